@@ -1,0 +1,1 @@
+"""Wording, charts, routing, delivery and digests."""

@@ -1,0 +1,1 @@
+"""Forenote: an early-warning monitor for aggregate asylum and border counts."""

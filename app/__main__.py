@@ -1,0 +1,6 @@
+"""`python -m forenote`."""
+
+from forenote.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Records, periods, countries and the store."""

@@ -1,0 +1,85 @@
+"""Days, weeks and months. A period is the number of its first day, counted from 1970-01-01.
+
+A week may start on any weekday, as long as one series keeps to it.
+"""
+
+from datetime import date, timedelta
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Days = NDArray[np.int64]
+
+EPOCH = date(1970, 1, 1)
+
+
+class Frequency(StrEnum):
+    DAY = "day"
+    WEEK = "week"
+    MONTH = "month"
+
+    @property
+    def days(self) -> int:
+        """The length of a period for scaling rates, which are stated per 30 days."""
+        return {"day": 1, "week": 7, "month": 30}[self]
+
+    @property
+    def per_year(self) -> int:
+        """Periods in a seasonal year. For days it is 52 whole weeks, so that weekdays line up."""
+        return {"day": 364, "week": 52, "month": 12}[self]
+
+
+def from_date(day: date) -> int:
+    return day.toordinal() - EPOCH.toordinal()
+
+
+def to_date(period: int) -> date:
+    return EPOCH + timedelta(days=int(period))
+
+
+def parse(text: str) -> int:
+    """The period written `2024-03` or `2024-03-04`. Raises ValueError."""
+    return from_date(date.fromisoformat(f"{text}-01" if len(text) == len("2024-03") else text))
+
+
+def ordinal(frequency: Frequency, periods: ArrayLike) -> Days:
+    """Number periods so that neighbours differ by one."""
+    days = np.asarray(periods, np.int64)
+    if frequency is Frequency.MONTH:
+        return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+    return days // frequency.days
+
+
+def shift(frequency: Frequency, periods: ArrayLike, steps: ArrayLike) -> Days:
+    """The periods that lie `steps` later."""
+    count = np.asarray(steps, np.int64)
+    if frequency is Frequency.MONTH:
+        months = np.asarray(ordinal(frequency, periods) + count)
+        return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+    return np.asarray(periods, np.int64) + count * frequency.days
+
+
+def after(frequency: Frequency, period: int, steps: int = 1) -> int:
+    """`shift` for one period."""
+    return int(shift(frequency, period, steps))
+
+
+def labels(frequency: Frequency, periods: ArrayLike) -> NDArray[np.str_]:
+    """Periods as files have them: `2024-03` for a month, `2024-03-04` for a day or the week that starts on it."""
+    days = np.asarray(periods, np.int64).astype("datetime64[D]")
+    return np.datetime_as_string(days, unit="M" if frequency is Frequency.MONTH else "D")
+
+
+def label(frequency: Frequency, period: int) -> str:
+    """`labels` for one period."""
+    text = to_date(period).isoformat()
+    return text[:7] if frequency is Frequency.MONTH else text
+
+
+def in_words(frequency: Frequency, period: int) -> str:
+    """`March 2024`, `the week of 4 March 2024` or `4 March 2024`."""
+    day = to_date(period)
+    if frequency is Frequency.MONTH:
+        return f"{day:%B %Y}"
+    return f"{'the week of ' if frequency is Frequency.WEEK else ''}{day.day} {day:%B %Y}"

@@ -1,0 +1,193 @@
+"""What comes in: series, their observations, and the releases and frames that carry them."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import IntEnum, StrEnum
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from forenote.core.periods import Days, Frequency
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+MAX_VALUE = 1e10
+"""No count of people is larger."""
+
+
+def digest(*parts: object) -> str:
+    """A stable id of 16 hex digits. Stored ids depend on this, so it must never change."""
+    return hashlib.blake2b(json.dumps(parts).encode(), digest_size=8).hexdigest()
+
+
+class Role(StrEnum):
+    """Counts can raise a warning. Events and searches are context, and raise at most a watch."""
+
+    COUNT = "count"
+    EVENT = "event"
+    SEARCH = "search"
+
+
+class Status(IntEnum):
+    """What a cell said. The numbers are stored."""
+
+    OK = 0
+    MISSING = 1
+    """Blank, `:` or `-`. Published over an earlier figure, it withdraws that figure."""
+    WITHHELD = 2
+    """`<5` or `*`."""
+    PARTIAL = 3
+    """A figure for a period that is not over, or not fully reported: the final one can only be higher."""
+    IMPLIED = 4
+    """A zero read from an absent row. It never replaces a published figure, so a cut-off file erases nothing."""
+
+    @property
+    def text(self) -> str:
+        return self.name.lower()
+
+
+@dataclass(frozen=True)
+class Series:
+    """Keyed by dataset, indicator, frequency and labels. The other fields describe it and may change."""
+
+    dataset: str
+    """The source's name in the settings, or the file's name without its ending."""
+    indicator: str
+    """What is counted, in the publisher's words."""
+    frequency: Frequency
+    labels: tuple[tuple[str, str], ...] = ()
+    """Column and value, in the publisher's order and spelling."""
+    role: Role = field(default=Role.COUNT, compare=False)
+    origin: str | None = field(default=None, compare=False)
+    """ISO 3166 alpha-2 code of the country that people come from, or that events and searches are about."""
+    place: str | None = field(default=None, compare=False)
+    """The same for the country that reports."""
+    total: bool = field(default=False, compare=False)
+    """It sums other series of its dataset, and must never be added to them."""
+
+    @cached_property
+    def id(self) -> str:
+        return digest(self.dataset, self.indicator, self.frequency, sorted(self.labels))
+
+    @property
+    def title(self) -> str:
+        return " · ".join(value for _, value in self.labels if value) or self.indicator
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Figures of many series as columns, sorted by series and period, at most one for each pair.
+
+    Make one with `build`. A period without a row is unknown, which is neither zero nor a withdrawal.
+    """
+
+    series: tuple[Series, ...]
+    row: Ints
+    """The position of each figure's series in `series`. Every series has at least one figure."""
+    period: Days
+    value: Floats
+    """NaN where the status is missing or withheld."""
+    status: NDArray[np.int8]
+    flag: NDArray[np.object_]
+    """The publisher's remark in a few words, such as `provisional`, or empty."""
+
+    @classmethod
+    def build(
+        cls,
+        series: Sequence[Series],
+        row: ArrayLike,
+        period: ArrayLike,
+        value: ArrayLike,
+        status: ArrayLike | None = None,
+        flag: ArrayLike | None = None,
+    ) -> Self:
+        """Sort the columns and drop unused series. Of two figures for one period, the later one stays."""
+        position: dict[str, int] = {}
+        first = np.array([position.setdefault(one.id, at) for at, one in enumerate(series)], np.int64)
+        rows, periods = first[np.asarray(row, np.int64)], np.asarray(period, np.int64)
+        values = np.asarray(value, np.float64)
+        statuses = np.asarray(np.where(np.isnan(values), Status.MISSING, Status.OK) if status is None else status)
+        flags = np.full(len(rows), "", object) if flag is None else np.asarray(flag, object)
+        order = np.lexsort((periods, rows))
+        last = np.ones(len(order), bool)
+        last[:-1] = (np.diff(rows[order]) != 0) | (np.diff(periods[order]) != 0)
+        return cls(tuple(series), rows, periods, values, statuses.astype(np.int8), flags).take(order[last])
+
+    @classmethod
+    def of(cls, series: Series, period: ArrayLike, value: ArrayLike, status: ArrayLike | None = None) -> Self:
+        """The figures of one series."""
+        return cls.build([series], np.zeros(np.size(period), np.int64), period, value, status)
+
+    @classmethod
+    def concat(cls, parts: Iterable["Observations"]) -> Self:
+        """Join tables. Where two have a figure for the same series and period, the later one stays."""
+        tables = list(parts)
+        if not tables:
+            return cls.build([], [], [], [])
+        offsets = np.cumsum([0] + [len(table.series) for table in tables])
+        return cls.build(
+            [one for table in tables for one in table.series],
+            np.concatenate([table.row + offset for table, offset in zip(tables, offsets, strict=False)]),
+            *(
+                np.concatenate([getattr(table, name) for table in tables])
+                for name in ("period", "value", "status", "flag")
+            ),
+        )
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    @cached_property
+    def bounds(self) -> Ints:
+        """Series `i` has the figures from `bounds[i]` up to `bounds[i + 1]`."""
+        return np.searchsorted(self.row, np.arange(len(self.series) + 1))
+
+    def take(self, which: Bools | Ints | slice) -> Self:
+        """Some of the figures, which must come out sorted."""
+        used, row = np.unique(self.row[which], return_inverse=True)
+        series = tuple(self.series[at] for at in used.tolist())
+        return type(self)(series, row, self.period[which], self.value[which], self.status[which], self.flag[which])
+
+    def select(self, wanted: Sequence[bool] | Bools) -> Self:
+        """Whole series, chosen by one truth value each."""
+        return self.take(np.asarray(wanted, bool)[self.row])
+
+    def renamed(self, series: Sequence[Series]) -> Self:
+        """The same figures under other series, one for each present one."""
+        return self.build(series, self.row, self.period, self.value, self.status, self.flag)
+
+    def blocks(self, size: int) -> Iterator[Self]:
+        """Cut into tables of about `size` figures, never within a series."""
+        start = 0
+        while start < len(self):
+            stop = int(self.bounds[np.searchsorted(self.bounds, min(start + size, len(self)))])
+            yield self.take(slice(start, stop))
+            start = stop
+
+
+@dataclass(frozen=True)
+class Release:
+    """What one source published at one time."""
+
+    id: str
+    source: str
+    known_at: datetime
+    """When it became known, with a time zone. The publishing side stamps it."""
+    frames: int
+    """How many frames carry it. Zero for a loose message, which belongs to no larger release."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One part of a release. A series' figures of one release all travel in the same frame."""
+
+    release: Release
+    index: int
+    observations: Observations

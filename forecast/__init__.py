@@ -1,0 +1,1 @@
+"""Forecasters, drivers and scenarios. Pure: no clock and no I/O."""

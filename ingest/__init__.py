@@ -1,0 +1,1 @@
+"""Outside data to observations: one reader for tables, one module a publisher."""

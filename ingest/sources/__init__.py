@@ -1,0 +1,1 @@
+"""The sources that the service polls, one module a kind."""

@@ -1,0 +1,52 @@
+"""What every source has in common."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from forenote.core.settings import Duration, Settings
+from forenote.ingest.reading import Reading
+
+
+@dataclass(frozen=True)
+class Poll:
+    """What a source is given each time it is asked for news."""
+
+    now: datetime
+    folder: Path
+    """The folder of the settings file. Relative paths start here."""
+    memory: dict[str, Any] = field(default_factory=dict)
+    """The source's own notes (cursor, ETag), as JSON values. Change them just before yielding the reading they
+    describe: the service saves them once that reading is safely published, and again when the poll ends well."""
+    progress: Callable[[str], None] = lambda _: None
+    trial: bool = False
+    """`forenote check`: fetch as little as shows that the source works. Nothing is kept."""
+
+
+class Source(Settings):
+    """A source is its settings and one method. The service files its series under `name` as their dataset."""
+
+    context: ClassVar[bool] = False
+    """It brings events or searches, not counts."""
+
+    kind: str
+    name: str = Field(pattern=r"^\w[\w .-]{0,63}$")
+    every: Duration = timedelta(hours=6)
+    """The time between polls."""
+    delay: Duration | None = None
+    """How long after a period's end its figure usually appears. Without it, the source is overdue after
+    two periods without change."""
+    credit: str = ""
+
+    @abstractmethod
+    def poll(self, poll: Poll) -> Iterator[Reading]:
+        """Yield each new release, oldest first, or nothing. Raise ForenoteError, without secrets, on any fault."""
+
+    def hosts(self) -> list[str]:
+        """The hosts that a firewall must allow."""
+        return []

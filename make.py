@@ -1,0 +1,105 @@
+"""Set Forenote up in .venv and run a task. Needs only Python 3.11 or later.
+
+python make.py demo [OPTIONS]    replay a simulated scenario
+python make.py test [OPTIONS]    run the tests; options go to pytest
+python make.py lint              ruff, mypy and import-linter
+python make.py wheel             build the wheel and run the demo from it, outside the checkout
+python make.py pin               write constraints.txt from what is installed
+"""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import tomllib
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+CONSTRAINTS = ROOT / "constraints.txt"
+PYPROJECT = ROOT / "pyproject.toml"
+BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+PYTHON = BIN / "python"
+
+
+def run(*command: str | Path, cwd: Path = ROOT, env: dict[str, str] | None = None) -> None:
+    if code := subprocess.call(command, cwd=cwd, env=os.environ | (env or {})):
+        sys.exit(code)
+
+
+def install(target: str) -> None:
+    """Install into .venv, unless the same requirements are there already."""
+    stamp = (
+        VENV
+        / f"installed-{hashlib.sha256(target.encode() + PYPROJECT.read_bytes() + CONSTRAINTS.read_bytes()).hexdigest()[:12]}"
+    )
+    if stamp.exists():
+        return
+    print("Setting up .venv; the first time takes a few minutes.", flush=True)
+    if not (VENV / "pyvenv.cfg").exists():
+        venv.create(VENV, with_pip=True)
+    run(PYTHON, "-m", "pip", "install", "--quiet", "--constraint", CONSTRAINTS, "--editable", target)
+    stamp.touch()
+
+
+def demo(*options: str) -> None:
+    install(".")
+    run(PYTHON, "-m", "forenote", "demo", *options, cwd=Path.cwd())
+
+
+def test(*options: str) -> None:
+    install(".[dev]")
+    run(PYTHON, "-m", "pytest", *options)
+
+
+def lint() -> None:
+    install(".[dev]")
+    run(PYTHON, "-m", "ruff", "check")
+    run(PYTHON, "-m", "ruff", "format", "--check")
+    folders = tomllib.loads(PYPROJECT.read_text("utf-8"))["tool"]["setuptools"]["package-dir"]
+    # mypy and import-linter need the folders laid out as they are once installed.
+    with tempfile.TemporaryDirectory() as name:
+        tree = Path(name)
+        for package, folder in folders.items():
+            shutil.copytree(ROOT / folder, tree.joinpath(*package.split(".")))
+        mypy = ("--config-file", PYPROJECT, "--cache-dir", ROOT / ".mypy_cache")
+        run(PYTHON, "-m", "mypy", *mypy, "forenote", ROOT / "make.py", cwd=tree)
+        run(BIN / "lint-imports", "--config", PYPROJECT, "--no-cache", cwd=tree)
+
+
+def wheel() -> None:
+    install(".[dev]")
+    shutil.rmtree(ROOT / "dist", ignore_errors=True)
+    run(PYTHON, "-m", "build", "--quiet")
+    with tempfile.TemporaryDirectory() as name:
+        outside = Path(name)
+        venv.create(outside / "env", with_pip=True)
+        scripts = outside / "env" / BIN.name
+        built = next((ROOT / "dist").glob("*.whl"))
+        run(
+            scripts / "python", "-m", "pip", "install", "--quiet", "--no-compile", "-c", CONSTRAINTS, built, cwd=outside
+        )
+        run(scripts / "forenote", "demo", "--out", "demo", cwd=outside)
+
+
+def pin() -> None:
+    command = [
+        str(PYTHON),
+        "-m",
+        "pip",
+        "list",
+        "--format=freeze",
+        "--exclude-editable",
+        "--exclude=pip",
+        "--exclude=setuptools",
+    ]
+    CONSTRAINTS.write_text(subprocess.check_output(command, text=True), "utf-8")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2 or sys.argv[1] not in ("demo", "test", "lint", "wheel", "pin"):
+        sys.exit(__doc__)
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,1 @@
+"""The engine and its runners: in one process, or on Kafka."""
