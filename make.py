@@ -32,10 +32,8 @@ def run(*command: str | Path, cwd: Path = ROOT, env: dict[str, str] | None = Non
 
 def install(target: str) -> None:
     """Install into .venv, unless the same requirements are there already."""
-    stamp = (
-        VENV
-        / f"installed-{hashlib.sha256(target.encode() + PYPROJECT.read_bytes() + CONSTRAINTS.read_bytes()).hexdigest()[:12]}"
-    )
+    wanted = hashlib.sha256(target.encode() + PYPROJECT.read_bytes() + CONSTRAINTS.read_bytes())
+    stamp = VENV / f"installed-{wanted.hexdigest()[:12]}"
     if stamp.exists():
         return
     print("Setting up .venv; the first time takes a few minutes.", flush=True)
