@@ -1,0 +1,47 @@
+"""What a user can say about a table that does not speak for itself."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
+
+from forenote.core.periods import Frequency
+from forenote.core.settings import Settings
+
+
+def _as_names(given: object) -> object:
+    if isinstance(given, str):
+        return tuple(name.strip() for name in given.split(",") if name.strip())
+    return given
+
+
+Columns = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
+"""A list of column names, or one text with commas between them."""
+
+
+class TableOptions(Settings):
+    """Each is a command-line option and a key of a source. None is needed unless a file is ambiguous."""
+
+    sheet: str | None = None
+    date: Columns = ()
+    """The column with the period, or the columns with its parts, such as year and month."""
+    value: Columns = ()
+    """The columns with counts."""
+    by: Columns | None = None
+    """The label columns to keep. The others are summed over, so an empty list gives one series."""
+    absent: Literal["zero", "missing"] | None = None
+    """What it means when a series has no row for a period."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    thousands: Literal[",", ".", "none"] | None = None
+    """The mark between thousands, for a file in which `1.234` could be either."""
+    frequency: Frequency | None = None
+    week_dates: Literal["start", "end"] | None = None
+    """Whether a week's date is its first or its last day, where the header does not say."""
+    published: Columns = ()
+    """In a file that stacks several reports: the column with each report's date, then any that tell reports
+    of one day apart."""
+    encoding: str | None = None
+    """Of a text file that is not UTF-8."""
+
+    def table_options(self) -> "TableOptions":
+        """The table options alone, out of settings that extend them."""
+        return TableOptions(**{key: getattr(self, key) for key in TableOptions.model_fields})
