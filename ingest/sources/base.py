@@ -1,5 +1,6 @@
 """What every source has in common."""
 
+import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -22,10 +23,15 @@ class Poll:
     """The folder of the settings file. Relative paths start here."""
     memory: dict[str, Any] = field(default_factory=dict)
     """The source's own notes (cursor, ETag), as JSON values. Change them just before yielding the reading they
-    describe: the service saves them once that reading is safely published, and again when the poll ends well."""
+    describe: the service saves them once that reading is safely published, and again when the poll ends, whether well
+    or with the source's own ForenoteError. That is how a pause that a server asked for outlasts a restart."""
     progress: Callable[[str], None] = lambda _: None
     trial: bool = False
     """`forenote check`: fetch as little as shows that the source works. Nothing is kept."""
+    again_in: Callable[[timedelta], None] = lambda _: None
+    """Asks for the next poll sooner than `every`: a backfill has more to do, or a publisher deferred its reply."""
+    sleep: Callable[[float], object] = time.sleep
+    """Waits some seconds between attempts."""
 
 
 class Source(Settings):

@@ -1,0 +1,256 @@
+"""The one way that sources reach the network.
+
+An address may hold a secret anywhere, so errors name the host alone and never repeat a library's message.
+"""
+
+import logging
+import ssl
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from http import HTTPStatus
+from importlib.metadata import version
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+import requests
+import truststore
+import urllib3
+from requests.adapters import HTTPAdapter
+
+from forenote.core.errors import ForenoteError
+
+MAX_BYTES = 100_000_000
+"""The most that one reply may hold, after any compression in transit is undone."""
+ATTEMPTS = 3
+LONGEST_WAIT = timedelta(seconds=20)
+"""A server that asks for a longer wait is left alone until a later poll, so that other sources go on."""
+RATE_LIMIT_PAUSE = timedelta(minutes=15)
+LONGEST_PAUSE = timedelta(days=2)
+TIMEOUTS_PER_DOWNLOAD = 6
+"""A download that trickles is given up after this many time-outs' worth of time."""
+
+_PASSING = {408, 429, 500, 502, 503, 504}
+_REMEDIES = {
+    401: "check the credentials",
+    403: "it refuses this client or these credentials",
+    404: "check the address",
+    407: "the proxy wants a login; put it in HTTPS_PROXY",
+    429: "it asks for fewer requests",
+}
+
+# urllib3 logs whole addresses.
+logging.getLogger("urllib3").propagate = False
+
+
+class FetchError(ForenoteError):
+    """A request that failed. `passing` faults may be gone at the next try; `pause` is how long the server wants."""
+
+    def __init__(
+        self, message: str, status: int | None = None, *, passing: bool = False, pause: timedelta | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status, self.passing, self.pause = status, passing, pause
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    body: bytes = field(repr=False)
+    url: str = field(repr=False)
+    """Where it came from, after redirects."""
+    content_type: str
+    validators: dict[str, str]
+    """Headers that make the next request conditional. Remember them once the body has been read well."""
+
+    @property
+    def unchanged(self) -> bool:
+        return self.status == HTTPStatus.NOT_MODIFIED
+
+
+def host_of(url: str) -> str:
+    """The host, or nothing if the address is malformed: part of a password could then pass for the host."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        whole_login = "@" not in parts.path + parts.query + parts.fragment
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts.hostname if whole_login or ":" not in parts.netloc.rpartition("@")[2] else "the server"
+    return ""
+
+
+def user_agent(contact: str) -> str:
+    about = "; ".join(filter(None, ["early-warning monitor for aggregate asylum and border counts", contact]))
+    return f"Forenote/{version('forenote')} ({about}) python-requests/{requests.__version__}"
+
+
+class _SystemTrust(HTTPAdapter):
+    """Trusts the operating system's certificates, where IT puts the authority of a re-signing proxy."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+    def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(*args, **kwargs)
+        return host, {**pool, "ssl_context": self._context}
+
+
+class _Session(requests.Session):
+    credentials: Mapping[str, str] = {}
+
+    def rebuild_auth(self, prepared_request: Any, response: Any) -> None:
+        """At a redirect: stay on HTTPS, and leave every credential behind with the host it was meant for."""
+        before, after = response.request.url, prepared_request.url
+        if before.startswith("https:") and not after.startswith("https:"):
+            raise FetchError(f"{host_of(before)} redirects from HTTPS to an unprotected address, which is not followed")
+        if self.should_strip_auth(before, after):
+            for header in ("Authorization", *self.credentials):
+                prepared_request.headers.pop(header, None)
+
+
+def _drop_redirect_body(response: requests.Response, **_: object) -> None:
+    """requests would read it whole, past any cap."""
+    if response.is_redirect:
+        response.close()
+
+
+class Client:
+    """One source's connections for one poll. Proxies come from the environment or the system's settings."""
+
+    def __init__(
+        self,
+        now: datetime,
+        timeout: timedelta,
+        contact: str = "",
+        sleep: Callable[[float], object] = time.sleep,
+        credentials: Mapping[str, str] | None = None,
+    ) -> None:
+        self._now, self._timeout, self._sleep = now, timeout.total_seconds(), sleep
+        self._session = _Session()
+        self._session.credentials = credentials or {}
+        self._session.headers.update({"User-Agent": user_agent(contact), **self._session.credentials})
+        if credentials:
+            self._session.auth = lambda request: request  # or a .netrc entry would replace them
+        self._session.hooks["response"].append(_drop_redirect_body)
+        self._session.max_redirects = 10
+        self._session.mount("https://", _SystemTrust())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._session.close()
+
+    def fetch(
+        self,
+        url: str,
+        params: Mapping[str, str | Sequence[str]] | None = None,
+        *,
+        method: str = "GET",
+        validators: Mapping[str, str] | None = None,
+        expect: Sequence[int] = (),
+        limit: int = MAX_BYTES,
+        attempts: int = ATTEMPTS,
+    ) -> Reply:
+        """A whole reply with status 200, 304 if `validators` still hold, or one of `expect`. Else FetchError."""
+        host = host_of(url)
+        if not host:
+            raise FetchError("the address is not a valid http:// or https:// address")
+        accepted = {200, *expect, *([304] if validators else [])}
+        attempt = 1
+        while True:
+            try:
+                return self._once(host, method, url, params, validators, accepted, limit)
+            except FetchError as error:
+                wait = timedelta(seconds=2 ** (attempt - 1)) if error.pause is None else error.pause
+                if not error.passing or attempt >= attempts or wait > LONGEST_WAIT:
+                    raise
+            self._sleep(wait.total_seconds())
+            attempt += 1
+
+    def _once(
+        self,
+        host: str,
+        method: str,
+        url: str,
+        params: Mapping[str, str | Sequence[str]] | None,
+        validators: Mapping[str, str] | None,
+        accepted: set[int],
+        limit: int,
+    ) -> Reply:
+        try:
+            with self._session.request(
+                method, url, params=params, headers=validators, timeout=self._timeout, stream=True
+            ) as response:
+                if response.status_code not in accepted:
+                    raise self._refusal(host, response)
+                pairs = (("If-None-Match", "ETag"), ("If-Modified-Since", "Last-Modified"))
+                return Reply(
+                    response.status_code,
+                    self._body(host, response, limit),
+                    response.url,
+                    response.headers.get("Content-Type", "").lower(),
+                    {ask: response.headers[got] for ask, got in pairs if got in response.headers},
+                )
+        except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
+            fault = _explained(host, error)
+        raise fault  # outside the handler, so that no traceback carries the address
+
+    def _body(self, host: str, response: requests.Response, limit: int) -> bytes:
+        deadline = time.monotonic() + self._timeout * TIMEOUTS_PER_DOWNLOAD
+        too_large = FetchError(f"the reply from {host} is larger than the limit of {limit / 1e6:g} MB: ask for less")
+        if (response.raw.length_remaining or 0) > limit:
+            raise too_large
+        body = bytearray()
+        while chunk := response.raw.read1(1 << 16, decode_content=True):
+            body += chunk
+            if len(body) > limit:
+                raise too_large
+            if time.monotonic() > deadline:
+                raise FetchError(f'{host} sends too slowly: raise "timeout" if the line is slow')
+        return bytes(body)
+
+    def _refusal(self, host: str, response: requests.Response) -> FetchError:
+        status = response.status_code
+        pause = _retry_after(response.headers.get("Retry-After", ""), self._now) if status in _PASSING else None
+        if pause is None and status == HTTPStatus.TOO_MANY_REQUESTS:
+            pause = RATE_LIMIT_PAUSE
+        remedy = _REMEDIES.get(status, "the fault is on its side" if status >= 500 else "no data came")
+        return FetchError(f"{host} answered HTTP {status}: {remedy}", status, passing=status in _PASSING, pause=pause)
+
+
+def _retry_after(text: str, now: datetime) -> timedelta | None:
+    try:
+        seconds: float = int(text)
+    except ValueError:
+        try:
+            then = parsedate_to_datetime(text)
+        except (ValueError, OverflowError):
+            return None
+        seconds = (then.replace(tzinfo=then.tzinfo or UTC) - now).total_seconds()
+    return timedelta(seconds=min(max(seconds, 0), LONGEST_PAUSE.total_seconds()))
+
+
+def _explained(host: str, error: Exception) -> FetchError:
+    faults = requests.exceptions
+    if isinstance(error, faults.SSLError):
+        return FetchError(
+            f"no trusted connection to {host}: if a proxy re-signs certificates, have its authority added to the "
+            "system's certificate store, or name its PEM file in REQUESTS_CA_BUNDLE"
+        )
+    if isinstance(error, faults.ProxyError):
+        return FetchError(f"the proxy gave no connection to {host}: check HTTPS_PROXY and its login", passing=True)
+    if isinstance(error, faults.Timeout | urllib3.exceptions.TimeoutError):
+        return FetchError(f"{host} did not answer in time", passing=True)
+    if isinstance(error, faults.TooManyRedirects):
+        return FetchError(f"{host} redirects in a circle")
+    if isinstance(error, faults.ConnectionError):
+        return FetchError(f"no connection to {host}: check the network, the proxy and the firewall", passing=True)
+    if isinstance(error, ValueError):
+        return FetchError("an address, a proxy setting or a credential holds characters that cannot be sent")
+    if isinstance(error, urllib3.exceptions.HTTPError):
+        return FetchError(f"the reply from {host} was cut off or garbled", passing=True)
+    return FetchError(f"the request to {host} could not be made: check REQUESTS_CA_BUNDLE, if it is set")
