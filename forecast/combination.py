@@ -1,0 +1,46 @@
+"""The default forecast: the models' medians, weighted by their errors on outcomes that were known by then."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from forenote.core.records import Floats
+from forenote.core.windows import lag, trailing_mean, trailing_sum
+from forenote.forecast.panel import Panel
+
+MEMORY_MONTHS = 24
+SPANS = ((3, 2.0), (12, 1.0), (MEMORY_MONTHS, 1.0))
+"""Months, and the weight of an error that recent. The last quarter counts most, so that a break is followed soon."""
+
+PANEL_SAY = 200.0
+"""The panel's record weighs as much as this many of a series' own errors."""
+DOUBT = 30.0
+"""Imagined errors in which every model did equally well."""
+SHARPNESS = 30.0
+"""A model whose errors are 2% smaller gets about 1.8 times the weight."""
+
+
+def _remembered(errors: Floats, panel: Panel) -> Floats:
+    return np.sum([weight * trailing_sum(errors, panel.months(months)) for months, weight in SPANS], axis=0)
+
+
+def weights(panel: Panel, level: Floats, medians: Mapping[str, Floats], step: int) -> dict[str, Floats]:
+    """Each model's share of each forecast `step` periods ahead.
+
+    Errors are set against those of "same as last period" on the same cases, so that models which began at different
+    times or serve different series can be compared. Series too small to plan for have little say in the panel's record.
+    """
+    naive = np.abs(lag(panel.logs, step) - panel.logs)
+    usual = np.nan_to_num(trailing_mean(naive, panel.months(MEMORY_MONTHS))) + 0.02
+    say = np.nan_to_num(level / (level + 20))
+    scores = {}
+    for name, median in medians.items():
+        excess = np.abs(lag(median, step) - panel.logs) - naive
+        lost, base = _remembered(excess, panel), _remembered(naive + 0 * excess, panel)
+        overall = (say * lost).sum(axis=0) / (say * base).sum(axis=0).clip(1e-9)
+        evidence = (say * base / usual).sum(axis=0)
+        overall *= evidence / (evidence + DOUBT)
+        relative = 1 + (lost + PANEL_SAY * usual * overall) / (base + PANEL_SAY * usual)
+        scores[name] = np.where(np.isfinite(median), relative.clip(0.05, 20) ** -SHARPNESS, 0)
+    total = np.sum(list(scores.values()), axis=0)
+    return {name: score / np.where(total > 0, total, np.nan) for name, score in scores.items()}
