@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from forenote.core import countries
 from forenote.core.periods import Days, Frequency
 
 Floats = NDArray[np.float64]
@@ -78,7 +79,13 @@ class Series:
 
     @property
     def title(self) -> str:
-        return " · ".join(value for _, value in self.labels if value) or self.indicator
+        """Its labels in one line, with the codes of its countries spelt out."""
+        return " · ".join(self._spelt_out(value) for _, value in self.labels if value) or self.indicator
+
+    def _spelt_out(self, value: str) -> str:
+        coded = len(value) <= 3 and value.isupper() and (self.origin or self.place)
+        country = countries.resolve(value) if coded else None
+        return countries.name(country) if country and country in (self.origin, self.place) else value
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""Alembic migrations. Opening a store applies them."""

@@ -1,0 +1,174 @@
+"""What comes out: a verdict on every figure, and the events of episodes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from enum import IntFlag, StrEnum
+from typing import Any, Self
+
+from forenote.core.records import Floats, Ints, Observations, Series
+
+
+class Note(IntFlag):
+    """Why a figure was treated specially. The numbers are stored."""
+
+    LEARNING = 1
+    """Less than a year of history lay before it."""
+    SUSPECT = 2
+    """Ten times the past year's record: a possible data error, which the baseline leaves out."""
+    EXCLUDED = 4
+    """An analyst left it out of the baseline."""
+
+
+NOTE_TEXT = {Note.LEARNING: "still learning", Note.SUSPECT: "possible data error", Note.EXCLUDED: "left out"}
+PARTIAL_TEXT = "partial period"
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    """One for each figure of `observations`, in its order. NaN where nothing can be said yet."""
+
+    observations: Observations
+    expected: Floats
+    low: Floats
+    high: Floats
+    note: Ints
+    statistics: Mapping[str, Floats]
+    """By detector. Positive speaks for a rise and negative for a fall."""
+
+
+class Rule(StrEnum):
+    TREND = "trend"
+    CAPACITY = "capacity"
+
+
+class Kind(StrEnum):
+    OPENED = "opened"
+    ESCALATED = "escalated"
+    CLOSED = "closed"
+    RETRACTED = "retracted"
+
+
+class Direction(StrEnum):
+    UP = "up"
+    DOWN = "down"
+
+    @property
+    def sign(self) -> int:
+        return 1 if self is Direction.UP else -1
+
+
+class Level(StrEnum):
+    WATCH = "watch"
+    WARNING = "warning"
+    SEVERE = "severe"
+
+    @property
+    def rank(self) -> int:
+        return list(Level).index(self)
+
+
+class Cause(StrEnum):
+    """Why an episode closed, or an alert was retracted."""
+
+    RETURNED = "returned"
+    SETTLED = "settled"
+    """It stayed away from its old range for a year, and that is now the usual level."""
+    REVERSED = "reversed"
+    """A break in the other direction began."""
+    UNWATCHED = "unwatched"
+    """The settings no longer ask for this rule or direction."""
+    REVISED = "revised"
+    EXCLUDED = "excluded"
+
+
+@dataclass(frozen=True)
+class Event:
+    """One step of an episode, as it was decided. It is never rewritten.
+
+    An *alert* is an opened or escalated event. A retraction withdraws its episode's alerts from `period` on.
+    """
+
+    series: Series
+    number: int
+    """Its place among the events of its series, from 1."""
+    episode: str
+    rule: Rule
+    kind: Kind
+    direction: Direction
+    level: Level
+    period: int
+    """The period whose figure caused it."""
+    since: int
+    """The episode's first period."""
+    window: int
+    """How many periods, ending at `period`, the next four figures sum."""
+    observed: float
+    """NaN in a retraction whose figure was withdrawn."""
+    expected: float
+    low: float
+    high: float
+    """For a capacity rule, the limit."""
+    rate: float
+    """`observed` for one period, with the season taken out. Escalation compares with this."""
+    usual: tuple[float, float, float]
+    """Low, expected and high before the episode, for one period with the season taken out. Closing compares
+    with these, so a lasting rise is not called over just because the baseline has followed it."""
+    detectors: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+    """The publisher's remarks, `partial period`, `still learning` or `possible data error`."""
+    cause: Cause | None = None
+    reported: float | None = None
+    """In a retraction, the figure that the alert gave."""
+    ends: bool = False
+    """The episode is not open after this event. False for a retraction that leaves an earlier alert standing."""
+    reason: str = ""
+
+    @property
+    def id(self) -> str:
+        return f"{self.series.id}-{self.number}"
+
+    @property
+    def is_alert(self) -> bool:
+        return self.kind in (Kind.OPENED, Kind.ESCALATED)
+
+    @property
+    def excess(self) -> float:
+        """Observed less expected, per 30 days. It ranks events of any frequency by size."""
+        return (self.observed - self.expected) * 30 / (self.window * self.series.frequency.days)
+
+    def plain(self) -> dict[str, Any]:
+        """Every field but the series, as JSON values. NaN stands as None."""
+        values = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "series"}
+        return {name: None if value != value else value for name, value in values.items()}
+
+    @classmethod
+    def from_plain(cls, series: Series, plain: Mapping[str, Any]) -> Self:
+        values = {field.name: plain[field.name] for field in fields(cls) if field.name != "series"}
+        for name, kind in _FIELD_TYPES.items():
+            values[name] = kind(values[name])
+        for name in ("observed", "expected", "low", "high", "rate"):
+            values[name] = float("nan") if values[name] is None else values[name]
+        values["cause"] = values["cause"] and Cause(values["cause"])
+        return cls(series, **values)
+
+
+_FIELD_TYPES: dict[str, type] = {
+    "rule": Rule,
+    "kind": Kind,
+    "direction": Direction,
+    "level": Level,
+    "usual": tuple,
+    "detectors": tuple,
+    "flags": tuple,
+}
+
+
+def standing(events: Iterable[Event]) -> list[Event]:
+    """Of one episode's events, in order, those that no retraction has withdrawn."""
+    kept: list[Event] = []
+    for event in events:
+        if event.kind is Kind.RETRACTED:
+            kept = [earlier for earlier in kept if earlier.period < event.period]
+        else:
+            kept.append(event)
+    return kept

@@ -1,0 +1,33 @@
+"""A fixed capacity limit. It needs no baseline, so it works from the first figure."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from forenote.core.records import Bools, Floats
+from forenote.detectors.memory import Memory
+from forenote.detectors.rules import Capacity
+from forenote.detectors.scales import Scale
+
+_CLEAR_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class Load:
+    width: int
+    limit: float
+    """For `width` periods."""
+    observed: Floats
+    clear: Bools
+    """Every sum of the calm window was complete and a tenth under the limit, so figures near it do not flap."""
+
+
+def load(figures: Floats, partial: Bools, capacity: Capacity, scale: Scale, memory: Memory) -> Load:
+    days = (capacity.per or scale.frequency).days
+    width = max(1, round(days / scale.frequency.days))
+    limit = capacity.above * width * scale.frequency.days / days
+    tape = memory.tape(figures, width)
+    observed = np.where(np.isnan(figures), np.nan, tape.sum(width))
+    known = ~np.isnan(figures) & ~partial & (tape.count(width) > width / 2)
+    near = memory.tape(np.where(known, tape.mean(width) * width > _CLEAR_SHARE * limit, np.nan), scale.calm)
+    return Load(width, limit, observed, known & (near.count(scale.calm) > scale.calm / 2) & (near.sum(scale.calm) == 0))

@@ -1,0 +1,95 @@
+"""The figure to expect: a level, times a season, times a weekday.
+
+Two levels (the past year's mean and the past quarter's) and three seasons (none, smooth, sharp) make six
+models. They are averaged, with more weight on those that erred least for this series.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from forenote.core.periods import Frequency
+from forenote.core.records import Floats
+from forenote.detectors.memory import Memory
+from forenote.detectors.scales import Scale
+from forenote.detectors.tape import Tape
+
+SEASON_YEARS = 3
+WEEKDAY_WEEKS = 26
+
+
+@dataclass(frozen=True)
+class Expectation:
+    history: Tape
+    """The figures that may be learned from."""
+    year: Floats
+    """The past year's mean."""
+    shape: Floats
+    """Season times weekday."""
+    expected: Floats
+
+
+def expect(figures: Floats, scale: Scale, memory: Memory) -> Expectation:
+    history = memory.tape(figures, SEASON_YEARS * scale.year + scale.year // 2)
+    year = history.mean(scale.year, scale.month, least=scale.least)
+    weekday = _weekday(history) if scale.frequency is Frequency.DAY else 1.0
+    shapes = [np.ones_like(year) * weekday, *(season * weekday for season in _seasons(history, year, scale))]
+    models = [level * shape for shape in shapes for level in (year, _recent(history, year, shape, scale, memory))]
+    weights = _weights(figures, year, models, scale, memory)
+    expected = sum((weight * model for weight, model in zip(weights, models, strict=True)), np.zeros_like(year))
+    shape = sum((weight * shapes[at // 2] for at, weight in enumerate(weights)), np.zeros_like(year))
+    return Expectation(history, year, shape, expected)
+
+
+def _weekday(history: Tape) -> Floats:
+    """This weekday's mean over the mean of all days, drawn towards 1 as far as noise could explain it."""
+    days = [history.at(7 * week) for week in range(1, WEEKDAY_WEEKS + 1)]
+    count = sum((~np.isnan(day) for day in days), np.zeros(days[0].shape))
+    known = [np.where(np.isnan(day), 0, day) for day in days]
+    mean = sum(known, np.zeros_like(count)) / np.maximum(count, 1)
+    square = sum((day * day for day in known), np.zeros_like(count)) / np.maximum(count, 1)
+    overall = history.mean(7 * WEEKDAY_WEEKS, 1, least=7)
+    noise = (np.maximum(square - mean**2, 0) + overall / np.maximum(count, 1)) / np.maximum(count, 1)
+    gap = (mean - overall) ** 2
+    factor = 1 + (mean / overall - 1) * gap / (gap + noise)
+    return np.where((count >= 3) & (overall > 0), factor, 1.0)
+
+
+def _seasons(history: Tape, year: Floats, scale: Scale) -> list[Floats]:
+    """This time of year against the year around it, in earlier years: smooth, then sharp."""
+    lags = [back * scale.year for back in range(1, SEASON_YEARS + 1)]
+    around = [history.mean(scale.year, lag - scale.year // 2 + 1, least=0.7 * scale.year) for lag in lags]
+    # Where history does not reach half a year further back, the year that follows stands in.
+    after = [year, *(history.mean(scale.year, lag - scale.year + scale.month) for lag in lags[1:])]
+    years = [np.where(np.isnan(centred), later, centred) for centred, later in zip(around, after, strict=True)]
+    seasons = []
+    for width in (scale.smooth, scale.sharp):
+        total, count = np.zeros_like(year), np.zeros_like(year)
+        for lag, whole in zip(lags, years, strict=True):
+            # Two imagined people on each side keep tiny counts from making a season.
+            ratio = (history.mean(width, lag - width // 2) + 2 / width) / (whole + 2 / width)
+            total += np.where(np.isnan(ratio), 0, np.cbrt(ratio))
+            count += ~np.isnan(ratio)
+        root = np.where(count > 0, total / np.maximum(count, 1), 1.0)
+        seasons.append(root * root * root)
+    return seasons
+
+
+def _recent(history: Tape, year: Floats, shape: Floats, scale: Scale, memory: Memory) -> Floats:
+    """The past quarter's mean with the season taken out."""
+    shapes = memory.tape(np.where(np.isnan(history.at(0)), np.nan, shape), scale.quarter + scale.month)
+    level = history.mean(scale.quarter, scale.month) / np.maximum(shapes.mean(scale.quarter, scale.month), 0.05)
+    return np.where(np.isnan(level) | np.isnan(year), year, level)
+
+
+def _weights(figures: Floats, year: Floats, models: list[Floats], scale: Scale, memory: Memory) -> list[Floats]:
+    """Errors are taken on cube roots, where counts of every size scatter about evenly."""
+    root, unit = np.cbrt(figures + 0.5), np.cbrt(np.fmax(year, figures) + 0.5)
+    losses = []
+    for model in models:
+        error = (root - np.cbrt(model + 0.5)) / unit
+        losses.append(memory.tape(memory.fading(error * error, scale.decay), 1).at(1) + 0.002)
+    best = np.minimum.reduce(losses)
+    weights = [np.where(np.isnan(best), 1.0, np.exp(scale.trust * np.log(best / loss))) for loss in losses]
+    total = sum(weights, np.zeros_like(year))
+    return [weight / total for weight in weights]

@@ -1,0 +1,44 @@
+"""The episodes of one series: which are open, and the events recorded during a step."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from operator import attrgetter
+
+from forenote.core.verdicts import Event, Kind, Rule, standing
+from forenote.detectors.reasons import reason
+
+
+def by_episode(events: Iterable[Event]) -> list[list[Event]]:
+    """The standing events of each episode that has any."""
+    episode = attrgetter("episode")
+    kept = (standing(group) for _, group in groupby(sorted(events, key=episode), episode))
+    return [events for events in kept if events]
+
+
+@dataclass
+class Ledger:
+    count: int = 0
+    """How many events the series has had."""
+    latest: dict[Rule, Event] = field(default_factory=dict)
+    """For each rule, the last standing event: the alert of an open episode, or the closing of the one before."""
+    new: list[Event] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, events: Sequence[Event]) -> "Ledger":
+        last = sorted((episode[-1] for episode in by_episode(events)), key=attrgetter("number"))
+        return cls(len(events), {event.rule: event for event in last})
+
+    def open(self, rule: Rule) -> Event | None:
+        """The last alert of the open episode."""
+        event = self.latest.get(rule)
+        return event if event and event.is_alert else None
+
+    def record(self, event: Event) -> Event:
+        self.count += 1
+        event = replace(event, number=self.count, ends=event.ends or event.kind is Kind.CLOSED)
+        event = replace(event, reason=reason(event))
+        self.new.append(event)
+        if event.kind is not Kind.RETRACTED:
+            self.latest[event.rule] = event
+        return event

@@ -1,0 +1,74 @@
+"""What a user may set about the judging of a series."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from forenote.core.periods import Frequency
+from forenote.core.records import Series
+from forenote.core.settings import Settings
+from forenote.core.verdicts import Direction
+from forenote.detectors.base import Detector
+from forenote.detectors.cusum import Cusum
+from forenote.detectors.ewma import Ewma
+from forenote.detectors.momentum import Momentum
+from forenote.detectors.percentile import Percentile
+from forenote.detectors.regression import Regression
+
+USUAL_SENSITIVITY = 5.0
+
+
+class Capacity(Settings):
+    """A fixed limit: "tell me above 900 a week"."""
+
+    above: float = Field(ge=0)
+    per: Frequency | None = None
+    """By default the series' own period. A daily series is summed over 7 days for a week and 30 for a month."""
+
+
+class Rules(Settings):
+    sensitivity: float = Field(USUAL_SENSITIVITY, ge=0, le=10)
+    """Higher gives earlier and more alerts."""
+    min_excess: float = Field(30, ge=0)
+    """People per 30 days above or below the expected figure, scaled to the window judged."""
+    direction: Literal["both", "up", "down", "none"] = "both"
+    detector: str | None = None
+    """One detector as the trigger, instead of the decision that weighs them all."""
+    capacity: Capacity | None = None
+
+    # A new detector joins with one line here.
+    cusum: Cusum = Cusum()
+    ewma: Ewma = Ewma()
+    momentum: Momentum = Momentum()
+    percentile: Percentile = Percentile()
+    regression: Regression = Regression()
+
+    @field_validator("detector")
+    @classmethod
+    def _known_detector(cls, name: str | None) -> str | None:
+        if name is not None and name not in DETECTORS:
+            raise ValueError(f"choose one of {', '.join(DETECTORS)}")
+        return name
+
+    @property
+    def detectors(self) -> list[Detector]:
+        return [getattr(self, name) for name in DETECTORS]
+
+    @property
+    def directions(self) -> list[Direction]:
+        return [direction for direction in Direction if self.direction in ("both", direction)]
+
+
+DETECTORS: dict[str, Detector] = {
+    name: field.default for name, field in Rules.model_fields.items() if isinstance(field.default, Detector)
+}
+
+Policy = Callable[[Series], Rules]
+"""Which rules hold for a series."""
+
+
+def same_rules(rules: Rules | None = None) -> Policy:
+    """One set of rules, by default the defaults, for every series."""
+    chosen = rules or Rules()
+    return lambda _: chosen

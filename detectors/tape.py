@@ -1,0 +1,71 @@
+"""Trailing windows over a matrix of series × periods, in which NaN is an unknown figure."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from forenote.core.records import Floats, Ints
+
+# Sums are taken in fixed point. Unlike running float sums they are exact, so they do not depend on where a
+# frame was cut. A running total may wrap around; its differences are still right.
+_FIXED = 2.0**20
+_SORT_CELLS = 2_000_000
+
+
+class Tape:
+    """New periods, preceded by `depth` remembered ones. Every method answers for the new periods alone.
+
+    A window of `width` at `lag` ends `lag` periods before the one it answers for.
+    """
+
+    def __init__(self, values: Floats, depth: int) -> None:
+        self.values = values
+        self.depth = depth
+
+    def at(self, lag: int) -> Floats:
+        return self.values[:, self.depth - lag : self.values.shape[1] - lag]
+
+    def sum(self, width: int, lag: int = 0) -> Floats:
+        """The sum of the known figures."""
+        return self._span(self._totals, width, lag) / _FIXED
+
+    def count(self, width: int, lag: int = 0) -> Ints:
+        return self._span(self._counts, width, lag)
+
+    def mean(self, width: int, lag: int = 0, least: float | None = None) -> Floats:
+        """NaN with fewer than `least` known figures, by default half of the window."""
+        count = self.count(width, lag)
+        return np.where(count >= (least or width / 2), self.sum(width, lag) / np.maximum(count, 1), np.nan)
+
+    def quantiles(self, width: int, lag: int, shares: tuple[float, ...], least: int) -> list[Floats]:
+        """The known figure nearest to each share of the way from the smallest to the largest."""
+        start = self.depth - lag - width + 1
+        windows = sliding_window_view(self.values[:, start : self.values.shape[1] - lag], width, axis=1)
+        count = self.count(width, lag)
+        ranks = np.rint(np.maximum(count - 1, 0)[..., None] * np.array(shares)).astype(np.int64)
+        found = np.empty(ranks.shape)
+        rows = max(1, _SORT_CELLS // (count.shape[1] * width))
+        for first in range(0, len(count), rows):
+            part = slice(first, first + rows)
+            found[part] = np.take_along_axis(np.sort(windows[part], axis=2), ranks[part], axis=2)
+        return [np.where(count >= least, found[..., at], np.nan) for at in range(len(shares))]
+
+    def _span(self, totals: Ints, width: int, lag: int) -> Ints:
+        start, stop = self.depth - lag + 1, totals.shape[1] - lag
+        assert start >= width, "the window reaches further back than the tape"
+        return totals[:, start:stop] - totals[:, start - width : stop - width]
+
+    @cached_property
+    def _totals(self) -> Ints:
+        return _running(np.rint(np.where(np.isnan(self.values), 0, self.values) * _FIXED).astype(np.int64))
+
+    @cached_property
+    def _counts(self) -> Ints:
+        return _running((~np.isnan(self.values)).astype(np.int64))
+
+
+def _running(values: Ints) -> Ints:
+    totals = np.zeros((len(values), values.shape[1] + 1), np.int64)
+    np.cumsum(values, axis=1, out=totals[:, 1:])
+    return totals

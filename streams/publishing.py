@@ -1,0 +1,44 @@
+"""Where releases go: straight into the store, or to Kafka. The service does not mind which."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+from uuid import uuid4
+
+from forenote.core.records import Frame, Observations, Release
+from forenote.core.store.database import Store
+from forenote.detectors.rules import Policy
+from forenote.streams.runner import Applied, apply_frame
+
+FRAME_FIGURES = 50_000
+
+
+class Publisher(Protocol):
+    def publish(self, source: str, known_at: datetime, observations: Observations) -> Release:
+        """Returns once the release is safe. Publishing the same figures again changes nothing."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class InProcess:
+    """The embedded default: each frame is judged and stored as it is published."""
+
+    store: Store
+    policy: Policy
+    clock: Callable[[], datetime]
+    on_frame: Callable[[Frame, Applied], None] = lambda frame, applied: None
+
+    def publish(self, source: str, known_at: datetime, observations: Observations) -> Release:
+        blocks = list(observations.blocks(FRAME_FIGURES))
+        release = Release(uuid4().hex, source, known_at, len(blocks))
+        for index, block in enumerate(blocks):
+            frame = Frame(release, index, block)
+            with self.store.write() as connection:
+                applied = apply_frame(connection, frame, self.policy, self.clock())
+            self.on_frame(frame, applied)
+        return release
+
+    def close(self) -> None:
+        """The store belongs to the caller."""
