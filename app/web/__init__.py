@@ -1,0 +1,1 @@
+"""The web page, its JSON API, and the metrics and health of the service."""
