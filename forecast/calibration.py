@@ -82,7 +82,7 @@ def _spread(ratios: Floats, step: int) -> Floats:
     # Errors of neighbouring forecasts overlap, so they are fewer than they look.
     trust = len(ratios) / (len(ratios) + UNSEEN_SAY * step)
     spread = trust * MARGIN * np.quantile(ratios, LEVELS, method="weibull") + (1 - trust) * UNSEEN
-    return np.where(LEVELS < 0.5, np.minimum(spread, 0), np.maximum(spread, 0) * (LEVELS > 0.5))
+    return np.asarray(np.where(LEVELS < 0.5, np.minimum(spread, 0), np.maximum(spread, 0) * (LEVELS > 0.5)))
 
 
 def chance_above(quantiles: ArrayLike, capacity: float) -> float:

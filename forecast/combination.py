@@ -21,7 +21,7 @@ SHARPNESS = 30.0
 
 
 def _remembered(errors: Floats, panel: Panel) -> Floats:
-    return np.sum([weight * trailing_sum(errors, panel.months(months)) for months, weight in SPANS], axis=0)
+    return np.asarray(sum(weight * trailing_sum(errors, panel.months(months)) for months, weight in SPANS))
 
 
 def weights(panel: Panel, level: Floats, medians: Mapping[str, Floats], step: int) -> dict[str, Floats]:

@@ -64,7 +64,7 @@ def _as_published(panel: Panel, frequency: Frequency, published: Ints, values: F
     inside = (published > panel.periods[0]) & (column < len(panel.periods))
     sums, figures = (np.bincount(column[inside], weights, len(panel.periods)) for weights in (values[inside], None))
     means = np.where(figures > 0, sums / np.maximum(figures, 1), np.nan)
-    return carry_forward(np.arcsinh(means)[None], math.ceil(frequency.days / panel.frequency.days))[0]
+    return carry_forward(np.arcsinh(means)[None], math.ceil(frequency.days / panel.frequency.days)).ravel()
 
 
 def related(targets: Sequence[Series], drivers: Sequence[Series]) -> tuple[Ints, ...]:

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import gammainc, gammaincinv, gammaln, softmax
 
-from forenote.core import countries
 from forenote.core.errors import InputError
 from forenote.core.periods import after
 from forenote.core.records import Floats, Series
+from forenote.forecast.choices import has_labels
 from forenote.forecast.panel import Panel
 
 RANGE = (0.1, 0.5, 0.9)
@@ -53,23 +53,13 @@ class Judgement:
     updated_weights: Floats
 
 
-def _about(opinion: Opinion, series: Series) -> bool:
-    own = {countries.fold(name): text for name, text in (("indicator", series.indicator), *series.labels)}
-    return all(_same(own.get(countries.fold(name), ""), text) for name, text in opinion.labels)
-
-
-def _same(one: str, other: str) -> bool:
-    code = countries.resolve(other)
-    return countries.fold(one) == countries.fold(other) or (code is not None and countries.resolve(one) == code)
-
-
 def assign(opinions: Sequence[Opinion], series: Sequence[Series]) -> dict[str, list[Opinion]]:
     """The opinions on each series, by its id. Each must fit exactly one."""
     assigned: dict[str, list[Opinion]] = {}
     fitting: dict[tuple[tuple[str, str], ...], list[Series]] = {}
     for opinion in opinions:
         if opinion.labels not in fitting:
-            fitting[opinion.labels] = [one for one in series if _about(opinion, one)]
+            fitting[opinion.labels] = [one for one in series if has_labels(one, opinion.labels)]
         fits = fitting[opinion.labels]
         if len(fits) != 1:
             columns = ", ".join(dict.fromkeys(name for one in series for name, _ in one.labels)) or "indicator"

@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from forenote.core import countries, periods
+from forenote.core.forecasts import Nowcast
 from forenote.core.periods import Frequency
 from forenote.core.records import Floats, Ints, Observations, Series, Status
 from forenote.core.windows import lag, trailing_mean
@@ -20,19 +21,16 @@ PAST_WEEKS = 104
 ALL = "(all)"
 
 
-@dataclass(frozen=True, eq=False)
-class Nowcast:
-    series: Series
-    """For a total, with ALL in the labels that are summed over."""
-    frequency: Frequency
-    period: int
-    reported: float
-    final: Floats
-    """q10, q50 and q90 of the whole period."""
-    basis: str
+Nowcasts = Iterator[tuple[Series, Nowcast]]
+"""A total has ALL in the labels that are summed over."""
 
 
-def from_days(observations: Observations) -> Iterator[Nowcast]:
+def _nowcast(frequency: Frequency, period: int, reported: float, whole: Floats, basis: str) -> Nowcast:
+    low, middle, high = np.rint(whole).clip(reported).tolist()
+    return Nowcast(frequency, period, float(reported), low, middle, high, basis)
+
+
+def from_days(observations: Observations) -> Nowcasts:
     """The week and the month under way of each daily series that is up to date."""
     daily = final(observations.select([one.frequency is Frequency.DAY for one in observations.series]))
     newest = int(daily.period.max(initial=0))
@@ -52,8 +50,8 @@ def from_days(observations: Observations) -> Iterator[Nowcast]:
             to_come = start + length - 1 - today
             rest = _rest(counts[-7 * (PAST_WEEKS + 8) :], to_come) if to_come else None
             if rest is not None:
-                whole = np.rint(known.sum() + rest * (length - len(known)) / to_come)
-                yield Nowcast(series, frequency, start, float(known.sum()), whole, f"{len(known)} of {length} days")
+                whole = known.sum() + rest * (length - len(known)) / to_come
+                yield series, _nowcast(frequency, start, known.sum(), whole, f"{len(known)} of {length} days")
 
 
 def _rest(counts: Floats, days: int) -> Floats | None:
@@ -68,7 +66,7 @@ def _rest(counts: Floats, days: int) -> Floats | None:
     return np.asarray(np.expm1(np.maximum(pace[-1] + np.quantile(errors, RANGE, method="weibull"), 0)))
 
 
-def from_partial(outlook: Outlook, observations: Observations) -> Iterator[Nowcast]:
+def from_partial(outlook: Outlook, observations: Observations) -> Nowcasts:
     """A week or month marked as partial: its forecast, given that it will not end below what is reported."""
     panel = outlook.panel
     rows = {panel.series[row].id: row for row in outlook.current.tolist()}
@@ -84,10 +82,10 @@ def from_partial(outlook: Outlook, observations: Observations) -> Iterator[Nowca
             passed = min(float(np.interp(reported, quantiles, LEVELS, left=0)), LEVELS[HIGH])
             stretch = max((reported + 1) / (quantiles[HIGH] + 1), 1)
             whole = (np.interp(passed + (1 - passed) * RANGE, LEVELS, quantiles) + 1) * stretch - 1
-            yield Nowcast(series, panel.frequency, period, reported, np.rint(whole.clip(reported)), "a partial figure")
+            yield series, _nowcast(panel.frequency, period, reported, whole, "a partial figure")
 
 
-def late_totals(outlook: Outlook) -> Iterator[Nowcast]:
+def late_totals(outlook: Outlook) -> Nowcasts:
     """Totals over the reporting places, for each origin and for all, in the periods that some have not reported."""
     panel = outlook.panel
     tables: dict[tuple[str, str], list[int]] = defaultdict(list)
@@ -127,7 +125,7 @@ def _late_column(series: Sequence[Series], late: Sequence[bool] | np.typing.NDAr
     return None
 
 
-def _total(outlook: Outlook, total: Series, parts: Ints, column: int) -> Iterator[Nowcast]:
+def _total(outlook: Outlook, total: Series, parts: Ints, column: int) -> Nowcasts:
     panel = outlook.panel
     steps, reported = column - panel.last[parts], panel.counts[parts, column]
     late = (steps >= 1) & (steps <= outlook.horizon)
@@ -149,4 +147,4 @@ def _total(outlook: Outlook, total: Series, parts: Ints, column: int) -> Iterato
         f", leaving out {left_out} with no forecast" if left_out else ""
     )
     so_far = float(np.nansum(reported))
-    yield Nowcast(total, panel.frequency, int(panel.periods[column]), so_far, np.rint(so_far + rest), basis)
+    yield total, _nowcast(panel.frequency, int(panel.periods[column]), so_far, so_far + rest, basis)

@@ -1,26 +1,22 @@
 """Run the forecasters over a panel, combine them and give the result its ranges and its record."""
 
-import difflib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from forenote.core.errors import SettingsError
-from forenote.core.periods import Frequency
+from forenote.core.forecasts import Track
 from forenote.core.records import MAX_VALUE, Bools, Floats, Ints
 from forenote.core.windows import lag
 from forenote.forecast import calibration, combination
 from forenote.forecast.calibration import HIGH, LOW, MIDDLE, Fan
+from forenote.forecast.choices import COMBINED, check_horizon, check_model
 from forenote.forecast.drivers import Drivers
 from forenote.forecast.features import ACTIVE
-from forenote.forecast.models import forecasters
-from forenote.forecast.models.base import FEWEST_FIGURES, Joins, Task
+from forenote.forecast.forecaster import FEWEST_FIGURES, Joins, Task, forecasters
 from forenote.forecast.panel import Panel
 
-COMBINED = "combined"
-LONGEST_HORIZON = {Frequency.WEEK: 13, Frequency.MONTH: 6}
 FEW_SERIES = 8
 RECORD_MONTHS = 36
 
@@ -37,6 +33,17 @@ class Record:
     naive_error: Floats
     """The same for "same as last period"."""
 
+    def tracks(self, rows: Sequence[int]) -> tuple[Track, ...]:
+        """The record of some series together, at each horizon that has one."""
+        sums = (
+            values[:, rows].sum(axis=1).tolist() for values in (self.cases, self.held, self.error, self.naive_error)
+        )
+        return tuple(
+            Track(step, int(cases), int(held), round(error / naive, 3) if naive else None)
+            for step, (cases, held, error, naive) in enumerate(zip(*sums, strict=True), start=1)
+            if cases
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Outlook:
@@ -50,17 +57,14 @@ class Outlook:
     periods: tuple[Fan, ...]
     totals: tuple[Fan, ...]
     """For the sum over the first 1, 2, ... periods ahead."""
+    current: Ints
+    """The series that have a forecast for the future."""
     weights: dict[str, Floats]
     """Each model's share in each series' latest forecast, averaged over the steps."""
 
     @property
     def horizon(self) -> int:
         return len(self.periods)
-
-    @property
-    def current(self) -> Ints:
-        """The series that have a forecast for the future."""
-        return _current(self.panel, self.made)
 
     def quantiles(self, row: Ints, column: Ints) -> Floats:
         """Cases × steps × LEVELS."""
@@ -91,16 +95,6 @@ class Outlook:
         return Record(*np.array(sums, np.float64).transpose(1, 0, 2))
 
 
-def check(frequency: Frequency, horizon: int, model: str) -> None:
-    """Refuse a horizon or a model that does not exist."""
-    if not 1 <= horizon <= LONGEST_HORIZON[frequency]:
-        raise SettingsError(f"the horizon must be from 1 to {LONGEST_HORIZON[frequency]} {frequency}s, not {horizon}")
-    names = [COMBINED, *forecasters()]
-    if model not in names:
-        near = "".join(f'did you mean "{name}"? ' for name in difflib.get_close_matches(model, names, n=1))
-        raise SettingsError(f'unknown model "{model}": {near}The models are {", ".join(names)}')
-
-
 def outlook(
     panel: Panel,
     horizon: int,
@@ -110,10 +104,11 @@ def outlook(
     progress: Callable[[str], object] = lambda _: None,
 ) -> Outlook:
     """Forecast from every period, or without `backtest` from just as many as the latest forecasts depend on."""
-    check(panel.frequency, horizon, model)
+    check_horizon(panel.frequency, horizon)
+    check_model(model)
     made = np.isfinite(panel.counts) & (panel.age >= FEWEST_FIGURES)
     memory = panel.months(combination.MEMORY_MONTHS + calibration.SCALE_MONTHS + calibration.POOL_MONTHS) + 3 * horizon
-    oldest = int(panel.last[_current(panel, made)].min(initial=len(panel.periods) - 1))
+    oldest = int(panel.last[forecastable(panel)].min(initial=len(panel.periods) - 1))
     first = 0 if backtest else max(oldest - memory, 0)
     task = Task(panel, drivers or Drivers.none(panel), horizon, made[:, first:])
     # The matrices are small: more threads only wait for each other, and would compete with the alerts.
@@ -127,10 +122,10 @@ def outlook(
         return _assemble(task, model, medians)
 
 
-def _current(panel: Panel, made: Bools) -> Ints:
-    """A series that has been silent for a year has ended."""
+def forecastable(panel: Panel) -> Ints:
+    """The series with enough figures, less those that have been silent for a year and so have ended."""
     alive = panel.last >= len(panel.periods) - 1 - panel.frequency.per_year
-    return np.flatnonzero(alive & made[np.arange(len(made)), panel.last])
+    return np.flatnonzero(alive & (panel.age[:, -1] >= FEWEST_FIGURES))
 
 
 def _members(task: Task, model: str) -> dict[str, Bools]:
@@ -164,4 +159,5 @@ def _assemble(task: Task, model: str, medians: dict[str, Floats]) -> Outlook:
         outcome_sum += lag(panel.counts, step - 1)
         periods.append(calibration.calibrate(panel, centre, panel.logs, step))
         totals.append(calibration.calibrate(panel, np.log1p(forecast_sum), np.log1p(outcome_sum), step))
-    return Outlook(panel, model, task.wanted, np.array(fell_back), tuple(periods), tuple(totals), shares)
+    current = forecastable(task.panel)
+    return Outlook(panel, model, task.wanted, np.array(fell_back), tuple(periods), tuple(totals), current, shares)

@@ -41,12 +41,12 @@ class Panel:
     @cached_property
     def age(self) -> Ints:
         """How many figures each series has had so far."""
-        return np.cumsum(np.isfinite(self.counts), axis=1)
+        return np.asarray(np.isfinite(self.counts).cumsum(axis=1))
 
     @cached_property
     def last(self) -> Ints:
         """The column of each series' latest figure."""
-        return np.argmax(self.age, axis=1)
+        return np.asarray(self.age.argmax(axis=1))
 
     def months(self, count: int) -> int:
         """About that many months, in periods."""
@@ -58,7 +58,7 @@ class Panel:
         The dates follow the calendar, so they do not move when the file grows or is cut.
         """
         since = periods.ordinal(self.frequency, self.periods) % self.months(months)
-        return np.maximum(np.arange(len(self.periods)) - since, 0)
+        return np.asarray(np.maximum(np.arange(len(self.periods)) - since, 0))
 
     def since(self, column: int) -> Self:
         return replace(self, periods=self.periods[column:], counts=self.counts[:, column:])
@@ -94,7 +94,7 @@ def _panel(known: Observations, frequency: Frequency) -> Panel | None:
     if shape[0] * shape[1] > MAX_CELLS:
         raise InputError(
             f"{shape[0]:,} series over {shape[1]:,} {frequency}s, from {periods.label(frequency, start.min())}, are "
-            f"more than the {MAX_CELLS:,} figures that one forecast takes: check the dates, or sum over a label with --by"
+            f"more than the {MAX_CELLS:,} figures that one forecast takes: check the dates, or keep fewer labels"
         )
     sums, figures = (
         np.bincount(known.row * shape[1] + column, weights, shape[0] * shape[1]).reshape(shape)

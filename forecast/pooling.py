@@ -9,7 +9,7 @@ from forenote.core import periods
 from forenote.core.records import Bools, Floats, Ints
 from forenote.core.windows import lag
 from forenote.forecast import features
-from forenote.forecast.models.base import FEWEST_FIGURES, Task
+from forenote.forecast.forecaster import FEWEST_FIGURES, Task
 from forenote.forecast.panel import Panel
 
 TRAINING_YEARS = 12

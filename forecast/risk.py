@@ -16,7 +16,7 @@ from forenote.core.records import Floats, Role
 from forenote.core.windows import fading_mean, lag, trailing_mean, trailing_sum
 from forenote.forecast import features, pooling
 from forenote.forecast.drivers import Drivers
-from forenote.forecast.models.base import Task
+from forenote.forecast.forecaster import Task
 from forenote.forecast.panel import Panel
 
 FEWEST_SURGES = 10

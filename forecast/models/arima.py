@@ -1,11 +1,11 @@
-"""ARIMA on the logs, choosing among a few small orders, all differenced once so that their AICs compare (Box and Jenkins 1970)."""
+"""ARIMA on the logs (Box and Jenkins 1970). Every order is differenced once, so that their AICs compare."""
 
 from functools import partial
 from typing import Any
 
 from forenote.core.records import Floats
-from forenote.forecast.models import state_space
-from forenote.forecast.models.base import Forecaster, Joins, Task
+from forenote.forecast import state_space
+from forenote.forecast.forecaster import Forecaster, Joins, Task
 
 ORDERS = ((0, 1, 1), (1, 1, 0), (1, 1, 1))
 

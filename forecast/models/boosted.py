@@ -5,7 +5,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from forenote.core.records import Floats
 from forenote.forecast import pooling
-from forenote.forecast.models.base import Forecaster, Joins, Task
+from forenote.forecast.forecaster import Forecaster, Joins, Task
 
 FEWEST_CASES = 600
 MOST_CASES = 20_000

@@ -4,7 +4,7 @@ import numpy as np
 
 from forenote.core.records import Floats
 from forenote.core.windows import lag, trailing_mean
-from forenote.forecast.models.base import Forecaster, Joins, Task
+from forenote.forecast.forecaster import Forecaster, Joins, Task
 
 FEWEST_CHANGES = 6
 

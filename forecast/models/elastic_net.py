@@ -18,7 +18,7 @@ from forenote.core.records import Floats, Ints
 from forenote.core.windows import lag
 from forenote.forecast import features
 from forenote.forecast.drivers import LONGEST_LEAD
-from forenote.forecast.models.base import Forecaster, Joins, Task
+from forenote.forecast.forecaster import Forecaster, Joins, Task
 from forenote.forecast.panel import Panel
 
 WINDOW = {Frequency.WEEK: 156, Frequency.MONTH: 72}

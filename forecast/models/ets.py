@@ -4,8 +4,8 @@ from functools import partial
 from typing import Any
 
 from forenote.core.records import Floats
-from forenote.forecast.models import state_space
-from forenote.forecast.models.base import Forecaster, Joins, Task
+from forenote.forecast import state_space
+from forenote.forecast.forecaster import Forecaster, Joins, Task
 
 
 def _model(logs: Floats, trend: bool) -> Any:

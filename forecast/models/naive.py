@@ -3,7 +3,7 @@
 import numpy as np
 
 from forenote.core.records import Floats
-from forenote.forecast.models.base import Forecaster, Joins, Task
+from forenote.forecast.forecaster import Forecaster, Joins, Task
 
 
 def medians(task: Task) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from forenote.core.records import Floats
 from forenote.forecast import pooling
-from forenote.forecast.models.base import Forecaster, Joins, Task
+from forenote.forecast.forecaster import Forecaster, Joins, Task
 
 MOST_CASES = 8000
 RIDGE = 30.0

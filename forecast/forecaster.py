@@ -1,12 +1,15 @@
 """The contract between a forecaster and the rest."""
 
+import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cache
 
 import numpy as np
 
 from forenote.core.records import Bools, Floats
+from forenote.forecast.choices import model_names
 from forenote.forecast.drivers import Drivers
 from forenote.forecast.panel import Panel
 
@@ -25,7 +28,7 @@ class Task:
     @property
     def first(self) -> int:
         """The panel's column at which `wanted` begins."""
-        return len(self.panel.periods) - self.wanted.shape[1]
+        return len(self.panel.periods) - int(self.wanted.shape[1])
 
     @property
     def steps(self) -> range:
@@ -53,3 +56,11 @@ class Forecaster:
 
     A forecast uses nothing later than its own column, and does not depend on the horizon or on what else is wanted.
     """
+
+
+@cache
+def forecasters() -> dict[str, Forecaster]:
+    return {
+        name: importlib.import_module(f"forenote.forecast.models.{name.replace('-', '_')}").FORECASTER
+        for name in model_names()
+    }

@@ -9,7 +9,7 @@ import numpy as np
 from forenote.core.records import Floats, Ints
 from forenote.core.windows import lag
 from forenote.forecast import features
-from forenote.forecast.models.base import Task
+from forenote.forecast.forecaster import Task
 from forenote.forecast.panel import Panel
 
 Candidate = Callable[[Floats], Any]

@@ -1,0 +1,46 @@
+"""Simulated counts and drivers for the forecast tests."""
+
+import numpy as np
+
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.core.records import Observations, Series
+from forenote.forecast.panel import panels
+
+START = periods.parse("2018-01-01")  # a Monday
+
+
+def table(values, frequency=Frequency.MONTH, dataset="simulated", start=START, series=None):
+    """Observations from a series × periods matrix, with no row where it is NaN."""
+    values = np.atleast_2d(np.asarray(values, float))
+    series = series or [Series(dataset, "people", frequency, (("office", f"no {at}"),)) for at in range(len(values))]
+    row, column = np.nonzero(np.isfinite(values))
+    return Observations.build(series, row, periods.shift(frequency, start, column), values[row, column])
+
+
+def panel_of(values, frequency=Frequency.MONTH):
+    (panel,) = panels(table(values, frequency))
+    return panel
+
+
+def wandering(rng, number, length, step=0.2, memory=0.9):
+    """Logs that drift and slowly return."""
+    logs = np.zeros((number, length))
+    for at in range(1, length):
+        logs[:, at] = memory * logs[:, at - 1] + rng.normal(0, step, number)
+    return logs
+
+
+def seasonal_counts(seed, number, length, year=12):
+    rng = np.random.default_rng(seed)
+    season = 0.4 * np.sin(2 * np.pi * np.arange(length) / year)
+    mean = np.exp(rng.uniform(4, 7, (number, 1)) + season + wandering(rng, number, length, 0.1))
+    return rng.negative_binomial(30, 30 / (30 + mean)).astype(float)
+
+
+def driven(seed, length, lag, noise_drivers=0):
+    """A count that follows the first of some drivers `lag` periods later, and those drivers."""
+    rng = np.random.default_rng(seed)
+    logs = wandering(rng, 1 + noise_drivers, length + lag, 0.3)
+    counts = rng.poisson(np.exp(6 + 0.8 * logs[0, :length] + wandering(rng, 1, length, 0.12)[0]))
+    return counts.astype(float), 100 * np.exp(logs[:, lag:])
