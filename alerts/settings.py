@@ -1,0 +1,83 @@
+"""The settings of channels, routes, wording and the digest."""
+
+from datetime import time, timedelta
+from enum import StrEnum
+from typing import Annotated, Literal, get_args
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from forenote.core.secret_url import SecretUrl
+from forenote.core.selection import Match
+from forenote.core.settings import Duration, Settings
+from forenote.core.verdicts import Level
+
+Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+WEEKDAYS: tuple[str, ...] = get_args(Weekday)
+
+
+def _as_list(given: object) -> object:
+    return [given] if isinstance(given, str) else given
+
+
+class Topic(StrEnum):
+    """The kinds of message that a route can choose. A correction always follows its alert."""
+
+    OPENED = "opened"
+    ESCALATED = "escalated"
+    CLOSED = "closed"
+    DIGEST = "digest"
+    NOTICE = "notice"
+
+
+def _as_topics(given: object) -> object:
+    names = _as_list(given)
+    if not isinstance(names, list):
+        return names
+    return [topic for name in names for topic in (("opened", "escalated", "closed") if name == "alert" else [name])]
+
+
+class Channel(SecretUrl):
+    name: str = Field(pattern=r"^\w[\w .-]{0,63}$")
+    to: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    """Mail addresses, besides those in the URL."""
+    templates: str | None = None
+    """A folder of templates for this channel alone."""
+
+
+class Route(Settings):
+    """A channel that no route names gets everything."""
+
+    channels: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = Field(min_length=1)
+    match: Match = Match()
+    level: Level = Level.WARNING
+    """The lowest that is sent."""
+    kinds: Annotated[frozenset[Topic], BeforeValidator(_as_topics)] = Field(frozenset(Topic), min_length=1)
+    approve: bool = False
+    """Hold each message until an analyst approves it."""
+
+
+class AlertSettings(Settings):
+    mask_below: int = Field(5, ge=0, le=1000)
+    """A count of people above zero and below this is written `<5`."""
+    templates: str | None = None
+    remind: Duration | None = Field(None, ge=timedelta(minutes=1))
+    """Repeat an alert that nobody has acknowledged after this long."""
+    reminders: int = Field(3, ge=1)
+    quiet: Duration = timedelta(seconds=30)
+    """Figures that come one by one are told together, once none has come for this long."""
+
+
+class DigestSettings(Settings):
+    enabled: bool = True
+    day: Annotated[Weekday, BeforeValidator(lambda given: str(given).lower())] = "monday"
+    at: time = time(7)
+    folder: str = "reports"
+    """Where each digest is also written, as HTML with a workbook."""
+
+    @field_validator("at", mode="before")
+    @classmethod
+    def _clock_time(cls, given: object) -> object:
+        at = given.zfill(len("07:00")) if isinstance(given, str) else given
+        if not isinstance(at, str | time) or (isinstance(at, str) and not at.replace(":", "").isdigit()):
+            raise ValueError('write a local time such as "07:00"')
+        return at

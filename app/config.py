@@ -1,0 +1,173 @@
+"""forenote.toml. Each part of Forenote owns the model of its own section, and this module assembles them."""
+
+import difflib
+import tomllib
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import tzinfo
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import tzlocal
+from pydantic import ValidationError
+
+from forenote.alerts.settings import AlertSettings, Channel, DigestSettings, Route
+from forenote.core.errors import SettingsError
+from forenote.core.secret_url import SecretUrl
+from forenote.core.selection import Match
+from forenote.core.settings import Settings, problems
+from forenote.core.store.database import Store
+from forenote.detectors.rules import Rules
+from forenote.ingest.sources.base import Source
+from forenote.ingest.sources.registry import KINDS, parse_source, source_class
+from forenote.options import SETTINGS_FILE
+from forenote.policy import LayeredPolicy
+from forenote.streams.forecasting import ForecastSettings
+from forenote.web.settings import WebSettings
+
+STORE_FILE = "forenote.db"
+
+Model = TypeVar("Model", bound=Settings)
+
+
+class _File(Settings):
+    """The file's outline. Blocks are checked one by one afterwards, so that an error can name its block."""
+
+    timezone: str | None = None
+    source: tuple[dict[str, Any], ...] = ()
+    channel: tuple[dict[str, Any], ...] = ()
+    route: tuple[Route, ...] = ()
+    rule: tuple[dict[str, Any], ...] = ()
+    detection: Rules = Rules()
+    alerts: AlertSettings = AlertSettings()
+    digest: DigestSettings = DigestSettings()
+    heartbeat: SecretUrl | None = None
+    database: SecretUrl | None = None
+    web: WebSettings = WebSettings()
+    forecast: ForecastSettings = ForecastSettings()
+
+
+class _Rule(Rules):
+    match: Match
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    timezone: str | None
+    sources: tuple[Source, ...]
+    channels: tuple[Channel, ...]
+    routes: tuple[Route, ...]
+    policy: LayeredPolicy
+    alerts: AlertSettings
+    digest: DigestSettings
+    heartbeat: SecretUrl | None
+    database: SecretUrl | None
+    web: WebSettings
+    forecast: ForecastSettings
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+    @cached_property
+    def zone(self) -> tzinfo:
+        """The time zone of the digest, and of every time that people read or type."""
+        try:
+            return ZoneInfo(self.timezone) if self.timezone else tzlocal.get_localzone()
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise SettingsError(f'{self.path.name}: set timezone to a name such as "Europe/Rome"') from None
+
+    def store_location(self) -> Path | str:
+        """A file, or a URL that may hold a secret."""
+        return self.database.reveal(self.folder, "[database]") if self.database else self.folder / STORE_FILE
+
+    def open_store(self) -> Store:
+        return Store(self.store_location())
+
+
+def load(path: Path | str = SETTINGS_FILE) -> Config:
+    path = Path(path).absolute()
+    path = path / SETTINGS_FILE if path.is_dir() else path
+    try:
+        config = _assemble(path, tomllib.loads(path.read_text("utf-8-sig")))
+    except FileNotFoundError:
+        raise SettingsError(f"There is no {path}. Write one with `forenote init`, or give --config.") from None
+    except UnicodeError:
+        raise SettingsError(f"{path.name} is not UTF-8 text. Save it again, with UTF-8 as its encoding.") from None
+    except tomllib.TOMLDecodeError as error:
+        slash = any(word in str(error) for word in ("Unescaped", "hex value", "Unicode"))
+        hint = " Put a Windows path in single quotes: 'C:\\data\\file.xlsx'." if slash else ""
+        raise SettingsError(f"{path.name} is not valid TOML: {error}.{hint}") from None
+    except SettingsError as error:
+        raise SettingsError(f"{path.name}: {error}") from None
+    if config.timezone:
+        _ = config.zone  # A mistyped zone is refused now, not on Monday.
+    return config
+
+
+def _assemble(path: Path, tables: dict[str, Any]) -> Config:
+    for name in ("source", "channel", "route", "rule"):
+        if isinstance(tables.get(name), dict):
+            raise SettingsError(f"write [[{name}]] with two brackets, since there can be several")
+    file = _parsed(_File, tables, "")
+    sources, by_source = [], {}
+    for table in file.source:
+        source, rules = _source(table)
+        sources.append(source)
+        by_source[source.name] = rules
+    channels = [_parsed(Channel, table, _named("channel", table)) for table in file.channel]
+    _distinct("sources", (one.name for one in sources))
+    _distinct("channels", (one.name for one in channels))
+    _check_routes(file.route, [one.name for one in channels])
+    layers = [(Match.of({"source": name}), rules) for name, rules in by_source.items() if rules]
+    for number, table in enumerate(file.rule, 1):
+        match = _parsed(_Rule, table, f"rule {number}: ").match
+        layers.append((match, {key: value for key, value in table.items() if key != "match"}))
+    policy = LayeredPolicy(tables.get("detection", {}), layers)
+    sections = {name: getattr(file, name) for name in _File.model_fields if name in Config.__dataclass_fields__}
+    return Config(
+        path, sources=tuple(sources), channels=tuple(channels), routes=tuple(file.route), policy=policy, **sections
+    )
+
+
+def _source(table: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
+    """A source, and the keys of its block that are about judging its series."""
+    kind, where = table.get("kind"), _named("source", table)
+    if not isinstance(kind, str) or kind not in KINDS:
+        return parse_source(table), {}
+    own = [field.alias or name for name, field in source_class(kind).model_fields.items()]
+    known = [*own, *Rules.model_fields]
+    meant = {key: next(iter(difflib.get_close_matches(key, known, n=1)), None) for key in table if key not in own}
+    rules = {key: table[key] for key, near in meant.items() if near and near not in own}
+    source = parse_source({key: value for key, value in table.items() if key not in rules})
+    _parsed(Rules, rules, where)
+    return source, rules
+
+
+def _parsed(model: type[Model], table: Mapping[str, Any], where: str) -> Model:
+    try:
+        return model.model_validate(dict(table))
+    except ValidationError as error:
+        raise SettingsError(f"{where}{problems(error)}") from None
+
+
+def _named(block: str, table: Mapping[str, Any]) -> str:
+    name = table.get("name")
+    return f'{block} "{name}": ' if isinstance(name, str) and "://" not in name else f"a {block}: "
+
+
+def _distinct(what: str, names: Iterable[str]) -> None:
+    for name, count in Counter(name.casefold() for name in names).items():
+        if count > 1:
+            raise SettingsError(f'two {what} are named "{name}"')
+
+
+def _check_routes(routes: Iterable[Route], channels: list[str]) -> None:
+    for number, route in enumerate(routes, 1):
+        if set(route.channels) - set(channels):
+            known = ", ".join(f'"{name}"' for name in channels) or "none"
+            raise SettingsError(f"route {number} names a channel that does not exist. The channels are: {known}")

@@ -1,0 +1,36 @@
+"""Which rules hold for a series: the defaults, then its source's keys, then each matching rule in turn."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from forenote.core.records import Series
+from forenote.core.selection import Match
+from forenote.detectors.rules import DETECTORS, Rules
+
+Keys = Mapping[str, Any]
+
+
+class LayeredPolicy:
+    """A `Policy`. Where two layers set the same key, the later one wins."""
+
+    def __init__(self, defaults: Keys, layers: Sequence[tuple[Match, Keys]]) -> None:
+        self.defaults, self.layers = defaults, layers
+        self._by_layers: dict[tuple[int, ...], Rules] = {}
+        self._by_series: dict[tuple[str, str | None, str | None], Rules] = {}
+
+    def __call__(self, series: Series) -> Rules:
+        key = series.id, series.origin, series.place
+        if key not in self._by_series:
+            matching = tuple(at for at, (match, _) in enumerate(self.layers) if match(series))
+            if matching not in self._by_layers:
+                self._by_layers[matching] = _merged([self.defaults, *(self.layers[at][1] for at in matching)])
+            self._by_series[key] = self._by_layers[matching]
+        return self._by_series[key]
+
+
+def _merged(layers: Sequence[Keys]) -> Rules:
+    keys: dict[str, Any] = {}
+    for layer in layers:
+        for name, value in layer.items():
+            keys[name] = keys.get(name, {}) | value if name in DETECTORS else value
+    return Rules.model_validate(keys)
