@@ -54,8 +54,8 @@ class Window:
     """The standard score of `observed`."""
     variation: Floats
     """The standard deviation of such sums, over their mean."""
-    shape: Floats
-    """The window's season and weekday factors, summed. A sum over this is a rate with the season taken out."""
+    season: Floats
+    """The season's factors, summed. A sum over this is a rate with the season taken out."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Baseline:
     """Complete, plausible figures, reaching three years back."""
     year: Floats
     """The past year's mean."""
-    shape: Floats
+    season: Floats
     point: Window
     """Each period alone, possible data errors included."""
     windows: dict[int, Window]
@@ -93,9 +93,9 @@ def measure(grid: Grid, memory: Memory) -> Baseline:
     model = expect(complete, scale, memory)
     judged = ~np.isnan(plausible + model.expected)
     depth = max(*scale.windows, scale.calm)
-    observed, expected, shape, learnable = (
+    observed, expected, season, learnable = (
         memory.tape(np.where(judged, part, np.nan), depth)
-        for part in (plausible, model.expected, model.shape, complete)
+        for part in (plausible, model.expected, model.season, complete)
     )
     rounding = _rounding(complete, memory)
     scatters: dict[int, Floats] = {}
@@ -109,13 +109,13 @@ def measure(grid: Grid, memory: Memory) -> Baseline:
         implied = scatters[scale.unit] * scale.unit / width
         scatter = (scatters[width] + np.maximum(scatters[width], implied)) / 2
         known = np.where(judged & (observed.count(width) > width / 2), observed.count(width), np.nan)
-        seen, due, shaped = (tape.sum(width) + 0 * known for tape in (observed, expected, shape))
-        windows[width] = _window(width, known, seen, due, shaped, scatter, rounding)
-    point = _window(1, np.ones_like(values), values, model.expected, model.shape, scatters[1], rounding)
+        seen, due, factors = (tape.sum(width) + 0 * known for tape in (observed, expected, season))
+        windows[width] = _window(width, known, seen, due, factors, scatter, rounding)
+    point = _window(1, np.ones_like(values), values, model.expected, model.season, scatters[1], rounding)
     learning = model.history.count(2 * scale.year, 1) < 0.7 * scale.year
     # One partial day among 28 hides little, and some publishers never restate theirs.
     whole = ~partial & (observed.count(depth) - learnable.count(depth) <= depth // 14)
-    return Baseline(scale, model.history, model.year, model.shape, point, windows, partial, whole, suspect, learning)
+    return Baseline(scale, model.history, model.year, model.season, point, windows, partial, whole, suspect, learning)
 
 
 def _handful(grid: Grid, scale: Scale, memory: Memory) -> Bools:
@@ -157,7 +157,7 @@ def _scatter(observed: Floats, expected: Floats, width: int, scale: Scale, memor
 
 
 def _window(
-    width: int, count: Floats, observed: Floats, expected: Floats, shape: Floats, scatter: Floats, rounding: Floats
+    width: int, count: Floats, observed: Floats, expected: Floats, season: Floats, scatter: Floats, rounding: Floats
 ) -> Window:
     mean = expected + 0.5
     variation = np.sqrt(np.minimum(1 / mean + scatter + count * rounding / (mean * mean), _MOST_VARIANCE))
@@ -167,4 +167,4 @@ def _window(
     below, above = centre - RANGE_Z * spread, centre + RANGE_Z * spread
     low = np.clip(np.floor(mean * below * below * below - 0.5), 0, expected)
     high = np.ceil(np.maximum(mean * above * above * above - 0.5, expected))
-    return Window(width, count, observed, expected, low, high, z, variation, shape)
+    return Window(width, count, observed, expected, low, high, z, variation, season)

@@ -101,13 +101,13 @@ def _opening(course: Course, ledger: Ledger, column: int, direction: Direction) 
     baseline = assessment.baseline
     suspect = baseline.suspect[at]
     window = baseline.point if suspect else baseline.windows[int(assessment.decisions[direction].width[at])]
-    period, sums, shape = course.period(column), course.sums(window, column), float(window.shape[at])
+    period, sums, season = course.period(column), course.sums(window, column), float(window.season[at])
     since = periods.after(series.frequency, period, 1 - window.width)
     if before := ledger.latest.get(Rule.TREND):
         since = min(period, max(since, periods.after(series.frequency, before.period)))
     calm = baseline.windows[baseline.scale.calm]
     calm = window if np.isnan(calm.expected[at]) else calm
-    low, expected, high = (float(part[at] / calm.shape[at]) for part in (calm.low, calm.expected, calm.high))
+    low, expected, high = (float(part[at] / calm.season[at]) for part in (calm.low, calm.expected, calm.high))
     fired = (name for name, one in assessment.evidence.items() if one.towards(direction)[at] >= one.threshold)
     return Event(
         series,
@@ -124,7 +124,7 @@ def _opening(course: Course, ledger: Ledger, column: int, direction: Direction) 
         sums["expected"],
         sums["low"],
         sums["high"],
-        rate=sums["observed"] / shape,
+        rate=sums["observed"] / season,
         usual=(low, expected, high),
         detectors=(RANGE_TEST, *fired),
         flags=course.flags(column),
@@ -173,13 +173,13 @@ def _close(course: Course, ledger: Ledger, start: int, stop: int) -> None:
     # Closing asks for more than being just inside the range, so that figures near its edge do not flap.
     least = 0 if assessment.context else assessment.rules.min_excess * scale.frequency.days / 30
     margin = max(min(abs((high if sign > 0 else low) - usual), abs(last.rate - usual)), least) / 2
-    rate = calm.observed[row, start:stop] / calm.shape[row, start:stop]
+    rate = calm.observed[row, start:stop] / calm.season[row, start:stop]
     back = sign * (rate - usual) <= margin
     lasted = np.arange(start, stop) >= alerted + scale.year
     over = np.flatnonzero((back | lasted) & assessment.baseline.whole[row, start:stop] & ~np.isnan(rate))
     if len(over):
         column = start + int(over[0])
-        shape = float(calm.shape[row, column])
+        season = float(calm.season[row, column])
         closing = replace(
             last,
             kind=Kind.CLOSED,
@@ -187,9 +187,9 @@ def _close(course: Course, ledger: Ledger, start: int, stop: int) -> None:
             period=course.period(column),
             window=calm.width,
             observed=float(calm.observed[row, column]),
-            expected=usual * shape,
-            low=float(np.floor(low * shape)),
-            high=float(np.ceil(high * shape)),
+            expected=usual * season,
+            low=float(np.floor(low * season)),
+            high=float(np.ceil(high * season)),
             rate=float(rate[over[0]]),
         )
         ledger.record(replace(closing, detectors=(), flags=course.flags(column)))

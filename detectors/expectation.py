@@ -24,8 +24,8 @@ class Expectation:
     """The figures that may be learned from."""
     year: Floats
     """The past year's mean."""
-    shape: Floats
-    """Season times weekday."""
+    season: Floats
+    """The season's factor, kept between a half and two so that dividing by it is safe."""
     expected: Floats
 
 
@@ -33,12 +33,13 @@ def expect(figures: Floats, scale: Scale, memory: Memory) -> Expectation:
     history = memory.tape(figures, SEASON_YEARS * scale.year + scale.year // 2)
     year = history.mean(scale.year, scale.month, least=scale.least)
     weekday = _weekday(history) if scale.frequency is Frequency.DAY else 1.0
-    shapes = [np.ones_like(year) * weekday, *(season * weekday for season in _seasons(history, year, scale))]
+    seasons = [np.ones_like(year), *_seasons(history, year, scale)]
+    shapes = [season * weekday for season in seasons]
     models = [level * shape for shape in shapes for level in (year, _recent(history, year, shape, scale, memory))]
     weights = _weights(figures, year, models, scale, memory)
     expected = sum((weight * model for weight, model in zip(weights, models, strict=True)), np.zeros_like(year))
-    shape = sum((weight * shapes[at // 2] for at, weight in enumerate(weights)), np.zeros_like(year))
-    return Expectation(history, year, shape, expected)
+    season = sum((weight * seasons[at // 2] for at, weight in enumerate(weights)), np.zeros_like(year))
+    return Expectation(history, year, np.clip(season, 0.5, 2), expected)
 
 
 def _weekday(history: Tape) -> Floats:

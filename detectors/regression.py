@@ -36,7 +36,7 @@ class Regression(Detector):
             np.log((history.mean(width, lag) * unit + 1) / level)
             for width, lag in ((unit, 0), (unit, unit), (scale.quarter, unit))
         )
-        season = np.log(baseline.unit.shape / baseline.unit.count + 0.01)
+        season = np.log(baseline.unit.season / baseline.unit.count)
         inputs = np.clip(np.stack([last, last - quarter, season], axis=2), -_LARGEST_INPUT, _LARGEST_INPUT)
         target = np.where(np.isnan(history.at(0)), np.nan, target)
         error = self._errors(inputs, target, self.learning_rate / unit, memory)
