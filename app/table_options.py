@@ -1,0 +1,70 @@
+"""The options and the account of a file that all commands share which read tables."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from forenote.core.errors import SettingsError
+
+if TYPE_CHECKING:
+    from forenote.ingest.reading import Reading
+
+_COLUMNS = "COLUMN[,COLUMN]"
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "sheet": {"metavar": "NAME", "help": "The workbook's sheet."},
+    "date": {"metavar": _COLUMNS, "help": "The column with the period, or those with year and month."},
+    "value": {"metavar": _COLUMNS, "help": "The columns with counts."},
+    "by": {"metavar": _COLUMNS, "help": 'The labels to keep. Others are summed over; "" sums all.'},
+    "absent": {"type": click.Choice(["zero", "missing"]), "help": "What an absent row means."},
+    "date_order": {"type": click.Choice(["dmy", "mdy", "ymd"]), "help": "How to read 03/04/2024."},
+    "thousands": {"type": click.Choice([",", ".", "none"]), "help": "The mark between thousands."},
+    "frequency": {"type": click.Choice(["day", "week", "month"]), "help": "What one figure covers."},
+    "week_dates": {"type": click.Choice(["start", "end"]), "help": "Which day of a week its date is."},
+    "published": {"metavar": _COLUMNS, "help": "The column that dates each report, in a file that stacks several."},
+    "encoding": {"metavar": "NAME", "help": "Of a text file, such as cp1253."},
+}
+
+
+def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the table options to a command, which gets them as one keyword argument, `table`."""
+
+    @functools.wraps(command)
+    def with_table(*args: Any, **given: Any) -> Any:
+        from pydantic import ValidationError
+
+        from forenote.core.settings import problems
+        from forenote.ingest.tables.options import TableOptions
+
+        chosen = {key: given.pop(f"table_{key}") for key in _OPTIONS}
+        # Given twice, a list of columns grows, where click would silently keep the last.
+        chosen = {
+            key: ",".join(value) if isinstance(value, tuple) else value
+            for key, value in chosen.items()
+            if value not in (None, ())
+        }
+        try:
+            table = TableOptions(**chosen)
+        except ValidationError as error:
+            raise SettingsError(problems(error)) from None
+        return command(*args, table=table, **given)
+
+    decorated: Callable[..., Any] = with_table
+    for key, settings in reversed(_OPTIONS.items()):
+        several = settings.get("metavar") == _COLUMNS
+        decorated = click.option(f"--{key.replace('_', '-')}", f"table_{key}", multiple=several, **settings)(decorated)
+    return decorated
+
+
+def show_reading(reading: "Reading", most: int | None = 20) -> None:
+    """Say on standard error what was understood, and name the first `most` rejected cells."""
+    for note in reading.notes:
+        click.echo(note, err=True)
+    if reading.credit:
+        click.echo(f"Source: {reading.credit}", err=True)
+    shown = reading.rejects[:most]
+    for reject in shown:
+        click.echo(f"Rejected {reject.where}: {reject.reason}", err=True)
+    if len(shown) < len(reading.rejects):
+        click.echo(f"Rejected {len(reading.rejects) - len(shown):,} more: forenote read names them all.", err=True)

@@ -1,0 +1,120 @@
+"""Periods for which a series has no row: unknown, or zeros that the publisher left out."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from forenote.core import periods
+from forenote.core.errors import InputError
+from forenote.core.periods import Days, Frequency
+from forenote.core.records import Bools, Ints, Observations, Status
+from forenote.ingest.tables import limits, words
+from forenote.ingest.tables.table import plural
+from forenote.ingest.tables.wide import MEASURE
+
+_MANY = 0.1
+"""With this share of rows absent, and at least ten, a table without a zero may well have left its zeros out."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Spans:
+    """For each series, the run of periods from its place's first report to its last."""
+
+    frequency: Frequency
+    place: Ints
+    length: Ints
+    step: Ints
+    """Each figure's distance from the start of its series' span."""
+    inside: Bools
+
+    @property
+    def absent(self) -> int:
+        return int(self.length.sum() - self.inside.sum())
+
+
+def place_columns(observations: Observations) -> set[str]:
+    """The labels that may say who reports: all but those that plainly divide one report, such as nationality."""
+    columns = {column for one in observations.series for column, _ in one.labels}
+    dividing = words.ORIGIN | words.BREAKDOWN
+    return {column for column in columns if column != MEASURE and not dividing.within(column)}
+
+
+def fill_zeros(observations: Observations, places: Collection[str] | None = None, name: str = "table") -> Observations:
+    """Add an implied zero for each absent row between its place's first and last report.
+
+    `places` names the label columns that say who reports; none of them means that all series are one report.
+    """
+    parts = [_filled(part, places, name) for part in _by_frequency(observations)]
+    return parts[0] if len(parts) == 1 else Observations.concat(parts)
+
+
+def settle_absent(observations: Observations, absent: str | None, name: str) -> tuple[Observations, list[str]]:
+    """Do as `absent` says, and say how many rows it concerned. Refuses a table that could mean either."""
+    if absent == "zero":
+        filled = fill_zeros(observations, name=name)
+        added = len(filled) - len(observations)
+        return filled, [
+            f"{plural(added, 'absent row')} read as zero, none past a place's last report."
+        ] if added else []
+    count = sum(_spans(part, None).absent for part in _by_frequency(observations))
+    if absent is None and count >= max(10, _MANY * (count + len(observations))) and not (observations.value == 0).any():
+        raise InputError(
+            f"{name}: {count:,} of {count + len(observations):,} rows are absent and no count is zero, so the zeros "
+            "may have been left out. Give --absent zero if an absent row means none, or --absent missing if unknown."
+        )
+    return observations, [f"{plural(count, 'absent row')} read as missing, not zero (see --absent)."] if count else []
+
+
+def _by_frequency(observations: Observations) -> Iterable[Observations]:
+    frequencies = dict.fromkeys(one.frequency for one in observations.series)
+    if len(frequencies) == 1:
+        return [observations]
+    return [observations.select([one.frequency is each for one in observations.series]) for each in frequencies]
+
+
+def _spans(observations: Observations, places: Collection[str] | None) -> _Spans:
+    columns = place_columns(observations) if places is None else places
+    numbers: dict[object, int] = {}
+    keys = ((one.dataset, *sorted(pair for pair in one.labels if pair[0] in columns)) for one in observations.series)
+    place = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
+    frequency = observations.series[0].frequency
+    ordinal = periods.ordinal(frequency, observations.period)
+    reported = observations.status != Status.MISSING
+    first, last = np.full(len(numbers), ordinal.max() + 1), np.full(len(numbers), ordinal.min() - 1)
+    np.minimum.at(first, place[observations.row[reported]], ordinal[reported])
+    np.maximum.at(last, place[observations.row[reported]], ordinal[reported])
+    length = np.maximum(last - first + 1, 0)[place]
+    step = ordinal - first[place][observations.row]
+    return _Spans(frequency, place, length, step, (step >= 0) & (step < length[observations.row]))
+
+
+def _filled(observations: Observations, places: Collection[str] | None, name: str) -> Observations:
+    spans = _spans(observations, places)
+    if not spans.absent:
+        return observations
+    limits.check_figures(len(observations) + spans.absent, name)
+    starts = np.cumsum(spans.length) - spans.length
+    absent = np.ones(int(spans.length.sum()), bool)
+    absent[(starts[observations.row] + spans.step)[spans.inside]] = False
+    row = np.repeat(np.arange(len(starts)), spans.length)[absent]
+    step = np.flatnonzero(absent) - starts[row]
+
+    # A place whose only rows for a period are blank has said that it has no figures then.
+    width = int(spans.length.max())
+    cell = (spans.place[observations.row] * width + spans.step)[spans.inside]
+    blank = observations.status[spans.inside] == Status.MISSING
+    if blank.any():
+        known = ~np.isin(spans.place[row] * width + step, np.setdiff1d(cell[blank], cell[~blank]))
+        row, step = row[known], step[known]
+
+    anchor: Days = observations.period[observations.bounds[:-1]]
+    period = periods.shift(spans.frequency, anchor[row], step - spans.step[observations.bounds[:-1]][row])
+    return Observations.build(
+        observations.series,
+        np.concatenate([observations.row, row]),
+        np.concatenate([observations.period, period]),
+        np.concatenate([observations.value, np.zeros(len(row))]),
+        np.concatenate([observations.status, np.full(len(row), Status.IMPLIED, np.int8)]),
+        np.concatenate([observations.flag, np.full(len(row), "", object)]),
+    )

@@ -1,0 +1,144 @@
+"""Which columns say when: the period, and in a file that stacks reports, the report."""
+
+from collections.abc import Sequence
+
+from forenote.core.countries import fold
+from forenote.core.errors import InputError
+from forenote.ingest.tables import dates, words
+from forenote.ingest.tables.counts import Cell, as_text
+from forenote.ingest.tables.grid import Kind
+from forenote.ingest.tables.options import TableOptions
+from forenote.ingest.tables.table import Column, Table, determines, listed
+from forenote.ingest.tables.words import Words
+
+_QUALIFIERS = Words.of("no, nr, num, number, of, the, iso, calendar, name, abbv, reporting, reference, epi, fiscal")
+_CALENDAR = words.YEAR | words.QUARTER | words.MONTH | words.WEEK | words.DAY | Words.of("weekday, wochentag")
+
+
+def report_columns(table: Table, options: TableOptions) -> tuple[Column, ...]:
+    """The columns that tell one report from another, with the report's date first if there is one."""
+    named = table.named(options.published, "--published")
+    if not named:
+        return ()
+    others = [column for column in table.columns if column not in named]
+    stamps = [column for column in named if holds_periods(column)] or [
+        column for column in others if holds_periods(column) and words.REPORT.within(column.name)
+    ]
+    versions = [column for column in others if words.VERSION.are(column.name)]
+    return tuple(dict.fromkeys([*stamps[:1], *named, *versions]))
+
+
+def period_columns(table: Table, options: TableOptions, taken: Sequence[Column]) -> tuple[Column, ...]:
+    """The column with the period, or those with its parts."""
+    free = [column for column in table.columns if column not in taken and not _is_label(column)]
+    if table.headers:
+        chosen = (*table.headers, *(table.named(options.date, "--date") or _missing_part(table.headers, free)))
+    else:
+        chosen = table.named(options.date, "--date") or _find(table, free)
+    if len(chosen) > 1 and any(words.FISCAL.within(column.name) for column in chosen):
+        raise InputError(
+            f"{table.name}: the years are fiscal years, so the calendar year of each month is not known. "
+            "Add a column with the calendar month, such as 2024-03, and name it with --date."
+        )
+    return chosen
+
+
+def holds_periods(column: Column) -> bool:
+    return column.mostly(Kind.PERIOD) and not _is_label(column)
+
+
+def is_calendar(column: Column) -> bool:
+    """It describes the period, as a weekday or a week's number does, and is neither a label nor a count."""
+    return holds_periods(column) or _names_only(column, _CALENDAR) or _holds_numbered_periods(column)
+
+
+def _is_label(column: Column) -> bool:
+    """Morocco's MAR is no month, nor an age band a date."""
+    return (words.ORIGIN | words.BREAKDOWN).within(column.name) and not words.TIME.within(column.name)
+
+
+def _names_only(column: Column, unit: Words) -> bool:
+    """`Week` and `Week no.`, but not `Arrivals per week`."""
+    parts = [part for part in fold(column.name).split() if part not in _QUALIFIERS.phrases]
+    return bool(parts) and all(part in unit.phrases for part in parts)
+
+
+def _holds_numbered_periods(column: Column) -> bool:
+    def is_period(cell: Cell) -> bool:
+        text = as_text(cell)
+        return bool(dates.written(text) or (text.replace(".", "", 1).isdecimal() and dates.from_number(float(text))))
+
+    says_when = words.DATE.within(column.name) and not words.DERIVED.are(column.name.casefold().removesuffix("stamp"))
+    named = says_when or _names_only(column, words.TIME | words.YEAR | words.END)
+    return named and column.mostly(Kind.NUMBER, Kind.PERIOD) and column.mostly_such(is_period)
+
+
+def _year(columns: Sequence[Column]) -> Column | None:
+    years = [column for column in columns if column.mostly_such(dates.is_year)]
+    named = [column for column in years if words.YEAR.within(column.name) or words.FISCAL.within(column.name)]
+    named.sort(key=lambda column: words.FISCAL.within(column.name))
+    unnamed = [column for column in years if column.name.startswith("column ") or words.TIME.are(column.name)]
+    return next(iter(named or unnamed), None)
+
+
+def _within_year(columns: Sequence[Column]) -> tuple[Column, ...]:
+    """Month and day, or week, or month."""
+
+    def numbered(unit: Words) -> Column | None:
+        fitting = (column for column in columns if _names_only(column, unit) and column.mostly(Kind.NUMBER))
+        return next((column for column in fitting if not _holds_numbered_periods(column)), None)
+
+    named = max(
+        (column for column in columns if column.mostly(Kind.YEARLESS)), key=lambda c: len(c.cells), default=None
+    )
+    month, week, day = numbered(words.MONTH) or named, numbered(words.WEEK), numbered(words.DAY)
+    if month and day:
+        return month, day
+    finest = week or (named if named and month and len(named.cells) > len(month.cells) else month)
+    return (finest,) if finest else ()
+
+
+def _missing_part(headers: Sequence[Column], columns: Sequence[Column]) -> tuple[Column, ...]:
+    """Months across with years down the side, or the other way round."""
+    if len(headers) > 1:
+        return ()
+    if headers[0].name == "year":
+        return _within_year(columns)
+    year = _year(columns)
+    return (year,) if year and headers[0].mostly(Kind.YEARLESS) else ()
+
+
+def _find(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
+    whole = [column for column in columns if holds_periods(column) or _holds_numbered_periods(column)]
+    whole.sort(
+        key=lambda column: (
+            words.REPORT.within(column.name),
+            not holds_periods(column),
+            -len(column.cells),
+            words.END.within(column.name),
+        )
+    )
+    year, rest = _year(columns), _within_year(columns)
+    parts = (year, *rest) if year and rest else ()
+    if parts and not (whole and all(determines(whole[:1], part) for part in parts)):
+        chosen: tuple[Column, ...] = parts
+    elif whole:
+        chosen = (whole[0],)
+    elif year or rest:
+        return (year,) if year else rest[:1]  # The timeline says what these lack.
+    else:
+        raise InputError(
+            f"{table.name}: no column holds periods such as 2024-03-04, 2024-W10 or March 2024. "
+            f"Name the column with --date. The columns are {listed(column.name for column in table.columns)}."
+        )
+    # Footnotes and totals have no period, and must not count against a second column that only repeats it.
+    dated = ~chosen[0].has(Kind.BLANK, Kind.TEXT)
+    given = [column.take(dated) for column in chosen] if len(whole) + bool(parts) > 1 else []
+    for other in whole:
+        if other not in chosen and not determines(given, other.take(dated)):
+            own = ",".join(column.name for column in chosen)
+            raise InputError(
+                f'{table.name}: both "{own}" and "{other.name}" hold dates. Name the period with --date "{own}". '
+                f'If the file stacks reports and the latest should win, add --published "{other.name}".'
+            )
+    return chosen

@@ -1,0 +1,157 @@
+"""One cell as a day, a week or a month. What only a whole column can settle is left open for `timeline`."""
+
+import re
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Literal
+
+from forenote.core import periods
+from forenote.core.countries import fold
+from forenote.core.periods import Frequency
+from forenote.ingest.tables import words
+from forenote.ingest.tables.counts import Cell, as_text
+from forenote.ingest.tables.months import is_weekday, month_number
+
+Order = Literal["dmy", "mdy", "ymd"]
+
+YEARS = range(1950, 2100)
+SERIALS = range(29_221, 73_051)
+"""A spreadsheet's numbers for the days of 1980 to 2099."""
+
+_FOOTNOTE = re.compile(r" ?([*†]+|[(\[](p|r|e|provisional|note \d+|\d)[)\]])$", re.IGNORECASE)
+_CLOCK = re.compile(r"(,? |T)\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)?$", re.IGNORECASE)
+_RANGE = re.compile(r" (?:-|–|to|bis|au|al) |–")
+_TOKEN = re.compile(r"\d+|[^\W\d_]+")
+_WEEK_WORDS = words.WEEK.phrases | {"w", "cw", "s", "sem", "v"}
+_FILLERS = frozenset(("st", "nd", "rd", "th", "er", "de", "del", "of", "r", "du"))
+
+
+@dataclass(frozen=True)
+class Written:
+    """A period's parts as a cell gives them. They need not make a real date."""
+
+    span: Frequency
+    parts: tuple[int, int, int]
+    """Year, month or week, and day; or, if `orders` is set, three numbers as they stand."""
+    month_name: str = ""
+    orders: tuple[Order, ...] = ()
+
+    def first_day(self, order: Order = "dmy", language: str = "en") -> int | None:
+        """The period it starts on, or None if there is no such date."""
+        year, month, day = self.parts
+        if self.orders:
+            year, month, day = (self.parts[order.index(part)] for part in "ymd")
+        if self.month_name:
+            month = month_number(self.month_name, language) or 0
+        if year < 100:
+            year += 2000 if year < 70 else 1900
+        if year not in YEARS or (self.orders and order not in self.orders):
+            return None
+        try:
+            found = date.fromisocalendar(year, month, 1) if self.span is Frequency.WEEK else date(year, month, day)
+        except ValueError:
+            return None
+        return periods.from_date(found)
+
+
+def parse_period(cell: Cell, order: Order = "dmy") -> tuple[int, Frequency] | None:
+    """A single cell's period, and what it spans as written. A week given by a date comes out as a day."""
+    found = written(cell)
+    first = found.first_day(order) if found else None
+    return None if found is None or first is None else (first, found.span)
+
+
+def written(cell: Cell, weeks: bool = False) -> Written | None:
+    """What a cell says, if it has the shape of a period. With `weeks`, `2024-05` is a week and not a month."""
+    text = as_text(cell)
+    if len(text) > 60:
+        return None
+    text = _CLOCK.sub("", _FOOTNOTE.sub("", text))
+    if len(ends := _RANGE.split(text)) == 2 and (start := written(ends[0], weeks)) and written(ends[1], weeks):
+        return start
+    tokens = _TOKEN.findall(fold(text))
+    numbers = [token for token in tokens if token.isdecimal()]
+    names = [token for token in tokens if not token.isdecimal() and token not in _FILLERS]
+    if not 1 <= len(numbers) <= 3 or len(names) > 2 or max(map(len, numbers)) > 8:
+        return None
+    if not names:
+        return _in_digits(text, numbers, weeks) if tokens[0].isdecimal() else None
+    if len(names) == 1 and (names[0] in _WEEK_WORDS or names[0] == "m"):
+        span = Frequency.MONTH if names[0] == "m" else Frequency.WEEK
+        return _year_and_number(numbers, span)
+    if len(names) == 2 and is_weekday(names[0]):
+        names = names[1:]
+    if len(names) == 1 and len(numbers) == 3 and is_weekday(names[0]):
+        return _in_digits(text, numbers, weeks)
+    if len(names) == 1 and month_number(names[0]):
+        return _with_month_name(names[0], numbers, tokens[0].isdecimal())
+    return None
+
+
+def from_number(number: float, weeks: bool = False) -> Written | None:
+    """A number in a column of periods: 20240304, 202403, a spreadsheet's serial, or seconds since 1970."""
+    if not 0 < number < 4e9:
+        return None
+    whole = int(number)
+    if whole in SERIALS or whole > 3e8:
+        day = date(1899, 12, 30) + timedelta(whole) if whole in SERIALS else periods.to_date(whole // 86_400)
+        return Written(Frequency.DAY, (day.year, day.month, day.day))
+    if whole // 10_000 in YEARS:
+        return Written(Frequency.DAY, (whole // 10_000, whole // 100 % 100, whole % 100))
+    if whole // 100 in YEARS:
+        return Written(Frequency.WEEK if weeks else Frequency.MONTH, (whole // 100, whole % 100, 1))
+    return None
+
+
+def lacks_year(text: str) -> bool:
+    """`March`, `W05` or `4 Mar`: a period whose year stands elsewhere."""
+    return len(text) < 20 and any(map(str.isalpha, text)) and _completes(text)
+
+
+def is_year(cell: Cell) -> bool:
+    text = _FOOTNOTE.sub("", as_text(cell)).removesuffix(".0")
+    return len(text) == 4 and text.isdecimal() and int(text) in YEARS
+
+
+def is_longer_period(cell: Cell) -> bool:
+    """A year, half-year or quarter, which in a table of shorter periods is a total over time."""
+    return is_year(cell) or bool(re.fullmatch(r"(\d{4} ?)?[qth] ?[1-4]( \d{2,4})?", fold(as_text(cell))))
+
+
+def _completes(text: str) -> bool:
+    found = written(f"{_FOOTNOTE.sub('', text)} 2024")
+    return found is not None and found.parts[0] == 2024
+
+
+def _year_and_number(numbers: list[str], span: Frequency) -> Written | None:
+    if len(numbers) != 2:
+        return None
+    year, number = sorted(numbers, key=len, reverse=True)
+    return Written(span, (int(year), int(number), 1)) if len(year) == 4 and len(number) <= 2 else None
+
+
+def _in_digits(text: str, numbers: list[str], weeks: bool) -> Written | None:
+    if len(numbers) != 3:
+        return _year_and_number(numbers, Frequency.WEEK if weeks else Frequency.MONTH)
+    first, second, third = map(len, numbers)
+    parts = (int(numbers[0]), int(numbers[1]), int(numbers[2]))
+    if second > 2 or ":" in text:
+        return None
+    if first == 4 and third <= 2:
+        return Written(Frequency.DAY, parts)
+    if first <= 2 and third == 4:
+        return Written(Frequency.DAY, parts, orders=("dmy", "mdy"))
+    if first <= 2 and third == 2:
+        return Written(Frequency.DAY, parts, orders=("dmy", "mdy", "ymd"))
+    return None
+
+
+def _with_month_name(name: str, numbers: list[str], number_first: bool) -> Written | None:
+    if len(numbers) == 1:
+        # `Mar-24` is how a spreadsheet shows a month, and `04-Mar` how it shows a day without its year.
+        is_month = len(numbers[0]) == 4 or (len(numbers[0]) == 2 and not number_first)
+        return Written(Frequency.MONTH, (int(numbers[0]), 0, 1), name) if is_month else None
+    if len(numbers) != 2:
+        return None
+    year, day = numbers if len(numbers[0]) == 4 else reversed(numbers)
+    return Written(Frequency.DAY, (int(year), 0, int(day)), name) if len(day) <= 2 and len(year) in (2, 4) else None

@@ -1,0 +1,130 @@
+"""A table's figures as arrays, before they are known to be one for each series and period."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from forenote.core.periods import Days
+from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
+from forenote.ingest.tables.counts import FLAGS, Count, Thousands, as_text, parse_count, quoted
+from forenote.ingest.tables.table import Column
+
+REJECTED = -1
+"""The status of a cell that was set aside. It holds its place, so that no zero is filled in there, until the end."""
+
+_REMARKS = FLAGS | {text: text for text in (*FLAGS.values(), "preliminary")}
+_STATUSES = {"partial": Status.PARTIAL, "incomplete": Status.PARTIAL, "implied": Status.IMPLIED}
+
+
+@dataclass(frozen=True, eq=False)
+class Entries:
+    series: Ints
+    period: Days
+    report: NDArray[np.int32]
+    """Reports are numbered from the oldest."""
+    value: Floats
+    status: NDArray[np.int8]
+    flag: NDArray[np.object_]
+    source: NDArray[np.int32]
+    """The table's entry that it came from."""
+
+    def take(self, which: Bools | Ints) -> "Entries":
+        return Entries(*(getattr(self, field.name)[which] for field in fields(self)))
+
+    def sorted(self) -> "Entries":
+        """By series, period and report."""
+        day = self.period - self.period.min()
+        key = (self.series * (int(day.max()) + 1) + day) * (int(self.report.max()) + 1) + self.report
+        return self if (np.diff(key) >= 0).all() else self.take(np.argsort(key, kind="stable"))
+
+    def observations(self, series: Sequence[Series]) -> Observations:
+        """They must be sorted, with one for each series and period."""
+        used = np.flatnonzero(np.bincount(self.series, minlength=len(series)))
+        row = self.series if len(used) == len(series) else np.searchsorted(used, self.series)
+        kept = tuple(series[at] for at in used.tolist())
+        return Observations(kept, row, self.period, self.value, self.status, self.flag)
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    """A column of counts, entry by entry."""
+
+    value: Floats
+    status: NDArray[np.int8]
+    flag: NDArray[np.object_]
+    problems: dict[int, str]
+    """For each distinct cell that was rejected, why."""
+
+
+def read_counts(column: Column, thousands: Thousands, whole_only: bool) -> Figures:
+    """With `whole_only`, a stray fraction is rejected: it is most often 1.234 that a spreadsheet took for a decimal."""
+    counts, problems = [], {}
+    for at, cell in enumerate(column.cells):
+        try:
+            counts.append(parse_count(cell, thousands))
+        except ValueError as error:
+            problems[at] = str(error)
+            counts.append(Count(np.nan, Status.MISSING))
+    value = np.array([count.value for count in counts])
+    status = np.array([count.status for count in counts], np.int8)
+    fraction = np.abs(value - value.round()) > 1e-6
+    whole = ~fraction & ~np.isnan(value)
+    if whole_only and fraction.any() and whole.any():
+        rare = column.uses[fraction].sum() <= 0.1 * column.uses[whole].sum()
+        if rare or value[fraction].max() * 20 < np.median(value[whole]):
+            reason = "is a fraction among whole counts (--thousands none keeps it)"
+            problems |= {at: f"{quoted(column.cells[at])} {reason}" for at in np.flatnonzero(fraction).tolist()}
+    value[list(problems)], status[list(problems)] = np.nan, REJECTED
+    flag = np.array([count.flag for count in counts], object)
+    return Figures(value[column.codes], status[column.codes], flag[column.codes], problems)
+
+
+def with_remarks(figures: Figures, remarks: Sequence[Column]) -> Figures:
+    """Take over what a column of notes says in a word that Forenote knows, such as `provisional` or `partial`."""
+    status, flag = figures.status, figures.flag
+    for column in remarks:
+        said = [as_text(cell).casefold().rstrip(".") for cell in column.cells]
+        flags = np.array([_REMARKS.get(text, "") for text in said], object)[column.codes]
+        flag = np.where(flag == "", flags, flag)
+        stated = np.array([_STATUSES.get(text, Status.OK) for text in said], np.int8)[column.codes]
+        status = np.where((status == Status.OK) & ((stated != Status.IMPLIED) | (figures.value == 0)), stated, status)
+        withheld = np.array([text in ("withheld", "c", "confidential", "suppressed") for text in said])[column.codes]
+        status = np.where(withheld & (status == Status.MISSING), np.int8(Status.WITHHELD), status)
+    return replace(figures, status=status, flag=flag)
+
+
+def settle_repeats(entries: Entries) -> tuple[Entries, Entries, int]:
+    """Leave one entry for each series, period and report. Also gives those that disagree, and how many agreed.
+
+    A blank beside a figure is no disagreement: a country's two spellings each have a row, and one of them is empty.
+    """
+    entries = entries.sorted()
+    begins = np.ones(len(entries.series), bool)
+    begins[1:] = (np.diff(entries.series) != 0) | (np.diff(entries.period) != 0) | (np.diff(entries.report) != 0)
+    if begins.all():
+        return entries, entries.take(~begins), 0
+    group = np.cumsum(begins) - 1
+    repeated = np.flatnonzero(np.bincount(group)[group] > 1)
+    said = np.where(entries.status == Status.WITHHELD, -1.0, entries.value)[repeated]
+    grouped = pd.Series(said).groupby(group[repeated])
+    disagree = repeated[(grouped.transform("nunique").to_numpy() > 1) & ~np.isnan(said)]
+    agreeing = int((grouped.count() - 1).clip(lower=0)[grouped.nunique() == 1].sum())
+
+    chosen = np.flatnonzero(begins)
+    for better in (repeated[entries.status[repeated] == REJECTED], repeated[~np.isnan(said)]):
+        chosen[group[better]] = better
+    settled = entries.take(chosen)
+    settled.value[group[disagree]], settled.status[group[disagree]] = np.nan, REJECTED
+    return settled, entries.take(disagree), agreeing
+
+
+def latest(entries: Entries) -> Entries:
+    """Of sorted entries, each series' and period's from the latest report that has a usable one."""
+    begins = np.ones(len(entries.series), bool)
+    begins[1:] = (np.diff(entries.series) != 0) | (np.diff(entries.period) != 0)
+    chosen, usable = np.flatnonzero(begins), np.flatnonzero(entries.status != REJECTED)
+    np.maximum.at(chosen, (np.cumsum(begins) - 1)[usable], usable)
+    return entries.take(chosen)

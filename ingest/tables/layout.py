@@ -1,0 +1,98 @@
+"""Where the table lies on a sheet: its header among titles and footnotes, and the rows that hold figures."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from forenote.core.errors import InputError
+from forenote.core.records import Bools, Ints
+from forenote.ingest.tables.counts import as_text
+from forenote.ingest.tables.grid import Grid, Kind
+from forenote.ingest.tables.table import Column, column_letter, combine
+
+TOP = 60
+"""A header is looked for among this many rows that are not empty."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """A grid, and what the search for its table needs again and again."""
+
+    grid: Grid
+    name: str
+
+    @cached_property
+    def kinds(self) -> NDArray[np.int8]:
+        return self.grid.kinds[self.grid.codes]
+
+    @cached_property
+    def filled(self) -> Ints:
+        """The rows that are not empty."""
+        return np.flatnonzero(self.grid.codes.any(axis=1))
+
+    def texts(self, row: int) -> list[str]:
+        return [as_text(cell) for cell in self.grid.row(row)]
+
+    def below(self, row: int) -> Ints:
+        return self.filled[np.searchsorted(self.filled, row, "right") :]
+
+    def above(self, row: int) -> int | None:
+        """The row directly above, unless it is empty."""
+        return row - 1 if row > 0 and self.grid.codes[row - 1].any() else None
+
+    def has_figure(self, rows: Ints, columns: Ints) -> Bools:
+        kinds = self.kinds[rows][:, columns]
+        return np.asarray(((kinds == Kind.NUMBER) | (kinds == Kind.MARK)).any(axis=1))
+
+    def without_repeats(self, rows: Ints, header: int) -> Ints:
+        """Pasted pages and joined files repeat their header."""
+        return rows[(self.grid.codes[rows] != self.grid.codes[header]).any(axis=1)]
+
+    def second_table(self, row: int) -> InputError:
+        return InputError(
+            f"{self.name}: a second table, with another header, begins at row {row + 1}. "
+            "Give each table a sheet or a file of its own, or join them under one header."
+        )
+
+
+def spread(texts: Sequence[str]) -> list[str]:
+    """A header that spans several columns is stored in the first of them alone."""
+    carried: list[str] = []
+    for text in texts:
+        carried.append(text or (carried[-1] if carried else ""))
+    return carried
+
+
+def unique_names(names: Sequence[str], columns: Sequence[int]) -> list[str]:
+    """Columns without a name, or with the same one, are told apart by their letters."""
+    uses = Counter(names)
+    return [
+        name if name and uses[name] == 1 else f"{name or 'column'} {column_letter(at)}"
+        for name, at in zip(names, columns, strict=True)
+    ]
+
+
+def fill_outline(columns: Sequence[Column], keys: Sequence[Column]) -> tuple[list[Column], list[str]]:
+    """Repeat a year or label that, as in merged cells and pivot tables, is written only where it changes.
+
+    A blank can also be a label of its own, so a column is filled only if that makes no more rows alike.
+    """
+    filled: dict[Column, Column] = {}
+    for column in keys:
+        blank = column.has(Kind.BLANK)
+        if not len(blank) or blank[0] or 3 * blank.sum() < len(blank):
+            continue
+        if ((column.codes[1:] == column.codes[:-1]) & ~blank[1:]).any():
+            continue
+        candidate = column.take(np.maximum.accumulate(np.where(blank, 0, np.arange(len(blank)))))
+        others = [filled.get(other, other).codes for other in keys if other is not column]
+        before, after = (combine([*others, one.codes], len(blank))[1] for one in (column, candidate))
+        written_once = len(candidate.cells) == (~blank).sum()
+        if after > before or (after == before and written_once):
+            filled[column] = candidate
+    notes = [f'Blank cells under "{column.name}" repeat the cell above.' for column in filled]
+    return [filled.get(column, column) for column in columns], notes

@@ -1,0 +1,148 @@
+"""Tables with a row for each period."""
+
+from collections import Counter
+
+import numpy as np
+
+from forenote.core.errors import InputError
+from forenote.core.records import Ints
+from forenote.ingest.reading import Reject
+from forenote.ingest.tables import dates, words
+from forenote.ingest.tables.grid import Kind
+from forenote.ingest.tables.layout import TOP, Sheet, fill_outline, spread, unique_names
+from forenote.ingest.tables.table import Column, Table, plural
+
+_DATED = (Kind.PERIOD, Kind.YEARLESS)
+
+
+def long_table(sheet: Sheet) -> Table:
+    """The rows under the header. A file without a header gets columns named by their letters."""
+    dated, numeric = _figure_columns(sheet)
+    figures = np.concatenate([dated, numeric])
+    start = _first_data_row(sheet, dated, numeric)
+    header = _header_row(sheet, start, figures)
+    rows = sheet.filled[sheet.filled >= start] if header is None else sheet.without_repeats(sheet.below(header), header)
+    names = [""] * sheet.kinds.shape[1] if header is None else _names(sheet, header, start, figures)
+
+    holds_data = np.isin(sheet.kinds[rows][:, figures], (Kind.NUMBER, *_DATED)).any(axis=1)
+    if header is not None:
+        _refuse_second_table(sheet, rows, rows[holds_data], figures, header)
+    rows, skipped = rows[holds_data], int((~holds_data).sum())
+    rows, rejects = _without_broken_rows(sheet, rows, names)
+    if not len(rows):
+        raise _no_table(sheet)
+
+    used = [at for at, name in enumerate(names) if name or sheet.grid.codes[rows, at].any()]
+    titles = unique_names([names[at] for at in used], used)
+    columns = [
+        Column.from_grid(title, sheet.grid, sheet.grid.codes[rows, at]) for title, at in zip(titles, used, strict=True)
+    ]
+    columns, notes = fill_outline(columns, [column for column in columns if _is_key(column)])
+    if header is None:
+        notes.append("There is no header, so the columns are named by their letters.")
+    elif header != sheet.filled[0]:
+        notes.append(f"The header is row {header + 1}.")
+    if skipped:
+        notes.append(f"Skipped {plural(skipped, 'row')} with neither a period nor a figure.")
+    return Table(sheet.name, tuple(columns), (rows + 1).astype(np.int32), notes=tuple(notes), rejects=rejects)
+
+
+def _no_table(sheet: Sheet) -> InputError:
+    return InputError(
+        f"{sheet.name}: holds no rows of figures. A table needs a header, periods such as 2024-03-04 or "
+        "March 2024, and counts, with commas, semicolons or tabs between them."
+    )
+
+
+def _figure_columns(sheet: Sheet) -> tuple[Ints, Ints]:
+    """The columns that mostly hold periods, and those that mostly hold numbers."""
+    kinds = sheet.kinds[sheet.filled[:: max(1, len(sheet.filled) // 5000)]]
+    is_dated, is_number = np.isin(kinds, _DATED), kinds == Kind.NUMBER
+    telling = (is_dated | is_number).any(axis=1) & ((kinds != Kind.BLANK).sum(axis=1) > 1)
+    dated, numbers, texts = (flags[telling].sum(axis=0) for flags in (is_dated, is_number, kinds == Kind.TEXT))
+    return np.flatnonzero(dated > np.maximum(numbers, texts)), np.flatnonzero(numbers > np.maximum(dated, texts))
+
+
+def _first_data_row(sheet: Sheet, dated: Ints, numeric: Ints) -> int:
+    """Lines above a table hold a date or a number, as in `Exported, 2024-03-04`, but seldom both in the right place."""
+    top = sheet.filled[:TOP]
+    kinds = sheet.kinds[top]
+    periods = np.isin(kinds[:, dated], _DATED).sum(axis=1)
+    numbers = np.isin(kinds[:, numeric], (Kind.NUMBER, Kind.MARK)).sum(axis=1)
+    for fits in ((periods > 0) & (numbers > 0), periods + numbers > 1, periods + numbers > 0):
+        if fits.any():
+            return int(top[fits.argmax()])
+    raise _no_table(sheet)
+
+
+def _header_row(sheet: Sheet, start: int, figures: Ints) -> int | None:
+    """Of the rows of text above the data, the one that names most columns."""
+    used = sheet.grid.codes[start : start + 5000].any(axis=0)
+
+    def merit(row: int) -> tuple[int, bool, int]:
+        names_time = any((words.TIME | words.YEAR).within(text) for text in sheet.texts(row))
+        return int(np.count_nonzero(sheet.grid.codes[row, used])), names_time, row
+
+    candidates = [
+        row
+        for row in sheet.filled[sheet.filled < start].tolist()
+        if not np.isin(sheet.kinds[row, figures], (Kind.NUMBER, Kind.PERIOD)).any()
+        and (merit(row)[0] > 1 or sheet.grid.codes[row, figures[-1]])
+    ]
+    return max(candidates, key=merit, default=None)
+
+
+def _names(sheet: Sheet, header: int, start: int, figures: Ints) -> list[str]:
+    """Where the header alone leaves columns unnamed or alike, it is one of two rows: `Sea` over `Men`, `Women`."""
+    names = sheet.texts(header)
+    needed = [names[at] for at in figures.tolist()]
+    if all(needed) and max(Counter(needed).values()) == 1:
+        return names
+    if header + 1 < start and sheet.grid.codes[header + 1].any():
+        upper, lower = names, sheet.texts(header + 1)
+    elif (above := sheet.above(header)) is not None and np.count_nonzero(sheet.grid.codes[above, 1:]):
+        upper, lower = sheet.texts(above), names
+    else:
+        return names
+    return [
+        f"{group} {name}".strip() if name and not words.TIME.within(name) else name or own
+        for own, group, name in zip(upper, spread(upper), lower, strict=True)
+    ]
+
+
+def _refuse_second_table(sheet: Sheet, rows: Ints, data: Ints, figures: Ints, header: int) -> None:
+    if not len(data) or len(figures) < 2:
+        return
+    between = np.setdiff1d(rows[(rows > data[0]) & (rows < data[-1])], data, assume_unique=True)
+    own = [text.casefold() for text in sheet.texts(header)]
+    for row in between[(sheet.kinds[between][:, figures] == Kind.TEXT).all(axis=1)].tolist():
+        texts = [text.casefold() for text in sheet.texts(row)]
+        if texts != own and any(map((words.TIME | words.YEAR).within, texts)):
+            raise sheet.second_table(row)
+
+
+def _without_broken_rows(sheet: Sheet, rows: Ints, names: list[str]) -> tuple[Ints, tuple[Reject, ...]]:
+    """In text, `1,234` without quotation marks spills into a column that has no header."""
+    problems: dict[int, str] = {}
+    if not sheet.grid.sheet and any(names):
+        beyond = max(at for at, name in enumerate(names) if name) + 1
+        spilt = (sheet.kinds[rows, beyond:] == Kind.NUMBER).any(axis=1)
+        problems = dict.fromkeys(rows[spilt].tolist(), "more cells than the header has: is a separator in a number?")
+        if len(rows) and 2 * len(problems) > len(rows):
+            raise InputError(
+                f"{sheet.name}: most rows, from row {min(problems) + 1}, have more cells than the header. "
+                "Name every column, and put numbers such as 1,234 in quotation marks."
+            )
+    if sheet.grid.cut_short and len(rows) and rows[-1] == len(sheet.kinds) - 1:
+        problems[int(rows[-1])] = "the file ends in the middle of this row"
+    rejects = tuple(Reject(f"row {row + 1}", reason) for row, reason in problems.items())
+    return rows[~np.isin(rows, list(problems))], rejects
+
+
+def _is_key(column: Column) -> bool:
+    """It says which period or series a row is about."""
+    if column.mostly(Kind.NUMBER):
+        return (words.YEAR | words.MONTH).are(column.name) or (
+            column.name.startswith("column ") and column.mostly_such(dates.is_year)
+        )
+    return column.mostly(Kind.TEXT, *_DATED) and not words.REMARK.within(column.name)

@@ -1,0 +1,232 @@
+"""From a long table to its series and their figures, with every cell that was set aside named."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from forenote.core import periods
+from forenote.core.errors import InputError
+from forenote.core.periods import Frequency
+from forenote.core.records import Bools, Ints, Series, Status
+from forenote.ingest.reading import Reject
+from forenote.ingest.tables import limits, words
+from forenote.ingest.tables.counts import quoted, thousands_mark
+from forenote.ingest.tables.date_columns import holds_periods, period_columns, report_columns
+from forenote.ingest.tables.entries import Entries, read_counts, settle_repeats, with_remarks
+from forenote.ingest.tables.grid import Kind
+from forenote.ingest.tables.labels import merge_spellings
+from forenote.ingest.tables.options import TableOptions
+from forenote.ingest.tables.reports import Reports, read_reports
+from forenote.ingest.tables.roles import Roles, assign_roles
+from forenote.ingest.tables.table import Column, Table, combine, first_of_each, listed, plural
+from forenote.ingest.tables.timeline import NO_DAY, Timeline, join_parts, read_timeline
+from forenote.ingest.tables.wide import MEASURE, SEVERAL
+
+_TOLERATED = 0.2
+"""Past this share of bad cells, and more than ten, the table was probably misunderstood and none of it loads."""
+
+Problem = tuple[int, str]
+"""An entry of the table, and why it was set aside."""
+
+
+@dataclass(frozen=True, eq=False)
+class Parsed:
+    table: Table
+    series: list[Series]
+    """In the order of their labels, with all label columns."""
+    kept: tuple[str, ...]
+    """The label columns that remain after summing."""
+    entries: Entries
+    """Sorted, with one for each series, period and report."""
+    reports: Reports
+    problems: list[Problem]
+    notes: list[str]
+
+    def rejects(self, report: int | None = None) -> tuple[Reject, ...]:
+        own = (
+            Reject(self.table.where(entry), reason)
+            for entry, reason in self.problems
+            if report is None or self.reports.number[entry] == report
+        )
+        return (*self.table.rejects, *own)
+
+
+def parse_table(table: Table, options: TableOptions, dataset: str) -> Parsed:
+    published = report_columns(table, options)
+    parts = period_columns(table, options, published)
+    when = join_parts(parts)
+    timeline = read_timeline(when, _with_stated_frequency(table, options), table.name)
+    period = timeline.period[when.codes]
+    reports = read_reports(table, published, options.date_order)
+    moment = (period - NO_DAY) * len(reports.published_at) + reports.number
+    roles = assign_roles(table, options, (*parts, *published), moment)
+    notes = [_summary(table, parts, roles), *table.notes, *timeline.notes]
+
+    usable, problems = _usable(roles, parts, when, timeline, notes)
+    ahead = np.zeros(len(period), bool)
+    if reports.day is not None:
+        undated = usable & (reports.day == NO_DAY)
+        problems += [(entry, "the report has no date that can be read") for entry in np.flatnonzero(undated).tolist()]
+        usable &= ~undated
+        ahead = usable & (period > reports.day)
+    if ahead.any():
+        notes.append(f"Dropped {plural(int(ahead.sum()), 'row')} for periods after the date of their report.")
+    source = np.flatnonzero(usable & ~ahead).astype(np.int32)
+    if not len(source):
+        raise _unusable(table, problems, roles)
+
+    labels = []
+    for column in roles.labels:
+        merged, said = merge_spellings(column)
+        labels.append(merged)
+        notes += said
+    indicator = options.value[0] if table.figures and options.value else None
+    series, position = _series(table, roles, labels, source, Series(dataset, indicator or "", timeline.frequency))
+
+    thousands = options.thousands or thousands_mark((cell for one in roles.counts for cell in one.cells), table.name)
+    if thousands != "none" and not options.thousands:
+        notes.append(f'"{thousands}" stands between thousands.')
+    figures = []
+    for column in roles.counts:
+        read = with_remarks(read_counts(column, thousands, options.thousands is None), roles.remarks)
+        under = f' under "{column.name}"' if len(roles.counts) > 1 else ""
+        bad = np.flatnonzero(usable & np.isin(column.codes, list(read.problems)))
+        problems += [(entry, read.problems[column.codes[entry]] + under) for entry in bad.tolist()]
+        figures.append(read)
+
+    sources = np.tile(source, len(figures))
+    value, status, flag = (
+        np.concatenate([getattr(read, name)[source] for read in figures]) for name in ("value", "status", "flag")
+    )
+    del figures, read
+    entries = Entries(position, period[sources], reports.number[sources], value, status, flag, sources)
+    if reports.day is not None:
+        unfinished = periods.shift(timeline.frequency, entries.period, 1) > reports.day[sources]
+        status[unfinished & (status == Status.OK)] = Status.PARTIAL
+
+    entries, disagreeing, agreeing = settle_repeats(entries)
+    if len(disagreeing.series) > max(10, _TOLERATED * len(sources)):
+        raise _repeating(table, disagreeing, roles)
+    problems += _disagreements(table, disagreeing, timeline.frequency)
+    if agreeing:
+        notes.append(f"{plural(agreeing, 'figure')} repeated another for the same period, and counted once.")
+    if len(problems) > max(10, _TOLERATED * len(table.rows) * len(roles.counts)) or np.isnan(entries.value).all():
+        raise _unusable(table, problems, roles)
+    kept = (*(column.name for column in roles.kept), *([_measure(roles)] if len(roles.counts) > 1 else []))
+    return Parsed(table, series, kept, entries, reports, sorted(problems), notes)
+
+
+def _with_stated_frequency(table: Table, options: TableOptions) -> TableOptions:
+    """The output of `forenote read` has a column that says it."""
+    stated = [column.texts for column in table.columns if column.name.casefold() == "frequency"]
+    if options.frequency is None and stated and len(stated[0]) == 1 and stated[0][0] in tuple(Frequency):
+        return options.model_copy(update={"frequency": Frequency(stated[0][0])})
+    return options
+
+
+def _summary(table: Table, parts: Sequence[Column], roles: Roles) -> str:
+    said = [
+        (label, columns)
+        for label, columns in (
+            ("Period", [column for column in parts if column in table.columns]),
+            ("Counts", () if table.figures else roles.counts),
+            ("Labels", roles.kept),
+            ("Summed over", [column for column in roles.labels if column not in roles.kept]),
+            ("Not used", roles.unused),
+        )
+        if columns
+    ]
+    return " ".join(f"{label}: {listed(column.name for column in columns)}." for label, columns in said) or "No labels."
+
+
+def _usable(
+    roles: Roles, parts: Sequence[Column], when: Column, timeline: Timeline, notes: list[str]
+) -> tuple[Bools, list[Problem]]:
+    """The entries that have a period. Totals over time, footnotes and unused lines of a template are no fault."""
+    usable = timeline.period[when.codes] != NO_DAY
+    empty = np.logical_and.reduce([~column.has(Kind.NUMBER, Kind.MARK) for column in roles.counts])
+    if roles.labels:
+        usable &= ~(empty & np.logical_and.reduce([column.has(Kind.BLANK) for column in roles.labels]))
+    undated = timeline.period[when.codes] == NO_DAY
+    if not undated.any():
+        return usable, []
+    faulty = np.isin(when.codes, list(timeline.problems))
+    for column in (*parts, *roles.labels):
+        if column in parts or (faulty & ~when.has(Kind.PERIOD)).any():
+            faulty &= ~(column.where(words.is_total) & (~when.has(Kind.PERIOD) | (column in parts)))
+    if totals := int((undated & ~faulty & ~empty).sum()):
+        notes.append(f"Dropped {plural(totals, 'total')} over time.")
+    faulty &= ~empty | when.has(Kind.PERIOD)
+    return usable, [(entry, timeline.problems[when.codes[entry]]) for entry in np.flatnonzero(faulty).tolist()]
+
+
+def _measure(roles: Roles) -> str:
+    return MEASURE if all(column.name != MEASURE for column in roles.labels) else f"{MEASURE} column"
+
+
+def _series(
+    table: Table, roles: Roles, labels: Sequence[Column], source: Ints, blank: Series
+) -> tuple[list[Series], Ints]:
+    """The series in the order of their labels, and the position among them of each entry of each count column."""
+    key, count = combine((column.codes[source] for column in labels), len(source))
+    summed = len(roles.kept) < len(roles.labels)
+    limits.check_series(count * len(roles.counts), table.name, limits.MAX_SERIES * (4 if summed else 1))
+    limits.check_figures(len(source) * len(roles.counts), table.name)
+    first = source[first_of_each(key, count)]
+    pairs = [[(column.name, column.texts[code]) for code in column.codes[first].tolist()] for column in labels]
+    combinations = list(zip(*pairs, strict=True)) or [()]
+
+    if len(roles.counts) > 1:
+        indicator = SEVERAL
+        all_labels = [(*own, (_measure(roles), column.name)) for column in roles.counts for own in combinations]
+    else:
+        name = roles.counts[0].name
+        indicator, all_labels = blank.indicator or (SEVERAL if name.startswith("column ") else name), combinations
+    ranked = sorted(range(len(all_labels)), key=all_labels.__getitem__)
+    rank = np.argsort(ranked)
+    position = np.concatenate([rank[key + at * count] for at in range(len(roles.counts))])
+    return [replace(blank, indicator=indicator, labels=all_labels[at]) for at in ranked], position
+
+
+def _disagreements(table: Table, entries: Entries, frequency: Frequency) -> list[Problem]:
+    sets: dict[tuple[int, int, int], list[int]] = {}
+    for at, key in enumerate(
+        zip(entries.series.tolist(), entries.period.tolist(), entries.report.tolist(), strict=True)
+    ):
+        sets.setdefault(key, []).append(at)
+    problems = []
+    for (_, period, _), members in sets.items():
+        figures = " and ".join(
+            f"{'a withheld one' if np.isnan(entries.value[at]) else quoted(float(entries.value[at]))} in "
+            + table.where(entries.source[at])
+            for at in members[:3]
+        )
+        reason = f"different figures for {periods.label(frequency, period)}: {figures}"
+        problems += [(int(entries.source[at]), reason) for at in members]
+    return problems
+
+
+def _repeating(table: Table, entries: Entries, roles: Roles) -> InputError:
+    stamps = [column.name for column in roles.unused if holds_periods(column)]
+    if stamps:
+        remedy = f'If the file stacks reports and the latest should win, give --published "{stamps[0]}".'
+    elif roles.unused or len(roles.counts) > 1:
+        remedy = "If a column tells them apart, name it with --by, and the counts with --value."
+    else:
+        remedy = "Add the column that tells them apart, or add them up to one figure a period."
+    return InputError(
+        f"{table.name}: {len(entries.series):,} figures share their period and labels with a different one, as in "
+        f"{table.where(entries.source[0])} and {table.where(entries.source[1])}. {remedy} "
+        "Forenote takes aggregate counts, not a row for each person or event."
+    )
+
+
+def _unusable(table: Table, problems: Sequence[Problem], roles: Roles) -> InputError:
+    if not problems:
+        return InputError(f"{table.name}: there is no figure under {listed(column.name for column in roles.counts)}.")
+    examples = "; ".join(f"{table.where(entry)}: {reason}" for entry, reason in sorted(problems)[:3])
+    return InputError(
+        f"{table.name}: {plural(len(problems), 'cell')} cannot be read, too many to trust the rest ({examples}). "
+        "Mend them, or name the right columns with --date and --value."
+    )

@@ -1,0 +1,170 @@
+"""A table in long form: named columns of equal length, one entry for each row, or for each cell of a wide table."""
+
+import difflib
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from forenote.core.countries import fold
+from forenote.core.errors import InputError
+from forenote.core.records import Bools, Ints
+from forenote.ingest.reading import Reject
+from forenote.ingest.tables import words
+from forenote.ingest.tables.counts import Cell, as_text
+from forenote.ingest.tables.grid import Codes, Grid, Kind, kind_of
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    cells: list[Cell]
+    """Its distinct cells."""
+    kinds: NDArray[np.int8]
+    """Their kinds."""
+    codes: Codes
+    """Each entry's position in `cells`."""
+
+    @classmethod
+    def from_grid(cls, name: str, grid: Grid, codes: Codes) -> Self:
+        own, used = pd.factorize(codes)
+        return cls(name, [grid.cells[code] for code in used.tolist()], grid.kinds[used], own.astype(np.int32))
+
+    @classmethod
+    def from_cells(cls, name: str, cells: Sequence[Cell], codes: Codes | Ints) -> Self:
+        """The cells need not be distinct or all in use."""
+        position: dict[Cell, int] = {}
+        merged = np.array([position.setdefault(cell, len(position)) for cell in cells], np.int32)
+        own, used = pd.factorize(merged[codes])
+        distinct = list(position)
+        kept = [distinct[code] for code in used.tolist()]
+        return cls(name, kept, np.array([kind_of(cell) for cell in kept], np.int8), own.astype(np.int32))
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [as_text(cell) for cell in self.cells]
+
+    @cached_property
+    def uses(self) -> Ints:
+        """How many entries hold each distinct cell."""
+        return np.bincount(self.codes, minlength=len(self.cells))
+
+    def count(self, *kinds: Kind) -> int:
+        return int(self.uses[np.isin(self.kinds, kinds)].sum())
+
+    def mostly(self, *kinds: Kind) -> bool:
+        """More than half of the entries that say anything are of these kinds."""
+        return 2 * self.count(*kinds) > len(self.codes) - self.count(Kind.BLANK, Kind.MARK)
+
+    def mostly_such(self, test: Callable[[Cell], object]) -> bool:
+        """The same for a test, tried on an even sample of the distinct cells."""
+        telling = np.flatnonzero(self.kinds > Kind.MARK)
+        sample = telling[:: max(1, len(telling) // 500)]
+        passed = np.array([bool(test(self.cells[at])) for at in sample.tolist()], bool)
+        return bool(2 * self.uses[sample][passed].sum() > self.uses[sample].sum())
+
+    def has(self, *kinds: Kind) -> Bools:
+        """For each entry, whether it is of these kinds."""
+        found: Bools = np.isin(self.kinds, kinds)[self.codes]
+        return found
+
+    def where(self, test: Callable[[str], bool]) -> Bools:
+        """For each entry, whether its text passes."""
+        return np.array([test(text) for text in self.texts], bool)[self.codes]
+
+    def take(self, which: Bools | Ints) -> "Column":
+        own, used = pd.factorize(self.codes[which])
+        return Column(self.name, [self.cells[at] for at in used.tolist()], self.kinds[used], own.astype(np.int32))
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    """The file and sheet, as messages name them."""
+    columns: tuple[Column, ...]
+    rows: Codes
+    """Each entry's row, as a spreadsheet numbers it."""
+    headers: tuple[Column, ...] = ()
+    """Of a wide table: the parts of the period that stand above each figure."""
+    figures: Column | None = None
+    """Of a wide table: the figures."""
+    across: Codes | None = None
+    """Of a wide table: each entry's column, counted from 0."""
+    notes: tuple[str, ...] = ()
+    rejects: tuple[Reject, ...] = ()
+
+    def where(self, entry: int) -> str:
+        row = f"row {self.rows[entry]}"
+        return row if self.across is None else f"{row}, column {column_letter(int(self.across[entry]))}"
+
+    def named(self, names: Sequence[str], option: str) -> tuple[Column, ...]:
+        """The columns that an option names. Case and spacing do not matter, and a name may hold commas."""
+        found: list[Column] = []
+        while names:
+            runs = ((size, self._find(", ".join(names[:size]))) for size in range(len(names), 0, -1))
+            size, column = next(((size, column) for size, column in runs if column), (1, None))
+            if column is None:
+                known = [column.name for column in self.columns]
+                near = difflib.get_close_matches(names[0], known, n=1)
+                hint = f'Did you mean "{near[0]}"?' if near else f"The columns are {listed(known)}."
+                raise InputError(f'{self.name}: {option} names "{names[0]}", and there is no such column. {hint}')
+            found.append(column)
+            names = names[size:]
+        return tuple(dict.fromkeys(found))
+
+    def _find(self, name: str) -> Column | None:
+        exact = (column for column in self.columns if column.name == name)
+        alike = (column for column in self.columns if fold(column.name) == fold(name))
+        return next(exact, None) or next(alike, None)
+
+
+def is_derived(column: Column) -> bool:
+    """Its numbers are running totals, rates or changes. `Change of status` is a count, and never has a sign."""
+    signed = words.CHANGE.within(column.name) and any(re.match(r"[-+−]\d", text) for text in column.texts)
+    return signed or words.CHANGE.are(column.name) or words.DERIVED.within(column.name) or "%" in column.name
+
+
+def column_letter(at: int) -> str:
+    return (column_letter(at // 26 - 1) if at >= 26 else "") + chr(ord("A") + at % 26)
+
+
+def listed(names: Iterable[str], most: int = 12) -> str:
+    """Names in quotation marks, for a message."""
+    given = list(names)
+    more = f" and {len(given) - most:,} more" if len(given) > most else ""
+    return ", ".join(f'"{name}"' for name in given[:most]) + more
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def combine(columns: Iterable[Codes | Ints], size: int) -> tuple[Ints, int]:
+    """Number the distinct combinations of some codes in order of appearance, and say how many there are."""
+    key, distinct = np.zeros(size, np.int64), 1
+    for codes in columns:
+        base = int(codes.max(initial=0)) + 1
+        if distinct * base >= 2**62:
+            key, used = pd.factorize(key)
+            distinct = len(used)
+        key, distinct = key * base + codes, distinct * base
+    key, used = pd.factorize(key)
+    return key, len(used)
+
+
+def first_of_each(key: Ints, distinct: int) -> Ints:
+    """The first entry that has each key."""
+    first = np.zeros(distinct, np.int64)
+    first[key[::-1]] = np.arange(len(key))[::-1]
+    return first
+
+
+def determines(given: Sequence[Column], other: Column) -> bool:
+    """Entries that agree in the given columns agree in the other too."""
+    key, distinct = combine((column.codes for column in given), len(other.codes))
+    return bool((other.codes[first_of_each(key, distinct)][key] == other.codes).all())

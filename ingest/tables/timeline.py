@@ -1,0 +1,231 @@
+"""A column of periods as a whole: the order of day and month, and whether its rows are days, weeks or months."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from forenote.core import periods
+from forenote.core.errors import InputError
+from forenote.core.periods import Days, Frequency
+from forenote.core.records import Bools
+from forenote.ingest.tables import dates, words
+from forenote.ingest.tables.counts import Cell, as_text, quoted
+from forenote.ingest.tables.dates import Order, Written
+from forenote.ingest.tables.months import language_of
+from forenote.ingest.tables.options import TableOptions
+from forenote.ingest.tables.table import Column, combine, first_of_each
+
+NO_DAY = -(10**6)
+
+_IN_WORDS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
+_USUAL = 0.8
+"""The share of dates that must keep to a weekday, or a day of the month, for the others to count as slips."""
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    frequency: Frequency
+    period: Days
+    """For each distinct cell of the column, or NO_DAY."""
+    problems: dict[int, str]
+    """Why a cell has no period. One without a period or a problem is a total over time."""
+    notes: tuple[str, ...]
+
+
+def join_parts(parts: Sequence[Column]) -> Column:
+    """One column of periods from columns such as year and month."""
+    if len(parts) == 1:
+        return parts[0]
+    key, distinct = combine((part.codes for part in parts), len(parts[0].codes))
+    year = next((part for part in parts if part.mostly_such(dates.is_year)), None)
+    year = year or next((part for part in parts if words.YEAR.within(part.name)), parts[0])
+    rest = sorted((part for part in parts if part is not year), key=lambda part: words.DAY.within(part.name))
+    weeks = words.WEEK.within(rest[0].name)
+
+    def joined(entry: int) -> str:
+        first, *others = (part.texts[part.codes[entry]].removesuffix(".0") for part in (year, *rest))
+        if weeks and others[0].isdecimal():
+            return f"{first}-W{others[0]}"
+        if len(others) == 1 and dates.is_longer_period(others[0]):
+            return others[0]
+        return "-".join([first, *others]) if all(map(str.isdecimal, others)) else " ".join([*others, first]).strip()
+
+    name = ", ".join(part.name for part in parts)
+    return Column.from_cells(name, [joined(entry) for entry in first_of_each(key, distinct).tolist()], key)
+
+
+def read_days(column: Column, order: Order | None, name: str) -> tuple[Days, list[Written | None], Order | None]:
+    """Each distinct cell's first day or NO_DAY, what it says, and the order of day and month if that mattered."""
+    weeks = words.WEEK.within(column.name) and not words.MONTH.within(column.name)
+    found = [_written(cell, weeks) for cell in column.cells]
+    language = language_of(one.month_name for one in found if one and one.month_name)
+
+    def days(order: Order) -> Days:
+        firsts = (one.first_day(order, language) if one else None for one in found)
+        return np.array([NO_DAY if first is None else first for first in firsts], np.int64)
+
+    unordered = np.array([bool(one and one.orders) for one in found])
+    if not unordered.any():
+        return days("dmy"), found, None
+    if order is None:
+        order = _order({order: days(order)[unordered] for order in ("dmy", "mdy", "ymd")}, column, unordered, name)
+    return days(order), found, order
+
+
+def read_timeline(column: Column, options: TableOptions, name: str) -> Timeline:
+    day, found, order = read_days(column, options.date_order, name)
+    problems = {
+        at: _why_not(column.cells[at], found[at])
+        for at in np.flatnonzero(day == NO_DAY).tolist()
+        if not words.is_total(column.texts[at]) and not dates.is_longer_period(column.cells[at])
+    }
+    valid = day != NO_DAY
+    if not valid.any():
+        raise _no_periods(column, name)
+    spans = np.array([one.span if one else "" for one in found])
+    frequency = options.frequency or _frequency(day[valid], spans[valid], column.name, name)
+    if frequency is Frequency.MONTH and not options.frequency:
+        _refuse_longer_steps(day[valid], name)
+
+    notes = [f"Dates are read as {_IN_WORDS[order]}."] if order else []
+    period, fits = _on_calendar(day, spans, valid, frequency)
+    week_dates = options.week_dates or ("end" if words.END.within(column.name) else "start")
+    if frequency is Frequency.WEEK and week_dates == "end":
+        period = np.where(spans == Frequency.DAY, period - 6, period)
+        notes.append("The dates are the last days of their weeks. A week is named by its first day.")
+    for at in np.flatnonzero(valid & ~fits).tolist():
+        problems[at] = f"{quoted(column.cells[at])} is out of step with the other {frequency}s"
+    for at in np.flatnonzero(_strays(period, fits, frequency)).tolist():
+        problems[at], fits[at] = f"{quoted(column.cells[at])} lies years from all other periods", False
+    return Timeline(frequency, np.where(fits, period, NO_DAY), problems, tuple(notes))
+
+
+def _written(cell: Cell, weeks: bool) -> Written | None:
+    text = as_text(cell)
+    found = dates.written(text, weeks) if isinstance(cell, str) else None
+    if found is None and text.replace(".", "", 1).isdecimal():
+        return dates.from_number(float(text), weeks)
+    return found
+
+
+def _why_not(cell: Cell, found: Written | None) -> str:
+    if cell == "":
+        return "no period is given"
+    return f"{quoted(cell)} is not {'a date that exists' if found else 'a day, week or month'}"
+
+
+def _no_periods(column: Column, name: str) -> InputError:
+    if column.mostly_such(dates.is_longer_period):
+        return _too_long(name)
+    if column.mostly_such(lambda cell: dates.lacks_year(as_text(cell))):
+        return InputError(f"{name}: the periods have no year. Write it in each, as in March 2024, or add a column.")
+    return InputError(
+        f'{name}: "{column.name}" holds no periods that can be read. Write them as 2024-03-04, 2024-W10 or 2024-03, '
+        "or name the right columns with --date."
+    )
+
+
+def _too_long(name: str) -> InputError:
+    return InputError(f"{name}: the figures are quarterly or yearly. Forenote needs days, weeks or months.")
+
+
+def _order(readings: dict[Order, Days], column: Column, unordered: Bools, name: str) -> Order:
+    """The order under which the dates exist. Among several, only one that makes a long, regular calendar."""
+    texts = [column.texts[at] for at in np.flatnonzero(unordered).tolist()]
+    if not any("-" in text for text in texts):
+        del readings["ymd"]
+    failures = {order: int((days == NO_DAY).sum()) for order, days in readings.items()}
+    best = [order for order in readings if failures[order] == min(failures.values())]
+    chosen = readings[best[0]]
+    if len(best) == 1:
+        # A spreadsheet that swaps day and month where it can leaves dates of both kinds.
+        contrary = np.any([(days != NO_DAY) & (chosen == NO_DAY) for days in readings.values()], axis=0)
+        if contrary.sum() > len(texts) // 20:
+            raise InputError(
+                f'{name}: "{column.name}" mixes dates that put the day first with dates that put the month first, '
+                f"such as {quoted(texts[int(contrary.argmax())])}. Write them all one way, best as 2024-03-04."
+            )
+        return best[0]
+    differing = np.any([readings[order] != chosen for order in best], axis=0)
+    if not differing.any():
+        return best[0]
+    regular = [order for order in best if _regularity(readings[order]) > 0.9]
+    if len(texts) > 12 and len(regular) == 1 and sum(_regularity(readings[order]) > 0.2 for order in best) == 1:
+        return regular[0]
+    raise InputError(
+        f'{name}: the dates in "{column.name}" are ambiguous: {quoted(texts[int(differing.argmax())])} could have the '
+        "day or the month first. Give --date-order dmy or --date-order mdy (or ymd), or write them as 2024-03-04."
+    )
+
+
+def _regularity(days: Days) -> float:
+    """How fully the dates cover their span, as days, weeks or months."""
+    distinct = np.unique(days[days != NO_DAY])
+    steps = periods.ordinal(_spacing(distinct) or Frequency.DAY, distinct)
+    return len(np.unique(steps)) / float(np.ptp(steps) + 1) if len(distinct) else 0.0
+
+
+def _day_of_month(days: Days) -> Days:
+    """With all last days as one, since a month's figure may be dated on its last day."""
+    day: Days = days - periods.shift(Frequency.MONTH, days, 0)
+    return np.where(periods.shift(Frequency.MONTH, days, 1) == days + 1, 31, day)
+
+
+def _spacing(distinct: Days) -> Frequency | None:
+    """What sorted dates show by themselves."""
+    if len(distinct) < 2:
+        return None
+    steps = np.diff(distinct)
+    if np.median(steps) >= 28 and (steps >= 26).mean() >= _USUAL:
+        same_day = np.bincount(_day_of_month(distinct)).max() >= _USUAL * len(distinct)
+        if same_day or (len(steps) > 2 and np.isin(steps, range(26, 35)).all() and steps.max() > 28):
+            return Frequency.MONTH
+    if np.bincount(distinct % 7).max() >= _USUAL * len(distinct) and (steps == 7).any():
+        return Frequency.WEEK
+    return Frequency.DAY if (steps == 1).mean() >= 0.1 else None
+
+
+def _frequency(days: Days, spans: NDArray[np.str_], header: str, name: str) -> Frequency:
+    for frequency in (Frequency.MONTH, Frequency.WEEK):
+        if (spans == frequency).mean() > 0.5:
+            return frequency
+    distinct = np.unique(days)
+    if spacing := _spacing(distinct):
+        return spacing
+    for frequency, said in ((Frequency.WEEK, words.WEEK), (Frequency.MONTH, words.MONTH), (Frequency.DAY, words.DAY)):
+        if said.within(header):
+            return frequency
+    cause = "there is only one date" if len(distinct) == 1 else "the dates are not a day, a week or a month apart"
+    raise InputError(f"{name}: {cause}, so what a figure covers is ambiguous. Give --frequency day, week or month.")
+
+
+def _refuse_longer_steps(days: Days, name: str) -> None:
+    steps = np.diff(np.unique(periods.ordinal(Frequency.MONTH, days)))
+    if len(steps) > 1 and not (steps % 3).any():
+        raise _too_long(name)
+
+
+def _on_calendar(day: Days, spans: NDArray[np.str_], valid: Bools, frequency: Frequency) -> tuple[Days, Bools]:
+    """Each date's period, and whether it fits one."""
+    fits = valid & ((spans == frequency) | (spans == Frequency.DAY))
+    if frequency is Frequency.MONTH:
+        return periods.shift(frequency, day, 0), fits
+    if frequency is Frequency.WEEK and fits.any():
+        weekday = np.bincount(day[fits] % 7).argmax()
+        return day, fits & (day % 7 == weekday)
+    return day, fits
+
+
+def _strays(period: Days, fits: Bools, frequency: Frequency) -> Bools:
+    """A mistyped year at either end of a full calendar, which would stretch every series by years."""
+    distinct = np.unique(period[fits])
+    if len(distinct) < 12:
+        return np.zeros(len(period), bool)
+    runs = np.split(distinct, np.flatnonzero(np.diff(distinct) > 3 * 366) + 1)
+    main = max(runs, key=len)
+    full = len(main) > 0.8 * (np.ptp(periods.ordinal(frequency, main)) + 1)
+    if not full or len(distinct) - len(main) > 2:
+        return np.zeros(len(period), bool)
+    return fits & ~np.isin(period, main)
