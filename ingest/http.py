@@ -4,6 +4,7 @@ An address may hold a secret anywhere, so errors name the host alone and never r
 """
 
 import logging
+import re
 import ssl
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -34,6 +35,7 @@ TIMEOUTS_PER_DOWNLOAD = 6
 """A download that trickles is given up after this many time-outs' worth of time."""
 
 _PASSING = {408, 429, 500, 502, 503, 504}
+_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|body)\b", re.IGNORECASE)
 _REMEDIES = {
     401: "check the credentials",
     403: "it refuses this client or these credentials",
@@ -43,7 +45,7 @@ _REMEDIES = {
 }
 
 # urllib3 logs whole addresses.
-logging.getLogger("urllib3").propagate = False
+logging.getLogger("urllib3").setLevel(logging.ERROR)
 
 
 class FetchError(ForenoteError):
@@ -62,7 +64,6 @@ class Reply:
     body: bytes = field(repr=False)
     url: str = field(repr=False)
     """Where it came from, after redirects."""
-    content_type: str
     validators: dict[str, str]
     """Headers that make the next request conditional. Remember them once the body has been read well."""
 
@@ -106,7 +107,7 @@ class _Session(requests.Session):
         before, after = response.request.url, prepared_request.url
         if before.startswith("https:") and not after.startswith("https:"):
             raise FetchError(f"{host_of(before)} redirects from HTTPS to an unprotected address, which is not followed")
-        if self.should_strip_auth(before, after):
+        if self.should_strip_auth(before, after):  # type: ignore[no-untyped-call]
             for header in ("Authorization", *self.credentials):
                 prepared_request.headers.pop(header, None)
 
@@ -154,8 +155,12 @@ class Client:
         expect: Sequence[int] = (),
         limit: int = MAX_BYTES,
         attempts: int = ATTEMPTS,
+        page: bool = False,
     ) -> Reply:
-        """A whole reply with status 200, 304 if `validators` still hold, or one of `expect`. Else FetchError."""
+        """A whole reply with status 200, 304 if `validators` still hold, or one of `expect`. Else FetchError.
+
+        Unless a `page` is wanted, an empty reply or a web page is a fault, whatever its status says.
+        """
         host = host_of(url)
         if not host:
             raise FetchError("the address is not a valid http:// or https:// address")
@@ -163,7 +168,8 @@ class Client:
         attempt = 1
         while True:
             try:
-                return self._once(host, method, url, params, validators, accepted, limit)
+                reply = self._once(host, method, url, params, validators, accepted, limit)
+                return reply if page or reply.status != HTTPStatus.OK else _with_data(host, reply)
             except FetchError as error:
                 wait = timedelta(seconds=2 ** (attempt - 1)) if error.pause is None else error.pause
                 if not error.passing or attempt >= attempts or wait > LONGEST_WAIT:
@@ -182,17 +188,17 @@ class Client:
         limit: int,
     ) -> Reply:
         try:
+            follow = HTTPStatus.FOUND not in accepted
             with self._session.request(
-                method, url, params=params, headers=validators, timeout=self._timeout, stream=True
+                method, url, params, headers=validators, timeout=self._timeout, stream=True, allow_redirects=follow
             ) as response:
                 if response.status_code not in accepted:
                     raise self._refusal(host, response)
                 pairs = (("If-None-Match", "ETag"), ("If-Modified-Since", "Last-Modified"))
                 return Reply(
                     response.status_code,
-                    self._body(host, response, limit),
+                    b"" if response.is_redirect else self._body(host, response, limit),
                     response.url,
-                    response.headers.get("Content-Type", "").lower(),
                     {ask: response.headers[got] for ask, got in pairs if got in response.headers},
                 )
         except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
@@ -220,6 +226,15 @@ class Client:
             pause = RATE_LIMIT_PAUSE
         remedy = _REMEDIES.get(status, "the fault is on its side" if status >= 500 else "no data came")
         return FetchError(f"{host} answered HTTP {status}: {remedy}", status, passing=status in _PASSING, pause=pause)
+
+
+def _with_data(host: str, reply: Reply) -> Reply:
+    if not reply.body.strip():
+        raise FetchError(f"{host} sent an empty reply", reply.status)
+    if _PAGE.match(reply.body[:1000]):
+        cause = "it may be down for maintenance, want a login, or be blocked by a proxy"
+        raise FetchError(f"{host} sent a web page in place of data: {cause}", reply.status)
+    return reply
 
 
 def _retry_after(text: str, now: datetime) -> timedelta | None:

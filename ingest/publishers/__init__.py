@@ -1,13 +1,38 @@
 """Pure parsers from a publisher's bytes to a Reading, one module a publisher."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import PurePath
 
+from forenote.core.errors import InputError
+from forenote.ingest.publishers import cbp, eurostat, formats, frontex, gdelt, trends, uk, unhcr, wikimedia
 from forenote.ingest.reading import Reading
+from forenote.ingest.tables import loading
+from forenote.ingest.tables.options import TableOptions
 
-if TYPE_CHECKING:
-    from forenote.ingest.tables.options import TableOptions
+Parser = Callable[[bytes, str, TableOptions], Reading]
+
+_BY_CONTENT = (gdelt, trends, eurostat, cbp, wikimedia, unhcr, uk)
+"""Each has `matches`, which looks at little more than a file's start, and `parse`."""
+_BY_SHEET: dict[str, Parser] = {frontex.SHEET: frontex.parse_book, uk.DAILY: uk.parse_book}
 
 
-def recognise(data: bytes, name: str, options: "TableOptions", dataset: str | None) -> Reading | None:
+def recognise(data: bytes, name: str, options: TableOptions, dataset: str | None) -> Reading | None:
     """Read a downloaded file that is in a publisher's format. None for an ordinary table."""
+    if (parse := _parser_for(data)) is None:
+        return None
+    try:
+        return parse(data, dataset or PurePath(name.removesuffix(".gz")).stem, options)
+    except InputError as error:
+        raise InputError(f"{name}: {str(error).removeprefix(f'{formats.UNNAMED}: ')}") from error
+
+
+def _parser_for(data: bytes) -> Parser | None:
+    for publisher in _BY_CONTENT:
+        if publisher.matches(data):
+            parse: Parser = publisher.parse
+            return parse
+    if loading.is_workbook(data):
+        with suppress(InputError):  # the table reader says what is wrong with it
+            return next((_BY_SHEET[name] for name in formats.sheet_names(data) if name in _BY_SHEET), None)
     return None

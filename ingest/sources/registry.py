@@ -13,6 +13,17 @@ from forenote.ingest.sources.base import Source
 
 KINDS = {
     "file": "file.FileSource",
+    "url": "url.UrlSource",
+    "sql": "sql.SqlSource",
+    "eurostat": "eurostat.EurostatSource",
+    "frontex": "frontex.FrontexSource",
+    "uk-small-boats": "uk.SmallBoatsSource",
+    "unhcr": "unhcr.UnhcrSource",
+    "cbp": "cbp.CbpSource",
+    "gdelt": "gdelt.GdeltSource",
+    "trends": "trends.TrendsSource",
+    "trends-client": "trends_client.TrendsClientSource",
+    "wikimedia": "wikimedia.WikimediaSource",
 }
 """Each kind's module and class. A module is imported only when the settings use it."""
 

@@ -1,0 +1,209 @@
+"""Eurostat's monthly tables as JSON-stat, SDMX-CSV, TSV, or the CSV of its retired data browser.
+
+Dimensions are read by name, since their names and order have changed. An absent cell is unreported, never zero.
+"""
+
+import json
+import math
+import re
+from codecs import BOM_UTF8
+from collections.abc import Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from forenote.core import periods
+from forenote.core.errors import InputError
+from forenote.core.periods import Frequency
+from forenote.core.records import Series, Status
+from forenote.ingest.publishers.eurostat_notices import is_notice, raise_if_notice
+from forenote.ingest.publishers.figures import Figures
+from forenote.ingest.publishers.formats import first_line, format_of, records
+from forenote.ingest.reading import Reading
+from forenote.ingest.tables.options import TableOptions
+
+INDICATORS = {
+    "migr_asyappctzm": "Asylum applicants",
+    "migr_asytpfm": "Decisions granting temporary protection",
+    "migr_asytpsm": "Beneficiaries of temporary protection",
+}
+FLAGS = {
+    "b": "break in time series",
+    "c": "confidential",
+    "d": "definition differs",
+    "e": "estimated",
+    "f": "forecast",
+    "i": "imputed",
+    "m": "missing",
+    "n": "not significant",
+    "p": "provisional",
+    "r": "revised",
+    "s": "Eurostat estimate",
+    "u": "low reliability",
+    "z": "not applicable",
+}
+_TOTALS = (
+    r"TOTAL|T|Total|ASY_APP|Asylum applicant",
+    r"(EXT_)?EU28|European Union.*28.*|Extra-EU.?28.*",
+    r"(EXT_)?E[UA]\d\d.*|E[UA]|EFTA|European Union.*|Extra-EU.*|Euro area.*",
+    r"Y_LT18|Less than 18 years",
+)
+"""Values that sum others of their dimension, the widest first."""
+_BROWSER_HEAD = re.compile(
+    r'(?=.*\bTIME\b)(?=.*\bGEO\b)(?=.*\b(CITIZEN|UNIT)\b).*[,;]"?Value"?([,;]"?Flag and Footnotes"?)?'
+)
+_TSV_HEAD = re.compile(r"[\w,]+\\(TIME_PERIOD|time)\s")
+
+
+class NoData(InputError):
+    def __init__(self) -> None:
+        super().__init__("Eurostat's reply holds no figures: it answers so to a code that it does not know")
+
+
+def matches(data: bytes) -> bool:
+    head = first_line(data)
+    if head.startswith("{") and re.search(rb'"class"\s*:\s*"dataset"', data[:2000]):
+        return b'"ESTAT"' in data[:2000] + data[-20_000:]
+    sdmx = re.match(r'"?(DATAFLOW|STRUCTURE)\b', head) and "OBS_VALUE" in head and b"ESTAT:" in data[:4000]
+    return bool(sdmx or _TSV_HEAD.match(head) or _BROWSER_HEAD.fullmatch(head) or is_notice(data))
+
+
+@format_of("Eurostat")
+def parse(data: bytes, dataset: str, options: TableOptions, *, table: str = "") -> Reading:
+    """`table` is for a TSV file, which does not name its own."""
+    raise_if_notice(data)
+    head = first_line(data)
+    if _TSV_HEAD.match(head):
+        figures = _tsv(data, dataset, table, options)
+    else:
+        figures = _json_stat(data, dataset) if head.startswith("{") else _csv(data, dataset, options)
+    if not figures.has_numbers() and not figures.rejects:
+        raise NoData
+    figures.mark_incomplete_totals(figures.place)
+    return figures.reading(options)
+
+
+@format_of("Eurostat")
+def structure(data: bytes) -> tuple[str, list[str]]:
+    """From any JSON-stat reply: when the table last changed, and its dimensions in the order of an SDMX key."""
+    raise_if_notice(data)
+    reply = json.loads(data)
+    return str(reply["updated"]), [str(name) for name in reply["id"] if name != "time"]
+
+
+def _figures(dataset: str, table: str, dimensions: Sequence[str]) -> Figures:
+    """The indicator depends on the dimensions first, so that every format of one table gives the same series."""
+    named = {name.lower(): name for name in dimensions}
+    if not table and named.keys() & {"applicant", "asyl_app"}:
+        table = "migr_asyappctzm"
+    table = table.lower().partition("$")[0]
+    template = Series(dataset, INDICATORS.get(table, table or "Persons"), Frequency.MONTH)
+    credit = f"Eurostat, table {table}" if table else "Eurostat"
+    return Figures(
+        template,
+        credit,
+        dimensions,
+        origin=named.get("citizen"),
+        place=named.get("geo"),
+        totals=_TOTALS,
+        value_names=("OBS_VALUE", "Value", "values"),
+    )
+
+
+@lru_cache(maxsize=1024)
+def _month(text: str) -> int:
+    found = re.fullmatch(r"(\d{4})(?:-M|-|M)(\d\d)", text.strip())
+    if not found:
+        raise InputError(f'"{text[:20]}" is not a month: of Eurostat\'s tables, only the monthly ones can be watched')
+    return periods.parse(f"{found[1]}-{found[2]}")
+
+
+@lru_cache(maxsize=1024)
+def _words(flags: str) -> str:
+    """`bp`, `p|C` or, in an export with labels, the words themselves."""
+    parts = [part.strip().partition(":")[0].lower() for part in flags.split("|")]
+    words = [
+        word for part in parts for word in ([FLAGS.get(c, f"flag {c}") for c in part] if len(part) < 5 else [part])
+    ]
+    return ", ".join(dict.fromkeys(words))[:100]
+
+
+def _add(figures: Figures, where: str, key: tuple[str, ...], month: str, value: object, flags: str) -> None:
+    flag = _words(flags)
+    if "confidential" in flag and value in (None, "", ":"):
+        figures.add(where, key, _month(month), math.nan, Status.WITHHELD, flag)
+    else:
+        figures.add_cell(where, key, _month(month), value, flag)
+
+
+def _json_stat(data: bytes, dataset: str) -> Figures:
+    reply = json.loads(data)
+    names: list[str] = reply["id"]
+    codes = []
+    for name in names:
+        index = reply["dimension"][name]["category"]["index"]
+        codes.append(sorted(index, key=index.__getitem__) if isinstance(index, dict) else list(index))
+    if [len(one) for one in codes] != reply["size"]:
+        raise InputError("the dimensions of this JSON-stat reply do not match its sizes")
+    time, size = names.index("time"), math.prod(reply["size"])
+    figures = _figures(dataset, reply.get("extension", {}).get("id", ""), names[:time] + names[time + 1 :])
+    figures.published_at = datetime.strptime(reply["updated"], "%Y-%m-%dT%H:%M:%S%z")
+    values, flags = _sparse(reply["value"]), _sparse(reply.get("status") or {})
+    for cell in sorted(values.keys() | flags.keys()):
+        if not 0 <= cell < size:
+            raise InputError(f"cell {cell} lies outside the dimensions of this JSON-stat reply")
+        key, rest = [], cell
+        for one in reversed(codes):
+            rest, at = divmod(rest, len(one))
+            key.append(str(one[at]))
+        key.reverse()
+        month = key.pop(time)
+        _add(figures, f"cell {cell}", tuple(key), month, values.get(cell), flags.get(cell, ""))
+    return figures
+
+
+def _sparse(cells: dict[str, Any] | list[Any]) -> dict[int, Any]:
+    pairs = cells.items() if isinstance(cells, dict) else enumerate(cells)
+    return {int(at): cell for at, cell in pairs if cell is not None}
+
+
+def _tsv(data: bytes, dataset: str, table: str, options: TableOptions) -> Figures:
+    # Every cell ends in a space or a flag, so a file that ends in a digit has been cut within a figure.
+    whole = data.rpartition(b"\t")[0] if data[-1:].isdigit() else data
+    header, rows = records(b"sep=\t\n" + whole.removeprefix(BOM_UTF8), options, first_row=0)
+    dimensions = header[0].partition("\\")[0].split(",")
+    figures = _figures(dataset, table, dimensions)
+    for where, cells in figures.whole(rows, len(header)):
+        key = tuple(cells[0].split(","))
+        if len(key) != len(dimensions):
+            figures.reject(where, f"its key has {len(key)} parts, not {len(dimensions)}")
+            continue
+        for month, cell in zip(header[1:], cells[1:], strict=True):
+            value, _, flags = cell.partition(" ")
+            _add(figures, where, key, month, value, flags)
+    return figures
+
+
+def _csv(data: bytes, dataset: str, options: TableOptions) -> Figures:
+    header, rows = records(data, options)
+    table, stamp = "", None
+    if "OBS_VALUE" in header:
+        time, value = header.index("TIME_PERIOD"), header.index("OBS_VALUE")
+        # With labels, each code's column is followed by one of words. Codes are single words in small letters.
+        columns = [at for at, name in enumerate(header[:time]) if re.fullmatch(r"[a-z][a-z0-9_]*", name)]
+        if found := re.search(rb"ESTAT:([\w$]+)", data[:4000]):
+            table = found[1].decode()
+        stamp = re.search(rb"\d\d/\d\d/\d\d \d\d:\d\d:\d\d", data[:4000])
+    else:
+        time, value = header.index("TIME"), header.index("Value")
+        columns = [at for at in range(value) if at != time]
+    flagged = [at for at, name in enumerate(header) if name in ("OBS_FLAG", "CONF_STATUS", "Flag and Footnotes")]
+    figures = _figures(dataset, table, [header[at] for at in columns])
+    if stamp:
+        brussels = ZoneInfo("Europe/Brussels")
+        figures.published_at = datetime.strptime(stamp[0].decode(), "%d/%m/%y %H:%M:%S").replace(tzinfo=brussels)
+    for where, cells in figures.whole(rows, len(header)):
+        key = tuple(cells[at].partition(":")[0] for at in columns)  # `SY:Syria` where codes and labels were asked for
+        _add(figures, where, key, cells[time], cells[value], "|".join(cells[at] for at in flagged))
+    return figures

@@ -1,0 +1,75 @@
+"""What the parsers share on the way from bytes to cells."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+
+from forenote.core.errors import InputError
+from forenote.ingest.tables import loading
+from forenote.ingest.tables.counts import Cell, Count, as_text, parse_count
+from forenote.ingest.tables.grid import Grid, as_cell
+from forenote.ingest.tables.options import TableOptions
+
+MONTHS = {name: at for at, name in enumerate("JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split(), 1)}  # noqa: SIM905
+UNNAMED = "the file"
+
+Rows = Iterator[tuple[str, list[str]]]
+"""Each row's place, as a message names it, and its cells."""
+
+
+@contextmanager
+def format_of(publisher: str) -> Iterator[None]:
+    """For a parser that takes a publisher's structure for granted: any surprise becomes a refusal."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        raise InputError(f"this is not what {publisher} usually sends: it is cut off, or the format changed") from error
+
+
+def first_line(data: bytes) -> str:
+    """After Excel's `sep=;`, if that comes first."""
+    lines = data[:20_000].decode("utf-8-sig", "replace").lstrip().splitlines()
+    return next((line.strip() for line in lines if not line.startswith("sep=")), "")
+
+
+def rows_of(data: bytes, options: TableOptions, first_row: int = 1) -> Rows:
+    """The rows of delimited text that are not blank, as wide as the first unless they hold more or are cut off."""
+    (grid,) = loading.load_grids(data, UNNAMED, encoding=options.encoding)
+    width = 0
+    for at in range(len(grid.codes)):
+        cells = [as_text(cell) for cell in grid.row(at)]
+        if not any(cells) or (not width and cells[0].startswith("sep=")):
+            continue
+        cut = grid.cut_short and at == len(grid.codes) - 1
+        while len(cells) > (0 if cut else width) and not cells[-1]:
+            cells.pop()
+        width = width or len(cells)
+        yield f"row {at + first_row}", cells
+
+
+def records(data: bytes, options: TableOptions, first_row: int = 1) -> tuple[list[str], Rows]:
+    """The header, and the rows under it."""
+    rows = rows_of(data, options, first_row)
+    return next(rows, ("", []))[1], rows
+
+
+def sheet_names(data: bytes) -> list[str]:
+    return loading.sheet_names(data, UNNAMED)
+
+
+def sheet(data: bytes, name: str) -> Grid:
+    if name not in (names := sheet_names(data)):
+        raise InputError(f'the workbook has no sheet "{name}", only {", ".join(names)}')
+    return loading.load_grids(data, UNNAMED, name)[0]
+
+
+def count_in(cell: object) -> Count:
+    """Raises ValueError with the reason."""
+    return _count(as_cell(cell))
+
+
+@lru_cache(maxsize=65_536)
+def _count(cell: Cell) -> Count:
+    """Publishers' counts are whole, so a point before three digits stands between thousands as a comma does."""
+    return parse_count(cell, "." if re.fullmatch(r"\d{1,3}\.\d{3}", str(cell)) else ",")

@@ -1,0 +1,150 @@
+"""Eurostat's monthly tables. One cell is asked for at each poll, and the rest only when the table has changed."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from forenote.core import countries, periods
+from forenote.core.errors import InputError
+from forenote.core.periods import Frequency
+from forenote.core.settings import Duration
+from forenote.ingest.http import Client
+from forenote.ingest.publishers import eurostat
+from forenote.ingest.publishers.eurostat_notices import Deferred, TooLarge, element, raise_if_notice
+from forenote.ingest.reading import Reading
+from forenote.ingest.sources.base import Poll
+from forenote.ingest.sources.readings import merged
+from forenote.ingest.sources.web import Address, WebSource
+from forenote.ingest.tables.options import TableOptions
+
+ASK_AGAIN = timedelta(minutes=2)
+LONGEST_DEFERRAL = timedelta(hours=12)
+MOST_HALVINGS = 3
+_NOTICES = (400, 404, 413)
+"""Statuses whose body says what is wrong."""
+_EVERYONE = {"unit": "PER", "sex": "T", "age": "TOTAL"}
+_FILTERS = {"migr_asyappctzm": {**_EVERYONE, "applicant": "FRST"}, "migr_asytpfm": _EVERYONE, "migr_asytpsm": _EVERYONE}
+
+
+def _code(text: str) -> str:
+    """Eurostat answers an unknown code with silence, so countries are put into its spelling here."""
+    if country := countries.resolve(text):
+        return {"GR": "EL", "GB": "UK"}.get(country, country)
+    if text.isascii() and text.replace("_", "").isalnum() and text.isupper() and len(text) > 2:
+        return text
+    raise ValueError('write a country, or one of Eurostat\'s codes such as "TOTAL" or "EU27_2020"')
+
+
+Code = Annotated[str, AfterValidator(_code)]
+Word = Annotated[str, Field(pattern=r"^[\w-]+$")]
+
+
+class EurostatSource(WebSource):
+    delay: Duration | None = timedelta(days=75)
+    base_url: Address = "https://ec.europa.eu/eurostat/api/dissemination/"
+    table: Word = "migr_asyappctzm"
+    citizens: tuple[Code, ...] = ("TOTAL",)
+    """An empty list means all."""
+    destinations: tuple[Code, ...] = ()
+    filters: dict[Word, Word] | None = None
+    """One code for each other dimension. By default all persons, and of asylum applicants the first-time ones."""
+    since: str = Field("2014-01", pattern=r"^(19|20)\d\d-(0[1-9]|1[0-2])$")
+    format: Literal["json-stat", "sdmx-csv", "tsv"] = "json-stat"
+
+    def fetch(self, poll: Poll, http: Client) -> Iterator[Reading]:
+        fixed = _FILTERS.get(self.table, {}) if self.filters is None else self.filters
+        chosen = {name: [code] for name, code in fixed.items()}
+        chosen |= {"citizen": list(self.citizens), "geo": list(self.destinations)}
+        try:
+            one_cell = {name: codes[:1] for name, codes in chosen.items()} | {"citizen": ["TOTAL"], "geo": ["DE"]}
+            updated, dimensions = eurostat.structure(self._json(http, one_cell | {"lastTimePeriod": ["1"]}))
+            if updated == poll.memory.get("updated"):
+                return
+            last = periods.from_date(poll.now.date().replace(day=1))
+            reading = merged(self._months(poll, http, chosen, dimensions, periods.parse(self.since), last, 0))
+        except Deferred:
+            since = datetime.fromisoformat(poll.memory.setdefault("deferred", poll.now.isoformat()))
+            if poll.trial:
+                raise
+            if poll.now - since > LONGEST_DEFERRAL:
+                raise InputError("Eurostat has kept deferring this request: ask for fewer series") from None
+            poll.again_in(ASK_AGAIN)
+            return
+        if not len(reading.observations):
+            raise eurostat.NoData
+        for key in ("deferred", "tickets"):
+            poll.memory.pop(key, None)
+        poll.memory["updated"] = updated
+        yield merged([reading], self._unanswered(reading))
+
+    def _months(
+        self,
+        poll: Poll,
+        http: Client,
+        chosen: dict[str, list[str]],
+        dimensions: Sequence[str],
+        first: int,
+        last: int,
+        halvings: int,
+    ) -> list[Reading]:
+        """The figures of a span of months, which is halved while Eurostat finds it too large."""
+        span = periods.label(Frequency.MONTH, first), periods.label(Frequency.MONTH, last)
+        try:
+            if self.format == "json-stat":
+                data = self._json(http, chosen | {"sinceTimePeriod": [span[0]], "untilTimePeriod": [span[1]]})
+            else:
+                key = ".".join("+".join(chosen.get(name, [])) for name in dimensions)
+                data = self._sdmx(poll, http, key, *span)
+            # Dimensions that are fixed are no labels, so that a series outlives their renaming.
+            free = tuple(name for name in dimensions if name in ("citizen", "geo") or name not in {*chosen, "freq"})
+            return [eurostat.parse(data, self.name, TableOptions(by=free), table=self.table)]
+        except eurostat.NoData:
+            return []
+        except TooLarge:
+            months = int(periods.ordinal(Frequency.MONTH, last) - periods.ordinal(Frequency.MONTH, first))
+            if halvings == MOST_HALVINGS or months < 1:
+                raise
+        middle = periods.after(Frequency.MONTH, first, months // 2)
+        halves = (first, middle), (periods.after(Frequency.MONTH, middle), last)
+        return [part for half in halves for part in self._months(poll, http, chosen, dimensions, *half, halvings + 1)]
+
+    def _json(self, http: Client, query: dict[str, list[str]]) -> bytes:
+        params = {"format": ["JSON"], "lang": ["EN"], **query}
+        return self._get(http, f"statistics/1.0/data/{self.table}", params)
+
+    def _sdmx(self, poll: Poll, http: Client, key: str, first: str, last: str) -> bytes:
+        tickets: dict[str, str] = poll.memory.setdefault("tickets", {})
+        span = f"{first} {last}"
+        if ticket := tickets.get(span):
+            status = element(http.fetch(self._url(f"1.0/async/status/{ticket}"), expect=_NOTICES).body, "status")
+            if status in ("SUBMITTED", "PROCESSING"):
+                raise Deferred(ticket)
+            if status == "AVAILABLE":
+                return self._get(http, f"1.0/async/data/{ticket}", {})
+            del tickets[span]  # expired or forgotten, so ask anew
+        params = {"format": [self.format.upper()], "compressed": ["false"], "startPeriod": [first], "endPeriod": [last]}
+        try:
+            return self._get(http, f"sdmx/2.1/data/{self.table}/{key}", params)
+        except Deferred as deferred:
+            if deferred.ticket:
+                tickets[span] = deferred.ticket
+            raise
+
+    def _get(self, http: Client, path: str, params: dict[str, list[str]]) -> bytes:
+        reply = http.fetch(self._url(path), params, expect=_NOTICES)
+        raise_if_notice(reply.body)
+        if reply.status == 413:
+            raise TooLarge
+        if reply.status != 200:
+            raise InputError(f'Eurostat answered HTTP {reply.status}: check "base_url" and "table"')
+        return reply.body
+
+    def _url(self, path: str) -> str:
+        return f"{self.base_url.rstrip('/')}/{path}"
+
+    def _unanswered(self, reading: Reading) -> list[str]:
+        came = {label for series in reading.observations.series for label in series.labels}
+        asked = [("citizen", code) for code in self.citizens] + [("geo", code) for code in self.destinations]
+        return [f"Eurostat has no figures for {name} {code}." for name, code in asked if (name, code) not in came]

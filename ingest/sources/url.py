@@ -1,0 +1,94 @@
+"""Any table at an address, read as a file would be."""
+
+import ipaddress
+import os
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from forenote.core.errors import SettingsError
+from forenote.core.secret_url import SecretUrl
+from forenote.core.settings import Duration
+from forenote.ingest import rescaling
+from forenote.ingest.files import read_bytes
+from forenote.ingest.http import Client, host_of
+from forenote.ingest.reading import Reading
+from forenote.ingest.sources.base import Poll
+from forenote.ingest.sources.readings import running_as_partial
+from forenote.ingest.sources.web import WebSource, download_if_changed
+from forenote.ingest.tables.options import TableOptions
+
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")]
+
+
+class UrlSource(WebSource, SecretUrl, TableOptions):
+    lasting = (rescaling.MEMORY_KEY,)
+
+    every: Duration = timedelta(hours=1)
+    username: str | None = None
+    password_env: Variable | None = None
+    token_env: Variable | None = None
+    token_header: str | None = Field(None, pattern=r"^[A-Za-z][\w-]*$")
+    """The header that carries the token as it is. Without it, the token is sent as `Authorization: Bearer`."""
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.url and not host_of(self.url.get_secret_value()):
+            raise ValueError("url: write a whole address that starts with http:// or https://")
+        if (self.username is None) != (self.password_env is None):
+            raise ValueError("give username and password_env together")
+        if self.username and self.token_env and not self.token_header:
+            raise ValueError("give either a username or a token")
+        return self
+
+    def hosts(self) -> list[str]:
+        with suppress(SettingsError):
+            return [host for host in [host_of(self._address(Path()))] if host]
+        return []
+
+    def credentials(self, poll: Poll) -> dict[str, str]:
+        headers = {}
+        if self.password_env:
+            login = f"{self.username}:{_secret('password_env', self.password_env)}"
+            headers["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"
+        if self.token_env:
+            token = _secret("token_env", self.token_env).strip()
+            headers[self.token_header or "Authorization"] = token if self.token_header else f"Bearer {token}"
+        address = self._address(poll.folder)
+        has_login = "@" in address.removeprefix("http://").partition("/")[0]
+        if (headers or has_login) and address.lower().startswith("http:") and not _is_local(host_of(address)):
+            raise SettingsError("credentials are sent only over HTTPS: change the address to https://")
+        return headers
+
+    def fetch(self, poll: Poll, http: Client) -> Iterator[Reading]:
+        address = self._address(poll.folder)
+
+        def parse(data: bytes) -> Reading:
+            reading = read_bytes(data, f"the table at {host_of(address)}", self.table_options(), self.name)
+            reading = replace(reading, credit=reading.credit or host_of(address))
+            return rescaling.continued(running_as_partial(reading, poll.now), poll.memory)
+
+        yield from download_if_changed(poll, http, address, parse)
+
+    def _address(self, folder: Path) -> str:
+        return self.reveal(folder, f'source "{self.name}"')
+
+
+def _secret(setting: str, variable: str) -> str:
+    """The variable is not named, in case the secret itself was written in its place."""
+    if secret := os.environ.get(variable):
+        return secret
+    raise SettingsError(f"the environment variable that {setting} names is empty or not set")
+
+
+def _is_local(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
