@@ -1,7 +1,8 @@
 """Everything that is said about one panel's future: forecasts, their record, risk, drivers and nowcasts."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -43,6 +44,8 @@ class Briefing:
     risk: Risk
     leads: list[Lead]
     nowcasts: list[tuple[Series, Nowcast]]
+    as_issued: Mapping[str, tuple[Track, ...]] = field(default_factory=dict)
+    """By series id, the record of the forecasts in the store."""
 
     @cached_property
     def forecasts(self) -> dict[int, Forecast]:
@@ -82,7 +85,21 @@ class Briefing:
             total_capacity,
             None if np.isnan(surge) else round(surge, 3),
             self.record.tracks([row]),
+            tuple(self._nowcasts_of[series.id]),
+            as_issued=self.as_issued.get(series.id, ()),
         )
+
+    @cached_property
+    def _nowcasts_of(self) -> dict[str, list[Nowcast]]:
+        found = defaultdict(list)
+        for series, one in self.nowcasts:
+            found[series.id].append(one)
+        return found
+
+    @property
+    def largest(self) -> list[int]:
+        """The rows of the forecasts, the most people first."""
+        return sorted(self.forecasts, key=lambda row: -self.forecasts[row].steps[-1].total_q50)
 
     @property
     def overall(self) -> tuple[Track, ...]:

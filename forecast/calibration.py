@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from forenote.core.records import MAX_VALUE, Floats, Ints
-from forenote.core.windows import lag, trailing_sum
+from forenote.core.windows import lag, trailing_mean, trailing_sum
 from forenote.forecast import pooling
 from forenote.forecast.panel import Panel
 
@@ -23,6 +23,10 @@ POOL_MONTHS = 36
 SCALE_MONTHS = 24
 SIZES = np.log1p([0.5, 5, 50])
 """Forecasts are pooled in four classes, cut at these counts."""
+
+CUSHION, CUSHION_MONTHS = 0.3, 6
+"""Errors are log ratios with this share of the recent level added to both sides. In plain logs one week without
+arrivals would count as a vast error, and push the top of the next ranges far past anything seen."""
 
 UNSEEN = 1.1 * stdtrit(4, LEVELS)
 """The ratios' quantiles before any are seen: heavy-tailed and a little wide."""
@@ -38,6 +42,7 @@ class Fan:
     """Forecast distributions of one quantity at one step ahead, for each series and period of issue."""
 
     centre: Floats
+    cushion: Floats
     scale: Floats
     spread: Floats
     """Size classes × periods × LEVELS."""
@@ -45,13 +50,17 @@ class Fan:
     def quantiles(self, row: Ints, column: Ints) -> Floats:
         """Cases × LEVELS, in whole people."""
         centre = self.centre[row, column]
-        logs = centre[:, None] + self.scale[row, column, None] * self.spread[np.digitize(centre, SIZES), column]
-        return np.rint(np.expm1(np.clip(logs, 0, np.log1p(MAX_VALUE))))
+        errors = self.scale[row, column, None] * self.spread[np.digitize(centre, SIZES), column]
+        cushion = self.cushion[row, column, None]
+        counts = (np.expm1(centre)[:, None] + cushion) * np.exp(errors.clip(max=np.log(MAX_VALUE))) - cushion
+        return np.asarray(np.rint(counts.clip(0, MAX_VALUE)))
 
 
 def calibrate(panel: Panel, centre: Floats, outcome: Floats, step: int) -> Fan:
     """`centre` is in logs under its period of issue, and `outcome` under the period, `step` later, that revealed it."""
-    error = outcome - lag(centre, step)
+    cushion = 1 + CUSHION * trailing_mean(np.expm1(outcome), panel.months(CUSHION_MONTHS))
+    cushion = np.fmax(cushion, 1 + CUSHION * np.expm1(centre))
+    error = np.log(np.expm1(outcome) + lag(cushion, step)) - lag(np.log(np.expm1(centre) + cushion), step)
     scale = _scale(panel, np.abs(error), centre, step)
     ratio, size = error / lag(scale, step), np.digitize(lag(centre, step), SIZES)
     lots = pooling.lots(panel)
@@ -63,7 +72,7 @@ def calibrate(panel: Panel, centre: Floats, outcome: Floats, step: int) -> Fan:
         for column in range(len(panel.periods)):
             start, stop = np.searchsorted(columns, [column - panel.months(POOL_MONTHS), column], side="right")
             spread[kind, column] = _spread(ratios[start:stop], step)
-    return Fan(centre, scale, spread)
+    return Fan(centre, cushion, scale, spread)
 
 
 def _scale(panel: Panel, errors: Floats, centre: Floats, step: int) -> Floats:

@@ -2,12 +2,9 @@
 
 import difflib
 import pkgutil
-from collections.abc import Iterable
 
-from forenote.core import countries
 from forenote.core.errors import SettingsError
 from forenote.core.periods import Frequency
-from forenote.core.records import Series
 from forenote.forecast import models
 
 COMBINED = "combined"
@@ -29,16 +26,3 @@ def check_model(model: str) -> None:
 def check_horizon(frequency: Frequency, horizon: int) -> None:
     if not 1 <= horizon <= LONGEST_HORIZON[frequency]:
         raise SettingsError(f"The horizon must be from 1 to {LONGEST_HORIZON[frequency]} {frequency}s, not {horizon}.")
-
-
-def has_labels(series: Series, labels: Iterable[tuple[str, str]]) -> bool:
-    """Whether a series is the one that a user named, in any case and under any name of a country."""
-    own = {countries.fold(name): text for name, text in (("indicator", series.indicator), *series.labels)}
-    return all(_same(own.get(countries.fold(name), ""), text) for name, text in labels)
-
-
-def _same(one: str, other: str) -> bool:
-    if countries.fold(one) == countries.fold(other):
-        return True
-    code = countries.resolve(other)
-    return code is not None and countries.resolve(one) == code

@@ -25,22 +25,26 @@ def _remembered(errors: Floats, panel: Panel) -> Floats:
 
 
 def weights(panel: Panel, level: Floats, medians: Mapping[str, Floats], step: int) -> dict[str, Floats]:
-    """Each model's share of each forecast `step` periods ahead.
+    """Each model's share of each forecast `step` periods ahead. `medians` holds every step.
 
     Errors are set against those of "same as last period" on the same cases, so that models which began at different
-    times or serve different series can be compared. Series too small to plan for have little say in the panel's record.
+    times or serve different series can be compared. One-period errors count at every step, since after a break they are
+    the first to show who was wrong. Series too small to plan for have little say in the panel's record.
     """
-    naive = np.abs(lag(panel.logs, step) - panel.logs)
-    usual = np.nan_to_num(trailing_mean(naive, panel.months(MEMORY_MONTHS))) + 0.02
+    naive = {ahead: np.abs(lag(panel.logs, ahead) - panel.logs) for ahead in {1, step}}
+    usual = np.nan_to_num(trailing_mean(np.sum(list(naive.values()), axis=0), panel.months(MEMORY_MONTHS))) + 0.02
     say = np.nan_to_num(level / (level + 20))
     scores = {}
     for name, median in medians.items():
-        excess = np.abs(lag(median, step) - panel.logs) - naive
-        lost, base = _remembered(excess, panel), _remembered(naive + 0 * excess, panel)
+        lost, base = np.zeros((2, *usual.shape))
+        for ahead, yardstick in naive.items():
+            excess = np.abs(lag(median[ahead - 1], ahead) - panel.logs) - yardstick
+            lost += _remembered(excess, panel)
+            base += _remembered(yardstick + 0 * excess, panel)
         overall = (say * lost).sum(axis=0) / (say * base).sum(axis=0).clip(1e-9)
         evidence = (say * base / usual).sum(axis=0)
         overall *= evidence / (evidence + DOUBT)
         relative = 1 + (lost + PANEL_SAY * usual * overall) / (base + PANEL_SAY * usual)
-        scores[name] = np.where(np.isfinite(median), relative.clip(0.05, 20) ** -SHARPNESS, 0)
+        scores[name] = np.where(np.isfinite(median[step - 1]), relative.clip(0.05, 20) ** -SHARPNESS, 0)
     total = np.sum(list(scores.values()), axis=0)
     return {name: score / np.where(total > 0, total, np.nan) for name, score in scores.items()}

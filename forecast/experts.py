@@ -14,7 +14,7 @@ from scipy.special import gammainc, gammaincinv, gammaln, softmax
 from forenote.core.errors import InputError
 from forenote.core.periods import after
 from forenote.core.records import Floats, Series
-from forenote.forecast.choices import has_labels
+from forenote.core.selection import Match
 from forenote.forecast.panel import Panel
 
 RANGE = (0.1, 0.5, 0.9)
@@ -56,17 +56,14 @@ class Judgement:
 def assign(opinions: Sequence[Opinion], series: Sequence[Series]) -> dict[str, list[Opinion]]:
     """The opinions on each series, by its id. Each must fit exactly one."""
     assigned: dict[str, list[Opinion]] = {}
-    fitting: dict[tuple[tuple[str, str], ...], list[Series]] = {}
     for opinion in opinions:
-        if opinion.labels not in fitting:
-            fitting[opinion.labels] = [one for one in series if has_labels(one, opinion.labels)]
-        fits = fitting[opinion.labels]
-        if len(fits) != 1:
-            columns = ", ".join(dict.fromkeys(name for one in series for name, _ in one.labels)) or "indicator"
-            raise InputError(
-                f"{opinion.where}: the range fits {len(fits) or 'none'} of the series, and must fit one. "
-                f"Name it in the columns {columns}, and leave out other columns"
-            )
+        match = Match.of(dict(opinion.labels))
+        fits = [one for one in series if match(one)]
+        if not fits:
+            raise InputError(f"{opinion.where}: there is no forecast for {match}: {match.why_none(series)}")
+        if len(fits) > 1:
+            columns = ", ".join(dict.fromkeys(name for one in fits for name, _ in one.labels)) or "indicator"
+            raise InputError(f"{opinion.where}: the range fits {len(fits)} of the series. Name one, under {columns}.")
         assigned.setdefault(fits[0].id, []).append(opinion)
     return assigned
 

@@ -18,6 +18,8 @@ from forenote.forecast.panel import MONDAY, final
 RANGE = LEVELS[[LOW, MIDDLE, HIGH]]
 FEWEST_CASES = 8
 PAST_WEEKS = 104
+LATEST_PERIODS = 3
+"""Totals are completed for this many periods."""
 ALL = "(all)"
 
 
@@ -105,7 +107,7 @@ def late_totals(outlook: Outlook) -> Nowcasts:
                 labels = tuple((name, ALL if name in summed else text) for name, text in one.labels)
                 groups[replace(one, labels=labels, total=True)].append(row)
             for total, parts in groups.items():
-                for column in range(max(newest - outlook.horizon + 1, 0), newest + 1):
+                for column in range(max(newest - LATEST_PERIODS + 1, 0), newest + 1):
                     yield from _total(outlook, total, np.array(parts), column)
 
 
@@ -128,23 +130,25 @@ def _late_column(series: Sequence[Series], late: Sequence[bool] | np.typing.NDAr
 def _total(outlook: Outlook, total: Series, parts: Ints, column: int) -> Nowcasts:
     panel = outlook.panel
     steps, reported = column - panel.last[parts], panel.counts[parts, column]
-    late = (steps >= 1) & (steps <= outlook.horizon)
+    late = steps >= 1
     if not late.any() or np.isnan(reported).all():
         return
+    # A place that is later than the horizon keeps its farthest forecast: leaving it out would look like a fall.
+    fans = np.minimum(steps[late], outlook.horizon) - 1
     # The same places, as late as now, in earlier periods: their errors move together, so they are summed first.
-    ahead = zip(parts[late].tolist(), steps[late].tolist(), strict=True)
-    expected = np.expm1(np.vstack([lag(outlook.periods[step - 1].centre[[row]], step) for row, step in ahead]))
+    ahead = zip(parts[late].tolist(), steps[late].tolist(), fans.tolist(), strict=True)
+    expected = np.expm1(np.vstack([lag(outlook.periods[at].centre[[row]], step) for row, step, at in ahead]))
     both = np.isfinite(expected + panel.counts[parts[late]])
     said, came = (np.where(both, values, 0).sum(axis=0) for values in (expected, panel.counts[parts[late]]))
     errors = (np.log1p(came) - np.log1p(said))[both.any(axis=0)][-panel.months(RECORD_MONTHS) :]
-    given = outlook.quantiles(parts[late], panel.last[parts[late]])[np.arange(late.sum()), steps[late] - 1]
+    given = outlook.quantiles(parts[late], panel.last[parts[late]])[np.arange(late.sum()), fans]
     rest = given[:, [LOW, MIDDLE, HIGH]].sum(axis=0)
     if len(errors) >= FEWEST_CASES:
         low, _, high = np.quantile(errors, RANGE, method="weibull")
         rest = np.expm1(np.maximum(np.log1p(rest[1]) + np.array([min(low, 0), 0, max(high, 0)]), 0))
     known, left_out = int(np.isfinite(reported).sum()), int((np.isnan(reported) & ~late).sum())
     basis = f"{known} of {known + late.sum()} series" + (
-        f", leaving out {left_out} with no forecast" if left_out else ""
+        f", leaving out {left_out} withheld or missing" if left_out else ""
     )
     so_far = float(np.nansum(reported))
     yield total, _nowcast(panel.frequency, int(panel.periods[column]), so_far, so_far + rest, basis)

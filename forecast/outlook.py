@@ -148,10 +148,9 @@ def _assemble(task: Task, model: str, medians: dict[str, Floats]) -> Outlook:
     periods, totals, fell_back = [], [], []
     forecast_sum, outcome_sum = np.zeros((2, *panel.counts.shape))
     for step in task.steps:
-        members = {name: values[step - 1] for name, values in medians.items()}
-        centre = np.full(panel.counts.shape, 0.0 if members else np.nan)
-        for name, weight in combination.weights(panel, level, members, step).items():
-            centre += weight * np.nan_to_num(members[name])
+        centre = np.full(panel.counts.shape, 0.0 if medians else np.nan)
+        for name, weight in combination.weights(panel, level, medians, step).items():
+            centre += weight * np.nan_to_num(medians[name][step - 1])
             shares[name] += np.nan_to_num(weight[latest]) / task.horizon
         fell_back.append(task.wanted & np.isnan(centre))
         centre = np.where(fell_back[-1], panel.logs, centre)

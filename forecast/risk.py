@@ -1,6 +1,6 @@
 """The chance that a surge starts within the horizon: a penalised logit over all series, after Barker and Bijak (2022).
 
-It is refitted once a year, on the periods of which it was known by then whether a surge had followed.
+It is refitted every quarter, on the periods of which it was known by then whether a surge had followed.
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from forenote.forecast.panel import Panel
 
 FEWEST_SURGES = 10
 MOST_CASES = 30_000
-INVERSE_PENALTY = 0.1
+INVERSE_PENALTY = 0.005
 BANDS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 1.0)
 
 
@@ -93,7 +93,7 @@ def risk(task: Task) -> Risk:
     usable = teaches[row, column] & np.isfinite(follows)
     cases = pooling.Cases(task, known_after, row, column, {}, follows, usable, wanted[row, column], lot[row, column])
     said, usual = np.full((2, len(row)), np.nan)
-    for known, now in cases.rounds(months=12, most=MOST_CASES):
+    for known, now in cases.rounds(months=3, most=MOST_CASES):
         if FEWEST_SURGES * task.horizon <= follows[known].sum() < len(known):
             logit = make_pipeline(StandardScaler(), LogisticRegression(C=INVERSE_PENALTY, solver="newton-cholesky"))
             said[now] = logit.fit(inputs[known], follows[known]).predict_proba(inputs[now])[:, 1]

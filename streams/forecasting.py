@@ -10,8 +10,9 @@ from pydantic import Field, field_validator, model_validator
 from forenote.core.errors import ForenoteError
 from forenote.core.periods import Frequency
 from forenote.core.records import MAX_VALUE, Series
+from forenote.core.selection import Match
 from forenote.core.settings import Settings
-from forenote.forecast.choices import COMBINED, DEFAULT_HORIZON, LONGEST_HORIZON, check_model, has_labels
+from forenote.forecast.choices import COMBINED, DEFAULT_HORIZON, LONGEST_HORIZON, check_model
 
 if TYPE_CHECKING:
     from forenote.core.store.database import Store
@@ -24,8 +25,7 @@ People = Annotated[float, Field(ge=0, le=MAX_VALUE)]
 class Capacity(Settings):
     """A `[[forecast.capacity]]` table. The first that matches a series applies."""
 
-    source: str | None = None
-    labels: dict[str, str] = Field(default_factory=dict)
+    match: Match = Match.of({})
     people: People | None = None
     """In one month, or one week for daily and weekly series."""
     total: People | None = None
@@ -36,9 +36,6 @@ class Capacity(Settings):
         if self.people is None and self.total is None:
             raise ValueError("give people (in one week or month), total (over the periods ahead), or both")
         return self
-
-    def matches(self, series: Series) -> bool:
-        return self.source in (None, series.dataset) and has_labels(series, self.labels.items())
 
 
 class ForecastSettings(Settings):
@@ -64,7 +61,7 @@ class ForecastSettings(Settings):
         return self.months if frequency is Frequency.MONTH else self.weeks
 
     def capacities(self, series: Series) -> tuple[float | None, float | None]:
-        return next(((one.people, one.total) for one in self.capacity if one.matches(series)), (None, None))
+        return next(((one.people, one.total) for one in self.capacity if one.match(series)), (None, None))
 
 
 def refresh(store: "Store", now: datetime, settings: ForecastSettings, stop: Callable[[], bool] = lambda: False) -> int:

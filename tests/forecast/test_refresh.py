@@ -126,7 +126,7 @@ def test_a_new_capacity_gives_a_new_forecast_for_the_series_it_names(service):
     figures = table(seasonal_counts(3, 2, 30))
     service.publish(figures)
     service.refresh()
-    assert service.refresh(capacity=[{"labels": {"Office": "No 1"}, "people": 1}]) == 1
+    assert service.refresh(capacity=[{"match": {"Office": "No 1"}, "people": 1}]) == 1
     assert [service.latest(one.id).steps[0].chance for one in figures.series] == [None, 0.99]
 
 

@@ -1,0 +1,60 @@
+"""How long the service takes to refresh the forecasts of many simulated monthly series, against loading them.
+
+python -m benchmarks.forecast_refresh [SERIES] [MONTHS]
+"""
+
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.core.records import Observations, Series
+from forenote.core.store.database import Store
+from forenote.detectors.rules import Rules, same_rules
+from forenote.streams.forecasting import ForecastSettings, refresh
+from forenote.streams.publishing import InProcess
+
+NOW = datetime(2026, 1, 1, tzinfo=UTC)
+
+
+def simulated(number: int, months: int) -> Observations:
+    rng = np.random.default_rng(0)
+    season = 0.3 * np.sin(2 * np.pi * np.arange(months) / 12)
+    mean = np.exp(rng.normal(2, 2, (number, 1)) + season + rng.normal(0, 0.1, (number, months)).cumsum(axis=1))
+    labels = ((("office", str(at // 200)), ("group", str(at % 200))) for at in range(number))
+    series = [Series("simulated", "people", Frequency.MONTH, pair) for pair in labels]
+    row, column = np.indices(mean.shape).reshape(2, -1)
+    counts = rng.negative_binomial(15, 15 / (15 + mean)).ravel()
+    return Observations.build(series, row, periods.shift(Frequency.MONTH, periods.parse("2009-01"), column), counts)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.process_time()
+    work()
+    return time.process_time() - started
+
+
+def main(number: int = 10_000, months: int = 200) -> None:
+    figures = simulated(number, months)
+    newest = figures.period == figures.period.max()
+    with tempfile.TemporaryDirectory() as folder, Store(Path(folder) / "store.db") as store:
+        publisher = InProcess(store, same_rules(Rules()), lambda: NOW)
+        load = seconds(partial(publisher.publish, "simulated", NOW, figures.take(~newest)))
+        print(f"Loading {number:,} series of {months} months: {load:.1f} CPU s", flush=True)
+        for day, stage in enumerate(("First refresh", "Nothing new", "One more month"), start=1):
+            now = NOW + timedelta(days=day)
+            if stage == "One more month":
+                publisher.publish("simulated", now, figures.take(newest))
+            taken = seconds(partial(refresh, store, now, ForecastSettings()))
+            print(f"{stage}: {taken:.2f} CPU s, {taken / load:.2f} times the load", flush=True)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

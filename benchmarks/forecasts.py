@@ -1,0 +1,133 @@
+"""Every forecaster's error and coverage on real series, with and without real drivers.
+
+    python -m benchmarks.forecasts [SHARED FOLDER] [--panel NAME]... [--sample N]
+
+Error is the mean absolute log error over that of "same as last period"; held is the share of outcomes inside the 80%
+range. Cases are the periods after the third year in which a series averaged 20 people a month over the past year.
+Exponential smoothing and ARIMA take about a second a series, so every model is also scored on one sample of series.
+"""
+
+import argparse
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import forecast_data
+from forenote.core.records import Bools, Ints, Observations
+from forenote.core.windows import lag, trailing_mean
+from forenote.forecast.calibration import HIGH, LOW, MIDDLE
+from forenote.forecast.choices import COMBINED, model_names
+from forenote.forecast.drivers import Drivers, drivers_for
+from forenote.forecast.forecaster import Task
+from forenote.forecast.leads import Finding, leads
+from forenote.forecast.outlook import Outlook, outlook
+from forenote.forecast.panel import Panel, panels
+from forenote.forecast.risk import risk
+
+HORIZONS = {"month": (1, 3), "week": (1, 4)}
+SLOW = ("ets", "arima")
+TAKE_DRIVERS = (COMBINED, "elastic-net")
+PANELS = {
+    "frontex": lambda shared: forecast_data.yardstick(shared, "frontex"),
+    "asylum": lambda shared: forecast_data.yardstick(shared, "asylum"),
+    "eurostat": forecast_data.eurostat,
+    "cbp": forecast_data.cbp,
+    "uk": forecast_data.uk,
+    "italy": forecast_data.italy,
+}
+HAVE_ORIGINS = ("frontex", "asylum")
+
+
+def cases(panel: Panel) -> Bools:
+    year = panel.frequency.per_year
+    large = trailing_mean(panel.counts, year, year * 3 // 4) >= 20 * 12 / year
+    return np.asarray(large & np.isfinite(panel.counts) & (np.arange(len(panel.periods)) >= 3 * year))
+
+
+def scores(result: Outlook, chosen: Bools) -> str:
+    panel, cells = result.panel, []
+    for step in HORIZONS[panel.frequency]:
+        truth = lag(panel.counts, -step)
+        where = np.nonzero(chosen & np.isfinite(truth))
+        given, outcome = result.periods[step - 1].quantiles(*where), truth[where]
+        error, naive = (
+            np.abs(np.log1p(said) - np.log1p(outcome)).mean() for said in (given[:, MIDDLE], panel.counts[where])
+        )
+        cells.append(f"{error / naive:.3f} ({((given[:, LOW] <= outcome) & (outcome <= given[:, HIGH])).mean():.0%})")
+    return " | ".join(cells)
+
+
+def backtest(panel: Panel, model: str, drivers: Drivers | None = None) -> tuple[Outlook, float]:
+    started = time.process_time()
+    return outlook(panel, HORIZONS[panel.frequency][-1], drivers, model, backtest=True), time.process_time() - started
+
+
+def models_table(panel: Panel, sample: Ints, plain: dict[str, Outlook]) -> Iterator[str]:
+    near, far = HORIZONS[panel.frequency]
+    scored, sampled = cases(panel), len(sample) < len(panel.series)
+    in_sample = scored & np.isin(np.arange(len(panel.series)), sample)[:, None]
+    extra = f" Sample of {len(sample)}: {near} | {far} |" if sampled else ""
+    yield f"| Model | {near} ahead | {far} ahead |{extra} CPU s |"
+    yield "|---" * (6 if sampled else 4) + "|"
+    for model in (COMBINED, *model_names()):
+        if sampled and model in SLOW:
+            result, seconds = backtest(panel.rows(sample), model)
+            yield f"| {model} | | | {scores(result, scored[sample])} | {seconds:.0f} for the sample |"
+            continue
+        plain[model], seconds = backtest(panel, model)
+        extra = f" {scores(plain[model], in_sample)} |" if sampled else ""
+        yield f"| {model} | {scores(plain[model], scored)} |{extra} {seconds:.0f} |"
+
+
+def drivers_table(panel: Panel, sources: dict[str, Observations], plain: dict[str, Outlook]) -> Iterator[str]:
+    """Each pair of figures is on the same cases: those for which the drivers had figures."""
+    yield "| Drivers | Model | Without: 1 | 3 | With: 1 | 3 | Leading, of pairs tested | CPU s |"
+    yield "|---" * 8 + "|"
+    for name, observations in sources.items():
+        links = [[one.id for one in observations.series if one.origin == series.origin] for series in panel.series]
+        drivers = drivers_for(panel, observations, links=links)
+        covered = cases(panel) & np.array([np.isfinite(drivers.changes[rows]).any(axis=0) for rows in drivers.links])
+        found = Counter(lead.finding for lead in leads(panel, drivers, np.arange(len(panel.series))))
+        leading = f"{found[Finding.LEADING]} of {found.total() - found[Finding.TOO_SHORT]:,}"
+        for model in TAKE_DRIVERS:
+            result, seconds = backtest(panel, model, drivers)
+            yield f"| {name} | {model} | {scores(plain[model], covered)} | {scores(result, covered)} | {leading} | {seconds:.0f} |"
+
+
+def report(name: str, shared: Path, sample_size: int) -> Iterator[str]:
+    (panel,) = panels(PANELS[name](shared))
+    scored = np.flatnonzero(cases(panel).any(axis=1))
+    few = len(panel.series) <= 2 * sample_size
+    sample = (
+        np.arange(len(panel.series)) if few else np.sort(np.random.default_rng(0).choice(scored, sample_size, False))
+    )
+    plain: dict[str, Outlook] = {}
+    yield f"\n{name}: {len(panel.series)} series, {len(panel.periods)} {panel.frequency}s, {cases(panel).sum():,} cases\n"
+    yield from models_table(panel, sample, plain)
+    surge = risk(Task(panel, Drivers.none(panel), HORIZONS[panel.frequency][-1], plain[COMBINED].made))
+    if surge.reliability:
+        curve = ", ".join(f"{band.said:.0%} said, {band.happened:.0%} of {band.cases:,}" for band in surge.reliability)
+        yield f"\nRisk of a surge: Brier skill {surge.skill:.3f}; {curve}"
+    if name in HAVE_ORIGINS:
+        yield ""
+        yield from drivers_table(
+            panel, {"GDELT": forecast_data.gdelt(shared), "Trends": forecast_data.trends(shared)}, plain
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("shared", nargs="?", type=Path, default=Path("../shared"))
+    parser.add_argument("--panel", action="append", choices=list(PANELS))
+    parser.add_argument("--sample", type=int, default=30)
+    given = parser.parse_args()
+    for name in given.panel or PANELS:
+        for line in report(name, given.shared, given.sample):
+            print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()
