@@ -3,6 +3,8 @@ from hypothesis import settings
 
 from tests.support.needs import shared_folder
 
+pytest_plugins = ["tests.support.kafka", "tests.support.postgres"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -1,0 +1,200 @@
+"""Everything that is done with kafka-python: creating and inspecting topics, and sending."""
+
+import contextlib
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from kafka import KafkaAdminClient, KafkaProducer, TopicPartition, errors
+from kafka.admin import OffsetSpec
+
+from forenote.core.errors import ForenoteError, SettingsError
+from forenote.streams.kafka.settings import KafkaSettings
+from forenote.streams.kafka.topics import Partition, Topics
+
+TIMEOUT = timedelta(seconds=15)
+
+_MOST_REPLICAS = 3
+_CREATION_SECONDS = 60
+
+# kafka-python logs each failed attempt. Its errors reach the user once, through `_translated`.
+logging.getLogger("kafka").setLevel(logging.CRITICAL)
+
+
+class BrokerAway(ForenoteError):
+    """Kafka did not answer, or cannot serve just now. Trying again later is safe."""
+
+
+class Record(NamedTuple):
+    topic: str
+    value: bytes
+    partition: int | None = None
+    key: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Topic:
+    name: str
+    id: str
+    """The broker's. A topic that is deleted and created again gets another."""
+    partitions: int
+
+    @property
+    def each(self) -> list[Partition]:
+        return [Partition(self.name, number) for number in range(self.partitions)]
+
+
+class Cluster:
+    """It connects when first needed, and anew after a failure. Use it from one thread at a time."""
+
+    def __init__(self, settings: KafkaSettings, folder: Path, timeout: timedelta = TIMEOUT) -> None:
+        self.settings, self.topics, self._seconds = settings, Topics(settings), timeout.total_seconds()
+        self.tls = settings.tls_context(folder)
+        self.password = None if settings.username is None else settings.reveal_password(folder)
+        self._admin: Any = None
+        self._producer: Any = None
+
+    def describe(self, names: Iterable[str]) -> dict[str, Topic]:
+        """Those of these topics that exist."""
+        found = {}
+        with self._administering() as admin:
+            for one in admin.describe_topics(list(names)):
+                if not one["error_code"]:
+                    found[one["name"]] = Topic(one["name"], str(one.get("topic_id")), len(one["partitions"]))
+                elif one["error_code"] != errors.UnknownTopicOrPartitionError.errno:
+                    raise errors.for_code(one["error_code"])(one["name"])
+        return found
+
+    def ensure_topics(self, grow: bool = False) -> dict[str, Topic]:
+        """Create the topics that are absent. One with too few partitions is refused, unless it may `grow`."""
+        sizes = self.topics.sizes
+        found = self.describe(sizes)
+        if absent := [name for name in sizes if name not in found]:
+            self._create(absent)
+            found = self.describe(sizes)
+        if len(found) < len(sizes):
+            raise BrokerAway(f"{self.settings.name} is still creating the topics.")
+        if small := [one for one in found.values() if one.partitions < sizes[one.name]]:
+            if not grow:
+                raise SettingsError(
+                    f"[kafka] partitions is {self.settings.partitions}, but {small[0].name} has {small[0].partitions}. "
+                    "Set it to that, or add partitions with `forenote worker --accept-changes`."
+                )
+            with self._administering() as admin:
+                admin.create_partitions({one.name: sizes[one.name] for one in small})
+            raise BrokerAway(f"{self.settings.name} is still adding partitions.")
+        return found
+
+    def extents(self, topics: Iterable[Topic]) -> dict[Partition, range]:
+        """The offsets that each partition holds."""
+        partitions = [TopicPartition(*one) for topic in topics for one in topic.each]
+        with self._administering() as admin:
+            first, end = (
+                admin.list_partition_offsets(dict.fromkeys(partitions, which))
+                for which in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
+            )
+        return {Partition(*one): range(first[one].offset, end[one].offset) for one in partitions}
+
+    def confirmed(self) -> dict[Partition, int]:
+        """How far the workers last told Kafka that they had come."""
+        with self._administering() as admin:
+            offsets: Mapping[Any, Any] = admin.list_group_offsets(self.settings.group)[self.settings.group]
+        return {Partition(*one): at.offset for one, at in offsets.items()}
+
+    def send(self, records: Iterable[Record]) -> None:
+        """Returns once every replica in sync has every record. After an error, some may have arrived."""
+        with self._translated():
+            if self._producer is None:
+                milliseconds = int(self._seconds * 1000)
+                self._producer = KafkaProducer(
+                    **self._options(),
+                    acks="all",
+                    allow_auto_create_topics=False,
+                    max_block_ms=milliseconds,
+                    delivery_timeout_ms=2 * milliseconds,
+                    max_in_flight_requests_per_connection=1,
+                )
+            send = self._producer.send
+            for sent in [send(one.topic, one.value, key=one.key, partition=one.partition) for one in records]:
+                sent.get(timeout=3 * self._seconds)
+
+    def delete_topics(self) -> None:
+        """Remove every topic under the prefix, and the consumer group."""
+        names = list(self.describe(self.topics.sizes))
+        with self._administering() as admin:
+            admin.delete_topics(names)
+            admin.delete_groups([self.settings.group])
+
+    def close(self) -> None:
+        admin, producer, self._admin, self._producer = self._admin, self._producer, None, None
+        if admin:
+            admin.close()
+        if producer:
+            with contextlib.suppress(errors.KafkaError):
+                producer.close(timeout=0)
+
+    def _create(self, names: Iterable[str]) -> None:
+        with self._administering() as admin:
+            replicas = self.settings.replicas or min(_MOST_REPLICAS, len(admin.describe_cluster()["brokers"]))
+            configs = {
+                "cleanup.policy": "delete",
+                "retention.ms": str(self.settings.retention // timedelta(milliseconds=1)),
+                "min.insync.replicas": str(max(1, replicas - 1)),
+                # By a sender's clock, a message could seem old enough for deletion as it arrives.
+                "message.timestamp.type": "LogAppendTime",
+            }
+            wanted = {
+                name: {"num_partitions": self.topics.sizes[name], "replication_factor": replicas, "configs": configs}
+                for name in names
+            }
+            for one in admin.create_topics(wanted, raise_errors=False)["topics"]:
+                if one["error_code"] not in (0, errors.TopicAlreadyExistsError.errno):
+                    raise errors.for_code(one["error_code"])(f"creating {one['name']}: {one['error_message']}")
+            admin.wait_for_topics(list(wanted), _CREATION_SECONDS * 1000)
+
+    def _options(self) -> dict[str, Any]:
+        options: dict[str, Any] = {
+            "bootstrap_servers": list(self.settings.bootstrap),
+            "client_id": "forenote",
+            "bootstrap_timeout_ms": int(self._seconds * 1000),
+            "request_timeout_ms": int(self._seconds * 1000),
+            "reconnect_backoff_max_ms": 1000,
+            "security_protocol": "SSL" if self.tls else "PLAINTEXT",
+            "ssl_context": self.tls,
+        }
+        if self.password is not None:
+            options |= {
+                "security_protocol": f"SASL_{options['security_protocol']}",
+                "sasl_mechanism": self.settings.mechanism,
+                "sasl_plain_username": self.settings.username,
+                "sasl_plain_password": self.password,
+            }
+        return options
+
+    @contextlib.contextmanager
+    def _administering(self) -> Iterator[Any]:
+        with self._translated():
+            if self._admin is None:
+                self._admin = KafkaAdminClient(**self._options())
+            yield self._admin
+
+    @contextlib.contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (errors.KafkaError, OSError) as error:
+            self.close()
+            raise _for_users(error, self.settings) from None
+
+
+def _for_users(error: Exception, settings: KafkaSettings) -> ForenoteError:
+    if isinstance(error, errors.SaslAuthenticationFailedError | errors.UnsupportedSaslMechanismError):
+        return SettingsError(f"{settings.name} refused the login. Check [kafka] username, password and mechanism.")
+    if isinstance(error, errors.AuthorizationError):
+        return SettingsError(f"{settings.name} refused: {error}. Forenote needs rights on {settings.prefix}.*")
+    if isinstance(error, errors.InvalidReplicationFactorError | errors.PolicyViolationError):
+        return SettingsError(f"{settings.name} refused: {error}")
+    return BrokerAway(f"{settings.name} is not available ({error}). Check its address, and tls and username.")

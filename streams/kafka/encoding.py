@@ -1,0 +1,87 @@
+"""Frames and events to bytes."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import orjson
+from pydantic import ValidationError
+
+from forenote.core import periods
+from forenote.core.errors import InputError
+from forenote.core.records import Observations, Release
+from forenote.core.store import bulk
+from forenote.core.store.episodes import Recorded
+from forenote.streams.kafka.decoding import MAX_FRAME_BYTES, explained
+from forenote.streams.kafka.messages import VERSION, EpisodeMessage, SeriesFigures
+
+_ENVELOPE_BYTES = 5_000
+
+
+def series_groups(figures: Observations) -> Iterator[list[bytes]]:
+    """Each series as JSON, in groups that fit one frame. What a worker would set aside is refused here."""
+    group: list[bytes] = []
+    room = limit = MAX_FRAME_BYTES - _ENVELOPE_BYTES
+    for one, text in zip(figures.series, _series_texts(figures), strict=True):
+        try:
+            SeriesFigures.model_validate_json(text)
+        except ValidationError as error:
+            raise InputError(f"{one.dataset}, {one.title!r} cannot be published: {explained(error)}") from None
+        if len(text) >= limit:
+            raise InputError(f"{one.dataset}, {one.title!r} is too long for one Kafka message. Publish fewer years.")
+        if len(text) >= room:
+            yield group
+            group, room = [], limit
+        group.append(text)
+        room -= len(text) + len(",")
+    if group:
+        yield group
+
+
+def frame(release: Release, index: int, series: list[bytes]) -> bytes:
+    """`series` is one of `series_groups`."""
+    return orjson.dumps(
+        {
+            "version": VERSION,
+            "type": "frame",
+            "release": release.id,
+            "source": release.source,
+            "known_at": release.known_at.isoformat(),
+            "frames": release.frames,
+            "index": index,
+            "series": [orjson.Fragment(text) for text in series],
+        }
+    )
+
+
+def episode(recorded: Recorded) -> bytes:
+    event, series = recorded.event, recorded.event.series
+    values = event.plain() | {
+        "version": VERSION,
+        "id": event.id,
+        "series": series.id,
+        **{name: getattr(series, name) for name in ("dataset", "indicator", "frequency", "role", "origin", "place")},
+        "labels": dict(series.labels),
+        "period": periods.label(series.frequency, event.period),
+        "since": periods.label(series.frequency, event.since),
+        "known_at": recorded.known_at,
+    }
+    return orjson.dumps({name: values[name] for name in EpisodeMessage.model_fields})
+
+
+def _series_texts(figures: Observations) -> Iterator[bytes]:
+    days, values = figures.period.tolist(), bulk.nullable(figures.value)
+    statuses, flags = figures.status.tolist(), figures.flag.tolist()
+    for one, (start, stop) in zip(figures.series, pairwise(figures.bounds.tolist()), strict=True):
+        own = slice(start, stop)
+        required = {"dataset": one.dataset, "indicator": one.indicator, "frequency": one.frequency, "role": one.role}
+        optional = {
+            "labels": one.labels,
+            "origin": one.origin,
+            "place": one.place,
+            "total": bool(one.total),
+            "periods": days[own],
+            "values": values[own],
+            "statuses": any(statuses[own]) and statuses[own],
+            "flags": any(flags[own]) and flags[own],
+        }
+        yield orjson.dumps(required | {key: value for key, value in optional.items() if value})

@@ -1,0 +1,94 @@
+"""Publishing releases to Kafka."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+from pathlib import Path
+from uuid import uuid4
+
+import numpy as np
+
+from forenote.core.records import Observations, Release
+from forenote.streams.kafka import encoding
+from forenote.streams.kafka.cluster import BrokerAway, Cluster, Record
+from forenote.streams.kafka.settings import KafkaSettings
+from forenote.streams.kafka.topics import Partition, Topics
+from forenote.streams.publishing import FRAME_FIGURES
+
+PATIENCE = timedelta(minutes=5)
+
+_RETRY_SECONDS = 0.5
+
+log = logging.getLogger(__name__)
+
+
+class KafkaPublisher:
+    """Sends each release as frames, and creates the topics if they are absent.
+
+    While the broker is away, `publish` waits. After `patience`, or once `stop` says so, it raises `BrokerAway`,
+    and the caller publishes the same figures again later. Paths in the settings are relative to `folder`.
+    """
+
+    def __init__(
+        self,
+        settings: KafkaSettings,
+        folder: Path,
+        patience: timedelta = PATIENCE,
+        stop: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._cluster, self._patience, self._stop = Cluster(settings, folder), patience, stop
+        self._ready = False
+
+    def check(self) -> None:
+        """Reach the broker, log in and create the topics, or raise ForenoteError without waiting."""
+        self._ready = False
+        self._cluster.ensure_topics()
+        self._ready = True
+
+    def publish(self, source: str, known_at: datetime, observations: Observations) -> Release:
+        release, records = frames(self._cluster.topics, source, known_at, observations)
+        deadline, warned = time.monotonic() + self._patience.total_seconds(), False
+        while records:
+            try:
+                if not self._ready:
+                    self.check()
+                # After a failure all go again under the same release id, and workers ignore those they have.
+                self._cluster.send(records)
+                break
+            except BrokerAway as error:
+                self._ready = False
+                if self._stop() or time.monotonic() > deadline:
+                    raise
+                if not warned:
+                    log.warning("%s Waiting to publish %s.", error, source)
+                warned = True
+                time.sleep(_RETRY_SECONDS)
+        return release
+
+    def close(self) -> None:
+        self._cluster.close()
+
+
+def frames(topics: Topics, source: str, known_at: datetime, observations: Observations) -> tuple[Release, list[Record]]:
+    """A new release, and the records that carry it."""
+    groups = [
+        (partition, group)
+        for partition, own in _by_partition(topics, observations)
+        for block in own.blocks(FRAME_FIGURES)
+        for group in encoding.series_groups(block)
+    ]
+    release = Release(uuid4().hex, source, known_at, len(groups))
+    return release, [
+        Record(partition.topic, encoding.frame(release, index, group), partition.number)
+        for index, (partition, group) in enumerate(groups)
+    ]
+
+
+def _by_partition(topics: Topics, observations: Observations) -> Iterator[tuple[Partition, Observations]]:
+    members = defaultdict(list)
+    for at, series in enumerate(observations.series):
+        members[topics.of(series)].append(at)
+    for partition, rows in members.items():
+        yield partition, observations.take(np.isin(observations.row, rows))

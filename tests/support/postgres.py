@@ -1,0 +1,95 @@
+"""A real PostgreSQL cluster on loopback, one for the whole test session."""
+
+import os
+import secrets
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.needs import unavailable
+
+HOW = "PostgreSQL's server is not installed. On Debian or Ubuntu: apt install postgresql"
+
+
+def programs():
+    """The folder of initdb and its neighbours, or None."""
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3]))
+    found = debian[-1] if debian else shutil.which("initdb")
+    return Path(found).resolve().parent if found else None
+
+
+class Postgres:
+    """Its superuser is `forenote`, with a random password. `durable` keeps fsync on, as a benchmark must."""
+
+    def __init__(self, durable=False):
+        from forenote.streams.kafka.broker import free_port
+
+        self.bin, self.port, self.password = programs(), free_port(), secrets.token_hex(12)
+        if self.bin is None:
+            raise RuntimeError(HOW)
+        self.folder = Path(tempfile.mkdtemp(prefix="forenote-postgres-"))
+        self._data = self.folder / "data"
+        self._user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None  # It refuses to run as root.
+        password = self.folder / "password"
+        password.write_text(self.password, "utf-8")
+        if self._user:
+            shutil.chown(self.folder, self._user)
+            shutil.chown(password, self._user)
+        login = ("--username=forenote", f"--pwfile={password}", "--auth=scram-sha-256")
+        self._run("initdb", *login, "--no-sync", "--encoding=UTF8", "--locale=C")
+        with (self._data / "postgresql.conf").open("a", encoding="utf-8") as file:
+            file.write(f"port={self.port}\nlisten_addresses='127.0.0.1'\nunix_socket_directories=''\n")
+            file.write(f"fsync={'on' if durable else 'off'}\n")
+
+    def start(self):
+        self._run("pg_ctl", "start", "--wait", "--timeout=120", "--log", self.folder / "log")
+
+    def stop(self):
+        """As in a crash: the next start recovers from the write-ahead log."""
+        self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def url(self, database):
+        return f"postgresql://forenote:{self.password}@127.0.0.1:{self.port}/{database}"
+
+    def execute(self, statement, database="postgres"):
+        import psycopg
+
+        with psycopg.connect(self.url(database), autocommit=True) as connection:
+            connection.execute(statement)
+
+    def new_database(self):
+        """The URL of an empty database."""
+        name = f"test_{secrets.token_hex(6)}"
+        self.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        if (self._data / "postmaster.pid").exists():
+            self.stop()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _run(self, program, *arguments):
+        command = [self.bin / program, "--pgdata", self._data, *arguments]
+        subprocess.run(command, user=self._user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """A test that stops it must start it again."""
+    if programs() is None:
+        unavailable(HOW)
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """The URL of a fresh, empty database."""
+    return postgres_server.new_database()
