@@ -3,22 +3,23 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from forenote.core import periods
 from forenote.core.countries import resolve
 from forenote.core.errors import InputError
-from forenote.core.records import Bools, Observations, Role, Series, Status
+from forenote.core.records import Observations, Role, Series, Status
 from forenote.core.settings import Duration
 from forenote.ingest.files import read_bytes
 from forenote.ingest.reading import Reading, Reject
+from forenote.ingest.rescaling import continued
 from forenote.ingest.sources.base import Poll, Source
 from forenote.ingest.sources.folder import Snapshot, find_files, snapshot, stamp_of
+from forenote.ingest.sources.readings import running_as_partial
 from forenote.ingest.spellings import adopt_spellings
 from forenote.ingest.tables.absent import fill_zeros
 from forenote.ingest.tables.labels import describe
@@ -26,6 +27,9 @@ from forenote.ingest.tables.options import TableOptions
 
 Seen = dict[str, Any]
 """What is remembered of one file: its rank, stamp and digest, and how its text ended."""
+
+_UNCHANGED = "from an unchanged file"
+"""A flag that marks such figures while files are merged, and never leaves this module."""
 
 
 @dataclass(frozen=True)
@@ -54,11 +58,11 @@ class FileSource(Source, TableOptions):
         read: list[_Read] = []
         if any(not self._is_unchanged(path, seen[key]) for key, path in paths.items()):
             for key, path in paths.items():
-                found, seen[key] = self._read(path, seen[key])
+                found, seen[key] = self._read(path, seen[key], poll)
                 read += found
         poll.memory["files"] = seen
         if any(one.changed for one in read):
-            yield self._release(read, poll.now.date())
+            yield running_as_partial(self._release(read), poll.now)
         if faults := [seen[key]["fault"] for key in paths if "fault" in seen[key]]:
             hint = ' In the settings, write an option such as --date-order dmy as date_order = "dmy".'
             raise InputError(" ".join(faults[:5]) + (hint if any(" --" in fault for fault in faults) else ""))
@@ -69,14 +73,15 @@ class FileSource(Source, TableOptions):
     def _is_unchanged(self, path: Path, seen: Seen) -> bool:
         return seen.get("settings") == self._settings() and seen.get("stamp", []) == stamp_of(path)
 
-    def _read(self, path: Path, seen: Seen) -> tuple[list[_Read], Seen]:
+    def _read(self, path: Path, seen: Seen, poll: Poll) -> tuple[list[_Read], Seen]:
         """A file's reading, unless it is unfinished or faulty, and what to remember of it."""
         before = {key: value for key, value in seen.items() if key not in ("fault", "stamp")}
         try:
-            taken = snapshot(path)
+            taken = snapshot(path, poll.sleep)
         except InputError as error:
             return [], before | {"fault": str(error)}
         if taken is None or self._looks_unfinished(taken, seen):
+            poll.progress(f"{path.name} seems to be still being written, and is read once it has been left a minute")
             return [], before
         # A fresh file's stamp is not trusted, since some file systems keep time to two seconds only.
         now = before | {"settings": self._settings()} | ({} if taken.fresh else {"stamp": taken.stamp})
@@ -86,7 +91,7 @@ class FileSource(Source, TableOptions):
             return [], now | {"fault": str(error)}
         digest = hashlib.sha256(self._settings().encode() + taken.data).hexdigest()
         now |= {"digest": digest, "open_ended": taken.open_ended, "lines": taken.lines}
-        return [_Read(path.name, reading, digest != seen.get("digest"))], now
+        return [_Read(path.name, continued(reading, poll.memory), digest != seen.get("digest"))], now
 
     def _looks_unfinished(self, taken: Snapshot, seen: Seen) -> bool:
         """A writer may stall for a while. What would do harm if half read waits until the file has been left alone."""
@@ -97,10 +102,9 @@ class FileSource(Source, TableOptions):
         rows_count = self.absent == "zero" or self.by is not None
         return bool(cut_in_a_line or (rows_count and taken.lines < seen["lines"]))
 
-    def _release(self, read: Sequence[_Read], today: date) -> Reading:
+    def _release(self, read: Sequence[_Read]) -> Reading:
         changed = [one for one in read if one.changed]
         observations = read[0].reading.observations if len(read) == 1 else self._merged(read)
-        observations = _mark_unfinished(observations, today)
         if self.role:
             observations = replace(observations, series=tuple(_as_role(one, self.role) for one in observations.series))
         prefix = {one.name: f"{one.name}: " if len(read) > 1 else "" for one in changed}
@@ -126,14 +130,14 @@ class FileSource(Source, TableOptions):
         for one in read:
             part = adopt_spellings(one.reading.observations, known.values())
             known |= {series.id: series for series in part.series}
-            parts.append(part if one.changed else replace(part, flag=np.full(len(part), None, object)))
+            parts.append(part if one.changed else replace(part, flag=np.full(len(part), _UNCHANGED, object)))
         implied = [part.take(part.status == Status.IMPLIED) for part in parts]
         merged = Observations.concat([*implied, *(part.take(part.status != Status.IMPLIED) for part in parts)])
         if self.absent == "zero":
-            merged = fill_zeros(merged, name=self.path)
+            # A period between two files may be one whose file has not come.
+            merged = fill_zeros(merged, name=self.path, gaps=False)
         merged = replace(merged, series=tuple(_with_totals(merged.series)))
-        news: Bools = np.array([flag is not None for flag in merged.flag], bool)
-        return merged.take(news)
+        return merged.take(merged.flag != _UNCHANGED)
 
 
 def _key(path: Path, folder: Path) -> str:
@@ -150,15 +154,3 @@ def _as_role(series: Series, role: Role) -> Series:
     """Events and searches are about a country, whatever its column is called."""
     about = series.origin or next(filter(None, (resolve(label) for _, label in series.labels)), None)
     return replace(series, role=role, origin=series.origin if role is Role.COUNT else about)
-
-
-def _mark_unfinished(observations: Observations, today: date) -> Observations:
-    """A figure for a period that is not over is partial, and an absent row there is no zero yet."""
-    unfinished = np.zeros(len(observations), bool)
-    for frequency in {one.frequency for one in observations.series}:
-        own = np.array([one.frequency is frequency for one in observations.series])[observations.row]
-        unfinished |= own & (periods.shift(frequency, observations.period, 1) > periods.from_date(today))
-    if not unfinished.any():
-        return observations
-    status = np.where(unfinished & (observations.status == Status.OK), np.int8(Status.PARTIAL), observations.status)
-    return replace(observations, status=status).take(~(unfinished & (status == Status.IMPLIED)))

@@ -3,6 +3,7 @@
 import glob
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,7 +70,7 @@ def stamp_of(path: Path) -> list[int] | None:
     return [stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size]
 
 
-def snapshot(path: Path) -> Snapshot | None:
+def snapshot(path: Path, sleep: Callable[[float], object]) -> Snapshot | None:
     """The content at a moment when no one was writing. None if the file keeps changing."""
     for _ in range(_TRIES):
         before = stamp_of(path)
@@ -77,7 +78,7 @@ def snapshot(path: Path) -> Snapshot | None:
         # File times come from the real clock, whatever clock the service is given.
         age = abs(time.time() - before[0] / 1e9) if before else 0.0
         if age < _PAUSE_SECONDS:
-            time.sleep(_PAUSE_SECONDS)
+            sleep(_PAUSE_SECONDS)
         if before and before == stamp_of(path):
             return Snapshot(data, before, age < FRESH_SECONDS)
     return None

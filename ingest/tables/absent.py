@@ -40,12 +40,15 @@ def place_columns(observations: Observations) -> set[str]:
     return {column for column in columns if column != MEASURE and not dividing.within(column)}
 
 
-def fill_zeros(observations: Observations, places: Collection[str] | None = None, name: str = "table") -> Observations:
+def fill_zeros(
+    observations: Observations, places: Collection[str] | None = None, name: str = "table", *, gaps: bool = True
+) -> Observations:
     """Add an implied zero for each absent row between its place's first and last report.
 
     `places` names the label columns that say who reports; none of them means that all series are one report.
+    Without `gaps`, a period in which a place has no row at all stays unknown.
     """
-    parts = [_filled(part, places, name) for part in _by_frequency(observations)]
+    parts = [_filled(part, places, name, gaps) for part in _by_frequency(observations)]
     return parts[0] if len(parts) == 1 else Observations.concat(parts)
 
 
@@ -89,7 +92,7 @@ def _spans(observations: Observations, places: Collection[str] | None) -> _Spans
     return _Spans(frequency, place, length, step, (step >= 0) & (step < length[observations.row]))
 
 
-def _filled(observations: Observations, places: Collection[str] | None, name: str) -> Observations:
+def _filled(observations: Observations, places: Collection[str] | None, name: str, gaps: bool) -> Observations:
     spans = _spans(observations, places)
     if not spans.absent:
         return observations
@@ -104,8 +107,9 @@ def _filled(observations: Observations, places: Collection[str] | None, name: st
     width = int(spans.length.max())
     cell = (spans.place[observations.row] * width + spans.step)[spans.inside]
     blank = observations.status[spans.inside] == Status.MISSING
-    if blank.any():
-        known = ~np.isin(spans.place[row] * width + step, np.setdiff1d(cell[blank], cell[~blank]))
+    if blank.any() or not gaps:
+        wanted = spans.place[row] * width + step
+        known = np.isin(wanted, cell[~blank]) | (gaps & ~np.isin(wanted, cell[blank]))
         row, step = row[known], step[known]
 
     anchor: Days = observations.period[observations.bounds[:-1]]

@@ -109,6 +109,7 @@ def _missing_part(headers: Sequence[Column], columns: Sequence[Column]) -> tuple
 
 
 def _find(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
+    """A whole date is preferred to parts that only repeat it, and a report's date comes last."""
     whole = [column for column in columns if holds_periods(column) or _holds_numbered_periods(column)]
     whole.sort(
         key=lambda column: (
@@ -124,8 +125,8 @@ def _find(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
         chosen: tuple[Column, ...] = parts
     elif whole:
         chosen = (whole[0],)
-    elif year or rest:
-        return (year,) if year else rest[:1]  # The timeline says what these lack.
+    elif unfit := [*rest, *filter(None, [year]), *(column for column in columns if words.TIME.are(column.name))]:
+        return (unfit[0],)  # The timeline says what it lacks.
     else:
         raise InputError(
             f"{table.name}: no column holds periods such as 2024-03-04, 2024-W10 or March 2024. "

@@ -36,6 +36,9 @@ class Kind(IntEnum):
     TEXT = 5
 
 
+DATED = (Kind.PERIOD, Kind.YEARLESS)
+
+
 @dataclass(frozen=True, eq=False)
 class Grid:
     cells: list[Cell]

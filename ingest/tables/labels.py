@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from forenote.core.countries import resolve
-from forenote.core.records import Series
+import numpy as np
+
+from forenote.core.countries import name, resolve
+from forenote.core.records import Bools, Series
 from forenote.ingest.tables import words
 from forenote.ingest.tables.counts import as_text
 from forenote.ingest.tables.table import Column
+from forenote.ingest.tables.totals import Label, labels_by_column, named_totals
 
 
 def spelling_key(label: str, countries: bool) -> str:
@@ -27,14 +30,16 @@ def names_countries(header: str, labels: Iterable[str]) -> bool:
 
 
 def country_columns(series: Iterable[Series]) -> set[str]:
-    return {column for column, labels in _by_column(series).items() if names_countries(column, labels)}
+    return {column for column, labels in labels_by_column(series).items() if names_countries(column, labels)}
 
 
-def merge_spellings(column: Column) -> tuple[Column, list[str]]:
-    """Give each label its commonest spelling, and say which were joined."""
+def merge_spellings(column: Column, reported: Bools) -> tuple[Column, list[str]]:
+    """Give each label the spelling that most of the `reported` entries have, and say which were joined."""
     countries = names_countries(column.name, column.texts)
     usual: dict[str, str] = {}
-    for _, text in sorted(zip((-column.uses).tolist(), column.texts, strict=True)):
+    uses = np.bincount(column.codes[reported], minlength=len(column.cells))
+    outdated = [text != name(resolve(text) or "") for text in column.texts] if countries else [False] * len(uses)
+    for *_, text in sorted(zip((-uses).tolist(), outdated, column.texts, strict=True)):
         usual.setdefault(spelling_key(text, countries), text)
     chosen = [usual[spelling_key(text, countries)] for text in column.texts]
     joined = sorted(f'"{text}" as "{one}"' for text, one in zip(column.texts, chosen, strict=True) if text != one)
@@ -43,19 +48,9 @@ def merge_spellings(column: Column) -> tuple[Column, list[str]]:
     return Column.from_cells(column.name, chosen, column.codes), notes
 
 
-def totals_among(series: Sequence[Series]) -> set[tuple[str, str]]:
-    """The labels that sum others of their column. `Total` throughout a column sums nothing that is here."""
-    return {
-        (column, label)
-        for column, labels in _by_column(series).items()
-        for label in labels
-        if len(labels) > 1 and (words.is_total(label) or (label == "T" and {"M", "F"} <= labels))
-    }
-
-
-def describe(series: Sequence[Series]) -> list[Series]:
+def describe(series: Sequence[Series], totals: set[Label] | None = None) -> list[Series]:
     """Mark totals, and set the countries of origin and of reporting where a column's name says which it holds."""
-    totals = totals_among(series)
+    summing = named_totals(series) if totals is None else totals
     columns = list(dict.fromkeys(column for one in series for column, _ in one.labels))
     origins = [column for column in columns if words.ORIGIN.within(column)]
     places = [column for column in columns if words.PLACE.within(column) and column not in origins]
@@ -68,14 +63,7 @@ def describe(series: Sequence[Series]) -> list[Series]:
             one,
             origin=country(dict(one.labels), origins),
             place=country(dict(one.labels), places),
-            total=not totals.isdisjoint(one.labels),
+            total=not summing.isdisjoint(one.labels),
         )
         for one in series
     ]
-
-
-def _by_column(series: Iterable[Series]) -> dict[str, set[str]]:
-    columns: dict[str, set[str]] = {}
-    for column, label in {pair for one in series for pair in one.labels}:
-        columns.setdefault(column, set()).add(label)
-    return columns

@@ -50,7 +50,8 @@ class Sheet:
 
     def without_repeats(self, rows: Ints, header: int) -> Ints:
         """Pasted pages and joined files repeat their header."""
-        return rows[(self.grid.codes[rows] != self.grid.codes[header]).any(axis=1)]
+        differs: Bools = (self.grid.codes != self.grid.codes[header]).any(axis=1)
+        return rows[differs[rows]]
 
     def second_table(self, row: int) -> InputError:
         return InputError(

@@ -8,11 +8,9 @@ from forenote.core.errors import InputError
 from forenote.core.records import Ints
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables import dates, words
-from forenote.ingest.tables.grid import Kind
+from forenote.ingest.tables.grid import DATED, Kind
 from forenote.ingest.tables.layout import TOP, Sheet, fill_outline, spread, unique_names
 from forenote.ingest.tables.table import Column, Table, plural
-
-_DATED = (Kind.PERIOD, Kind.YEARLESS)
 
 
 def long_table(sheet: Sheet) -> Table:
@@ -24,7 +22,7 @@ def long_table(sheet: Sheet) -> Table:
     rows = sheet.filled[sheet.filled >= start] if header is None else sheet.without_repeats(sheet.below(header), header)
     names = [""] * sheet.kinds.shape[1] if header is None else _names(sheet, header, start, figures)
 
-    holds_data = np.isin(sheet.kinds[rows][:, figures], (Kind.NUMBER, *_DATED)).any(axis=1)
+    holds_data = np.isin(sheet.kinds[rows][:, figures], (Kind.NUMBER, *DATED)).any(axis=1)
     if header is not None:
         _refuse_second_table(sheet, rows, rows[holds_data], figures, header)
     rows, skipped = rows[holds_data], int((~holds_data).sum())
@@ -57,7 +55,7 @@ def _no_table(sheet: Sheet) -> InputError:
 def _figure_columns(sheet: Sheet) -> tuple[Ints, Ints]:
     """The columns that mostly hold periods, and those that mostly hold numbers."""
     kinds = sheet.kinds[sheet.filled[:: max(1, len(sheet.filled) // 5000)]]
-    is_dated, is_number = np.isin(kinds, _DATED), kinds == Kind.NUMBER
+    is_dated, is_number = np.isin(kinds, DATED), kinds == Kind.NUMBER
     telling = (is_dated | is_number).any(axis=1) & ((kinds != Kind.BLANK).sum(axis=1) > 1)
     dated, numbers, texts = (flags[telling].sum(axis=0) for flags in (is_dated, is_number, kinds == Kind.TEXT))
     return np.flatnonzero(dated > np.maximum(numbers, texts)), np.flatnonzero(numbers > np.maximum(dated, texts))
@@ -67,7 +65,7 @@ def _first_data_row(sheet: Sheet, dated: Ints, numeric: Ints) -> int:
     """Lines above a table hold a date or a number, as in `Exported, 2024-03-04`, but seldom both in the right place."""
     top = sheet.filled[:TOP]
     kinds = sheet.kinds[top]
-    periods = np.isin(kinds[:, dated], _DATED).sum(axis=1)
+    periods = np.isin(kinds[:, dated], DATED).sum(axis=1)
     numbers = np.isin(kinds[:, numeric], (Kind.NUMBER, Kind.MARK)).sum(axis=1)
     for fits in ((periods > 0) & (numbers > 0), periods + numbers > 1, periods + numbers > 0):
         if fits.any():
@@ -145,4 +143,4 @@ def _is_key(column: Column) -> bool:
         return (words.YEAR | words.MONTH).are(column.name) or (
             column.name.startswith("column ") and column.mostly_such(dates.is_year)
         )
-    return column.mostly(Kind.TEXT, *_DATED) and not words.REMARK.within(column.name)
+    return column.mostly(Kind.TEXT, *DATED) and not words.REMARK.within(column.name)

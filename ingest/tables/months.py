@@ -49,7 +49,7 @@ def is_weekday(word: str) -> bool:
 
 
 def language_of(words: Iterable[str]) -> str:
-    """The language that knows most of these names. It matters: `listopad` is November in Polish, October in Croatian."""
+    """The language that knows most of these names: `listopad` is November in Polish, October in Croatian."""
     distinct = set(words)
     if distinct <= _names("en").keys():
         return "en"

@@ -11,10 +11,10 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Ints, Series, Status
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables import limits, words
-from forenote.ingest.tables.counts import quoted, thousands_mark
+from forenote.ingest.tables.counts import as_text, thousands_mark
 from forenote.ingest.tables.date_columns import holds_periods, period_columns, report_columns
 from forenote.ingest.tables.entries import Entries, read_counts, settle_repeats, with_remarks
-from forenote.ingest.tables.grid import Kind
+from forenote.ingest.tables.grid import Codes, Kind
 from forenote.ingest.tables.labels import merge_spellings
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.reports import Reports, read_reports
@@ -78,7 +78,7 @@ def parse_table(table: Table, options: TableOptions, dataset: str) -> Parsed:
 
     labels = []
     for column in roles.labels:
-        merged, said = merge_spellings(column)
+        merged, said = merge_spellings(column, roles.counts[0].has(Kind.NUMBER))
         labels.append(merged)
         notes += said
     indicator = options.value[0] if table.figures and options.value else None
@@ -166,7 +166,7 @@ def _measure(roles: Roles) -> str:
 
 
 def _series(
-    table: Table, roles: Roles, labels: Sequence[Column], source: Ints, blank: Series
+    table: Table, roles: Roles, labels: Sequence[Column], source: Codes, blank: Series
 ) -> tuple[list[Series], Ints]:
     """The series in the order of their labels, and the position among them of each entry of each count column."""
     key, count = combine((column.codes[source] for column in labels), len(source))
@@ -198,7 +198,7 @@ def _disagreements(table: Table, entries: Entries, frequency: Frequency) -> list
     problems = []
     for (_, period, _), members in sets.items():
         figures = " and ".join(
-            f"{'a withheld one' if np.isnan(entries.value[at]) else quoted(float(entries.value[at]))} in "
+            f"{'a withheld one' if np.isnan(entries.value[at]) else as_text(float(entries.value[at]))} in "
             + table.where(entries.source[at])
             for at in members[:3]
         )

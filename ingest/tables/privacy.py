@@ -16,7 +16,7 @@ from forenote.ingest.tables.words import Words
 
 _NAME_OR_BIRTH = Words.of(
     "surname, first name, firstname, last name, lastname, given name, given names, family name, full name, forename",
-    "applicant name, name of applicant, date of birth, birth date, birthdate, birthday, dob, d o b, born, prénom",
+    "applicant name, name of applicant, date of birth, birth date, birthdate, birthday, dob, d o b, date born, prénom",
     "nom de famille, date de naissance, vorname, nachname, familienname, geburtsdatum, apellido, apellidos, cognome",
     "fecha de nacimiento, data di nascita, data de nascimento, achternaam, voornaam, geboortedatum, nazwisko, imię",
     "data urodzenia, efternamn, förnamn, födelsedatum, επώνυμο, ημερομηνία γέννησης",
@@ -80,5 +80,6 @@ def _is_personal(header: str, beneath: Sequence[Cell]) -> bool:
 def _refusal(name: str, why: str) -> InputError:
     return InputError(
         f"{name}: looks like one row a person: {why}. Forenote takes aggregate counts only. "
-        "Count the rows by period and group first, as a pivot table does, and give it that table."
+        "Count the rows by period and group first, as a pivot table does, and give it that table. "
+        "If it is not about persons, rename or delete that column."
     )

@@ -21,6 +21,7 @@ from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.parsed import Parsed, parse_table
 from forenote.ingest.tables.sums import sum_over
 from forenote.ingest.tables.table import Table, listed, plural
+from forenote.ingest.tables.totals import find_totals
 from forenote.ingest.tables.wide import wide_table
 
 
@@ -40,6 +41,8 @@ def find_table(grids: Sequence[Grid], name: str) -> Table:
         except InputError as error:
             failures[int(np.count_nonzero(grid.codes))] = error
     dated = {sheet: table for sheet, table in found.items() if _has_periods(table)} or found
+    # A cover's `Published, 2024-03-05` over `Table, 1` has the shape of a very small table.
+    dated = {sheet: table for sheet, table in dated.items() if len(table.rows) > 2} or dated
     if len(dated) > 1:
         raise InputError(f"{name}: several sheets hold tables. Give --sheet with one of {listed(dated)}.")
     if not dated:
@@ -105,7 +108,7 @@ def _finish(parsed: Parsed, entries: Entries, absent: str | None) -> tuple[Obser
             notes.append(f"{partial:,} of the sums lack a part that is absent, blank or withheld, and are partial.")
     if (observations.status == REJECTED).any():
         observations = observations.take(observations.status != REJECTED)
-    series = describe(observations.series)
+    series = describe(observations.series, find_totals(observations))
     if totals := sum(one.total for one in series):
         notes.append(f"{totals:,} of the series are totals, and are never added to their parts.")
     return replace(observations, series=tuple(series)), notes

@@ -40,12 +40,13 @@ def assign_roles(table: Table, options: TableOptions, taken: Sequence[Column], w
     numeric = [column for column in free if column not in calendar and _is_numeric(column)]
     texts = [column for column in free if column not in (*calendar, *numeric)]
     doubtful = [column for column in texts if _is_remark(column)]
-    doubtful += [column for column in numeric if table.figures or _may_be_label(column)]
+    doubtful += [column for column in numeric if not table.figures and _may_be_label(column)]
+    texts += numeric if table.figures else []
 
-    labels = [*by, *(column for column in texts if column not in doubtful)]
+    labels = [*by, *(column for column in texts if column not in doubtful), *doubtful]
     for column in doubtful:
-        if _tells_apart(column, labels, when):
-            labels.append(column)
+        if not _tells_apart(column, [other for other in labels if other is not column], when):
+            labels.remove(column)
     for column in [column for column in labels if column not in by]:
         if _is_incidental(column, [other for other in labels if other is not column], when):
             labels.remove(column)
@@ -96,7 +97,7 @@ def _is_incidental(column: Column, others: Sequence[Column], when: Ints) -> bool
         return False
     pieces = combine([series, column.codes], len(when))[1]
     order = np.lexsort((when, series))
-    changes = np.count_nonzero((np.diff(column.codes[order]) != 0) & (np.diff(series[order]) == 0))
+    changes = int(np.count_nonzero((np.diff(column.codes[order]) != 0) & (np.diff(series[order]) == 0)))
     return pieces > count and (changes > pieces - count or 2 * pieces > len(when))
 
 

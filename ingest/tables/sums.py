@@ -9,7 +9,7 @@ from forenote.core import periods
 from forenote.core.records import Bools, Ints, Observations, Series, Status
 from forenote.ingest.tables import words
 from forenote.ingest.tables.entries import REJECTED
-from forenote.ingest.tables.labels import totals_among
+from forenote.ingest.tables.totals import find_totals
 
 _SMALL_CELL = 5
 _NEGLIGIBLE = 0.02
@@ -22,7 +22,7 @@ def sum_over(observations: Observations, kept: Sequence[str]) -> Observations:
     Parts, subtotals and totals are summed apart, each kind in a lane of its own. No lane can count anyone twice,
     and any may lack someone, so the largest is the answer. A sum that lacks a part is partial.
     """
-    totals = totals_among(observations.series)
+    totals = find_totals(observations)
     groups: dict[Series, int] = {}
     lanes: dict[tuple[int, frozenset[tuple[str, str]]], int] = {}
     lane_of = np.empty(len(observations.series), np.int64)

@@ -45,7 +45,7 @@ def join_parts(parts: Sequence[Column]) -> Column:
     weeks = words.WEEK.within(rest[0].name)
 
     def joined(entry: int) -> str:
-        first, *others = (part.texts[part.codes[entry]].removesuffix(".0") for part in (year, *rest))
+        first, *others = (part.texts[int(part.codes[entry])].removesuffix(".0") for part in (year, *rest))
         if weeks and others[0].isdecimal():
             return f"{first}-W{others[0]}"
         if len(others) == 1 and dates.is_longer_period(others[0]):
@@ -213,8 +213,8 @@ def _on_calendar(day: Days, spans: NDArray[np.str_], valid: Bools, frequency: Fr
     if frequency is Frequency.MONTH:
         return periods.shift(frequency, day, 0), fits
     if frequency is Frequency.WEEK and fits.any():
-        weekday = np.bincount(day[fits] % 7).argmax()
-        return day, fits & (day % 7 == weekday)
+        weekday = np.mod(day, 7)
+        return day, fits & (weekday == np.bincount(weekday[fits]).argmax())
     return day, fits
 
 

@@ -34,7 +34,7 @@ class Words:
         return any(f" {phrase} " in padded for phrase in self.phrases)
 
 
-YEAR = Words.of("year, yr, année, an, jahr, berichtsjahr, año, anno, ano, jaar, rok, år, vuosi, év, έτος, година, yıl")
+YEAR = Words.of("year, yr, année, an, jahr, berichtsjahr, año, anno, ano, jaar, rok, år, vuosi, év, έτος, година, yil")
 MONTH = Words.of(
     "month, mois, monat, berichtsmonat, mes, mese, maand, miesiąc, měsíc, mesiac, månad, måned, kuukausi",
     "hónap, luna, mjesec, mesec, μήνας, месец, ay, yearmonth, yyyymm",
@@ -95,12 +95,14 @@ REMARK = Words.of(
 )
 
 TOTAL = Words.of(
-    "total, totals, subtotal, sum, overall, totale, totali, totaal, totalt, totaux, ensemble, gesamt, insgesamt, summe",
-    "gesamtsumme, gesamtergebnis, zwischensumme, zusammen, razem, ogółem, suma, celkem, spolu, összesen, ukupno",
+    "total, totals, subtotal, overall, totale, totali, totaal, totalt, totaux, ensemble, gesamt, insgesamt, summe",
+    "gesamtsumme, gesamtergebnis, zwischensumme, zusammen, razem, ogółem, celkem, spolu, összesen, ukupno",
     "skupaj, yhteensä, i alt, kokku, kopā, iš viso, σύνολο, общо, всього, toplam",
 )
 _ALL = re.compile(r"(all|alle|tous|toutes|todos|todas|tutti|tutte|both)\b(?!.*\b(other|ander|übrig|autre|otr|altr))")
-_GROUP = re.compile(r"((ext|extra|intra|non) )?(eu ?(\d\d.*)?|european union.*|euro area.*|efta|eea ?\d*)|world")
+_GROUP = re.compile(
+    r"((ext|extra|intra|non) )?(eu ?(\d\d.*)?|european union.*|euro area.*|efta|eea ?\d*)|world|suma?( of .*)?"
+)
 _OF_WHICH = re.compile(r"(of which|of whom|thereof|darunter|dont|di cui|waarvan|w tym|de los cuales)\b")
 
 
