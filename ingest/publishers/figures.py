@@ -2,26 +2,38 @@
 
 import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from forenote.core import countries, periods
 from forenote.core.errors import InputError
 from forenote.core.records import Observations, Series, Status
-from forenote.ingest.publishers import summing
 from forenote.ingest.publishers.formats import UNNAMED, Rows, count_in
-from forenote.ingest.publishers.summing import Cell, Cells, Key
 from forenote.ingest.reading import Reading, Reject
 from forenote.ingest.tables import limits
+from forenote.ingest.tables.absent import fill_zeros
+from forenote.ingest.tables.entries import REJECTED
 from forenote.ingest.tables.options import TableOptions
+from forenote.ingest.tables.sums import sum_over
 
 TOTAL = "Total"
 _PERIODS = range(periods.parse("1950-01"), periods.parse("2100-01"))
+_STILL_REPORTING = 366
+"""Days after its last figure for which a part of a total is still waited for."""
+
+Key = tuple[str, ...]
+
+
+class _Cell(NamedTuple):
+    value: float
+    status: int
+    flag: str = ""
 
 
 class Figures:
@@ -48,8 +60,7 @@ class Figures:
         self.rejects: list[Reject] = []
         self.notes: list[str] = []
         self._value_names = (*value_names, template.indicator)
-        self._table: dict[Key, Cells] = {}
-        self._disputed: set[tuple[Key, int]] = set()
+        self._table: dict[Key, dict[int, _Cell]] = {}
         self._part = len(totals)
         self._rank = cache(
             lambda value: next((at for at, total in enumerate(totals) if re.fullmatch(total, value)), len(totals))
@@ -58,10 +69,10 @@ class Figures:
     def add(self, where: str, key: Key, period: int, value: float, status: Status = Status.OK, flag: str = "") -> None:
         if period not in _PERIODS:
             return self.reject(where, "its date is not between 1950 and 2099")
-        cell = Cell(value, status, flag)
+        cell = _Cell(value, status, flag)
         before = self._table.setdefault(key, {}).setdefault(period, cell)
-        if before.status is not status or before.value < value or before.value > value:
-            self._disputed.add((key, period))
+        if before.status != status or before.value < value or before.value > value:
+            self._table[key][period] = _Cell(math.nan, REJECTED)
             self.reject(where, f"a second, different figure for {periods.label(self.template.frequency, period)}")
         if len(self._table) > limits.MAX_SERIES:
             raise InputError(f"it holds more than the limit of {limits.MAX_SERIES:,} series: download fewer")
@@ -101,10 +112,12 @@ class Figures:
         if dimension not in self.dimensions:
             return
         at = self.dimensions.index(dimension)
-        for keys in summing.grouped(self._table, lambda key: key[:at] + key[at + 1 :]).values():
-            parts = [self._table[key] for key in keys if self._rank(key[at]) == self._part]
-            for total in (self._table[key] for key in keys if self._rank(key[at]) == 0):
-                _make_partial(total, summing.awaited(parts, total))
+        totals = {key[:at] + key[at + 1 :]: cells for key, cells in self._table.items() if self._rank(key[at]) == 0}
+        for key, cells in self._table.items():
+            given = {period for period, cell in cells.items() if cell.status != Status.MISSING}
+            if given and self._rank(key[at]) == self._part and (total := totals.get(key[:at] + key[at + 1 :])):
+                last = max(given)
+                _make_partial(total, [period for period in total if last < period <= last + _STILL_REPORTING])
 
     def reading(
         self, options: TableOptions, absent: Literal["zero", "missing"] = "missing", total_over: str | None = None
@@ -112,26 +125,24 @@ class Figures:
         """`absent` is the publisher's habit, which the options can overrule. `total_over` adds total series."""
         for name in options.value:
             self._named(name, self._value_names, "--value")
-        for key, period in self._disputed:
-            del self._table[key][period]
-        self._table = {key: cells for key, cells in self._table.items() if cells}
         if not self.has_numbers():
             first = f" ({self.rejects[0].where}: {self.rejects[0].reason})" if self.rejects else ""
             raise InputError(f"it holds no figures{first}")
+        table = self._observations()
         if (options.absent or absent) == "zero":
-            self._imply_zeros()
+            table = self._with_zeros(table)
+        kept = self.dimensions
         if options.by is not None:
-            kept = [self._named(name, self.dimensions, "--by") for name in options.by]
-            for name in [name for name in self.dimensions if name not in kept]:
-                self._sum_over(name)
-        totals = set()
-        if total_over in self.dimensions:
-            at = self.dimensions.index(total_over)
-            sums = {(*key[:at], TOTAL, *key[at:]): cells for key, cells in self._sums(at).items()}
-            totals, self._table = set(sums), sums | self._table
-        return Reading(
-            self._observations(totals), tuple(self.rejects), tuple(self.notes), self.credit, self.published_at
-        )
+            wanted = {self._named(name, self.dimensions, "--by") for name in options.by}
+            kept = [name for name in self.dimensions if name in wanted]
+            table = self._summed(table, kept)
+        if total_over in kept:
+            sums = self._summed(table, [name for name in kept if name != total_over])
+            labels = [tuple((name, dict(one.labels).get(name, TOTAL)) for name in kept) for one in sums.series]
+            sums = sums.renamed([replace(self.template, labels=pairs, total=True) for pairs in labels])
+            table = Observations.concat([sums, table])
+        table = self._described(table.take(table.status != REJECTED))
+        return Reading(table, tuple(self.rejects), tuple(self.notes), self.credit, self.published_at)
 
     @staticmethod
     def _named(name: str, known: Sequence[str], option: str) -> str:
@@ -140,58 +151,56 @@ class Figures:
                 return one
         raise InputError(f'{option}: there is no column "{name}"; this file has {", ".join(known) or "no labels"}')
 
-    def _imply_zeros(self) -> None:
-        """Only where the place has reported at all. A series that stands alone is filled from its first to its last."""
-        at = self.dimensions.index(self.place) if self.place in self.dimensions else None
-        implied = 0
-        for keys in summing.grouped(self._table, lambda key: () if at is None else (key[at],)).values():
-            reported = {period for key in keys for period in self._table[key]}
-            if len(keys) == 1 and at is None:
-                reported = set(summing.span(self.template.frequency, reported))
-            limits.check_figures(implied + len(keys) * len(reported), UNNAMED)
-            for key in keys:
-                gaps = [period for period in reported - self._table[key].keys() if (key, period) not in self._disputed]
-                self._table[key].update(dict.fromkeys(gaps, summing.IMPLIED_ZERO))
-                implied += len(gaps)
-        if implied:
-            self.notes.append(f"{implied:,} absent rows were read as zeros.")
-
-    def _sums(self, at: int) -> dict[Key, Cells]:
-        """The publisher's own grand total if there is one, else the sum of the parts, else its widest subtotal."""
-        sums = {}
-        for rest, keys in summing.grouped(self._table, lambda key: key[:at] + key[at + 1 :]).items():
-            widest = min(keys, key=lambda key: self._rank(key[at]))
-            parts = [self._table[key] for key in keys if self._rank(key[at]) == self._part]
-            grand = self._part and self._rank(widest[at]) == 0
-            sums[rest] = self._table[widest] if grand or not parts else summing.added(parts)
-        return sums
-
-    def _sum_over(self, name: str) -> None:
-        at = self.dimensions.index(name)
-        self._table = self._sums(at)
-        del self.dimensions[at]
-
-    def _observations(self, totals: set[Key]) -> Observations:
-        varied = [at for at in range(len(self.dimensions)) if len({key[at] for key in self._table}) > 1]
-        series = []
-        for key in self._table:
-            labels = dict(zip(self.dimensions, key, strict=True))
-            series.append(
-                replace(
-                    self.template,
-                    labels=tuple(labels.items()),
-                    origin=countries.resolve(labels.get(self.origin or "", "")) or self.template.origin,
-                    place=countries.resolve(labels.get(self.place or "", "")) or self.template.place,
-                    total=key in totals or any(self._rank(key[at]) < self._part for at in varied),
-                )
-            )
+    def _observations(self) -> Observations:
+        series = [replace(self.template, labels=tuple(zip(self.dimensions, key, strict=True))) for key in self._table]
         tables = self._table.values()
         row = np.repeat(np.arange(len(series)), [len(cells) for cells in tables])
         value, status, flag = ([cell[field] for cells in tables for cell in cells.values()] for field in range(3))
         return Observations.build(series, row, [period for cells in tables for period in cells], value, status, flag)
 
+    def _with_zeros(self, table: Observations) -> Observations:
+        filled = fill_zeros(table, [self.place] if self.place else [], UNNAMED)
+        if len(filled.series) > 1:
+            # A period in which a place has no row at all was not reported.
+            _, place = np.unique(
+                [dict(one.labels).get(self.place or "", "") for one in filled.series], return_inverse=True
+            )
+            report = filled.period * len(filled.series) + place[filled.row]
+            filled = filled.take(np.isin(report, report[filled.status != Status.IMPLIED]))
+        if len(filled) > len(table):
+            self.notes.append(f"{len(filled) - len(table):,} absent rows were read as zeros.")
+        return filled
 
-def _make_partial(cells: Cells, which: Iterable[int]) -> None:
+    def _described(self, table: Observations) -> Observations:
+        """`Total` in a dimension that has no other value sums nothing here."""
+        values = Counter(name for name, _ in {pair for one in table.series for pair in one.labels})
+        series = []
+        for one in table.series:
+            labels = dict(one.labels)
+            origin, place = (countries.resolve(labels.get(name or "", "")) for name in (self.origin, self.place))
+            total = one.total or any(values[name] > 1 and self._rank(value) < self._part for name, value in one.labels)
+            series.append(replace(one, origin=origin, place=place or self.template.place, total=total))
+        return replace(table, series=tuple(series))
+
+    def _summed(self, table: Observations, kept: Sequence[str]) -> Observations:
+        for name in self.dimensions:
+            if name not in kept and name in dict(table.series[0].labels):
+                table = table.select(self._disjoint(table.series, name))
+        series = [replace(one, labels=tuple(pair for pair in one.labels if pair[0] in kept)) for one in table.series]
+        return table.renamed(series) if len(set(series)) == len(series) else sum_over(table, kept)
+
+    def _disjoint(self, series: Sequence[Series], name: str) -> list[bool]:
+        """Of one dimension: the publisher's grand total if there is one, else the parts, else the widest subtotal."""
+        ranks = [self._rank(dict(one.labels)[name]) for one in series]
+        others = [tuple(pair for pair in one.labels if pair[0] != name) for one in series]
+        present = defaultdict(set)
+        for rest, rank in zip(others, ranks, strict=True):
+            present[rest].add(rank)
+        best = {rest: self._part if self._part in has and 0 not in has else min(has) for rest, has in present.items()}
+        return [rank == best[rest] for rest, rank in zip(others, ranks, strict=True)]
+
+
+def _make_partial(cells: dict[int, _Cell], which: Iterable[int]) -> None:
     for period in which:
-        if cells[period].status is Status.OK:
+        if cells[period].status == Status.OK:
             cells[period] = cells[period]._replace(status=Status.PARTIAL)

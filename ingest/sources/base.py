@@ -31,7 +31,7 @@ class Poll:
     again_in: Callable[[timedelta], None] = lambda _: None
     """Asks for the next poll sooner than `every`: a backfill has more to do, or a publisher deferred its reply."""
     sleep: Callable[[float], object] = time.sleep
-    """Waits some seconds between attempts."""
+    """Waits some seconds between attempts. It raises when the service is stopping."""
 
 
 class Source(Settings):

@@ -70,6 +70,7 @@ class EurostatSource(WebSource):
                 raise
             if poll.now - since > LONGEST_DEFERRAL:
                 raise InputError("Eurostat has kept deferring this request: ask for fewer series") from None
+            poll.progress("Eurostat is still preparing the figures")
             poll.again_in(ASK_AGAIN)
             return
         if not len(reading.observations):

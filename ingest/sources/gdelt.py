@@ -95,8 +95,8 @@ class GdeltSource(WebSource):
         try:
             for _ in range(DAYS_A_POLL):
                 if cursor.day < today - 1:
-                    poll.progress(f"{self.name}: reading {periods.to_date(cursor.day)}, {today - cursor.day} days left")
-                if not self._read_day(http, cursor, newest, deadline):
+                    poll.progress(f"reading {periods.to_date(cursor.day)}, {today - cursor.day} days left")
+                if not self._read_day(poll, http, cursor, newest, deadline):
                     break
                 streams = cursor.streams.values()
                 seen = sorted({*self.countries, *cursor.countries, *gdelt_day.countries_in(streams)})
@@ -117,7 +117,7 @@ class GdeltSource(WebSource):
         if _start(cursor.day + 1) + PATIENCE < max(newest.values()):
             poll.again_in(timedelta(seconds=10))
 
-    def _read_day(self, http: Client, cursor: Cursor, newest: dict[str, datetime], deadline: float) -> bool:
+    def _read_day(self, poll: Poll, http: Client, cursor: Cursor, newest: dict[str, datetime], deadline: float) -> bool:
         """Read the files of the cursor's day that are due. True once every one has been read or given up."""
         # Measured by GDELT's own progress, so that nothing is given up while it stands still.
         overdue = max(newest.values()) - PATIENCE
@@ -138,6 +138,7 @@ class GdeltSource(WebSource):
                     if not failed:  # If new files fail too, the fault is general and no file is to blame.
                         self._recent_events(http, *max(newest.items(), key=lambda pair: pair[1]))
                     failed.append((name, slot, tries))
+                poll.sleep(0)  # lets the service stop
                 if time.monotonic() > deadline:
                     break
         for name, slot, tries in failed:

@@ -4,7 +4,6 @@ import hashlib
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, ClassVar, TypeVar
 
@@ -74,8 +73,7 @@ class WebSource(Source):
         memory.pop("pause", None)
         try:
             with Client(poll.now, self.timeout, self.contact, poll.sleep, self.credentials(poll)) as http:
-                for reading in self.fetch(poll, http):
-                    yield replace(reading, credit=self.credit or reading.credit)
+                yield from self.fetch(poll, http)
         except FetchError as error:
             if not error.pause:
                 raise

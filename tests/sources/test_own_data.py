@@ -137,3 +137,14 @@ def test_a_missing_database_is_not_created(tmp_path):
     with pytest.raises(ForenoteError, match="no connection"):
         ask(tmp_path, QUERY)()
     assert not list(tmp_path.iterdir())
+
+
+def test_a_query_on_postgresql_reads_and_cannot_write(postgres_server, tmp_path):
+    url = postgres_server.new_database()
+    table = f"CREATE TABLE intake (month text, office text, people int); INSERT INTO intake VALUES {ROWS}"
+    postgres_server.execute(table, url.rpartition("/")[2])
+    assert cells(ask(tmp_path, QUERY, url=url)()[0]) == {"2026-10": 12, "2026-11": (3, "partial")}
+    for query, cause in [("DELETE FROM intake", "query failed"), ("SELECT pg_sleep(5)", "timeout")]:
+        with pytest.raises(ForenoteError, match=cause):
+            ask(tmp_path, query, url=url, timeout="0.1s")()
+    assert ask(tmp_path, f"{QUERY};", url=url)()

@@ -131,9 +131,14 @@ def test_eurostat_keeps_codes_flags_and_its_stamp(read):
 
 
 def test_summing_never_adds_a_total_to_its_parts(read):
-    assert total(read(TSV, by="geo"), "2015", "2015", geo="DE") == total(
-        read(TSV), "2015", "2015", geo="DE", citizen="TOTAL", asyl_app="ASY_APP"
-    )
+    everyone = total(read(TSV), "2015", "2015", geo="DE", citizen="TOTAL", asyl_app="ASY_APP")
+    assert total(read(TSV, by="geo"), "2015", "2015", geo="DE") == everyone
+    export = "eurostat/old_browser_export_by_destination_2018-01-04.csv"
+    everywhere = total(read(export), "2015", "2015", GEO="Total", ASYL_APP="Asylum applicant")
+    assert total(read(export, by=[]), "2015", "2015") == pytest.approx(everywhere, rel=0.001)
+    assert total(read(TSV, by=[]), "2015", "2015") == pytest.approx(everywhere, rel=0.001)
+    events = read("gdelt/v2_original_zip/20150218230000.export.CSV.zip", by=[])
+    assert total(events) == 2271
     parts = read(JSON_STAT)
     summed = cells(read(JSON_STAT, by=[]))
     assert summed["2026-07"] == total(parts, "2026-07", "2026-07") - 34175

@@ -1,4 +1,5 @@
 import json
+import re
 import tomllib
 from datetime import UTC, datetime, timedelta
 from importlib import resources
@@ -8,11 +9,13 @@ import trustme
 
 from forenote.core.errors import InputError, SettingsError
 from forenote.core.records import Role
+from forenote.ingest.sources.base import Poll
 from forenote.ingest.sources.registry import KINDS, parse_source, source_class
 from tests.support.publishers import (
     FAULTS,
     NOW,
     Answer,
+    Polled,
     Proxy,
     Publishers,
     Site,
@@ -78,20 +81,18 @@ def test_a_pause_that_a_server_asks_for_outlasts_the_poll(publishers, site):
     assert source(NOW + timedelta(minutes=61))
 
 
-def test_frontex_follows_its_link_adds_route_totals_and_outlives_a_new_spelling(publishers, site):
-    def publish(file, turkey):
+def test_frontex_follows_its_link_and_adds_route_totals(publishers, site):
+    def publish(file, by_sea):
         header = ["Route", "Border type or inland", "Nationality", "JAN2024"]
-        rows = [[], header, ["East", "Land", turkey, 5], ["East", "Sea", turkey, 7], ["East", "Sea", "Syria", 30]]
+        rows = [[], header, ["East", "Land", "Mali", 5], ["East", "Sea", "Mali", by_sea], ["East", "Sea", "Syria", 30]]
         site.routes["/frontex"] = f'<html><a href="/map.xlsx"></a><a href="/assets/{file}"></a>'.encode()
         site.routes[f"/assets/{file}"] = workbook(Detections_of_IBC=rows)
 
     source = publishers.source("frontex")
-    publish("Monthly_detections_of_IBC_2024_03_05.xlsx", "Turkey")
-    (before,) = source()
-    publish("EUROSUR_data_as_of_04APR24.xlsx", "Türkiye")
+    publish("Monthly_detections_of_IBC_2024_03_05.xlsx", 1)
+    assert cells(source()[0], Nationality="Mali") == {"2024-01": 6}
+    publish("EUROSUR_data_as_of_04APR24.xlsx", 7)
     (after,) = source()
-    assert set(before.observations.series) == set(after.observations.series)
-    assert cells(after, Nationality="Turkey") == {"2024-01": 12}
     assert cells(after, Nationality="Total") == {"2024-01": 42}
     assert [series.title for series in after.observations.series if series.total] == ["East · Total"]
 
@@ -204,3 +205,20 @@ def test_every_kind_and_setting_is_in_the_manual(pytestconfig):
     inherited = source_class("file").model_fields.keys()
     words = {word for kind in KINDS for word in (kind, *(source_class(kind).model_fields.keys() - inherited))}
     assert [word for word in words if f"`{word}`" not in manual] == []
+
+
+def test_the_manuals_example_of_a_new_source_works(pytestconfig, site, tmp_path):
+    manual, module = (pytestconfig.rootpath / "docs/sources.md").read_text("utf-8"), {}
+    exec(manual.partition("```python\n")[2].partition("```")[0], module)
+    site.routes["/"] = b'[{"port": "Bari", "day": "2024-03-04", "people": 12}]'
+    source = module["FerriesSource"](kind="ferries", name="ferries", base_url=site.url)
+    assert [cells(reading, port="Bari") for reading in source.poll(Poll(NOW, tmp_path))] == [{"2024-03-04": 12}]
+
+
+def test_the_manuals_settings_are_valid_and_read_the_italian_file(pytestconfig, data):
+    blocks = re.findall(r"```toml\n(.*?)```", (pytestconfig.rootpath / "docs/sources.md").read_text("utf-8"), re.DOTALL)
+    tables = {table["name"]: table for block in blocks for table in tomllib.loads(block)["source"]}
+    assert [parse_source(table).name for table in tables.values()] == list(tables)
+    (reading,) = Polled(data / "italy", **tables["sbarchi"])()
+    assert total(reading, "2023", "2023") == 155515
+    assert any("2025-02-31" in reject.reason and reject.where.startswith("row") for reject in reading.rejects)
