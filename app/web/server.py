@@ -1,18 +1,81 @@
 """Starting and stopping the web server."""
 
 import logging
+import socket
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
+from urllib.parse import urlsplit
 
+from waitress import wasyncore
+from waitress.server import create_server
+
+from forenote.config import Config
+from forenote.core.errors import SettingsError
 from forenote.core.metrics import Metrics
 from forenote.core.store.database import Store
+from forenote.web import application
 
 log = logging.getLogger(__name__)
 
+_THREADS = 6
+
+
+class Server:
+    """Serves the page from threads of its own until `stop`. Port 0 takes any free one."""
+
+    def __init__(self, config: Config, store: Store, metrics: Metrics, clock: Callable[[], datetime]) -> None:
+        settings = config.web
+        app = application.create(config, store, metrics, clock)
+        listener = _listen(settings.host, settings.port)
+        self.port: int = listener.getsockname()[1]
+        self.address = settings.model_copy(update={"port": self.port}).address
+        self._sockets: dict[int, Any] = {}
+        self._server: Any = create_server(
+            app,
+            map=self._sockets,
+            sockets=[listener],
+            threads=_THREADS,
+            ident="Forenote",
+            url_prefix=urlsplit(settings.address).path,
+            max_request_body_size=application.LARGEST_REQUEST,
+        )
+        # It warns whenever a request has to wait for a thread.
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+        self._thread = threading.Thread(target=self._server.run, name="web", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Lets the requests under way finish."""
+        self._server.task_dispatcher.shutdown()
+        self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._sockets))
+        self._thread.join(5)
+
 
 @contextmanager
-def alongside(config: Any, store: Store, metrics: Metrics, clock: Callable[[], datetime]) -> Iterator[str | None]:
+def alongside(config: Config, store: Store, metrics: Metrics, clock: Callable[[], datetime]) -> Iterator[str | None]:
     """Serve the page during the block, and give its address. If it cannot start, say why and give None."""
-    yield None
+    server = None
+    try:
+        server = Server(config, store, metrics, clock) if config.web.enabled else None
+    except SettingsError as error:
+        log.warning("Alerts go on, but without the web page and metrics. %s", error)
+    try:
+        yield server.address if server else None
+    finally:
+        if server:
+            server.stop()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Waitress would set SO_REUSEADDR before binding, which on Windows lets two servers take one port."""
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
+        raise SettingsError(
+            f"The web page cannot listen on {host}:{port}: {cause}. If Forenote is running already, the page is "
+            "there. Otherwise set another host or port under [web]."
+        ) from None

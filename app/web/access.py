@@ -1,0 +1,125 @@
+"""What every request passes before it reaches a page: its Host, its login, and where an action came from."""
+
+import hmac
+import ipaddress
+import re
+import secrets
+from urllib.parse import urlsplit
+
+from flask import Blueprint, abort, g, redirect, render_template, request, session, url_for
+from flask.typing import ResponseReturnValue
+from werkzeug.datastructures import WWWAuthenticate
+from werkzeug.exceptions import Unauthorized
+
+from forenote.web.logins import User
+from forenote.web.settings import WebSettings, is_loopback
+from forenote.web.site import site
+
+blueprint = Blueprint("access", __name__)
+
+_OPEN = ("static", "access.login", "probes.health", "pages.look")
+"""These hold no figures, and need no login."""
+
+
+def wants_data() -> bool:
+    """The caller is a program, which gets errors as JSON."""
+    return request.path.startswith("/api/") or request.blueprint == "probes"
+
+
+def form_token() -> str:
+    """Each form carries this. Another site cannot read it, and so cannot post the form."""
+    return str(session.setdefault("token", secrets.token_urlsafe()))
+
+
+def user() -> User | None:
+    """Who is logged in. None where there are no logins."""
+    found: User | None = g.get("user")
+    return found
+
+
+def may_act() -> bool:
+    found = user()
+    return found.may_act if found else not site().logins.users
+
+
+def local_path(target: str | None) -> str:
+    """Where to go back to after a form, which is never another site."""
+    return target if target and re.fullmatch(r"/(?!/)[^\\\s\x00-\x1f]*", target) else url_for("pages.overview")
+
+
+def here() -> str:
+    query = request.query_string.decode("latin-1")
+    return f"{request.script_root}{request.path}{'?' if query else ''}{query}"
+
+
+@blueprint.before_app_request
+def admit() -> ResponseReturnValue | None:
+    if not _is_our_name(site().settings, request.host):
+        abort(400, "This server does not answer to that name. Add it to allowed_hosts under [web] in the settings.")
+    if site().logins.users and request.endpoint not in _OPEN:
+        g.user = _identify()
+        if g.user is None and wants_data():
+            raise Unauthorized("Give a login.", www_authenticate=WWWAuthenticate("basic", {"realm": "Forenote"}))
+        if g.user is None:
+            return redirect(url_for("access.login", next=here() if request.method == "GET" else None), 303)
+    if request.method not in ("GET", "HEAD", "OPTIONS"):
+        _refuse_forgery()
+    return None
+
+
+@blueprint.route("/login", methods=["GET", "POST"])
+def login() -> ResponseReturnValue:
+    target = local_path(request.values.get("next"))
+    if not site().logins.users:
+        return redirect(target, 303)
+    if request.method != "POST":
+        return render_template("login.html", next=target)
+    found = _check(request.form.get("name", "").strip(), request.form.get("password", ""))
+    if found is None:
+        return render_template("login.html", next=target, failed=True), 403
+    session.clear()
+    session["user"] = found.name
+    return redirect(target, 303)
+
+
+@blueprint.post("/logout")
+def logout() -> ResponseReturnValue:
+    session.clear()
+    return redirect(url_for("access.login"), 303)
+
+
+def _is_our_name(settings: WebSettings, host: str) -> bool:
+    """Another site can point a name of its own at this machine, and so read the page. It cannot with an address."""
+    try:
+        name = urlsplit(f"//{host}").hostname or ""
+        if is_loopback(name) or name in settings.names:
+            return True
+        ipaddress.ip_address(name)
+    except ValueError:
+        return False
+    return not settings.is_private
+
+
+def _identify() -> User | None:
+    given = request.authorization
+    if given and given.type == "basic" and wants_data():
+        return _check(given.username or "", given.password or "")
+    return site().logins.users.get(session.get("user", ""))
+
+
+def _check(name: str, password: str) -> User | None:
+    return site().logins.check(name, password, request.remote_addr or "", site().clock())
+
+
+def _refuse_forgery() -> None:
+    public = urlsplit(site().settings.address)
+    ours = (f"http://{request.host}", f"https://{request.host}", f"{public.scheme}://{public.netloc}".lower())
+    origin, sent_from = request.headers.get("Origin"), request.headers.get("Sec-Fetch-Site", "none")
+    if (origin is not None and origin not in ours) or sent_from not in ("same-origin", "none"):
+        abort(403, "This request came from another site, so nothing was done.")
+    if wants_data():
+        # A browser lets no other site send JSON here without asking first, and this server never agrees.
+        if not request.is_json:
+            abort(415, "Send the action as application/json.")
+    elif not hmac.compare_digest(request.form.get("token", "").encode(), form_token().encode()):
+        abort(403, "This form has expired, so nothing was done. Go back, reload the page and send it again.")

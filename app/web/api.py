@@ -1,0 +1,163 @@
+"""The JSON API. Every table is also a CSV file, whole, with `?format=csv`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from flask import Blueprint, Response, request
+
+from forenote.core import periods
+from forenote.core.settings import Settings
+from forenote.core.store import forecasts, set_aside
+from forenote.core.store.tables import service
+from forenote.web.arguments import Grouping, Paging, one_episode, one_panel, one_series, parsed, query
+from forenote.web.data import activity, episodes, figures, hotspots, series, sources
+from forenote.web.formats import csv_response, json_response
+from forenote.web.site import site, snapshot
+
+blueprint = Blueprint("api", __name__, url_prefix="/api/v1")
+
+
+class _Output(Paging):
+    format: Literal["json", "csv"] = "json"
+
+
+def _long_table(
+    record: type[Any], total: int, read: Callable[[int, int | None], Sequence[object]], model: type[Settings] = Settings
+) -> Response:
+    """`read` takes an offset and a limit. `model` has the table's own arguments: a mistyped one must not be ignored."""
+    parsed(model, {key: value for key, value in request.args.items() if key not in _Output.model_fields})
+    output = query(_Output)
+    if output.format == "csv":
+        return csv_response(str(request.endpoint).removeprefix("api.").replace("_", "-"), record, read(0, None))
+    return json_response({"total": total, "offset": output.offset, "rows": read(output.offset, output.limit)})
+
+
+def _table(record: type[Any], rows: Sequence[object], model: type[Settings] = Settings) -> Response:
+    return _long_table(record, len(rows), lambda offset, limit: rows[offset:][:limit], model)
+
+
+@blueprint.get("/status")
+def status() -> Response:
+    fresh = sources.freshness(snapshot(), site().config.sources, site().clock())
+    return json_response(
+        {
+            "open": episodes.situation(snapshot()),
+            "troubled_sources": [one.name for one in fresh.troubled],
+            "ran_at": fresh.ran_at,
+            "stopped": fresh.stopped,
+            "held_messages": activity.held_count(snapshot()),
+        }
+    )
+
+
+@blueprint.get("/series", endpoint="series")
+def series_list() -> Response:
+    return _table(series.SeriesRow, series.search(snapshot(), query(series.SeriesFilter)), series.SeriesFilter)
+
+
+@blueprint.get("/series/<series_id>")
+def series_one(series_id: str) -> Response:
+    return json_response(series.by_id(snapshot(), [one_series(series_id).id])[series_id])
+
+
+@blueprint.get("/series/<series_id>/figures", endpoint="figures")
+def series_figures(series_id: str) -> Response:
+    return _table(figures.FigureRow, figures.history(snapshot(), one_series(series_id)))
+
+
+@blueprint.get("/series/<series_id>/evidence")
+def evidence(series_id: str) -> Response:
+    one = one_series(series_id)
+    newest_first, rules = reversed(figures.history(snapshot(), one)), site().config.policy(one)
+    return _table(figures.EvidenceRow, [row for figure in newest_first for row in figures.evidence(figure, rules)])
+
+
+@blueprint.get("/series/<series_id>/revisions")
+def revisions(series_id: str) -> Response:
+    return _table(figures.RevisionRow, figures.revisions(snapshot(), one_series(series_id)))
+
+
+@blueprint.get("/series/<series_id>/forecast")
+def forecast(series_id: str) -> Response:
+    latest = forecasts.latest(snapshot(), [one_series(series_id).id])
+    return _table(figures.ForecastRow, figures.steps(latest.get(series_id)))
+
+
+def _surroundings(series_id: str) -> tuple[list[figures.ContextRow], list[figures.ReportRow]]:
+    one = one_series(series_id)
+    return figures.surroundings(snapshot(), one, periods.parse(series.by_id(snapshot(), [one.id])[one.id].period))
+
+
+@blueprint.get("/series/<series_id>/context")
+def context(series_id: str) -> Response:
+    return _table(figures.ContextRow, _surroundings(series_id)[0])
+
+
+@blueprint.get("/series/<series_id>/reports")
+def reports(series_id: str) -> Response:
+    return _table(figures.ReportRow, _surroundings(series_id)[1])
+
+
+@blueprint.get("/episodes", endpoint="episodes")
+def episode_list() -> Response:
+    wanted = query(episodes.EpisodeFilter)
+    return _long_table(
+        episodes.EpisodeRow,
+        episodes.count(snapshot(), wanted),
+        lambda offset, limit: episodes.search(snapshot(), wanted, site().clock(), offset, limit),
+        episodes.EpisodeFilter,
+    )
+
+
+@blueprint.get("/episodes/<episode_id>")
+def episode(episode_id: str) -> Response:
+    return json_response(one_episode(episode_id))
+
+
+@blueprint.get("/episodes/<episode_id>/events")
+def events(episode_id: str) -> Response:
+    return _table(episodes.EventRow, episodes.events(snapshot(), one_episode(episode_id).id))
+
+
+@blueprint.get("/hotspots", endpoint="hotspots")
+def hotspot_cells() -> Response:
+    chosen = one_panel(hotspots.panels(snapshot()))
+    rows = hotspots.groups(snapshot(), *chosen) if chosen else []
+    return _table(hotspots.Cell, [cell for row in rows for cell in row], Grouping)
+
+
+@blueprint.get("/sources", endpoint="sources")
+def source_list() -> Response:
+    return _table(sources.SourceRow, sources.listing(snapshot(), site().config.sources, site().clock()))
+
+
+@blueprint.get("/sources/<path:name>/rejects")
+def rejects(name: str) -> Response:
+    return _table(sources.RejectRow, sources.rejects(snapshot(), name))
+
+
+@blueprint.get("/set-aside", endpoint="set_aside")
+def messages_set_aside() -> Response:
+    total = sum(set_aside.tally(snapshot()).values())
+
+    def read(offset: int, limit: int | None) -> list[set_aside.SetAside]:
+        return set_aside.latest(snapshot(), offset + (limit or total))[offset:]
+
+    return _long_table(set_aside.SetAside, total, read)
+
+
+@blueprint.get("/messages")
+def messages() -> Response:
+    total = activity.count(snapshot(), service.messages)
+    return _long_table(activity.MessageRow, total, lambda *part: activity.recent_messages(snapshot(), *part))
+
+
+@blueprint.get("/silences")
+def silences() -> Response:
+    return _table(activity.SilenceRow, activity.silences_in_force(snapshot(), site().clock()))
+
+
+@blueprint.get("/actions")
+def actions() -> Response:
+    total = activity.count(snapshot(), service.actions)
+    return _long_table(activity.ActionRow, total, lambda *part: activity.actions(snapshot(), *part))

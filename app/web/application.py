@@ -1,0 +1,99 @@
+"""The Flask application: its parts, its headers and its error pages."""
+
+import logging
+import secrets
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from flask import Flask, Response, abort, render_template, request
+from sqlalchemy import exc
+from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable
+
+from forenote.config import Config
+from forenote.core.errors import ForenoteError, SettingsError
+from forenote.core.metrics import Metrics
+from forenote.core.store.database import Store
+from forenote.web import access, actions, api, details, pages, probes, wording
+from forenote.web.formats import json_response
+from forenote.web.logins import Logins
+from forenote.web.site import Site, release_snapshot
+
+LARGEST_REQUEST = 64_000
+
+log = logging.getLogger(__name__)
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; "
+        "base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+
+def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], datetime]) -> Flask:
+    settings = config.web
+    if not settings.is_private and not settings.login:
+        raise SettingsError(
+            f"The settings under [web] open the page to other machines ({settings.address}), so it needs a login. "
+            "Make one with `forenote password NAME --role analyst`."
+        )
+    app = Flask(__name__)
+    app.extensions["forenote"] = Site(config, store, metrics, clock, Logins(settings.login, config.folder))
+    app.config.update(
+        # No key is kept, so none can leak. A restart logs everyone out.
+        SECRET_KEY=secrets.token_bytes(),
+        # Browsers share cookies between the ports of a host.
+        SESSION_COOKIE_NAME=f"forenote_{settings.port}",
+        SESSION_COOKIE_SAMESITE="Lax",
+        SESSION_COOKIE_SECURE=settings.address.startswith("https:"),
+        PERMANENT_SESSION_LIFETIME=timedelta(hours=12),
+        MAX_CONTENT_LENGTH=LARGEST_REQUEST,
+    )
+    app.before_request(_refuse_nul)
+    for part in (access, pages, details, api, actions, probes):
+        app.register_blueprint(part.blueprint)
+    app.register_blueprint(actions.blueprint, name="api_actions", url_prefix=api.blueprint.url_prefix)
+    app.after_request(_with_headers)
+    app.teardown_appcontext(release_snapshot)
+    app.register_error_handler(HTTPException, _explain)
+    app.register_error_handler(ForenoteError, lambda error: _explain(BadRequest(str(error))))
+    app.register_error_handler(exc.OperationalError, _store_away)
+    wording.install(app.jinja_env)
+    app.jinja_env.globals |= {
+        "form_token": access.form_token,
+        "user": access.user,
+        "may_act": access.may_act,
+        "here": access.here,
+        "usual_author": actions.usual_author,
+    }
+    return app
+
+
+def _refuse_nul() -> None:
+    """PostgreSQL cannot be asked about text that holds it."""
+    if any("\0" in text for text in (request.path, *request.args.values())):
+        abort(400, "The address holds a null character.")
+
+
+def _with_headers(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    response.headers.setdefault("Cache-Control", "private, no-cache")
+    return response
+
+
+def _explain(error: HTTPException) -> Response:
+    status = error.code or 500
+    if access.wants_data():
+        response = json_response({"error": error.description}, status)
+    else:
+        response = Response(render_template("error.html", error=error), status)
+    response.headers.extend((name, value) for name, value in error.get_headers() if name != "Content-Type")
+    return response
+
+
+def _store_away(error: exc.OperationalError) -> Response:
+    log.warning("The web page cannot use the store: %s", type(error.orig).__name__)
+    return _explain(ServiceUnavailable("The store is busy or cannot be reached. Try again in a moment."))

@@ -1,0 +1,146 @@
+"""The metrics that are read from the store at each scrape."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import product
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from sqlalchemy import Connection, case, exc, func, select
+
+from forenote.core import periods
+from forenote.core.records import Role
+from forenote.core.store import outbox
+from forenote.core.store.outbox import Progress
+from forenote.core.store.tables import monitor, service
+from forenote.core.verdicts import Direction, Level
+from forenote.web.data import series, sources
+from forenote.web.site import Site
+
+Samples = Iterable[tuple[Sequence[str], float | datetime | None]]
+
+_SOURCE_GAUGES = {
+    "last_success_timestamp_seconds": ("succeeded_at", "When a poll of the source last succeeded."),
+    "last_change_timestamp_seconds": ("changed_at", "When a figure of the source was last added or revised."),
+    "period_end_timestamp_seconds": ("period_ends", "When the source's latest period ends."),
+    "consecutive_failures": ("failures", "Polls of the source that failed in a row."),
+    "rejected_cells": ("rejected", "Cells that the source's latest reading set aside."),
+    "series": ("series", "Series that the source has."),
+    "silent_series": ("silent_series", "Series that have stopped while the rest of the source goes on."),
+}
+_SERIES_GAUGES = {
+    "value": "The series' latest figure.",
+    "expected": "What was expected for the series' latest period.",
+    "low": "The bottom of the expected range for the series' latest period.",
+    "high": "The top of the expected range for the series' latest period.",
+}
+
+
+@dataclass(frozen=True)
+class StoreCollector:
+    site: Site
+
+    def collect(self) -> Iterator[Metric]:
+        """A store that is away must not take the process's own metrics with it."""
+        try:
+            with self.site.store.read() as connection:
+                found = [
+                    *self._sources(connection),
+                    *self._episodes(connection),
+                    *self._outbox(connection),
+                    *self._series(connection),
+                ]
+        except exc.DBAPIError:
+            found = []
+        yield _gauge("store_up", "1 if the store could be read for this scrape.", [], [([], bool(found))])
+        yield from found
+
+    def _sources(self, connection: Connection) -> Iterator[Metric]:
+        fresh = sources.freshness(connection, self.site.config.sources, self.site.clock())
+        watched = [one for one in fresh.sources if one.condition != "retired"]
+        yield _gauge("last_run_timestamp_seconds", "When the service last did its round.", [], [([], fresh.ran_at)])
+        for name, (field, text) in _SOURCE_GAUGES.items():
+            yield _gauge(f"source_{name}", text, ["source"], (([one.name], getattr(one, field)) for one in watched))
+        conditions = product(watched, ("fresh", "waiting", "failing", "overdue", "old"))
+        samples = (([one.name, condition], one.condition == condition) for one, condition in conditions)
+        yield _gauge("source_condition", "1 for the condition that the source is in.", ["source", "condition"], samples)
+        stored = sources.stored_figures(connection).items()
+        yield _counter("observations", "Figures that were added, revised or refused.", ["source", "result"], stored)
+
+    def _episodes(self, connection: Connection) -> Iterator[Metric]:
+        table = monitor.episodes
+        keys = (monitor.series.c.dataset, table.c.level, table.c.direction)
+        query = select(*keys, func.count()).join(table, table.c.series_id == monitor.series.c.id)
+        # Zeros too, or a dashboard could not tell calm from broken.
+        counts = dict.fromkeys(product(connection.scalars(select(keys[0]).distinct()), Level, Direction), 0)
+        counts |= {row[:3]: row[3] for row in connection.execute(query.where(series.IS_OPEN).group_by(*keys))}
+        yield _gauge("open_episodes", "Episodes that are open.", ["source", "level", "direction"], counts.items())
+        waiting = connection.scalar(select(func.count()).where(monitor.events.c.notified == False))  # noqa: E712
+        yield _gauge("unnotified_events", "Episode events that the notifier has yet to deal with.", [], [([], waiting)])
+
+    def _outbox(self, connection: Connection) -> Iterator[Metric]:
+        idle = {one.name: outbox.Tally(0, 0, 0, 0, 0) for one in self.site.config.channels}
+        tallies = (idle | outbox.tallies(connection)).items()
+        depth = (([name, state], getattr(one, state)) for name, one in tallies for state in ("held", "pending"))
+        yield _gauge("outbox_deliveries", "Deliveries that wait, or await approval.", ["channel", "state"], depth)
+        fields = {"sent": "sent", "failed": "failed_attempts", "dropped": "dropped"}
+        results = (([name, result], getattr(one, fields[result])) for name, one in tallies for result in fields)
+        yield _counter(
+            "deliveries", "Attempts that succeeded or failed, and those dropped.", ["channel", "result"], results
+        )
+        table, messages = service.outbox, service.messages
+        since = func.min(func.coalesce(messages.c.decided_at, messages.c.created_at))
+        query = select(table.c.channel, since).join(messages, messages.c.id == table.c.message_id)
+        oldest = connection.execute(query.where(table.c.state == Progress.PENDING.value).group_by(table.c.channel))
+        now = self.site.clock()
+        ages = dict.fromkeys(idle, 0.0) | {channel: (now - at).total_seconds() for channel, at in oldest}
+        samples = (([channel], age) for channel, age in ages.items())
+        yield _gauge("outbox_wait_seconds", "How long the oldest pending delivery has waited.", ["channel"], samples)
+
+    def _series(self, connection: Connection) -> Iterator[Metric]:
+        rows = series.by_id(connection, _most_telling(connection, self.site.settings.metrics_series)).values()
+        names = ["source", "series", "title"]
+        keyed = [([row.source, row.id, row.title], row) for row in rows]
+        for field, text in _SERIES_GAUGES.items():
+            yield _gauge(f"series_{field}", text, names, ((key, getattr(row, field)) for key, row in keyed))
+        starts = ((key, periods.parse(row.period) * 86_400) for key, row in keyed)
+        yield _gauge("series_period_timestamp_seconds", "When the series' latest period starts.", names, starts)
+        levels = ((key, _signed_level(row)) for key, row in keyed)
+        yield _gauge("series_level", "0 quiet, 1 watch, 2 warning, 3 severe; negative for a fall.", names, levels)
+
+
+def _signed_level(row: series.SeriesRow) -> int:
+    return (Level(row.level).rank + 1) * Direction(row.direction).sign if row.level and row.direction else 0
+
+
+def _most_telling(connection: Connection, cap: int) -> list[str]:
+    """The ids of the counts with open episodes, rises first, and then of the largest."""
+    table, episodes = monitor.series, monitor.episodes
+    excess = func.max(episodes.c.excess).label("excess")
+    opened = select(episodes.c.series_id, excess).where(series.IS_OPEN).group_by(episodes.c.series_id).subquery()
+    days = case({one.value: one.days for one in periods.Frequency}, value=table.c.frequency)
+    size = func.coalesce(monitor.verdicts.c.expected, monitor.verdicts.c.value, 0) / days
+    query = (
+        select(table.c.id)
+        .join(monitor.progress, monitor.progress.c.series_id == table.c.id)
+        .join(monitor.verdicts, series.IS_LATEST)
+        .outerjoin(opened, opened.c.series_id == table.c.id)
+        .order_by(table.c.role != Role.COUNT.value, opened.c.excess.desc().nulls_last(), size.desc(), table.c.id)
+    )
+    return list(connection.scalars(query.limit(cap)))
+
+
+def _gauge(name: str, text: str, labels: list[str], samples: Samples) -> Metric:
+    return _filled(GaugeMetricFamily(f"forenote_{name}", text, labels=labels), samples)
+
+
+def _counter(name: str, text: str, labels: list[str], samples: Samples) -> Metric:
+    return _filled(CounterMetricFamily(f"forenote_{name}", text, labels=labels), samples)
+
+
+def _filled(family: GaugeMetricFamily | CounterMetricFamily, samples: Samples) -> Metric:
+    """What is unknown gets no sample, so that it never reads as zero."""
+    for labels, value in samples:
+        if value is not None:
+            family.add_metric(labels, value.timestamp() if isinstance(value, datetime) else value)
+    return family

@@ -1,0 +1,115 @@
+"""Messages and their delivery, silences, and who did what."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection, Table, func, select
+
+from forenote.core.selection import Match
+from forenote.core.store import bulk, messages, outbox, series, silences
+from forenote.core.store.outbox import Progress
+from forenote.core.store.tables import monitor, service
+
+
+@dataclass(frozen=True)
+class MessageRow:
+    id: str
+    kind: str
+    created_at: datetime
+    state: str
+    decided_by: str | None
+    subject: str
+    text: str
+    channels: dict[str, str]
+    """`held`, `pending`, `retrying`, `dropped` or `sent`. Of several recipients, the one furthest behind."""
+
+
+@dataclass(frozen=True)
+class SilenceRow:
+    id: str
+    covers: str
+    author: str
+    reason: str
+    created_at: datetime
+    until: datetime
+
+
+@dataclass(frozen=True)
+class ActionRow:
+    at: datetime
+    author: str
+    action: str
+    subject: str
+    series_id: str | None
+    about: str
+    reason: str
+
+
+def count(connection: Connection, table: Table) -> int:
+    return connection.scalar(select(func.count()).select_from(table)) or 0
+
+
+def held_count(connection: Connection) -> int:
+    return connection.scalar(select(func.count()).where(service.messages.c.state == messages.Approval.HELD.value)) or 0
+
+
+def recent_messages(connection: Connection, offset: int = 0, limit: int | None = None) -> list[MessageRow]:
+    table = service.messages
+    chosen = select(table.c.id).order_by(table.c.number.desc()).offset(offset).limit(limit)
+    return with_delivery(connection, messages.find(connection, table.c.id.in_(chosen)))
+
+
+def with_delivery(connection: Connection, found: Sequence[messages.Message]) -> list[MessageRow]:
+    channels: dict[str, dict[str, str]] = defaultdict(dict)
+    for chunk in bulk.chunks(one.id for one in found):
+        deliveries = outbox.find(connection, service.outbox.c.message_id.in_(chunk))
+        for one in sorted(deliveries, key=lambda one: (one.state is not Progress.SENT, one.attempts)):
+            retrying = one.state is Progress.PENDING and one.attempts
+            channels[one.message_id][one.channel] = "retrying" if retrying else one.state
+    return [
+        MessageRow(one.id, one.kind, one.created_at, one.state, one.decided_by, one.subject, one.text, channels[one.id])
+        for one in found
+    ]
+
+
+def silences_in_force(connection: Connection, now: datetime) -> list[SilenceRow]:
+    return [silence_row(connection, one) for one in silences.active(connection, now)]
+
+
+def silence_row(connection: Connection, one: silences.Silence) -> SilenceRow:
+    return SilenceRow(one.id, _covers(connection, one.match), one.author, one.reason, one.created_at, one.until)
+
+
+def actions(
+    connection: Connection, offset: int = 0, limit: int | None = None, subject: str | None = None
+) -> list[ActionRow]:
+    """The latest first."""
+    table, episodes, named = service.actions, monitor.episodes, monitor.series
+    query = (
+        select(table, named.c.id.label("series_id"), named.c.title, service.silences.c.match)
+        .add_columns(service.messages.c.subject.label("heading"))
+        .select_from(table)
+        .outerjoin(episodes, episodes.c.id == table.c.subject)
+        .outerjoin(named, named.c.id == func.coalesce(episodes.c.series_id, table.c.subject))
+        .outerjoin(service.messages, service.messages.c.id == table.c.subject)
+        .outerjoin(service.silences, service.silences.c.id == table.c.subject)
+        .order_by(table.c.at.desc(), table.c.id)
+    )
+    query = query.where(table.c.subject == subject) if subject else query
+    rows = []
+    for row in connection.execute(query.offset(offset).limit(limit)).all():
+        about = (
+            row.title or row.heading or (row.detail if row.match is None else _covers(connection, Match.of(row.match)))
+        )
+        about = f"{about}: {row.detail}" if row.series_id == row.subject and row.detail else about
+        rows.append(ActionRow(row.at, row.author, row.verb, row.subject, row.series_id, about, row.reason))
+    return rows
+
+
+def _covers(connection: Connection, match: Match) -> str:
+    """A match in words, with series by their titles."""
+    if set(match.root) != {"series"}:
+        return str(match)
+    return " or ".join(one.title for one in series.by_id(connection, match.root["series"]).values()) or str(match)

@@ -1,0 +1,217 @@
+"""Episodes, with where their series stands now and who has dealt with them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, Connection, Select, case, exists, func, select
+
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.core.records import Role
+from forenote.core.settings import Settings
+from forenote.core.store import actions, bulk, episodes, silences
+from forenote.core.store.episodes import Recorded, Standing
+from forenote.core.store.tables import monitor, service
+from forenote.core.verdicts import Direction, Level
+from forenote.web.data import series
+
+_table, _series = monitor.episodes, monitor.series
+_WITH_SERIES = _table.join(_series, _series.c.id == _table.c.series_id)
+_HANDLED = exists().where(service.actions.c.subject == _table.c.id, service.actions.c.detail == _table.c.alert_id)
+_NEW_DAYS = 7
+
+
+@dataclass(frozen=True)
+class EpisodeRow:
+    """From `alert` to `reason`, the fields are those of its latest standing alert."""
+
+    id: str
+    series_id: str
+    source: str
+    indicator: str
+    title: str
+    frequency: str
+    role: str
+    total: bool
+    state: str
+    rule: str
+    direction: str
+    level: str
+    since: str
+    until: str | None
+    opened_at: datetime
+    alert: str
+    kind: str
+    period: str
+    window: int
+    observed: float
+    expected: float
+    low: float
+    high: float
+    excess: float
+    flags: tuple[str, ...]
+    reason: str
+    is_new: bool
+    """It is open, and its alert rests on the series' latest figure, or latest week of daily ones."""
+    latest_period: str
+    latest_value: float | None
+    latest_status: str
+    handled: str | None
+    handled_by: str | None
+    handled_at: datetime | None
+    handled_note: str | None
+    silenced_until: datetime | None
+
+
+@dataclass(frozen=True)
+class EventRow:
+    id: str
+    episode: str
+    kind: str
+    direction: str
+    level: str
+    frequency: str
+    period: str
+    window: int
+    observed: float | None
+    expected: float | None
+    low: float | None
+    high: float | None
+    detectors: tuple[str, ...]
+    flags: tuple[str, ...]
+    reason: str
+    known_at: datetime
+
+
+class EpisodeFilter(Settings):
+    source: str = ""
+    series: str = ""
+    state: Standing | Literal[""] = ""
+    direction: Direction | Literal[""] = ""
+    level: Level | Literal[""] = ""
+    sort: Literal["newest", "gravest", "largest"] = "newest"
+
+    @property
+    def conditions(self) -> list[ColumnElement[bool]]:
+        pairs = [(_series.c.dataset, self.source), (_table.c.series_id, self.series)]
+        pairs += [(_table.c[name], str(getattr(self, name))) for name in ("state", "direction", "level")]
+        return [column == value for column, value in pairs if value]
+
+
+@dataclass(frozen=True)
+class Situation:
+    """How many episodes are open. All but `watches` are in counts of people."""
+
+    rises: int
+    severe: int
+    new: int
+    unacknowledged: int
+    falls: int
+    watches: int
+
+
+def situation(connection: Connection) -> Situation:
+    people = _series.c.role == Role.COUNT.value
+    rise = people & (_table.c.direction == Direction.UP.value)
+    is_new = monitor.progress.c.period - monitor.events.c.period < _NEW_DAYS
+    tests = (rise, rise & (_table.c.level == Level.SEVERE.value), rise & is_new, rise & ~_HANDLED, people & ~rise)
+    joined = _WITH_SERIES.join(monitor.events, monitor.events.c.id == _table.c.alert_id).join(
+        monitor.progress, monitor.progress.c.series_id == _table.c.series_id
+    )
+    query = select(*(func.count().filter(test) for test in (*tests, ~people))).select_from(joined)
+    return Situation(*connection.execute(query.where(series.IS_OPEN)).one())
+
+
+def count(connection: Connection, wanted: EpisodeFilter) -> int:
+    return connection.scalar(select(func.count()).select_from(_WITH_SERIES).where(*wanted.conditions)) or 0
+
+
+def search(
+    connection: Connection, wanted: EpisodeFilter, now: datetime, offset: int = 0, limit: int | None = None
+) -> list[EpisodeRow]:
+    return by_id(connection, connection.scalars(_ordered(wanted).offset(offset).limit(limit)).all(), now)
+
+
+def by_id(connection: Connection, ids: Sequence[str], now: datetime) -> list[EpisodeRow]:
+    """Those that exist, in the order given."""
+    found = {one.id: one for chunk in bulk.chunks(ids) for one in episodes.find(connection, _table.c.id.in_(chunk))}
+    latest = series.by_id(connection, (one.alert.series.id for one in found.values()))
+    handled, in_force = actions.handled(connection, found.values()), silences.active(connection, now)
+    return [
+        _record(one, latest[one.alert.series.id], handled.get(one.id), silences.covering(in_force, one.alert.series))
+        for one in (found[key] for key in ids if key in found)
+    ]
+
+
+def events(connection: Connection, episode_id: str) -> list[EventRow]:
+    return [_event(one) for one in episodes.find_events(connection, monitor.events.c.episode == episode_id)]
+
+
+def _ordered(wanted: EpisodeFilter) -> Select[str]:
+    context, size = _series.c.role != Role.COUNT.value, func.abs(_table.c.excess).desc()
+    rank = case({level.value: level.rank for level in Level}, value=_table.c.level)
+    orders: dict[str, tuple[ColumnElement[Any], ...]] = {
+        "newest": (_table.c.since.desc(), size),
+        "gravest": (context, _table.c.direction != Direction.UP.value, rank.desc(), size),
+        "largest": (context, size),
+    }
+    query = select(_table.c.id).select_from(_WITH_SERIES).where(*wanted.conditions)
+    return query.order_by(*orders[wanted.sort], _table.c.id)
+
+
+def _record(
+    episode: episodes.Episode, now: series.SeriesRow, action: actions.Action | None, silence: silences.Silence | None
+) -> EpisodeRow:
+    alert, frequency, is_open = episode.alert, Frequency(now.frequency), episode.state is Standing.OPEN
+    return EpisodeRow(
+        id=episode.id,
+        series_id=now.id,
+        source=now.source,
+        indicator=now.indicator,
+        title=now.title,
+        frequency=now.frequency,
+        role=now.role,
+        total=now.total,
+        state=episode.state,
+        rule=alert.rule,
+        direction=alert.direction,
+        level=alert.level,
+        since=periods.label(frequency, alert.since),
+        until=None if episode.until is None else periods.label(frequency, episode.until),
+        opened_at=episode.opened_at,
+        alert=alert.id,
+        kind=alert.kind,
+        period=periods.label(frequency, alert.period),
+        window=alert.window,
+        observed=alert.observed,
+        expected=round(alert.expected, 2),
+        low=alert.low,
+        high=alert.high,
+        excess=round(episode.excess, 2),
+        flags=alert.flags,
+        reason=alert.reason,
+        is_new=is_open and periods.parse(now.period) - alert.period < _NEW_DAYS,
+        latest_period=now.period,
+        latest_value=now.value,
+        latest_status=now.status,
+        handled=action.verb if action else None,
+        handled_by=action.author if action else None,
+        handled_at=action.at if action else None,
+        handled_note=action.reason if action else None,
+        silenced_until=silence.until if silence and is_open else None,
+    )
+
+
+def _event(recorded: Recorded) -> EventRow:
+    event, frequency = recorded.event, recorded.event.series.frequency
+    observed, expected, low, high = (
+        None if math.isnan(one) else round(one, 2) for one in (event.observed, event.expected, event.low, event.high)
+    )
+    return EventRow(
+        event.id, event.episode, event.kind, event.direction, event.level, frequency,
+        periods.label(frequency, event.period), event.window, observed, expected, low, high, event.detectors,
+        event.flags, event.reason, recorded.known_at,
+    )  # fmt: skip

@@ -1,0 +1,159 @@
+"""One series in depth: its figures, the evidence, its revisions, its forecast and its context."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
+
+import orjson
+from sqlalchemy import Connection, select
+
+from forenote.core import periods
+from forenote.core.forecasts import Forecast
+from forenote.core.records import Series, Status
+from forenote.core.store import context, figures, forecasts
+from forenote.core.store.tables.monitor import observations, verdicts
+from forenote.core.verdicts import NOTE_TEXT
+from forenote.detectors.rules import Rules
+from forenote.web.data import series
+
+
+@dataclass(frozen=True)
+class FigureRow:
+    period: str
+    value: float | None
+    status: str
+    flag: str
+    expected: float | None
+    low: float | None
+    high: float | None
+    notes: tuple[str, ...]
+    statistics: dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class EvidenceRow:
+    detector: str
+    period: str
+    statistic: float | None
+    threshold: float | None
+    fires: str | None
+    """`up` or `down`, where the statistic reaches the threshold."""
+
+
+@dataclass(frozen=True)
+class RevisionRow:
+    period: str
+    known_at: datetime
+    value: float | None
+    status: str
+    flag: str
+    earlier_known_at: datetime
+    earlier_value: float | None
+    earlier_status: str
+
+
+@dataclass(frozen=True)
+class ForecastRow:
+    frequency: str
+    made_at: str
+    issued_at: datetime | None
+    model: str
+    horizon: int
+    period: str
+    q10: float
+    q50: float
+    q90: float
+    chance: float | None
+    """Of passing the capacity, where one is set."""
+    backtest_cases: int
+    backtest_held: int
+    issued_cases: int
+    issued_held: int
+
+
+@dataclass(frozen=True)
+class ContextRow(series.SeriesRow):
+    finding: str | None
+    """What the test of this series as a driver found."""
+    leads_by: int | None
+
+
+@dataclass(frozen=True)
+class ReportRow:
+    day: str
+    topic: str
+    url: str
+
+
+def history(connection: Connection, one: Series, first: int | None = None) -> list[FigureRow]:
+    """Each period's current figure and today's verdict on it, from period `first` on."""
+    same = (observations.c.series_id == verdicts.c.series_id) & (observations.c.period == verdicts.c.period)
+    newest = (observations.c.known_at.desc(), observations.c.serial.desc())
+    flag = select(observations.c.flag).where(same).order_by(*newest).limit(1).scalar_subquery()
+    query = select(verdicts, flag.label("flag")).where(verdicts.c.series_id == one.id).order_by(verdicts.c.period)
+    return [
+        FigureRow(
+            periods.label(one.frequency, row.period), row.value, Status(row.status).text, row.flag or "",
+            row.expected, row.low, row.high, tuple(text for note, text in NOTE_TEXT.items() if row.note & note),
+            orjson.loads(row.statistics),
+        )
+        for row in connection.execute(query if first is None else query.where(verdicts.c.period >= first))
+    ]  # fmt: skip
+
+
+def evidence(figure: FigureRow, rules: Rules) -> list[EvidenceRow]:
+    rows = []
+    for detector in rules.detectors:
+        statistic, threshold = figure.statistics.get(detector.name), getattr(detector, "threshold", None)
+        reached = statistic is not None and threshold is not None and abs(statistic) >= threshold
+        fires = ("up" if statistic > 0 else "down") if reached and statistic else None
+        rows.append(EvidenceRow(detector.name, figure.period, statistic, threshold, fires))
+    return rows
+
+
+def revisions(connection: Connection, one: Series) -> list[RevisionRow]:
+    """Each figure that replaced another, the latest first."""
+    rows = [
+        RevisionRow(
+            periods.label(one.frequency, new.period), new.known_at, new.value, new.status.text, new.flag,
+            old.known_at, old.value, old.status.text,
+        )
+        for old, new in pairwise(figures.versions(connection, one.id, revised_only=True))
+        if old.period == new.period and (old.value, old.status, old.flag) != (new.value, new.status, new.flag)
+    ]  # fmt: skip
+    return sorted(rows, key=lambda row: (row.known_at, row.period), reverse=True)
+
+
+def steps(forecast: Forecast | None) -> list[ForecastRow]:
+    if forecast is None:
+        return []
+    tested, issued = (
+        {track.horizon: (track.cases, track.held) for track in tracks}
+        for tracks in (forecast.backtest, forecast.as_issued)
+    )
+    frequency = forecast.frequency
+    return [
+        ForecastRow(
+            frequency, periods.label(frequency, forecast.made_at), forecast.issued_at, forecast.model, step.horizon,
+            periods.label(frequency, step.period), round(step.q10, 1), round(step.q50, 1), round(step.q90, 1),
+            step.chance, *tested.get(step.horizon, (0, 0)), *issued.get(step.horizon, (0, 0)),
+        )
+        for step in forecast.steps
+    ]  # fmt: skip
+
+
+def surroundings(connection: Connection, one: Series, last: int) -> tuple[list[ContextRow], list[ReportRow]]:
+    """Events and searches about the series' origin, its tested drivers, and reports from around period `last`."""
+    found = context.related(connection, one, last, periods.after(one.frequency, last, 2))
+    leads = {lead.driver_id: lead for lead in forecasts.leads_of(connection, one.id) if lead.series_id == one.id}
+    rows = []
+    for row in series.by_id(connection, [*(other.id for other in found.series), *leads]).values():
+        lead = leads.get(row.id)
+        lag = lead.lag if lead and lead.is_leading else None
+        rows.append(ContextRow(**vars(row), finding=lead.finding if lead else None, leads_by=lag))
+    rows.sort(key=lambda row: (row.leads_by is None, row.level is None, row.source, row.title))
+    return rows, [
+        ReportRow(periods.to_date(report.day).isoformat(), report.topic, report.url)
+        for report in found.reports
+        if report.url.lower().startswith(("http://", "https://"))
+    ]

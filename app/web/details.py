@@ -1,0 +1,113 @@
+"""The pages of one series and of one episode."""
+
+from datetime import timedelta
+from typing import Literal
+
+from flask import Blueprint
+
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.core.records import Series
+from forenote.core.settings import Settings
+from forenote.core.store import episodes as stored_episodes
+from forenote.core.store import forecasts, messages, silences
+from forenote.core.verdicts import NOTE_TEXT, Event, Note
+from forenote.detectors.rules import DETECTORS
+from forenote.web import drawing
+from forenote.web.arguments import one_episode, one_series, query
+from forenote.web.data import activity, episodes, figures, series
+from forenote.web.pages import show, sparklines
+from forenote.web.site import site, snapshot
+
+blueprint = Blueprint("details", __name__)
+
+_SPAN_DAYS = {"3m": 92, "1y": 366, "3y": 1096, "all": None}
+_USUAL_SPAN = {Frequency.DAY: "1y", Frequency.WEEK: "3y", Frequency.MONTH: "3y"}
+_LISTED = 12
+_TRACED = 36
+
+
+class _View(Settings):
+    span: Literal["3m", "1y", "3y", "all"] | None = None
+
+
+@blueprint.get("/series/<series_id>", endpoint="series")
+def series_page(series_id: str) -> str:
+    connection, now, one = snapshot(), site().clock(), one_series(series_id)
+    latest = series.by_id(connection, [one.id])[one.id]
+    last, span = periods.parse(latest.period), query(_View).span or _USUAL_SPAN[one.frequency]
+    days = _SPAN_DAYS[span]
+    rows = figures.history(connection, one, days and last - days)
+    forecast = forecasts.latest(connection, [one.id]).get(one.id)
+    chart = drawing.chart_of(one, rows, _events(one), drawing.fan_of(one, forecast) if forecast else None)
+    history = episodes.search(connection, episodes.EpisodeFilter(series=one.id), now)
+    related, reports = figures.surroundings(connection, one, last)
+    today = now.astimezone(site().config.zone).date()
+    in_force = [silence for silence in silences.active(connection, now) if silence.match(one)]
+    return show(
+        "series.html",
+        one=latest,
+        span=span,
+        chart=drawing.interactive(chart, rows, forecast),
+        history=history,
+        forecast=forecast,
+        steps=figures.steps(forecast),
+        evidence=_evidence(one, rows),
+        figures=rows[::-1][:_LISTED],
+        periods=[row.period for row in reversed(rows) if row.value is not None],
+        left_out=[row.period for row in reversed(rows) if NOTE_TEXT[Note.EXCLUDED] in row.notes],
+        revisions=figures.revisions(connection, one),
+        related=related[:_LISTED],
+        sparks=sparklines((row.id, row.period) for row in related[:_LISTED]),
+        reports=reports,
+        silences=[activity.silence_row(connection, silence) for silence in in_force],
+        today=today,
+        next_week=today + timedelta(weeks=1),
+        listed=_LISTED,
+    )
+
+
+@blueprint.get("/episodes/<episode_id>", endpoint="episode")
+def episode_page(episode_id: str) -> str:
+    connection, episode = snapshot(), one_episode(episode_id)
+    one = one_series(episode.series_id)
+    before = 120 if one.frequency is Frequency.DAY else 730
+    rows = figures.history(connection, one, periods.parse(episode.since) - before)
+    if episode.state != stored_episodes.Standing.OPEN:
+        stop = periods.parse(episode.until or episode.period) + before // 4
+        rows = [row for row in rows if periods.parse(row.period) <= stop]
+    own = [event for event in _events(one) if event.episode == episode.id]
+    events = episodes.events(connection, episode.id)
+    return show(
+        "episode.html",
+        episode=episode,
+        chart=drawing.interactive(drawing.chart_of(one, rows, own), rows),
+        events=[(event, _sum_today(one, rows, event)) for event in events],
+        evidence=_evidence(one, [row for row in rows if row.period <= episode.period]),
+        actions=activity.actions(connection, subject=episode.id),
+        messages=activity.with_delivery(connection, messages.about(connection, episode.id)),
+    )
+
+
+def _events(one: Series) -> list[Event]:
+    return [recorded.event for recorded in stored_episodes.events_of(snapshot(), [one.id]).get(one.id, ())]
+
+
+def _evidence(one: Series, rows: list[figures.FigureRow]) -> list[tuple[str, figures.EvidenceRow, str]]:
+    """For the last of the rows that has a figure: each detector's title, its verdict and its course up to then."""
+    recent = [row for row in rows if row.value is not None][-_TRACED:]
+    return [
+        (
+            DETECTORS[found.detector].title,
+            found,
+            drawing.trace([row.statistics.get(found.detector) for row in recent], found.threshold),
+        )
+        for found in (figures.evidence(recent[-1], site().config.policy(one)) if recent else ())
+    ]
+
+
+def _sum_today(one: Series, rows: list[figures.FigureRow], event: episodes.EventRow) -> float | None:
+    """What the periods of an event add up to after any revisions. None if one of them has no figure."""
+    first = periods.label(one.frequency, periods.after(one.frequency, periods.parse(event.period), 1 - event.window))
+    values = [row.value for row in rows if first <= row.period <= event.period and row.value is not None]
+    return sum(values) if len(values) == event.window else None

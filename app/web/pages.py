@@ -1,0 +1,169 @@
+"""The overview and the lists."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from flask import Blueprint, Response, render_template, request, url_for
+from markupsafe import Markup
+from sqlalchemy import select
+
+from forenote.alerts import pages as shared
+from forenote.alerts.heatmap import SHADES
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.core.store import faults, forecasts, messages, outbox, set_aside
+from forenote.core.store import series as stored_series
+from forenote.core.store import sources as stored_sources
+from forenote.core.store.episodes import Standing
+from forenote.core.store.tables import monitor, service
+from forenote.web import drawing
+from forenote.web.arguments import Paging, one_panel, query
+from forenote.web.data import activity, episodes, figures, hotspots, series, sources
+from forenote.web.site import site, snapshot
+
+blueprint = Blueprint("pages", __name__)
+
+_ON_OVERVIEW = 12
+_ROWS = 50
+_SPARK_PERIODS = {Frequency.DAY: 120, Frequency.WEEK: 52, Frequency.MONTH: 36}
+
+
+def show(template: str, **values: object) -> str:
+    """A page, with what every page has round it."""
+    credits = sorted({*stored_sources.credits(snapshot()).values(), *(one.credit for one in site().config.sources)})
+    frame = {
+        "held": activity.held_count(snapshot()),
+        "credits": [credit for credit in credits if credit],
+        "simulated": any("simulated" in credit.casefold() for credit in credits),
+        "now": site().clock(),
+        "zone": str(site().config.zone),
+    }
+    return render_template(template, **frame, **values)
+
+
+def sparklines(last_periods: Iterable[tuple[str, str]]) -> dict[str, Markup]:
+    """For series given by their id and last period."""
+    last, drawn = dict(last_periods), {}
+    for key, one in stored_series.by_id(snapshot(), last).items():
+        first = periods.after(one.frequency, periods.parse(last[key]), 1 - _SPARK_PERIODS[one.frequency])
+        drawn[key] = drawing.sparkline(drawing.chart_of(one, figures.history(snapshot(), one, first)))
+    return drawn
+
+
+@blueprint.app_template_global()
+def same_page(**changes: Any) -> str:
+    """This page's address with some arguments changed."""
+    kept = {key: value for key, value in request.args.items() if not key.startswith("_") and key != "endpoint"}
+    return url_for(str(request.endpoint), **(kept | (request.view_args or {}) | changes))
+
+
+@blueprint.get("/look.css")
+def look() -> Response:
+    """The style that the page shares with reports."""
+    return Response(shared.render("style.css"), mimetype="text/css", headers={"Cache-Control": "max-age=3600"})
+
+
+@blueprint.get("/")
+def overview() -> str:
+    connection, now = snapshot(), site().clock()
+    wanted = episodes.EpisodeFilter(state=Standing.OPEN, sort="gravest")
+    rows = episodes.search(connection, wanted, now, limit=_ON_OVERVIEW)
+    return show(
+        "overview.html",
+        situation=episodes.situation(connection),
+        fresh=sources.freshness(connection, site().config.sources, now),
+        rows=rows,
+        sparks=sparklines((row.series_id, row.latest_period) for row in rows),
+        undelivered=[one for one in faults.current(connection) if one.kind is faults.Trouble.CHANNEL],
+    )
+
+
+@blueprint.get("/hotspots", endpoint="hotspots")
+def hotspot_table() -> str:
+    panels = hotspots.panels(snapshot())
+    chosen, paging = one_panel(panels), _paging(25)
+    panel, label = chosen or (None, "")
+    rows = hotspots.groups(snapshot(), *chosen) if chosen else []
+    return show(
+        "hotspots.html",
+        panels=panels,
+        panel=panel,
+        label=label,
+        rows=[(row, hotspots.recent_excess(row), list(map(_shade, row))) for row in rows[paging.part]],
+        total=len(rows),
+        paging=paging,
+        recent=hotspots.RECENT,
+        shades=SHADES,
+        late=[one for one in forecasts.late_totals(snapshot()) if panel and one[0] == panel.source][:5],
+    )
+
+
+@blueprint.get("/series", endpoint="series")
+def series_list() -> str:
+    wanted, paging = query(series.SeriesFilter), _paging()
+    found = series.search(snapshot(), wanted)
+    rows = found[paging.part]
+    sparks = sparklines((row.id, row.period) for row in rows)
+    values = {"wanted": wanted, "paging": paging, "total": len(found), "sources": _source_names()}
+    return show("series_list.html", rows=rows, sparks=sparks, **values)
+
+
+@blueprint.get("/episodes", endpoint="episodes")
+def episode_list() -> str:
+    wanted, paging = query(episodes.EpisodeFilter), _paging()
+    rows = episodes.search(snapshot(), wanted, site().clock(), paging.offset, paging.limit)
+    total = episodes.count(snapshot(), wanted)
+    return show("episode_list.html", rows=rows, wanted=wanted, paging=paging, total=total, sources=_source_names())
+
+
+@blueprint.get("/sources", endpoint="sources")
+def source_list() -> str:
+    fresh = sources.freshness(snapshot(), site().config.sources, site().clock())
+    rejects = {one.name: sources.rejects(snapshot(), one.name) for one in fresh.sources if one.rejected}
+    silent = [one for one in faults.current(snapshot()) if one.kind is faults.Trouble.SILENT]
+    return show("sources.html", fresh=fresh, rejects=rejects, silent=silent, set_aside=set_aside.latest(snapshot()))
+
+
+@blueprint.get("/messages", endpoint="messages")
+def message_list() -> str:
+    connection, paging = snapshot(), _paging()
+    failing = (service.outbox.c.state == outbox.Progress.PENDING.value, service.outbox.c.attempts > 0)
+    return show(
+        "messages.html",
+        waiting=activity.with_delivery(connection, messages.held(connection)),
+        failing={one.channel: one for one in outbox.find(connection, *failing)}.values(),
+        rows=activity.recent_messages(connection, paging.offset, paging.limit),
+        total=activity.count(connection, service.messages),
+        paging=paging,
+    )
+
+
+@blueprint.get("/activity", endpoint="activity")
+def activity_list() -> str:
+    paging = _paging()
+    return show(
+        "activity.html",
+        silences=activity.silences_in_force(snapshot(), site().clock()),
+        rows=activity.actions(snapshot(), paging.offset, paging.limit),
+        total=activity.count(snapshot(), service.actions),
+        paging=paging,
+    )
+
+
+def _paging(rows: int = _ROWS) -> Paging:
+    return Paging(offset=query(Paging).offset, limit=rows)
+
+
+def _source_names() -> list[str]:
+    return sorted(snapshot().scalars(select(monitor.series.c.dataset).distinct()))
+
+
+def _shade(cell: hotspots.Cell) -> int | None:
+    """A position in `SHADES`."""
+    if cell.expected is None or cell.excess is None:
+        return None
+    if cell.standing == "above":
+        return 3 + (cell.excess >= cell.expected) + (cell.excess >= 3 * cell.expected)
+    if cell.standing == "below":
+        return 0 if -2 * cell.excess > cell.expected else 1
+    return 2

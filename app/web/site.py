@@ -1,0 +1,47 @@
+"""What the pages are drawn from, and one snapshot of the store for each request."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import datetime
+
+from flask import current_app, g
+from sqlalchemy import Connection
+
+from forenote.config import Config
+from forenote.core.metrics import Metrics
+from forenote.core.store.database import Store
+from forenote.web.logins import Logins
+from forenote.web.settings import WebSettings
+
+
+@dataclass(frozen=True)
+class Site:
+    config: Config
+    store: Store
+    metrics: Metrics
+    clock: Callable[[], datetime]
+    logins: Logins
+
+    @property
+    def settings(self) -> WebSettings:
+        return self.config.web
+
+
+def site() -> Site:
+    found: Site = current_app.extensions["forenote"]
+    return found
+
+
+def snapshot() -> Connection:
+    """Every part of a page shows the same moment, however much is being stored meanwhile."""
+    if "snapshot" not in g:
+        g.cleanup = ExitStack()
+        g.snapshot = g.cleanup.enter_context(site().store.read())
+    connection: Connection = g.snapshot
+    return connection
+
+
+def release_snapshot(_: BaseException | None) -> None:
+    if "cleanup" in g:
+        g.cleanup.close()
