@@ -132,6 +132,11 @@ class Event:
         return self.kind in (Kind.OPENED, Kind.ESCALATED)
 
     @property
+    def doubted(self) -> bool:
+        """It rests on a possible data error."""
+        return NOTE_TEXT[Note.SUSPECT] in self.flags
+
+    @property
     def excess(self) -> float:
         """Observed less expected, per 30 days. It ranks events of any frequency by size."""
         return (self.observed - self.expected) * 30 / (self.window * self.series.frequency.days)

@@ -22,6 +22,8 @@ class Evidence:
     """The statistic for each direction. Larger is stronger."""
     threshold: float
     """The detector fires where a statistic reaches this."""
+    neutral: float = 0.0
+    """The statistic of a series that is exactly as expected."""
 
     def towards(self, direction: Direction) -> Floats:
         return self.rise if direction is Direction.UP else self.fall
@@ -38,6 +40,8 @@ class Detector(Settings):
     name: ClassVar[str]
     title: ClassVar[str]
     """Its name within a sentence."""
+    say: ClassVar[float]
+    """Its weight in the decision. It is larger for a detector that sees what the standard score does not."""
 
     @abstractmethod
     def weigh(self, baseline: Baseline, memory: Memory) -> Evidence:

@@ -5,6 +5,7 @@ A window's sum is taken to vary like a gamma or negative-binomial count. Its cub
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -77,6 +78,11 @@ class Baseline:
     """No figure of the last month, or of the calm window, is partial. Only then can a fall or a return be told."""
     suspect: Bools
     learning: Bools
+
+    @cached_property
+    def plateau(self) -> Floats:
+        """The mean of the quarter before the calm window."""
+        return self.history.mean(self.scale.quarter, self.scale.calm)
 
     @property
     def unit(self) -> Window:

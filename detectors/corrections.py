@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from forenote.core.verdicts import NOTE_TEXT, Cause, Event, Kind, Note, Rule
-from forenote.detectors.episodes import ESCALATION, Course
+from forenote.core.verdicts import Cause, Event, Kind, Rule
+from forenote.detectors.course import Course
+from forenote.detectors.episodes import ESCALATION
 from forenote.detectors.ledger import Ledger, by_episode
 
 _STILL_SHARE = 0.75
@@ -71,7 +72,7 @@ def _holds(course: Course, alert: Event, now: Event, before: Event | None) -> bo
     excess = sign * (now.observed - now.expected)
     if alert.rule is Rule.TREND and excess >= _STILL_SHARE * sign * (alert.observed - alert.expected):
         return True
-    if NOTE_TEXT[Note.SUSPECT] in alert.flags and now.observed < _STILL_SHARE * alert.observed:
+    if alert.doubted and now.observed < _STILL_SHARE * alert.observed:
         return False
     if before and sign > 0 and alert.rate * now.observed < alert.observed * before.rate * math.sqrt(ESCALATION):
         return False
@@ -80,8 +81,9 @@ def _holds(course: Course, alert: Event, now: Event, before: Event | None) -> bo
     # What is left must still be clearly outside the range, or trigger by itself.
     decision = course.assessment.decisions.get(alert.direction)
     edge = sign * ((now.high if sign > 0 else now.low) - now.expected)
-    least = 0 if course.assessment.context else course.assessment.rules.min_excess * alert.series.frequency.days / 30
-    return excess > max(2 * edge, least * alert.window) or bool(decision and decision.triggered[course.row, column])
+    return excess > max(2 * edge, course.least * alert.window) or bool(
+        decision and decision.triggered[course.row, column]
+    )
 
 
 def _drop_unwatched(course: Course, ledger: Ledger) -> None:

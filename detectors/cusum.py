@@ -20,6 +20,7 @@ class Cusum(Detector):
 
     name = "cusum"
     title = "CUSUM"
+    say = 0.3
 
     slack: float = Field(0.5, ge=0)
     threshold: float = Field(4.0, gt=0)

@@ -1,17 +1,35 @@
-"""The decision: is this period a break worth telling someone about?"""
+"""The decision: is this period a break worth telling someone about?
+
+A window must lie outside its expected range by the minimum excess. Then a score adds up the evidence, and the
+period triggers at zero or more. There are two sums, and the higher counts: how unusual the figures are, and, for a
+monthly rise in counts, how likely it is to last.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats, Ints
 from forenote.core.verdicts import Direction
+from forenote.detectors import lasting
 from forenote.detectors.base import Evidence
 from forenote.detectors.baseline import Baseline
-from forenote.detectors.rules import USUAL_SENSITIVITY, Rules
+from forenote.detectors.rules import DETECTORS, USUAL_SENSITIVITY, Rules
 
+UNUSUAL_BAR = {
+    Direction.UP: {Frequency.DAY: 3.15, Frequency.WEEK: 3.05, Frequency.MONTH: 6.0},
+    Direction.DOWN: {Frequency.DAY: 3.4, Frequency.WEEK: 3.8, Frequency.MONTH: 3.8},
+}
+"""What the standard score and the detectors must add up to. Monthly rises mostly come by the other sum."""
+LASTING_BAR = 0.1
+"""The log-odds of a surge at which a monthly rise triggers."""
 PER_SENSITIVITY = 0.2
+LEARNING_COST = 1.5
+LEAST_CHANGE = 1.25
+"""A window must be this many times its expected sum, or that sum this many times the window."""
+_THRESHOLD_PER_SENSITIVITY = 0.85
 
 
 @dataclass(frozen=True)
@@ -19,29 +37,84 @@ class Decision:
     """For one direction."""
 
     width: Ints
-    """The window that departs most clearly, of those outside their range by the minimum excess. Zero if none."""
+    """The window that departs most clearly, of those that depart enough. Zero if none does."""
     terms: Mapping[str, Floats]
-    """What each piece of evidence adds to the score."""
+    """What each piece of evidence adds to the score. Zero for one that plays no part there."""
     score: Floats
-    """It triggers at zero or more."""
 
     @property
     def triggered(self) -> Bools:
         return (self.width > 0) & (self.score >= 0)
 
 
-def decide(
-    baseline: Baseline, evidence: Mapping[str, Evidence], direction: Direction, rules: Rules, context: bool
-) -> Decision:
-    sign, scale = direction.sign, baseline.scale
+@dataclass(frozen=True)
+class Findings:
+    """All that the decision weighs."""
+
+    baseline: Baseline
+    evidence: Mapping[str, Evidence]
+    signs: Mapping[str, Floats] | None
+    """For monthly counts, the signs that a rise will last."""
+    context: bool
+    """The series are events or searches, so no minimum in people applies."""
+
+
+def decide(findings: Findings, direction: Direction, rules: Rules, curves: lasting.Curves | None = None) -> Decision:
+    """`curves` stands in for the fitted ones while new ones are being tried."""
+    width, z = _window(findings, direction, rules)
+    ones, keenness = np.ones_like(z), rules.sensitivity - USUAL_SENSITIVITY
+    if rules.detector:
+        one = findings.evidence[rules.detector]
+        bar = one.neutral + (one.threshold - one.neutral) * _THRESHOLD_PER_SENSITIVITY**keenness
+        terms = {rules.detector: one.towards(direction), "bar": -bar * ones}
+        return Decision(width, terms, _total(terms))
+    baseline = findings.baseline
+    terms = {
+        "range": z,
+        **{name: DETECTORS[name].say * _strength(one, direction) for name, one in findings.evidence.items()},
+        "still learning": -LEARNING_COST * baseline.learning,
+        "bar": (PER_SENSITIVITY * keenness - UNUSUAL_BAR[direction][baseline.scale.frequency]) * ones,
+    }
+    if findings.signs is not None and direction is Direction.UP:
+        curves = curves or lasting.fitted()
+        odds = curves.terms(findings.signs) | {
+            "bar": (curves.intercept + PER_SENSITIVITY * keenness - LASTING_BAR) * ones
+        }
+        higher = ~baseline.learning & (_total(odds) > _total(terms))
+        terms = {name: np.where(higher, odds.get(name, 0.0), terms.get(name, 0.0)) for name in odds | terms}
+    return Decision(width, terms, _total(terms))
+
+
+def least_excess(rules: Rules, frequency: Frequency, context: bool) -> float:
+    """The minimum excess for one period."""
+    return 0 if context else rules.min_excess * frequency.days / 30
+
+
+def _strength(evidence: Evidence, direction: Direction) -> Floats:
+    """Nothing up to half of the detector's threshold, a half at the threshold, and at most 1.5."""
+    share = (evidence.towards(direction) - evidence.neutral) / max(evidence.threshold - evidence.neutral, 0.01)
+    return np.where(share > 0.5, np.minimum(share - 0.5, 1.5), 0)
+
+
+def _total(terms: Mapping[str, Floats]) -> Floats:
+    return np.asarray(sum(terms.values()))
+
+
+def _window(findings: Findings, direction: Direction, rules: Rules) -> tuple[Ints, Floats]:
+    """The width of the window to report, and the standard score towards `direction` that goes with it."""
+    baseline, sign = findings.baseline, direction.sign
+    least = least_excess(rules, baseline.scale.frequency, findings.context)
     best, width = np.full(baseline.year.shape, -np.inf), np.zeros(baseline.year.shape, np.int64)
-    for window in (baseline.windows[size] for size in scale.windows):
-        least = 0 if context else rules.min_excess * window.width * scale.frequency.days / 30
-        outside = window.observed > window.high if sign > 0 else window.observed < window.low
-        better = outside & (sign * (window.observed - window.expected) >= least) & (sign * window.z > best)
+    for window in (baseline.windows[size] for size in baseline.scale.windows):
+        enough = sign * (window.observed - window.expected) >= max(least * window.width, 1)
+        if not rules.detector and sign > 0:
+            enough &= window.observed > np.maximum(window.high, LEAST_CHANGE * window.expected)
+        elif not rules.detector:
+            enough &= window.observed < np.minimum(window.low, window.expected / LEAST_CHANGE)
+        better = enough & (sign * window.z > best)
         best, width = np.where(better, sign * window.z, best), np.where(better, window.width, width)
-    width[~(sign * baseline.unit.z > 0.5)] = 0
+    # A long window stays out of range after a spike has passed, so the latest figures must still depart.
+    width[~(sign * baseline.unit.z > (0 if rules.detector else 0.5))] = 0
     if sign < 0:
         width[~baseline.whole] = 0
-    terms = {"range": best, "bar": np.full(best.shape, -3 + PER_SENSITIVITY * (rules.sensitivity - USUAL_SENSITIVITY))}
-    return Decision(width, terms, sum(terms.values(), np.zeros(best.shape)))
+    return width, np.where(np.isinf(best), sign * baseline.unit.z, best)

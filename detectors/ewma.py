@@ -18,6 +18,7 @@ class Ewma(Detector):
 
     name = "ewma"
     title = "EWMA"
+    say = 0.1
 
     weight: float = Field(0.3, gt=0, le=1)
     threshold: float = Field(3.0, gt=0)

@@ -17,6 +17,7 @@ class Momentum(Detector):
 
     name = "momentum"
     title = "momentum"
+    say = 0.5
 
     short_days: int = Field(45, ge=1, le=180)
     long_days: int = Field(168, ge=2, le=730)
@@ -28,4 +29,4 @@ class Momentum(Detector):
         long = max(short + 1, round(self.long_days / days))
         ratio = (baseline.history.mean(short) + days / 30) / (baseline.history.mean(long) + days / 30)
         ratio = np.where(np.isnan(baseline.history.at(0)), np.nan, ratio)
-        return Evidence(ratio, 1 / ratio, self.threshold)
+        return Evidence(ratio, 1 / ratio, self.threshold, neutral=1)

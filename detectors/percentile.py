@@ -17,6 +17,7 @@ class Percentile(Detector):
 
     name = "percentile"
     title = "percentile"
+    say = 0.4
 
     percentile: float = Field(95, gt=50, le=100)
     years: float = Field(1, ge=0.5, le=5)
@@ -30,4 +31,4 @@ class Percentile(Detector):
             width, scale.month, (1 - share, share), scale.least
         )
         month = np.where(np.isnan(baseline.history.at(0)), np.nan, month)
-        return Evidence((month + 1) / (high + 1), (low + 1) / (month + 1), self.threshold)
+        return Evidence((month + 1) / (high + 1), (low + 1) / (month + 1), self.threshold, neutral=1)

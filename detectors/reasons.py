@@ -48,12 +48,14 @@ def _departure(event: Event, show: Figure) -> str:
     so_far = " so far (partial period)" if PARTIAL_TEXT in event.flags else ""
     further = "further " if event.kind is Kind.ESCALATED else ""
     about = f" (about {show(event.expected)} expected)" if event.rule is Rule.TREND else ""
-    return f"{show(event.observed)} {span(event)}{so_far}, {further}{_side(event)} {_range(event, show)}{about}."
+    # One detector as the trigger can fire on figures that are still inside the range.
+    side = "against" if event.low <= event.observed <= event.high else f"{further}{_side(event)}"
+    return f"{show(event.observed)} {span(event)}{so_far}, {side} {_range(event, show)}{about}."
 
 
 def _grounds(event: Event) -> str:
     since = periods.in_words(event.series.frequency, event.since)
-    if NOTE_TEXT[Note.SUSPECT] in event.flags:
+    if event.doubted:
         return "That is over ten times the past year's record, so it is a possible data error: check it at the source."
     if event.rule is Rule.CAPACITY:
         return (

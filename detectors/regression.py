@@ -25,6 +25,7 @@ class Regression(Detector):
 
     name = "regression"
     title = "regression"
+    say = 0.1
 
     learning_rate: float = Field(0.03, gt=0, le=0.1)
     threshold: float = Field(2.5, gt=0)

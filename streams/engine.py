@@ -17,8 +17,10 @@ from forenote.core.records import Bools, Floats, Ints, Observations, Role, Statu
 from forenote.core.verdicts import Event, Note, Rule, Verdicts
 from forenote.detectors.assessment import Assessment, assess
 from forenote.detectors.baseline import Grid
+from forenote.detectors.capacity_episodes import follow_capacity
 from forenote.detectors.corrections import correct
-from forenote.detectors.episodes import Course, follow_capacity, follow_trend, triggers
+from forenote.detectors.course import Course
+from forenote.detectors.episodes import follow_trend, triggers
 from forenote.detectors.ledger import Ledger
 from forenote.detectors.memory import Memory
 from forenote.detectors.rules import DETECTORS, Policy, Rules
