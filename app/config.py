@@ -26,6 +26,7 @@ from forenote.ingest.sources.registry import KINDS, parse_source, source_class
 from forenote.options import SETTINGS_FILE
 from forenote.policy import LayeredPolicy
 from forenote.streams.forecasting import ForecastSettings
+from forenote.streams.kafka.settings import KafkaSettings
 from forenote.web.settings import WebSettings
 
 STORE_FILE = "forenote.db"
@@ -46,6 +47,7 @@ class _File(Settings):
     digest: DigestSettings = DigestSettings()
     heartbeat: SecretUrl | None = None
     database: SecretUrl | None = None
+    kafka: KafkaSettings | None = None
     web: WebSettings = WebSettings()
     forecast: ForecastSettings = ForecastSettings()
 
@@ -66,6 +68,7 @@ class Config:
     digest: DigestSettings
     heartbeat: SecretUrl | None
     database: SecretUrl | None
+    kafka: KafkaSettings | None
     web: WebSettings
     forecast: ForecastSettings
 

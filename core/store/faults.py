@@ -15,7 +15,6 @@ class Trouble(StrEnum):
     OVERDUE = "overdue"
     SILENT = "silent"
     """One series has stopped while the rest of its source goes on."""
-    REJECTS = "rejects"
     CHANNEL = "channel"
 
 

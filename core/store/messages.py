@@ -37,6 +37,7 @@ class Content:
     html: str = ""
     data: dict[str, Any] = field(default_factory=dict)
     image: bytes | None = field(default=None, repr=False)
+    workbook: bytes | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

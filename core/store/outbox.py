@@ -55,11 +55,11 @@ def pending(connection: Connection) -> list[Delivery]:
 
 def tallies(connection: Connection) -> dict[str, Tally]:
     """By channel."""
-    counts = [func.count().filter(outbox.c.state == state.value) for state in Progress]
-    query = select(outbox.c.channel, *counts, func.sum(outbox.c.attempts)).group_by(outbox.c.channel)
+    counts = [func.count().filter(outbox.c.state == state.value).label(state.value) for state in Progress]
+    query = select(outbox.c.channel, func.sum(outbox.c.attempts).label("attempts"), *counts).group_by(outbox.c.channel)
     return {
-        channel: Tally(held, waiting, sent, dropped, attempts - sent)
-        for channel, held, waiting, sent, dropped, attempts in connection.execute(query)
+        row.channel: Tally(row.held, row.pending, row.sent, row.dropped, row.attempts - row.sent)
+        for row in connection.execute(query)
     }
 
 

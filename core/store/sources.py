@@ -21,7 +21,7 @@ class SourceState:
     kind: str = ""
     credit: str = ""
     polled_at: datetime | None = None
-    polling_at: datetime | None = None
+    release_id: str | None = None
     succeeded_at: datetime | None = None
     loaded_at: datetime | None = None
     changed_at: datetime | None = None

@@ -11,7 +11,7 @@ sources = Table(
     Column("kind", Text, nullable=False),  # empty for figures that another system sends
     Column("credit", Text, nullable=False),
     Column("polled_at", Instant),  # when the last poll ended
-    Column("polling_at", Instant),  # the last sign of life of a poll that is under way
+    Column("release_id", Text),  # the last one published
     Column("succeeded_at", Instant),
     Column("loaded_at", Instant),  # when the first load ended
     Column("changed_at", Instant),  # when a figure was last added or revised
@@ -50,7 +50,7 @@ links = Table(
 faults = Table(
     "faults",
     metadata,
-    Column("kind", Text, primary_key=True),  # failing, overdue, silent, rejects or channel
+    Column("kind", Text, primary_key=True),  # failing, overdue, silent or channel
     Column("subject", Text, primary_key=True),  # a source's name, a series' id or a target
     Column("source", Text, nullable=False),
     Column("text", Text, nullable=False),
@@ -74,6 +74,7 @@ messages = Table(
     Column("html", Text, nullable=False),
     Column("data", JSON, nullable=False),
     Column("image", LargeBinary),
+    Column("workbook", LargeBinary),
 )
 
 # One row for each message and target. A target is a channel, or one recipient of a mail channel.

@@ -1,0 +1,69 @@
+"""Empties the outbox, at least once and in order for each target.
+
+1. Read the oldest pending message.
+2. Send it, with no transaction open.
+3. Record the result. A kill between 2 and 3 repeats that one message, with the same id.
+"""
+
+import logging
+from collections.abc import Callable, Collection
+from datetime import datetime, timedelta
+
+from forenote.alerts.channels import Target
+from forenote.core.errors import ForenoteError
+from forenote.core.store import messages, outbox
+from forenote.core.store.database import Store
+from forenote.core.store.outbox import Delivery, Progress
+from forenote.core.store.tables import service as tables
+
+log = logging.getLogger(__name__)
+
+FIRST_RETRY = timedelta(seconds=5)
+LONGEST_RETRY = timedelta(minutes=15)
+OVERTAKE_AFTER = 8
+"""Attempts. The target may be refusing this one message, which must not block the rest for ever."""
+ORPHANS_KEPT = timedelta(days=7)
+
+
+def back_off(attempts: int) -> timedelta:
+    return min(LONGEST_RETRY, FIRST_RETRY * (1 << min(attempts - 1, 16)))
+
+
+def due(store: Store, names: Collection[str], now: datetime) -> set[str]:
+    """The targets with something to send. What waits for a target that left the settings is given up in time."""
+    with store.read() as connection:
+        pending = outbox.pending(connection)
+    if orphans := [one for one in pending if one.target not in names and now - one.due_at > ORPHANS_KEPT]:
+        with store.write() as connection:
+            for one in orphans:
+                outbox.drop(connection, one, "its channel or recipient is no longer in the settings")
+    oldest = {one.target: one for one in reversed(pending)}
+    return {name for name, one in oldest.items() if name in names and one.due_at <= now}
+
+
+def deliver(store: Store, target: Target, clock: Callable[[], datetime], stopped: Callable[[], bool]) -> None:
+    """Send what waits for one target, until something fails."""
+    columns = tables.outbox.c
+    with store.read() as connection:
+        queue = outbox.find(connection, columns.state == Progress.PENDING.value, columns.target == target.name)
+    for one in queue:
+        if stopped() or (not _attempt(store, target, one, clock) and one.attempts < OVERTAKE_AFTER):
+            return
+
+
+def _attempt(store: Store, target: Target, delivery: Delivery, clock: Callable[[], datetime]) -> bool:
+    with store.read() as connection:
+        content = messages.content(connection, delivery.message_id)
+        (message,) = messages.find(connection, tables.messages.c.id == delivery.message_id)
+    try:
+        target.send(message.id, content, message.created_at)
+    except Exception as error:  # Whatever a plugin raises, the message must stay and be tried again.
+        cause = str(error) if isinstance(error, ForenoteError) else f"unexpected {type(error).__name__}"
+        log.warning("%s did not take message %s: %s", target.name, message.id, cause)
+        with store.write() as connection:
+            outbox.failed(connection, delivery, cause, clock(), clock() + back_off(delivery.attempts + 1))
+        return False
+    with store.write() as connection:
+        outbox.sent(connection, delivery, clock())
+    log.info("Sent to %s: %s", target.name, content.subject)
+    return True

@@ -1,0 +1,171 @@
+"""The weekly digest: when it is due, and what goes in it. It comes in quiet weeks too."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+
+import numpy as np
+from sqlalchemy import Connection
+
+from forenote.alerts import freshness, items
+from forenote.alerts.desk import Desk
+from forenote.alerts.freshness import SourceLine
+from forenote.alerts.glance import Glance, glances
+from forenote.alerts.items import Item
+from forenote.alerts.masking import Mask
+from forenote.alerts.settings import WEEKDAYS, DigestSettings
+from forenote.core.records import Role
+from forenote.core.selection import Match
+from forenote.core.store import actions, episodes, faults, marks, releases, series, silences, sources
+from forenote.core.store.episodes import Episode, Recorded, Standing
+from forenote.core.store.faults import Fault, Trouble
+from forenote.core.store.tables import monitor
+from forenote.core.verdicts import Event, Kind
+
+WEEK = timedelta(weeks=1)
+SECTIONS = ("new", "worsening", "continuing", "ended", "revised", "watch")
+
+
+def last_slot(settings: DigestSettings, zone: tzinfo, now: datetime) -> datetime:
+    """The latest digest time up to `now`. It is found on the local calendar, so clock changes do not move it."""
+    today = now.astimezone(zone).date()
+    day = today - timedelta(days=(today.weekday() - WEEKDAYS.index(settings.day)) % 7)
+    slots = (datetime.combine(one, settings.at, zone).astimezone(UTC) for one in (day, day - WEEK))
+    return next(slot for slot in slots if slot <= now)
+
+
+def is_due(connection: Connection, desk: Desk, now: datetime) -> bool:
+    loads = [one.loaded_at for one in sources.states(connection).values() if one.loaded_at]
+    if not desk.digest.enabled or not loads:
+        return False
+    slot, last = last_slot(desk.digest, desk.zone, now), marks.get(connection, marks.DIGEST)
+    return slot > last if last else slot.astimezone(desk.zone).date() > min(loads).astimezone(desk.zone).date()
+
+
+def since(connection: Connection, now: datetime) -> datetime:
+    """Where the next digest takes up."""
+    return marks.get(connection, marks.DIGEST) or now - 2 * WEEK
+
+
+@dataclass(frozen=True)
+class Entry:
+    event: Event
+    item: Item
+    glance: Glance | None
+    remarks: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Digest:
+    since: datetime
+    now: datetime
+    sections: Mapping[str, Sequence[Entry]]
+    glances: Sequence[Glance]
+    """Every series of counts. Each source's totals come first, then its largest."""
+    sources: Sequence[SourceLine]
+    revised: Mapping[str, int]
+    faults: Sequence[Fault]
+    whole: bool
+    """No route narrows it."""
+
+
+def gather(connection: Connection, desk: Desk, start: datetime, now: datetime, matches: Sequence[Match] = ()) -> Digest:
+    """What changed after `start`, among the series that any of `matches` takes."""
+    whole = not matches or any(not match.root for match in matches)
+    lines = freshness.lines(connection, desk, now)
+    chosen = [
+        one for one in series.find(connection) if one.dataset in lines and (whole or any(m(one) for m in matches))
+    ]
+    latest = glances(connection, chosen, Mask(desk.settings.mask_below))
+    ids, names = {one.id for one in chosen}, set(lines) if whole else {one.dataset for one in chosen}
+    loaded = {name: state.loaded_at for name, state in sources.states(connection).items()}
+    start = max(start, min(filter(None, loaded.values()), default=start))
+
+    def is_recent(one: Recorded) -> bool:
+        return one.known_at > max(start, loaded.get(one.event.series.dataset) or now)
+
+    table = monitor.episodes.c
+    found = episodes.find(connection, (table.state == Standing.OPEN.value) | (table.changed_at > start))
+    found = [one for one in found if one.alert.series.id in ids]
+    recorded, remark = (
+        episodes.events_of(connection, {one.alert.series.id for one in found}),
+        _remarks(connection, found, desk, now),
+    )
+    sections = defaultdict(list)
+    for one in found:
+        history = [each for each in recorded[one.alert.series.id] if each.event.episode == one.id]
+        glance = latest.get(one.alert.series.id)
+        for name, event in _places(one, history, is_recent, glance, now - start):
+            sections[name].append(Entry(event, items.brief(event, desk), glance, remark(one, name)))
+    counts = [one for one in latest.values() if one.series.role is Role.COUNT]
+    return Digest(
+        start,
+        now,
+        {name: sorted(sections[name], key=_rank) for name in SECTIONS},
+        sorted(counts, key=lambda one: (one.series.dataset, not one.series.total, -one.size)),
+        [line for name, line in lines.items() if name in names],
+        {name: count for name, count in releases.revised(connection, start).items() if count and name in names},
+        [one for one in faults.current(connection) if whole or _concerns(one, ids, names)],
+        whole,
+    )
+
+
+def _rank(entry: Entry) -> tuple[object, ...]:
+    event = entry.event
+    return -event.direction.sign, event.series.total, -event.level.rank, -abs(np.nan_to_num(event.excess))
+
+
+def _concerns(fault: Fault, ids: set[str], names: set[str]) -> bool:
+    return fault.subject in ids if fault.kind is Trouble.SILENT else fault.source in names
+
+
+def _places(
+    episode: Episode,
+    history: Sequence[Recorded],
+    is_recent: Callable[[Recorded], bool],
+    glance: Glance | None,
+    span: timedelta,
+) -> Iterable[tuple[str, Event]]:
+    """The sections that an episode goes in, each with the event to show there."""
+    recent, alert = [one.event for one in history if is_recent(one)], episode.alert
+    if alert.series.role is not Role.COUNT:
+        if episode.state is Standing.OPEN:
+            yield "watch", alert
+        return
+    if retractions := [event for event in recent if event.kind is Kind.RETRACTED]:
+        yield "revised", retractions[-1]
+    if episode.state is Standing.OPEN:
+        kinds = {event.kind for event in recent if event.period <= alert.period}
+        yield "new" if Kind.OPENED in kinds else "worsening" if Kind.ESCALATED in kinds else "continuing", alert
+    elif episode.state is Standing.CLOSED and recent and recent[-1].kind is Kind.CLOSED:
+        # A new series or a revision of old years brings episodes that ended long ago.
+        lately = glance and glance.period - recent[-1].period <= span.days + alert.series.frequency.days
+        if lately or not is_recent(history[0]):
+            yield "ended", recent[-1]
+
+
+def _remarks(
+    connection: Connection, found: Sequence[Episode], desk: Desk, now: datetime
+) -> Callable[[Episode, str], list[str]]:
+    handled, in_force = actions.handled(connection, found), silences.active(connection, now)
+    late = {one.subject for one in faults.current(connection)}
+
+    def remarks(episode: Episode, section: str) -> list[str]:
+        own, texts = episode.alert.series, []
+        if section == "ended":
+            alert = items.brief(episode.alert, desk)
+            texts.append(f"Last alert: {alert.reason}")
+        elif late & {own.id, own.dataset}:
+            texts.append("Awaiting data.")
+        if action := handled.get(episode.id):
+            texts.append(
+                f"{action.verb.capitalize()} by {action.author}{': ' if action.reason else '.'}{action.reason}"
+            )
+        if silence := silences.covering(in_force, own):
+            texts.append(
+                f"Silenced by {silence.author} until {items.local_time(silence.until, desk)}: {silence.reason}"
+            )
+        return texts
+
+    return remarks

@@ -1,0 +1,96 @@
+"""A digest as a message, with its chart and workbook."""
+
+from collections import defaultdict
+from dataclasses import replace
+from operator import attrgetter
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from forenote.alerts import compose, forecast_words, items, wording
+from forenote.alerts.desk import Desk
+from forenote.alerts.digest import SECTIONS, Digest, Entry
+from forenote.alerts.glance import Glance
+from forenote.alerts.masking import Mask
+from forenote.alerts.workbook import Sheet, workbook
+from forenote.core.records import Series
+from forenote.core.store import messages
+from forenote.core.store.messages import Content
+
+LISTED = 10
+"""In each section of the page. The workbook has them all."""
+AT_A_GLANCE = 5
+CHARTS = 4
+
+_FACTS = ("source", "name", "what", "direction", "level", "since", "period", "window")
+_FIGURES = ("observed", "expected", "low", "high")
+
+
+def digest_message(
+    connection: Connection, kind: str, made: Digest, desk: Desk, templates: Path | None, mail: bool
+) -> Content:
+    """With `mail`, it has its chart and workbook."""
+    by_source: dict[str, list[Glance]] = defaultdict(list)
+    for one in made.glances:
+        by_source[one.series.dataset].append(one)
+    overview = [one for own in by_source.values() for one in own[:AT_A_GLANCE]]
+    open_now = [entry for name in SECTIONS[:3] for entry in made.sections[name]]
+    charted: dict[Series, int] = {entry.event.series: entry.event.period for entry in open_now[:CHARTS]}
+    charted = charted or {own[0].series: own[0].period for own in list(by_source.values())[:CHARTS]}
+    image = compose.picture(connection, list(charted.items()), desk, CHARTS) if mail else None
+    mask = Mask(desk.settings.mask_below)
+    outlooks = ((one, items.ready_forecast(connection, one, period, mask)) for one, period in charted.items())
+    values = {
+        "since": made.since.astimezone(desk.zone),
+        "now": made.now.astimezone(desk.zone),
+        "sections": {name: entries[:LISTED] for name, entries in made.sections.items()},
+        "counts": {name: len(entries) for name, entries in made.sections.items()},
+        "overview": overview,
+        "series": len(made.glances),
+        "outlooks": [(items.name_of(one), forecast_words.describe(forecast)) for one, forecast in outlooks if forecast],
+        "sources": made.sources,
+        "credits": list(dict.fromkeys(one.credit for one in made.sources)),
+        "revised": made.revised,
+        "faults": made.faults,
+        "awaiting": len(messages.held(connection)) if made.whole else 0,
+        "chart": f"cid:{wording.CHART_ID}" if image else None,
+        "mask_below": desk.settings.mask_below,
+        "link": items.link(desk, "/"),
+    }
+    content = wording.render_surely("digest", kind, values, templates)
+    book = workbook(_sheets(made, mask)) if mail else None
+    return replace(content, image=image, workbook=book, data={"counts": values["counts"], "credits": values["credits"]})
+
+
+def _sheets(made: Digest, mask: Mask) -> list[Sheet]:
+    entries = [_entry_row(name, entry, mask) for name, section in made.sections.items() for entry in section]
+    source_heads = [
+        "source",
+        "credit",
+        "state",
+        "series",
+        "figures to",
+        "received",
+        "cells rejected",
+        "figures revised",
+    ]
+    source_rows = [
+        [
+            *attrgetter("name", "credit", "condition", "series", "last_day", "received", "rejected")(one),
+            made.revised.get(one.name, 0),
+        ]
+        for one in made.sources
+    ]
+    fault_rows = [[one.kind, one.source or one.subject, one.text] for one in made.faults]
+    return [
+        Sheet("Episodes", ["section", *_FACTS, *_FIGURES, "flags", "reason", "remarks", "episode"], entries),
+        Sheet("Series", Glance.HEADS, (one.row() for one in made.glances)),
+        Sheet("Sources", source_heads, source_rows),
+        Sheet("Overdue", ["fault", "source", "detail"], fault_rows),
+    ]
+
+
+def _entry_row(section: str, entry: Entry, mask: Mask) -> list[object]:
+    item, figures = entry.item, map(mask.of(entry.event.series).cell, attrgetter(*_FIGURES)(entry.event))
+    words = (", ".join(item.flags), item.reason, " ".join(entry.remarks), item.episode)
+    return [section, *attrgetter(*_FACTS)(item), *figures, *words]

@@ -1,0 +1,77 @@
+"""How old each source's figures are, and when to expect more."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import pairwise
+
+from sqlalchemy import Connection
+
+from forenote.alerts.desk import Desk
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.core.store import releases, sources
+from forenote.core.store.releases import Reach
+from forenote.core.store.sources import SourceState
+
+TWO_PERIODS = {
+    Frequency.DAY: timedelta(days=4),  # Two days would be every weekend.
+    Frequency.WEEK: timedelta(weeks=2),
+    Frequency.MONTH: timedelta(days=62),
+}
+GAPS_REMEMBERED = 8
+
+
+@dataclass(frozen=True)
+class SourceLine:
+    """What a template is told about a source."""
+
+    name: str
+    credit: str
+    condition: str
+    series: int
+    rejected: int
+    latest: str
+    """Its last period in words, or empty."""
+    last_day: date | None
+    age: int
+    """Days since that period ended. Negative while it is under way."""
+    received: datetime | None
+
+
+def lines(connection: Connection, desk: Desk, now: datetime) -> dict[str, SourceLine]:
+    """For the sources in the settings and those that other systems send."""
+    states, reaches, found = sources.states(connection), releases.reach(connection), {}
+    for name in sorted({*desk.delays, *reaches}):
+        state, own = states.get(name, SourceState(name)), reaches.get(name, [])
+        if not is_watched(state, desk):
+            continue
+        latest, last_day, age, received = "", None, 0, None
+        if own:
+            front = max(own, key=lambda one: one.period)
+            latest = periods.in_words(front.frequency, front.period)
+            last_day = periods.to_date(periods.after(front.frequency, front.period) - 1)
+            age = (now.astimezone(desk.zone).date() - last_day).days
+            received = max(one.changed_at for one in own).astimezone(desk.zone)
+        count = sum(one.series for one in own)
+        found[name] = SourceLine(
+            name, state.credit or name, state.condition, count, state.rejected, latest, last_day, age, received
+        )
+    return found
+
+
+def is_watched(state: SourceState, desk: Desk) -> bool:
+    """False for a source that was taken out of the settings."""
+    return state.name in desk.delays or not state.kind
+
+
+def overdue_at(reach: Reach, changes: Sequence[datetime], delay: timedelta | None) -> datetime:
+    """`changes` are the last times that the source brought something, the latest first."""
+    patience = TWO_PERIODS[reach.frequency]
+    # Daily figures may come once a week. A gap that has come twice is a habit.
+    gaps = sorted(later - earlier for later, earlier in pairwise(changes))
+    habit = gaps[-2] * 1.5 if len(gaps) > 1 else timedelta(0)
+    if delay is None:
+        return changes[0] + max(patience, habit)
+    next_ends = datetime.combine(periods.to_date(periods.after(reach.frequency, reach.period, 2)), time(), UTC)
+    return max(next_ends + delay + patience / 2, changes[0] + max(patience / 2, habit))

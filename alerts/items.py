@@ -1,0 +1,220 @@
+"""What a template is told about one series, with small counts masked already."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, select
+
+from forenote.alerts import forecast_words
+from forenote.alerts.chart import Chart, Fan
+from forenote.alerts.desk import Desk
+from forenote.alerts.masking import Mask
+from forenote.alerts.routing import is_suspect
+from forenote.alerts.wording import Address
+from forenote.core import periods
+from forenote.core.forecasts import Forecast
+from forenote.core.periods import Frequency
+from forenote.core.records import Series
+from forenote.core.store import context, episodes, forecasts, verdicts
+from forenote.core.store.tables import monitor
+from forenote.core.verdicts import Direction, Event, Kind, Note, Rule
+from forenote.detectors.reasons import reason
+
+CHART_PERIODS = {Frequency.DAY: 120, Frequency.WEEK: 60, Frequency.MONTH: 36}
+NAMED_SUSPECTS = 5
+_NAMELESS = {"", "value", "values", "count", "counts", "n", "number", "total", "obs_value"}
+
+
+@dataclass(frozen=True)
+class Item:
+    """docs/alerts.md lists these fields for those who write templates."""
+
+    episode: str
+    series: str
+    name: str
+    what: str
+    source: str
+    labels: Mapping[str, str]
+    total: bool
+    frequency: str
+    kind: str
+    rule: str
+    direction: str
+    level: str
+    cause: str | None
+    period: date
+    since: date
+    window: int
+    observed: str
+    expected: str
+    low: str
+    high: str
+    reported: str
+    flags: Sequence[str]
+    suspect: bool
+    reason: str
+    link: str | None
+    suspects: Sequence[str] = ()
+    more_suspects: int = 0
+    later: str = ""
+    context: Sequence[str] = ()
+    reports: Sequence[str] = ()
+    forecast: str = ""
+
+    @property
+    def group(self) -> str:
+        """The heading that it goes under."""
+        if self.kind in (Kind.CLOSED, Kind.RETRACTED):
+            return self.kind
+        return "suspect" if self.suspect else "capacity" if self.rule == Rule.CAPACITY else self.direction
+
+
+GROUPS = ("up", "capacity", "suspect", "down", "retracted", "closed")
+
+
+def name_of(series: Series) -> str:
+    return series.title if any(value for _, value in series.labels) else series.dataset
+
+
+def what_of(series: Series) -> str:
+    """What is counted. A column called `value` says less than the source's name does."""
+    return series.dataset if series.indicator.casefold() in _NAMELESS else series.indicator
+
+
+def in_order(events: Sequence[Event], desk: Desk) -> list[tuple[Event, Item]]:
+    """By heading. Within one, the most serious first, and totals after the series that moved them."""
+
+    def rank(pair: tuple[Event, Item]) -> tuple[float, ...]:
+        event, item = pair
+        return GROUPS.index(item.group), item.total, -event.level.rank, -abs(np.nan_to_num(event.excess))
+
+    return sorted(((event, brief(event, desk)) for event in events), key=rank)
+
+
+def brief(event: Event, desk: Desk) -> Item:
+    series, mask = event.series, Mask(desk.settings.mask_below).of(event.series)
+    return Item(
+        episode=event.episode,
+        series=series.id,
+        name=name_of(series),
+        what=what_of(series),
+        source=series.dataset,
+        labels=dict(series.labels),
+        total=series.total,
+        frequency=series.frequency.value,
+        kind=event.kind.value,
+        rule=event.rule.value,
+        direction=event.direction.value,
+        level=event.level.value,
+        cause=event.cause.value if event.cause else None,
+        period=periods.to_date(event.period),
+        since=periods.to_date(event.since),
+        window=event.window,
+        observed=mask.show(event.observed),
+        expected=mask.show(event.expected),
+        low=mask.show(event.low),
+        high=mask.show(event.high),
+        reported=mask.show(event.reported),
+        flags=event.flags,
+        suspect=is_suspect(event),
+        reason=reason(event, mask.show),
+        link=link(desk, f"/episodes/{event.episode}"),
+    )
+
+
+def detailed(connection: Connection, event: Event, item: Item, desk: Desk) -> Item:
+    """With what else the store knows: later figures, other doubtful ones, context and the forecast."""
+    if not event.is_alert:
+        return item
+    series, mask = event.series, Mask(desk.settings.mask_below).of(event.series)
+    since = verdicts.load(connection, [series], event.period).observations
+    given = np.flatnonzero(~np.isnan(since.value))
+    last = int(since.period[given[-1]]) if len(given) else event.period
+    if last > event.period:
+        figure = mask.show(float(since.value[given[-1]]))
+        item = replace(item, later=f"{figure} ({periods.in_words(series.frequency, last)})")
+    if item.suspect:
+        doubted = _suspects(connection, event)
+        named = [f"{mask.show(value)} ({periods.in_words(series.frequency, day)})" for day, value in doubted]
+        return replace(item, suspects=named[:NAMED_SUSPECTS], more_suspects=max(0, len(named) - NAMED_SUSPECTS))
+    around = context.related(connection, series, event.since, periods.after(series.frequency, last), reports=3)
+    watches = [_watch(one.alert) for one in around.watches[:3]]
+    reports = [one.url for one in around.reports if one.url.startswith(("https://", "http://"))]
+    forecast = ready_forecast(connection, series, event.period, mask)
+    return replace(
+        item, context=watches, reports=reports, forecast=forecast_words.describe(forecast) if forecast else ""
+    )
+
+
+def _watch(alert: Event) -> str:
+    side = "higher" if alert.direction is Direction.UP else "lower"
+    since = periods.in_words(alert.series.frequency, alert.since)
+    return f"{name_of(alert.series)}, {what_of(alert.series)} ({alert.series.dataset}): {side} than usual from {since}"
+
+
+def _suspects(connection: Connection, event: Event) -> list[tuple[int, float]]:
+    """The doubtful figures that came with this alert, the largest first."""
+    judged, given, decided = monitor.verdicts.c, monitor.observations.c, monitor.events.c
+    came = select(given.period).where(
+        given.series_id == event.series.id,
+        given.known_at == select(decided.known_at).where(decided.id == event.id).scalar_subquery(),
+    )
+    query = select(judged.period, judged.value).where(
+        judged.series_id == event.series.id, judged.note.bitwise_and(int(Note.SUSPECT)) > 0, judged.period.in_(came)
+    )
+    return [(row.period, row.value) for row in connection.execute(query.order_by(judged.value.desc(), judged.period))]
+
+
+def ready_forecast(connection: Connection, series: Series, period: int, mask: Mask) -> Forecast | None:
+    """Only one that has seen this period and the latest revision: an older one would show calm beside a rise."""
+    forecast = forecasts.latest(connection, [series.id]).get(series.id)
+    if forecast is None or periods.after(forecast.frequency, forecast.made_at) <= period:
+        return None
+    changed_at = connection.scalar(
+        select(monitor.progress.c.changed_at).where(monitor.progress.c.series_id == series.id)
+    )
+    if forecast.issued_at and changed_at and forecast.issued_at < changed_at:
+        return None
+    return None if forecast.steps[0].q50 < mask.below else forecast
+
+
+def chart(connection: Connection, series: Series, period: int, desk: Desk) -> Chart | None:
+    """The recent past, reaching back to `period` at least."""
+    mask, count = Mask(desk.settings.mask_below).of(series), CHART_PERIODS[series.frequency]
+    judged = verdicts.load(connection, [series], periods.after(series.frequency, period, -count))
+    if not len(judged.observations):
+        return None
+    events = [one.event for one in episodes.events_of(connection, [series.id])[series.id]]
+    forecast, fan = ready_forecast(connection, series, period, mask), None
+    if forecast:
+        # A daily series is forecast by the week.
+        days = forecast.frequency.days if series.frequency is Frequency.DAY else 1
+        columns = np.array([(step.q10, step.q50, step.q90) for step in forecast.steps]).T / days
+        fan = Fan(np.array([step.period + days // 2 for step in forecast.steps]), *columns)
+    whole = Chart.of(judged, 0, events, fan)
+    return mask.chart(whole.last(max(count, int((whole.periods >= period).sum()) + count // 4)))
+
+
+def as_data(event: Event, item: Item, desk: Desk) -> dict[str, Any]:
+    """For a program that receives the JSON webhook."""
+    mask, frequency = Mask(desk.settings.mask_below).of(event.series), event.series.frequency
+    texts = ("episode", "series", "source", "labels", "total", "frequency", "kind", "rule", "direction", "level")
+    return (
+        {name: getattr(item, name) for name in (*texts, "cause", "window", "flags", "reason", "link")}
+        | {name: mask.cell(getattr(event, name)) for name in ("observed", "expected", "low", "high", "reported")}
+        | {name: periods.label(frequency, getattr(event, name)) for name in ("period", "since")}
+        | {"id": event.id, "indicator": event.series.indicator}
+    )
+
+
+def local_time(instant: datetime, desk: Desk) -> str:
+    local = instant.astimezone(desk.zone)
+    return f"{local.day} {local:%B %Y, %H:%M %Z}"
+
+
+def link(desk: Desk, path: str) -> Address | None:
+    address = desk.link(path)
+    return Address(address) if address else None

@@ -1,0 +1,77 @@
+"""Made-up messages, to try templates and channels without a store."""
+
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+from forenote.alerts import items, wording
+from forenote.alerts.desk import Desk
+from forenote.alerts.digest import SECTIONS, Entry
+from forenote.alerts.freshness import SourceLine
+from forenote.alerts.glance import Glance
+from forenote.alerts.masking import Mask
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.core.records import Series, Status
+from forenote.core.store.faults import Fault, Trouble
+from forenote.core.store.messages import Content
+from forenote.core.verdicts import Cause, Direction, Event, Kind, Level, Rule
+
+_SERIES = Series("test", "applications", Frequency.WEEK, (("origin", "Simulated country"),))
+_CREDIT = "simulated figures, for a test"
+
+
+def _event(now: datetime) -> Event:
+    period = periods.from_date(now.date()) - now.weekday() - 7
+    return Event(
+        _SERIES, 1, "0" * 16, Rule.TREND, Kind.OPENED, Direction.UP, Level.WARNING, period, period, 1,
+        310, 120, 95, 150, 310, (95, 120, 150), ("range",), ("simulated",),
+    )  # fmt: skip
+
+
+def _values(desk: Desk, event: Event, now: datetime) -> dict[str, object]:
+    """What any of the templates may ask for."""
+    item = replace(items.brief(event, desk), link=items.link(desk, "/"))
+    last_day = periods.to_date(event.period + 6)
+    source = SourceLine("test", _CREDIT, "fresh", 1, 0, "last week", last_day, (now.date() - last_day).days, now)
+    figures = dict.fromkeys(("value", "expected", "low", "high", "before", "year_before"), 120.0)
+    glance = Glance(_SERIES, event.period, Status.OK, dict(figures), Mask(0))
+    faults = [Fault(kind, "test", "test", "A simulated fault.", now) for kind in Trouble]
+    return {
+        "items": [item],
+        "counts": {item.group: 1},
+        "level": item.level,
+        "sources": [source],
+        "credits": [_CREDIT],
+        "chart": None,
+        "mask_below": desk.settings.mask_below,
+        "link": item.link,
+        "since": now,
+        "now": now,
+        "sections": {name: [Entry(event, item, glance, ["A remark."])] for name in SECTIONS},
+        "overview": [glance],
+        "series": 1,
+        "outlooks": [(item.name, "A simulated forecast.")],
+        "revised": {},
+        "faults": faults,
+        "begun": faults,
+        "ended": faults,
+        "awaiting": 1,
+    }
+
+
+def test_message(desk: Desk, templates: Path | None, now: datetime) -> Content:
+    content = wording.render("alert", "test", _values(desk, _event(now), now), templates)
+    return replace(content, subject=f"[Test] {content.subject}")
+
+
+def try_templates(desk: Desk, templates: Path, now: datetime) -> None:
+    """Raises SettingsError for the first that fails."""
+    opened = _event(now)
+    for kind in Kind:
+        event = replace(opened, kind=kind, cause=None if kind in (Kind.OPENED, Kind.ESCALATED) else Cause.REVISED)
+        for occasion in ("alert", "summary", "reminder"):
+            wording.render("alert", occasion, _values(desk, event, now), templates)
+    values = _values(desk, opened, now)
+    wording.render("notice", "notice", values, templates)
+    wording.render("digest", "digest", values | {"counts": dict.fromkeys(SECTIONS, 1)}, templates)

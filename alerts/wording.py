@@ -1,0 +1,98 @@
+"""From templates to a message. A folder of the user's own can replace any of them."""
+
+import logging
+import re
+import unicodedata
+from collections.abc import Mapping
+from datetime import date
+from functools import cache
+from importlib import resources
+from pathlib import Path
+
+from babel.dates import format_date
+from jinja2 import BaseLoader, ChoiceLoader, FileSystemLoader, PackageLoader, StrictUndefined
+from jinja2.sandbox import SandboxedEnvironment
+from markupsafe import Markup
+
+from forenote.core.errors import SettingsError
+from forenote.core.store.messages import Content
+
+log = logging.getLogger(__name__)
+
+CHART_ID = "chart@forenote"
+LONGEST_SUBJECT = 180
+_JOINERS = "\u200c\u200d"  # Persian and other scripts need them.
+
+
+class Address(str):
+    """A link to Forenote's own page. In chat, every other address is defused."""
+
+
+def plain(value: object) -> str:
+    """One line, without the invisible characters that could reorder or hide text."""
+    text = re.sub(r"\s+", " ", str(value))
+    return "".join(sign for sign in text if unicodedata.category(sign) not in ("Cc", "Cf") or sign in _JOINERS)
+
+
+def inert(text: str) -> str:
+    """A zero-width space ends mentions, commands, emoji codes and links without changing what people read."""
+    return re.sub(r"(@(?!\u200b)|<(?=[!@#/a-zA-Z])|:(?=[/a-zA-Z_+-])|\](?=\()|(?<=www)(?=\.))", "\\1\u200b", text)
+
+
+def _for_text(value: object) -> object:
+    return value if isinstance(value, Markup) else plain(value)
+
+
+def _for_chat(value: object) -> object:
+    return value if isinstance(value, Address) else inert(plain(value))
+
+
+def _date(day: date, language: str = "en_GB", pattern: str = "d MMMM y") -> str:
+    return str(format_date(day, pattern, locale=language))
+
+
+@cache
+def _environment(folder: Path | None, ending: str) -> SandboxedEnvironment:
+    loaders: list[BaseLoader] = [FileSystemLoader(folder, encoding="utf-8-sig")] if folder else []
+    environment = SandboxedEnvironment(
+        loader=ChoiceLoader([*loaders, PackageLoader("forenote.alerts", "templates/messages")]),
+        autoescape=ending == "html",  # By form, not by file: the shared phrases are escaped in HTML too.
+        finalize=_for_chat if ending == "chat" else _for_text,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["date"] = _date
+    return environment
+
+
+def render(template: str, kind: str, values: Mapping[str, object], folder: Path | None) -> Content:
+    """`template` is alert, digest or notice. The first line of its .txt file is the subject."""
+    forms = {}
+    for ending in ("txt", "chat", "html"):
+        name = f"{template}.{ending}"
+        try:
+            forms[ending] = _environment(folder, ending).get_template(name).render(values, kind=kind).strip()
+        except Exception as error:  # A user's template can raise anything.
+            if folder is None:
+                raise
+            line = f", line {error.lineno}" if hasattr(error, "lineno") else ""
+            raise SettingsError(f"template {folder / name}{line}: {error}") from None
+    subject, _, text = forms["txt"].partition("\n")
+    subject = subject if len(subject) <= LONGEST_SUBJECT else subject[: LONGEST_SUBJECT - 1] + "…"
+    return Content(kind, plain(subject), text.strip(), forms["chat"], forms["html"])
+
+
+def render_surely(template: str, kind: str, values: Mapping[str, object], folder: Path | None) -> Content:
+    """A broken template must not cost an alert."""
+    try:
+        return render(template, kind, values, folder)
+    except SettingsError as error:
+        log.error("%s. The built-in wording is used instead.", error)
+        return render(template, kind, values, None)
+
+
+def built_in() -> dict[str, str]:
+    """Each template's text by its file name, to start a translation from."""
+    folder = resources.files("forenote.alerts").joinpath("templates", "messages")
+    return {one.name: one.read_text("utf-8") for one in folder.iterdir() if one.is_file()}

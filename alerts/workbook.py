@@ -1,0 +1,38 @@
+"""Tables as an xlsx workbook, in which text never becomes a formula or a link."""
+
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+
+import xlsxwriter
+
+_OPTIONS = {"strings_to_formulas": False, "strings_to_urls": False, "remove_timezone": True, "in_memory": True}
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    heads: Sequence[str]
+    rows: Iterable[Sequence[object]]
+
+
+def workbook(sheets: Iterable[Sheet]) -> bytes:
+    out = io.BytesIO()
+    with xlsxwriter.Workbook(out, _OPTIONS) as book:
+        bold = book.add_format({"bold": True})
+        formats: dict[type, object] = {date: book.add_format({"num_format": "yyyy-mm-dd"})}
+        formats[datetime] = book.add_format({"num_format": "yyyy-mm-dd hh:mm"})
+        for sheet in sheets:
+            page, last = book.add_worksheet(sheet.name), 0
+            page.write_row(0, 0, sheet.heads, bold)
+            for last, row in enumerate(sheet.rows, 1):
+                for column, cell in enumerate(row):
+                    if isinstance(cell, str):
+                        page.write_string(last, column, cell)  # `write` would take {=...} for an array formula.
+                    else:
+                        page.write(last, column, cell, formats.get(type(cell)))
+            page.freeze_panes(1, 0)
+            page.autofilter(0, 0, last, len(sheet.heads) - 1)
+            page.autofit(400)
+    return out.getvalue()

@@ -1,0 +1,63 @@
+"""From the settings to the parts that the service and the commands work with."""
+
+import getpass
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from forenote.alerts.desk import Audience, Desk
+from forenote.alerts.routing import routes_of
+from forenote.config import Config
+from forenote.core.errors import ForenoteError, SettingsError
+from forenote.core.store.database import Store
+
+if TYPE_CHECKING:  # Apprise is slow to import, and most commands send nothing.
+    from forenote.alerts.channels import Target
+
+Clock = Callable[[], datetime]
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+def desk(config: Config, targets: Sequence["Target"] = ()) -> Desk:
+    """Without targets it can word messages, but has nobody to send them to."""
+    templates = templates_in(config, config.alerts.templates)
+    audiences = [
+        Audience(
+            channel.name,
+            tuple(one.name for one in own),
+            routes_of(channel.name, config.routes),
+            templates_in(config, channel.templates) or templates,
+            mail=any(one.recipient for one in own),
+        )
+        for channel in config.channels
+        if (own := [one for one in targets if one.channel == channel.name])
+    ]
+    delays = {source.name: source.delay for source in config.sources}
+    return Desk(config.alerts, config.digest, config.zone, templates, config.web.link, delays, audiences)
+
+
+def templates_in(config: Config, name: str | None) -> Path | None:
+    if name is None:
+        return None
+    if not (folder := config.folder / name).is_dir():
+        raise SettingsError(f"templates: there is no folder {folder}. `forenote init --templates {name}` makes one.")
+    return folder
+
+
+def existing_store(config: Config) -> Store:
+    """For a command that has nothing to do on an empty one."""
+    location = config.store_location()
+    if isinstance(location, Path) and not location.exists():
+        raise ForenoteError("Nothing is stored yet. Start with `forenote run --once`.")
+    return config.open_store()
+
+
+def author_of(given: str | None) -> str:
+    try:
+        return given or getpass.getuser()
+    except (KeyError, OSError):
+        raise ForenoteError("Give your name with --by.") from None

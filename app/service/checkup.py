@@ -1,0 +1,149 @@
+"""`forenote check`: tries every part of the settings, and keeps nothing."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryFile
+from uuid import uuid4
+
+from forenote.alerts import channels, samples
+from forenote.alerts.channels import Target
+from forenote.alerts.settings import Channel, Topic
+from forenote.config import Config
+from forenote.core import periods
+from forenote.core.errors import ForenoteError
+from forenote.core.records import Series
+from forenote.core.store import series
+from forenote.ingest.http import host_of
+from forenote.ingest.sources.base import Poll, Source
+from forenote.service import assembly, heartbeat
+from forenote.service.tasks import explained
+
+_NAMED_REJECTS = 10
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: str
+    """ok, note or FAILED."""
+    subject: str
+    lines: Sequence[str]
+
+
+@dataclass
+class Checkup:
+    config: Config
+    now: datetime
+    send: bool
+    hosts: list[str] = field(default_factory=list)
+    _series: list[Series] = field(default_factory=list)
+
+    def findings(self) -> Iterator[Finding]:
+        config = self.config
+        parts: list[tuple[str, Callable[[], list[str]]]] = [("store", self._store), ("templates", self._templates)]
+        parts += [("kafka", self._kafka)] if config.kafka else []
+        parts += [(f"source {one.name}", partial(self._source, one)) for one in config.sources]
+        parts += [(f"channel {one.name}", partial(self._channel, one)) for one in config.channels]
+        parts += [("heartbeat", self._heartbeat)] if config.heartbeat else []
+        yield Finding("ok", "settings", [f"{config.path}, in time zone {config.zone}"])
+        for subject, attempt in parts:
+            try:
+                yield Finding("ok", subject, attempt())
+            except Exception as error:
+                yield Finding("FAILED", subject, [explained(error, subject)])
+        yield from self._doubts()
+
+    def _store(self) -> list[str]:
+        location = self.config.store_location()
+        if isinstance(location, Path) and not location.exists():
+            TemporaryFile(dir=location.parent).close()
+            return [f"{location} will be made at the first run"]
+        with self.config.open_store() as store, store.read() as connection:
+            self._series += series.find(connection)
+            self.hosts += [store.engine.url.host] if store.engine.url.host else []
+            return [f"{store.name} holds {len(self._series):,} series"]
+
+    def _templates(self) -> list[str]:
+        desk = assembly.desk(self.config)
+        folders = {desk.templates, *(assembly.templates_in(self.config, one.templates) for one in self.config.channels)}
+        for folder in filter(None, folders):
+            samples.try_templates(desk, folder, self.now)
+        return [", ".join(sorted(str(folder) for folder in folders if folder)) or "built in"]
+
+    def _kafka(self) -> list[str]:
+        from forenote.streams.kafka.publisher import KafkaPublisher
+
+        assert self.config.kafka
+        self.hosts += self.config.kafka.bootstrap
+        publisher = KafkaPublisher(self.config.kafka, self.config.folder)
+        try:
+            publisher.check()
+        finally:
+            publisher.close()
+        return [f"{self.config.kafka.name} has the topics"]
+
+    def _source(self, source: Source) -> list[str]:
+        self.hosts += source.hosts()
+        lines = []
+        for reading in source.poll(Poll(self.now, self.config.folder, trial=True)):
+            table = reading.observations
+            self._series += [replace(one, dataset=source.name) for one in table.series]
+            if len(table):
+                last = periods.label(table.series[table.row[table.period.argmax()]].frequency, int(table.period.max()))
+                lines.append(f"{len(table):,} figures of {len(table.series):,} series, up to {last}")
+            lines += reading.notes
+            lines += [f"Set aside, {one.where}: {one.reason}" for one in reading.rejects[:_NAMED_REJECTS]]
+            if len(reading.rejects) > _NAMED_REJECTS:
+                lines.append(f"{len(reading.rejects) - _NAMED_REJECTS:,} more were set aside.")
+        return lines or ["it answers, with no figures yet"]
+
+    def _channel(self, channel: Channel) -> list[str]:
+        targets = channels.targets([channel], self.config.folder)
+        self.hosts += targets[0].hosts()
+        if not self.send:
+            return [targets[0].probe(self.now), *(f"to {one.recipient}" for one in targets if one.recipient)]
+        failures = [f"{one.name}: {failure}" for one in targets if (failure := self._test(one))]
+        if failures:
+            raise ForenoteError("; ".join(failures))
+        return [f"a test message went to {one.recipient or one.name}" for one in targets]
+
+    def _test(self, target: Target) -> str | None:
+        (audience,) = (desk := assembly.desk(self.config, [target])).audiences
+        try:
+            target.send(uuid4().hex[:16], samples.test_message(desk, audience.templates, self.now), self.now)
+        except ForenoteError as error:
+            return str(error)
+        return None
+
+    def _heartbeat(self) -> list[str]:
+        url = heartbeat.address(self.config) or ""
+        self.hosts.append(host_of(url))
+        if self.send:
+            heartbeat.beat(url, self.now)
+        return ["it answers" if self.send else "the URL is valid; --send tries it"]
+
+    def _doubts(self) -> Iterator[Finding]:
+        """Settings that are valid, but can hardly be what was meant."""
+        config = self.config
+        if not config.sources and not config.kafka:
+            yield Finding("FAILED", "sources", ["there is no [[source]], so nothing is watched"])
+        told = {
+            name
+            for route in config.routes
+            if Topic.NOTICE in route.kinds and not route.approve
+            for name in route.channels
+        }
+        if not config.channels:
+            yield Finding("note", "channels", ["there is no [[channel]], so nobody is told"])
+        elif not told and {one.name for one in config.channels} <= {
+            name for one in config.routes for name in one.channels
+        }:
+            yield Finding("note", "routes", ["no route takes notices, so nobody is told of a dead source"])
+        matches = [("rule", match) for match, _ in config.policy.layers] + [
+            ("route", one.match) for one in config.routes
+        ]
+        for kind, match in matches if self._series else ():
+            if not any(map(match, self._series)):
+                yield Finding("note", kind, [f"{match} matches no series so far: {match.why_none(self._series)}"])

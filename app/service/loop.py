@@ -1,0 +1,239 @@
+"""The service. Its loop only decides what is due: polls, deliveries and forecasts each run in a thread of their own."""
+
+import logging
+import threading
+import time
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Self
+
+from forenote.alerts import channels, delivery, digest, notifier
+from forenote.alerts.notifier import Moment
+from forenote.config import Config
+from forenote.core.errors import ForenoteError
+from forenote.core.metrics import Metrics
+from forenote.core.store import faults, marks, outbox, sources
+from forenote.core.store.database import Store
+from forenote.core.store.faults import Trouble
+from forenote.service import assembly, heartbeat
+from forenote.service.assembly import Clock
+from forenote.service.lock import Lead
+from forenote.service.polling import HUNG_AFTER, Poller
+from forenote.service.publisher import publisher_for
+from forenote.service.report import write_digest
+from forenote.service.tasks import Tasks, explained
+from forenote.streams import forecasting, runner
+
+log = logging.getLogger(__name__)
+
+TICK_SECONDS = 0.5
+STOP_SECONDS = 8
+"""For work under way to finish. Whatever is cut short is done again at the next start."""
+STANDBY_SECONDS = 60
+REVIEW_EVERY = timedelta(minutes=1)
+GATHER = timedelta(minutes=2)
+"""How long a first summary or a catch-up waits for a source that gives no sign of life."""
+LULL = timedelta(minutes=1)
+"""A poll that has been still for this long no longer holds back what it has brought."""
+FORECAST_WAIT = timedelta(minutes=10)
+"""After a start, a digest that is due waits this long for the forecasts."""
+STALLED_AFTER = timedelta(minutes=10)
+EARLY_RETRY = timedelta(minutes=1)
+"""`run --once` makes a retry that is due this soon, since its next chance may be a day away."""
+
+
+class Service:
+    def __init__(self, config: Config, store: Store, clock: Clock = assembly.utc_now) -> None:
+        self.config, self.store, self.clock = config, store, clock
+        self.metrics, self.stopping, self._tasks = Metrics(), threading.Event(), Tasks()
+        self._targets = {one.name: one for one in channels.targets(config.channels, config.folder)}
+        self._desk = assembly.desk(config, list(self._targets.values()))
+        self._heartbeat = heartbeat.address(config)
+        self._publisher = publisher_for(config, store, clock, self.metrics, self.stopping.is_set)
+        self._pollers = {
+            f"source {one.name}": Poller(one, config.folder, store, self._publisher, clock, self.stopping)
+            for one in config.sources
+        }
+        self._done: dict[str, datetime] = {}
+        """When each recurring job last began."""
+        self._answers: list[datetime | None] = []
+        self._hung: set[str] = set()
+        self._began, self._refreshed, self._forecasted = clock(), False, not config.forecast.enabled
+        self._lead = Lead(store)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        self._tasks.join(STOP_SECONDS)
+        self._publisher.close()
+        self._lead.release()
+
+    def stop(self) -> None:
+        """Any thread may call this."""
+        self.stopping.set()
+        self._tasks.ended.set()
+
+    def run(self) -> None:
+        """Until stopped. While the database is away it waits, and the watchdog shows that."""
+        state = None
+        self.metrics.watchdog.beat("service", STALLED_AFTER)
+        while not self.stopping.is_set():
+            try:
+                news = "Watching." if self.tick() else "Another `forenote run` is at work. Standing by."
+                self.metrics.watchdog.beat("service", STALLED_AFTER)
+            except Exception as error:
+                news = f"Waiting: {explained(error, 'the service')}"
+                self.stopping.wait(5)
+            if news != state:
+                log.info("%s", state := news)
+            self._tasks.wait(TICK_SECONDS)
+
+    def tick(self) -> bool:
+        """Start whatever is due, and wait for none of it. False while another service has the lead."""
+        if not self._lead.held():
+            return False
+        now = self.clock()
+        self._prepare(now)
+        for name, poller in self._pollers.items():
+            if poller.due_at is None or poller.due_at <= now:
+                self._poll(name, poller)
+        told = self._notify(last_chance=False)
+        self._deliver(self.clock())
+        if told and not self._moment().polling:
+            self._tasks.start("forecasts", self._forecast)
+        if self._heartbeat and not self.metrics.watchdog.stalled() and self._is_due("heartbeat", heartbeat.EVERY, now):
+            self._tasks.start("heartbeat", self._beat)
+        return True
+
+    def settle(self) -> None:
+        """Wait for the work that is under way, apart from polls that hang."""
+        while len(self._tasks) > len(self._hung) and not self.stopping.is_set():
+            self._tasks.wait(TICK_SECONDS)
+
+    def once(self) -> list[str]:
+        """Poll every source, tell what there is to tell, and give what went wrong."""
+        deadline, failures = time.monotonic() + STANDBY_SECONDS, self._tasks.failures
+        while not self._lead.held():
+            if time.monotonic() > deadline or self.stopping.wait(TICK_SECONDS):
+                raise ForenoteError(f"Another `forenote run` is at work on the {self.store.name}.")
+        self._prepare(self.clock())
+        for name, poller in self._pollers.items():
+            poller.due_at = None
+            self._poll(name, poller)
+        tried: set[str] = set()
+        while any(name in self._tasks and name not in self._hung for name in self._pollers):
+            if self.stopping.is_set():
+                return ["Stopped before every source had answered."]
+            self._tasks.wait(TICK_SECONDS)
+            self._watch_polls()
+            if any(name in self._tasks for name in self._pollers):
+                self._notify(last_chance=False)
+                tried |= self._deliver(self.clock(), skip=tried)
+        # Alerts go before the forecasts. The second round has the digest, and any notice of a dead channel.
+        for name, work in (("forecasts", self._forecast), ("heartbeat", self._beat)):
+            self._notify(last_chance=True)
+            self.settle()
+            tried |= self._deliver(self.clock() + EARLY_RETRY, skip=tried)
+            self.settle()
+            self._tasks.start(name, work)
+            self.settle()
+        return self._troubles() + ["Some work failed; see above."] * (self._tasks.failures > failures)
+
+    def _prepare(self, now: datetime) -> None:
+        if not self._refreshed:
+            with self.store.write() as connection:
+                for source in self.config.sources:
+                    sources.save(connection, source.name, kind=source.kind)
+            if not self.config.kafka and (count := runner.refresh(self.store, self.config.policy, now)):
+                log.info("Judged %s series anew under the present settings.", f"{count:,}")
+            self._refreshed = True
+        if now - self._done.get("tick", now) > notifier.AWAY:  # The computer slept.
+            for poller in self._pollers.values():
+                poller.due_at = None
+        self._done["tick"] = now
+
+    def _poll(self, name: str, poller: Poller) -> None:
+        if name not in self._tasks:
+            poller.stirred_at = self.clock()
+            self._tasks.start(name, poller.poll)
+
+    def _watch_polls(self) -> None:
+        """A thread cannot be ended, so a poll that hangs is reported and left to answer when it will."""
+        self._hung = {name for name in self._hung if name in self._tasks}
+        for name, poller in self._pollers.items():
+            if name in self._tasks and name not in self._hung and not self._stirred(poller, HUNG_AFTER):
+                self._hung.add(name)
+                poller.finish(f"it has not answered for {HUNG_AFTER.seconds // 60} minutes", since=poller.stirred_at)
+
+    def _stirred(self, poller: Poller, within: timedelta) -> bool:
+        return poller.publishing or (poller.stirred_at is not None and self.clock() - poller.stirred_at < within)
+
+    def _moment(self, last_chance: bool = False) -> Moment:
+        active = [poller for name, poller in self._pollers.items() if name in self._tasks]
+        return Moment(
+            self.clock(),
+            {one.source.name for one in active if self._stirred(one, LULL)},
+            any(one.due_at is None and not one.source.context and self._stirred(one, GATHER) for one in active),
+            forecasting=not self._forecasted and self.clock() - self._began < FORECAST_WAIT,
+            last_chance=last_chance,
+            workers=self.config.kafka is not None,
+        )
+
+    def _notify(self, last_chance: bool) -> bool:
+        """A round of the notifier, if there may be something to tell. Gives whether there was one."""
+        self._watch_polls()
+        moment, answers = self._moment(last_chance), [one.due_at for one in self._pollers.values()]
+        with self.store.read() as connection:
+            events = notifier.ready(connection, self._desk, moment)
+            since, digest_at = digest.since(connection, moment.now), marks.get(connection, marks.DIGEST)
+        if not (self._is_due("review", REVIEW_EVERY, moment.now) or events or last_chance or answers != self._answers):
+            return False
+        with self.store.write() as connection:
+            notifier.notify(connection, self._desk, moment)
+            sent_digest = marks.get(connection, marks.DIGEST) != digest_at
+        self._answers = answers
+        if sent_digest:
+            folder = self.config.folder / self.config.digest.folder
+            self._tasks.start("digest files", partial(write_digest, self.store, self._desk, since, moment.now, folder))
+        return True
+
+    def _deliver(self, due_by: datetime, skip: frozenset[str] | set[str] = frozenset()) -> set[str]:
+        """Starts on each target with something due, except one in `skip` that has failed. Gives those started."""
+        names = delivery.due(self.store, self._targets, due_by)
+        if names & skip:
+            with self.store.read() as connection:
+                names -= {one.target for one in outbox.pending(connection) if one.attempts and one.target in skip}
+        for name in names:
+            work = partial(delivery.deliver, self.store, self._targets[name], self.clock, self.stopping.is_set)
+            self._tasks.start(f"channel {name}", work)
+        return names
+
+    def _is_due(self, job: str, every: timedelta, now: datetime) -> bool:
+        if job in self._done and timedelta(0) <= now - self._done[job] < every:
+            return False
+        self._done[job] = now
+        return True
+
+    def _forecast(self) -> None:
+        try:
+            forecasting.refresh(self.store, self.clock(), self.config.forecast, stop=self.stopping.is_set)
+        finally:
+            self._forecasted = True
+
+    def _beat(self) -> None:
+        with self.store.read() as connection:
+            dead = {one.subject for one in faults.current(connection) if one.kind is Trouble.CHANNEL}
+        # With every channel dead, a missing heartbeat is the only way left to say so.
+        if self._heartbeat and not (self._targets and dead >= self._targets.keys()):
+            heartbeat.beat(self._heartbeat, self.clock())
+
+    def _troubles(self) -> list[str]:
+        with self.store.read() as connection:
+            states, pending = sources.states(connection), outbox.pending(connection)
+        failing = [
+            f"Source {one.name}: {failure}" for one in self.config.sources if (failure := states[one.name].failure)
+        ]
+        stuck = {one.target: one.error for one in pending if one.error and one.target in self._targets}
+        return failing + [f"Channel {name}: {error}. It will be tried again." for name, error in stuck.items()]

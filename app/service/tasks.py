@@ -1,0 +1,67 @@
+"""Work in threads of its own, so that a source or channel that hangs holds up nothing else."""
+
+import logging
+import threading
+import traceback
+from collections.abc import Callable
+from time import monotonic
+
+from sqlalchemy import exc
+
+from forenote.core.errors import ForenoteError
+
+log = logging.getLogger(__name__)
+
+
+def explained(error: Exception, doing: str) -> str:
+    """Only Forenote's own errors are known to hold no secret. Of others, the kind and the place are logged."""
+    if isinstance(error, ForenoteError):
+        return str(error)
+    if isinstance(error, exc.OperationalError | exc.InterfaceError):
+        return "the database is away, locked or full"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    place = "".join(traceback.format_tb(error.__traceback__))
+    log.error("Unexpected %s in %s, at:\n%s", type(error).__name__, doing, place.rstrip())
+    return f"unexpected {type(error).__name__}; the log shows where"
+
+
+class Tasks:
+    """At most one thread for each name. They are daemons, so one that hangs cannot keep the process alive."""
+
+    def __init__(self) -> None:
+        self.ended = threading.Event()
+        """Set whenever a task ends, to wake the loop."""
+        self.failures = 0
+        self._threads: dict[str, threading.Thread] = {}
+
+    def start(self, name: str, work: Callable[[], object]) -> None:
+        def run() -> None:
+            try:
+                work()
+            except Exception as error:
+                self.failures += 1
+                log.warning("%s: %s", name, explained(error, name))
+            finally:
+                del self._threads[name]
+                self.ended.set()
+
+        if name not in self._threads:
+            self._threads[name] = thread = threading.Thread(target=run, name=name, daemon=True)
+            thread.start()
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._threads
+
+    def __len__(self) -> int:
+        return len(self._threads)
+
+    def wait(self, seconds: float) -> None:
+        """Until a task ends, at the longest."""
+        self.ended.wait(seconds)
+        self.ended.clear()
+
+    def join(self, seconds: float) -> None:
+        deadline = monotonic() + seconds
+        for thread in list(self._threads.values()):
+            thread.join(max(0, deadline - monotonic()))

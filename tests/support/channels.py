@@ -1,0 +1,136 @@
+"""Stand-ins on loopback for what Forenote sends to: a webhook or chat service, and a real SMTP server."""
+
+import email
+import email.policy
+import json
+import socket
+import ssl
+import threading
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import trustme
+from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    path: str
+    headers: dict
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+class Authority:
+    """A private certificate authority for 127.0.0.1."""
+
+    def __init__(self, folder):
+        authority = trustme.CA()
+        self.file = str(folder / "authority.pem")
+        authority.cert_pem.write_to_path(self.file)
+        self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert("127.0.0.1").configure_cert(self.context)
+
+
+class Webhook:
+    """Keeps the requests that it accepts. Set `status` to refuse them, and `on_request` to act in mid-delivery."""
+
+    def __init__(self, authority=None, reply=lambda request: b"{}"):
+        self.requests, self.refused, self.status, self.on_request = [], 0, 200, lambda request: None
+        hook = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def answer(self):
+                length = int(self.headers.get("Content-Length", 0))
+                request, status = (
+                    Request(self.command, self.path, dict(self.headers), self.rfile.read(length)),
+                    hook.status,
+                )
+                if len(request.body) < length:
+                    return
+                if status == 200:
+                    hook.requests.append(request)
+                else:
+                    hook.refused += 1
+                hook.on_request(request)
+                body = reply(request)
+                self.send_response(status)
+                self.send_header("Content-Length", str(len(body)))
+                self.end_headers()
+                self.wfile.write(body)
+
+            do_GET = do_POST = do_PUT = answer
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server.handle_error = lambda *_: None  # Senders get killed on purpose.
+        if authority:
+            self._server.socket = authority.context.wrap_socket(self._server.socket, server_side=True)
+        self.host = f"127.0.0.1:{self._server.server_port}"
+        self.url = f"json://{self.host}/hook"
+        self._taken = 0
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def take(self):
+        """The JSON bodies that came since the last call."""
+        fresh = self.requests[self._taken :]
+        self._taken += len(fresh)
+        return [request.json for request in fresh]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class MailServer:
+    """It insists on STARTTLS and a login. Trust it by putting `authority.file` in SSL_CERT_FILE."""
+
+    USER, PASSWORD = "monitor", "s3cret-Pa55"
+
+    def __init__(self, authority):
+        self.mails, self.unknown = [], set()
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        self.url = f"mailtos://{self.USER}:{self.PASSWORD}@127.0.0.1:{port}?from=forenote@example.org"
+        self._controller = Controller(
+            self,
+            hostname="127.0.0.1",
+            port=port,
+            server_hostname="localhost",
+            tls_context=authority.context,
+            require_starttls=True,
+            auth_required=True,
+            authenticator=self._authenticate,
+        )
+        self._controller.start()
+
+    def _authenticate(self, server, session, envelope, mechanism, given):
+        known = (given.login, given.password) == (self.USER.encode(), self.PASSWORD.encode())
+        return AuthResult(success=known, handled=False)
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address in self.unknown:
+            return "550 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+    async def handle_DATA(self, server, session, envelope):
+        self.mails.append((envelope.rcpt_tos, email.message_from_bytes(envelope.content, policy=email.policy.default)))
+        return "250 OK"
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._controller.stop()
