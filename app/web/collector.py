@@ -10,7 +10,7 @@ from sqlalchemy import Connection, case, exc, func, select
 
 from forenote.core import periods
 from forenote.core.records import Role
-from forenote.core.store import outbox
+from forenote.core.store import outbox, set_aside
 from forenote.core.store.outbox import Progress
 from forenote.core.store.tables import monitor, service
 from forenote.core.verdicts import Direction, Level
@@ -66,6 +66,8 @@ class StoreCollector:
         yield _gauge("source_condition", "1 for the condition that the source is in.", ["source", "condition"], samples)
         stored = sources.stored_figures(connection).items()
         yield _counter("observations", "Figures that were added, revised or refused.", ["source", "result"], stored)
+        unusable = sum(set_aside.tally(connection).values())
+        yield _counter("set_aside_messages", "Kafka messages that could not be used.", [], [([], unusable)])
 
     def _episodes(self, connection: Connection) -> Iterator[Metric]:
         table = monitor.episodes

@@ -1,7 +1,7 @@
 """The shared chart in the sizes that the page needs, and the figures behind it for the chart's script."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -42,7 +42,7 @@ class BoxAxes(Axes):
 
     @classmethod
     def fit(cls, chart: Chart, box: Box) -> Self:
-        return cls(**vars(Axes.of(chart)), box=box)
+        return cls(**vars(_axes(chart)), box=box)
 
     def x(self, days: ArrayLike) -> Floats:
         return np.asarray(np.interp(np.asarray(days), (self.first, self.last), (self.box.left, self.box.right))).round(
@@ -77,7 +77,7 @@ def fan_of(one: Series, forecast: Forecast) -> Fan:
 
 def interactive(chart: Chart, rows: Sequence[FigureRow], forecast: Forecast | None = None) -> dict[str, object]:
     """What `parts.html` needs to draw a chart that can be read by pointer and by keyboard."""
-    frequency, axes = chart.series.frequency, Axes.of(chart)
+    frequency, axes = chart.series.frequency, _axes(chart)
     alerts = {event.period: event for span in chart.spans for event in span.alerts}
     points = []
     for row in rows:
@@ -125,6 +125,14 @@ def _small(band: str, line: str) -> Markup:
         '<svg class="chart spark" viewBox="0 0 {} {}" aria-hidden="true"><path class="band" d="{}"/>'
         '<path class="value" d="{}"/></svg>'
     ).format(SPARK.width, SPARK.height, band, line)
+
+
+def _axes(chart: Chart) -> Axes:
+    """A wide forecast must not flatten the figures, so its range may run off the top. Its table gives it whole."""
+    if chart.fan is None:
+        return Axes.of(chart)
+    room = 1.5 * np.nanmax([*chart.value, *chart.fan.centre])
+    return Axes.of(replace(chart, fan=replace(chart.fan, high=np.minimum(chart.fan.high, room))))
 
 
 def _svg(chart: Chart, box: Box) -> Markup:

@@ -1,0 +1,7 @@
+apiVersion: 1
+providers:
+  - name: Forenote
+    folder: Forenote
+    type: file
+    options:
+      path: /etc/grafana/forenote
