@@ -33,7 +33,7 @@ def parse(data: bytes, dataset: str, options: TableOptions, *, live: bool = Fals
     figures = Figures(template, CREDIT, [header[at] for at in labels], origin=citizenship, value_names=(COUNT,))
     months = set()
     for where, cells in figures.whole(rows, len(header)):
-        year = re.fullmatch(r"(?:FY ?)?(2\d{3})( ?\(FYTD\))?", cells[year_at])
+        year = re.fullmatch(r"(?:FY ?)?(2\d{3})(?:\.0)?( ?\(FYTD\))?", cells[year_at])
         month = MONTHS.get(cells[month_at].upper())
         if not year or not month:
             figures.reject(where, "it names no fiscal year and month")

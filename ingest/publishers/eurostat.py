@@ -21,6 +21,7 @@ from forenote.ingest.publishers.eurostat_notices import is_notice, raise_if_noti
 from forenote.ingest.publishers.figures import Figures
 from forenote.ingest.publishers.formats import first_line, format_of, records
 from forenote.ingest.reading import Reading
+from forenote.ingest.tables.dates import parse_period
 from forenote.ingest.tables.options import TableOptions
 
 INDICATORS = {
@@ -53,6 +54,7 @@ _TOTALS = (
 _BROWSER_HEAD = re.compile(
     r'(?=.*\bTIME\b)(?=.*\bGEO\b)(?=.*\b(CITIZEN|UNIT)\b).*[,;]"?Value"?([,;]"?Flag and Footnotes"?)?'
 )
+_NO_DIMENSION = re.compile(r"DATAFLOW|LAST UPDATE|STRUCTURE.*|ACTION|TIME_PERIOD|OBS_.*|CONF_STATUS|")
 _TSV_HEAD = re.compile(r"[\w,]+\\(TIME_PERIOD|time)\s")
 
 
@@ -65,7 +67,7 @@ def matches(data: bytes) -> bool:
     head = first_line(data)
     if head.startswith("{") and re.search(rb'"class"\s*:\s*"dataset"', data[:2000]):
         return b'"ESTAT"' in data[:2000] + data[-20_000:]
-    sdmx = re.match(r'"?(DATAFLOW|STRUCTURE)\b', head) and "OBS_VALUE" in head and b"ESTAT:" in data[:4000]
+    sdmx = "TIME_PERIOD" in head and "OBS_VALUE" in head and b"ESTAT:" in data[:4000]
     return bool(sdmx or _TSV_HEAD.match(head) or _BROWSER_HEAD.fullmatch(head) or is_notice(data))
 
 
@@ -112,11 +114,10 @@ def _figures(dataset: str, table: str, dimensions: Sequence[str]) -> Figures:
 
 
 @lru_cache(maxsize=1024)
-def _month(text: str) -> int:
-    found = re.fullmatch(r"(\d{4})(?:-M|-|M)(\d\d)", text.strip())
-    if not found:
-        raise InputError(f'"{text[:20]}" is not a month: of Eurostat\'s tables, only the monthly ones can be watched')
-    return periods.parse(f"{found[1]}-{found[2]}")
+def _month(text: str) -> int | None:
+    period, frequency = parse_period(text) or (0, None)
+    # A spreadsheet turns a month into its first day.
+    return period if frequency and periods.to_date(period).day == 1 and frequency is not Frequency.WEEK else None
 
 
 @lru_cache(maxsize=1024)
@@ -131,10 +132,13 @@ def _words(flags: str) -> str:
 
 def _add(figures: Figures, where: str, key: tuple[str, ...], month: str, value: object, flags: str) -> None:
     flag = _words(flags)
-    if "confidential" in flag and value in (None, "", ":"):
-        figures.add(where, key, _month(month), math.nan, Status.WITHHELD, flag)
+    monthly = figures.dimensions[:1] != ["freq"] or key[0].startswith("M")
+    if (period := _month(month)) is None or not monthly:
+        figures.reject(where, f'"{month[:20]}" is not a month, and only monthly tables can be watched')
+    elif "confidential" in flag and value in (None, "", ":"):
+        figures.add(where, key, period, math.nan, Status.WITHHELD, flag)
     else:
-        figures.add_cell(where, key, _month(month), value, flag)
+        figures.add_cell(where, key, period, value, flag)
 
 
 def _json_stat(data: bytes, dataset: str) -> Figures:
@@ -190,8 +194,9 @@ def _csv(data: bytes, dataset: str, options: TableOptions) -> Figures:
     table, stamp = "", None
     if "OBS_VALUE" in header:
         time, value = header.index("TIME_PERIOD"), header.index("OBS_VALUE")
-        # With labels, each code's column is followed by one of words. Codes are single words in small letters.
-        columns = [at for at, name in enumerate(header[:time]) if re.fullmatch(r"[a-z][a-z0-9_]*", name)]
+        columns = [at for at, name in enumerate(header) if not _NO_DIMENSION.fullmatch(name)]
+        if "STRUCTURE_NAME" in header:  # Each column of codes, named in small letters, is followed by one of words.
+            columns = [at for at in columns if re.fullmatch(r"[a-z][a-z0-9_]*", header[at])]
         if found := re.search(rb"ESTAT:([\w$]+)", data[:4000]):
             table = found[1].decode()
         stamp = re.search(rb"\d\d/\d\d/\d\d \d\d:\d\d:\d\d", data[:4000])

@@ -1,15 +1,19 @@
 """What the parsers share on the way from bytes to cells."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+
+import numpy as np
 
 from forenote.core.errors import InputError
 from forenote.ingest.tables import loading
 from forenote.ingest.tables.counts import Cell, Count, as_text, parse_count
 from forenote.ingest.tables.grid import Grid, as_cell
 from forenote.ingest.tables.options import TableOptions
+from forenote.ingest.tables.table import Column
+from forenote.ingest.tables.timeline import NO_DAY, read_days
 
 MONTHS = {name: at for at, name in enumerate("JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split(), 1)}  # noqa: SIM905
 UNNAMED = "the file"
@@ -62,6 +66,13 @@ def sheet(data: bytes, name: str) -> Grid:
     if name not in (names := sheet_names(data)):
         raise InputError(f'the workbook has no sheet "{name}", only {", ".join(names)}')
     return loading.load_grids(data, UNNAMED, name)[0]
+
+
+def days_in(cells: Sequence[str], options: TableOptions) -> list[int | None]:
+    """A column of dates, however a spreadsheet has rewritten them."""
+    column = Column.from_cells("date", cells, np.arange(len(cells)))
+    days = read_days(column, options.date_order, UNNAMED)[0][column.codes]
+    return [None if day == NO_DAY else day for day in days.tolist()]
 
 
 def count_in(cell: object) -> Count:

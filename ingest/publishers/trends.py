@@ -12,7 +12,7 @@ from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series, Status
 from forenote.ingest.publishers.figures import Figures
-from forenote.ingest.publishers.formats import format_of, records
+from forenote.ingest.publishers.formats import days_in, format_of, records
 from forenote.ingest.reading import Reading
 from forenote.ingest.tables.options import TableOptions
 
@@ -24,11 +24,9 @@ BELOW_ONE = "below 1"
 _GUARD = b")]}'"
 _BOM = rb"(?:\xef\xbb\xbf)?"
 # The words are in the interface's language, so only the shape can be relied on.
-_COLON = rb"(?::|\xef\xbc\x9a)"
-_CLASSIC = re.compile(
-    rb"(?=[^\r\n]*%b)[^\r\n]*\r?\n[,;]*\r?\n" % _COLON  # a title and a blank line
-    + rb'(?=[^\r\n,;]+[,;][^\r\n]*%b ?\([^\r\n]+\)"?\r?\n\d)' % _COLON  # `Week,term: (Country)`
-)
+_TITLE = re.compile(r"[:\N{FULLWIDTH COLON}]")
+_TERM_IN_LINE = re.compile(r"^[^\d,;\t]+[,;\t].*[:\N{FULLWIDTH COLON}] ?[(\N{FULLWIDTH LEFT PARENTHESIS}]\D")
+_ABOVE_100 = re.compile(rb'[,;\t]"?(10[1-9]|1[1-9]\d|[2-9]\d\d|\d{4})')
 _EXPLORE_2026 = re.compile(
     _BOM + rb'"[^"\r\n]+"(,"[^"\r\n]+")+(\r?\n"\d{4}-\d\d-\d\d"(,"?(100|\d\d?|<\D{0,3}1)"?)+)+\s*'
 )
@@ -44,26 +42,27 @@ def matches(data: bytes) -> bool:
         return data.startswith(_GUARD)
     # The export of 2026 has no title. Only its header and its scale tell it from a table of counts.
     scaled = re.match(_BOM + rb'"Time",', data) and _EXPLORE_2026.fullmatch(data) and re.search(rb',"?100\b', data)
-    return bool(data.startswith(_GUARD) or _CLASSIC.match(data[:3000]) or scaled)
+    return bool(data.startswith(_GUARD) or (_header_line(data) and not _ABOVE_100.search(data)) or scaled)
 
 
 @format_of("Google Trends")
 def parse(data: bytes, dataset: str, options: TableOptions) -> Reading:
     if data.startswith(_GUARD):
         return parse_timeline(data, dataset, None, options)
-    title = _CLASSIC.match(data[:3000])
-    header, rows = records(data[title.end() :] if title else data, options, first_row=3 if title else 1)
-    named = [_TERM.fullmatch(name) if title else None for name in header[1:]]
+    above = _header_line(data)
+    header, rows = records(b"".join(data.splitlines(keepends=True)[above:]), options, first_row=above + 1)
+    named = [_TERM.fullmatch(name) if above else None for name in header[1:]]
+    if above and not all(named):
+        raise InputError("this Google Trends export has columns that were added or moved: download it again")
     terms = [(found[1], found[2]) if found else (name, "") for found, name in zip(named, header[1:], strict=True)]
+    body = list(rows)
+    if any(re.search(r"\dT\d", cells[0]) for _, cells in body):
+        raise InputError("this Google Trends export is by the hour: export more than a week")
     points: list[Point] = []
-    for where, cells in rows:
-        if len(cells) != len(header):
-            raise InputError(f"{where} of this Google Trends export is cut off")
-        if not re.fullmatch(r"\d{4}-\d\d(-\d\d)?", cells[0]):
-            raise InputError(
-                f"{where} has no date such as 2024-03-04: export more than a week, and keep the file unedited"
-            )
-        points.append((where, periods.parse(cells[0]), cells[1:]))
+    for (where, cells), day in zip(body, days_in([cells[0] for _, cells in body], options), strict=True):
+        if day is None or len(cells) != len(header):
+            raise InputError(f"{where} of this Google Trends export has no date, or is cut off")
+        points.append((where, day, cells[1:]))
     return _reading(dataset, terms, points, options, last_is_running=True)
 
 
@@ -91,6 +90,13 @@ def parse_timeline(
         points.append((f"point {number}", int(point["time"]) // 86_400, cells))
     terms = terms or [(str(number + 1), "") for number in range(len(points[0][2]))]
     return _reading(dataset, terms, points, options, last_is_running=bool(timeline[-1].get("isPartial")))
+
+
+def _header_line(data: bytes) -> int:
+    """How many lines stand above a header like `Week,term: (Country)` that follows one like `Category: All`, or 0."""
+    lines = [line.decode("utf-8", "replace")[:1000] for line in data[:5000].splitlines()[:10]]
+    header = next((at for at, line in enumerate(lines) if _TERM_IN_LINE.search(line)), 0)
+    return header if any(_TITLE.search(line) for line in lines[:header]) else 0
 
 
 def _body(data: bytes) -> Any:

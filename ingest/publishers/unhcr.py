@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import date, timedelta
 from typing import Any
 
@@ -10,7 +10,7 @@ from forenote.core import countries, periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.ingest.publishers.figures import Figures
-from forenote.ingest.publishers.formats import MONTHS, first_line, format_of, records, rows_of
+from forenote.ingest.publishers.formats import MONTHS, days_in, first_line, format_of, records, rows_of
 from forenote.ingest.reading import Reading
 from forenote.ingest.tables.options import TableOptions
 
@@ -42,7 +42,7 @@ def parse(data: bytes, dataset: str, options: TableOptions, *, today: date | Non
     if _APPLICATIONS_ROW.fullmatch(head):
         return _applications(data, dataset, options)
     place = None
-    rows: Iterable[tuple[str, Mapping[str, Any]]]
+    rows: list[tuple[str, Mapping[str, Any]]]
     if head.startswith("{"):
         body = json.loads(data)["data"] or {}
         rows = [(f"entry {number}", row) for number, row in enumerate(body.get("timeseries") or [], 1)]
@@ -58,14 +58,14 @@ def parse(data: bytes, dataset: str, options: TableOptions, *, today: date | Non
         daily = "data_date" in header
     frequency = Frequency.DAY if daily else Frequency.MONTH
     figures = Figures(Series(dataset, "individuals", frequency, place=place), CREDIT)
-    for where, row in rows:
-        try:
-            day = date.fromisoformat(row["data_date"][:10]) if daily else date(int(row["year"]), int(row["month"]), 1)
-            count = row["individuals"]
-        except (KeyError, TypeError, ValueError):
+    dates = [str(row.get("data_date") if daily else f"{row.get('year')}-{row.get('month')}") for _, row in rows]
+    for (where, row), day in zip(
+        rows, days_in([text.replace(".0-", "-").removesuffix(".0") for text in dates], options), strict=True
+    ):
+        if day is None or "individuals" not in row:
             figures.reject(where, "it lacks a valid date or a count")
         else:
-            figures.add_cell(where, (), periods.from_date(day), count)
+            figures.add_cell(where, (), day, row["individuals"])
     last = figures.last_period()
     if daily and today:
         figures.mark_partial(since=periods.from_date(today))

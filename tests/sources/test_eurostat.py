@@ -121,6 +121,11 @@ def test_the_other_shapes_of_download(text):
     assert reading.observations.flag.tolist() == ["provisional"]
 
 
+def test_a_daily_table_is_not_taken_for_a_monthly_one():
+    with pytest.raises(InputError, match="only monthly"):
+        recognise(b"freq,geo\\TIME_PERIOD\t2023-01-01 \t2023-01-02 \nD,PL\t5 \t10 \n", "a", TableOptions(), None)
+
+
 def test_a_row_that_is_cut_off_gives_no_figure():
     reading = recognise(
         b"citizen,geo\\TIME_PERIOD\t2023-01 \t2023-02 \nUA,PL\t5 \t10 \nUA,DE\t187", "a", TableOptions(), None

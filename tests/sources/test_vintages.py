@@ -44,4 +44,3 @@ def test_vintages_store_their_changes_and_read_back(data, tmp_path, pattern):
             for when, said in history:
                 assert contents(figures.as_of(connection, series.find(connection), when)) == said
     assert len(history) == 3 and len(known) <= changes < 1.2 * len(known)
-    print(f"{sum(len(said) for _, said in history)} figures read, {changes} stored")

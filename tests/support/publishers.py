@@ -18,6 +18,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
+import numpy as np
 import xlsxwriter
 
 from forenote.core import periods
@@ -446,3 +447,14 @@ def timeline(values, first="2025-01-05"):
     ]
     points[-1]["isPartial"] = True
     return b")]}',\n" + json.dumps({"default": {"timelineData": points}}).encode()
+
+
+def trends_export(searches, first=0, title="Category: All categories", header="Week,refugee: (Syria)"):
+    """Simulated: the weeks from `first`, scaled to a maximum of 100 as Google does."""
+    sunday = periods.parse("2020-01-05")
+    scaled = 100 * np.asarray(searches[first:]) / max(searches[first:])
+    rows = (
+        f"{periods.to_date(sunday + 7 * week)},{'<1' if 0 < v < 0.5 else round(v)}"
+        for week, v in enumerate(scaled, first)
+    )
+    return "\n".join([title, "", header, *rows, ""]).encode()
