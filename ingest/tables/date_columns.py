@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from forenote.core.countries import fold
 from forenote.core.errors import InputError
 from forenote.ingest.tables import dates, words
-from forenote.ingest.tables.counts import Cell, as_text
 from forenote.ingest.tables.grid import Kind
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.table import Column, Table, determines, listed
@@ -64,13 +65,15 @@ def _names_only(column: Column, unit: Words) -> bool:
 
 
 def _holds_numbered_periods(column: Column) -> bool:
-    def is_period(cell: Cell) -> bool:
-        text = as_text(cell)
-        return bool(dates.written(text) or (text.replace(".", "", 1).isdecimal() and dates.from_number(float(text))))
-
-    says_when = words.DATE.within(column.name) and not words.DERIVED.are(column.name.casefold().removesuffix("stamp"))
-    named = says_when or _names_only(column, words.TIME | words.YEAR | words.END)
-    return named and column.mostly(Kind.NUMBER, Kind.PERIOD) and column.mostly_such(is_period)
+    """Dates that lost their format. `First time applicants` can be 45,292 too, but do not keep to a calendar."""
+    if not words.TIME.within(column.name) or not column.mostly(Kind.NUMBER):
+        return False
+    found = [dates.in_date_column(cell, words.WEEK.within(column.name)) for cell in column.cells[:5000]]
+    days = [day for one in found if one and (day := one.first_day()) is not None]
+    if 2 * len(days) <= len(found):
+        return False
+    steps = np.diff(np.unique(days))
+    return bool(np.isin(steps, (1, 7, 28, 29, 30, 31)).mean() > 0.5) if len(steps) else _names_only(column, words.TIME)
 
 
 def _year(columns: Sequence[Column]) -> Column | None:
@@ -105,7 +108,7 @@ def _missing_part(headers: Sequence[Column], columns: Sequence[Column]) -> tuple
     if headers[0].name == "year":
         return _within_year(columns)
     year = _year(columns)
-    return (year,) if year and headers[0].mostly(Kind.YEARLESS) else ()
+    return (year,) if year and (headers[0].name == "month" or headers[0].mostly(Kind.YEARLESS)) else ()
 
 
 def _find(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:

@@ -14,6 +14,8 @@ from forenote.ingest.tables.months import is_weekday, month_number
 
 Order = Literal["dmy", "mdy", "ymd"]
 
+NO_DAY = -(10**6)
+"""In an array of periods, the place of a cell that has none."""
 YEARS = range(1950, 2100)
 SERIALS = range(29_221, 73_051)
 """A spreadsheet's numbers for the days of 1980 to 2099."""
@@ -88,7 +90,16 @@ def written(cell: Cell, weeks: bool = False) -> Written | None:
     return None
 
 
-def from_number(number: float, weeks: bool = False) -> Written | None:
+def in_date_column(cell: Cell, weeks: bool = False) -> Written | None:
+    """`written`, for a cell that is meant as a period, so that a bare number can be one too."""
+    text = as_text(cell)
+    found = written(text, weeks)
+    if found is None and text.replace(".", "", 1).isdecimal():
+        return _from_number(float(text), weeks)
+    return found
+
+
+def _from_number(number: float, weeks: bool = False) -> Written | None:
     """A number in a column of periods: 20240304, 202403, a spreadsheet's serial, or seconds since 1970."""
     if not 0 < number < 4e9:
         return None

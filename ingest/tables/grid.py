@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from enum import IntEnum
 from functools import cached_property
-from itertools import count
+from itertools import chain, count, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +19,7 @@ from forenote.ingest.tables.counts import Cell
 
 Codes = NDArray[np.int32]
 
+_BATCH = 256
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u00ad\u200b\u200e\u200f\u202a-\u202e\ufeff]")
 # Superscripts and symbols stay as they are, since NFKC would turn 120 with footnote mark 1 into 1201.
 _WIDE = re.compile(r"[\uff01-\uff5e\u2026]+")
@@ -101,20 +101,22 @@ def as_cell(value: object) -> Cell:
 
 
 def build_grid(rows: Iterable[Sequence[Cell]], name: str, sheet: str = "") -> Grid:
-    """Rows may differ in length. They are taken one at a time, so memory holds four bytes a cell."""
+    """Rows may differ in length. They are taken a few at a time, so a cell costs memory only for its code."""
     seen: defaultdict[Cell, int] = defaultdict(count().__next__)
     code_of = seen.__getitem__
     code_of("")
-    flat, lengths, width = array("i"), array("i"), 1
-    for row in rows:
-        flat.extend(map(code_of, row))
-        lengths.append(len(row))
-        if len(row) > width or not len(lengths) % 1024:
-            width = max(width, len(row))
-            limits.check_cells(width * len(lengths), name)
+    blocks, height, width, remaining = [], 0, 1, iter(rows)
+    while batch := list(islice(remaining, _BATCH)):
+        lengths = np.fromiter(map(len, batch), np.int64, len(batch))
+        height, width = height + len(batch), max(width, int(lengths.max()))
+        limits.check_cells(height * width, name)
+        block = np.zeros((len(batch), width), np.int32)
+        block[np.arange(width) < lengths[:, None]] = np.fromiter(map(code_of, chain.from_iterable(batch)), np.int32)
+        blocks.append(block)
 
     tidied: defaultdict[Cell, int] = defaultdict(count().__next__)
     merged = np.array([tidied[tidy(cell) if isinstance(cell, str) else cell] for cell in seen], np.int32)
-    codes = np.zeros((len(lengths), width), np.int32)
-    codes[np.arange(width) < np.frombuffer(lengths, np.intc)[:, None]] = merged[np.frombuffer(flat, np.intc)]
+    codes = np.zeros((height, width), np.int32)
+    for at, block in enumerate(blocks):
+        codes[at * _BATCH : at * _BATCH + len(block), : block.shape[1]] = merged[block]
     return Grid(list(tidied), codes, sheet)

@@ -1,5 +1,6 @@
 """Labels to series: one spelling for each, which are totals, and which name a country."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -12,10 +13,13 @@ from forenote.ingest.tables.counts import as_text
 from forenote.ingest.tables.table import Column
 from forenote.ingest.tables.totals import Label, labels_by_column, named_totals
 
+_FOOTNOTE = re.compile(r" ?([(\[](note )?\d{1,2}[)\]]|[¹²³\u2074-\u2079]+)$")
+
 
 def spelling_key(label: str, countries: bool) -> str:
     """The same for two spellings of one label. Signs count, since `<18` is not `>18`."""
-    return (countries and resolve(label)) or label.casefold().rstrip(".")
+    named = (countries or len(label) > 3) and resolve(_FOOTNOTE.sub("", label))
+    return named or label.casefold().rstrip(".")
 
 
 def holds_countries(column: Column) -> bool:
@@ -23,7 +27,7 @@ def holds_countries(column: Column) -> bool:
 
 
 def names_countries(header: str, labels: Iterable[str]) -> bool:
-    """Only in such a column may `Turkey` stand for `TR`: elsewhere, `FRA` and `FR` can be two offices."""
+    """Only in such a column may a code stand for a country: elsewhere, `FRA` and `FR` can be two offices."""
     distinct = set(labels)
     said = (words.ORIGIN | words.PLACE).within(header)
     return said or 2 * sum(resolve(label) is not None for label in distinct) > len(distinct)
@@ -38,8 +42,11 @@ def merge_spellings(column: Column, reported: Bools) -> tuple[Column, list[str]]
     countries = names_countries(column.name, column.texts)
     usual: dict[str, str] = {}
     uses = np.bincount(column.codes[reported], minlength=len(column.cells))
-    outdated = [text != name(resolve(text) or "") for text in column.texts] if countries else [False] * len(uses)
-    for *_, text in sorted(zip((-uses).tolist(), outdated, column.texts, strict=True)):
+
+    def oddness(text: str) -> tuple[bool, bool]:
+        return countries and text != name(resolve(text) or ""), text.isupper()
+
+    for *_, text in sorted(zip((-uses).tolist(), map(oddness, column.texts), column.texts, strict=True)):
         usual.setdefault(spelling_key(text, countries), text)
     chosen = [usual[spelling_key(text, countries)] for text in column.texts]
     joined = sorted(f'"{text}" as "{one}"' for text, one in zip(column.texts, chosen, strict=True) if text != one)
@@ -56,7 +63,7 @@ def describe(series: Sequence[Series], totals: set[Label] | None = None) -> list
     places = [column for column in columns if words.PLACE.within(column) and column not in origins]
 
     def country(labels: dict[str, str], among: Sequence[str]) -> str | None:
-        return next(filter(None, (resolve(labels.get(column, "")) for column in among)), None)
+        return next(filter(None, (resolve(_FOOTNOTE.sub("", labels.get(column, ""))) for column in among)), None)
 
     return [
         replace(

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from forenote.core.errors import InputError
 from forenote.core.records import Bools, Ints
+from forenote.ingest.reading import Reject
 from forenote.ingest.tables.counts import as_text
-from forenote.ingest.tables.grid import Grid, Kind
+from forenote.ingest.tables.grid import DATED, Grid, Kind
 from forenote.ingest.tables.table import Column, column_letter, combine
 
 TOP = 60
@@ -58,6 +59,29 @@ class Sheet:
             f"{self.name}: a second table, with another header, begins at row {row + 1}. "
             "Give each table a sheet or a file of its own, or join them under one header."
         )
+
+
+def without_broken_rows(sheet: Sheet, rows: Ints, names: list[str]) -> tuple[Ints, tuple[Reject, ...]]:
+    """In text, `1,234` without quotation marks spills into a column that has no header."""
+    problems: dict[int, str] = {}
+    if not sheet.grid.sheet and any(names):
+        beyond = max(at for at, name in enumerate(names) if name) + 1
+        spilt = (sheet.kinds[rows, beyond:] == Kind.NUMBER).any(axis=1)
+        problems = dict.fromkeys(rows[spilt].tolist(), "more cells than the header has: is a separator in a number?")
+        if len(rows) and 2 * len(problems) > len(rows):
+            raise InputError(
+                f"{sheet.name}: most rows, from row {min(problems) + 1}, have more cells than the header. "
+                "Name every column, and put numbers such as 1,234 in quotation marks."
+            )
+    if (
+        sheet.grid.cut_short
+        and len(rows)
+        and rows[-1] == len(sheet.kinds) - 1
+        and np.isin(sheet.kinds[-1], (Kind.NUMBER, *DATED)).any()
+    ):
+        problems[int(rows[-1])] = "the file ends in the middle of this row"
+    rejects = tuple(Reject(f"row {row + 1}", reason) for row, reason in problems.items())
+    return rows[~np.isin(rows, list(problems))], rejects
 
 
 def spread(texts: Sequence[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Bytes to grids of cells: gzip, delimited text and workbooks, told apart by their content."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -12,7 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from forenote.core.errors import InputError
@@ -21,7 +22,8 @@ from forenote.ingest.tables.grid import Grid, as_cell, build_grid, tidy
 
 _SEPARATORS = "\t;|,"
 _ZIP, _OLE, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf-8", "cp1252"]
+"""Where there is no byte-order mark. The second is that of Excel's plain CSV in Western Europe."""
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="(?:[A-Z]+\d+:)?([A-Z]{1,3})(\d{1,8})"')
 
 
@@ -61,22 +63,17 @@ def sheet_names(data: bytes, name: str) -> list[str]:
 def _load_text(data: bytes, name: str, encoding: str | None) -> Grid:
     if data.startswith(b"%PDF"):
         raise InputError(f"{name}: this is a PDF. Copy its table into a spreadsheet, and save that.")
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=[encoding] if encoding else _ENCODINGS).best()
-    if decoded is None:
-        raise InputError(
-            f"{name}: not a workbook, nor text in {encoding or 'UTF-8'}. Save it as xlsx or CSV UTF-8, "
-            "or name its encoding, as in --encoding cp1253."
-        )
-    notes = []
-    if decoded.encoding == "cp1252" and not encoding and not data.isascii():
-        notes.append("The text is not UTF-8, and was read as Western European. If letters look wrong, give --encoding.")
-    content = str(decoded).removeprefix("\ufeff").replace("\0", "").encode()
+    decoded = UnicodeDammit(data, known_definite_encodings=[encoding] if encoding else [], user_encodings=_ENCODINGS)
+    used = codecs.lookup(decoded.original_encoding or "utf-8").name
+    notes = [] if used.startswith("utf") else [f"The text was read as {used}. If letters look wrong, give --encoding."]
+    content = (decoded.unicode_markup or "").replace("\0", "").encode(errors="replace")
     del decoded
     head = content[:200_000].decode(errors="ignore")
     if re.match(r'\s*(<[!?a-zA-Z]|\{\s*"|\[\s*[{\[])', head):
         raise InputError(f"{name}: this is a web page, XML or JSON, not a table. Save the table as CSV or xlsx.")
 
     separator = _separator(head)
+    limits.check_cells(content.count(separator.encode()), name)
     lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
     # Strict, because an unclosed quotation mark would otherwise swallow the rest of the file without a word.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)

@@ -6,10 +6,9 @@ import numpy as np
 
 from forenote.core.errors import InputError
 from forenote.core.records import Ints
-from forenote.ingest.reading import Reject
 from forenote.ingest.tables import dates, words
 from forenote.ingest.tables.grid import DATED, Kind
-from forenote.ingest.tables.layout import TOP, Sheet, fill_outline, spread, unique_names
+from forenote.ingest.tables.layout import TOP, Sheet, fill_outline, spread, unique_names, without_broken_rows
 from forenote.ingest.tables.table import Column, Table, plural
 
 
@@ -26,7 +25,7 @@ def long_table(sheet: Sheet) -> Table:
     if header is not None:
         _refuse_second_table(sheet, rows, rows[holds_data], figures, header)
     rows, skipped = rows[holds_data], int((~holds_data).sum())
-    rows, rejects = _without_broken_rows(sheet, rows, names)
+    rows, rejects = without_broken_rows(sheet, rows, names)
     if not len(rows):
         raise _no_table(sheet)
 
@@ -117,24 +116,6 @@ def _refuse_second_table(sheet: Sheet, rows: Ints, data: Ints, figures: Ints, he
         texts = [text.casefold() for text in sheet.texts(row)]
         if texts != own and any(map((words.TIME | words.YEAR).within, texts)):
             raise sheet.second_table(row)
-
-
-def _without_broken_rows(sheet: Sheet, rows: Ints, names: list[str]) -> tuple[Ints, tuple[Reject, ...]]:
-    """In text, `1,234` without quotation marks spills into a column that has no header."""
-    problems: dict[int, str] = {}
-    if not sheet.grid.sheet and any(names):
-        beyond = max(at for at, name in enumerate(names) if name) + 1
-        spilt = (sheet.kinds[rows, beyond:] == Kind.NUMBER).any(axis=1)
-        problems = dict.fromkeys(rows[spilt].tolist(), "more cells than the header has: is a separator in a number?")
-        if len(rows) and 2 * len(problems) > len(rows):
-            raise InputError(
-                f"{sheet.name}: most rows, from row {min(problems) + 1}, have more cells than the header. "
-                "Name every column, and put numbers such as 1,234 in quotation marks."
-            )
-    if sheet.grid.cut_short and len(rows) and rows[-1] == len(sheet.kinds) - 1:
-        problems[int(rows[-1])] = "the file ends in the middle of this row"
-    rejects = tuple(Reject(f"row {row + 1}", reason) for row, reason in problems.items())
-    return rows[~np.isin(rows, list(problems))], rejects
 
 
 def _is_key(column: Column) -> bool:

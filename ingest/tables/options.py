@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, field_validator
 
 from forenote.core.periods import Frequency
 from forenote.core.settings import Settings
@@ -41,6 +41,15 @@ class TableOptions(Settings):
     of one day apart."""
     encoding: str | None = None
     """Of a text file that is not UTF-8."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            "a".encode(name or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError("not a known encoding, such as cp1250, cp1253 or utf-16") from None
+        return name
 
     def table_options(self) -> "TableOptions":
         """The table options alone, out of settings that extend them."""

@@ -13,6 +13,7 @@ from forenote.ingest.reading import Reject
 from forenote.ingest.tables import limits, words
 from forenote.ingest.tables.counts import as_text, thousands_mark
 from forenote.ingest.tables.date_columns import holds_periods, period_columns, report_columns
+from forenote.ingest.tables.dates import NO_DAY
 from forenote.ingest.tables.entries import Entries, read_counts, settle_repeats, with_remarks
 from forenote.ingest.tables.grid import Codes, Kind
 from forenote.ingest.tables.labels import merge_spellings
@@ -20,7 +21,7 @@ from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.reports import Reports, read_reports
 from forenote.ingest.tables.roles import Roles, assign_roles
 from forenote.ingest.tables.table import Column, Table, combine, first_of_each, listed, plural
-from forenote.ingest.tables.timeline import NO_DAY, Timeline, join_parts, read_timeline
+from forenote.ingest.tables.timeline import Timeline, join_parts, read_timeline
 from forenote.ingest.tables.wide import MEASURE, SEVERAL
 
 _TOLERATED = 0.2
@@ -106,7 +107,7 @@ def parse_table(table: Table, options: TableOptions, dataset: str) -> Parsed:
         status[unfinished & (status == Status.OK)] = Status.PARTIAL
 
     entries, disagreeing, agreeing = settle_repeats(entries)
-    if len(disagreeing.series) > max(10, _TOLERATED * len(sources)):
+    if len(disagreeing.series) > max(3, min(10, len(sources) // 2 - 1), _TOLERATED * len(sources)):
         raise _repeating(table, disagreeing, roles)
     problems += _disagreements(table, disagreeing, timeline.frequency)
     if agreeing:

@@ -12,7 +12,7 @@ from forenote.ingest.tables.date_columns import is_calendar
 from forenote.ingest.tables.grid import Kind
 from forenote.ingest.tables.labels import holds_countries
 from forenote.ingest.tables.options import TableOptions
-from forenote.ingest.tables.table import Column, Table, combine, is_derived, listed
+from forenote.ingest.tables.table import Column, Table, combine, determines, is_derived, listed
 from forenote.ingest.tables.wide import MEASURE
 
 
@@ -45,7 +45,9 @@ def assign_roles(table: Table, options: TableOptions, taken: Sequence[Column], w
 
     labels = [*by, *(column for column in texts if column not in doubtful), *doubtful]
     for column in doubtful:
-        if not _tells_apart(column, [other for other in labels if other is not column], when):
+        others = [other for other in labels if other is not column]
+        fixed_code = words.LABEL.are(column.name) and "0" not in column.texts and determines(others, column)
+        if not fixed_code and not _tells_apart(column, others, when):
             labels.remove(column)
     for column in [column for column in labels if column not in by]:
         if _is_incidental(column, [other for other in labels if other is not column], when):

@@ -23,6 +23,14 @@ def sum_over(observations: Observations, kept: Sequence[str]) -> Observations:
     and any may lack someone, so the largest is the answer. A sum that lacks a part is partial.
     """
     totals = find_totals(observations)
+    # In a row `Total, (blank)`, the blank stands for all, and is no label to keep.
+    wanted = [
+        totals.isdisjoint(pair for pair in one.labels if pair[0] not in kept)
+        or all(dict(one.labels)[column] for column in kept)
+        for one in observations.series
+    ]
+    if not all(wanted) and any(wanted):
+        observations = observations.select(wanted)
     groups: dict[Series, int] = {}
     lanes: dict[tuple[int, frozenset[tuple[str, str]]], int] = {}
     lane_of = np.empty(len(observations.series), np.int64)

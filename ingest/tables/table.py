@@ -104,7 +104,10 @@ class Table:
 
     def named(self, names: Sequence[str], option: str) -> tuple[Column, ...]:
         """The columns that an option names. Case and spacing do not matter, and a name may hold commas."""
-        found: list[Column] = []
+        found = [column for name in names if (column := self._find(name))]
+        if len(found) == len(names):
+            return tuple(dict.fromkeys(found))
+        found = []
         while names:
             runs = ((size, self._find(", ".join(names[:size]))) for size in range(len(names), 0, -1))
             size, column = next(((size, column) for size, column in runs if column), (1, None))

@@ -12,16 +12,14 @@ from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools
 from forenote.ingest.tables import dates, words
 from forenote.ingest.tables.counts import Cell, as_text, quoted
-from forenote.ingest.tables.dates import Order, Written
+from forenote.ingest.tables.date_order import choose_order
+from forenote.ingest.tables.dates import NO_DAY, Order, Written
 from forenote.ingest.tables.months import language_of
 from forenote.ingest.tables.options import TableOptions
+from forenote.ingest.tables.spacing import spacing
 from forenote.ingest.tables.table import Column, combine, first_of_each
 
-NO_DAY = -(10**6)
-
 _IN_WORDS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
-_USUAL = 0.8
-"""The share of dates that must keep to a weekday, or a day of the month, for the others to count as slips."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +54,14 @@ def join_parts(parts: Sequence[Column]) -> Column:
     return Column.from_cells(name, [joined(entry) for entry in first_of_each(key, distinct).tolist()], key)
 
 
-def read_days(column: Column, order: Order | None, name: str) -> tuple[Days, list[Written | None], Order | None]:
+def read_days(
+    column: Column, order: Order | None, name: str, weeks: bool = False
+) -> tuple[Days, list[Written | None], Order | None]:
     """Each distinct cell's first day or NO_DAY, what it says, and the order of day and month if that mattered."""
-    weeks = words.WEEK.within(column.name) and not words.MONTH.within(column.name)
-    found = [_written(cell, weeks) for cell in column.cells]
+    weeks = weeks or (words.WEEK.within(column.name) and not words.MONTH.within(column.name))
+    found = [dates.in_date_column(cell, weeks) for cell in column.cells]
+    if 2 * sum(bool(one and one.span is Frequency.MONTH and 12 < one.parts[1] <= 53) for one in found) > len(found):
+        found = [dates.in_date_column(cell, weeks=True) for cell in column.cells]
     language = language_of(one.month_name for one in found if one and one.month_name)
 
     def days(order: Order) -> Days:
@@ -70,12 +72,16 @@ def read_days(column: Column, order: Order | None, name: str) -> tuple[Days, lis
     if not unordered.any():
         return days("dmy"), found, None
     if order is None:
-        order = _order({order: days(order)[unordered] for order in ("dmy", "mdy", "ymd")}, column, unordered, name)
+        order = choose_order(
+            {order: days(order)[unordered] for order in ("dmy", "mdy", "ymd")}, column, unordered, name
+        )
     return days(order), found, order
 
 
 def read_timeline(column: Column, options: TableOptions, name: str) -> Timeline:
-    day, found, order = read_days(column, options.date_order, name)
+    day, found, order = read_days(column, options.date_order, name, options.frequency is Frequency.WEEK)
+    if {1, 30} <= {one.parts[0] for one in found if one and one.month_name and one.span is Frequency.MONTH}:
+        raise _no_year(name)  # `Mar-01` to `Mar-30` are days, not the years 2001 to 2030.
     problems = {
         at: _why_not(column.cells[at], found[at])
         for at in np.flatnonzero(day == NO_DAY).tolist()
@@ -102,14 +108,6 @@ def read_timeline(column: Column, options: TableOptions, name: str) -> Timeline:
     return Timeline(frequency, np.where(fits, period, NO_DAY), problems, tuple(notes))
 
 
-def _written(cell: Cell, weeks: bool) -> Written | None:
-    text = as_text(cell)
-    found = dates.written(text, weeks) if isinstance(cell, str) else None
-    if found is None and text.replace(".", "", 1).isdecimal():
-        return dates.from_number(float(text), weeks)
-    return found
-
-
 def _why_not(cell: Cell, found: Written | None) -> str:
     if cell == "":
         return "no period is given"
@@ -120,71 +118,19 @@ def _no_periods(column: Column, name: str) -> InputError:
     if column.mostly_such(dates.is_longer_period):
         return _too_long(name)
     if column.mostly_such(lambda cell: dates.lacks_year(as_text(cell))):
-        return InputError(f"{name}: the periods have no year. Write it in each, as in March 2024, or add a column.")
+        return _no_year(name)
     return InputError(
         f'{name}: "{column.name}" holds no periods that can be read. Write them as 2024-03-04, 2024-W10 or 2024-03, '
         "or name the right columns with --date."
     )
 
 
+def _no_year(name: str) -> InputError:
+    return InputError(f"{name}: the periods have no year. Write it in each, as in March 2024, or add a column.")
+
+
 def _too_long(name: str) -> InputError:
     return InputError(f"{name}: the figures are quarterly or yearly. Forenote needs days, weeks or months.")
-
-
-def _order(readings: dict[Order, Days], column: Column, unordered: Bools, name: str) -> Order:
-    """The order under which the dates exist. Among several, only one that makes a long, regular calendar."""
-    texts = [column.texts[at] for at in np.flatnonzero(unordered).tolist()]
-    if not any("-" in text for text in texts):
-        del readings["ymd"]
-    failures = {order: int((days == NO_DAY).sum()) for order, days in readings.items()}
-    best = [order for order in readings if failures[order] == min(failures.values())]
-    chosen = readings[best[0]]
-    if len(best) == 1:
-        # A spreadsheet that swaps day and month where it can leaves dates of both kinds.
-        contrary = np.any([(days != NO_DAY) & (chosen == NO_DAY) for days in readings.values()], axis=0)
-        if contrary.sum() > len(texts) // 20:
-            raise InputError(
-                f'{name}: "{column.name}" mixes dates that put the day first with dates that put the month first, '
-                f"such as {quoted(texts[int(contrary.argmax())])}. Write them all one way, best as 2024-03-04."
-            )
-        return best[0]
-    differing = np.any([readings[order] != chosen for order in best], axis=0)
-    if not differing.any():
-        return best[0]
-    regular = [order for order in best if _regularity(readings[order]) > 0.9]
-    if len(texts) > 12 and len(regular) == 1 and sum(_regularity(readings[order]) > 0.2 for order in best) == 1:
-        return regular[0]
-    raise InputError(
-        f'{name}: the dates in "{column.name}" are ambiguous: {quoted(texts[int(differing.argmax())])} could have the '
-        "day or the month first. Give --date-order dmy or --date-order mdy (or ymd), or write them as 2024-03-04."
-    )
-
-
-def _regularity(days: Days) -> float:
-    """How fully the dates cover their span, as days, weeks or months."""
-    distinct = np.unique(days[days != NO_DAY])
-    steps = periods.ordinal(_spacing(distinct) or Frequency.DAY, distinct)
-    return len(np.unique(steps)) / float(np.ptp(steps) + 1) if len(distinct) else 0.0
-
-
-def _day_of_month(days: Days) -> Days:
-    """With all last days as one, since a month's figure may be dated on its last day."""
-    day: Days = days - periods.shift(Frequency.MONTH, days, 0)
-    return np.where(periods.shift(Frequency.MONTH, days, 1) == days + 1, 31, day)
-
-
-def _spacing(distinct: Days) -> Frequency | None:
-    """What sorted dates show by themselves."""
-    if len(distinct) < 2:
-        return None
-    steps = np.diff(distinct)
-    if np.median(steps) >= 28 and (steps >= 26).mean() >= _USUAL:
-        same_day = np.bincount(_day_of_month(distinct)).max() >= _USUAL * len(distinct)
-        if same_day or (len(steps) > 2 and np.isin(steps, range(26, 35)).all() and steps.max() > 28):
-            return Frequency.MONTH
-    if np.bincount(distinct % 7).max() >= _USUAL * len(distinct) and (steps == 7).any():
-        return Frequency.WEEK
-    return Frequency.DAY if (steps == 1).mean() >= 0.1 else None
 
 
 def _frequency(days: Days, spans: NDArray[np.str_], header: str, name: str) -> Frequency:
@@ -192,8 +138,8 @@ def _frequency(days: Days, spans: NDArray[np.str_], header: str, name: str) -> F
         if (spans == frequency).mean() > 0.5:
             return frequency
     distinct = np.unique(days)
-    if spacing := _spacing(distinct):
-        return spacing
+    if shown := spacing(distinct):
+        return shown
     for frequency, said in ((Frequency.WEEK, words.WEEK), (Frequency.MONTH, words.MONTH), (Frequency.DAY, words.DAY)):
         if said.within(header):
             return frequency
@@ -202,7 +148,7 @@ def _frequency(days: Days, spans: NDArray[np.str_], header: str, name: str) -> F
 
 
 def _refuse_longer_steps(days: Days, name: str) -> None:
-    steps = np.diff(np.unique(periods.ordinal(Frequency.MONTH, days)))
+    steps: Days = np.diff(np.unique(periods.ordinal(Frequency.MONTH, days)))
     if len(steps) > 1 and not (steps % 3).any():
         raise _too_long(name)
 

@@ -36,8 +36,7 @@ def find_totals(observations: Observations) -> set[Label]:
     own = [dict(one.labels) for one in observations.series]
     for column, labels in labels_by_column(observations.series).items():
         plain = {label: at for at, label in enumerate(label for label in labels if (column, label) not in totals)}
-        # With fewer parts or distinct figures than these, the sums could agree by chance.
-        if len(plain) < 4:
+        if len(plain) < 3:
             continue
         position = np.array([plain.get(labels_of.get(column, ""), len(plain)) for labels_of in own])
         by_label = np.bincount(position, sizes)[: len(plain)]
@@ -46,6 +45,9 @@ def find_totals(observations: Observations) -> set[Label]:
         largest, of_figure = int(by_label.argmax()), position[observations.row]
         day = observations.period - observations.period.min()
         whole, every = (np.bincount(day, value * chosen) for chosen in (of_figure == largest, of_figure < len(plain)))
-        if (2 * whole == every).all() and len(np.unique(whole[whole > 0])) >= 5:
-            totals.add((column, list(plain)[largest]))
+        label = list(plain)[largest]
+        # Few parts or few distinct figures could add up by chance, but a row without a label is there for that.
+        telling = not label or (len(plain) > 3 and len(np.unique(whole[whole > 0])) >= 5)
+        if telling and (2 * whole == every).all():
+            totals.add((column, label))
     return totals

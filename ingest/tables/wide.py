@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from forenote.core.errors import InputError
 from forenote.core.records import Bools, Ints
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables import dates, limits, words
 from forenote.ingest.tables.counts import quoted
 from forenote.ingest.tables.grid import DATED, Kind
-from forenote.ingest.tables.layout import Sheet, fill_outline, spread, unique_names
+from forenote.ingest.tables.layout import Sheet, fill_outline, spread, unique_names, without_broken_rows
 from forenote.ingest.tables.table import Column, Table, column_letter, is_derived, listed, plural
 from forenote.ingest.tables.wide_header import Header, find_header
 
@@ -31,6 +32,9 @@ def wide_table(sheet: Sheet) -> Table | None:
         names, across, measures = _with_subheader(sheet, header, int(rows[0]), names)
         rows = rows[1:]
     _refuse_second_table(sheet, rows, across)
+    rows, broken = without_broken_rows(sheet, rows, names)
+    if not sheet.has_figure(rows, across).any():
+        raise InputError(f"{sheet.name}: there are no figures under the periods in row {header.row + 1}.")
 
     label_at, rejects, notes = _other_columns(sheet, rows[sheet.has_figure(rows, across)], across, names)
     titles = unique_names([names[at] for at in label_at], label_at)
@@ -41,10 +45,10 @@ def wide_table(sheet: Sheet) -> Table | None:
     # Headings are dropped only afterwards, since they give their label to the rows beneath.
     labels, filled = fill_outline(labels, [column for column in labels if not words.REMARK.within(column.name)])
     kept = sheet.has_figure(rows, across) & ~_is_legend(sheet, rows, across)
+    if labels:
+        unlabelled = np.logical_and.reduce([column.has(Kind.BLANK) for column in labels])
+        kept &= ~unlabelled | (sheet.kinds[rows][:, across] == Kind.NUMBER).any(axis=1)
     labels += _sections(kept, labels)
-    if sheet.grid.cut_short and kept[-1] and rows[-1] == len(sheet.kinds) - 1:
-        rejects.append(Reject(f"row {rows[-1] + 1}", "the file ends in the middle of this row"))
-        kept[-1] = False
     if not kept.all():
         notes.append(f"Skipped {plural(int((~kept).sum()), 'row')} without figures.")
 
@@ -61,7 +65,7 @@ def wide_table(sheet: Sheet) -> Table | None:
         figures=Column.from_grid(SEVERAL, sheet.grid, sheet.grid.codes[rows[down], along]),
         across=along.astype(np.int32),
         notes=(f"The periods run across row {header.row + 1}.", *filled, *notes),
-        rejects=tuple(rejects),
+        rejects=(*rejects, *broken),
     )
 
 

@@ -92,6 +92,8 @@ def _periods_in(sheet: Sheet, row: int, at_least: int = 1) -> Header | None:
         return Header(row, np.union1d(others, periods), {unit: texts})
     if len(others) > 2 and years_above and _count_up([texts[at] for at in others.tolist()]):
         return Header(row, others, years_above | {"week" if unit == "week" else "month": texts})
+    if len(others) == 12 and any(map(words.YEAR.are, texts)) and _count_up([texts[at] for at in others.tolist()]):
+        return Header(row, others, {"month": texts}) if texts[others[0]].lstrip("0") == "1" else None
     if len(others):
         return None
     if len(periods) >= max(at_least, len(yearless)):
@@ -104,8 +106,8 @@ def _periods_in(sheet: Sheet, row: int, at_least: int = 1) -> Header | None:
 
 
 def _are_numbered_periods(texts: list[str]) -> bool:
-    """Dates that lost their format, or months such as 202403, a period apart throughout."""
-    found = [dates.from_number(float(text)) if text.isdecimal() else None for text in texts]
+    """Dates that lost their format, or months such as 03.2024, a period apart throughout."""
+    found = [dates.in_date_column(text) for text in texts]
     days = [one.first_day() if one else None for one in found]
     steps = set(np.abs(np.diff([day for day in days if day is not None])).tolist())
     return None not in days and (steps in ({1}, {7}) or steps <= {28, 29, 30, 31})

@@ -70,6 +70,7 @@ PLACE = Words.of(
 )
 SITE = Words.of(
     "country, office, region, district, site, centre, center, route, sector, zone, area, station, camp, location",
+    "series, group",
     "pays, bureau, département, land, bundesland, außenstelle, país, oficina, provincia, paese, regione, ufficio",
 )
 AGE = Words.of("age, alter, edad, età, leeftijd, wiek")

@@ -64,5 +64,7 @@ def workbook(sheets, ending="xlsx"):
     else:
         with pd.ExcelWriter(out, engine="odf") as writer:
             for title, rows in sheets.items():
-                pd.DataFrame([dict(enumerate(row)) for row in rows], dtype=object).to_excel(writer, sheet_name=title, header=False, index=False)
+                pd.DataFrame([dict(enumerate(row)) for row in rows], dtype=object).to_excel(
+                    writer, sheet_name=title, header=False, index=False
+                )
     return out.getvalue()

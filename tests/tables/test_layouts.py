@@ -67,6 +67,8 @@ SAVED = {
     "wide, newest first": lines("2024-02,2024-01,2023-12,Nationality", "0,980,1250,Syria", "7,<5,12,Türkiye"),
     "wide under years": lines(",2023,2024,", "Nationality,Dez,Jan,Feb", SYRIA, TURKIYE),
     "wide under years, numbered": lines("Nationality,2023,2024,", ",12,1,2", SYRIA, TURKIYE),
+    "wide, months with points": lines("Nationality,12.2023,01.2024,02.2024", SYRIA, TURKIYE),
+    "wide with units": lines(ACROSS, ",persons,-,-", SYRIA, TURKIYE),
     "wide under serials": lines("Nationality,45261,45292,45323", SYRIA, TURKIYE),
     "wide with two spellings": lines(ACROSS, SYRIA, "Türkiye,,<5,7", "Turkey,12,,"),
     "wide with flag columns": lines(
@@ -204,7 +206,6 @@ def test_a_broken_row_is_rejected(broken):
         (b"%PDF-1.7", "PDF"),
         (gzip.compress(LONG.encode())[:-20], "incomplete"),
         (workbook({"Data": [[1]]})[:-200], "damaged, incomplete"),
-        (LONG.replace("Syria", "Συρία").replace("Türkiye", "Τουρκία").encode("cp1253"), "--encoding"),
         (lines(ACROSS, SYRIA, "", "Nationality,Mar 2024,Apr 2024,May 2024", TURKIYE), "second table.*row 4"),
         (lines(HEADER, *ROWS[:3], "", "Month,Nationality,Decisions", *ROWS[3:]), "second table.*row 6"),
         (lines("Year,Nov,Dec,Jan,Feb", "2024,1,2,3,4"), "fiscal year"),
@@ -221,6 +222,12 @@ def test_refusals_name_the_file_and_the_cause(content, cause):
 def test_another_encoding():
     data = LONG.replace("Syria", "Συρία").replace("Türkiye", "Τουρκία").encode("cp1253")
     assert [one.origin for one in read(data, encoding="cp1253").observations.series] == ["SY", "TR"]
+    assert "give --encoding" in " ".join(read(data).notes)
+
+
+@pytest.mark.parametrize("label", ["镰孵浑沧镰孵浑沧", "Ελλάδα", "Côte d’Ivoire"])
+def test_utf_8_is_never_second_guessed(label):
+    assert (label, "2023-12") in figures(read(LONG.replace("Syria", label)))
 
 
 def test_options_name_columns_in_any_case():
@@ -229,3 +236,28 @@ def test_options_name_columns_in_any_case():
     assert (reading.observations.series[0].indicator, list(figures(reading).values())) == ("Arrivals, sea", [50, 60])
     with pytest.raises(InputError, match='Did you mean "Boats"'):
         read(table, value="Baots")
+
+
+def test_a_number_that_spills_over_shifts_no_month():
+    reading = read(lines(ACROSS, "Iraq,1,234,5,6", SYRIA, TURKIYE))
+    assert (figures(reading), rejected(reading)) == (CLEAN, ["row 2"])
+
+
+def test_numbered_months_across():
+    months = ",".join(map(str, range(1, 13)))
+    assert figures(read(lines(f"Year,{months}", f"2024,{months}"))) == {(f"2024-{at:02}",): at for at in range(1, 13)}
+
+
+def test_numbers_that_are_labels():
+    assert figures(read(lines("Month,Office,N", "2024-01,7,5", "2024-02,7,6"))) == {
+        ("7", "2024-01"): 5,
+        ("7", "2024-02"): 6,
+    }
+    table = lines("Month,Desk,N", "2024-01,1,5", "2024-02,1,6", "2024-01,2,7", "2024-02,2,8")
+    with pytest.raises(InputError, match="--by"):
+        read(table)
+    assert figures(read(table, by="Desk"))["2", "2024-02"] == 8
+
+
+def test_a_footnote_does_not_split_a_country():
+    assert figures(read(LONG.replace("Syria", "Syria [1]", 1).replace("Nationality", "Who"))) == CLEAN

@@ -97,6 +97,7 @@ def test_a_period_in_several_columns(table, wanted):
         (["2022", "2023", "2024"], "quarterly or yearly"),
         (["2024-Q1", "2024-Q2"], "quarterly or yearly"),
         (["January", "February"], "no year"),
+        ([f"{day:%b-%d}" for day in days(60)], "no year"),
         (["04-Mar", "05-Mar"], "no year"),
     ],
 )
@@ -119,3 +120,13 @@ def test_one_slip_does_not_change_the_calendar(slip):
     reading = read(lines("Date,Arrivals", *(f"{cell},9" for cell in cells)))
     assert rejected(reading) == ["row 7"]
     assert (reading.observations.series[0].frequency, len(reading.observations)) == ("week", 19)
+
+
+def test_counts_in_the_range_of_serial_numbers_are_counts():
+    table = lines("Month,First time applicants", "2024-01,45292", "2024-02,61010", "2024-03,52870")
+    assert list(figures(read(table)).values()) == [45_292, 61_010, 52_870]
+
+
+def test_week_codes_that_look_like_months():
+    assert periods_of(["2024-12", "2024-13", "2024-14"]) == ("week", ["2024-03-18", "2024-03-25", "2024-04-01"])
+    assert periods_of(["2024-01", "2024-02"], frequency="week") == ("week", ["2024-01-01", "2024-01-08"])

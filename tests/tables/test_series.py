@@ -150,3 +150,13 @@ def test_rows_from_a_database():
         ("NA", "2024-03-01"): 12,
         ("NA", "2024-03-02"): "missing",
     }
+
+
+def test_a_total_row_leaves_no_nameless_series_in_a_sum():
+    table = lines(HEADER, *PARTS, "2024-01,Total,,36")
+    assert figures(read(table, by="Nationality")) == {("Iraq", "2024-01"): 6, ("Syria", "2024-01"): 30}
+
+
+def test_a_total_row_without_a_label():
+    table = lines("Nationality,2024-01,2024-02", "Syria,9,10", "Iraq,1,2", ",10,12")
+    assert figures(read(table, by="")) == {("2024-01",): 10, ("2024-02",): 12}
