@@ -85,6 +85,7 @@ class LocalBroker:
             "transaction.state.log.num.partitions": "1",
             "group.initial.rebalance.delay.ms": "0",
             "group.min.session.timeout.ms": "1000",
+            "broker.heartbeat.interval.ms": "500",  # A start waits for a few of these.
             "log.cleaner.dedupe.buffer.size": str(4 * 2**20),  # The default takes a third of the heap.
             **(properties or {}),
         }

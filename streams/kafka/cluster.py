@@ -8,7 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kafka import KafkaAdminClient, KafkaProducer, TopicPartition, errors
+from kafka import IsolationLevel, KafkaAdminClient, KafkaProducer, TopicPartition, errors
 from kafka.admin import OffsetSpec
 
 from forenote.core.errors import ForenoteError, SettingsError
@@ -93,7 +93,7 @@ class Cluster:
         partitions = [TopicPartition(*one) for topic in topics for one in topic.each]
         with self._administering() as admin:
             first, end = (
-                admin.list_partition_offsets(dict.fromkeys(partitions, which))
+                admin.list_partition_offsets(dict.fromkeys(partitions, which), IsolationLevel.READ_COMMITTED)
                 for which in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
             )
         return {Partition(*one): range(first[one].offset, end[one].offset) for one in partitions}

@@ -1,16 +1,25 @@
-"""A real Apache Kafka broker on loopback, one for the whole test session."""
+"""A real Apache Kafka broker on loopback, one for the whole test session, and real worker processes."""
 
+import multiprocessing
+import os
 import time
+from collections.abc import Callable, Iterator, Sequence
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import Any, Self, TypeVar
 from uuid import uuid4
 
 import pytest
 
+from forenote.streams.kafka.broker import BrokerUnavailable, LocalBroker
 from tests.support.needs import unavailable
 
+Value = TypeVar("Value")
 
-def started_broker(folder, **options):
-    from forenote.streams.kafka.broker import BrokerUnavailable, LocalBroker
+_PRELOADED = ["pytest", "forenote.config", "forenote.streams.kafka.worker", "scipy.signal", "river.linear_model"]
 
+
+def started_broker(folder: Path, **options: Any) -> LocalBroker:
     broker = LocalBroker(folder, **options)
     try:
         broker.start()
@@ -20,7 +29,7 @@ def started_broker(folder, **options):
 
 
 @pytest.fixture(scope="session")
-def kafka_server(tmp_path_factory):
+def kafka_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[LocalBroker]:
     """A test that stops it must start it again."""
     broker = started_broker(tmp_path_factory.mktemp("kafka"))
     yield broker
@@ -28,18 +37,18 @@ def kafka_server(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def kafka_address(kafka_server):
+def kafka_address(kafka_server: LocalBroker) -> str:
     """HOST:PORT."""
     return kafka_server.address
 
 
 @pytest.fixture
-def kafka_prefix():
+def kafka_prefix() -> str:
     """A topic prefix that no other test uses."""
     return f"test-{uuid4().hex[:10]}"
 
 
-def wait_until(condition, what="the condition", seconds=120):
+def wait_until(condition: Callable[[], Value], what: str = "the condition", seconds: float = 120) -> Value:
     """Gives the condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -47,3 +56,64 @@ def wait_until(condition, what="the condition", seconds=120):
             raise TimeoutError(f"waited {seconds} s for {what}")
         time.sleep(0.05)
     return value
+
+
+class Workers:
+    """`forenote worker` processes for one settings file. All log to workers.log beside it.
+
+    They are forked from a server that has done the imports, which saves seconds at each start.
+    """
+
+    def __init__(self, config: Path, count: int = 1) -> None:
+        self.config, self._count = config, count
+        self.running: list[BaseProcess] = []
+        self._log = config.with_name("workers.log")
+        self._log.touch()
+
+    @property
+    def log(self) -> str:
+        return self._log.read_text("utf-8")
+
+    def start(self, *options: str) -> BaseProcess:
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(_PRELOADED)
+        arguments = ["worker", "--config", str(self.config), *options]
+        process = context.Process(target=_run, args=(arguments, self._log, dict(os.environ)), daemon=True)
+        process.start()
+        self.running.append(process)
+        return process
+
+    def kill(self, process: BaseProcess) -> None:
+        process.kill()
+        self.exit_code(process)
+
+    def stop(self, process: BaseProcess) -> int | None:
+        process.terminate()
+        return self.exit_code(process)
+
+    def exit_code(self, process: BaseProcess) -> int | None:
+        """Waits for it to end."""
+        wait_until(lambda: not process.is_alive(), "a worker to end")
+        self.running.remove(process)
+        return process.exitcode
+
+    def __enter__(self) -> Self:
+        for _ in range(self._count):
+            self.start()
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        for process in list(self.running):
+            self.kill(process)
+        if failure:
+            print(self.log)
+
+
+def _run(arguments: Sequence[str], log: Path, environment: dict[str, str]) -> None:
+    from forenote.cli import main
+
+    os.environ.update(environment)
+    with log.open("ab") as file:
+        for stream in (1, 2):
+            os.dup2(file.fileno(), stream)
+    main(arguments)

@@ -6,15 +6,17 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Self
 
 import pytest
 
+from forenote.streams.kafka.broker import free_port
 from tests.support.needs import unavailable
 
 HOW = "PostgreSQL's server is not installed. On Debian or Ubuntu: apt install postgresql"
 
 
-def programs():
+def programs() -> Path | None:
     """The folder of initdb and its neighbours, or None."""
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3]))
     found = debian[-1] if debian else shutil.which("initdb")
@@ -24,12 +26,10 @@ def programs():
 class Postgres:
     """Its superuser is `forenote`, with a random password. `durable` keeps fsync on, as a benchmark must."""
 
-    def __init__(self, durable=False):
-        from forenote.streams.kafka.broker import free_port
-
-        self.bin, self.port, self.password = programs(), free_port(), secrets.token_hex(12)
-        if self.bin is None:
+    def __init__(self, durable: bool = False) -> None:
+        if (found := programs()) is None:
             raise RuntimeError(HOW)
+        self.bin, self.port, self.password = found, free_port(), secrets.token_hex(12)
         self.folder = Path(tempfile.mkdtemp(prefix="forenote-postgres-"))
         self._data = self.folder / "data"
         self._user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None  # It refuses to run as root.
@@ -44,38 +44,38 @@ class Postgres:
             file.write(f"port={self.port}\nlisten_addresses='127.0.0.1'\nunix_socket_directories=''\n")
             file.write(f"fsync={'on' if durable else 'off'}\n")
 
-    def start(self):
+    def start(self) -> None:
         self._run("pg_ctl", "start", "--wait", "--timeout=120", "--log", self.folder / "log")
 
-    def stop(self):
+    def stop(self) -> None:
         """As in a crash: the next start recovers from the write-ahead log."""
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
 
-    def url(self, database):
+    def url(self, database: str) -> str:
         return f"postgresql://forenote:{self.password}@127.0.0.1:{self.port}/{database}"
 
-    def execute(self, statement, database="postgres"):
+    def execute(self, statement: str, database: str = "postgres") -> None:
         import psycopg
 
         with psycopg.connect(self.url(database), autocommit=True) as connection:
             connection.execute(statement)
 
-    def new_database(self):
+    def new_database(self) -> str:
         """The URL of an empty database."""
         name = f"test_{secrets.token_hex(6)}"
         self.execute(f"CREATE DATABASE {name}")
         return self.url(name)
 
-    def __enter__(self):
+    def __enter__(self) -> Self:
         self.start()
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         if (self._data / "postmaster.pid").exists():
             self.stop()
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _run(self, program, *arguments):
+    def _run(self, program: str, *arguments: str | Path) -> None:
         command = [self.bin / program, "--pgdata", self._data, *arguments]
         subprocess.run(command, user=self._user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
 

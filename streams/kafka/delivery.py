@@ -1,0 +1,152 @@
+"""One Faust app, in a thread: it joins the workers' group, and hands each batch of its partitions to a function."""
+
+import asyncio
+import contextlib
+import logging
+import tempfile
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, cast
+
+import faust
+
+from forenote.streams.kafka.batches import Batch, Gap
+from forenote.streams.kafka.cluster import Cluster
+from forenote.streams.kafka.faust_driver import BatchConsumer, Transport
+from forenote.streams.kafka.positions import Survey
+from forenote.streams.kafka.topics import Partition
+
+_STOP_SECONDS = 10
+_BATCH_MESSAGES = 5000
+
+
+class _ConsumeOnly(faust.App.BootStrategy):  # type: ignore[name-defined,misc]
+    enable_kafka_producer = False
+    enable_web = False
+
+
+class _App(faust.App):
+    BootStrategy = _ConsumeOnly
+    logger = logging.getLogger("faust.app")
+
+    def _new_transport(self) -> Transport:
+        return Transport(self.conf.broker_consumer, self)
+
+
+class Delivery:
+    """Runs until it is stopped or fails. `handle` is called for one batch at a time, and may raise `Gap`."""
+
+    def __init__(self, cluster: Cluster, survey: Survey, handle: Callable[[Batch], None], pool: ThreadPoolExecutor):
+        self.survey = survey
+        self.partitions: frozenset[Partition] | None = None
+        """This worker's share. None while the group is being formed."""
+        self.failure: BaseException | None = None
+        self._cluster, self._handle, self._pool = cluster, handle, pool
+        self._stopping = threading.Event()
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._run, name="faust", daemon=True)
+        self._thread.start()
+
+    @property
+    def alive(self) -> bool:
+        return self._thread.is_alive() and self.failure is None
+
+    def update(self, survey: Survey, seek: bool) -> None:
+        """Take note of the store's offsets. With `seek`, go back to them."""
+        self.survey = survey
+        if self.partitions and self.alive:
+            self._submit(self._consumer.confirm(survey.offsets))
+            if seek:
+                self._submit(self._consumer.go_to(survey.offsets))
+
+    def stop(self) -> None:
+        """Leave the group, so that the others need not wait for a time-out."""
+        self._stopping.set()
+        self._thread.join(_STOP_SECONDS + 1)
+
+    def _submit(self, work: Coroutine[Any, Any, None]) -> None:
+        asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    def _run(self) -> None:
+        asyncio.set_event_loop(self._loop)
+        try:
+            with tempfile.TemporaryDirectory() as unused:  # Faust wants a folder, though it keeps nothing here.
+                self._loop.run_until_complete(self._serve(unused))
+        except Exception as error:
+            self.failure = self.failure or error
+
+    async def _serve(self, folder: str) -> None:
+        app = self._app(folder)
+        self._consumer = cast(BatchConsumer, app.consumer)
+        self._consumer.follow(lambda: self.survey)
+        starting = asyncio.ensure_future(app.start())
+        while not (self._stopping.is_set() or self.failure):
+            await asyncio.sleep(0.1)
+            self.failure = self.failure or app.crash_reason or (starting.exception() if starting.done() else None)
+        self.partitions = None
+        starting.cancel()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(app.stop(), _STOP_SECONDS)
+
+    def _app(self, folder: str) -> faust.App:
+        settings = self._cluster.settings
+        session = settings.session_timeout.total_seconds()
+        app = _App(
+            settings.group,
+            broker=[f"kafka://{address}" for address in settings.bootstrap],
+            broker_client_id="forenote",
+            broker_credentials=self._credentials(),
+            broker_session_timeout=session,
+            broker_heartbeat_interval=min(1, session / 5),
+            broker_rebalance_timeout=max(30, session),
+            broker_request_timeout=max(30, session) + 10,
+            broker_max_poll_records=_BATCH_MESSAGES,
+            consumer_auto_offset_reset="none",  # An offset that Kafka no longer has is an error, never a jump.
+            consumer_metadata_max_age_ms=10_000,
+            stream_buffer_maxsize=2,
+            stream_recovery_delay=0,
+            stream_wait_empty=False,
+            table_standby_replicas=0,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            web_enabled=False,
+            datadir=folder,
+            loop=self._loop,
+        )
+        topics = app.topic(*self._cluster.topics.consumed, schema=_Untouched(), acks=False)
+        app.agent(topics, name="batches")(self._agent)
+        app.on_partitions_assigned.connect(self._assigned)
+        app.on_partitions_revoked.connect(self._revoked)
+        return app
+
+    def _credentials(self) -> Any:
+        cluster, settings = self._cluster, self._cluster.settings
+        if cluster.password is None:
+            return cluster.tls
+        return faust.SASLCredentials(
+            username=settings.username, password=cluster.password, mechanism=settings.mechanism, ssl_context=cluster.tls
+        )
+
+    async def _agent(self, batches: Any) -> None:
+        async for batch in batches:
+            try:
+                if not self.failure:
+                    await self._loop.run_in_executor(self._pool, self._handle, batch)
+            except Gap as gap:
+                await self._consumer.go_to({batch.partition: gap.offset})
+            except Exception as error:
+                self.failure = error  # Faust itself would restart the agent and carry on with the next batch.
+
+    async def _assigned(self, _: object, assigned: Any, **__: object) -> None:
+        self.partitions = frozenset(Partition(*one) for one in assigned)
+
+    async def _revoked(self, *_: object, **__: object) -> None:
+        self.partitions = None
+
+
+class _Untouched(faust.Schema):
+    """Batches pass as they are. Forenote decodes each message itself, so that a bad one is set aside."""
+
+    def loads_value(self, app: Any, message: Any, **_: Any) -> Any:
+        return message.value

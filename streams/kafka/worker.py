@@ -1,0 +1,211 @@
+"""A worker: it judges the partitions that Faust gives it, relays the inbox, and waits out whatever is away."""
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TypeVar
+
+import psycopg
+from sqlalchemy.exc import DBAPIError
+
+from forenote.core.errors import StoreError
+from forenote.core.metrics import Metrics
+from forenote.core.periods import Frequency
+from forenote.core.records import Observations, Series
+from forenote.core.store.database import Store
+from forenote.detectors.rules import Policy
+from forenote.streams import engine, runner
+from forenote.streams.kafka import outgoing, positions
+from forenote.streams.kafka.batches import Batch, Gap
+from forenote.streams.kafka.cluster import BrokerAway, Cluster
+from forenote.streams.kafka.delivery import Delivery
+from forenote.streams.kafka.judging import judge
+from forenote.streams.kafka.positions import Survey
+from forenote.streams.kafka.relay import relay
+from forenote.streams.kafka.settings import KafkaSettings
+from forenote.streams.kafka.topics import Partition
+
+UNHEALTHY_AFTER = timedelta(minutes=2)
+
+_TICK_SECONDS = 0.25
+_SURVEY_SECONDS = 2
+_RETRY_SECONDS = 1
+_REMINDER_SECONDS = 60
+_REJOIN_SECONDS = 60
+"""Faust is started anew when messages have waited this long with none delivered."""
+
+Result = TypeVar("Result")
+
+log = logging.getLogger(__name__)
+
+
+class _Stopped(Exception):
+    pass
+
+
+class Worker:
+    def __init__(
+        self,
+        settings: KafkaSettings,
+        folder: Path,
+        open_store: Callable[[], Store],
+        policy: Policy,
+        metrics: Metrics,
+        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+    ) -> None:
+        self._open_store, self._policy, self._metrics, self._clock = open_store, policy, metrics, clock
+        # One for the thread that handles batches, and one for the thread that watches.
+        self._relaying, self._cluster = Cluster(settings, folder), Cluster(settings, folder)
+        self._stopping = threading.Event()
+        self._busy, self._handled_at = False, time.monotonic()
+        self._fault: Exception | None = None
+
+    def run(self, accept_changes: bool = False) -> None:
+        """Until `stop` or an interrupt. Raises ForenoteError where going on needs a person's decision."""
+        self._beat("kafka and database")
+        with contextlib.suppress(_Stopped), contextlib.ExitStack() as stack:
+            self._store = stack.enter_context(self._patiently(self._open_store))
+            stack.callback(self._cluster.close)
+            stack.callback(self._relaying.close)
+            pool = stack.enter_context(ThreadPoolExecutor(1, "batches"))
+            stack.callback(self.stop)
+            self._survey(accept_changes)
+            self._notice_restore()
+            self._metrics.watchdog.rest("kafka and database")
+            if stale := self._patiently(lambda: runner.refresh(self._store, self._policy, self._clock())):
+                log.info("Judged %s series anew under the present settings.", f"{stale:,}")
+            _warm_up(self._policy)
+            self._beat("delivery")
+            while not self._stopping.is_set():
+                self._attend(Delivery(self._cluster, self._survey(), self._handle, pool))
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def _attend(self, delivery: Delivery) -> None:
+        try:
+            self._watch(delivery)
+        finally:
+            delivery.stop()
+        if self._fault:
+            raise self._fault
+        if not self._stopping.wait(_RETRY_SECONDS):
+            log.warning("Joining the group again after: %r", delivery.failure or "a stall")
+
+    def _watch(self, delivery: Delivery) -> None:
+        """Returns when Faust has failed or stalled, or the worker is stopping."""
+        surveyed_at = moving_at = time.monotonic()
+        shown: frozenset[Partition] | None = None
+        while delivery.alive and not self._stopping.wait(_TICK_SECONDS):
+            own = delivery.partitions
+            if own is not None and own != shown:
+                log.info("Working on %d of %d partitions.", len(shown := own), len(delivery.survey.offsets))
+            # Exactly one worker has this partition, which makes it the one to speak for all.
+            if own and Partition(self._cluster.topics.inbox, 0) in own:
+                self._patiently(lambda: outgoing.send_waiting(self._store, self._cluster))
+            if time.monotonic() - surveyed_at < _SURVEY_SECONDS:
+                continue
+            before, survey = delivery.survey, self._survey()
+            if any(topic.id != before.topics[name].id for name, topic in survey.topics.items()):
+                return
+            lag = {one: survey.lag.get(one, 0) for one in own or ()}
+            self._metrics.set_lag({(one.topic, one.number): waiting for one, waiting in lag.items()})
+            idle = not self._busy and self._handled_at < surveyed_at
+            stuck = idle and any(waiting and before.lag.get(one) for one, waiting in lag.items())
+            delivery.update(survey, seek=stuck)
+            surveyed_at = time.monotonic()
+            if own is not None and not stuck:
+                moving_at = surveyed_at
+                self._beat("delivery")
+            elif surveyed_at - moving_at > _REJOIN_SECONDS:
+                return
+
+    def _handle(self, batch: Batch) -> None:
+        self._busy = True
+        try:
+            with self._metrics.watchdog.working("batch", UNHEALTHY_AFTER):
+                self._patiently(lambda: self._process(batch))
+        except (Gap, _Stopped):
+            raise
+        except Exception as error:
+            # Skipping the batch would lose it. It stays in Kafka, for a worker that can handle it.
+            log.error("Stopping at offset %d of %s.", batch.start, batch.partition)
+            self._fault = error
+            raise
+        finally:
+            self._busy, self._handled_at = False, time.monotonic()
+
+    def _process(self, batch: Batch) -> None:
+        inbox = self._cluster.topics.inbox
+        if batch.partition.topic == inbox:
+            refused = relay(self._store, self._relaying, batch, self._clock())
+        else:
+            judged = judge(self._store, self._policy, batch, inbox, self._clock())
+            refused = judged.set_aside
+            for figures, seconds in judged.frames:
+                self._metrics.frame_done(figures, seconds)
+        for one in refused:
+            self._metrics.message_rejected(one.reason)
+        if refused:
+            first, more = refused[0], f" (and {len(refused) - 1:,} more)" * (len(refused) > 1)
+            log.warning("Set aside offset %d of %s%s: %s", first.offset, first.topic, more, first.detail)
+
+    def _survey(self, accept_changes: bool = False) -> Survey:
+        survey = self._patiently(lambda: positions.survey(self._store, self._cluster, accept_changes))
+        self._beat("kafka and database")
+        return survey
+
+    def _notice_restore(self) -> None:
+        with contextlib.suppress(BrokerAway):
+            confirmed = self._cluster.confirmed()
+            offsets = self._survey().offsets
+            if again := sum(max(0, confirmed.get(one, 0) - offset) for one, offset in offsets.items()):
+                log.warning(
+                    "The database is behind Kafka, as after a restore. Reading %s messages again.", f"{again:,}"
+                )
+
+    def _patiently(self, work: Callable[[], Result]) -> Result:
+        """Try until the broker and the database are back. Each piece of work is safe to repeat."""
+        said_at = None
+        while not self._stopping.is_set():
+            try:
+                result = work()
+            except (BrokerAway, StoreError, DBAPIError, psycopg.Error) as error:
+                if isinstance(error, StoreError) and not _is_outage(error):
+                    raise
+                if said_at is None or time.monotonic() - said_at > _REMINDER_SECONDS:
+                    log.warning("Waiting: %s", _cause(error))
+                    said_at = time.monotonic()
+                self._stopping.wait(_RETRY_SECONDS)
+            else:
+                if said_at is not None:
+                    log.info("Going on.")
+                return result
+        raise _Stopped
+
+    def _beat(self, task: str) -> None:
+        self._metrics.watchdog.beat(task, UNHEALTHY_AFTER)
+
+
+def _warm_up(policy: Policy) -> None:
+    """The detectors load their libraries on first use, which takes seconds. No real figure should wait for that."""
+    engine.step({}, Observations.of(Series("", "", Frequency.MONTH), [0], [0]), policy)
+
+
+def _is_outage(error: StoreError) -> bool:
+    """A server that answers with a refusal, such as of the password, will refuse again. One that is starting won't."""
+    text = str(error)
+    reached = "FATAL" in text and "the database system is" not in text
+    return text.startswith("PostgreSQL") and "cannot be opened" in text and not reached
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, BrokerAway | StoreError):
+        return str(error)
+    said = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
+    return f"the database says: {said}"

@@ -1,0 +1,123 @@
+"""A monitor on Kafka as tests see it: its settings, store, topics and workers."""
+
+import contextlib
+import json
+from datetime import UTC, datetime, timedelta
+
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
+from sqlalchemy import func, select
+
+from forenote import config
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.core.records import Observations, Series
+from forenote.core.store.tables import schema
+from forenote.streams.kafka import positions
+from forenote.streams.kafka.cluster import Cluster, Record
+from forenote.streams.kafka.publisher import KafkaPublisher
+from tests.support.kafka import Workers, wait_until
+
+START = datetime(2026, 1, 5, tzinfo=UTC)
+MONDAY = periods.parse("2020-01-06")
+CALM = [100 + (7 * week) % 11 for week in range(110)]
+DECIDED = ("series", "observations", "verdicts", "states", "events", "episodes")
+
+
+def weekly(origin, values, first=0, dataset="applications"):
+    """Simulated figures of one series, from its week number `first` on."""
+    series = Series(dataset, "applications", Frequency.WEEK, (("origin", origin),))
+    return Observations.of(series, [MONDAY + 7 * (first + at) for at in range(len(values))], values)
+
+
+def observation(origin="SY", week=0, value=100, **more):
+    """An inbox message for the series of `weekly`."""
+    return {
+        "version": 1,
+        "dataset": "applications",
+        "indicator": "applications",
+        "frequency": "week",
+        "labels": {"origin": origin},
+        "period": periods.label(Frequency.WEEK, MONDAY + 7 * week),
+        "value": value,
+    } | more
+
+
+def rows(store, name, without=()):
+    table = schema().tables[name]
+    query = select(*(column for column in table.columns if column.name not in without))
+    with store.read() as connection:
+        return sorted((row._asdict() for row in connection.execute(query)), key=repr)
+
+
+def decided(store, without=()):
+    """All that was stored and decided, less what differs between any two runs."""
+    return {name: rows(store, name, ("release_id", "published", *without)) for name in DECIDED}
+
+
+class Deployment:
+    def __init__(self, folder, address, prefix, database=None, **kafka):
+        folder.mkdir(exist_ok=True)
+        self.path, self.database = folder / "forenote.toml", database
+        self.section = {"bootstrap": address, "prefix": prefix, "partitions": 2, "session_timeout": "3s"}
+        self.configure(**kafka)
+        self.store = self.config.open_store()
+        self.workers = Workers(self.path, 0)
+        self.publisher = KafkaPublisher(self.config.kafka, folder)
+        self.cluster = Cluster(self.config.kafka, folder)
+        self.topics = self.cluster.topics
+        self._releases = 0
+
+    def configure(self, more="", **kafka):
+        self.section |= kafka
+        keys = "".join(f"{key} = {json.dumps(value)}\n" for key, value in self.section.items())
+        database = f'[database]\nurl = "{self.database}"\n' if self.database else ""
+        self.path.write_text(f"[kafka]\n{keys}{database}{more}", "utf-8")
+        self.config = config.load(self.path)
+
+    def publish(self, *parts):
+        self._releases += 1
+        return self.publisher.publish("applications", START + timedelta(self._releases), Observations.concat(parts))
+
+    def send(self, *messages, topic=None, partition=0):
+        """Bytes go as they are, and anything else as JSON."""
+        self.cluster.ensure_topics()
+        values = [one if isinstance(one, bytes) else json.dumps(one).encode() for one in messages]
+        self.cluster.send([Record(topic or self.topics.inbox, value, partition) for value in values])
+
+    def lag(self):
+        """Offsets are read first: once the inbox is done, all that it relays is on the other topics."""
+        with self.store.read() as connection:
+            stored = positions.load(connection)
+        extents = self.cluster.extents(self.cluster.describe(self.topics.consumed).values())
+        return sum(abs(held.stop - (stored[one].offset if one in stored else 0)) for one, held in extents.items())
+
+    def settle(self):
+        """Wait until the workers have handled everything that was sent."""
+        wait_until(lambda: not self.lag(), "the workers to catch up")
+
+    def count(self, name):
+        with self.store.read() as connection:
+            return connection.scalar(select(func.count()).select_from(schema().tables[name]))
+
+    def read(self, topic):
+        """Every message of a topic with one partition."""
+        consumer = KafkaConsumer(bootstrap_servers=self.section["bootstrap"], fetch_max_wait_ms=50)
+        with contextlib.closing(consumer):
+            only = TopicPartition(topic, 0)
+            consumer.assign([only])
+            consumer.seek(only, 0)
+            end, found = consumer.end_offsets([only])[only], []
+            while len(found) < end:
+                found += consumer.poll(200).get(only, [])
+        return [json.loads(one.value) for one in found]
+
+    def admin(self):
+        return KafkaAdminClient(bootstrap_servers=self.section["bootstrap"])
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *failure):
+        self.workers.__exit__(*failure)
+        for one in (self.publisher, self.cluster, self.store):
+            one.close()
