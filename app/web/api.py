@@ -52,7 +52,13 @@ def status() -> Response:
 
 @blueprint.get("/series", endpoint="series")
 def series_list() -> Response:
-    return _table(series.SeriesRow, series.search(snapshot(), query(series.SeriesFilter)), series.SeriesFilter)
+    ids = series.search(snapshot(), query(series.SeriesFilter))
+    return _long_table(
+        series.SeriesRow,
+        len(ids),
+        lambda offset, limit: series.in_order(snapshot(), ids[offset:][:limit]),
+        series.SeriesFilter,
+    )
 
 
 @blueprint.get("/series/<series_id>")

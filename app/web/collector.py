@@ -6,10 +6,9 @@ from datetime import datetime
 from itertools import product
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from sqlalchemy import Connection, case, exc, func, select
+from sqlalchemy import Connection, exc, func, select
 
 from forenote.core import periods
-from forenote.core.records import Role
 from forenote.core.store import outbox, set_aside
 from forenote.core.store.outbox import Progress
 from forenote.core.store.tables import monitor, service
@@ -100,7 +99,8 @@ class StoreCollector:
         yield _gauge("outbox_wait_seconds", "How long the oldest pending delivery has waited.", ["channel"], samples)
 
     def _series(self, connection: Connection) -> Iterator[Metric]:
-        rows = series.by_id(connection, _most_telling(connection, self.site.settings.metrics_series)).values()
+        most_telling = series.search(connection, series.SeriesFilter(sort="unusual"), self.site.settings.metrics_series)
+        rows = series.in_order(connection, most_telling)
         names = ["source", "series", "title"]
         keyed = [([row.source, row.id, row.title], row) for row in rows]
         for field, text in _SERIES_GAUGES.items():
@@ -113,23 +113,6 @@ class StoreCollector:
 
 def _signed_level(row: series.SeriesRow) -> int:
     return (Level(row.level).rank + 1) * Direction(row.direction).sign if row.level and row.direction else 0
-
-
-def _most_telling(connection: Connection, cap: int) -> list[str]:
-    """The ids of the counts with open episodes, rises first, and then of the largest."""
-    table, episodes = monitor.series, monitor.episodes
-    excess = func.max(episodes.c.excess).label("excess")
-    opened = select(episodes.c.series_id, excess).where(series.IS_OPEN).group_by(episodes.c.series_id).subquery()
-    days = case({one.value: one.days for one in periods.Frequency}, value=table.c.frequency)
-    size = func.coalesce(monitor.verdicts.c.expected, monitor.verdicts.c.value, 0) / days
-    query = (
-        select(table.c.id)
-        .join(monitor.progress, monitor.progress.c.series_id == table.c.id)
-        .join(monitor.verdicts, series.IS_LATEST)
-        .outerjoin(opened, opened.c.series_id == table.c.id)
-        .order_by(table.c.role != Role.COUNT.value, opened.c.excess.desc().nulls_last(), size.desc(), table.c.id)
-    )
-    return list(connection.scalars(query.limit(cap)))
 
 
 def _gauge(name: str, text: str, labels: list[str], samples: Samples) -> Metric:

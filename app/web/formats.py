@@ -38,7 +38,7 @@ def csv_response(name: str, record: type[Any], rows: Sequence[object]) -> Respon
 
 
 def _flat(row: object) -> dict[str, object]:
-    cells = {}
+    cells: dict[str, object] = {}
     for name, value in vars(row).items():
         parts = {f"{name}.{key}": one for key, one in value.items()} if isinstance(value, dict) else {name: value}
         cells |= {column: _cell(one) for column, one in parts.items()}

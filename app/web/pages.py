@@ -1,9 +1,9 @@
 """The overview and the lists."""
 
 from collections.abc import Iterable
-from typing import Any
+from urllib.parse import urlencode
 
-from flask import Blueprint, Response, render_template, request, url_for
+from flask import Blueprint, Response, render_template, request
 from markupsafe import Markup
 from sqlalchemy import select
 
@@ -51,10 +51,10 @@ def sparklines(last_periods: Iterable[tuple[str, str]]) -> dict[str, Markup]:
 
 
 @blueprint.app_template_global()
-def same_page(**changes: Any) -> str:
+def same_page(**changes: object) -> str:
     """This page's address with some arguments changed."""
-    kept = {key: value for key, value in request.args.items() if not key.startswith("_") and key != "endpoint"}
-    return url_for(str(request.endpoint), **(kept | (request.view_args or {}) | changes))
+    arguments = {key: value for key, value in (request.args.to_dict() | changes).items() if value is not None}
+    return f"?{urlencode(arguments)}"
 
 
 @blueprint.get("/look.css")
@@ -102,7 +102,7 @@ def hotspot_table() -> str:
 def series_list() -> str:
     wanted, paging = query(series.SeriesFilter), _paging()
     found = series.search(snapshot(), wanted)
-    rows = found[paging.part]
+    rows = series.in_order(snapshot(), found[paging.part])
     sparks = sparklines((row.id, row.period) for row in rows)
     values = {"wanted": wanted, "paging": paging, "total": len(found), "sources": _source_names()}
     return show("series_list.html", rows=rows, sparks=sparks, **values)

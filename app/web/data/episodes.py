@@ -122,7 +122,7 @@ def situation(connection: Connection) -> Situation:
         monitor.progress, monitor.progress.c.series_id == _table.c.series_id
     )
     query = select(*(func.count().filter(test) for test in (*tests, ~people))).select_from(joined)
-    return Situation(*connection.execute(query.where(series.IS_OPEN)).one())
+    return Situation(*map(int, connection.execute(query.where(series.IS_OPEN)).one()))
 
 
 def count(connection: Connection, wanted: EpisodeFilter) -> int:

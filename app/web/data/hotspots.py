@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import CTE, ColumnElement, Connection, case, func, select
+from sqlalchemy import CTE, ColumnElement, Connection, func, select
 
 from forenote.core import countries, periods
 from forenote.core.periods import Frequency
@@ -13,7 +13,7 @@ from forenote.core.records import Floats, Role, Series, Status
 from forenote.core.store import series as stored
 from forenote.core.store.tables.monitor import episodes, progress, series, verdicts
 from forenote.core.verdicts import Direction, Note
-from forenote.web.data.series import IS_OPEN
+from forenote.web.data.series import IS_OPEN, label_value
 
 COLUMNS = 12
 RECENT = 3
@@ -119,11 +119,8 @@ def recent_excess(row: list[Cell]) -> float:
 
 
 def _members(panel: Panel, label: str) -> CTE:
-    # Senders need not agree on the order of their labels.
-    pairs = [[series.c.labels[at, part].as_string() for part in (0, 1)] for at in range(len(panel.labels))]
-    name = case(*((column == label, value) for column, value in pairs), else_="").label("name")
     same = (series.c.dataset == panel.source, series.c.indicator == panel.indicator)
-    query = select(series.c.id, series.c.origin, series.c.place, name)
+    query = select(series.c.id, series.c.origin, series.c.place, label_value(label).label("name"))
     return query.where(*_SUMMABLE, *same, series.c.frequency == panel.frequency.value).cte().prefix_with("MATERIALIZED")
 
 

@@ -1,24 +1,27 @@
 """Series with their latest figure, and searching them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, case, func, select
 
 from forenote.core import countries, periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Status
+from forenote.core.records import Role, Status
 from forenote.core.settings import Settings
 from forenote.core.store import bulk
 from forenote.core.store.episodes import Standing
 from forenote.core.store.tables.monitor import episodes, progress, series, verdicts
-from forenote.core.verdicts import Level
+from forenote.core.verdicts import Direction, Level
 
 IS_OPEN = episodes.c.state == Standing.OPEN.value
-IS_LATEST = (verdicts.c.series_id == progress.c.series_id) & (verdicts.c.period == progress.c.period)
 
+_WITH_LATEST = series.join(progress, progress.c.series_id == series.c.id).outerjoin(
+    verdicts, (verdicts.c.series_id == progress.c.series_id) & (verdicts.c.period == progress.c.period)
+)
+_MOST_LABELS = 16
 _fold = lru_cache(maxsize=65_536)(countries.fold)
 
 
@@ -57,60 +60,72 @@ class SeriesFilter(Settings):
 
 
 def by_id(connection: Connection, ids: Iterable[str]) -> dict[str, SeriesRow]:
-    found = {}
+    found: dict[str, SeriesRow] = {}
     for chunk in bulk.chunks(ids):
-        gravest = _gravest(connection, episodes.c.series_id.in_(chunk))
+        gravest = _gravest(connection, chunk)
         rows = connection.execute(_with_latest().where(series.c.id.in_(chunk)))
         found |= {row.id: _record(row, gravest) for row in rows}
     return found
 
 
-def search(connection: Connection, wanted: SeriesFilter) -> list[SeriesRow]:
-    """Words are compared here and not in SQL, since neither database ignores accents by itself."""
-    query = _with_latest()
+def in_order(connection: Connection, ids: Sequence[str]) -> list[SeriesRow]:
+    found = by_id(connection, ids)
+    return [found[key] for key in ids]
+
+
+def search(connection: Connection, wanted: SeriesFilter, limit: int | None = None) -> list[str]:
+    """The ids, in the order asked for. Words are compared here and not in SQL, which would not ignore accents."""
+    query = _ordered(wanted)
+    if not (typed := wanted.q.strip()):
+        return list(connection.scalars(query.limit(limit)))
+    words, country = _fold(typed).split(), countries.resolve(typed)
+    text = series.c.title + " " + series.c.dataset + " " + series.c.indicator
+    return [
+        key
+        for key, about, *codes in connection.execute(query.add_columns(text, series.c.origin, series.c.place))
+        if typed == key
+        or (country and country in codes)
+        or (all(word in _fold(about) for word in words) if words else typed in about)
+    ][:limit]
+
+
+def label_value(column: str) -> ColumnElement[str]:
+    """A series' value for a label, or empty. Senders need not agree on the order of their labels."""
+    pairs = ([series.c.labels[at, part].as_string() for part in (0, 1)] for at in range(_MOST_LABELS))
+    return case(*((name == column, value) for name, value in pairs), else_="")
+
+
+def _ordered(wanted: SeriesFilter) -> Select[str]:
+    rank = case({level.value: level.rank + 1 for level in Level}, value=episodes.c.level)
+    gravity = func.max(rank + case((episodes.c.direction == Direction.UP.value, len(Level)), else_=0)).label("gravity")
+    opened = select(episodes.c.series_id, gravity).where(IS_OPEN).group_by(episodes.c.series_id).subquery()
+    query = select(series.c.id).select_from(_WITH_LATEST).outerjoin(opened, opened.c.series_id == series.c.id)
     for column, value in ((series.c.dataset, wanted.source), (series.c.indicator, wanted.indicator)):
         query = query.where(column == value) if value else query
-    if wanted.show == "open":
-        query = query.where(series.c.id.in_(select(episodes.c.series_id).where(IS_OPEN)))
-    elif wanted.show != "all":
-        query = query.where(series.c.role == wanted.show)
-    gravest = _gravest(connection)
-    found = [_record(row, gravest) for row in connection.execute(query)]
     if wanted.label:
-        found = [one for one in found if one.labels.get(wanted.label, "") == wanted.value]
-    if text := wanted.q.strip():
-        words, country = _fold(text).split(), countries.resolve(text)
-        found = [one for one in found if _holds(one, text, words) or (country and country in (one.origin, one.place))]
-    found.sort(key=lambda one: (_fold(one.title), one.source, one.id))
-    if wanted.sort != "name":
-        found.sort(key=_unusual if wanted.sort == "unusual" else _size, reverse=True)
-    return found
-
-
-def _holds(one: SeriesRow, typed: str, words: list[str]) -> bool:
-    if not words:
-        return typed in one.title
-    text = " ".join(map(_fold, (one.title, one.source, one.indicator, *one.labels.values())))
-    return typed == one.id or all(word in text for word in words)
-
-
-def _size(one: SeriesRow) -> tuple[bool, float]:
-    return one.role == "count", (one.value or 0) / Frequency(one.frequency).days
-
-
-def _unusual(one: SeriesRow) -> tuple[bool, int, bool, float]:
-    """Open rises, then open falls, then the rest; within each, the gravest and then the largest."""
-    return one.direction == "up" and one.role == "count", Level(one.level).rank if one.level else -1, *_size(one)
+        query = query.where(label_value(wanted.label) == wanted.value)
+    if wanted.show != "all":
+        query = query.where(opened.c.gravity > 0 if wanted.show == "open" else series.c.role == wanted.show)
+    days = case({one.value: one.days for one in Frequency}, value=series.c.frequency)
+    # The expected figure changes slowly, so the order does not jump about with each release.
+    size = (func.coalesce(verdicts.c.expected, verdicts.c.value, 0) / days).desc()
+    context = series.c.role != Role.COUNT.value
+    orders: dict[str, tuple[ColumnElement[Any], ...]] = {
+        "unusual": (context, opened.c.gravity.desc().nulls_last(), size),
+        "largest": (context, size),
+        "name": (func.lower(series.c.title),),
+    }
+    return query.order_by(*orders[wanted.sort], series.c.id)
 
 
 def _with_latest() -> Select[*tuple[Any, ...]]:
     figure = (verdicts.c[name] for name in ("value", "status", "expected", "low", "high"))
-    joined = series.join(progress, progress.c.series_id == series.c.id).outerjoin(verdicts, IS_LATEST)
-    return select(series, progress.c.period, *figure).select_from(joined)
+    return select(series, progress.c.period, *figure).select_from(_WITH_LATEST)
 
 
-def _gravest(connection: Connection, *conditions: ColumnElement[bool]) -> dict[str, tuple[str, str]]:
-    query = select(episodes.c.series_id, episodes.c.level, episodes.c.direction).where(IS_OPEN, *conditions)
+def _gravest(connection: Connection, ids: list[str]) -> dict[str, tuple[str, str]]:
+    query = select(episodes.c.series_id, episodes.c.level, episodes.c.direction)
+    query = query.where(IS_OPEN, episodes.c.series_id.in_(ids))
     rows = sorted(connection.execute(query), key=lambda row: (Level(row.level).rank, row.direction == "up"))
     return {row.series_id: (row.level, row.direction) for row in rows}
 
