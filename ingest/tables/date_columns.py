@@ -80,7 +80,7 @@ def _year(columns: Sequence[Column]) -> Column | None:
     years = [column for column in columns if column.mostly_such(dates.is_year)]
     named = [column for column in years if words.YEAR.within(column.name) or words.FISCAL.within(column.name)]
     named.sort(key=lambda column: words.FISCAL.within(column.name))
-    unnamed = [column for column in years if column.name.startswith("column ") or words.TIME.are(column.name)]
+    unnamed = [column for column in years if column.name.startswith("column ") or words.DATE.are(column.name)]
     return next(iter(named or unnamed), None)
 
 
@@ -89,7 +89,8 @@ def _within_year(columns: Sequence[Column]) -> tuple[Column, ...]:
 
     def numbered(unit: Words) -> Column | None:
         fitting = (column for column in columns if _names_only(column, unit) and column.mostly(Kind.NUMBER))
-        return next((column for column in fitting if not _holds_numbered_periods(column)), None)
+        small = (column for column in fitting if not column.mostly_such(dates.is_year))
+        return next((column for column in small if not _holds_numbered_periods(column)), None)
 
     named = max(
         (column for column in columns if column.mostly(Kind.YEARLESS)), key=lambda c: len(c.cells), default=None

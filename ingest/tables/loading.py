@@ -61,6 +61,8 @@ def sheet_names(data: bytes, name: str) -> list[str]:
 
 
 def _load_text(data: bytes, name: str, encoding: str | None) -> Grid:
+    if data in (b"", codecs.BOM_UTF8):
+        raise InputError(f"{name}: is empty.")
     if data.startswith(b"%PDF"):
         raise InputError(f"{name}: this is a PDF. Copy its table into a spreadsheet, and save that.")
     decoded = UnicodeDammit(data, known_definite_encodings=[encoding] if encoding else [], user_encodings=_ENCODINGS)

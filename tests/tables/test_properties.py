@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import date
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from forenote.core.errors import InputError
@@ -99,6 +99,7 @@ def check_sound(content, **options):
 
 
 @settings(max_examples=250)
+@example(STARTS[3], [(0, 0, "Week")], {})
 @given(st.sampled_from(STARTS), st.lists(st.tuples(st.integers(0, 6), st.integers(0, 3), CELLS), max_size=12), OPTIONS)
 def test_any_edit_gives_sound_figures_or_a_refusal(start, edits, options):
     rows = [list(row) for row in start]
