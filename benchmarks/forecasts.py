@@ -94,7 +94,8 @@ def drivers_table(panel: Panel, sources: dict[str, Observations], plain: dict[st
         leading = f"{found[Finding.LEADING]} of {found.total() - found[Finding.TOO_SHORT]:,}"
         for model in TAKE_DRIVERS:
             result, seconds = backtest(panel, model, drivers)
-            yield f"| {name} | {model} | {scores(plain[model], covered)} | {scores(result, covered)} | {leading} | {seconds:.0f} |"
+            without, with_them = scores(plain[model], covered), scores(result, covered)
+            yield f"| {name} | {model} | {without} | {with_them} | {leading} | {seconds:.0f} |"
 
 
 def report(name: str, shared: Path, sample_size: int) -> Iterator[str]:
@@ -105,7 +106,8 @@ def report(name: str, shared: Path, sample_size: int) -> Iterator[str]:
         np.arange(len(panel.series)) if few else np.sort(np.random.default_rng(0).choice(scored, sample_size, False))
     )
     plain: dict[str, Outlook] = {}
-    yield f"\n{name}: {len(panel.series)} series, {len(panel.periods)} {panel.frequency}s, {cases(panel).sum():,} cases\n"
+    size = f"{len(panel.series)} series, {len(panel.periods)} {panel.frequency}s"
+    yield f"\n{name}: {size}, {cases(panel).sum():,} cases\n"
     yield from models_table(panel, sample, plain)
     surge = risk(Task(panel, Drivers.none(panel), HORIZONS[panel.frequency][-1], plain[COMBINED].made))
     if surge.reliability:

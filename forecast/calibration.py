@@ -27,6 +27,8 @@ SIZES = np.log1p([0.5, 5, 50])
 CUSHION, CUSHION_MONTHS = 0.3, 6
 """Errors are log ratios with this share of the recent level added to both sides. In plain logs one week without
 arrivals would count as a vast error, and push the top of the next ranges far past anything seen."""
+JOLT, JOLT_PERIODS = 0.4, 2
+"""This share of the latest changes widens the scale at once, since a break shows in a mean of errors only slowly."""
 
 UNSEEN = 1.1 * stdtrit(4, LEVELS)
 """The ratios' quantiles before any are seen: heavy-tailed and a little wide."""
@@ -61,7 +63,9 @@ def calibrate(panel: Panel, centre: Floats, outcome: Floats, step: int) -> Fan:
     cushion = 1 + CUSHION * trailing_mean(np.expm1(outcome), panel.months(CUSHION_MONTHS))
     cushion = np.fmax(cushion, 1 + CUSHION * np.expm1(centre))
     error = np.log(np.expm1(outcome) + lag(cushion, step)) - lag(np.log(np.expm1(centre) + cushion), step)
-    scale = _scale(panel, np.abs(error), centre, step)
+    level = np.log(panel.counts + 1 + CUSHION * trailing_mean(panel.counts, panel.months(CUSHION_MONTHS)))
+    jolt = np.sqrt(trailing_mean((level - lag(level, 1)) ** 2, JOLT_PERIODS))
+    scale = np.hypot(_scale(panel, np.abs(error), centre, step), JOLT * np.nan_to_num(jolt))
     ratio, size = error / lag(scale, step), np.digitize(lag(centre, step), SIZES)
     lots = pooling.lots(panel)
     spread = np.empty((len(SIZES) + 1, len(panel.periods), len(LEVELS)))

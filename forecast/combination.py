@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from forenote.core.records import Floats
-from forenote.core.windows import lag, trailing_mean, trailing_sum
+from forenote.core.windows import fading_mean, lag, trailing_mean, trailing_sum
 from forenote.forecast.panel import Panel
 
 MEMORY_MONTHS = 24
@@ -18,6 +18,12 @@ DOUBT = 30.0
 """Imagined errors in which every model did equally well."""
 SHARPNESS = 30.0
 """A model whose errors are 2% smaller gets about 1.8 times the weight."""
+BREAK, BREAK_PERIODS = 3.0, 3
+"""A model that misses by this many usual changes more than "same as last period" has not noticed a break, and loses
+its weight for that many periods, whatever its record."""
+NOVEL, DOUBTED = 5.0, 0.5
+"""This many usual changes away from its recent level, a series is where no model has a record. Nobody knows yet
+whether the move will last, so "same as last period" takes this share first."""
 
 
 def _remembered(errors: Floats, panel: Panel) -> Floats:
@@ -33,6 +39,7 @@ def weights(panel: Panel, level: Floats, medians: Mapping[str, Floats], step: in
     """
     naive = {ahead: np.abs(lag(panel.logs, ahead) - panel.logs) for ahead in {1, step}}
     usual = np.nan_to_num(trailing_mean(np.sum(list(naive.values()), axis=0), panel.months(MEMORY_MONTHS))) + 0.02
+    calm = np.nan_to_num(trailing_mean(naive[1], panel.months(MEMORY_MONTHS))) + 0.02
     say = np.nan_to_num(level / (level + 20))
     scores = {}
     for name, median in medians.items():
@@ -45,6 +52,14 @@ def weights(panel: Panel, level: Floats, medians: Mapping[str, Floats], step: in
         evidence = (say * base / usual).sum(axis=0)
         overall *= evidence / (evidence + DOUBT)
         relative = 1 + (lost + PANEL_SAY * usual * overall) / (base + PANEL_SAY * usual)
-        scores[name] = np.where(np.isfinite(median[step - 1]), relative.clip(0.05, 20) ** -SHARPNESS, 0)
+        behind = (np.abs(lag(median[0], 1) - panel.logs) - naive[1]) / calm
+        left_behind = trailing_sum((behind - BREAK).clip(0, 20), BREAK_PERIODS)
+        score = relative.clip(0.05, 20) ** -SHARPNESS * np.exp(-left_behind)
+        scores[name] = np.where(np.isfinite(median[step - 1]), score, 0)
     total = np.sum(list(scores.values()), axis=0)
-    return {name: score / np.where(total > 0, total, np.nan) for name, score in scores.items()}
+    shares = {name: score / np.where(total > 0, total, np.nan) for name, score in scores.items()}
+    if "naive" not in shares:
+        return shares
+    novel = np.abs(panel.logs - lag(fading_mean(panel.logs, 0.2), 1)) > NOVEL * lag(calm, 1)
+    benefit = np.where(novel, DOUBTED, 0)
+    return {name: (1 - benefit) * share + benefit * (name == "naive") for name, share in shares.items()}

@@ -61,7 +61,9 @@ def medians(task: Task) -> Floats:
             inputs = np.column_stack(list(terms.values()))
             prior = np.array([PRIOR.get(name, 0.0) for name in terms])
             coefficients = median_regression(inputs[: len(known)], cases.change[known], prior)
-            cases.place(result, wanted, inputs[len(known) :] @ coefficients)
+            # What was learnt from calm times says nothing about a far larger move, so no input may exceed those seen.
+            seen = np.abs(inputs[: len(known)]).max(axis=0) if len(known) else np.inf
+            cases.place(result, wanted, inputs[len(known) :].clip(-seen, seen) @ coefficients)
     return result
 
 

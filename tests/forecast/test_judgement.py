@@ -59,7 +59,8 @@ def test_extreme_ranges_still_pool(low, high):
 
 
 def test_an_opinion_must_name_one_series_in_any_spelling():
-    series = [Series("file", "people", MONTH, (("origin", name),)) for name in ("Türkiye", "Syria")]
+    names = {"Türkiye": "TR", "Syria": "SY"}
+    series = [Series("file", "people", MONTH, (("origin", name),), origin=code) for name, code in names.items()]
     assert list(assign([Opinion("A", 1, 2, labels=(("Origin", "TUR"),))], series)) == [series[0].id]
     with pytest.raises(InputError, match=r"row 2: the range fits 2 of the series.*origin"):
         assign([Opinion("A", 1, 2, where="row 2")], series)
@@ -94,10 +95,11 @@ def test_totals_are_completed_for_late_countries_and_never_added_to_published_to
     series = [Series("eu", "people", MONTH, (("geo", geo), ("citizen", of)), origin=of, place=geo) for geo, of in cells]
     series.append(Series("eu", "people", MONTH, (("geo", "EU"), ("citizen", "SY")), origin="SY", total=True))
     counts = np.repeat([[1000.0], [500], [200], [100], [20], [10], [1220]], 30, axis=1)
-    counts[2:4, -1] = np.nan
+    counts[2:4, -1] = counts[4:6, -4:] = np.nan
     (panel,) = panels(table(counts, series=series))
     made = {
         tuple(text for _, text in total.labels): (one.reported, one.q50)
         for total, one in nowcast.late_totals(outlook(panel, 2, model="naive"))
+        if one.period == panel.periods[-1]
     }
-    assert made == {("(all)", "(all)"): (1530, 1830), ("(all)", "SY"): (1020, 1220), ("(all)", "AF"): (510, 610)}
+    assert made == {("(all)", "(all)"): (1500, 1830), ("(all)", "SY"): (1000, 1220), ("(all)", "AF"): (500, 610)}

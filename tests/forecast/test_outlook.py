@@ -52,6 +52,15 @@ def test_a_lasting_tripling_is_not_expected_to_vanish():
     assert (result.quantiles(result.current, result.panel.last)[0, :, 4] > 2.3 * counts[:-3].mean()).all()
 
 
+@pytest.mark.parametrize("rise", [[310], [310, 700], [310, 320, 300]])
+def test_right_after_a_break_the_range_is_wide_and_reaches_to_the_new_level(rise):
+    calm = 120 + np.random.default_rng(0).integers(-9, 10, 60)
+    result = outlook(panel_of([*calm, *rise], Frequency.WEEK), 2)
+    before, after = result.quantiles(np.zeros(2, int), np.array([59, 59 + len(rise)]))
+    assert (after[:, LOW] < rise[-1]).all() and (after[:, HIGH] > 0.95 * rise[-1]).all()
+    assert (after[:, HIGH] / after[:, LOW] > before[:, HIGH] / before[:, LOW]).all()
+
+
 def test_a_model_with_too_little_to_go_on_says_that_same_as_last_period_stood_in():
     result = outlook(panel_of([40, 50, 45, 60, 52]), 1, model="arima")
     assert result.model_at(0, 4, 1) == "naive"

@@ -50,7 +50,16 @@ def service(tmp_path):
         yield Service(store)
 
 
-def test_a_forecast_is_kept_as_issued_and_scored_when_the_truth_arrives(service):
+@pytest.fixture(params=["sqlite", "postgresql"])
+def on_each_database(request, tmp_path):
+    with Store(
+        tmp_path / "store.db" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+    ) as store:
+        yield Service(store)
+
+
+def test_a_forecast_is_kept_as_issued_and_scored_when_the_truth_arrives(on_each_database):
+    service = on_each_database
     counts = seasonal_counts(1, 1, 41)[0]
     series_id = service.publish(table(counts[:40]))
     assert service.refresh() == 1
@@ -90,7 +99,8 @@ def test_a_withdrawn_outcome_is_no_longer_scored(service):
     assert service.latest(series_id).made_at == figures.period[-2]
 
 
-def test_only_the_series_that_changed_are_issued_again_and_the_late_ones_are_nowcast(service):
+def test_only_the_series_that_changed_are_issued_again_and_the_late_ones_are_nowcast(on_each_database):
+    service = on_each_database
     counts = seasonal_counts(2, 3, 31)
     service.publish(table(counts[:, :30]))
     assert service.refresh() == 3
@@ -130,7 +140,8 @@ def test_a_new_capacity_gives_a_new_forecast_for_the_series_it_names(service):
     assert [service.latest(one.id).steps[0].chance for one in figures.series] == [None, 0.99]
 
 
-def test_drivers_are_found_by_origin_and_only_the_real_one_leads(service):
+def test_drivers_are_found_by_origin_and_only_the_real_one_leads(on_each_database):
+    service = on_each_database
     counts, indices = driven(4, 96, lag=3, noise_drivers=2)
     target = Series("applications", "people", MONTH, (("origin", "Syria"),), origin="SY")
     real, noise, elsewhere = (
