@@ -148,7 +148,7 @@ def _frequency(days: Days, spans: NDArray[np.str_], header: str, name: str) -> F
 
 
 def _refuse_longer_steps(days: Days, name: str) -> None:
-    steps: Days = np.diff(np.unique(periods.ordinal(Frequency.MONTH, days)))
+    steps = np.diff(np.unique(periods.ordinal(Frequency.MONTH, days))).astype(np.int64)
     if len(steps) > 1 and not (steps % 3).any():
         raise _too_long(name)
 
