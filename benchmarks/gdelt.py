@@ -2,7 +2,7 @@
 
     python -m benchmarks.gdelt [FOLDER OF EXPORT ZIPS]
 
-Without a folder, the files are simulated. The backfill runs the real source against a server on loopback.
+Without a folder, the files are simulated. The backfill runs the real source on simulated files, served on loopback.
 """
 
 import io
@@ -43,13 +43,13 @@ def simulated(seed: int, events: int = 1400) -> bytes:
 
 
 def events_a_second(zips: list[bytes]) -> float:
-    """From zipped bytes to the day's sums and links, for all countries. The best of three rounds."""
+    """From zipped bytes to the day's sums and links, for all countries. The best of three, in processor time."""
     rates = []
     for _ in range(3):
-        stream, start = Stream(), time.perf_counter()
+        stream, start = Stream(), time.process_time()
         for slot, data in enumerate(zips):
             stream.add(slot, gdelt.events(gdelt.unzip(data)), ())
-        rates.append(stream.events / (time.perf_counter() - start))
+        rates.append(stream.events / (time.process_time() - start))
     return max(rates)
 
 
@@ -97,9 +97,10 @@ def main() -> None:
     paths = sorted(Path(sys.argv[1]).glob("*.zip")) if len(sys.argv) > 1 else []
     zips = [path.read_bytes() for path in paths] or [simulated(seed) for seed in range(48)]
     print(f"{len(zips)} {'real' if paths else 'simulated'} files: {events_a_second(zips):,.0f} events a second")
-    server = serve(zips)
+    server = serve([simulated(seed, 100) for seed in range(48)])  # small, since tracing memory is slow
+    backfill(server.server_address[1], 1)  # so that imports and caches count for neither
     peaks = []
-    for days in (1, 8):
+    for days in (2, 16):
         peak, remembered = backfill(server.server_address[1], days)
         peaks.append(peak)
         print(f"backfill of {days * 192:,} files: peak {peak:.1f} MB allocated, {remembered:.0f} kB remembered")

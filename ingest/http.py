@@ -4,14 +4,12 @@ An address may hold a secret anywhere, so errors name the host alone and never r
 """
 
 import logging
-import re
 import ssl
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
+from datetime import datetime, timedelta
 from http import HTTPStatus
 from importlib.metadata import version
 from typing import Any, Self
@@ -22,40 +20,18 @@ import truststore
 import urllib3
 from requests.adapters import HTTPAdapter
 
-from forenote.core.errors import ForenoteError
+from forenote.ingest.http_faults import FetchError, explained, refusal, require_data
 
 MAX_BYTES = 100_000_000
 """The most that one reply may hold, after any compression in transit is undone."""
 ATTEMPTS = 3
 LONGEST_WAIT = timedelta(seconds=20)
 """A server that asks for a longer wait is left alone until a later poll, so that other sources go on."""
-RATE_LIMIT_PAUSE = timedelta(minutes=15)
-LONGEST_PAUSE = timedelta(days=2)
 TIMEOUTS_PER_DOWNLOAD = 6
 """A download that trickles is given up after this many time-outs' worth of time."""
 
-_PASSING = {408, 429, 500, 502, 503, 504}
-_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|body)\b", re.IGNORECASE)
-_REMEDIES = {
-    401: "check the credentials",
-    403: "it refuses this client or these credentials",
-    404: "check the address",
-    407: "the proxy wants a login; put it in HTTPS_PROXY",
-    429: "it asks for fewer requests",
-}
-
 # urllib3 logs whole addresses.
 logging.getLogger("urllib3").setLevel(logging.ERROR)
-
-
-class FetchError(ForenoteError):
-    """A request that failed. `passing` faults may be gone at the next try; `pause` is how long the server wants."""
-
-    def __init__(
-        self, message: str, status: int | None = None, *, passing: bool = False, pause: timedelta | None = None
-    ) -> None:
-        super().__init__(message)
-        self.status, self.passing, self.pause = status, passing, pause
 
 
 @dataclass(frozen=True)
@@ -169,7 +145,9 @@ class Client:
         while True:
             try:
                 reply = self._once(host, method, url, params, validators, accepted, limit)
-                return reply if page or reply.status != HTTPStatus.OK else _with_data(host, reply)
+                if not page and reply.status == HTTPStatus.OK:
+                    require_data(host, reply.body)
+                return reply
             except FetchError as error:
                 wait = timedelta(seconds=2 ** (attempt - 1)) if error.pause is None else error.pause
                 if not error.passing or attempt >= attempts or wait > LONGEST_WAIT:
@@ -193,7 +171,7 @@ class Client:
                 method, url, params, headers=validators, timeout=self._timeout, stream=True, allow_redirects=follow
             ) as response:
                 if response.status_code not in accepted:
-                    raise self._refusal(host, response)
+                    raise refusal(host, response, self._now)
                 pairs = (("If-None-Match", "ETag"), ("If-Modified-Since", "Last-Modified"))
                 return Reply(
                     response.status_code,
@@ -202,7 +180,7 @@ class Client:
                     {ask: response.headers[got] for ask, got in pairs if got in response.headers},
                 )
         except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
-            fault = _explained(host, error)
+            fault = explained(host, error)
         raise fault  # outside the handler, so that no traceback carries the address
 
     def _body(self, host: str, response: requests.Response, limit: int) -> bytes:
@@ -218,54 +196,3 @@ class Client:
             if time.monotonic() > deadline:
                 raise FetchError(f'{host} sends too slowly: raise "timeout" if the line is slow')
         return bytes(body)
-
-    def _refusal(self, host: str, response: requests.Response) -> FetchError:
-        status = response.status_code
-        pause = _retry_after(response.headers.get("Retry-After", ""), self._now) if status in _PASSING else None
-        if pause is None and status == HTTPStatus.TOO_MANY_REQUESTS:
-            pause = RATE_LIMIT_PAUSE
-        remedy = _REMEDIES.get(status, "the fault is on its side" if status >= 500 else "no data came")
-        return FetchError(f"{host} answered HTTP {status}: {remedy}", status, passing=status in _PASSING, pause=pause)
-
-
-def _with_data(host: str, reply: Reply) -> Reply:
-    if not reply.body.strip():
-        raise FetchError(f"{host} sent an empty reply", reply.status)
-    if _PAGE.match(reply.body[:1000]):
-        cause = "it may be down for maintenance, want a login, or be blocked by a proxy"
-        raise FetchError(f"{host} sent a web page in place of data: {cause}", reply.status)
-    return reply
-
-
-def _retry_after(text: str, now: datetime) -> timedelta | None:
-    try:
-        seconds: float = int(text)
-    except ValueError:
-        try:
-            then = parsedate_to_datetime(text)
-        except (ValueError, OverflowError):
-            return None
-        seconds = (then.replace(tzinfo=then.tzinfo or UTC) - now).total_seconds()
-    return timedelta(seconds=min(max(seconds, 0), LONGEST_PAUSE.total_seconds()))
-
-
-def _explained(host: str, error: Exception) -> FetchError:
-    faults = requests.exceptions
-    if isinstance(error, faults.SSLError):
-        return FetchError(
-            f"no trusted connection to {host}: if a proxy re-signs certificates, have its authority added to the "
-            "system's certificate store, or name its PEM file in REQUESTS_CA_BUNDLE"
-        )
-    if isinstance(error, faults.ProxyError):
-        return FetchError(f"the proxy gave no connection to {host}: check HTTPS_PROXY and its login", passing=True)
-    if isinstance(error, faults.Timeout | urllib3.exceptions.TimeoutError):
-        return FetchError(f"{host} did not answer in time", passing=True)
-    if isinstance(error, faults.TooManyRedirects):
-        return FetchError(f"{host} redirects in a circle")
-    if isinstance(error, faults.ConnectionError):
-        return FetchError(f"no connection to {host}: check the network, the proxy and the firewall", passing=True)
-    if isinstance(error, ValueError):
-        return FetchError("an address, a proxy setting or a credential holds characters that cannot be sent")
-    if isinstance(error, urllib3.exceptions.HTTPError):
-        return FetchError(f"the reply from {host} was cut off or garbled", passing=True)
-    return FetchError(f"the request to {host} could not be made: check REQUESTS_CA_BUNDLE, if it is set")

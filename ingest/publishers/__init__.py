@@ -28,11 +28,8 @@ def recognise(data: bytes, name: str, options: TableOptions, dataset: str | None
 
 
 def _parser_for(data: bytes) -> Parser | None:
-    for publisher in _BY_CONTENT:
-        if publisher.matches(data):
-            parse: Parser = publisher.parse
-            return parse
-    if loading.is_workbook(data):
+    if loading.is_workbook(data) and not gdelt.matches(data):
         with suppress(InputError):  # the table reader says what is wrong with it
             return next((_BY_SHEET[name] for name in formats.sheet_names(data) if name in _BY_SHEET), None)
-    return None
+        return None
+    return next((publisher.parse for publisher in _BY_CONTENT if publisher.matches(data)), None)

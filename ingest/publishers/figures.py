@@ -159,14 +159,8 @@ class Figures:
         return Observations.build(series, row, [period for cells in tables for period in cells], value, status, flag)
 
     def _with_zeros(self, table: Observations) -> Observations:
-        filled = fill_zeros(table, [self.place] if self.place else [], UNNAMED)
-        if len(filled.series) > 1:
-            # A period in which a place has no row at all was not reported.
-            _, place = np.unique(
-                [dict(one.labels).get(self.place or "", "") for one in filled.series], return_inverse=True
-            )
-            report = filled.period * len(filled.series) + place[filled.row]
-            filled = filled.take(np.isin(report, report[filled.status != Status.IMPLIED]))
+        # Where a place has several series and no row at all for a period, it did not report.
+        filled = fill_zeros(table, [self.place] if self.place else [], UNNAMED, gaps=len(table.series) == 1)
         if len(filled) > len(table):
             self.notes.append(f"{len(filled) - len(table):,} absent rows were read as zeros.")
         return filled

@@ -10,10 +10,11 @@ import numpy as np
 from forenote.core.errors import InputError
 from forenote.ingest.tables import loading
 from forenote.ingest.tables.counts import Cell, Count, as_text, parse_count
+from forenote.ingest.tables.dates import NO_DAY
 from forenote.ingest.tables.grid import Grid, as_cell
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.table import Column
-from forenote.ingest.tables.timeline import NO_DAY, read_days
+from forenote.ingest.tables.timeline import read_days
 
 MONTHS = {name: at for at, name in enumerate("JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split(), 1)}  # noqa: SIM905
 UNNAMED = "the file"

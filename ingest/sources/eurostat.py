@@ -147,5 +147,8 @@ class EurostatSource(WebSource):
 
     def _unanswered(self, reading: Reading) -> list[str]:
         came = {label for series in reading.observations.series for label in series.labels}
-        asked = [("citizen", code) for code in self.citizens] + [("geo", code) for code in self.destinations]
-        return [f"Eurostat has no figures for {name} {code}." for name, code in asked if (name, code) not in came]
+        notes = []
+        for name, codes in (("citizen", self.citizens), ("geo", self.destinations)):
+            if absent := [code for code in codes if (name, code) not in came]:
+                notes.append(f"Eurostat has no figures for {name} {', '.join(absent)}.")
+        return notes

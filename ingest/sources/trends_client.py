@@ -11,7 +11,8 @@ from pydantic import Field
 from forenote.core import countries
 from forenote.core.settings import Duration
 from forenote.ingest import rescaling
-from forenote.ingest.http import Client, FetchError
+from forenote.ingest.http import Client
+from forenote.ingest.http_faults import FetchError
 from forenote.ingest.publishers import trends
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll

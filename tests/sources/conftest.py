@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.publishers import Publishers, Site
+from tests.support.publishers import Publishers
+from tests.support.sites import Site
 
 
 @pytest.fixture(autouse=True)

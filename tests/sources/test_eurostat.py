@@ -5,7 +5,8 @@ import pytest
 from forenote.core.errors import InputError
 from forenote.ingest.publishers import recognise
 from forenote.ingest.tables.options import TableOptions
-from tests.support.publishers import NOW, Answer, Eurostat, Polled, cells
+from tests.support.publishers import NOW, Eurostat, Polled, cells
+from tests.support.sites import Answer
 
 DEFERRED = Answer(b'{"warning":{"status":413,"label":"ASYNCHRONOUS_RESPONSE. Your request will be treated later."}}')
 FIGURES = {

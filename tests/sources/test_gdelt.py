@@ -10,7 +10,8 @@ from forenote.core.records import Role
 from forenote.ingest.publishers import gdelt
 from forenote.ingest.publishers.cameo import classify
 from forenote.ingest.publishers.gdelt_day import Stream
-from tests.support.publishers import FAULTS, Answer, Gdelt, Polled, cells, gdelt_events, zipped
+from tests.support.publishers import Gdelt, Polled, cells, gdelt_events, zipped
+from tests.support.sites import FAULTS, Answer
 
 MIDNIGHT = datetime(2026, 11, 20, tzinfo=UTC)
 NOON = "20261119120000.export.CSV.zip"

@@ -13,7 +13,8 @@ import pytest
 
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.ingest.sources.base import Poll
-from tests.support.publishers import NOW, Answer, Polled, cells
+from tests.support.publishers import NOW, Polled, cells
+from tests.support.sites import Answer
 
 TABLE = b"month;office;applications\n2026-09;North;1 200\n2026-10;North;<5\n2026-11;North;40\n"
 FIGURES = {"2026-09": 1200, "2026-10": "withheld", "2026-11": (40, "partial")}

@@ -13,7 +13,8 @@ from forenote.core.errors import InputError
 from forenote.core.records import MAX_VALUE, Status
 from forenote.ingest.publishers import recognise
 from forenote.ingest.tables.options import TableOptions
-from tests.support.publishers import Asked, Eurostat, cells, gdelt_events, timeline, workbook, zipped
+from tests.support.publishers import Eurostat, cells, gdelt_events, timeline, workbook, zipped
+from tests.support.sites import Asked
 
 MONTHS = [f"2024-{month:02}" for month in range(1, 7)]
 EVENTS = gdelt_events("20240101120000", [("SY", "190", 2), ("GM", "010", 1)])
@@ -149,3 +150,10 @@ def test_two_figures_for_one_period_are_kept_only_if_they_agree(rows):
     assert found == {month: min(counts) for month, counts in said.items() if len(counts) == 1} | {
         "2024-12": (1, "partial")
     }
+
+
+@settings(max_examples=150)
+@given(st.binary(min_size=200, max_size=2000))
+def test_a_workbooks_packed_bytes_are_never_taken_for_text(content):
+    text = b"a: b\nWeek,a: (Mali)\n"
+    assert read(b"PK\x03\x04" + text + content) is None

@@ -1,7 +1,7 @@
 """The europe preset, against local servers with faults, through Kafka to a delivered alert."""
 
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from click.testing import CliRunner
 
@@ -11,7 +11,10 @@ from forenote.core.store import series
 from forenote.service.loop import Service
 from tests.support.channels import Webhook
 from tests.support.kafka import Workers
-from tests.support.publishers import FAULTS, NOW, Answer, Publishers, Site
+from tests.support.publishers import Publishers
+from tests.support.sites import FAULTS, Answer, Site
+
+NOW = datetime(2026, 11, 2, 9, 5, tzinfo=UTC)
 
 
 def point_at(publishers, settings):
@@ -27,7 +30,7 @@ def test_the_europe_preset_delivers_an_alert(data, tmp_path, kafka_address, kafk
     path = tmp_path / "forenote.toml"
     assert CliRunner().invoke(main, ["init", "--preset", "europe", "--config", path]).exit_code == 0
     with Site() as site, Webhook() as hook:
-        publishers = Publishers(site, data)
+        publishers = Publishers(site, data, NOW)
         added = (
             f'[[channel]]\nname = "duty"\nurl = "{hook.url}"\n[forecast]\nenabled = false\n'
             f'[kafka]\nbootstrap = "{kafka_address}"\nprefix = "{kafka_prefix}"\nsession_timeout = "3s"\n'
@@ -51,6 +54,7 @@ def test_the_europe_preset_delivers_an_alert(data, tmp_path, kafka_address, kafk
             )
 
         # The samples end years ago, so the series that is to rise is simulated.
+        publishers.eurostat.updated = "2026-10-30T11:00:00+0100"
         figures = publishers.eurostat.figures
         months = [f"{year}-{month:02}" for year in range(2023, 2027) for month in range(1, 13)][:-3]
         figures |= {("SY", "DE", month): (1000 + 15 * (at * 7 % 5), "") for at, month in enumerate(months)}
@@ -60,7 +64,7 @@ def test_the_europe_preset_delivers_an_alert(data, tmp_path, kafka_address, kafk
         site.once["/unhcr"].append(Answer(status=429, headers={"Retry-After": "0"}))
         site.once["/assets"] += [FAULTS["page with 200"]] * 2
         site.once["/gdeltv2/lastupdate.txt"].append(FAULTS["cut off"])
-        publishers.gdelt.special["20261119120000.export.CSV.zip"] = FAULTS["404"]
+        publishers.gdelt.special["20261101120000.export.CSV.zip"] = FAULTS["404"]
 
         with Workers(path):
             (trouble,), datasets, messages = run(0)
@@ -68,10 +72,11 @@ def test_the_europe_preset_delivers_an_alert(data, tmp_path, kafka_address, kafk
             assert datasets == {"asylum", "italy-sea-arrivals", "canary-islands-arrivals", "news"}
 
             figures["SY", "DE", "2026-10"] = (4200, "p")
-            publishers.eurostat.updated = "2026-11-20T11:00:00+0100"
+            publishers.eurostat.updated = "2026-11-02T11:00:00+0100"
             _, _, later = run(2)
             (alert,) = (message for message in later if "4,200" in message)
             assert all(word in alert for word in ("Syria", "Germany", "provisional", "Eurostat"))
+            assert "https://news.example/SY/" in alert and "GDELT" in alert
 
             troubles, datasets, last = run(4)
             assert not troubles and datasets == {source.name for source in config.sources}

@@ -9,7 +9,8 @@ from forenote.core.errors import InputError
 from forenote.ingest.publishers import recognise
 from forenote.ingest.rescaling import continued
 from forenote.ingest.tables.options import TableOptions
-from tests.support.publishers import FAULTS, NOW, Answer, Polled, cells, timeline, trends_export
+from tests.support.publishers import NOW, Polled, cells, timeline, trends_export
+from tests.support.sites import FAULTS, Answer
 
 
 def read(content):

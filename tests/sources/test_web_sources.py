@@ -11,20 +11,8 @@ from forenote.core.errors import InputError, SettingsError
 from forenote.core.records import Role
 from forenote.ingest.sources.base import Poll
 from forenote.ingest.sources.registry import KINDS, parse_source, source_class
-from tests.support.publishers import (
-    FAULTS,
-    NOW,
-    Answer,
-    Polled,
-    Proxy,
-    Publishers,
-    Site,
-    cells,
-    pageviews,
-    serve_uk,
-    total,
-    workbook,
-)
+from tests.support.publishers import NOW, Polled, Publishers, cells, pageviews, serve_uk, total, workbook
+from tests.support.sites import FAULTS, Answer, Proxy, Site
 
 ITALY = {"sv_id": 11, "population_group": [4908]}
 WARSAW = {"project": "uk.wikipedia", "title": "Варшава", "country": "Ukraine"}
