@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from typing import Self
 
 import numpy as np
 
@@ -12,16 +13,15 @@ from forenote.alerts.chart import Chart, svg
 from forenote.alerts.heatmap import heatmap
 from forenote.alerts.pages import render
 from forenote.core import periods
-from forenote.core.periods import Frequency
-from forenote.core.records import Series
+from forenote.core.periods import Days, Frequency
+from forenote.core.records import Floats, Series
 from forenote.core.verdicts import Direction, Event, Kind, Note, Verdicts
 from forenote.detectors.ledger import by_episode
-from forenote.detectors.reasons import span
 from forenote.detectors.rules import Rules
 from forenote.ingest.reading import Reading
 
 MOST_SERIES = 60
-MOST_BREAKS = 40
+MOST_BREAKS = 24
 MOST_POINTS = 40_000
 _DAILY_YEARS = 2
 
@@ -31,18 +31,24 @@ class Break:
     """An episode as the report lists it."""
 
     events: Sequence[Event]
+    gap: float
+    """How far its figures lay beyond what was expected at its first alert, added up."""
+
+    @classmethod
+    def of(cls, events: Sequence[Event], days: Days, values: Floats) -> Self:
+        first = events[0]
+        until = events[-1].period if events[-1].kind is Kind.CLOSED else days[-1]
+        gaps = values[(days >= first.since) & (days <= until)] - first.expected / first.window
+        sign = first.direction.sign
+        return cls(events, sign * float(np.nansum(np.maximum(sign * gaps, 0))))
 
     @property
     def first(self) -> Event:
         return self.events[0]
 
     @property
-    def peak(self) -> Event:
-        return max((event for event in self.events if event.is_alert), key=lambda event: abs(event.excess))
-
-    @property
     def size(self) -> float:
-        return abs(self.peak.excess)
+        return abs(self.gap)
 
     @property
     def closing(self) -> Event | None:
@@ -75,7 +81,8 @@ class Report:
         ends = (int(table.period.argmin()), int(table.period.argmax()))
         self._ends += [(int(table.period[at]), table.series[table.row[at]].frequency) for at in ends]
         for at, series in enumerate(table.series):
-            breaks = [Break(episode) for episode in by_episode(own[series])]
+            rows = slice(table.bounds[at], table.bounds[at + 1])
+            breaks = [Break.of(episode, table.period[rows], table.value[rows]) for episode in by_episode(own[series])]
             self.counts.update(one.first.direction.value for one in breaks)
             self.counts.update(open=sum(one.closing is None for one in breaks), broken=bool(breaks))
             rank = (max((one.size for one in breaks), default=0.0), volumes[at], series.id)
@@ -96,23 +103,22 @@ class Report:
             covers=f"{periods.in_words(first_frequency, first)} to {periods.in_words(last_frequency, last)}",
             counts=self.counts,
             rises=[one for one in breaks if one.first.direction is Direction.UP][:MOST_BREAKS],
-            falls=[one for one in breaks if one.first.direction is Direction.DOWN][: MOST_BREAKS // 4],
+            falls=[one for one in breaks if one.first.direction is Direction.DOWN][: MOST_BREAKS // 3],
             heatmap=heatmap([entry.chart for entry in entries], links) if len(entries) > 1 else None,
             sections=[(entry.chart, [svg(part) for part in _parts(entry.chart)]) for entry in entries],
             readings=readings,
             credits=sorted({reading.credit for reading in readings if reading.credit}),
             rules=rules,
             simulated=simulated,
-            span=span,
         )
 
 
 def _parts(chart: Chart) -> list[Chart]:
-    """A long daily series is drawn two years at a time, latest first, each part on its own scale."""
+    """A long daily series is drawn two years at a time, each part on its own scale."""
     if chart.series.frequency is not Frequency.DAY or len(chart.periods) <= 3 * 366:
         return [chart]
     first, last = (periods.to_date(day).year for day in chart.periods[[0, -1]].tolist())
-    years = range(last + 1, first, -_DAILY_YEARS)
+    years = reversed(range(last + 1, first, -_DAILY_YEARS))
     return [
         chart.between(periods.from_date(date(year - _DAILY_YEARS, 1, 1)), periods.from_date(date(year, 1, 1)) - 1)
         for year in years

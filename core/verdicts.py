@@ -21,6 +21,10 @@ class Note(IntFlag):
 
 NOTE_TEXT = {Note.LEARNING: "still learning", Note.SUSPECT: "possible data error", Note.EXCLUDED: "left out"}
 PARTIAL_TEXT = "partial period"
+RANGE_TEST = "range"
+"""Among an event's detectors: the comparison with the expected range."""
+DOUBLING_TEST = "doubling"
+"""Among an event's detectors: the comparison with the last alert. Its range is the one from before the episode."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +89,7 @@ class Cause(StrEnum):
 class Event:
     """One step of an episode, as it was decided. It is never rewritten.
 
-    An *alert* is an opened or escalated event. A retraction withdraws its episode's alerts from `period` on.
+    An *alert* is an opened or escalated event. A retraction withdraws one, and all that followed it in its episode.
     """
 
     series: Series
@@ -119,6 +123,8 @@ class Event:
     cause: Cause | None = None
     reported: float | None = None
     """In a retraction, the figure that the alert gave."""
+    withdraws: int | None = None
+    """In a retraction, the number of that alert."""
     ends: bool = False
     """The episode is not open after this event. False for a retraction that leaves an earlier alert standing."""
     reason: str = ""
@@ -173,7 +179,7 @@ def standing(events: Iterable[Event]) -> list[Event]:
     kept: list[Event] = []
     for event in events:
         if event.kind is Kind.RETRACTED:
-            kept = [earlier for earlier in kept if earlier.period < event.period]
+            kept = [earlier for earlier in kept if earlier.number < (event.withdraws or 0)]
         else:
             kept.append(event)
     return kept

@@ -109,16 +109,18 @@ def measure(grid: Grid, memory: Memory) -> Baseline:
         sums = np.where(learnable.count(width) == observed.count(width), observed.mean(width), np.nan)
         count = observed.count(width)
         scatters[width] = _scatter(sums * count, expected.sum(width), width, scale, memory)
+    turning = memory.tape(_turning(model.history, model.year, scatters[scale.unit], scale), depth)
     windows = {}
     for width in sorted({*scale.windows, scale.calm}):
         # Few long windows fit in a year, so a scatter below what the short ones imply is half put down to luck.
         implied = scatters[scale.unit] * scale.unit / width
-        scatter = (scatters[width] + np.maximum(scatters[width], implied)) / 2
+        scatter = (scatters[width] + np.maximum(scatters[width], implied)) / 2 + turning.mean(width, least=1)
         known = np.where(judged & (observed.count(width) > width / 2), observed.count(width), np.nan)
         seen, due, factors = (tape.sum(width) + 0 * known for tape in (observed, expected, season))
         windows[width] = _window(width, known, seen, due, factors, scatter, rounding)
     point = _window(1, np.ones_like(values), values, model.expected, model.season, scatters[1], rounding)
-    learning = model.history.count(2 * scale.year, 1) < 0.7 * scale.year
+    year_old = model.history.count(2 * scale.year, scale.year) > 0
+    learning = ~year_old | (model.history.count(3 * scale.year, 1) < scale.year / 2)
     # One partial day among 28 hides little, and some publishers never restate theirs.
     whole = ~partial & (observed.count(depth) - learnable.count(depth) <= depth // 14)
     return Baseline(scale, model.history, model.year, model.season, point, windows, partial, whole, suspect, learning)
@@ -160,6 +162,19 @@ def _scatter(observed: Floats, expected: Floats, width: int, scale: Scale, memor
     scatter = memory.fading_mean(clipped * clipped - np.minimum(poisson, 1), scale.decay, prior, scale.unit)
     earlier = memory.tape(scatter, scale.month).at(scale.month)
     return np.where(np.isnan(earlier), prior, np.maximum(earlier, _LEAST_SCATTER))
+
+
+def _turning(history: Tape, year: Floats, scatter: Floats, scale: Scale) -> Floats:
+    """Extra scatter where the last two years both swung sharply, since holidays and seasons shift by a week or so."""
+    if scale.frequency is Frequency.MONTH:
+        return np.zeros_like(year)
+    swings = []
+    for lag in (scale.year, 2 * scale.year):
+        weeks = [history.mean(scale.unit, lag + step * scale.unit - scale.unit // 2) for step in range(-2, 3)]
+        most, least = np.maximum.reduce(weeks), np.minimum.reduce(weeks)
+        swings.append((most - least) / (most + least + 1))
+    noise = scatter + 1 / (year * scale.unit + 0.5)
+    return np.fmax(0, np.fmin(*swings) ** 2 - 4 * noise)
 
 
 def _window(

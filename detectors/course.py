@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from forenote.core import periods
 from forenote.core.records import Series
-from forenote.core.verdicts import NOTE_TEXT, PARTIAL_TEXT, Level, Note
+from forenote.core.verdicts import NOTE_TEXT, PARTIAL_TEXT, Direction, Level, Note
 from forenote.detectors.assessment import Assessment
 from forenote.detectors.baseline import HANDFUL, Window
 from forenote.detectors.decision import least_excess
@@ -41,6 +41,10 @@ class Course:
     @property
     def first_level(self) -> Level:
         return Level.WATCH if self.assessment.context else Level.WARNING
+
+    def fired(self, column: int, direction: Direction) -> list[str]:
+        evidence = self.assessment.evidence.items()
+        return [name for name, one in evidence if one.towards(direction)[self.row, column] >= one.threshold]
 
     def flags(self, column: int) -> tuple[str, ...]:
         baseline, at = self.assessment.baseline, (self.row, column)

@@ -19,16 +19,18 @@ from forenote.detectors.baseline import Baseline
 from forenote.detectors.rules import DETECTORS, USUAL_SENSITIVITY, Rules
 
 UNUSUAL_BAR = {
-    Direction.UP: {Frequency.DAY: 3.15, Frequency.WEEK: 3.05, Frequency.MONTH: 6.0},
+    Direction.UP: {Frequency.DAY: 3.05, Frequency.WEEK: 3.05, Frequency.MONTH: 6.5},
     Direction.DOWN: {Frequency.DAY: 3.4, Frequency.WEEK: 3.8, Frequency.MONTH: 3.8},
 }
 """What the standard score and the detectors must add up to. Monthly rises mostly come by the other sum."""
 LASTING_BAR = 0.1
 """The log-odds of a surge at which a monthly rise triggers."""
 PER_SENSITIVITY = 0.2
-LEARNING_COST = 1.5
+LEARNING_COST = 1.0
 LEAST_CHANGE = 1.25
 """A window must be this many times its expected sum, or that sum this many times the window."""
+LEARNING_CHANGE = 2.0
+"""The same in the first year, when a change may be a season that has not been seen yet."""
 _THRESHOLD_PER_SENSITIVITY = 0.85
 
 
@@ -104,13 +106,14 @@ def _window(findings: Findings, direction: Direction, rules: Rules) -> tuple[Int
     """The width of the window to report, and the standard score towards `direction` that goes with it."""
     baseline, sign = findings.baseline, direction.sign
     least = least_excess(rules, baseline.scale.frequency, findings.context)
+    times = np.where(baseline.learning, LEARNING_CHANGE, LEAST_CHANGE)
     best, width = np.full(baseline.year.shape, -np.inf), np.zeros(baseline.year.shape, np.int64)
     for window in (baseline.windows[size] for size in baseline.scale.windows):
         enough = sign * (window.observed - window.expected) >= max(least * window.width, 1)
         if not rules.detector and sign > 0:
-            enough &= window.observed > np.maximum(window.high, LEAST_CHANGE * window.expected)
+            enough &= window.observed > np.maximum(window.high, times * window.expected)
         elif not rules.detector:
-            enough &= window.observed < np.minimum(window.low, window.expected / LEAST_CHANGE)
+            enough &= window.observed < np.minimum(window.low, window.expected / times)
         better = enough & (sign * window.z > best)
         best, width = np.where(better, sign * window.z, best), np.where(better, window.width, width)
     # A long window stays out of range after a spike has passed, so the latest figures must still depart.

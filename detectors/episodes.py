@@ -7,8 +7,9 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.records import Bools, digest
-from forenote.core.verdicts import Cause, Direction, Event, Kind, Level, Rule
+from forenote.core.verdicts import DOUBLING_TEST, RANGE_TEST, Cause, Direction, Event, Kind, Level, Rule
 from forenote.detectors.assessment import Assessment
+from forenote.detectors.baseline import Window
 from forenote.detectors.course import Course
 from forenote.detectors.decision import LEAST_CHANGE
 from forenote.detectors.ledger import Ledger
@@ -19,12 +20,13 @@ DOUBLING = 1.8
 CREEP = 5.0
 """What it takes, in one step or gradually, when nothing triggers because the baseline has followed the rise."""
 LEAP = 3.0
-"""What it takes in the three months or weeks after an alert, when a rise is usually still unfolding."""
+"""What a small rise takes within `_HUSH` months or weeks of an alert, while it is usually still unfolding. One that
+grew by `_LARGE_STEP` people per 30 days takes a doubling."""
 _HUSH = 3
+_LARGE_STEP = 1000
 SEVERE_TIMES = 3
 SEVERE_PEOPLE = 300
 """A rise is severe at three times the usual level and this many more people per 30 days."""
-RANGE_TEST = "range"
 
 
 def triggers(assessment: Assessment) -> dict[Direction, Bools]:
@@ -56,7 +58,10 @@ def _alert(course: Course, ledger: Ledger, column: int, direction: Direction) ->
         return False
     if last and last.is_alert and last.direction is direction:
         if not _worse(course, event, last):
-            return False
+            # A longer window may be the clearer one and still average a fresh doubling away.
+            event = _opening(course, column, direction, course.assessment.baseline.unit)
+            if not (event.observed > event.high and event.rate >= DOUBLING * last.rate and _worse(course, event, last)):
+                return False
         event = replace(event, kind=Kind.ESCALATED, episode=last.episode, since=last.since, usual=last.usual)
         ledger.record(_with_level(event, last.level))
         return True
@@ -71,17 +76,15 @@ def _alert(course: Course, ledger: Ledger, column: int, direction: Direction) ->
     return True
 
 
-def _opening(course: Course, column: int, direction: Direction) -> Event:
+def _opening(course: Course, column: int, direction: Direction, window: Window | None = None) -> Event:
     assessment, series, at = course.assessment, course.series, (course.row, column)
     baseline = assessment.baseline
-    window = (
-        baseline.point if baseline.suspect[at] else baseline.windows[int(assessment.decisions[direction].width[at])]
-    )
+    chosen = int(assessment.decisions[direction].width[at])
+    window = window or (baseline.point if baseline.suspect[at] else baseline.windows[chosen])
     period, sums = course.period(column), course.sums(window, column)
     calm = baseline.windows[baseline.scale.calm]
     calm = window if np.isnan(calm.expected[at]) else calm
     low, expected, high = (float(part[at] / calm.season[at]) for part in (calm.low, calm.expected, calm.high))
-    fired = [name for name, one in assessment.evidence.items() if one.towards(direction)[at] >= one.threshold]
     return Event(
         series=series,
         number=0,
@@ -99,7 +102,7 @@ def _opening(course: Course, column: int, direction: Direction) -> Event:
         high=sums["high"],
         rate=sums["observed"] / float(window.season[at]),
         usual=(low, expected, high),
-        detectors=tuple(dict.fromkeys([assessment.rules.detector or RANGE_TEST, *fired])),
+        detectors=tuple(dict.fromkeys([assessment.rules.detector or RANGE_TEST, *course.fired(column, direction)])),
         flags=course.flags(column),
     )
 
@@ -114,14 +117,19 @@ def _comes_down_from(course: Course, fall: Event, last: Event) -> bool:
 def _worse(course: Course, event: Event, last: Event) -> bool:
     if last.doubted and not event.doubted:
         return True  # The figures have stayed high, so the doubt is over.
-    scale = course.assessment.baseline.scale
-    waited = course.column(event.period) - course.column(last.period)
-    times = LEAP if waited <= _HUSH * scale.unit and not event.doubted else ESCALATION
+    unit, waited = course.assessment.baseline.scale.unit, course.column(event.period) - course.column(last.period)
+    times = ESCALATION
+    if waited <= _HUSH * unit and not event.doubted:
+        large = (event.rate - last.rate) * 30 / event.series.frequency.days >= _LARGE_STEP
+        # The seven-day sum of a daily series moves for a week after a single step.
+        unfolding = unit > 1 and waited < unit
+        if unfolding and event.direction is Direction.DOWN:
+            return False
+        times = DOUBLING if large and not unfolding else LEAP
     if event.direction is Direction.UP:
         return event.rate >= times * last.rate
-    return event.rate * times * ESCALATION <= last.rate and last.rate - event.rate >= max(
-        course.least, last.usual[1] / 5
-    )
+    drop = last.rate - event.rate
+    return event.rate * times * ESCALATION <= last.rate and drop >= max(course.least, last.usual[1] / 5)
 
 
 def _with_level(event: Event, least: Level) -> Event:
@@ -149,7 +157,8 @@ def _watch_open(course: Course, ledger: Ledger, start: int, stop: int) -> None:
             return
         (low, usual, high), sign, span = last.usual, last.direction.sign, slice(start, stop)
         # Closing asks for more than being just inside the range, so that figures near its edge do not flap.
-        margin = max(min(abs((high if sign > 0 else low) - usual), abs(last.rate - usual)), course.least) / 2
+        near = max(abs((high if sign > 0 else low) - usual) / 2, usual * (1 - 1 / LEAST_CHANGE))
+        margin = max(min(near, abs(last.rate - usual) / 2), course.least / 2)
         rate, age = calm.observed[row, span] / calm.season[row, span], np.arange(start, stop) - alerted
         whole = baseline.whole[row, span] & ~np.isnan(rate)
         back = whole & (sign * (rate - usual) <= margin)
@@ -161,7 +170,8 @@ def _watch_open(course: Course, ledger: Ledger, start: int, stop: int) -> None:
         at = int(found[0])
         event = _against_usual(course, last, start + at)
         if doubled[at]:
-            ledger.record(_with_level(replace(event, kind=Kind.ESCALATED, detectors=(RANGE_TEST,)), last.level))
+            fired = (DOUBLING_TEST, *course.fired(start + at, Direction.UP))
+            ledger.record(_with_level(replace(event, kind=Kind.ESCALATED, detectors=fired), last.level))
         else:
             ledger.record(replace(event, kind=Kind.CLOSED, cause=Cause.RETURNED if back[at] else Cause.SETTLED))
 

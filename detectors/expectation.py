@@ -30,9 +30,9 @@ class Expectation:
 
 
 def expect(figures: Floats, scale: Scale, memory: Memory) -> Expectation:
-    history = memory.tape(figures, SEASON_YEARS * scale.year + scale.year // 2)
+    history = memory.tape(figures, SEASON_YEARS * scale.year + scale.quarter)
     year = history.mean(scale.year, scale.month, least=scale.least)
-    weekday = _weekday(history) if scale.frequency is Frequency.DAY else 1.0
+    weekday = _weekday(history, memory) if scale.frequency is Frequency.DAY else 1.0
     seasons = [np.ones_like(year), *_seasons(history, year, scale)]
     shapes = [season * weekday for season in seasons]
     models = [level * shape for shape in shapes for level in (year, _recent(history, year, shape, scale, memory))]
@@ -42,7 +42,7 @@ def expect(figures: Floats, scale: Scale, memory: Memory) -> Expectation:
     return Expectation(history, year, np.clip(season, 0.5, 2), expected)
 
 
-def _weekday(history: Tape) -> Floats:
+def _weekday(history: Tape, memory: Memory) -> Floats:
     """This weekday's mean over the mean of all days, drawn towards 1 as far as noise could explain it."""
     days = [history.at(7 * week) for week in range(1, WEEKDAY_WEEKS + 1)]
     count = sum((~np.isnan(day) for day in days), np.zeros(days[0].shape))
@@ -51,24 +51,31 @@ def _weekday(history: Tape) -> Floats:
     square = sum((day * day for day in known), np.zeros_like(count)) / np.maximum(count, 1)
     overall = history.mean(7 * WEEKDAY_WEEKS, 1, least=7)
     noise = (np.maximum(square - mean**2, 0) + overall / np.maximum(count, 1)) / np.maximum(count, 1)
-    gap = (mean - overall) ** 2
-    factor = 1 + (mean / overall - 1) * gap / (gap + noise)
-    return np.where((count >= 3) & (overall > 0), factor, 1.0)
+    known_day = (count >= 3) & (overall > 0)
+    # All seven days are drawn in alike, or their factors would no longer average 1.
+    noises, gaps = (
+        memory.tape(np.where(known_day, part / overall**2, np.nan), 6).mean(7, least=1)
+        for part in (noise, (mean - overall) ** 2)
+    )
+    return np.where(known_day, 1 + (mean / overall - 1) * np.fmax(0, 1 - 1.5 * noises / gaps), 1.0)
 
 
 def _seasons(history: Tape, year: Floats, scale: Scale) -> list[Floats]:
-    """This time of year against the year around it, in earlier years: smooth, then sharp."""
+    """This time of year against the level around it, in earlier years: smooth, then sharp.
+
+    A season stands out from both the year before it and the year after. What stands out from only one of them is
+    a change of level, so the comparison that is nearer to 1 counts.
+    """
     lags = [back * scale.year for back in range(1, SEASON_YEARS + 1)]
-    around = [history.mean(scale.year, lag - scale.year // 2 + 1, least=0.7 * scale.year) for lag in lags]
-    # Where history does not reach half a year further back, the year that follows stands in.
     after = [year, *(history.mean(scale.year, lag - scale.year + scale.month) for lag in lags[1:])]
-    years = [np.where(np.isnan(centred), later, centred) for centred, later in zip(around, after, strict=True)]
+    before = [*(history.mean(scale.year, lag, least=0.9 * scale.year) for lag in lags[:-1]), after[-1]]
     seasons = []
     for width in (scale.smooth, scale.sharp):
         total, count = np.zeros_like(year), np.zeros_like(year)
-        for lag, whole in zip(lags, years, strict=True):
+        for lag, earlier, later in zip(lags, before, after, strict=True):
+            local = history.mean(width, lag - width // 2)
             # Two imagined people on each side keep tiny counts from making a season.
-            ratio = (history.mean(width, lag - width // 2) + 2 / width) / (whole + 2 / width)
+            ratio = (local + 2 / width) / (np.clip(local, np.fmin(earlier, later), np.fmax(earlier, later)) + 2 / width)
             total += np.where(np.isnan(ratio), 0, np.cbrt(ratio))
             count += ~np.isnan(ratio)
         root = np.where(count > 0, total / np.maximum(count, 1), 1.0)

@@ -42,3 +42,10 @@ class Ledger:
         if event.kind is not Kind.RETRACTED:
             self.latest[event.rule] = event
         return event
+
+    def interleave(self, start: int) -> None:
+        """Number the new events from position `start` on by period, as if each period had come alone."""
+        first = self.count - len(self.new) + start + 1
+        ordered = sorted(self.new[start:], key=attrgetter("period"))
+        self.new[start:] = [replace(event, number=number) for number, event in enumerate(ordered, first)]
+        self.latest |= {event.rule: event for event in self.new[start:]}

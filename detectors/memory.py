@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.signal import lfilter
 
 from forenote.core.records import Floats, Ints
 from forenote.detectors.tape import Tape
@@ -56,6 +55,8 @@ class Memory:
 
     def fading(self, values: Floats, decay: float) -> Floats:
         """The running sum in which each earlier value weighs `decay` times less. NaN adds nothing."""
+        from scipy.signal import lfilter  # Slow to import, and commands that only read settings never get here.
+
         slot = self.slot([0.0])
         sums: Floats = lfilter([1.0], [1.0, -decay], np.where(np.isnan(values), 0, values), zi=decay * slot)[0]
         slot[:] = self.last(sums)

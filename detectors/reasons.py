@@ -5,10 +5,26 @@ from collections.abc import Callable
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.verdicts import NOTE_TEXT, PARTIAL_TEXT, Cause, Direction, Event, Kind, Note, Rule
+from forenote.core.verdicts import (
+    DOUBLING_TEST,
+    NOTE_TEXT,
+    PARTIAL_TEXT,
+    RANGE_TEST,
+    Cause,
+    Direction,
+    Event,
+    Kind,
+    Note,
+    Rule,
+)
 from forenote.detectors.rules import DETECTORS
 
 Figure = Callable[[float], str]
+
+_TITLES = {name: one.title for name, one in DETECTORS.items()} | {
+    RANGE_TEST: "the range test",
+    DOUBLING_TEST: "the growth since the last alert",
+}
 
 
 def figure(value: float) -> str:
@@ -41,7 +57,8 @@ def _side(event: Event) -> str:
 def _range(event: Event, show: Figure) -> str:
     if event.rule is Rule.CAPACITY:
         return f"the limit of {figure(event.high)}"
-    return f"the expected range of {show(event.low)} to {show(event.high)}"
+    which = "earlier expected" if DOUBLING_TEST in event.detectors else "expected"
+    return f"the {which} range of {show(event.low)} to {show(event.high)}"
 
 
 def _departure(event: Event, show: Figure) -> str:
@@ -63,7 +80,7 @@ def _grounds(event: Event) -> str:
             if event.window > 1
             else f"Over it since {since}."
         )
-    titles = [DETECTORS[name].title if name in DETECTORS else "the range test" for name in event.detectors]
+    titles = [_TITLES[name] for name in event.detectors]
     named = " and ".join(filter(None, [", ".join(titles[:-1]), titles[-1]]))
     learning = "; the baseline is still learning" if NOTE_TEXT[Note.LEARNING] in event.flags else ""
     return f"{'Higher' if event.direction is Direction.UP else 'Lower'} since {since}, shown by {named}{learning}."

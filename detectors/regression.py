@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
-from river import linear_model, optim, utils
 
 from forenote.core.records import Floats
 from forenote.detectors.base import Detector, Evidence
@@ -47,6 +46,8 @@ class Regression(Detector):
 
     @staticmethod
     def _errors(inputs: NDArray[Any], target: Floats, rate: float, memory: Memory) -> Floats:
+        from river import linear_model, optim, utils  # It takes a second, which only judging should pay.
+
         saved = memory.slot([*_START.values(), 0.0])
         usable = ~np.isnan(target + inputs.sum(axis=2)) & (np.arange(target.shape[1]) < memory.lengths[:, None])
         cases = iter(np.column_stack([inputs[usable], target[usable]]).tolist())

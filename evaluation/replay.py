@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -14,6 +15,7 @@ from forenote.core.verdicts import Direction, Event, Kind, Verdicts
 from forenote.detectors.rules import Rules, same_rules
 from forenote.evaluation.outputs import ALERT_COLUMNS, POINT_COLUMNS, Labels, Points, write_alerts
 from forenote.ingest.reading import Reading
+from forenote.ingest.rescaling import continued
 from forenote.ingest.spellings import adopt_spellings
 from forenote.streams import engine
 from forenote.streams.changes import matches
@@ -21,7 +23,7 @@ from forenote.streams.changes import matches
 Block = tuple[Verdicts, list[Event]]
 
 _BLOCK_FIGURES = 50_000
-_QUIET_SECONDS = 3
+_LONG_RUN = 100_000
 _FEW, _REVISION, _AGREEING = 4, 0.05, 0.5
 
 
@@ -55,7 +57,8 @@ def combine(readings: Sequence[Reading]) -> Observations:
     if len(readings) == 1:
         return readings[0].observations
     groups: list[Observations] = []
-    for table in (reading.observations for reading in readings if len(reading.observations)):
+    scales: dict[str, Any] = {}
+    for table in filter(len, (continued(reading, scales).observations for reading in readings)):
         for at, group in enumerate(groups):
             named = table.renamed([replace(one, dataset=group.series[0].dataset) for one in table.series])
             if _continues(group, named):
@@ -106,14 +109,8 @@ def write(
     events: list[Event] = []
     with tempfile.TemporaryDirectory(dir=out, prefix=".replay-") as name:
         draft = Path(name)
-        bar = tqdm(
-            desc="Replaying",
-            total=len(observations),
-            unit=" figures",
-            unit_scale=True,
-            delay=_QUIET_SECONDS,
-            mininterval=1,
-        )
+        size = len(observations)
+        bar = tqdm(None, "Replaying", size, unit=" figures", unit_scale=True, mininterval=1, disable=size < _LONG_RUN)
         with (draft / "points.csv").open("w", encoding="utf-8", newline="") as file, bar:
             points = Points(file, labels)
             for verdicts, new in blocks:

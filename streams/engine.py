@@ -196,9 +196,11 @@ class _Step:
                 course = Course(series, assessment, row, int(batch.lengths[row]), remarks)
                 if rebuild:
                     ledger = correct(course, rebuild.events, rebuild.changed)
+                corrections = len(ledger.new)
                 follow_trend(course, due, ledger, _resume(course, ledger, Rule.TREND, rebuild))
                 if assessment.load:
                     follow_capacity(course, ledger, _resume(course, ledger, Rule.CAPACITY, rebuild))
+                    ledger.interleave(corrections)
                 self.events[at] = ledger.new
             self.after[series.id] = State(mark, last[row], memories[row], ledger.count, tuple(ledger.latest.values()))
 

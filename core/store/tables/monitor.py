@@ -102,6 +102,7 @@ events = Table(
     Column("flags", JSON, nullable=False),
     Column("cause", Text),
     Column("reported", Double),
+    Column("withdraws", Integer),
     Column("ends", Boolean, nullable=False),
     Column("reason", Text, nullable=False),
     Column("rules", Text, nullable=False),  # the settings it was decided under, as JSON

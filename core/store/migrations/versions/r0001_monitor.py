@@ -95,6 +95,7 @@ def upgrade() -> None:
         sa.Column("flags", sa.JSON(), nullable=False),
         sa.Column("cause", sa.Text(), nullable=True),
         sa.Column("reported", sa.Double(), nullable=True),
+        sa.Column("withdraws", sa.Integer(), nullable=True),
         sa.Column("ends", sa.Boolean(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("rules", sa.Text(), nullable=False),

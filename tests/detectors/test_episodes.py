@@ -1,0 +1,199 @@
+"""Timelines on simulated series, each with what people should be told."""
+
+import math
+
+import numpy as np
+import pytest
+
+from forenote.core.periods import Frequency
+from forenote.core.records import Role, Status
+from forenote.core.verdicts import Cause, Kind, Level, Note, Rule
+from forenote.evaluation import simulation
+from tests.support.judging import DAY, MONTH, WEEK, figures, judge, steady, story
+
+each_frequency = pytest.mark.parametrize("frequency", Frequency)
+NAN = math.nan
+
+
+def kinds(table, **rules):
+    return [kind for _, kind, _ in story(table, **rules)]
+
+
+def test_a_rise_is_one_episode_with_a_reason():
+    outcome = judge(figures(WEEK, [*steady(120, 104), 310, 300, 320, 305, *steady(120, 8)]))
+    opened, closed = outcome.events
+    assert (opened.kind, opened.level, opened.observed, opened.window) == (Kind.OPENED, Level.WARNING, 310, 1)
+    assert opened.low < 120 < opened.high < 160
+    assert opened.reason.startswith(
+        f"310 in the week of 30 December 2019, above the expected range of {opened.low:.0f} to"
+    )
+    assert "since the week of 30 December 2019" in opened.reason
+    assert "EWMA" in opened.reason
+    assert (closed.episode, closed.cause) == (opened.episode, Cause.RETURNED)
+
+
+@each_frequency
+def test_a_lasting_tripling_is_not_called_over_and_a_further_doubling_escalates(frequency):
+    year = frequency.per_year
+    plateau = steady(100, 2 * year) + steady(300, year * 2 // 3)
+    assert "closed" not in kinds(figures(frequency, plateau))
+    later = [one for one in story(figures(frequency, plateau + steady(600, year // 4))) if one[0] >= len(plateau)]
+    assert [kind for _, kind, _ in later] == ["escalated"]
+
+
+@pytest.mark.parametrize("frequency", [WEEK, MONTH])
+def test_a_large_doubling_right_after_an_alert_escalates(frequency):
+    before = 2 * frequency.per_year
+    assert story(figures(frequency, [*steady(120, before), 1200, 2500])) == [
+        (before, "opened", "up"),
+        (before + 1, "escalated", "up"),
+    ]
+
+
+def test_a_new_level_is_closed_as_lasting_not_as_a_return():
+    closed = judge(figures(MONTH, steady(100, 30) + steady(300, 20))).events[-1]
+    assert closed.cause is Cause.SETTLED
+    assert "has lasted" in closed.reason
+
+
+def test_a_long_rise_that_has_passed_closes_as_a_return_and_is_no_fall():
+    events = judge(figures(WEEK, steady(100, 130) + steady(500, 32) + steady(100, 40))).events
+    assert [(one.kind, one.cause) for one in events] == [(Kind.OPENED, None), (Kind.CLOSED, Cause.RETURNED)]
+
+
+def test_twenty_periods_around_the_limit_make_one_episode():
+    wobble = [920, 880] * 10
+    assert kinds(figures(WEEK, [*steady(500, 60), 1000, *wobble])) == ["opened"]
+    events = judge(figures(WEEK, wobble + [600] * 4), direction="none", capacity={"above": 900}).events
+    assert [(one.rule, one.kind) for one in events] == [(Rule.CAPACITY, Kind.OPENED), (Rule.CAPACITY, Kind.CLOSED)]
+    assert "above the limit of 900" in events[0].reason
+
+
+def test_a_weekly_limit_on_a_daily_series_sums_seven_days():
+    [event] = judge(figures(DAY, [100] * 20 + [200] * 3), capacity={"above": 900, "per": "week"}).events
+    assert (event.window, event.observed, event.high) == (7, 1000, 900)
+
+
+@each_frequency
+@pytest.mark.parametrize(("level", "then", "told"), [(0, 0, []), (1, 3, []), (0, 300, ["opened"])])
+def test_small_counts(frequency, level, then, told):
+    assert kinds(figures(frequency, [level] * 2 * frequency.per_year + [then])) == told
+
+
+def test_rounding_to_five_makes_a_small_step_less_surprising():
+    exact, rounded = (
+        judge(figures(MONTH, [level] * 40 + [15])).verdicts.statistics["ewma"][-1] for level in (4.999, 5)
+    )
+    assert 0 < rounded < 0.95 * exact
+
+
+def test_the_minimum_excess_is_scaled_to_the_window():
+    table = figures(WEEK, [2] * 104 + [22])
+    assert kinds(table, min_excess=80) == ["opened"]
+    assert kinds(table, min_excess=90) == []
+
+
+def test_closed_weekends_stay_quiet_and_are_expected():
+    table = figures(DAY, np.array(steady(200, 7 * 110)) * np.tile([1, 1, 1, 1, 1, 0, 0], 110))
+    outcome = judge(table)
+    assert not outcome.events
+    assert outcome.verdicts.expected[-7:] == pytest.approx([200] * 5 + [0] * 2, abs=15)
+
+
+@each_frequency
+def test_usual_summer_peaks_stay_quiet_and_an_off_season_rise_fires(frequency):
+    days = simulation.calendar(frequency, 4 * frequency.per_year + frequency.per_year // 4)
+    month = days.astype("datetime64[D]").astype("datetime64[M]").astype(int) % 12 + 1
+    values = np.array(steady(200, len(days))) * np.where(np.isin(month, [7, 8]), 3, 1)
+    second_year = [one for one in story(figures(frequency, values)) if one[0] >= frequency.per_year]
+    assert second_year == []
+    values[-frequency.per_year // 12 :] *= 3
+    assert next(one for one in story(figures(frequency, values)) if one[0] >= frequency.per_year)[1:] == (
+        "opened",
+        "up",
+    )
+
+
+def test_a_yearly_holiday_week_is_no_fall():
+    values = np.array(steady(800, 52 * 5))
+    values[[51, 103, 155, 207, 259]] *= 0.2
+    assert [one for one in story(figures(WEEK, values)) if one[0] > 60] == []
+
+
+def test_a_gap_leaves_the_episode_open():
+    assert kinds(figures(WEEK, steady(100, 104) + [400] + [NAN] * 30 + [410, 390])) == ["opened"]
+
+
+def test_a_partial_period_signals_no_fall_closes_nothing_and_trains_nothing():
+    history = steady(1000, 36)
+    assert kinds(figures(MONTH, [*history, 50])) == ["opened"]
+    assert kinds(figures(MONTH, [*history, 50], {36: Status.PARTIAL})) == []
+    assert kinds(figures(MONTH, [*history, 5000, 1000, 20], {38: Status.PARTIAL})) == ["opened"]
+    partial, absent = figures(MONTH, [*history, 50, 1000], {36: Status.PARTIAL}), figures(MONTH, [*history, NAN, 1000])
+    assert judge(partial).verdicts.expected[-1] == judge(absent).verdicts.expected[-1]
+
+
+def test_a_partial_period_that_is_already_too_high_warns_as_partial():
+    [event] = judge(figures(MONTH, [*steady(1000, 36), 4000], {36: Status.PARTIAL})).events
+    assert "so far (partial period)" in event.reason
+
+
+def test_a_series_that_was_always_withheld_still_warns():
+    table = figures(MONTH, [NAN] * 24 + [300], dict.fromkeys(range(24), Status.WITHHELD))
+    assert kinds(table) == ["opened"]
+
+
+def test_a_withheld_cell_of_a_large_series_is_unknown_not_small():
+    withheld = judge(figures(MONTH, [*steady(900, 30), NAN, 900], {30: Status.WITHHELD}))
+    assert not withheld.events
+    assert withheld.verdicts.expected[-1] == pytest.approx(900, rel=0.06)
+
+
+@each_frequency
+def test_an_absurd_figure_is_doubted_and_does_not_poison_the_baseline(frequency):
+    before = 2 * frequency.per_year
+    outcome = judge(figures(frequency, [*steady(500, before), 4_000_000, *steady(500, frequency.per_year // 2)]))
+    opened, closed = outcome.events
+    assert "possible data error" in opened.reason
+    assert (opened.observed, opened.level, closed.kind) == (4_000_000, Level.WARNING, Kind.CLOSED)
+    assert outcome.verdicts.note[before] == Note.SUSPECT
+    assert outcome.verdicts.high[before:].max() < 650
+
+
+def test_a_doubted_rise_that_lasts_is_confirmed():
+    events = judge(figures(MONTH, [*steady(200, 30), 9000, 9500])).events
+    assert [(one.kind, one.doubted, one.level) for one in events] == [
+        (Kind.OPENED, True, Level.WARNING),
+        (Kind.ESCALATED, False, Level.SEVERE),
+    ]
+
+
+def test_the_first_year_says_that_it_is_learning_and_reports_only_large_breaks():
+    assert kinds(figures(WEEK, steady(500, 30) + [850] * 3)) == []
+    [event] = judge(figures(WEEK, [*steady(500, 30), 2000])).events
+    assert "still learning" in event.reason
+    notes = judge(figures(WEEK, steady(500, 60))).verdicts.note
+    assert notes.tolist() == [Note.LEARNING] * 52 + [0] * 8
+
+
+def test_context_raises_only_a_watch_and_needs_no_minimum_in_people():
+    [event] = judge(figures(MONTH, [*steady(4, 30), 30], role=Role.SEARCH)).events
+    assert event.level is Level.WATCH
+
+
+def test_a_fall_gives_way_to_a_rise():
+    events = judge(figures(WEEK, [*steady(400, 104), 60, 55, 2000])).events
+    assert [(one.kind, one.direction, one.cause) for one in events] == [
+        ("opened", "down", None),
+        ("closed", "down", Cause.REVERSED),
+        ("opened", "up", None),
+    ]
+
+
+def test_direction_and_sensitivity_are_heeded():
+    fall = figures(WEEK, [*steady(400, 104), 60])
+    assert (kinds(fall), kinds(fall, direction="up")) == (["opened"], [])
+    days, means, sizes = simulation.stable(np.random.default_rng(3), WEEK, 4, [200] * 40)
+    noise = simulation.table(WEEK, days, simulation.draw(np.random.default_rng(4), means, sizes))
+    quiet, usual, keen = (len(judge(noise, sensitivity=level).events) for level in (1, 5, 9))
+    assert quiet < usual < keen
