@@ -10,7 +10,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import apprise
-from apprise.conversion import convert_between
 from apprise.plugins.custom_json import NotifyJSON
 from apprise.plugins.email import NotifyEmail
 
@@ -22,6 +21,7 @@ from forenote.core.store.messages import Content
 from forenote.ingest.http import Client
 
 CHAT_LENGTH = 1800
+"""With the title. It is under Discord's limit, and about a phone's screen."""
 TIMEOUT_SECONDS = 20
 """Apprise waits 4, after which a slow server would get every message twice."""
 
@@ -55,7 +55,7 @@ class Target:
             plugin.headers["Idempotency-Key"] = message_id
         title, body = _fitted(plugin, content, message_id)
         result = apprise.Apprise([plugin]).notify(
-            body=body, title=title, body_format="text", notify_type=_tone(content)
+            body=body, title=title, body_format=_format(plugin), notify_type=_tone(content)
         )
         if not result:
             said = " ".join(entry.message for entry in result.logs())
@@ -137,22 +137,23 @@ def _tone(content: Content) -> str:
 
 def _fitted(plugin: Any, content: Content, message_id: str) -> tuple[str, str]:
     """The title, and as many of the chat's paragraphs as fit. The last has the credit and the link, and stays."""
-    escaped = _escape_markdown if str(plugin.service_name) in _RENDER_MARKDOWN else str
+    markdown = _format(plugin) == "markdown" or str(plugin.service_name) in _RENDER_MARKDOWN
+    escaped = _escape_markdown if markdown else str
     title = escaped(inert(content.subject))[: plugin.title_maxlen or None]
     *paragraphs, closing = [escaped(part) for part in content.chat.split("\n\n")]
     closing += f"\nMessage {message_id}"
+    room = min(plugin.body_maxlen - (0 if plugin.title_maxlen else len(title) + 2), CHAT_LENGTH - len(title))
+    left_out = ""
+    while len(paragraphs) > 1 and len("\n\n".join([*paragraphs, left_out, closing])) > room:
+        paragraphs, left_out = paragraphs[:-1], "…"
+    lead, spare = "\n\n".join(filter(None, [*paragraphs, left_out])), room - len(closing) - 2
+    lead = lead if len(lead) <= spare else f"{lead[: spare - 1]}…" if spare > 0 else ""
+    return title, "\n\n".join(filter(None, [lead, closing]))[: max(room, 1)]
 
-    def size(text: str) -> int:
-        return len(convert_between("text", plugin.resolve_format("text"), text))  # type: ignore[no-untyped-call]
 
-    room = min(plugin.body_maxlen, CHAT_LENGTH) - size(title) - 4
-    while True:
-        body = "\n\n".join([*paragraphs, closing])
-        if size(body) <= room or not paragraphs:
-            return title, body[: max(room, plugin.body_maxlen - len(title) - 2)]
-        whole = [part for part in paragraphs if part != "…"]
-        # Drop paragraphs from the end. The first is shortened rather than lost.
-        paragraphs = [*whole[:-1], "…"] if len(whole) > 1 else [whole[0][:-21] + "…"] if len(whole[0]) > 21 else []
+def _format(plugin: Any) -> str:
+    """Apprise would turn text into Markdown by escaping links too, and would leave the title as it is."""
+    return "markdown" if plugin.resolve_format("text") == "markdown" else "text"
 
 
 def _escape_markdown(text: str) -> str:

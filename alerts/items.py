@@ -18,9 +18,9 @@ from forenote.core import periods
 from forenote.core.forecasts import Forecast
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
-from forenote.core.store import context, episodes, forecasts, verdicts
+from forenote.core.store import context, episodes, figures, forecasts, verdicts
 from forenote.core.store.tables import monitor
-from forenote.core.verdicts import Direction, Event, Kind, Note, Rule
+from forenote.core.verdicts import Cause, Direction, Event, Kind, Note, Rule, standing
 from forenote.detectors.reasons import reason
 
 CHART_PERIODS = {Frequency.DAY: 120, Frequency.WEEK: 60, Frequency.MONTH: 36}
@@ -68,11 +68,11 @@ class Item:
     def group(self) -> str:
         """The heading that it goes under."""
         if self.kind in (Kind.CLOSED, Kind.RETRACTED):
-            return self.kind
+            return "settled" if self.cause == Cause.SETTLED else self.kind
         return "suspect" if self.suspect else "capacity" if self.rule == Rule.CAPACITY else self.direction
 
 
-GROUPS = ("up", "capacity", "suspect", "down", "retracted", "closed")
+GROUPS = ("up", "capacity", "suspect", "down", "retracted", "closed", "settled")
 
 
 def name_of(series: Series) -> str:
@@ -127,9 +127,15 @@ def brief(event: Event, desk: Desk) -> Item:
 
 def detailed(connection: Connection, event: Event, item: Item, desk: Desk) -> Item:
     """With what else the store knows: later figures, other doubtful ones, context and the forecast."""
+    series, mask = event.series, Mask(desk.settings.mask_below).of(event.series)
+    if event.kind is Kind.RETRACTED:
+        named = [
+            f"{mask.show(was)} ({periods.in_words(series.frequency, day)}) → {mask.show(now)}"
+            for day, was, now in _corrected(connection, event)
+        ]
+        return replace(item, suspects=named[:NAMED_SUSPECTS], more_suspects=max(0, len(named) - NAMED_SUSPECTS))
     if not event.is_alert:
         return item
-    series, mask = event.series, Mask(desk.settings.mask_below).of(event.series)
     since = verdicts.load(connection, [series], event.period).observations
     given = np.flatnonzero(~np.isnan(since.value))
     last = int(since.period[given[-1]]) if len(given) else event.period
@@ -166,6 +172,32 @@ def _suspects(connection: Connection, event: Event) -> list[tuple[int, float]]:
         judged.series_id == event.series.id, judged.note.bitwise_and(int(Note.SUSPECT)) > 0, judged.period.in_(came)
     )
     return [(row.period, row.value) for row in connection.execute(query.order_by(judged.value.desc(), judged.period))]
+
+
+def _corrected(connection: Connection, retraction: Event) -> list[tuple[int, float, float | None]]:
+    """Where several possible data errors are withdrawn at once: each one's period, old figure and new, largest first.
+
+    The retraction itself names the earliest, which need not be the one that people were shown.
+    """
+    history = episodes.find_events(connection, monitor.events.c.episode == retraction.episode)
+    before = [one for one in history if one.event.number < retraction.number]
+    stood = {event.id for event in standing(one.event for one in before)}
+    doubted = [
+        one
+        for one in before
+        if one.event.id in stood and one.event.period >= retraction.period and is_suspect(one.event)
+    ]
+    if not doubted:
+        return []
+    then = figures.as_of(connection, [retraction.series], doubted[-1].known_at)
+    today = figures.as_of(connection, [retraction.series])
+    now = dict(zip(today.period.tolist(), today.value.tolist(), strict=True))
+    fallen = [
+        (day, was, now[day])
+        for day, was in zip(then.period.tolist(), then.value.tolist(), strict=True)
+        if day >= retraction.period and was > 0 and not now[day] * 2 > was
+    ]
+    return sorted(fallen, key=lambda one: -one[1]) if len(fallen) > 1 else []
 
 
 def ready_forecast(connection: Connection, series: Series, period: int, mask: Mask) -> Forecast | None:

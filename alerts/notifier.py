@@ -206,17 +206,20 @@ class _Round:
 
     def catch_up(self, sends: Sends, turn: Turn, away_since: datetime, digest_due: bool) -> None:
         since = min(away_since, digest.since(self.connection, self.now))
+        others = []
         for audience in self.desk.audiences:
             events = [send.event for _, send in sends.get(audience, ())]
-            routes = _routes_for(audience, Topic.DIGEST)
-            if routes and (events or digest_due or turn.begun):
+            routes = _routes_for(audience, Topic.DIGEST) if self.desk.digest.enabled else []
+            if not (routes and (events or digest_due)):
+                others.append(audience)
+            else:
                 self._post_digest("catch-up", audience, routes, since, events)
             # What the digest's routes do not cover goes as one ordinary message.
             rest = [send for _, send in sends.get(audience, ()) if not _covers(routes, send.event)]
             if rest:
                 held = any(send.held for send in rest)
                 self._post_alerts([(audience, "alert", [send.event for send in rest], held)])
-        self.notices(turn, [one for one in self.desk.audiences if not _routes_for(one, Topic.DIGEST)])
+        self.notices(turn, others)
 
     def _post_digest(
         self, kind: str, audience: Audience, routes: Sequence[Route], since: datetime, events: Sequence[Event]

@@ -10,7 +10,19 @@ from forenote.alerts.desk import Desk
 from forenote.alerts.items import local_time, name_of
 from forenote.alerts.wording import plain
 from forenote.core import periods
-from forenote.core.store import actions, episodes, faults, marks, messages, outbox, releases, series, silences, sources
+from forenote.core.store import (
+    actions,
+    episodes,
+    faults,
+    marks,
+    messages,
+    outbox,
+    releases,
+    series,
+    set_aside,
+    silences,
+    sources,
+)
 from forenote.core.store.faults import Trouble
 from forenote.service.columns import aligned
 from forenote.service.lookup import SHORT_ID, describe
@@ -27,6 +39,11 @@ def overview(connection: Connection, desk: Desk, now: datetime, everything: bool
     if silent := [one for one in faults.current(connection) if one.kind is Trouble.SILENT]:
         yield f"\nOverdue series: {len(silent)}"
         yield from aligned([one.source, one.text] for one in silent[:most])
+    if aside := set_aside.tally(connection):
+        counts = ", ".join(f"{count:,} {why}" for why, count in aside.items())
+        yield f"\nKafka messages set aside: {counts}. The latest:"
+        latest = set_aside.latest(connection, _LISTED if everything else _LISTED_REJECTS)
+        yield from aligned([f"{one.topic}[{one.partition}] at {one.offset}", one.detail] for one in latest)
     yield from _outbox(connection, desk)
     yield from silence_lines(connection, desk, now)
 

@@ -38,19 +38,18 @@ class Authority:
 
 
 class Webhook:
-    """Keeps the requests that it accepts. Set `status` to refuse them, and `on_request` to act in mid-delivery."""
+    """Keeps the requests that it accepts. `status` and `refuses` refuse them; `on_request` acts in mid-delivery."""
 
     def __init__(self, authority=None, reply=lambda request: b"{}"):
         self.requests, self.refused, self.status, self.on_request = [], 0, 200, lambda request: None
+        self.refuses = lambda request: False
         hook = self
 
         class Handler(BaseHTTPRequestHandler):
             def answer(self):
                 length = int(self.headers.get("Content-Length", 0))
-                request, status = (
-                    Request(self.command, self.path, dict(self.headers), self.rfile.read(length)),
-                    hook.status,
-                )
+                request = Request(self.command, self.path, dict(self.headers), self.rfile.read(length))
+                status = 400 if hook.refuses(request) else hook.status
                 if len(request.body) < length:
                     return
                 if status == 200:
