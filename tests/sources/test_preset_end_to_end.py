@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from forenote.cli import main
 from forenote.config import load
-from forenote.core.store import series
+from forenote.core.store import messages, series
 from forenote.service.loop import Service
 from tests.support.channels import Webhook
 from tests.support.kafka import Workers
@@ -67,7 +67,7 @@ def test_the_europe_preset_delivers_an_alert(data, tmp_path, kafka_address, kafk
         publishers.gdelt.special["20261101120000.export.CSV.zip"] = FAULTS["404"]
 
         with Workers(path):
-            (trouble,), datasets, messages = run(0)
+            (trouble,), datasets, first = run(0)
             assert "detections" in trouble and "web page in place of data" in trouble
             assert datasets == {"asylum", "italy-sea-arrivals", "canary-islands-arrivals", "news"}
 
@@ -76,9 +76,11 @@ def test_the_europe_preset_delivers_an_alert(data, tmp_path, kafka_address, kafk
             _, _, later = run(2)
             (alert,) = (message for message in later if "4,200" in message)
             assert all(word in alert for word in ("Syria", "Germany", "provisional", "Eurostat"))
-            assert "https://news.example/SY/" in alert and "GDELT" in alert
+            with config.open_store() as store, store.read() as connection:
+                texts = [messages.content(connection, one.id).text for one in messages.find(connection)]
+            assert any("4,200" in text and "https://news.example/SY/" in text and "GDELT" in text for text in texts)
 
             troubles, datasets, last = run(4)
             assert not troubles and datasets == {source.name for source in config.sources}
             assert not any("4,200" in message for message in last)
-            assert sum("web page in place of data" in message for message in messages + later + last) == 1
+            assert sum("web page in place of data" in message for message in first + later + last) == 1
