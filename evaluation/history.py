@@ -1,0 +1,132 @@
+"""What was published when: the vintages of files or of a store."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import groupby
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from sqlalchemy import Connection, select
+
+from forenote.core.errors import InputError
+from forenote.core.records import Observations, Role, Series, Status
+from forenote.core.store import bulk, exclusions, series, sources
+from forenote.core.store.database import Store
+from forenote.core.store.tables.monitor import observations
+from forenote.evaluation.replay import combine
+from forenote.ingest.files import read_vintages
+from forenote.ingest.reading import Reading
+from forenote.ingest.spellings import adopt_spellings
+from forenote.ingest.tables.options import TableOptions
+from forenote.streams.changes import news
+
+
+@dataclass(frozen=True)
+class Vintage:
+    """The figures that one release added or revised."""
+
+    known_at: datetime | None
+    """None for a file that does not say."""
+    observations: Observations
+
+
+@dataclass(frozen=True)
+class History:
+    """Counts only: events and searches never warn, so there is nothing to score."""
+
+    title: str
+    vintages: Sequence[Vintage]
+    """Oldest first."""
+    final: Observations
+    """What is known now."""
+    readings: Sequence[Reading] = ()
+    credits: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, title: str, releases: Sequence[Vintage]) -> Self:
+        """Repeated figures are dropped, as a store drops them."""
+        vintages, known = [], Observations.concat([])
+        for release in releases:
+            given = release.observations.select([one.role is Role.COUNT for one in release.observations.series])
+            changed = given.take(np.logical_or(*news(given, known)))
+            if len(changed):
+                vintages.append(Vintage(release.known_at, changed))
+                known = Observations.concat([known, changed]) if len(known) else changed
+        if not np.isfinite(known.value).any():
+            raise InputError(f"{title}: there are no counts of people here. Events and searches raise no warnings.")
+        return cls(title, vintages, known)
+
+
+def from_files(paths: Sequence[Path], options: TableOptions) -> History:
+    """Real vintages are the dated reports of a `published` column, or files that carry their publisher's stamp."""
+    by_file = [read_vintages(path, options) for path in paths]
+    readings = [reading for own in by_file for reading in own]
+    title = ", ".join(path.name for path in paths) if len(paths) <= 3 else f"{len(paths)} files"
+    if len(readings) > 1 and all(reading.published_at for reading in readings):
+        releases = _dated(by_file)
+    else:
+        releases = [Vintage(None, combine([_latest(own) for own in by_file]))]
+    credits = sorted({reading.credit for reading in readings if reading.credit})
+    return replace(History.of(title, releases), readings=[own[0] for own in by_file if own], credits=credits)
+
+
+def _latest(reports: Sequence[Reading]) -> Reading:
+    if len(reports) == 1:
+        return reports[0]
+    return Reading(Observations.concat(report.observations for report in reports))
+
+
+def _dated(by_file: Sequence[Sequence[Reading]]) -> list[Vintage]:
+    """Files that continue each other are filed under one dataset, so that a later one revises an earlier one."""
+    whole = combine([_latest(own) for own in by_file])
+    kept = {one.dataset for one in whole.series}
+    releases = []
+    for reading in (reading for own in by_file for reading in own):
+        table = reading.observations
+        if len(table) and table.series[0].dataset not in kept:
+            alike = (one.dataset for one in whole.series if one.indicator == table.series[0].indicator)
+            dataset = next(alike, table.series[0].dataset)
+            table = adopt_spellings(
+                table.renamed([replace(one, dataset=dataset) for one in table.series]), whole.series
+            )
+        releases.append(Vintage(reading.published_at, table))
+    return sorted(releases, key=lambda one: one.known_at.timestamp() if one.known_at else 0)
+
+
+def from_store(store: Store, wanted: Sequence[str] = ()) -> History:
+    """Every release of the `wanted` sources, or of all. Periods that an analyst left out count as missing."""
+    with store.read() as connection:
+        counts = [one for one in series.find(connection) if one.role is Role.COUNT]
+        datasets = list(dict.fromkeys(one.dataset for one in counts))
+        if not counts:
+            raise InputError(f"{store.name} holds no counts yet. Load them with `forenote run --once`, or give a file.")
+        if unknown := [name for name in wanted if name not in datasets]:
+            raise InputError(f'There is no source of counts "{unknown[0]}". The sources are {", ".join(datasets)}.')
+        chosen = list(dict.fromkeys(wanted or datasets))
+        releases = _releases(connection, [one for one in counts if one.dataset in chosen])
+        named = sources.credits(connection)
+    return replace(History.of(", ".join(chosen), releases), credits=sorted({named.get(one, one) for one in chosen}))
+
+
+def _releases(connection: Connection, which: Sequence[Series]) -> list[Vintage]:
+    position, column = {one.id: at for at, one in enumerate(which)}, observations.c
+    query = select(column.known_at, column.series_id, column.period, column.value, column.status, column.flag)
+    query = query.order_by(column.known_at, column.serial)
+    parts: dict[datetime, list[Observations]] = {}
+    for chunk in bulk.chunks(position):
+        for known_at, rows in groupby(connection.execute(query.where(column.series_id.in_(chunk))), lambda row: row[0]):
+            _, ids, period, value, status, flag = zip(*rows, strict=True)
+            own = {one: at for at, one in enumerate(dict.fromkeys(ids))}
+            members, row = [which[position[one]] for one in own], [own[one] for one in ids]
+            parts.setdefault(known_at, []).append(
+                Observations.build(members, row, period, np.array(value, float), status, flag)
+            )
+    return [Vintage(when, _less_excluded(connection, Observations.concat(parts[when]))) for when in sorted(parts)]
+
+
+def _less_excluded(connection: Connection, table: Observations) -> Observations:
+    excluded = exclusions.mask(connection, table)
+    status = np.where(excluded, Status.MISSING, table.status).astype(np.int8)
+    return replace(table, value=np.where(excluded, np.nan, table.value), status=status)

@@ -1,0 +1,1 @@
+"""`forenote evaluate`: history replayed by publication date, scored, and compared with other methods."""

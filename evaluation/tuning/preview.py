@@ -1,0 +1,97 @@
+"""What a change of settings would have done to past alerts, on every series and by the engine itself."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from forenote.core import periods
+from forenote.core.records import Observations
+from forenote.core.verdicts import Event
+from forenote.detectors.rules import Policy, Rules
+from forenote.evaluation.trial.live import trend_events
+from forenote.evaluation.tuning.search import Changes, Goal, search
+from forenote.evaluation.tuning.spans import Span, Spans, whole
+
+_NEAR_DAYS = 92
+
+
+@dataclass(frozen=True)
+class Change:
+    """An alert that only one of the two settings raises."""
+
+    event: Event
+    instead: Event | None
+    """The nearest alert of the other settings on that series and in that direction, within three months."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    wanted: float
+    spans: Spans
+    sampled: int | None
+
+
+@dataclass(frozen=True)
+class Preview:
+    changes: Changes
+    span: Span
+    present: Sequence[Event]
+    proposed: Sequence[Event]
+    series: int
+    unmoved: int
+    """Series whose own settings override a changed key."""
+    fit: Fit | None
+
+    @cached_property
+    def lost(self) -> list[Change]:
+        return _only_in(self.present, self.proposed)
+
+    @cached_property
+    def gained(self) -> list[Change]:
+        return _only_in(self.proposed, self.present)
+
+    @property
+    def by_year(self) -> dict[int, tuple[int, int]]:
+        """Alerts under the present and the proposed settings."""
+        before, after = (
+            Counter(periods.to_date(event.period).year for event in alerts) for alerts in (self.present, self.proposed)
+        )
+        years = [
+            *before,
+            *after,
+            *(periods.EPOCH.year + month // 12 for month in (self.span.first, self.span.stop - 1)),
+        ]
+        return {year: (before[year], after[year]) for year in range(min(years), max(years) + 1)}
+
+
+def tune(table: Observations, goal: Goal, present: Rules, changed: Callable[[Changes], Policy]) -> Preview:
+    """`changed` gives the policy with some keys replaced, and `present` holds those keys' values now."""
+    spans = Spans.of(table, goal.check_from)
+    found = search(table, spans.fitted, goal, present, changed)
+    return preview(table, found.changes, changed, Fit(goal.alerts, spans, found.sampled))
+
+
+def preview(
+    table: Observations, changes: Changes, changed: Callable[[Changes], Policy], fit: Fit | None = None
+) -> Preview:
+    policies = changed({}), changed(changes)
+    present, proposed = ([event for event in trend_events(table, policy) if event.is_alert] for policy in policies)
+    unmoved = sum(
+        any(getattr(policies[1](one), key) != value for key, value in changes.items()) for one in table.series
+    )
+    return Preview(changes, whole(table), present, proposed, len(table.series), unmoved, fit)
+
+
+def _only_in(these: Sequence[Event], others: Sequence[Event]) -> list[Change]:
+    """Largest first. An alert that merely turns from an opening into an escalation is no change."""
+    alike: dict[object, list[Event]] = {}
+    for other in others:
+        alike.setdefault((other.series, other.direction), []).append(other)
+    found = []
+    for event in these:
+        apart = {abs(other.period - event.period): other for other in alike.get((event.series, event.direction), [])}
+        nearest = min(apart, default=_NEAR_DAYS + 1)
+        if nearest:
+            found.append(Change(event, apart[nearest] if nearest <= _NEAR_DAYS else None))
+    return sorted(found, key=lambda change: -abs(change.event.excess))
