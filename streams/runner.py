@@ -8,7 +8,7 @@
 4. Write states, verdicts, events and episodes, and note the frame.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -49,7 +49,7 @@ def apply_frame(connection: Connection, frame: Frame, policy: Policy, now: datet
     wrong = changes.misaligned(frame.observations, progress)
     given = frame.observations.take(~wrong) if wrong.any() else frame.observations
     changed, revised = _store_figures(connection, given, progress, release.known_at)
-    series.save(connection, _described_anew(connection, changed.series, progress))
+    series.save(connection, changed.series)
     events = _judge(connection, changed, progress, policy, release.known_at, release.id)
     fresh = sum(one.id not in progress for one in changed.series)
     applied = Applied(fresh, len(changed) - revised, revised, int(wrong.sum()), events)
@@ -155,14 +155,6 @@ def _reaching_back(given: Observations, progress: Mapping[str, Progress]) -> lis
         for one, day in zip(given.series, first, strict=True)
         if one.id in progress and day <= progress[one.id].period
     ]
-
-
-def _described_anew(connection: Connection, given: Iterable[Series], progress: Mapping[str, Progress]) -> list[Series]:
-    def description(one: Series) -> object:
-        return one.role, one.origin, one.place, one.total
-
-    stored = series.by_id(connection, (one.id for one in given if one.id in progress))
-    return [one for one in given if one.id not in stored or description(stored[one.id]) != description(one)]
 
 
 def _judge(

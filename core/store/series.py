@@ -1,7 +1,7 @@
 """Series, and how far each has been reported."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -48,11 +48,16 @@ def by_id(connection: Connection, ids: Iterable[str]) -> dict[str, Series]:
     return {row.id: from_row(row) for query in queries for row in connection.execute(query)}
 
 
-def save(connection: Connection, given: Iterable[Series]) -> None:
+def save(connection: Connection, given: Sequence[Series]) -> None:
+    """Write those that are new, or described differently now."""
+    described = select(series.c.id, series.c.role, series.c.origin, series.c.place, series.c.total)
+    queries = (described.where(series.c.id.in_(chunk)) for chunk in bulk.chunks(one.id for one in given))
+    stored = {tuple(row) for query in queries for row in connection.execute(query).all()}
     rows = [
         (one.id, one.dataset, one.indicator, one.frequency.value, json.dumps(one.labels), one.title,
          one.role.value, one.origin, one.place, one.total)
         for one in given
+        if (one.id, one.role.value, one.origin, one.place, one.total) not in stored
     ]  # fmt: skip
     bulk.upsert(connection, series, rows)
 

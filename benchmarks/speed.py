@@ -1,0 +1,118 @@
+"""The speed of replay and of the store, on simulated counts. Run as `python -m benchmarks.speed`.
+
+Replay is timed from file to outputs in a process of its own, start-up included, beside R's farringtonFlexible
+(Debian: r-cran-surveillance).
+"""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.core.records import Observations
+from forenote.core.store.database import Store
+from forenote.detectors.rules import same_rules
+from forenote.evaluation import simulation
+from forenote.streams.publishing import InProcess
+
+SERIES, MONTHS = 6800, 221
+"""The size of Eurostat's table of applicants by citizenship and destination."""
+
+_FARRINGTON = """
+suppressMessages(library(surveillance))
+counts <- sts(t(as.matrix(read.csv(commandArgs(TRUE)[1], header = FALSE))), frequency = 12)
+judged <- 61:nrow(counts)
+control <- list(range = judged, b = 3, w = 1, noPeriods = 4, pastWeeksNotIncluded = 3, thresholdMethod = "nbPlugin")
+seconds <- system.time(suppressWarnings(farringtonFlexible(counts, control = control)))[["elapsed"]]
+cat(length(judged) * ncol(counts) / seconds)
+"""
+
+
+def counts(frequency: Frequency, series: int, length: int) -> Observations:
+    """Series of every size whose levels wander, so that there are episodes to follow."""
+    random = np.random.default_rng(1)
+    levels = random.lognormal(3, 1.7, series) * frequency.days / 30
+    days, means, sizes = simulation.stable(random, frequency, length / frequency.per_year, levels)
+    drift = np.cumsum(random.normal(0, 0.1 * (frequency.days / 30) ** 0.5, means.shape), axis=1)
+    return simulation.table(frequency, days, simulation.draw(random, means * np.exp(drift), sizes))
+
+
+def forenote(*arguments: str | Path) -> tuple[float, float]:
+    """Seconds, and peak memory in MB."""
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "forenote", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"failed: {command}")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def replay(folder: Path, frequency: Frequency, series: int, length: int) -> tuple[float, float]:
+    table = counts(frequency, series, length)
+    columns = {
+        "place": pd.Categorical(table.row // 200).rename_categories("Place {}".format),
+        "origin": pd.Categorical(table.row % 200).rename_categories("Origin {}".format),
+        "period": periods.labels(frequency, table.period),
+        "count": table.value.astype(int),
+    }
+    pd.DataFrame(columns).to_csv(folder / "counts.csv", index=False)
+    return forenote("replay", folder / "counts.csv", "--out", folder / "out")
+
+
+def farrington(folder: Path) -> float:
+    """Points judged a second, not counting R's start or the reading of the file."""
+    np.savetxt(folder / "r.csv", counts(Frequency.MONTH, 8, MONTHS).value.reshape(8, MONTHS), "%d", ",")
+    (folder / "farrington.R").write_text(_FARRINGTON, "utf-8")
+    return float(subprocess.check_output(["Rscript", folder / "farrington.R", folder / "r.csv"]))
+
+
+def new_period(path: Path, frequency: Frequency, history: int, repeats: int = 3) -> float:
+    """Seconds to store and decide one more period of 10,000 series."""
+    table = counts(frequency, 10_000, history + repeats)
+    days, times = np.unique(table.period), []
+    with Store(path) as store:
+        publisher = InProcess(store, same_rules(), lambda: datetime.now(UTC))
+        for part in (table.period < days[history], *(table.period == day for day in days[history:])):
+            release = table.take(part)
+            start = time.perf_counter()
+            publisher.publish("simulated", datetime.now(UTC), release)
+            times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
+
+
+def main() -> None:
+    print(f"forenote --help: {statistics.median(forenote('--help')[0] for _ in range(7)):.2f} s")
+    with tempfile.TemporaryDirectory() as name:
+        folder, size = Path(name), SERIES * MONTHS
+        seconds, memory = replay(folder, Frequency.MONTH, SERIES, MONTHS)
+        report = (folder / "out" / "report.html").stat().st_size / 1e6
+        print(f"replay: {size:,} figures in {seconds:.1f} s, {size / seconds:,.0f} a second, {memory:.0f} MB")
+        print(f"  its report: {report:.1f} MB")
+        if shutil.which("Rscript"):
+            rate = farrington(folder)
+            print(
+                f"  farringtonFlexible: {rate:.0f} points a second, so replay is {size / seconds / rate:.0f} times that"
+            )
+        print(
+            f"ten times the series: {seconds / replay(folder, Frequency.MONTH, SERIES // 10, MONTHS)[0]:.1f} times the time"
+        )
+        short, long = (replay(folder, Frequency.WEEK, 1000, weeks)[0] for weeks in (150, 1500))
+        print(f"ten times the history: {long / short:.1f} times the time")
+        for frequency, history in ((Frequency.MONTH, 60), (Frequency.WEEK, 110), (Frequency.DAY, 120)):
+            seconds = new_period(folder / f"{frequency}.db", frequency, history)
+            print(f"one new {frequency} for 10,000 series, stored and decided: {seconds:.2f} s")
+
+
+if __name__ == "__main__":
+    main()
