@@ -104,9 +104,8 @@ def main() -> None:
             print(
                 f"  farringtonFlexible: {rate:.0f} points a second, so replay is {size / seconds / rate:.0f} times that"
             )
-        print(
-            f"ten times the series: {seconds / replay(folder, Frequency.MONTH, SERIES // 10, MONTHS)[0]:.1f} times the time"
-        )
+        fewer, _ = replay(folder, Frequency.MONTH, SERIES // 10, MONTHS)
+        print(f"ten times the series: {seconds / fewer:.1f} times the time")
         short, long = (replay(folder, Frequency.WEEK, 1000, weeks)[0] for weeks in (150, 1500))
         print(f"ten times the history: {long / short:.1f} times the time")
         for frequency, history in ((Frequency.MONTH, 60), (Frequency.WEEK, 110), (Frequency.DAY, 120)):
