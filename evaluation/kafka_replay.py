@@ -69,8 +69,6 @@ def _settings(bootstrap: str) -> KafkaSettings:
 @contextlib.contextmanager
 def _workers(settings: KafkaSettings, folder: Path, rules: Rules) -> Iterator[list[Future[None]]]:
     """In threads, so that none outlives an interrupted replay."""
-    for name in ("aiokafka", "faust", "mode"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)
     workers = [
         Worker(settings, folder, lambda: Store(folder / "replay.db"), same_rules(rules), Metrics())
         for _ in range(_WORKERS)

@@ -35,14 +35,13 @@ def command(
         raise SettingsError(f'{config.path.name} has no [kafka] section. Add one, with bootstrap = "HOST:PORT".')
 
     from forenote.core.metrics import Endpoint, Metrics
+    from forenote.streams.kafka.cluster import LIBRARY_LOGS
     from forenote.streams.kafka.worker import Worker
 
-    logging.basicConfig(
-        format="%(asctime)s %(levelname)s %(message)s", level=logging.INFO if verbose else logging.CRITICAL
-    )
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", level=logging.CRITICAL)
     logging.getLogger("forenote").setLevel(logging.INFO)
-    if verbose:
-        logging.getLogger("kafka").setLevel(logging.WARNING)
+    for log in LIBRARY_LOGS if verbose else ():
+        log.setLevel(logging.INFO)
     metrics = Metrics()
     worker = Worker(config.kafka, config.folder, config.open_store, config.policy, metrics)
     if metrics_port is not None:

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 from uuid import uuid4
@@ -65,7 +65,13 @@ def jars() -> Path:
 class LocalBroker:
     """Keeps its topics in `folder`, and finds them there when started again."""
 
-    def __init__(self, folder: Path, port: int | None = None, properties: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        port: int | None = None,
+        properties: Mapping[str, str] | None = None,
+        listeners: Sequence[str] = (),
+    ) -> None:
         self.folder, self.port = folder.absolute(), port or free_port()
         self.address = f"{LOOPBACK}:{self.port}"
         self.log = self.folder / "broker.log"
@@ -74,8 +80,9 @@ class LocalBroker:
             "process.roles": "broker,controller",
             "node.id": "1",
             "controller.quorum.voters": f"1@{controller}",
-            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
+            "listeners": ",".join([f"PLAINTEXT://{self.address}", f"CONTROLLER://{controller}", *listeners]),
             "controller.listener.names": "CONTROLLER",
+            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL",
             "log.dirs": (self.folder / "data").as_posix(),
             "auto.create.topics.enable": "false",
             "offsets.topic.replication.factor": "1",

@@ -12,20 +12,18 @@ from kafka import IsolationLevel, KafkaAdminClient, KafkaProducer, TopicPartitio
 from kafka.admin import OffsetSpec
 
 from forenote.core.errors import ForenoteError, SettingsError
+from forenote.streams.kafka.reaching import BrokerAway, try_connecting
 from forenote.streams.kafka.settings import KafkaSettings
 from forenote.streams.kafka.topics import Partition, Topics
 
-TIMEOUT = timedelta(seconds=15)
-
+_TIMEOUT_SECONDS = 15
 _MOST_REPLICAS = 3
 _CREATION_SECONDS = 60
 
-# kafka-python logs each failed attempt. Its errors reach the user once, through `_translated`.
-logging.getLogger("kafka").setLevel(logging.CRITICAL)
-
-
-class BrokerAway(ForenoteError):
-    """Kafka did not answer, or cannot serve just now. Trying again later is safe."""
+# The clients log each failed attempt. Their errors reach the user once, as Forenote's.
+LIBRARY_LOGS = [logging.getLogger(name) for name in ("kafka", "aiokafka", "faust", "mode")]
+for _log in LIBRARY_LOGS:
+    _log.setLevel(logging.CRITICAL)
 
 
 class Record(NamedTuple):
@@ -50,8 +48,8 @@ class Topic:
 class Cluster:
     """It connects when first needed, and anew after a failure. Use it from one thread at a time."""
 
-    def __init__(self, settings: KafkaSettings, folder: Path, timeout: timedelta = TIMEOUT) -> None:
-        self.settings, self.topics, self._seconds = settings, Topics(settings), timeout.total_seconds()
+    def __init__(self, settings: KafkaSettings, folder: Path) -> None:
+        self.settings, self.topics = settings, Topics(settings)
         self.tls = settings.tls_context(folder)
         self.password = None if settings.username is None else settings.reveal_password(folder)
         self._admin: Any = None
@@ -108,18 +106,17 @@ class Cluster:
         """Returns once every replica in sync has every record. After an error, some may have arrived."""
         with self._translated():
             if self._producer is None:
-                milliseconds = int(self._seconds * 1000)
                 self._producer = KafkaProducer(
                     **self._options(),
                     acks="all",
                     allow_auto_create_topics=False,
-                    max_block_ms=milliseconds,
-                    delivery_timeout_ms=2 * milliseconds,
+                    max_block_ms=_TIMEOUT_SECONDS * 1000,
+                    delivery_timeout_ms=2 * _TIMEOUT_SECONDS * 1000,
                     max_in_flight_requests_per_connection=1,
                 )
             send = self._producer.send
             for sent in [send(one.topic, one.value, key=one.key, partition=one.partition) for one in records]:
-                sent.get(timeout=3 * self._seconds)
+                sent.get(timeout=3 * _TIMEOUT_SECONDS)
 
     def delete_topics(self) -> None:
         """Remove every topic under the prefix, and the consumer group."""
@@ -156,23 +153,23 @@ class Cluster:
             admin.wait_for_topics(list(wanted), _CREATION_SECONDS * 1000)
 
     def _options(self) -> dict[str, Any]:
-        options: dict[str, Any] = {
-            "bootstrap_servers": list(self.settings.bootstrap),
-            "client_id": "forenote",
-            "bootstrap_timeout_ms": int(self._seconds * 1000),
-            "request_timeout_ms": int(self._seconds * 1000),
-            "reconnect_backoff_max_ms": 1000,
-            "security_protocol": "SSL" if self.tls else "PLAINTEXT",
-            "ssl_context": self.tls,
-        }
+        """For a new client, once a broker is known to let it in."""
+        security: dict[str, Any] = {"security_protocol": "SSL" if self.tls else "PLAINTEXT", "ssl_context": self.tls}
         if self.password is not None:
-            options |= {
-                "security_protocol": f"SASL_{options['security_protocol']}",
+            security |= {
+                "security_protocol": f"SASL_{security['security_protocol']}",
                 "sasl_mechanism": self.settings.mechanism,
                 "sasl_plain_username": self.settings.username,
                 "sasl_plain_password": self.password,
             }
-        return options
+        try_connecting(self.settings, security, _TIMEOUT_SECONDS)
+        return security | {
+            "bootstrap_servers": list(self.settings.bootstrap),
+            "client_id": "forenote",
+            "bootstrap_timeout_ms": _TIMEOUT_SECONDS * 1000,
+            "request_timeout_ms": _TIMEOUT_SECONDS * 1000,
+            "reconnect_backoff_max_ms": 1000,
+        }
 
     @contextlib.contextmanager
     def _administering(self) -> Iterator[Any]:
@@ -185,16 +182,15 @@ class Cluster:
     def _translated(self) -> Iterator[None]:
         try:
             yield
-        except (errors.KafkaError, OSError) as error:
+        except (errors.KafkaError, OSError, ValueError) as error:  # ValueError: a partition that is not known yet
             self.close()
             raise _for_users(error, self.settings) from None
 
 
 def _for_users(error: Exception, settings: KafkaSettings) -> ForenoteError:
-    if isinstance(error, errors.SaslAuthenticationFailedError | errors.UnsupportedSaslMechanismError):
-        return SettingsError(f"{settings.name} refused the login. Check [kafka] username, password and mechanism.")
     if isinstance(error, errors.AuthorizationError):
         return SettingsError(f"{settings.name} refused: {error}. Forenote needs rights on {settings.prefix}.*")
     if isinstance(error, errors.InvalidReplicationFactorError | errors.PolicyViolationError):
         return SettingsError(f"{settings.name} refused: {error}")
-    return BrokerAway(f"{settings.name} is not available ({error}). Check its address, and tls and username.")
+    hint = " If it wants a login, set [kafka] username." * ("to bootstrap" in str(error))
+    return BrokerAway(f"{settings.name} is not available ({error}).{hint}")

@@ -12,7 +12,8 @@ import numpy as np
 
 from forenote.core.records import Observations, Release
 from forenote.streams.kafka import encoding
-from forenote.streams.kafka.cluster import BrokerAway, Cluster, Record
+from forenote.streams.kafka.cluster import Cluster, Record
+from forenote.streams.kafka.reaching import BrokerAway
 from forenote.streams.kafka.settings import KafkaSettings
 from forenote.streams.kafka.topics import Partition, Topics
 from forenote.streams.publishing import FRAME_FIGURES

@@ -22,10 +22,11 @@ from forenote.detectors.rules import Policy
 from forenote.streams import engine, runner
 from forenote.streams.kafka import outgoing, positions
 from forenote.streams.kafka.batches import Batch, Gap
-from forenote.streams.kafka.cluster import BrokerAway, Cluster
+from forenote.streams.kafka.cluster import Cluster
 from forenote.streams.kafka.delivery import Delivery
 from forenote.streams.kafka.judging import judge
 from forenote.streams.kafka.positions import Survey
+from forenote.streams.kafka.reaching import BrokerAway
 from forenote.streams.kafka.relay import relay
 from forenote.streams.kafka.settings import KafkaSettings
 from forenote.streams.kafka.topics import Partition

@@ -1,0 +1,152 @@
+"""Observations a second on a real broker, beside Faust and Quix Streams, and how soon one becomes an episode.
+
+    python -m benchmarks.kafka [PYTHON THAT HAS QUIXSTREAMS]
+
+The counts are simulated. Each contender is one process that works off a backlog, so publishing is not timed.
+Forenote runs all its detectors and commits to PostgreSQL with fsync on. Needs Java, Maven and PostgreSQL.
+"""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import orjson
+from kafka import KafkaAdminClient
+from sqlalchemy import Table, func, select
+
+from forenote.config import load
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.core.records import Observations
+from forenote.core.store.tables.monitor import episodes, verdicts
+from forenote.evaluation import simulation
+from forenote.streams.kafka import positions
+from forenote.streams.kafka.broker import LocalBroker
+from forenote.streams.kafka.cluster import Cluster, Record
+from forenote.streams.kafka.publisher import KafkaPublisher
+from tests.support.kafka import Workers, wait_until
+from tests.support.postgres import Postgres
+
+SERIES, HISTORY, WEEKLY, SINGLY = 2000, 150, 10, 20
+"""How many series, and how many of their weeks come as one release, as a release a week, and one by one."""
+FAUST_MESSAGES, QUIX_MESSAGES, RISES = 20_000, 200_000, 300
+
+
+class Monitor:
+    """One worker on PostgreSQL."""
+
+    def __init__(self, folder: Path, address: str, database: str) -> None:
+        path = folder / "forenote.toml"
+        path.write_text(f'[kafka]\nbootstrap="{address}"\nsession_timeout="5m"\n[database]\nurl="{database}"', "utf-8")
+        config = load(path)
+        assert config.kafka
+        self.store, self.workers = config.open_store(), Workers(path)
+        self.publisher, self.cluster = KafkaPublisher(config.kafka, folder), Cluster(config.kafka, folder)
+
+    def publish(self, figures: Observations) -> None:
+        self.publisher.publish("simulated", datetime.now(UTC), figures)
+
+    @contextlib.contextmanager
+    def backlog(self, rates: dict[str, float], name: str) -> Iterator[None]:
+        """Hold the worker while the block publishes, and then time it."""
+        pid, before = self.workers.running[0].pid or 0, self.count(verdicts)
+        os.kill(pid, signal.SIGSTOP)
+        yield
+        began = time.perf_counter()
+        os.kill(pid, signal.SIGCONT)
+        wait_until(lambda: not any(positions.survey(self.store, self.cluster).lag.values()), name, 900)
+        seconds = time.perf_counter() - began
+        rates[name] = (self.count(verdicts) - before) / seconds
+
+    def count(self, table: Table) -> int:
+        with self.store.read() as connection:
+            return connection.scalar(select(func.count()).select_from(table)) or 0
+
+    def delay(self, rise: Observations) -> float:
+        """Seconds from sending one observation to the inbox until its episode can be read from the store."""
+        opened = select(episodes.c.id).where(episodes.c.series_id == rise.series[0].id, episodes.c.state == "open")
+        opened = opened.where(episodes.c.changed_at >= datetime.now(UTC).replace(microsecond=0))
+        began = time.perf_counter()
+        self.cluster.send(messages(rise, self.cluster.topics.inbox))
+        while time.perf_counter() - began < 60:
+            with self.store.read() as connection:
+                if connection.scalar(opened):
+                    return time.perf_counter() - began
+            time.sleep(0.005)
+        raise TimeoutError("a tenfold rise opened no episode")
+
+
+def messages(figures: Observations, topic: str) -> Iterator[Record]:
+    """One observation a message, week by week."""
+    for at in np.argsort(figures.period, kind="stable").tolist():
+        series = figures.series[figures.row[at]]
+        message = {
+            "version": 1,
+            **{name: getattr(series, name) for name in ("dataset", "indicator", "frequency")},
+            "labels": dict(series.labels),
+            "period": periods.label(series.frequency, figures.period[at]),
+            "value": float(figures.value[at]),
+        }
+        yield Record(topic, orjson.dumps(message), key=series.id.encode())
+
+
+def peer(python: str, name: str, cluster: Cluster, figures: Observations, folder: Path) -> float:
+    address = cluster.settings.bootstrap[0]
+    with KafkaAdminClient(bootstrap_servers=address) as admin:
+        admin.create_topics({name: {"num_partitions": cluster.settings.partitions}}, wait_for_metadata=True)
+    for part in figures.blocks(20_000):
+        cluster.send(messages(part, name))
+    command = [python, "-m", "benchmarks.kafka_peers", name, address, name, str(len(figures)), str(folder / name)]
+    return len(figures) / float(subprocess.check_output(command, timeout=900))
+
+
+def main(quix_python: str | None = None) -> None:
+    chance, days = np.random.default_rng(0), simulation.calendar(Frequency.WEEK, HISTORY + WEEKLY + SINGLY + 1)
+    means = np.repeat(np.geomspace(50, 5000, SERIES)[:, None], len(days), axis=1)
+    means[:, -1] *= 10
+    panel = simulation.table(Frequency.WEEK, days, simulation.draw(chance, means, 40))
+
+    def weeks(first: int, count: int) -> Observations:
+        return panel.take(np.isin(panel.period, days[first : first + count]))
+
+    rates: dict[str, float] = {}
+    with tempfile.TemporaryDirectory() as name, LocalBroker(Path(name)) as broker, Postgres(durable=True) as postgres:
+        monitor = Monitor(Path(name), broker.address, postgres.new_database())
+        for label, python, kind, count in (
+            ("Faust with a Table, one a message", sys.executable, "faust", FAUST_MESSAGES),
+            ("Quix Streams with state, one a message", quix_python, "quix", QUIX_MESSAGES),
+        ):
+            if python:
+                rates[label] = peer(python, kind, monitor.cluster, weeks(0, count // SERIES), Path(name))
+        with monitor.workers, contextlib.closing(monitor.publisher), contextlib.closing(monitor.cluster):
+            wait_until(lambda: "Working on" in monitor.workers.log, "the worker")
+            with monitor.backlog(rates, f"Forenote, {HISTORY} weeks in one release"):
+                monitor.publish(weeks(0, HISTORY))
+            with monitor.backlog(rates, "Forenote, one week a release"):
+                for week in range(HISTORY, HISTORY + WEEKLY):
+                    monitor.publish(weeks(week, 1))
+            with monitor.backlog(rates, "Forenote, one a message through the inbox"):
+                monitor.cluster.send(messages(weeks(HISTORY + WEEKLY, SINGLY), monitor.cluster.topics.inbox))
+            rises = weeks(len(days) - 1, 1)
+            delays = [monitor.delay(rises.take(slice(at, at + 1))) for at in range(RISES)]
+    print(f"{SERIES:,} simulated weekly series{'Observations a second':>39}  Times Faust")
+    for label, rate in rates.items():
+        print(f"{label:<45}{rate:>23,.0f}{rate / next(iter(rates.values())):>13.1f}")
+    if not quix_python:
+        print("Quix Streams was not run: name a Python that has it.")
+    median, p99, most = np.percentile(delays, [50, 99, 100])
+    print(
+        f"Inbox to stored episode, {RISES} times: median {median:.3f} s, 99th percentile {p99:.3f} s, most {most:.3f} s"
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
