@@ -5,6 +5,7 @@ Whatever the store knows (sources, figures, episodes, the outbox) is read from i
 """
 
 import json
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -106,12 +107,16 @@ class Metrics:
         return generate_latest(self.registry)
 
 
+class _Server(ThreadingHTTPServer):
+    allow_reuse_address = os.name != "nt"  # On Windows it would let two workers take one port.
+
+
 class Endpoint:
     """Serves /metrics and /health from a thread, for a process that has no web page. Port 0 takes any free one."""
 
     def __init__(self, metrics: Metrics, port: int, host: str = LOOPBACK) -> None:
         try:
-            self._server = ThreadingHTTPServer((host, port), _handler(metrics))
+            self._server = _Server((host, port), _handler(metrics))
         except OSError as error:
             raise SettingsError(
                 f"Metrics cannot be served on {host}:{port}: {error.strerror}. Choose another port."

@@ -6,7 +6,7 @@ import re
 import secrets
 from urllib.parse import urlsplit
 
-from flask import Blueprint, abort, g, redirect, render_template, request, session, url_for
+from flask import Blueprint, abort, flash, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Unauthorized
@@ -61,6 +61,8 @@ def admit() -> ResponseReturnValue | None:
         if g.user is None and wants_data():
             raise Unauthorized("Give a login.", www_authenticate=WWWAuthenticate("basic", {"realm": "Forenote"}))
         if g.user is None:
+            if request.method == "POST" and request.endpoint != "access.logout":
+                flash("You were no longer logged in, so nothing was done.", "undone")
             return redirect(url_for("access.login", next=here() if request.method == "GET" else None), 303)
     if request.method not in ("GET", "HEAD", "OPTIONS"):
         _refuse_forgery()

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from flask import Blueprint, abort, flash, redirect, request, session
 from flask.typing import ResponseReturnValue
+from pydantic import Field
 from sqlalchemy import Connection
 
 from forenote.core import periods
@@ -26,9 +27,9 @@ blueprint = Blueprint("actions", __name__)
 
 
 class _Act(Settings):
-    author: str = ""
+    author: str = Field("", max_length=64)
     """Only where there are no logins. A login's own name always wins."""
-    reason: str = ""
+    reason: str = Field("", max_length=actions.LONGEST_REASON)
 
 
 class _Judgement(_Act):
@@ -163,6 +164,6 @@ def _as_seen(connection: Connection, episode_id: str, act: _Judgement) -> episod
 def _done(act: _Act, message: str, made: str | None = None) -> ResponseReturnValue:
     if access.wants_data():
         return json_response({"message": message} | ({"id": made} if made else {}))
-    session["author"] = act.author[:64]
+    session["author"] = act.author
     flash(message)
     return redirect(access.local_path(request.form.get("next")), 303)

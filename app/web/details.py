@@ -39,7 +39,7 @@ def series_page(series_id: str) -> str:
     days = _SPAN_DAYS[span]
     rows = figures.history(connection, one, days and last - days)
     forecast = forecasts.latest(connection, [one.id]).get(one.id)
-    chart = drawing.chart_of(one, rows, _events(one), drawing.fan_of(one, forecast) if forecast else None)
+    chart = drawing.chart_of(one, rows, _events(one), drawing.fan_of(one, forecast, last))
     history = episodes.search(connection, episodes.EpisodeFilter(series=one.id), now)
     related, reports = figures.surroundings(connection, one, last)
     today = now.astimezone(site().config.zone).date()

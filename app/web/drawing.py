@@ -68,8 +68,13 @@ def chart_of(one: Series, rows: Sequence[FigureRow], events: Sequence[Event] = (
     return Chart(one, days, numbers[0], numbers[1], numbers[2], numbers[3], marks[0], marks[1], events, fan)
 
 
-def fan_of(one: Series, forecast: Forecast) -> Fan:
-    """A daily series is forecast by the week, which is drawn as its mean day, in the middle of that week."""
+def fan_of(one: Series, forecast: Forecast | None, last: int) -> Fan | None:
+    """A daily series is forecast by the week, which is drawn as its mean day, in the middle of that week.
+
+    None where the figures, which reach period `last`, have overtaken the forecast.
+    """
+    if forecast is None or forecast.steps[-1].period <= last:
+        return None
     days = 7 if one.frequency is Frequency.DAY else 1
     quantiles = np.array([(step.q10, step.q50, step.q90) for step in forecast.steps]).T / days
     return Fan(np.array([step.period + days // 2 for step in forecast.steps]), *quantiles)

@@ -1,0 +1,141 @@
+"""A small simulated monitor with something for every page and panel to show, and ways to visit it."""
+
+import csv
+import io
+import re
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from html import unescape
+
+from werkzeug.security import generate_password_hash
+
+from forenote.config import load
+from forenote.core.metrics import Metrics
+from forenote.core.periods import Frequency, from_date
+from forenote.core.records import Observations, Series
+from forenote.streams.publishing import InProcess
+from forenote.web import application
+from forenote.web.settings import WebSettings
+from tests.support.monitor import save, usual
+
+NOW = datetime(2024, 3, 5, 9, tzinfo=UTC)
+WEEKS = 130
+MARKUP = """=1+1 <img src=x onerror="document.title='run'"></script> {{7*7}} O'Hara \\ & co"""
+"""An office's name."""
+LEVELS = {
+    ("Syria", "North"): 120,
+    ("Syria", "South"): 90,
+    ("Türkiye", "North"): 400,
+    ("Iraq", "South"): 300,
+    ("Mali", MARKUP): 150,
+}
+PASSWORDS = {"ana": "analyst-pässword", "vic": "viewer-password"}
+# A real hash is slow on purpose, so these tests' logins use a single round.
+LOGINS = [
+    {"name": name, "role": role, "password_hash": generate_password_hash(PASSWORDS[name], "pbkdf2:sha256:1")}
+    for name, role in (("ana", "analyst"), ("vic", "viewer"))
+]
+
+
+def write_settings(folder, webhook_url, more=""):
+    sources = "".join(
+        f'[[source]]\nname = "{name}"\nkind = "file"\npath = "{name}.csv"\nrole = "{role}"\nevery = "1s"\n'
+        f'credit = "Simulated figures"\n'
+        for name, role in (("applications", "count"), ("news", "event"), ("searches", "search"))
+    )
+    channels = "".join(f'[[channel]]\nname = "{name}"\nurl = "{webhook_url}/{name}"\n' for name in ("duty", "director"))
+    rest = '[[route]]\nchannels = "director"\napprove = true\n[digest]\nenabled = false\n'
+    forecast = '[forecast]\nmodel = "naive"\nseries_with_drivers = 0\n'
+    text = f'timezone = "Europe/Rome"\n{sources}{channels}{rest}{forecast}{more}'
+    (folder / "forenote.toml").write_text(text, "utf-8")
+
+
+def write_figures(folder, now, latest=True):
+    """The latest week brings rises for Syria in the north and for Mali, a fall for Iraq, and one revision.
+
+    Without `latest`, the files end a week earlier. Syria in the north also had a rise the year before.
+    """
+    last = now.date() - timedelta(days=now.weekday() + 7)
+    days = [last - timedelta(weeks=back) for back in reversed(range(WEEKS))][: None if latest else -1]
+    figures = {key: [usual(level, week) for week in range(WEEKS)] for key, level in LEVELS.items()}
+    figures["Syria", "North"][80:83] = [500, 520, 480]
+    figures["Syria", "North"][100:103] = [3, 2, 4]
+    figures["Syria", "North"][-2:] = [126 if latest else 111, 900]
+    figures["Mali", MARKUP][-1], figures["Iraq", "South"][-1] = 420, 5
+    figures["Türkiye", "North"][5] = "see note"
+    rows = [(day, *key, value) for key, values in figures.items() for day, value in zip(days, values, strict=False)]
+    _save_table(folder / "applications.csv", ("week", "origin", "office", "applications"), rows)
+    for name, level in (("news", 40), ("searches", 30)):
+        rows = [(day, "Syria", usual(level, week)) for week, day in enumerate(days)]
+        _save_table(folder / f"{name}.csv", ("week", "origin", name), rows)
+
+
+def _save_table(path, header, rows):
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header, *rows])
+    save(path, text.getvalue())
+
+
+class Visit:
+    """The application on a folder, with a client and a clock that the test moves."""
+
+    def __init__(self, folder, **web):
+        self.config = replace(load(folder), web=WebSettings.model_validate(web))
+        self.store, self.metrics, self.now = self.config.open_store(), Metrics(), NOW
+        self.client = application.create(self.config, self.store, self.metrics, self.clock).test_client()
+
+    def clock(self):
+        return self.now
+
+    def rows(self, path, **arguments):
+        response = self.client.get(f"/api/v1/{path}", query_string=arguments)
+        assert response.status_code == 200, response.text
+        return response.json["rows"]
+
+    def text(self, path):
+        """What a page says, without its markup."""
+        response = self.client.get(path)
+        assert response.status_code == 200, response.text
+        return " ".join(unescape(re.sub(r"<[^>]*>", " ", response.text)).split())
+
+    def act(self, path, **fields):
+        return self.client.post(f"/api/v1/{path}", json=fields)
+
+    def submit(self, path, form_on="/login", headers=None, **fields):
+        """As a browser sends a form, with the token from the page that holds it."""
+        token = re.search(r'name="token" value="([^"]+)"', self.client.get(form_on).text)[1]
+        return self.client.post(path, data={"token": token} | fields, headers=headers)
+
+    def log_in(self, name, **fields):
+        return self.submit("/login", **{"name": name, "password": PASSWORDS.get(name)} | fields)
+
+    @property
+    def rise(self):
+        """The gravest open episode: Syria in the north."""
+        return self.rows("episodes", state="open", sort="gravest")[0]
+
+    def publish(self, series, values, status=None, last=None):
+        """Figures that end on day `last`, by default in the monitor's latest week."""
+        last = from_date(last or NOW.date() - timedelta(days=8))
+        days = [last - series.frequency.days * back for back in reversed(range(len(values)))]
+        self.now += timedelta(seconds=1)
+        publisher = InProcess(self.store, self.config.policy, self.clock)
+        publisher.publish(series.dataset, self.now, Observations.of(series, days, values, status))
+
+
+def series(origin, office, dataset="applications", frequency=Frequency.WEEK, **more):
+    return Series(dataset, "applications", frequency, (("origin", origin), ("office", office)), **more)
+
+
+def crawl(get):
+    """Follow every link within the site. `get` takes a path and gives its status and text. Gives the paths."""
+    seen, waiting = set(), ["/"]
+    while waiting:
+        if (path := waiting.pop()) not in seen:
+            seen.add(path)
+            status, text = get(path)
+            assert status == 200, (path, text[:300])
+            for link in map(unescape, re.findall(r'<(?:a|link|script|img) [^>]*?(?:href|src)="([^"#]+)"', text)):
+                assert link[0] in "/?", f"{path} reaches out to {link}"
+                waiting.append(path.partition("?")[0] + link if link[0] == "?" else link)
+    return seen
