@@ -45,8 +45,8 @@ def from_files(counts: Observations, drivers: Observations, delay: int) -> list[
     made = [Material(panel, counts, drivers_for(panel, drivers, delays)) for panel in panels(counts)]
     if len(drivers) and made and not any(len(rows) for one in made for rows in one.drivers.links):
         raise InputError(
-            "No driver belongs to any series. A driver serves the series with its country of origin or, if either has "
-            "none, those that agree with it in the label columns they share. `forenote read FILE` shows the labels."
+            "No driver belongs to any series. A driver serves the series of its own country, and must agree with them "
+            "in the label columns they share. `forenote read FILE` shows the labels."
         )
     return made
 

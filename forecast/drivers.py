@@ -1,17 +1,17 @@
 """Drivers: other series that may move before a count does, laid on its periods as they were published."""
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from forenote.core import countries, periods
+from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Floats, Ints, Observations, Series
 from forenote.core.windows import carry_forward, lag
+from forenote.forecast.matching import related, with_countries
 from forenote.forecast.panel import Panel, final
 
 LONGEST_LEAD = {Frequency.WEEK: 8, Frequency.MONTH: 6}
@@ -52,7 +52,7 @@ def drivers_for(
         published = periods.shift(driver.frequency, known.period[figures], 1) + (delays or {}).get(driver.id, 0)
         values[at] = _as_published(panel, driver.frequency, published, known.value[figures])
     if links is None:
-        return Drivers(known.series, values, related(panel.series, known.series))
+        return Drivers(with_countries(known.series), values, related(panel.series, known.series))
     row = {driver.id: at for at, driver in enumerate(known.series)}
     rows = tuple(np.array([row[one] for one in ids if one in row], np.int64) for ids in links)
     return Drivers(known.series, values, rows)
@@ -65,26 +65,6 @@ def _as_published(panel: Panel, frequency: Frequency, published: Ints, values: F
     sums, figures = (np.bincount(column[inside], weights, len(panel.periods)) for weights in (values[inside], None))
     means = np.where(figures > 0, sums / np.maximum(figures, 1), np.nan)
     return carry_forward(np.arcsinh(means)[None], math.ceil(frequency.days / panel.frequency.days)).ravel()
-
-
-def related(targets: Sequence[Series], drivers: Sequence[Series]) -> tuple[Ints, ...]:
-    """Where both have a country of origin it must be the same. Otherwise the label columns they share must agree."""
-    by_origin: dict[str | None, list[int]] = defaultdict(list)
-    for at, driver in enumerate(drivers):
-        by_origin[driver.origin].append(at)
-    labels = [_labels(driver) for driver in drivers]
-    links = []
-    for target in targets:
-        own = _labels(target)
-        same_origin = by_origin[target.origin] if target.origin else []
-        unplaced = by_origin[None] if target.origin else range(len(drivers))
-        agreeing = [at for at in unplaced if all(own.get(name, text) == text for name, text in labels[at].items())]
-        links.append(np.array(sorted(at for at in same_origin + agreeing if drivers[at] != target), np.int64))
-    return tuple(links)
-
-
-def _labels(series: Series) -> dict[str, str]:
-    return {countries.fold(name): countries.fold(text) for name, text in series.labels}
 
 
 def driver_title(driver: Series) -> str:

@@ -14,11 +14,11 @@ from enum import StrEnum
 import numpy as np
 from scipy import stats
 
-from forenote.core import countries
 from forenote.core.periods import Frequency
 from forenote.core.records import Floats, Ints, Series
 from forenote.core.windows import lag
 from forenote.forecast.drivers import LONGEST_LEAD, Drivers
+from forenote.forecast.matching import kind_of
 from forenote.forecast.models import elastic_net
 from forenote.forecast.panel import Panel
 
@@ -104,12 +104,6 @@ def _against_shifts(row: int, driver: Series, correlation: Floats, score: Floats
     return Lead(row, driver, finding, best, float(correlation[best]), profile, chance)
 
 
-def _kind(driver: Series) -> tuple[object, ...]:
-    """What a driver is, apart from its country."""
-    others = [label for label in driver.labels if countries.resolve(label[1]) != driver.origin]
-    return (driver.dataset, driver.indicator, *others)
-
-
 def _out_of_sample(one: Panel, changes: Floats) -> tuple[float, bool]:
     """The error ratio, and whether it is worthwhile and beyond chance (one-sided Diebold-Mariano test at 5%)."""
     truth = lag(one.logs, -1)[0]
@@ -146,13 +140,13 @@ def leads(panel: Panel, drivers: Drivers, rows: Ints) -> list[Lead]:
     kinds: dict[tuple[object, ...], list[int]] = defaultdict(list)
     for at, driver in enumerate(drivers.series):
         if driver.origin:
-            kinds[_kind(driver)].append(at)
+            kinds[kind_of(driver)].append(at)
     for at, chance in zip(tested, adjusted, strict=True):
         lead = found[at] = replace(found[at], chance=float(chance))
         if chance <= FALSE_DISCOVERIES:
             real = position[lead.driver.id]
             wrong = [
-                one for one in kinds.get(_kind(lead.driver), []) if drivers.series[one].origin != lead.driver.origin
+                one for one in kinds.get(kind_of(lead.driver), []) if drivers.series[one].origin != lead.driver.origin
             ]
             scores = np.abs(_correlations(own[lead.row], theirs[[real, *wrong]], reach)[1][:, 1 : reach + 1]).max(
                 axis=1

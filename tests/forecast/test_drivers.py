@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series
-from forenote.forecast.drivers import Drivers, drivers_for, related
+from forenote.forecast.drivers import Drivers, drivers_for
 from forenote.forecast.forecaster import Task
 from forenote.forecast.importance import usage
 from forenote.forecast.leads import Finding, leads
+from forenote.forecast.matching import related
 from forenote.forecast.outlook import outlook
 from forenote.forecast.panel import panels
 from forenote.forecast.risk import risk
@@ -102,6 +104,24 @@ def test_drivers_are_matched_by_origin_or_else_by_shared_labels():
     ]
     total = replace(syrians, labels=(), origin=None)
     assert [links.tolist() for links in related([syrians, total], drivers)] == [[0, 2, 4], [0, 1, 2, 3, 4, 5]]
+
+
+def test_a_plain_country_column_ties_a_driver_to_the_series_origin_or_place():
+    austrians = Series("asylum", "people", MONTH, (("geo", "Germany"), ("citizen", "Austria")), origin="AT", place="DE")
+    codes = [("AU", "AT"), ("AS", "AU"), ("GM", "DE"), ("SY", "SY")]
+    news = [Series("news", "events", MONTH, (("fips", fips), ("iso2", iso))) for fips, iso in codes]
+    australians = replace(austrians, labels=(("citizen", "Australia"),), origin="AU", place=None)
+    assert [links.tolist() for links in related([austrians, australians], news)] == [[0, 2], [1]]
+
+
+def test_a_file_about_one_other_place_serves_every_series():
+    germany, greece = (Series(code, "people", MONTH, (("place", code),), place=code) for code in ("DE", "GR"))
+    assert related([germany], [greece])[0].tolist() == [0]
+
+
+def test_too_many_drivers_for_one_series_are_refused():
+    with pytest.raises(InputError, match="501 drivers"):
+        related([Series("file", "people", MONTH)], [Series("news", str(at), MONTH) for at in range(501)])
 
 
 def surge_risk(counts):
