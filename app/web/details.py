@@ -22,7 +22,7 @@ from forenote.web.site import site, snapshot
 blueprint = Blueprint("details", __name__)
 
 _SPAN_DAYS = {"3m": 92, "1y": 366, "3y": 1096, "all": None}
-_USUAL_SPAN = {Frequency.DAY: "1y", Frequency.WEEK: "3y", Frequency.MONTH: "3y"}
+_USUAL_SPAN = {Frequency.DAY: "1y", Frequency.WEEK: "1y", Frequency.MONTH: "3y"}
 _LISTED = 12
 _TRACED = 36
 

@@ -103,6 +103,7 @@ def interactive(chart: Chart, rows: Sequence[FigureRow], forecast: Forecast | No
         "points": sorted(shares, key=lambda point: point[0]),
         "latest": points[len(rows) - 1][2],
         "start": sum(point[0] < shares[len(rows) - 1][0] for point in shares),
+        "fan_is_cut": chart.fan is not None and chart.fan.high.max() > axes.top,
         "chart": chart,
     }
 

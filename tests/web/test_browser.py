@@ -70,7 +70,7 @@ def test_from_the_overview_to_a_series_to_acknowledging_by_keyboard_alone(browse
 
 def test_the_chart_reads_out_by_keyboard_and_pointer_and_downloads(browse):
     page, site = browse()
-    page.goto(f"/series/{site.rise['series_id']}")
+    page.goto(f"/series/{site.rise['series_id']}?span=all")
     readout = page.locator(".readout")
     expect(readout).to_contain_text("Week of 26 Feb 2024: 900, expected")
     tab_to(page, page.locator("figure.plot"))
