@@ -75,7 +75,10 @@ def run(
     """`horizons` replaces the question's horizon, by frequency. All is checked before the first model is fitted."""
     able = [one.panel.series[row] for one in materials for row in forecastable(one.panel).tolist()]
     if not able:
-        raise InputError(f"There is nothing to forecast: a series needs {FEWEST_FIGURES} complete weeks or months.")
+        raise InputError(
+            f"There is nothing to forecast: a series needs {FEWEST_FIGURES} complete weeks or months. "
+            "A week needs all seven days, so if days without a row had no arrivals, give --absent zero."
+        )
     for one in materials:
         check_horizon(one.panel.frequency, horizons[one.panel.frequency])
     assigned, studies = assign(opinions, able), []

@@ -126,5 +126,5 @@ def brief(
         found = leads(panel, drivers, ahead.current)
     ids = {series.id for series in panel.series}
     own = observations.select([series.id in ids for series in observations.series])
-    nowcasts = [*nowcast.from_days(own), *nowcast.from_partial(ahead, own), *nowcast.late_totals(ahead)]
+    nowcasts = [*nowcast.from_days(own), *nowcast.from_partial(ahead, own), *nowcast.late_totals(ahead, own)]
     return Briefing(panel, drivers, question, ahead, ahead.record(), surge, found, nowcasts)

@@ -70,4 +70,4 @@ def _as_published(panel: Panel, frequency: Frequency, published: Ints, values: F
 def driver_title(driver: Series) -> str:
     """A name that tells a driver from those of other files and sources."""
     parts = [driver.dataset, driver.indicator, *(text for _, text in driver.labels)]
-    return " · ".join(dict.fromkeys(part for part in parts if part))
+    return " · ".join(dict.fromkeys(part for part in parts if part not in ("", "count")))

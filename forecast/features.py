@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
-from forenote.core.records import Floats
+from forenote.core.records import Floats, Ints
 from forenote.core.windows import carry_forward, fading_mean, lag, trailing_mean
 from forenote.forecast.panel import Panel
 
@@ -87,6 +87,6 @@ class Neighbours:
             yield f"{name}, same {group}", (total[members] - own) / (number[members] - counted + 2)
 
 
-def _numbered(keys: Sequence[Hashable]) -> np.typing.NDArray[np.int64]:
+def _numbered(keys: Sequence[Hashable]) -> Ints:
     numbers: dict[Hashable, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)

@@ -9,7 +9,7 @@ import numpy as np
 from forenote.core import countries, periods
 from forenote.core.forecasts import Nowcast
 from forenote.core.periods import Frequency
-from forenote.core.records import Floats, Ints, Observations, Series, Status
+from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
 from forenote.core.windows import lag, trailing_mean
 from forenote.forecast.calibration import HIGH, LEVELS, LOW, MIDDLE
 from forenote.forecast.outlook import RECORD_MONTHS, Outlook
@@ -87,9 +87,12 @@ def from_partial(outlook: Outlook, observations: Observations) -> Nowcasts:
             yield series, _nowcast(panel.frequency, period, reported, whole, "a partial figure")
 
 
-def late_totals(outlook: Outlook) -> Nowcasts:
+def late_totals(outlook: Outlook, observations: Observations) -> Nowcasts:
     """Totals over the reporting places, for each origin and for all, in the periods that some have not reported."""
     panel = outlook.panel
+    # A withheld cell has been reported, and is small: the forecast from the figure before it must not stand in.
+    hidden = observations.take(observations.status == Status.WITHHELD)
+    withheld = {(hidden.series[row].id, period) for row, period in zip(hidden.row, hidden.period.tolist(), strict=True)}
     tables: dict[tuple[str, str], list[int]] = defaultdict(list)
     for row in outlook.current.tolist():
         if not panel.series[row].total:
@@ -108,7 +111,8 @@ def late_totals(outlook: Outlook) -> Nowcasts:
                 groups[replace(one, labels=labels, total=True)].append(row)
             for total, parts in groups.items():
                 for column in range(max(newest - LATEST_PERIODS + 1, 0), newest + 1):
-                    yield from _total(outlook, total, np.array(parts), column)
+                    shown = [(panel.series[row].id, panel.periods[column]) not in withheld for row in parts]
+                    yield from _total(outlook, total, np.array(parts), np.array(shown), column)
 
 
 def _column_of(series: Sequence[Series], codes: Sequence[str | None]) -> str | None:
@@ -118,7 +122,7 @@ def _column_of(series: Sequence[Series], codes: Sequence[str | None]) -> str | N
     return votes.most_common(1)[0][0] if votes else None
 
 
-def _late_column(series: Sequence[Series], late: Sequence[bool] | np.typing.NDArray[np.bool_]) -> str | None:
+def _late_column(series: Sequence[Series], late: Bools) -> str | None:
     """Where places are offices or routes: the first label column whose value decides whether a series is late."""
     for name, _ in series[0].labels:
         states = {(dict(one.labels).get(name), bool(state)) for one, state in zip(series, late, strict=True)}
@@ -127,10 +131,10 @@ def _late_column(series: Sequence[Series], late: Sequence[bool] | np.typing.NDAr
     return None
 
 
-def _total(outlook: Outlook, total: Series, parts: Ints, column: int) -> Nowcasts:
+def _total(outlook: Outlook, total: Series, parts: Ints, shown: Bools, column: int) -> Nowcasts:
     panel = outlook.panel
     steps, reported = column - panel.last[parts], panel.counts[parts, column]
-    late = steps >= 1
+    late = (steps >= 1) & shown
     if not late.any() or np.isnan(reported).all():
         return
     # A place that is later than the horizon keeps its farthest forecast: leaving it out would look like a fall.

@@ -99,7 +99,18 @@ def test_totals_are_completed_for_late_countries_and_never_added_to_published_to
     (panel,) = panels(table(counts, series=series))
     made = {
         tuple(text for _, text in total.labels): (one.reported, one.q50)
-        for total, one in nowcast.late_totals(outlook(panel, 2, model="naive"))
+        for total, one in nowcast.late_totals(outlook(panel, 2, model="naive"), table(counts, series=series))
         if one.period == panel.periods[-1]
     }
     assert made == {("(all)", "(all)"): (1500, 1830), ("(all)", "SY"): (1000, 1220), ("(all)", "AF"): (500, 610)}
+
+
+def test_a_withheld_cell_is_not_taken_for_a_late_report():
+    counts = np.full((3, 20), 100.0)
+    counts[1:, -1] = np.nan
+    figures = table(counts)
+    hidden = Observations.of(figures.series[1], [figures.period.max()], [np.nan], [Status.WITHHELD])
+    ((_, total),) = nowcast.late_totals(
+        outlook(panel_of(counts), 1, model="naive"), Observations.concat([figures, hidden])
+    )
+    assert (total.q50, total.basis) == (200, "1 of 2 series, leaving out 1 withheld or missing")
