@@ -15,6 +15,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -115,7 +116,7 @@ def _rises(frequency: Frequency, counts: Floats) -> Bools:
 
 def simulated() -> None:
     random = np.random.default_rng(8)
-    bands = list(zip(BANDS, BANDS[1:], strict=False))
+    bands = list(pairwise(BANDS))
     print(f"False rises a series-year on stable simulated series, in years {LEARNING_YEARS + 1} to {YEARS}, by mean")
     print(f"  {'':6}", *(f"{f'{low:,} to {high:,}':>16}" for low, high in bands))
     for frequency, count in SERIES_A_BAND.items():

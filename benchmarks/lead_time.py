@@ -20,9 +20,12 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations
 from forenote.core.verdicts import Direction, Event, Kind
+from forenote.detectors.rules import USUAL_SENSITIVITY, Rules
 from forenote.evaluation.panel import Panel
 from forenote.ingest.files import read_file
 from forenote.ingest.tables.options import TableOptions
+
+Alerts = dict[str, list[Event]]
 
 MONTHS_BEFORE, MONTHS_AFTER = 3, 2
 """Round a surge's first month, or a monthly alert's, in which an alert counts for it."""
@@ -49,8 +52,12 @@ def monthly_sums(daily: Panel) -> Panel:
     return Panel.of(Observations.of(replace(daily.series[0], frequency=Frequency.MONTH), months, sums))
 
 
-def rises(panel: Panel) -> list[Event]:
-    return [event for event in panel.events()[0] if event.is_alert and event.direction is Direction.UP]
+def rises(panels: dict[str, Panel], sensitivity: float = USUAL_SENSITIVITY) -> Alerts:
+    rules = Rules().model_copy(update={"sensitivity": sensitivity})
+    return {
+        name: [event for event in panel.events(rules)[0] if event.is_alert and event.direction is Direction.UP]
+        for name, panel in panels.items()
+    }
 
 
 def first_day(alerts: list[Event], month: int) -> int | None:
@@ -72,35 +79,41 @@ def compare(name: str, months: list[int], daily: list[Event], monthly: list[Even
     return leads
 
 
+def report(title: str, months: dict[str, list[int]], daily: Alerts, monthly: Alerts) -> None:
+    print(f"{title}, with the first alert of each and the days gained:")
+    leads = [lead for name in DAILY for lead in compare(name, months[name], daily[name], monthly[name])]
+    by_day, by_month = (
+        sum(first_day(alerts[name], month) is not None for name in DAILY for month in months[name])
+        for alerts in (daily, monthly)
+    )
+    print(
+        f"  Of {len(leads)}, the daily series warned of {by_day} with {_count(daily)} alerts in all, "
+        f"and the monthly sums of {by_month} with {_count(monthly)}."
+    )
+    if both := [lead for lead in leads if lead is not None]:
+        print(
+            f"  Both warned of {len(both)}: the daily series first in {sum(lead > 0 for lead in both)}, "
+            f"by a median of {np.median(both):+.0f} days ({min(both):+} to {max(both):+}).\n"
+        )
+
+
+def _count(alerts: Alerts) -> int:
+    return sum(map(len, alerts.values()))
+
+
 def main() -> None:
     shared = Path(os.environ.get("FORENOTE_SHARED", "../shared"))
-    daily = {name: Panel.of(read(shared)) for name, read in DAILY.items()}
-    monthly = {name: monthly_sums(panel) for name, panel in daily.items()}
-    alerts = {name: (rises(daily[name]), rises(monthly[name])) for name in DAILY}
-    cases = {
-        "Surges by rule in the monthly sums": {
-            name: panel.periods[panel.onsets[0] > 0].tolist() for name, panel in monthly.items()
-        },
-        "Rises opened by the monthly sums": {
-            name: [event.period for event in found if event.kind is Kind.OPENED] for name, (_, found) in alerts.items()
-        },
-    }
-    for title, months in cases.items():
-        print(f"{title}, with the first alert of each and the days gained:")
-        leads = [lead for name in DAILY for lead in compare(name, months[name], *alerts[name])]
-        by_day, by_month = (
-            sum(first_day(alerts[name][side], month) is not None for name in DAILY for month in months[name])
-            for side in (0, 1)
-        )
-        print(f"  Of {len(leads)}, the daily series warned of {by_day} and the monthly sums of {by_month}.")
-        if both := [lead for lead in leads if lead is not None]:
-            print(
-                f"  Both warned of {len(both)}: the daily series first in {sum(lead > 0 for lead in both)}, "
-                f"by a median of {np.median(both):+.0f} days ({min(both):+} to {max(both):+}).\n"
-            )
-    for name, (by_days, by_months) in alerts.items():
-        years = len(daily[name].periods) / 365.25
-        print(f"{name}: {len(by_days)} alerts about rises daily and {len(by_months)} monthly, in {years:.1f} years.")
+    days = {name: Panel.of(read(shared)) for name, read in DAILY.items()}
+    months = {name: monthly_sums(panel) for name, panel in days.items()}
+    daily, monthly = rises(days), rises(months)
+    surges = {name: panel.periods[panel.onsets[0] > 0].tolist() for name, panel in months.items()}
+    opened = {name: [event.period for event in found if event.kind is Kind.OPENED] for name, found in monthly.items()}
+    report("Surges by rule in the monthly sums", surges, daily, monthly)
+    report("Rises opened by the monthly sums", opened, daily, monthly)
+    # Part of a lead may come from simply alerting more often.
+    keener = (rises(months, USUAL_SENSITIVITY + step / 2) for step in range(40))
+    equal = min(keener, key=lambda alerts: abs(_count(alerts) - _count(daily)))
+    report("The surges again, with the monthly sums made to alert about as often", surges, daily, equal)
 
 
 if __name__ == "__main__":

@@ -45,18 +45,11 @@ class History:
     credits: Sequence[str] = ()
 
     @classmethod
-    def of(cls, title: str, releases: Sequence[Vintage]) -> Self:
-        """Repeated figures are dropped, as a store drops them."""
-        vintages, known = [], Observations.concat([])
-        for release in releases:
-            given = release.observations.select([one.role is Role.COUNT for one in release.observations.series])
-            changed = given.take(np.logical_or(*news(given, known)))
-            if len(changed):
-                vintages.append(Vintage(release.known_at, changed))
-                known = Observations.concat([known, changed]) if len(known) else changed
-        if not np.isfinite(known.value).any():
+    def of(cls, title: str, vintages: Sequence[Vintage]) -> Self:
+        final = Observations.concat(vintage.observations for vintage in vintages)
+        if not np.isfinite(final.value).any():
             raise InputError(f"{title}: there are no counts of people here. Events and searches raise no warnings.")
-        return cls(title, vintages, known)
+        return cls(title, vintages, final)
 
 
 def from_files(paths: Sequence[Path], options: TableOptions) -> History:
@@ -69,7 +62,19 @@ def from_files(paths: Sequence[Path], options: TableOptions) -> History:
     else:
         releases = [Vintage(None, combine([_latest(own) for own in by_file]))]
     credits = sorted({reading.credit for reading in readings if reading.credit})
-    return replace(History.of(title, releases), readings=[own[0] for own in by_file if own], credits=credits)
+    return replace(History.of(title, _changes(releases)), readings=[own[0] for own in by_file if own], credits=credits)
+
+
+def _changes(releases: Sequence[Vintage]) -> list[Vintage]:
+    """The counts that each release adds or revises. Repeats are dropped, as a store drops them."""
+    vintages, known = [], Observations.concat([])
+    for release in releases:
+        given = release.observations.select([one.role is Role.COUNT for one in release.observations.series])
+        changed = given.take(np.logical_or(*news(given, known)))
+        if len(changed):
+            vintages.append(Vintage(release.known_at, changed))
+            known = Observations.concat([known, changed])
+    return vintages
 
 
 def _latest(reports: Sequence[Reading]) -> Reading:

@@ -28,6 +28,8 @@ class Panel:
     """Series × periods, NaN where unknown."""
     status: Ints | None = None
     rules: Rules = Rules()  # noqa: RUF009 (frozen)
+    followed_from: int = 0
+    """The first column in which episodes are followed. Earlier ones only teach the baseline."""
 
     @classmethod
     def of(cls, table: Observations, rules: Rules | None = None) -> Self:
@@ -63,7 +65,7 @@ class Panel:
         due, found = triggers(assessment), []
         for row, series in enumerate(self.series):
             ledger = Ledger()
-            follow_trend(Course(series, assessment, row, len(self.periods), {}), due, ledger, 0)
+            follow_trend(Course(series, assessment, row, len(self.periods), {}), due, ledger, self.followed_from)
             found.append(ledger.new)
         return found
 

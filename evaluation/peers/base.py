@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats
@@ -15,6 +16,11 @@ Flags = Callable[[float], Bools]
 
 QUIET_MONTHS = 6
 """It suits the peers best on real panels. Shorter times, or alerting again on a doubling, cost them surges."""
+
+
+def quiet_months(rate: float) -> int:
+    """For this many alerts a series-year: short enough that a peer is quiet for at most a quarter of the time."""
+    return min(QUIET_MONTHS, max(1, int(3 / max(rate, 0.01))))
 
 
 @dataclass(frozen=True)
@@ -55,15 +61,19 @@ class Alerter:
         unit = Frequency.WEEK if daily else frequency
         judged = _by_weekday(np.rint(7 * trailing_mean(counts, 7, at_least=4)) + 0 * counts) if daily else counts
         self._flags = peer.prepare(judged, unit)
-        self._excess = (judged - past_year(judged, unit)) * 30 / unit.days
+        self._excess = self._by_period((judged - past_year(judged, unit)) * 30 / unit.days)
 
-    def alerts(self, threshold: float, min_excess: ArrayLike) -> Bools:
-        """`min_excess` is in people per 30 days above the past year's mean, for all series or for each."""
-        due = self._flags(threshold) & (self._excess >= np.maximum(np.reshape(min_excess, (-1, 1)), 1))
-        if self._frequency is Frequency.DAY:
-            rows, length = self._shape
-            due = due.reshape(rows, 7, -1).swapaxes(1, 2).reshape(rows, -1)[:, :length]
-        return quieten(due, QUIET_MONTHS * self._frequency.per_year // 12)
+    def alerts(self, threshold: float, min_excess: ArrayLike, quiet: int = QUIET_MONTHS) -> Bools:
+        """`min_excess` is in people per 30 days above the past year's mean, for all or each. `quiet` is in months."""
+        enough = self._excess >= np.maximum(np.reshape(min_excess, (-1, 1)), 1)
+        return quieten(self._by_period(self._flags(threshold)) & enough, quiet * self._frequency.per_year // 12)
+
+    def _by_period(self, judged: NDArray[Any]) -> NDArray[Any]:
+        """Undoes `_by_weekday`."""
+        if self._frequency is not Frequency.DAY:
+            return judged
+        rows, length = self._shape
+        return judged.reshape(rows, 7, -1).swapaxes(1, 2).reshape(rows, -1)[:, :length]
 
 
 def quieten(due: Bools, periods: int) -> Bools:

@@ -76,6 +76,8 @@ class Comparison:
     truths: Sequence[Truth]
     clusters: Mapping[str, Ints]
     curves: Sequence[Curve]
+    quiet: int
+    """The peers' quiet time, in months."""
 
     def standings(self, truth: Truth) -> list[Standing]:
         """Best first."""
@@ -104,12 +106,14 @@ def median(values: Floats) -> float:
 
 
 def compare(
-    published: Published, policy: Policy, real: Sequence[Truth], injected: Injected | None
+    published: Published, policy: Policy, real: Sequence[Truth], injected: Injected | None, quiet: int
 ) -> Comparison | None:
-    """None if Forenote raises no alert, since every method would then be held to none."""
+    """None if there is no target, or if Forenote raises no alert: every method would then be held to none."""
+    if not real and not injected:
+        return None
     made = injected.truths if injected else []
-    on_copies = methods.dials(injected.panel, injected.rules.__getitem__) if injected else repeat((None, None))
-    pairs = zip(methods.dials(published.first, policy), on_copies, strict=False)
+    on_copies = methods.dials(injected.panel, injected.rules.__getitem__, quiet) if injected else repeat((None, None))
+    pairs = zip(methods.dials(published.first, policy, quiet), on_copies, strict=False)
     curves, budget = [], 0
 
     def chance(alerts: float) -> Setting:
@@ -128,7 +132,9 @@ def compare(
     curves.append(Curve(CHANCE, [chance(budget * times) for times in np.linspace(0, REACH, 9).tolist()]))
     clusters = {one.kind: _clusters([target.rows[0] for target in one.targets]) for one in real}
     clusters |= {one.kind: _clusters(injected.sources) for one in made} if injected else {}
-    return Comparison(len(published.final.series), published.series_years, budget, [*real, *made], clusters, curves)
+    return Comparison(
+        len(published.final.series), published.series_years, budget, [*real, *made], clusters, curves, quiet
+    )
 
 
 def sweep(dial: Dial, budget: int, most: int) -> list[tuple[float, Bools]]:

@@ -36,8 +36,8 @@ Dial = Callable[[float], Bools]
 CHANCE = Method("Chance", Family.CHANCE, "The same number of alerts, in periods drawn at random.")
 
 
-def dials(panel: Panel, policy: Policy) -> Iterator[tuple[Method, Dial]]:
-    """Forenote under the policy first. A peer is prepared only when its turn comes."""
+def dials(panel: Panel, policy: Policy, quiet: int) -> Iterator[tuple[Method, Dial]]:
+    """Forenote under the policy first. A peer is prepared only when its turn comes, and keeps `quiet` months."""
     bench = Bench(panel, policy)
     yield Method(FORENOTE, Family.OWN, "With your settings."), partial(_turned, bench, policy, None)
     for name, detector in DETECTORS.items():
@@ -45,7 +45,7 @@ def dials(panel: Panel, policy: Policy) -> Iterator[tuple[Method, Dial]]:
         method = Method(title, Family.DETECTOR, f"Forenote with --detector {name} --direction up.")
         yield method, partial(_turned, bench, policy, name)
     for peer in PEERS:
-        yield Method(peer.name, Family.PEER, peer.about), _peer(peer, panel, policy)
+        yield Method(peer.name, Family.PEER, peer.about), _peer(peer, panel, policy, quiet)
 
 
 def count() -> int:
@@ -66,7 +66,7 @@ def _turned(bench: Bench, policy: Policy, detector: str | None, dial: float) -> 
     return bench.rises(lambda series: turn(policy(series)))
 
 
-def _peer(peer: Peer, panel: Panel, policy: Policy) -> Dial:
+def _peer(peer: Peer, panel: Panel, policy: Policy, quiet: int) -> Dial:
     alerter = Alerter(peer, panel.counts, panel.frequency)
     least = [policy(series).min_excess for series in panel.series]
-    return lambda dial: alerter.alerts(peer.threshold * _THRESHOLD_A_STEP**dial, least)
+    return lambda dial: alerter.alerts(peer.threshold * _THRESHOLD_A_STEP**dial, least, quiet)

@@ -24,7 +24,7 @@ class Published:
     first: Panel
     """Each figure as it first came out complete. One that came after a later period's figure is missing."""
     day: Floats
-    """When each cell came out. For a cell without a figure, when it was due."""
+    """When each cell came out. For a cell without a figure, when it was due, and no earlier than those before."""
     real: Bools
     """Where that day is a release's own date, and not an assumed delay."""
     revised: Bools
@@ -54,6 +54,8 @@ class Published:
                 day[at] = np.where(real[at], today, np.minimum(day[at], today))
             np.maximum.at(reached, *at)
             seen[rows[rows >= 0]] = True
+        given_days = np.where(status == Status.MISSING, -np.inf, day)
+        day = np.where(status == Status.MISSING, np.maximum(day, np.maximum.accumulate(given_days, axis=1)), day)
         return cls(final, replace(final, counts=counts, status=status), day, real, revised, days)
 
     @property

@@ -2,7 +2,6 @@
 
 from forenote.alerts.pages import render
 from forenote.core import periods
-from forenote.evaluation.peers.base import QUIET_MONTHS
 from forenote.evaluation.trial import drawing, words
 from forenote.evaluation.trial.study import Outcome, Study, Verdict
 
@@ -23,7 +22,6 @@ def html(study: Study, settings: str) -> str:
         day=periods.to_date,
         Outcome=Outcome,
         Verdict=Verdict,
-        quiet_months=QUIET_MONTHS,
         most_drawn=MOST_DRAWN,
         most_others=MOST_OTHERS,
     )

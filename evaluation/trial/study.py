@@ -13,6 +13,7 @@ from forenote.core.records import Ints, Observations
 from forenote.detectors.rules import Policy
 from forenote.evaluation.bench import by_calendar
 from forenote.evaluation.history import History
+from forenote.evaluation.peers.base import quiet_months
 from forenote.evaluation.trial import injection, live, targets
 from forenote.evaluation.trial.comparison import Comparison, compare, median
 from forenote.evaluation.trial.event_list import Listed
@@ -141,7 +142,9 @@ def _part(table: Observations, history: History, published: Published, policy: P
     accounts = [_account(published, sent, truth) for truth in _truths(published, question)]
     some = published.take(_compared(published, accounts, question))
     real = [truth for truth in _truths(some, question) if truth.targets]
-    return Part(published, sent, accounts, compare(some, policy, real, injection.inject(some, policy, question.times)))
+    quiet = quiet_months(sum(bool(published.scored[one.row, one.column]) for one in sent) / published.series_years)
+    injected = injection.inject(some, policy, question.times)
+    return Part(published, sent, accounts, compare(some, policy, real, injected, quiet))
 
 
 def _truths(published: Published, question: Question) -> list[Truth]:

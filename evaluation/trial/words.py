@@ -87,10 +87,20 @@ def ranking(comparison: Comparison, truth: Truth) -> str:
     verdict = "no clear difference"
     if best.gap.high < 0 or best.gap.low > 0:
         verdict = f"Forenote warns of {'more' if best.gap.high < 0 else 'fewer'}"
+    most = max((one for one in standings if one.method.family is Family.PEER), key=lambda one: one.caught.value)
+    later = f" Late ones included: {ours.caught.value:.0%} against {most.caught.value:.0%} ({most.method.name})."
+    if all(target.due == target.closes for target in truth.targets):
+        later = ""
     return (
         f"Forenote {ours.in_time.value:.0%} in time ({ours.in_time.low:.0%} to {ours.in_time.high:.0%}), "
-        f"best peer {best.in_time.value:.0%} ({best.method.name}): {verdict}."
+        f"best peer {best.in_time.value:.0%} ({best.method.name}): {verdict}.{later}"
     )
+
+
+def not_compared(part: Part) -> str:
+    if part.alerts:
+        return "Methods are not compared: there is no event, no surge, and no calm stretch to inject a break into."
+    return "Forenote raised no alert, so there is no number of alerts to compare methods at."
 
 
 def sampling(part: Part) -> str:
@@ -113,7 +123,7 @@ def summary(study: Study) -> str:
             lines += [f"  {TITLES[one.kind]}: {ranking(comparison, one)}" for one in comparison.truths]
             lines += [sampling(part), FITTED if part.published.frequency is Frequency.MONTH else ""]
         else:
-            lines += ["Forenote raised no alert, so there is no number of alerts to compare methods at."]
+            lines += [not_compared(part)]
     lines += [f"Not scored, {one.where}: it starts outside its series' scored periods." for one in study.outside]
     if study.too_short:
         lines += [f"Not scored: {study.too_short:,} series with no more than 15 months of history."]

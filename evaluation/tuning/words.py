@@ -24,6 +24,12 @@ def settings_lines(changes: Changes, sources: Sequence[str] = ()) -> str:
     return "\n".join([*head, *(f"{key} = {value:g}" for key, value in changes.items())])
 
 
+def where(lines: str) -> str:
+    if lines.startswith("[[rule]]"):
+        return "add this rule after all others in forenote.toml:"
+    return "set these keys in the one [detection] section of forenote.toml:"
+
+
 def findings(preview: Preview) -> list[str]:
     lost, gained = preview.lost, preview.gained
     moved = sum(change.instead is not None for change in lost)
@@ -34,7 +40,7 @@ def findings(preview: Preview) -> list[str]:
         f"lost and {len(gained):,} gained.{near}"
     )
     if preview.unmoved:
-        sentences.append(f"{preview.unmoved:,} series keep a value that their own [[source]] or [[rule]] sets.")
+        sentences.append(f"Series that keep a value from their own [[source]] or [[rule]]: {preview.unmoved:,}.")
     return sentences
 
 
@@ -82,7 +88,7 @@ def summary(preview: Preview, lines: str) -> str:
         "\n".join(f"{name:{width}}  {present:>8}  {new:>8}" for name, present, new in rows),
         _largest("lost", preview.lost),
         _largest("gained", preview.gained),
-        f"Nothing has been changed. To use these settings, put this in forenote.toml:\n\n{lines}",
+        f"Nothing has been changed. To use these settings, {where(lines)}\n\n{lines}",
     ]
     return "\n\n".join(filter(None, blocks))
 
