@@ -1,5 +1,6 @@
 """Alerts and notices: what their templates are given."""
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,6 +16,8 @@ from forenote.core.records import Role, Series
 from forenote.core.store import context, sources
 from forenote.core.store.messages import Content
 from forenote.core.verdicts import Event, Kind, Level
+
+log = logging.getLogger(__name__)
 
 LISTED = 12
 """Under each heading. The rest are counted."""
@@ -70,7 +73,11 @@ def picture(
         first.setdefault(series, period)
     charts = [items.chart(connection, series, period, desk) for series, period in list(first.items())[:most]]
     drawn = [chart for chart in charts if chart]
-    return png(drawn) if drawn else None
+    try:
+        return png(drawn) if drawn else None
+    except Exception:  # An alert without its chart is still an alert.
+        log.exception("The chart could not be drawn")
+        return None
 
 
 def _credits(connection: Connection, listed: Sequence[tuple[Event, items.Item]]) -> list[str]:

@@ -7,6 +7,7 @@
 
 import logging
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from forenote.alerts.channels import Target
@@ -41,29 +42,46 @@ def due(store: Store, names: Collection[str], now: datetime) -> set[str]:
     return {name for name, one in oldest.items() if name in names and one.due_at <= now}
 
 
-def deliver(store: Store, target: Target, clock: Callable[[], datetime], stopped: Callable[[], bool]) -> None:
-    """Send what waits for one target, until something fails."""
-    columns = tables.outbox.c
-    with store.read() as connection:
-        queue = outbox.find(connection, columns.state == Progress.PENDING.value, columns.target == target.name)
-    for one in queue:
-        if stopped() or (not _attempt(store, target, one, clock) and one.attempts < OVERTAKE_AFTER):
-            return
+@dataclass
+class Courier:
+    """Delivers to one target."""
 
+    store: Store
+    target: Target
+    clock: Callable[[], datetime]
+    _taken: str | None = None
+    """The last message that the target took. A full disk may keep that off the record, and must cause no flood."""
 
-def _attempt(store: Store, target: Target, delivery: Delivery, clock: Callable[[], datetime]) -> bool:
-    with store.read() as connection:
-        content = messages.content(connection, delivery.message_id)
-        (message,) = messages.find(connection, tables.messages.c.id == delivery.message_id)
-    try:
-        target.send(message.id, content, message.created_at)
-    except Exception as error:  # Whatever a plugin raises, the message must stay and be tried again.
-        cause = str(error) if isinstance(error, ForenoteError) else f"unexpected {type(error).__name__}"
-        log.warning("%s did not take message %s: %s", target.name, message.id, cause)
-        with store.write() as connection:
-            outbox.failed(connection, delivery, cause, clock(), clock() + back_off(delivery.attempts + 1))
-        return False
-    with store.write() as connection:
-        outbox.sent(connection, delivery, clock())
-    log.info("Sent to %s: %s", target.name, content.subject)
-    return True
+    def deliver(self, stopped: Callable[[], bool]) -> None:
+        """Send what waits, until something fails."""
+        columns = tables.outbox.c
+        with self.store.read() as connection:
+            queue = outbox.find(connection, columns.state == Progress.PENDING.value, columns.target == self.target.name)
+        for one in queue:
+            if stopped() or (not self._attempt(one) and one.attempts < OVERTAKE_AFTER):
+                return
+
+    def _attempt(self, delivery: Delivery) -> bool:
+        cause = None if delivery.message_id == self._taken else self._send(delivery.message_id)
+        with self.store.write() as connection:
+            now = self.clock()
+            if cause:
+                outbox.failed(connection, delivery, cause, now, now + back_off(delivery.attempts + 1))
+            else:
+                outbox.sent(connection, delivery, now)
+        return cause is None
+
+    def _send(self, message_id: str) -> str | None:
+        """Gives the cause of a failure."""
+        with self.store.read() as connection:
+            content = messages.content(connection, message_id)
+            (message,) = messages.find(connection, tables.messages.c.id == message_id)
+        try:
+            self.target.send(message_id, content, message.created_at)
+        except Exception as error:  # Whatever a plugin raises, the message must stay and be tried again.
+            cause = str(error) if isinstance(error, ForenoteError) else f"unexpected {type(error).__name__}"
+            log.warning("%s did not take message %s: %s", self.target.name, message_id, cause)
+            return cause
+        self._taken = message_id
+        log.info("Sent to %s: %s", self.target.name, content.subject)
+        return None

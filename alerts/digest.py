@@ -102,7 +102,7 @@ def gather(connection: Connection, desk: Desk, start: datetime, now: datetime, m
     return Digest(
         start,
         now,
-        {name: sorted(sections[name], key=_rank) for name in SECTIONS},
+        {name: sorted(sections[name], key=rank) for name in SECTIONS},
         sorted(counts, key=lambda one: (one.series.dataset, not one.series.total, -one.size)),
         [line for name, line in lines.items() if name in names],
         {name: count for name, count in releases.revised(connection, start).items() if count and name in names},
@@ -111,9 +111,11 @@ def gather(connection: Connection, desk: Desk, start: datetime, now: datetime, m
     )
 
 
-def _rank(entry: Entry) -> tuple[object, ...]:
-    event = entry.event
-    return -event.direction.sign, event.series.total, -event.level.rank, -abs(np.nan_to_num(event.excess))
+def rank(entry: Entry) -> tuple[bool, float]:
+    """By how far the latest figure lies above what was usual before the episode. Totals follow their parts."""
+    event, latest = entry.event, entry.glance.figures["value"] if entry.glance else None
+    excess = ((event.rate if latest is None else latest) - event.usual[1]) / event.series.frequency.days
+    return event.series.total, -float(np.nan_to_num(excess))
 
 
 def _concerns(fault: Fault, ids: set[str], names: set[str]) -> bool:
@@ -153,10 +155,9 @@ def _remarks(
 
     def remarks(episode: Episode, section: str) -> list[str]:
         own, texts = episode.alert.series, []
-        if section == "ended":
-            alert = items.brief(episode.alert, desk)
-            texts.append(f"Last alert: {alert.reason}")
-        elif late & {own.id, own.dataset}:
+        if section == "ended" and episode.opened_at == episode.changed_at:  # It came and went between two looks.
+            texts.append(f"At its height: {items.brief(episode.alert, desk).reason}")
+        elif section != "ended" and late & {own.id, own.dataset}:
             texts.append("Awaiting data.")
         if action := handled.get(episode.id):
             texts.append(

@@ -1,6 +1,7 @@
 """A digest as a message, with its chart and workbook."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
@@ -9,18 +10,19 @@ from sqlalchemy import Connection
 
 from forenote.alerts import compose, forecast_words, items, wording
 from forenote.alerts.desk import Desk
-from forenote.alerts.digest import SECTIONS, Digest, Entry
+from forenote.alerts.digest import SECTIONS, Digest, Entry, rank
 from forenote.alerts.glance import Glance
 from forenote.alerts.masking import Mask
 from forenote.alerts.workbook import Sheet, workbook
 from forenote.core.records import Series
-from forenote.core.store import messages
+from forenote.core.store import forecasts, messages
 from forenote.core.store.messages import Content
 
-LISTED = 10
+LISTED = 8
 """In each section of the page. The workbook has them all."""
 AT_A_GLANCE = 5
 CHARTS = 4
+LATE_TOTALS = 2
 
 _FACTS = ("source", "name", "what", "direction", "level", "since", "period", "window")
 _FIGURES = ("observed", "expected", "low", "high")
@@ -34,12 +36,11 @@ def digest_message(
     for one in made.glances:
         by_source[one.series.dataset].append(one)
     overview = [one for own in by_source.values() for one in own[:AT_A_GLANCE]]
-    open_now = [entry for name in SECTIONS[:3] for entry in made.sections[name]]
+    open_now = sorted((entry for name in SECTIONS[:3] for entry in made.sections[name]), key=rank)
     charted: dict[Series, int] = {entry.event.series: entry.event.period for entry in open_now[:CHARTS]}
     charted = charted or {own[0].series: own[0].period for own in list(by_source.values())[:CHARTS]}
     image = compose.picture(connection, list(charted.items()), desk, CHARTS) if mail else None
     mask = Mask(desk.settings.mask_below)
-    outlooks = ((one, items.ready_forecast(connection, one, period, mask)) for one, period in charted.items())
     values = {
         "since": made.since.astimezone(desk.zone),
         "now": made.now.astimezone(desk.zone),
@@ -47,7 +48,8 @@ def digest_message(
         "counts": {name: len(entries) for name, entries in made.sections.items()},
         "overview": overview,
         "series": len(made.glances),
-        "outlooks": [(items.name_of(one), forecast_words.describe(forecast)) for one, forecast in outlooks if forecast],
+        "one_indicator": len({(one.series.dataset, one.what) for one in made.glances}) == 1,
+        "outlooks": list(_outlooks(connection, charted, made, mask)),
         "sources": made.sources,
         "credits": list(dict.fromkeys(one.credit for one in made.sources)),
         "revised": made.revised,
@@ -60,6 +62,18 @@ def digest_message(
     content = wording.render_surely("digest", kind, values, templates)
     book = workbook(_sheets(made, mask)) if mail else None
     return replace(content, image=image, workbook=book, data={"counts": values["counts"], "credits": values["credits"]})
+
+
+def _outlooks(
+    connection: Connection, charted: Mapping[Series, int], made: Digest, mask: Mask
+) -> Iterator[tuple[str, str]]:
+    for one, period in charted.items():
+        if forecast := items.ready_forecast(connection, one, period, mask):
+            so_far = [forecast_words.so_far(each) for each in forecast.nowcasts if not mask.hides(each.reported)]
+            yield items.name_of(one), " ".join([*so_far, forecast_words.describe(forecast)])
+    for source, title, nowcast in forecasts.late_totals(connection)[:LATE_TOTALS] if made.whole else ():
+        if not mask.hides(nowcast.reported):
+            yield f"{title} ({source})", forecast_words.so_far(nowcast)
 
 
 def _sheets(made: Digest, mask: Mask) -> list[Sheet]:

@@ -12,7 +12,6 @@ from forenote.alerts import forecast_words
 from forenote.alerts.chart import Chart, Fan
 from forenote.alerts.desk import Desk
 from forenote.alerts.masking import Mask
-from forenote.alerts.routing import is_suspect
 from forenote.alerts.wording import Address
 from forenote.core import periods
 from forenote.core.forecasts import Forecast
@@ -119,7 +118,7 @@ def brief(event: Event, desk: Desk) -> Item:
         high=mask.show(event.high),
         reported=mask.show(event.reported),
         flags=event.flags,
-        suspect=is_suspect(event),
+        suspect=event.doubted,
         reason=reason(event, mask.show),
         link=link(desk, f"/episodes/{event.episode}"),
     )
@@ -185,7 +184,7 @@ def _corrected(connection: Connection, retraction: Event) -> list[tuple[int, flo
     doubted = [
         one
         for one in before
-        if one.event.id in stood and one.event.period >= retraction.period and is_suspect(one.event)
+        if one.event.id in stood and one.event.number >= (retraction.withdraws or 0) and one.event.doubted
     ]
     if not doubted:
         return []

@@ -33,7 +33,7 @@ def png(charts: Sequence[Chart]) -> bytes:
         _draw(panel, chart)
         _frame(panel, chart, wide)
         handles, labels = panel.get_legend_handles_labels()
-        key |= dict(zip(labels, handles, strict=True))
+        key |= {label: handle for label, handle in zip(labels, handles, strict=True) if label not in key}
     figure.legend(
         [*key.values()], [*key], loc="outside lower center", ncols=5, frameon=False, fontsize=7, labelcolor=_SOFT
     )
@@ -77,8 +77,9 @@ def _frame(panel: Panel, chart: Chart, wide: bool) -> None:
     panel.set_xticks([day for day, _ in dates], [text for _, text in dates])
     panel.set_yticks(axes.levels, [f"{level:,.0f}" for level in axes.levels])
     title = f"{name_of(series)}: {what_of(series)}, by {series.frequency}"
-    room = 84 if wide else 40
-    short = plain(title if len(title) <= room else f"{title[: room - 1]}…")
+    room = 84 if wide else 42
+    title = title if len(title) <= room else name_of(series)
+    short = plain(title if len(title) <= room else f"{title[: room // 2 - 1]}…{title[-room // 2 :]}")
     panel.set_title(short, loc="left", fontsize=8, color=_INK, fontweight="bold", parse_math=False)
     panel.tick_params(labelsize=7, colors=_SOFT, length=0)
     panel.grid(axis="y", color=_LINE, linewidth=0.6)

@@ -7,7 +7,7 @@ from datetime import datetime
 from forenote.alerts.news import Story
 from forenote.alerts.settings import AlertSettings, Route, Topic
 from forenote.core.store.messages import Telling
-from forenote.core.verdicts import NOTE_TEXT, Event, Kind, Level, Note
+from forenote.core.verdicts import Event, Kind, Level
 
 _ALERTS = {Topic.OPENED, Topic.ESCALATED}
 
@@ -16,10 +16,6 @@ _ALERTS = {Topic.OPENED, Topic.ESCALATED}
 class Send:
     event: Event
     held: bool
-
-
-def is_suspect(event: Event) -> bool:
-    return NOTE_TEXT[Note.SUSPECT] in event.flags
 
 
 def routes_of(channel: str, routes: Iterable[Route]) -> tuple[Route, ...]:
@@ -35,14 +31,14 @@ def to_tell(
     kept, sends = story.standing, []
     # Whoever was told is corrected, whatever the routes and silences say by now.
     if last_told and not (last_told.kind is Kind.RETRACTED and last_told.ends):
-        retractions = [one for one in story.new if one.kind is Kind.RETRACTED and one.period <= last_told.period]
+        retractions = [one for one in story.new if one.withdraws and one.withdraws <= last_told.number]
         if retractions:
-            sends.append(Send(min(retractions, key=lambda one: (one.period, -one.number)), held))
+            sends.append(Send(min(retractions, key=lambda one: one.withdraws or 0), held))
     fresh = [one for one in kept if one.id in {event.id for event in story.new}]
     alerts = [one for one in fresh if one.is_alert]
     if not story.is_open:
         # A rise that came and went between two looks is left to the digest. A figure that may be wrong is not.
-        alerts = [] if story.inherited else [one for one in alerts if is_suspect(one)]
+        alerts = [] if story.inherited else [one for one in alerts if one.doubted]
     if alerts and not silenced and (leading or alerts[-1].level is not Level.WATCH):
         topics = {Topic(one.kind.value) for one in alerts}
         wanting = [route for route in own if route.kinds & topics and alerts[-1].level.rank >= route.level.rank]

@@ -51,6 +51,7 @@ def _values(desk: Desk, event: Event, now: datetime) -> dict[str, object]:
         "sections": {name: [Entry(event, item, glance, ["A remark."])] for name in SECTIONS},
         "overview": [glance],
         "series": 1,
+        "one_indicator": False,
         "outlooks": [(item.name, "A simulated forecast.")],
         "revised": {},
         "faults": faults,

@@ -59,6 +59,7 @@ def _environment(folder: Path | None, ending: str) -> SandboxedEnvironment:
         autoescape=ending == "html",  # By form, not by file: the shared phrases are escaped in HTML too.
         finalize=_for_chat if ending == "chat" else _for_text,
         undefined=StrictUndefined,
+        auto_reload=False,  # An upgrade on disk must not hand new templates to running code.
         trim_blocks=True,
         lstrip_blocks=True,
     )

@@ -17,6 +17,7 @@ def command(config_path: Path, once: bool) -> None:
     """
     import logging
     import signal
+    import threading
 
     from forenote.config import load
     from forenote.core.errors import ForenoteError
@@ -36,7 +37,7 @@ def command(config_path: Path, once: bool) -> None:
 
         def stop(number: int, _: object) -> None:
             signal.signal(number, signal.SIG_DFL)  # A second Ctrl+C ends it at once.
-            service.stopping.set()
+            threading.Thread(target=service.stop).start()  # This thread may hold the lock that stopping needs.
 
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, stop)

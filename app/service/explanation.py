@@ -15,13 +15,14 @@ from forenote.alerts.wording import plain
 from forenote.alerts.workbook import Sheet, workbook
 from forenote.core import periods
 from forenote.core.records import Floats, Role, Series
-from forenote.core.store import actions, episodes, exclusions, figures, messages, outbox, sources
-from forenote.core.store.episodes import Episode
+from forenote.core.store import actions, episodes, exclusions, figures, messages, outbox, releases, sources
+from forenote.core.store.episodes import Recorded
 from forenote.core.store.tables import monitor, service
-from forenote.core.verdicts import Direction, Rule
+from forenote.core.verdicts import DOUBLING_TEST, Direction, Event, Kind, Rule, standing
 from forenote.detectors.assessment import Assessment
 from forenote.detectors.baseline import Window
 from forenote.detectors.decision import least_excess
+from forenote.detectors.episodes import CREEP, DOUBLING
 from forenote.detectors.rules import Policy, Rules
 from forenote.service import lookup
 from forenote.service.columns import aligned
@@ -59,32 +60,36 @@ def explain(
     connection: Connection, which: Sequence[str], period: str | None, when: datetime | None, policy: Policy, desk: Desk
 ) -> tuple[list[str], list[Look]]:
     """An episode's latest alert, or else one period. The last line credits the source."""
-    has_episode = period is None and lookup.episodes_of(connection, which)
-    episode = lookup.one_episode(connection, which) if has_episode else None
-    series = episode.alert.series if episode else lookup.one_series(connection, which)
-    today, rules = _look(connection, "today", series, policy(series), None), policy(series)
-    assert today is not None
-    day = int(today.assessment.grid.periods[0, -1])
-    day = episode.alert.period if episode else lookup.stored_periods(connection, series, period)[-1] if period else day
-    own = (monitor.events.c.series_id == series.id, monitor.events.c.period == day)
-    alerts = [one for one in episodes.find_events(connection, *own) if one.event.is_alert]
-    alert = next((one for one in reversed(alerts) if episode is None or one.event.id == episode.alert.id), None)
+    series, day, alert = _chosen(connection, which, period)
+    rules = Rules.model_validate_json(alert.rules) if alert else policy(series)
+    when = when or (alert.known_at if alert else None)
+    then = _look(connection, "then", series, rules, when) if when else None
+    looks = [one for one in (then, _look(connection, "today", series, policy(series), None)) if one]
     if alert:
-        (episode,) = episodes.find(connection, monitor.episodes.c.id == alert.event.episode)
-        lines, shape = (
-            list(_story(connection, episode, desk)),
-            (alert.event.window, alert.event.direction, alert.event.rule),
-        )
-        when, rules = when or alert.known_at, Rules.model_validate_json(alert.rules)
+        history = episodes.find_events(connection, monitor.events.c.episode == alert.event.episode)
+        lines, width = list(_story(connection, history, desk)), alert.event.window
+        steps = [_steps(one, alert.event, history) for one in looks]
     else:
         lines = [f"{describe(series)} raised no new alert for {periods.in_words(series.frequency, day)}."]
-        shape = (*_likeliest(today, day), Rule.TREND)
-    then = _look(connection, "then", series, rules, when) if when else None
+        width, direction = _likeliest(looks[-1], day)
+        steps = [_trend(one, day, width, direction) for one in looks]
     if when:
         lines.append(f'\n"Then" is {local_time(when, desk)}.{"" if then else " Nothing was known of this series."}')
-    looks = [then, today] if then else [today]
     credit = sources.credits(connection).get(series.dataset, series.dataset)
-    return [*lines, *_arithmetic(looks, day, *shape), f"\nSource: {plain(credit)}"], looks
+    return [*lines, *_arithmetic(looks, day, width, steps), f"\nSource: {plain(credit)}"], looks
+
+
+def _chosen(connection: Connection, which: Sequence[str], period: str | None) -> tuple[Series, int, Recorded | None]:
+    """The series and period that are meant, and the alert that they raised."""
+    table = monitor.events.c
+    if period is None and lookup.episodes_of(connection, which):
+        (alert,) = episodes.find_events(connection, table.id == lookup.one_episode(connection, which).alert.id)
+        return alert.event.series, alert.event.period, alert
+    series = lookup.one_series(connection, which)
+    latest = releases.latest_periods(connection, [series.id])[series.id]
+    day = lookup.stored_periods(connection, series, period)[-1] if period else latest
+    recorded = episodes.find_events(connection, table.series_id == series.id, table.period == day)
+    return series, day, next((one for one in reversed(recorded) if one.event.is_alert), None)
 
 
 def _look(connection: Connection, title: str, series: Series, rules: Rules, when: datetime | None) -> Look | None:
@@ -92,10 +97,10 @@ def _look(connection: Connection, title: str, series: Series, rules: Rules, when
     return Look(title, series, examine(known, rules, exclusions.mask(connection, known, when))) if len(known) else None
 
 
-def _story(connection: Connection, episode: Episode, desk: Desk) -> Iterator[str]:
+def _story(connection: Connection, history: Sequence[Recorded], desk: Desk) -> Iterator[str]:
     """What was decided, who was told and what analysts did, in order."""
+    (episode,) = episodes.find(connection, monitor.episodes.c.id == history[0].event.episode)
     yield f"Episode {episode.id} ({episode.state}) of {describe(episode.alert.series)}\n"
-    history = episodes.find_events(connection, monitor.events.c.episode == episode.id)
     lines = [(one.known_at, f"{one.event.kind.capitalize()}: {one.event.reason}") for one in history]
     for message in reversed(messages.about(connection, episode.id)):
         deliveries = outbox.find(connection, service.outbox.c.message_id == message.id)
@@ -107,7 +112,7 @@ def _story(connection: Connection, episode: Episode, desk: Desk) -> Iterator[str
     yield from aligned([local_time(at, desk), text] for at, text in sorted(lines, key=lambda line: line[0]))
 
 
-def _arithmetic(looks: Sequence[Look], period: int, width: int, direction: Direction, rule: Rule) -> Iterator[str]:
+def _arithmetic(looks: Sequence[Look], period: int, width: int, steps: Sequence[dict[str, str]]) -> Iterator[str]:
     frequency = looks[0].series.frequency
     days = periods.shift(frequency, period, np.arange(1 - width, 1)).tolist()
     rows = [["period", *(head for one in looks for head in (f"figure {one.title}", f"expected {one.title}"))]]
@@ -116,16 +121,39 @@ def _arithmetic(looks: Sequence[Look], period: int, width: int, direction: Direc
         rows.append([periods.label(frequency, day), *(cell for pair in cells for cell in pair)])
     yield ""
     yield from aligned(rows, right=range(1, 5))
-    steps = [
-        _capacity(one, period) if rule is Rule.CAPACITY else _trend(one, period, width, direction) for one in looks
-    ]
     names = dict.fromkeys(name for own in steps for name in own)
     yield ""
     table = [
         [name, *(own.get(name, "") for own in steps)]
-        for name in sorted(names, key=lambda name: (name == "Outcome", name.startswith("=")))
+        for name in sorted(names, key=lambda name: (name == "Outcome", name[0] == "=", name[0] == "+"))
     ]
     yield from aligned([["", *(one.title for one in looks)], *table], right=(1, 2))
+
+
+def _steps(one: Look, alert: Event, history: Sequence[Recorded]) -> dict[str, str]:
+    if alert.rule is Rule.CAPACITY:
+        return _capacity(one, alert.period)
+    earlier = standing(each.event for each in history if each.event.number < alert.number)
+    growth = _growth(one, alert, earlier[-1]) if alert.kind is Kind.ESCALATED and earlier else {}
+    if DOUBLING_TEST not in alert.detectors:
+        return _trend(one, alert.period, alert.window, alert.direction) | growth
+    # The baseline has followed the rise by now, so this alert rests on growth alone.
+    return {
+        "Sum of the figures": number(one.at(one.window(alert.window).observed, alert.period)),
+        "Expected before the episode": _decimal(alert.expected, 1),
+        "Range before the episode": f"{number(alert.low)} to {number(alert.high)}",
+        **growth,
+        "Needed, in one step or gradually": f"{DOUBLING:g} or {CREEP:g} times",
+    }
+
+
+def _growth(one: Look, alert: Event, last: Event) -> dict[str, str]:
+    mean, before = one.at(one.window(alert.window).observed, alert.period) / alert.window, last.observed / last.window
+    return {
+        "Mean for one period": _decimal(mean, 1),
+        "The same at the last alert": _decimal(before, 1),
+        "Times the last alert": _decimal(mean / before if before else math.nan, 2),
+    }
 
 
 def _trend(one: Look, period: int, width: int, direction: Direction) -> dict[str, str]:

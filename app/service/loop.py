@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Set
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Self
@@ -46,8 +47,9 @@ class Service:
     def __init__(self, config: Config, store: Store, clock: Clock = assembly.utc_now) -> None:
         self.config, self.store, self.clock = config, store, clock
         self.metrics, self.stopping, self._tasks = Metrics(), threading.Event(), Tasks()
-        self._targets = {one.name: one for one in channels.targets(config.channels, config.folder)}
-        self._desk = assembly.desk(config, list(self._targets.values()))
+        targets = channels.targets(config.channels, config.folder)
+        self._couriers = {one.name: delivery.Courier(store, one, clock) for one in targets}
+        self._desk = assembly.desk(config, targets)
         self._heartbeat = heartbeat.address(config)
         self._publisher = publisher_for(config, store, clock, self.metrics, self.stopping.is_set)
         self._pollers = {
@@ -199,15 +201,14 @@ class Service:
             self._tasks.start("digest files", partial(write_digest, self.store, self._desk, since, moment.now, folder))
         return True
 
-    def _deliver(self, due_by: datetime, skip: frozenset[str] | set[str] = frozenset()) -> set[str]:
+    def _deliver(self, due_by: datetime, skip: Set[str] = frozenset()) -> set[str]:
         """Starts on each target with something due, except one in `skip` that has failed. Gives those started."""
-        names = delivery.due(self.store, self._targets, due_by)
+        names = delivery.due(self.store, self._couriers, due_by)
         if names & skip:
             with self.store.read() as connection:
                 names -= {one.target for one in outbox.pending(connection) if one.attempts and one.target in skip}
         for name in names:
-            work = partial(delivery.deliver, self.store, self._targets[name], self.clock, self.stopping.is_set)
-            self._tasks.start(f"channel {name}", work)
+            self._tasks.start(f"channel {name}", partial(self._couriers[name].deliver, self.stopping.is_set))
         return names
 
     def _is_due(self, job: str, every: timedelta, now: datetime) -> bool:
@@ -226,7 +227,7 @@ class Service:
         with self.store.read() as connection:
             dead = {one.subject for one in faults.current(connection) if one.kind is Trouble.CHANNEL}
         # With every channel dead, a missing heartbeat is the only way left to say so.
-        if self._heartbeat and not (self._targets and dead >= self._targets.keys()):
+        if self._heartbeat and not (self._couriers and dead >= self._couriers.keys()):
             heartbeat.beat(self._heartbeat, self.clock())
 
     def _troubles(self) -> list[str]:
@@ -235,5 +236,5 @@ class Service:
         failing = [
             f"Source {one.name}: {failure}" for one in self.config.sources if (failure := states[one.name].failure)
         ]
-        stuck = {one.target: one.error for one in pending if one.error and one.target in self._targets}
+        stuck = {one.target: one.error for one in pending if one.error and one.target in self._couriers}
         return failing + [f"Channel {name}: {error}. It will be tried again." for name, error in stuck.items()]

@@ -49,7 +49,9 @@ def overview(connection: Connection, desk: Desk, now: datetime, everything: bool
 
 
 def _episodes(connection: Connection, desk: Desk, now: datetime, most: int | None) -> Iterator[str]:
-    standing = sorted(episodes.open_now(connection), key=lambda one: -one.alert.level.rank)
+    watched = freshness.lines(connection, desk, now)
+    standing = [one for one in episodes.open_now(connection) if one.alert.series.dataset in watched]
+    standing.sort(key=lambda one: -one.alert.level.rank)
     handled, in_force = actions.handled(connection, standing), silences.active(connection, now)
     yield f"\nOpen episodes: {len(standing) or 'none'}"
     for one in standing[:most]:

@@ -12,6 +12,9 @@ from forenote.core.errors import ForenoteError
 
 log = logging.getLogger(__name__)
 
+REST_SECONDS = 10
+"""A task that broke down is not started again sooner."""
+
 
 def explained(error: Exception, doing: str) -> str:
     """Only Forenote's own errors are known to hold no secret. Of others, the kind and the place are logged."""
@@ -34,6 +37,7 @@ class Tasks:
         """Set whenever a task ends, to wake the loop."""
         self.failures = 0
         self._threads: dict[str, threading.Thread] = {}
+        self._resting: dict[str, float] = {}
 
     def start(self, name: str, work: Callable[[], object]) -> None:
         def run() -> None:
@@ -41,12 +45,13 @@ class Tasks:
                 work()
             except Exception as error:
                 self.failures += 1
+                self._resting[name] = monotonic() + REST_SECONDS
                 log.warning("%s: %s", name, explained(error, name))
             finally:
                 del self._threads[name]
                 self.ended.set()
 
-        if name not in self._threads:
+        if name not in self._threads and monotonic() >= self._resting.get(name, 0):
             self._threads[name] = thread = threading.Thread(target=run, name=name, daemon=True)
             thread.start()
 

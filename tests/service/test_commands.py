@@ -35,6 +35,17 @@ def test_explain_gives_the_original_figures_beside_todays_and_its_sums_add_up(st
     assert [list(book[name].values)[-1][1] for name in ("then", "today")] == [310, 118]
 
 
+def test_explain_gives_the_growth_behind_an_escalation_from_a_plateau(start):
+    monitor = start()
+    for value in [360] * 24 + [800] * 5:
+        monitor.add_week(Syria=value)
+    monitor.run()
+    text = monitor.command("explain", "Syria")
+    mean, before, times = (float(line(text, name)[0]) for name in ("Mean for", "The same at", "Times the last"))
+    assert mean / before == pytest.approx(times, abs=0.01)
+    assert times >= 1.5
+
+
 def test_explain_also_says_why_a_period_raised_nothing(start):
     text = start().command("explain", "origin=Iraq", "--period", "2024-02-14")
     assert "raised no new alert for the week of 12 February 2024" in text

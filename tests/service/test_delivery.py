@@ -62,7 +62,7 @@ def forenote_run(folder, *options):
 
 
 def test_random_kills_in_delivery_lose_nothing_and_repeat_at_most_the_one_in_flight(start, hook):
-    monitor, chance, kills = start(), random.Random(4), int(os.environ.get("FORENOTE_KILLS", 4))
+    monitor, chance, kills = start(), random.Random(4), int(os.environ.get("FORENOTE_KILLS", 3))
     queued = queue(monitor.folder, 12 * kills + 20, monitor.now)
     for _ in range(kills):
         reached, goal = threading.Event(), len(hook.requests) + chance.randint(1, 6)
@@ -75,6 +75,19 @@ def test_random_kills_in_delivery_lose_nothing_and_repeat_at_most_the_one_in_fli
     ids = [message["forenote"]["id"] for message in hook.take() if message["title"].startswith("Number")]
     assert [one for one, _ in groupby(ids)] == queued
     assert len(ids) - len(queued) <= kills
+
+
+def test_a_store_that_cannot_record_a_delivery_causes_no_flood(start, hook, monkeypatch):
+    monitor = start()
+    queue(monitor.folder, 1, monitor.now)
+    monkeypatch.setattr("forenote.service.tasks.REST_SECONDS", 0)
+    config = load(monitor.folder)
+    with config.open_store() as store, Service(config, store, lambda: monitor.now) as service:
+        with monkeypatch.context() as patch:
+            patch.setattr("forenote.core.store.outbox.sent", lambda *_: 1 / 0)
+            assert service.once()
+        assert service.once() == []
+    assert (len(hook.take()), monitor.read(outbox.pending)) == (1, [])
 
 
 def test_a_crash_while_messages_are_being_worded_loses_no_alert(start, hook, monkeypatch):

@@ -93,6 +93,15 @@ def _latest_issue(connection):
     return forecast.issued_at
 
 
+def test_a_digest_that_cannot_be_made_holds_up_no_alert_and_comes_later(start, hook, monkeypatch):
+    monitor = start(digest=True)
+    with monkeypatch.context() as patch:
+        patch.setattr("forenote.alerts.digest.gather", lambda *_: 1 / 0)
+        monitor.week(Syria=310)
+    monitor.run(minutes=1)
+    assert [message["forenote"]["kind"] for message in hook.take()] == ["alert", "digest"]
+
+
 def test_report_writes_the_files_and_sends_nothing(start, hook, tmp_path):
     monitor = start()
     monitor.command("report", "--out", tmp_path / "out")

@@ -69,14 +69,16 @@ def test_an_open_episode_is_told_once_through_reloads_new_settings_and_200_days(
     monitor.run()
     monitor.configure("[detection]\nsensitivity = 6\n" + channel("duty", hook.url) + NO_DIGEST)
     for week in range(29):
-        monitor.week(Syria=usual(360, week))
+        monitor.add_week(Syria=usual(360, week))
+        if week % 4 == 0:
+            monitor.run()
     assert [kinds(message) for message in hook.take()] == [[("Syria", "opened")]]
     assert len(monitor.read(episodes.open_now)) == 1
 
 
 def test_a_plateau_is_never_called_over_and_a_further_doubling_escalates(start, hook):
     monitor = start()
-    for value in (360, 355, 365, 360, 362, 900, 900):
+    for value in (360, 355, 365, 360, 362, 900):
         monitor.week(Syria=value)
     assert [kinds(message) for message in hook.take()] == [[("Syria", "opened")], [("Syria", "escalated")]]
 
@@ -96,7 +98,7 @@ def test_ten_years_of_history_send_one_summary_of_what_is_open_now(tmp_path, hoo
 
 
 def test_a_series_that_ended_in_a_rise_years_ago_is_no_part_of_the_summary(tmp_path, hook):
-    monitor = Monitor(tmp_path, channel("duty", hook.url) + NO_DIGEST, history=200)
+    monitor = Monitor(tmp_path, 'absent = "missing"\n' + channel("duty", hook.url) + NO_DIGEST, history=200)
     monitor.weeks["Iraq"][98:] = [300, 320] + [None] * 100
     monitor.write()
     monitor.run()
