@@ -20,22 +20,21 @@ from pathlib import Path
 import numpy as np
 import orjson
 from kafka import KafkaAdminClient
-from sqlalchemy import Table, func, select
+from sqlalchemy import ColumnElement, Table, func, select
 
 from forenote.config import load
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations
-from forenote.core.store.tables.monitor import episodes, verdicts
+from forenote.core.store.tables.monitor import episodes, progress, verdicts
 from forenote.evaluation import simulation
-from forenote.streams.kafka import positions
 from forenote.streams.kafka.broker import LocalBroker
 from forenote.streams.kafka.cluster import Cluster, Record
 from forenote.streams.kafka.publisher import KafkaPublisher
 from tests.support.kafka import Workers, wait_until
 from tests.support.postgres import Postgres
 
-SERIES, HISTORY, WEEKLY, SINGLY = 2000, 150, 10, 20
+SERIES, HISTORY, WEEKLY, SINGLY = 2000, 260, 5, 10
 """How many series, and how many of their weeks come as one release, as a release a week, and one by one."""
 FAUST_MESSAGES, QUIX_MESSAGES, RISES = 20_000, 200_000, 300
 
@@ -55,20 +54,20 @@ class Monitor:
         self.publisher.publish("simulated", datetime.now(UTC), figures)
 
     @contextlib.contextmanager
-    def backlog(self, rates: dict[str, float], name: str) -> Iterator[None]:
-        """Hold the worker while the block publishes, and then time it."""
+    def backlog(self, rates: dict[str, float], name: str, last: int) -> Iterator[None]:
+        """Hold the worker while the block publishes, and then time it until every series has period `last`."""
         pid, before = self.workers.running[0].pid or 0, self.count(verdicts)
         os.kill(pid, signal.SIGSTOP)
         yield
         began = time.perf_counter()
         os.kill(pid, signal.SIGCONT)
-        wait_until(lambda: not any(positions.survey(self.store, self.cluster).lag.values()), name, 900)
+        wait_until(lambda: self.count(progress, progress.c.period == int(last)) == SERIES, name, 900)
         seconds = time.perf_counter() - began
         rates[name] = (self.count(verdicts) - before) / seconds
 
-    def count(self, table: Table) -> int:
+    def count(self, table: Table, *conditions: ColumnElement[bool]) -> int:
         with self.store.read() as connection:
-            return connection.scalar(select(func.count()).select_from(table)) or 0
+            return connection.scalar(select(func.count()).select_from(table).where(*conditions)) or 0
 
     def delay(self, rise: Observations) -> float:
         """Seconds from sending one observation to the inbox until its episode can be read from the store."""
@@ -105,7 +104,7 @@ def peer(python: str, name: str, cluster: Cluster, figures: Observations, folder
     for part in figures.blocks(20_000):
         cluster.send(messages(part, name))
     command = [python, "-m", "benchmarks.kafka_peers", name, address, name, str(len(figures)), str(folder / name)]
-    return len(figures) / float(subprocess.check_output(command, timeout=900))
+    return len(figures) / float(subprocess.check_output(command, timeout=900).split()[-1])
 
 
 def main(quix_python: str | None = None) -> None:
@@ -128,12 +127,12 @@ def main(quix_python: str | None = None) -> None:
                 rates[label] = peer(python, kind, monitor.cluster, weeks(0, count // SERIES), Path(name))
         with monitor.workers, contextlib.closing(monitor.publisher), contextlib.closing(monitor.cluster):
             wait_until(lambda: "Working on" in monitor.workers.log, "the worker")
-            with monitor.backlog(rates, f"Forenote, {HISTORY} weeks in one release"):
+            with monitor.backlog(rates, f"Forenote, {HISTORY} weeks in one release", days[HISTORY - 1]):
                 monitor.publish(weeks(0, HISTORY))
-            with monitor.backlog(rates, "Forenote, one week a release"):
+            with monitor.backlog(rates, "Forenote, one week a release", days[HISTORY + WEEKLY - 1]):
                 for week in range(HISTORY, HISTORY + WEEKLY):
                     monitor.publish(weeks(week, 1))
-            with monitor.backlog(rates, "Forenote, one a message through the inbox"):
+            with monitor.backlog(rates, "Forenote, one a message through the inbox", days[-2]):
                 monitor.cluster.send(messages(weeks(HISTORY + WEEKLY, SINGLY), monitor.cluster.topics.inbox))
             rises = weeks(len(days) - 1, 1)
             delays = [monitor.delay(rises.take(slice(at, at + 1))) for at in range(RISES)]

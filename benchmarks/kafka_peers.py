@@ -30,7 +30,7 @@ class Stopwatch:
         if self._seen == 1:
             self._began = time.perf_counter()
         elif self._seen == self._count:
-            print(time.perf_counter() - self._began, flush=True)
+            print(f"\n{time.perf_counter() - self._began}", flush=True)
             os._exit(0)  # The last commit and the shutdown are not counted against it.
 
 

@@ -111,7 +111,7 @@ def _frame(message: FrameMessage) -> Frame:
         np.repeat(np.arange(len(parts)), [len(one.periods) for one in parts]),
         np.array(list(chain.from_iterable(one.periods for one in parts)), np.int64),
         np.array(list(chain.from_iterable(one.values for one in parts)), np.float64),
-        np.array(list(chain.from_iterable(one.statuses or [0] * len(one.periods) for one in parts)), np.int8),
+        np.concatenate([one.statuses or np.zeros(len(one.periods)) for one in parts]).astype(np.int8),
         np.array(list(chain.from_iterable(one.flags or [""] * len(one.periods) for one in parts)), object),
     )
     months = figures.period[np.array([one.frequency is Frequency.MONTH for one in series])[figures.row]]

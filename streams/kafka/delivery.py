@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, cast
 
 import faust
+from faust.app.base import BootStrategy
 
 from forenote.streams.kafka.batches import Batch, Gap
 from forenote.streams.kafka.cluster import Cluster
@@ -21,7 +22,7 @@ _STOP_SECONDS = 10
 _BATCH_MESSAGES = 5000
 
 
-class _ConsumeOnly(faust.App.BootStrategy):  # type: ignore[name-defined,misc]
+class _ConsumeOnly(BootStrategy):
     enable_kafka_producer = False
     enable_web = False
 
@@ -138,14 +139,14 @@ class Delivery:
             except Exception as error:
                 self.failure = error  # Faust itself would restart the agent and carry on with the next batch.
 
-    async def _assigned(self, _: object, assigned: Any, **__: object) -> None:
-        self.partitions = frozenset(Partition(*one) for one in assigned)
+    async def _assigned(self, _: Any, /, *given: Any, **__: Any) -> None:
+        self.partitions = frozenset(Partition(*one) for one in given[0])
 
     async def _revoked(self, *_: object, **__: object) -> None:
         self.partitions = None
 
 
-class _Untouched(faust.Schema):
+class _Untouched(faust.Schema[bytes, Batch]):
     """Batches pass as they are. Forenote decodes each message itself, so that a bad one is set aside."""
 
     def loads_value(self, app: Any, message: Any, **_: Any) -> Any:

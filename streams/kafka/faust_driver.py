@@ -33,7 +33,7 @@ class BatchThread(driver.AIOKafkaConsumerThread):
     logger = _LOG
     survey: Callable[[], Survey]
     _starts: dict[TopicPartition, int]
-    _starts_hold_for: object = None
+    _starts_hold_for: Any = None
 
     async def go_to(self, offsets: Mapping[Partition, int]) -> None:
         """Read on from these offsets. Assigned partitions that have no start yet begin at zero."""

@@ -28,6 +28,7 @@ def send_waiting(store: Store, cluster: Cluster) -> int:
         notice = orjson.dumps({name: values[name] for name in RejectedMessage.model_fields})
         records.append(Record(cluster.topics.rejected, notice))
     if records:
+        cluster.ensure_topics()  # Nothing else would bring back one of these two that was deleted.
         cluster.send(records)
         with store.write() as connection:
             connection.execute(update(events).where(events.c.id.in_(ids)).values(published=True))

@@ -87,7 +87,8 @@ def lock(connection: Connection, partition: Partition, topic_id: str) -> int | N
         # A worker that is frozen or cut off must not hold its successor up for good.
         connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '2min'"))
     query = select(kafka_offsets.c.position).where(*_own(kafka_offsets, partition))
-    return connection.scalar(query.where(kafka_offsets.c.topic_id == topic_id).with_for_update())
+    offset: int | None = connection.scalar(query.where(kafka_offsets.c.topic_id == topic_id).with_for_update())
+    return offset
 
 
 def advance(connection: Connection, partition: Partition, offset: int) -> None:

@@ -21,6 +21,8 @@ from forenote.streams.publishing import FRAME_FIGURES
 PATIENCE = timedelta(minutes=5)
 
 _RETRY_SECONDS = 0.5
+_FRAMES_AT_ONCE = 12
+"""More could time out in the producer's queue, on a slow line."""
 
 log = logging.getLogger(__name__)
 
@@ -55,9 +57,10 @@ class KafkaPublisher:
             try:
                 if not self._ready:
                     self.check()
-                # After a failure all go again under the same release id, and workers ignore those they have.
-                self._cluster.send(records)
-                break
+                # After a failure they go again under the same release id, and workers ignore those they have.
+                self._cluster.send(records[:_FRAMES_AT_ONCE])
+                del records[:_FRAMES_AT_ONCE]
+                deadline = time.monotonic() + self._patience.total_seconds()
             except BrokerAway as error:
                 self._ready = False
                 if self._stop() or time.monotonic() > deadline:

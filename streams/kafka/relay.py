@@ -25,7 +25,7 @@ def relay(store: Store, cluster: Cluster, batch: Batch, now: datetime) -> list[S
         stored = positions.load(connection).get(batch.partition)
     accepted: dict[Partition, list[Stamped]] = defaultdict(list)
     refused = []
-    for one in batch.unread(stored and stored.offset):
+    for one in batch.unread(stored.offset if stored else None):
         known_at = now if one.appended_ms is None else datetime.fromtimestamp(one.appended_ms / 1000, UTC)
         try:
             message = decoding.observation(one.value)

@@ -7,6 +7,7 @@ FORENOTE_KILLS=24 FORENOTE_SEED=1 python make.py test tests/kafka/test_faults.py
 import json
 import os
 import random
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -28,7 +29,7 @@ from tests.support.kafka import wait_until
 
 KILLS = int(os.environ.get("FORENOTE_KILLS", "3"))
 SEED = int(os.environ.get("FORENOTE_SEED", "0"))
-OTHER_FAULTS = ["rebalance", "broker restart", "database restart"]
+OTHER_FAULTS = ["rebalance", "broker restart", "database restart", *["freeze"] * (KILLS // 8)]
 STEPS = KILLS + len(OTHER_FAULTS)
 
 
@@ -131,6 +132,11 @@ def test_two_workers_on_postgresql_lose_and_double_nothing(
                 elif fault == "rebalance":
                     workers.start()
                     assert workers.stop(workers.running[0]) == 0
+                elif fault == "freeze":  # It loses its partitions, and wakes up believing that it has them.
+                    frozen = chance.choice(workers.running).pid
+                    os.kill(frozen, signal.SIGSTOP)
+                    time.sleep(6)
+                    os.kill(frozen, signal.SIGCONT)
                 elif fault == "broker restart":
                     kafka_server.kill()
                     kafka_server.start()

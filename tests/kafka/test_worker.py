@@ -1,5 +1,6 @@
 """Real workers on a real broker."""
 
+import asyncio
 import contextlib
 import json
 import re
@@ -7,10 +8,12 @@ import subprocess
 import threading
 import urllib.error
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import jsonschema
 import pytest
+from aiokafka import AIOKafkaProducer
 from kafka import KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource
 
@@ -20,10 +23,12 @@ from forenote.core.store import set_aside
 from forenote.streams.kafka import positions, schema_files
 from forenote.streams.kafka import worker as worker_module
 from forenote.streams.kafka.broker import free_port
+from forenote.streams.kafka.faust_driver import BatchThread
 from forenote.streams.kafka.positions import TopicsChanged
 from forenote.streams.kafka.topics import Partition
 from tests.support.deployment import CALM, Deployment, decided, observation, rows, weekly
 from tests.support.kafka import wait_until
+from tests.support.needs import ROOT
 
 
 @pytest.fixture
@@ -82,6 +87,25 @@ def test_outside_producers_reach_the_episodes_topic_and_bad_messages_are_set_asi
     assert 'forenote_rejected_messages_total{reason="malformed"} 2.0' in fetched(port, "/metrics")
     assert f"forenote_processed_observations_total {len(CALM) + 1}.0" in fetched(port, "/metrics")
     assert json.loads(fetched(port, "/health"))["healthy"]
+
+
+def test_the_documented_example_and_every_compression_arrive_and_a_deleted_outlet_returns(monitor, kafka_address):
+    async def send(week, codec):
+        async with AIOKafkaProducer(bootstrap_servers=kafka_address, compression_type=codec) as producer:
+            await producer.send_and_wait(monitor.topics.inbox, json.dumps(observation(week=week)).encode())
+
+    monitor.workers.start()
+    monitor.cluster.ensure_topics()
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "kafka.md").read_text("utf-8"), re.DOTALL)[1]
+    exec(example.replace("127.0.0.1:9092", kafka_address).replace("forenote.inbox", monitor.topics.inbox), {})
+    for week, codec in enumerate(("snappy", "lz4", "zstd")):
+        asyncio.run(send(week, codec))
+    monitor.settle()
+    assert sorted(one["value"] for one in rows(monitor.store, "verdicts")) == [100, 100, 100, 310]
+    with monitor.admin() as admin:
+        admin.delete_topics([monitor.topics.rejected])
+    monitor.send(b"broken")
+    wait_until(lambda: [one for one in rows(monitor.store, "kafka_set_aside") if one["published"]], "the notice")
 
 
 def test_a_restored_database_catches_up_from_kafka(
@@ -192,3 +216,29 @@ def test_a_stalled_worker_is_unhealthy_and_a_fault_stops_it_with_nothing_skipped
         released.set()
         worker.stop()
     assert monitor.lag() == 1
+
+
+def test_a_batch_that_faust_drops_or_crashes_on_is_fetched_again(monitor, monkeypatch, caplog):
+    fetch, mishaps = BatchThread._fetch_records, ["drop", "crash"]
+
+    async def unreliable(*given, **options):
+        batches = await fetch(*given, **options)
+        if batches and mishaps:
+            if mishaps.pop(0) == "crash":
+                raise RuntimeError("a crash inside Faust")
+            return {}
+        return batches
+
+    monkeypatch.setattr(BatchThread, "_fetch_records", unreliable)
+    config = monitor.config
+    worker = worker_module.Worker(config.kafka, config.folder, config.open_store, config.policy, Metrics())
+    monitor.publish(weekly("SY", CALM))
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(worker.run)
+        try:
+            monitor.settle()
+        finally:
+            worker.stop()
+        running.result()
+    assert (mishaps, monitor.count("observations")) == ([], len(CALM))
+    assert "Joining the group again" in caplog.text
