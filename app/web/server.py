@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,8 @@ from forenote.web import application
 log = logging.getLogger(__name__)
 
 _THREADS = 6
+_SWITCH_SECONDS = 0.0005
+"""After each query a request waits this long for a thread that is judging figures. The default is ten times that."""
 
 
 class Server:
@@ -44,6 +47,7 @@ class Server:
         )
         # It warns whenever a request has to wait for a thread.
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+        sys.setswitchinterval(_SWITCH_SECONDS)
         self._thread = threading.Thread(target=self._server.run, name="web", daemon=True)
         self._thread.start()
 

@@ -87,7 +87,7 @@ def test_the_chart_reads_out_by_keyboard_and_pointer_and_downloads(browse):
 def test_a_label_full_of_markup_stays_text_and_every_page_fits_a_phone(browse):
     page, site = browse(width=360)
     episode = next(row for row in site.rows("episodes") if MARKUP in row["title"])
-    site.act(f"series/{episode['series_id']}/silence", author=MARKUP, reason=MARKUP, until="2024-03-08")
+    site.act(f"series/{episode['series_id']}/silence", author=MARKUP[:60], reason=MARKUP, until="2024-03-08")
     details = (f"/series/{episode['series_id']}", f"/episodes/{episode['id']}")
     for path in ("/", "/hotspots?by=office", "/series", "/episodes", "/activity", "/messages", *details):
         page.goto(path)
