@@ -134,7 +134,7 @@ def _doublings(random: np.random.Generator) -> None:
     _, means, sizes = simulation.stable(random, Frequency.WEEK, 4.1, np.geomspace(50, BANDS[-1], DOUBLINGS))
     age = np.arange(means.shape[1]) - random.integers(2 * year, 4 * year, DOUBLINGS)[:, None]
     rises = _rises(Frequency.WEEK, simulation.draw(random, means * np.where(age >= 0, 2, 1), sizes))
-    reported = (rises & (age >= 0) & (age < 4)).any(axis=1)
+    reported = np.asarray((rises & (age >= 0) & (age < 4)).any(axis=1))
     by_size = (
         f"{low} to {high}: {reported[(sizes >= low) & (sizes < high)].mean():.0%}"
         for low, high in ((5, 10), (10, 20), (20, 40))

@@ -53,7 +53,7 @@ def _fit(preview: Preview, fit: Fit) -> list[str]:
         wanted += f" These settings give {_rate(fitted)} on {fit.spans.fitted}, which they were fitted to."
     held = fit.wanted / _HELD <= checked <= fit.wanted * _HELD
     check = f"On {fit.spans.checked}, which the fit did not see, they give {_rate(checked)}: " + (
-        "the number held." if held else f"{'more' if checked > fit.wanted else 'fewer'} than wanted."
+        "near what was wanted." if held else f"{'more' if checked > fit.wanted else 'fewer'} than wanted."
     )
     sentences = [f"{wanted} {check}"]
     if fit.sampled:

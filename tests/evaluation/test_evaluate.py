@@ -171,5 +171,5 @@ def test_frequencies_are_scored_apart_and_an_event_counts_in_each(tmp_path):
     said = run("evaluate", *files, "--events", tmp_path / "events.csv", "--out", tmp_path)
     assert "1 weekly series" in said
     assert "3 monthly series" in said
-    events = [(row["frequency"], row["sent"]) for row in rows(tmp_path / "outcomes.csv") if row["truth"] == "events"]
-    assert events == [("week", "2021-01-13"), ("month", "2021-03-02")]
+    events = [(row["dataset"], row["sent"]) for row in rows(tmp_path / "outcomes.csv") if row["truth"] == "events"]
+    assert events == [("weeks", "2021-01-13"), ("counts", "2021-03-02")]
