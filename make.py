@@ -65,7 +65,7 @@ def lint() -> None:
             shutil.copytree(ROOT / folder, tree.joinpath(*package.split(".")))
         mypy = ("--config-file", PYPROJECT, "--cache-dir", ROOT / ".mypy_cache")
         run(PYTHON, "-m", "mypy", *mypy, "forenote", ROOT / "make.py", cwd=tree)
-        run(BIN / "lint-imports", "--config", PYPROJECT, "--no-cache", cwd=tree)
+        run(BIN / "lint-imports", PYPROJECT, "--no-cache", cwd=tree)
 
 
 def wheel() -> None:

@@ -27,7 +27,7 @@ from forenote.options import SETTINGS_FILE
 from forenote.policy import LayeredPolicy
 from forenote.streams.forecasting import ForecastSettings
 from forenote.streams.kafka.settings import KafkaSettings
-from forenote.web.settings import WebSettings
+from forenote.web_settings import WebSettings
 
 STORE_FILE = "forenote.db"
 

@@ -23,6 +23,8 @@ NOTE_TEXT = {Note.LEARNING: "still learning", Note.SUSPECT: "possible data error
 PARTIAL_TEXT = "partial period"
 RANGE_TEST = "range"
 """Among an event's detectors: the comparison with the expected range."""
+GROWTH_TEST = "growth"
+"""Among an event's detectors: the comparison with the year before the last quarter, which gives its range."""
 DOUBLING_TEST = "doubling"
 """Among an event's detectors: the comparison with the last alert. Its range is the one from before the episode."""
 
@@ -136,6 +138,11 @@ class Event:
     @property
     def is_alert(self) -> bool:
         return self.kind in (Kind.OPENED, Kind.ESCALATED)
+
+    @property
+    def against_earlier(self) -> bool:
+        """Its range is from before the rise, because the baseline has followed the rise."""
+        return GROWTH_TEST in self.detectors or DOUBLING_TEST in self.detectors
 
     @property
     def doubted(self) -> bool:

@@ -73,6 +73,8 @@ class Baseline:
     """Each period alone, possible data errors included."""
     windows: dict[int, Window]
     """The judged windows and the calm window, by width. They leave possible data errors out."""
+    slow: Window
+    """The calm window against the level before the last quarter, which steady growth has not pulled up yet."""
     partial: Bools
     whole: Bools
     """No figure of the last month, or of the calm window, is partial. Only then can a fall or a return be told."""
@@ -80,9 +82,11 @@ class Baseline:
     learning: Bools
 
     @cached_property
-    def plateau(self) -> Floats:
-        """The mean of the quarter before the calm window."""
-        return self.history.mean(self.scale.quarter, self.scale.calm)
+    def stepped(self) -> Bools:
+        """Every month or week of the calm window is half as high again as any of the three before it."""
+        unit, within = self.scale.unit, self.scale.calm // self.scale.unit
+        means = [self.history.mean(unit, back * unit) for back in range(within + 3)]
+        return np.asarray(np.fmin.reduce(means[:within]) >= 1.5 * np.fmax.reduce(means[within:]))
 
     @property
     def unit(self) -> Window:
@@ -119,11 +123,14 @@ def measure(grid: Grid, memory: Memory) -> Baseline:
         seen, due, factors = (tape.sum(width) + 0 * known for tape in (observed, expected, season))
         windows[width] = _window(width, known, seen, due, factors, scatter, rounding)
     point = _window(1, np.ones_like(values), values, model.expected, model.season, scatters[1], rounding)
+    slow = _slow(windows[scale.calm], model.history, rounding, scale, memory)
     year_old = model.history.count(2 * scale.year, scale.year) > 0
     learning = ~year_old | (model.history.count(3 * scale.year, 1) < scale.year / 2)
     # One partial day among 28 hides little, and some publishers never restate theirs.
     whole = ~partial & (observed.count(depth) - learnable.count(depth) <= depth // 14)
-    return Baseline(scale, model.history, model.year, model.season, point, windows, partial, whole, suspect, learning)
+    return Baseline(
+        scale, model.history, model.year, model.season, point, windows, slow, partial, whole, suspect, learning
+    )
 
 
 def _handful(grid: Grid, scale: Scale, memory: Memory) -> Bools:
@@ -174,7 +181,21 @@ def _turning(history: Tape, year: Floats, scatter: Floats, scale: Scale) -> Floa
         most, least = np.maximum.reduce(weeks), np.minimum.reduce(weeks)
         swings.append((most - least) / (most + least + 1))
     noise = scatter + 1 / (year * scale.unit + 0.5)
-    return np.fmax(0, np.fmin(*swings) ** 2 - 4 * noise)
+    return np.asarray(np.fmax(0, np.fmin(*swings) ** 2 - 4 * noise))
+
+
+def _slow(calm: Window, history: Tape, rounding: Floats, scale: Scale, memory: Memory) -> Window:
+    """Expects the most of: the year that ended a quarter ago, this season last year, and this window last year."""
+    levels = [
+        history.mean(scale.year, scale.quarter),
+        history.mean(scale.quarter, scale.year - scale.quarter // 2),
+        history.mean(scale.calm, scale.year),
+    ]
+    expected = np.fmax.reduce(levels) * calm.count
+    # Growth widens the range too, so the scatter of a quarter ago counts if it was smaller.
+    scatter = np.maximum(calm.variation**2 - 1 / (calm.expected + 0.5), _LEAST_SCATTER)
+    scatter = np.fmin(scatter, memory.tape(scatter, scale.quarter).at(scale.quarter))
+    return _window(calm.width, calm.count, calm.observed, expected, calm.season, scatter, rounding)
 
 
 def _window(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from forenote.core.verdicts import DOUBLING_TEST, Cause, Event, Kind, Rule
+from forenote.core.verdicts import Cause, Event, Kind, Rule
 from forenote.detectors.course import Course
 from forenote.detectors.episodes import ESCALATION
 from forenote.detectors.ledger import Ledger, by_episode
@@ -53,7 +53,7 @@ def _as_known_now(course: Course, alert: Event) -> Event:
         detectors=(),
         flags=(),
     )
-    if alert.rule is Rule.CAPACITY or DOUBLING_TEST in alert.detectors:
+    if alert.rule is Rule.CAPACITY or alert.against_earlier:
         return retraction
     baseline = assessment.baseline
     sums = course.sums(baseline.point if alert.window == 1 else baseline.windows[alert.window], column)

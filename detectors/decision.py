@@ -2,7 +2,7 @@
 
 A window must lie outside its expected range by the minimum excess. Then a score adds up the evidence, and the
 period triggers at zero or more. There are two sums, and the higher counts: how unusual the figures are, and, for a
-monthly rise in counts, how likely it is to last.
+monthly rise in counts, how likely it is to last. Where neither triggers, a third looks for steady growth.
 """
 
 from collections.abc import Mapping
@@ -19,12 +19,17 @@ from forenote.detectors.baseline import Baseline
 from forenote.detectors.rules import DETECTORS, USUAL_SENSITIVITY, Rules
 
 UNUSUAL_BAR = {
-    Direction.UP: {Frequency.DAY: 3.05, Frequency.WEEK: 3.05, Frequency.MONTH: 6.5},
+    Direction.UP: {Frequency.DAY: 3.05, Frequency.WEEK: 3.05, Frequency.MONTH: 7.0},
     Direction.DOWN: {Frequency.DAY: 3.4, Frequency.WEEK: 3.8, Frequency.MONTH: 3.8},
 }
 """What the standard score and the detectors must add up to. Monthly rises mostly come by the other sum."""
 LASTING_BAR = 0.1
 """The log-odds of a surge at which a monthly rise triggers."""
+GROWTH_BAR = {Frequency.DAY: 2.9, Frequency.WEEK: 2.9, Frequency.MONTH: 2.5}
+GROWTH_CHANGE = 1.7
+"""Steady growth must have reached this many times the earlier level."""
+GROWTH_MINIMA = 20
+"""And it must come to this many times the minimum excess: a few more people over many months is no news."""
 PER_SENSITIVITY = 0.2
 LEARNING_COST = 1.0
 LEAST_CHANGE = 1.25
@@ -43,6 +48,8 @@ class Decision:
     terms: Mapping[str, Floats]
     """What each piece of evidence adds to the score. Zero for one that plays no part there."""
     score: Floats
+    growth: Bools
+    """It triggers as steady growth alone. The window is then the baseline's slow one."""
 
     @property
     def triggered(self) -> Bools:
@@ -69,7 +76,7 @@ def decide(findings: Findings, direction: Direction, rules: Rules, curves: lasti
         one = findings.evidence[rules.detector]
         bar = one.neutral + (one.threshold - one.neutral) * _THRESHOLD_PER_SENSITIVITY**keenness
         terms = {rules.detector: one.towards(direction), "bar": -bar * ones}
-        return Decision(width, terms, _total(terms))
+        return Decision(width, terms, _total(terms), np.zeros(z.shape, bool))
     baseline = findings.baseline
     terms = {
         "range": z,
@@ -83,13 +90,37 @@ def decide(findings: Findings, direction: Direction, rules: Rules, curves: lasti
             "bar": (curves.intercept + PER_SENSITIVITY * keenness - LASTING_BAR) * ones
         }
         higher = ~baseline.learning & (_total(odds) > _total(terms))
-        terms = {name: np.where(higher, odds.get(name, 0.0), terms.get(name, 0.0)) for name in odds | terms}
-    return Decision(width, terms, _total(terms))
+        terms = _either(higher, odds, terms)
+    growth = np.zeros(z.shape, bool)
+    if direction is Direction.UP:
+        grown, steady = _growth(findings, rules)
+        growth = grown & (_total(steady) >= 0) & ~((width > 0) & (_total(terms) >= 0))
+        width, terms = np.where(growth, baseline.slow.width, width), _either(growth, steady, terms)
+    return Decision(width, terms, _total(terms), growth)
 
 
 def least_excess(rules: Rules, frequency: Frequency, context: bool) -> float:
     """The minimum excess for one period."""
     return 0 if context else rules.min_excess * frequency.days / 30
+
+
+def _either(where: Bools, these: Mapping[str, Floats], those: Mapping[str, Floats]) -> dict[str, Floats]:
+    return {name: np.where(where, these.get(name, 0.0), those.get(name, 0.0)) for name in {**those, **these}}
+
+
+def _growth(findings: Findings, rules: Rules) -> tuple[Bools, dict[str, Floats]]:
+    """Growth that the baseline has followed step by step: where it is large enough to count, and its terms."""
+    baseline, frequency = findings.baseline, findings.baseline.scale.frequency
+    slow, unit = baseline.slow, baseline.unit
+    earlier = slow.expected / slow.count
+    least = max(1, GROWTH_MINIMA * least_excess(rules, frequency, findings.context) * slow.width)
+    grown = ~baseline.learning & (slow.observed - slow.expected >= least)
+    grown &= slow.observed > np.maximum(slow.high, GROWTH_CHANGE * slow.expected)
+    # One spike is no growth: the latest figures and the rest of the window must both be up.
+    grown &= unit.observed >= GROWTH_CHANGE * earlier * unit.count
+    grown &= slow.observed - unit.observed >= LEAST_CHANGE * earlier * (slow.count - unit.count)
+    bar = PER_SENSITIVITY * (rules.sensitivity - USUAL_SENSITIVITY) - GROWTH_BAR[frequency]
+    return grown, {"growth": slow.z, "bar": np.full(grown.shape, bar)}
 
 
 def _strength(evidence: Evidence, direction: Direction) -> Floats:

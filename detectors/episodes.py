@@ -7,7 +7,7 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.records import Bools, digest
-from forenote.core.verdicts import DOUBLING_TEST, RANGE_TEST, Cause, Direction, Event, Kind, Level, Rule
+from forenote.core.verdicts import DOUBLING_TEST, GROWTH_TEST, RANGE_TEST, Cause, Direction, Event, Kind, Level, Rule
 from forenote.detectors.assessment import Assessment
 from forenote.detectors.baseline import Window
 from forenote.detectors.course import Course
@@ -24,6 +24,9 @@ LEAP = 3.0
 grew by `_LARGE_STEP` people per 30 days takes a doubling."""
 _HUSH = 3
 _LARGE_STEP = 1000
+_GROWTH_HUSH = 3
+"""For this many quarters after a rise has closed, the level that growth is measured from may still predate it.
+Growth then takes a `LEAP`."""
 SEVERE_TIMES = 3
 SEVERE_PEOPLE = 300
 """A rise is severe at three times the usual level and this many more people per 30 days."""
@@ -56,6 +59,8 @@ def _alert(course: Course, ledger: Ledger, column: int, direction: Direction) ->
     event, last = _opening(course, column, direction), ledger.latest.get(Rule.TREND)
     if last and direction is Direction.DOWN and _comes_down_from(course, event, last):
         return False
+    if last and GROWTH_TEST in event.detectors and _told_lately(course, event, last):
+        return False
     if last and last.is_alert and last.direction is direction:
         if not _worse(course, event, last):
             # A longer window may be the clearer one and still average a fresh doubling away.
@@ -79,10 +84,12 @@ def _alert(course: Course, ledger: Ledger, column: int, direction: Direction) ->
 def _opening(course: Course, column: int, direction: Direction, window: Window | None = None) -> Event:
     assessment, series, at = course.assessment, course.series, (course.row, column)
     baseline = assessment.baseline
-    chosen = int(assessment.decisions[direction].width[at])
-    window = window or (baseline.point if baseline.suspect[at] else baseline.windows[chosen])
-    period, sums = course.period(column), course.sums(window, column)
+    decision, test = assessment.decisions[direction], assessment.rules.detector or RANGE_TEST
     calm = baseline.windows[baseline.scale.calm]
+    if decision.growth[at]:
+        window, calm, test = baseline.slow, baseline.slow, GROWTH_TEST
+    window = window or (baseline.point if baseline.suspect[at] else baseline.windows[int(decision.width[at])])
+    period, sums = course.period(column), course.sums(window, column)
     calm = window if np.isnan(calm.expected[at]) else calm
     low, expected, high = (float(part[at] / calm.season[at]) for part in (calm.low, calm.expected, calm.high))
     return Event(
@@ -102,7 +109,7 @@ def _opening(course: Course, column: int, direction: Direction, window: Window |
         high=sums["high"],
         rate=sums["observed"] / float(window.season[at]),
         usual=(low, expected, high),
-        detectors=tuple(dict.fromkeys([assessment.rules.detector or RANGE_TEST, *course.fired(column, direction)])),
+        detectors=tuple(dict.fromkeys([test, *course.fired(column, direction)])),
         flags=course.flags(column),
     )
 
@@ -112,6 +119,13 @@ def _comes_down_from(course: Course, fall: Event, last: Event) -> bool:
     recent = course.column(fall.period) - course.column(last.period) <= course.assessment.baseline.scale.year
     rise = last.direction is Direction.UP and last.cause is not Cause.SETTLED
     return rise and recent and fall.rate * LEAST_CHANGE >= last.usual[0]
+
+
+def _told_lately(course: Course, growth: Event, last: Event) -> bool:
+    """Steady growth opens only what nobody was told of. `_watch_open` follows a rise that is open."""
+    waited = course.column(growth.period) - course.column(last.period)
+    lately = waited <= _GROWTH_HUSH * course.assessment.baseline.scale.quarter
+    return last.direction is Direction.UP and (last.is_alert or (lately and growth.observed < LEAP * growth.expected))
 
 
 def _worse(course: Course, event: Event, last: Event) -> bool:
@@ -127,7 +141,9 @@ def _worse(course: Course, event: Event, last: Event) -> bool:
             return False
         times = DOUBLING if large and not unfolding else LEAP
     if event.direction is Direction.UP:
-        return event.rate >= times * last.rate
+        # Once the baseline has taken the last rise in, a trigger is a new step if it is any higher.
+        absorbed = waited >= course.assessment.baseline.scale.year // 2 and event.usual[1] >= ESCALATION * last.usual[1]
+        return event.rate >= (1 if absorbed else times) * last.rate
     drop = last.rate - event.rate
     return event.rate * times * ESCALATION <= last.rate and drop >= max(course.least, last.usual[1] / 5)
 
@@ -183,7 +199,7 @@ def _doubled(course: Course, last: Event, span: slice) -> Bools:
     calm, alerted = baseline.windows[baseline.scale.calm], last.observed / last.window
     level = calm.observed[row, span] / calm.count[row, span]
     rate = calm.observed[row, span] / calm.season[row, span]
-    stepped = (level >= DOUBLING * alerted) & (level >= DOUBLING * baseline.plateau[row, span])
+    stepped = (level >= DOUBLING * alerted) & baseline.stepped[row, span]
     further = (stepped | (level >= CREEP * alerted)) & (rate >= ESCALATION * last.rate)
     return further & (level - alerted >= course.least) & (last.direction is Direction.UP)
 

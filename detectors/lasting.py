@@ -72,7 +72,8 @@ def _ratio(above: Floats, below: Floats) -> Floats:
 
 def _size(count: Floats, usual: Floats, size: Size) -> Floats:
     """The log of the excess over that of a surge of this size."""
-    return np.log((np.maximum(count - usual, 0) + _FEW) / np.maximum((size.times - 1) * usual, size.people))
+    needed = np.maximum((size.times - 1) * usual, size.people)
+    return np.asarray(np.log((np.maximum(count - usual, 0) + _FEW) / needed))
 
 
 def _under_way(history: Tape, usual: Tape, size: Size) -> Floats:

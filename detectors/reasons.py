@@ -7,6 +7,7 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.verdicts import (
     DOUBLING_TEST,
+    GROWTH_TEST,
     NOTE_TEXT,
     PARTIAL_TEXT,
     RANGE_TEST,
@@ -23,6 +24,7 @@ Figure = Callable[[float], str]
 
 _TITLES = {name: one.title for name, one in DETECTORS.items()} | {
     RANGE_TEST: "the range test",
+    GROWTH_TEST: "steady growth",
     DOUBLING_TEST: "the growth since the last alert",
 }
 
@@ -57,7 +59,7 @@ def _side(event: Event) -> str:
 def _range(event: Event, show: Figure) -> str:
     if event.rule is Rule.CAPACITY:
         return f"the limit of {figure(event.high)}"
-    which = "earlier expected" if DOUBLING_TEST in event.detectors else "expected"
+    which = "earlier expected" if event.against_earlier else "expected"
     return f"the {which} range of {show(event.low)} to {show(event.high)}"
 
 

@@ -2,7 +2,7 @@
 
     python -m forenote.evaluation.fit_decision MONTHLY_PANEL... > lasting.json
 
-Each panel is also thinned and scaled up, so that the curves do not depend on its volumes, and noisy simulated
+Each panel is also summed, thinned and scaled up, so that the curves do not depend on its volumes, and noisy simulated
 series without a break are added, so that plain noise is not taken for a surge.
 """
 
@@ -13,6 +13,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 from forenote.core.periods import Frequency
@@ -48,7 +49,7 @@ def fit(panels: Sequence[Panel]) -> Curves:
 
 
 def _variants(panels: Sequence[Panel], random: np.random.Generator) -> Iterator[Panel]:
-    for panel in panels:
+    for panel in (one for given in panels for one in (given, *_sums(given))):
         whole = np.nan_to_num(panel.counts).astype(np.int64)
         for scale in SCALES:
             counts = random.binomial(whole, scale) if scale < 1 else whole * scale
@@ -60,11 +61,20 @@ def _variants(panels: Sequence[Panel], random: np.random.Generator) -> Iterator[
     )
 
 
+def _sums(panel: Panel) -> Iterator[Panel]:
+    """The panel summed by each of its labels. Such totals are larger and calmer than their parts."""
+    labels = pd.DataFrame([dict(series.labels) for series in panel.series])
+    for name in labels.columns if len(labels.columns) > 1 else ():
+        counts = pd.DataFrame(panel.counts).groupby(labels[name]).sum(min_count=1).to_numpy(np.float64)
+        yield Panel.of(simulation.table(Frequency.MONTH, panel.periods, counts))
+
+
 def _cases(panel: Panel) -> tuple[dict[str, Floats], Floats]:
     assessment = panel.assessment.under(_CANDIDATES)
     assert assessment.signs is not None, "only monthly counts are fitted"
     coming = sum((lag(panel.onsets.astype(np.float64), -ahead) for ahead in range(4)), np.zeros(panel.counts.shape))
-    usable = (assessment.decisions[Direction.UP].width > 0) & ~assessment.baseline.learning & ~np.isnan(coming)
+    decision = assessment.decisions[Direction.UP]
+    usable = (decision.width > 0) & ~decision.growth & ~assessment.baseline.learning & ~np.isnan(coming)
     return {name: sign[usable] for name, sign in assessment.signs.items()}, coming[usable]
 
 

@@ -31,14 +31,15 @@ def command(
     WHICH is an id, or labels such as Syria or office=North. The figures themselves stay on record.
     """
     from forenote.config import load
-    from forenote.service import assembly, baseline, lookup
+    from forenote.service import assembly, lookup
+    from forenote.streams import leaving_out
 
     config, now, said = load(config_path), assembly.utc_now(), []
-    change = baseline.put_back if undo else baseline.leave_out
+    change = leaving_out.put_back if undo else leaving_out.leave_out
     with assembly.existing_store(config) as store, store.write() as connection:
         chosen = lookup.all_series(connection, which) if every else [lookup.one_series(connection, which)]
         for one, days in lookup.periods_of_each(connection, chosen, first, last).items():
             events = change(connection, one, days, assembly.author_of(author), reason, config.policy, now)
-            said.append(f"{'Put back' if undo else 'Left out'} {baseline.span(one, days)} of {lookup.describe(one)}")
+            said.append(f"{'Put back' if undo else 'Left out'} {leaving_out.span(one, days)} of {lookup.describe(one)}")
             said += [f"  {event.reason}" for event in events]
     click.echo("\n".join(said))

@@ -21,7 +21,8 @@ def command(config_path: Path, which: tuple[str, ...], reason: str, author: str 
     from forenote.config import load
     from forenote.core import periods
     from forenote.core.store import actions
-    from forenote.service import assembly, baseline, lookup
+    from forenote.service import assembly, lookup
+    from forenote.streams import leaving_out
 
     config, now, name = load(config_path), assembly.utc_now(), assembly.author_of(author)
     with assembly.existing_store(config) as store, store.write() as connection:
@@ -32,8 +33,8 @@ def command(config_path: Path, which: tuple[str, ...], reason: str, author: str 
         if exclude:
             span = (periods.label(series.frequency, day) for day in (alert.since, alert.period))
             days = lookup.stored_periods(connection, series, *span)
-            events = baseline.leave_out(connection, series, days, name, reason, config.policy, now)
-            said += [f"Left out {baseline.span(series, days)}.", *(f"  {event.reason}" for event in events)]
+            events = leaving_out.leave_out(connection, series, days, name, reason, config.policy, now)
+            said += [f"Left out {leaving_out.span(series, days)}.", *(f"  {event.reason}" for event in events)]
         else:
             said.append("Its figures still train the baseline. Add --exclude to leave them out and withdraw the alert.")
     click.echo("\n".join(said))

@@ -19,7 +19,7 @@ def command(name: str, role: str, password: str) -> None:
 
     from forenote.core.errors import SettingsError
     from forenote.web.logins import hash_password
-    from forenote.web.settings import Login
+    from forenote.web_settings import Login
 
     try:
         login = Login.model_validate({"name": name, "role": role, "password_hash": hash_password(password)})

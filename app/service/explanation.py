@@ -18,10 +18,10 @@ from forenote.core.records import Floats, Role, Series
 from forenote.core.store import actions, episodes, exclusions, figures, messages, outbox, releases, sources
 from forenote.core.store.episodes import Recorded
 from forenote.core.store.tables import monitor, service
-from forenote.core.verdicts import DOUBLING_TEST, Direction, Event, Kind, Rule, standing
+from forenote.core.verdicts import DOUBLING_TEST, GROWTH_TEST, Direction, Event, Kind, Rule, standing
 from forenote.detectors.assessment import Assessment
 from forenote.detectors.baseline import Window
-from forenote.detectors.decision import least_excess
+from forenote.detectors.decision import GROWTH_MINIMA, least_excess
 from forenote.detectors.episodes import CREEP, DOUBLING
 from forenote.detectors.rules import Policy, Rules
 from forenote.service import lookup
@@ -29,7 +29,11 @@ from forenote.service.columns import aligned
 from forenote.service.lookup import describe
 from forenote.streams.engine import examine
 
-_TERMS = {"range": "standard score of the sum", "bar": "the bar, for this sensitivity"}
+_TERMS = {
+    "range": "standard score of the sum",
+    "growth": "standard score against the earlier level",
+    "bar": "the bar, for this sensitivity",
+}
 
 
 @dataclass(frozen=True)
@@ -136,7 +140,7 @@ def _steps(one: Look, alert: Event, history: Sequence[Recorded]) -> dict[str, st
     earlier = standing(each.event for each in history if each.event.number < alert.number)
     growth = _growth(one, alert, earlier[-1]) if alert.kind is Kind.ESCALATED and earlier else {}
     if DOUBLING_TEST not in alert.detectors:
-        return _trend(one, alert.period, alert.window, alert.direction) | growth
+        return _trend(one, alert.period, alert.window, alert.direction, GROWTH_TEST in alert.detectors) | growth
     # The baseline has followed the rise by now, so this alert rests on growth alone.
     return {
         "Sum of the figures": number(one.at(one.window(alert.window).observed, alert.period)),
@@ -156,21 +160,23 @@ def _growth(one: Look, alert: Event, last: Event) -> dict[str, str]:
     }
 
 
-def _trend(one: Look, period: int, width: int, direction: Direction) -> dict[str, str]:
-    assessment, window = one.assessment, one.window(width)
+def _trend(one: Look, period: int, width: int, direction: Direction, steady: bool = False) -> dict[str, str]:
+    """`steady` growth is measured from the level before the last quarter, and not from the expected figures."""
+    assessment, decision = one.assessment, one.assessment.decisions.get(direction)
+    steady = steady or (decision is not None and one.at(decision.growth.astype(float), period) == 1)
+    window = assessment.baseline.slow if steady else one.window(width)
     observed, expected, low, high = (
         one.at(part, period) for part in (window.observed, window.expected, window.low, window.high)
     )
-    least = width * least_excess(assessment.rules, one.series.frequency, one.series.role is not Role.COUNT)
+    least = window.width * least_excess(assessment.rules, one.series.frequency, one.series.role is not Role.COUNT)
     steps = {
         "Sum of the figures": number(observed),
-        "Sum of the expected figures": _decimal(expected, 1),
+        "Sum expected at the earlier level" if steady else "Sum of the expected figures": _decimal(expected, 1),
         "Expected range of that sum": f"{number(low)} to {number(high)}",
         "Excess (sum less expected)": _decimal(observed - expected, 1),
-        "Minimum excess for this window": _decimal(least, 1),
+        "Minimum excess for this window": _decimal(least * (GROWTH_MINIMA if steady else 1), 1),
         "Past year's mean, for one period": _decimal(one.at(assessment.baseline.year, period), 1),
     }
-    decision = assessment.decisions.get(direction)
     if one.at(assessment.baseline.suspect.astype(float), period) == 1:
         return steps | {"Outcome": "possible data error"}
     if decision is None or math.isnan(score := one.at(decision.score, period)):

@@ -12,8 +12,8 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Unauthorized
 
 from forenote.web.logins import User
-from forenote.web.settings import WebSettings, is_loopback
 from forenote.web.site import site
+from forenote.web_settings import WebSettings, is_loopback
 
 blueprint = Blueprint("access", __name__)
 

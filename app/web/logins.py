@@ -14,7 +14,7 @@ from werkzeug.exceptions import TooManyRequests
 from werkzeug.security import check_password_hash, generate_password_hash
 
 from forenote.core.errors import SettingsError
-from forenote.web.settings import Login
+from forenote.web_settings import Login
 
 SHORTEST_PASSWORD = 10
 _ATTEMPTS = 10

@@ -12,7 +12,7 @@ from forenote.config import Config
 from forenote.core.metrics import Metrics
 from forenote.core.store.database import Store
 from forenote.web.logins import Logins
-from forenote.web.settings import WebSettings
+from forenote.web_settings import WebSettings
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,31 @@ def test_a_long_rise_that_has_passed_closes_as_a_return_and_is_no_fall():
     assert [(one.kind, one.cause) for one in events] == [(Kind.OPENED, None), (Kind.CLOSED, Cause.RETURNED)]
 
 
+@each_frequency
+def test_steady_growth_that_the_baseline_follows_is_still_told(frequency):
+    year, random = frequency.per_year, np.random.default_rng(5)
+    means = np.full((20, 4 * year), 3000 * frequency.days / 30)
+    means[:, 3 * year :] *= 4 ** (np.arange(year) / year)
+    table = simulation.table(frequency, simulation.calendar(frequency, 4 * year), simulation.draw(random, means, 20))
+    told = [
+        one
+        for one in judge(table).events
+        if one.is_alert and one.direction == "up" and one.period >= table.period[3 * year]
+    ]
+    assert len({one.series for one in told}) == 20
+    assert all(one.observed > one.high for one in told)
+    assert all("above the earlier expected range" in one.reason for one in told if "growth" in one.detectors)
+
+
+@pytest.mark.parametrize("pause", range(6, 20))
+@pytest.mark.parametrize("pace", [1.25, 1.6])
+def test_a_tenfold_climb_is_told_however_long_ago_the_last_rise_was(pause, pace):
+    before = [*steady(1000, 36), *steady(4000, pause)]
+    climb = np.round(4000 * pace ** np.arange(1, math.log(10, pace) + 1))
+    told = [kind for at, kind, _ in story(figures(MONTH, [*before, *climb])) if at >= len(before)]
+    assert {"opened", "escalated"} & set(told)
+
+
 def test_twenty_periods_around_the_limit_make_one_episode():
     wobble = [920, 880] * 10
     assert kinds(figures(WEEK, [*steady(500, 60), 1000, *wobble])) == ["opened"]

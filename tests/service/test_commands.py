@@ -4,13 +4,15 @@ import csv
 import re
 import shutil
 
+import numpy as np
 import openpyxl
 import pytest
 from click.testing import CliRunner
 
 from forenote.cli import main
 from forenote.config import load
-from tests.support.monitor import Monitor, channel
+from forenote.core.store import episodes
+from tests.support.monitor import SOURCE, Monitor, channel, save
 
 
 def line(text, start):
@@ -44,6 +46,21 @@ def test_explain_gives_the_growth_behind_an_escalation_from_a_plateau(start):
     mean, before, times = (float(line(text, name)[0]) for name in ("Mean for", "The same at", "Times the last"))
     assert mean / before == pytest.approx(times, abs=0.01)
     assert times >= 1.5
+
+
+def test_explain_measures_steady_growth_from_the_earlier_level(tmp_path):
+    months = [f"{2019 + month // 12}-{month % 12 + 1:02}" for month in range(2, 62)]
+    counts = 3000 * 1.1 ** np.maximum(np.arange(60) - 50, 0) * (1 + 0.15 * np.sin(np.arange(60) * 2.4))
+    rows = [f"{month},Syria,{count:.0f}\n" for month, count in zip(months, counts, strict=True)]
+    save(tmp_path / "months.csv", "month,origin,applications\n" + "".join(rows))
+    monitor = Monitor(tmp_path, "", source=SOURCE.replace("applications.csv", "months.csv"))
+    monitor.run()
+    (alert,) = [one.event for one in monitor.read(episodes.find_events)]
+    assert "above the earlier expected range" in alert.reason
+    text = monitor.command("explain", "Syria")
+    assert float(line(text, "Sum expected at")[0].replace(",", "")) == pytest.approx(alert.expected, abs=0.1)
+    assert line(text, "Expected range")[0] == f"{alert.low:,.0f} to {alert.high:,.0f}"
+    assert line(text, "Outcome") == ["triggers", "triggers"]
 
 
 def test_explain_also_says_why_a_period_raised_nothing(start):

@@ -15,7 +15,7 @@ from forenote.core.periods import Frequency, from_date
 from forenote.core.records import Observations, Series
 from forenote.streams.publishing import InProcess
 from forenote.web import application
-from forenote.web.settings import WebSettings
+from forenote.web_settings import WebSettings
 from tests.support.monitor import save, usual
 
 NOW = datetime(2024, 3, 5, 9, tzinfo=UTC)

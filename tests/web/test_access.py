@@ -5,7 +5,7 @@ import pytest
 from pydantic import ValidationError
 
 from forenote.core.errors import SettingsError
-from forenote.web.settings import WebSettings
+from forenote.web_settings import WebSettings
 from tests.support.web import LOGINS, PASSWORDS
 
 

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from forenote.cli import main
 from forenote.web.server import Server, alongside
-from forenote.web.settings import WebSettings
+from forenote.web_settings import WebSettings
 from tests.support.web import LOGINS, PASSWORDS
 
 
