@@ -78,7 +78,7 @@ def farrington(folder: Path) -> float:
 
 
 def new_period(path: Path, frequency: Frequency, history: int, repeats: int = 3) -> float:
-    """Seconds to store and decide one more period of 10,000 series."""
+    """Seconds to store and decide one more period of 10,000 series. `history` should fill their states."""
     table = counts(frequency, 10_000, history + repeats)
     days, times = np.unique(table.period), []
     with Store(path) as store:
@@ -108,7 +108,7 @@ def main() -> None:
         print(f"ten times the series: {seconds / fewer:.1f} times the time")
         short, long = (replay(folder, Frequency.WEEK, 1000, weeks)[0] for weeks in (150, 1500))
         print(f"ten times the history: {long / short:.1f} times the time")
-        for frequency, history in ((Frequency.MONTH, 60), (Frequency.WEEK, 110), (Frequency.DAY, 120)):
+        for frequency, history in ((Frequency.MONTH, 60), (Frequency.WEEK, 170), (Frequency.DAY, 1190)):
             seconds = new_period(folder / f"{frequency}.db", frequency, history)
             print(f"one new {frequency} for 10,000 series, stored and decided: {seconds:.2f} s")
 

@@ -28,7 +28,7 @@ from forenote.detectors.rules import DETECTORS, Policy, Rules
 VERSION = 1
 """Raise it with any change to what is remembered or decided. Stored states are then rebuilt from the figures."""
 
-_CELLS = 60_000
+_CELLS = 120_000
 """The size of one grid. It bounds memory, and keeps the arrays in the processor's cache."""
 
 

@@ -1,8 +1,12 @@
-"""The engine's states in the store. They are plain numbers and JSON, never pickles."""
+"""The engine's states in the store. They are plain numbers and JSON, never pickles.
+
+Every new period rewrites its series' state, so the numbers are compressed, to about half.
+"""
 
 import json
 from collections.abc import Mapping, Sequence
 
+from cramjam import snappy
 from sqlalchemy import Connection, select
 
 from forenote.core.records import Series
@@ -23,13 +27,20 @@ def load(connection: Connection, series: Sequence[Series], policy: Policy) -> di
             one = known[key]
             if mark == fingerprint(policy(one), one.role):
                 last = tuple(Event.from_plain(one, plain) for plain in json.loads(latest))
-                found[key] = State(mark, period, memory, events, last)
+                found[key] = State(mark, period, bytes(snappy.decompress_raw(memory)), events, last)
     return found
 
 
 def save(connection: Connection, states: Mapping[str, State]) -> None:
     rows = [
-        (key, one.fingerprint, one.period, one.events, json.dumps([event.plain() for event in one.latest]), one.memory)
+        (
+            key,
+            one.fingerprint,
+            one.period,
+            one.events,
+            json.dumps([event.plain() for event in one.latest]),
+            bytes(snappy.compress_raw(one.memory)),
+        )
         for key, one in states.items()
     ]
     bulk.upsert(connection, table, rows)
