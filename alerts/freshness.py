@@ -20,6 +20,11 @@ TWO_PERIODS = {
     Frequency.MONTH: timedelta(days=62),
 }
 GAPS_REMEMBERED = 8
+_USUAL_DELAY = {
+    Frequency.DAY: timedelta(days=14),
+    Frequency.WEEK: timedelta(days=14),
+    Frequency.MONTH: timedelta(days=90),
+}
 
 
 @dataclass(frozen=True)
@@ -46,18 +51,35 @@ def lines(connection: Connection, desk: Desk, now: datetime) -> dict[str, Source
         state, own = states.get(name, SourceState(name)), reaches.get(name, [])
         if not is_watched(state, desk):
             continue
-        latest, last_day, age, received = "", None, 0, None
+        latest, last_day, age, received, reached = "", None, 0, None, None
         if own:
             front = max(own, key=lambda one: one.period)
-            latest = periods.in_words(front.frequency, front.period)
+            reached = front.frequency, front.period
+            latest = periods.in_words(*reached)
             last_day = periods.to_date(periods.after(front.frequency, front.period) - 1)
             age = (now.astimezone(desk.zone).date() - last_day).days
             received = max(one.changed_at for one in own).astimezone(desk.zone)
-        count = sum(one.series for one in own)
+        count, word = sum(one.series for one in own), condition(state, reached, desk.delays.get(name), now)
         found[name] = SourceLine(
-            name, state.credit or name, state.condition, count, state.rejected, latest, last_day, age, received
+            name, state.credit or name, word, count, state.rejected, latest, last_day, age, received
         )
     return found
+
+
+def condition(state: SourceState, latest: tuple[Frequency, int] | None, delay: timedelta | None, now: datetime) -> str:
+    """`failing`, `overdue`, `waiting`, `old` or `fresh`, given the source's latest period."""
+    if state.condition in ("failing", "overdue"):
+        return state.condition
+    if latest is None:
+        return "waiting"
+    # A file that was loaded today is not overdue, but its figures may have stopped years ago.
+    frequency = latest[0]
+    allowed = (_USUAL_DELAY[frequency] if delay is None else delay) + timedelta(days=2 * frequency.days)
+    return "old" if now - end_of(*latest) > allowed else "fresh"
+
+
+def end_of(frequency: Frequency, period: int) -> datetime:
+    return datetime.combine(periods.to_date(periods.after(frequency, period)), time(), UTC)
 
 
 def is_watched(state: SourceState, desk: Desk) -> bool:
@@ -73,5 +95,5 @@ def overdue_at(reach: Reach, changes: Sequence[datetime], delay: timedelta | Non
     habit = gaps[-2] * 1.5 if len(gaps) > 1 else timedelta(0)
     if delay is None:
         return changes[0] + max(patience, habit)
-    next_ends = datetime.combine(periods.to_date(periods.after(reach.frequency, reach.period, 2)), time(), UTC)
+    next_ends = end_of(reach.frequency, periods.after(reach.frequency, reach.period))
     return max(next_ends + delay + patience / 2, changes[0] + max(patience / 2, habit))

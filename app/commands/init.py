@@ -1,5 +1,6 @@
 """forenote init"""
 
+import re
 from pathlib import Path
 
 import click
@@ -9,7 +10,7 @@ from forenote.options import config_option
 _OWN_FILE = """\
 # A CSV or workbook, a folder or a pattern. `forenote read FILE` shows how it is understood.
 [[source]]
-name = "applications"
+name = "{name}"   # messages use it, so change it now if it says too little
 kind = "file"
 path = {path}
 # credit = "Asylum Office"   # named in every message
@@ -27,6 +28,7 @@ def command(config_path: Path, presets: tuple[str, ...], data: str | None, templ
     """Write a commented settings file."""
     import json
     import os
+    import tomllib
     from importlib import resources
     from string import Template
 
@@ -45,13 +47,21 @@ def command(config_path: Path, presets: tuple[str, ...], data: str | None, templ
     blocks = [known[name].read_text("utf-8") for name in dict.fromkeys(presets)]
     if data or not presets:
         path = os.path.relpath(data, config_path.parent) if data and not Path(data).is_absolute() else data
-        blocks.append(_OWN_FILE.format(path=json.dumps(path or "applications.csv", ensure_ascii=False)))
+        path = path or "applications.csv"
+        name = _name(Path(path), [source["name"] for block in blocks for source in tomllib.loads(block)["source"]])
+        blocks.append(_OWN_FILE.format(name=name, path=json.dumps(path, ensure_ascii=False)))
     starter = Template(resources.files("forenote.service").joinpath("starter.toml").read_text("utf-8"))
     config_path.parent.mkdir(parents=True, exist_ok=True)
     config_path.touch(0o600)  # A URL with a password may be put in it.
     config_path.write_text(starter.substitute(timezone=_timezone(), sources="\n".join(blocks).strip()), "utf-8")
     todo = "Add a [[channel]]" if data or presets else "Set the path of your table and add a [[channel]]"
     click.echo(f"Wrote {config_path}. {todo}, then run `forenote check` and `forenote run`.")
+
+
+def _name(path: Path, taken: list[str]) -> str:
+    """The words of the file's name, without its dates and numbers."""
+    name = "-".join(re.findall(r"[^\W\d_]+", path.name.partition(".")[0]))[:60] or "counts"
+    return f"own-{name}" if name.casefold() in taken else name
 
 
 def _timezone() -> str:

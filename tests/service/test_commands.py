@@ -152,6 +152,12 @@ def test_status_names_rejected_cells(start):
     assert len(monitor.command("status", "--series").splitlines()) == 3
 
 
+def test_figures_that_ended_long_before_their_first_load_are_not_called_fresh(tmp_path):
+    monitor = Monitor(tmp_path, "")
+    monitor.run(days=400)
+    assert line(monitor.command("status"), "applications")[0] == "old"
+
+
 def test_check_tries_everything_lists_hosts_and_keeps_nothing(tmp_path, hook, mail):
     rule = '[[rule]]\nmatch = {orign = "Syria"}\nsensitivity = 7\n'
     monitor = Monitor(tmp_path, channel("duty", hook.url) + channel("mail", mail.url) + rule)
@@ -183,6 +189,22 @@ def init(folder, *options):
 def test_init_with_a_preset_gives_settings_that_load(tmp_path, preset):
     assert init(tmp_path, "--preset", preset).exit_code == 0
     assert {source.kind for source in load(tmp_path).sources} - {"file"}
+
+
+@pytest.mark.parametrize(
+    ("file", "name"),
+    [("Sea arrivals_2024.csv.gz", "Sea-arrivals"), ("in/*.xlsx", "counts"), ('"Anträge".ods', "Anträge")],
+)
+def test_init_names_the_source_after_its_file(tmp_path, file, name):
+    init(tmp_path, "--file", file)
+    assert [source.name for source in load(tmp_path).sources] == [name]
+
+
+def test_init_gives_a_file_another_name_than_a_presets_source(tmp_path):
+    init(tmp_path / "alone", "--preset", "europe")
+    taken = next(source.name for source in load(tmp_path / "alone").sources if source.name.isalpha())
+    init(tmp_path, "--preset", "europe", "--file", f"{taken}.csv")
+    assert load(tmp_path).sources[-1].name == f"own-{taken}"
 
 
 def test_every_example_in_the_starter_file_is_valid_and_init_overwrites_nothing(tmp_path):

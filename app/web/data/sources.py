@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, time, timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, func, select
 
+from forenote.alerts.freshness import condition, end_of
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.store import faults, marks, sources
@@ -16,12 +17,6 @@ from forenote.ingest.sources.base import Source
 
 STOPPED_AFTER = timedelta(hours=26)
 """Long enough for `run --once` on a daily schedule."""
-
-_USUAL_DELAY = {
-    Frequency.DAY: timedelta(days=14),
-    Frequency.WEEK: timedelta(days=14),
-    Frequency.MONTH: timedelta(days=90),
-}
 
 
 @dataclass(frozen=True)
@@ -84,17 +79,18 @@ def listing(connection: Connection, configured: Sequence[Source], now: datetime)
     for name in sorted({*states, *settings, *(row[0] for row in held)}):
         state, source = states.get(name) or sources.SourceState(name), settings.get(name)
         own = [row for row in held if row[0] == name]
-        latest = max(((Frequency(row[1]), row[3]) for row in own), key=lambda pair: _end(*pair), default=None)
+        latest = max(((Frequency(row[1]), row[3]) for row in own), key=lambda pair: end_of(*pair), default=None)
+        retired = state.kind and source is None
         rows.append(
             SourceRow(
                 name=name,
                 kind=source.kind if source else state.kind,
                 credit=state.credit or (source.credit if source else ""),
-                condition=_condition(state, source, latest, now),
+                condition="retired" if retired else condition(state, latest, source.delay if source else None, now),
                 series=sum(row[2] for row in own),
                 frequency=latest[0] if latest else None,
                 period=periods.label(*latest) if latest else None,
-                period_ends=_end(*latest) if latest else None,
+                period_ends=end_of(*latest) if latest else None,
                 changed_at=max((row[4] for row in own), default=None),
                 polled_at=state.polled_at,
                 succeeded_at=state.succeeded_at,
@@ -121,22 +117,3 @@ def stored_figures(connection: Connection) -> dict[tuple[str, str], int]:
         for source, *counts in connection.execute(query)
         for result, count in zip(results, counts, strict=True)
     }
-
-
-def _condition(
-    state: sources.SourceState, source: Source | None, latest: tuple[Frequency, int] | None, now: datetime
-) -> str:
-    if state.kind and source is None:
-        return "retired"
-    if state.condition in ("failing", "overdue"):
-        return state.condition
-    if latest is None:
-        return "waiting"
-    # A file that was loaded today is not overdue, but its figures may have stopped years ago.
-    frequency = latest[0]
-    delay = source.delay if source and source.delay is not None else _USUAL_DELAY[frequency]
-    return "old" if now - _end(*latest) > delay + timedelta(days=2 * frequency.days) else "fresh"
-
-
-def _end(frequency: Frequency, period: int) -> datetime:
-    return datetime.combine(periods.to_date(periods.after(frequency, period)), time(), UTC)
