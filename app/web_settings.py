@@ -90,9 +90,3 @@ class WebSettings(Settings):
     def link(self, path: str = "/") -> str | None:
         """For a message. None where no page is served."""
         return f"{self.address}{path}" if self.enabled or self.url else None
-
-    def series_link(self, series_id: str) -> str | None:
-        return self.link(f"/series/{series_id}")
-
-    def episode_link(self, episode_id: str) -> str | None:
-        return self.link(f"/episodes/{episode_id}")

@@ -110,7 +110,7 @@ def test_a_series_with_little_to_draw_still_has_a_page(site, values, status, say
 def test_the_links_in_a_message_open_its_episodes(site):
     with site.store.read() as connection:
         text = messages.find(connection)[0].text
-    link = site.config.web.episode_link(site.rise["id"])
+    link = site.config.web.link(f"/episodes/{site.rise['id']}")
     assert link in text
     assert "Syria · North: rise from" in site.text(link)
 

@@ -47,7 +47,7 @@ def test_a_taken_port_does_not_stop_the_service(site, caplog):
 def test_a_page_that_is_turned_off_is_neither_served_nor_linked(site):
     with alongside(*parts(site, enabled=False)) as address:
         assert address is None
-    assert WebSettings(enabled=False).series_link("x") is None
+    assert WebSettings(enabled=False).link("/series/x") is None
 
 
 def test_behind_a_proxy_links_and_cookies_follow_the_public_address(site):
