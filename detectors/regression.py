@@ -50,7 +50,7 @@ class Regression(Detector):
 
         saved = memory.slot([*_START.values(), 0.0])
         usable = ~np.isnan(target + inputs.sum(axis=2)) & (np.arange(target.shape[1]) < memory.lengths[:, None])
-        cases = iter(np.column_stack([inputs[usable], target[usable]]).tolist())
+        cases = zip(*inputs[usable].T.tolist(), target[usable].tolist(), strict=True)
         model = linear_model.LinearRegression(optim.SGD(rate / 2), intercept_lr=rate / 2, clip_gradient=2.0)
         predict, learn, errors = model.predict_one, model.learn_one, []
         for row, count in enumerate(usable.sum(axis=1).tolist()):

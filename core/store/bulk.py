@@ -32,7 +32,9 @@ def insert(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]
         connection.exec_driver_sql(f"INSERT INTO {_columns(table)} VALUES ({_marks(connection, table)})", list(rows))
         return
     driver: Any = connection.connection.driver_connection
-    with driver.cursor() as cursor, cursor.copy(f"COPY {_columns(table)} FROM STDIN") as copy:
+    with driver.cursor() as cursor, cursor.copy(f"COPY {_columns(table)} FROM STDIN (FORMAT BINARY)") as copy:
+        types = (column.type.compile(connection.dialect).lower() for column in table.columns)
+        copy.set_types(["text" if name == "json" else name for name in types])  # JSON comes already written.
         for row in rows:
             copy.write_row(row)
 

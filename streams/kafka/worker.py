@@ -1,6 +1,7 @@
 """A worker: it judges the partitions that Faust gives it, relays the inbox, and waits out whatever is away."""
 
 import contextlib
+import gc
 import logging
 import threading
 import time
@@ -196,6 +197,7 @@ class Worker:
 def _warm_up(policy: Policy) -> None:
     """The detectors load their libraries on first use, which takes seconds. No real figure should wait for that."""
     engine.step({}, Observations.of(Series("", "", Frequency.MONTH), [0], [0]), policy)
+    gc.freeze()  # Or the collector walks those libraries' million objects again during every large frame.
 
 
 def _is_outage(error: StoreError) -> bool:
