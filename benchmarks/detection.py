@@ -4,7 +4,7 @@
 
 yardstick  the yardstick's scorer on what `forenote replay` writes for its two panels
 crossed    the same, with the curves of the monthly decision fitted on the other panel alone
-unseen     the ratio to the best peer tuned in hindsight, on real panels that nothing was fitted to
+unseen     the ratio to the best peer tuned in hindsight, on other real panels
 simulated  false rises on stable simulated series, and how soon weekly doublings are reported
 """
 
@@ -92,7 +92,7 @@ def unseen() -> None:
     for peer in ours[PANELS[0]]:
         cells = (f"{name} {ours[name][peer]:.3f} ({theirs[name, peer, CHECKED_RATE]:.3f})" for name in PANELS)
         print(f"  {peer:22}", *cells, sep="  ")
-    print("Panels that nothing was fitted to; * marks sums or splits of a yardstick panel's figures")
+    print("Other panels; * marks sums or splits of the figures that the curves were fitted to")
     print(f"  {'':31}series  surges  alerts a series-year  in time  best peer  ratio")
     totals = {False: np.zeros(3), True: np.zeros(3)}
     for one in unseen_panels(SHARED):

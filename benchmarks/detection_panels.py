@@ -1,4 +1,4 @@
-"""Real monthly panels that nothing in Forenote was fitted to, built in place from the shared folder."""
+"""Real monthly panels besides the two that the decision was fitted to, built in place from the shared folder."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
