@@ -15,7 +15,7 @@ from forenote.core.records import Bools, Floats, Ints
 from forenote.core.verdicts import Direction
 from forenote.detectors import lasting
 from forenote.detectors.base import Evidence
-from forenote.detectors.baseline import Baseline
+from forenote.detectors.baseline import Baseline, Window
 from forenote.detectors.rules import DETECTORS, USUAL_SENSITIVITY, Rules
 
 UNUSUAL_BAR = {
@@ -23,13 +23,15 @@ UNUSUAL_BAR = {
     Direction.DOWN: {Frequency.DAY: 3.4, Frequency.WEEK: 3.8, Frequency.MONTH: 3.8},
 }
 """What the standard score and the detectors must add up to. Monthly rises mostly come by the other sum."""
-LASTING_BAR = 0.1
-"""The log-odds of a surge at which a monthly rise triggers."""
+LASTING_BAR = 0.0
+"""The log-odds of a surge at which a monthly rise triggers: an even chance."""
 GROWTH_BAR = {Frequency.DAY: 2.9, Frequency.WEEK: 2.9, Frequency.MONTH: 2.5}
 GROWTH_CHANGE = 1.7
 """Steady growth must have reached this many times the earlier level."""
 GROWTH_MINIMA = 20
 """And it must come to this many times the minimum excess: a few more people over many months is no news."""
+STEEP_CHANGE, STEEP_MINIMA = 5, 5
+"""Growth to this many times the earlier level is news with fewer."""
 PER_SENSITIVITY = 0.2
 LEARNING_COST = 1.0
 LEAST_CHANGE = 1.25
@@ -70,7 +72,7 @@ class Findings:
 
 def decide(findings: Findings, direction: Direction, rules: Rules, curves: lasting.Curves | None = None) -> Decision:
     """`curves` stands in for the fitted ones while new ones are being tried."""
-    width, z = _window(findings, direction, rules)
+    width, z = clearest_window(findings, direction, rules)
     ones, keenness = np.ones_like(z), rules.sensitivity - USUAL_SENSITIVITY
     if rules.detector:
         one = findings.evidence[rules.detector]
@@ -104,6 +106,11 @@ def least_excess(rules: Rules, frequency: Frequency, context: bool) -> float:
     return 0 if context else rules.min_excess * frequency.days / 30
 
 
+def growth_minima(slow: Window) -> Floats:
+    """How many times the minimum excess steady growth must come to."""
+    return np.where(slow.observed >= STEEP_CHANGE * slow.expected, float(STEEP_MINIMA), GROWTH_MINIMA)
+
+
 def _either(where: Bools, these: Mapping[str, Floats], those: Mapping[str, Floats]) -> dict[str, Floats]:
     return {name: np.where(where, these.get(name, 0.0), those.get(name, 0.0)) for name in {**those, **these}}
 
@@ -113,7 +120,7 @@ def _growth(findings: Findings, rules: Rules) -> tuple[Bools, dict[str, Floats]]
     baseline, frequency = findings.baseline, findings.baseline.scale.frequency
     slow, unit = baseline.slow, baseline.unit
     earlier = slow.expected / slow.count
-    least = max(1, GROWTH_MINIMA * least_excess(rules, frequency, findings.context) * slow.width)
+    least = np.maximum(1, growth_minima(slow) * least_excess(rules, frequency, findings.context) * slow.width)
     grown = ~baseline.learning & (slow.observed - slow.expected >= least)
     grown &= slow.observed > np.maximum(slow.high, GROWTH_CHANGE * slow.expected)
     # One spike is no growth: the latest figures and the rest of the window must both be up.
@@ -133,7 +140,7 @@ def _total(terms: Mapping[str, Floats]) -> Floats:
     return np.asarray(sum(terms.values()))
 
 
-def _window(findings: Findings, direction: Direction, rules: Rules) -> tuple[Ints, Floats]:
+def clearest_window(findings: Findings, direction: Direction, rules: Rules) -> tuple[Ints, Floats]:
     """The width of the window to report, and the standard score towards `direction` that goes with it."""
     baseline, sign = findings.baseline, direction.sign
     least = least_excess(rules, baseline.scale.frequency, findings.context)

@@ -20,6 +20,7 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Floats
 from forenote.core.verdicts import Direction
 from forenote.core.windows import lag
+from forenote.detectors.decision import clearest_window
 from forenote.detectors.lasting import Curves
 from forenote.detectors.rules import Rules
 from forenote.evaluation import simulation
@@ -70,11 +71,11 @@ def _sums(panel: Panel) -> Iterator[Panel]:
 
 
 def _cases(panel: Panel) -> tuple[dict[str, Floats], Floats]:
-    assessment = panel.assessment.under(_CANDIDATES)
+    assessment = panel.assessment
     assert assessment.signs is not None, "only monthly counts are fitted"
     coming = sum((lag(panel.onsets.astype(np.float64), -ahead) for ahead in range(4)), np.zeros(panel.counts.shape))
-    decision = assessment.decisions[Direction.UP]
-    usable = (decision.width > 0) & ~decision.growth & ~assessment.baseline.learning & ~np.isnan(coming)
+    width, _ = clearest_window(assessment, Direction.UP, _CANDIDATES)
+    usable = (width > 0) & ~assessment.baseline.learning & ~np.isnan(coming)
     return {name: sign[usable] for name, sign in assessment.signs.items()}, coming[usable]
 
 

@@ -21,7 +21,7 @@ from forenote.core.store.tables import monitor, service
 from forenote.core.verdicts import DOUBLING_TEST, GROWTH_TEST, Direction, Event, Kind, Rule, standing
 from forenote.detectors.assessment import Assessment
 from forenote.detectors.baseline import Window
-from forenote.detectors.decision import GROWTH_MINIMA, least_excess
+from forenote.detectors.decision import growth_minima, least_excess
 from forenote.detectors.episodes import CREEP, DOUBLING
 from forenote.detectors.rules import Policy, Rules
 from forenote.service import lookup
@@ -174,7 +174,7 @@ def _trend(one: Look, period: int, width: int, direction: Direction, steady: boo
         "Sum expected at the earlier level" if steady else "Sum of the expected figures": _decimal(expected, 1),
         "Expected range of that sum": f"{number(low)} to {number(high)}",
         "Excess (sum less expected)": _decimal(observed - expected, 1),
-        "Minimum excess for this window": _decimal(least * (GROWTH_MINIMA if steady else 1), 1),
+        "Minimum excess for this window": _decimal(least * (one.at(growth_minima(window), period) if steady else 1), 1),
         "Past year's mean, for one period": _decimal(one.at(assessment.baseline.year, period), 1),
     }
     if one.at(assessment.baseline.suspect.astype(float), period) == 1:

@@ -86,6 +86,13 @@ def test_a_tenfold_climb_is_told_however_long_ago_the_last_rise_was(pause, pace)
     assert {"opened", "escalated"} & set(told)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_small_noisy_series_that_creeps_to_hundreds_is_told(seed):
+    means = np.array([[*[10] * 36, 15, 25, 45, 80, 140, 250, 350, 350, 350]], float)
+    counts = simulation.draw(np.random.default_rng(seed), means, 4)[0]
+    assert [at for at, kind, way in story(figures(MONTH, counts)) if at >= 36 and way == "up" and kind != "closed"]
+
+
 def test_twenty_periods_around_the_limit_make_one_episode():
     wobble = [920, 880] * 10
     assert kinds(figures(WEEK, [*steady(500, 60), 1000, *wobble])) == ["opened"]
