@@ -1,7 +1,9 @@
 """The command line: finds the commands, and turns Forenote's errors into one message."""
 
 import importlib
+import io
 import pkgutil
+import sys
 from typing import Any
 
 import click
@@ -38,3 +40,5 @@ class Commands(click.Group):
 @click.version_option(package_name="forenote")
 def main() -> None:
     """Early warning of trend breaks in aggregate asylum and border counts."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Redirected on Windows, it could not hold every label.

@@ -26,5 +26,5 @@ def command(file: Path, table: "TableOptions") -> None:
     reading = read_file(file, table)
     show_reading(reading, most=None)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", newline="")
+        sys.stdout.reconfigure(newline="")
     write_csv(reading.observations, sys.stdout)

@@ -1,8 +1,11 @@
 """The analyst's commands."""
 
 import csv
+import os
 import re
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import openpyxl
@@ -156,6 +159,13 @@ def test_figures_that_ended_long_before_their_first_load_are_not_called_fresh(tm
     monitor = Monitor(tmp_path, "")
     monitor.run(days=400)
     assert line(monitor.command("status"), "applications")[0] == "old"
+
+
+def test_labels_in_any_script_survive_output_to_a_western_code_page(start, tmp_path):
+    start(levels={"Λέσβος": 100})
+    command = [sys.executable, "-m", "forenote", "status", "--series"]
+    output = subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "Λέσβος" in output.decode("utf-8")
 
 
 def test_check_tries_everything_lists_hosts_and_keeps_nothing(tmp_path, hook, mail):
