@@ -200,7 +200,10 @@ def _corrected(connection: Connection, retraction: Event) -> list[tuple[int, flo
 
 
 def ready_forecast(connection: Connection, series: Series, period: int, mask: Mask) -> Forecast | None:
-    """Only one that has seen this period and the latest revision: an older one would show calm beside a rise."""
+    """Only one that has seen this period and the latest revision: an older one would show calm beside a rise.
+
+    Nor one that starts from a possible data error.
+    """
     forecast = forecasts.latest(connection, [series.id]).get(series.id)
     if forecast is None or periods.after(forecast.frequency, forecast.made_at) <= period:
         return None
@@ -208,6 +211,8 @@ def ready_forecast(connection: Connection, series: Series, period: int, mask: Ma
         select(monitor.progress.c.changed_at).where(monitor.progress.c.series_id == series.id)
     )
     if forecast.issued_at and changed_at and forecast.issued_at < changed_at:
+        return None
+    if (verdicts.load(connection, [series], forecast.made_at).note & Note.SUSPECT).any():
         return None
     return None if forecast.steps[0].q50 < mask.below else forecast
 

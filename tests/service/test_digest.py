@@ -88,6 +88,14 @@ def test_the_digest_has_the_forecast_and_the_alert_does_not_wait_for_it(start, h
     assert "Forecast for the week of 11 March 2024" in (tmp_path / "reports/digest-2024-03-12.html").read_text("utf-8")
 
 
+def test_the_digest_gives_no_forecast_from_a_possible_data_error(start, tmp_path):
+    monitor = start("[forecast]\nenabled = true", digest=True, levels={"Syria": 120})
+    monitor.week(Syria=31_000)
+    page = (tmp_path / "reports/digest-2024-03-12.html").read_text("utf-8")
+    assert "possible data error" in page
+    assert "Forecast for" not in page
+
+
 def _latest_issue(connection):
     (forecast,) = forecasts.latest(connection, [one.id for one in series.find(connection)]).values()
     return forecast.issued_at
