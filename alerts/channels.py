@@ -17,8 +17,8 @@ from forenote.alerts import mail
 from forenote.alerts.settings import Channel
 from forenote.alerts.wording import inert
 from forenote.core.errors import ForenoteError, SettingsError
-from forenote.core.store.messages import Content
 from forenote.ingest.http import Client
+from forenote.store.messages import Content
 
 CHAT_LENGTH = 1800
 """With the title. It is under Discord's limit, and about a phone's screen."""

@@ -13,9 +13,9 @@ from forenote.alerts import freshness, items, wording
 from forenote.alerts.desk import Desk
 from forenote.alerts.health import Turn
 from forenote.core.records import Role, Series
-from forenote.core.store import context, sources
-from forenote.core.store.messages import Content
 from forenote.core.verdicts import Event, Kind, Level
+from forenote.store import context, sources
+from forenote.store.messages import Content
 
 log = logging.getLogger(__name__)
 

@@ -12,10 +12,10 @@ from datetime import datetime, timedelta
 
 from forenote.alerts.channels import Target
 from forenote.core.errors import ForenoteError
-from forenote.core.store import messages, outbox
-from forenote.core.store.database import Store
-from forenote.core.store.outbox import Delivery, Progress
-from forenote.core.store.tables import service as tables
+from forenote.store import messages, outbox
+from forenote.store.database import Store
+from forenote.store.outbox import Delivery, Progress
+from forenote.store.tables import service as tables
 
 log = logging.getLogger(__name__)
 

@@ -17,11 +17,11 @@ from forenote.alerts.masking import Mask
 from forenote.alerts.settings import WEEKDAYS, DigestSettings
 from forenote.core.records import Role
 from forenote.core.selection import Match
-from forenote.core.store import actions, episodes, faults, marks, releases, series, silences, sources
-from forenote.core.store.episodes import Episode, Recorded, Standing
-from forenote.core.store.faults import Fault, Trouble
-from forenote.core.store.tables import monitor
 from forenote.core.verdicts import Event, Kind
+from forenote.store import actions, episodes, faults, marks, releases, series, silences, sources
+from forenote.store.episodes import Episode, Recorded, Standing
+from forenote.store.faults import Fault, Trouble
+from forenote.store.tables import monitor
 
 WEEK = timedelta(weeks=1)
 SECTIONS = ("new", "worsening", "continuing", "ended", "revised", "watch")

@@ -8,15 +8,16 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from forenote.alerts import compose, forecast_words, items, wording
+from forenote.alerts import compose, items, wording
 from forenote.alerts.desk import Desk
 from forenote.alerts.digest import SECTIONS, Digest, Entry, rank
 from forenote.alerts.glance import Glance
 from forenote.alerts.masking import Mask
-from forenote.alerts.workbook import Sheet, workbook
 from forenote.core.records import Series
-from forenote.core.store import forecasts, messages
-from forenote.core.store.messages import Content
+from forenote.reports import forecast_words
+from forenote.reports.workbook import Sheet, workbook
+from forenote.store import forecasts, messages
+from forenote.store.messages import Content
 
 LISTED = 8
 """In each section of the page. The workbook has them all."""

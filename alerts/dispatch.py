@@ -14,12 +14,12 @@ from forenote.alerts.health import Turn
 from forenote.alerts.news import Story
 from forenote.alerts.routing import Send
 from forenote.alerts.settings import Route, Topic
-from forenote.core.store import actions, bulk, episodes, faults, forecasts, messages, series, silences
-from forenote.core.store.faults import Fault, Trouble
-from forenote.core.store.messages import Approval, Content
-from forenote.core.store.tables import monitor
-from forenote.core.store.tables.service import deferred, told
 from forenote.core.verdicts import Event
+from forenote.store import actions, bulk, episodes, faults, forecasts, messages, series, silences
+from forenote.store.faults import Fault, Trouble
+from forenote.store.messages import Approval, Content
+from forenote.store.tables import monitor
+from forenote.store.tables.service import deferred, told
 
 Sends = Mapping[Audience, Sequence[tuple[Story, Send]]]
 

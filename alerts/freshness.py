@@ -10,9 +10,9 @@ from sqlalchemy import Connection
 from forenote.alerts.desk import Desk
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.store import releases, sources
-from forenote.core.store.releases import Reach
-from forenote.core.store.sources import SourceState
+from forenote.store import releases, sources
+from forenote.store.releases import Reach
+from forenote.store.sources import SourceState
 
 TWO_PERIODS = {
     Frequency.DAY: timedelta(days=4),  # Two days would be every weekend.

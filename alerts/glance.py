@@ -13,8 +13,8 @@ from forenote.alerts.masking import Mask
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series, Status
-from forenote.core.store import bulk, releases
-from forenote.core.store.tables.monitor import verdicts
+from forenote.store import bulk, releases
+from forenote.store.tables.monitor import verdicts
 
 
 @dataclass(frozen=True)

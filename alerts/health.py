@@ -14,11 +14,11 @@ from forenote.alerts.items import local_time, name_of
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series, Status
-from forenote.core.store import faults, outbox, releases, series, silences, sources, verdicts
-from forenote.core.store.faults import Fault, Trouble
-from forenote.core.store.releases import Reach
-from forenote.core.store.sources import SourceState
-from forenote.core.store.tables import monitor
+from forenote.store import faults, outbox, releases, series, silences, sources, verdicts
+from forenote.store.faults import Fault, Trouble
+from forenote.store.releases import Reach
+from forenote.store.sources import SourceState
+from forenote.store.tables import monitor
 
 PATIENCE = timedelta(minutes=10)
 """A running service retries for this long before it troubles anyone with a failure."""

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, select
 
-from forenote.alerts import forecast_words
-from forenote.alerts.chart import Chart, Fan
 from forenote.alerts.desk import Desk
 from forenote.alerts.masking import Mask
 from forenote.alerts.wording import Address
@@ -17,10 +15,12 @@ from forenote.core import periods
 from forenote.core.forecasts import Forecast
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
-from forenote.core.store import context, episodes, figures, forecasts, verdicts
-from forenote.core.store.tables import monitor
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Note, Rule, standing
 from forenote.detectors.reasons import reason
+from forenote.reports import forecast_words
+from forenote.reports.chart import Chart, Fan
+from forenote.store import context, episodes, figures, forecasts, verdicts
+from forenote.store.tables import monitor
 
 CHART_PERIODS = {Frequency.DAY: 120, Frequency.WEEK: 60, Frequency.MONTH: 36}
 NAMED_SUSPECTS = 5

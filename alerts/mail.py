@@ -21,7 +21,7 @@ from apprise.plugins.email.smtp import AppriseSMTPController
 from forenote.alerts.settings import Channel
 from forenote.alerts.wording import CHART_ID
 from forenote.core.errors import ForenoteError, SettingsError
-from forenote.core.store.messages import Content
+from forenote.store.messages import Content
 
 _WORKBOOK = ("application", "vnd.openxmlformats-officedocument.spreadsheetml.sheet")
 _ADDRESS = re.compile(r"[\w.+'=-]+@[\w.-]+", re.ASCII)

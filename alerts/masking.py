@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from forenote.alerts.chart import Chart
 from forenote.core.records import Floats, Role, Series
+from forenote.reports.chart import Chart
 
 
 @dataclass(frozen=True)

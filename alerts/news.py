@@ -9,11 +9,11 @@ from sqlalchemy import Connection, func, or_, select, update
 
 from forenote.core import periods
 from forenote.core.records import Series
-from forenote.core.store import bulk, episodes, releases, sources
-from forenote.core.store.episodes import Recorded
-from forenote.core.store.releases import Arrival
-from forenote.core.store.tables.monitor import events, observations, series
 from forenote.core.verdicts import Event, Kind, standing
+from forenote.store import bulk, episodes, releases, sources
+from forenote.store.episodes import Recorded
+from forenote.store.releases import Arrival
+from forenote.store.tables.monitor import events, observations, series
 
 LONGEST_HOLD = timedelta(minutes=5)
 """Nothing waits longer for a frame that does not come, or for a lull that does not come."""

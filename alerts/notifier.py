@@ -14,7 +14,7 @@ from forenote.alerts import digest, health, news
 from forenote.alerts.desk import Desk
 from forenote.alerts.dispatch import Dispatch
 from forenote.alerts.news import Waiting
-from forenote.core.store import marks, releases
+from forenote.store import marks, releases
 
 log = logging.getLogger(__name__)
 

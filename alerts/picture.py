@@ -10,10 +10,10 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes as Panel
 from matplotlib.figure import Figure
 
-from forenote.alerts.chart import Axes, Chart
 from forenote.alerts.items import name_of, what_of
-from forenote.alerts.wording import plain
 from forenote.core.verdicts import Direction
+from forenote.reports.chart import Axes, Chart
+from forenote.reports.words import plain
 
 _INK, _SOFT, _LINE, _BAND, _FAN = "#1c2733", "#566573", "#dde3e9", "#8fa6ba", "#5d4091"
 _SIDES = {Direction.UP: ("#b4470f", "^"), Direction.DOWN: ("#1f6a9c", "v")}

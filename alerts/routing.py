@@ -6,8 +6,8 @@ from datetime import datetime
 
 from forenote.alerts.news import Story
 from forenote.alerts.settings import AlertSettings, Route, Topic
-from forenote.core.store.messages import Telling
 from forenote.core.verdicts import Event, Kind, Level
+from forenote.store.messages import Telling
 
 _ALERTS = {Topic.OPENED, Topic.ESCALATED}
 

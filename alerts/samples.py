@@ -13,9 +13,9 @@ from forenote.alerts.masking import Mask
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series, Status
-from forenote.core.store.faults import Fault, Trouble
-from forenote.core.store.messages import Content
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Level, Rule
+from forenote.store.faults import Fault, Trouble
+from forenote.store.messages import Content
 
 _SERIES = Series("test", "applications", Frequency.WEEK, (("origin", "Simulated country"),))
 _CREDIT = "simulated figures, for a test"

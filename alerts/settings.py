@@ -6,7 +6,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from forenote.core.secret_url import SecretUrl
+from forenote.core.secrets import SecretUrl
 from forenote.core.selection import Match
 from forenote.core.settings import Duration, Settings
 from forenote.core.verdicts import Level

@@ -2,7 +2,6 @@
 
 import logging
 import re
-import unicodedata
 from collections.abc import Mapping
 from datetime import date
 from functools import cache
@@ -15,23 +14,17 @@ from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
 
 from forenote.core.errors import SettingsError
-from forenote.core.store.messages import Content
+from forenote.reports.words import plain
+from forenote.store.messages import Content
 
 log = logging.getLogger(__name__)
 
 CHART_ID = "chart@forenote"
 LONGEST_SUBJECT = 180
-_JOINERS = "\u200c\u200d"  # Persian and other scripts need them.
 
 
 class Address(str):
     """A link to Forenote's own page. In chat, every other address is defused."""
-
-
-def plain(value: object) -> str:
-    """One line, without the invisible characters that could reorder or hide text."""
-    text = re.sub(r"\s+", " ", str(value))
-    return "".join(sign for sign in text if unicodedata.category(sign) not in ("Cc", "Cf") or sign in _JOINERS)
 
 
 def inert(text: str) -> str:

@@ -15,17 +15,17 @@ import tzlocal
 from pydantic import ValidationError
 
 from forenote.alerts.settings import AlertSettings, Channel, DigestSettings, Route
+from forenote.core import SETTINGS_FILE
 from forenote.core.errors import SettingsError
-from forenote.core.secret_url import SecretUrl
+from forenote.core.secrets import SecretUrl
 from forenote.core.selection import Match
 from forenote.core.settings import Settings, problems
-from forenote.core.store.database import Store
 from forenote.detectors.rules import Rules
+from forenote.forecasting.settings import ForecastSettings
 from forenote.ingest.sources.base import Source
 from forenote.ingest.sources.registry import KINDS, parse_source, source_class
-from forenote.options import SETTINGS_FILE
 from forenote.policy import LayeredPolicy
-from forenote.streams.forecasting import ForecastSettings
+from forenote.store.database import Store
 from forenote.streams.kafka.settings import KafkaSettings
 from forenote.web_settings import WebSettings
 

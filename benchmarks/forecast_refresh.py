@@ -16,9 +16,9 @@ import numpy as np
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
-from forenote.core.store.database import Store
 from forenote.detectors.rules import Rules, same_rules
-from forenote.streams.forecasting import ForecastSettings, refresh
+from forenote.forecasting.settings import ForecastSettings, refresh
+from forenote.store.database import Store
 from forenote.streams.publishing import InProcess
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)

@@ -18,14 +18,14 @@ import numpy as np
 from benchmarks import forecast_data
 from forenote.core.records import Bools, Ints, Observations
 from forenote.core.windows import lag, trailing_mean
-from forenote.forecast.calibration import HIGH, LOW, MIDDLE
-from forenote.forecast.choices import COMBINED, model_names
-from forenote.forecast.drivers import Drivers, drivers_for
-from forenote.forecast.forecaster import Task
-from forenote.forecast.leads import Finding, leads
-from forenote.forecast.outlook import Outlook, outlook
-from forenote.forecast.panel import Panel, panels
-from forenote.forecast.risk import risk
+from forenote.forecasting.calibration import HIGH, LOW, MIDDLE
+from forenote.forecasting.choices import COMBINED, model_names
+from forenote.forecasting.drivers import Drivers, drivers_for
+from forenote.forecasting.forecaster import Task
+from forenote.forecasting.leads import Finding, leads
+from forenote.forecasting.outlook import Outlook, outlook
+from forenote.forecasting.panel import Panel, panels
+from forenote.forecasting.risk import risk
 
 HORIZONS = {"month": (1, 3), "week": (1, 4)}
 SLOW = ("ets", "arima")

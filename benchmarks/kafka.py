@@ -26,8 +26,8 @@ from forenote.config import load
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations
-from forenote.core.store.tables.monitor import episodes, progress, verdicts
 from forenote.evaluation import simulation
+from forenote.store.tables.monitor import episodes, progress, verdicts
 from forenote.streams.kafka.broker import LocalBroker
 from forenote.streams.kafka.cluster import Cluster, Record
 from forenote.streams.kafka.publisher import KafkaPublisher

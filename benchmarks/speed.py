@@ -20,9 +20,9 @@ import pandas as pd
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations
-from forenote.core.store.database import Store
 from forenote.detectors.rules import same_rules
 from forenote.evaluation import simulation
+from forenote.store.database import Store
 from forenote.streams.publishing import InProcess
 
 SERIES, MONTHS = 6800, 221

@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from benchmarks.rig import Rig
-from forenote.core.store import messages
-from forenote.core.store.messages import Message
+from forenote.store import messages
+from forenote.store.messages import Message
 
 _SETTINGS = """
 [[source]]

@@ -25,9 +25,9 @@ from forenote.core import periods
 from forenote.core.metrics import Metrics
 from forenote.core.periods import Frequency
 from forenote.core.records import Floats, Series
-from forenote.core.store import episodes
-from forenote.core.store.tables import monitor
 from forenote.evaluation import simulation
+from forenote.store import episodes
+from forenote.store.tables import monitor
 from forenote.streams.publishing import InProcess
 from forenote.web.server import Server
 

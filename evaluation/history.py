@@ -12,14 +12,14 @@ from sqlalchemy import Connection, select
 
 from forenote.core.errors import InputError
 from forenote.core.records import Observations, Role, Series, Status
-from forenote.core.store import bulk, exclusions, series, sources
-from forenote.core.store.database import Store
-from forenote.core.store.tables.monitor import observations
 from forenote.evaluation.replay import combine
 from forenote.ingest.files import read_vintages
 from forenote.ingest.reading import Reading
 from forenote.ingest.spellings import adopt_spellings
 from forenote.ingest.tables.options import TableOptions
+from forenote.store import bulk, exclusions, series, sources
+from forenote.store.database import Store
+from forenote.store.tables.monitor import observations
 from forenote.streams.changes import news
 
 

@@ -18,12 +18,12 @@ from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.metrics import Metrics
 from forenote.core.records import Floats, Observations
 from forenote.core.settings import problems
-from forenote.core.store import episodes, set_aside, verdicts
-from forenote.core.store.database import Store
-from forenote.core.store.tables.monitor import frames
 from forenote.core.verdicts import Verdicts
 from forenote.detectors.rules import DETECTORS, Rules, same_rules
 from forenote.evaluation.replay import Block
+from forenote.store import dead_letters, episodes, verdicts
+from forenote.store.database import Store
+from forenote.store.tables.monitor import frames
 from forenote.streams.changes import matches
 from forenote.streams.kafka.cluster import Cluster
 from forenote.streams.kafka.publisher import KafkaPublisher
@@ -99,7 +99,7 @@ def _wait_for(sent: int, store: Store, running: Sequence[Future[None]]) -> None:
                 worker.result()
         with store.read() as connection:
             now = connection.scalar(select(func.count()).select_from(frames)) or 0
-            if refused := set_aside.latest(connection, 1):
+            if refused := dead_letters.latest(connection, 1):
                 raise ForenoteError(f"A worker set a message of the replay aside: {refused[0].detail}")
         if now > stored:
             stored, moved_at = now, time.monotonic()

@@ -9,14 +9,14 @@ from typing import Any
 
 from tqdm import tqdm
 
-from forenote.alerts.replay_report import Report
 from forenote.core.records import Observations
 from forenote.core.verdicts import Direction, Event, Kind, Verdicts
 from forenote.detectors.rules import Rules, same_rules
-from forenote.evaluation.outputs import ALERT_COLUMNS, POINT_COLUMNS, Labels, Points, write_alerts
 from forenote.ingest.reading import Reading
 from forenote.ingest.rescaling import continued
 from forenote.ingest.spellings import adopt_spellings
+from forenote.reports.replay_report import Report
+from forenote.reports.replay_tables import ALERT_COLUMNS, POINT_COLUMNS, Labels, Points, write_alerts
 from forenote.streams import engine
 from forenote.streams.changes import matches
 

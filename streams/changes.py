@@ -7,7 +7,7 @@ import numpy as np
 
 from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Ints, Observations, Status
-from forenote.core.store.series import Progress
+from forenote.store.series import Progress
 
 
 def matches(figures: Observations, stored: Observations) -> Ints:

@@ -7,8 +7,8 @@ from typing import Protocol
 from uuid import uuid4
 
 from forenote.core.records import Frame, Observations, Release
-from forenote.core.store.database import Store
 from forenote.detectors.rules import Policy
+from forenote.store.database import Store
 from forenote.streams.runner import Applied, apply_frame
 
 FRAME_FIGURES = 50_000

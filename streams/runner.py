@@ -16,13 +16,13 @@ import numpy as np
 from sqlalchemy import Connection, insert, select
 
 from forenote.core.records import Frame, Observations, Series
-from forenote.core.store import episodes, exclusions, figures, series, verdicts
-from forenote.core.store.database import Store
-from forenote.core.store.episodes import Recorded
-from forenote.core.store.series import Progress
-from forenote.core.store.tables.monitor import frames
 from forenote.core.verdicts import Event
 from forenote.detectors.rules import Policy
+from forenote.store import episodes, exclusions, figures, series, verdicts
+from forenote.store.database import Store
+from forenote.store.episodes import Recorded
+from forenote.store.series import Progress
+from forenote.store.tables.monitor import frames
 from forenote.streams import changes, engine, states
 
 _REFRESH_SERIES = 300

@@ -10,10 +10,10 @@ from cramjam import snappy
 from sqlalchemy import Connection, select
 
 from forenote.core.records import Series
-from forenote.core.store import bulk
-from forenote.core.store.tables.monitor import states as table
 from forenote.core.verdicts import Event
 from forenote.detectors.rules import Policy
+from forenote.store import bulk
+from forenote.store.tables.monitor import states as table
 from forenote.streams.engine import State, fingerprint
 
 

@@ -10,7 +10,7 @@ from forenote.alerts.desk import Audience, Desk
 from forenote.alerts.routing import routes_of
 from forenote.config import Config
 from forenote.core.errors import ForenoteError, SettingsError
-from forenote.core.store.database import Store
+from forenote.store.database import Store
 
 if TYPE_CHECKING:  # Apprise is slow to import, and most commands send nothing.
     from forenote.alerts.channels import Target

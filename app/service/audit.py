@@ -12,11 +12,11 @@ from forenote.alerts.masking import Mask
 from forenote.core import periods
 from forenote.core.records import Series, Status
 from forenote.core.spreadsheet import as_text
-from forenote.core.store import actions, episodes, forecasts, messages, outbox, series, silences, sources
-from forenote.core.store.messages import Approval
-from forenote.core.store.outbox import Progress
-from forenote.core.store.tables import monitor, service
 from forenote.detectors.reasons import reason
+from forenote.store import actions, episodes, forecasts, messages, outbox, series, silences, sources
+from forenote.store.messages import Approval
+from forenote.store.outbox import Progress
+from forenote.store.tables import monitor, service
 
 Rows = Iterator[Sequence[object]]
 

@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from forenote.core.errors import StoreError
-from forenote.core.store.database import Store
+from forenote.store.database import Store
 
 
 def back_up(store: Store, target: Path) -> None:

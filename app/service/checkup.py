@@ -15,11 +15,11 @@ from forenote.config import Config
 from forenote.core import periods
 from forenote.core.errors import ForenoteError
 from forenote.core.records import Series
-from forenote.core.store import series
 from forenote.ingest.http import host_of
 from forenote.ingest.sources.base import Poll, Source
 from forenote.service import assembly, heartbeat
 from forenote.service.tasks import explained
+from forenote.store import series
 
 _NAMED_REJECTS = 10
 

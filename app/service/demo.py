@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from forenote.config import STORE_FILE, load
-from forenote.options import SETTINGS_FILE
+from forenote.core import SETTINGS_FILE
 from forenote.service.loop import Service
 
 DATA_FILE = "simulated.csv"

@@ -10,23 +10,23 @@ from sqlalchemy import Connection
 
 from forenote.alerts.desk import Desk
 from forenote.alerts.items import local_time
-from forenote.alerts.pages import number
-from forenote.alerts.wording import plain
-from forenote.alerts.workbook import Sheet, workbook
 from forenote.core import periods
 from forenote.core.records import Floats, Role, Series
-from forenote.core.store import actions, episodes, exclusions, figures, messages, outbox, releases, sources
-from forenote.core.store.episodes import Recorded
-from forenote.core.store.tables import monitor, service
 from forenote.core.verdicts import DOUBLING_TEST, GROWTH_TEST, Direction, Event, Kind, Rule, standing
 from forenote.detectors.assessment import Assessment
 from forenote.detectors.baseline import Window
 from forenote.detectors.decision import growth_minima, least_excess
 from forenote.detectors.episodes import CREEP, DOUBLING
 from forenote.detectors.rules import Policy, Rules
+from forenote.reports.pages import number
+from forenote.reports.terminal import aligned
+from forenote.reports.words import plain
+from forenote.reports.workbook import Sheet, workbook
 from forenote.service import lookup
-from forenote.service.columns import aligned
 from forenote.service.lookup import describe
+from forenote.store import actions, episodes, exclusions, figures, messages, outbox, releases, sources
+from forenote.store.episodes import Recorded
+from forenote.store.tables import monitor, service
 from forenote.streams.engine import examine
 
 _TERMS = {

@@ -6,7 +6,7 @@ from filelock import FileLock, Timeout
 from sqlalchemy import Connection, exc, func, select
 
 from forenote.core.errors import StoreError
-from forenote.core.store.database import Store
+from forenote.store.database import Store
 
 _ADVISORY_KEY = 0x466F7267
 

@@ -9,15 +9,15 @@ from sqlalchemy import Connection
 
 from forenote.alerts.items import name_of
 from forenote.alerts.settings import WEEKDAYS
-from forenote.alerts.wording import plain
 from forenote.core import countries, periods
 from forenote.core.errors import ForenoteError
 from forenote.core.records import Series
 from forenote.core.selection import Match
 from forenote.core.settings import parse_duration
-from forenote.core.store import episodes, figures, series
-from forenote.core.store.episodes import Episode, Standing
-from forenote.core.store.tables import monitor
+from forenote.reports.words import plain
+from forenote.store import episodes, figures, series
+from forenote.store.episodes import Episode, Standing
+from forenote.store.tables import monitor
 
 SHORT_ID = 8
 _OFFERED = 10

@@ -13,9 +13,7 @@ from forenote.alerts.notifier import Moment
 from forenote.config import Config
 from forenote.core.errors import ForenoteError
 from forenote.core.metrics import Metrics
-from forenote.core.store import faults, marks, outbox, sources
-from forenote.core.store.database import Store
-from forenote.core.store.faults import Trouble
+from forenote.forecasting import settings as forecasting
 from forenote.service import assembly, heartbeat
 from forenote.service.assembly import Clock
 from forenote.service.lock import Lead
@@ -23,7 +21,10 @@ from forenote.service.polling import HUNG_AFTER, Poller
 from forenote.service.publisher import publisher_for
 from forenote.service.report import write_digest
 from forenote.service.tasks import Tasks, explained
-from forenote.streams import forecasting, runner
+from forenote.store import faults, marks, outbox, sources
+from forenote.store.database import Store
+from forenote.store.faults import Trouble
+from forenote.streams import runner
 
 log = logging.getLogger(__name__)
 

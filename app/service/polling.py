@@ -12,15 +12,15 @@ from typing import Any
 
 from forenote.core.errors import ForenoteError
 from forenote.core.records import Observations
-from forenote.core.store import context, releases, series, sources
-from forenote.core.store.context import Report
-from forenote.core.store.database import Store
-from forenote.core.store.tables import monitor
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll, Source
 from forenote.ingest.spellings import adopt_spellings
 from forenote.service.assembly import Clock
 from forenote.service.tasks import explained
+from forenote.store import context, releases, series, sources
+from forenote.store.context import Report
+from forenote.store.database import Store
+from forenote.store.tables import monitor
 from forenote.streams.publishing import Publisher
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from datetime import datetime
 from forenote.config import Config
 from forenote.core.metrics import Metrics
 from forenote.core.records import Frame, Observations, Release
-from forenote.core.store.database import Store
 from forenote.service.assembly import Clock
+from forenote.store.database import Store
 from forenote.streams.publishing import InProcess, Publisher
 from forenote.streams.runner import Applied
 

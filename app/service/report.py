@@ -8,7 +8,7 @@ from forenote.alerts import digest
 from forenote.alerts.desk import Desk
 from forenote.alerts.digest_message import digest_message
 from forenote.alerts.wording import CHART_ID
-from forenote.core.store.database import Store
+from forenote.store.database import Store
 
 
 def write_digest(store: Store, desk: Desk, since: datetime, now: datetime, folder: Path) -> list[Path]:

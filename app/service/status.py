@@ -8,10 +8,13 @@ from sqlalchemy import Connection
 from forenote.alerts import freshness
 from forenote.alerts.desk import Desk
 from forenote.alerts.items import local_time, name_of
-from forenote.alerts.wording import plain
 from forenote.core import periods
-from forenote.core.store import (
+from forenote.reports.terminal import aligned
+from forenote.reports.words import plain
+from forenote.service.lookup import SHORT_ID, describe
+from forenote.store import (
     actions,
+    dead_letters,
     episodes,
     faults,
     marks,
@@ -19,13 +22,10 @@ from forenote.core.store import (
     outbox,
     releases,
     series,
-    set_aside,
     silences,
     sources,
 )
-from forenote.core.store.faults import Trouble
-from forenote.service.columns import aligned
-from forenote.service.lookup import SHORT_ID, describe
+from forenote.store.faults import Trouble
 
 _LISTED = 20
 _LISTED_REJECTS = 5
@@ -39,10 +39,10 @@ def overview(connection: Connection, desk: Desk, now: datetime, everything: bool
     if silent := [one for one in faults.current(connection) if one.kind is Trouble.SILENT]:
         yield f"\nOverdue series: {len(silent)}"
         yield from aligned([one.source, one.text] for one in silent[:most])
-    if aside := set_aside.tally(connection):
+    if aside := dead_letters.tally(connection):
         counts = ", ".join(f"{count:,} {why}" for why, count in aside.items())
         yield f"\nKafka messages set aside: {counts}. The latest:"
-        latest = set_aside.latest(connection, _LISTED if everything else _LISTED_REJECTS)
+        latest = dead_letters.latest(connection, _LISTED if everything else _LISTED_REJECTS)
         yield from aligned([f"{one.topic}[{one.partition}] at {one.offset}", one.detail] for one in latest)
     yield from _outbox(connection, desk)
     yield from silence_lines(connection, desk, now)

@@ -14,9 +14,9 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.core.selection import Match
 from forenote.core.settings import Settings
-from forenote.core.store import actions, episodes, messages, silences
-from forenote.core.store.tables import monitor
-from forenote.streams import leaving_out
+from forenote.store import actions, episodes, messages, silences
+from forenote.store.tables import monitor
+from forenote.streams import excluding
 from forenote.web import access
 from forenote.web.arguments import one_series, parsed
 from forenote.web.data import figures
@@ -111,7 +111,7 @@ def leave_out(series_id: str) -> ResponseReturnValue:
     act, one = _given(_Period), one_series(series_id)
     chosen = _periods(one, act)
     with site().store.write() as connection:
-        leaving_out.leave_out(connection, one, chosen, act.author, act.reason, site().config.policy, site().clock())
+        excluding.leave_out(connection, one, chosen, act.author, act.reason, site().config.policy, site().clock())
     return _done(act, f"{act.period} is left out of the baseline. An alert that rested on it is withdrawn.")
 
 
@@ -120,7 +120,7 @@ def put_back(series_id: str) -> ResponseReturnValue:
     act, one = _given(_Period), one_series(series_id)
     chosen = _periods(one, act)
     with site().store.write() as connection:
-        leaving_out.put_back(connection, one, chosen, act.author, act.reason, site().config.policy, site().clock())
+        excluding.put_back(connection, one, chosen, act.author, act.reason, site().config.policy, site().clock())
     return _done(act, f"{act.period} is back in the baseline.")
 
 

@@ -7,8 +7,8 @@ from flask import Blueprint, Response, request
 
 from forenote.core import periods
 from forenote.core.settings import Settings
-from forenote.core.store import forecasts, set_aside
-from forenote.core.store.tables import service
+from forenote.store import dead_letters, forecasts
+from forenote.store.tables import service
 from forenote.web.arguments import Grouping, Paging, one_episode, one_panel, one_series, parsed, query
 from forenote.web.data import activity, episodes, figures, hotspots, series, sources
 from forenote.web.formats import csv_response, json_response
@@ -144,12 +144,12 @@ def rejects(name: str) -> Response:
 
 @blueprint.get("/set-aside", endpoint="set_aside")
 def messages_set_aside() -> Response:
-    total = sum(set_aside.tally(snapshot()).values())
+    total = sum(dead_letters.tally(snapshot()).values())
 
-    def read(offset: int, limit: int | None) -> list[set_aside.SetAside]:
-        return set_aside.latest(snapshot(), offset + (limit or total))[offset:]
+    def read(offset: int, limit: int | None) -> list[dead_letters.SetAside]:
+        return dead_letters.latest(snapshot(), offset + (limit or total))[offset:]
 
-    return _long_table(set_aside.SetAside, total, read)
+    return _long_table(dead_letters.SetAside, total, read)
 
 
 @blueprint.get("/messages")

@@ -12,7 +12,7 @@ from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable
 from forenote.config import Config
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.metrics import Metrics
-from forenote.core.store.database import Store
+from forenote.store.database import Store
 from forenote.web import access, actions, api, details, pages, probes, wording
 from forenote.web.formats import json_response
 from forenote.web.logins import Logins

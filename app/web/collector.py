@@ -9,10 +9,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from sqlalchemy import Connection, exc, func, select
 
 from forenote.core import periods
-from forenote.core.store import outbox, set_aside
-from forenote.core.store.outbox import Progress
-from forenote.core.store.tables import monitor, service
 from forenote.core.verdicts import Direction, Level
+from forenote.store import dead_letters, outbox
+from forenote.store.outbox import Progress
+from forenote.store.tables import monitor, service
 from forenote.web.data import series, sources
 from forenote.web.site import Site
 
@@ -65,7 +65,7 @@ class StoreCollector:
         yield _gauge("source_condition", "1 for the condition that the source is in.", ["source", "condition"], samples)
         stored = sources.stored_figures(connection).items()
         yield _counter("observations", "Figures that were added, revised or refused.", ["source", "result"], stored)
-        unusable = sum(set_aside.tally(connection).values())
+        unusable = sum(dead_letters.tally(connection).values())
         yield _counter("set_aside_messages", "Kafka messages that could not be used.", [], [([], unusable)])
 
     def _episodes(self, connection: Connection) -> Iterator[Metric]:

@@ -9,10 +9,10 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.core.settings import Settings
-from forenote.core.store import episodes as stored_episodes
-from forenote.core.store import forecasts, messages, silences
 from forenote.core.verdicts import NOTE_TEXT, Event, Note
 from forenote.detectors.rules import DETECTORS
+from forenote.store import episodes as stored_episodes
+from forenote.store import forecasts, messages, silences
 from forenote.web import drawing
 from forenote.web.arguments import one_episode, one_series, query
 from forenote.web.data import activity, episodes, figures, series

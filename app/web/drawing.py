@@ -8,13 +8,13 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
-from forenote.alerts import pages
-from forenote.alerts.chart import Axes, Chart, Fan
 from forenote.core import periods
 from forenote.core.forecasts import Forecast
 from forenote.core.periods import Frequency
 from forenote.core.records import Floats, Series
 from forenote.core.verdicts import NOTE_TEXT, Event, Note
+from forenote.reports import pages
+from forenote.reports.chart import Axes, Chart, Fan
 from forenote.web import wording
 from forenote.web.data.figures import FigureRow
 

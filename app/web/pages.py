@@ -7,15 +7,15 @@ from flask import Blueprint, Response, render_template, request
 from markupsafe import Markup
 from sqlalchemy import select
 
-from forenote.alerts import pages as shared
-from forenote.alerts.heatmap import SHADES
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.store import faults, forecasts, messages, outbox, set_aside
-from forenote.core.store import series as stored_series
-from forenote.core.store import sources as stored_sources
-from forenote.core.store.episodes import Standing
-from forenote.core.store.tables import monitor, service
+from forenote.reports import pages as shared
+from forenote.reports.heatmap import SHADES
+from forenote.store import dead_letters, faults, forecasts, messages, outbox
+from forenote.store import series as stored_series
+from forenote.store import sources as stored_sources
+from forenote.store.episodes import Standing
+from forenote.store.tables import monitor, service
 from forenote.web import drawing
 from forenote.web.arguments import Paging, one_panel, query
 from forenote.web.data import activity, episodes, figures, hotspots, series, sources
@@ -121,7 +121,7 @@ def source_list() -> str:
     fresh = sources.freshness(snapshot(), site().config.sources, site().clock())
     rejects = {one.name: sources.rejects(snapshot(), one.name) for one in fresh.sources if one.rejected}
     silent = [one for one in faults.current(snapshot()) if one.kind is faults.Trouble.SILENT]
-    return show("sources.html", fresh=fresh, rejects=rejects, silent=silent, set_aside=set_aside.latest(snapshot()))
+    return show("sources.html", fresh=fresh, rejects=rejects, silent=silent, set_aside=dead_letters.latest(snapshot()))
 
 
 @blueprint.get("/messages", endpoint="messages")

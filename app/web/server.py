@@ -16,7 +16,7 @@ from waitress.server import create_server
 from forenote.config import Config
 from forenote.core.errors import SettingsError
 from forenote.core.metrics import Metrics
-from forenote.core.store.database import Store
+from forenote.store.database import Store
 from forenote.web import application
 
 log = logging.getLogger(__name__)

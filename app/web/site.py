@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from forenote.config import Config
 from forenote.core.metrics import Metrics
-from forenote.core.store.database import Store
+from forenote.store.database import Store
 from forenote.web.logins import Logins
 from forenote.web_settings import WebSettings
 

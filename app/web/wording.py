@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 from babel.dates import format_timedelta
 from jinja2 import Environment
 
-from forenote.alerts import forecast_words
-from forenote.alerts.pages import number
 from forenote.core import periods
 from forenote.core.forecasts import Step
 from forenote.core.periods import Frequency
 from forenote.core.verdicts import Event
+from forenote.reports import forecast_words
+from forenote.reports.pages import number
 from forenote.web.data.figures import FigureRow
 from forenote.web.site import site
 

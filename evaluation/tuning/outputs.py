@@ -1,12 +1,12 @@
 """changes.csv and tuning.html."""
 
-from forenote.alerts.pages import render
 from forenote.core import periods
 from forenote.evaluation.history import History
-from forenote.evaluation.outputs import Labels
 from forenote.evaluation.tuning import words
 from forenote.evaluation.tuning.preview import Preview
 from forenote.evaluation.writing import as_csv
+from forenote.reports.pages import render
+from forenote.reports.replay_tables import Labels
 
 CHANGES, REPORT = "changes.csv", "tuning.html"
 MOST_LISTED = 200

@@ -9,7 +9,7 @@ from forenote.core import periods
 from forenote.core.records import Observations
 from forenote.core.verdicts import Event
 from forenote.detectors.rules import Policy, Rules
-from forenote.evaluation.trial.live import trend_events
+from forenote.evaluation.assessment.live import trend_events
 from forenote.evaluation.tuning.search import Changes, Goal, search
 from forenote.evaluation.tuning.spans import Span, Spans, whole
 

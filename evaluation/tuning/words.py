@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from forenote.core import periods
 from forenote.core.verdicts import Direction, Event
-from forenote.evaluation.trial.words import several
+from forenote.evaluation.assessment.words import several
 from forenote.evaluation.tuning.preview import Change, Fit, Preview
 from forenote.evaluation.tuning.search import Changes
 from forenote.evaluation.tuning.spans import Span, month_of

@@ -11,7 +11,7 @@ from pydantic import Field
 from sqlalchemy import URL, Connection, NullPool, create_engine, exc, make_url
 
 from forenote.core.errors import InputError, SettingsError
-from forenote.core.secret_url import SecretUrl
+from forenote.core.secrets import SecretUrl
 from forenote.core.settings import Duration
 from forenote.ingest.files import read_rows
 from forenote.ingest.reading import Reading

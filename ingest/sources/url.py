@@ -13,7 +13,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from forenote.core.errors import SettingsError
-from forenote.core.secret_url import SecretUrl
+from forenote.core.secrets import SecretUrl
 from forenote.core.settings import Duration
 from forenote.ingest import rescaling
 from forenote.ingest.files import read_bytes

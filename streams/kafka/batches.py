@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from forenote.core.store.set_aside import SetAside
+from forenote.store.dead_letters import SetAside
 from forenote.streams.kafka.decoding import Refused
 from forenote.streams.kafka.topics import Partition
 

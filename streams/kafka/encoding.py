@@ -9,8 +9,8 @@ from pydantic import ValidationError
 from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.records import Observations, Release
-from forenote.core.store import bulk
-from forenote.core.store.episodes import Recorded
+from forenote.store import bulk
+from forenote.store.episodes import Recorded
 from forenote.streams.kafka.decoding import MAX_FRAME_BYTES, explained
 from forenote.streams.kafka.messages import VERSION, EpisodeMessage, SeriesFigures
 

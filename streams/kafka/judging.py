@@ -15,10 +15,10 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from forenote.core.records import Frame
-from forenote.core.store import series, set_aside
-from forenote.core.store.database import Store
-from forenote.core.store.set_aside import SetAside
 from forenote.detectors.rules import Policy
+from forenote.store import dead_letters, series
+from forenote.store.database import Store
+from forenote.store.dead_letters import SetAside
 from forenote.streams import changes
 from forenote.streams.kafka import decoding, loose, positions
 from forenote.streams.kafka.batches import Batch, Received
@@ -46,7 +46,7 @@ def judge(store: Store, policy: Policy, batch: Batch, inbox: str, now: datetime)
         work.apply_loose()
         positions.save_relayed(connection, batch.partition, work.reached)
         positions.advance(connection, batch.partition, batch.stop)
-        return Judged(work.frames, set_aside.add(connection, work.refused))
+        return Judged(work.frames, dead_letters.add(connection, work.refused))
 
 
 @dataclass

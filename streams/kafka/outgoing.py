@@ -5,9 +5,9 @@ from dataclasses import asdict
 import orjson
 from sqlalchemy import select, update
 
-from forenote.core.store import episodes, set_aside
-from forenote.core.store.database import Store
-from forenote.core.store.tables.monitor import events
+from forenote.store import dead_letters, episodes
+from forenote.store.database import Store
+from forenote.store.tables.monitor import events
 from forenote.streams.kafka import encoding
 from forenote.streams.kafka.cluster import Cluster, Record
 from forenote.streams.kafka.messages import VERSION, RejectedMessage
@@ -21,7 +21,7 @@ def send_waiting(store: Store, cluster: Cluster) -> int:
     with store.read() as connection:
         ids = connection.scalars(first.limit(_AT_ONCE)).all()
         new = episodes.find_events(connection, events.c.id.in_(ids)) if ids else []
-        refused = set_aside.unpublished(connection, _AT_ONCE)
+        refused = dead_letters.unpublished(connection, _AT_ONCE)
     records = [Record(cluster.topics.episodes, encoding.episode(one), key=one.event.series.id.encode()) for one in new]
     for one in refused:
         values = asdict(one) | {"version": VERSION}
@@ -32,5 +32,5 @@ def send_waiting(store: Store, cluster: Cluster) -> int:
         cluster.send(records)
         with store.write() as connection:
             connection.execute(update(events).where(events.c.id.in_(ids)).values(published=True))
-            set_aside.mark_published(connection, refused)
+            dead_letters.mark_published(connection, refused)
     return len(records)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, Connection, Table, delete, select, text, update
 
 from forenote.core.errors import ForenoteError
-from forenote.core.store import bulk
-from forenote.core.store.database import Store
-from forenote.core.store.tables.kafka import kafka_offsets, kafka_relayed
+from forenote.store import bulk
+from forenote.store.database import Store
+from forenote.store.tables.kafka import kafka_offsets, kafka_relayed
 from forenote.streams.kafka.cluster import Cluster, Topic
 from forenote.streams.kafka.topics import Partition, Topics
 

@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from forenote.core.store import set_aside
-from forenote.core.store.database import Store
-from forenote.core.store.set_aside import SetAside
+from forenote.store import dead_letters
+from forenote.store.database import Store
+from forenote.store.dead_letters import SetAside
 from forenote.streams.kafka import decoding, loose, positions
 from forenote.streams.kafka.batches import Batch
 from forenote.streams.kafka.cluster import Cluster, Record
@@ -41,7 +41,7 @@ def relay(store: Store, cluster: Cluster, batch: Batch, now: datetime) -> list[S
     with store.write() as connection:
         batch.unread(positions.lock(connection, batch.partition, batch.topic_id))  # A restore meanwhile is a gap.
         positions.advance(connection, batch.partition, batch.stop)
-        return set_aside.add(connection, refused)
+        return dead_letters.add(connection, refused)
 
 
 def _envelopes(batch: Batch, stamped: Sequence[Stamped]) -> Iterator[bytes]:

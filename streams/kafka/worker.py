@@ -18,8 +18,8 @@ from forenote.core.errors import StoreError
 from forenote.core.metrics import Metrics
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
-from forenote.core.store.database import Store
 from forenote.detectors.rules import Policy
+from forenote.store.database import Store
 from forenote.streams import engine, runner
 from forenote.streams.kafka import outgoing, positions
 from forenote.streams.kafka.batches import Batch, Gap

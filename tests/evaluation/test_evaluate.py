@@ -15,7 +15,7 @@ HOSTILE = "=<script>alert(1)</script>"
 
 @pytest.fixture(autouse=True)
 def few_cases(monkeypatch):
-    monkeypatch.setattr("forenote.evaluation.trial.injection.CASES", dict.fromkeys(Frequency, 4))
+    monkeypatch.setattr("forenote.evaluation.assessment.injection.CASES", dict.fromkeys(Frequency, 4))
 
 
 def monthly(folder):

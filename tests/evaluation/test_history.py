@@ -6,12 +6,12 @@ import pytest
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Role, Series, Status
-from forenote.core.store import exclusions
-from forenote.core.store.database import Store
 from forenote.detectors.rules import same_rules
 from forenote.evaluation import history, simulation
+from forenote.evaluation.assessment.published import Published
 from forenote.evaluation.history import History, Vintage
-from forenote.evaluation.trial.published import Published
+from forenote.store import exclusions
+from forenote.store.database import Store
 from forenote.streams.publishing import InProcess
 
 COUNTS = Series("office", "applications", Frequency.MONTH)

@@ -7,12 +7,12 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.detectors.rules import same_rules
 from forenote.evaluation import simulation
+from forenote.evaluation.assessment import injection, intervals, targets
+from forenote.evaluation.assessment.comparison import Curve, Setting, sweep
+from forenote.evaluation.assessment.methods import CHANCE
+from forenote.evaluation.assessment.published import Published
+from forenote.evaluation.assessment.scoring import Score, by_chance, lead_days, score
 from forenote.evaluation.history import History, Vintage
-from forenote.evaluation.trial import injection, intervals, targets
-from forenote.evaluation.trial.comparison import Curve, Setting, sweep
-from forenote.evaluation.trial.methods import CHANCE
-from forenote.evaluation.trial.published import Published
-from forenote.evaluation.trial.scoring import Score, by_chance, lead_days, score
 from tests.support.trials import steady
 
 ONSET = 30

@@ -2,9 +2,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from forenote.core.store import episodes, figures, verdicts
-from forenote.core.store.database import Store
 from forenote.detectors.rules import same_rules
+from forenote.store import episodes, figures, verdicts
+from forenote.store.database import Store
 from forenote.streams.publishing import InProcess
 
 

@@ -6,8 +6,8 @@ from sqlalchemy import text
 from forenote.core.errors import StoreError
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
-from forenote.core.store.database import Store
-from forenote.core.store.tables import schema
+from forenote.store.database import Store
+from forenote.store.tables import schema
 
 
 def test_the_migrations_give_the_schema(store):

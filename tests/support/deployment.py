@@ -11,7 +11,7 @@ from forenote import config
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
-from forenote.core.store.tables import schema
+from forenote.store.tables import schema
 from forenote.streams.kafka import positions
 from forenote.streams.kafka.cluster import Cluster, Record
 from forenote.streams.kafka.publisher import KafkaPublisher

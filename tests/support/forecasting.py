@@ -5,7 +5,7 @@ import numpy as np
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
-from forenote.forecast.panel import panels
+from forenote.forecasting.panel import panels
 
 START = periods.parse("2018-01-01")  # a Monday
 

@@ -8,9 +8,9 @@ from datetime import datetime
 from sqlalchemy import Connection, Table, func, select
 
 from forenote.core.selection import Match
-from forenote.core.store import bulk, messages, outbox, series, silences
-from forenote.core.store.outbox import Progress
-from forenote.core.store.tables import monitor, service
+from forenote.store import bulk, messages, outbox, series, silences
+from forenote.store.outbox import Progress
+from forenote.store.tables import monitor, service
 
 
 @dataclass(frozen=True)

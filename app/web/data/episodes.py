@@ -12,10 +12,10 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Role
 from forenote.core.settings import Settings
-from forenote.core.store import actions, bulk, episodes, silences
-from forenote.core.store.episodes import Recorded, Standing
-from forenote.core.store.tables import monitor, service
 from forenote.core.verdicts import Direction, Level
+from forenote.store import actions, bulk, episodes, silences
+from forenote.store.episodes import Recorded, Standing
+from forenote.store.tables import monitor, service
 from forenote.web.data import series
 
 _table, _series = monitor.episodes, monitor.series

@@ -10,10 +10,10 @@ from sqlalchemy import Connection, select
 from forenote.core import periods
 from forenote.core.forecasts import Forecast
 from forenote.core.records import Series, Status
-from forenote.core.store import context, figures, forecasts
-from forenote.core.store.tables.monitor import observations, verdicts
 from forenote.core.verdicts import NOTE_TEXT
 from forenote.detectors.rules import Rules
+from forenote.store import context, figures, forecasts
+from forenote.store.tables.monitor import observations, verdicts
 from forenote.web.data import series
 
 

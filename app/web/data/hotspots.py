@@ -10,9 +10,9 @@ from sqlalchemy import CTE, ColumnElement, Connection, func, select
 from forenote.core import countries, periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Floats, Role, Series, Status
-from forenote.core.store import series as stored
-from forenote.core.store.tables.monitor import episodes, progress, series, verdicts
 from forenote.core.verdicts import Direction, Note
+from forenote.store import series as stored
+from forenote.store.tables.monitor import episodes, progress, series, verdicts
 from forenote.web.data.series import IS_OPEN, label_value
 
 COLUMNS = 12

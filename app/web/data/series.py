@@ -11,10 +11,10 @@ from forenote.core import countries, periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Status
 from forenote.core.settings import Settings
-from forenote.core.store import bulk
-from forenote.core.store.episodes import Standing
-from forenote.core.store.tables.monitor import episodes, progress, series, verdicts
 from forenote.core.verdicts import Direction, Level
+from forenote.store import bulk
+from forenote.store.episodes import Standing
+from forenote.store.tables.monitor import episodes, progress, series, verdicts
 
 IS_OPEN = episodes.c.state == Standing.OPEN.value
 

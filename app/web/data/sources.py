@@ -10,10 +10,10 @@ from sqlalchemy import Connection, func, select
 from forenote.alerts.freshness import condition, end_of
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.store import faults, marks, sources
-from forenote.core.store.faults import Trouble
-from forenote.core.store.tables.monitor import frames, progress, series
 from forenote.ingest.sources.base import Source
+from forenote.store import faults, marks, sources
+from forenote.store.faults import Trouble
+from forenote.store.tables.monitor import frames, progress, series
 
 STOPPED_AFTER = timedelta(hours=26)
 """Long enough for `run --once` on a daily schedule."""

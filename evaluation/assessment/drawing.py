@@ -1,0 +1,109 @@
+"""The geometry of the evaluation's charts. The templates draw them."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from forenote.core import surges
+from forenote.core.windows import trailing_mean
+from forenote.detectors.scales import SCALES
+from forenote.evaluation.assessment.comparison import REACH, Comparison
+from forenote.evaluation.assessment.methods import Family, Method
+from forenote.evaluation.assessment.published import Published
+from forenote.evaluation.assessment.study import Case
+from forenote.evaluation.assessment.targets import Truth
+
+
+@dataclass(frozen=True)
+class Plot:
+    """The share warned of in time, against alerts a series-year."""
+
+    width: ClassVar[int] = 470
+    height: ClassVar[int] = 290
+    left: ClassVar[int] = 44
+    right: ClassVar[int] = 456
+    top: ClassVar[int] = 12
+    bottom: ClassVar[int] = 248
+
+    comparison: Comparison
+    truth: Truth
+    families: Sequence[Family]
+
+    @property
+    def rate(self) -> float:
+        """Where all methods are compared."""
+        return self.comparison.alerts / self.comparison.series_years
+
+    def x(self, rate: float) -> float:
+        return round(self.left + rate / (REACH * self.rate) * (self.right - self.left), 1)
+
+    def y(self, share: float) -> float:
+        return round(self.bottom - share * (self.bottom - self.top), 1)
+
+    @property
+    def ticks(self) -> list[float]:
+        reach = REACH * self.rate
+        power = 10 ** math.floor(math.log10(reach / 4))
+        step = next(times * power for times in (1, 2, 5, 10) if reach / (times * power) <= 6)
+        return [round(step * at, 6) for at in range(int(reach / step) + 1)]
+
+    @property
+    def lines(self) -> list[tuple[Method, str]]:
+        return [
+            (curve.method, self._path((rate, one.value) for rate, one in self.comparison.points(curve, self.truth)))
+            for curve in self.comparison.curves
+            if curve.method.family in self.families
+        ]
+
+    @property
+    def band(self) -> str:
+        """Forenote's interval."""
+        points = self.comparison.points(self.comparison.curves[0], self.truth)
+        upper = self._cut([(rate, one.high if rate else 0) for rate, one in points])
+        return self._path([*upper, *reversed(self._cut([(rate, one.low) for rate, one in points]))], cut=False) + "Z"
+
+    def _path(self, points: Iterable[tuple[float, float]], cut: bool = True) -> str:
+        kept = self._cut(list(points)) if cut else points
+        return "M" + " ".join(f"{self.x(rate):g},{self.y(share):g}" for rate, share in kept)
+
+    def _cut(self, points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
+        """End at the right edge."""
+        edge, (rates, shares) = REACH * self.rate, zip(*points, strict=True)
+        inside = [point for point in points if point[0] <= edge]
+        return inside if len(inside) == len(points) else [*inside, (edge, float(np.interp(edge, rates, shares)))]
+
+
+@dataclass(frozen=True)
+class Sparkline:
+    """From a year before a target to half a year after its start."""
+
+    width: ClassVar[int] = 130
+    height: ClassVar[int] = 28
+
+    path: str
+    start: float
+    alerts: list[float]
+
+
+def sparkline(published: Published, case: Case) -> Sparkline:
+    frequency, target = published.frequency, case.target
+    first, last = target.onset - frequency.per_year, target.onset + 2 * surges.quarter(frequency)
+    rows = [case.alert.row] if case.alert else list(target.rows)
+    counts = published.final.counts[rows, max(first, 0) : last + 1]
+    summed = np.where(np.isfinite(counts).any(axis=0), np.nansum(counts, axis=0), np.nan)
+    values = trailing_mean(summed[None], SCALES[frequency].unit)[0]
+    highest = max(float(np.nan_to_num(values).max()), 1)
+
+    def x(column: int) -> float:
+        return round(2 + (column - first) / (last - first) * (Sparkline.width - 4), 1)
+
+    points = [
+        f"{x(column):g},{Sparkline.height - 1 - value / highest * (Sparkline.height - 3):.0f}"
+        for column, value in list(enumerate(values.tolist(), max(first, 0)))[:: max(1, len(values) // 130)]
+        if not math.isnan(value)
+    ]
+    alerts = [x(one.column) for one in (case.before, case.alert) if one and one.column >= first]
+    return Sparkline("M" + " ".join(points) if points else "", x(target.onset), alerts)

@@ -1,0 +1,97 @@
+"""Steps, ramps and spikes of known onset, put into copies of the user's own series.
+
+Each case is a stretch of one real series that ends a quarter after the break. The stretches are laid side by side
+so that all breaks fall in one column, which is harmless, since no method reads the calendar.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from forenote.core import periods, surges
+from forenote.core.periods import Frequency
+from forenote.core.records import Bools, Floats, Series, Status
+from forenote.core.windows import lag, trailing_mean, trailing_sum
+from forenote.detectors.rules import Policy, Rules
+from forenote.evaluation import simulation
+from forenote.evaluation.assessment.published import Published
+from forenote.evaluation.assessment.targets import Target, Truth, month
+from forenote.evaluation.panel import Panel
+from forenote.evaluation.simulation import Shape
+
+TIMES = 2.0
+CASES = {Frequency.DAY: 40, Frequency.WEEK: 100, Frequency.MONTH: 150}
+"""For each shape, at most."""
+_PAST_QUARTERS = 14
+_LEAST_ADDED = 10
+"""People per 30 days, where the settings ask for less."""
+
+
+@dataclass(frozen=True)
+class Injected:
+    panel: Panel
+    rules: dict[Series, Rules]
+    """For each case, those of the series that it was cut from."""
+    truths: list[Truth]
+    """One for each shape."""
+    sources: list[int]
+    """For each target of a shape, the row that it was cut from."""
+
+
+def inject(published: Published, policy: Policy, times: float) -> Injected | None:
+    """None if no stretch is suitable. Every shape goes into the same stretches."""
+    real, frequency = published.first, published.frequency
+    quarter, random = surges.quarter(frequency), np.random.default_rng(0)
+    places = np.argwhere(_suitable(published, policy, times))
+    # Starts a month apart at least, or one short series would give the same case many times over.
+    places = places[places[:, 1] % month(frequency) == 0]
+    if not len(places):
+        return None
+    rows, onsets = random.permutation(places)[: CASES[frequency]].T
+    past = min(_PAST_QUARTERS * quarter, int(onsets.max()))
+    columns = onsets[:, None] + np.arange(-past, quarter)
+    at, before = (rows[:, None], np.maximum(columns, 0)), columns < 0
+    counts = np.where(before, np.nan, real.counts[at])
+    status = np.where(before, Status.MISSING, Status.OK if real.status is None else real.status[at])
+    broken = np.vstack(
+        [np.rint(counts * simulation.factor(one, frequency, past + quarter, past, times)) for one in Shape]
+    )
+    series = [
+        Series("injected", shape, frequency, (("case", str(case)),)) for shape in Shape for case in range(len(rows))
+    ]
+    calendar = periods.shift(frequency, real.periods[0], np.arange(past + quarter))
+    # Episodes take most of the time, and those from over a year before a break have all but run their course.
+    followed_from = max(0, past - frequency.per_year)
+    panel = Panel(series, calendar, broken, np.tile(status, (len(Shape), 1)), followed_from=followed_from)
+    day: Floats = np.tile(published.day[at], (len(Shape), 1))
+    empty = Truth("", [], day, np.zeros(day.shape, bool))
+    truths = []
+    for number, shape in enumerate(Shape):
+        due, closes = (past + periods_on - 1 for periods_on in _allowed(shape, frequency))
+        targets = [
+            Target((number * len(rows) + case,), start, past, past, due, closes, closes)
+            for case, start in enumerate(real.periods[onsets].tolist())
+        ]
+        truths.append(replace(empty, kind=f"{shape}s", targets=targets))
+    rules = [policy(real.series[row]) for row in rows.tolist()] * len(Shape)
+    return Injected(panel, dict(zip(series, rules, strict=True)), truths, rows.tolist())
+
+
+def _allowed(shape: Shape, frequency: Frequency) -> tuple[int, int]:
+    """The periods within which an alert is in time, and within which it counts at all."""
+    quarter = surges.quarter(frequency)
+    if shape is Shape.SPIKE:
+        return (7, 13) if frequency is Frequency.DAY else (1, 1)
+    return (month(frequency) if shape is Shape.STEP else quarter), quarter
+
+
+def _suitable(published: Published, policy: Policy, times: float) -> Bools:
+    """Where a break would add the minimum excess, the next quarter is reported, and no real surge is near."""
+    counts, frequency = published.first.counts, published.frequency
+    quarter = surges.quarter(frequency)
+    level = np.minimum(lag(trailing_mean(counts, quarter), 1), lag(trailing_mean(counts, frequency.per_year), 1))
+    least = np.array([max(policy(one).min_excess, _LEAST_ADDED) for one in published.first.series])
+    large = (times - 1) * level * 30 / frequency.days >= least[:, None]
+    reported = lag(trailing_sum(np.isfinite(counts).astype(np.float64), quarter), 1 - quarter) >= 0.9 * quarter
+    calm = lag(trailing_sum(published.final.onsets.astype(np.float64), 3 * quarter), 1 - quarter) == 0
+    return np.asarray(published.scored & large & reported & calm)

@@ -1,0 +1,188 @@
+"""One evaluation: what Forenote would have sent on all series, and a comparison on as many as time allows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import StrEnum
+from functools import cached_property
+
+import numpy as np
+
+from forenote.core.errors import InputError
+from forenote.core.records import Ints, Observations
+from forenote.detectors.rules import Policy
+from forenote.evaluation.assessment import injection, live, targets
+from forenote.evaluation.assessment.comparison import Comparison, compare, median
+from forenote.evaluation.assessment.event_list import Listed
+from forenote.evaluation.assessment.live import Sent
+from forenote.evaluation.assessment.published import Published
+from forenote.evaluation.assessment.scoring import false_if_alerted, score
+from forenote.evaluation.assessment.targets import Target, Truth
+from forenote.evaluation.bench import by_calendar
+from forenote.evaluation.history import History
+from forenote.evaluation.peers.base import quiet_months
+
+COMPARED_FIGURES = 50_000
+_WORTH_COMPARING = 30
+"""People in 30 days. No series that stays below this has a surge."""
+
+
+class Outcome(StrEnum):
+    IN_TIME = "in time"
+    LATE = "late"
+    MISSED = "missed"
+
+
+class Verdict(StrEnum):
+    """On an alert."""
+
+    FITS = "fits"
+    FALSE = "false alarm"
+    UNSCORED = "not scored"
+
+
+@dataclass(frozen=True)
+class Question:
+    listed: Sequence[Listed] = ()
+    delay: timedelta | None = None
+    times: float = injection.TIMES
+    most_series: int | None = None
+    """In the comparison. By default as many as hold `COMPARED_FIGURES`."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """How one target fared."""
+
+    target: Target
+    outcome: Outcome
+    alert: Sent | None
+    """The first that counts for it."""
+    before: Sent | None
+    """The last one before its window, which may have left an episode open."""
+
+    @property
+    def lead(self) -> float:
+        return self.target.start - self.alert.day if self.alert else float("nan")
+
+    @property
+    def excess(self) -> float:
+        return self.target.level - self.target.usual
+
+
+@dataclass(frozen=True)
+class Account:
+    """Forenote's alerts against one truth."""
+
+    truth: Truth
+    cases: Sequence[Case]
+    verdicts: Sequence[Verdict]
+    """One for each alert."""
+
+    def having(self, outcome: Outcome) -> list[Case]:
+        return [case for case in self.cases if case.outcome is outcome]
+
+    @property
+    def false(self) -> int:
+        return self.verdicts.count(Verdict.FALSE)
+
+    @property
+    def lead(self) -> float:
+        return median(np.array([case.lead for case in self.cases]))
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """The series of one calendar."""
+
+    published: Published
+    sent: Sequence[Sent]
+    accounts: Sequence[Account]
+    comparison: Comparison | None
+
+    @cached_property
+    def alerts(self) -> int:
+        """Those in scored periods."""
+        return sum(bool(self.published.scored[one.row, one.column]) for one in self.sent)
+
+    def having(self, account: Account, verdict: Verdict) -> list[Sent]:
+        return [one for one, given in zip(self.sent, account.verdicts, strict=True) if given is verdict]
+
+
+@dataclass(frozen=True)
+class Study:
+    history: History
+    question: Question
+    parts: Sequence[Part]
+    outside: Sequence[Listed]
+    """Listed events that no series could be scored on."""
+    too_short: int
+    """Series without a scored period."""
+
+
+def run(history: History, policy: Policy, question: Question) -> Study:
+    parts, too_short, scorable = [], 0, set()
+    for table in by_calendar(history.final):
+        published = Published.of(table, history, question.delay)
+        too_short += int((~published.scored.any(axis=1)).sum())
+        if published.scored.any():
+            parts.append(_part(table, history, published, policy, question))
+            scorable |= {event.where for event in question.listed if targets.from_list(published, [event]).targets}
+    if not parts:
+        raise InputError(
+            f"{history.title}: no series reaches beyond its first 15 months, which every method needs to learn. "
+            "`forenote replay` shows what can be said of a shorter history."
+        )
+    outside = [event for event in question.listed if event.where not in scorable]
+    return Study(history, question, parts, outside, too_short)
+
+
+def _part(table: Observations, history: History, published: Published, policy: Policy, question: Question) -> Part:
+    sent = live.rises(table, history, published, policy)
+    accounts = [_account(published, sent, truth) for truth in _truths(published, question)]
+    some = published.take(_compared(published, accounts, question))
+    real = [truth for truth in _truths(some, question) if truth.targets]
+    quiet = quiet_months(sum(bool(published.scored[one.row, one.column]) for one in sent) / published.series_years)
+    injected = injection.inject(some, policy, question.times)
+    return Part(published, sent, accounts, compare(some, policy, real, injected, quiet))
+
+
+def _truths(published: Published, question: Question) -> list[Truth]:
+    listed = targets.from_list(published, question.listed)
+    return [*([listed] if listed.targets else []), targets.by_rule(published)]
+
+
+def _compared(published: Published, accounts: Sequence[Account], question: Question) -> Ints:
+    """A random sample of the series that are ever large enough to matter, after those that listed events name."""
+    most = question.most_series or max(1, COMPARED_FIGURES // len(published.final.periods))
+    scored = np.asarray(published.scored.any(axis=1))
+    if scored.sum() <= most:
+        return np.flatnonzero(scored)
+    named = np.zeros(len(scored), bool)
+    for account in accounts:
+        for target in account.truth.targets if account.truth.kind == targets.EVENTS else ():
+            named[list(target.rows)] = True
+    highest = np.nan_to_num(published.final.counts).max(axis=1) * 30 / published.frequency.days
+    rank = np.where(named, 0, np.where(highest >= _WORTH_COMPARING, 1, 2))
+    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(scored))
+    return np.sort(shuffled[np.argsort(rank[shuffled], kind="stable")][:most])
+
+
+def _account(published: Published, sent: Sequence[Sent], truth: Truth) -> Account:
+    days = np.full(published.day.shape, np.inf)
+    by_row: dict[int, list[Sent]] = {}
+    for one in sent:
+        by_row.setdefault(one.row, []).append(one)
+        if published.scored[one.row, one.column]:
+            days[one.row, one.column] = min(days[one.row, one.column], one.day)
+    found, cases = score(days, truth), []
+    for target, in_time, day in zip(truth.targets, found.in_time.tolist(), found.sent.tolist(), strict=True):
+        own = [one for row in target.rows for one in by_row.get(row, [])]
+        alert = next((one for one in own if one.day == day and target.opens <= one.column <= target.closes), None)
+        before = max((one for one in own if one.column < target.opens), key=lambda one: one.day, default=None)
+        outcome = Outcome.IN_TIME if in_time else Outcome.LATE if alert else Outcome.MISSED
+        cases.append(Case(target, outcome, alert, before))
+    false, fits = false_if_alerted(truth), truth.wanted & published.scored
+    cells = [(one.row, one.column) for one in sent]
+    verdicts = [Verdict.FALSE if false[at] else Verdict.FITS if fits[at] else Verdict.UNSCORED for at in cells]
+    return Account(truth, cases, verdicts)

@@ -1,0 +1,130 @@
+"""An evaluation in sentences, for the terminal and the report alike."""
+
+import math
+from collections import Counter
+
+from forenote.core.periods import Frequency
+from forenote.detectors.rules import Rules
+from forenote.evaluation.assessment.comparison import Comparison
+from forenote.evaluation.assessment.methods import Family
+from forenote.evaluation.assessment.published import Published
+from forenote.evaluation.assessment.study import Account, Outcome, Part, Study
+from forenote.evaluation.assessment.targets import EVENTS, SURGES, Truth
+
+EVERY = {Frequency.DAY: "daily", Frequency.WEEK: "weekly", Frequency.MONTH: "monthly"}
+TITLES = {
+    EVENTS: "Your events",
+    SURGES: "Surges by rule",
+    "steps": "Injected steps",
+    "ramps": "Injected ramps",
+    "spikes": "Injected spikes",
+}
+FITTED = (
+    "Forenote's decision for monthly series was fitted towards this surge rule, on Frontex and UNHCR figures, so the "
+    "rule favours it. The injected breaks and your own events are the independent tests."
+)
+
+
+def several(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def lead(days: float) -> str:
+    if math.isnan(days):
+        return "–"
+    return (
+        "on the day" if not round(days) else f"{several(abs(round(days)), 'day')} {'before' if days > 0 else 'after'}"
+    )
+
+
+def settings(in_force: Counter[Rules]) -> str:
+    """From how many series have which rules."""
+    [(rules, count)] = in_force.most_common(1)
+    others = f" {in_force.total() - count:,} series have other settings." if len(in_force) > 1 else ""
+    return (
+        f"Sensitivity {rules.sensitivity:g} of 10; minimum excess {rules.min_excess:g} people per 30 days; "
+        f"trigger: {rules.detector or 'all evidence weighed together'}.{others}"
+    )
+
+
+def extent(part: Part) -> str:
+    published = part.published
+    return (
+        f"{int(published.scored.any(axis=1).sum()):,} {EVERY[published.frequency]} series, "
+        f"{published.series_years:,.1f} series-years: {several(part.alerts, 'alert')} about rises, "
+        f"{part.alerts / published.series_years:.2f} a series-year."
+    )
+
+
+def dating(published: Published, stated: bool) -> str:
+    real, figures = int((published.real & published.scored).sum()), int(published.scored.sum())
+    delay = f"{several(published.delay, 'day')} after {'the' if real else 'its'} period ended"
+    assumed = "" if stated else " (assumed: set it with --delay)"
+    if not real:
+        return f"Each figure is taken as published {delay}{assumed}."
+    rest = f" The rest are taken as published {delay}{assumed}." if real < figures else ""
+    return f"{real:,} of the {figures:,} scored figures are dated by their real releases, with their revisions.{rest}"
+
+
+def account(one: Account) -> str:
+    false = several(one.false, "false alarm") if one.truth.kind == SURGES else f"{several(one.false, 'alert')} fit none"
+    if not one.cases:
+        return f"There was none; {false}."
+    shares = ", ".join(f"{len(one.having(outcome)):,} {outcome}" for outcome in Outcome)
+    first = "" if math.isnan(one.lead) else f" The median first alert came {lead(one.lead)}{_of_start(one.lead)}."
+    return f"Of {len(one.cases):,}: {shares}; {false}.{first}"
+
+
+def _of_start(days: float) -> str:
+    return " the start" if round(days) else " of the start"
+
+
+def ranking(comparison: Comparison, truth: Truth) -> str:
+    """Forenote against the best of the established methods, and whether the gap is more than noise."""
+    standings = comparison.standings(truth)
+    ours = next(one for one in standings if one.method.family is Family.OWN)
+    best = next(one for one in standings if one.method.family is Family.PEER)
+    verdict = "no clear difference"
+    if best.gap.high < 0 or best.gap.low > 0:
+        verdict = f"Forenote warns of {'more' if best.gap.high < 0 else 'fewer'}"
+    most = max((one for one in standings if one.method.family is Family.PEER), key=lambda one: one.caught.value)
+    later = f" Late ones included: {ours.caught.value:.0%} against {most.caught.value:.0%} ({most.method.name})."
+    if all(target.due == target.closes for target in truth.targets):
+        later = ""
+    return (
+        f"Forenote {ours.in_time.value:.0%} in time ({ours.in_time.low:.0%} to {ours.in_time.high:.0%}), "
+        f"best peer {best.in_time.value:.0%} ({best.method.name}): {verdict}.{later}"
+    )
+
+
+def not_compared(part: Part) -> str:
+    if part.alerts:
+        return "Methods are not compared: there is no event, no surge, and no calm stretch to inject a break into."
+    return "Forenote raised no alert, so there is no number of alerts to compare methods at."
+
+
+def sampling(part: Part) -> str:
+    scored = int(part.published.scored.any(axis=1).sum())
+    if not part.comparison or part.comparison.series >= scored:
+        return ""
+    return (
+        f"The comparison uses a sample of {part.comparison.series:,} of the {scored:,} series: those that your events "
+        "name, then a random draw of those that ever reach 30 people a month. --sample sets how many."
+    )
+
+
+def summary(study: Study) -> str:
+    lines = []
+    for part in study.parts:
+        lines += [extent(part), dating(part.published, study.question.delay is not None)]
+        lines += [f"{TITLES[one.truth.kind]}. {account(one)}" for one in part.accounts]
+        if comparison := part.comparison:
+            lines += [f"With {several(comparison.alerts, 'alert')} for every method:"]
+            lines += [f"  {TITLES[one.kind]}: {ranking(comparison, one)}" for one in comparison.truths]
+            lines += [sampling(part), FITTED if part.published.frequency is Frequency.MONTH else ""]
+        else:
+            lines += [not_compared(part)]
+    lines += [f"Not scored, {one.where}: it starts outside its series' scored periods." for one in study.outside]
+    if study.too_short:
+        lines += [f"Not scored: {study.too_short:,} series with no more than 15 months of history."]
+    return "\n".join(filter(None, lines))

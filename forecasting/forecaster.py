@@ -1,0 +1,66 @@
+"""The contract between a forecaster and the rest."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cache
+
+import numpy as np
+
+from forenote.core.records import Bools, Floats
+from forenote.forecasting.choices import model_names
+from forenote.forecasting.drivers import Drivers
+from forenote.forecasting.panel import Panel
+
+FEWEST_FIGURES = 4
+"""Nothing is forecast from a shorter history."""
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    panel: Panel
+    drivers: Drivers
+    horizon: int
+    wanted: Bools
+    """Series × the panel's last periods: where a forecast is to be made. Each such cell has a figure."""
+
+    @property
+    def first(self) -> int:
+        """The panel's column at which `wanted` begins."""
+        return len(self.panel.periods) - int(self.wanted.shape[1])
+
+    @property
+    def steps(self) -> range:
+        return range(1, self.horizon + 1)
+
+    def blank(self) -> Floats:
+        return np.full((self.horizon, *self.wanted.shape), np.nan)
+
+
+class Joins(Enum):
+    """When a forecaster is part of the default."""
+
+    ALWAYS = auto()
+    FEW_SERIES = auto()
+    """It is fitted series by series, which is slow, and adds nothing once there is a panel to learn from."""
+    FEW_SERIES_OR_DRIVERS = auto()
+
+
+@dataclass(frozen=True)
+class Forecaster:
+    title: str
+    joins: Joins
+    medians: Callable[[Task], Floats]
+    """Steps ahead × the shape of `task.wanted`: the median of log(1 + count), or NaN where it has too little to go on.
+
+    A forecast uses nothing later than its own column, and does not depend on the horizon or on what else is wanted.
+    """
+
+
+@cache
+def forecasters() -> dict[str, Forecaster]:
+    return {
+        name: importlib.import_module(f"forenote.forecasting.models.{name.replace('-', '_')}").FORECASTER
+        for name in model_names()
+    }

@@ -1,0 +1,165 @@
+"""Does a driver move before a series, and does knowing it help?
+
+A driver is called leading only if it passes three tests in turn:
+1. Its surprises correlate with the series' later ones more than time-shifted copies of it do, with the false discovery
+   rate held at 5% over all the pairs compared.
+2. It beats the same driver for other countries, which shares its seasons, its quirks and the world's news.
+3. The elastic net forecast better with it than without it, out of sample.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import numpy as np
+from scipy import stats
+
+from forenote.core.periods import Frequency
+from forenote.core.records import Floats, Ints, Series
+from forenote.core.windows import lag
+from forenote.forecasting.drivers import LONGEST_LEAD, Drivers
+from forenote.forecasting.matching import kind_of
+from forenote.forecasting.models import elastic_net
+from forenote.forecasting.panel import Panel
+
+FEWEST_PAIRS = 24
+FALSE_DISCOVERIES = 0.05
+PLACEBOS_BEATEN = 0.9
+WORTHWHILE = 0.98
+"""The error with the driver over the error without, which must also be lower beyond chance."""
+FEWEST_TRIALS = 12
+
+
+class Finding(StrEnum):
+    LEADING = "leading"
+    NO_GAIN = "moves first, but did not improve forecasts"
+    NOT_SPECIFIC = "no better than the same driver for other countries"
+    FOLLOWS = "moves with or after the series"
+    CHANCE = "no better than chance"
+    TOO_SHORT = "too little history in common"
+
+
+@dataclass(frozen=True, eq=False)
+class Lead:
+    row: int
+    driver: Series
+    finding: Finding
+    lag: int = 0
+    """The periods from the driver's publication to the series' move, at the strongest lead."""
+    correlation: float = np.nan
+    profile: tuple[float, ...] = ()
+    """The correlation at each lag, from the longest by which the driver follows to the longest by which it leads."""
+    chance: float = np.nan
+    """The p-value against time-shifted placebos, adjusted for all comparisons (Benjamini and Hochberg)."""
+    other_countries: float = np.nan
+    """The share of wrong-country placebos that it beat."""
+    error_ratio: float = np.nan
+    """Out of sample, one period ahead: the error with the driver over the error without."""
+
+
+def surprises(changes: Floats, frequency: Frequency) -> Floats:
+    """Changes less their season and what their own past foretold, as normal scores, so that no one spike decides."""
+    turns = 2 * np.pi * np.arange(changes.shape[1]) / frequency.per_year
+    result = np.full(changes.shape, np.nan)
+    for at, row in enumerate(changes):
+        known = np.isfinite(row)
+        if known.sum() < FEWEST_PAIRS or np.count_nonzero(row[known]) < FEWEST_PAIRS / 2:
+            continue
+        waves = range(1, min(5, int(known.sum()) // frequency.per_year) + 1)
+        season = [wave(turns * number) for number in waves for wave in (np.sin, np.cos)]
+        past = [np.nan_to_num(lag(row[None], periods)[0]) for periods in (1, 2, 3)]
+        inputs = np.column_stack([np.ones(len(row)), *season, *past])[known]
+        left = row[known] - inputs @ np.linalg.lstsq(inputs, row[known])[0]
+        result[at, known] = stats.norm.ppf(stats.rankdata(left.round(9)) / (len(left) + 1))
+    return result
+
+
+def _correlations(own: Floats, others: Floats, reach: int) -> tuple[Floats, Floats]:
+    """Drivers × every circular shift: the correlation with the driver that much earlier, and its z-score."""
+    size = len(own) + reach
+
+    def sums(left: Floats, right: Floats) -> Floats:
+        spectrum = np.fft.rfft(np.nan_to_num(left), size) * np.fft.rfft(np.nan_to_num(right), size).conj()
+        return np.fft.irfft(spectrum, size)
+
+    pairs = np.rint(sums(1 + 0 * own, 1 + 0 * others))
+    squares = sums(own**2, 1 + 0 * others) * sums(1 + 0 * own, others**2)
+    correlation = np.where(pairs >= FEWEST_PAIRS, sums(own, others) / np.sqrt(squares.clip(1e-9)), np.nan)
+    return correlation, correlation * np.sqrt(pairs.clip(0))
+
+
+def _against_shifts(row: int, driver: Series, correlation: Floats, score: Floats, reach: int) -> Lead:
+    ahead, placebos = np.abs(score[1 : reach + 1]), score[reach + 1 : -reach]
+    placebos = placebos[np.isfinite(placebos)]
+    if not np.isfinite(ahead).all() or len(placebos) < reach:
+        return Lead(row, driver, Finding.TOO_SHORT)
+    best = int(np.argmax(ahead)) + 1
+    # A few dozen placebos cannot give the tiny p-values that many comparisons need, so they set the tail's width.
+    width = max(float(np.sqrt(np.mean(placebos**2))), 1.0)
+    chance = min(2 * reach * float(stats.norm.sf(ahead.max() / width)), 1.0)
+    behind = np.nan_to_num(np.abs(score[-np.arange(reach + 1)])).max()
+    follows = behind > ahead.max() and 2 * (reach + 1) * stats.norm.sf(behind / width) < FALSE_DISCOVERIES / 10
+    profile = tuple(correlation[np.arange(-reach, reach + 1)].tolist())
+    finding = Finding.FOLLOWS if follows else Finding.CHANCE
+    return Lead(row, driver, finding, best, float(correlation[best]), profile, chance)
+
+
+def _out_of_sample(one: Panel, changes: Floats) -> tuple[float, bool]:
+    """The error ratio, and whether it is worthwhile and beyond chance (one-sided Diebold-Mariano test at 5%)."""
+    truth = lag(one.logs, -1)[0]
+    columns = np.flatnonzero(np.isfinite(one.logs[0] + truth + changes))
+    errors = np.full((2, len(truth)), np.nan)
+    for at, used in enumerate((changes[None], changes[None][:0])):
+        for window in elastic_net.windows(one, used, 1, columns):
+            errors[at, window.columns] = np.abs(window.medians - truth[window.columns])
+    helped, alone = errors[:, np.isfinite(errors).all(axis=0)]
+    if len(alone) < FEWEST_TRIALS or not alone.any():
+        return np.nan, False
+    ratio, gains = float(helped.sum() / alone.sum()), alone - helped
+    return ratio, ratio <= WORTHWHILE and bool(gains.mean() * np.sqrt(len(gains)) > 1.645 * gains.std(ddof=1))
+
+
+def leads(panel: Panel, drivers: Drivers, rows: Ints) -> list[Lead]:
+    """One finding for each driver of each of the series in `rows`."""
+    rows = np.array([row for row in rows.tolist() if len(drivers.links[row])], np.int64)
+    if not len(rows):
+        return []
+    reach, logs = LONGEST_LEAD[panel.frequency], panel.logs[rows]
+    own = dict(zip(rows.tolist(), surprises(logs - lag(logs, 1), panel.frequency), strict=True))
+    theirs = surprises(drivers.changes, panel.frequency)
+    found = [
+        _against_shifts(row, drivers.series[at], correlation, score, reach)
+        for row in own
+        for at, correlation, score in zip(
+            drivers.links[row], *_correlations(own[row], theirs[drivers.links[row]], reach), strict=True
+        )
+    ]
+    tested = [at for at, lead in enumerate(found) if lead.finding is not Finding.TOO_SHORT]
+    adjusted = stats.false_discovery_control([found[at].chance for at in tested]) if tested else []
+    position = {driver.id: at for at, driver in enumerate(drivers.series)}
+    kinds: dict[tuple[object, ...], list[int]] = defaultdict(list)
+    for at, driver in enumerate(drivers.series):
+        if driver.origin:
+            kinds[kind_of(driver)].append(at)
+    for at, chance in zip(tested, adjusted, strict=True):
+        lead = found[at] = replace(found[at], chance=float(chance))
+        if chance <= FALSE_DISCOVERIES:
+            real = position[lead.driver.id]
+            wrong = [
+                one for one in kinds.get(kind_of(lead.driver), []) if drivers.series[one].origin != lead.driver.origin
+            ]
+            scores = np.abs(_correlations(own[lead.row], theirs[[real, *wrong]], reach)[1][:, 1 : reach + 1]).max(
+                axis=1
+            )
+            found[at] = _confirm(lead, scores, panel.rows(np.array([lead.row])), drivers.changes[real])
+    return found
+
+
+def _confirm(lead: Lead, scores: Floats, one: Panel, changes: Floats) -> Lead:
+    """The second and third tests. `scores` holds the driver's own, then those of the wrong countries."""
+    placebos = scores[1:][np.isfinite(scores[1:])]
+    lead = replace(lead, other_countries=float((scores[0] > placebos).mean()) if len(placebos) else np.nan)
+    if lead.other_countries < PLACEBOS_BEATEN:
+        return replace(lead, finding=Finding.NOT_SPECIFIC)
+    ratio, helps = _out_of_sample(one, changes)
+    return replace(lead, error_ratio=ratio, finding=Finding.LEADING if helps else Finding.NO_GAIN)

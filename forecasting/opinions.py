@@ -1,0 +1,68 @@
+"""The table of experts' ranges."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+from forenote.core.errors import InputError
+from forenote.forecasting.experts import Opinion
+from forenote.ingest.tables import counts, dates, limits
+from forenote.ingest.tables.counts import Cell
+from forenote.ingest.tables.loading import load_grids, unpack
+
+NEEDED = ("expert", "low", "high")
+OPTIONAL = ("weight", "round", "from", "note")
+MOST_ROWS = 2000
+
+
+def read_opinions(path: Path) -> list[Opinion]:
+    """Any column that is not NEEDED or OPTIONAL is a label of the series that the row is about."""
+    limits.check_bytes(path.stat().st_size, path.name)
+    rows = load_grids(unpack(path.read_bytes(), path.name), path.name)[0].rows()
+    names = ([counts.as_text(cell).casefold() for cell in row] for row in rows)
+    top, header = next(((at, row) for at, row in enumerate(names) if set(NEEDED) <= set(row)), (0, []))
+    body = {number: dict(zip(header, row, strict=False)) for number, row in enumerate(rows[top + 1 :], start=top + 2)}
+    body = {number: row for number, row in body.items() if any(cell != "" for cell in row.values())}
+    if not 0 < len(body) <= MOST_ROWS:
+        raise InputError(
+            f"{path.name}: experts' ranges need 1 to {MOST_ROWS:,} rows under the columns {', '.join(NEEDED)}. "
+            f"Optional are {', '.join(OPTIONAL)} and the series' label columns."
+        )
+    mark = counts.thousands_mark((row[name] for row in body.values() for name in ("low", "high")), path.name)
+    opinions: dict[tuple[object, ...], Opinion] = {}
+    for number, row in body.items():
+        where = f"{path.name}, row {number}"
+        try:
+            one = _opinion(row, mark, where)
+        except ValueError as error:
+            raise InputError(f"{where}: {error}.") from None
+        if opinions.setdefault((one.expert.casefold(), one.round, one.labels), one) is not one:
+            raise InputError(f"{where}: a second range from {one.expert} for this series. Give it a later round.")
+    return list(opinions.values())
+
+
+def _opinion(row: Mapping[str, Cell], mark: counts.Thousands, where: str) -> Opinion:
+    low, high = (counts.parse_count(row[name], mark).value for name in ("low", "high"))
+    weight, number = (1.0 if row.get(name, "") == "" else counts.parse_count(row[name]).value for name in OPTIONAL[:2])
+    if row["expert"] == "":
+        raise ValueError("the expert has no name")
+    if not low <= high:
+        raise ValueError("low and high must both be numbers, with low no more than high")
+    if not weight > 0 or math.isnan(number) or number % 1:
+        raise ValueError("a weight must be above zero, and a round a whole number")
+    labels = tuple(
+        (name, counts.as_text(cell))
+        for name, cell in row.items()
+        if name and cell != "" and name not in NEEDED + OPTIONAL
+    )
+    start = _start(row.get("from", ""))
+    return Opinion(counts.as_text(row["expert"]), low, high, weight, int(number), start, labels, where)
+
+
+def _start(cell: Cell) -> int | None:
+    if cell == "":
+        return None
+    readings = {found[0] for found in (dates.parse_period(cell, "dmy"), dates.parse_period(cell, "mdy")) if found}
+    if len(readings) != 1:
+        raise ValueError(f'write {counts.quoted(cell)} under "from" as 2024-03 or 2024-03-04')
+    return readings.pop()

@@ -1,0 +1,125 @@
+"""The report of a replay: one offline page, whose size does not grow with the number of series."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Self
+
+import numpy as np
+
+from forenote.core import periods
+from forenote.core.periods import Days, Frequency
+from forenote.core.records import Floats, Series
+from forenote.core.verdicts import Direction, Event, Kind, Note, Verdicts
+from forenote.detectors.ledger import by_episode
+from forenote.detectors.rules import Rules
+from forenote.ingest.reading import Reading
+from forenote.reports.chart import Chart, svg
+from forenote.reports.heatmap import heatmap
+from forenote.reports.pages import render
+
+MOST_SERIES = 60
+MOST_BREAKS = 24
+MOST_POINTS = 40_000
+_DAILY_YEARS = 2
+
+
+@dataclass(frozen=True)
+class Break:
+    """An episode as the report lists it."""
+
+    events: Sequence[Event]
+    gap: float
+    """How far its figures lay beyond what was expected at its first alert, added up."""
+
+    @classmethod
+    def of(cls, events: Sequence[Event], days: Days, values: Floats) -> Self:
+        first = events[0]
+        until = events[-1].period if events[-1].kind is Kind.CLOSED else days[-1]
+        gaps = values[(days >= first.since) & (days <= until)] - first.expected / first.window
+        sign = first.direction.sign
+        return cls(events, sign * float(np.nansum(np.maximum(sign * gaps, 0))))
+
+    @property
+    def first(self) -> Event:
+        return self.events[0]
+
+    @property
+    def size(self) -> float:
+        return abs(self.gap)
+
+    @property
+    def closing(self) -> Event | None:
+        return self.events[-1] if self.events[-1].kind is Kind.CLOSED else None
+
+
+@dataclass(frozen=True, order=True)
+class _Entry:
+    rank: tuple[float, float, str]
+    chart: Chart = field(compare=False)
+    breaks: list[Break] = field(compare=False)
+
+
+class Report:
+    """Takes a replay block by block, and keeps only the series that it will show."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self._largest: list[_Entry] = []
+        self._ends: list[tuple[int, Frequency]] = []
+
+    def add(self, verdicts: Verdicts, events: Sequence[Event]) -> None:
+        table = verdicts.observations
+        own: dict[Series, list[Event]] = defaultdict(list)
+        for event in events:
+            own[event.series].append(event)
+        volumes = np.add.reduceat(np.nan_to_num(table.value), table.bounds[:-1]).tolist()
+        learning = verdicts.note[table.bounds[1:] - 1] & Note.LEARNING > 0
+        self.counts.update(series=len(table.series), figures=len(table), learning=int(learning.sum()))
+        ends = (int(table.period.argmin()), int(table.period.argmax()))
+        self._ends += [(int(table.period[at]), table.series[table.row[at]].frequency) for at in ends]
+        for at, series in enumerate(table.series):
+            rows = slice(table.bounds[at], table.bounds[at + 1])
+            breaks = [Break.of(episode, table.period[rows], table.value[rows]) for episode in by_episode(own[series])]
+            self.counts.update(one.first.direction.value for one in breaks)
+            self.counts.update(open=sum(one.closing is None for one in breaks), broken=bool(breaks))
+            rank = (max((one.size for one in breaks), default=0.0), volumes[at], series.id)
+            if len(self._largest) < MOST_SERIES or rank > self._largest[0].rank:
+                keep = heapq.heappush if len(self._largest) < MOST_SERIES else heapq.heapreplace
+                keep(self._largest, _Entry(rank, Chart.of(verdicts, at, own[series]), breaks))
+
+    def html(self, title: str, readings: Sequence[Reading], rules: Rules, simulated: bool) -> str:
+        entries = sorted(self._largest, reverse=True)
+        points = np.cumsum([len(entry.chart.periods) for entry in entries])
+        entries = entries[: max(1, int(np.searchsorted(points, MOST_POINTS, "right")))]
+        breaks = sorted((one for entry in entries for one in entry.breaks), key=lambda one: -one.size)
+        links = [f"#s{entry.chart.series.id}" for entry in entries]
+        (first, first_frequency), (last, last_frequency) = min(self._ends), max(self._ends)
+        return render(
+            "replay.html",
+            title=title,
+            covers=f"{periods.in_words(first_frequency, first)} to {periods.in_words(last_frequency, last)}",
+            counts=self.counts,
+            rises=[one for one in breaks if one.first.direction is Direction.UP][:MOST_BREAKS],
+            falls=[one for one in breaks if one.first.direction is Direction.DOWN][: MOST_BREAKS // 3],
+            heatmap=heatmap([entry.chart for entry in entries], links) if len(entries) > 1 else None,
+            sections=[(entry.chart, [svg(part) for part in _parts(entry.chart)]) for entry in entries],
+            readings=readings,
+            credits=sorted({reading.credit for reading in readings if reading.credit}),
+            rules=rules,
+            simulated=simulated,
+        )
+
+
+def _parts(chart: Chart) -> list[Chart]:
+    """A long daily series is drawn two years at a time, each part on its own scale."""
+    if chart.series.frequency is not Frequency.DAY or len(chart.periods) <= 3 * 366:
+        return [chart]
+    first, last = (periods.to_date(day).year for day in chart.periods[[0, -1]].tolist())
+    years = reversed(range(last + 1, first, -_DAILY_YEARS))
+    return [
+        chart.between(periods.from_date(date(year - _DAILY_YEARS, 1, 1)), periods.from_date(date(year, 1, 1)) - 1)
+        for year in years
+    ]

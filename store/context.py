@@ -1,0 +1,65 @@
+"""The news events, searches and reports about the country that a series' people come from."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, delete, insert, select
+
+from forenote.core.records import Role, Series
+from forenote.store import episodes, series
+from forenote.store.episodes import Episode, Standing
+from forenote.store.tables import monitor
+from forenote.store.tables.service import links
+
+LOOK_BACK_DAYS = 90
+
+
+@dataclass(frozen=True)
+class Report:
+    """A link to a news report. Its address is the publisher's text: show it with care."""
+
+    country: str
+    day: int
+    topic: str
+    url: str
+    weight: float
+
+
+@dataclass(frozen=True)
+class Context:
+    series: list[Series]
+    watches: list[Episode]
+    """Their episodes that were open at some time in the span asked for, the latest first."""
+    reports: list[Report]
+
+
+def related(connection: Connection, one: Series, first: int, last: int, reports: int = 5) -> Context:
+    """The context from 90 days before day `first` up to day `last`."""
+    if one.origin is None:
+        return Context([], [], [])
+    table, start = monitor.series, first - LOOK_BACK_DAYS
+    alike = (table.c.origin == one.origin, table.c.role != Role.COUNT.value, table.c.id != one.id)
+    found = series.find(connection, *alike)
+    watches = episodes.find(
+        connection,
+        monitor.episodes.c.series_id.in_(select(table.c.id).where(*alike)),
+        monitor.episodes.c.state != Standing.RETRACTED.value,
+        monitor.episodes.c.since <= last,
+        monitor.episodes.c.until.is_(None) | (monitor.episodes.c.until >= start),
+    )
+    query = select(links).where(links.c.country == one.origin, links.c.day.between(first - 7, last))
+    heaviest: dict[str, Report] = {}
+    for row in connection.execute(query.order_by(links.c.weight.desc(), links.c.url).limit(5 * reports)):
+        heaviest.setdefault(row.url, Report(row.country, row.day, row.topic, row.url, row.weight))
+    return Context(found, sorted(watches, key=lambda watch: -watch.alert.since), list(heaviest.values())[:reports])
+
+
+def save_reports(connection: Connection, reports: Iterable[Report]) -> None:
+    """They replace those stored for the same country, day and topic."""
+    groups = defaultdict(list)
+    for one in reports:
+        groups[one.country, one.day, one.topic].append(one)
+    for (country, day, topic), group in groups.items():
+        connection.execute(delete(links).where(links.c.country == country, links.c.day == day, links.c.topic == topic))
+        connection.execute(insert(links), [vars(one) | {"position": at} for at, one in enumerate(group)])

@@ -1,0 +1,128 @@
+"""Episodes and their events."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from forenote.core.verdicts import Event, Kind, standing
+from forenote.store import bulk, series
+from forenote.store.tables import microseconds
+from forenote.store.tables.monitor import episodes, events
+
+
+class Standing(StrEnum):
+    OPEN = "open"
+    CLOSED = "closed"
+    RETRACTED = "retracted"
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """An event, with when and how it was decided."""
+
+    event: Event
+    known_at: datetime
+    release_id: str | None
+    rules: str
+    """The settings then in force, as JSON. Those left out had their defaults."""
+
+
+@dataclass(frozen=True)
+class Episode:
+    id: str
+    state: Standing
+    alert: Event
+    """Its latest standing alert, which gives the series, direction, level and first period."""
+    until: int | None
+    excess: float
+    opened_at: datetime
+    changed_at: datetime
+
+
+def find_events(connection: Connection, *conditions: ColumnElement[bool]) -> list[Recorded]:
+    """The events that meet conditions on the `events` table, by series and then as they happened."""
+    rows = connection.execute(select(events).where(*conditions).order_by(events.c.series_id, events.c.number)).all()
+    known = series.by_id(connection, (row.series_id for row in rows))
+    return [
+        Recorded(Event.from_plain(known[row.series_id], row._asdict()), row.known_at, row.release_id, row.rules)
+        for row in rows
+    ]
+
+
+def events_of(connection: Connection, series_ids: Iterable[str]) -> dict[str, list[Recorded]]:
+    found = defaultdict(list)
+    for chunk in bulk.chunks(series_ids):
+        for one in find_events(connection, events.c.series_id.in_(chunk)):
+            found[one.event.series.id].append(one)
+    return found
+
+
+def find(connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Episode]:
+    """The episodes that meet conditions on the `episodes` table, the largest rise first."""
+    query = select(episodes).where(*conditions).order_by(episodes.c.excess.desc(), episodes.c.id).limit(limit)
+    rows = connection.execute(query).all()
+    alerts = {
+        one.event.id: one.event
+        for chunk in bulk.chunks(row.alert_id for row in rows)
+        for one in find_events(connection, events.c.id.in_(chunk))
+    }
+    return [
+        Episode(row.id, Standing(row.state), alerts[row.alert_id], row.until, row.excess, row.opened_at, row.changed_at)
+        for row in rows
+    ]
+
+
+def open_now(connection: Connection) -> list[Episode]:
+    return find(connection, episodes.c.state == Standing.OPEN.value)
+
+
+def record(connection: Connection, new: Sequence[Recorded], earlier: Mapping[str, Sequence[Recorded]]) -> None:
+    """Add events, and bring their episodes up to date. `earlier` is `events_of` their series."""
+    bulk.insert(connection, events, [_event_row(one) for one in new])
+    touched: dict[str, list[Recorded]] = {}
+    for one in new:
+        episode, before = one.event.episode, earlier.get(one.event.series.id, ())
+        touched.setdefault(episode, [old for old in before if old.event.episode == episode]).append(one)
+    bulk.upsert(connection, episodes, [_episode_row(history) for history in touched.values()])
+
+
+def _event_row(one: Recorded) -> tuple[object, ...]:
+    values = one.event.plain() | {
+        "id": one.event.id,
+        "series_id": one.event.series.id,
+        "rules": one.rules,
+        "release_id": one.release_id,
+        "known_at": microseconds(one.known_at),
+        "notified": False,
+        "published": False,
+    }
+    cells = (values[column.name] for column in events.columns)
+    return tuple(
+        json.dumps(cell) if isinstance(cell, tuple) else str(cell) if isinstance(cell, str) else cell for cell in cells
+    )
+
+
+def _episode_row(history: Sequence[Recorded]) -> tuple[object, ...]:
+    kept = standing(one.event for one in history)
+    alert = next((event for event in reversed(kept) if event.is_alert), history[0].event)
+    closed = kept and kept[-1].kind is Kind.CLOSED
+    state = Standing.CLOSED if closed else Standing.OPEN if kept else Standing.RETRACTED
+    return (
+        alert.episode,
+        alert.series.id,
+        state.value,
+        alert.rule.value,
+        alert.direction.value,
+        alert.level.value,
+        alert.since,
+        kept[-1].period if closed else None,
+        alert.id,
+        alert.excess,
+        microseconds(history[0].known_at),
+        microseconds(history[-1].known_at),
+    )

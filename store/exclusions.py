@@ -1,0 +1,40 @@
+"""Periods that an analyst left out of the baseline."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+import numpy as np
+from sqlalchemy import Connection, insert, or_, select, update
+
+from forenote.core.records import Bools, Observations
+from forenote.store.tables.monitor import exclusions as table
+
+
+def mask(connection: Connection, figures: Observations, when: datetime | None = None) -> Bools:
+    """Which of these figures are left out now, or were at `when`."""
+    query = select(table.c.series_id, table.c.period)
+    if when is None:
+        query = query.where(table.c.lifted_at.is_(None))
+    else:
+        query = query.where(table.c.known_at <= when, or_(table.c.lifted_at.is_(None), table.c.lifted_at > when))
+    position = {one.id: at for at, one in enumerate(figures.series)}
+    marked = np.zeros(len(figures), bool)
+    for series_id, period in connection.execute(query):
+        if (at := position.get(series_id)) is not None:
+            own = slice(figures.bounds[at], figures.bounds[at + 1])
+            marked[own] |= figures.period[own] == period
+    return marked
+
+
+def add(
+    connection: Connection, series_id: str, periods: Iterable[int], author: str, reason: str, now: datetime
+) -> None:
+    present = select(table.c.period).where(table.c.series_id == series_id, table.c.lifted_at.is_(None))
+    for period in sorted(set(periods) - set(connection.scalars(present))):
+        row = {"series_id": series_id, "period": period, "known_at": now, "author": author, "reason": reason}
+        connection.execute(insert(table), row)
+
+
+def lift(connection: Connection, series_id: str, periods: Iterable[int], now: datetime) -> None:
+    chosen = (table.c.series_id == series_id, table.c.period.in_(list(periods)), table.c.lifted_at.is_(None))
+    connection.execute(update(table).where(*chosen).values(lifted_at=now))

@@ -1,0 +1,81 @@
+"""The outbox: each message's way to each target."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import ColumnElement, Connection, func, select, update
+
+from forenote.store.tables.service import messages, outbox
+
+
+class Progress(StrEnum):
+    HELD = "held"
+    PENDING = "pending"
+    SENT = "sent"
+    DROPPED = "dropped"
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A row of the `outbox` table."""
+
+    message_id: str
+    target: str
+    channel: str
+    state: Progress
+    attempts: int
+    due_at: datetime
+    failed_at: datetime | None
+    error: str | None
+    sent_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Of one channel's deliveries, over all time."""
+
+    held: int
+    pending: int
+    sent: int
+    dropped: int
+    failed_attempts: int
+
+
+def find(connection: Connection, *conditions: ColumnElement[bool]) -> list[Delivery]:
+    """The deliveries that meet conditions on the `outbox` table, in the order of their messages."""
+    query = select(outbox).join(messages, messages.c.id == outbox.c.message_id).where(*conditions)
+    rows = connection.execute(query.order_by(messages.c.number, outbox.c.target))
+    return [replace(Delivery(*row), state=Progress(row.state)) for row in rows]
+
+
+def pending(connection: Connection) -> list[Delivery]:
+    return find(connection, outbox.c.state == Progress.PENDING.value)
+
+
+def tallies(connection: Connection) -> dict[str, Tally]:
+    """By channel."""
+    counts = [func.count().filter(outbox.c.state == state.value).label(state.value) for state in Progress]
+    query = select(outbox.c.channel, func.sum(outbox.c.attempts).label("attempts"), *counts).group_by(outbox.c.channel)
+    return {
+        row.channel: Tally(row.held, row.pending, row.sent, row.dropped, row.attempts - row.sent)
+        for row in connection.execute(query)
+    }
+
+
+def sent(connection: Connection, delivery: Delivery, now: datetime) -> None:
+    _change(connection, delivery, state=Progress.SENT.value, attempts=outbox.c.attempts + 1, sent_at=now)
+
+
+def failed(connection: Connection, delivery: Delivery, error: str, now: datetime, retry_at: datetime) -> None:
+    first = delivery.failed_at or now
+    _change(connection, delivery, attempts=outbox.c.attempts + 1, failed_at=first, error=error, due_at=retry_at)
+
+
+def drop(connection: Connection, delivery: Delivery, why: str) -> None:
+    _change(connection, delivery, state=Progress.DROPPED.value, error=why)
+
+
+def _change(connection: Connection, delivery: Delivery, **values: object) -> None:
+    this = (outbox.c.message_id == delivery.message_id, outbox.c.target == delivery.target)
+    connection.execute(update(outbox).where(*this).values(**values))

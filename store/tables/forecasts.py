@@ -1,0 +1,81 @@
+"""Forecasts as issued, and what was found about drivers."""
+
+from sqlalchemy import JSON, Boolean, Column, Double, Integer, Table, Text
+
+from forenote.store.tables import Instant, metadata
+
+# Rows are only ever added, and only `outcome` ever changes.
+forecasts = Table(
+    "forecasts",
+    metadata,
+    Column("series_id", Text, primary_key=True),
+    Column("issued_at", Instant, primary_key=True),
+    Column("horizon", Integer, primary_key=True),
+    Column("period", Integer, nullable=False),
+    Column("q10", Double, nullable=False),
+    Column("q50", Double, nullable=False),
+    Column("q90", Double, nullable=False),
+    Column("total_q10", Double, nullable=False),
+    Column("total_q50", Double, nullable=False),
+    Column("total_q90", Double, nullable=False),
+    Column("chance", Double),
+    Column("total_chance", Double),
+    Column("frequency", Text, nullable=False),  # week for a daily series
+    Column("made_at", Integer, nullable=False),  # the last period seen
+    Column("last", Double, nullable=False),  # its figure
+    Column("model", Text, nullable=False),
+    Column("capacity", Double),
+    Column("total_capacity", Double),
+    Column("surge_risk", Double),
+    Column("outcome", Double),
+    sqlite_with_rowid=False,
+)
+
+# Each series' current forecast: join to `forecasts` on series_id and issued_at.
+outlooks = Table(
+    "outlooks",
+    metadata,
+    Column("series_id", Text, primary_key=True),
+    Column("issued_at", Instant, nullable=False),
+    Column("inputs", Text, nullable=False),  # a digest of the figures and settings it was made from
+    Column("backtest", JSON, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# Replaced at each refresh. A total over late reporters is no stored series, so rows carry their own title.
+nowcasts = Table(
+    "nowcasts",
+    metadata,
+    Column("series_id", Text, primary_key=True),
+    Column("frequency", Text, primary_key=True),
+    Column("period", Integer, primary_key=True),
+    Column("reported", Double, nullable=False),
+    Column("q10", Double, nullable=False),
+    Column("q50", Double, nullable=False),
+    Column("q90", Double, nullable=False),
+    Column("basis", Text, nullable=False),
+    Column("dataset", Text, nullable=False),
+    Column("title", Text, nullable=False),
+)
+
+# The latest test of each driver against each series.
+leads = Table(
+    "leads",
+    metadata,
+    Column("series_id", Text, primary_key=True),
+    Column("driver_id", Text, primary_key=True),
+    Column("is_leading", Boolean, nullable=False),
+    Column("finding", Text, nullable=False),
+    Column("lag", Integer, nullable=False),
+    Column("correlation", Double),
+    Column("error_ratio", Double),
+)
+
+# What each dataset's forecasts were last refreshed from.
+forecast_runs = Table(
+    "forecast_runs",
+    metadata,
+    Column("dataset", Text, primary_key=True),
+    Column("fingerprint", Text, nullable=False),
+    Column("refreshed_at", Instant, nullable=False),
+)

@@ -1,0 +1,138 @@
+"""The tables of the live service: its sources, what it told whom, and what analysts did."""
+
+from sqlalchemy import JSON, Column, Double, Integer, LargeBinary, Table, Text
+
+from forenote.store.tables import Instant, metadata
+
+sources = Table(
+    "sources",
+    metadata,
+    Column("name", Text, primary_key=True),  # its series' dataset
+    Column("kind", Text, nullable=False),  # empty for figures that another system sends
+    Column("credit", Text, nullable=False),
+    Column("polled_at", Instant),  # when the last poll ended
+    Column("release_id", Text),  # the last one published
+    Column("succeeded_at", Instant),
+    Column("loaded_at", Instant),  # when the first load ended
+    Column("changed_at", Instant),  # when a figure was last added or revised
+    Column("published_at", Instant),  # the publisher's own stamp
+    Column("failure", Text),  # of the last poll
+    Column("failures", Integer, nullable=False),  # polls in a row
+    Column("failing_since", Instant),
+    Column("overdue_since", Instant),
+    Column("rejected", Integer, nullable=False),  # cells of the latest reading
+    Column("notes", JSON, nullable=False),
+    Column("memory", JSON, nullable=False),
+)
+
+# The first of the cells that each source's latest reading set aside.
+rejected_cells = Table(
+    "rejected_cells",
+    metadata,
+    Column("source", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("place", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+)
+
+links = Table(
+    "links",
+    metadata,
+    Column("country", Text, primary_key=True),
+    Column("day", Integer, primary_key=True),
+    Column("topic", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("url", Text, nullable=False),
+    Column("weight", Double, nullable=False),
+)
+
+# What is wrong with the monitor itself. A row stands until the fault ends, so each is reported once.
+faults = Table(
+    "faults",
+    metadata,
+    Column("kind", Text, primary_key=True),  # failing, overdue, silent or channel
+    Column("subject", Text, primary_key=True),  # a source's name, a series' id or a target
+    Column("source", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("since", Instant, nullable=False),
+)
+
+# As worded when it was decided. Only `state` and the two columns after it ever change.
+messages = Table(
+    "messages",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("number", Integer, nullable=False, unique=True),
+    Column("kind", Text, nullable=False),
+    Column("created_at", Instant, nullable=False, index=True),
+    Column("state", Text, nullable=False, index=True),  # held, released, declined or withdrawn
+    Column("decided_at", Instant),
+    Column("decided_by", Text),
+    Column("subject", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("chat", Text, nullable=False),
+    Column("html", Text, nullable=False),
+    Column("data", JSON, nullable=False),
+    Column("image", LargeBinary),
+    Column("workbook", LargeBinary),
+)
+
+# One row for each message and target. A target is a channel, or one recipient of a mail channel.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("message_id", Text, primary_key=True),
+    Column("target", Text, primary_key=True),
+    Column("channel", Text, nullable=False),
+    Column("state", Text, nullable=False, index=True),  # held, pending, sent or dropped
+    Column("attempts", Integer, nullable=False),
+    Column("due_at", Instant, nullable=False),
+    Column("failed_at", Instant),  # the first failure
+    Column("error", Text),  # the last one
+    Column("sent_at", Instant),
+)
+
+# Which events each message carried, so that a correction reaches those who got the alert.
+told = Table(
+    "told",
+    metadata,
+    Column("episode", Text, primary_key=True),
+    Column("message_id", Text, primary_key=True, index=True),
+    Column("event_id", Text, nullable=False),
+)
+
+# Episodes whose alert a silence is holding back.
+deferred = Table("deferred", metadata, Column("episode", Text, primary_key=True))
+
+silences = Table(
+    "silences",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("match", JSON, nullable=False),
+    Column("author", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("created_at", Instant, nullable=False),
+    Column("until", Instant, nullable=False, index=True),
+    Column("lifted_at", Instant),
+)
+
+# Who did what. Rows are only ever added.
+actions = Table(
+    "actions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("at", Instant, nullable=False),
+    Column("author", Text, nullable=False),
+    Column("verb", Text, nullable=False),
+    Column("subject", Text, nullable=False, index=True),  # the id of an episode, silence, message or series
+    Column("detail", Text, nullable=False),  # such as the alert that was acknowledged
+    Column("reason", Text, nullable=False),
+)
+
+# When the service last did something, such as run at all or send the digest.
+marks = Table(
+    "marks",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("at", Instant, nullable=False),
+)

@@ -1,0 +1,99 @@
+import csv
+import io
+import re
+from pathlib import Path
+
+import pytest
+
+from forenote.core.periods import Frequency
+from forenote.core.records import Status
+from tests.support import web
+from tests.support.monitor import usual
+from tests.support.web import MARKUP
+
+
+def test_the_status_counts_what_is_open(site):
+    status = site.client.get("/api/v1/status").json
+    assert (status["open"]["rises"], status["open"]["falls"], status["open"]["unacknowledged"]) == (2, 1, 2)
+    assert (status["troubled_sources"], status["stopped"]) == ([], False)
+    assert status["ran_at"] == "2024-03-05T09:00:00+00:00"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "titles"),
+    [
+        ({"q": "turkiye"}, ["Türkiye · North"]),
+        ({"q": "Turkey"}, ["Türkiye · North"]),
+        ({"q": "IRQ"}, ["Iraq · South"]),
+        ({"q": "south SYR"}, ["Syria · South"]),
+        ({"q": "%"}, []),
+        ({"label": "office", "value": MARKUP}, [f"Mali · {MARKUP}"]),
+        ({"label": "office", "value": "North", "sort": "largest"}, ["Türkiye · North", "Syria · North"]),
+        ({"show": "open", "sort": "name"}, ["Iraq · South", f"Mali · {MARKUP}", "Syria · North"]),
+        ({"show": "event"}, ["Syria"]),
+    ],
+)
+def test_series_are_found_by_any_spelling(site, arguments, titles):
+    assert [row["title"] for row in site.rows("series", **arguments)] == titles
+
+
+def test_a_mistyped_argument_is_refused_with_a_suggestion(site):
+    response = site.client.get("/api/v1/episodes?stat=open")
+    assert response.status_code == 400
+    assert 'did you mean "state"' in response.json["error"]
+
+
+@pytest.mark.parametrize("table", ["series", "episodes", "messages", "sources"])
+def test_pages_of_a_table_add_up_to_the_whole(site, table):
+    whole = site.rows(table)
+    parts = [row for offset in range(len(whole) + 1) for row in site.rows(table, offset=offset, limit=1)]
+    assert parts == whole and len(whole) > 1
+    assert site.client.get(f"/api/v1/{table}?limit=1").json["total"] == len(whole)
+
+
+def download(site, path):
+    response = site.client.get(f"/api/v1/{path}?format=csv")
+    assert response.data.startswith(b"\xef\xbb\xbf") and "attachment" in response.headers["Content-Disposition"]
+    return list(csv.DictReader(io.StringIO(response.data.decode("utf-8-sig"))))
+
+
+def test_a_csv_file_is_whole_and_runs_no_formula(site):
+    assert f"'{MARKUP}" in [row["labels.office"] for row in download(site, "series")]
+    figures = download(site, f"series/{site.rise['series_id']}/figures")
+    assert len(figures) == web.WEEKS
+    assert (figures[-1]["period"], figures[-1]["value"], figures[0]["expected"]) == ("2024-02-26", "900", "")
+    assert float(figures[-1]["statistics.cusum"]) > 0
+    assert min(float(row["excess"]) for row in download(site, "episodes")) < 0
+
+
+def test_hotspots_sum_by_label_and_leave_totals_out(site):
+    site.publish(web.series("Syria", "Total", total=True), [1000] * 100)
+    last = {row["title"]: row for row in site.rows("hotspots", limit=1000) if row["period"] == "2024-02-26"}
+    assert list(last) == ["Syria", "Mali", "Türkiye", "Iraq"]
+    assert last["Syria"]["reported"] == 900 + usual(90, web.WEEKS - 1)
+    assert last["Syria"]["excess"] == pytest.approx(last["Syria"]["reported"] - last["Syria"]["expected"], abs=0.2)
+    assert [last[name]["standing"] for name in ("Syria", "Türkiye", "Iraq")] == ["above", "within", "below"]
+    assert last["Syria"]["open_rises"] == 1
+    assert {row["title"] for row in site.rows("hotspots", by="office")} == {"North", "South", MARKUP}
+
+
+def test_a_partial_figure_or_a_late_reporter_shows_no_fall_in_the_hotspots(site):
+    site.publish(web.series("Türkiye", "North"), [20], [Status.PARTIAL])
+    site.publish(web.series("Syria", "North"), [float("nan")], [Status.MISSING])
+    last = {row["title"]: row for row in site.rows("hotspots") if row["period"] == "2024-02-26"}
+    assert (last["Türkiye"]["standing"], last["Türkiye"]["doubtful"]) == (None, True)
+    assert (last["Syria"]["standing"], last["Syria"]["doubtful"]) == ("within", True)
+
+
+def test_daily_hotspots_are_whole_weeks_that_end_on_the_last_day(site):
+    site.publish(web.series("Chad", "East", "daily", Frequency.DAY), [10] * 200)
+    cells = site.rows("hotspots", source="daily")
+    assert [cell["reported"] for cell in cells] == [70] * 12
+    assert cells[-1]["period"] == "2024-02-20"
+
+
+def test_the_manual_names_every_route_of_the_api(site):
+    manual = (Path(__file__).parents[3] / "docs/web.md").read_text("utf-8")
+    rules = [rule.rule for rule in site.client.application.url_map.iter_rules() if rule.rule.startswith("/api/v1")]
+    paths = [re.sub("<.*?>", "ID", rule.removeprefix("/api/v1")) for rule in rules]
+    assert [path for path in paths if f"`{path}`" not in manual] == []

@@ -1,0 +1,141 @@
+from datetime import date, timedelta
+
+import pytest
+
+from forenote.core.periods import Frequency, from_date
+from forenote.core.records import Status
+from forenote.store import context, messages, sources
+from tests.support import web
+from tests.support.web import MARKUP, NOW
+
+NAN = float("nan")
+
+
+def test_every_link_leads_somewhere_and_no_page_lets_a_label_out_as_markup(site):
+    def get(path):
+        response = site.client.get(path)
+        assert response.mimetype != "text/html" or "<img src=x" not in response.text, path
+        response.close()
+        return response.status_code, response.text if response.mimetype == "text/html" else ""
+
+    paths = web.crawl(get)
+    assert {"/hotspots", "/series", "/episodes", "/sources", "/messages", "/activity"} <= paths
+    assert sum("format=csv" in path for path in paths) > 20
+
+
+def test_the_overview_answers_both_questions(site):
+    text = site.text("/")
+    assert "2 rises are open" in text
+    assert "2 new or worse with the latest figures. 2 not yet acknowledged." in text
+    assert "1 fall open" in text
+    assert "No source is late The newest figures are for the week of 26 Feb 2024." in text
+    assert text.index("Syria · North") < text.index("Mali ·") < text.index("Iraq · South")
+    assert "Simulated data" in text
+
+
+def test_a_stopped_monitor_does_not_look_like_a_calm_one(site):
+    for origin, office in (("Syria", "North"), ("Mali", MARKUP), ("Iraq", "South")):
+        site.publish(web.series(origin, office), [web.LEVELS[origin, office]])
+    assert "Nothing unusual" in site.text("/")
+    site.now += timedelta(days=2)
+    text = site.text("/")
+    assert "The monitor has stopped" in text and "no all-clear" in text
+    assert "Nothing unusual" not in text
+
+
+def test_a_failing_source_and_one_with_old_figures_are_named(site):
+    with site.store.write() as connection:
+        sources.save(connection, "news", failure="news.csv is locked", failures=2)
+    site.publish(web.series("Chad", "East", "archive"), [5, 6, 7], last=date(2020, 1, 6))
+    assert "archive has nothing after week of 6 Jan 2020; news is failing." in site.text("/")
+    assert "2 checks failed in a row: news.csv is locked" in site.text("/sources")
+    assert "see note" in site.text("/sources")
+
+
+def test_every_page_works_before_any_figure_is_loaded(folder, open_site):
+    (folder / "forenote.db").unlink()
+    site = open_site()
+    assert "There are no figures yet" in site.text("/")
+    assert "Nothing unusual" not in site.text("/")
+    for path in ("hotspots", "series", "episodes", "sources", "messages", "activity", "metrics", "api/v1/hotspots"):
+        assert site.client.get(f"/{path}").status_code == 200
+
+
+def test_the_series_page_has_forecast_evidence_context_and_revisions(site):
+    with site.store.write() as connection:
+        day = from_date(NOW.date()) - 5
+        urls = ("https://news.example/report", "javascript:alert(1)")
+        context.save_reports(connection, [context.Report("SY", day, "conflict", url, 1) for url in urls])
+    text = site.text(f"/series/{site.rise['series_id']}")
+    assert "900 in the week of 26 February 2024" in text
+    assert "Forecast for the week of 4 March 2024" in text and "In a backtest, such ranges held" in text
+    assert "Evidence for week of 26 Feb 2024" in text and "▲ rise" in text
+    assert "Syria news" in text and "Syria searches" in text
+    assert "news.example/report" in text and "javascript:" not in text
+    assert "week of 19 Feb 2024 111 126" in text
+
+
+def test_a_forecast_that_the_figures_have_overtaken_is_not_drawn(site):
+    one = web.series("Türkiye", "North")
+    assert 'class="fan"' in site.client.get(f"/series/{one.id}").text
+    site.publish(one, [400] * 6, last=date(2024, 4, 8))
+    assert 'class="fan"' not in site.client.get(f"/series/{one.id}").text
+
+
+def test_an_episode_keeps_its_figure_beside_the_revised_one(site):
+    episode = site.rise["id"]
+    site.publish(web.series("Syria", "North"), [850])
+    text = site.text(f"/episodes/{episode}")
+    assert "900 850" in text
+    assert "duty: ✓ sent" in text and "director: awaiting approval" in text
+
+
+@pytest.mark.parametrize(
+    ("values", "status", "says"),
+    [
+        ([0], [Status.OK], "26 Feb 2024: 0"),
+        ([NAN], [Status.WITHHELD], "26 Feb 2024: withheld"),
+        ([7, NAN], [Status.OK, Status.WITHHELD], "26 Feb 2024: withheld"),
+        ([40] * 400 + [9], [Status.OK] * 400 + [Status.PARTIAL], "26 Feb 2024: 9 so far"),
+    ],
+)
+def test_a_series_with_little_to_draw_still_has_a_page(site, values, status, says):
+    one = web.series("Chad", "East", "daily", Frequency.DAY)
+    site.publish(one, values, status)
+    assert says in site.text(f"/series/{one.id}")
+    assert "Chad · East" in site.text("/series?q=chad")
+    assert site.client.get("/hotspots?source=daily").status_code == 200
+
+
+def test_the_links_in_a_message_open_its_episodes(site):
+    with site.store.read() as connection:
+        text = messages.find(connection)[0].text
+    link = site.config.web.link(f"/episodes/{site.rise['id']}")
+    assert link in text
+    assert "Syria · North: rise from" in site.text(link)
+
+
+def test_a_list_is_paged_and_keeps_its_filter(site):
+    for number in range(51):
+        site.publish(web.series("Chad", f"Office {number:02}"), [5])
+    first = site.client.get("/series?q=chad&sort=name").text
+    assert "Office 49" in first and "Office 50" not in first
+    assert 'href="?q=chad&amp;sort=name&amp;offset=50"' in first
+    assert "Office 50" in site.text("/series?q=chad&sort=name&offset=50")
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("/series/unknown", 404),
+        ("/episodes/unknown", 404),
+        ("/hotspots?by=colour", 404),
+        ("/series?offset=-1", 400),
+        ("/series?offset=99999999999999999999", 400),
+        ("/episodes?level=loud", 400),
+        ("/series?q=%00", 400),
+        ("/series?utm_source=mail&offset=5000", 200),
+    ],
+)
+def test_an_odd_address_gets_a_plain_answer(site, path, status):
+    assert site.client.get(path).status_code == status

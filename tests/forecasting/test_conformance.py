@@ -1,0 +1,87 @@
+"""What every forecaster, and the default that combines them, must do. A new one joins by itself."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from forenote.core.periods import Frequency
+from forenote.forecasting.choices import COMBINED, model_names
+from forenote.forecasting.drivers import drivers_for
+from forenote.forecasting.forecaster import Task, forecasters
+from forenote.forecasting.outlook import outlook
+from forenote.forecasting.panel import panels
+from tests.support.forecasting import panel_of, seasonal_counts, table
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+MODELS = [COMBINED, *model_names()]
+MONTHS, CUT = 42, 37
+
+
+def scene(model, altered=False, months=MONTHS):
+    """Counts with gaps, and drivers. Only the trees need many series before they speak."""
+    number = 24 if model == "boosted" else 2
+    counts, indices = seasonal_counts(1, number + 1, MONTHS), seasonal_counts(2, 2, MONTHS)
+    counts[0, [10, 11, 30]] = counts[-1] = np.nan
+    if altered:
+        counts[:, CUT + 1 :], indices[:, CUT + 1 :] = 90_000, 3
+        counts[1, CUT + 2] = np.nan
+    (panel,) = panels(table(counts[:, :months]))
+    drivers = table(indices[:, :months], dataset="news")
+    return panel, drivers_for(panel, drivers, links=[[one.id for one in drivers.series]] * len(panel.series))
+
+
+@cache
+def backtest(model, altered=False, months=MONTHS, horizon=2):
+    panel, drivers = scene(model, altered, months)
+    return outlook(panel, horizon, drivers, model, backtest=True)
+
+
+def until_cut(result):
+    cells = np.nonzero(result.made[:, : CUT + 1])
+    return np.stack([result.quantiles(*cells), result.total_quantiles(*cells)])
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_changing_or_adding_anything_after_made_at_changes_no_forecast(model):
+    """The altered future has other counts and drivers, a gap and a new series."""
+    assert not backtest(model).fell_back[:, :, CUT].any()
+    assert len(backtest(model, altered=True).panel.series) == len(backtest(model).panel.series) + 1
+    np.testing.assert_array_equal(until_cut(backtest(model, altered=True)), until_cut(backtest(model)))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_file_cut_at_made_at_and_a_shorter_horizon_give_the_same_forecast(model):
+    cut = backtest(model, months=CUT + 1, horizon=1)
+    np.testing.assert_array_equal(until_cut(cut), until_cut(backtest(model))[:, :, :1])
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_quantiles_are_ordered_counts_and_totals_only_grow(model):
+    each, totals = until_cut(backtest(model))
+    assert np.isfinite(each).all() and (each >= 0).all()
+    assert (np.diff(each, axis=2) >= 0).all() and (np.diff(totals, axis=2) >= 0).all()
+    assert (np.diff(totals, axis=1) >= 0).all() and (totals >= each).all()
+
+
+@pytest.mark.parametrize("model", model_names())
+def test_a_forecast_does_not_depend_on_what_else_is_wanted(model):
+    panel, drivers = scene(model)
+    task = Task(panel, drivers, 1, np.isfinite(panel.counts[:, -8:]))
+    only = np.zeros((len(panel.series), 1), bool)
+    only[1] = True
+    medians = forecasters()[model].medians
+    assert medians(replace(task, wanted=only))[0, 1, -1] == pytest.approx(medians(task)[0, 1, -1])
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("frequency", [Frequency.WEEK, Frequency.MONTH])
+def test_flat_empty_huge_and_short_series_get_sensible_forecasts(model, frequency):
+    short = [np.nan] * 16 + [40, 55, 45, 50]
+    panel = panel_of([[0] * 20, [500] * 20, [2e9] * 20, short], frequency)
+    result = outlook(panel, 3, model=model)
+    middle = result.quantiles(result.current, result.panel.last)[:, :, 4]
+    np.testing.assert_allclose(middle[:3], [[0] * 3, [500] * 3, [2e9] * 3], rtol=0.02)
+    assert ((middle[3] > 35) & (middle[3] < 65)).all()

@@ -1,0 +1,184 @@
+"""Forecasts in the service: issued after a release, kept as issued, and scored later."""
+
+import subprocess
+import sys
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+from pydantic import ValidationError
+
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.core.records import Observations, Role, Series, Status
+from forenote.detectors.rules import Rules
+from forenote.forecasting.settings import ForecastSettings, refresh
+from forenote.reports import forecast_words
+from forenote.store import exclusions, forecasts
+from forenote.store.database import Store
+from forenote.streams.publishing import InProcess
+from tests.support.forecasting import START, driven, seasonal_counts, table
+
+MONTH = Frequency.MONTH
+
+
+class Service:
+    def __init__(self, store):
+        self.store, self.now = store, datetime(2026, 1, 1, tzinfo=UTC)
+
+    def publish(self, observations):
+        self.now += timedelta(days=1)
+        InProcess(self.store, lambda _: Rules(), lambda: self.now).publish("test", self.now, observations)
+        return observations.series[0].id
+
+    def refresh(self, stop=lambda: False, **settings):
+        self.now += timedelta(hours=1)
+        return refresh(self.store, self.now, ForecastSettings(**{"model": "pooled"} | settings), stop)
+
+    def read(self, function, *arguments):
+        with self.store.read() as connection:
+            return function(connection, *arguments)
+
+    def latest(self, series_id):
+        return self.read(forecasts.latest, [series_id]).get(series_id)
+
+
+@pytest.fixture
+def service(tmp_path):
+    with Store(tmp_path / "store.db") as store:
+        yield Service(store)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def on_each_database(request, tmp_path):
+    with Store(
+        tmp_path / "store.db" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+    ) as store:
+        yield Service(store)
+
+
+def test_a_forecast_is_kept_as_issued_and_scored_when_the_truth_arrives(on_each_database):
+    service = on_each_database
+    counts = seasonal_counts(1, 1, 41)[0]
+    series_id = service.publish(table(counts[:40]))
+    assert service.refresh() == 1
+    assert service.refresh() == 0
+    first = service.latest(series_id)
+    assert [periods.label(MONTH, step.period) for step in first.steps] == ["2021-05", "2021-06", "2021-07"]
+    assert first.as_issued == () and len(first.backtest) == 3
+    assert "In a backtest, such ranges held" in forecast_words.describe(first)
+
+    service.publish(table(counts))
+    assert service.refresh() == 1
+    (track,) = service.latest(series_id).as_issued
+    step, truth = first.steps[0], counts[40]
+    assert (track.horizon, track.cases, track.held) == (1, 1, step.q10 <= truth <= step.q90)
+    assert track.error_ratio == pytest.approx(
+        abs(np.log((step.q50 + 1) / (truth + 1)) / np.log((counts[39] + 1) / (truth + 1)))
+    )
+
+    counts[40] *= 20
+    service.publish(table(counts))
+    service.refresh()
+    assert service.latest(series_id).as_issued[0].held == 0
+    issued = service.read(forecasts.history, series_id)
+    assert len(issued) == 3 and issued[0] == replace(first, backtest=())
+    assert service.read(forecasts.history, series_id, first.issued_at) == issued[:1]
+
+
+def test_a_withdrawn_outcome_is_no_longer_scored(service):
+    figures = table(seasonal_counts(1, 1, 31))
+    series_id = service.publish(figures.take(slice(0, 30)))
+    service.refresh()
+    service.publish(figures)
+    service.refresh()
+    service.publish(Observations.of(figures.series[0], figures.period[-1:], [np.nan], [Status.MISSING]))
+    service.refresh()
+    assert service.latest(series_id).as_issued == ()
+    assert service.latest(series_id).made_at == figures.period[-2]
+
+
+def test_only_the_series_that_changed_are_issued_again_and_the_late_ones_are_nowcast(on_each_database):
+    service = on_each_database
+    counts = seasonal_counts(2, 3, 31)
+    service.publish(table(counts[:, :30]))
+    assert service.refresh() == 3
+    counts[1:, 30] = np.nan
+    service.publish(table(counts))
+    assert service.refresh() == 1
+    ((dataset, _, total),) = service.read(forecasts.late_totals)
+    assert (dataset, total.reported, total.basis) == ("simulated", counts[0, 30], "1 of 3 series")
+
+
+def test_one_more_day_moves_the_nowcast_and_not_the_forecast(service):
+    days = np.full(7 * 30 + 4, 10.0)
+    series_id = service.publish(table(days[:-1], Frequency.DAY))
+    assert service.refresh() == 1
+    service.publish(table(days, Frequency.DAY))
+    assert service.refresh() == 0
+    forecast = service.latest(series_id)
+    assert forecast.frequency is Frequency.WEEK and [step.q50 for step in forecast.steps] == [70] * 4
+    assert forecast_words.so_far(forecast.nowcasts[0]).startswith("So far 40 in the week of 30 July 2018 (4 of 7 days)")
+
+
+def test_a_period_left_out_of_the_baseline_is_left_out_of_the_forecast(service):
+    series_id = service.publish(table([100] * 29 + [5000]))
+    service.refresh()
+    assert service.latest(series_id).steps[0].q50 > 1000
+    with service.store.write() as connection:
+        exclusions.add(connection, series_id, [periods.after(MONTH, START, 29)], "analyst", "backlog", service.now)
+    service.refresh()
+    assert service.latest(series_id).steps[0].q50 == 100
+
+
+def test_a_new_capacity_gives_a_new_forecast_for_the_series_it_names(service):
+    figures = table(seasonal_counts(3, 2, 30))
+    service.publish(figures)
+    service.refresh()
+    assert service.refresh(capacity=[{"match": {"Office": "No 1"}, "people": 1}]) == 1
+    assert [service.latest(one.id).steps[0].chance for one in figures.series] == [None, 0.99]
+
+
+def test_drivers_are_found_by_origin_and_only_the_real_one_leads(on_each_database):
+    service = on_each_database
+    counts, indices = driven(4, 96, lag=3, noise_drivers=2)
+    target = Series("applications", "people", MONTH, (("origin", "Syria"),), origin="SY")
+    real, noise, elsewhere = (
+        Series("news", name, MONTH, (("origin", code),), Role.EVENT, code)
+        for name, code in (("conflict", "SY"), ("economic", "SY"), ("conflict", "AF"))
+    )
+    service.publish(table(counts, series=[target]))
+    # The drivers are a month behind the counts, which uses up one month of the lead.
+    service.publish(table(indices[:, :-1], series=[real, noise, elsewhere]))
+    assert service.refresh() == 1
+    assert service.read(forecasts.leading_drivers) == {real.id}
+    found = service.read(forecasts.leads_of, target.id)
+    assert [lead.driver_id for lead in found] == [real.id, noise.id] and found[0].lag == 2
+
+
+def test_a_refresh_that_is_stopped_or_switched_off_saves_nothing_and_is_done_later(service):
+    series_id = service.publish(table(seasonal_counts(1, 1, 20)))
+    assert service.refresh(stop=lambda: True) == service.refresh(enabled=False) == 0
+    assert service.latest(series_id) is None
+    assert service.refresh() == 1
+
+
+def test_a_series_of_three_figures_has_no_forecast(service):
+    series_id = service.publish(table([5, 6, 7]))
+    assert service.refresh() == 0 and service.latest(series_id) is None
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({"model": "arma"}, 'Did you mean "arima"'), ({"months": 7}, "equal to 6"), ({"capacity": [{}]}, "give people")],
+)
+def test_wrong_settings_are_refused(settings, message):
+    with pytest.raises(ValidationError, match=message):
+        ForecastSettings(**settings)
+
+
+def test_the_settings_load_no_model():
+    check = "import sys, forenote.forecasting.settings as f; f.ForecastSettings(model='ets'); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"sklearn", "scipy", "statsmodels", "pandas"} & set(loaded)

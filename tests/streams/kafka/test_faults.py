@@ -1,0 +1,160 @@
+"""The same releases give the same store in process and through Kafka, whatever is killed on the way.
+
+CI runs this with a few kills. For the long run, and its log:
+FORENOTE_KILLS=24 FORENOTE_SEED=1 python make.py test tests/streams/kafka/test_faults.py -s --timeout=1800
+"""
+
+import json
+import os
+import random
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+import pytest
+
+from forenote.core.records import Frame, Release
+from forenote.detectors.rules import same_rules
+from forenote.ingest.files import read_file
+from forenote.ingest.tables.options import TableOptions
+from forenote.store.database import Store
+from forenote.streams.kafka import decoding, loose
+from forenote.streams.publishing import InProcess
+from forenote.streams.runner import apply_frame
+from tests.support.deployment import CALM, START, Deployment, decided, observation, rows
+from tests.support.kafka import wait_until
+
+KILLS = int(os.environ.get("FORENOTE_KILLS", "3"))
+SEED = int(os.environ.get("FORENOTE_SEED", "0"))
+OTHER_FAULTS = ["rebalance", "broker restart", "database restart", *["freeze"] * (KILLS // 8)]
+STEPS = KILLS + len(OTHER_FAULTS)
+
+
+@pytest.fixture(scope="module")
+def releases(shared):
+    """The frontex panel in stretches of months, two releases a step. Every third also revises a month."""
+    panel = read_file(shared / "yardstick" / "frontex.csv.gz", TableOptions()).observations
+    parts = []
+    for at, months in enumerate(np.array_split(np.unique(panel.period), 2 * STEPS)):
+        revising = at % 3 == 2
+        part = panel.take((panel.period >= months[0] - 31 * revising) & (panel.period <= months[-1]))
+        doubled = (part.period < months[0]) & (part.row % 4 == 0)
+        parts.append((START + timedelta(days=at), replace(part, value=np.where(doubled, 2 * part.value, part.value))))
+    return parts
+
+
+@pytest.fixture(scope="module")
+def in_process(releases, tmp_path_factory):
+    with Store(tmp_path_factory.mktemp("reference") / "forenote.db") as store:
+        for known_at, part in releases:
+            InProcess(store, same_rules(), lambda: START).publish("frontex", known_at, part)
+        expected = decided(store)
+    assert len(expected["verdicts"]) > 36_000
+    assert len(expected["episodes"]) > 100
+    return expected
+
+
+def inbox_messages(step):
+    """A simulated rise that is taken back. If either were relayed twice, the episode would open once more."""
+    origin = f"office {step}"
+    rise, correction = observation(origin, 60, 700), observation(origin, 60, 104)
+    return [*(observation(origin, week, CALM[week]) for week in range(60)), rise, correction]
+
+
+def judged_one_by_one(store, messages):
+    for number, message in enumerate(messages):
+        (frame,) = loose.frames([loose.figure(decoding.observation(json.dumps(message).encode()), START)])
+        with store.write() as connection:
+            apply_frame(
+                connection, Frame(Release(str(number), "", START, 0), 0, frame.observations), same_rules(), START
+            )
+
+
+def split(tables):
+    """The panel's rows, and the inbox's without the times and serials that depend on when they arrived."""
+    inbox = {one["id"] for one in tables["series"] if one["dataset"] == "applications"}
+    panel, sent = {}, {}
+    for name, found in tables.items():
+        panel[name] = [row for row in found if row.get("series_id", row.get("id")) not in inbox]
+        own = [row for row in found if row.get("series_id", row.get("id")) in inbox]
+        timeless = ({key: row[key] for key in row if key != "serial" and not key.endswith("_at")} for row in own)
+        sent[name] = sorted(timeless, key=repr)
+    return panel, sent
+
+
+def assert_same(found, expected):
+    for name in expected:
+        assert len(found[name]) == len(expected[name]), name
+        for row, wanted in zip(found[name], expected[name], strict=True):
+            assert row == wanted, name
+
+
+def test_one_worker_stores_what_the_embedded_service_does(releases, in_process, tmp_path, kafka_address, kafka_prefix):
+    with Deployment(tmp_path, kafka_address, kafka_prefix) as monitor:
+        worker = monitor.workers.start()
+        for known_at, part in releases:
+            monitor.publisher.publish("frontex", known_at, part)
+        monitor.settle()
+        assert_same(decided(monitor.store), in_process)
+        assert monitor.workers.stop(worker) == 0
+
+
+def test_two_workers_on_postgresql_lose_and_double_nothing(
+    releases, in_process, tmp_path, kafka_server, kafka_prefix, postgres_server, postgres_url
+):
+    chance = random.Random(SEED)
+    faults = ["kill"] * KILLS + OTHER_FAULTS
+    chance.shuffle(faults)
+    with Deployment(tmp_path, kafka_server.address, kafka_prefix, postgres_url, partitions=4) as monitor:
+        workers = monitor.workers
+
+        def publish(known_at, part):
+            monitor.publisher.publish("frontex", known_at, part)
+
+        workers.start()
+        workers.start()
+        for step, fault in enumerate(faults):
+            monitor.settle()
+            before = monitor.count("frames")
+            monitor.send(*inbox_messages(step))
+            publish(*releases[2 * step])
+            wait_until(lambda before=before: monitor.count("frames") > before, "work to begin")
+            with ThreadPoolExecutor(1) as pool:
+                publishing = pool.submit(publish, *releases[2 * step + 1])
+                time.sleep(chance.uniform(0, 0.15))
+                if fault == "kill":
+                    workers.kill(chance.choice(workers.running))
+                    print(f"kill -9, with {monitor.lag()} messages waiting")
+                    workers.start()
+                elif fault == "rebalance":
+                    workers.start()
+                    assert workers.stop(workers.running[0]) == 0
+                elif fault == "freeze":  # It loses its partitions, and wakes up believing that it has them.
+                    frozen = chance.choice(workers.running).pid
+                    os.kill(frozen, signal.SIGSTOP)
+                    time.sleep(6)
+                    os.kill(frozen, signal.SIGCONT)
+                elif fault == "broker restart":
+                    kafka_server.kill()
+                    kafka_server.start()
+                    monitor.cluster.close()
+                else:
+                    postgres_server.stop()
+                    time.sleep(1)
+                    postgres_server.start()
+                publishing.result()
+        monitor.settle()
+        wait_until(lambda: all(one["published"] for one in rows(monitor.store, "events")), "events to go out")
+        assert all(worker.is_alive() for worker in workers.running)
+        panel, sent = split(decided(monitor.store))
+        assert_same(panel, in_process)
+        with Store(tmp_path / "reference.db") as store:
+            judged_one_by_one(store, [message for step in range(STEPS) for message in inbox_messages(step)])
+            assert_same(sent, split(decided(store))[1])
+        assert [one["kind"] for one in sent["events"]].count("retracted") == STEPS
+        published = [one["id"] for one in monitor.read(monitor.topics.episodes)]
+        assert set(published) == {one["id"] for one in rows(monitor.store, "events")}
+        print(workers.log, f"{len(panel['verdicts'])} verdicts, {len(panel['events'])} events; {len(published)} sent")

@@ -1,0 +1,232 @@
+"""The decoder gives the right answer or a clear refusal, whatever it is sent."""
+
+import json
+from dataclasses import astuple
+from datetime import UTC, datetime, timedelta
+
+import jsonschema
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from forenote.core import periods
+from forenote.core.errors import InputError
+from forenote.core.periods import Frequency
+from forenote.core.records import MAX_VALUE, Observations, Role, Series, Status
+from forenote.detectors.rules import same_rules
+from forenote.store.database import Store
+from forenote.streams.kafka import decoding, loose, publisher, schema_files
+from forenote.streams.kafka.decoding import MAX_FRAME_BYTES, Refused
+from forenote.streams.kafka.settings import KafkaSettings
+from forenote.streams.kafka.topics import Topics
+from forenote.streams.runner import apply_frame
+from tests.support.deployment import CALM, START, observation, weekly
+
+TOPICS = Topics(KafkaSettings(bootstrap="127.0.0.1:9092"))
+SCHEMAS = {path.name.partition(".")[0]: json.loads(text) for path, text in schema_files.texts().items()}
+
+patient = settings(suppress_health_check=[HealthCheck.too_slow])
+words = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=8)
+anything = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=12),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=5), inner, max_size=3),
+    max_leaves=5,
+)
+plausible = st.sampled_from(
+    [0, 1, -1, 2**31, 1e10, "", "\0", "day", "month", "partial", "event", "DE", "1900-01-01", "2024-02-30", [], {}]
+)
+
+
+def encoded(message):
+    return json.dumps(message).encode()
+
+
+def figure(message, known_at=START):
+    return loose.figure(decoding.observation(encoded(message)), known_at)
+
+
+def records(figures):
+    return publisher.frames(TOPICS, "source", START, figures)[1]
+
+
+def contents(table):
+    columns = (table.period.tolist(), map(repr, table.value.tolist()), table.status.tolist(), table.flag)
+    return {(astuple(table.series[row]), *cells) for row, *cells in zip(table.row, *columns, strict=True)}
+
+
+@st.composite
+def tables(draw):
+    parts = []
+    for number in range(draw(st.integers(1, 4))):
+        frequency, labels = draw(st.sampled_from(Frequency)), tuple(draw(st.lists(st.tuples(words, words), max_size=2)))
+        described = (draw(st.sampled_from(Role)), draw(st.sampled_from([None, "SY"])), None, draw(st.booleans()))
+        steps = sorted(draw(st.sets(st.integers(-800, 800), min_size=1, max_size=5)))
+        status = [draw(st.sampled_from(Status)) for _ in steps]
+        values = [
+            np.nan if one in (Status.MISSING, Status.WITHHELD) else draw(st.floats(0, MAX_VALUE)) for one in status
+        ]
+        series = Series(draw(words), str(number), frequency, labels, *described)
+        days, flags = periods.shift(frequency, 0, steps), [draw(words) for _ in steps]
+        parts.append(Observations.build([series], [0] * len(steps), days, values, status, flags))
+    return Observations.concat(parts)
+
+
+@st.composite
+def damaged(draw, message):
+    """The message with one part, at any depth, replaced or removed."""
+    message = node = json.loads(json.dumps(message))
+    while True:
+        key = draw(st.sampled_from(list(node) if isinstance(node, dict) else range(len(node))))
+        if not (node[key] and isinstance(node[key], dict | list) and draw(st.integers(0, 3))):
+            break
+        node = node[key]
+    if draw(st.integers(0, 5)):
+        node[key] = draw(plausible | anything)
+    else:
+        del node[key]
+    return message
+
+
+def assert_clear(refusal):
+    assert str(refusal).isprintable()
+    assert 5 < len(str(refusal)) < 1000
+
+
+def assert_storable(store, frame):
+    with store.write() as connection:
+        apply_frame(connection, frame, same_rules(), START)
+        connection.rollback()
+
+
+@pytest.fixture(scope="module")
+def store(postgres_server):
+    """PostgreSQL is the stricter of the two about text and numbers."""
+    with Store(postgres_server.new_database()) as opened:
+        yield opened
+
+
+def test_the_published_schemas_are_current():
+    assert {path: path.read_text("utf-8") for path in schema_files.FOLDER.iterdir()} == schema_files.texts()
+
+
+@patient
+@given(tables())
+def test_a_release_survives_the_trip(table):
+    sent = records(table)
+    frames = [decoding.internal(one.value) for one in sent]
+    assert contents(Observations.concat(one.observations for one in frames)) == contents(table)
+    assert [(one.index, one.release.frames, one.release.known_at) for one in frames] == [
+        (at, len(sent), START) for at in range(len(sent))
+    ]
+    for record, frame in zip(sent, frames, strict=True):
+        assert {TOPICS.of(one) for one in frame.observations.series} == {(record.topic, record.partition)}
+    jsonschema.Draft202012Validator(SCHEMAS["frame"]).validate(json.loads(sent[0].value))
+
+
+@patient
+@given(st.binary(max_size=200) | anything.map(encoded))
+def test_arbitrary_bytes_are_refused(value):
+    for decode in (decoding.observation, decoding.internal):
+        with pytest.raises(Refused) as refusal:
+            decode(value)
+        assert_clear(refusal.value)
+
+
+@settings(patient, max_examples=300)
+@given(
+    message=damaged(observation(flag="p", status="ok", role="count") | {"origin": "SY", "place": "DE", "total": False})
+)
+def test_a_damaged_observation_is_refused_or_read_as_written(store, message):
+    try:
+        read = figure(message)
+    except Refused as refusal:
+        assert_clear(refusal)
+        return
+    jsonschema.Draft202012Validator(SCHEMAS["observation"]).validate(message)
+    assert (read.value, periods.label(read.series.frequency, read.period)) == (message["value"], message["period"])
+    assert dict(read.series.labels) == message.get("labels", {})
+    assert_storable(store, next(loose.frames([read])))
+
+
+@settings(patient, max_examples=300)
+@given(message=damaged(json.loads(records(weekly("SY", [5, np.nan, 7]))[0].value)))
+def test_a_damaged_frame_is_refused_or_read_as_written(store, message):
+    try:
+        frame = decoding.internal(encoded(message))
+    except Refused as refusal:
+        assert_clear(refusal)
+        return
+    (written,) = message["series"]
+    assert frame.observations.period.tolist() == written["periods"]
+    assert np.array_equal(frame.observations.value, np.array(written["values"], float), equal_nan=True)
+    assert_storable(store, frame)
+
+
+@pytest.mark.parametrize(
+    ("value", "reason", "said"),
+    [
+        (None, "malformed", "empty"),
+        (b'{"version": 1, "dataset"', "malformed", "not JSON"),
+        (json.dumps(observation()).encode("utf-16"), "malformed", "UTF-8"),
+        (b"[" * 15_000, "malformed", "not JSON"),
+        (encoded([observation()]), "malformed", "one JSON object"),
+        (encoded(observation(value=float("nan"))), "malformed", "not JSON"),
+        (encoded(observation(flag="x" * 20_000)), "oversized", "limit on this topic is 16,000"),
+        (encoded(observation(version=2, news="x")), "unknown_version", '"version": 1'),
+        (encoded(observation(version=True)), "unknown_version", '"version": 1'),
+        (encoded(observation(value=-1)), "invalid", "value: Input should be greater than or equal to 0"),
+        (encoded(observation(value="1 234")), "invalid", "value"),
+        (encoded(observation(value=True)), "invalid", "value"),
+        (encoded(observation(value=3, status="withheld")), "invalid", "value: it is null"),
+        (encoded(observation(period="2024-03")), "invalid", "like 2024-03-04"),
+        (encoded(observation(period="2023-02-29")), "invalid", "no such date"),
+        (encoded(observation(period="2062-03-06")), "invalid", "has not begun"),
+        (encoded(observation(labels={"origin": "S\0Y"})), "invalid", "labels.origin"),
+        (encoded(observation(surname="Example")), "invalid", "surname: unknown key"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_refusal_names_its_cause_and_repeats_no_value(value, reason, said):
+    with pytest.raises(Refused, match=said) as refusal:
+        loose.figure(decoding.observation(value), START)
+    assert refusal.value.reason == reason
+    assert "Example" not in str(refusal.value)
+
+
+def test_a_byte_order_mark_and_the_order_of_labels_change_nothing():
+    one, other = ({"origin": "SY", "office": "North"}, {"office": "North", "origin": "SY"})
+    marked = decoding.observation(json.dumps(observation(labels=one)).encode("utf-8-sig"))
+    assert loose.figure(marked, START).series.id == figure(observation(labels=other)).series.id
+
+
+def test_what_a_message_leaves_unsaid_follows_from_its_labels_and_date():
+    series = figure(observation(labels={"nationality": "Türkiye", "destination": "DE", "sex": "Total"})).series
+    assert (series.origin, series.place, series.total) == ("TR", "DE", True)
+    week = observation(period="2024-03-04")
+    midweek, monday_in_kyiv = datetime(2024, 3, 7, tzinfo=UTC), datetime(2024, 3, 10, 22, 30, tzinfo=UTC)
+    assert figure(week, midweek).status is Status.PARTIAL
+    assert figure(week | {"status": "ok"}, midweek).status is Status.OK
+    assert figure(week, monday_in_kyiv).status is Status.OK
+    assert figure(week | {"value": None}).status is Status.MISSING
+
+
+def test_loose_figures_share_a_frame_until_a_revision_or_a_pause():
+    sent = [("SY", 0, 0), ("AF", 0, 0), ("SY", 1, 0), ("SY", 1, 0), ("AF", 1, 1), ("AF", 2, 60)]
+    frames = list(loose.frames([figure(observation(a, week), START + timedelta(seconds=at)) for a, week, at in sent]))
+    assert [len(one.observations) for one in frames] == [3, 2, 1]
+    assert [(one.release.known_at - START).seconds for one in frames] == [0, 1, 60]
+
+
+def test_a_large_release_is_cut_between_series_into_messages_that_brokers_take():
+    table = Observations.concat(weekly("x" * 3000 + str(at), CALM) for at in range(1500))
+    sent = records(table)
+    assert len(sent) > TOPICS.settings.partitions
+    assert max(len(one.value) for one in sent) <= MAX_FRAME_BYTES
+    assert sum(len(decoding.internal(one.value).observations.series) for one in sent) == 1500
+
+
+@pytest.mark.parametrize(("table", "said"), [(weekly("S\0Y", [1]), "labels"), (weekly("x" * 10**6, [1]), "too long")])
+def test_the_publisher_refuses_what_a_worker_would_set_aside(table, said):
+    with pytest.raises(InputError, match=said):
+        records(table)
