@@ -21,7 +21,7 @@ from forenote.core.verdicts import Event, Kind
 from forenote.store import actions, episodes, faults, marks, releases, series, silences, sources
 from forenote.store.episodes import Episode, Recorded, Standing
 from forenote.store.faults import Fault, Trouble
-from forenote.store.tables import monitor
+from forenote.store.tables import decisions
 
 WEEK = timedelta(weeks=1)
 SECTIONS = ("new", "worsening", "continuing", "ended", "revised", "watch")
@@ -85,7 +85,7 @@ def gather(connection: Connection, desk: Desk, start: datetime, now: datetime, m
     def is_recent(one: Recorded) -> bool:
         return one.known_at > max(start, loaded.get(one.event.series.dataset) or now)
 
-    table = monitor.episodes.c
+    table = decisions.episodes.c
     found = episodes.find(connection, (table.state == Standing.OPEN.value) | (table.changed_at > start))
     found = [one for one in found if one.alert.series.id in ids]
     recorded, remark = (

@@ -20,7 +20,7 @@ from forenote.detectors.reasons import reason
 from forenote.reports import forecast_words
 from forenote.reports.chart import Chart, Fan
 from forenote.store import context, episodes, figures, forecasts, verdicts
-from forenote.store.tables import monitor
+from forenote.store.tables import decisions, monitor
 
 CHART_PERIODS = {Frequency.DAY: 120, Frequency.WEEK: 60, Frequency.MONTH: 36}
 NAMED_SUSPECTS = 5
@@ -162,7 +162,7 @@ def _watch(alert: Event) -> str:
 
 def _suspects(connection: Connection, event: Event) -> list[tuple[int, float]]:
     """The doubtful figures that came with this alert, the largest first."""
-    judged, given, decided = monitor.verdicts.c, monitor.observations.c, monitor.events.c
+    judged, given, decided = monitor.verdicts.c, monitor.observations.c, decisions.events.c
     came = select(given.period).where(
         given.series_id == event.series.id,
         given.known_at == select(decided.known_at).where(decided.id == event.id).scalar_subquery(),
@@ -178,7 +178,7 @@ def _corrected(connection: Connection, retraction: Event) -> list[tuple[int, flo
 
     The retraction itself names the earliest, which need not be the one that people were shown.
     """
-    history = episodes.find_events(connection, monitor.events.c.episode == retraction.episode)
+    history = episodes.find_events(connection, decisions.events.c.episode == retraction.episode)
     before = [one for one in history if one.event.number < retraction.number]
     stood = {event.id for event in standing(one.event for one in before)}
     doubted = [

@@ -13,7 +13,8 @@ from forenote.core.verdicts import Event, Kind, standing
 from forenote.store import bulk, episodes, releases, sources
 from forenote.store.episodes import Recorded
 from forenote.store.releases import Arrival
-from forenote.store.tables.monitor import events, observations, series
+from forenote.store.tables.decisions import events
+from forenote.store.tables.monitor import observations, series
 
 LONGEST_HOLD = timedelta(minutes=5)
 """Nothing waits longer for a frame that does not come, or for a lull that does not come."""

@@ -27,7 +27,8 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations
 from forenote.evaluation import simulation
-from forenote.store.tables.monitor import episodes, progress, verdicts
+from forenote.store.tables.decisions import episodes
+from forenote.store.tables.monitor import progress, verdicts
 from forenote.streams.kafka.broker import LocalBroker
 from forenote.streams.kafka.cluster import Cluster, Record
 from forenote.streams.kafka.publisher import KafkaPublisher

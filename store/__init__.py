@@ -4,3 +4,7 @@
 module a subject. To add a table, define it in a module of `tables/` and add a revision under
 `migrations/versions/`; a test checks that the two agree.
 """
+
+from sqlalchemy import Connection
+
+__all__ = ["Connection"]

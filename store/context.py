@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, insert, select
 from forenote.core.records import Role, Series
 from forenote.store import episodes, series
 from forenote.store.episodes import Episode, Standing
-from forenote.store.tables import monitor
+from forenote.store.tables import decisions, monitor
 from forenote.store.tables.service import links
 
 LOOK_BACK_DAYS = 90
@@ -43,10 +43,10 @@ def related(connection: Connection, one: Series, first: int, last: int, reports:
     found = series.find(connection, *alike)
     watches = episodes.find(
         connection,
-        monitor.episodes.c.series_id.in_(select(table.c.id).where(*alike)),
-        monitor.episodes.c.state != Standing.RETRACTED.value,
-        monitor.episodes.c.since <= last,
-        monitor.episodes.c.until.is_(None) | (monitor.episodes.c.until >= start),
+        decisions.episodes.c.series_id.in_(select(table.c.id).where(*alike)),
+        decisions.episodes.c.state != Standing.RETRACTED.value,
+        decisions.episodes.c.since <= last,
+        decisions.episodes.c.until.is_(None) | (decisions.episodes.c.until >= start),
     )
     query = select(links).where(links.c.country == one.origin, links.c.day.between(first - 7, last))
     heaviest: dict[str, Report] = {}

@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, select
 from forenote.core.verdicts import Event, Kind, standing
 from forenote.store import bulk, series
 from forenote.store.tables import microseconds
-from forenote.store.tables.monitor import episodes, events
+from forenote.store.tables.decisions import episodes, events
 
 
 class Standing(StrEnum):

@@ -16,7 +16,7 @@ from forenote.detectors.reasons import reason
 from forenote.store import actions, episodes, forecasts, messages, outbox, series, silences, sources
 from forenote.store.messages import Approval
 from forenote.store.outbox import Progress
-from forenote.store.tables import monitor, service
+from forenote.store.tables import decisions, monitor, service
 
 Rows = Iterator[Sequence[object]]
 
@@ -95,7 +95,7 @@ def _events(connection: Connection, when: datetime, mask: Mask) -> Rows:
     )
     yield "known_at", "series_id", "series", "period", *words, *figures, "flags", "reason", "settings"
     for one in sorted(
-        episodes.find_events(connection, monitor.events.c.known_at <= when), key=lambda one: one.known_at
+        episodes.find_events(connection, decisions.events.c.known_at <= when), key=lambda one: one.known_at
     ):
         event, own = one.event, mask.of(one.event.series)
         yield (

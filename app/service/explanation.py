@@ -26,7 +26,7 @@ from forenote.service import lookup
 from forenote.service.lookup import describe
 from forenote.store import actions, episodes, exclusions, figures, messages, outbox, releases, sources
 from forenote.store.episodes import Recorded
-from forenote.store.tables import monitor, service
+from forenote.store.tables import decisions, service
 from forenote.streams.engine import examine
 
 _TERMS = {
@@ -70,7 +70,7 @@ def explain(
     then = _look(connection, "then", series, rules, when) if when else None
     looks = [one for one in (then, _look(connection, "today", series, policy(series), None)) if one]
     if alert:
-        history = episodes.find_events(connection, monitor.events.c.episode == alert.event.episode)
+        history = episodes.find_events(connection, decisions.events.c.episode == alert.event.episode)
         lines, width = list(_story(connection, history, desk)), alert.event.window
         steps = [_steps(one, alert.event, history) for one in looks]
     else:
@@ -85,7 +85,7 @@ def explain(
 
 def _chosen(connection: Connection, which: Sequence[str], period: str | None) -> tuple[Series, int, Recorded | None]:
     """The series and period that are meant, and the alert that they raised."""
-    table = monitor.events.c
+    table = decisions.events.c
     if period is None and lookup.episodes_of(connection, which):
         (alert,) = episodes.find_events(connection, table.id == lookup.one_episode(connection, which).alert.id)
         return alert.event.series, alert.event.period, alert
@@ -103,7 +103,7 @@ def _look(connection: Connection, title: str, series: Series, rules: Rules, when
 
 def _story(connection: Connection, history: Sequence[Recorded], desk: Desk) -> Iterator[str]:
     """What was decided, who was told and what analysts did, in order."""
-    (episode,) = episodes.find(connection, monitor.episodes.c.id == history[0].event.episode)
+    (episode,) = episodes.find(connection, decisions.episodes.c.id == history[0].event.episode)
     yield f"Episode {episode.id} ({episode.state}) of {describe(episode.alert.series)}\n"
     lines = [(one.known_at, f"{one.event.kind.capitalize()}: {one.event.reason}") for one in history]
     for message in reversed(messages.about(connection, episode.id)):

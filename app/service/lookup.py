@@ -17,7 +17,7 @@ from forenote.core.settings import parse_duration
 from forenote.reports.words import plain
 from forenote.store import episodes, figures, series
 from forenote.store.episodes import Episode, Standing
-from forenote.store.tables import monitor
+from forenote.store.tables import decisions
 
 SHORT_ID = 8
 _OFFERED = 10
@@ -29,7 +29,7 @@ def _id_start(words: Sequence[str]) -> str | None:
 
 def episode_by_id(connection: Connection, words: Sequence[str]) -> Episode | None:
     start = _id_start(words)
-    found = episodes.find(connection, monitor.episodes.c.id.startswith(start), limit=2) if start else []
+    found = episodes.find(connection, decisions.episodes.c.id.startswith(start), limit=2) if start else []
     return found[0] if len(found) == 1 else None
 
 
@@ -79,7 +79,7 @@ def episodes_of(connection: Connection, words: Sequence[str]) -> list[Episode]:
     ids = {one.id for one in all_series(connection, words)}
     if found := [one for one in episodes.open_now(connection) if one.alert.series.id in ids]:
         return found
-    own = episodes.find(connection, monitor.episodes.c.series_id == one_series(connection, words).id)
+    own = episodes.find(connection, decisions.episodes.c.series_id == one_series(connection, words).id)
     return sorted(own, key=lambda one: one.alert.period)[-1:]
 
 

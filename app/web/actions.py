@@ -15,7 +15,7 @@ from forenote.core.records import Series
 from forenote.core.selection import Match
 from forenote.core.settings import Settings
 from forenote.store import actions, episodes, messages, silences
-from forenote.store.tables import monitor
+from forenote.store.tables import decisions
 from forenote.streams import excluding
 from forenote.web import access
 from forenote.web.arguments import one_series, parsed
@@ -155,7 +155,7 @@ def _periods(one: Series, act: _Period) -> list[int]:
 
 
 def _as_seen(connection: Connection, episode_id: str, act: _Judgement) -> episodes.Episode:
-    found = episodes.find(connection, monitor.episodes.c.id == episode_id) or abort(404, "There is no such episode.")
+    found = episodes.find(connection, decisions.episodes.c.id == episode_id) or abort(404, "There is no such episode.")
     if act.alert not in (None, found[0].alert.id):
         abort(409, "This episode has changed since you saw it, so nothing was done. Reload it and look again.")
     return found[0]

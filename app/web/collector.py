@@ -12,7 +12,7 @@ from forenote.core import periods
 from forenote.core.verdicts import Direction, Level
 from forenote.store import dead_letters, outbox
 from forenote.store.outbox import Progress
-from forenote.store.tables import monitor, service
+from forenote.store.tables import decisions, monitor, service
 from forenote.web.data import series, sources
 from forenote.web.site import Site
 
@@ -69,14 +69,14 @@ class StoreCollector:
         yield _counter("set_aside_messages", "Kafka messages that could not be used.", [], [([], unusable)])
 
     def _episodes(self, connection: Connection) -> Iterator[Metric]:
-        table = monitor.episodes
+        table = decisions.episodes
         keys = (monitor.series.c.dataset, table.c.level, table.c.direction)
         query = select(*keys, func.count()).join(table, table.c.series_id == monitor.series.c.id)
         # Zeros too, or a dashboard could not tell calm from broken.
         counts = dict.fromkeys(product(connection.scalars(select(keys[0]).distinct()), Level, Direction), 0)
         counts |= {row[:3]: row[3] for row in connection.execute(query.where(series.IS_OPEN).group_by(*keys))}
         yield _gauge("open_episodes", "Episodes that are open.", ["source", "level", "direction"], counts.items())
-        waiting = connection.scalar(select(func.count()).where(monitor.events.c.notified == False))  # noqa: E712
+        waiting = connection.scalar(select(func.count()).where(decisions.events.c.notified == False))  # noqa: E712
         yield _gauge("unnotified_events", "Episode events that the notifier has yet to deal with.", [], [([], waiting)])
 
     def _outbox(self, connection: Connection) -> Iterator[Metric]:

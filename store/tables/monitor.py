@@ -77,59 +77,6 @@ states = Table(
     Column("memory", LargeBinary, nullable=False),
 )
 
-# As decided. Only `notified` and `published` ever change.
-events = Table(
-    "events",
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("series_id", Text, nullable=False, index=True),
-    Column("number", Integer, nullable=False),
-    Column("episode", Text, nullable=False, index=True),
-    Column("rule", Text, nullable=False),
-    Column("kind", Text, nullable=False),
-    Column("direction", Text, nullable=False),
-    Column("level", Text, nullable=False),
-    Column("period", Integer, nullable=False),
-    Column("since", Integer, nullable=False),
-    Column("window", Integer, nullable=False),
-    Column("observed", Double),
-    Column("expected", Double),
-    Column("low", Double),
-    Column("high", Double),
-    Column("rate", Double),
-    Column("usual", JSON, nullable=False),
-    Column("detectors", JSON, nullable=False),
-    Column("flags", JSON, nullable=False),
-    Column("cause", Text),
-    Column("reported", Double),
-    Column("withdraws", Integer),
-    Column("ends", Boolean, nullable=False),
-    Column("reason", Text, nullable=False),
-    Column("rules", Text, nullable=False),  # the settings it was decided under, as JSON
-    Column("release_id", Text, index=True),  # none where an exclusion or new settings caused it
-    Column("known_at", Instant, nullable=False, index=True),
-    Column("notified", Boolean, nullable=False, index=True),  # the notifier has dealt with it
-    Column("published", Boolean, nullable=False, index=True),  # it went out on the episodes topic
-)
-
-# Where each episode stands, following from its events.
-episodes = Table(
-    "episodes",
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("series_id", Text, nullable=False, index=True),
-    Column("state", Text, nullable=False, index=True),  # open, closed or retracted
-    Column("rule", Text, nullable=False),
-    Column("direction", Text, nullable=False),
-    Column("level", Text, nullable=False),
-    Column("since", Integer, nullable=False),
-    Column("until", Integer),  # the period that closed it
-    Column("alert_id", Text, nullable=False),  # its latest standing alert; once retracted, its first
-    Column("excess", Double, nullable=False),  # of that alert, per 30 days; negative for a fall
-    Column("opened_at", Instant, nullable=False),
-    Column("changed_at", Instant, nullable=False),
-)
-
 # A release is complete when it has `frames` rows here.
 frames = Table(
     "frames",

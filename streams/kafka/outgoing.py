@@ -7,7 +7,7 @@ from sqlalchemy import select, update
 
 from forenote.store import dead_letters, episodes
 from forenote.store.database import Store
-from forenote.store.tables.monitor import events
+from forenote.store.tables.decisions import events
 from forenote.streams.kafka import encoding
 from forenote.streams.kafka.cluster import Cluster, Record
 from forenote.streams.kafka.messages import VERSION, RejectedMessage

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Table, func, select
 from forenote.core.selection import Match
 from forenote.store import bulk, messages, outbox, series, silences
 from forenote.store.outbox import Progress
-from forenote.store.tables import monitor, service
+from forenote.store.tables import decisions, monitor, service
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def actions(
     connection: Connection, offset: int = 0, limit: int | None = None, subject: str | None = None
 ) -> list[ActionRow]:
     """The latest first."""
-    table, episodes, named = service.actions, monitor.episodes, monitor.series
+    table, episodes, named = service.actions, decisions.episodes, monitor.series
     query = (
         select(table, named.c.id.label("series_id"), named.c.title, service.silences.c.match)
         .add_columns(service.messages.c.subject.label("heading"))

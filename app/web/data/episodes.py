@@ -15,10 +15,10 @@ from forenote.core.settings import Settings
 from forenote.core.verdicts import Direction, Level
 from forenote.store import actions, bulk, episodes, silences
 from forenote.store.episodes import Recorded, Standing
-from forenote.store.tables import monitor, service
+from forenote.store.tables import decisions, monitor, service
 from forenote.web.data import series
 
-_table, _series = monitor.episodes, monitor.series
+_table, _series = decisions.episodes, monitor.series
 _WITH_SERIES = _table.join(_series, _series.c.id == _table.c.series_id)
 _HANDLED = exists().where(service.actions.c.subject == _table.c.id, service.actions.c.detail == _table.c.alert_id)
 _NEW_DAYS = 7
@@ -116,9 +116,9 @@ class Situation:
 def situation(connection: Connection) -> Situation:
     people = _series.c.role == Role.COUNT.value
     rise = people & (_table.c.direction == Direction.UP.value)
-    is_new = monitor.progress.c.period - monitor.events.c.period < _NEW_DAYS
+    is_new = monitor.progress.c.period - decisions.events.c.period < _NEW_DAYS
     tests = (rise, rise & (_table.c.level == Level.SEVERE.value), rise & is_new, rise & ~_HANDLED, people & ~rise)
-    joined = _WITH_SERIES.join(monitor.events, monitor.events.c.id == _table.c.alert_id).join(
+    joined = _WITH_SERIES.join(decisions.events, decisions.events.c.id == _table.c.alert_id).join(
         monitor.progress, monitor.progress.c.series_id == _table.c.series_id
     )
     query = select(*(func.count().filter(test) for test in (*tests, ~people))).select_from(joined)
@@ -147,7 +147,7 @@ def by_id(connection: Connection, ids: Sequence[str], now: datetime) -> list[Epi
 
 
 def events(connection: Connection, episode_id: str) -> list[EventRow]:
-    return [_event(one) for one in episodes.find_events(connection, monitor.events.c.episode == episode_id)]
+    return [_event(one) for one in episodes.find_events(connection, decisions.events.c.episode == episode_id)]
 
 
 def _ordered(wanted: EpisodeFilter) -> Select[str]:

@@ -14,7 +14,8 @@ from forenote.core.settings import Settings
 from forenote.core.verdicts import Direction, Level
 from forenote.store import bulk
 from forenote.store.episodes import Standing
-from forenote.store.tables.monitor import episodes, progress, series, verdicts
+from forenote.store.tables.decisions import episodes
+from forenote.store.tables.monitor import progress, series, verdicts
 
 IS_OPEN = episodes.c.state == Standing.OPEN.value
 
