@@ -15,11 +15,11 @@ from forenote.core.records import Series
 from forenote.core.selection import Match
 from forenote.core.settings import Settings
 from forenote.store import actions, episodes, messages, silences
+from forenote.store.listings import figures
 from forenote.store.tables import decisions
 from forenote.streams import excluding
 from forenote.web import access
 from forenote.web.arguments import one_series, parsed
-from forenote.web.data import figures
 from forenote.web.formats import json_response
 from forenote.web.site import site, snapshot
 

@@ -8,9 +8,11 @@ from flask import Blueprint, Response, request
 from forenote.core import periods
 from forenote.core.settings import Settings
 from forenote.store import dead_letters, forecasts
+from forenote.store.listings import activity, episodes, figures, hotspots, series
 from forenote.store.tables import service
+from forenote.web import sources
 from forenote.web.arguments import Grouping, Paging, one_episode, one_panel, one_series, parsed, query
-from forenote.web.data import activity, episodes, figures, hotspots, series, sources
+from forenote.web.evidence import EvidenceRow, evidence_for
 from forenote.web.formats import csv_response, json_response
 from forenote.web.site import site, snapshot
 
@@ -75,7 +77,7 @@ def series_figures(series_id: str) -> Response:
 def evidence(series_id: str) -> Response:
     one = one_series(series_id)
     newest_first, rules = reversed(figures.history(snapshot(), one)), site().config.policy(one)
-    return _table(figures.EvidenceRow, [row for figure in newest_first for row in figures.evidence(figure, rules)])
+    return _table(EvidenceRow, [row for figure in newest_first for row in evidence_for(figure, rules)])
 
 
 @blueprint.get("/series/<series_id>/revisions")

@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 from forenote.core.records import Series
 from forenote.core.settings import Settings, problems
 from forenote.store import series
-from forenote.web.data import episodes, hotspots
+from forenote.store.listings import episodes, hotspots
 from forenote.web.site import site, snapshot
 
 Model = TypeVar("Model", bound=Settings)

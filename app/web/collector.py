@@ -11,9 +11,10 @@ from sqlalchemy import Connection, exc, func, select
 from forenote.core import periods
 from forenote.core.verdicts import Direction, Level
 from forenote.store import dead_letters, outbox
+from forenote.store.listings import series
 from forenote.store.outbox import Progress
 from forenote.store.tables import decisions, monitor, service
-from forenote.web.data import series, sources
+from forenote.web import sources
 from forenote.web.site import Site
 
 Samples = Iterable[tuple[Sequence[str], float | datetime | None]]

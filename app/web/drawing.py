@@ -15,8 +15,8 @@ from forenote.core.records import Floats, Series
 from forenote.core.verdicts import NOTE_TEXT, Event, Note
 from forenote.reports import pages
 from forenote.reports.chart import Axes, Chart, Fan
+from forenote.store.listings.figures import FigureRow
 from forenote.web import wording
-from forenote.web.data.figures import FigureRow
 
 
 @dataclass(frozen=True)

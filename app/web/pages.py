@@ -15,10 +15,10 @@ from forenote.store import dead_letters, faults, forecasts, messages, outbox
 from forenote.store import series as stored_series
 from forenote.store import sources as stored_sources
 from forenote.store.episodes import Standing
+from forenote.store.listings import activity, episodes, figures, hotspots, series
 from forenote.store.tables import monitor, service
-from forenote.web import drawing
+from forenote.web import drawing, sources
 from forenote.web.arguments import Paging, one_panel, query
-from forenote.web.data import activity, episodes, figures, hotspots, series, sources
 from forenote.web.site import site, snapshot
 
 blueprint = Blueprint("pages", __name__)

@@ -11,7 +11,7 @@ from forenote.core.periods import Frequency
 from forenote.core.verdicts import Event
 from forenote.reports import forecast_words
 from forenote.reports.pages import number
-from forenote.web.data.figures import FigureRow
+from forenote.store.listings.figures import FigureRow
 from forenote.web.site import site
 
 

@@ -24,8 +24,8 @@ def command(config_path: Path, port: int | None) -> None:
 
     from forenote.config import load
     from forenote.core.metrics import Metrics
+    from forenote.store.listings.activity import count
     from forenote.store.tables.monitor import series
-    from forenote.web.data.activity import count
     from forenote.web.server import Server
 
     config = load(config_path)

@@ -11,10 +11,9 @@ from forenote.core import periods
 from forenote.core.forecasts import Forecast
 from forenote.core.records import Series, Status
 from forenote.core.verdicts import NOTE_TEXT
-from forenote.detectors.rules import Rules
 from forenote.store import context, figures, forecasts
+from forenote.store.listings import series
 from forenote.store.tables.monitor import observations, verdicts
-from forenote.web.data import series
 
 
 @dataclass(frozen=True)
@@ -28,16 +27,6 @@ class FigureRow:
     high: float | None
     notes: tuple[str, ...]
     statistics: dict[str, float | None]
-
-
-@dataclass(frozen=True)
-class EvidenceRow:
-    detector: str
-    period: str
-    statistic: float | None
-    threshold: float | None
-    fires: str | None
-    """`up` or `down`, where the statistic reaches the threshold."""
 
 
 @dataclass(frozen=True)
@@ -99,16 +88,6 @@ def history(connection: Connection, one: Series, first: int | None = None) -> li
         )
         for row in connection.execute(query if first is None else query.where(verdicts.c.period >= first))
     ]  # fmt: skip
-
-
-def evidence(figure: FigureRow, rules: Rules) -> list[EvidenceRow]:
-    rows = []
-    for detector in rules.detectors:
-        statistic, threshold = figure.statistics.get(detector.name), getattr(detector, "threshold", None)
-        reached = statistic is not None and threshold is not None and abs(statistic) >= threshold
-        fires = ("up" if statistic > 0 else "down") if reached and statistic else None
-        rows.append(EvidenceRow(detector.name, figure.period, statistic, threshold, fires))
-    return rows
 
 
 def revisions(connection: Connection, one: Series) -> list[RevisionRow]:

@@ -15,8 +15,8 @@ from forenote.core.settings import Settings
 from forenote.core.verdicts import Direction, Level
 from forenote.store import actions, bulk, episodes, silences
 from forenote.store.episodes import Recorded, Standing
+from forenote.store.listings import series
 from forenote.store.tables import decisions, monitor, service
-from forenote.web.data import series
 
 _table, _series = decisions.episodes, monitor.series
 _WITH_SERIES = _table.join(_series, _series.c.id == _table.c.series_id)
