@@ -1,0 +1,1 @@
+"""The Python interface. `forenote` exports its names, and the commands call the same functions."""

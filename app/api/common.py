@@ -1,0 +1,62 @@
+"""What the functions of the Python interface share: tables and options in, and a page for notebooks out."""
+
+import html
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+from pydantic import ValidationError
+
+from forenote.core.errors import InputError, SettingsError
+from forenote.core.records import Observations
+from forenote.core.settings import Settings, problems
+from forenote.evaluation.replay import combine
+from forenote.ingest.files import read_file
+from forenote.ingest.reading import Reading
+from forenote.ingest.tables.options import TableOptions
+
+TableLike = str | PathLike[str] | pd.DataFrame
+Tables = TableLike | Sequence[TableLike]
+
+Model = TypeVar("Model", bound=Settings)
+
+
+def settings(model: type[Model], given: Mapping[str, Any]) -> Model:
+    """Keyword options as settings. One that is None keeps its default."""
+    try:
+        return model.model_validate({key: value for key, value in given.items() if value is not None})
+    except ValidationError as error:
+        raise SettingsError(problems(error)) from None
+
+
+@dataclass(frozen=True)
+class Input:
+    """One or more tables, as they were understood."""
+
+    title: str
+    readings: Sequence[Reading]
+
+    @cached_property
+    def observations(self) -> Observations:
+        """All the tables as one."""
+        found = combine(self.readings)
+        if not len(found):
+            raise InputError(f"{self.title}: there are no figures.")
+        return found
+
+
+def load(tables: Tables, options: TableOptions) -> Input:
+    """Read a path or a DataFrame, or several."""
+    given = [tables] if isinstance(tables, str | PathLike | pd.DataFrame) else list(tables)
+    names = ["a DataFrame" if isinstance(one, pd.DataFrame) else Path(one).name for one in given]
+    title = ", ".join(names) if len(names) <= 3 else f"{len(names)} files"
+    return Input(title, [read_file(Path(one), options) for one in given])  # type: ignore[arg-type]
+
+
+def framed(page: str, height: int = 700) -> str:
+    """An offline page for `_repr_html_`, in a frame of its own so that its styles leave the notebook alone."""
+    return f'<iframe sandbox style="width:100%;height:{height}px;border:0" srcdoc="{html.escape(page)}"></iframe>'
