@@ -10,7 +10,7 @@ from sqlalchemy import Connection, exc, func, select
 
 from forenote.core import periods
 from forenote.core.verdicts import Direction, Level
-from forenote.store import dead_letters, outbox
+from forenote.store import current, dead_letters, outbox
 from forenote.store.listings import series
 from forenote.store.outbox import Progress
 from forenote.store.tables import decisions, monitor, service
@@ -75,7 +75,7 @@ class StoreCollector:
         query = select(*keys, func.count()).join(table, table.c.series_id == monitor.series.c.id)
         # Zeros too, or a dashboard could not tell calm from broken.
         counts = dict.fromkeys(product(connection.scalars(select(keys[0]).distinct()), Level, Direction), 0)
-        counts |= {row[:3]: row[3] for row in connection.execute(query.where(series.IS_OPEN).group_by(*keys))}
+        counts |= {row[:3]: row[3] for row in connection.execute(query.where(current.IS_OPEN).group_by(*keys))}
         yield _gauge("open_episodes", "Episodes that are open.", ["source", "level", "direction"], counts.items())
         waiting = connection.scalar(select(func.count()).where(decisions.events.c.notified == False))  # noqa: E712
         yield _gauge("unnotified_events", "Episode events that the notifier has yet to deal with.", [], [([], waiting)])

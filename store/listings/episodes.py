@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Select, case, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Select, exists, func, select
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Role
 from forenote.core.settings import Settings
 from forenote.core.verdicts import Direction, Level
-from forenote.store import actions, bulk, episodes, silences
+from forenote.store import actions, current, episodes, silences
 from forenote.store.episodes import Recorded, Standing
 from forenote.store.listings import series
 from forenote.store.tables import decisions, monitor, service
@@ -118,11 +118,9 @@ def situation(connection: Connection) -> Situation:
     rise = people & (_table.c.direction == Direction.UP.value)
     is_new = monitor.progress.c.period - decisions.events.c.period < _NEW_DAYS
     tests = (rise, rise & (_table.c.level == Level.SEVERE.value), rise & is_new, rise & ~_HANDLED, people & ~rise)
-    joined = _WITH_SERIES.join(decisions.events, decisions.events.c.id == _table.c.alert_id).join(
-        monitor.progress, monitor.progress.c.series_id == _table.c.series_id
-    )
-    query = select(*(func.count().filter(test) for test in (*tests, ~people))).select_from(joined)
-    return Situation(*map(int, connection.execute(query.where(series.IS_OPEN)).one()))
+    query = current.of_open(*(func.count().filter(test) for test in (*tests, ~people)))
+    query = query.join(monitor.progress, monitor.progress.c.series_id == _table.c.series_id)
+    return Situation(*map(int, connection.execute(query).one()))
 
 
 def count(connection: Connection, wanted: EpisodeFilter) -> int:
@@ -137,7 +135,7 @@ def search(
 
 def by_id(connection: Connection, ids: Sequence[str], now: datetime) -> list[EpisodeRow]:
     """Those that exist, in the order given."""
-    found = {one.id: one for chunk in bulk.chunks(ids) for one in episodes.find(connection, _table.c.id.in_(chunk))}
+    found = current.episodes_by_id(connection, ids)
     latest = series.by_id(connection, (one.alert.series.id for one in found.values()))
     handled, in_force = actions.handled(connection, found.values()), silences.active(connection, now)
     return [
@@ -151,15 +149,13 @@ def events(connection: Connection, episode_id: str) -> list[EventRow]:
 
 
 def _ordered(wanted: EpisodeFilter) -> Select[str]:
-    context, size = _series.c.role != Role.COUNT.value, func.abs(_table.c.excess).desc()
-    rank = case({level.value: level.rank for level in Level}, value=_table.c.level)
+    size = func.abs(_table.c.excess).desc()
     orders: dict[str, tuple[ColumnElement[Any], ...]] = {
-        "newest": (_table.c.since.desc(), size),
-        "gravest": (context, _table.c.direction != Direction.UP.value, rank.desc(), size),
-        "largest": (context, size),
+        "newest": (_table.c.since.desc(), size, _table.c.id),
+        "gravest": current.GRAVEST_FIRST,
+        "largest": (_series.c.role != Role.COUNT.value, size, _table.c.id),
     }
-    query = select(_table.c.id).select_from(_WITH_SERIES).where(*wanted.conditions)
-    return query.order_by(*orders[wanted.sort], _table.c.id)
+    return select(_table.c.id).select_from(current.EPISODES).where(*wanted.conditions).order_by(*orders[wanted.sort])
 
 
 def _record(

@@ -12,7 +12,8 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Floats, Role, Series, Status
 from forenote.core.verdicts import Direction, Note
 from forenote.store import series as stored
-from forenote.store.listings.series import IS_OPEN, label_value
+from forenote.store.current import IS_OPEN
+from forenote.store.listings.series import label_value
 from forenote.store.tables.decisions import episodes
 from forenote.store.tables.monitor import progress, series, verdicts
 

@@ -11,13 +11,11 @@ from forenote.core import countries, periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Status
 from forenote.core.settings import Settings
-from forenote.core.verdicts import Direction, Level
-from forenote.store import bulk
-from forenote.store.episodes import Standing
+from forenote.core.verdicts import Level
+from forenote.store import bulk, current
+from forenote.store.current import IS_OPEN
 from forenote.store.tables.decisions import episodes
 from forenote.store.tables.monitor import progress, series, verdicts
-
-IS_OPEN = episodes.c.state == Standing.OPEN.value
 
 _WITH_LATEST = series.join(progress, progress.c.series_id == series.c.id).outerjoin(
     verdicts, (verdicts.c.series_id == progress.c.series_id) & (verdicts.c.period == progress.c.period)
@@ -45,7 +43,7 @@ class SeriesRow:
     low: float | None
     high: float | None
     level: str | None
-    """Of its gravest open episode."""
+    """The highest of its open episodes."""
     direction: str | None
 
 
@@ -63,9 +61,9 @@ class SeriesFilter(Settings):
 def by_id(connection: Connection, ids: Iterable[str]) -> dict[str, SeriesRow]:
     found: dict[str, SeriesRow] = {}
     for chunk in bulk.chunks(ids):
-        gravest = _gravest(connection, chunk)
+        highest = _highest(connection, chunk)
         rows = connection.execute(_with_latest().where(series.c.id.in_(chunk)))
-        found |= {row.id: _record(row, gravest) for row in rows}
+        found |= {row.id: _record(row, highest) for row in rows}
     return found
 
 
@@ -97,22 +95,21 @@ def label_value(column: str) -> ColumnElement[str]:
 
 
 def _ordered(wanted: SeriesFilter) -> Select[str]:
-    rank = case({level.value: level.rank + 1 for level in Level}, value=episodes.c.level)
-    gravity = func.max(rank + case((episodes.c.direction == Direction.UP.value, len(Level)), else_=0)).label("gravity")
-    opened = select(episodes.c.series_id, gravity).where(IS_OPEN).group_by(episodes.c.series_id).subquery()
+    ranked = current.of_open(episodes.c.series_id, func.row_number().over(order_by=current.GRAVEST_FIRST).label("rank"))
+    places = ranked.subquery()
+    opened = select(places.c.series_id, func.min(places.c.rank).label("rank")).group_by(places.c.series_id).subquery()
     query = select(series.c.id).select_from(_WITH_LATEST).outerjoin(opened, opened.c.series_id == series.c.id)
     for column, value in ((series.c.dataset, wanted.source), (series.c.indicator, wanted.indicator)):
         query = query.where(column == value) if value else query
     if wanted.label:
         query = query.where(label_value(wanted.label) == wanted.value)
     if wanted.show != "all":
-        query = query.where(opened.c.gravity > 0 if wanted.show == "open" else series.c.role == wanted.show)
-    days = case({one.value: one.days for one in Frequency}, value=series.c.frequency)
+        query = query.where(opened.c.rank > 0 if wanted.show == "open" else series.c.role == wanted.show)
     # The expected figure changes slowly, so the order does not jump about with each release.
-    size = (func.coalesce(verdicts.c.expected, verdicts.c.value, 0) / days).desc()
+    size = (func.coalesce(verdicts.c.expected, verdicts.c.value, 0) / current.DAYS).desc()
     context = series.c.role != Role.COUNT.value
     orders: dict[str, tuple[ColumnElement[Any], ...]] = {
-        "unusual": (context, opened.c.gravity.desc().nulls_last(), size),
+        "unusual": (context, opened.c.rank.nulls_last(), size),
         "largest": (context, size),
         "name": (func.lower(series.c.title),),
     }
@@ -124,17 +121,17 @@ def _with_latest() -> Select[*tuple[Any, ...]]:
     return select(series, progress.c.period, *figure).select_from(_WITH_LATEST)
 
 
-def _gravest(connection: Connection, ids: list[str]) -> dict[str, tuple[str, str]]:
+def _highest(connection: Connection, ids: list[str]) -> dict[str, tuple[str, str]]:
     query = select(episodes.c.series_id, episodes.c.level, episodes.c.direction)
     query = query.where(IS_OPEN, episodes.c.series_id.in_(ids))
     rows = sorted(connection.execute(query), key=lambda row: (Level(row.level).rank, row.direction == "up"))
     return {row.series_id: (row.level, row.direction) for row in rows}
 
 
-def _record(row: Row[*tuple[Any, ...]], gravest: dict[str, tuple[str, str]]) -> SeriesRow:
+def _record(row: Row[*tuple[Any, ...]], highest: dict[str, tuple[str, str]]) -> SeriesRow:
     status = Status.MISSING if row.status is None else Status(row.status)
     return SeriesRow(
         row.id, row.dataset, row.indicator, row.title, dict(row.labels), row.frequency, row.role, row.origin,
         row.place, row.total, periods.label(Frequency(row.frequency), row.period), row.value, status.text,
-        row.expected, row.low, row.high, *gravest.get(row.id, (None, None)),
+        row.expected, row.low, row.high, *highest.get(row.id, (None, None)),
     )  # fmt: skip

@@ -1,0 +1,136 @@
+"""Where things stand now: which episodes are open, which of them matter most, and each series' latest figure.
+
+The commands, messages, pages and metrics all ask here, so that they cannot disagree.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, FromClause, Select, case, exists, func, select
+
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.core.records import Role, Series, Status
+from forenote.core.verdicts import Cause, Direction, Event, Rule
+from forenote.store import bulk, episodes, releases
+from forenote.store.episodes import Episode, Standing
+from forenote.store.tables import decisions
+from forenote.store.tables.monitor import series, verdicts
+
+_episodes, _events = decisions.episodes, decisions.events
+_WEEK = 7
+
+EPISODES = _episodes.join(series, series.c.id == _episodes.c.series_id).join(
+    _events, _events.c.id == _episodes.c.alert_id
+)
+"""Each episode with its series and its latest standing alert. The expressions below are about these rows."""
+IS_OPEN = _episodes.c.state == Standing.OPEN.value
+DAYS = case({one.value: one.days for one in Frequency}, value=series.c.frequency)
+
+
+def _excess_now() -> ColumnElement[float]:
+    def complete(table: FromClause) -> ColumnElement[bool]:
+        own = table.c.series_id == _episodes.c.series_id
+        return own & table.c.value.is_not(None) & (table.c.status != int(Status.PARTIAL))
+
+    newest, recent = verdicts.alias(), verdicts.alias()
+    last = select(newest.c.period).where(complete(newest), newest.c.period >= _events.c.period)
+    until = last.order_by(newest.c.period.desc()).limit(1).correlate(_episodes, _events).scalar_subquery()
+    # One day says little, so a daily series counts with its last week.
+    mean = select(func.avg(recent.c.value)).where(
+        complete(recent), recent.c.period > until - _WEEK, recent.c.period >= _episodes.c.since
+    )
+    excess = (mean.correlate(_episodes, _events).scalar_subquery() - _events.c.expected / _events.c.window) * 30 / DAYS
+    return case((IS_OPEN, func.coalesce(excess, _episodes.c.excess)), else_=_episodes.c.excess)
+
+
+EXCESS_NOW = _excess_now()
+"""The latest complete figure less what the alert expected, per 30 days. Failing that, the alert's own excess."""
+GRAVEST_FIRST = (
+    series.c.role != Role.COUNT.value,
+    _episodes.c.direction != Direction.UP.value,
+    (EXCESS_NOW * case((_episodes.c.direction == Direction.UP.value, 1), else_=-1)).desc(),
+    _episodes.c.id,
+)
+"""Counts before context, rises before falls, and then by people in excess now. A level reached long ago is no rank."""
+
+
+@dataclass(frozen=True)
+class OpenEpisode(Episode):
+    excess_now: float
+    """People per 30 days above what its alert expected, by the latest complete figure. Negative below it."""
+
+
+@dataclass(frozen=True)
+class LatestFigure:
+    """A series' last period. What is unknown is None."""
+
+    series: Series
+    period: int
+    status: Status
+    value: float | None
+    expected: float | None
+    low: float | None
+    high: float | None
+    before: float | None
+    """The figure of the period before. A day is compared with the same weekday."""
+    year_before: float | None
+
+
+def open_episodes(connection: Connection) -> list[OpenEpisode]:
+    """The gravest first."""
+    ranked = connection.execute(of_open(_episodes.c.id, EXCESS_NOW).order_by(*GRAVEST_FIRST)).all()
+    found = episodes_by_id(connection, (key for key, _ in ranked))
+    return [OpenEpisode(**vars(found[key]), excess_now=excess) for key, excess in ranked]
+
+
+def of_open(*columns: Any) -> Select[*tuple[Any, ...]]:
+    """For the store's other queries."""
+    return select(*columns).select_from(EPISODES).where(IS_OPEN)
+
+
+def episodes_by_id(connection: Connection, ids: Iterable[str]) -> dict[str, Episode]:
+    return {one.id: one for chunk in bulk.chunks(ids) for one in episodes.find(connection, _episodes.c.id.in_(chunk))}
+
+
+def _is_new_level() -> ColumnElement[bool]:
+    later = _events.alias()
+    superseded = exists().where(
+        later.c.series_id == _events.c.series_id, later.c.number > _events.c.number, later.c.rule == Rule.TREND.value
+    )
+    return (_events.c.cause == Cause.SETTLED.value) & ~superseded
+
+
+IS_NEW_LEVEL = _is_new_level()
+"""About a row of `events`: it called a rise or fall a new level, and nothing has been said of its series since."""
+
+
+def new_levels(connection: Connection) -> list[Event]:
+    """For each series that stands at a new level, the event that said so. The largest figures come first."""
+    found = [one.event for one in episodes.find_events(connection, IS_NEW_LEVEL)]
+    return sorted(found, key=lambda event: -event.observed / (event.window * event.series.frequency.days))
+
+
+def latest_figures(connection: Connection, chosen: Iterable[Series]) -> dict[str, LatestFigure]:
+    """By series id, for those that have any figure."""
+    known, found = {one.id: one for one in chosen}, {}
+    alike = defaultdict(list)
+    for key, period in releases.latest_periods(connection, known).items():
+        alike[known[key].frequency, period].append(key)
+    figure = [verdicts.c[name] for name in ("value", "expected", "low", "high")]
+    for (frequency, period), members in alike.items():
+        steps = (_WEEK if frequency is Frequency.DAY else 1, frequency.per_year)
+        earlier = [periods.after(frequency, period, -back) for back in steps]
+        query = select(verdicts.c.series_id, verdicts.c.period, verdicts.c.status, *figure)
+        query = query.where(verdicts.c.period.in_([period, *earlier]))
+        for chunk in bulk.chunks(members):
+            rows = {(row[0], row[1]): row for row in connection.execute(query.where(verdicts.c.series_id.in_(chunk)))}
+            for key in chunk:
+                now = rows.get((key, period))
+                status = Status(now.status) if now else Status.MISSING
+                value, expected, low, high = now[3:] if now else [None] * 4
+                before, year_before = (rows[key, day].value if (key, day) in rows else None for day in earlier)
+                found[key] = LatestFigure(known[key], period, status, value, expected, low, high, before, year_before)
+    return found
