@@ -1,4 +1,4 @@
-"""Settings that hold a URL with a secret in it."""
+"""Secrets, which the settings give themselves or by the name of a variable or file."""
 
 import os
 from pathlib import Path
@@ -8,6 +8,38 @@ from pydantic import SecretStr, model_validator
 
 from forenote.core.errors import SettingsError
 from forenote.core.settings import Settings
+
+
+def read_secret(
+    owner: str,
+    key: str,
+    folder: Path = Path(),
+    *,
+    value: SecretStr | None = None,
+    env: str | None = None,
+    file: str | None = None,
+    named: bool = False,
+) -> str:
+    """The setting `key`, `key_env` or `key_file`, without line ends. `owner` says whose it is, in an error.
+
+    An error gives the variable's or file's name only if `named`, since the secret itself may stand in its place.
+    """
+    if value is not None:
+        text, where = value.get_secret_value(), key
+    elif env is not None:
+        text, where = os.environ.get(env, ""), f"the environment variable {env if named else f'that {key}_env names'}"
+    else:
+        path = folder / Path(file or "").expanduser()
+        where = str(path) if named else f"the file that {key}_file names"
+        try:
+            text = path.read_text("utf-8-sig")
+        except OSError as error:
+            raise SettingsError(f"{owner}: {where} cannot be read: {error.strerror}") from None
+        except ValueError:
+            raise SettingsError(f"{owner}: {where} must be saved as UTF-8") from None
+    if not text.strip():
+        raise SettingsError(f"{owner}: {where} is empty or not set")
+    return text.strip("\r\n")
 
 
 class SecretUrl(Settings):
@@ -31,18 +63,6 @@ class SecretUrl(Settings):
 
     def reveal(self, folder: Path, owner: str) -> str:
         """`owner` says whose URL it is, in an error."""
-        if self.url is not None:
-            text, where = self.url.get_secret_value(), "url"
-        elif self.url_env is not None:
-            text, where = os.environ.get(self.url_env, ""), f"the environment variable {self.url_env}"
-        else:
-            path = folder / Path(self.url_file or "").expanduser()
-            try:
-                text, where = path.read_text("utf-8-sig"), str(path)
-            except OSError as error:
-                raise SettingsError(f"{owner}: {path} cannot be read: {error.strerror}") from None
-            except UnicodeError:
-                raise SettingsError(f"{owner}: {path} must be saved as UTF-8") from None
-        if not text.strip():
-            raise SettingsError(f"{owner}: {where} is empty or not set")
-        return text.strip()
+        return read_secret(
+            owner, "url", folder, value=self.url, env=self.url_env, file=self.url_file, named=True
+        ).strip()

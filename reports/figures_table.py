@@ -1,36 +1,70 @@
-"""Observations as a clean long table."""
+"""Observations as a clean long table: the labels, then period, frequency, value and status."""
 
-import csv
 from typing import TextIO
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from forenote.core import periods
+from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Status
-from forenote.core.spreadsheet import as_text
+from forenote.reports.files import csv_lines
 
 _OWN = ("period", "frequency", "value", "status")
+_STATUSES = np.array([status.text for status in Status], object)
+_BLOCK = 100_000
 
 
-def write_csv(observations: Observations, out: TextIO) -> None:
-    """The labels, then period, frequency, value and status. Several indicators get a column too."""
+def figures_frame(observations: Observations) -> pd.DataFrame:
+    """What `forenote read` prints. The value is a float, and all else is text."""
+    names, cells = _labels(observations)
+    labels = np.array(cells, object).reshape(len(cells), len(names))
+    frequencies = np.array([one.frequency.value for one in observations.series], object)
+    columns = (
+        *(labels[observations.row, at] for at in range(len(names))),
+        _periods(observations),
+        frequencies[observations.row],
+        observations.value,
+        _STATUSES[observations.status],
+    )
+    return pd.DataFrame(dict(zip((*names, *_OWN), columns, strict=True)))
+
+
+def print_figures(observations: Observations, out: TextIO) -> None:
+    """As CSV. Each series' labels and each distinct number are written out once, and then only joined."""
+    names, cells = _labels(observations)
+    header, *leads = csv_lines([[*names, *_OWN], *([*own, "", ""] for own in cells)])
+    out.write(header + "\n")
+    starts = np.array([lead[:-1] for lead in leads], object)
+    frequencies = np.array([one.frequency.value for one in observations.series], object)
+    position, distinct = pd.factorize(observations.value, use_na_sentinel=False)
+    values = np.array(["" if np.isnan(value) else f"{value:.15g}" for value in distinct], object)
+    written = _periods(observations)
+    for first in range(0, len(observations), _BLOCK):
+        part = slice(first, first + _BLOCK)
+        row, status = observations.row[part], observations.status[part]
+        rows = zip(starts[row], written[part], frequencies[row], values[position[part]], _STATUSES[status], strict=True)
+        out.write("".join([f"{lead}{period},{each},{value},{said}\n" for lead, period, each, value, said in rows]))
+
+
+def _labels(observations: Observations) -> tuple[list[str], list[list[str]]]:
+    """The label columns' names, and each series' cells. Several indicators get a column too."""
     labels = [dict(one.labels) for one in observations.series]
     if len({one.indicator for one in observations.series}) > 1:
         labels = [
             {**own, "indicator": one.indicator} | own for own, one in zip(labels, observations.series, strict=True)
         ]
     columns = list(dict.fromkeys(column for own in labels for column in own))
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow([*(f"{column} (label)" if column in _OWN else as_text(column) for column in columns), *_OWN])
+    names = [f"{column} (label)" if column in _OWN else column for column in columns]
+    return names, [[own.get(column, "") for column in columns] for own in labels]
 
-    distinct, position = np.unique(observations.value, return_inverse=True)
-    values = np.array(["" if np.isnan(value) else f"{value:.15g}" for value in distinct], object)[position]
-    statuses = np.array([status.text for status in Status], object)[observations.status]
-    for at, (one, own) in enumerate(zip(observations.series, labels, strict=True)):
-        span = slice(observations.bounds[at], observations.bounds[at + 1])
-        lead, frequency = [as_text(own.get(column, "")) for column in columns], one.frequency.value
-        written = periods.labels(one.frequency, observations.period[span]).tolist()
-        writer.writerows(
-            (*lead, period, frequency, value, status)
-            for period, value, status in zip(written, values[span], statuses[span], strict=True)
-        )
+
+def _periods(observations: Observations) -> NDArray[np.object_]:
+    monthly = np.array([one.frequency is Frequency.MONTH for one in observations.series], bool)[observations.row]
+    position, keys = pd.factorize(2 * observations.period + monthly)
+    texts = [periods.label(Frequency.MONTH if key % 2 else Frequency.DAY, key // 2) for key in keys.tolist()]
+    return np.array(texts, object)[position]
+
+
+write_csv = print_figures

@@ -2,17 +2,14 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
+from tabulate import tabulate
+
 from forenote.reports.words import plain
 
 
 def aligned(rows: Iterable[Sequence[object]], right: Collection[int] = ()) -> list[str]:
     """Indented lines. Labels lose their control characters, which a terminal would obey."""
     cells = [[plain(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [
-        "  "
-        + "  ".join(
-            cell.rjust(widths[at]) if at in right else cell.ljust(widths[at]) for at, cell in enumerate(row)
-        ).rstrip()
-        for row in cells
-    ]
+    sides = ["right" if at in right else "left" for at in range(len(cells[0]) if cells else 0)]
+    table = tabulate(cells, tablefmt="plain", colalign=sides, disable_numparse=True)
+    return [f"  {line}" for line in table.splitlines()]

@@ -1,7 +1,6 @@
 """Any table at an address, read as a file would be."""
 
 import ipaddress
-import os
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,7 +12,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from forenote.core.errors import SettingsError
-from forenote.core.secrets import SecretUrl
+from forenote.core.secrets import SecretUrl, read_secret
 from forenote.core.settings import Duration
 from forenote.ingest import rescaling
 from forenote.ingest.files import read_bytes
@@ -53,12 +52,12 @@ class UrlSource(WebSource, SecretUrl, TableOptions):
         return []
 
     def credentials(self, poll: Poll) -> dict[str, str]:
-        headers = {}
+        headers, owner = {}, f'source "{self.name}"'
         if self.password_env:
-            login = f"{self.username}:{_secret('password_env', self.password_env)}"
+            login = f"{self.username}:{read_secret(owner, 'password', env=self.password_env)}"
             headers["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"
         if self.token_env:
-            token = _secret("token_env", self.token_env).strip()
+            token = read_secret(owner, "token", env=self.token_env).strip()
             headers[self.token_header or "Authorization"] = token if self.token_header else f"Bearer {token}"
         address = self._address(poll.folder)
         has_login = "@" in address.removeprefix("http://").partition("/")[0]
@@ -78,13 +77,6 @@ class UrlSource(WebSource, SecretUrl, TableOptions):
 
     def _address(self, folder: Path) -> str:
         return self.reveal(folder, f'source "{self.name}"')
-
-
-def _secret(setting: str, variable: str) -> str:
-    """The variable is not named, in case the secret itself was written in its place."""
-    if secret := os.environ.get(variable):
-        return secret
-    raise SettingsError(f"the environment variable that {setting} names is empty or not set")
 
 
 def _is_local(host: str) -> bool:
