@@ -64,7 +64,8 @@ def _periods(observations: Observations) -> NDArray[np.object_]:
     monthly = np.array([one.frequency is Frequency.MONTH for one in observations.series], bool)[observations.row]
     position, keys = pd.factorize(2 * observations.period + monthly)
     texts = [periods.label(Frequency.MONTH if key % 2 else Frequency.DAY, key // 2) for key in keys.tolist()]
-    return np.array(texts, object)[position]
+    written: NDArray[np.object_] = np.array(texts, object)[position]
+    return written
 
 
 write_csv = print_figures

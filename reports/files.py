@@ -5,7 +5,8 @@ import csv
 import io
 import math
 import re
-import tempfile
+import shutil
+import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -23,21 +24,25 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 @contextmanager
 def draft_folder(folder: Path) -> Iterator[Path]:
     """A place to write files in. They replace those in `folder` only once the block has ended well."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as name:
-        yield Path(name)
-        drafts = sorted(Path(name).iterdir())
+    # Not tempfile's: on Windows, files made in its folders stay unreadable for colleagues after they are moved.
+    place = folder / f".draft-{uuid.uuid4().hex[:8]}"
+    place.mkdir(parents=True)
+    try:
+        yield place
+        drafts = sorted(place.iterdir())
         # Excel on Windows locks a file that it shows. Finding that out halfway would leave old and new files mixed.
         for target in (folder / draft.name for draft in drafts):
             if target.exists():
                 target.open("ab").close()
         for draft in drafts:
             draft.replace(folder / draft.name)
+    finally:
+        shutil.rmtree(place, ignore_errors=True)
 
 
 @contextmanager
 def draft_file(path: Path) -> Iterator[Path]:
-    """The same for one file. Only its owner can reach the draft."""
+    """The same for one file."""
     with draft_folder(path.parent) as folder:
         yield folder / path.name
 
