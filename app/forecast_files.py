@@ -11,15 +11,14 @@ from forenote.core.errors import InputError
 from forenote.core.forecasts import Track
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
-from forenote.forecasting import inputs
-from forenote.forecasting.briefing import Question, brief
-from forenote.forecasting.choices import check_horizon
+from forenote.forecasting import refresh
 from forenote.forecasting.drivers import Drivers, drivers_for
+from forenote.forecasting.ensemble import forecastable
 from forenote.forecasting.experts import Opinion, assign
 from forenote.forecasting.forecaster import FEWEST_FIGURES
-from forenote.forecasting.outlook import forecastable
 from forenote.forecasting.panel import Panel, panels
-from forenote.forecasting.study import Study, study
+from forenote.forecasting.results import ForecastRequest, Study, brief, study
+from forenote.forecasting.settings import check_horizon
 from forenote.reports import forecast_report, forecast_words
 from forenote.reports.forecast_tables import TABLES, write_tables
 from forenote.store import forecasts
@@ -54,23 +53,26 @@ def from_files(counts: Observations, drivers: Observations, delay: int) -> list[
 def from_store(store: Store, sources: Sequence[str], series_with_drivers: int) -> list[Material]:
     made = []
     with store.read() as connection:
-        known = inputs.datasets(connection)
+        known = forecasts.datasets(connection)
         if not known:
             raise InputError(f"{store.name} holds no counts yet. Load them with `forenote run --once`, or give a file.")
         if unknown := [name for name in sources if name not in known]:
             raise InputError(f'There is no source of counts "{unknown[0]}". The sources are {", ".join(known)}.')
         for dataset in dict.fromkeys(sources or known):
-            counts = inputs.counts(connection, dataset)
+            counts = refresh.read_counts(connection, dataset)
             issued = forecasts.latest(connection, (one.id for one in counts.series))
             tracks = {series_id: one.as_issued for series_id, one in issued.items()}
             for panel in panels(counts):
-                drivers = inputs.drivers(connection, panel, series_with_drivers)
+                drivers = refresh.read_drivers(connection, panel, series_with_drivers)
                 made.append(Material(panel, counts, drivers, tracks))
     return made
 
 
 def run(
-    materials: Sequence[Material], question: Question, horizons: Mapping[Frequency, int], opinions: Sequence[Opinion]
+    materials: Sequence[Material],
+    question: ForecastRequest,
+    horizons: Mapping[Frequency, int],
+    opinions: Sequence[Opinion],
 ) -> list[Study]:
     """`horizons` replaces the question's horizon, by frequency. All is checked before the first model is fitted."""
     able = [one.panel.series[row] for one in materials for row in forecastable(one.panel).tolist()]

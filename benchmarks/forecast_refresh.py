@@ -17,7 +17,8 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
 from forenote.detectors.rules import Rules, same_rules
-from forenote.forecasting.settings import ForecastSettings, refresh
+from forenote.forecasting.refresh import refresh
+from forenote.forecasting.settings import ForecastSettings
 from forenote.store.database import Store
 from forenote.streams.publishing import InProcess
 

@@ -19,13 +19,13 @@ from benchmarks import forecast_data
 from forenote.core.records import Bools, Ints, Observations
 from forenote.core.windows import lag, trailing_mean
 from forenote.forecasting.calibration import HIGH, LOW, MIDDLE
-from forenote.forecasting.choices import COMBINED, model_names
 from forenote.forecasting.drivers import Drivers, drivers_for
+from forenote.forecasting.ensemble import Outlook, outlook
 from forenote.forecasting.forecaster import Task
-from forenote.forecasting.leads import Finding, leads
-from forenote.forecasting.outlook import Outlook, outlook
+from forenote.forecasting.leads import LeadFinding, leads
 from forenote.forecasting.panel import Panel, panels
 from forenote.forecasting.risk import risk
+from forenote.forecasting.settings import COMBINED, model_names
 
 HORIZONS = {"month": (1, 3), "week": (1, 4)}
 SLOW = ("ets", "arima")
@@ -91,7 +91,7 @@ def drivers_table(panel: Panel, sources: dict[str, Observations], plain: dict[st
         drivers = drivers_for(panel, observations, links=links)
         covered = cases(panel) & np.array([np.isfinite(drivers.changes[rows]).any(axis=0) for rows in drivers.links])
         found = Counter(lead.finding for lead in leads(panel, drivers, np.arange(len(panel.series))))
-        leading = f"{found[Finding.LEADING]} of {found.total() - found[Finding.TOO_SHORT]:,}"
+        leading = f"{found[LeadFinding.LEADING]} of {found.total() - found[LeadFinding.TOO_SHORT]:,}"
         for model in TAKE_DRIVERS:
             result, seconds = backtest(panel, model, drivers)
             without, with_them = scores(plain[model], covered), scores(result, covered)

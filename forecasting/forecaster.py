@@ -9,9 +9,9 @@ from functools import cache
 import numpy as np
 
 from forenote.core.records import Bools, Floats
-from forenote.forecasting.choices import model_names
 from forenote.forecasting.drivers import Drivers
 from forenote.forecasting.panel import Panel
+from forenote.forecasting.settings import model_names
 
 FEWEST_FIGURES = 4
 """Nothing is forecast from a shorter history."""

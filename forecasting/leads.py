@@ -14,11 +14,10 @@ from enum import StrEnum
 import numpy as np
 from scipy import stats
 
-from forenote.core.periods import Frequency
+from forenote.core.periods import Days, Frequency
 from forenote.core.records import Floats, Ints, Series
 from forenote.core.windows import lag
-from forenote.forecasting.drivers import LONGEST_LEAD, Drivers
-from forenote.forecasting.matching import kind_of
+from forenote.forecasting.drivers import LONGEST_LEAD, Drivers, kind_of
 from forenote.forecasting.models import elastic_net
 from forenote.forecasting.panel import Panel
 
@@ -30,7 +29,7 @@ WORTHWHILE = 0.98
 FEWEST_TRIALS = 12
 
 
-class Finding(StrEnum):
+class LeadFinding(StrEnum):
     LEADING = "leading"
     NO_GAIN = "moves first, but did not improve forecasts"
     NOT_SPECIFIC = "no better than the same driver for other countries"
@@ -40,10 +39,10 @@ class Finding(StrEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Lead:
+class DriverLead:
     row: int
     driver: Series
-    finding: Finding
+    finding: LeadFinding
     lag: int = 0
     """The periods from the driver's publication to the series' move, at the strongest lead."""
     correlation: float = np.nan
@@ -88,11 +87,11 @@ def _correlations(own: Floats, others: Floats, reach: int) -> tuple[Floats, Floa
     return correlation, correlation * np.sqrt(pairs.clip(0))
 
 
-def _against_shifts(row: int, driver: Series, correlation: Floats, score: Floats, reach: int) -> Lead:
+def _against_shifts(row: int, driver: Series, correlation: Floats, score: Floats, reach: int) -> DriverLead:
     ahead, placebos = np.abs(score[1 : reach + 1]), score[reach + 1 : -reach]
     placebos = placebos[np.isfinite(placebos)]
     if not np.isfinite(ahead).all() or len(placebos) < reach:
-        return Lead(row, driver, Finding.TOO_SHORT)
+        return DriverLead(row, driver, LeadFinding.TOO_SHORT)
     best = int(np.argmax(ahead)) + 1
     # A few dozen placebos cannot give the tiny p-values that many comparisons need, so they set the tail's width.
     width = max(float(np.sqrt(np.mean(placebos**2))), 1.0)
@@ -100,8 +99,8 @@ def _against_shifts(row: int, driver: Series, correlation: Floats, score: Floats
     behind = np.nan_to_num(np.abs(score[-np.arange(reach + 1)])).max()
     follows = behind > ahead.max() and 2 * (reach + 1) * stats.norm.sf(behind / width) < FALSE_DISCOVERIES / 10
     profile = tuple(correlation[np.arange(-reach, reach + 1)].tolist())
-    finding = Finding.FOLLOWS if follows else Finding.CHANCE
-    return Lead(row, driver, finding, best, float(correlation[best]), profile, chance)
+    finding = LeadFinding.FOLLOWS if follows else LeadFinding.CHANCE
+    return DriverLead(row, driver, finding, best, float(correlation[best]), profile, chance)
 
 
 def _out_of_sample(one: Panel, changes: Floats) -> tuple[float, bool]:
@@ -119,7 +118,7 @@ def _out_of_sample(one: Panel, changes: Floats) -> tuple[float, bool]:
     return ratio, ratio <= WORTHWHILE and bool(gains.mean() * np.sqrt(len(gains)) > 1.645 * gains.std(ddof=1))
 
 
-def leads(panel: Panel, drivers: Drivers, rows: Ints) -> list[Lead]:
+def leads(panel: Panel, drivers: Drivers, rows: Ints) -> list[DriverLead]:
     """One finding for each driver of each of the series in `rows`."""
     rows = np.array([row for row in rows.tolist() if len(drivers.links[row])], np.int64)
     if not len(rows):
@@ -134,7 +133,7 @@ def leads(panel: Panel, drivers: Drivers, rows: Ints) -> list[Lead]:
             drivers.links[row], *_correlations(own[row], theirs[drivers.links[row]], reach), strict=True
         )
     ]
-    tested = [at for at, lead in enumerate(found) if lead.finding is not Finding.TOO_SHORT]
+    tested = [at for at, lead in enumerate(found) if lead.finding is not LeadFinding.TOO_SHORT]
     adjusted = stats.false_discovery_control([found[at].chance for at in tested]) if tested else []
     position = {driver.id: at for at, driver in enumerate(drivers.series)}
     kinds: dict[tuple[object, ...], list[int]] = defaultdict(list)
@@ -155,11 +154,44 @@ def leads(panel: Panel, drivers: Drivers, rows: Ints) -> list[Lead]:
     return found
 
 
-def _confirm(lead: Lead, scores: Floats, one: Panel, changes: Floats) -> Lead:
+def _confirm(lead: DriverLead, scores: Floats, one: Panel, changes: Floats) -> DriverLead:
     """The second and third tests. `scores` holds the driver's own, then those of the wrong countries."""
     placebos = scores[1:][np.isfinite(scores[1:])]
     lead = replace(lead, other_countries=float((scores[0] > placebos).mean()) if len(placebos) else np.nan)
     if lead.other_countries < PLACEBOS_BEATEN:
-        return replace(lead, finding=Finding.NOT_SPECIFIC)
+        return replace(lead, finding=LeadFinding.NOT_SPECIFIC)
     ratio, helps = _out_of_sample(one, changes)
-    return replace(lead, error_ratio=ratio, finding=Finding.LEADING if helps else Finding.NO_GAIN)
+    return replace(lead, error_ratio=ratio, finding=LeadFinding.LEADING if helps else LeadFinding.NO_GAIN)
+
+
+@dataclass(frozen=True, eq=False)
+class Usage:
+    drivers: tuple[Series, ...]
+    periods: Days
+    """When each window was first used."""
+    importance: Floats
+    """Drivers × windows: the driver's share of the model. NaN where it had no figures."""
+
+    @property
+    def frequency(self) -> Floats:
+        """The share of its windows in which each driver was chosen."""
+        return np.asarray((self.importance > 0).sum(axis=1) / np.isfinite(self.importance).sum(axis=1).clip(1))
+
+    @property
+    def mean_importance(self) -> Floats:
+        """Its mean share in those windows."""
+        return np.asarray(np.nansum(self.importance, axis=1) / (self.importance > 0).sum(axis=1).clip(1))
+
+
+def usage(panel: Panel, drivers: Drivers, row: int) -> Usage:
+    links, one = drivers.links[row], panel.rows(np.array([row]))
+    changes = drivers.changes[links]
+    columns = np.flatnonzero(np.isfinite(one.counts[0]) & np.isfinite(changes).any(axis=0))
+    windows = list(elastic_net.windows(one, changes, 1, columns))
+    starts = np.array([window.columns[0] for window in windows], np.int64)
+    importance = np.array([window.importance for window in windows]).reshape(len(windows), len(links)).T
+    return Usage(
+        tuple(drivers.series[at] for at in links.tolist()),
+        panel.periods[starts],
+        np.where(np.isfinite(changes[:, starts]), importance, np.nan),
+    )

@@ -12,7 +12,7 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
 from forenote.core.windows import lag, trailing_mean
 from forenote.forecasting.calibration import HIGH, LEVELS, LOW, MIDDLE
-from forenote.forecasting.outlook import RECORD_MONTHS, Outlook
+from forenote.forecasting.ensemble import RECORD_MONTHS, Outlook
 from forenote.forecasting.panel import MONDAY, final
 
 RANGE = LEVELS[[LOW, MIDDLE, HIGH]]

@@ -1,23 +1,40 @@
-"""Forecasts in the service: the `[forecast]` settings and the refresh. Light to import."""
+"""What a user can ask of a forecast. Light to import, so that settings are checked before any model loads."""
 
-import logging
+import difflib
+import pkgutil
 from collections.abc import Callable
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from forenote.core.errors import ForenoteError
+from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.periods import Frequency
 from forenote.core.records import MAX_VALUE, Series
 from forenote.core.selection import Match
 from forenote.core.settings import Settings
-from forenote.forecasting.choices import COMBINED, DEFAULT_HORIZON, LONGEST_HORIZON, check_model
+from forenote.forecasting import models
 
-if TYPE_CHECKING:
-    from forenote.store.database import Store
+COMBINED = "combined"
+DEFAULT_HORIZON = {Frequency.WEEK: 4, Frequency.MONTH: 3}
+LONGEST_HORIZON = {Frequency.WEEK: 13, Frequency.MONTH: 6}
 
-log = logging.getLogger(__name__)
+
+def model_names() -> list[str]:
+    return sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules(models.__path__))
+
+
+def check_model(model: str) -> None:
+    names = [COMBINED, *model_names()]
+    if model not in names:
+        near = "".join(f' Did you mean "{name}"?' for name in difflib.get_close_matches(model, names, n=1))
+        raise SettingsError(f'There is no model "{model}".{near} The models are {", ".join(names)}.')
+
+
+def check_horizon(frequency: Frequency, horizon: int) -> None:
+    if not 1 <= horizon <= LONGEST_HORIZON[frequency]:
+        raise SettingsError(f"The horizon must be from 1 to {LONGEST_HORIZON[frequency]} {frequency}s, not {horizon}.")
+
 
 People = Annotated[float, Field(ge=0, le=MAX_VALUE)]
 
@@ -64,30 +81,8 @@ class ForecastSettings(Settings):
         return next(((one.people, one.total) for one in self.capacity if one.match(series)), (None, None))
 
 
-def refresh(store: "Store", now: datetime, settings: ForecastSettings, stop: Callable[[], bool] = lambda: False) -> int:
-    """Score the forecasts whose outcomes have arrived, and issue new ones where figures changed. Returns how many.
+def refresh(store: Any, now: datetime, settings: ForecastSettings, stop: Callable[[], bool]) -> int:
+    """Until the service's loop calls `Config.refresher`."""
+    from forenote.forecasting.refresh import refresh
 
-    When nothing changed it costs two small queries. Otherwise it takes from a second to minutes, so call it away from
-    the alerts' path; it takes the write lock only to save. It gives up between models once `stop` returns true.
-    A source that fails is logged and tried again after its next release, and the others go on.
-    """
-    if not settings.enabled:
-        return 0
-    from forenote.forecasting.due import due
-    from forenote.store import forecasts
-
-    with store.read() as connection:
-        waiting = due(connection, settings.model_dump_json())
-    issued = 0
-    for dataset, fingerprint in waiting.items():
-        from forenote.forecasting.refresh import Stopped, refresh_dataset
-
-        try:
-            issued += refresh_dataset(store, dataset, now, settings, stop)
-        except Stopped:
-            break
-        except (ForenoteError, ArithmeticError, ValueError):
-            log.exception("The forecasts of %s could not be refreshed", dataset)
-        with store.write() as connection:
-            forecasts.refreshed(connection, dataset, fingerprint, now)
-    return issued
+    return refresh(store, now, settings, stop)

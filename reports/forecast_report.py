@@ -9,14 +9,12 @@ from markupsafe import Markup
 
 from forenote.core.forecasts import Forecast
 from forenote.core.records import Floats, Series
-from forenote.forecasting.briefing import Briefing
 from forenote.forecasting.calibration import HIGH, LOW, MIDDLE
 from forenote.forecasting.drivers import driver_title
 from forenote.forecasting.experts import Judgement
 from forenote.forecasting.forecaster import forecasters
-from forenote.forecasting.leads import Finding, Lead
-from forenote.forecasting.scenarios import SCENARIOS
-from forenote.forecasting.study import Study
+from forenote.forecasting.leads import DriverLead, LeadFinding
+from forenote.forecasting.results import SCENARIOS, Briefing, Study
 from forenote.reports import forecast_words
 from forenote.reports.chart import Chart, Fan, svg
 from forenote.reports.pages import render
@@ -32,7 +30,7 @@ CHART_MONTHS = {"week": 15, "month": 48}
 @dataclass(frozen=True)
 class DriverRow:
     title: str
-    lead: Lead
+    lead: DriverLead
     frequency: float
     importance: float
     windows: list[float]
@@ -52,9 +50,9 @@ class Section:
     """The periods of the drivers' `windows`."""
 
 
-def on_drivers(leads: Sequence[Lead]) -> str:
-    leading = sum(lead.finding is Finding.LEADING for lead in leads)
-    tested = sum(lead.finding is not Finding.TOO_SHORT for lead in leads)
+def on_drivers(leads: Sequence[DriverLead]) -> str:
+    leading = sum(lead.finding is LeadFinding.LEADING for lead in leads)
+    tested = sum(lead.finding is not LeadFinding.TOO_SHORT for lead in leads)
     if not tested:
         return "No driver has enough history in common with its series to be tested."
     found = f"Drivers: {tested:,} tested against their series, {leading or 'none'} leading."
@@ -91,7 +89,7 @@ def _drivers(study: Study, row: int) -> list[DriverRow]:
         DriverRow(driver_title(lead.driver), lead, *own)
         for lead, *own in zip(leads, *(values.tolist() for values in figures), strict=True)
     ]
-    return sorted(rows, key=lambda one: (one.lead.finding is not Finding.LEADING, -one.frequency * one.importance))
+    return sorted(rows, key=lambda one: (one.lead.finding is not LeadFinding.LEADING, -one.frequency * one.importance))
 
 
 def _section(study: Study, row: int) -> Section:
@@ -114,7 +112,7 @@ def _part(study: Study, most: int) -> dict[str, object]:
     forecasts, largest = briefing.forecasts, briefing.largest[:LARGEST]
     at_risk = (row for row, one in forecasts.items() if one.surge_risk is not None)
     riskiest = sorted(at_risk, key=lambda row: -(forecasts[row].surge_risk or 0))[:SHORT_LIST]
-    leading = [lead for lead in briefing.leads if lead.finding is Finding.LEADING]
+    leading = [lead for lead in briefing.leads if lead.finding is LeadFinding.LEADING]
     leading.sort(key=lambda lead: lead.error_ratio)
     rows = list(dict.fromkeys([*study.judgements, *largest, *riskiest, *(lead.row for lead in leading)]))[:most]
     own = {series.id for series in briefing.panel.series}

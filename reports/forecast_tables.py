@@ -12,9 +12,8 @@ from forenote.core.records import Floats, Ints, Series
 from forenote.core.spreadsheet import as_text
 from forenote.forecasting.calibration import HIGH, LOW, MIDDLE
 from forenote.forecasting.drivers import driver_title
-from forenote.forecasting.leads import Finding
-from forenote.forecasting.scenarios import SCENARIOS
-from forenote.forecasting.study import Study
+from forenote.forecasting.leads import LeadFinding
+from forenote.forecasting.results import SCENARIOS, Study
 from forenote.reports.replay_tables import Labels
 
 Rows = Iterator[tuple[Series, Sequence[object]]]
@@ -87,7 +86,7 @@ def _leads(study: Study) -> Rows:
     }
     for lead in study.briefing.leads:
         tests = (lead.lag or None, lead.correlation, lead.chance, lead.other_countries, lead.error_ratio)
-        leading = "yes" if lead.finding is Finding.LEADING else "no"
+        leading = "yes" if lead.finding is LeadFinding.LEADING else "no"
         cells = (driver_title(lead.driver), leading, lead.finding, *tests, *use[lead.row, lead.driver.id])
         yield study.briefing.panel.series[lead.row], cells
 

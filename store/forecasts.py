@@ -9,15 +9,16 @@ from datetime import datetime
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, delete, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, delete, func, insert, or_, select, update
 
 from forenote.core.forecasts import Forecast, Nowcast, Step, Track
 from forenote.core.periods import Frequency
-from forenote.core.records import Series
+from forenote.core.records import Role, Series
 from forenote.store import bulk
+from forenote.store.series import find
 from forenote.store.tables import microseconds
 from forenote.store.tables.forecasts import forecast_runs, forecasts, leads, nowcasts, outlooks
-from forenote.store.tables.monitor import series
+from forenote.store.tables.monitor import exclusions, progress, series
 
 AnyRow = Row[*tuple[Any, ...]]
 
@@ -120,6 +121,33 @@ def _tracks(connection: Connection, ids: Sequence[str]) -> dict[str, tuple[Track
         held = sum(row.q10 <= row.outcome <= row.q90 for row in rows)
         tracks[series_id] += (Track(horizon, len(rows), held, error / naive if naive else None),)
     return tracks
+
+
+def datasets(connection: Connection) -> list[str]:
+    """The sources that hold counts."""
+    return sorted(connection.scalars(select(series.c.dataset).where(series.c.role == Role.COUNT.value).distinct()))
+
+
+def counts_of(connection: Connection, dataset: str) -> list[Series]:
+    return find(connection, series.c.dataset == dataset, series.c.role == Role.COUNT.value)
+
+
+def about(connection: Connection, origins: Sequence[str], dataset: str) -> list[Series]:
+    """The series about these countries of origin, other than the counts of `dataset`."""
+    foreign = (series.c.dataset != dataset) | (series.c.role != Role.COUNT.value)
+    return find(connection, series.c.origin.in_(origins), foreign)
+
+
+def dataset_marks(connection: Connection) -> tuple[Sequence[AnyRow], list[int]]:
+    """What moves when anything that a forecast reads does.
+
+    For each dataset and role, the smallest first: its series, their changes, its newest period and its series with an
+    origin. Then the exclusions made and lifted.
+    """
+    marks = (func.count(), func.sum(progress.c.serial), func.max(progress.c.period), func.count(series.c.origin))
+    query = select(series.c.dataset, series.c.role, *marks).join(progress, progress.c.series_id == series.c.id)
+    rows = connection.execute(query.group_by(series.c.dataset, series.c.role).order_by(marks[0], series.c.dataset))
+    return rows.all(), list(connection.execute(select(func.count(), func.count(exclusions.c.lifted_at))).one())
 
 
 def fingerprints(connection: Connection) -> dict[str, str]:

@@ -34,7 +34,7 @@ FARTHEST = 4.0
 
 
 @dataclass(frozen=True, eq=False)
-class Window:
+class Refit:
     """One refit."""
 
     columns: Ints
@@ -74,7 +74,7 @@ def _penalty(inputs: Floats, change: Floats, known: Ints, step: int) -> int:
     return int(np.argmin(errors))
 
 
-def windows(one: Panel, driver_changes: Floats, step: int, columns: Ints) -> Iterator[Window]:
+def windows(one: Panel, driver_changes: Floats, step: int, columns: Ints) -> Iterator[Refit]:
     """The refits that forecast a panel of one series from `columns`."""
     logs, leads = one.logs[0], LONGEST_LEAD[one.frequency]
     own = [values[0] for _, values in (*features.gaps(one), *features.season(one, step))]
@@ -97,7 +97,7 @@ def windows(one: Panel, driver_changes: Floats, step: int, columns: Ints) -> Ite
         coefficients, forecasts = _fit(inputs[known], change[known], PENALTIES[[penalties[year]]], inputs[now])
         sizes = np.abs(coefficients[:, 0])
         importance = sizes[len(own) :].reshape(-1, leads).sum(axis=1) / (sizes.sum() or 1)
-        yield Window(now, logs[now] + forecasts[:, 0], importance)
+        yield Refit(now, logs[now] + forecasts[:, 0], importance)
 
 
 def medians(task: Task) -> Floats:

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from forenote.core.periods import Frequency
-from forenote.forecasting.choices import COMBINED, model_names
 from forenote.forecasting.drivers import drivers_for
+from forenote.forecasting.ensemble import outlook
 from forenote.forecasting.forecaster import Task, forecasters
-from forenote.forecasting.outlook import outlook
 from forenote.forecasting.panel import panels
+from forenote.forecasting.settings import COMBINED, model_names
 from tests.support.forecasting import panel_of, seasonal_counts, table
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -8,12 +8,10 @@ import pytest
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series
-from forenote.forecasting.drivers import Drivers, drivers_for
+from forenote.forecasting.drivers import Drivers, drivers_for, related
+from forenote.forecasting.ensemble import outlook
 from forenote.forecasting.forecaster import Task
-from forenote.forecasting.importance import usage
-from forenote.forecasting.leads import Finding, leads
-from forenote.forecasting.matching import related
-from forenote.forecasting.outlook import outlook
+from forenote.forecasting.leads import LeadFinding, leads, usage
 from forenote.forecasting.panel import panels
 from forenote.forecasting.risk import risk
 from tests.support.forecasting import driven, panel_of, seasonal_counts, table, wandering
@@ -36,25 +34,25 @@ def findings(counts, indices, frequency=MONTH):
 )
 def test_a_planted_driver_is_found_at_its_lag_among_200_of_noise(frequency, length, lag):
     planted, *noise = findings(*driven(lag, length, lag, noise_drivers=200), frequency)
-    assert (planted.finding, planted.lag) == (Finding.LEADING, lag)
-    assert sum(lead.finding is Finding.LEADING for lead in noise) <= 2
+    assert (planted.finding, planted.lag) == (LeadFinding.LEADING, lag)
+    assert sum(lead.finding is LeadFinding.LEADING for lead in noise) <= 2
 
 
 def test_sharing_a_season_and_a_trend_is_not_leading():
     both = seasonal_counts(3, 201, 120) * np.linspace(1, 6, 120)
     found = findings(both[0, 2:], both[1:, :-2])
-    assert not any(lead.finding is Finding.LEADING for lead in found)
+    assert not any(lead.finding is LeadFinding.LEADING for lead in found)
 
 
 def test_a_driver_that_follows_is_said_to_follow():
     follower, leader = driven(5, 120, lag=2)
-    assert findings(leader[0], [follower])[0].finding is Finding.FOLLOWS
+    assert findings(leader[0], [follower])[0].finding is LeadFinding.FOLLOWS
 
 
 def test_a_short_or_constant_driver_is_not_judged():
     counts, indices = driven(5, 60, lag=2, noise_drivers=1)
     indices[0, :45], indices[1] = np.nan, 7
-    assert [lead.finding for lead in findings(counts, indices)] == [Finding.TOO_SHORT] * 2
+    assert [lead.finding for lead in findings(counts, indices)] == [LeadFinding.TOO_SHORT] * 2
 
 
 def test_world_news_that_every_country_shows_is_not_one_countrys_driver():
@@ -64,7 +62,7 @@ def test_world_news_that_every_country_shows_is_not_one_countrys_driver():
     (panel,) = panels(table(counts, series=[Series("counts", "people", MONTH, origin="SY")]))
     news = [Series("news", "conflict", MONTH, (("country", code),), Role.EVENT, code) for code in codes]
     (lead,) = leads(panel, drivers_for(panel, table(world * np.exp(noise), series=news)), np.array([0]))
-    assert lead.finding is Finding.NOT_SPECIFIC
+    assert lead.finding is LeadFinding.NOT_SPECIFIC
 
 
 def test_the_default_forecast_gains_from_a_real_driver_and_the_net_keeps_choosing_it():

@@ -9,10 +9,10 @@ from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series, Status
 from forenote.forecasting import nowcast
+from forenote.forecasting.ensemble import outlook
 from forenote.forecasting.experts import Opinion, assign, judge
-from forenote.forecasting.outlook import outlook
 from forenote.forecasting.panel import panels
-from forenote.forecasting.scenarios import scenarios
+from forenote.forecasting.results import scenarios
 from tests.support.forecasting import START, panel_of, seasonal_counts, table
 
 DAY, WEEK, MONTH = Frequency

@@ -8,10 +8,10 @@ from forenote.core.errors import InputError, SettingsError
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series, Status
 from forenote.core.windows import lag
-from forenote.forecasting.briefing import Question, brief
 from forenote.forecasting.calibration import HIGH, LEVELS, LOW, chance_above
-from forenote.forecasting.outlook import outlook
+from forenote.forecasting.ensemble import outlook
 from forenote.forecasting.panel import panels
+from forenote.forecasting.results import ForecastRequest, brief
 from tests.support.forecasting import START, panel_of, seasonal_counts, table
 
 
@@ -70,7 +70,7 @@ def test_a_model_with_too_little_to_go_on_says_that_same_as_last_period_stood_in
 def test_a_late_series_is_forecast_from_its_own_last_period_and_an_ended_one_is_not():
     counts = seasonal_counts(8, 3, 40)
     counts[1, -2:] = counts[2, 20:] = np.nan
-    made = brief(panel_of(counts), table(counts), Question(2, "pooled")).forecasts
+    made = brief(panel_of(counts), table(counts), ForecastRequest(2, "pooled")).forecasts
     assert {row: periods.label(Frequency.MONTH, one.made_at) for row, one in made.items()} == {
         0: "2021-04",
         1: "2021-02",

@@ -13,7 +13,8 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Role, Series, Status
 from forenote.detectors.rules import Rules
-from forenote.forecasting.settings import ForecastSettings, refresh
+from forenote.forecasting.refresh import refresh
+from forenote.forecasting.settings import ForecastSettings
 from forenote.reports import forecast_words
 from forenote.store import exclusions, forecasts
 from forenote.store.database import Store

@@ -66,10 +66,9 @@ def command(
     from forenote.core.periods import Frequency
     from forenote.core.records import Observations
     from forenote.evaluation import replay
-    from forenote.forecasting.briefing import Question
-    from forenote.forecasting.choices import check_model
     from forenote.forecasting.opinions import read_opinions
-    from forenote.forecasting.settings import ForecastSettings
+    from forenote.forecasting.results import ForecastRequest
+    from forenote.forecasting.settings import ForecastSettings, check_model
     from forenote.ingest.files import read_file
 
     if any(math.isnan(people or 0) for people in (capacity, total_capacity)):
@@ -118,7 +117,7 @@ def command(
         out.mkdir(parents=True, exist_ok=True)
     horizons = {frequency: horizon or settings.horizon(frequency) for frequency in Frequency}
     studies = forecast_files.run(
-        materials, Question(1, model or settings.model, backtest, capacities), horizons, opinions
+        materials, ForecastRequest(1, model or settings.model, backtest, capacities), horizons, opinions
     )
     series = forecast_files.series_of(materials)
     click.echo(forecast_files.summary(studies, series))

@@ -1,7 +1,7 @@
 """Everything that is said about one panel's future: forecasts, their record, risk, drivers and nowcasts."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,21 +13,22 @@ from forenote.core.forecasts import Forecast, Nowcast, Step, Track
 from forenote.core.records import Floats, Observations, Series
 from forenote.forecasting import nowcast
 from forenote.forecasting.calibration import HIGH, LOW, MIDDLE, chance_above
-from forenote.forecasting.choices import COMBINED
 from forenote.forecasting.drivers import Drivers
+from forenote.forecasting.ensemble import Outlook, TrackSums, outlook
+from forenote.forecasting.experts import Judgement, Opinion, judge
 from forenote.forecasting.features import ACTIVE
 from forenote.forecasting.forecaster import Task
-from forenote.forecasting.leads import Lead, leads
-from forenote.forecasting.outlook import Outlook, Record, outlook
+from forenote.forecasting.leads import DriverLead, Usage, leads, usage
 from forenote.forecasting.panel import Panel
 from forenote.forecasting.risk import Risk, risk
+from forenote.forecasting.settings import COMBINED
 
 Capacities = Callable[[Series], tuple[float | None, float | None]]
 """A series' capacity for one period, and for the running total."""
 
 
 @dataclass(frozen=True)
-class Question:
+class ForecastRequest:
     horizon: int
     model: str = COMBINED
     backtest: bool = False
@@ -38,11 +39,11 @@ class Question:
 class Briefing:
     panel: Panel
     drivers: Drivers
-    question: Question
+    question: ForecastRequest
     outlook: Outlook
-    record: Record
+    record: TrackSums
     risk: Risk
-    leads: list[Lead]
+    leads: list[DriverLead]
     nowcasts: list[tuple[Series, Nowcast]]
     as_issued: Mapping[str, tuple[Track, ...]] = field(default_factory=dict)
     """By series id, the record of the forecasts in the store."""
@@ -112,7 +113,7 @@ class Briefing:
 def brief(
     panel: Panel,
     observations: Observations,
-    question: Question,
+    question: ForecastRequest,
     drivers: Drivers | None = None,
     progress: Callable[[str], object] = lambda _: None,
 ) -> Briefing:
@@ -128,3 +129,50 @@ def brief(
     own = observations.select([series.id in ids for series in observations.series])
     nowcasts = [*nowcast.from_days(own), *nowcast.from_partial(ahead, own), *nowcast.late_totals(ahead, own)]
     return Briefing(panel, drivers, question, ahead, ahead.record(), surge, found, nowcasts)
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """The mappings are by the series' row in the panel."""
+
+    briefing: Briefing
+    scenarios: dict[int, Floats]
+    usage: dict[int, Usage]
+    judgements: dict[int, Judgement]
+
+
+def study(briefing: Briefing, opinions: Mapping[str, Sequence[Opinion]]) -> Study:
+    """`opinions` are by series id."""
+    panel, drivers, rows = briefing.panel, briefing.drivers, briefing.outlook.current.tolist()
+    paths = {row: scenarios(panel, row, briefing.question.horizon) for row in rows}
+    with threadpool_limits(limits=1):
+        used = {row: usage(panel, drivers, row) for row in rows if len(drivers.links[row])}
+    return Study(
+        briefing,
+        {row: path for row, path in paths.items() if path is not None},
+        used,
+        {row: judge(panel, row, opinions[panel.series[row].id]) for row in rows if panel.series[row].id in opinions},
+    )
+
+
+SCENARIOS = {"very low": 20, "low": 35, "central": 50, "high": 65, "very high": 80}
+YEARS = 6
+FEWEST_CHANGES = 12
+
+
+def scenarios(panel: Panel, row: int, horizon: int) -> Floats | None:
+    """Steps ahead × SCENARIOS in whole people, or None if the history is too short.
+
+    Each step takes the percentiles of changes over that many periods. Compounding one-period changes would suppose
+    that every period is equally unusual, and spread far too wide.
+    """
+    last = int(panel.last[row])
+    logs = panel.logs[row, max(last - YEARS * panel.frequency.per_year, 0) : last + 1]
+    paths = []
+    for step in range(1, horizon + 1):
+        changes = logs[step:] - logs[:-step]
+        changes = changes[np.isfinite(changes)]
+        if len(changes) < FEWEST_CHANGES:
+            return None
+        paths.append(logs[-1] + np.percentile(changes, list(SCENARIOS.values())))
+    return np.asarray(np.rint(np.expm1(np.maximum(paths, 0))))
