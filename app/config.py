@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import tzlocal
@@ -28,6 +28,9 @@ from forenote.policy import LayeredPolicy
 from forenote.store.database import Store
 from forenote.streams.kafka.settings import KafkaSettings
 from forenote.web_settings import WebSettings
+
+if TYPE_CHECKING:
+    from forenote.forecasting.refresh import Refresher
 
 STORE_FILE = "forenote.db"
 
@@ -90,6 +93,12 @@ class Config:
 
     def open_store(self) -> Store:
         return Store(self.store_location())
+
+    def refresher(self, store: Store) -> "Refresher":
+        """What keeps the store's forecasts and plans up to date. Keep it: it remembers its backtests."""
+        from forenote.forecasting.refresh import Refresher
+
+        return Refresher(store, self.forecast)
 
 
 def load(path: Path | str = SETTINGS_FILE) -> Config:

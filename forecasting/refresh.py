@@ -5,6 +5,7 @@ import heapq
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
@@ -199,3 +200,12 @@ def refresh(store: Store, now: datetime, settings: ForecastSettings, stop: Calla
         with store.write() as connection:
             forecasts.refreshed(connection, dataset, fingerprint, now)
     return issued
+
+
+@dataclass
+class Refresher:
+    store: Store
+    settings: ForecastSettings
+
+    def run(self, now: datetime, stop: Callable[[], bool] = lambda: False) -> int:
+        return refresh(self.store, now, self.settings, stop)
