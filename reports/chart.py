@@ -1,9 +1,8 @@
-"""One series with its expected range, its episodes and perhaps a forecast, and that drawn as inline SVG."""
+"""The one chart of a series: its figures, expected range, episodes and forecast. Pages draw it as inline SVG."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import UTC, datetime, time
 from typing import Self
 
 import numpy as np
@@ -12,24 +11,47 @@ from markupsafe import Markup
 from numpy.typing import ArrayLike
 
 from forenote.core import periods
+from forenote.core.forecasts import Forecast
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools, Floats, Series, Status
 from forenote.core.verdicts import Direction, Event, Kind, Note, Verdicts
 from forenote.detectors.ledger import by_episode
 from forenote.reports.pages import render
 
-WIDTH, HEIGHT = 900, 250
-LEFT, RIGHT, TOP, BOTTOM = 62, 14, 22, 26
+
+@dataclass(frozen=True)
+class Box:
+    """An SVG's size, and the edges of the plot within it."""
+
+    width: int
+    height: int
+    left: int
+    right: int
+    top: int
+    bottom: int
+
+
+WIDE = Box(960, 290, 66, 946, 22, 264)
+NARROW = Box(360, 250, 58, 352, 22, 224)
+SPARK = Box(140, 34, 2, 137, 3, 31)
 
 
 @dataclass(frozen=True)
 class Fan:
-    """A forecast's 80% range and centre for each coming period."""
+    """A forecast's 80% range and centre. It starts from the last figure that the forecast saw."""
 
     periods: Days
     low: Floats
     centre: Floats
     high: Floats
+
+    @classmethod
+    def of(cls, forecast: Forecast, frequency: Frequency) -> Self:
+        """For a chart of that frequency. Among days, a week's forecast is its mean day, in the middle of the week."""
+        days = forecast.frequency.days if frequency is Frequency.DAY else 1
+        starts = np.array([forecast.made_at, *(step.period for step in forecast.steps)])
+        figures = np.array([[forecast.last] * 3, *((step.q10, step.q50, step.q90) for step in forecast.steps)])
+        return cls(starts + days // 2, *figures.T / days)
 
 
 @dataclass(frozen=True)
@@ -101,49 +123,62 @@ class Chart:
         return mean.to_numpy(np.float64)
 
 
+def ticks(highest: float, most: int = 5, whole: bool = True) -> list[float]:
+    """Round numbers from zero to the first that reaches `highest`."""
+    from matplotlib.ticker import MaxNLocator  # Commands that draw nothing should not wait for matplotlib.
+
+    found = MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole).tick_values(0, highest)
+    return [round(float(tick), 9) for tick in found]
+
+
+def date_ticks(first: int, last: int, most: int = 10) -> list[tuple[int, str]]:
+    """Round dates between two days, each with its label. There are no more than `most`."""
+    from matplotlib import dates
+
+    locator = dates.AutoDateLocator(UTC, minticks=3, maxticks=max(most, 8))  # type: ignore[no-untyped-call]
+    # Figures are never finer than days, however short the chart.
+    ends = (datetime.combine(periods.to_date(day), time(), UTC) for day in (first, max(last, first + 4)))
+    days = [int(day) for day in locator.tick_values(*ends) if first <= day <= last]  # type: ignore[no-untyped-call]
+    found = [periods.to_date(day) for day in days[:: -(-len(days) // most) or 1]]
+    if all(day.day == 1 for day in found):
+        pattern = "%Y" if all(day.month == 1 for day in found) else "%b %Y"
+        return [(periods.from_date(day), f"{day:{pattern}}") for day in found]
+    return [(periods.from_date(day), f"{day.day} {day:%b %Y}") for day in found]
+
+
 @dataclass(frozen=True)
 class Axes:
-    """From periods and figures to the SVG's coordinates."""
+    """From periods and figures to an SVG's coordinates."""
 
     first: int
     last: int
-    top: float
-    step: float
+    levels: Sequence[float]
+    """The grid lines. The last is the top of the plot."""
+    box: Box = WIDE
 
     @classmethod
-    def of(cls, chart: Chart) -> Self:
+    def of(cls, chart: Chart, box: Box = WIDE) -> Self:
+        # A wide range must not flatten the figures, so a band or a fan may run off the top.
         fan = chart.fan
-        # One wide range must not flatten the figures, so the band may run off the top.
-        highest = np.nanmax([1.0, *chart.value, *(fan.high if fan else ())])
-        highest = max(highest, min(np.nanmax([1.0, *chart.high]), 1.3 * highest))
-        power = 10 ** math.floor(math.log10(highest / 4))
-        step = max(1, next(times * power for times in (1, 2, 5, 10) if highest / (times * power) <= 5))
-        last = int((fan.periods if fan else chart.periods)[-1])
-        return cls(int(chart.periods[0]), max(last, int(chart.periods[0]) + 1), math.ceil(highest / step) * step, step)
-
-    def x(self, days: ArrayLike) -> Floats:
-        share = (np.asarray(days, np.float64) - self.first) / (self.last - self.first)
-        return np.asarray(LEFT + share * (WIDTH - LEFT - RIGHT)).round(1)
-
-    def y(self, values: ArrayLike) -> Floats:
-        share = np.minimum(np.asarray(values, np.float64) / self.top, 1)
-        return np.asarray(HEIGHT - BOTTOM - share * (HEIGHT - TOP - BOTTOM)).round(1)
+        figures = np.nanmax([1.0, *chart.value, *(fan.centre if fan else ())])
+        band, fan_top = np.nanmax([0.0, *chart.high]), fan.high.max() if fan else 0.0
+        first, last = int(chart.periods[0]), int(max(chart.periods[-1], fan.periods[-1] if fan else 0))
+        highest = max(figures, min(band, 1.3 * figures), min(fan_top, 1.5 * figures))
+        return cls(first, max(last, first + 1), ticks(highest), box)
 
     @property
-    def levels(self) -> list[float]:
-        return [self.step * at for at in range(round(self.top / self.step) + 1)]
+    def top(self) -> float:
+        return self.levels[-1]
 
     @property
     def dates(self) -> list[tuple[int, str]]:
-        """Up to ten round dates, each with its label."""
-        start, stop = periods.to_date(self.first), periods.to_date(self.last)
-        if self.last - self.first < 75:
-            days = range(self.first, self.last + 1, max(1, (self.last - self.first) // 6))
-            return [(day, f"{periods.to_date(day):%d %b %Y}") for day in days]
-        months = range(start.year * 12 + start.month - (start.day == 1), stop.year * 12 + stop.month)
-        every = next((step for step in (1, 2, 3, 6, 12, 24, 60) if len(months) / step <= 10), 240)
-        marks = [date(month // 12, month % 12 + 1, 1) for month in months if month % every == 0]
-        return [(periods.from_date(mark), f"{mark:%Y}" if every >= 12 else f"{mark:%b %Y}") for mark in marks]
+        return date_ticks(self.first, self.last, self.box.width // 90)
+
+    def x(self, days: ArrayLike) -> Floats:
+        return _scaled(days, (self.first, self.last), (self.box.left, self.box.right))
+
+    def y(self, values: ArrayLike) -> Floats:
+        return _scaled(values, (0, self.top), (self.box.bottom, self.box.top))
 
     def line(self, days: Days, values: Floats) -> str:
         """A path that breaks where a figure is missing. A lone figure shows as a dot."""
@@ -164,14 +199,35 @@ def _runs(values: Floats) -> list[slice]:
     return [slice(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True)]
 
 
-def svg(chart: Chart) -> Markup:
+def _scaled(values: ArrayLike, ends: tuple[float, float], edges: tuple[int, int]) -> Floats:
+    return np.asarray(np.interp(np.asarray(values, np.float64), ends, edges)).round(1)
+
+
+def svg(chart: Chart, box: Box = WIDE) -> Markup:
     """The page must include `templates/style.css`."""
-    size = {
-        "width": WIDTH,
-        "height": HEIGHT,
-        "left": LEFT,
-        "right": WIDTH - RIGHT,
-        "top": TOP,
-        "bottom": HEIGHT - BOTTOM,
-    }
-    return Markup(render("chart.svg", chart=chart, axes=Axes.of(chart), **size))
+    return Markup(render("chart.svg", chart=chart, axes=Axes.of(chart, box), **vars(box)))
+
+
+def sparkline(chart: Chart) -> Markup:
+    """The figures over their band, without axes. It repeats what its row says, so screen readers skip it."""
+    means = chart.week_mean
+    return spark(chart.periods, chart.value if means is None else means, (chart.low, chart.high))
+
+
+def spark(
+    days: Days,
+    values: Floats,
+    band: tuple[Floats, Floats] | None = None,
+    top: float | None = None,
+    start: int | None = None,
+    alerts: Sequence[int] = (),
+) -> Markup:
+    """Any small line, perhaps over a band, with a rule at day `start` and a mark at each alert."""
+    axes = Axes(int(days[0]), int(max(days[-1], days[0] + 1)), [top or float(np.nanmax([1.0, *values]))], SPARK)
+    paths = [("band", axes.band(days, *band))] if band else []
+    paths += [("expected", f"M{axes.x(start)},0v{SPARK.height}")] if start is not None else []
+    paths += [("value", axes.line(days, values)), *(("mark up", f"M{axes.x(day)},0l4,7h-8z") for day in alerts)]
+    shapes = Markup().join(Markup('<path class="{}" d="{}"/>').format(*path) for path in paths)
+    return Markup('<svg class="chart spark" viewBox="0 0 {} {}" aria-hidden="true">{}</svg>').format(
+        SPARK.width, SPARK.height, shapes
+    )

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.reports.chart import Axes, Chart
+from forenote.reports.chart import Chart, date_ticks
 from forenote.reports.pages import render
 
 SHADES = ("under half", "below the range", "as expected", "above the range", "twice or more", "four times or more")
@@ -36,7 +36,7 @@ def heatmap(charts: Sequence[Chart], links: Sequence[str] = ()) -> Markup:
         _Row(chart.series.title, links[at] if links else "", _paths(chart, first, scale, at * _ROW))
         for at, chart in enumerate(charts)
     ]
-    dates = [(round(_NAMES + (day - first) * scale, 1), text) for day, text in Axes(first, last, 1, 1).dates]
+    dates = [(round(_NAMES + (day - first) * scale, 1), text) for day, text in date_ticks(first, last, 8)]
     size = {"width": _WIDTH, "names": _NAMES, "row_height": _ROW, "height": len(rows) * _ROW + _AXIS}
     return Markup(render("heatmap.html", rows=rows, dates=dates, shades=SHADES, **size))
 

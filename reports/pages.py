@@ -1,16 +1,14 @@
 """The Jinja environment of the pages that Forenote writes. It escapes everything, so labels stay text."""
 
-import math
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from forenote.core import periods
+from forenote.reports import words
 
-
-def number(value: float | None) -> str:
-    """A count for people to read, or a dash where it is unknown."""
-    return "–" if value is None or math.isnan(value) else f"{value:,.0f}"
+number = words.number
+FILTERS = {one.__name__: one for one in (words.number, words.signed, words.figure, words.counted, words.percent)}
 
 
 @cache
@@ -22,7 +20,7 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    env.filters["number"] = number
+    env.filters |= FILTERS
     env.globals |= {"period_label": periods.label, "period_in_words": periods.in_words}
     return env
 

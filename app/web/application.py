@@ -12,8 +12,10 @@ from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable
 from forenote.config import Config
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.metrics import Metrics
+from forenote.reports import forecast_words, words
+from forenote.reports.pages import FILTERS
 from forenote.store.database import Store
-from forenote.web import access, actions, api, details, pages, probes, wording
+from forenote.web import access, actions, api, details, pages, probes
 from forenote.web.formats import json_response
 from forenote.web.logins import Logins
 from forenote.web.site import Site, release_snapshot
@@ -61,8 +63,14 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
     app.register_error_handler(HTTPException, _explain)
     app.register_error_handler(ForenoteError, lambda error: _explain(BadRequest(str(error))))
     app.register_error_handler(exc.OperationalError, _store_away)
-    wording.install(app.jinja_env)
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    app.jinja_env.filters |= FILTERS | {
+        "short": lambda period, frequency: words.short_period(frequency, period),
+        "moment": lambda instant: words.short_moment(instant, config.zone),
+        "ago": lambda instant: words.ago(instant, clock()),
+    }
     app.jinja_env.globals |= {
+        "forecast_words": forecast_words,
         "form_token": access.form_token,
         "user": access.user,
         "may_act": access.may_act,

@@ -14,10 +14,10 @@ from forenote.detectors.rules import DETECTORS
 from forenote.store import episodes as stored_episodes
 from forenote.store import forecasts, messages, silences
 from forenote.store.listings import activity, episodes, figures, series
-from forenote.web import drawing
+from forenote.web import charts
 from forenote.web.arguments import one_episode, one_series, query
 from forenote.web.evidence import EvidenceRow, evidence_for
-from forenote.web.pages import show, sparklines
+from forenote.web.pages import show
 from forenote.web.site import site, snapshot
 
 blueprint = Blueprint("details", __name__)
@@ -40,7 +40,6 @@ def series_page(series_id: str) -> str:
     days = _SPAN_DAYS[span]
     rows = figures.history(connection, one, days and last - days)
     forecast = forecasts.latest(connection, [one.id]).get(one.id)
-    chart = drawing.chart_of(one, rows, _events(one), drawing.fan_of(one, forecast, last))
     history = episodes.search(connection, episodes.EpisodeFilter(series=one.id), now)
     related, reports = figures.surroundings(connection, one, last)
     today = now.astimezone(site().config.zone).date()
@@ -49,7 +48,7 @@ def series_page(series_id: str) -> str:
         "series.html",
         one=latest,
         span=span,
-        chart=drawing.interactive(chart, rows, forecast),
+        chart=charts.interactive(one, rows, _events(one), forecast),
         history=history,
         forecast=forecast,
         steps=figures.steps(forecast),
@@ -59,7 +58,7 @@ def series_page(series_id: str) -> str:
         left_out=[row.period for row in reversed(rows) if NOTE_TEXT[Note.EXCLUDED] in row.notes],
         revisions=figures.revisions(connection, one),
         related=related[:_LISTED],
-        sparks=sparklines((row.id, row.period) for row in related[:_LISTED]),
+        sparks=charts.sparklines(row.id for row in related[:_LISTED]),
         reports=reports,
         silences=[activity.silence_row(connection, silence) for silence in in_force],
         today=today,
@@ -82,7 +81,7 @@ def episode_page(episode_id: str) -> str:
     return show(
         "episode.html",
         episode=episode,
-        chart=drawing.interactive(drawing.chart_of(one, rows, own), rows),
+        chart=charts.interactive(one, rows, own),
         events=[(event, _sum_today(one, rows, event)) for event in events],
         evidence=_evidence(one, [row for row in rows if row.period <= episode.period]),
         actions=activity.actions(connection, subject=episode.id),
@@ -101,7 +100,7 @@ def _evidence(one: Series, rows: list[figures.FigureRow]) -> list[tuple[str, Evi
         (
             DETECTORS[found.detector].title,
             found,
-            drawing.trace([row.statistics.get(found.detector) for row in recent], found.threshold),
+            charts.trace([row.statistics.get(found.detector) for row in recent], found.threshold),
         )
         for found in (evidence_for(recent[-1], site().config.policy(one)) if recent else ())
     ]

@@ -1,7 +1,6 @@
 """Who may log in, and checking their passwords."""
 
 import hmac
-import os
 import secrets
 import threading
 from collections import Counter
@@ -14,6 +13,7 @@ from werkzeug.exceptions import TooManyRequests
 from werkzeug.security import check_password_hash, generate_password_hash
 
 from forenote.core.errors import SettingsError
+from forenote.core.secrets import read_secret
 from forenote.web_settings import Login
 
 SHORTEST_PASSWORD = 10
@@ -68,15 +68,9 @@ class Logins:
 def _hash_of(login: Login, folder: Path) -> str:
     if login.password_hash:
         return login.password_hash
-    if login.password_file:
-        where = str(path := folder / login.password_file)
-        try:
-            password = path.read_text("utf-8-sig").strip("\r\n")
-        except (OSError, UnicodeDecodeError):
-            raise SettingsError(f'Login "{login.name}": {where} is not a readable UTF-8 file.') from None
-    else:
-        where, password = f"the environment variable {login.password_env}", os.environ.get(login.password_env or "", "")
+    owner = f'Login "{login.name}"'
+    password = read_secret(owner, "password", folder, env=login.password_env, file=login.password_file, named=True)
     try:
         return hash_password(password)
     except SettingsError as error:
-        raise SettingsError(f'Login "{login.name}": set its password in {where}. {error}') from None
+        raise SettingsError(f"{owner}: {error}") from None

@@ -1,31 +1,26 @@
 """The overview and the lists."""
 
-from collections.abc import Iterable
 from urllib.parse import urlencode
 
 from flask import Blueprint, Response, render_template, request
-from markupsafe import Markup
 from sqlalchemy import select
 
-from forenote.core import periods
-from forenote.core.periods import Frequency
 from forenote.reports import pages as shared
 from forenote.reports.heatmap import SHADES
 from forenote.store import dead_letters, faults, forecasts, messages, outbox
-from forenote.store import series as stored_series
 from forenote.store import sources as stored_sources
 from forenote.store.episodes import Standing
-from forenote.store.listings import activity, episodes, figures, hotspots, series
+from forenote.store.listings import activity, episodes, hotspots, series
 from forenote.store.tables import monitor, service
-from forenote.web import drawing, sources
+from forenote.web import sources
 from forenote.web.arguments import Paging, one_panel, query
+from forenote.web.charts import sparklines
 from forenote.web.site import site, snapshot
 
 blueprint = Blueprint("pages", __name__)
 
 _ON_OVERVIEW = 12
 _ROWS = 50
-_SPARK_PERIODS = {Frequency.DAY: 120, Frequency.WEEK: 52, Frequency.MONTH: 36}
 
 
 def show(template: str, **values: object) -> str:
@@ -39,15 +34,6 @@ def show(template: str, **values: object) -> str:
         "zone": str(site().config.zone),
     }
     return render_template(template, **frame, **values)
-
-
-def sparklines(last_periods: Iterable[tuple[str, str]]) -> dict[str, Markup]:
-    """For series given by their id and last period."""
-    last, drawn = dict(last_periods), {}
-    for key, one in stored_series.by_id(snapshot(), last).items():
-        first = periods.after(one.frequency, periods.parse(last[key]), 1 - _SPARK_PERIODS[one.frequency])
-        drawn[key] = drawing.sparkline(drawing.chart_of(one, figures.history(snapshot(), one, first)))
-    return drawn
 
 
 @blueprint.app_template_global()
@@ -73,7 +59,7 @@ def overview() -> str:
         situation=episodes.situation(connection),
         fresh=sources.freshness(connection, site().config.sources, now),
         rows=rows,
-        sparks=sparklines((row.series_id, row.latest_period) for row in rows),
+        sparks=sparklines(row.series_id for row in rows),
         undelivered=[one for one in faults.current(connection) if one.kind is faults.Trouble.CHANNEL],
     )
 
@@ -103,7 +89,7 @@ def series_list() -> str:
     wanted, paging = query(series.SeriesFilter), _paging()
     found = series.search(snapshot(), wanted)
     rows = series.in_order(snapshot(), found[paging.part])
-    sparks = sparklines((row.id, row.period) for row in rows)
+    sparks = sparklines(row.id for row in rows)
     values = {"wanted": wanted, "paging": paging, "total": len(found), "sources": _source_names()}
     return show("series_list.html", rows=rows, sparks=sparks, **values)
 

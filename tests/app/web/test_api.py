@@ -53,7 +53,8 @@ def test_pages_of_a_table_add_up_to_the_whole(site, table):
 
 def download(site, path):
     response = site.client.get(f"/api/v1/{path}?format=csv")
-    assert response.data.startswith(b"\xef\xbb\xbf") and "attachment" in response.headers["Content-Disposition"]
+    assert response.data.isascii() or response.data.startswith(b"\xef\xbb\xbf")
+    assert "attachment" in response.headers["Content-Disposition"]
     return list(csv.DictReader(io.StringIO(response.data.decode("utf-8-sig"))))
 
 

@@ -1,0 +1,87 @@
+"""The shared chart on the page: in two sizes, with the words that its script reads out."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from markupsafe import Markup
+
+from forenote.core import periods
+from forenote.core.forecasts import Forecast
+from forenote.core.periods import Frequency
+from forenote.core.records import Series
+from forenote.core.verdicts import Event
+from forenote.reports import words
+from forenote.reports.chart import NARROW, WIDE, Axes, Chart, Fan, spark, sparkline, svg
+from forenote.store import releases, series, verdicts
+from forenote.store.listings.figures import FigureRow
+from forenote.web.site import snapshot
+
+_SPARK_PERIODS = {Frequency.DAY: 120, Frequency.WEEK: 52, Frequency.MONTH: 36}
+
+
+def interactive(
+    one: Series, rows: Sequence[FigureRow], events: Sequence[Event], forecast: Forecast | None = None
+) -> dict[str, object]:
+    """What `tables.html` needs to draw these rows, so that they can be read by pointer and by keyboard."""
+    days = [periods.parse(row.period) for row in rows]
+    chart = Chart.of(verdicts.load(snapshot(), [one], days[0]), 0, events).between(days[0], days[-1])
+    alerts = {event.period: event for span in chart.spans for event in span.alerts}
+    points = [
+        (day, row.value, _readout(row, one.frequency, alerts.get(day))) for day, row in zip(days, rows, strict=True)
+    ]
+    latest = points[-1]
+    if forecast and forecast.steps[-1].period > days[-1]:  # Otherwise the figures have overtaken it.
+        fan = Fan.of(forecast, one.frequency)
+        chart = replace(chart, fan=fan)
+        for step, day, centre in zip(forecast.steps, fan.periods[1:].tolist(), fan.centre[1:].tolist(), strict=True):
+            about = f"about {words.number(step.q50)}, 80% range {words.span(step.q10, step.q90)}"
+            points.append((day, centre, f"{_heading(forecast.frequency, step.period)}: forecast {about}"))
+    axes = Axes.of(chart)
+    return {
+        "title": one.title,
+        "drawings": {name: (box, svg(chart, box)) for name, box in (("wide", WIDE), ("narrow", NARROW))},
+        "points": [
+            (round((day - axes.first) / (axes.last - axes.first), 5), value and round(value / axes.top, 4), text)
+            for day, value, text in sorted(points, key=lambda point: point[0])
+        ],
+        "latest": latest[2],
+        "start": sum(point[0] < latest[0] for point in points),
+        "fan_is_cut": chart.fan is not None and chart.fan.high.max() > axes.top,
+        "chart": chart,
+    }
+
+
+def sparklines(ids: Iterable[str]) -> dict[str, Markup]:
+    """By series id."""
+    known, alike = series.by_id(snapshot(), ids), defaultdict(list)
+    for key, last in releases.latest_periods(snapshot(), known).items():
+        frequency = known[key].frequency
+        alike[periods.after(frequency, last, 1 - _SPARK_PERIODS[frequency])].append(known[key])
+    return {
+        one.id: sparkline(Chart.of(judged, at))
+        for judged in (verdicts.load(snapshot(), members, first) for first, members in alike.items())
+        for at, one in enumerate(judged.observations.series)
+    }
+
+
+def trace(statistics: Sequence[float | None], threshold: float | None) -> Markup:
+    """A detector's statistic, between its thresholds for a rise and for a fall."""
+    values, limit = np.array(statistics, float), threshold or 0.0
+    reach = 2 * limit or float(np.nanmax([1.0, *np.abs(values)]))
+    low, high = (np.full(len(values), reach + side * limit) for side in (-1, 1))
+    return spark(np.arange(len(values)), values + reach, (low, high), 2 * reach)
+
+
+def _readout(row: FigureRow, frequency: Frequency, alert: Event | None) -> str:
+    text = f"{_heading(frequency, row.period)}: {words.figure(row.value, row.status)}"
+    if row.expected is not None:
+        text += f", expected {words.span(row.low, row.high)}"
+    remarks = [row.flag, *row.notes, f"{'rise' if alert.direction == 'up' else 'fall'} {alert.kind}" if alert else ""]
+    return " · ".join(filter(None, [text, *remarks]))
+
+
+def _heading(frequency: Frequency, period: int | str) -> str:
+    text = words.short_period(frequency, period)
+    return text[0].upper() + text[1:]
