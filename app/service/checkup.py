@@ -25,7 +25,7 @@ _NAMED_REJECTS = 10
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     verdict: str
     """ok, note or FAILED."""
     subject: str
@@ -40,19 +40,19 @@ class Checkup:
     hosts: list[str] = field(default_factory=list)
     _series: list[Series] = field(default_factory=list)
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterator[CheckResult]:
         config = self.config
         parts: list[tuple[str, Callable[[], list[str]]]] = [("store", self._store), ("templates", self._templates)]
         parts += [("kafka", self._kafka)] if config.kafka else []
         parts += [(f"source {one.name}", partial(self._source, one)) for one in config.sources]
         parts += [(f"channel {one.name}", partial(self._channel, one)) for one in config.channels]
         parts += [("heartbeat", self._heartbeat)] if config.heartbeat else []
-        yield Finding("ok", "settings", [f"{config.path}, in time zone {config.zone}"])
+        yield CheckResult("ok", "settings", [f"{config.path}, in time zone {config.zone}"])
         for subject, attempt in parts:
             try:
-                yield Finding("ok", subject, attempt())
+                yield CheckResult("ok", subject, attempt())
             except Exception as error:
-                yield Finding("FAILED", subject, [explained(error, subject)])
+                yield CheckResult("FAILED", subject, [explained(error, subject)])
         yield from self._doubts()
 
     def _store(self) -> list[str]:
@@ -124,11 +124,11 @@ class Checkup:
             heartbeat.beat(url, self.now)
         return ["it answers" if self.send else "the URL is valid; --send tries it"]
 
-    def _doubts(self) -> Iterator[Finding]:
+    def _doubts(self) -> Iterator[CheckResult]:
         """Settings that are valid, but can hardly be what was meant."""
         config = self.config
         if not config.sources and not config.kafka:
-            yield Finding("FAILED", "sources", ["there is no [[source]], so nothing is watched"])
+            yield CheckResult("FAILED", "sources", ["there is no [[source]], so nothing is watched"])
         told = {
             name
             for route in config.routes
@@ -136,14 +136,14 @@ class Checkup:
             for name in route.channels
         }
         if not config.channels:
-            yield Finding("note", "channels", ["there is no [[channel]], so nobody is told"])
+            yield CheckResult("note", "channels", ["there is no [[channel]], so nobody is told"])
         elif not told and {one.name for one in config.channels} <= {
             name for one in config.routes for name in one.channels
         }:
-            yield Finding("note", "routes", ["no route takes notices, so nobody is told of a dead source"])
+            yield CheckResult("note", "routes", ["no route takes notices, so nobody is told of a dead source"])
         matches = [("rule", match) for match, _ in config.policy.layers] + [
             ("route", one.match) for one in config.routes
         ]
         for kind, match in matches if self._series else ():
             if not any(map(match, self._series)):
-                yield Finding("note", kind, [f"{match} matches no series so far: {match.why_none(self._series)}"])
+                yield CheckResult("note", kind, [f"{match} matches no series so far: {match.why_none(self._series)}"])

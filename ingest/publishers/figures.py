@@ -20,7 +20,7 @@ from forenote.ingest.tables import limits
 from forenote.ingest.tables.absent import fill_zeros
 from forenote.ingest.tables.entries import REJECTED
 from forenote.ingest.tables.options import TableOptions
-from forenote.ingest.tables.sums import sum_over
+from forenote.ingest.tables.totals import sum_over
 
 TOTAL = "Total"
 _PERIODS = range(periods.parse("1950-01"), periods.parse("2100-01"))

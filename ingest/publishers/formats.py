@@ -1,17 +1,20 @@
-"""What the parsers share on the way from bytes to cells."""
+"""What the parsers share on the way from bytes to cells, and from web pages to their links."""
 
 import re
+import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
+from urllib.parse import urljoin
 
 import numpy as np
+from bs4 import BeautifulSoup, ParserRejectedMarkup, UnusualUsageWarning
 
 from forenote.core.errors import InputError
 from forenote.ingest.tables import loading
 from forenote.ingest.tables.counts import Cell, Count, as_text, parse_count
 from forenote.ingest.tables.dates import NO_DAY
-from forenote.ingest.tables.grid import Grid, as_cell
+from forenote.ingest.tables.grid import CellGrid, as_cell
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.table import Column
 from forenote.ingest.tables.timeline import read_days
@@ -21,6 +24,7 @@ UNNAMED = "the file"
 
 Rows = Iterator[tuple[str, list[str]]]
 """Each row's place, as a message names it, and its cells."""
+MAX_PAGE = 5_000_000
 
 
 @contextmanager
@@ -63,7 +67,7 @@ def sheet_names(data: bytes) -> list[str]:
     return loading.sheet_names(data, UNNAMED)
 
 
-def sheet(data: bytes, name: str) -> Grid:
+def sheet(data: bytes, name: str) -> CellGrid:
     if name not in (names := sheet_names(data)):
         raise InputError(f'the workbook has no sheet "{name}", only {", ".join(names)}')
     return loading.load_grids(data, UNNAMED, name)[0]
@@ -85,3 +89,22 @@ def count_in(cell: object) -> Count:
 def _count(cell: Cell) -> Count:
     """Publishers' counts are whole, so a point before three digits stands between thousands as a comma does."""
     return parse_count(cell, "." if re.fullmatch(r"\d{1,3}\.\d{3}", str(cell)) else ",")
+
+
+def soup(page: bytes) -> BeautifulSoup:
+    if len(page) > MAX_PAGE:
+        raise InputError(f"the page is larger than the limit of {MAX_PAGE / 1e6:g} MB")
+    with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
+        try:
+            return BeautifulSoup(page.decode("utf-8", "replace"), "html.parser")
+        except ParserRejectedMarkup:
+            raise InputError("the page is not valid HTML") from None
+
+
+def links_in(page: bytes, address: str) -> list[str]:
+    """The whole address of each link, in the page's order."""
+    links = []
+    for link in soup(page).find_all("a", href=True):
+        with suppress(ValueError):
+            links.append(urljoin(address, str(link["href"]).strip()))
+    return links

@@ -31,7 +31,7 @@ _FIRST_ROW = re.compile(rb"\d{1,12}\t\d{8}\t\d{6}\t\d{4}\t\d{4}\.\d+\t")
 _LIST_LINE = re.compile(rb"^\d+ [0-9a-f]{32} \S+/(\d{14})\.(?:translation\.)?export\.CSV\.zip\s*$", re.MULTILINE)
 
 
-class Event(NamedTuple):
+class NewsEvent(NamedTuple):
     added: str
     """DATEADDED. The supposed day of the event can lie years back, so counting by it would rewrite the past."""
     country: str | None
@@ -53,7 +53,7 @@ def unzip(data: bytes) -> bytes:
         raise InputError("not a whole zip file: it is cut off, or an error page came in its place") from None
 
 
-def events(text: bytes) -> Iterator[Event]:
+def events(text: bytes) -> Iterator[NewsEvent]:
     """The events of an unzipped file. Odd lines are skipped, but a file made of them is refused."""
     good = bad = 0
     for line in io.BytesIO(text):
@@ -63,7 +63,7 @@ def events(text: bytes) -> Iterator[Event]:
             bad += bool(line.strip())
             continue
         good += 1
-        yield Event(cells[-2], countries.from_fips(cells[at]), cells[_CODE], int(cells[_MENTIONS]), cells[-1])
+        yield NewsEvent(cells[-2], countries.from_fips(cells[at]), cells[_CODE], int(cells[_MENTIONS]), cells[-1])
     if bad * 10 > good:
         raise InputError(f"{bad} of {good + bad} lines are not GDELT events of 61 columns: the format has changed")
 

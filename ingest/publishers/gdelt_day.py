@@ -8,7 +8,7 @@ from forenote.core import countries
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Role, Series
 from forenote.ingest.publishers.cameo import GROUPS, classify
-from forenote.ingest.publishers.gdelt import SLOTS_A_DAY, Event
+from forenote.ingest.publishers.gdelt import SLOTS_A_DAY, NewsEvent
 from forenote.ingest.reading import Link
 
 INDICATOR = "news events, weighted by severity, per 100,000 of all events"
@@ -34,7 +34,7 @@ class Stream:
     def waiting(self) -> list[int]:
         return sorted(set(range(SLOTS_A_DAY)) - {*self.read, *self.lost})
 
-    def add(self, slot: int, events: Iterable[Event], wanted: Collection[str]) -> bool:
+    def add(self, slot: int, events: Iterable[NewsEvent], wanted: Collection[str]) -> bool:
         """Count a file whole or not at all, and only once. False if it was empty. No `wanted` means all countries."""
         if slot in self.read:
             return True

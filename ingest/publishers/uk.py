@@ -10,9 +10,8 @@ from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
-from forenote.ingest.publishers import pages
 from forenote.ingest.publishers.figures import Figures
-from forenote.ingest.publishers.formats import MONTHS, format_of, sheet
+from forenote.ingest.publishers.formats import MONTHS, format_of, sheet, soup
 from forenote.ingest.reading import Reading, Reject
 from forenote.ingest.tables.options import TableOptions
 
@@ -27,7 +26,7 @@ _DAYS_FROM_STAMP = 60
 
 
 @dataclass(frozen=True)
-class _Row:
+class _DayRow:
     where: str
     period: int
     cells: dict[str, object]
@@ -59,7 +58,7 @@ def parse_book(data: bytes, dataset: str, options: TableOptions) -> Reading:
             header = [str(cell) for cell in cells] if ARRIVALS in cells else []
         elif re.match(r"\d{4}-\d\d-\d\d", day := str(cells[0])):
             first_day = periods.parse(day[:10]) - (SHEETS[name].days - 1)  # a week is dated by its last day
-            rows.append(_Row(f"row {number}", first_day, dict(zip(header, cells, strict=True))))
+            rows.append(_DayRow(f"row {number}", first_day, dict(zip(header, cells, strict=True))))
         elif any(cell != "" for cell in cells[1:]):
             rejects.append(Reject(f"row {number}", "it has no date"))
     if not header:
@@ -72,9 +71,9 @@ def parse(data: bytes, dataset: str, options: TableOptions) -> Reading:
     """The public page, or the content API's reply for it."""
     if data.lstrip().startswith(b"{"):
         reply = json.loads(data)
-        page, stamp = pages.soup(reply["details"]["body"].encode()), reply.get("public_updated_at")
+        page, stamp = soup(reply["details"]["body"].encode()), reply.get("public_updated_at")
     else:
-        page = pages.soup(data)
+        page = soup(data)
         meta = page.find("meta", attrs={"name": "govuk:public-updated-at"})
         stamp = meta.get("content") if meta else None
     # When the page is broken, some or all of the table comes as raw Markdown in a paragraph.
@@ -84,7 +83,7 @@ def parse(data: bytes, dataset: str, options: TableOptions) -> Reading:
         table.append([cell.get_text(" ", strip=True) for cell in row.find_all(["th", "td"])])
     header = next((cells for cells in table if cells and cells[0].lower() == "date"), _FIRST_COLUMNS)
     rows = [
-        _Row(f'the row "{cells[0]}"', day, dict(zip(header, cells, strict=False)))
+        _DayRow(f'the row "{cells[0]}"', day, dict(zip(header, cells, strict=False)))
         for cells in table
         if cells and (day := _day(cells[0])) is not None
     ]
@@ -104,7 +103,7 @@ def _day(text: str) -> int | None:
         return None
 
 
-def _in_sequence(rows: list[_Row], updated: int | None) -> tuple[list[_Row], list[Reject]]:
+def _in_sequence(rows: list[_DayRow], updated: int | None) -> tuple[list[_DayRow], list[Reject]]:
     """Set aside days that stray from the rest. A mistyped year would otherwise overwrite last year's figure."""
     near = [row.period for row in rows if updated is None or abs(row.period - updated) <= _DAYS_FROM_STAMP]
     if not near:
@@ -119,7 +118,7 @@ def _reading(
     dataset: str,
     frequency: Frequency,
     header: list[str],
-    rows: list[_Row],
+    rows: list[_DayRow],
     rejects: list[Reject],
     options: TableOptions,
 ) -> Reading:

@@ -16,8 +16,7 @@ from forenote.core import periods
 from forenote.core.errors import ForenoteError, InputError
 from forenote.core.records import Observations
 from forenote.core.settings import Duration
-from forenote.ingest.http import Client
-from forenote.ingest.http_faults import FetchError
+from forenote.ingest.http import Client, FetchError
 from forenote.ingest.publishers import gdelt, gdelt_day
 from forenote.ingest.publishers.gdelt_day import Stream
 from forenote.ingest.reading import Link, Reading

@@ -16,13 +16,13 @@ KINDS = {
     "url": "url.UrlSource",
     "sql": "sql.SqlSource",
     "eurostat": "eurostat.EurostatSource",
-    "frontex": "frontex.FrontexSource",
+    "frontex": "linked.FrontexSource",
     "uk-small-boats": "uk.SmallBoatsSource",
     "unhcr": "unhcr.UnhcrSource",
-    "cbp": "cbp.CbpSource",
+    "cbp": "linked.CbpSource",
     "gdelt": "gdelt.GdeltSource",
     "trends": "trends.TrendsSource",
-    "trends-client": "trends_client.TrendsClientSource",
+    "trends-client": "trends.TrendsClientSource",
     "wikimedia": "wikimedia.WikimediaSource",
 }
 """Each kind's module and class. A module is imported only when the settings use it."""

@@ -13,9 +13,8 @@ from forenote.core import countries
 from forenote.core.errors import ForenoteError, InputError
 from forenote.core.records import digest
 from forenote.core.settings import Duration
-from forenote.ingest.http import Client, host_of
-from forenote.ingest.http_faults import FetchError
-from forenote.ingest.publishers.pages import links_in
+from forenote.ingest.http import Client, FetchError, host_of
+from forenote.ingest.publishers.formats import links_in
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll, Source
 

@@ -1,15 +1,22 @@
 """Which columns say when: the period, and in a file that stacks reports, the report."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
 
 import numpy as np
+from numpy.typing import NDArray
 
+from forenote.core import periods
 from forenote.core.countries import fold
 from forenote.core.errors import InputError
+from forenote.core.periods import Days
 from forenote.ingest.tables import dates, words
-from forenote.ingest.tables.grid import Kind
+from forenote.ingest.tables.dates import Order
+from forenote.ingest.tables.grid import CellKind
 from forenote.ingest.tables.options import TableOptions
-from forenote.ingest.tables.table import Column, Table, determines, listed
+from forenote.ingest.tables.table import Column, Table, combine, determines, first_of_each, listed
+from forenote.ingest.tables.timeline import read_days
 from forenote.ingest.tables.words import Words
 
 _QUALIFIERS = Words.of("no, nr, num, number, of, the, iso, calendar, name, abbv, reporting, reference, epi, fiscal")
@@ -45,7 +52,7 @@ def period_columns(table: Table, options: TableOptions, taken: Sequence[Column])
 
 
 def holds_periods(column: Column) -> bool:
-    return column.mostly(Kind.PERIOD) and not _is_label(column)
+    return column.mostly(CellKind.PERIOD) and not _is_label(column)
 
 
 def is_calendar(column: Column) -> bool:
@@ -66,7 +73,7 @@ def _names_only(column: Column, unit: Words) -> bool:
 
 def _holds_numbered_periods(column: Column) -> bool:
     """Dates that lost their format. `First time applicants` can be 45,292 too, but do not keep to a calendar."""
-    if not words.TIME.within(column.name) or not column.mostly(Kind.NUMBER):
+    if not words.TIME.within(column.name) or not column.mostly(CellKind.NUMBER):
         return False
     found = [dates.in_date_column(cell, words.WEEK.within(column.name)) for cell in column.cells[:5000]]
     days = [day for one in found if one and (day := one.first_day()) is not None]
@@ -88,12 +95,12 @@ def _within_year(columns: Sequence[Column]) -> tuple[Column, ...]:
     """Month and day, or week, or month."""
 
     def numbered(unit: Words) -> Column | None:
-        fitting = (column for column in columns if _names_only(column, unit) and column.mostly(Kind.NUMBER))
+        fitting = (column for column in columns if _names_only(column, unit) and column.mostly(CellKind.NUMBER))
         small = (column for column in fitting if not column.mostly_such(dates.is_year))
         return next((column for column in small if not _holds_numbered_periods(column)), None)
 
     named = max(
-        (column for column in columns if column.mostly(Kind.YEARLESS)), key=lambda c: len(c.cells), default=None
+        (column for column in columns if column.mostly(CellKind.YEARLESS)), key=lambda c: len(c.cells), default=None
     )
     month, week, day = numbered(words.MONTH) or named, numbered(words.WEEK), numbered(words.DAY)
     if month and day:
@@ -109,7 +116,7 @@ def _missing_part(headers: Sequence[Column], columns: Sequence[Column]) -> tuple
     if headers[0].name == "year":
         return _within_year(columns)
     year = _year(columns)
-    return (year,) if year and (headers[0].name == "month" or headers[0].mostly(Kind.YEARLESS)) else ()
+    return (year,) if year and (headers[0].name == "month" or headers[0].mostly(CellKind.YEARLESS)) else ()
 
 
 def _find(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
@@ -137,7 +144,7 @@ def _find(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
             f"Name the column with --date. The columns are {listed(column.name for column in table.columns)}."
         )
     # Footnotes and totals have no period, and must not count against a second column that only repeats it.
-    dated = ~chosen[0].has(Kind.BLANK, Kind.TEXT)
+    dated = ~chosen[0].has(CellKind.BLANK, CellKind.TEXT)
     given = [column.take(dated) for column in chosen] if len(whole) + bool(parts) > 1 else []
     for other in whole:
         if other not in chosen and not determines(given, other.take(dated)):
@@ -147,3 +154,33 @@ def _find(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
                 f'If the file stacks reports and the latest should win, add --published "{other.name}".'
             )
     return chosen
+
+
+@dataclass(frozen=True, eq=False)
+class Reports:
+    number: NDArray[np.int32]
+    """Each entry's report, counted from the oldest."""
+    day: Days | None
+    """Each entry's report date, or NO_DAY. None if the reports have no dates."""
+    published_at: tuple[datetime | None, ...]
+
+
+def read_reports(table: Table, columns: Sequence[Column], order: Order | None) -> Reports:
+    """Reports of one day keep the file's order and are stamped a second apart. Without columns, there is one."""
+    size = len(table.rows)
+    if not columns:
+        return Reports(np.zeros(size, np.int32), None, (None,))
+    key, count = combine((column.codes for column in columns), size)
+    if not holds_periods(columns[0]):
+        return Reports(key.astype(np.int32), None, (None,) * count)
+
+    stamp = columns[0]
+    day = read_days(stamp, order, table.name)[0][stamp.codes]
+    first = first_of_each(key, count)
+    # As text, stamps of one day sort by their time of day.
+    ranked = sorted(range(count), key=lambda at: (day[first[at]], stamp.texts[stamp.codes[first[at]]]))
+    stamps: list[datetime] = []
+    for report_day in day[first[ranked]].tolist():
+        midnight = datetime.combine(periods.to_date(max(report_day, 0)), time(), UTC)
+        stamps.append(max(midnight, stamps[-1] + timedelta(seconds=1)) if stamps else midnight)
+    return Reports(np.argsort(ranked)[key].astype(np.int32), day, tuple(stamps))

@@ -1,16 +1,20 @@
-"""One cell as a day, a week or a month. What only a whole column can settle is left open for `timeline`."""
+"""One cell as a day, a week or a month, with the CLDR's names of months. `timeline` settles what only a column can."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cache
 from typing import Literal
 
+from babel import Locale
+
 from forenote.core import periods
-from forenote.core.countries import fold
+from forenote.core.countries import LANGUAGES, fold
 from forenote.core.periods import Frequency
 from forenote.ingest.tables import words
 from forenote.ingest.tables.counts import Cell, as_text
-from forenote.ingest.tables.months import is_weekday, month_number
 
 Order = Literal["dmy", "mdy", "ymd"]
 
@@ -26,6 +30,8 @@ _RANGE = re.compile(r" (?:-|–|to|bis|au|al) |–")
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
 _WEEK_WORDS = words.WEEK.phrases | {"w", "cw", "s", "sem", "v"}
 _FILLERS = frozenset(("st", "nd", "rd", "th", "er", "de", "del", "of", "r", "du"))
+# Abbreviations in daily use that the CLDR lacks.
+_ALSO = {"en": {"sept": 9}, "de": {"mrz": 3, "maerz": 3, "janner": 1}, "fr": {"fev": 2}, "es": {"sep": 9}}
 
 
 @dataclass(frozen=True)
@@ -166,3 +172,47 @@ def _with_month_name(name: str, numbers: list[str], number_first: bool) -> Writt
         return None
     year, day = numbers if len(numbers[0]) == 4 else reversed(numbers)
     return Written(Frequency.DAY, (int(year), 0, int(day)), name) if len(day) <= 2 and len(year) in (2, 4) else None
+
+
+@cache
+def _names(language: str) -> dict[str, int]:
+    months = Locale(language).months
+    found = {
+        fold(text).removeprefix("de "): number
+        for context in ("format", "stand-alone")
+        for width in ("wide", "abbreviated")
+        for number, text in months[context][width].items()
+    }
+    return {word: number for word, number in found.items() if word.isalpha()} | _ALSO.get(language, {})
+
+
+@cache
+def _all_names() -> dict[str, int]:
+    return {word: number for language in reversed(LANGUAGES) for word, number in _names(language).items()}
+
+
+@cache
+def _weekdays() -> frozenset[str]:
+    return frozenset(
+        fold(text)
+        for language in LANGUAGES
+        for width in ("wide", "abbreviated")
+        for text in Locale(language).days["format"][width].values()
+    )
+
+
+def month_number(word: str, language: str = "en") -> int | None:
+    """The month that a folded word names in this language, or else in any."""
+    return _names(language).get(word) or _all_names().get(word)
+
+
+def is_weekday(word: str) -> bool:
+    return word in _weekdays()
+
+
+def language_of(words: Iterable[str]) -> str:
+    """The language that knows most of these names: `listopad` is November in Polish, October in Croatian."""
+    distinct = set(words)
+    if distinct <= _names("en").keys():
+        return "en"
+    return Counter({language: len(distinct & _names(language).keys()) for language in LANGUAGES}).most_common(1)[0][0]

@@ -49,7 +49,7 @@ class Entries:
 
 
 @dataclass(frozen=True, eq=False)
-class Figures:
+class CountColumn:
     """A column of counts, entry by entry."""
 
     value: Floats
@@ -59,7 +59,7 @@ class Figures:
     """For each distinct cell that was rejected, why."""
 
 
-def read_counts(column: Column, thousands: Thousands, whole_only: bool) -> Figures:
+def read_counts(column: Column, thousands: Thousands, whole_only: bool) -> CountColumn:
     """With `whole_only`, a stray fraction is rejected: it is most often 1.234 that a spreadsheet took for a decimal."""
     counts, problems = [], {}
     for at, cell in enumerate(column.cells):
@@ -79,10 +79,10 @@ def read_counts(column: Column, thousands: Thousands, whole_only: bool) -> Figur
             problems |= {at: f"{quoted(column.cells[at])} {reason}" for at in np.flatnonzero(fraction).tolist()}
     value[list(problems)], status[list(problems)] = np.nan, REJECTED
     flag = np.array([count.flag for count in counts], object)
-    return Figures(value[column.codes], status[column.codes], flag[column.codes], problems)
+    return CountColumn(value[column.codes], status[column.codes], flag[column.codes], problems)
 
 
-def with_remarks(figures: Figures, remarks: Sequence[Column]) -> Figures:
+def with_remarks(figures: CountColumn, remarks: Sequence[Column]) -> CountColumn:
     """Take over what a column of notes says in a word that Forenote knows, such as `provisional` or `partial`."""
     status, flag = figures.status, figures.flag
     for column in remarks:

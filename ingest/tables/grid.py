@@ -25,7 +25,7 @@ _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u00ad\u200b
 _WIDE = re.compile(r"[\uff01-\uff5e\u2026]+")
 
 
-class Kind(IntEnum):
+class CellKind(IntEnum):
     BLANK = 0
     MARK = 1
     """It stands in for a figure, as `:` and `<5` do."""
@@ -36,11 +36,11 @@ class Kind(IntEnum):
     TEXT = 5
 
 
-DATED = (Kind.PERIOD, Kind.YEARLESS)
+DATED = (CellKind.PERIOD, CellKind.YEARLESS)
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class CellGrid:
     cells: list[Cell]
     """The distinct cells. The first is the blank one."""
     codes: Codes
@@ -63,18 +63,18 @@ class Grid:
         return [self.row(at) for at in range(len(self.codes))]
 
 
-def kind_of(cell: Cell) -> Kind:
+def kind_of(cell: Cell) -> CellKind:
     if isinstance(cell, float) or cell.isdecimal():
-        return Kind.NUMBER
+        return CellKind.NUMBER
     if not cell:
-        return Kind.BLANK
+        return CellKind.BLANK
     if counts.is_mark(cell):
-        return Kind.MARK
+        return CellKind.MARK
     if counts.is_number(cell):
-        return Kind.NUMBER
+        return CellKind.NUMBER
     if dates.written(cell):
-        return Kind.PERIOD
-    return Kind.YEARLESS if dates.lacks_year(cell) else Kind.TEXT
+        return CellKind.PERIOD
+    return CellKind.YEARLESS if dates.lacks_year(cell) else CellKind.TEXT
 
 
 def tidy(text: str) -> str:
@@ -100,7 +100,7 @@ def as_cell(value: object) -> Cell:
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
-def build_grid(rows: Iterable[Sequence[Cell]], name: str, sheet: str = "") -> Grid:
+def build_grid(rows: Iterable[Sequence[Cell]], name: str, sheet: str = "") -> CellGrid:
     """Rows may differ in length. They are taken a few at a time, so a cell costs memory only for its code."""
     seen: defaultdict[Cell, int] = defaultdict(count().__next__)
     code_of = seen.__getitem__
@@ -119,4 +119,4 @@ def build_grid(rows: Iterable[Sequence[Cell]], name: str, sheet: str = "") -> Gr
     codes = np.zeros((height, width), np.int32)
     for at, block in enumerate(blocks):
         codes[at * _BATCH : at * _BATCH + len(block), : block.shape[1]] = merged[block]
-    return Grid(list(tidied), codes, sheet)
+    return CellGrid(list(tidied), codes, sheet)

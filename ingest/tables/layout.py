@@ -12,7 +12,7 @@ from forenote.core.errors import InputError
 from forenote.core.records import Bools, Ints
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables.counts import as_text
-from forenote.ingest.tables.grid import DATED, Grid, Kind
+from forenote.ingest.tables.grid import DATED, CellGrid, CellKind
 from forenote.ingest.tables.table import Column, column_letter, combine
 
 TOP = 60
@@ -20,10 +20,10 @@ TOP = 60
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class InputSheet:
     """A grid, and what the search for its table needs again and again."""
 
-    grid: Grid
+    grid: CellGrid
     name: str
 
     @cached_property
@@ -47,7 +47,7 @@ class Sheet:
 
     def has_figure(self, rows: Ints, columns: Ints) -> Bools:
         kinds = self.kinds[rows][:, columns]
-        return np.asarray(((kinds == Kind.NUMBER) | (kinds == Kind.MARK)).any(axis=1))
+        return np.asarray(((kinds == CellKind.NUMBER) | (kinds == CellKind.MARK)).any(axis=1))
 
     def without_repeats(self, rows: Ints, header: int) -> Ints:
         """Pasted pages and joined files repeat their header."""
@@ -61,12 +61,12 @@ class Sheet:
         )
 
 
-def without_broken_rows(sheet: Sheet, rows: Ints, names: list[str]) -> tuple[Ints, tuple[Reject, ...]]:
+def without_broken_rows(sheet: InputSheet, rows: Ints, names: list[str]) -> tuple[Ints, tuple[Reject, ...]]:
     """In text, `1,234` without quotation marks spills into a column that has no header."""
     problems: dict[int, str] = {}
     if not sheet.grid.sheet and any(names):
         beyond = max(at for at, name in enumerate(names) if name) + 1
-        spilt = (sheet.kinds[rows, beyond:] == Kind.NUMBER).any(axis=1)
+        spilt = (sheet.kinds[rows, beyond:] == CellKind.NUMBER).any(axis=1)
         problems = dict.fromkeys(rows[spilt].tolist(), "more cells than the header has: is a separator in a number?")
         if len(rows) and 2 * len(problems) > len(rows):
             raise InputError(
@@ -77,7 +77,7 @@ def without_broken_rows(sheet: Sheet, rows: Ints, names: list[str]) -> tuple[Int
         sheet.grid.cut_short
         and len(rows)
         and rows[-1] == len(sheet.kinds) - 1
-        and np.isin(sheet.kinds[-1], (Kind.NUMBER, *DATED)).any()
+        and np.isin(sheet.kinds[-1], (CellKind.NUMBER, *DATED)).any()
     ):
         problems[int(rows[-1])] = "the file ends in the middle of this row"
     rejects = tuple(Reject(f"row {row + 1}", reason) for row, reason in problems.items())
@@ -108,7 +108,7 @@ def fill_outline(columns: Sequence[Column], keys: Sequence[Column]) -> tuple[lis
     """
     filled: dict[Column, Column] = {}
     for column in keys:
-        blank = column.has(Kind.BLANK)
+        blank = column.has(CellKind.BLANK)
         if not len(blank) or blank[0] or 3 * blank.sum() < len(blank):
             continue
         if ((column.codes[1:] == column.codes[:-1]) & ~blank[1:]).any():

@@ -18,7 +18,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from forenote.core.errors import InputError
 from forenote.ingest.tables import limits
-from forenote.ingest.tables.grid import Grid, as_cell, build_grid, tidy
+from forenote.ingest.tables.grid import CellGrid, as_cell, build_grid, tidy
 
 _SEPARATORS = "\t;|,"
 _ZIP, _OLE, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"
@@ -48,7 +48,7 @@ def is_plain_text(data: bytes) -> bool:
     return not is_workbook(data) and not data.startswith(_GZIP)
 
 
-def load_grids(data: bytes, name: str, sheet: str | None = None, encoding: str | None = None) -> list[Grid]:
+def load_grids(data: bytes, name: str, sheet: str | None = None, encoding: str | None = None) -> list[CellGrid]:
     """The one grid of a text file, or a workbook's visible sheets, or the sheet asked for."""
     if is_workbook(data):
         return _load_workbook(data, name, sheet)
@@ -60,7 +60,7 @@ def sheet_names(data: bytes, name: str) -> list[str]:
         return list(book.sheet_names)
 
 
-def _load_text(data: bytes, name: str, encoding: str | None) -> Grid:
+def _load_text(data: bytes, name: str, encoding: str | None) -> CellGrid:
     if data in (b"", codecs.BOM_UTF8):
         raise InputError(f"{name}: is empty.")
     if data.startswith(b"%PDF"):
@@ -146,7 +146,7 @@ def _check_archive(data: bytes, name: str) -> None:
                     limits.check_cells(width * int(extent[2]), name)
 
 
-def _load_workbook(data: bytes, name: str, wanted: str | None) -> list[Grid]:
+def _load_workbook(data: bytes, name: str, wanted: str | None) -> list[CellGrid]:
     with _open_workbook(data, name) as book:
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         if wanted is None:
@@ -160,7 +160,7 @@ def _load_workbook(data: bytes, name: str, wanted: str | None) -> list[Grid]:
         return [_load_sheet(book, title, name) for title in titles]
 
 
-def _load_sheet(book: CalamineWorkbook, title: str, name: str) -> Grid:
+def _load_sheet(book: CalamineWorkbook, title: str, name: str) -> CellGrid:
     sheet = book.get_sheet_by_name(title, load_merged_cells=False)
     limits.check_cells(sheet.total_height * sheet.total_width, name)
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)

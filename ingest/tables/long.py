@@ -7,12 +7,12 @@ import numpy as np
 from forenote.core.errors import InputError
 from forenote.core.records import Ints
 from forenote.ingest.tables import dates, words
-from forenote.ingest.tables.grid import DATED, Kind
-from forenote.ingest.tables.layout import TOP, Sheet, fill_outline, spread, unique_names, without_broken_rows
+from forenote.ingest.tables.grid import DATED, CellKind
+from forenote.ingest.tables.layout import TOP, InputSheet, fill_outline, spread, unique_names, without_broken_rows
 from forenote.ingest.tables.table import Column, Table, plural
 
 
-def long_table(sheet: Sheet) -> Table:
+def long_table(sheet: InputSheet) -> Table:
     """The rows under the header. A file without a header gets columns named by their letters."""
     dated, numeric = _figure_columns(sheet)
     figures = np.concatenate([dated, numeric])
@@ -21,7 +21,7 @@ def long_table(sheet: Sheet) -> Table:
     rows = sheet.filled[sheet.filled >= start] if header is None else sheet.without_repeats(sheet.below(header), header)
     names = [""] * sheet.kinds.shape[1] if header is None else _names(sheet, header, start, figures)
 
-    holds_data = np.isin(sheet.kinds[rows][:, figures], (Kind.NUMBER, *DATED)).any(axis=1)
+    holds_data = np.isin(sheet.kinds[rows][:, figures], (CellKind.NUMBER, *DATED)).any(axis=1)
     if header is not None:
         _refuse_second_table(sheet, rows, rows[holds_data], figures, header)
     rows, skipped = rows[holds_data], int((~holds_data).sum())
@@ -44,35 +44,35 @@ def long_table(sheet: Sheet) -> Table:
     return Table(sheet.name, tuple(columns), (rows + 1).astype(np.int32), notes=tuple(notes), rejects=rejects)
 
 
-def _no_table(sheet: Sheet) -> InputError:
+def _no_table(sheet: InputSheet) -> InputError:
     return InputError(
         f"{sheet.name}: holds no rows of figures. A table needs a header, periods such as 2024-03-04 or "
         "March 2024, and counts, with commas, semicolons or tabs between them."
     )
 
 
-def _figure_columns(sheet: Sheet) -> tuple[Ints, Ints]:
+def _figure_columns(sheet: InputSheet) -> tuple[Ints, Ints]:
     """The columns that mostly hold periods, and those that mostly hold numbers."""
     kinds = sheet.kinds[sheet.filled[:: max(1, len(sheet.filled) // 5000)]]
-    is_dated, is_number = np.isin(kinds, DATED), kinds == Kind.NUMBER
-    telling = (is_dated | is_number).any(axis=1) & ((kinds != Kind.BLANK).sum(axis=1) > 1)
-    dated, numbers, texts = (flags[telling].sum(axis=0) for flags in (is_dated, is_number, kinds == Kind.TEXT))
+    is_dated, is_number = np.isin(kinds, DATED), kinds == CellKind.NUMBER
+    telling = (is_dated | is_number).any(axis=1) & ((kinds != CellKind.BLANK).sum(axis=1) > 1)
+    dated, numbers, texts = (flags[telling].sum(axis=0) for flags in (is_dated, is_number, kinds == CellKind.TEXT))
     return np.flatnonzero(dated > np.maximum(numbers, texts)), np.flatnonzero(numbers > np.maximum(dated, texts))
 
 
-def _first_data_row(sheet: Sheet, dated: Ints, numeric: Ints) -> int:
+def _first_data_row(sheet: InputSheet, dated: Ints, numeric: Ints) -> int:
     """Lines above a table hold a date or a number, as in `Exported, 2024-03-04`, but seldom both in the right place."""
     top = sheet.filled[:TOP]
     kinds = sheet.kinds[top]
     periods = np.isin(kinds[:, dated], DATED).sum(axis=1)
-    numbers = np.isin(kinds[:, numeric], (Kind.NUMBER, Kind.MARK)).sum(axis=1)
+    numbers = np.isin(kinds[:, numeric], (CellKind.NUMBER, CellKind.MARK)).sum(axis=1)
     for fits in ((periods > 0) & (numbers > 0), periods + numbers > 1, periods + numbers > 0):
         if fits.any():
             return int(top[fits.argmax()])
     raise _no_table(sheet)
 
 
-def _header_row(sheet: Sheet, start: int, figures: Ints) -> int | None:
+def _header_row(sheet: InputSheet, start: int, figures: Ints) -> int | None:
     """Of the rows of text above the data, the one that names most columns."""
     used = sheet.grid.codes[start : start + 5000].any(axis=0)
 
@@ -83,13 +83,13 @@ def _header_row(sheet: Sheet, start: int, figures: Ints) -> int | None:
     candidates = [
         row
         for row in sheet.filled[sheet.filled < start].tolist()
-        if not np.isin(sheet.kinds[row, figures], (Kind.NUMBER, Kind.PERIOD)).any()
+        if not np.isin(sheet.kinds[row, figures], (CellKind.NUMBER, CellKind.PERIOD)).any()
         and (merit(row)[0] > 1 or sheet.grid.codes[row, figures[-1]])
     ]
     return max(candidates, key=merit, default=None)
 
 
-def _names(sheet: Sheet, header: int, start: int, figures: Ints) -> list[str]:
+def _names(sheet: InputSheet, header: int, start: int, figures: Ints) -> list[str]:
     """Where the header alone leaves columns unnamed or alike, it is one of two rows: `Sea` over `Men`, `Women`."""
     names = sheet.texts(header)
     needed = [names[at] for at in figures.tolist()]
@@ -107,12 +107,12 @@ def _names(sheet: Sheet, header: int, start: int, figures: Ints) -> list[str]:
     ]
 
 
-def _refuse_second_table(sheet: Sheet, rows: Ints, data: Ints, figures: Ints, header: int) -> None:
+def _refuse_second_table(sheet: InputSheet, rows: Ints, data: Ints, figures: Ints, header: int) -> None:
     if not len(data) or len(figures) < 2:
         return
     between = np.setdiff1d(rows[(rows > data[0]) & (rows < data[-1])], data, assume_unique=True)
     own = [text.casefold() for text in sheet.texts(header)]
-    for row in between[(sheet.kinds[between][:, figures] == Kind.TEXT).all(axis=1)].tolist():
+    for row in between[(sheet.kinds[between][:, figures] == CellKind.TEXT).all(axis=1)].tolist():
         texts = [text.casefold() for text in sheet.texts(row)]
         if texts != own and any(map((words.TIME | words.YEAR).within, texts)):
             raise sheet.second_table(row)
@@ -120,8 +120,8 @@ def _refuse_second_table(sheet: Sheet, rows: Ints, data: Ints, figures: Ints, he
 
 def _is_key(column: Column) -> bool:
     """It says which period or series a row is about."""
-    if column.mostly(Kind.NUMBER):
+    if column.mostly(CellKind.NUMBER):
         return (words.YEAR | words.MONTH).are(column.name) or (
             column.name.startswith("column ") and column.mostly_such(dates.is_year)
         )
-    return column.mostly(Kind.TEXT, *DATED) and not words.REMARK.within(column.name)
+    return column.mostly(CellKind.TEXT, *DATED) and not words.REMARK.within(column.name)

@@ -12,13 +12,12 @@ from forenote.core.records import Bools, Ints, Series, Status
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables import limits, words
 from forenote.ingest.tables.counts import as_text, thousands_mark
-from forenote.ingest.tables.date_columns import holds_periods, period_columns, report_columns
+from forenote.ingest.tables.date_columns import Reports, holds_periods, period_columns, read_reports, report_columns
 from forenote.ingest.tables.dates import NO_DAY
 from forenote.ingest.tables.entries import Entries, read_counts, settle_repeats, with_remarks
-from forenote.ingest.tables.grid import Codes, Kind
+from forenote.ingest.tables.grid import CellKind, Codes
 from forenote.ingest.tables.labels import merge_spellings
 from forenote.ingest.tables.options import TableOptions
-from forenote.ingest.tables.reports import Reports, read_reports
 from forenote.ingest.tables.roles import Roles, assign_roles
 from forenote.ingest.tables.table import Column, Table, combine, first_of_each, listed, plural
 from forenote.ingest.tables.timeline import Timeline, join_parts, read_timeline
@@ -79,7 +78,7 @@ def parse_table(table: Table, options: TableOptions, dataset: str) -> Parsed:
 
     labels = []
     for column in roles.labels:
-        merged, said = merge_spellings(column, roles.counts[0].has(Kind.NUMBER))
+        merged, said = merge_spellings(column, roles.counts[0].has(CellKind.NUMBER))
         labels.append(merged)
         notes += said
     indicator = options.value[0] if table.figures and options.value else None
@@ -146,19 +145,19 @@ def _usable(
 ) -> tuple[Bools, list[Problem]]:
     """The entries that have a period. Totals over time, footnotes and unused lines of a template are no fault."""
     usable = timeline.period[when.codes] != NO_DAY
-    empty = np.logical_and.reduce([~column.has(Kind.NUMBER, Kind.MARK) for column in roles.counts])
+    empty = np.logical_and.reduce([~column.has(CellKind.NUMBER, CellKind.MARK) for column in roles.counts])
     if roles.labels:
-        usable &= ~(empty & np.logical_and.reduce([column.has(Kind.BLANK) for column in roles.labels]))
+        usable &= ~(empty & np.logical_and.reduce([column.has(CellKind.BLANK) for column in roles.labels]))
     undated = timeline.period[when.codes] == NO_DAY
     if not undated.any():
         return usable, []
     faulty = np.isin(when.codes, list(timeline.problems))
     for column in (*parts, *roles.labels):
-        if column in parts or (faulty & ~when.has(Kind.PERIOD)).any():
-            faulty &= ~(column.where(words.is_total) & (~when.has(Kind.PERIOD) | (column in parts)))
+        if column in parts or (faulty & ~when.has(CellKind.PERIOD)).any():
+            faulty &= ~(column.where(words.is_total) & (~when.has(CellKind.PERIOD) | (column in parts)))
     if totals := int((undated & ~faulty & ~empty).sum()):
         notes.append(f"Dropped {plural(totals, 'total')} over time.")
-    faulty &= ~empty | when.has(Kind.PERIOD)
+    faulty &= ~empty | when.has(CellKind.PERIOD)
     return usable, [(entry, timeline.problems[when.codes[entry]]) for entry in np.flatnonzero(faulty).tolist()]
 
 

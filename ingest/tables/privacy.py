@@ -9,7 +9,7 @@ from forenote.core.countries import resolve
 from forenote.core.errors import InputError
 from forenote.ingest.tables import words
 from forenote.ingest.tables.counts import Cell, as_text
-from forenote.ingest.tables.grid import Grid, Kind, kind_of
+from forenote.ingest.tables.grid import CellGrid, CellKind, kind_of
 from forenote.ingest.tables.layout import TOP
 from forenote.ingest.tables.table import Column, Table, combine
 from forenote.ingest.tables.words import Words
@@ -35,12 +35,12 @@ _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _IDENTIFIER = re.compile(r"(?=.*\d{4})[\w/-]{6,}")
 
 
-def refuse_personal_columns(grid: Grid, name: str) -> None:
+def refuse_personal_columns(grid: CellGrid, name: str) -> None:
     """By the header alone, so that a large register is refused before its cells are looked at."""
     for row in np.flatnonzero(grid.codes[: 10 * TOP].any(axis=1))[:TOP].tolist():
         cells = grid.row(row)
         kinds = [kind_of(cell) for cell in cells if cell != ""]
-        if len(kinds) < 2 or kinds.count(Kind.NUMBER) > 0:
+        if len(kinds) < 2 or kinds.count(CellKind.NUMBER) > 0:
             continue
         for at, header in enumerate(map(as_text, cells)):
             beneath = [grid.cells[code] for code in grid.codes[row + 1 : row + 200, at].tolist() if code]
@@ -69,10 +69,10 @@ def _is_personal(header: str, beneath: Sequence[Cell]) -> bool:
         return False
     if _REFERENCE.within(header):
         # `Case numbers` could be counts, which are small or repeat.
-        long = sum(kind_of(cell) is not Kind.NUMBER or len(as_text(cell)) > 4 for cell in beneath)
+        long = sum(kind_of(cell) is not CellKind.NUMBER or len(as_text(cell)) > 4 for cell in beneath)
         return 2 * len(set(beneath)) > len(beneath) and (2 * long > len(beneath) or len(set(beneath)) == len(beneath))
     if _NAME_OR_BIRTH.within(header) and not words.ORIGIN.within(header):
-        counted = sum(kind_of(cell) is Kind.NUMBER and len(as_text(cell)) < 5 for cell in beneath)
+        counted = sum(kind_of(cell) is CellKind.NUMBER and len(as_text(cell)) < 5 for cell in beneath)
         return 2 * counted < len(beneath)
     return len(beneath) > 2 and all(_EMAIL.fullmatch(as_text(cell)) for cell in beneath) and len(set(beneath)) > 20
 

@@ -13,23 +13,22 @@ from forenote.ingest.tables import limits, privacy
 from forenote.ingest.tables.absent import settle_absent
 from forenote.ingest.tables.date_columns import holds_periods, period_columns
 from forenote.ingest.tables.entries import REJECTED, Entries, latest
-from forenote.ingest.tables.grid import Grid, Kind
+from forenote.ingest.tables.grid import CellGrid, CellKind
 from forenote.ingest.tables.labels import describe
-from forenote.ingest.tables.layout import Sheet
+from forenote.ingest.tables.layout import InputSheet
 from forenote.ingest.tables.long import long_table
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.parsed import Parsed, parse_table
-from forenote.ingest.tables.sums import sum_over
 from forenote.ingest.tables.table import Table, listed, plural
-from forenote.ingest.tables.totals import find_totals
+from forenote.ingest.tables.totals import find_totals, sum_over
 from forenote.ingest.tables.wide import wide_table
 
 
-def read_grid(grid: Grid, name: str, options: TableOptions, dataset: str) -> Reading:
+def read_grid(grid: CellGrid, name: str, options: TableOptions, dataset: str) -> Reading:
     return read_table(find_table([grid], name), options, dataset)
 
 
-def find_table(grids: Sequence[Grid], name: str) -> Table:
+def find_table(grids: Sequence[CellGrid], name: str) -> Table:
     """The table of the one sheet that has any, passing over covers and notes."""
     if len(grids) == 1:
         return _table_on(grids[0], name)
@@ -79,8 +78,8 @@ def read_each_report(table: Table, options: TableOptions, dataset: str) -> list[
     return readings
 
 
-def _table_on(grid: Grid, name: str) -> Table:
-    sheet = Sheet(grid, f'{name}, sheet "{grid.sheet}"' if grid.sheet else name)
+def _table_on(grid: CellGrid, name: str) -> Table:
+    sheet = InputSheet(grid, f'{name}, sheet "{grid.sheet}"' if grid.sheet else name)
     if not len(sheet.filled):
         raise InputError(f"{sheet.name}: is empty.")
     privacy.refuse_personal_columns(grid, sheet.name)
@@ -94,7 +93,7 @@ def _has_periods(table: Table) -> bool:
         parts = period_columns(table, TableOptions(), ())
     except InputError:
         parts = ()
-    numeric = [column for column in table.columns if column not in parts and column.mostly(Kind.NUMBER)]
+    numeric = [column for column in table.columns if column not in parts and column.mostly(CellKind.NUMBER)]
     dated = bool(parts) or any(map(holds_periods, table.columns))
     return dated and bool(numeric or table.figures)
 

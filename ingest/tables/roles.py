@@ -9,7 +9,7 @@ from forenote.core.errors import InputError
 from forenote.core.records import Ints
 from forenote.ingest.tables import privacy, words
 from forenote.ingest.tables.date_columns import is_calendar
-from forenote.ingest.tables.grid import Kind
+from forenote.ingest.tables.grid import CellKind
 from forenote.ingest.tables.labels import holds_countries
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.table import Column, Table, combine, determines, is_derived, listed
@@ -35,7 +35,7 @@ def assign_roles(table: Table, options: TableOptions, taken: Sequence[Column], w
         if column in taken or (column in by and column in counts):
             raise InputError(f'{table.name}: "{column.name}" cannot be two of period, count and label at once.')
     free = [column for column in table.columns if column not in (*taken, *by, *counts)]
-    free = [column for column in free if column.count(Kind.BLANK) < len(when)]
+    free = [column for column in free if column.count(CellKind.BLANK) < len(when)]
     calendar = [column for column in free if is_calendar(column)]
     numeric = [column for column in free if column not in calendar and _is_numeric(column)]
     texts = [column for column in free if column not in (*calendar, *numeric)]
@@ -63,10 +63,12 @@ def assign_roles(table: Table, options: TableOptions, taken: Sequence[Column], w
 
 
 def _is_numeric(column: Column) -> bool:
-    if not column.count(Kind.NUMBER):
-        return not column.count(Kind.PERIOD, Kind.YEARLESS, Kind.TEXT) and not words.LABEL.within(column.name)
-    return 2 * column.count(Kind.NUMBER, Kind.MARK) >= len(column.codes) - column.count(Kind.BLANK) and (
-        column.mostly(Kind.NUMBER) or not words.LABEL.within(column.name)
+    if not column.count(CellKind.NUMBER):
+        return not column.count(CellKind.PERIOD, CellKind.YEARLESS, CellKind.TEXT) and not words.LABEL.within(
+            column.name
+        )
+    return 2 * column.count(CellKind.NUMBER, CellKind.MARK) >= len(column.codes) - column.count(CellKind.BLANK) and (
+        column.mostly(CellKind.NUMBER) or not words.LABEL.within(column.name)
     )
 
 
@@ -112,7 +114,7 @@ def _numbers_rows(column: Column) -> bool:
 
 
 def _count_columns(table: Table, numeric: Sequence[Column]) -> tuple[Column, ...]:
-    numbers = [column for column in numeric if column.count(Kind.NUMBER)]
+    numbers = [column for column in numeric if column.count(CellKind.NUMBER)]
     plain = [column for column in numbers if not words.CODE.within(column.name) and not _numbers_rows(column)]
     plain = [column for column in plain if not words.AGE.are(column.name)]
     counts = [column for column in plain if not is_derived(column)]

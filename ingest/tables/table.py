@@ -17,7 +17,7 @@ from forenote.core.records import Bools, Ints
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables import words
 from forenote.ingest.tables.counts import Cell, as_text
-from forenote.ingest.tables.grid import Codes, Grid, Kind, kind_of
+from forenote.ingest.tables.grid import CellGrid, CellKind, Codes, kind_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Column:
     """Each entry's position in `cells`."""
 
     @classmethod
-    def from_grid(cls, name: str, grid: Grid, codes: Codes) -> Self:
+    def from_grid(cls, name: str, grid: CellGrid, codes: Codes) -> Self:
         own, used = pd.factorize(codes)
         return cls(name, [grid.cells[code] for code in used.tolist()], grid.kinds[used], own.astype(np.int32))
 
@@ -54,21 +54,21 @@ class Column:
         """How many entries hold each distinct cell."""
         return np.bincount(self.codes, minlength=len(self.cells))
 
-    def count(self, *kinds: Kind) -> int:
+    def count(self, *kinds: CellKind) -> int:
         return int(self.uses[np.isin(self.kinds, kinds)].sum())
 
-    def mostly(self, *kinds: Kind) -> bool:
+    def mostly(self, *kinds: CellKind) -> bool:
         """More than half of the entries that say anything are of these kinds."""
-        return 2 * self.count(*kinds) > len(self.codes) - self.count(Kind.BLANK, Kind.MARK)
+        return 2 * self.count(*kinds) > len(self.codes) - self.count(CellKind.BLANK, CellKind.MARK)
 
     def mostly_such(self, test: Callable[[Cell], object]) -> bool:
         """The same for a test, tried on an even sample of the distinct cells."""
-        telling = np.flatnonzero(self.kinds > Kind.MARK)
+        telling = np.flatnonzero(self.kinds > CellKind.MARK)
         sample = telling[:: max(1, len(telling) // 500)]
         passed = np.array([bool(test(self.cells[at])) for at in sample.tolist()], bool)
         return bool(2 * self.uses[sample][passed].sum() > self.uses[sample].sum())
 
-    def has(self, *kinds: Kind) -> Bools:
+    def has(self, *kinds: CellKind) -> Bools:
         """For each entry, whether it is of these kinds."""
         found: Bools = np.isin(self.kinds, kinds)[self.codes]
         return found

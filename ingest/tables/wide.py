@@ -1,5 +1,7 @@
 """Tables with periods across the columns, turned into long form."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from forenote.core.errors import InputError
@@ -7,10 +9,9 @@ from forenote.core.records import Bools, Ints
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables import dates, limits, words
 from forenote.ingest.tables.counts import quoted
-from forenote.ingest.tables.grid import DATED, Kind
-from forenote.ingest.tables.layout import Sheet, fill_outline, spread, unique_names, without_broken_rows
+from forenote.ingest.tables.grid import DATED, CellKind
+from forenote.ingest.tables.layout import TOP, InputSheet, fill_outline, spread, unique_names, without_broken_rows
 from forenote.ingest.tables.table import Column, Table, column_letter, is_derived, listed, plural
-from forenote.ingest.tables.wide_header import Header, find_header
 
 MEASURE = "measure"
 """The label that holds a column's name, where a table has several columns of counts."""
@@ -18,7 +19,15 @@ SEVERAL = "count"
 """The indicator of such a table, and of one whose counts have no name."""
 
 
-def wide_table(sheet: Sheet) -> Table | None:
+@dataclass(frozen=True)
+class Header:
+    row: int
+    columns: Ints
+    parts: dict[str, list[str]]
+    """For each part of the period, such as year and month, its text in every column of the sheet."""
+
+
+def wide_table(sheet: InputSheet) -> Table | None:
     """None if no row has periods with figures beneath them."""
     header = find_header(sheet)
     if header is None:
@@ -46,8 +55,8 @@ def wide_table(sheet: Sheet) -> Table | None:
     labels, filled = fill_outline(labels, [column for column in labels if not words.REMARK.within(column.name)])
     kept = sheet.has_figure(rows, across) & ~_is_legend(sheet, rows, across)
     if labels:
-        unlabelled = np.logical_and.reduce([column.has(Kind.BLANK) for column in labels])
-        kept &= ~unlabelled | (sheet.kinds[rows][:, across] == Kind.NUMBER).any(axis=1)
+        unlabelled = np.logical_and.reduce([column.has(CellKind.BLANK) for column in labels])
+        kept &= ~unlabelled | (sheet.kinds[rows][:, across] == CellKind.NUMBER).any(axis=1)
     labels += _sections(kept, labels)
     if not kept.all():
         notes.append(f"Skipped {plural(int((~kept).sum()), 'row')} without figures.")
@@ -69,17 +78,19 @@ def wide_table(sheet: Sheet) -> Table | None:
     )
 
 
-def _is_subheader(sheet: Sheet, row: int, header: Header) -> bool:
-    if np.isin(sheet.kinds[row, header.columns], (Kind.NUMBER, Kind.MARK)).any():
+def _is_subheader(sheet: InputSheet, row: int, header: Header) -> bool:
+    if np.isin(sheet.kinds[row, header.columns], (CellKind.NUMBER, CellKind.MARK)).any():
         return False
     own = sheet.texts(header.row)
     # Eurostat's workbooks write TIME over the labels, and the labels' names beneath.
     unnamed = all(not text or words.TIME.within(text) for text in own[: header.columns[0]])
-    return Kind.TEXT in sheet.kinds[row, header.columns] or (unnamed and any(map(words.LABEL.within, sheet.texts(row))))
+    return CellKind.TEXT in sheet.kinds[row, header.columns] or (
+        unnamed and any(map(words.LABEL.within, sheet.texts(row)))
+    )
 
 
 def _with_subheader(
-    sheet: Sheet, header: Header, row: int, names: list[str]
+    sheet: InputSheet, header: Header, row: int, names: list[str]
 ) -> tuple[list[str], Ints, list[str] | None]:
     """A second header row names the labels, gives a unit, or divides each period, as into men and women."""
     lower, own = sheet.texts(row), sheet.texts(header.row)
@@ -94,23 +105,25 @@ def _with_subheader(
     return names, across, lower
 
 
-def _refuse_second_table(sheet: Sheet, rows: Ints, across: Ints) -> None:
+def _refuse_second_table(sheet: InputSheet, rows: Ints, across: Ints) -> None:
     dated = np.isin(sheet.kinds[rows][:, across], DATED).sum(axis=1) > 1
     if dated.any():
         raise sheet.second_table(int(rows[dated.argmax()]))
 
 
 def _other_columns(
-    sheet: Sheet, rows: Ints, across: Ints, names: list[str]
+    sheet: InputSheet, rows: Ints, across: Ints, names: list[str]
 ) -> tuple[list[int], list[Reject], list[str]]:
     """Which of them are labels. Numbers there are totals over time or the like, or a period with a mistyped name."""
     labels, rejects, dropped = [], [], []
     for at in np.setdiff1d(np.arange(len(names)), across).tolist():
         column = Column.from_grid(names[at], sheet.grid, sheet.grid.codes[rows, at])
         name, inside = column.name, across[0] < at < across[-1]
-        if column.count(Kind.BLANK) == len(rows) or (not name and at > across[0] and not column.mostly(Kind.NUMBER)):
+        if column.count(CellKind.BLANK) == len(rows) or (
+            not name and at > across[0] and not column.mostly(CellKind.NUMBER)
+        ):
             continue
-        if not column.mostly(Kind.NUMBER) and not inside:
+        if not column.mostly(CellKind.NUMBER) and not inside:
             labels.append(at)
         elif words.is_total(name) or dates.is_longer_period(name) or is_derived(column):
             dropped.append(name)
@@ -125,10 +138,10 @@ def _other_columns(
     return labels, rejects, [f"Left out, as no count of one period: {listed(dropped)}."] if dropped else []
 
 
-def _is_legend(sheet: Sheet, rows: Ints, across: Ints) -> Bools:
+def _is_legend(sheet: InputSheet, rows: Ints, across: Ints) -> Bools:
     """Under the last figure, a line such as `:, not available`."""
     kinds = sheet.kinds[rows][:, across]
-    has_number = (kinds == Kind.NUMBER).any(axis=1)
+    has_number = (kinds == CellKind.NUMBER).any(axis=1)
     after_last = np.cumsum(has_number[::-1])[::-1] == 0
     return np.asarray(after_last & (np.count_nonzero(kinds, axis=1) == 1) & (len(across) > 1))
 
@@ -139,3 +152,105 @@ def _sections(kept: Bools, labels: list[Column]) -> list[Column]:
         return []
     heading = np.maximum.accumulate(np.where(kept, 0, np.arange(len(kept))))
     return [Column.from_cells("section", labels[0].cells, labels[0].codes[heading])]
+
+
+def find_header(sheet: InputSheet) -> Header | None:
+    """None if no row has periods with figures beneath them."""
+    header = next(filter(None, (_as_header(sheet, row) for row in sheet.filled[:TOP].tolist())), None)
+    if header:
+        _refuse_fiscal_years(sheet, header)
+    return header
+
+
+def _as_header(sheet: InputSheet, row: int) -> Header | None:
+    beneath = sheet.below(row)[:TOP]
+    header = _periods_in(sheet, row) if len(beneath) else None
+    if header is None:
+        return None
+    kinds = sheet.kinds[beneath]
+    under = kinds[:, header.columns]
+    if np.isin(under, (CellKind.NUMBER, CellKind.MARK)).sum() <= np.isin(under, DATED).sum():
+        return None
+    # Where rows have periods of their own, this one is a title such as `Period, 2020-01, 2024-12`.
+    dated_rows = (kinds == CellKind.PERIOD).any(axis=1).mean() > 0.5
+    if dated_rows and (len(header.columns) < 3 or not (sheet.kinds[row] == CellKind.PERIOD).any()):
+        return None
+    if len(header.columns) < 3 and _is_preamble(sheet, header, beneath):
+        return None
+    if list(header.parts) == ["year"] and _periods_in(sheet, int(beneath[0]), 2):
+        return None
+    return header if sheet.has_figure(beneath[:4], header.columns).any() else None
+
+
+def _is_preamble(sheet: InputSheet, header: Header, beneath: Ints) -> bool:
+    """A line with a date or two, such as `Exported, 2024-03-04`, has the true header beneath it."""
+    for row in beneath[:10].tolist():
+        if _periods_in(sheet, row, len(header.columns) + 1) or any(
+            map((words.YEAR | words.TIME).are, sheet.texts(row))
+        ):
+            return True
+    reach = 1 + np.flatnonzero(sheet.kinds[header.row])[-1]
+    return bool((sheet.kinds[beneath, reach:] == CellKind.NUMBER).any(axis=1).mean() > 0.5) and len(header.columns) == 1
+
+
+def _refuse_fiscal_years(sheet: InputSheet, header: Header) -> None:
+    """October to September under one year: some of the months belong to another, and nothing says which."""
+    texts = header.parts.get("period", [])
+    years = spread(header.parts.get("year", [""] * len(texts)))
+    within: dict[str, list[int]] = {}
+    for at in header.columns[sheet.kinds[header.row, header.columns] == CellKind.YEARLESS].tolist():
+        if texts and (found := dates.parse_period(f"{texts[at]} 2024")):
+            within.setdefault(years[at], []).append(found[0])
+    for steps in map(np.diff, within.values()):
+        if (steps < 0).sum() == 1 and (steps > 0).sum() > 1:
+            raise InputError(
+                f"{sheet.name}: the periods in row {header.row + 1} run over the turn of a year, as in a fiscal year. "
+                "Write the calendar year in each, as in October 2023."
+            )
+
+
+def _periods_in(sheet: InputSheet, row: int, at_least: int = 1) -> Header | None:
+    """The row as a header, whatever stands beneath it."""
+    kinds, texts = sheet.kinds[row], sheet.texts(row)
+    if np.count_nonzero(kinds) < 2:
+        return None
+    numbers = np.flatnonzero(kinds == CellKind.NUMBER)
+    years = np.array([at for at in numbers.tolist() if dates.is_year(texts[at])], np.int64)
+    others = np.setdiff1d(numbers, years)
+    periods, yearless = np.flatnonzero(kinds == CellKind.PERIOD), np.flatnonzero(kinds == CellKind.YEARLESS)
+    above = sheet.above(row)
+    upper = sheet.texts(above) if above is not None else []
+    years_above = {"year": upper} if any(map(dates.is_year, upper)) else {}
+    unit = "week" if any(map(words.WEEK.within, texts + upper)) else "period"
+
+    if len(others) > 2 and _are_numbered_periods([texts[at] for at in others.tolist()]):
+        return Header(row, np.union1d(others, periods), {unit: texts})
+    if len(others) > 2 and years_above and _count_up([texts[at] for at in others.tolist()]):
+        return Header(row, others, years_above | {"week" if unit == "week" else "month": texts})
+    if len(others) == 12 and any(map(words.YEAR.are, texts)) and _count_up([texts[at] for at in others.tolist()]):
+        return Header(row, others, {"month": texts}) if texts[others[0]].lstrip("0") == "1" else None
+    if len(others):
+        return None
+    if len(periods) >= max(at_least, len(yearless)):
+        return Header(row, periods, {unit: texts})
+    if len(yearless) >= max(at_least, 2):
+        return Header(row, yearless, years_above | {"period": texts})
+    if at_least == 1 and len(years) and not len(yearless) and len(set(sheet.grid.codes[row, years])) == len(years):
+        return Header(row, years, {"year": texts}) if CellKind.TEXT in kinds or len(years) > 1 else None
+    return None
+
+
+def _are_numbered_periods(texts: list[str]) -> bool:
+    """Dates that lost their format, or months such as 03.2024, a period apart throughout."""
+    found = [dates.in_date_column(text) for text in texts]
+    days = [one.first_day() if one else None for one in found]
+    steps = set(np.abs(np.diff([day for day in days if day is not None])).tolist())
+    return None not in days and (steps in ({1}, {7}) or steps <= {28, 29, 30, 31})
+
+
+def _count_up(texts: list[str]) -> bool:
+    """Numbers of months or weeks, which start again at 1 each year."""
+    if not all(text.isdecimal() and len(text) <= 2 for text in texts):
+        return False
+    numbers = np.array([int(text) for text in texts])
+    return bool(((np.diff(numbers) == 1) | ((numbers[1:] == 1) & (numbers[:-1] >= 12))).all())

@@ -10,8 +10,7 @@ from email.utils import format_datetime
 import pytest
 import trustme
 
-from forenote.ingest.http import Client
-from forenote.ingest.http_faults import FetchError
+from forenote.ingest.http import Client, FetchError
 from tests.support.publishers import NOW
 from tests.support.sites import FAULTS, Answer, Site
 
