@@ -55,7 +55,7 @@ class Fan:
 
 
 @dataclass(frozen=True)
-class Span:
+class EpisodeSpan:
     """An episode on the time axis."""
 
     direction: Direction
@@ -103,7 +103,7 @@ class Chart:
         return self.between(int(self.periods[-count:][0]), int(self.periods[-1]))
 
     @property
-    def spans(self) -> list[Span]:
+    def spans(self) -> list[EpisodeSpan]:
         """The episodes that stand and reach into these periods."""
         first, last = int(self.periods[0]), int(self.periods[-1])
         found = []
@@ -111,7 +111,7 @@ class Chart:
             until = events[-1].period if events[-1].kind is Kind.CLOSED else last
             if events[0].since <= last and until >= first:
                 alerts = tuple(event for event in events if event.is_alert and first <= event.period <= last)
-                found.append(Span(events[0].direction, max(events[0].since, first), min(until, last), alerts))
+                found.append(EpisodeSpan(events[0].direction, max(events[0].since, first), min(until, last), alerts))
         return found
 
     @property

@@ -6,5 +6,6 @@ module a subject. To add a table, define it in a module of `tables/` and add a r
 """
 
 from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError, OperationalError
 
-__all__ = ["Connection"]
+__all__ = ["Connection", "DBAPIError", "OperationalError"]

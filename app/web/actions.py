@@ -7,20 +7,18 @@ from typing import TypeVar
 from flask import Blueprint, abort, flash, redirect, request, session
 from flask.typing import ResponseReturnValue
 from pydantic import Field
-from sqlalchemy import Connection
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.core.selection import Match
 from forenote.core.settings import Settings
-from forenote.store import actions, episodes, messages, silences
+from forenote.store import Connection, actions, current, episodes, messages, silences
 from forenote.store.listings import figures
-from forenote.store.tables import decisions
 from forenote.streams import excluding
 from forenote.web import access
+from forenote.web.api import json_response
 from forenote.web.arguments import one_series, parsed
-from forenote.web.formats import json_response
 from forenote.web.site import site, snapshot
 
 blueprint = Blueprint("actions", __name__)
@@ -155,10 +153,10 @@ def _periods(one: Series, act: _Period) -> list[int]:
 
 
 def _as_seen(connection: Connection, episode_id: str, act: _Judgement) -> episodes.Episode:
-    found = episodes.find(connection, decisions.episodes.c.id == episode_id) or abort(404, "There is no such episode.")
-    if act.alert not in (None, found[0].alert.id):
+    found = current.episodes_by_id(connection, [episode_id]).get(episode_id) or abort(404, "There is no such episode.")
+    if act.alert not in (None, found.alert.id):
         abort(409, "This episode has changed since you saw it, so nothing was done. Reload it and look again.")
-    return found[0]
+    return found
 
 
 def _done(act: _Act, message: str, made: str | None = None) -> ResponseReturnValue:

@@ -1,19 +1,19 @@
 """The JSON API. Every table is also a CSV file, whole, with `?format=csv`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import fields
 from typing import Any, Literal
 
+import orjson
 from flask import Blueprint, Response, request
 
 from forenote.core import periods
 from forenote.core.settings import Settings
+from forenote.reports.files import Rows, csv_bytes
 from forenote.store import dead_letters, forecasts
 from forenote.store.listings import activity, episodes, figures, hotspots, series
-from forenote.store.tables import service
 from forenote.web import sources
 from forenote.web.arguments import Grouping, Paging, one_episode, one_panel, one_series, parsed, query
-from forenote.web.evidence import EvidenceRow, evidence_for
-from forenote.web.formats import csv_response, json_response
 from forenote.web.site import site, snapshot
 
 blueprint = Blueprint("api", __name__, url_prefix="/api/v1")
@@ -23,6 +23,33 @@ class _Output(Paging):
     format: Literal["json", "csv"] = "json"
 
 
+def json_response(value: object, status: int = 200) -> Response:
+    return Response(orjson.dumps(value), status, mimetype="application/json")
+
+
+def _csv_response(name: str, record: type[Any], rows: Sequence[object]) -> Response:
+    """A field that is a mapping becomes one column for each key, such as `labels.origin`."""
+    flat = [_flat(row) for row in rows]
+    keys = dict.fromkeys(key for row in flat for key in row)
+    columns = [
+        column
+        for field in fields(record)
+        for column in [key for key in keys if key.startswith(f"{field.name}.")] or [field.name]
+    ]
+    table: Rows = [columns, *([row.get(column) for column in columns] for row in flat)]
+    response = Response(csv_bytes(table), mimetype="text/csv")
+    response.headers.set("Content-Disposition", "attachment", filename=f"forenote-{name}.csv")
+    return response
+
+
+def _flat(row: object) -> dict[str, object]:
+    cells: dict[str, object] = {}
+    for name, value in vars(row).items():
+        parts = {f"{name}.{key}": one for key, one in value.items()} if isinstance(value, dict) else {name: value}
+        cells |= parts
+    return cells
+
+
 def _long_table(
     record: type[Any], total: int, read: Callable[[int, int | None], Sequence[object]], model: type[Settings] = Settings
 ) -> Response:
@@ -30,7 +57,7 @@ def _long_table(
     parsed(model, {key: value for key, value in request.args.items() if key not in _Output.model_fields})
     output = query(_Output)
     if output.format == "csv":
-        return csv_response(str(request.endpoint).removeprefix("api.").replace("_", "-"), record, read(0, None))
+        return _csv_response(str(request.endpoint).removeprefix("api.").replace("_", "-"), record, read(0, None))
     return json_response({"total": total, "offset": output.offset, "rows": read(output.offset, output.limit)})
 
 
@@ -43,7 +70,7 @@ def status() -> Response:
     fresh = sources.freshness(snapshot(), site().config.sources, site().clock())
     return json_response(
         {
-            "open": episodes.situation(snapshot()),
+            "open": episodes.open_counts(snapshot()),
             "troubled_sources": [one.name for one in fresh.troubled],
             "ran_at": fresh.ran_at,
             "stopped": fresh.stopped,
@@ -76,8 +103,8 @@ def series_figures(series_id: str) -> Response:
 @blueprint.get("/series/<series_id>/evidence")
 def evidence(series_id: str) -> Response:
     one = one_series(series_id)
-    newest_first, rules = reversed(figures.history(snapshot(), one)), site().config.policy(one)
-    return _table(EvidenceRow, [row for figure in newest_first for row in evidence_for(figure, rules)])
+    newest_first, thresholds = reversed(figures.history(snapshot(), one)), site().thresholds(one)
+    return _table(figures.EvidenceRow, [row for figure in newest_first for row in figures.evidence(figure, thresholds)])
 
 
 @blueprint.get("/series/<series_id>/revisions")
@@ -131,7 +158,7 @@ def events(episode_id: str) -> Response:
 def hotspot_cells() -> Response:
     chosen = one_panel(hotspots.panels(snapshot()))
     rows = hotspots.groups(snapshot(), *chosen) if chosen else []
-    return _table(hotspots.Cell, [cell for row in rows for cell in row], Grouping)
+    return _table(hotspots.HotspotCell, [cell for row in rows for cell in row], Grouping)
 
 
 @blueprint.get("/sources", endpoint="sources")
@@ -156,7 +183,7 @@ def messages_set_aside() -> Response:
 
 @blueprint.get("/messages")
 def messages() -> Response:
-    total = activity.count(snapshot(), service.messages)
+    total = activity.message_count(snapshot())
     return _long_table(activity.MessageRow, total, lambda *part: activity.recent_messages(snapshot(), *part))
 
 
@@ -167,5 +194,5 @@ def silences() -> Response:
 
 @blueprint.get("/actions")
 def actions() -> Response:
-    total = activity.count(snapshot(), service.actions)
+    total = activity.action_count(snapshot())
     return _long_table(activity.ActionRow, total, lambda *part: activity.actions(snapshot(), *part))

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from flask import Flask, Response, abort, render_template, request
-from sqlalchemy import exc
 from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable
 
 from forenote.config import Config
@@ -14,9 +13,10 @@ from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.metrics import Metrics
 from forenote.reports import forecast_words, words
 from forenote.reports.pages import FILTERS
+from forenote.store import OperationalError
 from forenote.store.database import Store
 from forenote.web import access, actions, api, details, pages, probes
-from forenote.web.formats import json_response
+from forenote.web.api import json_response
 from forenote.web.logins import Logins
 from forenote.web.site import Site, release_snapshot
 
@@ -62,7 +62,7 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
     app.teardown_appcontext(release_snapshot)
     app.register_error_handler(HTTPException, _explain)
     app.register_error_handler(ForenoteError, lambda error: _explain(BadRequest(str(error))))
-    app.register_error_handler(exc.OperationalError, _store_away)
+    app.register_error_handler(OperationalError, _store_away)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.filters |= FILTERS | {
         "short": lambda period, frequency: words.short_period(frequency, period),
@@ -102,6 +102,6 @@ def _explain(error: HTTPException) -> Response:
     return response
 
 
-def _store_away(error: exc.OperationalError) -> Response:
+def _store_away(error: OperationalError) -> Response:
     log.warning("The web page cannot use the store: %s", type(error.orig).__name__)
     return _explain(ServiceUnavailable("The store is busy or cannot be reached. Try again in a moment."))

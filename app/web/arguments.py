@@ -52,7 +52,7 @@ def one_episode(episode_id: str) -> episodes.EpisodeRow:
     return found[0] if found else abort(404, "There is no such episode.")
 
 
-def one_panel(panels: list[hotspots.Panel]) -> tuple[hotspots.Panel, str] | None:
+def one_panel(panels: list[hotspots.SummableCounts]) -> tuple[hotspots.SummableCounts, str] | None:
     """The panel and the label column asked for, by default the first of each. None if there are no panels."""
     wanted = query(Grouping)
     given = wanted.model_dump(exclude_defaults=True, exclude={"by"})

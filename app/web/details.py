@@ -16,7 +16,6 @@ from forenote.store import forecasts, messages, silences
 from forenote.store.listings import activity, episodes, figures, series
 from forenote.web import charts
 from forenote.web.arguments import one_episode, one_series, query
-from forenote.web.evidence import EvidenceRow, evidence_for
 from forenote.web.pages import show
 from forenote.web.site import site, snapshot
 
@@ -93,7 +92,7 @@ def _events(one: Series) -> list[Event]:
     return [recorded.event for recorded in stored_episodes.events_of(snapshot(), [one.id]).get(one.id, ())]
 
 
-def _evidence(one: Series, rows: list[figures.FigureRow]) -> list[tuple[str, EvidenceRow, str]]:
+def _evidence(one: Series, rows: list[figures.FigureRow]) -> list[tuple[str, figures.EvidenceRow, str]]:
     """For the last of the rows that has a figure: each detector's title, its verdict and its course up to then."""
     recent = [row for row in rows if row.value is not None][-_TRACED:]
     return [
@@ -102,7 +101,7 @@ def _evidence(one: Series, rows: list[figures.FigureRow]) -> list[tuple[str, Evi
             found,
             charts.trace([row.statistics.get(found.detector) for row in recent], found.threshold),
         )
-        for found in (evidence_for(recent[-1], site().config.policy(one)) if recent else ())
+        for found in (figures.evidence(recent[-1], site().thresholds(one)) if recent else ())
     ]
 
 

@@ -3,15 +3,13 @@
 from urllib.parse import urlencode
 
 from flask import Blueprint, Response, render_template, request
-from sqlalchemy import select
 
 from forenote.reports import pages as shared
 from forenote.reports.heatmap import SHADES
-from forenote.store import dead_letters, faults, forecasts, messages, outbox
+from forenote.store import dead_letters, faults, forecasts, messages
 from forenote.store import sources as stored_sources
 from forenote.store.episodes import Standing
 from forenote.store.listings import activity, episodes, hotspots, series
-from forenote.store.tables import monitor, service
 from forenote.web import sources
 from forenote.web.arguments import Paging, one_panel, query
 from forenote.web.charts import sparklines
@@ -56,7 +54,7 @@ def overview() -> str:
     rows = episodes.search(connection, wanted, now, limit=_ON_OVERVIEW)
     return show(
         "overview.html",
-        situation=episodes.situation(connection),
+        situation=episodes.open_counts(connection),
         fresh=sources.freshness(connection, site().config.sources, now),
         rows=rows,
         sparks=sparklines(row.series_id for row in rows),
@@ -90,7 +88,7 @@ def series_list() -> str:
     found = series.search(snapshot(), wanted)
     rows = series.in_order(snapshot(), found[paging.part])
     sparks = sparklines(row.id for row in rows)
-    values = {"wanted": wanted, "paging": paging, "total": len(found), "sources": _source_names()}
+    values = {"wanted": wanted, "paging": paging, "total": len(found), "sources": series.source_names(snapshot())}
     return show("series_list.html", rows=rows, sparks=sparks, **values)
 
 
@@ -99,7 +97,14 @@ def episode_list() -> str:
     wanted, paging = query(episodes.EpisodeFilter), _paging()
     rows = episodes.search(snapshot(), wanted, site().clock(), paging.offset, paging.limit)
     total = episodes.count(snapshot(), wanted)
-    return show("episode_list.html", rows=rows, wanted=wanted, paging=paging, total=total, sources=_source_names())
+    return show(
+        "episode_list.html",
+        rows=rows,
+        wanted=wanted,
+        paging=paging,
+        total=total,
+        sources=series.source_names(snapshot()),
+    )
 
 
 @blueprint.get("/sources", endpoint="sources")
@@ -113,13 +118,12 @@ def source_list() -> str:
 @blueprint.get("/messages", endpoint="messages")
 def message_list() -> str:
     connection, paging = snapshot(), _paging()
-    failing = (service.outbox.c.state == outbox.Progress.PENDING.value, service.outbox.c.attempts > 0)
     return show(
         "messages.html",
         waiting=activity.with_delivery(connection, messages.held(connection)),
-        failing={one.channel: one for one in outbox.find(connection, *failing)}.values(),
+        failing=activity.failing_channels(connection),
         rows=activity.recent_messages(connection, paging.offset, paging.limit),
-        total=activity.count(connection, service.messages),
+        total=activity.message_count(connection),
         paging=paging,
     )
 
@@ -131,7 +135,7 @@ def activity_list() -> str:
         "activity.html",
         silences=activity.silences_in_force(snapshot(), site().clock()),
         rows=activity.actions(snapshot(), paging.offset, paging.limit),
-        total=activity.count(snapshot(), service.actions),
+        total=activity.action_count(snapshot()),
         paging=paging,
     )
 
@@ -140,11 +144,7 @@ def _paging(rows: int = _ROWS) -> Paging:
     return Paging(offset=query(Paging).offset, limit=rows)
 
 
-def _source_names() -> list[str]:
-    return sorted(snapshot().scalars(select(monitor.series.c.dataset).distinct()))
-
-
-def _shade(cell: hotspots.Cell) -> int | None:
+def _shade(cell: hotspots.HotspotCell) -> int | None:
     """A position in `SHADES`."""
     if cell.expected is None or cell.excess is None:
         return None

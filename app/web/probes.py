@@ -1,14 +1,40 @@
-"""/metrics and /health."""
+"""/metrics, with what is read from the store at each scrape, and /health."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import product
 
 from flask import Blueprint, Response
 from prometheus_client import generate_latest
-from sqlalchemy import exc, select
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from forenote.core import metrics
-from forenote.web.collector import StoreCollector
-from forenote.web.site import site, snapshot
+from forenote.core import metrics, periods
+from forenote.core.verdicts import Direction, Level
+from forenote.store import Connection, DBAPIError, dead_letters, marks, outbox
+from forenote.store.listings import activity, episodes, series
+from forenote.web import sources
+from forenote.web.site import Site, site, snapshot
 
 blueprint = Blueprint("probes", __name__)
+
+Samples = Iterable[tuple[Sequence[str], float | datetime | None]]
+
+_SOURCE_GAUGES = {
+    "last_success_timestamp_seconds": ("succeeded_at", "When a poll of the source last succeeded."),
+    "last_change_timestamp_seconds": ("changed_at", "When a figure of the source was last added or revised."),
+    "period_end_timestamp_seconds": ("period_ends", "When the source's latest period ends."),
+    "consecutive_failures": ("failures", "Polls of the source that failed in a row."),
+    "rejected_cells": ("rejected", "Cells that the source's latest reading set aside."),
+    "series": ("series", "Series that the source has."),
+    "silent_series": ("silent_series", "Series that have stopped while the rest of the source goes on."),
+}
+_SERIES_GAUGES = {
+    "value": "The series' latest figure.",
+    "expected": "What was expected for the series' latest period.",
+    "low": "The bottom of the expected range for the series' latest period.",
+    "high": "The top of the expected range for the series' latest period.",
+}
 
 
 @blueprint.get("/metrics")
@@ -20,8 +46,99 @@ def scrape() -> Response:
 def health() -> Response:
     stalled = site().metrics.watchdog.stalled()
     try:
-        snapshot().execute(select(1))
-    except exc.DBAPIError:
+        marks.get(snapshot(), marks.RAN)
+    except DBAPIError:
         stalled.append("store")
     status, body = metrics.health(stalled)
     return Response(body, status, mimetype="application/json")
+
+
+@dataclass(frozen=True)
+class StoreCollector:
+    site: Site
+
+    def collect(self) -> Iterator[Metric]:
+        """A store that is away must not take the process's own metrics with it."""
+        try:
+            with self.site.store.read() as connection:
+                found = [
+                    *self._sources(connection),
+                    *self._episodes(connection),
+                    *self._outbox(connection),
+                    *self._series(connection),
+                ]
+        except DBAPIError:
+            found = []
+        yield _gauge("store_up", "1 if the store could be read for this scrape.", [], [([], bool(found))])
+        yield from found
+
+    def _sources(self, connection: Connection) -> Iterator[Metric]:
+        fresh = sources.freshness(connection, self.site.config.sources, self.site.clock())
+        watched = [one for one in fresh.sources if one.condition != "retired"]
+        yield _gauge("last_run_timestamp_seconds", "When the service last did its round.", [], [([], fresh.ran_at)])
+        for name, (field, text) in _SOURCE_GAUGES.items():
+            yield _gauge(f"source_{name}", text, ["source"], (([one.name], getattr(one, field)) for one in watched))
+        conditions = product(watched, ("fresh", "waiting", "failing", "overdue", "old"))
+        samples = (([one.name, condition], one.condition == condition) for one, condition in conditions)
+        yield _gauge("source_condition", "1 for the condition that the source is in.", ["source", "condition"], samples)
+        stored = sources.stored_figures(connection).items()
+        yield _counter("observations", "Figures that were added, revised or refused.", ["source", "result"], stored)
+        unusable = sum(dead_letters.tally(connection).values())
+        yield _counter("set_aside_messages", "Kafka messages that could not be used.", [], [([], unusable)])
+
+    def _episodes(self, connection: Connection) -> Iterator[Metric]:
+        # Zeros too, or a dashboard could not tell calm from broken.
+        counts: dict[tuple[str, ...], int] = dict.fromkeys(
+            product(series.source_names(connection), Level, Direction), 0
+        )
+        counts |= episodes.open_by_source(connection)
+        yield _gauge("open_episodes", "Episodes that are open.", ["source", "level", "direction"], counts.items())
+        waiting = activity.unnotified_count(connection)
+        yield _gauge("unnotified_events", "Episode events that the notifier has yet to deal with.", [], [([], waiting)])
+
+    def _outbox(self, connection: Connection) -> Iterator[Metric]:
+        idle = {one.name: outbox.Tally(0, 0, 0, 0, 0) for one in self.site.config.channels}
+        tallies = (idle | outbox.tallies(connection)).items()
+        depth = (([name, state], getattr(one, state)) for name, one in tallies for state in ("held", "pending"))
+        yield _gauge("outbox_deliveries", "Deliveries that wait, or await approval.", ["channel", "state"], depth)
+        fields = {"sent": "sent", "failed": "failed_attempts", "dropped": "dropped"}
+        results = (([name, result], getattr(one, fields[result])) for name, one in tallies for result in fields)
+        yield _counter(
+            "deliveries", "Attempts that succeeded or failed, and those dropped.", ["channel", "result"], results
+        )
+        now, oldest = self.site.clock(), activity.waiting_since(connection)
+        ages = dict.fromkeys(idle, 0.0) | {channel: (now - at).total_seconds() for channel, at in oldest.items()}
+        samples = (([channel], age) for channel, age in ages.items())
+        yield _gauge("outbox_wait_seconds", "How long the oldest pending delivery has waited.", ["channel"], samples)
+
+    def _series(self, connection: Connection) -> Iterator[Metric]:
+        most_telling = series.search(connection, series.SeriesFilter(sort="unusual"), self.site.settings.metrics_series)
+        rows = series.in_order(connection, most_telling)
+        names = ["source", "series", "title"]
+        keyed = [([row.source, row.id, row.title], row) for row in rows]
+        for field, text in _SERIES_GAUGES.items():
+            yield _gauge(f"series_{field}", text, names, ((key, getattr(row, field)) for key, row in keyed))
+        starts = ((key, periods.parse(row.period) * 86_400) for key, row in keyed)
+        yield _gauge("series_period_timestamp_seconds", "When the series' latest period starts.", names, starts)
+        levels = ((key, _signed_level(row)) for key, row in keyed)
+        yield _gauge("series_level", "0 quiet, 1 watch, 2 warning, 3 severe; negative for a fall.", names, levels)
+
+
+def _signed_level(row: series.SeriesRow) -> int:
+    return (Level(row.level).rank + 1) * Direction(row.direction).sign if row.level and row.direction else 0
+
+
+def _gauge(name: str, text: str, labels: list[str], samples: Samples) -> Metric:
+    return _filled(GaugeMetricFamily(f"forenote_{name}", text, labels=labels), samples)
+
+
+def _counter(name: str, text: str, labels: list[str], samples: Samples) -> Metric:
+    return _filled(CounterMetricFamily(f"forenote_{name}", text, labels=labels), samples)
+
+
+def _filled(family: GaugeMetricFamily | CounterMetricFamily, samples: Samples) -> Metric:
+    """What is unknown gets no sample, so that it never reads as zero."""
+    for labels, value in samples:
+        if value is not None:
+            family.add_metric(labels, value.timestamp() if isinstance(value, datetime) else value)
+    return family

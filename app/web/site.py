@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from flask import current_app, g
-from sqlalchemy import Connection
 
 from forenote.config import Config
 from forenote.core.metrics import Metrics
+from forenote.core.records import Series
+from forenote.store import Connection
 from forenote.store.database import Store
 from forenote.web.logins import Logins
 from forenote.web_settings import WebSettings
@@ -26,6 +27,10 @@ class Site:
     @property
     def settings(self) -> WebSettings:
         return self.config.web
+
+    def thresholds(self, one: Series) -> dict[str, float | None]:
+        """Of each detector that judges this series."""
+        return {each.name: getattr(each, "threshold", None) for each in self.config.policy(one).detectors}
 
 
 def site() -> Site:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, Table, func, select
+from sqlalchemy import Connection, false, func, select
 
 from forenote.core.selection import Match
 from forenote.store import bulk, messages, outbox, series, silences
@@ -47,8 +47,31 @@ class ActionRow:
     reason: str
 
 
-def count(connection: Connection, table: Table) -> int:
-    return connection.scalar(select(func.count()).select_from(table)) or 0
+def message_count(connection: Connection) -> int:
+    return connection.scalar(select(func.count()).select_from(service.messages)) or 0
+
+
+def action_count(connection: Connection) -> int:
+    return connection.scalar(select(func.count()).select_from(service.actions)) or 0
+
+
+def unnotified_count(connection: Connection) -> int:
+    """Events that the notifier has yet to deal with."""
+    return connection.scalar(select(func.count()).where(decisions.events.c.notified == false())) or 0
+
+
+def failing_channels(connection: Connection) -> list[outbox.Delivery]:
+    """One failed delivery of each."""
+    return list({one.channel: one for one in outbox.pending(connection) if one.attempts}.values())
+
+
+def waiting_since(connection: Connection) -> dict[str, datetime]:
+    """By channel, since when its oldest pending delivery has been free to go."""
+    table, written = service.outbox, service.messages
+    since = func.min(func.coalesce(written.c.decided_at, written.c.created_at))
+    query = select(table.c.channel, since).join(written, written.c.id == table.c.message_id)
+    query = query.where(table.c.state == Progress.PENDING.value).group_by(table.c.channel)
+    return {row[0]: row[1] for row in connection.execute(query)}
 
 
 def held_count(connection: Connection) -> int:

@@ -102,7 +102,7 @@ class EpisodeFilter(Settings):
 
 
 @dataclass(frozen=True)
-class Situation:
+class OpenCounts:
     """How many episodes are open. All but `watches` are in counts of people."""
 
     rises: int
@@ -113,14 +113,20 @@ class Situation:
     watches: int
 
 
-def situation(connection: Connection) -> Situation:
+def open_counts(connection: Connection) -> OpenCounts:
     people = _series.c.role == Role.COUNT.value
     rise = people & (_table.c.direction == Direction.UP.value)
     is_new = monitor.progress.c.period - decisions.events.c.period < _NEW_DAYS
     tests = (rise, rise & (_table.c.level == Level.SEVERE.value), rise & is_new, rise & ~_HANDLED, people & ~rise)
     query = current.of_open(*(func.count().filter(test) for test in (*tests, ~people)))
     query = query.join(monitor.progress, monitor.progress.c.series_id == _table.c.series_id)
-    return Situation(*map(int, connection.execute(query).one()))
+    return OpenCounts(*map(int, connection.execute(query).one()))
+
+
+def open_by_source(connection: Connection) -> dict[tuple[str, ...], int]:
+    """By source, level and direction."""
+    keys = (_series.c.dataset, _table.c.level, _table.c.direction)
+    return {row[:3]: row[3] for row in connection.execute(current.of_open(*keys, func.count()).group_by(*keys))}
 
 
 def count(connection: Connection, wanted: EpisodeFilter) -> int:

@@ -1,5 +1,6 @@
 """One series in depth: its figures, the evidence, its revisions, its forecast and its context."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
@@ -27,6 +28,16 @@ class FigureRow:
     high: float | None
     notes: tuple[str, ...]
     statistics: dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class EvidenceRow:
+    detector: str
+    period: str
+    statistic: float | None
+    threshold: float | None
+    fires: str | None
+    """`up` or `down`, where the statistic reaches the threshold."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +99,17 @@ def history(connection: Connection, one: Series, first: int | None = None) -> li
         )
         for row in connection.execute(query if first is None else query.where(verdicts.c.period >= first))
     ]  # fmt: skip
+
+
+def evidence(figure: FigureRow, thresholds: Mapping[str, float | None]) -> list[EvidenceRow]:
+    """One row for each detector that is given, with its threshold."""
+    rows = []
+    for name, threshold in thresholds.items():
+        statistic = figure.statistics.get(name)
+        reached = statistic is not None and threshold is not None and abs(statistic) >= threshold
+        fires = ("up" if statistic > 0 else "down") if reached and statistic else None
+        rows.append(EvidenceRow(name, figure.period, statistic, threshold, fires))
+    return rows
 
 
 def revisions(connection: Connection, one: Series) -> list[RevisionRow]:

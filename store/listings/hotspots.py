@@ -27,7 +27,7 @@ _SUMMABLE = (series.c.role == Role.COUNT.value, ~series.c.total)
 
 
 @dataclass(frozen=True)
-class Panel:
+class SummableCounts:
     """Series that can be added together: counts of one thing from one source, without their totals."""
 
     source: str
@@ -49,7 +49,7 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Cell:
+class HotspotCell:
     """One group in one period. `expected` and `excess` cover only those of its figures that could be judged."""
 
     label: str
@@ -66,7 +66,7 @@ class Cell:
     open_rises: int
 
 
-def panels(connection: Connection) -> list[Panel]:
+def panels(connection: Connection) -> list[SummableCounts]:
     """Those with the most series come first."""
     keys = (series.c.dataset, series.c.indicator, series.c.frequency)
     query = select(*keys, func.max(progress.c.period), func.min(series.c.id)).where(*_SUMMABLE)
@@ -74,7 +74,7 @@ def panels(connection: Connection) -> list[Panel]:
     rows = connection.execute(query.order_by(func.count().desc(), *keys)).all()
     samples = stored.by_id(connection, (row[4] for row in rows))
     return [
-        Panel(source, indicator, Frequency(frequency), last, _columns(samples[sample]))
+        SummableCounts(source, indicator, Frequency(frequency), last, _columns(samples[sample]))
         for source, indicator, frequency, last, sample in rows
         if samples[sample].labels
     ]
@@ -87,7 +87,7 @@ def _columns(sample: Series) -> tuple[str, ...]:
     return tuple(column for column, _ in ranked)
 
 
-def groups(connection: Connection, panel: Panel, label: str) -> list[list[Cell]]:
+def groups(connection: Connection, panel: SummableCounts, label: str) -> list[list[HotspotCell]]:
     """A row of cells for each value of the label, the largest recent excess first."""
     members, starts = _members(panel, label), panel.starts
     rising = select(episodes.c.series_id).where(IS_OPEN, episodes.c.direction == Direction.UP.value)
@@ -109,18 +109,20 @@ def groups(connection: Connection, panel: Panel, label: str) -> list[list[Cell]]
         fewer = counts < np.append(0, counts[:-1])
         rows.append(
             [
-                Cell(label, name, title, periods.label(panel.step, start), *_judged(panel.step, parts, short), rises)
+                HotspotCell(
+                    label, name, title, periods.label(panel.step, start), *_judged(panel.step, parts, short), rises
+                )
                 for start, parts, short in zip(starts, sums[name].tolist(), fewer.tolist(), strict=True)
             ]
         )
     return sorted(rows, key=lambda row: (-recent_excess(row), row[0].title))
 
 
-def recent_excess(row: list[Cell]) -> float:
+def recent_excess(row: list[HotspotCell]) -> float:
     return sum(cell.excess or 0 for cell in row[-RECENT:])
 
 
-def _members(panel: Panel, label: str) -> CTE:
+def _members(panel: SummableCounts, label: str) -> CTE:
     same = (series.c.dataset == panel.source, series.c.indicator == panel.indicator)
     query = select(series.c.id, series.c.origin, series.c.place, label_value(label).label("name"))
     return query.where(*_SUMMABLE, *same, series.c.frequency == panel.frequency.value).cte().prefix_with("MATERIALIZED")

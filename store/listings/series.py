@@ -58,6 +58,11 @@ class SeriesFilter(Settings):
     sort: Literal["unusual", "largest", "name"] = "unusual"
 
 
+def source_names(connection: Connection) -> list[str]:
+    """Of the sources that have a series."""
+    return sorted(connection.scalars(select(series.c.dataset).distinct()))
+
+
 def by_id(connection: Connection, ids: Iterable[str]) -> dict[str, SeriesRow]:
     found: dict[str, SeriesRow] = {}
     for chunk in bulk.chunks(ids):

@@ -24,8 +24,7 @@ def command(config_path: Path, port: int | None) -> None:
 
     from forenote.config import load
     from forenote.core.metrics import Metrics
-    from forenote.store.listings.activity import count
-    from forenote.store.tables.monitor import series
+    from forenote.store.listings.series import source_names
     from forenote.web.server import Server
 
     config = load(config_path)
@@ -34,7 +33,7 @@ def command(config_path: Path, port: int | None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with config.open_store() as store:
         with store.read() as connection:
-            if not count(connection, series):
+            if not source_names(connection):
                 click.echo("There are no figures yet. `forenote run --once` loads them, and the page then shows them.")
         server = Server(config, store, Metrics(), lambda: datetime.now(UTC))
         with suppress(KeyboardInterrupt):
