@@ -10,8 +10,8 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from forenote.alerts import freshness, items, wording
-from forenote.alerts.desk import Desk
 from forenote.alerts.health import Turn
+from forenote.alerts.settings import Messaging
 from forenote.core.records import Role, Series
 from forenote.core.verdicts import Event, Kind, Level
 from forenote.store import context, sources
@@ -29,20 +29,20 @@ def alert(
     connection: Connection,
     kind: str,
     events: Sequence[Event],
-    desk: Desk,
+    messaging: Messaging,
     now: datetime,
     templates: Path | None,
     mail: bool,
 ) -> Content:
     """`kind` is alert, summary or reminder."""
-    pairs = items.in_order(events, desk)
+    pairs = items.in_order(events, messaging)
     counts, seen, listed = Counter(item.group for _, item in pairs), Counter[str](), []
     for event, item in pairs:
         seen[item.group] += 1
         if seen[item.group] <= LISTED:
-            listed.append((event, items.detailed(connection, event, item, desk)))
-    image = picture(connection, [(event.series, event.period) for event, _ in listed], desk) if mail else None
-    lines = freshness.lines(connection, desk, now)
+            listed.append((event, items.detailed(connection, event, item, messaging)))
+    image = picture(connection, [(event.series, event.period) for event, _ in listed], messaging) if mail else None
+    lines = freshness.lines(connection, messaging, now)
     used = [lines[name] for name in sorted({event.series.dataset for event in events}) if name in lines]
     levels = [event.level for event in events if event.is_alert]
     values = {
@@ -52,26 +52,26 @@ def alert(
         "sources": used,
         "credits": _credits(connection, listed),
         "chart": f"cid:{wording.CHART_ID}" if image else None,
-        "mask_below": desk.settings.mask_below,
-        "link": items.link(desk, "/"),
+        "mask_below": messaging.settings.mask_below,
+        "link": items.link(messaging, "/"),
     }
     if kind == "alert" and all(event.kind is Kind.RETRACTED for event in events):
         kind = "correction"
-    data = {"count": len(pairs), "events": [items.as_data(event, item, desk) for event, item in pairs[:IN_DATA]]}
+    data = {"count": len(pairs), "events": [items.as_data(event, item, messaging) for event, item in pairs[:IN_DATA]]}
     content = wording.render_surely("alert", kind, values, templates)
     return replace(content, image=image, data=data | {"credits": values["credits"]})
 
 
 def picture(
-    connection: Connection, wanted: Sequence[tuple[Series, int]], desk: Desk, most: int = CHARTS
+    connection: Connection, wanted: Sequence[tuple[Series, int]], messaging: Messaging, most: int = CHARTS
 ) -> bytes | None:
     """The first few series, each shown from before the period given with it."""
-    from forenote.alerts.picture import png  # matplotlib takes a second to import, and chat needs none of it.
+    from forenote.reports.picture import png  # matplotlib takes a second to import, and chat needs none of it.
 
     first: dict[Series, int] = {}
     for series, period in wanted:
         first.setdefault(series, period)
-    charts = [items.chart(connection, series, period, desk) for series, period in list(first.items())[:most]]
+    charts = [items.chart(connection, series, period, messaging) for series, period in list(first.items())[:most]]
     drawn = [chart for chart in charts if chart]
     try:
         return png(drawn) if drawn else None
@@ -92,13 +92,13 @@ def _credits(connection: Connection, listed: Sequence[tuple[Event, items.Item]])
     return list(dict.fromkeys(known.get(name, name) for name in names))
 
 
-def notice(turn: Turn, awaiting: int, desk: Desk, templates: Path | None) -> Content:
+def notice(turn: Turn, awaiting: int, messaging: Messaging, templates: Path | None) -> Content:
     """`awaiting` is how many messages have just been held for approval."""
     values = {
         "begun": turn.begun,
         "ended": turn.ended,
         "awaiting": awaiting,
-        "link": items.link(desk, "/messages" if awaiting else "/"),
+        "link": items.link(messaging, "/messages" if awaiting else "/"),
     }
     data = {
         name: [{"kind": one.kind.value, "subject": one.subject, "source": one.source} for one in faults[:IN_DATA]]

@@ -9,15 +9,14 @@ import numpy as np
 from sqlalchemy import Connection
 
 from forenote.alerts import freshness, items
-from forenote.alerts.desk import Desk
 from forenote.alerts.freshness import SourceLine
 from forenote.alerts.glance import Glance, glances
 from forenote.alerts.items import Item
-from forenote.alerts.masking import Mask
-from forenote.alerts.settings import WEEKDAYS, DigestSettings
+from forenote.alerts.settings import WEEKDAYS, DigestSettings, Messaging
 from forenote.core.records import Role
 from forenote.core.selection import Match
 from forenote.core.verdicts import Event, Kind
+from forenote.reports.masking import Mask
 from forenote.store import actions, episodes, faults, marks, releases, series, silences, sources
 from forenote.store.episodes import Episode, Recorded, Standing
 from forenote.store.faults import Fault, Trouble
@@ -35,12 +34,14 @@ def last_slot(settings: DigestSettings, zone: tzinfo, now: datetime) -> datetime
     return next(slot for slot in slots if slot <= now)
 
 
-def is_due(connection: Connection, desk: Desk, now: datetime) -> bool:
+def is_due(connection: Connection, messaging: Messaging, now: datetime) -> bool:
     loads = [one.loaded_at for one in sources.states(connection).values() if one.loaded_at]
-    if not desk.digest.enabled or not loads:
+    if not messaging.digest.enabled or not loads:
         return False
-    slot, last = last_slot(desk.digest, desk.zone, now), marks.get(connection, marks.DIGEST)
-    return slot > last if last else slot.astimezone(desk.zone).date() > min(loads).astimezone(desk.zone).date()
+    slot, last = last_slot(messaging.digest, messaging.zone, now), marks.get(connection, marks.DIGEST)
+    return (
+        slot > last if last else slot.astimezone(messaging.zone).date() > min(loads).astimezone(messaging.zone).date()
+    )
 
 
 def since(connection: Connection, now: datetime) -> datetime:
@@ -70,14 +71,16 @@ class Digest:
     """No route narrows it."""
 
 
-def gather(connection: Connection, desk: Desk, start: datetime, now: datetime, matches: Sequence[Match] = ()) -> Digest:
+def gather(
+    connection: Connection, messaging: Messaging, start: datetime, now: datetime, matches: Sequence[Match] = ()
+) -> Digest:
     """What changed after `start`, among the series that any of `matches` takes."""
     whole = not matches or any(not match.root for match in matches)
-    lines = freshness.lines(connection, desk, now)
+    lines = freshness.lines(connection, messaging, now)
     chosen = [
         one for one in series.find(connection) if one.dataset in lines and (whole or any(m(one) for m in matches))
     ]
-    latest = glances(connection, chosen, Mask(desk.settings.mask_below))
+    latest = glances(connection, chosen, Mask(messaging.settings.mask_below))
     ids, names = {one.id for one in chosen}, set(lines) if whole else {one.dataset for one in chosen}
     loaded = {name: state.loaded_at for name, state in sources.states(connection).items()}
     start = max(start, min(filter(None, loaded.values()), default=start))
@@ -90,14 +93,14 @@ def gather(connection: Connection, desk: Desk, start: datetime, now: datetime, m
     found = [one for one in found if one.alert.series.id in ids]
     recorded, remark = (
         episodes.events_of(connection, {one.alert.series.id for one in found}),
-        _remarks(connection, found, desk, now),
+        _remarks(connection, found, messaging, now),
     )
     sections = defaultdict(list)
     for one in found:
         history = [each for each in recorded[one.alert.series.id] if each.event.episode == one.id]
         glance = latest.get(one.alert.series.id)
         for name, event in _places(one, history, is_recent, glance, now - start):
-            sections[name].append(Entry(event, items.brief(event, desk), glance, remark(one, name)))
+            sections[name].append(Entry(event, items.brief(event, messaging), glance, remark(one, name)))
     counts = [one for one in latest.values() if one.series.role is Role.COUNT]
     return Digest(
         start,
@@ -148,7 +151,7 @@ def _places(
 
 
 def _remarks(
-    connection: Connection, found: Sequence[Episode], desk: Desk, now: datetime
+    connection: Connection, found: Sequence[Episode], messaging: Messaging, now: datetime
 ) -> Callable[[Episode, str], list[str]]:
     handled, in_force = actions.handled(connection, found), silences.active(connection, now)
     late = {one.subject for one in faults.current(connection)}
@@ -156,7 +159,7 @@ def _remarks(
     def remarks(episode: Episode, section: str) -> list[str]:
         own, texts = episode.alert.series, []
         if section == "ended" and episode.opened_at == episode.changed_at:  # It came and went between two looks.
-            texts.append(f"At its height: {items.brief(episode.alert, desk).reason}")
+            texts.append(f"At its height: {items.brief(episode.alert, messaging).reason}")
         elif section != "ended" and late & {own.id, own.dataset}:
             texts.append("Awaiting data.")
         if action := handled.get(episode.id):
@@ -165,7 +168,7 @@ def _remarks(
             )
         if silence := silences.covering(in_force, own):
             texts.append(
-                f"Silenced by {silence.author} until {items.local_time(silence.until, desk)}: {silence.reason}"
+                f"Silenced by {silence.author} until {items.local_time(silence.until, messaging)}: {silence.reason}"
             )
         return texts
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from forenote.alerts import compose, items, wording
-from forenote.alerts.desk import Desk
 from forenote.alerts.digest import SECTIONS, Digest, Entry, rank
 from forenote.alerts.glance import Glance
-from forenote.alerts.masking import Mask
+from forenote.alerts.settings import Messaging
 from forenote.core.records import Series
 from forenote.reports import forecast_words
+from forenote.reports.masking import Mask
 from forenote.reports.workbook import Sheet, workbook
 from forenote.store import forecasts, messages
 from forenote.store.messages import Content
@@ -30,7 +30,7 @@ _FIGURES = ("observed", "expected", "low", "high")
 
 
 def digest_message(
-    connection: Connection, kind: str, made: Digest, desk: Desk, templates: Path | None, mail: bool
+    connection: Connection, kind: str, made: Digest, messaging: Messaging, templates: Path | None, mail: bool
 ) -> Content:
     """With `mail`, it has its chart and workbook."""
     by_source: dict[str, list[Glance]] = defaultdict(list)
@@ -40,11 +40,11 @@ def digest_message(
     open_now = sorted((entry for name in SECTIONS[:3] for entry in made.sections[name]), key=rank)
     charted: dict[Series, int] = {entry.event.series: entry.event.period for entry in open_now[:CHARTS]}
     charted = charted or {own[0].series: own[0].period for own in list(by_source.values())[:CHARTS]}
-    image = compose.picture(connection, list(charted.items()), desk, CHARTS) if mail else None
-    mask = Mask(desk.settings.mask_below)
+    image = compose.picture(connection, list(charted.items()), messaging, CHARTS) if mail else None
+    mask = Mask(messaging.settings.mask_below)
     values = {
-        "since": made.since.astimezone(desk.zone),
-        "now": made.now.astimezone(desk.zone),
+        "since": made.since.astimezone(messaging.zone),
+        "now": made.now.astimezone(messaging.zone),
         "sections": {name: entries[:LISTED] for name, entries in made.sections.items()},
         "counts": {name: len(entries) for name, entries in made.sections.items()},
         "overview": overview,
@@ -57,8 +57,8 @@ def digest_message(
         "faults": made.faults,
         "awaiting": len(messages.held(connection)) if made.whole else 0,
         "chart": f"cid:{wording.CHART_ID}" if image else None,
-        "mask_below": desk.settings.mask_below,
-        "link": items.link(desk, "/"),
+        "mask_below": messaging.settings.mask_below,
+        "link": items.link(messaging, "/"),
     }
     content = wording.render_surely("digest", kind, values, templates)
     book = workbook(_sheets(made, mask)) if mail else None

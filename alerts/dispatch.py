@@ -8,12 +8,11 @@ from datetime import datetime
 from sqlalchemy import Connection, delete, select
 
 from forenote.alerts import compose, digest, news, routing
-from forenote.alerts.desk import Audience, Desk
 from forenote.alerts.digest_message import digest_message
 from forenote.alerts.health import Turn
 from forenote.alerts.news import Story
 from forenote.alerts.routing import Send
-from forenote.alerts.settings import Route, Topic
+from forenote.alerts.settings import Audience, Messaging, Route, Topic
 from forenote.core.verdicts import Event
 from forenote.store import actions, bulk, episodes, faults, forecasts, messages, series, silences
 from forenote.store.faults import Fault, Trouble
@@ -27,7 +26,7 @@ Sends = Mapping[Audience, Sequence[tuple[Story, Send]]]
 @dataclass
 class Dispatch:
     connection: Connection
-    desk: Desk
+    messaging: Messaging
     now: datetime
     held: int = 0
     reached: set[str] = field(default_factory=set)
@@ -45,7 +44,7 @@ class Dispatch:
             if silenced and story.is_open and any(event.is_alert for event in story.new):
                 hushed.append(story.episode)
             last = {one.channel: story.event(one.event_id) for one in tellings[story.episode]}
-            for audience in self.desk.audiences:
+            for audience in self.messaging.audiences:
                 chosen = routing.to_tell(
                     story, audience.routes, last.get(audience.name), silenced, story.series.id in leading
                 )
@@ -95,7 +94,7 @@ class Dispatch:
         self._post_alerts(wanted)
 
     def reminders(self) -> None:
-        if self.desk.settings.remind is None:
+        if self.messaging.settings.remind is None:
             return
         standing = episodes.open_now(self.connection)
         handled, in_force = actions.handled(self.connection, standing), silences.active(self.connection, self.now)
@@ -104,7 +103,7 @@ class Dispatch:
         ]
         tellings = messages.tellings(self.connection, (one.id for one in standing))
         wanted = []
-        for audience in self.desk.audiences:
+        for audience in self.messaging.audiences:
             due = [
                 one.alert
                 for one in standing
@@ -112,7 +111,7 @@ class Dispatch:
                 and routing.reminder_due(
                     [each for each in tellings[one.id] if each.channel == audience.name],
                     one.alert,
-                    self.desk.settings,
+                    self.messaging.settings,
                     self.now,
                 )
             ]
@@ -128,20 +127,20 @@ class Dispatch:
         for (kind, _, held, templates), members in sorted(alike.items(), key=lambda pair: pair[0][0] != "summary"):
             audiences, events = [audience for audience, _ in members], members[0][1]
             mail = any(one.mail for one in audiences)
-            content = compose.alert(self.connection, kind, events, self.desk, self.now, templates, mail)
+            content = compose.alert(self.connection, kind, events, self.messaging, self.now, templates, mail)
             self._post(content, audiences, events, held)
 
     def digests(self) -> None:
-        for audience in self.desk.audiences:
+        for audience in self.messaging.audiences:
             if routes := _routes_for(audience, Topic.DIGEST):
                 self._post_digest("digest", audience, routes, digest.since(self.connection, self.now), ())
 
     def catch_up(self, sends: Sends, turn: Turn, away_since: datetime, digest_due: bool) -> None:
         since = min(away_since, digest.since(self.connection, self.now))
         others = []
-        for audience in self.desk.audiences:
+        for audience in self.messaging.audiences:
             events = [send.event for _, send in sends.get(audience, ())]
-            routes = _routes_for(audience, Topic.DIGEST) if self.desk.digest.enabled else []
+            routes = _routes_for(audience, Topic.DIGEST) if self.messaging.digest.enabled else []
             if not (routes and (events or digest_due)):
                 others.append(audience)
             else:
@@ -156,8 +155,8 @@ class Dispatch:
     def _post_digest(
         self, kind: str, audience: Audience, routes: Sequence[Route], since: datetime, events: Sequence[Event]
     ) -> None:
-        made = digest.gather(self.connection, self.desk, since, self.now, [route.match for route in routes])
-        content = digest_message(self.connection, kind, made, self.desk, audience.templates, audience.mail)
+        made = digest.gather(self.connection, self.messaging, since, self.now, [route.match for route in routes])
+        content = digest_message(self.connection, kind, made, self.messaging, audience.templates, audience.mail)
         held = any(route.approve for route in routes)
         self._post(content, [audience], [event for event in events if _covers(routes, event)], held)
 
@@ -165,7 +164,7 @@ class Dispatch:
         if not (turn.begun or turn.ended or self.held):
             return
         dead = {one.subject for one in faults.current(self.connection) if one.kind is Trouble.CHANNEL}
-        for audience in self.desk.audiences if audiences is None else audiences:
+        for audience in self.messaging.audiences if audiences is None else audiences:
             routes = [route for route in _routes_for(audience, Topic.NOTICE) if not route.approve]
             begun, ended = ([one for one in part if self._concerns(one, routes)] for part in (turn.begun, turn.ended))
             awaiting = self.held if routes and audience.name not in self.reached else 0
@@ -173,7 +172,7 @@ class Dispatch:
             only_channels = not awaiting and all(one.kind is Trouble.CHANNEL for one in (*begun, *ended))
             targets = {one: audience.name for one in audience.targets if not (only_channels and one in dead | about)}
             if (begun or ended or awaiting) and targets:
-                content = compose.notice(Turn(begun, ended), awaiting, self.desk, audience.templates)
+                content = compose.notice(Turn(begun, ended), awaiting, self.messaging, audience.templates)
                 messages.add(self.connection, content, targets, (), False, self.now)
 
     def _concerns(self, fault: Fault, routes: Sequence[Route]) -> bool:

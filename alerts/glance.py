@@ -8,11 +8,11 @@ from typing import ClassVar
 
 from sqlalchemy import Connection, select
 
-from forenote.alerts.items import name_of, what_of
-from forenote.alerts.masking import Mask
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series, Status
+from forenote.reports.masking import Mask
+from forenote.reports.titles import name_of, what_of
 from forenote.store import bulk, releases
 from forenote.store.tables.monitor import verdicts
 

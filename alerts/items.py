@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, select
 
-from forenote.alerts.desk import Desk
-from forenote.alerts.masking import Mask
+from forenote.alerts.settings import Messaging
 from forenote.alerts.wording import Address
 from forenote.core import periods
 from forenote.core.forecasts import Forecast
@@ -19,12 +18,14 @@ from forenote.core.verdicts import Cause, Direction, Event, Kind, Note, Rule, st
 from forenote.detectors.reasons import reason
 from forenote.reports import forecast_words
 from forenote.reports.chart import Chart, Fan
+from forenote.reports.masking import Mask
+from forenote.reports.titles import name_of as name_of
+from forenote.reports.titles import what_of
 from forenote.store import context, episodes, figures, forecasts, verdicts
 from forenote.store.tables import decisions, monitor
 
 CHART_PERIODS = {Frequency.DAY: 120, Frequency.WEEK: 60, Frequency.MONTH: 36}
 NAMED_SUSPECTS = 5
-_NAMELESS = {"", "value", "values", "count", "counts", "n", "number", "total", "obs_value"}
 
 
 @dataclass(frozen=True)
@@ -74,27 +75,18 @@ class Item:
 GROUPS = ("up", "capacity", "suspect", "down", "retracted", "closed", "settled")
 
 
-def name_of(series: Series) -> str:
-    return series.title if any(value for _, value in series.labels) else series.dataset
-
-
-def what_of(series: Series) -> str:
-    """What is counted. A column called `value` says less than the source's name does."""
-    return series.dataset if series.indicator.casefold() in _NAMELESS else series.indicator
-
-
-def in_order(events: Sequence[Event], desk: Desk) -> list[tuple[Event, Item]]:
+def in_order(events: Sequence[Event], messaging: Messaging) -> list[tuple[Event, Item]]:
     """By heading. Within one, the most serious first, and totals after the series that moved them."""
 
     def rank(pair: tuple[Event, Item]) -> tuple[float, ...]:
         event, item = pair
         return GROUPS.index(item.group), item.total, -event.level.rank, -abs(np.nan_to_num(event.excess))
 
-    return sorted(((event, brief(event, desk)) for event in events), key=rank)
+    return sorted(((event, brief(event, messaging)) for event in events), key=rank)
 
 
-def brief(event: Event, desk: Desk) -> Item:
-    series, mask = event.series, Mask(desk.settings.mask_below).of(event.series)
+def brief(event: Event, messaging: Messaging) -> Item:
+    series, mask = event.series, Mask(messaging.settings.mask_below).of(event.series)
     return Item(
         episode=event.episode,
         series=series.id,
@@ -120,13 +112,13 @@ def brief(event: Event, desk: Desk) -> Item:
         flags=event.flags,
         suspect=event.doubted,
         reason=reason(event, mask.show),
-        link=link(desk, f"/episodes/{event.episode}"),
+        link=link(messaging, f"/episodes/{event.episode}"),
     )
 
 
-def detailed(connection: Connection, event: Event, item: Item, desk: Desk) -> Item:
+def detailed(connection: Connection, event: Event, item: Item, messaging: Messaging) -> Item:
     """With what else the store knows: later figures, other doubtful ones, context and the forecast."""
-    series, mask = event.series, Mask(desk.settings.mask_below).of(event.series)
+    series, mask = event.series, Mask(messaging.settings.mask_below).of(event.series)
     if event.kind is Kind.RETRACTED:
         named = [
             f"{mask.show(was)} ({periods.in_words(series.frequency, day)}) → {mask.show(now)}"
@@ -217,26 +209,22 @@ def ready_forecast(connection: Connection, series: Series, period: int, mask: Ma
     return None if forecast.steps[0].q50 < mask.below else forecast
 
 
-def chart(connection: Connection, series: Series, period: int, desk: Desk) -> Chart | None:
+def chart(connection: Connection, series: Series, period: int, messaging: Messaging) -> Chart | None:
     """The recent past, reaching back to `period` at least."""
-    mask, count = Mask(desk.settings.mask_below).of(series), CHART_PERIODS[series.frequency]
+    mask, count = Mask(messaging.settings.mask_below).of(series), CHART_PERIODS[series.frequency]
     judged = verdicts.load(connection, [series], periods.after(series.frequency, period, -count))
     if not len(judged.observations):
         return None
     events = [one.event for one in episodes.events_of(connection, [series.id])[series.id]]
-    forecast, fan = ready_forecast(connection, series, period, mask), None
-    if forecast:
-        # A daily series is forecast by the week.
-        days = forecast.frequency.days if series.frequency is Frequency.DAY else 1
-        columns = np.array([(step.q10, step.q50, step.q90) for step in forecast.steps]).T / days
-        fan = Fan(np.array([step.period + days // 2 for step in forecast.steps]), *columns)
+    forecast = ready_forecast(connection, series, period, mask)
+    fan = Fan.of(forecast, series.frequency) if forecast else None
     whole = Chart.of(judged, 0, events, fan)
     return mask.chart(whole.last(max(count, int((whole.periods >= period).sum()) + count // 4)))
 
 
-def as_data(event: Event, item: Item, desk: Desk) -> dict[str, Any]:
+def as_data(event: Event, item: Item, messaging: Messaging) -> dict[str, Any]:
     """For a program that receives the JSON webhook."""
-    mask, frequency = Mask(desk.settings.mask_below).of(event.series), event.series.frequency
+    mask, frequency = Mask(messaging.settings.mask_below).of(event.series), event.series.frequency
     texts = ("episode", "series", "source", "labels", "total", "frequency", "kind", "rule", "direction", "level")
     return (
         {name: getattr(item, name) for name in (*texts, "cause", "window", "flags", "reason", "link")}
@@ -246,11 +234,11 @@ def as_data(event: Event, item: Item, desk: Desk) -> dict[str, Any]:
     )
 
 
-def local_time(instant: datetime, desk: Desk) -> str:
-    local = instant.astimezone(desk.zone)
+def local_time(instant: datetime, messaging: Messaging) -> str:
+    local = instant.astimezone(messaging.zone)
     return f"{local.day} {local:%B %Y, %H:%M %Z}"
 
 
-def link(desk: Desk, path: str) -> Address | None:
-    address = desk.link(path)
+def link(messaging: Messaging, path: str) -> Address | None:
+    address = messaging.link(path)
     return Address(address) if address else None

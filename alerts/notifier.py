@@ -11,9 +11,9 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection, func, select
 
 from forenote.alerts import digest, health, news
-from forenote.alerts.desk import Desk
 from forenote.alerts.dispatch import Dispatch
 from forenote.alerts.news import Waiting
+from forenote.alerts.settings import Messaging
 from forenote.store import marks, releases
 
 log = logging.getLogger(__name__)
@@ -40,13 +40,13 @@ class Moment:
     """Others store the frames. Without them, a release that is incomplete after its poll was cut short for good."""
 
 
-def ready(connection: Connection, desk: Desk, moment: Moment) -> list[Waiting]:
+def ready(connection: Connection, messaging: Messaging, moment: Moment) -> list[Waiting]:
     """The sources whose events can be told now. It only reads, and is cheap when there are none."""
     found = []
     for batch in news.waiting(connection):
         loose = any(one.frames == 0 for one in batch.arrivals.values())
         last_loose = releases.last_stored(connection, batch.source) if loose else None
-        quiet = timedelta(0) if moment.last_chance and not loose else desk.settings.quiet
+        quiet = timedelta(0) if moment.last_chance and not loose else messaging.settings.quiet
         polling = batch.source in moment.polling
         arriving = (moment.workers or polling) and news.is_arriving(batch, moment.now)
         wait = arriving or news.more_may_come(batch, moment.now, quiet, polling, last_loose)
@@ -55,7 +55,7 @@ def ready(connection: Connection, desk: Desk, moment: Moment) -> list[Waiting]:
     return found
 
 
-def notify(connection: Connection, desk: Desk, moment: Moment) -> None:
+def notify(connection: Connection, messaging: Messaging, moment: Moment) -> None:
     """One round, in the caller's write transaction."""
     if connection.dialect.name == "postgresql":
         connection.execute(select(func.pg_advisory_xact_lock(_LOCK)))
@@ -63,13 +63,13 @@ def notify(connection: Connection, desk: Desk, moment: Moment) -> None:
     away_since = ran if ran and now - ran > AWAY else None
     if away_since and moment.gathering:
         return
-    work = Dispatch(connection, desk, now)
-    stories = [story for batch in ready(connection, desk, moment) for story in news.take(connection, batch)]
+    work = Dispatch(connection, messaging, now)
+    stories = [story for batch in ready(connection, messaging, moment) for story in news.take(connection, batch)]
     work.withdraw_held(stories)
     sends = work.route(stories)
-    turn = health.review(connection, desk, now, timedelta(0) if moment.last_chance else health.PATIENCE)
+    turn = health.review(connection, messaging, now, timedelta(0) if moment.last_chance else health.PATIENCE)
     early = moment.gathering or (moment.forecasting and not away_since)
-    digest_due = not early and digest.is_due(connection, desk, now)
+    digest_due = not early and digest.is_due(connection, messaging, now)
     if away_since:
         work.catch_up(sends, turn, away_since, digest_due)
     else:

@@ -1,11 +1,12 @@
 """Who is told what. Pure decisions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from forenote.alerts.news import Story
 from forenote.alerts.settings import AlertSettings, Route, Topic
+from forenote.alerts.settings import routes_of as routes_of
 from forenote.core.verdicts import Event, Kind, Level
 from forenote.store.messages import Telling
 
@@ -16,10 +17,6 @@ _ALERTS = {Topic.OPENED, Topic.ESCALATED}
 class Send:
     event: Event
     held: bool
-
-
-def routes_of(channel: str, routes: Iterable[Route]) -> tuple[Route, ...]:
-    return tuple(route for route in routes if channel in route.channels) or (Route(channels=(channel,)),)
 
 
 def to_tell(

@@ -5,15 +5,15 @@ from datetime import datetime
 from pathlib import Path
 
 from forenote.alerts import items, wording
-from forenote.alerts.desk import Desk
 from forenote.alerts.digest import SECTIONS, Entry
 from forenote.alerts.freshness import SourceLine
 from forenote.alerts.glance import Glance
-from forenote.alerts.masking import Mask
+from forenote.alerts.settings import Messaging
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series, Status
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Level, Rule
+from forenote.reports.masking import Mask
 from forenote.store.faults import Fault, Trouble
 from forenote.store.messages import Content
 
@@ -29,9 +29,9 @@ def _event(now: datetime) -> Event:
     )  # fmt: skip
 
 
-def _values(desk: Desk, event: Event, now: datetime) -> dict[str, object]:
+def _values(messaging: Messaging, event: Event, now: datetime) -> dict[str, object]:
     """What any of the templates may ask for."""
-    item = replace(items.brief(event, desk), link=items.link(desk, "/"))
+    item = replace(items.brief(event, messaging), link=items.link(messaging, "/"))
     last_day = periods.to_date(event.period + 6)
     source = SourceLine("test", _CREDIT, "fresh", 1, 0, "last week", last_day, (now.date() - last_day).days, now)
     figures = dict.fromkeys(("value", "expected", "low", "high", "before", "year_before"), 120.0)
@@ -44,7 +44,7 @@ def _values(desk: Desk, event: Event, now: datetime) -> dict[str, object]:
         "sources": [source],
         "credits": [_CREDIT],
         "chart": None,
-        "mask_below": desk.settings.mask_below,
+        "mask_below": messaging.settings.mask_below,
         "link": item.link,
         "since": now,
         "now": now,
@@ -61,18 +61,18 @@ def _values(desk: Desk, event: Event, now: datetime) -> dict[str, object]:
     }
 
 
-def test_message(desk: Desk, templates: Path | None, now: datetime) -> Content:
-    content = wording.render("alert", "test", _values(desk, _event(now), now), templates)
+def test_message(messaging: Messaging, templates: Path | None, now: datetime) -> Content:
+    content = wording.render("alert", "test", _values(messaging, _event(now), now), templates)
     return replace(content, subject=f"[Test] {content.subject}")
 
 
-def try_templates(desk: Desk, templates: Path, now: datetime) -> None:
+def try_templates(messaging: Messaging, templates: Path, now: datetime) -> None:
     """Raises SettingsError for the first that fails."""
     opened = _event(now)
     for kind in Kind:
         event = replace(opened, kind=kind, cause=None if kind in (Kind.OPENED, Kind.ESCALATED) else Cause.REVISED)
         for occasion in ("alert", "summary", "reminder"):
-            wording.render("alert", occasion, _values(desk, event, now), templates)
-    values = _values(desk, opened, now)
+            wording.render("alert", occasion, _values(messaging, event, now), templates)
+    values = _values(messaging, opened, now)
     wording.render("notice", "notice", values, templates)
     wording.render("digest", "digest", values | {"counts": dict.fromkeys(SECTIONS, 1)}, templates)

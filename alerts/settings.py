@@ -1,7 +1,10 @@
 """The settings of channels, routes, wording and the digest."""
 
-from datetime import time, timedelta
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import time, timedelta, tzinfo
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 from pydantic import BeforeValidator, Field, field_validator
@@ -81,3 +84,33 @@ class DigestSettings(Settings):
         if not isinstance(at, str | time) or (isinstance(at, str) and not at.replace(":", "").isdigit()):
             raise ValueError('write a local time such as "07:00"')
         return at
+
+
+def routes_of(channel: str, routes: Iterable[Route]) -> tuple[Route, ...]:
+    return tuple(route for route in routes if channel in route.channels) or (Route(channels=(channel,)),)
+
+
+@dataclass(frozen=True, eq=False)
+class Audience:
+    """A channel, without its secret."""
+
+    name: str
+    targets: tuple[str, ...]
+    routes: tuple[Route, ...]
+    templates: Path | None
+    mail: bool
+
+
+@dataclass(frozen=True)
+class Messaging:
+    """Everything from the settings that wording and routing need."""
+
+    settings: AlertSettings
+    digest: DigestSettings
+    zone: tzinfo
+    templates: Path | None
+    link: Callable[[str], str | None]
+    """From a path of the web page to its address, if the page is served."""
+    delays: Mapping[str, timedelta | None]
+    """The usual publication delay of each source in the settings."""
+    audiences: Sequence[Audience] = ()

@@ -3,18 +3,16 @@
 import logging
 import re
 from collections.abc import Mapping
-from datetime import date
 from functools import cache
 from importlib import resources
 from pathlib import Path
 
-from babel.dates import format_date
 from jinja2 import BaseLoader, ChoiceLoader, FileSystemLoader, PackageLoader, StrictUndefined
 from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
 
 from forenote.core.errors import SettingsError
-from forenote.reports.words import plain
+from forenote.reports.words import day, plain
 from forenote.store.messages import Content
 
 log = logging.getLogger(__name__)
@@ -40,10 +38,6 @@ def _for_chat(value: object) -> object:
     return value if isinstance(value, Address) else inert(plain(value))
 
 
-def _date(day: date, language: str = "en_GB", pattern: str = "d MMMM y") -> str:
-    return str(format_date(day, pattern, locale=language))
-
-
 @cache
 def _environment(folder: Path | None, ending: str) -> SandboxedEnvironment:
     loaders: list[BaseLoader] = [FileSystemLoader(folder, encoding="utf-8-sig")] if folder else []
@@ -56,7 +50,7 @@ def _environment(folder: Path | None, ending: str) -> SandboxedEnvironment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["date"] = _date
+    environment.filters["date"] = day
     return environment
 
 

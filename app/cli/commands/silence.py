@@ -31,7 +31,7 @@ def command(
     if (which or until or reason) and not (which and until and reason):
         raise click.UsageError("A silence needs the series, --until and --reason.")
     config, now = load(config_path), assembly.utc_now()
-    desk = assembly.desk(config)
+    messaging = assembly.desk(config)
     with assembly.existing_store(config) as store, store.write() as connection:
         if lift:
             silences.lift(connection, lift, assembly.author_of(author), now)
@@ -42,7 +42,7 @@ def command(
             match = lookup.match_of(which) if paired else Match.of({"series": [one.id for one in found]})
             silence = silences.add(connection, match, assembly.author_of(author), reason, end, now)
             what = lookup.describe(found[0]) if len(found) == 1 else f"{len(found):,} series"
-            said = f"Silenced {what} until {local_time(end, desk)}. To undo: forenote silence --lift {silence.id}"
+            said = f"Silenced {what} until {local_time(end, messaging)}. To undo: forenote silence --lift {silence.id}"
         else:
-            said = "\n".join(status.silence_lines(connection, desk, now)).strip() or "No silence is in force."
+            said = "\n".join(status.silence_lines(connection, messaging, now)).strip() or "No silence is in force."
     click.echo(said)
