@@ -8,19 +8,18 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
 from forenote.alerts import digest, health, news
 from forenote.alerts.dispatch import Dispatch
 from forenote.alerts.news import Waiting
 from forenote.alerts.settings import Messaging
-from forenote.store import marks, releases
+from forenote.store import marks, messages, releases
 
 log = logging.getLogger(__name__)
 
 AWAY = timedelta(days=8)
 """After a longer stop, everything goes into one catch-up digest. A weekly `run --once` is no stop."""
-_LOCK = 0x466F7266
 
 
 @dataclass(frozen=True)
@@ -57,8 +56,7 @@ def ready(connection: Connection, messaging: Messaging, moment: Moment) -> list[
 
 def notify(connection: Connection, messaging: Messaging, moment: Moment) -> None:
     """One round, in the caller's write transaction."""
-    if connection.dialect.name == "postgresql":
-        connection.execute(select(func.pg_advisory_xact_lock(_LOCK)))
+    messages.lock(connection)
     now, ran = moment.now, marks.get(connection, marks.RAN)
     away_since = ran if ran and now - ran > AWAY else None
     if away_since and moment.gathering:

@@ -1,6 +1,6 @@
 """The settings of channels, routes, wording and the digest."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import time, timedelta, tzinfo
 from enum import StrEnum
@@ -95,7 +95,7 @@ class Audience:
     """A channel, without its secret."""
 
     name: str
-    targets: tuple[str, ...]
+    targets: Collection[str]
     routes: tuple[Route, ...]
     templates: Path | None
     mail: bool

@@ -17,6 +17,8 @@ from forenote.store.actions import Verb
 from forenote.store.outbox import Progress
 from forenote.store.tables.service import messages, outbox, told
 
+_LOCK = 0x466F7266
+
 
 class Approval(StrEnum):
     HELD = "held"
@@ -106,14 +108,39 @@ def content(connection: Connection, message_id: str) -> Content:
     return Content(*connection.execute(select(*columns).where(messages.c.id == message_id)).one())
 
 
-def approve(connection: Connection, message_id: str, author: str, now: datetime) -> None:
-    actions.record(connection, Verb.APPROVED, message_id, author, "", now)
-    settle(connection, message_id, Approval.RELEASED, author, now)
+def lock(connection: Connection) -> None:
+    """One transaction at a time decides what is sent. SQLite has only one writer anyway."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(_LOCK)))
 
 
-def decline(connection: Connection, message_id: str, author: str, reason: str, now: datetime) -> None:
-    actions.record(connection, Verb.DECLINED, message_id, author, reason, now)
-    settle(connection, message_id, Approval.DECLINED, author, now)
+def approve(connection: Connection, message_id: str, author: str, now: datetime) -> bool:
+    """False if it had been approved already. A message that is out of date is refused."""
+    return _decide(connection, message_id, Approval.RELEASED, author, "", now)
+
+
+def decline(connection: Connection, message_id: str, author: str, reason: str, now: datetime) -> bool:
+    """False if it had been declined already."""
+    return _decide(connection, message_id, Approval.DECLINED, author, reason, now)
+
+
+def _decide(connection: Connection, message_id: str, state: Approval, author: str, reason: str, now: datetime) -> bool:
+    lock(connection)
+    if not (found := find(connection, messages.c.id == message_id)):
+        raise ForenoteError("There is no such message.")
+    if (message := found[0]).state is state:
+        return False
+    if message.state is not Approval.HELD:
+        fates = {
+            Approval.RELEASED: f"it has been approved by {message.decided_by}" if message.decided_by else "it was sent",
+            Approval.DECLINED: f"it has been declined by {message.decided_by}",
+            Approval.WITHDRAWN: "it was out of date. What is still to be told is in a new message",
+        }
+        raise ForenoteError(f"That message no longer waits for approval: {fates[message.state]}.")
+    verb = Verb.APPROVED if state is Approval.RELEASED else Verb.DECLINED
+    actions.record(connection, verb, message_id, author, reason, now)
+    settle(connection, message_id, state, author, now)
+    return True
 
 
 def settle(connection: Connection, message_id: str, state: Approval, author: str | None, now: datetime) -> None:

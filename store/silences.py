@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, insert, select, update
 from forenote.core.errors import ForenoteError
 from forenote.core.records import Series
 from forenote.core.selection import Match
-from forenote.store import actions
+from forenote.store import actions, messages
 from forenote.store.actions import Verb
 from forenote.store.tables.service import silences
 
@@ -29,8 +29,11 @@ class Silence:
 
 
 def add(connection: Connection, match: Match, author: str, reason: str, until: datetime, now: datetime) -> Silence:
+    """Where the same silence is in force already, it gives that one and changes nothing."""
     if not now < until <= now + LONGEST:
         raise ForenoteError("A silence must end in the future, and within a year.")
+    if existing := same(connection, match, until, now):
+        return existing
     key = uuid4().hex[:8]
     actions.record(connection, Verb.SILENCED, key, author, reason, now, str(match))
     row = {"id": key, "author": author, "reason": reason, "created_at": now, "until": until}
@@ -38,11 +41,22 @@ def add(connection: Connection, match: Match, author: str, reason: str, until: d
     return Silence(key, match, author, reason, now, until)
 
 
-def lift(connection: Connection, silence_id: str, author: str, now: datetime) -> None:
-    if silence_id not in {one.id for one in active(connection, now)}:
-        raise ForenoteError("No such silence is in force. `forenote status` lists those that are.")
+def same(connection: Connection, match: Match, until: datetime, now: datetime) -> Silence | None:
+    """The silence in force with this match and this end. It needs a write transaction."""
+    messages.lock(connection)
+    return next((one for one in active(connection, now) if (one.match.root, one.until) == (match.root, until)), None)
+
+
+def lift(connection: Connection, silence_id: str, author: str, now: datetime) -> bool:
+    """False if it had ended already."""
+    messages.lock(connection)
+    if not (found := find(connection, silences.c.id == silence_id)):
+        raise ForenoteError("There is no such silence. `forenote silence` lists those in force.")
+    if found[0].lifted_at or found[0].until <= now:
+        return False
     actions.record(connection, Verb.LIFTED, silence_id, author, "", now)
     connection.execute(update(silences).where(silences.c.id == silence_id).values(lifted_at=now))
+    return True
 
 
 def find(connection: Connection, *conditions: ColumnElement[bool]) -> list[Silence]:
