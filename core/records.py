@@ -22,6 +22,9 @@ Bools = NDArray[np.bool_]
 MAX_VALUE = 1e10
 """No count of people is larger."""
 
+ALL = "All"
+"""The label of a derived sum in a column that it sums over."""
+
 
 def digest(*parts: object) -> str:
     """A stable id of 16 hex digits. Stored ids depend on this, so it must never change."""
@@ -72,6 +75,10 @@ class Series:
     """The same for the country that reports."""
     total: bool = field(default=False, compare=False)
     """It sums other series of its dataset, and must never be added to them."""
+    derived: bool = field(default=False, compare=False)
+    """Forenote added it up from other series. It is then a total too, and a label that is summed over is `ALL`."""
+    new_flow: bool = field(default=False, compare=False)
+    """It began when its source already had a history."""
 
     @cached_property
     def id(self) -> str:
@@ -80,6 +87,9 @@ class Series:
     @property
     def title(self) -> str:
         """Its labels in one line, with the codes of its countries spelt out."""
+        if self.derived:
+            kept = [self._spelt_out(value) for _, value in self.labels if value != ALL]
+            return " · ".join([*(value or "(blank)" for value in kept), "total"]) if kept else "Total"
         return " · ".join(self._spelt_out(value) for _, value in self.labels if value) or self.indicator
 
     def _spelt_out(self, value: str) -> str:

@@ -32,9 +32,8 @@ class Progress:
 def from_row(row: Row[*tuple[Any, ...]]) -> Series:
     """From a row that holds the columns of the `series` table."""
     labels = tuple((column, value) for column, value in row.labels)
-    return Series(
-        row.dataset, row.indicator, Frequency(row.frequency), labels, Role(row.role), row.origin, row.place, row.total
-    )
+    described = (Role(row.role), row.origin, row.place, row.total, row.derived, row.new_flow)
+    return Series(row.dataset, row.indicator, Frequency(row.frequency), labels, *described)
 
 
 def find(connection: Connection, *conditions: ColumnElement[bool]) -> list[Series]:
@@ -50,14 +49,14 @@ def by_id(connection: Connection, ids: Iterable[str]) -> dict[str, Series]:
 
 def save(connection: Connection, given: Sequence[Series]) -> None:
     """Write those that are new, or described differently now."""
-    described = select(series.c.id, series.c.role, series.c.origin, series.c.place, series.c.total)
+    described = select(series.c.id, series.c.role, series.c.origin, series.c.place, series.c.total, series.c.derived)
     queries = (described.where(series.c.id.in_(chunk)) for chunk in bulk.chunks(one.id for one in given))
     stored = {tuple(row) for query in queries for row in connection.execute(query).all()}
     rows = [
         (one.id, one.dataset, one.indicator, one.frequency.value, json.dumps(one.labels), one.title,
-         one.role.value, one.origin, one.place, one.total)
+         one.role.value, one.origin, one.place, one.total, one.derived, one.new_flow)
         for one in given
-        if (one.id, one.role.value, one.origin, one.place, one.total) not in stored
+        if (one.id, one.role.value, one.origin, one.place, one.total, one.derived) not in stored
     ]  # fmt: skip
     bulk.upsert(connection, series, rows)
 

@@ -1,6 +1,6 @@
 """The tables that a frame's transaction writes."""
 
-from sqlalchemy import JSON, Boolean, Column, Double, Integer, LargeBinary, SmallInteger, Table, Text
+from sqlalchemy import JSON, Boolean, Column, Double, Integer, LargeBinary, SmallInteger, Table, Text, false
 
 from forenote.store.tables import Instant, metadata
 
@@ -17,6 +17,21 @@ series = Table(
     Column("origin", Text),
     Column("place", Text),
     Column("total", Boolean, nullable=False),
+    Column("derived", Boolean, nullable=False, server_default=false()),
+    Column("new_flow", Boolean, nullable=False, server_default=false()),
+)
+
+# A row for each frame that took its dataset's figures further back or further on than the releases before it.
+spans = Table(
+    "spans",
+    metadata,
+    Column("dataset", Text, primary_key=True),
+    Column("frequency", Text, primary_key=True),
+    Column("release_id", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("known_at", Instant, nullable=False),
+    Column("first_period", Integer, nullable=False),
+    Column("last_period", Integer, nullable=False),
 )
 
 # Rows are only ever added. For a period, the last by known_at and then serial is the current one.

@@ -1,0 +1,271 @@
+"""Which sums a source has, and what each is made of. Only labels decide this, never figures."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated
+
+from pydantic import Field, StringConstraints, field_validator
+
+from forenote.core import countries, vocabulary
+from forenote.core.records import ALL, Role, Series
+from forenote.core.selection import Match, Values
+from forenote.core.settings import Settings
+
+_Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+_Key = tuple[str | None, ...]
+"""A label for each column that can be summed over. None stands for all of its labels."""
+
+
+class Group(Settings):
+    """Some labels of one column under a name, such as the countries of a region."""
+
+    name: _Name
+    label: _Name
+    """The column, or `origin` or `place` for whichever column holds those countries."""
+    members: Values
+    source: str | None = None
+
+    @field_validator("name")
+    @classmethod
+    def _not_all(cls, name: str) -> str:
+        if name.casefold() == ALL.casefold():
+            raise ValueError(f'"{ALL}" is the sum of all labels: give the group another name')
+        return name
+
+    @cached_property
+    def match(self) -> Match:
+        return Match.of({self.label: self.members})
+
+
+class RollupSettings(Settings):
+    """The `[rollups]` table."""
+
+    enabled: bool = True
+    skip: tuple[str, ...] = ()
+    """Sources that get no sums."""
+    separate: tuple[str, ...] = ()
+    """Columns whose labels must never be added together."""
+    groups: tuple[Group, ...] = Field((), alias="group")
+
+
+@dataclass(frozen=True)
+class Rollup:
+    """A derived sum, or a publisher's own total."""
+
+    series: Series
+    parts: tuple[Series, ...]
+    """The finest series under it, of which no two overlap. A publisher's total may hold more than these."""
+    addends: tuple[Series, ...] = ()
+    """What is added up to derive it: the parts, or the publisher's subtotals where it gives any."""
+    label: tuple[str, str] | None = None
+    """The column and label that it is the sum for. None for the sum of all, and for the publisher's finer totals."""
+    is_grand: bool = False
+    """It is the sum of all, for its source, indicator and measure."""
+
+
+def plan(series: Iterable[Series], settings: RollupSettings | None = None) -> list[Rollup]:
+    """The sums to derive, and the publishers' totals whose parts are known. Derived series are passed over."""
+    settings = settings or RollupSettings()
+    tables: dict[object, list[Series]] = defaultdict(list)
+    for one in sorted(series, key=lambda one: one.id):
+        if one.role is Role.COUNT and one.labels and not one.derived:
+            tables[one.dataset, one.indicator, one.frequency, frozenset(dict(one.labels))].append(one)
+    found = [
+        rollup
+        for table in tables.values()
+        for cube in _cubes(table, settings)
+        for rollup in cube.rollups(settings.enabled and table[0].dataset not in settings.skip, settings.groups)
+    ]
+    return sorted(found, key=lambda one: (one.series.dataset, not one.is_grand, one.series.labels, one.series.id))
+
+
+def _cubes(table: Sequence[Series], settings: RollupSettings) -> Iterator["_Cube"]:
+    """One for each measure that can be added up."""
+    if vocabulary.is_ratio(table[0].indicator):
+        return
+    labels = [dict(one.labels) for one in table]
+    separate = {column.casefold() for column in settings.separate}
+    apart = [
+        column
+        for column in labels[0]
+        if column.casefold() in separate or vocabulary.holds_measures(column, {own[column] for own in labels})
+    ]
+    measures = defaultdict(list)
+    for one, own in zip(table, labels, strict=True):
+        measures[tuple(own[column] for column in apart)].append(one)
+    for measure, members in measures.items():
+        if len(members) > 1 and not any(map(vocabulary.is_ratio, measure)):
+            yield _Cube(members, sorted(labels[0].keys() - apart))
+
+
+class _Cube:
+    """Series that count the same thing, and differ only in the labels of `columns`."""
+
+    def __init__(self, series: Sequence[Series], columns: Sequence[str]) -> None:
+        self.series, self.columns = series, columns
+        given = [tuple(own[column] for column in columns) for own in (dict(one.labels) for one in series)]
+        self.labels = [set(column) for column in zip(*given, strict=True)]
+        totals = self._total_labels(given)
+        meanings = [_meanings(labels, own) for labels, own in zip(self.labels, totals, strict=True)]
+        self.keys: list[_Key] = [tuple(map(dict.__getitem__, meanings, key)) for key in given]
+        self.overlapping: list[set[str | None]] = []
+        for column, labels, own, meaning in zip(columns, self.labels, totals, meanings, strict=True):
+            blocs = {label for label in own if meaning[label] == label}
+            self.overlapping.append({*blocs, *(vocabulary.overlapping(column, labels - own) if labels - own else ())})
+            if len(labels) == 1:
+                self.overlapping[-1] = {label for label in labels if vocabulary.is_ratio(label)}
+        # A total that no label accounts for could hold anyone.
+        self.usable = [
+            at
+            for at, (one, key) in enumerate(zip(series, given, strict=True))
+            if not one.total or any(map(set.__contains__, totals, key))
+        ]
+        self.by_label: dict[tuple[int, str | None], list[int]] = defaultdict(list)
+        for at in self.usable:
+            for place in enumerate(self.keys[at]):
+                self.by_label[place].append(at)
+
+    def rollups(self, derive: bool, groups: Sequence[Group]) -> Iterator[Rollup]:
+        everything: _Key = (None,) * len(self.columns)
+        by_one = sorted((at, label) for at, label in self.by_label if label is not None)
+        seen: set[frozenset[int]] = set()
+        # The widest sum goes first, so a sum that once existed is still there when new series arrive.
+        for key in (everything, *(_replaced(everything, at, label) for at, label in by_one)):
+            under = self._under(key)
+            addends = self._disjoint(under, widest=True)
+            if not addends or frozenset(addends) in seen:
+                continue
+            seen.add(frozenset(addends))
+            label = next(((column, one) for column, one in zip(self.columns, key, strict=True) if one), None)
+            if len(addends) == 1:
+                yield from self._own_total(addends[0], under, label, key == everything)
+            elif derive and (key == everything or ALL not in key):
+                yield self._derived(key, under, addends, label, key == everything)
+        for at in self.usable:
+            if None in self.keys[at] and frozenset([at]) not in seen:
+                yield from self._own_total(at, self._under(self.keys[at]), None, False)
+        for group in groups if derive else ():
+            yield from self._group(group, everything)
+
+    def _total_labels(self, given: Sequence[tuple[str, ...]]) -> list[set[str]]:
+        """Of each column: the labels that say so, and those for whose sake a series is marked as a total."""
+        totals = [{one for one in labels if len(labels) > 1 and vocabulary.is_total(one)} for labels in self.labels]
+        ordinary = {
+            place for one, key in zip(self.series, given, strict=True) if not one.total for place in enumerate(key)
+        }
+        marked = (key for one, key in zip(self.series, given, strict=True) if one.total)
+        suspects = [
+            [(at, label) for at, label in enumerate(key) if (at, label) not in ordinary and len(self.labels[at]) > 1]
+            for key in marked
+        ]
+        for places in suspects:
+            for at, label in places:
+                if not vocabulary.without_total(label):
+                    totals[at].add(label)
+        for places in sorted(suspects, key=len):
+            if not any(label in totals[at] for at, label in places):
+                for at, label in places:
+                    totals[at].add(label)
+        return totals
+
+    def _under(self, key: _Key) -> list[int]:
+        """The series that lie within the key, but for those whose label overlaps others in a column summed over."""
+        kept = [(at, label) for at, label in enumerate(key) if label is not None]
+        rows = min((self.by_label[place] for place in kept), key=len, default=self.usable)
+        for at, label in kept if len(kept) > 1 else ():
+            rows = [row for row in rows if self.keys[row][at] == label]
+        for at, labels in enumerate(self.overlapping):
+            if labels and key[at] is None:
+                rows = [row for row in rows if self.keys[row][at] not in labels]
+            elif labels and vocabulary.is_ratio(key[at] or ""):
+                return []
+        return rows
+
+    def _disjoint(self, rows: Sequence[int], widest: bool) -> list[int]:
+        """Series of which no two hold the same people, taking first the widest totals or else the finest parts."""
+        levels: dict[tuple[bool, ...], dict[_Key, int]] = defaultdict(dict)
+        for row in rows:
+            levels[tuple([label is None for label in self.keys[row]])].setdefault(self.keys[row], row)
+        order = sorted(levels, key=lambda level: (sum(level) * (-1 if widest else 1), -len(levels[level]), level))
+        for place, level in enumerate(order):
+            for earlier in order[:place]:
+                shared = [at for at, summed in enumerate(level) if not summed and not earlier[at]]
+                taken = {tuple(key[at] for at in shared) for key in levels[earlier]}
+                levels[level] = {
+                    key: row for key, row in levels[level].items() if tuple(key[at] for at in shared) not in taken
+                }
+        return sorted(row for level in levels.values() for row in level.values())
+
+    def _own_total(
+        self, row: int, under: Sequence[int], label: tuple[str, str] | None, grand: bool
+    ) -> Iterator[Rollup]:
+        if parts := self._disjoint([other for other in under if self.keys[other] != self.keys[row]], widest=False):
+            yield Rollup(self.series[row], self._at(parts), (), label, grand)
+
+    def _derived(
+        self, key: _Key, under: Sequence[int], rows: Sequence[int], label: tuple[str, str] | None, grand: bool
+    ) -> Rollup:
+        first, addends = self.series[0], self._at(rows)
+        own = {column: ALL if one is None else one for column, one in zip(self.columns, key, strict=True)}
+        origins, places = {one.origin for one in addends}, {one.place for one in addends}
+        series = Series(
+            first.dataset,
+            first.indicator,
+            first.frequency,
+            tuple((column, own.get(column, measure)) for column, measure in first.labels),
+            origin=origins.pop() if len(origins) == 1 else None,
+            place=places.pop() if len(places) == 1 else None,
+            total=True,
+            derived=True,
+        )
+        parts = addends if len(rows) == len(under) else self._at(self._disjoint(under, widest=False))
+        return Rollup(series, parts, addends, label, grand)
+
+    def _group(self, group: Group, everything: _Key) -> Iterator[Rollup]:
+        """A label of the group's name is the publisher's own total for it."""
+        if group.source not in (None, self.series[0].dataset):
+            return
+        at = self._column(group.label.casefold())
+        if at is None or group.name in self.labels[at]:
+            return
+        members = {self.keys[row][at] for row in self.usable if group.match(self.series[row])} - {None}
+        members = members - self.overlapping[at] or (members if len(members) == 1 else set())
+        under = [row for label in members for row in self._under(_replaced(everything, at, label))]
+        if addends := self._disjoint(sorted(under), widest=True):
+            key = _replaced(everything, at, group.name)
+            yield self._derived(key, sorted(under), addends, (self.columns[at], group.name), False)
+
+    def _column(self, name: str) -> int | None:
+        named = [at for at, column in enumerate(self.columns) if column.casefold() == name]
+        if named or name not in ("origin", "place"):
+            return named[0] if named else None
+        agreeing = [
+            sum(countries.resolve(label or "") == (getattr(self.series[rows[0]], name) or "") for label, rows in own)
+            for own in (
+                [(label, rows) for (column, label), rows in self.by_label.items() if column == at and rows]
+                for at in range(len(self.columns))
+            )
+        ]
+        return agreeing.index(max(agreeing)) if any(agreeing) else None
+
+    def _at(self, rows: Iterable[int]) -> tuple[Series, ...]:
+        return tuple([self.series[row] for row in rows])
+
+
+def _meanings(labels: set[str], totals: set[str]) -> dict[str, str | None]:
+    """What each label of a column stands for: itself, all (None), or `North` where it reads `North total`."""
+    meanings: dict[str, str | None] = {label: label for label in labels}
+    ordinary = {vocabulary.plain(label): label for label in sorted(labels - totals)} if totals else {}
+    for label in totals:
+        rest = vocabulary.without_total(label)
+        if not rest or (len(totals) == 1 and rest not in ordinary and not vocabulary.is_bloc(label)):
+            meanings[label] = None
+        elif rest in ordinary:
+            meanings[label] = ordinary[rest]
+    return meanings
+
+
+def _replaced(key: _Key, at: int, label: str | None) -> _Key:
+    return (*key[:at], label, *key[at + 1 :])
