@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from sqlalchemy import Connection
 
-from forenote.alerts.desk import Desk
+from forenote.alerts.settings import Messaging
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.store import releases, sources
@@ -44,12 +44,12 @@ class SourceLine:
     received: datetime | None
 
 
-def lines(connection: Connection, desk: Desk, now: datetime) -> dict[str, SourceLine]:
+def lines(connection: Connection, messaging: Messaging, now: datetime) -> dict[str, SourceLine]:
     """For the sources in the settings and those that other systems send."""
     states, reaches, found = sources.states(connection), releases.reach(connection), {}
-    for name in sorted({*desk.delays, *reaches}):
+    for name in sorted({*messaging.delays, *reaches}):
         state, own = states.get(name, SourceState(name)), reaches.get(name, [])
-        if not is_watched(state, desk):
+        if not is_watched(state, messaging):
             continue
         latest, last_day, age, received, reached = "", None, 0, None, None
         if own:
@@ -57,9 +57,9 @@ def lines(connection: Connection, desk: Desk, now: datetime) -> dict[str, Source
             reached = front.frequency, front.period
             latest = periods.in_words(*reached)
             last_day = periods.to_date(periods.after(front.frequency, front.period) - 1)
-            age = (now.astimezone(desk.zone).date() - last_day).days
-            received = max(one.changed_at for one in own).astimezone(desk.zone)
-        count, word = sum(one.series for one in own), condition(state, reached, desk.delays.get(name), now)
+            age = (now.astimezone(messaging.zone).date() - last_day).days
+            received = max(one.changed_at for one in own).astimezone(messaging.zone)
+        count, word = sum(one.series for one in own), condition(state, reached, messaging.delays.get(name), now)
         found[name] = SourceLine(
             name, state.credit or name, word, count, state.rejected, latest, last_day, age, received
         )
@@ -82,9 +82,9 @@ def end_of(frequency: Frequency, period: int) -> datetime:
     return datetime.combine(periods.to_date(periods.after(frequency, period)), time(), UTC)
 
 
-def is_watched(state: SourceState, desk: Desk) -> bool:
+def is_watched(state: SourceState, messaging: Messaging) -> bool:
     """False for a source that was taken out of the settings."""
-    return state.name in desk.delays or not state.kind
+    return state.name in messaging.delays or not state.kind
 
 
 def overdue_at(reach: Reach, changes: Sequence[datetime], delay: timedelta | None) -> datetime:

@@ -9,11 +9,12 @@ import numpy as np
 from sqlalchemy import Connection, select
 
 from forenote.alerts import freshness
-from forenote.alerts.desk import Desk
-from forenote.alerts.items import local_time, name_of
+from forenote.alerts.settings import Messaging
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series, Status
+from forenote.reports import words
+from forenote.reports.titles import name_of
 from forenote.store import faults, outbox, releases, series, silences, sources, verdicts
 from forenote.store.faults import Fault, Trouble
 from forenote.store.releases import Reach
@@ -38,18 +39,18 @@ class Turn:
     ended: Sequence[Fault] = ()
 
 
-def review(connection: Connection, desk: Desk, now: datetime, patience: timedelta) -> Turn:
+def review(connection: Connection, messaging: Messaging, now: datetime, patience: timedelta) -> Turn:
     """Bring the stored faults up to date."""
     known = {one.key: one for one in faults.current(connection)}
     states, reaches = sources.states(connection), releases.reach(connection)
-    present = list(_dead_targets(connection, desk, now, patience))
+    present = list(_dead_targets(connection, messaging, now, patience))
     watched = set()
     for name in {*states, *reaches}:
         state = states.get(name, SourceState(name))
-        if freshness.is_watched(state, desk):
+        if freshness.is_watched(state, messaging):
             watched.add(name)
-            _note_changes(connection, state, reaches.get(name, []), desk, now)
-            present += _source_faults(connection, state, reaches.get(name, []), known, desk, now, patience)
+            _note_changes(connection, state, reaches.get(name, []), messaging, now)
+            present += _source_faults(connection, state, reaches.get(name, []), known, messaging, now, patience)
     keys = {one.key for one in present}
     begun, ended = [one for one in present if one.key not in known], [known[key] for key in known if key not in keys]
     faults.change(connection, begun, ended)
@@ -57,7 +58,7 @@ def review(connection: Connection, desk: Desk, now: datetime, patience: timedelt
         for one in changed:
             if one.kind is Trouble.OVERDUE:
                 sources.save(connection, one.source, overdue_since=since)
-    targets = {target for audience in desk.audiences for target in audience.targets}
+    targets = {target for audience in messaging.audiences for target in audience.targets}
     # What was merely taken out of the settings has not recovered.
     recovered = [
         one for one in ended if (one.subject in targets if one.kind is Trouble.CHANNEL else one.source in watched)
@@ -66,13 +67,13 @@ def review(connection: Connection, desk: Desk, now: datetime, patience: timedelt
 
 
 def _note_changes(
-    connection: Connection, state: SourceState, reaches: Sequence[Reach], desk: Desk, now: datetime
+    connection: Connection, state: SourceState, reaches: Sequence[Reach], messaging: Messaging, now: datetime
 ) -> None:
     changed_at = max((one.changed_at for one in reaches), default=None)
     if changed_at != state.changed_at:
         sources.save(connection, state.name, changed_at=changed_at)
     # Nobody polls what another system sends, so its first load ends with its first lull.
-    if not state.kind and not state.loaded_at and changed_at and now - changed_at >= desk.settings.quiet:
+    if not state.kind and not state.loaded_at and changed_at and now - changed_at >= messaging.settings.quiet:
         sources.save(connection, state.name, loaded_at=changed_at)
 
 
@@ -81,7 +82,7 @@ def _source_faults(
     state: SourceState,
     reaches: Sequence[Reach],
     known: Known,
-    desk: Desk,
+    messaging: Messaging,
     now: datetime,
     patience: timedelta,
 ) -> Iterator[Fault]:
@@ -97,9 +98,9 @@ def _source_faults(
     looked = (state.succeeded_at if state.kind else now) or changes[0]
     if before and changes[0] <= before.since:
         yield before
-    elif not state.failure and looked >= freshness.overdue_at(reach, changes, desk.delays.get(name)):
+    elif not state.failure and looked >= freshness.overdue_at(reach, changes, messaging.delays.get(name)):
         latest = periods.in_words(reach.frequency, reach.period)
-        text = f"Nothing new since {local_time(changes[0], desk)}. Its figures end with {latest}."
+        text = f"Nothing new since {words.moment(changes[0], messaging.zone)}. Its figures end with {latest}."
         yield Fault(Trouble.OVERDUE, name, name, text, now)
     for one in reaches:
         yield from _silent_series(connection, name, one, changes[0], known, now)
@@ -139,8 +140,8 @@ def _regular(connection: Connection, last_periods: Mapping[Series, int], frequen
     return [one for at, one in enumerate(figures.series) if counts[at] >= REGULAR_SHARE * REGULAR_PERIODS]
 
 
-def _dead_targets(connection: Connection, desk: Desk, now: datetime, patience: timedelta) -> Iterator[Fault]:
-    targets = {target for audience in desk.audiences for target in audience.targets}
+def _dead_targets(connection: Connection, messaging: Messaging, now: datetime, patience: timedelta) -> Iterator[Fault]:
+    targets = {target for audience in messaging.audiences for target in audience.targets}
     for one in outbox.pending(connection):
         if one.target in targets and one.attempts >= DEAD_AFTER_ATTEMPTS and now - (one.failed_at or now) >= patience:
             targets.remove(one.target)

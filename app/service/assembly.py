@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from forenote.alerts.desk import Audience, Desk
-from forenote.alerts.routing import routes_of
+from forenote.alerts import recipients
+from forenote.alerts.settings import Messaging
 from forenote.config import Config
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.store.database import Store
@@ -22,22 +22,19 @@ def utc_now() -> datetime:
     return datetime.now(UTC)
 
 
-def desk(config: Config, targets: Sequence["Target"] = ()) -> Desk:
+def messaging(config: Config, targets: Sequence["Target"] = ()) -> Messaging:
     """Without targets it can word messages, but has nobody to send them to."""
     templates = templates_in(config, config.alerts.templates)
     audiences = [
-        Audience(
-            channel.name,
-            tuple(one.name for one in own),
-            routes_of(channel.name, config.routes),
-            templates_in(config, channel.templates) or templates,
-            mail=any(one.recipient for one in own),
-        )
+        recipients.audience(channel.name, own, config.routes, templates_in(config, channel.templates) or templates)
         for channel in config.channels
         if (own := [one for one in targets if one.channel == channel.name])
     ]
     delays = {source.name: source.delay for source in config.sources}
-    return Desk(config.alerts, config.digest, config.zone, templates, config.web.link, delays, audiences)
+    return Messaging(config.alerts, config.digest, config.zone, templates, config.web.link, delays, audiences)
+
+
+desk = messaging
 
 
 def templates_in(config: Config, name: str | None) -> Path | None:

@@ -7,13 +7,13 @@ from datetime import date, datetime, time, timedelta, tzinfo
 
 from sqlalchemy import Connection
 
-from forenote.alerts.items import name_of
 from forenote.alerts.settings import WEEKDAYS
 from forenote.core import countries, periods
 from forenote.core.errors import ForenoteError
 from forenote.core.records import Series
 from forenote.core.selection import Match
 from forenote.core.settings import parse_duration
+from forenote.reports.titles import name_of
 from forenote.reports.words import plain
 from forenote.store import episodes, figures, series
 from forenote.store.episodes import Episode, Standing

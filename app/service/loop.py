@@ -13,7 +13,6 @@ from forenote.alerts.notifier import Moment
 from forenote.config import Config
 from forenote.core.errors import ForenoteError
 from forenote.core.metrics import Metrics
-from forenote.forecasting import settings as forecasting
 from forenote.service import assembly, heartbeat
 from forenote.service.assembly import Clock
 from forenote.service.lock import Lead
@@ -50,7 +49,7 @@ class Service:
         self.metrics, self.stopping, self._tasks = Metrics(), threading.Event(), Tasks()
         targets = channels.targets(config.channels, config.folder)
         self._couriers = {one.name: delivery.Courier(store, one, clock) for one in targets}
-        self._desk = assembly.desk(config, targets)
+        self._messaging = assembly.messaging(config, targets)
         self._heartbeat = heartbeat.address(config)
         self._publisher = publisher_for(config, store, clock, self.metrics, self.stopping.is_set)
         self._pollers = {
@@ -62,6 +61,7 @@ class Service:
         self._answers: list[datetime | None] = []
         self._hung: set[str] = set()
         self._began, self._refreshed, self._forecasted = clock(), False, not config.forecast.enabled
+        self._refresher = config.refresher(store)
         self._lead = Lead(store)
 
     def __enter__(self) -> Self:
@@ -189,17 +189,19 @@ class Service:
         self._watch_polls()
         moment, answers = self._moment(last_chance), [one.due_at for one in self._pollers.values()]
         with self.store.read() as connection:
-            events = notifier.ready(connection, self._desk, moment)
+            events = notifier.ready(connection, self._messaging, moment)
             since, digest_at = digest.since(connection, moment.now), marks.get(connection, marks.DIGEST)
         if not (self._is_due("review", REVIEW_EVERY, moment.now) or events or last_chance or answers != self._answers):
             return False
         with self.store.write() as connection:
-            notifier.notify(connection, self._desk, moment)
+            notifier.notify(connection, self._messaging, moment)
             sent_digest = marks.get(connection, marks.DIGEST) != digest_at
         self._answers = answers
         if sent_digest:
             folder = self.config.folder / self.config.digest.folder
-            self._tasks.start("digest files", partial(write_digest, self.store, self._desk, since, moment.now, folder))
+            self._tasks.start(
+                "digest files", partial(write_digest, self.store, self._messaging, since, moment.now, folder)
+            )
         return True
 
     def _deliver(self, due_by: datetime, skip: Set[str] = frozenset()) -> set[str]:
@@ -220,7 +222,7 @@ class Service:
 
     def _forecast(self) -> None:
         try:
-            forecasting.refresh(self.store, self.clock(), self.config.forecast, stop=self.stopping.is_set)
+            self._refresher.run(self.clock(), stop=self.stopping.is_set)
         finally:
             self._forecasted = True
 

@@ -6,10 +6,11 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from forenote.alerts import freshness
-from forenote.alerts.desk import Desk
-from forenote.alerts.items import local_time, name_of
+from forenote.alerts.settings import Messaging
 from forenote.core import periods
+from forenote.reports import words
 from forenote.reports.terminal import aligned
+from forenote.reports.titles import name_of
 from forenote.reports.words import plain
 from forenote.service.lookup import SHORT_ID, describe
 from forenote.store import (
@@ -31,11 +32,11 @@ _LISTED = 20
 _LISTED_REJECTS = 5
 
 
-def overview(connection: Connection, desk: Desk, now: datetime, everything: bool) -> Iterator[str]:
+def overview(connection: Connection, messaging: Messaging, now: datetime, everything: bool) -> Iterator[str]:
     ran, most = marks.get(connection, marks.RAN), None if everything else _LISTED
-    yield f"The service last ran on {local_time(ran, desk)}." if ran else "The service has not run yet."
-    yield from _episodes(connection, desk, now, most)
-    yield from _sources(connection, desk, now, everything)
+    yield f"The service last ran on {words.moment(ran, messaging.zone)}." if ran else "The service has not run yet."
+    yield from _episodes(connection, messaging, now, most)
+    yield from _sources(connection, messaging, now, everything)
     if silent := [one for one in faults.current(connection) if one.kind is Trouble.SILENT]:
         yield f"\nOverdue series: {len(silent)}"
         yield from aligned([one.source, one.text] for one in silent[:most])
@@ -44,12 +45,12 @@ def overview(connection: Connection, desk: Desk, now: datetime, everything: bool
         yield f"\nKafka messages set aside: {counts}. The latest:"
         latest = dead_letters.latest(connection, _LISTED if everything else _LISTED_REJECTS)
         yield from aligned([f"{one.topic}[{one.partition}] at {one.offset}", one.detail] for one in latest)
-    yield from _outbox(connection, desk)
-    yield from silence_lines(connection, desk, now)
+    yield from _outbox(connection, messaging)
+    yield from silence_lines(connection, messaging, now)
 
 
-def _episodes(connection: Connection, desk: Desk, now: datetime, most: int | None) -> Iterator[str]:
-    watched = freshness.lines(connection, desk, now)
+def _episodes(connection: Connection, messaging: Messaging, now: datetime, most: int | None) -> Iterator[str]:
+    watched = freshness.lines(connection, messaging, now)
     standing = [one for one in episodes.open_now(connection) if one.alert.series.dataset in watched]
     standing.sort(key=lambda one: -one.alert.level.rank)
     handled, in_force = actions.handled(connection, standing), silences.active(connection, now)
@@ -65,13 +66,13 @@ def _episodes(connection: Connection, desk: Desk, now: datetime, most: int | Non
         yield f"  And {len(standing) - most} more: --all lists them."
 
 
-def _sources(connection: Connection, desk: Desk, now: datetime, everything: bool) -> Iterator[str]:
-    lines, states = freshness.lines(connection, desk, now), sources.states(connection)
+def _sources(connection: Connection, messaging: Messaging, now: datetime, everything: bool) -> Iterator[str]:
+    lines, states = freshness.lines(connection, messaging, now), sources.states(connection)
     yield "\nSources"
     rows = [("name", "state", "series", "figures to", "last change", "last poll")]
     for name, line in lines.items():
         times = (line.received, states[name].polled_at if name in states else None)
-        changed, polled = (f"{one.astimezone(desk.zone):%Y-%m-%d %H:%M}" if one else "never" for one in times)
+        changed, polled = (f"{one.astimezone(messaging.zone):%Y-%m-%d %H:%M}" if one else "never" for one in times)
         rows.append((name, line.condition, f"{line.series:,}", str(line.last_day or "none"), changed, polled))
     yield from aligned(rows, right=[2])
     for state in (states[name] for name in lines if name in states):
@@ -86,22 +87,23 @@ def _sources(connection: Connection, desk: Desk, now: datetime, everything: bool
     yield f"  Source: {plain('; '.join(dict.fromkeys(line.credit for line in lines.values())))}"
 
 
-def _outbox(connection: Connection, desk: Desk) -> Iterator[str]:
+def _outbox(connection: Connection, messaging: Messaging) -> Iterator[str]:
     if tallies := outbox.tallies(connection):
         yield "\nMessages"
         rows = [(name, one.sent, one.pending, one.held, one.dropped) for name, one in sorted(tallies.items())]
         yield from aligned([("channel", "sent", "waiting", "held", "not sent"), *rows], right=range(1, 5))
     for one in {one.target: one for one in reversed(outbox.pending(connection)) if one.error}.values():
-        yield f"  {one.target}: {one.error}. Tried {one.attempts} times; next on {local_time(one.due_at, desk)}."
+        yield f"  {one.target}: {one.error}. Tried {one.attempts} times; next on {words.moment(one.due_at, messaging.zone)}."
     if held := messages.held(connection):
         yield f"  Waiting for `forenote approve`: {len(held)}"
 
 
-def silence_lines(connection: Connection, desk: Desk, now: datetime) -> Iterator[str]:
+def silence_lines(connection: Connection, messaging: Messaging, now: datetime) -> Iterator[str]:
     if in_force := silences.active(connection, now):
         yield "\nSilences"
         yield from aligned(
-            [one.id, one.match, f"until {local_time(one.until, desk)}", one.author, one.reason] for one in in_force
+            [one.id, one.match, f"until {words.moment(one.until, messaging.zone)}", one.author, one.reason]
+            for one in in_force
         )
 
 

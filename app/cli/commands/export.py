@@ -14,8 +14,8 @@ from forenote.cli.options import config_option
 @click.option("--exact", is_flag=True, help="Do not mask small counts.")
 def command(config_path: Path, as_of: str | None, out: Path | None, exact: bool) -> None:
     """Write the audit record: what was known, what was decided, and who was told."""
-    from forenote.alerts.masking import Mask
     from forenote.config import load
+    from forenote.reports.masking import Mask
     from forenote.service import assembly, audit, lookup
 
     config = load(config_path)

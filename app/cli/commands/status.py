@@ -17,7 +17,9 @@ def command(config_path: Path, everything: bool, series: bool) -> None:
     from forenote.service import assembly, status
 
     config = load(config_path)
-    desk, now = assembly.desk(config), assembly.utc_now()
+    messaging, now = assembly.messaging(config), assembly.utc_now()
     with assembly.existing_store(config) as store, store.read() as connection:
-        for line in status.series_lines(connection) if series else status.overview(connection, desk, now, everything):
+        for line in (
+            status.series_lines(connection) if series else status.overview(connection, messaging, now, everything)
+        ):
             click.echo(line)

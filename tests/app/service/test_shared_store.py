@@ -26,7 +26,7 @@ class Worker:
     def __init__(self, monitor):
         self.monitor, self.config = monitor, load(monitor.folder)
         self.store = self.config.open_store()
-        self.desk = assembly.desk(self.config, channels.targets(self.config.channels, monitor.folder))
+        self.messaging = assembly.messaging(self.config, channels.targets(self.config.channels, monitor.folder))
         monitor.now += timedelta(days=7)
 
     def rise(self, origin, release, index, frames):
@@ -42,7 +42,7 @@ class Worker:
         """How many events each message so far has."""
         self.monitor.now += timedelta(**later)
         with self.store.write() as connection:
-            notifier.notify(connection, self.desk, Moment(self.monitor.now, workers=True))
+            notifier.notify(connection, self.messaging, Moment(self.monitor.now, workers=True))
             return [messages.content(connection, one.id).data["count"] for one in messages.find(connection)]
 
 
