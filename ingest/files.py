@@ -2,48 +2,85 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from os import PathLike
 from pathlib import Path, PurePath
 
+import pandas as pd
+
 from forenote.core.errors import InputError
+from forenote.core.records import Observations
 from forenote.ingest import publishers
 from forenote.ingest.reading import Reading
 from forenote.ingest.tables import limits
-from forenote.ingest.tables.grid import as_cell, build_grid
+from forenote.ingest.tables.frames import frame_grid
+from forenote.ingest.tables.grid import CellGrid, as_cell, build_grid
 from forenote.ingest.tables.loading import load_grids, unpack
 from forenote.ingest.tables.options import TableOptions
-from forenote.ingest.tables.reader import find_table, read_each_report, read_grid, read_table
+from forenote.ingest.tables.reader import find_table, read_each_report, read_table
 from forenote.ingest.tables.table import Table
+from forenote.ingest.tables.updates import GrowingTable
+
+TableLike = str | PathLike[str] | pd.DataFrame
+
+FRAME = "the DataFrame"
+"""What messages call one."""
+FRAME_DATASET = "table"
 
 
-def read_file(path: Path, options: TableOptions, dataset: str | None = None) -> Reading:
-    """Without a dataset's name, series are filed under the file's. Raises InputError with the cause and remedy."""
-    return read_bytes(file_bytes(path), path.name, options, dataset)
+def read_file(table: TableLike, options: TableOptions, dataset: str | None = None) -> Reading:
+    """A file or a DataFrame. Without a dataset's name, series are filed under the file's.
+
+    Raises InputError with the cause and remedy.
+    """
+    content, name = _content(table)
+    return _read(content, name, options, dataset)
 
 
-def read_bytes(data: bytes, name: str, options: TableOptions, dataset: str | None = None) -> Reading:
-    """`name` is what messages call it. The format is told from the content."""
-    data = unpack(data, name)
-    if reading := publishers.recognise(data, name, options, dataset):
-        return reading
-    table = _table(data, name, options)
-    del data  # A large file's bytes need not outlive its cells.
-    return read_table(table, options, dataset or dataset_name(name))
+def read_bytes(
+    data: bytes, name: str, options: TableOptions, dataset: str | None = None, *, loaded_before: bool = False
+) -> Reading:
+    """`name` is what messages call it. The format is told from the content.
+
+    A source that has `loaded_before` never begins to fail because its table has grown gaps.
+    """
+    return _read(unpack(data, name), name, options, dataset, loaded_before)
 
 
-def read_vintages(path: Path, options: TableOptions, dataset: str | None = None) -> list[Reading]:
+class UpdateReader:
+    """Reads files or DataFrames that each hold some new or revised rows of one table."""
+
+    def __init__(self, options: TableOptions, dataset: str = FRAME_DATASET) -> None:
+        self._options, self._dataset, self._table = options, dataset, GrowingTable(options, dataset)
+
+    def read(self, table: TableLike) -> Reading:
+        """The figures that these rows add or change, which may be none."""
+        if isinstance(table, pd.DataFrame) and table.empty:
+            return Reading(Observations.concat([]))
+        content, name = _content(table)
+        if isinstance(content, bytes) and (found := publishers.recognise(content, name, self._options, self._dataset)):
+            return found
+        return self._table.add(_grids(content, name, self._options), name)
+
+
+def read_vintages(table: TableLike, options: TableOptions, dataset: str | None = None) -> list[Reading]:
     """One reading for each report in the `published` column, oldest first. Any other file gives one."""
     if not options.published:
-        return [read_file(path, options, dataset)]
-    table = _table(unpack(file_bytes(path), path.name), path.name, options)
-    return read_each_report(table, options, dataset or dataset_name(path.name))
+        return [read_file(table, options, dataset)]
+    content, name = _content(table)
+    return read_each_report(_table(content, name, options), options, dataset or dataset_name(name))
 
 
 def read_rows(
-    rows: Iterable[Sequence[object]], name: str, options: TableOptions, dataset: str | None = None
+    rows: Iterable[Sequence[object]],
+    name: str,
+    options: TableOptions,
+    dataset: str | None = None,
+    *,
+    loaded_before: bool = False,
 ) -> Reading:
     """Rows in memory, the header first. Cells are text, numbers, dates or None."""
     grid = build_grid(([as_cell(cell) for cell in row] for row in rows), name)
-    return read_grid(grid, name, options, dataset or dataset_name(name))
+    return read_table(find_table([grid], name), options, dataset or dataset_name(name), loaded_before)
 
 
 def file_bytes(path: Path) -> bytes:
@@ -61,8 +98,35 @@ def file_bytes(path: Path) -> bytes:
 
 def dataset_name(name: str) -> str:
     """A file's name without its endings: `frontex` for `frontex.csv.gz`."""
-    return PurePath(re.sub(r"\.gz$", "", name, flags=re.IGNORECASE)).stem
+    return FRAME_DATASET if name == FRAME else PurePath(re.sub(r"\.gz$", "", name, flags=re.IGNORECASE)).stem
 
 
-def _table(data: bytes, name: str, options: TableOptions) -> Table:
-    return find_table(load_grids(data, name, options.sheet, options.encoding), name)
+def _read(
+    content: bytes | pd.DataFrame, name: str, options: TableOptions, dataset: str | None, loaded_before: bool = False
+) -> Reading:
+    if isinstance(content, bytes) and (reading := publishers.recognise(content, name, options, dataset)):
+        return reading
+    table = _table(content, name, options)
+    del content  # A large file's bytes need not outlive its cells.
+    return read_table(table, options, dataset or dataset_name(name), loaded_before)
+
+
+def _content(table: TableLike) -> tuple[bytes | pd.DataFrame, str]:
+    """What is to be read, and its name. A DataFrame with a publisher's columns is read as that publisher's file."""
+    if isinstance(table, str | PathLike):
+        return unpack(file_bytes(path := Path(table)), path.name), path.name
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(f"A table is a path or a pandas DataFrame, not a {type(table).__name__}.")
+    if publishers.knows(table.head().to_csv(index=False).encode(errors="replace")):
+        return table.to_csv(index=False).encode(errors="replace"), FRAME
+    return table, FRAME
+
+
+def _grids(content: bytes | pd.DataFrame, name: str, options: TableOptions) -> list[CellGrid]:
+    if isinstance(content, bytes):
+        return load_grids(content, name, options.sheet, options.encoding)
+    return [frame_grid(content, name)]
+
+
+def _table(content: bytes | pd.DataFrame, name: str, options: TableOptions) -> Table:
+    return find_table(_grids(content, name, options), name)

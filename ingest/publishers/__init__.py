@@ -27,6 +27,11 @@ def recognise(data: bytes, name: str, options: TableOptions, dataset: str | None
         raise InputError(f"{name}: {str(error).removeprefix(f'{formats.UNNAMED}: ')}") from error
 
 
+def knows(data: bytes) -> bool:
+    """A file that starts so is in a publisher's format."""
+    return _parser_for(data) is not None
+
+
 def _parser_for(data: bytes) -> Parser | None:
     if loading.is_workbook(data) and not gdelt.matches(data):
         with suppress(InputError):  # the table reader says what is wrong with it

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cache
 from typing import Literal
@@ -26,9 +26,10 @@ SERIALS = range(29_221, 73_051)
 
 _FOOTNOTE = re.compile(r" ?([*†]+|[(\[](p|r|e|provisional|note \d+|\d)[)\]])$", re.IGNORECASE)
 _CLOCK = re.compile(r"(,? |T)\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)?$", re.IGNORECASE)
-_RANGE = re.compile(r" (?:-|–|to|bis|au|al) |–")
+_RANGE = re.compile(r" (?:-|–|to|bis|au|al) |–|(?<=\d{4}-\d\d-\d\d)/")
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
 _WEEK_WORDS = words.WEEK.phrases | {"w", "cw", "s", "sem", "v"}
+_LONGER = (Frequency.WEEK, Frequency.MONTH)
 _FILLERS = frozenset(("st", "nd", "rd", "th", "er", "de", "del", "of", "r", "du"))
 # Abbreviations in daily use that the CLDR lacks.
 _ALSO = {"en": {"sept": 9}, "de": {"mrz": 3, "maerz": 3, "janner": 1}, "fr": {"fev": 2}, "es": {"sep": 9}}
@@ -43,6 +44,8 @@ class Written:
     """Year, month or week, and day; or, if `orders` is set, three numbers as they stand."""
     month_name: str = ""
     orders: tuple[Order, ...] = ()
+    covers: Frequency | None = None
+    """Of a range of days that is one week or one month long."""
 
     def first_day(self, order: Order = "dmy", language: str = "en") -> int | None:
         """The period it starts on, or None if there is no such date."""
@@ -75,8 +78,11 @@ def written(cell: Cell, weeks: bool = False) -> Written | None:
     if len(text) > 60:
         return None
     text = _CLOCK.sub("", _FOOTNOTE.sub("", text))
-    if len(ends := _RANGE.split(text)) == 2 and (start := written(ends[0], weeks)) and written(ends[1], weeks):
-        return start
+    if len(ends := _RANGE.split(text)) == 2 and (start := written(ends[0], weeks)) and (end := written(ends[1], weeks)):
+        first, last = start.first_day(), end.first_day()
+        if start.span is not Frequency.DAY or first is None or last is None:
+            return start
+        return replace(start, covers=next((one for one in _LONGER if periods.after(one, first) == last + 1), None))
     tokens = _TOKEN.findall(fold(text))
     numbers = [token for token in tokens if token.isdecimal()]
     names = [token for token in tokens if not token.isdecimal() and token not in _FILLERS]

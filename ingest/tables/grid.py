@@ -91,9 +91,9 @@ def as_cell(value: object) -> Cell:
         return value
     if value is None or value != value:  # NaN and NaT are unequal to themselves.
         return ""
-    if isinstance(value, bool):
+    if isinstance(value, bool | np.bool_):
         return str(value)
-    if isinstance(value, int | float | Decimal):
+    if isinstance(value, int | float | Decimal | np.integer | np.floating):
         return float(value)
     if isinstance(value, datetime):
         return value.date().isoformat() if value.time() == time() else value.isoformat(" ", "seconds")
@@ -109,7 +109,7 @@ def build_grid(rows: Iterable[Sequence[Cell]], name: str, sheet: str = "") -> Ce
     while batch := list(islice(remaining, _BATCH)):
         lengths = np.fromiter(map(len, batch), np.int64, len(batch))
         height, width = height + len(batch), max(width, int(lengths.max()))
-        limits.check_cells(height * width, name)
+        limits.check_shape(height, width, name)
         block = np.zeros((len(batch), width), np.int32)
         block[np.arange(width) < lengths[:, None]] = np.fromiter(map(code_of, chain.from_iterable(batch)), np.int32)
         blocks.append(block)

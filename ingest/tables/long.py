@@ -7,7 +7,8 @@ import numpy as np
 from forenote.core.errors import InputError
 from forenote.core.records import Ints
 from forenote.ingest.tables import dates, words
-from forenote.ingest.tables.grid import DATED, CellKind
+from forenote.ingest.tables.counts import as_text
+from forenote.ingest.tables.grid import DATED, CellGrid, CellKind
 from forenote.ingest.tables.layout import TOP, InputSheet, fill_outline, spread, unique_names, without_broken_rows
 from forenote.ingest.tables.table import Column, Table, plural
 
@@ -42,6 +43,14 @@ def long_table(sheet: InputSheet) -> Table:
     if skipped:
         notes.append(f"Skipped {plural(skipped, 'row')} with neither a period nor a figure.")
     return Table(sheet.name, tuple(columns), (rows + 1).astype(np.int32), notes=tuple(notes), rejects=rejects)
+
+
+def plain_table(grid: CellGrid, name: str) -> Table:
+    """A header in the first row and figures in all others, for a table that is known to be so."""
+    rows = 1 + np.flatnonzero(grid.codes[1:].any(axis=1))
+    titles = unique_names([as_text(cell) for cell in grid.row(0)], range(grid.codes.shape[1]))
+    columns = tuple(Column.from_grid(title, grid, grid.codes[rows, at]) for at, title in enumerate(titles))
+    return Table(name, columns, (rows + 1).astype(np.int32))
 
 
 def _no_table(sheet: InputSheet) -> InputError:

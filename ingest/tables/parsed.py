@@ -11,7 +11,7 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Ints, Series, Status
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables import limits, words
-from forenote.ingest.tables.counts import as_text, thousands_mark
+from forenote.ingest.tables.counts import Thousands, as_text, thousands_mark
 from forenote.ingest.tables.date_columns import Reports, holds_periods, period_columns, read_reports, report_columns
 from forenote.ingest.tables.dates import NO_DAY
 from forenote.ingest.tables.entries import Entries, read_counts, settle_repeats, with_remarks
@@ -26,8 +26,27 @@ from forenote.ingest.tables.wide import MEASURE, SEVERAL
 _TOLERATED = 0.2
 """Past this share of bad cells, and more than ten, the table was probably misunderstood and none of it loads."""
 
+PRINTED = ("period", "frequency", "value", "status")
+"""The columns that `forenote read` prints after the labels."""
+
 Problem = tuple[int, str]
 """An entry of the table, and why it was set aside."""
+
+
+@dataclass(frozen=True)
+class Understood:
+    """What was settled about a table, so that a few more of its rows can be read in the same way."""
+
+    options: TableOptions
+    """With the period's columns, the frequency and the order of day and month filled in."""
+    columns: frozenset[str]
+    counts: frozenset[str]
+    labels: tuple[str, ...]
+    thousands: Thousands | None
+    plain: bool
+    """It has a header in its first row, and nothing but rows of figures beneath."""
+    last: int
+    """The latest period."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +54,14 @@ class Parsed:
     table: Table
     series: list[Series]
     """In the order of their labels, with all label columns."""
-    kept: tuple[str, ...]
-    """The label columns that remain after summing."""
+    kept: tuple[str, ...] | None
+    """The label columns that remain after summing, or None if all do."""
     entries: Entries
     """Sorted, with one for each series, period and report."""
     reports: Reports
     problems: list[Problem]
     notes: list[str]
+    understood: Understood
 
     def rejects(self, report: int | None = None) -> tuple[Reject, ...]:
         own = (
@@ -52,15 +72,20 @@ class Parsed:
         return (*self.table.rejects, *own)
 
 
-def parse_table(table: Table, options: TableOptions, dataset: str) -> Parsed:
+def parse_table(table: Table, options: TableOptions, dataset: str, earlier: Understood | None = None) -> Parsed:
+    given, (options, named_labels) = options, _with_stated(table, earlier.options if earlier else options)
+    if earlier:
+        named_labels = earlier.labels
+        if not given.value and not table.figures:
+            options = options.model_copy(update={"value": _earlier_counts(table, earlier)})
     published = report_columns(table, options)
     parts = period_columns(table, options, published)
     when = join_parts(parts)
-    timeline = read_timeline(when, _with_stated_frequency(table, options), table.name)
+    timeline = read_timeline(when, options, table.name, earlier.last if earlier else None)
     period = timeline.period[when.codes]
     reports = read_reports(table, published, options.date_order)
     moment = (period - NO_DAY) * len(reports.published_at) + reports.number
-    roles = assign_roles(table, options, (*parts, *published), moment)
+    roles = assign_roles(table, options, (*parts, *published), moment, named_labels)
     notes = [_summary(table, parts, roles), *table.notes, *timeline.notes]
 
     usable, problems = _usable(roles, parts, when, timeline, notes)
@@ -84,7 +109,11 @@ def parse_table(table: Table, options: TableOptions, dataset: str) -> Parsed:
     indicator = options.value[0] if table.figures and options.value else None
     series, position = _series(table, roles, labels, source, Series(dataset, indicator or "", timeline.frequency))
 
-    thousands = options.thousands or thousands_mark((cell for one in roles.counts for cell in one.cells), table.name)
+    thousands = (
+        options.thousands
+        or (earlier.thousands if earlier else None)
+        or thousands_mark((cell for one in roles.counts for cell in one.cells), table.name)
+    )
     if thousands != "none" and not options.thousands:
         notes.append(f'"{thousands}" stands between thousands.')
     figures = []
@@ -111,18 +140,51 @@ def parse_table(table: Table, options: TableOptions, dataset: str) -> Parsed:
     problems += _disagreements(table, disagreeing, timeline.frequency)
     if agreeing:
         notes.append(f"{plural(agreeing, 'figure')} repeated another for the same period, and counted once.")
-    if len(problems) > max(10, _TOLERATED * len(table.rows) * len(roles.counts)) or np.isnan(entries.value).all():
+    if len(problems) > max(10, _TOLERATED * len(table.rows) * len(roles.counts)) or (
+        np.isnan(entries.value).all() and not earlier
+    ):
         raise _unusable(table, problems, roles)
-    kept = (*(column.name for column in roles.kept), *([_measure(roles)] if len(roles.counts) > 1 else []))
-    return Parsed(table, series, kept, entries, reports, sorted(problems), notes)
+    kept = (*(column.name for column in roles.kept), _measure(roles))
+    settled = {
+        "date": tuple(part.name for part in parts if part in table.columns),
+        "value": given.value,
+        "frequency": timeline.frequency,
+        "date_order": options.date_order or timeline.order,
+    }
+    understood = Understood(
+        options.model_copy(update=settled),
+        frozenset(column.name for column in table.columns) | (earlier.columns if earlier else set()),
+        frozenset(column.name for column in roles.counts) | (earlier.counts if earlier else set()),
+        tuple(column.name for column in roles.labels),
+        None if thousands == "none" else thousands,
+        plain=not table.figures and not table.notes,
+        last=int(entries.period.max()),
+    )
+    as_it_is = roles.kept == roles.labels
+    return Parsed(table, series, None if as_it_is else kept, entries, reports, sorted(problems), notes, understood)
 
 
-def _with_stated_frequency(table: Table, options: TableOptions) -> TableOptions:
-    """The output of `forenote read` has a column that says it."""
+def _with_stated(table: Table, options: TableOptions) -> tuple[TableOptions, tuple[str, ...] | None]:
+    """What a table says of itself, and its labels if it is the output of `forenote read`."""
+    names = tuple(column.name for column in table.columns)
     stated = [column.texts for column in table.columns if column.name.casefold() == "frequency"]
-    if options.frequency is None and stated and len(stated[0]) == 1 and stated[0][0] in tuple(Frequency):
-        return options.model_copy(update={"frequency": Frequency(stated[0][0])})
-    return options
+    said: dict[str, object] = {}
+    if stated and len(stated[0]) == 1 and stated[0][0] in tuple(Frequency):
+        said["frequency"] = Frequency(stated[0][0])
+    printed = bool(said) and names[-len(PRINTED) :] == PRINTED
+    if printed:
+        said |= {"date": ("period",), "value": ("value",), "absent": "missing"}
+    unsaid = {key: value for key, value in said.items() if getattr(options, key) in (None, ())}
+    return options.model_copy(update=unsaid), names[: -len(PRINTED)] if printed else None
+
+
+def _earlier_counts(table: Table, earlier: Understood) -> tuple[str, ...]:
+    """The columns that held counts before, and any new one that holds numbers, as a new nationality's does."""
+    return tuple(
+        column.name
+        for column in table.columns
+        if column.name in earlier.counts or (column.name not in earlier.columns and column.mostly(CellKind.NUMBER))
+    )
 
 
 def _summary(table: Table, parts: Sequence[Column], roles: Roles) -> str:
@@ -147,7 +209,9 @@ def _usable(
     usable = timeline.period[when.codes] != NO_DAY
     empty = np.logical_and.reduce([~column.has(CellKind.NUMBER, CellKind.MARK) for column in roles.counts])
     if roles.labels:
-        usable &= ~(empty & np.logical_and.reduce([column.has(CellKind.BLANK) for column in roles.labels]))
+        usable &= ~(
+            empty & np.logical_and.reduce([column.has(CellKind.BLANK) for column in (*roles.labels, *roles.remarks)])
+        )
     undated = timeline.period[when.codes] == NO_DAY
     if not undated.any():
         return usable, []

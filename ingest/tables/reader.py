@@ -12,20 +12,16 @@ from forenote.ingest.reading import Reading
 from forenote.ingest.tables import limits, privacy
 from forenote.ingest.tables.absent import settle_absent
 from forenote.ingest.tables.date_columns import holds_periods, period_columns
-from forenote.ingest.tables.entries import REJECTED, Entries, latest
+from forenote.ingest.tables.entries import REJECTED, latest
 from forenote.ingest.tables.grid import CellGrid, CellKind
 from forenote.ingest.tables.labels import describe
 from forenote.ingest.tables.layout import InputSheet
-from forenote.ingest.tables.long import long_table
+from forenote.ingest.tables.long import long_table, plain_table
 from forenote.ingest.tables.options import TableOptions
-from forenote.ingest.tables.parsed import Parsed, parse_table
+from forenote.ingest.tables.parsed import PRINTED, Parsed, parse_table
 from forenote.ingest.tables.table import Table, listed, plural
 from forenote.ingest.tables.totals import find_totals, sum_over
 from forenote.ingest.tables.wide import wide_table
-
-
-def read_grid(grid: CellGrid, name: str, options: TableOptions, dataset: str) -> Reading:
-    return read_table(find_table([grid], name), options, dataset)
 
 
 def find_table(grids: Sequence[CellGrid], name: str) -> Table:
@@ -50,11 +46,13 @@ def find_table(grids: Sequence[CellGrid], name: str) -> Table:
     return replace(table, notes=(f'Of {len(grids)} sheets, "{sheet}" holds the table.', *table.notes))
 
 
-def read_table(table: Table, options: TableOptions, dataset: str) -> Reading:
+def read_table(table: Table, options: TableOptions, dataset: str, loaded_before: bool = False) -> Reading:
     """Where the table stacks reports, each period has the figure of the latest."""
     parsed = parse_table(table, options, dataset)
     stacked = len(parsed.reports.published_at) > 1
-    observations, notes = _finish(parsed, latest(parsed.entries) if stacked else parsed.entries, options.absent)
+    observations, notes = finish(
+        (latest(parsed.entries) if stacked else parsed.entries).observations(parsed.series), parsed, loaded_before
+    )
     if stacked:
         notes.append(f"Of {len(parsed.reports.published_at):,} reports, the latest gives each period's figure.")
     said = (_extent(observations), *parsed.notes, *notes)
@@ -65,12 +63,12 @@ def read_each_report(table: Table, options: TableOptions, dataset: str) -> list[
     """A reading for each report that has figures, oldest first."""
     parsed = parse_table(table, options, dataset)
     # Whether absent rows are ambiguous is a question about the publisher, so it is asked once, of the whole.
-    _finish(parsed, latest(parsed.entries), options.absent)
+    finish(latest(parsed.entries).observations(parsed.series), parsed)
     order = np.argsort(parsed.entries.report, kind="stable")
     readings: list[Reading] = []
     for own in np.split(order, np.flatnonzero(np.diff(parsed.entries.report[order])) + 1):
         report = int(parsed.entries.report[own[0]])
-        observations, notes = _finish(parsed, parsed.entries.take(own), options.absent or "missing")
+        observations, notes = finish(parsed.entries.take(own).observations(parsed.series), parsed, loaded_before=True)
         if len(observations):
             said = (_extent(observations), *(() if readings else parsed.notes), *notes)
             stamp = parsed.reports.published_at[report]
@@ -83,6 +81,8 @@ def _table_on(grid: CellGrid, name: str) -> Table:
     if not len(sheet.filled):
         raise InputError(f"{sheet.name}: is empty.")
     privacy.refuse_personal_columns(grid, sheet.name)
+    if tuple(sheet.texts(0)[-len(PRINTED) :]) == PRINTED and len(sheet.filled) > 1:
+        return plain_table(grid, sheet.name)
     table = wide_table(sheet) or long_table(sheet)
     return replace(table, notes=(*grid.notes, *table.notes))
 
@@ -98,9 +98,12 @@ def _has_periods(table: Table) -> bool:
     return dated and bool(numeric or table.figures)
 
 
-def _finish(parsed: Parsed, entries: Entries, absent: str | None) -> tuple[Observations, list[str]]:
-    observations, notes = settle_absent(entries.observations(parsed.series), absent, parsed.table.name)
-    if parsed.kept != tuple(column for column, _ in parsed.series[0].labels):
+def finish(observations: Observations, parsed: Parsed, loaded_before: bool = False) -> tuple[Observations, list[str]]:
+    """From the figures as published to the series that are watched."""
+    options = parsed.understood.options
+    absent = options.absent or ("missing" if loaded_before else None)
+    observations, notes = settle_absent(observations, absent, parsed.table.name)
+    if parsed.kept is not None:
         observations = sum_over(observations, parsed.kept)
         limits.check_series(len(observations.series), parsed.table.name)
         if partial := int((observations.status == Status.PARTIAL).sum()):

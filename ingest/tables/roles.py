@@ -1,5 +1,6 @@
 """What each column is for: the period, a count, a label, a remark, or nothing."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from forenote.core.errors import InputError
 from forenote.core.records import Ints
-from forenote.ingest.tables import privacy, words
+from forenote.ingest.tables import limits, privacy, words
 from forenote.ingest.tables.date_columns import is_calendar
 from forenote.ingest.tables.grid import CellKind
 from forenote.ingest.tables.labels import holds_countries
@@ -27,39 +28,56 @@ class Roles:
     unused: tuple[Column, ...]
 
 
-def assign_roles(table: Table, options: TableOptions, taken: Sequence[Column], when: Ints) -> Roles:
-    """`taken` are the columns of period and report, and `when` numbers each entry's period and report."""
+def assign_roles(
+    table: Table, options: TableOptions, taken: Sequence[Column], when: Ints, known: Sequence[str] | None = None
+) -> Roles:
+    """`taken` are the columns of period and report, and `when` numbers each entry's period and report.
+
+    `known` names the labels, where earlier rows have shown which they are.
+    """
     by = table.named(options.by or (), "--by")
     counts = (table.figures,) if table.figures else table.named(options.value, "--value")
-    for column in (*by, *counts):
-        if column in taken or (column in by and column in counts):
-            raise InputError(f'{table.name}: "{column.name}" cannot be two of period, count and label at once.')
-    free = [column for column in table.columns if column not in (*taken, *by, *counts)]
-    free = [column for column in free if column.count(CellKind.BLANK) < len(when)]
-    calendar = [column for column in free if is_calendar(column)]
-    numeric = [column for column in free if column not in calendar and _is_numeric(column)]
-    texts = [column for column in free if column not in (*calendar, *numeric)]
+    if twice := [column for column, uses in Counter((*taken, *by, *counts)).items() if uses > 1]:
+        raise InputError(f'{table.name}: "{twice[0].name}" cannot be two of period, count and label at once.')
+    if known is None or not counts:
+        counts, labels = _counts_and_labels(table, _others(table.columns, taken, by, counts), by, counts, when)
+    else:
+        labels = list(table.named(known, "an earlier part of the table"))
+    labels.sort(key=table.columns.index)
+    kept = labels if options.by is None else [*by, *(one for one in labels if table.figures and one.name == MEASURE)]
+    left = _others(table.columns, taken, labels, counts)
+    remarks = [column for column in left if _is_remark(column)]
+    return Roles(counts, tuple(labels), tuple(dict.fromkeys(kept)), tuple(remarks), tuple(left))
+
+
+def _others(columns: Sequence[Column], *taken: Sequence[Column]) -> list[Column]:
+    used = set().union(*taken)
+    return [column for column in columns if column not in used]
+
+
+def _counts_and_labels(
+    table: Table, free: list[Column], by: Sequence[Column], counts: tuple[Column, ...], when: Ints
+) -> tuple[tuple[Column, ...], list[Column]]:
+    free = [column for column in free if column.count(CellKind.BLANK) < len(when) and not is_calendar(column)]
+    numeric = [column for column in free if _is_numeric(column)]
+    texts = _others(free, numeric)
     doubtful = [column for column in texts if _is_remark(column)]
     doubtful += [column for column in numeric if not table.figures and _may_be_label(column)]
     texts += numeric if table.figures else []
 
-    labels = [*by, *(column for column in texts if column not in doubtful), *doubtful]
+    labels = [*by, *_others(texts, doubtful), *doubtful]
+    limits.check_labels(len(labels), table.name)
     for column in doubtful:
-        others = [other for other in labels if other is not column]
+        others = _others(labels, [column])
         fixed_code = words.LABEL.are(column.name) and "0" not in column.texts and determines(others, column)
         if not fixed_code and not _tells_apart(column, others, when):
             labels.remove(column)
-    for column in [column for column in labels if column not in by]:
-        if _is_incidental(column, [other for other in labels if other is not column], when):
+    for column in _others(labels, by):
+        if _is_incidental(column, _others(labels, [column]), when):
             labels.remove(column)
-    counts = counts or _count_columns(table, [column for column in numeric if column not in labels])
+    counts = counts or _count_columns(table, _others(numeric, labels))
     privacy.refuse_individual_rows(table, counts, texts)
-
-    labels.sort(key=table.columns.index)
-    kept = labels if options.by is None else [*by, *(one for one in labels if table.figures and one.name == MEASURE)]
-    left = [column for column in table.columns if column not in (*taken, *labels, *counts)]
-    remarks = [column for column in left if _is_remark(column)]
-    return Roles(counts, tuple(labels), tuple(dict.fromkeys(kept)), tuple(remarks), tuple(left))
+    return counts, labels
 
 
 def _is_numeric(column: Column) -> bool:

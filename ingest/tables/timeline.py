@@ -29,6 +29,8 @@ class Timeline:
     problems: dict[int, str]
     """Why a cell has no period. One without a period or a problem is a total over time."""
     notes: tuple[str, ...]
+    order: Order | None
+    """Of day and month, if the dates settled it."""
 
 
 def join_parts(parts: Sequence[Column]) -> Column:
@@ -74,10 +76,11 @@ def read_days(
         order = choose_order(
             {order: days(order)[unordered] for order in ("dmy", "mdy", "ymd")}, column, unordered, name
         )
-    return days(order), found, order
+    return days(order), found, order if order == "ymd" or (days("dmy") != days("mdy")).any() else None
 
 
-def read_timeline(column: Column, options: TableOptions, name: str) -> Timeline:
+def read_timeline(column: Column, options: TableOptions, name: str, last: int | None = None) -> Timeline:
+    """`last` is the latest period of earlier rows, whose weekday the weeks keep to."""
     day, found, order = read_days(column, options.date_order, name, options.frequency is Frequency.WEEK)
     if {1, 30} <= {one.parts[0] for one in found if one and one.month_name and one.span is Frequency.MONTH}:
         raise _no_year(name)  # `Mar-01` to `Mar-30` are days, not the years 2001 to 2030.
@@ -90,21 +93,22 @@ def read_timeline(column: Column, options: TableOptions, name: str) -> Timeline:
     if not valid.any():
         raise _no_periods(column, name)
     spans = np.array([one.span if one else "" for one in found])
-    frequency = options.frequency or _frequency(day[valid], spans[valid], column.name, name)
+    covers = np.array([(one.covers or one.span) if one else "" for one in found])
+    frequency = options.frequency or _frequency(day[valid], covers[valid], column.name, name)
     if frequency is Frequency.MONTH and not options.frequency:
         _refuse_longer_steps(day[valid], name)
 
     notes = [f"Dates are read as {_IN_WORDS[order]}."] if order else []
-    period, fits = _on_calendar(day, spans, valid, frequency)
     week_dates = options.week_dates or ("end" if words.END.within(column.name) else "start")
     if frequency is Frequency.WEEK and week_dates == "end":
-        period = np.where(spans == Frequency.DAY, period - 6, period)
+        day = np.where(valid & (covers == Frequency.DAY), day - 6, day)
         notes.append("The dates are the last days of their weeks. A week is named by its first day.")
+    period, fits = _on_calendar(day, spans, valid, frequency, last)
     for at in np.flatnonzero(valid & ~fits).tolist():
         problems[at] = f"{quoted(column.cells[at])} is out of step with the other {frequency}s"
     for at in np.flatnonzero(_strays(period, fits, frequency)).tolist():
         problems[at], fits[at] = f"{quoted(column.cells[at])} lies years from all other periods", False
-    return Timeline(frequency, np.where(fits, period, NO_DAY), problems, tuple(notes))
+    return Timeline(frequency, np.where(fits, period, NO_DAY), problems, tuple(notes), order)
 
 
 def _why_not(cell: Cell, found: Written | None) -> str:
@@ -152,14 +156,16 @@ def _refuse_longer_steps(days: Days, name: str) -> None:
         raise _too_long(name)
 
 
-def _on_calendar(day: Days, spans: NDArray[np.str_], valid: Bools, frequency: Frequency) -> tuple[Days, Bools]:
+def _on_calendar(
+    day: Days, spans: NDArray[np.str_], valid: Bools, frequency: Frequency, last: int | None
+) -> tuple[Days, Bools]:
     """Each date's period, and whether it fits one."""
     fits = valid & ((spans == frequency) | (spans == Frequency.DAY))
     if frequency is Frequency.MONTH:
         return periods.shift(frequency, day, 0), fits
     if frequency is Frequency.WEEK and fits.any():
         weekday = np.mod(day, 7)
-        return day, fits & (weekday == np.bincount(weekday[fits]).argmax())
+        return day, fits & (weekday == (np.bincount(weekday[fits]).argmax() if last is None else last % 7))
     return day, fits
 
 

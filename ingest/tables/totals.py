@@ -69,7 +69,7 @@ def sum_over(observations: Observations, kept: Sequence[str]) -> Observations:
     # In a row `Total, (blank)`, the blank stands for all, and is no label to keep.
     wanted = [
         totals.isdisjoint(pair for pair in one.labels if pair[0] not in kept)
-        or all(dict(one.labels)[column] for column in kept)
+        or all(label for column, label in one.labels if column in kept)
         for one in observations.series
     ]
     if not all(wanted) and any(wanted):
@@ -79,7 +79,7 @@ def sum_over(observations: Observations, kept: Sequence[str]) -> Observations:
     lane_of = np.empty(len(observations.series), np.int64)
     for at, one in enumerate(observations.series):
         labels = dict(one.labels)
-        group = replace(one, labels=tuple((column, labels[column]) for column in kept))
+        group = replace(one, labels=tuple((column, labels[column]) for column in kept if column in labels))
         overlapping = (pair for pair in one.labels if pair in totals or words.is_subset(pair[1]))
         lane = groups.setdefault(group, len(groups)), frozenset(pair for pair in overlapping if pair[0] not in kept)
         lane_of[at] = lanes.setdefault(lane, len(lanes))

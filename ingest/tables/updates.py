@@ -1,0 +1,63 @@
+"""A table that comes a few rows at a time."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from forenote.core.records import Bools, Ints, Observations
+from forenote.ingest.reading import Reading
+from forenote.ingest.spellings import adopt_spellings
+from forenote.ingest.tables.entries import REJECTED, latest
+from forenote.ingest.tables.grid import CellGrid
+from forenote.ingest.tables.long import plain_table
+from forenote.ingest.tables.options import TableOptions
+from forenote.ingest.tables.parsed import Understood, parse_table
+from forenote.ingest.tables.reader import find_table, finish
+
+
+class GrowingTable:
+    """Reads new and revised rows as part of the table that the earlier rows began.
+
+    A single period cannot show its frequency, its order of day and month, or which column is a label, so those are
+    kept from the first rows. Zeros, sums and differences of running totals are worked out over all rows so far.
+    """
+
+    def __init__(self, options: TableOptions, dataset: str) -> None:
+        self._options, self._dataset = options, dataset
+        self._understood: Understood | None = None
+        self._published = self._figures = Observations.concat([])
+
+    def add(self, grids: list[CellGrid], name: str) -> Reading:
+        """The figures that are new or changed. After an InputError, all is as it was before."""
+        earlier = self._understood
+        table = plain_table(grids[0], name) if earlier and earlier.plain and len(grids) == 1 else None
+        if not (table and earlier and set(earlier.options.date) <= {column.name for column in table.columns}):
+            table = find_table(grids, name)
+        parsed = parse_table(table, self._options, self._dataset, earlier)
+        new = latest(parsed.entries).observations(parsed.series)
+        if not {one.id for one in new.series} <= {one.id for one in self._published.series}:
+            new = adopt_spellings(new, self._published.series)
+        # A rejected cell holds its place, but replaces no figure.
+        rejected = new.status == REJECTED
+        published = Observations.concat([new.take(rejected), self._published, new.take(~rejected)])
+        figures, notes = finish(published, parsed, loaded_before=bool(earlier))
+        changed = figures.take(_differs(figures, self._figures))
+        self._published, self._figures = published, figures
+        self._understood = replace(parsed.understood, last=int(self._published.period.max()))
+        return Reading(changed, parsed.rejects(), (*parsed.notes, *notes))
+
+
+def _differs(figures: Observations, before: Observations) -> Bools:
+    if not len(before):
+        return np.ones(len(figures), bool)
+    position = {one.id: at for at, one in enumerate(before.series)}
+    row = np.array([position.get(one.id, -1) for one in figures.series], np.int64)[figures.row]
+    known, wanted = _keys(before.row, before.period), _keys(row, figures.period)
+    at = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
+    same_value = np.nan_to_num(before.value[at], nan=-1) == np.nan_to_num(figures.value, nan=-1)
+    same = (known[at] == wanted) & same_value & (before.status[at] == figures.status)
+    return np.asarray(~same | (before.flag[at] != figures.flag))
+
+
+def _keys(row: Ints, period: Ints) -> Ints:
+    return row * 2**20 + period
