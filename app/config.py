@@ -17,6 +17,7 @@ from pydantic import ValidationError
 from forenote.alerts.settings import AlertSettings, Channel, DigestSettings, Route
 from forenote.core import SETTINGS_FILE
 from forenote.core.errors import SettingsError
+from forenote.core.rollups import RollupSettings
 from forenote.core.secrets import SecretUrl
 from forenote.core.selection import Match
 from forenote.core.settings import Settings, problems
@@ -53,6 +54,7 @@ class _File(Settings):
     kafka: KafkaSettings | None = None
     web: WebSettings = WebSettings()
     forecast: ForecastSettings = ForecastSettings()
+    rollups: RollupSettings = RollupSettings()
 
 
 class _Rule(Rules):
@@ -74,6 +76,7 @@ class Config:
     kafka: KafkaSettings | None
     web: WebSettings
     forecast: ForecastSettings
+    rollups: RollupSettings
 
     @property
     def folder(self) -> Path:
