@@ -1,25 +1,23 @@
-"""Watches the monitor itself: failing and overdue sources, series that stop, and channels that take nothing."""
+"""Watches the monitor itself: failing, held and overdue sources, series that stop, and channels that take nothing."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 import numpy as np
-from sqlalchemy import Connection, select
 
-from forenote.alerts import freshness
 from forenote.alerts.settings import Messaging
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Role, Series, Status
+from forenote.core.records import Series, Status
 from forenote.reports import words
 from forenote.reports.titles import name_of
-from forenote.store import faults, outbox, releases, series, silences, sources, verdicts
+from forenote.store import Connection, faults, freshness, outbox, releases, silences, sources, verdicts
 from forenote.store.faults import Fault, Trouble
 from forenote.store.releases import Reach
 from forenote.store.sources import SourceState
-from forenote.store.tables import monitor
 
 PATIENCE = timedelta(minutes=10)
 """A running service retries for this long before it troubles anyone with a failure."""
@@ -27,6 +25,12 @@ DEAD_AFTER_ATTEMPTS = 3
 BEHIND_DAYS = {Frequency.DAY: 7, Frequency.WEEK: 14, Frequency.MONTH: 59}
 """A series is overdue once its source has gone on this far without it."""
 REGULAR_PERIODS, REGULAR_SHARE = 14, 0.6
+TWO_PERIODS = {
+    Frequency.DAY: timedelta(days=4),  # Two days would be every weekend.
+    Frequency.WEEK: timedelta(weeks=2),
+    Frequency.MONTH: timedelta(days=62),
+}
+GAPS_REMEMBERED = 8
 
 Known = Mapping[tuple[Trouble, str], Fault]
 
@@ -44,16 +48,19 @@ def review(connection: Connection, messaging: Messaging, now: datetime, patience
     known = {one.key: one for one in faults.current(connection)}
     states, reaches = sources.states(connection), releases.reach(connection)
     present = list(_dead_targets(connection, messaging, now, patience))
-    watched = set()
+    watched, held = set(), freshness.held_sources(connection)
     for name in {*states, *reaches}:
         state = states.get(name, SourceState(name))
-        if freshness.is_watched(state, messaging):
+        if not state.retired:
             watched.add(name)
             _note_changes(connection, state, reaches.get(name, []), messaging, now)
-            present += _source_faults(connection, state, reaches.get(name, []), known, messaging, now, patience)
+            present += _reading_faults(state, held.get(name), known, now, patience)
+            if name in reaches:
+                present += _late_faults(connection, state, reaches[name], name in held, known, messaging, now)
     keys = {one.key for one in present}
     begun, ended = [one for one in present if one.key not in known], [known[key] for key in known if key not in keys]
     faults.change(connection, begun, ended)
+    faults.reword(connection, [one for one in present if one.key in known and one.text != known[one.key].text])
     for changed, since in ((ended, None), (begun, now)):
         for one in changed:
             if one.kind is Trouble.OVERDUE:
@@ -77,28 +84,34 @@ def _note_changes(
         sources.save(connection, state.name, loaded_at=changed_at)
 
 
-def _source_faults(
-    connection: Connection,
-    state: SourceState,
-    reaches: Sequence[Reach],
-    known: Known,
-    messaging: Messaging,
-    now: datetime,
-    patience: timedelta,
+def _reading_faults(
+    state: SourceState, held: str | None, known: Known, now: datetime, patience: timedelta
 ) -> Iterator[Fault]:
     name = state.name
     if state.failure and state.failing_since and state.polled_at:
-        settled = state.polled_at - state.failing_since >= patience
+        settled = abs(state.polled_at - state.failing_since) >= patience
         if settled or not state.succeeded_at or (Trouble.FAILING, name) in known:
             yield Fault(Trouble.FAILING, name, name, state.failure, state.failing_since)
-    if not reaches or not (changes := releases.changes(connection, name, freshness.GAPS_REMEMBERED + 1)):
+
+
+def _late_faults(
+    connection: Connection,
+    state: SourceState,
+    reaches: Sequence[Reach],
+    held: bool,
+    known: Known,
+    messaging: Messaging,
+    now: datetime,
+) -> Iterator[Fault]:
+    name = state.name
+    if not (changes := sources.changes(connection, name, now, GAPS_REMEMBERED + 1)):
         return
     reach, before = reaches[0], known.get((Trouble.OVERDUE, name))
     # Only a poll that found nothing shows a source overdue. The monitor may itself have been away.
-    looked = (state.succeeded_at if state.kind else now) or changes[0]
-    if before and changes[0] <= before.since:
+    looked = min((state.succeeded_at if state.kind else now) or changes[0], now)
+    if before and changes[0] <= before.since <= now:
         yield before
-    elif not state.failure and looked >= freshness.overdue_at(reach, changes, messaging.delays.get(name)):
+    elif not (state.failure or held) and looked >= _overdue_at(reach, changes, state.delay):
         latest = periods.in_words(reach.frequency, reach.period)
         text = f"Nothing new since {words.moment(changes[0], messaging.zone)}. Its figures end with {latest}."
         yield Fault(Trouble.OVERDUE, name, name, text, now)
@@ -106,21 +119,32 @@ def _source_faults(
         yield from _silent_series(connection, name, one, changes[0], known, now)
 
 
+def _overdue_at(reach: Reach, changes: Sequence[datetime], delay: timedelta | None) -> datetime:
+    """`changes` are the last times that the source brought something, the latest first."""
+    patience = TWO_PERIODS[reach.frequency]
+    # Daily figures may come once a week. A gap that has come twice is a habit.
+    gaps = sorted(later - earlier for later, earlier in pairwise(changes))
+    habit = gaps[-2] * 1.5 if len(gaps) > 1 else timedelta(0)
+    if delay is None:
+        return changes[0] + max(patience, habit)
+    next_ends = freshness.end_of(reach.frequency, periods.after(reach.frequency, reach.period))
+    return max(next_ends + delay + patience / 2, changes[0] + max(patience / 2, habit))
+
+
 def _silent_series(
     connection: Connection, source: str, reach: Reach, changed_at: datetime, known: Known, now: datetime
 ) -> Iterator[Fault]:
-    frequency, progress, table = reach.frequency, monitor.progress.c, monitor.series
-    query = select(table, progress.period, progress.changed_at).join(monitor.progress, progress.series_id == table.c.id)
-    alike = (table.c.dataset == source, table.c.frequency == frequency.value, table.c.role == Role.COUNT.value)
-    candidates: dict[Series, int] = {}
-    for row in connection.execute(query.where(*alike, progress.period <= reach.period - BEHIND_DAYS[frequency])):
-        before, idle = known.get((Trouble.SILENT, row.id)), changed_at - row.changed_at
+    frequency, candidates = reach.frequency, dict[Series, int]()
+    for one, period, last_change in sources.behind(
+        connection, source, frequency, reach.period - BEHIND_DAYS[frequency]
+    ):
+        before, idle = known.get((Trouble.SILENT, one.id)), changed_at - last_change
         # Some offices always report late, and some series had ended before the monitor first saw them.
-        was_current = reach.period - row.period - idle.days <= 2 * BEHIND_DAYS[frequency]
-        if before and row.changed_at <= before.since:
+        was_current = reach.period - period - idle.days <= 2 * BEHIND_DAYS[frequency]
+        if before and last_change <= before.since <= now:
             yield before
         elif was_current and idle >= timedelta(days=BEHIND_DAYS[frequency] - 1):
-            candidates[series.from_row(row)] = row.period
+            candidates[one] = period
     in_force = silences.active(connection, now) if candidates else []
     for one in _regular(connection, candidates, frequency):
         if not silences.covering(in_force, one):

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, insert, select, update
 
 from forenote.store.tables.service import faults
 
@@ -35,6 +35,13 @@ class Fault:
 def current(connection: Connection) -> list[Fault]:
     rows = connection.execute(select(faults).order_by(faults.c.source, faults.c.kind, faults.c.text))
     return [Fault(Trouble(row.kind), row.subject, row.source, row.text, row.since) for row in rows]
+
+
+def reword(connection: Connection, standing: Iterable[Fault]) -> None:
+    """A fault is reported once, but the digest and the page say how it stands now."""
+    for one in standing:
+        this = (faults.c.kind == one.kind.value, faults.c.subject == one.subject)
+        connection.execute(update(faults).where(*this).values(text=one.text))
 
 
 def change(connection: Connection, begun: Iterable[Fault], ended: Iterable[Fault]) -> None:

@@ -2,15 +2,22 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
-from forenote.store.tables.service import rejected_cells, sources
+from forenote.core.periods import Frequency
+from forenote.core.records import Role, Series
+from forenote.store import series
+from forenote.store.tables import monitor
+from forenote.store.tables.gate import sources
+from forenote.store.tables.service import rejected_cells
 
 KEPT_REJECTS = 1000
+CLOCK_SLACK = timedelta(hours=1)
+"""Hosts' clocks may differ by this much."""
 
 
 @dataclass(frozen=True)
@@ -32,13 +39,14 @@ class SourceState:
     overdue_since: datetime | None = None
     rejected: int = 0
     notes: list[str] = field(default_factory=list)
+    retired: bool = False
+    delay_seconds: int | None = None
+    newest_rejected: str | None = None
+    week_shift: int | None = None
 
     @property
-    def condition(self) -> str:
-        """`failing`, `overdue`, `waiting` (for its first figures) or `fresh`."""
-        if self.failure:
-            return "failing"
-        return "overdue" if self.overdue_since else "fresh" if self.loaded_at else "waiting"
+    def delay(self) -> timedelta | None:
+        return None if self.delay_seconds is None else timedelta(seconds=self.delay_seconds)
 
 
 def states(connection: Connection) -> dict[str, SourceState]:
@@ -62,6 +70,17 @@ def save(connection: Connection, name: str, **values: Any) -> None:
         connection.execute(insert(sources), asdict(SourceState(name)) | {"memory": {}} | values)
 
 
+def register(connection: Connection, name: str, kind: str, credit: str, delay: timedelta | None) -> None:
+    """Note what the settings say of a source, so that readers of the store need no settings."""
+    seconds = None if delay is None else int(delay.total_seconds())
+    save(connection, name, kind=kind, retired=False, delay_seconds=seconds, **({"credit": credit} if credit else {}))
+
+
+def retire_all_but(connection: Connection, names: Iterable[str]) -> None:
+    """Figures that other systems send are in no settings, and are never retired."""
+    connection.execute(update(sources).where(sources.c.kind != "", sources.c.name.not_in(names)).values(retired=True))
+
+
 def memory(connection: Connection, name: str) -> dict[str, Any]:
     return connection.scalar(select(sources.c.memory).where(sources.c.name == name)) or {}
 
@@ -77,3 +96,36 @@ def replace_rejects(connection: Connection, name: str, cells: Iterable[tuple[str
     kept = enumerate(islice(cells, KEPT_REJECTS))
     if rows := [{"source": name, "position": at, "place": place, "reason": why} for at, (place, why) in kept]:
         connection.execute(insert(rejected_cells), rows)
+
+
+def series_of(connection: Connection, name: str) -> list[Series]:
+    """Those that the source publishes, without the sums that Forenote derived."""
+    return series.find(connection, monitor.series.c.dataset == name, ~monitor.series.c.derived)
+
+
+def changes(connection: Connection, name: str, now: datetime, count: int) -> list[datetime]:
+    """The last times that a source added or revised a figure, the latest first, but for those of a clock ahead."""
+    frames = monitor.frames.c
+    query = select(frames.known_at).where(frames.source == name, frames.added + frames.revised > 0)
+    past = query.where(frames.known_at <= now + CLOCK_SLACK)
+    return list(connection.scalars(past.distinct().order_by(frames.known_at.desc()).limit(count)))
+
+
+def behind(connection: Connection, name: str, frequency: Frequency, period: int) -> list[tuple[Series, int, datetime]]:
+    """The source's counts that have no figure after `period`, each with its last period and when it last changed."""
+    progress, table = monitor.progress, monitor.series
+    query = select(table, progress.c.period, progress.c.changed_at).join(progress, progress.c.series_id == table.c.id)
+    alike = (table.c.dataset == name, table.c.frequency == frequency.value, table.c.role == Role.COUNT.value)
+    rows = connection.execute(query.where(*alike, ~table.c.derived, progress.c.period <= period))
+    return [(series.from_row(row), row.period, row.changed_at) for row in rows]
+
+
+def stored_figures(connection: Connection) -> dict[tuple[str, str], int]:
+    """How many figures each source ever added, revised or had refused."""
+    frames, results = monitor.frames.c, ("added", "revised", "refused")
+    query = select(frames.source, *(func.sum(frames[result]) for result in results)).group_by(frames.source)
+    return {
+        (source, result): int(count)
+        for source, *counts in connection.execute(query)
+        for result, count in zip(results, counts, strict=True)
+    }

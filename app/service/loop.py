@@ -148,7 +148,8 @@ class Service:
         if not self._refreshed:
             with self.store.write() as connection:
                 for source in self.config.sources:
-                    sources.save(connection, source.name, kind=source.kind)
+                    sources.register(connection, source.name, source.kind, source.credit, source.delay)
+                sources.retire_all_but(connection, [one.name for one in self.config.sources])
             if not self.config.kafka and (count := runner.refresh(self.store, self.config.policy, now)):
                 log.info("Judged %s series anew under the present settings.", f"{count:,}")
             self._refreshed = True

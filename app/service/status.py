@@ -3,9 +3,6 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from sqlalchemy import Connection
-
-from forenote.alerts import freshness
 from forenote.alerts.settings import Messaging
 from forenote.core import periods
 from forenote.reports import words
@@ -14,10 +11,12 @@ from forenote.reports.titles import name_of
 from forenote.reports.words import plain
 from forenote.service.lookup import SHORT_ID, describe
 from forenote.store import (
+    Connection,
     actions,
+    current,
     dead_letters,
-    episodes,
     faults,
+    freshness,
     marks,
     messages,
     outbox,
@@ -35,7 +34,7 @@ _LISTED_REJECTS = 5
 def overview(connection: Connection, messaging: Messaging, now: datetime, everything: bool) -> Iterator[str]:
     ran, most = marks.get(connection, marks.RAN), None if everything else _LISTED
     yield f"The service last ran on {words.moment(ran, messaging.zone)}." if ran else "The service has not run yet."
-    yield from _episodes(connection, messaging, now, most)
+    yield from _episodes(connection, now, most)
     yield from _sources(connection, messaging, now, everything)
     if silent := [one for one in faults.current(connection) if one.kind is Trouble.SILENT]:
         yield f"\nOverdue series: {len(silent)}"
@@ -49,10 +48,8 @@ def overview(connection: Connection, messaging: Messaging, now: datetime, everyt
     yield from silence_lines(connection, messaging, now)
 
 
-def _episodes(connection: Connection, messaging: Messaging, now: datetime, most: int | None) -> Iterator[str]:
-    watched = freshness.lines(connection, messaging, now)
-    standing = [one for one in episodes.open_now(connection) if one.alert.series.dataset in watched]
-    standing.sort(key=lambda one: -one.alert.level.rank)
+def _episodes(connection: Connection, now: datetime, most: int | None) -> Iterator[str]:
+    standing = current.open_episodes(connection)
     handled, in_force = actions.handled(connection, standing), silences.active(connection, now)
     yield f"\nOpen episodes: {len(standing) or 'none'}"
     for one in standing[:most]:
@@ -67,24 +64,27 @@ def _episodes(connection: Connection, messaging: Messaging, now: datetime, most:
 
 
 def _sources(connection: Connection, messaging: Messaging, now: datetime, everything: bool) -> Iterator[str]:
-    lines, states = freshness.lines(connection, messaging, now), sources.states(connection)
+    watched = [one for one in freshness.listing(connection, now) if one.condition != "retired"]
     yield "\nSources"
     rows = [("name", "state", "series", "figures to", "last change", "last poll")]
-    for name, line in lines.items():
-        times = (line.received, states[name].polled_at if name in states else None)
-        changed, polled = (f"{one.astimezone(messaging.zone):%Y-%m-%d %H:%M}" if one else "never" for one in times)
-        rows.append((name, line.condition, f"{line.series:,}", str(line.last_day or "none"), changed, polled))
+    for one in watched:
+        times = (one.changed_at, one.polled_at)
+        changed, polled = (f"{at.astimezone(messaging.zone):%Y-%m-%d %H:%M}" if at else "never" for at in times)
+        rows.append((one.name, one.condition, f"{one.series:,}", str(one.last_day or "none"), changed, polled))
     yield from aligned(rows, right=[2])
-    for state in (states[name] for name in lines if name in states):
-        if state.failure:
-            yield f"  {state.name} is failing: {plain(state.failure)}"
+    held = freshness.held_sources(connection)
+    for one in watched:
+        if one.failure:
+            yield f"  {one.name} is failing: {plain(one.failure)}"
+        if one.name in held:
+            yield f"  {one.name} has a release held (see `forenote releases`). {plain(held[one.name])}"
         if everything:
-            yield from (f"  {state.name}: {plain(note)}" for note in state.notes)
-        if state.rejected:
-            shown = sources.rejects(connection, state.name)[: None if everything else _LISTED_REJECTS]
-            yield f"  {state.name} set aside {state.rejected:,}{', among them' if len(shown) < state.rejected else ''}:"
+            yield from (f"  {one.name}: {plain(note)}" for note in one.notes)
+        if one.rejected:
+            shown = sources.rejects(connection, one.name)[: None if everything else _LISTED_REJECTS]
+            yield f"  {one.name} set aside {one.rejected:,}{', among them' if len(shown) < one.rejected else ''}:"
             yield from (f"    {plain(place)}: {plain(reason)}" for place, reason in shown)
-    yield f"  Source: {plain('; '.join(dict.fromkeys(line.credit for line in lines.values())))}"
+    yield f"  Source: {plain('; '.join(dict.fromkeys(one.credit or one.name for one in watched)))}"
 
 
 def _outbox(connection: Connection, messaging: Messaging) -> Iterator[str]:
@@ -93,7 +93,8 @@ def _outbox(connection: Connection, messaging: Messaging) -> Iterator[str]:
         rows = [(name, one.sent, one.pending, one.held, one.dropped) for name, one in sorted(tallies.items())]
         yield from aligned([("channel", "sent", "waiting", "held", "not sent"), *rows], right=range(1, 5))
     for one in {one.target: one for one in reversed(outbox.pending(connection)) if one.error}.values():
-        yield f"  {one.target}: {one.error}. Tried {one.attempts} times; next on {words.moment(one.due_at, messaging.zone)}."
+        retry = words.moment(one.due_at, messaging.zone)
+        yield f"  {one.target}: {one.error}. Tried {one.attempts} times; next on {retry}."
     if held := messages.held(connection):
         yield f"  Waiting for `forenote approve`: {len(held)}"
 

@@ -2,14 +2,15 @@
 
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, ClassVar
 
 from pydantic import Field
 
+from forenote.core import periods
 from forenote.core.settings import Duration, Settings
 from forenote.ingest.reading import Reading
 
@@ -32,6 +33,13 @@ class Poll:
     """Asks for the next poll sooner than `every`: a backfill has more to do, or a publisher deferred its reply."""
     sleep: Callable[[float], object] = time.sleep
     """Waits some seconds between attempts. It raises when the service is stopping."""
+    withheld: Collection[str] = ()
+    """The names of the files whose last version did not pass the gate."""
+
+    @property
+    def today(self) -> int:
+        """The last day that has begun anywhere on earth."""
+        return periods.from_date((self.now.astimezone(UTC) + timedelta(hours=14)).date())
 
 
 class Source(Settings):
@@ -39,6 +47,8 @@ class Source(Settings):
 
     context: ClassVar[bool] = False
     """It brings events or searches, not counts."""
+    whole: ClassVar[bool] = True
+    """Each release is the publisher's whole table, so the gate holds one that lacks much of the last."""
 
     kind: str
     name: str = Field(pattern=r"^\w[\w .-]{0,63}$")

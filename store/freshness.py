@@ -1,0 +1,148 @@
+"""How fresh each source is, and whether the monitor itself is running.
+
+The commands, messages, pages and metrics all ask here. The view `report_sources` states the same rule in SQL.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+
+from sqlalchemy import Connection, select
+
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.store import faults, marks, releases, sources
+from forenote.store.faults import Trouble
+from forenote.store.releases import Reach
+from forenote.store.sources import SourceState
+from forenote.store.tables.gate import holds
+
+CONDITIONS = ("retired", "failing", "held", "overdue", "rejected", "waiting", "old", "fresh")
+"""A source is in the first of these that applies."""
+STOPPED_AFTER = timedelta(hours=26)
+"""Long enough for `run --once` on a daily schedule."""
+_USUAL_DELAY = {
+    Frequency.DAY: timedelta(days=14),
+    Frequency.WEEK: timedelta(days=14),
+    Frequency.MONTH: timedelta(days=90),
+}
+
+
+@dataclass(frozen=True)
+class SourceStatus:
+    name: str
+    kind: str
+    credit: str
+    condition: str
+    """One of `CONDITIONS`."""
+    series: int
+    frequency: Frequency | None
+    period: str | None
+    """The latest that any of its series has."""
+    period_ends: datetime | None
+    changed_at: datetime | None
+    polled_at: datetime | None
+    succeeded_at: datetime | None
+    failures: int
+    failure: str | None
+    rejected: int
+    silent_series: int
+    notes: tuple[str, ...]
+    detail: str
+    """Why it is failing, held or rejected. Otherwise empty."""
+
+    @property
+    def is_troubled(self) -> bool:
+        return self.condition not in ("fresh", "retired")
+
+    @property
+    def latest(self) -> str:
+        """Its last period in words, or empty."""
+        return periods.in_words(self.frequency, periods.parse(self.period)) if self.frequency and self.period else ""
+
+    @property
+    def last_day(self) -> date | None:
+        return self.period_ends.date() - timedelta(days=1) if self.period_ends else None
+
+
+@dataclass(frozen=True)
+class FreshnessSummary:
+    sources: list[SourceStatus]
+    ran_at: datetime | None
+    """When `forenote run` last did its round. None if it never has on this store."""
+    stopped: bool
+
+    @property
+    def troubled(self) -> list[SourceStatus]:
+        return [one for one in self.sources if one.is_troubled]
+
+
+def summary(connection: Connection, now: datetime) -> FreshnessSummary:
+    ran_at = marks.get(connection, marks.RAN)
+    return FreshnessSummary(listing(connection, now), ran_at, ran_at is not None and abs(now - ran_at) > STOPPED_AFTER)
+
+
+def listing(connection: Connection, now: datetime) -> list[SourceStatus]:
+    """The sources that the service has polled and those that other systems send, the troubled ones first."""
+    states, reaches, held = sources.states(connection), releases.reach(connection), held_sources(connection)
+    silent = Counter(one.source for one in faults.current(connection) if one.kind is Trouble.SILENT)
+    found = [
+        _status(states.get(name) or SourceState(name), reaches.get(name, []), held.get(name), silent[name], now)
+        for name in sorted({*states, *reaches})
+    ]
+    return sorted(found, key=lambda one: not one.is_troubled)
+
+
+def held_sources(connection: Connection) -> dict[str, str]:
+    """For each source that has a release held, what is wrong with it."""
+    query = select(holds.c.source, holds.c.name, holds.c.findings).where(holds.c.state == "held")
+    found: dict[str, list[str]] = {}
+    for source, name, findings in connection.execute(query.order_by(holds.c.name)):
+        text = " ".join(sentence for _, sentence in findings)
+        found.setdefault(source, []).append(f"{name}: {text}" if name else text)
+    return {source: " ".join(texts[:3]) for source, texts in found.items()}
+
+
+def end_of(frequency: Frequency, period: int) -> datetime:
+    return datetime.combine(periods.to_date(periods.after(frequency, period)), time(), UTC)
+
+
+def _status(state: SourceState, reaches: Sequence[Reach], held: str | None, silent: int, now: datetime) -> SourceStatus:
+    front = max(reaches, key=lambda one: end_of(one.frequency, one.period), default=None)
+    applies = (
+        state.retired,
+        state.failure,
+        held,
+        state.overdue_since,
+        state.newest_rejected,
+        front is None,
+        front and _is_old(front, state.delay, now),
+        True,
+    )
+    condition, cause = next(pair for pair in zip(CONDITIONS, applies, strict=True) if pair[1])
+    return SourceStatus(
+        name=state.name,
+        kind=state.kind,
+        credit=state.credit,
+        condition=condition,
+        series=sum(one.series for one in reaches),
+        frequency=front.frequency if front else None,
+        period=periods.label(front.frequency, front.period) if front else None,
+        period_ends=end_of(front.frequency, front.period) if front else None,
+        changed_at=max((one.changed_at for one in reaches), default=None),
+        polled_at=state.polled_at,
+        succeeded_at=state.succeeded_at,
+        failures=state.failures,
+        failure=state.failure,
+        rejected=state.rejected,
+        silent_series=silent,
+        notes=tuple(state.notes),
+        detail=cause if isinstance(cause, str) else "",
+    )
+
+
+def _is_old(front: Reach, delay: timedelta | None, now: datetime) -> bool:
+    """A file that was loaded today is not overdue, but its figures may have stopped years ago."""
+    allowed = (_USUAL_DELAY[front.frequency] if delay is None else delay) + timedelta(days=2 * front.frequency.days)
+    return now - end_of(front.frequency, front.period) > allowed
