@@ -21,6 +21,7 @@ import requests
 import truststore
 import urllib3
 from requests.adapters import HTTPAdapter
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from forenote.core.errors import ForenoteError
 
@@ -170,6 +171,15 @@ def _drop_redirect_body(response: requests.Response, **_: object) -> None:
         response.close()
 
 
+def _worth_waiting_for(error: BaseException) -> bool:
+    return isinstance(error, FetchError) and error.passing and (error.pause or timedelta()) <= LONGEST_WAIT
+
+
+def _wait(state: RetryCallState) -> float:
+    pause: timedelta | None = getattr(state.outcome and state.outcome.exception(), "pause", None)
+    return wait_exponential()(state) if pause is None else pause.total_seconds()
+
+
 class Client:
     """One source's connections for one poll. Proxies come from the environment or the system's settings."""
 
@@ -217,19 +227,17 @@ class Client:
         if not host:
             raise FetchError("the address is not a valid http:// or https:// address")
         accepted = {200, *expect, *([304] if validators else [])}
-        attempt = 1
-        while True:
-            try:
-                reply = self._once(host, method, url, params, validators, accepted, limit)
-                if not page and reply.status == HTTPStatus.OK:
-                    require_data(host, reply.body)
-                return reply
-            except FetchError as error:
-                wait = timedelta(seconds=2 ** (attempt - 1)) if error.pause is None else error.pause
-                if not error.passing or attempt >= attempts or wait > LONGEST_WAIT:
-                    raise
-            self._sleep(wait.total_seconds())
-            attempt += 1
+        retrying = Retrying(
+            sleep=self._sleep,  # type: ignore[arg-type]
+            stop=stop_after_attempt(attempts),
+            wait=_wait,
+            retry=retry_if_exception(_worth_waiting_for),
+            reraise=True,
+        )
+        reply = retrying(self._once, host, method, url, params, validators, accepted, limit)
+        if not page and reply.status == HTTPStatus.OK:
+            require_data(host, reply.body)
+        return reply
 
     def _once(
         self,

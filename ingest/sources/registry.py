@@ -1,8 +1,8 @@
-"""The kinds of source. Adding one is a module in this folder and a line here."""
+"""The kinds of source: Forenote's own, and those of other packages in the entry-point group `forenote.sources`."""
 
 import difflib
 from collections.abc import Mapping
-from importlib import import_module
+from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from pydantic import ValidationError
@@ -11,26 +11,34 @@ from forenote.core.errors import SettingsError
 from forenote.core.settings import problems
 from forenote.ingest.sources.base import Source
 
-KINDS = {
-    "file": "file.FileSource",
-    "url": "url.UrlSource",
-    "sql": "sql.SqlSource",
-    "eurostat": "eurostat.EurostatSource",
-    "frontex": "linked.FrontexSource",
-    "uk-small-boats": "uk.SmallBoatsSource",
-    "unhcr": "unhcr.UnhcrSource",
-    "cbp": "linked.CbpSource",
-    "gdelt": "gdelt.GdeltSource",
-    "trends": "trends.TrendsSource",
-    "trends-client": "trends.TrendsClientSource",
-    "wikimedia": "wikimedia.WikimediaSource",
+GROUP = "forenote.sources"
+_OWN = {
+    "file": "file:FileSource",
+    "url": "url:UrlSource",
+    "sql": "sql:SqlSource",
+    "eurostat": "eurostat:EurostatSource",
+    "frontex": "linked:FrontexSource",
+    "uk-small-boats": "uk:SmallBoatsSource",
+    "unhcr": "unhcr:UnhcrSource",
+    "cbp": "linked:CbpSource",
+    "gdelt": "gdelt:GdeltSource",
+    "trends": "trends:TrendsSource",
+    "trends-client": "trends:TrendsClientSource",
+    "wikimedia": "wikimedia:WikimediaSource",
 }
-"""Each kind's module and class. A module is imported only when the settings use it."""
+KINDS = {point.name: point for point in entry_points(group=GROUP)} | {
+    kind: EntryPoint(kind, f"{__package__}.{where}", GROUP) for kind, where in _OWN.items()
+}
+"""A module is imported only when the settings use it. No package can replace one of Forenote's own kinds."""
 
 
 def source_class(kind: str) -> type[Source]:
-    module, name = KINDS[kind].split(".")
-    found: type[Source] = getattr(import_module(f"{__package__}.{module}"), name)
+    try:
+        found = KINDS[kind].load()
+    except Exception as error:  # Another package's module can raise anything.
+        raise SettingsError(f'the source kind "{kind}" cannot be loaded from {KINDS[kind].value}: {error}') from error
+    if not (isinstance(found, type) and issubclass(found, Source)):
+        raise SettingsError(f'the source kind "{kind}" is {KINDS[kind].value}, which is no subclass of Source')
     return found
 
 

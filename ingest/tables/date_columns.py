@@ -11,13 +11,13 @@ from forenote.core import periods
 from forenote.core.countries import fold
 from forenote.core.errors import InputError
 from forenote.core.periods import Days
+from forenote.core.vocabulary import Words
 from forenote.ingest.tables import dates, words
 from forenote.ingest.tables.dates import Order
 from forenote.ingest.tables.grid import CellKind
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.table import Column, Table, combine, determines, first_of_each, listed
 from forenote.ingest.tables.timeline import read_days
-from forenote.ingest.tables.words import Words
 
 _QUALIFIERS = Words.of("no, nr, num, number, of, the, iso, calendar, name, abbv, reporting, reference, epi, fiscal")
 _CALENDAR = words.YEAR | words.QUARTER | words.MONTH | words.WEEK | words.DAY | Words.of("weekday, wochentag")

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from forenote.core import periods
+from forenote.core import periods, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Ints, Series, Status
 from forenote.ingest.reading import Reject
-from forenote.ingest.tables import limits, words
+from forenote.ingest.tables import limits
 from forenote.ingest.tables.counts import Thousands, as_text, thousands_mark
 from forenote.ingest.tables.date_columns import Reports, holds_periods, period_columns, read_reports, report_columns
 from forenote.ingest.tables.dates import NO_DAY
@@ -218,7 +218,7 @@ def _usable(
     faulty = np.isin(when.codes, list(timeline.problems))
     for column in (*parts, *roles.labels):
         if column in parts or (faulty & ~when.has(CellKind.PERIOD)).any():
-            faulty &= ~(column.where(words.is_total) & (~when.has(CellKind.PERIOD) | (column in parts)))
+            faulty &= ~(column.where(vocabulary.is_total) & (~when.has(CellKind.PERIOD) | (column in parts)))
     if totals := int((undated & ~faulty & ~empty).sum()):
         notes.append(f"Dropped {plural(totals, 'total')} over time.")
     faulty &= ~empty | when.has(CellKind.PERIOD)

@@ -7,12 +7,12 @@ import numpy as np
 
 from forenote.core.countries import resolve
 from forenote.core.errors import InputError
+from forenote.core.vocabulary import Words
 from forenote.ingest.tables import words
 from forenote.ingest.tables.counts import Cell, as_text
 from forenote.ingest.tables.grid import CellGrid, CellKind, kind_of
 from forenote.ingest.tables.layout import TOP
 from forenote.ingest.tables.table import Column, Table, combine
-from forenote.ingest.tables.words import Words
 
 _NAME_OR_BIRTH = Words.of(
     "surname, first name, firstname, last name, lastname, given name, given names, family name, full name, forename",

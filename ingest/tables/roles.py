@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from forenote.core import vocabulary
 from forenote.core.errors import InputError
 from forenote.core.records import Ints
 from forenote.ingest.tables import limits, privacy, words
@@ -134,7 +135,7 @@ def _numbers_rows(column: Column) -> bool:
 def _count_columns(table: Table, numeric: Sequence[Column]) -> tuple[Column, ...]:
     numbers = [column for column in numeric if column.count(CellKind.NUMBER)]
     plain = [column for column in numbers if not words.CODE.within(column.name) and not _numbers_rows(column)]
-    plain = [column for column in plain if not words.AGE.are(column.name)]
+    plain = [column for column in plain if not vocabulary.AGE.are(column.name)]
     counts = [column for column in plain if not is_derived(column)]
     if counts:
         return tuple(counts)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from forenote.core import periods
+from forenote.core import periods, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools
@@ -87,7 +87,7 @@ def read_timeline(column: Column, options: TableOptions, name: str, last: int | 
     problems = {
         at: _why_not(column.cells[at], found[at])
         for at in np.flatnonzero(day == NO_DAY).tolist()
-        if not words.is_total(column.texts[at]) and not dates.is_longer_period(column.cells[at])
+        if not vocabulary.is_total(column.texts[at]) and not dates.is_longer_period(column.cells[at])
     }
     valid = day != NO_DAY
     if not valid.any():

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from forenote.core import periods
+from forenote.core import periods, vocabulary
 from forenote.core.records import Bools, Ints, Observations, Series, Status
-from forenote.ingest.tables import words
 from forenote.ingest.tables.entries import REJECTED
 
 Label = tuple[str, str]
@@ -30,7 +29,7 @@ def named_totals(series: Iterable[Series]) -> set[Label]:
         (column, label)
         for column, labels in labels_by_column(series).items()
         for label in labels
-        if len(labels) > 1 and (words.is_total(label) or (label == "T" and {"M", "F"} <= labels))
+        if len(labels) > 1 and (vocabulary.is_total(label) or (label == "T" and {"M", "F"} <= labels))
     }
 
 
@@ -80,7 +79,7 @@ def sum_over(observations: Observations, kept: Sequence[str]) -> Observations:
     for at, one in enumerate(observations.series):
         labels = dict(one.labels)
         group = replace(one, labels=tuple((column, labels[column]) for column in kept if column in labels))
-        overlapping = (pair for pair in one.labels if pair in totals or words.is_subset(pair[1]))
+        overlapping = (pair for pair in one.labels if pair in totals or vocabulary.is_subset(pair[1]))
         lane = groups.setdefault(group, len(groups)), frozenset(pair for pair in overlapping if pair[0] not in kept)
         lane_of[at] = lanes.setdefault(lane, len(lanes))
 

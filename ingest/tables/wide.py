@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from forenote.core import vocabulary
 from forenote.core.errors import InputError
 from forenote.core.records import Bools, Ints
 from forenote.ingest.reading import Reject
@@ -125,7 +126,7 @@ def _other_columns(
             continue
         if not column.mostly(CellKind.NUMBER) and not inside:
             labels.append(at)
-        elif words.is_total(name) or dates.is_longer_period(name) or is_derived(column):
+        elif vocabulary.is_total(name) or dates.is_longer_period(name) or is_derived(column):
             dropped.append(name)
         elif (not inside and (words.LABEL | words.CODE | words.TIME | words.YEAR).within(name)) or (
             at < across[0] and column.mostly_such(dates.is_year)

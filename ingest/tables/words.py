@@ -1,38 +1,6 @@
 """What headers and labels mean, in the main European languages. All words are compared as `fold` leaves them."""
 
-import re
-from dataclasses import dataclass
-from functools import lru_cache
-
-from forenote.core.countries import fold
-
-
-@lru_cache(maxsize=65_536)
-def _plain(text: str) -> str:
-    """`NationalityLong`, `nationality_long` and `Nationality (long)` alike."""
-    return fold(re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|ID\b)", " ", text))
-
-
-@dataclass(frozen=True)
-class Words:
-    phrases: frozenset[str]
-
-    @classmethod
-    def of(cls, *lists: str) -> "Words":
-        return cls(frozenset(fold(phrase) for text in lists for phrase in text.split(",")))
-
-    def __or__(self, other: "Words") -> "Words":
-        return Words(self.phrases | other.phrases)
-
-    def are(self, text: str) -> bool:
-        """The whole text is one of the phrases."""
-        return _plain(text) in self.phrases
-
-    def within(self, text: str) -> bool:
-        """One of the phrases stands in the text, as whole words."""
-        padded = f" {_plain(text)} "
-        return any(f" {phrase} " in padded for phrase in self.phrases)
-
+from forenote.core.vocabulary import AGE, Words
 
 YEAR = Words.of("year, yr, année, an, jahr, berichtsjahr, año, anno, ano, jaar, rok, år, vuosi, év, έτος, година, yil")
 MONTH = Words.of(
@@ -73,7 +41,6 @@ SITE = Words.of(
     "series, group",
     "pays, bureau, département, land, bundesland, außenstelle, país, oficina, provincia, paese, regione, ufficio",
 )
-AGE = Words.of("age, alter, edad, età, leeftijd, wiek")
 BREAKDOWN = AGE | Words.of(
     "sex, gender, age group, type, category, demographic, applicant, asyl app, measure, indicator, unit, sexe",
     "geschlecht, altersgruppe, sexo, sesso, geslacht, płeć",
@@ -94,25 +61,3 @@ REMARK = Words.of(
     "fuente, bemerkung, bemerkungen, anmerkung, kommentar, remarque, remarques, commentaire, nota, notas",
     "observaciones, opmerking, uwagi, frequency",
 )
-
-TOTAL = Words.of(
-    "total, totals, subtotal, overall, totale, totali, totaal, totalt, totaux, ensemble, gesamt, insgesamt, summe",
-    "gesamtsumme, gesamtergebnis, zwischensumme, zusammen, razem, ogółem, celkem, spolu, összesen, ukupno",
-    "skupaj, yhteensä, i alt, kokku, kopā, iš viso, σύνολο, общо, всього, toplam",
-)
-_ALL = re.compile(r"(all|alle|tous|toutes|todos|todas|tutti|tutte|both)\b(?!.*\b(other|ander|übrig|autre|otr|altr))")
-_GROUP = re.compile(
-    r"((ext|extra|intra|non) )?(eu ?(\d\d.*)?|european union.*|euro area.*|efta|eea ?\d*)|world|suma?( of .*)?"
-)
-_OF_WHICH = re.compile(r"(of which|of whom|thereof|darunter|dont|di cui|waarvan|w tym|de los cuales)\b")
-
-
-def is_total(label: str) -> bool:
-    """`Total`, `Syria total`, `All nationalities` or `EU27`, but not `All other`."""
-    plain = _plain(label)
-    return TOTAL.within(label) or bool(_ALL.match(plain) or _GROUP.fullmatch(plain))
-
-
-def is_subset(label: str) -> bool:
-    """`of which minors`: people who are counted in another row too."""
-    return bool(_OF_WHICH.match(_plain(label)))

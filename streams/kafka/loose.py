@@ -9,11 +9,10 @@ from uuid import uuid4
 
 import numpy as np
 
-from forenote.core import periods
+from forenote.core import periods, vocabulary
 from forenote.core.periods import Frequency
 from forenote.core.records import Frame, Observations, Release, Role, Series, Status
 from forenote.ingest.tables import labels as table_labels
-from forenote.ingest.tables import words
 from forenote.streams.kafka.decoding import Refused
 from forenote.streams.kafka.messages import ObservationMessage, Reason
 
@@ -85,5 +84,5 @@ def _following(frequency: Frequency, period: int) -> int:
 def _described(key: Series, role: Role, origin: str | None, place: str | None, total: bool | None) -> Series:
     """What the message leaves unsaid is read from its labels, as from a table's columns."""
     guessed = table_labels.describe([key])[0]
-    total = any(words.is_total(label) for _, label in key.labels) if total is None else total
+    total = any(vocabulary.is_total(label) for _, label in key.labels) if total is None else total
     return replace(key, role=role, origin=origin or guessed.origin, place=place or guessed.place, total=total)
