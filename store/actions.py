@@ -1,16 +1,19 @@
 """Who did what: the audit trail, and the acknowledgements and false alarms in it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, Connection, insert, select
+from sqlalchemy import ColumnElement, Connection, Select, exists, func, insert, select
 
 from forenote.core.errors import ForenoteError
+from forenote.core.records import digest
 from forenote.store import bulk
-from forenote.store.episodes import Episode
+from forenote.store.episodes import Episode, Standing
+from forenote.store.tables.decisions import episodes as _episodes
+from forenote.store.tables.decisions import events as _events
 from forenote.store.tables.service import actions
 
 LONGEST_REASON = 1000
@@ -19,6 +22,7 @@ LONGEST_REASON = 1000
 class Verb(StrEnum):
     ACKNOWLEDGED = "acknowledged"
     FALSE_ALARM = "marked as a false alarm"
+    UNMARKED = "took back a false-alarm mark"
     SILENCED = "silenced"
     LIFTED = "lifted a silence"
     APPROVED = "approved"
@@ -49,6 +53,9 @@ def record(
         raise ForenoteError("Give a reason, so that colleagues can see why.")
     if max(len(author), len(reason)) > LONGEST_REASON or "\0" in author + reason:
         raise ForenoteError(f"A name or reason must be plain text of at most {LONGEST_REASON} characters.")
+    # The order of a subject's actions decides where it stands, so it must not rest on the clock.
+    last = connection.scalar(select(func.max(actions.c.at)).where(actions.c.subject == subject))
+    now = max(now, last + timedelta(microseconds=1)) if last else now
     row = {"id": uuid4().hex, "at": now, "author": author, "verb": verb.value, "subject": subject}
     connection.execute(insert(actions), row | {"detail": detail, "reason": reason})
 
@@ -64,17 +71,33 @@ def on(connection: Connection, subjects: Iterable[str]) -> list[Action]:
     return [one for chunk in bulk.chunks(subjects) for one in find(connection, actions.c.subject.in_(chunk))]
 
 
-def acknowledge(connection: Connection, episode: Episode, author: str, note: str, now: datetime) -> None:
-    """Stops reminders of the episode's present alert. Its worsening and its end are still told."""
-    record(connection, Verb.ACKNOWLEDGED, episode.id, author, note, now, episode.alert.id)
+def version(taken: Sequence[Action], episode: Episode | None = None) -> str:
+    """It changes with every action taken on a series or an episode, and with each step of that episode."""
+    return digest(len(taken), episode and (episode.alert.id, episode.state))
 
 
-def false_alarm(connection: Connection, episode: Episode, author: str, reason: str, now: datetime) -> None:
-    """Records the judgement and stops reminders. It changes no baseline."""
-    record(connection, Verb.FALSE_ALARM, episode.id, author, reason, now, episode.alert.id)
+def _standing() -> Select[str]:
+    """About a row of `episodes`: the id of the last action on its present alert.
+
+    An escalation is another alert. One that was withdrawn and raised again, for the same period and level, is not.
+    """
+    taken, then, now = actions.alias(), _events.alias(), _events.alias()
+    same = (then.c.period == now.c.period) & (then.c.level == now.c.level)
+    query = select(taken.c.id).join(then, then.c.id == taken.c.detail).join(now, now.c.episode == then.c.episode)
+    query = query.where(taken.c.subject == _episodes.c.id, now.c.id == _episodes.c.alert_id)
+    query = query.where(same | (_episodes.c.state == Standing.RETRACTED.value))
+    return query.order_by(taken.c.at.desc()).limit(1).correlate(_episodes)
+
+
+_HANDLES = (actions.c.id == _standing().scalar_subquery()) & (actions.c.verb != Verb.UNMARKED.value)
+IS_HANDLED = exists().where(actions.c.subject == _episodes.c.id, _HANDLES)
+"""`handled`, about a row of `episodes`."""
 
 
 def handled(connection: Connection, episodes: Iterable[Episode]) -> dict[str, Action]:
-    """By episode, the latest acknowledgement or false-alarm mark of its present alert. An escalation clears it."""
-    alerts = {one.id: one.alert.id for one in episodes}
-    return {one.subject: one for one in on(connection, alerts) if one.detail == alerts[one.subject]}
+    """By episode, the acknowledgement or false-alarm mark that stands. Either stops reminders."""
+    return {
+        one.subject: one
+        for chunk in bulk.chunks(one.id for one in episodes)
+        for one in find(connection, _episodes.c.id == actions.c.subject, actions.c.subject.in_(chunk), _HANDLES)
+    }

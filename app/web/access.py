@@ -4,7 +4,7 @@ import hmac
 import ipaddress
 import re
 import secrets
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from flask import Blueprint, abort, flash, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
@@ -39,7 +39,7 @@ def user() -> User | None:
 
 def may_act() -> bool:
     found = user()
-    return found.may_act if found else not site().logins.users
+    return found.may_act if found else not site().logins.required
 
 
 def local_path(target: str | None) -> str:
@@ -49,21 +49,24 @@ def local_path(target: str | None) -> str:
 
 def here() -> str:
     query = request.query_string.decode("latin-1")
-    return f"{request.script_root}{request.path}{'?' if query else ''}{query}"
+    return f"{quote(request.script_root + request.path)}{'?' if query else ''}{query}"
 
 
 @blueprint.before_app_request
 def admit() -> ResponseReturnValue | None:
     if not _is_our_name(site().settings, request.host):
         abort(400, "This server does not answer to that name. Add it to allowed_hosts under [web] in the settings.")
-    if site().logins.users and request.endpoint not in _OPEN:
+    site().logins.refresh(site().clock())
+    if site().logins.required and request.endpoint not in _OPEN:
         g.user = _identify()
         if g.user is None and wants_data():
             raise Unauthorized("Give a login.", www_authenticate=WWWAuthenticate("basic", {"realm": "Forenote"}))
         if g.user is None:
-            if request.method == "POST" and request.endpoint != "access.logout":
-                flash("You were no longer logged in, so nothing was done.", "undone")
-            return redirect(url_for("access.login", next=here() if request.method == "GET" else None), 303)
+            if request.method != "POST":
+                return redirect(url_for("access.login", next=here()), 303)
+            if request.endpoint != "access.logout":
+                flash("You were no longer logged in, so nothing was done.", "refused")
+            return redirect(url_for("access.login", next=request.form.get("next")), 303)
     if request.method not in ("GET", "HEAD", "OPTIONS"):
         _refuse_forgery()
     return None
@@ -72,22 +75,28 @@ def admit() -> ResponseReturnValue | None:
 @blueprint.route("/login", methods=["GET", "POST"])
 def login() -> ResponseReturnValue:
     target = local_path(request.values.get("next"))
-    if not site().logins.users:
+    if not site().logins.required:
         return redirect(target, 303)
-    if request.method != "POST":
-        return render_template("login.html", next=target)
+    if request.method != "POST":  # Another tab may have logged in meanwhile.
+        return redirect(target, 303) if _identify() else render_template("login.html", next=target)
     found = _check(request.form.get("name", "").strip(), request.form.get("password", ""))
     if found is None:
         return render_template("login.html", next=target, failed=True), 403
-    session.clear()
-    session["user"] = found.name
+    if _identify() != found:  # From a second tab, the session goes on, so that the first tab's forms still work.
+        _end_session()
+        session["key"] = site().logins.start_session(found, site().clock())
     return redirect(target, 303)
 
 
 @blueprint.post("/logout")
 def logout() -> ResponseReturnValue:
-    session.clear()
+    _end_session()
     return redirect(url_for("access.login"), 303)
+
+
+def _end_session() -> None:
+    site().logins.end_session(session.get("key", ""))
+    session.clear()
 
 
 def _is_our_name(settings: WebSettings, host: str) -> bool:
@@ -106,7 +115,7 @@ def _identify() -> User | None:
     given = request.authorization
     if given and given.type == "basic" and wants_data():
         return _check(given.username or "", given.password or "")
-    return site().logins.users.get(session.get("user", ""))
+    return site().logins.resume_session(session.get("key", ""), site().clock())
 
 
 def _check(name: str, password: str) -> User | None:
@@ -123,5 +132,7 @@ def _refuse_forgery() -> None:
         # A browser lets no other site send JSON here without asking first, and this server never agrees.
         if not request.is_json:
             abort(415, "Send the action as application/json.")
+    elif request.endpoint == "access.login" and origin is not None:
+        return  # The browser has vouched for the form, whose token a login in another tab may have replaced.
     elif not hmac.compare_digest(request.form.get("token", "").encode(), form_token().encode()):
         abort(403, "This form has expired, so nothing was done. Go back, reload the page and send it again.")

@@ -187,6 +187,11 @@ def messages() -> Response:
     return _long_table(activity.MessageRow, total, lambda *part: activity.recent_messages(snapshot(), *part))
 
 
+@blueprint.get("/exclusions")
+def exclusions() -> Response:
+    return _table(figures.ExclusionRow, figures.exclusions(snapshot()))
+
+
 @blueprint.get("/silences")
 def silences() -> Response:
     return _table(activity.SilenceRow, activity.silences_in_force(snapshot(), site().clock()))

@@ -1,13 +1,16 @@
 """The Flask application: its parts, its headers and its error pages."""
 
 import logging
+import mimetypes
 import secrets
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from flask import Flask, Response, abort, render_template, request
-from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable
+from flask import Flask, Response, abort, flash, redirect, render_template, request
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import BadRequest, Conflict, HTTPException, ServiceUnavailable
 
+from forenote.analyst import StaleError
 from forenote.config import Config
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.metrics import Metrics
@@ -42,8 +45,11 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
             f"The settings under [web] open the page to other machines ({settings.address}), so it needs a login. "
             "Make one with `forenote password NAME --role analyst`."
         )
+    # Windows takes these from its registry, where other programs set them wrongly, and a browser then refuses the file.
+    for suffix, kind in ((".js", "text/javascript"), (".css", "text/css"), (".svg", "image/svg+xml")):
+        mimetypes.add_type(kind, suffix)
     app = Flask(__name__)
-    app.extensions["forenote"] = Site(config, store, metrics, clock, Logins(settings.login, config.folder))
+    app.extensions["forenote"] = Site(config, store, metrics, clock, Logins(settings.login, config.path))
     app.config.update(
         # No key is kept, so none can leak. A restart logs everyone out.
         SECRET_KEY=secrets.token_bytes(),
@@ -51,7 +57,6 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
         SESSION_COOKIE_NAME=f"forenote_{settings.port}",
         SESSION_COOKIE_SAMESITE="Lax",
         SESSION_COOKIE_SECURE=settings.address.startswith("https:"),
-        PERMANENT_SESSION_LIFETIME=timedelta(hours=12),
         MAX_CONTENT_LENGTH=LARGEST_REQUEST,
     )
     app.before_request(_refuse_nul)
@@ -62,9 +67,11 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
     app.teardown_appcontext(release_snapshot)
     app.register_error_handler(HTTPException, _explain)
     app.register_error_handler(ForenoteError, lambda error: _explain(BadRequest(str(error))))
+    app.register_error_handler(StaleError, _refuse_stale)
     app.register_error_handler(OperationalError, _store_away)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.filters |= FILTERS | {
+        "zip": zip,
         "short": lambda period, frequency: words.short_period(frequency, period),
         "moment": lambda instant: words.short_moment(instant, config.zone),
         "ago": lambda instant: words.ago(instant, clock()),
@@ -100,6 +107,14 @@ def _explain(error: HTTPException) -> Response:
         response = Response(render_template("error.html", error=error), status)
     response.headers.extend((name, value) for name, value in error.get_headers() if name != "Content-Type")
     return response
+
+
+def _refuse_stale(error: StaleError) -> ResponseReturnValue:
+    """Back to the form's page, which then shows how things stand."""
+    if access.wants_data():
+        return _explain(Conflict(str(error)))
+    flash(str(error), "refused")
+    return redirect(access.local_path(request.form.get("next")), 303)
 
 
 def _store_away(error: OperationalError) -> Response:

@@ -40,7 +40,8 @@ def parsed(model: type[Model], given: Mapping[str, Any]) -> Model:
 
 def query(model: type[Model]) -> Model:
     """The model's own keys from the query string. Others are left alone, since mail systems add some to links."""
-    return parsed(model, {key: value for key, value in request.args.items() if key in model.model_fields})
+    own = {field.alias or name for name, field in model.model_fields.items()}
+    return parsed(model, {key: value for key, value in request.args.items() if key in own})
 
 
 def one_series(series_id: str) -> Series:

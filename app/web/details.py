@@ -9,10 +9,10 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.core.settings import Settings
-from forenote.core.verdicts import NOTE_TEXT, Event, Note
+from forenote.core.verdicts import Event
 from forenote.detectors.rules import DETECTORS
+from forenote.store import actions, forecasts, messages, silences
 from forenote.store import episodes as stored_episodes
-from forenote.store import forecasts, messages, silences
 from forenote.store.listings import activity, episodes, figures, series
 from forenote.web import charts
 from forenote.web.arguments import one_episode, one_series, query
@@ -53,8 +53,7 @@ def series_page(series_id: str) -> str:
         steps=figures.steps(forecast),
         evidence=_evidence(one, rows),
         figures=rows[::-1][:_LISTED],
-        periods=[row.period for row in reversed(rows) if row.value is not None],
-        left_out=[row.period for row in reversed(rows) if NOTE_TEXT[Note.EXCLUDED] in row.notes],
+        baseline=_baseline(one, rows),
         revisions=figures.revisions(connection, one),
         related=related[:_LISTED],
         sparks=charts.sparklines(row.id for row in related[:_LISTED]),
@@ -83,6 +82,7 @@ def episode_page(episode_id: str) -> str:
         chart=charts.interactive(one, rows, own),
         events=[(event, _sum_today(one, rows, event)) for event in events],
         evidence=_evidence(one, [row for row in rows if row.period <= episode.period]),
+        baseline=_baseline(one, [row for row in rows if episode.since <= row.period <= (episode.until or row.period)]),
         actions=activity.actions(connection, subject=episode.id),
         messages=activity.with_delivery(connection, messages.about(connection, episode.id)),
     )
@@ -90,6 +90,17 @@ def episode_page(episode_id: str) -> str:
 
 def _events(one: Series) -> list[Event]:
     return [recorded.event for recorded in stored_episodes.events_of(snapshot(), [one.id]).get(one.id, ())]
+
+
+def _baseline(one: Series, rows: list[figures.FigureRow]) -> dict[str, object]:
+    """Every period that is left out, however old, and those among the rows that could be."""
+    left_out = figures.exclusions(snapshot(), one.id)
+    gone = {row.period for row in left_out}
+    return {
+        "left_out": left_out,
+        "offered": [row.period for row in reversed(rows) if row.value is not None and row.period not in gone],
+        "version": actions.version(actions.on(snapshot(), [one.id])),
+    }
 
 
 def _evidence(one: Series, rows: list[figures.FigureRow]) -> list[tuple[str, figures.EvidenceRow, str]]:

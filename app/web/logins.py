@@ -1,12 +1,16 @@
-"""Who may log in, and checking their passwords."""
+"""Who may log in, checking their passwords, and who is logged in."""
 
 import hmac
+import logging
 import secrets
 import threading
+import tomllib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 
 from werkzeug.exceptions import TooManyRequests
@@ -14,17 +18,23 @@ from werkzeug.security import check_password_hash, generate_password_hash
 
 from forenote.core.errors import SettingsError
 from forenote.core.secrets import read_secret
-from forenote.web_settings import Login
+from forenote.web_settings import Login, WebSettings
 
 SHORTEST_PASSWORD = 10
+IDLE_LIMIT = timedelta(hours=12)
 _ATTEMPTS = 10
 _ATTEMPT_WINDOW = timedelta(minutes=1)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class User:
+    """With another role or password it is another user, to whom the old sessions do not belong."""
+
     name: str
     may_act: bool
+    password_hash: str = field(repr=False)
 
 
 def hash_password(password: str) -> str:
@@ -34,15 +44,56 @@ def hash_password(password: str) -> str:
 
 
 class Logins:
-    def __init__(self, logins: Sequence[Login], folder: Path) -> None:
-        self.users = {one.name: User(one.name, one.role == "analyst") for one in logins}
-        self._hashes = {one.name: _hash_of(one, folder) for one in logins}
+    """It follows the settings file at `path`, so that a changed or removed login needs no restart."""
+
+    def __init__(self, logins: Sequence[Login], path: Path) -> None:
+        self._path, self._lock = path, threading.Lock()
+        self._hashed = lru_cache(maxsize=1024)(hash_password)
+        self._logins, self._text = logins, b""
+        self._in_file = self._read(logins)
+        self._users = {one.name: self._user(one) for one in logins}
+        self.required = bool(logins)
+        """It stays true when the last login is removed, or that would open the page to everyone."""
+        self._sessions: dict[str, tuple[User, datetime]] = {}
         # Prometheus and scripts send their password with every request, and hashing it is slow on purpose.
         self._key = secrets.token_bytes()
-        self._proven: dict[str, bytes] = {}
+        self._proven: dict[User, bytes] = {}
         self._failures: Counter[tuple[str, str]] = Counter()
         self._counting_since: datetime | None = None
-        self._lock = threading.Lock()
+
+    def refresh(self, now: datetime) -> None:
+        """Take up changes to the logins and their password files, and end the sessions that have lapsed."""
+        with self._lock:
+            if (in_file := self._read(self._in_file)) != self._in_file:
+                self._logins = self._in_file = in_file
+            users = {}
+            for login in self._logins:
+                with suppress(SettingsError):  # Without a usable password, nobody can be this user.
+                    users[login.name] = self._user(login)
+            self._users, self.required = users, self.required or bool(self._logins)
+            self._sessions = {
+                key: (user, used)
+                for key, (user, used) in self._sessions.items()
+                if users.get(user.name) == user and now - used < IDLE_LIMIT
+            }
+
+    def start_session(self, user: User, now: datetime) -> str:
+        key = secrets.token_urlsafe()
+        with self._lock:
+            self._sessions[key] = (user, now)
+        return key
+
+    def resume_session(self, key: str, now: datetime) -> User | None:
+        with self._lock:
+            if key not in self._sessions:
+                return None
+            user = self._sessions[key][0]
+            self._sessions[key] = (user, now)
+            return user
+
+    def end_session(self, key: str) -> None:
+        with self._lock:
+            self._sessions.pop(key, None)
 
     def check(self, name: str, password: str, address: str, now: datetime) -> User | None:
         """The user, if the password is theirs. After too many wrong ones from an address, it has to wait."""
@@ -52,25 +103,38 @@ class Logins:
                 self._failures.clear()
             if self._failures[address, name] >= _ATTEMPTS:
                 raise TooManyRequests("Too many wrong passwords. Try again in a minute.", retry_after=60)
-        proof = hmac.digest(self._key, password.encode(), "sha256")
-        if hmac.compare_digest(proof, self._proven.get(name, b"")):
-            return self.users[name]
+        user, proof = self._users.get(name), hmac.digest(self._key, password.encode(), "sha256")
+        if user and hmac.compare_digest(proof, self._proven.get(user, b"")):
+            return user
         # An unknown name takes as long as a known one, so that timing does not tell them apart.
-        known = self._hashes.get(name) or next(iter(self._hashes.values()))
-        if check_password_hash(known, password) and name in self.users:
-            self._proven[name] = proof
-            return self.users[name]
+        compared = user or next(iter(self._users.values()), None)
+        if compared and check_password_hash(compared.password_hash, password) and user:
+            self._proven[user] = proof
+            return user
         with self._lock:
             self._failures[address, name] += 1
         return None
 
+    def _read(self, before: Sequence[Login]) -> Sequence[Login]:
+        """The file's logins. A file that is being saved, or that holds a mistake, leaves them as they were."""
+        try:
+            text = self._path.read_bytes()
+            if text.strip() and text != self._text:
+                self._text = text
+                return WebSettings.model_validate(tomllib.loads(text.decode("utf-8-sig")).get("web", {})).login
+        except OSError:
+            pass
+        except ValueError:
+            log.warning("%s holds a mistake, so the logins stay as they were. Run `forenote check`.", self._path.name)
+        return before
 
-def _hash_of(login: Login, folder: Path) -> str:
-    if login.password_hash:
-        return login.password_hash
-    owner = f'Login "{login.name}"'
-    password = read_secret(owner, "password", folder, env=login.password_env, file=login.password_file, named=True)
-    try:
-        return hash_password(password)
-    except SettingsError as error:
-        raise SettingsError(f"{owner}: {error}") from None
+    def _user(self, login: Login) -> User:
+        return User(login.name, login.role == "analyst", login.password_hash or self._hash_of(login))
+
+    def _hash_of(self, login: Login) -> str:
+        owner, folder = f'Login "{login.name}"', self._path.parent
+        password = read_secret(owner, "password", folder, env=login.password_env, file=login.password_file, named=True)
+        try:
+            return self._hashed(password)
+        except SettingsError as error:
+            raise SettingsError(f"{owner}: {error}") from None

@@ -9,7 +9,7 @@ from forenote.reports.heatmap import SHADES
 from forenote.store import dead_letters, faults, forecasts, messages
 from forenote.store import sources as stored_sources
 from forenote.store.episodes import Standing
-from forenote.store.listings import activity, episodes, hotspots, series
+from forenote.store.listings import activity, episodes, figures, hotspots, series
 from forenote.web import sources
 from forenote.web.arguments import Paging, one_panel, query
 from forenote.web.charts import sparklines
@@ -134,6 +134,7 @@ def activity_list() -> str:
     return show(
         "activity.html",
         silences=activity.silences_in_force(snapshot(), site().clock()),
+        left_out=figures.exclusions(snapshot()),
         rows=activity.actions(snapshot(), paging.offset, paging.limit),
         total=activity.action_count(snapshot()),
         paging=paging,

@@ -75,7 +75,7 @@ def waiting_since(connection: Connection) -> dict[str, datetime]:
 
 
 def held_count(connection: Connection) -> int:
-    return connection.scalar(select(func.count()).where(service.messages.c.state == messages.Approval.HELD.value)) or 0
+    return len(messages.held(connection))
 
 
 def recent_messages(connection: Connection, offset: int = 0, limit: int | None = None) -> list[MessageRow]:

@@ -1,12 +1,14 @@
 """Episodes, with where their series stands now and who has dealt with them."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from sqlalchemy import ColumnElement, Connection, Select, exists, func, select
+from pydantic import AfterValidator, Field, model_validator
+from sqlalchemy import ColumnElement, Connection, Select, case, func, select
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
@@ -16,11 +18,9 @@ from forenote.core.verdicts import Direction, Level
 from forenote.store import actions, current, episodes, silences
 from forenote.store.episodes import Recorded, Standing
 from forenote.store.listings import series
-from forenote.store.tables import decisions, monitor, service
+from forenote.store.tables import decisions, monitor
 
 _table, _series = decisions.episodes, monitor.series
-_WITH_SERIES = _table.join(_series, _series.c.id == _table.c.series_id)
-_HANDLED = exists().where(service.actions.c.subject == _table.c.id, service.actions.c.detail == _table.c.alert_id)
 _NEW_DAYS = 7
 
 
@@ -64,6 +64,8 @@ class EpisodeRow:
     handled_at: datetime | None
     handled_note: str | None
     silenced_until: datetime | None
+    version: str
+    """Send it with an action, to have that refused if the episode has changed since."""
 
 
 @dataclass(frozen=True)
@@ -86,19 +88,52 @@ class EventRow:
     known_at: datetime
 
 
+def _checked_day(text: str) -> str:
+    try:
+        periods.parse(text or "1970-01")
+    except ValueError:
+        raise ValueError("write a day as 2024-03-04, or a month as 2024-03") from None
+    return text
+
+
+def _last_day(text: str) -> int:
+    day = periods.parse(text)
+    return periods.after(Frequency.MONTH, day) - 1 if len(text) == len("2024-03") else day
+
+
+Day = Annotated[str, AfterValidator(_checked_day)]
+
+
 class EpisodeFilter(Settings):
     source: str = ""
     series: str = ""
-    state: Standing | Literal[""] = ""
-    direction: Direction | Literal[""] = ""
-    level: Level | Literal[""] = ""
+    state: Literal["", "open", "closed", "retracted"] = ""
+    direction: Literal["", "up", "down"] = ""
+    level: Literal["", "watch", "warning", "severe"] = ""
+    start: Day = Field("", alias="from")
+    end: Day = Field("", alias="to")
+    """With `start`: the episodes that were under way on any day in that span. A month stands for all its days."""
     sort: Literal["newest", "gravest", "largest"] = "newest"
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.start and self.end and periods.parse(self.start) > _last_day(self.end):
+            raise ValueError('"from" lies after "to"')
+        return self
 
     @property
     def conditions(self) -> list[ColumnElement[bool]]:
         pairs = [(_series.c.dataset, self.source), (_table.c.series_id, self.series)]
-        pairs += [(_table.c[name], str(getattr(self, name))) for name in ("state", "direction", "level")]
-        return [column == value for column, value in pairs if value]
+        pairs += [(_table.c[name], getattr(self, name)) for name in ("state", "direction", "level")]
+        found = [column == value for column, value in pairs if value]
+        if self.start:
+            day = periods.parse(self.start)
+            month = periods.from_date(periods.to_date(day).replace(day=1))
+            # A period counts if any of its days does. A withdrawn episode reaches as far as its alert did.
+            first = case((_series.c.frequency == Frequency.MONTH.value, month), else_=day + 1 - current.DAYS)
+            last = func.coalesce(_table.c.until, decisions.events.c.period)
+            found.append((_table.c.state == Standing.OPEN.value) | (last >= first))
+        return [*found, _table.c.since <= _last_day(self.end)] if self.end else found
 
 
 @dataclass(frozen=True)
@@ -117,7 +152,13 @@ def open_counts(connection: Connection) -> OpenCounts:
     people = _series.c.role == Role.COUNT.value
     rise = people & (_table.c.direction == Direction.UP.value)
     is_new = monitor.progress.c.period - decisions.events.c.period < _NEW_DAYS
-    tests = (rise, rise & (_table.c.level == Level.SEVERE.value), rise & is_new, rise & ~_HANDLED, people & ~rise)
+    tests = (
+        rise,
+        rise & (_table.c.level == Level.SEVERE.value),
+        rise & is_new,
+        rise & ~actions.IS_HANDLED,
+        people & ~rise,
+    )
     query = current.of_open(*(func.count().filter(test) for test in (*tests, ~people)))
     query = query.join(monitor.progress, monitor.progress.c.series_id == _table.c.series_id)
     return OpenCounts(*map(int, connection.execute(query).one()))
@@ -130,7 +171,7 @@ def open_by_source(connection: Connection) -> dict[tuple[str, ...], int]:
 
 
 def count(connection: Connection, wanted: EpisodeFilter) -> int:
-    return connection.scalar(select(func.count()).select_from(_WITH_SERIES).where(*wanted.conditions)) or 0
+    return connection.scalar(select(func.count()).select_from(current.EPISODES).where(*wanted.conditions)) or 0
 
 
 def search(
@@ -144,8 +185,17 @@ def by_id(connection: Connection, ids: Sequence[str], now: datetime) -> list[Epi
     found = current.episodes_by_id(connection, ids)
     latest = series.by_id(connection, (one.alert.series.id for one in found.values()))
     handled, in_force = actions.handled(connection, found.values()), silences.active(connection, now)
+    taken = defaultdict(list)
+    for action in actions.on(connection, found):
+        taken[action.subject].append(action)
     return [
-        _record(one, latest[one.alert.series.id], handled.get(one.id), silences.covering(in_force, one.alert.series))
+        _record(
+            one,
+            latest[one.alert.series.id],
+            handled.get(one.id),
+            silences.covering(in_force, one.alert.series),
+            actions.version(taken[one.id], one),
+        )
         for one in (found[key] for key in ids if key in found)
     ]
 
@@ -165,7 +215,11 @@ def _ordered(wanted: EpisodeFilter) -> Select[str]:
 
 
 def _record(
-    episode: episodes.Episode, now: series.SeriesRow, action: actions.Action | None, silence: silences.Silence | None
+    episode: episodes.Episode,
+    now: series.SeriesRow,
+    action: actions.Action | None,
+    silence: silences.Silence | None,
+    version: str,
 ) -> EpisodeRow:
     alert, frequency, is_open = episode.alert, Frequency(now.frequency), episode.state is Standing.OPEN
     return EpisodeRow(
@@ -204,6 +258,7 @@ def _record(
         handled_at=action.at if action else None,
         handled_note=action.reason if action else None,
         silenced_until=silence.until if silence and is_open else None,
+        version=version,
     )
 
 

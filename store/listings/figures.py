@@ -10,10 +10,12 @@ from sqlalchemy import Connection, select
 
 from forenote.core import periods
 from forenote.core.forecasts import Forecast
+from forenote.core.periods import Frequency
 from forenote.core.records import Series, Status
 from forenote.core.verdicts import NOTE_TEXT
 from forenote.store import context, figures, forecasts
 from forenote.store.listings import series
+from forenote.store.tables import monitor
 from forenote.store.tables.monitor import observations, verdicts
 
 
@@ -50,6 +52,18 @@ class RevisionRow:
     earlier_known_at: datetime
     earlier_value: float | None
     earlier_status: str
+
+
+@dataclass(frozen=True)
+class ExclusionRow:
+    series_id: str
+    source: str
+    title: str
+    frequency: str
+    period: str
+    author: str
+    reason: str
+    at: datetime
 
 
 @dataclass(frozen=True)
@@ -123,6 +137,20 @@ def revisions(connection: Connection, one: Series) -> list[RevisionRow]:
         if old.period == new.period and (old.value, old.status, old.flag) != (new.value, new.status, new.flag)
     ]  # fmt: skip
     return sorted(rows, key=lambda row: (row.known_at, row.period), reverse=True)
+
+
+def exclusions(connection: Connection, series_id: str | None = None) -> list[ExclusionRow]:
+    """The periods that are left out of one series' baseline now, or of any. The latest period comes first."""
+    table, named = monitor.exclusions, monitor.series
+    query = select(table, named.c.dataset, named.c.title, named.c.frequency).where(table.c.lifted_at.is_(None))
+    query = query.join(named, named.c.id == table.c.series_id).order_by(table.c.period.desc(), named.c.id)
+    return [
+        ExclusionRow(
+            row.series_id, row.dataset, row.title, row.frequency, periods.label(Frequency(row.frequency), row.period),
+            row.author, row.reason, row.known_at,
+        )
+        for row in connection.execute(query.where(table.c.series_id == series_id) if series_id else query)
+    ]  # fmt: skip
 
 
 def steps(forecast: Forecast | None) -> list[ForecastRow]:

@@ -3,12 +3,21 @@
 import csv
 import io
 import re
+import ssl
+import threading
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from html import unescape
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import patch
 
+import trustme
+from click.testing import CliRunner
 from werkzeug.security import generate_password_hash
 
+from forenote.cli import main
 from forenote.config import load
 from forenote.core.metrics import Metrics
 from forenote.core.periods import Frequency, from_date
@@ -106,6 +115,11 @@ class Visit:
         token = re.search(r'name="token" value="([^"]+)"', self.client.get(form_on).text)[1]
         return self.client.post(path, data={"token": token} | fields, headers=headers)
 
+    def command(self, *words):
+        """What a command prints, at the test's time."""
+        with patch("forenote.service.assembly.utc_now", self.clock):
+            return CliRunner().invoke(main, [*words, "--config", self.config.folder], catch_exceptions=False).output
+
     def log_in(self, name, **fields):
         return self.submit("/login", **{"name": name, "password": PASSWORDS.get(name)} | fields)
 
@@ -139,3 +153,38 @@ def crawl(get):
                 assert link[0] in "/?", f"{path} reaches out to {link}"
                 waiting.append(path.partition("?")[0] + link if link[0] == "?" else link)
     return seen
+
+
+class TlsProxy(ThreadingHTTPServer):
+    """A reverse proxy with TLS on loopback. Like nginx by default, it sends the upstream's own name as the Host."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Forward)
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        trustme.CA().issue_cert("localhost").configure_cert(context)
+        self.socket = context.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
+        self.url, self.upstream_port = f"https://localhost:{self.server_port}/forenote", None
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def handle_error(self, *_):
+        """A browser hangs up on a certificate that it does not know, and then comes again."""
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class _Forward(BaseHTTPRequestHandler):
+    def forward(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        headers = {name: value for name, value in self.headers.items() if name != "Host"}
+        with closing(HTTPConnection("127.0.0.1", self.server.upstream_port)) as upstream:
+            upstream.request(self.command, self.path, body or None, headers)
+            reply = upstream.getresponse()
+            self.send_response_only(reply.status)
+            for name, value in reply.getheaders():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(reply.read())
+
+    do_GET = do_POST = forward

@@ -17,12 +17,15 @@ def command(config_path: Path, which: tuple[str, ...], author: str | None, note:
 
     WHICH is an episode's id, or labels such as Syria or origin=Syria.
     """
+    from forenote.analyst import Analyst
     from forenote.config import load
+    from forenote.reports.words import plain
     from forenote.service import assembly, lookup
-    from forenote.store import actions
 
-    with assembly.existing_store(load(config_path)) as store, store.write() as connection:
+    config = load(config_path)
+    with assembly.existing_store(config) as store, store.write() as connection:
         episode = lookup.one_episode(connection, which)
         lookup.require_open(episode)
-        actions.acknowledge(connection, episode, assembly.author_of(author), note, assembly.utc_now())
-    click.echo(f"Acknowledged: {lookup.describe(episode.alert.series)}")
+        analyst = Analyst(connection, assembly.author_of(author), assembly.utc_now(), config.policy)
+        change = analyst.acknowledge(episode, note)
+    click.echo(f"{lookup.describe(episode.alert.series)}: {plain(change.message)}")

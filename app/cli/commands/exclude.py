@@ -30,16 +30,16 @@ def command(
 
     WHICH is an id, or labels such as Syria or office=North. The figures themselves stay on record.
     """
+    from forenote.analyst import Analyst
     from forenote.config import load
+    from forenote.reports.words import plain
     from forenote.service import assembly, lookup
-    from forenote.streams import excluding
 
-    config, now, said = load(config_path), assembly.utc_now(), []
-    change = excluding.put_back if undo else excluding.leave_out
+    config, lines = load(config_path), []
     with assembly.existing_store(config) as store, store.write() as connection:
+        analyst = Analyst(connection, assembly.author_of(author), assembly.utc_now(), config.policy)
         chosen = lookup.all_series(connection, which) if every else [lookup.one_series(connection, which)]
         for one, days in lookup.periods_of_each(connection, chosen, first, last).items():
-            events = change(connection, one, days, assembly.author_of(author), reason, config.policy, now)
-            said.append(f"{'Put back' if undo else 'Left out'} {excluding.span(one, days)} of {lookup.describe(one)}")
-            said += [f"  {event.reason}" for event in events]
-    click.echo("\n".join(said))
+            change = analyst.put_back(one, days, reason) if undo else analyst.leave_out(one, days, reason)
+            lines.append(f"{lookup.describe(one)}: {plain(change.message)}")
+    click.echo("\n".join(lines))

@@ -10,31 +10,32 @@ from forenote.cli.options import author_option, config_option
 @click.command()
 @config_option
 @click.argument("which", nargs=-1)
-@click.option("--reason", required=True, help="What really happened.")
+@click.option("--reason", default="", help="What really happened. It is required, except with --undo.")
 @author_option
 @click.option("--exclude", is_flag=True, help="Also leave its periods out of the baseline, which withdraws the alert.")
-def command(config_path: Path, which: tuple[str, ...], reason: str, author: str | None, exclude: bool) -> None:
+@click.option("--undo", is_flag=True, help="Take the mark back. `forenote exclude --undo` puts periods back.")
+def command(
+    config_path: Path, which: tuple[str, ...], reason: str, author: str | None, exclude: bool, undo: bool
+) -> None:
     """Record that an alert was a false alarm.
 
     WHICH is an episode's id, or labels such as Syria or office=North.
     """
+    from forenote.analyst import Analyst
     from forenote.config import load
-    from forenote.core import periods
+    from forenote.reports.words import plain
     from forenote.service import assembly, lookup
-    from forenote.store import actions
-    from forenote.streams import excluding
 
-    config, now, name = load(config_path), assembly.utc_now(), assembly.author_of(author)
+    if undo and exclude:
+        raise click.UsageError("Give --undo or --exclude, not both.")
+    if not undo and not reason.strip():
+        raise click.UsageError("Say what really happened with --reason.")
+    config = load(config_path)
     with assembly.existing_store(config) as store, store.write() as connection:
         episode = lookup.one_episode(connection, which)
-        alert, series = episode.alert, episode.alert.series
-        actions.false_alarm(connection, episode, name, reason, now)
-        said = [f"Marked as a false alarm: {lookup.describe(series)}"]
-        if exclude:
-            span = (periods.label(series.frequency, day) for day in (alert.since, alert.period))
-            days = lookup.stored_periods(connection, series, *span)
-            events = excluding.leave_out(connection, series, days, name, reason, config.policy, now)
-            said += [f"Left out {excluding.span(series, days)}.", *(f"  {event.reason}" for event in events)]
+        analyst = Analyst(connection, assembly.author_of(author), assembly.utc_now(), config.policy)
+        if undo:
+            change = analyst.undo_false_alarm(episode, reason)
         else:
-            said.append("Its figures still train the baseline. Add --exclude to leave them out and withdraw the alert.")
-    click.echo("\n".join(said))
+            change = analyst.mark_false_alarm(episode, reason, exclude)
+    click.echo(f"{lookup.describe(episode.alert.series)}: {plain(change.message)}")

@@ -5,6 +5,8 @@ import pytest
 
 from forenote.config import load
 from forenote.service.loop import Service
+from forenote.store.copy import copy
+from forenote.store.database import Store
 from tests.support import web
 from tests.support.channels import Webhook
 
@@ -26,6 +28,22 @@ def filled(tmp_path_factory):
 @pytest.fixture
 def folder(filled, tmp_path):
     return shutil.copytree(filled, tmp_path / "monitor")
+
+
+@pytest.fixture
+def on_postgresql(folder, postgres_url):
+    """Moves the folder's store there. Ask for it before `site`."""
+    with load(folder).open_store() as old, Store(postgres_url) as new:
+        copy(old, new)
+    with (folder / "forenote.toml").open("a", encoding="utf-8") as file:
+        file.write(f'[database]\nurl = "{postgres_url}"\n')
+    return postgres_url
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def either_store(request):
+    if request.param == "postgresql":
+        request.getfixturevalue("on_postgresql")
 
 
 @pytest.fixture

@@ -1,5 +1,8 @@
+import mimetypes
 import re
+import tomllib
 from datetime import timedelta
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from pydantic import ValidationError
@@ -123,3 +126,70 @@ def test_bad_settings_are_refused_without_repeating_a_secret(settings):
     with pytest.raises(ValidationError) as refusal:
         WebSettings.model_validate(settings)
     assert "secret" not in str(refusal.value)
+
+
+def copy_of(visit):
+    """Another browser, with the same cookie."""
+    other = visit.client.application.test_client()
+    other.set_cookie("forenote_8470", visit.client.get_cookie("forenote_8470").value)
+    return other
+
+
+def test_a_copy_of_the_cookie_is_of_no_use_after_logging_out(guarded):
+    guarded.log_in("ana")
+    token, path = re.search(r'name="token" value="([^"]+)"', guarded.client.get("/").text)[1], guarded.rise["id"]
+    other = copy_of(guarded)
+    assert other.get("/").status_code == 200
+    guarded.submit("/logout", form_on="/")
+    assert other.get("/api/v1/status").status_code == 401
+    assert other.post(f"/episodes/{path}/acknowledge", data={"token": token}).location == "/login"
+
+
+def test_a_session_lapses_after_twelve_idle_hours(guarded):
+    guarded.log_in("ana")
+    for hours, status in ((11, 200), (11, 200), (12, 303)):
+        guarded.now += timedelta(hours=hours)
+        assert guarded.client.get("/activity").status_code == status
+
+
+@pytest.mark.parametrize("change", ["role", "password", "password file", "removal"])
+def test_a_changed_login_ends_its_sessions_without_a_restart(folder, open_site, change):
+    settings, secret = folder / "forenote.toml", folder / "secret.txt"
+    rest, login = (
+        settings.read_text("utf-8"),
+        '[[web.login]]\nname = "ana"\nrole = "analyst"\npassword_file = "secret.txt"\n',
+    )
+    settings.write_text(rest + login, "utf-8")
+    secret.write_text(PASSWORDS["ana"], "utf-8")
+    site = open_site(**tomllib.loads(login)["web"])
+    site.log_in("ana")
+    for harmless in ("", rest + login + "[[oops", f"# A remark\n{rest}{login}"):
+        settings.write_text(harmless, "utf-8")
+        assert site.client.get("/activity").status_code == 200
+    hashed = login.replace('password_file = "secret.txt"', f'password_hash = "{LOGINS[1]["password_hash"]}"')
+    changed = {"role": login.replace("analyst", "viewer"), "password": hashed, "removal": ""}
+    settings.write_text(rest + changed.get(change, login), "utf-8")
+    secret.write_text(PASSWORDS["vic" if change == "password file" else "ana"], "utf-8")
+    assert site.client.get("/activity").status_code == 303
+    works = [
+        name
+        for name in PASSWORDS
+        if site.client.get("/api/v1/silences", auth=("ana", PASSWORDS[name])).json.get("rows") == []
+    ]
+    assert works == {"role": ["ana"], "removal": []}.get(change, ["vic"])
+
+
+def test_logging_in_returns_to_the_page_that_was_asked_for(guarded):
+    asked = "/series?q=T%C3%BCrkiye+north&sort=name"
+    form = guarded.client.get(asked).location
+    assert guarded.log_in("ana", next=parse_qs(urlsplit(form).query)["next"][0]).location == asked
+    assert guarded.client.get(form).location == asked
+
+
+def test_scripts_and_styles_have_their_types_whatever_the_system_says(open_site):
+    for suffix in (".js", ".css"):
+        mimetypes.add_type("text/plain", suffix)
+    client = open_site().client
+    for name, kind in (("chart.js", "text/javascript"), ("site.css", "text/css")):
+        with client.get(f"/static/{name}") as response:
+            assert response.mimetype == kind

@@ -1,6 +1,7 @@
 import csv
 import io
 import re
+from html import unescape
 from pathlib import Path
 
 import pytest
@@ -98,3 +99,30 @@ def test_the_manual_names_every_route_of_the_api(site):
     rules = [rule.rule for rule in site.client.application.url_map.iter_rules() if rule.rule.startswith("/api/v1")]
     paths = [re.sub("<.*?>", "ID", rule.removeprefix("/api/v1")) for rule in rules]
     assert [path for path in paths if f"`{path}`" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("span", "starts"),
+    [
+        ({"from": "2024-03-01"}, ["2024-02-26"]),
+        ({"to": "2023-03-19"}, []),
+        ({"to": "2023-03"}, ["2023-03-20"]),
+        ({"from": "2023-04-05", "to": "2023-04-05"}, ["2023-03-20"]),
+        ({"from": "2023-12", "to": "2024-01"}, []),
+        ({"from": "2023-01", "to": "2024-02-26"}, ["2024-02-26", "2023-03-20"]),
+    ],
+)
+def test_episodes_are_filtered_by_date_on_the_page_in_its_download_and_in_the_api(site, span, starts):
+    wanted = {"series": site.rise["series_id"], "direction": "up"} | span
+    assert [row["since"] for row in site.rows("episodes", **wanted)] == starts
+    page = site.client.get("/episodes", query_string=wanted).text
+    assert page.count("Rise from") == len(starts)
+    file = site.client.get(unescape(re.search(r'class="csv" href="([^"]+)"', page)[1]))
+    assert [row["since"] for row in csv.DictReader(io.StringIO(file.data.decode("utf-8-sig")))] == starts
+
+
+@pytest.mark.parametrize(
+    ("query", "says"), [("from=4.3.2024", "2024-03-04"), ("from=2024-03&to=2024-02", "lies after")]
+)
+def test_a_bad_span_of_dates_says_why(site, query, says):
+    assert says in site.client.get(f"/api/v1/episodes?{query}").json["error"]

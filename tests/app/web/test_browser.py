@@ -5,10 +5,13 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from werkzeug.datastructures import Authorization
 
 from forenote.web.server import Server
 from tests.support.needs import unavailable
-from tests.support.web import LOGINS, MARKUP, PASSWORDS
+from tests.support.web import LOGINS, MARKUP, PASSWORDS, TlsProxy
+
+VIEWER = {"username": "vic", "password": PASSWORDS["vic"]}
 
 
 @pytest.fixture(scope="module")
@@ -26,19 +29,22 @@ def browse(browser, open_site):
     """Gives a tab on a real server with these [web] keys, and the site behind it. A script's error fails the test."""
     opened, errors = [], []
 
-    def start(width=1200, **settings):
-        site = open_site(port=0, **settings)
+    def start(width=1200, proxy=None, **settings):
+        site = open_site(port=0, url=proxy and proxy.url, **settings)
         server = Server(site.config, site.store, site.metrics, site.clock)
-        page = browser.new_page(base_url=server.address, viewport={"width": width, "height": 800})
+        if proxy:
+            proxy.upstream_port = server.port
+        size = {"width": width, "height": 800 if width > 400 else 640}
+        page = browser.new_context(base_url=f"{server.address}/", viewport=size, ignore_https_errors=True).new_page()
         page.on("pageerror", errors.append)
         page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
         opened.append((page, server))
-        page.goto("/")
+        page.goto("")
         return page, site
 
     yield start
     for page, server in opened:
-        page.close()
+        page.context.close()
         server.stop()
     assert errors == []
 
@@ -58,7 +64,7 @@ def test_from_the_overview_to_a_series_to_acknowledging_by_keyboard_alone(browse
     tab_to(page, page.get_by_role("link", name="Syria · North"))
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", level=1)).to_have_text("Syria · North")
-    tab_to(page, page.get_by_role("region", name="Open episode").get_by_label("Your name"))
+    tab_to(page, page.get_by_role("region", name="Open episode").get_by_label("Your name").first)
     for text, key in (("Ana", "Tab"), ("Called the office", "Enter")):
         page.keyboard.insert_text(text)
         page.keyboard.press(key)
@@ -139,3 +145,40 @@ def test_a_form_on_another_site_cannot_act_for_an_analyst(browse, tmp_path):
         expect(page.get_by_role("alert")).to_contain_text("came from another site")
         other.shutdown()
     assert site.rows("actions") == []
+
+
+def test_two_tabs_log_in_and_act_through_a_tls_proxy(either_store, browse):
+    with TlsProxy() as proxy:
+        first, site = browse(proxy=proxy, login=LOGINS)
+        site.client.environ_base["HTTP_AUTHORIZATION"] = Authorization("basic", VIEWER).to_header()
+        episode, second = f"{proxy.url}/episodes/{site.rise['id']}", first.context.new_page()
+        for tab in (first, second):
+            tab.goto(episode)
+        for tab in (first, second):
+            log_in(tab, "ana")
+            expect(tab).to_have_url(episode)
+
+        first.get_by_text("Was it a false alarm?").click()
+        first.get_by_label("What really happened").fill("A backlog")
+        first.get_by_role("button", name="Mark as a false alarm").click()
+        expect(first.get_by_role("status")).to_contain_text("Marked as a false alarm")
+        second.get_by_role("button", name="Acknowledge").click()
+        expect(second.get_by_role("status")).to_contain_text('ana has marked it as a false alarm: "A backlog"')
+        second.get_by_role("button", name="Undo the false alarm").click()
+        expect(second.get_by_role("status")).to_contain_text("no longer marked")
+
+        second.get_by_label("Reason").fill("A backlog")
+        second.get_by_role("button", name="Leave out").click()
+        expect(second.get_by_role("status")).to_contain_text("Left out 2024-02-26")
+        expect(second.get_by_role("region", name="Where it stands")).to_contain_text("Withdrawn")
+        second.get_by_role("button", name="Put back").click()
+        expect(second.get_by_role("status")).to_contain_text("Put back 2024-02-26")
+        second.get_by_role("button", name="Log out").click()
+        expect(second).to_have_url(f"{proxy.url}/login")
+
+        first.get_by_role("button", name="Undo the false alarm").click()
+        expect(first.get_by_role("status")).to_contain_text("no longer logged in")
+        log_in(first, "ana")
+        expect(first).to_have_url(episode)
+        assert [cookie["secure"] for cookie in first.context.cookies()] == [True]
+        assert len(site.rows("actions")) == 4
