@@ -1,0 +1,122 @@
+"""The situation, with which every message, page and report opens: totals, stories, shifts and troubles.
+
+It is made from judged figures and events alone, so a replay has it too. `stored` reads those from the store, and
+`sentences` puts the result in words.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from forenote.core.records import Role, Series
+from forenote.core.rollups import Rollup
+from forenote.core.verdicts import Cause, Direction, Event, Rule, Verdicts, standing
+from forenote.reports.situation.figures import Judged, Latest, Record
+from forenote.reports.situation.shifts import Change, Shift, find_shifts
+from forenote.reports.situation.stories import Part, Story, stories
+
+__all__ = [
+    *("Change", "Judged", "Latest", "Part", "Record", "Shift", "Situation", "SourceTrouble", "Story"),
+    *("assess", "of_events", "stories"),
+]
+
+_TOTALS = 3
+"""Of one source, which has one for each measure."""
+RECORDS_AMONG = 30
+"""So many of the largest open rises are compared with their whole history."""
+
+
+@dataclass(frozen=True)
+class SourceTrouble:
+    source: str
+    state: str
+    """Such as late, failing, held or rejected."""
+    detail: str
+
+
+@dataclass(frozen=True)
+class Situation:
+    """Counts only. Each list has the most people first."""
+
+    judged: Judged
+    totals: Sequence[Latest]
+    """Each source's sum of all, or its only series."""
+    stories: Sequence[Story]
+    """The open rises, with each sum and its parts together."""
+    falls: Sequence[Story]
+    """The open falls that no shift accounts for."""
+    rises: Sequence[Latest]
+    """The open rises once more, one by one and without sums and totals, so that nobody is in two of them."""
+    records: Sequence[Latest]
+    """Open rises, other than the totals, whose latest figure is the highest that their series has had."""
+    new_levels: Sequence[Latest]
+    shifts: Sequence[Shift]
+    """Those of the latest period, and those that account for an open fall."""
+    recent_shifts: Sequence[Shift]
+    troubles: Sequence[SourceTrouble] = ()
+
+    def shift_of(self, event: Event) -> Shift | None:
+        """The shift that accounts for this fall, or for this end of a rise."""
+        return next((one for one in self.recent_shifts if one.accounts_for(event)), None)
+
+
+def of_events(verdicts: Verdicts | Sequence[Verdicts], rollups: Iterable[Rollup], events: Iterable[Event]) -> Situation:
+    """After a replay: from the verdicts on the series and their sums, `rollups.plan`, and all events in order."""
+    episodes, last = defaultdict(list), {}
+    for event in events:
+        episodes[event.episode].append(event)
+        if event.rule is Rule.TREND:
+            last[event.series] = event
+    alerts = [kept[-1] for kept in map(standing, episodes.values()) if kept and kept[-1].is_alert]
+    judged = Judged.of([verdicts] if isinstance(verdicts, Verdicts) else verdicts, rollups)
+    return assess(judged, alerts, [event for event in last.values() if event.cause is Cause.SETTLED])
+
+
+def assess(judged: Judged, alerts: Iterable[Event], settled: Iterable[Event]) -> Situation:
+    """`alerts` has the last alert of each open episode, and `settled` the event of each series at a new level."""
+    alerts = [one for one in alerts if one.series.role is Role.COUNT and judged.is_current(one.series)]
+    shifts = find_shifts(judged)
+    up = [one for one in alerts if one.direction is Direction.UP]
+    down = [one for one in alerts if one.direction is Direction.DOWN]
+    rising = sorted((judged.since(one) for one in up if one.rule is Rule.TREND), key=lambda one: -one.excess)
+    rising[:RECORDS_AMONG] = map(judged.with_history, rising[:RECORDS_AMONG])
+    levels = [judged.since(one) for one in settled if one.series.role is Role.COUNT and judged.is_current(one.series)]
+    totals = sorted(_totals(judged, up), key=lambda one: -one.size)
+    below = [one for one in rising if all(one.series != total.series for total in totals)]
+    return Situation(
+        judged,
+        totals=totals,
+        stories=stories(judged, up),
+        falls=stories(judged, [one for one in down if not any(shift.accounts_for(one) for shift in shifts)]),
+        rises=[one for one in below if one.series.id not in judged.rollups],
+        records=[one for one in below if one.record and one.record.is_highest and not one.doubted],
+        new_levels=sorted(levels, key=lambda one: -one.size),
+        shifts=[one for one in shifts if one.is_latest or any(map(one.accounts_for, down))],
+        recent_shifts=shifts,
+    )
+
+
+def total_series(series: Iterable[Series], rollups: Iterable[Rollup]) -> list[Series]:
+    """The sums of all among these series. Failing that, a source's one series that holds all its others."""
+    counts, sums = defaultdict(list), {one.series: one for one in rollups}
+    for one in series:
+        if one.role is Role.COUNT:
+            counts[one.dataset].append(one)
+    found = []
+    for own in counts.values():
+        widest = max(own, key=lambda one: len(sums[one].parts) if one in sums else 0)
+        others = {one for one in own if one not in sums} - {widest, *(sums[widest].parts if widest in sums else ())}
+        found += [one for one in own if one in sums and sums[one].is_grand] or ([] if others else [widest])
+    return found
+
+
+def _totals(judged: Judged, rises: Sequence[Event]) -> Iterator[Latest]:
+    by_source = defaultdict(list)
+    for series in total_series(judged.series, judged.rollups.values()):
+        if latest := judged.latest(series):
+            within = {series, *judged.parts(series)}
+            doubted = any(one.doubted and one.series in within and one.period >= latest.first for one in rises)
+            alert = next((one for one in rises if one.series == series and one.rule is Rule.TREND), None)
+            by_source[series.dataset].append(replace(judged.with_history(latest), event=alert, doubted=doubted))
+    for own in by_source.values():
+        yield from sorted(own, key=lambda one: -one.size)[:_TOTALS]

@@ -1,0 +1,185 @@
+"""Where one series stands: its latest figure against what is usual, the year before and its own record."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.core.records import Floats, Ints, Series, Status
+from forenote.core.rollups import Rollup
+from forenote.core.verdicts import Event, Verdicts
+
+STALE_DAYS = 100
+"""A series that ended this long before the rest of its source is history, whatever it showed last."""
+_OFFSET = 1 << 31
+
+
+def window_of(series: Series) -> int:
+    """How many periods make one figure. One day says little, so a daily series counts with its last week."""
+    return 7 if series.frequency is Frequency.DAY else 1
+
+
+@dataclass(frozen=True)
+class Record:
+    """The figure is the highest for a year or more."""
+
+    since: int
+    """The last period with as much, or else the first that the series has."""
+    is_highest: bool
+    """No period had as much."""
+
+
+@dataclass(frozen=True)
+class Latest:
+    """A series' latest figure. What is unknown is NaN."""
+
+    series: Series
+    period: int
+    window: int
+    """How many periods, ending at `period`, the figures sum."""
+    value: float
+    usual: float
+    """What its chart expects. In an open episode, what the last alert expected."""
+    partial: bool = False
+    event: Event | None = None
+    """Its open alert, or the event that called it a new level."""
+    doubted: bool = False
+    year_before: float = np.nan
+    record: Record | None = None
+
+    @property
+    def first(self) -> int:
+        return periods.after(self.series.frequency, self.period, 1 - self.window)
+
+    @property
+    def size(self) -> float:
+        """People per 30 days."""
+        return self.value * 30 / (self.window * self.series.frequency.days)
+
+    @property
+    def excess(self) -> float:
+        """People per 30 days above the usual figure. Negative below it."""
+        return float(np.nan_to_num(self.value - self.usual)) * 30 / (self.window * self.series.frequency.days)
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """Figures and what was expected of them, as columns that are sorted by series and period."""
+
+    series: Sequence[Series]
+    row: Ints
+    period: Ints
+    value: Floats
+    partial: Floats
+    """1 or 0."""
+    expected: Floats
+    high: Floats
+    rollups: dict[str, Rollup]
+    whole: Collection[str] | None = None
+    """The ids of the series that have their whole history here, if not all do."""
+
+    @classmethod
+    def of(cls, verdicts: Sequence[Verdicts], rollups: Iterable[Rollup], whole: Collection[str] | None = None) -> Self:
+        """No series may be in two of the tables."""
+        series: list[Series] = []
+        columns: list[Sequence[Floats | Ints]] = [[np.zeros(0, np.int64)] * 2 + [np.zeros(0)] * 4]
+        for one in verdicts:
+            table, partial = one.observations, (one.observations.status == Status.PARTIAL).astype(float)
+            columns.append((table.row + len(series), table.period, table.value, partial, one.expected, one.high))
+            series += table.series
+        row, period, value, partial, expected, high = map(np.concatenate, zip(*columns, strict=True))
+        known = {one.id for one in series}
+        sums = {one.series.id: one for one in rollups if one.series.id in known}
+        return cls(series, row, period, value, partial, expected, high, sums, whole)
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {one.id: at for at, one in enumerate(self.series)}
+
+    @cached_property
+    def _keys(self) -> Ints:
+        return (self.row << 32) + self.period + _OFFSET
+
+    @cached_property
+    def _bounds(self) -> Ints:
+        return np.searchsorted(self.row, np.arange(len(self.series) + 1))
+
+    @cached_property
+    def _fronts(self) -> dict[str, int]:
+        fronts: dict[str, int] = {}
+        for one, last in zip(self.series, self.period[self._bounds[1:] - 1].tolist(), strict=True):
+            fronts[one.dataset] = max(last, fronts.get(one.dataset, last))
+        return fronts
+
+    def _own(self, series: Series) -> slice:
+        at = self._rows.get(series.id)
+        return slice(0, 0) if at is None else slice(*self._bounds[at : at + 2].tolist())
+
+    def is_current(self, series: Series) -> bool:
+        own = self.period[self._own(series)]
+        return bool(len(own)) and self._fronts[series.dataset] - periods.after(series.frequency, own[-1]) <= STALE_DAYS
+
+    def parts(self, series: Series) -> list[Series]:
+        """The finest series under a sum."""
+        rollup = self.rollups.get(series.id)
+        return [one for one in rollup.parts if one.id in self._rows] if rollup else []
+
+    def sums(self, column: Floats, series: Sequence[Series], last: Sequence[int], window: int) -> Floats:
+        """Series × `last`: a column summed over the windows that end there. NaN where a window has no figure."""
+        ends = np.asarray(last, np.int64)
+        if not series:
+            return np.zeros((0, len(ends)))
+        days = periods.shift(series[0].frequency, ends[:, None], np.arange(1 - window, 1))
+        rows = np.array([self._rows.get(one.id, -1) for one in series], np.int64)
+        keys = (rows[:, None, None] << 32) + days + _OFFSET
+        at = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
+        cells = np.where((self._keys[at] == keys) & ~np.isnan(self.value[at]), column[at], np.nan)
+        return np.where(np.isnan(cells).all(axis=2), np.nan, np.nansum(cells, axis=2))
+
+    def latest(self, series: Series) -> Latest | None:
+        """Its last complete figure, or a partial one that is too high already."""
+        own = self._own(series)
+        value, window = self.value[own], window_of(series)
+        usable = np.flatnonzero(~np.isnan(value) & ((self.partial[own] == 0) | (value > self.high[own])))
+        if not len(usable):
+            return None
+        period = int(self.period[own][usable[-1]])
+        total, usual, partial = (
+            float(self.sums(column, [series], [period], window)[0, 0])
+            for column in (self.value, self.expected, self.partial)
+        )
+        return Latest(series, period, window, total, usual, partial > 0)
+
+    def since(self, event: Event) -> Latest:
+        """The latest figure against what the event expected. The event's own figure, if it is the later one."""
+        latest = self.latest(event.series)
+        if latest is None or latest.period < event.period or latest.first < event.since:
+            latest = self._within(event, latest)
+        usual = event.expected * latest.window / event.window
+        return replace(latest, usual=usual, event=event, doubted=event.doubted)
+
+    def _within(self, event: Event, latest: Latest | None) -> Latest:
+        if latest is None or latest.period < event.period:
+            return Latest(event.series, event.period, event.window, event.observed, event.expected)
+        window = latest.period - event.since + 1  # Only a week of days can reach back before its episode.
+        value = float(self.sums(self.value, [event.series], [latest.period], window)[0, 0])
+        return replace(latest, window=window, value=value)
+
+    def with_history(self, latest: Latest) -> Latest:
+        """With the year before and any record, where the whole history is at hand."""
+        series, frequency = latest.series, latest.series.frequency
+        days = self.period[self._own(series)]
+        if not len(days) or (self.whole is not None and series.id not in self.whole):
+            return latest
+        year_ago = periods.after(frequency, latest.period, -frequency.per_year)
+        if periods.after(frequency, year_ago, 1 - latest.window) < days[0]:
+            return latest
+        earlier = days[days < latest.first].tolist()
+        year_before, *sums = self.sums(self.value, [series], [year_ago, *earlier], latest.window)[0].tolist()
+        as_high = [day for day, value in zip(earlier, sums, strict=True) if value >= latest.value]
+        record = Record(as_high[-1], False) if as_high else Record(int(days[0]), True)
+        return replace(latest, year_before=year_before, record=record if record.since <= year_ago else None)

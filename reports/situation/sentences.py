@@ -1,0 +1,182 @@
+"""The situation in plain, neutral English. Give a mask for whatever leaves the monitor."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.core.records import Series
+from forenote.core.verdicts import Direction
+from forenote.reports import words
+from forenote.reports.masking import Mask
+from forenote.reports.situation import Change, Latest, Part, Shift, Situation, SourceTrouble, Story
+from forenote.reports.titles import name_of, name_within, what_of
+
+NOT_PEOPLE = "A sum of detections or applications is not a count of people: one person may be counted more than once."
+EXACT = Mask(0)
+_NAMED = 3
+_STATES = {
+    "failing": "is failing",
+    "held": "has a release held back",
+    "overdue": "is late",
+    "rejected": "has its newest figures rejected",
+    "waiting": "has no figures yet",
+    "old": "has only old figures",
+}
+
+
+def opening(situation: Situation, mask: Mask = EXACT) -> list[str]:
+    """All of it in a few sentences: the totals, the largest open rises, records, shifts and troubles."""
+    lines = [total(one, mask) for one in situation.totals[:_NAMED]]
+    lines += [largest(situation.rises, mask), records(situation.records)]
+    lines += [shift(one, mask) for one in situation.shifts[:_NAMED] if one.is_latest]
+    return [line for line in (*lines, *map(trouble, situation.troubles)) if line]
+
+
+def span(frequency: Frequency, period: int, window: int) -> str:
+    """`in March 2024`, `on 4 March 2024` or `in the 7 days to 4 March 2024`."""
+    if window == 1:
+        return f"{'on' if frequency is Frequency.DAY else 'in'} {words.period(frequency, period)}"
+    if frequency is Frequency.WEEK:
+        return f"in the {window} weeks to {words.period(Frequency.DAY, period + 6)}"
+    return f"in the {window} {frequency}s to {words.period(frequency, period)}"
+
+
+def when(latest: Latest) -> str:
+    return f"{'so far ' if latest.partial else ''}{span(latest.series.frequency, latest.period, latest.window)}"
+
+
+def short_when(series: Series, period: int, window: int) -> str:
+    """For a table: `Mar 2024` or `7 days to 4 Mar 2024`."""
+    frequency = series.frequency
+    if window == 1:
+        return words.short_period(frequency, period)
+    if frequency is Frequency.WEEK:
+        return f"{window} weeks to {words.short_period(Frequency.DAY, periods.after(frequency, period) - 1)}"
+    return f"{window} {frequency}s to {words.short_period(frequency, period)}"
+
+
+def counted(series: Series) -> str:
+    """What a total counts, and in which source."""
+    what = what_of(series)
+    named = what[0].upper() + what[1:] + ("" if what == series.dataset else f" ({series.dataset})")
+    own = name_of(series)
+    return named if own.casefold() in ("total", series.dataset.casefold()) else f"{named}, {own}"
+
+
+def total(latest: Latest, mask: Mask = EXACT) -> str:
+    """`Detections: 308,405 in all in September 2015, against a usual 150,000 and 43,000 a year before.`"""
+    figure = f"{mask.show(latest.value)}{' in all' if latest.series.total else ''} {when(latest)}"
+    compared = [usual(latest.usual, mask)] if not math.isnan(latest.usual) else []
+    compared += [f"{mask.show(latest.year_before)} a year before"] if not math.isnan(latest.year_before) else []
+    against = f", against {' and '.join(compared)}" if compared else ""
+    remark = f" That is {record(latest)}." if latest.record and not mask.hides(latest.value) else ""
+    doubt = " It includes a figure that may be a data error." if latest.doubted else ""
+    return f"{counted(latest.series)}: {figure}{against}.{remark}{doubt}"
+
+
+def usual(value: float, mask: Mask = EXACT) -> str:
+    if value < 0.5:
+        return "usually none"
+    return f"usually fewer than {mask.below}" if mask.hides(value) else f"a usual {mask.show(value)}"
+
+
+def times(value: float, usual: float, mask: Mask = EXACT) -> str:
+    """`4.2 times`, or `−60%` for less. Empty where it would give away a masked figure, or mean nothing."""
+    if not usual >= 1 or math.isnan(value) or mask.hides(value) or mask.hides(usual):
+        return ""
+    if (ratio := value / usual) < 2:
+        return f"{words.signed(100 * (ratio - 1))}%"
+    return f"{words.number(ratio, 1 if ratio < 10 else 0)} times"
+
+
+def record(latest: Latest) -> str:
+    if not latest.record:
+        return ""
+    since = words.period(latest.series.frequency, latest.record.since)
+    return f"a record, in figures that go back to {since}" if latest.record.is_highest else f"the most since {since}"
+
+
+def largest(rises: Sequence[Latest], mask: Mask = EXACT) -> str:
+    """The open rises with the most people in excess now, whether or not they are new."""
+    if not (shown := [one for one in rises[:_NAMED] if one.excess >= rises[0].excess / 20 > 0]):
+        return ""
+    names = distinct(one.series for one in shown)
+    named = [
+        f"{names[one.series]}, {mask.show(one.value)}{'' if when(one) == when(shown[0]) else f' {when(one)}'} "
+        f"against {usual(one.usual, mask)}{' (a possible data error)' if one.doubted else ''}"
+        for one in shown
+    ]
+    return f"Furthest above the usual level {when(shown[0])}: {'; '.join(named)}."
+
+
+def records(found: Sequence[Latest]) -> str:
+    names = [*distinct(one.series for one in found).values()]
+    more = [f"and {len(names) - 4:,} more"] if len(names) > 5 else []
+    return f"At a record: {'; '.join(names[: 4 if more else 5] + more)}." if names else ""
+
+
+def distinct(series: Iterable[Series]) -> dict[Series, str]:
+    """Their names, with what is counted and the source where these differ."""
+    given = list(series)
+    whats, sources = {what_of(one) for one in given}, {one.dataset for one in given}
+    found = {}
+    for one in given:
+        marks = [*([what_of(one)] if len(whats) > 1 else []), *([one.dataset] if len(sources) > 1 else [])]
+        marks = [mark for mark in dict.fromkeys(marks) if mark != name_of(one)]
+        found[one] = f"{name_of(one)} ({', '.join(marks)})" if marks else name_of(one)
+    return found
+
+
+def share(part: Part, mask: Mask = EXACT) -> str:
+    """With a masked figure, its share would give it away."""
+    return words.UNKNOWN if mask.hides(part.value) else "under 1%" if part.share < 0.005 else words.percent(part.share)
+
+
+def parts(story: Story, mask: Mask = EXACT) -> str:
+    """`Shares of the excess: Syria 70%, Afghanistan 18%.`"""
+    lists = [
+        ", ".join(f"{name_within(one.series, story.alert.series)} {share(one, mask)}" for one in breakdown[:_NAMED])
+        for breakdown in story.breakdowns
+    ]
+    side = "excess" if story.alert.direction is Direction.UP else "shortfall"
+    spread = " It is spread over many series." if is_spread(story) else ""
+    return f"Shares of the {side}: {'; seen another way, '.join(lists)}.{spread}" if lists else ""
+
+
+def is_spread(story: Story) -> bool:
+    return bool(story.parts) and all(sum(one.share for one in own) < 0.5 for own in story.breakdowns)
+
+
+def shift(one: Shift, mask: Mask = EXACT) -> str:
+    """What the figures show, and no cause."""
+    whole, frequency = one.whole, one.whole.series.frequency
+
+    def changes(moved: Sequence[Change], verb: str) -> str:
+        named = [
+            f"{name_within(each.series, whole.series)} {verb * (at == 0)}"
+            f"from {mask.show(each.before)} to {mask.show(each.after)}"
+            for at, each in enumerate(moved[:_NAMED])
+        ]
+        return words.joined(named + ([f"{len(moved) - _NAMED} more likewise"] if len(moved) > _NAMED else []))
+
+    first, last = (span(frequency, day, one.window).partition(" ")[2] for day in (one.before, one.period))
+    where = counted(whole.series) if name_of(whole.series) == "Total" else name_within(whole.series, None)
+    return (
+        f"{where}, from {first} to {last}: {changes(one.fell, 'went ')}, while {changes(one.rose, 'went ')}. "
+        f"The total went from {mask.show(whole.before)} to {mask.show(whole.after)}."
+    )
+
+
+def new_level(latest: Latest, mask: Mask = EXACT) -> str:
+    since = f" since {words.period(latest.series.frequency, latest.event.since)}" if latest.event else ""
+    return f"{mask.show(latest.value)} {when(latest)}, against {usual(latest.usual, mask)} before: a new level{since}."
+
+
+def trouble(one: SourceTrouble) -> str:
+    return f"Source {state(one)}. {one.detail}".strip()
+
+
+def state(one: SourceTrouble) -> str:
+    """`frontex is late`."""
+    return f"{one.source} {_STATES.get(one.state, f'is {one.state}')}"

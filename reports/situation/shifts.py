@@ -1,0 +1,137 @@
+"""A shift is a fall that a rise offsets within one sum: between the routes of a nationality, say, or the reverse.
+
+The figures cannot say whether people moved or the recording changed, and so neither does a shift.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.core.records import Floats, Series
+from forenote.core.verdicts import Cause, Direction, Event, Kind, Rule
+from forenote.reports.situation.figures import Judged, window_of
+
+STEPS = {Frequency.MONTH: 7, Frequency.WEEK: 9, Frequency.DAY: 5}
+"""How many months or weeks are looked at. An end is declared some periods after the fall."""
+_LONGEST_STEP = 2
+_LEFT = 0.4
+"""A part has fallen when no more than this share of its figure is left."""
+_SMALLEST = 500
+"""People per 30 days. Among many small series, some fall and rise together by chance."""
+_OF_THE_SUM = 0.15
+_OF_THE_SUM_TO_UNSPECIFIED = 0.05
+_OFFSET = (0.7, 1.6)
+"""The rise as a multiple of the fall. A far larger rise is another matter, unless it is in a label such as unknown."""
+_GAINERS = 2
+_UNSPECIFIED = re.compile(r"\b(unspecified|not specified|unknown|not stated|not recorded)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Change:
+    series: Series
+    before: float
+    after: float
+
+
+@dataclass(frozen=True, eq=False)
+class Shift:
+    before: int
+    period: int
+    window: int
+    """The figures sum this many periods, ending at `before` and at `period`."""
+    fell: Sequence[Change]
+    rose: Sequence[Change]
+    whole: Change
+    """The sum that holds them."""
+    is_latest: bool
+    explains: frozenset[Series] = frozenset()
+    """The parts that fell, and the sums that fell mostly for their sake."""
+
+    @property
+    def people(self) -> float:
+        return sum(one.before - one.after for one in self.fell)
+
+    def accounts_for(self, event: Event) -> bool:
+        """Whether the event is a fall, or the end of a rise, that is this shift seen from one side."""
+        if event.series not in self.explains or event.rule is not Rule.TREND or event.period <= self.before:
+            return False
+        if event.direction is Direction.DOWN:
+            return event.is_alert and event.since <= self.period + 31
+        ended = event.kind is Kind.CLOSED and event.cause in (Cause.RETURNED, Cause.REVERSED)
+        return ended and event.since <= self.before
+
+
+def find_shifts(judged: Judged) -> list[Shift]:
+    """Those whose parts have not recovered since, the largest first."""
+    found = [shift for rollup in judged.rollups.values() for shift in _within(judged, rollup.series)]
+    taken: set[tuple[Series, int]] = set()
+    kept = []
+    # One fall may be offset within two sums. A rise of the unspecified is the plainer account of it.
+    for shift in sorted(found, key=lambda one: (not _is_unspecified(one.rose[0].series), -one.people)):
+        if (shift.fell[0].series, shift.period) not in taken:
+            taken |= {(one.series, shift.period) for one in shift.fell}
+            kept.append(replace(shift, explains=_explained(judged, shift)))
+    return sorted(kept, key=lambda one: (-one.period, -one.people))
+
+
+def _is_unspecified(series: Series) -> bool:
+    return bool(_UNSPECIFIED.search(series.title))
+
+
+def _within(judged: Judged, total: Series) -> Iterator[Shift]:
+    parts, window = judged.parts(total), window_of(total)
+    differing = {column for one in parts[1:] for column, _ in set(one.labels) - set(parts[0].labels)}
+    if len(differing) != 1 or not (latest := judged.latest(total)):
+        return
+    ends = periods.shift(total.frequency, latest.period, np.arange(1 - STEPS[total.frequency], 1) * window).tolist()
+    value, partial, high = (
+        judged.sums(column, parts, ends, window) for column in (judged.value, judged.partial, judged.high)
+    )
+    whole = judged.sums(judged.value, [total], ends, window)[0]
+    complete = np.where(partial > 0, np.nan, value)
+    smallest = _SMALLEST * window * total.frequency.days / 30
+    free = np.ones(len(parts), bool)
+    for step in range(1, _LONGEST_STEP + 1):
+        for end in range(len(ends) - 1, step - 1, -1):
+            before, after = complete[:, end - step], complete[:, end]
+            since = np.fmax.reduce(complete[:, end:], axis=1)
+            fell = free & (np.maximum(after, since) <= _LEFT * before) & (before - after >= smallest)
+            fall = (before - after)[fell].sum()
+            if not fell.any() or not fall >= _OF_THE_SUM_TO_UNSPECIFIED * whole[end - step]:
+                continue
+            start, reached = np.nan_to_num(value[:, end - step]), value[:, end]
+            unusual = (reached > high[:, end]) | (_LEFT * reached > start) | np.array([*map(_is_unspecified, parts)])
+            rose = _offsetting(np.where(unusual, np.nan_to_num(reached - start), 0), fall, parts)
+            kept_up = fall >= _OF_THE_SUM * whole[end - step] and whole[end - step] - whole[end] <= fall / 2
+            if rose and (kept_up or _is_unspecified(parts[rose[0]])):
+                free &= ~fell
+                lost = sorted(np.flatnonzero(fell).tolist(), key=(after - before).__getitem__)
+                losses, gains = ([Change(parts[at], start[at], reached[at]) for at in rows] for rows in (lost, rose))
+                change = Change(total, whole[end - step], whole[end])
+                yield Shift(ends[end - step], ends[end], window, losses, gains, change, end == len(ends) - 1)
+
+
+def _offsetting(gain: Floats, fall: float, parts: Sequence[Series]) -> list[int]:
+    """The fewest parts whose gain matches the fall, if any do."""
+    largest = [at for at in np.argsort(-gain, kind="stable")[:_GAINERS].tolist() if gain[at] > 0]
+    for count in range(1, len(largest) + 1):
+        if (times := gain[largest[:count]].sum() / fall) >= _OFFSET[0]:
+            return largest[:count] if times <= _OFFSET[1] or _is_unspecified(parts[largest[0]]) else []
+    return []
+
+
+def _explained(judged: Judged, shift: Shift) -> frozenset[Series]:
+    lost = {one.series: one.before - one.after for one in shift.fell}
+    found = set(lost)
+    for rollup in judged.rollups.values():
+        if rollup.series.dataset == shift.whole.series.dataset and rollup.series != shift.whole.series:
+            if own := sum(lost[one] for one in lost.keys() & set(rollup.parts)):
+                ends = [shift.before, shift.period]
+                before, after = judged.sums(judged.value, [rollup.series], ends, shift.window)[0]
+                if _OFFSET[0] * own <= before - after <= own / _OFFSET[0]:
+                    found.add(rollup.series)
+    return frozenset(found)
