@@ -126,12 +126,10 @@ def _offsetting(gain: Floats, fall: float, parts: Sequence[Series]) -> list[int]
 
 def _explained(judged: Judged, shift: Shift) -> frozenset[Series]:
     lost = {one.series: one.before - one.after for one in shift.fell}
-    found = set(lost)
+    found, ends = set(lost), [shift.before, shift.period]
     for rollup in judged.rollups.values():
-        if rollup.series.dataset == shift.whole.series.dataset and rollup.series != shift.whole.series:
-            if own := sum(lost[one] for one in lost.keys() & set(rollup.parts)):
-                ends = [shift.before, shift.period]
-                before, after = judged.sums(judged.value, [rollup.series], ends, shift.window)[0]
-                if _OFFSET[0] * own <= before - after <= own / _OFFSET[0]:
-                    found.add(rollup.series)
+        if rollup.series != shift.whole.series and (own := sum(lost[one] for one in lost.keys() & rollup.parts)):
+            before, after = judged.sums(judged.value, [rollup.series], ends, shift.window)[0]
+            if _OFFSET[0] * own <= before - after <= own / _OFFSET[0]:
+                found.add(rollup.series)
     return frozenset(found)

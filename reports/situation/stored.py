@@ -57,7 +57,8 @@ def _recent(connection: Connection, chosen: Iterable[Series]) -> Iterator[_Span]
 
 def _at_alerts(sums: Sequence[Rollup], alerts: Sequence[Event], chosen: set[Series]) -> Iterator[_Span]:
     """What was expected of the parts when their sum's alert was raised."""
-    by_series, alike = {one.series: one for one in sums}, defaultdict(set)
+    by_series = {one.series: one for one in sums}
+    alike: dict[tuple[int, int], set[Series]] = defaultdict(set)
     for alert in alerts:
         if rollup := by_series.get(alert.series):
             within = [one.series for one in sums if rollup.is_grand and one.series.dataset == alert.series.dataset]
