@@ -101,7 +101,7 @@ class Config:
         """What keeps the store's forecasts and plans up to date. Keep it: it remembers its backtests."""
         from forenote.forecasting.refresh import Refresher
 
-        return Refresher(store, self.forecast)
+        return Refresher(store, self.forecast, self.policy, repr((self.policy.defaults, self.policy.layers)))
 
 
 def load(path: Path | str = SETTINGS_FILE) -> Config:

@@ -33,6 +33,9 @@ class Track:
     """Outcomes inside the range from q10 to q90."""
     error_ratio: float | None
     """Mean absolute log error over that of "same as last period". Below 1 is better."""
+    total_cases: int = 0
+    total_held: int = 0
+    """The same two counts for the running total up to this horizon."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class Forecast:
     capacity: float | None = None
     total_capacity: float | None = None
     surge_risk: float | None = None
-    """The chance that a surge starts within the horizon, where there were enough past surges to learn from."""
+    """The chance that a surge starts within the horizon, where none is under way and such chances have shown skill."""
     backtest: tuple[Track, ...] = ()
     """The same method, run again over the past three years on today's figures."""
     nowcasts: tuple[Nowcast, ...] = ()
@@ -70,3 +73,5 @@ class Forecast:
     """None for a forecast made from a file."""
     as_issued: tuple[Track, ...] = ()
     """The forecasts that were really issued, scored when their outcomes arrived."""
+    doubted: float | None = None
+    """A possible data error in the last period seen, which the forecast left out. `last` is then what stood in."""

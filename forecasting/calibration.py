@@ -5,10 +5,10 @@ the past three years, give the range: a rolling, normalised form of conformal pr
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from forenote.core.records import MAX_VALUE, Floats, Ints
 from forenote.core.windows import lag, trailing_mean, trailing_sum
@@ -16,7 +16,9 @@ from forenote.forecasting import pooling
 from forenote.forecasting.panel import Panel
 
 LEVELS = np.array([0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99])
+"""The past cannot vouch for anything rarer, so no path lies outside these."""
 LOW, MIDDLE, HIGH = 2, 4, 6
+BAND = [LOW, MIDDLE, HIGH]
 """Where q10, q50 and q90 stand in LEVELS."""
 
 POOL_MONTHS = 36
@@ -40,30 +42,45 @@ FIRST_ERROR = 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class Fan:
-    """Forecast distributions of one quantity at one step ahead, for each series and period of issue."""
+class Marginal:
+    """The forecast distribution at one step ahead, for each series and period of issue."""
 
     centre: Floats
+    """The median, in logs."""
     cushion: Floats
     scale: Floats
     spread: Floats
     """Size classes × periods × LEVELS."""
+    surprise: Floats
+    """The error over its scale, under the period that revealed it."""
 
-    def quantiles(self, row: Ints, column: Ints) -> Floats:
-        """Cases × LEVELS, in whole people."""
-        centre = self.centre[row, column]
+    def outcomes(self, row: Ints, column: Ints, number: int) -> Floats:
+        """Cases × that many equally likely outcomes, from the lowest to the highest, in whole people."""
+        centre, cushion = self.centre[row, column], self.cushion[row, column, None]
         errors = self.scale[row, column, None] * self.spread[np.digitize(centre, SIZES), column]
-        cushion = self.cushion[row, column, None]
-        counts = (np.expm1(centre)[:, None] + cushion) * np.exp(errors.clip(max=np.log(MAX_VALUE))) - cushion
-        return np.asarray(np.rint(counts.clip(0, MAX_VALUE)))
+        counts = errors.clip(max=np.log(MAX_VALUE)) @ _between_levels(number)
+        np.exp(counts, out=counts)
+        counts *= np.expm1(centre)[:, None] + cushion
+        counts -= cushion
+        return np.asarray(np.rint(counts.clip(0, MAX_VALUE, out=counts), out=counts))
 
 
-def calibrate(panel: Panel, centre: Floats, outcome: Floats, step: int) -> Fan:
-    """`centre` is in logs under its period of issue, and `outcome` under the period, `step` later, that revealed it."""
-    cushion = 1 + CUSHION * trailing_mean(np.expm1(outcome), panel.months(CUSHION_MONTHS))
-    cushion = np.fmax(cushion, 1 + CUSHION * np.expm1(centre))
-    error = np.log(np.expm1(outcome) + lag(cushion, step)) - lag(np.log(np.expm1(centre) + cushion), step)
-    level = np.log(panel.counts + 1 + CUSHION * trailing_mean(panel.counts, panel.months(CUSHION_MONTHS)))
+def levels(number: int) -> Floats:
+    """Where that many equally likely outcomes stand in their distribution."""
+    return np.arange(1, number + 1) / (number + 1)
+
+
+@cache
+def _between_levels(number: int) -> Floats:
+    return np.array([np.interp(ndtri(levels(number)), ndtri(LEVELS), unit) for unit in np.eye(len(LEVELS))])
+
+
+def calibrate(panel: Panel, centre: Floats, step: int) -> Marginal:
+    """`centre` is in logs, under its period of issue."""
+    recent = 1 + CUSHION * trailing_mean(panel.counts, panel.months(CUSHION_MONTHS))
+    cushion = np.fmax(recent, 1 + CUSHION * np.expm1(centre))
+    error = np.log(panel.counts + lag(cushion, step)) - lag(np.log(np.expm1(centre) + cushion), step)
+    level = np.log(panel.counts + recent)
     jolt = np.sqrt(trailing_mean((level - lag(level, 1)) ** 2, JOLT_PERIODS))
     scale = np.hypot(_scale(panel, np.abs(error), centre, step), JOLT * np.nan_to_num(jolt))
     ratio, size = error / lag(scale, step), np.digitize(lag(centre, step), SIZES)
@@ -76,7 +93,7 @@ def calibrate(panel: Panel, centre: Floats, outcome: Floats, step: int) -> Fan:
         for column in range(len(panel.periods)):
             start, stop = np.searchsorted(columns, [column - panel.months(POOL_MONTHS), column], side="right")
             spread[kind, column] = _spread(ratios[start:stop], step)
-    return Fan(centre, cushion, scale, spread)
+    return Marginal(centre, cushion, scale, spread, ratio)
 
 
 def _scale(panel: Panel, errors: Floats, centre: Floats, step: int) -> Floats:
@@ -96,8 +113,3 @@ def _spread(ratios: Floats, step: int) -> Floats:
     trust = len(ratios) / (len(ratios) + UNSEEN_SAY * step)
     spread = trust * MARGIN * np.quantile(ratios, LEVELS, method="weibull") + (1 - trust) * UNSEEN
     return np.asarray(np.where(LEVELS < 0.5, np.minimum(spread, 0), np.maximum(spread, 0) * (LEVELS > 0.5)))
-
-
-def chance_above(quantiles: ArrayLike, capacity: float) -> float:
-    """The chance of more than `capacity` people. The past cannot vouch for less than 1% or more than 99%."""
-    return 1 - float(np.interp(np.log1p(np.floor(capacity) + 0.5), np.log1p(quantiles), LEVELS))

@@ -10,11 +10,11 @@ from forenote.core.forecasts import Track
 from forenote.core.records import MAX_VALUE, Bools, Floats, Ints
 from forenote.core.windows import fading_mean, lag, trailing_mean, trailing_sum
 from forenote.forecasting import calibration
-from forenote.forecasting.calibration import HIGH, LOW, MIDDLE, Fan
+from forenote.forecasting.calibration import Marginal
 from forenote.forecasting.drivers import Drivers
 from forenote.forecasting.features import ACTIVE
-from forenote.forecasting.forecaster import FEWEST_FIGURES, Joins, Task, forecasters
-from forenote.forecasting.panel import Panel
+from forenote.forecasting.forecaster import Joins, Task, forecasters
+from forenote.forecasting.panel import FEWEST_FIGURES, Panel
 from forenote.forecasting.settings import COMBINED, check_horizon, check_model
 
 MEMORY_MONTHS = 24
@@ -75,114 +75,44 @@ def weights(panel: Panel, level: Floats, medians: Mapping[str, Floats], step: in
 
 
 FEW_SERIES = 8
-RECORD_MONTHS = 36
 
 
 @dataclass(frozen=True, eq=False)
-class TrackSums:
-    """How past forecasts did, as sums over their cases: steps ahead × series."""
+class Ensemble:
+    """The distribution of each series' count at each step ahead, from each period of issue."""
 
-    cases: Floats
-    held: Floats
-    """Outcomes inside the 80% range."""
-    error: Floats
-    """Absolute errors in logs."""
-    naive_error: Floats
-    """The same for "same as last period"."""
-
-    def tracks(self, rows: Sequence[int]) -> tuple[Track, ...]:
-        """The record of some series together, at each horizon that has one."""
-        sums = (
-            values[:, rows].sum(axis=1).tolist() for values in (self.cases, self.held, self.error, self.naive_error)
-        )
-        return tuple(
-            Track(step, int(cases), int(held), round(error / naive, 3) if naive else None)
-            for step, (cases, held, error, naive) in enumerate(zip(*sums, strict=True), start=1)
-            if cases
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Outlook:
     panel: Panel
     """Cut to the periods at which forecasts were made."""
-    model: str
     made: Bools
-    """Where a forecast was made."""
+    """Where a series had enough figures for a forecast of its own."""
     fell_back: Bools
     """Steps × the same: where the chosen model had too little to go on, and "same as last period" stands in."""
-    periods: tuple[Fan, ...]
-    totals: tuple[Fan, ...]
-    """For the sum over the first 1, 2, ... periods ahead."""
-    current: Ints
-    """The series that have a forecast for the future."""
+    marginals: tuple[Marginal, ...]
     weights: dict[str, Floats]
     """Each model's share in each series' latest forecast, averaged over the steps."""
 
-    @property
-    def horizon(self) -> int:
-        return len(self.periods)
 
-    def quantiles(self, row: Ints, column: Ints) -> Floats:
-        """Cases × steps × LEVELS."""
-        return np.stack([fan.quantiles(row, column) for fan in self.periods], axis=1)
-
-    def total_quantiles(self, row: Ints, column: Ints) -> Floats:
-        """The same for the running total, which cannot be less than an earlier total or than one of its parts."""
-        totals = np.stack([fan.quantiles(row, column) for fan in self.totals], axis=1)
-        return np.maximum.accumulate(np.maximum(totals, self.quantiles(row, column)), axis=1)
-
-    def model_at(self, row: int, column: int, step: int) -> str:
-        return "naive" if self.fell_back[step - 1, row, column] else self.model
-
-    def record(self) -> TrackSums:
-        """The forecasts of the past three years, against what followed."""
-        panel = self.panel
-        recent = np.arange(len(panel.periods)) > panel.last[:, None] - panel.months(RECORD_MONTHS)
-        sums = []
-        for step, fan in enumerate(self.periods, start=1):
-            truth = lag(panel.counts, -step)
-            row, column = np.nonzero(self.made & recent & np.isfinite(truth))
-            given, outcome = fan.quantiles(row, column), truth[row, column]
-            held = (given[:, LOW] <= outcome) & (outcome <= given[:, HIGH])
-            errors = (
-                np.abs(np.log1p(one) - np.log1p(outcome)) for one in (given[:, MIDDLE], panel.counts[row, column])
-            )
-            sums.append([np.bincount(row, values, len(panel.series)) for values in (None, held, *errors)])
-        return TrackSums(*np.array(sums, np.float64).transpose(1, 0, 2))
-
-
-def outlook(
+def ensemble(
     panel: Panel,
     horizon: int,
     drivers: Drivers | None = None,
     model: str = COMBINED,
     backtest: bool = False,
     progress: Callable[[str], object] = lambda _: None,
-) -> Outlook:
+) -> Ensemble:
     """Forecast from every period, or without `backtest` from just as many as the latest forecasts depend on."""
-    check_horizon(panel.frequency, horizon)
-    check_model(model)
     made = np.isfinite(panel.counts) & (panel.age >= FEWEST_FIGURES)
     memory = panel.months(MEMORY_MONTHS + calibration.SCALE_MONTHS + calibration.POOL_MONTHS) + 3 * horizon
-    oldest = int(panel.last[forecastable(panel)].min(initial=len(panel.periods) - 1))
+    oldest = int(panel.last[panel.current].min(initial=len(panel.periods) - 1))
     first = 0 if backtest else max(oldest - memory, 0)
     task = Task(panel, drivers or Drivers.none(panel), horizon, made[:, first:])
-    # The matrices are small: more threads only wait for each other, and would compete with the alerts.
-    with threadpool_limits(limits=1):
-        medians = {}
-        for name, wanted in _members(task, model).items():
-            progress(forecasters()[name].title)
-            logs = np.clip(forecasters()[name].medians(replace(task, wanted=wanted)), 0, np.log1p(MAX_VALUE))
-            medians[name] = np.where(wanted, logs, np.nan)
-        progress("ranges")
-        return _assemble(task, model, medians)
-
-
-def forecastable(panel: Panel) -> Ints:
-    """The series with enough figures, less those that have been silent for a year and so have ended."""
-    alive = panel.last >= len(panel.periods) - 1 - panel.frequency.per_year
-    return np.flatnonzero(alive & (panel.age[:, -1] >= FEWEST_FIGURES))
+    medians = {}
+    for name, wanted in _members(task, model).items():
+        progress(forecasters()[name].title)
+        logs = np.clip(forecasters()[name].medians(replace(task, wanted=wanted)), 0, np.log1p(MAX_VALUE))
+        medians[name] = np.where(wanted, logs, np.nan)
+    progress("ranges")
+    return _combine(task, medians)
 
 
 def _members(task: Task, model: str) -> dict[str, Bools]:
@@ -193,27 +123,28 @@ def _members(task: Task, model: str) -> dict[str, Bools]:
     few = np.broadcast_to((panel.age > 0).sum(axis=0) <= FEW_SERIES, panel.counts.shape)
     begun = np.cumsum(np.isfinite(task.drivers.values), axis=1) > 0
     driven = np.array([begun[rows].any(axis=0) for rows in task.drivers.links]) & (panel.level >= ACTIVE)
-    joins = {Joins.ALWAYS: np.ones_like(few), Joins.FEW_SERIES: few, Joins.FEW_SERIES_OR_DRIVERS: few | driven}
+    joins = {
+        Joins.ALWAYS: np.ones_like(few),
+        Joins.FEW_SERIES: few,
+        Joins.FEW_SERIES_OR_DRIVERS: few | driven,
+        Joins.UPSTREAM: np.zeros_like(few),
+        Joins.NEVER: np.zeros_like(few),
+    }
     members = {name: task.wanted & joins[one.joins][:, task.first :] for name, one in forecasters().items()}
     return {name: wanted for name, wanted in members.items() if wanted.any()}
 
 
-def _assemble(task: Task, model: str, medians: dict[str, Floats]) -> Outlook:
+def _combine(task: Task, medians: dict[str, Floats]) -> Ensemble:
     panel, level = task.panel.since(task.first), task.panel.level[:, task.first :]
     latest = (np.arange(len(panel.series)), panel.last)
     shares = {name: np.zeros(len(panel.series)) for name in medians}
-    periods, totals, fell_back = [], [], []
-    forecast_sum, outcome_sum = np.zeros((2, *panel.counts.shape))
+    marginals, fell_back = [], []
     for step in task.steps:
         centre = np.full(panel.counts.shape, 0.0 if medians else np.nan)
         for name, weight in weights(panel, level, medians, step).items():
             centre += weight * np.nan_to_num(medians[name][step - 1])
             shares[name] += np.nan_to_num(weight[latest]) / task.horizon
         fell_back.append(task.wanted & np.isnan(centre))
-        centre = np.where(fell_back[-1], panel.logs, centre)
-        forecast_sum += np.expm1(centre)
-        outcome_sum += lag(panel.counts, step - 1)
-        periods.append(calibration.calibrate(panel, centre, panel.logs, step))
-        totals.append(calibration.calibrate(panel, np.log1p(forecast_sum), np.log1p(outcome_sum), step))
-    current = forecastable(task.panel)
-    return Outlook(panel, model, task.wanted, np.array(fell_back), tuple(periods), tuple(totals), current, shares)
+        # A series too young for a forecast of its own is still a part of its sums.
+        marginals.append(calibration.calibrate(panel, np.where(np.isnan(centre), panel.logs, centre), step))
+    return Ensemble(panel, task.wanted, np.array(fell_back), tuple(marginals), shares)

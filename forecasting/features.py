@@ -1,5 +1,6 @@
 """What a series' own past, and its neighbours', say at each period. Every feature is a series × periods matrix."""
 
+import math
 from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
@@ -35,18 +36,20 @@ def season(panel: Panel, step: int) -> Named:
     smooth = lag(trailing_mean(logs, 2 * reach + 1), -reach)
     change = lag(smooth, -step) - smooth
     unusual = np.clip(smooth - lag(trailing_mean(logs, year), -(year // 2)), -1.5, 1.5)
-    yield "last year's change", lag(change, year)
-    yield "last year's level", lag(smooth, year - step) - logs
-    yield "usual change", _earlier_years(np.clip(change, -2, 2), year, 0)
-    yield "season now", _earlier_years(unusual, year, 0)
-    yield "season ahead", _earlier_years(unusual, year, step)
+    # Far ahead, last year's change over as many periods has not ended yet, and the year before stands in.
+    back = year * math.ceil((step + reach) / year)
+    yield "last year's change", lag(change, back)
+    yield "last year's level", lag(smooth, back - step) - logs
+    yield "usual change", _earlier_years(np.clip(change, -2, 2), year, back)
+    yield "season now", _earlier_years(unusual, year, year)
+    yield "season ahead", _earlier_years(unusual, year, year * math.ceil((step + year // 2) / year) - step)
 
 
-def _earlier_years(values: Floats, year: int, step: int) -> Floats:
-    """The mean over earlier years, shrunk as if one more year had shown nothing."""
+def _earlier_years(values: Floats, year: int, back: int) -> Floats:
+    """The mean of what stood `back` periods earlier and in the years before, shrunk as if one more had shown nothing."""
     total, known = np.zeros(values.shape), np.ones(values.shape)
-    for years in range(1, SEASONS + 1):
-        then = lag(values, years * year - step)
+    for years in range(SEASONS):
+        then = lag(values, back + years * year)
         total += np.nan_to_num(then)
         known += np.isfinite(then)
     return total / known
@@ -71,9 +74,9 @@ class Neighbours:
         pairs = list(zip(tables, panel.series, strict=True))
         self._active = np.isfinite(panel.counts) & (panel.level >= ACTIVE)
         self._groups = {
-            "table": _numbered(tables),
-            "first label": _numbered([(table, series.labels[:1]) for table, series in pairs]),
-            "last label": _numbered([(table, series.labels[-1:]) for table, series in pairs]),
+            "table": numbered(tables),
+            "first label": numbered([(table, series.labels[:1]) for table, series in pairs]),
+            "last label": numbered([(table, series.labels[-1:]) for table, series in pairs]),
         }
 
     def means(self, name: str, values: Floats) -> Named:
@@ -87,6 +90,6 @@ class Neighbours:
             yield f"{name}, same {group}", (total[members] - own) / (number[members] - counted + 2)
 
 
-def _numbered(keys: Sequence[Hashable]) -> Ints:
+def numbered(keys: Sequence[Hashable]) -> Ints:
     numbers: dict[Hashable, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)

@@ -1,6 +1,5 @@
 """The contract between a forecaster and the rest."""
 
-import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -8,17 +7,18 @@ from functools import cache
 
 import numpy as np
 
+from forenote.core.errors import SettingsError
 from forenote.core.records import Bools, Floats
 from forenote.forecasting.drivers import Drivers
 from forenote.forecasting.panel import Panel
-from forenote.forecasting.settings import model_names
+from forenote.forecasting.settings import model_entries
 
-FEWEST_FIGURES = 4
-"""Nothing is forecast from a shorter history."""
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
+    """What a forecaster is asked."""
+
     panel: Panel
     drivers: Drivers
     horizon: int
@@ -45,6 +45,10 @@ class Joins(Enum):
     FEW_SERIES = auto()
     """It is fitted series by series, which is slow, and adds nothing once there is a panel to learn from."""
     FEW_SERIES_OR_DRIVERS = auto()
+    UPSTREAM = auto()
+    """For the series whose nationality is also counted upstream."""
+    NEVER = auto()
+    """It runs only when it is chosen by name."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,10 @@ class Forecaster:
 
 @cache
 def forecasters() -> dict[str, Forecaster]:
-    return {
-        name: importlib.import_module(f"forenote.forecasting.models.{name.replace('-', '_')}").FORECASTER
-        for name in model_names()
-    }
+    """Forenote's own, and those that other packages add."""
+    found = {}
+    for name, entry in model_entries().items():
+        found[name] = entry.load()
+        if not isinstance(found[name], Forecaster):
+            raise SettingsError(f'The model "{name}" cannot be used: {entry.value} is not a Forecaster.')
+    return found

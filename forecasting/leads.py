@@ -55,6 +55,10 @@ class DriverLead:
     error_ratio: float = np.nan
     """Out of sample, one period ahead: the error with the driver over the error without."""
 
+    @property
+    def is_leading(self) -> bool:
+        return self.finding is LeadFinding.LEADING
+
 
 def surprises(changes: Floats, frequency: Frequency) -> Floats:
     """Changes less their season and what their own past foretold, as normal scores, so that no one spike decides."""

@@ -1,158 +1,137 @@
-"""Where a period that is partly reported will end: a week or month under way, or a total with countries missing."""
+"""Paths that know what has been reported of the period under way: some days of a week, or a partial figure.
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+The forecast of that period is then its nowcast, and later periods move with it as far as errors tend to run on.
+"""
+
+import math
+from collections import defaultdict
 
 import numpy as np
 
-from forenote.core import countries, periods
-from forenote.core.forecasts import Nowcast
+from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
-from forenote.core.windows import lag, trailing_mean
-from forenote.forecasting.calibration import HIGH, LEVELS, LOW, MIDDLE
-from forenote.forecasting.ensemble import RECORD_MONTHS, Outlook
-from forenote.forecasting.panel import MONDAY, final
+from forenote.core.records import Bools, Floats, Ints
+from forenote.forecasting.calibration import CUSHION, HIGH, LEVELS, levels
+from forenote.forecasting.panel import Panel
+from forenote.forecasting.paths import Simulation, add_up, quantiles
 
-RANGE = LEVELS[[LOW, MIDDLE, HIGH]]
 FEWEST_CASES = 8
 PAST_WEEKS = 104
-LATEST_PERIODS = 3
-"""Totals are completed for this many periods."""
-ALL = "(all)"
+PROFILE_WEEKS = 52
+FORECAST_SAY = np.array([0.1, 0.4, 1.5, 6.0])
+"""How many weeks of days the week's forecast counts as, against the days so far. The past picks one."""
+MONTH_STEP = -1
+WEEKS_A_MONTH = 6
+"""The most that a month touches."""
 
 
-Nowcasts = Iterator[tuple[Series, Nowcast]]
-"""A total has ALL in the labels that are summed over."""
-
-
-def _nowcast(frequency: Frequency, period: int, reported: float, whole: Floats, basis: str) -> Nowcast:
-    low, middle, high = np.rint(whole).clip(reported).tolist()
-    return Nowcast(frequency, period, float(reported), low, middle, high, basis)
-
-
-def from_days(observations: Observations) -> Nowcasts:
-    """The week and the month under way of each daily series that is up to date."""
-    daily = final(observations.select([one.frequency is Frequency.DAY for one in observations.series]))
-    newest = int(daily.period.max(initial=0))
-    for at, series in enumerate(daily.series):
-        days, values = (column[daily.bounds[at] : daily.bounds[at + 1]] for column in (daily.period, daily.value))
-        today = int(days[-1])
-        if today < newest - Frequency.MONTH.days:
-            continue
-        counts = np.full(today - days[0] + 1, np.nan)
-        counts[days - days[0]] = values
-        starts = {
-            Frequency.WEEK: today - (today - MONDAY) % 7,
-            Frequency.MONTH: periods.after(Frequency.MONTH, today, 0),
-        }
-        for frequency, start in starts.items():
-            length, known = periods.after(frequency, start) - start, values[days >= start]
-            to_come = start + length - 1 - today
-            rest = _rest(counts[-7 * (PAST_WEEKS + 8) :], to_come) if to_come else None
-            if rest is not None:
-                whole = known.sum() + rest * (length - len(known)) / to_come
-                yield series, _nowcast(frequency, start, known.sum(), whole, f"{len(known)} of {length} days")
-
-
-def _rest(counts: Floats, days: int) -> Floats | None:
-    """The next `days`, from how such stretches compared with the recent pace on the same weekday in the past."""
-    daily = counts[None]
-    pace = np.log1p(days * (trailing_mean(daily, 7, 4) + 2 * trailing_mean(daily, 28, 14)) / 3)[0]
-    followed = np.log1p(days * lag(trailing_mean(daily, days, days), -days))[0]
-    errors = (followed - pace)[::-7]
-    errors = errors[np.isfinite(errors)]
-    if len(errors) < FEWEST_CASES or np.isnan(pace[-1]):
+def month_under_way(panel: Panel) -> tuple[int, int] | None:
+    """For daily series, the first day of the month of their newest figure, and that of the next month."""
+    reported = panel.reported
+    if reported.frequency is not Frequency.DAY:
         return None
-    return np.asarray(np.expm1(np.maximum(pace[-1] + np.quantile(errors, RANGE, method="weibull"), 0)))
+    newest = reported.start + int(np.flatnonzero(np.isfinite(np.fmax(reported.final, reported.partial)).any(axis=0))[-1])
+    return periods.after(Frequency.MONTH, newest, 0), periods.after(Frequency.MONTH, newest)
 
 
-def from_partial(outlook: Outlook, observations: Observations) -> Nowcasts:
-    """A week or month marked as partial: its forecast, given that it will not end below what is reported."""
-    panel = outlook.panel
-    rows = {panel.series[row].id: row for row in outlook.current.tolist()}
-    for at in np.flatnonzero((observations.status == Status.PARTIAL) & np.isfinite(observations.value)).tolist():
-        series, period = observations.series[observations.row[at]], int(observations.period[at])
-        if series.id not in rows or series.frequency is not panel.frequency:
-            continue
-        row = np.array([rows[series.id]])
-        step = int(np.diff(periods.ordinal(panel.frequency, [panel.periods[panel.last[row[0]]], period]))[0])
-        if 1 <= step <= outlook.horizon:
-            quantiles, reported = outlook.quantiles(row, panel.last[row])[0, step - 1], float(observations.value[at])
-            # Past the 90th percentile the forecast was plainly low, so its upper tail moves up to the figure.
-            passed = min(float(np.interp(reported, quantiles, LEVELS, left=0)), LEVELS[HIGH])
-            stretch = max((reported + 1) / (quantiles[HIGH] + 1), 1)
-            whole = (np.interp(passed + (1 - passed) * RANGE, LEVELS, quantiles) + 1) * stretch - 1
-            yield series, _nowcast(panel.frequency, period, reported, whole, "a partial figure")
+def steps_needed(panel: Panel) -> int:
+    """How far the paths must reach for the month under way."""
+    month = month_under_way(panel)
+    return min(max(math.ceil((month[1] - int(panel.periods[-1])) / 7) - 1, 1), WEEKS_A_MONTH) if month else 1
 
 
-def late_totals(outlook: Outlook, observations: Observations) -> Nowcasts:
-    """Totals over the reporting places, for each origin and for all, in the periods that some have not reported."""
-    panel = outlook.panel
-    # A withheld cell has been reported, and is small: the forecast from the figure before it must not stand in.
-    hidden = observations.take(observations.status == Status.WITHHELD)
-    withheld = {(hidden.series[row].id, period) for row, period in zip(hidden.row, hidden.period.tolist(), strict=True)}
-    tables: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for row in outlook.current.tolist():
-        if not panel.series[row].total:
-            tables[panel.series[row].dataset, panel.series[row].indicator].append(row)
-    for rows in tables.values():
-        newest = int(panel.last[rows].max())
-        members = [panel.series[row] for row in rows]
-        place = _column_of(members, [one.place for one in members]) or _late_column(members, panel.last[rows] < newest)
-        if place is None:
-            continue
-        origin = _column_of(members, [one.origin for one in members])
-        for summed in dict.fromkeys([(place, origin or place), (place, place)]):
-            groups: dict[Series, list[int]] = defaultdict(list)
-            for row, one in zip(rows, members, strict=True):
-                labels = tuple((name, ALL if name in summed else text) for name, text in one.labels)
-                groups[replace(one, labels=labels, total=True)].append(row)
-            for total, parts in groups.items():
-                for column in range(max(newest - LATEST_PERIODS + 1, 0), newest + 1):
-                    shown = [(panel.series[row].id, panel.periods[column]) not in withheld for row in parts]
-                    yield from _total(outlook, total, np.array(parts), np.array(shown), column)
+class UnderWay:
+    """Brings the latest paths in line with the figures after each series' last complete period."""
 
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation, self._panel = simulation, simulation.panel
+        self._column = len(self._panel.periods) - 1
+        self._correlations = simulation.correlations(self._column)
+        self.month = month_under_way(self._panel)
+        self.reported: dict[int, dict[int, tuple[float, str]]] = defaultdict(dict)
+        """By row and step, counted from 0: the people so far, and what has been reported."""
 
-def _column_of(series: Sequence[Series], codes: Sequence[str | None]) -> str | None:
-    """The label column that names these countries."""
-    pairs = {(label, code) for one, code in zip(series, codes, strict=True) if code for label in one.labels}
-    votes = Counter(name for (name, text), code in sorted(pairs) if countries.resolve(text) == code)
-    return votes.most_common(1)[0][0] if votes else None
+    def update(self, rows: Ints, paths: Floats) -> Floats:
+        """From series × steps × paths. For daily series, the month under way is added as one more step."""
+        if self.month:
+            return np.array([self._with_days(row, own, *self.month) for row, own in zip(rows.tolist(), paths, strict=True)])
+        reported = self._panel.reported
+        first = reported.column(int(self._panel.periods[0])) + self._panel.last[rows] + 1
+        for at, column in np.argwhere(np.isfinite(reported.partial[rows])).tolist():
+            if 0 <= (step := int(column - first[at])) < paths.shape[1]:
+                self._with_partial(int(rows[at]), step, paths[at], float(reported.partial[rows[at], column]))
+        return paths
 
+    def _with_partial(self, row: int, step: int, paths: Floats, so_far: float) -> None:
+        """The forecast, given that the period will not end below what is reported."""
+        outcomes, level = np.sort(paths[step]), levels(paths.shape[1])
+        # Past the 90th percentile the forecast was plainly low, so its upper tail moves up to the figure.
+        passed = min(float((outcomes < so_far).mean()), LEVELS[HIGH])
+        stretch = max((so_far + 1) / (quantiles(outcomes)[HIGH] + 1), 1)
+        whole = (np.interp(passed + (1 - passed) * level, level, outcomes) + 1) * stretch - 1
+        self._replace(row, step, paths, whole.clip(so_far))
+        self.reported[row][step] = so_far, "a partial figure"
 
-def _late_column(series: Sequence[Series], late: Bools) -> str | None:
-    """Where places are offices or routes: the first label column whose value decides whether a series is late."""
-    for name, _ in series[0].labels:
-        states = {(dict(one.labels).get(name), bool(state)) for one, state in zip(series, late, strict=True)}
-        if len(states) == len({text for text, _ in states}):
-            return name
-    return None
+    def _replace(self, row: int, step: int, paths: Floats, outcomes: Floats) -> None:
+        """Give one step other outcomes, each path keeping its rank, and carry the change on to the later steps."""
+        marginals, cell = self._simulation.ensemble.marginals, (row, self._panel.last[row])
+        new, cushion = np.rint(outcomes)[self._simulation.ranks(self._column)[row, step]], marginals[step].cushion[cell]
+        change = (new + cushion) / (paths[step] + cushion)
+        paths[step] = new
+        for later in range(step + 1, len(paths)):
+            lasting = self._correlations[step, later] * marginals[later].scale[cell] / marginals[step].scale[cell]
+            paths[later] = np.rint((paths[later] + cushion) * change ** min(lasting, 1) - cushion).clip(0)
 
+    def _days(self, figures: Floats, first: int, number: int) -> Floats:
+        """That many of one series' days from the day `first` on."""
+        columns = first - self._panel.reported.start + np.arange(number)
+        return np.where((columns >= 0) & (columns < len(figures)), figures.take(columns, mode="clip"), np.nan)
 
-def _total(outlook: Outlook, total: Series, parts: Ints, shown: Bools, column: int) -> Nowcasts:
-    panel = outlook.panel
-    steps, reported = column - panel.last[parts], panel.counts[parts, column]
-    late = (steps >= 1) & shown
-    if not late.any() or np.isnan(reported).all():
-        return
-    # A place that is later than the horizon keeps its farthest forecast: leaving it out would look like a fall.
-    fans = np.minimum(steps[late], outlook.horizon) - 1
-    # The same places, as late as now, in earlier periods: their errors move together, so they are summed first.
-    ahead = zip(parts[late].tolist(), steps[late].tolist(), fans.tolist(), strict=True)
-    expected = np.expm1(np.vstack([lag(outlook.periods[at].centre[[row]], step) for row, step, at in ahead]))
-    both = np.isfinite(expected + panel.counts[parts[late]])
-    said, came = (np.where(both, values, 0).sum(axis=0) for values in (expected, panel.counts[parts[late]]))
-    errors = (np.log1p(came) - np.log1p(said))[both.any(axis=0)][-panel.months(RECORD_MONTHS) :]
-    given = outlook.quantiles(parts[late], panel.last[parts[late]])[np.arange(late.sum()), fans]
-    rest = given[:, [LOW, MIDDLE, HIGH]].sum(axis=0)
-    if len(errors) >= FEWEST_CASES:
-        low, _, high = np.quantile(errors, RANGE, method="weibull")
-        rest = np.expm1(np.maximum(np.log1p(rest[1]) + np.array([min(low, 0), 0, max(high, 0)]), 0))
-    known, left_out = int(np.isfinite(reported).sum()), int((np.isnan(reported) & ~late).sum())
-    basis = f"{known} of {known + late.sum()} series" + (
-        f", leaving out {left_out} withheld or missing" if left_out else ""
-    )
-    so_far = float(np.nansum(reported))
-    yield total, _nowcast(panel.frequency, int(panel.periods[column]), so_far, so_far + rest, basis)
+    def _with_days(self, row: int, paths: Floats, month: int, next_month: int) -> Floats:
+        final, partial = self._panel.reported.final[row], self._panel.reported.partial[row]
+        origin, steps = int(self._panel.last[row]), len(paths)
+        start, weeks = int(self._panel.periods[origin]) + 7, min(origin + 1, PAST_WEEKS)
+        past = self._days(final, start - 7 * weeks, 7 * weeks).reshape(weeks, 7)
+        profile = past[np.isfinite(past).all(axis=1)][-PROFILE_WEEKS:].sum(axis=0) + 1e-6
+        profile /= profile.sum()
+        days, floors = (self._days(figures, start, 7 * steps).reshape(steps, 7) for figures in (final, partial))
+        for step in np.flatnonzero(np.isfinite(np.fmax(days, floors)).any(axis=1)).tolist():
+            known, floor = np.isfinite(days[step]), float(np.nansum(floors[step]))
+            so_far = float(days[step, known].sum())
+            rest = self._rest(row, past, known, float(profile[known].sum()), so_far, np.sort(paths[step]))
+            self._replace(row, step, paths, so_far + rest.clip(floor))
+            self.reported[row][step] = so_far + floor, f"{known.sum()} of 7 days"
+        # Each day of the month that is not known takes its usual share of what is not known of its week.
+        own, floor = (self._days(figures, month, next_month - month) for figures in (final, partial))
+        week, weekday = np.divmod(np.flatnonzero(np.isnan(own)) + month - start, 7)
+        step = week.clip(0, steps - 1)
+        unknown = np.where(week == step, (np.isnan(days) @ profile)[step], 1)
+        shares = np.bincount(step, profile[weekday] / unknown, steps)
+        seen = np.bincount(step, np.where(week == step, profile[weekday] / unknown, 0), steps) @ np.nansum(days, axis=1)
+        rest, _ = add_up((shares @ paths - seen).clip(0), (shares @ quantiles(paths) - seen).clip(0))
+        if len(week) and np.isfinite(np.fmax(own, floor)).any():
+            so_far = float(np.nansum([own, floor]))
+            self.reported[row][MONTH_STEP] = so_far, f"{np.isfinite(own).sum()} of {len(own)} days"
+        return np.vstack([paths, np.rint(np.nansum(own) + rest.clip(np.nansum(floor)))])
+
+    def _rest(self, row: int, past: Floats, known: Bools, share: float, so_far: float, week: Floats) -> Floats:
+        """The outcomes of a week's other days, from how these compared with the pace of the same days in the past."""
+        marginal, origin = self._simulation.ensemble.marginals[0], int(self._panel.last[row])
+        # The week under way comes last in each of these.
+        issued = np.arange(origin - len(past) + 1, origin + 1)
+        forecast = np.append(np.expm1(marginal.centre[row, issued[:-1]]), week[len(week) // 2])
+        came, rest = np.append(past[1:, known].sum(axis=1), so_far), past[1:, ~known].sum(axis=1)
+        cases = np.isfinite(forecast[:-1] + came[:-1] + rest)
+        if cases.sum() < FEWEST_CASES or not known.any():
+            return (1 - share) * week * (so_far + forecast[-1] + 1) / ((1 + share) * forecast[-1] + 1)
+        used = np.append(cases, True)
+        forecast, came, rest, scale = forecast[used], came[used], rest[cases], marginal.scale[row, issued[used]]
+        cushion = 1 + CUSHION * np.fmax(forecast, came) * (1 - share)
+        # Days far off the forecast are a break. The forecast then has less say, and the range is wider.
+        off = np.abs(np.log((came + 1 + CUSHION * share * forecast) / (1 + (1 + CUSHION) * share * forecast)))
+        say = FORECAST_SAY[:, None] / (1 + (off / (3 * off[:-1].mean() + 0.01)) ** 4)
+        expected = (1 - share) * (came + say * forecast) / (share + say + 1e-9) + cushion
+        errors = np.log((rest + cushion[:-1]) / expected[:, :-1])
+        best, scale = int(np.abs(errors).sum(axis=1).argmin()), np.hypot(scale, 0.5 * off)
+        spread = np.quantile(errors[best] / scale[:-1], levels(len(week)).clip(*LEVELS[[0, -1]]), method="weibull")
+        return np.asarray((expected[best, -1] * np.exp(scale[-1] * spread) - cushion[-1]).clip(0))

@@ -1,4 +1,7 @@
-"""Series of one frequency as a matrix, with days summed to complete weeks."""
+"""The inputs of a forecast: series of one frequency as a matrix, with days summed to complete weeks.
+
+This is the one place that decides which figures a forecast believes.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -6,17 +9,39 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
-from forenote.core.records import Floats, Ints, Observations, Series, Status
-from forenote.core.windows import trailing_mean
+from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
+from forenote.core.windows import carry_forward, lag, trailing_mean
+from forenote.detectors.baseline import SUSPECT_LEAST, SUSPECT_TIMES
 
 MONDAY = 4
 """1970-01-05, the first Monday."""
 
 MAX_CELLS = 10_000_000
+FEWEST_FIGURES = 4
+"""Nothing is forecast from a shorter history."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reported:
+    """A panel's figures at the series' own frequency, from `start` on. They may reach past its last complete period."""
+
+    frequency: Frequency
+    start: int
+    final: Floats
+    """With the stand-ins for possible data errors."""
+    partial: Floats
+    withheld: Bools
+
+    def rows(self, which: Ints) -> Self:
+        return replace(self, final=self.final[which], partial=self.partial[which], withheld=self.withheld[which])
+
+    def column(self, period: int) -> int:
+        return int(periods.ordinal(self.frequency, period) - periods.ordinal(self.frequency, self.start))
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +52,20 @@ class Panel:
     periods: Days
     """Consecutive."""
     counts: Floats
-    """Series × periods. NaN where the figure is unknown, withheld or partial."""
+    """Series × periods. NaN where the figure is unknown, withheld or partial. For a possible data error, the figure
+    before it stands in."""
+    published: Floats
+    """The same without the stand-ins. Forecasts are scored against these."""
+    reported: Reported
+
+    @cached_property
+    def doubted(self) -> Bools:
+        return np.asarray(self.published > self.counts)
+
+    @cached_property
+    def settled(self) -> Floats:
+        """`counts` with hindsight: a doubted figure counts where the next one is of its size."""
+        return np.where(SUSPECT_TIMES * lag(self.published, -1) > self.published, self.published, self.counts)
 
     @cached_property
     def logs(self) -> Floats:
@@ -48,6 +86,24 @@ class Panel:
         """The column of each series' latest figure."""
         return np.asarray(self.age.argmax(axis=1))
 
+    @cached_property
+    def latest(self) -> Ints:
+        """For each series and column, the column of its latest figure by then, or -1 if it has had none for a year."""
+        columns = np.arange(len(self.periods))
+        seen = np.maximum.accumulate(np.where(np.isfinite(self.counts), columns, -1), axis=1)
+        return np.where(columns - seen <= self.frequency.per_year, seen, -1)
+
+    @cached_property
+    def current(self) -> Ints:
+        """The series with enough figures to forecast, less those that have ended."""
+        return np.flatnonzero((self.latest[:, -1] >= 0) & (self.age[:, -1] >= FEWEST_FIGURES))
+
+    @cached_property
+    def cells(self) -> Self:
+        """Without the derived sums, which come last."""
+        own = np.flatnonzero([not one.derived for one in self.series])
+        return self if len(own) == len(self.series) else self.rows(own)
+
     def months(self, count: int) -> int:
         """About that many months, in periods."""
         return round(count * self.frequency.per_year / 12)
@@ -61,10 +117,13 @@ class Panel:
         return np.asarray(np.maximum(np.arange(len(self.periods)) - since, 0))
 
     def since(self, column: int) -> Self:
-        return replace(self, periods=self.periods[column:], counts=self.counts[:, column:])
+        kept = slice(column, None)
+        return replace(self, periods=self.periods[kept], counts=self.counts[:, kept], published=self.published[:, kept])
 
     def rows(self, which: Ints) -> Self:
-        return replace(self, series=tuple(self.series[at] for at in which.tolist()), counts=self.counts[which])
+        series = tuple(self.series[at] for at in which.tolist())
+        figures = (self.counts[which], self.published[which], self.reported.rows(which))
+        return type(self)(self.frequency, series, self.periods, *figures)
 
 
 def final(observations: Observations) -> Observations:
@@ -73,38 +132,66 @@ def final(observations: Observations) -> Observations:
 
 
 def panels(observations: Observations) -> list[Panel]:
-    """One panel for months, and one for each weekday on which weeks start. Days become weeks from Monday."""
-    known = final(observations)
+    """One panel for days, one for months, and one for each weekday on which weeks start."""
     kinds: dict[tuple[Frequency, int], list[int]] = defaultdict(list)
-    for at, series in enumerate(known.series):
-        weekday = int(known.period[known.bounds[at]]) % 7 if series.frequency is Frequency.WEEK else MONDAY
-        kinds[Frequency.MONTH if series.frequency is Frequency.MONTH else Frequency.WEEK, weekday].append(at)
-    made = (
-        _panel(known.select(np.isin(np.arange(len(known.series)), rows)), frequency)
-        for (frequency, _), rows in sorted(kinds.items())
-    )
+    for at, series in enumerate(observations.series):
+        weekday = int(observations.period[observations.bounds[at]]) % 7 if series.frequency is Frequency.WEEK else 0
+        kinds[series.frequency, weekday].append(at)
+    every = np.arange(len(observations.series))
+    parts = (observations.select(np.isin(every, rows)) for _, rows in sorted(kinds.items()))
+    made = map(_panel, [observations] if len(kinds) == 1 else parts)
     return [panel for panel in made if panel is not None]
 
 
-def _panel(known: Observations, frequency: Frequency) -> Panel | None:
-    daily = np.array([series.frequency is Frequency.DAY for series in known.series])
-    start = np.where(daily[known.row], known.period - (known.period - MONDAY) % 7, known.period)
-    column = periods.ordinal(frequency, start) - periods.ordinal(frequency, start.min())
-    shape = (len(known.series), int(column.max()) + 1)
-    if shape[0] * shape[1] > MAX_CELLS:
+def _panel(given: Observations) -> Panel | None:
+    own, first = given.series[0].frequency, int(given.period.min())
+    frequency, width = (Frequency.WEEK, 7) if own is Frequency.DAY else (own, 1)
+    first -= (first - MONDAY) % width
+    column = periods.ordinal(own, given.period) - periods.ordinal(own, first)
+    shape = (len(given.series), int(column.max()) // width + 1)
+    if sum(not one.derived for one in given.series) * shape[1] > MAX_CELLS:
         raise InputError(
-            f"{shape[0]:,} series over {shape[1]:,} {frequency}s, from {periods.label(frequency, start.min())}, are "
+            f"{shape[0]:,} series over {shape[1]:,} {frequency}s, from {periods.label(frequency, first)}, are "
             f"more than the {MAX_CELLS:,} figures that one forecast takes: check the dates, or keep fewer labels"
         )
-    sums, figures = (
-        np.bincount(known.row * shape[1] + column, weights, shape[0] * shape[1]).reshape(shape)
-        for weights in (known.value, None)
-    )
-    complete = figures == np.where(daily, 7, 1)[:, None]
-    used = np.flatnonzero(complete.any(axis=0))
+    values, status = np.full((shape[0], shape[1] * width), np.nan), np.zeros((shape[0], shape[1] * width), np.int8)
+    values[given.row, column], status[given.row, column] = given.value, given.status
+    partial = status == Status.PARTIAL
+    if own is Frequency.DAY:
+        # Some publishers never restate a day that was under way. As a gap it would cost its whole week.
+        partial &= ~np.logical_or.accumulate((np.isfinite(values) & ~partial)[:, ::-1], axis=1)[:, ::-1]
+    complete = np.where(partial, np.nan, values)
+    believed = _believed(complete, own)
+    counts, published = (figures.reshape(*shape, width).sum(axis=2) for figures in (believed, complete))
+    derived = np.array([one.derived for one in given.series])
+    used = np.flatnonzero(np.isfinite(counts[~derived]).any(axis=0))
     if not len(used):
         return None
     span = np.arange(used[0], used[-1] + 1)
-    counts = np.where(complete, sums, np.nan)[:, span]
-    panel = Panel(frequency, known.series, periods.shift(frequency, start.min(), span), counts)
-    return panel.rows(np.flatnonzero(complete.any(axis=1)))
+    reported = Reported(own, first, believed, np.where(partial, values, np.nan), status == Status.WITHHELD)
+    starts = periods.shift(frequency, first, span)
+    panel = Panel(frequency, given.series, starts, counts[:, span], published[:, span], reported)
+    order = np.argsort(derived, kind="stable")
+    return panel.rows(order[np.isfinite(panel.counts).any(axis=1)[order]])
+
+
+def _believed(values: Floats, frequency: Frequency) -> Floats:
+    """With the figure before it in the place of each possible data error: ten times the past year's record.
+
+    A second figure of that size right after the first is believed. Only earlier figures decide, as in every forecast.
+    """
+    rows = np.flatnonzero((values >= SUSPECT_LEAST).any(axis=1))
+    large, days = values[rows], 7 if frequency is Frequency.DAY else 1
+
+    def record(figures: Floats, length: int, fewest: int) -> Floats:
+        return lag(pd.DataFrame(figures.T).rolling(length, min_periods=fewest).max().to_numpy().T, 1)
+
+    alone = (large >= SUSPECT_LEAST) & (large >= SUSPECT_TIMES * record(carry_forward(large), days, 1))
+    rows, large, alone = (part[alone.any(axis=1)] for part in (rows, large, alone))
+    kept = large.copy()
+    # One slip must not pass for the record, and so vouch for the next.
+    while (found := alone & (kept >= SUSPECT_TIMES * record(kept, frequency.per_year, days * FEWEST_FIGURES - 1))).any():
+        kept[found] = np.nan
+    believed = values.copy()
+    believed[rows] = np.where(np.isnan(large), np.nan, carry_forward(kept))
+    return believed

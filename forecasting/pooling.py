@@ -9,8 +9,8 @@ from forenote.core import periods
 from forenote.core.records import Bools, Floats, Ints
 from forenote.core.windows import lag
 from forenote.forecasting import features
-from forenote.forecasting.forecaster import FEWEST_FIGURES, Task
-from forenote.forecasting.panel import Panel
+from forenote.forecasting.forecaster import Task
+from forenote.forecasting.panel import FEWEST_FIGURES, Panel
 
 TRAINING_YEARS = 12
 CASES_A_PERIOD = 400

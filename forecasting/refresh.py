@@ -7,23 +7,104 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from forenote.core import periods
 from forenote.core.errors import ForenoteError
-from forenote.core.forecasts import Forecast, Nowcast
-from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Role, Series, digest
-from forenote.forecasting import nowcast
+from forenote.detectors.rules import Policy, same_rules
 from forenote.forecasting.drivers import Drivers, drivers_for
-from forenote.forecasting.ensemble import forecastable
-from forenote.forecasting.leads import LeadFinding
 from forenote.forecasting.panel import Panel, final, panels
-from forenote.forecasting.results import Briefing, ForecastRequest, brief
 from forenote.forecasting.settings import ForecastSettings
-from forenote.store import Connection, exclusions, figures, forecasts
+from forenote.store import Connection, exclusions, figures, forecasts, rollups
 from forenote.store.database import Store
+
+if TYPE_CHECKING:
+    from forenote.forecasting.results import TableForecast
+
+log = logging.getLogger(__name__)
+
+METHOD = 2
+"""Raised whenever the same figures would give other forecasts, so that stored ones are made anew."""
+RELATED_COUNTS = 6
+"""Of other sources' counts with the same origin, only the largest serve as drivers."""
+LONGEST_DELAY = 120
+"""A driver that is more days behind than this has stopped, and is not just slow."""
+
+
+class RefreshStopped(Exception):
+    """The service is shutting down."""
+
+
+@dataclass
+class Refresher:
+    store: Store
+    settings: ForecastSettings
+    policy: Policy = same_rules()
+    """It holds the capacities."""
+    rules: str = ""
+    """Any text that changes when the policy does."""
+
+    def run(self, now: datetime, stop: Callable[[], bool] = lambda: False) -> int:
+        """Score the forecasts whose outcomes have arrived, and issue new ones where figures changed. Returns how many.
+
+        When nothing changed it costs two small queries. Otherwise it takes from a second to minutes, so call it away
+        from the alerts' path; it takes the write lock only to save. It gives up between models once `stop` returns
+        true. A source that fails is logged and tried again after its next release, and the others go on.
+        """
+
+        def go_on(_: str) -> None:
+            if stop():
+                raise RefreshStopped
+
+        if not self.settings.enabled:
+            return 0
+        with self.store.read() as connection:
+            waiting = due(connection, digest(METHOD, self.settings.model_dump_json(), self.rules))
+        issued = 0
+        for dataset, fingerprint in waiting.items():
+            try:
+                issued += self._refresh(dataset, now, go_on)
+            except RefreshStopped:
+                break
+            except (ForenoteError, ArithmeticError, ValueError):
+                log.exception("The forecasts of %s could not be refreshed", dataset)
+            with self.store.write() as connection:
+                forecasts.refreshed(connection, dataset, fingerprint, now)
+        return issued
+
+    def _refresh(self, dataset: str, now: datetime, go_on: Callable[[str], None]) -> int:
+        """Read a snapshot, forecast with no transaction open, and save in one short one."""
+        # The models take a second to import, which a run with nothing new should not wait for.
+        from forenote.forecasting.results import ForecastRequest, forecast_table
+
+        go_on("reading")
+        settings = self.settings
+        with self.store.read() as connection:
+            serials, sums = forecasts.serials(connection, dataset), rollups.of_dataset(connection, dataset)
+            tables = panels(read_counts(connection, dataset))
+            drivers = [read_drivers(connection, table.cells, settings) for table in tables]
+            before, on_record = forecasts.inputs(connection, dataset), forecasts.outcomes(connection, dataset)
+        results, digests = [], {}
+        for table, own in zip(tables, drivers, strict=True):
+            horizon = settings.horizon(table.frequency)
+            request = ForecastRequest(horizon, settings.model, capacities=lambda one: settings.capacities(one, self.policy))
+            results.append(forecast_table(table, request, own, sums, go_on))
+            digests |= _digests(results[-1])
+        made = [(result.table.series[row], one) for result in results for row, one in result.forecasts.items()]
+        new = [one for series, one in made if before.get(series.id) != digests[series.id]]
+        truths = _changed_outcomes(tables, on_record)
+        leads = [lead for result in results for lead in _leads(result)]
+        with self.store.write() as connection:
+            forecasts.score(connection, truths)
+            forecasts.issue(connection, new, digests, now)
+            forecasts.confirm(connection, {key: serials[key] for key in digests})
+            forecasts.retire(connection, before.keys() - digests.keys())
+            forecasts.replace_leads(connection, serials, leads)
+            forecasts.replace_nowcasts(connection, dataset, [(one, each) for one, own in made for each in own.nowcasts])
+        return len(new)
 
 
 def due(connection: Connection, settings: str) -> dict[str, str]:
@@ -54,11 +135,11 @@ def read_counts(connection: Connection, dataset: str) -> Observations:
     return known.take(~exclusions.mask(connection, known))
 
 
-def read_drivers(connection: Connection, panel: Panel, most_series: int) -> Drivers:
+def read_drivers(connection: Connection, panel: Panel, settings: ForecastSettings) -> Drivers:
     """For the panel's largest series: events, searches and other sources' counts about the same origin."""
     level = np.nan_to_num(panel.level[:, -1])
     placed = [row for row, one in enumerate(panel.series) if one.origin]
-    chosen = set(heapq.nlargest(most_series, placed, key=lambda row: level[row]))
+    chosen = set(heapq.nlargest(settings.series_with_drivers, placed, key=lambda row: level[row]))
     origins = sorted({str(panel.series[row].origin) for row in chosen})
     known = final(figures.as_of(connection, forecasts.about(connection, origins, panel.series[0].dataset)))
     end = periods.after(panel.frequency, int(panel.periods[-1]))
@@ -84,62 +165,21 @@ def _delay(driver: Series, newest: int, end: int) -> int:
     return behind + (driver.frequency.days + 1) // 2 if 0 <= behind <= LONGEST_DELAY else 0
 
 
-class Stopped(Exception):
-    """The service is shutting down."""
-
-
-def refresh_dataset(
-    store: Store, dataset: str, now: datetime, settings: ForecastSettings, stop: Callable[[], bool]
-) -> int:
-    def go_on(_: str) -> None:
-        if stop():
-            raise Stopped
-
-    go_on("reading")
-    with store.read() as connection:
-        counts = read_counts(connection, dataset)
-        tables = [(panel, read_drivers(connection, panel, settings.series_with_drivers)) for panel in panels(counts)]
-        before, on_record = forecasts.inputs(connection, dataset), forecasts.outcomes(connection, dataset)
-    digests: dict[str, str] = {}
-    briefings: list[Briefing] = []
-    nowcasts: list[tuple[Series, Nowcast]] = []
-    for panel, drivers in tables:
-        own = _digests(panel, drivers, settings)
-        digests |= own
-        daily = all(one.frequency is Frequency.DAY for one in panel.series)
-        if daily and own.items() <= before.items() and len(own) == len(before):
-            # One more day of a week under way moves only the nowcasts.
-            nowcasts += nowcast.from_days(counts)
-            continue
-        question = ForecastRequest(settings.horizon(panel.frequency), settings.model, capacities=settings.capacities)
-        briefings.append(brief(panel, counts, question, drivers, go_on))
-        nowcasts += briefings[-1].nowcasts
-    made: list[Forecast] = [
-        one
-        for briefing in briefings
-        for one in briefing.forecasts.values()
-        if before.get(one.series_id) != digests[one.series_id]
-    ]
-    truths = _changed_outcomes([panel for panel, _ in tables], on_record)
-    leads = [lead for briefing in briefings for lead in _leads(briefing)]
-    with store.write() as connection:
-        forecasts.score(connection, truths)
-        forecasts.issue(connection, made, digests, now)
-        forecasts.retire(connection, before.keys() - digests.keys())
-        forecasts.replace_leads(connection, (one.id for each in briefings for one in each.panel.series), leads)
-        forecasts.replace_nowcasts(connection, dataset, nowcasts)
-    return len(made)
-
-
-def _digests(panel: Panel, drivers: Drivers, settings: ForecastSettings) -> dict[str, str]:
+def _digests(result: "TableForecast") -> dict[str, str]:
     """What each series' forecast rests on. Another series' new figure is no reason to issue it again."""
-    found = {}
-    for row in forecastable(panel).tolist():
-        series, known = panel.series[row], np.isfinite(panel.counts[row])
-        asked = (settings.model, settings.horizon(panel.frequency), settings.capacities(series))
-        arrays = (panel.periods[known], panel.counts[row, known], drivers.values[drivers.links[row]][:, known])
-        content = repr(asked).encode() + b"".join(np.nan_to_num(values).tobytes() for values in arrays)
-        found[series.id] = hashlib.blake2b(content, digest_size=8).hexdigest()
+    panel, drivers, request = result.panel, result.drivers, result.request
+
+    def of_series(row: int) -> bytes:
+        known = np.isfinite(panel.counts[row])
+        arrays = (panel.periods[known], panel.published[row, known], drivers.values[drivers.links[row]][:, known])
+        under_way = repr(result.under_way.reported.get(row)).encode()
+        return hashlib.blake2b(under_way + b"".join(np.nan_to_num(one).tobytes() for one in arrays)).digest()
+
+    own, found = [of_series(row) for row in range(len(panel.series))], {}
+    for row, one in result.forecasts.items():
+        asked = repr((METHOD, request.model, request.horizon, one.capacity, one.total_capacity, one.doubted)).encode()
+        content = asked + b"".join(own[part] for part in result.parts.get(row, [row]))
+        found[one.series_id] = hashlib.blake2b(content, digest_size=8).hexdigest()
     return found
 
 
@@ -152,7 +192,7 @@ def _changed_outcomes(
     changed = {}
     for (series_id, period), recorded in on_record.items():
         panel, row = rows.get(series_id, (None, 0))
-        value = panel.counts[row, columns[panel][period]] if panel and period in columns[panel] else np.nan
+        value = panel.published[row, columns[panel][period]] if panel and period in columns[panel] else np.nan
         if recorded != {_number(value)}:
             changed[series_id, period] = _number(value)
     return changed
@@ -162,50 +202,16 @@ def _number(value: float) -> float | None:
     return None if np.isnan(value) else float(value)
 
 
-def _leads(briefing: Briefing) -> list[forecasts.StoredLead]:
+def _leads(result: "TableForecast") -> list[forecasts.StoredLead]:
     return [
         forecasts.StoredLead(
-            briefing.panel.series[lead.row].id,
+            result.panel.series[lead.row].id,
             lead.driver.id,
-            lead.finding is LeadFinding.LEADING,
+            lead.is_leading,
             lead.finding.value,
             lead.lag,
             _number(lead.correlation),
             _number(lead.error_ratio),
         )
-        for lead in briefing.leads
+        for lead in result.leads
     ]
-
-
-def refresh(store: Store, now: datetime, settings: ForecastSettings, stop: Callable[[], bool] = lambda: False) -> int:
-    """Score the forecasts whose outcomes have arrived, and issue new ones where figures changed. Returns how many.
-
-    When nothing changed it costs two small queries. Otherwise it takes from a second to minutes, so call it away from
-    the alerts' path; it takes the write lock only to save. It gives up between models once `stop` returns true.
-    A source that fails is logged and tried again after its next release, and the others go on.
-    """
-    if not settings.enabled:
-        return 0
-
-    with store.read() as connection:
-        waiting = due(connection, settings.model_dump_json())
-    issued = 0
-    for dataset, fingerprint in waiting.items():
-        try:
-            issued += refresh_dataset(store, dataset, now, settings, stop)
-        except Stopped:
-            break
-        except (ForenoteError, ArithmeticError, ValueError):
-            log.exception("The forecasts of %s could not be refreshed", dataset)
-        with store.write() as connection:
-            forecasts.refreshed(connection, dataset, fingerprint, now)
-    return issued
-
-
-@dataclass
-class Refresher:
-    store: Store
-    settings: ForecastSettings
-
-    def run(self, now: datetime, stop: Callable[[], bool] = lambda: False) -> int:
-        return refresh(self.store, now, self.settings, stop)

@@ -1,8 +1,8 @@
-"""Everything that is said about one panel's future: forecasts, their record, risk, drivers and nowcasts."""
+"""Everything that is said about one table's future: forecasts, their record, nowcasts, risk and drivers."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,18 +10,24 @@ from threadpoolctl import threadpool_limits
 
 from forenote.core import periods
 from forenote.core.forecasts import Forecast, Nowcast, Step, Track
-from forenote.core.records import Floats, Observations, Series
+from forenote.core.periods import Frequency
+from forenote.core.records import Bools, Floats, Ints, Series
+from forenote.core.rollups import Rollup
+from forenote.core.windows import lag
 from forenote.forecasting import nowcast
-from forenote.forecasting.calibration import HIGH, LOW, MIDDLE, chance_above
+from forenote.forecasting.calibration import BAND, MIDDLE
 from forenote.forecasting.drivers import Drivers
-from forenote.forecasting.ensemble import Outlook, TrackSums, outlook
-from forenote.forecasting.experts import Judgement, Opinion, judge
+from forenote.forecasting.ensemble import Ensemble, ensemble
 from forenote.forecasting.features import ACTIVE
 from forenote.forecasting.forecaster import Task
-from forenote.forecasting.leads import DriverLead, Usage, leads, usage
+from forenote.forecasting.leads import DriverLead, leads
 from forenote.forecasting.panel import Panel
+from forenote.forecasting.paths import Simulation, chance_above
+from forenote.forecasting.projection import LATE_PERIODS, Projection, Sums, parts_of, pending, project
 from forenote.forecasting.risk import Risk, risk
-from forenote.forecasting.settings import COMBINED
+from forenote.forecasting.settings import COMBINED, check_horizon, check_model
+
+RECORD_MONTHS = 36
 
 Capacities = Callable[[Series], tuple[float | None, float | None]]
 """A series' capacity for one period, and for the running total."""
@@ -33,146 +39,237 @@ class ForecastRequest:
     model: str = COMBINED
     backtest: bool = False
     capacities: Capacities = lambda _: (None, None)
+    wanted: Callable[[Series], bool] = lambda _: True
+    """The series to speak of. The models learn from all, so choosing changes no figure."""
+    reach: int = 1
+    """The paths go at least this many periods ahead, for a plan."""
 
 
 @dataclass(frozen=True, eq=False)
-class Briefing:
+class Backtest:
+    """What was foreseen from each of a table's last periods, as series × these periods × steps × q10, q50 and q90."""
+
+    first: int
+    """The table's column of the first."""
+    made: Bools
+    periods: Floats
+    totals: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class TableForecast:
+    """Rows are those of `table`. It has the derived sums last, so the other rows are those of the models' panel too."""
+
+    table: Panel
+    """Cut to the periods at which forecasts were made."""
     panel: Panel
+    """What the models learnt from: no derived sums, and every period."""
     drivers: Drivers
-    question: ForecastRequest
-    outlook: Outlook
-    record: TrackSums
-    risk: Risk
-    leads: list[DriverLead]
-    nowcasts: list[tuple[Series, Nowcast]]
-    as_issued: Mapping[str, tuple[Track, ...]] = field(default_factory=dict)
-    """By series id, the record of the forecasts in the store."""
+    request: ForecastRequest
+    rollups: Sequence[Rollup]
+    ensemble: Ensemble
+
+    @cached_property
+    def simulation(self) -> Simulation:
+        return Simulation(self.ensemble)
+
+    @cached_property
+    def under_way(self) -> nowcast.UnderWay:
+        return nowcast.UnderWay(self.simulation)
+
+    @cached_property
+    def parts(self) -> dict[int, list[int]]:
+        """For each series that is forecast as a sum."""
+        return parts_of(self.table, self.rollups)
+
+    @cached_property
+    def _sums(self) -> Sums:
+        return Sums.of(list(self.parts.values()), len(self.panel.series))
+
+    @cached_property
+    def _source(self) -> Ints:
+        """Each series' row in a projection."""
+        rows = np.arange(len(self.table.series)).clip(max=len(self.panel.series) - 1)
+        rows[list(self.parts)] = len(self.panel.series) + np.arange(len(self.parts))
+        return rows
+
+    def _with_sums(self, able: Bools) -> Bools:
+        """From the panel's rows to the table's. A sum has a forecast if any of its parts has."""
+        found = np.concatenate([able, self._sums.parts @ able.astype(np.float64) > 0])[self._source]
+        found[[row for row in range(len(able), len(found)) if row not in self.parts]] = False
+        return found
+
+    @cached_property
+    def _latest(self) -> Projection:
+        return project(self.simulation, self._sums, len(self.table.periods) - 1, self.under_way)
+
+    @cached_property
+    def origin(self) -> Ints:
+        """The column that each series' latest forecast starts from."""
+        return self._latest.origin[self._source]
+
+    @cached_property
+    def rows(self) -> list[int]:
+        """The series that are wanted and have a forecast."""
+        able = self._with_sums(np.isin(np.arange(len(self.panel.series)), self.panel.current))
+        return [row for row in np.flatnonzero(able).tolist() if self.request.wanted(self.table.series[row])]
+
+    @cached_property
+    def backtest(self) -> Backtest:
+        """From every period if that was asked for, and otherwise from those that the track record needs."""
+        horizon, length = self.request.horizon, len(self.table.periods)
+        first = 0 if self.request.backtest else max(length - self.table.months(RECORD_MONTHS) - horizon, 0)
+        made = self._with_sums(self.ensemble.made[:, first:])
+        bands = np.full((2, *made.shape, horizon, len(BAND)), np.nan)
+
+        def keep(projection: Projection, rows: Ints, column: int | Ints) -> None:
+            for kept, figures in zip(bands, (projection.periods, projection.totals), strict=True):
+                kept[rows, column - first] = figures[self._source[rows], :horizon][..., BAND]
+
+        for column in range(first, length - 1):
+            if len(rows := np.flatnonzero(made[:, column - first])):
+                keep(project(self.simulation, self._sums, column), rows, column)
+        rows = np.flatnonzero(self.origin >= first)
+        keep(self._latest, rows, self.origin[rows])
+        return Backtest(first, made, *bands)
+
+    @cached_property
+    def _scores(self) -> Floats:
+        """Over the outcomes of the past three years: Track's counts and errors × steps × series."""
+        past, found = self.backtest, []
+        published, total = self.table.published[:, past.first :], np.zeros(past.made.shape)
+        ago = np.arange(past.made.shape[1])[::-1]
+        for step in range(1, self.request.horizon + 1):
+            truth = lag(published, -step)
+            total += truth
+            cases, whole = (past.made & np.isfinite(one) & (ago - step < self.table.months(RECORD_MONTHS)) for one in (truth, total))
+            (low, middle, high), (total_low, _, total_high) = (np.moveaxis(one[:, :, step - 1], -1, 0) for one in (past.periods, past.totals))
+            compared = cases & np.isfinite(published)
+            errors = (np.where(compared, np.abs(np.log1p(one) - np.log1p(truth)), 0) for one in (middle, published))
+            held, total_held = (low <= truth) & (truth <= high), (total_low <= total) & (total <= total_high)
+            found.append([one.sum(axis=1) for one in (cases, cases & held, *errors, whole, whole & total_held)])
+        return np.array(found, np.float64)
+
+    def tracks(self, rows: Sequence[int]) -> tuple[Track, ...]:
+        """The record of some series together, at each horizon that has one."""
+        return tuple(
+            Track(step, int(cases), int(held), round(error / naive, 3) if naive else None, *map(int, totals))
+            for step, (cases, held, error, naive, *totals) in enumerate(self._scores[..., rows].sum(axis=2).tolist(), 1)
+            if cases
+        )
+
+    def overall(self, sums: bool = False) -> tuple[Track, ...]:
+        """The record of the series, or of the sums, that are large enough to plan for. Runs of zeros would flatter it."""
+        rows = [row for row in self.rows if (row in self.parts) is sums]
+        return self.tracks([row for row in rows if self.table.level[row, self.origin[row]] >= ACTIVE] or rows)
+
+    def model_at(self, row: int, column: int, step: int) -> str:
+        return "naive" if row not in self.parts and self.ensemble.fell_back[step - 1, row, column] else self.request.model
+
+    @cached_property
+    def risk(self) -> Risk:
+        return risk(Task(self.panel, self.drivers, self.request.horizon, self.ensemble.made))
+
+    @cached_property
+    def leads(self) -> list[DriverLead]:
+        found = leads(self.panel, self.drivers, self.panel.current)
+        return [lead for lead in found if self.request.wanted(self.panel.series[lead.row])]
 
     @cached_property
     def forecasts(self) -> dict[int, Forecast]:
-        """The latest forecast of each series that has one, by its row."""
-        panel, rows = self.outlook.panel, self.outlook.current
-        last = panel.last[rows]
-        each, totals = self.outlook.quantiles(rows, last), self.outlook.total_quantiles(rows, last)
-        return {row: self._forecast(row, each[at], totals[at]) for at, row in enumerate(rows.tolist())}
-
-    def _forecast(self, row: int, each: Floats, totals: Floats) -> Forecast:
-        panel, shown = self.outlook.panel, [LOW, MIDDLE, HIGH]
-        series, column = panel.series[row], int(panel.last[row])
-        capacity, total_capacity = self.question.capacities(series)
-        ahead = periods.shift(panel.frequency, panel.periods[column], np.arange(len(each)) + 1).tolist()
-        steps = tuple(
-            Step(
-                at + 1,
-                period,
-                *each[at, shown].tolist(),
-                *totals[at, shown].tolist(),
-                *(
-                    None if limit is None else round(chance_above(quantiles[at], limit), 3)
-                    for quantiles, limit in ((each, capacity), (totals, total_capacity))
-                ),
-            )
-            for at, period in enumerate(ahead)
-        )
-        surge = float(self.risk.chance[row, column])
-        return Forecast(
-            series.id,
-            panel.frequency,
-            int(panel.periods[column]),
-            float(panel.counts[row, column]),
-            self.outlook.model_at(row, column, 1),
-            steps,
-            capacity,
-            total_capacity,
-            None if np.isnan(surge) else round(surge, 3),
-            self.record.tracks([row]),
-            tuple(self._nowcasts_of[series.id]),
-            as_issued=self.as_issued.get(series.id, ()),
-        )
+        """The latest forecast of each of `rows`."""
+        return {row: self._forecast(row) for row in self.rows}
 
     @cached_property
-    def _nowcasts_of(self) -> dict[str, list[Nowcast]]:
-        found = defaultdict(list)
-        for series, one in self.nowcasts:
-            found[series.id].append(one)
-        return found
-
-    @property
     def largest(self) -> list[int]:
-        """The rows of the forecasts, the most people first."""
-        return sorted(self.forecasts, key=lambda row: -self.forecasts[row].steps[-1].total_q50)
+        """The rows of the forecasts: the sums of all first, and then the most people first."""
+        grand = {one.series.id for one in self.rollups if one.is_grand}
+        series, made = self.table.series, self.forecasts
+        return sorted(made, key=lambda row: (series[row].id not in grand, -made[row].steps[-1].total_q50))
 
-    @property
-    def overall(self) -> tuple[Track, ...]:
-        """The record of all series large enough to plan for. Runs of zeros would flatter it."""
-        panel = self.panel
-        active = np.flatnonzero(panel.level[np.arange(len(panel.series)), panel.last] >= ACTIVE)
-        return self.record.tracks(active.tolist() or list(range(len(panel.series))))
+    @cached_property
+    def calendar(self) -> list[int]:
+        """The table's periods, and those ahead."""
+        length = len(self.table.periods) + self.simulation.horizon
+        return list(periods.shift(self.table.frequency, self.table.periods[0], np.arange(length)).tolist())
+
+    def _forecast(self, row: int) -> Forecast:
+        table, column, source = self.table, int(self.origin[row]), self._source[row]
+        limits = self.request.capacities(table.series[row])
+        steps = []
+        for at in range(self.request.horizon):
+            both = (self._latest.periods[source, at], self._latest.totals[source, at])
+            chances = [None if limit is None else chance_above(one, limit) for one, limit in zip(both, limits, strict=True)]
+            steps.append(Step(at + 1, self.calendar[column + at + 1], *both[0][BAND].tolist(), *both[1][BAND].tolist(), *chances))
+        parts, surge = self.parts.get(row, [row]), np.nan
+        last = float(np.nansum(table.counts[parts, column]))
+        published = float(np.nansum(table.published[parts, column]))
+        if row in self.parts:
+            late = float(self._latest.late[source - len(self.panel.series), -1, MIDDLE])
+        else:
+            late, surge = 0.0, float(self.risk.chance[row, column])
+        return Forecast(
+            table.series[row].id,
+            table.frequency,
+            self.calendar[column],
+            last + late,
+            self.model_at(row, column, 1),
+            tuple(steps),
+            *limits,
+            None if np.isnan(surge) else round(surge, 3),
+            self.tracks([row]),
+            (*self._late(row), *self._begun(row)),
+            doubted=published if published > last else None,
+        )
+
+    def _begun(self, row: int) -> Iterator[Nowcast]:
+        """The periods ahead of which a part has been reported, and the month under way."""
+        reported, column, month = self.under_way.reported, int(self.origin[row]), self.under_way.month
+        parts = [part for part in self.parts.get(row, [row]) if part in reported]
+        for step, figures in enumerate(self._latest.periods[self._source[row]] if parts else ()):
+            monthly = month if step == self.simulation.horizon else None
+            # A late part counts its steps from its own last period.
+            keys = (nowcast.MONTH_STEP if monthly else step + column - int(self.table.last[part]) for part in parts)
+            known = [reported[part][key] for part, key in zip(parts, keys, strict=True) if key in reported[part]]
+            if known:
+                when = (Frequency.MONTH, monthly[0]) if monthly else (self.table.frequency, self.calendar[column + step + 1])
+                basis = Counter(basis for _, basis in known).most_common(1)[0][0]
+                yield Nowcast(*when, sum(people for people, _ in known), *figures[BAND].tolist(), basis)
+
+    def _late(self, row: int) -> Iterator[Nowcast]:
+        """A sum's latest periods, where some of its parts have yet to report."""
+        if row not in self.parts:
+            return
+        start, parts = int(self.origin[row]), np.array(self.parts[row])
+        parts = parts[self._latest.origin[parts] >= 0]
+        rests = self._latest.late[self._source[row] - len(self.panel.series)][:, BAND]
+        for at, late in enumerate(pending(self.simulation, parts, start).sum(axis=0).astype(int).tolist()):
+            column = start - LATE_PERIODS + at + 1
+            figures = self.table.counts[parts, max(column, 0)]
+            if late and (known := int(np.isfinite(figures).sum())):
+                so_far, others = float(np.nansum(figures)), len(parts) - known - late
+                basis = f"{known} of {known + late} series" + (f", leaving out {others} withheld or missing" if others else "")
+                yield Nowcast(self.table.frequency, self.calendar[column], so_far, *(so_far + rests[at]).tolist(), basis)
 
 
-def brief(
-    panel: Panel,
-    observations: Observations,
-    question: ForecastRequest,
+def forecast_table(
+    table: Panel,
+    request: ForecastRequest,
     drivers: Drivers | None = None,
+    rollups: Sequence[Rollup] = (),
     progress: Callable[[str], object] = lambda _: None,
-) -> Briefing:
-    """`observations` are those that the panel was made from: their days and partial figures give the nowcasts."""
-    drivers = drivers or Drivers.none(panel)
-    ahead = outlook(panel, question.horizon, drivers, question.model, question.backtest, progress)
+) -> TableForecast:
+    """`drivers` are those of `table.cells`."""
+    check_horizon(table.frequency, request.horizon)
+    check_model(request.model)
+    panel = table.cells
+    drivers, steps = drivers or Drivers.none(panel), max(request.horizon, request.reach, nowcast.steps_needed(panel))
+    # The matrices are small: more threads only wait for each other, and would compete with the alerts.
     with threadpool_limits(limits=1):
-        progress("risk of a surge")
-        surge = risk(Task(panel, drivers, question.horizon, ahead.made))
-        progress("drivers")
-        found = leads(panel, drivers, ahead.current)
-    ids = {series.id for series in panel.series}
-    own = observations.select([series.id in ids for series in observations.series])
-    nowcasts = [*nowcast.from_days(own), *nowcast.from_partial(ahead, own), *nowcast.late_totals(ahead, own)]
-    return Briefing(panel, drivers, question, ahead, ahead.record(), surge, found, nowcasts)
-
-
-@dataclass(frozen=True, eq=False)
-class Study:
-    """The mappings are by the series' row in the panel."""
-
-    briefing: Briefing
-    scenarios: dict[int, Floats]
-    usage: dict[int, Usage]
-    judgements: dict[int, Judgement]
-
-
-def study(briefing: Briefing, opinions: Mapping[str, Sequence[Opinion]]) -> Study:
-    """`opinions` are by series id."""
-    panel, drivers, rows = briefing.panel, briefing.drivers, briefing.outlook.current.tolist()
-    paths = {row: scenarios(panel, row, briefing.question.horizon) for row in rows}
-    with threadpool_limits(limits=1):
-        used = {row: usage(panel, drivers, row) for row in rows if len(drivers.links[row])}
-    return Study(
-        briefing,
-        {row: path for row, path in paths.items() if path is not None},
-        used,
-        {row: judge(panel, row, opinions[panel.series[row].id]) for row in rows if panel.series[row].id in opinions},
-    )
-
-
-SCENARIOS = {"very low": 20, "low": 35, "central": 50, "high": 65, "very high": 80}
-YEARS = 6
-FEWEST_CHANGES = 12
-
-
-def scenarios(panel: Panel, row: int, horizon: int) -> Floats | None:
-    """Steps ahead × SCENARIOS in whole people, or None if the history is too short.
-
-    Each step takes the percentiles of changes over that many periods. Compounding one-period changes would suppose
-    that every period is equally unusual, and spread far too wide.
-    """
-    last = int(panel.last[row])
-    logs = panel.logs[row, max(last - YEARS * panel.frequency.per_year, 0) : last + 1]
-    paths = []
-    for step in range(1, horizon + 1):
-        changes = logs[step:] - logs[:-step]
-        changes = changes[np.isfinite(changes)]
-        if len(changes) < FEWEST_CHANGES:
-            return None
-        paths.append(logs[-1] + np.percentile(changes, list(SCENARIOS.values())))
-    return np.asarray(np.rint(np.expm1(np.maximum(paths, 0))))
+        models = ensemble(panel, steps, drivers, request.model, request.backtest, progress)
+        cut = table.since(len(table.periods) - len(models.panel.periods))
+        made = TableForecast(cut, panel, drivers, request, rollups, models)
+        for stage, part in (("paths", "backtest"), ("risk of a surge", "risk"), ("drivers", "leads")):
+            progress(stage)
+            getattr(made, part)
+    return made

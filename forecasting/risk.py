@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from forenote.core import surges
-from forenote.core.records import Floats, Role
+from forenote.core.records import Bools, Floats, Ints, Role
 from forenote.core.windows import fading_mean, lag, trailing_mean, trailing_sum
 from forenote.forecasting import features, pooling
 from forenote.forecasting.drivers import Drivers
@@ -22,11 +22,12 @@ from forenote.forecasting.panel import Panel
 FEWEST_SURGES = 10
 MOST_CASES = 30_000
 INVERSE_PENALTY = 0.005
+LEAST_SKILL = 0.02
 BANDS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 1.0)
 
 
 @dataclass(frozen=True)
-class Band:
+class ReliabilityPoint:
     """A point of the reliability curve."""
 
     said: float
@@ -37,20 +38,29 @@ class Band:
 @dataclass(frozen=True, eq=False)
 class Risk:
     chance: Floats
-    """Shaped like the task's `wanted`. NaN until the panel has shown FEWEST_SURGES."""
-    reliability: tuple[Band, ...]
+    """Shaped like the task's `wanted`. NaN where a surge is under way, and everywhere if they showed no skill."""
+    reliability: tuple[ReliabilityPoint, ...]
     skill: float
     """The Brier score's gain over always giving the past share of surges: 0 is none, 1 is perfect."""
 
 
+def _threshold(panel: Panel) -> Floats:
+    """In logs, the level at which a surge would start in the next period."""
+    one_more = np.pad(panel.counts, ((0, 0), (0, 1)), constant_values=np.nan)
+    usual = surges.usual_level(one_more, panel.frequency)[:, 1:]
+    smallest = surges.SIZES[0]
+    return np.log1p(usual + np.maximum((smallest.times - 1) * usual, smallest.people * panel.frequency.days / 30))
+
+
+def _under_way(panel: Panel) -> Bools:
+    """The past month stands at the level of a surge that began within half a year."""
+    threshold = _threshold(panel)
+    lowest = np.fmin.reduce([lag(threshold, back) for back in range(1, panel.months(6) + 1)])
+    return np.asarray(np.log1p(trailing_mean(panel.published, panel.months(1))) >= lowest)
+
+
 def _inputs(panel: Panel, drivers: Drivers, horizon: int) -> features.Named:
-    frequency = panel.frequency
-    year_ago = lag(
-        trailing_mean(panel.counts, surges.quarter(frequency)), frequency.per_year - surges.quarter(frequency)
-    )
-    usual = np.fmax(panel.level, year_ago)
-    smallest = surges.SIZES[0].people * frequency.days / 30
-    threshold = np.log1p(usual + np.maximum(usual, smallest))
+    threshold = _threshold(panel)
     for months in (1, 3):
         nearness = np.log1p(trailing_mean(panel.counts, panel.months(months))) - threshold
         yield f"nearness over {months}", nearness.clip(-4, 0)
@@ -81,9 +91,11 @@ def _surge_follows(panel: Panel, horizon: int) -> Floats:
 
 def risk(task: Task) -> Risk:
     panel, lot = task.panel, pooling.lots(task.panel)
-    ready = np.isfinite(panel.counts) & (panel.age >= panel.frequency.per_year)
+    ready = np.isfinite(panel.counts + _threshold(panel)) & ~_under_way(panel)
     teaches = ready & (lot * ready.sum(axis=0) < 4 * pooling.CASES_A_PERIOD)
     wanted = ready & np.pad(task.wanted, ((0, 0), (task.first, 0)))
+    if not wanted.any():
+        return Risk(np.full(task.wanted.shape, np.nan), (), np.nan)
     column, row = np.nonzero((teaches | wanted).T)
     inputs = np.column_stack(
         [np.nan_to_num(values[row, column]) for _, values in _inputs(panel, task.drivers, task.horizon)]
@@ -99,14 +111,23 @@ def risk(task: Task) -> Risk:
             said[now] = logit.fit(inputs[known], follows[known]).predict_proba(inputs[now])[:, 1]
             usual[now] = follows[known].mean()
     chance = np.full(panel.counts.shape, np.nan)
-    chance[row, column] = said
     scored = np.isfinite(said + follows)
-    return Risk(chance[:, task.first :], *_reliability(said[scored], usual[scored], follows[scored]))
+    past = (said[scored], usual[scored], follows[scored])
+    bands, skill = _reliability(*past)
+    if skill >= LEAST_SKILL and _beyond_chance(*past, column[scored] // known_after):
+        chance[row, column] = said
+    return Risk(chance[:, task.first :], bands, skill)
 
 
-def _reliability(said: Floats, usual: Floats, happened: Floats) -> tuple[tuple[Band, ...], float]:
+def _beyond_chance(said: Floats, usual: Floats, happened: Floats, stretch: Ints) -> bool:
+    """Surges come together and outcomes overlap, so each stretch of time counts as one case."""
+    gains = np.bincount(stretch, (usual - happened) ** 2 - (said - happened) ** 2)[np.unique(stretch)]
+    return len(gains) > 2 and bool(gains.mean() * np.sqrt(len(gains)) > 1.645 * gains.std(ddof=1))
+
+
+def _reliability(said: Floats, usual: Floats, happened: Floats) -> tuple[tuple[ReliabilityPoint, ...], float]:
     if not len(said):
         return (), np.nan
     members = ((low <= said) & (said < high) for low, high in pairwise(BANDS))
-    bands = tuple(Band(float(said[at].mean()), float(happened[at].mean()), int(at.sum())) for at in members if at.any())
+    bands = tuple(ReliabilityPoint(float(said[at].mean()), float(happened[at].mean()), int(at.sum())) for at in members if at.any())
     return bands, float(1 - ((said - happened) ** 2).sum() / ((usual - happened) ** 2).sum())

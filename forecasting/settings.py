@@ -2,9 +2,11 @@
 
 import difflib
 import pkgutil
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
 from collections.abc import Callable
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -15,13 +17,28 @@ from forenote.core.selection import Match
 from forenote.core.settings import Settings
 from forenote.forecasting import models
 
+if TYPE_CHECKING:
+    from forenote.detectors.rules import Policy
+
 COMBINED = "combined"
 DEFAULT_HORIZON = {Frequency.WEEK: 4, Frequency.MONTH: 3}
-LONGEST_HORIZON = {Frequency.WEEK: 13, Frequency.MONTH: 6}
+LONGEST_HORIZON = {Frequency.WEEK: 78, Frequency.MONTH: 18}
+ENTRY_POINTS = "forenote.forecasters"
+
+
+@cache
+def model_entries() -> dict[str, EntryPoint]:
+    """Where each forecaster is found, by name. Another package cannot take the name of one of Forenote's."""
+    own = {
+        module.name.replace("_", "-"): EntryPoint(module.name, f"{models.__name__}.{module.name}:FORECASTER", ENTRY_POINTS)
+        for module in pkgutil.iter_modules(models.__path__)
+    }
+    added = {entry.name: entry for entry in entry_points(group=ENTRY_POINTS) if entry.name != COMBINED}
+    return dict(sorted((added | own).items()))
 
 
 def model_names() -> list[str]:
-    return sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules(models.__path__))
+    return list(model_entries())
 
 
 def check_model(model: str) -> None:
@@ -39,20 +56,22 @@ def check_horizon(frequency: Frequency, horizon: int) -> None:
 People = Annotated[float, Field(ge=0, le=MAX_VALUE)]
 
 
-class Capacity(Settings):
+class TotalCapacity(Settings):
     """A `[[forecast.capacity]]` table. The first that matches a series applies."""
 
     match: Match = Match.of({})
-    people: People | None = None
-    """In one month, or one week for daily and weekly series."""
-    total: People | None = None
-    """In all the periods ahead together."""
+    total: People
+    """In all the periods ahead together. The capacity for one period is the one that alerts use."""
 
-    @model_validator(mode="after")
-    def _has_a_figure(self) -> Self:
-        if self.people is None and self.total is None:
-            raise ValueError("give people (in one week or month), total (over the periods ahead), or both")
-        return self
+    @model_validator(mode="wrap")
+    @classmethod
+    def _no_second_capacity(cls, given: Any, validate: Callable[[Any], Self]) -> Self:
+        if isinstance(given, dict) and "people" in given:
+            raise ValueError(
+                'a capacity is now set once, for alerts and forecasts alike. Replace "people" with a [[rule]] that has '
+                'the same match and capacity = { above = NUMBER, per = "week" } or per = "month"'
+            )
+        return validate(given)
 
 
 class ForecastSettings(Settings):
@@ -63,7 +82,7 @@ class ForecastSettings(Settings):
     model: str = COMBINED
     series_with_drivers: int = Field(100, ge=0)
     """Drivers are slow to fit, so only this many of each source's largest series get them."""
-    capacity: tuple[Capacity, ...] = ()
+    capacity: tuple[TotalCapacity, ...] = ()
 
     @field_validator("model")
     @classmethod
@@ -77,12 +96,8 @@ class ForecastSettings(Settings):
     def horizon(self, frequency: Frequency) -> int:
         return self.months if frequency is Frequency.MONTH else self.weeks
 
-    def capacities(self, series: Series) -> tuple[float | None, float | None]:
-        return next(((one.people, one.total) for one in self.capacity if one.match(series)), (None, None))
-
-
-def refresh(store: Any, now: datetime, settings: ForecastSettings, stop: Callable[[], bool]) -> int:
-    """Until the service's loop calls `Config.refresher`."""
-    from forenote.forecasting.refresh import refresh
-
-    return refresh(store, now, settings, stop)
+    def capacities(self, series: Series, policy: "Policy") -> tuple[float | None, float | None]:
+        """For one period of the series' forecast, and for its running total."""
+        limit, period = policy(series).capacity, max(series.frequency.days, Frequency.WEEK.days)
+        totals = (one.total for one in self.capacity if one.match(series) and (one.match.names_sums or not series.derived))
+        return limit and limit.above * period / (limit.per or series.frequency).days, next(totals, None)

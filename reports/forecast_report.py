@@ -9,14 +9,14 @@ from markupsafe import Markup
 
 from forenote.core.forecasts import Forecast
 from forenote.core.records import Floats, Series
-from forenote.forecasting.calibration import HIGH, LOW, MIDDLE
 from forenote.forecasting.drivers import driver_title
-from forenote.forecasting.experts import Judgement
+from forenote.forecasting.experts import SCENARIOS, Judgement
 from forenote.forecasting.forecaster import forecasters
 from forenote.forecasting.leads import DriverLead, LeadFinding
-from forenote.forecasting.results import SCENARIOS, Briefing, Study
 from forenote.reports import forecast_words
 from forenote.reports.chart import Chart, Fan, svg
+from forenote.forecasting.results import TableForecast
+from forenote.reports.forecast_tables import ForecastDetails
 from forenote.reports.pages import render
 
 LARGEST = 15
@@ -37,10 +37,12 @@ class DriverRow:
 
 
 @dataclass(frozen=True, eq=False)
-class Section:
+class SeriesSection:
     series: Series
     forecast: Forecast
     chart: Markup
+    parts: int
+    """How many series it is the sum of, or 0."""
     weights: list[tuple[str, float]]
     scenarios: Floats | None
     judgement: Judgement | None
@@ -51,7 +53,7 @@ class Section:
 
 
 def on_drivers(leads: Sequence[DriverLead]) -> str:
-    leading = sum(lead.finding is LeadFinding.LEADING for lead in leads)
+    leading = sum(lead.is_leading for lead in leads)
     tested = sum(lead.finding is not LeadFinding.TOO_SHORT for lead in leads)
     if not tested:
         return "No driver has enough history in common with its series to be tested."
@@ -59,84 +61,78 @@ def on_drivers(leads: Sequence[DriverLead]) -> str:
     return found if leading else f"{found} None both beat its placebos and improved forecasts out of sample."
 
 
-def _chart(briefing: Briefing, row: int) -> Markup:
+def _chart(result: TableForecast, row: int) -> Markup:
     """The figures, the range that was forecast for each one period before, and the fan."""
-    outlook, forecast = briefing.outlook, briefing.forecasts[row]
-    panel = outlook.panel
-    shown = slice(int(np.argmax(panel.age[row] > 0)), int(panel.last[row]) + 1)
-    earlier = np.flatnonzero(outlook.made[row, :-1])
-    said = np.full((len(panel.periods), 3), np.nan)
-    said[earlier + 1] = outlook.periods[0].quantiles(np.full(len(earlier), row), earlier)[:, [MIDDLE, LOW, HIGH]]
-    middle, low, high = said[shown].T
-    points = [
-        (forecast.made_at, *[forecast.last] * 3),
-        *((one.period, one.q10, one.q50, one.q90) for one in forecast.steps),
-    ]
-    days, lows, centres, highs = np.array(points).T
-    none = np.zeros(len(middle), bool)
-    series = replace(panel.series[row], frequency=panel.frequency)
-    chart = Chart(series, panel.periods[shown], panel.counts[row, shown], middle * np.nan, low, high, none, none)
-    fan = Fan(days.astype(np.int64), lows, centres, highs)
-    return svg(replace(chart, fan=fan).last(panel.months(CHART_MONTHS[panel.frequency])))
+    table, past = result.table, result.backtest
+    shown = slice(int(np.argmax(table.age[row] > 0)), int(table.last[row]) + 1)
+    said = np.full((len(table.periods), 3), np.nan)
+    said[past.first + 1 :] = past.periods[row, :-1, 0]
+    low, _, high = said[shown].T
+    series, doubted = replace(table.series[row], frequency=table.frequency), table.doubted[row, shown]
+    chart = Chart(series, table.periods[shown], table.published[row, shown], low * np.nan, low, high, doubted & False, doubted)
+    fan = Fan.of(result.forecasts[row], table.frequency)
+    return svg(replace(chart, fan=fan).last(table.months(CHART_MONTHS[table.frequency])))
 
 
-def _drivers(study: Study, row: int) -> list[DriverRow]:
-    if row not in study.usage:
+def _drivers(details: ForecastDetails, row: int) -> list[DriverRow]:
+    if row not in details.leads:
         return []
-    usage, leads = study.usage[row], [lead for lead in study.briefing.leads if lead.row == row]
+    usage = details.usage[row]
     figures = (usage.frequency, usage.mean_importance, usage.importance[:, -MOST_WINDOWS:])
     rows = [
         DriverRow(driver_title(lead.driver), lead, *own)
-        for lead, *own in zip(leads, *(values.tolist() for values in figures), strict=True)
+        for lead, *own in zip(details.leads[row], *(values.tolist() for values in figures), strict=True)
     ]
-    return sorted(rows, key=lambda one: (one.lead.finding is not LeadFinding.LEADING, -one.frequency * one.importance))
+    return sorted(rows, key=lambda one: (not one.lead.is_leading, -one.frequency * one.importance))
 
 
-def _section(study: Study, row: int) -> Section:
-    briefing = study.briefing
-    shares = [(forecasters()[name].title, float(share[row])) for name, share in briefing.outlook.weights.items()]
-    return Section(
-        briefing.panel.series[row],
-        briefing.forecasts[row],
-        _chart(briefing, row),
+def _section(details: ForecastDetails, row: int) -> SeriesSection:
+    result = details.result
+    series, weights = result.table.series[row], {} if row in result.parts else result.ensemble.weights
+    shares = [(forecasters()[name].title, float(share[row])) for name, share in weights.items()]
+    return SeriesSection(
+        series,
+        replace(result.forecasts[row], as_issued=details.as_issued.get(series.id, ())),
+        _chart(result, row),
+        len(result.parts.get(row, ())),
         sorted((pair for pair in shares if pair[1] >= 0.005), key=lambda pair: -pair[1]),
-        study.scenarios.get(row),
-        study.judgements.get(row),
-        _drivers(study, row),
-        study.usage[row].periods[-MOST_WINDOWS:].tolist() if row in study.usage else [],
+        details.scenarios(row),
+        details.judgements.get(row),
+        _drivers(details, row),
+        details.usage[row].periods[-MOST_WINDOWS:].tolist() if row in details.usage else [],
     )
 
 
-def _part(study: Study, most: int) -> dict[str, object]:
-    briefing = study.briefing
-    forecasts, largest = briefing.forecasts, briefing.largest[:LARGEST]
+def _part(details: ForecastDetails, most: int) -> dict[str, object]:
+    result = details.result
+    forecasts, series = result.forecasts, result.table.series
+    sums = [row for row in result.largest if row in result.parts][:LARGEST]
+    largest = [row for row in result.largest if row not in result.parts][:LARGEST]
     at_risk = (row for row, one in forecasts.items() if one.surge_risk is not None)
     riskiest = sorted(at_risk, key=lambda row: -(forecasts[row].surge_risk or 0))[:SHORT_LIST]
-    leading = [lead for lead in briefing.leads if lead.finding is LeadFinding.LEADING]
-    leading.sort(key=lambda lead: lead.error_ratio)
-    rows = list(dict.fromkeys([*study.judgements, *largest, *riskiest, *(lead.row for lead in leading)]))[:most]
-    own = {series.id for series in briefing.panel.series}
-    totals = [pair for pair in briefing.nowcasts if pair[0].id not in own]
-    totals.sort(key=lambda pair: (-pair[1].period, -pair[1].q50))
+    leading = sorted((lead for lead in result.leads if lead.is_leading), key=lambda lead: lead.error_ratio)
+    order = [*result.largest[:1], *details.judgements, *sums[:SHORT_LIST], *largest, *riskiest, *(one.row for one in leading)]
+    late = [(series[row], one) for row in sums for one in forecasts[row].nowcasts if one.period <= forecasts[row].made_at and one.frequency is result.table.frequency]
     return {
-        "briefing": briefing,
-        "unit": briefing.panel.frequency,
-        "sections": {row: _section(study, row) for row in rows},
+        "result": result,
+        "unit": result.table.frequency,
+        "sections": {row: _section(details, row) for row in list(dict.fromkeys(order))[:most]},
+        "sums": sums,
         "largest": largest,
         "riskiest": riskiest,
         "leading": leading[:LARGEST],
-        "totals": totals[:SHORT_LIST],
+        "late": sorted(late, key=lambda pair: (-pair[1].period, -pair[1].q50))[:SHORT_LIST],
     }
 
 
-def html(studies: Sequence[Study], series_read: int, title: str, credits: Sequence[str]) -> str:
-    shown = [study for study in studies if study.briefing.forecasts]
+def html(tables: Sequence[ForecastDetails], left_out: int, title: str, credits: Sequence[str]) -> str:
+    shown = [details for details in tables if details.result.forecasts]
     return render(
         "forecast/report.html",
         title=title,
         credits=credits,
-        parts=[_part(study, max(MOST_SECTIONS // len(shown), 1)) for study in shown],
-        left_out=series_read - sum(len(study.briefing.forecasts) for study in shown),
+        parts=[_part(details, max(MOST_SECTIONS // len(shown), 1)) for details in shown],
+        left_out=left_out,
         words=forecast_words,
         on_drivers=on_drivers,
         driver_title=driver_title,

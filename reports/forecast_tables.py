@@ -1,135 +1,160 @@
-"""The CSV files of `forenote forecast`. Each function gives one file's rows: a series, then the other cells."""
+"""The tables of `forenote forecast`. Each function gives the rows about one series, without its labels."""
 
-import csv
-import math
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from forenote.core import periods
-from forenote.core.records import Floats, Ints, Series
-from forenote.core.spreadsheet import as_text
-from forenote.forecasting.calibration import HIGH, LOW, MIDDLE
+from forenote.core.forecasts import Track
+from forenote.core.records import Floats, Series
 from forenote.forecasting.drivers import driver_title
-from forenote.forecasting.leads import LeadFinding
-from forenote.forecasting.results import SCENARIOS, Study
+from forenote.forecasting.experts import SCENARIOS, Judgement, Opinion, judge, scenarios
+from forenote.forecasting.leads import DriverLead, Usage, usage
+from forenote.forecasting.results import TableForecast
 from forenote.reports.replay_tables import Labels
 
-Rows = Iterator[tuple[Series, Sequence[object]]]
+Rows = Iterator[Sequence[object]]
 
 
-def _fans(study: Study, quantiles: Callable[[Ints, Ints], Floats]) -> Rows:
-    outlook = study.briefing.outlook
-    panel = outlook.panel
-    days = periods.shift(panel.frequency, panel.periods[0], np.arange(len(panel.periods) + outlook.horizon))
-    names = periods.labels(panel.frequency, days).tolist()
-    backtest = study.briefing.question.backtest
-    for row in range(len(panel.series)) if backtest else outlook.current.tolist():
-        columns = np.flatnonzero(outlook.made[row]) if backtest else panel.last[[row]]
-        given = quantiles(np.full(len(columns), row), columns)[:, :, [LOW, MIDDLE, HIGH]].astype(np.int64).tolist()
-        for column, steps in zip(columns.tolist(), given, strict=True):
-            for step, three in enumerate(steps, start=1):
-                model = outlook.model_at(row, column, step)
-                yield panel.series[row], (names[column], step, names[column + step], *three, model)
+@dataclass(frozen=True, eq=False)
+class ForecastDetails:
+    """A table's forecast with what only files and reports show. The mappings are by the series' row."""
+
+    result: TableForecast
+    opinions: Mapping[str, Sequence[Opinion]] = field(default_factory=dict)
+    as_issued: Mapping[str, tuple[Track, ...]] = field(default_factory=dict)
+    """These two are by series id."""
+
+    def scenarios(self, row: int) -> Floats | None:
+        table = self.result.table
+        return scenarios(table, row, self.result.request.horizon) if table.last[row] == self.result.origin[row] else None
+
+    @cached_property
+    def leads(self) -> dict[int, list[DriverLead]]:
+        found = defaultdict(list)
+        for lead in self.result.leads:
+            found[lead.row].append(lead)
+        return dict(found)
+
+    @cached_property
+    def usage(self) -> dict[int, Usage]:
+        with threadpool_limits(limits=1):
+            return {row: usage(self.result.panel, self.result.drivers, row) for row in self.leads}
+
+    @cached_property
+    def judgements(self) -> dict[int, Judgement]:
+        table = self.result.table
+        asked = (row for row in self.result.rows if table.series[row].id in self.opinions)
+        return {row: judge(table, row, self.opinions[table.series[row].id]) for row in asked}
+
+    @cached_property
+    def period_labels(self) -> list[str]:
+        return list(periods.labels(self.result.table.frequency, self.result.calendar).tolist())
 
 
-def _forecasts(study: Study) -> Rows:
-    return _fans(study, study.briefing.outlook.quantiles)
+def _bands(details: ForecastDetails, row: int, bands: Floats) -> Rows:
+    result, names = details.result, details.period_labels
+    past = result.backtest
+    columns = np.flatnonzero(past.made[row]) if result.request.backtest else np.empty(0, np.int64)
+    if row in result.forecasts:
+        columns = np.union1d(columns, [result.origin[row] - past.first])
+    for column, steps in zip((columns + past.first).tolist(), bands[row, columns].astype(np.int64).tolist(), strict=True):
+        for step, three in enumerate(steps, start=1):
+            yield names[column], step, names[column + step], *three, result.model_at(row, column, step)
 
 
-def _totals(study: Study) -> Rows:
-    return _fans(study, study.briefing.outlook.total_quantiles)
+def _forecasts(details: ForecastDetails, row: int) -> Rows:
+    return _bands(details, row, details.result.backtest.periods)
 
 
-def _record(study: Study) -> Rows:
-    for row, forecast in study.briefing.forecasts.items():
-        for track in forecast.backtest:
-            cells = (track.horizon, track.cases, track.held / track.cases, track.error_ratio)
-            yield study.briefing.panel.series[row], cells
+def _totals(details: ForecastDetails, row: int) -> Rows:
+    return _bands(details, row, details.result.backtest.totals)
 
 
-def _chances(study: Study) -> Rows:
-    for row, forecast in study.briefing.forecasts.items():
-        series, made_at = study.briefing.panel.series[row], periods.label(forecast.frequency, forecast.made_at)
-        for step in forecast.steps:
-            when = (made_at, step.horizon, periods.label(forecast.frequency, step.period))
-            events = (
-                ("above capacity", forecast.capacity, step.chance),
-                ("total above capacity", forecast.total_capacity, step.total_chance),
-                ("surge starts", None, forecast.surge_risk if step is forecast.steps[-1] else None),
-            )
-            yield from ((series, (*when, *event)) for event in events if event[-1] is not None)
+def _record(details: ForecastDetails, row: int) -> Rows:
+    for track in details.result.forecasts[row].backtest:
+        total = (track.total_cases, track.total_held / track.total_cases if track.total_cases else None)
+        yield track.horizon, track.cases, track.held / track.cases, track.error_ratio, *total
 
 
-def _scenarios(study: Study) -> Rows:
-    for row, paths in study.scenarios.items():
-        forecast = study.briefing.forecasts[row]
-        for step, values in zip(forecast.steps, paths.tolist(), strict=True):
-            made_at, period = (periods.label(forecast.frequency, day) for day in (forecast.made_at, step.period))
-            yield study.briefing.panel.series[row], (made_at, step.horizon, period, *values)
-
-
-def _nowcasts(study: Study) -> Rows:
-    for series, one in study.briefing.nowcasts:
-        period = periods.label(one.frequency, one.period)
-        yield series, (period, one.frequency, one.reported, one.q10, one.q50, one.q90, one.basis)
-
-
-def _leads(study: Study) -> Rows:
-    use = {
-        (row, driver.id): figures
-        for row, usage in study.usage.items()
-        for driver, *figures in zip(
-            usage.drivers, usage.frequency.tolist(), usage.mean_importance.tolist(), strict=True
+def _chances(details: ForecastDetails, row: int) -> Rows:
+    forecast, names = details.result.forecasts[row], details.period_labels[details.result.origin[row] :]
+    for step in forecast.steps:
+        events = (
+            ("above capacity", forecast.capacity, step.chance),
+            ("total above capacity", forecast.total_capacity, step.total_chance),
+            ("surge starts", None, forecast.surge_risk if step is forecast.steps[-1] else None),
         )
-    }
-    for lead in study.briefing.leads:
-        tests = (lead.lag or None, lead.correlation, lead.chance, lead.other_countries, lead.error_ratio)
-        leading = "yes" if lead.finding is LeadFinding.LEADING else "no"
-        cells = (driver_title(lead.driver), leading, lead.finding, *tests, *use[lead.row, lead.driver.id])
-        yield study.briefing.panel.series[lead.row], cells
+        yield from ((names[0], step.horizon, names[step.horizon], *event) for event in events if event[-1] is not None)
 
 
-def _judgements(study: Study) -> Rows:
-    panel = study.briefing.panel
-    for row, one in study.judgements.items():
-        about = (periods.label(panel.frequency, one.start), len(one.opinions))
-        yield panel.series[row], (*about, "prior", 0, *one.prior.tolist())
-        yield panel.series[row], (*about, "updated", one.seen, *one.updated.tolist())
+def _scenarios(details: ForecastDetails, row: int) -> Rows:
+    paths, names = details.scenarios(row), details.period_labels[details.result.origin[row] :]
+    for step, values in enumerate([] if paths is None else paths.astype(np.int64).tolist(), start=1):
+        yield names[0], step, names[step], *values
 
 
-_FAN = "made_at horizon period q10 q50 q90 model"
-TABLES: dict[str, tuple[str, Callable[[Study], Rows]]] = {
-    "forecasts.csv": (_FAN, _forecasts),
-    "totals.csv": (_FAN, _totals),
-    "record.csv": ("horizon cases held error_ratio", _record),
-    "chances.csv": ("made_at horizon period event capacity chance", _chances),
-    "scenarios.csv": ("made_at horizon period " + " ".join(f"p{one}" for one in SCENARIOS.values()), _scenarios),
-    "nowcasts.csv": ("period frequency reported q10 q50 q90 basis", _nowcasts),
-    "leads.csv": (
-        "driver leading finding lag correlation adjusted_p other_countries_beaten error_ratio chosen importance",
-        _leads,
+def _nowcasts(details: ForecastDetails, row: int) -> Rows:
+    for one in details.result.forecasts[row].nowcasts:
+        yield periods.label(one.frequency, one.period), one.frequency.value, one.reported, one.q10, one.q50, one.q90, one.basis
+
+
+def _leads(details: ForecastDetails, row: int) -> Rows:
+    if row in details.leads:
+        use = zip(details.usage[row].frequency.tolist(), details.usage[row].mean_importance.tolist(), strict=True)
+        for lead, own in zip(details.leads[row], use, strict=True):
+            tests = (lead.lag or None, lead.correlation, lead.chance, lead.other_countries, lead.error_ratio)
+            yield driver_title(lead.driver), "yes" if lead.is_leading else "no", lead.finding.value, *tests, *own
+
+
+def _judgements(details: ForecastDetails, row: int) -> Rows:
+    if one := details.judgements.get(row):
+        about = (periods.label(details.result.table.frequency, one.start), len(one.opinions))
+        yield *about, "prior", 0, *one.prior.tolist()
+        yield *about, "updated", one.seen, *one.updated.tolist()
+
+
+@dataclass(frozen=True)
+class _TableKind:
+    header: str
+    rows: Callable[[ForecastDetails, int], Rows]
+    derived: bool | None = False
+    """Whether it is about derived sums. None for a table that nobody would add up, which holds both."""
+
+
+_BANDS = "made_at horizon period q10 q50 q90 model"
+_OF_BOTH = {
+    "forecasts": (_BANDS, _forecasts),
+    "totals": (_BANDS, _totals),
+    "record": ("horizon cases held error_ratio total_cases total_held", _record),
+    "chances": ("made_at horizon period event capacity chance", _chances),
+}
+TABLES = {
+    **{name: _TableKind(*kind) for name, kind in _OF_BOTH.items()},
+    **{f"rollup_{name}": _TableKind(*kind, derived=True) for name, kind in _OF_BOTH.items()},
+    "scenarios": _TableKind("made_at horizon period " + " ".join(f"p{one}" for one in SCENARIOS.values()), _scenarios),
+    "nowcasts": _TableKind("period frequency reported q10 q50 q90 basis", _nowcasts, None),
+    "leads": _TableKind(
+        "driver leading finding lag correlation adjusted_p other_countries_beaten error_ratio chosen importance", _leads
     ),
-    "judgement.csv": ("from experts stage periods_seen q10 q50 q90", _judgements),
+    "judgement": _TableKind("from experts stage periods_seen q10 q50 q90", _judgements, None),
 }
 
 
-def write_tables(folder: Path, studies: Sequence[Study], series: Sequence[Series]) -> None:
-    """Every file is written, with a header alone if need be, so that none is left over from an earlier run."""
-    for name, (header, rows) in TABLES.items():
-        labels = Labels(series, header.split())
-        named = {one.id: labels.of(one) for one in series}
-        with (folder / name).open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file, lineterminator="\n")
-            writer.writerow([*labels.header, *header.split()])
-            for study in studies:
-                writer.writerows(
-                    [*(named.get(one.id) or labels.of(one)), *map(_cell, cells)] for one, cells in rows(study)
-                )
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, float):
-        return "" if math.isnan(value) else f"{value:.4f}".rstrip("0").rstrip(".")
-    return as_text(value) if isinstance(value, str) else value
+def table_rows(name: str, tables: Sequence[ForecastDetails], series: Sequence[Series]) -> Rows:
+    """One of TABLES, the header first. `series` are all that were read, and decide the label columns."""
+    kind = TABLES[name]
+    labels = Labels(series, kind.header.split())
+    yield [*labels.header, *kind.header.split()]
+    for details in tables:
+        result = details.result
+        # A series that has ended is still in a backtest.
+        ended = result.request.backtest and kind.header == _BANDS
+        for row, one in enumerate(result.table.series):
+            if kind.derived in (None, one.derived) and (row in result.forecasts or (ended and result.request.wanted(one))):
+                own = labels.of(one)
+                yield from ([*own, *cells] for cells in kind.rows(details, row))

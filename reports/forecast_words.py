@@ -2,27 +2,22 @@
 
 from forenote.core.forecasts import Forecast, Nowcast, Track
 from forenote.core.periods import in_words
+from forenote.reports.words import chance, number, percent, span
+
+__all__ = ["accuracy", "chance", "describe", "so_far", "span"]
 
 FEWEST_ISSUED = 12
 """Until this many issued forecasts have been scored, the backtest says more than they do."""
-
-
-def chance(share: float) -> str:
-    return "1% or less" if share < 0.015 else "99% or more" if share >= 0.985 else f"{share:.0%}"
-
-
-def span(low: float, high: float) -> str:
-    return f"{low:,.0f} to {high:,.0f}"
 
 
 def ahead(forecast: Forecast) -> str:
     """The next period and the total over the horizon."""
     first, last = forecast.steps[0], forecast.steps[-1]
     when = in_words(forecast.frequency, first.period)
-    text = f"Forecast for {when}: about {first.q50:,.0f} (80% range {span(first.q10, first.q90)})."
+    text = f"Forecast for {when}: about {number(first.q50)} (80% range {span(first.q10, first.q90)})."
     if last is first:
         return text
-    total = f"about {last.total_q50:,.0f} ({span(last.total_q10, last.total_q90)})"
+    total = f"about {number(last.total_q50)} ({span(last.total_q10, last.total_q90)})"
     return f"{text} Over {last.horizon} {forecast.frequency}s: {total}."
 
 
@@ -31,11 +26,11 @@ def against_capacity(forecast: Forecast) -> str:
     worst, last, parts = max(forecast.steps, key=lambda step: step.chance or 0), forecast.steps[-1], []
     if forecast.capacity is not None and worst.chance is not None:
         parts.append(
-            f"The chance of more than {forecast.capacity:,.0f} in a {forecast.frequency} is highest in "
+            f"The chance of more than {number(forecast.capacity)} in a {forecast.frequency} is highest in "
             f"{in_words(forecast.frequency, worst.period)}, at {chance(worst.chance)}."
         )
     if forecast.total_capacity is not None and last.total_chance is not None:
-        parts.append(f"The chance of more than {forecast.total_capacity:,.0f} in all is {chance(last.total_chance)}.")
+        parts.append(f"The chance of more than {number(forecast.total_capacity)} in all is {chance(last.total_chance)}.")
     return " ".join(parts)
 
 
@@ -47,25 +42,42 @@ def accuracy(track: Track) -> str:
 
 
 def record(forecast: Forecast) -> str:
-    """How often such ranges held."""
-    issued = sum(track.cases for track in forecast.as_issued) >= FEWEST_ISSUED
-    tracks = forecast.as_issued if issued else forecast.backtest
-    if not tracks:
+    """How often the two ranges of `ahead` held. Each is given its own record."""
+    horizon, unit = len(forecast.steps), forecast.frequency
+    issued = sum(track.cases for track in forecast.as_issued if track.horizon == 1) >= FEWEST_ISSUED
+    tracks = {track.horizon: track for track in (forecast.as_issued if issued else forecast.backtest)}
+    if 1 not in tracks:
         return "The series is too short for such ranges to have a record."
-    held, cases = sum(track.held for track in tracks), sum(track.cases for track in tracks)
+    text = f"{'As issued' if issued else 'In a backtest'}, such ranges held {times(tracks[1].held, tracks[1].cases)}"
+    if horizon == 1:
+        return f"{text}."
+    if horizon not in tracks or not tracks[horizon].total_cases:
+        return f"{text} for one {unit}; the total has no record yet."
+    return f"{text} for one {unit}, and {times(tracks[horizon].total_held, tracks[horizon].total_cases)} for the total."
+
+
+def times(held: int, cases: int) -> str:
+    return f"{number(held)} of {number(cases)} times ({percent(held / cases)})"
+
+
+def doubt(forecast: Forecast) -> str:
+    """Empty unless the latest figure was left out."""
+    if forecast.doubted is None:
+        return ""
     return (
-        f"{'As issued' if issued else 'In a backtest'}, such ranges held {held} of {cases} times ({held / cases:.0%})."
+        f"This leaves out the figure of {number(forecast.doubted)} for {in_words(forecast.frequency, forecast.made_at)}, "
+        "as a possible data error. If it is right, the forecast is far too low."
     )
 
 
 def so_far(nowcast: Nowcast) -> str:
     when = in_words(nowcast.frequency, nowcast.period)
     return (
-        f"So far {nowcast.reported:,.0f} in {when} ({nowcast.basis}), heading for about {nowcast.q50:,.0f} "
+        f"So far {number(nowcast.reported)} in {when} ({nowcast.basis}), heading for about {number(nowcast.q50)} "
         f"({span(nowcast.q10, nowcast.q90)})."
     )
 
 
 def describe(forecast: Forecast) -> str:
     """Two or three sentences for a message."""
-    return " ".join(part for part in (ahead(forecast), against_capacity(forecast), record(forecast)) if part)
+    return " ".join(part for part in (ahead(forecast), doubt(forecast), against_capacity(forecast), record(forecast)) if part)

@@ -17,10 +17,12 @@ from forenote.core.records import Role, Series
 from forenote.store import bulk
 from forenote.store.series import find
 from forenote.store.tables import microseconds
-from forenote.store.tables.forecasts import forecast_runs, forecasts, leads, nowcasts, outlooks
+from forenote.store.tables.forecasts import forecast_runs, forecasts, leads, nowcasts, latest_forecasts
 from forenote.store.tables.monitor import exclusions, progress, series
 
 AnyRow = Row[*tuple[Any, ...]]
+
+_IS_CURRENT = (progress.c.series_id == latest_forecasts.c.series_id) & (progress.c.serial == latest_forecasts.c.serial)
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,16 @@ class StoredLead:
 
 
 def latest(connection: Connection, series_ids: Iterable[str]) -> dict[str, Forecast]:
-    """The current forecast of those series that have one, with its nowcasts and track records."""
+    """The current forecast of those series that have one, with its nowcasts and track records.
+
+    One that newer figures have overtaken is not given: until the refresh ends, it would show calm beside a rise.
+    """
     found = {}
     for chunk in bulk.chunks(series_ids):
-        same = (outlooks.c.series_id == forecasts.c.series_id) & (outlooks.c.issued_at == forecasts.c.issued_at)
-        query = select(forecasts, outlooks.c.backtest).join(outlooks, same).where(outlooks.c.series_id.in_(chunk))
-        scored = _tracks(connection, chunk)
+        same = (latest_forecasts.c.series_id == forecasts.c.series_id) & (latest_forecasts.c.issued_at == forecasts.c.issued_at)
+        query = select(forecasts, latest_forecasts.c.backtest, latest_forecasts.c.doubted).join(latest_forecasts, same)
+        query = query.join(progress, _IS_CURRENT).where(latest_forecasts.c.series_id.in_(chunk))
+        scored = as_issued(connection, chunk)
         partly = defaultdict(list)
         for row in _nowcast_rows(connection, nowcasts.c.series_id.in_(chunk)):
             partly[row.series_id].append(_nowcast(row))
@@ -56,6 +62,7 @@ def latest(connection: Connection, series_ids: Iterable[str]) -> dict[str, Forec
                 backtest=tuple(Track(*track) for track in rows[0].backtest),
                 nowcasts=tuple(partly[series_id]),
                 as_issued=scored.get(series_id, ()),
+                doubted=rows[0].doubted,
             )
     return found
 
@@ -69,7 +76,8 @@ def history(connection: Connection, series_id: str, when: datetime | None = None
 
 def late_totals(connection: Connection) -> list[tuple[str, str, Nowcast]]:
     """Dataset, title and nowcast of each total for which some places have not yet reported, the largest first."""
-    totals = _nowcast_rows(connection, nowcasts.c.series_id.not_in(select(series.c.id)))
+    current = select(latest_forecasts.c.series_id).join(progress, _IS_CURRENT)
+    totals = _nowcast_rows(connection, nowcasts.c.basis.contains(" series") & nowcasts.c.series_id.in_(current))
     return [(row.dataset, row.title, _nowcast(row)) for row in sorted(totals, key=lambda row: -row.q50)]
 
 
@@ -107,19 +115,24 @@ def _nowcast(row: AnyRow) -> Nowcast:
     return Nowcast(Frequency(row.frequency), row.period, row.reported, row.q10, row.q50, row.q90, row.basis)
 
 
-def _tracks(connection: Connection, ids: Sequence[str]) -> dict[str, tuple[Track, ...]]:
-    """A forecast that a revision replaced is not counted beside the one that replaced it."""
-    query = select(forecasts).where(forecasts.c.series_id.in_(ids), forecasts.c.outcome.is_not(None))
-    cases: dict[tuple[str, int], dict[int, AnyRow]] = defaultdict(dict)
-    for row in connection.execute(query.order_by(forecasts.c.issued_at)):
-        cases[row.series_id, row.horizon][row.made_at] = row
+def as_issued(connection: Connection, series_ids: Iterable[str]) -> dict[str, tuple[Track, ...]]:
+    """The record of the issued forecasts. One that was replaced is not counted beside the one that replaced it."""
+    cases: dict[tuple[str, int], dict[int, list[Any]]] = defaultdict(dict)
+    for chunk in bulk.chunks(series_ids):
+        query = select(forecasts).where(forecasts.c.series_id.in_(chunk), forecasts.c.outcome.is_not(None))
+        for rows in _issues(connection, query):
+            for number, row in enumerate(rows, start=1):
+                total = sum(one.outcome for one in rows[:number]) if number == row.horizon else math.nan
+                error, naive = (abs(math.log1p(one) - math.log1p(row.outcome)) for one in (row.q50, row.last))
+                # A week is forecast anew with each of its days, which "same as last week" cannot know of.
+                earlier = cases[row.series_id, row.horizon].get(row.made_at)
+                error = earlier[1] if earlier and earlier[2] == naive else error
+                held, total_held = row.q10 <= row.outcome <= row.q90, row.total_q10 <= total <= row.total_q90
+                cases[row.series_id, row.horizon][row.made_at] = [held, error, naive, total == total, total_held]
     tracks: dict[str, tuple[Track, ...]] = defaultdict(tuple)
     for (series_id, horizon), issued in sorted(cases.items()):
-        rows = issued.values()
-        error = sum(abs(math.log1p(row.q50) - math.log1p(row.outcome)) for row in rows)
-        naive = sum(abs(math.log1p(row.last) - math.log1p(row.outcome)) for row in rows)
-        held = sum(row.q10 <= row.outcome <= row.q90 for row in rows)
-        tracks[series_id] += (Track(horizon, len(rows), held, error / naive if naive else None),)
+        held, error, naive, *totals = map(sum, zip(*issued.values(), strict=True))
+        tracks[series_id] += (Track(horizon, len(issued), held, error / naive if naive else None, *totals),)
     return tracks
 
 
@@ -157,7 +170,7 @@ def fingerprints(connection: Connection) -> dict[str, str]:
 
 def inputs(connection: Connection, dataset: str) -> dict[str, str]:
     """By series, a digest of what its current forecast was made from."""
-    query = select(outlooks.c.series_id, outlooks.c.inputs).where(outlooks.c.series_id.in_(_ids_of(dataset)))
+    query = select(latest_forecasts.c.series_id, latest_forecasts.c.inputs).where(latest_forecasts.c.series_id.in_(_ids_of(dataset)))
     return {row.series_id: row.inputs for row in connection.execute(query)}
 
 
@@ -170,6 +183,12 @@ def outcomes(connection: Connection, dataset: str) -> dict[tuple[str, int], set[
     return found
 
 
+def serials(connection: Connection, dataset: str) -> dict[str, int]:
+    """By series, how often its figures have changed."""
+    query = select(progress.c.series_id, progress.c.serial).where(progress.c.series_id.in_(_ids_of(dataset)))
+    return {row.series_id: row.serial for row in connection.execute(query)}
+
+
 def _ids_of(dataset: str) -> Select[str]:
     return select(series.c.id).where(series.c.dataset == dataset)
 
@@ -178,7 +197,7 @@ def issue(connection: Connection, made: Sequence[Forecast], digests: Mapping[str
     """Add forecasts, and make each its series' current one."""
     stamp = microseconds(now)
     rows = [
-        (one.series_id, stamp, *astuple(step), one.frequency.value, one.made_at, one.last, one.model,
+        (one.series_id, stamp, *_cells(step), one.frequency.value, one.made_at, one.last, one.model,
          one.capacity, one.total_capacity, one.surge_risk, None)
         for one in made for step in one.steps
     ]  # fmt: skip
@@ -187,16 +206,27 @@ def issue(connection: Connection, made: Sequence[Forecast], digests: Mapping[str
         connection.execute(delete(forecasts).where(forecasts.c.series_id.in_(chunk), forecasts.c.issued_at == now))
     bulk.insert(connection, forecasts, rows)
     current = [
-        (one.series_id, stamp, digests[one.series_id], json.dumps([astuple(track) for track in one.backtest]))
+        (one.series_id, stamp, digests[one.series_id], json.dumps([_cells(track) for track in one.backtest]), None, one.doubted)
         for one in made
     ]
-    bulk.upsert(connection, outlooks, current)
+    bulk.upsert(connection, latest_forecasts, current)
+
+
+def _cells(record: Step | Track) -> list[object]:
+    return list(vars(record).values())  # `astuple` copies deeply, and takes ten times as long.
+
+
+def confirm(connection: Connection, serials: Mapping[str, int]) -> None:
+    """These series' latest forecasts stand for their figures as they were at these serials."""
+    if serials:
+        own = update(latest_forecasts).where(latest_forecasts.c.series_id == bindparam("of"))
+        connection.execute(own.values(serial=bindparam("seen")), [{"of": key, "seen": at} for key, at in serials.items()])
 
 
 def retire(connection: Connection, series_ids: Iterable[str]) -> None:
     """These series have no current forecast or drivers any more. What was issued stays."""
     for chunk in bulk.chunks(series_ids):
-        connection.execute(delete(outlooks).where(outlooks.c.series_id.in_(chunk)))
+        connection.execute(delete(latest_forecasts).where(latest_forecasts.c.series_id.in_(chunk)))
         connection.execute(delete(leads).where(leads.c.series_id.in_(chunk)))
 
 

@@ -1,4 +1,4 @@
-"""Forecasts as issued, and what was found about drivers."""
+"""Forecasts as issued, plans, and what was found about drivers and upstream sources."""
 
 from sqlalchemy import JSON, Boolean, Column, Double, Integer, Table, Text
 
@@ -31,18 +31,20 @@ forecasts = Table(
     sqlite_with_rowid=False,
 )
 
-# Each series' current forecast: join to `forecasts` on series_id and issued_at.
-outlooks = Table(
+# Each series' latest forecast: join to `forecasts` on series_id and issued_at.
+latest_forecasts = Table(
     "outlooks",
     metadata,
     Column("series_id", Text, primary_key=True),
     Column("issued_at", Instant, nullable=False),
     Column("inputs", Text, nullable=False),  # a digest of the figures and settings it was made from
     Column("backtest", JSON, nullable=False),
+    Column("serial", Integer),  # the series' `progress.serial` when last refreshed; with another, it is out of date
+    Column("doubted", Double),  # a possible data error in the last period seen
     sqlite_with_rowid=False,
 )
 
-# Replaced at each refresh. A total over late reporters is no stored series, so rows carry their own title.
+# Replaced at each refresh.
 nowcasts = Table(
     "nowcasts",
     metadata,
@@ -78,4 +80,26 @@ forecast_runs = Table(
     Column("dataset", Text, primary_key=True),
     Column("fingerprint", Text, nullable=False),
     Column("refreshed_at", Instant, nullable=False),
+)
+
+# The latest result of each `[[plan]]`.
+plans = Table(
+    "plans",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("dataset", Text, nullable=False),
+    Column("made", Instant, nullable=False),
+    Column("content", Text, nullable=False),  # a Plan as JSON
+    Column("at_risk", Boolean, nullable=False),  # the chance of running out of beds has passed the plan's level
+    Column("told", Boolean, nullable=False),  # what people last heard of `at_risk`
+)
+
+# What was found about each `[[forecast.link]]`, for each nationality. The origin "" has what holds for all.
+upstream_links = Table(
+    "upstream_links",
+    metadata,
+    Column("upstream", Text, primary_key=True),
+    Column("downstream", Text, primary_key=True),
+    Column("origin", Text, primary_key=True),
+    Column("content", Text, nullable=False),  # a Passage as JSON
 )

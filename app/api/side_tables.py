@@ -1,9 +1,13 @@
-"""The table of experts' ranges."""
+"""The small tables beside the counts: experts' ranges, and lengths of stay."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import pandas as pd
+
+from forenote.ingest.files import FRAME, TableLike, file_bytes
+from forenote.ingest.tables.frames import frame_grid
 from forenote.core.errors import InputError
 from forenote.forecasting.experts import Opinion
 from forenote.ingest.tables import counts, dates, limits
@@ -15,23 +19,37 @@ OPTIONAL = ("weight", "round", "from", "note")
 MOST_ROWS = 2000
 
 
-def read_opinions(path: Path) -> list[Opinion]:
-    """Any column that is not NEEDED or OPTIONAL is a label of the series that the row is about."""
-    limits.check_bytes(path.stat().st_size, path.name)
-    rows = load_grids(unpack(path.read_bytes(), path.name), path.name)[0].rows()
+Rows = dict[int, dict[str, Cell]]
+"""By the row's number in a spreadsheet, its cells under their columns' names in lower case."""
+
+
+def _read(table: TableLike, needed: Sequence[str], most: int, complaint: str) -> tuple[str, Rows]:
+    """The table's name, and the rows under the first one that holds the `needed` names."""
+    if isinstance(table, pd.DataFrame):
+        name, rows = FRAME, frame_grid(table, FRAME).rows()
+    else:
+        name = Path(table).name
+        rows = load_grids(unpack(file_bytes(Path(table)), name), name)[0].rows()
     names = ([counts.as_text(cell).casefold() for cell in row] for row in rows)
-    top, header = next(((at, row) for at, row in enumerate(names) if set(NEEDED) <= set(row)), (0, []))
+    top, header = next(((at, row) for at, row in enumerate(names) if set(needed) <= set(row)), (0, []))
     body = {number: dict(zip(header, row, strict=False)) for number, row in enumerate(rows[top + 1 :], start=top + 2)}
     body = {number: row for number, row in body.items() if any(cell != "" for cell in row.values())}
-    if not 0 < len(body) <= MOST_ROWS:
-        raise InputError(
-            f"{path.name}: experts' ranges need 1 to {MOST_ROWS:,} rows under the columns {', '.join(NEEDED)}. "
-            f"Optional are {', '.join(OPTIONAL)} and the series' label columns."
-        )
-    mark = counts.thousands_mark((row[name] for row in body.values() for name in ("low", "high")), path.name)
+    if not 0 < len(body) <= most:
+        raise InputError(f"{name}: {complaint}")
+    return name, body
+
+
+def read_opinions(table: TableLike) -> list[Opinion]:
+    """Any column that is not NEEDED or OPTIONAL is a label of the series that the row is about."""
+    complaint = (
+        f"experts' ranges need 1 to {MOST_ROWS:,} rows under the columns {', '.join(NEEDED)}. "
+        f"Optional are {', '.join(OPTIONAL)} and the series' label columns."
+    )
+    file, body = _read(table, NEEDED, MOST_ROWS, complaint)
+    mark = counts.thousands_mark((row[name] for row in body.values() for name in ("low", "high")), file)
     opinions: dict[tuple[object, ...], Opinion] = {}
     for number, row in body.items():
-        where = f"{path.name}, row {number}"
+        where = f"{file}, row {number}"
         try:
             one = _opinion(row, mark, where)
         except ValueError as error:

@@ -1,0 +1,271 @@
+"""`forenote.forecast`: from tables or the store to forecasts, their tables and their report. It stores nothing."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import Field
+from tqdm import tqdm
+
+from forenote.api.common import Input, TableLike, Tables, framed, load, settings
+from forenote.api.side_tables import read_opinions
+from forenote.core import SETTINGS_FILE, rollups
+from forenote.core.errors import InputError, SettingsError
+from forenote.core.forecasts import Track
+from forenote.core.records import Observations, Series
+from forenote.core.rollups import Rollup
+from forenote.core.selection import Match
+from forenote.core.settings import Settings
+from forenote.detectors.rules import Policy, same_rules
+from forenote.forecasting.drivers import Drivers, drivers_for
+from forenote.forecasting.experts import assign
+from forenote.forecasting.panel import FEWEST_FIGURES, Panel, panels
+from forenote.forecasting.results import ForecastRequest, forecast_table
+from forenote.forecasting.settings import ForecastSettings, People, check_horizon, check_model
+from forenote.ingest.tables.options import TableOptions
+from forenote.reports import forecast_report, forecast_words
+from forenote.reports.files import draft_folder, write_csv
+from forenote.reports.forecast_tables import TABLES, ForecastDetails, table_rows
+from forenote.reports.words import counted, number
+
+Labels = Mapping[str, str | Sequence[str]]
+"""Chooses series: for each label column, a value or several."""
+
+REPORT = "forecast.html"
+FILES = (*(f"{name}.csv" for name in TABLES), REPORT)
+_QUIET_SECONDS = 3
+_PRINTED_SERIES = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """What is to be forecast, from tables or from the store."""
+
+    title: str
+    credits: Sequence[str]
+    series: Sequence[Series]
+    tables: Sequence[tuple[Panel, Drivers]]
+    sums: Sequence[Rollup]
+    settings: ForecastSettings = field(default_factory=ForecastSettings)
+    policy: Policy = field(default_factory=same_rules)
+    as_issued: Mapping[str, tuple[Track, ...]] = field(default_factory=dict)
+
+    def matching(self, match: Match) -> list[Series]:
+        """The series that the match takes and that can be forecast. Raises InputError if there is none."""
+        able = [table.series[row] for table, _ in self.tables for row in table.current.tolist()]
+        if not any(map(match, self.series)):
+            raise InputError(f"No series matches {match}: {match.why_none(self.series)}")
+        if not (found := list(filter(match, able))):
+            raise InputError(
+                f"There is nothing to forecast: a series needs {FEWEST_FIGURES} complete weeks or months, one of them "
+                "in the past year. A week needs all seven days, so if days without a row had no arrivals, give "
+                "--absent zero."
+            )
+        return found
+
+
+def read(table: Tables | Input, options: TableOptions) -> Input:
+    """A command reads first, so that it can say what it understood before the long part begins."""
+    return table if isinstance(table, Input) else load(table, options)
+
+
+def driver_table_options(given: Mapping[str, Any]) -> TableOptions:
+    """The models step over a driver's gaps, so absent rows need no decision."""
+    return settings(TableOptions, {"absent": "missing", **given})
+
+
+def counts_in(given: Input, drivers: Input | None = None, delay: int = 0) -> Counts:
+    figures = Observations.concat([given.observations, rollups.derive(given.observations)])
+    context = drivers.observations if drivers else Observations.concat([])
+    delays = {one.id: delay for one in context.series}
+    tables = [(table, drivers_for(table.cells, context, delays)) for table in panels(figures)]
+    if drivers and tables and not any(len(rows) for _, own in tables for rows in own.links):
+        raise InputError(
+            "No driver belongs to any series. A driver serves the series of its own country, and must agree with them "
+            "in the label columns they share. `forenote read FILE` shows the labels."
+        )
+    credits = {reading.credit for one in (given, drivers) if one for reading in one.readings} - {""}
+    return Counts(given.title, sorted(credits), figures.series, tables, rollups.plan(figures.series))
+
+
+def _stored_counts(path: Path, sources: Sequence[str]) -> Counts:
+    from forenote import config
+    from forenote.forecasting import refresh
+    from forenote.store import forecasts
+    from forenote.store import rollups as stored
+
+    own = config.load(path)
+    with own.open_store() as store, store.read() as connection:
+        known = forecasts.datasets(connection)
+        if not known:
+            raise InputError(f"{store.name} holds no counts yet. Load them with `forenote run --once`, or give a file.")
+        if unknown := [name for name in sources if name not in known]:
+            raise InputError(f'There is no source of counts "{unknown[0]}". The sources are {", ".join(known)}.')
+        figures = {name: refresh.read_counts(connection, name) for name in sources or known}
+        tables = [table for one in figures.values() for table in panels(one)]
+        series = [series for one in figures.values() for series in one.series]
+        return Counts(
+            ", ".join(figures),
+            [],
+            series,
+            [(table, refresh.read_drivers(connection, table.cells, own.forecast)) for table in tables],
+            [one for name in figures for one in stored.of_dataset(connection, name)],
+            own.forecast,
+            own.policy,
+            forecasts.as_issued(connection, (one.id for one in series)),
+        )
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str], None]]:
+    """Names the stage on a terminal, once the work has taken some seconds."""
+    form = "Forecasting: {desc} [{elapsed}]"
+    with tqdm(bar_format=form, delay=_QUIET_SECONDS, miniters=0, leave=False, disable=None) as bar:
+
+        def show(stage: str) -> None:
+            bar.set_description_str(stage, refresh=False)
+            bar.update()
+
+        yield show
+
+
+def _table(name: str, about: str) -> "cached_property[pd.DataFrame]":
+    def frame(self: "Forecasts") -> pd.DataFrame:
+        header, *rows = table_rows(name, self._tables, self._counts.series)
+        return pd.DataFrame(rows, columns=header)
+
+    frame.__doc__ = about
+    return cached_property(frame)
+
+
+class Forecasts:
+    """The tables of `forenote forecast`, each a DataFrame under its file's name, and its report."""
+
+    forecasts = _table("forecasts", "q10, q50 and q90 for each series and period ahead.")
+    totals = _table("totals", "The same for the running total.")
+    record = _table("record", "How often such ranges held, at each horizon.")
+    chances = _table("chances", "The chances of passing a capacity, and that a surge starts.")
+    rollup_forecasts = _table("rollup_forecasts", "As `forecasts`, for the sums that Forenote derived.")
+    rollup_totals = _table("rollup_totals", "As `totals`, for those sums.")
+    rollup_record = _table("rollup_record", "As `record`, for those sums.")
+    rollup_chances = _table("rollup_chances", "As `chances`, for those sums.")
+    scenarios = _table("scenarios", "Five what-ifs from the percentiles of past changes.")
+    nowcasts = _table("nowcasts", "Where each partly reported period will end.")
+    leads = _table("leads", "What was found about each driver.")
+    judgement = _table("judgement", "Experts' pooled ranges, before and after new counts.")
+
+    def __init__(self, counts: Counts, tables: Sequence[ForecastDetails], match: Match) -> None:
+        self._counts, self._tables = counts, tables
+        made = [one.result.table.series[row] for one in tables for row in one.result.rows]
+        self._sums = sum(one.derived for one in made)
+        self._series = len(made) - self._sums
+        self._left_out = sum(match(one) and not one.derived for one in counts.series) - self._series
+
+    @cached_property
+    def report(self) -> str:
+        """One HTML page that opens offline."""
+        return forecast_report.html(self._tables, self._left_out, self._counts.title, self._counts.credits)
+
+    def _repr_html_(self) -> str:
+        return framed(self.report)
+
+    def __str__(self) -> str:
+        """The largest series of each table in words."""
+        lines = []
+        for result in (one.result for one in self._tables):
+            for row in result.largest[:_PRINTED_SERIES]:
+                own = result.forecasts[row]
+                sentences = (forecast_words.describe(own), *map(forecast_words.so_far, own.nowcasts))
+                lines += [result.table.series[row].title, *(f"  {sentence}" for sentence in sentences)]
+            if result.leads:
+                lines.append(forecast_report.on_drivers(result.leads))
+        sums = f" and {counted(self._sums, 'sum')}" if self._sums else ""
+        left = f" The other {number(self._left_out)} have ended or are too short." if self._left_out else ""
+        return "\n".join([*lines, f"Forecast {number(self._series)} series{sums}.{left}"])
+
+    def write(self, out: str | PathLike[str]) -> None:
+        """Every file is written, with a header alone if need be, so that none is left over from an earlier run."""
+        with draft_folder(Path(out)) as draft:
+            for name in TABLES:
+                write_csv(draft / f"{name}.csv", table_rows(name, self._tables, self._counts.series), decimals=4)
+            (draft / REPORT).write_text(self.report, "utf-8")
+
+
+class _ForecastOptions(Settings):
+    horizon: int | None = Field(None, ge=1)
+    match: Match = Match()
+    capacity: People | None = None
+    total_capacity: People | None = None
+    driver_delay: int = Field(0, ge=0, le=366)
+
+
+def forecast(
+    table: Tables | Input | None = None,
+    horizon: int | None = None,
+    *,
+    match: Labels | None = None,
+    backtest: bool = False,
+    model: str | None = None,
+    capacity: float | None = None,
+    total_capacity: float | None = None,
+    drivers: Tables | Input | None = None,
+    driver_options: Mapping[str, Any] | None = None,
+    driver_delay: int = 0,
+    experts: TableLike | None = None,
+    source: str | Sequence[str] = (),
+    config: str | PathLike[str] = SETTINGS_FILE,
+    **options: Any,
+) -> Forecasts:
+    """Forecast counts `horizon` periods ahead: by default 3 months, or 4 weeks for daily and weekly series.
+
+    `table` is a path or a DataFrame, or several, read with the table `options`. Without one, the counts come from the
+    store of the settings in `config`. The other arguments are the options of `forenote forecast`.
+
+    >>> months = pd.period_range("2024-01", periods=24, freq="M").astype(str)
+    >>> table = pd.DataFrame({"month": months, "North": 300, "South": 100}).melt("month", var_name="office")
+    >>> made = forecast(table, horizon=2)
+    >>> made.forecasts[["office", "period", "q50"]]
+      office   period  q50
+    0  North  2026-01  300
+    1  North  2026-02  300
+    2  South  2026-01  100
+    3  South  2026-02  100
+    >>> made.rollup_totals["q50"].tolist()
+    [400, 800]
+    """
+    given = dict(horizon=horizon, match=match, capacity=capacity, total_capacity=total_capacity)  # noqa: C408
+    asked = settings(_ForecastOptions, given | {"driver_delay": driver_delay})
+    if model is not None:
+        check_model(model)
+    opinions = [] if experts is None else read_opinions(experts)
+    if table is None:
+        if drivers is not None or options:
+            raise SettingsError("Drivers and table options need a table. In the store, drivers are found by origin.")
+        counts = _stored_counts(Path(config), [source] if isinstance(source, str) else source)
+    elif source:
+        raise SettingsError("A source is chosen from the store, so give no table with it.")
+    else:
+        others = None if drivers is None else read(drivers, driver_table_options(driver_options or {}))
+        counts = counts_in(read(table, settings(TableOptions, options)), others, asked.driver_delay)
+
+    def capacities(series: Series) -> tuple[float | None, float | None]:
+        each, total = counts.settings.capacities(series, counts.policy)
+        return each if capacity is None else asked.capacity, total if total_capacity is None else asked.total_capacity
+
+    # All is checked before the first model is fitted.
+    able = counts.matching(asked.match)
+    assigned, ids = assign(opinions, able), {one.id for one in able}
+    work = []
+    for own, its_drivers in counts.tables:
+        if any(one.id in ids for one in own.series):
+            ahead = asked.horizon or counts.settings.horizon(own.frequency)
+            check_horizon(own.frequency, ahead)
+            work.append((own, ForecastRequest(ahead, model or counts.settings.model, backtest, capacities, asked.match), its_drivers))
+    with progress_bar() as progress:
+        results = [forecast_table(*one, counts.sums, progress) for one in work]
+    return Forecasts(counts, [ForecastDetails(one, assigned, counts.as_issued) for one in results], asked.match)

@@ -1,0 +1,189 @@
+"""Simulated futures, from which every figure is read: periods, running totals, sums, nowcasts, chances and beds.
+
+Each series and step ahead has a set of equally likely outcomes, from its own calibrated distribution. A Gaussian
+copula decides which of them fall on the same path, so that errors run on over time and move together across series
+as they did in the past three years (ensemble copula coupling, after Schefzik, Thorarinsdottir and Gneiting 2013).
+The random numbers follow from the series' ids, so the same figures always give the same paths.
+"""
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from itertools import combinations_with_replacement
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array
+from scipy.special import ndtr, ndtri
+
+from forenote.core.records import Floats, Ints, digest
+from forenote.core.windows import lag, trailing_sum
+from forenote.forecasting.calibration import LEVELS, MIDDLE, POOL_MONTHS
+from forenote.forecasting.ensemble import Ensemble
+from forenote.forecasting.features import numbered
+
+PATHS = ((100, 999), (2000, 399), (np.inf, 199))
+"""Up to so many series, so many paths. Each number is one short of a round one, so that LEVELS fall on paths."""
+REFIT_MONTHS = 6
+FARTHEST = 3.0
+"""An error counts as at most this many of its usual sizes, so that no one break decides a correlation."""
+PRIOR_PERIODS = 4.0
+"""The correlations that are assumed of a new table weigh as much as this many periods of its errors."""
+PRIOR_LASTING, PRIOR_SHARED = 0.6, 0.15
+MOST_CORRELATION = 0.98
+MOST_LABELS = 4
+
+
+def quantiles(paths: Floats) -> Floats:
+    """LEVELS in the place of the last axis."""
+    return np.sort(paths)[..., np.rint(LEVELS * (paths.shape[-1] + 1)).astype(np.int64) - 1]
+
+
+def add_up(summed: Floats, parts: Floats) -> tuple[Floats, Floats]:
+    """The paths of a sum and their quantiles, given its parts' paths added up and its parts' quantiles added up.
+
+    The long upper tails of many parts lift the middle of their sum well above what then comes. So the paths are scaled
+    until their middle is the sum of the parts' central figures, which therefore add up exactly. The range is never
+    wider than if all parts were low, or high, together.
+    """
+    own, central = quantiles(summed), parts[..., [MIDDLE]]
+    factor = (central + 1) / (own[..., [MIDDLE]] + 1)
+    scaled = ((own + 1) * factor - 1).clip(np.minimum(parts, central), np.maximum(parts, central))
+    return ((summed + 1) * factor - 1).clip(0), np.rint(scaled)
+
+
+def chance_above(quantiles: ArrayLike, limit: float) -> float:
+    """The chance of more than `limit` people. The past cannot vouch for less than 1% or more than 99%."""
+    score = np.interp(np.log1p(np.floor(limit) + 0.5), np.log1p(quantiles), ndtri(LEVELS))
+    return round(float(ndtr(-score)), 3)
+
+
+class Simulation:
+    def __init__(self, ensemble: Ensemble) -> None:
+        self.ensemble, self.panel = ensemble, ensemble.panel
+        self.horizon = len(ensemble.marginals)
+        self._refits = self.panel.refits(REFIT_MONTHS)
+        self._begun = (self.panel.age > 0).sum(axis=0)
+        # Sums are mostly their large parts, so it is these whose errors must move together rightly.
+        self._say = np.sqrt(np.nan_to_num(self.panel.level))
+        self._ranks: dict[tuple[int, int], NDArray[np.int16]] = {}
+        self._noises: dict[int, list[NDArray[np.float32]]] = {}
+
+    def number(self, column: int) -> int:
+        return next(paths for series, paths in PATHS if self._begun[column] <= series)
+
+    def draw(self, rows: Ints, column: int) -> Floats:
+        """Series × steps × paths, as known at `column`. Each series starts from its own latest figure."""
+        origin, number, ranks = self.panel.latest[rows, column], self.number(column), self.ranks(column)
+        paths = np.empty((len(rows), self.horizon, number))
+        offsets = number * np.arange(len(rows))[:, None]
+        for step, marginal in enumerate(self.ensemble.marginals):
+            paths[:, step] = marginal.outcomes(rows, origin, number).take(ranks[rows, step] + offsets)
+        return paths
+
+    def ranks(self, column: int) -> NDArray[np.int16]:
+        """Series × steps × paths: which of its outcomes each path takes."""
+        key = int(self._refits[column]), self.number(column)
+        if key not in self._ranks:
+            self._ranks = {key: self._shuffle(*key)}
+        return self._ranks[key]
+
+    def correlations(self, column: int) -> Floats:
+        """Steps × steps: how far the errors of one forecast go together."""
+        loadings = self._loadings(int(self._refits[column]))
+        return loadings @ loadings.T
+
+    def _shuffle(self, column: int, number: int) -> NDArray[np.int16]:
+        if number not in self._noises:
+            self._noises = {number: [_noise(keys, self.horizon, number) for keys, _ in self._groups]}
+        shocks = np.zeros((len(self.panel.series), self.horizon, number), np.float32)
+        shares = np.sqrt([self._shares(column, step) for step in range(self.horizon)], dtype=np.float32)
+        for (_, members), noise, share in zip(self._groups, self._noises[number], shares.T, strict=True):
+            shocks += (share[:, None] * noise)[members]
+        order = np.argsort(self._loadings(column).astype(np.float32) @ shocks)
+        ranks = np.empty(order.shape, np.int16)
+        np.put_along_axis(ranks, order, np.arange(number, dtype=np.int16), axis=2)
+        return ranks
+
+    @cached_property
+    def _groups(self) -> list[tuple[list[Hashable], Ints]]:
+        """Who shares a shock: a whole table, those with one label in common, and last each series alone."""
+        series = self.panel.series
+        depth = max(len(one.labels) for one in series)
+        tables = [(one.dataset, one.indicator) for one in series]
+        kinds: list[Sequence[Hashable]] = [tables]
+        for at in range(min(depth, MOST_LABELS) if depth > 1 else 0):
+            kinds.append([(table, at, one.labels[at : at + 1]) for table, one in zip(tables, series, strict=True)])
+        kinds.append([one.id for one in series])
+        return [(list(dict.fromkeys(keys)), numbered(keys)) for keys in kinds]
+
+    def _errors(self, step: int) -> Floats:
+        return self.ensemble.marginals[step].surprise.clip(-FARTHEST, FARTHEST)
+
+    def _remembered(self, sums: Floats) -> Floats:
+        """Sums by period, as sums over the past three years, with the periods first."""
+        flat = trailing_sum(sums.reshape(-1, sums.shape[-1]), self.panel.months(POOL_MONTHS))
+        return np.moveaxis(flat.reshape(sums.shape), -1, 0)
+
+    @cached_property
+    def _over_time(self) -> Floats:
+        """Periods × steps × 2: how each step's errors went with those of the step before, and of all steps before."""
+        found, earlier = np.zeros((len(self.panel.periods), self.horizon, 2)), np.zeros(self.panel.counts.shape)
+        for step in range(1, self.horizon):
+            own, before = self._errors(step), lag(self._errors(step - 1), 1)
+            earlier = lag(earlier, 1) + np.nan_to_num(before)
+            say = np.where(np.isfinite(own + before + earlier), self._say, 0)
+            say /= say.sum(axis=0).clip(1e-9)
+            for at, other in enumerate((before, earlier)):
+                terms = (own * other, own**2, other**2, np.ones(own.shape))
+                both, left, right, seen = self._remembered(np.array([np.nansum(say * one, axis=0) for one in terms])).T
+                trust = seen / (seen + PRIOR_PERIODS)
+                found[:, step, at] = trust * both / np.sqrt(left * right + 1e-9) + (1 - trust) * PRIOR_LASTING
+        return found.clip(0, MOST_CORRELATION)
+
+    def _loadings(self, column: int) -> Floats:
+        """Steps × independent shocks. A step follows from those before it alone, so the horizon changes nothing."""
+        loadings = np.eye(self.horizon)
+        for step in range(1, self.horizon):
+            total = loadings[:step].sum(axis=0)
+            known = np.array([loadings[step - 1], total / np.linalg.norm(total)])
+            explained = np.linalg.solve(known @ known.T + 0.01 * np.eye(2), self._over_time[column, step]) @ known
+            explained *= min(1, MOST_CORRELATION / (np.linalg.norm(explained) + 1e-9))
+            loadings[step] = explained + np.sqrt(1 - explained @ explained) * loadings[step]
+        return loadings
+
+    @cached_property
+    def _across_series(self) -> list[tuple[Floats, Floats]]:
+        """For each step, the normal equations of a regression of pairs' error products on the labels they share."""
+        shared = [members for _, members in self._groups[:-1]]
+        rows, members = np.arange(len(self.panel.series)), {}
+        for pair in combinations_with_replacement(range(len(shared)), 2):
+            group = np.unique(shared[pair[0]] * len(rows) + shared[pair[1]], return_inverse=True)[1]
+            members[pair] = csr_array((np.ones(len(rows)), (group, rows)))
+
+        def over_pairs(pair: tuple[int, int], values: Floats) -> Floats:
+            return np.asarray(((members[pair] @ values) ** 2).sum(axis=0) - (values**2).sum(axis=0))
+
+        found, kinds = [], range(len(shared))
+        for step in range(self.horizon):
+            say = np.where(np.isfinite(self._errors(step)), self._say, 0)
+            say /= say.sum(axis=0).clip(1e-9)
+            errors = np.nan_to_num(self._errors(step))
+            variance = (say * errors**2).sum(axis=0)
+            pairs = {pair: over_pairs(pair, say) * variance for pair in members}
+            left = np.array([[pairs[min(one, other), max(one, other)] for other in kinds] for one in kinds])
+            right = np.array([over_pairs((kind, kind), say * errors) for kind in kinds])
+            found.append((self._remembered(left), self._remembered(right)))
+        return found
+
+    def _shares(self, column: int, step: int) -> Floats:
+        """The share of a shock's variance that comes from each of `_groups`."""
+        left, right = (part[column] for part in self._across_series[step])
+        prior = PRIOR_PERIODS * np.diag(left) / min(column + 1, self.panel.months(POOL_MONTHS)) + 1e-9
+        shares = np.linalg.solve(left + np.diag(prior), right + prior * PRIOR_SHARED).clip(0)
+        shares *= min(1, MOST_CORRELATION / (shares.sum() + 1e-9))
+        return np.append(shares, 1 - shares.sum())
+
+
+def _noise(keys: Sequence[Hashable], steps: int, number: int) -> NDArray[np.float32]:
+    generators = (np.random.default_rng(int(digest(key), 16)) for key in keys)
+    return np.array([one.standard_normal((steps, number), np.float32) for one in generators])
