@@ -17,7 +17,7 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
 from forenote.detectors.rules import Rules, same_rules
-from forenote.forecasting.refresh import refresh
+from forenote.forecasting.refresh import Refresher
 from forenote.forecasting.settings import ForecastSettings
 from forenote.store.database import Store
 from forenote.streams.publishing import InProcess
@@ -49,11 +49,12 @@ def main(number: int = 10_000, months: int = 200) -> None:
         publisher = InProcess(store, same_rules(Rules()), lambda: NOW)
         load = seconds(partial(publisher.publish, "simulated", NOW, figures.take(~newest)))
         print(f"Loading {number:,} series of {months} months: {load:.1f} CPU s", flush=True)
+        refresher = Refresher(store, ForecastSettings())
         for day, stage in enumerate(("First refresh", "Nothing new", "One more month"), start=1):
             now = NOW + timedelta(days=day)
             if stage == "One more month":
                 publisher.publish("simulated", now, figures.take(newest))
-            taken = seconds(partial(refresh, store, now, ForecastSettings()))
+            taken = seconds(partial(refresher.run, now))
             print(f"{stage}: {taken:.2f} CPU s, {taken / load:.2f} times the load", flush=True)
 
 

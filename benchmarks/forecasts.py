@@ -18,13 +18,10 @@ import numpy as np
 from benchmarks import forecast_data
 from forenote.core.records import Bools, Ints, Observations
 from forenote.core.windows import lag, trailing_mean
-from forenote.forecasting.calibration import HIGH, LOW, MIDDLE
 from forenote.forecasting.drivers import Drivers, drivers_for
-from forenote.forecasting.ensemble import Outlook, outlook
-from forenote.forecasting.forecaster import Task
 from forenote.forecasting.leads import LeadFinding, leads
 from forenote.forecasting.panel import Panel, panels
-from forenote.forecasting.risk import risk
+from forenote.forecasting.results import ForecastRequest, TableForecast, forecast_table
 from forenote.forecasting.settings import COMBINED, model_names
 
 HORIZONS = {"month": (1, 3), "week": (1, 4)}
@@ -47,25 +44,27 @@ def cases(panel: Panel) -> Bools:
     return np.asarray(large & np.isfinite(panel.counts) & (np.arange(len(panel.periods)) >= 3 * year))
 
 
-def scores(result: Outlook, chosen: Bools) -> str:
+def scores(result: TableForecast, chosen: Bools) -> str:
     panel, cells = result.panel, []
     for step in HORIZONS[panel.frequency]:
-        truth = lag(panel.counts, -step)
+        truth = lag(panel.published, -step)
         where = np.nonzero(chosen & np.isfinite(truth))
-        given, outcome = result.periods[step - 1].quantiles(*where), truth[where]
+        given, outcome = result.backtest.periods[*where, step - 1], truth[where]
         error, naive = (
-            np.abs(np.log1p(said) - np.log1p(outcome)).mean() for said in (given[:, MIDDLE], panel.counts[where])
+            np.abs(np.log1p(said) - np.log1p(outcome)).mean() for said in (given[:, 1], panel.published[where])
         )
-        cells.append(f"{error / naive:.3f} ({((given[:, LOW] <= outcome) & (outcome <= given[:, HIGH])).mean():.0%})")
+        cells.append(f"{error / naive:.3f} ({((given[:, 0] <= outcome) & (outcome <= given[:, 2])).mean():.0%})")
     return " | ".join(cells)
 
 
-def backtest(panel: Panel, model: str, drivers: Drivers | None = None) -> tuple[Outlook, float]:
+def backtest(panel: Panel, model: str, drivers: Drivers | None = None) -> tuple[TableForecast, float]:
     started = time.process_time()
-    return outlook(panel, HORIZONS[panel.frequency][-1], drivers, model, backtest=True), time.process_time() - started
+    return forecast_table(
+        panel, ForecastRequest(HORIZONS[panel.frequency][-1], model, backtest=True), drivers
+    ), time.process_time() - started
 
 
-def models_table(panel: Panel, sample: Ints, plain: dict[str, Outlook]) -> Iterator[str]:
+def models_table(panel: Panel, sample: Ints, plain: dict[str, TableForecast]) -> Iterator[str]:
     near, far = HORIZONS[panel.frequency]
     scored, sampled = cases(panel), len(sample) < len(panel.series)
     in_sample = scored & np.isin(np.arange(len(panel.series)), sample)[:, None]
@@ -82,7 +81,7 @@ def models_table(panel: Panel, sample: Ints, plain: dict[str, Outlook]) -> Itera
         yield f"| {model} | {scores(plain[model], scored)} |{extra} {seconds:.0f} |"
 
 
-def drivers_table(panel: Panel, sources: dict[str, Observations], plain: dict[str, Outlook]) -> Iterator[str]:
+def drivers_table(panel: Panel, sources: dict[str, Observations], plain: dict[str, TableForecast]) -> Iterator[str]:
     """Each pair of figures is on the same cases: those for which the drivers had figures."""
     yield "| Drivers | Model | Without: 1 | 3 | With: 1 | 3 | Leading, of pairs tested | CPU s |"
     yield "|---" * 8 + "|"
@@ -105,11 +104,11 @@ def report(name: str, shared: Path, sample_size: int) -> Iterator[str]:
     sample = (
         np.arange(len(panel.series)) if few else np.sort(np.random.default_rng(0).choice(scored, sample_size, False))
     )
-    plain: dict[str, Outlook] = {}
+    plain: dict[str, TableForecast] = {}
     size = f"{len(panel.series)} series, {len(panel.periods)} {panel.frequency}s"
     yield f"\n{name}: {size}, {cases(panel).sum():,} cases\n"
     yield from models_table(panel, sample, plain)
-    surge = risk(Task(panel, Drivers.none(panel), HORIZONS[panel.frequency][-1], plain[COMBINED].made))
+    surge = plain[COMBINED].risk
     if surge.reliability:
         curve = ", ".join(f"{band.said:.0%} said, {band.happened:.0%} of {band.cases:,}" for band in surge.reliability)
         yield f"\nRisk of a surge: Brier skill {surge.skill:.3f}; {curve}"

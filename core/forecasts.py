@@ -74,4 +74,4 @@ class Forecast:
     as_issued: tuple[Track, ...] = ()
     """The forecasts that were really issued, scored when their outcomes arrived."""
     doubted: float | None = None
-    """A possible data error in the last period seen, which the forecast left out. `last` is then what stood in."""
+    """A possible data error in or after the last period seen, which the forecast left out."""

@@ -1,13 +1,11 @@
 """Run the forecasters over a panel, and weigh their medians by their errors on outcomes that were known by then."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from forenote.core.forecasts import Track
-from forenote.core.records import MAX_VALUE, Bools, Floats, Ints
+from forenote.core.records import MAX_VALUE, Bools, Floats
 from forenote.core.windows import fading_mean, lag, trailing_mean, trailing_sum
 from forenote.forecasting import calibration
 from forenote.forecasting.calibration import Marginal
@@ -15,7 +13,7 @@ from forenote.forecasting.drivers import Drivers
 from forenote.forecasting.features import ACTIVE
 from forenote.forecasting.forecaster import Joins, Task, forecasters
 from forenote.forecasting.panel import FEWEST_FIGURES, Panel
-from forenote.forecasting.settings import COMBINED, check_horizon, check_model
+from forenote.forecasting.settings import COMBINED
 
 MEMORY_MONTHS = 24
 SPANS = ((3, 2.0), (12, 1.0), (MEMORY_MONTHS, 1.0))

@@ -46,7 +46,7 @@ def season(panel: Panel, step: int) -> Named:
 
 
 def _earlier_years(values: Floats, year: int, back: int) -> Floats:
-    """The mean of what stood `back` periods earlier and in the years before, shrunk as if one more had shown nothing."""
+    """The mean of what stood `back` periods earlier and in the years before, shrunk as if one more showed nothing."""
     total, known = np.zeros(values.shape), np.ones(values.shape)
     for years in range(SEASONS):
         then = lag(values, back + years * year)

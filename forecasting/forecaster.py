@@ -14,7 +14,6 @@ from forenote.forecasting.panel import Panel
 from forenote.forecasting.settings import model_entries
 
 
-
 @dataclass(frozen=True, eq=False)
 class Task:
     """What a forecaster is asked."""

@@ -30,7 +30,9 @@ def month_under_way(panel: Panel) -> tuple[int, int] | None:
     reported = panel.reported
     if reported.frequency is not Frequency.DAY:
         return None
-    newest = reported.start + int(np.flatnonzero(np.isfinite(np.fmax(reported.final, reported.partial)).any(axis=0))[-1])
+    newest = reported.start + int(
+        np.flatnonzero(np.isfinite(np.fmax(reported.final, reported.partial)).any(axis=0))[-1]
+    )
     return periods.after(Frequency.MONTH, newest, 0), periods.after(Frequency.MONTH, newest)
 
 
@@ -54,7 +56,9 @@ class UnderWay:
     def update(self, rows: Ints, paths: Floats) -> Floats:
         """From series × steps × paths. For daily series, the month under way is added as one more step."""
         if self.month:
-            return np.array([self._with_days(row, own, *self.month) for row, own in zip(rows.tolist(), paths, strict=True)])
+            return np.array(
+                [self._with_days(row, own, *self.month) for row, own in zip(rows.tolist(), paths, strict=True)]
+            )
         reported = self._panel.reported
         first = reported.column(int(self._panel.periods[0])) + self._panel.last[rows] + 1
         for at, column in np.argwhere(np.isfinite(reported.partial[rows])).tolist():
@@ -95,24 +99,26 @@ class UnderWay:
         profile = past[np.isfinite(past).all(axis=1)][-PROFILE_WEEKS:].sum(axis=0) + 1e-6
         profile /= profile.sum()
         days, floors = (self._days(figures, start, 7 * steps).reshape(steps, 7) for figures in (final, partial))
-        for step in np.flatnonzero(np.isfinite(np.fmax(days, floors)).any(axis=1)).tolist():
+        for step in np.flatnonzero((np.isfinite(days) | (floors > 0)).any(axis=1)).tolist():
             known, floor = np.isfinite(days[step]), float(np.nansum(floors[step]))
             so_far = float(days[step, known].sum())
             rest = self._rest(row, past, known, float(profile[known].sum()), so_far, np.sort(paths[step]))
             self._replace(row, step, paths, so_far + rest.clip(floor))
             self.reported[row][step] = so_far + floor, f"{known.sum()} of 7 days"
         # Each day of the month that is not known takes its usual share of what is not known of its week.
-        own, floor = (self._days(figures, month, next_month - month) for figures in (final, partial))
+        own, unfinished = (self._days(figures, month, next_month - month) for figures in (final, partial))
         week, weekday = np.divmod(np.flatnonzero(np.isnan(own)) + month - start, 7)
-        step = week.clip(0, steps - 1)
-        unknown = np.where(week == step, (np.isnan(days) @ profile)[step], 1)
-        shares = np.bincount(step, profile[weekday] / unknown, steps)
-        seen = np.bincount(step, np.where(week == step, profile[weekday] / unknown, 0), steps) @ np.nansum(days, axis=1)
+        within = week.clip(0, steps - 1)
+        unknown = np.where(week == within, (np.isnan(days) @ profile)[within], 1)
+        shares = np.bincount(within, profile[weekday] / unknown, steps)
+        seen = np.bincount(within, np.where(week == within, profile[weekday] / unknown, 0), steps) @ np.nansum(
+            days, axis=1
+        )
         rest, _ = add_up((shares @ paths - seen).clip(0), (shares @ quantiles(paths) - seen).clip(0))
-        if len(week) and np.isfinite(np.fmax(own, floor)).any():
-            so_far = float(np.nansum([own, floor]))
+        if len(week) and np.isfinite(np.fmax(own, unfinished)).any():
+            so_far = float(np.nansum([own, unfinished]))
             self.reported[row][MONTH_STEP] = so_far, f"{np.isfinite(own).sum()} of {len(own)} days"
-        return np.vstack([paths, np.rint(np.nansum(own) + rest.clip(np.nansum(floor)))])
+        return np.vstack([paths, np.rint(np.nansum(own) + rest.clip(np.nansum(unfinished)))])
 
     def _rest(self, row: int, past: Floats, known: Bools, share: float, so_far: float, week: Floats) -> Floats:
         """The outcomes of a week's other days, from how these compared with the pace of the same days in the past."""
@@ -123,7 +129,7 @@ class UnderWay:
         came, rest = np.append(past[1:, known].sum(axis=1), so_far), past[1:, ~known].sum(axis=1)
         cases = np.isfinite(forecast[:-1] + came[:-1] + rest)
         if cases.sum() < FEWEST_CASES or not known.any():
-            return (1 - share) * week * (so_far + forecast[-1] + 1) / ((1 + share) * forecast[-1] + 1)
+            return (1 - share) * week * float((so_far + forecast[-1] + 1) / ((1 + share) * forecast[-1] + 1))
         used = np.append(cases, True)
         forecast, came, rest, scale = forecast[used], came[used], rest[cases], marginal.scale[row, issued[used]]
         cushion = 1 + CUSHION * np.fmax(forecast, came) * (1 - share)

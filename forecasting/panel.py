@@ -36,9 +36,12 @@ class Reported:
     """With the stand-ins for possible data errors."""
     partial: Floats
     withheld: Bools
+    doubted: Floats
+    """The possible data errors, and zero elsewhere."""
 
     def rows(self, which: Ints) -> Self:
-        return replace(self, final=self.final[which], partial=self.partial[which], withheld=self.withheld[which])
+        figures = (self.final[which], self.partial[which], self.withheld[which], self.doubted[which])
+        return type(self)(self.frequency, self.start, *figures)
 
     def column(self, period: int) -> int:
         return int(periods.ordinal(self.frequency, period) - periods.ordinal(self.frequency, self.start))
@@ -168,11 +171,12 @@ def _panel(given: Observations) -> Panel | None:
     if not len(used):
         return None
     span = np.arange(used[0], used[-1] + 1)
-    reported = Reported(own, first, believed, np.where(partial, values, np.nan), status == Status.WITHHELD)
+    unfinished, doubted = np.where(partial, values, np.nan), np.where(complete > believed, complete, 0)
+    reported = Reported(own, first, believed, unfinished, status == Status.WITHHELD, doubted)
     starts = periods.shift(frequency, first, span)
     panel = Panel(frequency, given.series, starts, counts[:, span], published[:, span], reported)
     order = np.argsort(derived, kind="stable")
-    return panel.rows(order[np.isfinite(panel.counts).any(axis=1)[order]])
+    return panel.rows(order[panel.age[order, -1] > 0])
 
 
 def _believed(values: Floats, frequency: Frequency) -> Floats:
@@ -187,10 +191,13 @@ def _believed(values: Floats, frequency: Frequency) -> Floats:
         return lag(pd.DataFrame(figures.T).rolling(length, min_periods=fewest).max().to_numpy().T, 1)
 
     alone = (large >= SUSPECT_LEAST) & (large >= SUSPECT_TIMES * record(carry_forward(large), days, 1))
-    rows, large, alone = (part[alone.any(axis=1)] for part in (rows, large, alone))
+    jumps = np.flatnonzero(alone.any(axis=1))
+    rows, large, alone = rows[jumps], large[jumps], alone[jumps]
     kept = large.copy()
     # One slip must not pass for the record, and so vouch for the next.
-    while (found := alone & (kept >= SUSPECT_TIMES * record(kept, frequency.per_year, days * FEWEST_FIGURES - 1))).any():
+    while (
+        found := alone & (kept >= SUSPECT_TIMES * record(kept, frequency.per_year, days * FEWEST_FIGURES - 1))
+    ).any():
         kept[found] = np.nan
     believed = values.copy()
     believed[rows] = np.where(np.isnan(large), np.nan, carry_forward(kept))

@@ -1,17 +1,17 @@
 """From paths to figures that agree: each series and each sum of series, by period and as a running total."""
 
 from collections.abc import Sequence
-from typing import Self
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from forenote.core.records import Floats, Ints
+from forenote.core.rollups import Rollup
 from forenote.forecasting.calibration import LEVELS
 from forenote.forecasting.nowcast import UnderWay
-from forenote.core.rollups import Rollup
 from forenote.forecasting.panel import Panel
 from forenote.forecasting.paths import Simulation, add_up, quantiles
 

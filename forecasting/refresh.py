@@ -5,7 +5,7 @@ import heapq
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -42,7 +42,7 @@ class RefreshStopped(Exception):
 class Refresher:
     store: Store
     settings: ForecastSettings
-    policy: Policy = same_rules()
+    policy: Policy = field(default_factory=same_rules)
     """It holds the capacities."""
     rules: str = ""
     """Any text that changes when the policy does."""
@@ -87,12 +87,14 @@ class Refresher:
             tables = panels(read_counts(connection, dataset))
             drivers = [read_drivers(connection, table.cells, settings) for table in tables]
             before, on_record = forecasts.inputs(connection, dataset), forecasts.outcomes(connection, dataset)
-        results, digests = [], {}
+        results = []
         for table, own in zip(tables, drivers, strict=True):
             horizon = settings.horizon(table.frequency)
-            request = ForecastRequest(horizon, settings.model, capacities=lambda one: settings.capacities(one, self.policy))
+            request = ForecastRequest(
+                horizon, settings.model, capacities=lambda one: settings.capacities(one, self.policy)
+            )
             results.append(forecast_table(table, request, own, sums, go_on))
-            digests |= _digests(results[-1])
+        digests = {key: own for result in results for key, own in _digests(result).items()}
         made = [(result.table.series[row], one) for result in results for row, one in result.forecasts.items()]
         new = [one for series, one in made if before.get(series.id) != digests[series.id]]
         truths = _changed_outcomes(tables, on_record)

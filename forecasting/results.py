@@ -28,6 +28,8 @@ from forenote.forecasting.risk import Risk, risk
 from forenote.forecasting.settings import COMBINED, check_horizon, check_model
 
 RECORD_MONTHS = 36
+NOTICEABLE = 0.1
+"""A sum mentions a possible data error in a part if it is more than this share of the sum."""
 
 Capacities = Callable[[Series], tuple[float | None, float | None]]
 """A series' capacity for one period, and for the running total."""
@@ -142,8 +144,12 @@ class TableForecast:
         for step in range(1, self.request.horizon + 1):
             truth = lag(published, -step)
             total += truth
-            cases, whole = (past.made & np.isfinite(one) & (ago - step < self.table.months(RECORD_MONTHS)) for one in (truth, total))
-            (low, middle, high), (total_low, _, total_high) = (np.moveaxis(one[:, :, step - 1], -1, 0) for one in (past.periods, past.totals))
+            cases, whole = (
+                past.made & np.isfinite(one) & (ago - step < self.table.months(RECORD_MONTHS)) for one in (truth, total)
+            )
+            (low, middle, high), (total_low, _, total_high) = (
+                np.moveaxis(one[:, :, step - 1], -1, 0) for one in (past.periods, past.totals)
+            )
             compared = cases & np.isfinite(published)
             errors = (np.where(compared, np.abs(np.log1p(one) - np.log1p(truth)), 0) for one in (middle, published))
             held, total_held = (low <= truth) & (truth <= high), (total_low <= total) & (total <= total_high)
@@ -159,12 +165,14 @@ class TableForecast:
         )
 
     def overall(self, sums: bool = False) -> tuple[Track, ...]:
-        """The record of the series, or of the sums, that are large enough to plan for. Runs of zeros would flatter it."""
+        """The record of the series, or the sums, that are large enough to plan for. Runs of zeros would flatter it."""
         rows = [row for row in self.rows if (row in self.parts) is sums]
         return self.tracks([row for row in rows if self.table.level[row, self.origin[row]] >= ACTIVE] or rows)
 
     def model_at(self, row: int, column: int, step: int) -> str:
-        return "naive" if row not in self.parts and self.ensemble.fell_back[step - 1, row, column] else self.request.model
+        return (
+            "naive" if row not in self.parts and self.ensemble.fell_back[step - 1, row, column] else self.request.model
+        )
 
     @cached_property
     def risk(self) -> Risk:
@@ -199,11 +207,15 @@ class TableForecast:
         steps = []
         for at in range(self.request.horizon):
             both = (self._latest.periods[source, at], self._latest.totals[source, at])
-            chances = [None if limit is None else chance_above(one, limit) for one, limit in zip(both, limits, strict=True)]
-            steps.append(Step(at + 1, self.calendar[column + at + 1], *both[0][BAND].tolist(), *both[1][BAND].tolist(), *chances))
+            chances = [
+                None if limit is None else chance_above(one, limit) for one, limit in zip(both, limits, strict=True)
+            ]
+            steps.append(
+                Step(at + 1, self.calendar[column + at + 1], *both[0][BAND].tolist(), *both[1][BAND].tolist(), *chances)
+            )
         parts, surge = self.parts.get(row, [row]), np.nan
         last = float(np.nansum(table.counts[parts, column]))
-        published = float(np.nansum(table.published[parts, column]))
+        doubted = float(table.reported.doubted[parts, table.reported.column(self.calendar[column]) :].sum())
         if row in self.parts:
             late = float(self._latest.late[source - len(self.panel.series), -1, MIDDLE])
         else:
@@ -219,7 +231,7 @@ class TableForecast:
             None if np.isnan(surge) else round(surge, 3),
             self.tracks([row]),
             (*self._late(row), *self._begun(row)),
-            doubted=published if published > last else None,
+            doubted=doubted if doubted > NOTICEABLE * last else None,
         )
 
     def _begun(self, row: int) -> Iterator[Nowcast]:
@@ -232,9 +244,14 @@ class TableForecast:
             keys = (nowcast.MONTH_STEP if monthly else step + column - int(self.table.last[part]) for part in parts)
             known = [reported[part][key] for part, key in zip(parts, keys, strict=True) if key in reported[part]]
             if known:
-                when = (Frequency.MONTH, monthly[0]) if monthly else (self.table.frequency, self.calendar[column + step + 1])
+                when = (
+                    (Frequency.MONTH, monthly[0])
+                    if monthly
+                    else (self.table.frequency, self.calendar[column + step + 1])
+                )
                 basis = Counter(basis for _, basis in known).most_common(1)[0][0]
-                yield Nowcast(*when, sum(people for people, _ in known), *figures[BAND].tolist(), basis)
+                low, middle, high = figures[BAND].tolist()
+                yield Nowcast(*when, sum(people for people, _ in known), low, middle, high, basis)
 
     def _late(self, row: int) -> Iterator[Nowcast]:
         """A sum's latest periods, where some of its parts have yet to report."""
@@ -248,8 +265,11 @@ class TableForecast:
             figures = self.table.counts[parts, max(column, 0)]
             if late and (known := int(np.isfinite(figures).sum())):
                 so_far, others = float(np.nansum(figures)), len(parts) - known - late
-                basis = f"{known} of {known + late} series" + (f", leaving out {others} withheld or missing" if others else "")
-                yield Nowcast(self.table.frequency, self.calendar[column], so_far, *(so_far + rests[at]).tolist(), basis)
+                basis = f"{known} of {known + late} series" + (
+                    f", leaving out {others} withheld or missing" if others else ""
+                )
+                low, middle, high = (so_far + rests[at]).tolist()
+                yield Nowcast(self.table.frequency, self.calendar[column], so_far, low, middle, high, basis)
 
 
 def forecast_table(

@@ -129,5 +129,9 @@ def _reliability(said: Floats, usual: Floats, happened: Floats) -> tuple[tuple[R
     if not len(said):
         return (), np.nan
     members = ((low <= said) & (said < high) for low, high in pairwise(BANDS))
-    bands = tuple(ReliabilityPoint(float(said[at].mean()), float(happened[at].mean()), int(at.sum())) for at in members if at.any())
+    bands = tuple(
+        ReliabilityPoint(float(said[at].mean()), float(happened[at].mean()), int(at.sum()))
+        for at in members
+        if at.any()
+    )
     return bands, float(1 - ((said - happened) ** 2).sum() / ((usual - happened) ** 2).sum())

@@ -2,17 +2,16 @@
 
 import difflib
 import pkgutil
+from collections.abc import Callable
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from collections.abc import Callable
-from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.periods import Frequency
-from forenote.core.records import MAX_VALUE, Series
+from forenote.core.records import ALL, MAX_VALUE, Series
 from forenote.core.selection import Match
 from forenote.core.settings import Settings
 from forenote.forecasting import models
@@ -30,7 +29,9 @@ ENTRY_POINTS = "forenote.forecasters"
 def model_entries() -> dict[str, EntryPoint]:
     """Where each forecaster is found, by name. Another package cannot take the name of one of Forenote's."""
     own = {
-        module.name.replace("_", "-"): EntryPoint(module.name, f"{models.__name__}.{module.name}:FORECASTER", ENTRY_POINTS)
+        module.name.replace("_", "-"): EntryPoint(
+            module.name, f"{models.__name__}.{module.name}:FORECASTER", ENTRY_POINTS
+        )
         for module in pkgutil.iter_modules(models.__path__)
     }
     added = {entry.name: entry for entry in entry_points(group=ENTRY_POINTS) if entry.name != COMBINED}
@@ -54,6 +55,10 @@ def check_horizon(frequency: Frequency, horizon: int) -> None:
 
 
 People = Annotated[float, Field(ge=0, le=MAX_VALUE)]
+
+
+def names_sums(match: Match) -> bool:
+    return any(key.casefold() in ("sum", "series") or ALL in values for key, values in match.root.items())
 
 
 class TotalCapacity(Settings):
@@ -99,5 +104,8 @@ class ForecastSettings(Settings):
     def capacities(self, series: Series, policy: "Policy") -> tuple[float | None, float | None]:
         """For one period of the series' forecast, and for its running total."""
         limit, period = policy(series).capacity, max(series.frequency.days, Frequency.WEEK.days)
-        totals = (one.total for one in self.capacity if one.match(series) and (one.match.names_sums or not series.derived))
-        return limit and limit.above * period / (limit.per or series.frequency).days, next(totals, None)
+        totals = (
+            one.total for one in self.capacity if one.match(series) and (names_sums(one.match) or not series.derived)
+        )
+        each = None if limit is None else limit.above * period / (limit.per or series.frequency).days
+        return each, next(totals, None)

@@ -13,9 +13,9 @@ from forenote.forecasting.drivers import driver_title
 from forenote.forecasting.experts import SCENARIOS, Judgement
 from forenote.forecasting.forecaster import forecasters
 from forenote.forecasting.leads import DriverLead, LeadFinding
+from forenote.forecasting.results import TableForecast
 from forenote.reports import forecast_words
 from forenote.reports.chart import Chart, Fan, svg
-from forenote.forecasting.results import TableForecast
 from forenote.reports.forecast_tables import ForecastDetails
 from forenote.reports.pages import render
 
@@ -69,7 +69,9 @@ def _chart(result: TableForecast, row: int) -> Markup:
     said[past.first + 1 :] = past.periods[row, :-1, 0]
     low, _, high = said[shown].T
     series, doubted = replace(table.series[row], frequency=table.frequency), table.doubted[row, shown]
-    chart = Chart(series, table.periods[shown], table.published[row, shown], low * np.nan, low, high, doubted & False, doubted)
+    chart = Chart(
+        series, table.periods[shown], table.published[row, shown], low * np.nan, low, high, doubted & False, doubted
+    )
     fan = Fan.of(result.forecasts[row], table.frequency)
     return svg(replace(chart, fan=fan).last(table.months(CHART_MONTHS[table.frequency])))
 
@@ -111,8 +113,20 @@ def _part(details: ForecastDetails, most: int) -> dict[str, object]:
     at_risk = (row for row, one in forecasts.items() if one.surge_risk is not None)
     riskiest = sorted(at_risk, key=lambda row: -(forecasts[row].surge_risk or 0))[:SHORT_LIST]
     leading = sorted((lead for lead in result.leads if lead.is_leading), key=lambda lead: lead.error_ratio)
-    order = [*result.largest[:1], *details.judgements, *sums[:SHORT_LIST], *largest, *riskiest, *(one.row for one in leading)]
-    late = [(series[row], one) for row in sums for one in forecasts[row].nowcasts if one.period <= forecasts[row].made_at and one.frequency is result.table.frequency]
+    order = [
+        *result.largest[:1],
+        *details.judgements,
+        *sums[:SHORT_LIST],
+        *largest,
+        *riskiest,
+        *(one.row for one in leading),
+    ]
+    late = [
+        (series[row], one)
+        for row in sums
+        for one in forecasts[row].nowcasts
+        if one.period <= forecasts[row].made_at and one.frequency is result.table.frequency
+    ]
     return {
         "result": result,
         "unit": result.table.frequency,

@@ -31,7 +31,9 @@ class ForecastDetails:
 
     def scenarios(self, row: int) -> Floats | None:
         table = self.result.table
-        return scenarios(table, row, self.result.request.horizon) if table.last[row] == self.result.origin[row] else None
+        return (
+            scenarios(table, row, self.result.request.horizon) if table.last[row] == self.result.origin[row] else None
+        )
 
     @cached_property
     def leads(self) -> dict[int, list[DriverLead]]:
@@ -62,7 +64,9 @@ def _bands(details: ForecastDetails, row: int, bands: Floats) -> Rows:
     columns = np.flatnonzero(past.made[row]) if result.request.backtest else np.empty(0, np.int64)
     if row in result.forecasts:
         columns = np.union1d(columns, [result.origin[row] - past.first])
-    for column, steps in zip((columns + past.first).tolist(), bands[row, columns].astype(np.int64).tolist(), strict=True):
+    for column, steps in zip(
+        (columns + past.first).tolist(), bands[row, columns].astype(np.int64).tolist(), strict=True
+    ):
         for step, three in enumerate(steps, start=1):
             yield names[column], step, names[column + step], *three, result.model_at(row, column, step)
 
@@ -100,7 +104,15 @@ def _scenarios(details: ForecastDetails, row: int) -> Rows:
 
 def _nowcasts(details: ForecastDetails, row: int) -> Rows:
     for one in details.result.forecasts[row].nowcasts:
-        yield periods.label(one.frequency, one.period), one.frequency.value, one.reported, one.q10, one.q50, one.q90, one.basis
+        yield (
+            periods.label(one.frequency, one.period),
+            one.frequency.value,
+            one.reported,
+            one.q10,
+            one.q50,
+            one.q90,
+            one.basis,
+        )
 
 
 def _leads(details: ForecastDetails, row: int) -> Rows:
@@ -155,6 +167,8 @@ def table_rows(name: str, tables: Sequence[ForecastDetails], series: Sequence[Se
         # A series that has ended is still in a backtest.
         ended = result.request.backtest and kind.header == _BANDS
         for row, one in enumerate(result.table.series):
-            if kind.derived in (None, one.derived) and (row in result.forecasts or (ended and result.request.wanted(one))):
+            if kind.derived in (None, one.derived) and (
+                row in result.forecasts or (ended and result.request.wanted(one))
+            ):
                 own = labels.of(one)
                 yield from ([*own, *cells] for cells in kind.rows(details, row))

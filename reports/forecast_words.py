@@ -30,7 +30,9 @@ def against_capacity(forecast: Forecast) -> str:
             f"{in_words(forecast.frequency, worst.period)}, at {chance(worst.chance)}."
         )
     if forecast.total_capacity is not None and last.total_chance is not None:
-        parts.append(f"The chance of more than {number(forecast.total_capacity)} in all is {chance(last.total_chance)}.")
+        parts.append(
+            f"The chance of more than {number(forecast.total_capacity)} in all is {chance(last.total_chance)}."
+        )
     return " ".join(parts)
 
 
@@ -65,8 +67,8 @@ def doubt(forecast: Forecast) -> str:
     if forecast.doubted is None:
         return ""
     return (
-        f"This leaves out the figure of {number(forecast.doubted)} for {in_words(forecast.frequency, forecast.made_at)}, "
-        "as a possible data error. If it is right, the forecast is far too low."
+        f"This leaves out a recent figure of {number(forecast.doubted)} as a possible data error. "
+        "If that figure is right, the forecast is too low."
     )
 
 
@@ -80,4 +82,6 @@ def so_far(nowcast: Nowcast) -> str:
 
 def describe(forecast: Forecast) -> str:
     """Two or three sentences for a message."""
-    return " ".join(part for part in (ahead(forecast), doubt(forecast), against_capacity(forecast), record(forecast)) if part)
+    return " ".join(
+        part for part in (ahead(forecast), doubt(forecast), against_capacity(forecast), record(forecast)) if part
+    )

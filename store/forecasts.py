@@ -17,7 +17,7 @@ from forenote.core.records import Role, Series
 from forenote.store import bulk
 from forenote.store.series import find
 from forenote.store.tables import microseconds
-from forenote.store.tables.forecasts import forecast_runs, forecasts, leads, nowcasts, latest_forecasts
+from forenote.store.tables.forecasts import forecast_runs, forecasts, latest_forecasts, leads, nowcasts
 from forenote.store.tables.monitor import exclusions, progress, series
 
 AnyRow = Row[*tuple[Any, ...]]
@@ -48,7 +48,9 @@ def latest(connection: Connection, series_ids: Iterable[str]) -> dict[str, Forec
     """
     found = {}
     for chunk in bulk.chunks(series_ids):
-        same = (latest_forecasts.c.series_id == forecasts.c.series_id) & (latest_forecasts.c.issued_at == forecasts.c.issued_at)
+        same = (latest_forecasts.c.series_id == forecasts.c.series_id) & (
+            latest_forecasts.c.issued_at == forecasts.c.issued_at
+        )
         query = select(forecasts, latest_forecasts.c.backtest, latest_forecasts.c.doubted).join(latest_forecasts, same)
         query = query.join(progress, _IS_CURRENT).where(latest_forecasts.c.series_id.in_(chunk))
         scored = as_issued(connection, chunk)
@@ -170,7 +172,9 @@ def fingerprints(connection: Connection) -> dict[str, str]:
 
 def inputs(connection: Connection, dataset: str) -> dict[str, str]:
     """By series, a digest of what its current forecast was made from."""
-    query = select(latest_forecasts.c.series_id, latest_forecasts.c.inputs).where(latest_forecasts.c.series_id.in_(_ids_of(dataset)))
+    query = select(latest_forecasts.c.series_id, latest_forecasts.c.inputs).where(
+        latest_forecasts.c.series_id.in_(_ids_of(dataset))
+    )
     return {row.series_id: row.inputs for row in connection.execute(query)}
 
 
@@ -206,7 +210,14 @@ def issue(connection: Connection, made: Sequence[Forecast], digests: Mapping[str
         connection.execute(delete(forecasts).where(forecasts.c.series_id.in_(chunk), forecasts.c.issued_at == now))
     bulk.insert(connection, forecasts, rows)
     current = [
-        (one.series_id, stamp, digests[one.series_id], json.dumps([_cells(track) for track in one.backtest]), None, one.doubted)
+        (
+            one.series_id,
+            stamp,
+            digests[one.series_id],
+            json.dumps([_cells(track) for track in one.backtest]),
+            None,
+            one.doubted,
+        )
         for one in made
     ]
     bulk.upsert(connection, latest_forecasts, current)
@@ -220,7 +231,9 @@ def confirm(connection: Connection, serials: Mapping[str, int]) -> None:
     """These series' latest forecasts stand for their figures as they were at these serials."""
     if serials:
         own = update(latest_forecasts).where(latest_forecasts.c.series_id == bindparam("of"))
-        connection.execute(own.values(serial=bindparam("seen")), [{"of": key, "seen": at} for key, at in serials.items()])
+        connection.execute(
+            own.values(serial=bindparam("seen")), [{"of": key, "seen": at} for key, at in serials.items()]
+        )
 
 
 def retire(connection: Connection, series_ids: Iterable[str]) -> None:

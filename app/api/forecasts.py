@@ -137,7 +137,7 @@ def progress_bar() -> Iterator[Callable[[str], None]]:
 def _table(name: str, about: str) -> "cached_property[pd.DataFrame]":
     def frame(self: "Forecasts") -> pd.DataFrame:
         header, *rows = table_rows(name, self._tables, self._counts.series)
-        return pd.DataFrame(rows, columns=header)
+        return pd.DataFrame(rows, columns=[str(name) for name in header])
 
     frame.__doc__ = about
     return cached_property(frame)
@@ -265,7 +265,13 @@ def forecast(
         if any(one.id in ids for one in own.series):
             ahead = asked.horizon or counts.settings.horizon(own.frequency)
             check_horizon(own.frequency, ahead)
-            work.append((own, ForecastRequest(ahead, model or counts.settings.model, backtest, capacities, asked.match), its_drivers))
+            work.append(
+                (
+                    own,
+                    ForecastRequest(ahead, model or counts.settings.model, backtest, capacities, asked.match),
+                    its_drivers,
+                )
+            )
     with progress_bar() as progress:
         results = [forecast_table(*one, counts.sums, progress) for one in work]
     return Forecasts(counts, [ForecastDetails(one, assigned, counts.as_issued) for one in results], asked.match)

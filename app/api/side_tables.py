@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from forenote.ingest.files import FRAME, TableLike, file_bytes
-from forenote.ingest.tables.frames import frame_grid
 from forenote.core.errors import InputError
 from forenote.forecasting.experts import Opinion
-from forenote.ingest.tables import counts, dates, limits
+from forenote.ingest.files import FRAME, TableLike, file_bytes
+from forenote.ingest.tables import counts, dates
 from forenote.ingest.tables.counts import Cell
+from forenote.ingest.tables.frames import frame_grid
 from forenote.ingest.tables.loading import load_grids, unpack
 
 NEEDED = ("expert", "low", "high")

@@ -25,8 +25,12 @@ def pairs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[s
     return found
 
 
-def match_option(about: str, name: str = "--match", required: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    return click.option(name, multiple=True, metavar="LABEL=VALUE", callback=pairs, required=required, help=f"{about} Repeatable.")
+def match_option(
+    about: str, name: str = "--match", required: bool = False
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return click.option(
+        name, multiple=True, metavar="LABEL=VALUE", callback=pairs, required=required, help=f"{about} Repeatable."
+    )
 
 
 out_option = click.option(

@@ -8,11 +8,10 @@ import pytest
 
 from forenote.core.periods import Frequency
 from forenote.forecasting.drivers import drivers_for
-from forenote.forecasting.ensemble import outlook
 from forenote.forecasting.forecaster import Task, forecasters
 from forenote.forecasting.panel import panels
 from forenote.forecasting.settings import COMBINED, model_names
-from tests.support.forecasting import panel_of, seasonal_counts, table
+from tests.support.forecasting import bands_of, forecast_of, panel_of, seasonal_counts, table
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -36,18 +35,19 @@ def scene(model, altered=False, months=MONTHS):
 @cache
 def backtest(model, altered=False, months=MONTHS, horizon=2):
     panel, drivers = scene(model, altered, months)
-    return outlook(panel, horizon, drivers, model, backtest=True)
+    return forecast_of(panel, horizon, drivers, model=model, backtest=True)
 
 
 def until_cut(result):
-    cells = np.nonzero(result.made[:, : CUT + 1])
-    return np.stack([result.quantiles(*cells), result.total_quantiles(*cells)])
+    past = result.backtest
+    cells = np.nonzero(past.made[:, : CUT + 1])
+    return np.stack([past.periods[cells], past.totals[cells]])
 
 
 @pytest.mark.parametrize("model", MODELS)
 def test_changing_or_adding_anything_after_made_at_changes_no_forecast(model):
     """The altered future has other counts and drivers, a gap and a new series."""
-    assert not backtest(model).fell_back[:, :, CUT].any()
+    assert not backtest(model).ensemble.fell_back[:, :, CUT].any()
     assert len(backtest(model, altered=True).panel.series) == len(backtest(model).panel.series) + 1
     np.testing.assert_array_equal(until_cut(backtest(model, altered=True)), until_cut(backtest(model)))
 
@@ -81,7 +81,6 @@ def test_a_forecast_does_not_depend_on_what_else_is_wanted(model):
 def test_flat_empty_huge_and_short_series_get_sensible_forecasts(model, frequency):
     short = [np.nan] * 16 + [40, 55, 45, 50]
     panel = panel_of([[0] * 20, [500] * 20, [2e9] * 20, short], frequency)
-    result = outlook(panel, 3, model=model)
-    middle = result.quantiles(result.current, result.panel.last)[:, :, 4]
+    middle = np.array([bands_of(one)[:, 1] for one in forecast_of(panel, 3, model=model).forecasts.values()])
     np.testing.assert_allclose(middle[:3], [[0] * 3, [500] * 3, [2e9] * 3], rtol=0.02)
     assert ((middle[3] > 35) & (middle[3] < 65)).all()

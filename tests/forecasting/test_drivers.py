@@ -9,12 +9,11 @@ from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series
 from forenote.forecasting.drivers import Drivers, drivers_for, related
-from forenote.forecasting.ensemble import outlook
 from forenote.forecasting.forecaster import Task
 from forenote.forecasting.leads import LeadFinding, leads, usage
 from forenote.forecasting.panel import panels
 from forenote.forecasting.risk import risk
-from tests.support.forecasting import driven, panel_of, seasonal_counts, table, wandering
+from tests.support.forecasting import driven, forecast_of, panel_of, seasonal_counts, table, wandering
 
 DAY, WEEK, MONTH = Frequency
 
@@ -67,7 +66,7 @@ def test_world_news_that_every_country_shows_is_not_one_countrys_driver():
 
 def test_the_default_forecast_gains_from_a_real_driver_and_the_net_keeps_choosing_it():
     panel, drivers = with_drivers(*driven(7, 72, lag=2, noise_drivers=5))
-    (track,) = outlook(panel, 1, drivers).record().tracks([0])
+    (track,) = forecast_of(panel, 1, drivers).tracks([0])
     assert track.error_ratio < 0.8
     used = usage(panel, drivers, 0)
     assert used.frequency[0] > 0.9 and used.mean_importance[0] > 3 * used.mean_importance[1:].max()
@@ -133,8 +132,26 @@ def test_the_risk_of_a_surge_is_reliable_and_uses_nothing_later():
     assert found.skill > 0.02
     assert all(abs(band.said - band.happened) < 0.06 for band in found.reliability if band.cases > 200)
     counts[:, 73:] = 9999
-    assert np.isfinite(found.chance[:, 72]).all()
-    np.testing.assert_allclose(surge_risk(counts).chance[:, :73], found.chance[:, :73])
+    later = surge_risk(counts).chance[:, :73]
+    assert np.isfinite(found.chance[:, 72]).mean() > 0.6
+    np.testing.assert_allclose(later, found.chance[:, :73])
+
+
+def test_no_chance_is_given_while_a_surge_is_under_way():
+    counts = np.exp(4.5 + wandering(np.random.default_rng(8), 120, 96, 0.3, 0.93)).round()
+    counts[:2] = 100
+    counts[0, -3:] = [250, 400, 700]
+    surging, calm = surge_risk(counts).chance[:2, -1]
+    assert np.isnan(surging) and calm < 0.1
+
+
+def test_no_chance_is_given_where_surges_come_at_random():
+    rng = np.random.default_rng(3)
+    counts = rng.poisson(100, (80, 96)).astype(float)
+    for row, start in zip(rng.integers(0, 80, 60), rng.integers(14, 93, 60), strict=True):
+        counts[row, start : start + 3] = 300
+    found = surge_risk(counts)
+    assert found.reliability and np.isnan(found.chance).all()
 
 
 def test_without_past_surges_no_risk_is_given():

@@ -136,9 +136,11 @@ def test_a_faulty_table_of_experts_is_refused_by_row(counts, folder, text, messa
 @pytest.mark.parametrize(
     ("options", "code", "message"),
     [
-        (["--horizon", 7], 1, "from 1 to 6 months"),
+        (["--horizon", 19], 1, "from 1 to 18 months"),
+        (["--match", "origin=Syrya"], 1, 'did you mean origin = "Syria"'),
+        (["--match", "Syria"], 2, "such as office=North"),
         (["--model", "elasticnet"], 1, 'Did you mean "elastic-net"'),
-        (["--capacity", "nan"], 2, "capacity"),
+        (["--capacity", "nan"], 1, "capacity"),
         (["--backtest"], 2, "needs --out"),
         (["--drivers", "counts.csv", "--driver-option", "shet=x"], 1, 'did you mean "sheet"'),
     ],
@@ -156,7 +158,7 @@ def test_an_input_is_never_overwritten_and_three_months_are_too_few():
 def test_without_a_file_it_forecasts_the_store_under_its_settings(folder):
     assert "forenote init" in forecast(code=1)
     (folder / "forenote.toml").write_text(
-        '[forecast]\nmonths = 2\nmodel = "naive"\n[[forecast.capacity]]\npeople = 5\n'
+        '[forecast]\nmonths = 2\nmodel = "naive"\n[detection]\ncapacity = { above = 5 }\n'
     )
     assert "holds no counts yet" in forecast(code=1)
     config, now = load(), datetime(2026, 1, 1, tzinfo=UTC)

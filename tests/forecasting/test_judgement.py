@@ -8,12 +8,9 @@ from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series, Status
-from forenote.forecasting import nowcast
-from forenote.forecasting.ensemble import outlook
-from forenote.forecasting.experts import Opinion, assign, judge
+from forenote.forecasting.experts import Opinion, assign, judge, scenarios
 from forenote.forecasting.panel import panels
-from forenote.forecasting.results import scenarios
-from tests.support.forecasting import START, panel_of, seasonal_counts, table
+from tests.support.forecasting import START, forecast_of, panel_of, seasonal_counts, table
 
 DAY, WEEK, MONTH = Frequency
 
@@ -68,14 +65,15 @@ def test_an_opinion_must_name_one_series_in_any_spelling():
 
 def test_a_week_and_a_month_under_way_know_that_weekends_are_closed():
     office = np.tile([100, 100, 100, 100, 100, 0, 0], 40)[: 7 * 38 + 4]  # to Thursday 27 September 2018
-    week, month = (made for _, made in nowcast.from_days(table(office, DAY)))
+    week, month = forecast_of(table(office, DAY), 1, model="pooled").forecasts[0].nowcasts
     assert (week.reported, week.q50, week.basis) == (400, 500, "4 of 7 days")
     assert (periods.label(MONTH, month.period), month.reported, month.q50) == ("2018-09", 1900, 2000)
 
 
 def test_the_range_of_a_week_under_way_holds_about_four_times_in_five():
     days = np.random.default_rng(2).negative_binomial(2, 0.02, (300, 7 * 60)).astype(float)
-    weeks = [made for _, made in nowcast.from_days(table(days[:, :-4], DAY)) if made.frequency is WEEK]
+    (panel,) = panels(table(days[:, :-4], DAY))
+    weeks = [one.nowcasts[0] for one in forecast_of(panel, 1, model="drift").forecasts.values()]
     held = [made.q10 <= truth <= made.q90 for made, truth in zip(weeks, days[:, -7:].sum(axis=1), strict=True)]
     assert 0.73 < np.mean(held) < 0.87
 
@@ -86,7 +84,7 @@ def test_a_partial_figure_ends_at_its_forecast_or_above_itself(so_far, least, mo
     figures = Observations.of(
         Series("file", "people", MONTH), months, [95, 105] * 12 + [so_far], [0] * 24 + [Status.PARTIAL]
     )
-    ((_, made),) = nowcast.from_partial(outlook(panels(figures)[0], 1, model="pooled"), figures)
+    (made,) = forecast_of(figures, 1, model="pooled").forecasts[0].nowcasts
     assert made.q10 >= so_far and least <= made.q50 <= most
 
 
@@ -96,13 +94,14 @@ def test_totals_are_completed_for_late_countries_and_never_added_to_published_to
     series.append(Series("eu", "people", MONTH, (("geo", "EU"), ("citizen", "SY")), origin="SY", total=True))
     counts = np.repeat([[1000.0], [500], [200], [100], [20], [10], [1220]], 30, axis=1)
     counts[2:4, -1] = counts[4:6, -4:] = np.nan
-    (panel,) = panels(table(counts, series=series))
+    result = forecast_of(table(counts, series=series), 2, model="naive")
     made = {
-        tuple(text for _, text in total.labels): (one.reported, one.q50)
-        for total, one in nowcast.late_totals(outlook(panel, 2, model="naive"), table(counts, series=series))
-        if one.period == panel.periods[-1]
+        tuple(text for _, text in result.table.series[row].labels): (one.reported, one.q50)
+        for row, forecast in result.forecasts.items()
+        for one in forecast.nowcasts
+        if one.period == result.table.periods[-1]
     }
-    assert made == {("(all)", "(all)"): (1500, 1830), ("(all)", "SY"): (1000, 1220), ("(all)", "AF"): (500, 610)}
+    assert made == {("All", "All"): (1500, 1830), ("All", "SY"): (1000, 1220), ("All", "AF"): (500, 610)}
 
 
 def test_a_withheld_cell_is_not_taken_for_a_late_report():
@@ -110,7 +109,5 @@ def test_a_withheld_cell_is_not_taken_for_a_late_report():
     counts[1:, -1] = np.nan
     figures = table(counts)
     hidden = Observations.of(figures.series[1], [figures.period.max()], [np.nan], [Status.WITHHELD])
-    ((_, total),) = nowcast.late_totals(
-        outlook(panel_of(counts), 1, model="naive"), Observations.concat([figures, hidden])
-    )
+    (total,) = forecast_of(Observations.concat([figures, hidden]), 1, model="naive").forecasts[3].nowcasts
     assert (total.q50, total.basis) == (200, "1 of 2 series, leaving out 1 withheld or missing")

@@ -12,9 +12,11 @@ from pydantic import ValidationError
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Role, Series, Status
+from forenote.core.selection import Match
 from forenote.detectors.rules import Rules
-from forenote.forecasting.refresh import refresh
+from forenote.forecasting.refresh import Refresher
 from forenote.forecasting.settings import ForecastSettings
+from forenote.policy import LayeredPolicy
 from forenote.reports import forecast_words
 from forenote.store import exclusions, forecasts
 from forenote.store.database import Store
@@ -33,9 +35,10 @@ class Service:
         InProcess(self.store, lambda _: Rules(), lambda: self.now).publish("test", self.now, observations)
         return observations.series[0].id
 
-    def refresh(self, stop=lambda: False, **settings):
+    def refresh(self, stop=lambda: False, rules=(), **settings):
         self.now += timedelta(hours=1)
-        return refresh(self.store, self.now, ForecastSettings(**{"model": "pooled"} | settings), stop)
+        asked = ForecastSettings(**{"model": "pooled"} | settings)
+        return Refresher(self.store, asked, LayeredPolicy({}, rules), repr(rules)).run(self.now, stop)
 
     def read(self, function, *arguments):
         with self.store.read() as connection:
@@ -112,21 +115,21 @@ def test_only_the_series_that_changed_are_issued_again_and_the_late_ones_are_now
     assert (dataset, total.reported, total.basis) == ("simulated", counts[0, 30], "1 of 3 series")
 
 
-def test_one_more_day_moves_the_nowcast_and_not_the_forecast(service):
+def test_one_more_day_moves_the_nowcast_and_with_it_the_forecast(service):
     days = np.full(7 * 30 + 4, 10.0)
     series_id = service.publish(table(days[:-1], Frequency.DAY))
     assert service.refresh() == 1
     service.publish(table(days, Frequency.DAY))
-    assert service.refresh() == 0
+    assert service.refresh() == 1
     forecast = service.latest(series_id)
     assert forecast.frequency is Frequency.WEEK and [step.q50 for step in forecast.steps] == [70] * 4
     assert forecast_words.so_far(forecast.nowcasts[0]).startswith("So far 40 in the week of 30 July 2018 (4 of 7 days)")
 
 
 def test_a_period_left_out_of_the_baseline_is_left_out_of_the_forecast(service):
-    series_id = service.publish(table([100] * 29 + [5000]))
+    series_id = service.publish(table([100] * 29 + [900]))
     service.refresh()
-    assert service.latest(series_id).steps[0].q50 > 1000
+    assert service.latest(series_id).steps[0].q50 > 300
     with service.store.write() as connection:
         exclusions.add(connection, series_id, [periods.after(MONTH, START, 29)], "analyst", "backlog", service.now)
     service.refresh()
@@ -137,7 +140,7 @@ def test_a_new_capacity_gives_a_new_forecast_for_the_series_it_names(service):
     figures = table(seasonal_counts(3, 2, 30))
     service.publish(figures)
     service.refresh()
-    assert service.refresh(capacity=[{"match": {"Office": "No 1"}, "people": 1}]) == 1
+    assert service.refresh(rules=[(Match.of({"Office": "No 1"}), {"capacity": {"above": 1}})]) == 1
     assert [service.latest(one.id).steps[0].chance for one in figures.series] == [None, 0.99]
 
 
@@ -172,7 +175,11 @@ def test_a_series_of_three_figures_has_no_forecast(service):
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"model": "arma"}, 'Did you mean "arima"'), ({"months": 7}, "equal to 6"), ({"capacity": [{}]}, "give people")],
+    [
+        ({"model": "arma"}, 'Did you mean "arima"'),
+        ({"months": 19}, "equal to 18"),
+        ({"capacity": [{"people": 9}]}, "set once.*rule"),
+    ],
 )
 def test_wrong_settings_are_refused(settings, message):
     with pytest.raises(ValidationError, match=message):

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from forenote.core import periods
+from forenote.core import periods, rollups
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
 from forenote.forecasting.panel import panels
+from forenote.forecasting.results import ForecastRequest, forecast_table
 
 START = periods.parse("2018-01-01")  # a Monday
 
@@ -21,6 +22,20 @@ def table(values, frequency=Frequency.MONTH, dataset="simulated", start=START, s
 def panel_of(values, frequency=Frequency.MONTH):
     (panel,) = panels(table(values, frequency))
     return panel
+
+
+def forecast_of(figures, horizon, drivers=None, **asked):
+    """The forecast of a panel, or of observations and their derived sums."""
+    if not isinstance(figures, Observations):
+        return forecast_table(figures, ForecastRequest(horizon, **asked), drivers)
+    (panel,) = panels(Observations.concat([figures, rollups.derive(figures)]))
+    return forecast_table(panel, ForecastRequest(horizon, **asked), drivers, rollups.plan(figures.series))
+
+
+def bands_of(forecast, total=False):
+    """Steps × q10, q50 and q90."""
+    names = [f"total_{name}" if total else name for name in ("q10", "q50", "q90")]
+    return np.array([[getattr(step, name) for name in names] for step in forecast.steps])
 
 
 def wandering(rng, number, length, step=0.2, memory=0.9):

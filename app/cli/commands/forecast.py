@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 @click.option("--capacity", type=float, metavar="PEOPLE", help="Give the chance of more than this in one period.")
 @click.option("--total-capacity", type=float, metavar="PEOPLE", help="The same for the running total.")
 @click.option("--drivers", multiple=True, type=FILE, help="Series that may lead the counts. Repeatable.")
-@click.option("--driver-option", multiple=True, metavar="KEY=VALUE", callback=pairs, help="A table option for the drivers' files.")
+@click.option(
+    "--driver-option", multiple=True, metavar="KEY=VALUE", callback=pairs, help="A table option for the drivers' files."
+)
 @click.option(
     "--driver-delay",
     type=click.IntRange(0, 366),

@@ -7,70 +7,66 @@ from forenote.core import periods
 from forenote.core.errors import InputError, SettingsError
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series, Status
-from forenote.core.windows import lag
-from forenote.forecasting.calibration import HIGH, LEVELS, LOW, chance_above
-from forenote.forecasting.ensemble import outlook
+from forenote.forecasting.calibration import LEVELS
 from forenote.forecasting.panel import panels
-from forenote.forecasting.results import ForecastRequest, brief
-from tests.support.forecasting import START, panel_of, seasonal_counts, table
+from forenote.forecasting.paths import chance_above
+from tests.support.forecasting import START, bands_of, forecast_of, panel_of, seasonal_counts, table
 
 
 @pytest.fixture(scope="module")
 def seasonal():
-    return outlook(panel_of(seasonal_counts(5, 30, 84)), 3, backtest=True)
+    return forecast_of(panel_of(seasonal_counts(5, 30, 84)), 3, backtest=True)
 
 
 def test_the_default_beats_same_as_last_period_and_its_ranges_hold_four_times_in_five(seasonal):
-    tracks = seasonal.record().tracks(range(30))
+    tracks = seasonal.tracks(range(30))
     assert tracks[0].error_ratio < 0.9 and tracks[2].error_ratio < 0.7
     assert all(0.76 < track.held / track.cases < 0.87 for track in tracks)
 
 
 def test_the_range_of_the_running_total_holds_as_often(seasonal):
-    truth = sum(lag(seasonal.panel.counts, -step) for step in (1, 2, 3))
-    cells = np.nonzero(np.isfinite(truth) & (np.arange(84) >= 48))
-    totals = seasonal.total_quantiles(*cells)[:, 2]
-    assert 0.76 < ((totals[:, LOW] <= truth[cells]) & (truth[cells] <= totals[:, HIGH])).mean() < 0.87
+    track = seasonal.tracks(range(30))[2]
+    assert 0.76 < track.total_held / track.total_cases < 0.87
 
 
 def test_weight_goes_to_the_models_that_were_right(seasonal):
-    np.testing.assert_allclose(sum(seasonal.weights.values()), 1)
-    assert (seasonal.weights["pooled"] > 5 * seasonal.weights["naive"]).all()
+    np.testing.assert_allclose(sum(seasonal.ensemble.weights.values()), 1)
+    assert (seasonal.ensemble.weights["pooled"] > 5 * seasonal.ensemble.weights["naive"]).all()
 
 
 def test_the_latest_forecast_is_the_same_with_and_without_a_backtest():
     panel = panel_of(seasonal_counts(6, 9, 110))
-    latest, whole = (outlook(panel, 1, backtest=backtest) for backtest in (False, True))
-    assert len(latest.panel.periods) < len(whole.panel.periods)
-    np.testing.assert_array_equal(*(one.quantiles(one.current, one.panel.last) for one in (latest, whole)))
+    latest, whole = (forecast_of(panel, 1, backtest=backtest) for backtest in (False, True))
+    assert len(latest.table.periods) < len(whole.table.periods)
+    assert [one.steps for one in latest.forecasts.values()] == [one.steps for one in whole.forecasts.values()]
 
 
 def test_a_lasting_tripling_is_not_expected_to_vanish():
     counts = seasonal_counts(7, 1, 40)[0].mean() * np.random.default_rng(7).lognormal(0, 0.1, 40).round(2)
     counts[-3:] *= 3
-    result = outlook(panel_of(counts), 3)
-    assert (result.quantiles(result.current, result.panel.last)[0, :, 4] > 2.3 * counts[:-3].mean()).all()
+    result = forecast_of(panel_of(counts), 3)
+    assert (bands_of(result.forecasts[0])[:, 1] > 2.3 * counts[:-3].mean()).all()
 
 
 @pytest.mark.parametrize("rise", [[310], [310, 700], [310, 320, 300]])
 def test_right_after_a_break_the_range_is_wide_and_reaches_to_the_new_level(rise):
     calm = 120 + np.random.default_rng(0).integers(-9, 10, 60)
-    result = outlook(panel_of([*calm, *rise], Frequency.WEEK), 2)
-    before, after = result.quantiles(np.zeros(2, int), np.array([59, 59 + len(rise)]))
-    assert (after[:, LOW] < rise[-1]).all() and (after[:, HIGH] > 0.95 * rise[-1]).all()
-    assert (after[:, HIGH] / after[:, LOW] > before[:, HIGH] / before[:, LOW]).all()
+    result = forecast_of(panel_of([*calm, *rise], Frequency.WEEK), 2)
+    before, after = result.backtest.periods[0, [59, 59 + len(rise)]]
+    assert (after[:, 0] < rise[-1]).all() and (after[:, 2] > 0.95 * rise[-1]).all()
+    assert (after[:, 2] / after[:, 0] > before[:, 2] / before[:, 0]).all()
 
 
 def test_a_model_with_too_little_to_go_on_says_that_same_as_last_period_stood_in():
-    result = outlook(panel_of([40, 50, 45, 60, 52]), 1, model="arima")
+    result = forecast_of(panel_of([40, 50, 45, 60, 52]), 1, model="arima")
     assert result.model_at(0, 4, 1) == "naive"
-    assert result.quantiles(result.current, result.panel.last)[0, 0, 4] == 52
+    assert result.forecasts[0].steps[0].q50 == 52
 
 
 def test_a_late_series_is_forecast_from_its_own_last_period_and_an_ended_one_is_not():
     counts = seasonal_counts(8, 3, 40)
     counts[1, -2:] = counts[2, 20:] = np.nan
-    made = brief(panel_of(counts), table(counts), ForecastRequest(2, "pooled")).forecasts
+    made = forecast_of(panel_of(counts), 2, model="pooled").forecasts
     assert {row: periods.label(Frequency.MONTH, one.made_at) for row, one in made.items()} == {
         0: "2021-04",
         1: "2021-02",
@@ -84,10 +80,10 @@ def test_the_chance_of_passing_a_capacity_follows_the_quantiles():
     ]  # fmt: skip
 
 
-@pytest.mark.parametrize(("horizon", "model", "message"), [(7, "naive", "1 to 6 months"), (1, "ets2", '"ets"')])
+@pytest.mark.parametrize(("horizon", "model", "message"), [(19, "naive", "1 to 18 months"), (1, "ets2", '"ets"')])
 def test_a_wrong_horizon_or_model_is_refused(horizon, model, message):
     with pytest.raises(SettingsError, match=message):
-        outlook(panel_of([1, 2, 3, 4]), horizon, model=model)
+        forecast_of(panel_of([1, 2, 3, 4]), horizon, model=model)
 
 
 def test_days_are_summed_to_complete_weeks_from_monday():
