@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from forenote.core import periods
+from forenote.core import periods, rollups
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Role, Series, Status
 from forenote.core.selection import Match
@@ -19,6 +19,7 @@ from forenote.forecasting.settings import ForecastSettings
 from forenote.policy import LayeredPolicy
 from forenote.reports import forecast_words
 from forenote.store import exclusions, forecasts
+from forenote.store import rollups as stored_rollups
 from forenote.store.database import Store
 from forenote.streams.publishing import InProcess
 from tests.support.forecasting import START, driven, seasonal_counts, table
@@ -34,6 +35,11 @@ class Service:
         self.now += timedelta(days=1)
         InProcess(self.store, lambda _: Rules(), lambda: self.now).publish("test", self.now, observations)
         return observations.series[0].id
+
+    def publish_with_sums(self, observations):
+        self.publish(Observations.concat([observations, rollups.derive(observations)]))
+        with self.store.write() as connection:
+            stored_rollups.save(connection, rollups.plan(observations.series))
 
     def refresh(self, stop=lambda: False, rules=(), **settings):
         self.now += timedelta(hours=1)
@@ -106,11 +112,11 @@ def test_a_withdrawn_outcome_is_no_longer_scored(service):
 def test_only_the_series_that_changed_are_issued_again_and_the_late_ones_are_nowcast(on_each_database):
     service = on_each_database
     counts = seasonal_counts(2, 3, 31)
-    service.publish(table(counts[:, :30]))
-    assert service.refresh() == 3
+    service.publish_with_sums(table(counts[:, :30]))
+    assert service.refresh() == 4
     counts[1:, 30] = np.nan
-    service.publish(table(counts))
-    assert service.refresh() == 1
+    service.publish_with_sums(table(counts))
+    assert service.refresh() == 2
     ((dataset, _, total),) = service.read(forecasts.late_totals)
     assert (dataset, total.reported, total.basis) == ("simulated", counts[0, 30], "1 of 3 series")
 
