@@ -43,6 +43,12 @@ TOTAL = Words.of(
     "gesamtsumme, gesamtergebnis, zwischensumme, zusammen, razem, ogółem, celkem, spolu, összesen, ukupno",
     "skupaj, yhteensä, i alt, kokku, kopā, iš viso, σύνολο, общо, всього, toplam",
 )
+ORIGIN = Words.of(
+    "origin, origins, nationality, nationalities, nat, citizen, citizenship, coo, country o, country of birth",
+    "source country, origine, nationalité, citoyenneté, herkunft, herkunftsland, herkunftsstaat, nationalität",
+    "staatsangehörigkeit, origen, nacionalidad, nazionalità, cittadinanza, origem, nacionalidade, nationaliteit",
+    "herkomst, obywatelstwo, medborgarskap, statsborgerskab, kansalaisuus, υπηκοότητα, ιθαγένεια, гражданство, uyruk",
+)
 AGE = Words.of("age, ages, alter, altersgruppe, edad, età, leeftijd, wiek")
 
 _GRAND = Words.of("grand, general, generale, complessivo, world, t, asy app, asylum applicant, sum, suma")

@@ -37,13 +37,20 @@ def read_file(table: TableLike, options: TableOptions, dataset: str | None = Non
 
 
 def read_bytes(
-    data: bytes, name: str, options: TableOptions, dataset: str | None = None, *, loaded_before: bool = False
+    data: bytes,
+    name: str,
+    options: TableOptions,
+    dataset: str | None = None,
+    *,
+    loaded_before: bool = False,
+    today: int | None = None,
 ) -> Reading:
     """`name` is what messages call it. The format is told from the content.
 
     A source that has `loaded_before` never begins to fail because its table has grown gaps.
+    With `today`, a row for a period that has not begun is rejected.
     """
-    return _read(unpack(data, name), name, options, dataset, loaded_before)
+    return _read(unpack(data, name), name, options, dataset, loaded_before, today)
 
 
 class UpdateReader:
@@ -77,10 +84,11 @@ def read_rows(
     dataset: str | None = None,
     *,
     loaded_before: bool = False,
+    today: int | None = None,
 ) -> Reading:
     """Rows in memory, the header first. Cells are text, numbers, dates or None."""
     grid = build_grid(([as_cell(cell) for cell in row] for row in rows), name)
-    return read_table(find_table([grid], name), options, dataset or dataset_name(name), loaded_before)
+    return read_table(find_table([grid], name), options, dataset or dataset_name(name), loaded_before, today)
 
 
 def file_bytes(path: Path) -> bytes:
@@ -102,13 +110,18 @@ def dataset_name(name: str) -> str:
 
 
 def _read(
-    content: bytes | pd.DataFrame, name: str, options: TableOptions, dataset: str | None, loaded_before: bool = False
+    content: bytes | pd.DataFrame,
+    name: str,
+    options: TableOptions,
+    dataset: str | None,
+    loaded_before: bool = False,
+    today: int | None = None,
 ) -> Reading:
     if isinstance(content, bytes) and (reading := publishers.recognise(content, name, options, dataset)):
         return reading
     table = _table(content, name, options)
     del content  # A large file's bytes need not outlive its cells.
-    return read_table(table, options, dataset or dataset_name(name), loaded_before)
+    return read_table(table, options, dataset or dataset_name(name), loaded_before, today)
 
 
 def _content(table: TableLike) -> tuple[bytes | pd.DataFrame, str]:

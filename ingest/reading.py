@@ -13,6 +13,8 @@ class Reject:
     where: str
     """Such as `row 17`, counted as a spreadsheet shows it."""
     reason: str
+    period: int | None = None
+    """Where it is known."""
 
 
 @dataclass(frozen=True)

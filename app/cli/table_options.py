@@ -18,6 +18,9 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "value": {"metavar": _COLUMNS, "help": "The columns with counts."},
     "by": {"metavar": _COLUMNS, "help": 'The labels to keep. Others are summed over; "" sums all.'},
     "absent": {"type": click.Choice(["zero", "missing"]), "help": "What an absent row means."},
+    "blank": {"type": click.Choice(["zero", "missing"]), "help": "What an empty cell or a dash means."},
+    "year": {"type": int, "metavar": "YEAR", "help": "Of periods that are written without one."},
+    "cumulative": {"default": None, "help": "Whether the figures are running totals, such as year to date."},
     "date_order": {"type": click.Choice(["dmy", "mdy", "ymd"]), "help": "How to read 03/04/2024."},
     "thousands": {"type": click.Choice([",", ".", "none"]), "help": "The mark between thousands."},
     "frequency": {"type": click.Choice(["day", "week", "month"]), "help": "What one figure covers."},
@@ -53,7 +56,8 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
     decorated: Callable[..., Any] = with_table
     for key, settings in reversed(_OPTIONS.items()):
         several = settings.get("metavar") == _COLUMNS
-        decorated = click.option(f"--{key.replace('_', '-')}", f"table_{key}", multiple=several, **settings)(decorated)
+        flag = "--cumulative/--no-cumulative" if key == "cumulative" else f"--{key.replace('_', '-')}"
+        decorated = click.option(flag, f"table_{key}", multiple=several, **settings)(decorated)
     return decorated
 
 

@@ -73,7 +73,9 @@ class Figures:
         before = self._table.setdefault(key, {}).setdefault(period, cell)
         if before.status != status or before.value < value or before.value > value:
             self._table[key][period] = _Cell(math.nan, REJECTED)
-            self.reject(where, f"a second, different figure for {periods.label(self.template.frequency, period)}")
+            self.reject(
+                where, f"a second, different figure for {periods.label(self.template.frequency, period)}", period
+            )
         if len(self._table) > limits.MAX_SERIES:
             raise InputError(f"it holds more than the limit of {limits.MAX_SERIES:,} series: download fewer")
         return None
@@ -82,12 +84,12 @@ class Figures:
         try:
             count = count_in(cell)
         except ValueError as error:
-            self.reject(where, str(error))
+            self.reject(where, str(error), period)
         else:
             self.add(where, key, period, count.value, count.status, flag or count.flag)
 
-    def reject(self, where: str, reason: str) -> None:
-        self.rejects.append(Reject(where, reason))
+    def reject(self, where: str, reason: str, period: int | None = None) -> None:
+        self.rejects.append(Reject(where, reason, period))
 
     def whole(self, rows: Rows, width: int) -> Rows:
         """The rows that have all their cells. The last figure of a row that is cut off may have lost digits."""

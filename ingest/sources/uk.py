@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any
+from typing import Any, ClassVar
 
 from forenote.core.errors import InputError
 from forenote.core.settings import Duration
@@ -19,6 +19,8 @@ _PUBLICATION = "migrants-detected-crossing-the-english-channel-in-small-boats"
 
 
 class SmallBoatsSource(WebSource):
+    whole: ClassVar[bool] = False
+
     every: Duration = timedelta(hours=3)
     delay: Duration | None = timedelta(days=3)
     base_url: Address = f"https://www.gov.uk/api/content/government/publications/{_PUBLICATION}"

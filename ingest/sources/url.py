@@ -69,7 +69,8 @@ class UrlSource(WebSource, SecretUrl, TableOptions):
         address = self._address(poll.folder)
 
         def parse(data: bytes) -> Reading:
-            reading = read_bytes(data, f"the table at {host_of(address)}", self.table_options(), self.name)
+            name, known = f"the table at {host_of(address)}", "download" in poll.memory
+            reading = read_bytes(data, name, self.table_options(), self.name, loaded_before=known, today=poll.today)
             reading = replace(reading, credit=reading.credit or host_of(address))
             return rescaling.continued(running_as_partial(reading, poll.now), poll.memory)
 

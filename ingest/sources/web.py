@@ -13,7 +13,7 @@ from forenote.core import countries
 from forenote.core.errors import ForenoteError, InputError
 from forenote.core.records import digest
 from forenote.core.settings import Duration
-from forenote.ingest.http import Client, FetchError, host_of
+from forenote.ingest.http import LONGEST_PAUSE, Client, FetchError, host_of
 from forenote.ingest.publishers.formats import links_in
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll, Source
@@ -68,7 +68,11 @@ class WebSource(Source):
             for key in set(memory) - set(self.lasting):
                 del memory[key]
             memory["settings"] = settings
-        if "pause" in memory and poll.now < datetime.fromisoformat(memory["pause"]["until"]):
+        # A pause that is longer than any can be was stored while the clock was ahead.
+        if (
+            "pause" in memory
+            and poll.now < datetime.fromisoformat(memory["pause"]["until"]) <= poll.now + LONGEST_PAUSE
+        ):
             raise FetchError(memory["pause"]["cause"])
         memory.pop("pause", None)
         try:

@@ -1,20 +1,22 @@
-"""Periods for which a series has no row: unknown, or zeros that the publisher left out."""
+"""Periods for which a series has no row, or a blank cell: unknown, or zeros that the publisher left out."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from forenote.core import periods
+from forenote.core import periods, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools, Ints, Observations, Status
 from forenote.ingest.tables import limits, words
+from forenote.ingest.tables.entries import BLANK, REJECTED
 from forenote.ingest.tables.table import plural
 from forenote.ingest.tables.wide import MEASURE
 
 _MANY = 0.1
 """With this share of rows absent, and at least ten, a table without a zero may well have left its zeros out."""
+_SMALL = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,7 @@ class _Spans:
 def place_columns(observations: Observations) -> set[str]:
     """The labels that may say who reports: all but those that plainly divide one report, such as nationality."""
     columns = {column for one in observations.series for column, _ in one.labels}
-    dividing = words.ORIGIN | words.BREAKDOWN
+    dividing = vocabulary.ORIGIN | words.BREAKDOWN
     return {column for column in columns if column != MEASURE and not dividing.within(column)}
 
 
@@ -52,6 +54,46 @@ def fill_zeros(
     return parts[0] if len(parts) == 1 else Observations.concat(parts)
 
 
+def settle_blanks(table: Observations, blank: str | None, summed: bool) -> tuple[Observations, list[str]]:
+    """Do as `blank` says, from the table's first figure to its last: months that are laid out ahead stay missing.
+
+    Where it says nothing, a blank is missing. But in a table without a zero, a series that is often blank or very
+    small has blanks for zeros, and its sums are not left partial for ever on that account.
+    """
+    unknown = np.flatnonzero(np.isnan(table.value))
+    marked = unknown[table.flag[unknown] == BLANK]
+    if not len(marked):
+        return table, []
+    value, status, flag = table.value.copy(), table.status.copy(), table.flag.copy()
+    flag[marked] = ""
+    given = (status != Status.MISSING) & (status != REJECTED)
+    days = table.period[given]
+    blanks = marked[status[marked] == Status.MISSING] if given.any() else marked[:0]
+    blanks = blanks[(table.period[blanks] >= days.min(initial=2**31)) & (table.period[blanks] <= days.max(initial=0))]
+    notes = []
+    if blank == "zero" and len(blanks):
+        value[blanks], status[blanks] = 0, Status.OK
+        notes.append(f"{plural(len(blanks), 'blank cell')} read as zero.")
+    elif blank is None and not (value == 0).any():
+        rows, size = table.row, len(table.series)
+        seen = np.cumsum(given)
+        inside = (seen > np.append(0, seen)[table.bounds[:-1]][rows]) & (seen < seen[table.bounds[1:] - 1][rows])
+        gaps, figures = np.bincount(rows[blanks], inside[blanks], size), np.bincount(rows, given, size)
+        small = np.bincount(rows, np.nan_to_num(value), size) <= _SMALL * figures
+        zeros = blanks[(((gaps >= 3) & (4 * gaps >= figures)) | (small & (figures > 2)))[rows[blanks]]]
+        if summed and len(zeros) >= 3:
+            value[zeros], status[zeros] = 0, Status.IMPLIED
+            notes.append(
+                f"No count is zero, so {len(zeros):,} blanks of sparse series add nothing to sums (see --blank)."
+            )
+        elif len(zeros) >= 3:
+            notes.append(
+                f"{len(blanks):,} blank cells read as missing, so their periods are not judged. No count is zero: "
+                "if a blank means none, give --blank zero."
+            )
+    return replace(table, value=value, status=status, flag=flag), notes
+
+
 def settle_absent(observations: Observations, absent: str | None, name: str) -> tuple[Observations, list[str]]:
     """Do as `absent` says, and say how many rows it concerned. Refuses a table that could mean either."""
     if absent == "zero":
@@ -60,8 +102,16 @@ def settle_absent(observations: Observations, absent: str | None, name: str) -> 
         return filled, [
             f"{plural(added, 'absent row')} read as zero, none past a place's last report."
         ] if added else []
-    count = sum(_spans(part, None).absent for part in _by_frequency(observations))
-    if absent is None and count >= max(10, _MANY * (count + len(observations))) and not (observations.value == 0).any():
+    spans = _spans(observations, None)
+    count, many = spans.absent, max(10, _MANY * (spans.absent + len(observations)))
+    # A nationality that appears, or one that stops, says nothing of the publisher's habit. Gaps do.
+    first, last, rows = (
+        spans.step[observations.bounds[:-1]],
+        spans.step[observations.bounds[1:] - 1],
+        np.diff(observations.bounds),
+    )
+    sparse = (last - first + 1 - rows).sum() >= many or (count >= many and (spans.length - first > rows).mean() > 0.5)
+    if absent is None and sparse and not (observations.value == 0).any():
         raise InputError(
             f"{name}: {count:,} of {count + len(observations):,} rows are absent and no count is zero, so the zeros "
             "may have been left out. Give --absent zero if an absent row means none, or --absent missing if unknown."

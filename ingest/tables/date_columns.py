@@ -7,17 +7,19 @@ from datetime import UTC, datetime, time, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
-from forenote.core import periods
+from forenote.core import periods, vocabulary
 from forenote.core.countries import fold
 from forenote.core.errors import InputError
 from forenote.core.periods import Days
 from forenote.core.vocabulary import Words
 from forenote.ingest.tables import dates, words
+from forenote.ingest.tables.counts import as_text
 from forenote.ingest.tables.dates import Order
 from forenote.ingest.tables.grid import CellKind
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.table import Column, Table, combine, determines, first_of_each, listed
 from forenote.ingest.tables.timeline import read_days
+from forenote.ingest.tables.years import year_column
 
 _QUALIFIERS = Words.of("no, nr, num, number, of, the, iso, calendar, name, abbv, reporting, reference, epi, fiscal")
 _CALENDAR = words.YEAR | words.QUARTER | words.MONTH | words.WEEK | words.DAY | Words.of("weekday, wochentag")
@@ -48,7 +50,14 @@ def period_columns(table: Table, options: TableOptions, taken: Sequence[Column])
             f"{table.name}: the years are fiscal years, so the calendar year of each month is not known. "
             "Add a column with the calendar month, such as 2024-03, and name it with --date."
         )
-    return chosen
+    return (year_column(table, chosen, options.year), *chosen) if all(map(_lacks_year, chosen)) else chosen
+
+
+def _lacks_year(column: Column) -> bool:
+    if column.mostly(CellKind.YEARLESS):
+        return True
+    named = _names_only(column, words.MONTH | words.WEEK | words.DAY)
+    return named and column.mostly_such(lambda cell: as_text(cell).isdecimal() and len(as_text(cell)) <= 2)
 
 
 def holds_periods(column: Column) -> bool:
@@ -62,7 +71,7 @@ def is_calendar(column: Column) -> bool:
 
 def _is_label(column: Column) -> bool:
     """Morocco's MAR is no month, nor an age band a date."""
-    return (words.ORIGIN | words.BREAKDOWN).within(column.name) and not words.TIME.within(column.name)
+    return (vocabulary.ORIGIN | words.BREAKDOWN).within(column.name) and not words.TIME.within(column.name)
 
 
 def _names_only(column: Column, unit: Words) -> bool:
@@ -136,7 +145,9 @@ def _find(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
         chosen: tuple[Column, ...] = parts
     elif whole:
         chosen = (whole[0],)
-    elif unfit := [*rest, *filter(None, [year]), *(column for column in columns if words.TIME.are(column.name))]:
+    elif rest:
+        return rest
+    elif unfit := [*filter(None, [year]), *(column for column in columns if words.TIME.are(column.name))]:
         return (unfit[0],)  # The timeline says what it lacks.
     else:
         raise InputError(

@@ -24,11 +24,19 @@ YEARS = range(1950, 2100)
 SERIALS = range(29_221, 73_051)
 """A spreadsheet's numbers for the days of 1980 to 2099."""
 
-_FOOTNOTE = re.compile(r" ?([*†]+|[(\[](p|r|e|provisional|note \d+|\d)[)\]])$", re.IGNORECASE)
+_FOOTNOTE = re.compile(r" ?([*†]+|[(\[](p|r|e|provisional|note \d+|\d|\d dag(?:en)?)[)\]])$", re.IGNORECASE)
 _CLOCK = re.compile(r"(,? |T)\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)?$", re.IGNORECASE)
 _RANGE = re.compile(r" (?:-|–|to|bis|au|al) |–|(?<=\d{4}-\d\d-\d\d)/")
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
-_WEEK_WORDS = words.WEEK.phrases | {"w", "cw", "s", "sem", "v"}
+_WEEK_WORDS = words.WEEK.phrases | {"w", "cw", "s", "sem", "v", "u", "sm", "kalw"}
+_MONTH_WORDS = words.MONTH.phrases | {"m", "mm"}
+_LONGER_CODE = re.compile(
+    r"(\d{4} ?)?((q|t|h|k|hj|kv|quarter|quartal|trimestre|kwartaal) ?0?[1-4]|jj00|[1-4] ?(e|er|st|nd|rd|th)? "
+    r"(quarter|quartal|trimestre|kwartaal|halbjahr|halfjaar|semestre))( ?\d{2,4})?"
+    r"|(year|jahr|année|jaar) \d{4}|\d{4} a1?"
+)
+_CODE = re.compile(r"(?:[A-Z]\w*[-_])+(\d{6}|\d{8})")
+"""Statistics Austria puts the name of the dimension before each period."""
 _LONGER = (Frequency.WEEK, Frequency.MONTH)
 _FILLERS = frozenset(("st", "nd", "rd", "th", "er", "de", "del", "of", "r", "du"))
 # Abbreviations in daily use that the CLDR lacks.
@@ -90,9 +98,14 @@ def written(cell: Cell, weeks: bool = False) -> Written | None:
         return None
     if not names:
         return _in_digits(text, numbers, weeks) if tokens[0].isdecimal() else None
-    if len(names) == 1 and (names[0] in _WEEK_WORDS or names[0] == "m"):
-        span = Frequency.MONTH if names[0] == "m" else Frequency.WEEK
-        return _year_and_number(numbers, span)
+    if len(names) == 1 and (names[0] in _WEEK_WORDS or names[0] in _MONTH_WORDS):
+        return _year_and_number(
+            _unpacked(names[0], numbers), Frequency.WEEK if names[0] in _WEEK_WORDS else Frequency.MONTH
+        )
+    if names == ["m", "d"] and len(numbers) == 3:
+        return _in_digits(text, numbers, weeks)
+    if names == ["a"] and numbers[0] == "10":  # Statistics Austria's dimension of time
+        return _year_and_number(_unpacked("", numbers[1:]), Frequency.MONTH)
     if len(names) == 2 and is_weekday(names[0]):
         names = names[1:]
     if len(names) == 1 and len(numbers) == 3 and is_weekday(names[0]):
@@ -108,6 +121,8 @@ def in_date_column(cell: Cell, weeks: bool = False) -> Written | None:
     found = written(text, weeks)
     if found is None and text.replace(".", "", 1).isdecimal():
         return _from_number(float(text), weeks)
+    if found is None and (code := _CODE.fullmatch(text)):
+        return _from_number(float(code[1]), weeks)
     return found
 
 
@@ -138,12 +153,22 @@ def is_year(cell: Cell) -> bool:
 
 def is_longer_period(cell: Cell) -> bool:
     """A year, half-year or quarter, which in a table of shorter periods is a total over time."""
-    return is_year(cell) or bool(re.fullmatch(r"(\d{4} ?)?[qth] ?[1-4]( \d{2,4})?", fold(as_text(cell))))
+    return is_year(cell) or bool(_LONGER_CODE.fullmatch(fold(as_text(cell))))
 
 
 def _completes(text: str) -> bool:
     found = written(f"{_FOOTNOTE.sub('', text)} 2024")
-    return found is not None and found.parts[0] == 2024
+    # Offices and age groups are called M1 or U18 too.
+    return found is not None and found.parts[0] == 2024 and not re.fullmatch(r"(u|sm|mm) ?\d+", fold(text))
+
+
+def _unpacked(unit: str, numbers: list[str]) -> list[str]:
+    """`KALW-202403` joins year and week, and Statistics Netherlands' `2024W103` puts a 1 before the week."""
+    if len(numbers) == 1 and len(numbers[0]) == 6:
+        return [numbers[0][:4], numbers[0][4:]]
+    if unit == "w" and len(numbers) == 2 and len(numbers[1]) == 3 and numbers[1][0] == "1":
+        return [numbers[0], numbers[1][1:]]
+    return numbers
 
 
 def _year_and_number(numbers: list[str], span: Frequency) -> Written | None:

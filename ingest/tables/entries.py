@@ -15,7 +15,11 @@ from forenote.ingest.tables.table import Column
 REJECTED = -1
 """The status of a cell that was set aside. It holds its place, so that no zero is filled in there, until the end."""
 
+BLANK = "blank"
+"""The flag of an empty cell or a dash, until it is settled whether that means zero."""
+
 _REMARKS = FLAGS | {text: text for text in (*FLAGS.values(), "preliminary")}
+_BLANKS = frozenset(("", *"-\u2010\u2011\u2012\u2013\u2014\u2015\u2212"))
 _STATUSES = {"partial": Status.PARTIAL, "incomplete": Status.PARTIAL, "implied": Status.IMPLIED}
 
 
@@ -78,7 +82,9 @@ def read_counts(column: Column, thousands: Thousands, whole_only: bool) -> Count
             reason = "is a fraction among whole counts (--thousands none keeps it)"
             problems |= {at: f"{quoted(column.cells[at])} {reason}" for at in np.flatnonzero(fraction).tolist()}
     value[list(problems)], status[list(problems)] = np.nan, REJECTED
-    flag = np.array([count.flag for count in counts], object)
+    flag = np.array(
+        [BLANK if cell in _BLANKS else one.flag for cell, one in zip(column.cells, counts, strict=True)], object
+    )
     return CountColumn(value[column.codes], status[column.codes], flag[column.codes], problems)
 
 

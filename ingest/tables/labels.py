@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from forenote.core import vocabulary
 from forenote.core.countries import name, resolve
 from forenote.core.records import Bools, Series
 from forenote.ingest.tables import words
@@ -29,7 +30,7 @@ def holds_countries(column: Column) -> bool:
 def names_countries(header: str, labels: Iterable[str]) -> bool:
     """Only in such a column may a code stand for a country: elsewhere, `FRA` and `FR` can be two offices."""
     distinct = set(labels)
-    said = (words.ORIGIN | words.PLACE).within(header)
+    said = (vocabulary.ORIGIN | words.PLACE).within(header)
     return said or 2 * sum(resolve(label) is not None for label in distinct) > len(distinct)
 
 
@@ -59,7 +60,7 @@ def describe(series: Sequence[Series], totals: set[Label] | None = None) -> list
     """Mark totals, and set the countries of origin and of reporting where a column's name says which it holds."""
     summing = named_totals(series) if totals is None else totals
     columns = list(dict.fromkeys(column for one in series for column, _ in one.labels))
-    origins = [column for column in columns if words.ORIGIN.within(column)]
+    origins = [column for column in columns if vocabulary.ORIGIN.within(column)]
     places = [column for column in columns if words.PLACE.within(column) and column not in origins]
 
     def country(labels: dict[str, str], among: Sequence[str]) -> str | None:

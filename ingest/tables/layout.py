@@ -1,13 +1,15 @@
 """Where the table lies on a sheet: its header among titles and footnotes, and the rows that hold figures."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from forenote.core import vocabulary
 from forenote.core.errors import InputError
 from forenote.core.records import Bools, Ints
 from forenote.ingest.reading import Reject
@@ -17,6 +19,7 @@ from forenote.ingest.tables.table import Column, column_letter, combine
 
 TOP = 60
 """A header is looked for among this many rows that are not empty."""
+_TAG = re.compile(r"#[a-zA-Z]\w*( ?\+\w+)*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,10 @@ class InputSheet:
 
     def texts(self, row: int) -> list[str]:
         return [as_text(cell) for cell in self.grid.row(row)]
+
+    def title(self, header: int) -> tuple[str, ...]:
+        lines = (" ".join(filter(None, self.texts(row))) for row in self.filled[self.filled < header].tolist())
+        return (self.grid.sheet, *lines)
 
     def below(self, row: int) -> Ints:
         return self.filled[np.searchsorted(self.filled, row, "right") :]
@@ -59,6 +66,17 @@ class InputSheet:
             f"{self.name}: a second table, with another header, begins at row {row + 1}. "
             "Give each table a sheet or a file of its own, or join them under one header."
         )
+
+
+def without_tags(grid: CellGrid) -> CellGrid:
+    """Humanitarian tables have a row of HXL tags, such as `#date+year`, under the header."""
+    for row in (1 + np.flatnonzero(grid.codes[1:TOP].any(axis=1))).tolist():
+        cells = [as_text(cell) for cell in grid.row(row) if cell != ""]
+        if len(cells) > 1 and all(map(_TAG.fullmatch, cells)) and np.count_nonzero(grid.codes[row - 1]) > 1:
+            codes = grid.codes.copy()
+            codes[row] = 0
+            return replace(grid, codes=codes, notes=(*grid.notes, f"Row {row + 1} holds HXL tags, and is skipped."))
+    return grid
 
 
 def without_broken_rows(sheet: InputSheet, rows: Ints, names: list[str]) -> tuple[Ints, tuple[Reject, ...]]:
@@ -106,8 +124,9 @@ def fill_outline(columns: Sequence[Column], keys: Sequence[Column]) -> tuple[lis
 
     A blank can also be a label of its own, so a column is filled only if that makes no more rows alike.
     """
-    filled: dict[Column, Column] = {}
-    for column in keys:
+    filled = _named_below([column for column in keys if column.mostly(CellKind.TEXT)])
+    notes = [f'Blank cells under "{column.name}" belong to the group that is named below them.' for column in filled]
+    for column in keys[: min(map(keys.index, filled), default=None)]:
         blank = column.has(CellKind.BLANK)
         if not len(blank) or blank[0] or 3 * blank.sum() < len(blank):
             continue
@@ -119,5 +138,37 @@ def fill_outline(columns: Sequence[Column], keys: Sequence[Column]) -> tuple[lis
         written_once = len(candidate.cells) == (~blank).sum()
         if after > before or (after == before and written_once):
             filled[column] = candidate
-    notes = [f'Blank cells under "{column.name}" repeat the cell above.' for column in filled]
+            notes.append(f'Blank cells under "{column.name}" repeat the cell above.')
     return [filled.get(column, column) for column in columns], notes
+
+
+def group_name(subtotal: str) -> str:
+    """`Air` for `Air - Total`, `Total Air` or `Air (subtotal)`."""
+    kept = [word for word in subtotal.split() if not vocabulary.TOTAL.are(word)]
+    name = " ".join(kept).strip(" -–:,")
+    return "" if vocabulary.plain(name) in ("grand", "sub", "general") else name.removeprefix("for ")
+
+
+def _named_below(labels: Sequence[Column]) -> dict[Column, Column]:
+    """Columns that name each group only on its subtotal's row, beneath the rows of its parts."""
+    filled = {}
+    for at, column in enumerate(labels[:-1]):
+        blank = column.has(CellKind.BLANK)
+        if not blank.any():
+            continue
+        finer = np.logical_or.reduce(
+            [one.where(lambda text: bool(text) and not vocabulary.is_total(text)) for one in labels[at + 1 :]]
+        )
+        names = [group_name(text) for text in column.texts]
+        named, parts = np.flatnonzero(column.where(lambda text: bool(group_name(text)))), np.flatnonzero(finer)
+        if (
+            len(named)
+            and len(parts)
+            and blank[parts].all()
+            and parts[0] < named[0]
+            and parts[-1] < np.flatnonzero(~blank)[-1]
+        ):
+            below = np.minimum.accumulate(np.where(blank, len(blank) - 1, np.arange(len(blank)))[::-1])[::-1]
+            codes = np.where(finer, len(names) + column.codes[below], column.codes)
+            filled[column] = Column.from_cells(column.name, [*column.cells, *names], codes)
+    return filled

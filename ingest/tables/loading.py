@@ -4,6 +4,7 @@ import codecs
 import csv
 import gzip
 import io
+import math
 import re
 import zipfile
 import zlib
@@ -12,19 +13,28 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
+from xml.parsers import expat
 
-from bs4 import UnicodeDammit
+import chardet
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from forenote.core.errors import InputError
 from forenote.ingest.tables import limits
 from forenote.ingest.tables.grid import CellGrid, as_cell, build_grid, tidy
+from forenote.ingest.tables.table import column_letter
 
 _SEPARATORS = "\t;|,"
 _ZIP, _OLE, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"
-_ENCODINGS = ["utf-8", "cp1252"]
-"""Where there is no byte-order mark. The second is that of Excel's plain CSV in Western Europe."""
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *(f"cp{page}" for page in (850, *range(1250, 1258))),
+    *("iso8859-2", "iso8859-5", "iso8859-7", "koi8-r", "koi8-u", "mac-roman"),
+)
+"""Those that spreadsheets in and around Europe write. A table has few words, so rarer ones would win by chance."""
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="(?:[A-Z]+\d+:)?([A-Z]{1,3})(\d{1,8})"')
+_FILLED = re.compile(rb'<(?:\w+:)?c\b[^>]{0,200}? r="([A-Z]{1,3})(\d{1,8})"[^>]{0,200}(?<!/)>')
+_SPARSEST = 3_000_000
+"""The cells that a sheet may span however little it holds."""
 
 
 def unpack(data: bytes, name: str) -> bytes:
@@ -65,11 +75,14 @@ def _load_text(data: bytes, name: str, encoding: str | None) -> CellGrid:
         raise InputError(f"{name}: is empty.")
     if data.startswith(b"%PDF"):
         raise InputError(f"{name}: this is a PDF. Copy its table into a spreadsheet, and save that.")
-    decoded = UnicodeDammit(data, known_definite_encodings=[encoding] if encoding else [], user_encodings=_ENCODINGS)
-    used = codecs.lookup(decoded.original_encoding or "utf-8").name
-    notes = [] if used.startswith("utf") else [f"The text was read as {used}. If letters look wrong, give --encoding."]
-    content = (decoded.unicode_markup or "").replace("\0", "").encode(errors="replace")
-    del decoded
+    used = encoding or chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    text = data.decode(used, "replace").removeprefix("\ufeff").replace("\0", "")
+    accented = None if "utf" in used.lower() else re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", text[:200_000])
+    notes = (
+        [f'The text was read as {used}, as in "{accented[0]}". If that is wrong, give --encoding.'] if accented else []
+    )
+    content = text.encode(errors="replace")
+    del text
     head = content[:200_000].decode(errors="ignore")
     if re.match(r'\s*(<[!?a-zA-Z]|\{\s*"|\[\s*[{\[])', head):
         raise InputError(f"{name}: this is a web page, XML or JSON, not a table. Save the table as CSV or xlsx.")
@@ -121,7 +134,16 @@ def _open_workbook(data: bytes, name: str) -> Iterator[CalamineWorkbook]:
             _check_archive(data, name)
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
             yield book
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError):
+    except (
+        CalamineError,
+        expat.ExpatError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        OSError,
+        ValueError,
+        RuntimeError,
+    ):
         raise damaged from None
     except BaseException as error:
         # A fault in the Rust reader arrives as a class that cannot be imported and is no Exception.
@@ -138,12 +160,55 @@ def _check_archive(data: bytes, name: str) -> None:
         if not any(member.filename.startswith(("xl/", "content.xml")) for member in members):
             raise InputError(f"{name}: this is a zip archive, not a workbook. Unpack it and give the table's file.")
         for member in members:
-            if member.filename.startswith("xl/worksheets/") and member.filename.endswith(".xml"):
-                with archive.open(member) as sheet:
-                    extent = _EXTENT.search(sheet.read(4096))
-                if extent:
-                    width = sum((letter - ord("A") + 1) * 26**at for at, letter in enumerate(reversed(extent[1])))
-                    limits.check_cells(width * int(extent[2]), name)
+            if member.filename == "content.xml":
+                extents = _ods_extents(archive.read(member))
+            elif member.filename.startswith("xl/") and member.filename.endswith(".xml") and "sheet" in member.filename:
+                extents = [_xlsx_extent(archive, member)]
+            else:
+                continue
+            # Repeated rows let a few bytes stand for millions of cells.
+            if (cells := sum(rows * columns for rows, columns in extents)) > _SPARSEST + 10 * member.file_size:
+                rows, columns = max(extents, key=math.prod)
+                raise InputError(
+                    f"{name}: a sheet reaches to cell {column_letter(columns - 1)}{rows}, far beyond its table. "
+                    "Delete the stray cells there, or copy the table to a new workbook."
+                )
+            limits.check_cells(cells, name)
+
+
+def _xlsx_extent(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> tuple[int, int]:
+    """Rows and columns. A large sheet is taken at its word. A small one may count formatted cells, or not say."""
+    with archive.open(member) as sheet:
+        head = sheet.read(_SPARSEST)
+        corners = _EXTENT.findall(head[:4096]) if member.file_size > len(head) else []
+        if not corners or corners[0][1] == b"1":
+            corners = _FILLED.findall(head + sheet.read())
+    letters = max((column for column, _ in corners), key=lambda column: (len(column), column), default=b"")
+    width = sum((letter - ord("A") + 1) * 26**at for at, letter in enumerate(reversed(letters)))
+    return max((int(row) for _, row in corners), default=0), width
+
+
+def _ods_extents(content: bytes) -> list[tuple[int, int]]:
+    """Each sheet's rows and columns, as far as the last cell that holds anything."""
+    extents: list[tuple[int, int]] = [(0, 0)]
+    row = column = 0
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal row, column
+        if tag in ("table:table-cell", "table:covered-table-cell"):
+            column += int(attributes.get("table:number-columns-repeated", 1))
+            if "office:value-type" in attributes or "table:formula" in attributes or "office:value" in attributes:
+                extents[-1] = row, max(column, extents[-1][1])
+        elif tag == "table:table-row":
+            row, column = row + int(attributes.get("table:number-rows-repeated", 1)), 0
+        elif tag == "table:table":
+            row = 0
+            extents.append((0, 0))
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = start
+    parser.Parse(content, True)
+    return extents
 
 
 def _load_workbook(data: bytes, name: str, wanted: str | None) -> list[CellGrid]:

@@ -42,7 +42,14 @@ def long_table(sheet: InputSheet) -> Table:
         notes.append(f"The header is row {header + 1}.")
     if skipped:
         notes.append(f"Skipped {plural(skipped, 'row')} with neither a period nor a figure.")
-    return Table(sheet.name, tuple(columns), (rows + 1).astype(np.int32), notes=tuple(notes), rejects=rejects)
+    return Table(
+        sheet.name,
+        tuple(columns),
+        (rows + 1).astype(np.int32),
+        notes=tuple(notes),
+        rejects=rejects,
+        title=sheet.title(start if header is None else header),
+    )
 
 
 def plain_table(grid: CellGrid, name: str) -> Table:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from forenote.core.periods import Frequency
 from forenote.core.settings import Settings
@@ -30,6 +30,12 @@ class TableOptions(Settings):
     """The label columns to keep. The others are summed over, so an empty list gives one series."""
     absent: Literal["zero", "missing"] | None = None
     """What it means when a series has no row for a period."""
+    blank: Literal["zero", "missing"] | None = None
+    """What an empty cell or a dash means."""
+    year: int | None = Field(None, ge=1950, le=2099)
+    """Of periods that are written without one."""
+    cumulative: bool | None = None
+    """The figures are running totals, and each period's count is the difference."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     thousands: Literal[",", ".", "none"] | None = None
     """The mark between thousands, for a file in which `1.234` could be either."""

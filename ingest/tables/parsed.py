@@ -7,7 +7,7 @@ import numpy as np
 
 from forenote.core import periods, vocabulary
 from forenote.core.errors import InputError
-from forenote.core.periods import Frequency
+from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools, Ints, Series, Status
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables import limits
@@ -22,6 +22,7 @@ from forenote.ingest.tables.roles import Roles, assign_roles
 from forenote.ingest.tables.table import Column, Table, combine, first_of_each, listed, plural
 from forenote.ingest.tables.timeline import Timeline, join_parts, read_timeline
 from forenote.ingest.tables.wide import MEASURE, SEVERAL
+from forenote.ingest.tables.years import iso_weeks
 
 _TOLERATED = 0.2
 """Past this share of bad cells, and more than ten, the table was probably misunderstood and none of it loads."""
@@ -59,20 +60,25 @@ class Parsed:
     entries: Entries
     """Sorted, with one for each series, period and report."""
     reports: Reports
+    period: Days
+    """Of each entry of the table, or NO_DAY."""
     problems: list[Problem]
     notes: list[str]
     understood: Understood
 
     def rejects(self, report: int | None = None) -> tuple[Reject, ...]:
         own = (
-            Reject(self.table.where(entry), reason)
+            Reject(self.table.where(entry), reason, None if self.period[entry] == NO_DAY else int(self.period[entry]))
             for entry, reason in self.problems
             if report is None or self.reports.number[entry] == report
         )
         return (*self.table.rejects, *own)
 
 
-def parse_table(table: Table, options: TableOptions, dataset: str, earlier: Understood | None = None) -> Parsed:
+def parse_table(
+    table: Table, options: TableOptions, dataset: str, earlier: Understood | None = None, today: int | None = None
+) -> Parsed:
+    """With `today`, a period that starts after it is rejected."""
     given, (options, named_labels) = options, _with_stated(table, earlier.options if earlier else options)
     if earlier:
         named_labels = earlier.labels
@@ -81,14 +87,25 @@ def parse_table(table: Table, options: TableOptions, dataset: str, earlier: Unde
     published = report_columns(table, options)
     parts = period_columns(table, options, published)
     when = join_parts(parts)
-    timeline = read_timeline(when, options, table.name, earlier.last if earlier else None)
-    period = timeline.period[when.codes]
+    last = earlier.last if earlier else None
+    timeline = read_timeline(when, options, table.name, last, today)
+    period, unbegun = timeline.period[when.codes], timeline.unbegun[when.codes]
     reports = read_reports(table, published, options.date_order)
     moment = (period - NO_DAY) * len(reports.published_at) + reports.number
     roles = assign_roles(table, options, (*parts, *published), moment, named_labels)
     notes = [_summary(table, parts, roles), *table.notes, *timeline.notes]
 
-    usable, problems = _usable(roles, parts, when, timeline, notes)
+    if parts[0] not in (*table.columns, *table.headers) and options.year is None:
+        notes.append(f"The year, {parts[0].texts[0]}, is taken from the title.")
+    if timeline.weeks.any():
+        key = combine([reports.number, *(label.codes for label in roles.labels)], len(period))[0]
+        mended = np.where(unbegun == NO_DAY, iso_weeks(timeline.weeks[when.codes], period, key, last), NO_DAY)
+        if moved := int((mended != period).sum()):
+            notes.append(f"In {plural(moved, 'row')} at New Year, the year is the calendar's and not the week's.")
+        period = mended
+
+    usable, problems = _usable(roles, parts, when, period, timeline, notes)
+    early = _not_begun(unbegun, roles, timeline.frequency)
     ahead = np.zeros(len(period), bool)
     if reports.day is not None:
         undated = usable & (reports.day == NO_DAY)
@@ -99,7 +116,7 @@ def parse_table(table: Table, options: TableOptions, dataset: str, earlier: Unde
         notes.append(f"Dropped {plural(int(ahead.sum()), 'row')} for periods after the date of their report.")
     source = np.flatnonzero(usable & ~ahead).astype(np.int32)
     if not len(source):
-        raise _unusable(table, problems, roles)
+        raise _unusable(table, problems + early, roles)
 
     labels = []
     for column in roles.labels:
@@ -161,7 +178,17 @@ def parse_table(table: Table, options: TableOptions, dataset: str, earlier: Unde
         last=int(entries.period.max()),
     )
     as_it_is = roles.kept == roles.labels
-    return Parsed(table, series, None if as_it_is else kept, entries, reports, sorted(problems), notes, understood)
+    return Parsed(
+        table,
+        series,
+        None if as_it_is else kept,
+        entries,
+        reports,
+        np.maximum(period, unbegun),
+        sorted(problems + early),
+        notes,
+        understood,
+    )
 
 
 def _with_stated(table: Table, options: TableOptions) -> tuple[TableOptions, tuple[str, ...] | None]:
@@ -173,7 +200,7 @@ def _with_stated(table: Table, options: TableOptions) -> tuple[TableOptions, tup
         said["frequency"] = Frequency(stated[0][0])
     printed = bool(said) and names[-len(PRINTED) :] == PRINTED
     if printed:
-        said |= {"date": ("period",), "value": ("value",), "absent": "missing"}
+        said |= {"date": ("period",), "value": ("value",), "absent": "missing", "blank": "missing", "cumulative": False}
     unsaid = {key: value for key, value in said.items() if getattr(options, key) in (None, ())}
     return options.model_copy(update=unsaid), names[: -len(PRINTED)] if printed else None
 
@@ -203,19 +230,19 @@ def _summary(table: Table, parts: Sequence[Column], roles: Roles) -> str:
 
 
 def _usable(
-    roles: Roles, parts: Sequence[Column], when: Column, timeline: Timeline, notes: list[str]
+    roles: Roles, parts: Sequence[Column], when: Column, period: Days, timeline: Timeline, notes: list[str]
 ) -> tuple[Bools, list[Problem]]:
     """The entries that have a period. Totals over time, footnotes and unused lines of a template are no fault."""
-    usable = timeline.period[when.codes] != NO_DAY
+    usable = period != NO_DAY
     empty = np.logical_and.reduce([~column.has(CellKind.NUMBER, CellKind.MARK) for column in roles.counts])
     if roles.labels:
         usable &= ~(
             empty & np.logical_and.reduce([column.has(CellKind.BLANK) for column in (*roles.labels, *roles.remarks)])
         )
-    undated = timeline.period[when.codes] == NO_DAY
+    undated = (period == NO_DAY) & (timeline.unbegun[when.codes] == NO_DAY)
     if not undated.any():
         return usable, []
-    faulty = np.isin(when.codes, list(timeline.problems))
+    faulty = undated & np.isin(when.codes, list(timeline.problems))
     for column in (*parts, *roles.labels):
         if column in parts or (faulty & ~when.has(CellKind.PERIOD)).any():
             faulty &= ~(column.where(vocabulary.is_total) & (~when.has(CellKind.PERIOD) | (column in parts)))
@@ -223,6 +250,14 @@ def _usable(
         notes.append(f"Dropped {plural(totals, 'total')} over time.")
     faulty &= ~empty | when.has(CellKind.PERIOD)
     return usable, [(entry, timeline.problems[when.codes[entry]]) for entry in np.flatnonzero(faulty).tolist()]
+
+
+def _not_begun(period: Days, roles: Roles, frequency: Frequency) -> list[Problem]:
+    """Workbooks are padded with blanks and zeros to the end of the year, which is no fault."""
+    ahead = np.flatnonzero(period != NO_DAY)
+    columns = (column.take(ahead) for column in roles.counts)
+    counted = [one.has(CellKind.NUMBER) & one.where(lambda text: bool(text.strip("0.,"))) for one in columns]
+    return [(at, f"{periods.label(frequency, period[at])} has not begun") for at in ahead[np.any(counted, 0)].tolist()]
 
 
 def _measure(roles: Roles) -> str:

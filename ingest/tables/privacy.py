@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from forenote.core import vocabulary
 from forenote.core.countries import resolve
 from forenote.core.errors import InputError
 from forenote.core.vocabulary import Words
@@ -71,7 +72,7 @@ def _is_personal(header: str, beneath: Sequence[Cell]) -> bool:
         # `Case numbers` could be counts, which are small or repeat.
         long = sum(kind_of(cell) is not CellKind.NUMBER or len(as_text(cell)) > 4 for cell in beneath)
         return 2 * len(set(beneath)) > len(beneath) and (2 * long > len(beneath) or len(set(beneath)) == len(beneath))
-    if _NAME_OR_BIRTH.within(header) and not words.ORIGIN.within(header):
+    if _NAME_OR_BIRTH.within(header) and not vocabulary.ORIGIN.within(header):
         counted = sum(kind_of(cell) is CellKind.NUMBER and len(as_text(cell)) < 5 for cell in beneath)
         return 2 * counted < len(beneath)
     return len(beneath) > 2 and all(_EMAIL.fullmatch(as_text(cell)) for cell in beneath) and len(set(beneath)) > 20

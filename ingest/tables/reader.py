@@ -9,18 +9,18 @@ from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.records import Observations, Status
 from forenote.ingest.reading import Reading
-from forenote.ingest.tables import limits, privacy
-from forenote.ingest.tables.absent import settle_absent
+from forenote.ingest.tables import accumulated, limits, privacy
+from forenote.ingest.tables.absent import settle_absent, settle_blanks
 from forenote.ingest.tables.date_columns import holds_periods, period_columns
 from forenote.ingest.tables.entries import REJECTED, latest
 from forenote.ingest.tables.grid import CellGrid, CellKind
 from forenote.ingest.tables.labels import describe
-from forenote.ingest.tables.layout import InputSheet
+from forenote.ingest.tables.layout import InputSheet, without_tags
 from forenote.ingest.tables.long import long_table, plain_table
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.parsed import PRINTED, Parsed, parse_table
 from forenote.ingest.tables.table import Table, listed, plural
-from forenote.ingest.tables.totals import find_totals, sum_over
+from forenote.ingest.tables.totals import blank_totals, find_totals, sum_over
 from forenote.ingest.tables.wide import wide_table
 
 
@@ -46,17 +46,19 @@ def find_table(grids: Sequence[CellGrid], name: str) -> Table:
     return replace(table, notes=(f'Of {len(grids)} sheets, "{sheet}" holds the table.', *table.notes))
 
 
-def read_table(table: Table, options: TableOptions, dataset: str, loaded_before: bool = False) -> Reading:
+def read_table(
+    table: Table, options: TableOptions, dataset: str, loaded_before: bool = False, today: int | None = None
+) -> Reading:
     """Where the table stacks reports, each period has the figure of the latest."""
-    parsed = parse_table(table, options, dataset)
+    parsed = parse_table(table, options, dataset, today=today)
     stacked = len(parsed.reports.published_at) > 1
-    observations, notes = finish(
-        (latest(parsed.entries) if stacked else parsed.entries).observations(parsed.series), parsed, loaded_before
-    )
+    entries = latest(parsed.entries) if stacked else parsed.entries
+    done = finish(entries.observations(parsed.series), parsed, loaded_before)
+    notes = [_extent(done.observations), *parsed.notes, *done.notes]
     if stacked:
         notes.append(f"Of {len(parsed.reports.published_at):,} reports, the latest gives each period's figure.")
-    said = (_extent(observations), *parsed.notes, *notes)
-    return Reading(observations, parsed.rejects(), said, published_at=parsed.reports.published_at[-1])
+    rejects = (*parsed.rejects(), *done.rejects)
+    return Reading(done.observations, rejects, tuple(notes), published_at=parsed.reports.published_at[-1])
 
 
 def read_each_report(table: Table, options: TableOptions, dataset: str) -> list[Reading]:
@@ -68,15 +70,16 @@ def read_each_report(table: Table, options: TableOptions, dataset: str) -> list[
     readings: list[Reading] = []
     for own in np.split(order, np.flatnonzero(np.diff(parsed.entries.report[order])) + 1):
         report = int(parsed.entries.report[own[0]])
-        observations, notes = finish(parsed.entries.take(own).observations(parsed.series), parsed, loaded_before=True)
-        if len(observations):
-            said = (_extent(observations), *(() if readings else parsed.notes), *notes)
-            stamp = parsed.reports.published_at[report]
-            readings.append(Reading(observations, parsed.rejects(report), said, published_at=stamp))
+        done = finish(parsed.entries.take(own).observations(parsed.series), parsed, loaded_before=True)
+        if len(done.observations):
+            said = (_extent(done.observations), *(() if readings else parsed.notes), *done.notes)
+            rejects, stamp = (*parsed.rejects(report), *done.rejects), parsed.reports.published_at[report]
+            readings.append(Reading(done.observations, rejects, said, published_at=stamp))
     return readings
 
 
 def _table_on(grid: CellGrid, name: str) -> Table:
+    grid = without_tags(grid)
     sheet = InputSheet(grid, f'{name}, sheet "{grid.sheet}"' if grid.sheet else name)
     if not len(sheet.filled):
         raise InputError(f"{sheet.name}: is empty.")
@@ -90,7 +93,7 @@ def _table_on(grid: CellGrid, name: str) -> Table:
 def _has_periods(table: Table) -> bool:
     """A list of contents or of releases has a date or a number here and there, but not both in columns."""
     try:
-        parts = period_columns(table, TableOptions(), ())
+        parts = period_columns(table, TableOptions(year=2000), ())
     except InputError:
         parts = ()
     numeric = [column for column in table.columns if column not in parts and column.mostly(CellKind.NUMBER)]
@@ -98,22 +101,48 @@ def _has_periods(table: Table) -> bool:
     return dated and bool(numeric or table.figures)
 
 
-def finish(observations: Observations, parsed: Parsed, loaded_before: bool = False) -> tuple[Observations, list[str]]:
+def finish(observations: Observations, parsed: Parsed, loaded_before: bool = False) -> Reading:
     """From the figures as published to the series that are watched."""
-    options = parsed.understood.options
-    absent = options.absent or ("missing" if loaded_before else None)
-    observations, notes = settle_absent(observations, absent, parsed.table.name)
+    options, name = parsed.understood.options, parsed.table.name
+    observations, rejects = accumulated.without_years(observations)
+    notes = accumulated.settle_running_totals(observations, options.cumulative, parsed.table.title, name)
+    observations, on_blanks = settle_blanks(
+        observations, options.blank, summed=parsed.kept is not None and not options.cumulative
+    )
+    # Where periods run across, a row of nothing but blanks was taken for a heading, and is absent by now.
+    implied = "zero" if options.blank == "zero" and parsed.table.figures else "missing" if loaded_before else None
+    observations, on_absent = settle_absent(observations, options.absent or implied, name)
+    notes += on_blanks + on_absent
+    if options.cumulative:
+        observations, falling = accumulated.differences(observations)
+        rejects += falling
+        notes.append("Each period's count is its running total less the one before.")
     if parsed.kept is not None:
         observations = sum_over(observations, parsed.kept)
-        limits.check_series(len(observations.series), parsed.table.name)
+        limits.check_series(len(observations.series), name)
         if partial := int((observations.status == Status.PARTIAL).sum()):
-            notes.append(f"{partial:,} of the sums lack a part that is absent, blank or withheld, and are partial.")
+            notes.append(
+                f"{partial:,} of the sums lack a part that is absent, blank or withheld. They are partial, so they can "
+                "show a rise but no fall, and teach the baseline nothing (see --blank and --absent)."
+            )
     if (observations.status == REJECTED).any():
         observations = observations.take(observations.status != REJECTED)
+    if not len(observations):
+        return Reading(observations, tuple(rejects), tuple(notes))
     series = describe(observations.series, find_totals(observations))
+    for at in np.flatnonzero(blank_totals(observations)).tolist():
+        series[at] = replace(series[at], total=True)
     if totals := sum(one.total for one in series):
         notes.append(f"{totals:,} of the series are totals, and are never added to their parts.")
-    return replace(observations, series=tuple(series)), notes
+    notes += _without_figures(observations)
+    return Reading(replace(observations, series=tuple(series)), tuple(rejects), tuple(notes))
+
+
+def _without_figures(observations: Observations) -> list[str]:
+    whole = (observations.status == Status.OK) | (observations.status == Status.IMPLIED)
+    unjudged = np.flatnonzero(np.bincount(observations.row, whole) == 0).tolist()
+    titles = listed((observations.series[at].title for at in unjudged), most=5)
+    return [f"No whole figure, and so no expected range, for {len(unjudged):,} series: {titles}."] if unjudged else []
 
 
 def _extent(observations: Observations) -> str:

@@ -10,11 +10,12 @@ from forenote.core import vocabulary
 from forenote.core.errors import InputError
 from forenote.core.records import Ints
 from forenote.ingest.tables import limits, privacy, words
+from forenote.ingest.tables.counts import as_text
 from forenote.ingest.tables.date_columns import is_calendar
 from forenote.ingest.tables.grid import CellKind
 from forenote.ingest.tables.labels import holds_countries
 from forenote.ingest.tables.options import TableOptions
-from forenote.ingest.tables.table import Column, Table, combine, determines, is_derived, listed
+from forenote.ingest.tables.table import Column, Table, combine, determines, first_of_each, is_derived, listed
 from forenote.ingest.tables.wide import MEASURE
 
 
@@ -41,7 +42,9 @@ def assign_roles(
     if twice := [column for column, uses in Counter((*taken, *by, *counts)).items() if uses > 1]:
         raise InputError(f'{table.name}: "{twice[0].name}" cannot be two of period, count and label at once.')
     if known is None or not counts:
-        counts, labels = _counts_and_labels(table, _others(table.columns, taken, by, counts), by, counts, when)
+        counts, labels = _counts_and_labels(
+            table, _others(table.columns, taken, by, counts), by, counts, when, options.cumulative
+        )
     else:
         labels = list(table.named(known, "an earlier part of the table"))
     labels.sort(key=table.columns.index)
@@ -57,7 +60,12 @@ def _others(columns: Sequence[Column], *taken: Sequence[Column]) -> list[Column]
 
 
 def _counts_and_labels(
-    table: Table, free: list[Column], by: Sequence[Column], counts: tuple[Column, ...], when: Ints
+    table: Table,
+    free: list[Column],
+    by: Sequence[Column],
+    counts: tuple[Column, ...],
+    when: Ints,
+    cumulative: bool | None,
 ) -> tuple[tuple[Column, ...], list[Column]]:
     free = [column for column in free if column.count(CellKind.BLANK) < len(when) and not is_calendar(column)]
     numeric = [column for column in free if _is_numeric(column)]
@@ -76,7 +84,10 @@ def _counts_and_labels(
     for column in _others(labels, by):
         if _is_incidental(column, _others(labels, [column]), when):
             labels.remove(column)
-    counts = counts or _count_columns(table, _others(numeric, labels))
+    if not counts:
+        numeric = _others(numeric, labels)
+        labels += _numbered_labels(numeric, labels, when)
+        counts = _count_columns(table, _others(numeric, labels), labels, cumulative)
     privacy.refuse_individual_rows(table, counts, texts)
     return counts, labels
 
@@ -95,7 +106,7 @@ def _is_remark(column: Column) -> bool:
     return (
         (words.REMARK | words.DERIVED).within(column.name)
         or column.mostly_such(lambda cell: isinstance(cell, str) and (cell.endswith("%") or len(cell) > 100))
-    ) and not words.ORIGIN.within(column.name)
+    ) and not vocabulary.ORIGIN.within(column.name)
 
 
 def _may_be_label(column: Column) -> bool:
@@ -132,19 +143,66 @@ def _numbers_rows(column: Column) -> bool:
     return len(numbers) > 2 and numbers[0] <= 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
 
 
-def _count_columns(table: Table, numeric: Sequence[Column]) -> tuple[Column, ...]:
-    numbers = [column for column in numeric if column.count(CellKind.NUMBER)]
+def _numbered_labels(numeric: Sequence[Column], labels: Sequence[Column], when: Ints) -> list[Column]:
+    """A column of a few numbers that recur in every period, and without which rows would be alike: an office's code."""
+    key, distinct = combine([when, *(label.codes for label in labels)], len(when))
+    if len(numeric) < 2 or distinct > 0.9 * len(when) or not np.ptp(when):
+        return []
+    recurring = (column for column in numeric if 3 * len(column.cells) <= len(when) and not _is_coordinate(column))
+    for column in sorted(recurring, key=lambda column: len(column.cells))[:5]:
+        filled = len(when) >= 0.8 * distinct * len(column.cells)
+        if filled and combine([key, column.codes], len(when))[1] == len(when):
+            return [column]
+    return []
+
+
+def _is_coordinate(column: Column) -> bool:
+    if column.name.casefold() in ("x", "y", "long"):
+        return column.mostly_such(lambda cell: not as_text(cell).isdecimal() or len(as_text(cell)) > 5)
+    return words.COORDINATE.within(column.name)
+
+
+def _describe_series(numeric: Sequence[Column], labels: Sequence[Column]) -> list[Column]:
+    """Numbers that never change within a series, beside counts that do: a place's code, position or population."""
+    series, count = combine((label.codes for label in labels), len(numeric[0].codes))
+    first = first_of_each(series, count)
+
+    def is_fixed(column: Column) -> bool:
+        # Small counts can stay the same for a while by chance, and zeros for years.
+        small = column.mostly_such(lambda cell: len(as_text(cell)) < 3)
+        if len(series) < count * (6 if small else 3) or (small and (count == 1 or "0" in column.texts)):
+            return False
+        return bool((column.codes[first][series] == column.codes).all())
+
+    fixed = [column for column in numeric if is_fixed(column)]
+    return fixed if len(fixed) < len(numeric) else []
+
+
+def _count_columns(
+    table: Table, numeric: Sequence[Column], labels: Sequence[Column], cumulative: bool | None
+) -> tuple[Column, ...]:
+    numbers = [column for column in numeric if column.count(CellKind.NUMBER) and not _is_coordinate(column)]
     plain = [column for column in numbers if not words.CODE.within(column.name) and not _numbers_rows(column)]
     plain = [column for column in plain if not vocabulary.AGE.are(column.name)]
+    plain = _others(plain, _describe_series(plain, labels)) if len(plain) > 1 else plain
+    running = [column for column in plain if words.RUNNING.within(column.name)]
     counts = [column for column in plain if not is_derived(column)]
+    if running and (cumulative or (cumulative is False and not counts)):
+        return tuple(running)
     if counts:
         return tuple(counts)
+    if running:
+        raise InputError(
+            f'{table.name}: "{running[0].name}" holds running totals. Give --cumulative to read the count of each '
+            "period from them."
+        )
     if plain:
         raise InputError(
-            f'{table.name}: "{plain[0].name}" looks like a running total or a rate, and Forenote needs the count of '
-            f'each period. If that is what it holds, give --value "{plain[0].name}".'
+            f'{table.name}: "{plain[0].name}" looks like a rate or a change, and Forenote needs the count of each '
+            f'period. Only if it does hold such counts, give --value "{plain[0].name}".'
         )
     raise InputError(
         f"{table.name}: no column holds counts. If each row is one person or case, add them up first, since Forenote "
-        f"takes aggregate counts only. Otherwise give --value with one of {listed(c.name for c in table.columns)}."
+        "takes aggregate counts only. If a column does hold counts, name it with --value. "
+        f"The columns are {listed(column.name for column in table.columns)}."
     )

@@ -97,6 +97,8 @@ class Table:
     """Of a wide table: each entry's column, counted from 0."""
     notes: tuple[str, ...] = ()
     rejects: tuple[Reject, ...] = ()
+    title: tuple[str, ...] = ()
+    """The sheet's name, and the lines above the figures that are no header."""
 
     def where(self, entry: int) -> str:
         row = f"row {self.rows[entry]}"

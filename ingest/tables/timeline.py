@@ -1,5 +1,6 @@
 """A column of periods as a whole: the order of day and month, and whether its rows are days, weeks or months."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from forenote.core import periods, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
-from forenote.core.records import Bools
+from forenote.core.records import Bools, Ints
 from forenote.ingest.tables import dates, words
 from forenote.ingest.tables.counts import Cell, as_text, quoted
 from forenote.ingest.tables.dates import NO_DAY, Order, Written, language_of
@@ -29,6 +30,10 @@ class Timeline:
     problems: dict[int, str]
     """Why a cell has no period. One without a period or a problem is a total over time."""
     notes: tuple[str, ...]
+    weeks: Ints
+    """For each cell that gives a year and a week's number, those two. Zeros for the others."""
+    unbegun: Days
+    """For each cell whose period has not begun, that period. NO_DAY for the others."""
     order: Order | None
     """Of day and month, if the dates settled it."""
 
@@ -79,24 +84,30 @@ def read_days(
     return days(order), found, order if order == "ymd" or (days("dmy") != days("mdy")).any() else None
 
 
-def read_timeline(column: Column, options: TableOptions, name: str, last: int | None = None) -> Timeline:
+def read_timeline(
+    column: Column, options: TableOptions, name: str, last: int | None = None, today: int | None = None
+) -> Timeline:
     """`last` is the latest period of earlier rows, whose weekday the weeks keep to."""
     day, found, order = read_days(column, options.date_order, name, options.frequency is Frequency.WEEK)
     if {1, 30} <= {one.parts[0] for one in found if one and one.month_name and one.span is Frequency.MONTH}:
         raise _no_year(name)  # `Mar-01` to `Mar-30` are days, not the years 2001 to 2030.
+    longer = _quarters_as_weeks(column)
+    day[longer] = NO_DAY
     problems = {
         at: _why_not(column.cells[at], found[at])
-        for at in np.flatnonzero(day == NO_DAY).tolist()
+        for at in np.flatnonzero((day == NO_DAY) & ~longer).tolist()
         if not vocabulary.is_total(column.texts[at]) and not dates.is_longer_period(column.cells[at])
     }
     valid = day != NO_DAY
     if not valid.any():
-        raise _no_periods(column, name)
+        raise _too_long(name) if longer.any() else _no_periods(column, name)
     spans = np.array([one.span if one else "" for one in found])
     covers = np.array([(one.covers or one.span) if one else "" for one in found])
-    frequency = options.frequency or _frequency(day[valid], covers[valid], column.name, name)
+    past = valid & (day <= (today or day.max()))
+    telling = past if past.sum() > 1 else valid
+    frequency = options.frequency or _frequency(day[telling], covers[telling], column.name, name)
     if frequency is Frequency.MONTH and not options.frequency:
-        _refuse_longer_steps(day[valid], name)
+        _refuse_longer_steps(day[valid], column.uses[valid], name)
 
     notes = [f"Dates are read as {_IN_WORDS[order]}."] if order else []
     week_dates = options.week_dates or ("end" if words.END.within(column.name) else "start")
@@ -104,11 +115,32 @@ def read_timeline(column: Column, options: TableOptions, name: str, last: int | 
         day = np.where(valid & (covers == Frequency.DAY), day - 6, day)
         notes.append("The dates are the last days of their weeks. A week is named by its first day.")
     period, fits = _on_calendar(day, spans, valid, frequency, last)
+    unbegun = valid & (period > (today or period.max()))
+    valid, fits = valid & ~unbegun, fits & ~unbegun
     for at in np.flatnonzero(valid & ~fits).tolist():
         problems[at] = f"{quoted(column.cells[at])} is out of step with the other {frequency}s"
     for at in np.flatnonzero(_strays(period, fits, frequency)).tolist():
         problems[at], fits[at] = f"{quoted(column.cells[at])} lies years from all other periods", False
-    return Timeline(frequency, np.where(fits, period, NO_DAY), problems, tuple(notes), order)
+    numbered = frequency is Frequency.WEEK
+    weeks = np.array([one.parts[:2] if numbered and one and one.span is frequency else (0, 0) for one in found])
+    return Timeline(
+        frequency,
+        np.where(fits, period, NO_DAY),
+        problems,
+        tuple(notes),
+        weeks,
+        np.where(unbegun, period, NO_DAY),
+        order,
+    )
+
+
+def _quarters_as_weeks(column: Column) -> Bools:
+    """`2024KW01` is a week in German, but a quarter at Statistics Netherlands, whose other codes give it away."""
+    found = [re.fullmatch(r"(\d{4})KW(\d\d)", text) for text in column.texts]
+    codes = [match for match in found if match]
+    dutch = len({match[1] for match in codes}) > 1 or any(re.match(r"\d{4}(MM|JJ)", text) for text in column.texts)
+    quarters = dutch and all(int(match[2]) <= 4 for match in codes)
+    return np.array([quarters and bool(match) for match in found], bool)
 
 
 def _why_not(cell: Cell, found: Written | None) -> str:
@@ -129,7 +161,7 @@ def _no_periods(column: Column, name: str) -> InputError:
 
 
 def _no_year(name: str) -> InputError:
-    return InputError(f"{name}: the periods have no year. Write it in each, as in March 2024, or add a column.")
+    return InputError(f"{name}: the periods have no year. Write it in each, as in 4 March 2024, or add a column.")
 
 
 def _too_long(name: str) -> InputError:
@@ -146,14 +178,27 @@ def _frequency(days: Days, spans: NDArray[np.str_], header: str, name: str) -> F
     for frequency, said in ((Frequency.WEEK, words.WEEK), (Frequency.MONTH, words.MONTH), (Frequency.DAY, words.DAY)):
         if said.within(header):
             return frequency
-    cause = "there is only one date" if len(distinct) == 1 else "the dates are not a day, a week or a month apart"
-    raise InputError(f"{name}: {cause}, so what a figure covers is ambiguous. Give --frequency day, week or month.")
-
-
-def _refuse_longer_steps(days: Days, name: str) -> None:
-    steps = np.diff(np.unique(periods.ordinal(Frequency.MONTH, days))).astype(np.int64)
-    if len(steps) > 1 and not (steps % 3).any():
+    if len(distinct) == 1:
+        raise InputError(
+            f"{name}: there is only one date, so what a figure covers is ambiguous. "
+            "Give --frequency day, week or month."
+        )
+    if np.diff(distinct).min() > 85:
         raise _too_long(name)
+    raise InputError(
+        f"{name}: the dates are not a day, a week or a month apart, so what a figure covers is ambiguous. Give "
+        "--frequency day, week or month only if each figure counts just one such period. Forenote cannot use "
+        "figures for fortnights, or for the time since the row before."
+    )
+
+
+def _refuse_longer_steps(days: Days, uses: Ints, name: str) -> None:
+    """Nearly all rows fall on every third month, or every twelfth. A stray row or two change nothing."""
+    months = periods.ordinal(Frequency.MONTH, days)
+    for step, fewest in ((3, 3), (12, 2)):
+        usual = months % step == np.bincount(months % step, uses).argmax()
+        if len(np.unique(months[usual])) >= fewest and uses[usual].sum() > _USUAL * uses.sum():
+            raise _too_long(name)
 
 
 def _on_calendar(
@@ -202,6 +247,8 @@ def choose_order(readings: dict[Order, Days], column: Column, unordered: Bools, 
     differing = np.any([readings[order] != chosen for order in best], axis=0)
     if not differing.any():
         return best[0]
+    if all("." in text for text in texts) and "dmy" in best and _regularity(chosen) > 0.9:
+        return "dmy"  # Where dates are written with points, the day comes first.
     regular = [order for order in best if _regularity(readings[order]) > 0.9]
     if len(texts) > 12 and len(regular) == 1 and sum(_regularity(readings[order]) > 0.2 for order in best) == 1:
         return regular[0]

@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from forenote.core import periods, vocabulary
-from forenote.core.records import Bools, Ints, Observations, Series, Status
+from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
 from forenote.ingest.tables.entries import REJECTED
 
 Label = tuple[str, str]
 """A column and one of its values."""
+_MOST_LEVELS = 32
 _SMALL_CELL = 5
 _NEGLIGIBLE = 0.02
-"""A sum is whole if its withheld cells, taken as small ones, could add no more than this share."""
+"""A sum is whole if its withheld cells and the parts that it lacks would add no more than this share."""
 
 
 def labels_by_column(series: Iterable[Series]) -> dict[str, set[str]]:
@@ -40,8 +41,10 @@ def find_totals(observations: Observations) -> set[Label]:
     sizes = np.bincount(observations.row, value)
     own = [dict(one.labels) for one in observations.series]
     for column, labels in labels_by_column(observations.series).items():
-        plain = {label: at for at, label in enumerate(label for label in labels if (column, label) not in totals)}
-        if len(plain) < 3:
+        plain = {
+            label: at for at, label in enumerate(label for label in labels if label and (column, label) not in totals)
+        }
+        if len(plain) < 4:
             continue
         position = np.array([plain.get(labels_of.get(column, ""), len(plain)) for labels_of in own])
         by_label = np.bincount(position, sizes)[: len(plain)]
@@ -51,11 +54,44 @@ def find_totals(observations: Observations) -> set[Label]:
         day = observations.period - observations.period.min()
         whole, every = (np.bincount(day, value * chosen) for chosen in (of_figure == largest, of_figure < len(plain)))
         label = list(plain)[largest]
-        # Few parts or few distinct figures could add up by chance, but a row without a label is there for that.
-        telling = not label or (len(plain) > 3 and len(np.unique(whole[whole > 0])) >= 5)
-        if telling and (2 * whole == every).all():
+        # Few parts or few distinct figures could add up by chance.
+        if len(np.unique(whole[whole > 0])) >= 5 and (2 * whole == every).all():
             totals.add((column, label))
     return totals
+
+
+def blank_totals(observations: Observations) -> Bools:
+    """For each series, whether its blank labels stand for all: a region's row without a district, and so on upwards.
+
+    A blank can also mean `not known`, so such rows must come to about the sum of the rows that they would stand for.
+    """
+    found = np.zeros(len(observations.series), bool)
+    levels: dict[frozenset[str], list[int]] = {}
+    for at, one in enumerate(observations.series):
+        levels.setdefault(frozenset(column for column, label in one.labels if not label), []).append(at)
+    if not 1 < len(levels) <= _MOST_LEVELS:
+        return found
+    named, value = named_totals(observations.series), np.nan_to_num(observations.value)
+    day = observations.period - observations.period.min()
+    width = int(day.max()) + 1
+    # From the finest level up, so that each level is set against the parts beneath it and not their subtotals.
+    for blank in sorted(filter(None, levels), key=len):
+        groups: dict[tuple[Label, ...], int] = {}
+        group, own = np.full(len(found), -1), np.isin(np.arange(len(found)), levels[blank])
+        for at in (at for level in levels if level <= blank for at in levels[level] if not found[at]):
+            labels = observations.series[at].labels
+            if not any(pair[0] in blank and (pair in named or vocabulary.is_subset(pair[1])) for pair in labels):
+                group[at] = groups.setdefault(tuple(pair for pair in labels if pair[0] not in blank), len(groups))
+        used = (group[observations.row] >= 0) & ~np.isnan(observations.value)
+        cell = np.unique((group[observations.row] * width + day)[used], return_inverse=True)[1]
+        is_own = own[observations.row][used]
+        whole, parts = (np.bincount(cell, value[used] * side) for side in (is_own, ~is_own))
+        both = (np.bincount(cell, is_own) > 0) & (parts > 0)
+        ratio = whole[both] / parts[both]
+        near = len(ratio) > 5 and (ratio >= 0.95).mean() >= 0.9 and np.median(ratio) <= 1.25
+        if len(ratio) and (near or (ratio == 1).mean() >= 0.8):
+            found |= own & np.isin(group, group[~own & (group >= 0)])
+    return found
 
 
 def sum_over(observations: Observations, kept: Sequence[str]) -> Observations:
@@ -64,10 +100,15 @@ def sum_over(observations: Observations, kept: Sequence[str]) -> Observations:
     Parts, subtotals and totals are summed apart, each kind in a lane of its own. No lane can count anyone twice,
     and any may lack someone, so the largest is the answer. A sum that lacks a part is partial.
     """
+    subtotals = {one.id for one, total in zip(observations.series, blank_totals(observations), strict=True) if total}
     totals = find_totals(observations)
+
+    def summing(one: Series) -> set[Label]:
+        return {pair for pair in one.labels if pair in totals or (not pair[1] and one.id in subtotals)}
+
     # In a row `Total, (blank)`, the blank stands for all, and is no label to keep.
     wanted = [
-        totals.isdisjoint(pair for pair in one.labels if pair[0] not in kept)
+        all(column in kept for column, _ in summing(one))
         or all(label for column, label in one.labels if column in kept)
         for one in observations.series
     ]
@@ -79,7 +120,7 @@ def sum_over(observations: Observations, kept: Sequence[str]) -> Observations:
     for at, one in enumerate(observations.series):
         labels = dict(one.labels)
         group = replace(one, labels=tuple((column, labels[column]) for column in kept if column in labels))
-        overlapping = (pair for pair in one.labels if pair in totals or vocabulary.is_subset(pair[1]))
+        overlapping = summing(one) | {pair for pair in one.labels if vocabulary.is_subset(pair[1])}
         lane = groups.setdefault(group, len(groups)), frozenset(pair for pair in overlapping if pair[0] not in kept)
         lane_of[at] = lanes.setdefault(lane, len(lanes))
 
@@ -92,15 +133,11 @@ def sum_over(observations: Observations, kept: Sequence[str]) -> Observations:
     def parts(*statuses: int) -> Ints:
         return np.bincount(cell[np.isin(observations.status, statuses)], minlength=len(cells))
 
-    # A part is awaited from its first row until a year after its last. By then it has ended, and is not late.
-    starts = np.sort(lane_of * width + step[observations.bounds[:-1]])
-    ends = np.sort(lane_of * width + step[observations.bounds[1:] - 1] + frequency.per_year)
-    awaited = np.searchsorted(starts, cells, "right") - np.searchsorted(ends, cells)
     value = np.bincount(cell, np.nan_to_num(observations.value), len(cells)).astype(np.float64)
     withheld, published = parts(Status.WITHHELD), parts(Status.OK, Status.PARTIAL) > 0
-    whole: Bools = (parts(Status.OK, Status.IMPLIED) + withheld >= awaited) & (
-        withheld * _SMALL_CELL <= _NEGLIGIBLE * value
-    )
+    lacking = _awaited(observations, cells[cell], cells) - value - parts(Status.OK, Status.IMPLIED) - withheld
+    lacking = np.where(lacking > 0.5, lacking, 0)
+    whole: Bools = (lacking + withheld * _SMALL_CELL <= _NEGLIGIBLE * value) & (parts(Status.PARTIAL, REJECTED) == 0)
     status = np.select(
         [published & whole, published, withheld > 0, parts(Status.MISSING) > 0, whole],
         [Status.OK, Status.PARTIAL, Status.WITHHELD, Status.MISSING, Status.IMPLIED],
@@ -109,6 +146,7 @@ def sum_over(observations: Observations, kept: Sequence[str]) -> Observations:
     value[~published & (status != Status.IMPLIED)] = np.nan
 
     flag = np.full(len(cells), "", object)
+    flag[whole & (lacking > 0)] = "lacks small parts that are blank or late"
     flag[published & (withheld > 0)] = "leaves out withheld cells"
     flagged = observations.flag != ""
     flag[cell[flagged]] = observations.flag[flagged]
@@ -119,3 +157,25 @@ def sum_over(observations: Observations, kept: Sequence[str]) -> Observations:
     row = np.array([rank[group] for group, _ in lanes], np.int64)[cells // width]
     period = observations.period[first]
     return Observations.build(ranked, row[order], period[order], value[order], status[order], flag[order])
+
+
+def _awaited(observations: Observations, key: Ints, cells: Ints) -> Floats:
+    """What each cell would hold if every part repeated its latest figure, with one more for each part.
+
+    A part is awaited from its first figure until a year after its last. By then it has ended, and is not late.
+    One that begins with a blank or two is of unknown size, and one that begins with many had not begun.
+    """
+    given = ~np.isnan(observations.value) | (observations.status == Status.WITHHELD)
+    place = np.arange(len(given))
+    first = np.minimum(
+        np.minimum.reduceat(np.where(given, place, len(given)), observations.bounds[:-1]), observations.bounds[1:]
+    )
+    unknown = (place < first[observations.row]) & (first - observations.bounds[:-1] <= 3)[observations.row]
+    at = np.flatnonzero(given)
+    size = np.nan_to_num(observations.value[at]) + 1
+    begins, ends = np.diff(observations.row[at], prepend=-1) != 0, np.diff(observations.row[at], append=-1) != 0
+    changes = np.concatenate([size - np.where(begins, 0, np.roll(size, 1)), -size[ends]])
+    when = np.concatenate([key[at], key[at][ends] + observations.series[0].frequency.per_year + 1])
+    awaited = np.cumsum(np.bincount(np.searchsorted(cells, when), changes, len(cells) + 1))[:-1].astype(np.float64)
+    awaited[np.searchsorted(cells, key[unknown])] = np.inf
+    return awaited

@@ -40,11 +40,11 @@ class GrowingTable:
         # A rejected cell holds its place, but replaces no figure.
         rejected = new.status == REJECTED
         published = Observations.concat([new.take(rejected), self._published, new.take(~rejected)])
-        figures, notes = finish(published, parsed, loaded_before=bool(earlier))
-        changed = figures.take(_differs(figures, self._figures))
-        self._published, self._figures = published, figures
+        done = finish(published, parsed, loaded_before=bool(earlier))
+        changed = done.observations.take(_differs(done.observations, self._figures))
+        self._published, self._figures = published, done.observations
         self._understood = replace(parsed.understood, last=int(self._published.period.max()))
-        return Reading(changed, parsed.rejects(), (*parsed.notes, *notes))
+        return Reading(changed, (*parsed.rejects(), *done.rejects), (*parsed.notes, *done.notes))
 
 
 def _differs(figures: Observations, before: Observations) -> Bools:

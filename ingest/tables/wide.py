@@ -11,8 +11,17 @@ from forenote.ingest.reading import Reject
 from forenote.ingest.tables import dates, limits, words
 from forenote.ingest.tables.counts import quoted
 from forenote.ingest.tables.grid import DATED, CellKind
-from forenote.ingest.tables.layout import TOP, InputSheet, fill_outline, spread, unique_names, without_broken_rows
+from forenote.ingest.tables.layout import (
+    TOP,
+    InputSheet,
+    fill_outline,
+    group_name,
+    spread,
+    unique_names,
+    without_broken_rows,
+)
 from forenote.ingest.tables.table import Column, Table, column_letter, is_derived, listed, plural
+from forenote.ingest.tables.years import refuse_turn_of_year
 
 MEASURE = "measure"
 """The label that holds a column's name, where a table has several columns of counts."""
@@ -76,6 +85,7 @@ def wide_table(sheet: InputSheet) -> Table | None:
         across=along.astype(np.int32),
         notes=(f"The periods run across row {header.row + 1}.", *filled, *notes),
         rejects=(*rejects, *broken),
+        title=(*sheet.title(header.row), *filter(None, sheet.texts(header.row)[: across[0]])),
     )
 
 
@@ -148,11 +158,26 @@ def _is_legend(sheet: InputSheet, rows: Ints, across: Ints) -> Bools:
 
 
 def _sections(kept: Bools, labels: list[Column]) -> list[Column]:
-    """Headings in the one label column, such as a route above its nationalities, if labels repeat without them."""
-    if len(labels) != 1 or kept[0] or len(set(labels[0].codes[kept].tolist())) == kept.sum():
+    """Groups in the one label column, if labels repeat without them.
+
+    A route may stand as a heading above its nationalities, or with its subtotal above or below them.
+    """
+    if len(labels) != 1 or len(set(labels[0].codes[kept].tolist())) == kept.sum():
         return []
-    heading = np.maximum.accumulate(np.where(kept, 0, np.arange(len(kept))))
-    return [Column.from_cells("section", labels[0].cells, labels[0].codes[heading])]
+    column, place = labels[0], np.arange(len(kept))
+    if not kept[0]:
+        heading = np.maximum.accumulate(np.where(kept, 0, place))
+        return [Column.from_cells("section", column.cells, column.codes[heading])]
+    totals = column.where(vocabulary.is_total)
+    named = np.flatnonzero(totals & column.where(lambda text: bool(group_name(text))))
+    if len(named) < 2 or totals.all():
+        return []
+    if named[0] < totals.argmin():
+        owner = np.maximum.accumulate(np.where(totals, place, 0))
+    else:
+        owner = np.minimum.accumulate(np.where(totals, place, place[-1])[::-1])[::-1]
+    names = [group_name(text) if vocabulary.is_total(text) else "" for text in column.texts]
+    return [Column.from_cells("section", names, column.codes[owner])]
 
 
 def find_header(sheet: InputSheet) -> Header | None:
@@ -195,19 +220,14 @@ def _is_preamble(sheet: InputSheet, header: Header, beneath: Ints) -> bool:
 
 
 def _refuse_fiscal_years(sheet: InputSheet, header: Header) -> None:
-    """October to September under one year: some of the months belong to another, and nothing says which."""
     texts = header.parts.get("period", [])
     years = spread(header.parts.get("year", [""] * len(texts)))
-    within: dict[str, list[int]] = {}
+    within: dict[str, list[str]] = {}
     for at in header.columns[sheet.kinds[header.row, header.columns] == CellKind.YEARLESS].tolist():
-        if texts and (found := dates.parse_period(f"{texts[at]} 2024")):
-            within.setdefault(years[at], []).append(found[0])
-    for steps in map(np.diff, within.values()):
-        if (steps < 0).sum() == 1 and (steps > 0).sum() > 1:
-            raise InputError(
-                f"{sheet.name}: the periods in row {header.row + 1} run over the turn of a year, as in a fiscal year. "
-                "Write the calendar year in each, as in October 2023."
-            )
+        if texts:
+            within.setdefault(years[at], []).append(texts[at])
+    for own in within.values():
+        refuse_turn_of_year(own, sheet.name)
 
 
 def _periods_in(sheet: InputSheet, row: int, at_least: int = 1) -> Header | None:

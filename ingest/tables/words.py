@@ -1,6 +1,6 @@
 """What headers and labels mean, in the main European languages. All words are compared as `fold` leaves them."""
 
-from forenote.core.vocabulary import AGE, Words
+from forenote.core.vocabulary import AGE, ORIGIN, Words
 
 YEAR = Words.of("year, yr, année, an, jahr, berichtsjahr, año, anno, ano, jaar, rok, år, vuosi, év, έτος, година, yil")
 MONTH = Words.of(
@@ -26,12 +26,6 @@ REPORT = Words.of(
 )
 VERSION = Words.of("commit, version, revision, vintage, release, edition")
 
-ORIGIN = Words.of(
-    "origin, origins, nationality, nationalities, nat, citizen, citizenship, coo, country o, country of birth",
-    "source country, origine, nationalité, citoyenneté, herkunft, herkunftsland, herkunftsstaat, nationalität",
-    "staatsangehörigkeit, origen, nacionalidad, nazionalità, cittadinanza, origem, nacionalidade, nationaliteit",
-    "herkomst, obywatelstwo, medborgarskap, statsborgerskab, kansalaisuus, υπηκοότητα, ιθαγένεια, гражданство, uyruk",
-)
 PLACE = Words.of(
     "place, geo, destination, reporting, reporter, host, receiving, coa, country d, country of asylum, asylum country",
     "country of arrival, arrival country, member state, pays d'accueil, zielland, aufnahmeland, destino, destinazione",
@@ -48,10 +42,17 @@ BREAKDOWN = AGE | Words.of(
 """Labels that divide one report, and do not say who reported."""
 LABEL = ORIGIN | PLACE | SITE | BREAKDOWN
 
-CODE = Words.of("id, code, kod, codice, código, schlüssel, iso, m49, postcode, zip, index, rank, unnamed")
-DERIVED = Words.of(
-    "cumsum, cumulative, cumulated, cum, running total, to date, ytd, fytd, kumuliert, cumul, cumulé, acumulado",
-    "cumulato, percent, percentage, pct, share, rate, ratio, average, avg, mean, anteil",
+CODE = Words.of(
+    "id, code, kod, codice, código, schlüssel, iso, m49, postcode, zip, index, rank, unnamed, pcode, fips, ags, nuts"
+)
+COORDINATE = Words.of("lat, lon, lng, latitude, longitude, easting, northing, centroid, coord, breitengrad, längengrad")
+RUNNING = Words.of(
+    "cumsum, cumulative, cumulated, cum, running total, running totals, to date, ytd, fytd, kumuliert, kumulierte",
+    "cumul, cumulé, cumulées, acumulado, acumuladas, cumulato, cumulativo, cumulatief, narastająco",
+    "seit jahresbeginn",
+)
+DERIVED = RUNNING | Words.of(
+    "percent, percentage, pct, share, rate, ratio, average, avg, mean, anteil",
     "taux, latitude, longitude, unix, timestamp",
 )
 """Numbers that are not counts of their period."""

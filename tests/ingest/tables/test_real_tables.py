@@ -56,7 +56,9 @@ def total(reading, prefix, *labels):
 def test_manifest_totals(shared, path, options, which, wanted):
     reading = read_file(shared / "data" / path, TableOptions(**options))
     assert total(reading, *which) == wanted
-    assert not reading.rejects
+    # Until 2010, Bulgaria gave its first-time applicants once a year, under December.
+    yearly = ["year's total" in one.reason and one.where.startswith("Bulgaria") for one in reading.rejects]
+    assert yearly == [True] * 3 * ("old_browser" in path)
 
 
 @pytest.mark.parametrize(("panel", "series", "rows"), [("frontex", 185, 36_260), ("asylum", 592, 38_350)])
