@@ -22,7 +22,7 @@ from forenote.core.secrets import SecretUrl
 from forenote.core.selection import Match
 from forenote.core.settings import Settings, problems
 from forenote.detectors.rules import Rules
-from forenote.forecasting.settings import ForecastSettings
+from forenote.forecasting.settings import ForecastSettings, PlanSettings
 from forenote.ingest.sources.base import Source
 from forenote.ingest.sources.registry import KINDS, parse_source, source_class
 from forenote.policy import LayeredPolicy
@@ -46,6 +46,7 @@ class _File(Settings):
     channel: tuple[dict[str, Any], ...] = ()
     route: tuple[Route, ...] = ()
     rule: tuple[dict[str, Any], ...] = ()
+    plan: tuple[dict[str, Any], ...] = ()
     detection: Rules = Rules()
     alerts: AlertSettings = AlertSettings()
     digest: DigestSettings = DigestSettings()
@@ -68,6 +69,7 @@ class Config:
     sources: tuple[Source, ...]
     channels: tuple[Channel, ...]
     routes: tuple[Route, ...]
+    plans: tuple[PlanSettings, ...]
     policy: LayeredPolicy
     alerts: AlertSettings
     digest: DigestSettings
@@ -101,7 +103,8 @@ class Config:
         """What keeps the store's forecasts and plans up to date. Keep it: it remembers its backtests."""
         from forenote.forecasting.refresh import Refresher
 
-        return Refresher(store, self.forecast, self.policy, repr((self.policy.defaults, self.policy.layers)))
+        rules = repr((self.policy.defaults, self.policy.layers))
+        return Refresher(store, self.forecast, self.policy, rules, self.plans, self.folder)
 
 
 def load(path: Path | str = SETTINGS_FILE) -> Config:
@@ -125,7 +128,7 @@ def load(path: Path | str = SETTINGS_FILE) -> Config:
 
 
 def _assemble(path: Path, tables: dict[str, Any]) -> Config:
-    for name in ("source", "channel", "route", "rule"):
+    for name in ("source", "channel", "route", "rule", "plan"):
         if isinstance(tables.get(name), dict):
             raise SettingsError(f"write [[{name}]] with two brackets, since there can be several")
     file = _parsed(_File, tables, "")
@@ -138,6 +141,13 @@ def _assemble(path: Path, tables: dict[str, Any]) -> Config:
     _distinct("sources", (one.name for one in sources))
     _distinct("channels", (one.name for one in channels))
     _check_routes(file.route, [one.name for one in channels])
+    plans = tuple(_parsed(PlanSettings, table, _named("plan", table)) for table in file.plan)
+    _distinct("plans", (one.name for one in plans))
+    if plans and not file.forecast.enabled:
+        raise SettingsError("a [[plan]] needs forecasts, which [forecast] switches off")
+    # What another system sends through Kafka has no [[source]].
+    if not file.kafka:
+        _check_sources(((f'plan "{one.name}"', one.source) for one in plans), list(by_source))
     layers = [(Match.of({"source": name}), rules) for name, rules in by_source.items() if rules]
     for number, table in enumerate(file.rule, 1):
         match = _parsed(_Rule, table, f"rule {number}: ").match
@@ -145,7 +155,13 @@ def _assemble(path: Path, tables: dict[str, Any]) -> Config:
     policy = LayeredPolicy(tables.get("detection", {}), layers)
     sections = {name: getattr(file, name) for name in _File.model_fields if name in Config.__dataclass_fields__}
     return Config(
-        path, sources=tuple(sources), channels=tuple(channels), routes=tuple(file.route), policy=policy, **sections
+        path,
+        sources=tuple(sources),
+        channels=tuple(channels),
+        routes=tuple(file.route),
+        plans=plans,
+        policy=policy,
+        **sections,
     )
 
 
@@ -179,6 +195,13 @@ def _distinct(what: str, names: Iterable[str]) -> None:
     for name, count in Counter(name.casefold() for name in names).items():
         if count > 1:
             raise SettingsError(f'two {what} are named "{name}"')
+
+
+def _check_sources(named: Iterable[tuple[str, str]], sources: list[str]) -> None:
+    for where, name in named:
+        if name not in sources:
+            known = ", ".join(f'"{one}"' for one in sources) or "none"
+            raise SettingsError(f"{where} names a source that does not exist. The sources are: {known}")
 
 
 def _check_routes(routes: Iterable[Route], channels: list[str]) -> None:

@@ -1,9 +1,10 @@
-"""A forecast as it is stored and shown. For a daily series, periods are weeks from Monday."""
+"""Forecasts and plans as they are stored and shown. For a daily series, periods are weeks from Monday."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
 from forenote.core.periods import Frequency
+from forenote.core.records import Series
 
 
 @dataclass(frozen=True)
@@ -75,3 +76,78 @@ class Forecast:
     """The forecasts that were really issued, scored when their outcomes arrived."""
     doubted: float | None = None
     """A possible data error in or after the last period seen, which the forecast left out."""
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """An expert's 80% range for a series' mean count a period."""
+
+    expert: str
+    low: float
+    high: float
+    weight: float = 1.0
+    round: int = 1
+    start: int | None = None
+    """The first period that the expert had not seen. None for the next one."""
+    labels: tuple[tuple[str, str], ...] = ()
+    """Enough of a series' labels to tell it from the others."""
+    where: str = ""
+    """The file and row, for messages."""
+
+
+@dataclass(frozen=True)
+class Region:
+    """A row of a distribution key."""
+
+    name: str
+    share: float
+    """The shares of a key add up to 1."""
+    beds: float | None = None
+
+
+@dataclass(frozen=True)
+class BedStep:
+    """Beds in use at the end of a period."""
+
+    period: int
+    q10: float
+    q50: float
+    q90: float
+    chance: float | None
+    """Of more than the beds there are."""
+
+
+@dataclass(frozen=True)
+class Occupancy:
+    """Beds in use over the periods ahead: for a plan, one of its what-ifs or one of its regions."""
+
+    name: str
+    beds: float | None
+    steps: tuple[BedStep, ...]
+    chance: float | None
+    """Of running out at the end of any of these periods."""
+    likely_day: int | None
+    """Of the paths that run out, half have done so by this day."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    series: Series
+    """Whose arrivals fill the beds."""
+    frequency: Frequency
+    today: int
+    """The last day that the figures cover."""
+    past: tuple[tuple[int, float], ...]
+    """Days up to today, each with the beds then in use as the arrivals imply them."""
+    counted: tuple[int, float] | None
+    """A day, and the beds that were counted to be in use on it."""
+    mean_stay: float
+    share: float
+    occupancy: Occupancy
+    what_ifs: tuple[Occupancy, ...]
+    regions: tuple[Occupancy, ...]
+    backtest: tuple[Track, ...]
+    """Against the beds that the real arrivals would have filled, with the same stays."""
+    doubted: float | None = None
+    """A possible data error among the latest arrivals, which the plan left out."""

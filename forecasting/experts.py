@@ -13,6 +13,7 @@ from scipy.optimize import brentq
 from scipy.special import gammainc, gammaincinv, gammaln, softmax
 
 from forenote.core.errors import InputError
+from forenote.core.forecasts import Opinion
 from forenote.core.periods import after
 from forenote.core.records import Floats, Series
 from forenote.core.selection import Match
@@ -21,21 +22,6 @@ from forenote.forecasting.panel import Panel
 RANGE = (0.1, 0.5, 0.9)
 NEARLY_NONE = 0.1
 """A gamma distribution has no quantile at zero."""
-
-
-@dataclass(frozen=True)
-class Opinion:
-    expert: str
-    low: float
-    high: float
-    weight: float = 1.0
-    round: int = 1
-    start: int | None = None
-    """The first period that the expert had not seen. None for the next one."""
-    labels: tuple[tuple[str, str], ...] = ()
-    """Enough of a series' labels to tell it from the others."""
-    where: str = ""
-    """The file and row, for messages."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,18 +7,21 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from forenote.core import periods
-from forenote.core.errors import ForenoteError
+from forenote.core.errors import ForenoteError, InputError
+from forenote.core.forecasts import Plan
 from forenote.core.records import Observations, Role, Series, digest
 from forenote.detectors.rules import Policy, same_rules
 from forenote.forecasting.drivers import Drivers, drivers_for
 from forenote.forecasting.panel import Panel, final, panels
-from forenote.forecasting.settings import ForecastSettings
-from forenote.store import Connection, exclusions, figures, forecasts, rollups
+from forenote.forecasting.settings import LONGEST_HORIZON, ForecastSettings, PlanSettings, check_horizon
+from forenote.ingest.side_tables import read_regions, read_stays
+from forenote.store import Connection, exclusions, figures, forecasts, plans, rollups
 from forenote.store.database import Store
 
 if TYPE_CHECKING:
@@ -46,6 +49,10 @@ class Refresher:
     """It holds the capacities."""
     rules: str = ""
     """Any text that changes when the policy does."""
+    plans: Sequence[PlanSettings] = ()
+    folder: Path = Path()
+    """Where the plans' files are."""
+    _tidied: bool = field(default=False, init=False)
 
     def run(self, now: datetime, stop: Callable[[], bool] = lambda: False) -> int:
         """Score the forecasts whose outcomes have arrived, and issue new ones where figures changed. Returns how many.
@@ -59,10 +66,14 @@ class Refresher:
             if stop():
                 raise RefreshStopped
 
+        if not self._tidied:
+            with self.store.write() as connection:
+                plans.keep_only(connection, [one.name for one in self.plans])
+            self._tidied = True
         if not self.settings.enabled:
             return 0
         with self.store.read() as connection:
-            waiting = due(connection, digest(METHOD, self.settings.model_dump_json(), self.rules))
+            waiting = due(connection, self._asked)
         issued = 0
         for dataset, fingerprint in waiting.items():
             try:
@@ -81,7 +92,7 @@ class Refresher:
         from forenote.forecasting.results import ForecastRequest, forecast_table
 
         go_on("reading")
-        settings = self.settings
+        settings, wanted = self.settings, [one for one in self.plans if one.source == dataset]
         with self.store.read() as connection:
             serials, sums = forecasts.serials(connection, dataset), rollups.of_dataset(connection, dataset)
             tables = panels(read_counts(connection, dataset))
@@ -90,8 +101,9 @@ class Refresher:
         results = []
         for table, own in zip(tables, drivers, strict=True):
             horizon = settings.horizon(table.frequency)
+            reach = min(max((one.horizon or 1 for one in wanted), default=1), LONGEST_HORIZON[table.frequency])
             request = ForecastRequest(
-                horizon, settings.model, capacities=lambda one: settings.capacities(one, self.policy)
+                horizon, settings.model, capacities=lambda one: settings.capacities(one, self.policy), reach=reach
             )
             results.append(forecast_table(table, request, own, sums, go_on))
         digests = {key: own for result in results for key, own in _digests(result).items()}
@@ -99,7 +111,10 @@ class Refresher:
         new = [one for series, one in made if before.get(series.id) != digests[series.id]]
         truths = _changed_outcomes(tables, on_record)
         leads = [lead for result in results for lead in _leads(result)]
+        planned = [(one, self._plan(one, results)) for one in wanted]
         with self.store.write() as connection:
+            for asked, plan in planned:
+                plans.save(connection, asked.name, dataset, plan, asked.alert_at, now)
             forecasts.score(connection, truths)
             forecasts.issue(connection, new, digests, now)
             forecasts.confirm(connection, {key: serials[key] for key in digests})
@@ -108,14 +123,39 @@ class Refresher:
             forecasts.replace_nowcasts(connection, dataset, [(one, each) for one, own in made for each in own.nowcasts])
         return len(new)
 
+    def _asked(self, dataset: str) -> str:
+        """Changes with anything that the user has said about a dataset's forecasts and plans."""
+        own = [one for one in self.plans if one.source == dataset]
+        files = [self.folder / name for one in own for name in (one.stays, one.regions) if name]
+        saved = [file.stat().st_mtime_ns if file.exists() else None for file in files]
+        return digest(METHOD, self.settings.model_dump_json(), self.rules, repr(own), saved)
 
-def due(connection: Connection, settings: str) -> dict[str, str]:
+    def _plan(self, asked: PlanSettings, results: Sequence["TableForecast"]) -> Plan | str:
+        """The plan, or why there is none. A plan that fails must be seen, and must not hold up the forecasts."""
+        from forenote.forecasting.planning import Planner, Stays, whole_of
+
+        try:
+            series = [one for result in results for one in result.table.series]
+            if not any(map(asked.match, series)):
+                raise InputError(f"No series of {asked.source} matches {asked.match}: {asked.match.why_none(series)}")
+            whole_of(series, asked.match)
+            result = next(one for one in results if any(map(asked.match, one.table.series)))
+            check_horizon(result.table.frequency, horizon := asked.horizon or result.request.horizon)
+            stays = Stays.given(asked.stay, read_stays(self.folder / asked.stays) if asked.stays else None)
+            regions = read_regions(self.folder / asked.regions) if asked.regions else []
+            return Planner(result, asked, stays, horizon).plan(asked.name, regions)
+        except ForenoteError as error:
+            log.warning('The plan "%s" could not be made: %s', asked.name, error)
+            return str(error)
+
+
+def due(connection: Connection, asked: Callable[[str], str]) -> dict[str, str]:
     """The datasets of counts that changed since their last refresh, the smallest first, each with its fingerprint."""
     rows, left_out = forecasts.dataset_marks(connection)
     # News arrives every quarter of an hour, but matters to a forecast only by the week.
     drivers = sorted((name, role, newest // 7) for name, role, _, _, newest, origins in rows if origins)
     wanted = {
-        name: digest(settings, number, int(changes), left_out, drivers if origins else ())
+        name: digest(asked(name), number, int(changes), left_out, drivers if origins else ())
         for name, role, number, changes, _, origins in rows
         if role == Role.COUNT
     }

@@ -278,8 +278,9 @@ def forecast_table(
     drivers: Drivers | None = None,
     rollups: Sequence[Rollup] = (),
     progress: Callable[[str], object] = lambda _: None,
+    complete: bool = True,
 ) -> TableForecast:
-    """`drivers` are those of `table.cells`."""
+    """`drivers` are those of `table.cells`. Unless `complete`, the record, risk and leads wait until asked for."""
     check_horizon(table.frequency, request.horizon)
     check_model(request.model)
     panel = table.cells
@@ -289,7 +290,7 @@ def forecast_table(
         models = ensemble(panel, steps, drivers, request.model, request.backtest, progress)
         cut = table.since(len(table.periods) - len(models.panel.periods))
         made = TableForecast(cut, panel, drivers, request, rollups, models)
-        for stage, part in (("paths", "backtest"), ("risk of a surge", "risk"), ("drivers", "leads")):
+        for stage, part in (("paths", "backtest"), ("risk of a surge", "risk"), ("drivers", "leads")) * complete:
             progress(stage)
             getattr(made, part)
     return made

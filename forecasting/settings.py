@@ -2,18 +2,20 @@
 
 import difflib
 import pkgutil
+import re
 from collections.abc import Callable
+from datetime import date, timedelta
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.periods import Frequency
 from forenote.core.records import ALL, MAX_VALUE, Series
 from forenote.core.selection import Match
-from forenote.core.settings import Settings
+from forenote.core.settings import Duration, Settings
 from forenote.forecasting import models
 
 if TYPE_CHECKING:
@@ -109,3 +111,77 @@ class ForecastSettings(Settings):
         )
         each = None if limit is None else limit.above * period / (limit.per or series.frequency).days
         return each, next(totals, None)
+
+
+class WhatIf(Settings):
+    arrivals: float = Field(1, ge=0, le=1000)
+    """Arrivals from now on are this many times the forecast."""
+    stay: float = Field(0, ge=-3650, le=3650)
+    """Stays last this many days longer on average."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _from_text(cls, given: Any, validate: Callable[[Any], Self]) -> Self:
+        """From `arrivals=+50%`, `stay=+10d`, or both with a comma between them."""
+        if not isinstance(given, str):
+            return validate(given)
+        changes = {}
+        for part in given.replace(" ", "").split(","):
+            if found := re.fullmatch(r"arrivals=([+-]\d{1,5}(?:\.\d+)?)%", part):
+                changes["arrivals"] = 1 + float(found[1]) / 100
+            elif found := re.fullmatch(r"stay=([+-]\d{1,4}(?:\.\d+)?)([dw])", part):
+                changes["stay"] = float(found[1]) * (7 if found[2] == "w" else 1)
+            else:
+                raise ValueError('write a what-if as "arrivals=+50%", as "stay=+10d", or as both with a comma between')
+        return validate(changes)
+
+    def __str__(self) -> str:
+        parts = (
+            f"arrivals {abs(self.arrivals - 1):.0%} {'higher' if self.arrivals > 1 else 'lower'}"
+            * (self.arrivals != 1),
+            f"stays {abs(self.stay):g} days {'longer' if self.stay > 0 else 'shorter'}" * (self.stay != 0),
+        )
+        return " and ".join(filter(None, parts)) or "no change"
+
+
+class PlanOptions(Settings):
+    """Each is an option of `forenote plan` and a key of a `[[plan]]`."""
+
+    match: Match = Match()
+    stay: Annotated[Duration, Field(ge=timedelta(hours=1), le=timedelta(days=3650))] | None = None
+    """The mean stay."""
+    share: float = Field(1, gt=0, le=1)
+    """Of arrivals, those who need a bed."""
+    beds: People | None = None
+    occupancy: People | None = None
+    """Beds counted to be in use."""
+    occupancy_on: date | None = None
+    """The day of that count. By default the last day that the figures cover."""
+    horizon: int | None = Field(None, ge=1, le=max(LONGEST_HORIZON.values()))
+    what_if: tuple[WhatIf, ...] = Field((), max_length=20)
+
+    @model_validator(mode="after")
+    def _a_day_needs_a_count(self) -> Self:
+        if self.occupancy_on and self.occupancy is None:
+            raise ValueError("occupancy_on is the day of a count, so give occupancy too")
+        return self
+
+
+class PlanSettings(PlanOptions):
+    """A `[[plan]]` table."""
+
+    name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+    source: str
+    stays: str | None = None
+    regions: str | None = None
+    """These two name files."""
+    alert_at: float = Field(0.25, gt=0.01, le=0.99)
+    """People are told when the chance of running out reaches this."""
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.stay is None) == (self.stays is None):
+            raise ValueError('give either stay, such as "30d", or stays, a file with a table of stays')
+        if self.occupancy is not None and self.occupancy_on is None:
+            raise ValueError("give occupancy_on, the day on which the beds were counted, such as 2026-03-01")
+        return self

@@ -9,10 +9,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from forenote.core import periods
-from forenote.core.forecasts import Track
+from forenote.core.forecasts import Opinion, Track
 from forenote.core.records import Floats, Series
 from forenote.forecasting.drivers import driver_title
-from forenote.forecasting.experts import SCENARIOS, Judgement, Opinion, judge, scenarios
+from forenote.forecasting.experts import SCENARIOS, Judgement, judge, scenarios
 from forenote.forecasting.leads import DriverLead, Usage, usage
 from forenote.forecasting.results import TableForecast
 from forenote.reports.replay_tables import Labels

@@ -1,6 +1,6 @@
 """A forecast in plain words, the same in the report, alerts, the digest and the web page."""
 
-from forenote.core.forecasts import Forecast, Nowcast, Track
+from forenote.core.forecasts import Forecast, Nowcast, Plan, Track
 from forenote.core.periods import in_words
 from forenote.reports.words import chance, number, percent, span
 
@@ -62,7 +62,7 @@ def times(held: int, cases: int) -> str:
     return f"{number(held)} of {number(cases)} times ({percent(held / cases)})"
 
 
-def doubt(forecast: Forecast) -> str:
+def doubt(forecast: Forecast | Plan) -> str:
     """Empty unless the latest figure was left out."""
     if forecast.doubted is None:
         return ""

@@ -1,19 +1,19 @@
 """`forenote.forecast`: from tables or the store to forecasts, their tables and their report. It stores nothing."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 from pydantic import Field
 from tqdm import tqdm
 
 from forenote.api.common import Input, TableLike, Tables, framed, load, settings
-from forenote.api.side_tables import read_opinions
 from forenote.core import SETTINGS_FILE, rollups
 from forenote.core.errors import InputError, SettingsError
 from forenote.core.forecasts import Track
@@ -27,17 +27,16 @@ from forenote.forecasting.experts import assign
 from forenote.forecasting.panel import FEWEST_FIGURES, Panel, panels
 from forenote.forecasting.results import ForecastRequest, forecast_table
 from forenote.forecasting.settings import ForecastSettings, People, check_horizon, check_model
+from forenote.ingest.side_tables import read_opinions
 from forenote.ingest.tables.options import TableOptions
 from forenote.reports import forecast_report, forecast_words
-from forenote.reports.files import draft_folder, write_csv
-from forenote.reports.forecast_tables import TABLES, ForecastDetails, table_rows
+from forenote.reports.files import Rows, draft_folder, refuse_overwriting, write_csv
+from forenote.reports.forecast_tables import ForecastDetails, table_rows
 from forenote.reports.words import counted, number
 
 Labels = Mapping[str, str | Sequence[str]]
 """Chooses series: for each label column, a value or several."""
 
-REPORT = "forecast.html"
-FILES = (*(f"{name}.csv" for name in TABLES), REPORT)
 _QUIET_SECONDS = 3
 _PRINTED_SERIES = 5
 
@@ -134,30 +133,70 @@ def progress_bar() -> Iterator[Callable[[str], None]]:
         yield show
 
 
-def _table(name: str, about: str) -> "cached_property[pd.DataFrame]":
-    def frame(self: "Forecasts") -> pd.DataFrame:
-        header, *rows = table_rows(name, self._tables, self._counts.series)
+def output_table(name: str, about: str) -> "cached_property[pd.DataFrame]":
+    def frame(self: Outputs) -> pd.DataFrame:
+        header, *rows = self._rows(name)
         return pd.DataFrame(rows, columns=[str(name) for name in header])
 
     frame.__doc__ = about
     return cached_property(frame)
 
 
-class Forecasts:
+class Outputs(ABC):
+    """Tables and a report. Each `output_table` of a subclass is a DataFrame here, and a file of the same name."""
+
+    REPORT: ClassVar[str]
+
+    @abstractmethod
+    def _rows(self, name: str) -> Rows:
+        """The header first."""
+
+    @abstractmethod
+    def _report(self) -> str: ...
+
+    @cached_property
+    def report(self) -> str:
+        """One HTML page that opens offline."""
+        return self._report()
+
+    def _repr_html_(self) -> str:
+        return framed(self.report)
+
+    @classmethod
+    def _names(cls) -> list[str]:
+        return [name for name, member in vars(cls).items() if isinstance(member, cached_property)]
+
+    @classmethod
+    def make_room(cls, out: Path, inputs: Iterable[Path | None]) -> None:
+        """Fails before the work begins if the folder cannot be made, or an input would be overwritten."""
+        refuse_overwriting(out, [cls.REPORT, *(f"{name}.csv" for name in cls._names())], inputs)
+        out.mkdir(parents=True, exist_ok=True)
+
+    def write(self, out: str | PathLike[str]) -> None:
+        """Every file is written, with a header alone if need be, so that none is left over from an earlier run."""
+        with draft_folder(Path(out)) as draft:
+            for name in self._names():
+                write_csv(draft / f"{name}.csv", self._rows(name), decimals=4)
+            (draft / self.REPORT).write_text(self.report, "utf-8")
+
+
+class Forecasts(Outputs):
     """The tables of `forenote forecast`, each a DataFrame under its file's name, and its report."""
 
-    forecasts = _table("forecasts", "q10, q50 and q90 for each series and period ahead.")
-    totals = _table("totals", "The same for the running total.")
-    record = _table("record", "How often such ranges held, at each horizon.")
-    chances = _table("chances", "The chances of passing a capacity, and that a surge starts.")
-    rollup_forecasts = _table("rollup_forecasts", "As `forecasts`, for the sums that Forenote derived.")
-    rollup_totals = _table("rollup_totals", "As `totals`, for those sums.")
-    rollup_record = _table("rollup_record", "As `record`, for those sums.")
-    rollup_chances = _table("rollup_chances", "As `chances`, for those sums.")
-    scenarios = _table("scenarios", "Five what-ifs from the percentiles of past changes.")
-    nowcasts = _table("nowcasts", "Where each partly reported period will end.")
-    leads = _table("leads", "What was found about each driver.")
-    judgement = _table("judgement", "Experts' pooled ranges, before and after new counts.")
+    REPORT = "forecast.html"
+
+    forecasts = output_table("forecasts", "q10, q50 and q90 for each series and period ahead.")
+    totals = output_table("totals", "The same for the running total.")
+    record = output_table("record", "How often such ranges held, at each horizon.")
+    chances = output_table("chances", "The chances of passing a capacity, and that a surge starts.")
+    rollup_forecasts = output_table("rollup_forecasts", "As `forecasts`, for the sums that Forenote derived.")
+    rollup_totals = output_table("rollup_totals", "As `totals`, for those sums.")
+    rollup_record = output_table("rollup_record", "As `record`, for those sums.")
+    rollup_chances = output_table("rollup_chances", "As `chances`, for those sums.")
+    scenarios = output_table("scenarios", "Five what-ifs from the percentiles of past changes.")
+    nowcasts = output_table("nowcasts", "Where each partly reported period will end.")
+    leads = output_table("leads", "What was found about each driver.")
+    judgement = output_table("judgement", "Experts' pooled ranges, before and after new counts.")
 
     def __init__(self, counts: Counts, tables: Sequence[ForecastDetails], match: Match) -> None:
         self._counts, self._tables = counts, tables
@@ -166,13 +205,11 @@ class Forecasts:
         self._series = len(made) - self._sums
         self._left_out = sum(match(one) and not one.derived for one in counts.series) - self._series
 
-    @cached_property
-    def report(self) -> str:
-        """One HTML page that opens offline."""
-        return forecast_report.html(self._tables, self._left_out, self._counts.title, self._counts.credits)
+    def _rows(self, name: str) -> Rows:
+        return table_rows(name, self._tables, self._counts.series)
 
-    def _repr_html_(self) -> str:
-        return framed(self.report)
+    def _report(self) -> str:
+        return forecast_report.html(self._tables, self._left_out, self._counts.title, self._counts.credits)
 
     def __str__(self) -> str:
         """The largest series of each table in words."""
@@ -187,13 +224,6 @@ class Forecasts:
         sums = f" and {counted(self._sums, 'sum')}" if self._sums else ""
         left = f" The other {number(self._left_out)} have ended or are too short." if self._left_out else ""
         return "\n".join([*lines, f"Forecast {number(self._series)} series{sums}.{left}"])
-
-    def write(self, out: str | PathLike[str]) -> None:
-        """Every file is written, with a header alone if need be, so that none is left over from an earlier run."""
-        with draft_folder(Path(out)) as draft:
-            for name in TABLES:
-                write_csv(draft / f"{name}.csv", table_rows(name, self._tables, self._counts.series), decimals=4)
-            (draft / REPORT).write_text(self.report, "utf-8")
 
 
 class _ForecastOptions(Settings):

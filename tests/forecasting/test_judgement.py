@@ -6,9 +6,10 @@ from scipy import stats
 
 from forenote.core import periods
 from forenote.core.errors import InputError
+from forenote.core.forecasts import Opinion
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series, Status
-from forenote.forecasting.experts import Opinion, assign, judge, scenarios
+from forenote.forecasting.experts import assign, judge, scenarios
 from forenote.forecasting.panel import panels
 from tests.support.forecasting import START, forecast_of, panel_of, seasonal_counts, table
 

@@ -50,7 +50,6 @@ def command(
 ) -> None:
     """Forecast the counts in FILES, or in the store, with ranges and their track record."""
     from forenote.api import forecasts
-    from forenote.reports.files import refuse_overwriting
 
     if options["backtest"] and out is None:
         raise click.UsageError("--backtest needs --out.")
@@ -59,15 +58,14 @@ def command(
     if not files and (drivers or table != type(table)()):
         raise click.UsageError("--drivers and table options need FILES. In the store, drivers are found by origin.")
     if out:
-        refuse_overwriting(out, forecasts.FILES, (*files, *drivers, options["experts"]))
-        out.mkdir(parents=True, exist_ok=True)
+        forecasts.Forecasts.make_room(out, (*files, *drivers, options["experts"]))
     counts = read_and_show(files, table) if files else None
     others = _read_drivers(drivers, driver_option) if drivers else None
     made = forecasts.forecast(counts, drivers=others, config=config_path, **options)
     click.echo(str(made))
     if out:
         made.write(out)
-        click.echo(f"Wrote forecasts.csv, the tables beside it and {out / forecasts.REPORT}")
+        click.echo(f"Wrote forecasts.csv, the tables beside it and {out / made.REPORT}")
 
 
 def _read_drivers(files: tuple[Path, ...], given: dict[str, list[str]]) -> "Input":

@@ -1,13 +1,16 @@
-"""The small tables beside the counts: experts' ranges, and lengths of stay."""
+"""The small tables beside the counts: experts' ranges, lengths of stay, and a key of regions."""
 
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from forenote.core import vocabulary
 from forenote.core.errors import InputError
-from forenote.forecasting.experts import Opinion
+from forenote.core.forecasts import Opinion, Region
+from forenote.core.records import Floats
 from forenote.ingest.files import FRAME, TableLike, file_bytes
 from forenote.ingest.tables import counts, dates
 from forenote.ingest.tables.counts import Cell
@@ -17,6 +20,8 @@ from forenote.ingest.tables.loading import load_grids, unpack
 NEEDED = ("expert", "low", "high")
 OPTIONAL = ("weight", "round", "from", "note")
 MOST_ROWS = 2000
+LONGEST_STAY = 7300
+"""In days."""
 
 
 Rows = dict[int, dict[str, Cell]]
@@ -84,3 +89,53 @@ def _start(cell: Cell) -> int | None:
     if len(readings) != 1:
         raise ValueError(f'write {counts.quoted(cell)} under "from" as 2024-03 or 2024-03-04')
     return readings.pop()
+
+
+def read_stays(table: TableLike) -> Floats:
+    """Rows × a length of stay in days, the people who left after that long, and those still there after that long."""
+    complaint = (
+        f"a table of stays needs 1 to {LONGEST_STAY:,} rows under the columns days and left (the people who left "
+        "after that many days). Optional is staying (those who are still there after that many days)."
+    )
+    file, body = _read(table, ("days", "left"), LONGEST_STAY, complaint)
+    stays = _numbers(file, body, {"days": None, "left": 0.0, "staying": 0.0})
+    if stays[:, 0].max() > LONGEST_STAY:
+        raise InputError(f"{file}: a stay of {stays[:, 0].max():,.0f} days is more than {LONGEST_STAY:,}.")
+    if not (stays[:, 1].any() and stays[:, 0] @ stays[:, 1:].sum(axis=1)):
+        raise InputError(f"{file}: nobody has both stayed and left, so the table does not say how long stays last.")
+    return stays
+
+
+def read_regions(table: TableLike) -> list[Region]:
+    """Shares may be in any unit, such as per cent or inhabitants."""
+    complaint = f"a key needs 1 to {MOST_ROWS:,} rows under the columns region and share. Optional is beds."
+    file, body = _read(table, ("region", "share"), MOST_ROWS, complaint)
+    body = {number: row for number, row in body.items() if not vocabulary.is_total(counts.as_text(row["region"]))}
+    for row in body.values():
+        row["share"] = row["share"].removesuffix("%").strip() if isinstance(row["share"], str) else row["share"]
+    names = [counts.as_text(row["region"]) for row in body.values()]
+    shares, beds = _numbers(file, body, {"share": None, "beds": math.nan}).reshape(-1, 2).T
+    if "" in names or len(set(names)) < len(names) or not shares.sum():
+        raise InputError(f"{file}: each region needs a name of its own, and some share must be above zero.")
+    rows = zip(names, (shares / shares.sum()).tolist(), beds.tolist(), strict=True)
+    return [Region(name, share, None if math.isnan(own) else own) for name, share, own in rows]
+
+
+def _numbers(file: str, body: Rows, blanks: Mapping[str, float | None]) -> Floats:
+    """Rows × these columns. Each has what a blank cell means, or None if it must not be blank."""
+    marks = {name: counts.thousands_mark((row.get(name, "") for row in body.values()), file) for name in blanks}
+    found = np.empty((len(body), len(blanks)))
+    for at, (number, row) in enumerate(body.items()):
+        for column, (name, blank) in enumerate(blanks.items()):
+            cell = row.get(name, "")
+            try:
+                found[at, column] = blank if cell == "" and blank is not None else _number(cell, marks[name])
+            except ValueError as error:
+                raise InputError(f"{file}, row {number}, under {name}: {error}.") from None
+    return found
+
+
+def _number(cell: Cell, mark: counts.Thousands) -> float:
+    if math.isnan(value := counts.parse_count(cell, mark).value):
+        raise ValueError("a number is needed")
+    return value

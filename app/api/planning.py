@@ -1,0 +1,103 @@
+"""`forenote.plan`: from arrivals to beds in use."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date, timedelta
+from typing import Any
+
+from forenote.api.common import Input, TableLike, Tables, settings
+from forenote.api.forecasts import Labels, Outputs, counts_in, output_table, progress_bar, read
+from forenote.core import periods
+from forenote.core.errors import SettingsError
+from forenote.core.forecasts import Plan
+from forenote.forecasting.planning import Planner, Stays, whole_of
+from forenote.forecasting.results import ForecastRequest, forecast_table
+from forenote.forecasting.settings import COMBINED, PlanOptions
+from forenote.ingest.side_tables import read_regions, read_stays
+from forenote.ingest.tables.options import TableOptions
+from forenote.reports import plans
+from forenote.reports.files import Rows
+from forenote.reports.words import chance, number, span
+
+
+class BedPlan(Outputs):
+    """The tables of `forenote plan`, each a DataFrame under its file's name, and its report."""
+
+    REPORT = "plan.html"
+
+    occupancy = output_table("occupancy", "Beds in use at the end of each period, for each series.")
+    rollup_occupancy = output_table("rollup_occupancy", "The same for their sum, where there are several.")
+    what_ifs = output_table("what_ifs", "The same for the whole, under each what-if.")
+    regions = output_table("regions", "The same for each region of the key.")
+
+    def __init__(self, plan: Plan, tables: Mapping[str, Rows], page: str) -> None:
+        self._plan, self._tables, self._page = plan, tables, page
+        self.chance = plan.occupancy.chance
+        """Of running out of beds within the horizon."""
+        day = plan.occupancy.likely_day if plans.likely_date(plan, plan.occupancy) else None
+        self.likely_date = None if day is None else periods.to_date(day)
+        """When, if they do. None below a chance of 10%."""
+
+    def _rows(self, name: str) -> Rows:
+        return self._tables[name]
+
+    def _report(self) -> str:
+        return self._page
+
+    def __str__(self) -> str:
+        lines = [self._plan.name, f"  {plans.describe(self._plan)}"]
+        for one in self._plan.what_ifs:
+            last = one.steps[-1]
+            risk = "" if one.chance is None else f" The chance of running out is {chance(one.chance)}."
+            lines.append(f"  With {one.name}: about {number(last.q50)} ({span(last.q10, last.q90)}).{risk}")
+        return "\n".join(lines)
+
+
+def plan(
+    table: Tables | Input,
+    stay: str | timedelta | None = None,
+    beds: float | None = None,
+    horizon: int | None = None,
+    *,
+    stays: TableLike | None = None,
+    share: float = 1.0,
+    occupancy: float | None = None,
+    occupancy_on: str | date | None = None,
+    regions: TableLike | None = None,
+    what_if: str | Sequence[str] = (),
+    match: Labels | None = None,
+    model: str = COMBINED,
+    **options: Any,
+) -> BedPlan:
+    """Turn the arrivals in `table` into beds in use, `horizon` periods ahead.
+
+    Give `stay`, the mean stay such as `"30d"`, or `stays`, a table of stays. The other arguments are the options of
+    `forenote plan`, and `options` are those of the table.
+
+    >>> import pandas as pd
+    >>> arrivals = pd.DataFrame({"date": pd.date_range("2025-01-06", "2025-12-28"), "arrivals": 100})
+    >>> made = plan(arrivals, stay="30d", beds=3500, horizon=8, what_if="arrivals=+50%")
+    >>> made.occupancy["q50"].tolist()[-1], made.chance
+    (3000, 0.01)
+    >>> made.what_ifs[["period", "q50", "chance"]].tail(1)
+           period   q50  chance
+    7  2026-02-16  4268    0.99
+    """
+    given = {"stay": stay, "beds": beds, "horizon": horizon, "share": share, "occupancy": occupancy, "match": match}
+    changes = [what_if] if isinstance(what_if, str) else what_if
+    asked = settings(PlanOptions, given | {"occupancy_on": occupancy_on, "what_if": changes})
+    if (stay is None) == (stays is None):
+        raise SettingsError("Give either the mean stay, as in --stay 30d, or a table of stays with --stays.")
+    lengths = Stays.given(asked.stay, None if stays is None else read_stays(stays))
+    key = [] if regions is None else read_regions(regions)
+    counts = counts_in(read(table, settings(TableOptions, options)))
+    whole_of(counts.matching(asked.match), asked.match)
+    chosen, drivers = next(one for one in counts.tables if any(map(asked.match, one[0].series)))
+    ahead = asked.horizon or counts.settings.horizon(chosen.frequency)
+    with progress_bar() as progress:
+        result = forecast_table(
+            chosen, ForecastRequest(ahead, model, wanted=asked.match), drivers, counts.sums, progress, complete=False
+        )
+        progress("beds")
+        planner = Planner(result, asked, lengths, ahead)
+        made, each = planner.plan(regions=key), planner.each_series()
+    return BedPlan(made, plans.tables(made, each, counts.series), plans.html(made, counts.title, counts.credits))
