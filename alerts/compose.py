@@ -1,65 +1,116 @@
 """Alerts and notices: what their templates are given."""
 
 import logging
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import groupby
 from pathlib import Path
 
-from sqlalchemy import Connection
-
-from forenote.alerts import freshness, items, wording
+from forenote.alerts import freshness, items, layout, wording
 from forenote.alerts.health import Turn
+from forenote.alerts.items import Item
+from forenote.alerts.routing import Update
 from forenote.alerts.settings import Messaging
-from forenote.core.records import Role, Series
+from forenote.core.records import Series
 from forenote.core.verdicts import Event, Kind, Level
-from forenote.store import context, sources
+from forenote.reports.masking import Mask
+from forenote.reports.situation import sentences, stored, stories
+from forenote.reports.workbook import Sheet, workbook
+from forenote.store import Connection, sources
 from forenote.store.messages import Content
 
 log = logging.getLogger(__name__)
 
 LISTED = 12
-"""Under each heading. The rest are counted."""
+"""So many of each group are among a template's `items`. The rest are counted."""
 CHARTS = 3
 IN_DATA = 200
 
 
+@dataclass(frozen=True)
+class View:
+    """What differs between the recipients of the same events."""
+
+    templates: Path | None
+    mail: bool
+    takes: Callable[[Series], bool]
+    """The series that their routes let them hear of."""
+    is_hushed: Callable[[Event], bool]
+    """It is silenced, or marked as a false alarm."""
+
+
 def alert(
-    connection: Connection,
-    kind: str,
-    events: Sequence[Event],
-    messaging: Messaging,
-    now: datetime,
-    templates: Path | None,
-    mail: bool,
+    connection: Connection, kind: str, updates: Sequence[Update], messaging: Messaging, now: datetime, view: View
 ) -> Content:
     """`kind` is alert, summary or reminder."""
-    pairs = items.in_order(events, messaging)
-    counts, seen, listed = Counter(item.group for _, item in pairs), Counter[str](), []
-    for event, item in pairs:
-        seen[item.group] += 1
-        if seen[item.group] <= LISTED:
-            listed.append((event, items.detailed(connection, event, item, messaging)))
-    image = picture(connection, [(event.series, event.period) for event, _ in listed], messaging) if mail else None
-    lines = freshness.lines(connection, messaging, now)
-    used = [lines[name] for name in sorted({event.series.dataset for event in events}) if name in lines]
-    levels = [event.level for event in events if event.is_alert]
+    names = {one.event.series.dataset for one in updates}
+    told = [event for one in updates for event in (one.doubt, one.event) if event]
+    alerts = [one for one in told if one.is_alert]
+    situation = stored.gather(connection, now, view.takes, alerts, names).without(view.is_hushed)
+    made = {one.id: items.brief(one, messaging, situation) for one in told}
+    for event, value in items.revisions(connection, alerts):
+        made[event.id] = replace(made[event.id], revised=messaging.mask.of(event.series).show(value))
+    shown = _without_replaced(updates, made, messaging.mask)
+    ranked = stories(situation.judged, [one for one in shown if one.is_alert and not made[one.id].shift])
+    in_full, credited = layout.in_full(ranked), sorted(names)
+    place = {one.id: at for at, one in enumerate(event for story in ranked for event in story.alerts)}
+    told.sort(key=lambda one: (items.GROUPS.index(made[one.id].group), one.series.total, place.get(one.id, len(place))))
+    groups = {name: list(own) for name, own in groupby(told, lambda one: made[one.id].group)}
+    listed = [one for own in groups.values() for one in own[:LISTED]]
+    for event in {one.id: one for one in (*listed, *(story.alert for story in in_full))}.values():
+        made[event.id] = items.detailed(connection, event, made[event.id], messaging, credited)
+    page = layout.of_alert(situation, ranked, in_full, shown, made, messaging)
+    charted = [*page.charted, *((one.series, one.period) for one in listed)]
+    image = picture(connection, charted, messaging) if view.mail else None
+    lines, credits = freshness.lines(connection, messaging, now), sources.credits(connection)
     values = {
-        "items": [item for _, item in listed],
-        "counts": dict(counts),
-        "level": max(levels, key=lambda level: level.rank, default=Level.WARNING).value,
-        "sources": used,
-        "credits": _credits(connection, listed),
+        "items": [made[one.id] for one in listed],
+        "counts": {name: len(own) for name, own in groups.items()},
+        "level": max((one.level for one in alerts), key=lambda level: level.rank, default=Level.WARNING).value,
+        "page": page,
+        "sources": [lines[name] for name in sorted(names) if name in lines],
+        "credits": list(dict.fromkeys(credits.get(name, name) for name in credited)),
         "chart": f"cid:{wording.CHART_ID}" if image else None,
         "mask_below": messaging.settings.mask_below,
         "link": items.link(messaging, "/"),
     }
-    if kind == "alert" and all(event.kind is Kind.RETRACTED for event in events):
+    if kind == "alert" and all(event.kind is Kind.RETRACTED for event in told):
         kind = "correction"
-    data = {"count": len(pairs), "events": [items.as_data(event, item, messaging) for event, item in pairs[:IN_DATA]]}
-    content = wording.render_surely("alert", kind, values, templates)
-    return replace(content, image=image, data=data | {"credits": values["credits"]})
+    content = wording.render_surely("alert", kind, values, view.templates)
+    rows = (items.as_row(one, made[one.id], messaging) for one in told)
+    book = workbook([Sheet("Alerts", items.HEADS, rows)]) if view.mail and page.left_out else None
+    content = replace(content, image=image, workbook=book, data={"credits": values["credits"]})
+    return with_events(content, told, messaging, made)
+
+
+def with_events(
+    content: Content, events: Sequence[Event], messaging: Messaging, made: Mapping[str, Item] = {}
+) -> Content:
+    """For a webhook. Derived sums stand apart, so that a program which adds up the events counts nobody twice."""
+    data: dict[str, object] = {"count": sum(not one.series.derived for one in events)}
+    for name, derived in (("events", False), ("rollups", True)):
+        own = [one for one in events if one.series.derived is derived][:IN_DATA]
+        data[name] = [items.as_data(one, made.get(one.id) or items.brief(one, messaging), messaging) for one in own]
+    return replace(content, data=data | content.data)
+
+
+def _without_replaced(updates: Sequence[Update], made: dict[str, Item], mask: Mask) -> list[Event]:
+    """The events to show. Where a series has a new alert in place of a withdrawn one, the new one says so."""
+    shown = [one.doubt or one.event for one in updates]
+    raised = {(one.series, one.rule, one.direction): one for one in shown if one.is_alert}
+    kept = []
+    for update, event in zip(updates, shown, strict=True):
+        old, figure = update.replaces, update.replaces.observed if update.replaces else event.reported
+        new = raised.get((event.series, event.rule, event.direction), event)
+        if event.kind is Kind.RETRACTED and new is not event:
+            old = old or event
+        else:
+            kept.append(new := event)
+        if old:
+            when = sentences.span(old.series.frequency, old.period, old.window)
+            made[new.id] = replace(made[new.id], replaces=f"{mask.of(old.series).show(figure)} {when}")
+    return kept
 
 
 def picture(
@@ -78,18 +129,6 @@ def picture(
     except Exception:  # An alert without its chart is still an alert.
         log.exception("The chart could not be drawn")
         return None
-
-
-def _credits(connection: Connection, listed: Sequence[tuple[Event, items.Item]]) -> list[str]:
-    """Of the counts, and of any context that is shown beside them."""
-    names = [event.series.dataset for event, _ in listed]
-    for event, item in listed:
-        if item.context or item.reports:
-            around = context.related(connection, event.series, event.since, event.period + 31)
-            names += [one.alert.series.dataset for one in around.watches if item.context]
-            names += [one.dataset for one in around.series if item.reports and one.role is Role.EVENT]
-    known = sources.credits(connection)
-    return list(dict.fromkeys(known.get(name, name) for name in names))
 
 
 def notice(turn: Turn, awaiting: int, messaging: Messaging, templates: Path | None) -> Content:

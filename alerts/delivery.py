@@ -6,16 +6,15 @@
 """
 
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from forenote.alerts.channels import Target
 from forenote.core.errors import ForenoteError
-from forenote.store import messages, outbox
+from forenote.store import Connection, messages, outbox, untold
 from forenote.store.database import Store
-from forenote.store.outbox import Delivery, Progress
-from forenote.store.tables import service as tables
+from forenote.store.outbox import Delivery
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +38,17 @@ def due(store: Store, names: Collection[str], now: datetime) -> set[str]:
             for one in orphans:
                 outbox.drop(connection, one, "its channel or recipient is no longer in the settings")
     oldest = {one.target: one for one in reversed(pending)}
-    return {name for name, one in oldest.items() if name in names and one.due_at <= now}
+    return {name for name, one in oldest.items() if name in names and not now < one.due_at <= now + 2 * LONGEST_RETRY}
+
+
+def _give_up_superseded(connection: Connection, sent: Delivery, overtaken: Sequence[Delivery]) -> None:
+    """An older word on an episode must not arrive after a newer one. The rest of its message is decided again."""
+    carried = messages.events_told(connection, (one.message_id for one in (sent, *overtaken))) if overtaken else {}
+    for one in overtaken:
+        if carried[one.message_id].keys() & carried[sent.message_id]:
+            messages.lock(connection)
+            outbox.drop(connection, one, "a later message about the same episode overtook it")
+            untold.defer(connection, carried[one.message_id])
 
 
 @dataclass
@@ -54,14 +63,18 @@ class Courier:
 
     def deliver(self, stopped: Callable[[], bool]) -> None:
         """Send what waits, until something fails."""
-        columns = tables.outbox.c
         with self.store.read() as connection:
-            queue = outbox.find(connection, columns.state == Progress.PENDING.value, columns.target == self.target.name)
+            queue = outbox.pending(connection, self.target.name)
+        overtaken: list[Delivery] = []
         for one in queue:
-            if stopped() or (not self._attempt(one) and one.attempts < OVERTAKE_AFTER):
+            if stopped():
                 return
+            if not self._attempt(one, overtaken):
+                if one.attempts < OVERTAKE_AFTER:
+                    return
+                overtaken.append(one)
 
-    def _attempt(self, delivery: Delivery) -> bool:
+    def _attempt(self, delivery: Delivery, overtaken: Sequence[Delivery]) -> bool:
         cause = None if delivery.message_id == self._taken else self._send(delivery.message_id)
         with self.store.write() as connection:
             now = self.clock()
@@ -69,13 +82,14 @@ class Courier:
                 outbox.failed(connection, delivery, cause, now, now + back_off(delivery.attempts + 1))
             else:
                 outbox.sent(connection, delivery, now)
+                _give_up_superseded(connection, delivery, overtaken)
         return cause is None
 
     def _send(self, message_id: str) -> str | None:
         """Gives the cause of a failure."""
         with self.store.read() as connection:
             content = messages.content(connection, message_id)
-            (message,) = messages.find(connection, tables.messages.c.id == message_id)
+            message = messages.get(connection, message_id)
         try:
             self.target.send(message_id, content, message.created_at)
         except Exception as error:  # Whatever a plugin raises, the message must stay and be tried again.

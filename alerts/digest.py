@@ -5,25 +5,37 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 
-import numpy as np
-from sqlalchemy import Connection
-
 from forenote.alerts import freshness, items
 from forenote.alerts.freshness import SourceLine
-from forenote.alerts.glance import Glance, glances
-from forenote.alerts.items import Item
+from forenote.alerts.items import Item, SeriesLine
 from forenote.alerts.settings import WEEKDAYS, DigestSettings, Messaging
-from forenote.core.records import Role
+from forenote.core.records import Role, Series
 from forenote.core.selection import Match
-from forenote.core.verdicts import Event, Kind
-from forenote.reports.masking import Mask
-from forenote.store import actions, episodes, faults, marks, releases, series, silences, sources
+from forenote.core.verdicts import Cause, Event, Kind
+from forenote.reports import words
+from forenote.reports.situation import Situation, stored
+from forenote.store import (
+    Connection,
+    actions,
+    current,
+    episodes,
+    faults,
+    marks,
+    releases,
+    series,
+    silences,
+    sources,
+    untold,
+)
+from forenote.store.actions import Verb
 from forenote.store.episodes import Episode, Recorded, Standing
 from forenote.store.faults import Fault, Trouble
-from forenote.store.tables import decisions
 
 WEEK = timedelta(weeks=1)
 SECTIONS = ("new", "worsening", "continuing", "ended", "revised", "watch")
+SETTLED = "settled"
+_CLOCKS_DIFFER = timedelta(hours=1)
+"""An event from further ahead was stamped by a wrong clock, and must not be new in every digest."""
 
 
 def last_slot(settings: DigestSettings, zone: tzinfo, now: datetime) -> datetime:
@@ -53,8 +65,13 @@ def since(connection: Connection, now: datetime) -> datetime:
 class Entry:
     event: Event
     item: Item
-    glance: Glance | None
+    latest: SeriesLine | None
     remarks: Sequence[str]
+
+    @property
+    def glance(self) -> SeriesLine | None:
+        """What templates that users copied call `latest`."""
+        return self.latest
 
 
 @dataclass(frozen=True)
@@ -62,7 +79,9 @@ class Digest:
     since: datetime
     now: datetime
     sections: Mapping[str, Sequence[Entry]]
-    glances: Sequence[Glance]
+    """Each has the gravest first. Derived sums are among them."""
+    situation: Situation
+    lines: Sequence[SeriesLine]
     """Every series of counts. Each source's totals come first, then its largest."""
     sources: Sequence[SourceLine]
     revised: Mapping[str, int]
@@ -76,49 +95,46 @@ def gather(
 ) -> Digest:
     """What changed after `start`, among the series that any of `matches` takes."""
     whole = not matches or any(not match.root for match in matches)
+
+    def takes(one: Series) -> bool:
+        return whole or any(match(one) for match in matches)
+
     lines = freshness.lines(connection, messaging, now)
-    chosen = [
-        one for one in series.find(connection) if one.dataset in lines and (whole or any(m(one) for m in matches))
-    ]
-    latest = glances(connection, chosen, Mask(messaging.settings.mask_below))
+    chosen = [one for one in series.find(connection) if one.dataset in lines and takes(one)]
+    latest = {
+        key: SeriesLine.of(one, messaging.mask) for key, one in current.latest_figures(connection, chosen).items()
+    }
     ids, names = {one.id for one in chosen}, set(lines) if whole else {one.dataset for one in chosen}
     loaded = {name: state.loaded_at for name, state in sources.states(connection).items()}
-    start = max(start, min(filter(None, loaded.values()), default=start))
+    start, end = max(start, min(filter(None, loaded.values()), default=start)), now + _CLOCKS_DIFFER
 
     def is_recent(one: Recorded) -> bool:
-        return one.known_at > max(start, loaded.get(one.event.series.dataset) or now)
+        return max(start, loaded.get(one.event.series.dataset) or now) < one.known_at <= end
 
-    table = decisions.episodes.c
-    found = episodes.find(connection, (table.state == Standing.OPEN.value) | (table.changed_at > start))
+    found = [*current.open_episodes(connection), *untold.ended_between(connection, start, end)]
     found = [one for one in found if one.alert.series.id in ids]
-    recorded, remark = (
-        episodes.events_of(connection, {one.alert.series.id for one in found}),
-        _remarks(connection, found, messaging, now),
-    )
-    sections = defaultdict(list)
+    handled = actions.handled(connection, found)
+    false = {key for key, action in handled.items() if action.verb is Verb.FALSE_ALARM}
+    situation = stored.gather(connection, now, takes).without(lambda alert: alert.episode in false)
+    recorded = episodes.events_of(connection, {one.alert.series.id for one in found})
+    remark, sections = _remarks(connection, handled, messaging, now), defaultdict(list)
     for one in found:
         history = [each for each in recorded[one.alert.series.id] if each.event.episode == one.id]
-        glance = latest.get(one.alert.series.id)
-        for name, event in _places(one, history, is_recent, glance, now - start):
-            sections[name].append(Entry(event, items.brief(event, messaging), glance, remark(one, name)))
+        line = latest.get(one.alert.series.id)
+        for name, event in _places(one, history, is_recent, line, now - start):
+            sections[name].append(Entry(event, items.brief(event, messaging, situation), line, remark(one, name)))
     counts = [one for one in latest.values() if one.series.role is Role.COUNT]
     return Digest(
         start,
         now,
-        {name: sorted(sections[name], key=rank) for name in SECTIONS},
+        {name: sections[name] for name in (*SECTIONS, SETTLED)},
+        situation,
         sorted(counts, key=lambda one: (one.series.dataset, not one.series.total, -one.size)),
         [line for name, line in lines.items() if name in names],
         {name: count for name, count in releases.revised(connection, start).items() if count and name in names},
         [one for one in faults.current(connection) if whole or _concerns(one, ids, names)],
         whole,
     )
-
-
-def rank(entry: Entry) -> tuple[bool, float]:
-    """By how far the latest figure lies above what was usual before the episode. Totals follow their parts."""
-    event, latest = entry.event, entry.glance.figures["value"] if entry.glance else None
-    excess = ((event.rate if latest is None else latest) - event.usual[1]) / event.series.frequency.days
-    return event.series.total, -float(np.nan_to_num(excess))
 
 
 def _concerns(fault: Fault, ids: set[str], names: set[str]) -> bool:
@@ -129,7 +145,7 @@ def _places(
     episode: Episode,
     history: Sequence[Recorded],
     is_recent: Callable[[Recorded], bool],
-    glance: Glance | None,
+    line: SeriesLine | None,
     span: timedelta,
 ) -> Iterable[tuple[str, Event]]:
     """The sections that an episode goes in, each with the event to show there."""
@@ -145,15 +161,15 @@ def _places(
         yield "new" if Kind.OPENED in kinds else "worsening" if Kind.ESCALATED in kinds else "continuing", alert
     elif episode.state is Standing.CLOSED and recent and recent[-1].kind is Kind.CLOSED:
         # A new series or a revision of old years brings episodes that ended long ago.
-        lately = glance and glance.period - recent[-1].period <= span.days + alert.series.frequency.days
+        lately = line and line.latest.period - recent[-1].period <= span.days + alert.series.frequency.days
         if lately or not is_recent(history[0]):
-            yield "ended", recent[-1]
+            yield SETTLED if recent[-1].cause is Cause.SETTLED else "ended", recent[-1]
 
 
 def _remarks(
-    connection: Connection, found: Sequence[Episode], messaging: Messaging, now: datetime
+    connection: Connection, handled: Mapping[str, actions.Action], messaging: Messaging, now: datetime
 ) -> Callable[[Episode, str], list[str]]:
-    handled, in_force = actions.handled(connection, found), silences.active(connection, now)
+    in_force = silences.active(connection, now)
     late = {one.subject for one in faults.current(connection)}
 
     def remarks(episode: Episode, section: str) -> list[str]:
@@ -168,7 +184,7 @@ def _remarks(
             )
         if silence := silences.covering(in_force, own):
             texts.append(
-                f"Silenced by {silence.author} until {items.local_time(silence.until, messaging)}: {silence.reason}"
+                f"Silenced by {silence.author} until {words.moment(silence.until, messaging.zone)}: {silence.reason}"
             )
         return texts
 

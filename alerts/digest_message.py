@@ -1,56 +1,69 @@
 """A digest as a message, with its chart and workbook."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 
-from sqlalchemy import Connection
-
-from forenote.alerts import compose, items, wording
-from forenote.alerts.digest import SECTIONS, Digest, Entry, rank
-from forenote.alerts.glance import Glance
+from forenote.alerts import compose, items, layout, wording
+from forenote.alerts.digest import SECTIONS, SETTLED, Digest
+from forenote.alerts.items import SeriesLine
+from forenote.alerts.layout import Page
 from forenote.alerts.settings import Messaging
 from forenote.core.records import Series
 from forenote.reports import forecast_words
 from forenote.reports.masking import Mask
+from forenote.reports.situation import sentences
+from forenote.reports.titles import name_of
 from forenote.reports.workbook import Sheet, workbook
-from forenote.store import forecasts, messages
+from forenote.store import Connection, forecasts, messages
+from forenote.store.faults import Trouble
 from forenote.store.messages import Content
 
 LISTED = 8
 """In each section of the page. The workbook has them all."""
-AT_A_GLANCE = 5
+LARGEST = 5
+STORIES = 3
 CHARTS = 4
 LATE_TOTALS = 2
-
-_FACTS = ("source", "name", "what", "direction", "level", "since", "period", "window")
-_FIGURES = ("observed", "expected", "low", "high")
 
 
 def digest_message(
     connection: Connection, kind: str, made: Digest, messaging: Messaging, templates: Path | None, mail: bool
 ) -> Content:
     """With `mail`, it has its chart and workbook."""
-    by_source: dict[str, list[Glance]] = defaultdict(list)
-    for one in made.glances:
+    by_source: dict[str, list[SeriesLine]] = defaultdict(list)
+    for one in made.lines:
         by_source[one.series.dataset].append(one)
-    overview = [one for own in by_source.values() for one in own[:AT_A_GLANCE]]
-    open_now = sorted((entry for name in SECTIONS[:3] for entry in made.sections[name]), key=rank)
-    charted: dict[Series, int] = {entry.event.series: entry.event.period for entry in open_now[:CHARTS]}
-    charted = charted or {own[0].series: own[0].period for own in list(by_source.values())[:CHARTS]}
+    page, situation, mask = _page(made, messaging), made.situation, messaging.mask
+    totals = {one.series for one in situation.totals}
+    overview = [one for own in by_source.values() for one in _largest(own, totals)]
+    heads = {one.alert.series for one in (*situation.stories, *situation.falls)}
+    # A derived sum is listed where it heads a story. A shift is told as one, and not as a fall or an end.
+    sections = {
+        name: [
+            one
+            for one in made.sections[name]
+            if not one.item.shift and (not one.item.derived or one.event.series in heads)
+        ]
+        for name in SECTIONS
+    }
+    charted = {one.alert.series: one.alert.period for one in (*situation.stories, *situation.falls)[:CHARTS]}
+    charted = charted or {own[0].series: own[0].latest.period for own in list(by_source.values())[:CHARTS]}
     image = compose.picture(connection, list(charted.items()), messaging, CHARTS) if mail else None
-    mask = Mask(messaging.settings.mask_below)
     values = {
         "since": made.since.astimezone(messaging.zone),
         "now": made.now.astimezone(messaging.zone),
-        "sections": {name: entries[:LISTED] for name, entries in made.sections.items()},
-        "counts": {name: len(entries) for name, entries in made.sections.items()},
+        "sections": {name: entries[:LISTED] for name, entries in sections.items()},
+        "counts": {name: len(entries) for name, entries in sections.items()},
+        "page": page,
+        "states": [sentences.state(one) for one in situation.troubles],
+        "other_faults": [one for one in made.faults if one.kind in (Trouble.SILENT, Trouble.CHANNEL)],
         "overview": overview,
-        "series": len(made.glances),
-        "one_indicator": len({(one.series.dataset, one.what) for one in made.glances}) == 1,
-        "outlooks": list(_outlooks(connection, charted, made, mask)),
+        "series": sum(not one.series.derived for one in made.lines),
+        "one_indicator": len({(one.series.dataset, one.what) for one in made.lines}) == 1,
+        "outlooks": list(_forecasts(connection, charted, made, mask)),
         "sources": made.sources,
         "credits": list(dict.fromkeys(one.credit for one in made.sources)),
         "revised": made.revised,
@@ -61,24 +74,66 @@ def digest_message(
         "link": items.link(messaging, "/"),
     }
     content = wording.render_surely("digest", kind, values, templates)
-    book = workbook(_sheets(made, mask)) if mail else None
-    return replace(content, image=image, workbook=book, data={"counts": values["counts"], "credits": values["credits"]})
+    book = workbook(_sheets(made, messaging)) if mail else None
+    data = {"counts": values["counts"], "credits": values["credits"], "since": made.since.isoformat()}
+    return replace(content, image=image, workbook=book, data=data)
 
 
-def _outlooks(
+def _largest(lines: Sequence[SeriesLine], totals: Collection[Series]) -> list[SeriesLine]:
+    """Of one source: its totals, and then its largest series."""
+    rest = [one for one in lines if one.series not in totals and not one.series.derived]
+    return [*(one for one in lines if one.series in totals), *rest[:LARGEST]]
+
+
+def _page(made: Digest, messaging: Messaging) -> Page:
+    situation, mask = made.situation, messaging.mask
+    told = [one for one in situation.stories[:STORIES] if one.parts]
+    names = sentences.distinct([*(one.alert.series for one in told), *(one.series for one in situation.new_levels)])
+    events = [one.event for entries in made.sections.values() for one in entries]
+    shifts = dict.fromkeys([*situation.shifts, *filter(None, map(situation.shift_of, events))])
+    fresh = {one.event.series: one.item for one in made.sections[SETTLED]}
+    levels = sorted(situation.new_levels, key=lambda one: one.series not in fresh)[: max(LISTED, len(fresh))]
+    lines = [replace(layout.line_of(one, names[one.series], messaging), item=fresh.get(one.series)) for one in levels]
+    return Page(
+        layout.total_of(situation, messaging),
+        [sentences.total(one, mask) for one in situation.totals],
+        sentences.largest(situation.rises, mask),
+        sentences.records([one for one in situation.records if not mask.hides(one.value)]),
+        [sentences.trouble(one) for one in situation.troubles],
+        stories=[
+            layout.story_of(one, items.brief(one.alert, messaging), names[one.alert.series], {}, messaging)
+            for one in told
+        ],
+        shifts=[sentences.shift(one, mask) for one in shifts],
+        tables={"levels": lines[: layout.LINES]} if lines else {},
+        not_people=sentences.NOT_PEOPLE if any(one.series.derived for one in made.lines) else "",
+    )
+
+
+def _forecasts(
     connection: Connection, charted: Mapping[Series, int], made: Digest, mask: Mask
 ) -> Iterator[tuple[str, str]]:
     for one, period in charted.items():
         if forecast := items.ready_forecast(connection, one, period, mask):
             so_far = [forecast_words.so_far(each) for each in forecast.nowcasts if not mask.hides(each.reported)]
-            yield items.name_of(one), " ".join([*so_far, forecast_words.describe(forecast)])
+            yield name_of(one), " ".join([*so_far, forecast_words.describe(forecast)])
     for source, title, nowcast in forecasts.late_totals(connection)[:LATE_TOTALS] if made.whole else ():
         if not mask.hides(nowcast.reported):
             yield f"{title} ({source})", forecast_words.so_far(nowcast)
 
 
-def _sheets(made: Digest, mask: Mask) -> list[Sheet]:
-    entries = [_entry_row(name, entry, mask) for name, section in made.sections.items() for entry in section]
+def _sheets(made: Digest, messaging: Messaging) -> list[Sheet]:
+    entries = [
+        [
+            name,
+            *items.as_row(one.event, one.item, messaging),
+            " ".join(one.remarks),
+            one.item.episode,
+            "yes" if one.item.derived else "no",
+        ]
+        for name, section in made.sections.items()
+        for one in section
+    ]
     source_heads = [
         "source",
         "credit",
@@ -98,14 +153,8 @@ def _sheets(made: Digest, mask: Mask) -> list[Sheet]:
     ]
     fault_rows = [[one.kind, one.source or one.subject, one.text] for one in made.faults]
     return [
-        Sheet("Episodes", ["section", *_FACTS, *_FIGURES, "flags", "reason", "remarks", "episode"], entries),
-        Sheet("Series", Glance.HEADS, (one.row() for one in made.glances)),
+        Sheet("Episodes", ["section", *items.HEADS, "remarks", "episode", "derived sum"], entries),
+        Sheet("Series", SeriesLine.HEADS, (one.row() for one in made.lines)),
         Sheet("Sources", source_heads, source_rows),
         Sheet("Overdue", ["fault", "source", "detail"], fault_rows),
     ]
-
-
-def _entry_row(section: str, entry: Entry, mask: Mask) -> list[object]:
-    item, figures = entry.item, map(mask.of(entry.event.series).cell, attrgetter(*_FIGURES)(entry.event))
-    words = (", ".join(item.flags), item.reason, " ".join(entry.remarks), item.episode)
-    return [section, *attrgetter(*_FACTS)(item), *figures, *words]

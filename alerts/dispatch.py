@@ -1,26 +1,47 @@
 """The steps of one round of the notifier: each decides who gets a kind of message, and queues it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property, partial
 
-from sqlalchemy import Connection, delete, select
-
-from forenote.alerts import compose, digest, news, routing
+from forenote.alerts import compose, digest, routing
+from forenote.alerts.changes import Changes
 from forenote.alerts.digest_message import digest_message
+from forenote.alerts.echoes import Echoes
 from forenote.alerts.health import Turn
-from forenote.alerts.news import Story
-from forenote.alerts.routing import Send
+from forenote.alerts.routing import Facts, Update
 from forenote.alerts.settings import Audience, Messaging, Route, Topic
-from forenote.core.verdicts import Event
-from forenote.store import actions, bulk, episodes, faults, forecasts, messages, series, silences
+from forenote.core.records import Series
+from forenote.core.verdicts import Event, Level
+from forenote.store import (
+    Connection,
+    actions,
+    current,
+    faults,
+    forecasts,
+    messages,
+    outbox,
+    recipients,
+    series,
+    silences,
+    untold,
+)
+from forenote.store.actions import Verb
 from forenote.store.faults import Fault, Trouble
-from forenote.store.messages import Approval, Content
-from forenote.store.tables import monitor
-from forenote.store.tables.service import deferred, told
+from forenote.store.messages import DIGESTS, Content
 
-Sends = Mapping[Audience, Sequence[tuple[Story, Send]]]
+
+@dataclass(frozen=True)
+class Addressee:
+    audience: Audience
+    target: str
+    id: str
+
+
+Updates = Mapping[Addressee, Sequence[tuple[Update, bool]]]
+"""With each update, whether it belongs in the summary of a first load."""
 
 
 @dataclass
@@ -29,136 +50,165 @@ class Dispatch:
     messaging: Messaging
     now: datetime
     held: int = 0
+    """How many messages with something new have been held."""
     reached: set[str] = field(default_factory=set)
     """The channels that were sent something without approval."""
+    _offered: set[str] = field(default_factory=set)
+    """The events of the held messages that are being written anew."""
 
-    def route(self, stories: Sequence[Story]) -> Sends:
-        in_force = silences.active(self.connection, self.now)
-        stories = [*stories, *self._undeferred(stories, in_force)]
-        tellings = messages.tellings(self.connection, (story.episode for story in stories))
-        leading = forecasts.leading_drivers(self.connection) if stories else set()
-        sends: dict[Audience, list[tuple[Story, Send]]] = defaultdict(list)
-        hushed = []
-        for story in stories:
-            silenced = silences.covering(in_force, story.series) is not None
-            if silenced and story.is_open and any(event.is_alert for event in story.new):
-                hushed.append(story.episode)
-            last = {one.channel: story.event(one.event_id) for one in tellings[story.episode]}
-            for audience in self.messaging.audiences:
-                chosen = routing.to_tell(
-                    story, audience.routes, last.get(audience.name), silenced, story.series.id in leading
-                )
-                sends[audience] += [(story, send) for send in chosen]
-        known = set(self.connection.scalars(select(deferred.c.episode)))
-        bulk.insert(self.connection, deferred, [(episode,) for episode in set(hushed) - known])
-        return sends
+    @cached_property
+    def _addressees(self) -> list[Addressee]:
+        ids = recipients.ids(self.connection)
+        return [Addressee(one, target, ids[target]) for one in self.messaging.audiences for target in one.targets]
 
-    def _undeferred(self, fresh: Sequence[Story], in_force: Sequence[silences.Silence]) -> list[Story]:
-        """Episodes that are still open when their silence ends."""
-        alerting = {story.episode for story in fresh if any(event.is_alert for event in story.new)}
-        found = []
-        for history in news.histories(self.connection, self.connection.scalars(select(deferred.c.episode)).all()):
-            story = Story(history, [])
-            if story.is_open and silences.covering(in_force, story.series):
-                continue
-            self.connection.execute(delete(deferred).where(deferred.c.episode == story.episode))
-            if story.is_open and story.episode not in alerting:
-                found.append(story)
-        heard = messages.tellings(self.connection, (story.episode for story in found))
-        untold = (
-            Story(story.history, [one for one in story.standing if one.number > _last_number(story, heard)])
-            for story in found
-        )
-        return [story for story in untold if story.new]
+    @cached_property
+    def _silences(self) -> list[silences.Silence]:
+        return silences.active(self.connection, self.now)
 
-    def withdraw_held(self, stories: Sequence[Story]) -> None:
-        """A held message that says nothing true any more must not be approved by mistake."""
-        retracted = {story.episode for story in stories if not story.standing}
-        for message in messages.held(self.connection) if retracted else ():
-            about = self.connection.scalars(select(told.c.episode).where(told.c.message_id == message.id)).all()
-            histories = news.histories(self.connection, about)
-            gone = retracted.intersection(about) and not any(Story(one, []).standing for one in histories)
-            if gone and message.kind in ("alert", "summary"):
-                messages.settle(self.connection, message.id, Approval.WITHDRAWN, None, self.now)
+    @cached_property
+    def _open(self) -> list[current.OpenEpisode]:
+        return current.open_episodes(self.connection)
 
-    def alerts(self, sends: Sends) -> None:
+    @cached_property
+    def _marks(self) -> dict[str, actions.Action]:
+        return actions.handled(self.connection, self._open)
+
+    def _is_hushed(self, alert: Event) -> bool:
+        mark = self._marks.get(alert.episode)
+        return bool(silences.covering(self._silences, alert.series) or (mark and mark.verb is Verb.FALSE_ALARM))
+
+    def withdraw_outdated(self, changes: Changes, unsettled: Collection[str]) -> None:
+        """A held message is never brought up to date. It is withdrawn, and its episodes are decided again."""
+        waiting, outdated = messages.held(self.connection), messages.outdated(self.connection)
+        carried = messages.events_told(self.connection, (one.id for one in (*waiting, *outdated)))
+        for message in (*waiting, *outdated):
+            own = carried[message.id]
+            if changes.touched.isdisjoint(own):
+                histories = untold.histories(self.connection, own if message in outdated else ()).values()
+                if not histories or any(one[0].event.series.dataset in unsettled for one in histories):
+                    continue
+            messages.withdraw(self.connection, message.id, self.now)
+            self._offered.update(own.values())
+            changes.new = dict.fromkeys(own, message.kind == "summary") | changes.new
+
+    def decide(self, facts: Mapping[str, Facts]) -> Updates:
+        tellings = messages.tellings(self.connection, facts)
+        news = {key: one.standing[-1] for key, one in facts.items() if one.is_new and one.standing}
+        hushed = {key for key, last in news.items() if self._is_hushed(last)}
+        untold.defer(self.connection, (key for key in hushed if facts[key].alert))
+        watches = {key for key, last in news.items() if last.level is Level.WATCH}
+        leading = forecasts.leading_drivers(self.connection) if watches else set()
+        muted = hushed | {key for key in watches if news[key].series.id not in leading}
+        echoes = Echoes(self.connection, [facts[key] for key in news.keys() - muted], self._is_hushed)
+        updates = defaultdict(list)
+        for to in self._addressees:
+            for key, one in facts.items():
+                quiet = key in muted or echoes.is_echo(one, to.audience.routes)
+                if update := routing.update_for(one, tellings[key, to.id], to.audience.routes, quiet):
+                    updates[to].append((update, one.inherited and update.event.is_alert and not tellings[key, to.id]))
+        return updates
+
+    def alerts(self, updates: Updates) -> None:
         """One message for each source, and one summary for all that came with a first load."""
         wanted = []
-        for audience, pairs in sends.items():
+        for to, own in updates.items():
             parts = defaultdict(list)
-            for story, send in pairs:
-                summary = story.inherited and send.event.is_alert
-                parts["" if summary else story.series.dataset, send.held].append(send.event)
-            for (source, held), events in sorted(parts.items(), key=lambda part: part[0]):
-                wanted.append((audience, "alert" if source else "summary", events, held))
+            for update, summary in own:
+                parts["" if summary else update.event.series.dataset, update.held].append(update)
+            wanted += [(to, "alert" if key[0] else "summary", parts[key]) for key in sorted(parts)]
         self._post_alerts(wanted)
 
-    def reminders(self) -> None:
+    def reminders(self, unsettled: Collection[str]) -> None:
         if self.messaging.settings.remind is None:
             return
-        standing = episodes.open_now(self.connection)
-        handled, in_force = actions.handled(self.connection, standing), silences.active(self.connection, self.now)
-        standing = [
-            one for one in standing if one.id not in handled and not silences.covering(in_force, one.alert.series)
-        ]
-        tellings = messages.tellings(self.connection, (one.id for one in standing))
-        wanted = []
-        for audience in self.messaging.audiences:
-            due = [
-                one.alert
-                for one in standing
-                if any(not route.approve and route.match(one.alert.series) for route in audience.routes)
-                and routing.reminder_due(
-                    [each for each in tellings[one.id] if each.channel == audience.name],
-                    one.alert,
-                    self.messaging.settings,
-                    self.now,
-                )
+
+        def is_dealt_with(alert: Event) -> bool:
+            return alert.episode in self._marks or self._is_hushed(alert)
+
+        alerts = [one.alert for one in self._open if one.alert.series.dataset not in unsettled]
+        histories = untold.histories(self.connection, (one.episode for one in alerts if not is_dealt_with(one)))
+        facts = {key: Facts([one.event for one in history]) for key, history in histories.items()}
+        tellings = messages.tellings(self.connection, facts)
+        due = {
+            to: [
+                one
+                for key, one in facts.items()
+                if any(not route.approve and route.match(one.series) for route in to.audience.routes)
+                and routing.reminder_due(one, tellings[key, to.id], self.messaging.settings, self.now)
             ]
-            if due:
-                wanted.append((audience, "reminder", due, False))
-        self._post_alerts(wanted)
+            for to in self._addressees
+        }
+        echoes = Echoes(self.connection, [one for own in due.values() for one in own], is_dealt_with)
+        self._post_alerts(
+            (to, "reminder", [Update(one.standing[-1]) for one in own if not echoes.is_echo(one, ())])
+            for to, own in due.items()
+        )
 
-    def _post_alerts(self, wanted: Iterable[tuple[Audience, str, list[Event], bool]]) -> None:
-        """Channels that get the same words share one message, and so one approval."""
+    def _post_alerts(self, wanted: Iterable[tuple[Addressee, str, list[Update]]]) -> None:
+        """Recipients who get the same words share one message, and so one approval."""
         alike = defaultdict(list)
-        for audience, kind, events, held in wanted:
-            alike[kind, tuple(event.id for event in events), held, audience.templates].append((audience, events))
-        for (kind, _, held, templates), members in sorted(alike.items(), key=lambda pair: pair[0][0] != "summary"):
-            audiences, events = [audience for audience, _ in members], members[0][1]
-            mail = any(one.mail for one in audiences)
-            content = compose.alert(self.connection, kind, events, self.messaging, self.now, templates, mail)
-            self._post(content, audiences, events, held)
+        for to, kind, updates in wanted:
+            if updates:
+                held = any(one.held for one in updates)
+                # What waits for approval must not slip into the opening of a message that does not.
+                routes = [one for one in to.audience.routes if held or not one.approve]
+                scope = None if any(not one.match.root for one in routes) else tuple(str(one.match) for one in routes)
+                said = tuple((one.event.id, one.replaces and one.replaces.id, bool(one.doubt)) for one in updates)
+                alike[kind, said, held, to.audience.templates, scope].append((to, updates, routes))
+        for (kind, _, held, templates, _), members in sorted(alike.items(), key=lambda pair: pair[0][0] != "summary"):
+            addressees, (_, updates, routes) = [to for to, *_ in members], members[0]
+            mail = any(to.audience.mail for to in addressees)
+            view = compose.View(templates, mail, partial(_covers, routes), self._is_hushed)
+            content = compose.alert(self.connection, kind, updates, self.messaging, self.now, view)
+            events = [one.event for one in updates]
+            self._post(content, addressees, events, held, is_new=not self._offered >= {one.id for one in events})
 
-    def digests(self) -> None:
+    def digests(self, due: bool, rewrite: bool) -> None:
+        """A held digest that is out of date, or that the next one overtakes, is written anew from where it began."""
+        starts: dict[str, datetime] = {}
+        waiting = [*(messages.outdated(self.connection) if rewrite or due else ())]
+        waiting += messages.held(self.connection) if due else ()
+        carried = messages.events_told(self.connection, (one.id for one in waiting))
+        for message in (one for one in waiting if one.kind in DIGESTS and not carried[one.id]):
+            since = messages.content(self.connection, message.id).data.get("since")
+            start = datetime.fromisoformat(since) if since else message.created_at - digest.WEEK
+            starts |= {one.channel: start for one in outbox.of_message(self.connection, message.id)}
+            messages.withdraw(self.connection, message.id, self.now)
         for audience in self.messaging.audiences:
-            if routes := _routes_for(audience, Topic.DIGEST):
-                self._post_digest("digest", audience, routes, digest.since(self.connection, self.now), ())
+            if (due or audience.name in starts) and (routes := _routes_for(audience, Topic.DIGEST)):
+                since = starts.get(audience.name) or digest.since(self.connection, self.now)
+                content = self._digest("digest", audience, routes, since)
+                self._post(content, self._members(audience), (), any(route.approve for route in routes), is_new=due)
 
-    def catch_up(self, sends: Sends, turn: Turn, away_since: datetime, digest_due: bool) -> None:
-        since = min(away_since, digest.since(self.connection, self.now))
-        others = []
+    def catch_up(self, updates: Updates, turn: Turn, away_since: datetime, digest_due: bool) -> None:
+        """Alerts go in the digest where it covers them and needs no approval. The rest make one ordinary message."""
+        since, others, rest = min(away_since, digest.since(self.connection, self.now)), [], []
         for audience in self.messaging.audiences:
-            events = [send.event for _, send in sends.get(audience, ())]
             routes = _routes_for(audience, Topic.DIGEST) if self.messaging.digest.enabled else []
-            if not (routes and (events or digest_due)):
-                others.append(audience)
+            held, alike = any(route.approve for route in routes), defaultdict(list)
+            for to in self._members(audience):
+                own = [one for one, _ in updates.get(to, ())]
+                covered = [one for one in own if not (held or one.held) and _covers(routes, one.event.series)]
+                alike[tuple(one.event for one in covered)].append(to)
+                rest += [
+                    (to, "alert", [one for one in own if one not in covered and one.held is waits])
+                    for waits in (False, True)
+                ]
+            if routes and (any(alike) or digest_due):
+                content = self._digest("catch-up", audience, routes, since)
+                for events, members in alike.items():
+                    self._post(compose.with_events(content, events, self.messaging), members, events, held)
             else:
-                self._post_digest("catch-up", audience, routes, since, events)
-            # What the digest's routes do not cover goes as one ordinary message.
-            rest = [send for _, send in sends.get(audience, ()) if not _covers(routes, send.event)]
-            if rest:
-                held = any(send.held for send in rest)
-                self._post_alerts([(audience, "alert", [send.event for send in rest], held)])
+                others.append(audience)
+        self._post_alerts(rest)
         self.notices(turn, others)
 
-    def _post_digest(
-        self, kind: str, audience: Audience, routes: Sequence[Route], since: datetime, events: Sequence[Event]
-    ) -> None:
+    def _members(self, audience: Audience) -> list[Addressee]:
+        return [one for one in self._addressees if one.audience is audience]
+
+    def _digest(self, kind: str, audience: Audience, routes: Sequence[Route], since: datetime) -> Content:
         made = digest.gather(self.connection, self.messaging, since, self.now, [route.match for route in routes])
-        content = digest_message(self.connection, kind, made, self.messaging, audience.templates, audience.mail)
-        held = any(route.approve for route in routes)
-        self._post(content, [audience], [event for event in events if _covers(routes, event)], held)
+        return digest_message(self.connection, kind, made, self.messaging, audience.templates, audience.mail)
 
     def notices(self, turn: Turn, audiences: Sequence[Audience] | None = None) -> None:
         if not (turn.begun or turn.ended or self.held):
@@ -178,18 +228,22 @@ class Dispatch:
     def _concerns(self, fault: Fault, routes: Sequence[Route]) -> bool:
         if fault.kind is Trouble.CHANNEL or not routes or any(not route.match.root for route in routes):
             return bool(routes)
-        table = monitor.series.c
-        about = series.find(
-            self.connection,
-            table.id == fault.subject if fault.kind is Trouble.SILENT else table.dataset == fault.source,
-        )
+        about = [
+            one for one in self._series if fault.subject == (one.id if fault.kind is Trouble.SILENT else one.dataset)
+        ]
         # A source that has never loaded could hold anybody's series.
-        return not about or any(route.match(one) for route in routes for one in about)
+        return not about or any(_covers(routes, one) for one in about)
 
-    def _post(self, content: Content, audiences: Sequence[Audience], events: Sequence[Event], held: bool) -> None:
-        targets = {target: audience.name for audience in audiences for target in audience.targets}
+    @cached_property
+    def _series(self) -> list[Series]:
+        return series.find(self.connection)
+
+    def _post(
+        self, content: Content, to: Sequence[Addressee], events: Sequence[Event], held: bool, is_new: bool = True
+    ) -> None:
+        targets = {one.target: one.audience.name for one in to}
         messages.add(self.connection, content, targets, events, held, self.now)
-        self.held += held
+        self.held += held and is_new
         self.reached |= set() if held else set(targets.values())
 
 
@@ -197,9 +251,5 @@ def _routes_for(audience: Audience, topic: Topic) -> list[Route]:
     return [route for route in audience.routes if topic in route.kinds]
 
 
-def _covers(routes: Sequence[Route], event: Event) -> bool:
-    return any(route.match(event.series) for route in routes)
-
-
-def _last_number(story: Story, tellings: Mapping[str, Sequence[messages.Telling]]) -> int:
-    return max((story.event(one.event_id).number for one in tellings[story.episode]), default=0)
+def _covers(routes: Sequence[Route], one: Series) -> bool:
+    return any(route.match(one) for route in routes)

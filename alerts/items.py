@@ -1,31 +1,37 @@
 """What a template is told about one series, with small counts masked already."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from typing import Any
+from operator import attrgetter
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sqlalchemy import Connection, select
 
 from forenote.alerts.settings import Messaging
 from forenote.alerts.wording import Address
 from forenote.core import periods
 from forenote.core.forecasts import Forecast
 from forenote.core.periods import Frequency
-from forenote.core.records import Series
+from forenote.core.records import Role, Series, Status
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Note, Rule, standing
 from forenote.detectors.reasons import reason
-from forenote.reports import forecast_words
+from forenote.reports import forecast_words, words
 from forenote.reports.chart import Chart, Fan
 from forenote.reports.masking import Mask
+from forenote.reports.situation import Judged, Situation, sentences
 from forenote.reports.titles import name_of as name_of
 from forenote.reports.titles import what_of
-from forenote.store import context, episodes, figures, forecasts, verdicts
-from forenote.store.tables import decisions, monitor
+from forenote.store import Connection, context, episodes, figures, forecasts, spans, verdicts
+from forenote.store.current import LatestFigure
+from forenote.store.episodes import Recorded
 
 CHART_PERIODS = {Frequency.DAY: 120, Frequency.WEEK: 60, Frequency.MONTH: 36}
 NAMED_SUSPECTS = 5
+_FACTS = ("source", "name", "what", "direction", "level", "since", "period", "window")
+_FIGURES = ("observed", "expected", "low", "high")
+HEADS = (*_FACTS, *_FIGURES, "flags", "reason")
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,12 @@ class Item:
     context: Sequence[str] = ()
     reports: Sequence[str] = ()
     forecast: str = ""
+    derived: bool = False
+    shift: bool = False
+    """It is a fall or an end that a rise offsets, and `reason` says so."""
+    revised: str = ""
+    """What `observed` reads now, if that differs."""
+    replaces: str = ""
 
     @property
     def group(self) -> str:
@@ -72,21 +84,51 @@ class Item:
         return "suspect" if self.suspect else "capacity" if self.rule == Rule.CAPACITY else self.direction
 
 
+@dataclass(frozen=True)
+class SeriesLine:
+    """A series' latest figure beside its range, the period before and the year before."""
+
+    HEADS: ClassVar[Sequence[str]] = (
+        *("source", "series", "indicator", "frequency", "period", "value", "status", "expected", "low", "high"),
+        *("week or month before", "year before", "series id", "derived sum"),
+    )
+    _SHOWN: ClassVar[Sequence[str]] = ("value", "expected", "low", "high", "before", "year_before")
+
+    series: Series
+    name: str
+    what: str
+    day: date
+    partial: bool
+    latest: LatestFigure
+    mask: Mask
+
+    @classmethod
+    def of(cls, latest: LatestFigure, mask: Mask) -> Self:
+        one, day = latest.series, periods.to_date(latest.period)
+        return cls(one, name_of(one), what_of(one), day, latest.status is Status.PARTIAL, latest, mask.of(one))
+
+    @property
+    def size(self) -> float:
+        return max(self.latest.value or 0, self.latest.expected or 0) / self.series.frequency.days
+
+    @property
+    def shown(self) -> dict[str, str]:
+        texts = {name: self.mask.show(getattr(self.latest, name)) for name in self._SHOWN}
+        return texts | {"value": "withheld"} if self.latest.status is Status.WITHHELD else texts
+
+    def row(self) -> list[object]:
+        value, *rest = (self.mask.cell(getattr(self.latest, name)) for name in self._SHOWN)
+        one, status = self.series, self.latest.status.text
+        described = (one.dataset, self.name, self.what, one.frequency, self.day)
+        return [*described, value, status, *rest, one.id, "yes" if one.derived else "no"]
+
+
 GROUPS = ("up", "capacity", "suspect", "down", "retracted", "closed", "settled")
 
 
-def in_order(events: Sequence[Event], messaging: Messaging) -> list[tuple[Event, Item]]:
-    """By heading. Within one, the most serious first, and totals after the series that moved them."""
-
-    def rank(pair: tuple[Event, Item]) -> tuple[float, ...]:
-        event, item = pair
-        return GROUPS.index(item.group), item.total, -event.level.rank, -abs(np.nan_to_num(event.excess))
-
-    return sorted(((event, brief(event, messaging)) for event in events), key=rank)
-
-
-def brief(event: Event, messaging: Messaging) -> Item:
-    series, mask = event.series, Mask(messaging.settings.mask_below).of(event.series)
+def brief(event: Event, messaging: Messaging, situation: Situation | None = None) -> Item:
+    series, mask = event.series, messaging.mask.of(event.series)
+    shift = situation.shift_of(event) if situation else None
     return Item(
         episode=event.episode,
         series=series.id,
@@ -111,14 +153,19 @@ def brief(event: Event, messaging: Messaging) -> Item:
         reported=mask.show(event.reported),
         flags=event.flags,
         suspect=event.doubted,
-        reason=reason(event, mask.show),
+        reason=sentences.shift(shift, mask) if shift else reason(event, mask.show),
+        derived=series.derived,
+        shift=bool(shift),
         link=link(messaging, f"/episodes/{event.episode}"),
     )
 
 
-def detailed(connection: Connection, event: Event, item: Item, messaging: Messaging) -> Item:
-    """With what else the store knows: later figures, other doubtful ones, context and the forecast."""
-    series, mask = event.series, Mask(messaging.settings.mask_below).of(event.series)
+def detailed(connection: Connection, event: Event, item: Item, messaging: Messaging, credits: list[str]) -> Item:
+    """With what else the store knows: later figures, other doubtful ones, context and the forecast.
+
+    The sources of any context are added to `credits`.
+    """
+    series, mask = event.series, messaging.mask.of(event.series)
     if event.kind is Kind.RETRACTED:
         named = [
             f"{mask.show(was)} ({periods.in_words(series.frequency, day)}) → {mask.show(now)}"
@@ -137,32 +184,55 @@ def detailed(connection: Connection, event: Event, item: Item, messaging: Messag
         doubted = _suspects(connection, event)
         named = [f"{mask.show(value)} ({periods.in_words(series.frequency, day)})" for day, value in doubted]
         return replace(item, suspects=named[:NAMED_SUSPECTS], more_suspects=max(0, len(named) - NAMED_SUSPECTS))
-    around = context.related(connection, series, event.since, periods.after(series.frequency, last), reports=3)
-    watches = [_watch(one.alert) for one in around.watches[:3]]
+    start = periods.after(series.frequency, max(last, event.period), 1 - (event.window if last <= event.period else 1))
+    around = context.related(connection, series, start, periods.after(series.frequency, last), reports=3)
+    recent = [one.alert for one in around.watches if one.alert.period >= start - context.LOOK_BACK_DAYS][:3]
+    watches = [_watch(one, start - context.LOOK_BACK_DAYS) for one in recent]
     reports = [one.url for one in around.reports if one.url.startswith(("https://", "http://"))]
+    credits += [one.series.dataset for one in recent]
+    credits += [one.dataset for one in around.series if reports and one.role is Role.EVENT]
     forecast = ready_forecast(connection, series, event.period, mask)
     return replace(
         item, context=watches, reports=reports, forecast=forecast_words.describe(forecast) if forecast else ""
     )
 
 
-def _watch(alert: Event) -> str:
-    side = "higher" if alert.direction is Direction.UP else "lower"
-    since = periods.in_words(alert.series.frequency, alert.since)
-    return f"{name_of(alert.series)}, {what_of(alert.series)} ({alert.series.dataset}): {side} than usual from {since}"
+def revisions(connection: Connection, alerts: Iterable[Event]) -> Iterator[tuple[Event, float]]:
+    """The alerts whose figure has changed since, each with what it reads now."""
+    alike = defaultdict(list)
+    for one in alerts:
+        alike[one.series.frequency, one.period, one.window].append(one)
+    for (frequency, period, window), own in alike.items():
+        series = [one.series for one in own]
+        judged = Judged.of(
+            [spans.load(connection, [(series, periods.after(frequency, period, 1 - window), period)])], ()
+        )
+        values = judged.sums(judged.value, series, [period], window)[:, 0].tolist()
+        yield from ((one, value) for one, value in zip(own, values, strict=True) if abs(value - one.observed) >= 0.5)
+
+
+def _watch(alert: Event, earliest: int) -> str:
+    side, frequency = "higher" if alert.direction is Direction.UP else "lower", alert.series.frequency
+    when = f"from {periods.in_words(frequency, alert.since)}"
+    when = when if alert.since >= earliest else sentences.span(frequency, alert.period, 1)
+    return f"{name_of(alert.series)}, {what_of(alert.series)} ({alert.series.dataset}): {side} than usual {when}"
+
+
+def _history(connection: Connection, event: Event) -> list[Recorded]:
+    own = episodes.events_of(connection, [event.series.id])[event.series.id]
+    return [one for one in own if one.event.episode == event.episode]
 
 
 def _suspects(connection: Connection, event: Event) -> list[tuple[int, float]]:
     """The doubtful figures that came with this alert, the largest first."""
-    judged, given, decided = monitor.verdicts.c, monitor.observations.c, decisions.events.c
-    came = select(given.period).where(
-        given.series_id == event.series.id,
-        given.known_at == select(decided.known_at).where(decided.id == event.id).scalar_subquery(),
+    known_at = next(one.known_at for one in _history(connection, event) if one.event.id == event.id)
+    came = [one.period for one in figures.versions(connection, event.series.id) if one.known_at == known_at]
+    judged = verdicts.load(connection, [event.series])
+    table = judged.observations
+    chosen = ((judged.note & Note.SUSPECT) > 0) & np.isin(table.period, came)
+    return sorted(
+        zip(table.period[chosen].tolist(), table.value[chosen].tolist(), strict=True), key=lambda one: -one[1]
     )
-    query = select(judged.period, judged.value).where(
-        judged.series_id == event.series.id, judged.note.bitwise_and(int(Note.SUSPECT)) > 0, judged.period.in_(came)
-    )
-    return [(row.period, row.value) for row in connection.execute(query.order_by(judged.value.desc(), judged.period))]
 
 
 def _corrected(connection: Connection, retraction: Event) -> list[tuple[int, float, float | None]]:
@@ -170,8 +240,7 @@ def _corrected(connection: Connection, retraction: Event) -> list[tuple[int, flo
 
     The retraction itself names the earliest, which need not be the one that people were shown.
     """
-    history = episodes.find_events(connection, decisions.events.c.episode == retraction.episode)
-    before = [one for one in history if one.event.number < retraction.number]
+    before = [one for one in _history(connection, retraction) if one.event.number < retraction.number]
     stood = {event.id for event in standing(one.event for one in before)}
     doubted = [
         one
@@ -192,26 +261,23 @@ def _corrected(connection: Connection, retraction: Event) -> list[tuple[int, flo
 
 
 def ready_forecast(connection: Connection, series: Series, period: int, mask: Mask) -> Forecast | None:
-    """Only one that has seen this period and the latest revision: an older one would show calm beside a rise.
+    """Only one that has seen this period: an older one would show calm beside a rise.
 
-    Nor one that starts from a possible data error.
+    Nor one that left out a possible data error.
     """
     forecast = forecasts.latest(connection, [series.id]).get(series.id)
-    if forecast is None or periods.after(forecast.frequency, forecast.made_at) <= period:
-        return None
-    changed_at = connection.scalar(
-        select(monitor.progress.c.changed_at).where(monitor.progress.c.series_id == series.id)
-    )
-    if forecast.issued_at and changed_at and forecast.issued_at < changed_at:
-        return None
-    if (verdicts.load(connection, [series], forecast.made_at).note & Note.SUSPECT).any():
+    if (
+        forecast is None
+        or forecast.doubted is not None
+        or periods.after(forecast.frequency, forecast.made_at) <= period
+    ):
         return None
     return None if forecast.steps[0].q50 < mask.below else forecast
 
 
 def chart(connection: Connection, series: Series, period: int, messaging: Messaging) -> Chart | None:
     """The recent past, reaching back to `period` at least."""
-    mask, count = Mask(messaging.settings.mask_below).of(series), CHART_PERIODS[series.frequency]
+    mask, count = messaging.mask.of(series), CHART_PERIODS[series.frequency]
     judged = verdicts.load(connection, [series], periods.after(series.frequency, period, -count))
     if not len(judged.observations):
         return None
@@ -222,12 +288,21 @@ def chart(connection: Connection, series: Series, period: int, messaging: Messag
     return mask.chart(whole.last(max(count, int((whole.periods >= period).sum()) + count // 4)))
 
 
+def as_row(event: Event, item: Item, messaging: Messaging) -> list[object]:
+    """For a workbook, under `HEADS`."""
+    counts = map(messaging.mask.of(event.series).cell, attrgetter(*_FIGURES)(event))
+    return [*attrgetter(*_FACTS)(item), *counts, ", ".join(item.flags), item.reason]
+
+
 def as_data(event: Event, item: Item, messaging: Messaging) -> dict[str, Any]:
     """For a program that receives the JSON webhook."""
-    mask, frequency = Mask(messaging.settings.mask_below).of(event.series), event.series.frequency
+    mask, frequency = messaging.mask.of(event.series), event.series.frequency
     texts = ("episode", "series", "source", "labels", "total", "frequency", "kind", "rule", "direction", "level")
     return (
-        {name: getattr(item, name) for name in (*texts, "cause", "window", "flags", "reason", "link")}
+        {
+            name: getattr(item, name)
+            for name in (*texts, "cause", "window", "flags", "reason", "link", "derived", "shift")
+        }
         | {name: mask.cell(getattr(event, name)) for name in ("observed", "expected", "low", "high", "reported")}
         | {name: periods.label(frequency, getattr(event, name)) for name in ("period", "since")}
         | {"id": event.id, "indicator": event.series.indicator}
@@ -235,8 +310,7 @@ def as_data(event: Event, item: Item, messaging: Messaging) -> dict[str, Any]:
 
 
 def local_time(instant: datetime, messaging: Messaging) -> str:
-    local = instant.astimezone(messaging.zone)
-    return f"{local.day} {local:%B %Y, %H:%M %Z}"
+    return words.moment(instant, messaging.zone)
 
 
 def link(messaging: Messaging, path: str) -> Address | None:

@@ -8,18 +8,22 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import Connection
-
-from forenote.alerts import digest, health, news
+from forenote.alerts import digest, health
+from forenote.alerts.changes import Changes
 from forenote.alerts.dispatch import Dispatch
-from forenote.alerts.news import Waiting
+from forenote.alerts.routing import is_recent
 from forenote.alerts.settings import Messaging
-from forenote.store import marks, messages, releases
+from forenote.store import Connection, marks, messages, recipients, releases, untold
+from forenote.store.recipients import Recipient
+from forenote.store.untold import Backlog
 
 log = logging.getLogger(__name__)
 
 AWAY = timedelta(days=8)
 """After a longer stop, everything goes into one catch-up digest. A weekly `run --once` is no stop."""
+LONGEST_HOLD = timedelta(minutes=5)
+"""Nothing waits longer for a frame that does not come, or for a lull that does not come."""
+LONGEST_FIRST_LOAD = timedelta(hours=6)
 
 
 @dataclass(frozen=True)
@@ -39,52 +43,64 @@ class Moment:
     """Others store the frames. Without them, a release that is incomplete after its poll was cut short for good."""
 
 
-def ready(connection: Connection, messaging: Messaging, moment: Moment) -> list[Waiting]:
+def ready(connection: Connection, messaging: Messaging, moment: Moment) -> list[Backlog]:
     """The sources whose events can be told now. It only reads, and is cheap when there are none."""
-    found = []
-    for batch in news.waiting(connection):
-        loose = any(one.frames == 0 for one in batch.arrivals.values())
-        last_loose = releases.last_stored(connection, batch.source) if loose else None
-        quiet = timedelta(0) if moment.last_chance and not loose else messaging.settings.quiet
-        polling = batch.source in moment.polling
-        arriving = (moment.workers or polling) and news.is_arriving(batch, moment.now)
-        wait = arriving or news.more_may_come(batch, moment.now, quiet, polling, last_loose)
-        if not wait and not (moment.gathering and batch.only_first_load):
-            found.append(batch)
-    return found
+    return [one for one in untold.backlogs(connection) if not _more_may_come(connection, one, messaging, moment)]
+
+
+def _more_may_come(connection: Connection, backlog: Backlog, messaging: Messaging, moment: Moment) -> bool:
+    """The same release, poll, or burst of single figures or exclusions may bring more for the same message."""
+    now, arrivals, polling = moment.now, backlog.arrivals.values(), backlog.source in moment.polling
+    if moment.gathering and backlog.is_first_load(max(backlog.releases.values())):
+        return True
+    arriving = any(not one.complete and is_recent(one.last_at, LONGEST_HOLD, now) for one in arrivals)
+    if arriving and (moment.workers or polling):
+        return True
+    first = min([one.last_at for one in arrivals] or backlog.releases.values())
+    if not is_recent(first, LONGEST_HOLD if backlog.loaded_at else LONGEST_FIRST_LOAD, now):
+        return False
+    single = any(one.frames == 0 for one in arrivals)
+    quiet = timedelta(0) if moment.last_chance and not single else messaging.settings.quiet
+    latest = (releases.last_stored(connection, backlog.source) if single else None, backlog.releases.get(None))
+    return polling or any(is_recent(one, quiet, now) for one in latest)
 
 
 def notify(connection: Connection, messaging: Messaging, moment: Moment) -> None:
     """One round, in the caller's write transaction."""
     messages.lock(connection)
     now, ran = moment.now, marks.get(connection, marks.RAN)
+    present = [Recipient(name, one.name, to) for one in messaging.audiences for name, to in one.targets.items()]
+    returned = recipients.enrol(connection, present)
     away_since = ran if ran and now - ran > AWAY else None
     if away_since and moment.gathering:
         return
-    work = Dispatch(connection, messaging, now)
-    stories = [story for batch in ready(connection, messaging, moment) for story in news.take(connection, batch)]
-    work.withdraw_held(stories)
-    sends = work.route(stories)
+    changes, work = Changes(connection), Dispatch(connection, messaging, now)
+    for backlog in ready(connection, messaging, moment):
+        changes.take(backlog)
+    unsettled = {*moment.polling, *(one.source for one in untold.backlogs(connection))} - changes.sources
+    work.withdraw_outdated(changes, unsettled)
+    absent = recipients.ids(connection).values() if away_since else returned
+    updates = work.decide(changes.facts(messages.episodes_told(connection, absent), unsettled))
     turn = health.review(connection, messaging, now, timedelta(0) if moment.last_chance else health.PATIENCE)
     early = moment.gathering or (moment.forecasting and not away_since)
     digest_due = not early and digest.is_due(connection, messaging, now)
     if away_since:
-        work.catch_up(sends, turn, away_since, digest_due)
+        work.catch_up(updates, turn, away_since, digest_due)
     else:
-        work.alerts(sends)
-        work.reminders()
-        digest_due = digest_due and _send_digests(work)
+        work.alerts(updates)
+        work.reminders(unsettled)
+        digest_due = _send_digests(work, digest_due, rewrite=not (early or unsettled)) and digest_due
         work.notices(turn)
     if digest_due:
         marks.put(connection, marks.DIGEST, now)
     marks.put(connection, marks.RAN, now)
 
 
-def _send_digests(work: Dispatch) -> bool:
+def _send_digests(work: Dispatch, due: bool, rewrite: bool) -> bool:
     """A digest that cannot be made is tried again in the next round, and holds up no alert."""
     try:
         with work.connection.begin_nested():
-            work.digests()
+            work.digests(due, rewrite)
     except Exception:
         log.exception("The digest could not be made")
         return False

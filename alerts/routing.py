@@ -1,69 +1,140 @@
-"""Who is told what. Pure decisions."""
+"""Who is told what. One rule, as pure functions: each recipient's last word on each episode matches the store."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import cached_property
 
-from forenote.alerts.news import Story
 from forenote.alerts.settings import AlertSettings, Route, Topic
-from forenote.alerts.settings import routes_of as routes_of
-from forenote.core.verdicts import Event, Kind, Level
+from forenote.core.records import Series
+from forenote.core.verdicts import Event, Kind, standing
 from forenote.store.messages import Telling
 
 _ALERTS = {Topic.OPENED, Topic.ESCALATED}
 
 
 @dataclass(frozen=True)
-class Send:
+class Facts:
+    """What is true of one episode."""
+
+    events: Sequence[Event]
+    is_new: bool = False
+    """It has just changed, or was put off. Otherwise only those who were told of it can have anything to hear."""
+    inherited: bool = False
+    """It came with the history of a source or series."""
+
+    @property
+    def series(self) -> Series:
+        return self.events[0].series
+
+    @cached_property
+    def standing(self) -> list[Event]:
+        return standing(self.events)
+
+    @property
+    def alert(self) -> Event | None:
+        """The last alert, if the episode is open."""
+        return self.standing[-1] if _is_open(self.standing) else None
+
+
+@dataclass(frozen=True)
+class Update:
+    """What brings one recipient up to date on one episode."""
+
     event: Event
-    held: bool
+    held: bool = False
+    replaces: Event | None = None
+    """An alert that the recipient was given and that no longer stands, where the event does not name it."""
+    doubt: Event | None = None
+    """With an end: an alert on a possible data error that came and went untold."""
 
 
-def to_tell(
-    story: Story, routes: Sequence[Route], last_told: Event | None, silenced: bool, leading: bool
-) -> list[Send]:
-    """What one channel should hear of a story, given the last thing it heard. Usually one event or none."""
-    own = [route for route in routes if route.match(story.series)]
+def update_for(facts: Facts, tellings: Sequence[Telling], routes: Sequence[Route], muted: bool) -> Update | None:
+    """From all that one recipient was ever told of an episode. `muted` holds back news, never corrections or ends."""
+    told, declined = (_events(facts, [one for one in tellings if bool(one.declined) is no]) for no in (False, True))
+    own = [route for route in routes if route.match(facts.series)]
+    last = max((one.number for one in told), default=0)
+    believed = standing(one for one in facts.events if one.number <= last)
     held = all(route.approve for route in own or routes)
-    kept, sends = story.standing, []
-    # Whoever was told is corrected, whatever the routes and silences say by now.
-    if last_told and not (last_told.kind is Kind.RETRACTED and last_told.ends):
-        retractions = [one for one in story.new if one.withdraws and one.withdraws <= last_told.number]
-        if retractions:
-            sends.append(Send(min(retractions, key=lambda one: one.withdraws or 0), held))
-    fresh = [one for one in kept if one.id in {event.id for event in story.new}]
-    alerts = [one for one in fresh if one.is_alert]
-    if not story.is_open:
+    update = _correction(facts, believed, held) if told else None
+    if update is None and facts.is_new and not muted:
+        untold = [one for one in facts.standing if one.is_alert and one.number > last]
+        update = _news(facts, [one for one in untold if not _among(one, [*believed, *declined])], own)
+    if update is None and facts.standing and not facts.alert:
+        update = _end(facts, believed, own, held)
+    return None if update is None or _among(update.event, declined) else update
+
+
+def _correction(facts: Facts, believed: Sequence[Event], held: bool) -> Update | None:
+    """Whoever was told something that no longer holds gets the present state, whatever the routes say by now."""
+    wrong = [one for one in believed if one.is_alert and not _among(one, facts.standing)]
+    is_back = bool(facts.standing) and not believed
+    goes_on = facts.alert is not None and not _is_open(believed)
+    # An end that was itself withdrawn along with its alert is covered by `wrong`.
+    if not (wrong or is_back or goes_on):
+        return None
+    present = facts.events[-1]
+    named = wrong and present.kind is Kind.RETRACTED and (present.period, present.reported) == _claim(wrong[-1])[:2]
+    return Update(present, held, wrong[-1] if wrong and not named else None)
+
+
+def _news(facts: Facts, alerts: Sequence[Event], own: Sequence[Route]) -> Update | None:
+    if not facts.alert:
         # A rise that came and went between two looks is left to the digest. A figure that may be wrong is not.
-        alerts = [] if story.inherited else [one for one in alerts if one.doubted]
-    if alerts and not silenced and (leading or alerts[-1].level is not Level.WATCH):
-        topics = {Topic(one.kind.value) for one in alerts}
-        wanting = [route for route in own if route.kinds & topics and alerts[-1].level.rank >= route.level.rank]
-        if wanting:
-            sends.append(Send(alerts[-1], all(route.approve for route in wanting)))
-    if fresh and fresh[-1].kind is Kind.CLOSED:
-        closing, follows = fresh[-1], bool(sends) or bool(last_told and not _is_over(last_told))
-        wanting = [
-            route
-            for route in own
-            if Topic.CLOSED in route.kinds and (follows or _wants_ends_alone(route, story, closing))
-        ]
-        if wanting:
-            sends.append(Send(closing, all(route.approve for route in wanting)))
-    return sends
+        alerts = [] if facts.inherited else [one for one in alerts if one.doubted]
+    elif not alerts or alerts[-1] is not facts.alert:
+        return None
+    topics = {Topic(one.kind.value) for one in alerts}
+    wanting = [route for route in own if route.kinds & topics and alerts[-1].level.rank >= route.level.rank]
+    if not wanting:
+        return None
+    return Update(
+        facts.standing[-1], all(route.approve for route in wanting), doubt=None if facts.alert else alerts[-1]
+    )
 
 
-def _is_over(event: Event) -> bool:
-    return event.kind is Kind.CLOSED or (event.kind is Kind.RETRACTED and event.ends)
+def _end(facts: Facts, believed: Sequence[Event], own: Sequence[Route], held: bool) -> Update | None:
+    """An end follows its alert, unless the routes leave ends out. A route may also ask for ends alone."""
+    closing, wanting = facts.standing[-1], [route for route in own if Topic.CLOSED in route.kinds]
+    if not believed:
+        alone = facts.is_new and not facts.inherited
+        wanting = [one for one in wanting if alone and not one.kinds & _ALERTS and closing.level.rank >= one.level.rank]
+    elif not _is_open(believed) and believed[-1].cause is closing.cause:
+        return None
+    elif not own:
+        return Update(closing, held)
+    return Update(closing, all(route.approve for route in wanting)) if wanting else None
 
 
-def _wants_ends_alone(route: Route, story: Story, closing: Event) -> bool:
-    return not route.kinds & _ALERTS and not story.inherited and closing.level.rank >= route.level.rank
-
-
-def reminder_due(tellings: Sequence[Telling], alert: Event, settings: AlertSettings, now: datetime) -> bool:
-    """From what one channel was told of an open episode that nobody has acknowledged."""
-    own = [one for one in tellings if one.event_id == alert.id]
-    if settings.remind is None or not own or own[0].kind == "summary":
+def reminder_due(facts: Facts, tellings: Sequence[Telling], settings: AlertSettings, now: datetime) -> bool:
+    """For an open episode that nobody has acknowledged. Only an alert that the recipient was given is repeated."""
+    told = [one for one in tellings if not one.declined]
+    alert, events = facts.alert, _events(facts, told)
+    own = [telling for telling, event in zip(told, events, strict=True) if alert and _among(event, [alert])]
+    if settings.remind is None or not own or own[0].kind == "summary" or len(own) > settings.reminders:
         return False
-    return len(own) <= settings.reminders and now - own[-1].at >= settings.remind
+    believed = standing(one for one in facts.events if one.number <= max(event.number for event in events))
+    return not _correction(facts, believed, False) and not is_recent(told[-1].at, settings.remind, now)
+
+
+def is_recent(then: datetime | None, span: timedelta, now: datetime) -> bool:
+    """A time far ahead comes from a wrong clock, and must not hold anything up."""
+    return then is not None and abs(now - then) < span
+
+
+def _events(facts: Facts, tellings: Sequence[Telling]) -> list[Event]:
+    by_id = {one.id: one for one in facts.events}
+    return [by_id[one.event_id] for one in tellings]
+
+
+def _is_open(kept: Sequence[Event]) -> bool:
+    return bool(kept) and kept[-1].is_alert
+
+
+def _claim(event: Event) -> tuple[object, ...]:
+    """What an event says. An alert that was withdrawn and raised again may say the same as before."""
+    return (event.period, event.observed, event.level) if event.is_alert else (event.id,)
+
+
+def _among(event: Event, events: Sequence[Event]) -> bool:
+    return _claim(event) in map(_claim, events)

@@ -7,13 +7,15 @@ from pathlib import Path
 from forenote.alerts import items, wording
 from forenote.alerts.digest import SECTIONS, Entry
 from forenote.alerts.freshness import SourceLine
-from forenote.alerts.glance import Glance
+from forenote.alerts.items import SeriesLine
+from forenote.alerts.layout import Headline, Line, Page, Told
 from forenote.alerts.settings import Messaging
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series, Status
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Level, Rule
 from forenote.reports.masking import Mask
+from forenote.store.current import LatestFigure
 from forenote.store.faults import Fault, Trouble
 from forenote.store.messages import Content
 
@@ -34,9 +36,13 @@ def _values(messaging: Messaging, event: Event, now: datetime) -> dict[str, obje
     item = replace(items.brief(event, messaging), link=items.link(messaging, "/"))
     last_day = periods.to_date(event.period + 6)
     source = SourceLine("test", _CREDIT, "fresh", 1, 0, "last week", last_day, (now.date() - last_day).days, now)
-    figures = dict.fromkeys(("value", "expected", "low", "high", "before", "year_before"), 120.0)
-    glance = Glance(_SERIES, event.period, Status.OK, dict(figures), Mask(0))
-    faults = [Fault(kind, "test", "test", "A simulated fault.", now) for kind in Trouble]
+    latest = SeriesLine.of(LatestFigure(_SERIES, event.period, Status.OK, *[120.0] * 6), Mask(0))
+    # A copy of words.txt may be older than the other kinds.
+    kinds = (Trouble.FAILING, Trouble.OVERDUE, Trouble.SILENT, Trouble.CHANNEL)
+    faults = [Fault(kind, "test", "test", "A simulated fault.", now) for kind in kinds]
+    line = Line(item.name, "last week", item.observed, item.expected, "2.6 times", item, item.link)
+    story = Told(item, item.name, line.when, [], "", False, [])
+    page = Page(Headline(lead=item, figure=item.observed), corrections=[], stories=[story], tables={"open": [line]})
     return {
         "items": [item],
         "counts": {item.group: 1},
@@ -48,8 +54,11 @@ def _values(messaging: Messaging, event: Event, now: datetime) -> dict[str, obje
         "link": item.link,
         "since": now,
         "now": now,
-        "sections": {name: [Entry(event, item, glance, ["A remark."])] for name in SECTIONS},
-        "overview": [glance],
+        "sections": {name: [Entry(event, item, latest, ["A remark."])] for name in SECTIONS},
+        "overview": [latest],
+        "page": page,
+        "states": [],
+        "other_faults": faults,
         "series": 1,
         "one_indicator": False,
         "outlooks": [(item.name, "A simulated forecast.")],

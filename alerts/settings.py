@@ -1,11 +1,11 @@
 """The settings of channels, routes, wording and the digest."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import time, timedelta, tzinfo
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 from pydantic import BeforeValidator, Field, field_validator
 
@@ -13,6 +13,9 @@ from forenote.core.secrets import SecretUrl
 from forenote.core.selection import Match
 from forenote.core.settings import Duration, Settings
 from forenote.core.verdicts import Level
+
+if TYPE_CHECKING:
+    from forenote.reports.masking import Mask
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 WEEKDAYS: tuple[str, ...] = get_args(Weekday)
@@ -95,7 +98,8 @@ class Audience:
     """A channel, without its secret."""
 
     name: str
-    targets: Collection[str]
+    targets: Mapping[str, str]
+    """The address of each target, by its name. See `recipients.audience`."""
     routes: tuple[Route, ...]
     templates: Path | None
     mail: bool
@@ -114,3 +118,9 @@ class Messaging:
     delays: Mapping[str, timedelta | None]
     """The usual publication delay of each source in the settings."""
     audiences: Sequence[Audience] = ()
+
+    @property
+    def mask(self) -> "Mask":
+        from forenote.reports.masking import Mask  # It loads the charts, which reading the settings does not need.
+
+        return Mask(self.settings.mask_below)

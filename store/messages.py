@@ -11,13 +11,17 @@ from uuid import uuid4
 from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from forenote.core.errors import ForenoteError
+from forenote.core.records import Role
 from forenote.core.verdicts import Event
-from forenote.store import actions, bulk
+from forenote.store import actions, bulk, recipients
 from forenote.store.actions import Verb
 from forenote.store.outbox import Progress
+from forenote.store.tables import decisions, monitor, service
 from forenote.store.tables.service import messages, outbox, told
 
 _LOCK = 0x466F7266
+DIGESTS = ("digest", "catch-up")
+"""The kinds of message that speak of every source."""
 
 
 class Approval(StrEnum):
@@ -25,7 +29,7 @@ class Approval(StrEnum):
     RELEASED = "released"
     DECLINED = "declined"
     WITHDRAWN = "withdrawn"
-    """All its alerts were retracted while it was held."""
+    """It went out of date while it was held."""
 
 
 @dataclass(frozen=True)
@@ -57,13 +61,14 @@ class Message:
 
 @dataclass(frozen=True)
 class Telling:
-    """A channel got, or is about to get, an event."""
+    """A recipient got an event or is about to, or an analyst declined to let it go."""
 
-    channel: str
+    recipient: str
     event_id: str
-    message_id: str
     kind: str
+    """The message's."""
     at: datetime
+    declined: bool = False
 
 
 def add(
@@ -77,14 +82,45 @@ def add(
     """Queue a message for targets, each given with its channel. Only one transaction at a time may do this."""
     key, number = uuid4().hex[:16], (connection.scalar(select(func.max(messages.c.number))) or 0) + 1
     state, progress = (Approval.HELD, Progress.HELD) if held else (Approval.RELEASED, Progress.PENDING)
-    row = {"id": key, "number": number, "created_at": now, "state": state.value}
-    connection.execute(insert(messages), row | asdict(content))
-    for target, channel in targets.items():
-        delivery = {"message_id": key, "target": target, "channel": channel, "state": progress.value}
-        connection.execute(insert(outbox), delivery | {"attempts": 0, "due_at": now})
     latest = {event.episode: event.id for event in events}
     bulk.insert(connection, told, [(episode, key, event_id) for episode, event_id in latest.items()])
+    row = {"id": key, "number": number, "created_at": now, "state": state.value}
+    basis = _basis(connection, key, content.kind) if held else None
+    connection.execute(insert(messages), row | asdict(content) | {"basis": basis})
+    ids = recipients.ids(connection)
+    for target, channel in targets.items():
+        delivery = {"message_id": key, "target": target, "channel": channel, "recipient": ids.get(target, target)}
+        connection.execute(insert(outbox), delivery | {"state": progress.value, "attempts": 0, "due_at": now})
     return key
+
+
+def _basis(connection: Connection, message_id: str, kind: str) -> int:
+    """Changes to its sources' figures, events of its episodes and false-alarm marks on them. No clock is trusted."""
+    series, events = monitor.series.c, decisions.events.c
+    own = select(told.c.episode).where(told.c.message_id == message_id)
+    sources = (
+        select(series.dataset).join(decisions.events, events.series_id == series.id).where(events.episode.in_(own))
+    )
+    changes = select(func.sum(monitor.progress.c.serial)).join(
+        monitor.series, series.id == monitor.progress.c.series_id
+    )
+    decided = select(func.count()).select_from(decisions.events)
+    marks = select(func.count()).where(service.actions.c.verb == Verb.FALSE_ALARM.value)
+    counts = (
+        (changes.where(series.role == Role.COUNT.value, ~series.derived), decided, marks)
+        if kind in DIGESTS
+        else (
+            changes.where(series.dataset.in_(sources.correlate(None)), ~series.derived),
+            decided.where(events.episode.in_(own)),
+            marks.where(service.actions.c.subject.in_(own)),
+        )
+    )
+    return sum(int(connection.scalar(query) or 0) for query in counts)
+
+
+def _is_outdated(connection: Connection, message: Message) -> bool:
+    basis = connection.scalar(select(messages.c.basis).where(messages.c.id == message.id))
+    return bool(basis != _basis(connection, message.id, message.kind))
 
 
 def find(connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Message]:
@@ -94,9 +130,39 @@ def find(connection: Connection, *conditions: ColumnElement[bool], limit: int | 
     return [replace(Message(*row), state=Approval(row.state)) for row in rows]
 
 
+def get(connection: Connection, message_id: str) -> Message:
+    if not (found := find(connection, messages.c.id == message_id)):
+        raise ForenoteError("There is no such message.")
+    return found[0]
+
+
+def starting_with(connection: Connection, start: str) -> list[Message]:
+    """By the start of their id. Of several, those that are held are the ones meant."""
+    found = find(connection, messages.c.id.startswith(start, autoescape=True))
+    return [one for one in found if one.state is Approval.HELD] or found
+
+
 def held(connection: Connection) -> list[Message]:
-    """Those that wait for approval."""
+    """Those that wait for approval, and still show the present state."""
+    return [one for one in _held(connection) if not _is_outdated(connection, one)]
+
+
+def outdated(connection: Connection) -> list[Message]:
+    """The held messages that do not. The notifier's next round withdraws them, and writes what is true then."""
+    return [one for one in _held(connection) if _is_outdated(connection, one)]
+
+
+def _held(connection: Connection) -> list[Message]:
     return find(connection, messages.c.state == Approval.HELD.value)
+
+
+def events_told(connection: Connection, message_ids: Iterable[str]) -> dict[str, dict[str, str]]:
+    """By message and then by episode, the id of the event that it carried."""
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for chunk in bulk.chunks(message_ids):
+        for row in connection.execute(select(told).where(told.c.message_id.in_(chunk)).order_by(told.c.episode)):
+            found[row.message_id][row.episode] = row.event_id
+    return found
 
 
 def about(connection: Connection, episode: str) -> list[Message]:
@@ -126,9 +192,7 @@ def decline(connection: Connection, message_id: str, author: str, reason: str, n
 
 def _decide(connection: Connection, message_id: str, state: Approval, author: str, reason: str, now: datetime) -> bool:
     lock(connection)
-    if not (found := find(connection, messages.c.id == message_id)):
-        raise ForenoteError("There is no such message.")
-    if (message := found[0]).state is state:
+    if (message := get(connection, message_id)).state is state:
         return False
     if message.state is not Approval.HELD:
         fates = {
@@ -137,33 +201,52 @@ def _decide(connection: Connection, message_id: str, state: Approval, author: st
             Approval.WITHDRAWN: "it was out of date. What is still to be told is in a new message",
         }
         raise ForenoteError(f"That message no longer waits for approval: {fates[message.state]}.")
+    if state is Approval.RELEASED and _is_outdated(connection, message):
+        raise ForenoteError(
+            "That message is out of date: its figures or alerts have changed. "
+            "The monitor's next round replaces it with one that shows the present state."
+        )
     verb = Verb.APPROVED if state is Approval.RELEASED else Verb.DECLINED
     actions.record(connection, verb, message_id, author, reason, now)
-    settle(connection, message_id, state, author, now)
+    _settle(connection, message_id, state, author, now)
     return True
 
 
-def settle(connection: Connection, message_id: str, state: Approval, author: str | None, now: datetime) -> None:
-    waiting = update(messages).where(messages.c.id == message_id, messages.c.state == Approval.HELD.value)
-    if not connection.execute(waiting.values(state=state.value, decided_at=now, decided_by=author)).rowcount:
-        raise ForenoteError("That message is not waiting for approval. It may have been decided or withdrawn.")
+def withdraw(connection: Connection, message_id: str, now: datetime) -> None:
+    """For a held message. Nobody saw its chart or workbook, so they are not kept."""
+    _settle(connection, message_id, Approval.WITHDRAWN, None, now)
+    connection.execute(update(messages).where(messages.c.id == message_id).values(image=None, workbook=None))
+
+
+def _settle(connection: Connection, message_id: str, state: Approval, author: str | None, now: datetime) -> None:
+    decision = {"state": state.value, "decided_at": now, "decided_by": author}
+    connection.execute(update(messages).where(messages.c.id == message_id).values(decision))
     progress = Progress.PENDING if state is Approval.RELEASED else Progress.DROPPED
     connection.execute(update(outbox).where(outbox.c.message_id == message_id).values(state=progress.value, due_at=now))
 
 
-def tellings(connection: Connection, episodes: Iterable[str]) -> dict[str, list[Telling]]:
-    """By episode, oldest first. Messages that were declined, withdrawn or given up told nobody."""
+def tellings(connection: Connection, episodes: Iterable[str]) -> dict[tuple[str, str], list[Telling]]:
+    """By episode and recipient, oldest first. Messages that were withdrawn or given up told nobody.
+
+    A held one counts, since it is withdrawn as soon as there is anything else to say of its episodes.
+    """
+    declined = messages.c.state == Approval.DECLINED.value
     query = (
-        select(told.c.episode, outbox.c.channel, told.c.event_id, messages.c.id, messages.c.kind, messages.c.created_at)
-        .add_columns(messages.c.number)
+        select(told.c.episode, outbox.c.recipient, told.c.event_id, messages.c.kind, messages.c.created_at, declined)
         .join(messages, messages.c.id == told.c.message_id)
         .join(outbox, outbox.c.message_id == told.c.message_id)
-        .where(outbox.c.state != Progress.DROPPED.value)
-        .distinct()
+        .where(declined | (outbox.c.state != Progress.DROPPED.value))
         .order_by(messages.c.number)
     )
     found = defaultdict(list)
     for chunk in bulk.chunks(episodes):
-        for episode, *telling, _ in connection.execute(query.where(told.c.episode.in_(chunk))):
-            found[episode].append(Telling(*telling))
+        for row in connection.execute(query.where(told.c.episode.in_(chunk))):
+            found[row.episode, row.recipient].append(Telling(*row[1:]))
     return found
+
+
+def episodes_told(connection: Connection, recipient_ids: Iterable[str]) -> set[str]:
+    """All that these recipients were ever sent."""
+    query = select(told.c.episode).join(outbox, outbox.c.message_id == told.c.message_id).distinct()
+    queries = (query.where(outbox.c.recipient.in_(chunk)) for chunk in bulk.chunks(recipient_ids))
+    return {episode for one in queries for episode in connection.scalars(one)}

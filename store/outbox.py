@@ -29,6 +29,7 @@ class Delivery:
     failed_at: datetime | None
     error: str | None
     sent_at: datetime | None
+    recipient: str
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,12 @@ def find(connection: Connection, *conditions: ColumnElement[bool]) -> list[Deliv
     return [replace(Delivery(*row), state=Progress(row.state)) for row in rows]
 
 
-def pending(connection: Connection) -> list[Delivery]:
-    return find(connection, outbox.c.state == Progress.PENDING.value)
+def pending(connection: Connection, target: str | None = None) -> list[Delivery]:
+    return find(connection, outbox.c.state == Progress.PENDING.value, *([outbox.c.target == target] if target else []))
+
+
+def of_message(connection: Connection, message_id: str) -> list[Delivery]:
+    return find(connection, outbox.c.message_id == message_id)
 
 
 def tallies(connection: Connection) -> dict[str, Tally]:

@@ -1,7 +1,7 @@
 """Silences hold back new alerts for a while. An end or a correction of what was already told still goes out."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from uuid import uuid4
 
@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, insert, select, update
 from forenote.core.errors import ForenoteError
 from forenote.core.records import Series
 from forenote.core.selection import Match
-from forenote.store import actions, messages
+from forenote.store import actions, messages, rollups
 from forenote.store.actions import Verb
 from forenote.store.tables.service import silences
 
@@ -26,6 +26,11 @@ class Silence:
     created_at: datetime
     until: datetime
     lifted_at: datetime | None = None
+    parts: frozenset[str] = frozenset()
+    """The ids of the parts of the sums that it names by their ids."""
+
+    def covers(self, series: Series) -> bool:
+        return series.id in self.parts or self.match(series)
 
 
 def add(connection: Connection, match: Match, author: str, reason: str, until: datetime, now: datetime) -> Silence:
@@ -65,9 +70,16 @@ def find(connection: Connection, *conditions: ColumnElement[bool]) -> list[Silen
 
 
 def active(connection: Connection, now: datetime) -> list[Silence]:
-    return find(connection, silences.c.until > now, silences.c.lifted_at.is_(None))
+    found = find(connection, silences.c.until > now, silences.c.lifted_at.is_(None))
+    return [replace(one, parts=_parts(connection, one.match)) for one in found]
+
+
+def _parts(connection: Connection, match: Match) -> frozenset[str]:
+    """A label that takes a sum takes its parts by itself. Only `All` does not, and is a way to silence sums alone."""
+    sums = rollups.find(connection, match.root.get("series", ())).values()
+    return frozenset(part.id for one in sums if match(one.series) for part in one.parts)
 
 
 def covering(in_force: Iterable[Silence], series: Series) -> Silence | None:
     """Of the silences that take this series, the one that lasts longest."""
-    return max((one for one in in_force if one.match(series)), key=lambda one: one.until, default=None)
+    return max((one for one in in_force if one.covers(series)), key=lambda one: one.until, default=None)

@@ -5,8 +5,9 @@ It is made from judged figures and events alone, so a replay has it too. `stored
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 from forenote.core.records import Role, Series
 from forenote.core.rollups import Rollup
@@ -51,6 +52,14 @@ class Situation:
     """Those of the latest period, and those that account for an open fall."""
     recent_shifts: Sequence[Shift]
     troubles: Sequence[SourceTrouble] = ()
+
+    def without(self, is_left_out: Callable[[Event], bool]) -> Self:
+        """Without the open episodes that somebody wants to hear no more of. The totals still hold their figures."""
+        rises, records = (
+            [one for one in own if not (one.event and is_left_out(one.event))] for own in (self.rises, self.records)
+        )
+        up, down = ([one for one in own if not is_left_out(one.alert)] for own in (self.stories, self.falls))
+        return replace(self, rises=rises, records=records, stories=up, falls=down)
 
     def shift_of(self, event: Event) -> Shift | None:
         """The shift that accounts for this fall, or for this end of a rise."""

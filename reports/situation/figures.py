@@ -131,8 +131,8 @@ class Judged:
     def sums(self, column: Floats, series: Sequence[Series], last: Sequence[int], window: int) -> Floats:
         """Series × `last`: a column summed over the windows that end there. NaN where a window has no figure."""
         ends = np.asarray(last, np.int64)
-        if not series:
-            return np.zeros((0, len(ends)))
+        if not series or not len(self.row):
+            return np.full((len(series), len(ends)), np.nan)
         days = periods.shift(series[0].frequency, ends[:, None], np.arange(1 - window, 1))
         rows = np.array([self._rows.get(one.id, -1) for one in series], np.int64)
         keys = (rows[:, None, None] << 32) + days + _OFFSET

@@ -1,7 +1,7 @@
 """The situation as the store has it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -18,11 +18,20 @@ _Span = tuple[Sequence[Series], int, int]
 
 
 def gather(
-    connection: Connection, now: datetime, takes: Callable[[Series], bool] | None = None, also: Sequence[Event] = ()
+    connection: Connection,
+    now: datetime,
+    takes: Callable[[Series], bool] | None = None,
+    also: Sequence[Event] = (),
+    only: Collection[str] | None = None,
 ) -> Situation:
-    """Of the series that `takes` accepts, or of all. `also` are alerts whose stories will be asked for besides."""
+    """Of the series that `takes` accepts, or of all. `also` are alerts whose stories will be asked for besides.
+
+    `only` narrows all but the troubles to some sources.
+    """
     statuses = {one.name: one for one in freshness.listing(connection, now) if one.condition != "retired"}
-    chosen = {one for one in series.find(connection) if one.dataset in statuses and (not takes or takes(one))}
+    known = series.find(connection)
+    taken = [one for one in known if one.dataset in statuses and (not takes or takes(one))]
+    chosen = {one for one in taken if only is None or one.dataset in only}
     alerts = [one.alert for one in current.open_episodes(connection) if one.alert.series in chosen]
     settled = [one for one in current.new_levels(connection) if one.series in chosen]
     counts = sorted((one for one in chosen if one.role is Role.COUNT), key=lambda one: one.id)
@@ -30,7 +39,8 @@ def gather(
     whole = [*total_series(counts, sums), *(one.series for one in alerts[: RECORDS_AMONG + 10])]
     wanted = [(whole, *spans.ALWAYS), *_recent(connection, counts), *_at_alerts(sums, [*alerts, *also], chosen)]
     situation = assess(Judged.of([spans.load(connection, wanted)], sums, {one.id for one in whole}), alerts, settled)
-    names = {one.dataset for one in chosen} if takes else statuses
+    # A source that has never loaded could hold anybody's series.
+    names = {one.dataset for one in taken} | (statuses.keys() - {one.dataset for one in known})
     troubles = [
         SourceTrouble(one.name, one.condition, one.detail or (f"Its figures end with {one.latest}." * bool(one.latest)))
         for one in statuses.values()

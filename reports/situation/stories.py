@@ -12,7 +12,7 @@ from forenote.reports.situation.figures import Judged, Latest
 
 PARTS = 5
 SMALLEST_SHARE = 0.05
-_ONE_PART = 0.8
+ONE_PART = 0.8
 """Where one part has this share of a sum's excess, the story is the part's."""
 _TOLD_ALREADY = 0.6
 """Where larger stories hold this share of a sum's excess, it is no story of its own."""
@@ -79,13 +79,13 @@ def _grouped(judged: Judged, alerts: Sequence[Event]) -> list[Story]:
     for alert, columns in sorted(sums, key=lambda pair: (bool(pair[1]), -sign * latest[pair[0].series].excess)):
         own = latest[alert.series]
         parts = shares(judged, alert, own, judged.parts(alert.series)) if sign * own.excess > 0 else []
-        if parts and parts[0].share >= _ONE_PART and (lead := parts[0].series) in free:
+        if parts and parts[0].share >= ONE_PART and (lead := parts[0].series) in free:
             found.append(home.setdefault(lead, Story(free.pop(lead), latest[lead])))
         held: dict[Story, float] = defaultdict(float)
         for part in parts:
             if part.series in home:
                 held[home[part.series]] += part.share
-        if held and (max(held.values()) >= _ONE_PART if columns else sum(held.values()) >= _TOLD_ALREADY):
+        if held and (max(held.values()) >= ONE_PART if columns else sum(held.values()) >= _TOLD_ALREADY):
             max(held, key=held.__getitem__).members.append(alert)
         elif columns:
             breakdowns = [_largest(shares(judged, alert, own, column)) for column in columns if parts]

@@ -1,6 +1,6 @@
 """The tables of the live service: its sources, what it told whom, and what analysts did."""
 
-from sqlalchemy import JSON, Column, Double, Integer, LargeBinary, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Integer, LargeBinary, Table, Text, false
 
 from forenote.store.tables import Instant, metadata
 
@@ -23,9 +23,13 @@ sources = Table(
     Column("rejected", Integer, nullable=False),  # cells of the latest reading
     Column("notes", JSON, nullable=False),
     Column("memory", JSON, nullable=False),
+    Column("retired", Boolean, nullable=False, server_default=false()),  # it was taken out of the settings
+    Column("delay_seconds", BigInteger),  # the setting `delay`
+    Column("newest_rejected", Text),  # says which of its newest cells were rejected
+    Column("week_shift", Integer),  # days by which weeks that start on another weekday are moved
 )
 
-# The first of the cells that each source's latest reading set aside.
+# The first of the cells that each source's latest reading rejected.
 rejected_cells = Table(
     "rejected_cells",
     metadata,
@@ -50,14 +54,14 @@ links = Table(
 faults = Table(
     "faults",
     metadata,
-    Column("kind", Text, primary_key=True),  # failing, overdue, silent or channel
+    Column("kind", Text, primary_key=True),  # a value of faults.Trouble
     Column("subject", Text, primary_key=True),  # a source's name, a series' id or a target
     Column("source", Text, nullable=False),
     Column("text", Text, nullable=False),
     Column("since", Instant, nullable=False),
 )
 
-# As worded when it was decided. Only `state` and the two columns after it ever change.
+# As worded when it was decided. Its words never change: a held one that is out of date is withdrawn.
 messages = Table(
     "messages",
     metadata,
@@ -75,6 +79,18 @@ messages = Table(
     Column("data", JSON, nullable=False),
     Column("image", LargeBinary),
     Column("workbook", LargeBinary),
+    Column("basis", BigInteger),  # of a held message: a count that grows with every change to what it speaks of
+)
+
+# Everyone who has been in the settings. The id stays when the name or the address changes.
+recipients = Table(
+    "recipients",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),  # its target's
+    Column("channel", Text, nullable=False),
+    Column("address", Text, nullable=False),  # a mail address, or a slow hash of a URL
+    Column("present", Boolean, nullable=False),  # it is in the settings now
 )
 
 # One row for each message and target. A target is a channel, or one recipient of a mail channel.
@@ -90,6 +106,7 @@ outbox = Table(
     Column("failed_at", Instant),  # the first failure
     Column("error", Text),  # the last one
     Column("sent_at", Instant),
+    Column("recipient", Text),
 )
 
 # Which events each message carried, so that a correction reaches those who got the alert.
@@ -101,7 +118,7 @@ told = Table(
     Column("event_id", Text, nullable=False),
 )
 
-# Episodes whose alert a silence is holding back.
+# Episodes whose alert may still have to be told: it was held back, or its message was given up.
 deferred = Table("deferred", metadata, Column("episode", Text, primary_key=True))
 
 silences = Table(

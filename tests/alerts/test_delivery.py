@@ -20,10 +20,7 @@ from forenote.store.messages import Content
 from tests.support.channels import Webhook
 from tests.support.kafka import wait_until
 from tests.support.monitor import NO_DIGEST, Monitor, channel
-
-
-def titles(hook):
-    return [message["title"] for message in hook.take()]
+from tests.support.subjects import titles
 
 
 def test_only_the_failed_channel_is_retried_with_back_off_across_restarts(start, hook, other):

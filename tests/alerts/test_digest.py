@@ -31,9 +31,9 @@ def test_the_digest_comes_once_at_seven_local_time_from_the_monday_after_the_fir
         assert hook.take() == []
         monitor.run(minutes=1)
         monitor.run(hours=1)
-        assert [message["title"] for message in hook.take()] == [
-            f"Digest, {day} {monitor.now:%B} 2024: nothing unusual"
-        ]
+        (digest,) = hook.take()
+        assert digest["title"].startswith(f"Digest, {day} {monitor.now:%B} 2024: ")
+        assert digest["title"].endswith("nothing unusual")
     assert len(list(monitor.folder.glob("reports/digest-2024-0?-??.*"))) == 8
 
 
@@ -97,8 +97,8 @@ def test_the_digest_gives_no_forecast_from_a_possible_data_error(start, tmp_path
 
 
 def _latest_issue(connection):
-    (forecast,) = forecasts.latest(connection, [one.id for one in series.find(connection)]).values()
-    return forecast.issued_at
+    found = forecasts.latest(connection, [one.id for one in series.find(connection)])
+    return next((one.issued_at for one in found.values()), None)
 
 
 def test_a_digest_that_cannot_be_made_holds_up_no_alert_and_comes_later(start, hook, monkeypatch):
@@ -114,5 +114,5 @@ def test_report_writes_the_files_and_sends_nothing(start, hook, tmp_path):
     monitor = start()
     monitor.command("report", "--out", tmp_path / "out")
     monitor.run()
-    assert "Nothing unusual" in (tmp_path / "out/digest-2024-03-05.html").read_text("utf-8")
+    assert "nothing unusual" in (tmp_path / "out/digest-2024-03-05.html").read_text("utf-8")
     assert hook.take() == []

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from forenote.store import messages, series
 from tests.support.monitor import NO_DIGEST, channel, save
+from tests.support.subjects import titles
 
 
 def heard(hook):
@@ -68,7 +69,8 @@ def test_a_held_message_goes_only_once_approved(start, hook, other):
     monitor.command("approve", message[:8], "--by", "Head of unit")
     monitor.run()
     assert heard(other) == [[("Syria", "opened")]]
-    assert "No single waiting message" in monitor.command("approve", message, fails=True)
+    assert "Approved already" in monitor.command("approve", message)
+    assert "approved by Head of unit" in monitor.command("approve", message, "--decline", fails=True)
 
 
 def test_approvers_are_told_that_a_message_waits_and_a_declined_one_has_no_sequel(start, hook, other):
@@ -198,7 +200,5 @@ def test_a_leading_drivers_watch_goes_to_routes_that_ask_for_watches(start, hook
     monitor.add_week()
     searches(monitor, [250])
     monitor.run()
-    assert [message["title"] for message in other.take()] == [
-        "Watch: Syria, passport searches above the expected range"
-    ]
+    assert titles(other) == ["Watch: Syria, passport searches above the expected range"]
     assert heard(hook) == []

@@ -6,10 +6,7 @@ from datetime import timedelta
 
 from forenote.store import episodes
 from tests.support.monitor import NO_DIGEST, SOURCE, Monitor, channel, save, usual
-
-
-def titles(hook):
-    return [message["title"] for message in hook.take()]
+from tests.support.subjects import gist, titles
 
 
 def kinds(message):
@@ -36,7 +33,7 @@ def test_history_a_rise_nothing_new_and_a_revision_with_the_smallest_settings(tm
     monitor.write()
     (correction,) = run_once()
 
-    assert alert["title"] == "Warning: Syria, applications above the expected range"
+    assert gist(alert) == "Warning: Syria, applications above the expected range"
     assert "310 in the week of 4 March 2024, above the expected range of" in alert["message"]
     assert correction["title"] == "Correction: Syria, applications, alert withdrawn"
     assert "310 in the week of 4 March 2024 now reads 118" in correction["message"]
@@ -93,7 +90,7 @@ def test_ten_years_of_history_send_one_summary_of_what_is_open_now(tmp_path, hoo
     monitor.run()
     monitor.run(hours=1)
     (summary,) = hook.take()
-    assert summary["title"] == "Now watching: 2 episodes are already open"
+    assert gist(summary) == "Now watching: 2 episodes are already open"
     assert {origin for origin, _ in kinds(summary)} == {"Mali"}
 
 
@@ -126,7 +123,8 @@ def test_thirty_days_down_send_one_catch_up_digest_and_its_alerts_are_followed_u
     monitor.run(days=2)
     monitor.run(hours=1)
     (catch_up,) = hook.take()
-    assert catch_up["title"].startswith("Catch-up digest, 4 April 2024: 2 new")
+    assert catch_up["title"].startswith("Catch-up digest, 4 April 2024: ")
+    assert {origin for origin, _ in kinds(catch_up)} == {"Iraq", "Syria"}
 
     monitor.weeks["Iraq"][-3:] = [80, 81, 79]
     monitor.revise("Iraq", 79)
@@ -175,7 +173,7 @@ def test_figures_around_a_capacity_limit_make_one_alert(start, hook):
     for week in range(10):
         monitor.week(Mali=246 if week % 2 else 256)
     (alert,) = hook.take()
-    assert alert["title"] == "Warning: Mali, applications over the capacity limit"
+    assert gist(alert) == "Warning: Mali, applications over the capacity limit"
     assert "the limit of 250" in alert["message"]
 
 
@@ -199,7 +197,7 @@ def test_possible_data_errors_are_all_named_and_so_are_their_corrections(start, 
         monitor.add_week(Syria=value)
     monitor.run()
     (alert,) = hook.take()
-    assert alert["title"] == "Possible data error: Syria, applications"
+    assert "64,000 (possible data error)" in alert["title"]
     assert "64,000 (the week of 18 March 2024); 9,000 (the week of 4 March 2024)" in alert["message"]
 
     monitor.weeks["Syria"][-3] = 119

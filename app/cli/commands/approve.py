@@ -19,24 +19,22 @@ def command(config_path: Path, message: str | None, decline: bool, reason: str, 
     from forenote.core.errors import ForenoteError
     from forenote.service import assembly
     from forenote.store import messages, outbox
-    from forenote.store.tables import service
 
     with assembly.existing_store(load(config_path)) as store, store.write() as connection:
-        held = messages.held(connection)[::-1]
         if not message:
             texts = []
-            for one in held:
-                targets = ", ".join(
-                    row.target for row in outbox.find(connection, service.outbox.c.message_id == one.id)
-                )
+            for one in reversed(messages.held(connection)):
+                targets = ", ".join(row.target for row in outbox.of_message(connection, one.id))
                 texts.append(f"==== {one.id}, to {targets}\n{one.subject}\n\n{one.text}\n")
+            if outdated := len(messages.outdated(connection)):
+                texts.append(f"Out of date, and written anew in the next round of `forenote run`: {outdated}")
             said = "\n".join(texts) or "No message waits for approval."
-        elif len(chosen := [one for one in held if one.id.startswith(message)]) != 1:
-            raise ForenoteError("No single waiting message has that id. `forenote approve` shows those that wait.")
+        elif len(chosen := messages.starting_with(connection, message)) != 1:
+            raise ForenoteError("No single message has that id. `forenote approve` shows those that wait.")
         elif decline:
-            messages.decline(connection, chosen[0].id, assembly.author_of(author), reason, assembly.utc_now())
-            said = f"Declined: {chosen[0].subject}"
+            changed = messages.decline(connection, chosen[0].id, assembly.author_of(author), reason, assembly.utc_now())
+            said = f"{'Declined' if changed else 'Declined already'}: {chosen[0].subject}"
         else:
-            messages.approve(connection, chosen[0].id, assembly.author_of(author), assembly.utc_now())
-            said = f"Approved, for `forenote run` to send: {chosen[0].subject}"
+            changed = messages.approve(connection, chosen[0].id, assembly.author_of(author), assembly.utc_now())
+            said = f"{'Approved, for `forenote run` to send' if changed else 'Approved already'}: {chosen[0].subject}"
     click.echo(said)

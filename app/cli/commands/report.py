@@ -22,5 +22,5 @@ def command(config_path: Path, out: Path | None, days: int) -> None:
     config, now = load(config_path), assembly.utc_now()
     folder = out or config.folder / config.digest.folder
     with assembly.existing_store(config) as store:
-        for path in write_digest(store, assembly.desk(config), now - timedelta(days=days), now, folder):
+        for path in write_digest(store, assembly.messaging(config), now - timedelta(days=days), now, folder):
             click.echo(f"Wrote {path}")

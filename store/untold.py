@@ -1,0 +1,94 @@
+"""What the notifier has yet to deal with: new events, and episodes that it put off."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection, delete, func, or_, select, update
+
+from forenote.store import bulk, episodes, releases, sources
+from forenote.store.episodes import Episode, Recorded, Standing
+from forenote.store.releases import Arrival
+from forenote.store.tables import decisions
+from forenote.store.tables.decisions import events
+from forenote.store.tables.monitor import observations, series
+from forenote.store.tables.service import deferred
+
+_IS_NEW = events.c.notified == False  # noqa: E712  (SQLite uses the index only for a comparison.)
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """One source's new events."""
+
+    source: str
+    releases: Mapping[str | None, datetime]
+    """When each became known. An exclusion or new settings belong to no release."""
+    arrivals: Mapping[str, Arrival]
+    loaded_at: datetime | None
+
+    def is_first_load(self, known_at: datetime) -> bool:
+        return self.loaded_at is None or known_at <= self.loaded_at
+
+
+def backlogs(connection: Connection) -> list[Backlog]:
+    keys = (series.c.dataset, events.c.release_id)
+    query = select(*keys, func.max(events.c.known_at)).join(series, series.c.id == events.c.series_id)
+    by_source: dict[str, dict[str | None, datetime]] = defaultdict(dict)
+    for source, release, known_at in connection.execute(query.where(_IS_NEW).group_by(*keys)):
+        by_source[source][release] = known_at
+    loaded = {name: state.loaded_at for name, state in sources.states(connection).items()} if by_source else {}
+    return [
+        Backlog(source, known, releases.arrivals(connection, filter(None, known)), loaded.get(source))
+        for source, known in sorted(by_source.items())
+    ]
+
+
+def take(connection: Connection, backlog: Backlog) -> dict[str, str]:
+    """Each of its events' episode, by the event's id. They count as dealt with once the transaction commits."""
+    query = select(events.c.id, events.c.episode).join(series, series.c.id == events.c.series_id)
+    query = query.where(series.c.dataset == backlog.source, _IS_NEW)
+    taken: dict[str, str] = {}
+    for chunk in list(bulk.chunks(filter(None, backlog.releases))) or [[]]:
+        chosen = query.where(or_(events.c.release_id.in_(chunk), events.c.release_id.is_(None)))
+        taken |= {row.id: row.episode for row in connection.execute(chosen)}
+    for chunk in bulk.chunks(taken):
+        connection.execute(update(events).where(events.c.id.in_(chunk)).values(notified=True))
+    return taken
+
+
+def ended_between(connection: Connection, start: datetime, end: datetime) -> list[Episode]:
+    """The episodes that are over, and whose last event came after `start` and by `end`."""
+    table = decisions.episodes.c
+    return episodes.find(
+        connection, table.state != Standing.OPEN.value, table.changed_at > start, table.changed_at <= end
+    )
+
+
+def histories(connection: Connection, episode_ids: Iterable[str]) -> dict[str, list[Recorded]]:
+    """Each episode's events that the notifier has taken, in order."""
+    found = defaultdict(list)
+    for chunk in bulk.chunks(episode_ids):
+        for one in episodes.find_events(connection, events.c.episode.in_(chunk), events.c.notified):
+            found[one.event.episode].append(one)
+    return dict(found)
+
+
+def first_known(connection: Connection, series_id: str) -> datetime:
+    query = select(func.min(observations.c.known_at)).where(observations.c.series_id == series_id)
+    first: datetime = connection.execute(query).scalar_one()
+    return first
+
+
+def put_off(connection: Connection) -> set[str]:
+    return set(connection.scalars(select(deferred.c.episode)))
+
+
+def defer(connection: Connection, episode_ids: Iterable[str]) -> None:
+    bulk.insert(connection, deferred, [(one,) for one in sorted(set(episode_ids) - put_off(connection))])
+
+
+def settle(connection: Connection, episode_ids: Iterable[str]) -> None:
+    for chunk in bulk.chunks(episode_ids):
+        connection.execute(delete(deferred).where(deferred.c.episode.in_(chunk)))
