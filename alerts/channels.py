@@ -5,15 +5,16 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import apprise
 from apprise.plugins.custom_json import NotifyJSON
-from apprise.plugins.email import NotifyEmail
+from apprise.plugins.workflows import NotifyWorkflows
 
-from forenote.alerts import mail
+from forenote.alerts import mail, transport
 from forenote.alerts.settings import Channel
 from forenote.alerts.wording import inert
 from forenote.core.errors import ForenoteError, SettingsError
@@ -27,6 +28,10 @@ TIMEOUT_SECONDS = 20
 
 _RENDER_MARKDOWN = ("Discord", "Mattermost", "Rocket.Chat", "Zulip")
 """They take what Apprise calls plain text as Markdown."""
+_WORKFLOW = re.compile(
+    r"https://(?P<host>[^/]+)(?P<automate>/powerautomate/automations/direct(/cu/(?P<route>\d+))?)?"
+    r"/workflows/(?P<id>[\w-]+)/triggers/manual/paths/invoke/?\?(?P<query>.+)"
+)
 _CLOUD_ADDRESSES = {"Slack": ("webhook_url", "api_url"), "Discord": ("notify_url",), "Telegram": ("notify_url",)}
 
 # Apprise logs tokens and whole addresses.
@@ -42,10 +47,13 @@ class Target:
     channel: str
     url: str = field(repr=False)
     recipient: str | None = None
+    _logged_in: list[Any] = field(default_factory=list, init=False, repr=False, compare=False)
+    """Matrix's plugin, while its login holds. Servers allow only a few logins an hour."""
 
     def send(self, message_id: str, content: Content, created_at: datetime) -> None:
         """Raises ForenoteError if it was not taken."""
-        plugin = _plugin(self.url, self.channel)  # A fresh one each time: plugins keep state, and threads share none.
+        # Otherwise a fresh one each time, since plugins keep state.
+        plugin = self._logged_in.pop() if self._logged_in else _plugin(self.url, self.channel)
         if self.recipient:
             mail.send(plugin, self.recipient, message_id, content, created_at)
             return
@@ -54,32 +62,38 @@ class Target:
             plugin.payload_extras["forenote"] = details
             plugin.headers["Idempotency-Key"] = message_id
         title, body = _fitted(plugin, content, message_id)
-        result = apprise.Apprise([plugin]).notify(
-            body=body, title=title, body_format=_format(plugin), notify_type=_tone(content)
-        )
-        if not result:
-            said = " ".join(entry.message for entry in result.logs())
-            status = re.search(r"error=([1-5]\d\d)\b", said)
-            raise ForenoteError(f"it answered HTTP {status[1]}" if status else "no connection, or no answer in time")
+        with transport.watched() as faults:
+            taken = apprise.Apprise([plugin], asset=plugin.asset).notify(
+                body=body, title=title, body_format=_format(plugin), notify_type=_tone(content)
+            )
+        expired = any(fault.status == HTTPStatus.UNAUTHORIZED for fault in faults)
+        if plugin.service_name == "Matrix" and plugin.user and plugin.password and not expired:
+            self._logged_in.append(plugin)
+        if not taken:
+            raise ForenoteError(str(faults[-1]) if faults else "it did not take the message")
 
     def hosts(self) -> list[str]:
         """What a firewall must allow."""
         plugin = _plugin(self.url, self.channel)
         if self.recipient:
-            return [f"{plugin.smtp_host}:{plugin.port}"]
+            return mail.hosts(plugin)
         return [urlsplit(site).netloc for site in _sites(plugin)] or [f"the servers of {plugin.service_name}"]
 
     def probe(self, now: datetime) -> str:
         """Try the way there without sending a message, and say how far that went. Raises ForenoteError."""
         plugin = _plugin(self.url, self.channel)
         if self.recipient:
-            mail.probe(plugin)
-            return "the mail server takes the login" if plugin.password else "the mail server answers"
+            return mail.probe(plugin)
         sites = _sites(plugin)[:1] if plugin.verify_certificate else []
         with Client(now, timedelta(seconds=TIMEOUT_SECONDS)) as http:
             for site in sites:
                 http.fetch(site, method="HEAD", expect=[*range(200, 407), *range(408, 600)], attempts=1, page=True)
         return "the server answers; --send tries the token too" if sites else "the URL is valid; --send tries it"
+
+    def is_retired(self) -> bool:
+        """Teams' workflows moved to other hosts in November 2025. Only Azure Logic Apps are still at this one."""
+        plugin = _plugin(self.url, self.channel)
+        return isinstance(plugin, NotifyWorkflows) and plugin.host.endswith(".logic.azure.com")
 
 
 def _sites(plugin: Any) -> list[str]:
@@ -87,7 +101,7 @@ def _sites(plugin: Any) -> list[str]:
     service = str(plugin.service_name)
     if service == "ntfy" and plugin.mode == "cloud":
         return ["https://ntfy.sh"]
-    teams = "Workflows" in service
+    teams = isinstance(plugin, NotifyWorkflows)
     if teams or service in ("JSON", "Mattermost", "ntfy") or (service == "Matrix" and plugin.mode != "t2bot"):
         return [
             f"http{'s' if plugin.secure or teams else ''}://{plugin.host}{f':{plugin.port}' if plugin.port else ''}"
@@ -101,11 +115,11 @@ def targets(channels: Iterable[Channel], folder: Path) -> list[Target]:
     for channel in channels:
         url = channel.reveal(folder, f'channel "{channel.name}"')
         plugin = _plugin(url, channel.name)
-        if isinstance(plugin, NotifyEmail):
+        if isinstance(plugin, mail.PLUGINS):
             addresses = mail.recipients(plugin, channel, url)
             found += [Target(f"{channel.name} <{one}>", channel.name, url, one) for one in addresses]
         elif channel.to:
-            raise SettingsError(f'channel "{channel.name}": `to` is for mailto:// and mailtos:// addresses alone')
+            raise SettingsError(f'channel "{channel.name}": `to` is only for mailto://, mailtos:// and o365://')
         else:
             found.append(Target(channel.name, channel.name, url))
     return found
@@ -113,25 +127,55 @@ def targets(channels: Iterable[Channel], folder: Path) -> list[Target]:
 
 def _plugin(url: str, channel: str) -> Any:
     asset = apprise.AppriseAsset(
-        app_id="Forenote", app_desc="Forenote", app_url="", image_url_mask="", image_url_logo="", image_path_mask=""
+        app_id="Forenote",
+        app_desc="Forenote",
+        app_url="",
+        image_url_mask="",
+        image_url_logo="",
+        image_path_mask="",
+        async_mode=False,
     )
     try:
-        plugin = apprise.Apprise.instantiate(url, asset=asset)
+        plugin = apprise.Apprise.instantiate(_for_apprise(url), asset=asset)
     except Exception:  # Its message could hold the URL.
         plugin = None
     # An unescaped @, / or # in a password leaves part of it where the host should be.
     if plugin is None or "@" in (plugin.host or ""):
         raise SettingsError(
-            f'channel "{channel}": Apprise cannot read its URL. docs/alerts.md has examples. '
+            f'channel "{channel}": Apprise cannot read its URL. docs/channels.md has examples. '
             "In a password, write @ as %40, / as %2F and # as %23."
         )
     if "rto=" not in url:
         plugin.socket_read_timeout = TIMEOUT_SECONDS
+    if isinstance(plugin, NotifyWorkflows):
+        _suit_teams(plugin)
     return plugin
 
 
+def _for_apprise(url: str) -> str:
+    """A workflow's whole address, on any host. Apprise takes it only from those that it knows."""
+    if not (found := _WORKFLOW.fullmatch(url)):
+        return url
+    form = ("&pa=yes" if found["automate"] else "") + (f"&route={found['route']}" if found["route"] else "")
+    return f"workflows://{found['host']}/{found['id']}/?{found['query']}{form}"
+
+
+def _suit_teams(plugin: Any) -> None:
+    """Apprise's card cuts the title off at the window's edge, and its limit is far below that of Teams."""
+    plugin.body_maxlen, card_of = CHAT_LENGTH, plugin.gen_payload
+
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        card = card_of(*args, **kwargs)
+        for block in () if plugin.template else card["attachments"][0]["content"]["body"]:
+            block["wrap"] = plugin.wrap
+        return card
+
+    plugin.gen_payload = wrapped
+
+
 def _tone(content: Content) -> str:
-    alerting = any(event["kind"] in ("opened", "escalated") for event in content.data.get("events", ()))
+    events = (*content.data.get("events", ()), *content.data.get("rollups", ()))
+    alerting = any(event["kind"] in ("opened", "escalated") for event in events)
     return "warning" if alerting or content.data.get("begun") else "info"
 
 
@@ -140,8 +184,10 @@ def _fitted(plugin: Any, content: Content, message_id: str) -> tuple[str, str]:
     markdown = _format(plugin) == "markdown" or str(plugin.service_name) in _RENDER_MARKDOWN
     escaped = _escape_markdown if markdown else str
     title = escaped(inert(content.subject))[: plugin.title_maxlen or None]
-    *paragraphs, closing = [escaped(part) for part in content.chat.split("\n\n")]
-    closing += f"\nMessage {message_id}"
+    # A card in Teams runs lines together unless a blank one stands between them.
+    line_end = "\n\n" if isinstance(plugin, NotifyWorkflows) else "\n"
+    *paragraphs, closing = [escaped(part).replace("\n", line_end) for part in content.chat.split("\n\n")]
+    closing += f"{line_end}Message {message_id}"
     room = min(plugin.body_maxlen - (0 if plugin.title_maxlen else len(title) + 2), CHAT_LENGTH - len(title))
     left_out = ""
     while len(paragraphs) > 1 and len("\n\n".join([*paragraphs, left_out, closing])) > room:

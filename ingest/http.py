@@ -91,10 +91,12 @@ def _retry_after(text: str, now: datetime) -> timedelta | None:
 
 def explained(host: str, error: Exception) -> FetchError:
     faults = requests.exceptions
+    if isinstance(error, faults.SSLError) and "WRONG_VERSION_NUMBER" in str(error):
+        return FetchError(f"{host} does not speak TLS on this port: check the port, and whether it has HTTPS")
     if isinstance(error, faults.SSLError):
         return FetchError(
-            f"no trusted connection to {host}: if a proxy re-signs certificates, have its authority added to the "
-            "system's certificate store, or name its PEM file in REQUESTS_CA_BUNDLE"
+            f"no trusted connection to {host}: its certificate is not accepted. If a proxy re-signs certificates, have "
+            "its authority added to the system's certificate store, or name its PEM file in REQUESTS_CA_BUNDLE"
         )
     if isinstance(error, faults.ProxyError):
         return FetchError(f"the proxy gave no connection to {host}: check HTTPS_PROXY and its login", passing=True)
@@ -140,7 +142,7 @@ def user_agent(contact: str) -> str:
     return f"Forenote/{version('forenote')} ({about}) python-requests/{requests.__version__}"
 
 
-class _SystemTrust(HTTPAdapter):
+class SystemTrust(HTTPAdapter):
     """Trusts the operating system's certificates, where IT puts the authority of a re-signing proxy."""
 
     def __init__(self) -> None:
@@ -149,7 +151,7 @@ class _SystemTrust(HTTPAdapter):
 
     def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
         host, pool = super().build_connection_pool_key_attributes(*args, **kwargs)
-        return host, {**pool, "ssl_context": self._context}
+        return host, pool if pool["cert_reqs"] == "CERT_NONE" else {**pool, "ssl_context": self._context}
 
 
 class _Session(requests.Session):
@@ -199,7 +201,7 @@ class Client:
             self._session.auth = lambda request: request  # or a .netrc entry would replace them
         self._session.hooks["response"].append(_drop_redirect_body)
         self._session.max_redirects = 10
-        self._session.mount("https://", _SystemTrust())
+        self._session.mount("https://", SystemTrust())
 
     def __enter__(self) -> Self:
         return self

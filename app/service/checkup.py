@@ -19,7 +19,7 @@ from forenote.ingest.http import host_of
 from forenote.ingest.sources.base import Poll, Source
 from forenote.service import assembly, heartbeat
 from forenote.service.tasks import explained
-from forenote.store import series
+from forenote.store import freshness, series
 
 _NAMED_REJECTS = 10
 
@@ -39,6 +39,7 @@ class Checkup:
     send: bool
     hosts: list[str] = field(default_factory=list)
     _series: list[Series] = field(default_factory=list)
+    _doubted: list[CheckResult] = field(default_factory=list)
 
     def findings(self) -> Iterator[CheckResult]:
         config = self.config
@@ -53,6 +54,7 @@ class Checkup:
                 yield CheckResult("ok", subject, attempt())
             except Exception as error:
                 yield CheckResult("FAILED", subject, [explained(error, subject)])
+        yield from self._doubted
         yield from self._doubts()
 
     def _store(self) -> list[str]:
@@ -62,6 +64,11 @@ class Checkup:
             return [f"{location} will be made at the first run"]
         with self.config.open_store() as store, store.read() as connection:
             self._series += series.find(connection)
+            for one in freshness.listing(connection, self.now):
+                if one.condition == "held":
+                    self._doubted.append(CheckResult("FAILED", f"release of {one.name}", [f"it is held: {one.detail}"]))
+                elif one.condition == "rejected":
+                    self._doubted.append(CheckResult("note", f"source {one.name}", [one.detail]))
             self.hosts += [store.engine.url.host] if store.engine.url.host else []
             return [f"{store.name} holds {len(self._series):,} series"]
 
@@ -94,14 +101,17 @@ class Checkup:
                 last = periods.label(table.series[table.row[table.period.argmax()]].frequency, int(table.period.max()))
                 lines.append(f"{len(table):,} figures of {len(table.series):,} series, up to {last}")
             lines += reading.notes
-            lines += [f"Set aside, {one.where}: {one.reason}" for one in reading.rejects[:_NAMED_REJECTS]]
+            lines += [f"Rejected {one.where}: {one.reason}" for one in reading.rejects[:_NAMED_REJECTS]]
             if len(reading.rejects) > _NAMED_REJECTS:
-                lines.append(f"{len(reading.rejects) - _NAMED_REJECTS:,} more were set aside.")
+                lines.append(f"{len(reading.rejects) - _NAMED_REJECTS:,} more were rejected.")
         return lines or ["it answers, with no figures yet"]
 
     def _channel(self, channel: Channel) -> list[str]:
         targets = channels.targets([channel], self.config.folder)
         self.hosts += targets[0].hosts()
+        if targets[0].is_retired():
+            advice = "Teams no longer takes messages at logic.azure.com: copy the workflow's new https address"
+            self._doubted.append(CheckResult("note", f"channel {channel.name}", [advice]))
         if not self.send:
             return [targets[0].probe(self.now), *(f"to {one.recipient}" for one in targets if one.recipient)]
         failures = [f"{one.name}: {failure}" for one in targets if (failure := self._test(one))]

@@ -1,11 +1,12 @@
 """GDELT 2.0 events, collected every quarter of an hour and published a whole day at a time.
 
-The cursor is the one day being collected. File names follow from the time, so catching up and backfilling are the
-same walk, and neither needs GDELT's list of all files.
+Days are read newest first, so that a backfill never delays today's news. File names follow from the time, so catching
+up and backfilling are the same walk, and neither needs GDELT's list of all files.
 """
 
 import time
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, ClassVar, Literal, Self
@@ -31,6 +32,10 @@ STALLED = timedelta(hours=12)
 TRIES = 3
 """Polls in which a broken file is asked for before it is given up. An absent one is given up at once."""
 DAYS_A_POLL = 31
+MOST_OPEN = 4
+"""Days that may wait for late files at once, since each is kept in the memory."""
+MEGABYTES_A_STREAM = 9.5
+"""A day."""
 MAX_ZIP = 20_000_000
 
 _FILES = {
@@ -40,18 +45,33 @@ _FILES = {
 
 
 @dataclass
-class Cursor:
+class OpenDay:
+    """What has been read of a day that is not complete yet."""
+
     day: int
     streams: dict[str, Stream] = field(default_factory=dict)
     failures: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass
+class Cursor:
+    day: int
+    """The first day that has not been put among those `waiting`."""
+    waiting: list[int] = field(default_factory=list)
+    open: list[OpenDay] = field(default_factory=list)
     countries: list[str] = field(default_factory=list)
     """Those seen so far. From then on, a whole day without an event is a zero."""
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> Self:
         """A copy, so that the memory changes only when the cursor is put back."""
-        copy = asdict(cls(**saved))
-        return cls(**{**copy, "streams": {name: Stream(**one) for name, one in copy["streams"].items()}})
+        saved = deepcopy(saved)
+        # A cursor that was stored while days were read oldest first is itself the one open day.
+        begun = [
+            OpenDay(one["day"], {name: Stream(**own) for name, own in one["streams"].items()}, one["failures"])
+            for one in saved.get("open", [saved] if "streams" in saved else [])
+        ]
+        return cls(saved["day"], saved.get("waiting", []), begun, saved.get("countries", []))
 
 
 class GdeltSource(WebSource):
@@ -59,7 +79,7 @@ class GdeltSource(WebSource):
 
     every: Duration = SLOT
     delay: Duration | None = timedelta(days=1)
-    base_url: Address = "http://data.gdeltproject.org/gdeltv2/"
+    base_url: Address = "https://data.gdeltproject.org/gdeltv2/"
     countries: tuple[Country, ...] = ()
     """Without any, all."""
     streams: tuple[Literal["english", "translated"], ...] = Field(("english", "translated"), min_length=1)
@@ -67,6 +87,15 @@ class GdeltSource(WebSource):
     """How far back to start, and the most that is caught up after a break. A day is about 20 MB."""
     budget: Duration = Field(timedelta(minutes=2), gt=timedelta(0))
     """How long one poll may download before other sources have their turn."""
+
+    def backfill_cost(self) -> tuple[int, float]:
+        """Requests and gigabytes."""
+        days = self.backfill.days * len(self.streams)
+        return days * gdelt.SLOTS_A_DAY, days * MEGABYTES_A_STREAM / 1000
+
+    def remembered_settings(self) -> dict[str, Any]:
+        """The same files come over HTTP and HTTPS, so that change must not start a backfill again."""
+        return super().remembered_settings() | {"base_url": self.base_url.replace("https://", "http://")}
 
     def fetch(self, poll: Poll, http: Client) -> Iterator[Reading]:
         listed = {name: gdelt.newest_slot(http.fetch(self._url(_FILES[name][0])).body) for name in self.streams}
@@ -85,47 +114,55 @@ class GdeltSource(WebSource):
         today = periods.from_date(poll.now.astimezone(UTC).date())
         first = max(today - self.backfill.days, FIRST_WHOLE_DAY)
         cursor = Cursor.restore(poll.memory.get("cursor", {"day": first}))
-        if cursor.day < first:
-            cursor = Cursor(first, countries=cursor.countries)
+        # Days after today were added while the clock was ahead.
+        due = {*cursor.waiting, *range(max(cursor.day, first), today + 1)}
+        cursor.day, cursor.waiting = today + 1, sorted((day for day in due if first <= day <= today), reverse=True)
+        begun = {one.day: one for one in cursor.open if one.day in cursor.waiting}
         deadline = time.monotonic() + self.budget.total_seconds()
         tables: list[Observations] = []
         links: list[Link] = []
         notes: list[str] = []
         fault = None
         try:
-            for _ in range(DAYS_A_POLL):
-                if cursor.day < today - 1:
-                    poll.progress(f"reading {periods.to_date(cursor.day)}, {today - cursor.day} days left")
-                if not self._read_day(poll, http, cursor, newest, deadline):
+            for day in [day for day in cursor.waiting if _start(day) <= max(newest.values())][:DAYS_A_POLL]:
+                if day not in begun and sum(one > day for one in begun) >= MOST_OPEN:
+                    continue
+                if day < today and cursor.waiting[-1] < today - 1:
+                    poll.progress(f"reading {periods.to_date(day)}, {len(cursor.waiting) - 1} days left")
+                if self._read_day(poll, http, begun.setdefault(day, OpenDay(day)), newest, deadline):
+                    cursor.waiting.remove(day)
+                    read = begun.pop(day).streams
+                    cursor.countries = sorted(
+                        {*self.countries, *cursor.countries, *gdelt_day.countries_in(read.values())}
+                    )
+                    if gdelt_day.enough(read.values()):
+                        tables.append(gdelt_day.indices(self.name, day, read.values(), cursor.countries))
+                        links += gdelt_day.top_links(day, read.values())
+                    else:
+                        came = " and ".join(f"{len(one.read)} {name}" for name, one in read.items())
+                        notes.append(f"{periods.to_date(day)} is missing: {came} files came, of 96 each.")
+                if time.monotonic() > deadline:
                     break
-                streams = cursor.streams.values()
-                seen = sorted({*self.countries, *cursor.countries, *gdelt_day.countries_in(streams)})
-                if gdelt_day.enough(streams):
-                    tables.append(gdelt_day.indices(self.name, cursor.day, streams, seen))
-                    links += gdelt_day.top_links(cursor.day, streams)
-                else:
-                    came = " and ".join(f"{len(one.read)} {name}" for name, one in cursor.streams.items())
-                    notes.append(f"{periods.to_date(cursor.day)} is missing: {came} files came, of 96 each.")
-                cursor = Cursor(cursor.day + 1, countries=seen)
         except ForenoteError as error:
             fault = error
+        cursor.open = list(begun.values())
         poll.memory["cursor"] = asdict(cursor)
         if tables or notes:
             yield Reading(Observations.concat(tables), notes=tuple(notes), credit=gdelt.CREDIT, links=tuple(links))
         if fault:
             raise fault
-        if _start(cursor.day + 1) + PATIENCE < max(newest.values()):
+        if cursor.waiting and _start(cursor.waiting[-1] + 1) + PATIENCE < max(newest.values()):
             poll.again_in(timedelta(seconds=10))
 
-    def _read_day(self, poll: Poll, http: Client, cursor: Cursor, newest: dict[str, datetime], deadline: float) -> bool:
-        """Read the files of the cursor's day that are due. True once every one has been read or given up."""
+    def _read_day(self, poll: Poll, http: Client, day: OpenDay, newest: dict[str, datetime], deadline: float) -> bool:
+        """Read the files of the day that are due. True once every one has been read or given up."""
         # Measured by GDELT's own progress, so that nothing is given up while it stands still.
         overdue = max(newest.values()) - PATIENCE
         failed: list[tuple[str, int, int]] = []
         for name in newest:
-            stream = cursor.streams.setdefault(name, Stream())
+            stream = day.streams.setdefault(name, Stream())
             for slot in stream.waiting():
-                at = _start(cursor.day) + slot * SLOT
+                at = _start(day.day) + slot * SLOT
                 if at > max(newest[name], overdue):
                     break
                 try:
@@ -143,10 +180,10 @@ class GdeltSource(WebSource):
                     break
         for name, slot, tries in failed:
             key = f"{name} {slot}"
-            cursor.failures[key] = cursor.failures.get(key, 0) + tries
-            if cursor.failures[key] >= TRIES:
-                cursor.streams[name].lost.append(slot)
-        return not any(stream.waiting() for stream in cursor.streams.values())
+            day.failures[key] = day.failures.get(key, 0) + tries
+            if day.failures[key] >= TRIES:
+                day.streams[name].lost.append(slot)
+        return not any(stream.waiting() for stream in day.streams.values())
 
     def _file(self, http: Client, stream: str, at: datetime) -> bytes:
         """One slot's events, or nothing if the file is not there."""

@@ -39,7 +39,12 @@ class UnhcrSource(WebSource):
         params = {name: str(number) for name, number in numbers.items() if number is not None}
         params["population_group"] = ",".join(map(str, self.population_group))
         reply = http.fetch(self.base_url, params | {"frequency": self.frequency, "fromDate": "1900-01-01"})
-        reading = unhcr.parse(reply.body, self.name, TableOptions(absent=self.absent), today=poll.now.date())
+        try:
+            reading = unhcr.parse(reply.body, self.name, TableOptions(absent=self.absent), today=poll.now.date())
+        except InputError as error:
+            raise InputError(
+                f"{error}. The portal renumbers its charts: copy sv_id and widget_id from the chart's JSON button"
+            ) from None
         (series,) = reading.observations.series
         if series.frequency != self.frequency:
             raise InputError(f'the portal sent figures by {series.frequency}: set "frequency" to that')

@@ -5,7 +5,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import AfterValidator, Field
 
@@ -61,9 +61,13 @@ class WebSource(Source):
         addresses = (value for key, value in self if key.endswith("url") and isinstance(value, str))
         return list(dict.fromkeys(map(host_of, addresses)))
 
+    def remembered_settings(self) -> dict[str, Any]:
+        """When these change, the memory starts afresh."""
+        return self.model_dump(mode="json", exclude={*WebSource.model_fields, "budget"})
+
     def poll(self, poll: Poll) -> Iterator[Reading]:
         memory = poll.memory
-        settings = digest(self.model_dump(mode="json", exclude={*WebSource.model_fields, "budget"}))
+        settings = digest(self.remembered_settings())
         if memory.get("settings") != settings:
             for key in set(memory) - set(self.lasting):
                 del memory[key]

@@ -124,7 +124,7 @@ def payloads(tmp_path_factory, authority):
 def test_each_chat_gets_one_short_message_with_no_live_mention_or_markup(payloads, name):
     (request,) = payloads[name]
     text = CHATS[name][2](request.json)
-    assert len(text) <= (1000 + 250 if name == "teams" else 2000)
+    assert len(text) <= 2000
     assert "3,600 in the week of 4 March 2024" in text
     assert "40 above the range" in text
     assert "Source: Asylum Office" in text

@@ -43,22 +43,27 @@ class Webhook:
     def __init__(self, authority=None, reply=lambda request: b"{}"):
         self.requests, self.refused, self.status, self.on_request = [], 0, 200, lambda request: None
         self.refuses = lambda request: False
+        self.location = "/moved"
         hook = self
 
         class Handler(BaseHTTPRequestHandler):
             def answer(self):
                 length = int(self.headers.get("Content-Length", 0))
                 request = Request(self.command, self.path, dict(self.headers), self.rfile.read(length))
-                status = 400 if hook.refuses(request) else hook.status
+                status = (
+                    400 if hook.refuses(request) else hook.status(request) if callable(hook.status) else hook.status
+                )
                 if len(request.body) < length:
                     return
-                if status == 200:
+                if status < 300:
                     hook.requests.append(request)
                 else:
                     hook.refused += 1
                 hook.on_request(request)
                 body = reply(request)
                 self.send_response(status)
+                if 300 <= status < 400:
+                    self.send_header("Location", hook.location)
                 self.send_header("Content-Length", str(len(body)))
                 self.end_headers()
                 self.wfile.write(body)
@@ -97,7 +102,7 @@ class MailServer:
     USER, PASSWORD = "monitor", "s3cret-Pa55"
 
     def __init__(self, authority):
-        self.mails, self.unknown = [], set()
+        self.mails, self.unknown, self.refusal = [], set(), None
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             port = probe.getsockname()[1]
@@ -116,7 +121,7 @@ class MailServer:
 
     def _authenticate(self, server, session, envelope, mechanism, given):
         known = (given.login, given.password) == (self.USER.encode(), self.PASSWORD.encode())
-        return AuthResult(success=known, handled=False)
+        return AuthResult(success=known and not self.refusal, handled=False, message=self.refusal)
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         if address in self.unknown:

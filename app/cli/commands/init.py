@@ -22,9 +22,9 @@ path = {path}
 @click.option(
     "--preset", "presets", multiple=True, metavar="NAME", help="Public sources: europe, channel or us-border."
 )
-@click.option("--file", "data", metavar="PATH", help="Your own table, or a folder of them.")
+@click.option("--file", "data", multiple=True, metavar="PATH", help="Your own table, or a folder of them. Repeatable.")
 @click.option("--templates", type=click.Path(path_type=Path), help="Only copy the message templates to this folder.")
-def command(config_path: Path, presets: tuple[str, ...], data: str | None, templates: Path | None) -> None:
+def command(config_path: Path, presets: tuple[str, ...], data: tuple[str, ...], templates: Path | None) -> None:
     """Write a commented settings file."""
     import json
     import os
@@ -45,10 +45,11 @@ def command(config_path: Path, presets: tuple[str, ...], data: str | None, templ
     if config_path.exists():
         raise SettingsError(f"{config_path} exists already, and is left as it is.")
     blocks = [known[name].read_text("utf-8") for name in dict.fromkeys(presets)]
-    if data or not presets:
-        path = os.path.relpath(data, config_path.parent) if data and not Path(data).is_absolute() else data
-        path = path or "applications.csv"
-        name = _name(Path(path), [source["name"] for block in blocks for source in tomllib.loads(block)["source"]])
+    paths = [given if Path(given).is_absolute() else os.path.relpath(given, config_path.parent) for given in data]
+    for path in dict.fromkeys(paths if paths or presets else ["applications.csv"]):
+        name = _name(
+            Path(path), [source["name"].casefold() for block in blocks for source in tomllib.loads(block)["source"]]
+        )
         blocks.append(_OWN_FILE.format(name=name, path=json.dumps(path, ensure_ascii=False)))
     starter = Template(resources.files("forenote.service").joinpath("starter.toml").read_text("utf-8"))
     config_path.parent.mkdir(parents=True, exist_ok=True)
@@ -56,12 +57,26 @@ def command(config_path: Path, presets: tuple[str, ...], data: str | None, templ
     config_path.write_text(starter.substitute(timezone=_timezone(), sources="\n".join(blocks).strip()), "utf-8")
     todo = "Add a [[channel]]" if data or presets else "Set the path of your table and add a [[channel]]"
     click.echo(f"Wrote {config_path}. {todo}, then run `forenote check` and `forenote run`.")
+    _print_backfill_cost([source for block in blocks for source in tomllib.loads(block)["source"]])
+
+
+def _print_backfill_cost(sources: list[dict[str, object]]) -> None:
+    for settings in (one for one in sources if one["kind"] == "gdelt"):
+        from forenote.ingest.sources.gdelt import GdeltSource
+
+        news = GdeltSource.model_validate(settings)
+        requests, gigabytes = news.backfill_cost()
+        click.echo(
+            f'The source "{news.name}" begins with {news.backfill.days} days of GDELT, newest first: about '
+            f"{round(requests, -3):,} requests and {gigabytes:.1f} GB. A shorter backfill costs less."
+        )
 
 
 def _name(path: Path, taken: list[str]) -> str:
     """The words of the file's name, without its dates and numbers."""
     name = "-".join(re.findall(r"[^\W\d_]+", path.name.partition(".")[0]))[:60] or "counts"
-    return f"own-{name}" if name.casefold() in taken else name
+    choices = (name, f"own-{name}"[:60], *(f"{name}-{number}" for number in range(2, len(taken) + 3)))
+    return next(one for one in choices if one.casefold() not in taken)
 
 
 def _timezone() -> str:

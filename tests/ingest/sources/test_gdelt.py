@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from forenote.core import countries
+from forenote.core import countries, periods
 from forenote.core.errors import InputError
-from forenote.core.records import Role
+from forenote.core.records import Role, digest
 from forenote.ingest.publishers import gdelt
 from forenote.ingest.publishers.cameo import classify
 from forenote.ingest.publishers.gdelt_day import Stream
@@ -165,3 +165,26 @@ def test_a_feed_that_stands_still_is_reported_and_loses_nothing(server, source):
 def test_a_check_reads_one_file_a_stream(server, site, source):
     (reading,) = source(streams=["english", "translated"], backfill="90d")(later(4), trial=True)
     assert len(site.asked) == 4 and "10 events" in reading.notes[0]
+
+
+def test_the_newest_days_come_first_and_a_late_file_holds_up_no_other_day(server, site, source):
+    server.special[NOON] = FAULTS["500"]
+    (reading,) = source(backfill="3d")(later(4))
+    assert list(dict.fromkeys(path[9:17] for path in site.paths(".zip") if path[9:17] != "20261120")) == [
+        "20261119",
+        "20261118",
+        "20261117",
+    ]
+    assert list(cells(reading, country="Syria", group="conflict")) == ["2026-11-17", "2026-11-18"]
+
+
+def test_a_cursor_stored_by_the_first_release_carries_on(server, site, source):
+    news = source(backfill="90d")
+    begun = {"read": list(range(90)), "lost": [], "events": 900, "points": {"SY conflict": 270}, "links": {}}
+    cursor = {"day": periods.parse("2026-11-19"), "streams": {"english": begun}, "failures": {}, "countries": ["SY"]}
+    settings = {"base_url": f"{site.url}/gdeltv2", "countries": [], "streams": ["english"], "backfill": "P90D"}
+    news.memory = {"settings": digest(settings), "cursor": cursor}
+    (reading,) = news(later(4))
+    assert cells(reading, country="Syria", group="conflict") == {"2026-11-19": 30_000}
+    assert len(site.paths(".zip")) == 6 + 17
+    assert Polled(kind="gdelt").source.remembered_settings()["base_url"] == "http://data.gdeltproject.org/gdeltv2/"

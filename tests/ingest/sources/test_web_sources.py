@@ -1,10 +1,12 @@
 import json
+import os
 import re
 import tomllib
 from datetime import UTC, datetime, timedelta
 from importlib import resources
 
 import pytest
+import requests
 import trustme
 
 from forenote.core.errors import InputError, SettingsError
@@ -14,7 +16,7 @@ from forenote.ingest.sources.registry import KINDS, parse_source, source_class
 from tests.support.publishers import NOW, Polled, Publishers, cells, pageviews, serve_uk, total, workbook
 from tests.support.sites import FAULTS, Answer, Proxy, Site
 
-ITALY = {"sv_id": 11, "population_group": [4908]}
+ITALY = {"sv_id": 100, "population_group": [4908]}
 WARSAW = {"project": "uk.wikipedia", "title": "Варшава", "country": "Ukraine"}
 SETTINGS = {
     "eurostat": {"destinations": ["DE"]},
@@ -210,3 +212,24 @@ def test_the_manuals_settings_are_valid_and_read_the_italian_file(pytestconfig, 
     (reading,) = Polled(data / "italy", **tables["sbarchi"])()
     assert total(reading, "2023", "2023") == 155515
     assert any("2025-02-31" in reject.reason and reject.where.startswith("row") for reject in reading.rejects)
+
+
+@pytest.mark.parametrize("kind", ["frontex", "cbp"])
+def test_a_publisher_that_refuses_programs_leaves_a_way_out(publishers, site, kind, tmp_path):
+    source = publishers.source(kind)
+    (live,) = source()
+    (tmp_path / "download").write_bytes(requests.get(site.url + site.asked[-1].path, timeout=30).content)
+    site.routes = {"/": FAULTS["403"]}
+    source.attempt()
+    advice = re.search(r'HTTP 403.*in a browser.*(kind = "file").*(by = .*)', str(source.error))
+    os.utime(tmp_path / "download", (0, 0))
+    (saved,) = Polled(tmp_path, path="download", **tomllib.loads("\n".join(advice.groups())))()
+    assert set(saved.observations.series) == {one for one in live.observations.series if not one.total}
+
+
+def test_a_pause_from_a_clock_that_was_ahead_is_not_kept(publishers, site):
+    source, routes = publishers.source("unhcr", **ITALY), site.routes
+    site.routes = {"/": FAULTS["429"]}
+    source.attempt(NOW + timedelta(days=365))
+    site.routes = routes
+    assert source()
