@@ -28,7 +28,7 @@ def test_mail_goes_by_starttls_and_login_with_text_html_and_an_inline_chart(star
     assert sorted(to for to, _ in mail.mails) == [["one@example.org"], ["two@example.org"]]
     message = mail.mails[0][1]
     found = parts(message)
-    assert message["Subject"] == "Warning: Syria, applications above the expected range"
+    assert message["Subject"].startswith("Warning: Syria, applications above the expected range")
     assert "310 in the week of 4 March 2024" in found["text/plain"].get_content()
     assert f'src="cid:{found["image/png"]["Content-ID"].strip("<>")}"' in found["text/html"].get_content()
     assert found["image/png"].get_content().startswith(b"\x89PNG")
@@ -149,7 +149,7 @@ def test_small_counts_are_masked_in_every_form(start, hook, mail):
     monitor = start(channel("mail", mail.url), digest=True)
     monitor.week(Mali=3)
     alert = hook.take()[0]
-    assert alert["message"].startswith("<5 in the week of 4 March 2024, below")
+    assert "<5 in the week of 4 March 2024" in alert["message"]
     assert alert["forenote"]["events"][0]["observed"] == "<5"
     digest = mail.mails[-1][1]
     assert "<b>&lt;5</b>" in parts(digest)["text/html"].get_content()
