@@ -34,6 +34,8 @@ def marked(observations: Observations, known: Spans | None = None, settled: Coll
     `known` is `spans` of everything before this release. The series whose ids are in `settled` were seen before, and
     are left as they are. A mark that was set on the whole release is kept, so a frame can be marked again alone.
     """
+    if not known and (not len(observations) or np.ptp(observations.period) < _HISTORY_DAYS):
+        return observations
     known, whole = known or {}, spans(observations, known)
     series = list(observations.series)
     for at, (first, _) in _extents(observations).items():

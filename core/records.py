@@ -25,6 +25,14 @@ MAX_VALUE = 1e10
 ALL = "All"
 """The label of a derived sum in a column that it sums over."""
 
+_NO_COUNTRY = {
+    "OOO": "unspecified",
+    "OOS": "unspecified sub-Saharan",
+    "STL": "stateless",
+    "STLS": "stateless",
+    "UNK": "unknown",
+}
+
 
 def digest(*parts: object) -> str:
     """A stable id of 16 hex digits. Stored ids depend on this, so it must never change."""
@@ -93,6 +101,8 @@ class Series:
         return " · ".join(self._spelt_out(value) for _, value in self.labels if value) or self.indicator
 
     def _spelt_out(self, value: str) -> str:
+        if value in _NO_COUNTRY:
+            return _NO_COUNTRY[value]
         coded = len(value) <= 3 and value.isupper() and (self.origin or self.place)
         country = countries.resolve(value) if coded else None
         return countries.name(country) if country and country in (self.origin, self.place) else value

@@ -9,13 +9,16 @@ from typing import Annotated
 from pydantic import BeforeValidator, ConfigDict, Field, RootModel
 
 from forenote.core import countries
-from forenote.core.records import Series
+from forenote.core.records import ALL, Series
 
 _FIELDS = {"source": "dataset", "indicator": "indicator", "frequency": "frequency", "series": "id"}
 _COUNTRIES = ("origin", "place")
+_SUM = "sum"
 
 
 def _as_texts(given: object) -> object:
+    if isinstance(given, bool):
+        return ("yes" if given else "no",)
     values = given if isinstance(given, list | tuple) else [given]
     return tuple(str(value) if type(value) is int else value for value in values)
 
@@ -36,6 +39,8 @@ class _Wanted:
         texts = [value for column, value in series.labels if column.casefold() == self.key]
         if self.key in _FIELDS:
             texts.append(getattr(series, _FIELDS[self.key]))
+        if self.key == _SUM:
+            texts.append("yes" if series.derived else "no")
         if self.key in _COUNTRIES and getattr(series, self.key) in self.countries:
             return True
         if any(self.pattern.fullmatch(text.casefold()) for text in texts):
@@ -47,8 +52,9 @@ class _Wanted:
 class Match(RootModel[dict[str, Values]]):
     """Every key must hold, with any one of its values. An empty match takes every series.
 
-    A key is a label column, `source`, `indicator`, `frequency`, `origin`, `place` or `series` (an id). Case does not
-    matter, `*` stands for any text, and a country matches under any of its names and codes.
+    A key is a label column, `source`, `indicator`, `frequency`, `origin`, `place`, `series` (an id) or `sum` (yes for
+    a derived sum, no for any other series). Case does not matter, `*` stands for any text, and a country matches
+    under any of its names and codes.
     """
 
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
@@ -63,6 +69,12 @@ class Match(RootModel[dict[str, Values]]):
     def _wanted(self) -> list[_Wanted]:
         return [_Wanted(key, values) for key, values in self.root.items()]
 
+    @property
+    def names_sums(self) -> bool:
+        """It is written with derived sums in mind, and does not merely happen to take some."""
+        values = {value.casefold() for values in self.root.values() for value in values}
+        return ALL.casefold() in values or any(key.casefold() in (_SUM, "series") for key in self.root)
+
     def __call__(self, series: Series) -> bool:
         return all(wanted.holds(series) for wanted in self._wanted)
 
@@ -71,7 +83,7 @@ class Match(RootModel[dict[str, Values]]):
 
     def why_none(self, known: Iterable[Series]) -> str:
         """A hint for a match that takes none of these series."""
-        offered: dict[str, set[str]] = {key: set() for key in _COUNTRIES}
+        offered: dict[str, set[str]] = {key: set() for key in (*_COUNTRIES, _SUM)}
         for one in known:
             pairs = [*one.labels, *((key, getattr(one, field)) for key, field in _FIELDS.items())]
             for key, value in pairs:

@@ -3,23 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import groupby
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-from sqlalchemy import Connection, select
 
 from forenote.core.errors import InputError
-from forenote.core.records import Observations, Role, Series, Status
+from forenote.core.records import Observations, Role, Status
 from forenote.evaluation.replay import combine
 from forenote.ingest.files import read_vintages
 from forenote.ingest.reading import Reading
 from forenote.ingest.spellings import adopt_spellings
 from forenote.ingest.tables.options import TableOptions
-from forenote.store import bulk, exclusions, series, sources
+from forenote.store import Connection, exclusions, figures, series, sources
 from forenote.store.database import Store
-from forenote.store.tables.monitor import observations
 from forenote.streams.changes import news
 
 
@@ -103,32 +100,17 @@ def _dated(by_file: Sequence[Sequence[Reading]]) -> list[Vintage]:
 def from_store(store: Store, wanted: Sequence[str] = ()) -> History:
     """Every release of the `wanted` sources, or of all. Periods that an analyst left out count as missing."""
     with store.read() as connection:
-        counts = [one for one in series.find(connection) if one.role is Role.COUNT]
+        counts = [one for one in series.find(connection) if one.role is Role.COUNT and not one.derived]
         datasets = list(dict.fromkeys(one.dataset for one in counts))
         if not counts:
             raise InputError(f"{store.name} holds no counts yet. Load them with `forenote run --once`, or give a file.")
         if unknown := [name for name in wanted if name not in datasets]:
             raise InputError(f'There is no source of counts "{unknown[0]}". The sources are {", ".join(datasets)}.')
         chosen = list(dict.fromkeys(wanted or datasets))
-        releases = _releases(connection, [one for one in counts if one.dataset in chosen])
+        stored = figures.by_release(connection, [one for one in counts if one.dataset in chosen])
+        releases = [Vintage(when, _less_excluded(connection, table)) for when, table in stored.items()]
         named = sources.credits(connection)
     return replace(History.of(", ".join(chosen), releases), credits=sorted({named.get(one, one) for one in chosen}))
-
-
-def _releases(connection: Connection, which: Sequence[Series]) -> list[Vintage]:
-    position, column = {one.id: at for at, one in enumerate(which)}, observations.c
-    query = select(column.known_at, column.series_id, column.period, column.value, column.status, column.flag)
-    query = query.order_by(column.known_at, column.serial)
-    parts: dict[datetime, list[Observations]] = {}
-    for chunk in bulk.chunks(position):
-        for known_at, rows in groupby(connection.execute(query.where(column.series_id.in_(chunk))), lambda row: row[0]):
-            _, ids, period, value, status, flag = zip(*rows, strict=True)
-            own = {one: at for at, one in enumerate(dict.fromkeys(ids))}
-            members, row = [which[position[one]] for one in own], [own[one] for one in ids]
-            parts.setdefault(known_at, []).append(
-                Observations.build(members, row, period, np.array(value, float), status, flag)
-            )
-    return [Vintage(when, _less_excluded(connection, Observations.concat(parts[when]))) for when in sorted(parts)]
 
 
 def _less_excluded(connection: Connection, table: Observations) -> Observations:

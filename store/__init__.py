@@ -8,4 +8,6 @@ module a subject. To add a table, define it in a module of `tables/` and add a r
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError, OperationalError
 
-__all__ = ["Connection", "DBAPIError", "OperationalError"]
+from forenote.store.tables import instant, microseconds
+
+__all__ = ["Connection", "DBAPIError", "OperationalError", "instant", "microseconds"]

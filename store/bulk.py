@@ -1,10 +1,13 @@
 """Many rows at once, at the driver's speed. Values are given as the database holds them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Table
+import orjson
+from sqlalchemy import ColumnElement, Connection, Table, Text, any_, cast, delete, func, literal, select
+from sqlalchemy.dialects import postgresql, sqlite
 
 from forenote.core.records import Floats
 
@@ -15,6 +18,28 @@ def chunks(ids: Iterable[str]) -> Iterator[list[str]]:
     """Sorted, so that transactions lock rows in one order, and few enough for an IN list."""
     ordered = sorted(set(ids))
     return (ordered[start : start + _CHUNK] for start in range(0, len(ordered), _CHUNK))
+
+
+def among(connection: Connection, column: ColumnElement[str], ids: Iterable[str]) -> ColumnElement[bool]:
+    """`column IN ids`, with one parameter however many there are. An id holds only letters, digits and hyphens."""
+    if connection.dialect.name == "sqlite":
+        each = func.json_each(literal(orjson.dumps(list(ids)).decode(), Text)).table_valued("value")
+        return column.in_(select(each.c.value))
+    return column == any_(cast(literal(f"{{{','.join(ids)}}}", Text), postgresql.ARRAY(Text)))
+
+
+def by_value(periods: Mapping[str, int]) -> dict[int, list[str]]:
+    """Series mostly share their periods, so a statement for each distinct one is few statements."""
+    groups = defaultdict(list)
+    for key, period in periods.items():
+        groups[period].append(key)
+    return groups
+
+
+def delete_from(connection: Connection, table: Table, since: Mapping[str, int]) -> None:
+    """Delete each series' rows from the period given for it on."""
+    for period, ids in by_value(since).items():
+        connection.execute(delete(table).where(among(connection, table.c.series_id, ids), table.c.period >= period))
 
 
 def nullable(values: Floats) -> list[float | None]:
@@ -47,6 +72,12 @@ def upsert(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]
     rest = ", ".join(f'"{one.name}" = excluded."{one.name}"' for one in table.columns if not one.primary_key)
     statement = f"INSERT INTO {_columns(table)} VALUES ({_marks(connection, table)})"
     connection.exec_driver_sql(f"{statement} ON CONFLICT ({key}) DO UPDATE SET {rest}", list(rows))
+
+
+def insert_absent(connection: Connection, table: Table, row: Mapping[str, Any]) -> None:
+    """Add one row, unless its key is there or another transaction is adding it."""
+    dialect = sqlite if connection.dialect.name == "sqlite" else postgresql
+    connection.execute(dialect.insert(table).values(row).on_conflict_do_nothing())
 
 
 def _columns(table: Table) -> str:

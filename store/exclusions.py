@@ -38,3 +38,9 @@ def add(
 def lift(connection: Connection, series_id: str, periods: Iterable[int], now: datetime) -> None:
     chosen = (table.c.series_id == series_id, table.c.period.in_(list(periods)), table.c.lifted_at.is_(None))
     connection.execute(update(table).where(*chosen).values(lifted_at=now))
+
+
+def by_author(connection: Connection, author: str) -> set[tuple[str, int]]:
+    """The series and periods that this author left out, and that still are."""
+    query = select(table.c.series_id, table.c.period).where(table.c.author == author, table.c.lifted_at.is_(None))
+    return {(row.series_id, row.period) for row in connection.execute(query)}

@@ -3,15 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import repeat
+from itertools import groupby, repeat, takewhile
 
 import numpy as np
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, select, update
 
 from forenote.core.records import Observations, Series, Status
 from forenote.store import bulk
 from forenote.store.tables import microseconds
 from forenote.store.tables.monitor import observations as table
+
+_ROWS_AT_ONCE = 100_000
 
 
 @dataclass(frozen=True)
@@ -25,28 +27,59 @@ class Version:
     flag: str
 
 
-def as_of(connection: Connection, series: Sequence[Series], when: datetime | None = None) -> Observations:
-    """What was known of these series at `when`, or what is known now."""
+def as_of(
+    connection: Connection,
+    series: Sequence[Series],
+    when: datetime | None = None,
+    since: int | None = None,
+    until: int | None = None,
+    only: ColumnElement[bool] | None = None,
+) -> Observations:
+    """What was known of these series at `when`, or what is known now, for the periods from `since` to `until`."""
     position = {one.id: at for at, one in enumerate(series)}
-    query = select(table.c.series_id, table.c.period, table.c.value, table.c.status, table.c.flag)
-    query = query.order_by(table.c.series_id, table.c.period, table.c.known_at, table.c.serial)
-    if when is not None:
-        query = query.where(table.c.known_at <= when)
+    query = select(table.c.series_id, table.c.period, table.c.serial, table.c.value, table.c.status, table.c.flag)
+    for bound, condition in (
+        (when, table.c.known_at.__le__),
+        (since, table.c.period.__ge__),
+        (until, table.c.period.__le__),
+    ):
+        query = query if bound is None else query.where(condition(bound))
+    query = query if only is None else query.where(only)
     parts = []
-    for chunk in bulk.chunks(position):
-        if rows := connection.execute(query.where(table.c.series_id.in_(chunk))).all():
-            ids, period, value, status, flag = zip(*rows, strict=True)
+    if position:
+        found = connection.execute(query.where(bulk.among(connection, table.c.series_id, position)))
+        for rows in found.partitions(_ROWS_AT_ONCE):
+            ids, period, serial, value, status, flag = zip(*rows, strict=True)
             row = np.array([position[one] for one in ids])
-            parts.append((row, np.array(period), np.array(value, float), np.array(status), np.array(flag, object)))
+            numbers = (np.array(period), np.array(value, float), np.array(status))
+            parts.append((np.array(serial), row, *numbers, np.array(flag, object)))
     if not parts:
         return Observations.concat([])
-    return Observations.build(series, *(np.concatenate(column) for column in zip(*parts, strict=True)))
+    serials, *columns = (np.concatenate(column) for column in zip(*parts, strict=True))
+    order = np.argsort(serials, kind="stable")
+    return Observations.build(series, *(column[order] for column in columns))
+
+
+def by_release(connection: Connection, series: Sequence[Series]) -> dict[datetime, Observations]:
+    """What became known of these series at each time, the earliest first."""
+    known, column = {one.id: one for one in series}, table.c
+    query = select(column.known_at, column.series_id, column.period, column.value, column.status, column.flag)
+    query = query.order_by(column.known_at, column.serial)
+    parts: dict[datetime, list[Observations]] = {}
+    for chunk in bulk.chunks(known):
+        for known_at, rows in groupby(connection.execute(query.where(column.series_id.in_(chunk))), lambda row: row[0]):
+            _, ids, period, value, status, flag = zip(*rows, strict=True)
+            own = {one: at for at, one in enumerate(dict.fromkeys(ids))}
+            members, row = [known[one] for one in own], [own[one] for one in ids]
+            figures = Observations.build(members, row, period, np.array(value, float), status, flag)
+            parts.setdefault(known_at, []).append(figures)
+    return {when: Observations.concat(parts[when]) for when in sorted(parts)}
 
 
 def versions(connection: Connection, series_id: str, revised_only: bool = False) -> list[Version]:
     """Everything that was ever said about a series, by period and then as it became known."""
     own = table.c.series_id == series_id
-    query = select(table).where(own).order_by(table.c.period, table.c.known_at, table.c.serial)
+    query = select(table).where(own).order_by(table.c.period, table.c.serial)
     if revised_only:
         revised = select(table.c.period).where(own).group_by(table.c.period).having(func.count() > 1)
         query = query.where(table.c.period.in_(revised))
@@ -62,3 +95,22 @@ def add(connection: Connection, figures: Observations, known_at: datetime, seria
     stamp = repeat(microseconds(known_at))
     rows = zip(ids, figures.period.tolist(), serial, stamp, values, figures.status.tolist(), figures.flag, strict=False)
     bulk.insert(connection, table, list(rows))
+
+
+def add_earlier(
+    connection: Connection, figures: Observations, known_at: datetime, serials: Mapping[str, int]
+) -> dict[str, int]:
+    """Like `add`, but versions that became known later stay the later ones. Gives each series' highest serial."""
+    highest = dict(serials)
+    query = select(table.c.period, table.c.serial, table.c.known_at).order_by(table.c.period, table.c.serial.desc())
+    for at, one in enumerate(figures.series):
+        wanted, own = set(figures.period[figures.row == at].tolist()), table.c.series_id == one.id
+        rows = connection.execute(query.where(own, table.c.period.between(min(wanted), max(wanted)))).all()
+        for period, cell in groupby((row for row in rows if row.period in wanted), lambda row: row.period):
+            later = list(takewhile(lambda row: row.known_at > known_at, cell))
+            for serial, row in enumerate(reversed(later), serials[one.id] + 1):
+                this = (own, table.c.period == period, table.c.serial == row.serial)
+                connection.execute(update(table).where(*this).values(serial=serial))
+                highest[one.id] = max(highest[one.id], serial)
+    add(connection, figures, known_at, serials)
+    return highest

@@ -1,14 +1,20 @@
 """How far releases have arrived, and how recent each source's figures are."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, exists, func, insert, select
 
+from forenote.core.flows import Spans
 from forenote.core.periods import Frequency
+from forenote.core.records import Frame, Release
 from forenote.store import bulk
-from forenote.store.tables.monitor import frames, progress, series
+from forenote.store.series import NO_FIGURE
+from forenote.store.tables import microseconds
+from forenote.store.tables.monitor import frames, progress, series, spans
+from forenote.store.tables.rollups import unsummed
 
 
 @dataclass(frozen=True)
@@ -17,10 +23,12 @@ class Arrival:
     frames: int
     """Zero for a loose message."""
     last_at: datetime
+    summed: bool
+    """The derived sums hold all that its stored frames changed."""
 
     @property
     def complete(self) -> bool:
-        return self.stored >= self.frames
+        return self.stored >= self.frames and self.summed
 
 
 @dataclass(frozen=True)
@@ -34,9 +42,51 @@ class Reach:
     changed_at: datetime
 
 
+class StoredFrame(NamedTuple):
+    """A row of the `frames` table."""
+
+    release_id: str
+    position: int
+    frames: int
+    source: str
+    known_at: datetime
+    stored_at: datetime
+    new_series: int
+    added: int
+    revised: int
+    refused: int
+
+
+def stored_frames(connection: Connection, ids: Iterable[str]) -> set[tuple[str, int]]:
+    """The release and position of each frame that these releases have in the store."""
+    query = select(frames.c.release_id, frames.c.position)
+    queries = (query.where(frames.c.release_id.in_(chunk)) for chunk in bulk.chunks(ids))
+    return {(row.release_id, row.position) for one in queries for row in connection.execute(one)}
+
+
+def add_frames(connection: Connection, new: Sequence[StoredFrame]) -> None:
+    if new:
+        connection.execute(insert(frames), [one._asdict() for one in new])
+
+
+def add_spans(connection: Connection, frame: Frame, found: Spans) -> None:
+    stamp = (frame.release.id, frame.index, microseconds(frame.release.known_at))
+    bulk.insert(connection, spans, [(name, str(frequency), *stamp, *own) for (name, frequency), own in found.items()])
+
+
+def spans_before(connection: Connection, release: Release, datasets: Iterable[str]) -> Spans:
+    """How far the releases before this one took these datasets."""
+    keys = (spans.c.dataset, spans.c.frequency)
+    query = select(*keys, func.min(spans.c.first_period), func.max(spans.c.last_period)).group_by(*keys)
+    earlier = (spans.c.release_id != release.id, spans.c.known_at <= release.known_at)
+    rows = connection.execute(query.where(spans.c.dataset.in_(list(datasets)), *earlier))
+    return {(name, Frequency(frequency)): (first, last) for name, frequency, first, last in rows}
+
+
 def arrivals(connection: Connection, ids: Iterable[str]) -> dict[str, Arrival]:
     """Of those releases that have a frame stored."""
-    query = select(frames.c.release_id, func.count(), func.max(frames.c.frames), func.max(frames.c.stored_at))
+    summed = ~exists().where(unsummed.c.release_id == frames.c.release_id)
+    query = select(frames.c.release_id, func.count(), func.max(frames.c.frames), func.max(frames.c.stored_at), summed)
     queries = (query.where(frames.c.release_id.in_(chunk)).group_by(frames.c.release_id) for chunk in bulk.chunks(ids))
     return {row[0]: Arrival(*row[1:]) for one in queries for row in connection.execute(one)}
 
@@ -51,6 +101,7 @@ def reach(connection: Connection) -> dict[str, list[Reach]]:
     keys = (series.c.dataset, series.c.frequency)
     query = select(*keys, func.count(), func.max(progress.c.period), func.max(progress.c.changed_at))
     found: dict[str, list[Reach]] = {}
+    query = query.where(~series.c.derived, progress.c.period != NO_FIGURE)
     rows = connection.execute(query.join(progress, progress.c.series_id == series.c.id).group_by(*keys))
     for source, frequency, count, period, changed_at in sorted(rows, key=lambda row: (row[0], Frequency(row[1]).days)):
         found.setdefault(source, []).append(Reach(Frequency(frequency), count, period, changed_at))

@@ -1,15 +1,45 @@
-"""Which stored series are sums, and of what."""
+"""Which stored series are sums, of what, and which releases they do not hold yet."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, delete, select
+from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
-from forenote.core.records import Series
+from forenote.core.periods import Frequency
+from forenote.core.records import Role, Series
 from forenote.core.rollups import Rollup
 from forenote.store import bulk, series
-from forenote.store.tables.rollups import rollup_parts, rollups
+from forenote.store.tables import monitor
+from forenote.store.tables.decisions import episodes, events
+from forenote.store.tables.rollups import rollup_parts, rollup_plans, rollup_settings, rollups, unsummed
+from forenote.store.tables.service import told
+
+
+class Outline(NamedTuple):
+    """A roll-up by its ids."""
+
+    parts: set[str]
+    addends: set[str]
+    is_grand: bool
+    label: tuple[str, str] | None
+
+    @classmethod
+    def of(cls, rollup: Rollup) -> "Outline":
+        return cls({one.id for one in rollup.parts}, {one.id for one in rollup.addends}, rollup.is_grand, rollup.label)
+
+
+class Unsummed(NamedTuple):
+    """A row of the `unsummed` table."""
+
+    release_id: str
+    position: int
+    dataset: str
+    known_at: datetime
+    periods: list[int]
+    new_series: list[str]
+    redescribed: bool
 
 
 def of_dataset(connection: Connection, dataset: str) -> list[Rollup]:
@@ -68,3 +98,106 @@ def save(connection: Connection, new: Sequence[Rollup], gone: Iterable[str] = ()
 
 def _ids(connection: Connection, dataset: str) -> Sequence[str]:
     return connection.scalars(select(rollups.c.series_id).where(rollups.c.dataset == dataset)).all()
+
+
+def stored_plan(connection: Connection, dataset: str) -> dict[str, Outline]:
+    """Unlike `of_dataset`, it also has the sums that have no figure yet."""
+    own = rollups.c.dataset == dataset
+    parts, addends = defaultdict(set), defaultdict(set)
+    links = select(rollup_parts).join(rollups, rollups.c.series_id == rollup_parts.c.total_id).where(own)
+    for total_id, part_id, is_part, is_addend in connection.execute(links).all():
+        if is_part:
+            parts[total_id].add(part_id)
+        if is_addend:
+            addends[total_id].add(part_id)
+    return {
+        key: Outline(parts[key], addends[key], is_grand, None if column is None else (column, label))
+        for key, _, is_grand, column, label in connection.execute(select(rollups).where(own))
+    }
+
+
+def settings(connection: Connection) -> str:
+    """The `[rollups]` table in force, as JSON. A store that no service or worker has run on gets no sums."""
+    return connection.scalar(select(rollup_settings.c.settings)) or '{"enabled":false}'
+
+
+def save_settings(connection: Connection, text: str) -> None:
+    connection.execute(delete(rollup_settings).where(rollup_settings.c.settings != text))
+    bulk.insert_absent(connection, rollup_settings, {"settings": text})
+
+
+def unplanned(connection: Connection) -> list[str]:
+    """The datasets of counts whose sums were never planned, or were under other settings."""
+    planned = select(rollup_plans.c.dataset).where(rollup_plans.c.settings == settings(connection))
+    table = monitor.series.c
+    query = select(table.dataset).where(table.role == Role.COUNT.value, table.dataset.not_in(planned))
+    return sorted(connection.scalars(query.distinct()))
+
+
+def lock_plan(connection: Connection, dataset: str) -> tuple[str, str]:
+    """Its settings and version, which are empty at first. No other transaction can change its sums meanwhile."""
+    query = select(rollup_plans).where(rollup_plans.c.dataset == dataset).with_for_update()
+    if (row := connection.execute(query).first()) is None:
+        bulk.insert_absent(connection, rollup_plans, {"dataset": dataset, "settings": "", "version": ""})
+        row = connection.execute(query).one()
+    return row.settings, row.version
+
+
+def save_plan(connection: Connection, dataset: str, settings: str, version: str) -> None:
+    bulk.upsert(connection, rollup_plans, [(dataset, settings, version)])
+
+
+def add_unsummed(connection: Connection, new: Sequence[Unsummed]) -> None:
+    if new:
+        connection.execute(insert(unsummed), [one._asdict() for one in new])
+
+
+def unsummed_releases(connection: Connection) -> dict[str, list[tuple[str, datetime]]]:
+    """By dataset, the releases that its sums do not hold yet and when they became known, the earliest first."""
+    keys = (unsummed.c.dataset, unsummed.c.known_at, unsummed.c.release_id)
+    found = defaultdict(list)
+    for dataset, known_at, release_id in connection.execute(select(*keys).distinct().order_by(*keys)):
+        found[dataset].append((release_id, known_at))
+    return dict(found)
+
+
+def take_unsummed(connection: Connection, dataset: str, release_ids: Iterable[str]) -> list[Unsummed]:
+    """They are gone once the transaction commits."""
+    statement = delete(unsummed).where(unsummed.c.dataset == dataset).returning(*unsummed.columns)
+    taken = (statement.where(unsummed.c.release_id.in_(chunk)) for chunk in bulk.chunks(release_ids))
+    return [Unsummed._make(row) for one in taken for row in connection.execute(one)]
+
+
+def summable_series(connection: Connection, dataset: str) -> list[Series]:
+    """Its series, less those that came with a release which is yet to be summed."""
+    stored = series.of_dataset(connection, dataset)  # First, so that each of them is sure to show below.
+    waiting = connection.scalars(select(unsummed.c.new_series).where(unsummed.c.dataset == dataset))
+    later = {key for keys in waiting for key in keys}
+    return [one for one in stored if one.id not in later]
+
+
+def summable_figures(dataset: str, known_at: datetime | None) -> ColumnElement[bool]:
+    """For `figures.as_of`: leaves out releases after `known_at` that are yet to be summed, and may be incomplete."""
+    waiting = select(unsummed.c.known_at).where(unsummed.c.dataset == dataset)
+    later = waiting if known_at is None else waiting.where(unsummed.c.known_at > known_at)
+    return monitor.observations.c.known_at.not_in(later)
+
+
+def last_period(connection: Connection, dataset: str, frequency: Frequency) -> int:
+    """No figure of the dataset lies beyond it."""
+    own = (monitor.spans.c.dataset == dataset, monitor.spans.c.frequency == frequency.value)
+    return connection.scalar(select(func.max(monitor.spans.c.last_period)).where(*own)) or 0
+
+
+def told_since(connection: Connection, ids: Collection[str]) -> dict[str, int | None]:
+    """Those of the series that a message has spoken of, each with the first period of its open episodes, if any."""
+    own = bulk.among(connection, episodes.c.series_id, ids)
+    spoken_of = select(episodes.c.series_id).where(own, episodes.c.id.in_(select(told.c.episode)))
+    since = func.min(episodes.c.since).filter(episodes.c.state == "open")
+    query = select(episodes.c.series_id, since).where(episodes.c.series_id.in_(spoken_of))
+    return {key: period for key, period in connection.execute(query.group_by(episodes.c.series_id))}  # noqa: C416
+
+
+def mark_notified(connection: Connection, ids: Collection[str]) -> None:
+    """Nobody is to be told of the events that these series have had so far."""
+    connection.execute(update(events).where(bulk.among(connection, events.c.series_id, ids)).values(notified=True))

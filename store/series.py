@@ -1,32 +1,49 @@
 """Series, and how far each has been reported."""
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, Row, delete, select, type_coerce
 
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series
 from forenote.store import bulk
-from forenote.store.tables import microseconds
+from forenote.store.tables import schema
 from forenote.store.tables.monitor import progress, series
 
+NO_FIGURE = 0
+"""The `period` of a series whose figures have all been withdrawn."""
 
-@dataclass(frozen=True)
-class Progress:
-    """A row of the `progress` table."""
+
+class SeriesProgress(NamedTuple):
+    """A row of the `progress` table. Its times stay in microseconds, which is much quicker for a large release."""
 
     series_id: str
     serial: int
     period: int
-    known_at: datetime
-    changed_at: datetime
+    known_at: int
+    changed_at: int
     given_from: int
     given_to: int
     given_digest: str
+    version: int
+    fingerprint: str
+
+
+class Description(NamedTuple):
+    """What is stored of a series beside its key."""
+
+    role: str
+    origin: str | None
+    place: str | None
+    total: bool
+    derived: bool
+    new_flow: bool
+
+    @classmethod
+    def of(cls, one: Series) -> "Description":
+        return cls(one.role, one.origin, one.place, one.total, one.derived, one.new_flow)
 
 
 def from_row(row: Row[*tuple[Any, ...]]) -> Series:
@@ -47,31 +64,40 @@ def by_id(connection: Connection, ids: Iterable[str]) -> dict[str, Series]:
     return {row.id: from_row(row) for query in queries for row in connection.execute(query)}
 
 
+def of_dataset(connection: Connection, dataset: str) -> list[Series]:
+    return find(connection, series.c.dataset == dataset)
+
+
+def descriptions(connection: Connection, ids: Collection[str]) -> dict[str, Description]:
+    columns = (series.c[name] for name in Description._fields)
+    query = select(series.c.id, *columns).where(bulk.among(connection, series.c.id, ids))
+    return {row[0]: Description._make(row[1:]) for row in connection.execute(query).all()} if ids else {}
+
+
 def save(connection: Connection, given: Sequence[Series]) -> None:
-    """Write those that are new, or described differently now."""
-    described = select(series.c.id, series.c.role, series.c.origin, series.c.place, series.c.total, series.c.derived)
-    queries = (described.where(series.c.id.in_(chunk)) for chunk in bulk.chunks(one.id for one in given))
-    stored = {tuple(row) for query in queries for row in connection.execute(query).all()}
     rows = [
         (one.id, one.dataset, one.indicator, one.frequency.value, json.dumps(one.labels), one.title,
          one.role.value, one.origin, one.place, one.total, one.derived, one.new_flow)
         for one in given
-        if (one.id, one.role.value, one.origin, one.place, one.total, one.derived) not in stored
     ]  # fmt: skip
     bulk.upsert(connection, series, rows)
 
 
-def lock_progress(connection: Connection, ids: Iterable[str]) -> dict[str, Progress]:
-    """The progress of those series that have any. No other transaction can change them until this one ends."""
-    query = select(progress).order_by(progress.c.series_id).with_for_update()
-    queries = (query.where(progress.c.series_id.in_(chunk)) for chunk in bulk.chunks(ids))
-    return {row[0]: Progress(*row) for query in queries for row in connection.execute(query)}
+def remove(connection: Connection, ids: Collection[str]) -> None:
+    """Leave no trace of these series. Only a derived sum is ever removed."""
+    for table in schema().tables.values() if ids else ():
+        key = series.c.id if table is series else table.c.get("series_id")
+        if key is not None:
+            connection.execute(delete(table).where(bulk.among(connection, key, ids)))
 
 
-def save_progress(connection: Connection, rows: Iterable[Progress]) -> None:
-    plain = [
-        (row.series_id, row.serial, row.period, microseconds(row.known_at), microseconds(row.changed_at),
-         row.given_from, row.given_to, row.given_digest)
-        for row in rows
-    ]  # fmt: skip
-    bulk.upsert(connection, progress, plain)
+def load_progress(connection: Connection, ids: Collection[str], lock: bool = False) -> dict[str, SeriesProgress]:
+    """Of those series that have any. With `lock`, no other transaction can change them until this one ends."""
+    columns = (type_coerce(one, BigInteger) if one.name.endswith("_at") else one for one in progress.columns)
+    query = select(*columns).where(bulk.among(connection, progress.c.series_id, ids))
+    rows = connection.execute(query.order_by(progress.c.series_id).with_for_update() if lock else query).all()
+    return {row[0]: SeriesProgress._make(row) for row in rows}
+
+
+def save_progress(connection: Connection, rows: Sequence[SeriesProgress]) -> None:
+    bulk.upsert(connection, progress, rows)

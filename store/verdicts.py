@@ -1,12 +1,13 @@
 """Today's verdict on each current figure."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 import orjson
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, select
 
-from forenote.core.records import Observations, Series
+from forenote.core.records import Bools, Observations, Series
 from forenote.core.verdicts import Verdicts
 from forenote.store import bulk
 from forenote.store.tables.monitor import verdicts as table
@@ -29,12 +30,12 @@ def load(connection: Connection, series: Sequence[Series], since: int | None = N
     return Verdicts(figures, band[0], band[1], band[2], np.array(note, np.int64), statistics)
 
 
-def forget(connection: Connection, ids: Iterable[str]) -> None:
-    for chunk in bulk.chunks(ids):
-        connection.execute(delete(table).where(table.c.series_id.in_(chunk)))
+def forget(connection: Connection, since: Mapping[str, int]) -> None:
+    """Each series' verdicts from the period given for it on."""
+    bulk.delete_from(connection, table, since)
 
 
-def add(connection: Connection, verdicts: Verdicts) -> None:
+def add(connection: Connection, verdicts: Verdicts, wanted: Bools) -> None:
     figures = verdicts.observations
     if not len(figures):
         return
@@ -53,4 +54,4 @@ def add(connection: Connection, verdicts: Verdicts) -> None:
         texts,
         strict=True,
     )
-    bulk.insert(connection, table, list(rows))
+    bulk.insert(connection, table, list(compress(rows, wanted.tolist())))

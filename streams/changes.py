@@ -1,13 +1,17 @@
 """What a frame changes: which of its figures are new, revised, or mere repeats."""
 
-import hashlib
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
+from pandas.util import hash_array
 
-from forenote.core.periods import Frequency
+from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools, Ints, Observations, Status
-from forenote.store.series import Progress
+from forenote.store.series import SeriesProgress
+
+_UNSETTLED_DAYS = {Frequency.DAY: 21, Frequency.WEEK: 84, Frequency.MONTH: 280}
+_FAR = 1 << 30
 
 
 def matches(figures: Observations, stored: Observations) -> Ints:
@@ -34,47 +38,46 @@ def news(figures: Observations, stored: Observations) -> tuple[Bools, Bools]:
     return added, revised
 
 
-def misaligned(figures: Observations, progress: Mapping[str, Progress]) -> Bools:
-    """Weekly figures whose week starts on another weekday than the rest of their series."""
-    first = figures.period[figures.bounds[:-1]].tolist()
-    anchors = [
-        progress[one.id].period if one.id in progress else day for one, day in zip(figures.series, first, strict=True)
-    ]
-    weekly = np.array([one.frequency is Frequency.WEEK for one in figures.series], bool)
-    wrong: Bools = weekly[figures.row] & ((figures.period - np.array(anchors, np.int64)[figures.row]) % 7 != 0)
-    return wrong
+class Digests:
+    """Of a frame's figures, so that the next frame's repeats are known without reading the store.
 
-
-class Summary:
-    """Digests of a frame's figures, by which the next frame's repeats are known without reading the store."""
+    A series has two: one of all that was said of it, and one that leaves out the latest periods, which publishers
+    often revise. Each is a sum of the figures' 64-bit hashes, so it can be had for any stretch at once.
+    """
 
     def __init__(self, figures: Observations) -> None:
         self._figures = figures
-        self._cells = np.column_stack([figures.period, np.nan_to_num(figures.value, nan=-1), figures.status])
-        self._flagged = bool((figures.flag != "").any())
+        self._keys = (figures.row << 32) + figures.period
+        hashes = hash_array(figures.period * len(Status) + figures.status + 1)
+        hashes = hash_array(hashes ^ np.nan_to_num(figures.value + 0.0, nan=-1).view(np.uint64))
+        if (flagged := figures.flag != "").any():
+            hashes[flagged] = hash_array(hashes[flagged] ^ hash_array(figures.flag[flagged]))
+        self._running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashes)])
+        self._unsettled = np.array([_UNSETTLED_DAYS[one.frequency] for one in figures.series], np.int64)
 
-    def of(self, at: int, stored_to: int) -> tuple[int, int, str]:
-        """The first period, last period and digest of series `at`, as far as period `stored_to`."""
-        start, stop = self._span(at, stored_to)
-        period = self._figures.period
-        return int(period[start]), int(period[max(start, stop - 1)]), self._digest(start, stop)
+    def up_to(self, last: Days) -> tuple[Days, Days, list[str]]:
+        """Each series' first period, last period and digests, as far as its period in `last`."""
+        period, starts = self._figures.period, self._figures.bounds[:-1]
+        reached = period[np.maximum(starts, self._stops(last) - 1)]
+        whole, settled = self._sums(last).tolist(), self._sums(reached - self._unsettled).tolist()
+        return period[starts], reached, [f"{one:016x}{other:016x}" for one, other in zip(whole, settled, strict=True)]
 
-    def repeats(self, progress: Mapping[str, Progress]) -> Bools:
+    def repeats(self, before: Sequence[SeriesProgress | None]) -> Bools:
         """Figures that are, row for row, what their series' latest release said."""
-        repeated = np.zeros(len(self._figures), bool)
-        for at, one in enumerate(self._figures.series):
-            last = progress.get(one.id)
-            if last and self._figures.period[self._figures.bounds[at]] == last.given_from:
-                start, stop = self._span(at, last.given_to)
-                repeated[start:stop] = self._digest(start, stop) == last.given_digest
-        return repeated
+        figures = self._figures
+        last = np.array([one.given_to if one else -_FAR for one in before], np.int64)
+        repeated = np.full(len(before), -_FAR)
+        if len(rows := np.flatnonzero(figures.period[figures.bounds[:-1]] <= last)):
+            said = [one.given_digest if (one := before[at]) else "" for at in rows.tolist()]
+            for reach, own in ((last - self._unsettled, slice(16, 32)), (last, slice(16))):
+                sums = self._sums(reach)[rows].tolist()
+                same = rows[[text[own] == f"{one:016x}" for text, one in zip(said, sums, strict=True)]]
+                repeated[same] = reach[same]
+        found: Bools = figures.period <= repeated[figures.row]
+        return found
 
-    def _span(self, at: int, last: int) -> tuple[int, int]:
-        start, stop = self._figures.bounds[at : at + 2].tolist()
-        return start, start + int(self._figures.period[start:stop].searchsorted(last, "right"))
+    def _stops(self, last: Days) -> Ints:
+        return np.searchsorted(self._keys, (np.arange(len(last)) << 32) + last, "right")
 
-    def _digest(self, start: int, stop: int) -> str:
-        digest = hashlib.blake2b(self._cells[start:stop].tobytes(), digest_size=12)
-        if self._flagged and any(flags := self._figures.flag[start:stop].tolist()):
-            digest.update("\n".join(flags).encode())
-        return digest.hexdigest()
+    def _sums(self, last: Days) -> NDArray[np.uint64]:
+        return np.subtract(self._running[self._stops(last)], self._running[self._figures.bounds[:-1]])

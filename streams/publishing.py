@@ -6,10 +6,11 @@ from datetime import datetime
 from typing import Protocol
 from uuid import uuid4
 
+from forenote.core import flows
 from forenote.core.records import Frame, Observations, Release
 from forenote.detectors.rules import Policy
 from forenote.store.database import Store
-from forenote.streams.runner import Applied, apply_frame
+from forenote.streams.runner import Applied, Runner
 
 FRAME_FIGURES = 50_000
 
@@ -21,22 +22,25 @@ class Publisher(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass(frozen=True)
+@dataclass
 class InProcess:
-    """The embedded default: each frame is judged and stored as it is published."""
+    """The embedded default: each frame is judged and stored as it is published, and the last one brings the sums."""
 
     store: Store
     policy: Policy
     clock: Callable[[], datetime]
     on_frame: Callable[[Frame, Applied], None] = lambda frame, applied: None
 
+    def __post_init__(self) -> None:
+        self._runner = Runner(self.policy)
+
     def publish(self, source: str, known_at: datetime, observations: Observations) -> Release:
-        blocks = list(observations.blocks(FRAME_FIGURES))
+        blocks = list(flows.marked(observations).blocks(FRAME_FIGURES))
         release = Release(uuid4().hex, source, known_at, len(blocks))
         for index, block in enumerate(blocks):
             frame = Frame(release, index, block)
             with self.store.write() as connection:
-                applied = apply_frame(connection, frame, self.policy, self.clock())
+                applied = self._runner.apply_and_sum(connection, frame, self.clock())
             self.on_frame(frame, applied)
         return release
 

@@ -29,21 +29,18 @@ class _Embedded:
     """Times each frame, and lets other threads write between the frames of a long release."""
 
     def __init__(self, config: Config, store: Store, clock: Clock, metrics: Metrics) -> None:
-        self._config, self._store, self._clock, self._metrics = config, store, clock, metrics
+        self._store, self._metrics, self._thread = store, metrics, threading.local()
+        self._publisher = InProcess(store, config.policy, clock, self._frame_done)
 
     def publish(self, source: str, known_at: datetime, observations: Observations) -> Release:
-        began = time.perf_counter()
+        self._thread.began = time.perf_counter()
+        return self._publisher.publish(source, known_at, observations)
 
-        def on_frame(frame: Frame, _: Applied) -> None:
-            nonlocal began
-            self._metrics.frame_done(len(frame.observations), time.perf_counter() - began)
-            if self._store.is_sqlite and frame.index + 1 < frame.release.frames:
-                time.sleep(_TURN_SECONDS)
-            began = time.perf_counter()
-
-        return InProcess(self._store, self._config.policy, self._clock, on_frame).publish(
-            source, known_at, observations
-        )
+    def _frame_done(self, frame: Frame, _: Applied) -> None:
+        self._metrics.frame_done(len(frame.observations), time.perf_counter() - self._thread.began)
+        if self._store.is_sqlite and frame.index + 1 < frame.release.frames:
+            time.sleep(_TURN_SECONDS)
+        self._thread.began = time.perf_counter()
 
     def close(self) -> None:
         """The store belongs to the caller."""

@@ -11,10 +11,10 @@
 """
 
 from forenote.core.records import ALL, Observations
-from forenote.core.rollups.planning import Group, Rollup, RollupSettings, plan
+from forenote.core.rollups.planning import Group, Rollup, RollupSettings, is_part, plan
 from forenote.core.rollups.summing import Summation
 
-__all__ = ["ALL", "Group", "Rollup", "RollupSettings", "Summation", "derive", "plan"]
+__all__ = ["ALL", "Group", "Rollup", "RollupSettings", "Summation", "derive", "is_part", "plan"]
 
 
 def derive(observations: Observations, settings: RollupSettings | None = None) -> Observations:

@@ -81,6 +81,22 @@ def plan(series: Iterable[Series], settings: RollupSettings | None = None) -> li
     return sorted(found, key=lambda one: (one.series.dataset, not one.is_grand, one.series.labels, one.series.id))
 
 
+def is_part(part: Series, whole: Series) -> bool:
+    """By their labels alone, everyone in `part` is in the total `whole`. A named group's parts are only in its plan."""
+    own, labels = dict(part.labels), dict(whole.labels)
+    alike = (part.dataset, part.indicator, part.frequency) == (whole.dataset, whole.indicator, whole.frequency)
+    if not (whole.total and alike and own.keys() == labels.keys()):
+        return False
+    differing = [(own[column], label) for column, label in labels.items() if own[column] != label]
+    narrower = [_covers(wide, label) and not _covers(label, wide) for label, wide in differing]
+    return any(narrower) and all(_covers(wide, label) for label, wide in differing)
+
+
+def _covers(wide: str, label: str) -> bool:
+    rest = vocabulary.without_total(wide)
+    return not rest or (vocabulary.is_total(wide) and rest == vocabulary.plain(label))
+
+
 def _cubes(table: Sequence[Series], settings: RollupSettings) -> Iterator["_Cube"]:
     """One for each measure that can be added up."""
     if vocabulary.is_ratio(table[0].indicator):

@@ -1,6 +1,6 @@
 """The tables that a frame's transaction writes."""
 
-from sqlalchemy import JSON, Boolean, Column, Double, Integer, LargeBinary, SmallInteger, Table, Text, false
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Integer, LargeBinary, SmallInteger, Table, Text, false
 
 from forenote.store.tables import Instant, metadata
 
@@ -21,7 +21,7 @@ series = Table(
     Column("new_flow", Boolean, nullable=False, server_default=false()),
 )
 
-# A row for each frame that took its dataset's figures further back or further on than the releases before it.
+# The first and last period for which each frame brought figures.
 spans = Table(
     "spans",
     metadata,
@@ -34,7 +34,7 @@ spans = Table(
     Column("last_period", Integer, nullable=False),
 )
 
-# Rows are only ever added. For a period, the last by known_at and then serial is the current one.
+# Rows are only ever added. For a period, the one with the highest serial is the current one.
 observations = Table(
     "observations",
     metadata,
@@ -48,7 +48,7 @@ observations = Table(
     sqlite_with_rowid=False,
 )
 
-# Each period's current figure, and today's verdict on it. A rebuild replaces these rows.
+# Each period's current figure, and today's verdict on it. A revision replaces the rows from its period on.
 verdicts = Table(
     "verdicts",
     metadata,
@@ -70,26 +70,34 @@ progress = Table(
     metadata,
     Column("series_id", Text, primary_key=True),
     Column("serial", Integer, nullable=False),  # how many frames changed it
-    Column("period", Integer, nullable=False),  # the last one stored
+    Column("period", Integer, nullable=False),  # the last one that has a figure, or 0 if all were withdrawn
     Column("known_at", Instant, nullable=False),  # of the latest release that held it
     Column("changed_at", Instant, nullable=False),  # of the latest release that changed it
     # What that latest release said, so that a file sent again with a few new rows is not compared row by row.
     Column("given_from", Integer, nullable=False),
     Column("given_to", Integer, nullable=False),
     Column("given_digest", Text, nullable=False),
+    Column("version", BigInteger, nullable=False, server_default="0"),  # random, and another each time it is judged
+    Column("fingerprint", Text, nullable=False, server_default=""),  # of the engine and rules that judged it
     sqlite_with_rowid=False,
 )
 
-# The engine's cache.
-states = Table(
-    "states",
+# The engine's memory of each series as it was after a few of its latest periods, compressed.
+checkpoints = Table(
+    "checkpoints",
     metadata,
     Column("series_id", Text, primary_key=True),
-    Column("fingerprint", Text, nullable=False),
-    Column("period", Integer, nullable=False),
+    Column("period", Integer, primary_key=True),
+    Column("memory", LargeBinary, nullable=False),
+)
+
+# For each series that has had events: how many, and the last standing one of each rule as JSON.
+ledgers = Table(
+    "ledgers",
+    metadata,
+    Column("series_id", Text, primary_key=True),
     Column("events", Integer, nullable=False),
     Column("latest", Text, nullable=False),
-    Column("memory", LargeBinary, nullable=False),
 )
 
 # A release is complete when it has `frames` rows here.

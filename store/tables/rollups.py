@@ -25,14 +25,16 @@ rollup_parts = Table(
     sqlite_with_rowid=False,
 )
 
+# One row: the [rollups] table as JSON, so that every process that writes figures derives the same sums.
+rollup_settings = Table("rollup_settings", metadata, Column("settings", Text, primary_key=True))
+
 # A row for each dataset whose sums have been planned. It is locked while they are brought up to date.
 rollup_plans = Table(
     "rollup_plans",
     metadata,
     Column("dataset", Text, primary_key=True),
-    Column("settings", Text, nullable=False),  # a digest
-    Column("fingerprint", Text, nullable=False),  # it changes whenever the plan does
-    Column("known_at", Instant),  # of the latest release that the sums hold
+    Column("settings", Text, nullable=False),  # those that it was planned under
+    Column("version", Text, nullable=False),  # another whenever it is planned anew
 )
 
 # What frames have changed that their sums do not hold yet.
@@ -42,6 +44,7 @@ unsummed = Table(
     Column("release_id", Text, primary_key=True),
     Column("position", Integer, primary_key=True),
     Column("dataset", Text, primary_key=True),
+    Column("known_at", Instant, nullable=False),
     Column("periods", JSON, nullable=False),
     Column("new_series", JSON, nullable=False),  # their ids
     Column("redescribed", Boolean, nullable=False),  # a stored series is described differently now

@@ -19,6 +19,34 @@ from forenote.streams.kafka.topics import Partition, Topics
 _TIMEOUT_SECONDS = 15
 _MOST_REPLICAS = 3
 _CREATION_SECONDS = 60
+_MESSAGE_BYTES = 1_048_588
+"""Kafka's own default. A cluster's may be lower than a frame needs."""
+_PERMANENT = (
+    (
+        (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError),
+        f"Set max.message.bytes to {_MESSAGE_BYTES} or more on Forenote's topics.",
+    ),
+    (errors.InvalidRecordError, "Forenote's topics need cleanup.policy=delete, and no validation of their messages."),
+    (
+        errors.InvalidTimestampError,
+        "Check this host's clock, or set message.timestamp.type=LogAppendTime on the topics.",
+    ),
+    (errors.InvalidTopicError, "Check [kafka] prefix."),
+    (
+        (errors.InvalidReplicationFactorError, errors.InvalidPartitionsError, errors.InvalidConfigurationError),
+        "Check [kafka] replicas, partitions and retention.",
+    ),
+    (
+        (errors.PolicyViolationError, errors.TopicDeletionDisabledError, errors.InvalidRequiredAcksError),
+        "Ask the cluster's administrators about its rules for topics.",
+    ),
+    (
+        (errors.UnsupportedVersionError, errors.UnsupportedForMessageFormatError),
+        "The broker, or its message format, is too old for Forenote.",
+    ),
+    (errors.SaslAuthenticationFailedError, "Check [kafka] username, password and mechanism."),
+)
+"""Refusals that trying again cannot cure, and what does."""
 
 # The clients log each failed attempt. Their errors reach the user once, as Forenote's.
 LIBRARY_LOGS = [logging.getLogger(name) for name in ("kafka", "aiokafka", "faust", "mode")]
@@ -139,6 +167,7 @@ class Cluster:
             configs = {
                 "cleanup.policy": "delete",
                 "retention.ms": str(self.settings.retention // timedelta(milliseconds=1)),
+                "max.message.bytes": str(_MESSAGE_BYTES),
                 "min.insync.replicas": str(max(1, replicas - 1)),
                 # By a sender's clock, a message could seem old enough for deletion as it arrives.
                 "message.timestamp.type": "LogAppendTime",
@@ -190,7 +219,8 @@ class Cluster:
 def _for_users(error: Exception, settings: KafkaSettings) -> ForenoteError:
     if isinstance(error, errors.AuthorizationError):
         return SettingsError(f"{settings.name} refused: {error}. Forenote needs rights on {settings.prefix}.*")
-    if isinstance(error, errors.InvalidReplicationFactorError | errors.PolicyViolationError):
-        return SettingsError(f"{settings.name} refused: {error}")
+    for kinds, remedy in _PERMANENT:
+        if isinstance(error, kinds):
+            return SettingsError(f"{settings.name} refused: {error}. {remedy}")
     hint = " If it wants a login, set [kafka] username." * ("to bootstrap" in str(error))
     return BrokerAway(f"{settings.name} is not available ({error}).{hint}")

@@ -101,7 +101,18 @@ def _plausible(known_at: datetime) -> datetime:
 def _frame(message: FrameMessage) -> Frame:
     parts = message.series
     series = [
-        Series(one.dataset, one.indicator, one.frequency, one.labels, one.role, one.origin, one.place, one.total)
+        Series(
+            one.dataset,
+            one.indicator,
+            one.frequency,
+            one.labels,
+            one.role,
+            one.origin,
+            one.place,
+            one.total,
+            False,
+            one.new_flow,
+        )
         for one in parts
     ]
     if len({one.id for one in series}) < len(series):

@@ -65,7 +65,9 @@ def episode(recorded: Recorded) -> bytes:
         "since": periods.label(series.frequency, event.since),
         "known_at": recorded.known_at,
     }
-    return orjson.dumps({name: values[name] for name in EpisodeMessage.model_fields})
+    # A reader that checks messages against the first schema accepts all but the sums, of which it knows nothing.
+    required = (name for name, field in EpisodeMessage.model_fields.items() if field.is_required())
+    return orjson.dumps({name: values[name] for name in required} | ({"derived": True} if series.derived else {}))
 
 
 def _series_texts(figures: Observations) -> Iterator[bytes]:
@@ -79,6 +81,7 @@ def _series_texts(figures: Observations) -> Iterator[bytes]:
             "origin": one.origin,
             "place": one.place,
             "total": bool(one.total),
+            "new_flow": one.new_flow,
             "periods": days[own],
             "values": values[own],
             "statuses": any(statuses[own]) and statuses[own],

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
 from uuid import uuid4
@@ -30,9 +30,10 @@ class Loose(NamedTuple):
     known_at: datetime
 
 
-def figure(message: ObservationMessage, known_at: datetime) -> Loose:
-    period, today = periods.parse(message.period), periods.from_date((known_at + _EARLIEST_ZONE).date())
-    if period > today:
+def figure(message: ObservationMessage, known_at: datetime, zone: tzinfo = UTC) -> Loose:
+    """A period is over once it is in the monitor's time zone."""
+    period, (today, latest_today) = _parsed(message.period), _dates(known_at, zone)
+    if period > latest_today:
         # Stored, it would make every true figure up to that date a late one.
         raise Refused(Reason.INVALID, "period: it has not begun yet")
     if message.status:
@@ -73,6 +74,16 @@ def _frame(run: Sequence[Loose]) -> Frame:
     series, period, value, status, flag, known_at = zip(*run, strict=True)
     release = Release(uuid4().hex, series[0].dataset, max(known_at), frames=0)
     return Frame(release, 0, Observations.build(series, np.arange(len(run)), period, value, status, flag))
+
+
+_parsed = lru_cache(maxsize=4096)(periods.parse)
+
+
+@lru_cache(maxsize=256)
+def _dates(instant: datetime, zone: tzinfo) -> tuple[int, int]:
+    """The day that it is in the zone, and the latest that it is anywhere."""
+    here, anywhere = instant.astimezone(zone), instant.astimezone(UTC) + _EARLIEST_ZONE
+    return periods.from_date(here.date()), periods.from_date(anywhere.date())
 
 
 @lru_cache(maxsize=4096)

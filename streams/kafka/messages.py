@@ -110,6 +110,8 @@ class SeriesFigures(Message):
     origin: _Country | None = None
     place: _Country | None = None
     total: bool = False
+    new_flow: bool = False
+    """It begins well after the rest of its release."""
     periods: list[_Day] = Field(min_length=1)
     """The first day of each, counted from 1970-01-01, in rising order."""
     values: list[_Count | None]
@@ -189,6 +191,8 @@ class EpisodeMessage(Message):
     """The episode is not open after this event."""
     reason: str
     known_at: AwareDatetime
+    derived: bool = False
+    """Given only for a sum that Forenote derived from other series. Never add it to them."""
 
 
 class Reason(StrEnum):

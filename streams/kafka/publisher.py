@@ -10,6 +10,7 @@ from uuid import uuid4
 
 import numpy as np
 
+from forenote.core import flows
 from forenote.core.records import Observations, Release
 from forenote.streams.kafka import encoding
 from forenote.streams.kafka.cluster import Cluster, Record
@@ -79,7 +80,7 @@ def frames(topics: Topics, source: str, known_at: datetime, observations: Observ
     """A new release, and the records that carry it."""
     groups = [
         (partition, group)
-        for partition, own in _by_partition(topics, observations)
+        for partition, own in _by_partition(topics, flows.marked(observations))
         for block in own.blocks(FRAME_FIGURES)
         for group in encoding.series_groups(block)
     ]

@@ -1,6 +1,5 @@
 """The [kafka] section."""
 
-import os
 import re
 import ssl
 from datetime import timedelta
@@ -10,6 +9,7 @@ from typing import Literal, Self
 from pydantic import Field, SecretStr, field_validator, model_validator
 
 from forenote.core.errors import SettingsError
+from forenote.core.secrets import read_secret
 from forenote.core.settings import Duration, Settings
 
 _ADDRESS = re.compile(r"(\[[0-9a-fA-F:]+\]|[\w.-]+):(\d{1,5})")
@@ -95,17 +95,6 @@ class KafkaSettings(Settings):
         return context
 
     def reveal_password(self, folder: Path) -> str:
-        if self.password is not None:
-            text, where = self.password.get_secret_value(), "password"
-        elif self.password_env is not None:
-            text, where = os.environ.get(self.password_env, ""), f"the environment variable {self.password_env}"
-        else:
-            try:
-                path = folder / Path(self.password_file or "").expanduser()
-                text, where = path.read_text("utf-8-sig").strip(), "password_file"
-            except (OSError, UnicodeError):
-                # The name is left out, in case the password itself was written there.
-                raise SettingsError("[kafka] password_file must name a readable UTF-8 file") from None
-        if not text:
-            raise SettingsError(f"[kafka] {where} is empty or not set")
-        return text
+        return read_secret(
+            "[kafka]", "password", folder, value=self.password, env=self.password_env, file=self.password_file
+        )

@@ -6,19 +6,20 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
 from typing import TypeVar
 
 import psycopg
-from sqlalchemy.exc import DBAPIError
 
 from forenote.core.errors import StoreError
 from forenote.core.metrics import Metrics
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
+from forenote.core.rollups import RollupSettings
 from forenote.detectors.rules import Policy
+from forenote.store import DBAPIError
 from forenote.store.database import Store
 from forenote.streams import engine, runner
 from forenote.streams.kafka import outgoing, positions
@@ -31,6 +32,7 @@ from forenote.streams.kafka.reaching import BrokerAway
 from forenote.streams.kafka.relay import relay
 from forenote.streams.kafka.settings import KafkaSettings
 from forenote.streams.kafka.topics import Partition
+from forenote.streams.runner import Runner
 
 UNHEALTHY_AFTER = timedelta(minutes=2)
 
@@ -59,8 +61,11 @@ class Worker:
         policy: Policy,
         metrics: Metrics,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+        rollups: RollupSettings | None = None,
+        zone: tzinfo = UTC,
     ) -> None:
         self._open_store, self._policy, self._metrics, self._clock = open_store, policy, metrics, clock
+        self._runner, self._rollups, self._zone = Runner(policy), rollups, zone
         # One for the thread that handles batches, and one for the thread that watches.
         self._relaying, self._cluster = Cluster(settings, folder), Cluster(settings, folder)
         self._stopping = threading.Event()
@@ -79,19 +84,21 @@ class Worker:
             self._survey(accept_changes)
             self._notice_restore()
             self._metrics.watchdog.rest("kafka and database")
-            if stale := self._patiently(lambda: runner.refresh(self._store, self._policy, self._clock())):
+            if stale := self._patiently(
+                lambda: runner.refresh(self._store, self._policy, self._clock(), self._rollups)
+            ):
                 log.info("Judged %s series anew under the present settings.", f"{stale:,}")
             _warm_up(self._policy)
             self._beat("delivery")
             while not self._stopping.is_set():
-                self._attend(Delivery(self._cluster, self._survey(), self._handle, pool))
+                self._attend(Delivery(self._cluster, self._survey(), self._handle, pool), pool)
 
     def stop(self) -> None:
         self._stopping.set()
 
-    def _attend(self, delivery: Delivery) -> None:
+    def _attend(self, delivery: Delivery, pool: ThreadPoolExecutor) -> None:
         try:
-            self._watch(delivery)
+            self._watch(delivery, pool)
         finally:
             delivery.stop()
         if self._fault:
@@ -99,22 +106,27 @@ class Worker:
         if not self._stopping.wait(_RETRY_SECONDS):
             log.warning("Joining the group again after: %r", delivery.failure or "a stall")
 
-    def _watch(self, delivery: Delivery) -> None:
+    def _watch(self, delivery: Delivery, pool: ThreadPoolExecutor) -> None:
         """Returns when Faust has failed or stalled, or the worker is stopping."""
         surveyed_at = moving_at = time.monotonic()
         shown: frozenset[Partition] | None = None
+        summing: Future[None] | None = None
         while delivery.alive and not self._stopping.wait(_TICK_SECONDS):
             own = delivery.partitions
             if own is not None and own != shown:
                 log.info("Working on %d of %d partitions.", len(shown := own), len(delivery.survey.offsets))
             # Exactly one worker has this partition, which makes it the one to speak for all.
-            if own and Partition(self._cluster.topics.inbox, 0) in own:
+            if speaks := bool(own and Partition(self._cluster.topics.inbox, 0) in own):
                 self._patiently(lambda: outgoing.send_waiting(self._store, self._cluster))
             if time.monotonic() - surveyed_at < _SURVEY_SECONDS:
                 continue
             before, survey = delivery.survey, self._survey()
             if any(topic.id != before.topics[name].id for name, topic in survey.topics.items()):
                 return
+            if speaks and (summing is None or summing.done()):
+                if summing:
+                    summing.result()
+                summing = pool.submit(self._sum, self._clock(), lagging=any(survey.lag.values()))
             lag = {one: survey.lag.get(one, 0) for one in own or ()}
             self._metrics.set_lag({(one.topic, one.number): waiting for one, waiting in lag.items()})
             idle = not self._busy and self._handled_at < surveyed_at
@@ -142,15 +154,21 @@ class Worker:
         finally:
             self._busy, self._handled_at = False, time.monotonic()
 
+    def _sum(self, now: datetime, lagging: bool) -> None:
+        """Take in the inbox's figures, and any release whose last worker died before it could."""
+        self._patiently(lambda: self._runner.sums.catch_up(self._store, now, lagging))
+
     def _process(self, batch: Batch) -> None:
         inbox = self._cluster.topics.inbox
         if batch.partition.topic == inbox:
             refused = relay(self._store, self._relaying, batch, self._clock())
         else:
-            judged = judge(self._store, self._policy, batch, inbox, self._clock())
+            judged = judge(self._store, self._runner, batch, inbox, self._clock(), self._zone)
             refused = judged.set_aside
             for figures, seconds in judged.frames:
                 self._metrics.frame_done(figures, seconds)
+            if judged.released:
+                self._runner.sums.catch_up(self._store, self._clock())
         for one in refused:
             self._metrics.message_rejected(one.reason)
         if refused:

@@ -20,7 +20,7 @@ from tests.support.kafka import Workers, wait_until
 START = datetime(2026, 1, 5, tzinfo=UTC)
 MONDAY = periods.parse("2020-01-06")
 CALM = [100 + (7 * week) % 11 for week in range(110)]
-DECIDED = ("series", "observations", "verdicts", "states", "events", "episodes")
+DECIDED = ("series", "observations", "verdicts", "ledgers", "events", "episodes")
 
 
 def weekly(origin, values, first=0, dataset="applications"):
@@ -93,7 +93,7 @@ class Deployment:
 
     def settle(self):
         """Wait until the workers have handled everything that was sent."""
-        wait_until(lambda: not self.lag(), "the workers to catch up")
+        wait_until(lambda: not self.lag() and not self.count("unsummed"), "the workers to catch up")
 
     def count(self, name):
         with self.store.read() as connection:

@@ -43,7 +43,9 @@ def command(
     for log in LIBRARY_LOGS if verbose else ():
         log.setLevel(logging.INFO)
     metrics = Metrics()
-    worker = Worker(config.kafka, config.folder, config.open_store, config.policy, metrics)
+    worker = Worker(
+        config.kafka, config.folder, config.open_store, config.policy, metrics, rollups=config.rollups, zone=config.zone
+    )
     if metrics_port is not None:
         port = Endpoint(metrics, metrics_port, metrics_host).port
         logging.getLogger("forenote").info("Serving /metrics and /health on %s:%d.", metrics_host, port)

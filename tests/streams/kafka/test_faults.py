@@ -21,6 +21,8 @@ from forenote.detectors.rules import same_rules
 from forenote.ingest.files import read_file
 from forenote.ingest.tables.options import TableOptions
 from forenote.store.database import Store
+from forenote.core.rollups import RollupSettings
+from forenote.streams import runner
 from forenote.streams.kafka import decoding, loose
 from forenote.streams.publishing import InProcess
 from forenote.streams.runner import apply_frame
@@ -49,6 +51,7 @@ def releases(shared):
 @pytest.fixture(scope="module")
 def in_process(releases, tmp_path_factory):
     with Store(tmp_path_factory.mktemp("reference") / "forenote.db") as store:
+        runner.refresh(store, same_rules(), START, RollupSettings())
         for known_at, part in releases:
             InProcess(store, same_rules(), lambda: START).publish("frontex", known_at, part)
         expected = decided(store)
@@ -76,10 +79,11 @@ def judged_one_by_one(store, messages):
 def split(tables):
     """The panel's rows, and the inbox's without the times and serials that depend on when they arrived."""
     inbox = {one["id"] for one in tables["series"] if one["dataset"] == "applications"}
+    summed = {one["id"] for one in tables["series"] if one["derived"]}
     panel, sent = {}, {}
     for name, found in tables.items():
         panel[name] = [row for row in found if row.get("series_id", row.get("id")) not in inbox]
-        own = [row for row in found if row.get("series_id", row.get("id")) in inbox]
+        own = [row for row in found if row.get("series_id", row.get("id")) in inbox - summed]
         timeless = ({key: row[key] for key in row if key != "serial" and not key.endswith("_at")} for row in own)
         sent[name] = sorted(timeless, key=repr)
     return panel, sent

@@ -15,6 +15,7 @@ from forenote.streams.kafka.batches import Batch, Gap, Received
 from forenote.streams.kafka.positions import Position, discord
 from forenote.streams.kafka.settings import KafkaSettings
 from forenote.streams.kafka.topics import Partition, Topics
+from forenote.streams.runner import Runner
 from tests.support.deployment import CALM, START, decided, observation, rows, weekly
 
 TOPICS = Topics(KafkaSettings(bootstrap="127.0.0.1:9092", partitions=1))
@@ -44,7 +45,7 @@ def relayed(*sent):
 def judge(store, start, *values, topic_id="id"):
     messages = [Received(start + at, value, None) for at, value in enumerate(values)]
     batch = Batch(COUNTS, topic_id, start, start + len(values), messages)
-    return judging.judge(store, same_rules(), batch, TOPICS.inbox, START)
+    return judging.judge(store, Runner(same_rules()), batch, TOPICS.inbox, START)
 
 
 def offset(store):

@@ -1,5 +1,6 @@
 """The decoder gives the right answer or a clear refusal, whatever it is sent."""
 
+from zoneinfo import ZoneInfo
 import json
 from dataclasses import astuple
 from datetime import UTC, datetime, timedelta
@@ -10,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from forenote.core import flows
 from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
@@ -42,8 +44,8 @@ def encoded(message):
     return json.dumps(message).encode()
 
 
-def figure(message, known_at=START):
-    return loose.figure(decoding.observation(encoded(message)), known_at)
+def figure(message, known_at=START, zone=UTC):
+    return loose.figure(decoding.observation(encoded(message)), known_at, zone)
 
 
 def records(figures):
@@ -115,7 +117,7 @@ def test_the_published_schemas_are_current():
 def test_a_release_survives_the_trip(table):
     sent = records(table)
     frames = [decoding.internal(one.value) for one in sent]
-    assert contents(Observations.concat(one.observations for one in frames)) == contents(table)
+    assert contents(Observations.concat(one.observations for one in frames)) == contents(flows.marked(table))
     assert [(one.index, one.release.frames, one.release.known_at) for one in frames] == [
         (at, len(sent), START) for at in range(len(sent))
     ]
@@ -207,7 +209,11 @@ def test_what_a_message_leaves_unsaid_follows_from_its_labels_and_date():
     midweek, monday_in_kyiv = datetime(2024, 3, 7, tzinfo=UTC), datetime(2024, 3, 10, 22, 30, tzinfo=UTC)
     assert figure(week, midweek).status is Status.PARTIAL
     assert figure(week | {"status": "ok"}, midweek).status is Status.OK
-    assert figure(week, monday_in_kyiv).status is Status.OK
+    assert figure(week, monday_in_kyiv, ZoneInfo("Europe/Kyiv")).status is Status.OK
+    today = observation(frequency="day", period="2024-03-07")
+    assert figure(today, midweek + timedelta(hours=23)).status is Status.PARTIAL
+    assert figure(today, midweek + timedelta(hours=26), ZoneInfo("America/Panama")).status is Status.PARTIAL
+    assert figure(today, midweek + timedelta(hours=24)).status is Status.OK
     assert figure(week | {"value": None}).status is Status.MISSING
 
 

@@ -9,6 +9,7 @@ from sqlalchemy import insert, update
 from forenote.cli import main
 from forenote.detectors.rules import same_rules
 from forenote.service.lock import Lead
+from forenote.store import rollups
 from forenote.store.database import Store
 from forenote.store.tables import Instant, schema
 from forenote.streams.publishing import InProcess
@@ -55,6 +56,8 @@ def test_every_table_arrives_and_the_monitor_goes_on_where_it_was(source, target
     assert done.exit_code == 0, done.output
     assert {name: rows(target, name) for name in tables} == {name: rows(source, name) for name in tables}
     for store in (source, target):
+        with store.write() as connection:
+            rollups.save_settings(connection, "{}")
         publish(store, weekly("SY", [104], first=len(CALM)))
     assert decided(target) == decided(source)
     assert "retracted" in {one["kind"] for one in rows(target, "events")}

@@ -1,0 +1,70 @@
+"""What the engine needs to go on with a series: checkpoints of its memory, and where its episodes stand.
+
+Both are caches of the figures and events. They are plain numbers and JSON, never pickles.
+"""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from cramjam import snappy
+from sqlalchemy import Connection, delete, func, select, tuple_
+
+from forenote.core.records import Series
+from forenote.core.verdicts import Event
+from forenote.store import bulk
+from forenote.store.tables.monitor import checkpoints, ledgers, progress
+
+Position = tuple[int, tuple[Event, ...]]
+"""How many events a series has had, and the last standing one of each rule."""
+
+
+class Checkpoint(NamedTuple):
+    series_id: str
+    period: int
+    memory: bytes
+
+
+def checkpoints_before(connection: Connection, periods: Mapping[str, int]) -> dict[str, Checkpoint]:
+    """Each series' last checkpoint before the period given for it."""
+    found = {}
+    for period, ids in bulk.by_value(periods).items():
+        last = select(checkpoints.c.series_id, func.max(checkpoints.c.period)).group_by(checkpoints.c.series_id)
+        last = last.where(bulk.among(connection, checkpoints.c.series_id, ids), checkpoints.c.period < period)
+        query = select(checkpoints).where(tuple_(checkpoints.c.series_id, checkpoints.c.period).in_(last))
+        for key, day, memory in connection.execute(query).all():
+            found[key] = Checkpoint(key, day, bytes(snappy.decompress_raw(memory)))
+    return found
+
+
+def add_checkpoints(connection: Connection, new: Sequence[Checkpoint], keep_from: Mapping[str, int]) -> None:
+    """Those before `keep_from` make way."""
+    for period, ids in bulk.by_value(keep_from).items():
+        own = bulk.among(connection, checkpoints.c.series_id, ids)
+        connection.execute(delete(checkpoints).where(own, checkpoints.c.period < period))
+    forget_checkpoints(connection, {one.series_id: one.period for one in reversed(new)})
+    bulk.insert(connection, checkpoints, [(key, day, bytes(snappy.compress_raw(memory))) for key, day, memory in new])
+
+
+def forget_checkpoints(connection: Connection, since: Mapping[str, int]) -> None:
+    bulk.delete_from(connection, checkpoints, since)
+
+
+def positions(connection: Connection, series: Collection[Series]) -> dict[str, Position]:
+    """Of those series that have had events."""
+    known = {one.id: one for one in series}
+    query = select(ledgers).where(bulk.among(connection, ledgers.c.series_id, known))
+    return {
+        key: (events, tuple(Event.from_plain(known[key], plain) for plain in json.loads(latest)))
+        for key, events, latest in (connection.execute(query).all() if known else ())
+    }
+
+
+def save_positions(connection: Connection, new: Mapping[str, Position]) -> None:
+    rows = [(key, events, json.dumps([one.plain() for one in latest])) for key, (events, latest) in new.items()]
+    bulk.upsert(connection, ledgers, rows)
+
+
+def fingerprints(connection: Connection) -> dict[str, str]:
+    """Of the version and rules under which each series was last judged."""
+    return {key: mark for key, mark in connection.execute(select(progress.c.series_id, progress.c.fingerprint))}  # noqa: C416

@@ -1,0 +1,281 @@
+"""Keeping the derived sums in step with their parts.
+
+A frame only notes which periods it changed. Once its release is complete, those periods are summed from the store,
+where the parts of every partition meet, and the sums are stored and judged like any series. Taking the note and
+storing the sums are one transaction, so a crash neither loses nor doubles anything.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from itertools import takewhile
+from uuid import uuid4
+
+import numpy as np
+
+from forenote.core import flows, periods
+from forenote.core.periods import Frequency
+from forenote.core.records import Bools, Observations, Release, Role, Series, Status
+from forenote.core.rollups import Rollup, RollupSettings, Summation, plan
+from forenote.core.rollups.summing import reach
+from forenote.core.verdicts import Event
+from forenote.store import Connection, exclusions, figures, releases, rollups, series
+from forenote.store.database import Store
+from forenote.store.rollups import Outline, Unsummed
+from forenote.store.series import NO_FIGURE
+from forenote.streams.changes import matches
+from forenote.streams.deciding import Judge
+from forenote.streams.intake import Change, Intake
+
+AUTHOR = "Forenote"
+"""Of the exclusions that a sum takes over from its parts."""
+
+LULL = timedelta(seconds=1)
+"""Inbox messages are summed once none has come for this long, so that a burst is summed whole."""
+LONGEST_BURST = timedelta(minutes=1)
+LONGEST_WAIT = timedelta(minutes=5)
+"""For a frame that does not come, or for workers that do not catch up."""
+
+_FIGURES_AT_ONCE = 300_000
+_HISTORY_PERIODS = 1000
+_HALF_WEEK = 3
+
+Window = tuple[int, int]
+_EVERYTHING: Window = (-(1 << 30), 1 << 30)
+
+
+def unsummed(change: Change, position: int) -> Iterator[Unsummed]:
+    """What a frame leaves for the sums to take in."""
+    changed, members = change.figures, defaultdict(list)
+    for at, one in enumerate(changed.series):
+        if one.labels and one.role is Role.COUNT:
+            members[one.dataset].append(at)
+    for dataset, rows in members.items():
+        days = np.unique(changed.period[np.isin(changed.row, rows)]).tolist()
+        fresh = [changed.series[at].id for at in rows if change.before[at] is None]
+        yield Unsummed(change.release.id, position, dataset, change.release.known_at, days, fresh, change.redescribed)
+
+
+class Sums:
+    """It remembers each dataset's plan, and checks with the store that this still holds."""
+
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
+        self._plans: dict[str, tuple[str, list[Rollup]]] = {}
+
+    def take_in(
+        self, connection: Connection, dataset: str, release_ids: Iterable[str], now: datetime, latest: str | None = None
+    ) -> list[Event]:
+        """Sum what these releases changed. The events count as the `latest` one's, by default as the last known's."""
+        planned = rollups.lock_plan(connection, dataset)
+        if not (taken := rollups.take_unsummed(connection, dataset, release_ids)):
+            return []
+        last = max(taken, key=lambda one: (one.release_id == latest, one.known_at))
+        fresh = {key for one in taken for key in one.new_series}
+        update = _Update(connection, self._judge, Release(last.release_id, dataset, last.known_at, 0), now)
+        anew: list[Rollup] = []
+        if fresh or any(one.redescribed for one in taken) or planned[0] != rollups.settings(connection):
+            current, anew = self._replan(update, fresh)
+        else:
+            current = self._plan(connection, dataset, planned[1])
+        whole = {one.series.id for one in anew}
+        update.add(anew, None)
+        update.add(
+            [one for one in current if one.series.id not in whole], {day for one in taken for day in one.periods}
+        )
+        return update.store(last.release_id)
+
+    def catch_up(self, store: Store, now: datetime, lagging: bool = True) -> None:
+        """For workers: take in each release that is complete, in order. `lagging` says that messages may be waiting."""
+        with store.read() as connection:
+            waiting = rollups.unsummed_releases(connection)
+            arrivals = releases.arrivals(connection, (key for own in waiting.values() for key, _ in own))
+        for dataset, own in waiting.items():
+            queue = [key for key, _ in own]
+            while queue:
+                due = list(takewhile(lambda key: not arrivals[key].frames, queue))
+                if due:
+                    times = [arrivals[key].last_at for key in due]
+                    over = abs(now - max(times)) >= LULL or now - min(times) >= LONGEST_BURST
+                    ready = (over and not lagging) or len(due) < len(queue) or now - min(times) >= LONGEST_WAIT
+                else:
+                    due, first = queue[:1], arrivals[queue[0]]
+                    ready = first.stored >= first.frames or now - first.last_at >= LONGEST_WAIT
+                if not ready:
+                    break
+                with store.write() as connection:
+                    self.take_in(connection, dataset, due, now)
+                del queue[: len(due)]
+
+    def follow_exclusion(self, connection: Connection, part: Series, days: Iterable[int], now: datetime) -> list[Event]:
+        """Leave a period out of the sums that the part distorts in it, and put back what it no longer does."""
+        totals = rollups.totals_of(connection, [part.id]).get(part.id)
+        if not totals:
+            return []
+        current = self._plan(connection, part.dataset, rollups.lock_plan(connection, part.dataset)[1])
+        update = _Update(connection, self._judge, Release("", part.dataset, now, 0), now, as_of_release=False)
+        update.add([one for one in current if one.series.id in totals], days)
+        return update.store(None)
+
+    def configure(self, store: Store, settings: RollupSettings, now: datetime) -> int:
+        """Put settings in force for every process. Sums that are new bring their past quietly. Gives how many."""
+        with store.write() as connection:
+            rollups.save_settings(connection, settings.model_dump_json(by_alias=True, exclude_defaults=True))
+            datasets, reached = rollups.unplanned(connection), releases.reach(connection)
+        count = 0
+        for dataset in datasets:
+            with store.write() as connection:
+                rollups.lock_plan(connection, dataset)
+                known_at = max((one.changed_at for one in reached.get(dataset, ())), default=now)
+                update = _Update(connection, self._judge, Release("", dataset, known_at, 0), now, as_of_release=False)
+                anew = self._replan(update, set())[1]
+                ids = {one.series.id for one in anew}
+                born = ids - series.load_progress(connection, ids).keys()
+                update.add(anew, None)
+                update.store(None)
+                rollups.mark_notified(connection, born)
+                count += len(born)
+        return count
+
+    def _plan(self, connection: Connection, dataset: str, version: str) -> list[Rollup]:
+        if self._plans.get(dataset, ("?",))[0] != version:
+            self._plans[dataset] = version, [one for one in rollups.of_dataset(connection, dataset) if one.addends]
+        return self._plans[dataset][1]
+
+    def _replan(self, update: "_Update", fresh: set[str]) -> tuple[list[Rollup], list[Rollup]]:
+        """Gives the sums, and those among them that need their whole history summed. `fresh` series have no past."""
+        connection, dataset = update.connection, update.release.source
+        settings, known = rollups.settings(connection), rollups.summable_series(connection, dataset)
+        current, stored = (
+            plan(known, RollupSettings.model_validate_json(settings)),
+            rollups.stored_plan(connection, dataset),
+        )
+        outlines = {one.series.id: Outline.of(one) for one in current}
+        different = [one for one in current if outlines[one.series.id] != stored.get(one.series.id)]
+        rollups.save(connection, different, stored.keys() - outlines.keys())
+        update.retire([one for one in known if one.derived and one.id in stored and one.id not in outlines])
+        version, sums = uuid4().hex, [one for one in current if one.addends]
+        rollups.save_plan(connection, dataset, settings, version)
+        self._plans[dataset] = version, sums
+        before = {key: one.addends for key, one in stored.items()}
+        return sums, [
+            one
+            for one in different
+            if one.addends and outlines[one.series.id].addends - fresh != before.get(one.series.id)
+        ]
+
+
+@dataclass
+class _Update:
+    """The sums' figures as they should be, gathered so that they are stored and judged in one step."""
+
+    connection: Connection
+    judge: Judge
+    release: Release
+    now: datetime
+    as_of_release: bool = True
+
+    def __post_init__(self) -> None:
+        self._figures: list[Observations] = []
+        self._exclusions_changed: dict[Series, int] = {}
+
+    def add(self, sums: Sequence[Rollup], days: Iterable[int] | None) -> None:
+        """Sum what a change in these periods can affect, or everything."""
+        changed = None if days is None else sorted(days)
+        for frequency in dict.fromkeys(one.series.frequency for one in sums):
+            own = [one for one in sums if one.series.frequency is frequency]
+            for window in [_EVERYTHING] if changed is None else _windows(changed, reach(frequency)):
+                self._sum(own, frequency, window)
+
+    def retire(self, sums: Sequence[Series]) -> None:
+        """A sum that nobody was told of is removed. Any other keeps its past, and its open alert is withdrawn."""
+        told = rollups.told_since(self.connection, [one.id for one in sums]) if sums else {}
+        series.remove(self.connection, [one.id for one in sums if one.id not in told])
+        for one in sums:
+            if (since := told.get(one.id)) is not None:
+                self._figures.append(_withdrawn(figures.as_of(self.connection, [one], since=since)))
+
+    def store(self, release_id: str | None) -> list[Event]:
+        table = flows.marked(Observations.concat(self._figures))
+        intake = Intake(self.connection, [one.id for one in table.series], None)
+        change = intake.take(table, self.release)
+        events = self.judge.changes(self.connection, intake, [change], [release_id])[0]
+        for one, day in self._exclusions_changed.items():
+            events += self.judge.anew(self.connection, [one], day, self.now)
+        return events
+
+    def _sum(self, sums: Sequence[Rollup], frequency: Frequency, window: Window) -> None:
+        own = [one.series for one in sums]
+        progress = series.load_progress(self.connection, [one.id for one in own])
+        summation = Summation(sums, {key: one.period for key, one in progress.items() if one.period != NO_FIGURE})
+        for table in self._parts(list({part.id: part for one in sums for part in one.addends}.values()), window):
+            summation.add(table, exclusions.mask(self.connection, table))
+        found, excluded = summation.result()
+        margin = _HALF_WEEK * (frequency is Frequency.WEEK)
+        first, last = window[0] - margin, window[1] + margin
+        inside = (found.period >= first) & (found.period <= last)
+        found, stored = found.take(inside), figures.as_of(self.connection, own, since=first, until=last)
+        self._figures += [found, _withdrawn(stored.take(matches(stored, found) < 0))]
+        self._follow_exclusions(own, found, excluded[inside], (first, last), progress)
+
+    def _parts(self, parts: Sequence[Series], window: Window) -> Iterator[Observations]:
+        """Their figures in the window. The periods before it are read only for parts that are incomplete in it."""
+        frequency, (first, last) = parts[0].frequency, window
+        only = rollups.summable_figures(self.release.source, self.release.known_at if self.as_of_release else None)
+        last += 2 * _HALF_WEEK * (frequency is Frequency.WEEK)
+        newest = max(first, min(last, rollups.last_period(self.connection, self.release.source, frequency)))
+        size = _FIGURES_AT_ONCE // min(_HISTORY_PERIODS, (newest - first) // frequency.days + 1)
+        for start in range(0, len(parts), size):
+            block = parts[start : start + size]
+            table = figures.as_of(self.connection, block, since=first, until=last, only=only)
+            if window != _EVERYTHING:
+                # Parts in other blocks may reach further. Within one block, the figures themselves say how far.
+                end = int(table.period.max(initial=first)) if len(parts) <= size else newest
+                complete = _complete(table, exclusions.mask(self.connection, table), frequency, (first, end))
+                if lacking := [one for one in block if one.id not in complete]:
+                    since = first - reach(frequency)
+                    earlier = figures.as_of(self.connection, lacking, since=since, until=first - 1, only=only)
+                    table = Observations.concat([earlier, table])
+            yield table
+
+    def _follow_exclusions(
+        self, sums: Sequence[Series], found: Observations, excluded: Bools, window: Window, stored: Mapping[str, object]
+    ) -> None:
+        own = {one.id: one for one in sums}
+        wanted = {
+            (found.series[at].id, day)
+            for at, day in zip(found.row[excluded], found.period[excluded].tolist(), strict=True)
+        }
+        present = exclusions.by_author(self.connection, AUTHOR)
+        present = {(key, day) for key, day in present if key in own and window[0] <= day <= window[1]}
+        for key, day in sorted(wanted ^ present):
+            if (key, day) in wanted:
+                exclusions.add(self.connection, key, [day], AUTHOR, "A part of this sum was left out.", self.now)
+            else:
+                exclusions.lift(self.connection, key, [day], self.now)
+            if key in stored:
+                self._exclusions_changed[own[key]] = min(day, self._exclusions_changed.get(own[key], day))
+
+
+def _windows(days: Sequence[int], reach: int) -> list[Window]:
+    """The stretches that changes in these sorted periods can affect."""
+    windows: list[Window] = []
+    for day in days:
+        joins = windows and day - reach <= windows[-1][1]
+        windows.append((windows.pop()[0] if joins else day, day + reach))
+    return windows
+
+
+def _complete(table: Observations, excluded: Bools, frequency: Frequency, window: Window) -> set[str]:
+    """The series that have a final figure for every period of the window."""
+    final = np.isin(table.status, (Status.OK, Status.IMPLIED)) & ~excluded
+    first, last = periods.ordinal(frequency, window).tolist()
+    whole = np.bincount(table.row[final], minlength=len(table.series)) == last - first + 1
+    whole &= (table.period[table.bounds[:-1]] == window[0]) & (table.period[table.bounds[1:] - 1] == window[1])
+    return {one.id for one, is_whole in zip(table.series, whole.tolist(), strict=True) if is_whole}
+
+
+def _withdrawn(table: Observations) -> Observations:
+    blank = np.full(len(table), Status.MISSING, np.int8)
+    return replace(table, value=np.full(len(table), np.nan), status=blank, flag=np.full(len(table), "", object))
