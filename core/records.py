@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import IntEnum, StrEnum
 from functools import cached_property
@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from forenote.core import countries
+from forenote.core import codes, countries
 from forenote.core.periods import Days, Frequency
 
 Floats = NDArray[np.float64]
@@ -24,14 +24,6 @@ MAX_VALUE = 1e10
 
 ALL = "All"
 """The label of a derived sum in a column that it sums over."""
-
-_NO_COUNTRY = {
-    "OOO": "unspecified",
-    "OOS": "unspecified sub-Saharan",
-    "STL": "stateless",
-    "STLS": "stateless",
-    "UNK": "unknown",
-}
 
 
 def digest(*parts: object) -> str:
@@ -87,25 +79,37 @@ class Series:
     """Forenote added it up from other series. It is then a total too, and a label that is summed over is `ALL`."""
     new_flow: bool = field(default=False, compare=False)
     """It began when its source already had a history."""
+    renamed: tuple[str, str] | None = field(default=None, compare=False, repr=False)
+    """Of a renamed series, its `key` and its first id. It does not hold for a copy with other labels."""
+
+    @cached_property
+    def key(self) -> str:
+        """The id that its present names give."""
+        return digest(self.dataset, self.indicator, self.frequency, sorted(self.labels))
 
     @cached_property
     def id(self) -> str:
-        return digest(self.dataset, self.indicator, self.frequency, sorted(self.labels))
+        return self.renamed[1] if self.renamed and self.renamed[0] == self.key else self.key
+
+    def with_id(self, first: str) -> Self:
+        return self if self.id == first else replace(self, renamed=(self.key, first))
 
     @property
     def title(self) -> str:
-        """Its labels in one line, with the codes of its countries spelt out."""
+        """Its labels in one line, with codes spelt out."""
         if self.derived:
-            kept = [self._spelt_out(value) for _, value in self.labels if value != ALL]
-            return " · ".join([*(value or "(blank)" for value in kept), "total"]) if kept else "Total"
-        return " · ".join(self._spelt_out(value) for _, value in self.labels if value) or self.indicator
+            kept = [self._spelt_out(*pair) if pair[1] else "(blank)" for pair in self.labels if pair[1] != ALL]
+            return " · ".join([*filter(None, kept), "total"]) if any(kept) else "Total"
+        return " · ".join(filter(None, (self._spelt_out(*pair) for pair in self.labels))) or self.indicator
 
-    def _spelt_out(self, value: str) -> str:
-        if value in _NO_COUNTRY:
-            return _NO_COUNTRY[value]
+    def _spelt_out(self, column: str, value: str) -> str:
         coded = len(value) <= 3 and value.isupper() and (self.origin or self.place)
         country = countries.resolve(value) if coded else None
-        return countries.name(country) if country and country in (self.origin, self.place) else value
+        return (
+            countries.name(country)
+            if country and country in (self.origin, self.place)
+            else codes.in_words(column, value)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,6 +179,16 @@ class Observations:
     def bounds(self) -> Ints:
         """Series `i` has the figures from `bounds[i]` up to `bounds[i + 1]`."""
         return np.searchsorted(self.row, np.arange(len(self.series) + 1))
+
+    def locate(self, figures: "Observations") -> Ints:
+        """For each of `figures`, the position here of the same series and period, or -1."""
+        if not len(self):
+            return np.full(len(figures), -1)
+        position = {one.id: at for at, one in enumerate(self.series)}
+        row = np.array([position.get(one.id, -1) for one in figures.series], np.int64)[figures.row]
+        keys, wanted = (self.row << 32) + self.period, (row << 32) + figures.period
+        at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+        return np.where(keys[at] == wanted, at, -1)
 
     def take(self, which: Bools | Ints | slice) -> Self:
         """Some of the figures, which must come out sorted."""

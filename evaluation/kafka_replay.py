@@ -24,7 +24,6 @@ from forenote.evaluation.replay import Block
 from forenote.store import dead_letters, episodes, verdicts
 from forenote.store.database import Store
 from forenote.store.tables.monitor import frames
-from forenote.streams.changes import matches
 from forenote.streams.kafka.cluster import Cluster
 from forenote.streams.kafka.publisher import KafkaPublisher
 from forenote.streams.kafka.settings import KafkaSettings
@@ -109,7 +108,7 @@ def _wait_for(sent: int, store: Store, running: Sequence[Future[None]]) -> None:
 
 def _aligned(stored: Verdicts, block: Observations) -> Verdicts:
     """A verdict for each figure of the block. The store keeps none for a blank."""
-    at = matches(block, stored.observations)
+    at = stored.observations.locate(block)
 
     def spread(column: Floats | None) -> Floats:
         return np.full(len(block), np.nan) if column is None else np.append(column, np.nan)[at]

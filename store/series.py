@@ -50,7 +50,7 @@ def from_row(row: Row[*tuple[Any, ...]]) -> Series:
     """From a row that holds the columns of the `series` table."""
     labels = tuple((column, value) for column, value in row.labels)
     described = (Role(row.role), row.origin, row.place, row.total, row.derived, row.new_flow)
-    return Series(row.dataset, row.indicator, Frequency(row.frequency), labels, *described)
+    return Series(row.dataset, row.indicator, Frequency(row.frequency), labels, *described).with_id(row.id)
 
 
 def find(connection: Connection, *conditions: ColumnElement[bool]) -> list[Series]:
@@ -97,6 +97,11 @@ def load_progress(connection: Connection, ids: Collection[str], lock: bool = Fal
     query = select(*columns).where(bulk.among(connection, progress.c.series_id, ids))
     rows = connection.execute(query.order_by(progress.c.series_id).with_for_update() if lock else query).all()
     return {row[0]: SeriesProgress._make(row) for row in rows}
+
+
+def lock_progress(connection: Connection, ids: Collection[str]) -> dict[str, SeriesProgress]:
+    """No other transaction can change these series until this one ends."""
+    return load_progress(connection, ids, lock=True)
 
 
 def save_progress(connection: Connection, rows: Sequence[SeriesProgress]) -> None:

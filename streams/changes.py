@@ -16,18 +16,12 @@ _FAR = 1 << 30
 
 def matches(figures: Observations, stored: Observations) -> Ints:
     """For each figure, the position in `stored` of the same series and period, or -1."""
-    if not len(stored):
-        return np.full(len(figures), -1)
-    position = {one.id: at for at, one in enumerate(stored.series)}
-    row = np.array([position.get(one.id, -1) for one in figures.series], np.int64)[figures.row]
-    keys, wanted = (stored.row << 32) + stored.period, (row << 32) + figures.period
-    at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-    return np.where(keys[at] == wanted, at, -1)
+    return stored.locate(figures)
 
 
 def news(figures: Observations, stored: Observations) -> tuple[Bools, Bools]:
     """Which figures are for new periods, and which revise a stored one."""
-    at = matches(figures, stored)
+    at = stored.locate(figures)
     # A blank says nothing unless it withdraws a figure. Workbooks often hold the coming months already.
     added, revised = (at < 0) & (figures.status != Status.MISSING), np.zeros(len(figures), bool)
     known, old = at >= 0, at[at >= 0]

@@ -13,7 +13,7 @@ from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools, Observations, Release, Series, Status
 from forenote.store import Connection, figures, instant, microseconds, releases, series
 from forenote.store.series import NO_FIGURE, Description, SeriesProgress
-from forenote.streams.changes import Digests, matches, news
+from forenote.streams.changes import Digests, news
 
 _OUTVOTED = "its week starts on another weekday than the rest of its series"
 
@@ -183,7 +183,7 @@ class Intake:
         A figure that is outvoted is withdrawn, and comes back if its weekday wins after all.
         """
         one, stored = given.series[0], figures.as_of(self._connection, given.series)
-        withdrawn = matches(stored, given.take(given.status == Status.MISSING)) >= 0
+        withdrawn = given.take(given.status == Status.MISSING).locate(stored) >= 0
         standing = stored.take((stored.status != Status.MISSING) & ~withdrawn)
         offered = given.period[given.status != Status.MISSING].tolist()
         if len(standing) > 1 or not offered:

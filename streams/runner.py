@@ -18,7 +18,7 @@ from forenote.core.records import Frame, Observations, Release, Series
 from forenote.core.rollups import RollupSettings
 from forenote.core.verdicts import Event
 from forenote.detectors.rules import Policy
-from forenote.store import Connection, exclusions, releases, rollups, series, states
+from forenote.store import Connection, exclusions, releases, renames, rollups, series, states
 from forenote.store.database import Store
 from forenote.store.releases import StoredFrame
 from forenote.streams import engine, sums
@@ -61,7 +61,7 @@ class Runner:
         for at, frame in enumerate(frames):
             if (frame.release.id, frame.index) not in had:
                 had.add((frame.release.id, frame.index))
-                new[at] = frame
+                new[at] = replace(frame, observations=renames.resolve(connection, frame.observations))
         applied = [Applied() for _ in frames]
         for run in _runs(new):
             ids = {one.id for at in run for one in new[at].observations.series}

@@ -24,7 +24,6 @@ from forenote.store import Connection, exclusions, figures, releases, rollups, s
 from forenote.store.database import Store
 from forenote.store.rollups import Outline, Unsummed
 from forenote.store.series import NO_FIGURE
-from forenote.streams.changes import matches
 from forenote.streams.deciding import Judge
 from forenote.streams.intake import Change, Intake
 
@@ -139,7 +138,7 @@ class Sums:
         return count
 
     def _plan(self, connection: Connection, dataset: str, version: str) -> list[Rollup]:
-        if self._plans.get(dataset, ("?",))[0] != version:
+        if not version or self._plans.get(dataset, ("",))[0] != version:
             self._plans[dataset] = version, [one for one in rollups.of_dataset(connection, dataset) if one.addends]
         return self._plans[dataset][1]
 
@@ -151,6 +150,8 @@ class Sums:
             plan(known, RollupSettings.model_validate_json(settings)),
             rollups.stored_plan(connection, dataset),
         )
+        ids = {one.key: one.id for one in known if one.derived}  # A renamed sum keeps its id.
+        current = [replace(one, series=one.series.with_id(ids.get(one.series.key, one.series.id))) for one in current]
         outlines = {one.series.id: Outline.of(one) for one in current}
         different = [one for one in current if outlines[one.series.id] != stored.get(one.series.id)]
         rollups.save(connection, different, stored.keys() - outlines.keys())
@@ -216,7 +217,7 @@ class _Update:
         first, last = window[0] - margin, window[1] + margin
         inside = (found.period >= first) & (found.period <= last)
         found, stored = found.take(inside), figures.as_of(self.connection, own, since=first, until=last)
-        self._figures += [found, _withdrawn(stored.take(matches(stored, found) < 0))]
+        self._figures += [found, _withdrawn(stored.take(found.locate(stored) < 0))]
         self._follow_exclusions(own, found, excluded[inside], (first, last), progress)
 
     def _parts(self, parts: Sequence[Series], window: Window) -> Iterator[Observations]:

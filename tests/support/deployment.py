@@ -55,7 +55,8 @@ def decided(store, without=()):
 
 
 class Deployment:
-    def __init__(self, folder, address, prefix, database=None, **kafka):
+    def __init__(self, folder, address, prefix, database=None, sums=False, **kafka):
+        self.sums = sums
         folder.mkdir(exist_ok=True)
         self.path, self.database = folder / "forenote.toml", database
         self.section = {"bootstrap": address, "prefix": prefix, "partitions": 2, "session_timeout": "3s"}
@@ -71,7 +72,8 @@ class Deployment:
         self.section |= kafka
         keys = "".join(f"{key} = {json.dumps(value)}\n" for key, value in self.section.items())
         database = f'[database]\nurl = "{self.database}"\n' if self.database else ""
-        self.path.write_text(f"[kafka]\n{keys}{database}{more}", "utf-8")
+        sums = f"[rollups]\nenabled = {json.dumps(self.sums)}\n"
+        self.path.write_text(f"[kafka]\n{keys}{database}{sums}{more}", "utf-8")
         self.config = config.load(self.path)
 
     def publish(self, *parts):

@@ -17,11 +17,11 @@ import numpy as np
 import pytest
 
 from forenote.core.records import Frame, Release
+from forenote.core.rollups import RollupSettings
 from forenote.detectors.rules import same_rules
 from forenote.ingest.files import read_file
 from forenote.ingest.tables.options import TableOptions
 from forenote.store.database import Store
-from forenote.core.rollups import RollupSettings
 from forenote.streams import runner
 from forenote.streams.kafka import decoding, loose
 from forenote.streams.publishing import InProcess
@@ -97,7 +97,7 @@ def assert_same(found, expected):
 
 
 def test_one_worker_stores_what_the_embedded_service_does(releases, in_process, tmp_path, kafka_address, kafka_prefix):
-    with Deployment(tmp_path, kafka_address, kafka_prefix) as monitor:
+    with Deployment(tmp_path, kafka_address, kafka_prefix, sums=True) as monitor:
         worker = monitor.workers.start()
         for known_at, part in releases:
             monitor.publisher.publish("frontex", known_at, part)
@@ -112,7 +112,7 @@ def test_two_workers_on_postgresql_lose_and_double_nothing(
     chance = random.Random(SEED)
     faults = ["kill"] * KILLS + OTHER_FAULTS
     chance.shuffle(faults)
-    with Deployment(tmp_path, kafka_server.address, kafka_prefix, postgres_url, partitions=4) as monitor:
+    with Deployment(tmp_path, kafka_server.address, kafka_prefix, postgres_url, sums=True, partitions=4) as monitor:
         workers = monitor.workers
 
         def publish(known_at, part):

@@ -1,9 +1,9 @@
 """The decoder gives the right answer or a clear refusal, whatever it is sent."""
 
-from zoneinfo import ZoneInfo
 import json
 from dataclasses import astuple
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import jsonschema
 import numpy as np
@@ -11,8 +11,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from forenote.core import flows
-from forenote.core import periods
+from forenote.core import flows, periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
 from forenote.core.records import MAX_VALUE, Observations, Role, Series, Status

@@ -161,7 +161,7 @@ def test_a_recreated_topic_stops_the_worker_until_someone_accepts_it(monitor):
     monitor.workers.start("--accept-changes")
     wait_until(lambda: "Accepted" in monitor.workers.log)
     monitor.settle()
-    assert sorted(one["title"] for one in rows(monitor.store, "series")) == ["AF", "Iraq", "Syria"]
+    assert sorted(one["title"] for one in rows(monitor.store, "series")) == ["Afghanistan", "Iraq", "Syria"]
     assert monitor.count("observations") == 3
 
 
