@@ -20,6 +20,8 @@ _RESTART = 3
 _FEWEST_STEPS = 8
 _YEARLY = 4
 """A year's total is at least this many times an ordinary month."""
+_SMALLEST_YEAR = 20
+"""Rarer cases can all fall in December by chance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class _Steps:
     @property
     def never_fall(self) -> bool:
         """But for restarts and the odd correction."""
-        return bool(self.falls.sum() <= 0.05 * len(self.falls) and self.rises.sum() >= 0.2 * len(self.rises) > 0)
+        return bool(10 * self.falls.sum() < self.rises.sum())
 
 
 def settle_running_totals(table: Observations, cumulative: bool | None, title: Sequence[str], name: str) -> list[str]:
@@ -52,7 +54,7 @@ def settle_running_totals(table: Observations, cumulative: bool | None, title: S
         found = {measure: _steps(table.select([one == measure for one in measures])) for measure in distinct}
     frequency = table.series[0].frequency
     if cumulative:
-        if falling := [key for key, steps in found.items() if steps.falls.sum() > max(1, 0.2 * len(steps.falls))]:
+        if falling := [key for key, steps in found.items() if steps.falls.sum() > max(1, 0.4 * steps.rises.sum())]:
             under = f" under {listed(falling)}" if any(falling) else ""
             raise InputError(
                 f"{name}: the figures{under} often fall, so they are no running totals. Leave out --cumulative."
@@ -105,12 +107,16 @@ def differences(table: Observations) -> tuple[Observations, list[Reject]]:
     return replace(table, value=value, status=status), rejects
 
 
-def without_years(table: Observations) -> tuple[Observations, list[Reject]]:
-    """A monthly table may begin with one figure a year, dated December. Those would pass for surges."""
+def without_years(table: Observations, name: str) -> tuple[Observations, list[Reject]]:
+    """A monthly series may have, or begin with, one figure a year, dated December. Those would pass for surges."""
     if table.series[0].frequency is not Frequency.MONTH:
         return table, []
     known = np.flatnonzero(table.value > 0)
     month = periods.ordinal(Frequency.MONTH, table.period[known])
+    if (month % 12 == 11).all():
+        if len(np.unique(month)) > 1 and np.median(table.value[known]) >= _SMALLEST_YEAR:
+            raise InputError(f"{name}: the figures are yearly, dated December. Forenote needs days, weeks or months.")
+        return table, []
     monthly_from = int(month[month % 12 != 11].min(initial=2**31)) // 12
     bounds = np.searchsorted(table.row[known], np.arange(len(table.series) + 1))
     given = np.flatnonzero(np.diff(bounds))
@@ -120,8 +126,10 @@ def without_years(table: Observations) -> tuple[Observations, list[Reject]]:
         count = int(np.argmin(np.append(months % 12 == 11, False)))
         # One December alone can as well be where the series begins.
         alone = count > 1 or (months[0] // 12 < monthly_from and len(own) > 6)
-        if alone and count < len(own):
-            limit = _YEARLY * max(np.median(table.value[own[count:][:12]]), 5)
+        if count == len(own) > 2 and np.median(table.value[own]) >= _SMALLEST_YEAR:
+            yearly += own.tolist()
+        elif alone and count < len(own):
+            limit = max(_YEARLY * np.median(table.value[own[count:][:12]]), _SMALLEST_YEAR)
             if np.median(table.value[own[:count]]) >= (limit if count > 1 else 2 * limit):
                 yearly += [at for at in own[:count].tolist() if count > 2 or table.value[at] >= limit]
     rejects = [

@@ -72,7 +72,8 @@ def without_tags(grid: CellGrid) -> CellGrid:
     """Humanitarian tables have a row of HXL tags, such as `#date+year`, under the header."""
     for row in (1 + np.flatnonzero(grid.codes[1:TOP].any(axis=1))).tolist():
         cells = [as_text(cell) for cell in grid.row(row) if cell != ""]
-        if len(cells) > 1 and all(map(_TAG.fullmatch, cells)) and np.count_nonzero(grid.codes[row - 1]) > 1:
+        tags = sum(bool(_TAG.fullmatch(cell)) for cell in cells)
+        if tags > 1 and 2 * tags > len(cells) and np.count_nonzero(grid.codes[row - 1]) > 1:
             codes = grid.codes.copy()
             codes[row] = 0
             return replace(grid, codes=codes, notes=(*grid.notes, f"Row {row + 1} holds HXL tags, and is skipped."))

@@ -15,6 +15,8 @@ from forenote.ingest.tables.table import Column, Table, plural
 
 def long_table(sheet: InputSheet) -> Table:
     """The rows under the header. A file without a header gets columns named by their letters."""
+    if not np.isin(sheet.grid.kinds, (CellKind.NUMBER, CellKind.PERIOD)).any():
+        raise _no_table(sheet)
     dated, numeric = _figure_columns(sheet)
     figures = np.concatenate([dated, numeric])
     start = _first_data_row(sheet, dated, numeric)

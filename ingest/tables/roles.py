@@ -9,7 +9,7 @@ import numpy as np
 from forenote.core import vocabulary
 from forenote.core.errors import InputError
 from forenote.core.records import Ints
-from forenote.ingest.tables import limits, privacy, words
+from forenote.ingest.tables import dates, limits, privacy, words
 from forenote.ingest.tables.counts import as_text
 from forenote.ingest.tables.date_columns import is_calendar
 from forenote.ingest.tables.grid import CellKind
@@ -85,7 +85,7 @@ def _counts_and_labels(
         if _is_incidental(column, _others(labels, [column]), when):
             labels.remove(column)
     if not counts:
-        numeric = _others(numeric, labels)
+        numeric = [column for column in _others(numeric, labels) if not _restates_period(column, when)]
         labels += _numbered_labels(numeric, labels, when)
         counts = _count_columns(table, _others(numeric, labels), labels, cumulative)
     privacy.refuse_individual_rows(table, counts, texts)
@@ -154,6 +154,15 @@ def _numbered_labels(numeric: Sequence[Column], labels: Sequence[Column], when: 
         if filled and combine([key, column.codes], len(when))[1] == len(when):
             return [column]
     return []
+
+
+def _restates_period(column: Column, when: Ints) -> bool:
+    """`yearReportingDate` beside the date: it is named after time, and the same for every series."""
+    if not (words.TIME | words.YEAR | words.QUARTER).within(column.name):
+        return False
+    key, distinct = combine([when], len(when))
+    same = 2 * distinct <= len(when) and combine([key, column.codes], len(when))[1] == distinct
+    return same and (column.mostly_such(dates.is_year) or column.mostly_such(lambda cell: len(as_text(cell)) < 3))
 
 
 def _is_coordinate(column: Column) -> bool:

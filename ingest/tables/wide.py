@@ -44,8 +44,15 @@ def wide_table(sheet: InputSheet) -> Table | None:
         return None
     rows = sheet.without_repeats(sheet.below(header.row), header.row)
     names = sheet.texts(header.row)
-    if (above := sheet.above(header.row)) is not None and np.count_nonzero(sheet.grid.codes[above]) > 1:
-        names = [name or upper for name, upper in zip(names, sheet.texts(above), strict=True)]
+    above = sheet.above(header.row)
+    while above is not None and np.count_nonzero(sheet.grid.codes[above]) > 1:
+        upper = sheet.texts(above)
+        names = [name or over for name, over in zip(names, upper, strict=True)]
+        above = (
+            sheet.above(above)
+            if any(map(dates.is_longer_period, upper)) and not any(map(dates.is_year, upper))
+            else None
+        )
     across, measures = header.columns, None
     if _is_subheader(sheet, int(rows[0]), header):
         names, across, measures = _with_subheader(sheet, header, int(rows[0]), names)
@@ -203,7 +210,7 @@ def _as_header(sheet: InputSheet, row: int) -> Header | None:
         return None
     if len(header.columns) < 3 and _is_preamble(sheet, header, beneath):
         return None
-    if list(header.parts) == ["year"] and _periods_in(sheet, int(beneath[0]), 2):
+    if list(header.parts) == ["year"] and any(_periods_in(sheet, below, 2) for below in beneath[:2].tolist()):
         return None
     return header if sheet.has_figure(beneath[:4], header.columns).any() else None
 
@@ -242,6 +249,8 @@ def _periods_in(sheet: InputSheet, row: int, at_least: int = 1) -> Header | None
     above = sheet.above(row)
     upper = sheet.texts(above) if above is not None else []
     years_above = {"year": upper} if any(map(dates.is_year, upper)) else {}
+    if not years_above and above and any(map(dates.is_longer_period, upper)):  # Quarters stand between.
+        years_above = {"year": top} if any(map(dates.is_year, top := sheet.texts(above - 1))) else {}
     unit = "week" if any(map(words.WEEK.within, texts + upper)) else "period"
 
     if len(others) > 2 and _are_numbered_periods([texts[at] for at in others.tolist()]):

@@ -504,3 +504,56 @@ def test_too_many_columns(count, cell, said):
                 *(f"{month},5" + f",{cell}" * (count - 1) for month in MONTHS[:3]),
             )
         )
+
+
+# Several of these at once
+
+
+def test_years_over_quarters_over_months_with_groups_below():
+    def across(level):
+        return [level, level, level, 3 * level, 3 * level] * 2
+
+    rows = [
+        ["Asylum claimants by office type, January 2023 - March 2024"],
+        [],
+        ["Office type and province", None, 2023, None, None, None, "2023 Total", 2024, None, None, None, "2024 Total"],
+        [None, None, *["Q1", None, None, None, None] * 2],
+        [None, None, *["Jan", "Feb", "Mar", "Q1 Total", None] * 2],
+        *([None, "North", *across(10)], [None, "South", *["--"] * 10], ["Airport - Total", None, *across(15)]),
+        *([None, "North", *across(200)], [None, "South", *across(300)], ["Border - Total", None, *across(500)]),
+        ["Total", None, *across(515)],
+        ["Notes: values between 0 and 5 are shown as --."],
+    ]
+    reading = read(workbook({"Claims": rows}), absent="missing")
+    assert (figures(reading)["Border", "South", "2024-02"], reading.rejects) == (300, ())
+    assert reading.observations.series[0].labels[0][0] == "Office type and province"
+    assert list(figures(read(workbook({"Claims": rows}), by="", absent="missing")).values()) == [515] * 6
+
+
+def test_tagged_columns_that_restate_the_date():
+    header = [
+        "admin1Name,reportingDate,yearReportingDate,monthReportingDate,people,note",
+        "#adm1+name,#date,#date+year,#date+month,#affected,own",
+    ]
+    rows = [
+        f"{place},{month}-01,{month[:4]},{int(month[5:])},{COUNTS[at] * len(place)},"
+        for at, month in enumerate(MONTHS)
+        for place in ("North", "East")
+    ]
+    assert [one.indicator for one in read(lines(*header, *rows)).observations.series] == ["people"] * 2
+
+
+def test_running_totals_among_many_series_that_hardly_move():
+    sums = [total for year in (0, 12) for total in accumulate(COUNTS[year : year + 12])]
+    rows = [",".join(map(str, ["Mali", *sums])), *(f"Land {letter}" + ",0" * 24 for letter in "abcdefghijkl")]
+    with pytest.raises(InputError, match="running totals"):
+        read(lines(",".join(["Origin", *MONTHS[:24]]), *rows))
+
+
+@pytest.mark.parametrize("between", ["", "0"])
+def test_yearly_figures_in_a_monthly_grid(between):
+    yearly = [1200 if month.endswith("12") else between for month in MONTHS]
+    with pytest.raises(InputError, match="yearly"):
+        read(by_month(yearly))
+    reading = read(by_month((f"{one},{other}" for one, other in zip(COUNTS, yearly, strict=False)), header="Month,A,B"))
+    assert len(reading.rejects) == 4 and 1200 not in figures(reading).values()
