@@ -12,8 +12,11 @@ from forenote.alerts.health import Turn
 from forenote.alerts.items import Item
 from forenote.alerts.routing import Update
 from forenote.alerts.settings import Messaging
+from forenote.core.forecasts import Plan
 from forenote.core.records import Series
 from forenote.core.verdicts import Event, Kind, Level
+from forenote.reports import plans
+from forenote.reports.chart import Chart
 from forenote.reports.masking import Mask
 from forenote.reports.situation import sentences, stored, stories
 from forenote.reports.workbook import Sheet, workbook
@@ -117,18 +120,35 @@ def picture(
     connection: Connection, wanted: Sequence[tuple[Series, int]], messaging: Messaging, most: int = CHARTS
 ) -> bytes | None:
     """The first few series, each shown from before the period given with it."""
-    from forenote.reports.picture import png  # matplotlib takes a second to import, and chat needs none of it.
-
     first: dict[Series, int] = {}
     for series, period in wanted:
         first.setdefault(series, period)
     charts = [items.chart(connection, series, period, messaging) for series, period in list(first.items())[:most]]
-    drawn = [chart for chart in charts if chart]
+    return _drawn([chart for chart in charts if chart])
+
+
+def _drawn(charts: Sequence[Chart]) -> bytes | None:
+    from forenote.reports.picture import png  # matplotlib takes a second to import, and chat needs none of it.
+
     try:
-        return png(drawn) if drawn else None
+        return png(charts) if charts else None
     except Exception:  # An alert without its chart is still an alert.
         log.exception("The chart could not be drawn")
         return None
+
+
+def beds(
+    connection: Connection, plan: Plan, at_risk: bool, messaging: Messaging, templates: Path | None, mail: bool
+) -> Content:
+    image = _drawn([messaging.mask.chart(plans.chart(plan))]) if mail else None
+    data = {"plan": plan.name, "at_risk": at_risk, "chance": plan.occupancy.chance, "description": plans.describe(plan)}
+    values = data | {
+        "subject": plans.subject(plan, at_risk),
+        "credits": [sources.credits(connection).get(plan.series.dataset, plan.series.dataset)],
+        "chart": f"cid:{wording.CHART_ID}" if image else None,
+        "link": items.link(messaging, "/"),
+    }
+    return replace(wording.render_surely("beds", "beds", values, templates), image=image, data=data)
 
 
 def notice(turn: Turn, awaiting: int, messaging: Messaging, templates: Path | None) -> Content:

@@ -21,6 +21,7 @@ from forenote.store import (
     episodes,
     faults,
     marks,
+    plans,
     releases,
     series,
     silences,
@@ -30,6 +31,7 @@ from forenote.store import (
 from forenote.store.actions import Verb
 from forenote.store.episodes import Episode, Recorded, Standing
 from forenote.store.faults import Fault, Trouble
+from forenote.store.plans import StoredPlan
 
 WEEK = timedelta(weeks=1)
 SECTIONS = ("new", "worsening", "continuing", "ended", "revised", "watch")
@@ -86,6 +88,7 @@ class Digest:
     sources: Sequence[SourceLine]
     revised: Mapping[str, int]
     faults: Sequence[Fault]
+    plans: Sequence[StoredPlan]
     whole: bool
     """No route narrows it."""
 
@@ -133,6 +136,7 @@ def gather(
         [line for name, line in lines.items() if name in names],
         {name: count for name, count in releases.revised(connection, start).items() if count and name in names},
         [one for one in faults.current(connection) if whole or _concerns(one, ids, names)],
+        [one for one in plans.latest(connection) if (takes(one.plan.series) if one.plan else one.source in names)],
         whole,
     )
 

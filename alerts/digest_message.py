@@ -14,6 +14,7 @@ from forenote.alerts.settings import Messaging
 from forenote.core.records import Series
 from forenote.reports import forecast_words
 from forenote.reports.masking import Mask
+from forenote.reports.plans import describe
 from forenote.reports.situation import sentences
 from forenote.reports.titles import name_of
 from forenote.reports.workbook import Sheet, workbook
@@ -59,11 +60,16 @@ def digest_message(
         "counts": {name: len(entries) for name, entries in sections.items()},
         "page": page,
         "states": [sentences.state(one) for one in situation.troubles],
+        "beds_at_risk": [one.name for one in made.plans if one.at_risk],
         "other_faults": [one for one in made.faults if one.kind in (Trouble.SILENT, Trouble.CHANNEL)],
         "overview": overview,
         "series": sum(not one.series.derived for one in made.lines),
         "one_indicator": len({(one.series.dataset, one.what) for one in made.lines}) == 1,
         "outlooks": list(_forecasts(connection, charted, made, mask)),
+        "beds": [
+            (one.name, describe(one.plan) if one.plan else f"No plan could be made: {one.problem}")
+            for one in made.plans
+        ],
         "sources": made.sources,
         "credits": list(dict.fromkeys(one.credit for one in made.sources)),
         "revised": made.revised,

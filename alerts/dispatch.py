@@ -15,6 +15,7 @@ from forenote.alerts.routing import Facts, Update
 from forenote.alerts.settings import Audience, Messaging, Route, Topic
 from forenote.core.records import Series
 from forenote.core.verdicts import Event, Level
+from forenote.reports.plans import describe
 from forenote.store import (
     Connection,
     actions,
@@ -23,6 +24,7 @@ from forenote.store import (
     forecasts,
     messages,
     outbox,
+    plans,
     recipients,
     series,
     silences,
@@ -30,7 +32,7 @@ from forenote.store import (
 )
 from forenote.store.actions import Verb
 from forenote.store.faults import Fault, Trouble
-from forenote.store.messages import DIGESTS, Content
+from forenote.store.messages import DIGESTS, Content, Word
 
 
 @dataclass(frozen=True)
@@ -163,6 +165,28 @@ class Dispatch:
             events = [one.event for one in updates]
             self._post(content, addressees, events, held, is_new=not self._offered >= {one.id for one in events})
 
+    def beds(self) -> None:
+        """The same rule for each plan: whoever last heard otherwise is told how its beds stand."""
+        found = {f"plan:{one.name}": (one.plan, one.at_risk) for one in plans.latest(self.connection) if one.plan}
+        for message in (one for one in messages.held(self.connection) if one.kind == "beds"):
+            (key,) = (own := messages.events_told(self.connection, [message.id])[message.id])
+            said = messages.content(self.connection, message.id).data["description"]
+            if key not in found or said != describe(found[key][0]):
+                messages.withdraw(self.connection, message.id, self.now)
+                self._offered.add(key + own[key])
+        tellings = messages.tellings(self.connection, found)
+        for key, (plan, at_risk) in found.items():
+            if at_risk and silences.covering(self._silences, plan.series):
+                continue
+            alike, word = defaultdict(list), Word(key, routing.AT_RISK if at_risk else routing.SAFE)
+            for to in self._addressees:
+                if routes := routing.beds_due(plan.series, at_risk, tellings[key, to.id], to.audience.routes):
+                    alike[all(route.approve for route in routes), to.audience.templates].append(to)
+            for (held, templates), members in alike.items():
+                mail = any(to.audience.mail for to in members)
+                content = compose.beds(self.connection, plan, at_risk, self.messaging, templates, mail)
+                self._post(content, members, [word], held, is_new=key + word.id not in self._offered)
+
     def digests(self, due: bool, rewrite: bool) -> None:
         """A held digest that is out of date, or that the next one overtakes, is written anew from where it began."""
         starts: dict[str, datetime] = {}
@@ -239,7 +263,7 @@ class Dispatch:
         return series.find(self.connection)
 
     def _post(
-        self, content: Content, to: Sequence[Addressee], events: Sequence[Event], held: bool, is_new: bool = True
+        self, content: Content, to: Sequence[Addressee], events: Sequence[Event | Word], held: bool, is_new: bool = True
     ) -> None:
         targets = {one.target: one.audience.name for one in to}
         messages.add(self.connection, content, targets, events, held, self.now)

@@ -7,9 +7,11 @@ from functools import cached_property
 
 from forenote.alerts.settings import AlertSettings, Route, Topic
 from forenote.core.records import Series
-from forenote.core.verdicts import Event, Kind, standing
+from forenote.core.verdicts import Event, Kind, Level, standing
 from forenote.store.messages import Telling
 
+AT_RISK, SAFE = "at risk", "safe"
+"""What can be told of a plan's beds."""
 _ALERTS = {Topic.OPENED, Topic.ESCALATED}
 
 
@@ -115,6 +117,18 @@ def reminder_due(facts: Facts, tellings: Sequence[Telling], settings: AlertSetti
         return False
     believed = standing(one for one in facts.events if one.number <= max(event.number for event in events))
     return not _correction(facts, believed, False) and not is_recent(told[-1].at, settings.remind, now)
+
+
+def beds_due(series: Series, at_risk: bool, tellings: Sequence[Telling], routes: Sequence[Route]) -> list[Route]:
+    """The routes by which a recipient is to hear that beds may run out, or no longer may. None if it knows."""
+    told = [one.event_id for one in tellings if not one.declined]
+    believed = bool(told) and told[-1] == AT_RISK
+    if believed == at_risk or (tellings and tellings[-1].declined and (tellings[-1].event_id == AT_RISK) == at_risk):
+        return []
+    own = [route for route in routes if route.match(series)]
+    if at_risk:
+        return [route for route in own if Topic.OPENED in route.kinds and route.level.rank <= Level.WARNING.rank]
+    return [route for route in own if Topic.CLOSED in route.kinds] if own else list(routes)
 
 
 def is_recent(then: datetime | None, span: timedelta, now: datetime) -> bool:

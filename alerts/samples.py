@@ -58,6 +58,13 @@ def _values(messaging: Messaging, event: Event, now: datetime) -> dict[str, obje
         "overview": [latest],
         "page": page,
         "states": [],
+        "beds": [("Reception", "A simulated plan.")],
+        "beds_at_risk": [],
+        "subject": "Beds may run out: Reception",
+        "description": "A simulated plan.",
+        "plan": "Reception",
+        "at_risk": True,
+        "chance": 0.5,
         "other_faults": faults,
         "series": 1,
         "one_indicator": False,
@@ -83,5 +90,6 @@ def try_templates(messaging: Messaging, templates: Path, now: datetime) -> None:
         for occasion in ("alert", "summary", "reminder"):
             wording.render("alert", occasion, _values(messaging, event, now), templates)
     values = _values(messaging, opened, now)
+    wording.render("beds", "beds", values, templates)
     wording.render("notice", "notice", values, templates)
     wording.render("digest", "digest", values | {"counts": dict.fromkeys(SECTIONS, 1)}, templates)

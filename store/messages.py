@@ -71,11 +71,19 @@ class Telling:
     declined: bool = False
 
 
+@dataclass(frozen=True)
+class Word:
+    """In place of an event, for a matter that has no episode."""
+
+    episode: str
+    id: str
+
+
 def add(
     connection: Connection,
     content: Content,
     targets: Mapping[str, str],
-    events: Iterable[Event],
+    events: Iterable[Event | Word],
     held: bool,
     now: datetime,
 ) -> str:
