@@ -15,6 +15,7 @@ from forenote.core.selection import Match
 from forenote.core.verdicts import Kind, standing
 from forenote.service.loop import Service
 from forenote.store import actions, current, episodes, messages, outbox, series, silences
+from forenote.store.actions import Verb
 from forenote.streams import excluding
 from tests.support.channels import Webhook
 from tests.support.monitor import NO_DIGEST, Monitor, channel
@@ -133,11 +134,9 @@ def test_the_end_of_a_declined_alert_is_not_offered(start, other):
     monitor.week(Syria=600)
     monitor.command("approve", monitor.read(messages.held)[0].id, "--decline")
     for _ in range(6):
-        monitor.add_week()
-    monitor.run(days=-40)
-    monitor.run(days=40)
+        monitor.week()
     assert monitor.read(current.open_episodes) == []
-    assert [one for one in monitor.read(messages.held) if one.kind == "alert"] == []
+    assert monitor.read(messages.held) == []
 
 
 def test_a_held_digest_is_written_anew_after_a_revision(start, other):
@@ -227,9 +226,10 @@ class Model:
             silences.add(connection, match, "Analyst", "why", now + timedelta(days=self.chance.choice([1, 9])), now)
 
     def mark_false(self):
-        with self.store.write() as connection, suppress(ForenoteError):
+        with self.store.write() as connection:
             for episode in current.open_episodes(connection)[:1]:
-                actions.false_alarm(connection, episode, "Analyst", "why", self.monitor.now)
+                now = self.monitor.now
+                actions.record(connection, Verb.FALSE_ALARM, episode.id, "Analyst", "why", now, episode.alert.id)
 
     def approve(self):
         """From the top, and also what the page no longer offers."""
