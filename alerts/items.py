@@ -16,10 +16,10 @@ from forenote.core.forecasts import Forecast
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series, Status
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Note, Rule, standing
-from forenote.detectors.reasons import reason
 from forenote.reports import forecast_words, words
 from forenote.reports.chart import Chart, Fan
 from forenote.reports.masking import Mask
+from forenote.reports.reasons import reason
 from forenote.reports.situation import Judged, Situation, sentences
 from forenote.reports.titles import name_of as name_of
 from forenote.reports.titles import what_of

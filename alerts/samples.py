@@ -27,7 +27,7 @@ def _event(now: datetime) -> Event:
     period = periods.from_date(now.date()) - now.weekday() - 7
     return Event(
         _SERIES, 1, "0" * 16, Rule.TREND, Kind.OPENED, Direction.UP, Level.WARNING, period, period, 1,
-        310, 120, 95, 150, 310, (95, 120, 150), ("range",), ("simulated",),
+        310, 120, 95, 150, (95, 120, 150), ("jump",), ("simulated",),
     )  # fmt: skip
 
 

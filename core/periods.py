@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 Days = NDArray[np.int64]
 
 EPOCH = date(1970, 1, 1)
+_DAYS = {"day": 1, "week": 7, "month": 30}
+_PER_YEAR = {"day": 364, "week": 52, "month": 12}
 
 
 class Frequency(StrEnum):
@@ -22,12 +24,12 @@ class Frequency(StrEnum):
     @property
     def days(self) -> int:
         """The length of a period for scaling rates, which are stated per 30 days."""
-        return {"day": 1, "week": 7, "month": 30}[self]
+        return _DAYS[self]
 
     @property
     def per_year(self) -> int:
         """Periods in a seasonal year. For days it is 52 whole weeks, so that weekdays line up."""
-        return {"day": 364, "week": 52, "month": 12}[self]
+        return _PER_YEAR[self]
 
 
 def from_date(day: date) -> int:
@@ -51,6 +53,14 @@ def ordinal(frequency: Frequency, periods: ArrayLike) -> Days:
     return days // frequency.days
 
 
+def number(frequency: Frequency, period: int) -> int:
+    """`ordinal` for one period."""
+    if frequency is Frequency.MONTH:
+        day = to_date(period)
+        return (day.year - EPOCH.year) * 12 + day.month - 1
+    return period // frequency.days
+
+
 def shift(frequency: Frequency, periods: ArrayLike, steps: ArrayLike) -> Days:
     """The periods that lie `steps` later."""
     count = np.asarray(steps, np.int64)
@@ -62,7 +72,10 @@ def shift(frequency: Frequency, periods: ArrayLike, steps: ArrayLike) -> Days:
 
 def after(frequency: Frequency, period: int, steps: int = 1) -> int:
     """`shift` for one period."""
-    return int(shift(frequency, period, steps))
+    if frequency is Frequency.MONTH:
+        years, month = divmod(number(frequency, period) + steps, 12)
+        return from_date(date(EPOCH.year + years, month + 1, 1))
+    return int(period + steps * frequency.days)
 
 
 def labels(frequency: Frequency, periods: ArrayLike) -> NDArray[np.str_]:

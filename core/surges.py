@@ -5,7 +5,7 @@ level is the higher of the past year's mean and the same quarter a year before. 
 more, and again at three times and 300 more, so that large surges weigh more.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,6 +37,16 @@ def _mean(counts: Floats, periods: int) -> Floats:
 
 def _mean_ahead(counts: Floats, periods: int) -> Floats:
     return lag(_mean(counts, periods), 1 - periods)
+
+
+def same_season(mean: Callable[[int, int], Floats], frequency: Frequency) -> Floats:
+    """The quarter that began a year before the latest month did. `mean` takes a width and a lag, in periods."""
+    return mean(quarter(frequency), frequency.per_year + month(frequency) - quarter(frequency))
+
+
+def month(frequency: Frequency) -> int:
+    """A month, or four weeks."""
+    return max(1, frequency.per_year // 13)
 
 
 def usual_level(counts: Floats, frequency: Frequency) -> Floats:

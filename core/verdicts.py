@@ -14,19 +14,15 @@ class Note(IntFlag):
     LEARNING = 1
     """Less than a year of history lay before it."""
     SUSPECT = 2
-    """Ten times the past year's record: a possible data error, which the baseline leaves out."""
+    """Ten times the past year's record: a possible data error, until the next figures or an analyst confirm it."""
     EXCLUDED = 4
     """An analyst left it out of the baseline."""
 
 
 NOTE_TEXT = {Note.LEARNING: "still learning", Note.SUSPECT: "possible data error", Note.EXCLUDED: "left out"}
 PARTIAL_TEXT = "partial period"
-RANGE_TEST = "range"
-"""Among an event's detectors: the comparison with the expected range."""
-GROWTH_TEST = "growth"
-"""Among an event's detectors: the comparison with the year before the last quarter, which gives its range."""
-DOUBLING_TEST = "doubling"
-"""Among an event's detectors: the comparison with the last alert. Its range is the one from before the episode."""
+NEW_FLOW = "new_flow"
+"""The trigger of an alert on a series that starts large, and so has no usual level."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,17 +70,19 @@ class Level(StrEnum):
 
 
 class Cause(StrEnum):
-    """Why an episode closed, or an alert was retracted."""
+    """Why an episode closed, an alert was retracted, or an alert follows a doubted one."""
 
     RETURNED = "returned"
     SETTLED = "settled"
-    """It stayed away from its old range for a year, and that is now the usual level."""
+    """It has lasted a year, and the usual level has caught up with it. That is a new level, and no end."""
     REVERSED = "reversed"
     """A break in the other direction began."""
     UNWATCHED = "unwatched"
     """The settings no longer ask for this rule or direction."""
     REVISED = "revised"
     EXCLUDED = "excluded"
+    CONFIRMED = "confirmed"
+    """The next figures or an analyst bore out a figure that was doubted."""
 
 
 @dataclass(frozen=True)
@@ -114,14 +112,13 @@ class Event:
     low: float
     high: float
     """For a capacity rule, the limit."""
-    rate: float
-    """`observed` for one period, with the season taken out. Escalation compares with this."""
     usual: tuple[float, float, float]
-    """Low, expected and high before the episode, for one period with the season taken out. Closing compares
-    with these, so a lasting rise is not called over just because the baseline has followed it."""
+    """The earlier level: low, expected and high before the episode, for one period. Closing compares with
+    these, so a lasting rise is not called over just because the usual level has followed it."""
     detectors: tuple[str, ...] = ()
+    """In an alert, the trigger and then the detectors that fired."""
     flags: tuple[str, ...] = ()
-    """The publisher's remarks, `partial period`, `still learning` or `possible data error`."""
+    """The publisher's remarks, `partial period`, `still learning`, `left out` or `possible data error`, for display."""
     cause: Cause | None = None
     reported: float | None = None
     """In a retraction, the figure that the alert gave."""
@@ -130,6 +127,12 @@ class Event:
     ends: bool = False
     """The episode is not open after this event. False for a retraction that leaves an earlier alert standing."""
     reason: str = ""
+    doubted: bool = False
+    """Its window holds a possible data error."""
+    unmatched: int = 0
+    """In an alert, how many periods back the last window as extreme ended. The search stops at three years."""
+    record: bool = False
+    """No window of the series was as extreme. `unmatched` then reaches back to its first period."""
 
     @property
     def id(self) -> str:
@@ -140,14 +143,9 @@ class Event:
         return self.kind in (Kind.OPENED, Kind.ESCALATED)
 
     @property
-    def against_earlier(self) -> bool:
-        """Its range is from before the rise, because the baseline has followed the rise."""
-        return GROWTH_TEST in self.detectors or DOUBLING_TEST in self.detectors
-
-    @property
-    def doubted(self) -> bool:
-        """It rests on a possible data error."""
-        return NOTE_TEXT[Note.SUSPECT] in self.flags
+    def rate(self) -> float:
+        """`observed`, for one period."""
+        return self.observed / self.window
 
     @property
     def excess(self) -> float:
@@ -164,7 +162,7 @@ class Event:
         values = {field.name: plain[field.name] for field in fields(cls) if field.name != "series"}
         for name, kind in _FIELD_TYPES.items():
             values[name] = kind(values[name])
-        for name in ("observed", "expected", "low", "high", "rate"):
+        for name in ("observed", "expected", "low", "high"):
             values[name] = float("nan") if values[name] is None else values[name]
         values["cause"] = values["cause"] and Cause(values["cause"])
         return cls(series, **values)

@@ -2,39 +2,120 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from forenote.core.periods import Frequency
-from forenote.core.verdicts import Direction
-from forenote.detectors import lasting
-from forenote.detectors.baseline import Grid, measure
+from forenote.core import periods
+from forenote.core.records import Floats, Series
+from forenote.core.verdicts import NOTE_TEXT, PARTIAL_TEXT, Direction, Level, Note
+from forenote.detectors.baseline import RECORD_YEARS, Grid, Window, measure
 from forenote.detectors.capacity import Load, load
-from forenote.detectors.decision import Decision, Findings, decide
 from forenote.detectors.memory import Memory
 from forenote.detectors.rules import Rules
+from forenote.detectors.triggers import Decision, Findings, decide, least_excess
 
 
 @dataclass(frozen=True)
 class Assessment(Findings):
-    grid: Grid
     rules: Rules
     decisions: Mapping[Direction, Decision]
     load: Load | None
+    extremes: Mapping[tuple[Direction, int], Floats]
+    """By window: the highest earlier sum, or for falls the lowest with its sign changed."""
+    first: Floats
+    """Each series' first period."""
 
-    def under(self, rules: Rules, curves: lasting.Curves | None = None) -> "Assessment":
+    def under(self, rules: Rules) -> "Assessment":
         """Decided again with another sensitivity, minimum excess, direction or trigger."""
-        decisions = {direction: decide(self, direction, rules, curves) for direction in rules.directions}
-        return replace(self, rules=rules, decisions=decisions)
+        return replace(self, rules=rules, decisions={way: decide(self, way, rules) for way in rules.directions})
 
 
 def assess(grid: Grid, rules: Rules, context: bool, memory: Memory) -> Assessment:
     # NaN stands for "unknown" throughout, and passing it on is no fault.
     with np.errstate(invalid="ignore", divide="ignore"):
-        baseline = measure(grid, memory)
-        evidence = {detector.name: detector.weigh(baseline, memory) for detector in rules.detectors}
-        monthly_counts = grid.frequency is Frequency.MONTH and not context
-        signs = lasting.signs(baseline, evidence, memory) if monthly_counts else None
+        baseline = measure(grid, memory.within("baseline"))
+        evidence = {one.name: one.weigh(baseline, memory.within(one.name)) for one in rules.detectors}
         figures = np.where(grid.excluded, np.nan, grid.values)
         limit = load(figures, grid.partial, rules.capacity, baseline.scale, memory) if rules.capacity else None
-    return Assessment(baseline, evidence, signs, context, grid, rules, {}, limit).under(rules)
+    extremes = {}
+    for window in (baseline.windows[width] for width in baseline.scale.windows):
+        comparable = baseline.whole & (window.count > window.width / 2)
+        for way, sums in (
+            (Direction.UP, window.observed),
+            (Direction.DOWN, np.where(comparable, -window.observed, np.nan)),
+        ):
+            extremes[way, window.width] = memory.highest(f"record {way} {window.width}", sums)
+    first = memory.slot("first period", [np.nan])
+    first[:] = np.fmin(first, grid.periods[:, :1])
+    return Assessment(grid, baseline, evidence, context, rules, {}, limit, extremes, first[:, 0]).under(rules)
+
+
+@dataclass(frozen=True)
+class AssessedSeries:
+    """One series' row of an assessment, as the episode rules read it."""
+
+    series: Series
+    assessment: Assessment
+    row: int
+    length: int
+    remarks: Mapping[int, str]
+    """The publisher's flags, by period."""
+
+    def period(self, column: int) -> int:
+        return int(self.assessment.grid.periods[self.row, column])
+
+    def column(self, period: int) -> int:
+        """May lie before or beyond the row."""
+        return periods.number(self.series.frequency, period) - self._start
+
+    @cached_property
+    def _start(self) -> int:
+        return periods.number(self.series.frequency, self.period(0))
+
+    def sums(self, window: Window, column: int) -> tuple[float, float, float, float]:
+        """Observed, expected, low and high."""
+        at = self.row, column
+        return window.observed.item(at), window.expected.item(at), window.low.item(at), window.high.item(at)
+
+    @property
+    def least(self) -> float:
+        """The minimum excess, per 30 days."""
+        return least_excess(self.assessment.rules, self.assessment.context)
+
+    @property
+    def first_level(self) -> Level:
+        return Level.WATCH if self.assessment.context else Level.WARNING
+
+    def fired(self, column: int, direction: Direction) -> list[str]:
+        evidence = self.assessment.evidence.items()
+        return [name for name, one in evidence if one.towards(direction).item(self.row, column) >= one.threshold]
+
+    def doubted(self, column: int, width: int) -> bool:
+        return bool(self.assessment.baseline.doubts.within(width)[self.row, column])
+
+    def flags(self, column: int, width: int) -> tuple[str, ...]:
+        """What a reader should know of the window that ends at this column."""
+        baseline, at = self.assessment.baseline, (self.row, column)
+        marks = {
+            self.remarks.get(self.period(column), ""): True,
+            PARTIAL_TEXT: baseline.partial[at],
+            NOTE_TEXT[Note.EXCLUDED]: 1 in baseline.left_out.trailing(*at, width),
+            NOTE_TEXT[Note.LEARNING]: baseline.learning[at],
+            NOTE_TEXT[Note.SUSPECT]: self.doubted(column, width),
+        }
+        return tuple(text for text, holds in marks.items() if text and holds)
+
+    def unmatched(self, column: int, width: int, direction: Direction) -> tuple[int, bool]:
+        """How many periods back the last window as extreme ended, and whether this one is the series' record.
+
+        Windows that overlap this one count too, so a trailing sum that has begun to come down is no record.
+        """
+        baseline, at, sign = self.assessment.baseline, (self.row, column), direction.sign
+        if not sign * baseline.windows[width].observed[at] <= self.assessment.extremes[direction, width][at]:
+            return column - self.column(int(self.assessment.first[self.row])), True
+        reach = RECORD_YEARS * baseline.scale.year
+        sums, counts = baseline.reported.trailing_sums(*at, width, reach + 1)
+        matched = (sign * sums[:-1] >= sign * sums[-1]) & (counts[:-1] > (0 if sign > 0 else width / 2))
+        found = np.flatnonzero(matched)
+        return reach - int(found[-1]) if len(found) else reach + 1, False

@@ -35,13 +35,11 @@ class Evidence:
 
 
 class Detector(Settings):
-    """A detector is its parameters and one method. It keeps whatever it must remember in `memory`."""
+    """A detector is its parameters and one method. It keeps whatever it must remember in slots of `memory`."""
 
     name: ClassVar[str]
     title: ClassVar[str]
     """Its name within a sentence."""
-    say: ClassVar[float]
-    """Its weight in the decision. It is larger for a detector that sees what the standard score does not."""
 
     @abstractmethod
     def weigh(self, baseline: Baseline, memory: Memory) -> Evidence:

@@ -1,4 +1,4 @@
-"""The baseline: for each trailing window, what was observed, what was expected, and how unusual the gap is.
+"""The baseline: for each trailing window, what was reported, what was expected, and how unusual the gap is.
 
 A window's sum is taken to vary like a gamma or negative-binomial count. Its cube root is then close to normal
 (Wilson and Hilferty 1931), which gives the standard score and the range in closed form.
@@ -11,18 +11,20 @@ import numpy as np
 
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools, Floats
-from forenote.detectors.expectation import expect
+from forenote.detectors.doubts import Doubts, doubts
+from forenote.detectors.expectation import Expectation, expect
 from forenote.detectors.memory import Memory
+from forenote.detectors.rolling import Rolling
 from forenote.detectors.scales import SCALES, Scale
-from forenote.detectors.tape import Tape
+from forenote.detectors.thresholds import THRESHOLDS
 
 RANGE_Z = 1.2816
 """The expected range is meant to hold eight figures in ten."""
 HANDFUL = 2
-"""What a withheld small cell is reckoned as. It is never shown or stored as that."""
+"""What the baseline learns from a withheld small cell. It is never shown, stored or added to a sum."""
+RECORD_YEARS = 3
+"""How far back the last window as extreme as an alert's is looked for."""
 _SMALL = 20
-SUSPECT_TIMES = 10
-SUSPECT_LEAST = 1000
 _PRIOR_SCATTER = 0.03
 _LEAST_SCATTER = 0.002
 _MOST_VARIANCE = 4.0
@@ -39,24 +41,24 @@ class Grid:
     partial: Bools
     withheld: Bools
     excluded: Bools
+    confirmed: Bools
+    new_flow: Bools
+    """By series: it began when its source already had a history."""
 
 
 @dataclass(frozen=True)
 class Window:
-    """Sums over the periods of a trailing window that have a figure."""
+    """Sums over the periods of a trailing window that have a figure. NaN where the latest period has none."""
 
     width: int
     count: Floats
     observed: Floats
     expected: Floats
+    """The usual level."""
     low: Floats
     high: Floats
     z: Floats
-    """The standard score of `observed`."""
-    variation: Floats
-    """The standard deviation of such sums, over their mean."""
-    season: Floats
-    """The season's factors, summed. A sum over this is a rate with the season taken out."""
+    """The standard score of `observed` against `expected`."""
 
 
 @dataclass(frozen=True)
@@ -64,114 +66,141 @@ class Baseline:
     """What every detector is given. All matrices are series × new periods."""
 
     scale: Scale
-    history: Tape
-    """Complete, plausible figures, reaching three years back."""
+    history: Rolling
+    """Complete figures that were never doubted, reaching three years back."""
+    reported: Rolling
+    """All figures but those that an analyst left out, as far back."""
     year: Floats
     """The past year's mean."""
+    level: Floats
+    """The usual level without its season and weekday."""
     season: Floats
     point: Window
-    """Each period alone, possible data errors included."""
+    """Each period alone."""
     windows: dict[int, Window]
-    """The judged windows and the calm window, by width. They leave possible data errors out."""
-    slow: Window
-    """The calm window against the level before the last quarter, which steady growth has not pulled up yet."""
+    """The judged windows and the calm window, by width."""
+    surge_base: Floats
+    """What the surge rule measures the latest month from."""
+    doubts: Doubts
+    left_out: Rolling
+    """One where an analyst left a figure out."""
     partial: Bools
     whole: Bools
     """No figure of the last month, or of the calm window, is partial. Only then can a fall or a return be told."""
-    suspect: Bools
     learning: Bools
-
-    @cached_property
-    def stepped(self) -> Bools:
-        """Every month or week of the calm window is half as high again as any of the three before it."""
-        unit, within = self.scale.unit, self.scale.calm // self.scale.unit
-        means = [self.history.mean(unit, back * unit) for back in range(within + 3)]
-        return np.asarray(np.fmin.reduce(means[:within]) >= 1.5 * np.fmax.reduce(means[within:]))
 
     @property
     def unit(self) -> Window:
         """The shortest judged window: a month, a week, or the last seven days."""
         return self.windows[self.scale.unit]
 
+    @property
+    def month(self) -> Window:
+        """The longest judged window: a month, or the last four weeks."""
+        return self.windows[self.scale.month]
+
+    @cached_property
+    def quarter(self) -> Floats:
+        """The mean of the quarter before the latest month."""
+        return self.reported.mean(self.scale.quarter, self.scale.month)
+
+    @cached_property
+    def closable(self) -> Bools:
+        """The calm window is complete enough to end an episode on."""
+        return self.whole & (self.windows[self.scale.calm].count > self.scale.calm / 2)
+
 
 def measure(grid: Grid, memory: Memory) -> Baseline:
-    scale, values, partial = SCALES[grid.frequency], grid.values, grid.partial
-    published = np.where(grid.excluded, np.nan, np.where(_handful(grid, scale, memory), HANDFUL, values))
-    suspect = _suspect(published, scale, memory)
-    plausible = np.where(suspect, np.nan, published)
-    complete = np.where(partial, np.nan, plausible)
-    model = expect(complete, scale, memory)
-    judged = ~np.isnan(plausible + model.expected)
-    depth = max(*scale.windows, scale.calm)
-    observed, expected, season, learnable = (
-        memory.tape(np.where(judged, part, np.nan), depth)
-        for part in (plausible, model.expected, model.season, complete)
+    scale, partial = SCALES[grid.frequency], grid.partial
+    depth = max(scale.month, scale.calm)
+    given = np.where(grid.excluded, np.nan, grid.values)
+    reported = memory.rolling("reported", given, RECORD_YEARS * scale.year + scale.month)
+    doubt = doubts(reported, grid.confirmed, scale, memory)
+    handful = _handful(grid, scale, memory) & ~grid.excluded
+    learnable = np.where(partial | doubt.doubted, np.nan, np.where(handful, HANDFUL, given))
+    model = expect(learnable, scale, memory)
+    given = np.where(handful, 0, given)
+    sums = _Sums(
+        *(
+            memory.rolling(f"recent {name}", part + 0 * given, depth)
+            for name, part in (
+                ("figures", given),
+                ("learnable", learnable),
+                ("usual", model.usual),
+                ("likeliest", model.likeliest),
+                ("surge base", model.surge_base),
+            )
+        )
     )
-    rounding = _rounding(complete, memory)
-    scatters: dict[int, Floats] = {}
-    for width in sorted({1, *scale.windows, scale.calm}):
-        sums = np.where(learnable.count(width) == observed.count(width), observed.mean(width), np.nan)
-        count = observed.count(width)
-        scatters[width] = _scatter(sums * count, expected.sum(width), width, scale, memory)
-    turning = memory.tape(_turning(model.history, model.year, scatters[scale.unit], scale), depth)
-    windows = {}
-    for width in sorted({*scale.windows, scale.calm}):
-        # Few long windows fit in a year, so a scatter below what the short ones imply is half put down to luck.
-        implied = scatters[scale.unit] * scale.unit / width
-        scatter = (scatters[width] + np.maximum(scatters[width], implied)) / 2 + turning.mean(width, least=1)
-        known = np.where(judged & (observed.count(width) > width / 2), observed.count(width), np.nan)
-        seen, due, factors = (tape.sum(width) + 0 * known for tape in (observed, expected, season))
-        windows[width] = _window(width, known, seen, due, factors, scatter, rounding)
-    point = _window(1, np.ones_like(values), values, model.expected, model.season, scatters[1], rounding)
-    slow = _slow(windows[scale.calm], model.history, rounding, scale, memory)
+    point, windows = _windows(grid.values, sums, model, scale, memory)
     year_old = model.history.count(2 * scale.year, scale.year) > 0
     learning = ~year_old | (model.history.count(3 * scale.year, 1) < scale.year / 2)
     # One partial day among 28 hides little, and some publishers never restate theirs.
-    whole = ~partial & (observed.count(depth) - learnable.count(depth) <= depth // 14)
+    whole = ~partial & (memory.rolling("partial", partial.astype(np.float64), depth).sum(depth) <= depth // 14)
+    left_out = memory.rolling("left out", grid.excluded.astype(np.float64), depth)
+    base = sums.surge_base.sum(scale.month)
     return Baseline(
-        scale, model.history, model.year, model.season, point, windows, slow, partial, whole, suspect, learning
-    )
+        scale, model.history, reported, model.year, model.level, model.season, point, windows, base, doubt,
+        left_out, partial, whole, learning,
+    )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """The last month or two, in the periods that have a figure."""
+
+    figures: Rolling
+    learnable: Rolling
+    usual: Rolling
+    likeliest: Rolling
+    surge_base: Rolling
+
+
+def _windows(
+    values: Floats, sums: _Sums, model: Expectation, scale: Scale, memory: Memory
+) -> tuple[Window, dict[int, Window]]:
+    """Each period alone, and the judged and calm windows."""
+    widths, figures = sorted({*scale.windows, scale.calm}), sums.figures
+    scatters = {width: _scatter(sums, width, scale, memory.within(f"window {width}")) for width in sorted({1, *widths})}
+    turning = memory.rolling("turning", _turning(model.history, model.year, scatters[scale.unit], scale), figures.depth)
+    rounding, windows = _rounding(sums.learnable.at(0), memory), {}
+    for width in widths:
+        # Few long windows fit in a year, so a scatter below what the short ones imply is half put down to luck.
+        implied = scatters[scale.unit] * scale.unit / width
+        scatter = (scatters[width] + np.maximum(scatters[width], implied)) / 2 + turning.mean(width, least=1)
+        count = figures.count(width) + 0 * figures.at(0)
+        judged = np.where((count > width / 2) & (sums.usual.count(width) == count), 0, np.nan)
+        totals = figures.sum(width) + 0 * count, sums.usual.sum(width) + judged, sums.likeliest.sum(width) + judged
+        windows[width] = _window(width, count, *totals, scatter, rounding, scale)
+    return _window(1, np.ones_like(values), values, model.usual, model.likeliest, scatters[1], rounding, scale), windows
 
 
 def _handful(grid: Grid, scale: Scale, memory: Memory) -> Bools:
     """Withheld cells of a series that is often small or withheld. Left unknown, they would give it no baseline."""
     small = np.where(grid.withheld, 1, np.where(np.isnan(grid.values), np.nan, grid.values < _SMALL))
-    return grid.withheld & (memory.tape(small, scale.year).mean(scale.year, least=1) >= 0.25)
-
-
-def _suspect(values: Floats, scale: Scale, memory: Memory) -> Bools:
-    """Figures far above the past year's record. Once such figures have lasted a month, they are the record."""
-    tape = memory.tape(values, scale.year + scale.month)
-    rows = np.flatnonzero(
-        (values >= np.maximum(SUSPECT_LEAST, SUSPECT_TIMES * tape.mean(scale.year, scale.month, 1))).any(1)
-    )
-    suspect = np.zeros(values.shape, bool)
-    if len(rows):
-        [record] = Tape(tape.values[rows], tape.depth).quantiles(scale.year, scale.month, (1.0,), scale.least)
-        suspect[rows] = values[rows] >= np.maximum(SUSPECT_LEAST, SUSPECT_TIMES * record)
-    return suspect
+    return grid.withheld & (memory.rolling("small", small, scale.year).mean(scale.year, least=1) >= 0.25)
 
 
 def _rounding(figures: Floats, memory: Memory) -> Floats:
-    """The variance that rounding adds, while every figure so far is a multiple of 5 and not all are zero."""
-    uneven = memory.fading((figures % 5 > 0).astype(np.float64), 1.0)
-    positive = memory.fading((figures > 0).astype(np.float64), 1.0)
-    return np.where((uneven == 0) & (positive > 0), 25 / 12, 0.0)
+    """The variance that rounding adds, while every earlier figure is a multiple of 5 and not all are zero."""
+    rounded = (memory.highest("remainder", figures % 5) == 0) & (memory.highest("figure", figures) > 0)
+    return np.where(rounded, 25 / 12, 0.0)
 
 
-def _scatter(observed: Floats, expected: Floats, width: int, scale: Scale, memory: Memory) -> Floats:
+def _scatter(sums: _Sums, width: int, scale: Scale, memory: Memory) -> Floats:
     """k in `variance = mean + k × mean²`, from the errors of earlier windows, with outliers clipped."""
-    error = 3 * (np.cbrt((observed + 0.5) / (expected + 0.5)) - 1)
-    poisson = 1 / (expected + 0.5)
+    count, mean = sums.figures.count(width), sums.likeliest.sum(width) + 0.5
+    usable = (count >= width / 2) & (sums.learnable.count(width) == count) & (sums.likeliest.count(width) == count)
+    error = np.where(usable, 3 * (np.cbrt((sums.learnable.sum(width) + 0.5) / mean) - 1), np.nan)
     prior = _PRIOR_SCATTER * scale.unit / max(width, scale.unit)
-    typical = 1.25 * memory.fading_mean(np.abs(error), scale.decay, 0.8 * np.sqrt(prior + poisson), scale.month)
-    clipped = np.minimum(np.abs(error), _OUTLIER * typical)
-    scatter = memory.fading_mean(clipped * clipped - np.minimum(poisson, 1), scale.decay, prior, scale.unit)
-    earlier = memory.tape(scatter, scale.month).at(scale.month)
+    typical = memory.fading_mean("error", np.abs(error), scale.decay, 0.8 * np.sqrt(prior + 1 / mean), scale.month)
+    clipped = np.minimum(np.abs(error), _OUTLIER * 1.25 * typical)
+    scatter = memory.fading_mean("scatter", clipped * clipped - np.minimum(1 / mean, 1), scale.decay, prior, scale.unit)
+    earlier = memory.lagged("earlier scatter", scatter, scale.month)
     return np.where(np.isnan(earlier), prior, np.maximum(earlier, _LEAST_SCATTER))
 
 
-def _turning(history: Tape, year: Floats, scatter: Floats, scale: Scale) -> Floats:
+def _turning(history: Rolling, year: Floats, scatter: Floats, scale: Scale) -> Floats:
     """Extra scatter where the last two years both swung sharply, since holidays and seasons shift by a week or so."""
     if scale.frequency is Frequency.MONTH:
         return np.zeros_like(year)
@@ -184,29 +213,28 @@ def _turning(history: Tape, year: Floats, scatter: Floats, scale: Scale) -> Floa
     return np.asarray(np.fmax(0, np.fmin(*swings) ** 2 - 4 * noise))
 
 
-def _slow(calm: Window, history: Tape, rounding: Floats, scale: Scale, memory: Memory) -> Window:
-    """Expects the most of: the year that ended a quarter ago, this season last year, and this window last year."""
-    levels = [
-        history.mean(scale.year, scale.quarter),
-        history.mean(scale.quarter, scale.year - scale.quarter // 2),
-        history.mean(scale.calm, scale.year),
-    ]
-    expected = np.fmax.reduce(levels) * calm.count
-    # Growth widens the range too, so the scatter of a quarter ago counts if it was smaller.
-    scatter = np.maximum(calm.variation**2 - 1 / (calm.expected + 0.5), _LEAST_SCATTER)
-    scatter = np.fmin(scatter, memory.tape(scatter, scale.quarter).at(scale.quarter))
-    return _window(calm.width, calm.count, calm.observed, expected, calm.season, scatter, rounding)
-
-
 def _window(
-    width: int, count: Floats, observed: Floats, expected: Floats, season: Floats, scatter: Floats, rounding: Floats
+    width: int,
+    count: Floats,
+    observed: Floats,
+    usual: Floats,
+    likeliest: Floats,
+    scatter: Floats,
+    rounding: Floats,
+    scale: Scale,
 ) -> Window:
-    mean = expected + 0.5
-    variation = np.sqrt(np.minimum(1 / mean + scatter + count * rounding / (mean * mean), _MOST_VARIANCE))
-    spread = variation / 3
-    centre = 1 - spread * spread
-    z = (np.cbrt((observed + 0.5) / mean) - centre) / spread
-    below, above = centre - RANGE_Z * spread, centre + RANGE_Z * spread
-    low = np.clip(np.floor(mean * below * below * below - 0.5), 0, expected)
-    high = np.ceil(np.maximum(mean * above * above * above - 0.5, expected))
-    return Window(width, count, observed, expected, low, high, z, variation, season)
+    """A surge inflates the scatter, so upwards it is capped: otherwise one surge would hide the next."""
+
+    def spread(total: Floats, cap: float = np.inf) -> Floats:
+        mean, capped = total + 0.5, np.minimum(scatter, cap * scale.month / width)
+        return np.sqrt(np.minimum(1 / mean + capped + count * rounding / (mean * mean), _MOST_VARIANCE)) / 3
+
+    def edge(one: Floats, z: float) -> Floats:
+        root = 1 - one * one + z * one
+        return (likeliest + 0.5) * root * root * root - 0.5
+
+    low = np.floor(np.clip(edge(spread(likeliest), -RANGE_Z), 0, usual))
+    high = np.ceil(np.maximum(edge(spread(likeliest, THRESHOLDS.scatter_ceiling), RANGE_Z), usual))
+    gap = np.cbrt((observed + 0.5) / (usual + 0.5)) - 1
+    z = gap / np.where(gap > 0, spread(usual, THRESHOLDS.scatter_ceiling), spread(usual))
+    return Window(width, count, observed, usual, low, high, z)

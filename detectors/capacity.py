@@ -19,15 +19,17 @@ class Load:
     """For `width` periods."""
     observed: Floats
     clear: Bools
-    """Every sum of the calm window was complete and a tenth under the limit, so figures near it do not flap."""
+    """Every sum of the last four weeks or two months was complete and a tenth under the limit, so nothing flaps."""
 
 
 def load(figures: Floats, partial: Bools, capacity: Capacity, scale: Scale, memory: Memory) -> Load:
     days = (capacity.per or scale.frequency).days
     width = max(1, round(days / scale.frequency.days))
     limit = capacity.above * width * scale.frequency.days / days
-    tape = memory.tape(figures, width)
-    observed = np.where(np.isnan(figures), np.nan, tape.sum(width))
-    known = ~np.isnan(figures) & ~partial & (tape.count(width) > width / 2)
-    near = memory.tape(np.where(known, tape.mean(width) * width > _CLEAR_SHARE * limit, np.nan), scale.calm)
-    return Load(width, limit, observed, known & (near.count(scale.calm) > scale.calm / 2) & (near.sum(scale.calm) == 0))
+    summed = memory.rolling("load", figures, width)
+    observed = np.where(np.isnan(figures), np.nan, summed.sum(width))
+    known = ~np.isnan(figures) & ~partial & (summed.count(width) > width / 2)
+    close = np.where(known, summed.mean(width) * width > _CLEAR_SHARE * limit, np.nan)
+    calm = max(2, scale.month)
+    near = memory.rolling("near the limit", close, calm)
+    return Load(width, limit, observed, known & (near.count(calm) > calm / 2) & (near.sum(calm) == 0))

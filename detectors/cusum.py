@@ -20,7 +20,6 @@ class Cusum(Detector):
 
     name = "cusum"
     title = "CUSUM"
-    say = 0.3
 
     slack: float = Field(0.5, ge=0)
     threshold: float = Field(4.0, gt=0)
@@ -28,11 +27,12 @@ class Cusum(Detector):
     def weigh(self, baseline: Baseline, memory: Memory) -> Evidence:
         z = np.clip(baseline.unit.z, -_LARGEST_SCORE, _LARGEST_SCORE)
         z = np.where(baseline.partial & (z < self.slack), np.nan, z)
-        rise, fall = (self._add_up((side - self.slack) / baseline.scale.unit, memory) for side in (z, -z))
+        rise = self._add_up("rise", (z - self.slack) / baseline.scale.unit, memory)
+        fall = self._add_up("fall", (-z - self.slack) / baseline.scale.unit, memory)
         return Evidence(rise, fall, self.threshold)
 
-    def _add_up(self, steps: Floats, memory: Memory) -> Floats:
-        saved = memory.slot([0.0])
+    def _add_up(self, name: str, steps: Floats, memory: Memory) -> Floats:
+        saved = memory.slot(name, [0.0])
         sums = np.where(np.isnan(steps), 0, steps).T.copy()
         total = saved[:, 0]
         for column in sums:

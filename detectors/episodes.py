@@ -1,223 +1,338 @@
-"""Turns decisions into episodes, so that one rise is one story: opened, perhaps escalated, then closed."""
+"""Turns decisions into episodes, so that one rise is one story: opened, perhaps escalated, then closed.
 
-from collections.abc import Mapping
-from dataclasses import replace
+`TRANSITIONS` is the whole rule. For each period, the first row that applies and whose test holds gives the event.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
 
 import numpy as np
 
 from forenote.core import periods
-from forenote.core.records import Bools, digest
-from forenote.core.verdicts import DOUBLING_TEST, GROWTH_TEST, RANGE_TEST, Cause, Direction, Event, Kind, Level, Rule
-from forenote.detectors.assessment import Assessment
-from forenote.detectors.baseline import Window
-from forenote.detectors.course import Course
-from forenote.detectors.decision import LEAST_CHANGE
+from forenote.core.records import Floats, digest
+from forenote.core.verdicts import Cause, Direction, Event, Kind, Level, Rule
+from forenote.detectors.assessment import AssessedSeries
 from forenote.detectors.ledger import Ledger
-
-ESCALATION = 1.5
-"""An open rise speaks again when the decision triggers on figures this many times those of its last alert."""
-DOUBLING = 1.8
-CREEP = 5.0
-"""What it takes, in one step or gradually, when nothing triggers because the baseline has followed the rise."""
-LEAP = 3.0
-"""What a small rise takes within `_HUSH` months or weeks of an alert, while it is usually still unfolding. One that
-grew by `_LARGE_STEP` people per 30 days takes a doubling."""
-_HUSH = 3
-_LARGE_STEP = 1000
-_GROWTH_HUSH = 3
-"""For this many quarters after a rise has closed, the level that growth is measured from may still predate it.
-Growth then takes a `LEAP`."""
-SEVERE_TIMES = 3
-SEVERE_PEOPLE = 300
-"""A rise is severe at three times the usual level and this many more people per 30 days."""
+from forenote.detectors.thresholds import THRESHOLDS as T
+from forenote.detectors.triggers import STEP, Decision
 
 
-def triggers(assessment: Assessment) -> dict[Direction, Bools]:
-    """Where an alert may be due. A possible data error always is one, as a rise."""
-    found = {direction: decision.triggered for direction, decision in assessment.decisions.items()}
-    if Direction.UP in found:
-        found[Direction.UP] = found[Direction.UP] | assessment.baseline.suspect
-    return {direction: where & ~assessment.grid.withheld for direction, where in found.items()}
+class Situation(Enum):
+    BREAK = auto()
+    """A trigger is met, and no episode is open."""
+    SAME_WAY = auto()
+    """A trigger is met in the open episode's direction."""
+    RAISED = auto()
+    """A rise is open, and the month is above the usual level but meets no trigger."""
+    OTHER_WAY = auto()
+    CALM = auto()
+    """An episode is open, no trigger speaks, and a whole calm window has passed since its last alert."""
 
 
-def follow_trend(course: Course, due: Mapping[Direction, Bools], ledger: Ledger, start: int) -> None:
-    """Record the trend events from column `start` on. `due` is `triggers` of the assessment."""
-    alerts = sorted(
-        (column, direction)
-        for direction, where in due.items()
-        for column in np.flatnonzero(where[course.row, : course.length]).tolist()
-        if column >= start
-    )
-    for column, direction in alerts:
-        _watch_open(course, ledger, start, column)
-        start = column + _alert(course, ledger, column, direction)
-    _watch_open(course, ledger, start, course.length)
+@dataclass
+class Moment:
+    """One period of one series, beside its last standing event. Figures are in people per 30 days."""
+
+    one: AssessedSeries
+    column: int
+    last: Event | None
+    direction: Direction
+    """Of the trigger, or else of the open episode."""
+
+    @property
+    def before(self) -> Event:
+        assert self.last is not None
+        return self.last
+
+    @property
+    def decision(self) -> Decision:
+        return self.one.assessment.decisions[self.direction]
+
+    @property
+    def width(self) -> int:
+        return int(self.at(self.decision.width)) or self.one.assessment.baseline.scale.month
+
+    def at(self, matrix: np.ndarray) -> float:
+        return float(matrix.item(self.one.row, self.column))
+
+    def scaled(self, people: float, width: int = 1) -> float:
+        return people * 30 / (width * self.one.series.frequency.days)
+
+    def mean(self, sums: Floats, width: int) -> float:
+        """Over the window's periods that have a figure."""
+        return self.scaled(self.at(sums) / self.at(self.one.assessment.baseline.windows[width].count))
+
+    def days_since(self, period: int) -> int:
+        return (self.column - self.one.column(period)) * self.one.series.frequency.days
+
+    @cached_property
+    def figure(self) -> float:
+        """Of the window that an alert would report."""
+        return self.scaled(self.at(self.one.assessment.baseline.windows[self.width].observed), self.width)
+
+    @cached_property
+    def month(self) -> float:
+        window = self.one.assessment.baseline.month
+        return self.scaled(self.at(window.observed), window.width)
+
+    @property
+    def told(self) -> float:
+        return self.scaled(self.before.rate)
+
+    @property
+    def earlier(self) -> float:
+        """The level before the last episode."""
+        return self.scaled(self.before.usual[1])
+
+    def beyond(self, figure: float, level: float, times: float, people: float = 0) -> bool:
+        """The figure lies this many times, and this many people, further in the moment's direction."""
+        more, fewer = (figure, level) if self.direction is Direction.UP else (level, figure)
+        return more >= times * fewer and more - fewer >= max(people, self.one.least) and more > fewer
+
+    def near(self, figure: float, level: float) -> bool:
+        """It has not gone further from the level, in the last episode's direction, than a quarter or a few people."""
+        more, fewer = (figure, level) if self.before.direction is Direction.UP else (level, figure)
+        return more <= max(T.near * fewer, fewer + self.one.least / 2)
 
 
-def _alert(course: Course, ledger: Ledger, column: int, direction: Direction) -> bool:
-    """Act on a trigger. True if an alert went out."""
-    event, last = _opening(course, column, direction), ledger.latest.get(Rule.TREND)
-    if last and direction is Direction.DOWN and _comes_down_from(course, event, last):
-        return False
-    if last and GROWTH_TEST in event.detectors and _told_lately(course, event, last):
-        return False
-    if last and last.is_alert and last.direction is direction:
-        if not _worse(course, event, last):
-            # A longer window may be the clearer one and still average a fresh doubling away.
-            event = _opening(course, column, direction, course.assessment.baseline.unit)
-            if not (event.observed > event.high and event.rate >= DOUBLING * last.rate and _worse(course, event, last)):
-                return False
-        event = replace(event, kind=Kind.ESCALATED, episode=last.episode, since=last.since, usual=last.usual)
-        ledger.record(_with_level(event, last.level))
+def _news(now: Moment) -> bool:
+    """Coming back from the past year's rise is no fall, and coming back from a fall is no small rise."""
+    last = now.last
+    if last is None or last.direction is now.direction or last.cause is Cause.SETTLED:
         return True
-    if last and last.is_alert:
-        figures = {name: getattr(event, name) for name in ("period", "window", "observed", "expected", "low", "high")}
-        ledger.record(replace(last, kind=Kind.CLOSED, cause=Cause.REVERSED, detectors=(), flags=(), **figures))
-    since = event.since
-    if last:
-        since = min(event.period, max(since, periods.after(course.series.frequency, last.period)))
-    event = replace(event, since=since, episode=digest(course.series.id, Rule.TREND, direction, since))
-    ledger.record(_with_level(event, event.level))
-    return True
+    if now.days_since(last.period) > T.lasted_days and not last.is_alert:
+        return True
+    if now.direction is Direction.UP:
+        trigger = now.decision.trigger(now.one.row, now.column)
+        return bool(now.at(now.decision.large)) or trigger == STEP or now.beyond(now.figure, now.earlier, T.near)
+    if now.beyond(now.figure, now.earlier, T.large_times):
+        return True
+    # A collapse that stops short of the earlier level is no end, and must not pass unsaid.
+    collapsed = now.at(now.decision.large) and now.at(now.one.assessment.evidence["percentile"].fall) >= T.large_times
+    return bool(collapsed) and not now.near(now.month, now.earlier)
 
 
-def _opening(course: Course, column: int, direction: Direction, window: Window | None = None) -> Event:
-    assessment, series, at = course.assessment, course.series, (course.row, column)
-    baseline = assessment.baseline
-    decision, test = assessment.decisions[direction], assessment.rules.detector or RANGE_TEST
+def _undoubted(now: Moment) -> bool:
+    return now.before.doubted and not now.one.doubted(now.column, now.one.assessment.baseline.scale.month)
+
+
+def _confirmed(now: Moment) -> bool:
+    return _undoubted(now) and now.figure >= T.confirming_share * now.told
+
+
+def _large_step(now: Moment) -> bool:
+    """The promise: a large month is told unless the last alert was on more than half of it."""
+    doubled = now.beyond(now.month, now.told, T.large_times, 0 if now.direction is Direction.UP else T.large_people)
+    return bool(now.at(now.decision.large)) and (
+        doubled or now.beyond(now.month, now.told, T.further, T.further_people)
+    )
+
+
+def _multiplied(now: Moment) -> bool:
+    """It has multiplied since the last alert. A rise must also be the year's highest, as lumpy series often do so."""
+    # The seven-day sum of a daily series keeps moving for a week after a single step.
+    if 0 < now.days_since(now.before.period) < 7 and not now.one.doubted(now.column, 1):
+        return False
+    if now.direction is Direction.DOWN or now.one.assessment.context:
+        return now.beyond(now.figure, now.told, T.multiplied, now.earlier / T.multiplied)
+    if not (
+        now.beyond(now.figure, now.told, T.large_times, T.large_people)
+        or now.beyond(now.figure, now.told, T.multiplied, T.severe_people)
+    ):
+        return False
+    return now.one.unmatched(now.column, now.width, now.direction)[0] > now.one.assessment.baseline.scale.year
+
+
+def _turned_severe(now: Moment) -> bool:
+    severe = now.at(now.decision.severe) and now.before.level is not Level.SEVERE
+    return bool(severe) and now.beyond(now.figure, now.told, T.near, T.large_people)
+
+
+def _renewed(now: Moment) -> bool:
+    """The last alert is stale, and the rise has gone further or has come again after a lull."""
+    if now.direction is Direction.DOWN or now.days_since(now.before.period) < T.stale_days:
+        return False
+    quarter = now.scaled(now.at(now.one.assessment.baseline.quarter))
+    return now.beyond(now.figure, now.told, T.further) or now.beyond(now.month, quarter, T.further)
+
+
+def _climbed(now: Moment) -> bool:
+    """The usual level follows a long rise, and must not hide a large step within it, or its second wave."""
+    if now.beyond(now.month, now.told, T.further, T.further_people):
+        return True
+    quarter = now.scaled(now.at(now.one.assessment.baseline.quarter))
+    stale = now.days_since(now.before.period) >= T.stale_days
+    return stale and any(now.beyond(now.month, level, T.large_times, T.large_people) for level in (now.told, quarter))
+
+
+def _returned(now: Moment) -> bool:
+    """Both the calm window and its last part are near the earlier level, and it is near today's usual one too."""
+    baseline = now.one.assessment.baseline
+    calm, unit = baseline.windows[baseline.scale.calm], baseline.unit
+    level = now.mean(calm.observed, calm.width)
+    if not (now.near(level, now.earlier) and now.near(now.mean(unit.observed, unit.width), now.earlier)):
+        return False
+    usual = now.mean(calm.expected, calm.width)
+    return math.isnan(usual) or now.near(level, usual) or now.direction is Direction.DOWN
+
+
+def _settled(now: Moment) -> bool:
+    """It has lasted, and the usual level has caught up with it."""
+    if now.days_since(now.before.since) < T.lasted_days or now.days_since(now.before.period) < T.settled_days:
+        return False
+    baseline = now.one.assessment.baseline
     calm = baseline.windows[baseline.scale.calm]
-    if decision.growth[at]:
-        window, calm, test = baseline.slow, baseline.slow, GROWTH_TEST
-    window = window or (baseline.point if baseline.suspect[at] else baseline.windows[int(decision.width[at])])
-    period, sums = course.period(column), course.sums(window, column)
-    calm = window if np.isnan(calm.expected[at]) else calm
-    low, expected, high = (float(part[at] / calm.season[at]) for part in (calm.low, calm.expected, calm.high))
+    level, usual = now.mean(calm.observed, calm.width), now.mean(calm.expected, calm.width)
+    return max(level, usual) <= max(T.near * min(level, usual), min(level, usual) + now.one.least / 2) and not now.near(
+        level, now.earlier
+    )
+
+
+@dataclass(frozen=True)
+class Transition:
+    situation: Situation
+    test: Callable[[Moment], bool]
+    kind: Kind
+    cause: Cause | None = None
+
+
+TRANSITIONS = (
+    Transition(Situation.BREAK, _news, Kind.OPENED),
+    Transition(Situation.SAME_WAY, _confirmed, Kind.ESCALATED, Cause.CONFIRMED),
+    Transition(Situation.SAME_WAY, _undoubted, Kind.ESCALATED),
+    Transition(Situation.SAME_WAY, _large_step, Kind.ESCALATED),
+    Transition(Situation.SAME_WAY, _multiplied, Kind.ESCALATED),
+    Transition(Situation.SAME_WAY, _turned_severe, Kind.ESCALATED),
+    Transition(Situation.SAME_WAY, _renewed, Kind.ESCALATED),
+    Transition(Situation.SAME_WAY, _climbed, Kind.ESCALATED),
+    Transition(Situation.RAISED, _climbed, Kind.ESCALATED),
+    Transition(Situation.OTHER_WAY, _news, Kind.CLOSED, Cause.REVERSED),  # The new episode then opens.
+    Transition(Situation.CALM, _returned, Kind.CLOSED, Cause.RETURNED),
+    Transition(Situation.CALM, _settled, Kind.CLOSED, Cause.SETTLED),
+)
+_ROWS = {situation: [row for row in TRANSITIONS if row.situation is situation] for situation in Situation}
+
+
+def follow_trend(one: AssessedSeries, ledger: Ledger, start: int) -> None:
+    """Record the trend events from column `start` on."""
+    decisions, baseline, span = one.assessment.decisions, one.assessment.baseline, slice(start, one.length)
+    triggered = {
+        start + column: direction
+        for direction in reversed(list(decisions))
+        for column in np.flatnonzero(decisions[direction].width[one.row, span]).tolist()
+    }
+    if not triggered and not ledger.open(Rule.TREND):
+        return
+    whole = baseline.closable[one.row].tolist()
+    raised = decisions[Direction.UP].raised[one.row].tolist() if Direction.UP in decisions else [False] * one.length
+    last = ledger.latest.get(Rule.TREND)
+    calm_from = one.column(last.period) + baseline.scale.calm if last and last.is_alert else one.length
+    for column in range(start, one.length):
+        direction = triggered.get(column)
+        found = bool(direction and _on_trigger(Moment(one, column, last, direction), ledger))
+        if not direction and raised[column] and last and last.is_alert and last.direction is Direction.UP:
+            found = _apply(Situation.RAISED, Moment(one, column, last, Direction.UP), ledger)
+        if not found and last and column >= calm_from and whole[column] and direction is not last.direction:
+            found = _apply(Situation.CALM, Moment(one, column, last, last.direction), ledger)
+        if found:
+            last = ledger.latest[Rule.TREND]
+            calm_from = column + baseline.scale.calm if last.is_alert else one.length
+
+
+def catch_up(one: AssessedSeries, ledger: Ledger) -> None:
+    """After new settings or a new version: tell a large rise that is under way, if it never was."""
+    decision, last = one.assessment.decisions.get(Direction.UP), ledger.latest.get(Rule.TREND)
+    grid, row = one.assessment.grid, one.row
+    complete = np.flatnonzero(~np.isnan(grid.values[row, : one.length]) & ~grid.partial[row, : one.length])
+    for column in range(int(complete[-1]) if len(complete) else 0, one.length) if decision else ():
+        now = Moment(one, column, last, Direction.UP)
+        if not now.at(now.decision.large) or (last and one.column(last.period) > column):
+            continue
+        if not (last and last.is_alert and last.direction is Direction.UP) or _large_step(now):
+            _on_trigger(now, ledger)
+            return
+
+
+def _on_trigger(now: Moment, ledger: Ledger) -> bool:
+    if not (now.last and now.last.is_alert):
+        return _apply(Situation.BREAK, now, ledger)
+    return _apply(Situation.SAME_WAY if now.last.direction is now.direction else Situation.OTHER_WAY, now, ledger)
+
+
+def _apply(situation: Situation, now: Moment, ledger: Ledger) -> bool:
+    """True if an event followed."""
+    for row in _ROWS[situation]:
+        if row.test(now):
+            if row.kind is Kind.CLOSED:
+                ledger.record(_closing(now, row.cause, ledger.count + 1))
+            if row.kind is not Kind.CLOSED or row.cause is Cause.REVERSED:
+                ledger.record(_alert(now, row, ledger.count + 1))
+            return True
+    return False
+
+
+def _alert(now: Moment, row: Transition, number: int) -> Event:
+    one, column, width, direction = now.one, now.column, now.width, now.direction
+    frequency, period = one.series.frequency, one.period(column)
+    window = one.assessment.baseline.windows[width]
+    observed, expected, low, high = (0.0 if math.isnan(part) else part for part in one.sums(window, column))
+    level = Level.SEVERE if now.at(now.decision.severe) else one.first_level
+    if row.kind is Kind.ESCALATED:
+        last = now.before
+        episode, since, usual = last.episode, last.since, last.usual
+        level = Level.SEVERE if last.level is Level.SEVERE else level
+    else:
+        since = max(periods.after(frequency, period, 1 - width), int(one.assessment.first[one.row]))
+        if now.last:
+            since = min(period, max(since, periods.after(frequency, now.last.period)))
+        episode, usual = digest(one.series.id, Rule.TREND, direction, since), _earlier_level(now, expected, low, high)
+    unmatched, record = one.unmatched(column, width, direction)
     return Event(
-        series=series,
-        number=0,
-        episode="",
+        series=one.series,
+        number=number,
+        episode=episode,
         rule=Rule.TREND,
-        kind=Kind.OPENED,
+        kind=Kind.ESCALATED if row.kind is Kind.ESCALATED else Kind.OPENED,
         direction=direction,
-        level=course.first_level,
+        level=level,
         period=period,
-        since=periods.after(series.frequency, period, 1 - window.width),
-        window=window.width,
-        observed=sums["observed"],
-        expected=sums["expected"],
-        low=sums["low"],
-        high=sums["high"],
-        rate=sums["observed"] / float(window.season[at]),
-        usual=(low, expected, high),
-        detectors=tuple(dict.fromkeys([test, *course.fired(column, direction)])),
-        flags=course.flags(column),
-    )
-
-
-def _comes_down_from(course: Course, fall: Event, last: Event) -> bool:
-    """Coming down from the past year's rise is no fall, until the figures are below what was usual before it."""
-    recent = course.column(fall.period) - course.column(last.period) <= course.assessment.baseline.scale.year
-    rise = last.direction is Direction.UP and last.cause is not Cause.SETTLED
-    return rise and recent and fall.rate * LEAST_CHANGE >= last.usual[0]
-
-
-def _told_lately(course: Course, growth: Event, last: Event) -> bool:
-    """Steady growth opens only what nobody was told of. `_watch_open` follows a rise that is open."""
-    waited = course.column(growth.period) - course.column(last.period)
-    lately = waited <= _GROWTH_HUSH * course.assessment.baseline.scale.quarter
-    return last.direction is Direction.UP and (last.is_alert or (lately and growth.observed < LEAP * growth.expected))
-
-
-def _worse(course: Course, event: Event, last: Event) -> bool:
-    if last.doubted and not event.doubted:
-        return True  # The figures have stayed high, so the doubt is over.
-    unit, waited = course.assessment.baseline.scale.unit, course.column(event.period) - course.column(last.period)
-    times = ESCALATION
-    if waited <= _HUSH * unit and not event.doubted:
-        large = (event.rate - last.rate) * 30 / event.series.frequency.days >= _LARGE_STEP
-        # The seven-day sum of a daily series moves for a week after a single step.
-        unfolding = unit > 1 and waited < unit
-        if unfolding and event.direction is Direction.DOWN:
-            return False
-        times = DOUBLING if large and not unfolding else LEAP
-    if event.direction is Direction.UP:
-        # Once the baseline has taken the last rise in, a trigger is a new step if it is any higher.
-        absorbed = waited >= course.assessment.baseline.scale.year // 2 and event.usual[1] >= ESCALATION * last.usual[1]
-        return event.rate >= (1 if absorbed else times) * last.rate
-    drop = last.rate - event.rate
-    return event.rate * times * ESCALATION <= last.rate and drop >= max(course.least, last.usual[1] / 5)
-
-
-def _with_level(event: Event, least: Level) -> Event:
-    usual = event.usual[1]
-    people = (
-        (event.observed - event.observed * usual / max(event.rate, 1e-9))
-        * 30
-        / (event.window * event.series.frequency.days)
-    )
-    severe = least is not Level.WATCH and event.rate >= SEVERE_TIMES * usual and people >= SEVERE_PEOPLE
-    return replace(event, level=Level.SEVERE if severe and not event.doubted else least)
-
-
-def _watch_open(course: Course, ledger: Ledger, start: int, stop: int) -> None:
-    """From column `start` up to `stop`, close the open episode when it is over, or escalate it if it has doubled.
-
-    Both compare with what was usual before the episode, since the baseline follows a lasting change.
-    """
-    baseline, scale, row = course.assessment.baseline, course.assessment.baseline.scale, course.row
-    calm = baseline.windows[scale.calm]
-    while last := ledger.open(Rule.TREND):
-        alerted = course.column(last.period)
-        start = max(start, alerted + calm.width)
-        if start >= stop:
-            return
-        (low, usual, high), sign, span = last.usual, last.direction.sign, slice(start, stop)
-        # Closing asks for more than being just inside the range, so that figures near its edge do not flap.
-        near = max(abs((high if sign > 0 else low) - usual) / 2, usual * (1 - 1 / LEAST_CHANGE))
-        margin = max(min(near, abs(last.rate - usual) / 2), course.least / 2)
-        rate, age = calm.observed[row, span] / calm.season[row, span], np.arange(start, stop) - alerted
-        whole = baseline.whole[row, span] & ~np.isnan(rate)
-        back = whole & (sign * (rate - usual) <= margin)
-        doubled = _doubled(course, last, span) & (age > _HUSH * scale.unit)
-        lasted = (age >= scale.year // 2) & (age + alerted - course.column(last.since) >= scale.year)
-        found = np.flatnonzero(back | doubled | (whole & lasted))
-        if not len(found):
-            return
-        at = int(found[0])
-        event = _against_usual(course, last, start + at)
-        if doubled[at]:
-            fired = (DOUBLING_TEST, *course.fired(start + at, Direction.UP))
-            ledger.record(_with_level(replace(event, kind=Kind.ESCALATED, detectors=fired), last.level))
-        else:
-            ledger.record(replace(event, kind=Kind.CLOSED, cause=Cause.RETURNED if back[at] else Cause.SETTLED))
-
-
-def _doubled(course: Course, last: Event, span: slice) -> Bools:
-    """A rise that has doubled from a plateau, or crept up much further. Plain figures are compared, because after
-    a while the season is learned from the rise itself."""
-    baseline, row = course.assessment.baseline, course.row
-    calm, alerted = baseline.windows[baseline.scale.calm], last.observed / last.window
-    level = calm.observed[row, span] / calm.count[row, span]
-    rate = calm.observed[row, span] / calm.season[row, span]
-    stepped = (level >= DOUBLING * alerted) & baseline.stepped[row, span]
-    further = (stepped | (level >= CREEP * alerted)) & (rate >= ESCALATION * last.rate)
-    return further & (level - alerted >= course.least) & (last.direction is Direction.UP)
-
-
-def _against_usual(course: Course, last: Event, column: int) -> Event:
-    """The calm window ending at `column`, beside the range that held before the episode."""
-    baseline = course.assessment.baseline
-    calm, (low, usual, high) = baseline.windows[baseline.scale.calm], last.usual
-    observed, season = float(calm.observed[course.row, column]), float(calm.season[course.row, column])
-    return replace(
-        last,
-        period=course.period(column),
-        window=calm.width,
+        since=since,
+        window=width,
         observed=observed,
-        expected=usual * season,
-        low=float(np.floor(low * season)),
-        high=float(np.ceil(high * season)),
-        rate=observed / season,
-        detectors=(),
-        flags=course.flags(column),
+        expected=expected,
+        low=low,
+        high=high,
+        usual=usual,
+        detectors=tuple(dict.fromkeys([now.decision.trigger(one.row, column), *one.fired(column, direction)])),
+        flags=one.flags(column, width),
+        cause=row.cause if row.kind is Kind.ESCALATED else None,
+        doubted=one.doubted(column, width),
+        unmatched=unmatched,
+        record=record,
     )
+
+
+def _earlier_level(now: Moment, expected: float, low: float, high: float) -> tuple[float, float, float]:
+    """For one period. The past year's mean counts if it lies further on, or the next season would keep it open."""
+    baseline = now.one.assessment.baseline
+    count, year = now.at(baseline.windows[now.width].count), now.at(baseline.level)
+    level = expected / count
+    if expected and not math.isnan(year):
+        level = max(level, year) if now.direction is Direction.UP else min(level, year)
+    return min(low / count, level), level, max(high / count, level)
+
+
+def _closing(now: Moment, cause: Cause | None, number: int) -> Event:
+    """The calm window beside the earlier level. A reversal gives the window that broke the other way."""
+    one, baseline, last = now.one, now.one.assessment.baseline, now.before
+    window = baseline.windows[now.width if cause is Cause.REVERSED else baseline.scale.calm]
+    low, usual, high = (part * now.at(window.count) for part in last.usual)
+    flags = one.flags(now.column, window.width)
+    return Event(
+        one.series, number, last.episode, Rule.TREND, Kind.CLOSED, last.direction, last.level, one.period(now.column),
+        last.since, window.width, now.at(window.observed), usual, float(math.floor(low)), float(math.ceil(high)),
+        last.usual, flags=flags, cause=cause, ends=True,
+    )  # fmt: skip

@@ -18,7 +18,6 @@ class Ewma(Detector):
 
     name = "ewma"
     title = "EWMA"
-    say = 0.1
 
     weight: float = Field(0.3, gt=0, le=1)
     threshold: float = Field(3.0, gt=0)
@@ -27,6 +26,6 @@ class Ewma(Detector):
         z = np.clip(baseline.unit.z, -_LARGEST_SCORE, _LARGEST_SCORE)
         z = np.where(baseline.partial & (z < 0), np.nan, z)
         decay = (1 - self.weight) ** (1 / baseline.scale.unit)
-        average = (1 - decay) * memory.fading(z, decay)
+        average = (1 - decay) * memory.fading("average", z, decay)
         score = np.where(np.isnan(z), np.nan, average / np.sqrt(self.weight / (2 - self.weight)))
         return Evidence(score, -score, self.threshold)

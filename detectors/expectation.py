@@ -1,18 +1,21 @@
-"""The figure to expect: a level, times a season, times a weekday.
+"""The usual level, which is the figure to expect: the past year's mean, times a season, times a weekday.
 
-Two levels (the past year's mean and the past quarter's) and three seasons (none, smooth, sharp) make six
-models. They are averaged, with more weight on those that erred least for this series.
+Two levels (the past year's mean and the past quarter's) and three seasons (none, smooth, sharp) make six models,
+with more weight on those that erred least for this series. Their average is the likeliest figure, and places the
+range. The usual level takes only their season, so that a rise does not become usual within a few months.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from forenote.core import surges
 from forenote.core.periods import Frequency
 from forenote.core.records import Floats
 from forenote.detectors.memory import Memory
+from forenote.detectors.rolling import Rolling
 from forenote.detectors.scales import Scale
-from forenote.detectors.tape import Tape
+from forenote.detectors.thresholds import THRESHOLDS
 
 SEASON_YEARS = 3
 WEEKDAY_WEEKS = 26
@@ -20,29 +23,48 @@ WEEKDAY_WEEKS = 26
 
 @dataclass(frozen=True)
 class Expectation:
-    history: Tape
+    history: Rolling
     """The figures that may be learned from."""
     year: Floats
     """The past year's mean."""
+    level: Floats
+    """The same, but forgetting a surge that has passed."""
     season: Floats
-    """The season's factor, kept between a half and two so that dividing by it is safe."""
-    expected: Floats
+    usual: Floats
+    likeliest: Floats
+    surge_base: Floats
+    """What the surge rule measures from, with the weekday."""
 
 
 def expect(figures: Floats, scale: Scale, memory: Memory) -> Expectation:
-    history = memory.tape(figures, SEASON_YEARS * scale.year + scale.quarter)
+    history = memory.rolling("history", figures, SEASON_YEARS * scale.year + scale.quarter)
     year = history.mean(scale.year, scale.month, least=scale.least)
     weekday = _weekday(history, memory) if scale.frequency is Frequency.DAY else 1.0
-    seasons = [np.ones_like(year), *_seasons(history, year, scale)]
-    shapes = [season * weekday for season in seasons]
-    models = [level * shape for shape in shapes for level in (year, _recent(history, year, shape, scale, memory))]
+    seasons = {"no season": np.ones_like(year), **_seasons(history, year, scale)}
+    models = {}
+    for name, season in seasons.items():
+        shape = season * weekday
+        models[name, "year"] = year * shape
+        models[name, "quarter"] = _recent(history, year, shape, scale, memory.within(name)) * shape
+    level = np.fmin(year, THRESHOLDS.passed_times * history.mean(scale.year // 2, scale.month)) + 0 * year
     weights = _weights(figures, year, models, scale, memory)
-    expected = sum((weight * model for weight, model in zip(weights, models, strict=True)), np.zeros_like(year))
-    season = sum((weight * seasons[at // 2] for at, weight in enumerate(weights)), np.zeros_like(year))
-    return Expectation(history, year, np.clip(season, 0.5, 2), expected)
+    likeliest = sum((weights[key] * model for key, model in models.items()), np.zeros_like(year))
+    season = sum((weight * seasons[name] for (name, _), weight in weights.items()), np.zeros_like(year))
+    base = np.fmax(year, surges.same_season(history.mean, scale.frequency)) * weekday + 0 * year
+    # One surge a year ago can pass for a sharp season, and must not hide its repeat.
+    ceiling = THRESHOLDS.season_ceiling * base
+    return Expectation(
+        history,
+        year,
+        level,
+        season,
+        np.minimum(level * season * weekday, ceiling),
+        np.minimum(likeliest, ceiling),
+        base,
+    )
 
 
-def _weekday(history: Tape, memory: Memory) -> Floats:
+def _weekday(history: Rolling, memory: Memory) -> Floats:
     """This weekday's mean over the mean of all days, drawn towards 1 as far as noise could explain it."""
     days = [history.at(7 * week) for week in range(1, WEEKDAY_WEEKS + 1)]
     count = sum((~np.isnan(day) for day in days), np.zeros(days[0].shape))
@@ -54,13 +76,13 @@ def _weekday(history: Tape, memory: Memory) -> Floats:
     known_day = (count >= 3) & (overall > 0)
     # All seven days are drawn in alike, or their factors would no longer average 1.
     noises, gaps = (
-        memory.tape(np.where(known_day, part / overall**2, np.nan), 6).mean(7, least=1)
-        for part in (noise, (mean - overall) ** 2)
+        memory.rolling(name, np.where(known_day, part / overall**2, np.nan), 6).mean(7, least=1)
+        for name, part in (("weekday noise", noise), ("weekday gap", (mean - overall) ** 2))
     )
     return np.where(known_day, 1 + (mean / overall - 1) * np.fmax(0, 1 - 1.5 * noises / gaps), 1.0)
 
 
-def _seasons(history: Tape, year: Floats, scale: Scale) -> list[Floats]:
+def _seasons(history: Rolling, year: Floats, scale: Scale) -> dict[str, Floats]:
     """This time of year against the level around it, in earlier years: smooth, then sharp.
 
     A season stands out from both the year before it and the year after. What stands out from only one of them is
@@ -69,8 +91,8 @@ def _seasons(history: Tape, year: Floats, scale: Scale) -> list[Floats]:
     lags = [back * scale.year for back in range(1, SEASON_YEARS + 1)]
     after = [year, *(history.mean(scale.year, lag - scale.year + scale.month) for lag in lags[1:])]
     before = [*(history.mean(scale.year, lag, least=0.9 * scale.year) for lag in lags[:-1]), after[-1]]
-    seasons = []
-    for width in (scale.smooth, scale.sharp):
+    seasons = {}
+    for name, width in (("smooth season", scale.smooth), ("sharp season", scale.sharp)):
         total, count = np.zeros_like(year), np.zeros_like(year)
         for lag, earlier, later in zip(lags, before, after, strict=True):
             local = history.mean(width, lag - width // 2)
@@ -79,25 +101,27 @@ def _seasons(history: Tape, year: Floats, scale: Scale) -> list[Floats]:
             total += np.where(np.isnan(ratio), 0, np.cbrt(ratio))
             count += ~np.isnan(ratio)
         root = np.where(count > 0, total / np.maximum(count, 1), 1.0)
-        seasons.append(root * root * root)
+        seasons[name] = root * root * root
     return seasons
 
 
-def _recent(history: Tape, year: Floats, shape: Floats, scale: Scale, memory: Memory) -> Floats:
+def _recent(history: Rolling, year: Floats, shape: Floats, scale: Scale, memory: Memory) -> Floats:
     """The past quarter's mean with the season taken out."""
-    shapes = memory.tape(np.where(np.isnan(history.at(0)), np.nan, shape), scale.quarter + scale.month)
+    shapes = memory.rolling("shape", np.where(np.isnan(history.at(0)), np.nan, shape), scale.quarter + scale.month)
     level = history.mean(scale.quarter, scale.month) / np.maximum(shapes.mean(scale.quarter, scale.month), 0.05)
     return np.where(np.isnan(level) | np.isnan(year), year, level)
 
 
-def _weights(figures: Floats, year: Floats, models: list[Floats], scale: Scale, memory: Memory) -> list[Floats]:
+def _weights(
+    figures: Floats, year: Floats, models: dict[tuple[str, str], Floats], scale: Scale, memory: Memory
+) -> dict[tuple[str, str], Floats]:
     """Errors are taken on cube roots, where counts of every size scatter about evenly."""
     root, unit = np.cbrt(figures + 0.5), np.cbrt(np.fmax(year, figures) + 0.5)
     losses = []
-    for model in models:
-        error = (root - np.cbrt(model + 0.5)) / unit
-        losses.append(memory.tape(memory.fading(error * error, scale.decay), 1).at(1) + 0.002)
+    for key, model in models.items():
+        error, own = (root - np.cbrt(model + 0.5)) / unit, memory.within(", ".join(key))
+        losses.append(own.lagged("earlier loss", own.fading("loss", error * error, scale.decay), 1) + 0.002)
     best = np.minimum.reduce(losses)
     weights = [np.where(np.isnan(best), 1.0, np.exp(scale.trust * np.log(best / loss))) for loss in losses]
     total = sum(weights, np.zeros_like(year))
-    return [weight / total for weight in weights]
+    return {key: weight / total for key, weight in zip(models, weights, strict=True)}

@@ -6,7 +6,6 @@ from itertools import groupby
 from operator import attrgetter
 
 from forenote.core.verdicts import Event, Kind, Rule, standing
-from forenote.detectors.reasons import reason
 
 
 def by_episode(events: Iterable[Event]) -> list[list[Event]]:
@@ -34,14 +33,12 @@ class Ledger:
         event = self.latest.get(rule)
         return event if event and event.is_alert else None
 
-    def record(self, event: Event) -> Event:
+    def record(self, event: Event) -> None:
+        """Its number must be the next one."""
         self.count += 1
-        event = replace(event, number=self.count, ends=event.ends or event.kind is Kind.CLOSED)
-        event = replace(event, reason=reason(event))
         self.new.append(event)
         if event.kind is not Kind.RETRACTED:
             self.latest[event.rule] = event
-        return event
 
     def interleave(self, start: int) -> None:
         """Number the new events from position `start` on by period, as if each period had come alone."""

@@ -17,7 +17,6 @@ class Momentum(Detector):
 
     name = "momentum"
     title = "momentum"
-    say = 0.5
 
     short_days: int = Field(45, ge=1, le=180)
     long_days: int = Field(168, ge=2, le=730)

@@ -17,7 +17,6 @@ class Percentile(Detector):
 
     name = "percentile"
     title = "percentile"
-    say = 0.4
 
     percentile: float = Field(95, gt=50, le=100)
     years: float = Field(1, ge=0.5, le=5)
@@ -27,7 +26,7 @@ class Percentile(Detector):
         scale = baseline.scale
         width, share = round(self.years * scale.year), self.percentile / 100
         month = baseline.history.mean(scale.month) * scale.month
-        low, high = memory.tape(month, width + scale.month).quantiles(
+        low, high = memory.rolling("months", month, width + scale.month).quantiles(
             width, scale.month, (1 - share, share), scale.least
         )
         month = np.where(np.isnan(baseline.history.at(0)), np.nan, month)

@@ -1,4 +1,4 @@
-"""Incremental regression: a figure that the series' own recent course does not predict."""
+"""Incremental regression: a figure that the series' own recent past does not predict."""
 
 from typing import Any
 
@@ -24,7 +24,6 @@ class Regression(Detector):
 
     name = "regression"
     title = "regression"
-    say = 0.1
 
     learning_rate: float = Field(0.03, gt=0, le=0.1)
     threshold: float = Field(2.5, gt=0)
@@ -36,11 +35,12 @@ class Regression(Detector):
             np.log((history.mean(width, lag) * unit + 1) / level)
             for width, lag in ((unit, 0), (unit, unit), (scale.quarter, unit))
         )
-        season = np.log(baseline.unit.season / baseline.unit.count)
+        season = np.log(np.clip(baseline.season, 0.5, 2))
         inputs = np.clip(np.stack([last, last - quarter, season], axis=2), -_LARGEST_INPUT, _LARGEST_INPUT)
         target = np.where(np.isnan(history.at(0)), np.nan, target)
         error = self._errors(inputs, target, self.learning_rate / unit, memory)
-        size = 1.25 * memory.tape(memory.fading_mean(np.abs(error), scale.decay, 0.2, unit), unit).at(unit)
+        typical = memory.fading_mean("error", np.abs(error), scale.decay, 0.2, unit)
+        size = 1.25 * memory.lagged("earlier error", typical, unit)
         score = error / np.sqrt(size * size + 1 / level)
         return Evidence(score, -score, self.threshold)
 
@@ -48,7 +48,7 @@ class Regression(Detector):
     def _errors(inputs: NDArray[Any], target: Floats, rate: float, memory: Memory) -> Floats:
         from river import linear_model, optim, utils  # It takes a second, which only judging should pay.
 
-        saved = memory.slot([*_START.values(), 0.0])
+        saved = memory.slot("weights", [*_START.values(), 0.0])
         usable = ~np.isnan(target + inputs.sum(axis=2)) & (np.arange(target.shape[1]) < memory.lengths[:, None])
         cases = zip(*inputs[usable].T.tolist(), target[usable].tolist(), strict=True)
         model = linear_model.LinearRegression(optim.SGD(rate / 2), intercept_lr=rate / 2, clip_gradient=2.0)

@@ -17,6 +17,7 @@ from forenote.detectors.percentile import Percentile
 from forenote.detectors.regression import Regression
 
 USUAL_SENSITIVITY = 5.0
+USUAL_MIN_EXCESS = 30.0
 
 
 class Capacity(Settings):
@@ -30,11 +31,11 @@ class Capacity(Settings):
 class Rules(Settings):
     sensitivity: float = Field(USUAL_SENSITIVITY, ge=0, le=10)
     """Higher gives earlier and more alerts."""
-    min_excess: float = Field(30, ge=0)
+    min_excess: float = Field(USUAL_MIN_EXCESS, ge=0)
     """People per 30 days above or below the expected figure, scaled to the window judged."""
     direction: Literal["both", "up", "down", "none"] = "both"
     detector: str | None = None
-    """One detector as the trigger, instead of the decision that weighs them all."""
+    """One detector as the trigger, instead of the named triggers."""
     capacity: Capacity | None = None
 
     # A new detector joins with one line here.

@@ -13,14 +13,14 @@ class Scale:
     month: int
     """About a month. The baseline ends this far back, so that a rise under way is not part of it."""
     windows: tuple[int, ...]
-    """The trailing sums that are judged. Days are too noisy to be judged singly."""
+    """The trailing sums that are judged: a week, a fortnight and a month, as far as the periods allow."""
     least: int
     """The history needed before anything is expected."""
     sharp: int
     smooth: int
     """How widely earlier years are averaged for a sharp and for a smooth season."""
     calm: int
-    """How long figures must be back in range to close an episode."""
+    """How long figures must be back near their earlier level to end an episode."""
     trust: float
     """How firmly the baseline prefers the model with the smallest past errors."""
 
@@ -44,7 +44,7 @@ class Scale:
 
 
 SCALES = {
-    Frequency.DAY: Scale(Frequency.DAY, 28, (7, 14, 28), least=28, sharp=21, smooth=77, calm=28, trust=30),
-    Frequency.WEEK: Scale(Frequency.WEEK, 4, (1, 2, 3, 4), least=8, sharp=3, smooth=11, calm=4, trust=12),
-    Frequency.MONTH: Scale(Frequency.MONTH, 1, (1, 2, 3), least=6, sharp=1, smooth=3, calm=2, trust=5),
+    Frequency.DAY: Scale(Frequency.DAY, 28, (7, 14, 28), least=28, sharp=21, smooth=77, calm=56, trust=30),
+    Frequency.WEEK: Scale(Frequency.WEEK, 4, (1, 2, 4), least=4, sharp=3, smooth=11, calm=8, trust=12),
+    Frequency.MONTH: Scale(Frequency.MONTH, 1, (1,), least=3, sharp=1, smooth=3, calm=2, trust=5),
 }

@@ -11,10 +11,8 @@ from forenote.core import periods, surges
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
 from forenote.core.verdicts import Direction, Event
-from forenote.detectors.assessment import Assessment
-from forenote.detectors.course import Course
-from forenote.detectors.episodes import follow_trend, triggers
-from forenote.detectors.lasting import Curves
+from forenote.detectors.assessment import AssessedSeries, Assessment
+from forenote.detectors.episodes import follow_trend
 from forenote.detectors.ledger import Ledger
 from forenote.detectors.rules import Rules
 from forenote.streams import engine
@@ -59,20 +57,20 @@ class Panel:
         """How many sizes of surge begin in each cell."""
         return surges.onsets(self.counts, self.frequency)
 
-    def events(self, rules: Rules | None = None, curves: Curves | None = None) -> list[list[Event]]:
+    def events(self, rules: Rules | None = None) -> list[list[Event]]:
         """Each series' trend events, under rules that differ from the panel's only in what the decision uses."""
-        assessment = self.assessment.under(rules or self.rules, curves)
-        due, found = triggers(assessment), []
+        assessment = self.assessment.under(rules or self.rules)
+        found = []
         for row, series in enumerate(self.series):
             ledger = Ledger()
-            follow_trend(Course(series, assessment, row, len(self.periods), {}), due, ledger, self.followed_from)
+            follow_trend(AssessedSeries(series, assessment, row, len(self.periods), {}), ledger, self.followed_from)
             found.append(ledger.new)
         return found
 
-    def rises(self, rules: Rules | None = None, curves: Curves | None = None) -> Bools:
+    def rises(self, rules: Rules | None = None) -> Bools:
         """Where a rise was opened or escalated."""
         marked = np.zeros(self.counts.shape, bool)
-        for row, events in enumerate(self.events(rules, curves)):
+        for row, events in enumerate(self.events(rules)):
             days = [event.period for event in events if event.is_alert and event.direction is Direction.UP]
             marked[row, np.searchsorted(self.periods, days)] = True
         return marked

@@ -16,7 +16,7 @@ from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
 from forenote.core.windows import carry_forward, lag, trailing_mean
-from forenote.detectors.baseline import SUSPECT_LEAST, SUSPECT_TIMES
+from forenote.detectors.thresholds import THRESHOLDS
 
 MONDAY = 4
 """1970-01-05, the first Monday."""
@@ -68,7 +68,7 @@ class Panel:
     @cached_property
     def settled(self) -> Floats:
         """`counts` with hindsight: a doubted figure counts where the next one is of its size."""
-        return np.where(SUSPECT_TIMES * lag(self.published, -1) > self.published, self.published, self.counts)
+        return np.where(THRESHOLDS.doubt_times * lag(self.published, -1) > self.published, self.published, self.counts)
 
     @cached_property
     def logs(self) -> Floats:
@@ -184,19 +184,21 @@ def _believed(values: Floats, frequency: Frequency) -> Floats:
 
     A second figure of that size right after the first is believed. Only earlier figures decide, as in every forecast.
     """
-    rows = np.flatnonzero((values >= SUSPECT_LEAST).any(axis=1))
+    rows = np.flatnonzero((values >= THRESHOLDS.large_people).any(axis=1))
     large, days = values[rows], 7 if frequency is Frequency.DAY else 1
 
     def record(figures: Floats, length: int, fewest: int) -> Floats:
         return lag(pd.DataFrame(figures.T).rolling(length, min_periods=fewest).max().to_numpy().T, 1)
 
-    alone = (large >= SUSPECT_LEAST) & (large >= SUSPECT_TIMES * record(carry_forward(large), days, 1))
+    alone = (large >= THRESHOLDS.large_people) & (
+        large >= THRESHOLDS.doubt_times * record(carry_forward(large), days, 1)
+    )
     jumps = np.flatnonzero(alone.any(axis=1))
     rows, large, alone = rows[jumps], large[jumps], alone[jumps]
     kept = large.copy()
     # One slip must not pass for the record, and so vouch for the next.
     while (
-        found := alone & (kept >= SUSPECT_TIMES * record(kept, frequency.per_year, days * FEWEST_FIGURES - 1))
+        found := alone & (kept >= THRESHOLDS.doubt_times * record(kept, frequency.per_year, days * FEWEST_FIGURES - 1))
     ).any():
         kept[found] = np.nan
     believed = values.copy()

@@ -1,6 +1,7 @@
 """Episodes and their events."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -77,6 +78,11 @@ def find(connection: Connection, *conditions: ColumnElement[bool], limit: int | 
     ]
 
 
+def by_id(connection: Connection, episode: str) -> Episode:
+    (found,) = find(connection, episodes.c.id == episode)
+    return found
+
+
 def open_now(connection: Connection) -> list[Episode]:
     return find(connection, episodes.c.state == Standing.OPEN.value)
 
@@ -95,6 +101,7 @@ def _event_row(one: Recorded) -> tuple[object, ...]:
     values = one.event.plain() | {
         "id": one.event.id,
         "series_id": one.event.series.id,
+        "rate": None if math.isnan(one.event.rate) else one.event.rate,
         "rules": one.rules,
         "release_id": one.release_id,
         "known_at": microseconds(one.known_at),

@@ -5,10 +5,10 @@ from itertools import compress
 
 import numpy as np
 import orjson
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, select, update
 
 from forenote.core.records import Bools, Observations, Series
-from forenote.core.verdicts import Verdicts
+from forenote.core.verdicts import Note, Verdicts
 from forenote.store import bulk
 from forenote.store.tables.monitor import verdicts as table
 
@@ -55,3 +55,11 @@ def add(connection: Connection, verdicts: Verdicts, wanted: Bools) -> None:
         strict=True,
     )
     bulk.insert(connection, table, list(compress(rows, wanted.tolist())))
+
+
+def set_doubts(connection: Connection, doubts: Mapping[tuple[str, int], bool]) -> None:
+    """By series and period: whether a figure that was judged earlier is still a possible data error."""
+    others = table.c.note - table.c.note.bitwise_and(int(Note.SUSPECT))
+    for (series_id, period), doubted in doubts.items():
+        chosen = update(table).where(table.c.series_id == series_id, table.c.period == period)
+        connection.execute(chosen.values(note=others + int(Note.SUSPECT) * doubted))

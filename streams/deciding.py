@@ -19,7 +19,7 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Ints, Observations, Series, Status
 from forenote.core.verdicts import Event
 from forenote.detectors.rules import Policy
-from forenote.store import Connection, episodes, exclusions, states, verdicts
+from forenote.store import Connection, confirmations, episodes, exclusions, states, verdicts
 from forenote.store.episodes import Recorded
 from forenote.store.series import SeriesProgress
 from forenote.store.states import Checkpoint, Position
@@ -172,7 +172,7 @@ class _Work:
         table = self._with_stored(given)
         if not len(table):
             return []
-        excluded = exclusions.mask(self.connection, table)
+        marks = exclusions.mask(self.connection, table), confirmations.mask(self.connection, table)
         starts = [self.resumed[one.id][1] if one.id in self.resumed else _BEGINNING for one in table.series]
         repeated = table.period < np.array(starts)[table.row]
         cells, due = self._cells(table, repeated)
@@ -180,8 +180,8 @@ class _Work:
         stored = {key: state.period for key, state in self.states.items() if key in self.resumed}
         for back in range(_KEPT - 1, -2, -1):
             piece = ~done if back < 0 else ~done & (cells < (due - back)[table.row])
-            events += self._step(table, excluded, piece & repeated, judged=False)
-            events += self._step(table, excluded, piece & ~repeated, judged=True)
+            events += self._step(table, marks, piece & repeated, judged=False)
+            events += self._step(table, marks, piece & ~repeated, judged=True)
             done |= piece
             saved += self._checkpoints(table, due - back, stored) if back >= 0 else []
         self._save(table.series, saved)
@@ -239,12 +239,12 @@ class _Work:
             days = {one.id: (_KEPT * _SPACING[one.frequency] - 1) * one.frequency.days for one in series}
             states.add_checkpoints(self.connection, new, {key: period - days[key] for key, period, _ in new})
 
-    def _step(self, table: Observations, excluded: Bools, which: Bools, judged: bool) -> list[Event]:
+    def _step(self, table: Observations, marks: Sequence[Bools], which: Bools, judged: bool) -> list[Event]:
         """Without `judged`, the figures were judged before, and only bring the memory up to date."""
         if not which.any():
             return []
         piece = table if which.all() else table.take(which)
-        outcome = engine.step(self.states, piece, self.policy, self.rebuilds, excluded[which])
+        outcome = engine.step(self.states, piece, self.policy, self.rebuilds, *(mask[which] for mask in marks))
         if not judged:
             for key, state in outcome.states.items():
                 self.states[key] = State(
@@ -254,6 +254,7 @@ class _Work:
         self.states |= outcome.states
         last = np.array([self.intake.progress[one.id].period for one in piece.series])
         verdicts.add(self.connection, outcome.verdicts, piece.period <= last[piece.row])
+        verdicts.set_doubts(self.connection, outcome.doubts)
         return outcome.events
 
 

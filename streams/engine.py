@@ -6,7 +6,7 @@ disagree, and how figures are cut into steps never changes a result.
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -15,17 +15,17 @@ from forenote.core import periods
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools, Floats, Ints, Observations, Role, Status, digest
 from forenote.core.verdicts import Event, Note, Rule, Verdicts
-from forenote.detectors.assessment import Assessment, assess
+from forenote.detectors.assessment import AssessedSeries, Assessment, assess
 from forenote.detectors.baseline import Grid
 from forenote.detectors.capacity_episodes import follow_capacity
 from forenote.detectors.corrections import correct
-from forenote.detectors.course import Course
-from forenote.detectors.episodes import follow_trend, triggers
+from forenote.detectors.episodes import catch_up, follow_trend
 from forenote.detectors.ledger import Ledger
 from forenote.detectors.memory import Memory
 from forenote.detectors.rules import DETECTORS, Policy, Rules
+from forenote.reports.reasons import reason
 
-VERSION = 1
+VERSION = 2
 """Raise it with any change to what is remembered or decided. Stored states are then rebuilt from the figures."""
 
 _CELLS = 120_000
@@ -46,12 +46,14 @@ class State:
 
 @dataclass(frozen=True)
 class Rebuild:
-    """Asks for a series to be judged anew. The step must be given its whole history."""
+    """Asks for a series to be judged anew. The step must be given its whole history, unless it resumes."""
 
     events: Sequence[Event]
     """What was decided before. It is corrected where needed, never rewritten."""
     changed: int | None
     """The first period whose figure is new or different. Nothing before it can raise an alert."""
+    resume: bool = False
+    """Start from the series' state, which must lie before the window of every alert from `changed` on."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Outcome:
     verdicts: Verdicts
     events: list[Event]
     """By series, in the order of the observations, and then as they happened."""
+    doubts: dict[tuple[str, int], bool]
+    """By series and period: whether a doubted figure of an earlier step still is, now that the next has come."""
 
 
 @cache
@@ -74,27 +78,41 @@ def step(
     policy: Policy,
     rebuilds: Mapping[str, Rebuild] | None = None,
     excluded: Bools | None = None,
+    confirmed: Bools | None = None,
 ) -> Outcome:
-    """Judge figures that come after their series' state. `excluded` marks those that an analyst left out."""
-    work = _Step(
-        states, observations, rebuilds or {}, np.zeros(len(observations), bool) if excluded is None else excluded
-    )
+    """Judge figures that come after their series' state.
+
+    `excluded` marks those that an analyst left out, and `confirmed` those that an analyst vouched for.
+    """
+    work = _Step(states, observations, rebuilds or {}, excluded, confirmed)
     for batch in work.batches(policy):
         work.judge(batch)
     expected, low, high, *statistics = work.columns
     verdicts = Verdicts(observations, expected, low, high, work.notes, dict(zip(DETECTORS, statistics, strict=True)))
-    return Outcome(work.after, verdicts, [event for at in sorted(work.events) for event in work.events[at]])
+    events = [replace(event, reason=reason(event)) for at in sorted(work.events) for event in work.events[at]]
+    return Outcome(work.after, verdicts, events, work.doubts)
 
 
-def examine(observations: Observations, rules: Rules, excluded: Bools | None = None) -> Assessment:
+def examine(
+    observations: Observations, rules: Rules, excluded: Bools | None = None, confirmed: Bools | None = None
+) -> Assessment:
     """Every intermediate figure for the whole history of series of one frequency and role, to explain or tune.
 
     Row `i` is `observations.series[i]`, and its columns are consecutive periods from its first.
     """
-    work = _Step({}, observations, {}, np.zeros(len(observations), bool) if excluded is None else excluded)
+    work = _Step({}, observations, {}, excluded, confirmed)
     rows = np.arange(len(observations.series))
     first = observations.series[0]
     return work.assess(_Batch(first.frequency, rules, first.role, rows, *work.extent(first.frequency, rows)))[0]
+
+
+@cache
+def _layout(frequency: Frequency, rules: Rules) -> np.dtype[np.void]:
+    """The slots of a state, as the baseline and the detectors name them when they judge one unknown figure."""
+    none, memory = np.zeros((1, 1), bool), Memory(np.ones(1, np.int64))
+    grid = Grid(frequency, np.zeros((1, 1), np.int64), np.full((1, 1), np.nan), none, none, none, none, none[0])
+    assess(grid, rules, False, memory)
+    return memory.layout
 
 
 @dataclass(frozen=True)
@@ -112,7 +130,9 @@ class _Step:
     before: Mapping[str, State]
     observations: Observations
     rebuilds: Mapping[str, Rebuild]
-    excluded: Bools
+    excluded: Bools | None
+    confirmed: Bools | None
+    doubts: dict[tuple[str, int], bool] = field(default_factory=dict)
     after: dict[str, State] = field(default_factory=dict)
     events: dict[int, list[Event]] = field(default_factory=dict)
 
@@ -120,7 +140,8 @@ class _Step:
         size = len(self.observations)
         self.columns: list[Floats] = [np.full(size, np.nan) for _ in range(3 + len(DETECTORS))]
         self.notes: Ints = np.zeros(size, np.int64)
-        self.states = [None if one.id in self.rebuilds else self.before.get(one.id) for one in self.observations.series]
+        anew = {key for key, rebuild in self.rebuilds.items() if not rebuild.resume}
+        self.states = [None if one.id in anew else self.before.get(one.id) for one in self.observations.series]
 
     def batches(self, policy: Policy) -> Iterator[_Batch]:
         """Series that can share a grid, with those of similar length together."""
@@ -156,15 +177,16 @@ class _Step:
         cells = row, periods.ordinal(frequency, table.period[figures]) - periods.ordinal(frequency, batch.first)[row]
         days = periods.shift(frequency, batch.first[:, None], np.arange(batch.lengths.max()))
         values, status = np.full(days.shape, np.nan), np.full(days.shape, Status.MISSING, np.int8)
-        excluded = np.zeros(days.shape, bool)
-        values[cells], status[cells], excluded[cells] = (
-            table.value[figures],
-            table.status[figures],
-            self.excluded[figures],
-        )
-        grid = Grid(frequency, days, values, status == Status.PARTIAL, status == Status.WITHHELD, excluded)
-        states = [self.states[at] for at in batch.rows.tolist()]
-        memory = Memory([state.memory if state else b"" for state in states], batch.lengths)
+        values[cells], status[cells] = table.value[figures], table.status[figures]
+        excluded, confirmed = np.zeros((2, *days.shape), bool)
+        for marks, given in ((excluded, self.excluded), (confirmed, self.confirmed)):
+            marks[cells] = False if given is None else given[figures]
+        rows = batch.rows.tolist()
+        new_flow = np.array([table.series[at].new_flow for at in rows], bool)
+        partial, withheld = status == Status.PARTIAL, status == Status.WITHHELD
+        grid = Grid(frequency, days, values, partial, withheld, excluded, confirmed, new_flow)
+        saved = [state.memory if (state := self.states[at]) else b"" for at in rows]
+        memory = Memory(batch.lengths, saved, _layout(frequency, batch.rules) if any(saved) else None)
         return assess(grid, batch.rules, batch.role is not Role.COUNT, memory), memory, figures, cells
 
     def judge(self, batch: _Batch) -> None:
@@ -173,44 +195,67 @@ class _Step:
         matrices = [point.expected, point.low, point.high, *(one.signed for one in assessment.evidence.values())]
         for column, matrix in zip(self.columns, matrices, strict=True):
             column[figures] = matrix[cells]
-        notes = (
-            baseline.learning * Note.LEARNING
-            + baseline.suspect * Note.SUSPECT
-            + assessment.grid.excluded * Note.EXCLUDED
-        )
+        doubted = self._still_doubted(batch, assessment)
+        notes = baseline.learning * Note.LEARNING + doubted * Note.SUSPECT + assessment.grid.excluded * Note.EXCLUDED
         self.notes[figures] = notes[cells]
         self._follow_episodes(batch, assessment, memory.dump())
 
+    def _still_doubted(self, batch: _Batch, assessment: Assessment) -> Bools:
+        """A figure that the next ones confirm loses its note. One from an earlier step goes into `doubts`."""
+        doubts = assessment.baseline.doubts
+        doubted = doubts.doubted
+        for row, column in np.argwhere(doubts.raised.at(doubts.unit) > 0).tolist():
+            still = not doubts.lifted.at(0)[row, column]
+            if column >= batch.lengths[row]:
+                continue
+            if column >= doubts.unit:
+                doubted[row, column - doubts.unit] = still
+            else:
+                period = periods.after(batch.frequency, int(batch.first[row]), column - doubts.unit)
+                self.doubts[self.observations.series[batch.rows[row]].id, period] = still
+        return doubted
+
     def _follow_episodes(self, batch: _Batch, assessment: Assessment, memories: list[bytes]) -> None:
-        table, due, mark = self.observations, triggers(assessment), fingerprint(batch.rules, batch.role)
-        stirred = np.any([np.zeros(len(batch.rows), bool), *(where.any(axis=1) for where in due.values())], axis=0)
+        table, mark = self.observations, fingerprint(batch.rules, batch.role)
+        stirred = np.full(len(batch.rows), assessment.load is not None)
+        for decision in assessment.decisions.values():
+            stirred |= decision.width.any(axis=1)
         last = table.period[table.bounds[batch.rows + 1] - 1].tolist()
-        for row, at in enumerate(batch.rows.tolist()):
+        for row, (at, moved) in enumerate(zip(batch.rows.tolist(), stirred.tolist(), strict=True)):
             series, state = table.series[at], self.states[at]
-            ledger = Ledger(state.events, {event.rule: event for event in state.latest}) if state else Ledger()
+            count, latest = (state.events, state.latest) if state else (0, ())
             rebuild = self.rebuilds.get(series.id)
-            if stirred[row] or rebuild or assessment.load or ledger.open(Rule.TREND):
+            if rebuild and not rebuild.events:
+                count, latest = 0, ()
+            if moved or (rebuild and rebuild.events) or (latest and any(event.is_alert for event in latest)):
                 own = slice(table.bounds[at], table.bounds[at + 1])
                 flagged = table.flag[own] != ""
                 remarks = dict(zip(table.period[own][flagged].tolist(), table.flag[own][flagged], strict=True))
-                course = Course(series, assessment, row, int(batch.lengths[row]), remarks)
-                if rebuild:
-                    ledger = correct(course, rebuild.events, rebuild.changed)
-                corrections = len(ledger.new)
-                follow_trend(course, due, ledger, _resume(course, ledger, Rule.TREND, rebuild))
-                if assessment.load:
-                    follow_capacity(course, ledger, _resume(course, ledger, Rule.CAPACITY, rebuild))
-                    ledger.interleave(corrections)
-                self.events[at] = ledger.new
-            self.after[series.id] = State(mark, last[row], memories[row], ledger.count, tuple(ledger.latest.values()))
+                one = AssessedSeries(series, assessment, row, int(batch.lengths[row]), remarks)
+                ledger = _follow(one, Ledger(count, {event.rule: event for event in latest}), rebuild)
+                self.events[at], count, latest = ledger.new, ledger.count, tuple(ledger.latest.values())
+            self.after[series.id] = State(mark, last[row], memories[row], count, latest)
 
 
-def _resume(course: Course, ledger: Ledger, rule: Rule, rebuild: Rebuild | None) -> int:
+def _follow(one: AssessedSeries, ledger: Ledger, rebuild: Rebuild | None) -> Ledger:
+    if rebuild:
+        ledger = correct(one, rebuild.events, rebuild.changed)
+    corrections = len(ledger.new)
+    if rebuild and rebuild.changed is None:
+        catch_up(one, ledger)
+    else:
+        follow_trend(one, ledger, _resume(one, ledger, Rule.TREND, rebuild))
+    if one.assessment.load:
+        follow_capacity(one, ledger, _resume(one, ledger, Rule.CAPACITY, rebuild))
+        ledger.interleave(corrections)
+    return ledger
+
+
+def _resume(one: AssessedSeries, ledger: Ledger, rule: Rule, rebuild: Rebuild | None) -> int:
     """The first column that may raise an event. A rebuild never reopens the past that it did not change."""
     if rebuild is None:
         return 0
     if rebuild.changed is None:
-        # A newly set limit that is already exceeded is news.
-        return course.length - 1 if rule is Rule.CAPACITY else course.length
+        return one.length - 1  # A newly set limit that is already exceeded is news.
     last = ledger.latest.get(rule)
-    return max(0, course.column(max(rebuild.changed, last.period) if last else rebuild.changed))
+    return max(0, one.column(max(rebuild.changed, last.period) if last else rebuild.changed))

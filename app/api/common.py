@@ -15,11 +15,11 @@ from forenote.core.errors import InputError, SettingsError
 from forenote.core.records import Observations
 from forenote.core.settings import Settings, problems
 from forenote.evaluation.replay import combine
+from forenote.ingest.files import TableLike as TableLike
 from forenote.ingest.files import read_file
 from forenote.ingest.reading import Reading
 from forenote.ingest.tables.options import TableOptions
 
-TableLike = str | PathLike[str] | pd.DataFrame
 Tables = TableLike | Sequence[TableLike]
 
 Model = TypeVar("Model", bound=Settings)
@@ -54,7 +54,7 @@ def load(tables: Tables, options: TableOptions) -> Input:
     given = [tables] if isinstance(tables, str | PathLike | pd.DataFrame) else list(tables)
     names = ["a DataFrame" if isinstance(one, pd.DataFrame) else Path(one).name for one in given]
     title = ", ".join(names) if len(names) <= 3 else f"{len(names)} files"
-    return Input(title, [read_file(Path(one), options) for one in given])  # type: ignore[arg-type]
+    return Input(title, [read_file(one, options) for one in given])
 
 
 def framed(page: str, height: int = 700) -> str:

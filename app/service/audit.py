@@ -11,8 +11,8 @@ from sqlalchemy import Connection, select
 from forenote.core import periods
 from forenote.core.records import Series, Status
 from forenote.core.spreadsheet import as_text
-from forenote.detectors.reasons import reason
 from forenote.reports.masking import Mask
+from forenote.reports.reasons import reason
 from forenote.store import actions, episodes, forecasts, messages, outbox, series, silences, sources
 from forenote.store.messages import Approval
 from forenote.store.outbox import Progress

@@ -3,221 +3,233 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, tzinfo
 
 import numpy as np
-from sqlalchemy import Connection
 
-from forenote.alerts.desk import Desk
-from forenote.alerts.items import local_time
 from forenote.core import periods
-from forenote.core.records import Floats, Role, Series
-from forenote.core.verdicts import DOUBLING_TEST, GROWTH_TEST, Direction, Event, Kind, Rule, standing
-from forenote.detectors.assessment import Assessment
+from forenote.core.records import Bools, Floats, Observations, Series
+from forenote.core.verdicts import Direction, Event, Kind, Rule, standing
+from forenote.detectors.assessment import AssessedSeries, Assessment
 from forenote.detectors.baseline import Window
-from forenote.detectors.decision import growth_minima, least_excess
-from forenote.detectors.episodes import CREEP, DOUBLING
-from forenote.detectors.rules import Policy, Rules
-from forenote.reports.pages import number
+from forenote.detectors.rules import DETECTORS, Policy, Rules
+from forenote.detectors.triggers import measured_from
+from forenote.reports import words
+from forenote.reports.no_alert import why_no_alert, would_need
 from forenote.reports.terminal import aligned
-from forenote.reports.words import plain
+from forenote.reports.words import number, plain
 from forenote.reports.workbook import Sheet, workbook
 from forenote.service import lookup
 from forenote.service.lookup import describe
-from forenote.store import actions, episodes, exclusions, figures, messages, outbox, releases, sources
+from forenote.store import (
+    Connection,
+    actions,
+    confirmations,
+    episodes,
+    exclusions,
+    figures,
+    messages,
+    outbox,
+    releases,
+    sources,
+)
 from forenote.store.episodes import Recorded
-from forenote.store.tables import decisions, service
 from forenote.streams.engine import examine
-
-_TERMS = {
-    "range": "standard score of the sum",
-    "growth": "standard score against the earlier level",
-    "bar": "the bar, for this sensitivity",
-}
+from forenote.streams.probing import Probe
 
 
 @dataclass(frozen=True)
-class Look:
+class Snapshot:
     """One series, judged on what was known at one time."""
 
     title: str
-    series: Series
+    figures: Observations
+    excluded: Bools
+    confirmed: Bools
     assessment: Assessment
 
-    def at(self, matrix: Floats, period: int) -> float:
+    @property
+    def series(self) -> Series:
+        return self.figures.series[0]
+
+    @property
+    def assessed(self) -> AssessedSeries:
+        return AssessedSeries(self.series, self.assessment, 0, self.assessment.grid.values.shape[1], {})
+
+    def at(self, matrix: Floats | Bools, period: int) -> float:
         (columns,) = np.nonzero(self.assessment.grid.periods[0] == period)
         return float(matrix[0, columns[0]]) if len(columns) else math.nan
-
-    def window(self, width: int) -> Window:
-        baseline = self.assessment.baseline
-        return baseline.point if width == 1 else baseline.windows.get(width, baseline.unit)
 
     def figure(self, period: int) -> str:
         grid = self.assessment.grid
         marks = {"partial": grid.partial, "withheld": grid.withheld, "left out": grid.excluded}
-        marks["doubtful"] = self.assessment.baseline.suspect
-        notes = [f"({name})" for name, matrix in marks.items() if self.at(matrix.astype(float), period) == 1]
+        marks |= {"doubted when it came": self.assessment.baseline.doubts.doubted, "confirmed": grid.confirmed}
+        notes = [f"({name})" for name, matrix in marks.items() if self.at(matrix, period) == 1]
         return " ".join([*notes, number(self.at(grid.values, period))])
 
 
 def explain(
-    connection: Connection, which: Sequence[str], period: str | None, when: datetime | None, policy: Policy, desk: Desk
-) -> tuple[list[str], list[Look]]:
+    connection: Connection,
+    which: Sequence[str],
+    period: str | None,
+    when: datetime | None,
+    policy: Policy,
+    zone: tzinfo,
+) -> tuple[list[str], list[Snapshot]]:
     """An episode's latest alert, or else one period. The last line credits the source."""
-    series, day, alert = _chosen(connection, which, period)
+    series, day, alert, recorded = _chosen(connection, which, period)
     rules = Rules.model_validate_json(alert.rules) if alert else policy(series)
     when = when or (alert.known_at if alert else None)
-    then = _look(connection, "then", series, rules, when) if when else None
-    looks = [one for one in (then, _look(connection, "today", series, policy(series), None)) if one]
+    then = _snapshot(connection, "then", series, rules, when) if when else None
+    views = [one for one in (then, _snapshot(connection, "today", series, policy(series), None)) if one]
     if alert:
-        history = episodes.find_events(connection, decisions.events.c.episode == alert.event.episode)
-        lines, width = list(_story(connection, history, desk)), alert.event.window
-        steps = [_steps(one, alert.event, history) for one in looks]
+        history = [one for one in recorded if one.event.episode == alert.event.episode]
+        lines, width = list(_story(connection, history, zone)), alert.event.window
+        steps = [_alert_steps(one, alert.event, history) for one in views]
     else:
-        lines = [f"{describe(series)} raised no new alert for {periods.in_words(series.frequency, day)}."]
-        width, direction = _likeliest(looks[-1], day)
-        steps = [_trend(one, day, width, direction) for one in looks]
+        known = [one.event for one in recorded if when is None or one.known_at <= when]
+        lines, width = _no_alert(views[0], day, known), views[0].assessment.baseline.scale.month
+        steps = [_trend(one, day, width, None) for one in views]
     if when:
-        lines.append(f'\n"Then" is {local_time(when, desk)}.{"" if then else " Nothing was known of this series."}')
+        lines.append(f'\n"Then" is {words.moment(when, zone)}.{"" if then else " Nothing was known of this series."}')
     credit = sources.credits(connection).get(series.dataset, series.dataset)
-    return [*lines, *_arithmetic(looks, day, width, steps), f"\nSource: {plain(credit)}"], looks
+    return [*lines, *_arithmetic(views, day, width, steps), f"\nSource: {plain(credit)}"], views
 
 
-def _chosen(connection: Connection, which: Sequence[str], period: str | None) -> tuple[Series, int, Recorded | None]:
-    """The series and period that are meant, and the alert that they raised."""
-    table = decisions.events.c
+def _chosen(
+    connection: Connection, which: Sequence[str], period: str | None
+) -> tuple[Series, int, Recorded | None, list[Recorded]]:
+    """The series and period that are meant, the alert that they raised, and all the series' events."""
     if period is None and lookup.episodes_of(connection, which):
-        (alert,) = episodes.find_events(connection, table.id == lookup.one_episode(connection, which).alert.id)
-        return alert.event.series, alert.event.period, alert
+        alert = lookup.one_episode(connection, which).alert
+        recorded = episodes.events_of(connection, [alert.series.id])[alert.series.id]
+        return alert.series, alert.period, next(one for one in recorded if one.event.id == alert.id), recorded
     series = lookup.one_series(connection, which)
     latest = releases.latest_periods(connection, [series.id])[series.id]
     day = lookup.stored_periods(connection, series, period)[-1] if period else latest
-    recorded = episodes.find_events(connection, table.series_id == series.id, table.period == day)
-    return series, day, next((one for one in reversed(recorded) if one.event.is_alert), None)
+    recorded = episodes.events_of(connection, [series.id])[series.id]
+    alerts = (one for one in reversed(recorded) if one.event.is_alert and one.event.period == day)
+    return series, day, next(alerts, None), recorded
 
 
-def _look(connection: Connection, title: str, series: Series, rules: Rules, when: datetime | None) -> Look | None:
+def _snapshot(
+    connection: Connection, title: str, series: Series, rules: Rules, when: datetime | None
+) -> Snapshot | None:
     known = figures.as_of(connection, [series], when)
-    return Look(title, series, examine(known, rules, exclusions.mask(connection, known, when))) if len(known) else None
+    marks = exclusions.mask(connection, known, when), confirmations.mask(connection, known, when)
+    return Snapshot(title, known, *marks, examine(known, rules, *marks)) if len(known) else None
 
 
-def _story(connection: Connection, history: Sequence[Recorded], desk: Desk) -> Iterator[str]:
+def _no_alert(view: Snapshot, period: int, events: Sequence[Event]) -> list[str]:
+    series, rules = view.series, view.assessment.rules
+    probe = Probe(view.figures, period, rules, events, view.excluded, view.confirmed)
+    needed = {direction: probe.needed(direction) for direction in rules.directions}
+    closings = [event.reason for event in events if event.period == period and event.kind is Kind.CLOSED]
+    return [
+        f"{describe(series)} raised no new alert for {words.period(series.frequency, period)}.",
+        *(plain(reason) for reason in closings),
+        why_no_alert(view.assessed, period, probe.last, needed),
+        *filter(None, [would_need(series.frequency, period, needed)]),
+    ]
+
+
+def _story(connection: Connection, history: Sequence[Recorded], zone: tzinfo) -> Iterator[str]:
     """What was decided, who was told and what analysts did, in order."""
-    (episode,) = episodes.find(connection, decisions.episodes.c.id == history[0].event.episode)
+    episode = episodes.by_id(connection, history[0].event.episode)
     yield f"Episode {episode.id} ({episode.state}) of {describe(episode.alert.series)}\n"
     lines = [(one.known_at, f"{one.event.kind.capitalize()}: {one.event.reason}") for one in history]
     for message in reversed(messages.about(connection, episode.id)):
-        deliveries = outbox.find(connection, service.outbox.c.message_id == message.id)
-        fates = ", ".join(f"{one.target} ({one.state})" for one in deliveries)
+        fates = ", ".join(f"{one.target} ({one.state})" for one in outbox.of_message(connection, message.id))
         lines.append((message.created_at, f"Message {message.id} ({message.kind}) to {fates}"))
     for one in actions.on(connection, [episode.id, episode.alert.series.id]):
         detail = f" {one.detail}" if one.subject != episode.id else ""
         lines.append((one.at, f"{one.verb.capitalize()}{detail} by {one.author}. {one.reason}"))
-    yield from aligned([local_time(at, desk), text] for at, text in sorted(lines, key=lambda line: line[0]))
+    yield from aligned([words.moment(at, zone), text] for at, text in sorted(lines, key=lambda line: line[0]))
 
 
-def _arithmetic(looks: Sequence[Look], period: int, width: int, steps: Sequence[dict[str, str]]) -> Iterator[str]:
-    frequency = looks[0].series.frequency
+def _arithmetic(views: Sequence[Snapshot], period: int, width: int, steps: Sequence[dict[str, str]]) -> Iterator[str]:
+    frequency = views[0].series.frequency
     days = periods.shift(frequency, period, np.arange(1 - width, 1)).tolist()
-    rows = [["period", *(head for one in looks for head in (f"figure {one.title}", f"expected {one.title}"))]]
+    rows = [["period", *(head for one in views for head in (f"figure {one.title}", f"expected {one.title}"))]]
     for day in days:
-        cells = ((one.figure(day), _decimal(one.at(one.window(1).expected, day), 1)) for one in looks)
+        cells = ((one.figure(day), number(one.at(one.assessment.baseline.point.expected, day), 1)) for one in views)
         rows.append([periods.label(frequency, day), *(cell for pair in cells for cell in pair)])
     yield ""
     yield from aligned(rows, right=range(1, 5))
-    names = dict.fromkeys(name for own in steps for name in own)
+    names = sorted(dict.fromkeys(name for own in steps for name in own), key=lambda name: name == "Outcome")
+    table = [[name, *(own.get(name, "") for own in steps)] for name in names]
     yield ""
-    table = [
-        [name, *(own.get(name, "") for own in steps)]
-        for name in sorted(names, key=lambda name: (name == "Outcome", name[0] == "=", name[0] == "+"))
-    ]
-    yield from aligned([["", *(one.title for one in looks)], *table], right=(1, 2))
+    yield from aligned([["", *(one.title for one in views)], *table], right=(1, 2))
 
 
-def _steps(one: Look, alert: Event, history: Sequence[Recorded]) -> dict[str, str]:
+def _alert_steps(view: Snapshot, alert: Event, history: Sequence[Recorded]) -> dict[str, str]:
     if alert.rule is Rule.CAPACITY:
-        return _capacity(one, alert.period)
-    earlier = standing(each.event for each in history if each.event.number < alert.number)
-    growth = _growth(one, alert, earlier[-1]) if alert.kind is Kind.ESCALATED and earlier else {}
-    if DOUBLING_TEST not in alert.detectors:
-        return _trend(one, alert.period, alert.window, alert.direction, GROWTH_TEST in alert.detectors) | growth
-    # The baseline has followed the rise by now, so this alert rests on growth alone.
-    return {
-        "Sum of the figures": number(one.at(one.window(alert.window).observed, alert.period)),
-        "Expected before the episode": _decimal(alert.expected, 1),
-        "Range before the episode": f"{number(alert.low)} to {number(alert.high)}",
-        **growth,
-        "Needed, in one step or gradually": f"{DOUBLING:g} or {CREEP:g} times",
-    }
+        return _capacity(view, alert.period)
+    steps = _trend(view, alert.period, alert.window, alert.direction)
+    earlier = standing(one.event for one in history if one.event.number < alert.number)
+    if alert.kind is Kind.ESCALATED and earlier:
+        mean, before = view.at(_window(view, alert.window).observed, alert.period) / alert.window, earlier[-1].rate
+        steps["Mean for one period"], steps["The same at the last alert"] = number(mean, 1), number(before, 1)
+        steps["Times the last alert"] = number(mean / before if before else math.nan, 2)
+    return steps
 
 
-def _growth(one: Look, alert: Event, last: Event) -> dict[str, str]:
-    mean, before = one.at(one.window(alert.window).observed, alert.period) / alert.window, last.observed / last.window
-    return {
-        "Mean for one period": _decimal(mean, 1),
-        "The same at the last alert": _decimal(before, 1),
-        "Times the last alert": _decimal(mean / before if before else math.nan, 2),
-    }
+def _window(view: Snapshot, width: int) -> Window:
+    """An alert of an earlier version may have a window that is no longer judged."""
+    return view.assessment.baseline.windows.get(width, view.assessment.baseline.month)
 
 
-def _trend(one: Look, period: int, width: int, direction: Direction, steady: bool = False) -> dict[str, str]:
-    """`steady` growth is measured from the level before the last quarter, and not from the expected figures."""
-    assessment, decision = one.assessment, one.assessment.decisions.get(direction)
-    steady = steady or (decision is not None and one.at(decision.growth.astype(float), period) == 1)
-    window = assessment.baseline.slow if steady else one.window(width)
+def _trend(view: Snapshot, period: int, width: int, direction: Direction | None) -> dict[str, str]:
+    assessment, baseline, window = view.assessment, view.assessment.baseline, _window(view, width)
     observed, expected, low, high = (
-        one.at(part, period) for part in (window.observed, window.expected, window.low, window.high)
+        view.at(part, period) for part in (window.observed, window.expected, window.low, window.high)
     )
-    least = window.width * least_excess(assessment.rules, one.series.frequency, one.series.role is not Role.COUNT)
+    direction = direction or (Direction.DOWN if observed < expected else Direction.UP)
     steps = {
         "Sum of the figures": number(observed),
-        "Sum expected at the earlier level" if steady else "Sum of the expected figures": _decimal(expected, 1),
-        "Expected range of that sum": f"{number(low)} to {number(high)}",
-        "Excess (sum less expected)": _decimal(observed - expected, 1),
-        "Minimum excess for this window": _decimal(least * (one.at(growth_minima(window), period) if steady else 1), 1),
-        "Past year's mean, for one period": _decimal(one.at(assessment.baseline.year, period), 1),
+        "Sum of the expected figures": number(expected, 1),
+        "Expected range of that sum": words.span(low, high),
+        "Times the expected sum": number(observed / expected if expected else math.nan, 2),
+        "Excess (sum less expected)": number(observed - expected, 1),
+        "Minimum excess for this window": number(
+            view.assessed.least * window.width * view.series.frequency.days / 30, 1
+        ),
+        "Past year's mean, for one period": number(view.at(baseline.year, period), 1),
+        "Season": number(view.at(baseline.season, period), 2),
+        "Standard score": number(view.at(window.z, period), 2),
     }
-    if one.at(assessment.baseline.suspect.astype(float), period) == 1:
-        return steps | {"Outcome": "possible data error"}
-    if decision is None or math.isnan(score := one.at(decision.score, period)):
+    with np.errstate(invalid="ignore"):
+        start = view.at(measured_from(baseline, window, direction), period)
+    if abs(start - expected) >= 0.5 and not assessment.context:
+        steps["Sum that a step is measured from"] = number(start, 1)
+    for name, evidence in assessment.evidence.items():
+        title = f"{DETECTORS[name].title} (fires at {evidence.threshold:g})"
+        steps[title[0].upper() + title[1:]] = number(view.at(evidence.towards(direction), period), 2)
+    decision = assessment.decisions.get(direction)
+    if decision is None:
         return steps | {"Outcome": "not judged"}
-    terms = {name: one.at(term, period) for name, term in decision.terms.items()}
-    steps |= {f"+ {_TERMS.get(name, name)}": f"{term:+.2f}" for name, term in terms.items() if term}
-    outcome = "triggers" if score >= 0 else "score too low"
-    outcome = outcome if one.at(decision.width.astype(float), period) else "no clear departure"
-    return steps | {"= Score (triggers at 0 or more)": f"{score:+.2f}", "Outcome": outcome}
+    met = dict.fromkeys(name for (name, _), where in decision.met.items() if view.at(where, period) == 1)
+    doubt = ", possible data error" if view.at(baseline.doubts.within(window.width), period) == 1 else ""
+    return steps | {"Outcome": f"triggers: {', '.join(met)}{doubt}" if met else "no trigger"}
 
 
-def _capacity(one: Look, period: int) -> dict[str, str]:
-    load = one.assessment.load
+def _capacity(view: Snapshot, period: int) -> dict[str, str]:
+    load = view.assessment.load
     if load is None:
         return {"Outcome": "no limit set"}
-    observed = one.at(load.observed, period)
+    observed = view.at(load.observed, period)
     outcome = "over" if observed > load.limit else "not over"
     return {"Sum of the figures": number(observed), "Limit": number(load.limit), "Outcome": outcome}
 
 
-def _decimal(value: float, places: int) -> str:
-    return "–" if math.isnan(value) else f"{value:,.{places}f}"
-
-
-def _likeliest(one: Look, period: int) -> tuple[int, Direction]:
-    """The window and direction to show for a period without an alert."""
-    unit = one.assessment.baseline.unit
-    direction = Direction.DOWN if one.at(unit.z, period) < 0 else Direction.UP
-    decision = one.assessment.decisions.get(direction)
-    width = one.at(decision.width.astype(float), period) if decision else 0
-    return int(np.nan_to_num(width)) or unit.width, direction
-
-
-def as_workbook(looks: Sequence[Look], source: str) -> bytes:
+def as_workbook(views: Sequence[Snapshot], source: str) -> bytes:
     """The whole history in each view, to redo the sums in a spreadsheet."""
     sheets = []
-    for one in looks:
+    for one in views:
         grid, baseline = one.assessment.grid, one.assessment.baseline
         columns = {"figure": grid.values, "past year's mean": baseline.year}
         columns |= {name: getattr(baseline.point, name) for name in ("expected", "low", "high")}
-        columns |= {f"score {direction}": decision.score for direction, decision in one.assessment.decisions.items()}
+        columns |= {"season": baseline.season, **{name: each.signed for name, each in one.assessment.evidence.items()}}
         rows = [
             [periods.to_date(day), *(round(cell, 3) if math.isfinite(cell) else None for cell in cells)]
             for day, *cells in zip(
@@ -225,4 +237,4 @@ def as_workbook(looks: Sequence[Look], source: str) -> bytes:
             )
         ]
         sheets.append(Sheet(one.title, ["period", *columns], rows))
-    return workbook([*sheets, Sheet("about", ["series", "credit"], [[describe(looks[0].series), source]])])
+    return workbook([*sheets, Sheet("about", ["series", "credit"], [[describe(views[0].series), source]])])

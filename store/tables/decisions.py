@@ -1,6 +1,6 @@
-"""Episodes and their events."""
+"""Episodes and their events, and the figures that an analyst confirmed."""
 
-from sqlalchemy import JSON, Boolean, Column, Double, Integer, Table, Text
+from sqlalchemy import JSON, Boolean, Column, Double, Integer, Table, Text, false
 
 from forenote.store.tables import Instant, metadata
 
@@ -37,6 +37,9 @@ events = Table(
     Column("known_at", Instant, nullable=False, index=True),
     Column("notified", Boolean, nullable=False, index=True),  # the notifier has dealt with it
     Column("published", Boolean, nullable=False, index=True),  # it went out on the episodes topic
+    Column("doubted", Boolean, nullable=False, server_default=false()),
+    Column("unmatched", Integer, nullable=False, server_default="0"),
+    Column("record", Boolean, nullable=False, server_default=false()),
 )
 
 # Where each episode stands, following from its events.
@@ -55,4 +58,13 @@ episodes = Table(
     Column("excess", Double, nullable=False),  # of that alert, per 30 days; negative for a fall
     Column("opened_at", Instant, nullable=False),
     Column("changed_at", Instant, nullable=False),
+)
+
+confirmations = Table(
+    "confirmations",
+    metadata,
+    Column("series_id", Text, primary_key=True),
+    Column("period", Integer, primary_key=True),
+    Column("value", Double, primary_key=True),
+    Column("known_at", Instant, nullable=False),
 )

@@ -8,7 +8,7 @@ import pytest
 
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Status
-from forenote.core.verdicts import Direction
+from forenote.core.verdicts import Direction, Note
 from forenote.detectors.rules import DETECTORS, Capacity, Rules, same_rules
 from forenote.evaluation import simulation
 from forenote.streams import engine
@@ -29,6 +29,7 @@ def panel(frequency):
     counts = simulation.draw(random, means, sizes)
     counts[1] *= 1.37
     counts[3, length // 2] *= 500
+    counts[2, length // 3 : length // 2] *= 300
     table = simulation.table(frequency, days, counts)
     odd = random.choice(
         [Status.OK, Status.MISSING, Status.WITHHELD, Status.PARTIAL], len(table), p=[0.91, 0.03, 0.03, 0.03]
@@ -56,6 +57,10 @@ def in_steps(parts, rules):
         outcome = engine.step(states, part, same_rules(rules))
         states |= outcome.states
         verdicts |= numbers(outcome.verdicts)
+        for key in (key for key, still in outcome.doubts.items() if not still):
+            row = np.frombuffer(verdicts[key]).copy()
+            row[3] -= Note.SUSPECT
+            verdicts[key] = row.tobytes()
         events += outcome.events
     return verdicts, sorted(events, key=lambda event: event.id), states
 
@@ -124,17 +129,25 @@ def test_a_parameter_changes_its_detector():
 def test_cusum_can_be_redone_by_hand():
     assessment = engine.examine(figures(Frequency.MONTH, [*steady(500, 30), 640, 700, 660]), Rules())
     total, by_hand = 0.0, []
-    for z in assessment.baseline.unit.z[0, 6:]:
+    for z in assessment.baseline.unit.z[0, 3:]:
         total = min(max(0, total + min(z, 4) - 0.5), 8)
         by_hand.append(total)
-    assert assessment.evidence["cusum"].rise[0, 6:] == pytest.approx(by_hand)
+    assert assessment.evidence["cusum"].rise[0, 3:] == pytest.approx(by_hand)
     assert total > 4
 
 
-def test_the_terms_of_a_decision_add_up_to_its_score():
-    decision = engine.examine(panel(Frequency.MONTH), Rules()).decisions[Direction.UP]
-    assert decision.triggered.any()
-    assert sum(decision.terms.values())[decision.triggered] == pytest.approx(decision.score[decision.triggered])
+@each_frequency
+def test_resuming_from_an_earlier_state_gives_what_a_full_rebuild_does(frequency):
+    year, policy = frequency.per_year, same_rules()
+    table = figures(frequency, steady(500, 2 * year) + steady(4000, year // 4))
+    recorded, revised = judge(table).events, replace(table, value=np.minimum(table.value, 550))
+    changed, key = int(table.period[2 * year]), table.series[0].id
+    whole = engine.step({}, revised, policy, {key: engine.Rebuild(recorded, changed)})
+    early = np.arange(len(table)) < year
+    rebuilds = {key: engine.Rebuild(recorded, changed, resume=True)}
+    resumed = engine.step(judge(table.take(early)).states, revised.take(~early), policy, rebuilds)
+    assert [one.kind for one in whole.events] == ["retracted"]
+    assert (resumed.events, resumed.states) == (whole.events, whole.states)
 
 
 def test_mixed_frequencies_in_one_step_are_judged_as_if_apart():

@@ -24,12 +24,18 @@ def test_a_rise_is_one_episode_with_a_reason():
     opened, closed = outcome.events
     assert (opened.kind, opened.level, opened.observed, opened.window) == (Kind.OPENED, Level.WARNING, 310, 1)
     assert opened.low < 120 < opened.high < 160
-    assert opened.reason.startswith(
-        f"310 in the week of 30 December 2019, above the expected range of {opened.low:.0f} to"
+    assert opened.reason == (
+        f"310 in the week of 30 December 2019, 2.6 times the usual level of about {opened.expected:.0f}. "
+        "It is the highest on record, in figures from January 2018."
     )
-    assert "since the week of 30 December 2019" in opened.reason
-    assert "EWMA" in opened.reason
+    assert opened.detectors[0] == "jump"
     assert (closed.episode, closed.cause) == (opened.episode, Cause.RETURNED)
+
+
+def test_a_rise_that_is_no_record_says_since_when_it_is_the_highest():
+    values = [*steady(100, 30), 900, *steady(100, 14), 700]
+    assert "It is the highest since July 2020." in judge(figures(MONTH, values)).events[-1].reason
+    assert "highest in over 3 years" in judge(figures(MONTH, [*values[:31], *steady(100, 40), 700])).events[-1].reason
 
 
 @each_frequency
@@ -42,18 +48,34 @@ def test_a_lasting_tripling_is_not_called_over_and_a_further_doubling_escalates(
 
 
 @pytest.mark.parametrize("frequency", [WEEK, MONTH])
-def test_a_large_doubling_right_after_an_alert_escalates(frequency):
+def test_a_large_doubling_right_after_an_alert_escalates_within_a_month(frequency):
     before = 2 * frequency.per_year
-    assert story(figures(frequency, [*steady(120, before), 1200, 2500])) == [
-        (before, "opened", "up"),
-        (before + 1, "escalated", "up"),
+    table = figures(frequency, [*steady(120, before), 1200, *[2500] * (4 if frequency is WEEK else 1)])
+    assert kinds(table) == ["opened", "escalated"]
+
+
+def test_a_warning_that_grows_to_three_times_the_usual_level_becomes_severe():
+    assert [one.level for one in judge(figures(MONTH, [*steady(1000, 36), 2800, 4500])).events] == ["warning", "severe"]
+
+
+def test_a_surge_that_has_passed_does_not_hide_the_next():
+    values = [*steady(2000, 36), 50_000, 200_000, 100_000, *steady(2000, 7), 25_000]
+    assert story(figures(MONTH, values))[-1] == (len(values) - 1, "opened", "up")
+
+
+def test_a_collapse_that_stops_short_of_the_earlier_level_is_a_fall_and_no_end():
+    events = judge(figures(MONTH, [*steady(1000, 36), *np.geomspace(20_000, 90_000, 13).round(), 4000, 4000])).events
+    assert [(one.kind, one.direction, one.cause) for one in events[-2:]] == [
+        ("closed", "up", Cause.REVERSED),
+        ("opened", "down", None),
     ]
 
 
 def test_a_new_level_is_closed_as_lasting_not_as_a_return():
     closed = judge(figures(MONTH, steady(100, 30) + steady(300, 20))).events[-1]
     assert closed.cause is Cause.SETTLED
-    assert "has lasted" in closed.reason
+    assert "times the earlier level of about 20" in closed.reason
+    assert "this is a new level" in closed.reason
 
 
 def test_a_long_rise_that_has_passed_closes_as_a_return_and_is_no_fall():
@@ -73,8 +95,7 @@ def test_steady_growth_that_the_baseline_follows_is_still_told(frequency):
         if one.is_alert and one.direction == "up" and one.period >= table.period[3 * year]
     ]
     assert len({one.series for one in told}) == 20
-    assert all(one.observed > one.high for one in told)
-    assert all("above the earlier expected range" in one.reason for one in told if "growth" in one.detectors)
+    assert all(one.observed >= 1.25 * one.expected for one in told)
 
 
 @pytest.mark.parametrize("pause", range(6, 20))
@@ -187,17 +208,31 @@ def test_an_absurd_figure_is_doubted_and_does_not_poison_the_baseline(frequency)
     outcome = judge(figures(frequency, [*steady(500, before), 4_000_000, *steady(500, frequency.per_year // 2)]))
     opened, closed = outcome.events
     assert "possible data error" in opened.reason
-    assert (opened.observed, opened.level, closed.kind) == (4_000_000, Level.WARNING, Kind.CLOSED)
+    assert (opened.doubted, opened.level, closed.kind) == (True, Level.SEVERE, Kind.CLOSED)
+    assert 4_000_000 <= opened.observed < 4_004_000
     assert outcome.verdicts.note[before] == Note.SUSPECT
     assert outcome.verdicts.high[before:].max() < 650
 
 
-def test_a_doubted_rise_that_lasts_is_confirmed():
-    events = judge(figures(MONTH, [*steady(200, 30), 9000, 9500])).events
-    assert [(one.kind, one.doubted, one.level) for one in events] == [
-        (Kind.OPENED, True, Level.WARNING),
-        (Kind.ESCALATED, False, Level.SEVERE),
-    ]
+@each_frequency
+def test_a_doubted_rise_that_lasts_is_confirmed_and_loses_its_note(frequency):
+    before = 2 * frequency.per_year
+    outcome = judge(figures(frequency, [*steady(200, before), *[9000] * max(2, frequency.per_year // 12)]))
+    first, last = outcome.events[0], outcome.events[-1]
+    assert (first.doubted, first.level) == (True, Level.SEVERE)
+    assert (last.doubted, last.cause, last.level) == (False, Cause.CONFIRMED, Level.SEVERE)
+    assert not (outcome.verdicts.note & Note.SUSPECT).any()
+
+
+def test_a_real_rise_after_a_slip_is_told():
+    events = judge(figures(MONTH, [*steady(200, 30), 90_000, 900])).events
+    assert [(one.observed, one.doubted, one.cause) for one in events] == [(90_000, True, None), (900, False, None)]
+
+
+def test_the_first_people_of_a_flow_are_no_data_error():
+    events = judge(figures(WEEK, [0] * 60 + [9000, 15_000, 26_000])).events
+    assert events[0].level is Level.SEVERE
+    assert not any(one.doubted for one in events)
 
 
 def test_the_first_year_says_that_it_is_learning_and_reports_only_large_breaks():

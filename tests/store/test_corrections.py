@@ -3,7 +3,7 @@
 import math
 
 from forenote.core.records import Status
-from forenote.core.verdicts import Cause, Kind
+from forenote.core.verdicts import Cause, Kind, Note
 from forenote.detectors.rules import Rules, same_rules
 from forenote.streams import runner
 from tests.support.judging import MONTH, WEEK, figures, steady
@@ -79,9 +79,23 @@ def test_a_revision_of_old_history_repeats_no_episode(feed):
 
 
 def test_a_closing_whose_figures_are_revised_upward_opens_again(feed):
-    assert feed.tells(weeks(400, 120, 120, 120, 120)) == ["opened", "closed"]
-    assert feed.tells(weeks(400, 120, 120, 120, 500)) == ["opened"]
+    assert feed.tells(weeks(400, *[120] * 8)) == ["opened", "closed"]
+    assert feed.tells(weeks(400, *[120] * 7, 500)) == ["opened"]
     assert sorted(feed.states()) == ["closed", "open"]
+
+
+def test_an_end_whose_figure_is_withdrawn_is_withdrawn_too(feed):
+    assert feed.tells(weeks(400, *[120] * 8)) == ["opened", "closed"]
+    assert feed.tells(weeks(400, *[120] * 7, math.nan)) == ["retracted"]
+    assert feed.states() == ["open"]
+
+
+def test_the_next_figure_lifts_a_stored_doubt_and_its_revision_brings_it_back(feed):
+    doubted = []
+    for table in (weeks(40_000), weeks(40_000, 42_000), weeks(40_000, 120)):
+        feed.publish(table)
+        doubted.append(bool(feed.verdicts(table).note[104] & Note.SUSPECT))
+    assert doubted == [True, False, True]
 
 
 def test_leaving_a_period_out_retracts_its_alert_and_mends_the_baseline(feed):

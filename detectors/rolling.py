@@ -13,7 +13,7 @@ _FIXED = 2.0**20
 _SORT_CELLS = 2_000_000
 
 
-class Tape:
+class Rolling:
     """New periods, preceded by `depth` remembered ones. Every method answers for the new periods alone.
 
     A window of `width` at `lag` ends `lag` periods before the one it answers for.
@@ -38,6 +38,19 @@ class Tape:
         count = self.count(width, lag)
         return np.where(count >= (least or width / 2), self.sum(width, lag) / np.maximum(count, 1), np.nan)
 
+    def trailing(self, row: int, column: int, width: int) -> list[float]:
+        """One window of one series."""
+        stop = self.depth + column + 1
+        window: list[float] = self.values[row, max(0, stop - width) : stop].tolist()
+        return window
+
+    def trailing_sums(self, row: int, column: int, width: int, count: int) -> tuple[Floats, Ints]:
+        """The sums of one series' last `count` windows up to this column, and how many figures each holds."""
+        stop = self.depth + column + 2
+        ends, starts = slice(stop - count, stop), slice(stop - count - width, stop - width)
+        totals, counts = self._totals[row], self._counts[row]
+        return (totals[ends] - totals[starts]) / _FIXED, counts[ends] - counts[starts]
+
     def quantiles(self, width: int, lag: int, shares: tuple[float, ...], least: int) -> list[Floats]:
         """The known figure nearest to each share of the way from the smallest to the largest."""
         start = self.depth - lag - width + 1
@@ -53,7 +66,7 @@ class Tape:
 
     def _span(self, totals: Ints, width: int, lag: int) -> Ints:
         start, stop = self.depth - lag + 1, totals.shape[1] - lag
-        assert start >= width, "the window reaches further back than the tape"
+        assert start >= width, "the window reaches further back than is remembered"
         return totals[:, start:stop] - totals[:, start - width : stop - width]
 
     @cached_property
