@@ -30,7 +30,7 @@ from forenote.evaluation import simulation
 from forenote.store.tables.decisions import episodes
 from forenote.store.tables.monitor import progress, verdicts
 from forenote.streams.kafka.broker import LocalBroker
-from forenote.streams.kafka.cluster import Cluster, Record
+from forenote.streams.kafka.cluster import Cluster, KafkaRecord
 from forenote.streams.kafka.publisher import KafkaPublisher
 from tests.support.kafka import Workers, wait_until
 from tests.support.postgres import Postgres
@@ -84,7 +84,7 @@ class Monitor:
         raise TimeoutError("a tenfold rise opened no episode")
 
 
-def messages(figures: Observations, topic: str) -> Iterator[Record]:
+def messages(figures: Observations, topic: str) -> Iterator[KafkaRecord]:
     """One observation a message, week by week."""
     for at in np.argsort(figures.period, kind="stable").tolist():
         series = figures.series[figures.row[at]]
@@ -95,7 +95,7 @@ def messages(figures: Observations, topic: str) -> Iterator[Record]:
             "period": periods.label(series.frequency, figures.period[at]),
             "value": float(figures.value[at]),
         }
-        yield Record(topic, orjson.dumps(message), key=series.id.encode())
+        yield KafkaRecord(topic, orjson.dumps(message), key=series.id.encode())
 
 
 def peer(python: str, name: str, cluster: Cluster, figures: Observations, folder: Path) -> float:

@@ -7,23 +7,24 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from uuid import uuid4
 
 import numpy as np
 from pydantic import ValidationError
-from sqlalchemy import func, select
 
+from forenote.core import flows
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.metrics import Metrics
 from forenote.core.records import Floats, Observations
+from forenote.core.rollups import RollupSettings
 from forenote.core.settings import problems
 from forenote.core.verdicts import Verdicts
 from forenote.detectors.rules import DETECTORS, Rules, same_rules
 from forenote.evaluation.replay import Block
-from forenote.store import dead_letters, episodes, verdicts
+from forenote.store import dead_letters, episodes, figures, releases, series, verdicts
 from forenote.store.database import Store
-from forenote.store.tables.monitor import frames
 from forenote.streams.kafka.cluster import Cluster
 from forenote.streams.kafka.publisher import KafkaPublisher
 from forenote.streams.kafka.settings import KafkaSettings
@@ -36,8 +37,17 @@ _STALL_SECONDS = 300
 log = logging.getLogger(__name__)
 
 
-def replay(observations: Observations, rules: Rules, bootstrap: str, pace: float | None = None) -> Iterator[Block]:
-    """With `pace`, each period is a release of its own, so many seconds after the one before."""
+def replay(
+    observations: Observations,
+    rules: Rules,
+    bootstrap: str,
+    pace: float | None = None,
+    sums: RollupSettings | None = None,
+) -> Iterator[Block]:
+    """With `pace`, each period is a release of its own, so many seconds after the one before.
+
+    With `sums`, the workers derive sums too, and their blocks come last.
+    """
     settings = _settings(bootstrap)
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="forenote-replay-")))
@@ -45,16 +55,16 @@ def replay(observations: Observations, rules: Rules, bootstrap: str, pace: float
         publisher = stack.enter_context(contextlib.closing(KafkaPublisher(settings, folder)))
         publisher.check()
         stack.callback(_remove_topics, settings, folder)
-        with _workers(settings, folder, rules) as running:
-            sent = sum(
-                publisher.publish("replay", datetime.now(UTC), part).frames for part in _paced(observations, pace)
-            )
-            _wait_for(sent, store, running)
-        for block in observations.blocks(FRAME_FIGURES):
+        with _workers(settings, folder, rules, sums) as running:
+            sent = [publisher.publish("replay", datetime.now(UTC), part) for part in _paced(observations, pace)]
+            _wait_for([one.id for one in sent if one.frames], store, running)
+        with store.read() as connection:
+            derived = figures.as_of(connection, [one for one in series.find(connection) if one.derived])
+        for block in chain(flows.marked(observations).blocks(FRAME_FIGURES), derived.blocks(FRAME_FIGURES)):
             with store.read() as connection:
                 stored = verdicts.load(connection, block.series)
                 events = episodes.events_of(connection, (one.id for one in block.series))
-            yield _aligned(stored, block), [one.event for series in block.series for one in events[series.id]]
+            yield _aligned(stored, block), [told.event for one in block.series for told in events[one.id]]
 
 
 def _settings(bootstrap: str) -> KafkaSettings:
@@ -66,10 +76,12 @@ def _settings(bootstrap: str) -> KafkaSettings:
 
 
 @contextlib.contextmanager
-def _workers(settings: KafkaSettings, folder: Path, rules: Rules) -> Iterator[list[Future[None]]]:
+def _workers(
+    settings: KafkaSettings, folder: Path, rules: Rules, sums: RollupSettings | None
+) -> Iterator[list[Future[None]]]:
     """In threads, so that none outlives an interrupted replay."""
     workers = [
-        Worker(settings, folder, lambda: Store(folder / "replay.db"), same_rules(rules), Metrics())
+        Worker(settings, folder, lambda: Store(folder / "replay.db"), same_rules(rules), Metrics(), rollups=sums)
         for _ in range(_WORKERS)
     ]
     with ThreadPoolExecutor(_WORKERS) as pool:
@@ -89,21 +101,24 @@ def _paced(observations: Observations, pace: float | None) -> Iterator[Observati
         time.sleep(pace)
 
 
-def _wait_for(sent: int, store: Store, running: Sequence[Future[None]]) -> None:
-    stored, moved_at = 0, time.monotonic()
-    while stored < sent:
-        time.sleep(0.1)
+def _wait_for(sent: Sequence[str], store: Store, running: Sequence[Future[None]]) -> None:
+    """Until these releases are stored and summed."""
+    before, moved_at = None, time.monotonic()
+    while True:
         for worker in running:
             if worker.done():
                 worker.result()
         with store.read() as connection:
-            now = connection.scalar(select(func.count()).select_from(frames)) or 0
+            arrived = releases.arrivals(connection, sent)
             if refused := dead_letters.latest(connection, 1):
                 raise ForenoteError(f"A worker set a message of the replay aside: {refused[0].detail}")
-        if now > stored:
-            stored, moved_at = now, time.monotonic()
+        if (done := sum(one.complete for one in arrived.values())) == len(sent):
+            return
+        if arrived != before:
+            before, moved_at = arrived, time.monotonic()
         elif time.monotonic() - moved_at > _STALL_SECONDS:
-            raise ForenoteError(f"The replay stalled after {stored:,} of {sent:,} frames. Is the broker still there?")
+            raise ForenoteError(f"The replay stalled after {done:,} of {len(sent):,} releases. Is the broker there?")
+        time.sleep(0.1)
 
 
 def _aligned(stored: Verdicts, block: Observations) -> Verdicts:

@@ -11,7 +11,7 @@ from forenote.store.tables.kafka import kafka_set_aside as table
 
 
 @dataclass(frozen=True)
-class SetAside:
+class DeadLetter:
     topic_id: str
     partition: int
     offset: int
@@ -21,22 +21,23 @@ class SetAside:
     set_aside_at: datetime
 
 
-_COLUMNS = [table.c[name] for name in SetAside.__dataclass_fields__]
+SetAside = DeadLetter
+_COLUMNS = [table.c[name] for name in DeadLetter.__dataclass_fields__]
 
 
-def add(connection: Connection, messages: Iterable[SetAside]) -> list[SetAside]:
+def add(connection: Connection, messages: Iterable[DeadLetter]) -> list[DeadLetter]:
     """Gives those that were not set aside before."""
     rows = [asdict(one) | {"published": False} for one in messages]
     if not rows:
         return []
     insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
     statement = insert(table).on_conflict_do_nothing().returning(*_COLUMNS)
-    return [SetAside(*row) for row in connection.execute(statement, rows)]
+    return [DeadLetter(*row) for row in connection.execute(statement, rows)]
 
 
-def latest(connection: Connection, limit: int = 20) -> list[SetAside]:
+def latest(connection: Connection, limit: int = 20) -> list[DeadLetter]:
     query = select(*_COLUMNS).order_by(table.c.set_aside_at.desc(), table.c.offset.desc()).limit(limit)
-    return [SetAside(*row) for row in connection.execute(query)]
+    return [DeadLetter(*row) for row in connection.execute(query)]
 
 
 def tally(connection: Connection, since: datetime | None = None) -> dict[str, int]:
@@ -46,12 +47,12 @@ def tally(connection: Connection, since: datetime | None = None) -> dict[str, in
     return {reason: count for reason, count in rows}  # noqa: C416
 
 
-def unpublished(connection: Connection, limit: int) -> list[SetAside]:
+def unpublished(connection: Connection, limit: int) -> list[DeadLetter]:
     query = select(*_COLUMNS).where(~table.c.published).order_by(*table.primary_key).limit(limit)
-    return [SetAside(*row) for row in connection.execute(query)]
+    return [DeadLetter(*row) for row in connection.execute(query)]
 
 
-def mark_published(connection: Connection, messages: Iterable[SetAside]) -> None:
+def mark_published(connection: Connection, messages: Iterable[DeadLetter]) -> None:
     for one in messages:
         own: list[ColumnElement[bool]] = [column == getattr(one, column.name) for column in table.primary_key]
         connection.execute(update(table).where(*own).values(published=True))

@@ -15,7 +15,7 @@ from forenote.core.verdicts import Event
 from forenote.store import bulk
 from forenote.store.tables.monitor import checkpoints, ledgers, progress
 
-Position = tuple[int, tuple[Event, ...]]
+LedgerHead = tuple[int, tuple[Event, ...]]
 """How many events a series has had, and the last standing one of each rule."""
 
 
@@ -50,7 +50,7 @@ def forget_checkpoints(connection: Connection, since: Mapping[str, int]) -> None
     bulk.delete_from(connection, checkpoints, since)
 
 
-def positions(connection: Connection, series: Collection[Series]) -> dict[str, Position]:
+def positions(connection: Connection, series: Collection[Series]) -> dict[str, LedgerHead]:
     """Of those series that have had events."""
     known = {one.id: one for one in series}
     query = select(ledgers).where(bulk.among(connection, ledgers.c.series_id, known))
@@ -60,7 +60,7 @@ def positions(connection: Connection, series: Collection[Series]) -> dict[str, P
     }
 
 
-def save_positions(connection: Connection, new: Mapping[str, Position]) -> None:
+def save_positions(connection: Connection, new: Mapping[str, LedgerHead]) -> None:
     rows = [(key, events, json.dumps([one.plain() for one in latest])) for key, (events, latest) in new.items()]
     bulk.upsert(connection, ledgers, rows)
 

@@ -22,10 +22,10 @@ from forenote.detectors.rules import Policy
 from forenote.store import Connection, confirmations, episodes, exclusions, states, verdicts
 from forenote.store.episodes import Recorded
 from forenote.store.series import SeriesProgress
-from forenote.store.states import Checkpoint, Position
+from forenote.store.states import Checkpoint, LedgerHead
 from forenote.streams import engine
 from forenote.streams.engine import Rebuild, State
-from forenote.streams.intake import Change, Intake, read_from
+from forenote.streams.intake import FrameChange, Intake, read_from
 
 CACHE_BYTES = 128_000_000
 """The most that one process keeps of the engine's states. Series beyond it go on from their checkpoints."""
@@ -46,7 +46,7 @@ class Judge:
         self._cache: dict[str, tuple[int, State]] = {}
 
     def changes(
-        self, connection: Connection, intake: Intake, changes: Sequence[Change], release_ids: Sequence[str | None]
+        self, connection: Connection, intake: Intake, changes: Sequence[FrameChange], release_ids: Sequence[str | None]
     ) -> list[list[Event]]:
         """Judge them in one step, and give each one's events. Only a series' first change may reach back."""
         given = changes[0].figures if len(changes) == 1 else Observations.concat(one.figures for one in changes)
@@ -101,7 +101,7 @@ class Judge:
                 self._room -= len(state.memory) + _ENTRY_BYTES
 
 
-def _cause(changes: Sequence[Change], event: Event, earliest: int) -> int:
+def _cause(changes: Sequence[FrameChange], event: Event, earliest: int) -> int:
     """The first of the changes that took the event's series as far as its period."""
     for at in range(earliest, len(changes) - 1):
         if changes[at].reached.get(event.series.id, _BEGINNING) >= event.period:
@@ -120,7 +120,7 @@ class _Work:
     """The series that are not new."""
     resumed: dict[str, tuple[Series, int]] = field(default_factory=dict)
     """Those that go on from a checkpoint or their beginning, each with its first period that is judged again."""
-    positions: dict[str, Position] = field(default_factory=dict)
+    positions: dict[str, LedgerHead] = field(default_factory=dict)
     rebuilds: dict[str, Rebuild] = field(default_factory=dict)
     """Those among them whose events may need correcting."""
     earlier: dict[str, list[Recorded]] = field(default_factory=dict)

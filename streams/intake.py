@@ -19,7 +19,7 @@ _OUTVOTED = "its week starts on another weekday than the rest of its series"
 
 
 @dataclass(frozen=True)
-class Change:
+class FrameChange:
     """What one frame did to the stored figures."""
 
     release: Release
@@ -47,7 +47,7 @@ class Intake:
         """Each series that this transaction changes gets it, by which other processes know their states outdated."""
         self._touched: set[str] = set()
 
-    def take(self, given: Observations, release: Release) -> Change:
+    def take(self, given: Observations, release: Release) -> FrameChange:
         given, refused = self._aligned(given)
         before, stamp = [self.progress.get(one.id) for one in given.series], microseconds(release.known_at)
         # A later release that lies in the future came from a clock that was ahead, and is not really later.
@@ -63,7 +63,7 @@ class Intake:
             one.id: max(self.progress[one.id].period, old.period if old else NO_FIGURE)
             for one, old in zip(changed.series, before, strict=True)
         }
-        return Change(release, changed, before, reached, revised, refused, redescribed)
+        return FrameChange(release, changed, before, reached, revised, refused, redescribed)
 
     def judged(self, fingerprints: Mapping[str, str]) -> None:
         """These series were judged in this transaction, under these rules."""

@@ -23,7 +23,7 @@ from forenote.store.database import Store
 from forenote.store.releases import StoredFrame
 from forenote.streams import engine, sums
 from forenote.streams.deciding import Judge
-from forenote.streams.intake import Change, Intake
+from forenote.streams.intake import FrameChange, Intake
 
 _REFRESH_SERIES = 300
 _JOINED_FIGURES = 100_000
@@ -52,7 +52,7 @@ class Runner:
 
     def __init__(self, policy: Policy) -> None:
         self.judge = Judge(policy)
-        self.sums = sums.Sums(self.judge)
+        self.sums = sums.LiveSums(self.judge)
 
     def apply(self, connection: Connection, frames: Sequence[Frame], now: datetime) -> list[Applied]:
         """Frames that only carry their series further are judged in one step. The sums are left to `sums`."""
@@ -160,13 +160,13 @@ def _runs(frames: dict[int, Frame]) -> list[list[int]]:
     return runs or [[at] for at in frames]
 
 
-def _applied(change: Change, events: list[Event]) -> Applied:
+def _applied(change: FrameChange, events: list[Event]) -> Applied:
     left = change.refused
     refusals = [(left.series[row].id, day) for row, day in zip(left.row.tolist(), left.period.tolist(), strict=True)]
     return Applied(change.before.count(None), len(change.figures) - change.revised, change.revised, refusals, events)
 
 
-def _note(connection: Connection, done: Sequence[tuple[Frame, Change, Applied]], now: datetime) -> None:
+def _note(connection: Connection, done: Sequence[tuple[Frame, FrameChange, Applied]], now: datetime) -> None:
     rows = []
     for frame, change, applied in done:
         release, counts = frame.release, (applied.new_series, applied.added, applied.revised, applied.refused)

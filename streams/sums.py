@@ -25,7 +25,7 @@ from forenote.store.database import Store
 from forenote.store.rollups import Outline, Unsummed
 from forenote.store.series import NO_FIGURE
 from forenote.streams.deciding import Judge
-from forenote.streams.intake import Change, Intake
+from forenote.streams.intake import FrameChange, Intake
 
 AUTHOR = "Forenote"
 """Of the exclusions that a sum takes over from its parts."""
@@ -44,7 +44,7 @@ Window = tuple[int, int]
 _EVERYTHING: Window = (-(1 << 30), 1 << 30)
 
 
-def unsummed(change: Change, position: int) -> Iterator[Unsummed]:
+def unsummed(change: FrameChange, position: int) -> Iterator[Unsummed]:
     """What a frame leaves for the sums to take in."""
     changed, members = change.figures, defaultdict(list)
     for at, one in enumerate(changed.series):
@@ -56,7 +56,7 @@ def unsummed(change: Change, position: int) -> Iterator[Unsummed]:
         yield Unsummed(change.release.id, position, dataset, change.release.known_at, days, fresh, change.redescribed)
 
 
-class Sums:
+class LiveSums:
     """It remembers each dataset's plan, and checks with the store that this still holds."""
 
     def __init__(self, judge: Judge) -> None:

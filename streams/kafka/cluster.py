@@ -1,21 +1,31 @@
-"""Everything that is done with kafka-python: creating and inspecting topics, and sending."""
+"""Forenote's topics, and everything that is done with kafka-python: creating and inspecting them, and sending."""
 
+import asyncio
 import contextlib
 import logging
+import ssl
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from aiokafka import errors as aio_errors
+from aiokafka.conn import create_conn
 from kafka import IsolationLevel, KafkaAdminClient, KafkaProducer, TopicPartition, errors
 from kafka.admin import OffsetSpec
 
 from forenote.core.errors import ForenoteError, SettingsError
-from forenote.streams.kafka.reaching import BrokerAway, try_connecting
+from forenote.core.records import Role, Series
+from forenote.store.offsets import Partition
 from forenote.streams.kafka.settings import KafkaSettings
-from forenote.streams.kafka.topics import Partition, Topics
 
+_BY_ROLE = {Role.COUNT: "counts", Role.EVENT: "events", Role.SEARCH: "trends"}
+_LOGIN_REFUSED = (
+    aio_errors.SaslAuthenticationFailed,
+    aio_errors.UnsupportedSaslMechanismError,
+    aio_errors.IllegalSaslStateError,
+)
 _TIMEOUT_SECONDS = 15
 _MOST_REPLICAS = 3
 _CREATION_SECONDS = 60
@@ -54,7 +64,49 @@ for _log in LIBRARY_LOGS:
     _log.setLevel(logging.CRITICAL)
 
 
-class Record(NamedTuple):
+class BrokerAway(ForenoteError):
+    """Kafka did not answer, or cannot serve just now. Trying again later is safe."""
+
+
+@dataclass(frozen=True)
+class Topics:
+    settings: KafkaSettings
+
+    @property
+    def inbox(self) -> str:
+        return self._named("inbox")
+
+    @property
+    def episodes(self) -> str:
+        return self._named("episodes")
+
+    @property
+    def rejected(self) -> str:
+        return self._named("rejected")
+
+    @property
+    def judged(self) -> list[str]:
+        return [self._named(name) for name in _BY_ROLE.values()]
+
+    @property
+    def consumed(self) -> list[str]:
+        return [*self.judged, self.inbox]
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """Every topic, and the partitions that it needs. One in the inbox keeps every sender's order."""
+        single = dict.fromkeys((self.inbox, self.episodes, self.rejected), 1)
+        return dict.fromkeys(self.judged, self.settings.partitions) | single
+
+    def of(self, series: Series) -> Partition:
+        """It follows from the settings, not from the broker, so partitions added there move no series."""
+        return Partition(self._named(_BY_ROLE[series.role]), int(series.id, 16) % self.settings.partitions)
+
+    def _named(self, name: str) -> str:
+        return f"{self.settings.prefix}.{name}"
+
+
+class KafkaRecord(NamedTuple):
     topic: str
     value: bytes
     partition: int | None = None
@@ -62,7 +114,7 @@ class Record(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Topic:
+class BrokerTopic:
     name: str
     id: str
     """The broker's. A topic that is deleted and created again gets another."""
@@ -83,18 +135,18 @@ class Cluster:
         self._admin: Any = None
         self._producer: Any = None
 
-    def describe(self, names: Iterable[str]) -> dict[str, Topic]:
+    def describe(self, names: Iterable[str]) -> dict[str, BrokerTopic]:
         """Those of these topics that exist."""
         found = {}
         with self._administering() as admin:
             for one in admin.describe_topics(list(names)):
                 if not one["error_code"]:
-                    found[one["name"]] = Topic(one["name"], str(one.get("topic_id")), len(one["partitions"]))
+                    found[one["name"]] = BrokerTopic(one["name"], str(one.get("topic_id")), len(one["partitions"]))
                 elif one["error_code"] != errors.UnknownTopicOrPartitionError.errno:
                     raise errors.for_code(one["error_code"])(one["name"])
         return found
 
-    def ensure_topics(self, grow: bool = False) -> dict[str, Topic]:
+    def ensure_topics(self, grow: bool = False) -> dict[str, BrokerTopic]:
         """Create the topics that are absent. One with too few partitions is refused, unless it may `grow`."""
         sizes = self.topics.sizes
         found = self.describe(sizes)
@@ -114,7 +166,7 @@ class Cluster:
             raise BrokerAway(f"{self.settings.name} is still adding partitions.")
         return found
 
-    def extents(self, topics: Iterable[Topic]) -> dict[Partition, range]:
+    def extents(self, topics: Iterable[BrokerTopic]) -> dict[Partition, range]:
         """The offsets that each partition holds."""
         partitions = [TopicPartition(*one) for topic in topics for one in topic.each]
         with self._administering() as admin:
@@ -130,7 +182,7 @@ class Cluster:
             offsets: Mapping[Any, Any] = admin.list_group_offsets(self.settings.group)[self.settings.group]
         return {Partition(*one): at.offset for one, at in offsets.items()}
 
-    def send(self, records: Iterable[Record]) -> None:
+    def send(self, records: Iterable[KafkaRecord]) -> None:
         """Returns once every replica in sync has every record. After an error, some may have arrived."""
         with self._translated():
             if self._producer is None:
@@ -224,3 +276,36 @@ def _for_users(error: Exception, settings: KafkaSettings) -> ForenoteError:
             return SettingsError(f"{settings.name} refused: {error}. {remedy}")
     hint = " If it wants a login, set [kafka] username." * ("to bootstrap" in str(error))
     return BrokerAway(f"{settings.name} is not available ({error}).{hint}")
+
+
+def try_connecting(settings: KafkaSettings, security: Mapping[str, Any], seconds: float) -> None:
+    """Returns if one of the brokers lets Forenote in, and otherwise raises with the cause."""
+    causes = []
+    for address in settings.bootstrap:
+        try:
+            return asyncio.run(asyncio.wait_for(_connect(address, security), seconds))
+        except _LOGIN_REFUSED:
+            raise SettingsError(
+                f"{settings.name} refused the login. Check [kafka] username, password and mechanism."
+            ) from None
+        except (OSError, aio_errors.KafkaError, UnicodeError) as error:
+            causes.append(_cause(error))
+    raise BrokerAway(f"{settings.name} cannot be reached: {'; '.join(dict.fromkeys(causes))}.")
+
+
+async def _connect(address: str, security: Mapping[str, Any]) -> None:
+    host, _, port = address.rpartition(":")
+    connection = await create_conn(host.strip("[]"), int(port), client_id="forenote", **security)
+    connection.close()
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({error.verify_message}). Check its name and [kafka] ca_file"
+    if isinstance(error, ConnectionRefusedError):
+        return "nothing listens there"
+    if isinstance(error, TimeoutError):
+        return "it does not answer"
+    if isinstance(error, ssl.SSLError | ConnectionResetError | aio_errors.KafkaError):
+        return "it hung up. If it is running, check [kafka] tls and cert_file"
+    return str(error)

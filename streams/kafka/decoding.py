@@ -13,7 +13,14 @@ from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
 from forenote.core.records import Frame, Observations, Release, Series
-from forenote.streams.kafka.messages import VERSION, FrameMessage, Message, ObservationMessage, Reason, RelayedMessage
+from forenote.streams.kafka.messages import (
+    VERSION,
+    FrameMessage,
+    KafkaMessage,
+    ObservationMessage,
+    Reason,
+    RelayedMessage,
+)
 
 MAX_OBSERVATION_BYTES = 16_000
 MAX_FRAME_BYTES = 950_000
@@ -22,7 +29,7 @@ MAX_FRAME_BYTES = 950_000
 _PROBLEMS_SHOWN = 3
 _KNOWN_FROM, _KNOWN_TO = datetime(1900, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
 
-Model = TypeVar("Model", bound=Message)
+Model = TypeVar("Model", bound=KafkaMessage)
 
 
 class Refused(InputError):

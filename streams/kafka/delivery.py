@@ -12,11 +12,10 @@ from typing import Any, cast
 import faust
 from faust.app.base import BootStrategy
 
-from forenote.streams.kafka.batches import Batch, Gap
+from forenote.store.offsets import Partition
 from forenote.streams.kafka.cluster import Cluster
 from forenote.streams.kafka.faust_driver import BatchConsumer, Transport
-from forenote.streams.kafka.positions import Survey
-from forenote.streams.kafka.topics import Partition
+from forenote.streams.kafka.partitions import Batch, Gap, Survey
 
 _STOP_SECONDS = 10
 _BATCH_MESSAGES = 5000
@@ -35,7 +34,7 @@ class _App(faust.App):
         return Transport(self.conf.broker_consumer, self)
 
 
-class Delivery:
+class Subscription:
     """Runs until it is stopped or fails. `handle` is called for one batch at a time, and may raise `Gap`."""
 
     def __init__(self, cluster: Cluster, survey: Survey, handle: Callable[[Batch], None], pool: ThreadPoolExecutor):

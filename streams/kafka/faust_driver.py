@@ -17,9 +17,8 @@ from aiokafka.errors import KafkaError, NoOffsetForPartitionError
 from aiokafka.structs import ConsumerRecord
 from faust.transport.drivers import aiokafka as driver
 
-from forenote.streams.kafka.batches import Batch, Received
-from forenote.streams.kafka.positions import Survey
-from forenote.streams.kafka.topics import Partition
+from forenote.store.offsets import Partition
+from forenote.streams.kafka.partitions import Batch, Received, Survey
 
 _LOG = logging.getLogger("faust.consumer")  # By default these subclasses would log as Forenote.
 _BROKER_TIME = 1

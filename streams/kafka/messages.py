@@ -1,8 +1,13 @@
-"""The messages on Forenote's topics. The JSON Schemas in schemas/ are generated from these models."""
+"""The messages on Forenote's topics.
 
+The JSON Schemas in schemas/ are generated from these models: python -m forenote.streams.kafka.messages
+"""
+
+import json
 from datetime import date
 from enum import StrEnum
 from itertools import pairwise
+from pathlib import Path
 from typing import Annotated, Final, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
@@ -28,7 +33,7 @@ _Period = Annotated[str, Field(pattern=r"^(19|20|21)[0-9]{2}-[0-9]{2}(-[0-9]{2})
 _BLANK = (Status.MISSING.value, Status.WITHHELD.value)
 
 
-class Message(BaseModel):
+class KafkaMessage(BaseModel):
     """Nothing is coerced, and no error repeats a value: what was sent by mistake may be about a person."""
 
     model_config = ConfigDict(
@@ -41,7 +46,7 @@ class Message(BaseModel):
     )
 
 
-class ObservationMessage(Message):
+class ObservationMessage(KafkaMessage):
     """One aggregate figure, sent to the inbox topic with any key and to any partition."""
 
     version: Literal[1]
@@ -83,14 +88,14 @@ class ObservationMessage(Message):
         return self
 
 
-class Stamped(Message):
+class Stamped(KafkaMessage):
     offset: _Offset
     """Its place in the inbox partition."""
     known_at: AwareDatetime
     observation: ObservationMessage
 
 
-class RelayedMessage(Message):
+class RelayedMessage(KafkaMessage):
     """Inbox messages, checked and stamped, on their series' own partition. Only Forenote writes these."""
 
     version: Literal[1]
@@ -101,7 +106,7 @@ class RelayedMessage(Message):
     observations: list[Stamped]
 
 
-class SeriesFigures(Message):
+class SeriesFigures(KafkaMessage):
     dataset: _Text
     indicator: _Text
     frequency: Frequency
@@ -134,7 +139,7 @@ class SeriesFigures(Message):
         return self
 
 
-class FrameMessage(Message):
+class FrameMessage(KafkaMessage):
     """One part of what a source published at one time. Only Forenote writes these."""
 
     version: Literal[1]
@@ -154,7 +159,7 @@ class FrameMessage(Message):
         return self
 
 
-class EpisodeMessage(Message):
+class EpisodeMessage(KafkaMessage):
     """One step of an episode, keyed by series id. It is delivered at least once: drop an id that you have seen."""
 
     version: Literal[1]
@@ -202,7 +207,7 @@ class Reason(StrEnum):
     INVALID = "invalid"
 
 
-class RejectedMessage(Message):
+class RejectedMessage(KafkaMessage):
     """A message that was set aside. Its content is not copied: read it at this topic, partition and offset."""
 
     version: Literal[1]
@@ -214,10 +219,26 @@ class RejectedMessage(Message):
     set_aside_at: AwareDatetime
 
 
-PUBLISHED: dict[str, type[Message]] = {
+PUBLISHED: dict[str, type[KafkaMessage]] = {
     "observation": ObservationMessage,
     "episode": EpisodeMessage,
     "rejected": RejectedMessage,
     "frame": FrameMessage,
     "relayed": RelayedMessage,
 }
+
+
+SCHEMAS = Path(__file__).with_name("schemas")
+
+
+def schema_texts() -> dict[Path, str]:
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return {
+        SCHEMAS / f"{name}.v{VERSION}.json": json.dumps(dialect | model.model_json_schema(), indent=2) + "\n"
+        for name, model in PUBLISHED.items()
+    }
+
+
+if __name__ == "__main__":
+    for path, text in schema_texts().items():
+        path.write_text(text, "utf-8", newline="\n")

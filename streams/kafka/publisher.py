@@ -1,22 +1,26 @@
-"""Publishing releases to Kafka."""
+"""What Forenote sends: releases to the workers, and episodes and rejections to other systems."""
 
 import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import asdict
 from datetime import datetime, timedelta
 from pathlib import Path
 from uuid import uuid4
 
 import numpy as np
+import orjson
 
 from forenote.core import flows
 from forenote.core.records import Observations, Release
+from forenote.store import dead_letters, published
+from forenote.store.database import Store
+from forenote.store.offsets import Partition
 from forenote.streams.kafka import encoding
-from forenote.streams.kafka.cluster import Cluster, Record
-from forenote.streams.kafka.reaching import BrokerAway
+from forenote.streams.kafka.cluster import BrokerAway, Cluster, KafkaRecord, Topics
+from forenote.streams.kafka.messages import VERSION, RejectedMessage
 from forenote.streams.kafka.settings import KafkaSettings
-from forenote.streams.kafka.topics import Partition, Topics
 from forenote.streams.publishing import FRAME_FIGURES
 
 PATIENCE = timedelta(minutes=5)
@@ -24,6 +28,7 @@ PATIENCE = timedelta(minutes=5)
 _RETRY_SECONDS = 0.5
 _FRAMES_AT_ONCE = 12
 """More could time out in the producer's queue, on a slow line."""
+_NOTICES_AT_ONCE = 500
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +81,9 @@ class KafkaPublisher:
         self._cluster.close()
 
 
-def frames(topics: Topics, source: str, known_at: datetime, observations: Observations) -> tuple[Release, list[Record]]:
+def frames(
+    topics: Topics, source: str, known_at: datetime, observations: Observations
+) -> tuple[Release, list[KafkaRecord]]:
     """A new release, and the records that carry it."""
     groups = [
         (partition, group)
@@ -86,7 +93,7 @@ def frames(topics: Topics, source: str, known_at: datetime, observations: Observ
     ]
     release = Release(uuid4().hex, source, known_at, len(groups))
     return release, [
-        Record(partition.topic, encoding.frame(release, index, group), partition.number)
+        KafkaRecord(partition.topic, encoding.frame(release, index, group), partition.number)
         for index, (partition, group) in enumerate(groups)
     ]
 
@@ -97,3 +104,24 @@ def _by_partition(topics: Topics, observations: Observations) -> Iterator[tuple[
         members[topics.of(series)].append(at)
     for partition, rows in members.items():
         yield partition, observations.take(np.isin(observations.row, rows))
+
+
+def send_waiting(store: Store, cluster: Cluster) -> int:
+    """Send some of the events and rejections that wait, and then mark them: at least once, and in order."""
+    with store.read() as connection:
+        new = published.unpublished(connection, _NOTICES_AT_ONCE)
+        refused = dead_letters.unpublished(connection, _NOTICES_AT_ONCE)
+    records = [
+        KafkaRecord(cluster.topics.episodes, encoding.episode(one), key=one.event.series.id.encode()) for one in new
+    ]
+    for one in refused:
+        values = asdict(one) | {"version": VERSION}
+        notice = orjson.dumps({name: values[name] for name in RejectedMessage.model_fields})
+        records.append(KafkaRecord(cluster.topics.rejected, notice))
+    if records:
+        cluster.ensure_topics()  # Nothing else would bring back one of these two that was deleted.
+        cluster.send(records)
+        with store.write() as connection:
+            published.mark_published(connection, [one.event.id for one in new])
+            dead_letters.mark_published(connection, refused)
+    return len(records)

@@ -21,17 +21,15 @@ from forenote.core.rollups import RollupSettings
 from forenote.detectors.rules import Policy
 from forenote.store import DBAPIError
 from forenote.store.database import Store
+from forenote.store.offsets import Partition
 from forenote.streams import engine, runner
-from forenote.streams.kafka import outgoing, positions
-from forenote.streams.kafka.batches import Batch, Gap
-from forenote.streams.kafka.cluster import Cluster
-from forenote.streams.kafka.delivery import Delivery
+from forenote.streams.kafka import partitions, publisher
+from forenote.streams.kafka.cluster import BrokerAway, Cluster
+from forenote.streams.kafka.delivery import Subscription
+from forenote.streams.kafka.inbox import relay
 from forenote.streams.kafka.judging import judge
-from forenote.streams.kafka.positions import Survey
-from forenote.streams.kafka.reaching import BrokerAway
-from forenote.streams.kafka.relay import relay
+from forenote.streams.kafka.partitions import Batch, Gap, Survey
 from forenote.streams.kafka.settings import KafkaSettings
-from forenote.streams.kafka.topics import Partition
 from forenote.streams.runner import Runner
 
 UNHEALTHY_AFTER = timedelta(minutes=2)
@@ -48,7 +46,7 @@ Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 
-class _Stopped(Exception):
+class _WorkerStopped(Exception):
     pass
 
 
@@ -75,7 +73,7 @@ class Worker:
     def run(self, accept_changes: bool = False) -> None:
         """Until `stop` or an interrupt. Raises ForenoteError where going on needs a person's decision."""
         self._beat("kafka and database")
-        with contextlib.suppress(_Stopped), contextlib.ExitStack() as stack:
+        with contextlib.suppress(_WorkerStopped), contextlib.ExitStack() as stack:
             self._store = stack.enter_context(self._patiently(self._open_store))
             stack.callback(self._cluster.close)
             stack.callback(self._relaying.close)
@@ -91,36 +89,36 @@ class Worker:
             _warm_up(self._policy)
             self._beat("delivery")
             while not self._stopping.is_set():
-                self._attend(Delivery(self._cluster, self._survey(), self._handle, pool), pool)
+                self._attend(Subscription(self._cluster, self._survey(), self._handle, pool), pool)
 
     def stop(self) -> None:
         self._stopping.set()
 
-    def _attend(self, delivery: Delivery, pool: ThreadPoolExecutor) -> None:
+    def _attend(self, subscription: Subscription, pool: ThreadPoolExecutor) -> None:
         try:
-            self._watch(delivery, pool)
+            self._watch(subscription, pool)
         finally:
-            delivery.stop()
+            subscription.stop()
         if self._fault:
             raise self._fault
         if not self._stopping.wait(_RETRY_SECONDS):
-            log.warning("Joining the group again after: %r", delivery.failure or "a stall")
+            log.warning("Joining the group again after: %r", subscription.failure or "a stall")
 
-    def _watch(self, delivery: Delivery, pool: ThreadPoolExecutor) -> None:
+    def _watch(self, subscription: Subscription, pool: ThreadPoolExecutor) -> None:
         """Returns when Faust has failed or stalled, or the worker is stopping."""
         surveyed_at = moving_at = time.monotonic()
         shown: frozenset[Partition] | None = None
         summing: Future[None] | None = None
-        while delivery.alive and not self._stopping.wait(_TICK_SECONDS):
-            own = delivery.partitions
+        while subscription.alive and not self._stopping.wait(_TICK_SECONDS):
+            own = subscription.partitions
             if own is not None and own != shown:
-                log.info("Working on %d of %d partitions.", len(shown := own), len(delivery.survey.offsets))
+                log.info("Working on %d of %d partitions.", len(shown := own), len(subscription.survey.offsets))
             # Exactly one worker has this partition, which makes it the one to speak for all.
             if speaks := bool(own and Partition(self._cluster.topics.inbox, 0) in own):
-                self._patiently(lambda: outgoing.send_waiting(self._store, self._cluster))
+                self._patiently(lambda: publisher.send_waiting(self._store, self._cluster))
             if time.monotonic() - surveyed_at < _SURVEY_SECONDS:
                 continue
-            before, survey = delivery.survey, self._survey()
+            before, survey = subscription.survey, self._survey()
             if any(topic.id != before.topics[name].id for name, topic in survey.topics.items()):
                 return
             if speaks and (summing is None or summing.done()):
@@ -131,7 +129,7 @@ class Worker:
             self._metrics.set_lag({(one.topic, one.number): waiting for one, waiting in lag.items()})
             idle = not self._busy and self._handled_at < surveyed_at
             stuck = idle and any(waiting and before.lag.get(one) for one, waiting in lag.items())
-            delivery.update(survey, seek=stuck)
+            subscription.update(survey, seek=stuck)
             surveyed_at = time.monotonic()
             if own is not None and not stuck:
                 moving_at = surveyed_at
@@ -144,7 +142,7 @@ class Worker:
         try:
             with self._metrics.watchdog.working("batch", UNHEALTHY_AFTER):
                 self._patiently(lambda: self._process(batch))
-        except (Gap, _Stopped):
+        except (Gap, _WorkerStopped):
             raise
         except Exception as error:
             # Skipping the batch would lose it. It stays in Kafka, for a worker that can handle it.
@@ -164,7 +162,7 @@ class Worker:
             refused = relay(self._store, self._relaying, batch, self._clock())
         else:
             judged = judge(self._store, self._runner, batch, inbox, self._clock(), self._zone)
-            refused = judged.set_aside
+            refused = judged.dead_letters
             for figures, seconds in judged.frames:
                 self._metrics.frame_done(figures, seconds)
             if judged.released:
@@ -176,7 +174,7 @@ class Worker:
             log.warning("Set aside offset %d of %s%s: %s", first.offset, first.topic, more, first.detail)
 
     def _survey(self, accept_changes: bool = False) -> Survey:
-        survey = self._patiently(lambda: positions.survey(self._store, self._cluster, accept_changes))
+        survey = self._patiently(lambda: partitions.survey(self._store, self._cluster, accept_changes))
         self._beat("kafka and database")
         return survey
 
@@ -206,7 +204,7 @@ class Worker:
                 if said_at is not None:
                     log.info("Going on.")
                 return result
-        raise _Stopped
+        raise _WorkerStopped
 
     def _beat(self, task: str) -> None:
         self._metrics.watchdog.beat(task, UNHEALTHY_AFTER)

@@ -11,9 +11,9 @@ from forenote import config
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
+from forenote.store import offsets
 from forenote.store.tables import schema
-from forenote.streams.kafka import positions
-from forenote.streams.kafka.cluster import Cluster, Record
+from forenote.streams.kafka.cluster import Cluster, KafkaRecord
 from forenote.streams.kafka.publisher import KafkaPublisher
 from tests.support.kafka import Workers, wait_until
 
@@ -84,12 +84,12 @@ class Deployment:
         """Bytes go as they are, and anything else as JSON."""
         self.cluster.ensure_topics()
         values = [one if isinstance(one, bytes) else json.dumps(one).encode() for one in messages]
-        self.cluster.send([Record(topic or self.topics.inbox, value, partition) for value in values])
+        self.cluster.send([KafkaRecord(topic or self.topics.inbox, value, partition) for value in values])
 
     def lag(self):
         """Offsets are read first: once the inbox is done, all that it relays is on the other topics."""
         with self.store.read() as connection:
-            stored = positions.load(connection)
+            stored = offsets.load(connection)
         extents = self.cluster.extents(self.cluster.describe(self.topics.consumed).values())
         return sum(abs(held.stop - (stored[one].offset if one in stored else 0)) for one, held in extents.items())
 

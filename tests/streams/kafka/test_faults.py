@@ -23,7 +23,7 @@ from forenote.ingest.files import read_file
 from forenote.ingest.tables.options import TableOptions
 from forenote.store.database import Store
 from forenote.streams import runner
-from forenote.streams.kafka import decoding, loose
+from forenote.streams.kafka import decoding, inbox
 from forenote.streams.publishing import InProcess
 from forenote.streams.runner import apply_frame
 from tests.support.deployment import CALM, START, Deployment, decided, observation, rows
@@ -69,7 +69,7 @@ def inbox_messages(step):
 
 def judged_one_by_one(store, messages):
     for number, message in enumerate(messages):
-        (frame,) = loose.frames([loose.figure(decoding.observation(json.dumps(message).encode()), START)])
+        (frame,) = inbox.frames([inbox.figure(decoding.observation(json.dumps(message).encode()), START)])
         with store.write() as connection:
             apply_frame(
                 connection, Frame(Release(str(number), "", START, 0), 0, frame.observations), same_rules(), START

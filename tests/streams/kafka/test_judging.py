@@ -9,12 +9,12 @@ from sqlalchemy import insert
 from forenote.detectors.rules import same_rules
 from forenote.store import dead_letters
 from forenote.store.database import Store
+from forenote.store.offsets import Partition, Position
 from forenote.store.tables.kafka import kafka_offsets
-from forenote.streams.kafka import judging, positions, publisher
-from forenote.streams.kafka.batches import Batch, Gap, Received
-from forenote.streams.kafka.positions import Position, discord
+from forenote.streams.kafka import judging, publisher
+from forenote.streams.kafka.cluster import Topics
+from forenote.streams.kafka.partitions import Batch, Gap, Received, discord
 from forenote.streams.kafka.settings import KafkaSettings
-from forenote.streams.kafka.topics import Partition, Topics
 from forenote.streams.runner import Runner
 from tests.support.deployment import CALM, START, decided, observation, rows, weekly
 
@@ -55,7 +55,7 @@ def offset(store):
 def test_a_crash_before_the_commit_leaves_no_trace(store, monkeypatch):
     values = (b"broken", frame(weekly("SY", [*CALM, 900])))
     with monkeypatch.context() as patch:
-        patch.setattr(positions, "advance", lambda *_: 1 / 0)
+        patch.setattr(offsets, "advance", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             judge(store, 0, *values)
     assert not any(decided(store).values())

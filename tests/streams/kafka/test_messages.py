@@ -17,15 +17,15 @@ from forenote.core.periods import Frequency
 from forenote.core.records import MAX_VALUE, Observations, Role, Series, Status
 from forenote.detectors.rules import same_rules
 from forenote.store.database import Store
-from forenote.streams.kafka import decoding, loose, publisher, schema_files
+from forenote.streams.kafka import decoding, inbox, messages, publisher
+from forenote.streams.kafka.cluster import Topics
 from forenote.streams.kafka.decoding import MAX_FRAME_BYTES, Refused
 from forenote.streams.kafka.settings import KafkaSettings
-from forenote.streams.kafka.topics import Topics
 from forenote.streams.runner import apply_frame
 from tests.support.deployment import CALM, START, observation, weekly
 
 TOPICS = Topics(KafkaSettings(bootstrap="127.0.0.1:9092"))
-SCHEMAS = {path.name.partition(".")[0]: json.loads(text) for path, text in schema_files.texts().items()}
+SCHEMAS = {path.name.partition(".")[0]: json.loads(text) for path, text in messages.schema_texts().items()}
 
 patient = settings(suppress_health_check=[HealthCheck.too_slow])
 words = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=8)
@@ -44,7 +44,7 @@ def encoded(message):
 
 
 def figure(message, known_at=START, zone=UTC):
-    return loose.figure(decoding.observation(encoded(message)), known_at, zone)
+    return inbox.figure(decoding.observation(encoded(message)), known_at, zone)
 
 
 def records(figures):
@@ -108,7 +108,7 @@ def store(postgres_server):
 
 
 def test_the_published_schemas_are_current():
-    assert {path: path.read_text("utf-8") for path in schema_files.FOLDER.iterdir()} == schema_files.texts()
+    assert {path: path.read_text("utf-8") for path in messages.SCHEMAS.iterdir()} == messages.schema_texts()
 
 
 @patient
@@ -147,7 +147,7 @@ def test_a_damaged_observation_is_refused_or_read_as_written(store, message):
     jsonschema.Draft202012Validator(SCHEMAS["observation"]).validate(message)
     assert (read.value, periods.label(read.series.frequency, read.period)) == (message["value"], message["period"])
     assert dict(read.series.labels) == message.get("labels", {})
-    assert_storable(store, next(loose.frames([read])))
+    assert_storable(store, next(inbox.frames([read])))
 
 
 @settings(patient, max_examples=300)
@@ -190,7 +190,7 @@ def test_a_damaged_frame_is_refused_or_read_as_written(store, message):
 )
 def test_a_refusal_names_its_cause_and_repeats_no_value(value, reason, said):
     with pytest.raises(Refused, match=said) as refusal:
-        loose.figure(decoding.observation(value), START)
+        inbox.figure(decoding.observation(value), START)
     assert refusal.value.reason == reason
     assert "Example" not in str(refusal.value)
 
@@ -198,7 +198,7 @@ def test_a_refusal_names_its_cause_and_repeats_no_value(value, reason, said):
 def test_a_byte_order_mark_and_the_order_of_labels_change_nothing():
     one, other = ({"origin": "SY", "office": "North"}, {"office": "North", "origin": "SY"})
     marked = decoding.observation(json.dumps(observation(labels=one)).encode("utf-8-sig"))
-    assert loose.figure(marked, START).series.id == figure(observation(labels=other)).series.id
+    assert inbox.figure(marked, START).series.id == figure(observation(labels=other)).series.id
 
 
 def test_what_a_message_leaves_unsaid_follows_from_its_labels_and_date():
@@ -218,7 +218,7 @@ def test_what_a_message_leaves_unsaid_follows_from_its_labels_and_date():
 
 def test_loose_figures_share_a_frame_until_a_revision_or_a_pause():
     sent = [("SY", 0, 0), ("AF", 0, 0), ("SY", 1, 0), ("SY", 1, 0), ("AF", 1, 1), ("AF", 2, 60)]
-    frames = list(loose.frames([figure(observation(a, week), START + timedelta(seconds=at)) for a, week, at in sent]))
+    frames = list(inbox.frames([figure(observation(a, week), START + timedelta(seconds=at)) for a, week, at in sent]))
     assert [len(one.observations) for one in frames] == [3, 2, 1]
     assert [(one.release.known_at - START).seconds for one in frames] == [0, 1, 60]
 

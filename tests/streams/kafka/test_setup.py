@@ -16,9 +16,8 @@ from forenote.core.metrics import Metrics
 from forenote.detectors.rules import same_rules
 from forenote.store.database import Store
 from forenote.streams.kafka.broker import free_port
-from forenote.streams.kafka.cluster import Cluster
+from forenote.streams.kafka.cluster import BrokerAway, Cluster
 from forenote.streams.kafka.publisher import KafkaPublisher
-from forenote.streams.kafka.reaching import BrokerAway
 from forenote.streams.kafka.settings import KafkaSettings
 from forenote.streams.kafka.worker import Worker
 from tests.support.deployment import CALM, START, weekly

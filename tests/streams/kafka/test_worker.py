@@ -20,12 +20,12 @@ from kafka.admin import ConfigResource
 from forenote.core.errors import SettingsError
 from forenote.core.metrics import Metrics
 from forenote.store import dead_letters
-from forenote.streams.kafka import positions, schema_files
+from forenote.store.offsets import Partition
+from forenote.streams.kafka import partitions
 from forenote.streams.kafka import worker as worker_module
 from forenote.streams.kafka.broker import free_port
 from forenote.streams.kafka.faust_driver import BatchThread
-from forenote.streams.kafka.positions import TopicsChanged
-from forenote.streams.kafka.topics import Partition
+from forenote.streams.kafka.partitions import TopicsChanged
 from tests.support.deployment import CALM, Deployment, decided, observation, rows, weekly
 from tests.support.kafka import wait_until
 from tests.support.needs import ROOT
@@ -38,7 +38,7 @@ def monitor(tmp_path, kafka_address, kafka_prefix):
 
 
 def conforming(name, messages):
-    schema = json.loads((schema_files.FOLDER / f"{name}.v1.json").read_text("utf-8"))
+    schema = json.loads((messages.SCHEMAS / f"{name}.v1.json").read_text("utf-8"))
     for one in messages:
         jsonschema.validate(one, schema)
     return messages
@@ -171,13 +171,13 @@ def test_messages_that_expired_unread_are_never_skipped_silently(monitor):
     with monitor.admin() as admin:
         admin.delete_records({TopicPartition(*inbox): 3})
     with pytest.raises(TopicsChanged, match=r"deleted 3 messages .* --accept-changes"):
-        positions.survey(monitor.store, monitor.cluster)
-    survey = positions.survey(monitor.store, monitor.cluster, accept_changes=True)
+        partitions.survey(monitor.store, monitor.cluster)
+    survey = partitions.survey(monitor.store, monitor.cluster, accept_changes=True)
     assert (survey.offsets[inbox], survey.lag[inbox]) == (3, 2)
 
 
 def test_another_number_of_partitions_is_refused_until_accepted(monitor):
-    positions.survey(monitor.store, monitor.cluster)
+    partitions.survey(monitor.store, monitor.cluster)
     with Deployment(monitor.path.parent, monitor.section["bootstrap"], monitor.section["prefix"], partitions=3) as more:
         with pytest.raises(SettingsError, match=r"partitions is 3, but .* has 2"):
             more.publish(weekly("SY", CALM))
@@ -187,7 +187,7 @@ def test_another_number_of_partitions_is_refused_until_accepted(monitor):
         more.settle()
         assert (more.count("series"), more.count("frames"), more.workers.stop(worker)) == (9, 3, 0)
     with pytest.raises(TopicsChanged, match="changed from 3 to 2"):
-        positions.survey(monitor.store, monitor.cluster)
+        partitions.survey(monitor.store, monitor.cluster)
 
 
 def test_a_stalled_worker_is_unhealthy_and_a_fault_stops_it_with_nothing_skipped(monitor, monkeypatch):

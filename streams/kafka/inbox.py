@@ -1,5 +1,10 @@
-"""Single observations from the inbox, and how they join into frames."""
+"""The public inbox: its single observations, their relay to each series' own partition, and how they join into frames.
 
+The relay sends before it moves its offset, so a crash in between relays a message twice. Each carries its inbox
+offset, and `judging` drops those that it has had.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -13,15 +18,22 @@ from forenote.core import periods, vocabulary
 from forenote.core.periods import Frequency
 from forenote.core.records import Frame, Observations, Release, Role, Series, Status
 from forenote.ingest.tables import labels as table_labels
-from forenote.streams.kafka.decoding import Refused
-from forenote.streams.kafka.messages import ObservationMessage, Reason
+from forenote.store import dead_letters, offsets
+from forenote.store.database import Store
+from forenote.store.dead_letters import DeadLetter
+from forenote.store.offsets import Partition
+from forenote.streams.kafka import decoding
+from forenote.streams.kafka.cluster import Cluster, KafkaRecord
+from forenote.streams.kafka.decoding import MAX_FRAME_BYTES, Refused
+from forenote.streams.kafka.messages import VERSION, ObservationMessage, Reason, RelayedMessage, Stamped
+from forenote.streams.kafka.partitions import Batch
 
 _EARLIEST_ZONE = timedelta(hours=14)
 """The sender's time zone is unknown. A day has begun once it has anywhere."""
 _SAME_MOMENT = timedelta(seconds=2)
 
 
-class Loose(NamedTuple):
+class InboxFigure(NamedTuple):
     series: Series
     period: int
     value: float
@@ -30,7 +42,7 @@ class Loose(NamedTuple):
     known_at: datetime
 
 
-def figure(message: ObservationMessage, known_at: datetime, zone: tzinfo = UTC) -> Loose:
+def figure(message: ObservationMessage, known_at: datetime, zone: tzinfo = UTC) -> InboxFigure:
     """A period is over once it is in the monitor's time zone."""
     period, (today, latest_today) = _parsed(message.period), _dates(known_at, zone)
     if period > latest_today:
@@ -44,20 +56,22 @@ def figure(message: ObservationMessage, known_at: datetime, zone: tzinfo = UTC) 
         status = Status.PARTIAL if _following(message.frequency, period) > today else Status.OK
     key = Series(message.dataset, message.indicator, message.frequency, tuple(message.labels.items()))
     series = _described(key, message.role, message.origin, message.place, message.total)
-    return Loose(series, period, np.nan if message.value is None else message.value, status, message.flag, known_at)
+    return InboxFigure(
+        series, period, np.nan if message.value is None else message.value, status, message.flag, known_at
+    )
 
 
-def frames(figures: Sequence[Loose]) -> Iterator[Frame]:
+def frames(figures: Sequence[InboxFigure]) -> Iterator[Frame]:
     """As few frames as give the same decisions as one frame for each figure.
 
     A revision or a late figure starts a new frame. So does a figure that came over two seconds after the frame's
     first, since a frame has one time at which it became known.
     """
-    by_source: dict[str, list[Loose]] = {}
+    by_source: dict[str, list[InboxFigure]] = {}
     for one in figures:
         by_source.setdefault(one.series.dataset, []).append(one)
     for own in by_source.values():
-        run: list[Loose] = []
+        run: list[InboxFigure] = []
         last: dict[str, int] = {}
         for one in own:
             previous = last.get(one.series.id)
@@ -70,7 +84,7 @@ def frames(figures: Sequence[Loose]) -> Iterator[Frame]:
         yield _frame(run)
 
 
-def _frame(run: Sequence[Loose]) -> Frame:
+def _frame(run: Sequence[InboxFigure]) -> Frame:
     series, period, value, status, flag, known_at = zip(*run, strict=True)
     release = Release(uuid4().hex, series[0].dataset, max(known_at), frames=0)
     return Frame(release, 0, Observations.build(series, np.arange(len(run)), period, value, status, flag))
@@ -97,3 +111,46 @@ def _described(key: Series, role: Role, origin: str | None, place: str | None, t
     guessed = table_labels.describe([key])[0]
     total = any(vocabulary.is_total(label) for _, label in key.labels) if total is None else total
     return replace(key, role=role, origin=origin or guessed.origin, place=place or guessed.place, total=total)
+
+
+def relay(store: Store, cluster: Cluster, batch: Batch, now: datetime) -> list[DeadLetter]:
+    """Gives the messages that it set aside."""
+    with store.read() as connection:
+        stored = offsets.load(connection).get(batch.partition)
+    accepted: dict[Partition, list[Stamped]] = defaultdict(list)
+    refused = []
+    for one in batch.unread(stored.offset if stored else None):
+        known_at = now if one.appended_ms is None else datetime.fromtimestamp(one.appended_ms / 1000, UTC)
+        try:
+            message = decoding.observation(one.value)
+            home = cluster.topics.of(figure(message, known_at).series)
+        except Refused as error:
+            refused.append(batch.dead_letter(one.offset, error, now))
+        else:
+            accepted[home].append(Stamped(offset=one.offset, known_at=known_at, observation=message))
+    queues = {home: _envelopes(batch, stamped) for home, stamped in accepted.items()}
+    # One envelope a partition at a time: were a later one to arrive and an earlier one not, that would count as had.
+    while turn := [
+        KafkaRecord(home.topic, text, home.number) for home, rest in queues.items() if (text := next(rest, b""))
+    ]:
+        cluster.send(turn)
+    with store.write() as connection:
+        batch.unread(offsets.lock(connection, batch.partition, batch.topic_id))  # A restore meanwhile is a gap.
+        offsets.advance(connection, batch.partition, batch.stop)
+        return dead_letters.add(connection, refused)
+
+
+def _envelopes(batch: Batch, stamped: Sequence[Stamped]) -> Iterator[bytes]:
+    envelope = RelayedMessage(
+        version=VERSION,
+        type="relayed",
+        inbox=batch.topic_id,
+        partition=batch.partition.number,
+        observations=list(stamped),
+    )
+    text = envelope.model_dump_json(exclude_defaults=True).encode()
+    if len(text) <= MAX_FRAME_BYTES:
+        yield text
+    else:
+        yield from _envelopes(batch, stamped[: len(stamped) // 2])
+        yield from _envelopes(batch, stamped[len(stamped) // 2 :])

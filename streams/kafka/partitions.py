@@ -1,0 +1,132 @@
+"""The stretches of partitions that Faust hands over, and whether Kafka still holds what the store expects."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from forenote.core.errors import ForenoteError
+from forenote.store import Connection, offsets
+from forenote.store.database import Store
+from forenote.store.dead_letters import DeadLetter
+from forenote.store.offsets import Partition, Position
+from forenote.streams.kafka.cluster import BrokerTopic, Cluster, Topics
+from forenote.streams.kafka.decoding import Refused
+
+
+class Received(NamedTuple):
+    offset: int
+    value: bytes | None
+    appended_ms: int | None
+    """When it arrived, by the broker's clock. None if the topic keeps the sender's time instead."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Every message from offset `start` up to `stop`. An offset without one held a marker of a Kafka transaction."""
+
+    partition: Partition
+    topic_id: str
+    start: int
+    stop: int
+    messages: list[Received]
+
+    def unread(self, stored: int | None) -> list[Received]:
+        """The messages from the stored offset on."""
+        if stored is None or stored < self.start:
+            raise Gap(stored or 0)
+        return [one for one in self.messages if one.offset >= stored]
+
+    def dead_letter(self, offset: int, refused: Refused, now: datetime) -> DeadLetter:
+        topic, number = self.partition
+        return DeadLetter(self.topic_id, number, offset, topic, refused.reason.value, str(refused), now)
+
+
+class Gap(Exception):
+    """A batch begins beyond the stored offset, as after a rebalance or a restore. Read again from `offset`."""
+
+    def __init__(self, offset: int) -> None:
+        self.offset = offset
+
+
+log = logging.getLogger(__name__)
+
+
+class TopicsChanged(ForenoteError):
+    """Kafka no longer holds what the store expects, so going on might skip messages."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The consumed topics and the store's place in them, found to agree."""
+
+    topics: Mapping[str, BrokerTopic]
+    offsets: Mapping[Partition, int]
+    lag: Mapping[Partition, int]
+
+
+def survey(store: Store, cluster: Cluster, accept_changes: bool = False) -> Survey:
+    """Compare the store with Kafka. New partitions start at zero, and any other difference must be accepted."""
+    # In this order, so that a worker's progress in between cannot look like a position beyond the end.
+    with store.read() as connection:
+        stored = offsets.load(connection)
+    existing = cluster.ensure_topics(grow=accept_changes)
+    topics = {name: existing[name] for name in cluster.topics.consumed}
+    extents = cluster.extents(topics.values())
+    fresh = {one: Position(topics[one.topic].id, cluster.settings.partitions, 0) for one in extents}
+    positions = {one: stored.get(one, fresh[one]) for one in extents}
+    changes = {one: said for one in extents if (said := discord(one, positions[one], fresh[one], extents[one]))}
+    causes = " ".join(dict.fromkeys(changes.values()))
+    if changes and not accept_changes:
+        raise TopicsChanged(
+            f"{causes} Nothing was skipped. To go on with what Kafka holds now, start one worker with "
+            "--accept-changes, and then send again whatever may be missing."
+        )
+    if changes:
+        log.warning("Accepted: %s", causes)
+        with store.write() as connection:
+            _accept(connection, cluster.topics, {one: positions[one] for one in changes}, fresh, extents)
+        return survey(store, cluster)
+    if new := {one: fresh[one] for one in extents if one not in stored}:
+        with store.write() as connection:
+            offsets.add(connection, new)
+        for name in sorted({one.topic for one in new if one.number >= cluster.topics.sizes[one.topic]}):
+            log.warning("%s has more partitions than Forenote writes to. They are read too, and no series moves.", name)
+    starts = {one: position.offset for one, position in positions.items()}
+    return Survey(topics, starts, {one: extents[one].stop - offset for one, offset in starts.items()})
+
+
+def discord(partition: Partition, stored: Position, now: Position, held: range) -> str | None:
+    """Why reading cannot simply go on from the stored position."""
+    if stored.topic_id != now.topic_id:
+        return f"The topic {partition.topic} was deleted and created again, so unread messages may be lost."
+    if stored.offset < held.start:
+        return f"Kafka deleted {held.start - stored.offset:,} messages of {partition} that this database has not read."
+    if stored.offset > held.stop:
+        return f"Kafka lost messages: {partition} ends at {held.stop:,}, but was read up to {stored.offset:,}."
+    if stored.spread != now.spread:
+        return f"[kafka] partitions changed from {stored.spread} to {now.spread}, which moves series between them."
+    return None
+
+
+def _accept(
+    connection: Connection,
+    topics: Topics,
+    changed: Mapping[Partition, Position],
+    fresh: Mapping[Partition, Position],
+    extents: Mapping[Partition, range],
+) -> None:
+    """Read again from the start wherever the stored position has no meaning any more. Repeats change nothing."""
+    starts, relay_again = {}, False
+    for one, old in changed.items():
+        intact = old.topic_id == fresh[one].topic_id and extents[one].start <= old.offset <= extents[one].stop
+        starts[one] = old.offset if intact else extents[one].start
+        relay_again |= not intact and old.spread == fresh[one].spread and one.topic != topics.inbox
+        if one.topic == topics.inbox and old.topic_id == fresh[one].topic_id and old.offset > extents[one].stop:
+            # Its offsets will be given out a second time, to other messages.
+            offsets.forget_relayed(connection, old.topic_id, one.number)
+    if relay_again:
+        # What was lost on its way from the inbox may still be in the inbox.
+        starts |= {one: held.start for one, held in extents.items() if one.topic == topics.inbox}
+    offsets.save(connection, {one: Position(fresh[one].topic_id, fresh[one].spread, at) for one, at in starts.items()})
