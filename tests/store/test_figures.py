@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from forenote.core.records import Frame, Release, Status
+from forenote.core.records import Frame, Observations, Release, Status
+from forenote.store import releases
 from forenote.streams import runner
 from tests.support.judging import MONTH, WEEK, figures, judge, steady
 
@@ -72,6 +73,58 @@ def test_weeks_that_start_on_another_day_are_refused(feed):
     feed.publish(table)
     assert feed.publish(replace(table, period=table.period + 6)).refused == 10
     assert_array_equal(feed.known(table).period, table.period)
+
+
+@pytest.mark.parametrize("wrong", [0, 1, 2])
+def test_one_week_on_the_wrong_day_blocks_no_series_and_costs_no_other_figure(feed, wrong):
+    table = figures(WEEK, steady(100, 5))
+    for at in range(5):
+        week = table.take(slice(at, at + 1))
+        feed.publish(replace(week, period=week.period + 2 * (at == wrong)))
+    assert feed.verdicts(table).observations.period.tolist() == np.delete(table.period, wrong).tolist()
+
+
+def test_a_series_moves_to_another_weekday_when_its_weeks_are_withdrawn(feed):
+    table = figures(WEEK, [*steady(100, 80), 900])
+    feed.publish(table)
+    moved = replace(table, period=table.period - 1)
+    assert feed.publish(Observations.concat([figures(WEEK, [math.nan] * 81), moved])).refused == 0
+    assert_array_equal(feed.verdicts(table).observations.period, moved.period)
+
+
+def test_a_clock_that_was_ahead_holds_no_later_revision_back(feed):
+    feed.publish(figures(MONTH, [10, 20]), at=feed.now + timedelta(days=365))
+    feed.publish(figures(MONTH, [10, 25]))
+    assert feed.known(figures(MONTH, [0])).value.tolist() == [10, 25]
+
+
+def test_a_late_release_takes_its_place_among_several(feed):
+    start = feed.now
+    for value, day in ((1, 0), (3, 0.5), (4, 0.75), (2, 0.25)):
+        feed.publish(figures(MONTH, [value]), at=start + timedelta(day))
+    known = [feed.known(figures(MONTH, [0]), start + timedelta(day / 4)).value[0] for day in range(4)]
+    assert known == [1, 2, 3, 4]
+
+
+def test_a_withdrawn_stray_figure_leaves_the_series_where_it_was(feed):
+    values = steady(100, 80)
+    table, stray = figures(WEEK, [*values, 900]), figures(WEEK, [*[math.nan] * 90, 900]).take(slice(90, 91))
+    feed.publish(figures(WEEK, values))
+    assert feed.tells(stray) == ["opened"]
+    assert feed.tells(Observations.of(stray.series[0], stray.period, [math.nan])) == ["retracted"]
+    with feed.store.read() as connection:
+        assert releases.reach(connection)["test"][0].period == table.period[-2]
+    assert feed.tells(table) == ["opened"]
+    assert_array_equal(feed.verdicts(table).observations.period, table.period)
+
+
+def test_a_series_without_a_figure_left_is_not_counted_and_can_begin_again(feed):
+    feed.publish(figures(MONTH, [10, 20]))
+    feed.publish(figures(MONTH, [math.nan] * 2))
+    with feed.store.read() as connection:
+        assert releases.reach(connection) == {}
+    feed.publish(figures(MONTH, [11, 21]))
+    assert feed.verdicts(figures(MONTH, [0])).observations.value.tolist() == [11, 21]
 
 
 def test_a_frame_counts_once_and_wholly_or_not_at_all(feed):

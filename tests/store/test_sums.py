@@ -72,7 +72,11 @@ def test_period_by_period_the_sums_have_the_events_of_a_replay(feed):
         assert len(rollups.find(connection, [total.id])[total.id].parts) == 9
 
 
-@pytest.mark.parametrize("frequency", list(Frequency))
+@pytest.mark.parametrize(
+    ("store", "frequency"),
+    [("sqlite", Frequency.DAY), ("postgresql", Frequency.WEEK), ("sqlite", Frequency.MONTH)],
+    indirect=["store"],
+)
 def test_revisions_gaps_withdrawals_and_new_series_leave_the_sums_of_the_final_figures(feed, frequency):
     chance, table = random.Random(1), panel(frequency, 200 if frequency is Frequency.DAY else 70)
     days = np.unique(table.period)

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import insert
 
 from forenote.detectors.rules import same_rules
-from forenote.store import dead_letters
+from forenote.store import dead_letters, offsets
 from forenote.store.database import Store
 from forenote.store.offsets import Partition, Position
 from forenote.store.tables.kafka import kafka_offsets

@@ -7,6 +7,7 @@ from datetime import timedelta
 
 import pytest
 from click.testing import CliRunner
+from kafka import KafkaAdminClient
 from sqlalchemy import make_url
 
 from forenote import config
@@ -37,8 +38,8 @@ def absent():
         ('bootstrap = "a:1"\npartition = 3', 'did you mean "partitions"'),
         ('bootstrap = "a:1"\npassword = "hunter2"', "needs username"),
         ('bootstrap = "a:1"\nusername = "me"\npassword_env = "hunter2!"', "name of an environment variable"),
-        ('bootstrap = "a:1"\nusername = "me"\npassword_env = "NOT_SET_ANYWHERE"', "NOT_SET_ANYWHERE is empty"),
-        ('bootstrap = "a:1"\nusername = "me"\npassword_file = "hunter2"', "readable UTF-8 file"),
+        ('bootstrap = "a:1"\nusername = "me"\npassword_env = "NOT_SET_ANYWHERE"', "is empty or not set"),
+        ('bootstrap = "a:1"\nusername = "me"\npassword_file = "hunter2"', "cannot be read"),
         ('bootstrap = "a:1"\nca_file = "forenote.toml"', "cannot be read as PEM"),
         ('bootstrap = "a:1"\nca_file = "ca.pem"\ntls = false', "need TLS"),
     ],
@@ -78,6 +79,22 @@ def test_one_live_broker_among_several_is_enough(absent, kafka_address, kafka_pr
     with contextlib.closing(Cluster(settings, tmp_path)) as cluster:
         sizes = {name.partition(".")[2]: one.partitions for name, one in cluster.ensure_topics().items()}
     assert sizes == {"counts": 4, "events": 4, "trends": 4, "inbox": 1, "episodes": 1, "rejected": 1}
+
+
+@pytest.mark.parametrize(
+    ("config", "remedy"),
+    [({"max.message.bytes": "200"}, "Set max.message.bytes"), ({"cleanup.policy": "compact"}, "cleanup.policy=delete")],
+)
+def test_a_refusal_that_will_never_end_is_no_outage(kafka_address, kafka_prefix, tmp_path, config, remedy):
+    settings = KafkaSettings(bootstrap=kafka_address, prefix=kafka_prefix, partitions=1)
+    with KafkaAdminClient(bootstrap_servers=kafka_address) as admin:
+        topic = {"num_partitions": 1, "replication_factor": 1, "configs": config}
+        admin.create_topics({f"{kafka_prefix}.counts": topic}, wait_for_metadata=True)
+    with (
+        contextlib.closing(KafkaPublisher(settings, tmp_path)) as publisher,
+        pytest.raises(SettingsError, match=remedy),
+    ):
+        publisher.publish("applications", START, weekly("SY", CALM))
 
 
 def test_a_worker_waits_for_an_absent_database_but_not_for_a_refusal(absent, tmp_path, postgres_url, caplog):

@@ -1,0 +1,117 @@
+"""What one release costs the embedded service, on simulated counts with roll-ups on.
+
+    python -m benchmarks.live [--postgresql] [--series N]
+
+Each figure is the mean, and the worst, of a run of releases that is long enough to include a checkpoint.
+"""
+
+import argparse
+import contextlib
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.speed import counts
+from forenote.core.periods import Frequency
+from forenote.core.records import Observations, Series
+from forenote.core.rollups import RollupSettings
+from forenote.detectors.rules import same_rules
+from forenote.store.database import Store
+from forenote.streams import runner
+from forenote.streams.publishing import InProcess
+from tests.support.postgres import Postgres
+
+RELEASES = 16
+
+
+def panel(frequency: Frequency, series: int, length: int) -> Observations:
+    """Places by origins, so that there are sums by each."""
+    origins = min(series // 10, 200)
+    labels = ((("place", f"Place {at // origins}"), ("origin", f"Origin {at % origins}")) for at in range(series))
+    return counts(frequency, series, length).renamed([Series("simulated", "count", frequency, own) for own in labels])
+
+
+class Service:
+    """Has loaded all but the last `RELEASES` periods."""
+
+    def __init__(self, store: Store, table: Observations) -> None:
+        self.table, self.days = table, np.unique(table.period)[-RELEASES:]
+        runner.refresh(store, same_rules(), datetime.now(UTC), RollupSettings())
+        self._publisher = InProcess(store, same_rules(), lambda: datetime.now(UTC))
+        self.load_seconds = self.publish(table.take(table.period < self.days[0]))
+
+    def publish(self, release: Observations, restarted: bool = False) -> float:
+        publisher, start = replace(self._publisher) if restarted else self._publisher, time.perf_counter()
+        publisher.publish("simulated", datetime.now(UTC), release)
+        return time.perf_counter() - start
+
+    def add(self, day: int, restarted: bool = False) -> float:
+        return self.publish(self.table.take(self.table.period == day), restarted)
+
+    def add_and_revise(self, day: int) -> float:
+        """Every figure of the past week grows by one each day."""
+        week = self.table.take((self.table.period <= day) & (self.table.period >= day - 7))
+        return self.publish(replace(week, value=week.value + day - week.period))
+
+
+def revisions(new_store: Callable[[], Store]) -> None:
+    services = {}
+    for years in (2, 10):
+        table = panel(Frequency.DAY, 200, 364 * years)
+        services |= {(years, revising): Service(new_store(), table) for revising in (False, True)}
+    seconds = dict.fromkeys(services, 0.0)
+    for at in range(RELEASES):  # In turns, so that a busy machine slows them all alike.
+        for key, service in services.items():
+            seconds[key] += (service.add_and_revise if key[1] else service.add)(service.days[at]) / RELEASES
+    for years in (2, 10):
+        adding, revising = seconds[years, False], seconds[years, True]
+        print(
+            f"200 daily series of {years} years: a new day {adding * 1000:.0f} ms, with the past week revised "
+            f"{revising * 1000:.0f} ms, {revising / adding:.2f} times that"
+        )
+    print(f"The revising release on ten years over that on two: {seconds[10, True] / seconds[2, True]:.2f}")
+
+
+def new_periods(new_store: Callable[[], Store], series: int) -> None:
+    for frequency, history in ((Frequency.MONTH, 60), (Frequency.WEEK, 170), (Frequency.DAY, 400)):
+        service = Service(new_store(), panel(frequency, series, history + RELEASES))
+        warm = [service.add(day) for day in service.days[:-4]]
+        cold = [service.add(day, restarted=True) for day in service.days[-4:]]
+        print(
+            f"One new {frequency} for {series:,} series: {np.mean(warm):.2f} s, at worst {max(warm):.2f} s; after a "
+            f"restart {np.mean(cold):.2f} s. Loading {history} before it: {service.load_seconds:.1f} s",
+            flush=True,
+        )
+
+
+@contextlib.contextmanager
+def stores(postgresql: bool) -> Iterator[Callable[[], Store]]:
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        server = stack.enter_context(Postgres(durable=True)) if postgresql else None
+
+        def new_store() -> Store:
+            location = server.new_database() if server else Path(tempfile.mkdtemp(dir=folder), "forenote.db")
+            return stack.enter_context(Store(location))
+
+        yield new_store
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--postgresql", action="store_true", help="instead of SQLite")
+    parser.add_argument("--series", type=int, default=10_000, help="for the new periods; 0 leaves them out")
+    options = parser.parse_args()
+    with stores(options.postgresql) as new_store:
+        revisions(new_store)
+        if options.series:
+            new_periods(new_store, options.series)
+
+
+if __name__ == "__main__":
+    main()
