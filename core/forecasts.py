@@ -151,3 +151,29 @@ class Plan:
     """Against the beds that the real arrivals would have filled, with the same stays."""
     doubted: float | None = None
     """A possible data error among the latest arrivals, which the plan left out."""
+
+
+@dataclass(frozen=True)
+class Passage:
+    """What a count upstream says about one nationality downstream. Periods are those of the downstream forecast."""
+
+    origin: str
+    """Empty for the link as a whole."""
+    upstream: str
+    downstream: str
+    frequency: Frequency
+    found: bool
+    """Knowing the counts upstream made forecasts better beyond chance, over all nationalities together."""
+    lag: int
+    cases: int
+    error_ratio: float | None
+    """Out of sample: the error with the link over the error without."""
+    response: float = 0
+    """A lasting rise upstream to x times its level is followed by x to this power downstream."""
+    level: float = 0
+    upstream_level: float = 0
+    """These two are the recent mean counts a period."""
+    shares: tuple[tuple[str, float], ...] = ()
+    """The places downstream, each with its share of the next quarter."""
+    share_errors: tuple[float, float] | None = None
+    """In a backtest, the share of people put in the wrong place: by such shares, and by last quarter's."""

@@ -11,11 +11,18 @@ import numpy as np
 from forenote.core import countries, periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
-from forenote.core.records import Floats, Ints, Observations, Series
+from forenote.core.records import Floats, Ints, Observations, Role, Series
 from forenote.core.windows import carry_forward, lag
 from forenote.forecasting.panel import Panel, final
 
 LONGEST_LEAD = {Frequency.WEEK: 8, Frequency.MONTH: 6}
+
+
+@dataclass(frozen=True, eq=False)
+class UpstreamCounts:
+    name: str
+    counts: Floats
+    """The panel's series × periods: the people of each series' nationality who were counted there, as published."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +32,7 @@ class Drivers:
     """Drivers × the panel's periods: what had been published by the end of each, on a scale like the logarithm."""
     links: tuple[Ints, ...]
     """For each series of the panel, the rows of its drivers."""
+    upstream: tuple[UpstreamCounts, ...] = ()
 
     @classmethod
     def none(cls, panel: Panel) -> "Drivers":
@@ -53,10 +61,36 @@ def drivers_for(
         published = periods.shift(driver.frequency, known.period[figures], 1) + (delays or {}).get(driver.id, 0)
         values[at] = _as_published(panel, driver.frequency, published, known.value[figures])
     if links is None:
-        return Drivers(with_countries(known.series), values, related(panel.series, known.series))
+        series = with_countries(known.series)
+        return Drivers(series, values, related(panel.series, known.series), _upstream(panel, series, values))
     row = {driver.id: at for at, driver in enumerate(known.series)}
     rows = tuple(np.array([row[one] for one in ids if one in row], np.int64) for ids in links)
     return Drivers(known.series, values, rows)
+
+
+def upstream_for(panel: Panel, observations: Observations, delays: Mapping[str, int]) -> tuple[UpstreamCounts, ...]:
+    lined_up = drivers_for(panel, observations, delays, links=())
+    return _upstream(panel, lined_up.series, lined_up.values)
+
+
+def _upstream(panel: Panel, drivers: Sequence[Series], values: Floats) -> tuple[UpstreamCounts, ...]:
+    """One for each table of counts that has some of the panel's nationalities."""
+    tables: dict[tuple[str, str], dict[str | None, list[int]]] = defaultdict(lambda: defaultdict(list))
+    origins, own = {one.origin for one in panel.series} - {None}, set(panel.series)
+    for at, one in enumerate(drivers):
+        if one.role is Role.COUNT and one.origin in origins and one not in own and not one.derived:
+            tables[one.dataset, one.indicator][one.origin].append(at)
+    found, unknown = [], np.full(len(panel.periods), np.nan)
+    for (name, _), members in tables.items():
+        sums = {}
+        for origin, rows in members.items():
+            parts = [at for at in rows if not drivers[at].total] or rows[:1]
+            people = np.sinh(values[parts]) * [[panel.frequency.days / drivers[at].frequency.days] for at in parts]
+            sums[origin] = np.where(
+                np.isfinite(people).any(axis=0), np.nansum(carry_forward(people, panel.months(3)), axis=0), np.nan
+            )
+        found.append(UpstreamCounts(name, np.array([sums.get(one.origin, unknown) for one in panel.series])))
+    return tuple(found)
 
 
 def _as_published(panel: Panel, frequency: Frequency, published: Ints, values: Floats) -> Floats:

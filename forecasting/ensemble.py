@@ -14,6 +14,7 @@ from forenote.forecasting.features import ACTIVE
 from forenote.forecasting.forecaster import Joins, Task, forecasters
 from forenote.forecasting.panel import FEWEST_FIGURES, Panel
 from forenote.forecasting.settings import COMBINED
+from forenote.forecasting.upstream import Link
 
 MEMORY_MONTHS = 24
 SPANS = ((3, 2.0), (12, 1.0), (MEMORY_MONTHS, 1.0))
@@ -88,6 +89,7 @@ class Ensemble:
     marginals: tuple[Marginal, ...]
     weights: dict[str, Floats]
     """Each model's share in each series' latest forecast, averaged over the steps."""
+    links: tuple[Link, ...]
 
 
 def ensemble(
@@ -102,7 +104,8 @@ def ensemble(
     made = np.isfinite(panel.counts) & (panel.age >= FEWEST_FIGURES)
     memory = panel.months(MEMORY_MONTHS + calibration.SCALE_MONTHS + calibration.POOL_MONTHS) + 3 * horizon
     oldest = int(panel.last[panel.current].min(initial=len(panel.periods) - 1))
-    first = 0 if backtest else max(oldest - memory, 0)
+    # A link learns from all the errors there have been.
+    first = 0 if backtest or (drivers and drivers.upstream) else max(oldest - memory, 0)
     task = Task(panel, drivers or Drivers.none(panel), horizon, made[:, first:])
     medians = {}
     for name, wanted in _members(task, model).items():
@@ -110,7 +113,7 @@ def ensemble(
         logs = np.clip(forecasters()[name].medians(replace(task, wanted=wanted)), 0, np.log1p(MAX_VALUE))
         medians[name] = np.where(wanted, logs, np.nan)
     progress("ranges")
-    return _combine(task, medians)
+    return _combine(task, medians, tuple(Link(panel, one) for one in task.drivers.upstream if model == COMBINED))
 
 
 def _members(task: Task, model: str) -> dict[str, Bools]:
@@ -125,14 +128,13 @@ def _members(task: Task, model: str) -> dict[str, Bools]:
         Joins.ALWAYS: np.ones_like(few),
         Joins.FEW_SERIES: few,
         Joins.FEW_SERIES_OR_DRIVERS: few | driven,
-        Joins.UPSTREAM: np.zeros_like(few),
         Joins.NEVER: np.zeros_like(few),
     }
     members = {name: task.wanted & joins[one.joins][:, task.first :] for name, one in forecasters().items()}
     return {name: wanted for name, wanted in members.items() if wanted.any()}
 
 
-def _combine(task: Task, medians: dict[str, Floats]) -> Ensemble:
+def _combine(task: Task, medians: dict[str, Floats], links: tuple[Link, ...]) -> Ensemble:
     panel, level = task.panel.since(task.first), task.panel.level[:, task.first :]
     latest = (np.arange(len(panel.series)), panel.last)
     shares = {name: np.zeros(len(panel.series)) for name in medians}
@@ -142,7 +144,9 @@ def _combine(task: Task, medians: dict[str, Floats]) -> Ensemble:
         for name, weight in weights(panel, level, medians, step).items():
             centre += weight * np.nan_to_num(medians[name][step - 1])
             shares[name] += np.nan_to_num(weight[latest]) / task.horizon
+        for link in links:
+            centre = link.correct(centre, step)
         fell_back.append(task.wanted & np.isnan(centre))
         # A series too young for a forecast of its own is still a part of its sums.
         marginals.append(calibration.calibrate(panel, np.where(np.isnan(centre), panel.logs, centre), step))
-    return Ensemble(panel, task.wanted, np.array(fell_back), tuple(marginals), shares)
+    return Ensemble(panel, task.wanted, np.array(fell_back), tuple(marginals), shares, links)

@@ -44,8 +44,6 @@ class Joins(Enum):
     FEW_SERIES = auto()
     """It is fitted series by series, which is slow, and adds nothing once there is a panel to learn from."""
     FEW_SERIES_OR_DRIVERS = auto()
-    UPSTREAM = auto()
-    """For the series whose nationality is also counted upstream."""
     NEVER = auto()
     """It runs only when it is chosen by name."""
 

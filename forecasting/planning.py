@@ -19,7 +19,7 @@ from forenote.core.windows import carry_forward
 from forenote.forecasting.calibration import BAND, HIGH, LEVELS, LOW, MIDDLE, levels
 from forenote.forecasting.panel import Panel
 from forenote.forecasting.paths import add_up, chance_above
-from forenote.forecasting.projection import LATE_PERIODS, Projection, Sums, pending, project
+from forenote.forecasting.projection import LATE_PERIODS, Projection, Sums, awaited, pending, project
 from forenote.forecasting.results import RECORD_MONTHS, TableForecast
 from forenote.forecasting.settings import PlanOptions, WhatIf
 
@@ -193,7 +193,7 @@ class Planner:
     def _history(self) -> Floats:
         """Series × every period. A gap keeps the figure before it, but a withheld figure is small."""
         panel = self.result.panel
-        filled = np.nan_to_num(carry_forward(panel.settled, panel.frequency.per_year))
+        filled = np.nan_to_num(carry_forward(panel.settled, awaited(panel)))
         if panel.reported.frequency is panel.frequency:
             first = panel.reported.column(int(panel.periods[0]))
             filled[panel.reported.withheld[:, first : first + len(panel.periods)]] = 0

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from forenote.core.records import Floats, Ints
 from forenote.core.rollups import Rollup
+from forenote.core.rollups.summing import _AWAITED as AWAITED
 from forenote.forecasting.calibration import LEVELS
 from forenote.forecasting.nowcast import UnderWay
 from forenote.forecasting.panel import Panel
@@ -126,7 +127,7 @@ def _add_parts(
         on_time = np.flatnonzero(origin == start)
         flat = own[:, on_time] @ figures[on_time].reshape(len(on_time), figures[0].size)
         summed[which, LATE_PERIODS:] += flat.reshape(len(which), *figures.shape[1:])
-        late = np.intersect1d(np.flatnonzero(origin < start), own.indices)
+        late = np.intersect1d(np.flatnonzero((origin < start) & (origin >= start - awaited(panel))), own.indices)
         if len(late):
             step = start - origin[late, None] + np.arange(-LATE_PERIODS, horizon)
             aligned = figures[late[:, None], step.clip(0, horizon - 1)]
@@ -135,10 +136,17 @@ def _add_parts(
             summed[which] += (own[:, late] @ aligned.reshape(len(late), -1)).reshape(len(which), *summed.shape[1:])
 
 
+def awaited(panel: Panel) -> int:
+    """For this many periods a silent part is late. After that it has stopped, and leaves its sums."""
+    return AWAITED[panel.reported.frequency]
+
+
 def pending(simulation: Simulation, rows: Ints, start: int) -> Floats:
     """Series × the LATE_PERIODS up to the column `start`: 1 where the figure is yet to come."""
     panel, columns = simulation.panel, np.arange(start - LATE_PERIODS, start) + 1
-    waiting = (columns > panel.latest[rows, start, None]) & (panel.latest[rows, start, None] >= 0)
+    waiting = (columns > panel.latest[rows, start, None]) & (
+        panel.latest[rows, start, None] >= max(start - awaited(panel), 0)
+    )
     if panel.reported.frequency is panel.frequency:
         # A withheld cell has been reported, and is small: the forecast from the figure before it must not stand in.
         own = (columns + panel.reported.column(int(panel.periods[0]))).clip(0)

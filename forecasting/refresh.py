@@ -5,7 +5,7 @@ import heapq
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,14 +14,14 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.errors import ForenoteError, InputError
-from forenote.core.forecasts import Plan
+from forenote.core.forecasts import Passage, Plan
 from forenote.core.records import Observations, Role, Series, digest
 from forenote.detectors.rules import Policy, same_rules
-from forenote.forecasting.drivers import Drivers, drivers_for
+from forenote.forecasting.drivers import Drivers, drivers_for, upstream_for
 from forenote.forecasting.panel import Panel, final, panels
 from forenote.forecasting.settings import LONGEST_HORIZON, ForecastSettings, PlanSettings, check_horizon
 from forenote.ingest.side_tables import read_regions, read_stays
-from forenote.store import Connection, exclusions, figures, forecasts, plans, rollups
+from forenote.store import Connection, exclusions, figures, forecasts, links, plans, rollups
 from forenote.store.database import Store
 
 if TYPE_CHECKING:
@@ -69,6 +69,7 @@ class Refresher:
         if not self._tidied:
             with self.store.write() as connection:
                 plans.keep_only(connection, [one.name for one in self.plans])
+                links.keep_only(connection, [(one.upstream, one.downstream) for one in self.settings.link])
             self._tidied = True
         if not self.settings.enabled:
             return 0
@@ -111,10 +112,16 @@ class Refresher:
         new = [one for series, one in made if before.get(series.id) != digests[series.id]]
         truths = _changed_outcomes(tables, on_record)
         leads = [lead for result in results for lead in _leads(result)]
+        passages = [one for result in results for one in result.passages]
+        if tables:
+            # A link between sources with no nationality in common must say so too.
+            named = (one.upstream for one in settings.link if one.downstream == dataset)
+            passages += [Passage("", name, dataset, tables[0].frequency, False, 0, 0, None) for name in named]
         planned = [(one, self._plan(one, results)) for one in wanted]
         with self.store.write() as connection:
             for asked, plan in planned:
                 plans.save(connection, asked.name, dataset, plan, asked.alert_at, now)
+            links.replace(connection, dataset, passages)
             forecasts.score(connection, truths)
             forecasts.issue(connection, new, digests, now)
             forecasts.confirm(connection, {key: serials[key] for key in digests})
@@ -194,11 +201,18 @@ def read_drivers(connection: Connection, panel: Panel, settings: ForecastSetting
         if one.role is not Role.COUNT or taken[one.origin] <= RELATED_COUNTS:
             by_origin[one.origin].append(one.id)
     known = known.select([one.id in by_origin[one.origin] for one in known.series])
-    delays = {
-        one.id: _delay(one, int(known.period[known.bounds[at + 1] - 1]), end) for at, one in enumerate(known.series)
-    }
-    links = [sorted(by_origin[one.origin]) if row in chosen else [] for row, one in enumerate(panel.series)]
-    return drivers_for(panel, known, delays, links)
+    chosen_ids = [sorted(by_origin[one.origin]) if row in chosen else [] for row, one in enumerate(panel.series)]
+    named = dict.fromkeys(one.upstream for one in settings.link if one.downstream == panel.series[0].dataset)
+    upstream = final(Observations.concat(read_counts(connection, name) for name in named))
+    last = known.period[known.bounds[1:] - 1].tolist()
+    delays = {one.id: _delay(one, period, end) for one, period in zip(known.series, last, strict=True)}
+    found = drivers_for(panel, known, delays, chosen_ids)
+    # It is the source that is late, though some of its nationalities have had no row for longer.
+    newest: dict[str, int] = defaultdict(int)
+    for one, period in zip(upstream.series, upstream.period[upstream.bounds[1:] - 1].tolist(), strict=True):
+        newest[one.dataset] = max(newest[one.dataset], period)
+    delays = {one.id: _delay(one, newest[one.dataset], end) for one in upstream.series}
+    return replace(found, upstream=upstream_for(panel, upstream, delays))
 
 
 def _delay(driver: Series, newest: int, end: int) -> int:
@@ -213,7 +227,12 @@ def _digests(result: "TableForecast") -> dict[str, str]:
 
     def of_series(row: int) -> bytes:
         known = np.isfinite(panel.counts[row])
-        arrays = (panel.periods[known], panel.published[row, known], drivers.values[drivers.links[row]][:, known])
+        arrays = (
+            panel.periods[known],
+            panel.published[row, known],
+            drivers.values[drivers.links[row]][:, known],
+            *(one.counts[row, known] for one in drivers.upstream),
+        )
         under_way = repr(result.under_way.reported.get(row)).encode()
         return hashlib.blake2b(under_way + b"".join(np.nan_to_num(one).tobytes() for one in arrays)).digest()
 

@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from forenote.core import periods
-from forenote.core.forecasts import Forecast, Nowcast, Step, Track
+from forenote.core.forecasts import Forecast, Nowcast, Passage, Step, Track
 from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats, Ints, Series
 from forenote.core.rollups import Rollup
@@ -23,9 +23,10 @@ from forenote.forecasting.forecaster import Task
 from forenote.forecasting.leads import DriverLead, leads
 from forenote.forecasting.panel import Panel
 from forenote.forecasting.paths import Simulation, chance_above
-from forenote.forecasting.projection import LATE_PERIODS, Projection, Sums, parts_of, pending, project
+from forenote.forecasting.projection import LATE_PERIODS, Projection, Sums, awaited, parts_of, pending, project
 from forenote.forecasting.risk import Risk, risk
 from forenote.forecasting.settings import COMBINED, check_horizon, check_model
+from forenote.forecasting.upstream import LINK_MONTHS
 
 RECORD_MONTHS = 36
 NOTICEABLE = 0.1
@@ -184,6 +185,10 @@ class TableForecast:
         return [lead for lead in found if self.request.wanted(self.panel.series[lead.row])]
 
     @cached_property
+    def passages(self) -> list[Passage]:
+        return [one for link in self.ensemble.links for one in link.passages()]
+
+    @cached_property
     def forecasts(self) -> dict[int, Forecast]:
         """The latest forecast of each of `rows`."""
         return {row: self._forecast(row) for row in self.rows}
@@ -258,7 +263,7 @@ class TableForecast:
         if row not in self.parts:
             return
         start, parts = int(self.origin[row]), np.array(self.parts[row])
-        parts = parts[self._latest.origin[parts] >= 0]
+        parts = parts[self._latest.origin[parts] >= max(start - awaited(self.table), 0)]
         rests = self._latest.late[self._source[row] - len(self.panel.series)][:, BAND]
         for at, late in enumerate(pending(self.simulation, parts, start).sum(axis=0).astype(int).tolist()):
             column = start - LATE_PERIODS + at + 1
@@ -285,12 +290,18 @@ def forecast_table(
     check_model(request.model)
     panel = table.cells
     drivers, steps = drivers or Drivers.none(panel), max(request.horizon, request.reach, nowcast.steps_needed(panel))
+    steps = max(steps, panel.months(LINK_MONTHS)) if drivers.upstream else steps
     # The matrices are small: more threads only wait for each other, and would compete with the alerts.
     with threadpool_limits(limits=1):
         models = ensemble(panel, steps, drivers, request.model, request.backtest, progress)
         cut = table.since(len(table.periods) - len(models.panel.periods))
         made = TableForecast(cut, panel, drivers, request, rollups, models)
-        for stage, part in (("paths", "backtest"), ("risk of a surge", "risk"), ("drivers", "leads")) * complete:
+        for stage, part in (
+            ("paths", "backtest"),
+            ("risk of a surge", "risk"),
+            ("drivers", "leads"),
+            ("links", "passages"),
+        ) * complete:
             progress(stage)
             getattr(made, part)
     return made

@@ -81,6 +81,19 @@ class TotalCapacity(Settings):
         return validate(given)
 
 
+class SourceLink(Settings):
+    """A `[[forecast.link]]` table: people whom one source counts are later counted by the other."""
+
+    upstream: str
+    downstream: str
+
+    @model_validator(mode="after")
+    def _two_sources(self) -> Self:
+        if self.upstream == self.downstream:
+            raise ValueError("upstream and downstream must be two different sources")
+        return self
+
+
 class ForecastSettings(Settings):
     enabled: bool = True
     weeks: int = Field(DEFAULT_HORIZON[Frequency.WEEK], ge=1, le=LONGEST_HORIZON[Frequency.WEEK])
@@ -90,6 +103,7 @@ class ForecastSettings(Settings):
     series_with_drivers: int = Field(100, ge=0)
     """Drivers are slow to fit, so only this many of each source's largest series get them."""
     capacity: tuple[TotalCapacity, ...] = ()
+    link: tuple[SourceLink, ...] = ()
 
     @field_validator("model")
     @classmethod

@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from markupsafe import Markup
 
-from forenote.core.forecasts import Forecast
+from forenote.core import countries
+from forenote.core.forecasts import Forecast, Nowcast, Step
 from forenote.core.records import Floats, Series
 from forenote.forecasting.drivers import driver_title
 from forenote.forecasting.experts import SCENARIOS, Judgement
 from forenote.forecasting.forecaster import forecasters
 from forenote.forecasting.leads import DriverLead, LeadFinding
 from forenote.forecasting.results import TableForecast
-from forenote.reports import forecast_words
+from forenote.reports import forecast_words, upstream
 from forenote.reports.chart import Chart, Fan, svg
 from forenote.reports.forecast_tables import ForecastDetails
 from forenote.reports.pages import render
@@ -61,6 +62,11 @@ def on_drivers(leads: Sequence[DriverLead]) -> str:
     return found if leading else f"{found} None both beat its placebos and improved forecasts out of sample."
 
 
+def _late(forecast: Forecast) -> list[Nowcast]:
+    """Of a sum's periods that some parts have yet to report."""
+    return [one for one in forecast.nowcasts if one.frequency is forecast.frequency and one.period <= forecast.made_at]
+
+
 def _chart(result: TableForecast, row: int) -> Markup:
     """The figures, the range that was forecast for each one period before, and the fan."""
     table, past = result.table, result.backtest
@@ -72,7 +78,12 @@ def _chart(result: TableForecast, row: int) -> Markup:
     chart = Chart(
         series, table.periods[shown], table.published[row, shown], low * np.nan, low, high, doubted & False, doubted
     )
-    fan = Fan.of(result.forecasts[row], table.frequency)
+    forecast, last = result.forecasts[row], int(table.last[row])
+    if late := [one for one in _late(forecast) if one.period > table.periods[last]]:
+        # The fan starts from the last whole figure, and runs through the periods that are still being reported.
+        steps = tuple(Step(0, one.period, *[one.q10, one.q50, one.q90] * 2) for one in late) + forecast.steps
+        forecast = replace(forecast, made_at=int(table.periods[last]), last=float(table.counts[row, last]), steps=steps)
+    fan = Fan.of(forecast, table.frequency)
     return svg(replace(chart, fan=fan).last(table.months(CHART_MONTHS[table.frequency])))
 
 
@@ -121,17 +132,17 @@ def _part(details: ForecastDetails, most: int) -> dict[str, object]:
         *riskiest,
         *(one.row for one in leading),
     ]
-    late = [
-        (series[row], one)
-        for row in sums
-        for one in forecasts[row].nowcasts
-        if one.period <= forecasts[row].made_at and one.frequency is result.table.frequency
-    ]
+    late = [(series[row], one) for row in sums for one in _late(forecasts[row])]
     return {
         "result": result,
         "unit": result.table.frequency,
         "sections": {row: _section(details, row) for row in list(dict.fromkeys(order))[:most]},
         "sums": sums,
+        "estimated": {row for row in sums if _late(forecasts[row])},
+        "links": [one for one in result.passages if not one.origin],
+        "passages": sorted((one for one in result.passages if one.origin), key=lambda one: -one.upstream_level)[
+            :LARGEST
+        ],
         "largest": largest,
         "riskiest": riskiest,
         "leading": leading[:LARGEST],
@@ -149,6 +160,8 @@ def html(tables: Sequence[ForecastDetails], left_out: int, title: str, credits: 
         left_out=left_out,
         words=forecast_words,
         on_drivers=on_drivers,
+        upstream=upstream,
+        country=countries.name,
         driver_title=driver_title,
         scenario_names=SCENARIOS,
         most_drivers=MOST_DRIVERS,

@@ -172,3 +172,20 @@ def table_rows(name: str, tables: Sequence[ForecastDetails], series: Sequence[Se
             ):
                 own = labels.of(one)
                 yield from ([*own, *cells] for cells in kind.rows(details, row))
+
+
+def link_rows(tables: Sequence[ForecastDetails]) -> Rows:
+    yield ["upstream", "downstream", "origin", "found", "lag", "cases", "error_ratio", "response", "level"]
+    for one in (one for details in tables for one in details.result.passages if one.origin):
+        own = (
+            (one.lag, one.cases, one.error_ratio, one.response, one.level)
+            if one.found
+            else (None, one.cases, one.error_ratio, None, one.level)
+        )
+        yield one.upstream, one.downstream, one.origin, "yes" if one.found else "no", *own
+
+
+def destination_rows(tables: Sequence[ForecastDetails]) -> Rows:
+    yield ["downstream", "origin", "destination", "share"]
+    passages = (one for details in tables for one in details.result.passages)
+    yield from dict.fromkeys((one.downstream, one.origin, *share) for one in passages for share in one.shares)

@@ -29,9 +29,9 @@ from forenote.forecasting.results import ForecastRequest, forecast_table
 from forenote.forecasting.settings import ForecastSettings, People, check_horizon, check_model
 from forenote.ingest.side_tables import read_opinions
 from forenote.ingest.tables.options import TableOptions
-from forenote.reports import forecast_report, forecast_words
+from forenote.reports import forecast_report, forecast_words, upstream
 from forenote.reports.files import Rows, draft_folder, refuse_overwriting, write_csv
-from forenote.reports.forecast_tables import ForecastDetails, table_rows
+from forenote.reports.forecast_tables import ForecastDetails, destination_rows, link_rows, table_rows
 from forenote.reports.words import counted, number
 
 Labels = Mapping[str, str | Sequence[str]]
@@ -196,6 +196,8 @@ class Forecasts(Outputs):
     scenarios = output_table("scenarios", "Five what-ifs from the percentiles of past changes.")
     nowcasts = output_table("nowcasts", "Where each partly reported period will end.")
     leads = output_table("leads", "What was found about each driver.")
+    links = output_table("links", "What counts upstream say about each nationality.")
+    destinations = output_table("destinations", "Where each of these nationalities is likely to arrive.")
     judgement = output_table("judgement", "Experts' pooled ranges, before and after new counts.")
 
     def __init__(self, counts: Counts, tables: Sequence[ForecastDetails], match: Match) -> None:
@@ -206,6 +208,8 @@ class Forecasts(Outputs):
         self._left_out = sum(match(one) and not one.derived for one in counts.series) - self._series
 
     def _rows(self, name: str) -> Rows:
+        if name in ("links", "destinations"):
+            return (link_rows if name == "links" else destination_rows)(self._tables)
         return table_rows(name, self._tables, self._counts.series)
 
     def _report(self) -> str:
@@ -221,6 +225,7 @@ class Forecasts(Outputs):
                 lines += [result.table.series[row].title, *(f"  {sentence}" for sentence in sentences)]
             if result.leads:
                 lines.append(forecast_report.on_drivers(result.leads))
+            lines += [upstream.finding(one) for one in result.passages if not one.origin]
         sums = f" and {counted(self._sums, 'sum')}" if self._sums else ""
         left = f" The other {number(self._left_out)} have ended or are too short." if self._left_out else ""
         return "\n".join([*lines, f"Forecast {number(self._series)} series{sums}.{left}"])

@@ -38,7 +38,7 @@ def design(inputs: dict[str, Floats]) -> dict[str, Floats]:
     return terms | {"volatility": inputs["volatility"]}
 
 
-def median_regression(inputs: Floats, outcome: Floats, prior: Floats) -> Floats:
+def median_regression(inputs: Floats, outcome: Floats, prior: Floats, ridge: float = RIDGE) -> Floats:
     """Least absolute deviations with a ridge towards `prior`, by reweighted least squares."""
     if not len(outcome):
         return prior
@@ -48,7 +48,7 @@ def median_regression(inputs: Floats, outcome: Floats, prior: Floats) -> Floats:
     for _ in range(PASSES):
         root = np.maximum(np.abs(unexplained - inputs @ shift), floor) ** -0.5
         scaled = inputs * root[:, None]
-        shift = np.linalg.solve(scaled.T @ scaled + RIDGE * np.eye(len(prior)), scaled.T @ (unexplained * root))
+        shift = np.linalg.solve(scaled.T @ scaled + ridge * np.eye(len(prior)), scaled.T @ (unexplained * root))
     return prior + shift
 
 

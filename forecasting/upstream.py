@@ -1,0 +1,105 @@
+"""Counts upstream, such as at an earlier border: what they add to a forecast, and where people have tended to go on to.
+
+Series by series, such short histories never pass as leading. So one median regression, pooled over nationalities,
+explains the forecast's errors by the last two changes upstream and by how far the gap between the two has moved.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from forenote.core.forecasts import Passage
+from forenote.core.records import Bools, Floats
+from forenote.core.windows import lag, trailing_mean
+from forenote.forecasting import pooling
+from forenote.forecasting.destinations import destinations
+from forenote.forecasting.drivers import UpstreamCounts
+from forenote.forecasting.features import numbered
+from forenote.forecasting.models.pooled import median_regression
+from forenote.forecasting.panel import Panel
+
+SMALL = 20.0
+"""People a month. Fewer teach nothing, and so many are added to each count so that small ones do not jump in logs."""
+GAP_MONTHS = 6
+LINK_MONTHS = 3
+"""A link is judged this far ahead."""
+FARTHEST = 2.0
+"""In logs, the largest move that counts in full."""
+RIDGE = 10.0
+WORTHWHILE = 0.98
+FEWEST_CASES = 12
+MOSTLY = 0.8
+"""The lag is the step by which this share of the response has come."""
+
+
+class Link:
+    """From one upstream table to a panel. `correct` is called for each step in turn, and keeps its record."""
+
+    def __init__(self, panel: Panel, upstream: UpstreamCounts) -> None:
+        self._panel, self._upstream = panel, upstream
+        small, months = SMALL * panel.frequency.days / 30, panel.months(GAP_MONTHS)
+        self._theirs = trailing_mean(upstream.counts, months)
+        # A flow that is small beside all who arrive downstream can move them only a little.
+        self._reach = np.sqrt(
+            np.nan_to_num(self._theirs / (self._theirs + trailing_mean(_by_origin(panel), months) + small / 2))
+        )
+        logs = np.log(upstream.counts + small)
+        change, gap = logs - lag(logs, 1), logs - np.log(panel.counts + small)
+        moves = (change, lag(change, 1), gap - trailing_mean(gap, months))
+        self._inputs = np.stack([np.nan_to_num(one).clip(-FARTHEST, FARTHEST) * self._reach for one in moves], axis=-1)
+        self._cases = np.isfinite(change) & (self._theirs >= small) & (trailing_mean(panel.counts, months) >= small)
+        self._teaches = self._cases & (pooling.lots(panel) * self._cases.sum(axis=0) < pooling.CASES_A_PERIOD)
+        self._responses: list[float] = []
+        self._errors: list[Floats] = []
+        """For each step: periods × the cases, their errors with the link and their errors without."""
+
+    def correct(self, centre: Floats, step: int) -> Floats:
+        """From a forecast in logs that did not know the counts upstream."""
+        error = lag(self._panel.logs, -step) - centre
+        column, row = np.nonzero((self._teaches & np.isfinite(error)).T)
+        inputs, outcomes, refits = self._inputs[row, column], error[row, column], self._panel.refits(1)
+        shift, coefficients, tested = np.zeros(centre.shape), np.zeros(inputs.shape[1]), np.zeros(len(refits), bool)
+        for refit in np.unique(refits).tolist():
+            known = int(np.searchsorted(column, refit - step, side="right"))
+            if known >= FEWEST_CASES:
+                coefficients = median_regression(inputs[:known], outcomes[:known], 0 * coefficients, RIDGE)
+                now = refits == refit
+                shift[:, now], tested[now] = self._inputs[:, now] @ coefficients, True
+        scored: Bools = self._cases & np.isfinite(error) & tested
+        self._errors.append(
+            np.array([np.where(scored, one, 0).sum(axis=0) for one in (1, abs(error - shift), abs(error))]).T
+        )
+        # A lasting step upstream is a change now, and a gap that has left its mean.
+        self._responses.append(float(coefficients[0] + coefficients[2] * (1 - 1 / self._panel.months(GAP_MONTHS))))
+        return np.asarray((centre + shift).clip(0))
+
+    def passages(self) -> list[Passage]:
+        """What was found: first for the link as a whole, and then for each nationality that both count."""
+        panel, responses = self._panel, np.array(self._responses[: self._panel.months(LINK_MONTHS)])
+        at = int(np.argmax(responses >= MOSTLY * responses.max()))
+        errors = np.sum(self._errors[: len(responses)], axis=0)
+        cases, helped, alone = errors.sum(axis=0)
+        # The nationalities of one period err together, so each period counts as one case.
+        gains = (errors[:, 2] - errors[:, 1])[errors[:, 0] > 0]
+        clear = len(gains) >= FEWEST_CASES and gains.mean() * np.sqrt(len(gains)) > 1.645 * gains.std(ddof=1)
+        found = bool(clear and helped <= WORTHWHILE * alone and responses[at] > 0)
+        ratio = round(float(helped / alone), 3) if alone else None
+        shared = (self._upstream.name, panel.series[0].dataset, panel.frequency, found, at + 1, int(cases), ratio)
+        made, shares = [Passage("", *shared)], destinations(panel)
+        level = trailing_mean(_by_origin(panel), panel.months(3))
+        usual = lag(self._theirs, panel.months(1))
+        for origin, row in sorted({one.origin or "": row for row, one in enumerate(panel.series)}.items()):
+            if origin and np.isfinite(level[row, -1] + usual[row, -1]):
+                response = round(float(responses[at] * self._reach[row, -1]), 3)
+                sizes = (round(float(level[row, -1])), round(float(usual[row, -1])))
+                made.append(Passage(origin, *shared, response, *sizes, shares.shares.get(origin, ()), shares.errors))
+        return made
+
+
+def _by_origin(panel: Panel) -> Floats:
+    """For each series, the count of its nationality in all of its table."""
+    groups = numbered([(one.indicator, one.origin, one.id if one.total else "") for one in panel.series])
+    members = csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
+    known = members @ np.isfinite(panel.counts).astype(np.float64) > 0
+    # A late place keeps its last figure, or the whole would seem to fall.
+    filled = np.take_along_axis(panel.counts, panel.latest.clip(0), axis=1) * (panel.latest >= 0)
+    return np.asarray(np.where(known, members @ np.nan_to_num(filled), np.nan)[groups])
