@@ -1,1 +1,40 @@
-"""Forenote: an early-warning monitor for aggregate asylum and border counts."""
+"""Forenote: an early-warning monitor for aggregate asylum and border counts.
+
+`read`, `replay`, `forecast`, `plan`, `effect` and `Monitor` take a path or a DataFrame, and give DataFrames. Each
+is imported when it is first used, so `import forenote` takes no time.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from forenote.api.forecasts import Forecasts, forecast
+    from forenote.api.history import Replay, read, replay
+    from forenote.api.monitor import Monitor
+    from forenote.api.planning import BedPlan, plan
+    from forenote.core.errors import ForenoteError
+
+_MODULES = {
+    "api.forecasts": ("Forecasts", "forecast"),
+    "api.history": ("Replay", "read", "replay"),
+    "api.monitor": ("Monitor",),
+    "api.planning": ("BedPlan", "plan"),
+    "core.errors": ("ForenoteError",),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+__all__ = ["BedPlan", "Forecasts", "ForenoteError", "Monitor", "Replay", "forecast", "plan", "read", "replay"]
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+def _export(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+if not TYPE_CHECKING:  # A type checker would take it to allow any name.
+    __getattr__ = _export

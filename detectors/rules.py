@@ -1,10 +1,12 @@
 """What a user may set about the judging of a series."""
 
 from collections.abc import Callable
-from typing import Literal
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, create_model, field_validator
 
+from forenote.core.errors import SettingsError
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.core.settings import Settings
@@ -16,6 +18,7 @@ from forenote.detectors.momentum import Momentum
 from forenote.detectors.percentile import Percentile
 from forenote.detectors.regression import Regression
 
+ENTRY_POINTS = "forenote.detectors"
 USUAL_SENSITIVITY = 5.0
 USUAL_MIN_EXCESS = 30.0
 
@@ -28,7 +31,7 @@ class Capacity(Settings):
     """By default the series' own period. A daily series is summed over 7 days for a week and 30 for a month."""
 
 
-class Rules(Settings):
+class _OwnRules(Settings):
     sensitivity: float = Field(USUAL_SENSITIVITY, ge=0, le=10)
     """Higher gives earlier and more alerts."""
     min_excess: float = Field(USUAL_MIN_EXCESS, ge=0)
@@ -60,6 +63,26 @@ class Rules(Settings):
     def directions(self) -> list[Direction]:
         return [direction for direction in Direction if self.direction in ("both", direction)]
 
+
+def _added_detectors() -> dict[str, Any]:
+    """Those of other packages, each as a field under its own name."""
+    fields = {}
+    for point in sorted(entry_points(group=ENTRY_POINTS), key=lambda point: point.name):
+        try:
+            found = point.load()
+            detector = found()
+        except Exception as error:  # Another package's module can raise anything.
+            raise SettingsError(f'the detector "{point.name}" cannot be loaded from {point.value}: {error}') from error
+        if not isinstance(detector, Detector) or detector.name != point.name or point.name in _OwnRules.model_fields:
+            raise SettingsError(f'{point.value} must be a Detector with a name of its own, "{point.name}"')
+        fields[point.name] = found, detector
+    return fields
+
+
+if TYPE_CHECKING:
+    Rules = _OwnRules
+else:
+    Rules = create_model("Rules", __base__=_OwnRules, __module__=__name__, **_added_detectors())
 
 DETECTORS: dict[str, Detector] = {
     name: field.default for name, field in Rules.model_fields.items() if isinstance(field.default, Detector)

@@ -10,7 +10,7 @@ import numpy as np
 
 from forenote.core.errors import InputError
 from forenote.core.records import Observations, Role, Status
-from forenote.evaluation.replay import combine
+from forenote.ingest.combining import combine
 from forenote.ingest.files import read_vintages
 from forenote.ingest.reading import Reading
 from forenote.ingest.spellings import adopt_spellings

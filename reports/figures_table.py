@@ -23,7 +23,7 @@ def figures_frame(observations: Observations) -> pd.DataFrame:
     frequencies = np.array([one.frequency.value for one in observations.series], object)
     columns = (
         *(labels[observations.row, at] for at in range(len(names))),
-        _periods(observations),
+        period_labels(observations),
         frequencies[observations.row],
         observations.value,
         _STATUSES[observations.status],
@@ -40,7 +40,7 @@ def print_figures(observations: Observations, out: TextIO) -> None:
     frequencies = np.array([one.frequency.value for one in observations.series], object)
     position, distinct = pd.factorize(observations.value, use_na_sentinel=False)
     values = np.array(["" if np.isnan(value) else f"{value:.15g}" for value in distinct], object)
-    written = _periods(observations)
+    written = period_labels(observations)
     for first in range(0, len(observations), _BLOCK):
         part = slice(first, first + _BLOCK)
         row, status = observations.row[part], observations.status[part]
@@ -60,12 +60,9 @@ def _labels(observations: Observations) -> tuple[list[str], list[list[str]]]:
     return names, [[own.get(column, "") for column in columns] for own in labels]
 
 
-def _periods(observations: Observations) -> NDArray[np.object_]:
+def period_labels(observations: Observations) -> NDArray[np.object_]:
     monthly = np.array([one.frequency is Frequency.MONTH for one in observations.series], bool)[observations.row]
     position, keys = pd.factorize(2 * observations.period + monthly)
     texts = [periods.label(Frequency.MONTH if key % 2 else Frequency.DAY, key // 2) for key in keys.tolist()]
     written: NDArray[np.object_] = np.array(texts, object)[position]
     return written
-
-
-write_csv = print_figures

@@ -64,7 +64,7 @@ def _against(event: Event, which: str, show: Figure) -> str:
     level = f"the {which} level of about {show(event.expected)}"
     # With the multiple, a reader could work out a count that is masked.
     masked = show(event.observed) != number(event.observed)
-    return f"against {level}" if masked else f"{multiple(event.observed, event.expected)} {level}"
+    return f"against {level}" if masked or not event.observed else f"{multiple(event.observed, event.expected)} {level}"
 
 
 def _rank(event: Event) -> str:
@@ -72,12 +72,12 @@ def _rank(event: Event) -> str:
     if not event.unmatched or event.doubted:
         return ""
     then = periods.to_date(periods.after(frequency, event.period, -event.unmatched))
+    if event.unmatched <= frequency.per_year // 2:
+        return ""
     if event.record:
         return f"It is the {most} on record, in figures from {then:%B %Y}."
     if event.unmatched > RECORD_YEARS * frequency.per_year:
         return f"It is the {most} in over {RECORD_YEARS} years."
-    if event.unmatched <= frequency.per_year // 4:
-        return ""
     return f"It is the {most} since {then:%B %Y}."
 
 

@@ -3,7 +3,7 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Self
 
@@ -19,9 +19,13 @@ from forenote.ingest.reading import Reading
 from forenote.reports.chart import Chart, svg
 from forenote.reports.heatmap import heatmap
 from forenote.reports.pages import render
+from forenote.reports.situation import Judged, Situation, sentences
+from forenote.reports.situation.shifts import find_shifts
 
 MOST_SERIES = 60
+MOST_SUMS = 9
 MOST_BREAKS = 24
+MOST_OPEN = 25
 MOST_POINTS = 40_000
 _DAILY_YEARS = 2
 
@@ -62,8 +66,8 @@ class _Entry:
     breaks: list[Break] = field(compare=False)
 
 
-class Report:
-    """Takes a replay block by block, and keeps only the series that it will show."""
+class ReplayReport:
+    """Takes a replay block by block, and charts only the series that it will show."""
 
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
@@ -90,11 +94,26 @@ class Report:
                 keep = heapq.heappush if len(self._largest) < MOST_SERIES else heapq.heapreplace
                 keep(self._largest, _Entry(rank, Chart.of(verdicts, at, own[series]), breaks))
 
-    def html(self, title: str, readings: Sequence[Reading], rules: Rules, simulated: bool) -> str:
+    def html(
+        self,
+        situation: Situation,
+        sums: "ReplayReport",
+        title: str,
+        readings: Sequence[Reading],
+        rules: Rules,
+        simulated: bool,
+    ) -> str:
+        """`sums` took the derived sums, which are listed and drawn apart so that nobody is counted twice."""
+        totals = {one.series for one in situation.totals}
+        summed = sorted(sums._largest, key=lambda entry: (entry.chart.series in totals, entry.rank), reverse=True)[
+            :MOST_SUMS
+        ]
         entries = sorted(self._largest, reverse=True)
         points = np.cumsum([len(entry.chart.periods) for entry in entries])
         entries = entries[: max(1, int(np.searchsorted(points, MOST_POINTS, "right")))]
         breaks = sorted((one for entry in entries for one in entry.breaks), key=lambda one: -one.size)
+        falls = [one for one in breaks if one.first.direction is Direction.DOWN][: MOST_BREAKS // 3]
+        shifts = {one.first.id: text for one in falls if (text := _shift_behind(situation.judged, one.first))}
         links = [f"#s{entry.chart.series.id}" for entry in entries]
         (first, first_frequency), (last, last_frequency) = min(self._ends), max(self._ends)
         return render(
@@ -103,7 +122,13 @@ class Report:
             covers=f"{periods.in_words(first_frequency, first)} to {periods.in_words(last_frequency, last)}",
             counts=self.counts,
             rises=[one for one in breaks if one.first.direction is Direction.UP][:MOST_BREAKS],
-            falls=[one for one in breaks if one.first.direction is Direction.DOWN][: MOST_BREAKS // 3],
+            falls=[one for one in falls if one.first.id not in shifts],
+            shifts=list(dict.fromkeys(shifts.values())),
+            situation=situation,
+            sentences=sentences,
+            most_open=MOST_OPEN,
+            drawn={entry.chart.series for entry in (*entries, *summed)},
+            sums=[(entry.chart, [svg(part) for part in _parts(entry.chart)]) for entry in summed],
             heatmap=heatmap([entry.chart for entry in entries], links) if len(entries) > 1 else None,
             sections=[(entry.chart, [svg(part) for part in _parts(entry.chart)]) for entry in entries],
             readings=readings,
@@ -111,6 +136,15 @@ class Report:
             rules=rules,
             simulated=simulated,
         )
+
+
+def _shift_behind(judged: Judged, fall: Event) -> str:
+    """In words, the shift that accounted for a fall when it was told, if one did."""
+    sums = {key: one for key, one in judged.rollups.items() if fall.series in one.parts}
+    known = judged.period <= fall.period
+    columns = {name: getattr(judged, name)[known] for name in ("row", "period", "value", "partial", "expected", "high")}
+    shifts = find_shifts(replace(judged, rollups=sums, **columns)) if sums else []
+    return next((sentences.shift(one) for one in shifts if one.accounts_for(fall)), "")
 
 
 def _parts(chart: Chart) -> list[Chart]:

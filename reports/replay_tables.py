@@ -1,20 +1,18 @@
-"""alerts.csv and points.csv."""
+"""The alerts and points of a replay, as CSV files and as DataFrames."""
 
-import csv
-import io
-from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import TextIO
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import orjson
+import pandas as pd
+from numpy.typing import NDArray
 
 from forenote.core import periods
-from forenote.core.periods import Frequency
 from forenote.core.records import Floats, Series, Status
-from forenote.core.spreadsheet import as_text
 from forenote.core.verdicts import NOTE_TEXT, Event, Verdicts
 from forenote.detectors.rules import DETECTORS
+from forenote.reports.figures_table import period_labels
+from forenote.reports.files import csv_lines
 
 ALERT_COLUMNS = (
     "period",
@@ -45,67 +43,72 @@ class Labels:
             ):
                 self._fields.append(name)
         used = {*taken, *self._fields}
-        self.header = [*self._fields, *(as_text(f"{name} (label)" if name in used else name) for name in self._names)]
+        self.header = [*self._fields, *(f"{name} (label)" if name in used else name for name in self._names)]
 
     def of(self, series: Series) -> list[str]:
         labels = dict(series.labels)
-        cells = [
+        return [
             *(str(getattr(series, name)) for name in self._fields),
             *(labels.get(name, "") for name in self._names),
         ]
-        return [as_text(cell) for cell in cells]
 
 
-def write_alerts(path: Path, events: Iterable[Event], labels: Labels) -> None:
-    """By period, and within it in the order given."""
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow([*labels.header, *ALERT_COLUMNS])
-        for event in sorted(events, key=lambda event: event.period):
-            figures = (_plain(value) for value in (event.observed, event.expected, event.low, event.high))
-            what = (periods.label(event.series.frequency, event.period), event.kind, event.direction, event.level)
-            writer.writerow(
-                [*labels.of(event.series), *what, event.window, *figures, " ".join(event.detectors), event.reason]
-            )
+def labels_of(series: Sequence[Series]) -> Labels:
+    return Labels(series, {*ALERT_COLUMNS, *POINT_COLUMNS})
 
 
-class Points:
-    """Writes points.csv a block at a time."""
+def alert_rows(events: Iterable[Event], labels: Labels) -> Iterator[list[object]]:
+    """The header, and then the events by period. Within a period they keep their order."""
+    yield [*labels.header, *ALERT_COLUMNS]
+    for event in sorted(events, key=lambda event: event.period):
+        what = (event.kind.value, event.direction.value, event.level.value, event.window)
+        figures = (round(value, 1) for value in (event.observed, event.expected, event.low, event.high))
+        period = periods.label(event.series.frequency, event.period)
+        yield [*labels.of(event.series), period, *what, *figures, " ".join(event.detectors), event.reason]
 
-    def __init__(self, file: TextIO, labels: Labels) -> None:
-        self._file, self._labels = file, labels
-        file.write(_line([*labels.header, *POINT_COLUMNS]) + "\n")
 
-    def write(self, verdicts: Verdicts) -> None:
+def alerts_frame(events: Iterable[Event], labels: Labels) -> pd.DataFrame:
+    header, *rows = alert_rows(events, labels)
+    numbers = {"window": "int64"} | dict.fromkeys(("observed", "expected", "low", "high"), "float64")
+    names = [str(name) for name in header]
+    return pd.DataFrame(rows, columns=names).astype(dict.fromkeys(names, "str") | numbers)
+
+
+def points_frame(blocks: Iterable[Verdicts], labels: Labels) -> pd.DataFrame:
+    names, frames = [*labels.header, *POINT_COLUMNS], []
+    for verdicts in blocks:
         table = verdicts.observations
-        starts = np.array([_line([*self._labels.of(one), "-"])[:-1] for one in table.series], object)[table.row]
-        monthly = np.array([one.frequency is Frequency.MONTH for one in table.series])[table.row]
-        keys, key = np.unique(2 * table.period + monthly, return_inverse=True)
-        days = [periods.label(Frequency.MONTH if one % 2 else Frequency.DAY, one // 2) for one in keys.tolist()]
-        band = (column.round(1) for column in (verdicts.expected, verdicts.low, verdicts.high))
-        numbers = np.column_stack([table.value, *band, *(verdicts.statistics[name].round(3) for name in DETECTORS)])
-        marks, mark = np.unique(verdicts.note * len(Status) + table.status, return_inverse=True)
-        notes = [_note(*divmod(one, len(Status))) for one in marks.tolist()]
-        rows = zip(starts.tolist(), key.tolist(), _rows(numbers), mark.tolist(), strict=True)
-        self._file.write("".join([f"{start}{days[day]},{cells},{notes[note]}\n" for start, day, cells, note in rows]))
+        cells = np.array([labels.of(one) for one in table.series], object)[table.row]
+        days, numbers, notes = _points(verdicts)
+        frames.append(pd.DataFrame(dict(zip(names, [*cells.T, days, *numbers.T, notes], strict=True))))
+    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=names)
+
+
+def point_lines(verdicts: Verdicts, labels: Labels) -> str:
+    """The same rows as CSV, several times faster than cell by cell."""
+    table = verdicts.observations
+    leads = [line[:-1] for line in csv_lines([*labels.of(one), "x"] for one in table.series)]
+    days, numbers, notes = _points(verdicts)
+    rows = zip(np.array(leads, object)[table.row].tolist(), days.tolist(), _rows(numbers), notes.tolist(), strict=True)
+    return "".join([f"{lead}{day},{cells},{note}\n" for lead, day, cells, note in rows])
+
+
+def _points(verdicts: Verdicts) -> tuple[NDArray[np.object_], Floats, NDArray[np.object_]]:
+    """Each figure's period, numbers and note."""
+    table = verdicts.observations
+    band = (column.round(1) for column in (verdicts.expected, verdicts.low, verdicts.high))
+    numbers = np.column_stack([table.value, *band, *(verdicts.statistics[name].round(3) for name in DETECTORS)])
+    marks, mark = np.unique(verdicts.note * len(Status) + table.status, return_inverse=True)
+    notes = np.array([_note(*divmod(one, len(Status))) for one in marks.tolist()], object)
+    return period_labels(table), numbers + 0.0, notes[mark]
 
 
 def _rows(numbers: Floats) -> list[str]:
     """Each row's cells, joined. orjson writes numbers ten times as fast as the csv module or pandas."""
-    text = orjson.dumps(np.ascontiguousarray(numbers + 0.0), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    text = orjson.dumps(np.ascontiguousarray(numbers), option=orjson.OPT_SERIALIZE_NUMPY).decode()
     return text.replace("null", "").replace(".0,", ",").replace(".0]", "]")[2:-2].split("],[")
 
 
 def _note(note: int, status: int) -> str:
     words = [] if status == Status.OK else [Status(status).text]
     return "; ".join([*words, *(text for flag, text in NOTE_TEXT.items() if note & flag)])
-
-
-def _plain(value: float) -> str:
-    return "" if value != value else f"{value:.1f}".removesuffix(".0")
-
-
-def _line(cells: Sequence[str]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerow(cells)
-    return text.getvalue().removesuffix("\r\n")

@@ -13,8 +13,10 @@ from pydantic import ValidationError
 
 from forenote.core.errors import InputError, SettingsError
 from forenote.core.records import Observations
+from forenote.core.rollups import RollupSettings
 from forenote.core.settings import Settings, problems
-from forenote.evaluation.replay import combine
+from forenote.detectors.rules import Rules
+from forenote.ingest.combining import combine
 from forenote.ingest.files import TableLike as TableLike
 from forenote.ingest.files import read_file
 from forenote.ingest.reading import Reading
@@ -55,6 +57,21 @@ def load(tables: Tables, options: TableOptions) -> Input:
     names = ["a DataFrame" if isinstance(one, pd.DataFrame) else Path(one).name for one in given]
     title = ", ".join(names) if len(names) <= 3 else f"{len(names)} files"
     return Input(title, [read_file(one, options) for one in given])
+
+
+def split_options(options: Mapping[str, Any]) -> tuple[TableOptions, Rules]:
+    """One set of keywords as the table options and the rules."""
+    given = settings(_Options, options)
+    return given.table_options(), Rules(**{key: getattr(given, key) for key in Rules.model_fields})
+
+
+class _Options(TableOptions, Rules):
+    """Together, so that a mistyped keyword gets the nearest of either kind."""
+
+
+def rollup_settings(given: bool | Mapping[str, Any]) -> RollupSettings:
+    """Whether to derive sums, or the keys of the `[rollups]` section."""
+    return settings(RollupSettings, {"enabled": given} if isinstance(given, bool) else given)
 
 
 def framed(page: str, height: int = 700) -> str:

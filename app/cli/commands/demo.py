@@ -17,26 +17,25 @@ def command(context: click.Context, out: Path | None) -> None:
     """Replay a simulated scenario, print its alerts and write a report."""
     from datetime import UTC, datetime
 
+    from forenote.api.history import replay
     from forenote.cli.commands import serve
     from forenote.core import periods
-    from forenote.detectors.rules import Rules
-    from forenote.evaluation import replay, scenario
-    from forenote.ingest.files import read_file
-    from forenote.ingest.tables.options import TableOptions
+    from forenote.evaluation import scenario
     from forenote.service import demo
 
     folder = out or Path("forenote-demo")
     folder.mkdir(parents=True, exist_ok=True)
     click.echo("SIMULATED DATA: four years of weekly asylum applications, for invented offices and countries.\n")
     scenario.write(folder / demo.DATA_FILE, datetime.now(UTC).date())
-    table, rules = read_file(folder / demo.DATA_FILE, TableOptions()).observations, Rules()
-    done = replay.write(folder, table, replay.in_process(table, rules), rules, "a simulated scenario", simulated=True)
+    done = replay(folder / demo.DATA_FILE)
+    done.title, done.simulated = "a simulated scenario", True
+    done.write(folder)
     for event in sorted(done.events, key=lambda event: event.period):
         what = f"{'rise' if event.direction == 'up' else 'fall'} {event.kind}"
         level = f" ({event.level})" if event.is_alert else ""
         click.echo(f"{periods.label(event.series.frequency, event.period)}  {event.series.title}: {what}{level}")
         click.echo(click.wrap_text(event.reason, 100, " " * 12, " " * 12))
-    click.echo(f"\n{done.summary(folder)}")
+    click.echo(f"\n{done}\nWrote alerts.csv, points.csv and {folder / 'report.html'}")
     if not demo.set_up(folder):
         click.echo(f"{folder} holds a monitor of its own, so none was set up there for the demo.")
         return

@@ -1,3 +1,5 @@
+"""`forenote read`."""
+
 import io
 import sys
 from pathlib import Path
@@ -20,11 +22,11 @@ def command(file: Path, table: "TableOptions") -> None:
     The figures go to standard output as CSV. Notes and rejected cells go to standard error.
     Options are needed only where a file is ambiguous, and the message then says which.
     """
-    from forenote.ingest.files import read_file
-    from forenote.reports.figures_table import write_csv
+    from forenote.api.common import load
+    from forenote.reports.figures_table import print_figures
 
-    reading = read_file(file, table)
+    [reading] = load(file, table).readings
     show_reading(reading, most=None)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(newline="")
-    write_csv(reading.observations, sys.stdout)
+    print_figures(reading.observations, sys.stdout)
