@@ -9,10 +9,12 @@ from markupsafe import Markup
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
+from forenote.core.records import Bools, Floats, Ints
 from forenote.reports.chart import Chart, date_ticks
 from forenote.reports.pages import render
 
 SHADES = ("under half", "below the range", "as expected", "above the range", "twice or more", "four times or more")
+AS_EXPECTED = 2
 
 _WIDTH, _NAMES, _ROW, _AXIS = 900, 270, 15, 22
 _LEAST_PEOPLE = 10
@@ -20,7 +22,19 @@ _LEAST_PEOPLE = 10
 
 
 @dataclass(frozen=True)
-class _Row:
+class JudgedCells:
+    """Each covers those of its figures that could be judged, and is NaN if none could."""
+
+    expected: Floats
+    excess: Floats
+    low: Floats
+    high: Floats
+    shade: Ints
+    """A position in `SHADES`, or -1."""
+
+
+@dataclass(frozen=True)
+class _HeatRow:
     title: str
     link: str
     paths: dict[int, str]
@@ -33,7 +47,7 @@ def heatmap(charts: Sequence[Chart], links: Sequence[str] = ()) -> Markup:
     last = max(periods.after(chart.series.frequency, int(chart.periods[-1])) for chart in charts)
     scale = (_WIDTH - _NAMES) / (last - first)
     rows = [
-        _Row(chart.series.title, links[at] if links else "", _paths(chart, first, scale, at * _ROW))
+        _HeatRow(chart.series.title, links[at] if links else "", _paths(chart, first, scale, at * _ROW))
         for at, chart in enumerate(charts)
     ]
     dates = [(round(_NAMES + (day - first) * scale, 1), text) for day, text in date_ticks(first, last, 8)]
@@ -41,32 +55,40 @@ def heatmap(charts: Sequence[Chart], links: Sequence[str] = ()) -> Markup:
     return Markup(render("heatmap.html", rows=rows, dates=dates, shades=SHADES, **size))
 
 
-def _paths(chart: Chart, first: int, scale: float, top: int) -> dict[int, str]:
-    frequency = chart.series.frequency
+def judged_cells(
+    frequency: Frequency, value: Floats, expected: Floats, low: Floats, high: Floats, partial: Bools
+) -> JudgedCells:
+    """Periods run along the last axis. Days are summed by sevens, and their margins then add as squares."""
     size = 7 if frequency is Frequency.DAY else 1
-    starts = np.arange(0, len(chart.periods), size)
-    known = ~np.isnan(chart.value + chart.expected)
-    columns = (
-        chart.value,
-        chart.expected,
-        (chart.expected - chart.low) ** 2,
-        (chart.high - chart.expected) ** 2,
-        known,
-    )
-    value, expected, below, above, count = (np.add.reduceat(np.where(known, one, 0.0), starts) for one in columns)
+    # A partial figure can only grow, so it is no evidence of a fall.
+    known = ~np.isnan(value + expected) & (~partial | (value > expected))
+    columns = (value, expected, (expected - low) ** 2, (high - expected) ** 2, known)
+    starts = np.arange(0, value.shape[-1], size)
+    *sums, count = (np.add.reduceat(np.where(known, one, 0.0), starts, axis=-1) for one in columns)
+    value, expected, below, above = (np.where(count > 0, one, np.nan) for one in sums)
     least = _LEAST_PEOPLE * size * frequency.days / 30
-    high = value - expected > np.maximum(np.sqrt(above), least)
-    low = expected - value > np.maximum(np.sqrt(below), least)
+    over, under = (
+        gap > np.maximum(np.sqrt(margin), least)
+        for gap, margin in ((value - expected, above), (expected - value, below))
+    )
     tests = [
         count == 0,
-        high & (value >= 4 * expected),
-        high & (value >= 2 * expected),
-        high,
-        low & (2 * value < expected),
-        low,
+        over & (value >= 4 * expected),
+        over & (value >= 2 * expected),
+        over,
+        under & (2 * value < expected),
+        under,
     ]
-    shade = np.select(tests, [-1, 5, 4, 3, 0, 1], 2)
-    edges = np.append(chart.periods[starts], periods.after(frequency, int(chart.periods[-1])))
+    shade = np.select(tests, [-1, 5, 4, 3, 0, 1], AS_EXPECTED)
+    return JudgedCells(expected, value - expected, expected - np.sqrt(below), expected + np.sqrt(above), shade)
+
+
+def _paths(chart: Chart, first: int, scale: float, top: int) -> dict[int, str]:
+    frequency = chart.series.frequency
+    shade = judged_cells(frequency, chart.value, chart.expected, chart.low, chart.high, chart.partial).shade
+    edges = np.append(
+        chart.periods[:: 7 if frequency is Frequency.DAY else 1], periods.after(frequency, int(chart.periods[-1]))
+    )
     x = (_NAMES + (edges - first) * scale).tolist()
     runs = [0, *(np.flatnonzero(np.diff(shade)) + 1).tolist(), len(shade)]
     paths: dict[int, str] = {}

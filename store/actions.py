@@ -29,6 +29,10 @@ class Verb(StrEnum):
     DECLINED = "declined"
     EXCLUDED = "left out of the baseline"
     INCLUDED = "put back in the baseline"
+    ACCEPTED = "accepted a release"
+    DISCARDED = "discarded a release"
+    RENAMED = "renamed"
+    UNDONE = "undid a release"
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Action:
     author: str
     verb: Verb
     subject: str
-    """The id of an episode, silence, message or series."""
+    """The id of an episode, silence, message, series or release."""
     detail: str
     reason: str
 

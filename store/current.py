@@ -17,7 +17,9 @@ from forenote.core.verdicts import Cause, Direction, Event, Rule
 from forenote.store import bulk, episodes, releases
 from forenote.store.episodes import Episode, Standing
 from forenote.store.tables import decisions
+from forenote.store.tables.gate import sources
 from forenote.store.tables.monitor import series, verdicts
+from forenote.store.tables.rollups import rollups
 
 _episodes, _events = decisions.episodes, decisions.events
 _WEEK = 7
@@ -26,7 +28,14 @@ EPISODES = _episodes.join(series, series.c.id == _episodes.c.series_id).join(
     _events, _events.c.id == _episodes.c.alert_id
 )
 """Each episode with its series and its latest standing alert. The expressions below are about these rows."""
-IS_OPEN = _episodes.c.state == Standing.OPEN.value
+IS_WATCHED = series.c.dataset.not_in(select(sources.c.name).where(sources.c.retired)) & (
+    ~series.c.derived | series.c.id.in_(select(rollups.c.series_id))
+)
+"""False once its source, or for a derived sum the sum itself, has been taken out of the settings."""
+IS_OPEN = (_episodes.c.state == Standing.OPEN.value) & IS_WATCHED
+UNWATCHED = "unwatched"
+STATE = case(((_episodes.c.state == Standing.OPEN.value) & ~IS_WATCHED, UNWATCHED), else_=_episodes.c.state)
+"""An episode whose series is no longer watched cannot end, and does not count as open."""
 DAYS = case({one.value: one.days for one in Frequency}, value=series.c.frequency)
 
 
@@ -107,9 +116,14 @@ IS_NEW_LEVEL = _is_new_level()
 """About a row of `events`: it called a rise or fall a new level, and nothing has been said of its series since."""
 
 
-def new_levels(connection: Connection) -> list[Event]:
+def new_levels(connection: Connection, series_id: str | None = None) -> list[Event]:
     """For each series that stands at a new level, the event that said so. The largest figures come first."""
-    found = [one.event for one in episodes.find_events(connection, IS_NEW_LEVEL)]
+    chosen = (
+        _events.c.series_id.in_(select(series.c.id).where(IS_WATCHED))
+        if series_id is None
+        else _events.c.series_id == series_id
+    )
+    found = [one.event for one in episodes.find_events(connection, IS_NEW_LEVEL, chosen)]
     return sorted(found, key=lambda event: -event.observed / (event.window * event.series.frequency.days))
 
 

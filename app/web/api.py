@@ -1,22 +1,30 @@
 """The JSON API. Every table is also a CSV file, whole, with `?format=csv`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 import orjson
 from flask import Blueprint, Response, request
 
-from forenote.core import periods
+from forenote.core import countries, periods
+from forenote.core.records import Series
 from forenote.core.settings import Settings
 from forenote.reports.files import Rows, csv_bytes
-from forenote.store import dead_letters, forecasts
-from forenote.store.listings import activity, episodes, figures, hotspots, series
-from forenote.web import sources
-from forenote.web.arguments import Grouping, Paging, one_episode, one_panel, one_series, parsed, query
+from forenote.reports.situation import sentences
+from forenote.store import dead_letters, forecasts, freshness, sources
+from forenote.store.listings import activity, episodes, figures, series
+from forenote.web import hotspots
+from forenote.web.arguments import Paging, one_episode, one_series, parsed, query
 from forenote.web.site import site, snapshot
 
 blueprint = Blueprint("api", __name__, url_prefix="/api/v1")
+
+
+@dataclass(frozen=True)
+class RejectRow:
+    where: str
+    reason: str
 
 
 class _Output(Paging):
@@ -27,7 +35,7 @@ def json_response(value: object, status: int = 200) -> Response:
     return Response(orjson.dumps(value), status, mimetype="application/json")
 
 
-def _csv_response(name: str, record: type[Any], rows: Sequence[object]) -> Response:
+def _csv_response(record: type[Any], rows: Sequence[object]) -> Response:
     """A field that is a mapping becomes one column for each key, such as `labels.origin`."""
     flat = [_flat(row) for row in rows]
     keys = dict.fromkeys(key for row in flat for key in row)
@@ -36,10 +44,28 @@ def _csv_response(name: str, record: type[Any], rows: Sequence[object]) -> Respo
         for field in fields(record)
         for column in [key for key in keys if key.startswith(f"{field.name}.")] or [field.name]
     ]
-    table: Rows = [columns, *([row.get(column) for column in columns] for row in flat)]
+    name, one, about = str(request.endpoint).removeprefix("api."), _subject(), {}
+    if one:
+        # A file is kept and passed on, so it must say whose figures it holds. Added columns go last.
+        name = f"{name} {one.dataset} {one.title}"
+        about = {
+            "series_id": one.id,
+            "series_source": one.dataset,
+            "series_indicator": one.indicator,
+            "series_title": one.title,
+        }
+    table: Rows = [[*columns, *about], *([*map(row.get, columns), *about.values()] for row in flat)]
     response = Response(csv_bytes(table), mimetype="text/csv")
-    response.headers.set("Content-Disposition", "attachment", filename=f"forenote-{name}.csv")
+    slug = "-".join(countries.fold(name).encode("ascii", "ignore").decode().split())
+    response.headers.set("Content-Disposition", "attachment", filename=f"forenote-{slug[:100]}.csv")
     return response
+
+
+def _subject() -> Series | None:
+    """The one series that the table is about."""
+    given = request.view_args or {}
+    key = one_episode(given["episode_id"]).series_id if "episode_id" in given else given.get("series_id")
+    return one_series(key) if key else None
 
 
 def _flat(row: object) -> dict[str, object]:
@@ -57,7 +83,7 @@ def _long_table(
     parsed(model, {key: value for key, value in request.args.items() if key not in _Output.model_fields})
     output = query(_Output)
     if output.format == "csv":
-        return _csv_response(str(request.endpoint).removeprefix("api.").replace("_", "-"), record, read(0, None))
+        return _csv_response(record, read(0, None))
     return json_response({"total": total, "offset": output.offset, "rows": read(output.offset, output.limit)})
 
 
@@ -67,16 +93,29 @@ def _table(record: type[Any], rows: Sequence[object], model: type[Settings] = Se
 
 @blueprint.get("/status")
 def status() -> Response:
-    fresh = sources.freshness(snapshot(), site().config.sources, site().clock())
+    fresh = freshness.summary(snapshot(), site().clock())
     return json_response(
         {
-            "open": episodes.open_counts(snapshot()),
+            "open": episodes.open_counts(snapshot(), "without"),
+            "open_sums": episodes.open_counts(snapshot(), "only"),
             "troubled_sources": [one.name for one in fresh.troubled],
             "ran_at": fresh.ran_at,
             "stopped": fresh.stopped,
             "held_messages": activity.held_count(snapshot()),
         }
     )
+
+
+@blueprint.get("/situation")
+def situation() -> Response:
+    found = site().situation()
+    totals = [
+        {"series_id": one.series.id, "source": one.series.dataset, "title": sentences.counted(one.series)}
+        | {"derived": one.series.derived, "period": periods.label(one.series.frequency, one.period)}
+        | {name: getattr(one, name) for name in ("window", "value", "usual", "year_before", "partial")}
+        for one in found.totals
+    ]
+    return json_response({"sentences": sentences.opening(found), "totals": totals})
 
 
 @blueprint.get("/series", endpoint="series")
@@ -156,19 +195,19 @@ def events(episode_id: str) -> Response:
 
 @blueprint.get("/hotspots", endpoint="hotspots")
 def hotspot_cells() -> Response:
-    chosen = one_panel(hotspots.panels(snapshot()))
-    rows = hotspots.groups(snapshot(), *chosen) if chosen else []
-    return _table(hotspots.HotspotCell, [cell for row in rows for cell in row], Grouping)
+    chosen = hotspots.chosen()
+    cells = [cell for row in (chosen.rows()[0] if chosen else ()) for cell in row.cells]
+    return _table(hotspots.HotspotCell, cells, hotspots.HotspotChoice)
 
 
 @blueprint.get("/sources", endpoint="sources")
 def source_list() -> Response:
-    return _table(sources.SourceRow, sources.listing(snapshot(), site().config.sources, site().clock()))
+    return _table(freshness.SourceStatus, freshness.listing(snapshot(), site().clock()))
 
 
 @blueprint.get("/sources/<path:name>/rejects")
 def rejects(name: str) -> Response:
-    return _table(sources.RejectRow, sources.rejects(snapshot(), name))
+    return _table(RejectRow, [RejectRow(*cell) for cell in sources.rejects(snapshot(), name)])
 
 
 @blueprint.get("/set-aside", endpoint="set_aside")

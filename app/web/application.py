@@ -14,8 +14,9 @@ from forenote.analyst import StaleError
 from forenote.config import Config
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.metrics import Metrics
-from forenote.reports import forecast_words, words
+from forenote.reports import forecast_words, titles, words
 from forenote.reports.pages import FILTERS
+from forenote.reports.situation import sentences
 from forenote.store import OperationalError
 from forenote.store.database import Store
 from forenote.web import access, actions, api, details, pages, probes
@@ -78,6 +79,8 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
     }
     app.jinja_env.globals |= {
         "forecast_words": forecast_words,
+        "sentences": sentences,
+        "titles": titles,
         "form_token": access.form_token,
         "user": access.user,
         "may_act": access.may_act,

@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 from forenote.core.records import Series
 from forenote.core.settings import Settings, problems
 from forenote.store import series
-from forenote.store.listings import episodes, hotspots
+from forenote.store.listings import episodes
 from forenote.web.site import site, snapshot
 
 Model = TypeVar("Model", bound=Settings)
@@ -24,13 +24,6 @@ class Paging(Settings):
         return slice(self.offset, self.offset + self.limit)
 
 
-class Grouping(Settings):
-    source: str = ""
-    indicator: str = ""
-    frequency: str = ""
-    by: str = ""
-
-
 def parsed(model: type[Model], given: Mapping[str, Any]) -> Model:
     try:
         return model.model_validate(given)
@@ -38,10 +31,10 @@ def parsed(model: type[Model], given: Mapping[str, Any]) -> Model:
         abort(400, f"{problems(error)}.".replace("?.", "?"))
 
 
-def query(model: type[Model]) -> Model:
+def query(model: type[Model], **defaults: str) -> Model:
     """The model's own keys from the query string. Others are left alone, since mail systems add some to links."""
     own = {field.alias or name for name, field in model.model_fields.items()}
-    return parsed(model, {key: value for key, value in request.args.items() if key in own})
+    return parsed(model, defaults | {key: value for key, value in request.args.items() if key in own})
 
 
 def one_series(series_id: str) -> Series:
@@ -51,13 +44,3 @@ def one_series(series_id: str) -> Series:
 def one_episode(episode_id: str) -> episodes.EpisodeRow:
     found = episodes.by_id(snapshot(), [episode_id], site().clock())
     return found[0] if found else abort(404, "There is no such episode.")
-
-
-def one_panel(panels: list[hotspots.SummableCounts]) -> tuple[hotspots.SummableCounts, str] | None:
-    """The panel and the label column asked for, by default the first of each. None if there are no panels."""
-    wanted = query(Grouping)
-    given = wanted.model_dump(exclude_defaults=True, exclude={"by"})
-    for panel in panels:
-        if all(getattr(panel, key) == value for key, value in given.items()) and wanted.by in ("", *panel.labels):
-            return panel, wanted.by or panel.labels[0]
-    return abort(404, "No source has counts with that label.") if panels else None

@@ -11,7 +11,7 @@ from forenote.core.records import Series
 from forenote.core.settings import Settings
 from forenote.core.verdicts import Event
 from forenote.detectors.rules import DETECTORS
-from forenote.store import actions, forecasts, messages, silences
+from forenote.store import actions, current, forecasts, messages, rollups, silences
 from forenote.store import episodes as stored_episodes
 from forenote.store.listings import activity, episodes, figures, series
 from forenote.web import charts
@@ -24,6 +24,7 @@ blueprint = Blueprint("details", __name__)
 _SPAN_DAYS = {"3m": 92, "1y": 366, "3y": 1096, "all": None}
 _USUAL_SPAN = {Frequency.DAY: "1y", Frequency.WEEK: "1y", Frequency.MONTH: "3y"}
 _LISTED = 12
+_PARTS = 8
 _TRACED = 36
 
 
@@ -42,7 +43,7 @@ def series_page(series_id: str) -> str:
     history = episodes.search(connection, episodes.EpisodeFilter(series=one.id), now)
     related, reports = figures.surroundings(connection, one, last)
     today = now.astimezone(site().config.zone).date()
-    in_force = [silence for silence in silences.active(connection, now) if silence.match(one)]
+    in_force = [silence for silence in silences.active(connection, now) if silences.covering([silence], one)]
     return show(
         "series.html",
         one=latest,
@@ -62,6 +63,8 @@ def series_page(series_id: str) -> str:
         today=today,
         next_week=today + timedelta(weeks=1),
         listed=_LISTED,
+        family=_family(one),
+        new_level=next(iter(current.new_levels(connection, one.id)), None),
     )
 
 
@@ -90,6 +93,18 @@ def episode_page(episode_id: str) -> str:
 
 def _events(one: Series) -> list[Event]:
     return [recorded.event for recorded in stored_episodes.events_of(snapshot(), [one.id]).get(one.id, ())]
+
+
+def _family(one: Series) -> dict[str, object]:
+    """The parts of a sum, those furthest above what was expected first, and the sums that a series goes into."""
+    ids = series.search(snapshot(), series.SeriesFilter(parts_of=one.id, sort="excess")) if one.total else []
+    wider = series.by_id(snapshot(), rollups.totals_of(snapshot(), [one.id]).get(one.id, ()))
+    return {
+        "count": len(ids),
+        "parts": series.in_order(snapshot(), ids[:_PARTS]),
+        "sparks": charts.sparklines(ids[:_PARTS]),
+        "sums": sorted(wider.values(), key=lambda row: row.value or 0),
+    }
 
 
 def _baseline(one: Series, rows: list[figures.FigureRow]) -> dict[str, object]:

@@ -6,24 +6,23 @@ from flask import Blueprint, Response, render_template, request
 
 from forenote.reports import pages as shared
 from forenote.reports.heatmap import SHADES
-from forenote.store import dead_letters, faults, forecasts, messages
-from forenote.store import sources as stored_sources
-from forenote.store.episodes import Standing
-from forenote.store.listings import activity, episodes, figures, hotspots, series
-from forenote.web import sources
-from forenote.web.arguments import Paging, one_panel, query
+from forenote.store import dead_letters, faults, forecasts, freshness, messages, sources
+from forenote.store.listings import activity, episodes, figures, series
+from forenote.web import hotspots
+from forenote.web.arguments import Paging, one_series, query
 from forenote.web.charts import sparklines
 from forenote.web.site import site, snapshot
 
 blueprint = Blueprint("pages", __name__)
 
-_ON_OVERVIEW = 12
+_RISES = 12
+_OTHERS = 5
 _ROWS = 50
 
 
 def show(template: str, **values: object) -> str:
     """A page, with what every page has round it."""
-    credits = sorted({*stored_sources.credits(snapshot()).values(), *(one.credit for one in site().config.sources)})
+    credits = sorted({*sources.credits(snapshot()).values(), *(one.credit for one in site().config.sources)})
     frame = {
         "held": activity.held_count(snapshot()),
         "credits": [credit for credit in credits if credit],
@@ -49,52 +48,58 @@ def look() -> Response:
 
 @blueprint.get("/")
 def overview() -> str:
-    connection, now = snapshot(), site().clock()
-    wanted = episodes.EpisodeFilter(state=Standing.OPEN, sort="gravest")
-    rows = episodes.search(connection, wanted, now, limit=_ON_OVERVIEW)
+    connection, now, situation = snapshot(), site().clock(), site().situation()
+    rises, falls, levels = situation.stories[:_RISES], situation.falls[:_OTHERS], situation.new_levels[:_OTHERS]
+    found = episodes.by_id(connection, [story.alert.episode for story in (*rises, *falls)], now)
+    watches = series.in_order(connection, episodes.watched_context(connection, _OTHERS))
+    drawn = [one.series.id for one in (*situation.totals, *levels, *(story.latest for story in (*rises, *falls)))]
     return show(
         "overview.html",
-        situation=episodes.open_counts(connection),
-        fresh=sources.freshness(connection, site().config.sources, now),
-        rows=rows,
-        sparks=sparklines(row.series_id for row in rows),
+        situation=situation,
+        rises=rises,
+        falls=falls,
+        levels=levels,
+        watches=watches,
+        episodes={row.id: row for row in found},
+        counts=episodes.open_counts(connection, "with"),
+        sums=episodes.open_counts(connection, "only"),
+        fresh=freshness.summary(connection, now),
+        sparks=sparklines([*drawn, *(row.id for row in watches)]),
         undelivered=[one for one in faults.current(connection) if one.kind is faults.Trouble.CHANNEL],
     )
 
 
 @blueprint.get("/hotspots", endpoint="hotspots")
 def hotspot_table() -> str:
-    panels = hotspots.panels(snapshot())
-    chosen, paging = one_panel(panels), _paging(25)
-    panel, label = chosen or (None, "")
-    rows = hotspots.groups(snapshot(), *chosen) if chosen else []
+    chosen, paging = hotspots.chosen(), _paging(25)
+    rows, total = chosen.rows(paging.part) if chosen else ([], 0)
+    late = forecasts.late_totals(snapshot())
     return show(
         "hotspots.html",
-        panels=panels,
-        panel=panel,
-        label=label,
-        rows=[(row, hotspots.recent_excess(row), list(map(_shade, row))) for row in rows[paging.part]],
-        total=len(rows),
+        chosen=chosen,
+        rows=rows,
+        total=total,
         paging=paging,
         recent=hotspots.RECENT,
         shades=SHADES,
-        late=[one for one in forecasts.late_totals(snapshot()) if panel and one[0] == panel.source][:5],
+        late=[one for one in late if chosen and one[0] == chosen.whole.total.dataset][:5],
     )
 
 
 @blueprint.get("/series", endpoint="series")
 def series_list() -> str:
-    wanted, paging = query(series.SeriesFilter), _paging()
+    wanted, paging = query(series.SeriesFilter, sums="with"), _paging()
     found = series.search(snapshot(), wanted)
     rows = series.in_order(snapshot(), found[paging.part])
     sparks = sparklines(row.id for row in rows)
     values = {"wanted": wanted, "paging": paging, "total": len(found), "sources": series.source_names(snapshot())}
-    return show("series_list.html", rows=rows, sparks=sparks, **values)
+    whole = one_series(wanted.parts_of) if wanted.parts_of else None
+    return show("series_list.html", whole=whole, rows=rows, sparks=sparks, **values)
 
 
 @blueprint.get("/episodes", endpoint="episodes")
 def episode_list() -> str:
-    wanted, paging = query(episodes.EpisodeFilter), _paging()
+    wanted, paging = query(episodes.EpisodeFilter, sums="with"), _paging()
     rows = episodes.search(snapshot(), wanted, site().clock(), paging.offset, paging.limit)
     total = episodes.count(snapshot(), wanted)
     return show(
@@ -109,7 +114,7 @@ def episode_list() -> str:
 
 @blueprint.get("/sources", endpoint="sources")
 def source_list() -> str:
-    fresh = sources.freshness(snapshot(), site().config.sources, site().clock())
+    fresh = freshness.summary(snapshot(), site().clock())
     rejects = {one.name: sources.rejects(snapshot(), one.name) for one in fresh.sources if one.rejected}
     silent = [one for one in faults.current(snapshot()) if one.kind is faults.Trouble.SILENT]
     return show("sources.html", fresh=fresh, rejects=rejects, silent=silent, set_aside=dead_letters.latest(snapshot()))
@@ -143,14 +148,3 @@ def activity_list() -> str:
 
 def _paging(rows: int = _ROWS) -> Paging:
     return Paging(offset=query(Paging).offset, limit=rows)
-
-
-def _shade(cell: hotspots.HotspotCell) -> int | None:
-    """A position in `SHADES`."""
-    if cell.expected is None or cell.excess is None:
-        return None
-    if cell.standing == "above":
-        return 3 + (cell.excess >= cell.expected) + (cell.excess >= 3 * cell.expected)
-    if cell.standing == "below":
-        return 0 if -2 * cell.excess > cell.expected else 1
-    return 2

@@ -11,15 +11,15 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from forenote.core import metrics, periods
 from forenote.core.verdicts import Direction, Level
-from forenote.store import Connection, DBAPIError, dead_letters, marks, outbox
-from forenote.store.listings import activity, episodes, series
-from forenote.web import sources
+from forenote.store import Connection, DBAPIError, dead_letters, freshness, marks, outbox, sources
+from forenote.store.listings import activity, episodes, hotspots, series
 from forenote.web.site import Site, site, snapshot
 
 blueprint = Blueprint("probes", __name__)
 
 Samples = Iterable[tuple[Sequence[str], float | datetime | None]]
 
+_KINDS: dict[str, series.Sums] = {"series": "without", "sum": "only"}
 _SOURCE_GAUGES = {
     "last_success_timestamp_seconds": ("succeeded_at", "When a poll of the source last succeeded."),
     "last_change_timestamp_seconds": ("changed_at", "When a figure of the source was last added or revised."),
@@ -30,6 +30,7 @@ _SOURCE_GAUGES = {
     "silent_series": ("silent_series", "Series that have stopped while the rest of the source goes on."),
 }
 _SERIES_GAUGES = {
+    "year_before": "The series' figure a year before its latest period.",
     "value": "The series' latest figure.",
     "expected": "What was expected for the series' latest period.",
     "low": "The bottom of the expected range for the series' latest period.",
@@ -73,12 +74,12 @@ class StoreCollector:
         yield from found
 
     def _sources(self, connection: Connection) -> Iterator[Metric]:
-        fresh = sources.freshness(connection, self.site.config.sources, self.site.clock())
+        fresh = freshness.summary(connection, self.site.clock())
         watched = [one for one in fresh.sources if one.condition != "retired"]
         yield _gauge("last_run_timestamp_seconds", "When the service last did its round.", [], [([], fresh.ran_at)])
         for name, (field, text) in _SOURCE_GAUGES.items():
             yield _gauge(f"source_{name}", text, ["source"], (([one.name], getattr(one, field)) for one in watched))
-        conditions = product(watched, ("fresh", "waiting", "failing", "overdue", "old"))
+        conditions = product(watched, (one for one in freshness.CONDITIONS if one != "retired"))
         samples = (([one.name, condition], one.condition == condition) for one, condition in conditions)
         yield _gauge("source_condition", "1 for the condition that the source is in.", ["source", "condition"], samples)
         stored = sources.stored_figures(connection).items()
@@ -88,11 +89,11 @@ class StoreCollector:
 
     def _episodes(self, connection: Connection) -> Iterator[Metric]:
         # Zeros too, or a dashboard could not tell calm from broken.
-        counts: dict[tuple[str, ...], int] = dict.fromkeys(
-            product(series.source_names(connection), Level, Direction), 0
-        )
-        counts |= episodes.open_by_source(connection)
-        yield _gauge("open_episodes", "Episodes that are open.", ["source", "level", "direction"], counts.items())
+        zeros: dict[tuple[str, ...], int] = dict.fromkeys(product(series.source_names(connection), Level, Direction), 0)
+        labels = ["source", "level", "direction"]
+        own, sums = (zeros | episodes.open_by_source(connection, which) for which in _KINDS.values())
+        yield _gauge("open_episodes", "Episodes that are open, without those of derived sums.", labels, own.items())
+        yield _gauge("open_sum_episodes", "Episodes that are open in derived sums.", labels, sums.items())
         waiting = activity.unnotified_count(connection)
         yield _gauge("unnotified_events", "Episode events that the notifier has yet to deal with.", [], [([], waiting)])
 
@@ -112,16 +113,21 @@ class StoreCollector:
         yield _gauge("outbox_wait_seconds", "How long the oldest pending delivery has waited.", ["channel"], samples)
 
     def _series(self, connection: Connection) -> Iterator[Metric]:
-        most_telling = series.search(connection, series.SeriesFilter(sort="unusual"), self.site.settings.metrics_series)
-        rows = series.in_order(connection, most_telling)
+        """Sums have names of their own, so that adding up `series_value` counts nobody twice."""
+        most = self.site.settings.metrics_series
+        chosen = {
+            name: series.search(connection, series.SeriesFilter(sums=sums), most) for name, sums in _KINDS.items()
+        }
+        chosen["total"] = [one.id for one in hotspots.totals(connection)][:most]
         names = ["source", "series", "title"]
-        keyed = [([row.source, row.id, row.title], row) for row in rows]
-        for field, text in _SERIES_GAUGES.items():
-            yield _gauge(f"series_{field}", text, names, ((key, getattr(row, field)) for key, row in keyed))
-        starts = ((key, periods.parse(row.period) * 86_400) for key, row in keyed)
-        yield _gauge("series_period_timestamp_seconds", "When the series' latest period starts.", names, starts)
-        levels = ((key, _signed_level(row)) for key, row in keyed)
-        yield _gauge("series_level", "0 quiet, 1 watch, 2 warning, 3 severe; negative for a fall.", names, levels)
+        for kind, ids in chosen.items():
+            keyed = [([row.source, row.id, row.title], row) for row in series.in_order(connection, ids)]
+            for field, text in _SERIES_GAUGES.items():
+                yield _gauge(f"{kind}_{field}", text, names, ((key, getattr(row, field)) for key, row in keyed))
+            starts = ((key, periods.parse(row.period) * 86_400) for key, row in keyed)
+            yield _gauge(f"{kind}_period_timestamp_seconds", "When the series' latest period starts.", names, starts)
+            levels = ((key, _signed_level(row)) for key, row in keyed)
+            yield _gauge(f"{kind}_level", "0 quiet, 1 watch, 2 warning, 3 severe; negative for a fall.", names, levels)
 
 
 def _signed_level(row: series.SeriesRow) -> int:

@@ -10,6 +10,7 @@ from flask import current_app, g
 from forenote.config import Config
 from forenote.core.metrics import Metrics
 from forenote.core.records import Series
+from forenote.reports.situation import Situation, stored
 from forenote.store import Connection
 from forenote.store.database import Store
 from forenote.web.logins import Logins
@@ -27,6 +28,9 @@ class Site:
     @property
     def settings(self) -> WebSettings:
         return self.config.web
+
+    def situation(self) -> Situation:
+        return stored.gather(snapshot(), self.clock())
 
     def thresholds(self, one: Series) -> dict[str, float | None]:
         """Of each detector that judges this series."""

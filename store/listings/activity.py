@@ -111,7 +111,7 @@ def actions(
     """The latest first."""
     table, episodes, named = service.actions, decisions.episodes, monitor.series
     query = (
-        select(table, named.c.id.label("series_id"), named.c.title, service.silences.c.match)
+        select(table, named.c.id.label("series_id"), named.c.title, named.c.dataset, service.silences.c.match)
         .add_columns(service.messages.c.subject.label("heading"))
         .select_from(table)
         .outerjoin(episodes, episodes.c.id == table.c.subject)
@@ -123,9 +123,8 @@ def actions(
     query = query.where(table.c.subject == subject) if subject else query
     rows = []
     for row in connection.execute(query.offset(offset).limit(limit)).all():
-        about = (
-            row.title or row.heading or (row.detail if row.match is None else _covers(connection, Match.of(row.match)))
-        )
+        title = row.title and f"{row.title} ({row.dataset})"
+        about = title or row.heading or (row.detail if row.match is None else _covers(connection, Match.of(row.match)))
         about = f"{about}: {row.detail}" if row.series_id == row.subject and row.detail else about
         rows.append(ActionRow(row.at, row.author, row.verb, row.subject, row.series_id, about, row.reason))
     return rows
@@ -135,4 +134,5 @@ def _covers(connection: Connection, match: Match) -> str:
     """A match in words, with series by their titles."""
     if set(match.root) != {"series"}:
         return str(match)
-    return " or ".join(one.title for one in series.by_id(connection, match.root["series"]).values()) or str(match)
+    found = series.by_id(connection, match.root["series"]).values()
+    return " or ".join(f"{one.title} ({one.dataset})" for one in found) or str(match)

@@ -8,14 +8,14 @@ from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
-from sqlalchemy import ColumnElement, Connection, Select, case, func, select
+from sqlalchemy import ColumnElement, Connection, Select, case, exists, func, select
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Role
 from forenote.core.settings import Settings
-from forenote.core.verdicts import Direction, Level
-from forenote.store import actions, current, episodes, silences
+from forenote.core.verdicts import Cause, Direction, Level
+from forenote.store import actions, bulk, current, episodes, silences
 from forenote.store.episodes import Recorded, Standing
 from forenote.store.listings import series
 from forenote.store.tables import decisions, monitor
@@ -66,6 +66,11 @@ class EpisodeRow:
     silenced_until: datetime | None
     version: str
     """Send it with an action, to have that refused if the episode has changed since."""
+    derived: bool
+    new_level: bool
+    """It did not end by a return to the earlier range: the figures have stayed where it took them."""
+    excess_now: float | None
+    """While it is open: the latest complete figure less what the alert expected, per 30 days."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,7 @@ class EventRow:
     flags: tuple[str, ...]
     reason: str
     known_at: datetime
+    cause: str | None
 
 
 def _checked_day(text: str) -> str:
@@ -107,9 +113,11 @@ Day = Annotated[str, AfterValidator(_checked_day)]
 class EpisodeFilter(Settings):
     source: str = ""
     series: str = ""
-    state: Literal["", "open", "closed", "retracted"] = ""
+    state: Literal["", "open", "closed", "retracted", "unwatched"] = ""
     direction: Literal["", "up", "down"] = ""
     level: Literal["", "watch", "warning", "severe"] = ""
+    sums: series.Sums = "without"
+    """It does not apply where one series is asked for."""
     start: Day = Field("", alias="from")
     end: Day = Field("", alias="to")
     """With `start`: the episodes that were under way on any day in that span. A month stands for all its days."""
@@ -124,8 +132,11 @@ class EpisodeFilter(Settings):
     @property
     def conditions(self) -> list[ColumnElement[bool]]:
         pairs = [(_series.c.dataset, self.source), (_table.c.series_id, self.series)]
-        pairs += [(_table.c[name], getattr(self, name)) for name in ("state", "direction", "level")]
+        pairs += [(_table.c[name], getattr(self, name)) for name in ("direction", "level")]
         found = [column == value for column, value in pairs if value]
+        found += [] if self.series else series.sums_condition(self.sums)
+        if self.state:
+            found.append(current.IS_OPEN if self.state == Standing.OPEN else self.state == current.STATE)
         if self.start:
             day = periods.parse(self.start)
             month = periods.from_date(periods.to_date(day).replace(day=1))
@@ -148,7 +159,7 @@ class OpenCounts:
     watches: int
 
 
-def open_counts(connection: Connection) -> OpenCounts:
+def open_counts(connection: Connection, sums: series.Sums) -> OpenCounts:
     people = _series.c.role == Role.COUNT.value
     rise = people & (_table.c.direction == Direction.UP.value)
     is_new = monitor.progress.c.period - decisions.events.c.period < _NEW_DAYS
@@ -161,13 +172,20 @@ def open_counts(connection: Connection) -> OpenCounts:
     )
     query = current.of_open(*(func.count().filter(test) for test in (*tests, ~people)))
     query = query.join(monitor.progress, monitor.progress.c.series_id == _table.c.series_id)
-    return OpenCounts(*map(int, connection.execute(query).one()))
+    return OpenCounts(*map(int, connection.execute(query.where(*series.sums_condition(sums))).one()))
 
 
-def open_by_source(connection: Connection) -> dict[tuple[str, ...], int]:
+def open_by_source(connection: Connection, sums: series.Sums) -> dict[tuple[str, ...], int]:
     """By source, level and direction."""
     keys = (_series.c.dataset, _table.c.level, _table.c.direction)
-    return {row[:3]: row[3] for row in connection.execute(current.of_open(*keys, func.count()).group_by(*keys))}
+    query = current.of_open(*keys, func.count()).where(*series.sums_condition(sums)).group_by(*keys)
+    return {row[:3]: row[3] for row in connection.execute(query)}
+
+
+def watched_context(connection: Connection, limit: int) -> list[str]:
+    """The ids of the series of news and searches that have an open episode, the gravest first."""
+    query = current.of_open(_series.c.id).where(_series.c.role != Role.COUNT.value).order_by(*current.GRAVEST_FIRST)
+    return list(dict.fromkeys(connection.scalars(query.limit(limit))))
 
 
 def count(connection: Connection, wanted: EpisodeFilter) -> int:
@@ -185,6 +203,17 @@ def by_id(connection: Connection, ids: Sequence[str], now: datetime) -> list[Epi
     found = current.episodes_by_id(connection, ids)
     latest = series.by_id(connection, (one.alert.series.id for one in found.values()))
     handled, in_force = actions.handled(connection, found.values()), silences.active(connection, now)
+    closing = decisions.events.alias()
+    settled = (
+        closing.c.episode == _table.c.id,
+        closing.c.period == _table.c.until,
+        closing.c.cause == Cause.SETTLED.value,
+    )
+    query = select(_table.c.id, current.STATE, current.EXCESS_NOW, exists().where(*settled)).select_from(
+        current.EPISODES
+    )
+    queries = (query.where(_table.c.id.in_(chunk)) for chunk in bulk.chunks(found))
+    standing = {row[0]: row[1:] for one in queries for row in connection.execute(one)}
     taken = defaultdict(list)
     for action in actions.on(connection, found):
         taken[action.subject].append(action)
@@ -195,6 +224,7 @@ def by_id(connection: Connection, ids: Sequence[str], now: datetime) -> list[Epi
             handled.get(one.id),
             silences.covering(in_force, one.alert.series),
             actions.version(taken[one.id], one),
+            *standing[one.id],
         )
         for one in (found[key] for key in ids if key in found)
     ]
@@ -220,8 +250,11 @@ def _record(
     action: actions.Action | None,
     silence: silences.Silence | None,
     version: str,
+    state: str,
+    excess_now: float,
+    new_level: bool,
 ) -> EpisodeRow:
-    alert, frequency, is_open = episode.alert, Frequency(now.frequency), episode.state is Standing.OPEN
+    alert, frequency, is_open = episode.alert, Frequency(now.frequency), state == Standing.OPEN
     return EpisodeRow(
         id=episode.id,
         series_id=now.id,
@@ -231,7 +264,7 @@ def _record(
         frequency=now.frequency,
         role=now.role,
         total=now.total,
-        state=episode.state,
+        state=state,
         rule=alert.rule,
         direction=alert.direction,
         level=alert.level,
@@ -259,6 +292,9 @@ def _record(
         handled_note=action.reason if action else None,
         silenced_until=silence.until if silence and is_open else None,
         version=version,
+        derived=now.derived,
+        new_level=new_level,
+        excess_now=round(excess_now, 2) if is_open else None,
     )
 
 
@@ -270,5 +306,5 @@ def _event(recorded: Recorded) -> EventRow:
     return EventRow(
         event.id, event.episode, event.kind, event.direction, event.level, frequency,
         periods.label(frequency, event.period), event.window, observed, expected, low, high, event.detectors,
-        event.flags, event.reason, recorded.known_at,
+        event.flags, event.reason, recorded.known_at, event.cause,
     )  # fmt: skip

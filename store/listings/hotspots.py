@@ -1,156 +1,109 @@
-"""A source's counts summed by one label, such as origin or route, against what was expected."""
+"""The stored sums that split a source's total by one label, such as origin or route."""
 
-import math
-from collections import defaultdict
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import CTE, ColumnElement, Connection, func, select
+from sqlalchemy import Connection, Select, func, select
 
-from forenote.core import countries, periods
-from forenote.core.periods import Frequency
-from forenote.core.records import Floats, Role, Series, Status
-from forenote.core.verdicts import Direction, Note
-from forenote.store import series as stored
-from forenote.store.current import IS_OPEN
-from forenote.store.listings.series import label_value
-from forenote.store.tables.decisions import episodes
-from forenote.store.tables.monitor import progress, series, verdicts
+from forenote.core import countries
+from forenote.core.records import Floats, Series
+from forenote.core.verdicts import Direction
+from forenote.store import bulk, current, releases, series
+from forenote.store.tables import decisions, monitor
+from forenote.store.tables.rollups import rollup_parts, rollups
 
-COLUMNS = 12
-RECENT = 3
-"""Groups are ranked by their excess over this many of the last columns."""
-
-_LEAST_PEOPLE = 10
-"""A smaller gap per 30 days counts as expected, or the smallest groups would be the loudest."""
-_SUMMABLE = (series.c.role == Role.COUNT.value, ~series.c.total)
+_LINKS = rollup_parts.c
+_FIGURE = ("period", "value", "expected", "low", "high", "status", "note")
 
 
 @dataclass(frozen=True)
-class SummableCounts:
-    """Series that can be added together: counts of one thing from one source, without their totals."""
+class Breakdown:
+    """A sum of all, and the ways to split it."""
 
-    source: str
-    indicator: str
-    frequency: Frequency
+    total: Series
     last: int
     labels: tuple[str, ...]
-    """Its label columns, the one for origin first."""
-
-    @property
-    def step(self) -> Frequency:
-        """Days are too noisy to compare, so they are summed into weeks that end on the last one."""
-        return Frequency.WEEK if self.frequency is Frequency.DAY else self.frequency
-
-    @property
-    def starts(self) -> list[int]:
-        last = self.last - 6 if self.frequency is Frequency.DAY else self.last
-        return [periods.after(self.step, last, back) for back in range(1 - COLUMNS, 1)]
+    """The label columns that its parts differ in, the one for origin first."""
+    sums: dict[str, list[Series]]
+    """By column. A label that only one series has needs no sum, and is not among them."""
+    groups: list[Series]
+    """The sums that the settings name, such as regions. They overlap the others."""
 
 
-@dataclass(frozen=True)
-class HotspotCell:
-    """One group in one period. `expected` and `excess` cover only those of its figures that could be judged."""
-
-    label: str
-    value: str
-    title: str
-    period: str
-    reported: float | None
-    expected: float | None
-    excess: float | None
-    standing: str | None
-    """`above`, `below` or `within` the range of the sum."""
-    doubtful: bool
-    """It holds a partial or withheld figure or a possible data error, or lacks one that the period before had."""
-    open_rises: int
+def totals(connection: Connection) -> list[Series]:
+    """The sums of all in the watched sources. Those with the most parts come first."""
+    query = select(_LINKS.total_id).join(rollups, rollups.c.series_id == _LINKS.total_id).where(rollups.c.is_grand)
+    query = query.join(monitor.series, monitor.series.c.id == _LINKS.total_id).where(current.IS_WATCHED)
+    ids = connection.scalars(query.group_by(_LINKS.total_id).order_by(func.count().desc(), _LINKS.total_id)).all()
+    known = series.by_id(connection, ids)
+    return [known[key] for key in ids]
 
 
-def panels(connection: Connection) -> list[SummableCounts]:
-    """Those with the most series come first."""
-    keys = (series.c.dataset, series.c.indicator, series.c.frequency)
-    query = select(*keys, func.max(progress.c.period), func.min(series.c.id)).where(*_SUMMABLE)
-    query = query.join(progress, progress.c.series_id == series.c.id).group_by(*keys)
-    rows = connection.execute(query.order_by(func.count().desc(), *keys)).all()
-    samples = stored.by_id(connection, (row[4] for row in rows))
-    return [
-        SummableCounts(source, indicator, Frequency(frequency), last, _columns(samples[sample]))
-        for source, indicator, frequency, last, sample in rows
-        if samples[sample].labels
-    ]
-
-
-def _columns(sample: Series) -> tuple[str, ...]:
-    ranked = sorted(
-        sample.labels, key=lambda pair: sample.origin is None or countries.resolve(pair[1]) != sample.origin
+def breakdown(connection: Connection, total: Series) -> Breakdown:
+    one_part = _parts_of(rollups.c.series_id).order_by(_LINKS.part_id).limit(1).scalar_subquery()
+    labelled = select(rollups.c.series_id, rollups.c.label_column, rollups.c.label, one_part.label("part")).where(
+        rollups.c.dataset == total.dataset, rollups.c.label_column.is_not(None)
     )
-    return tuple(column for column, _ in ranked)
+    rows = connection.execute(labelled).all()
+    inside = {
+        key
+        for chunk in bulk.chunks(row.part for row in rows if row.part)
+        for key in connection.scalars(_parts_of(total.id).where(_LINKS.part_id.in_(chunk)))
+    }
+    two = connection.scalars(_parts_of(total.id).limit(2)).all()
+    known = series.by_id(connection, [*two, *inside, *(row.series_id for row in rows if row.part in inside)])
+    sums: dict[str, list[Series]] = {column: [] for column, _ in total.labels}
+    groups: list[Series] = []
+    for key, column, label, part in rows:
+        if key in known and part in inside:
+            (sums[column] if (column, label) in known[part].labels else groups).append(known[key])
+    # Where a column has no sums, either all parts share its label or no two do.
+    first, second = (dict(known[two[at]].labels) for at in (0, -1))
+    origins = Counter(
+        column
+        for one in known.values()
+        for column, label in one.labels
+        if one.origin and countries.resolve(label) == one.origin
+    )
+    labels = [column for column in sums if sums[column] or first[column] != second[column]]
+    last = releases.latest_periods(connection, [total.id])[total.id]
+    return Breakdown(total, last, tuple(sorted(labels, key=lambda column: -origins[column])), sums, groups)
 
 
-def groups(connection: Connection, panel: SummableCounts, label: str) -> list[list[HotspotCell]]:
-    """A row of cells for each value of the label, the largest recent excess first."""
-    members, starts = _members(panel, label), panel.starts
-    rising = select(episodes.c.series_id).where(IS_OPEN, episodes.c.direction == Direction.UP.value)
-    about = select(
-        members.c.name, func.min(members.c.origin), func.min(members.c.place),
-        func.count().filter(members.c.id.in_(rising)),
-    )  # fmt: skip
-    sums: dict[str, Floats] = defaultdict(lambda: np.zeros((COLUMNS, 8)))
-    query = select(members.c.name, verdicts.c.period, *_sums()).join(verdicts, verdicts.c.series_id == members.c.id)
-    query = query.where(verdicts.c.period >= starts[0]).group_by(members.c.name, verdicts.c.period)
-    for name, period, *parts in connection.execute(query):
-        sums[name][np.searchsorted(starts, period, "right") - 1] += [part or 0 for part in parts]
-    rows = []
-    for name, origin, place, rises in connection.execute(about.group_by(members.c.name)):
-        if not sums[name][:, :3].any() and not rises:
-            continue
-        title = Series("", "(none)", panel.frequency, ((label, name),), origin=origin, place=place).title
-        counts = sums[name][:, 6]
-        fewer = counts < np.append(0, counts[:-1])
-        rows.append(
-            [
-                HotspotCell(
-                    label, name, title, periods.label(panel.step, start), *_judged(panel.step, parts, short), rises
-                )
-                for start, parts, short in zip(starts, sums[name].tolist(), fewer.tolist(), strict=True)
-            ]
-        )
-    return sorted(rows, key=lambda row: (-recent_excess(row), row[0].title))
+def split(connection: Connection, whole: Breakdown, column: str) -> list[Series]:
+    """A series for each label of the column. Together they hold every part once."""
+    sums = whole.sums[column]
+    summed = {
+        key
+        for chunk in bulk.chunks(one.id for one in sums)
+        for key in connection.scalars(select(_LINKS.part_id).where(_LINKS.total_id.in_(chunk)))
+    }
+    alone = set(connection.scalars(_parts_of(whole.total.id))) - summed
+    return [*sums, *series.by_id(connection, alone).values()]
 
 
-def recent_excess(row: list[HotspotCell]) -> float:
-    return sum(cell.excess or 0 for cell in row[-RECENT:])
+def figures(connection: Connection, chosen: Sequence[Series], days: Sequence[int]) -> dict[str, Floats]:
+    """The value, expected, low, high, status and note of each series and period, with NaN where there is none."""
+    table, position = monitor.verdicts, {one.id: at for at, one in enumerate(chosen)}
+    query = select(table.c.series_id, *(table.c[name] for name in _FIGURE))
+    query = query.where(table.c.period.between(days[0], days[-1]))
+    found = np.full((len(_FIGURE), len(chosen), len(days)), np.nan)
+    for chunk in bulk.chunks(position):
+        if rows := connection.execute(query.where(table.c.series_id.in_(chunk))).all():
+            ids, *columns = zip(*rows, strict=True)
+            found[:, [position[key] for key in ids], np.searchsorted(days, columns[0])] = np.array(columns, float)
+    return dict(zip(_FIGURE, found, strict=True))
 
 
-def _members(panel: SummableCounts, label: str) -> CTE:
-    same = (series.c.dataset == panel.source, series.c.indicator == panel.indicator)
-    query = select(series.c.id, series.c.origin, series.c.place, label_value(label).label("name"))
-    return query.where(*_SUMMABLE, *same, series.c.frequency == panel.frequency.value).cte().prefix_with("MATERIALIZED")
+def open_rises(connection: Connection, source: str) -> Counter[str]:
+    """By series id: how many rises are open in it, or for a sum in its parts."""
+    own = (decisions.episodes.c.direction == Direction.UP.value, monitor.series.c.dataset == source)
+    rising = current.of_open(decisions.episodes.c.series_id).where(*own, ~monitor.series.c.total)
+    sums = rising.with_only_columns(_LINKS.total_id).join(rollup_parts, _LINKS.part_id == monitor.series.c.id)
+    return Counter([*connection.scalars(rising), *connection.scalars(sums.where(_LINKS.is_part))])
 
 
-def _sums() -> list[ColumnElement[float] | ColumnElement[int]]:
-    value, expected, status = verdicts.c.value, verdicts.c.expected, verdicts.c.status
-    # A partial figure can only grow, so it is no evidence of a fall.
-    judged = (value + expected).is_not(None) & ((status != int(Status.PARTIAL)) | (value > expected))
-    below, above = expected - verdicts.c.low, verdicts.c.high - expected
-    suspect = verdicts.c.note.bitwise_and(int(Note.SUSPECT)) > 0
-    return [
-        func.sum(value),
-        *(func.sum(one).filter(judged) for one in (expected, value - expected, below * below, above * above)),
-        func.count().filter(judged),
-        func.count(value),
-        func.count().filter(suspect | status.in_([int(Status.PARTIAL), int(Status.WITHHELD)])),
-    ]
-
-
-def _judged(
-    step: Frequency, sums: list[float], short: bool
-) -> tuple[float | None, float | None, float | None, str | None, bool]:
-    """The range of a sum takes its parts as independent: their margins add as squares."""
-    reported, expected, excess, below, above, judged, figures, doubts = sums
-    doubtful = bool(figures) and (short or bool(doubts))
-    if not judged:
-        return reported if figures else None, None, None, None, doubtful
-    margin = max(math.sqrt(above if excess > 0 else below), _LEAST_PEOPLE * step.days / 30)
-    standing = "within" if abs(excess) <= margin else "above" if excess > 0 else "below"
-    return reported, round(expected, 1), round(excess, 1), standing, doubtful
+def _parts_of(total_id: object) -> Select[str]:
+    return select(_LINKS.part_id).where(_LINKS.total_id == total_id, _LINKS.is_part)

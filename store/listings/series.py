@@ -1,26 +1,32 @@
 """Series with their latest figure, and searching them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, case, func, select
+from pydantic import Field
+from sqlalchemy import ColumnElement, Connection, Select, case, func, select
 
 from forenote.core import countries, periods
-from forenote.core.periods import Frequency
-from forenote.core.records import Role, Status
+from forenote.core.nationalities import countries_meant
+from forenote.core.records import Role
 from forenote.core.settings import Settings
 from forenote.core.verdicts import Level
 from forenote.store import bulk, current
-from forenote.store.current import IS_OPEN
-from forenote.store.tables.decisions import episodes
+from forenote.store import series as stored
+from forenote.store.tables.decisions import episodes, events
 from forenote.store.tables.monitor import progress, series, verdicts
+from forenote.store.tables.rollups import rollup_parts
+
+Sums = Literal["without", "with", "only"]
+"""Derived sums are left out unless they are asked for, so that a program which adds rows up counts nobody twice."""
 
 _WITH_LATEST = series.join(progress, progress.c.series_id == series.c.id).outerjoin(
     verdicts, (verdicts.c.series_id == progress.c.series_id) & (verdicts.c.period == progress.c.period)
 )
 _MOST_LABELS = 16
+_LONGEST_NAME = 6
 _fold = lru_cache(maxsize=65_536)(countries.fold)
 
 
@@ -45,17 +51,28 @@ class SeriesRow:
     level: str | None
     """The highest of its open episodes."""
     direction: str | None
+    derived: bool
+    new_level: str | None
+    """`up` or `down`, while its last episode stands as a new level."""
+    year_before: float | None
 
 
 class SeriesFilter(Settings):
-    q: str = ""
+    q: str = Field("", max_length=200)
     source: str = ""
     indicator: str = ""
     label: str = ""
     value: str = ""
     """With `label`: only the series that have exactly this value in that column."""
-    show: Literal["all", "open", "count", "event", "search"] = "all"
-    sort: Literal["unusual", "largest", "name"] = "unusual"
+    parts_of: str = ""
+    """The id of a sum."""
+    sums: Sums = "without"
+    show: Literal["all", "open", "new_level", "count", "event", "search"] = "all"
+    sort: Literal["unusual", "largest", "excess", "name"] = "unusual"
+
+
+def sums_condition(sums: Sums) -> list[ColumnElement[bool]]:
+    return [] if sums == "with" else [series.c.derived == (sums == "only")]
 
 
 def source_names(connection: Connection) -> list[str]:
@@ -66,9 +83,19 @@ def source_names(connection: Connection) -> list[str]:
 def by_id(connection: Connection, ids: Iterable[str]) -> dict[str, SeriesRow]:
     found: dict[str, SeriesRow] = {}
     for chunk in bulk.chunks(ids):
-        highest = _highest(connection, chunk)
-        rows = connection.execute(_with_latest().where(series.c.id.in_(chunk)))
-        found |= {row.id: _record(row, highest) for row in rows}
+        opened = current.of_open(episodes.c.series_id, episodes.c.level, episodes.c.direction)
+        rows = connection.execute(opened.where(episodes.c.series_id.in_(chunk)))
+        highest = {row[0]: row[1:] for row in sorted(rows, key=lambda row: (Level(row[1]).rank, row[2] == "up"))}
+        settled = select(events.c.series_id, events.c.direction).where(events.c.series_id.in_(chunk))
+        new_levels = {row[0]: row[1] for row in connection.execute(settled.where(current.IS_NEW_LEVEL))}
+        for key, latest in current.latest_figures(connection, stored.by_id(connection, chunk).values()).items():
+            one, (level, direction) = latest.series, highest.get(key, (None, None))
+            found[key] = SeriesRow(
+                key, one.dataset, one.indicator, one.title, dict(one.labels), one.frequency, one.role, one.origin,
+                one.place, one.total, periods.label(one.frequency, latest.period), latest.value, latest.status.text,
+                latest.expected, latest.low, latest.high, level, direction, one.derived, new_levels.get(key),
+                latest.year_before,
+            )  # fmt: skip
     return found
 
 
@@ -82,14 +109,11 @@ def search(connection: Connection, wanted: SeriesFilter, limit: int | None = Non
     query = _ordered(wanted)
     if not (typed := wanted.q.strip()):
         return list(connection.scalars(query.limit(limit)))
-    words, country = _fold(typed).split(), countries.resolve(typed)
-    text = series.c.title + " " + series.c.dataset + " " + series.c.indicator
+    terms, text = list(_terms(typed.split())), series.c.title + " " + series.c.dataset + " " + series.c.indicator
     return [
         key
-        for key, about, *codes in connection.execute(query.add_columns(text, series.c.origin, series.c.place))
-        if typed == key
-        or (country and country in codes)
-        or (all(word in _fold(about) for word in words) if words else typed in about)
+        for key, about, *codes in connection.execute(query.add_columns(text, series.c.origin, series.c.place)).all()
+        if typed == key or all(_holds(term, meant, about, codes) for term, meant in terms)
     ][:limit]
 
 
@@ -99,44 +123,53 @@ def label_value(column: str) -> ColumnElement[str]:
     return case(*((name == column, value) for name, value in pairs), else_="")
 
 
+def _terms(words: Sequence[str]) -> Iterator[tuple[str, set[str]]]:
+    """Each word, or longest run of words that names a country, with the countries that it may mean."""
+    while words:
+        runs = (" ".join(words[:count]) for count in range(min(len(words), _LONGEST_NAME), 0, -1))
+        term, meant = next(((run, meant) for run in runs if (meant := countries_meant(run))), (words[0], set()))
+        yield term, meant
+        words = words[len(term.split()) :]
+
+
+def _holds(term: str, meant: set[str], about: str, codes: Sequence[str | None]) -> bool:
+    if not meant.isdisjoint(codes):
+        return True
+    if not (folded := _fold(term)):
+        return term in about
+    # Mali must not find Somalia.
+    return f" {folded}" in f" {_fold(about)}" if meant else folded in _fold(about)
+
+
 def _ordered(wanted: SeriesFilter) -> Select[str]:
-    ranked = current.of_open(episodes.c.series_id, func.row_number().over(order_by=current.GRAVEST_FIRST).label("rank"))
-    places = ranked.subquery()
-    opened = select(places.c.series_id, func.min(places.c.rank).label("rank")).group_by(places.c.series_id).subquery()
-    query = select(series.c.id).select_from(_WITH_LATEST).outerjoin(opened, opened.c.series_id == series.c.id)
+    query = select(series.c.id).select_from(_WITH_LATEST).where(*sums_condition(wanted.sums))
     for column, value in ((series.c.dataset, wanted.source), (series.c.indicator, wanted.indicator)):
         query = query.where(column == value) if value else query
     if wanted.label:
         query = query.where(label_value(wanted.label) == wanted.value)
-    if wanted.show != "all":
-        query = query.where(opened.c.rank > 0 if wanted.show == "open" else series.c.role == wanted.show)
+    if wanted.parts_of:
+        parts = select(rollup_parts.c.part_id).where(rollup_parts.c.total_id == wanted.parts_of, rollup_parts.c.is_part)
+        query = query.where(series.c.id.in_(parts))
+    if wanted.show == "open":
+        query = query.where(series.c.id.in_(current.of_open(episodes.c.series_id).correlate(None)))
+    elif wanted.show == "new_level":
+        query = query.where(series.c.id.in_(select(events.c.series_id).where(current.IS_NEW_LEVEL)))
+    elif wanted.show != "all":
+        query = query.where(series.c.role == wanted.show)
     # The expected figure changes slowly, so the order does not jump about with each release.
     size = (func.coalesce(verdicts.c.expected, verdicts.c.value, 0) / current.DAYS).desc()
+    excess = (func.coalesce(verdicts.c.value - func.coalesce(verdicts.c.expected, 0), 0) / current.DAYS).desc()
     context = series.c.role != Role.COUNT.value
     orders: dict[str, tuple[ColumnElement[Any], ...]] = {
-        "unusual": (context, opened.c.rank.nulls_last(), size),
         "largest": (context, size),
+        "excess": (context, progress.c.period.desc(), excess),
         "name": (func.lower(series.c.title),),
     }
+    if wanted.sort == "unusual":
+        place = func.row_number().over(order_by=current.GRAVEST_FIRST).label("place")
+        ranked = current.of_open(episodes.c.series_id, place).subquery()
+        first = select(ranked.c.series_id, func.min(ranked.c.place).label("place")).group_by(ranked.c.series_id)
+        opened = first.subquery()
+        query = query.outerjoin(opened, opened.c.series_id == series.c.id)
+        orders["unusual"] = (context, opened.c.place.nulls_last(), size)
     return query.order_by(*orders[wanted.sort], series.c.id)
-
-
-def _with_latest() -> Select[*tuple[Any, ...]]:
-    figure = (verdicts.c[name] for name in ("value", "status", "expected", "low", "high"))
-    return select(series, progress.c.period, *figure).select_from(_WITH_LATEST)
-
-
-def _highest(connection: Connection, ids: list[str]) -> dict[str, tuple[str, str]]:
-    query = select(episodes.c.series_id, episodes.c.level, episodes.c.direction)
-    query = query.where(IS_OPEN, episodes.c.series_id.in_(ids))
-    rows = sorted(connection.execute(query), key=lambda row: (Level(row.level).rank, row.direction == "up"))
-    return {row.series_id: (row.level, row.direction) for row in rows}
-
-
-def _record(row: Row[*tuple[Any, ...]], highest: dict[str, tuple[str, str]]) -> SeriesRow:
-    status = Status.MISSING if row.status is None else Status(row.status)
-    return SeriesRow(
-        row.id, row.dataset, row.indicator, row.title, dict(row.labels), row.frequency, row.role, row.origin,
-        row.place, row.total, periods.label(Frequency(row.frequency), row.period), row.value, status.text,
-        row.expected, row.low, row.high, *highest.get(row.id, (None, None)),
-    )  # fmt: skip

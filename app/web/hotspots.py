@@ -1,0 +1,157 @@
+"""Hotspots: a source's total split by one label, each sum against its own expected range."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from flask import abort
+
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.core.records import Floats, Series, Status
+from forenote.core.settings import Settings
+from forenote.core.verdicts import Note
+from forenote.reports.heatmap import AS_EXPECTED, judged_cells
+from forenote.reports.titles import name_within
+from forenote.store.listings import hotspots
+from forenote.store.listings.hotspots import Breakdown
+from forenote.web.arguments import query
+from forenote.web.site import snapshot
+
+COLUMNS = 12
+RECENT = 3
+"""Rows are ranked by their excess over this many of the last columns."""
+_FIGURES = ("reported", "expected", "excess", "low", "high")
+
+
+class HotspotChoice(Settings):
+    source: str = ""
+    indicator: str = ""
+    frequency: str = ""
+    total: str = ""
+    """The id of the sum of all, where a source has one for each of several measures."""
+    by: str = ""
+    groups: bool = False
+
+
+@dataclass(frozen=True)
+class HotspotCell:
+    """One sum in one period. `expected` and `excess` cover only those of its figures that could be judged."""
+
+    label: str
+    value: str
+    title: str
+    period: str
+    reported: float | None
+    expected: float | None
+    excess: float | None
+    standing: str | None
+    """`above`, `below` or `within` its range."""
+    doubtful: bool
+    """It is partial, lacks a day, or is a possible data error."""
+    open_rises: int
+    series_id: str
+    derived: bool
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True)
+class HotspotRow:
+    series: Series
+    cells: list[HotspotCell]
+    shades: list[int]
+    """Positions in `heatmap.SHADES`, or -1 where a cell was not judged."""
+    excess: float
+
+
+@dataclass(frozen=True)
+class Hotspots:
+    totals: list[Series]
+    """All that there are to choose from."""
+    whole: Breakdown
+    label: str
+    """Empty for the groups that the settings name."""
+    members: list[Series]
+
+    @property
+    def step(self) -> Frequency:
+        """Days are too noisy to compare, so they are summed into weeks that end on the last one."""
+        frequency = self.whole.total.frequency
+        return Frequency.WEEK if frequency is Frequency.DAY else frequency
+
+    def rows(self, part: slice = slice(None)) -> tuple[list[HotspotRow], int]:
+        """Some of the members that have anything to show, the largest recent excess first, and how many have."""
+        table, rises = self._table(self.members), hotspots.open_rises(snapshot(), self.whole.total.dataset)
+        recent = np.nansum(table["excess"][:, -RECENT:], axis=1)
+        busy = np.nansum(table["reported"], axis=1) + np.nansum(table["expected"], axis=1) >= 0.5
+        shown = [at for at, one in enumerate(self.members) if busy[at] or rises[one.id]]
+        shown.sort(key=lambda at: (-recent[at], self.members[at].labels))
+        return [self._row(self.members[at], table, at, rises) for at in shown[part]], len(shown)
+
+    def total_row(self) -> HotspotRow:
+        return self._row(self.whole.total, self._table([self.whole.total]), 0, Counter())
+
+    def _table(self, members: Sequence[Series]) -> dict[str, Floats]:
+        """Arrays of members by columns."""
+        frequency = self.whole.total.frequency
+        size = self.step.days // frequency.days
+        days = periods.shift(frequency, self.whole.last, np.arange(1 - COLUMNS * size, 1))
+        found = hotspots.figures(snapshot(), members, days.tolist())
+        partial, suspect = found["status"] == Status.PARTIAL, np.nan_to_num(found["note"]).astype(int) & Note.SUSPECT
+        cells = judged_cells(frequency, found["value"], found["expected"], found["low"], found["high"], partial)
+        value, doubts = (one.reshape(-1, COLUMNS, size) for one in (found["value"], partial | (suspect > 0)))
+        gaps = np.isnan(value)
+        return vars(cells) | {
+            "reported": np.where(gaps.all(axis=2), np.nan, np.nansum(value, axis=2)),
+            "doubtful": (doubts | gaps).any(axis=2) & ~gaps.all(axis=2),
+        }
+
+    def _row(self, one: Series, table: dict[str, Floats], at: int, rises: Counter[str]) -> HotspotRow:
+        own = {
+            name: [None if np.isnan(cell) else round(cell, 2) for cell in table[name][at].tolist()] for name in _FIGURES
+        }
+        shades, title = table["shade"][at].tolist(), self._title(one)
+        last = self.whole.last - (6 if one.frequency is Frequency.DAY else 0)
+        cells = [
+            HotspotCell(
+                label=self.label,
+                value=dict(one.labels).get(self.label, title),
+                title=title,
+                period=periods.label(self.step, periods.after(self.step, last, column + 1 - COLUMNS)),
+                standing=_standing(shades[column]),
+                doubtful=bool(table["doubtful"][at, column]),
+                open_rises=rises[one.id],
+                series_id=one.id,
+                derived=one.derived,
+                **{name: own[name][column] for name in _FIGURES},
+            )
+            for column in range(COLUMNS)
+        ]
+        return HotspotRow(one, cells, shades, float(np.nansum(table["excess"][at, -RECENT:])))
+
+    def _title(self, one: Series) -> str:
+        own = tuple(pair for pair in one.labels if pair[0] == self.label)
+        if one == self.whole.total or not own:
+            return "All" if one == self.whole.total else name_within(one, self.whole.total)
+        return replace(one, indicator="(none)", labels=own, derived=False).title
+
+
+def chosen() -> Hotspots | None:
+    """What the request asks for, by default the largest source by origin. None where nothing is summed."""
+    wanted, totals = query(HotspotChoice), hotspots.totals(snapshot())
+    for total in totals:
+        own = (total.dataset, total.indicator, total.frequency, total.id)
+        asked = (wanted.source, wanted.indicator, wanted.frequency, wanted.total)
+        if all(given in ("", actual) for given, actual in zip(asked, own, strict=True)):
+            whole = hotspots.breakdown(snapshot(), total)
+            if wanted.groups:
+                return Hotspots(totals, whole, "", whole.groups)
+            if label := next((label for label in whole.labels if wanted.by in ("", label)), None):
+                return Hotspots(totals, whole, label, hotspots.split(snapshot(), whole, label))
+    return abort(404, "No source has sums by that label.") if totals else None
+
+
+def _standing(shade: int) -> str | None:
+    return None if shade < 0 else "within" if shade == AS_EXPECTED else "above" if shade > AS_EXPECTED else "below"
