@@ -41,8 +41,10 @@ DAYS = case({one.value: one.days for one in Frequency}, value=series.c.frequency
 
 def _excess_now() -> ColumnElement[float]:
     def complete(table: FromClause) -> ColumnElement[bool]:
+        """A partial figure counts only once it is too high already."""
         own = table.c.series_id == _episodes.c.series_id
-        return own & table.c.value.is_not(None) & (table.c.status != int(Status.PARTIAL))
+        too_high = table.c.value > table.c.high
+        return own & table.c.value.is_not(None) & ((table.c.status != int(Status.PARTIAL)) | too_high)
 
     newest, recent = verdicts.alias(), verdicts.alias()
     last = select(newest.c.period).where(complete(newest), newest.c.period >= _events.c.period)

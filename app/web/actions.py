@@ -161,6 +161,7 @@ def decline(message_id: str) -> ResponseReturnValue:
 
 def given(model: type[Form]) -> Form:
     """The request's fields, with its author."""
+    fields: object
     if not access.wants_data():
         fields = {key: value for key, value in request.form.items() if key not in ("token", "next")}
     elif not isinstance(fields := request.get_json(silent=True), dict):

@@ -65,6 +65,13 @@ groups:
         annotations:
           summary: "The source {{ $labels.source }} has not brought the figures that are due."
 
+      - alert: ForenoteSourceHeld
+        expr: max by (source) (forenote_source_condition{condition=~"held|rejected"}) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "The source {{ $labels.source }} has a release held, or its newest figures rejected."
+
       - alert: ForenoteLagging
         expr: sum by (topic) (forenote_consumer_lag_messages) > 100
         for: 15m

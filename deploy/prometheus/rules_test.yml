@@ -86,6 +86,7 @@ tests:
     input_series:
       - {series: 'forenote_source_consecutive_failures{source="a"}', values: "0+1x70"}
       - {series: 'forenote_source_condition{source="b",condition="overdue"}', values: "1x70"}
+      - {series: 'forenote_source_condition{source="c",condition="held"}', values: "1x70"}
       - {series: 'forenote_consumer_lag_messages{topic="counts",partition="0"}', values: "60x70"}
       - {series: 'forenote_consumer_lag_messages{topic="counts",partition="1"}', values: "60x70"}
       - {series: "forenote_set_aside_messages_total", values: "0x5 1x65"}
@@ -100,6 +101,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, source: b}
             exp_annotations: {summary: "The source b has not brought the figures that are due."}
+      - alertname: ForenoteSourceHeld
+        eval_time: 62m
+        exp_alerts:
+          - exp_labels: {severity: warning, source: c}
+            exp_annotations: {summary: "The source c has a release held, or its newest figures rejected."}
       - alertname: ForenoteLagging
         eval_time: 16m
         exp_alerts:

@@ -18,6 +18,7 @@ from forenote.core.verdicts import Cause, Direction, Level
 from forenote.store import actions, bulk, current, episodes, silences
 from forenote.store.episodes import Recorded, Standing
 from forenote.store.listings import series
+from forenote.store.listings.series import Sums, sums_condition
 from forenote.store.tables import decisions, monitor
 
 _table, _series = decisions.episodes, monitor.series
@@ -116,7 +117,7 @@ class EpisodeFilter(Settings):
     state: Literal["", "open", "closed", "retracted", "unwatched"] = ""
     direction: Literal["", "up", "down"] = ""
     level: Literal["", "watch", "warning", "severe"] = ""
-    sums: series.Sums = "without"
+    sums: Sums = "without"
     """It does not apply where one series is asked for."""
     start: Day = Field("", alias="from")
     end: Day = Field("", alias="to")
@@ -134,9 +135,9 @@ class EpisodeFilter(Settings):
         pairs = [(_series.c.dataset, self.source), (_table.c.series_id, self.series)]
         pairs += [(_table.c[name], getattr(self, name)) for name in ("direction", "level")]
         found = [column == value for column, value in pairs if value]
-        found += [] if self.series else series.sums_condition(self.sums)
+        found += [] if self.series else sums_condition(self.sums)
         if self.state:
-            found.append(current.IS_OPEN if self.state == Standing.OPEN else self.state == current.STATE)
+            found.append(current.IS_OPEN if self.state == "open" else self.state == current.STATE)
         if self.start:
             day = periods.parse(self.start)
             month = periods.from_date(periods.to_date(day).replace(day=1))
@@ -159,7 +160,7 @@ class OpenCounts:
     watches: int
 
 
-def open_counts(connection: Connection, sums: series.Sums) -> OpenCounts:
+def open_counts(connection: Connection, sums: Sums) -> OpenCounts:
     people = _series.c.role == Role.COUNT.value
     rise = people & (_table.c.direction == Direction.UP.value)
     is_new = monitor.progress.c.period - decisions.events.c.period < _NEW_DAYS
@@ -172,13 +173,13 @@ def open_counts(connection: Connection, sums: series.Sums) -> OpenCounts:
     )
     query = current.of_open(*(func.count().filter(test) for test in (*tests, ~people)))
     query = query.join(monitor.progress, monitor.progress.c.series_id == _table.c.series_id)
-    return OpenCounts(*map(int, connection.execute(query.where(*series.sums_condition(sums))).one()))
+    return OpenCounts(*map(int, connection.execute(query.where(*sums_condition(sums))).one()))
 
 
-def open_by_source(connection: Connection, sums: series.Sums) -> dict[tuple[str, ...], int]:
+def open_by_source(connection: Connection, sums: Sums) -> dict[tuple[str, ...], int]:
     """By source, level and direction."""
     keys = (_series.c.dataset, _table.c.level, _table.c.direction)
-    query = current.of_open(*keys, func.count()).where(*series.sums_condition(sums)).group_by(*keys)
+    query = current.of_open(*keys, func.count()).where(*sums_condition(sums)).group_by(*keys)
     return {row[:3]: row[3] for row in connection.execute(query)}
 
 

@@ -44,7 +44,7 @@ def _sources() -> AnyPanel:
         "Since the last good poll": "time() - forenote_source_last_success_timestamp_seconds",
         "Since the last change": "time() - forenote_source_last_change_timestamp_seconds",
         "Failures in a row": "forenote_source_consecutive_failures",
-        "Cells set aside": "forenote_source_rejected_cells",
+        "Rejected cells": "forenote_source_rejected_cells",
         "Series watched": "forenote_source_series",
         "Series stopped": "forenote_source_silent_series",
     }
@@ -76,10 +76,10 @@ def _flows() -> list[AnyPanel]:
             "s",
         ),
         _flow(
-            "Kafka messages set aside",
+            "Dead letters",
             "In the past hour.",
             "max(increase(forenote_set_aside_messages_total[1h]))",
-            "set aside",
+            "dead letters",
         ),
         _flow("Memory", "By process, on Linux.", "forenote_process_resident_memory_bytes", "{{instance}}", "bytes"),
     ]

@@ -10,7 +10,7 @@ THIS = "series_id = ${series:sqlstring}"
 
 def build() -> dashboard.Dashboard:
     made = board("series", "series", "One series in depth.", "now-2y", "now+4M").timezone("utc")
-    of_source = "FROM report_series WHERE source = ${source:sqlstring}"
+    of_source = "FROM report_all_series WHERE source = ${source:sqlstring}"
     of_origin = of_source + " AND origin = ${origin:sqlstring}"
     named = "series_id AS __value, title || ' (' || indicator || ', by ' || frequency || ')' AS __text"
     for name, query in {
@@ -31,7 +31,7 @@ def _episodes(name: str, direction: str, colour: str) -> dashboard.AnnotationQue
     query = Sql(
         f"""
         SELECT since AS time, coalesce(until, latest_period) AS timeend, reason AS text, level || ',' || state AS tags
-        FROM report_episodes JOIN report_series USING (series_id)
+        FROM report_all_episodes JOIN report_all_series USING (series_id)
         WHERE {THIS} AND direction = '{direction}' AND state <> 'retracted'
           AND since <= $__timeTo() AND coalesce(until, latest_period) >= $__timeFrom()""",
         name="Anno",
@@ -43,15 +43,15 @@ def _history() -> AnyPanel:
     figures = Sql(
         f"""
         SELECT period AS time, value AS "Reported", expected AS "Expected", high AS "Range high", low AS "Range low"
-        FROM report_figures WHERE {THIS} AND $__timeFilter(period) ORDER BY period""",
+        FROM report_all_figures WHERE {THIS} AND $__timeFilter(period) ORDER BY period""",
         "time_series",
     )
     fan = Sql(
         f"""
         SELECT period + days / 2 * interval '24 hours' AS time, q50 / days AS "Forecast", q90 / days AS "Forecast high",
                q10 / days AS "Forecast low"
-        FROM report_forecasts JOIN (SELECT series_id, CASE frequency WHEN 'day' THEN 7 ELSE 1 END AS days
-                                    FROM report_series) scale USING (series_id)
+        FROM report_all_forecasts JOIN (SELECT series_id, CASE frequency WHEN 'day' THEN 7 ELSE 1 END AS days
+                                    FROM report_all_series) scale USING (series_id)
         WHERE {THIS} AND is_current ORDER BY period""",
         "time_series",
         "B",
@@ -72,7 +72,7 @@ def _history() -> AnyPanel:
 def _statistics() -> AnyPanel:
     query = Sql(
         f"""
-        SELECT period AS time, detector AS metric, statistic AS value FROM report_statistics
+        SELECT period AS time, detector AS metric, statistic AS value FROM report_all_statistics
         WHERE {THIS} AND $__timeFilter(period) ORDER BY period""",
         "time_series",
     )
@@ -83,7 +83,7 @@ def _statistics() -> AnyPanel:
 def _record() -> AnyPanel:
     query = Sql(f"""
         SELECT basis AS "Record", horizon AS "Periods ahead", held || ' of ' || cases AS "Range held"
-        FROM report_forecast_record WHERE {THIS} ORDER BY basis, horizon""")
+        FROM report_all_forecast_record WHERE {THIS} ORDER BY basis, horizon""")
     about = "How often this series' 80% range held, in a backtest and in the forecasts really issued."
     return placed(table.Panel(), "The forecast's track record", about, (8, 9), query).no_value("No record yet.")
 
@@ -92,9 +92,9 @@ def _context(title: str, role: str) -> AnyPanel:
     query = Sql(
         f"""
         SELECT period AS time, concat_ws(' · ', source, indicator, title) AS metric, value
-        FROM report_figures JOIN (
-            SELECT series_id, source, indicator, title FROM report_series
-            WHERE role = '{role}' AND origin_code = (SELECT origin_code FROM report_series WHERE {THIS})
+        FROM report_all_figures JOIN (
+            SELECT series_id, source, indicator, title FROM report_all_series
+            WHERE role = '{role}' AND origin_code = (SELECT origin_code FROM report_all_series WHERE {THIS})
             ORDER BY source, indicator, title LIMIT 12) related USING (series_id)
         WHERE $__timeFilter(period) ORDER BY period""",
         "time_series",

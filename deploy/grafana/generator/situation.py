@@ -6,10 +6,13 @@ from grafana_foundation_sdk.models.dashboard import FieldColorModeId
 from grafana_foundation_sdk.models.geomap import TooltipMode
 
 from deploy.grafana.generator.parts import AnyPanel, Sql, bars, board, number, placed, properties, steps, variable
+from forenote.reports.situation.sentences import NOT_PEOPLE
 
-OPEN = "report_episodes JOIN report_series USING (series_id) WHERE source = ${source:sqlstring} AND state = 'open'"
+_EPISODES = "report_all_episodes JOIN report_all_series USING (series_id)"
+OPEN = _EPISODES + " WHERE source = ${source:sqlstring} AND state = 'open'"
 RISES = f"{OPEN} AND direction = 'up'"
-SOURCES = "SELECT source FROM report_series WHERE role = 'count' GROUP BY source ORDER BY count(*) DESC, source"
+SOURCES = """SELECT source FROM report_series WHERE role = 'count' AND is_watched
+             GROUP BY source ORDER BY count(*) DESC, source"""
 
 _TO_SERIES = "/d/forenote-series?${source:queryparam}&" + "&".join(
     f"var-{name}=${{__data.fields.{column}:percentencode}}"
@@ -18,45 +21,91 @@ _TO_SERIES = "/d/forenote-series?${source:queryparam}&" + "&".join(
 
 
 def build() -> dashboard.Dashboard:
-    made = board("situation", "situation", "Open episodes and hotspots, one source at a time.", "now-2y")
+    made = board(
+        "situation", "situation", "The latest total, open episodes and hotspots, one source at a time.", "now-2y"
+    )
     made.timezone("utc").refresh("5m").with_variable(variable("source", SOURCES))
+    made.with_panel(_totals()).with_panel(_troubles())
     for title, description, rows, colour in (
-        ("Open rises", "Series that rose above their expected range and have not come back.", RISES, "orange"),
-        ("Severe", "Open rises to at least three times the usual level.", f"{RISES} AND level = 'severe'", "red"),
+        ("Open rises", "Series and sums that rose above their expected range and have not come back.", RISES, "orange"),
+        ("Severe", "Open rises whose level is severe.", f"{RISES} AND level = 'severe'", "red"),
         ("Not acknowledged", "Open rises that nobody has dealt with.", f"{RISES} AND NOT is_acknowledged", "orange"),
-        ("Open falls", "Series that fell below their expected range.", f"{OPEN} AND direction = 'down'", "blue"),
+        (
+            "Open falls",
+            "Series and sums that fell below their expected range.",
+            f"{OPEN} AND direction = 'down'",
+            "blue",
+        ),
     ):
         query = Sql(f"SELECT count(*) AS episodes FROM {rows}")
         made.with_panel(number(title, description, query, steps("text", {1: colour}), width=6))
-    for panel in (_open_episodes(), _largest(), _map(), _heat_map(), _freshness()):
+    for panel in (_largest(), _map(), _open_episodes(), _new_levels(), _heat_map(), _freshness()):
         made.with_panel(panel)
     return made
+
+
+def _totals() -> AnyPanel:
+    query = Sql("""
+        SELECT indicator || ': ' || title AS "Total",
+               CASE WHEN is_partial THEN 'so far, ' ELSE '' END
+               || CASE frequency WHEN 'day' THEN '7 days to ' WHEN 'week' THEN 'week of ' ELSE '' END
+               || to_char(period AT TIME ZONE 'UTC', CASE frequency WHEN 'month' THEN '' ELSE 'FMDD ' END || 'Mon YYYY')
+               AS "Period", value AS "Latest", round(usual) AS "Usual", year_before AS "A year before",
+               CASE WHEN is_record THEN 'yes' ELSE 'no' END AS "Record"
+        FROM report_totals WHERE source = ${source:sqlstring} ORDER BY value DESC""")
+    panel = placed(table.Panel(), "The latest total", NOT_PEOPLE, (16, 5), query)
+    return panel.unit("locale").no_value("This source has no total.")
+
+
+def _troubles() -> AnyPanel:
+    query = Sql("""
+        SELECT coalesce(string_agg(trouble, '; ' ORDER BY place, trouble), 'No source is late') AS "Is the data fresh?"
+        FROM (SELECT 0 AS place, 'The monitor has stopped' AS trouble FROM report_service WHERE is_stopped
+              UNION ALL SELECT 1, source || ': ' || condition FROM report_sources
+              WHERE condition NOT IN ('ok', 'retired')) troubles""")
+    about = "Every source that is failing, held, overdue, rejected, waiting or old. Any of them can hide a rise."
+    panel = placed(table.Panel(), "Late, failing or rejected", about, (8, 5), query)
+    return panel.override_by_name("Is the data fresh?", properties({"custom.wrapText": True}))
+
+
+def _new_levels() -> AnyPanel:
+    query = Sql("""
+        SELECT title AS "Series", CASE new_level WHEN 'up' THEN '▲ higher' ELSE '▼ lower' END AS "New level",
+               value AS "Latest"
+        FROM report_all_series s JOIN report_all_figures f ON (f.series_id, period) = (s.series_id, latest_period)
+        WHERE source = ${source:sqlstring} AND new_level IS NOT NULL AND is_watched
+        ORDER BY value DESC NULLS LAST LIMIT 100""")
+    about = "Rises and falls that have lasted. Their episodes are closed, but their figures have not come back."
+    return placed(table.Panel(), "At a new level", about, (24, 6), query).no_value("No series is at a new level.")
 
 
 def _open_episodes() -> AnyPanel:
     query = Sql(f"""
         SELECT title AS "Series", CASE direction WHEN 'up' THEN '▲ ' ELSE '▼ ' END || level AS "Level",
-               to_char(since AT TIME ZONE 'UTC', 'YYYY-MM-DD') AS "Since", reason AS "Reason",
+               to_char(since AT TIME ZONE 'UTC', 'YYYY-MM-DD') AS "Since", round(excess_now) AS "Excess now",
+               reason AS "Last alert",
                CASE WHEN is_acknowledged THEN 'yes' ELSE 'no' END AS "Acknowledged", origin, place, series_id
-        FROM {OPEN} ORDER BY direction = 'up' DESC, level = 'severe' DESC, abs(excess) DESC LIMIT 500""")
-    panel = placed(table.Panel(), "Open episodes", "The gravest 500. A series' name opens it.", (24, 10), query)
+        FROM {OPEN} ORDER BY direction = 'up' DESC, excess_now * CASE direction WHEN 'up' THEN -1 ELSE 1 END
+        LIMIT 500""")
+    about = "The 500 with the most people per 30 days in excess now. A sum holds its parts, so do not add the rows."
+    panel = placed(table.Panel(), "Open episodes", about, (24, 10), query)
     link = [{"title": "Open the series", "url": _TO_SERIES}]
     panel.override_by_name("Series", properties({"links": link, "custom.width": 300}))
-    panel.override_by_regexp("Level|Since|Acknowledged", properties({"custom.width": 130}))
+    panel.override_by_regexp("Level|Since|Excess now|Acknowledged", properties({"custom.width": 130}))
     panel.override_by_regexp("origin|place|series_id", properties({"custom.hidden": True}))
     return panel.no_value("No episode is open.")
 
 
 def _largest() -> AnyPanel:
-    query = Sql(f"SELECT title, excess FROM {RISES} AND NOT is_total ORDER BY excess DESC LIMIT 12")
-    about = "People per 30 days above the expected figure, at each open rise's last alert."
+    query = Sql(f"SELECT title, excess_now FROM {RISES} AND NOT is_total ORDER BY excess_now DESC LIMIT 12")
+    about = "People per 30 days above the usual level, by each open rise's latest figure. Sums are left out."
     return bars("Largest excesses", about, (10, 12), query).no_value("No rise is open.")
 
 
 def _map() -> AnyPanel:
     query = Sql(f"""
-        SELECT origin_code, origin, count(*) AS "Open rises", round(max(excess)) AS "Largest excess"
-        FROM {RISES} AND origin_code IS NOT NULL GROUP BY origin_code, origin""")
+        SELECT origin_code, origin, count(*) AS "Open rises", round(max(excess_now)) AS "Largest excess"
+        FROM {RISES} AND NOT is_total AND origin_code IS NOT NULL GROUP BY origin_code, origin""")
     where = common.FrameGeometrySource().mode(options.FrameGeometrySourceMode.LOOKUP).lookup("origin_code")
     style = {
         "size": {"field": "Largest excess", "min": 5, "max": 24, "fixed": 5},
@@ -102,7 +151,7 @@ def _freshness() -> AnyPanel:
         SELECT source AS "Source", condition AS "State",
                to_char(latest_period AT TIME ZONE 'UTC', 'YYYY-MM-DD') AS "Latest period starts",
                changed_at AS "Last changed", succeeded_at AS "Last good check", series AS "Series",
-               rejected AS "Cells set aside"
+               rejected AS "Rejected cells"
         FROM report_sources ORDER BY condition = 'ok', source""")
     panel = placed(table.Panel(), "Freshness", "Every source, the troubled ones first.", (24, 7), query)
     return panel.override_by_regexp("Last .*", properties({"unit": "dateTimeFromNow"}))

@@ -16,24 +16,33 @@ from deploy.grafana.generator.parts import (
     words,
 )
 
+_OPEN = ("open_episodes", "open_sum_episodes")
 _LEVELS = {3: "▲ severe", 2: "▲ warning", 1: "▲ watch", 0: "quiet", -1: "▼ watch", -2: "▼ warning", -3: "▼ severe"}
 
 
 def _open(selector: str, by: str = "") -> str:
     """A service on standby reports the same store, so each count is taken once."""
-    return f"sum by ({by}) (max by (source, level, direction) (forenote_open_episodes{{{selector}}}))"
+    own, sums = (f"max by (source, level, direction) (forenote_{name}{{{selector}}})" for name in _OPEN)
+    return f"sum by ({by}) ({own} + {sums})"
 
 
 def build() -> dashboard.Dashboard:
     made = board("status", "current status", "Is anything unusual, and is the data fresh?", "now-7d")
     made.timezone("utc").refresh("1m")
+    about = "Each source's sum of all. A sum of detections or applications is not a count of people."
+    made.with_panel(_latest("total", "The latest totals", about, 5))
     troubled = 'sum(max by (source) (forenote_source_condition{condition!="fresh"}))'
     for title, description, query, colour in (
-        ("Open rises", "At the level warning or severe.", _open('direction="up", level!="watch"'), "orange"),
-        ("Severe", "Open rises to at least three times the usual level.", _open('level="severe"'), "red"),
-        ("Open falls", "At the level warning.", _open('direction="down", level!="watch"'), "blue"),
+        (
+            "Open rises",
+            "In series and sums, at the level warning or severe.",
+            _open('direction="up", level!="watch"'),
+            "orange",
+        ),
+        ("Severe", "Open rises whose level is severe.", _open('direction="up", level="severe"'), "red"),
+        ("Open falls", "At the level warning or severe.", _open('direction="down", level!="watch"'), "blue"),
         ("Watches", "Open episodes in news and searches.", _open('level="watch"'), "yellow"),
-        ("Sources not fresh", "Failing, overdue, with old figures or with none.", troubled, "orange"),
+        ("Sources not fresh", "Failing, held, overdue, rejected, old or without figures.", troubled, "orange"),
     ):
         made.with_panel(number(title, description, now(query), steps("text", {1: colour})))
     since = now("time() - max(forenote_last_run_timestamp_seconds)")
@@ -41,24 +50,27 @@ def build() -> dashboard.Dashboard:
     made.with_panel(number("Since the last round", about, since, steps("text", {900: "red"})).unit("s"))
     ages = now("clamp_min(time() - max by (source) (forenote_source_period_end_timestamp_seconds), 0)", "{{source}}")
     history = over_time(_open("", "direction, level"), "{{direction}}, {{level}}")
+    about = "Those with open episodes and then the largest, up to metrics_series under [web]."
     return (
-        made.with_panel(_latest())
+        made.with_panel(_latest("sum", "Latest sums", about, 8))
+        .with_panel(_latest("series", "Latest figures", about, 13))
         .with_panel(lines("Open episodes", "As they stood at each scrape.", (14, 8), history).min(0).decimals(0))
         .with_panel(bars("Age of the figures", "Since each source's latest period ended.", (10, 8), ages).unit("s"))
     )
 
 
-def _latest() -> AnyPanel:
+def _latest(kind: str, title: str, about: str, height: int) -> AnyPanel:
     columns = {
-        "State": "forenote_series_level",
-        "Period starts": "forenote_series_period_timestamp_seconds * 1000",
-        "Latest": "forenote_series_value",
-        "Expected": "forenote_series_expected",
-        "Range low": "forenote_series_low",
-        "Range high": "forenote_series_high",
+        "State": "level",
+        "Period starts": "period_timestamp_seconds * 1000",
+        "Latest": "value",
+        "Expected": "expected",
+        "Range low": "low",
+        "Range high": "high",
+        "A year before": "year_before",
     }
-    about = "The series with open episodes and then the largest, up to metrics_series under [web]."
-    panel = metrics_table("Latest figures", about, (24, 13), ["title", "source", "series"], columns)
+    columns = {heading: f"forenote_{kind}_{metric}" for heading, metric in columns.items()}
+    panel = metrics_table(title, about, (24, height), ["title", "source", "series"], columns)
     panel.override_by_name("State", properties({"mappings": [words(_LEVELS)]}))
     panel.override_by_name("Period starts", properties({"unit": "time:YYYY-MM-DD"}))
     return panel.sort_by([common.TableSortByFieldState().display_name("State").desc(True)])
