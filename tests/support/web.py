@@ -15,6 +15,7 @@ from unittest.mock import patch
 
 import trustme
 from click.testing import CliRunner
+from prometheus_client.parser import text_string_to_metric_families
 from werkzeug.security import generate_password_hash
 
 from forenote.cli import main
@@ -22,6 +23,7 @@ from forenote.config import load
 from forenote.core.metrics import Metrics
 from forenote.core.periods import Frequency, from_date
 from forenote.core.records import Observations, Series
+from forenote.service.loop import Service
 from forenote.streams.publishing import InProcess
 from forenote.web import application
 from forenote.web_settings import WebSettings
@@ -115,6 +117,12 @@ class Visit:
         token = re.search(r'name="token" value="([^"]+)"', self.client.get(form_on).text)[1]
         return self.client.post(path, data={"token": token} | fields, headers=headers)
 
+    def run(self):
+        """One round of the service, on the settings file as it is now."""
+        self.now += timedelta(seconds=1)
+        with Service(load(self.config.folder), self.store, self.clock) as service:
+            return service.once()
+
     def command(self, *words):
         """What a command prints, at the test's time."""
         with patch("forenote.service.assembly.utc_now", self.clock):
@@ -139,6 +147,12 @@ class Visit:
 
 def series(origin, office, dataset="applications", frequency=Frequency.WEEK, **more):
     return Series(dataset, "applications", frequency, (("origin", origin), ("office", office)), **more)
+
+
+def metric(text, name, **labels):
+    """The values in a scrape that have these labels."""
+    samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
+    return [one.value for one in samples if one.name == f"forenote_{name}" and labels.items() <= one.labels.items()]
 
 
 def crawl(get):

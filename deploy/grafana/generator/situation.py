@@ -59,13 +59,12 @@ def _totals() -> AnyPanel:
 
 def _troubles() -> AnyPanel:
     query = Sql("""
-        SELECT coalesce(string_agg(trouble, '; ' ORDER BY place, trouble), 'No source is late') AS "Is the data fresh?"
-        FROM (SELECT 0 AS place, 'The monitor has stopped' AS trouble FROM report_service WHERE is_stopped
-              UNION ALL SELECT 1, source || ': ' || condition FROM report_sources
-              WHERE condition NOT IN ('ok', 'retired')) troubles""")
+        SELECT 'The monitor' AS "Source", 'stopped' AS "State" FROM report_service WHERE is_stopped
+        UNION ALL SELECT source, condition FROM report_sources WHERE condition NOT IN ('ok', 'retired')
+        UNION ALL SELECT 'Every source', 'fresh' FROM report_service
+        WHERE NOT is_stopped AND NOT EXISTS (SELECT FROM report_sources WHERE condition NOT IN ('ok', 'retired'))""")
     about = "Every source that is failing, held, overdue, rejected, waiting or old. Any of them can hide a rise."
-    panel = placed(table.Panel(), "Late, failing or rejected", about, (8, 5), query)
-    return panel.override_by_name("Is the data fresh?", properties({"custom.wrapText": True}))
+    return placed(table.Panel(), "Is the data fresh?", about, (8, 5), query).no_value("The monitor has not run.")
 
 
 def _new_levels() -> AnyPanel:

@@ -54,7 +54,8 @@ def _with_sums() -> dict[str, str]:
             SELECT f.series_id, {_instant("f.issued_at")} AS issued_at,
                    coalesce(o.serial = p.serial, false) AS is_current, f.frequency, {_day("f.made_at")} AS made_at,
                    f.horizon, {_day("f.period")} AS period, f.q10, f.q50, f.q90, f.chance, f.outcome, f.model
-            FROM forecasts f LEFT JOIN outlooks o USING (series_id, issued_at) LEFT JOIN progress p USING (series_id)""",
+            FROM forecasts f LEFT JOIN outlooks o USING (series_id, issued_at)
+            LEFT JOIN progress p USING (series_id)""",
     }
 
 

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import pytest
 import requests
-from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import create_engine
 
 from forenote.core.errors import SettingsError
 from forenote.core.metrics import Endpoint, Metrics, Watchdog
 from tests.support.needs import unavailable
-from tests.support.web import MARKUP, WEEKS
+from tests.support.web import MARKUP, WEEKS, metric
 
 ROOT = Path(__file__).parents[3]
 
@@ -21,11 +20,6 @@ def promtool(*arguments, text=None):
     done = subprocess.run([program, *arguments], input=text, capture_output=True, encoding="utf-8", check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout + done.stderr
-
-
-def values(text, name, **labels):
-    samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
-    return [one.value for one in samples if one.name == f"forenote_{name}" and labels.items() <= one.labels.items()]
 
 
 def busy(metrics):
@@ -51,28 +45,28 @@ def test_a_scrape_says_what_the_store_holds(site):
     site.act(f"messages/{site.rows('messages')[0]['id']}/approve", author="Ana")
     site.now += timedelta(minutes=3)
     text = site.client.get("/metrics").text
-    assert sum(values(text, "open_episodes", direction="up")) == 2
-    assert values(text, "open_episodes", source="news") == [0] * 6
-    assert values(text, "observations_total", source="news", result="added") == [WEEKS]
-    assert values(text, "observations_total", source="applications", result="revised") == [1]
-    assert values(text, "source_rejected_cells", source="applications") == [1]
-    assert values(text, "source_condition", condition="fresh") == [1, 1, 1]
-    assert values(text, "deliveries_total", channel="duty", result="sent") == [1]
-    assert values(text, "outbox_deliveries", channel="director", state="pending") == [1]
-    assert values(text, "outbox_wait_seconds", channel="director") == [180]
-    assert values(text, "series_value", title=f"Mali · {MARKUP}") == [420]
-    assert values(text, "series_level", title="Iraq · South") == [-2]
+    assert sum(metric(text, "open_episodes", direction="up")) == 2
+    assert metric(text, "open_episodes", source="news") == [0] * 6
+    assert metric(text, "observations_total", source="news", result="added") == [WEEKS]
+    assert metric(text, "observations_total", source="applications", result="revised") == [1]
+    assert metric(text, "source_rejected_cells", source="applications") == [1]
+    assert metric(text, "source_condition", condition="fresh") == [1, 1, 1]
+    assert metric(text, "deliveries_total", channel="duty", result="sent") == [1]
+    assert metric(text, "outbox_deliveries", channel="director", state="pending") == [1]
+    assert metric(text, "outbox_wait_seconds", channel="director") == [180]
+    assert metric(text, "series_value", title=f"Mali · {MARKUP}") == [420]
+    assert metric(text, "series_level", title="Iraq · South") == [-2]
 
 
 @pytest.mark.parametrize(("cap", "latest"), [(0, []), (3, [5, 420, 900])])
 def test_the_capped_series_are_those_with_open_episodes(open_site, cap, latest):
-    assert sorted(values(open_site(metrics_series=cap).client.get("/metrics").text, "series_value")) == latest
+    assert sorted(metric(open_site(metrics_series=cap).client.get("/metrics").text, "series_value")) == latest
 
 
 def test_a_store_that_is_away_fails_health_but_not_the_scrape(site, tmp_path):
     site.store.close()
     site.store.engine = create_engine(f"sqlite:///{tmp_path / 'gone' / 'forenote.db'}")
-    assert values(site.client.get("/metrics").text, "store_up") == [0]
+    assert metric(site.client.get("/metrics").text, "store_up") == [0]
     assert site.client.get("/health").json == {"healthy": False, "stalled": ["store"]}
     page = site.client.get("/")
     assert page.status_code == 503 and "cannot be reached" in page.text
@@ -96,13 +90,13 @@ def test_a_workers_endpoint_fails_health_while_it_is_stalled():
         assert get("/health").ok and get("/other").status_code == 404
         seconds[0] = 61
         assert (get("/health").status_code, get("/health").json()["stalled"]) == (503, ["worker"])
-        assert values(get("/metrics").text, "task_stalled") == [1]
+        assert metric(get("/metrics").text, "task_stalled") == [1]
         with metrics.watchdog.working("worker", timedelta(minutes=1)):
             assert get("/health").ok
         seconds[0] = 10_000
         assert get("/health").ok
         metrics.set_lag({("counts", 1): 8})
-        assert values(get("/metrics").text, "consumer_lag_messages") == [8]
+        assert metric(get("/metrics").text, "consumer_lag_messages") == [8]
         with pytest.raises(SettingsError, match="another port"):
             Endpoint(metrics, endpoint.port)
     finally:
