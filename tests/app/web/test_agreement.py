@@ -164,7 +164,8 @@ def test_the_page_the_metrics_and_grafana_open_with_the_same_totals(on_postgresq
 
 def test_a_program_that_adds_up_rows_counts_nobody_twice(on_postgresql, site):
     (total,) = site.client.get("/api/v1/situation").json["totals"]
-    week = "WHERE period = '2024-02-26 00:00Z' AND series_id NOT IN (SELECT series_id FROM report_series WHERE role <> 'count')"
+    context = "SELECT series_id FROM report_series WHERE role <> 'count'"
+    week = f"WHERE period = '2024-02-26 00:00Z' AND series_id NOT IN ({context})"
     assert total["derived"] and {total["value"]} == {
         sum(row["value"] for row in site.rows("series", source="applications")),
         sum(row["value"] for row in site.rows("series", parts_of=total["series_id"])),

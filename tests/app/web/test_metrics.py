@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 from datetime import timedelta
@@ -37,7 +38,11 @@ def test_a_scrape_passes_promtool_and_is_in_the_manual(site):
     manual = (ROOT / "docs/grafana.md").read_text("utf-8")
     names = [line.split()[2] for line in text.splitlines() if line.startswith("# TYPE")]
     assert all(name.startswith("forenote_") for name in names)
-    own = [name.removeprefix("forenote_") for name in names if not name.endswith("_created")]
+    own = [
+        re.sub("^forenote_(sum|total)_", "series_", name).removeprefix("forenote_")
+        for name in names
+        if not name.endswith("_created")
+    ]
     assert [name for name in own if f"`{name}`" not in manual and not name.startswith("process_")] == []
 
 
