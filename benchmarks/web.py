@@ -1,6 +1,7 @@
 """How quickly the pages and /metrics answer on a large store, idle and while frames are being ingested.
 
-As in `forenote run`, one process both serves and ingests. The requests come from another. All data is simulated.
+As in `forenote run`, one process both serves and ingests. The requests come from another. All data is simulated,
+and its sums are derived and judged as they are by default.
 """
 
 import itertools
@@ -26,7 +27,7 @@ from forenote.core.metrics import Metrics
 from forenote.core.periods import Frequency
 from forenote.core.records import Floats, Series
 from forenote.evaluation import simulation
-from forenote.store import episodes
+from forenote.store import current
 from forenote.store.tables import monitor
 from forenote.streams.publishing import InProcess
 from forenote.web.server import Server
@@ -129,11 +130,11 @@ def main(count: int, weeks: int, rounds: int, folder: Path | None) -> None:
             else:
                 feed.week = (last - periods.from_date(simulation.START)) // 7 + 1
             with store.read() as connection:
-                opened = episodes.open_now(connection)
+                opened = current.open_episodes(connection)
             print(f"{count:,} series, {count * feed.week:,} observations, {len(opened):,} open episodes")
             server = Server(config, store, Metrics(), now)
             paths = {"overview": "/", "series page": f"/series/{opened[0].alert.series.id}", "scrape": "/metrics"}
-            paths |= {"episodes": "/episodes", "search": "/series?q=an", "hotspots": "/hotspots"}
+            paths |= {"episodes": "/episodes", "series": "/series", "search": "/series?q=an", "hotspots": "/hotspots"}
             urls = {name: server.address + path for name, path in paths.items()}
             first, idle = measure(client, urls, 1), measure(client, urls, rounds)
             began, feed.figures = time.perf_counter(), 0
