@@ -16,6 +16,7 @@ from forenote.core.records import Role, Series, Status
 from forenote.core.verdicts import Cause, Direction, Event, Rule
 from forenote.store import bulk, episodes, releases
 from forenote.store.episodes import Episode, Standing
+from forenote.store.series import NO_FIGURE
 from forenote.store.tables import decisions
 from forenote.store.tables.gate import sources
 from forenote.store.tables.monitor import series, verdicts
@@ -134,6 +135,8 @@ def latest_figures(connection: Connection, chosen: Iterable[Series]) -> dict[str
     known, found = {one.id: one for one in chosen}, {}
     alike = defaultdict(list)
     for key, period in releases.latest_periods(connection, known).items():
+        if period == NO_FIGURE:  # All its figures were withdrawn, so it ends with the last of those.
+            period = connection.scalar(select(func.max(verdicts.c.period)).where(verdicts.c.series_id == key)) or period
         alike[known[key].frequency, period].append(key)
     figure = [verdicts.c[name] for name in ("value", "expected", "low", "high")]
     for (frequency, period), members in alike.items():

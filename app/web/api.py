@@ -12,7 +12,7 @@ from forenote.core.records import Series
 from forenote.core.settings import Settings
 from forenote.reports.files import Rows, csv_bytes
 from forenote.reports.situation import sentences
-from forenote.store import dead_letters, forecasts, freshness, sources
+from forenote.store import dead_letters, forecasts, freshness, plans, sources
 from forenote.store.listings import activity, episodes, figures, series
 from forenote.web import hotspots
 from forenote.web.arguments import Paging, one_episode, one_series, parsed, query
@@ -25,6 +25,21 @@ blueprint = Blueprint("api", __name__, url_prefix="/api/v1")
 class RejectRow:
     where: str
     reason: str
+
+
+@dataclass(frozen=True)
+class PlanRow:
+    """Beds in use at the end of one period."""
+
+    name: str
+    source: str
+    at_risk: bool
+    beds: float | None
+    period: str
+    q10: float
+    q50: float
+    q90: float
+    chance: float | None
 
 
 class _Output(Paging):
@@ -198,6 +213,27 @@ def hotspot_cells() -> Response:
     chosen = hotspots.chosen()
     cells = [cell for row in (chosen.rows()[0] if chosen else ()) for cell in row.cells]
     return _table(hotspots.HotspotCell, cells, hotspots.HotspotChoice)
+
+
+@blueprint.get("/plans", endpoint="plans")
+def plan_steps() -> Response:
+    rows = [
+        PlanRow(
+            one.name,
+            one.source,
+            one.at_risk,
+            one.plan.occupancy.beds,
+            periods.label(one.plan.frequency, step.period),
+            step.q10,
+            step.q50,
+            step.q90,
+            step.chance,
+        )
+        for one in plans.latest(snapshot())
+        if one.plan
+        for step in one.plan.occupancy.steps
+    ]
+    return _table(PlanRow, rows)
 
 
 @blueprint.get("/sources", endpoint="sources")

@@ -14,7 +14,7 @@ from forenote.analyst import StaleError
 from forenote.config import Config
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.metrics import Metrics
-from forenote.reports import forecast_words, titles, words
+from forenote.reports import forecast_words, plans, titles, words
 from forenote.reports.pages import FILTERS
 from forenote.reports.situation import sentences
 from forenote.store import OperationalError
@@ -79,6 +79,7 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
     }
     app.jinja_env.globals |= {
         "forecast_words": forecast_words,
+        "plan_words": plans,
         "sentences": sentences,
         "titles": titles,
         "form_token": access.form_token,

@@ -6,7 +6,7 @@ from flask import Blueprint, Response, render_template, request
 
 from forenote.reports import pages as shared
 from forenote.reports.heatmap import SHADES
-from forenote.store import dead_letters, faults, forecasts, freshness, messages, sources
+from forenote.store import dead_letters, faults, forecasts, freshness, messages, plans, sources
 from forenote.store.listings import activity, episodes, figures, series
 from forenote.web import hotspots
 from forenote.web.arguments import Paging, one_series, query
@@ -25,6 +25,7 @@ def show(template: str, **values: object) -> str:
     credits = sorted({*sources.credits(snapshot()).values(), *(one.credit for one in site().config.sources)})
     frame = {
         "held": activity.held_count(snapshot()),
+        "plans": plans.latest(snapshot()),
         "credits": [credit for credit in credits if credit],
         "simulated": any("simulated" in credit.casefold() for credit in credits),
         "now": site().clock(),
@@ -84,6 +85,11 @@ def hotspot_table() -> str:
         shades=SHADES,
         late=[one for one in late if chosen and one[0] == chosen.whole.total.dataset][:5],
     )
+
+
+@blueprint.get("/beds")
+def beds() -> str:
+    return show("beds.html")
 
 
 @blueprint.get("/series", endpoint="series")

@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from forenote.core import metrics, periods
 from forenote.core.verdicts import Direction, Level
-from forenote.store import Connection, DBAPIError, dead_letters, freshness, marks, outbox, sources
+from forenote.store import Connection, DBAPIError, dead_letters, freshness, marks, outbox, plans, sources
 from forenote.store.listings import activity, episodes, hotspots, series
 from forenote.web.site import Site, site, snapshot
 
@@ -94,6 +94,8 @@ class StoreCollector:
         own, sums = (zeros | episodes.open_by_source(connection, which) for which in _KINDS.values())
         yield _gauge("open_episodes", "Episodes that are open, without those of derived sums.", labels, own.items())
         yield _gauge("open_sum_episodes", "Episodes that are open in derived sums.", labels, sums.items())
+        chances = (([one.name], one.plan and one.plan.occupancy.chance) for one in plans.latest(connection))
+        yield _gauge("plan_shortage_chance", "The chance that a plan's beds run out.", ["plan"], chances)
         waiting = activity.unnotified_count(connection)
         yield _gauge("unnotified_events", "Episode events that the notifier has yet to deal with.", [], [([], waiting)])
 

@@ -102,8 +102,7 @@ class ReportRow:
 def history(connection: Connection, one: Series, first: int | None = None) -> list[FigureRow]:
     """Each period's current figure and today's verdict on it, from period `first` on."""
     same = (observations.c.series_id == verdicts.c.series_id) & (observations.c.period == verdicts.c.period)
-    newest = (observations.c.known_at.desc(), observations.c.serial.desc())
-    flag = select(observations.c.flag).where(same).order_by(*newest).limit(1).scalar_subquery()
+    flag = select(observations.c.flag).where(same).order_by(observations.c.serial.desc()).limit(1).scalar_subquery()
     query = select(verdicts, flag.label("flag")).where(verdicts.c.series_id == one.id).order_by(verdicts.c.period)
     return [
         FigureRow(

@@ -143,6 +143,7 @@ def _holds(term: str, meant: set[str], about: str, codes: Sequence[str | None]) 
 
 def _ordered(wanted: SeriesFilter) -> Select[str]:
     query = select(series.c.id).select_from(_WITH_LATEST).where(*sums_condition(wanted.sums))
+    query = query.where(progress.c.period != stored.NO_FIGURE)
     for column, value in ((series.c.dataset, wanted.source), (series.c.indicator, wanted.indicator)):
         query = query.where(column == value) if value else query
     if wanted.label:

@@ -24,6 +24,7 @@ from forenote.core.metrics import Metrics
 from forenote.core.periods import Frequency, from_date
 from forenote.core.records import Observations, Series
 from forenote.service.loop import Service
+from forenote.store.tables.gate import holds
 from forenote.streams.publishing import InProcess
 from forenote.web import application
 from forenote.web_settings import WebSettings
@@ -153,6 +154,11 @@ def metric(text, name, **labels):
     """The values in a scrape that have these labels."""
     samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
     return [one.value for one in samples if one.name == f"forenote_{name}" and labels.items() <= one.labels.items()]
+
+
+def hold(connection, source):
+    row = {"id": "h", "source": source, "name": "", "state": "held", "held_at": NOW, "renames": []}
+    connection.execute(holds.insert(), row | {"findings": [["cut", "It is cut off."]]})
 
 
 def crawl(get):

@@ -12,7 +12,6 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Status
 from forenote.service import assembly
 from forenote.store import current, sources
-from forenote.store.tables.gate import holds
 from tests.support import web
 from tests.support.web import metric
 
@@ -130,8 +129,7 @@ def test_every_surface_has_the_same_freshness(on_postgresql, site):
         delays = {"patient": {"delay_seconds": 60 * 86_400}, "impatient": {"delay_seconds": 0}, "waiting": {}}
         for name, values in (troubles | delays).items():
             sources.save(connection, name, kind="file", **values)
-        hold = {"id": "h", "source": "held", "name": "", "state": "held", "held_at": now, "renames": []}
-        connection.execute(holds.insert(), hold | {"findings": [["cut", "It is cut off."]]})
+        web.hold(connection, "held")
 
     assert {row["name"]: row["condition"] for row in site.rows("sources")} == wanted
     views = view(on_postgresql, "SELECT source, replace(condition, 'ok', 'fresh') AS condition FROM report_sources")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from forenote.core.nationalities import countries_meant
 from forenote.core.periods import Frequency
 from forenote.core.records import Status
 from tests.support import web
@@ -27,6 +28,12 @@ def test_the_status_counts_what_is_open(site):
         ({"q": "Turkey"}, ["Türkiye · North"]),
         ({"q": "IRQ"}, ["Iraq · South"]),
         ({"q": "south SYR"}, ["Syria · South"]),
+        ({"q": "Syrian", "source": "applications", "sort": "name"}, ["Syria · North", "Syria · South"]),
+        ({"q": "Turkey north"}, ["Türkiye · North"]),
+        ({"q": "south Syrian Arab Republic"}, ["Syria · South"]),
+        ({"q": "Turkish south"}, []),
+        ({"q": "Iraqis"}, ["Iraq · South"]),
+        ({"q": "syrians", "sums": "only"}, ["Syria · total"]),
         ({"q": "%"}, []),
         ({"label": "office", "value": MARKUP}, [f"Mali · {MARKUP}"]),
         ({"label": "office", "value": "North", "sort": "largest"}, ["Türkiye · North", "Syria · North"]),
@@ -36,6 +43,24 @@ def test_the_status_counts_what_is_open(site):
 )
 def test_series_are_found_by_any_spelling(site, arguments, titles):
     assert [row["title"] for row in site.rows("series", **arguments)] == titles
+
+
+def test_a_nationality_means_its_own_country_and_no_other():
+    meant = {"Afghans": "AF", "Nigerian": "NG", "Nigerien": "NE", "Malian": "ML", "Somali": "SO", "Sudanese": "SD"}
+    meant |= {"South Sudanese": "SS", "Moroccan": "MA", "Ukrainians": "UA", "Lebanese": "LB", "Ivorian": "CI"}
+    meant |= {"Eritrean": "ER", "Venezuelan": "VE", "Egyptian": "EG", "Hondurans": "HN", "Palestinian": "PS"}
+    assert {word: countries_meant(word) for word in meant} == {word: {code} for word, code in meant.items()}
+    assert not any(map(countries_meant, ("eastern", "Balkan", "Mediterranean", "African", "total", "route")))
+
+
+def test_a_download_names_its_series(site):
+    rise = site.rise
+    for path, name in ((f"series/{rise['series_id']}/figures", "figures"), (f"episodes/{rise['id']}/events", "events")):
+        disposition = site.client.get(f"/api/v1/{path}?format=csv").headers["Content-Disposition"]
+        assert disposition.endswith(f"=forenote-{name}-applications-syria-north.csv")
+        assert {(row["series_source"], row["series_title"]) for row in download(site, path)} == {
+            ("applications", "Syria · North")
+        }
 
 
 def test_a_mistyped_argument_is_refused_with_a_suggestion(site):

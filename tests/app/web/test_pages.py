@@ -1,3 +1,4 @@
+import re
 from datetime import date, timedelta
 
 import pytest
@@ -6,6 +7,7 @@ from forenote.core.periods import Frequency, from_date
 from forenote.core.records import Status
 from forenote.store import context, messages, sources
 from tests.support import web
+from tests.support.monitor import NO_DIGEST, Monitor
 from tests.support.web import MARKUP, NOW
 
 NAN = float("nan")
@@ -113,6 +115,83 @@ def test_the_links_in_a_message_open_its_episodes(site):
     link = site.config.web.link(f"/episodes/{site.rise['id']}")
     assert link in text
     assert "Syria · North: rise from" in site.text(link)
+
+
+def test_a_plan_whose_beds_may_run_out_is_on_the_overview_and_has_a_page(site):
+    assert "Beds" not in site.text("/")
+    with site.config.path.open("a", encoding="utf-8") as file:
+        file.write('[[plan]]\nname = "Reception"\nsource = "applications"\nstay = "30d"\nbeds = 900\n')
+    site.run()
+    assert "Beds may have run out: Reception" in site.text("/")
+    assert "Chance of more than 900" in site.text("/beds")
+    assert {(row["name"], row["at_risk"], row["beds"]) for row in site.rows("plans")} == {("Reception", True, 900)}
+    assert web.metric(site.client.get("/metrics").text, "plan_shortage_chance", plan="Reception") == [1]
+
+
+def test_a_series_whose_figures_were_all_withdrawn_keeps_its_page_and_leaves_the_lists(site):
+    one = web.series("Chad", "East")
+    site.publish(one, [5, 6])
+    site.publish(one, [NAN, NAN])
+    assert "26 Feb 2024: no figure" in site.text(f"/series/{one.id}")
+    assert site.rows("series", q="chad") == []
+
+
+def test_a_click_leads_from_the_hotspots_to_a_sum_and_on_to_its_parts(site):
+    def follow(path, name):
+        return re.search(rf'href="(/series/\w+)">{name}</a>', site.client.get(path).text)[1]
+
+    whole = follow("/hotspots", "Syria")
+    text = site.text(whole)
+    assert "a sum derived by Forenote of 2 series" in text and "not a count of people" in text
+    assert text.index("Its parts") < text.rindex("Syria · North") < text.rindex("Syria · South")
+    part = follow(whole, "Syria · North")
+    assert part == f"/series/{site.rise['series_id']}" and follow(part, "Syria · total") == whole
+
+
+def test_the_same_labels_from_two_sources_can_be_told_apart(site):
+    for one in (web.series("Syria", "North"), web.series("Syria", "North", "registry")):
+        site.publish(one, [120] * 100 + [900])
+        site.act(f"series/{one.id}/silence", author="Ana", reason="Known", until="2024-03-08")
+    for path in ("/", "/series?q=syria", "/episodes", "/activity"):
+        assert set(re.findall(r"Syria · North \(?(applications|registry)", site.text(path))) == {
+            "applications",
+            "registry",
+        }, path
+
+
+@pytest.mark.parametrize(
+    ("trouble", "says"),
+    [
+        ({"failure": "It is locked."}, "applications is failing"),
+        ({"overdue_since": NOW}, "applications is overdue"),
+        ({"newest_rejected": "D7 reads 4 500 (est)."}, "applications has its newest figures rejected"),
+        ({}, "applications has a release held back"),
+    ],
+)
+def test_the_overview_gives_no_all_clear_while_a_source_is_in_trouble(tmp_path, trouble, says):
+    monitor = Monitor(tmp_path, NO_DIGEST)
+    monitor.run()
+    site = web.Visit(tmp_path)
+    assert "Nothing unusual" in site.text("/") and "No source is late" in site.text("/")
+    with site.store, site.store.write() as connection:
+        sources.save(connection, "applications", **trouble)
+        if not trouble:
+            web.hold(connection, "applications")
+    text = site.text("/")
+    assert says in text and "no all-clear" in text
+    assert "Nothing unusual" not in text and "No source is late" not in text
+
+
+def test_a_rise_that_lasts_stays_visible_as_a_new_level(site):
+    one = web.series("Chad", "East", "registry")
+    site.publish(one, [100] * 110 + [400] * 70)
+    (row,) = site.rows("series", show="new_level")
+    (episode,) = site.rows("episodes", series=one.id)
+    assert (row["id"], row["new_level"], episode["new_level"]) == (one.id, "up", True)
+    assert re.search(r"At a new level .*Chad · East registry · applications ▲ New level", site.text("/"))
+    for path in (f"/series/{one.id}", f"/episodes/{episode['id']}", f"/episodes?series={one.id}"):
+        text = site.text(path)
+        assert "new level" in text.lower() and not re.search(r"Ended (week|known)", text), path
 
 
 def test_a_list_is_paged_and_keeps_its_filter(site):
