@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, FromClause, Select, case, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Double, FromClause, Select, case, exists, func, select, type_coerce
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
@@ -35,7 +35,9 @@ IS_WATCHED = series.c.dataset.not_in(select(sources.c.name).where(sources.c.reti
 """False once its source, or for a derived sum the sum itself, has been taken out of the settings."""
 IS_OPEN = (_episodes.c.state == Standing.OPEN.value) & IS_WATCHED
 UNWATCHED = "unwatched"
-STATE = case(((_episodes.c.state == Standing.OPEN.value) & ~IS_WATCHED, UNWATCHED), else_=_episodes.c.state)
+STATE: ColumnElement[str] = case(
+    ((_episodes.c.state == Standing.OPEN.value) & ~IS_WATCHED, UNWATCHED), else_=_episodes.c.state
+)
 """An episode whose series is no longer watched cannot end, and does not count as open."""
 DAYS = case({one.value: one.days for one in Frequency}, value=series.c.frequency)
 
@@ -55,7 +57,7 @@ def _excess_now() -> ColumnElement[float]:
         complete(recent), recent.c.period > until - _WEEK, recent.c.period >= _episodes.c.since
     )
     excess = (mean.correlate(_episodes, _events).scalar_subquery() - _events.c.expected / _events.c.window) * 30 / DAYS
-    return case((IS_OPEN, func.coalesce(excess, _episodes.c.excess)), else_=_episodes.c.excess)
+    return type_coerce(case((IS_OPEN, func.coalesce(excess, _episodes.c.excess)), else_=_episodes.c.excess), Double)
 
 
 EXCESS_NOW = _excess_now()

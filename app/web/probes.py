@@ -94,7 +94,7 @@ class StoreCollector:
         own, sums = (zeros | episodes.open_by_source(connection, which) for which in _KINDS.values())
         yield _gauge("open_episodes", "Episodes that are open, without those of derived sums.", labels, own.items())
         yield _gauge("open_sum_episodes", "Episodes that are open in derived sums.", labels, sums.items())
-        chances = (([one.name], one.plan and one.plan.occupancy.chance) for one in plans.latest(connection))
+        chances = (([one.name], one.plan.occupancy.chance) for one in plans.latest(connection) if one.plan)
         yield _gauge("plan_shortage_chance", "The chance that a plan's beds run out.", ["plan"], chances)
         waiting = activity.unnotified_count(connection)
         yield _gauge("unnotified_events", "Episode events that the notifier has yet to deal with.", [], [([], waiting)])

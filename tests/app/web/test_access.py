@@ -49,7 +49,7 @@ def test_without_a_login_no_route_gives_or_does_anything(guarded):
 def test_a_viewer_sees_everything_and_can_do_nothing(guarded):
     guarded.log_in("vic")
     page = guarded.text(f"/series/{guarded.rise['series_id']}")
-    assert "900 in the week" in page and "Acknowledge" not in page and "Silence" not in page
+    assert "Rise open since" in page and "Acknowledge" not in page and "Silence" not in page
     for path in routes(guarded, "POST") - {"/login", "/logout"}:
         response = guarded.client.post(path, json={}) if "/api/" in path else guarded.submit(path, form_on="/")
         assert response.status_code == 403 and "viewer" in response.text, path

@@ -16,11 +16,27 @@ BAD_FILTERS = (
 )
 
 
+def unacknowledged(site):
+    return site.client.get("/api/v1/status").json["open"]["unacknowledged"]
+
+
+def test_acknowledging_a_sum_covers_the_episodes_within_it(site):
+    def handled():
+        return {row["title"] for row in site.rows("episodes", state="open", sums="with") if row["handled"]}
+
+    ids = {row["title"]: row["id"] for row in site.rows("episodes", state="open", sums="with")}
+    answer = site.act(f"episodes/{ids['Syria · total']}/acknowledge", author="Ana").json["message"]
+    assert "with 1 open episode of its parts" in answer and handled() == {"Syria · total", "Syria · North"}
+    site.act(f"episodes/{ids['Total']}/acknowledge", author="Bo")
+    assert handled() == {row["title"] for row in site.rows("episodes", state="open", sums="with", direction="up")}
+    assert site.rise["handled_by"] == "Ana"
+
+
 def test_acknowledging_records_who_and_shows_to_colleagues(site):
     assert site.act(f"episodes/{site.rise['id']}/acknowledge", author="Ana", reason="Seen").status_code == 200
     assert (site.rise["handled"], site.rise["handled_by"]) == ("acknowledged", "Ana")
-    assert "1 not yet acknowledged" in site.text("/")
-    assert "Acknowledged Syria · North Ana 5 Mar 2024, 10:00 Seen" in site.text("/activity")
+    assert unacknowledged(site) == 1
+    assert "Acknowledged Syria · North (applications) Ana 5 Mar 2024, 10:00 Seen" in site.text("/activity")
 
 
 def test_an_escalation_that_the_analyst_has_not_seen_is_not_acknowledged(site):
@@ -40,7 +56,7 @@ def test_a_silence_lasts_to_the_end_of_its_local_day_and_can_be_lifted(site):
     assert site.act(f"silences/{made}/lift", author="Bo").status_code == 200
     assert site.rows("silences") == []
     site.act(path, until="2024-03-05", **fields)
-    assert site.rows("silences")[0]["covers"] == "Syria · North"
+    assert site.rows("silences")[0]["covers"] == "Syria · North (applications)"
     site.now += timedelta(days=1)
     assert site.rise["silenced_until"] is None
 
@@ -150,9 +166,9 @@ def test_a_false_alarm_can_be_undone_and_then_waits_to_be_acknowledged(site):
     key = site.rise["id"]
     assert "not marked" in site.command("false-alarm", key, "--undo")
     site.command("false-alarm", key, "--reason", "A backlog")
-    assert "1 not yet acknowledged" in site.text("/")
+    assert unacknowledged(site) == 1
     assert "no longer marked" in site.command("false-alarm", key, "--undo")
-    assert site.rise["handled"] is None and "2 not yet acknowledged" in site.text("/")
+    assert site.rise["handled"] is None and unacknowledged(site) == 2
     assert "Acknowledged" in site.command("ack", key)
     assert "already acknowledged" in site.command("ack", key)
 

@@ -93,15 +93,28 @@ def test_a_csv_file_is_whole_and_runs_no_formula(site):
     assert min(float(row["excess"]) for row in download(site, "episodes")) < 0
 
 
-def test_hotspots_sum_by_label_and_leave_totals_out(site):
-    site.publish(web.series("Syria", "Total", total=True), [1000] * 100)
+def test_hotspots_are_the_stored_sums_with_their_own_ranges(site):
     last = {row["title"]: row for row in site.rows("hotspots", limit=1000) if row["period"] == "2024-02-26"}
     assert list(last) == ["Syria", "Mali", "Türkiye", "Iraq"]
     assert last["Syria"]["reported"] == 900 + usual(90, web.WEEKS - 1)
     assert last["Syria"]["excess"] == pytest.approx(last["Syria"]["reported"] - last["Syria"]["expected"], abs=0.2)
     assert [last[name]["standing"] for name in ("Syria", "Türkiye", "Iraq")] == ["above", "within", "below"]
     assert last["Syria"]["open_rises"] == 1
+    (stored,) = site.rows("series", q="Syria", sums="only")
+    assert [last["Syria"][name] for name in ("series_id", "expected", "low", "high")] == [
+        stored[name] for name in ("id", "expected", "low", "high")
+    ]
+    assert (last["Syria"]["derived"], last["Mali"]["derived"]) == (True, False)
     assert {row["title"] for row in site.rows("hotspots", by="office")} == {"North", "South", MARKUP}
+
+
+def test_a_group_has_its_own_hotspots_and_is_not_among_the_labels(site):
+    with site.config.path.open("a", encoding="utf-8") as file:
+        file.write('[[rollups.group]]\nname = "Near East"\nlabel = "origin"\nmembers = ["Syria", "Iraq"]\n')
+    site.run()
+    assert {row["title"] for row in site.rows("hotspots")} == {"Syria", "Mali", "Türkiye", "Iraq"}
+    assert {row["title"] for row in site.rows("hotspots", groups=True)} == {"Near East"}
+    assert "Near East" in site.text("/hotspots?groups=true")
 
 
 def test_a_partial_figure_or_a_late_reporter_shows_no_fall_in_the_hotspots(site):
@@ -109,13 +122,14 @@ def test_a_partial_figure_or_a_late_reporter_shows_no_fall_in_the_hotspots(site)
     site.publish(web.series("Syria", "North"), [float("nan")], [Status.MISSING])
     last = {row["title"]: row for row in site.rows("hotspots") if row["period"] == "2024-02-26"}
     assert (last["Türkiye"]["standing"], last["Türkiye"]["doubtful"]) == (None, True)
-    assert (last["Syria"]["standing"], last["Syria"]["doubtful"]) == ("within", True)
+    assert (last["Syria"]["standing"], last["Syria"]["doubtful"]) == (None, True)
 
 
 def test_daily_hotspots_are_whole_weeks_that_end_on_the_last_day(site):
-    site.publish(web.series("Chad", "East", "daily", Frequency.DAY), [10] * 200)
+    for origin in ("Chad", "Mali"):
+        site.publish(web.series(origin, "East", "daily", Frequency.DAY), [10] * 200)
     cells = site.rows("hotspots", source="daily")
-    assert [cell["reported"] for cell in cells] == [70] * 12
+    assert [cell["reported"] for cell in cells] == [70] * 24
     assert cells[-1]["period"] == "2024-02-20"
 
 

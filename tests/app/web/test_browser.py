@@ -59,9 +59,9 @@ def tab_to(page, target):
 
 def test_from_the_overview_to_a_series_to_acknowledging_by_keyboard_alone(browse):
     page, site = browse()
-    expect(page.get_by_text("2 rises are open")).to_be_in_viewport()
+    expect(page.get_by_text("rises are open")).to_be_in_viewport()
     expect(page.get_by_text("No source is late")).to_be_in_viewport()
-    tab_to(page, page.get_by_role("link", name="Syria · North"))
+    tab_to(page, page.get_by_role("link", name="Syria · North").first)
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", level=1)).to_have_text("Syria · North")
     tab_to(page, page.get_by_role("region", name="Open episode").get_by_label("Your name").first)
@@ -71,7 +71,8 @@ def test_from_the_overview_to_a_series_to_acknowledging_by_keyboard_alone(browse
     expect(page.get_by_role("status")).to_contain_text("Acknowledged")
     assert (site.rise["handled_by"], site.rise["handled_note"]) == ("Ana", "Called the office")
     page.get_by_role("link", name="Overview").click()
-    expect(page.locator("#open")).to_contain_text("Acknowledged by Ana")
+    page.get_by_role("link", name="open episodes, one by one").click()
+    expect(page.locator("main")).to_contain_text("Acknowledged by Ana")
 
 
 def test_the_chart_reads_out_by_keyboard_and_pointer_and_downloads(browse):
@@ -83,7 +84,7 @@ def test_the_chart_reads_out_by_keyboard_and_pointer_and_downloads(browse):
     for key, says in (("ArrowLeft", "19 Feb 2024: 126"), ("End", "25 Mar 2024: forecast"), ("Home", "6 Sep 2021")):
         page.keyboard.press(key)
         expect(readout).to_contain_text(says)
-    page.locator(".wide .mark.up", has_text="900 in the week").hover()
+    page.locator(".wide .mark.up").last.hover()
     expect(readout).to_contain_text("26 Feb 2024: 900")
     with page.expect_download() as download:
         page.get_by_role("link", name="Download the figures as CSV").first.click()
@@ -100,6 +101,19 @@ def test_a_label_full_of_markup_stays_text_and_every_page_fits_a_phone(browse):
         expect(page.locator("main")).to_contain_text(MARKUP)
         assert page.locator("main img, main script").count() == 0 and page.title() != "run"
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+
+
+def test_a_phones_first_screen_has_the_situation(browse):
+    page, _ = browse(width=360)
+    for text in (
+        "rises are open",
+        "No source is late",
+        "in all in the week",
+        "A year before",
+        "a record,",
+        "Furthest above",
+    ):
+        expect(page.get_by_text(text)).to_be_in_viewport(ratio=1)
 
 
 def log_in(page, name, password=None):
@@ -124,7 +138,7 @@ def test_a_link_waits_for_a_login_and_only_an_analyst_can_approve(browse):
     page.get_by_role("button", name="Approve and send").first.click()
     expect(page.get_by_text("Approved by ana")).to_be_visible()
     page.get_by_role("link", name="Overview").click()
-    page.get_by_role("link", name="Syria · North").click()
+    page.get_by_role("link", name="Syria · North").first.click()
     page.locator("form", has=page.get_by_label("Until")).get_by_label("Reason").fill("Backlog")
     page.get_by_role("button", name="Silence", exact=True).click()
     expect(page.get_by_text("Silenced until 12 Mar 2024, 23:59: Syria · North")).to_be_visible()

@@ -27,10 +27,12 @@ def test_every_link_leads_somewhere_and_no_page_lets_a_label_out_as_markup(site)
 
 def test_the_overview_answers_both_questions(site):
     text = site.text("/")
-    assert "2 rises are open" in text
-    assert "2 new or worse with the latest figures. 2 not yet acknowledged." in text
-    assert "1 fall open" in text
-    assert "No source is late The newest figures are for the week of 26 Feb 2024." in text
+    status = site.client.get("/api/v1/status").json
+    sums = status["open_sums"]["rises"]
+    assert f"{2 + sums} rises are open" in text and f"{sums} of these are in sums. 7 series watched." in text
+    assert f"{2 + sums} new or worse with the latest figures. {2 + sums} not yet acknowledged." in text
+    assert re.search(r"Applications [\d,]+ in all in the week of 26 February 2024 Usual [\d,]+ .* A year before", text)
+    assert "No source is late The newest figures are for the week of 26 February 2024." in text
     assert text.index("Syria · North") < text.index("Mali ·") < text.index("Iraq · South")
     assert "Simulated data" in text
 
@@ -49,7 +51,7 @@ def test_a_failing_source_and_one_with_old_figures_are_named(site):
     with site.store.write() as connection:
         sources.save(connection, "news", failure="news.csv is locked", failures=2)
     site.publish(web.series("Chad", "East", "archive"), [5, 6, 7], last=date(2020, 1, 6))
-    assert "archive has nothing after week of 6 Jan 2020; news is failing." in site.text("/")
+    assert "archive has nothing after the week of 6 January 2020; news is failing." in site.text("/")
     assert "2 checks failed in a row: news.csv is locked" in site.text("/sources")
     assert "see note" in site.text("/sources")
 
@@ -69,7 +71,7 @@ def test_the_series_page_has_forecast_evidence_context_and_revisions(site):
         urls = ("https://news.example/report", "javascript:alert(1)")
         context.save_reports(connection, [context.Report("SY", day, "conflict", url, 1) for url in urls])
     text = site.text(f"/series/{site.rise['series_id']}")
-    assert "900 in the week of 26 February 2024" in text
+    assert site.rise["reason"] in text
     assert "Forecast for the week of 4 March 2024" in text and "In a backtest, such ranges held" in text
     assert "Evidence for week of 26 Feb 2024" in text and "▲ rise" in text
     assert "Syria news" in text and "Syria searches" in text
@@ -106,7 +108,7 @@ def test_a_series_with_little_to_draw_still_has_a_page(site, values, status, say
     site.publish(one, values, status)
     assert says in site.text(f"/series/{one.id}")
     assert "Chad · East" in site.text("/series?q=chad")
-    assert site.client.get("/hotspots?source=daily").status_code == 200
+    assert site.client.get("/").status_code == 200
 
 
 def test_the_links_in_a_message_open_its_episodes(site):
@@ -174,8 +176,9 @@ def test_the_overview_gives_no_all_clear_while_a_source_is_in_trouble(tmp_path, 
     site = web.Visit(tmp_path)
     assert "Nothing unusual" in site.text("/") and "No source is late" in site.text("/")
     with site.store, site.store.write() as connection:
-        sources.save(connection, "applications", **trouble)
-        if not trouble:
+        if trouble:
+            sources.save(connection, "applications", **trouble)
+        else:
             web.hold(connection, "applications")
     text = site.text("/")
     assert says in text and "no all-clear" in text
