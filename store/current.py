@@ -19,7 +19,7 @@ from forenote.store.episodes import Episode, Standing
 from forenote.store.series import NO_FIGURE
 from forenote.store.tables import decisions
 from forenote.store.tables.gate import sources
-from forenote.store.tables.monitor import series, verdicts
+from forenote.store.tables.monitor import observations, series, verdicts
 from forenote.store.tables.rollups import rollups
 
 _episodes, _events = decisions.episodes, decisions.events
@@ -138,7 +138,10 @@ def latest_figures(connection: Connection, chosen: Iterable[Series]) -> dict[str
     alike = defaultdict(list)
     for key, period in releases.latest_periods(connection, known).items():
         if period == NO_FIGURE:  # All its figures were withdrawn, so it ends with the last of those.
-            period = connection.scalar(select(func.max(verdicts.c.period)).where(verdicts.c.series_id == key)) or period
+            period = (
+                connection.scalar(select(func.max(observations.c.period)).where(observations.c.series_id == key))
+                or period
+            )
         alike[known[key].frequency, period].append(key)
     figure = [verdicts.c[name] for name in ("value", "expected", "low", "high")]
     for (frequency, period), members in alike.items():

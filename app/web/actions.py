@@ -27,13 +27,13 @@ from forenote.web.site import site, snapshot
 blueprint = Blueprint("actions", __name__)
 
 
-class _Form(Settings):
+class ActionForm(Settings):
     author: str = Field("", max_length=64)
     """Only where there are no logins. A login's own name always wins."""
     reason: str = Field("", max_length=actions.LONGEST_REASON)
 
 
-class _EpisodeForm(_Form):
+class _EpisodeForm(ActionForm):
     version: str | None = None
     """The episode's field of that name, as the author saw it."""
     alert: str | None = None
@@ -44,20 +44,20 @@ class _FalseAlarmForm(_EpisodeForm):
     leave_out: bool = False
 
 
-class _SilenceForm(_Form):
+class _SilenceForm(ActionForm):
     until: date
     """The last day, in the monitor's time zone."""
     label: str = ""
     """Widens it to every series of the source that shares this label's value."""
 
 
-class _PeriodsForm(_Form):
+class _PeriodsForm(ActionForm):
     period: str
     to: str = ""
     version: str | None = None
 
 
-Form = TypeVar("Form", bound=_Form)
+Form = TypeVar("Form", bound=ActionForm)
 
 
 def usual_author() -> str:
@@ -135,7 +135,7 @@ def silence(series_id: str) -> ResponseReturnValue:
 
 @blueprint.post("/silences/<silence_id>/lift")
 def lift(silence_id: str) -> ResponseReturnValue:
-    form = given(_Form)
+    form = given(ActionForm)
     with site().store.write() as connection:
         lifted = silences.lift(connection, silence_id, form.author, site().clock())
     return done(form, Change(True, "The silence is lifted.") if lifted else unchanged("It is lifted already"))
@@ -143,7 +143,7 @@ def lift(silence_id: str) -> ResponseReturnValue:
 
 @blueprint.post("/messages/<message_id>/approve")
 def approve(message_id: str) -> ResponseReturnValue:
-    form = given(_Form)
+    form = given(ActionForm)
     with site().store.write() as connection:
         approved = messages.approve(connection, message_id, form.author, site().clock())
     change = Change(True, "Approved. It goes out with the monitor's next round.")
@@ -152,7 +152,7 @@ def approve(message_id: str) -> ResponseReturnValue:
 
 @blueprint.post("/messages/<message_id>/decline")
 def decline(message_id: str) -> ResponseReturnValue:
-    form = given(_Form)
+    form = given(ActionForm)
     with site().store.write() as connection:
         declined = messages.decline(connection, message_id, form.author, form.reason, site().clock())
     change = Change(True, "Declined. It will not be sent.")
@@ -170,7 +170,7 @@ def given(model: type[Form]) -> Form:
     return form.model_copy(update={"author": user.name}) if (user := access.user()) else form
 
 
-def done(form: _Form, change: Change, **more: str) -> ResponseReturnValue:
+def done(form: ActionForm, change: Change, **more: str) -> ResponseReturnValue:
     """The answer to a program, or the way back to the page that held the form."""
     if access.wants_data():
         return json_response(vars(change) | more)
@@ -181,7 +181,7 @@ def done(form: _Form, change: Change, **more: str) -> ResponseReturnValue:
 
 
 @contextmanager
-def _analyst(form: _Form) -> Iterator[Analyst]:
+def _analyst(form: ActionForm) -> Iterator[Analyst]:
     with site().store.write() as connection:
         yield Analyst(connection, form.author, site().clock(), site().config.policy)
 

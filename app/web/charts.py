@@ -23,8 +23,10 @@ _SPARK_PERIODS = {Frequency.DAY: 120, Frequency.WEEK: 52, Frequency.MONTH: 36}
 
 def interactive(
     one: Series, rows: Sequence[FigureRow], events: Sequence[Event], forecast: Forecast | None = None
-) -> dict[str, object]:
+) -> dict[str, object] | None:
     """What `tables.html` needs to draw these rows, so that they can be read by pointer and by keyboard."""
+    if not rows:
+        return None
     days = [periods.parse(row.period) for row in rows]
     chart = Chart.of(verdicts.load(snapshot(), [one], days[0]), 0, events).between(days[0], days[-1])
     alerts = {event.period: event for span in chart.spans for event in span.alerts}

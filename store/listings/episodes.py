@@ -137,7 +137,7 @@ class EpisodeFilter(Settings):
         found = [column == value for column, value in pairs if value]
         found += [] if self.series else sums_condition(self.sums)
         if self.state:
-            found.append(current.IS_OPEN if self.state == "open" else self.state == current.STATE)
+            found.append(current.IS_OPEN if self.state == "open" else current.STATE.in_([self.state]))
         if self.start:
             day = periods.parse(self.start)
             month = periods.from_date(periods.to_date(day).replace(day=1))

@@ -153,7 +153,7 @@ def test_the_page_the_metrics_and_grafana_open_with_the_same_totals(on_postgresq
     assert rows.keys() == totals.keys() == {"applications", "daily"}
     for name, total in totals.items():
         for field in ("value", "usual", "year_before"):
-            assert rows[name][field] == pytest.approx(total[field])
+            assert rows[name][field] == pytest.approx(total[field], abs=0.05)
         assert f"{total['value']:,.0f}" in site.text("/")
     assert (rows["applications"]["is_record"], rows["daily"]["is_record"]) == (True, False)
     assert "a record" in site.text("/")

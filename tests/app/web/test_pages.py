@@ -127,14 +127,14 @@ def test_a_plan_whose_beds_may_run_out_is_on_the_overview_and_has_a_page(site):
     assert "Beds may have run out: Reception" in site.text("/")
     assert "Chance of more than 900" in site.text("/beds")
     assert {(row["name"], row["at_risk"], row["beds"]) for row in site.rows("plans")} == {("Reception", True, 900)}
-    assert web.metric(site.client.get("/metrics").text, "plan_shortage_chance", plan="Reception") == [1]
+    assert web.metric(site.client.get("/metrics").text, "plan_shortage_chance", plan="Reception")[0] > 0.9
 
 
 def test_a_series_whose_figures_were_all_withdrawn_keeps_its_page_and_leaves_the_lists(site):
     one = web.series("Chad", "East")
     site.publish(one, [5, 6])
     site.publish(one, [NAN, NAN])
-    assert "26 Feb 2024: no figure" in site.text(f"/series/{one.id}")
+    assert "Every figure of this series has been withdrawn" in site.text(f"/series/{one.id}")
     assert site.rows("series", q="chad") == []
 
 

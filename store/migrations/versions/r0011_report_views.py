@@ -7,8 +7,8 @@ from alembic import op
 
 from forenote.store.migrations.versions.r0005_report_views import READER, _day, _instant, _views
 
-revision = "0010"
-down_revision = "0009"
+revision = "0011"
+down_revision = "0010"
 
 _BY_SERIES = ("series", "figures", "statistics", "episodes", "forecasts", "forecast_record")
 _DAYS = "CASE s.frequency WHEN 'day' THEN 1 WHEN 'week' THEN 7 ELSE 30 END"
