@@ -50,7 +50,7 @@ def forget_checkpoints(connection: Connection, since: Mapping[str, int]) -> None
     bulk.delete_from(connection, checkpoints, since)
 
 
-def positions(connection: Connection, series: Collection[Series]) -> dict[str, LedgerHead]:
+def ledger_heads(connection: Connection, series: Collection[Series]) -> dict[str, LedgerHead]:
     """Of those series that have had events."""
     known = {one.id: one for one in series}
     query = select(ledgers).where(bulk.among(connection, ledgers.c.series_id, known))
@@ -60,7 +60,7 @@ def positions(connection: Connection, series: Collection[Series]) -> dict[str, L
     }
 
 
-def save_positions(connection: Connection, new: Mapping[str, LedgerHead]) -> None:
+def save_ledger_heads(connection: Connection, new: Mapping[str, LedgerHead]) -> None:
     rows = [(key, events, json.dumps([one.plain() for one in latest])) for key, (events, latest) in new.items()]
     bulk.upsert(connection, ledgers, rows)
 

@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import lru_cache
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from forenote.detectors.rules import Policy
 from forenote.store import Connection, confirmations, episodes, exclusions, states, verdicts
 from forenote.store.episodes import Recorded
 from forenote.store.series import SeriesProgress
-from forenote.store.states import Checkpoint, LedgerHead
+from forenote.store.states import Checkpoint
 from forenote.streams import engine
 from forenote.streams.engine import Rebuild, State
 from forenote.streams.intake import FrameChange, Intake, read_from
@@ -34,7 +33,7 @@ _SPACING = {Frequency.DAY: 8, Frequency.WEEK: 6, Frequency.MONTH: 4}
 """The periods between two checkpoints."""
 _KEPT = 3
 _ENTRY_BYTES = 600
-_BEGINNING = -(1 << 30)
+_BEGINNING, _END = -(1 << 30), 1 << 30
 
 
 class Judge:
@@ -85,7 +84,7 @@ class Judge:
         earlier = work.earlier | episodes.events_of(work.connection, stirred & work.known - work.earlier.keys())
         episodes.record(work.connection, recorded, earlier)
         after = ((key, work.states[key]) for key in stirred | work.rebuilds.keys() if key in work.states)
-        states.save_positions(work.connection, {key: (one.events, one.latest) for key, one in after if one.events})
+        states.save_ledger_heads(work.connection, {key: (one.events, one.latest) for key, one in after if one.events})
         work.intake.judged(work.marks)
         work.intake.finish()
         with self._turn:
@@ -96,7 +95,11 @@ class Judge:
         for key, state in after.items():
             if old := self._cache.pop(key, None):
                 self._room += len(old[1].memory) + _ENTRY_BYTES
-            if state.period == intake.progress[key].period and self._room >= len(state.memory) + _ENTRY_BYTES:
+            if (
+                state.memory
+                and state.period == intake.progress[key].period
+                and self._room >= len(state.memory) + _ENTRY_BYTES
+            ):
                 self._cache[key] = intake.version, state
                 self._room -= len(state.memory) + _ENTRY_BYTES
 
@@ -118,9 +121,12 @@ class _Work:
     marks: dict[str, str] = field(default_factory=dict)
     known: set[str] = field(default_factory=set)
     """The series that are not new."""
-    resumed: dict[str, tuple[Series, int]] = field(default_factory=dict)
-    """Those that go on from a checkpoint or their beginning, each with its first period that is judged again."""
-    positions: dict[str, LedgerHead] = field(default_factory=dict)
+    resumed: dict[str, Series] = field(default_factory=dict)
+    """Those that go on from a checkpoint or their beginning, with their stored figures."""
+    since: dict[str, int] = field(default_factory=dict)
+    """For each of them, the first period that is judged again."""
+    needed: dict[str, int] = field(default_factory=dict)
+    """For each of them, the first period that its last step must hold."""
     rebuilds: dict[str, Rebuild] = field(default_factory=dict)
     """Those among them whose events may need correcting."""
     earlier: dict[str, list[Recorded]] = field(default_factory=dict)
@@ -134,36 +140,32 @@ class _Work:
     ) -> None:
         """Find the state that each series starts from, and drop what is stored of the periods after it."""
         outdated: dict[str, int | None] = {}
-        revised, uncached = {}, []
-        for one, first, old in zip(series, firsts, before, strict=True):
-            key = one.id
-            mark = self.marks[key] = engine.fingerprint(self.policy(one), one.role)
+        revised, heads, uncached = {}, {}, []
+        for one, mark, first, old in zip(series, fingerprints(series, self.policy), firsts, before, strict=True):
+            self.marks[key := one.id] = mark
             if old is None:
                 continue
             self.known.add(key)
             version, state = cache.get(key, (None, None))
             if first is None or old.fingerprint != mark:
-                outdated[key], revised[key], self.resumed[key] = first, _BEGINNING, (one, _BEGINNING)
+                self.resumed[key], outdated[key], revised[key] = one, first, _BEGINNING
             elif state and version == old.version and first > state.period:
                 self.states[key] = state
             else:
-                self.resumed[key] = one, first
+                self.resumed[key], self.since[key] = one, first
                 if first <= old.period:
                     revised[key] = first
                 if state and version == old.version:
-                    self.positions[key] = state.events, state.latest
+                    heads[key] = state.events, state.latest
                 else:
                     uncached.append(one)
-        self.positions |= states.positions(self.connection, uncached)
-        for key, (_, latest) in self.positions.items():
-            if any(event.period >= self.resumed[key][1] for event in latest):
-                outdated[key], revised[key] = self.resumed[key][1], _BEGINNING
-                self.resumed[key] = self.resumed[key][0], _BEGINNING
-        self.earlier = episodes.events_of(self.connection, outdated)
-        self.rebuilds = {key: Rebuild([one.event for one in self.earlier[key]], day) for key, day in outdated.items()}
-        starts = {key: first for key, (_, first) in self.resumed.items() if key not in outdated}
-        for key, (_, period, memory) in states.checkpoints_before(self.connection, starts).items():
-            self.states[key] = State(self.marks[key], period, memory, *self.positions.get(key, (0, ())))
+        heads |= states.ledger_heads(self.connection, uncached)
+        touched = [key for key, (_, latest) in heads.items() if any(one.period >= self.since[key] for one in latest)]
+        self._load_rebuilds(outdated | {key: self.since[key] for key in touched})
+        for key, (_, period, memory) in states.checkpoints_before(self.connection, self.since | self.needed).items():
+            self.states[key] = State(self.marks[key], period, memory, 0, ())
+        for key, head in heads.items():
+            self.states[key] = State(*self.states.get(key, (self.marks[key], 0, b""))[:3], *head)
         states.forget_checkpoints(self.connection, revised)
         verdicts.forget(self.connection, revised)
 
@@ -172,92 +174,100 @@ class _Work:
         table = self._with_stored(given)
         if not len(table):
             return []
+        ids = [one.id for one in table.series]
         marks = exclusions.mask(self.connection, table), confirmations.mask(self.connection, table)
-        starts = [self.resumed[one.id][1] if one.id in self.resumed else _BEGINNING for one in table.series]
-        repeated = table.period < np.array(starts)[table.row]
-        cells, due = self._cells(table, repeated)
-        events, done, saved = [], np.zeros(len(table), bool), []
-        stored = {key: state.period for key, state in self.states.items() if key in self.resumed}
-        for back in range(_KEPT - 1, -2, -1):
-            piece = ~done if back < 0 else ~done & (cells < (due - back)[table.row])
-            events += self._step(table, marks, piece & repeated, judged=False)
-            events += self._step(table, marks, piece & ~repeated, judged=True)
+        repeated = table.period < np.array([self.since.get(key, _BEGINNING) for key in ids])[table.row]
+        last = np.array([self.intake.progress[key].period for key in ids])
+        wanted = ~repeated & (table.period <= last[table.row])
+        stretches, current, due = self._stretches(table, repeated)
+        stored = {key: self.states[key].period for key in self.resumed.keys() & self.states.keys()}
+        events, saved, done = [], [], np.zeros(len(table), bool)
+        for back in range(_KEPT - 1, -1, -1):
+            piece = ~done & (stretches < (due - back)[table.row])
+            events += self._step(table, piece, marks, wanted, {})
             done |= piece
-            saved += self._checkpoints(table, due - back, stored) if back >= 0 else []
-        self._save(table.series, saved)
-        order = {one.id: at for at, one in enumerate(table.series)} if events else {}
+            reached = (current < due - back) | (np.bincount(table.row[piece], minlength=len(ids)) > 0)
+            for at in np.flatnonzero(reached).tolist():
+                if (state := self.states.get(ids[at])) and state.memory and stored.get(ids[at]) != state.period:
+                    stored[ids[at]] = state.period
+                    saved.append((table.series[at].frequency, Checkpoint(ids[at], state.period, state.memory)))
+        events += self._step(table, ~done, marks, wanted, self.rebuilds)
+        keep_from = {one.series_id: one.period - (_KEPT * _SPACING[each] - 1) * each.days for each, one in saved}
+        states.add_checkpoints(self.connection, [one for _, one in saved], keep_from)
+        order = {key: at for at, key in enumerate(ids)} if events else {}
         return sorted(events, key=lambda event: order[event.series.id])
+
+    def _load_rebuilds(self, changed: Mapping[str, int | None]) -> None:
+        """An alert is checked against its whole window, so the step must start before that."""
+        self.earlier = episodes.events_of(self.connection, changed)
+        for key, day in changed.items():
+            events = [one.event for one in self.earlier[key]]
+            self.rebuilds[key] = Rebuild(events, day, resume=key in self.since)
+            if day is not None and key in self.since:
+                frequency = self.resumed[key].frequency
+                windows = (periods.after(frequency, one.period, 1 - one.window) for one in events if one.period >= day)
+                self.needed[key] = min(day, *windows)
 
     def _with_stored(self, given: Observations) -> Observations:
         """A resumed series has all its figures after its state. Withdrawn ones at its end count only to correct."""
         if not self.resumed:
             return given
         by_start = defaultdict(list)
-        for key, (one, _) in self.resumed.items():
-            by_start[self.states[key].period + 1 if key in self.states else _BEGINNING].append(one)
+        for key, one in self.resumed.items():
+            state = self.states.get(key)
+            by_start[state.period + 1 if state and state.memory else _BEGINNING].append(one)
         stored = read_from(self.connection, by_start)
         if (blank := stored.status == Status.MISSING).any():
             last = np.array([self.intake.progress[one.id].period for one in stored.series])[stored.row]
             weekly = np.array([one.frequency is Frequency.WEEK for one in stored.series])[stored.row]
             corrected = np.array([one.id in self.rebuilds for one in stored.series])[stored.row]
-            # Weeks withdrawn for starting on another day give way to the nearest of the series' own.
-            moved = np.where(blank & weekly, (last - stored.period + 3) % 7 - 3, 0)
-            wanted = ~blank | corrected | ((stored.period <= last) & (moved == 0))
+            # Weeks withdrawn for starting on another day give way to the next of the series' own.
+            moved = np.where(blank & weekly, (last - stored.period) % 7, 0)
+            wanted = corrected | ((stored.period <= last) & (moved == 0))
             blanks = replace(stored, period=stored.period + moved).take(blank & wanted)
             stored = Observations.concat([blanks, stored.take(~blank)])
         rest = [one.id not in self.resumed for one in given.series]
         return Observations.concat([given.select(rest), stored]) if any(rest) else stored
 
-    def _cells(self, table: Observations, repeated: Bools) -> tuple[Ints, Ints]:
-        """Which stretch between two checkpoints each figure lies in, and the last stretch that gets one before it.
+    def _stretches(self, table: Observations, repeated: Bools) -> tuple[Ints, Ints, Ints]:
+        """The stretch between checkpoints of each figure and of each state, and the last that gets one before it.
 
         The latest figures get none while they are new or revised, since their publisher may well revise them again.
         """
-        ordinals, spacing = np.zeros(len(table), np.int64), np.zeros(len(table.series), np.int64)
-        for frequency, size in _SPACING.items():
-            own = np.array([one.frequency is frequency for one in table.series])
-            ordinals[own[table.row]], spacing[own] = periods.ordinal(frequency, table.period[own[table.row]]), size
         last = table.bounds[1:] - 1
         first = np.minimum(table.bounds[:-1] + np.bincount(table.row[repeated], minlength=len(last)), last)
-        due = np.maximum(ordinals[first], ordinals[last] - spacing + 1) // spacing
-        if self.rebuilds:
-            due[[one.id in self.rebuilds for one in table.series]] = _BEGINNING
-        return ordinals // spacing[table.row], due
+        starts = np.array([state.period if (state := self.states.get(one.id)) else _END for one in table.series])
+        needed = np.array(
+            [self.needed.get(one.id, _BEGINNING if one.id in self.rebuilds else _END) for one in table.series]
+        )
+        stretches, current, due = np.zeros(len(table), np.int64), np.zeros_like(last), np.zeros_like(last)
+        frequencies = np.array([one.frequency.days for one in table.series])
+        for frequency, size in _SPACING.items():
+            if (own := frequencies == frequency.days).any():
+                ordinals = periods.ordinal(frequency, table.period)
+                stretches = np.where(own[table.row], ordinals // size, stretches)
+                current[own] = periods.ordinal(frequency, starts[own]) // size
+                latest = np.maximum(ordinals[first], ordinals[last] - size + 1)
+                due[own] = np.minimum(latest, periods.ordinal(frequency, needed))[own] // size
+        return stretches, current, due
 
-    def _checkpoints(self, table: Observations, cell: Ints, stored: dict[str, int]) -> list[Checkpoint]:
-        """Of the states that lie before each series' given stretch, and are not stored yet."""
-        found = []
-        for one, limit in zip(table.series, cell.tolist(), strict=True):
-            state = self.states.get(one.id)
-            if state and _cell(one.frequency, state.period) < limit and stored.get(one.id) != state.period:
-                stored[one.id] = state.period
-                found.append(Checkpoint(one.id, state.period, state.memory))
-        return found
-
-    def _save(self, series: Sequence[Series], new: Sequence[Checkpoint]) -> None:
-        if new:
-            days = {one.id: (_KEPT * _SPACING[one.frequency] - 1) * one.frequency.days for one in series}
-            states.add_checkpoints(self.connection, new, {key: period - days[key] for key, period, _ in new})
-
-    def _step(self, table: Observations, marks: Sequence[Bools], which: Bools, judged: bool) -> list[Event]:
-        """Without `judged`, the figures were judged before, and only bring the memory up to date."""
+    def _step(
+        self, table: Observations, which: Bools, marks: Sequence[Bools], wanted: Bools, rebuilds: Mapping[str, Rebuild]
+    ) -> list[Event]:
         if not which.any():
             return []
-        piece = table if which.all() else table.take(which)
-        outcome = engine.step(self.states, piece, self.policy, self.rebuilds, *(mask[which] for mask in marks))
-        if not judged:
-            for key, state in outcome.states.items():
-                self.states[key] = State(
-                    state.fingerprint, state.period, state.memory, *self.positions.get(key, (0, ()))
-                )
-            return []
-        self.states |= outcome.states
-        last = np.array([self.intake.progress[one.id].period for one in piece.series])
-        verdicts.add(self.connection, outcome.verdicts, piece.period <= last[piece.row])
-        verdicts.set_doubts(self.connection, outcome.doubts)
-        return outcome.events
+        piece, (excluded, confirmed) = table if which.all() else table.take(which), (mask[which] for mask in marks)
+        result = engine.step(self.states, piece, self.policy, rebuilds, excluded, confirmed, self.since)
+        self.states |= result.states
+        verdicts.add(self.connection, result.verdicts, wanted[which])
+        verdicts.set_doubts(self.connection, result.doubts)
+        return result.events
 
 
-@lru_cache(maxsize=4096)
-def _cell(frequency: Frequency, period: int) -> int:
-    return int(periods.ordinal(frequency, period)) // _SPACING[frequency]
+def fingerprints(series: Sequence[Series], policy: Policy) -> list[str]:
+    """Most series share one object of rules, and hashing it anew for each of them would be slow."""
+    rules, found = [policy(one) for one in series], {}
+    for one, own in zip(series, rules, strict=True):
+        if (id(own), one.role) not in found:
+            found[id(own), one.role] = engine.fingerprint(own, one.role)
+    return [found[id(own), one.role] for one, own in zip(series, rules, strict=True)]

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,14 +33,14 @@ _CELLS = 120_000
 """The size of one grid. It bounds memory, and keeps the arrays in the processor's cache."""
 
 
-@dataclass(frozen=True)
-class State:
+class State(NamedTuple):
     """All that is remembered of one series. It is a cache of its figures and events."""
 
     fingerprint: str
     period: int
     """The last one seen."""
     memory: bytes
+    """Empty for a series that starts from its beginning, with the events that it had."""
     events: int
     latest: tuple[Event, ...]
 
@@ -57,7 +58,7 @@ class Rebuild:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StepResult:
     states: dict[str, State]
     verdicts: Verdicts
     events: list[Event]
@@ -79,18 +80,20 @@ def step(
     rebuilds: Mapping[str, Rebuild] | None = None,
     excluded: Bools | None = None,
     confirmed: Bools | None = None,
-) -> Outcome:
+    since: Mapping[str, int] | None = None,
+) -> StepResult:
     """Judge figures that come after their series' state.
 
-    `excluded` marks those that an analyst left out, and `confirmed` those that an analyst vouched for.
+    `excluded` marks those that an analyst left out, and `confirmed` those that an analyst vouched for. A series'
+    periods before its entry in `since` were judged before: they only bring its memory up to date, and raise no event.
     """
-    work = _Step(states, observations, rebuilds or {}, excluded, confirmed)
+    work = _Step(states, observations, rebuilds or {}, excluded, confirmed, since or {})
     for batch in work.batches(policy):
         work.judge(batch)
     expected, low, high, *statistics = work.columns
     verdicts = Verdicts(observations, expected, low, high, work.notes, dict(zip(DETECTORS, statistics, strict=True)))
     events = [replace(event, reason=reason(event)) for at in sorted(work.events) for event in work.events[at]]
-    return Outcome(work.after, verdicts, events, work.doubts)
+    return StepResult(work.after, verdicts, events, work.doubts)
 
 
 def examine(
@@ -132,6 +135,7 @@ class _Step:
     rebuilds: Mapping[str, Rebuild]
     excluded: Bools | None
     confirmed: Bools | None
+    since: Mapping[str, int] = field(default_factory=dict)
     doubts: dict[tuple[str, int], bool] = field(default_factory=dict)
     after: dict[str, State] = field(default_factory=dict)
     events: dict[int, list[Event]] = field(default_factory=dict)
@@ -145,9 +149,14 @@ class _Step:
 
     def batches(self, policy: Policy) -> Iterator[_Batch]:
         """Series that can share a grid, with those of similar length together."""
-        groups: dict[tuple[Frequency, Role, Rules], list[int]] = defaultdict(list)
+        # Most series share one object of rules, and hashing it anew for each of them would be slow.
+        alike: dict[tuple[Frequency, Role, int], tuple[Rules, list[int]]] = {}
         for at, series in enumerate(self.observations.series):
-            groups[series.frequency, series.role, policy(series)].append(at)
+            rules = policy(series)
+            alike.setdefault((series.frequency, series.role, id(rules)), (rules, []))[1].append(at)
+        groups: dict[tuple[Frequency, Role, Rules], list[int]] = defaultdict(list)
+        for (frequency, role, _), (rules, members) in alike.items():
+            groups[frequency, role, rules] += members
         for (frequency, role, rules), members in groups.items():
             rows = np.array(members)
             first, lengths = self.extent(frequency, rows)
@@ -162,7 +171,7 @@ class _Step:
         table, states = self.observations, [self.states[at] for at in rows.tolist()]
         given = table.period[table.bounds[rows]]
         following = periods.shift(frequency, [state.period if state else 0 for state in states], 1)
-        first = np.where([state is not None for state in states], following, given)
+        first = np.where([bool(state and state.memory) for state in states], following, given)
         if (given < first).any():
             raise ValueError("a figure lies at or before its series' state: rebuild the series")
         last = table.period[table.bounds[rows + 1] - 1]
@@ -208,11 +217,12 @@ class _Step:
             still = not doubts.lifted.at(0)[row, column]
             if column >= batch.lengths[row]:
                 continue
+            key = self.observations.series[batch.rows[row]].id
+            period = periods.after(batch.frequency, int(batch.first[row]), column - doubts.unit)
             if column >= doubts.unit:
                 doubted[row, column - doubts.unit] = still
-            else:
-                period = periods.after(batch.frequency, int(batch.first[row]), column - doubts.unit)
-                self.doubts[self.observations.series[batch.rows[row]].id, period] = still
+            if column < doubts.unit or period < self.since.get(key, period):
+                self.doubts[key, period] = still
         return doubted
 
     def _follow_episodes(self, batch: _Batch, assessment: Assessment, memories: list[bytes]) -> None:
@@ -232,29 +242,32 @@ class _Step:
                 flagged = table.flag[own] != ""
                 remarks = dict(zip(table.period[own][flagged].tolist(), table.flag[own][flagged], strict=True))
                 one = AssessedSeries(series, assessment, row, int(batch.lengths[row]), remarks)
-                ledger = _follow(one, Ledger(count, {event.rule: event for event in latest}), rebuild)
+                ledger = _follow(
+                    one, Ledger(count, {event.rule: event for event in latest}), rebuild, self.since.get(series.id)
+                )
                 self.events[at], count, latest = ledger.new, ledger.count, tuple(ledger.latest.values())
             self.after[series.id] = State(mark, last[row], memories[row], count, latest)
 
 
-def _follow(one: AssessedSeries, ledger: Ledger, rebuild: Rebuild | None) -> Ledger:
+def _follow(one: AssessedSeries, ledger: Ledger, rebuild: Rebuild | None, since: int | None) -> Ledger:
+    start = 0 if since is None else max(0, one.column(since))
+    if start >= one.length and not rebuild:
+        return ledger
     if rebuild:
         ledger = correct(one, rebuild.events, rebuild.changed)
     corrections = len(ledger.new)
     if rebuild and rebuild.changed is None:
         catch_up(one, ledger)
     else:
-        follow_trend(one, ledger, _resume(one, ledger, Rule.TREND, rebuild))
+        follow_trend(one, ledger, _resume(one, ledger, Rule.TREND, rebuild) if rebuild else start)
     if one.assessment.load:
-        follow_capacity(one, ledger, _resume(one, ledger, Rule.CAPACITY, rebuild))
+        follow_capacity(one, ledger, _resume(one, ledger, Rule.CAPACITY, rebuild) if rebuild else start)
         ledger.interleave(corrections)
     return ledger
 
 
-def _resume(one: AssessedSeries, ledger: Ledger, rule: Rule, rebuild: Rebuild | None) -> int:
+def _resume(one: AssessedSeries, ledger: Ledger, rule: Rule, rebuild: Rebuild) -> int:
     """The first column that may raise an event. A rebuild never reopens the past that it did not change."""
-    if rebuild is None:
-        return 0
     if rebuild.changed is None:
         return one.length - 1  # A newly set limit that is already exceeded is news.
     last = ledger.latest.get(rule)

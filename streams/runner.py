@@ -13,16 +13,29 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from uuid import uuid4
 
+import numpy as np
+
 from forenote.core import flows
 from forenote.core.records import Frame, Observations, Release, Series
 from forenote.core.rollups import RollupSettings
-from forenote.core.verdicts import Event
+from forenote.core.verdicts import Event, Note
 from forenote.detectors.rules import Policy
-from forenote.store import Connection, exclusions, releases, renames, rollups, series, states
+from forenote.store import (
+    Connection,
+    confirmations,
+    exclusions,
+    figures,
+    releases,
+    renames,
+    rollups,
+    series,
+    states,
+    verdicts,
+)
 from forenote.store.database import Store
 from forenote.store.releases import StoredFrame
-from forenote.streams import engine, sums
-from forenote.streams.deciding import Judge
+from forenote.streams import sums
+from forenote.streams.deciding import Judge, fingerprints
 from forenote.streams.intake import FrameChange, Intake
 
 _REFRESH_SERIES = 300
@@ -118,6 +131,22 @@ def include(connection: Connection, one: Series, periods: Sequence[int], policy:
     return _follow_exclusion(connection, one, periods, policy, now)
 
 
+def confirm(connection: Connection, one: Series, periods: Sequence[int], policy: Policy, now: datetime) -> list[Event]:
+    """Vouch for these periods' figures, and for the sums that are doubted because of them."""
+    judge, events = Judge(policy), []
+    totals = series.by_id(connection, rollups.totals_of(connection, [one.id]).get(one.id, ()))
+    own = figures.as_of(connection, [one], since=min(periods), until=max(periods))
+    own = own.take(np.isin(own.period, periods) & ~np.isnan(own.value))
+    stored = verdicts.load(connection, list(totals.values()), min(periods))
+    sums_of = stored.observations
+    part = np.array([dict(zip(own.period, own.value, strict=True)).get(day, np.nan) for day in sums_of.period])
+    doubted = sums_of.take((stored.note & Note.SUSPECT > 0) & (2 * part >= sums_of.value))
+    for vouched in filter(len, (own, doubted)):
+        confirmations.add(connection, vouched, now)
+        events += judge.anew(connection, vouched.series, int(vouched.period.min()), now)
+    return events
+
+
 def refresh(store: Store, policy: Policy, now: datetime, settings: RollupSettings | None = None) -> int:
     """Bring every series under today's rules and version, without raising past alerts. Gives how many needed it.
 
@@ -126,7 +155,7 @@ def refresh(store: Store, policy: Policy, now: datetime, settings: RollupSetting
     with store.read() as connection:
         known, marks = series.find(connection), states.fingerprints(connection)
         settings = settings or RollupSettings.model_validate_json(rollups.settings(connection))
-    stale = [one for one in known if marks.get(one.id) != engine.fingerprint(policy(one), one.role)]
+    stale = [one for one, mark in zip(known, fingerprints(known, policy), strict=True) if marks.get(one.id) != mark]
     for start in range(0, len(stale), _REFRESH_SERIES):
         with store.write() as connection:
             rejudge(connection, stale[start : start + _REFRESH_SERIES], None, policy, now)

@@ -65,9 +65,9 @@ def episode(recorded: Recorded) -> bytes:
         "since": periods.label(series.frequency, event.since),
         "known_at": recorded.known_at,
     }
-    # A reader that checks messages against the first schema accepts all but the sums, of which it knows nothing.
-    required = (name for name, field in EpisodeMessage.model_fields.items() if field.is_required())
-    return orjson.dumps({name: values[name] for name in required} | ({"derived": True} if series.derived else {}))
+    # Optional keys are given only where they are true, for readers that check messages against the first schema.
+    fields, values = EpisodeMessage.model_fields, values | {"derived": series.derived}
+    return orjson.dumps({name: values[name] for name, field in fields.items() if field.is_required() or values[name]})
 
 
 def _series_texts(figures: Observations) -> Iterator[bytes]:

@@ -196,6 +196,8 @@ class EpisodeMessage(KafkaMessage):
     """The episode is not open after this event."""
     reason: str
     known_at: AwareDatetime
+    doubted: bool = False
+    """Given only for an alert that rests on a possible data error."""
     derived: bool = False
     """Given only for a sum that Forenote derived from other series. Never add it to them."""
 

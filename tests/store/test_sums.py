@@ -11,7 +11,7 @@ from forenote.core import flows, periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Frame, Observations, Release, Series, Status
 from forenote.core.rollups import RollupSettings, derive
-from forenote.core.verdicts import Kind
+from forenote.core.verdicts import Kind, Note
 from forenote.detectors.rules import same_rules
 from forenote.evaluation import simulation
 from forenote.store import episodes, figures, releases, rollups, series
@@ -178,3 +178,15 @@ def test_a_series_that_begins_now_is_a_new_flow_for_good_but_old_history_is_not(
     feed.publish(Observations.of(table.series[8], [last], [900]))
     feed.publish(Observations.of(replace(table.series[8], place="DE"), [last + 7], [900]))
     assert [row["title"] for row in rows(feed.store, "series") if row["new_flow"]] == ["East · Mali"]
+
+
+def test_vouching_for_a_figure_lifts_the_doubt_of_the_sums_that_it_dominates(feed):
+    table = panel(rise=1)
+    table.value[table.bounds[1] - 1] = 90_000
+    feed.publish(table)
+    doubted = {one.series.title for one in feed.events() if one.doubted}
+    assert doubted == {"North · Syria", "North · total", "Syria · total", "Total"}
+    with feed.store.write() as connection:
+        runner.confirm(connection, table.series[0], [int(table.period.max())], feed.policy, feed.now)
+    assert not any(row["note"] & Note.SUSPECT for row in rows(feed.store, "verdicts"))
+    assert not any(one.doubted for one in {one.series.id: one for one in feed.events()}.values())
