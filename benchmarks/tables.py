@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pycountry
 
-from forenote.ingest.files import read_file
+from forenote.ingest.files import UpdateReader, read_file
 from forenote.ingest.tables.options import TableOptions
 
 PLACES, ORIGINS, MONTHS = 34, 200, 221
@@ -44,6 +44,20 @@ def measure(path: Path) -> str:
     )
 
 
+def measure_frame(path: Path) -> str:
+    frame = pd.read_csv(path, keep_default_na=False)
+    start = time.process_time()
+    read_file(frame, TableOptions())
+    whole = time.process_time() - start
+    some = frame[frame["geo"].isin(frame["geo"].unique()[:10])]
+    months, reader = [rows for _, rows in some.groupby("month")][:100], UpdateReader(TableOptions())
+    start = time.process_time()
+    for rows in months:
+        reader.read(rows)
+    each = (time.process_time() - start) / len(months)
+    return f"as a DataFrame: {whole:.1f} s; one more month of {len(months[0]):,} series: {1000 * each:.0f} ms"
+
+
 def main() -> None:
     # Each step has a process of its own, so that the peak memory is that of reading alone.
     spawn = multiprocessing.get_context("spawn")
@@ -51,6 +65,7 @@ def main() -> None:
         pool.submit(write, Path(folder)).result()
         for name in ("long.csv", "wide.csv"):
             print(pool.submit(measure, Path(folder, name)).result())
+        print(pool.submit(measure_frame, Path(folder, "long.csv")).result())
 
 
 if __name__ == "__main__":

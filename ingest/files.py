@@ -32,8 +32,8 @@ def read_file(table: TableLike, options: TableOptions, dataset: str | None = Non
 
     Raises InputError with the cause and remedy.
     """
-    content, name = _content(table)
-    return _read(content, name, options, dataset)
+    name = _name(table)
+    return _read(_content(table), name, options, dataset)
 
 
 def read_bytes(
@@ -63,7 +63,7 @@ class UpdateReader:
         """The figures that these rows add or change, which may be none."""
         if isinstance(table, pd.DataFrame) and table.empty:
             return Reading(Observations.concat([]))
-        content, name = _content(table)
+        name, content = _name(table), _content(table)
         if isinstance(content, bytes) and (found := publishers.recognise(content, name, self._options, self._dataset)):
             return found
         return self._table.add(_grids(content, name, self._options), name)
@@ -73,8 +73,8 @@ def read_vintages(table: TableLike, options: TableOptions, dataset: str | None =
     """One reading for each report in the `published` column, oldest first. Any other file gives one."""
     if not options.published:
         return [read_file(table, options, dataset)]
-    content, name = _content(table)
-    return read_each_report(_table(content, name, options), options, dataset or dataset_name(name))
+    name = _name(table)
+    return read_each_report(_table(_content(table), name, options), options, dataset or dataset_name(name))
 
 
 def read_rows(
@@ -124,15 +124,19 @@ def _read(
     return read_table(table, options, dataset or dataset_name(name), loaded_before, today)
 
 
-def _content(table: TableLike) -> tuple[bytes | pd.DataFrame, str]:
-    """What is to be read, and its name. A DataFrame with a publisher's columns is read as that publisher's file."""
+def _name(table: TableLike) -> str:
+    return Path(table).name if isinstance(table, str | PathLike) else FRAME
+
+
+def _content(table: TableLike) -> bytes | pd.DataFrame:
+    """A DataFrame with a publisher's columns is read as that publisher's file."""
     if isinstance(table, str | PathLike):
-        return unpack(file_bytes(path := Path(table)), path.name), path.name
+        return unpack(file_bytes(path := Path(table)), path.name)
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"A table is a path or a pandas DataFrame, not a {type(table).__name__}.")
     if publishers.knows(table.head().to_csv(index=False).encode(errors="replace")):
-        return table.to_csv(index=False).encode(errors="replace"), FRAME
-    return table, FRAME
+        return table.to_csv(index=False).encode(errors="replace")
+    return table
 
 
 def _grids(content: bytes | pd.DataFrame, name: str, options: TableOptions) -> list[CellGrid]:

@@ -8,7 +8,7 @@ from forenote.core.records import Observations
 
 @dataclass(frozen=True)
 class Reject:
-    """A cell or row that was set aside while the rest loaded."""
+    """A cell or row that was rejected while the rest loaded."""
 
     where: str
     """Such as `row 17`, counted as a spreadsheet shows it."""

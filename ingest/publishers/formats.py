@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
 import numpy as np
-from bs4 import BeautifulSoup, ParserRejectedMarkup, UnusualUsageWarning
 
 from forenote.core.errors import InputError
 from forenote.ingest.tables import loading
@@ -18,6 +18,9 @@ from forenote.ingest.tables.grid import CellGrid, as_cell
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.table import Column
 from forenote.ingest.tables.timeline import read_days
+
+if TYPE_CHECKING:
+    from bs4 import BeautifulSoup
 
 MONTHS = {name: at for at, name in enumerate("JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split(), 1)}  # noqa: SIM905
 UNNAMED = "the file"
@@ -91,7 +94,9 @@ def _count(cell: Cell) -> Count:
     return parse_count(cell, "." if re.fullmatch(r"\d{1,3}\.\d{3}", str(cell)) else ",")
 
 
-def soup(page: bytes) -> BeautifulSoup:
+def soup(page: bytes) -> "BeautifulSoup":
+    from bs4 import BeautifulSoup, ParserRejectedMarkup, UnusualUsageWarning  # Slow to load, and tables need none.
+
     if len(page) > MAX_PAGE:
         raise InputError(f"the page is larger than the limit of {MAX_PAGE / 1e6:g} MB")
     with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):

@@ -13,7 +13,7 @@ from forenote.ingest.tables.counts import FLAGS, Count, Thousands, as_text, pars
 from forenote.ingest.tables.table import Column
 
 REJECTED = -1
-"""The status of a cell that was set aside. It holds its place, so that no zero is filled in there, until the end."""
+"""The status of a cell that was rejected. It holds its place, so that no zero is filled in there, until the end."""
 
 BLANK = "blank"
 """The flag of an empty cell or a dash, until it is settled whether that means zero."""

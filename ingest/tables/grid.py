@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, count, islice
 
 import numpy as np
@@ -68,6 +68,11 @@ def kind_of(cell: Cell) -> CellKind:
         return CellKind.NUMBER
     if not cell:
         return CellKind.BLANK
+    return _kind_of_text(cell)
+
+
+@lru_cache(maxsize=16_384)
+def _kind_of_text(cell: str) -> CellKind:
     if counts.is_mark(cell):
         return CellKind.MARK
     if counts.is_number(cell):

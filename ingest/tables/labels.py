@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -19,7 +20,7 @@ _FOOTNOTE = re.compile(r" ?([(\[](note )?\d{1,2}[)\]]|[¹²³\u2074-\u2079]+)$")
 
 def spelling_key(label: str, countries: bool) -> str:
     """The same for two spellings of one label. Signs count, since `<18` is not `>18`."""
-    named = (countries or len(label) > 3) and resolve(_FOOTNOTE.sub("", label))
+    named = (countries or len(label) > 3) and _country(label)
     return named or label.casefold().rstrip(".")
 
 
@@ -63,15 +64,19 @@ def describe(series: Sequence[Series], totals: set[Label] | None = None) -> list
     origins = [column for column in columns if vocabulary.ORIGIN.within(column)]
     places = [column for column in columns if words.PLACE.within(column) and column not in origins]
 
-    def country(labels: dict[str, str], among: Sequence[str]) -> str | None:
-        return next(filter(None, (resolve(_FOOTNOTE.sub("", labels.get(column, ""))) for column in among)), None)
-
-    return [
-        replace(
-            one,
-            origin=country(dict(one.labels), origins),
-            place=country(dict(one.labels), places),
-            total=not summing.isdisjoint(one.labels),
+    def described(one: Series) -> Series:
+        labels = dict(one.labels)
+        origin, place = (
+            next(filter(None, (_country(labels.get(name, "")) for name in among)), None) for among in (origins, places)
         )
-        for one in series
-    ]
+        total = not summing.isdisjoint(one.labels)
+        # A series that stays as it is keeps its id, which is slow to work out.
+        same = (origin, place, total) == (one.origin, one.place, one.total)
+        return one if same else replace(one, origin=origin, place=place, total=total)
+
+    return [described(one) for one in series]
+
+
+@lru_cache(maxsize=16_384)
+def _country(label: str) -> str | None:
+    return resolve(_FOOTNOTE.sub("", label))

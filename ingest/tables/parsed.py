@@ -1,14 +1,15 @@
-"""From a long table to its series and their figures, with every cell that was set aside named."""
+"""From a long table to its series and their figures, with every cell that was rejected named."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from forenote.core import periods, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
-from forenote.core.records import Bools, Ints, Series, Status
+from forenote.core.records import Bools, Floats, Ints, Series, Status
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables import limits
 from forenote.ingest.tables.counts import Thousands, as_text, thousands_mark
@@ -31,7 +32,7 @@ PRINTED = ("period", "frequency", "value", "status")
 """The columns that `forenote read` prints after the labels."""
 
 Problem = tuple[int, str]
-"""An entry of the table, and why it was set aside."""
+"""An entry of the table, and why it was rejected."""
 
 
 @dataclass(frozen=True)
@@ -60,18 +61,13 @@ class Parsed:
     entries: Entries
     """Sorted, with one for each series, period and report."""
     reports: Reports
-    period: Days
-    """Of each entry of the table, or NO_DAY."""
-    problems: list[Problem]
+    rejected: list[tuple[int, Reject]]
+    """Each with its entry of the table."""
     notes: list[str]
     understood: Understood
 
     def rejects(self, report: int | None = None) -> tuple[Reject, ...]:
-        own = (
-            Reject(self.table.where(entry), reason, None if self.period[entry] == NO_DAY else int(self.period[entry]))
-            for entry, reason in self.problems
-            if report is None or self.reports.number[entry] == report
-        )
+        own = (reject for entry, reject in self.rejected if report is None or self.reports.number[entry] == report)
         return (*self.table.rejects, *own)
 
 
@@ -80,41 +76,33 @@ def parse_table(
 ) -> Parsed:
     """With `today`, a period that starts after it is rejected."""
     given, (options, named_labels) = options, _with_stated(table, earlier.options if earlier else options)
-    if earlier:
-        named_labels = earlier.labels
-        if not given.value and not table.figures:
-            options = options.model_copy(update={"value": _earlier_counts(table, earlier)})
+    if earlier and not given.value and not table.figures:
+        options = options.model_copy(update={"value": _earlier_counts(table, earlier)})
     published = report_columns(table, options)
     parts = period_columns(table, options, published)
     when = join_parts(parts)
     last = earlier.last if earlier else None
     timeline = read_timeline(when, options, table.name, last, today)
-    period, unbegun = timeline.period[when.codes], timeline.unbegun[when.codes]
+    period = timeline.period[when.codes]
     reports = read_reports(table, published, options.date_order)
     moment = (period - NO_DAY) * len(reports.published_at) + reports.number
-    roles = assign_roles(table, options, (*parts, *published), moment, named_labels)
+    roles = assign_roles(table, options, (*parts, *published), moment, earlier.labels if earlier else named_labels)
+    del moment
     notes = [_summary(table, parts, roles), *table.notes, *timeline.notes]
 
     if parts[0] not in (*table.columns, *table.headers) and options.year is None:
         notes.append(f"The year, {parts[0].texts[0]}, is taken from the title.")
     if timeline.weeks.any():
         key = combine([reports.number, *(label.codes for label in roles.labels)], len(period))[0]
-        mended = np.where(unbegun == NO_DAY, iso_weeks(timeline.weeks[when.codes], period, key, last), NO_DAY)
+        mended = iso_weeks(timeline.weeks[when.codes], period, key, last)
+        mended[timeline.unbegun[when.codes] != NO_DAY] = NO_DAY
         if moved := int((mended != period).sum()):
             notes.append(f"In {plural(moved, 'row')} at New Year, the year is the calendar's and not the week's.")
         period = mended
 
     usable, problems = _usable(roles, parts, when, period, timeline, notes)
-    early = _not_begun(unbegun, roles, timeline.frequency)
-    ahead = np.zeros(len(period), bool)
-    if reports.day is not None:
-        undated = usable & (reports.day == NO_DAY)
-        problems += [(entry, "the report has no date that can be read") for entry in np.flatnonzero(undated).tolist()]
-        usable &= ~undated
-        ahead = usable & (period > reports.day)
-    if ahead.any():
-        notes.append(f"Dropped {plural(int(ahead.sum()), 'row')} for periods after the date of their report.")
-    source = np.flatnonzero(usable & ~ahead).astype(np.int32)
+    early = _not_begun(timeline.unbegun[when.codes], roles, timeline.frequency)
+    source = _within_their_reports(usable, period, reports, problems, notes)
     if not len(source):
         raise _unusable(table, problems + early, roles)
 
@@ -133,23 +121,13 @@ def parse_table(
     )
     if thousands != "none" and not options.thousands:
         notes.append(f'"{thousands}" stands between thousands.')
-    figures = []
-    for column in roles.counts:
-        read = with_remarks(read_counts(column, thousands, options.thousands is None), roles.remarks)
-        under = f' under "{column.name}"' if len(roles.counts) > 1 else ""
-        bad = np.flatnonzero(usable & np.isin(column.codes, list(read.problems)))
-        problems += [(entry, read.problems[column.codes[entry]] + under) for entry in bad.tolist()]
-        figures.append(read)
-
-    sources = np.tile(source, len(figures))
-    value, status, flag = (
-        np.concatenate([getattr(read, name)[source] for read in figures]) for name in ("value", "status", "flag")
-    )
-    del figures, read
-    entries = Entries(position, period[sources], reports.number[sources], value, status, flag, sources)
+    read = _read_counts(roles, source, thousands, options.thousands is None, problems)
+    sources = np.tile(source, len(roles.counts))
+    entries = Entries(position, period[sources], reports.number[sources], *read, sources)
+    del read
     if reports.day is not None:
         unfinished = periods.shift(timeline.frequency, entries.period, 1) > reports.day[sources]
-        status[unfinished & (status == Status.OK)] = Status.PARTIAL
+        entries.status[unfinished & (entries.status == Status.OK)] = Status.PARTIAL
 
     entries, disagreeing, agreeing = settle_repeats(entries)
     if len(disagreeing.series) > max(3, min(10, len(sources) // 2 - 1), _TOLERATED * len(sources)):
@@ -161,7 +139,7 @@ def parse_table(
         np.isnan(entries.value).all() and not earlier
     ):
         raise _unusable(table, problems, roles)
-    kept = (*(column.name for column in roles.kept), _measure(roles))
+    kept = None if roles.kept == roles.labels else (*(column.name for column in roles.kept), _measure(roles))
     settled = {
         "date": tuple(part.name for part in parts if part in table.columns),
         "value": given.value,
@@ -177,18 +155,41 @@ def parse_table(
         plain=not table.figures and not table.notes,
         last=int(entries.period.max()),
     )
-    as_it_is = roles.kept == roles.labels
-    return Parsed(
-        table,
-        series,
-        None if as_it_is else kept,
-        entries,
-        reports,
-        np.maximum(period, unbegun),
-        sorted(problems + early),
-        notes,
-        understood,
-    )
+    rejected = [
+        (entry, Reject(table.where(entry), reason, None if day == NO_DAY else day))
+        for entry, reason in sorted(problems + early)
+        for day in [int(max(period[entry], timeline.unbegun[when.codes[entry]]))]
+    ]
+    return Parsed(table, series, kept, entries, reports, rejected, notes, understood)
+
+
+def _within_their_reports(
+    usable: Bools, period: Days, reports: Reports, problems: list[Problem], notes: list[str]
+) -> Codes:
+    """The usable entries, less those that a report lays out ahead of its own date."""
+    if reports.day is not None:
+        undated = usable & (reports.day == NO_DAY)
+        problems += [(entry, "the report has no date that can be read") for entry in np.flatnonzero(undated).tolist()]
+        ahead = usable & ~undated & (period > reports.day)
+        if ahead.any():
+            notes.append(f"Dropped {plural(int(ahead.sum()), 'row')} for periods after the date of their report.")
+        usable = usable & ~undated & ~ahead
+    return np.flatnonzero(usable).astype(np.int32)
+
+
+def _read_counts(
+    roles: Roles, source: Codes, thousands: Thousands, whole_only: bool, problems: list[Problem]
+) -> tuple[Floats, NDArray[np.int8], NDArray[np.object_]]:
+    """The value, status and flag of these entries, one count column after the other."""
+    figures = []
+    for column in roles.counts:
+        read = with_remarks(read_counts(column, thousands, whole_only), roles.remarks)
+        under = f' under "{column.name}"' if len(roles.counts) > 1 else ""
+        bad = source[np.isin(column.codes[source], list(read.problems))]
+        problems += [(entry, read.problems[column.codes[entry]] + under) for entry in bad.tolist()]
+        figures.append((read.value[source], read.status[source], read.flag[source]))
+    value, status, flag = map(np.concatenate, zip(*figures, strict=True))
+    return value, status, flag
 
 
 def _with_stated(table: Table, options: TableOptions) -> tuple[TableOptions, tuple[str, ...] | None]:
@@ -285,7 +286,7 @@ def _series(
     ranked = sorted(range(len(all_labels)), key=all_labels.__getitem__)
     rank = np.argsort(ranked)
     position = np.concatenate([rank[key + at * count] for at in range(len(roles.counts))])
-    return [replace(blank, indicator=indicator, labels=all_labels[at]) for at in ranked], position
+    return [Series(blank.dataset, indicator, blank.frequency, all_labels[at]) for at in ranked], position
 
 
 def _disagreements(table: Table, entries: Entries, frequency: Frequency) -> list[Problem]:

@@ -35,11 +35,14 @@ class GrowingTable:
             table = find_table(grids, name)
         parsed = parse_table(table, self._options, self._dataset, earlier)
         new = latest(parsed.entries).observations(parsed.series)
-        if not {one.id for one in new.series} <= {one.id for one in self._published.series}:
+        known = {one: one for one in (*self._published.series, *self._figures.series)}
+        new = replace(new, series=tuple(known.get(one, one) for one in new.series))
+        if not all(one in known for one in new.series):
             new = adopt_spellings(new, self._published.series)
         # A rejected cell holds its place, but replaces no figure.
         rejected = new.status == REJECTED
-        published = Observations.concat([new.take(rejected), self._published, new.take(~rejected)])
+        old = replace(self._published, series=tuple(known[one] for one in self._published.series))
+        published = Observations.concat([new.take(rejected), old, new.take(~rejected)])
         done = finish(published, parsed, loaded_before=bool(earlier))
         changed = done.observations.take(_differs(done.observations, self._figures))
         self._published, self._figures = published, done.observations
