@@ -121,7 +121,7 @@ def parse_table(
     )
     if thousands != "none" and not options.thousands:
         notes.append(f'"{thousands}" stands between thousands.')
-    read = _read_counts(roles, source, thousands, options.thousands is None, problems)
+    read = _read_counts(roles, source, usable, thousands, options.thousands is None, problems)
     sources = np.tile(source, len(roles.counts))
     entries = Entries(position, period[sources], reports.number[sources], *read, sources)
     del read
@@ -178,14 +178,14 @@ def _within_their_reports(
 
 
 def _read_counts(
-    roles: Roles, source: Codes, thousands: Thousands, whole_only: bool, problems: list[Problem]
+    roles: Roles, source: Codes, usable: Bools, thousands: Thousands, whole_only: bool, problems: list[Problem]
 ) -> tuple[Floats, NDArray[np.int8], NDArray[np.object_]]:
-    """The value, status and flag of these entries, one count column after the other."""
+    """Value, status and flag of the `source` entries, one count column after the other. Names any bad `usable` cell."""
     figures = []
     for column in roles.counts:
         read = with_remarks(read_counts(column, thousands, whole_only), roles.remarks)
         under = f' under "{column.name}"' if len(roles.counts) > 1 else ""
-        bad = source[np.isin(column.codes[source], list(read.problems))]
+        bad = np.flatnonzero(usable & np.isin(column.codes, list(read.problems)))
         problems += [(entry, read.problems[column.codes[entry]] + under) for entry in bad.tolist()]
         figures.append((read.value[source], read.status[source], read.flag[source]))
     value, status, flag = map(np.concatenate, zip(*figures, strict=True))

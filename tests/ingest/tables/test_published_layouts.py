@@ -272,7 +272,10 @@ def test_a_series_without_a_figure_is_named():
     assert 'for 1 series: "Peru"' in " ".join(read(lines("Origin,2024-01,2024-02", "Mali,5,6", "Peru,<5,:")).notes)
 
 
-def test_a_new_nationality_loads():
+def test_a_new_nationality_loads_and_is_reported_in_its_first_week(tmp_path):
+    alerts = replayed(tmp_path, "new_nationality.csv").query("Nationality == 'Haiti'")
+    assert alerts[["period", "kind", "observed"]].iloc[0].tolist() == ["2026-06-29", "opened", 900]
+    assert not alerts["reason"][1:].str.contains("error").any()
     found = figures(case("new_nationality.csv"))
     assert [one for key, one in found.items() if key[0] == "Haiti"] == [900, 1500, 2600]
 
