@@ -6,7 +6,6 @@ from typing import Any
 from forenote.core.records import Series
 from forenote.core.selection import Match
 from forenote.detectors.rules import DETECTORS, Rules
-from forenote.forecasting.settings import names_sums
 
 Keys = Mapping[str, Any]
 
@@ -38,6 +37,6 @@ def _merged(layers: Sequence[tuple[Match, Keys]], derived: bool) -> Rules:
     keys: dict[str, Any] = {}
     for match, layer in layers:
         for name, value in layer.items():
-            if name != "capacity" or not derived or names_sums(match):
+            if name != "capacity" or not derived or match.names_sums:
                 keys[name] = keys.get(name, {}) | value if name in DETECTORS else value
     return Rules.model_validate(keys)

@@ -92,7 +92,7 @@ def calibrate(panel: Panel, centre: Floats, step: int) -> Marginal:
         columns, ratios = np.nonzero(seen.T)[0], ratio.T[seen.T]
         for column in range(len(panel.periods)):
             start, stop = np.searchsorted(columns, [column - panel.months(POOL_MONTHS), column], side="right")
-            spread[kind, column] = _spread(ratios[start:stop], step)
+            spread[kind, column] = spread_of(ratios[start:stop], step)
     return Marginal(centre, cushion, scale, spread, ratio)
 
 
@@ -106,7 +106,8 @@ def _scale(panel: Panel, errors: Floats, centre: Floats, step: int) -> Floats:
     return np.asarray(np.hypot(total / number, chance))
 
 
-def _spread(ratios: Floats, step: int) -> Floats:
+def spread_of(ratios: Floats, step: int) -> Floats:
+    """The LEVELS of scaled errors, drawn towards a wide default while they are few."""
     if not len(ratios):
         return np.asarray(UNSEEN)
     # Errors of neighbouring forecasts overlap, so they are fewer than they look.

@@ -4,6 +4,7 @@ This is the one place that decides which figures a forecast believes.
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -60,6 +61,13 @@ class Panel:
     published: Floats
     """The same without the stand-ins. Forecasts are scored against these."""
     reported: Reported
+
+    @classmethod
+    def of(cls, frequency: Frequency, series: Sequence[Series], starts: Days, counts: Floats) -> Self:
+        """From complete weeks or months that are all to be believed."""
+        none = np.zeros(counts.shape)
+        reported = Reported(frequency, int(starts[0]), counts, none * np.nan, none > 0, none)
+        return cls(frequency, tuple(series), starts, counts, counts, reported)
 
     @cached_property
     def doubted(self) -> Bools:
@@ -134,19 +142,22 @@ def final(observations: Observations) -> Observations:
     return observations.take(np.isfinite(observations.value) & (observations.status != Status.PARTIAL))
 
 
-def panels(observations: Observations) -> list[Panel]:
-    """One panel for days, one for months, and one for each weekday on which weeks start."""
+def panels(observations: Observations, confirmed: Observations | None = None) -> list[Panel]:
+    """One panel for days, one for months, and one for each weekday on which weeks start.
+
+    `confirmed` are figures that an analyst vouched for, which are never doubted.
+    """
     kinds: dict[tuple[Frequency, int], list[int]] = defaultdict(list)
     for at, series in enumerate(observations.series):
         weekday = int(observations.period[observations.bounds[at]]) % 7 if series.frequency is Frequency.WEEK else 0
         kinds[series.frequency, weekday].append(at)
     every = np.arange(len(observations.series))
     parts = (observations.select(np.isin(every, rows)) for _, rows in sorted(kinds.items()))
-    made = map(_panel, [observations] if len(kinds) == 1 else parts)
+    made = (_panel(one, confirmed) for one in ([observations] if len(kinds) == 1 else parts))
     return [panel for panel in made if panel is not None]
 
 
-def _panel(given: Observations) -> Panel | None:
+def _panel(given: Observations, confirmed: Observations | None) -> Panel | None:
     own, first = given.series[0].frequency, int(given.period.min())
     frequency, width = (Frequency.WEEK, 7) if own is Frequency.DAY else (own, 1)
     first -= (first - MONDAY) % width
@@ -165,6 +176,9 @@ def _panel(given: Observations) -> Panel | None:
         partial &= ~np.logical_or.accumulate((np.isfinite(values) & ~partial)[:, ::-1], axis=1)[:, ::-1]
     complete = np.where(partial, np.nan, values)
     believed = _believed(complete, own)
+    if confirmed:
+        at = given.locate(confirmed)
+        believed[given.row[at[at >= 0]], column[at[at >= 0]]] = complete[given.row[at[at >= 0]], column[at[at >= 0]]]
     counts, published = (figures.reshape(*shape, width).sum(axis=2) for figures in (believed, complete))
     derived = np.array([one.derived for one in given.series])
     used = np.flatnonzero(np.isfinite(counts[~derived]).any(axis=0))

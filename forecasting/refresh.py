@@ -21,7 +21,7 @@ from forenote.forecasting.drivers import Drivers, drivers_for, upstream_for
 from forenote.forecasting.panel import Panel, final, panels
 from forenote.forecasting.settings import LONGEST_HORIZON, ForecastSettings, PlanSettings, check_horizon
 from forenote.ingest.side_tables import read_regions, read_stays
-from forenote.store import Connection, exclusions, figures, forecasts, links, plans, rollups
+from forenote.store import Connection, confirmations, exclusions, figures, forecasts, links, plans, rollups
 from forenote.store.database import Store
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ class Refresher:
         settings, wanted = self.settings, [one for one in self.plans if one.source == dataset]
         with self.store.read() as connection:
             serials, sums = forecasts.serials(connection, dataset), rollups.of_dataset(connection, dataset)
-            tables = panels(read_counts(connection, dataset))
+            tables = read_tables(connection, read_counts(connection, dataset))
             drivers = [read_drivers(connection, table.cells, settings) for table in tables]
             before, on_record = forecasts.inputs(connection, dataset), forecasts.outcomes(connection, dataset)
         results = []
@@ -182,6 +182,10 @@ def read_counts(connection: Connection, dataset: str) -> Observations:
     """Today's figures, less the periods that an analyst left out of the baseline."""
     known = figures.as_of(connection, forecasts.counts_of(connection, dataset))
     return known.take(~exclusions.mask(connection, known))
+
+
+def read_tables(connection: Connection, counts: Observations) -> list[Panel]:
+    return panels(counts, counts.take(confirmations.mask(connection, counts)))
 
 
 def read_drivers(connection: Connection, panel: Panel, settings: ForecastSettings) -> Drivers:

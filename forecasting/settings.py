@@ -13,7 +13,7 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.periods import Frequency
-from forenote.core.records import ALL, MAX_VALUE, Series
+from forenote.core.records import MAX_VALUE, Series
 from forenote.core.selection import Match
 from forenote.core.settings import Duration, Settings
 from forenote.forecasting import models
@@ -57,10 +57,6 @@ def check_horizon(frequency: Frequency, horizon: int) -> None:
 
 
 People = Annotated[float, Field(ge=0, le=MAX_VALUE)]
-
-
-def names_sums(match: Match) -> bool:
-    return any(key.casefold() in ("sum", "series") or ALL in values for key, values in match.root.items())
 
 
 class TotalCapacity(Settings):
@@ -121,7 +117,7 @@ class ForecastSettings(Settings):
         """For one period of the series' forecast, and for its running total."""
         limit, period = policy(series).capacity, max(series.frequency.days, Frequency.WEEK.days)
         totals = (
-            one.total for one in self.capacity if one.match(series) and (names_sums(one.match) or not series.derived)
+            one.total for one in self.capacity if one.match(series) and (one.match.names_sums or not series.derived)
         )
         each = None if limit is None else limit.above * period / (limit.per or series.frequency).days
         return each, next(totals, None)

@@ -17,6 +17,7 @@ from forenote.core.records import Role, Series
 from forenote.store import bulk
 from forenote.store.series import find
 from forenote.store.tables import microseconds
+from forenote.store.tables.decisions import confirmations
 from forenote.store.tables.forecasts import forecast_runs, forecasts, latest_forecasts, leads, nowcasts
 from forenote.store.tables.monitor import exclusions, progress, series
 
@@ -157,12 +158,13 @@ def dataset_marks(connection: Connection) -> tuple[Sequence[AnyRow], list[int]]:
     """What moves when anything that a forecast reads does.
 
     For each dataset and role, the smallest first: its series, their changes, its newest period and its series with an
-    origin. Then the exclusions made and lifted.
+    origin. Then the exclusions made and lifted, and the figures confirmed.
     """
     marks = (func.count(), func.sum(progress.c.serial), func.max(progress.c.period), func.count(series.c.origin))
     query = select(series.c.dataset, series.c.role, *marks).join(progress, progress.c.series_id == series.c.id)
     rows = connection.execute(query.group_by(series.c.dataset, series.c.role).order_by(marks[0], series.c.dataset))
-    return rows.all(), list(connection.execute(select(func.count(), func.count(exclusions.c.lifted_at))).one())
+    left_out = connection.execute(select(func.count(), func.count(exclusions.c.lifted_at))).one()
+    return rows.all(), [*left_out, connection.execute(select(func.count()).select_from(confirmations)).scalar_one()]
 
 
 def fingerprints(connection: Connection) -> dict[str, str]:

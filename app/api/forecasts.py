@@ -106,7 +106,7 @@ def _stored_counts(path: Path, sources: Sequence[str]) -> Counts:
         if unknown := [name for name in sources if name not in known]:
             raise InputError(f'There is no source of counts "{unknown[0]}". The sources are {", ".join(known)}.')
         figures = {name: refresh.read_counts(connection, name) for name in sources or known}
-        tables = [table for one in figures.values() for table in panels(one)]
+        tables = [table for one in figures.values() for table in refresh.read_tables(connection, one)]
         series = [series for one in figures.values() for series in one.series]
         return Counts(
             ", ".join(figures),

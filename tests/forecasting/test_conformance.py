@@ -1,5 +1,7 @@
 """What every forecaster, and the default that combines them, must do. A new one joins by itself."""
 
+import subprocess
+import sys
 from dataclasses import replace
 from functools import cache
 
@@ -84,3 +86,29 @@ def test_flat_empty_huge_and_short_series_get_sensible_forecasts(model, frequenc
     middle = np.array([bands_of(one)[:, 1] for one in forecast_of(panel, 3, model=model).forecasts.values()])
     np.testing.assert_allclose(middle[:3], [[0] * 3, [500] * 3, [2e9] * 3], rtol=0.02)
     assert ((middle[3] > 35) & (middle[3] < 65)).all()
+
+
+def test_a_forecast_18_months_ahead_uses_nothing_later_either():
+    counts = seasonal_counts(3, 2, 70)
+    whole, cut = (forecast_of(panel_of(counts[:, :end]), 18, model="pooled", backtest=True) for end in (70, 50))
+    np.testing.assert_array_equal(whole.backtest.totals[:, 49], cut.backtest.totals[:, 49])
+    assert [track.cases for track in whole.forecasts[0].backtest] == [36] * 18
+
+
+def test_another_package_adds_a_forecaster_through_its_entry_point(tmp_path):
+    (tmp_path / "doubling.py").write_text(
+        "import numpy as np\n"
+        "from forenote.forecasting.forecaster import Forecaster, Joins\n"
+        "medians = lambda task: np.stack(\n"
+        "    [np.log1p(task.panel.counts[:, task.first :] * 2**step) for step in task.steps])\n"
+        "FORECASTER = Forecaster('doubling', Joins.NEVER, medians)\n"
+    )
+    (tmp_path / "doubling-1.dist-info").mkdir()
+    (tmp_path / "doubling-1.dist-info/METADATA").write_text("Metadata-Version: 2.1\nName: doubling\nVersion: 1\n")
+    (tmp_path / "doubling-1.dist-info/entry_points.txt").write_text(
+        "[forenote.forecasters]\ndoubling = doubling:FORECASTER\n"
+    )
+    (tmp_path / "counts.csv").write_text("month,count\n" + "".join(f"2024-0{month},50\n" for month in range(1, 7)))
+    command = [sys.executable, "-m", "forenote", "forecast", "counts.csv", "--model", "doubling", "--horizon", "2"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "July 2024: about 100" in run.stdout and "Over 2 months: about 300" in run.stdout, run.stderr

@@ -12,17 +12,19 @@ from pydantic import ValidationError
 from forenote.core import periods, rollups
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Role, Series, Status
+from forenote.core.rollups import RollupSettings
 from forenote.core.selection import Match
 from forenote.detectors.rules import Rules
 from forenote.forecasting.refresh import Refresher
-from forenote.forecasting.settings import ForecastSettings
+from forenote.forecasting.settings import ForecastSettings, PlanSettings
 from forenote.policy import LayeredPolicy
-from forenote.reports import forecast_words
-from forenote.store import exclusions, forecasts
-from forenote.store import rollups as stored_rollups
+from forenote.reports import forecast_words, upstream
+from forenote.reports import plans as plan_words
+from forenote.store import confirmations, exclusions, forecasts, links, plans
 from forenote.store.database import Store
+from forenote.streams import runner
 from forenote.streams.publishing import InProcess
-from tests.support.forecasting import START, driven, seasonal_counts, table
+from tests.support.forecasting import START, corridor, driven, seasonal_counts, table
 
 MONTH = Frequency.MONTH
 
@@ -36,15 +38,10 @@ class Service:
         InProcess(self.store, lambda _: Rules(), lambda: self.now).publish("test", self.now, observations)
         return observations.series[0].id
 
-    def publish_with_sums(self, observations):
-        self.publish(Observations.concat([observations, rollups.derive(observations)]))
-        with self.store.write() as connection:
-            stored_rollups.save(connection, rollups.plan(observations.series))
-
-    def refresh(self, stop=lambda: False, rules=(), **settings):
+    def refresh(self, stop=lambda: False, rules=(), plans=(), **settings):
         self.now += timedelta(hours=1)
         asked = ForecastSettings(**{"model": "pooled"} | settings)
-        return Refresher(self.store, asked, LayeredPolicy({}, rules), repr(rules)).run(self.now, stop)
+        return Refresher(self.store, asked, LayeredPolicy({}, rules), repr(rules), plans).run(self.now, stop)
 
     def read(self, function, *arguments):
         with self.store.read() as connection:
@@ -111,11 +108,12 @@ def test_a_withdrawn_outcome_is_no_longer_scored(service):
 
 def test_only_the_series_that_changed_are_issued_again_and_the_late_ones_are_nowcast(on_each_database):
     service = on_each_database
+    runner.refresh(service.store, lambda _: Rules(), service.now, RollupSettings())
     counts = seasonal_counts(2, 3, 31)
-    service.publish_with_sums(table(counts[:, :30]))
+    service.publish(table(counts[:, :30]))
     assert service.refresh() == 4
     counts[1:, 30] = np.nan
-    service.publish_with_sums(table(counts))
+    service.publish(table(counts))
     assert service.refresh() == 2
     ((dataset, _, total),) = service.read(forecasts.late_totals)
     assert (dataset, total.reported, total.basis) == ("simulated", counts[0, 30], "1 of 3 series")
@@ -196,3 +194,91 @@ def test_the_settings_load_no_model():
     check = "import sys, forenote.forecasting.settings as f; f.ForecastSettings(model='ets'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True).stdout.split()
     assert not {"sklearn", "scipy", "statsmodels", "pandas"} & set(loaded)
+
+
+def test_a_slip_is_left_out_and_named_until_an_analyst_confirms_it(on_each_database):
+    service, figures = on_each_database, table([120] * 29 + [4_000_000])
+    series_id = service.publish(figures)
+    service.refresh()
+    forecast = service.latest(series_id)
+    assert forecast.steps[0].q50 == 120 and forecast.steps[-1].q90 < 200
+    assert "leaves out a recent figure of 4,000,000" in forecast_words.describe(forecast)
+    with service.store.write() as connection:
+        confirmations.add(connection, figures.take(slice(29, 30)), service.now)
+    service.refresh()
+    assert service.latest(series_id).steps[0].q50 > 100_000 and service.latest(series_id).doubted is None
+
+
+def test_a_forecast_that_new_figures_have_overtaken_is_not_shown_until_the_refresh(service):
+    series_id = service.publish(table([120] * 29))
+    service.refresh()
+    service.publish(table([120] * 29 + [900]))
+    assert service.latest(series_id) is None
+    service.refresh()
+    assert service.latest(series_id).last == 900
+
+
+def test_a_running_total_has_a_record_of_its_own_as_issued(service):
+    counts = [100] * 30 + [100, 900, 100]
+    for length in (30, 33):
+        series_id = service.publish(table(counts[:length]))
+        service.refresh()
+    tracks = service.latest(series_id).as_issued
+    assert [(one.held, one.total_cases, one.total_held) for one in tracks] == [(1, 1, 1), (0, 1, 0), (1, 1, 0)]
+
+
+def test_the_capacity_of_the_alerts_is_scaled_to_the_forecasts_period_and_stays_off_the_sum(service):
+    runner.refresh(service.store, lambda _: Rules(), service.now, RollupSettings())
+    figures = table(np.full((2, 70), 10.0), Frequency.DAY)
+    service.publish(figures)
+    service.refresh(rules=[(Match(), {"capacity": {"above": 12}})])
+    assert service.latest(figures.series[0].id).capacity == 84
+    assert service.latest(rollups.derive(figures).series[0].id).capacity is None
+
+
+def test_a_plan_is_at_risk_once_and_recovers_only_well_under_its_level(on_each_database):
+    service, weeks = on_each_database, [700] * 60
+    plan = PlanSettings(name="Reception", source="simulated", stay="30d", beds=3600)
+
+    def turn(*more):
+        weeks.extend(more)
+        service.publish(table(weeks, Frequency.WEEK))
+        service.refresh(plans=[plan])
+        with service.store.write() as connection:
+            news = plans.untold(connection)
+            for one in news:
+                plans.mark_told(connection, one)
+        return [plan_words.subject(one.plan, one.at_risk).split(":")[0] for one in news]
+
+    assert turn() == []
+    assert service.read(plans.latest)[0].plan.occupancy.steps[-1].q50 == 3000
+    assert turn(1000, 1000) == ["Beds may run out"]
+    assert turn(1000) == []
+    assert turn(*[500] * 12) == ["Beds less likely to run out"]
+    service.refresh()
+    assert service.read(plans.latest) == []
+
+
+def test_a_plan_that_cannot_be_made_says_why_and_is_made_once_its_file_is_there(service, tmp_path):
+    plan = PlanSettings(name="Reception", source="simulated", stays=str(tmp_path / "stays.csv"))
+    service.publish(table([700] * 30, Frequency.WEEK))
+    assert service.refresh(plans=[plan]) == 1
+    assert "stays.csv" in service.read(plans.latest)[0].problem
+    (tmp_path / "stays.csv").write_text("days,left\n20,5\n")
+    service.refresh(plans=[plan])
+    assert service.read(plans.latest)[0].plan.occupancy.steps[0].q50 == 2000
+
+
+@pytest.mark.parametrize("linked", [True, False])
+def test_an_alert_upstream_says_what_has_followed_downstream_or_that_no_link_was_found(on_each_database, linked):
+    service, (border, offices) = on_each_database, corridor(1, linked)
+    for figures in (border, offices):
+        service.publish(figures)
+    service.refresh(model="combined", series_with_drivers=0, link=[{"upstream": "border", "downstream": "offices"}])
+    (passage,) = service.read(links.onward, border.series[0])
+    said = upstream.after_rise(passage, excess=passage.upstream_level)
+    assert ("Downstream, in offices: about 2 months after" if linked else "No link from border to offices") in said
+    assert "likeliest to arrive in North (75%) and South (25%)" in said
+    assert service.read(links.onward, offices.series[0]) == []
+    service.refresh(model="naive")
+    assert service.read(links.onward, border.series[0]) == []

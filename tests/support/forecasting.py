@@ -59,3 +59,18 @@ def driven(seed, length, lag, noise_drivers=0):
     logs = wandering(rng, 1 + noise_drivers, length + lag, 0.3)
     counts = rng.poisson(np.exp(6 + 0.8 * logs[0, :length] + wandering(rng, 1, length, 0.12)[0]))
     return counts.astype(float), 100 * np.exp(logs[:, lag:])
+
+
+def corridor(seed, linked=True, length=60):
+    """Six nationalities at a border, and at two offices that they reach two months later if the two are `linked`."""
+    rng, codes = np.random.default_rng(seed), ["SY", "AF", "IQ", "ER", "SO", "SD"]
+    logs, other = (wandering(rng, len(codes), length + 2, 0.3) for _ in range(2))
+    later = np.exp(7 + (logs if linked else other)[:, :length] + wandering(rng, len(codes), length, 0.1))
+    border = [Series("border", "people", Frequency.MONTH, (("origin", code),), origin=code) for code in codes]
+    offices = [
+        Series("offices", "people", Frequency.MONTH, (("office", name), ("origin", code)), origin=code)
+        for name in ("North", "South")
+        for code in codes
+    ]
+    arrived = np.vstack([0.75 * later, 0.25 * later]).round()
+    return table(np.exp(7 + logs[:, 2:]).round(), series=border), table(arrived, series=offices)

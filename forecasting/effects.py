@@ -1,0 +1,320 @@
+"""What would have come without a measure: the series' own forecast, corrected by a synthetic control.
+
+Every series is forecast from the period before the measure. The controls then show what nobody could foresee, as the
+errors of their forecasts, and a weighted mean of these errors corrects the forecast of the series that the measure
+touched. The weights are those that best matched its errors before the measure (after Abadie 2021). The range comes
+from placebo runs, which do the same for other dates and for the controls themselves.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import numpy as np
+from scipy.optimize import nnls
+from threadpoolctl import threadpool_limits
+
+from forenote.core import countries, periods
+from forenote.core.errors import InputError, SettingsError
+from forenote.core.periods import Days, Frequency
+from forenote.core.records import Floats, Ints, Observations, Series, Status
+from forenote.core.selection import Match
+from forenote.core.windows import lag
+from forenote.forecasting import calibration
+from forenote.forecasting.ensemble import ensemble
+from forenote.forecasting.panel import Panel
+from forenote.forecasting.planning import whole_of
+
+LONGEST_MONTHS = 24
+FEWEST_MONTHS = 6
+"""Of figures before the measure."""
+FIT_MONTHS, FEWEST_FITTED = 48, 12
+PLACEBO_MONTHS, PLACEBO_RUNS = 48, 600
+MOST_SERIES, MOST_CONTROLS = 200, 25
+"""The forecasts learn from the first number of other series, and the second number of them can be controls."""
+SMALL = 10.0
+"""People a month. A series with fewer is mostly chance."""
+RIDGE = 60.0
+"""So many imagined periods say that a control tells nothing."""
+TOGETHER = 1.3
+"""Errors over several periods go together more than the one-period errors that the weights are fitted to."""
+CUSHION = 0.3
+"""Of a forecast's own. A fall towards zero is what an effect looks like, so it must count nearly in full."""
+SAME_PEOPLE = 0.05
+"""A nationality that made up this share of the series may have been diverted to its other places."""
+MOST_ELSEWHERE = 6
+_FIVE, _NINETY_FIVE = 1, -2
+"""In calibration.LEVELS."""
+
+
+class Conclusion(StrEnum):
+    FEWER = "fewer"
+    MORE = "more"
+    CANNOT_TELL = "cannot tell"
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    series: Series
+    observed: float
+    without: float
+    low: float
+    high: float
+    """Sums over the periods from the measure on, the last three without it, as a 90% range."""
+    controls: tuple[tuple[Series, float], ...]
+    before: Floats
+    after: Floats
+    """The counts up to the measure, and from it on."""
+    path: Floats
+    """Periods from the measure on × low, central and high without it."""
+    placebos: Floats
+    """The other runs' errors and last its own, each in the usual errors of its series."""
+
+    @property
+    def conclusion(self) -> Conclusion:
+        if self.low <= self.observed <= self.high:
+            return Conclusion.CANNOT_TELL
+        return Conclusion.FEWER if self.observed < self.low else Conclusion.MORE
+
+    @property
+    def as_large(self) -> int:
+        """The placebo runs that were as far off, in either direction."""
+        return int((np.abs(self.placebos[:-1]) >= abs(self.placebos[-1])).sum())
+
+
+@dataclass(frozen=True, eq=False)
+class PolicyEffect:
+    first: int
+    last: int
+    """The first and last period, at the series' own frequency."""
+    frequency: Frequency
+    periods: Days
+    """Of an estimate's `before` and `after`. Days are summed to weeks that begin on the measure's weekday."""
+    estimate: Estimate
+    elsewhere: tuple[Estimate, ...]
+    """The series that may have taken a diverted flow, summed by place."""
+    lengths: Floats
+    """The share that counts of each of these from the measure on. Only the last can be short."""
+
+
+def estimate_effect(
+    figures: Observations, match: Match, start: int, count: int, affected: Match | None = None
+) -> PolicyEffect:
+    """The effect over `count` periods from `start`. `affected` takes other series that the measure may have touched."""
+    for one in filter(None, (match, affected)):
+        if not any(map(one, figures.series)):
+            raise InputError(f"No series matches {one}: {one.why_none(figures.series)}")
+    whole, addends = whole_of(figures.series, match)
+    own = whole.frequency
+    if count > (longest := round(LONGEST_MONTHS * own.per_year / 12)):
+        raise SettingsError(f"An effect is estimated over at most {longest} {own}s, not {count}.")
+    table = _Table(figures, whole, start, count)
+    treated = table.rows_of(addends)
+    others = [row for row, one in enumerate(table.series) if not (one.total or match(one) or row in treated)]
+    diverted = table.diverted(treated, others, affected)
+    touched = {row for rows in diverted.values() for row in rows}
+    sums = {whole: table.sum_of(treated)} | {series: table.sum_of(rows) for series, rows in diverted.items()}
+    table.check(whole, sums[whole])
+    usable = [series for series in sums if series is not whole and table.is_usable(sums[series])]
+    targets = [whole, *sorted(usable, key=lambda one: -sums[one][table.first :].sum())[:MOST_ELSEWHERE]]
+    controls = [row for row in others if row not in touched and table.is_usable(table.counts[row])]
+    controls = sorted(controls, key=lambda row: -table.level(table.counts[row]))[:MOST_SERIES]
+    counts = np.array([*(sums[one] for one in targets), *table.counts[controls]])
+    with threadpool_limits(limits=1):
+        synthetic = _Synthetic(table, [*targets, *(table.series[row] for row in controls)], counts, len(targets))
+        main, *elsewhere = (synthetic.estimate(row) for row in range(len(targets)))
+    last = periods.after(own, start, count - 1)
+    return PolicyEffect(start, last, table.frequency, table.periods, main, tuple(elsewhere), table.lengths)
+
+
+class _Table:
+    """The series that count the same thing as `whole`, by week or month, up to the last period of the effect."""
+
+    def __init__(self, figures: Observations, whole: Series, start: int, count: int) -> None:
+        own, self._start = whole.frequency, start
+        alike = [
+            (one.dataset, one.indicator, one.frequency) == (whole.dataset, whole.indicator, own)
+            for one in figures.series
+        ]
+        given = figures.select(alike)
+        self.series, self._own = given.series, own
+        if start not in given.period:
+            known = " to ".join(periods.labels(own, [given.period.min(), given.period.max()]))
+            raise InputError(
+                f"No {own} of the figures begins on {periods.label(Frequency.DAY, start)}. They run from {known}."
+            )
+        self.frequency, width = (Frequency.WEEK, 7) if own is Frequency.DAY else (own, 1)
+        column = periods.ordinal(own, given.period) - periods.ordinal(own, start)
+        self.first, steps = -int(column.min()) // width, -(-count // width)
+        column += self.first * width
+        kept = (column >= 0) & (column < self.first * width + count)
+        self.figures = np.full((len(self.series), self.first * width + count), np.nan)
+        # A withheld cell is small. A day that was never restated still counts, but a partial week or month does not.
+        partial = (given.status == Status.PARTIAL) & ((own is not Frequency.DAY) | (given.period == given.period.max()))
+        values = np.where(given.status == Status.WITHHELD, 0, np.where(partial, np.nan, given.value))
+        self.figures[given.row[kept], column[kept]] = values[kept]
+        self.counts = np.add.reduceat(self.figures, width * np.arange(self.first + steps), axis=1)
+        self.lengths = np.minimum(count / width - np.arange(steps), 1)
+        self.periods = periods.shift(self.frequency, start, np.arange(-self.first, steps))
+
+    def months(self, count: int) -> int:
+        return round(count * self.frequency.per_year / 12)
+
+    def rows_of(self, series: Sequence[Series]) -> list[int]:
+        wanted = set(series)
+        return [row for row, one in enumerate(self.series) if one in wanted]
+
+    def level(self, counts: Floats) -> float:
+        """The mean over the year before the measure."""
+        year = counts[max(self.first - self.months(12), 0) : self.first]
+        return float(np.nansum(year) / max(np.isfinite(year).sum(), 1))
+
+    def sum_of(self, rows: Sequence[int]) -> Floats:
+        """Unknown where the parts without a figure had made up a twentieth or more."""
+        levels = np.array([self.level(self.counts[row]) for row in rows]) + 1e-9
+        begun = np.isfinite(self.counts[rows]).cumsum(axis=1) > 0
+        lacking = levels @ (begun & np.isnan(self.counts[rows])) >= 0.05 * levels.sum()
+        return np.where(lacking | ~begun.any(axis=0), np.nan, np.nansum(self.counts[rows], axis=0))
+
+    def _is_known(self, counts: Floats) -> bool:
+        before = np.isfinite(counts[: self.first]).sum() >= self.months(FEWEST_MONTHS)
+        return bool(before and np.isfinite(counts[self.first - 1 :]).all())
+
+    def is_usable(self, counts: Floats) -> bool:
+        return self._is_known(counts) and self.level(counts) >= SMALL * self.frequency.days / 30
+
+    def check(self, series: Series, counts: Floats) -> None:
+        if np.isfinite(counts[: self.first]).sum() < (fewest := self.months(FEWEST_MONTHS)):
+            raise InputError(
+                f"{series.title} needs {fewest} complete {self.frequency}s before the measure. "
+                "If periods without a row had no arrivals, give --absent zero."
+            )
+        if not self._is_known(counts):
+            gap = self.periods[self.first - 1 :][np.isnan(counts[self.first - 1 :])][0]
+            raise InputError(
+                f"{series.title} has no complete figure for {periods.in_words(self.frequency, gap)}. The last "
+                f"{self.frequency} before the measure and all the periods after it are needed: give fewer periods, or "
+                "--absent zero if periods without a row had no arrivals."
+            )
+
+    def diverted(
+        self, treated: Sequence[int], others: Sequence[int], affected: Match | None
+    ) -> dict[Series, list[int]]:
+        """The other series of the same nationalities, and those that the user names, summed over nationalities."""
+        people: dict[str | None, float] = {}
+        for row in treated:
+            people[self.series[row].origin] = people.get(self.series[row].origin, 0) + self.level(self.counts[row])
+        same = {origin for origin, level in people.items() if origin and level >= SAME_PEOPLE * sum(people.values())}
+        columns = {
+            name
+            for one in self.series
+            for name, text in one.labels
+            if one.origin and countries.resolve(text) == one.origin
+        }
+        places: dict[tuple[tuple[str, str], ...], list[int]] = {}
+        for row in others:
+            one = self.series[row]
+            if one.origin in same or (affected and affected(one)):
+                places.setdefault(tuple(label for label in one.labels if label[0] not in columns), []).append(row)
+        found = {}
+        for rows in places.values():
+            labels = [dict(self.series[row].labels) for row in rows]
+            texts = {name: sorted({own.get(name, "") for own in labels}) for name in labels[0]}
+            named = tuple(
+                (name, " + ".join(own) if len(own) <= 5 else f"{len(own)} of them") for name, own in texts.items()
+            )
+            found[
+                self.series[rows[0]] if len(rows) == 1 else replace(self.series[rows[0]], labels=named, origin=None)
+            ] = rows
+        return found
+
+
+class _Synthetic:
+    """The first `targets` rows are estimated, and the others are the controls."""
+
+    def __init__(self, table: _Table, series: Sequence[Series], counts: Floats, targets: int) -> None:
+        self._table, self._series, self._counts, self._targets = table, series, counts, targets
+        self._now, steps = table.first - 1, len(table.lengths)
+        # The models see nothing from the measure on.
+        past = counts[:, : table.first]
+        panel = Panel.of(table.frequency, series, table.periods[: table.first], past)
+        marginals = ensemble(panel, steps, model="pooled", backtest=True).marginals
+        self._central = np.expm1([one.centre for one in marginals]) * table.lengths[:, None, None]
+        self._cushion = np.array([one.cushion for one in marginals]) * table.lengths[:, None, None]
+        self._scale = np.array([one.scale for one in marginals])
+        self._usual_scale = np.nanmedian(self._scale[..., -table.months(PLACEBO_MONTHS) :], axis=(1, 2))
+        # Each of these is steps × series × periods of issue. Before the measure, no outcome after it is known.
+        self._came = np.array([lag(past, -step) * length for step, length in enumerate(table.lengths, start=1)])
+        self._came[..., self._now] = counts[:, table.first :].T
+        self._errors = np.log((self._came + self._cushion) / (self._central + self._cushion))
+        self._surprises = marginals[0].surprise.clip(-3, 3)
+        self._level = np.log(np.nan_to_num(panel.level[:, -1]) + 1)
+
+    def _nearest(self, row: int, by_label: bool) -> Ints:
+        """The controls most like a series in size, or first those that share a label with it."""
+        others = np.setdiff1d(np.arange(self._targets, len(self._series)), [row])
+        labels = set(self._series[row].labels)
+        shared = [by_label * len(labels.intersection(self._series[other].labels)) for other in others]
+        return others[np.lexsort((np.abs(self._level[others] - self._level[row]), np.negative(shared)))[:MOST_CONTROLS]]
+
+    def _weights(self, row: int, pool: Ints, column: int) -> Floats:
+        """Of the controls in `pool`, from the errors one period ahead up to `column`. They add up to at most 1."""
+        window = slice(max(column + 1 - self._table.months(FIT_MONTHS), 0), column + 1)
+        known = np.isfinite(self._surprises[row, window])
+        if known.sum() < FEWEST_FITTED or not len(pool):
+            return np.zeros(len(pool))
+        inputs = np.vstack(
+            [np.nan_to_num(self._surprises[pool, window][:, known]).T, np.sqrt(RIDGE) * np.eye(len(pool))]
+        )
+        weights = TOGETHER * nnls(inputs, np.append(self._surprises[row, window][known], np.zeros(len(pool))))[0]
+        return np.asarray(weights / max(weights.sum(), 1))
+
+    def _without(self, row: int, pool: Ints, column: int) -> tuple[Floats, Floats]:
+        """The central figure at each step, and the controls' weights."""
+        weights, cushion = self._weights(row, pool, column), self._cushion[:, row, column]
+        surprise = np.nan_to_num(self._errors[:, pool, column] / self._scale[:, pool, column]).clip(-3, 3) @ weights
+        central = (self._central[:, row, column] + cushion) * np.exp(self._scale[:, row, column] * surprise) - cushion
+        return central.clip(0), weights
+
+    def _miss(self, row: int, column: int, central: Floats) -> Floats:
+        """The errors at each step and last of their sum, in the series' usual errors."""
+        came, cushion, scale = self._with_sum(row, column, central)[1:]
+        return np.asarray(np.log((came + cushion) / (np.append(central, central.sum()) + cushion)) / scale)
+
+    def _with_sum(self, row: int, column: int, central: Floats) -> Floats:
+        parts = np.array([central, *(one[:, row, column] for one in (self._came, self._cushion, self._scale))])
+        # A series that has been calm is only partly safer than the others.
+        parts[2:] = 1 + CUSHION * parts[2], np.sqrt(parts[3] * self._usual_scale)
+        return np.column_stack([parts, parts.sum(axis=1) / [1, 1, 1, len(central)]])
+
+    def estimate(self, row: int) -> Estimate:
+        table, now = self._table, self._now
+        alike = self._nearest(row, by_label=False).tolist()
+        pools = {one: self._nearest(one, by_label=True) for one in (row, *alike)}
+        pool = pools[row]
+        earlier = np.arange(
+            now - len(table.lengths), max(now - len(table.lengths) - table.months(PLACEBO_MONTHS), -1), -1
+        )
+        sparse = [now, *earlier[:: len(earlier) * len(alike) // PLACEBO_RUNS + 1]]
+        runs = [(row, column) for column in earlier] + [(other, column) for other in alike for column in sparse]
+        runs = [(other, column) for other, column in runs if np.isfinite(self._errors[:, other, column]).all()]
+        misses = [self._miss(other, column, self._without(other, pools[other], column)[0]) for other, column in runs]
+        central, weights = self._without(row, pool, now)
+        placebos = np.array([*misses, self._miss(row, now, central)])
+        without, came, cushion, scale = self._with_sum(row, now, central)
+        spreads = np.array([calibration.spread_of(one, len(central))[[_FIVE, _NINETY_FIVE]] for one in placebos[:-1].T])
+        low, high = np.rint(((without + cushion) * np.exp(scale * spreads.T) - cushion).clip(0))
+        chosen = [(self._series[pool[at]], float(weights[at])) for at in np.argsort(-weights) if weights[at] >= 0.0005]
+        counts = self._counts[row]
+        return Estimate(
+            self._series[row],
+            float(came[-1]),
+            float(np.rint(without[-1])),
+            float(low[-1]),
+            float(high[-1]),
+            tuple(chosen),
+            counts[: table.first],
+            counts[table.first :] / table.lengths,
+            np.column_stack([low, np.rint(without), high])[:-1] / table.lengths[:, None],
+            placebos[:, -1],
+        )
