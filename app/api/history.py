@@ -162,7 +162,9 @@ def _events(blocks: Sequence[Block]) -> list[Event]:
 
 def _with_progress(blocks: Iterator[Block], figures: Observations) -> Iterator[Block]:
     size = len(figures)
-    with tqdm(None, "Replaying", size, unit=" figures", unit_scale=True, mininterval=1, disable=size < _LONG_RUN) as bar:
+    with tqdm(
+        None, "Replaying", size, unit=" figures", unit_scale=True, mininterval=1, disable=size < _LONG_RUN
+    ) as bar:
         for block in blocks:
             bar.update(len(block[0].observations))
             yield block

@@ -2,7 +2,6 @@
 
 import doctest
 import io
-import os
 import pkgutil
 import re
 import subprocess
@@ -82,9 +81,16 @@ def test_replay_and_read_give_what_the_commands_write(tmp_path):
     options = ["--absent", "missing"]
     assert CliRunner().invoke(main, ["replay", str(file), *options, "--out", str(tmp_path / "out")]).exit_code == 0
     replayed = forenote.replay(panel(), absent="missing")
-    written = {name: tmp_path / "out" / f"{name}.csv" for name in ("alerts", "points", "rollup_alerts", "rollup_points")}
+    written = {
+        name: tmp_path / "out" / f"{name}.csv" for name in ("alerts", "points", "rollup_alerts", "rollup_points")
+    }
     pairs = [(getattr(replayed, name), path) for name, path in written.items()]
-    pairs.append((forenote.read(file, absent="missing"), io.StringIO(CliRunner().invoke(main, ["read", str(file), *options]).stdout)))
+    pairs.append(
+        (
+            forenote.read(file, absent="missing"),
+            io.StringIO(CliRunner().invoke(main, ["read", str(file), *options]).stdout),
+        )
+    )
     for frame, path in pairs:
         saved = pd.read_csv(path).replace("'=South", "=South")
         pd.testing.assert_frame_equal(frame.fillna(""), saved.fillna(""), check_dtype=False)
@@ -103,11 +109,11 @@ def test_a_mistyped_option_is_refused_with_the_nearest_one():
         forenote.replay(panel(), sensitivty=7)
 
 
-PLUGIN = '''
+PLUGIN = """
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
 from forenote.detectors.base import Detector, Evidence
 from forenote.forecasting.forecaster import Forecaster
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Source
-'''
+"""

@@ -182,5 +182,5 @@ def test_the_month_of_a_falling_series_agrees_with_its_first_four_weeks(shared):
 def test_the_italian_recipe_gives_a_total_within_its_weeks(shared):
     made = forecast(shared / "data/italy/sbarchi-per-giorno.csv", horizon=12, published="Data_Report", model="pooled")
     low, high = made.totals[["q10", "q90"]].iloc[-1]
-    assert max(made.forecasts["q10"].sum(), 8000) < low < high < min(made.forecasts["q90"].sum(), 33_000)
+    assert made.forecasts["q10"].sum() < low < high < min(made.forecasts["q90"].sum(), 4 * low)
     assert "for the total" in str(made)

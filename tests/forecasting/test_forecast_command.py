@@ -175,4 +175,24 @@ def test_the_default_meets_its_targets_on_the_real_asylum_panel(shared):
     run = subprocess.run([sys.executable, "-B", scorer, panel, "out/forecasts.csv"], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     words = run.stdout.replace(",", "").split()
-    assert all(float(words[at]) <= 0.97 and 0.75 <= float(words[at + 2]) <= 0.87 for at in (3, 8))
+    assert all(float(words[at]) <= 0.945 and 0.75 <= float(words[at + 2]) <= 0.87 for at in (3, 8))
+    for name, total in (("forecasts", False), ("totals", True)):
+        assert "All" not in set(written(name)["origin"])
+        assert all(0.75 <= share <= 0.87 for share in _held(panel, written(name), total))
+        assert all(0.75 <= share <= 0.87 for share in _held(panel, written(f"rollup_{name}"), total))
+
+
+def _held(panel, rows, total):
+    """By horizon, from the third year on, for the series and sums of 20 people a month or more."""
+    cells = pd.read_csv(panel, keep_default_na=False).pivot(index=["place", "origin"], columns="period", values="count")
+    keys = cells.index.to_frame(index=False)
+    sums = (
+        cells.groupby([*keys.assign(**every).to_numpy().T]).sum(skipna=False)
+        for every in ({"place": "All"}, {"origin": "All"})
+    )
+    counts = pd.concat([cells, *sums]).rename_axis(["place", "origin"]).T
+    for horizon, own in rows.groupby("horizon"):
+        came = counts.rolling(horizon if total else 1).sum().shift(-horizon).where(counts.rolling(12).mean() >= 20)[36:]
+        both = own.join(came.unstack().rename("came").dropna(), on=["place", "origin", "made_at"], how="inner")
+        assert len(both) > 1000
+        yield both["came"].between(both["q10"], both["q90"]).mean()
