@@ -35,7 +35,7 @@ from forenote.streams.kafka.publisher import KafkaPublisher
 from tests.support.kafka import Workers, wait_until
 from tests.support.postgres import Postgres
 
-SERIES, HISTORY, WEEKLY, SINGLY = 2000, 260, 5, 10
+SERIES, HISTORY, WEEKLY, SINGLY = 2000, 260, 10, 10
 """How many series, and how many of their weeks come as one release, as a release a week, and one by one."""
 FAUST_MESSAGES, QUIX_MESSAGES, RISES = 20_000, 200_000, 300
 

@@ -33,7 +33,8 @@ def panel(frequency: Frequency, series: int, length: int) -> Observations:
     """Places by origins, so that there are sums by each."""
     origins = min(series // 10, 200)
     labels = ((("place", f"Place {at // origins}"), ("origin", f"Origin {at % origins}")) for at in range(series))
-    return counts(frequency, series, length).renamed([Series("simulated", "count", frequency, own) for own in labels])
+    table = counts(frequency, series, length, scale=30 / frequency.days)
+    return table.renamed([Series("simulated", "count", frequency, own) for own in labels])
 
 
 class Service:
@@ -54,9 +55,9 @@ class Service:
         return self.publish(self.table.take(self.table.period == day), restarted)
 
     def add_and_revise(self, day: int) -> float:
-        """Every figure of the past week grows by one each day."""
+        """Every figure of the past week changes by one each day."""
         week = self.table.take((self.table.period <= day) & (self.table.period >= day - 7))
-        return self.publish(replace(week, value=week.value + day - week.period))
+        return self.publish(replace(week, value=week.value + (day - week.period) % 2))
 
 
 def revisions(new_store: Callable[[], Store]) -> None:
@@ -107,6 +108,7 @@ def main() -> None:
     parser.add_argument("--postgresql", action="store_true", help="instead of SQLite")
     parser.add_argument("--series", type=int, default=10_000, help="for the new periods; 0 leaves them out")
     options = parser.parse_args()
+    runner.collect_garbage_rarely()
     with stores(options.postgresql) as new_store:
         revisions(new_store)
         if options.series:

@@ -1,4 +1,4 @@
-"""The speed of replay and of the store, on simulated counts. Run as `python -m benchmarks.speed`.
+"""The speed of replay, on simulated counts. Run as `python -m benchmarks.speed`.
 
 Replay is timed from file to outputs in a process of its own, start-up included, beside R's farringtonFlexible
 (Debian: r-cran-surveillance).
@@ -11,7 +11,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +19,7 @@ import pandas as pd
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations
-from forenote.detectors.rules import same_rules
 from forenote.evaluation import simulation
-from forenote.store.database import Store
-from forenote.streams.publishing import InProcess
 
 SERIES, MONTHS = 6800, 221
 """The size of Eurostat's table of applicants by citizenship and destination."""
@@ -38,10 +34,10 @@ cat(length(judged) * ncol(counts) / seconds)
 """
 
 
-def counts(frequency: Frequency, series: int, length: int) -> Observations:
+def counts(frequency: Frequency, series: int, length: int, scale: float = 1) -> Observations:
     """Series of every size whose levels wander, so that there are episodes to follow."""
     random = np.random.default_rng(1)
-    levels = random.lognormal(3, 1.7, series) * frequency.days / 30
+    levels = scale * random.lognormal(3, 1.7, series) * frequency.days / 30
     days, means, sizes = simulation.stable(random, frequency, length / frequency.per_year, levels)
     drift = np.cumsum(random.normal(0, 0.1 * (frequency.days / 30) ** 0.5, means.shape), axis=1)
     return simulation.table(frequency, days, simulation.draw(random, means * np.exp(drift), sizes))
@@ -77,20 +73,6 @@ def farrington(folder: Path) -> float:
     return float(subprocess.check_output(["Rscript", folder / "farrington.R", folder / "r.csv"]))
 
 
-def new_period(path: Path, frequency: Frequency, history: int, repeats: int = 3) -> float:
-    """Seconds to store and decide one more period of 10,000 series. `history` should fill their states."""
-    table = counts(frequency, 10_000, history + repeats)
-    days, times = np.unique(table.period), []
-    with Store(path) as store:
-        publisher = InProcess(store, same_rules(), lambda: datetime.now(UTC))
-        for part in (table.period < days[history], *(table.period == day for day in days[history:])):
-            release = table.take(part)
-            start = time.perf_counter()
-            publisher.publish("simulated", datetime.now(UTC), release)
-            times.append(time.perf_counter() - start)
-    return statistics.median(times[1:])
-
-
 def main() -> None:
     print(f"forenote --help: {statistics.median(forenote('--help')[0] for _ in range(7)):.2f} s")
     with tempfile.TemporaryDirectory() as name:
@@ -108,9 +90,6 @@ def main() -> None:
         print(f"ten times the series: {seconds / fewer:.1f} times the time")
         short, long = (replay(folder, Frequency.WEEK, 1000, weeks)[0] for weeks in (150, 1500))
         print(f"ten times the history: {long / short:.1f} times the time")
-        for frequency, history in ((Frequency.MONTH, 60), (Frequency.WEEK, 170), (Frequency.DAY, 1190)):
-            seconds = new_period(folder / f"{frequency}.db", frequency, history)
-            print(f"one new {frequency} for 10,000 series, stored and decided: {seconds:.2f} s")
 
 
 if __name__ == "__main__":

@@ -192,8 +192,10 @@ class Observations:
 
     def take(self, which: Bools | Ints | slice) -> Self:
         """Some of the figures, which must come out sorted."""
-        used, row = np.unique(self.row[which], return_inverse=True)
-        series = tuple(self.series[at] for at in used.tolist())
+        chosen = self.row[which]
+        starts = np.diff(chosen, prepend=-1) != 0
+        used, row = chosen[starts], np.cumsum(starts) - 1
+        series = self.series if len(used) == len(self.series) else tuple([self.series[at] for at in used.tolist()])
         return type(self)(series, row, self.period[which], self.value[which], self.status[which], self.flag[which])
 
     def select(self, wanted: Sequence[bool] | Bools) -> Self:

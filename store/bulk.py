@@ -6,7 +6,19 @@ from typing import Any
 
 import numpy as np
 import orjson
-from sqlalchemy import ColumnElement, Connection, Table, Text, any_, cast, delete, func, literal, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Executable,
+    Table,
+    Text,
+    any_,
+    cast,
+    delete,
+    func,
+    literal,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 from forenote.core.records import Floats
@@ -42,6 +54,13 @@ def delete_from(connection: Connection, table: Table, since: Mapping[str, int]) 
         connection.execute(delete(table).where(among(connection, table.c.series_id, ids), table.c.period >= period))
 
 
+def rows(connection: Connection, query: Executable, size: int = 100_000) -> Iterator[list[tuple[Any, ...]]]:
+    """The result in lists of plain tuples, which takes half the time of SQLAlchemy's rows."""
+    with connection.execute(query) as result:
+        while found := result.cursor.fetchmany(size):
+            yield list(found)
+
+
 def nullable(values: Floats) -> list[float | None]:
     """NaN as NULL."""
     cells = values.astype(object)
@@ -64,14 +83,24 @@ def insert(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]
             copy.write_row(row)
 
 
-def upsert(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
-    """Like `insert`, but a row replaces the one with the same primary key."""
+def upsert(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]], distinct: bool = False) -> None:
+    """Like `insert`, but a row replaces the one with the same primary key.
+
+    `distinct` promises that no two of the rows share a key, and that they hold only text, integers and booleans.
+    """
     if not rows:
         return
     key = ", ".join(f'"{column.name}"' for column in table.primary_key)
     rest = ", ".join(f'"{one.name}" = excluded."{one.name}"' for one in table.columns if not one.primary_key)
-    statement = f"INSERT INTO {_columns(table)} VALUES ({_marks(connection, table)})"
-    connection.exec_driver_sql(f"{statement} ON CONFLICT ({key}) DO UPDATE SET {rest}", list(rows))
+    statement, conflict = f"INSERT INTO {_columns(table)}", f"ON CONFLICT ({key}) DO UPDATE SET {rest}"
+    if distinct and connection.dialect.name == "postgresql":
+        # One statement for all the rows is five times quicker there than one for each.
+        kinds = (column.type.compile(connection.dialect) for column in table.columns)
+        cells = ", ".join(f"(cells ->> {at})::{kind}" for at, kind in enumerate(kinds))
+        source = f"SELECT {cells} FROM jsonb_array_elements(%s::jsonb) AS cells"
+        connection.exec_driver_sql(f"{statement} {source} {conflict}", (orjson.dumps(list(map(tuple, rows))).decode(),))
+    else:
+        connection.exec_driver_sql(f"{statement} VALUES ({_marks(connection, table)}) {conflict}", list(rows))
 
 
 def insert_absent(connection: Connection, table: Table, row: Mapping[str, Any]) -> None:

@@ -13,8 +13,6 @@ from forenote.store import bulk
 from forenote.store.tables import microseconds
 from forenote.store.tables.monitor import observations as table
 
-_ROWS_AT_ONCE = 100_000
-
 
 @dataclass(frozen=True)
 class Version:
@@ -47,10 +45,9 @@ def as_of(
     query = query if only is None else query.where(only)
     parts = []
     if position:
-        found = connection.execute(query.where(bulk.among(connection, table.c.series_id, position)))
-        for rows in found.partitions(_ROWS_AT_ONCE):
+        for rows in bulk.rows(connection, query.where(bulk.among(connection, table.c.series_id, position))):
             ids, period, serial, value, status, flag = zip(*rows, strict=True)
-            row = np.array([position[one] for one in ids])
+            row = np.array(list(map(position.__getitem__, ids)))
             numbers = (np.array(period), np.array(value, float), np.array(status))
             parts.append((np.array(serial), row, *numbers, np.array(flag, object)))
     if not parts:

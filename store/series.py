@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, Row, delete, select, type_coerce
+from sqlalchemy import ColumnElement, Connection, Row, delete, select
 
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series
@@ -80,7 +80,7 @@ def save(connection: Connection, given: Sequence[Series]) -> None:
          one.role.value, one.origin, one.place, one.total, one.derived, one.new_flow)
         for one in given
     ]  # fmt: skip
-    bulk.upsert(connection, series, rows)
+    bulk.upsert(connection, series, rows, distinct=True)
 
 
 def remove(connection: Connection, ids: Collection[str]) -> None:
@@ -93,10 +93,9 @@ def remove(connection: Connection, ids: Collection[str]) -> None:
 
 def load_progress(connection: Connection, ids: Collection[str], lock: bool = False) -> dict[str, SeriesProgress]:
     """Of those series that have any. With `lock`, no other transaction can change them until this one ends."""
-    columns = (type_coerce(one, BigInteger) if one.name.endswith("_at") else one for one in progress.columns)
-    query = select(*columns).where(bulk.among(connection, progress.c.series_id, ids))
-    rows = connection.execute(query.order_by(progress.c.series_id).with_for_update() if lock else query).all()
-    return {row[0]: SeriesProgress._make(row) for row in rows}
+    query = select(progress).where(bulk.among(connection, progress.c.series_id, ids))
+    found = bulk.rows(connection, query.order_by(progress.c.series_id).with_for_update() if lock else query)
+    return {row[0]: tuple.__new__(SeriesProgress, row) for rows in found for row in rows}
 
 
 def lock_progress(connection: Connection, ids: Collection[str]) -> dict[str, SeriesProgress]:
@@ -105,4 +104,4 @@ def lock_progress(connection: Connection, ids: Collection[str]) -> dict[str, Ser
 
 
 def save_progress(connection: Connection, rows: Sequence[SeriesProgress]) -> None:
-    bulk.upsert(connection, progress, rows)
+    bulk.upsert(connection, progress, rows, distinct=True)

@@ -5,6 +5,7 @@ Both are caches of the figures and events. They are plain numbers and JSON, neve
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from cramjam import snappy
@@ -32,7 +33,7 @@ def checkpoints_before(connection: Connection, periods: Mapping[str, int]) -> di
         last = select(checkpoints.c.series_id, func.max(checkpoints.c.period)).group_by(checkpoints.c.series_id)
         last = last.where(bulk.among(connection, checkpoints.c.series_id, ids), checkpoints.c.period < period)
         query = select(checkpoints).where(tuple_(checkpoints.c.series_id, checkpoints.c.period).in_(last))
-        for key, day, memory in connection.execute(query).all():
+        for key, day, memory in chain.from_iterable(bulk.rows(connection, query, 1000)):
             found[key] = Checkpoint(key, day, bytes(snappy.decompress_raw(memory)))
     return found
 
@@ -62,7 +63,7 @@ def ledger_heads(connection: Connection, series: Collection[Series]) -> dict[str
 
 def save_ledger_heads(connection: Connection, new: Mapping[str, LedgerHead]) -> None:
     rows = [(key, events, json.dumps([one.plain() for one in latest])) for key, (events, latest) in new.items()]
-    bulk.upsert(connection, ledgers, rows)
+    bulk.upsert(connection, ledgers, rows, distinct=True)
 
 
 def fingerprints(connection: Connection) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """Today's verdict on each current figure."""
 
 from collections.abc import Mapping, Sequence
-from itertools import compress
 
 import numpy as np
 import orjson
@@ -11,6 +10,15 @@ from forenote.core.records import Bools, Observations, Series
 from forenote.core.verdicts import Note, Verdicts
 from forenote.store import bulk
 from forenote.store.tables.monitor import verdicts as table
+
+_USUAL = ("cusum", "ewma", "momentum", "percentile", "regression")
+"""The statistics of just these detectors are stored as a JSON array, and those of any other set as an object."""
+
+
+def statistics_of(text: str) -> dict[str, float | None]:
+    """A row's statistics, by detector."""
+    stored = orjson.loads(text)
+    return dict(zip(_USUAL, stored, strict=True)) if isinstance(stored, list) else stored
 
 
 def load(connection: Connection, series: Sequence[Series], since: int | None = None) -> Verdicts:
@@ -23,7 +31,7 @@ def load(connection: Connection, series: Sequence[Series], since: int | None = N
     )
     ids, period, value, status, expected, low, high, note, texts = zip(*rows, strict=True) if rows else [()] * 9
     figures = Observations.build(series, [position[one] for one in ids], period, np.array(value, float), status)
-    objects = [orjson.loads(text) for text in texts]
+    objects = [statistics_of(text) for text in texts]
     names = dict.fromkeys(name for one in objects for name in one)
     statistics = {name: np.array([one.get(name) for one in objects], float) for name in names}
     band = np.array([expected, low, high], float)
@@ -36,25 +44,25 @@ def forget(connection: Connection, since: Mapping[str, int]) -> None:
 
 
 def add(connection: Connection, verdicts: Verdicts, wanted: Bools) -> None:
-    figures = verdicts.observations
-    if not len(figures):
+    figures, names = verdicts.observations, tuple(verdicts.statistics)
+    if not wanted.any():
         return
-    # One JSON array for the whole frame, cut into rows, is several times quicker than one object a row.
-    numbers = np.ascontiguousarray(np.column_stack(list(verdicts.statistics.values())).round(3))
-    cells = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY).decode()[2:-2].replace("],[", ",").split(",")
-    template = "{" + ",".join(f'"{name}":%s' for name in verdicts.statistics) + "}"
-    texts = [template % row for row in zip(*[iter(cells)] * len(verdicts.statistics), strict=True)]
+    # One JSON array for the whole frame, cut into rows, is several times quicker than one a row.
+    numbers = np.ascontiguousarray(np.column_stack(list(verdicts.statistics.values()))[wanted].round(3))
+    texts = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY).decode()[1:-1].replace("],[", "] [").split()
+    template = "{" + ",".join(f'"{name}":%s' for name in names) + "}"
+    texts = [template % tuple(text[1:-1].split(",")) for text in texts]
     rows = zip(
-        np.array([one.id for one in figures.series], object)[figures.row].tolist(),
-        figures.period.tolist(),
-        bulk.nullable(figures.value),
-        figures.status.tolist(),
-        *(bulk.nullable(column.round(2)) for column in (verdicts.expected, verdicts.low, verdicts.high)),
-        verdicts.note.tolist(),
+        np.array([one.id for one in figures.series], object)[figures.row[wanted]].tolist(),
+        figures.period[wanted].tolist(),
+        bulk.nullable(figures.value[wanted]),
+        figures.status[wanted].tolist(),
+        *(bulk.nullable(column[wanted].round(2)) for column in (verdicts.expected, verdicts.low, verdicts.high)),
+        verdicts.note[wanted].tolist(),
         texts,
         strict=True,
     )
-    bulk.insert(connection, table, list(compress(rows, wanted.tolist())))
+    bulk.insert(connection, table, list(rows))
 
 
 def set_doubts(connection: Connection, doubts: Mapping[tuple[str, int], bool]) -> None:

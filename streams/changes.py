@@ -53,8 +53,8 @@ class Digests:
         """Each series' first period, last period and digests, as far as its period in `last`."""
         period, starts = self._figures.period, self._figures.bounds[:-1]
         reached = period[np.maximum(starts, self._stops(last) - 1)]
-        whole, settled = self._sums(last).tolist(), self._sums(reached - self._unsettled).tolist()
-        return period[starts], reached, [f"{one:016x}{other:016x}" for one, other in zip(whole, settled, strict=True)]
+        both = np.column_stack([self._sums(last), self._sums(reached - self._unsettled)])
+        return period[starts], reached, both.astype(">u8").tobytes().hex(" ", 16).split()
 
     def repeats(self, before: Sequence[SeriesProgress | None]) -> Bools:
         """Figures that are, row for row, what their series' latest release said."""

@@ -24,14 +24,15 @@ from forenote.store.series import SeriesProgress
 from forenote.store.states import Checkpoint
 from forenote.streams import engine
 from forenote.streams.engine import Rebuild, State
-from forenote.streams.intake import FrameChange, Intake, read_from
+from forenote.streams.intake import Cached, FrameChange, Intake, read_from
 
-CACHE_BYTES = 128_000_000
+CACHE_BYTES = 256_000_000
 """The most that one process keeps of the engine's states. Series beyond it go on from their checkpoints."""
 
 _SPACING = {Frequency.DAY: 8, Frequency.WEEK: 6, Frequency.MONTH: 4}
 """The periods between two checkpoints."""
 _KEPT = 3
+_MANY = 1000
 _ENTRY_BYTES = 600
 _BEGINNING, _END = -(1 << 30), 1 << 30
 
@@ -42,7 +43,7 @@ class Judge:
     def __init__(self, policy: Policy, cache_bytes: int = CACHE_BYTES) -> None:
         self.policy = policy
         self._room, self._turn = cache_bytes, threading.Lock()
-        self._cache: dict[str, tuple[int, State]] = {}
+        self.cache: dict[str, Cached] = {}
 
     def changes(
         self, connection: Connection, intake: Intake, changes: Sequence[FrameChange], release_ids: Sequence[str | None]
@@ -54,7 +55,7 @@ class Judge:
             before.update(zip((one.id for one in change.figures.series), change.before, strict=True))
         firsts = given.period[given.bounds[:-1]].tolist()
         work = _Work(connection, self.policy, intake)
-        work.prepare(given.series, firsts, [before[one.id] for one in given.series], self._cache)
+        work.prepare(given.series, firsts, [before[one.id] for one in given.series])
         found: list[list[Event]] = [[] for _ in changes]
         recorded, at, previous = [], 0, None
         for event in work.run(given):
@@ -67,10 +68,10 @@ class Judge:
 
     def anew(self, connection: Connection, which: Sequence[Series], changed: int | None, now: datetime) -> list[Event]:
         """Judge series from their stored figures. Alerts from period `changed` on are corrected where needed."""
-        intake = Intake(connection, [one.id for one in which], None)
+        intake = Intake(connection, [one.id for one in which], None, {})
         which = [one for one in which if one.id in intake.progress]
         work = _Work(connection, self.policy, intake)
-        work.prepare(which, [changed] * len(which), [intake.progress[one.id] for one in which], {})
+        work.prepare(which, [changed] * len(which), [intake.progress[one.id] for one in which])
         events = work.run(Observations.concat([]))
         self._finish(work, [self._recorded(event, now, None) for event in events])
         return events
@@ -93,15 +94,12 @@ class Judge:
     def _remember(self, after: Mapping[str, State], intake: Intake) -> None:
         """Once it is full it takes no more: a release visits every series in turn, so eviction would only thrash."""
         for key, state in after.items():
-            if old := self._cache.pop(key, None):
-                self._room += len(old[1].memory) + _ENTRY_BYTES
-            if (
-                state.memory
-                and state.period == intake.progress[key].period
-                and self._room >= len(state.memory) + _ENTRY_BYTES
-            ):
-                self._cache[key] = intake.version, state
-                self._room -= len(state.memory) + _ENTRY_BYTES
+            if old := self.cache.pop(key, None):
+                self._room += len(old.state.memory) + _ENTRY_BYTES
+            size = len(state.memory) + _ENTRY_BYTES
+            if state.memory and state.period == intake.progress[key].period and self._room >= size:
+                self.cache[key] = Cached(intake.version, intake.described[key], state)
+                self._room -= size
 
 
 def _cause(changes: Sequence[FrameChange], event: Event, earliest: int) -> int:
@@ -136,7 +134,6 @@ class _Work:
         series: Sequence[Series],
         firsts: Sequence[int | None],
         before: Sequence[SeriesProgress | None],
-        cache: Mapping[str, tuple[int, State]],
     ) -> None:
         """Find the state that each series starts from, and drop what is stored of the periods after it."""
         outdated: dict[str, int | None] = {}
@@ -146,16 +143,16 @@ class _Work:
             if old is None:
                 continue
             self.known.add(key)
-            version, state = cache.get(key, (None, None))
+            state = cached.state if (cached := self.intake.cached.get(key)) else None
             if first is None or old.fingerprint != mark:
                 self.resumed[key], outdated[key], revised[key] = one, first, _BEGINNING
-            elif state and version == old.version and first > state.period:
+            elif state and first > state.period:
                 self.states[key] = state
             else:
                 self.resumed[key], self.since[key] = one, first
                 if first <= old.period:
                     revised[key] = first
-                if state and version == old.version:
+                if state:
                     heads[key] = state.events, state.latest
                 else:
                     uncached.append(one)
@@ -241,14 +238,16 @@ class _Work:
             [self.needed.get(one.id, _BEGINNING if one.id in self.rebuilds else _END) for one in table.series]
         )
         stretches, current, due = np.zeros(len(table), np.int64), np.zeros_like(last), np.zeros_like(last)
+        # In a large release each series has its own turn, or all checkpoints would fall on one day.
+        turns = np.array([int(one.id[:2], 16) for one in table.series]) if len(last) >= _MANY else np.zeros_like(last)
         frequencies = np.array([one.frequency.days for one in table.series])
         for frequency, size in _SPACING.items():
             if (own := frequencies == frequency.days).any():
-                ordinals = periods.ordinal(frequency, table.period)
+                ordinals = periods.ordinal(frequency, table.period) + turns[table.row]
                 stretches = np.where(own[table.row], ordinals // size, stretches)
-                current[own] = periods.ordinal(frequency, starts[own]) // size
+                current[own] = (periods.ordinal(frequency, starts) + turns)[own] // size
                 latest = np.maximum(ordinals[first], ordinals[last] - size + 1)
-                due[own] = np.minimum(latest, periods.ordinal(frequency, needed))[own] // size
+                due[own] = np.minimum(latest, periods.ordinal(frequency, needed) + turns)[own] // size
         return stretches, current, due
 
     def _step(

@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +16,20 @@ from forenote.core.records import Bools, Observations, Release, Series, Status
 from forenote.store import Connection, figures, instant, microseconds, releases, series
 from forenote.store.series import NO_FIGURE, Description, SeriesProgress
 from forenote.streams.changes import Digests, news
+from forenote.streams.engine import State
 
 _OUTVOTED = "its week starts on another weekday than the rest of its series"
+
+
+class Cached(NamedTuple):
+    """What a process remembers of a series. It holds while the store shows the same version."""
+
+    version: int
+    description: Description
+    state: State
+
+
+Cache = Mapping[str, Cached]
 
 
 @dataclass(frozen=True)
@@ -27,22 +41,32 @@ class FrameChange:
     """Those that are current now and were not before."""
     before: list[SeriesProgress | None]
     """For each of their series. None for a new one."""
-    reached: dict[str, int]
-    """The last period of each of them that has, or just had, a figure."""
     revised: int
     refused: Observations
     """Weekly figures whose week starts on another weekday than the rest of their series."""
     redescribed: bool
 
+    @cached_property
+    def reached(self) -> dict[str, int]:
+        """The last period of each of its series that has, or just had, a figure."""
+        lasts = self.figures.period[self.figures.bounds[1:] - 1].tolist()
+        own = zip(self.figures.series, lasts, self.before, strict=True)
+        return {one.id: max(last, old.period) if old else last for one, last, old in own}
+
 
 class Intake:
     """Takes frames of the given series, which it locks, in one transaction. Call `finish` after the last."""
 
-    def __init__(self, connection: Connection, ids: Collection[str], now: datetime | None) -> None:
+    def __init__(self, connection: Connection, ids: Collection[str], now: datetime | None, cache: Cache) -> None:
         """Without `now`, no release counts as late."""
         self._connection, self._now = connection, microseconds(now) if now else 0
         self.progress = series.load_progress(connection, ids, lock=True)
-        self._described = series.descriptions(connection, self.progress)
+        self.cached = {
+            key: one for key, row in self.progress.items() if (one := cache.get(key)) and one.version == row.version
+        }
+        """What this process remembers of the series that nobody else has changed since."""
+        self.described = series.descriptions(connection, self.progress.keys() - self.cached.keys())
+        self.described |= {key: one.description for key, one in self.cached.items()}
         self.version = secrets.randbits(62)
         """Each series that this transaction changes gets it, by which other processes know their states outdated."""
         self._touched: set[str] = set()
@@ -52,18 +76,15 @@ class Intake:
         before, stamp = [self.progress.get(one.id) for one in given.series], microseconds(release.known_at)
         # A later release that lies in the future came from a clock that was ahead, and is not really later.
         late = np.array([one is not None and stamp < one.known_at <= self._now for one in before], bool)
-        earlier = dict(zip((one.id for one in given.series), before, strict=True))
         changed, revised = self._take_timely(given.select(~late) if late.any() else given, release.known_at)
         if late.any():
             overdue, revisions = self._take_late(given.select(late), release.known_at)
             changed, revised = Observations.concat([changed, overdue]), revised + revisions
+        if changed.series is not given.series:
+            earlier = dict(zip((one.id for one in given.series), before, strict=True))
+            before = [earlier[one.id] for one in changed.series]
         changed, redescribed = self._describe(changed, release)
-        before = [earlier[one.id] for one in changed.series]
-        reached = {
-            one.id: max(self.progress[one.id].period, old.period if old else NO_FIGURE)
-            for one, old in zip(changed.series, before, strict=True)
-        }
-        return FrameChange(release, changed, before, reached, revised, refused, redescribed)
+        return FrameChange(release, changed, before, revised, refused, redescribed)
 
     def judged(self, fingerprints: Mapping[str, str]) -> None:
         """These series were judged in this transaction, under these rules."""
@@ -124,7 +145,7 @@ class Intake:
 
     def _stored_beside(self, given: Observations) -> Observations:
         """The stored figures that these might revise."""
-        by_start = defaultdict(list)
+        by_start: dict[int, list[Series]] = defaultdict(list)
         for one, day in zip(given.series, given.period[given.bounds[:-1]].tolist(), strict=True):
             if (old := self.progress.get(one.id)) and day <= old.period:
                 by_start[day].append(one)
@@ -142,20 +163,20 @@ class Intake:
 
     def _describe(self, changed: Observations, release: Release) -> tuple[Observations, bool]:
         """Store new series and new descriptions. Whether a series is a new flow is decided when it first comes."""
-        known = self._described
+        known = self.described
         if fresh := {one.dataset for one in changed.series if one.id not in known}:
             changed = flows.marked(changed, releases.spans_before(self._connection, release, fresh), known)
-        own = tuple(
-            one
-            if (old := known.get(one.id)) is None or old.new_flow == one.new_flow
-            else replace(one, new_flow=old.new_flow)
-            for one in changed.series
-        )
-        different = [one for one in own if known.get(one.id) != Description.of(one)]
+        own, different = list(changed.series), []
+        for at, one in enumerate(own):
+            old = known.get(one.id)
+            if old and old.new_flow != one.new_flow:
+                one = own[at] = replace(one, new_flow=old.new_flow)
+            if old != (one.role, one.origin, one.place, one.total, one.derived, one.new_flow):
+                different.append(one)
         redescribed = any(one.id in known for one in different)
         series.save(self._connection, different)
         known.update({one.id: Description.of(one) for one in different})
-        return replace(changed, series=own), redescribed
+        return replace(changed, series=tuple(own)), redescribed
 
     def _aligned(self, given: Observations) -> tuple[Observations, Observations]:
         """The figures to store, and the weekly ones to refuse because their weeks start on the wrong day."""

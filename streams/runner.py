@@ -8,6 +8,7 @@
 4. Note each frame, and what it leaves for the derived sums to take in.
 """
 
+import gc
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -78,7 +79,7 @@ class Runner:
         applied = [Applied() for _ in frames]
         for run in _runs(new):
             ids = {one.id for at in run for one in new[at].observations.series}
-            intake = Intake(connection, ids, now)
+            intake = Intake(connection, ids, now, self.judge.cache)
             changes = [intake.take(new[at].observations, new[at].release) for at in run]
             found = self.judge.changes(connection, intake, changes, [one.release.id for one in changes])
             for at, change, events in zip(run, changes, found, strict=True):
@@ -96,6 +97,11 @@ class Runner:
             if dataset in datasets or release.id in dict(waiting):
                 events += self.sums.take_in(connection, dataset, dict(waiting), now, release.id)
         return replace(applied, sum_events=events)
+
+
+def collect_garbage_rarely() -> None:
+    """For a process that judges figures. By default Python's collector takes a third of a large frame's time."""
+    gc.set_threshold(100_000)
 
 
 def apply_frame(connection: Connection, frame: Frame, policy: Policy, now: datetime) -> Applied:

@@ -199,7 +199,7 @@ class _Update:
 
     def store(self, release_id: str | None) -> list[Event]:
         table = flows.marked(Observations.concat(self._figures))
-        intake = Intake(self.connection, [one.id for one in table.series], None)
+        intake = Intake(self.connection, [one.id for one in table.series], None, self.judge.cache)
         change = intake.take(table, self.release)
         events = self.judge.changes(self.connection, intake, [change], [release_id])[0]
         for one, day in self._exclusions_changed.items():

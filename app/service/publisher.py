@@ -11,7 +11,7 @@ from forenote.core.records import Frame, Observations, Release
 from forenote.service.assembly import Clock
 from forenote.store.database import Store
 from forenote.streams.publishing import InProcess, Publisher
-from forenote.streams.runner import Applied
+from forenote.streams.runner import Applied, collect_garbage_rarely
 
 _TURN_SECONDS = 0.11
 """SQLite's waiting writers look for the lock every 0.1 s, and would never find it between two frames."""
@@ -30,6 +30,7 @@ class _Embedded:
 
     def __init__(self, config: Config, store: Store, clock: Clock, metrics: Metrics) -> None:
         self._store, self._metrics, self._thread = store, metrics, threading.local()
+        collect_garbage_rarely()
         self._publisher = InProcess(store, config.policy, clock, self._frame_done)
 
     def publish(self, source: str, known_at: datetime, observations: Observations) -> Release:

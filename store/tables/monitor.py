@@ -60,7 +60,7 @@ verdicts = Table(
     Column("low", Double),
     Column("high", Double),
     Column("note", SmallInteger, nullable=False),
-    Column("statistics", Text, nullable=False),  # a JSON object, by detector
+    Column("statistics", Text, nullable=False),  # JSON: read it with `verdicts.statistics_of`
     sqlite_with_rowid=False,
 )
 

@@ -7,6 +7,7 @@ import ssl
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -100,7 +101,12 @@ class Topics:
 
     def of(self, series: Series) -> Partition:
         """It follows from the settings, not from the broker, so partitions added there move no series."""
-        return Partition(self._named(_BY_ROLE[series.role]), int(series.id, 16) % self.settings.partitions)
+        return self._homes[series.role][int(series.id, 16) % self.settings.partitions]
+
+    @cached_property
+    def _homes(self) -> dict[Role, list[Partition]]:
+        numbers = range(self.settings.partitions)
+        return {role: [Partition(self._named(name), at) for at in numbers] for role, name in _BY_ROLE.items()}
 
     def _named(self, name: str) -> str:
         return f"{self.settings.prefix}.{name}"

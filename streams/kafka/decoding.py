@@ -1,8 +1,10 @@
 """Bytes from a topic to messages and frames. Whatever the bytes, the result is right or `Refused`."""
 
 import codecs
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from itertools import chain
+from functools import lru_cache
+from itertools import accumulate
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +14,7 @@ from pydantic import ValidationError
 from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
-from forenote.core.records import Frame, Observations, Release, Series
+from forenote.core.records import Frame, Observations, Release, Series, Status
 from forenote.streams.kafka.messages import (
     VERSION,
     FrameMessage,
@@ -20,14 +22,19 @@ from forenote.streams.kafka.messages import (
     ObservationMessage,
     Reason,
     RelayedMessage,
+    SeriesFigures,
 )
 
 MAX_OBSERVATION_BYTES = 16_000
 MAX_FRAME_BYTES = 950_000
 """With its envelope, a frame stays under the 1 MB that brokers take by default."""
+SERIES_KEPT = 60_000
 
 _PROBLEMS_SHOWN = 3
 _KNOWN_FROM, _KNOWN_TO = datetime(1900, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
+_UNEQUAL = "periods, values, statuses and flags must be equally long"
+_series = lru_cache(maxsize=SERIES_KEPT)(Series)
+"""Releases bring the same series again and again, and working out an id takes longer than judging a figure."""
 
 Model = TypeVar("Model", bound=KafkaMessage)
 
@@ -52,11 +59,13 @@ def internal(value: bytes | None) -> Frame | RelayedMessage:
     text = _sized(value, MAX_FRAME_BYTES)
     kind = _outline(text).get("type")
     if kind == "frame":
-        return _frame(_validated(FrameMessage, text))
+        message = _validated(FrameMessage, text)
+        release = Release(message.release, message.source, _plausible(message.known_at), message.frames)
+        return Frame(release, message.index, observations(message.series))
     if kind == "relayed":
         relayed = _validated(RelayedMessage, text)
-        for one in relayed.observations:
-            _plausible(one.known_at)
+        for known_at in {one.known_at for one in relayed.observations}:
+            _plausible(known_at)
         return relayed
     raise Refused(Reason.INVALID, "only Forenote writes to this topic: send observations to the inbox topic")
 
@@ -105,35 +114,34 @@ def _plausible(known_at: datetime) -> datetime:
     return known_at
 
 
-def _frame(message: FrameMessage) -> Frame:
-    parts = message.series
-    series = [
-        Series(
-            one.dataset,
-            one.indicator,
-            one.frequency,
-            one.labels,
-            one.role,
-            one.origin,
-            one.place,
-            one.total,
-            False,
-            one.new_flow,
-        )
+def observations(parts: Sequence[SeriesFigures]) -> Observations:
+    """What the lists must have in common is checked here, on all the series at once."""
+    series = tuple(
+        _series(one.dataset, one.indicator, one.frequency, one.labels, one.role, one.origin, one.place, one.total,
+                False, one.new_flow)
         for one in parts
-    ]
+    )  # fmt: skip
     if len({one.id for one in series}) < len(series):
         raise Refused(Reason.INVALID, "series: one of them is given twice")
-    figures = Observations(
-        tuple(series),
-        np.repeat(np.arange(len(parts)), [len(one.periods) for one in parts]),
-        np.array(list(chain.from_iterable(one.periods for one in parts)), np.int64),
-        np.array(list(chain.from_iterable(one.values for one in parts)), np.float64),
-        np.concatenate([one.statuses or np.zeros(len(one.periods)) for one in parts]).astype(np.int8),
-        np.array(list(chain.from_iterable(one.flags or [""] * len(one.periods) for one in parts)), object),
-    )
-    months = figures.period[np.array([one.frequency is Frequency.MONTH for one in series])[figures.row]]
+    sizes = [len(one.periods) for one in parts]
+    row = np.repeat(np.arange(len(parts)), sizes)
+    status, flag = np.zeros(len(row), np.int8), np.full(len(row), "", object)
+    for one, size, stop in zip(parts, sizes, accumulate(sizes), strict=True):
+        if len(one.values) != size:
+            raise Refused(Reason.INVALID, _UNEQUAL)
+        if one.statuses is not None or one.flags is not None:
+            for given, column in ((one.statuses, status), (one.flags, flag)):
+                if given is not None and len(given) != size:
+                    raise Refused(Reason.INVALID, _UNEQUAL)
+                if given:
+                    column[stop - size : stop] = given
+    period = np.array([day for one in parts for day in one.periods], np.int64)
+    value = np.array([figure for one in parts for figure in one.values], np.float64)
+    if ((np.diff(period) <= 0) & (np.diff(row) == 0)).any():
+        raise Refused(Reason.INVALID, "periods must rise")
+    if (np.isnan(value) != np.isin(status, (Status.MISSING, Status.WITHHELD))).any():
+        raise Refused(Reason.INVALID, "a value is null if its status is missing or withheld, and only then")
+    months = period[np.array([one.frequency is Frequency.MONTH for one in series])[row]]
     if (periods.shift(Frequency.MONTH, months, 0) != months).any():
         raise Refused(Reason.INVALID, "periods: a month is given by its first day")
-    release = Release(message.release, message.source, _plausible(message.known_at), message.frames)
-    return Frame(release, message.index, figures)
+    return Observations(series, row, period, value, status, flag)

@@ -11,7 +11,7 @@ from forenote.core.errors import InputError
 from forenote.core.records import Observations, Release
 from forenote.store import bulk
 from forenote.store.episodes import Recorded
-from forenote.streams.kafka.decoding import MAX_FRAME_BYTES, explained
+from forenote.streams.kafka.decoding import MAX_FRAME_BYTES, Refused, explained, observations
 from forenote.streams.kafka.messages import VERSION, EpisodeMessage, SeriesFigures
 
 _ENVELOPE_BYTES = 5_000
@@ -20,10 +20,11 @@ _ENVELOPE_BYTES = 5_000
 def series_groups(figures: Observations) -> Iterator[list[bytes]]:
     """Each series as JSON, in groups that fit one frame. What a worker would set aside is refused here."""
     group: list[bytes] = []
+    checked = []
     room = limit = MAX_FRAME_BYTES - _ENVELOPE_BYTES
     for one, text in zip(figures.series, _series_texts(figures), strict=True):
         try:
-            SeriesFigures.model_validate_json(text)
+            checked.append(SeriesFigures.model_validate_json(text))
         except ValidationError as error:
             raise InputError(f"{one.dataset}, {one.title!r} cannot be published: {explained(error)}") from None
         if len(text) >= limit:
@@ -34,6 +35,10 @@ def series_groups(figures: Observations) -> Iterator[list[bytes]]:
         group.append(text)
         room -= len(text) + len(",")
     if group:
+        try:
+            observations(checked)
+        except Refused as error:
+            raise InputError(f"{figures.series[0].dataset} cannot be published: {error}") from None
         yield group
 
 

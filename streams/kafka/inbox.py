@@ -4,15 +4,18 @@ The relay sends before it moves its offset, so a crash in between relays a messa
 offset, and `judging` drops those that it has had.
 """
 
+import codecs
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 from uuid import uuid4
 
 import numpy as np
+import orjson
 
 from forenote.core import periods, vocabulary
 from forenote.core.periods import Frequency
@@ -25,12 +28,15 @@ from forenote.store.offsets import Partition
 from forenote.streams.kafka import decoding
 from forenote.streams.kafka.cluster import Cluster, KafkaRecord
 from forenote.streams.kafka.decoding import MAX_FRAME_BYTES, Refused
-from forenote.streams.kafka.messages import VERSION, ObservationMessage, Reason, RelayedMessage, Stamped
+from forenote.streams.kafka.messages import VERSION, ObservationMessage, Reason, parse_period
 from forenote.streams.kafka.partitions import Batch
 
 _EARLIEST_ZONE = timedelta(hours=14)
 """The sender's time zone is unknown. A day has begun once it has anywhere."""
+_STAMPED = b'{"offset":%d,"known_at":%b,"observation":%b}'
 _SAME_MOMENT = timedelta(seconds=2)
+
+_Key = tuple[str, str, Frequency, tuple[tuple[str, str], ...]]
 
 
 class InboxFigure(NamedTuple):
@@ -44,7 +50,7 @@ class InboxFigure(NamedTuple):
 
 def figure(message: ObservationMessage, known_at: datetime, zone: tzinfo = UTC) -> InboxFigure:
     """A period is over once it is in the monitor's time zone."""
-    period, (today, latest_today) = _parsed(message.period), _dates(known_at, zone)
+    period, (today, latest_today) = parse_period(message.period), _dates(known_at, zone)
     if period > latest_today:
         # Stored, it would make every true figure up to that date a late one.
         raise Refused(Reason.INVALID, "period: it has not begun yet")
@@ -54,7 +60,7 @@ def figure(message: ObservationMessage, known_at: datetime, zone: tzinfo = UTC) 
         status = Status.MISSING
     else:
         status = Status.PARTIAL if _following(message.frequency, period) > today else Status.OK
-    key = Series(message.dataset, message.indicator, message.frequency, tuple(message.labels.items()))
+    key = message.dataset, message.indicator, message.frequency, tuple(message.labels.items())
     series = _described(key, message.role, message.origin, message.place, message.total)
     return InboxFigure(
         series, period, np.nan if message.value is None else message.value, status, message.flag, known_at
@@ -90,9 +96,6 @@ def _frame(run: Sequence[InboxFigure]) -> Frame:
     return Frame(release, 0, Observations.build(series, np.arange(len(run)), period, value, status, flag))
 
 
-_parsed = lru_cache(maxsize=4096)(periods.parse)
-
-
 @lru_cache(maxsize=256)
 def _dates(instant: datetime, zone: tzinfo) -> tuple[int, int]:
     """The day that it is in the zone, and the latest that it is anywhere."""
@@ -105,9 +108,10 @@ def _following(frequency: Frequency, period: int) -> int:
     return periods.after(frequency, period)
 
 
-@lru_cache(maxsize=50_000)
-def _described(key: Series, role: Role, origin: str | None, place: str | None, total: bool | None) -> Series:
+@lru_cache(maxsize=decoding.SERIES_KEPT)
+def _described(named: _Key, role: Role, origin: str | None, place: str | None, total: bool | None) -> Series:
     """What the message leaves unsaid is read from its labels, as from a table's columns."""
+    key = Series(*named)
     guessed = table_labels.describe([key])[0]
     total = any(vocabulary.is_total(label) for _, label in key.labels) if total is None else total
     return replace(key, role=role, origin=origin or guessed.origin, place=place or guessed.place, total=total)
@@ -117,17 +121,20 @@ def relay(store: Store, cluster: Cluster, batch: Batch, now: datetime) -> list[D
     """Gives the messages that it set aside."""
     with store.read() as connection:
         stored = offsets.load(connection).get(batch.partition)
-    accepted: dict[Partition, list[Stamped]] = defaultdict(list)
+    accepted: dict[Partition, list[bytes]] = defaultdict(list)
     refused = []
-    for one in batch.unread(stored.offset if stored else None):
-        known_at = now if one.appended_ms is None else datetime.fromtimestamp(one.appended_ms / 1000, UTC)
-        try:
-            message = decoding.observation(one.value)
-            home = cluster.topics.of(figure(message, known_at).series)
-        except Refused as error:
-            refused.append(batch.dead_letter(one.offset, error, now))
-        else:
-            accepted[home].append(Stamped(offset=one.offset, known_at=known_at, observation=message))
+    for appended_ms, together in groupby(batch.unread(stored.offset if stored else None), lambda one: one.appended_ms):
+        known_at = now if appended_ms is None else datetime.fromtimestamp(appended_ms / 1000, UTC)
+        stamp = orjson.dumps(known_at)
+        for offset, value, _ in together:
+            try:
+                series = figure(decoding.observation(value), known_at).series
+            except Refused as error:
+                refused.append(batch.dead_letter(offset, error, now))
+            else:
+                # The message goes on as it came, which is much quicker than writing it anew.
+                text = (value or b"").removeprefix(codecs.BOM_UTF8)
+                accepted[cluster.topics.of(series)].append(_STAMPED % (offset, stamp, text))
     queues = {home: _envelopes(batch, stamped) for home, stamped in accepted.items()}
     # One envelope a partition at a time: were a later one to arrive and an earlier one not, that would count as had.
     while turn := [
@@ -140,15 +147,10 @@ def relay(store: Store, cluster: Cluster, batch: Batch, now: datetime) -> list[D
         return dead_letters.add(connection, refused)
 
 
-def _envelopes(batch: Batch, stamped: Sequence[Stamped]) -> Iterator[bytes]:
-    envelope = RelayedMessage(
-        version=VERSION,
-        type="relayed",
-        inbox=batch.topic_id,
-        partition=batch.partition.number,
-        observations=list(stamped),
-    )
-    text = envelope.model_dump_json(exclude_defaults=True).encode()
+def _envelopes(batch: Batch, stamped: Sequence[bytes]) -> Iterator[bytes]:
+    """Each is a `RelayedMessage`."""
+    head = {"version": VERSION, "type": "relayed", "inbox": batch.topic_id, "partition": batch.partition.number}
+    text = orjson.dumps(head | {"observations": orjson.Fragment(b"[%b]" % b",".join(stamped))})
     if len(text) <= MAX_FRAME_BYTES:
         yield text
     else:

@@ -6,7 +6,7 @@ The JSON Schemas in schemas/ are generated from these models: python -m forenote
 import json
 from datetime import date
 from enum import StrEnum
-from itertools import pairwise
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Final, Literal, Self
 
@@ -14,7 +14,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validato
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import MAX_VALUE, Role, Status
+from forenote.core.records import MAX_VALUE, Role
 from forenote.core.verdicts import Cause, Direction, Kind, Level, Rule
 
 VERSION: Final = 1
@@ -30,7 +30,8 @@ _Day = Annotated[int, Field(ge=FIRST_DAY, le=LAST_DAY)]
 _Number = Annotated[int, Field(ge=0, lt=2**31)]
 _Offset = Annotated[int, Field(ge=0, lt=2**62)]
 _Period = Annotated[str, Field(pattern=r"^(19|20|21)[0-9]{2}-[0-9]{2}(-[0-9]{2})?$")]
-_BLANK = (Status.MISSING.value, Status.WITHHELD.value)
+
+parse_period = lru_cache(maxsize=4096)(periods.parse)
 
 
 class KafkaMessage(BaseModel):
@@ -80,7 +81,7 @@ class ObservationMessage(KafkaMessage):
             example = "2024-03" if monthly else "2024-03-04"
             raise ValueError(f"period: for the frequency {self.frequency}, write it like {example}")
         try:
-            periods.parse(self.period)
+            parse_period(self.period)
         except ValueError:
             raise ValueError("period: there is no such date") from None
         if self.status and (self.value is None) != (self.status in ("missing", "withheld")):
@@ -123,20 +124,6 @@ class SeriesFigures(KafkaMessage):
     statuses: list[Literal[0, 1, 2, 3, 4]] | None = None
     """0 ok, 1 missing, 2 withheld, 3 partial, 4 a zero implied by an absent row. Left out if all are ok."""
     flags: list[_Text] | None = None
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if any(len(one) != len(self.periods) for one in (self.values, self.statuses, self.flags) if one is not None):
-            raise ValueError("periods, values, statuses and flags must be equally long")
-        if any(earlier >= later for earlier, later in pairwise(self.periods)):
-            raise ValueError("periods must rise")
-        if self.statuses is None:
-            agreeing = None not in self.values
-        else:
-            agreeing = all((a is None) == (b in _BLANK) for a, b in zip(self.values, self.statuses, strict=True))
-        if not agreeing:
-            raise ValueError("a value is null if its status is missing or withheld, and only then")
-        return self
 
 
 class FrameMessage(KafkaMessage):

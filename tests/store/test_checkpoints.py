@@ -130,4 +130,4 @@ def test_the_cache_keeps_to_its_bound(feed):
     worker.judge = Judge(POLICY, cache_bytes=10_000)
     with feed.store.write() as connection:
         worker.apply(connection, frames([panel(Frequency.WEEK, 110, series=40)]), START)
-    assert 0 < sum(len(state.memory) for _, state in worker.judge._cache.values()) <= 10_000
+    assert 0 < sum(len(one.state.memory) for one in worker.judge.cache.values()) <= 10_000
