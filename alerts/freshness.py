@@ -1,14 +1,10 @@
 """What templates are told about each source."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 
 from forenote.alerts.settings import Messaging
-from forenote.core.periods import Frequency
 from forenote.store import Connection, freshness
-from forenote.store.freshness import end_of as end_of
-from forenote.store.releases import Reach
-from forenote.store.sources import SourceState
 
 
 @dataclass(frozen=True)
@@ -43,9 +39,3 @@ def lines(connection: Connection, messaging: Messaging, now: datetime) -> dict[s
         for one in sorted(freshness.listing(connection, now), key=lambda one: one.name)
         if one.condition != "retired"
     }
-
-
-def condition(state: SourceState, latest: tuple[Frequency, int] | None, delay: timedelta | None, now: datetime) -> str:
-    if state.failure or state.overdue_since or not latest:
-        return "failing" if state.failure else "overdue" if state.overdue_since else "waiting"
-    return "old" if freshness._is_old(Reach(latest[0], 0, latest[1], now), delay, now) else "fresh"

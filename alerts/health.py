@@ -92,6 +92,11 @@ def _reading_faults(
         settled = abs(state.polled_at - state.failing_since) >= patience
         if settled or not state.succeeded_at or (Trouble.FAILING, name) in known:
             yield Fault(Trouble.FAILING, name, name, state.failure, state.failing_since)
+    if held:
+        advice = "None of it is stored. Mend it at the source, or decide with `forenote releases`."
+        yield Fault(Trouble.HELD, name, name, f"{held} {advice}", now)
+    if state.newest_rejected:
+        yield Fault(Trouble.REJECTED, name, name, state.newest_rejected, now)
 
 
 def _late_faults(

@@ -18,9 +18,9 @@ from forenote.store import bulk, episodes, releases
 from forenote.store.episodes import Episode, Standing
 from forenote.store.series import NO_FIGURE
 from forenote.store.tables import decisions
-from forenote.store.tables.gate import sources
 from forenote.store.tables.monitor import observations, series, verdicts
 from forenote.store.tables.rollups import rollups
+from forenote.store.tables.service import sources
 
 _episodes, _events = decisions.episodes, decisions.events
 _WEEK = 7

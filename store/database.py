@@ -1,8 +1,9 @@
 """Opening a store, and its transactions."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, Self
 
 from alembic import command
@@ -13,8 +14,29 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func,
 
 from forenote.core.errors import StoreError
 
+AWAY = (exc.OperationalError, exc.InterfaceError)
+"""The errors of a database that is away, locked or full."""
+
+SILENCE_SECONDS = 40
+"""Both ends give up a connection to PostgreSQL whose other end has been silent this long, which frees its locks."""
+
 _MIGRATION_LOCK = 0x466F7265
 _SQLITE_WAIT_SECONDS = 60
+_NOT_ALLOWED = ("42501", "3F000")
+"""PostgreSQL's codes for a missing right, and for a login that may use no schema."""
+_MOUNTS = Path("/proc/self/mounts")
+_NETWORK_FILE_SYSTEMS = (
+    "nfs",
+    "nfs4",
+    "cifs",
+    "smb3",
+    "smbfs",
+    "afs",
+    "ceph",
+    "fuse.sshfs",
+    "fuse.glusterfs",
+    "fuse.rclone",
+)
 
 
 class Store:
@@ -30,6 +52,12 @@ class Store:
             self._migrate()
         except exc.DBAPIError as error:
             self.close()
+            if getattr(error.orig, "sqlstate", None) in _NOT_ALLOWED:
+                raise StoreError(
+                    f'The login "{url.username}" may not create or change tables in the {self.name}, as the first '
+                    "start and each upgrade must. Use the login that owns the tables. For a new database, have an "
+                    f'administrator run there: GRANT USAGE, CREATE ON SCHEMA public TO "{url.username}";'
+                ) from None
             cause = str(error.orig).splitlines()[0]
             cause = cause.replace(url.password, "***") if url.password else cause
             raise StoreError(f"{self.name} cannot be opened: {cause}") from None
@@ -61,8 +89,13 @@ class Store:
         scripts = ScriptDirectory.from_config(config)
         with self.read() as connection:
             current = MigrationContext.configure(connection).get_current_revision()
+            encoding = self.is_sqlite or connection.scalar(select(func.current_setting("server_encoding")))
         if current == scripts.get_current_head():
             return
+        if not (current or self.is_sqlite or encoding in ("UTF8", "SQL_ASCII")):
+            raise StoreError(
+                f"The {self.name} is in {encoding}, which lacks many letters. Create it with ENCODING 'UTF8'."
+            )
         if current and current not in {script.revision for script in scripts.walk_revisions()}:
             raise StoreError(f"{self.name} was written by a newer Forenote (format {current}). Upgrade Forenote.")
         with self.write() as connection:
@@ -87,11 +120,41 @@ def _url(location: Path | str) -> URL:
     return url if url.get_backend_name() == "sqlite" else url.set(drivername="postgresql+psycopg")
 
 
+def is_on_network_share(path: PurePath, mounts: str) -> bool:
+    """`path` is resolved, which on Windows turns a mapped drive into its share. `mounts` is Linux's table of them."""
+    if path.drive:
+        return path.drive.startswith("\\\\") and not path.drive.endswith(":")
+    rows = (line.split() for line in mounts.splitlines())
+    kinds = {PurePath(re.sub(r"\\(\d{3})", lambda code: chr(int(code[1], 8)), row[1])): row[2] for row in rows}
+    return next((kinds[place] for place in path.parents if place in kinds), "") in _NETWORK_FILE_SYSTEMS
+
+
 def _postgresql(url: URL) -> Engine:
-    return create_engine(url, pool_pre_ping=True, hide_parameters=True, connect_args={"connect_timeout": 10})
+    step = max(SILENCE_SECONDS // 8, 1)
+    keepalives = {"keepalives_idle": SILENCE_SECONDS - 3 * step, "keepalives_interval": step, "keepalives_count": 3}
+    timeout = {"tcp_user_timeout": SILENCE_SECONDS * 1000}
+    defaults = {"connect_timeout": 10, **keepalives, **timeout}
+    arguments = {key: value for key, value in defaults.items() if key not in url.query} | {"client_encoding": "utf8"}
+    engine = create_engine(url, pool_pre_ping=True, hide_parameters=True, connect_args=arguments)
+
+    @event.listens_for(engine, "connect")
+    def prepare(connection: Any, _: object) -> None:
+        # It is the server that must notice a dead host, and by its own default it waits over two hours.
+        settings = {f"tcp_{name}": value for name, value in keepalives.items()} | timeout
+        connection.execute("; ".join(f"SET {name} = {value}" for name, value in settings.items()))
+        connection.commit()
+
+    return engine
 
 
 def _sqlite(url: URL) -> Engine:
+    path = Path(url.database or "").resolve()
+    if is_on_network_share(path, _MOUNTS.read_text("utf-8", "replace") if _MOUNTS.exists() else ""):
+        raise StoreError(
+            f"{path} is on a network share, where SQLite can lose or damage data. Move it, if it exists, to a local "
+            'disk, and name it under [database], as in url = "sqlite:///C:/Forenote/forenote.db". The settings and '
+            "source files may stay on the share. Several computers need PostgreSQL."
+        )
     engine = create_engine(url, hide_parameters=True, connect_args={"timeout": _SQLITE_WAIT_SECONDS})
 
     @event.listens_for(engine, "connect")

@@ -13,6 +13,9 @@ from forenote.store.tables.service import faults
 class Trouble(StrEnum):
     FAILING = "failing"
     OVERDUE = "overdue"
+    HELD = "held"
+    REJECTED = "rejected"
+    """Some of a source's newest cells could not be read."""
     SILENT = "silent"
     """One series has stopped while the rest of its source goes on."""
     CHANNEL = "channel"

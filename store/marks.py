@@ -1,6 +1,6 @@
 """When the service last did something."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, select
 
@@ -12,6 +12,10 @@ RAN = "ran"
 """A running service renews this at least once a minute."""
 DIGEST = "digest"
 
+_BEFORE = "before "
+_AHEAD = timedelta(days=1)
+"""A smaller step of the clock is waited out, so that no digest goes twice."""
+
 
 def get(connection: Connection, name: str) -> datetime | None:
     found: datetime | None = connection.scalar(select(marks.c.at).where(marks.c.name == name))
@@ -19,4 +23,13 @@ def get(connection: Connection, name: str) -> datetime | None:
 
 
 def put(connection: Connection, name: str, at: datetime) -> None:
-    bulk.upsert(connection, marks, [(name, microseconds(at))])
+    before = get(connection, name)
+    rows = {name: at} | ({_BEFORE + name: before} if before and name == DIGEST else {})
+    bulk.upsert(connection, marks, [(key, microseconds(value)) for key, value in rows.items()])
+
+
+def pull_back(connection: Connection, now: datetime) -> None:
+    """A mark that a clock ahead left would stop its job until that day came."""
+    for name in (RAN, DIGEST):
+        if (at := get(connection, name)) and at > now + _AHEAD:
+            bulk.upsert(connection, marks, [(name, microseconds(min(get(connection, _BEFORE + name) or now, now)))])

@@ -12,8 +12,7 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series
 from forenote.store import series
 from forenote.store.tables import monitor
-from forenote.store.tables.gate import sources
-from forenote.store.tables.service import rejected_cells
+from forenote.store.tables.service import rejected_cells, sources
 
 KEPT_REJECTS = 1000
 CLOCK_SLACK = timedelta(hours=1)
@@ -98,9 +97,9 @@ def replace_rejects(connection: Connection, name: str, cells: Iterable[tuple[str
         connection.execute(insert(rejected_cells), rows)
 
 
-def series_of(connection: Connection, name: str) -> list[Series]:
-    """Those that the source publishes, without the sums that Forenote derived."""
-    return series.find(connection, monitor.series.c.dataset == name, ~monitor.series.c.derived)
+def series_of(connection: Connection, name: str, derived: bool = False) -> list[Series]:
+    """Those that the source publishes, and on request the sums that Forenote derived from them."""
+    return series.find(connection, monitor.series.c.dataset == name, *([] if derived else [~monitor.series.c.derived]))
 
 
 def changes(connection: Connection, name: str, now: datetime, count: int) -> list[datetime]:
@@ -116,7 +115,9 @@ def behind(connection: Connection, name: str, frequency: Frequency, period: int)
     progress, table = monitor.progress, monitor.series
     query = select(table, progress.c.period, progress.c.changed_at).join(progress, progress.c.series_id == table.c.id)
     alike = (table.c.dataset == name, table.c.frequency == frequency.value, table.c.role == Role.COUNT.value)
-    rows = connection.execute(query.where(*alike, ~table.c.derived, progress.c.period <= period))
+    rows = connection.execute(
+        query.where(*alike, ~table.c.derived, progress.c.period.between(series.NO_FIGURE + 1, period))
+    )
     return [(series.from_row(row), row.period, row.changed_at) for row in rows]
 
 

@@ -30,8 +30,7 @@ def messaging(config: Config, targets: Sequence["Target"] = ()) -> Messaging:
         for channel in config.channels
         if (own := [one for one in targets if one.channel == channel.name])
     ]
-    delays = {source.name: source.delay for source in config.sources}
-    return Messaging(config.alerts, config.digest, config.zone, templates, config.web.link, delays, audiences)
+    return Messaging(config.alerts, config.digest, config.zone, templates, config.web.link, audiences=audiences)
 
 
 desk = messaging

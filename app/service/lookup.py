@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, tzinfo
 
-from sqlalchemy import Connection
-
 from forenote.alerts.settings import WEEKDAYS
 from forenote.core import countries, periods
 from forenote.core.errors import ForenoteError
@@ -15,9 +13,8 @@ from forenote.core.selection import Match
 from forenote.core.settings import parse_duration
 from forenote.reports.titles import name_of
 from forenote.reports.words import plain
-from forenote.store import episodes, figures, series
+from forenote.store import Connection, current, figures, record, series
 from forenote.store.episodes import Episode, Standing
-from forenote.store.tables import decisions
 
 SHORT_ID = 8
 _OFFERED = 10
@@ -29,7 +26,7 @@ def _id_start(words: Sequence[str]) -> str | None:
 
 def episode_by_id(connection: Connection, words: Sequence[str]) -> Episode | None:
     start = _id_start(words)
-    found = episodes.find(connection, decisions.episodes.c.id.startswith(start), limit=2) if start else []
+    found = record.episodes_by_id(connection, start) if start else []
     return found[0] if len(found) == 1 else None
 
 
@@ -72,14 +69,14 @@ def one_series(connection: Connection, words: Sequence[str]) -> Series:
     return found[0]
 
 
-def episodes_of(connection: Connection, words: Sequence[str]) -> list[Episode]:
+def episodes_of(connection: Connection, words: Sequence[str]) -> Sequence[Episode]:
     """By id, or the open episodes of the matching series, or else the latest one."""
     if episode := episode_by_id(connection, words):
         return [episode]
     ids = {one.id for one in all_series(connection, words)}
-    if found := [one for one in episodes.open_now(connection) if one.alert.series.id in ids]:
+    if found := [one for one in current.open_episodes(connection) if one.alert.series.id in ids]:
         return found
-    own = episodes.find(connection, decisions.episodes.c.series_id == one_series(connection, words).id)
+    own = record.episodes_of(connection, one_series(connection, words))
     return sorted(own, key=lambda one: one.alert.period)[-1:]
 
 

@@ -8,21 +8,23 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Self
 
+from forenote import release_actions
 from forenote.alerts import channels, delivery, digest, notifier
 from forenote.alerts.notifier import Moment
 from forenote.config import Config
 from forenote.core.errors import ForenoteError
 from forenote.core.metrics import Metrics
+from forenote.ingest.sources.base import Poll
 from forenote.service import assembly, heartbeat
 from forenote.service.assembly import Clock
-from forenote.service.lock import Lead
 from forenote.service.polling import HUNG_AFTER, Poller
 from forenote.service.publisher import publisher_for
 from forenote.service.report import write_digest
 from forenote.service.tasks import Tasks, explained
-from forenote.store import faults, marks, outbox, sources
+from forenote.store import faults, freshness, marks, outbox, sources
 from forenote.store.database import Store
 from forenote.store.faults import Trouble
+from forenote.store.leadership import Leadership
 from forenote.streams import runner
 
 log = logging.getLogger(__name__)
@@ -39,6 +41,7 @@ LULL = timedelta(minutes=1)
 FORECAST_WAIT = timedelta(minutes=10)
 """After a start, a digest that is due waits this long for the forecasts."""
 STALLED_AFTER = timedelta(minutes=10)
+CLOCK_STEP = timedelta(seconds=5)
 EARLY_RETRY = timedelta(minutes=1)
 """`run --once` makes a retry that is due this soon, since its next chance may be a day away."""
 
@@ -53,7 +56,7 @@ class Service:
         self._heartbeat = heartbeat.address(config)
         self._publisher = publisher_for(config, store, clock, self.metrics, self.stopping.is_set)
         self._pollers = {
-            f"source {one.name}": Poller(one, config.folder, store, self._publisher, clock, self.stopping)
+            f"source {one.name}": Poller(one, config, store, self._publisher, clock, self.stopping)
             for one in config.sources
         }
         self._done: dict[str, datetime] = {}
@@ -62,7 +65,7 @@ class Service:
         self._hung: set[str] = set()
         self._began, self._refreshed, self._forecasted = clock(), False, not config.forecast.enabled
         self._refresher = config.refresher(store)
-        self._lead = Lead(store)
+        self._lead = Leadership(store)
 
     def __enter__(self) -> Self:
         return self
@@ -150,13 +153,27 @@ class Service:
                 for source in self.config.sources:
                     sources.register(connection, source.name, source.kind, source.credit, source.delay)
                 sources.retire_all_but(connection, [one.name for one in self.config.sources])
-            if not self.config.kafka and (count := runner.refresh(self.store, self.config.policy, now)):
+            if not self.config.kafka and (
+                count := runner.refresh(self.store, self.config.policy, now, self.config.rollups)
+            ):
                 log.info("Judged %s series anew under the present settings.", f"{count:,}")
             self._refreshed = True
-        if now - self._done.get("tick", now) > notifier.AWAY:  # The computer slept.
+            self._mend_future(now)
+        if (
+            not -CLOCK_STEP < now - self._done.get("tick", now) <= notifier.AWAY
+        ):  # The computer slept, or its clock was set.
+            self._mend_future(now)
             for poller in self._pollers.values():
                 poller.due_at = None
         self._done["tick"] = now
+
+    def _mend_future(self, now: datetime) -> None:
+        """What a mistyped date, or a clock that was ahead, left in the store."""
+        with self.store.write() as connection:
+            marks.pull_back(connection, now)
+            today = Poll(now, self.config.folder).today
+            for name, count in release_actions.withdraw_future(connection, today, self.config.policy, now).items():
+                log.warning("%s: withdrew %s figures that rested on periods that have not begun", name, f"{count:,}")
 
     def _poll(self, name: str, poller: Poller) -> None:
         if name not in self._tasks:
@@ -172,7 +189,7 @@ class Service:
                 poller.finish(f"it has not answered for {HUNG_AFTER.seconds // 60} minutes", since=poller.stirred_at)
 
     def _stirred(self, poller: Poller, within: timedelta) -> bool:
-        return poller.publishing or (poller.stirred_at is not None and self.clock() - poller.stirred_at < within)
+        return poller.publishing or (poller.stirred_at is not None and abs(self.clock() - poller.stirred_at) < within)
 
     def _moment(self, last_chance: bool = False) -> Moment:
         active = [poller for name, poller in self._pollers.items() if name in self._tasks]
@@ -180,7 +197,7 @@ class Service:
             self.clock(),
             {one.source.name for one in active if self._stirred(one, LULL)},
             any(one.due_at is None and not one.source.context and self._stirred(one, GATHER) for one in active),
-            forecasting=not self._forecasted and self.clock() - self._began < FORECAST_WAIT,
+            forecasting=not self._forecasted and abs(self.clock() - self._began) < FORECAST_WAIT,
             last_chance=last_chance,
             workers=self.config.kafka is not None,
         )
@@ -236,9 +253,8 @@ class Service:
 
     def _troubles(self) -> list[str]:
         with self.store.read() as connection:
-            states, pending = sources.states(connection), outbox.pending(connection)
-        failing = [
-            f"Source {one.name}: {failure}" for one in self.config.sources if (failure := states[one.name].failure)
-        ]
+            listing, pending = freshness.listing(connection, self.clock()), outbox.pending(connection)
+        lead = {"failing": "", "held": "a release is held (see `forenote releases`). "}
+        failing = [f"Source {one.name}: {lead[one.condition]}{one.detail}" for one in listing if one.condition in lead]
         stuck = {one.target: one.error for one in pending if one.error and one.target in self._couriers}
         return failing + [f"Channel {name}: {error}. It will be tried again." for name, error in stuck.items()]

@@ -4,23 +4,25 @@ import copy
 import logging
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from pathlib import Path
 from time import monotonic
 from typing import Any
 
+from forenote import release_actions
+from forenote.config import Config
 from forenote.core.errors import ForenoteError
-from forenote.core.records import Observations
+from forenote.ingest import renaming
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll, Source
-from forenote.ingest.spellings import adopt_spellings
 from forenote.service.assembly import Clock
 from forenote.service.tasks import explained
-from forenote.store import context, releases, series, sources
+from forenote.store import actions, context, holds, record, releases, sources
+from forenote.store.actions import Verb
 from forenote.store.context import Report
 from forenote.store.database import Store
-from forenote.store.tables import monitor
+from forenote.streams.admission import Admission
 from forenote.streams.publishing import Publisher
 
 log = logging.getLogger(__name__)
@@ -39,7 +41,7 @@ class _Stopped(Exception):
 @dataclass
 class Poller:
     source: Source
-    folder: Path
+    config: Config
     store: Store
     publisher: Publisher
     clock: Clock
@@ -55,13 +57,22 @@ class Poller:
         name, self._sooner = self.source.name, []
         with self.store.read() as connection:
             state, saved = sources.state(connection, name), sources.memory(connection, name)
+            withheld = holds.withheld(connection, name)
         self.due_at = self.due_at and self.clock() + FIRST_RETRY  # It holds if the database goes away meanwhile.
         memory, failure, release = copy.deepcopy(saved), None, state.release_id
-        poll = Poll(self.clock(), self.folder, memory, self._progress, again_in=self._sooner.append, sleep=self._sleep)
+        poll = Poll(
+            self.clock(),
+            self.config.folder,
+            memory,
+            self._progress,
+            again_in=self._sooner.append,
+            sleep=self._sleep,
+            withheld=withheld,
+        )
         faults: list[ForenoteError] = []
         try:
             for reading in self._readings(poll, faults):
-                release = self._publish(reading, memory) or release
+                release = self._publish(reading, memory, poll.today) or release
                 self._sleep(0)
             # Only now is it sure that everything the memory describes was published.
             with self.store.write() as connection:
@@ -103,37 +114,46 @@ class Poller:
         except ForenoteError as error:
             faults.append(error)
 
-    def _publish(self, reading: Reading, memory: dict[str, Any]) -> str | None:
+    def _publish(self, reading: Reading, memory: dict[str, Any], today: int) -> str | None:
         name, values = self.source.name, dict[str, Any]()
-        if len(reading.observations):
-            self.publishing = True
-            try:
-                values["release_id"] = self.publisher.publish(name, self.clock(), self._filed(reading.observations)).id
-            finally:
-                self.stirred_at, self.publishing = self.clock(), False
-            figures, count = len(reading.observations), len(reading.observations.series)
-            log.info("%s: read %s figures of %s series", name, f"{figures:,}", f"{count:,}")
-        if reading.rejects:
-            first = reading.rejects[0]
-            log.warning("%s: %d set aside, first %s: %s", name, len(reading.rejects), first.where, first.reason)
-        given = {"credit": self.source.credit or reading.credit, "published_at": reading.published_at}
-        values |= {key: value for key, value in given.items() if value}
+        self.publishing = True
+        try:
+            admission = self._admit(reading, today)
+            if given := admission.figures:
+                with self.store.read() as connection:
+                    known_at = record.free_stamp(connection, name, self.clock())
+                values["release_id"] = self.publisher.publish(name, known_at, given).id
+                log.info("%s: read %s figures of %s series", name, f"{len(given):,}", f"{len(given.series):,}")
+        finally:
+            self.stirred_at, self.publishing = self.clock(), False
+        for _, judgement in admission.held:
+            log.warning("%s: a release is held. %s", name, " ".join(one.text for one in judgement.findings))
+        if rejects := admission.rejects:
+            log.warning("%s: %d rejected, first %s: %s", name, len(rejects), rejects[0].where, rejects[0].reason)
+        said = {"credit": self.source.credit or reading.credit, "published_at": reading.published_at}
+        values |= {key: value for key, value in said.items() if value}
         with self.store.write() as connection:
-            notes, rejected = list(reading.notes), len(reading.rejects)
-            sources.save(
-                connection, name, kind=self.source.kind, memory=memory, notes=notes, rejected=rejected, **values
-            )
-            sources.replace_rejects(connection, name, ((one.where, one.reason) for one in reading.rejects))
+            sources.save(connection, name, kind=self.source.kind, memory=memory, notes=list(reading.notes), **values)
+            admission.record(connection, self.clock())
             reports = (Report(one.country, one.day, one.group, one.url, one.weight) for one in reading.links)
             context.save_reports(connection, reports)
         return values.get("release_id")
 
-    def _filed(self, given: Observations) -> Observations:
-        name = self.source.name
-        if any(one.dataset != name for one in given.series):
-            given = given.renamed([replace(one, dataset=name) for one in given.series])
+    def _admit(self, reading: Reading, today: int) -> Admission:
         with self.store.read() as connection:
-            return adopt_spellings(given, series.find(connection, monitor.series.c.dataset == name))
+            gate = release_actions.gate_of(connection, self.config, self.source.name)
+            if not (garbled := gate.garbled(reading)):
+                return gate.admit(reading, today)
+        with self.store.write() as connection:
+            # Where that is refused, the series carry on under the names that they have.
+            with suppress(ForenoteError):
+                name, series = self.source.name, reading.observations.series
+                release_actions.carry_on(connection, name, garbled, series, self.config)
+                said = f"{name}: {renaming.listed(garbled)}"
+                actions.record(
+                    connection, Verb.RENAMED, name, "Forenote", "Read in the right code page", self.clock(), said
+                )
+            return release_actions.gate_of(connection, self.config, self.source.name).admit(reading, today)
 
     def _await(self, release: str | None) -> None:
         """In one process a release is stored when it is published. On Kafka the poll lasts until workers store it."""

@@ -6,9 +6,8 @@ import traceback
 from collections.abc import Callable
 from time import monotonic
 
-from sqlalchemy import exc
-
 from forenote.core.errors import ForenoteError
+from forenote.store.database import AWAY
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +19,7 @@ def explained(error: Exception, doing: str) -> str:
     """Only Forenote's own errors are known to hold no secret. Of others, the kind and the place are logged."""
     if isinstance(error, ForenoteError):
         return str(error)
-    if isinstance(error, exc.OperationalError | exc.InterfaceError):
+    if isinstance(error, AWAY):
         return "the database is away, locked or full"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror

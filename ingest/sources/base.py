@@ -49,6 +49,8 @@ class Source(Settings):
     """It brings events or searches, not counts."""
     whole: ClassVar[bool] = True
     """Each release is the publisher's whole table, so the gate holds one that lacks much of the last."""
+    complete: ClassVar[bool] = False
+    """A release cannot have been cut off, so a row that has left it no longer counts."""
 
     kind: str
     name: str = Field(pattern=r"^\w[\w .-]{0,63}$")

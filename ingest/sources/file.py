@@ -1,9 +1,9 @@
 """A file, folder or pattern that colleagues overwrite or add to."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,19 +15,20 @@ from forenote.core.errors import InputError
 from forenote.core.records import Observations, Role, Series, Status
 from forenote.core.settings import Duration
 from forenote.ingest.files import read_bytes
-from forenote.ingest.reading import Reading, Reject
+from forenote.ingest.reading import Reading
 from forenote.ingest.rescaling import continued
 from forenote.ingest.sources.base import Poll, Source
 from forenote.ingest.sources.folder import Snapshot, find_files, snapshot, stamp_of
-from forenote.ingest.sources.readings import running_as_partial
+from forenote.ingest.sources.readings import FileReading, SourceTable, TextEnd, running_as_partial
 from forenote.ingest.spellings import adopt_spellings
 from forenote.ingest.tables.absent import fill_zeros
 from forenote.ingest.tables.labels import describe
 from forenote.ingest.tables.options import TableOptions
 
 Seen = dict[str, Any]
-"""What is remembered of one file: its rank, stamp and digest, and how its text ended."""
+"""What is remembered of one file: its rank, stamp and digest, how its text ended, and its last versions."""
 
+_VERSIONS_REMEMBERED = 30
 _UNCHANGED = "from an unchanged file"
 """A flag that marks such figures while files are merged, and never leaves this module."""
 
@@ -36,6 +37,7 @@ _UNCHANGED = "from an unchanged file"
 class _Read:
     name: str
     reading: Reading
+    table: SourceTable
     changed: bool
 
 
@@ -55,27 +57,35 @@ class FileSource(Source, TableOptions):
             seen.setdefault(key, {"rank": len(seen)})
         paths = dict(sorted(paths.items(), key=lambda item: seen[item[0]]["rank"]))
 
+        # The gate knows a lone file by no name, so that it may move.
+        alone = (poll.folder / Path(self.path).expanduser()).is_file()
+        names = {key: "" if alone else key for key in paths}
         read: list[_Read] = []
-        if any(not self._is_unchanged(path, seen[key]) for key, path in paths.items()):
+        if any(not self._is_unchanged(path, seen[key], poll.today) for key, path in paths.items()):
             for key, path in paths.items():
-                found, seen[key] = self._read(path, seen[key], poll)
-                read += found
+                found, seen[key] = self._read(path, names[key], key, seen, poll)
+                read += [one for one in found if one.changed or names[key] not in poll.withheld]
         poll.memory["files"] = seen
         if any(one.changed for one in read):
-            yield running_as_partial(self._release(read), poll.now)
+            yield self._release(read, tuple(names.values()), poll.now)
+        elif set(poll.withheld) - set(names.values()):
+            yield FileReading(Observations.concat([]), names=tuple(names.values()))
         if faults := [seen[key]["fault"] for key in paths if "fault" in seen[key]]:
-            hint = ' In the settings, write an option such as --date-order dmy as date_order = "dmy".'
+            hint = ' In the settings, write an option such as --date-order dmy as date_order = "dmy",'
+            hint += " and --cumulative as cumulative = true."
             raise InputError(" ".join(faults[:5]) + (hint if any(" --" in fault for fault in faults) else ""))
 
     def _settings(self) -> str:
         return f"{self.table_options().model_dump_json()} {self.role}"
 
-    def _is_unchanged(self, path: Path, seen: Seen) -> bool:
-        return seen.get("settings") == self._settings() and seen.get("stamp", []) == stamp_of(path)
+    def _is_unchanged(self, path: Path, seen: Seen, today: int) -> bool:
+        same = seen.get("settings") == self._settings() and seen.get("stamp", []) == stamp_of(path)
+        return same and today < (seen.get("begins") or today + 1)
 
-    def _read(self, path: Path, seen: Seen, poll: Poll) -> tuple[list[_Read], Seen]:
+    def _read(self, path: Path, name: str, key: str, files: dict[str, Seen], poll: Poll) -> tuple[list[_Read], Seen]:
         """A file's reading, unless it is unfinished or faulty, and what to remember of it."""
-        before = {key: value for key, value in seen.items() if key not in ("fault", "stamp")}
+        seen = files[key]
+        before = {field: value for field, value in seen.items() if field not in ("fault", "stamp")}
         try:
             taken = snapshot(path, poll.sleep)
         except InputError as error:
@@ -86,38 +96,65 @@ class FileSource(Source, TableOptions):
         # A fresh file's stamp is not trusted, since some file systems keep time to two seconds only.
         now = before | {"settings": self._settings()} | ({} if taken.fresh else {"stamp": taken.stamp})
         try:
-            reading = read_bytes(taken.data, path.name, self.table_options(), self.name)
+            loaded = any("digest" in one for one in files.values())
+            reading = read_bytes(
+                taken.data, path.name, self.table_options(), self.name, loaded_before=loaded, today=poll.today
+            )
         except InputError as error:
             return [], now | {"fault": str(error)}
-        digest = hashlib.sha256(self._settings().encode() + taken.data).hexdigest()
-        now |= {"digest": digest, "open_ended": taken.open_ended, "lines": taken.lines}
-        return [_Read(path.name, continued(reading, poll.memory), digest != seen.get("digest"))], now
+        # Rows that had not begun are read when they have, as they will after a clock that was behind is set right.
+        begins = min((one.period for one in reading.rejects if one.period and one.period > poll.today), default=None)
+        version, end = [hashlib.sha256(taken.data).hexdigest()[:32], taken.stamp[0]], TextEnd.of(taken.data)
+        digest, versions = f"{version[0]} {begins} {self._settings()}", seen.get("versions", [])
+        others = [one for other, one in files.items() if other != key and "digest" in one]
+        reading = running_as_partial(continued(reading, poll.memory), poll.now)
+        table = SourceTable(
+            *(name, reading.observations, len(reading.rejects), end),
+            others_closed=bool(others) and not any(one["open_ended"] for one in others),
+            restored=(version in versions[:-1] and version[1] < versions[-1][1])
+            or (not versions and any(version[0] == old for one in others for old, _ in one.get("versions", []))),
+            untouched=seen.get("stamp") == taken.stamp,
+        )
+        versions = [*(one for one in versions if one != version), version][-_VERSIONS_REMEMBERED:]
+        now |= {"digest": digest, "open_ended": end.open_ended, "lines": end.lines}
+        return [_Read(path.name, reading, table, digest != seen.get("digest"))], now | {
+            "begins": begins,
+            "versions": versions,
+        }
 
     def _looks_unfinished(self, taken: Snapshot, seen: Seen) -> bool:
         """A writer may stall for a while. What would do harm if half read waits until the file has been left alone."""
         if not taken.fresh or "digest" not in seen:
             return False
-        cut_in_a_line = taken.open_ended and not seen["open_ended"]
+        end = TextEnd.of(taken.data)
+        cut_in_a_line = end.open_ended and not seen["open_ended"]
         # Otherwise a row that is not there yet is merely unknown.
         rows_count = self.absent == "zero" or self.by is not None
-        return bool(cut_in_a_line or (rows_count and taken.lines < seen["lines"]))
+        return bool(cut_in_a_line or (rows_count and end.lines < seen["lines"]))
 
-    def _release(self, read: Sequence[_Read]) -> Reading:
+    def _release(self, read: Sequence[_Read], names: tuple[str, ...], now: datetime) -> FileReading:
+        def without(held: Collection[str]) -> Observations:
+            kept = [one for one in read if one.table.name not in held]
+            if not any(one.changed for one in kept):
+                return Observations.concat([])
+            table = kept[0].reading.observations
+            if len(kept) > 1:
+                table = running_as_partial(Reading(self._merged(kept)), now).observations
+            return (
+                replace(table, series=tuple(_as_role(one, self.role) for one in table.series)) if self.role else table
+            )
+
         changed = [one for one in read if one.changed]
-        observations = read[0].reading.observations if len(read) == 1 else self._merged(read)
-        if self.role:
-            observations = replace(observations, series=tuple(_as_role(one, self.role) for one in observations.series))
-        prefix = {one.name: f"{one.name}: " if len(read) > 1 else "" for one in changed}
-        return replace(
-            changed[-1].reading,
-            observations=observations,
-            rejects=tuple(
-                Reject(prefix[one.name] + reject.where, reject.reason)
-                for one in changed
-                for reject in one.reading.rejects
-            ),
-            notes=tuple(prefix[one.name] + note for one in changed for note in one.reading.notes),
-            credit=self.credit or changed[-1].reading.credit,
+        prefix = {one.name: f"{one.name}: " if len(read) > 1 else "" for one in read}
+        return FileReading(
+            without(()),
+            tuple(replace(cell, where=prefix[one.name] + cell.where) for one in read for cell in one.reading.rejects),
+            tuple(prefix[one.name] + note for one in changed for note in one.reading.notes),
+            self.credit or changed[-1].reading.credit,
+            changed[-1].reading.published_at,
+            tables=tuple(one.table for one in changed),
+            names=names,
+            without=without,
         )
 
     def _merged(self, read: Sequence[_Read]) -> Observations:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from forenote.core.errors import InputError
 from forenote.ingest.files import file_bytes
-from forenote.ingest.tables.loading import is_plain_text
 
 ENDINGS = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".gz", ".json")
 """What is read from a folder. A pattern chooses for itself."""
@@ -26,15 +25,6 @@ class Snapshot:
     data: bytes
     stamp: list[int]
     fresh: bool
-
-    @property
-    def lines(self) -> int:
-        return self.data.count(b"\n") if is_plain_text(self.data) else 0
-
-    @property
-    def open_ended(self) -> bool:
-        """Text whose last line has no end, which is either its writer's habit or a write in progress."""
-        return is_plain_text(self.data) and not self.data.rstrip(b"\0").endswith((b"\n", b"\r"))
 
 
 def find_files(folder: Path, path: str) -> list[Path]:

@@ -1,8 +1,8 @@
 """What sources do with readings before they yield them."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -11,6 +11,64 @@ import numpy as np
 from forenote.core import periods
 from forenote.core.records import Observations, Status, digest
 from forenote.ingest.reading import Reading
+from forenote.ingest.tables.loading import is_plain_text
+
+_LINE_BYTES = 10_000
+
+
+@dataclass(frozen=True)
+class TextEnd:
+    """How a file ends, which shows the gate whether it was cut off. A workbook has no lines."""
+
+    lines: int = 0
+    last_line: str = ""
+    line_before: str = ""
+    open_ended: bool = False
+    """The last line has no end, which is either its writer's habit or a cut."""
+
+    @classmethod
+    def of(cls, data: bytes) -> "TextEnd":
+        if not is_plain_text(data):
+            return cls()
+        tail = data[-_LINE_BYTES:].replace(b"\0", b"").decode("latin-1").replace("\r\n", "\n").replace("\r", "\n")
+        *_, before, last = ["", *tail.rstrip("\n").split("\n")]
+        return cls(data.count(b"\n") or data.count(b"\r"), last, before, not tail.endswith("\n"))
+
+
+@dataclass(frozen=True)
+class SourceTable:
+    """One table of a source as it stands now. The gate compares it with its last version that passed."""
+
+    name: str
+    """Empty where the source has no other."""
+    figures: Observations
+    rejects: int = 0
+    end: TextEnd = TextEnd()
+    others_closed: bool = False
+    """The source's other files all end their last line."""
+    restored: bool = False
+    """It is, byte for byte, an earlier file that a later one had replaced."""
+    untouched: bool = False
+    """It is read again only because the settings or Forenote changed."""
+
+
+@dataclass(frozen=True)
+class FileReading(Reading):
+    """A reading that says which files it came from."""
+
+    tables: tuple[SourceTable, ...] = ()
+    """Those that changed."""
+    names: tuple[str, ...] = ("",)
+    """All that are there."""
+    without: Callable[[Collection[str]], Observations] | None = None
+    """The figures if some of the tables are held."""
+
+
+def from_file(reading: Reading, data: bytes) -> FileReading:
+    """For a source that has one file."""
+    return FileReading(
+        **vars(reading), tables=(SourceTable("", reading.observations, len(reading.rejects), TextEnd.of(data)),)
+    )
 
 
 def merged(readings: Sequence[Reading], notes: Sequence[str] = ()) -> Reading:
@@ -28,7 +86,8 @@ def is_news(memory: dict[str, Any], reading: Reading, key: str = "figures") -> b
     """It differs from the last reading that was asked about under this key."""
     table = reading.observations
     numbers = np.concatenate([table.row, table.period, table.value, table.status]).tobytes()
-    content = digest([one.id for one in table.series], table.flag.tolist(), hashlib.sha256(numbers).hexdigest())
+    texts = [one.id for one in table.series], table.flag.tolist(), [one.reason for one in reading.rejects]
+    content = digest(*texts, hashlib.sha256(numbers).hexdigest())
     before, memory[key] = memory.get(key), content
     return content != before
 

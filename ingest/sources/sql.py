@@ -4,8 +4,9 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import quote
 
 from pydantic import Field
 from sqlalchemy import URL, Connection, NullPool, create_engine, exc, make_url
@@ -24,6 +25,8 @@ CONNECT_SECONDS = 15
 
 
 class SqlSource(Source, SecretUrl, TableOptions):
+    complete = True
+
     every: Duration = timedelta(hours=1)
     query: str = Field(min_length=1)
     timeout: Duration = Field(timedelta(minutes=2), gt=timedelta(0))
@@ -39,7 +42,14 @@ class SqlSource(Source, SecretUrl, TableOptions):
             header, rows = self._run(connection)
         if not rows:
             raise InputError("the query gave no rows")
-        reading = read_rows([header, *rows], "the query's result", self.table_options(), self.name)
+        reading = read_rows(
+            [header, *rows],
+            "the query's result",
+            self.table_options(),
+            self.name,
+            loaded_before=bool(poll.memory),
+            today=poll.today,
+        )
         reading = running_as_partial(reading, poll.now)
         if is_news(poll.memory, reading):
             yield reading
@@ -54,12 +64,15 @@ class SqlSource(Source, SecretUrl, TableOptions):
         raise SettingsError("the URL should read postgresql://user:password@host/database, with any @ in it as %40")
 
     def _connect(self, folder: Path) -> Connection:
-        url, options = self._url(folder), {}
+        url, options = self._url(folder), dict[str, object]()
         if url.get_backend_name() == "sqlite":
             file = (folder / (url.database or "")).resolve()
-            url = url.set(database=file.as_uri(), query={"mode": "ro", "uri": "true"})
+            url = url.set(database=sqlite_uri(file), query={"mode": "ro", "uri": "true"})
         elif url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
-            url, options = url.set(drivername="postgresql+psycopg"), {"connect_timeout": CONNECT_SECONDS}
+            url, options = (
+                url.set(drivername="postgresql+psycopg"),
+                {"connect_timeout": CONNECT_SECONDS, "client_encoding": "utf8"},
+            )
         try:
             return create_engine(url, poolclass=NullPool, connect_args=options).connect()
         except (exc.NoSuchModuleError, ImportError):
@@ -89,3 +102,9 @@ class SqlSource(Source, SecretUrl, TableOptions):
         if len(rows) > MAX_ROWS:
             raise InputError(f"the query gives more than {MAX_ROWS:,} rows: sum them with GROUP BY")
         return header, rows
+
+
+def sqlite_uri(file: PurePath) -> str:
+    """SQLite takes no host, so a Windows share goes into the path: file:////server/share/intake.db."""
+    path = quote(file.as_posix(), safe="/:")
+    return f"file://{'' if path.startswith('/') else '/'}{path}"

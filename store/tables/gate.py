@@ -1,17 +1,8 @@
 """What the gate between the sources and the store keeps: each table as it last passed, holds and renames."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Integer, LargeBinary, Table, Text, false
+from sqlalchemy import JSON, Column, LargeBinary, Table, Text
 
 from forenote.store.tables import Instant, metadata
-from forenote.store.tables.service import sources as sources
-
-for column in (
-    Column("retired", Boolean, nullable=False, server_default=false()),  # it was taken out of the settings
-    Column("delay_seconds", BigInteger),  # the setting `delay`
-    Column("newest_rejected", Text),  # says which of its newest cells were rejected
-    Column("week_shift", Integer),  # days by which weeks that start on another weekday are moved
-):
-    sources.append_column(column, replace_existing=True)
 
 # What each of a source's tables said when it last passed. Without its row, a table is compared with the store.
 passed_tables = Table(

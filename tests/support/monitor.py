@@ -37,7 +37,10 @@ def save(path, text):
 
 
 class Monitor:
-    """`weeks` holds each origin's weekly figures; None is an absent row. `run` restarts the service each time."""
+    """`weeks` holds each origin's weekly figures; None is an absent row. `run` restarts the service each time.
+
+    Forecasts and derived sums are off, unless the settings have their section.
+    """
 
     def __init__(self, folder, settings, levels=LEVELS, history=110, source=SOURCE):
         self.folder, self.now, self.levels, self.source = folder, START, levels, source
@@ -49,7 +52,8 @@ class Monitor:
 
     def configure(self, settings):
         forecasts = "" if "[forecast]" in settings else "[forecast]\nenabled = false\n"
-        text = f'timezone = "Europe/Rome"\n{self.source}\n{settings}\n{forecasts}'
+        sums = "" if "[rollups]" in settings else "[rollups]\nenabled = false\n"
+        text = f'timezone = "Europe/Rome"\n{self.source}\n{settings}\n{forecasts}{sums}'
         (self.folder / "forenote.toml").write_text(text, "utf-8")
 
     def write(self):

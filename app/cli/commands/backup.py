@@ -16,13 +16,18 @@ def command(config_path: Path, target: Path | None) -> None:
     TARGET is a new file, or a folder. By default it is the folder `backups` beside the settings.
     """
     from forenote.config import load
+    from forenote.core.errors import StoreError
+    from forenote.reports.files import draft_file
     from forenote.service import assembly
-    from forenote.service.backup import back_up
+    from forenote.store.backup import back_up
 
     config = load(config_path)
     with assembly.existing_store(config) as store:
         if target is None or target.is_dir():
             name = f"forenote-{assembly.utc_now():%Y%m%d-%H%M%S}.{'db' if store.is_sqlite else 'dump'}"
             target = (target or config.folder / "backups") / name
-        back_up(store, target)
+        if target.exists():
+            raise StoreError(f"{target} exists already. Give another name.")
+        with draft_file(target) as draft:
+            back_up(store, draft)
     click.echo(f"Wrote {target}")

@@ -16,6 +16,7 @@ def command(config_path: Path, as_of: str | None, out: Path | None, exact: bool)
     """Write the audit record: what was known, what was decided, and who was told."""
     from forenote.config import load
     from forenote.reports.masking import Mask
+    from forenote.reports.words import counted
     from forenote.service import assembly, audit, lookup
 
     config = load(config_path)
@@ -25,4 +26,4 @@ def command(config_path: Path, as_of: str | None, out: Path | None, exact: bool)
         counts = audit.export(connection, when, Mask(0 if exact else config.alerts.mask_below), folder)
     click.echo(f"As of {when:%Y-%m-%d %H:%M %Z}:")
     for name, count in counts.items():
-        click.echo(f"  {folder / name}: {count:,} {'row' if count == 1 else 'rows'}")
+        click.echo(f"  {folder / name}: {counted(count, 'row')}")

@@ -23,9 +23,9 @@ def command(config_path: Path, file: Path | None) -> None:
     Stop `forenote run` first. The SQLite file is kept.
     """
     from forenote.config import STORE_FILE, load
-    from forenote.service.lock import Lead
     from forenote.store.copy import copy
     from forenote.store.database import Store
+    from forenote.store.leadership import Leadership
 
     config = load(config_path)
     file = file or config.folder / STORE_FILE
@@ -37,7 +37,7 @@ def command(config_path: Path, file: Path | None) -> None:
     if not file.is_file():
         raise StoreError(f"There is no {file}. Name the SQLite store with --from.")
     with Store(file) as source, Store(location) as target:
-        lead = Lead(source)
+        lead = Leadership(source)
         try:
             copied = copy(source, target)
         finally:

@@ -13,7 +13,7 @@ from forenote.cli.options import config_option
 def command(config_path: Path, once: bool) -> None:
     """Watch the sources, and tell the channels what changes.
 
-    With --once, the exit code is 1 if a source failed or a message could not be delivered.
+    With --once, the exit code is 1 if a source failed, a release is held, or a message could not be delivered.
     """
     import logging
     import signal

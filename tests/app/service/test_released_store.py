@@ -60,7 +60,7 @@ def monitor(request, tmp_path, hook, other):
 def assert_same_export(monitor, folder):
     """Later columns, and rows about derived sums, may have been added."""
     monitor.command("export", "--as-of", WRITTEN_AT.isoformat(), "--out", folder)
-    derived = {one.id for one in monitor.read(series.find) if getattr(one, "derived", False)}
+    derived = {one.id for one in monitor.read(series.find) if one.derived}
     for path in (RELEASED / "export").iterdir():
         before, now = rows(path), [row for row in rows(folder / path.name) if row.get("series_id") not in derived]
         assert before, path.name

@@ -8,9 +8,9 @@ from sqlalchemy import insert, update
 
 from forenote.cli import main
 from forenote.detectors.rules import same_rules
-from forenote.service.lock import Lead
 from forenote.store import rollups
 from forenote.store.database import Store
+from forenote.store.leadership import Leadership
 from forenote.store.tables import Instant, schema
 from forenote.streams.publishing import InProcess
 from tests.support.deployment import CALM, START, decided, rows, weekly
@@ -83,7 +83,7 @@ def test_a_failure_half_way_copies_nothing(source, target, tmp_path):
 
 
 def test_a_running_service_a_missing_file_and_missing_settings_are_named(source, tmp_path):
-    lead = Lead(source)
+    lead = Leadership(source)
     assert "Stop it first" in migrate(tmp_path).output
     lead.release()
     assert "There is no" in migrate(tmp_path, "--from", str(tmp_path / "other.db")).output

@@ -11,18 +11,9 @@ from forenote.core.errors import StoreError
 from forenote.store.database import Store
 
 
-def back_up(store: Store, target: Path) -> None:
-    """The file appears only when it is whole, and never in place of another."""
-    if target.exists():
-        raise StoreError(f"{target} exists already. Give another name.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f"{target.name}.{os.getpid()}.partial")
-    try:
-        draft.touch(0o600)
-        (_copy_sqlite if store.is_sqlite else _dump_postgresql)(store, draft)
-        draft.rename(target)
-    finally:
-        draft.unlink(missing_ok=True)
+def back_up(store: Store, file: Path) -> None:
+    file.touch(0o600)
+    (_copy_sqlite if store.is_sqlite else _dump_postgresql)(store, file)
 
 
 def _copy_sqlite(store: Store, draft: Path) -> None:

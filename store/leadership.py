@@ -11,7 +11,7 @@ from forenote.store.database import Store
 _ADVISORY_KEY = 0x466F7267
 
 
-class Lead:
+class Leadership:
     """On SQLite a second copy is refused. On PostgreSQL it stands by, and takes over when the first one stops."""
 
     def __init__(self, store: Store) -> None:
