@@ -32,6 +32,10 @@ arrivals would count as a vast error, and push the top of the next ranges far pa
 JOLT, JOLT_PERIODS = 0.4, 2
 """This share of the latest changes widens the scale at once, since a break shows in a mean of errors only slowly."""
 
+WIDEST = (np.log([50, 100_000]), (1.2, 0.5))
+"""At these counts, the scale one period ahead levels off at these values. A series that has just grown a hundredfold
+is very uncertain, but will not do so again, and the less so the larger it is."""
+
 UNSEEN = 1.1 * stdtrit(4, LEVELS)
 """The ratios' quantiles before any are seen: heavy-tailed and a little wide."""
 UNSEEN_SAY = 15
@@ -83,6 +87,8 @@ def calibrate(panel: Panel, centre: Floats, step: int) -> Marginal:
     level = np.log(panel.counts + recent)
     jolt = np.sqrt(trailing_mean((level - lag(level, 1)) ** 2, JOLT_PERIODS))
     scale = np.hypot(_scale(panel, np.abs(error), centre, step), JOLT * np.nan_to_num(jolt))
+    widest = step**0.25 * np.interp(centre, *WIDEST)
+    scale = widest * np.tanh(scale / widest)
     ratio, size = error / lag(scale, step), np.digitize(lag(centre, step), SIZES)
     lots = pooling.lots(panel)
     spread = np.empty((len(SIZES) + 1, len(panel.periods), len(LEVELS)))

@@ -292,9 +292,7 @@ class _Synthetic:
         alike = self._nearest(row, by_label=False).tolist()
         pools = {one: self._nearest(one, by_label=True) for one in (row, *alike)}
         pool = pools[row]
-        earlier = np.arange(
-            now - len(table.lengths), max(now - len(table.lengths) - table.months(PLACEBO_MONTHS), -1), -1
-        )
+        earlier = range(now - len(table.lengths), max(now - len(table.lengths) - table.months(PLACEBO_MONTHS), -1), -1)
         sparse = [now, *earlier[:: len(earlier) * len(alike) // PLACEBO_RUNS + 1]]
         runs = [(row, column) for column in earlier] + [(other, column) for other in alike for column in sparse]
         runs = [(other, column) for other, column in runs if np.isfinite(self._errors[:, other, column]).all()]

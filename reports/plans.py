@@ -11,7 +11,7 @@ from forenote.core.forecasts import Occupancy, Plan
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.reports import forecast_words
-from forenote.reports.chart import Chart, Fan, svg
+from forenote.reports.chart import WIDE, Box, Chart, Fan, svg
 from forenote.reports.pages import render
 from forenote.reports.replay_tables import Labels
 from forenote.reports.words import chance, counted, number, percent, span
@@ -108,11 +108,11 @@ def chart(plan: Plan) -> Chart:
     return Chart(series, np.append(days, ends), np.append(values, ends * np.nan), beds, beds, beds, none, none, (), fan)
 
 
-def section(plan: Plan) -> Markup:
+def section(plan: Plan, box: Box = WIDE) -> Markup:
     """The chart, words and tables, for any page that has the charts' styles."""
     words = {"describe": describe, "likely_date": likely_date, "chance": chance, "span": span}
     ends = [_day(_end(plan, step.period)) for step in plan.occupancy.steps]
-    return Markup(render("plan/section.html", plan=plan, chart=svg(chart(plan)), ends=ends, **words))
+    return Markup(render("plan/section.html", plan=plan, chart=svg(chart(plan), box), ends=ends, **words))
 
 
 def html(plan: Plan, title: str, credits: Sequence[str]) -> str:

@@ -115,3 +115,8 @@ def test_a_stray_date_that_would_make_a_huge_matrix_is_refused():
     far = np.where(np.arange(300) == 0, 7 * 40_000, 0)
     with pytest.raises(InputError, match="check the dates"):
         panels(Observations.build(series, range(300), START + far, np.ones(300)))
+
+
+def test_a_series_that_has_just_grown_a_thousandfold_is_not_given_room_to_do_so_again():
+    made = forecast_of(panel_of([50, 4, 51] * 12 + [90_000, 200_000]), 3, model="naive").forecasts[0]
+    assert 250_000 < made.steps[0].q90 < made.steps[-1].q90 < 800_000 and made.steps[0].q10 > 20_000
