@@ -28,7 +28,7 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats
 from forenote.evaluation import fit_decision, simulation
-from forenote.evaluation.panel import Panel
+from forenote.evaluation.panel import ScoringPanel
 
 SHARED = Path(os.environ.get("FORENOTE_SHARED", "../shared"))
 PANELS = ("frontex", "asylum")
@@ -45,8 +45,8 @@ def _file(name: str) -> Path:
 
 
 @cache
-def _panel(name: str) -> Panel:
-    return Panel.of(forecast_data.yardstick(SHARED, name))
+def _panel(name: str) -> ScoringPanel:
+    return ScoringPanel.of(forecast_data.yardstick(SHARED, name))
 
 
 def _run(*arguments: str | Path) -> str:
@@ -111,7 +111,7 @@ def unseen() -> None:
 
 
 def _rises(frequency: Frequency, counts: Floats) -> Bools:
-    return Panel.of(simulation.table(frequency, simulation.calendar(frequency, counts.shape[1]), counts)).rises()
+    return ScoringPanel.of(simulation.table(frequency, simulation.calendar(frequency, counts.shape[1]), counts)).rises()
 
 
 def simulated() -> None:

@@ -13,7 +13,7 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Floats
 from forenote.evaluation import simulation
-from forenote.evaluation.panel import Panel
+from forenote.evaluation.panel import ScoringPanel
 
 LEAST_PEAK = 50
 """As in the yardstick, a series is kept if it reaches this in some month."""
@@ -22,16 +22,16 @@ LEAST_PEAK = 50
 @dataclass(frozen=True)
 class Unseen:
     name: str
-    panel: Panel
+    panel: ScoringPanel
     related: bool
     """Its series sum or split those of a yardstick panel, so it shares their events."""
     warm_up: int = 27
 
 
-def _panel(counts: Floats, first: str = "2000-01") -> Panel:
+def _panel(counts: Floats, first: str = "2000-01") -> ScoringPanel:
     counts = counts[np.nan_to_num(counts).max(axis=1) >= LEAST_PEAK]
     days = periods.shift(Frequency.MONTH, periods.parse(first), np.arange(counts.shape[1]))
-    return Panel.of(simulation.table(Frequency.MONTH, days, counts))
+    return ScoringPanel.of(simulation.table(Frequency.MONTH, days, counts))
 
 
 def _matrix(rows: pd.DataFrame, keys: list[str], month: str, value: str) -> Floats:
@@ -40,9 +40,9 @@ def _matrix(rows: pd.DataFrame, keys: list[str], month: str, value: str) -> Floa
 
 
 def unseen(shared: Path) -> Iterator[Unseen]:
-    yield Unseen("Eurostat, by destination", _panel(Panel.of(forecast_data.eurostat(shared)).counts), False)
+    yield Unseen("Eurostat, by destination", _panel(ScoringPanel.of(forecast_data.eurostat(shared)).counts), False)
     # It has 47 months, so the usual warm-up would leave few surges.
-    yield Unseen("US CBP, by group", _panel(Panel.of(forecast_data.cbp(shared)).counts), False, warm_up=15)
+    yield Unseen("US CBP, by group", _panel(ScoringPanel.of(forecast_data.cbp(shared)).counts), False, warm_up=15)
     yield Unseen("Sea arrivals, monthly sums", _panel(_sea_arrivals(shared)), False, warm_up=15)
 
     frontex = pd.read_csv(shared / "data/frontex/detections_long_2025-06-19.csv.gz", keep_default_na=False)
@@ -61,5 +61,5 @@ def unseen(shared: Path) -> Iterator[Unseen]:
 
 def _sea_arrivals(shared: Path) -> Floats:
     """Italy, Greece and the UK, each from its own first whole month."""
-    rows = [pd.Series(monthly_sums(Panel.of(read(shared))).counts[0]) for read in DAILY.values()]
+    rows = [pd.Series(monthly_sums(ScoringPanel.of(read(shared))).counts[0]) for read in DAILY.values()]
     return pd.DataFrame(rows).to_numpy(np.float64)

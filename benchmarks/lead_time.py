@@ -21,7 +21,7 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Observations
 from forenote.core.verdicts import Direction, Event, Kind
 from forenote.detectors.rules import USUAL_SENSITIVITY, Rules
-from forenote.evaluation.panel import Panel
+from forenote.evaluation.panel import ScoringPanel
 from forenote.ingest.files import read_file
 from forenote.ingest.tables.options import TableOptions
 
@@ -42,17 +42,17 @@ DAILY: dict[str, Callable[[Path], Observations]] = {
 }
 
 
-def monthly_sums(daily: Panel) -> Panel:
+def monthly_sums(daily: ScoringPanel) -> ScoringPanel:
     """Of the first series. A month with up to three days missing is scaled up, and one with more is left out."""
     days = pd.Series(daily.counts[0], pd.DatetimeIndex(daily.periods.astype("datetime64[D]"))).resample("MS")
     means = days.mean()
     length = pd.DatetimeIndex(means.index).days_in_month.to_numpy()
     sums = (means * length).round()[days.count() >= length - 3]
     months = sums.index.to_numpy().astype("datetime64[D]").astype(np.int64)
-    return Panel.of(Observations.of(replace(daily.series[0], frequency=Frequency.MONTH), months, sums))
+    return ScoringPanel.of(Observations.of(replace(daily.series[0], frequency=Frequency.MONTH), months, sums))
 
 
-def rises(panels: dict[str, Panel], sensitivity: float = USUAL_SENSITIVITY) -> Alerts:
+def rises(panels: dict[str, ScoringPanel], sensitivity: float = USUAL_SENSITIVITY) -> Alerts:
     rules = Rules().model_copy(update={"sensitivity": sensitivity})
     return {
         name: [event for event in panel.events(rules)[0] if event.is_alert and event.direction is Direction.UP]
@@ -103,7 +103,7 @@ def _count(alerts: Alerts) -> int:
 
 def main() -> None:
     shared = Path(os.environ.get("FORENOTE_SHARED", "../shared"))
-    days = {name: Panel.of(read(shared)) for name, read in DAILY.items()}
+    days = {name: ScoringPanel.of(read(shared)) for name, read in DAILY.items()}
     months = {name: monthly_sums(panel) for name, panel in days.items()}
     daily, monthly = rises(days), rises(months)
     surges = {name: panel.periods[panel.onsets[0] > 0].tolist() for name, panel in months.items()}

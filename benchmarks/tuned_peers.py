@@ -10,7 +10,7 @@ import pandas as pd
 from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats, Ints
 from forenote.core.windows import lag, trailing_mean, trailing_sum
-from forenote.evaluation.peers import ears, farrington, ratio, record
+from forenote.evaluation.peers import ears, farrington, record, simple
 from forenote.evaluation.peers.base import past_year, quieten
 
 WARM_UP = 27
@@ -62,7 +62,7 @@ STATISTICS: dict[str, Callable[[Floats, Frequency], Floats]] = {
     "momentum 2/6": _momentum,
     "90th percentile": _percentile,
     "12-month record": record.statistic,
-    "ratio to past year": ratio.statistic,
+    "ratio to past year": simple.statistic,
     "EARS C2": ears.statistic,
     "textbook CUSUM": _cusum,
     "R farringtonFlexible": lambda counts, frequency: farrington.statistic(counts, frequency, years=2),

@@ -20,7 +20,7 @@ from forenote.detectors.thresholds import THRESHOLDS as T
 from forenote.detectors.triggers import STEP, Decision
 
 
-class Situation(Enum):
+class Condition(Enum):
     BREAK = auto()
     """A trigger is met, and no episode is open."""
     SAME_WAY = auto()
@@ -33,7 +33,7 @@ class Situation(Enum):
 
 
 @dataclass
-class Moment:
+class EpisodePeriod:
     """One period of one series, beside its last standing event. Figures are in people per 30 days."""
 
     one: AssessedSeries
@@ -98,7 +98,7 @@ class Moment:
         return more <= max(T.near * fewer, fewer + self.one.least / 2)
 
 
-def _news(now: Moment) -> bool:
+def _news(now: EpisodePeriod) -> bool:
     """Coming back from the past year's rise is no fall, and coming back from a fall is no small rise."""
     last = now.last
     if last is None or last.direction is now.direction or last.cause is Cause.SETTLED:
@@ -115,15 +115,15 @@ def _news(now: Moment) -> bool:
     return bool(collapsed) and not now.near(now.month, now.earlier)
 
 
-def _undoubted(now: Moment) -> bool:
+def _undoubted(now: EpisodePeriod) -> bool:
     return now.before.doubted and not now.one.doubted(now.column, now.one.assessment.baseline.scale.month)
 
 
-def _confirmed(now: Moment) -> bool:
+def _confirmed(now: EpisodePeriod) -> bool:
     return _undoubted(now) and now.figure >= T.confirming_share * now.told
 
 
-def _large_step(now: Moment) -> bool:
+def _large_step(now: EpisodePeriod) -> bool:
     """The promise: a large month is told unless the last alert was on more than half of it."""
     doubled = now.beyond(now.month, now.told, T.large_times, 0 if now.direction is Direction.UP else T.large_people)
     return bool(now.at(now.decision.large)) and (
@@ -131,7 +131,7 @@ def _large_step(now: Moment) -> bool:
     )
 
 
-def _multiplied(now: Moment) -> bool:
+def _multiplied(now: EpisodePeriod) -> bool:
     """It has multiplied since the last alert. A rise must also be the year's highest, as lumpy series often do so."""
     # The seven-day sum of a daily series keeps moving for a week after a single step.
     if 0 < now.days_since(now.before.period) < 7 and not now.one.doubted(now.column, 1):
@@ -146,12 +146,12 @@ def _multiplied(now: Moment) -> bool:
     return now.one.unmatched(now.column, now.width, now.direction)[0] > now.one.assessment.baseline.scale.year
 
 
-def _turned_severe(now: Moment) -> bool:
+def _turned_severe(now: EpisodePeriod) -> bool:
     severe = now.at(now.decision.severe) and now.before.level is not Level.SEVERE
     return bool(severe) and now.beyond(now.figure, now.told, T.near, T.large_people)
 
 
-def _renewed(now: Moment) -> bool:
+def _renewed(now: EpisodePeriod) -> bool:
     """The last alert is stale, and the rise has gone further or has come again after a lull."""
     if now.direction is Direction.DOWN or now.days_since(now.before.period) < T.stale_days:
         return False
@@ -159,7 +159,7 @@ def _renewed(now: Moment) -> bool:
     return now.beyond(now.figure, now.told, T.further) or now.beyond(now.month, quarter, T.further)
 
 
-def _climbed(now: Moment) -> bool:
+def _climbed(now: EpisodePeriod) -> bool:
     """The usual level follows a long rise, and must not hide a large step within it, or its second wave."""
     if now.beyond(now.month, now.told, T.further, T.further_people):
         return True
@@ -168,7 +168,7 @@ def _climbed(now: Moment) -> bool:
     return stale and any(now.beyond(now.month, level, T.large_times, T.large_people) for level in (now.told, quarter))
 
 
-def _returned(now: Moment) -> bool:
+def _returned(now: EpisodePeriod) -> bool:
     """Both the calm window and its last part are near the earlier level, and it is near today's usual one too."""
     baseline = now.one.assessment.baseline
     calm, unit = baseline.windows[baseline.scale.calm], baseline.unit
@@ -179,7 +179,7 @@ def _returned(now: Moment) -> bool:
     return math.isnan(usual) or now.near(level, usual) or now.direction is Direction.DOWN
 
 
-def _settled(now: Moment) -> bool:
+def _settled(now: EpisodePeriod) -> bool:
     """It has lasted, and the usual level has caught up with it."""
     if now.days_since(now.before.since) < T.lasted_days or now.days_since(now.before.period) < T.settled_days:
         return False
@@ -193,27 +193,27 @@ def _settled(now: Moment) -> bool:
 
 @dataclass(frozen=True)
 class Transition:
-    situation: Situation
-    test: Callable[[Moment], bool]
+    condition: Condition
+    test: Callable[[EpisodePeriod], bool]
     kind: Kind
     cause: Cause | None = None
 
 
 TRANSITIONS = (
-    Transition(Situation.BREAK, _news, Kind.OPENED),
-    Transition(Situation.SAME_WAY, _confirmed, Kind.ESCALATED, Cause.CONFIRMED),
-    Transition(Situation.SAME_WAY, _undoubted, Kind.ESCALATED),
-    Transition(Situation.SAME_WAY, _large_step, Kind.ESCALATED),
-    Transition(Situation.SAME_WAY, _multiplied, Kind.ESCALATED),
-    Transition(Situation.SAME_WAY, _turned_severe, Kind.ESCALATED),
-    Transition(Situation.SAME_WAY, _renewed, Kind.ESCALATED),
-    Transition(Situation.SAME_WAY, _climbed, Kind.ESCALATED),
-    Transition(Situation.RAISED, _climbed, Kind.ESCALATED),
-    Transition(Situation.OTHER_WAY, _news, Kind.CLOSED, Cause.REVERSED),  # The new episode then opens.
-    Transition(Situation.CALM, _returned, Kind.CLOSED, Cause.RETURNED),
-    Transition(Situation.CALM, _settled, Kind.CLOSED, Cause.SETTLED),
+    Transition(Condition.BREAK, _news, Kind.OPENED),
+    Transition(Condition.SAME_WAY, _confirmed, Kind.ESCALATED, Cause.CONFIRMED),
+    Transition(Condition.SAME_WAY, _undoubted, Kind.ESCALATED),
+    Transition(Condition.SAME_WAY, _large_step, Kind.ESCALATED),
+    Transition(Condition.SAME_WAY, _multiplied, Kind.ESCALATED),
+    Transition(Condition.SAME_WAY, _turned_severe, Kind.ESCALATED),
+    Transition(Condition.SAME_WAY, _renewed, Kind.ESCALATED),
+    Transition(Condition.SAME_WAY, _climbed, Kind.ESCALATED),
+    Transition(Condition.RAISED, _climbed, Kind.ESCALATED),
+    Transition(Condition.OTHER_WAY, _news, Kind.CLOSED, Cause.REVERSED),  # The new episode then opens.
+    Transition(Condition.CALM, _returned, Kind.CLOSED, Cause.RETURNED),
+    Transition(Condition.CALM, _settled, Kind.CLOSED, Cause.SETTLED),
 )
-_ROWS = {situation: [row for row in TRANSITIONS if row.situation is situation] for situation in Situation}
+_ROWS = {condition: [row for row in TRANSITIONS if row.condition is condition] for condition in Condition}
 
 
 def follow_trend(one: AssessedSeries, ledger: Ledger, start: int) -> None:
@@ -232,11 +232,11 @@ def follow_trend(one: AssessedSeries, ledger: Ledger, start: int) -> None:
     calm_from = one.column(last.period) + baseline.scale.calm if last and last.is_alert else one.length
     for column in range(start, one.length):
         direction = triggered.get(column)
-        found = bool(direction and _on_trigger(Moment(one, column, last, direction), ledger))
+        found = bool(direction and _on_trigger(EpisodePeriod(one, column, last, direction), ledger))
         if not direction and raised[column] and last and last.is_alert and last.direction is Direction.UP:
-            found = _apply(Situation.RAISED, Moment(one, column, last, Direction.UP), ledger)
+            found = _apply(Condition.RAISED, EpisodePeriod(one, column, last, Direction.UP), ledger)
         if not found and last and column >= calm_from and whole[column] and direction is not last.direction:
-            found = _apply(Situation.CALM, Moment(one, column, last, last.direction), ledger)
+            found = _apply(Condition.CALM, EpisodePeriod(one, column, last, last.direction), ledger)
         if found:
             last = ledger.latest[Rule.TREND]
             calm_from = column + baseline.scale.calm if last.is_alert else one.length
@@ -248,7 +248,7 @@ def catch_up(one: AssessedSeries, ledger: Ledger) -> None:
     grid, row = one.assessment.grid, one.row
     complete = np.flatnonzero(~np.isnan(grid.values[row, : one.length]) & ~grid.partial[row, : one.length])
     for column in range(int(complete[-1]) if len(complete) else 0, one.length) if decision else ():
-        now = Moment(one, column, last, Direction.UP)
+        now = EpisodePeriod(one, column, last, Direction.UP)
         if not now.at(now.decision.large) or (last and one.column(last.period) > column):
             continue
         if not (last and last.is_alert and last.direction is Direction.UP) or _large_step(now):
@@ -256,15 +256,15 @@ def catch_up(one: AssessedSeries, ledger: Ledger) -> None:
             return
 
 
-def _on_trigger(now: Moment, ledger: Ledger) -> bool:
+def _on_trigger(now: EpisodePeriod, ledger: Ledger) -> bool:
     if not (now.last and now.last.is_alert):
-        return _apply(Situation.BREAK, now, ledger)
-    return _apply(Situation.SAME_WAY if now.last.direction is now.direction else Situation.OTHER_WAY, now, ledger)
+        return _apply(Condition.BREAK, now, ledger)
+    return _apply(Condition.SAME_WAY if now.last.direction is now.direction else Condition.OTHER_WAY, now, ledger)
 
 
-def _apply(situation: Situation, now: Moment, ledger: Ledger) -> bool:
+def _apply(condition: Condition, now: EpisodePeriod, ledger: Ledger) -> bool:
     """True if an event followed."""
-    for row in _ROWS[situation]:
+    for row in _ROWS[condition]:
         if row.test(now):
             if row.kind is Kind.CLOSED:
                 ledger.record(_closing(now, row.cause, ledger.count + 1))
@@ -274,7 +274,7 @@ def _apply(situation: Situation, now: Moment, ledger: Ledger) -> bool:
     return False
 
 
-def _alert(now: Moment, row: Transition, number: int) -> Event:
+def _alert(now: EpisodePeriod, row: Transition, number: int) -> Event:
     one, column, width, direction = now.one, now.column, now.width, now.direction
     frequency, period = one.series.frequency, one.period(column)
     window = one.assessment.baseline.windows[width]
@@ -315,7 +315,7 @@ def _alert(now: Moment, row: Transition, number: int) -> Event:
     )
 
 
-def _earlier_level(now: Moment, expected: float, low: float, high: float) -> tuple[float, float, float]:
+def _earlier_level(now: EpisodePeriod, expected: float, low: float, high: float) -> tuple[float, float, float]:
     """For one period. The past year's mean counts if it lies further on, or the next season would keep it open."""
     baseline = now.one.assessment.baseline
     count, year = now.at(baseline.windows[now.width].count), now.at(baseline.level)
@@ -325,7 +325,7 @@ def _earlier_level(now: Moment, expected: float, low: float, high: float) -> tup
     return min(low / count, level), level, max(high / count, level)
 
 
-def _closing(now: Moment, cause: Cause | None, number: int) -> Event:
+def _closing(now: EpisodePeriod, cause: Cause | None, number: int) -> Event:
     """The calm window beside the earlier level. A reversal gives the window that broke the other way."""
     one, baseline, last = now.one, now.one.assessment.baseline, now.before
     window = baseline.windows[now.width if cause is Cause.REVERSED else baseline.scale.calm]

@@ -1,7 +1,8 @@
 """Series of one frequency on one calendar, for scoring. The baseline runs once, and any rules are tried on it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -14,12 +15,12 @@ from forenote.core.verdicts import Direction, Event
 from forenote.detectors.assessment import AssessedSeries, Assessment
 from forenote.detectors.episodes import follow_trend
 from forenote.detectors.ledger import Ledger
-from forenote.detectors.rules import Rules
+from forenote.detectors.rules import Policy, Rules
 from forenote.streams import engine
 
 
 @dataclass(frozen=True)
-class Panel:
+class ScoringPanel:
     series: Sequence[Series]
     periods: Days
     counts: Floats
@@ -73,4 +74,50 @@ class Panel:
         for row, events in enumerate(self.events(rules)):
             days = [event.period for event in events if event.is_alert and event.direction is Direction.UP]
             marked[row, np.searchsorted(self.periods, days)] = True
+        return marked
+
+
+def by_calendar(table: Observations) -> list[Observations]:
+    """Split by frequency, and weekly series also by the day on which their weeks start."""
+    starts = table.period[table.bounds[:-1]].tolist()
+    keys = [
+        (list(Frequency).index(one.frequency), start % 7 if one.frequency is Frequency.WEEK else 0)
+        for one, start in zip(table.series, starts, strict=True)
+    ]
+    return [table.select([key == wanted for key in keys]) for wanted in sorted(set(keys))]
+
+
+def sample(count: int, most: int) -> Ints:
+    """All of `count` positions, or `most` of them at random: always the same ones."""
+    return np.sort(np.random.default_rng(0).permutation(count)[: max(most, 1)])
+
+
+def rows_of(panel: ScoringPanel, rows: Ints) -> ScoringPanel:
+    status = None if panel.status is None else panel.status[rows]
+    return replace(panel, series=[panel.series[row] for row in rows], counts=panel.counts[rows], status=status)
+
+
+class PolicyRuns:
+    """The policies tried may differ from the first only in what the decision uses."""
+
+    def __init__(self, panel: ScoringPanel, policy: Policy) -> None:
+        self.panel = panel
+        members: dict[Rules, list[int]] = defaultdict(list)
+        for row, series in enumerate(panel.series):
+            members[policy(series)].append(row)
+        self._parts = [(rows, replace(rows_of(panel, np.array(rows)), rules=rules)) for rules, rows in members.items()]
+
+    def alerts(self, policy: Policy) -> Iterator[tuple[int, Event]]:
+        """Every opening and escalation, with its series' row."""
+        for rows, part in self._parts:
+            wanted = [policy(series) for series in part.series]
+            for rules in dict.fromkeys(wanted):
+                for row, own, events in zip(rows, wanted, part.events(rules), strict=True):
+                    yield from ((row, event) for event in events if own == rules and event.is_alert)
+
+    def rises(self, policy: Policy) -> Bools:
+        marked = np.zeros(self.panel.counts.shape, bool)
+        for row, event in self.alerts(policy):
+            if event.direction is Direction.UP:
+                marked[row, np.searchsorted(self.panel.periods, event.period)] = True
         return marked

@@ -1,6 +1,5 @@
 """The demo's scenario: simulated weekly asylum applications, for places and origins that do not exist."""
 
-import csv
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -10,16 +9,17 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.evaluation import simulation
 from forenote.evaluation.simulation import Shape
+from forenote.reports.files import write_csv
 
 WEEKS = 208
 _SEED = 2
 _SIZE = 60
 
-Change = tuple[Shape, int, float]
+AlertChange = tuple[Shape, int, float]
 """Its shape, how many weeks before the end it starts, and what it multiplies by."""
 
 # Office, origin, applications a week, the season's amplitude, and what happens.
-_STORIES: list[tuple[str, str, float, float, list[Change]]] = [
+_STORIES: list[tuple[str, str, float, float, list[AlertChange]]] = [
     ("North", "Country A", 120, 0.1, [(Shape.STEP, 3, 2.6)]),
     ("North", "Country B", 260, 0.5, []),
     ("North", "Country C", 70, 0.1, [(Shape.SPIKE, 45, 3.5)]),
@@ -43,8 +43,9 @@ def write(path: Path, today: date) -> None:
     counts = simulation.draw(np.random.default_rng(_SEED), means, _SIZE).astype(int)
     first = today - timedelta(days=today.weekday(), weeks=WEEKS)
     weeks = periods.labels(weekly, simulation.calendar(weekly, WEEKS, first))
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["office", "origin", "week", "simulated applications"])
-        for (office, origin, *_), row_counts in zip(_STORIES, counts.tolist(), strict=True):
-            writer.writerows([office, origin, week, count] for week, count in zip(weeks, row_counts, strict=True))
+    rows = (
+        [office, origin, week, count]
+        for (office, origin, *_), own in zip(_STORIES, counts.tolist(), strict=True)
+        for week, count in zip(weeks.tolist(), own, strict=True)
+    )
+    write_csv(path, [["office", "origin", "week", "simulated applications"], *rows])

@@ -39,7 +39,7 @@ from forenote.streams.probing import Probe
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class KnownAt:
     """One series, judged on what was known at one time."""
 
     title: str
@@ -75,7 +75,7 @@ def explain(
     when: datetime | None,
     policy: Policy,
     zone: tzinfo,
-) -> tuple[list[str], list[Snapshot]]:
+) -> tuple[list[str], list[KnownAt]]:
     """An episode's latest alert, or else one period. The last line credits the source."""
     series, day, alert, recorded = _chosen(connection, which, period)
     rules = Rules.model_validate_json(alert.rules) if alert else policy(series)
@@ -114,13 +114,13 @@ def _chosen(
 
 def _snapshot(
     connection: Connection, title: str, series: Series, rules: Rules, when: datetime | None
-) -> Snapshot | None:
+) -> KnownAt | None:
     known = figures.as_of(connection, [series], when)
     marks = exclusions.mask(connection, known, when), confirmations.mask(connection, known, when)
-    return Snapshot(title, known, *marks, examine(known, rules, *marks)) if len(known) else None
+    return KnownAt(title, known, *marks, examine(known, rules, *marks)) if len(known) else None
 
 
-def _no_alert(view: Snapshot, period: int, events: Sequence[Event]) -> list[str]:
+def _no_alert(view: KnownAt, period: int, events: Sequence[Event]) -> list[str]:
     series, rules = view.series, view.assessment.rules
     probe = Probe(view.figures, period, rules, events, view.excluded, view.confirmed)
     needed = {direction: probe.needed(direction) for direction in rules.directions}
@@ -147,7 +147,7 @@ def _story(connection: Connection, history: Sequence[Recorded], zone: tzinfo) ->
     yield from aligned([words.moment(at, zone), text] for at, text in sorted(lines, key=lambda line: line[0]))
 
 
-def _arithmetic(views: Sequence[Snapshot], period: int, width: int, steps: Sequence[dict[str, str]]) -> Iterator[str]:
+def _arithmetic(views: Sequence[KnownAt], period: int, width: int, steps: Sequence[dict[str, str]]) -> Iterator[str]:
     frequency = views[0].series.frequency
     days = periods.shift(frequency, period, np.arange(1 - width, 1)).tolist()
     rows = [["period", *(head for one in views for head in (f"figure {one.title}", f"expected {one.title}"))]]
@@ -162,7 +162,7 @@ def _arithmetic(views: Sequence[Snapshot], period: int, width: int, steps: Seque
     yield from aligned([["", *(one.title for one in views)], *table], right=(1, 2))
 
 
-def _alert_steps(view: Snapshot, alert: Event, history: Sequence[Recorded]) -> dict[str, str]:
+def _alert_steps(view: KnownAt, alert: Event, history: Sequence[Recorded]) -> dict[str, str]:
     if alert.rule is Rule.CAPACITY:
         return _capacity(view, alert.period)
     steps = _trend(view, alert.period, alert.window, alert.direction)
@@ -174,12 +174,12 @@ def _alert_steps(view: Snapshot, alert: Event, history: Sequence[Recorded]) -> d
     return steps
 
 
-def _window(view: Snapshot, width: int) -> Window:
+def _window(view: KnownAt, width: int) -> Window:
     """An alert of an earlier version may have a window that is no longer judged."""
     return view.assessment.baseline.windows.get(width, view.assessment.baseline.month)
 
 
-def _trend(view: Snapshot, period: int, width: int, direction: Direction | None) -> dict[str, str]:
+def _trend(view: KnownAt, period: int, width: int, direction: Direction | None) -> dict[str, str]:
     assessment, baseline, window = view.assessment, view.assessment.baseline, _window(view, width)
     observed, expected, low, high = (
         view.at(part, period) for part in (window.observed, window.expected, window.low, window.high)
@@ -213,7 +213,7 @@ def _trend(view: Snapshot, period: int, width: int, direction: Direction | None)
     return steps | {"Outcome": f"triggers: {', '.join(met)}{doubt}" if met else "no trigger"}
 
 
-def _capacity(view: Snapshot, period: int) -> dict[str, str]:
+def _capacity(view: KnownAt, period: int) -> dict[str, str]:
     load = view.assessment.load
     if load is None:
         return {"Outcome": "no limit set"}
@@ -222,7 +222,7 @@ def _capacity(view: Snapshot, period: int) -> dict[str, str]:
     return {"Sum of the figures": number(observed), "Limit": number(load.limit), "Outcome": outcome}
 
 
-def as_workbook(views: Sequence[Snapshot], source: str) -> bytes:
+def as_workbook(views: Sequence[KnownAt], source: str) -> bytes:
     """The whole history in each view, to redo the sums in a spreadsheet."""
     sheets = []
     for one in views:

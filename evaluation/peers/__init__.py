@@ -1,14 +1,7 @@
-"""Established methods that Forenote is compared with, one file each."""
+"""Established methods that Forenote is compared with."""
 
-from forenote.evaluation.peers import adwin, ears, farrington, page_hinkley, ratio, record
+from forenote.evaluation.peers import drift, ears, farrington, simple
 from forenote.evaluation.peers.base import Peer
 
-# A new peer joins with one line here.
-PEERS: tuple[Peer, ...] = (
-    farrington.PEER,
-    ears.PEER,
-    page_hinkley.PEER,
-    adwin.PEER,
-    record.PEER,
-    ratio.PEER,
-)
+# A new peer joins with one name here.
+PEERS: tuple[Peer, ...] = (farrington.PEER, ears.PEER, drift.PAGE_HINKLEY, drift.ADWIN, simple.RECORD, simple.RATIO)

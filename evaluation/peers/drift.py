@@ -1,11 +1,14 @@
-"""Runs one of river's drift detectors along each series."""
+"""river's drift detectors, run along each series."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats
+from forenote.evaluation.peers.base import Flags, Peer
 
 
 def drifts(counts: Floats, detector: Callable[[], Any]) -> Bools:
@@ -18,3 +21,35 @@ def drifts(counts: Floats, detector: Callable[[], Any]) -> Bools:
             if one.drift_detected:
                 found[row, column] = True
     return found
+
+
+_STRETCH = 4
+"""ADWIN's bound presumes a range of about 1 and hundreds of figures. Unstretched, it flags next to nothing."""
+
+
+def _adwin(counts: Floats, frequency: Frequency) -> Flags:
+    from river import drift
+
+    stretched = (counts + 1) ** _STRETCH - 1
+
+    def flags(threshold: float) -> Bools:
+        return drifts(
+            stretched, lambda: drift.ADWIN(math.exp(-threshold), clock=1, min_window_length=1, grace_period=3)
+        )
+
+    return flags
+
+
+ADWIN = Peer("river ADWIN", "Looks for a cut with different mean log counts on its two sides.", 2.0, _adwin)
+
+
+def _page_hinkley(counts: Floats, frequency: Frequency) -> Flags:
+    from river.drift import PageHinkley
+
+    # By default it would stay silent for 30 periods after each drift, which is years of monthly data.
+    return lambda threshold: drifts(counts, lambda: PageHinkley(min_instances=3, threshold=threshold, mode="up"))
+
+
+PAGE_HINKLEY = Peer(
+    "river Page-Hinkley", "Adds up how far the log count lies above its running mean.", 2.0, _page_hinkley
+)

@@ -4,7 +4,7 @@ from forenote.core import periods
 from forenote.evaluation.history import History
 from forenote.evaluation.tuning import words
 from forenote.evaluation.tuning.preview import Preview
-from forenote.evaluation.writing import as_csv
+from forenote.reports.files import csv_bytes
 from forenote.reports.pages import render
 from forenote.reports.replay_tables import Labels
 
@@ -13,7 +13,7 @@ MOST_LISTED = 200
 _COLUMNS = ("change", "period", "kind", "direction", "level", "window", "observed", "expected", "instead", "reason")
 
 
-def files(history: History, preview: Preview, lines: str) -> dict[str, str]:
+def files(history: History, preview: Preview, lines: str) -> dict[str, str | bytes]:
     labels = Labels(history.final.series, _COLUMNS)
     rows: list[list[object]] = [[*labels.header, *_COLUMNS]]
     for name, changes in (("lost", preview.lost), ("gained", preview.gained)):
@@ -26,4 +26,4 @@ def files(history: History, preview: Preview, lines: str) -> dict[str, str]:
     page = render(
         "evaluation/tuning.html", history=history, preview=preview, lines=lines, words=words, most=MOST_LISTED
     )
-    return {CHANGES: as_csv(rows), REPORT: page}
+    return {CHANGES: csv_bytes(rows, 3), REPORT: page}

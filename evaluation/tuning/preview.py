@@ -9,7 +9,7 @@ from forenote.core import periods
 from forenote.core.records import Observations
 from forenote.core.verdicts import Event
 from forenote.detectors.rules import Policy, Rules
-from forenote.evaluation.assessment.live import trend_events
+from forenote.evaluation.backtest.sending import trend_events
 from forenote.evaluation.tuning.search import Changes, Goal, search
 from forenote.evaluation.tuning.spans import Span, Spans, whole
 
@@ -17,7 +17,7 @@ _NEAR_DAYS = 92
 
 
 @dataclass(frozen=True)
-class Change:
+class AlertChange:
     """An alert that only one of the two settings raises."""
 
     event: Event
@@ -44,11 +44,11 @@ class Preview:
     fit: Fit | None
 
     @cached_property
-    def lost(self) -> list[Change]:
+    def lost(self) -> list[AlertChange]:
         return _only_in(self.present, self.proposed)
 
     @cached_property
-    def gained(self) -> list[Change]:
+    def gained(self) -> list[AlertChange]:
         return _only_in(self.proposed, self.present)
 
     @property
@@ -83,7 +83,7 @@ def preview(
     return Preview(changes, whole(table), present, proposed, len(table.series), unmoved, fit)
 
 
-def _only_in(these: Sequence[Event], others: Sequence[Event]) -> list[Change]:
+def _only_in(these: Sequence[Event], others: Sequence[Event]) -> list[AlertChange]:
     """Largest first. An alert that merely turns from an opening into an escalation is no change."""
     alike: dict[object, list[Event]] = {}
     for other in others:
@@ -93,5 +93,5 @@ def _only_in(these: Sequence[Event], others: Sequence[Event]) -> list[Change]:
         apart = {abs(other.period - event.period): other for other in alike.get((event.series, event.direction), [])}
         nearest = min(apart, default=_NEAR_DAYS + 1)
         if nearest:
-            found.append(Change(event, apart[nearest] if nearest <= _NEAR_DAYS else None))
+            found.append(AlertChange(event, apart[nearest] if nearest <= _NEAR_DAYS else None))
     return sorted(found, key=lambda change: -abs(change.event.excess))

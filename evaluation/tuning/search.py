@@ -17,8 +17,7 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations
 from forenote.detectors.rules import Policy, Rules
-from forenote.evaluation.bench import Bench, by_calendar, sample
-from forenote.evaluation.panel import Panel
+from forenote.evaluation.panel import PolicyRuns, ScoringPanel, by_calendar, sample
 from forenote.evaluation.tuning.spans import Span
 
 Changes = Mapping[str, float]
@@ -76,12 +75,12 @@ def search(table: Observations, span: Span, goal: Goal, present: Rules, changed:
     count = len(table.series)
     chosen = sample(count, count * SEARCHED_FIGURES // len(table))
     parts = by_calendar(table.select(np.isin(np.arange(count), chosen)))
-    benches = [Bench(Panel.of(part), changed({})) for part in parts]
+    panels = [PolicyRuns(ScoringPanel.of(part), changed({})) for part in parts]
 
     @cache
     def rate(step: int) -> float:
         policy = changed(steps[step])
-        return span.rate(event for bench in benches for _, event in bench.alerts(policy)) * count / len(chosen)
+        return span.rate(event for runs in panels for _, event in runs.alerts(policy)) * count / len(chosen)
 
     above = bisect_left(range(len(steps)), wanted, key=rate)
     best = min({max(above - 1, 0), min(above, len(steps) - 1)}, key=lambda step: abs(rate(step) - wanted))

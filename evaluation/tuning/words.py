@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 from forenote.core import periods
 from forenote.core.verdicts import Direction, Event
-from forenote.evaluation.assessment.words import several
-from forenote.evaluation.tuning.preview import Change, Fit, Preview
+from forenote.evaluation.tuning.preview import AlertChange, Fit, Preview
 from forenote.evaluation.tuning.search import Changes
 from forenote.evaluation.tuning.spans import Span, month_of
+from forenote.reports.terminal import aligned
+from forenote.reports.words import counted
 
 MOST_PRINTED = 8
 _CLOSE = 1.25
@@ -36,7 +37,7 @@ def findings(preview: Preview) -> list[str]:
     near = f" For {moved:,} of the lost, the same series has an alert within three months." if moved else ""
     sentences = _fit(preview, preview.fit) if preview.fit else []
     sentences.append(
-        f"Over {preview.series:,} series, {several(len(lost), 'past alert')} of {len(preview.present):,} would be "
+        f"Over {preview.series:,} series, {counted(len(lost), 'past alert')} of {len(preview.present):,} would be "
         f"lost and {len(gained):,} gained.{near}"
     )
     if preview.unmoved:
@@ -81,11 +82,9 @@ def table(preview: Preview) -> list[list[str]]:
 
 
 def summary(preview: Preview, lines: str) -> str:
-    rows = table(preview)
-    width = max(len(row[0]) for row in rows)
     blocks = [
         "\n".join(findings(preview)),
-        "\n".join(f"{name:{width}}  {present:>8}  {new:>8}" for name, present, new in rows),
+        "\n".join(aligned(table(preview), right=(1, 2))),
         _largest("lost", preview.lost),
         _largest("gained", preview.gained),
         f"Nothing has been changed. To use these settings, {where(lines)}\n\n{lines}",
@@ -93,7 +92,7 @@ def summary(preview: Preview, lines: str) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def _largest(name: str, changes: Sequence[Change]) -> str:
+def _largest(name: str, changes: Sequence[AlertChange]) -> str:
     lines = [f"Alerts {name}:" if len(changes) <= MOST_PRINTED else f"The largest alerts {name} (--out lists all):"]
     for change in changes[:MOST_PRINTED]:
         event, frequency = change.event, change.event.series.frequency

@@ -5,7 +5,7 @@ import pytest
 
 from forenote.core.periods import Frequency
 from forenote.evaluation import simulation
-from forenote.evaluation.panel import Panel
+from forenote.evaluation.panel import ScoringPanel
 
 LEVELS = [2, 20, 200, 2000, 20_000]
 
@@ -14,7 +14,7 @@ LEVELS = [2, 20, 200, 2000, 20_000]
 def test_stable_series_raise_few_alarms_and_mostly_stay_in_range(frequency, each):
     random = np.random.default_rng(11)
     days, means, sizes = simulation.stable(random, frequency, 5, np.repeat(LEVELS, each))
-    panel = Panel.of(simulation.table(frequency, days, simulation.draw(random, means, sizes)))
+    panel = ScoringPanel.of(simulation.table(frequency, days, simulation.draw(random, means, sizes)))
     learned, point = slice(frequency.per_year, None), panel.assessment.baseline.point
     per_year = panel.rises()[:, learned].sum(axis=1).reshape(len(LEVELS), each).mean(axis=1) / 4
     assert per_year.max() <= 0.35
@@ -26,5 +26,5 @@ def test_most_weekly_doublings_are_reported_within_four_weeks():
     random = np.random.default_rng(12)
     days, means, sizes = simulation.stable(random, Frequency.WEEK, 3, np.geomspace(50, 20_000, 400))
     means[:, -4:] *= 2
-    panel = Panel.of(simulation.table(Frequency.WEEK, days, simulation.draw(random, means, sizes)))
+    panel = ScoringPanel.of(simulation.table(Frequency.WEEK, days, simulation.draw(random, means, sizes)))
     assert panel.rises()[:, -4:].any(axis=1).mean() >= 0.8

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 from forenote.core.periods import Frequency
+from tests.support.evaluation import labels, rows, run, save, steady
 from tests.support.monitor import NO_DIGEST, Monitor
-from tests.support.trials import labels, rows, run, save, steady
 
 HOSTILE = "=<script>alert(1)</script>"
 
 
 @pytest.fixture(autouse=True)
 def few_cases(monkeypatch):
-    monkeypatch.setattr("forenote.evaluation.assessment.injection.CASES", dict.fromkeys(Frequency, 4))
+    monkeypatch.setattr("forenote.evaluation.backtest.injection.CASES", dict.fromkeys(Frequency, 4))
 
 
 def monthly(folder):

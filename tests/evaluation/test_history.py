@@ -8,7 +8,7 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Role, Series, Status
 from forenote.detectors.rules import same_rules
 from forenote.evaluation import history, simulation
-from forenote.evaluation.assessment.published import Published
+from forenote.evaluation.backtest.published import Published
 from forenote.evaluation.history import History, Vintage
 from forenote.store import exclusions
 from forenote.store.database import Store

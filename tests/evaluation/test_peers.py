@@ -9,8 +9,8 @@ from forenote.core.periods import Frequency
 from forenote.evaluation import simulation
 from forenote.evaluation.peers import PEERS, ears, farrington
 from forenote.evaluation.peers.base import Alerter, quiet_months, quieten
+from tests.support.evaluation import steady
 from tests.support.needs import unavailable
-from tests.support.trials import steady
 
 JUDGED = 24
 R_SCRIPT = """

@@ -7,13 +7,13 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.detectors.rules import same_rules
 from forenote.evaluation import simulation
-from forenote.evaluation.assessment import injection, intervals, targets
-from forenote.evaluation.assessment.comparison import Curve, Setting, sweep
-from forenote.evaluation.assessment.methods import CHANCE
-from forenote.evaluation.assessment.published import Published
-from forenote.evaluation.assessment.scoring import Score, by_chance, lead_days, score
+from forenote.evaluation.backtest import injection, intervals, targets
+from forenote.evaluation.backtest.comparison import Curve, Setting, sweep
+from forenote.evaluation.backtest.methods import CHANCE
+from forenote.evaluation.backtest.published import Published
+from forenote.evaluation.backtest.scoring import Score, by_chance, lead_days, score
 from forenote.evaluation.history import History, Vintage
-from tests.support.trials import steady
+from tests.support.evaluation import steady
 
 ONSET = 30
 

@@ -12,8 +12,8 @@ from forenote.detectors.rules import Rules
 from forenote.evaluation import simulation
 from forenote.evaluation.tuning.search import ladder
 from forenote.evaluation.tuning.spans import Spans
+from tests.support.evaluation import rows, run, save, steady
 from tests.support.monitor import NO_DIGEST, Monitor
-from tests.support.trials import rows, run, save, steady
 
 
 def restless(series=30, months=96):

@@ -61,13 +61,13 @@ def command(
     rules: "Rules",
 ) -> None:
     """Score the warnings on the history in FILES, or in the store, against other methods."""
-    from forenote.evaluation import writing
-    from forenote.evaluation.assessment import report, study, tables, words
-    from forenote.evaluation.assessment.event_list import read_events
+    from forenote.evaluation.backtest import outputs, results, words
+    from forenote.evaluation.backtest.event_list import read_events
+    from forenote.reports.files import refuse_overwriting, write_files
 
     if math.isnan(times):
         raise click.UsageError("--times must be a number.")
-    writing.refuse_overwriting(out, [report.REPORT, *tables.TABLES], [*files, events])
+    refuse_overwriting(out, [outputs.REPORT, *outputs.TABLES], [*files, events])
     history, present = load_history(files, table, source, config_path)
     policy = overridden(present, rules.model_dump(exclude_unset=True))
     in_force = Counter(policy(one) for one in history.final.series)
@@ -75,6 +75,6 @@ def command(
         raise click.UsageError("Only rises are scored, and these settings report none. Give --direction both.")
     listed = read_events(events, history.final.series) if events else []
     out.mkdir(parents=True, exist_ok=True)
-    found = study.run(history, policy, study.Question(listed, delay, times, sample))
-    writing.write(out, tables.files(found) | {report.REPORT: report.html(found, words.settings(in_force))})
-    click.echo(f"{words.summary(found)}\nWrote {', '.join(tables.TABLES)} and {out / report.REPORT}")
+    found = results.run(history, policy, results.EvaluationOptions(listed, delay, times, sample))
+    write_files(out, outputs.files(found) | {outputs.REPORT: outputs.html(found, words.settings(in_force))})
+    click.echo(f"{words.summary(found)}\nWrote {', '.join(outputs.TABLES)} and {out / outputs.REPORT}")

@@ -47,11 +47,11 @@ def command(
     """Find or preview settings on FILES, or on the store, with the past alerts gained and lost. It changes nothing."""
     from forenote.core import periods
     from forenote.detectors.rules import Rules
-    from forenote.evaluation import writing
     from forenote.evaluation.tuning import outputs, words
     from forenote.evaluation.tuning.preview import preview, tune
     from forenote.evaluation.tuning.search import Goal
     from forenote.policy import LayeredPolicy
+    from forenote.reports.files import refuse_overwriting, write_files
 
     given = {
         key: value for key, value in (("sensitivity", sensitivity), ("min_excess", min_excess)) if value is not None
@@ -65,7 +65,7 @@ def command(
     if check_from and wanted is None:
         raise click.UsageError("--check-from needs --alerts-per-month.")
     if out:
-        writing.refuse_overwriting(out, [outputs.CHANGES, outputs.REPORT], files)
+        refuse_overwriting(out, [outputs.CHANGES, outputs.REPORT], files)
     history, policy = load_history(files, table, source, config_path)
 
     def changed(keys: Mapping[str, float]) -> LayeredPolicy:
@@ -82,5 +82,5 @@ def command(
     lines = words.settings_lines(found.changes, source)
     click.echo(words.summary(found, lines))
     if out:
-        writing.write(out, outputs.files(history, found, lines))
+        write_files(out, outputs.files(history, found, lines))
         click.echo(f"Wrote {outputs.CHANGES} and {out / outputs.REPORT}", err=True)

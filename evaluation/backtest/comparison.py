@@ -9,14 +9,14 @@ from tqdm import tqdm
 
 from forenote.core.records import Bools, Floats, Ints
 from forenote.detectors.rules import Policy
-from forenote.evaluation.assessment import intervals, methods
-from forenote.evaluation.assessment.injection import Injected
-from forenote.evaluation.assessment.intervals import Estimate
-from forenote.evaluation.assessment.live import QUIET_SECONDS
-from forenote.evaluation.assessment.methods import CHANCE, Dial, Family, Method
-from forenote.evaluation.assessment.published import Published
-from forenote.evaluation.assessment.scoring import Score, by_chance, lead_days, score
-from forenote.evaluation.assessment.targets import Truth
+from forenote.evaluation.backtest import intervals, methods
+from forenote.evaluation.backtest.injection import Injected
+from forenote.evaluation.backtest.intervals import Estimate
+from forenote.evaluation.backtest.methods import CHANCE, Dial, Family, Method
+from forenote.evaluation.backtest.published import Published
+from forenote.evaluation.backtest.scoring import Score, by_chance, lead_days, score
+from forenote.evaluation.backtest.sending import QUIET_SECONDS
+from forenote.evaluation.backtest.targets import Truth
 
 REACH = 2.0
 """Curves run from no alerts to this many times Forenote's."""
@@ -53,7 +53,7 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Standing:
+class MethodResult:
     """One method against one truth."""
 
     method: Method
@@ -79,7 +79,7 @@ class Comparison:
     quiet: int
     """The peers' quiet time, in months."""
 
-    def standings(self, truth: Truth) -> list[Standing]:
+    def standings(self, truth: Truth) -> list[MethodResult]:
         """Best first."""
         ours, basis = self.curves[0].at(self.alerts).scores[truth.kind], (truth.weights, self.clusters[truth.kind])
         found = []
@@ -88,7 +88,9 @@ class Comparison:
             one = setting.scores[truth.kind]
             shares = intervals.share(one.in_time, *basis), intervals.share(one.caught, *basis)
             gap = intervals.difference(one.in_time - ours.in_time, *basis)
-            found.append(Standing(curve.method, setting.alerts, *shares, gap, one.false, median(lead_days(one, truth))))
+            found.append(
+                MethodResult(curve.method, setting.alerts, *shares, gap, one.false, median(lead_days(one, truth)))
+            )
         return sorted(found, key=lambda one: -round(one.in_time.value, 9))
 
     def points(self, curve: Curve, truth: Truth) -> list[tuple[float, Estimate]]:

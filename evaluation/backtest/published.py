@@ -10,9 +10,8 @@ import numpy as np
 from forenote.core import periods, surges
 from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats, Ints, Observations, Status
-from forenote.evaluation.bench import rows_of
 from forenote.evaluation.history import History
-from forenote.evaluation.panel import Panel
+from forenote.evaluation.panel import ScoringPanel, rows_of
 
 USUAL_DELAY = {Frequency.DAY: 1, Frequency.WEEK: 3, Frequency.MONTH: 30}
 """Days from a period's last day to its publication, where neither the data nor the user says."""
@@ -20,8 +19,8 @@ USUAL_DELAY = {Frequency.DAY: 1, Frequency.WEEK: 3, Frequency.MONTH: 30}
 
 @dataclass(frozen=True)
 class Published:
-    final: Panel
-    first: Panel
+    final: ScoringPanel
+    first: ScoringPanel
     """Each figure as it first came out complete. One that came after a later period's figure is missing."""
     day: Floats
     """When each cell came out. For a cell without a figure, when it was due, and no earlier than those before."""
@@ -34,7 +33,7 @@ class Published:
     @classmethod
     def of(cls, table: Observations, history: History, delay: timedelta | None) -> Self:
         """`table` is part of `history.final`. A series' first release holds its past, which is dated by the delay."""
-        final = Panel.of(table)
+        final = ScoringPanel.of(table)
         frequency, shape = final.frequency, final.counts.shape
         days = USUAL_DELAY[frequency] if delay is None else -(-delay // timedelta(days=1))
         day = np.tile(periods.shift(frequency, final.periods, 1) - 1.0 + days, (shape[0], 1))

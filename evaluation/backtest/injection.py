@@ -14,9 +14,9 @@ from forenote.core.records import Bools, Floats, Series, Status
 from forenote.core.windows import lag, trailing_mean, trailing_sum
 from forenote.detectors.rules import Policy, Rules
 from forenote.evaluation import simulation
-from forenote.evaluation.assessment.published import Published
-from forenote.evaluation.assessment.targets import Target, Truth, month
-from forenote.evaluation.panel import Panel
+from forenote.evaluation.backtest.published import Published
+from forenote.evaluation.backtest.targets import Onset, Truth, month
+from forenote.evaluation.panel import ScoringPanel
 from forenote.evaluation.simulation import Shape
 
 TIMES = 2.0
@@ -29,7 +29,7 @@ _LEAST_ADDED = 10
 
 @dataclass(frozen=True)
 class Injected:
-    panel: Panel
+    panel: ScoringPanel
     rules: dict[Series, Rules]
     """For each case, those of the series that it was cut from."""
     truths: list[Truth]
@@ -62,14 +62,14 @@ def inject(published: Published, policy: Policy, times: float) -> Injected | Non
     calendar = periods.shift(frequency, real.periods[0], np.arange(past + quarter))
     # Episodes take most of the time, and those from over a year before a break have all but run their course.
     followed_from = max(0, past - frequency.per_year)
-    panel = Panel(series, calendar, broken, np.tile(status, (len(Shape), 1)), followed_from=followed_from)
+    panel = ScoringPanel(series, calendar, broken, np.tile(status, (len(Shape), 1)), followed_from=followed_from)
     day: Floats = np.tile(published.day[at], (len(Shape), 1))
     empty = Truth("", [], day, np.zeros(day.shape, bool))
     truths = []
     for number, shape in enumerate(Shape):
         due, closes = (past + periods_on - 1 for periods_on in _allowed(shape, frequency))
         targets = [
-            Target((number * len(rows) + case,), start, past, past, due, closes, closes)
+            Onset((number * len(rows) + case,), start, past, past, due, closes, closes)
             for case, start in enumerate(real.periods[onsets].tolist())
         ]
         truths.append(replace(empty, kind=f"{shape}s", targets=targets))

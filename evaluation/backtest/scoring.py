@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from forenote.core.records import Bools, Floats
-from forenote.evaluation.assessment.targets import Truth
+from forenote.evaluation.backtest.targets import Truth
 
 
 @dataclass(frozen=True)

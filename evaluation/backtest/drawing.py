@@ -1,20 +1,21 @@
 """The geometry of the evaluation's charts. The templates draw them."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from markupsafe import Markup
 
 from forenote.core import surges
 from forenote.core.windows import trailing_mean
 from forenote.detectors.scales import SCALES
-from forenote.evaluation.assessment.comparison import REACH, Comparison
-from forenote.evaluation.assessment.methods import Family, Method
-from forenote.evaluation.assessment.published import Published
-from forenote.evaluation.assessment.study import Case
-from forenote.evaluation.assessment.targets import Truth
+from forenote.evaluation.backtest.comparison import REACH, Comparison
+from forenote.evaluation.backtest.methods import Family, Method
+from forenote.evaluation.backtest.published import Published
+from forenote.evaluation.backtest.results import Case
+from forenote.evaluation.backtest.targets import Truth
+from forenote.reports import chart
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,7 @@ class Plot:
     @property
     def ticks(self) -> list[float]:
         reach = REACH * self.rate
-        power = 10 ** math.floor(math.log10(reach / 4))
-        step = next(times * power for times in (1, 2, 5, 10) if reach / (times * power) <= 6)
-        return [round(step * at, 6) for at in range(int(reach / step) + 1)]
+        return [tick for tick in chart.ticks(reach, 6, whole=False) if tick <= reach]
 
     @property
     def lines(self) -> list[tuple[Method, str]]:
@@ -76,34 +75,15 @@ class Plot:
         return inside if len(inside) == len(points) else [*inside, (edge, float(np.interp(edge, rates, shares)))]
 
 
-@dataclass(frozen=True)
-class Sparkline:
+def sparkline(published: Published, case: Case) -> Markup:
     """From a year before a target to half a year after its start."""
-
-    width: ClassVar[int] = 130
-    height: ClassVar[int] = 28
-
-    path: str
-    start: float
-    alerts: list[float]
-
-
-def sparkline(published: Published, case: Case) -> Sparkline:
     frequency, target = published.frequency, case.target
     first, last = target.onset - frequency.per_year, target.onset + 2 * surges.quarter(frequency)
     rows = [case.alert.row] if case.alert else list(target.rows)
     counts = published.final.counts[rows, max(first, 0) : last + 1]
     summed = np.where(np.isfinite(counts).any(axis=0), np.nansum(counts, axis=0), np.nan)
     values = trailing_mean(summed[None], SCALES[frequency].unit)[0]
-    highest = max(float(np.nan_to_num(values).max()), 1)
-
-    def x(column: int) -> float:
-        return round(2 + (column - first) / (last - first) * (Sparkline.width - 4), 1)
-
-    points = [
-        f"{x(column):g},{Sparkline.height - 1 - value / highest * (Sparkline.height - 3):.0f}"
-        for column, value in list(enumerate(values.tolist(), max(first, 0)))[:: max(1, len(values) // 130)]
-        if not math.isnan(value)
-    ]
-    alerts = [x(one.column) for one in (case.before, case.alert) if one and one.column >= first]
-    return Sparkline("M" + " ".join(points) if points else "", x(target.onset), alerts)
+    columns = np.arange(first, last + 1)
+    padded = np.pad(values, (max(-first, 0), len(columns) - len(values) - max(-first, 0)), constant_values=np.nan)
+    alerts = [one.column for one in (case.before, case.alert) if one and one.column >= first]
+    return chart.spark(columns, padded, start=target.onset, alerts=alerts)

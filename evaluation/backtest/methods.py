@@ -7,8 +7,7 @@ from functools import cache, partial
 
 from forenote.core.records import Bools
 from forenote.detectors.rules import DETECTORS, Policy, Rules
-from forenote.evaluation.bench import Bench
-from forenote.evaluation.panel import Panel
+from forenote.evaluation.panel import PolicyRuns, ScoringPanel
 from forenote.evaluation.peers import PEERS
 from forenote.evaluation.peers.base import Alerter, Peer
 
@@ -36,14 +35,14 @@ Dial = Callable[[float], Bools]
 CHANCE = Method("Chance", Family.CHANCE, "The same number of alerts, in periods drawn at random.")
 
 
-def dials(panel: Panel, policy: Policy, quiet: int) -> Iterator[tuple[Method, Dial]]:
+def dials(panel: ScoringPanel, policy: Policy, quiet: int) -> Iterator[tuple[Method, Dial]]:
     """Forenote under the policy first. A peer is prepared only when its turn comes, and keeps `quiet` months."""
-    bench = Bench(panel, policy)
-    yield Method(FORENOTE, Family.OWN, "With your settings."), partial(_turned, bench, policy, None)
+    runs = PolicyRuns(panel, policy)
+    yield Method(FORENOTE, Family.OWN, "With your settings."), partial(_turned, runs, policy, None)
     for name, detector in DETECTORS.items():
         title = f"{detector.title[0].upper()}{detector.title[1:]} alone"
         method = Method(title, Family.DETECTOR, f"Forenote with --detector {name} --direction up.")
-        yield method, partial(_turned, bench, policy, name)
+        yield method, partial(_turned, runs, policy, name)
     for peer in PEERS:
         yield Method(peer.name, Family.PEER, peer.about), _peer(peer, panel, policy, quiet)
 
@@ -52,7 +51,7 @@ def count() -> int:
     return 1 + len(DETECTORS) + len(PEERS)
 
 
-def _turned(bench: Bench, policy: Policy, detector: str | None, dial: float) -> Bools:
+def _turned(runs: PolicyRuns, policy: Policy, detector: str | None, dial: float) -> Bools:
     @cache
     def turn(rules: Rules) -> Rules:
         changes = {
@@ -63,10 +62,10 @@ def _turned(bench: Bench, policy: Policy, detector: str | None, dial: float) -> 
         upward = {"direction": "up"} if detector and rules.direction == "both" else {}
         return rules.model_copy(update=changes | upward)
 
-    return bench.rises(lambda series: turn(policy(series)))
+    return runs.rises(lambda series: turn(policy(series)))
 
 
-def _peer(peer: Peer, panel: Panel, policy: Policy, quiet: int) -> Dial:
+def _peer(peer: Peer, panel: ScoringPanel, policy: Policy, quiet: int) -> Dial:
     alerter = Alerter(peer, panel.counts, panel.frequency)
     least = [policy(series).min_excess for series in panel.series]
     return lambda dial: alerter.alerts(peer.threshold * _THRESHOLD_A_STEP**dial, least, quiet)

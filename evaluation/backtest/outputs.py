@@ -1,33 +1,31 @@
-"""The CSV files of an evaluation."""
+"""An evaluation's CSV files, and its report, which is one offline page."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 
 from forenote.core import periods
-from forenote.core.spreadsheet import as_text
-from forenote.evaluation.assessment.study import Study
-from forenote.evaluation.assessment.targets import EVENTS, SURGES
-from forenote.evaluation.writing import as_csv
+from forenote.evaluation.backtest import drawing, words
+from forenote.evaluation.backtest.results import AlertFit, Evaluation, Timing
+from forenote.evaluation.backtest.targets import EVENTS, SURGES
+from forenote.reports.files import Rows, csv_bytes
+from forenote.reports.pages import render
 from forenote.reports.replay_tables import Labels
-
-Rows = Iterator[Sequence[object]]
 
 _OUTCOMES = ("truth", "name", "start", "weight", "usual", "level", "outcome", "alert_period", "sent", "lead_days")
 _ALERTS = ("period", "sent", "kind", "level", "against_surges", "against_events", "retracted", "reason")
 
 
-def _outcomes(study: Study) -> Rows:
-    labels = Labels(study.history.final.series, _OUTCOMES)
+def _outcomes(evaluation: Evaluation) -> Rows:
+    labels = Labels(evaluation.history.final.series, _OUTCOMES)
     yield [*labels.header, *_OUTCOMES]
     blank = [""] * len(labels.header)
-    for part in study.parts:
+    for part in evaluation.parts:
         panel = part.published.final
         for account in part.accounts:
             for case in account.cases:
                 target, alert = case.target, case.alert
                 alone = panel.series[target.rows[0]] if len(target.rows) == 1 else None
                 series = alert.event.series if alert else alone
-                what = account.truth.kind, as_text(target.name), periods.to_date(target.start), target.weight
+                what = account.truth.kind, target.name, periods.to_date(target.start), target.weight
                 when = (
                     (periods.label(panel.frequency, alert.event.period), periods.to_date(alert.day))
                     if alert
@@ -35,14 +33,14 @@ def _outcomes(study: Study) -> Rows:
                 )
                 own = labels.of(series) if series else blank
                 yield [*own, *what, target.usual, target.level, case.outcome, *when, case.lead]
-    for event in study.outside:
-        yield [*blank, EVENTS, as_text(event.name), periods.to_date(event.start), 0, "", "", "not scored", "", "", ""]
+    for event in evaluation.outside:
+        yield [*blank, EVENTS, event.name, periods.to_date(event.start), 0, "", "", "not scored", "", "", ""]
 
 
-def _alerts(study: Study) -> Rows:
-    labels = Labels(study.history.final.series, _ALERTS)
+def _alerts(evaluation: Evaluation) -> Rows:
+    labels = Labels(evaluation.history.final.series, _ALERTS)
     yield [*labels.header, *_ALERTS]
-    for part in study.parts:
+    for part in evaluation.parts:
         verdicts = {account.truth.kind: account.verdicts for account in part.accounts}
         for at, one in enumerate(part.sent):
             event = one.event
@@ -52,10 +50,10 @@ def _alerts(study: Study) -> Rows:
             yield [*labels.of(event.series), *when, event.kind, event.level, *against, retracted, event.reason]
 
 
-def _comparison(study: Study) -> Rows:
+def _comparison(evaluation: Evaluation) -> Rows:
     estimates = (f"{name}{end}" for name in ("in_time", "caught", "gap") for end in ("", "_low", "_high"))
     yield ["frequency", "truth", "targets", "method", "alerts", *estimates, "false_alarms", "median_lead_days"]
-    for part in study.parts:
+    for part in evaluation.parts:
         if comparison := part.comparison:
             for truth in comparison.truths:
                 for one in comparison.standings(truth):
@@ -64,9 +62,9 @@ def _comparison(study: Study) -> Rows:
                     yield [*what, *shares, one.false if truth.checked.any() else "", one.lead]
 
 
-def _curves(study: Study) -> Rows:
+def _curves(evaluation: Evaluation) -> Rows:
     yield ["frequency", "truth", "method", "alerts_a_series_year", "in_time", "in_time_low", "in_time_high"]
-    for part in study.parts:
+    for part in evaluation.parts:
         if comparison := part.comparison:
             for truth in comparison.truths:
                 for curve in comparison.curves:
@@ -77,5 +75,27 @@ def _curves(study: Study) -> Rows:
 TABLES = {"outcomes.csv": _outcomes, "sent.csv": _alerts, "comparison.csv": _comparison, "curves.csv": _curves}
 
 
-def files(study: Study) -> dict[str, str]:
-    return {name: as_csv(rows(study)) for name, rows in TABLES.items()}
+def files(evaluation: Evaluation) -> dict[str, str | bytes]:
+    return {name: csv_bytes(rows(evaluation), 3) for name, rows in TABLES.items()}
+
+
+REPORT = "evaluation.html"
+MOST_DRAWN = 150
+"""Every miss is listed, and this many of the largest have a small chart."""
+MOST_OTHERS = 150
+"""Of hits and of false alarms. The CSV files hold them all."""
+
+
+def html(evaluation: Evaluation, settings: str) -> str:
+    return render(
+        "evaluation/report.html",
+        evaluation=evaluation,
+        settings=settings,
+        words=words,
+        drawing=drawing,
+        day=periods.to_date,
+        Timing=Timing,
+        AlertFit=AlertFit,
+        most_drawn=MOST_DRAWN,
+        most_others=MOST_OTHERS,
+    )

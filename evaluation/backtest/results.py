@@ -11,15 +11,15 @@ import numpy as np
 from forenote.core.errors import InputError
 from forenote.core.records import Ints, Observations
 from forenote.detectors.rules import Policy
-from forenote.evaluation.assessment import injection, live, targets
-from forenote.evaluation.assessment.comparison import Comparison, compare, median
-from forenote.evaluation.assessment.event_list import Listed
-from forenote.evaluation.assessment.live import Sent
-from forenote.evaluation.assessment.published import Published
-from forenote.evaluation.assessment.scoring import false_if_alerted, score
-from forenote.evaluation.assessment.targets import Target, Truth
-from forenote.evaluation.bench import by_calendar
+from forenote.evaluation.backtest import injection, sending, targets
+from forenote.evaluation.backtest.comparison import Comparison, compare, median
+from forenote.evaluation.backtest.event_list import Listed
+from forenote.evaluation.backtest.published import Published
+from forenote.evaluation.backtest.scoring import false_if_alerted, score
+from forenote.evaluation.backtest.sending import Sent
+from forenote.evaluation.backtest.targets import Onset, Truth
 from forenote.evaluation.history import History
+from forenote.evaluation.panel import by_calendar
 from forenote.evaluation.peers.base import quiet_months
 
 COMPARED_FIGURES = 50_000
@@ -27,13 +27,13 @@ _WORTH_COMPARING = 30
 """People in 30 days. No series that stays below this has a surge."""
 
 
-class Outcome(StrEnum):
+class Timing(StrEnum):
     IN_TIME = "in time"
     LATE = "late"
     MISSED = "missed"
 
 
-class Verdict(StrEnum):
+class AlertFit(StrEnum):
     """On an alert."""
 
     FITS = "fits"
@@ -42,7 +42,7 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True)
-class Question:
+class EvaluationOptions:
     listed: Sequence[Listed] = ()
     delay: timedelta | None = None
     times: float = injection.TIMES
@@ -54,8 +54,8 @@ class Question:
 class Case:
     """How one target fared."""
 
-    target: Target
-    outcome: Outcome
+    target: Onset
+    outcome: Timing
     alert: Sent | None
     """The first that counts for it."""
     before: Sent | None
@@ -71,20 +71,20 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Account:
+class TruthResult:
     """Forenote's alerts against one truth."""
 
     truth: Truth
     cases: Sequence[Case]
-    verdicts: Sequence[Verdict]
+    verdicts: Sequence[AlertFit]
     """One for each alert."""
 
-    def having(self, outcome: Outcome) -> list[Case]:
+    def having(self, outcome: Timing) -> list[Case]:
         return [case for case in self.cases if case.outcome is outcome]
 
     @property
     def false(self) -> int:
-        return self.verdicts.count(Verdict.FALSE)
+        return self.verdicts.count(AlertFit.FALSE)
 
     @property
     def lead(self) -> float:
@@ -92,12 +92,12 @@ class Account:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class CalendarResult:
     """The series of one calendar."""
 
     published: Published
     sent: Sequence[Sent]
-    accounts: Sequence[Account]
+    accounts: Sequence[TruthResult]
     comparison: Comparison | None
 
     @cached_property
@@ -105,56 +105,58 @@ class Part:
         """Those in scored periods."""
         return sum(bool(self.published.scored[one.row, one.column]) for one in self.sent)
 
-    def having(self, account: Account, verdict: Verdict) -> list[Sent]:
+    def having(self, account: TruthResult, verdict: AlertFit) -> list[Sent]:
         return [one for one, given in zip(self.sent, account.verdicts, strict=True) if given is verdict]
 
 
 @dataclass(frozen=True)
-class Study:
+class Evaluation:
     history: History
-    question: Question
-    parts: Sequence[Part]
+    options: EvaluationOptions
+    parts: Sequence[CalendarResult]
     outside: Sequence[Listed]
     """Listed events that no series could be scored on."""
     too_short: int
     """Series without a scored period."""
 
 
-def run(history: History, policy: Policy, question: Question) -> Study:
+def run(history: History, policy: Policy, options: EvaluationOptions) -> Evaluation:
     parts, too_short, scorable = [], 0, set()
     for table in by_calendar(history.final):
-        published = Published.of(table, history, question.delay)
+        published = Published.of(table, history, options.delay)
         too_short += int((~published.scored.any(axis=1)).sum())
         if published.scored.any():
-            parts.append(_part(table, history, published, policy, question))
-            scorable |= {event.where for event in question.listed if targets.from_list(published, [event]).targets}
+            parts.append(_part(table, history, published, policy, options))
+            scorable |= {event.where for event in options.listed if targets.from_list(published, [event]).targets}
     if not parts:
         raise InputError(
             f"{history.title}: no series reaches beyond its first 15 months, which every method needs to learn. "
             "`forenote replay` shows what can be said of a shorter history."
         )
-    outside = [event for event in question.listed if event.where not in scorable]
-    return Study(history, question, parts, outside, too_short)
+    outside = [event for event in options.listed if event.where not in scorable]
+    return Evaluation(history, options, parts, outside, too_short)
 
 
-def _part(table: Observations, history: History, published: Published, policy: Policy, question: Question) -> Part:
-    sent = live.rises(table, history, published, policy)
-    accounts = [_account(published, sent, truth) for truth in _truths(published, question)]
-    some = published.take(_compared(published, accounts, question))
-    real = [truth for truth in _truths(some, question) if truth.targets]
+def _part(
+    table: Observations, history: History, published: Published, policy: Policy, options: EvaluationOptions
+) -> CalendarResult:
+    sent = sending.rises(table, history, published, policy)
+    accounts = [_account(published, sent, truth) for truth in _truths(published, options)]
+    some = published.take(_compared(published, accounts, options))
+    real = [truth for truth in _truths(some, options) if truth.targets]
     quiet = quiet_months(sum(bool(published.scored[one.row, one.column]) for one in sent) / published.series_years)
-    injected = injection.inject(some, policy, question.times)
-    return Part(published, sent, accounts, compare(some, policy, real, injected, quiet))
+    injected = injection.inject(some, policy, options.times)
+    return CalendarResult(published, sent, accounts, compare(some, policy, real, injected, quiet))
 
 
-def _truths(published: Published, question: Question) -> list[Truth]:
-    listed = targets.from_list(published, question.listed)
+def _truths(published: Published, options: EvaluationOptions) -> list[Truth]:
+    listed = targets.from_list(published, options.listed)
     return [*([listed] if listed.targets else []), targets.by_rule(published)]
 
 
-def _compared(published: Published, accounts: Sequence[Account], question: Question) -> Ints:
+def _compared(published: Published, accounts: Sequence[TruthResult], options: EvaluationOptions) -> Ints:
     """A random sample of the series that are ever large enough to matter, after those that listed events name."""
-    most = question.most_series or max(1, COMPARED_FIGURES // len(published.final.periods))
+    most = options.most_series or max(1, COMPARED_FIGURES // len(published.final.periods))
     scored = np.asarray(published.scored.any(axis=1))
     if scored.sum() <= most:
         return np.flatnonzero(scored)
@@ -168,7 +170,7 @@ def _compared(published: Published, accounts: Sequence[Account], question: Quest
     return np.sort(shuffled[np.argsort(rank[shuffled], kind="stable")][:most])
 
 
-def _account(published: Published, sent: Sequence[Sent], truth: Truth) -> Account:
+def _account(published: Published, sent: Sequence[Sent], truth: Truth) -> TruthResult:
     days = np.full(published.day.shape, np.inf)
     by_row: dict[int, list[Sent]] = {}
     for one in sent:
@@ -180,9 +182,9 @@ def _account(published: Published, sent: Sequence[Sent], truth: Truth) -> Accoun
         own = [one for row in target.rows for one in by_row.get(row, [])]
         alert = next((one for one in own if one.day == day and target.opens <= one.column <= target.closes), None)
         before = max((one for one in own if one.column < target.opens), key=lambda one: one.day, default=None)
-        outcome = Outcome.IN_TIME if in_time else Outcome.LATE if alert else Outcome.MISSED
+        outcome = Timing.IN_TIME if in_time else Timing.LATE if alert else Timing.MISSED
         cases.append(Case(target, outcome, alert, before))
     false, fits = false_if_alerted(truth), truth.wanted & published.scored
     cells = [(one.row, one.column) for one in sent]
-    verdicts = [Verdict.FALSE if false[at] else Verdict.FITS if fits[at] else Verdict.UNSCORED for at in cells]
-    return Account(truth, cases, verdicts)
+    verdicts = [AlertFit.FALSE if false[at] else AlertFit.FITS if fits[at] else AlertFit.UNSCORED for at in cells]
+    return TruthResult(truth, cases, verdicts)

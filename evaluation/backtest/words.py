@@ -5,11 +5,12 @@ from collections import Counter
 
 from forenote.core.periods import Frequency
 from forenote.detectors.rules import Rules
-from forenote.evaluation.assessment.comparison import Comparison
-from forenote.evaluation.assessment.methods import Family
-from forenote.evaluation.assessment.published import Published
-from forenote.evaluation.assessment.study import Account, Outcome, Part, Study
-from forenote.evaluation.assessment.targets import EVENTS, SURGES, Truth
+from forenote.evaluation.backtest.comparison import Comparison
+from forenote.evaluation.backtest.methods import Family
+from forenote.evaluation.backtest.published import Published
+from forenote.evaluation.backtest.results import CalendarResult, Evaluation, Timing, TruthResult
+from forenote.evaluation.backtest.targets import EVENTS, SURGES, Truth
+from forenote.reports.words import counted
 
 EVERY = {Frequency.DAY: "daily", Frequency.WEEK: "weekly", Frequency.MONTH: "monthly"}
 TITLES = {
@@ -25,15 +26,11 @@ FITTED = (
 )
 
 
-def several(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
-
-
 def lead(days: float) -> str:
     if math.isnan(days):
         return "–"
     return (
-        "on the day" if not round(days) else f"{several(abs(round(days)), 'day')} {'before' if days > 0 else 'after'}"
+        "on the day" if not round(days) else f"{counted(abs(round(days)), 'day')} {'before' if days > 0 else 'after'}"
     )
 
 
@@ -47,18 +44,18 @@ def settings(in_force: Counter[Rules]) -> str:
     )
 
 
-def extent(part: Part) -> str:
+def extent(part: CalendarResult) -> str:
     published = part.published
     return (
         f"{int(published.scored.any(axis=1).sum()):,} {EVERY[published.frequency]} series, "
-        f"{published.series_years:,.1f} series-years: {several(part.alerts, 'alert')} about rises, "
+        f"{published.series_years:,.1f} series-years: {counted(part.alerts, 'alert')} about rises, "
         f"{part.alerts / published.series_years:.2f} a series-year."
     )
 
 
 def dating(published: Published, stated: bool) -> str:
     real, figures = int((published.real & published.scored).sum()), int(published.scored.sum())
-    delay = f"{several(published.delay, 'day')} after {'the' if real else 'its'} period ended"
+    delay = f"{counted(published.delay, 'day')} after {'the' if real else 'its'} period ended"
     assumed = "" if stated else " (assumed: set it with --delay)"
     if not real:
         return f"Each figure is taken as published {delay}{assumed}."
@@ -66,11 +63,11 @@ def dating(published: Published, stated: bool) -> str:
     return f"{real:,} of the {figures:,} scored figures are dated by their real releases, with their revisions.{rest}"
 
 
-def account(one: Account) -> str:
-    false = several(one.false, "false alarm") if one.truth.kind == SURGES else f"{several(one.false, 'alert')} fit none"
+def account(one: TruthResult) -> str:
+    false = counted(one.false, "false alarm") if one.truth.kind == SURGES else f"{counted(one.false, 'alert')} fit none"
     if not one.cases:
         return f"There was none; {false}."
-    shares = ", ".join(f"{len(one.having(outcome)):,} {outcome}" for outcome in Outcome)
+    shares = ", ".join(f"{len(one.having(outcome)):,} {outcome}" for outcome in Timing)
     first = "" if math.isnan(one.lead) else f" The median first alert came {lead(one.lead)}{_of_start(one.lead)}."
     return f"Of {len(one.cases):,}: {shares}; {false}.{first}"
 
@@ -97,13 +94,13 @@ def ranking(comparison: Comparison, truth: Truth) -> str:
     )
 
 
-def not_compared(part: Part) -> str:
+def not_compared(part: CalendarResult) -> str:
     if part.alerts:
         return "Methods are not compared: there is no event, no surge, and no calm stretch to inject a break into."
     return "Forenote raised no alert, so there is no number of alerts to compare methods at."
 
 
-def sampling(part: Part) -> str:
+def sampling(part: CalendarResult) -> str:
     scored = int(part.published.scored.any(axis=1).sum())
     if not part.comparison or part.comparison.series >= scored:
         return ""
@@ -113,18 +110,18 @@ def sampling(part: Part) -> str:
     )
 
 
-def summary(study: Study) -> str:
+def summary(evaluation: Evaluation) -> str:
     lines = []
-    for part in study.parts:
-        lines += [extent(part), dating(part.published, study.question.delay is not None)]
+    for part in evaluation.parts:
+        lines += [extent(part), dating(part.published, evaluation.options.delay is not None)]
         lines += [f"{TITLES[one.truth.kind]}. {account(one)}" for one in part.accounts]
         if comparison := part.comparison:
-            lines += [f"With {several(comparison.alerts, 'alert')} for every method:"]
+            lines += [f"With {counted(comparison.alerts, 'alert')} for every method:"]
             lines += [f"  {TITLES[one.kind]}: {ranking(comparison, one)}" for one in comparison.truths]
             lines += [sampling(part), FITTED if part.published.frequency is Frequency.MONTH else ""]
         else:
             lines += [not_compared(part)]
-    lines += [f"Not scored, {one.where}: it starts outside its series' scored periods." for one in study.outside]
-    if study.too_short:
-        lines += [f"Not scored: {study.too_short:,} series with no more than 15 months of history."]
+    lines += [f"Not scored, {one.where}: it starts outside its series' scored periods." for one in evaluation.outside]
+    if evaluation.too_short:
+        lines += [f"Not scored: {evaluation.too_short:,} series with no more than 15 months of history."]
     return "\n".join(filter(None, lines))

@@ -10,14 +10,14 @@ from forenote.core import periods, surges
 from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats, Ints
 from forenote.core.windows import lag, trailing_mean
-from forenote.evaluation.assessment.event_list import Listed
-from forenote.evaluation.assessment.published import Published
+from forenote.evaluation.backtest.event_list import Listed
+from forenote.evaluation.backtest.published import Published
 
 EVENTS, SURGES = "events", "surges"
 
 
 @dataclass(frozen=True)
-class Target:
+class Onset:
     """The periods are columns of a panel."""
 
     rows: tuple[int, ...]
@@ -43,7 +43,7 @@ class Target:
 @dataclass(frozen=True)
 class Truth:
     kind: str
-    targets: Sequence[Target]
+    targets: Sequence[Onset]
     day: Floats
     """When each cell of the panel came out."""
     checked: Bools
@@ -73,7 +73,7 @@ def by_rule(published: Published) -> Truth:
     usual = surges.usual_level(panel.counts, frequency)
     level = lag(trailing_mean(panel.counts, quarter), 1 - quarter)
     targets = [
-        Target(
+        Onset(
             rows=(row,),
             start=int(panel.periods[onset]),
             onset=onset,
@@ -111,7 +111,7 @@ def from_list(published: Published, listed: Sequence[Listed]) -> Truth:
         closes = max(due, onset + quarter - 1 if event.end is None else int(_columns(published, [event.end])[0]))
         lasts = onset + 2 * quarter if event.end is None else closes
         window = max(onset - quarter, 0), min(due, length - 1), min(closes, length - 1)
-        targets.append(Target(rows, event.start, onset, *window, lasts, name=event.name))
+        targets.append(Onset(rows, event.start, onset, *window, lasts, name=event.name))
     return Truth(EVENTS, targets, published.day, published.scored)
 
 

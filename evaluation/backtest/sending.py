@@ -13,7 +13,7 @@ from forenote.core import periods
 from forenote.core.records import Observations
 from forenote.core.verdicts import Direction, Event, Kind, Rule
 from forenote.detectors.rules import Policy
-from forenote.evaluation.assessment.published import Published
+from forenote.evaluation.backtest.published import Published
 from forenote.evaluation.history import History, Vintage
 from forenote.store.database import Store
 from forenote.streams import engine

@@ -1,0 +1,27 @@
+"""The rules that a spreadsheet would hold. Agencies and OCHA's HDX Signals use the twelve-month record."""
+
+from functools import reduce
+
+import numpy as np
+
+from forenote.core.periods import Frequency
+from forenote.core.records import Floats
+from forenote.core.windows import lag
+from forenote.evaluation.peers.base import Peer, above, past_year
+
+
+def ratio(counts: Floats, frequency: Frequency) -> Floats:
+    """One person is added to both sides, so that zeros divide."""
+    return (counts + 1) / (past_year(counts, frequency) + 1)
+
+
+RATIO = Peer("Ratio to past year", "The count over the mean of the past year.", 2.0, above(ratio))
+
+
+def record(counts: Floats, frequency: Frequency) -> Floats:
+    """One person is added to both sides, so that zeros divide."""
+    highest: Floats = reduce(np.fmax, (lag(counts, back) for back in range(1, frequency.per_year + 1)))
+    return (counts + 1) / (highest + 1)
+
+
+RECORD = Peer("12-month record", "The count over the highest of the past year.", 1.2, above(record))
