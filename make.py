@@ -3,6 +3,7 @@
 python make.py demo [OPTIONS]    replay a simulated scenario
 python make.py test [OPTIONS]    run the tests; options go to pytest
 python make.py lint              ruff, mypy and import-linter
+python make.py editor            link the sources under .editor, where editors resolve forenote.*
 python make.py wheel             build the wheel and run the demo from it, outside the checkout
 python make.py pin               write constraints.txt from what is installed
 """
@@ -23,6 +24,7 @@ CONSTRAINTS = ROOT / "constraints.txt"
 PYPROJECT = ROOT / "pyproject.toml"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = BIN / "python"
+EDITOR = ROOT / ".editor"
 
 
 def run(*command: str | Path, cwd: Path = ROOT, env: dict[str, str] | None = None) -> None:
@@ -57,15 +59,19 @@ def lint() -> None:
     install(".[dev]")
     run(PYTHON, "-m", "ruff", "check")
     run(PYTHON, "-m", "ruff", "format", "--check")
-    folders = tomllib.loads(PYPROJECT.read_text("utf-8"))["tool"]["setuptools"]["package-dir"]
-    # mypy and import-linter need the folders laid out as they are once installed.
-    with tempfile.TemporaryDirectory() as name:
-        tree = Path(name)
-        for package, folder in folders.items():
-            shutil.copytree(ROOT / folder, tree.joinpath(*package.split(".")))
-        mypy = ("--config-file", PYPROJECT, "--cache-dir", ROOT / ".mypy_cache")
-        run(PYTHON, "-m", "mypy", *mypy, "forenote", ROOT / "make.py", cwd=tree)
-        run(BIN / "lint-imports", PYPROJECT, "--no-cache", cwd=tree)
+    editor()
+    mypy = ("--config-file", PYPROJECT, "--cache-dir", ROOT / ".mypy_cache")
+    run(PYTHON, "-m", "mypy", *mypy, "forenote", ROOT / "make.py", cwd=EDITOR)
+    run(BIN / "lint-imports", PYPROJECT, "--no-cache", cwd=EDITOR)
+
+
+def editor(tree: str | Path = EDITOR) -> None:
+    """Editors, mypy and import-linter need the folders laid out as they are once installed. Links do that."""
+    shutil.rmtree(Path(tree, "forenote"), ignore_errors=True)
+    link = os.link if os.name == "nt" else os.symlink  # Symbolic links need an administrator on Windows.
+    for package, folder in tomllib.loads(PYPROJECT.read_text("utf-8"))["tool"]["setuptools"]["package-dir"].items():
+        target = Path(tree, *package.split("."))
+        shutil.copytree(ROOT / folder, target, ignore=shutil.ignore_patterns("__pycache__"), copy_function=link)
 
 
 def wheel() -> None:
@@ -92,12 +98,11 @@ def pin() -> None:
         "--format=freeze",
         "--exclude-editable",
         "--exclude=pip",
-        "--exclude=setuptools",
     ]
     CONSTRAINTS.write_text(subprocess.check_output(command, text=True), "utf-8")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or sys.argv[1] not in ("demo", "test", "lint", "wheel", "pin"):
+    if len(sys.argv) < 2 or sys.argv[1] not in ("demo", "test", "lint", "editor", "wheel", "pin"):
         sys.exit(__doc__)
     globals()[sys.argv[1]](*sys.argv[2:])

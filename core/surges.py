@@ -1,12 +1,11 @@
 """The surge rule: where, with hindsight, a lasting rise began. Evaluation and the risk of a surge both use it.
 
-A surge is a quarter of a year that averages at least twice the usual level and 30 people a month more. The usual
-level is the higher of the past year's mean and the same quarter a year before. It counts again on reaching 100
-more, and again at three times and 300 more, so that large surges weigh more.
+A surge is a quarter of a year that averages at least twice its base and 30 people a month more. The base is the
+higher of the past year's mean and the same quarter a year before. A surge counts anew at each of the `STEPS` that it
+reaches, and each step weighs the square root of its size.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,16 +13,10 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats, Ints
 from forenote.core.windows import lag, trailing_mean, trailing_sum
 
-
-@dataclass(frozen=True)
-class Size:
-    times: float
-    """How many times the usual level."""
-    people: float
-    """How many people above it, per 30 days."""
-
-
-SIZES = (Size(2, 30), Size(2, 100), Size(3, 300))
+TIMES = 2
+STEPS = (30, 100, 300, 1_000, 3_000, 10_000, 30_000)
+"""People per 30 days above the base."""
+LARGE = 1_000
 
 
 def quarter(frequency: Frequency) -> int:
@@ -49,31 +42,34 @@ def month(frequency: Frequency) -> int:
     return max(1, frequency.per_year // 13)
 
 
-def usual_level(counts: Floats, frequency: Frequency) -> Floats:
-    """For each series and period, the level that a surge starting there is measured against. It uses only the past."""
-    past_year = lag(_mean(counts, frequency.per_year), 1)
-    same_season = lag(_mean(counts, quarter(frequency)), frequency.per_year - quarter(frequency) + 1)
-    return np.maximum(past_year, same_season)
+def base(counts: Floats, frequency: Frequency) -> Floats:
+    """For each series and period, the level that a surge starting there is measured from. It uses only the past."""
+
+    def mean(width: int, back: int) -> Floats:
+        return lag(_mean(counts, width), back - month(frequency) + 1)
+
+    return np.maximum(mean(frequency.per_year, month(frequency)), same_season(mean, frequency))
 
 
 def decidable(counts: Floats, frequency: Frequency) -> Bools:
     """Where there are enough figures before and after a period to say whether a surge starts in it."""
-    return np.isfinite(counts + usual_level(counts, frequency) + _mean_ahead(counts, quarter(frequency)))
+    return np.isfinite(counts + base(counts, frequency) + _mean_ahead(counts, quarter(frequency)))
 
 
-def onsets(counts: Floats, frequency: Frequency, sizes: Sequence[Size] = SIZES) -> Ints:
-    """For each series (row) and period (column), how many of the `sizes` begin there. NaN is an unknown count.
+def onsets(counts: Floats, frequency: Frequency) -> tuple[Floats, Ints]:
+    """For each series (row) and period (column): the weight of the steps that begin there, and the largest of them.
 
     The first period and the first month must each show half of the excess, or a quiet stretch before a steep rise
-    would pass for its start. A size cannot begin again within half a year of having been met.
+    would pass for its start. A step cannot begin again within half a year of having been met.
     """
-    usual = usual_level(counts, frequency)
-    lasting = _mean_ahead(counts, quarter(frequency)) - usual
-    opening = np.minimum(counts, _mean_ahead(counts, frequency.per_year // 12)) - usual
-    found = np.zeros(counts.shape, np.int64)
-    for size in sizes:
-        excess = np.maximum((size.times - 1) * usual, size.people * frequency.days / 30)
+    before = base(counts, frequency)
+    lasting = _mean_ahead(counts, quarter(frequency)) - before
+    opening = np.minimum(counts, _mean_ahead(counts, frequency.per_year // 12)) - before
+    weight, largest = np.zeros(counts.shape), np.zeros(counts.shape, np.int64)
+    for people in STEPS:
+        excess = np.maximum((TIMES - 1) * before, people * frequency.days / 30)
         surging = (lasting >= excess) & (opening >= excess / 2)
-        under_way = lag(trailing_sum(surging.astype(np.float64), frequency.per_year // 2), 1) > 0
-        found += surging & ~under_way
-    return found
+        begins = surging & ~(lag(trailing_sum(surging.astype(np.float64), frequency.per_year // 2), 1) > 0)
+        weight += begins * np.sqrt(people / STEPS[0])
+        largest[begins] = people
+    return weight, largest

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from forenote.core import flows
 from forenote.core.errors import InputError
 from forenote.core.records import Observations, Role, Status
 from forenote.ingest.combining import combine
@@ -43,7 +44,7 @@ class History:
 
     @classmethod
     def of(cls, title: str, vintages: Sequence[Vintage]) -> Self:
-        final = Observations.concat(vintage.observations for vintage in vintages)
+        final = flows.marked(Observations.concat(vintage.observations for vintage in vintages))
         if not np.isfinite(final.value).any():
             raise InputError(f"{title}: there are no counts of people here. Events and searches raise no warnings.")
         return cls(title, vintages, final)

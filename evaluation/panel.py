@@ -54,9 +54,13 @@ class ScoringPanel:
         return engine.examine(Observations.build(self.series, *cells, self.counts.ravel(), status), self.rules)
 
     @cached_property
-    def onsets(self) -> Ints:
-        """How many sizes of surge begin in each cell."""
+    def surges(self) -> tuple[Floats, Ints]:
+        """For each cell, the weight of the surge that begins there, and the step that it reaches."""
         return surges.onsets(self.counts, self.frequency)
+
+    @property
+    def onsets(self) -> Floats:
+        return self.surges[0]
 
     def events(self, rules: Rules | None = None) -> list[list[Event]]:
         """Each series' trend events, under rules that differ from the panel's only in what the decision uses."""

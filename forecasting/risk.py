@@ -47,9 +47,8 @@ class Risk:
 def _threshold(panel: Panel) -> Floats:
     """In logs, the level at which a surge would start in the next period."""
     one_more = np.pad(panel.counts, ((0, 0), (0, 1)), constant_values=np.nan)
-    usual = surges.usual_level(one_more, panel.frequency)[:, 1:]
-    smallest = surges.SIZES[0]
-    return np.log1p(usual + np.maximum((smallest.times - 1) * usual, smallest.people * panel.frequency.days / 30))
+    base = surges.base(one_more, panel.frequency)[:, 1:]
+    return np.log1p(base + np.maximum((surges.TIMES - 1) * base, surges.STEPS[0] * panel.frequency.days / 30))
 
 
 def _under_way(panel: Panel) -> Bools:
@@ -84,7 +83,7 @@ def _inputs(panel: Panel, drivers: Drivers, horizon: int) -> features.Named:
 
 def _surge_follows(panel: Panel, horizon: int) -> Floats:
     starts = np.where(
-        surges.decidable(panel.counts, panel.frequency), surges.onsets(panel.counts, panel.frequency) > 0, np.nan
+        surges.decidable(panel.counts, panel.frequency), surges.onsets(panel.counts, panel.frequency)[0] > 0, np.nan
     )
     return np.asarray(np.max([lag(starts, -step) for step in range(1, horizon + 1)], axis=0))
 

@@ -14,7 +14,7 @@ from forenote.evaluation.backtest.injection import Injected
 from forenote.evaluation.backtest.intervals import Estimate
 from forenote.evaluation.backtest.methods import CHANCE, Dial, Family, Method
 from forenote.evaluation.backtest.published import Published
-from forenote.evaluation.backtest.scoring import Score, by_chance, lead_days, score
+from forenote.evaluation.backtest.scoring import Score, by_chance, lead_days, score, untold
 from forenote.evaluation.backtest.sending import QUIET_SECONDS
 from forenote.evaluation.backtest.targets import Truth
 
@@ -65,6 +65,10 @@ class MethodResult:
     false: float
     lead: float
     """The median, over the targets that it caught."""
+    timeliness: Estimate
+    timeliness_gap: Estimate
+    untold: float
+    """Large surges without an alert."""
 
 
 @dataclass(frozen=True)
@@ -88,16 +92,21 @@ class Comparison:
             one = setting.scores[truth.kind]
             shares = intervals.share(one.in_time, *basis), intervals.share(one.caught, *basis)
             gap = intervals.difference(one.in_time - ours.in_time, *basis)
-            found.append(
-                MethodResult(curve.method, setting.alerts, *shares, gap, one.false, median(lead_days(one, truth)))
+            timely = (
+                intervals.share(one.timeliness, *basis),
+                intervals.difference(one.timeliness - ours.timeliness, *basis),
             )
-        return sorted(found, key=lambda one: -round(one.in_time.value, 9))
+            lead = median(lead_days(one, truth))
+            found.append(
+                MethodResult(curve.method, setting.alerts, *shares, gap, one.false, lead, *timely, untold(one, truth))
+            )
+        return sorted(found, key=lambda one: -round(one.timeliness.value, 9))
 
-    def points(self, curve: Curve, truth: Truth) -> list[tuple[float, Estimate]]:
-        """Alerts a series-year, and the share in time."""
+    def points(self, curve: Curve, truth: Truth, measure: str = "timeliness") -> list[tuple[float, Estimate]]:
+        """Alerts a series-year, and the timeliness or another measure of `Score`."""
         basis = truth.weights, self.clusters[truth.kind]
         return [
-            (one.alerts / self.series_years, intervals.share(one.scores[truth.kind].in_time, *basis))
+            (one.alerts / self.series_years, intervals.share(getattr(one.scores[truth.kind], measure), *basis))
             for one in curve.settings
         ]
 

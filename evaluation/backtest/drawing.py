@@ -20,7 +20,7 @@ from forenote.reports import chart
 
 @dataclass(frozen=True)
 class Plot:
-    """The share warned of in time, against alerts a series-year."""
+    """Timeliness against alerts a series-year."""
 
     width: ClassVar[int] = 470
     height: ClassVar[int] = 290

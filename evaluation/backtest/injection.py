@@ -64,7 +64,7 @@ def inject(published: Published, policy: Policy, times: float) -> Injected | Non
     followed_from = max(0, past - frequency.per_year)
     panel = ScoringPanel(series, calendar, broken, np.tile(status, (len(Shape), 1)), followed_from=followed_from)
     day: Floats = np.tile(published.day[at], (len(Shape), 1))
-    empty = Truth("", [], day, np.zeros(day.shape, bool))
+    empty = Truth("", [], day, periods.shift(frequency, calendar, 1), np.zeros(day.shape, bool))
     truths = []
     for number, shape in enumerate(Shape):
         due, closes = (past + periods_on - 1 for periods_on in _allowed(shape, frequency))
@@ -93,5 +93,5 @@ def _suitable(published: Published, policy: Policy, times: float) -> Bools:
     least = np.array([max(policy(one).min_excess, _LEAST_ADDED) for one in published.first.series])
     large = (times - 1) * level * 30 / frequency.days >= least[:, None]
     reported = lag(trailing_sum(np.isfinite(counts).astype(np.float64), quarter), 1 - quarter) >= 0.9 * quarter
-    calm = lag(trailing_sum(published.final.onsets.astype(np.float64), 3 * quarter), 1 - quarter) == 0
+    calm = lag(trailing_sum(published.final.onsets, 3 * quarter), 1 - quarter) == 0
     return np.asarray(published.scored & large & reported & calm)

@@ -11,6 +11,7 @@ from forenote.reports.pages import render
 from forenote.reports.replay_tables import Labels
 
 _OUTCOMES = ("truth", "name", "start", "weight", "usual", "level", "outcome", "alert_period", "sent", "lead_days")
+_TIMELINESS = ("timeliness", "timeliness_low", "timeliness_high")
 _ALERTS = ("period", "sent", "kind", "level", "against_surges", "against_events", "retracted", "reason")
 
 
@@ -52,24 +53,63 @@ def _alerts(evaluation: Evaluation) -> Rows:
 
 def _comparison(evaluation: Evaluation) -> Rows:
     estimates = (f"{name}{end}" for name in ("in_time", "caught", "gap") for end in ("", "_low", "_high"))
-    yield ["frequency", "truth", "targets", "method", "alerts", *estimates, "false_alarms", "median_lead_days"]
+    yield [
+        "frequency",
+        "truth",
+        "targets",
+        "method",
+        "alerts",
+        *estimates,
+        "false_alarms",
+        "median_lead_days",
+        *_TIMELINESS,
+        "timeliness_gap",
+        "untold_large",
+    ]
     for part in evaluation.parts:
         if comparison := part.comparison:
             for truth in comparison.truths:
                 for one in comparison.standings(truth):
                     what = part.published.frequency, truth.kind, len(truth.targets), one.method.name, one.alerts
                     shares = (*astuple(one.in_time), *astuple(one.caught), *astuple(one.gap))
-                    yield [*what, *shares, one.false if truth.checked.any() else "", one.lead]
+                    yield [
+                        *what,
+                        *shares,
+                        one.false if truth.checked.any() else "",
+                        one.lead,
+                        *astuple(one.timeliness),
+                        one.timeliness_gap.value,
+                        one.untold,
+                    ]
 
 
 def _curves(evaluation: Evaluation) -> Rows:
-    yield ["frequency", "truth", "method", "alerts_a_series_year", "in_time", "in_time_low", "in_time_high"]
+    yield [
+        "frequency",
+        "truth",
+        "method",
+        "alerts_a_series_year",
+        "in_time",
+        "in_time_low",
+        "in_time_high",
+        *_TIMELINESS,
+    ]
     for part in evaluation.parts:
         if comparison := part.comparison:
             for truth in comparison.truths:
                 for curve in comparison.curves:
-                    for rate, share in comparison.points(curve, truth):
-                        yield [part.published.frequency, truth.kind, curve.method.name, rate, *astuple(share)]
+                    points = zip(
+                        comparison.points(curve, truth, "in_time"), comparison.points(curve, truth), strict=True
+                    )
+                    for (rate, share), (_, timely) in points:
+                        yield [
+                            part.published.frequency,
+                            truth.kind,
+                            curve.method.name,
+                            rate,
+                            *astuple(share),
+                            *astuple(timely),
+                        ]
 
 
 TABLES = {"outcomes.csv": _outcomes, "sent.csv": _alerts, "comparison.csv": _comparison, "curves.csv": _curves}

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from forenote.core import periods, surges
+from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats, Ints, Observations, Status
 from forenote.evaluation.history import History
@@ -61,12 +61,17 @@ class Published:
     def frequency(self) -> Frequency:
         return self.final.frequency
 
+    @property
+    def ends(self) -> Ints:
+        """The day after each period."""
+        return periods.shift(self.frequency, self.final.periods, 1)
+
     @cached_property
     def scored(self) -> Bools:
-        """Where alerts count: after a series' first five quarters, when every method has a baseline."""
+        """Where alerts count: after a series' first year, when every method has a baseline."""
         known = np.isfinite(self.final.counts)
         age = np.arange(known.shape[1]) - known.argmax(axis=1)[:, None]
-        return np.asarray(known & (age >= self.frequency.per_year + surges.quarter(self.frequency)))
+        return np.asarray(known & (age >= self.frequency.per_year))
 
     @property
     def series_years(self) -> float:

@@ -15,7 +15,7 @@ from forenote.evaluation.backtest import injection, sending, targets
 from forenote.evaluation.backtest.comparison import Comparison, compare, median
 from forenote.evaluation.backtest.event_list import Listed
 from forenote.evaluation.backtest.published import Published
-from forenote.evaluation.backtest.scoring import false_if_alerted, score
+from forenote.evaluation.backtest.scoring import false_if_alerted, score, timeliness
 from forenote.evaluation.backtest.sending import Sent
 from forenote.evaluation.backtest.targets import Onset, Truth
 from forenote.evaluation.history import History
@@ -78,6 +78,16 @@ class TruthResult:
     cases: Sequence[Case]
     verdicts: Sequence[AlertFit]
     """One for each alert."""
+    timeliness: float
+
+    @property
+    def large(self) -> list[Case]:
+        return [case for case in self.cases if case.target.large]
+
+    @property
+    def untold(self) -> int:
+        """Large surges without an alert."""
+        return sum(case.alert is None for case in self.large)
 
     def having(self, outcome: Timing) -> list[Case]:
         return [case for case in self.cases if case.outcome is outcome]
@@ -130,7 +140,7 @@ def run(history: History, policy: Policy, options: EvaluationOptions) -> Evaluat
             scorable |= {event.where for event in options.listed if targets.from_list(published, [event]).targets}
     if not parts:
         raise InputError(
-            f"{history.title}: no series reaches beyond its first 15 months, which every method needs to learn. "
+            f"{history.title}: no series reaches beyond its first year, which every method needs to learn. "
             "`forenote replay` shows what can be said of a shorter history."
         )
     outside = [event for event in options.listed if event.where not in scorable]
@@ -187,4 +197,4 @@ def _account(published: Published, sent: Sequence[Sent], truth: Truth) -> TruthR
     false, fits = false_if_alerted(truth), truth.wanted & published.scored
     cells = [(one.row, one.column) for one in sent]
     verdicts = [AlertFit.FALSE if false[at] else AlertFit.FITS if fits[at] else AlertFit.UNSCORED for at in cells]
-    return TruthResult(truth, cases, verdicts)
+    return TruthResult(truth, cases, verdicts, timeliness(found, truth))

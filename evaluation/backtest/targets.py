@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from forenote.core import periods, surges
-from forenote.core.periods import Frequency
+from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools, Floats, Ints
 from forenote.core.windows import lag, trailing_mean
 from forenote.evaluation.backtest.event_list import Listed
@@ -33,11 +33,12 @@ class Onset:
     """The last period whose alert catches it at all."""
     lasts: int
     """Up to this period, a further alert is no false alarm."""
-    weight: int = 1
+    weight: float = 1.0
     name: str = ""
     usual: float = float("nan")
     level: float = float("nan")
-    """For a surge, the mean of its first quarter, beside the usual level."""
+    """For a surge, the mean of its first quarter, beside its base."""
+    large: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Truth:
     targets: Sequence[Onset]
     day: Floats
     """When each cell of the panel came out."""
+    ends: Days
+    """For each column, the day after its period."""
     checked: Bools
     """Where an alert that fits no target can be called false."""
 
@@ -67,10 +70,10 @@ def month(frequency: Frequency) -> int:
 
 
 def by_rule(published: Published) -> Truth:
-    """The surges of `core.surges`, each weighing as many as the sizes that begin with it."""
+    """The surges of `core.surges`, each with the weight of the steps that begin with it."""
     panel, frequency = published.final, published.frequency
     quarter, length = surges.quarter(frequency), len(panel.periods)
-    usual = surges.usual_level(panel.counts, frequency)
+    usual = surges.base(panel.counts, frequency)
     level = lag(trailing_mean(panel.counts, quarter), 1 - quarter)
     targets = [
         Onset(
@@ -81,9 +84,10 @@ def by_rule(published: Published) -> Truth:
             due=onset + month(frequency) - 1,
             closes=onset + quarter - 1,
             lasts=onset + 2 * quarter,
-            weight=int(panel.onsets[row, onset]),
+            weight=float(panel.onsets[row, onset]),
             usual=float(usual[row, onset]),
             level=float(level[row, onset]),
+            large=bool(panel.surges[1][row, onset] >= surges.LARGE),
         )
         for row, onset in np.argwhere(panel.onsets > 0).tolist()
         if onset >= quarter and published.scored[row, : onset - quarter + 1].any()
@@ -91,9 +95,9 @@ def by_rule(published: Published) -> Truth:
     # Whether a surge follows an alert shows only two quarters on. One from the warm-up may still be under way.
     last = length - 1 - np.isfinite(panel.counts)[:, ::-1].argmax(axis=1)
     settled = np.arange(length) <= (last - 2 * quarter + 1)[:, None]
-    under_way = trailing_mean(panel.onsets.astype(np.float64), 2 * quarter + 1) > 0
-    coming = lag(trailing_mean(panel.onsets.astype(np.float64), quarter + 1), -quarter) > 0
-    return Truth(SURGES, targets, published.day, published.scored & settled & ~under_way & ~coming)
+    under_way = trailing_mean(panel.onsets, 2 * quarter + 1) > 0
+    coming = lag(trailing_mean(panel.onsets, quarter + 1), -quarter) > 0
+    return Truth(SURGES, targets, published.day, published.ends, published.scored & settled & ~under_way & ~coming)
 
 
 def from_list(published: Published, listed: Sequence[Listed]) -> Truth:
@@ -112,7 +116,7 @@ def from_list(published: Published, listed: Sequence[Listed]) -> Truth:
         lasts = onset + 2 * quarter if event.end is None else closes
         window = max(onset - quarter, 0), min(due, length - 1), min(closes, length - 1)
         targets.append(Onset(rows, event.start, onset, *window, lasts, name=event.name))
-    return Truth(EVENTS, targets, published.day, published.scored)
+    return Truth(EVENTS, targets, published.day, published.ends, published.scored)
 
 
 def _columns(published: Published, days: Sequence[int]) -> Ints:

@@ -21,8 +21,8 @@ TITLES = {
     "spikes": "Injected spikes",
 }
 FITTED = (
-    "Forenote's decision for monthly series was fitted towards this surge rule, on Frontex and UNHCR figures, so the "
-    "rule favours it. The injected breaks and your own events are the independent tests."
+    "Forenote's thresholds were chosen with this surge rule in view, on other figures, so the rule favours it. The "
+    "injected breaks and your own events are the independent tests."
 )
 
 
@@ -40,7 +40,7 @@ def settings(in_force: Counter[Rules]) -> str:
     others = f" {in_force.total() - count:,} series have other settings." if len(in_force) > 1 else ""
     return (
         f"Sensitivity {rules.sensitivity:g} of 10; minimum excess {rules.min_excess:g} people per 30 days; "
-        f"trigger: {rules.detector or 'all evidence weighed together'}.{others}"
+        f"trigger: {rules.detector or 'the named triggers'}.{others}"
     )
 
 
@@ -69,7 +69,8 @@ def account(one: TruthResult) -> str:
         return f"There was none; {false}."
     shares = ", ".join(f"{len(one.having(outcome)):,} {outcome}" for outcome in Timing)
     first = "" if math.isnan(one.lead) else f" The median first alert came {lead(one.lead)}{_of_start(one.lead)}."
-    return f"Of {len(one.cases):,}: {shares}; {false}.{first}"
+    large = f" Large surges untold: {one.untold:,} of {len(one.large):,}." if one.large else ""
+    return f"Of {len(one.cases):,}: {shares}; {false}. Timeliness {one.timeliness:.2f}.{large}{first}"
 
 
 def _of_start(days: float) -> str:
@@ -82,15 +83,14 @@ def ranking(comparison: Comparison, truth: Truth) -> str:
     ours = next(one for one in standings if one.method.family is Family.OWN)
     best = next(one for one in standings if one.method.family is Family.PEER)
     verdict = "no clear difference"
-    if best.gap.high < 0 or best.gap.low > 0:
-        verdict = f"Forenote warns of {'more' if best.gap.high < 0 else 'fewer'}"
-    most = max((one for one in standings if one.method.family is Family.PEER), key=lambda one: one.caught.value)
-    later = f" Late ones included: {ours.caught.value:.0%} against {most.caught.value:.0%} ({most.method.name})."
-    if all(target.due == target.closes for target in truth.targets):
-        later = ""
+    if best.timeliness_gap.high < 0 or best.timeliness_gap.low > 0:
+        verdict = f"Forenote is {'more' if best.timeliness_gap.high < 0 else 'less'} timely"
+    large = any(target.large for target in truth.targets)
+    untold = f" Large surges untold: {ours.untold:.0f} against {best.untold:.0f}." if large else ""
+    own = ours.timeliness
     return (
-        f"Forenote {ours.in_time.value:.0%} in time ({ours.in_time.low:.0%} to {ours.in_time.high:.0%}), "
-        f"best peer {best.in_time.value:.0%} ({best.method.name}): {verdict}.{later}"
+        f"Forenote's timeliness is {own.value:.2f} ({own.low:.2f} to {own.high:.2f}), "
+        f"the best peer's {best.timeliness.value:.2f} ({best.method.name}): {verdict}.{untold}"
     )
 
 
@@ -118,10 +118,10 @@ def summary(evaluation: Evaluation) -> str:
         if comparison := part.comparison:
             lines += [f"With {counted(comparison.alerts, 'alert')} for every method:"]
             lines += [f"  {TITLES[one.kind]}: {ranking(comparison, one)}" for one in comparison.truths]
-            lines += [sampling(part), FITTED if part.published.frequency is Frequency.MONTH else ""]
+            lines += [sampling(part), FITTED]
         else:
             lines += [not_compared(part)]
     lines += [f"Not scored, {one.where}: it starts outside its series' scored periods." for one in evaluation.outside]
     if evaluation.too_short:
-        lines += [f"Not scored: {evaluation.too_short:,} series with no more than 15 months of history."]
+        lines += [f"Not scored: {evaluation.too_short:,} series with no more than a year of history."]
     return "\n".join(filter(None, lines))

@@ -4,4 +4,12 @@ from forenote.evaluation.peers import drift, ears, farrington, simple
 from forenote.evaluation.peers.base import Peer
 
 # A new peer joins with one name here.
-PEERS: tuple[Peer, ...] = (farrington.PEER, ears.PEER, drift.PAGE_HINKLEY, drift.ADWIN, simple.RECORD, simple.RATIO)
+PEERS: tuple[Peer, ...] = (
+    farrington.PEER,
+    ears.PEER,
+    drift.PAGE_HINKLEY,
+    drift.ADWIN,
+    simple.RECORD,
+    simple.RATIO,
+    simple.ROOT,
+)

@@ -14,8 +14,8 @@ from forenote.core.windows import lag, trailing_mean
 Flags = Callable[[float], Bools]
 """From a threshold to the periods that a method flags. A lower threshold flags more."""
 
-QUIET_MONTHS = 6
-"""It suits the peers best on real panels. Shorter times, or alerting again on a doubling, cost them surges."""
+QUIET_MONTHS = 3
+"""It suits the peers best on real panels. Both shorter and longer times make them less timely."""
 
 
 def quiet_months(rate: float) -> int:

@@ -18,6 +18,14 @@ def ratio(counts: Floats, frequency: Frequency) -> Floats:
 RATIO = Peer("Ratio to past year", "The count over the mean of the past year.", 2.0, above(ratio))
 
 
+def root(counts: Floats, frequency: Frequency) -> Floats:
+    """In people per 30 days, so that large rises count for more than small ones."""
+    return np.asarray(np.sqrt(30 / frequency.days) * (np.sqrt(counts) - np.sqrt(past_year(counts, frequency))))
+
+
+ROOT = Peer("Root of excess", "The square root of the count, less that of the past year's mean.", 4.5, above(root))
+
+
 def record(counts: Floats, frequency: Frequency) -> Floats:
     """One person is added to both sides, so that zeros divide."""
     highest: Floats = reduce(np.fmax, (lag(counts, back) for back in range(1, frequency.per_year + 1)))

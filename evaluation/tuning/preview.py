@@ -1,15 +1,23 @@
 """What a change of settings would have done to past alerts, on every series and by the engine itself."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from forenote.core import periods
 from forenote.core.records import Observations
-from forenote.core.verdicts import Event
+from forenote.core.verdicts import Direction, Event
 from forenote.detectors.rules import Policy, Rules
+from forenote.evaluation.backtest.published import Published
+from forenote.evaluation.backtest.scoring import score, untold
 from forenote.evaluation.backtest.sending import trend_events
+from forenote.evaluation.backtest.targets import by_rule
+from forenote.evaluation.history import History, Vintage
+from forenote.evaluation.panel import by_calendar
 from forenote.evaluation.tuning.search import Changes, Goal, search
 from forenote.evaluation.tuning.spans import Span, Spans, whole
 
@@ -33,6 +41,14 @@ class Fit:
 
 
 @dataclass(frozen=True)
+class SurgeScore:
+    timeliness: float
+    """NaN without surges."""
+    untold: int
+    large: int
+
+
+@dataclass(frozen=True)
 class Preview:
     changes: Changes
     span: Span
@@ -42,6 +58,8 @@ class Preview:
     unmoved: int
     """Series whose own settings override a changed key."""
     fit: Fit | None
+    surges: tuple[SurgeScore, SurgeScore]
+    """Under the present and the proposed settings."""
 
     @cached_property
     def lost(self) -> list[AlertChange]:
@@ -80,7 +98,35 @@ def preview(
     unmoved = sum(
         any(getattr(policies[1](one), key) != value for key, value in changes.items()) for one in table.series
     )
-    return Preview(changes, whole(table), present, proposed, len(table.series), unmoved, fit)
+    return Preview(
+        changes,
+        whole(table),
+        present,
+        proposed,
+        len(table.series),
+        unmoved,
+        fit,
+        _against_surges(table, present, proposed),
+    )
+
+
+def _against_surges(table: Observations, *alerts: Sequence[Event]) -> tuple[SurgeScore, SurgeScore]:
+    sums = np.zeros((len(alerts), 4))
+    for part in by_calendar(table):
+        published = Published.of(part, History("", [Vintage(None, part)], part), None)
+        truth, rows = by_rule(published), {one: at for at, one in enumerate(part.series)}
+        for total, events in zip(sums, alerts, strict=True):
+            marks = np.zeros(published.day.shape, bool)
+            for event in events:
+                if event.direction is Direction.UP and event.series in rows:
+                    marks[rows[event.series], published.final.periods.searchsorted(event.period)] = True
+            found = score(np.where(marks & published.scored, published.day, np.inf), truth)
+            large = sum(one.large for one in truth.targets)
+            total += [float(found.timeliness @ truth.weights), float(truth.weights.sum()), untold(found, truth), large]
+    before, after = (
+        SurgeScore(worth / weight if weight else math.nan, int(lost), int(large)) for worth, weight, lost, large in sums
+    )
+    return before, after
 
 
 def _only_in(these: Sequence[Event], others: Sequence[Event]) -> list[AlertChange]:

@@ -1,6 +1,7 @@
 """A preview in sentences and as lines for forenote.toml."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -78,6 +79,9 @@ def table(preview: Preview) -> list[list[str]]:
                 *(f"{sum(one.direction is direction for one in alerts):,}" for alerts in both),
             ]
         )
+    if not math.isnan(preview.surges[0].timeliness):
+        rows.append(["Timeliness on surges, from 0 to 1", *(f"{one.timeliness:.2f}" for one in preview.surges)])
+        rows.append(["Large surges untold", *(f"{one.untold:,} of {one.large:,}" for one in preview.surges)])
     return rows
 
 

@@ -93,7 +93,9 @@ def test_replay_and_read_give_what_the_commands_write(tmp_path):
     )
     for frame, path in pairs:
         saved = pd.read_csv(path).replace("'=South", "=South")
-        pd.testing.assert_frame_equal(frame.fillna(""), saved.fillna(""), check_dtype=False)
+        pd.testing.assert_frame_equal(
+            frame.astype(object).fillna(""), saved.astype(object).fillna(""), check_dtype=False
+        )
     assert "All" not in set(replayed.alerts["office"]) | set(replayed.points["origin"])
     assert not len(forenote.replay(file, absent="missing", rollups=False).rollup_points)
 
@@ -110,10 +112,72 @@ def test_a_mistyped_option_is_refused_with_the_nearest_one():
 
 
 PLUGIN = """
+import numpy as np
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
 from forenote.detectors.base import Detector, Evidence
-from forenote.forecasting.forecaster import Forecaster
+from forenote.evaluation.simulation import calendar
+from forenote.forecasting.forecaster import Forecaster, Joins
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Source
+
+
+class Ferries(Source):
+    def poll(self, poll):
+        series = Series(self.name, "simulated passengers", Frequency.MONTH)
+        yield Reading(Observations.of(series, calendar(Frequency.MONTH, 30), [100] * 29 + [900]))
+
+
+class Change(Detector):
+    name = "change"
+    title = "change"
+
+    threshold: float = 500
+
+    def weigh(self, baseline, memory):
+        change = baseline.point.observed - memory.lagged("before", baseline.point.observed, 1)
+        return Evidence(change, -change, self.threshold)
+
+
+def doubled(task):
+    return np.stack([task.panel.logs[:, task.first :] + np.log(2) for _ in task.steps])
+
+
+DOUBLED = Forecaster("twice the last figure", Joins.ALWAYS, doubled)
 """
+PROJECT = """
+[project]
+name = "ferries"
+version = "1"
+
+[project.entry-points]
+"forenote.sources" = { ferries = "ferries:Ferries" }
+"forenote.detectors" = { change = "ferries:Change" }
+"forenote.forecasters" = { doubled = "ferries:DOUBLED" }
+"""
+USE = """
+import pandas as pd, forenote
+from forenote.cli import main
+
+table = pd.DataFrame({"month": pd.period_range("2020-01", periods=30, freq="M"), "people": [100] * 29 + [900]})
+print(forenote.replay(table, detector="change").alerts["detectors"][0].split()[0])
+print(len(forenote.replay(table, detector="change", change={"threshold": 900}).alerts))
+print(forenote.forecast(table, horizon=1, model="doubled").forecasts["model"][0])
+main(["run", "--once"], standalone_mode=False)
+main(["explain", "ferries"])
+"""
+
+
+def test_another_package_adds_a_source_a_detector_and_a_forecaster(tmp_path):
+    package, site = tmp_path / "package", tmp_path / "site"
+    package.mkdir()
+    (package / "ferries.py").write_text(PLUGIN)
+    (package / "pyproject.toml").write_text(PROJECT)
+    install = ["-m", "pip", "install", "--quiet", "--no-index", "--no-build-isolation", "--target", site, package]
+    subprocess.run([sys.executable, *install], check=True)
+    (tmp_path / "forenote.toml").write_text('[[source]]\nname = "ferries"\nkind = "ferries"\n')
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    said = subprocess.check_output([sys.executable, "-c", USE], cwd=tmp_path, env=environment, text=True)
+    assert said.splitlines()[:3] == ["change", "0", "doubled"]
+    assert "900 in June 2020" in said
+    assert re.search(r"Change \(fires at 500\) +800", said)

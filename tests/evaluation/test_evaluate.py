@@ -34,7 +34,7 @@ def test_events_surges_and_injected_breaks_are_scored_for_every_method(tmp_path)
     said = run("evaluate", monthly(tmp_path), "--events", events, "--delay", "45d", "--out", tmp_path / "out")
     assert "Your events. Of 2: 1 in time, 0 late, 1 missed; 2 alerts fit none." in said
     assert "Surges by rule. Of 2: 2 in time, 0 late, 0 missed; 1 false alarm." in said
-    assert "fitted towards this surge rule" in said
+    assert "chosen with this surge rule in view" in said
     outcomes = {row["name"] or row["office"]: row for row in rows(tmp_path / "out/outcomes.csv")}
     assert (outcomes["The rise"]["sent"], outcomes["The rise"]["lead_days"]) == ("2021-03-17", "-61")
     assert (outcomes["Nothing"]["outcome"], outcomes["Early"]["outcome"]) == ("missed", "not scored")
@@ -96,7 +96,7 @@ def test_real_vintages_date_the_alerts_and_a_revision_is_not_known_early(tmp_pat
         lines += [f"{months[last + 1]}-20,{month},{value:.0f}" for month, value in zip(months, figures, strict=False)]
     (tmp_path / "reports.csv").write_text("\n".join(lines), "utf-8")
     said = run("evaluate", tmp_path / "reports.csv", "--published", "report", "--out", tmp_path)
-    assert "21 of the 33 scored figures are dated by their real releases" in said
+    assert "21 of the 36 scored figures are dated by their real releases" in said
     [surge] = rows(tmp_path / "outcomes.csv")
     assert (surge["start"], surge["outcome"], surge["sent"]) == ("2020-07-01", "late", "2020-10-20")
     last = rows(tmp_path / "sent.csv")[-1]
@@ -158,8 +158,8 @@ def test_options_that_make_no_sense_are_refused(tmp_path, options, message):
 
 
 def test_a_short_history_and_an_input_in_the_way_are_refused(tmp_path):
-    file = save(tmp_path / "sent.csv", np.full((1, 15), 50))
-    assert "first 15 months" in run("evaluate", file, "--out", tmp_path / "out", succeeds=False)
+    file = save(tmp_path / "sent.csv", np.full((1, 12), 50))
+    assert "first year" in run("evaluate", file, "--out", tmp_path / "out", succeeds=False)
     assert "would be overwritten" in run("evaluate", file, "--out", tmp_path, succeeds=False)
 
 

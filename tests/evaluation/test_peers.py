@@ -94,4 +94,4 @@ def test_the_quiet_time_runs_from_the_last_alert_that_went_out():
 
 
 def test_the_quiet_time_leaves_room_for_the_number_of_alerts():
-    assert [quiet_months(rate) for rate in (0, 0.25, 1, 1.6, 12)] == [6, 6, 3, 1, 1]
+    assert [quiet_months(rate) for rate in (0, 0.25, 1, 1.6, 12)] == [3, 3, 3, 1, 1]

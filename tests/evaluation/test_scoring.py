@@ -44,6 +44,11 @@ def test_the_windows_round_a_surge(surge, months_after, in_time, caught, false):
     assert (found.in_time.tolist(), found.caught.tolist(), found.false) == ([in_time], [caught], false)
 
 
+@pytest.mark.parametrize(("months_after", "worth"), [(-4, 0), (-3, 1), (-1, 1), (0, 0.75), (1, 0.5), (2, 0.25), (3, 0)])
+def test_an_alert_is_worth_less_the_later_it_comes(surge, months_after, worth):
+    assert alerted(surge, ONSET + months_after).timeliness == pytest.approx([worth], abs=0.01)
+
+
 def test_lead_runs_from_the_day_of_publication_to_the_first_day_of_the_surge(surge):
     # May 2020's figure comes out on 10 June, and the surge starts on 1 July.
     assert lead_days(alerted(surge, ONSET - 2, ONSET), targets.by_rule(surge)).tolist() == [21]
@@ -51,8 +56,8 @@ def test_lead_runs_from_the_day_of_publication_to_the_first_day_of_the_surge(sur
 
 
 def test_an_alert_is_not_called_false_while_a_surge_may_yet_show_or_in_the_warm_up(surge):
-    assert alerted(surge, 14, 55, 59).false == 0
-    assert alerted(surge, 15, 54).false == 2
+    assert alerted(surge, 11, 55, 59).false == 0
+    assert alerted(surge, 12, 54).false == 2
 
 
 def test_an_alert_that_only_a_later_revision_brought_about_is_late(surge):
@@ -67,12 +72,15 @@ def test_chance_is_the_mean_of_random_alerts(surge):
     drawn = [alerted(surge, *np.flatnonzero(surge.scored[0] & (random.random(60) < 0.1))) for _ in range(600)]
     expected = by_chance(0.1, surge.scored, truth)
     assert expected.in_time[0] == pytest.approx(np.mean([one.in_time for one in drawn]), abs=0.05)
+    assert expected.timeliness[0] == pytest.approx(np.mean([one.timeliness for one in drawn]), abs=0.05)
     assert expected.false == pytest.approx(np.mean([one.false for one in drawn]), rel=0.1)
 
 
 def test_a_curve_mixes_the_settings_round_a_number_of_alerts_and_stops_at_its_keenest():
     def setting(alerts, hit):
-        return Setting(alerts, {"surges": Score(np.array([hit]), np.array([hit]), np.array([np.nan]), alerts / 2)})
+        return Setting(
+            alerts, {"surges": Score(np.array([hit]), np.array([hit]), np.array([np.nan]), alerts / 2, np.array([hit]))}
+        )
 
     curve = Curve(CHANCE, [setting(0, 0.0), setting(10, 0.0), setting(20, 1.0)])
     assert curve.at(12).scores["surges"].in_time == pytest.approx([0.2])

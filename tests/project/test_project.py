@@ -4,8 +4,10 @@ import re
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 
 import click
+import jedi
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -45,3 +47,21 @@ def test_every_dependency_is_pinned_without_an_address():
     pins = {canonicalize_name(name): version for name, version in pins.items()}
     for wanted in map(Requirement, [*project["dependencies"], *project["optional-dependencies"]["dev"]]):
         assert pins[canonicalize_name(wanted.name)] in wanted.specifier
+
+
+def test_an_editor_finds_definitions_in_the_checkout(tmp_path):
+    subprocess.run([sys.executable, ROOT / "make.py", "editor", tmp_path], check=True)
+    project = jedi.Project(tmp_path, sys_path=[str(tmp_path)])
+    for line, file in (
+        ("from forenote.core.periods import Frequency", "core/periods.py"),
+        ("from forenote import replay", "app/api/history.py"),
+    ):
+        found, *_ = jedi.Script(line, project=project).goto(1, len(line), follow_imports=True)
+        assert found.module_path.samefile(ROOT / file)
+
+
+def test_no_class_name_is_defined_twice():
+    folders = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["package-dir"].values()
+    sources = (file.read_text("utf-8") for folder in folders for file in (ROOT / folder).rglob("*.py"))
+    names = Counter(name for source in sources for name in re.findall(r"^class ([A-Z]\w*)", source, re.M))
+    assert [name for name, count in names.items() if count > 1] == []
