@@ -1,4 +1,4 @@
-"""Set Forenote up in .venv and run a task. Needs only Python 3.11 or later.
+"""Set Forenote up in .venv and run a task. Needs only Python, from 3.11 to 3.14.
 
 python make.py demo [OPTIONS]    replay a simulated scenario
 python make.py test [OPTIONS]    run the tests; options go to pytest
@@ -6,6 +6,7 @@ python make.py lint              ruff, mypy and import-linter
 python make.py editor            link the sources under .editor, where editors resolve forenote.*
 python make.py wheel             build the wheel and run the demo from it, outside the checkout
 python make.py pin               write constraints.txt from what is installed
+python make.py resolve           check those pins for the oldest and newest Python, on Linux and Windows
 """
 
 import hashlib
@@ -25,6 +26,9 @@ PYPROJECT = ROOT / "pyproject.toml"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = BIN / "python"
 EDITOR = ROOT / ".editor"
+OLDEST, NEWEST = (3, 11), (3, 14)
+NO_COMPILER = ("faust-streaming", "odfpy")
+"""These install from source without a compiler. Faust has no wheel for Windows."""
 
 
 def run(*command: str | Path, cwd: Path = ROOT, env: dict[str, str] | None = None) -> None:
@@ -102,7 +106,28 @@ def pin() -> None:
     CONSTRAINTS.write_text(subprocess.check_output(command, text=True), "utf-8")
 
 
+def dotted(version: tuple[int, int]) -> str:
+    return "{}.{}".format(*version)
+
+
+def resolve() -> None:
+    """Users have no compiler, so every other library must come as a wheel."""
+    install(".[dev]")
+    wanted = ("--quiet", PYPROJECT, "--extra=dev", "--constraint", CONSTRAINTS, "--only-binary=:all:")
+    sources = [f"--no-binary={name}" for name in NO_COMPILER]
+    for version in (f"{dotted(OLDEST)}.0", dotted(NEWEST)):
+        for platform in ("linux", "windows"):
+            with tempfile.TemporaryDirectory() as name:
+                target = (f"--python-version={version}", f"--python-platform={platform}", "--no-python-downloads")
+                run(BIN / "uv", "pip", "compile", *wanted, *sources, *target, "--output-file", Path(name, "pins.txt"))
+            print(f"The pins resolve for Python {version} on {platform}.")
+
+
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or sys.argv[1] not in ("demo", "test", "lint", "editor", "wheel", "pin"):
+    if len(sys.argv) < 2 or sys.argv[1] not in ("demo", "test", "lint", "editor", "wheel", "pin", "resolve"):
         sys.exit(__doc__)
+    if not OLDEST <= sys.version_info[:2] <= NEWEST:
+        sys.exit(
+            f"Forenote needs Python {dotted(OLDEST)} to {dotted(NEWEST)}, and this is {dotted(sys.version_info[:2])}."
+        )
     globals()[sys.argv[1]](*sys.argv[2:])

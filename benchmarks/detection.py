@@ -1,38 +1,36 @@
 """How well the default settings detect rises.
 
-    python -m benchmarks.detection [yardstick] [crossed] [unseen] [simulated]
+    python -m benchmarks.detection [yardstick] [unseen] [simulated]
 
-yardstick  the yardstick's scorer on what `forenote replay` writes for its two panels
-crossed    the same, with the curves of the monthly decision fitted on the other panel alone
-unseen     the ratio to the best peer tuned in hindsight, on other real panels
-simulated  false rises on stable simulated series, and how soon weekly doublings are reported
+yardstick  the yardstick's timeliness on what `forenote replay` writes, and how many figures the range holds
+unseen     the same measure on real panels that played no part in choosing the thresholds
+simulated  false alarms on stable simulated series, and how soon weekly doublings are reported
 """
 
-import csv
 import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
+import forenote
 from benchmarks import forecast_data
-from benchmarks.detection_panels import unseen as unseen_panels
-from benchmarks.tuned_peers import Scorer, best_in_time
-from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Bools, Floats
-from forenote.evaluation import fit_decision, simulation
+from forenote.core.records import Bools, Floats, Observations
+from forenote.detectors.rules import same_rules
+from forenote.evaluation import simulation
+from forenote.evaluation.backtest import results, words
+from forenote.evaluation.history import History, Vintage
 from forenote.evaluation.panel import ScoringPanel
+from forenote.ingest.files import read_file
+from forenote.ingest.tables.options import TableOptions
 
 SHARED = Path(os.environ.get("FORENOTE_SHARED", "../shared"))
-PANELS = ("frontex", "asylum")
-CHECKED_RATE = 0.24
+PANELS = ("frontex", "asylum", "darien", "mexico", "us_sectors", "somalia", "dengue")
 BANDS = (2, 20, 200, 2_000, 20_000)
 """Edges of the volume bands, as means a period."""
 YEARS, LEARNING_YEARS = 8, 1
@@ -40,74 +38,35 @@ SERIES_A_BAND = {Frequency.DAY: 40, Frequency.WEEK: 150, Frequency.MONTH: 300}
 DOUBLINGS = 1000
 
 
-def _file(name: str) -> Path:
-    return SHARED / "yardstick" / f"{name}.csv.gz"
-
-
-@cache
-def _panel(name: str) -> ScoringPanel:
-    return ScoringPanel.of(forecast_data.yardstick(SHARED, name))
-
-
-def _run(*arguments: str | Path) -> str:
-    """The last line that a Python program prints."""
-    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=False)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return done.stdout.splitlines()[-1]
-
-
-def _scored(name: str, alerts: Path) -> str:
-    return _run(SHARED / "yardstick" / "score.py", _file(name), alerts)
-
-
 def yardstick() -> None:
-    print("The yardstick's scorer, on `forenote replay` with no options")
     for name in PANELS:
+        panel, scorer = SHARED / "yardstick" / f"{name}.csv.gz", SHARED / "yardstick" / "timeliness.py"
+        replayed = forenote.replay(panel, rollups=False)
         with tempfile.TemporaryDirectory() as out:
-            _run("-m", "forenote", "replay", _file(name), "--out", out)
-            print(" ", _scored(name, Path(out) / "alerts.csv"))
+            replayed.write(out)
+            lines = subprocess.check_output([sys.executable, "-B", scorer, panel, Path(out, "alerts.csv")], text=True)
+        judged = replayed.points.dropna(subset=["value", "expected"])
+        held = judged["value"].between(judged["low"], judged["high"]).mean()
+        print(f"{lines.splitlines()[-1]}; the range holds {held:.0%}")
 
 
-def crossed() -> None:
-    print("The same, with the curves fitted on the other panel alone (the bars and the signs were chosen on both)")
-    for name, other in (PANELS, PANELS[::-1]):
-        panel = _panel(name)
-        rises = panel.rises(curves=fit_decision.fit([_panel(other)]))
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / "alerts.csv"
-            with path.open("w", encoding="utf-8", newline="") as file:
-                writer = csv.writer(file)
-                writer.writerow([*dict(panel.series[0].labels), "period"])
-                for row, column in np.argwhere(rises).tolist():
-                    month = periods.label(Frequency.MONTH, panel.periods[column])
-                    writer.writerow([*dict(panel.series[row].labels).values(), month])
-            print(" ", _scored(name, path))
+def _eurostat_cells(shared: Path) -> Observations:
+    options = TableOptions(date=("time",), value=("values",), by=("citizen", "geo"), absent="zero")
+    return read_file(shared / "data/eurostat/citizenship_x_destination_2017-03-29.csv", options).observations
 
 
 def unseen() -> None:
-    print(f"The peers written here (and the yardstick's), in time at {CHECKED_RATE} alerts a series-year")
-    theirs = pd.read_csv(SHARED / "yardstick" / "peers.csv").set_index(["panel", "peer", "rate"])["in_time"]
-    ours = {name: best_in_time(Scorer(_panel(name).counts, _panel(name).onsets), CHECKED_RATE) for name in PANELS}
-    for peer in ours[PANELS[0]]:
-        cells = (f"{name} {ours[name][peer]:.3f} ({theirs[name, peer, CHECKED_RATE]:.3f})" for name in PANELS)
-        print(f"  {peer:22}", *cells, sep="  ")
-    print("Other panels; * marks sums or splits of the figures that the curves were fitted to")
-    print(f"  {'':31}series  surges  alerts a series-year  in time  best peer  ratio")
-    totals = {False: np.zeros(3), True: np.zeros(3)}
-    for one in unseen_panels(SHARED):
-        scorer, rises = Scorer(one.panel.counts, one.panel.onsets, one.warm_up), one.panel.rises()
-        rate, in_time, surges = scorer.rate(rises), scorer.in_time(rises), int(scorer.weights.sum())
-        peers = best_in_time(scorer, rate)
-        best = max(peers, key=peers.__getitem__)
-        totals[one.related] += surges * np.array([1, in_time, peers[best]])
-        print(
-            f"  {one.name + ' *' * one.related:31}{len(rises):6}{surges:8}{rate:22.2f}{in_time:9.3f}"
-            f"{peers[best]:11.3f}{in_time / peers[best]:7.2f}  {best}"
-        )
-    for related, (count, warned, by_peers) in totals.items():
-        name = "All with *" if related else "All without *"
-        print(f"  {name:37}{count:8.0f}{warned / count:31.3f}{by_peers / count:11.3f}{warned / by_peers:7.2f}")
+    panels = {
+        "Eurostat, by destination": forecast_data.eurostat,
+        "Eurostat, citizenship × destination": _eurostat_cells,
+        "US CBP, by group": forecast_data.cbp,
+    }
+    for name, read in panels.items():
+        history = History.of(name, [Vintage(None, read(SHARED))])
+        [part] = results.run(history, same_rules(), results.EvaluationOptions()).parts
+        print(f"{name}: {words.extent(part)}\n  {words.account(part.accounts[0])}")
+        if part.comparison:
+            print(" ", words.ranking(part.comparison, part.comparison.truths[0]))
 
 
 def _rises(frequency: Frequency, counts: Floats) -> Bools:
@@ -143,7 +102,7 @@ def _doublings(random: np.random.Generator) -> None:
     print(f"  of {DOUBLINGS:,}; by size parameter, {', '.join(by_size)}")
 
 
-PARTS: dict[str, Callable[[], None]] = {part.__name__: part for part in (yardstick, crossed, unseen, simulated)}
+PARTS: dict[str, Callable[[], None]] = {part.__name__: part for part in (yardstick, unseen, simulated)}
 
 
 def main(names: list[str]) -> None:

@@ -1,7 +1,7 @@
 """Finds the settings that give a wanted number of alerts.
 
-For fewer alerts, the sensitivity falls and the minimum excess rises together: the sensitivity alone would drop some
-of the largest rises, and the minimum alone would silence every small series. For more, the sensitivity rises first.
+For fewer alerts, the sensitivity falls and the minimum excess rises together: the sensitivity alone cannot quieten
+large rises, and the minimum alone would silence every small series. For more, the sensitivity rises first.
 """
 
 import math

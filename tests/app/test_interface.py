@@ -2,6 +2,7 @@
 
 import doctest
 import io
+import os
 import pkgutil
 import re
 import subprocess
