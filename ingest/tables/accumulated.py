@@ -1,5 +1,6 @@
 """Figures that count more than their own period: running totals, and a year's total dated on one of its months."""
 
+import calendar
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -17,7 +18,7 @@ from forenote.ingest.tables.wide import MEASURE
 
 _RESTART = 3
 """A running total that starts again falls to less than one part in this many."""
-_FEWEST_STEPS = 8
+_FEWEST_RISES = 8
 _YEARLY = 4
 """A year's total is at least this many times an ordinary month."""
 _SMALLEST_YEAR = 20
@@ -25,21 +26,25 @@ _SMALLEST_YEAR = 20
 
 
 @dataclass(frozen=True, eq=False)
-class _Steps:
-    """Each figure that directly follows another of its series, beside that one."""
+class _Runs:
+    """A table as it would be if its figures were running totals."""
 
-    at: Ints
-    restarts: Days
-    """The periods in which the table as a whole falls back."""
-    falls: Bools
-    rises: Bools
-    steep: bool
-    """It grows fast enough to have started from nothing within about a year."""
+    follows: Ints
+    """The figures that directly follow another of their series."""
+    starts: Bools
+    """For each figure, whether it begins a run."""
+    each: str
+    """When runs begin, in words."""
+    falls: int
+    rises: int
+    """Of the steps within runs."""
+    restarting: bool
+    """The table does fall back when runs begin, in a way that a wave of arrivals hardly would."""
 
     @property
     def never_fall(self) -> bool:
-        """But for restarts and the odd correction."""
-        return bool(10 * self.falls.sum() < self.rises.sum())
+        """But for the odd correction."""
+        return 10 * self.falls < self.rises
 
 
 def settle_running_totals(table: Observations, cumulative: bool | None, title: Sequence[str], name: str) -> list[str]:
@@ -49,30 +54,24 @@ def settle_running_totals(table: Observations, cumulative: bool | None, title: S
     measures = [dict(one.labels).get(MEASURE, "") for one in table.series]
     distinct = list(dict.fromkeys(measures))
     if not 1 < len(distinct) <= 20:  # So many columns are series of one measure.
-        found = {"": _steps(table)}
+        found = {"": _runs(table)}
     else:
-        found = {measure: _steps(table.select([one == measure for one in measures])) for measure in distinct}
+        found = {measure: _runs(table.select([one == measure for one in measures])) for measure in distinct}
     frequency = table.series[0].frequency
     if cumulative:
-        if falling := [key for key, steps in found.items() if steps.falls.sum() > max(1, 0.4 * steps.rises.sum())]:
+        if falling := [key for key, runs in found.items() if runs.falls > max(1, 0.4 * runs.rises)]:
             under = f" under {listed(falling)}" if any(falling) else ""
             raise InputError(
                 f"{name}: the figures{under} often fall, so they are no running totals. Leave out --cumulative."
             )
         return []
     said = any(map(words.RUNNING.within, title))
-    growing = [key for key, steps in found.items() if steps.never_fall]
-    running = [key for key in growing if _restart_with_the_year(found[key], table) or (said and len(found[key].at) > 1)]
+    growing = [key for key, runs in found.items() if runs.never_fall]
+    running = [key for key in growing if found[key].restarting or (said and found[key].rises > 1)]
     if not running:
-        long = growing and all(found[key].steep and len(found[key].at) >= _FEWEST_STEPS for key in growing)
-        return (
-            [f"The figures never fall, and are read as each {frequency}'s own count (see --cumulative)."]
-            if long
-            else []
-        )
-    restarts = found[running[0]].restarts
-    months = {f"{periods.to_date(day):%B}" for day in _month_begun(frequency, restarts).tolist()}
-    when = f" that restart each {months.pop() if len(months) == 1 else 'month'}" if months else ""
+        unclear = any(found[key].rises >= _FEWEST_RISES for key in growing) and len(np.unique(table.period)) > 4
+        return [f"The figures never fall, and are read as each {frequency}'s own count (see --cumulative)."] * unclear
+    when = f" that restart each {found[running[0]].each}" if found[running[0]].restarting else ""
     if others := [key for key in found if key not in growing]:
         raise InputError(
             f"{name}: {listed(running)} holds running totals{when}, beside counts of each {frequency}. "
@@ -86,10 +85,10 @@ def settle_running_totals(table: Observations, cumulative: bool | None, title: S
 
 def differences(table: Observations) -> tuple[Observations, list[Reject]]:
     """Each period's own count. It is unknown where the total before it is, unless the period starts a new run."""
-    frequency, steps = table.series[0].frequency, _steps(table)
-    starts = _starts(table, steps)
+    frequency, runs = table.series[0].frequency, _runs(table)
+    starts, follows = runs.starts, runs.follows
     before = np.full(len(table), np.nan)
-    before[steps.at] = np.where(table.status[steps.at - 1] == Status.PARTIAL, np.nan, table.value[steps.at - 1])
+    before[follows] = np.where(table.status[follows - 1] == Status.PARTIAL, np.nan, table.value[follows - 1])
     value = table.value - np.where(starts, 0, before)
     falling = np.flatnonzero(value < 0)
     rejects = []
@@ -100,7 +99,7 @@ def differences(table: Observations) -> tuple[Observations, list[Reject]]:
             Reject(where, f"the running total falls from {before[at]:,.0f} to {table.value[at]:,.0f}", period)
         )
     # The lower total may be the wrong one, and the next difference would then look like a surge.
-    after = np.intersect1d(falling + 1, steps.at)
+    after = np.intersect1d(falling + 1, follows)
     value[after[~starts[after]]] = np.nan
     status = np.where(np.isnan(value) & ~np.isnan(table.value), np.int8(Status.MISSING), table.status)
     value[falling], status[falling] = np.nan, REJECTED
@@ -129,8 +128,9 @@ def without_years(table: Observations, name: str) -> tuple[Observations, list[Re
         if count == len(own) > 2 and np.median(table.value[own]) >= _SMALLEST_YEAR:
             yearly += own.tolist()
         elif alone and count < len(own):
-            limit = max(_YEARLY * np.median(table.value[own[count:][:12]]), _SMALLEST_YEAR)
-            if np.median(table.value[own[:count]]) >= (limit if count > 1 else 2 * limit):
+            monthly = table.value[own[count:][:12]]
+            limit = max(_YEARLY * (np.median(monthly) if count > 1 else monthly.max()), _SMALLEST_YEAR)
+            if np.median(table.value[own[:count]]) >= limit:
                 yearly += [at for at in own[:count].tolist() if count > 2 or table.value[at] >= limit]
     rejects = [
         Reject(
@@ -144,63 +144,47 @@ def without_years(table: Observations, name: str) -> tuple[Observations, list[Re
     return (table.take(~np.isin(np.arange(len(table)), yearly)) if yearly else table), rejects
 
 
-def _steps(table: Observations) -> _Steps:
+def _runs(table: Observations) -> _Runs:
+    """Runs begin in the month in which the table falls back. If it never does, in January, unless it passes one."""
     frequency, value = table.series[0].frequency, table.value
-    follows = (np.diff(table.row) == 0) & (np.diff(periods.ordinal(frequency, table.period)) == 1)
-    at = 1 + np.flatnonzero(follows & ~np.isnan(value[1:]) & ~np.isnan(value[:-1]))
-    first = int(table.period.min())
-    day, now, before = table.period[at] - first, value[at], value[at - 1]
-    sums, earlier = np.bincount(day, now), np.bincount(day, before)
-    restarts = np.flatnonzero(_RESTART * sums < earlier)
+    adjacent = (np.diff(table.row) == 0) & (np.diff(periods.ordinal(frequency, table.period)) == 1)
+    follows = 1 + np.flatnonzero(adjacent & ~np.isnan(value[1:]) & ~np.isnan(value[:-1]))
+    first, now, before = int(table.period.min()), value[follows], value[follows - 1]
+    days = np.arange(first, table.period.max() + 1)
+    sums, earlier = (np.bincount(table.period[follows] - first, side, len(days)) for side in (now, before))
+    collapses = _RESTART * sums < earlier
+
+    # A week belongs to the month of its fourth, first or last day, as the publisher has it.
+    calendars = [_months_opened(frequency, days, day) for day in ((3, 0, 6) if frequency is Frequency.WEEK else (0,))]
+    opened = max(calendars, key=lambda months: int((months[collapses] >= 0).sum()))
     # After a slip of the pen, the total is back where it was.
-    following = np.minimum(periods.shift(frequency, restarts + first, 1) - first, len(sums) - 1)
-    january = periods.ordinal(Frequency.MONTH, _month_begun(frequency, restarts + first)) % 12 == 0
-    restarts = restarts[january | (sums[following] < earlier[restarts])]
-    restarts = restarts[_month_begun(frequency, restarts + first) > restarts + first - _slack(frequency)]
-    within = ~np.isin(day, restarts)
-    growth = (sums - earlier)[earlier > 0]
-    steep = bool(len(growth) and _RESTART * frequency.per_year * np.median(growth) >= sums.max())
-    return _Steps(at, restarts + first, (now < before)[within], (now > before)[within], steep)
+    following = sums[np.minimum(periods.shift(frequency, days, 1) - first, len(days) - 1)]
+    collapses &= (opened == 0) | ((opened > 0) & (following < earlier))
+    seen = np.bincount(opened[collapses], minlength=12)
+    month = int(seen.argmax())
+    monthly = frequency is not Frequency.MONTH and 2 * seen.max() <= seen.sum() > 1
+    begins = opened >= 0 if monthly else opened == month
+    if not seen.any() and (sums >= earlier)[begins & (earlier > 0)].any():
+        begins[:] = False
+
+    starts = begins[table.period - first]
+    within = ~starts[follows]
+    restarts = np.flatnonzero(collapses & begins)
+    restarting = len(restarts) > 1
+    if len(restarts) == 1:
+        # One collapse shows a restart only after a run that could have grown from nothing, and in another month than
+        # January only after just twelve months.
+        grown = (sums - earlier)[: restarts[0]][earlier[: restarts[0]] > 0]
+        steep = len(grown) > 2 and _RESTART * frequency.per_year * grown.mean() >= earlier[restarts[0]]
+        restarting = steep and (month == 0 or bool(begins[0] and np.count_nonzero(sums[restarts[0] :]) > 3))
+    falls, rises = int((now < before)[within].sum()), int((now > before)[within].sum())
+    each = "month" if monthly else calendar.month_name[month + 1]
+    return _Runs(follows, starts, each, falls, rises, restarting and rises >= _FEWEST_RISES)
 
 
-def _slack(frequency: Frequency) -> int:
-    """A year's first week may begin some days before or after its first day."""
-    return 7 if frequency is Frequency.WEEK else 1
-
-
-def _month_begun(frequency: Frequency, period: Days) -> Days:
-    """The first day of the month in which the period ends."""
-    return periods.shift(Frequency.MONTH, period + _slack(frequency) - 1, 0)
-
-
-def _restart_with_the_year(steps: _Steps, table: Observations) -> bool:
-    """A wave also grows and collapses, but not at New Year, or at equal intervals, or after just twelve months."""
-    if not len(steps.restarts) or len(steps.falls) < _FEWEST_STEPS or not steps.steep:
-        return False
-    frequency = table.series[0].frequency
-    begun = _month_begun(frequency, np.array([table.period.min(), *steps.restarts]))
-    months = periods.ordinal(Frequency.MONTH, begun)
-    if len(steps.restarts) > 1:
-        return set(np.diff(months[1:]).tolist()) in ({1}, {12})
-    before, after = (len(np.unique(table.period[side])) for side in (table.period < begun[1], table.period > begun[1]))
-    return bool(before > 3 if months[1] % 12 == 0 else months[1] - months[0] == 12 and after > 2)
-
-
-def _starts(table: Observations, steps: _Steps) -> Bools:
-    """The figures that begin a run. Unless the table shows another month, or none, that is in January."""
-    frequency = table.series[0].frequency
-    months = periods.ordinal(Frequency.MONTH, _month_begun(frequency, table.period)) % 12
-    opens_month = _month_begun(frequency, table.period) > table.period - _slack(frequency)
-    restarting = np.unique(periods.ordinal(Frequency.MONTH, _month_begun(frequency, steps.restarts)) % 12)
-    if not len(restarting):
-        passes_new_year = ((months[steps.at] == 0) & (months[steps.at - 1] == 11)).any()
-        restarting = restarting if passes_new_year else np.zeros(1, np.int64)
-    elif len(restarting) > 1 and frequency is Frequency.DAY:
-        restarting = np.arange(12)
-    elif len(restarting) > 1:  # A collapse in another month is a fault in the figures.
-        seen = periods.ordinal(Frequency.MONTH, _month_begun(frequency, steps.restarts)) % 12
-        restarting = np.array([np.bincount(seen).argmax()])
-    starts: Bools = opens_month & np.isin(months, restarting)
-    if frequency is Frequency.WEEK:  # Two weeks lie near the month's first day, and only the figures tell which it is.
-        starts &= np.isin(table.period, [*steps.restarts, table.period.min()])
-    return starts
+def _months_opened(frequency: Frequency, starts: Days, day: int) -> Ints:
+    """For a period with each of these starts, the month that it opens, from 0 for January. Otherwise -1."""
+    month, before = (
+        periods.ordinal(Frequency.MONTH, one + day) for one in (starts, periods.shift(frequency, starts, -1))
+    )
+    return np.where(month != before, month % 12, -1)

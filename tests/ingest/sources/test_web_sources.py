@@ -207,7 +207,7 @@ def test_the_manuals_example_of_a_new_source_works(pytestconfig, site, tmp_path)
 
 def test_the_manuals_settings_are_valid_and_read_the_italian_file(pytestconfig, data):
     blocks = re.findall(r"```toml\n(.*?)```", (pytestconfig.rootpath / "docs/sources.md").read_text("utf-8"), re.DOTALL)
-    tables = {table["name"]: table for block in blocks for table in tomllib.loads(block)["source"]}
+    tables = {table["name"]: table for block in blocks for table in tomllib.loads(block).get("source", ())}
     assert [parse_source(table).name for table in tables.values()] == list(tables)
     (reading,) = Polled(data / "italy", **tables["sbarchi"])()
     assert total(reading, "2023", "2023") == 155515

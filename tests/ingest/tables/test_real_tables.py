@@ -1,6 +1,7 @@
 """Real files, read to the totals in their manifest. Publishers' parsers are left out, to try the table reader."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from forenote.core import periods
@@ -93,3 +94,17 @@ def test_the_ukrainian_vintages(shared, published):
     assert sum(len(reading.observations) + len(reading.rejects) for reading in readings) == 60_510
     wrong = next(at for at, reading in enumerate(readings) if total(reading, "2023-06-11") == 4_678_178)
     assert total(readings[wrong + 1], "2023-06-11") == 127_583
+
+
+@pytest.mark.parametrize(
+    ("panel", "place"), [("frontex", "Eastern Borders Route"), ("sea", "UK"), ("somalia", "Baidoa")]
+)
+def test_real_counts_made_into_running_totals_are_known_and_undone(shared, panel, place):
+    counts = pd.read_csv(shared / "yardstick" / f"{panel}.csv.gz", keep_default_na=False).query("place == @place")
+    running = counts.assign(count=counts.groupby(["origin", counts["period"].str[:4]])["count"].cumsum())
+    with pytest.raises(InputError, match="restart each January"):
+        read_file(running, TableOptions())
+    undone, plain = (
+        read_file(*given) for given in ((running, TableOptions(cumulative=True)), (counts, TableOptions()))
+    )
+    assert undone.observations.value.tolist() == plain.observations.value.tolist()
