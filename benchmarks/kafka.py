@@ -3,12 +3,14 @@
     python -m benchmarks.kafka [PYTHON THAT HAS QUIXSTREAMS]
 
 The counts are simulated. Each contender is one process that works off a backlog, so publishing is not timed.
-Forenote runs all its detectors and commits to PostgreSQL with fsync on. Needs Java, Maven and PostgreSQL.
+Forenote runs all its detectors, derives 211 sums, which are not counted as observations, and commits
+to PostgreSQL with fsync on. Needs Java, Maven and PostgreSQL.
 """
 
 import contextlib
 import os
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -22,22 +24,25 @@ import orjson
 from kafka import KafkaAdminClient
 from sqlalchemy import ColumnElement, Table, func, select
 
+from benchmarks.live import labelled
 from forenote.config import load
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations
 from forenote.evaluation import simulation
 from forenote.store.tables.decisions import episodes
-from forenote.store.tables.monitor import progress, verdicts
+from forenote.store.tables.monitor import frames, progress, series
+from forenote.store.tables.rollups import unsummed
 from forenote.streams.kafka.broker import LocalBroker
 from forenote.streams.kafka.cluster import Cluster, KafkaRecord
 from forenote.streams.kafka.publisher import KafkaPublisher
 from tests.support.kafka import Workers, wait_until
 from tests.support.postgres import Postgres
 
-SERIES, HISTORY, WEEKLY, SINGLY = 2000, 260, 10, 10
-"""How many series, and how many of their weeks come as one release, as a release a week, and one by one."""
-FAUST_MESSAGES, QUIX_MESSAGES, RISES = 20_000, 200_000, 300
+SERIES, HISTORY, WEEKLY, ALONE, SINGLY = 2000, 260, 20, 6, 20
+"""How many series, and how many of their weeks come as one release, as a release a week with and
+without a backlog, and one by one."""
+FAUST_MESSAGES, QUIX_MESSAGES, RISES = 40_000, 200_000, 300
 
 
 class Monitor:
@@ -55,16 +60,23 @@ class Monitor:
         self.publisher.publish("simulated", datetime.now(UTC), figures)
 
     @contextlib.contextmanager
-    def backlog(self, rates: dict[str, float], name: str, last: int) -> Iterator[None]:
+    def backlog(self, rates: dict[str, float], name: str, weeks: int, last: int) -> Iterator[None]:
         """Hold the worker while the block publishes, and then time it until every series has period `last`."""
-        pid, before = self.workers.running[0].pid or 0, self.count(verdicts)
+        pid = self.workers.running[0].pid or 0
         os.kill(pid, signal.SIGSTOP)
         yield
         began = time.perf_counter()
         os.kill(pid, signal.SIGCONT)
-        wait_until(lambda: self.count(progress, progress.c.period == int(last)) == SERIES, name, 900)
+        self.wait_for(last)
         seconds = time.perf_counter() - began
-        rates[name] = (self.count(verdicts) - before) / seconds
+        rates[name] = SERIES * weeks / seconds
+
+    def wait_for(self, last: int) -> None:
+        """Until every series has this period, and every sum if they are due at once."""
+        own = progress.c.series_id.in_(select(series.c.id).where(~series.c.derived))
+        wait_until(lambda: self.count(progress, own, progress.c.period == int(last)) == SERIES, "the worker", 900)
+        while self.count(unsummed, unsummed.c.release_id.in_(select(frames.c.release_id).where(frames.c.frames > 0))):
+            time.sleep(0.01)
 
     def count(self, table: Table, *conditions: ColumnElement[bool]) -> int:
         with self.store.read() as connection:
@@ -87,15 +99,15 @@ class Monitor:
 def messages(figures: Observations, topic: str) -> Iterator[KafkaRecord]:
     """One observation a message, week by week."""
     for at in np.argsort(figures.period, kind="stable").tolist():
-        series = figures.series[figures.row[at]]
+        one = figures.series[figures.row[at]]
         message = {
             "version": 1,
-            **{name: getattr(series, name) for name in ("dataset", "indicator", "frequency")},
-            "labels": dict(series.labels),
-            "period": periods.label(series.frequency, figures.period[at]),
+            **{name: getattr(one, name) for name in ("dataset", "indicator", "frequency")},
+            "labels": dict(one.labels),
+            "period": periods.label(one.frequency, figures.period[at]),
             "value": float(figures.value[at]),
         }
-        yield KafkaRecord(topic, orjson.dumps(message), key=series.id.encode())
+        yield KafkaRecord(topic, orjson.dumps(message), key=one.id.encode())
 
 
 def peer(python: str, name: str, cluster: Cluster, figures: Observations, folder: Path) -> float:
@@ -109,10 +121,10 @@ def peer(python: str, name: str, cluster: Cluster, figures: Observations, folder
 
 
 def main(quix_python: str | None = None) -> None:
-    chance, days = np.random.default_rng(0), simulation.calendar(Frequency.WEEK, HISTORY + WEEKLY + SINGLY + 1)
+    chance, days = np.random.default_rng(0), simulation.calendar(Frequency.WEEK, HISTORY + WEEKLY + ALONE + SINGLY + 1)
     means = np.repeat(np.geomspace(50, 5000, SERIES)[:, None], len(days), axis=1)
     means[:, -1] *= 10
-    panel = simulation.table(Frequency.WEEK, days, simulation.draw(chance, means, 40))
+    panel = simulation.table(Frequency.WEEK, days, simulation.draw(chance, means, 40), labelled(Frequency.WEEK, SERIES))
 
     def weeks(first: int, count: int) -> Observations:
         return panel.take(np.isin(panel.period, days[first : first + count]))
@@ -128,13 +140,20 @@ def main(quix_python: str | None = None) -> None:
                 rates[label] = peer(python, kind, monitor.cluster, weeks(0, count // SERIES), Path(name))
         with monitor.workers, contextlib.closing(monitor.publisher), contextlib.closing(monitor.cluster):
             wait_until(lambda: "Working on" in monitor.workers.log, "the worker")
-            with monitor.backlog(rates, f"Forenote, {HISTORY} weeks in one release", days[HISTORY - 1]):
+            with monitor.backlog(rates, f"Forenote, {HISTORY} weeks in one release", HISTORY, days[HISTORY - 1]):
                 monitor.publish(weeks(0, HISTORY))
-            with monitor.backlog(rates, "Forenote, one week a release", days[HISTORY + WEEKLY - 1]):
+            with monitor.backlog(rates, "Forenote, one week a release", WEEKLY, days[HISTORY + WEEKLY - 1]):
                 for week in range(HISTORY, HISTORY + WEEKLY):
                     monitor.publish(weeks(week, 1))
-            with monitor.backlog(rates, "Forenote, one a message through the inbox", days[-2]):
-                monitor.cluster.send(messages(weeks(HISTORY + WEEKLY, SINGLY), monitor.cluster.topics.inbox))
+            alone = []
+            for week in range(HISTORY + WEEKLY, HISTORY + WEEKLY + ALONE):
+                with monitor.backlog(rates, "Forenote, one release with none waiting", 1, days[week]):
+                    monitor.publish(weeks(week, 1))
+                alone.append(rates["Forenote, one release with none waiting"])
+            rates["Forenote, one release with none waiting"] = statistics.harmonic_mean(alone)
+            with monitor.backlog(rates, "Forenote, one a message through the inbox", SINGLY, days[-2]):
+                monitor.cluster.send(messages(weeks(len(days) - 1 - SINGLY, SINGLY), monitor.cluster.topics.inbox))
+            wait_until(lambda: not monitor.count(unsummed), "the inbox's sums")
             rises = weeks(len(days) - 1, 1)
             delays = [monitor.delay(rises.take(slice(at, at + 1))) for at in range(RISES)]
     print(f"{SERIES:,} simulated weekly series{'Observations a second':>39}  Times Faust")

@@ -29,12 +29,15 @@ from tests.support.postgres import Postgres
 RELEASES = 16
 
 
-def panel(frequency: Frequency, series: int, length: int) -> Observations:
+def labelled(frequency: Frequency, count: int) -> list[Series]:
     """Places by origins, so that there are sums by each."""
-    origins = min(series // 10, 200)
-    labels = ((("place", f"Place {at // origins}"), ("origin", f"Origin {at % origins}")) for at in range(series))
-    table = counts(frequency, series, length, scale=30 / frequency.days)
-    return table.renamed([Series("simulated", "count", frequency, own) for own in labels])
+    origins = min(count // 10, 200)
+    labels = ((("place", f"Place {at // origins}"), ("origin", f"Origin {at % origins}")) for at in range(count))
+    return [Series("simulated", "count", frequency, own) for own in labels]
+
+
+def panel(frequency: Frequency, series: int, length: int) -> Observations:
+    return counts(frequency, series, length, scale=30 / frequency.days).renamed(labelled(frequency, series))
 
 
 class Service:

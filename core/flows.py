@@ -21,10 +21,13 @@ _BACKFILL_DAYS = 62
 def spans(observations: Observations, known: Spans | None = None) -> dict[tuple[str, Frequency], Span]:
     """How far these figures reach, together with what was `known`."""
     found = dict(known or {})
-    for at, (first, last) in _extents(observations).items():
-        key = observations.series[at].dataset, observations.series[at].frequency
-        before = found.get(key, (first, last))
-        found[key] = min(first, before[0]), max(last, before[1])
+    groups: dict[tuple[str, Frequency], int] = {}
+    group = np.array([groups.setdefault((one.dataset, one.frequency), len(groups)) for one in observations.series])
+    for key, number in groups.items():
+        days = observations.period[(group[observations.row] == number) & (observations.status != Status.MISSING)]
+        if len(days):
+            both = [int(days.min()), int(days.max()), *found.get(key, ())]
+            found[key] = min(both), max(both)
     return found
 
 

@@ -1,6 +1,6 @@
 """Observations: only ever added, and read as of any time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby, repeat, takewhile
@@ -85,13 +85,15 @@ def versions(connection: Connection, series_id: str, revised_only: bool = False)
     ]
 
 
-def add(connection: Connection, figures: Observations, known_at: datetime, serials: Mapping[str, int]) -> None:
-    ids = np.array([one.id for one in figures.series], object)[figures.row].tolist()
-    serial = np.array([serials[one.id] for one in figures.series], np.int64)[figures.row].tolist()
-    values = bulk.nullable(figures.value)
-    stamp = repeat(microseconds(known_at))
-    rows = zip(ids, figures.period.tolist(), serial, stamp, values, figures.status.tolist(), figures.flag, strict=False)
-    bulk.insert(connection, table, list(rows))
+def add(connection: Connection, parts: Iterable[tuple[Observations, datetime, Sequence[int]]]) -> None:
+    """Each part is figures, when they became known, and a serial for each of their series."""
+    rows: list[tuple[object, ...]] = []
+    for figures, known_at, serials in parts:
+        ids = np.array([one.id for one in figures.series], object)[figures.row].tolist()
+        serial, stamp = np.array(serials, np.int64)[figures.row].tolist(), repeat(microseconds(known_at))
+        said = bulk.nullable(figures.value), figures.status.tolist(), figures.flag.tolist()
+        rows += zip(ids, figures.period.tolist(), serial, stamp, *said, strict=False)
+    bulk.insert(connection, table, rows)
 
 
 def add_earlier(
@@ -109,5 +111,5 @@ def add_earlier(
                 this = (own, table.c.period == period, table.c.serial == row.serial)
                 connection.execute(update(table).where(*this).values(serial=serial))
                 highest[one.id] = max(highest[one.id], serial)
-    add(connection, figures, known_at, serials)
+    add(connection, [(figures, known_at, [serials[one.id] for one in figures.series])])
     return highest

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, exists, func, insert, select
+from sqlalchemy import Connection, exists, func, select
 
 from forenote.core.flows import Spans
 from forenote.core.periods import Frequency
@@ -65,13 +65,23 @@ def stored_frames(connection: Connection, ids: Iterable[str]) -> set[tuple[str, 
 
 
 def add_frames(connection: Connection, new: Sequence[StoredFrame]) -> None:
+    rows = [(*one[:4], microseconds(one.known_at), microseconds(one.stored_at), *one[6:]) for one in new]
+    bulk.insert(connection, frames, rows)
+
+
+def add_spans(connection: Connection, found: Sequence[tuple[Frame, Spans]]) -> None:
+    new: dict[tuple[str, str, int, int], tuple[str, int, int]] = {}
+    for frame, own in found:
+        for (name, frequency), span in own.items():
+            stamp = frame.release.id, frame.index, microseconds(frame.release.known_at)
+            new.setdefault((name, frequency.value, *span), stamp)
     if new:
-        connection.execute(insert(frames), [one._asdict() for one in new])
-
-
-def add_spans(connection: Connection, frame: Frame, found: Spans) -> None:
-    stamp = (frame.release.id, frame.index, microseconds(frame.release.known_at))
-    bulk.insert(connection, spans, [(name, str(frequency), *stamp, *own) for (name, frequency), own in found.items()])
+        names, frequencies, _, lasts = (set(column) for column in zip(*new, strict=True))
+        query = select(spans.c.dataset, spans.c.frequency, spans.c.first_period, spans.c.last_period)
+        alike = spans.c.dataset.in_(names), spans.c.frequency.in_(frequencies), spans.c.last_period >= min(lasts)
+        had = {tuple(row) for row in connection.execute(query.where(*alike))}
+        rows = [(*key[:2], key[3], *stamp, key[2]) for key, stamp in new.items() if key not in had]
+        bulk.insert(connection, spans, rows)
 
 
 def spans_before(connection: Connection, release: Release, datasets: Iterable[str]) -> Spans:

@@ -161,6 +161,11 @@ def unsummed_releases(connection: Connection) -> dict[str, list[tuple[str, datet
     return dict(found)
 
 
+def peek_unsummed(connection: Connection, dataset: str, release_ids: Collection[str]) -> list[Unsummed]:
+    query = select(unsummed).where(unsummed.c.dataset == dataset, unsummed.c.release_id.in_(release_ids))
+    return [Unsummed._make(row) for row in connection.execute(query)]
+
+
 def take_unsummed(connection: Connection, dataset: str, release_ids: Iterable[str]) -> list[Unsummed]:
     """They are gone once the transaction commits."""
     statement = delete(unsummed).where(unsummed.c.dataset == dataset).returning(*unsummed.columns)

@@ -53,6 +53,7 @@ class Judge:
         before: dict[str, SeriesProgress | None] = {}
         for change in reversed(changes):
             before.update(zip((one.id for one in change.figures.series), change.before, strict=True))
+        intake.flush()
         firsts = given.period[given.bounds[:-1]].tolist()
         work = _Work(connection, self.policy, intake)
         work.prepare(given.series, firsts, [before[one.id] for one in given.series])

@@ -55,7 +55,7 @@ class FrameChange:
 
 
 class Intake:
-    """Takes frames of the given series, which it locks, in one transaction. Call `finish` after the last."""
+    """Takes frames of the given series, which it locks, in one transaction. `flush` and `finish` write them."""
 
     def __init__(self, connection: Connection, ids: Collection[str], now: datetime | None, cache: Cache) -> None:
         """Without `now`, no release counts as late."""
@@ -70,6 +70,8 @@ class Intake:
         self.version = secrets.randbits(62)
         """Each series that this transaction changes gets it, by which other processes know their states outdated."""
         self._touched: set[str] = set()
+        self._taken: list[tuple[str, Observations]] = []
+        self._unwritten: list[tuple[Observations, datetime, list[int]]] = []
 
     def take(self, given: Observations, release: Release) -> FrameChange:
         given, refused = self._aligned(given)
@@ -85,6 +87,12 @@ class Intake:
             before = [earlier[one.id] for one in changed.series]
         changed, redescribed = self._describe(changed, release)
         return FrameChange(release, changed, before, revised, refused, redescribed)
+
+    def flush(self) -> Connection:
+        """Write the figures taken so far. Gives the connection, on which they can be read now."""
+        figures.add(self._connection, self._unwritten)
+        self._unwritten = []
+        return self._connection
 
     def judged(self, fingerprints: Mapping[str, str]) -> None:
         """These series were judged in this transaction, under these rules."""
@@ -102,7 +110,7 @@ class Intake:
         added, revised = news(unseen, self._stored_beside(unseen))
         changed = unseen.take(added | revised)
         serials = {one.id: old.serial + 1 if (old := self.progress.get(one.id)) else 1 for one in changed.series}
-        figures.add(self._connection, changed, known_at, serials)
+        self._unwritten.append((changed, known_at, list(serials.values())))
         reached, stamp = dict(zip(serials, self._last_periods(changed), strict=True)), microseconds(known_at)
         last = [
             reached.get(one.id, old.period if old else NO_FIGURE) for one, old in zip(given.series, before, strict=True)
@@ -122,7 +130,7 @@ class Intake:
 
     def _take_late(self, given: Observations, known_at: datetime) -> tuple[Observations, int]:
         """Add a release that is older than one already stored. It goes into the record, but the later one wins."""
-        connection = self._connection
+        connection = self.flush()
         current = figures.as_of(connection, given.series)
         older = given.take(np.logical_or(*news(given, figures.as_of(connection, given.series, known_at))))
         serials = {one.id: self.progress[one.id].serial + 1 for one in older.series}
@@ -133,7 +141,7 @@ class Intake:
             last = self.progress[one.id]
             covered = (displaced.period >= last.given_from) & (displaced.period <= last.given_to)
             restated = displaced.take(covered & (displaced.row == at))
-            figures.add(connection, restated, instant(last.known_at), {one.id: serials[one.id] + 1})
+            figures.add(connection, [(restated, instant(last.known_at), [serials[one.id] + 1])])
         now = figures.as_of(connection, older.series)
         for one, period in zip(now.series, _last_figures(now).tolist(), strict=True):
             self.progress[one.id] = self.progress[one.id]._replace(
@@ -149,7 +157,7 @@ class Intake:
         for one, day in zip(given.series, given.period[given.bounds[:-1]].tolist(), strict=True):
             if (old := self.progress.get(one.id)) and day <= old.period:
                 by_start[day].append(one)
-        return read_from(self._connection, by_start)
+        return read_from(self.flush() if by_start else self._connection, by_start)
 
     def _last_periods(self, changed: Observations) -> list[int]:
         """Of each series, once these are stored. It falls back where the last figures are withdrawn."""
@@ -158,14 +166,18 @@ class Intake:
         last = np.where(np.equal(old, NO_FIGURE), _last_figures(changed), last)
         shortened = changed.row[(changed.status == Status.MISSING) & (changed.period == last[changed.row])]
         if len(shortened):
-            last[shortened] = _last_figures(figures.as_of(self._connection, [changed.series[at] for at in shortened]))
+            last[shortened] = _last_figures(figures.as_of(self.flush(), [changed.series[at] for at in shortened]))
         return list(last.tolist())
 
     def _describe(self, changed: Observations, release: Release) -> tuple[Observations, bool]:
         """Store new series and new descriptions. Whether a series is a new flow is decided when it first comes."""
         known = self.described
         if fresh := {one.dataset for one in changed.series if one.id not in known}:
-            changed = flows.marked(changed, releases.spans_before(self._connection, release, fresh), known)
+            spans = releases.spans_before(self._connection, release, fresh)
+            for earlier in (table for other, table in self._taken if other != release.id):
+                spans = flows.spans(earlier, spans)
+            changed = flows.marked(changed, spans, known)
+        self._taken.append((release.id, changed))
         own, different = list(changed.series), []
         for at, one in enumerate(own):
             old = known.get(one.id)
@@ -203,7 +215,7 @@ class Intake:
         Until then the majority decides, or else the newcomer, so that one mistake cannot block a series for good.
         A figure that is outvoted is withdrawn, and comes back if its weekday wins after all.
         """
-        one, stored = given.series[0], figures.as_of(self._connection, given.series)
+        one, stored = given.series[0], figures.as_of(self.flush(), given.series)
         withdrawn = given.take(given.status == Status.MISSING).locate(stored) >= 0
         standing = stored.take((stored.status != Status.MISSING) & ~withdrawn)
         offered = given.period[given.status != Status.MISSING].tolist()

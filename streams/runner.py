@@ -203,11 +203,11 @@ def _applied(change: FrameChange, events: list[Event]) -> Applied:
 
 def _note(connection: Connection, done: Sequence[tuple[Frame, FrameChange, Applied]], now: datetime) -> None:
     rows = []
-    for frame, change, applied in done:
+    for frame, _, applied in done:
         release, counts = frame.release, (applied.new_series, applied.added, applied.revised, applied.refused)
         rows.append(
             StoredFrame(release.id, frame.index, release.frames, release.source, release.known_at, now, *counts)
         )
-        releases.add_spans(connection, frame, flows.spans(change.figures))
+    releases.add_spans(connection, [(frame, flows.spans(change.figures)) for frame, change, _ in done])
     releases.add_frames(connection, rows)
     rollups.add_unsummed(connection, [one for frame, change, _ in done for one in sums.unsummed(change, frame.index)])

@@ -22,6 +22,7 @@ from forenote.core.rollups.summing import reach
 from forenote.core.verdicts import Event
 from forenote.store import Connection, exclusions, figures, releases, rollups, series
 from forenote.store.database import Store
+from forenote.store.releases import Arrival
 from forenote.store.rollups import Outline, Unsummed
 from forenote.store.series import NO_FIGURE
 from forenote.streams.deciding import Judge
@@ -39,6 +40,7 @@ LONGEST_WAIT = timedelta(minutes=5)
 _FIGURES_AT_ONCE = 300_000
 _HISTORY_PERIODS = 1000
 _HALF_WEEK = 3
+_RUN = 100
 
 Window = tuple[int, int]
 _EVERYTHING: Window = (-(1 << 30), 1 << 30)
@@ -67,23 +69,8 @@ class LiveSums:
         self, connection: Connection, dataset: str, release_ids: Iterable[str], now: datetime, latest: str | None = None
     ) -> list[Event]:
         """Sum what these releases changed. The events count as the `latest` one's, by default as the last known's."""
-        planned = rollups.lock_plan(connection, dataset)
-        if not (taken := rollups.take_unsummed(connection, dataset, release_ids)):
-            return []
-        last = max(taken, key=lambda one: (one.release_id == latest, one.known_at))
-        fresh = {key for one in taken for key in one.new_series}
-        update = _Update(connection, self._judge, Release(last.release_id, dataset, last.known_at, 0), now)
-        anew: list[Rollup] = []
-        if fresh or any(one.redescribed for one in taken) or planned[0] != rollups.settings(connection):
-            current, anew = self._replan(update, fresh)
-        else:
-            current = self._plan(connection, dataset, planned[1])
-        whole = {one.series.id for one in anew}
-        update.add(anew, None)
-        update.add(
-            [one for one in current if one.series.id not in whole], {day for one in taken for day in one.periods}
-        )
-        return update.store(last.release_id)
+        update = self._update(connection, dataset, release_ids, now, latest)
+        return update.store(update.release.id) if update else []
 
     def catch_up(self, store: Store, now: datetime, lagging: bool = True) -> None:
         """For workers: take in each release that is complete, in order. `lagging` says that messages may be waiting."""
@@ -92,19 +79,12 @@ class LiveSums:
             arrivals = releases.arrivals(connection, (key for own in waiting.values() for key, _ in own))
         for dataset, own in waiting.items():
             queue = [key for key, _ in own]
-            while queue:
-                due = list(takewhile(lambda key: not arrivals[key].frames, queue))
-                if due:
-                    times = [arrivals[key].last_at for key in due]
-                    over = abs(now - max(times)) >= LULL or now - min(times) >= LONGEST_BURST
-                    ready = (over and not lagging) or len(due) < len(queue) or now - min(times) >= LONGEST_WAIT
-                else:
-                    due, first = queue[:1], arrivals[queue[0]]
-                    ready = first.stored >= first.frames or now - first.last_at >= LONGEST_WAIT
-                if not ready:
-                    break
+            while due := _due(queue, arrivals, now, lagging):
                 with store.write() as connection:
-                    self.take_in(connection, dataset, due, now)
+                    if arrivals[due[0]].frames:
+                        due = self._take_in_turn(connection, dataset, due, now)
+                    else:
+                        self.take_in(connection, dataset, due, now)
                 del queue[: len(due)]
 
     def follow_exclusion(self, connection: Connection, part: Series, days: Iterable[int], now: datetime) -> list[Event]:
@@ -136,6 +116,52 @@ class LiveSums:
                 rollups.mark_notified(connection, born)
                 count += len(born)
         return count
+
+    def _take_in_turn(self, connection: Connection, dataset: str, release_ids: list[str], now: datetime) -> list[str]:
+        """Take in the first release, and with it those after it that only bring later periods. Gives them all.
+
+        A sum depends on no later period, so they are summed at once and then cut apart by period.
+        """
+        version = rollups.lock_plan(connection, dataset)[1]
+        noted = defaultdict(list)
+        for one in rollups.peek_unsummed(connection, dataset, release_ids) if len(release_ids) > 1 else ():
+            noted[one.release_id].append(one)
+        turns: list[tuple[Release, int]] = []
+        sums = [one.series for one in self._plan(connection, dataset, version)] if noted else []
+        margin = _HALF_WEEK * any(one.frequency is Frequency.WEEK for one in sums)
+        progress = series.load_progress(connection, [one.id for one in sums]) if sums else {}
+        reached = max((one.period + margin for one in progress.values()), default=0)
+        for key in release_ids:
+            days = [day for one in noted[key] for day in one.periods]
+            replans = any(one.new_series or one.redescribed for one in noted[key])
+            if not days or replans or (turns and min(days) <= reached):
+                break
+            reached = max(reached, max(days) + margin)
+            turns.append((Release(key, dataset, noted[key][0].known_at, 0), reached))
+        taken = [release.id for release, _ in turns] or release_ids[:1]
+        if update := self._update(connection, dataset, taken, now, taken[-1]):
+            update.store(update.release.id, turns[:-1])
+        return taken
+
+    def _update(
+        self, connection: Connection, dataset: str, release_ids: Iterable[str], now: datetime, latest: str | None
+    ) -> "_Update | None":
+        """None if another worker has taken them in meanwhile."""
+        settings, version = rollups.lock_plan(connection, dataset)
+        if not (taken := rollups.take_unsummed(connection, dataset, release_ids)):
+            return None
+        last = max(taken, key=lambda one: (one.release_id == latest, one.known_at))
+        fresh = {key for one in taken for key in one.new_series}
+        update = _Update(connection, self._judge, Release(last.release_id, dataset, last.known_at, 0), now)
+        anew: list[Rollup] = []
+        if fresh or any(one.redescribed for one in taken) or settings != rollups.settings(connection):
+            current, anew = self._replan(update, fresh)
+        else:
+            current = self._plan(connection, dataset, version)
+        whole, days = {one.series.id for one in anew}, {day for one in taken for day in one.periods}
+        update.add(anew, None)
+        update.add([one for one in current if one.series.id not in whole], days)
+        return update
 
     def _plan(self, connection: Connection, dataset: str, version: str) -> list[Rollup]:
         if not version or self._plans.get(dataset, ("",))[0] != version:
@@ -197,11 +223,17 @@ class _Update:
             if (since := told.get(one.id)) is not None:
                 self._figures.append(_withdrawn(figures.as_of(self.connection, [one], since=since)))
 
-    def store(self, release_id: str | None) -> list[Event]:
+    def store(self, release_id: str | None, earlier: Sequence[tuple[Release, int]] = ()) -> list[Event]:
+        """`earlier` are releases before this one, each with the last period that counts as its own."""
         table = flows.marked(Observations.concat(self._figures))
+        if not len(table) and not self._exclusions_changed:
+            return []
         intake = Intake(self.connection, [one.id for one in table.series], None, self.judge.cache)
-        change = intake.take(table, self.release)
-        events = self.judge.changes(self.connection, intake, [change], [release_id])[0]
+        turn = np.searchsorted([last for _, last in earlier], table.period)
+        own = [*(release for release, _ in earlier), self.release]
+        changes = [intake.take(table.take(turn == at), release) for at, release in enumerate(own)]
+        found = self.judge.changes(self.connection, intake, changes, [*(one.id for one in own[:-1]), release_id])
+        events = [event for part in found for event in part]
         for one, day in self._exclusions_changed.items():
             events += self.judge.anew(self.connection, [one], day, self.now)
         return events
@@ -257,6 +289,19 @@ class _Update:
                 exclusions.lift(self.connection, key, [day], self.now)
             if key in stored:
                 self._exclusions_changed[own[key]] = min(day, self._exclusions_changed.get(own[key], day))
+
+
+def _due(queue: Sequence[str], arrivals: Mapping[str, Arrival], now: datetime, lagging: bool) -> list[str]:
+    """From the head of the queue: the releases that have arrived, or else a burst of inbox messages that is over."""
+    burst = list(takewhile(lambda key: not arrivals[key].frames, queue))
+    if not burst:
+        waited = {key for key in queue[:_RUN] if now - arrivals[key].last_at >= LONGEST_WAIT}
+        return list(
+            takewhile(lambda key: 0 < arrivals[key].frames <= arrivals[key].stored or key in waited, queue[:_RUN])
+        )
+    first, last = (end(arrivals[key].last_at for key in burst) for end in (min, max))
+    over = abs(now - last) >= LULL or now - first >= LONGEST_BURST
+    return burst if (over and not lagging) or len(burst) < len(queue) or now - first >= LONGEST_WAIT else []
 
 
 def _windows(days: Sequence[int], reach: int) -> list[Window]:

@@ -21,17 +21,17 @@ series = Table(
     Column("new_flow", Boolean, nullable=False, server_default=false()),
 )
 
-# The first and last period for which each frame brought figures.
+# The first and last period for which a frame brought figures, unless an earlier frame had the same.
 spans = Table(
     "spans",
     metadata,
     Column("dataset", Text, primary_key=True),
     Column("frequency", Text, primary_key=True),
+    Column("last_period", Integer, primary_key=True),
     Column("release_id", Text, primary_key=True),
     Column("position", Integer, primary_key=True),
     Column("known_at", Instant, nullable=False),
     Column("first_period", Integer, nullable=False),
-    Column("last_period", Integer, nullable=False),
 )
 
 # Rows are only ever added. For a period, the one with the highest serial is the current one.

@@ -145,7 +145,8 @@ def test_a_publishers_total_that_comes_later_replaces_the_derived_one(feed):
     assert "Total" not in [one.title for one in stored_sums(feed.store).series]
 
 
-def test_workers_sum_each_release_when_it_is_complete_though_one_partition_runs_ahead(feed):
+@pytest.mark.parametrize("backlog", [False, True])
+def test_workers_sum_each_release_when_it_is_complete_though_one_partition_runs_ahead(feed, backlog):
     table, worker = panel(), Runner(feed.policy)
     days = np.unique(table.period)
     parts = [table.take(table.period <= days[-4]), *(table.take(table.period == day) for day in days[-3:])]
@@ -155,11 +156,15 @@ def test_workers_sum_each_release_when_it_is_complete_though_one_partition_runs_
             with feed.store.write() as connection:
                 worker.apply(connection, [Frame(release, index, part.take(part.row % 2 == index))], feed.now)
                 assert not releases.arrivals(connection, [release.id])[release.id].complete
-            worker.sums.catch_up(feed.store, feed.now)
+            if not backlog or release is published[-1]:
+                worker.sums.catch_up(feed.store, feed.now)
     with feed.store.read() as connection:
         assert all(one.complete for one in releases.arrivals(connection, ["r0", "r3"]).values())
     assert [one for one in feed.events() if one.series.derived] == replayed(table)
     assert len(rows(feed.store, "observations")) == len(table) + len(derive(table))
+    known = {day: one.known_at for one, part in zip(published, parts, strict=True) for day in part.period.tolist()}
+    for name in ("observations", "events"):
+        assert all(row["known_at"] == known[row["period"]] for row in rows(feed.store, name))
 
 
 def test_a_release_that_never_completes_is_summed_in_the_end(feed):

@@ -14,15 +14,15 @@ def upgrade() -> None:
         "spans",
         sa.Column("dataset", sa.Text(), primary_key=True),
         sa.Column("frequency", sa.Text(), primary_key=True),
+        sa.Column("last_period", sa.Integer(), primary_key=True),
         sa.Column("release_id", sa.Text(), primary_key=True),
         sa.Column("position", sa.Integer(), primary_key=True),
         sa.Column("known_at", sa.BigInteger(), nullable=False),
         sa.Column("first_period", sa.Integer(), nullable=False),
-        sa.Column("last_period", sa.Integer(), nullable=False),
     )
     op.execute(
         """INSERT INTO spans
-           SELECT dataset, frequency, '', 0, 0, min(period), max(period)
+           SELECT dataset, frequency, max(period), '', 0, 0, min(period)
            FROM series JOIN observations ON series_id = id
            WHERE status <> 1 AND period <= known_at / 86400000000 + 1
            GROUP BY dataset, frequency"""

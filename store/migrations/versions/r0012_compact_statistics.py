@@ -10,7 +10,7 @@ def upgrade() -> None:
     connection = op.get_bind()
     if connection.dialect.name == "postgresql":
         connection.exec_driver_sql(
-            """CREATE OR REPLACE VIEW report_statistics AS
+            """CREATE OR REPLACE VIEW report_all_statistics AS
                SELECT series_id, to_timestamp(period * 86400.0) AS period, one.key AS detector,
                       one.value::double precision AS statistic
                FROM verdicts, json_each_text(
