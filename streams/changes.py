@@ -14,11 +14,6 @@ _UNSETTLED_DAYS = {Frequency.DAY: 21, Frequency.WEEK: 84, Frequency.MONTH: 280}
 _FAR = 1 << 30
 
 
-def matches(figures: Observations, stored: Observations) -> Ints:
-    """For each figure, the position in `stored` of the same series and period, or -1."""
-    return stored.locate(figures)
-
-
 def news(figures: Observations, stored: Observations) -> tuple[Bools, Bools]:
     """Which figures are for new periods, and which revise a stored one."""
     at = stored.locate(figures)
@@ -74,4 +69,5 @@ class Digests:
         return np.searchsorted(self._keys, (np.arange(len(last)) << 32) + last, "right")
 
     def _sums(self, last: Days) -> NDArray[np.uint64]:
-        return np.subtract(self._running[self._stops(last)], self._running[self._figures.bounds[:-1]])
+        sums: NDArray[np.uint64] = self._running[self._stops(last)] - self._running[self._figures.bounds[:-1]]
+        return sums
