@@ -38,7 +38,7 @@ class Probe:
         self.state = None
         if earlier.any():
             outcome = engine.step({}, history.take(earlier), self.policy, None, excluded[earlier], confirmed[earlier])
-            self.state = replace(outcome.states[self.series.id], latest=tuple(ledger.latest.values()))
+            self.state = outcome.states[self.series.id]._replace(latest=tuple(ledger.latest.values()))
 
     def alerts(self, values: Floats, direction: Direction) -> Bools:
         """Which of these figures would open or escalate a trend episode in this direction."""
