@@ -16,10 +16,12 @@ import numpy as np
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
+from forenote.core.rollups import RollupSettings
 from forenote.detectors.rules import Rules, same_rules
 from forenote.forecasting.refresh import Refresher
 from forenote.forecasting.settings import ForecastSettings
 from forenote.store.database import Store
+from forenote.streams import runner
 from forenote.streams.publishing import InProcess
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -46,16 +48,18 @@ def main(number: int = 10_000, months: int = 200) -> None:
     figures = simulated(number, months)
     newest = figures.period == figures.period.max()
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder) / "store.db") as store:
+        runner.refresh(store, same_rules(Rules()), NOW, RollupSettings())
         publisher = InProcess(store, same_rules(Rules()), lambda: NOW)
         load = seconds(partial(publisher.publish, "simulated", NOW, figures.take(~newest)))
         print(f"Loading {number:,} series of {months} months: {load:.1f} CPU s", flush=True)
-        refresher = Refresher(store, ForecastSettings())
+        refresher, first = Refresher(store, ForecastSettings()), 0.0
         for day, stage in enumerate(("First refresh", "Nothing new", "One more month"), start=1):
             now = NOW + timedelta(days=day)
             if stage == "One more month":
                 publisher.publish("simulated", now, figures.take(newest))
             taken = seconds(partial(refresher.run, now))
-            print(f"{stage}: {taken:.2f} CPU s, {taken / load:.2f} times the load", flush=True)
+            first = first or taken
+            print(f"{stage}: {taken:.2f} CPU s, {taken / load:.2f} times the load, {taken / first:.2f} of the first")
 
 
 if __name__ == "__main__":

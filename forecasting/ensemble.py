@@ -1,20 +1,21 @@
 """Run the forecasters over a panel, and weigh their medians by their errors on outcomes that were known by then."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from forenote.core.records import MAX_VALUE, Bools, Floats
+from forenote.core import periods
+from forenote.core.records import MAX_VALUE, Bools, Floats, Series
 from forenote.core.windows import fading_mean, lag, trailing_mean, trailing_sum
 from forenote.forecasting import calibration
 from forenote.forecasting.calibration import Marginal
 from forenote.forecasting.drivers import Drivers
 from forenote.forecasting.features import ACTIVE
-from forenote.forecasting.forecaster import Joins, Task, forecasters
+from forenote.forecasting.forecaster import Fits, Joins, Task, forecasters
 from forenote.forecasting.panel import FEWEST_FIGURES, Panel
 from forenote.forecasting.settings import COMBINED
-from forenote.forecasting.upstream import Link
+from forenote.forecasting.upstream import UpstreamLink
 
 MEMORY_MONTHS = 24
 SPANS = ((3, 2.0), (12, 1.0), (MEMORY_MONTHS, 1.0))
@@ -76,6 +77,58 @@ def weights(panel: Panel, level: Floats, medians: Mapping[str, Floats], step: in
 FEW_SERIES = 8
 
 
+@dataclass
+class BacktestCache:
+    """What one forecast of a table leaves for the next. It saves time, and never changes a result.
+
+    A forecast uses nothing later than its own column, so all that came before the first changed figure still holds.
+    """
+
+    asked: object = None
+    rows: dict[Series, int] = field(default_factory=dict)
+    inputs: tuple[Floats, ...] = ()
+    first: int = 0
+    medians: dict[str, Floats] = field(default_factory=dict)
+    """By model: steps × series × the columns from `first` on."""
+    fits: Fits = field(default_factory=Fits)
+    bands: dict[int, tuple[object, Floats]] = field(default_factory=dict)
+    """By period of issue: what the backtest read from the paths, and for which rows and sums."""
+
+    @property
+    def size(self) -> int:
+        """In figures."""
+        return self.inputs[1].size if self.inputs else 0
+
+    def renew(self, task: Task, model: str) -> tuple[int, dict[str, Floats]]:
+        """Start on a task. Gives the number of its wanted columns that are done, and the medians in these."""
+        panel, drivers = task.panel, task.drivers
+        linked = {panel.series[row].id: rows.tolist() for row, rows in enumerate(drivers.links) if len(rows)}
+        about = ([one.id for one in drivers.series], linked, [one.name for one in drivers.upstream])
+        asked, old = (
+            (model, task.horizon, int(panel.periods[0]), about),
+            np.array([self.rows.get(one, -1) for one in panel.series]),
+        )
+        inputs, same = (drivers.values, panel.published, panel.counts, *(one.counts for one in drivers.upstream)), 0
+
+        def of_old(values: Floats) -> Floats:
+            """A new series has had no figures so far."""
+            return np.where(old[:, None] >= 0, values[..., old, :], np.nan)
+
+        if asked == self.asked and (old >= 0).sum() == len(self.rows) and task.first >= self.first:
+            same = min(len(panel.periods), self.inputs[1].shape[1])
+            for before, now in zip((self.inputs[0], *map(of_old, self.inputs[1:])), inputs, strict=True):
+                equal = np.isclose(before[:, :same], now[:, :same], rtol=0, atol=0, equal_nan=True).all(axis=0)
+                same = int(equal.cumprod().sum())
+        done, skipped = max(same - task.first, 0), task.first - self.first
+        kept = {name: of_old(one[..., skipped : skipped + done]) for name, one in self.medians.items() if done}
+        end = periods.after(panel.frequency, int(panel.periods[0]), 0 if skipped else same)
+        self.bands = {period: one for period, one in self.bands.items() if period < end}
+        # Until `medians` is set, the task has not been done.
+        self.asked, self.medians, self.fits = asked, {}, Fits(self.fits)
+        self.rows, self.inputs, self.first = {one: row for row, one in enumerate(panel.series)}, inputs, task.first
+        return done * bool(kept), kept
+
+
 @dataclass(frozen=True, eq=False)
 class Ensemble:
     """The distribution of each series' count at each step ahead, from each period of issue."""
@@ -89,7 +142,7 @@ class Ensemble:
     marginals: tuple[Marginal, ...]
     weights: dict[str, Floats]
     """Each model's share in each series' latest forecast, averaged over the steps."""
-    links: tuple[Link, ...]
+    links: tuple[UpstreamLink, ...]
 
 
 def ensemble(
@@ -99,21 +152,30 @@ def ensemble(
     model: str = COMBINED,
     backtest: bool = False,
     progress: Callable[[str], object] = lambda _: None,
+    cache: BacktestCache | None = None,
 ) -> Ensemble:
     """Forecast from every period, or without `backtest` from just as many as the latest forecasts depend on."""
     made = np.isfinite(panel.counts) & (panel.age >= FEWEST_FIGURES)
     memory = panel.months(MEMORY_MONTHS + calibration.SCALE_MONTHS + calibration.POOL_MONTHS) + 3 * horizon
     oldest = int(panel.last[panel.current].min(initial=len(panel.periods) - 1))
     # A link learns from all the errors there have been.
-    first = 0 if backtest or (drivers and drivers.upstream) else max(oldest - memory, 0)
+    first = 0 if backtest or (drivers and drivers.upstream) else int(panel.refits(12)[max(oldest - memory, 0)])
     task = Task(panel, drivers or Drivers.none(panel), horizon, made[:, first:])
+    cache = cache or BacktestCache()
+    done, kept = cache.renew(task, model)
     medians = {}
     for name, wanted in _members(task, model).items():
         progress(forecasters()[name].title)
-        logs = np.clip(forecasters()[name].medians(replace(task, wanted=wanted)), 0, np.log1p(MAX_VALUE))
-        medians[name] = np.where(wanted, logs, np.nan)
+        medians[name], rest = task.blank(), replace(task, wanted=wanted[:, done:], fits=cache.fits)
+        medians[name][..., :done] = kept.get(name, np.nan)
+        if rest.wanted.any():
+            logs = np.clip(forecasters()[name].medians(rest), 0, np.log1p(MAX_VALUE))
+            medians[name][..., done:] = np.where(rest.wanted, logs, np.nan)
+    cache.medians = medians
     progress("ranges")
-    return _combine(task, medians, tuple(Link(panel, one) for one in task.drivers.upstream if model == COMBINED))
+    return _combine(
+        task, medians, tuple(UpstreamLink(panel, one) for one in task.drivers.upstream if model == COMBINED)
+    )
 
 
 def _members(task: Task, model: str) -> dict[str, Bools]:
@@ -134,7 +196,7 @@ def _members(task: Task, model: str) -> dict[str, Bools]:
     return {name: wanted for name, wanted in members.items() if wanted.any()}
 
 
-def _combine(task: Task, medians: dict[str, Floats], links: tuple[Link, ...]) -> Ensemble:
+def _combine(task: Task, medians: dict[str, Floats], links: tuple[UpstreamLink, ...]) -> Ensemble:
     panel, level = task.panel.since(task.first), task.panel.level[:, task.first :]
     latest = (np.arange(len(panel.series)), panel.last)
     shares = {name: np.zeros(len(panel.series)) for name in medians}

@@ -1,9 +1,11 @@
 """The contract between a forecaster and the rest."""
 
+import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +14,20 @@ from forenote.core.records import Bools, Floats
 from forenote.forecasting.drivers import Drivers
 from forenote.forecasting.panel import Panel
 from forenote.forecasting.settings import model_entries
+
+
+class Fits:
+    """Fitted models by what they were fitted to, so that a refresh repeats no fit of the one before."""
+
+    def __init__(self, earlier: "Fits | None" = None) -> None:
+        self._earlier: dict[bytes, Any] = earlier._used if earlier else {}
+        self._used: dict[bytes, Any] = {}
+
+    def fit(self, model: Any, inputs: Floats, outcomes: Floats) -> Any:
+        """`model` is a scikit-learn estimator whose fit depends on nothing but its parameters and these cases."""
+        key = hashlib.sha256(repr(model).encode() + inputs.tobytes() + outcomes.tobytes()).digest()
+        self._used[key] = self._earlier[key] if key in self._earlier else model.fit(inputs, outcomes)
+        return self._used[key]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +39,7 @@ class Task:
     horizon: int
     wanted: Bools
     """Series × the panel's last periods: where a forecast is to be made. Each such cell has a figure."""
+    fits: Fits = field(default_factory=Fits)
 
     @property
     def first(self) -> int:

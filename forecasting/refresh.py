@@ -25,12 +25,15 @@ from forenote.store import Connection, confirmations, exclusions, figures, forec
 from forenote.store.database import Store
 
 if TYPE_CHECKING:
+    from forenote.forecasting.ensemble import BacktestCache
     from forenote.forecasting.results import TableForecast
 
 log = logging.getLogger(__name__)
 
 METHOD = 2
 """Raised whenever the same figures would give other forecasts, so that stored ones are made anew."""
+MOST_CACHED = 3_000_000
+"""Figures whose backtests are kept from one refresh to the next, at about 100 bytes each."""
 RELATED_COUNTS = 6
 """Of other sources' counts with the same origin, only the largest serve as drivers."""
 LONGEST_DELAY = 120
@@ -53,6 +56,8 @@ class Refresher:
     folder: Path = Path()
     """Where the plans' files are."""
     _tidied: bool = field(default=False, init=False)
+    _caches: dict[tuple[str, int], "BacktestCache"] = field(default_factory=dict, init=False)
+    """By dataset and table, the one used last coming last."""
 
     def run(self, now: datetime, stop: Callable[[], bool] = lambda: False) -> int:
         """Score the forecasts whose outcomes have arrived, and issue new ones where figures changed. Returns how many.
@@ -106,7 +111,9 @@ class Refresher:
             request = ForecastRequest(
                 horizon, settings.model, capacities=lambda one: settings.capacities(one, self.policy), reach=reach
             )
-            results.append(forecast_table(table, request, own, sums, go_on))
+            results.append(
+                forecast_table(table, request, own, sums, go_on, cache=self._cache(dataset, len(results), table))
+            )
         digests = {key: own for result in results for key, own in _digests(result).items()}
         made = [(result.table.series[row], one) for result in results for row, one in result.forecasts.items()]
         new = [one for series, one in made if before.get(series.id) != digests[series.id]]
@@ -129,6 +136,16 @@ class Refresher:
             forecasts.replace_leads(connection, serials, leads)
             forecasts.replace_nowcasts(connection, dataset, [(one, each) for one, own in made for each in own.nowcasts])
         return len(new)
+
+    def _cache(self, dataset: str, number: int, table: Panel) -> "BacktestCache":
+        from forenote.forecasting.ensemble import BacktestCache
+
+        cache = self._caches.pop((dataset, number), None) or BacktestCache()
+        if table.counts.size <= MOST_CACHED:
+            while sum(one.size for one in self._caches.values()) + table.counts.size > MOST_CACHED:
+                del self._caches[next(iter(self._caches))]
+            self._caches[dataset, number] = cache
+        return cache
 
     def _asked(self, dataset: str) -> str:
         """Changes with anything that the user has said about a dataset's forecasts and plans."""
@@ -172,6 +189,8 @@ def due(connection: Connection, asked: Callable[[str], str]) -> dict[str, str]:
 
 log = logging.getLogger(__name__)
 
+MOST_CACHED = 3_000_000
+"""Figures whose backtests are kept from one refresh to the next, at about 100 bytes each."""
 RELATED_COUNTS = 6
 """Of other sources' counts with the same origin, only the largest serve as drivers."""
 LONGEST_DELAY = 120
@@ -229,16 +248,13 @@ def _digests(result: "TableForecast") -> dict[str, str]:
     """What each series' forecast rests on. Another series' new figure is no reason to issue it again."""
     panel, drivers, request = result.panel, result.drivers, result.request
 
+    figures = np.nan_to_num([panel.published, *(one.counts for one in drivers.upstream)], nan=-1)
+    values, first = np.nan_to_num(drivers.values), int(panel.periods[0])
+
     def of_series(row: int) -> bytes:
-        known = np.isfinite(panel.counts[row])
-        arrays = (
-            panel.periods[known],
-            panel.published[row, known],
-            drivers.values[drivers.links[row]][:, known],
-            *(one.counts[row, known] for one in drivers.upstream),
-        )
-        under_way = repr(result.under_way.reported.get(row)).encode()
-        return hashlib.blake2b(under_way + b"".join(np.nan_to_num(one).tobytes() for one in arrays)).digest()
+        known = slice(int(panel.last[row]) + 1)
+        content = repr((first, result.under_way.reported.get(row))).encode() + figures[:, row, known].tobytes()
+        return hashlib.blake2b(content + values[drivers.links[row], known].tobytes()).digest()
 
     own, found = [of_series(row) for row in range(len(panel.series))], {}
     for row, one in result.forecasts.items():

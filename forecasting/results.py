@@ -17,7 +17,7 @@ from forenote.core.windows import lag
 from forenote.forecasting import nowcast
 from forenote.forecasting.calibration import BAND, MIDDLE
 from forenote.forecasting.drivers import Drivers
-from forenote.forecasting.ensemble import Ensemble, ensemble
+from forenote.forecasting.ensemble import BacktestCache, Ensemble, ensemble
 from forenote.forecasting.features import ACTIVE
 from forenote.forecasting.forecaster import Task
 from forenote.forecasting.leads import DriverLead, leads
@@ -71,6 +71,7 @@ class TableForecast:
     request: ForecastRequest
     rollups: Sequence[Rollup]
     ensemble: Ensemble
+    cache: BacktestCache
 
     @cached_property
     def simulation(self) -> Simulation:
@@ -125,15 +126,20 @@ class TableForecast:
         made = self._with_sums(self.ensemble.made[:, first:])
         bands = np.full((2, *made.shape, horizon, len(BAND)), np.nan)
 
-        def keep(projection: Projection, rows: Ints, column: int | Ints) -> None:
-            for kept, figures in zip(bands, (projection.periods, projection.totals), strict=True):
-                kept[rows, column - first] = figures[self._source[rows], :horizon][..., BAND]
+        def read(projection: Projection) -> Floats:
+            return np.array([one[self._source, :horizon][..., BAND] for one in (projection.periods, projection.totals)])
 
+        shape, earlier = (horizon, [one.id for one in self.table.series], self.parts), self.cache.bands
+        self.cache.bands = {}
         for column in range(first, length - 1):
-            if len(rows := np.flatnonzero(made[:, column - first])):
-                keep(project(self.simulation, self._sums, column), rows, column)
+            if made[:, column - first].any():
+                asked, found = earlier.get(self.calendar[column], (None, None))
+                if found is None or asked != shape:
+                    found = read(project(self.simulation, self._sums, column))
+                bands[:, :, column - first] = np.where(made[:, column - first, None, None], found, np.nan)
+                self.cache.bands[self.calendar[column]] = shape, found
         rows = np.flatnonzero(self.origin >= first)
-        keep(self._latest, rows, self.origin[rows])
+        bands[:, rows, self.origin[rows] - first] = read(self._latest)[:, rows]
         return Backtest(first, made, *bands)
 
     @cached_property
@@ -177,7 +183,7 @@ class TableForecast:
 
     @cached_property
     def risk(self) -> Risk:
-        return risk(Task(self.panel, self.drivers, self.request.horizon, self.ensemble.made))
+        return risk(Task(self.panel, self.drivers, self.request.horizon, self.ensemble.made, self.cache.fits))
 
     @cached_property
     def leads(self) -> list[DriverLead]:
@@ -284,18 +290,19 @@ def forecast_table(
     rollups: Sequence[Rollup] = (),
     progress: Callable[[str], object] = lambda _: None,
     complete: bool = True,
+    cache: BacktestCache | None = None,
 ) -> TableForecast:
     """`drivers` are those of `table.cells`. Unless `complete`, the record, risk and leads wait until asked for."""
     check_horizon(table.frequency, request.horizon)
     check_model(request.model)
-    panel = table.cells
+    panel, cache = table.cells, cache or BacktestCache()
     drivers, steps = drivers or Drivers.none(panel), max(request.horizon, request.reach, nowcast.steps_needed(panel))
     steps = max(steps, panel.months(LINK_MONTHS)) if drivers.upstream else steps
     # The matrices are small: more threads only wait for each other, and would compete with the alerts.
     with threadpool_limits(limits=1):
-        models = ensemble(panel, steps, drivers, request.model, request.backtest, progress)
+        models = ensemble(panel, steps, drivers, request.model, request.backtest, progress, cache)
         cut = table.since(len(table.periods) - len(models.panel.periods))
-        made = TableForecast(cut, panel, drivers, request, rollups, models)
+        made = TableForecast(cut, panel, drivers, request, rollups, models, cache)
         for stage, part in (
             ("paths", "backtest"),
             ("risk of a surge", "risk"),

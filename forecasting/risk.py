@@ -107,7 +107,7 @@ def risk(task: Task) -> Risk:
     for known, now in cases.rounds(months=3, most=MOST_CASES):
         if FEWEST_SURGES * task.horizon <= follows[known].sum() < len(known):
             logit = make_pipeline(StandardScaler(), LogisticRegression(C=INVERSE_PENALTY, solver="newton-cholesky"))
-            said[now] = logit.fit(inputs[known], follows[known]).predict_proba(inputs[now])[:, 1]
+            said[now] = task.fits.fit(logit, inputs[known], follows[known]).predict_proba(inputs[now])[:, 1]
             usual[now] = follows[known].mean()
     chance = np.full(panel.counts.shape, np.nan)
     scored = np.isfinite(said + follows)

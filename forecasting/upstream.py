@@ -31,7 +31,7 @@ MOSTLY = 0.8
 """The lag is the step by which this share of the response has come."""
 
 
-class Link:
+class UpstreamLink:
     """From one upstream table to a panel. `correct` is called for each step in turn, and keeps its record."""
 
     def __init__(self, panel: Panel, upstream: UpstreamCounts) -> None:

@@ -31,7 +31,7 @@ def medians(task: Task) -> Floats:
                 early_stopping=False,
                 random_state=0,
             )
-            cases.place(result, wanted, trees.fit(past, cases.change[known]).predict(present))
+            cases.place(result, wanted, task.fits.fit(trees, past, cases.change[known]).predict(present))
     return result
 
 

@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 from forenote.core import periods
 from forenote.core.errors import InputError, SettingsError
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series, Status
 from forenote.forecasting.calibration import LEVELS
+from forenote.forecasting.ensemble import BacktestCache
 from forenote.forecasting.panel import panels
 from forenote.forecasting.paths import chance_above
 from tests.support.forecasting import START, bands_of, forecast_of, panel_of, seasonal_counts, table
@@ -120,3 +122,20 @@ def test_a_stray_date_that_would_make_a_huge_matrix_is_refused():
 def test_a_series_that_has_just_grown_a_thousandfold_is_not_given_room_to_do_so_again():
     made = forecast_of(panel_of([50, 4, 51] * 12 + [90_000, 200_000]), 3, model="naive").forecasts[0]
     assert 250_000 < made.steps[0].q90 < made.steps[-1].q90 < 800_000 and made.steps[0].q10 > 20_000
+
+
+def test_a_cached_backtest_changes_no_result_whatever_changes_in_the_figures(monkeypatch):
+    counts, cache, fitted = seasonal_counts(9, 12, 101), BacktestCache(), []
+    counts[0, :98] = counts[1, 96:99] = np.nan
+    revised = counts.copy()
+    revised[2, 97] *= 3
+    fit = HistGradientBoostingRegressor.fit
+    monkeypatch.setattr(HistGradientBoostingRegressor, "fit", lambda *given: fitted.append(1) or fit(*given))
+    # A new period; a new series; the cut moves on a year; nothing new; a revision; a series gone.
+    for turn, figures in enumerate(
+        (counts[:, :97], counts[:, :98], counts[:, :99], counts, counts, revised, revised[:-1])
+    ):
+        fresh = forecast_of(table(figures), 1).forecasts
+        fitted.clear()
+        assert forecast_of(table(figures), 1, cache=cache).forecasts == fresh
+        assert turn not in (1, 2) or not fitted

@@ -24,12 +24,12 @@ def panel_of(values, frequency=Frequency.MONTH):
     return panel
 
 
-def forecast_of(figures, horizon, drivers=None, **asked):
+def forecast_of(figures, horizon, drivers=None, cache=None, **asked):
     """The forecast of a panel, or of observations and their derived sums."""
     if not isinstance(figures, Observations):
         return forecast_table(figures, ForecastRequest(horizon, **asked), drivers)
     (panel,) = panels(Observations.concat([figures, rollups.derive(figures)]))
-    return forecast_table(panel, ForecastRequest(horizon, **asked), drivers, rollups.plan(figures.series))
+    return forecast_table(panel, ForecastRequest(horizon, **asked), drivers, rollups.plan(figures.series), cache=cache)
 
 
 def bands_of(forecast, total=False):
