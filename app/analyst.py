@@ -95,7 +95,7 @@ class Analyst:
             return unchanged(f"Already left out: {_spans(one, chosen)}")
         self._record_periods(Verb.EXCLUDED, one, new, reason, seen)
         events = runner.exclude(self.connection, one, new, self.name, reason, self.policy, self.now)
-        return Change(True, f"Left out {_spans(one, new)}. {_consequences(events)}")
+        return Change(True, f"Left out {_spans(one, new)}. {_consequences(one, events)}")
 
     def put_back(self, one: Series, chosen: Sequence[int], reason: str = "", seen: str | None = None) -> Change:
         series.lock_progress(self.connection, [one.id])
@@ -103,7 +103,20 @@ class Analyst:
             return unchanged(f"Not left out: {_spans(one, chosen)}")
         self._record_periods(Verb.INCLUDED, one, out, reason, seen)
         events = runner.include(self.connection, one, out, self.policy, self.now)
-        return Change(True, f"Put back {_spans(one, out)}. {_consequences(events)}")
+        return Change(True, f"Put back {_spans(one, out)}. {_consequences(one, events)}")
+
+    def confirm(self, one: Series, chosen: Sequence[int] | None, note: str = "", seen: float | None = None) -> Change:
+        """Vouch for the doubted figures among these periods, or for all. `seen` is the one figure that was shown."""
+        series.lock_progress(self.connection, [one.id])
+        doubted = {periods.parse(row.period): row.value for row in figures.history(self.connection, one) if row.doubted}
+        if not (days := sorted(doubted.keys() & (doubted if chosen is None else chosen))):
+            return unchanged("No figure is doubted" + (f" in {_spans(one, chosen)}" if chosen else ""))
+        if seen is not None and any(doubted[day] != seen for day in days):
+            raise StaleError("This figure has been revised since you saw it, so nothing was done.")
+        named = words.joined(f"{words.figure(doubted[day])} for {periods.label(one.frequency, day)}" for day in days)
+        actions.record(self.connection, Verb.CONFIRMED, one.id, self.name, note, self.now, named)
+        events = runner.confirm(self.connection, one, days, self.policy, self.now)
+        return Change(True, f"Confirmed {named}. {_consequences(one, events)}")
 
     def _locked(self, episode: Episode) -> tuple[Episode, Action | None]:
         """As it stands once no other request or frame can change it, with its acknowledgement or mark."""
@@ -161,8 +174,11 @@ def _said(action: Action) -> str:
     return f"{action.author} has {did}" + (f': "{action.reason}".' if action.reason else ".")
 
 
-def _consequences(events: Sequence[Event]) -> str:
-    return " ".join(event.reason for event in events) or "No alert has changed."
+def _consequences(one: Series, events: Sequence[Event]) -> str:
+    texts = [event.reason for event in events if event.series == one]
+    if sums := dict.fromkeys(event.series.title for event in events if event.series != one):
+        texts.append(f"Alerts have changed in these sums{' too' if texts else ''}: {'; '.join(sums)}.")
+    return " ".join(texts) or "No alert has changed."
 
 
 def _spans(one: Series, chosen: Sequence[int]) -> str:

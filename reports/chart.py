@@ -163,7 +163,7 @@ class Axes:
         figures = np.nanmax([1.0, *chart.value, *(fan.centre if fan else ())])
         band, fan_top = np.nanmax([0.0, *chart.high]), fan.high.max() if fan else 0.0
         first, last = int(chart.periods[0]), int(max(chart.periods[-1], fan.periods[-1] if fan else 0))
-        highest = max(figures, min(band, 1.3 * figures), min(fan_top, 1.5 * figures))
+        highest = max(figures, min(max(band, fan_top), 1.3 * figures))
         return cls(first, max(last, first + 1), ticks(highest), box)
 
     @property

@@ -13,7 +13,7 @@ from forenote.core.records import Bools, Floats, Ints
 from forenote.reports.chart import Chart, date_ticks
 from forenote.reports.pages import render
 
-SHADES = ("under half", "below the range", "as expected", "above the range", "twice or more", "four times or more")
+SHADES = ("under half", "below the range", "within the range", "above the range", "twice or more", "four times or more")
 AS_EXPECTED = 2
 
 _WIDTH, _NAMES, _ROW, _AXIS = 900, 270, 15, 22

@@ -17,7 +17,7 @@ from forenote.reports.words import number, plain
 _INK, _SOFT, _LINE, _BAND, _FAN = "#1c2733", "#566573", "#dde3e9", "#8fa6ba", "#5d4091"
 _SIDES = {Direction.UP: ("#b4470f", "^"), Direction.DOWN: ("#1f6a9c", "v")}
 _LAYOUTS = {1: [[0, 0]], 2: [[0, 0], [1, 1]], 3: [[0, 0], [1, 2]], 4: [[0, 1], [2, 3]]}
-_WIDTH, _HEIGHT, _KEY = 6.4, 1.9, 0.3
+_WIDTH, _HEIGHT, _KEY = 6.4, 1.9, 0.4
 
 
 def png(charts: Sequence[Chart]) -> bytes:
@@ -34,7 +34,7 @@ def png(charts: Sequence[Chart]) -> bytes:
         handles, labels = panel.get_legend_handles_labels()
         key |= {label: handle for label, handle in zip(labels, handles, strict=True) if label not in key}
     figure.legend(
-        [*key.values()], [*key], loc="outside lower center", ncols=5, frameon=False, fontsize=7, labelcolor=_SOFT
+        [*key.values()], [*key], loc="outside lower center", ncols=4, frameon=False, fontsize=7, labelcolor=_SOFT
     )
     out = io.BytesIO()
     with warnings.catch_warnings():
@@ -46,7 +46,7 @@ def png(charts: Sequence[Chart]) -> bytes:
 def _draw(panel: Panel, chart: Chart) -> None:
     days, mean = chart.periods, chart.week_mean
     panel.fill_between(days, chart.low, chart.high, color=_BAND, alpha=0.3, linewidth=0, label="Expected range")
-    panel.plot(days, chart.expected, color=_SOFT, linewidth=0.7, linestyle="--")
+    panel.plot(days, chart.expected, color=_SOFT, linewidth=0.7, linestyle="--", label="Usual level")
     if mean is None:
         panel.plot(days, chart.value, color=_INK, linewidth=1.3, marker="o", markersize=1.6, label="Reported")
     else:

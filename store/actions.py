@@ -29,6 +29,7 @@ class Verb(StrEnum):
     DECLINED = "declined"
     EXCLUDED = "left out of the baseline"
     INCLUDED = "put back in the baseline"
+    CONFIRMED = "confirmed"
     ACCEPTED = "accepted a release"
     DISCARDED = "discarded a release"
     RENAMED = "renamed"

@@ -57,6 +57,12 @@ class _PeriodsForm(ActionForm):
     version: str | None = None
 
 
+class _ConfirmForm(ActionForm):
+    period: str
+    value: float | None = None
+    """The figure that the author saw. If it has been revised since, nothing is done."""
+
+
 Form = TypeVar("Form", bound=ActionForm)
 
 
@@ -102,7 +108,7 @@ def undo_false_alarm(episode_id: str) -> ResponseReturnValue:
 @blueprint.post("/series/<series_id>/leave-out")
 def leave_out(series_id: str) -> ResponseReturnValue:
     form, one = given(_PeriodsForm), one_series(series_id)
-    chosen = _periods(one, form)
+    chosen = _periods(one, form.period, form.to)
     with _analyst(form) as analyst:
         change = analyst.leave_out(one, chosen, form.reason, form.version)
     return done(form, change)
@@ -111,9 +117,18 @@ def leave_out(series_id: str) -> ResponseReturnValue:
 @blueprint.post("/series/<series_id>/put-back")
 def put_back(series_id: str) -> ResponseReturnValue:
     form, one = given(_PeriodsForm), one_series(series_id)
-    chosen = _periods(one, form)
+    chosen = _periods(one, form.period, form.to)
     with _analyst(form) as analyst:
         change = analyst.put_back(one, chosen, form.reason, form.version)
+    return done(form, change)
+
+
+@blueprint.post("/series/<series_id>/confirm")
+def confirm(series_id: str) -> ResponseReturnValue:
+    form, one = given(_ConfirmForm), one_series(series_id)
+    chosen = _periods(one, form.period)
+    with _analyst(form) as analyst:
+        change = analyst.confirm(one, chosen, form.reason, form.value)
     return done(form, change)
 
 
@@ -186,9 +201,9 @@ def _analyst(form: ActionForm) -> Iterator[Analyst]:
         yield Analyst(connection, form.author, site().clock(), site().config.policy)
 
 
-def _periods(one: Series, form: _PeriodsForm) -> list[int]:
+def _periods(one: Series, first: str, last: str = "") -> list[int]:
     stored = [row.period for row in figures.history(snapshot(), one)]
-    first, last = sorted([form.period, form.to or form.period])
+    first, last = sorted([first, last or first])
     if not {first, last} <= set(stored):
         abort(400, "This series has no figure for that period. Write a month as 2024-03, a day or week as 2024-03-04.")
     return [periods.parse(period) for period in stored if first <= period <= last]

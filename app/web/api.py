@@ -246,14 +246,14 @@ def rejects(name: str) -> Response:
     return _table(RejectRow, [RejectRow(*cell) for cell in sources.rejects(snapshot(), name)])
 
 
-@blueprint.get("/set-aside", endpoint="set_aside")
-def messages_set_aside() -> Response:
+@blueprint.get("/set-aside", endpoint="dead_letters")
+def dead_letter_list() -> Response:
     total = sum(dead_letters.tally(snapshot()).values())
 
-    def read(offset: int, limit: int | None) -> list[dead_letters.SetAside]:
+    def read(offset: int, limit: int | None) -> list[dead_letters.DeadLetter]:
         return dead_letters.latest(snapshot(), offset + (limit or total))[offset:]
 
-    return _long_table(dead_letters.SetAside, total, read)
+    return _long_table(dead_letters.DeadLetter, total, read)
 
 
 @blueprint.get("/messages")

@@ -79,7 +79,7 @@ def trace(statistics: Sequence[float | None], threshold: float | None) -> Markup
 def _readout(row: FigureRow, frequency: Frequency, alert: Event | None) -> str:
     text = f"{_heading(frequency, row.period)}: {words.figure(row.value, row.status)}"
     if row.expected is not None:
-        text += f", expected {words.span(row.low, row.high)}"
+        text += f", usual level {words.number(row.expected)} (range {words.span(row.low, row.high)})"
     remarks = [row.flag, *row.notes, f"{'rise' if alert.direction == 'up' else 'fall'} {alert.kind}" if alert else ""]
     return " · ".join(filter(None, [text, *remarks]))
 

@@ -9,11 +9,17 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.core.settings import Settings
-from forenote.core.verdicts import Event
+from forenote.core.verdicts import NOTE_TEXT, Event, Note
+from forenote.detectors.assessment import AssessedSeries
 from forenote.detectors.rules import DETECTORS
-from forenote.store import actions, current, forecasts, messages, rollups, silences
+from forenote.reports.no_alert import why_no_alert, would_need
+from forenote.reports.situation import Shift
+from forenote.store import actions, confirmations, current, exclusions, forecasts, messages, rollups, silences
 from forenote.store import episodes as stored_episodes
+from forenote.store import figures as stored_figures
 from forenote.store.listings import activity, episodes, figures, series
+from forenote.streams.engine import examine
+from forenote.streams.probing import Probe
 from forenote.web import charts
 from forenote.web.arguments import one_episode, one_series, query
 from forenote.web.pages import show
@@ -24,6 +30,7 @@ blueprint = Blueprint("details", __name__)
 _SPAN_DAYS = {"3m": 92, "1y": 366, "3y": 1096, "all": None}
 _USUAL_SPAN = {Frequency.DAY: "1y", Frequency.WEEK: "1y", Frequency.MONTH: "3y"}
 _LISTED = 12
+_DOUBTS = 3
 _PARTS = 8
 _TRACED = 36
 
@@ -39,7 +46,7 @@ def series_page(series_id: str) -> str:
     last, span = periods.parse(latest.period), query(_View).span or _USUAL_SPAN[one.frequency]
     days = _SPAN_DAYS[span]
     rows = figures.history(connection, one, days and last - days)
-    forecast = forecasts.latest(connection, [one.id]).get(one.id)
+    forecast, events = forecasts.latest(connection, [one.id]).get(one.id), _events(one)
     history = episodes.search(connection, episodes.EpisodeFilter(series=one.id), now)
     related, reports = figures.surroundings(connection, one, last)
     today = now.astimezone(site().config.zone).date()
@@ -48,7 +55,7 @@ def series_page(series_id: str) -> str:
         "series.html",
         one=latest,
         span=span,
-        chart=charts.interactive(one, rows, _events(one), forecast),
+        chart=charts.interactive(one, rows, events, forecast),
         history=history,
         forecast=forecast,
         steps=figures.steps(forecast),
@@ -64,6 +71,9 @@ def series_page(series_id: str) -> str:
         next_week=today + timedelta(weeks=1),
         listed=_LISTED,
         family=_family(one),
+        doubted=_doubted(rows),
+        shifts={row.id: _shift(events, row) for row in history if row.state == "open"},
+        no_alert=_no_alert(one, events, rows),
         new_level=next(iter(current.new_levels(connection, one.id)), None),
     )
 
@@ -82,6 +92,8 @@ def episode_page(episode_id: str) -> str:
     return show(
         "episode.html",
         episode=episode,
+        shift=_shift(own, episode),
+        doubted=_doubted([row for row in rows if row.period >= episode.since]),
         chart=charts.interactive(one, rows, own),
         events=[(event, _sum_today(one, rows, event)) for event in events],
         evidence=_evidence(one, [row for row in rows if row.period <= episode.period]),
@@ -93,6 +105,31 @@ def episode_page(episode_id: str) -> str:
 
 def _events(one: Series) -> list[Event]:
     return [recorded.event for recorded in stored_episodes.events_of(snapshot(), [one.id]).get(one.id, ())]
+
+
+def _doubted(rows: list[figures.FigureRow]) -> list[figures.FigureRow]:
+    """The latest few that nobody has confirmed or left out."""
+    return [row for row in rows if row.doubted and NOTE_TEXT[Note.EXCLUDED] not in row.notes][-_DOUBTS:]
+
+
+def _shift(events: list[Event], episode: episodes.EpisodeRow) -> Shift | None:
+    """The shift that accounts for a fall, or for the end of a rise."""
+    last = next(event for event in reversed(events) if event.episode == episode.id)
+    explicable = episode.state == ("open" if episode.direction == "down" else "closed")
+    return site().situation().shift_of(last) if explicable else None
+
+
+def _no_alert(one: Series, events: list[Event], rows: list[figures.FigureRow]) -> str:
+    """Why the latest figure raised no alert, and what figure would have. Empty if it did."""
+    last = next((periods.parse(row.period) for row in reversed(rows) if row.value is not None), None)
+    if last is None or any(event.is_alert and event.period == last for event in events):
+        return ""
+    known, rules = stored_figures.as_of(snapshot(), [one]), site().config.policy(one)
+    marks = exclusions.mask(snapshot(), known), confirmations.mask(snapshot(), known)
+    probe, assessment = Probe(known, last, rules, events, *marks), examine(known, rules, *marks)
+    needed = {direction: probe.needed(direction) for direction in rules.directions}
+    assessed = AssessedSeries(one, assessment, 0, assessment.grid.values.shape[1], {})
+    return f"{why_no_alert(assessed, last, probe.last, needed)} {would_need(one.frequency, last, needed)}"
 
 
 def _family(one: Series) -> dict[str, object]:

@@ -1,11 +1,14 @@
 """The overview and the lists."""
 
+from collections.abc import Sequence
 from urllib.parse import urlencode
 
 from flask import Blueprint, Response, render_template, request
 
+from forenote.core import rollups
 from forenote.reports import pages as shared
 from forenote.reports.heatmap import SHADES
+from forenote.reports.situation import Latest
 from forenote.store import dead_letters, faults, forecasts, freshness, messages, plans, sources
 from forenote.store.listings import activity, episodes, figures, series
 from forenote.web import hotspots
@@ -50,7 +53,7 @@ def look() -> Response:
 @blueprint.get("/")
 def overview() -> str:
     connection, now, situation = snapshot(), site().clock(), site().situation()
-    rises, falls, levels = situation.stories[:_RISES], situation.falls[:_OTHERS], situation.new_levels[:_OTHERS]
+    rises, falls, levels = situation.stories[:_RISES], situation.falls[:_OTHERS], _distinct(situation.new_levels)
     found = episodes.by_id(connection, [story.alert.episode for story in (*rises, *falls)], now)
     watches = series.in_order(connection, episodes.watched_context(connection, _OTHERS))
     drawn = [one.series.id for one in (*situation.totals, *levels, *(story.latest for story in (*rises, *falls)))]
@@ -123,7 +126,9 @@ def source_list() -> str:
     fresh = freshness.summary(snapshot(), site().clock())
     rejects = {one.name: sources.rejects(snapshot(), one.name) for one in fresh.sources if one.rejected}
     silent = [one for one in faults.current(snapshot()) if one.kind is faults.Trouble.SILENT]
-    return show("sources.html", fresh=fresh, rejects=rejects, silent=silent, set_aside=dead_letters.latest(snapshot()))
+    return show(
+        "sources.html", fresh=fresh, rejects=rejects, silent=silent, dead_letters=dead_letters.latest(snapshot())
+    )
 
 
 @blueprint.get("/messages", endpoint="messages")
@@ -150,6 +155,20 @@ def activity_list() -> str:
         total=activity.action_count(snapshot()),
         paging=paging,
     )
+
+
+def _distinct(levels: Sequence[Latest]) -> list[Latest]:
+    """The first few, without a sum that is little more than one of the others."""
+    first = levels[: 4 * _OTHERS]
+    return [
+        one
+        for one in first
+        if not any(
+            part.value >= 0.8 * one.value and rollups.is_part(part.series, one.series)
+            for part in first
+            if part is not one
+        )
+    ][:_OTHERS]
 
 
 def _paging(rows: int = _ROWS) -> Paging:

@@ -25,7 +25,7 @@ _SOURCE_GAUGES = {
     "last_change_timestamp_seconds": ("changed_at", "When a figure of the source was last added or revised."),
     "period_end_timestamp_seconds": ("period_ends", "When the source's latest period ends."),
     "consecutive_failures": ("failures", "Polls of the source that failed in a row."),
-    "rejected_cells": ("rejected", "Cells that the source's latest reading set aside."),
+    "rejected_cells": ("rejected", "Cells that the source's latest reading rejected."),
     "series": ("series", "Series that the source has."),
     "silent_series": ("silent_series", "Series that have stopped while the rest of the source goes on."),
 }

@@ -5,18 +5,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
 
-import orjson
+import numpy as np
 from sqlalchemy import Connection, select
 
 from forenote.core import periods
 from forenote.core.forecasts import Forecast
 from forenote.core.periods import Frequency
 from forenote.core.records import Series, Status
-from forenote.core.verdicts import NOTE_TEXT
-from forenote.store import context, figures, forecasts
+from forenote.core.verdicts import NOTE_TEXT, Note
+from forenote.store import bulk, context, figures, forecasts, verdicts
 from forenote.store.listings import series
 from forenote.store.tables import monitor
-from forenote.store.tables.monitor import observations, verdicts
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,10 @@ class FigureRow:
     high: float | None
     notes: tuple[str, ...]
     statistics: dict[str, float | None]
+
+    @property
+    def doubted(self) -> bool:
+        return NOTE_TEXT[Note.SUSPECT] in self.notes
 
 
 @dataclass(frozen=True)
@@ -101,16 +104,18 @@ class ReportRow:
 
 def history(connection: Connection, one: Series, first: int | None = None) -> list[FigureRow]:
     """Each period's current figure and today's verdict on it, from period `first` on."""
-    same = (observations.c.series_id == verdicts.c.series_id) & (observations.c.period == verdicts.c.period)
-    flag = select(observations.c.flag).where(same).order_by(observations.c.serial.desc()).limit(1).scalar_subquery()
-    query = select(verdicts, flag.label("flag")).where(verdicts.c.series_id == one.id).order_by(verdicts.c.period)
+    judged = verdicts.load(connection, [one], first)
+    table, given = judged.observations, figures.as_of(connection, [one], since=first)
+    flags = dict(zip(given.period.tolist(), given.flag, strict=True))
+    value, expected, low, high = map(bulk.nullable, (table.value, judged.expected, judged.low, judged.high))
+    statistics = {name: bulk.nullable(column) for name, column in judged.statistics.items()}
     return [
         FigureRow(
-            periods.label(one.frequency, row.period), row.value, Status(row.status).text, row.flag or "",
-            row.expected, row.low, row.high, tuple(text for note, text in NOTE_TEXT.items() if row.note & note),
-            orjson.loads(row.statistics),
+            periods.label(one.frequency, day), value[at], Status(status).text, flags.get(day, ""), expected[at],
+            low[at], high[at], tuple(text for note, text in NOTE_TEXT.items() if notes & note),
+            {name: column[at] for name, column in statistics.items()},
         )
-        for row in connection.execute(query if first is None else query.where(verdicts.c.period >= first))
+        for at, (day, status, notes) in enumerate(np.column_stack([table.period, table.status, judged.note]).tolist())
     ]  # fmt: skip
 
 

@@ -27,12 +27,12 @@ def build() -> dashboard.Dashboard:
     made.timezone("utc").refresh("5m").with_variable(variable("source", SOURCES))
     made.with_panel(_totals()).with_panel(_troubles())
     for title, description, rows, colour in (
-        ("Open rises", "Series and sums that rose above their expected range and have not come back.", RISES, "orange"),
+        ("Open rises", "Series and sums that rose above their usual level and have not come back.", RISES, "orange"),
         ("Severe", "Open rises whose level is severe.", f"{RISES} AND level = 'severe'", "red"),
         ("Not acknowledged", "Open rises that nobody has dealt with.", f"{RISES} AND NOT is_acknowledged", "orange"),
         (
             "Open falls",
-            "Series and sums that fell below their expected range.",
+            "Series and sums that fell below their usual level.",
             f"{OPEN} AND direction = 'down'",
             "blue",
         ),

@@ -70,9 +70,7 @@ def _others() -> dict[str, str]:
         "totals": f"""
             SELECT s.id AS series_id, s.dataset AS source, s.indicator, s.frequency, s.title, s.derived AS is_derived,
                    {_day("latest.period")} AS period, span AS periods_summed, figure.value, latest.is_partial,
-                   coalesce((SELECT a.expected * span / a."window" FROM episodes e JOIN events a ON a.id = e.alert_id
-                             WHERE e.series_id = s.id AND e.state = 'open' AND e.rule = 'trend' AND e.direction = 'up'),
-                            {summed("expected", "latest.period")}) AS usual,
+                   {summed("expected", "latest.period")} AS usual,
                    {summed("value", "year_ago")} AS year_before,
                    (SELECT min(period) <= year_ago AND max(total) < figure.value FROM (
                         SELECT period, sum(value) OVER (ORDER BY period RANGE 6 PRECEDING) AS total

@@ -212,3 +212,20 @@ def test_periods_left_out_are_listed_however_old_and_to_viewers_too(site, guarde
     guarded.log_in("vic")
     for path in (f"/series/{key}?span=3m", "/activity"):
         assert "week of 10 Jan 2022 Ana 5 Mar 2024, 10:00 Strike" in guarded.text(path)
+
+
+def test_a_doubted_figure_is_confirmed_once_and_only_as_it_was_seen(site):
+    one = web.series("Syria", "South")
+    site.publish(one, [9000])
+    path, fields = f"series/{one.id}/confirm", {"author": "Ana", "period": "2024-02-26"}
+    for page in (f"/series/{one.id}", f"/episodes/{site.rise['id']}"):
+        assert "9,000 (week of 26 Feb 2024) is far beyond" in site.text(page)
+    assert site.act(path, value=90_000, **fields).status_code == 409
+    assert site.act(path, value=9000, **fields).json["message"].startswith("Confirmed 9,000 for 2024-02-26.")
+    assert (
+        "Confirm the figure" not in site.text(f"/series/{one.id}") and "possible data error" not in site.rise["flags"]
+    )
+    assert not site.act(path, value=9000, **fields).json["changed"]
+    site.publish(one, [9500])
+    assert "Confirmed 9,500 for 2024-02-26" in site.command("confirm", one.id)
+    assert "No figure is doubted. Nothing has changed." in site.command("confirm", one.id)

@@ -79,12 +79,12 @@ def test_the_chart_reads_out_by_keyboard_and_pointer_and_downloads(browse):
     page, site = browse()
     page.goto(f"/series/{site.rise['series_id']}?span=all")
     readout = page.locator(".readout")
-    expect(readout).to_contain_text("Week of 26 Feb 2024: 900, expected")
+    expect(readout).to_contain_text("Week of 26 Feb 2024: 900, usual level")
     tab_to(page, page.locator("figure.plot"))
     for key, says in (("ArrowLeft", "19 Feb 2024: 126"), ("End", "25 Mar 2024: forecast"), ("Home", "6 Sep 2021")):
         page.keyboard.press(key)
         expect(readout).to_contain_text(says)
-    page.locator(".wide .mark.up").last.hover()
+    page.locator(".wide .mark.up", has_text="900").hover()
     expect(readout).to_contain_text("26 Feb 2024: 900")
     with page.expect_download() as download:
         page.get_by_role("link", name="Download the figures as CSV").first.click()

@@ -35,10 +35,17 @@ BOARDS = {
 }
 READER_PASSWORD = "it's $only a test"
 NUMBER = (int, float, Decimal)
+NEW_LEVELS = "At a new level"
+"""This panel needs a longer history, and has its own test."""
 
 
 def panels(*boards):
-    return [pytest.param(one, id=f"{name}: {one['title']}") for name in boards for one in BOARDS[name]["panels"]]
+    return [
+        pytest.param(one, id=f"{name}: {one['title']}")
+        for name in boards
+        for one in BOARDS[name]["panels"]
+        if one["title"] != NEW_LEVELS
+    ]
 
 
 @contextmanager
@@ -182,6 +189,14 @@ def test_each_sql_panel_gets_rows_of_its_shape(live, panel):
     text = json.dumps([panel.get("fieldConfig"), panel.get("options")])
     named = re.findall(r'(?:"byName", "options": "|fillBelowTo", "value": "|"field": "|__data\.fields\.)([\w ]+)', text)
     assert set(named) <= columns
+
+
+def test_the_panel_of_new_levels_lists_a_rise_that_lasted(on_postgresql, site):
+    site.publish(web.series("Chad", "East", "registry"), [100] * 110 + [400] * 70)
+    (panel,) = (one for one in BOARDS["situation"]["panels"] if one["title"] == NEW_LEVELS)
+    with psycopg.connect(on_postgresql) as reader:
+        rows = select(SimpleNamespace(reader=reader), panel["targets"][0]["rawSql"], {"source": "registry"})
+    assert rows == [{"Series": "Chad · East", "New level": "▲ higher", "Latest": 400}]
 
 
 def test_annotations_span_the_episodes(live):

@@ -31,7 +31,9 @@ def test_the_overview_answers_both_questions(site):
     sums = status["open_sums"]["rises"]
     assert f"{2 + sums} rises are open" in text and f"{sums} of these are in sums. 7 series watched." in text
     assert f"{2 + sums} new or worse with the latest figures. {2 + sums} not yet acknowledged." in text
-    assert re.search(r"Applications [\d,]+ in all in the week of 26 February 2024 Usual [\d,]+ .* A year before", text)
+    assert re.search(
+        r"Applications [\d,]+ in all in the week of 26 February 2024 Usual level [\d,]+ .* A year before", text
+    )
     assert "No source is late The newest figures are for the week of 26 February 2024." in text
     assert text.index("Syria · North") < text.index("Mali ·") < text.index("Iraq · South")
     assert "Simulated data" in text
@@ -195,6 +197,31 @@ def test_a_rise_that_lasts_stays_visible_as_a_new_level(site):
     for path in (f"/series/{one.id}", f"/episodes/{episode['id']}", f"/episodes?series={one.id}"):
         text = site.text(path)
         assert "new level" in text.lower() and not re.search(r"Ended (week|known)", text), path
+
+
+def test_an_alerts_page_gives_the_one_figure_that_it_compared_with(site):
+    rise = site.rise
+    text, usual = site.text(f"/episodes/{rise['id']}"), f"{rise['expected']:,.0f}"
+    assert rise["window"] == 1 and f"about {usual}" in rise["reason"]
+    assert f"26 Feb 2024: 900, usual level {usual} (" in text and f"{usual} 900 unchanged" in text
+
+
+def test_a_quiet_series_says_what_figure_would_have_raised_an_alert(site):
+    one = web.series("Türkiye", "North")
+    least = re.search(r"No new alert\. .*? ([\d,]+) or more .*? as a rise", site.text(f"/series/{one.id}"))[1]
+    site.publish(one, [int(least.replace(",", ""))])
+    text = site.text(f"/series/{one.id}")
+    assert "Rise open since" in text and "No new alert" not in text
+
+
+def test_a_fall_that_a_shift_accounts_for_says_so_on_its_page(site):
+    moved = {("Syria", "East"): (2000, 20), ("Unknown", "East"): (30, 2010), ("Iraq", "West"): (500, 500)}
+    for key, (before, after) in moved.items():
+        site.publish(web.series(*key, "registry"), [before] * 110 + [after] * 2)
+    (fall,) = site.rows("episodes", source="registry", direction="down")
+    for path in (f"/episodes/{fall['id']}", f"/series/{fall['series_id']}"):
+        assert re.search("part of a shift.* from 2,000 to 20.* from 30 to 2,010", site.text(path)), path
+    assert "Syria · East" not in site.text("/").partition("Open falls")[2]
 
 
 def test_a_list_is_paged_and_keeps_its_filter(site):
