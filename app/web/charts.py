@@ -18,6 +18,8 @@ from forenote.store import releases, series, verdicts
 from forenote.store.listings.figures import FigureRow
 from forenote.web.site import snapshot
 
+BOXES = {"wide": WIDE, "narrow": NARROW}
+"""A chart is drawn twice, since text in a scaled-down drawing cannot be read."""
 _SPARK_PERIODS = {Frequency.DAY: 120, Frequency.WEEK: 52, Frequency.MONTH: 36}
 
 
@@ -43,7 +45,7 @@ def interactive(
     axes = Axes.of(chart)
     return {
         "title": one.title,
-        "drawings": {name: (box, svg(chart, box)) for name, box in (("wide", WIDE), ("narrow", NARROW))},
+        "drawings": {name: (box, svg(chart, box)) for name, box in BOXES.items()},
         "points": [
             (round((day - axes.first) / (axes.last - axes.first), 5), value and round(value / axes.top, 4), text)
             for day, value, text in sorted(points, key=lambda point: point[0])

@@ -35,18 +35,23 @@ _PARTS = 8
 _TRACED = 36
 
 
-class _View(Settings):
+class _SeriesView(Settings):
     span: Literal["3m", "1y", "3y", "all"] | None = None
+    why: bool = False
+    """It runs the engine many times, so it is done on request."""
 
 
 @blueprint.get("/series/<series_id>", endpoint="series")
 def series_page(series_id: str) -> str:
     connection, now, one = snapshot(), site().clock(), one_series(series_id)
     latest = series.by_id(connection, [one.id])[one.id]
-    last, span = periods.parse(latest.period), query(_View).span or _USUAL_SPAN[one.frequency]
+    view = query(_SeriesView)
+    last, span = periods.parse(latest.period), view.span or _USUAL_SPAN[one.frequency]
     days = _SPAN_DAYS[span]
     rows = figures.history(connection, one, days and last - days)
     forecast, events = forecasts.latest(connection, [one.id]).get(one.id), _events(one)
+    newest = next((periods.parse(row.period) for row in reversed(rows) if row.value is not None), None)
+    quiet = None if any(event.is_alert and event.period == newest for event in events) else newest
     history = episodes.search(connection, episodes.EpisodeFilter(series=one.id), now)
     related, reports = figures.surroundings(connection, one, last)
     today = now.astimezone(site().config.zone).date()
@@ -73,7 +78,8 @@ def series_page(series_id: str) -> str:
         family=_family(one),
         doubted=_doubted(rows),
         shifts={row.id: _shift(events, row) for row in history if row.state == "open"},
-        no_alert=_no_alert(one, events, rows),
+        quiet=quiet,
+        no_alert=_no_alert(one, events, quiet) if view.why and quiet is not None else "",
         new_level=next(iter(current.new_levels(connection, one.id)), None),
     )
 
@@ -119,11 +125,8 @@ def _shift(events: list[Event], episode: episodes.EpisodeRow) -> Shift | None:
     return site().situation().shift_of(last) if explicable else None
 
 
-def _no_alert(one: Series, events: list[Event], rows: list[figures.FigureRow]) -> str:
-    """Why the latest figure raised no alert, and what figure would have. Empty if it did."""
-    last = next((periods.parse(row.period) for row in reversed(rows) if row.value is not None), None)
-    if last is None or any(event.is_alert and event.period == last for event in events):
-        return ""
+def _no_alert(one: Series, events: list[Event], last: int) -> str:
+    """Why the period raised no alert, and what figure would have."""
     known, rules = stored_figures.as_of(snapshot(), [one]), site().config.policy(one)
     marks = exclusions.mask(snapshot(), known), confirmations.mask(snapshot(), known)
     probe, assessment = Probe(known, last, rules, events, *marks), examine(known, rules, *marks)

@@ -13,7 +13,7 @@ from forenote.store import dead_letters, faults, forecasts, freshness, messages,
 from forenote.store.listings import activity, episodes, figures, series
 from forenote.web import hotspots
 from forenote.web.arguments import Paging, one_series, query
-from forenote.web.charts import sparklines
+from forenote.web.charts import BOXES, sparklines
 from forenote.web.site import site, snapshot
 
 blueprint = Blueprint("pages", __name__)
@@ -92,7 +92,7 @@ def hotspot_table() -> str:
 
 @blueprint.get("/beds")
 def beds() -> str:
-    return show("beds.html")
+    return show("beds.html", boxes=BOXES)
 
 
 @blueprint.get("/series", endpoint="series")

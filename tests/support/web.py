@@ -25,7 +25,6 @@ from forenote.core.periods import Frequency, from_date
 from forenote.core.records import Observations, Series
 from forenote.service.loop import Service
 from forenote.store.tables.gate import holds
-from forenote.streams import runner
 from forenote.streams.publishing import InProcess
 from forenote.web import application
 from forenote.web_settings import WebSettings
@@ -122,9 +121,7 @@ class Visit:
     def run(self):
         """One round of the service, on the settings file as it is now."""
         self.now += timedelta(seconds=1)
-        config = load(self.config.folder)
-        runner.refresh(self.store, config.policy, self.now, config.rollups)
-        with Service(config, self.store, self.clock) as service:
+        with Service(load(self.config.folder), self.store, self.clock) as service:
             return service.once()
 
     def command(self, *words):

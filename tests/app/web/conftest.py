@@ -7,7 +7,6 @@ from forenote.config import load
 from forenote.service.loop import Service
 from forenote.store.copy import copy
 from forenote.store.database import Store
-from forenote.streams import runner
 from tests.support import web
 from tests.support.channels import Webhook
 
@@ -22,7 +21,6 @@ def filled(tmp_path_factory):
             web.write_figures(folder, web.NOW, latest)
             config = load(folder)
             with config.open_store() as store, Service(config, store, lambda now=now: now) as service:
-                runner.refresh(store, config.policy, now, config.rollups)
                 assert service.once() == []
     return folder
 

@@ -7,7 +7,7 @@ from forenote.core.periods import Frequency, from_date
 from forenote.core.records import Status
 from forenote.store import context, messages, sources
 from tests.support import web
-from tests.support.monitor import NO_DIGEST, Monitor
+from tests.support.monitor import NO_DIGEST, Monitor, save
 from tests.support.web import MARKUP, NOW
 
 NAN = float("nan")
@@ -21,7 +21,7 @@ def test_every_link_leads_somewhere_and_no_page_lets_a_label_out_as_markup(site)
         return response.status_code, response.text if response.mimetype == "text/html" else ""
 
     paths = web.crawl(get)
-    assert {"/hotspots", "/series", "/episodes", "/sources", "/messages", "/activity"} <= paths
+    assert {"/hotspots", "/series", "/episodes", "/sources", "/releases", "/messages", "/activity"} <= paths
     assert sum("format=csv" in path for path in paths) > 20
 
 
@@ -208,10 +208,12 @@ def test_an_alerts_page_gives_the_one_figure_that_it_compared_with(site):
 
 def test_a_quiet_series_says_what_figure_would_have_raised_an_alert(site):
     one = web.series("Türkiye", "North")
-    least = re.search(r"No new alert\. .*? ([\d,]+) or more .*? as a rise", site.text(f"/series/{one.id}"))[1]
+    least = re.search(r"No new alert for .*? ([\d,]+) or more .*? as a rise", site.text(f"/series/{one.id}?why=true"))[
+        1
+    ]
     site.publish(one, [int(least.replace(",", ""))])
     text = site.text(f"/series/{one.id}")
-    assert "Rise open since" in text and "No new alert" not in text
+    assert "Rise open since" in text and "no new alert" not in text
 
 
 def test_a_fall_that_a_shift_accounts_for_says_so_on_its_page(site):
@@ -222,6 +224,17 @@ def test_a_fall_that_a_shift_accounts_for_says_so_on_its_page(site):
     for path in (f"/episodes/{fall['id']}", f"/series/{fall['series_id']}"):
         assert re.search("part of a shift.* from 2,000 to 20.* from 30 to 2,010", site.text(path)), path
     assert "Syria · East" not in site.text("/").partition("Open falls")[2]
+
+
+def test_a_held_release_is_reached_from_the_overview_and_its_decision_from_the_activity(site):
+    file = site.config.folder / "applications.csv"
+    save(file, "".join(file.read_text("utf-8").splitlines(keepends=True)[:100]))
+    site.run()
+    assert 'href="/releases?source=applications"' in site.client.get("/").text
+    assert 'href="/releases?source=applications"' in site.client.get("/sources").text
+    (held,) = site.client.get("/api/v1/releases").json["held"]
+    site.act(f"releases/{held['id']}/discard", author="Ana")
+    assert f'href="/releases/{held["id"]}"' in site.client.get("/activity").text
 
 
 def test_a_list_is_paged_and_keeps_its_filter(site):
