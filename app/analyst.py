@@ -26,7 +26,7 @@ class StaleError(ForenoteError):
 
 
 @dataclass(frozen=True)
-class Change:
+class ActionResult:
     changed: bool
     message: str
 
@@ -40,7 +40,7 @@ class Analyst:
     now: datetime
     policy: Policy
 
-    def acknowledge(self, episode: Episode, note: str = "", seen: str | None = None) -> Change:
+    def acknowledge(self, episode: Episode, note: str = "", seen: str | None = None) -> ActionResult:
         episode, last = self._locked(episode)
         if last and last.verb is Verb.ACKNOWLEDGED and (not note.strip() or self._repeats(last, note)):
             return unchanged(f"{last.author} has already acknowledged it")
@@ -53,11 +53,13 @@ class Analyst:
         for one in (episode, *parts):
             self._judge(Verb.ACKNOWLEDGED, one, note)
         covered = f", with {words.counted(len(parts), 'open episode')} of its parts" if parts else ""
-        return Change(True, f"Acknowledged{covered}. Reminders stop; you will still be told if it worsens or ends.")
+        return ActionResult(
+            True, f"Acknowledged{covered}. Reminders stop; you will still be told if it worsens or ends."
+        )
 
     def mark_false_alarm(
         self, episode: Episode, reason: str, leave_out: bool = False, seen: str | None = None
-    ) -> Change:
+    ) -> ActionResult:
         episode, last = self._locked(episode)
         repeated = bool(last and last.verb is Verb.FALSE_ALARM and self._repeats(last, reason))
         one, chosen = episode.alert.series, self._periods_of(episode.alert)
@@ -73,9 +75,9 @@ class Analyst:
             rest = self.leave_out(one, chosen, reason).message
         else:
             rest = "Its figures stay in the baseline unless you leave them out."
-        return Change(True, f"Marked as a false alarm. {rest}")
+        return ActionResult(True, f"Marked as a false alarm. {rest}")
 
-    def undo_false_alarm(self, episode: Episode, reason: str = "", seen: str | None = None) -> Change:
+    def undo_false_alarm(self, episode: Episode, reason: str = "", seen: str | None = None) -> ActionResult:
         episode, last = self._locked(episode)
         if not last or last.verb is not Verb.FALSE_ALARM:
             return unchanged("It is not marked as a false alarm")
@@ -87,25 +89,27 @@ class Analyst:
         one = episode.alert.series
         if still := sorted(self._left_out(one) & set(self._periods_of(episode.alert))):
             texts.append(f"Still left out of the baseline, until you put it back: {_spans(one, still)}.")
-        return Change(True, " ".join(texts))
+        return ActionResult(True, " ".join(texts))
 
-    def leave_out(self, one: Series, chosen: Sequence[int], reason: str, seen: str | None = None) -> Change:
+    def leave_out(self, one: Series, chosen: Sequence[int], reason: str, seen: str | None = None) -> ActionResult:
         series.lock_progress(self.connection, [one.id])
         if not (new := sorted(set(chosen) - self._left_out(one))):
             return unchanged(f"Already left out: {_spans(one, chosen)}")
         self._record_periods(Verb.EXCLUDED, one, new, reason, seen)
         events = runner.exclude(self.connection, one, new, self.name, reason, self.policy, self.now)
-        return Change(True, f"Left out {_spans(one, new)}. {_consequences(one, events)}")
+        return ActionResult(True, f"Left out {_spans(one, new)}. {_consequences(one, events)}")
 
-    def put_back(self, one: Series, chosen: Sequence[int], reason: str = "", seen: str | None = None) -> Change:
+    def put_back(self, one: Series, chosen: Sequence[int], reason: str = "", seen: str | None = None) -> ActionResult:
         series.lock_progress(self.connection, [one.id])
         if not (out := sorted(set(chosen) & self._left_out(one))):
             return unchanged(f"Not left out: {_spans(one, chosen)}")
         self._record_periods(Verb.INCLUDED, one, out, reason, seen)
         events = runner.include(self.connection, one, out, self.policy, self.now)
-        return Change(True, f"Put back {_spans(one, out)}. {_consequences(one, events)}")
+        return ActionResult(True, f"Put back {_spans(one, out)}. {_consequences(one, events)}")
 
-    def confirm(self, one: Series, chosen: Sequence[int] | None, note: str = "", seen: float | None = None) -> Change:
+    def confirm(
+        self, one: Series, chosen: Sequence[int] | None, note: str = "", seen: float | None = None
+    ) -> ActionResult:
         """Vouch for the doubted figures among these periods, or for all. `seen` is the one figure that was shown."""
         series.lock_progress(self.connection, [one.id])
         doubted = {periods.parse(row.period): row.value for row in figures.history(self.connection, one) if row.doubted}
@@ -116,7 +120,7 @@ class Analyst:
         named = words.joined(f"{words.figure(doubted[day])} for {periods.label(one.frequency, day)}" for day in days)
         actions.record(self.connection, Verb.CONFIRMED, one.id, self.name, note, self.now, named)
         events = runner.confirm(self.connection, one, days, self.policy, self.now)
-        return Change(True, f"Confirmed {named}. {_consequences(one, events)}")
+        return ActionResult(True, f"Confirmed {named}. {_consequences(one, events)}")
 
     def _locked(self, episode: Episode) -> tuple[Episode, Action | None]:
         """As it stands once no other request or frame can change it, with its acknowledgement or mark."""
@@ -165,8 +169,8 @@ class Analyst:
         return [day for day in days if day <= alert.period]
 
 
-def unchanged(why: str) -> Change:
-    return Change(False, f"{why}. Nothing has changed.")
+def unchanged(why: str) -> ActionResult:
+    return ActionResult(False, f"{why}. Nothing has changed.")
 
 
 def _said(action: Action) -> str:
@@ -190,3 +194,6 @@ def _spans(one: Series, chosen: Sequence[int]) -> str:
         else:
             runs.append([day, day])
     return words.joined(" to ".join(dict.fromkeys(periods.label(one.frequency, day) for day in run)) for run in runs)
+
+
+Change = ActionResult

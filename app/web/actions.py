@@ -10,7 +10,7 @@ from flask import Blueprint, abort, flash, redirect, request, session
 from flask.typing import ResponseReturnValue
 from pydantic import Field
 
-from forenote.analyst import Analyst, Change, StaleError, unchanged
+from forenote.analyst import ActionResult, Analyst, StaleError, unchanged
 from forenote.core import periods
 from forenote.core.records import Series
 from forenote.core.selection import Match
@@ -144,7 +144,9 @@ def silence(series_id: str) -> ResponseReturnValue:
         same = silences.same(connection, match, until, site().clock())
         made = silences.add(connection, match, form.author, form.reason, until, site().clock())
     end = f"to the end of {words.day(form.until)}"
-    change = unchanged(f"{same.author} has already silenced it {end}") if same else Change(True, f"Silenced {end}.")
+    change = (
+        unchanged(f"{same.author} has already silenced it {end}") if same else ActionResult(True, f"Silenced {end}.")
+    )
     return done(form, change, id=made.id)
 
 
@@ -153,7 +155,7 @@ def lift(silence_id: str) -> ResponseReturnValue:
     form = given(ActionForm)
     with site().store.write() as connection:
         lifted = silences.lift(connection, silence_id, form.author, site().clock())
-    return done(form, Change(True, "The silence is lifted.") if lifted else unchanged("It is lifted already"))
+    return done(form, ActionResult(True, "The silence is lifted.") if lifted else unchanged("It is lifted already"))
 
 
 @blueprint.post("/messages/<message_id>/approve")
@@ -161,7 +163,7 @@ def approve(message_id: str) -> ResponseReturnValue:
     form = given(ActionForm)
     with site().store.write() as connection:
         approved = messages.approve(connection, message_id, form.author, site().clock())
-    change = Change(True, "Approved. It goes out with the monitor's next round.")
+    change = ActionResult(True, "Approved. It goes out with the monitor's next round.")
     return done(form, change if approved else unchanged("It is approved already"))
 
 
@@ -170,7 +172,7 @@ def decline(message_id: str) -> ResponseReturnValue:
     form = given(ActionForm)
     with site().store.write() as connection:
         declined = messages.decline(connection, message_id, form.author, form.reason, site().clock())
-    change = Change(True, "Declined. It will not be sent.")
+    change = ActionResult(True, "Declined. It will not be sent.")
     return done(form, change if declined else unchanged("It is declined already"))
 
 
@@ -185,7 +187,7 @@ def given(model: type[Form]) -> Form:
     return form.model_copy(update={"author": user.name}) if (user := access.user()) else form
 
 
-def done(form: ActionForm, change: Change, **more: str) -> ResponseReturnValue:
+def done(form: ActionForm, change: ActionResult, **more: str) -> ResponseReturnValue:
     """The answer to a program, or the way back to the page that held the form."""
     if access.wants_data():
         return json_response(vars(change) | more)

@@ -146,7 +146,7 @@ def test_a_click_leads_from_the_hotspots_to_a_sum_and_on_to_its_parts(site):
 
     whole = follow("/hotspots", "Syria")
     text = site.text(whole)
-    assert "a sum derived by Forenote of 2 series" in text and "not a count of people" in text
+    assert "a derived sum of 2 series" in text and "not a count of people" in text
     assert text.index("Its parts") < text.rindex("Syria · North") < text.rindex("Syria · South")
     part = follow(whole, "Syria · North")
     assert part == f"/series/{site.rise['series_id']}" and follow(part, "Syria · total") == whole
