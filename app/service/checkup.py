@@ -73,10 +73,13 @@ class Checkup:
             return [f"{store.name} holds {len(self._series):,} series"]
 
     def _templates(self) -> list[str]:
-        desk = assembly.desk(self.config)
-        folders = {desk.templates, *(assembly.templates_in(self.config, one.templates) for one in self.config.channels)}
+        messaging = assembly.messaging(self.config)
+        folders = {
+            messaging.templates,
+            *(assembly.templates_in(self.config, one.templates) for one in self.config.channels),
+        }
         for folder in filter(None, folders):
-            samples.try_templates(desk, folder, self.now)
+            samples.try_templates(messaging, folder, self.now)
         return [", ".join(sorted(str(folder) for folder in folders if folder)) or "built in"]
 
     def _kafka(self) -> list[str]:
@@ -120,9 +123,9 @@ class Checkup:
         return [f"a test message went to {one.recipient or one.name}" for one in targets]
 
     def _test(self, target: Target) -> str | None:
-        (audience,) = (desk := assembly.desk(self.config, [target])).audiences
+        (audience,) = (messaging := assembly.messaging(self.config, [target])).audiences
         try:
-            target.send(uuid4().hex[:16], samples.test_message(desk, audience.templates, self.now), self.now)
+            target.send(uuid4().hex[:16], samples.test_message(messaging, audience.templates, self.now), self.now)
         except ForenoteError as error:
             return str(error)
         return None

@@ -130,7 +130,8 @@ def without_years(table: Observations, name: str) -> tuple[Observations, list[Re
         elif alone and count < len(own):
             monthly = table.value[own[count:][:12]]
             limit = max(_YEARLY * (np.median(monthly) if count > 1 else monthly.max()), _SMALLEST_YEAR)
-            if np.median(table.value[own[:count]]) >= limit:
+            steady = monthly.max() <= 2 * np.median(monthly)  # Otherwise one December may be a wave's peak.
+            if np.median(table.value[own[:count]]) >= limit and (count > 1 or steady):
                 yearly += [at for at in own[:count].tolist() if count > 2 or table.value[at] >= limit]
     rejects = [
         Reject(

@@ -233,6 +233,7 @@ def test_a_series_that_begins_with_a_surge_in_december_keeps_it():
     rows = [f"{month},Mali,{count}" for month, count in zip(MONTHS, COUNTS, strict=False)]
     rows += ["2022-12,Haiti,900", *(f"{month},Haiti,20" for month in MONTHS[24:])]
     assert figures(read(lines("Month,Origin,N", *rows)))["Haiti", "2022-12"] == 900
+    assert not read(by_month([3100, 450, 7, 6, 8, 14, 28, 75, 82], start=11)).rejects
 
 
 # Blanks and absent rows
