@@ -29,7 +29,7 @@ class Changes:
         self.sources.add(backlog.source)
         self.touched |= histories.keys()
         latest = releases.latest_periods(self.connection, (own[0].event.series.id for own in histories.values()))
-        front = max(one.period for one in releases.reach(self.connection)[backlog.source])
+        front = max((one.period for one in releases.reach(self.connection).get(backlog.source, ())), default=0)
         for episode, history in histories.items():
             if fresh := [one for one in history if one.event.id in taken and one.event.kind is not Kind.RETRACTED]:
                 series = fresh[-1].event.series
@@ -44,8 +44,7 @@ class Changes:
             return True
         if event.series.new_flow and last - event.since <= _NEW_FLOW_DAYS:
             return False
-        past = event.period < last or (event.series.derived and recorded.release_id is None)
-        return past and recorded.known_at <= untold.first_known(self.connection, event.series.id)
+        return event.period < last and recorded.known_at <= untold.first_known(self.connection, event.series.id)
 
     def facts(self, told_before: Iterable[str], unsettled: Collection[str]) -> dict[str, Facts]:
         """Also of the episodes that were put off. Those of a source that is still changing stay so."""

@@ -63,7 +63,7 @@ def alert(
     listed = [one for own in groups.values() for one in own[:LISTED]]
     for event in {one.id: one for one in (*listed, *(story.alert for story in in_full))}.values():
         made[event.id] = items.detailed(connection, event, made[event.id], messaging, credited)
-    page = layout.of_alert(situation, ranked, in_full, shown, made, messaging)
+    page = layout.of_alert(situation, ranked, shown, made, messaging)
     charted = [*page.charted, *((one.series, one.period) for one in listed)]
     image = picture(connection, charted, messaging) if view.mail else None
     lines, credits = freshness.lines(connection, messaging, now), sources.credits(connection)

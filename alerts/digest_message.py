@@ -104,7 +104,7 @@ def _page(made: Digest, messaging: Messaging) -> Page:
         layout.total_of(situation, messaging),
         [sentences.total(one, mask) for one in situation.totals],
         sentences.largest(situation.rises, mask),
-        sentences.records([one for one in situation.records if not mask.hides(one.value)]),
+        sentences.records(situation.records, mask),
         [sentences.trouble(one) for one in situation.troubles],
         stories=[
             layout.story_of(one, items.brief(one.alert, messaging), names[one.alert.series], {}, messaging)

@@ -1,8 +1,8 @@
 """What a message leads with, what it tells in full and what takes a line. Every figure here is text, and masked."""
 
 import math
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from forenote.alerts import items
@@ -11,6 +11,7 @@ from forenote.alerts.settings import Messaging
 from forenote.core.records import Series
 from forenote.core.verdicts import Direction, Event, Kind, Rule
 from forenote.reports.situation import Latest, Situation, Story, sentences
+from forenote.reports.situation.stories import ONE_PART
 from forenote.reports.titles import name_of, name_within, what_of
 
 IN_FULL = 4
@@ -66,8 +67,11 @@ class Headline:
     lead: Item | None = None
     figure: str = ""
     led_by: str = ""
-    tallies: Mapping[str, int] = field(default_factory=dict)
-    """Of what the message holds besides, by group."""
+    others: int = 0
+    """How many stories, corrections and ends the message has besides."""
+    more: int = 0
+    """The stories among them."""
+    withdrawn: int = 0
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,8 @@ class Page:
     shifts: list[str] = field(default_factory=list)
     tables: Mapping[str, Sequence[Line]] = field(default_factory=dict)
     """Of those that have rows: up, down, settled, closed, retracted, open and levels."""
+    tallies: Mapping[str, int] = field(default_factory=dict)
+    """Like `counts`, but a shift is no fall or end, and a derived sum counts only where it heads a story."""
     left_out: int = 0
     not_people: str = ""
     charted: Sequence[tuple[Series, int]] = ()
@@ -100,56 +106,55 @@ def in_full(ranked: Sequence[Story]) -> list[Story]:
 def of_alert(
     situation: Situation,
     ranked: Sequence[Story],
-    full: Sequence[Story],
     events: Sequence[Event],
     made: Mapping[str, Item],
     messaging: Messaging,
 ) -> Page:
     """`ranked` are the stories of the alerts among `events`, and `made` has each event's item by its id."""
-    mask, here = messaging.mask, {one.series for one in events}
+    mask, full = messaging.mask, in_full(ranked)
+    heads, here = {one.alert.series for one in full}, {one.series for one in events}
     names = sentences.distinct([*here, *(one.series for one in (*situation.rises, *situation.new_levels))])
-    own = {(one.series, one.direction): made[one.id] for one in events if one.is_alert}
-    told = [story_of(one, made[one.alert.id], names[one.alert.series], own, messaging) for one in full]
-    said = {event.id for story in full for event in story.alerts if _is_in(story, event)}
+    news = {(one.series, one.direction): made[one.id] for one in events if one.is_alert}
     corrections = [one for one in events if not one.is_alert and (one.kind is Kind.RETRACTED or made[one.id].replaces)]
+    said = {event.id for story in full for event in story.alerts if _is_in(story, event)}
     said |= {one.id for one in corrections[:_MOST_IN_FULL]} | {one.id for one in events if made[one.id].shift}
-    rows = defaultdict(list)
-    for event in sorted(events, key=lambda one: -_size(situation, one)):
-        if event.id not in said:
-            group = event.direction.value if event.is_alert else made[event.id].group
-            rows[group].append(_line(event, made[event.id], names[event.series], messaging))
+    rows: dict[str, list[Line]] = {name: [] for name in ("up", "down", "retracted", "settled", "closed")}
+    for event in sorted((one for one in events if one.id not in said), key=lambda one: -_size(situation, one)):
+        group = event.direction.value if event.is_alert else made[event.id].group
+        rows[group].append(_line(event, made[event.id], names[event.series], messaging))
     here |= {part.series for story in full for part in story.parts}
-    shifts = dict.fromkeys(
-        [*filter(None, map(situation.shift_of, events)), *(one for one in situation.shifts if one.is_latest)]
-    )
-    for group, found in (("open", situation.rises), ("levels", situation.new_levels)):
-        rest = [
-            one
-            for one in found
-            if one.series not in here and not one.series.derived and (one.excess > 0 or group == "levels")
-        ]
-        rows[group] = [line_of(one, names[one.series], messaging) for one in rest[:_NOT_NEW]]
-    heads = {one.alert.series for one in full}
+    for group, found in _not_new(situation, here).items():
+        rows[group] = [line_of(one, names[one.series], messaging) for one in found]
+    shifts = [*filter(None, map(situation.shift_of, events)), *(one for one in situation.shifts if one.is_latest)]
+    echoed = {one.id for story in ranked for one in story.members if one.series.derived}
+    largest = sentences.furthest(situation.rises)
     headline = _headline(situation, ranked, events, made, messaging)
-    charted = [(one.alert.series, one.alert.period) for one in full]
+    charted = [(one.series, one.period) for one in situation.totals[:1] if headline.leads]
     return Page(
         headline,
-        [sentences.total(one, mask) for one in situation.totals if one.series.total or one.series not in heads],
-        "" if heads >= {one.series for one in situation.rises[:1]} else sentences.largest(situation.rises, mask),
-        sentences.records([one for one in situation.records if one.series not in heads and not mask.hides(one.value)]),
-        [sentences.trouble(one) for one in situation.troubles],
-        [made[one.id] for one in corrections[:_MOST_IN_FULL]],
-        told,
-        [sentences.shift(one, mask) for one in shifts],
-        {
-            name: rows[name][:LINES]
-            for name in ("up", "down", "retracted", "settled", "closed", "open", "levels")
-            if rows[name]
-        },
-        sum(max(0, len(one) - LINES) for one in rows.values()),
-        sentences.NOT_PEOPLE if any(one.derived for one in (*here, *(one.series for one in situation.totals))) else "",
-        [*((one.series, one.period) for one in situation.totals[:1] if headline.leads), *charted],
+        totals=[sentences.total(one, mask) for one in situation.totals if one.series.total or one.series not in heads],
+        largest="" if heads >= {one.series for one in largest} else sentences.largest(situation.rises, mask),
+        records=sentences.records([one for one in situation.records if one.series not in heads], mask),
+        troubles=[sentences.trouble(one) for one in situation.troubles],
+        corrections=[made[one.id] for one in corrections[:_MOST_IN_FULL]],
+        stories=[story_of(one, made[one.alert.id], names[one.alert.series], news, messaging) for one in full],
+        shifts=[sentences.shift(one, mask) for one in dict.fromkeys(shifts)],
+        tables={name: lines[:LINES] for name, lines in rows.items() if lines},
+        tallies=Counter(
+            "shift" if made[one.id].shift else made[one.id].group for one in events if one.id not in echoed
+        ),
+        left_out=sum(max(0, len(one) - LINES) for one in rows.values()),
+        not_people=sentences.NOT_PEOPLE * any(one.derived for one in (*here, *(t.series for t in situation.totals))),
+        charted=[*charted, *((one.alert.series, one.alert.period) for one in full)],
     )
+
+
+def _not_new(situation: Situation, shown: Collection[Series]) -> dict[str, list[Latest]]:
+    """The largest of what is still open or at a new level. The digest has the rest."""
+    floor = _SMALL * max((abs(one.excess) for one in (*situation.rises, *situation.new_levels)), default=0)
+    levels = [one for one in situation.new_levels if abs(one.excess) >= floor and not one.series.derived]
+    found = {"open": [one for one in situation.rises if one.excess > 0], "levels": levels}
+    return {name: [one for one in own if one.series not in shown][:_NOT_NEW] for name, own in found.items()}
 
 
 def _is_in(story: Story, event: Event) -> bool:
@@ -181,7 +186,20 @@ def story_of(
         for breakdown in story.breakdowns
     ]
     sums = [name_of(one.series) for one in story.members if one.series.total]
-    return Told(item, name, when, breakdowns, sentences.parts(story, mask), sentences.is_spread(story), sums)
+    within = [line.item for lines in breakdowns for line in lines if line.item]
+    context, reports = (
+        list(dict.fromkeys(text for one in (item, *within) for text in getattr(one, name)))
+        for name in ("context", "reports")
+    )
+    return Told(
+        replace(item, context=context[:3], reports=reports[:3]),
+        name,
+        when,
+        breakdowns,
+        sentences.parts(story, mask),
+        sentences.is_spread(story),
+        sums,
+    )
 
 
 def _line(event: Event, item: Item, name: str, messaging: Messaging) -> Line:
@@ -212,41 +230,36 @@ def _headline(
     made: Mapping[str, Item],
     messaging: Messaging,
 ) -> Headline:
-    total = next(iter(situation.totals), None)
-    rising = [one for one in ranked if one.alert.direction is Direction.UP]
-    is_total = bool(total and rising and rising[0].alert.series == total.series and total.series.total)
-    dwarfs = bool(
-        total and total.event and rising and total.series.total and total.excess > _DWARFS * rising[0].latest.excess
+    """The largest rise leads, then a fall, a correction, a shift and an end. A total that dwarfs it goes before it."""
+    rest = sorted(
+        (one for one in events if not one.is_alert or made[one.id].shift),
+        key=lambda one: (one.kind is not Kind.RETRACTED, not made[one.id].shift, -_size(situation, one)),
     )
-    others = sorted(
-        events, key=lambda one: (made[one.id].shift, one.kind is not Kind.RETRACTED, -_size(situation, one))
-    )
-    story = next(iter(rising or ranked), None)
-    event = story.alert if story else others[0]
-    tallies: dict[str, int] = defaultdict(int)
-    for one in (*(one.alert for one in ranked), *(one for one in events if not one.is_alert or made[one.id].shift)):
-        if one is not event:
-            tallies["shift" if made[one.id].shift else one.direction.value if one.is_alert else made[one.id].group] += 1
+    ordered = sorted(ranked, key=lambda one: one.alert.direction is not Direction.UP)
+    event, *others = [*(one.alert for one in ordered), *rest]
+    total = next((one for one in situation.totals[:1] if one.series.total and event.kind is not Kind.RETRACTED), None)
+    is_total = bool(total and total.series == event.series)
+    head = total_of(situation, messaging) if total else Headline()
+    story = ordered[0] if ordered else None
+    leads = False
+    if story and total and total.event and total.excess > 0:
+        leads = head.record or total.excess > _DWARFS * story.latest.excess
+        leads = leads or (is_total and event.is_alert)
+        # In a small source, a part that makes the whole rise says more than the total does.
+        leads = leads and (is_total or story.latest.excess < ONE_PART * total.excess)
     led_by = ""
     if story and story.parts and not sentences.is_spread(story):
-        finest = situation.rises[0].series if is_total and situation.rises else story.parts[0].series
+        finest = situation.rises[0].series if is_total and leads and situation.rises else story.parts[0].series
         led_by = name_within(finest, event.series)
-    base = (
-        total_of(situation, messaging)
-        if total and total.series.total and event.kind is not Kind.RETRACTED
-        else Headline()
-    )
     figure = made[event.id].revised or made[event.id].observed
-    same = total and total.series == event.series
+    figure += f" in {event.window} {event.series.frequency}s" if event.window > 1 else ""
     return replace(
-        base if not same or is_total else Headline(),
-        leads=is_total or dwarfs,
+        head if leads or not is_total else Headline(),
+        leads=leads,
         lead=made[event.id],
-        figure=""
-        if is_total
-        else figure
-        if event.window == 1
-        else f"{figure} in {event.window} {event.series.frequency}s",
+        figure="" if is_total and leads else figure,
         led_by=led_by,
-        tallies=dict(tallies),
+        more=sum(one.is_alert and not made[one.id].shift for one in others),
+        withdrawn=sum(one.kind is Kind.RETRACTED for one in others),
+        others=len(others),
     )

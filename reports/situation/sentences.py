@@ -28,7 +28,7 @@ _STATES = {
 def opening(situation: Situation, mask: Mask = EXACT) -> list[str]:
     """All of it in a few sentences: the totals, the largest open rises, records, shifts and troubles."""
     lines = [total(one, mask) for one in situation.totals[:_NAMED]]
-    lines += [largest(situation.rises, mask), records(situation.records)]
+    lines += [largest(situation.rises, mask), records(situation.records, mask)]
     lines += [shift(one, mask) for one in situation.shifts[:_NAMED] if one.is_latest]
     return [line for line in (*lines, *map(trouble, situation.troubles)) if line]
 
@@ -97,9 +97,13 @@ def record(latest: Latest) -> str:
     return f"a record, in figures that go back to {since}" if latest.record.is_highest else f"the most since {since}"
 
 
+def furthest(rises: Sequence[Latest]) -> list[Latest]:
+    return [one for one in rises[:_NAMED] if one.excess >= rises[0].excess / 20 > 0]
+
+
 def largest(rises: Sequence[Latest], mask: Mask = EXACT) -> str:
     """The open rises with the most people in excess now, whether or not they are new."""
-    if not (shown := [one for one in rises[:_NAMED] if one.excess >= rises[0].excess / 20 > 0]):
+    if not (shown := furthest(rises)):
         return ""
     names = distinct(one.series for one in shown)
     named = [
@@ -110,8 +114,8 @@ def largest(rises: Sequence[Latest], mask: Mask = EXACT) -> str:
     return f"Furthest above the usual level {when(shown[0])}: {'; '.join(named)}."
 
 
-def records(found: Sequence[Latest]) -> str:
-    names = [*distinct(one.series for one in found).values()]
+def records(found: Sequence[Latest], mask: Mask = EXACT) -> str:
+    names = [*distinct(one.series for one in found if not mask.hides(one.value)).values()]
     more = [f"and {len(names) - 4:,} more"] if len(names) > 5 else []
     return f"At a record: {'; '.join(names[: 4 if more else 5] + more)}." if names else ""
 

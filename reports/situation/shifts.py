@@ -99,7 +99,8 @@ def _within(judged: Judged, total: Series) -> Iterator[Shift]:
         for end in range(len(ends) - 1, step - 1, -1):
             before, after = complete[:, end - step], complete[:, end]
             since = np.fmax.reduce(complete[:, end:], axis=1)
-            fell = free & (np.maximum(after, since) <= _LEFT * before) & (before - after >= smallest)
+            dropped = free & (np.maximum(after, since) <= _LEFT * before) & (before > 0)
+            fell = dropped & (before - after >= smallest)
             fall = (before - after)[fell].sum()
             if not fell.any() or not fall >= _OF_THE_SUM_TO_UNSPECIFIED * whole[end - step]:
                 continue
@@ -108,6 +109,7 @@ def _within(judged: Judged, total: Series) -> Iterator[Shift]:
             rose = _offsetting(np.where(unusual, np.nan_to_num(reached - start), 0), fall, parts)
             kept_up = fall >= _OF_THE_SUM * whole[end - step] and whole[end - step] - whole[end] <= fall / 2
             if rose and (kept_up or _is_unspecified(parts[rose[0]])):
+                fell = dropped if _is_unspecified(parts[rose[0]]) else fell  # Small ones are then no chance.
                 free &= ~fell
                 lost = sorted(np.flatnonzero(fell).tolist(), key=(after - before).__getitem__)
                 losses, gains = ([Change(parts[at], start[at], reached[at]) for at in rows] for rows in (lost, rose))

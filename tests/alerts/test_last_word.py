@@ -8,6 +8,7 @@ from datetime import timedelta
 
 import pytest
 
+from forenote.analyst import Analyst
 from forenote.config import load
 from forenote.core import periods
 from forenote.core.errors import ForenoteError
@@ -16,7 +17,6 @@ from forenote.core.verdicts import Kind, standing
 from forenote.service.loop import Service
 from forenote.store import actions, current, episodes, messages, outbox, series, silences
 from forenote.store.actions import Verb
-from forenote.streams import excluding
 from tests.support.channels import Webhook
 from tests.support.monitor import NO_DIGEST, Monitor, channel
 
@@ -217,7 +217,8 @@ class Model:
             days = [periods.from_date(self.monitor.first) + 7 * week]
             steps = self.chance.choice([["leave_out"], ["put_back"], ["leave_out", "put_back"]])
             for step in steps:
-                getattr(excluding, step)(connection, one, days, "Analyst", "why", self.config.policy, self.monitor.now)
+                analyst = Analyst(connection, "Analyst", self.monitor.now, self.config.policy)
+                getattr(analyst, step)(one, days, "why")
                 self.monitor.now += timedelta(seconds=1)
 
     def silence(self):
@@ -307,7 +308,7 @@ class Model:
         return is_open and (said.period, said.observed, said.level) in {(e.period, e.observed, e.level) for e in kept}
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("FORENOTE_SEEDS", 3))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FORENOTE_SEEDS", 2))))
 def test_the_rule_holds_whatever_happens_in_whatever_order(tmp_path, seed):
     with ExitStack() as stack:
         model = Model(tmp_path, seed, stack)

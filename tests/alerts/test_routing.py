@@ -184,10 +184,19 @@ def test_context_is_a_quiet_watch_in_the_digest_and_shows_in_a_related_alert(sta
     monitor.add_week(Syria=310, Iraq=220)
     searches(monitor, [250, 260])
     monitor.run()
-    syria, iraq, closing = hook.take()[0]["message"].split("\n\n")
-    assert "Context: Syria, passport searches (searches): higher than usual from the week of 4 March 2024" in syria
-    assert "Context" not in iraq
-    assert "Asylum Office; Search Co" in closing
+    text = hook.take()[0]["message"]
+    assert "Context: Syria, passport searches (searches): higher than usual from the week of 4 March 2024" in text
+    assert text.count("Context") == 1
+    assert "Asylum Office; Search Co" in text
+
+
+def test_a_watch_from_long_ago_is_no_context(start, hook):
+    monitor = start()
+    monitor.configure(SEARCHES + channel("duty", hook.url) + NO_DIGEST)
+    searches(monitor, [250] * 3 + [51] * 30)
+    monitor.run()
+    monitor.week(Syria=310)
+    assert "Context" not in hook.take()[-1]["message"]
 
 
 def test_a_leading_drivers_watch_goes_to_routes_that_ask_for_watches(start, hook, other, monkeypatch):

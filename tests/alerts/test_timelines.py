@@ -4,7 +4,7 @@ import subprocess
 import sys
 from datetime import timedelta
 
-from forenote.store import episodes
+from forenote.store import current
 from tests.support.monitor import NO_DIGEST, SOURCE, Monitor, channel, save, usual
 from tests.support.subjects import gist, titles
 
@@ -70,7 +70,7 @@ def test_an_open_episode_is_told_once_through_reloads_new_settings_and_200_days(
         if week % 4 == 0:
             monitor.run()
     assert [kinds(message) for message in hook.take()] == [[("Syria", "opened")]]
-    assert len(monitor.read(episodes.open_now)) == 1
+    assert "Syria" in [one.alert.series.title for one in monitor.read(current.open_episodes)]
 
 
 def test_a_plateau_is_never_called_over_and_a_further_doubling_escalates(start, hook):

@@ -1,0 +1,161 @@
+"""What messages lead with, and how sums and their parts are told. Figures are simulated unless they are Frontex's."""
+
+import io
+import shutil
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from tests.support.monitor import NO_DIGEST, Monitor, channel, usual
+from tests.support.months import play
+
+PANEL = {"Syria": 1200, "Iraq": 800, "Mali": 2000, "unspecified": 100}
+QUIET = NO_DIGEST + "[forecast]\nenabled = false\n"
+
+
+def labels(message, key="events"):
+    return [event["labels"]["origin"] for event in message["forenote"][key]]
+
+
+def test_september_2015_leads_with_the_total_and_october_tells_the_change_in_recording_as_a_shift(
+    shared, tmp_path, hook
+):
+    months = play(
+        shared / "yardstick/frontex.csv.gz", tmp_path, "2015-08", "2015-10", channel("chat", hook.url) + QUIET
+    )
+    assert [len(written) for written in months.values()] == [1, 1, 1, 1]
+    september = hook.take()[2]
+    opening = f"{september['title']}\n{september['message']}"[:900]
+    for part in ("308,405", "Syria", "Eastern Mediterranean", "102,680"):
+        assert part in opening
+    assert "308,405" in september["title"]
+    (october,) = months["2015-10"]
+    for part in ("Afghanistan from 11,694 to 143", "unspecified went from 90,977 to 204,286", "not a count of people"):
+        assert part in october.text
+    assert "Western Balkan Route · Afghanistan" not in october.text
+    assert "OOO" not in october.text + october.html
+
+
+def test_july_2021_names_the_iraqis_on_the_eastern_borders_route(shared, tmp_path, hook):
+    months = play(
+        shared / "yardstick/frontex.csv.gz", tmp_path, "2021-06", "2021-07", channel("chat", hook.url) + QUIET
+    )
+    (july,) = months["2021-07"]
+    for form in (july.text, july.html):
+        assert "Eastern Borders Route · Iraq" in form
+        assert "1,903" in form
+
+
+def test_a_sum_is_told_with_its_parts_and_stands_apart_for_programs(start, hook):
+    start(levels=PANEL).week(Syria=4200, Iraq=2800)
+    (alert,) = hook.take()
+    assert alert["message"].startswith("Applications: 9,")
+    assert "Shares of the excess: Syria 60%, Iraq 40%" in alert["message"]
+    assert (labels(alert), labels(alert, "rollups")) == (["Syria", "Iraq"], ["All"])
+    assert alert["forenote"]["count"] == 2
+
+
+def test_a_sum_that_one_part_explains_brings_no_message_of_its_own_at_its_start_or_end(start, hook):
+    monitor = start(levels=PANEL)
+    monitor.week(Syria=9000)
+    for _ in range(6):
+        monitor.week()
+    assert [(labels(one), labels(one, "rollups")) for one in hook.take()] == [(["Syria"], [])] * 2
+
+
+def test_a_doubling_that_is_spread_over_150_small_series_is_told_within_two_weeks(start, hook):
+    monitor = start(levels={f"Office {number}": 2 + number / 1000 for number in range(150)})
+    for _ in range(2):
+        monitor.week(**{name: usual(4 + level - 2, len(monitor.weeks[name])) for name, level in monitor.levels.items()})
+    alert = hook.take()[0]
+    assert (labels(alert), labels(alert, "rollups")) == ([], ["All"])
+    assert "spread over many" in alert["message"]
+
+
+def test_a_rise_that_is_open_though_not_new_opens_the_next_alert(start, hook):
+    monitor = start(levels=PANEL)
+    monitor.week(Mali=9000)
+    monitor.week(Mali=9100, Iraq=2000)
+    assert "Mali, 9,100" in hook.take()[-1]["message"].split("\n\n")[0]
+
+
+def test_a_fall_that_a_rise_offsets_is_worded_as_a_shift(start, hook):
+    start(levels=PANEL).week(Mali=10, unspecified=2100)
+    (alert,) = hook.take()
+    assert "to 10, while unspecified went from" in alert["message"]
+    assert "below" not in alert["title"] + alert["message"]
+    assert [event["shift"] for event in alert["forenote"]["events"]] == [False, True]
+
+
+def test_silencing_a_sum_covers_its_parts_and_silencing_the_parts_covers_their_sum(start, hook):
+    monitor = start(levels=PANEL)
+    silence = monitor.command("silence", "Total", "--until", "30d", "--reason", "known").split()[-1]
+    monitor.week(Syria=4200, Iraq=2800)
+    monitor.command("silence", "--lift", silence)
+    monitor.command("silence", "origin=Syria", "origin=Iraq", "--until", "30d", "--reason", "known")
+    monitor.week(Syria=12_000, Iraq=9000)
+    assert hook.take() == []
+
+
+@pytest.mark.parametrize("acknowledged", [["Total"], ["Syria", "Iraq"]])
+def test_acknowledging_a_story_stops_all_its_reminders(start, hook, acknowledged):
+    monitor = start('[alerts]\nremind = "1h"', levels=PANEL)
+    monitor.week(Syria=4200, Iraq=2800)
+    for name in acknowledged:
+        monitor.command("ack", name)
+    monitor.run(hours=2)
+    assert len(hook.take()) == 1
+
+
+def test_a_message_says_nothing_of_what_its_routes_leave_out_or_hold_for_approval(start, other):
+    routes = '[[route]]\nchannels = "press"\nmatch = {origin = "Iraq"}\n[[route]]\nchannels = "press"\napprove = true\n'
+    start(channel("press", other.url) + routes, levels=PANEL).week(Syria=4200, Iraq=2800)
+    (alert,) = other.take()
+    assert "Syria" not in alert["title"] + alert["message"]
+    assert " in all" not in alert["title"] + alert["message"]
+
+
+def test_every_small_rise_has_a_line_in_the_mail_or_a_row_in_its_workbook(start, mail):
+    levels = {f"Office {number}": 100 + number for number in range(80)}
+    start(channel("mail", mail.url), levels=levels).week(**{name: 5 * level for name, level in levels.items()})
+    ((_, message),) = mail.mails
+    text = message.get_body(("plain",)).get_content()
+    assert sum(f"- {name}" in text for name in levels) >= 60
+    assert "more are in the attached workbook" in text
+    book = openpyxl.load_workbook(io.BytesIO(list(message.iter_attachments())[-1].get_content()))
+    assert {row[1] for row in book["Alerts"].values} >= levels.keys()
+
+
+def test_the_digests_headline_says_first_what_is_wrong_with_a_source(tmp_path, hook):
+    monitor = Monitor(tmp_path, channel("duty", hook.url))
+    monitor.run(days=400)
+    monitor.run(days=7)
+    (digest,) = hook.take()
+    assert digest["title"].partition(": ")[2].startswith("applications has only old figures; ")
+
+
+def test_beds_that_may_run_out_are_told_once_and_head_the_digest(start, hook):
+    plan = (
+        '[forecast]\nenabled = true\n[[plan]]\nname = "Reception"\nsource = "applications"\nstay = "14d"\nbeds = 500\n'
+    )
+    monitor = start(plan, digest=True, levels={"Syria": 120})
+    monitor.week(Syria=420)
+    monitor.run(hours=1)
+    by_kind = [(one["forenote"]["kind"], one["title"]) for one in hook.take()]
+    assert [kind for kind, _ in by_kind] == ["alert", "beds", "digest"]
+    assert "Reception" in by_kind[1][1]
+    assert "beds may run out (Reception)" in by_kind[2][1]
+
+
+@pytest.mark.parametrize("kept", ["*", "words.txt", "[adn]*"])
+def test_templates_copied_from_the_first_release_still_word_every_message(start, hook, tmp_path, caplog, kept):
+    (tmp_path / "own").mkdir()
+    for path in Path(__file__).with_name("released_templates").glob(kept):
+        shutil.copy(path, tmp_path / "own")
+    monitor = start('[alerts]\ntemplates = "own"', digest=True, levels=PANEL)
+    assert "FAILED" not in monitor.command("check")
+    monitor.week(Syria=4200, Mali=10, unspecified=2100)
+    monitor.revise("Syria", 1200)
+    assert [one["forenote"]["kind"] for one in hook.take()] == ["alert", "digest", "correction"]
+    assert "built-in wording" not in caplog.text
