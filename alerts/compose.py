@@ -14,11 +14,12 @@ from forenote.alerts.routing import Update
 from forenote.alerts.settings import Messaging
 from forenote.core.forecasts import Plan
 from forenote.core.records import Series
-from forenote.core.verdicts import Event, Kind, Level
+from forenote.core.verdicts import Cause, Direction, Event, Kind, Level
 from forenote.reports import plans
 from forenote.reports.chart import Chart
 from forenote.reports.masking import Mask
-from forenote.reports.situation import sentences, stored, stories
+from forenote.reports.reasons import window_in_words
+from forenote.reports.situation import stored, stories
 from forenote.reports.workbook import Sheet, workbook
 from forenote.store import Connection, sources
 from forenote.store.messages import Content
@@ -50,15 +51,14 @@ def alert(
     names = {one.event.series.dataset for one in updates}
     told = [event for one in updates for event in (one.doubt, one.event) if event]
     alerts = [one for one in told if one.is_alert]
-    situation = stored.gather(connection, now, view.takes, alerts, names).without(view.is_hushed)
+    situation = stored.gather(connection, now, view.takes, names).without(view.is_hushed)
     made = {one.id: items.brief(one, messaging, situation) for one in told}
     for event, value in items.revisions(connection, alerts):
         made[event.id] = replace(made[event.id], revised=messaging.mask.of(event.series).show(value))
     shown = _without_replaced(updates, made, messaging.mask)
     ranked = stories(situation.judged, [one for one in shown if one.is_alert and not made[one.id].shift])
     in_full, credited = layout.in_full(ranked), sorted(names)
-    place = {one.id: at for at, one in enumerate(event for story in ranked for event in story.alerts)}
-    told.sort(key=lambda one: (items.GROUPS.index(made[one.id].group), one.series.total, place.get(one.id, len(place))))
+    told.sort(key=lambda one: (items.GROUPS.index(made[one.id].group), one.series.total, -layout.size(situation, one)))
     groups = {name: list(own) for name, own in groupby(told, lambda one: made[one.id].group)}
     listed = [one for own in groups.values() for one in own[:LISTED]]
     for event in {one.id: one for one in (*listed, *(story.alert for story in in_full))}.values():
@@ -99,19 +99,24 @@ def with_events(
 
 
 def _without_replaced(updates: Sequence[Update], made: dict[str, Item], mask: Mask) -> list[Event]:
-    """The events to show. Where a series has a new alert in place of a withdrawn one, the new one says so."""
+    """The events to show. Where a series has a new alert in place of a withdrawn or reversed one, the new one says so."""
     shown = [one.doubt or one.event for one in updates]
     raised = {(one.series, one.rule, one.direction): one for one in shown if one.is_alert}
     kept = []
     for update, event in zip(updates, shown, strict=True):
         old, figure = update.replaces, update.replaces.observed if update.replaces else event.reported
+        opposite = Direction.DOWN if event.direction is Direction.UP else Direction.UP
+        other_way = raised.get((event.series, event.rule, opposite))
+        if event.cause is Cause.REVERSED and other_way and not old and not made[other_way.id].shift:
+            made[other_way.id] = replace(made[other_way.id], reverses=True)
+            continue
         new = raised.get((event.series, event.rule, event.direction), event)
         if event.kind is Kind.RETRACTED and new is not event:
             old = old or event
         else:
             kept.append(new := event)
         if old:
-            when = sentences.span(old.series.frequency, old.period, old.window)
+            when = window_in_words(old.series.frequency, old.period, old.window)
             made[new.id] = replace(made[new.id], replaces=f"{mask.of(old.series).show(figure)} {when}")
     return kept
 

@@ -94,7 +94,9 @@ def _largest(lines: Sequence[SeriesLine], totals: Collection[Series]) -> list[Se
 def _page(made: Digest, messaging: Messaging) -> Page:
     situation, mask = made.situation, messaging.mask
     told = [one for one in situation.stories[:STORIES] if one.parts]
-    names = sentences.distinct([*(one.alert.series for one in told), *(one.series for one in situation.new_levels)])
+    names = sentences.distinct(
+        [*(one.alert.series for one in told), *(one.series for one in (*situation.new_levels, *situation.rises))]
+    )
     events = [one.event for entries in made.sections.values() for one in entries]
     shifts = dict.fromkeys([*situation.shifts, *filter(None, map(situation.shift_of, events))])
     fresh = {one.event.series: one.item for one in made.sections[SETTLED]}
@@ -102,10 +104,11 @@ def _page(made: Digest, messaging: Messaging) -> Page:
     lines = [replace(layout.line_of(one, names[one.series], messaging), item=fresh.get(one.series)) for one in levels]
     return Page(
         layout.total_of(situation, messaging),
-        [sentences.total(one, mask) for one in situation.totals],
-        sentences.largest(situation.rises, mask),
-        sentences.records(situation.records, mask),
-        [sentences.trouble(one) for one in situation.troubles],
+        totals=[sentences.total(one, mask) for one in situation.totals],
+        furthest=[layout.line_of(one, names[one.series], messaging) for one in sentences.furthest(situation.rises)],
+        largest=sentences.largest(situation.rises, mask),
+        records=sentences.records(situation.records, mask),
+        troubles=[sentences.trouble(one) for one in situation.troubles],
         stories=[
             layout.story_of(one, items.brief(one.alert, messaging), names[one.alert.series], {}, messaging)
             for one in told

@@ -23,8 +23,8 @@ class Echoes:
         sums = {one.alert for one in among if one.alert and one.series.total and one.alert.rule is Rule.TREND}
         if not sums:
             return
-        judged = stored.of_sums(connection, list(sums))
-        alerts = (one.alert for one in current.open_episodes(connection))
+        alerts = [one.alert for one in current.open_episodes(connection)]
+        judged = stored.of_sums(connection, list(sums)).knowing(alerts)
         standing = {(one.series, one.direction): one for one in alerts if one.rule is Rule.TREND}
         for alert in sums:
             latest = judged.since(alert)

@@ -16,10 +16,10 @@ from forenote.core.forecasts import Forecast
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series, Status
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Note, Rule, standing
-from forenote.reports import forecast_words, words
+from forenote.reports import forecast_words, upstream, words
 from forenote.reports.chart import Chart, Fan
 from forenote.reports.masking import Mask
-from forenote.reports.reasons import reason
+from forenote.reports.reasons import reason, window_in_words
 from forenote.reports.situation import Judged, Situation, sentences
 from forenote.reports.titles import name_of as name_of
 from forenote.reports.titles import what_of
@@ -69,12 +69,16 @@ class Item:
     context: Sequence[str] = ()
     reports: Sequence[str] = ()
     forecast: str = ""
+    onward: Sequence[str] = ()
+    """Where such a rise has tended to arrive."""
     derived: bool = False
     shift: bool = False
     """It is a fall or an end that a rise offsets, and `reason` says so."""
     revised: str = ""
     """What `observed` reads now, if that differs."""
     replaces: str = ""
+    reverses: bool = False
+    """It ends a break in the other direction, which the recipient had been told of."""
 
     @property
     def group(self) -> str:
@@ -193,7 +197,11 @@ def detailed(connection: Connection, event: Event, item: Item, messaging: Messag
     credits += [one.dataset for one in around.series if reports and one.role is Role.EVENT]
     forecast = ready_forecast(connection, series, event.period, mask)
     return replace(
-        item, context=watches, reports=reports, forecast=forecast_words.describe(forecast) if forecast else ""
+        item,
+        onward=upstream.onward(connection, event, mask.below),
+        context=watches,
+        reports=reports,
+        forecast=forecast_words.describe(forecast) if forecast else "",
     )
 
 
@@ -214,7 +222,7 @@ def revisions(connection: Connection, alerts: Iterable[Event]) -> Iterator[tuple
 def _watch(alert: Event, earliest: int) -> str:
     side, frequency = "higher" if alert.direction is Direction.UP else "lower", alert.series.frequency
     when = f"from {periods.in_words(frequency, alert.since)}"
-    when = when if alert.since >= earliest else sentences.span(frequency, alert.period, 1)
+    when = when if alert.since >= earliest else window_in_words(frequency, alert.period, 1)
     return f"{name_of(alert.series)}, {what_of(alert.series)} ({alert.series.dataset}): {side} than usual {when}"
 
 

@@ -20,7 +20,8 @@ _SMALL = 0.05
 _MOST_IN_FULL = 12
 LINES = 60
 """In one table. A mail with more has them all in a workbook."""
-_NOT_NEW = 6
+_TABLES = ("up", "down", "retracted", "open", "settled", "closed", "falls_closed", "levels")
+_NOT_NEW = {"open": 5, "levels": 3}
 _DWARFS = 3
 """A total that is rising leads the subject when it has this many times the excess of the largest news."""
 
@@ -81,13 +82,14 @@ class Page:
     headline: Headline = Headline()
     totals: list[str] = field(default_factory=list)
     largest: str = ""
+    furthest: Sequence[Line] = ()
+    """The same rises as in `largest`."""
     records: str = ""
     troubles: list[str] = field(default_factory=list)
     corrections: list[Item] = field(default_factory=list)
     stories: list[Told] = field(default_factory=list)
     shifts: list[str] = field(default_factory=list)
     tables: Mapping[str, Sequence[Line]] = field(default_factory=dict)
-    """Of those that have rows: up, down, settled, closed, retracted, open and levels."""
     tallies: Mapping[str, int] = field(default_factory=dict)
     """Like `counts`, but a shift is no fall or end, and a derived sum counts only where it heads a story."""
     left_out: int = 0
@@ -97,7 +99,7 @@ class Page:
 
 def in_full(ranked: Sequence[Story]) -> list[Story]:
     """The largest few, and whatever somebody must act on: a limit that is passed, or a figure to check."""
-    floor = _SMALL * max((abs(one.latest.excess) for one in ranked), default=0)
+    floor = _SMALL * max((abs(one.latest.excess) for one in ranked if len(one.breakdowns) < 2), default=0)
     large = [one for one in ranked if abs(one.latest.excess) >= floor][:IN_FULL]
     urgent = (one for one in ranked if one in large or one.alert.doubted or one.alert.rule is Rule.CAPACITY)
     return list(urgent)[:_MOST_IN_FULL]
@@ -118,22 +120,26 @@ def of_alert(
     corrections = [one for one in events if not one.is_alert and (one.kind is Kind.RETRACTED or made[one.id].replaces)]
     said = {event.id for story in full for event in story.alerts if _is_in(story, event)}
     said |= {one.id for one in corrections[:_MOST_IN_FULL]} | {one.id for one in events if made[one.id].shift}
-    rows: dict[str, list[Line]] = {name: [] for name in ("up", "down", "retracted", "settled", "closed")}
-    for event in sorted((one for one in events if one.id not in said), key=lambda one: -_size(situation, one)):
+    rows: dict[str, list[Line]] = {name: [] for name in _TABLES}
+    for event in sorted((one for one in events if one.id not in said), key=lambda one: -size(situation, one)):
         group = event.direction.value if event.is_alert else made[event.id].group
+        group = "falls_closed" if group == "closed" and event.direction is Direction.DOWN else group
         rows[group].append(_line(event, made[event.id], names[event.series], messaging))
-    here |= {part.series for story in full for part in story.parts}
+    largest = sentences.furthest(situation.rises)
+    in_parts = {part.series for story in full[:1] for part in story.parts}
+    largest = [] if heads | in_parts >= {one.series for one in largest} else largest
+    here |= {*(part.series for story in full for part in story.parts), *(one.series for one in largest)}
     for group, found in _not_new(situation, here).items():
         rows[group] = [line_of(one, names[one.series], messaging) for one in found]
     shifts = [*filter(None, map(situation.shift_of, events)), *(one for one in situation.shifts if one.is_latest)]
     echoed = {one.id for story in ranked for one in story.members if one.series.derived}
-    largest = sentences.furthest(situation.rises)
     headline = _headline(situation, ranked, events, made, messaging)
     charted = [(one.series, one.period) for one in situation.totals[:1] if headline.leads]
     return Page(
         headline,
         totals=[sentences.total(one, mask) for one in situation.totals if one.series.total or one.series not in heads],
-        largest="" if heads >= {one.series for one in largest} else sentences.largest(situation.rises, mask),
+        largest=sentences.largest(largest, mask),
+        furthest=[line_of(one, names[one.series], messaging) for one in largest],
         records=sentences.records([one for one in situation.records if one.series not in heads], mask),
         troubles=[sentences.trouble(one) for one in situation.troubles],
         corrections=[made[one.id] for one in corrections[:_MOST_IN_FULL]],
@@ -151,10 +157,13 @@ def of_alert(
 
 def _not_new(situation: Situation, shown: Collection[Series]) -> dict[str, list[Latest]]:
     """The largest of what is still open or at a new level. The digest has the rest."""
-    floor = _SMALL * max((abs(one.excess) for one in (*situation.rises, *situation.new_levels)), default=0)
-    levels = [one for one in situation.new_levels if abs(one.excess) >= floor and not one.series.derived]
-    found = {"open": [one for one in situation.rises if one.excess > 0], "levels": levels}
-    return {name: [one for one in own if one.series not in shown][:_NOT_NEW] for name, own in found.items()}
+    floor = _SMALL * max((one.excess for one in situation.rises), default=0)
+    levels = [one for one in situation.new_levels if one.excess >= floor and not one.series.derived]
+    found = {"open": situation.rises, "levels": levels}
+    return {
+        name: [one for one in own if one.series not in shown and one.is_high][: _NOT_NEW[name]]
+        for name, own in found.items()
+    }
 
 
 def _is_in(story: Story, event: Event) -> bool:
@@ -162,7 +171,7 @@ def _is_in(story: Story, event: Event) -> bool:
     return event is story.alert or event.series.total or any(event.series == one.series for one in story.parts)
 
 
-def _size(situation: Situation, event: Event) -> float:
+def size(situation: Situation, event: Event) -> float:
     excess = situation.judged.since(event).excess if event.is_alert else event.observed / event.window
     return 0 if math.isnan(excess) else abs(excess)
 
@@ -187,30 +196,25 @@ def story_of(
     ]
     sums = [name_of(one.series) for one in story.members if one.series.total]
     within = [line.item for lines in breakdowns for line in lines if line.item]
-    context, reports = (
-        list(dict.fromkeys(text for one in (item, *within) for text in getattr(one, name)))
-        for name in ("context", "reports")
-    )
-    return Told(
-        replace(item, context=context[:3], reports=reports[:3]),
-        name,
-        when,
-        breakdowns,
-        sentences.parts(story, mask),
-        sentences.is_spread(story),
-        sums,
-    )
+    around = {
+        name: list(dict.fromkeys(text for one in (item, *within) for text in getattr(one, name)))[:3]
+        for name in ("context", "reports", "onward")
+    }
+    item = replace(item, context=around["context"], reports=around["reports"], onward=around["onward"])
+    return Told(item, name, when, breakdowns, sentences.parts(story, mask), sentences.is_spread(story), sums)
 
 
 def _line(event: Event, item: Item, name: str, messaging: Messaging) -> Line:
     when = sentences.short_when(event.series, event.period, event.window)
     change = sentences.times(event.observed, event.expected, messaging.mask.of(event.series))
+    change = "" if item.group in ("closed", "retracted") else change
     return Line(name, when, item.observed, item.expected, change, item, item.link)
 
 
 def line_of(latest: Latest, name: str, messaging: Messaging) -> Line:
     mask, when = messaging.mask, sentences.short_when(latest.series, latest.period, latest.window)
     figures = (mask.show(latest.value), mask.show(latest.usual), sentences.times(latest.value, latest.usual, mask))
+    name += " (possible data error)" * latest.doubted
     return Line(name, when, *figures, link=items.link(messaging, f"/series/{latest.series.id}"))
 
 
@@ -233,14 +237,18 @@ def _headline(
     """The largest rise leads, then a fall, a correction, a shift and an end. A total that dwarfs it goes before it."""
     rest = sorted(
         (one for one in events if not one.is_alert or made[one.id].shift),
-        key=lambda one: (one.kind is not Kind.RETRACTED, not made[one.id].shift, -_size(situation, one)),
+        key=lambda one: (
+            one.kind is not Kind.RETRACTED,
+            not (made[one.id].shift and one.is_alert),
+            made[one.id].shift,
+            -size(situation, one),
+        ),
     )
-    ordered = sorted(ranked, key=lambda one: one.alert.direction is not Direction.UP)
-    event, *others = [*(one.alert for one in ordered), *rest]
+    event, *others = [*(one.alert for one in ranked), *rest]
     total = next((one for one in situation.totals[:1] if one.series.total and event.kind is not Kind.RETRACTED), None)
     is_total = bool(total and total.series == event.series)
     head = total_of(situation, messaging) if total else Headline()
-    story = ordered[0] if ordered else None
+    story = ranked[0] if ranked else None
     leads = False
     if story and total and total.event and total.excess > 0:
         leads = head.record or total.excess > _DWARFS * story.latest.excess
@@ -249,8 +257,8 @@ def _headline(
         leads = leads and (is_total or story.latest.excess < ONE_PART * total.excess)
     led_by = ""
     if story and story.parts and not sentences.is_spread(story):
-        finest = situation.rises[0].series if is_total and leads and situation.rises else story.parts[0].series
-        led_by = name_within(finest, event.series)
+        finest = [one.series for one in situation.rises if is_total and leads and not one.doubted]
+        led_by = name_within([*finest, story.parts[0].series][0], event.series)
     figure = made[event.id].revised or made[event.id].observed
     figure += f" in {event.window} {event.series.frequency}s" if event.window > 1 else ""
     return replace(

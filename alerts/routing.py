@@ -147,7 +147,7 @@ def _is_open(kept: Sequence[Event]) -> bool:
 
 def _claim(event: Event) -> tuple[object, ...]:
     """What an event says. An alert that was withdrawn and raised again may say the same as before."""
-    return (event.period, event.observed, event.level) if event.is_alert else (event.id,)
+    return (event.period, event.observed, event.level, event.doubted) if event.is_alert else (event.id,)
 
 
 def _among(event: Event, events: Sequence[Event]) -> bool:

@@ -14,12 +14,14 @@ from forenote.core.rollups import Rollup
 from forenote.core.verdicts import Cause, Direction, Event, Rule, Verdicts, standing
 from forenote.reports.situation.figures import Judged, Latest
 from forenote.reports.situation.shifts import Change, Shift, find_shifts
-from forenote.reports.situation.stories import Part, Story, stories
+from forenote.reports.situation.stories import ONE_PART, Part, Story, stories
 
 __all__ = ["Change", "Judged", "Latest", "Part", "Shift", "Situation", "SourceTrouble", "Story", "of_events", "stories"]
 
 _TOTALS = 3
 """Of one source, which has one for each measure."""
+_NOTABLE_SHIFT = 0.02
+"""Of its source's total."""
 RECORDS_AMONG = 30
 """So many of the largest open rises are compared with their whole history."""
 
@@ -49,7 +51,7 @@ class Situation:
     """Open rises, other than the totals, whose latest figure is the highest that their series has had."""
     new_levels: Sequence[Latest]
     shifts: Sequence[Shift]
-    """Those of the latest period, and those that account for an open fall."""
+    """The notable ones of the latest period, and those that account for an open fall."""
     recent_shifts: Sequence[Shift]
     troubles: Sequence[SourceTrouble] = ()
 
@@ -81,6 +83,7 @@ def of_events(verdicts: Verdicts | Sequence[Verdicts], rollups: Iterable[Rollup]
 def assess(judged: Judged, alerts: Iterable[Event], settled: Iterable[Event]) -> Situation:
     """`alerts` has the last alert of each open episode, and `settled` the event of each series at a new level."""
     alerts = [one for one in alerts if one.series.role is Role.COUNT and judged.is_current(one.series)]
+    judged = judged.knowing(alerts)
     shifts = find_shifts(judged)
     up = [one for one in alerts if one.direction is Direction.UP]
     down = [one for one in alerts if one.direction is Direction.DOWN]
@@ -95,11 +98,27 @@ def assess(judged: Judged, alerts: Iterable[Event], settled: Iterable[Event]) ->
         stories=stories(judged, up),
         falls=stories(judged, [one for one in down if not any(shift.accounts_for(one) for shift in shifts)]),
         rises=[one for one in below if one.series.id not in judged.rollups],
-        records=[one for one in below if one.record and one.record.is_highest and not one.doubted],
+        records=_records(judged, below),
         new_levels=sorted(levels, key=lambda one: -one.size),
-        shifts=[one for one in shifts if one.is_latest or any(map(one.accounts_for, down))],
+        shifts=[one for one in shifts if _stands_out(one, totals) or any(map(one.accounts_for, down))],
         recent_shifts=shifts,
     )
+
+
+def _records(judged: Judged, rising: Sequence[Latest]) -> list[Latest]:
+    """A sum that is nearly all one part would only repeat that part's record."""
+    found = {one.series: one for one in rising if one.record and one.record.is_highest and not one.doubted}
+    return [
+        one
+        for one in found.values()
+        if not any(found[part].value >= ONE_PART * one.value for part in found.keys() & judged.parts(one.series))
+    ]
+
+
+def _stands_out(shift: Shift, totals: Sequence[Latest]) -> bool:
+    source = shift.whole.series.dataset
+    everyone = max((one.value for one in totals if one.series.dataset == source), default=0)
+    return shift.is_latest and shift.people >= _NOTABLE_SHIFT * everyone
 
 
 def total_series(series: Iterable[Series], rollups: Iterable[Rollup]) -> list[Series]:
@@ -123,6 +142,7 @@ def _totals(judged: Judged, rises: Sequence[Event]) -> Iterator[Latest]:
             within = {series, *judged.parts(series)}
             doubted = any(one.doubted and one.series in within and one.period >= latest.first for one in rises)
             alert = next((one for one in rises if one.series == series and one.rule is Rule.TREND), None)
+            latest = judged.since(alert) if alert and not alert.expected else latest
             by_source[series.dataset].append(replace(judged.with_history(latest), event=alert, doubted=doubted))
     for own in by_source.values():
         yield from sorted(own, key=lambda one: -one.size)[:_TOTALS]

@@ -11,10 +11,12 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Floats, Ints, Series, Status
 from forenote.core.rollups import Rollup
-from forenote.core.verdicts import Event, Verdicts
+from forenote.core.verdicts import Event, Rule, Verdicts
 
 STALE_DAYS = 100
 """A series that ended this long before the rest of its source is history, whatever it showed last."""
+_HIGH, _MANY = 1.3, 1000
+"""Times the usual level, or else people above it per 30 days."""
 _OFFSET = 1 << 31
 
 
@@ -43,7 +45,7 @@ class Latest:
     """How many periods, ending at `period`, the figures sum."""
     value: float
     usual: float
-    """What its chart expects. In an open episode, what the last alert expected."""
+    """The usual level, as its chart shows it. For a series at a new level, the earlier one."""
     partial: bool = False
     event: Event | None = None
     """Its open alert, or the event that called it a new level."""
@@ -59,6 +61,11 @@ class Latest:
     def size(self) -> float:
         """People per 30 days."""
         return self.value * 30 / (self.window * self.series.frequency.days)
+
+    @property
+    def is_high(self) -> bool:
+        """An episode stays open for a while after its figures have eased, and is then nothing to lead with."""
+        return self.value >= _HIGH * self.usual or self.excess >= _MANY
 
     @property
     def excess(self) -> float:
@@ -79,6 +86,8 @@ class Judged:
     expected: Floats
     high: Floats
     rollups: dict[str, Rollup]
+    new_flows: Collection[Series] = ()
+    """The series whose open alert expected nobody."""
     whole: Collection[str] | None = None
     """The ids of the series that have their whole history here, if not all do."""
 
@@ -94,7 +103,7 @@ class Judged:
         row, period, value, partial, expected, high = map(np.concatenate, zip(*columns, strict=True))
         known = {one.id for one in series}
         sums = {one.series.id: one for one in rollups if one.series.id in known}
-        return cls(series, row, period, value, partial, expected, high, sums, whole)
+        return cls(series, row, period, value, partial, expected, high, sums, whole=whole)
 
     @cached_property
     def _rows(self) -> dict[str, int]:
@@ -118,6 +127,10 @@ class Judged:
     def _own(self, series: Series) -> slice:
         at = self._rows.get(series.id)
         return slice(0, 0) if at is None else slice(*self._bounds[at : at + 2].tolist())
+
+    def knowing(self, alerts: Iterable[Event]) -> Self:
+        """Told which episodes are open."""
+        return replace(self, new_flows={one.series for one in alerts if one.rule is Rule.TREND and not one.expected})
 
     def is_current(self, series: Series) -> bool:
         own = self.period[self._own(series)]
@@ -155,19 +168,23 @@ class Judged:
         return Latest(series, period, window, total, usual, partial > 0)
 
     def since(self, event: Event) -> Latest:
-        """The latest figure against what the event expected. The event's own figure, if it is the later one."""
+        """The latest figure of an episode. The event's own figure, if that is the later one."""
         latest = self.latest(event.series)
         if latest is None or latest.period < event.period or latest.first < event.since:
             latest = self._within(event, latest)
-        usual = event.expected * latest.window / event.window
+        # A new flow and a new level have become their own usual level, which would hide them.
+        own = np.isnan(latest.usual) or not (event.expected and event.is_alert and event.rule is Rule.TREND)
+        usual = event.expected * latest.window / event.window if own else latest.usual
         return replace(latest, usual=usual, event=event, doubted=event.doubted)
 
     def _within(self, event: Event, latest: Latest | None) -> Latest:
         if latest is None or latest.period < event.period:
             return Latest(event.series, event.period, event.window, event.observed, event.expected)
         window = latest.period - event.since + 1  # Only a week of days can reach back before its episode.
-        value = float(self.sums(self.value, [event.series], [latest.period], window)[0, 0])
-        return replace(latest, window=window, value=value)
+        value, usual = (
+            self.sums(one, [event.series], [latest.period], window)[0, 0] for one in (self.value, self.expected)
+        )
+        return replace(latest, window=window, value=float(value), usual=float(usual))
 
     def with_history(self, latest: Latest) -> Latest:
         """With the year before and any record, where the whole history is at hand."""

@@ -9,6 +9,7 @@ from forenote.core.records import Series
 from forenote.core.verdicts import Direction
 from forenote.reports import words
 from forenote.reports.masking import Mask
+from forenote.reports.reasons import window_in_words as span
 from forenote.reports.situation import Change, Latest, Part, Shift, Situation, SourceTrouble, Story
 from forenote.reports.titles import name_of, name_within, what_of
 
@@ -31,15 +32,6 @@ def opening(situation: Situation, mask: Mask = EXACT) -> list[str]:
     lines += [largest(situation.rises, mask), records(situation.records, mask)]
     lines += [shift(one, mask) for one in situation.shifts[:_NAMED] if one.is_latest]
     return [line for line in (*lines, *map(trouble, situation.troubles)) if line]
-
-
-def span(frequency: Frequency, period: int, window: int) -> str:
-    """`in March 2024`, `on 4 March 2024` or `in the 7 days to 4 March 2024`."""
-    if window == 1:
-        return f"{'on' if frequency is Frequency.DAY else 'in'} {words.period(frequency, period)}"
-    if frequency is Frequency.WEEK:
-        return f"in the {window} weeks to {words.period(Frequency.DAY, period + 6)}"
-    return f"in the {window} {frequency}s to {words.period(frequency, period)}"
 
 
 def when(latest: Latest) -> str:
@@ -65,20 +57,20 @@ def counted(series: Series) -> str:
 
 
 def total(latest: Latest, mask: Mask = EXACT) -> str:
-    """`Detections: 308,405 in all in September 2015, against a usual 150,000 and 43,000 a year before.`"""
+    """`Detections: 308,405 in all in September 2015, against a usual level of 50,795, and 43,000 a year before.`"""
     figure = f"{mask.show(latest.value)}{' in all' if latest.series.total else ''} {when(latest)}"
-    compared = [usual(latest.usual, mask)] if not math.isnan(latest.usual) else []
+    compared = [usual(latest.usual, mask, "a usual level of")] if not math.isnan(latest.usual) else []
     compared += [f"{mask.show(latest.year_before)} a year before"] if not math.isnan(latest.year_before) else []
-    against = f", against {' and '.join(compared)}" if compared else ""
+    against = f", against {', and '.join(compared)}" if compared else ""
     remark = f" That is {record(latest)}." if latest.record and not mask.hides(latest.value) else ""
     doubt = " It includes a figure that may be a data error." if latest.doubted else ""
     return f"{counted(latest.series)}: {figure}{against}.{remark}{doubt}"
 
 
-def usual(value: float, mask: Mask = EXACT) -> str:
+def usual(value: float, mask: Mask = EXACT, called: str = "a usual") -> str:
     if value < 0.5:
         return "usually none"
-    return f"usually fewer than {mask.below}" if mask.hides(value) else f"a usual {mask.show(value)}"
+    return f"usually fewer than {mask.below}" if mask.hides(value) else f"{called} {mask.show(value)}"
 
 
 def times(value: float, usual: float, mask: Mask = EXACT) -> str:
@@ -87,7 +79,7 @@ def times(value: float, usual: float, mask: Mask = EXACT) -> str:
         return ""
     if (ratio := value / usual) < 2:
         return f"{words.signed(100 * (ratio - 1))}%"
-    return f"{words.number(ratio, 1 if ratio < 10 else 0)} times"
+    return f"{words.number(ratio, 1 if ratio < 9.95 else 0)} times" if ratio < 100 else "over 100 times"
 
 
 def record(latest: Latest) -> str:
@@ -98,7 +90,7 @@ def record(latest: Latest) -> str:
 
 
 def furthest(rises: Sequence[Latest]) -> list[Latest]:
-    return [one for one in rises[:_NAMED] if one.excess >= rises[0].excess / 20 > 0]
+    return [one for one in rises if one.is_high and one.excess >= rises[0].excess / 20 > 0][:_NAMED]
 
 
 def largest(rises: Sequence[Latest], mask: Mask = EXACT) -> str:
@@ -116,8 +108,8 @@ def largest(rises: Sequence[Latest], mask: Mask = EXACT) -> str:
 
 def records(found: Sequence[Latest], mask: Mask = EXACT) -> str:
     names = [*distinct(one.series for one in found if not mask.hides(one.value)).values()]
-    more = [f"and {len(names) - 4:,} more"] if len(names) > 5 else []
-    return f"At a record: {'; '.join(names[: 4 if more else 5] + more)}." if names else ""
+    more = [f"and {len(names) - 3:,} more"] if len(names) > 4 else []
+    return f"At a record: {'; '.join(names[: 3 if more else 4] + more)}." if names else ""
 
 
 def distinct(series: Iterable[Series]) -> dict[Series, str]:
@@ -174,7 +166,8 @@ def shift(one: Shift, mask: Mask = EXACT) -> str:
 
 def new_level(latest: Latest, mask: Mask = EXACT) -> str:
     since = f" since {words.period(latest.series.frequency, latest.event.since)}" if latest.event else ""
-    return f"{mask.show(latest.value)} {when(latest)}, against {usual(latest.usual, mask)} before: a new level{since}."
+    earlier = usual(latest.usual, mask, "an earlier")
+    return f"{mask.show(latest.value)} {when(latest)}, against {earlier}: a new level{since}."
 
 
 def trouble(one: SourceTrouble) -> str:

@@ -107,7 +107,7 @@ def _within(judged: Judged, total: Series) -> Iterator[Shift]:
             start, reached = np.nan_to_num(value[:, end - step]), value[:, end]
             unusual = (reached > high[:, end]) | (_LEFT * reached > start) | np.array([*map(_is_unspecified, parts)])
             rose = _offsetting(np.where(unusual, np.nan_to_num(reached - start), 0), fall, parts)
-            kept_up = fall >= _OF_THE_SUM * whole[end - step] and whole[end - step] - whole[end] <= fall / 2
+            kept_up = fall >= _OF_THE_SUM * whole[end - step] and -fall <= whole[end - step] - whole[end] <= fall / 2
             if rose and (kept_up or _is_unspecified(parts[rose[0]])):
                 fell = dropped if _is_unspecified(parts[rose[0]]) else fell  # Small ones are then no chance.
                 free &= ~fell

@@ -7,7 +7,6 @@ from datetime import datetime
 
 from forenote.core import periods
 from forenote.core.records import Role, Series
-from forenote.core.rollups import Rollup
 from forenote.core.verdicts import Event
 from forenote.reports.situation import RECORDS_AMONG, Judged, Situation, SourceTrouble, assess, total_series
 from forenote.reports.situation.figures import window_of
@@ -21,13 +20,9 @@ def gather(
     connection: Connection,
     now: datetime,
     takes: Callable[[Series], bool] | None = None,
-    also: Sequence[Event] = (),
     only: Collection[str] | None = None,
 ) -> Situation:
-    """Of the series that `takes` accepts, or of all. `also` are alerts whose stories will be asked for besides.
-
-    `only` narrows all but the troubles to some sources.
-    """
+    """Of the series that `takes` accepts, or of all. `only` narrows all but the troubles to some sources."""
     statuses = {one.name: one for one in freshness.listing(connection, now) if one.condition != "retired"}
     known = series.find(connection)
     taken = [one for one in known if one.dataset in statuses and (not takes or takes(one))]
@@ -37,7 +32,7 @@ def gather(
     counts = sorted((one for one in chosen if one.role is Role.COUNT), key=lambda one: one.id)
     sums = list(rollups.find(connection, (one.id for one in counts if one.total)).values())
     whole = [*total_series(counts, sums), *(one.series for one in alerts[: RECORDS_AMONG + 10])]
-    wanted = [(whole, *spans.ALWAYS), *_recent(connection, counts), *_at_alerts(sums, [*alerts, *also], chosen)]
+    wanted = [(whole, *spans.ALWAYS), *_recent(connection, counts)]
     situation = assess(Judged.of([spans.load(connection, wanted)], sums, {one.id for one in whole}), alerts, settled)
     # A source that has never loaded could hold anybody's series.
     names = {one.dataset for one in taken} | (statuses.keys() - {one.dataset for one in known})
@@ -53,8 +48,7 @@ def of_sums(connection: Connection, alerts: Sequence[Event]) -> Judged:
     """Just enough to say what the parts of these alerts' sums contribute."""
     sums = list(rollups.find(connection, (one.series.id for one in alerts)).values())
     chosen = {each for one in sums for each in (one.series, *one.parts)}
-    wanted = [*_recent(connection, chosen), *_at_alerts(sums, alerts, chosen)]
-    return Judged.of([spans.load(connection, wanted)], sums, ())
+    return Judged.of([spans.load(connection, _recent(connection, chosen))], sums, ())
 
 
 def _recent(connection: Connection, chosen: Iterable[Series]) -> Iterator[_Span]:
@@ -63,16 +57,3 @@ def _recent(connection: Connection, chosen: Iterable[Series]) -> Iterator[_Span]
         alike[known[key].frequency, period].append(known[key])
     for (frequency, period), members in alike.items():
         yield members, periods.after(frequency, period, -(STEPS[frequency] + 1) * window_of(members[0])), period
-
-
-def _at_alerts(sums: Sequence[Rollup], alerts: Sequence[Event], chosen: set[Series]) -> Iterator[_Span]:
-    """What was expected of the parts when their sum's alert was raised."""
-    by_series = {one.series: one for one in sums}
-    alike: dict[tuple[int, int], set[Series]] = defaultdict(set)
-    for alert in alerts:
-        if rollup := by_series.get(alert.series):
-            within = [one.series for one in sums if rollup.is_grand and one.series.dataset == alert.series.dataset]
-            first = periods.after(alert.series.frequency, alert.period, 1 - alert.window)
-            alike[first, alert.period] |= chosen.intersection([*rollup.parts, *within])
-    for (first, last), members in alike.items():
-        yield list(members), first, last

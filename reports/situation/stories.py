@@ -25,7 +25,6 @@ class Part:
     series: Series
     value: float
     usual: float
-    """What was expected of it when its sum's alert was raised."""
     share: float
     """Its excess, as a share of the excess of all parts that lie on the same side of their usual figure."""
 
@@ -49,19 +48,24 @@ class Story:
 
 
 def stories(judged: Judged, alerts: Iterable[Event]) -> list[Story]:
-    """Each alert is in exactly one. Those with the most people in excess now come first, whatever their level."""
+    """Each alert is in exactly one. Rises come first, and then by people in excess now, whatever their level."""
     alike = defaultdict(list)
     for one in alerts:
         alike[one.rule, one.direction].append(one)
     found = [story for group in alike.values() for story in _grouped(judged, group)]
-    return sorted(found, key=lambda story: (-story.alert.direction.sign * story.latest.excess, story.alert.episode))
+    return sorted(found, key=_rank)
+
+
+def _rank(story: Story) -> tuple[int, float, str]:
+    sign = story.alert.direction.sign
+    return -sign, -sign * story.latest.excess, story.alert.episode
 
 
 def shares(judged: Judged, alert: Event, latest: Latest, series: Sequence[Series]) -> list[Part]:
     """Of these parts of a sum, those that moved as it did, the largest excess first."""
     value = judged.sums(judged.value, series, [latest.period], latest.window)[:, 0]
-    expected = judged.sums(judged.expected, series, [alert.period], alert.window)[:, 0]
-    usual = np.nan_to_num(expected) * latest.window / alert.window
+    usual = np.nan_to_num(judged.sums(judged.expected, series, [latest.period], latest.window)[:, 0])
+    usual[[one in judged.new_flows for one in series]] = 0
     excess = np.maximum(np.nan_to_num(alert.direction.sign * (value - usual)), 0)
     order, total = np.argsort(-excess, kind="stable")[: np.count_nonzero(excess)].tolist(), excess.sum()
     return [Part(series[at], float(value[at]), float(usual[at]), float(excess[at] / total)) for at in order]

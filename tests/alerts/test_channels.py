@@ -28,7 +28,7 @@ def test_mail_goes_by_starttls_and_login_with_text_html_and_an_inline_chart(star
     assert sorted(to for to, _ in mail.mails) == [["one@example.org"], ["two@example.org"]]
     message = mail.mails[0][1]
     found = parts(message)
-    assert message["Subject"].startswith("Warning: Syria, applications above the expected range")
+    assert message["Subject"].startswith("Warning: Syria, applications above the usual level")
     assert "310 in the week of 4 March 2024" in found["text/plain"].get_content()
     assert f'src="cid:{found["image/png"]["Content-ID"].strip("<>")}"' in found["text/html"].get_content()
     assert found["image/png"].get_content().startswith(b"\x89PNG")
@@ -126,7 +126,7 @@ def test_each_chat_gets_one_short_message_with_no_live_mention_or_markup(payload
     text = CHATS[name][2](request.json)
     assert len(text) <= 2000
     assert "3,600 in the week of 4 March 2024" in text
-    assert "40 above the range" in text
+    assert "40 above the usual level" in text
     assert "Source: Asylum Office" in text
     assert re.findall(r"https?://\S+", text) == ["http://127.0.0.1:8470/"]
     assert "everyone" in text

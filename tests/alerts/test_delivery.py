@@ -29,7 +29,7 @@ def test_only_the_failed_channel_is_retried_with_back_off_across_restarts(start,
     for _ in range(8):
         monitor.run()
     assert other.refused == 5
-    assert titles(hook) == ["Warning: Syria, applications above the expected range", "Notice: chat takes no messages"]
+    assert titles(hook) == ["Warning: Syria, applications above the usual level", "Notice: chat takes no messages"]
     assert "HTTP 503" in monitor.command("status")
 
     other.status = 200

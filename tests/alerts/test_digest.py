@@ -49,14 +49,14 @@ def test_the_page_and_its_workbook_sort_a_week_into_sections(start, tmp_path):
     levels = dict.fromkeys(["Newland", "Worseland", "Stayland", "Endland", "Fixland", "Lateland"], 120)
     monitor = start(digest=True, levels=levels)
     monitor.week(Endland=400)
-    for _ in range(2):
+    for _ in range(6):
         monitor.week(Stayland=400)
     monitor.week(Stayland=400, Worseland=300, Fixland=400, Lateland=None)
     monitor.command("ack", "Stayland", "--by", "Duty analyst", "--note", "known")
     monitor.weeks["Fixland"][-1] = 120
     monitor.week(Stayland=400, Worseland=1100, Newland=400, Lateland=None)
 
-    stem = tmp_path / "reports/digest-2024-04-09"
+    stem = tmp_path / "reports/digest-2024-05-07"
     book = openpyxl.load_workbook(stem.with_suffix(".xlsx"))
     assert [(row[0], row[2]) for row in book["Episodes"].values if row[-1] == "no"] == [
         ("new", "Newland"),

@@ -209,5 +209,5 @@ def test_a_leading_drivers_watch_goes_to_routes_that_ask_for_watches(start, hook
     monitor.add_week()
     searches(monitor, [250])
     monitor.run()
-    assert titles(other) == ["Watch: Syria, passport searches above the expected range"]
+    assert titles(other) == ["Watch: Syria, passport searches above the usual level"]
     assert heard(hook) == []

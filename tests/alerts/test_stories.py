@@ -42,6 +42,7 @@ def test_july_2021_names_the_iraqis_on_the_eastern_borders_route(shared, tmp_pat
         shared / "yardstick/frontex.csv.gz", tmp_path, "2021-06", "2021-07", channel("chat", hook.url) + QUIET
     )
     (july,) = months["2021-07"]
+    assert f"<title>{july.subject}</title>" in july.html
     for form in (july.text, july.html):
         assert "Eastern Borders Route · Iraq" in form
         assert "1,903" in form

@@ -33,8 +33,8 @@ def test_history_a_rise_nothing_new_and_a_revision_with_the_smallest_settings(tm
     monitor.write()
     (correction,) = run_once()
 
-    assert gist(alert) == "Warning: Syria, applications above the expected range"
-    assert "310 in the week of 4 March 2024, above the expected range of" in alert["message"]
+    assert gist(alert) == "Warning: Syria, applications above the usual level"
+    assert "310 in the week of 4 March 2024, 2.6 times the usual level" in alert["message"]
     assert correction["title"] == "Correction: Syria, applications, alert withdrawn"
     assert "310 in the week of 4 March 2024 now reads 118" in correction["message"]
 
@@ -243,7 +243,7 @@ def test_a_failing_source_gives_one_notice_stops_no_other_and_withdraws_nothing(
     monitor.run(hours=1)
     assert sorted(titles(hook)) == [
         "Notice: source second is failing",
-        "Warning: Syria, applications above the expected range",
+        "Warning: Syria, applications above the usual level",
     ]
     assert "second is failing" in monitor.command("status")
     save(second, text)
