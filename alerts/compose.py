@@ -99,7 +99,7 @@ def with_events(
 
 
 def _without_replaced(updates: Sequence[Update], made: dict[str, Item], mask: Mask) -> list[Event]:
-    """The events to show. Where a series has a new alert in place of a withdrawn or reversed one, the new one says so."""
+    """The events to show. Where a series has a new alert in place of a withdrawn or reversed one, that says so."""
     shown = [one.doubt or one.event for one in updates]
     raised = {(one.series, one.rule, one.direction): one for one in shown if one.is_alert}
     kept = []

@@ -10,6 +10,7 @@ from forenote.alerts.items import Item
 from forenote.alerts.settings import Messaging
 from forenote.core.records import Series
 from forenote.core.verdicts import Direction, Event, Kind, Rule
+from forenote.reports.reasons import window_in_words
 from forenote.reports.situation import Latest, Situation, Story, sentences
 from forenote.reports.situation.stories import ONE_PART
 from forenote.reports.titles import name_of, name_within, what_of
@@ -39,6 +40,8 @@ class Line:
     item: Item | None = None
     """The event that this message brings for it, if any."""
     link: str | None = None
+    alerted: str = ""
+    """The figure and period of its alert, where the row shows a later one."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,8 @@ class Page:
     corrections: list[Item] = field(default_factory=list)
     stories: list[Told] = field(default_factory=list)
     shifts: list[str] = field(default_factory=list)
+    shifted: Sequence[str] = ()
+    """The series whose fall or end is told as a part of these."""
     tables: Mapping[str, Sequence[Line]] = field(default_factory=dict)
     tallies: Mapping[str, int] = field(default_factory=dict)
     """Like `counts`, but a shift is no fall or end, and a derived sum counts only where it heads a story."""
@@ -99,8 +104,9 @@ class Page:
 
 def in_full(ranked: Sequence[Story]) -> list[Story]:
     """The largest few, and whatever somebody must act on: a limit that is passed, or a figure to check."""
-    floor = _SMALL * max((abs(one.latest.excess) for one in ranked if len(one.breakdowns) < 2), default=0)
-    large = [one for one in ranked if abs(one.latest.excess) >= floor][:IN_FULL]
+    excess = {one: one.alert.direction.sign * one.latest.excess for one in ranked}
+    floor = _SMALL * max((excess[one] for one in ranked if len(one.breakdowns) < 2), default=0)
+    large = [one for one in ranked if excess[one] >= max(floor, 0)][:IN_FULL] or ranked[:1]
     urgent = (one for one in ranked if one in large or one.alert.doubted or one.alert.rule is Rule.CAPACITY)
     return list(urgent)[:_MOST_IN_FULL]
 
@@ -124,7 +130,7 @@ def of_alert(
     for event in sorted((one for one in events if one.id not in said), key=lambda one: -size(situation, one)):
         group = event.direction.value if event.is_alert else made[event.id].group
         group = "falls_closed" if group == "closed" and event.direction is Direction.DOWN else group
-        rows[group].append(_line(event, made[event.id], names[event.series], messaging))
+        rows[group].append(_line(situation, event, made[event.id], names[event.series], messaging))
     largest = sentences.furthest(situation.rises)
     in_parts = {part.series for story in full[:1] for part in story.parts}
     largest = [] if heads | in_parts >= {one.series for one in largest} else largest
@@ -145,6 +151,7 @@ def of_alert(
         corrections=[made[one.id] for one in corrections[:_MOST_IN_FULL]],
         stories=[story_of(one, made[one.alert.id], names[one.alert.series], news, messaging) for one in full],
         shifts=[sentences.shift(one, mask) for one in dict.fromkeys(shifts)],
+        shifted=list(dict.fromkeys(names[one.series] for one in events if made[one.id].shift)),
         tables={name: lines[:LINES] for name, lines in rows.items() if lines},
         tallies=Counter(
             "shift" if made[one.id].shift else made[one.id].group for one in events if one.id not in echoed
@@ -172,8 +179,8 @@ def _is_in(story: Story, event: Event) -> bool:
 
 
 def size(situation: Situation, event: Event) -> float:
-    excess = situation.judged.since(event).excess if event.is_alert else event.observed / event.window
-    return 0 if math.isnan(excess) else abs(excess)
+    excess = event.direction.sign * situation.judged.since(event).excess if event.is_alert else event.rate
+    return 0 if math.isnan(excess) else excess
 
 
 def story_of(
@@ -204,7 +211,12 @@ def story_of(
     return Told(item, name, when, breakdowns, sentences.parts(story, mask), sentences.is_spread(story), sums)
 
 
-def _line(event: Event, item: Item, name: str, messaging: Messaging) -> Line:
+def _line(situation: Situation, event: Event, item: Item, name: str, messaging: Messaging) -> Line:
+    """An alert that later figures have followed shows the latest of them."""
+    if event.is_alert and event.rule is Rule.TREND and (latest := situation.judged.since(event)).period > event.period:
+        alerted = f"{item.observed} {window_in_words(event.series.frequency, event.period, event.window)}"
+        line = line_of(replace(latest, doubted=False), name, messaging)
+        return replace(line, item=item, link=item.link, alerted=alerted)
     when = sentences.short_when(event.series, event.period, event.window)
     change = sentences.times(event.observed, event.expected, messaging.mask.of(event.series))
     change = "" if item.group in ("closed", "retracted") else change

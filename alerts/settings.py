@@ -115,8 +115,6 @@ class Messaging:
     templates: Path | None
     link: Callable[[str], str | None]
     """From a path of the web page to its address, if the page is served."""
-    delays: Mapping[str, timedelta | None] | None = None
-    """The usual publication delay of each source in the settings."""
     audiences: Sequence[Audience] = ()
 
     @property

@@ -68,12 +68,11 @@ class Shift:
 def find_shifts(judged: Judged) -> list[Shift]:
     """Those whose parts have not recovered since, the largest first."""
     found = [shift for rollup in judged.rollups.values() for shift in _within(judged, rollup.series)]
-    taken: set[tuple[Series, int]] = set()
-    kept = []
+    kept: list[Shift] = []
     # One fall may be offset within two sums. A rise of the unspecified is the plainer account of it.
     for shift in sorted(found, key=lambda one: (not _is_unspecified(one.rose[0].series), -one.people)):
-        if (shift.fell[0].series, shift.period) not in taken:
-            taken |= {(one.series, shift.period) for one in shift.fell}
+        meanwhile = (one for one in kept if one.before < shift.period and shift.before < one.period)
+        if not any(shift.fell[0].series in one.explains for one in meanwhile):
             kept.append(replace(shift, explains=_explained(judged, shift)))
     return sorted(kept, key=lambda one: (-one.period, -one.people))
 

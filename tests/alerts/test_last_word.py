@@ -133,7 +133,7 @@ def test_the_end_of_a_declined_alert_is_not_offered(start, other):
     monitor = start(approving(other))
     monitor.week(Syria=600)
     monitor.command("approve", monitor.read(messages.held)[0].id, "--decline")
-    for _ in range(6):
+    for _ in range(9):
         monitor.week()
     assert monitor.read(current.open_episodes) == []
     assert monitor.read(messages.held) == []
@@ -187,7 +187,7 @@ class Model:
             channel(self.names[role], self.hooks[role].url) + f'[[route]]\nchannels = "{self.names[role]}"\n{keys}\n'
             for role, keys in ROUTES.items()
         )
-        self.monitor.configure('[alerts]\nremind = "2h"\n' + "".join(routes) + NO_DIGEST)
+        self.monitor.configure('[rollups]\n[alerts]\nremind = "2h"\n' + "".join(routes) + NO_DIGEST)
         self.config = load(self.monitor.folder)
         self.store = self.running.enter_context(self.config.open_store())
         self.service = self.running.enter_context(Service(self.config, self.store, lambda: self.monitor.now))

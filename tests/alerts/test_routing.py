@@ -144,7 +144,7 @@ def test_a_silence_hides_no_end_of_what_was_told(start, hook):
     monitor = start()
     monitor.week(Syria=310)
     monitor.command("silence", "Syria", "--until", "20w", "--reason", "known")
-    for value in (1100, 120, 121, 119, 120, 122):
+    for value in (1100, *[120, 121, 119] * 3):
         monitor.week(Syria=value)
     assert heard(hook) == [[("Syria", "opened")], [("Syria", "closed")]]
 

@@ -14,6 +14,12 @@ PANEL = {"Syria": 1200, "Iraq": 800, "Mali": 2000, "unspecified": 100}
 QUIET = NO_DIGEST + "[forecast]\nenabled = false\n"
 
 
+@pytest.fixture
+def start(start):
+    """With sums."""
+    return lambda settings="", **options: start(f"{settings}\n[rollups]\n", **options)
+
+
 def labels(message, key="events"):
     return [event["labels"]["origin"] for event in message["forenote"][key]]
 
@@ -60,7 +66,7 @@ def test_a_sum_is_told_with_its_parts_and_stands_apart_for_programs(start, hook)
 def test_a_sum_that_one_part_explains_brings_no_message_of_its_own_at_its_start_or_end(start, hook):
     monitor = start(levels=PANEL)
     monitor.week(Syria=9000)
-    for _ in range(6):
+    for _ in range(9):
         monitor.week()
     assert [(labels(one), labels(one, "rollups")) for one in hook.take()] == [(["Syria"], [])] * 2
 

@@ -39,10 +39,10 @@ def test_history_a_rise_nothing_new_and_a_revision_with_the_smallest_settings(tm
     assert "310 in the week of 4 March 2024 now reads 118" in correction["message"]
 
 
-def test_an_alert_says_what_where_how_much_since_when_why_and_how_old(start, hook):
+def test_an_alert_says_what_where_how_much_against_what_and_how_old(start, hook):
     start().week(Syria=310)
     (alert,) = hook.take()
-    for part in ("310 in the week", "expected range of", "Higher since", "shown by", "(2 days old)", "Asylum Office"):
+    for part in ("310 in the week", "the usual level of", "(2 days old)", "Asylum Office"):
         assert part in alert["message"]
     (event,) = alert["forenote"]["events"]
     assert (event["observed"], event["period"], event["source"]) == (310, "2024-03-04", "applications")
@@ -152,7 +152,7 @@ def test_a_gap_leaves_the_episode_open_and_its_end_is_told(start, hook):
     for value in (360, None, 355):
         monitor.week(Syria=value)
     assert len(hook.take()) == 1
-    for _ in range(6):
+    for _ in range(9):
         monitor.week()
     assert titles(hook) == ["Ended: Syria, applications"]
 
