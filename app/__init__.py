@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from forenote.api.effects import Effect, effect
     from forenote.api.forecasts import Forecasts, forecast
     from forenote.api.history import Replay, read, replay
     from forenote.api.monitor import Monitor
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from forenote.core.errors import ForenoteError
 
 _MODULES = {
+    "api.effects": ("Effect", "effect"),
     "api.forecasts": ("Forecasts", "forecast"),
     "api.history": ("Replay", "read", "replay"),
     "api.monitor": ("Monitor",),
@@ -23,7 +25,19 @@ _MODULES = {
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
-__all__ = ["BedPlan", "Forecasts", "ForenoteError", "Monitor", "Replay", "forecast", "plan", "read", "replay"]
+__all__ = [
+    "BedPlan",
+    "Effect",
+    "Forecasts",
+    "ForenoteError",
+    "Monitor",
+    "Replay",
+    "effect",
+    "forecast",
+    "plan",
+    "read",
+    "replay",
+]
 
 
 def __dir__() -> list[str]:

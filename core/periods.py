@@ -5,6 +5,7 @@ A week may start on any weekday, as long as one series keeps to it.
 
 from datetime import date, timedelta
 from enum import StrEnum
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -53,6 +54,7 @@ def ordinal(frequency: Frequency, periods: ArrayLike) -> Days:
     return days // frequency.days
 
 
+@lru_cache(maxsize=8192)
 def number(frequency: Frequency, period: int) -> int:
     """`ordinal` for one period."""
     if frequency is Frequency.MONTH:
@@ -70,6 +72,7 @@ def shift(frequency: Frequency, periods: ArrayLike, steps: ArrayLike) -> Days:
     return np.asarray(periods, np.int64) + count * frequency.days
 
 
+@lru_cache(maxsize=8192)
 def after(frequency: Frequency, period: int, steps: int = 1) -> int:
     """`shift` for one period."""
     if frequency is Frequency.MONTH:
@@ -84,12 +87,14 @@ def labels(frequency: Frequency, periods: ArrayLike) -> NDArray[np.str_]:
     return np.datetime_as_string(days, unit="M" if frequency is Frequency.MONTH else "D")
 
 
+@lru_cache(maxsize=8192)
 def label(frequency: Frequency, period: int) -> str:
     """`labels` for one period."""
     text = to_date(period).isoformat()
     return text[:7] if frequency is Frequency.MONTH else text
 
 
+@lru_cache(maxsize=8192)
 def in_words(frequency: Frequency, period: int) -> str:
     """`March 2024`, `the week of 4 March 2024` or `4 March 2024`."""
     day = to_date(period)

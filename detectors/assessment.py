@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from forenote.core import periods
-from forenote.core.records import Floats, Series
+from forenote.core.records import Bools, Floats, Series
 from forenote.core.verdicts import NOTE_TEXT, PARTIAL_TEXT, Direction, Level, Note
 from forenote.detectors.baseline import RECORD_YEARS, Grid, Window, measure
 from forenote.detectors.capacity import Load, load
@@ -25,6 +26,33 @@ class Assessment(Findings):
     """By window: the highest earlier sum, or for falls the lowest with its sign changed."""
     first: Floats
     """Each series' first period."""
+
+    @cached_property
+    def marks(self) -> Bools:
+        """Series × period × (a rise triggers, a fall triggers, the month is raised, an episode may end)."""
+        rise, fall, none = (
+            self.decisions.get(Direction.UP),
+            self.decisions.get(Direction.DOWN),
+            np.zeros_like(self.grid.partial),
+        )
+        triggered = (one.width > 0 if one else none for one in (rise, fall))
+        return np.stack([*triggered, rise.raised if rise else none, self.baseline.closable], axis=2)
+
+    @cached_property
+    def rates(self) -> Floats:
+        """Series × period × people per 30 days in (the month, the quarter before, the shortest and the calm window),
+        and the calm window's usual level."""
+        baseline = self.baseline
+        month, unit, calm = baseline.month, baseline.unit, baseline.windows[baseline.scale.calm]
+        means = month.observed / month.width, baseline.quarter, unit.observed / unit.count, calm.observed / calm.count
+        rates: Floats = np.stack([*means, calm.expected / calm.count], axis=2)
+        return rates * 30 / baseline.scale.frequency.days
+
+    @cached_property
+    def fired(self) -> dict[Direction, Bools]:
+        """Series × period × detector."""
+        evidence = self.evidence.values()
+        return {way: np.stack([one.towards(way) >= one.threshold for one in evidence], axis=2) for way in Direction}
 
     def under(self, rules: Rules) -> "Assessment":
         """Decided again with another sensitivity, minimum excess, direction or trigger."""
@@ -88,8 +116,7 @@ class AssessedSeries:
         return Level.WATCH if self.assessment.context else Level.WARNING
 
     def fired(self, column: int, direction: Direction) -> list[str]:
-        evidence = self.assessment.evidence.items()
-        return [name for name, one in evidence if one.towards(direction).item(self.row, column) >= one.threshold]
+        return list(compress(self.assessment.evidence, self.assessment.fired[direction][self.row, column].tolist()))
 
     def doubted(self, column: int, width: int) -> bool:
         return bool(self.assessment.baseline.doubts.within(width)[self.row, column])

@@ -5,7 +5,6 @@ A window's sum is taken to vary like a gamma or negative-binomial count. Its cub
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -99,12 +98,12 @@ class Baseline:
         """The longest judged window: a month, or the last four weeks."""
         return self.windows[self.scale.month]
 
-    @cached_property
+    @property
     def quarter(self) -> Floats:
         """The mean of the quarter before the latest month."""
         return self.reported.mean(self.scale.quarter, self.scale.month)
 
-    @cached_property
+    @property
     def closable(self) -> Bools:
         """The calm window is complete enough to end an episode on."""
         return self.whole & (self.windows[self.scale.calm].count > self.scale.calm / 2)

@@ -73,12 +73,13 @@ class Memory:
 
     def fading(self, name: str, values: Floats, decay: float) -> Floats:
         """The running sum in which each earlier value weighs `decay` times less. NaN adds nothing."""
-        from scipy.signal import lfilter  # Slow to import, and commands that only read settings never get here.
-
         slot = self.slot(name, [0.0])
-        sums: Floats = lfilter([1.0], [1.0, -decay], np.where(np.isnan(values), 0, values), zi=decay * slot)[0]
-        slot[:] = self.last(sums)
-        return sums
+        sums, before = np.where(np.isnan(values), 0, values).T.copy(), slot[:, 0]
+        for column in sums:  # scipy's lfilter does the same, but takes a second to import.
+            column += decay * before
+            before = column
+        slot[:] = self.last(sums.T)
+        return np.ascontiguousarray(sums.T)
 
     def fading_mean(self, name: str, values: Floats, decay: float, prior: float | Floats, weight: float) -> Floats:
         """The fading mean of the known values, and of `weight` imagined ones that equal `prior`."""

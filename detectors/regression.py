@@ -11,12 +11,13 @@ from forenote.detectors.base import Detector, Evidence
 from forenote.detectors.baseline import Baseline
 from forenote.detectors.memory import Memory
 
-_START = {"last": 0.4, "trend": 0.1, "season": 0.6}
-_LARGEST_INPUT = 2.0
+_START = (0.4, 0.1, 0.6, 0.0)
+"""The first weights of the last period, the trend and the season, and the intercept."""
+_LARGEST_INPUT = _LARGEST_GRADIENT = 2.0
 
 
 class Regression(Detector):
-    """The error of river's online linear regression, over the size of its past errors.
+    """The error of a linear regression that river's SGD learns online, over the size of its past errors.
 
     It predicts the log of the latest month or week (seven days) over the past year's mean, from the one before,
     the trend over the past quarter, and the season.
@@ -36,7 +37,7 @@ class Regression(Detector):
             for width, lag in ((unit, 0), (unit, unit), (scale.quarter, unit))
         )
         season = np.log(np.clip(baseline.season, 0.5, 2))
-        inputs = np.clip(np.stack([last, last - quarter, season], axis=2), -_LARGEST_INPUT, _LARGEST_INPUT)
+        inputs = np.clip(np.stack([last, last - quarter, season]), -_LARGEST_INPUT, _LARGEST_INPUT)
         target = np.where(np.isnan(history.at(0)), np.nan, target)
         error = self._errors(inputs, target, self.learning_rate / unit, memory)
         typical = memory.fading_mean("error", np.abs(error), scale.decay, 0.2, unit)
@@ -46,24 +47,22 @@ class Regression(Detector):
 
     @staticmethod
     def _errors(inputs: NDArray[Any], target: Floats, rate: float, memory: Memory) -> Floats:
-        from river import linear_model, optim, utils  # It takes a second, which only judging should pay.
+        """river's optimiser and loss take arrays, so one step learns a period of every series, each for itself."""
+        from river import optim  # It is slow to import, which only judging should pay.
 
-        saved = memory.slot("weights", [*_START.values(), 0.0])
-        usable = ~np.isnan(target + inputs.sum(axis=2)) & (np.arange(target.shape[1]) < memory.lengths[:, None])
-        cases = zip(*inputs[usable].T.tolist(), target[usable].tolist(), strict=True)
-        model = linear_model.LinearRegression(optim.SGD(rate / 2), intercept_lr=rate / 2, clip_gradient=2.0)
-        predict, learn, errors = model.predict_one, model.learn_one, []
-        for row, count in enumerate(usable.sum(axis=1).tolist()):
-            # river has no way to load weights but pickle. With plain SGD they are its whole state.
-            *weights, model.intercept = saved[row].tolist()
-            model._weights = utils.VectorDict(dict(zip(_START, weights, strict=True)))
-            for _ in range(count):
-                last, trend, season, actual = next(cases)
-                features: dict[Any, float] = {"last": last, "trend": trend, "season": season}
-                errors.append(actual - predict(features))
-                learn(features, actual)
-            learned = model.weights
-            saved[row] = [*(learned[name] for name in _START), model.intercept]
-        error = np.full(target.shape, np.nan)
-        error[usable] = errors
-        return error
+        optimiser, loss = optim.SGD(rate / 2), optim.losses.Squared()
+        saved = memory.slot("weights", _START)
+        usable = ~np.isnan(target + inputs.sum(axis=0)) & (np.arange(target.shape[1]) < memory.lengths[:, None])
+        # With all features zero, a period that is not usable changes no weight.
+        features = np.where(usable, [*inputs, np.ones_like(target)], 0).transpose(2, 0, 1).copy()
+        weights, actual = saved.T.copy(), np.where(usable, target, 0).T.copy()
+        predicted = np.zeros(actual.shape)
+        for column in np.flatnonzero(usable.any(axis=0)).tolist():
+            last, trend, season, intercept = weights * features[column]
+            predicted[column] = last + trend + season + intercept
+            gradient = loss.gradient(actual[column], predicted[column])
+            optimiser.step(
+                weights, features[column] * np.minimum(np.maximum(gradient, -_LARGEST_GRADIENT), _LARGEST_GRADIENT)
+            )
+        saved[:] = weights.T
+        return np.where(usable, target - predicted.T, np.nan)

@@ -71,14 +71,14 @@ def _rank(event: Event) -> str:
     frequency, most = event.series.frequency, "highest" if event.direction is Direction.UP else "lowest"
     if not event.unmatched or event.doubted:
         return ""
-    then = periods.to_date(periods.after(frequency, event.period, -event.unmatched))
+    then = periods.in_words(Frequency.MONTH, periods.after(frequency, event.period, -event.unmatched))
     if event.unmatched <= frequency.per_year // 2:
         return ""
     if event.record:
-        return f"It is the {most} on record, in figures from {then:%B %Y}."
+        return f"It is the {most} on record, in figures from {then}."
     if event.unmatched > RECORD_YEARS * frequency.per_year:
         return f"It is the {most} in over {RECORD_YEARS} years."
-    return f"It is the {most} since {then:%B %Y}."
+    return f"It is the {most} since {then}."
 
 
 def _since(event: Event) -> str:

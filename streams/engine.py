@@ -6,7 +6,7 @@ disagree, and how figures are cut into steps never changes a result.
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
@@ -92,7 +92,9 @@ def step(
         work.judge(batch)
     expected, low, high, *statistics = work.columns
     verdicts = Verdicts(observations, expected, low, high, work.notes, dict(zip(DETECTORS, statistics, strict=True)))
-    events = [replace(event, reason=reason(event)) for at in sorted(work.events) for event in work.events[at]]
+    events = [event for at in sorted(work.events) for event in work.events[at]]
+    for event in events:
+        object.__setattr__(event, "reason", reason(event))  # Nobody has seen them yet, and copying them is slow.
     return StepResult(work.after, verdicts, events, work.doubts)
 
 

@@ -1,0 +1,191 @@
+"""The rule of an episode, as one table. For each period, the first row that applies and holds gives the event."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from numpy.typing import NDArray
+
+from forenote.core.verdicts import Cause, Direction, Event, Kind, Level
+from forenote.detectors.assessment import AssessedSeries
+from forenote.detectors.thresholds import THRESHOLDS as T
+from forenote.detectors.triggers import STEP, Decision
+
+UP, DOWN = Direction.UP, Direction.DOWN
+
+
+class Cursor:
+    """Moves along one series, beside its last standing event. Figures are in people per 30 days."""
+
+    def __init__(self, one: AssessedSeries, last: Event | None) -> None:
+        self.one, self.least, self.days = one, one.least, one.series.frequency.days
+        self._rates = one.assessment.rates[one.row].tolist()
+        self.last, self.column, self.direction = last, 0, UP
+        if last:
+            self.follow(last)
+
+    def follow(self, event: Event) -> None:
+        self.last = self.before = event
+        self.told, self.earlier = event.rate * 30 / self.days, event.usual[1] * 30 / self.days
+        self.told_in, self.began_in = self.one.column(event.period), self.one.column(event.since)
+
+    def move(self, column: int, direction: Direction) -> "Cursor":
+        """`direction` is that of the trigger, or else of the open episode."""
+        self.column, self.direction = column, direction
+        self.month, self.quarter, self.unit, self.calm, self.calm_usual = self._rates[column]
+        return self
+
+    def at(self, matrix: NDArray[Any]) -> float:
+        value: float = matrix.item(self.one.row, self.column)
+        return value
+
+    @property
+    def decision(self) -> Decision:
+        return self.one.assessment.decisions[self.direction]
+
+    @property
+    def width(self) -> int:
+        """Of the window that an alert would report."""
+        return int(self.at(self.decision.width)) or self.one.assessment.baseline.scale.month
+
+    @property
+    def figure(self) -> float:
+        """The same window's figure."""
+        width = self.width
+        return self.at(self.one.assessment.baseline.windows[width].observed) * 30 / (width * self.days)
+
+    @property
+    def age(self) -> int:
+        """Days since the last event."""
+        return (self.column - self.told_in) * self.days
+
+    def beyond(self, figure: float, level: float, times: float, people: float = 0) -> bool:
+        """The figure lies this many times, and this many people, further in the cursor's direction."""
+        more, fewer = (figure, level) if self.direction is UP else (level, figure)
+        return more >= times * fewer and more > fewer and more - fewer >= max(people, self.least)
+
+    def near(self, figure: float, level: float) -> bool:
+        """It has not gone further from the level, in the last episode's direction, than a quarter or a few people."""
+        more, fewer = (figure, level) if self.before.direction is UP else (level, figure)
+        return more <= T.near * fewer or more <= fewer + self.least / 2
+
+
+def _is_news(now: Cursor) -> bool:
+    """Coming back from the past year's rise is no fall, and coming back from a fall is no small rise."""
+    last = now.last
+    if last is None or last.direction is now.direction or last.cause is Cause.SETTLED:
+        return True
+    if now.age > T.lasted_days and not last.is_alert:
+        return True
+    large = bool(now.at(now.decision.large))
+    if now.direction is UP:
+        trigger = now.decision.trigger(now.one.row, now.column)
+        return large or trigger == STEP or now.beyond(now.figure, now.earlier, T.near)
+    # A collapse that stops short of the earlier level is no end, and must not pass unsaid.
+    collapsed = large and now.at(now.one.assessment.evidence["percentile"].fall) >= T.large_times
+    return now.beyond(now.figure, now.earlier, T.large_times) or (collapsed and not now.near(now.month, now.earlier))
+
+
+def _undoubted(now: Cursor) -> bool:
+    return now.before.doubted and not now.one.doubted(now.column, now.one.assessment.baseline.scale.month)
+
+
+def _confirmed(now: Cursor) -> bool:
+    return _undoubted(now) and now.figure >= T.confirming_share * now.told
+
+
+def large_step(now: Cursor) -> bool:
+    """The promise: a large month is told unless the last alert was on more than half of it."""
+    if not now.at(now.decision.large):
+        return False
+    doubled = now.beyond(now.month, now.told, T.large_times, 0 if now.direction is UP else T.large_people)
+    return doubled or now.beyond(now.month, now.told, T.further, T.further_people)
+
+
+def _multiplied(now: Cursor) -> bool:
+    """It has multiplied since the last alert. A rise must also be the year's highest, as lumpy series often do so."""
+    # The seven-day sum of a daily series keeps moving for a week after a single step.
+    if 0 < now.age < 7 and not now.one.doubted(now.column, 1):
+        return False
+    figure, told = now.figure, now.told
+    if now.direction is DOWN or now.one.assessment.context:
+        return now.beyond(figure, told, T.multiplied, now.earlier / T.multiplied)
+    grown = now.beyond(figure, told, T.large_times, T.large_people) or now.beyond(
+        figure, told, T.multiplied, T.severe_people
+    )
+    return grown and now.one.unmatched(now.column, now.width, UP)[0] > now.one.assessment.baseline.scale.year
+
+
+def _turned_severe(now: Cursor) -> bool:
+    severe = now.before.level is not Level.SEVERE and bool(now.at(now.decision.severe))
+    return severe and now.beyond(now.figure, now.told, T.near, T.large_people)
+
+
+def _renewed(now: Cursor) -> bool:
+    """The last alert is stale, and the rise has gone further or has come again after a lull."""
+    if now.direction is DOWN or now.age < T.stale_days:
+        return False
+    return now.beyond(now.figure, now.told, T.further) or now.beyond(now.month, now.quarter, T.further)
+
+
+def _climbed(now: Cursor) -> bool:
+    """The usual level follows a long rise, and must not hide a large step within it, or its second wave."""
+    if now.beyond(now.month, now.told, T.further, T.further_people):
+        return True
+    return now.age >= T.stale_days and (
+        now.beyond(now.month, now.told, T.large_times, T.large_people)
+        or now.beyond(now.month, now.quarter, T.large_times, T.large_people)
+    )
+
+
+def _returned(now: Cursor) -> bool:
+    """The calm window and its last part are near the earlier level. After a rise it is near today's usual one too."""
+    if not (now.near(now.calm, now.earlier) and now.near(now.unit, now.earlier)):
+        return False
+    return now.direction is DOWN or math.isnan(now.calm_usual) or now.near(now.calm, now.calm_usual)
+
+
+def _settled(now: Cursor) -> bool:
+    """It has lasted, and the usual level has caught up with it."""
+    if now.age < T.settled_days or (now.column - now.began_in) * now.days < T.lasted_days:
+        return False
+    caught_up = now.near(now.calm, now.calm_usual) and now.near(now.calm_usual, now.calm)
+    return caught_up and not now.near(now.calm, now.earlier)
+
+
+class Condition(Enum):
+    BREAK = auto()
+    """A trigger is met, and no episode is open."""
+    SAME_WAY = auto()
+    """A trigger is met in the open episode's direction."""
+    RAISED = auto()
+    """A rise is open, and the month is above the usual level but meets no trigger."""
+    OTHER_WAY = auto()
+    CALM = auto()
+    """An episode is open, no trigger speaks, and a whole calm window has passed since its last alert."""
+
+
+@dataclass(frozen=True)
+class Transition:
+    condition: Condition
+    test: Callable[[Cursor], bool]
+    kind: Kind
+    cause: Cause | None = None
+
+
+TRANSITIONS = (
+    Transition(Condition.BREAK, _is_news, Kind.OPENED),
+    Transition(Condition.SAME_WAY, _confirmed, Kind.ESCALATED, Cause.CONFIRMED),
+    Transition(Condition.SAME_WAY, _undoubted, Kind.ESCALATED),
+    Transition(Condition.SAME_WAY, large_step, Kind.ESCALATED),
+    Transition(Condition.SAME_WAY, _multiplied, Kind.ESCALATED),
+    Transition(Condition.SAME_WAY, _turned_severe, Kind.ESCALATED),
+    Transition(Condition.SAME_WAY, _renewed, Kind.ESCALATED),
+    Transition(Condition.SAME_WAY, _climbed, Kind.ESCALATED),
+    Transition(Condition.RAISED, _climbed, Kind.ESCALATED),
+    Transition(Condition.OTHER_WAY, _is_news, Kind.CLOSED, Cause.REVERSED),  # The new episode then opens.
+    Transition(Condition.CALM, _returned, Kind.CLOSED, Cause.RETURNED),
+    Transition(Condition.CALM, _settled, Kind.CLOSED, Cause.SETTLED),
+)
