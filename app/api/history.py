@@ -145,15 +145,16 @@ def replay(
     (table_options, rules), sums = split_options(options), rollup_settings(rollups)
     given = table if isinstance(table, Input) else load(table, table_options)
     figures = flows.marked(given.observations)
-    derived = flows.marked(summing.derive(figures, sums))
     if kafka:
         from forenote.evaluation import kafka_replay
 
-        judged = kafka_replay.replay(figures, rules, kafka, pace)
+        judged = kafka_replay.replay(figures, rules, kafka, pace, sums)
     else:
-        judged = in_process(figures, rules)
-    plan = summing.plan(figures.series, sums)
-    return Replay(given, rules, list(_with_progress(judged, figures)), list(in_process(derived, rules)), plan)
+        judged = in_process([figures, flows.marked(summing.derive(figures, sums))], rules)
+    blocks: dict[bool, list[Block]] = {False: [], True: []}
+    for block in _with_progress(judged, figures):
+        blocks[block[0].observations.series[0].derived].append(block)
+    return Replay(given, rules, blocks[False], blocks[True], summing.plan(figures.series, sums))
 
 
 def _events(blocks: Sequence[Block]) -> list[Event]:
@@ -166,5 +167,5 @@ def _with_progress(blocks: Iterator[Block], figures: Observations) -> Iterator[B
         None, "Replaying", size, unit=" figures", unit_scale=True, mininterval=1, disable=size < _LONG_RUN
     ) as bar:
         for block in blocks:
-            bar.update(len(block[0].observations))
+            bar.update(min(len(block[0].observations), size - bar.n))
             yield block
