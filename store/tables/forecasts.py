@@ -91,7 +91,6 @@ plans = Table(
     Column("made", Instant, nullable=False),
     Column("content", Text, nullable=False),  # a Plan as JSON
     Column("at_risk", Boolean, nullable=False),  # the chance of running out of beds has passed the plan's level
-    Column("told", Boolean, nullable=False),  # what people last heard of `at_risk`
 )
 
 # What was found about each `[[forecast.link]]`, for each nationality. The origin "" has what holds for all.

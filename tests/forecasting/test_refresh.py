@@ -19,7 +19,6 @@ from forenote.forecasting.refresh import Refresher
 from forenote.forecasting.settings import ForecastSettings, PlanSettings
 from forenote.policy import LayeredPolicy
 from forenote.reports import forecast_words, upstream
-from forenote.reports import plans as plan_words
 from forenote.store import confirmations, exclusions, forecasts, links, plans
 from forenote.store.database import Store
 from forenote.streams import runner
@@ -236,7 +235,7 @@ def test_the_capacity_of_the_alerts_is_scaled_to_the_forecasts_period_and_stays_
     assert service.latest(rollups.derive(figures).series[0].id).capacity is None
 
 
-def test_a_plan_is_at_risk_once_and_recovers_only_well_under_its_level(on_each_database):
+def test_a_plan_is_at_risk_after_a_rise_and_leaves_with_its_settings(on_each_database):
     service, weeks = on_each_database, [700] * 60
     plan = PlanSettings(name="Reception", source="simulated", stay="30d", beds=3600)
 
@@ -244,17 +243,13 @@ def test_a_plan_is_at_risk_once_and_recovers_only_well_under_its_level(on_each_d
         weeks.extend(more)
         service.publish(table(weeks, Frequency.WEEK))
         service.refresh(plans=[plan])
-        with service.store.write() as connection:
-            news = plans.untold(connection)
-            for one in news:
-                plans.mark_told(connection, one)
-        return [plan_words.subject(one.plan, one.at_risk).split(":")[0] for one in news]
+        (one,) = service.read(plans.latest)
+        return one.plan.occupancy, one.at_risk
 
-    assert turn() == []
-    assert service.read(plans.latest)[0].plan.occupancy.steps[-1].q50 == 3000
-    assert turn(1000, 1000) == ["Beds may run out"]
-    assert turn(1000) == []
-    assert turn(*[500] * 12) == ["Beds less likely to run out"]
+    occupancy, at_risk = turn()
+    assert occupancy.steps[-1].q50 == 3000 and not at_risk
+    assert turn(1000, 1000)[1]
+    assert not turn(*[500] * 12)[1]
     service.refresh()
     assert service.read(plans.latest) == []
 
@@ -270,8 +265,8 @@ def test_a_plan_that_cannot_be_made_says_why_and_is_made_once_its_file_is_there(
 
 
 @pytest.mark.parametrize("linked", [True, False])
-def test_an_alert_upstream_says_what_has_followed_downstream_or_that_no_link_was_found(on_each_database, linked):
-    service, (border, offices) = on_each_database, corridor(1, linked)
+def test_an_alert_upstream_says_what_has_followed_downstream_or_that_no_link_was_found(service, linked):
+    border, offices = corridor(1, linked)
     for figures in (border, offices):
         service.publish(figures)
     service.refresh(model="combined", series_with_drivers=0, link=[{"upstream": "border", "downstream": "offices"}])
@@ -280,5 +275,17 @@ def test_an_alert_upstream_says_what_has_followed_downstream_or_that_no_link_was
     assert ("Downstream, in offices: about 2 months after" if linked else "No link from border to offices") in said
     assert "likeliest to arrive in North (75%) and South (25%)" in said
     assert service.read(links.onward, offices.series[0]) == []
-    service.refresh(model="naive")
+    service.refresh(enabled=False)
     assert service.read(links.onward, border.series[0]) == []
+
+
+def test_a_chance_near_its_level_does_not_make_a_plan_flap(service):
+    service.publish(table([700] * 30, Frequency.WEEK))
+    service.refresh(plans=[PlanSettings(name="Beds", source="simulated", stay="30d", beds=3600)])
+    plan, states = service.read(plans.latest)[0].plan, []
+    for chance in (0.2, 0.26, 0.2, "a missing file", 0.13, 0.12, 0.2):
+        made = chance if isinstance(chance, str) else replace(plan, occupancy=replace(plan.occupancy, chance=chance))
+        with service.store.write() as connection:
+            plans.save(connection, "Beds", "simulated", made, 0.25, service.now)
+        states.append(service.read(plans.latest)[0].at_risk)
+    assert states == [False, True, True, True, True, False, False]

@@ -22,7 +22,6 @@ def upgrade() -> None:
         sa.Column("made", sa.BigInteger(), nullable=False),
         sa.Column("content", sa.Text(), nullable=False),
         sa.Column("at_risk", sa.Boolean(), nullable=False),
-        sa.Column("told", sa.Boolean(), nullable=False),
     )
     op.create_table(
         "upstream_links",
