@@ -18,9 +18,10 @@ from forenote.core.errors import ForenoteError
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
 from forenote.core.verdicts import Kind
 from forenote.detectors.rules import Policy
-from forenote.ingest import gate, renaming
-from forenote.ingest.gate import Damage
-from forenote.ingest.renaming import Rename
+from forenote.ingest.gate import dates, renaming
+from forenote.ingest.gate.comparison import Comparison, Expectation
+from forenote.ingest.gate.judgement import Damage
+from forenote.ingest.gate.renaming import Rename
 from forenote.ingest.sources.readings import SourceTable, TextEnd
 from forenote.reports.masking import Mask
 from forenote.reports.words import counted, joined
@@ -98,7 +99,7 @@ def differences(connection: Connection, release: Hold | StoredRelease, config: C
         return None
     source_gate = gate_of(connection, config, release.source)
     table, _ = _held_table(source_gate, release)
-    change = gate.Change(table, earlier := source_gate.earlier(table), gate.Expectation())
+    change = Comparison(table, earlier := source_gate.earlier(table), Expectation())
     return _differences(earlier.figures, table.figures, change.gone & (earlier.recorded or not table.name))
 
 
@@ -120,7 +121,7 @@ class Decider:
         (table, details), damages = _held_table(source_gate, hold), {kind for kind, _ in hold.findings}
         if Damage.WEEKDAY in damages:
             stored = figures.as_of(self.connection, table.figures.series)
-            shift = gate.week_shift(table.figures, stored, source_gate.last_periods)
+            shift = dates.week_shift(table.figures, stored, source_gate.last_periods)
             sources.save(self.connection, hold.source, week_shift=shift)
             moved = (
                 f"Such weeks are dated {counted(abs(shift), 'day')} {'later' if shift > 0 else 'earlier'} from now on."

@@ -17,10 +17,11 @@ import pandas as pd
 
 from forenote.core import periods
 from forenote.core.records import Observations
-from forenote.ingest import gate
 from forenote.ingest.files import read_bytes
-from forenote.ingest.gate import Earlier, Expectation, Judgement
-from forenote.ingest.renaming import as_stored
+from forenote.ingest.gate import dates
+from forenote.ingest.gate.comparison import Earlier, Expectation
+from forenote.ingest.gate.judgement import Judgement, judge
+from forenote.ingest.gate.renaming import as_stored
 from forenote.ingest.sources.readings import SourceTable, TextEnd
 from forenote.ingest.tables.options import TableOptions
 
@@ -66,11 +67,11 @@ def play(vintages: Iterable[tuple[str, bytes]], absent: str | None = None) -> It
     earlier, known, options = Earlier(Observations.concat([])), {}, TableOptions.model_validate({"absent": absent})
     for day, content in vintages:
         reading = read_bytes(content, day, options, "vintages", loaded_before=True)
-        figures, _ = gate.begun(
+        figures, _ = dates.begun(
             as_stored(reading.observations, list(known)), periods.from_date(date.fromisoformat(day))
         )
         table = SourceTable("", figures, len(reading.rejects), TextEnd.of(content))
-        judgement, _ = gate.judge(table, earlier, Expectation(list(known), {one.id: known[one] for one in known}))
+        judgement, _ = judge(table, earlier, Expectation(list(known), {one.id: known[one] for one in known}))
         if not judgement.findings:
             earlier = Earlier(figures, True, table.rejects, table.end)
             known |= dict(zip(figures.series, figures.period[figures.bounds[1:] - 1].tolist(), strict=True))

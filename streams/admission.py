@@ -7,10 +7,11 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 
 from forenote.core.records import Observations, Role, Series, Status
-from forenote.ingest import gate, renaming
-from forenote.ingest.gate import Earlier, Expectation, Judgement
+from forenote.ingest.gate import dates, renaming
+from forenote.ingest.gate.comparison import Earlier, Expectation
+from forenote.ingest.gate.judgement import NEWEST_DAYS, Judgement, judge
+from forenote.ingest.gate.renaming import Rename
 from forenote.ingest.reading import Reading, Reject
-from forenote.ingest.renaming import Rename
 from forenote.ingest.sources.base import Source
 from forenote.ingest.sources.readings import FileReading, SourceTable, TextEnd
 from forenote.reports.masking import Mask
@@ -76,11 +77,11 @@ class Gate:
     def admit(self, reading: Reading, today: int) -> Admission:
         source, files = self.source, reading if isinstance(reading, FileReading) else None
         names = files.names if files else ("",)
-        whole, future = gate.begun(self.filed(reading.observations), today)
+        whole, future = dates.begun(self.filed(reading.observations), today)
         rejects, judged, withdrawn = [*reading.rejects, *future], [], []
         compared = not source.context and all(one.role is Role.COUNT for one in whole.series)
         for given in files.tables if files else [SourceTable("", reading.observations, len(reading.rejects))]:
-            own = whole if len(names) == 1 else gate.begun(self.filed(given.figures), today)[0]
+            own = whole if len(names) == 1 else dates.begun(self.filed(given.figures), today)[0]
             if not source.whole and (waiting := holds.standing(self.connection, source.name)):
                 # A later part does not say again what the held one said, so they are judged together.
                 own = whole = Observations.concat([holds.figures_of(self.connection, waiting[0])[0], own])
@@ -90,7 +91,7 @@ class Gate:
             withdrawn += [gone] if gone and not judgement.findings else []
         if held := [table.name for table, judgement in judged if judgement.findings]:
             rest = files.without(held) if files and files.without else whole.take(slice(0))
-            whole = gate.begun(self.filed(rest), today)[0]
+            whole = dates.begun(self.filed(rest), today)[0]
         admitted = Observations.concat([whole, *withdrawn]) if withdrawn else whole
         last = int(whole.period[whole.status != Status.MISSING].max(initial=0))
         newest = (
@@ -108,7 +109,7 @@ class Gate:
         given = renames.resolve(self.connection, given)
         if any(one.id not in self.last_periods for one in given.series):
             given = renames.resolve(self.connection, renaming.as_stored(given, self.known))
-        return gate.shifted(given, self.last_periods, sources.state(self.connection, name).week_shift)
+        return dates.shifted(given, self.last_periods, sources.state(self.connection, name).week_shift)
 
     def judge(self, table: SourceTable, alone: bool) -> tuple[Judgement, Observations | None]:
         """With the zeros and blanks for rows that no longer count, should it pass."""
@@ -125,7 +126,7 @@ class Gate:
             summed=getattr(self.source, "by", None) is not None,
             show=self.mask.show,
         )
-        return gate.judge(table, earlier, expected)
+        return judge(table, earlier, expected)
 
     def earlier(self, table: SourceTable) -> Earlier:
         if found := holds.passed(self.connection, self.source.name, table.name):
@@ -139,7 +140,7 @@ class Gate:
         else:  # Only where it has unknown series may one of the others have been renamed.
             all_known = ids <= self.last_periods.keys()
             chosen = [one for one in self.known if one.id in ids or not all_known]
-            since, until = first - gate.NEWEST_DAYS, last
+            since, until = first - NEWEST_DAYS, last
         stored = figures.as_of(self.connection, chosen, since=since, until=until)
         return Earlier(stored, end=TextEnd(open_ended=not table.others_closed))
 
@@ -148,7 +149,7 @@ class Gate:
         last = max([last, *self.last_periods.values()])
         before = Counter(reason for _, reason in sources.rejects(self.connection, self.source.name))
         fresh = Counter(one.reason for one in rejects[: sources.KEPT_REJECTS]) - before
-        recent = last - 2 * gate.NEWEST_DAYS
+        recent = last - 2 * NEWEST_DAYS
         newest = [
             one
             for one in rejects

@@ -13,7 +13,7 @@ from typing import Any
 from forenote import release_actions
 from forenote.config import Config
 from forenote.core.errors import ForenoteError
-from forenote.ingest import renaming
+from forenote.ingest.gate import renaming
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll, Source
 from forenote.service.assembly import Clock

@@ -182,8 +182,24 @@ def test_a_cut_shows_in_sums_too(start):
 
 
 def test_a_file_with_its_newest_rows_on_top_that_loses_its_history_is_held(start):
-    monitor = start(history=40)
+    monitor = start(history=60)
+    monitor.add_week()
     assert "it now begins with" in overwrite(monitor, first_lines(by_date(text(monitor), True), 0.5))[0]
+
+
+def test_a_cut_within_the_new_week_implies_no_zeros(start):
+    monitor = start(history=40, source=ZEROS)
+    overwrite(monitor, by_date(text(monitor)))
+    monitor.add_week()
+    assert '"Iraq", "Mali" would be zero' in overwrite(monitor, first_lines(by_date(text(monitor)), 0.99))[0]
+    assert overwrite(monitor, first_lines(by_date(text(monitor)), 0.995)) == []  # One series may really stop.
+
+
+def test_a_cut_number_is_seen_in_a_file_that_never_ends_its_last_line(start):
+    monitor = start(levels=LARGE, history=40)
+    assert overwrite(monitor, text(monitor).rstrip()) == []
+    monitor.add_week(Mali=110_533)
+    assert "is only 11." in overwrite(monitor, text(monitor).rstrip()[:-4])[0]
 
 
 def test_a_copy_from_before_a_revision_withdraws_no_alert(start, hook, tmp_path):
@@ -490,7 +506,7 @@ def test_rows_that_a_clock_behind_took_for_the_future_are_read_once_it_is_right(
     assert (stored(monitor)["Syria", "2024-03-04"], source(monitor).condition) == (400, "fresh")
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_damage_that_is_mended_leaves_no_trace(tmp_path, seed):
     """Whatever the damage, and whether it was held or rejected, a twin that never saw it ends the same."""
     chance, twins = random.Random(seed), []

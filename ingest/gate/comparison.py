@@ -1,0 +1,151 @@
+"""A table beside its last good version, figure by figure."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.core.records import Bools, Ints, Observations, Series, Status
+from forenote.ingest.sources.readings import SourceTable, TextEnd
+
+LOST_FIGURES = 3
+"""Fewer figures than this show no pattern."""
+STRAY_PERIODS, STRAY_DAYS, STRAY_TIMES = 8, 60, 5
+"""A date is mistyped if this many periods and days part it from the rest, and this many times any other gap."""
+MOVED_FIGURES = 5
+"""Up to this many figures that leave one cell and turn up in another are a mended date or label."""
+EXAMPLES = 3
+_ABSENT = -1
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """A table as it last passed. Where that is not on record, the stored figures stand in for it."""
+
+    figures: Observations
+    recorded: bool = False
+    rejects: int = 0
+    end: TextEnd = field(default_factory=TextEnd)
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """What is known of the source that a table belongs to."""
+
+    known: Sequence[Series] = ()
+    last_periods: Mapping[str, int] = field(default_factory=dict)
+    """Of its stored series, by id."""
+    whole: bool = True
+    """The table is expected to hold again what it held before."""
+    alone: bool = True
+    """The source has no other table, to which a row might have moved."""
+    complete: bool = False
+    """It cannot have been cut off, as a query's result cannot."""
+    zeros: bool = False
+    """An absent row means zero."""
+    summed: bool = False
+    """Its figures are sums of rows, so lost rows show as lower figures."""
+    show: Callable[[float], str] = "{:,.0f}".format
+    """Writes a count. Findings go out in notices, so this is what masks small ones."""
+
+
+class Comparison:
+    """A table beside its earlier version. Unless they say otherwise, arrays have one entry for each earlier figure."""
+
+    def __init__(self, table: SourceTable, earlier: Earlier, expected: Expectation) -> None:
+        self.table, self.earlier, self.expected = table, earlier, expected
+        self.before, self.given = earlier.figures, table.figures
+        self.new_rejects = table.rejects - earlier.rejects
+        self.reported = is_reported(self.given.status)
+        """For each given figure."""
+        days = self.given.period[self.reported] if self.reported.any() else self.given.period
+        self.first, self.last = (int(days.min()), int(days.max())) if len(days) else (0, 0)
+        self.at = self.given.locate(self.before)
+        there = self.at >= 0
+        self.status, self.value = np.full(len(there), _ABSENT, np.int8), np.full(len(there), np.nan)
+        self.status[there], self.value[there] = self.given.status[self.at[there]], self.given.value[self.at[there]]
+        self.had = is_reported(self.before.status)
+        self.gone = self.had & (~there | ((self.status == Status.IMPLIED) & (self.before.value != 0)))
+        self.revised = self.had & is_reported(self.status) & (np.abs(self.value - self.before.value) > 0)
+
+    @cached_property
+    def added(self) -> Bools:
+        """For each given figure, whether it is reported now and was not."""
+        added = self.reported.copy()
+        added[self.at[self.had & (self.at >= 0)]] = False
+        return added
+
+    @cached_property
+    def front(self) -> Bools:
+        """Before the table now begins, or before its series does."""
+        starts = dict(zip(ids_of(self.given), self.given.period[self.given.bounds[:-1]].tolist(), strict=True))
+        own = np.array([max(starts.get(key, 0), self.first) for key in ids_of(self.before)], np.int64)
+        return self.before.period < own[self.before.row]
+
+    @cached_property
+    def moved(self) -> Bools:
+        """Gone from a mistyped date or label, and now in the right cell."""
+        before, given, moved = self.before, self.given, np.zeros(len(self.before), bool)
+        if not self.gone.any():
+            return moved
+        stray = np.isin(before.period, stray_periods(before.period[self.had], before.series[0].frequency))
+        candidates, added = np.flatnonzero(self.gone & (stray | ~self.front)), np.flatnonzero(self.added)
+        for at in candidates.tolist() if len(candidates) <= MOVED_FIGURES else ():
+            key = before.series[before.row[at]].id
+            moved[at] = (stray[at] and not self.expected.complete and len(added) > 0) or any(
+                given.period[other] == before.period[at] or given.series[given.row[other]].id == key
+                for other in added[given.value[added] == before.value[at]].tolist()
+            )
+        return moved
+
+    def show(self, value: float) -> str:
+        return "nothing" if np.isnan(value) else self.expected.show(value)
+
+    def revisions(self, which: Bools) -> str:
+        """The largest few, in words."""
+        at = np.flatnonzero(which)
+        largest = at[np.argsort(-np.abs(np.nan_to_num(self.value[at] - self.before.value[at])), kind="stable")]
+        return "; ".join(
+            f"{cell_name(self.before, one)}, from {self.show(self.before.value[one])} to {self.show(self.value[one])}"
+            for one in largest[:EXAMPLES].tolist()
+        )
+
+
+def stray_periods(days: Ints, frequency: Frequency) -> Ints:
+    """The one or two periods at either end that a gap like no other parts from the rest."""
+    distinct = np.flatnonzero(np.bincount(days - days.min())) + days.min() if len(days) else days
+    if len(distinct) < STRAY_PERIODS:
+        return distinct[:0]
+    gaps = np.diff(distinct)
+    wide = gaps > max(STRAY_PERIODS * frequency.days, STRAY_DAYS, STRAY_TIMES * gaps[2:-2].max())
+    head, tail = (int(np.flatnonzero(end).max(initial=-1)) + 1 for end in (wide[:2], wide[:-3:-1]))
+    return np.concatenate([distinct[:head], distinct[len(distinct) - tail :]])
+
+
+def is_reported(status: NDArray[np.int8]) -> Bools:
+    found: Bools = (status == Status.OK) | (status == Status.PARTIAL) | (status == Status.WITHHELD)
+    return found
+
+
+def ids_of(table: Observations) -> list[str]:
+    return [one.id for one in table.series]
+
+
+def period_name(table: Observations, at: int) -> str:
+    return periods.in_words(table.series[table.row[at]].frequency, int(table.period[at]))
+
+
+def cell_name(table: Observations, at: int) -> str:
+    return f"{table.series[table.row[at]].title}, {period_name(table, at)}"
+
+
+def figure_count(count: int) -> str:
+    return f"{count:,} figure{'s' * (count != 1)}"
+
+
+def quoted(names: Collection[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)

@@ -1,0 +1,145 @@
+"""The gate's judgement: does a table look broken beside its last good version?
+
+A hold costs an analyst's attention and delays alerts, so each rule needs a sign that no ordinary release shows.
+New figures are never judged by their size, but for one at the end of a file that was cut off.
+"""
+
+from dataclasses import astuple, dataclass, replace
+from enum import StrEnum
+
+import numpy as np
+
+from forenote.core.records import Observations, Status
+from forenote.ingest.gate import renaming
+from forenote.ingest.gate.comparison import (
+    LOST_FIGURES,
+    Comparison,
+    Earlier,
+    Expectation,
+    figure_count,
+    ids_of,
+    quoted,
+)
+from forenote.ingest.gate.dates import moved_weekday, stray_date
+from forenote.ingest.gate.losses import cut_before_zeros, cut_in_a_line, lost_rows, older, trimmed
+from forenote.ingest.gate.renaming import Rename
+from forenote.ingest.sources.readings import SourceTable
+
+NEWEST_DAYS = 31
+"""Figures this recent may still rise by any amount."""
+CHANGED_TIMES, CHANGED_SHARE = 1.8, 0.5
+"""A revision that changes this share of the history by this factor is another unit, or rows that were added twice."""
+FAR_FIGURES = 6
+"""So is one that multiplies or divides even this many by 100, 1,000 or a higher power of ten."""
+
+
+class Damage(StrEnum):
+    CUT = "cut off"
+    LOST = "rows lost"
+    OLDER = "older copy"
+    SCALED = "history changed"
+    WEEKDAY = "weekday moved"
+    RENAMED = "renamed"
+    STRAY = "stray date"
+
+
+@dataclass(frozen=True)
+class Finding:
+    damage: Damage
+    text: str
+
+
+@dataclass(frozen=True)
+class Judgement:
+    findings: tuple[Finding, ...] = ()
+    renames: tuple[Rename, ...] = ()
+    """Those that would explain it."""
+
+    def plain(self) -> tuple[list[tuple[str, ...]], list[tuple[str, ...]]]:
+        """Its findings and renames, as they are stored."""
+        return [astuple(one) for one in self.findings], [astuple(one) for one in self.renames]
+
+
+def judge(table: SourceTable, earlier: Earlier, expected: Expectation) -> tuple[Judgement, Observations | None]:
+    """With the zeros or blanks for figures whose rows no longer count, which are stored along with the table."""
+    change = Comparison(table, earlier, expected)
+    return (_judgement(change), _withdrawals(change)) if len(change.given) else (Judgement(), None)
+
+
+def _judgement(change: Comparison) -> Judgement:
+    if text := moved_weekday(change):
+        return Judgement((Finding(Damage.WEEKDAY, text),))
+    cut = cut_in_a_line(change) or cut_before_zeros(change)
+    if not cut and (renamed := _renamed(change)):
+        return renamed
+    texts = {
+        Damage.CUT: cut,
+        Damage.OLDER: None if cut else older(change),
+        Damage.LOST: lost_rows(change) or trimmed(change),
+        Damage.SCALED: _scaled(change),
+        Damage.STRAY: stray_date(change),
+    }
+    return Judgement(tuple(Finding(damage, text) for damage, text in texts.items() if text))
+
+
+def _withdrawals(change: Comparison) -> Observations | None:
+    before, expected, which = change.before, change.expected, change.moved
+    if not (expected.whole and expected.alone):
+        return None
+    zeros = expected.zeros or bool((change.given.status == Status.IMPLIED).any())
+    if (zeros or expected.complete) and change.new_rejects <= 0:
+        # A file's first period may be there only in part.
+        which = which | (change.gone & (before.period >= change.first + (not expected.complete)))
+    zero = zeros & (before.period >= change.first) & (before.period <= change.last)
+    if (change.moved & ~zero).any():  # A stray date takes the zeros that it implied with it.
+        which = which | ((before.status == Status.IMPLIED) & (change.at < 0) & ~zero)
+    gone, zero = before.take(which), zero[which]
+    status = np.where(zero, Status.OK, Status.MISSING).astype(np.int8)
+    return replace(gone, value=np.where(zero, 0.0, np.nan), status=status, flag=np.full(len(gone), "", object))
+
+
+def _renamed(change: Comparison) -> Judgement | None:
+    before, given, known = change.before, change.given, change.expected.known
+    ids, present = {one.id for one in known}, set(ids_of(given))
+    if not known or present <= ids:
+        return None
+    new = given.select([one.id not in ids for one in given.series])
+    gone = before.select([one.id not in present for one in before.series])
+    renames = renaming.by_figures(gone, new, given.series)
+    shapes, now = {renaming.shape(one) for one in known}, {renaming.shape(one) for one in given.series}
+    if change.expected.whole:
+        replaced = {renaming.shape(one) for one in before.series} - now
+    else:  # A new file that carries on where the others end, or one about something else.
+        replaced = shapes - now if change.first >= max(change.expected.last_periods.values(), default=0) else set()
+    if replaced and now - shapes:
+        old = [one for one in known if renaming.shape(one) in replaced]
+        renames = renames or renaming.by_columns(old, new.series)
+        if not renames:
+            text = f"Its columns were {quoted(min(replaced))}, and are now {quoted(min(now - shapes))}."
+            return Judgement((Finding(Damage.RENAMED, text),))
+    if not renames:
+        return None
+    text = f"Known series seem to come under new names: {renaming.listed(renames)}."
+    return Judgement((Finding(Damage.RENAMED, text),), tuple(renames))
+
+
+def _scaled(change: Comparison) -> str | None:
+    before = change.before
+    if not change.revised.any():
+        return None
+    old, new = before.value, change.value
+    recent = (before.period >= before.period[change.had].max() - NEWEST_DAYS) | (before.status == Status.PARTIAL)
+    compared = change.had & (old > 0) & ~np.isnan(new) & ~(recent & (new > old))
+    at = np.flatnonzero(compared & change.revised & (new > 0))
+    times, wide = np.maximum(new[at] / old[at], old[at] / new[at]), np.zeros(len(before), bool)
+    wide[at[(times >= CHANGED_TIMES) & (np.abs(new[at] - old[at]) > 2)]] = True
+    if wide.sum() < max(LOST_FIGURES, CHANGED_SHARE * (compared & (np.maximum(old, new) > 4)).sum()):
+        powers = np.log10(times)
+        wide[at[(powers < 1.5) | (np.abs(powers - powers.round()) > 0.02)]] = False
+        if wide.sum() < max(FAR_FIGURES, (powers >= 1.5).sum() / 2):
+            return None
+    ratios = new[wide] / old[wide]
+    low, middle, high = np.quantile(ratios, [0.1, 0.5, 0.9])
+    factor = f"{float(f'{max(middle, 1 / middle):.2g}'):,g}"
+    how = f"about {factor} times {'larger' if middle > 1 else 'smaller'}" if high < 2 * low else "very different"
+    return f"{figure_count(int(wide.sum()))} of the history are {how}: {change.revisions(wide)}."

@@ -1,0 +1,219 @@
+"""The signs of a table that was cut off, lost rows, or is an older copy."""
+
+import csv
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from forenote.core import periods
+from forenote.core.records import Bools, Floats, Ints, Series, Status
+from forenote.ingest.gate.comparison import (
+    EXAMPLES,
+    LOST_FIGURES,
+    Comparison,
+    cell_name,
+    figure_count,
+    ids_of,
+    period_name,
+    quoted,
+)
+from forenote.ingest.sources.readings import TextEnd
+
+LOST_PEOPLE, LOST_SHARE = 0.02, 0.1
+"""Rows are lost, not corrected, when they held this share of the people or are this share of the figures."""
+TRIMMED_SHARE = 0.25
+"""A rolling window does not drop this share of its figures without moving on."""
+SHORT = 0.25
+"""A number that lost a digit is at most a tenth of itself, so it is under this share of the figures before it."""
+STEADY_PERIODS, STEADY_COUNT = 7, 20
+"""A series is steady if each of its last so many figures counted this many people."""
+
+
+def cut_in_a_line(change: Comparison) -> str | None:
+    """A text that ends in mid-line, with a last line that does not fit."""
+    end, was, before, given = change.table.end, change.earlier.end, change.before, change.given
+    if not end.open_ended or not len(before) + len(change.expected.known):
+        return None
+    lead, unusual, summed = (
+        "The file ends in mid-line, so it seems to be cut off",
+        not was.open_ended,
+        change.expected.summed,
+    )
+    cells, usual, old_cells = _cells(end.last_line, end), _cells(end.line_before, end), _cells(was.last_line, end)
+    blank = unusual and not cells[-1] and usual[-1]
+    if blank or (len(cells) < len(usual) and (unusual or len(old_cells) == len(usual))):
+        return f"{lead}: its last line is not whole."
+    digits = re.sub(r"\D", "", cells[-1])[-10:]
+    if unusual and summed and digits and old_cells[-1].isdecimal() and int(digits) < SHORT * float(old_cells[-1]):
+        return f"{lead}: its last number is only {change.show(int(digits))}."
+    last_number = int(digits) if digits else np.nan
+    for at in np.flatnonzero(change.revised & (change.value == last_number)).tolist():
+        clipped = f"{before.value[at]:.0f}".startswith(digits)
+        if clipped and (unusual or _is_short(change, change.at[at], surely=False)):
+            return f"{lead}: {change.revisions(np.arange(len(before)) == at)}."
+    for at in np.flatnonzero(change.added & (given.value == last_number)).tolist():
+        if _is_of(given.series[given.row[at]], end.last_line) and _is_short(change, at, surely=not unusual):
+            return f"{lead}: {cell_name(given, at)}, is only {change.show(last_number)}."
+    for one in given.series:
+        if one.id not in change.expected.last_periods and _is_clipped_label(one, cells[-1], change.expected.known):
+            return f'{lead}: its last label is "{one.title}".'
+    return None
+
+
+def cut_before_zeros(change: Comparison) -> str | None:
+    """Where absent rows are zeros, a cut within the new period looks like several steady series stopping at once."""
+    given, was, end = change.given, change.earlier.end, change.table.end
+    zeros = np.flatnonzero((given.status == Status.IMPLIED) & (given.period == change.last))
+    if (
+        not (len(zeros) and was.last_line)
+        or change.new_rejects > 0
+        or change.last <= change.before.period.max(initial=0)
+    ):
+        return None
+    back = zeros[:, None] - np.arange(1, STEADY_PERIODS + 1)
+    steady = zeros[((given.value[back] >= STEADY_COUNT) & (given.row[back] == given.row[zeros, None])).all(axis=1)]
+    if len(steady) < (1 if end.open_ended and not was.open_ended else 2):
+        return None
+    if not any(_is_of(given.series[row], was.last_line) for row in given.row[zeros].tolist()):
+        return None
+    titles = quoted([given.series[row].title for row in given.row[steady[:EXAMPLES]].tolist()])
+    newest = period_name(given, int(steady[0]))
+    return f"Its rows for {newest} end early, so it seems to be cut off: {titles} would be zero."
+
+
+def older(change: Comparison) -> str | None:
+    before, given = change.before, change.given
+    stays = change.had & ~change.moved & (before.status != Status.PARTIAL)
+    later = change.gone & stays & (before.period > change.last)
+    if change.expected.whole and later.sum() > max(change.new_rejects, 0):
+        at = np.flatnonzero(later)[before.period[later].argmax()]
+        now = periods.in_words(given.series[0].frequency, change.last)
+        return f"It ends with {now}, but had reached {period_name(before, at)}: it may be an older copy, or cut off."
+    if change.table.restored and change.revised.any():
+        undone = f"{figure_count(int(change.revised.sum()))}: {change.revisions(change.revised)}"
+        return f"It is an older copy of the file, and would change {undone}."
+    return None
+
+
+def lost_rows(change: Comparison) -> str | None:
+    """Figures within the table's span that are gone or blank. People who only moved to another row are not lost."""
+    before, given, expected, earlier = change.before, change.given, change.expected, change.earlier
+    span = change.had & ~change.front & ~change.moved
+    emptied = span & ((change.status == Status.MISSING) | (change.revised & (change.value == 0)))
+    gone = span & change.gone & expected.whole
+    # A file of rows that are summed shows its loss as lower sums.
+    fewer_lines = (
+        expected.summed and change.table.end.lines < earlier.end.lines and not (change.had & change.front).any()
+    )
+    lowered = span & change.revised & (change.value < before.value) & fewer_lines
+    lost = gone | emptied | lowered
+    if not (count := int(lost.sum())):
+        return None
+    people, start = np.nan_to_num(before.value), int(min(before.period.min(), given.period.min()))
+    size = int(max(before.period.max(), given.period.max())) - start + 1
+
+    def by_period(days: Ints, amounts: Floats) -> Floats:
+        return np.bincount(days - start, np.nan_to_num(amounts), size).astype(float)
+
+    loss = by_period(before.period[lost], people[lost] - np.nan_to_num(change.value[lost]))
+    gain = by_period(before.period[change.revised & ~lost], (change.value - people)[change.revised & ~lost])
+    gain += by_period(given.period[change.added], given.value[change.added])
+    net = np.maximum(loss - np.maximum(gain, 0), 0)
+    sure = earlier.recorded and not expected.complete
+    # Where the rows that stay were lowered by more, a reporter has restated its figures.
+    restated = (people - change.value)[change.revised & ~lost].sum() > net.sum()
+    much = not restated and net.sum() >= (LOST_PEOPLE if sure else LOST_SHARE) * people[span].sum() > 0
+    many = count >= LOST_SHARE * span.sum() and 2 * net.sum() >= loss.sum()
+    if not ((much or many) and count >= LOST_FIGURES):
+        cut_at = gone | lowered
+        if not sure or cut_at.sum() <= max(change.new_rejects, 0) or not _lost_its_end(change, cut_at, net, start):
+            return None
+    vanished = sorted(set(before.row[gone].tolist()) - set(before.row[span & ~gone].tolist()))
+    titles = [before.series[row].title for row in vanished[:EXAMPLES]]
+    among = f"all of {quoted(titles)}" if titles else change.revisions(lost)
+    among += f" and {len(vanished) - EXAMPLES:,} more series" * (len(vanished) > EXAMPLES)
+    fate = f"{'is' if count == 1 else 'are'} gone or {'lower' if lowered.any() else 'empty'}"
+    return f"{count:,} of its {figure_count(int(span.sum()))} {fate}: {among}."
+
+
+def trimmed(change: Comparison) -> str | None:
+    """A file with its newest rows on top loses its oldest when it is cut. A rolling window moves on at both ends."""
+    before, dropped = change.before, change.gone & change.front & ~change.moved
+    count = int(dropped.sum())
+    if not (change.earlier.recorded and change.expected.whole) or count < TRIMMED_SHARE * change.had.sum():
+        return None
+    ragged = (change.gone & (before.period == change.first)).any()
+    whole_years = periods.to_date(change.first).timetuple().tm_yday <= 7
+    broken_off = change.table.end.open_ended and not change.earlier.end.open_ended
+    cut = count > 3 * change.added.sum() and (
+        ragged or broken_off or (not whole_years and _ends_with_its_oldest(change))
+    )
+    if count < LOST_FIGURES or (change.added.any() and not cut):
+        return None
+    first = periods.in_words(change.given.series[0].frequency, change.first)
+    return f"{count:,} of its {figure_count(int(change.had.sum()))} are gone: it now begins with {first}."
+
+
+def _cells(line: str, end: TextEnd) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=max(",|;\t", key=end.line_before.count)))] or [
+        ""
+    ]
+
+
+def _is_short(change: Comparison, at: int, surely: bool) -> bool:
+    """Far below the figures before it. `surely` asks that they were steady, and that more digits would match them."""
+    before, given = change.before, change.given
+    earlier, value = given.value[given.bounds[given.row[at]] : at], given.value[at]
+    if not len(earlier) and (key := given.series[given.row[at]].id) in (stored := ids_of(before)):
+        earlier = before.value[slice(*before.bounds[stored.index(key) :][:2])]  # A new file may have no history.
+    if not len(earlier := earlier[~np.isnan(earlier)][-STEADY_PERIODS:]):
+        return False
+    low, high = 0.8 * earlier.min(), 1.25 * earlier.max()
+    fits = value > 0 and any(value * 10**lost <= high and (value + 1) * 10**lost >= low for lost in range(1, 7))
+    return bool(fits and value < SHORT * earlier.min() if surely else value < SHORT * np.median(earlier))
+
+
+def _is_of(one: Series, line: str) -> bool:
+    """The line holds the series' labels, as far as they are the same in every code page."""
+    plain = line.encode("ascii", "ignore")
+    return all(label.encode("ascii", "ignore") in plain for _, label in one.labels)
+
+
+def _is_clipped_label(one: Series, last_cell: str, known: Sequence[Series]) -> bool:
+    """Its label ends the line, is not known, and is how a known one begins."""
+    for column in (column for column, label in one.labels if label == last_cell):
+        labels = {dict(other.labels).get(column, "") for other in known}
+        if last_cell not in labels and any(label.startswith(last_cell) for label in labels):
+            return True
+    return False
+
+
+def _lost_its_end(change: Comparison, lost: Bools, net: Floats, start: int) -> bool:
+    """A cut at a line takes the last rows: the last series if it is sorted by series, else part of the last period."""
+    before = change.before
+    days = before.period[change.had]
+    newest, moved_on = change.had & (before.period == days.max()), change.added & (change.given.period > days.max())
+    line, going_on = change.earlier.end.last_line, set(ids_of(change.given.take(moved_on)))
+    for row in np.unique(before.row[lost]).tolist() if line and net.any() else ():
+        one, own = before.series[row], slice(*before.bounds[row : row + 2])
+        ended_it = one.id not in going_on and _is_of(one, line)
+        last = np.flatnonzero(change.had[own])[-1]
+        if ended_it and lost[own][last] and (newest[own][last] or lost[own].sum() >= LOST_FIGURES):
+            return True
+    return not moved_on.any() and bool(net[days.max() - start] >= LOST_SHARE * np.nansum(before.value[newest]) > 0)
+
+
+def _ends_with_its_oldest(change: Comparison) -> bool:
+    given, end = change.given, change.table.end
+    lines = [end.last_line, end.line_before] if end.open_ended else [end.last_line]
+
+    def ends_with(day: int) -> bool:
+        cells = np.flatnonzero((given.period == day) & change.reported).tolist()
+        return any(
+            _is_of(given.series[given.row[at]], line) and f"{given.value[at]:.0f}" in _cells(line, end)
+            for line in lines
+            for at in cells
+        )
+
+    return ends_with(change.first) and not ends_with(change.last)
