@@ -32,7 +32,7 @@ def eurostat(shared: Path) -> Observations:
     wide = wide[wide.index.str.fullmatch(r"M,PER,TOTAL,T,TOTAL,ASY_APP,\w\w")]
     cells = wide.rename_axis("geo").reset_index().melt("geo", var_name="month")
     cells = cells.assign(month=cells["month"].str.strip(), value=cells["value"].str.extract(r"(\d+)")[0].astype(float))
-    return _monthly(cells, "eurostat", ["geo"])
+    return _monthly(cells.assign(geo=cells["geo"].str[-2:]), "eurostat", ["geo"])
 
 
 def cbp(shared: Path) -> Observations:

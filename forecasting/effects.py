@@ -54,7 +54,7 @@ class Conclusion(StrEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class EffectEstimate:
     series: Series
     observed: float
     without: float
@@ -90,8 +90,8 @@ class PolicyEffect:
     frequency: Frequency
     periods: Days
     """Of an estimate's `before` and `after`. Days are summed to weeks that begin on the measure's weekday."""
-    estimate: Estimate
-    elsewhere: tuple[Estimate, ...]
+    estimate: EffectEstimate
+    elsewhere: tuple[EffectEstimate, ...]
     """The series that may have taken a diverted flow, summed by place."""
     lengths: Floats
     """The share that counts of each of these from the measure on. Only the last can be short."""
@@ -287,7 +287,7 @@ class _Synthetic:
         parts[2:] = 1 + CUSHION * parts[2], np.sqrt(parts[3] * self._usual_scale)
         return np.column_stack([parts, parts.sum(axis=1) / [1, 1, 1, len(central)]])
 
-    def estimate(self, row: int) -> Estimate:
+    def estimate(self, row: int) -> EffectEstimate:
         table, now = self._table, self._now
         alike = self._nearest(row, by_label=False).tolist()
         pools = {one: self._nearest(one, by_label=True) for one in (row, *alike)}
@@ -304,7 +304,7 @@ class _Synthetic:
         low, high = np.rint(((without + cushion) * np.exp(scale * spreads.T) - cushion).clip(0))
         chosen = [(self._series[pool[at]], float(weights[at])) for at in np.argsort(-weights) if weights[at] >= 0.0005]
         counts = self._counts[row]
-        return Estimate(
+        return EffectEstimate(
             self._series[row],
             float(came[-1]),
             float(np.rint(without[-1])),

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
-from forenote.forecasting.effects import Conclusion, Estimate, PolicyEffect
+from forenote.forecasting.effects import Conclusion, EffectEstimate, PolicyEffect
 from forenote.reports.chart import Chart, Fan, svg
 from forenote.reports.pages import render
 from forenote.reports.replay_tables import Labels
@@ -38,7 +38,7 @@ def figures(effect: PolicyEffect) -> str:
     )
 
 
-def conclusion(one: Estimate) -> str:
+def conclusion(one: EffectEstimate) -> str:
     if one.conclusion is Conclusion.CANNOT_TELL:
         seen = f"fewer than {number(one.low)} or more than" if one.low > 0 else "more than"
         return (
@@ -85,7 +85,7 @@ def describe(effect: PolicyEffect) -> list[str]:
     return [figures(effect), conclusion(effect.estimate), offset(effect), basis(effect)]
 
 
-def _chart(effect: PolicyEffect, one: Estimate) -> Markup:
+def _chart(effect: PolicyEffect, one: EffectEstimate) -> Markup:
     counts, start = np.append(one.before, one.after), len(one.before) - 1
     fan = Fan(effect.periods[start:], *np.vstack([[one.before[-1]] * 3, one.path]).T)
     blank, none = counts * np.nan, np.zeros(len(counts), bool)
@@ -127,7 +127,7 @@ def tables(effect: PolicyEffect, read: Sequence[Series]) -> dict[str, list[Seque
     """By their files' names, each with its header first. `read` are the series that decide the label columns."""
     labels, main = Labels(read, (*COLUMNS, "weight", "period")), effect.estimate
 
-    def sums(found: Sequence[Estimate]) -> list[Sequence[object]]:
+    def sums(found: Sequence[EffectEstimate]) -> list[Sequence[object]]:
         rows = ([*labels.of(one.series), *(round(getattr(one, name)) for name in COLUMNS)] for one in found)
         return [[*labels.header, *COLUMNS], *rows]
 
