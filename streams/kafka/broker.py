@@ -10,7 +10,7 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from filelock import FileLock
 from platformdirs import user_cache_path
@@ -71,7 +71,9 @@ class LocalBroker:
         port: int | None = None,
         properties: Mapping[str, str] | None = None,
         listeners: Sequence[str] = (),
+        cluster_id: UUID | None = None,
     ) -> None:
+        self._cluster_id = cluster_id or uuid4()
         self.folder, self.port = folder.absolute(), port or free_port()
         self.address = f"{LOOPBACK}:{self.port}"
         self.log = self.folder / "broker.log"
@@ -108,7 +110,7 @@ class LocalBroker:
         file.write_text("".join(f"{key}={_escaped(value)}\n" for key, value in self.properties.items()), "ascii")
         with self.log.open("wb") as log:
             if not (self.folder / "data" / "meta.properties").exists():
-                cluster = base64.urlsafe_b64encode(uuid4().bytes).decode().rstrip("=")
+                cluster = base64.urlsafe_b64encode(self._cluster_id.bytes).decode().rstrip("=")
                 command = [*java, "kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", f"--config={file}"]
                 if subprocess.call(command, stdout=log, stderr=log):
                     raise self._failure()

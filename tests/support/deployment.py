@@ -103,7 +103,7 @@ class Deployment:
 
     def read(self, topic):
         """Every message of a topic with one partition."""
-        consumer = KafkaConsumer(bootstrap_servers=self.section["bootstrap"], fetch_max_wait_ms=50)
+        consumer = KafkaConsumer(bootstrap_servers=list(self.config.kafka.bootstrap), fetch_max_wait_ms=50)
         with contextlib.closing(consumer):
             only = TopicPartition(topic, 0)
             consumer.assign([only])

@@ -1,9 +1,11 @@
 """A real Apache Kafka broker on loopback, one for the whole test session, and real worker processes."""
 
+import contextlib
 import multiprocessing
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -11,7 +13,7 @@ from uuid import uuid4
 
 import pytest
 
-from forenote.streams.kafka.broker import BrokerUnavailable, LocalBroker
+from forenote.streams.kafka.broker import LOOPBACK, BrokerUnavailable, LocalBroker, free_port
 from tests.support.needs import unavailable
 
 Value = TypeVar("Value")
@@ -26,6 +28,29 @@ def started_broker(folder: Path, **options: Any) -> LocalBroker:
     except BrokerUnavailable as error:
         unavailable(str(error))
     return broker
+
+
+@contextlib.contextmanager
+def cluster(folder: Path, size: int) -> Iterator[list[LocalBroker]]:
+    """Brokers that each vote for the controller too, and keep a replica of every partition."""
+    ports, cluster_id = [(free_port(), free_port()) for _ in range(size)], uuid4()
+    voters = ",".join(f"{node}@{LOOPBACK}:{control}" for node, (_, control) in enumerate(ports, 1))
+    brokers = []
+    for node, (port, control) in enumerate(ports, 1):
+        properties = {
+            "node.id": str(node),
+            "controller.quorum.voters": voters,
+            "listeners": f"PLAINTEXT://{LOOPBACK}:{port},CONTROLLER://{LOOPBACK}:{control}",
+            "offsets.topic.replication.factor": str(size),
+        }
+        brokers.append(LocalBroker(folder / f"node {node}", port, properties, cluster_id=cluster_id))
+    try:
+        with ThreadPoolExecutor(size) as pool:
+            list(pool.map(LocalBroker.start, brokers))
+        yield brokers
+    finally:
+        for broker in brokers:
+            broker.kill()
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,10 @@
 """The same releases give the same store in process and through Kafka, whatever is killed on the way.
 
-CI runs this with a few kills. For the long run, and its log:
-FORENOTE_KILLS=24 FORENOTE_SEED=1 python make.py test tests/streams/kafka/test_faults.py -s --timeout=1800
+Releases revise earlier ones, and the derived sums are compared too. CI runs this with a few kills. For the long run,
+and for one on three brokers of which one is killed for good:
+
+FORENOTE_KILLS=200 FORENOTE_SEED=1 python make.py test tests/streams/kafka/test_faults.py -k lose -s --timeout=5400
+FORENOTE_BROKERS=3 python make.py test tests/streams/kafka/test_faults.py -k lose -s --timeout=900
 """
 
 import json
@@ -16,22 +19,25 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from forenote.core.records import Frame, Release
-from forenote.core.rollups import RollupSettings
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.core.records import Observations
+from forenote.core.rollups import RollupSettings, derive
 from forenote.detectors.rules import same_rules
 from forenote.ingest.files import read_file
 from forenote.ingest.tables.options import TableOptions
+from forenote.store import episodes, figures, series
 from forenote.store.database import Store
-from forenote.streams import runner
+from forenote.streams import engine, runner
 from forenote.streams.kafka import decoding, inbox
 from forenote.streams.publishing import InProcess
-from forenote.streams.runner import apply_frame
-from tests.support.deployment import CALM, START, Deployment, decided, observation, rows
-from tests.support.kafka import wait_until
+from tests.support.deployment import CALM, START, Deployment, decided, observation, rows, weekly
+from tests.support.kafka import cluster, wait_until
 
 KILLS = int(os.environ.get("FORENOTE_KILLS", "3"))
 SEED = int(os.environ.get("FORENOTE_SEED", "0"))
-OTHER_FAULTS = ["rebalance", "broker restart", "database restart", *["freeze"] * (KILLS // 8)]
+BROKERS = int(os.environ.get("FORENOTE_BROKERS", "1"))
+OTHER_FAULTS = ["rebalance", "broker restart", "database restart", *["freeze"] * (KILLS // 20)]
 STEPS = KILLS + len(OTHER_FAULTS)
 
 
@@ -39,7 +45,10 @@ STEPS = KILLS + len(OTHER_FAULTS)
 def releases(shared):
     """The frontex panel in stretches of months, two releases a step. Every third also revises a month."""
     panel = read_file(shared / "yardstick" / "frontex.csv.gz", TableOptions()).observations
-    parts = []
+    span = len(np.unique(panel.period))
+    # A long run needs more months than there are, so the panel is repeated before itself.
+    earlier = (periods.shift(Frequency.MONTH, panel.period, -span * times) for times in range(2 * STEPS // span + 1))
+    panel, parts = Observations.concat(replace(panel, period=days) for days in earlier), []
     for at, months in enumerate(np.array_split(np.unique(panel.period), 2 * STEPS)):
         revising = at % 3 == 2
         part = panel.take((panel.period >= months[0] - 31 * revising) & (panel.period <= months[-1]))
@@ -52,11 +61,13 @@ def releases(shared):
 def in_process(releases, tmp_path_factory):
     with Store(tmp_path_factory.mktemp("reference") / "forenote.db") as store:
         runner.refresh(store, same_rules(), START, RollupSettings())
+        service = InProcess(store, same_rules(), lambda: START)
         for known_at, part in releases:
-            InProcess(store, same_rules(), lambda: START).publish("frontex", known_at, part)
+            service.publish("frontex", known_at, part)
         expected = decided(store)
     assert len(expected["verdicts"]) > 36_000
-    assert len(expected["episodes"]) > 100
+    sums = {one["id"] for one in expected["series"] if one["derived"]}
+    assert sum(one["series_id"] in sums for one in expected["episodes"]) > 50
     return expected
 
 
@@ -68,12 +79,13 @@ def inbox_messages(step):
 
 
 def judged_one_by_one(store, messages):
-    for number, message in enumerate(messages):
-        (frame,) = inbox.frames([inbox.figure(decoding.observation(json.dumps(message).encode()), START)])
-        with store.write() as connection:
-            apply_frame(
-                connection, Frame(Release(str(number), "", START, 0), 0, frame.observations), same_rules(), START
-            )
+    """Beyond the first few hundred, as few frames as may be, or a long run would take an hour more."""
+    sent = [inbox.figure(decoding.observation(json.dumps(one).encode()), START) for one in messages]
+    embedded = runner.Runner(same_rules())
+    for part in [*([one] for one in sent[:130]), sent[130:]]:
+        for frame in inbox.frames(part):
+            with store.write() as connection:
+                embedded.apply(connection, [frame], START)
 
 
 def split(tables):
@@ -106,13 +118,54 @@ def test_one_worker_stores_what_the_embedded_service_does(releases, in_process, 
         assert monitor.workers.stop(worker) == 0
 
 
+def sums_of(store, dataset):
+    """The stored figures of its parts and of its sums, and the sums' events."""
+    with store.read() as connection:
+        known = series.of_dataset(connection, dataset)
+        parts, sums = (
+            figures.as_of(connection, [one for one in known if one.derived is kind]) for kind in (False, True)
+        )
+        events = episodes.events_of(connection, [one.id for one in sums.series])
+    return parts, sums, [told.event for one in sums.series for told in events[one.id]]
+
+
+def test_through_the_inbox_and_a_kill_the_sums_have_the_events_of_a_replay(tmp_path, kafka_address, kafka_prefix):
+    """Twenty small offices double, which shows in none of them."""
+    counts = np.random.default_rng(0).poisson(np.repeat([8, 16], [70, 3]), (20, 73)).tolist()
+    with Deployment(tmp_path, kafka_address, kafka_prefix, sums=True, partitions=4) as monitor:
+        for week in range(73):
+            monitor.send(*(observation(f"office {at}", week, own[week]) for at, own in enumerate(counts)))
+        doomed, _ = monitor.workers.start(), monitor.workers.start()
+        wait_until(lambda: monitor.count("frames"), "work to begin")
+        monitor.workers.kill(doomed)
+        monitor.settle()
+        events = sums_of(monitor.store, "applications")[2]
+        wait_until(lambda: all(one["published"] for one in rows(monitor.store, "events")), "events to go out")
+        sent = {one["id"]: one.get("derived", False) for one in monitor.read(monitor.topics.episodes)}
+    table = Observations.concat(weekly(f"office {at}", own) for at, own in enumerate(counts))
+    assert [one.plain() for one in events] == [
+        one.plain() for one in engine.step({}, derive(table), same_rules()).events
+    ]
+    assert {key for key, derived in sent.items() if derived} == {one.id for one in events} != set()
+
+
+@pytest.fixture
+def brokers(request, tmp_path):
+    if BROKERS == 1:
+        yield [request.getfixturevalue("kafka_server")]
+    else:
+        with cluster(tmp_path, BROKERS) as started:
+            yield started
+
+
 def test_two_workers_on_postgresql_lose_and_double_nothing(
-    releases, in_process, tmp_path, kafka_server, kafka_prefix, postgres_server, postgres_url
+    releases, in_process, tmp_path, brokers, kafka_prefix, postgres_server, postgres_url
 ):
     chance = random.Random(SEED)
     faults = ["kill"] * KILLS + OTHER_FAULTS
     chance.shuffle(faults)
-    with Deployment(tmp_path, kafka_server.address, kafka_prefix, postgres_url, sums=True, partitions=4) as monitor:
+    addresses = ",".join(one.address for one in brokers)
+    with Deployment(tmp_path, addresses, kafka_prefix, postgres_url, sums=True, partitions=4) as monitor:
         workers = monitor.workers
 
         def publish(known_at, part):
@@ -142,8 +195,9 @@ def test_two_workers_on_postgresql_lose_and_double_nothing(
                     time.sleep(6)
                     os.kill(frozen, signal.SIGCONT)
                 elif fault == "broker restart":
-                    kafka_server.kill()
-                    kafka_server.start()
+                    chance.choice(brokers).kill()
+                    if BROKERS == 1:
+                        brokers[0].start()
                     monitor.cluster.close()
                 else:
                     postgres_server.stop()
@@ -158,6 +212,8 @@ def test_two_workers_on_postgresql_lose_and_double_nothing(
         with Store(tmp_path / "reference.db") as store:
             judged_one_by_one(store, [message for step in range(STEPS) for message in inbox_messages(step)])
             assert_same(sent, split(decided(store))[1])
+        parts, sums, _ = sums_of(monitor.store, "applications")
+        assert sums.value.tolist() == derive(parts).value.tolist()
         assert [one["kind"] for one in sent["events"]].count("retracted") == STEPS
         published = [one["id"] for one in monitor.read(monitor.topics.episodes)]
         assert set(published) == {one["id"] for one in rows(monitor.store, "events")}
