@@ -22,6 +22,10 @@ _USUAL = 0.8
 """The share of dates that must keep to a weekday, or a day of the month, for the others to count as slips."""
 
 
+class TooFewDates(InputError):
+    """More dates may settle what these leave open."""
+
+
 @dataclass(frozen=True, eq=False)
 class Timeline:
     frequency: Frequency
@@ -179,7 +183,7 @@ def _frequency(days: Days, spans: NDArray[np.str_], header: str, name: str) -> F
         if said.within(header):
             return frequency
     if len(distinct) == 1:
-        raise InputError(
+        raise TooFewDates(
             f"{name}: there is only one date, so what a figure covers is ambiguous. "
             "Give --frequency day, week or month."
         )
@@ -252,7 +256,7 @@ def choose_order(readings: dict[Order, Days], column: Column, unordered: Bools, 
     regular = [order for order in best if _regularity(readings[order]) > 0.9]
     if len(texts) > 12 and len(regular) == 1 and sum(_regularity(readings[order]) > 0.2 for order in best) == 1:
         return regular[0]
-    raise InputError(
+    raise TooFewDates(
         f'{name}: the dates in "{column.name}" are ambiguous: {quoted(texts[int(differing.argmax())])} could have the '
         "day or the month first. Give --date-order dmy or --date-order mdy (or ymd), or write them as 2024-03-04."
     )

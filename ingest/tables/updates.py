@@ -1,5 +1,6 @@
 """A table that comes a few rows at a time."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -7,12 +8,18 @@ import numpy as np
 from forenote.core.records import Bools, Ints, Observations
 from forenote.ingest.reading import Reading
 from forenote.ingest.spellings import adopt_spellings
+from forenote.ingest.tables.date_columns import period_columns, report_columns
 from forenote.ingest.tables.entries import REJECTED, latest
 from forenote.ingest.tables.grid import CellGrid
 from forenote.ingest.tables.long import plain_table
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.parsed import Understood, parse_table
 from forenote.ingest.tables.reader import find_table, finish
+from forenote.ingest.tables.table import Column, Table
+from forenote.ingest.tables.timeline import TooFewDates, join_parts, read_timeline
+
+_MOST_WAITING = 13
+"""Among so many days, weeks or months, one shows whether the day or the month comes first."""
 
 
 class GrowingTable:
@@ -24,6 +31,7 @@ class GrowingTable:
 
     def __init__(self, options: TableOptions, dataset: str) -> None:
         self._options, self._dataset = options, dataset
+        self._waiting: list[Table] = []
         self._understood: Understood | None = None
         self._published = self._figures = Observations.concat([])
 
@@ -33,7 +41,31 @@ class GrowingTable:
         table = plain_table(grids[0], name) if earlier and earlier.plain and len(grids) == 1 else None
         if not (table and earlier and set(earlier.options.date) <= {column.name for column in table.columns}):
             table = find_table(grids, name)
-        parsed = parse_table(table, self._options, self._dataset, earlier)
+        return self._add(table, self._options) if earlier else self._begin(table)
+
+    def _begin(self, table: Table) -> Reading:
+        """The first rows wait until their dates show a frequency and an order. No alert could rest on them alone."""
+        tables = [*self._waiting, table]
+        columns = [join_parts(period_columns(one, self._options, report_columns(one, self._options))) for one in tables]
+        cells = [cell for column in columns for cell in column.cells]
+        try:
+            timeline = read_timeline(
+                Column.from_cells(columns[0].name, cells, np.arange(len(cells))), self._options, table.name
+            )
+        except TooFewDates as error:
+            if len(set(cells)) > _MOST_WAITING:
+                raise
+            self._waiting = tables
+            return Reading(Observations.concat([]), notes=(f"These rows wait for more dates. {error}",))
+        settled = {"frequency": timeline.frequency, "date_order": self._options.date_order or timeline.order}
+        trial = copy(self)
+        readings = [trial._add(one, self._options.model_copy(update=settled)) for one in tables]
+        self._understood, self._published, self._figures = trial._understood, trial._published, trial._figures
+        return Reading(self._figures, tuple(one for reading in readings for one in reading.rejects), readings[-1].notes)
+
+    def _add(self, table: Table, options: TableOptions) -> Reading:
+        earlier = self._understood
+        parsed = parse_table(table, options, self._dataset, earlier)
         new = latest(parsed.entries).observations(parsed.series)
         known = {one: one for one in (*self._published.series, *self._figures.series)}
         new = replace(new, series=tuple(known.get(one, one) for one in new.series))

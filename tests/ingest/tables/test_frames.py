@@ -116,3 +116,15 @@ def test_an_update_may_bring_a_new_column():
     across = UpdateReader(TableOptions())
     across.read(wide.T.iloc[:, :3])
     assert figures(across.read(wide.T.iloc[:1, 3:])) == {("Mali", "2024-02"): 2016}
+
+
+@pytest.mark.parametrize(
+    ("step", "written"), [("7D", "%Y-%m-%d"), ("D", "%m/%d/%Y"), ("MS", "%Y-%m-%d"), ("MS", "%d/%m/%Y")]
+)
+def test_the_first_rows_wait_until_their_dates_can_be_understood(step, written):
+    whole = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=15, freq=step).strftime(written), "n": 7})
+    reader, found = UpdateReader(TableOptions()), {}
+    assert "wait for more dates" in reader.read(whole[:1]).notes[0]
+    for at in range(1, len(whole)):
+        found |= figures(reader.read(whole[at : at + 1]))
+    assert found == of_frame(whole)
