@@ -18,8 +18,9 @@ from forenote.store import bulk, episodes, releases
 from forenote.store.episodes import Episode, Standing
 from forenote.store.series import NO_FIGURE
 from forenote.store.tables import decisions
-from forenote.store.tables.monitor import observations, series, verdicts
-from forenote.store.tables.rollups import rollups
+from forenote.store.tables.decisions import confirmations
+from forenote.store.tables.monitor import exclusions, frames, observations, progress, series, verdicts
+from forenote.store.tables.rollups import rollup_plans, rollups
 from forenote.store.tables.service import sources
 
 _episodes, _events = decisions.episodes, decisions.events
@@ -130,6 +131,14 @@ def new_levels(connection: Connection, series_id: str | None = None) -> list[Eve
     )
     found = [one.event for one in episodes.find_events(connection, IS_NEW_LEVEL, chosen)]
     return sorted(found, key=lambda event: -event.observed / (event.window * event.series.frequency.days))
+
+
+def version(connection: Connection) -> tuple[object, ...]:
+    """It changes with every figure, event, exclusion, confirmation and plan of sums that is stored."""
+    counted = (_events.c.id, frames.c.position, exclusions.c.period, exclusions.c.lifted_at, confirmations.c.period)
+    measures = [func.sum(progress.c.serial), *map(func.count, counted)]
+    plans = connection.scalars(select(rollup_plans.c.version).order_by(rollup_plans.c.dataset))
+    return *plans, *(connection.scalar(select(one)) for one in measures)
 
 
 def latest_figures(connection: Connection, chosen: Iterable[Series]) -> dict[str, LatestFigure]:

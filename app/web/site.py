@@ -1,8 +1,9 @@
 """What the pages are drawn from, and one snapshot of the store for each request."""
 
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from flask import current_app, g
@@ -11,10 +12,13 @@ from forenote.config import Config
 from forenote.core.metrics import Metrics
 from forenote.core.records import Series
 from forenote.reports.situation import Situation, stored
-from forenote.store import Connection
+from forenote.store import Connection, current, freshness
 from forenote.store.database import Store
 from forenote.web.logins import Logins
 from forenote.web_settings import WebSettings
+
+_KEPT_SECONDS = 900
+"""Another process may judge the same figures under new settings, which leaves no other trace."""
 
 
 @dataclass(frozen=True)
@@ -24,13 +28,23 @@ class Site:
     metrics: Metrics
     clock: Callable[[], datetime]
     logins: Logins
+    _situations: dict[object, Situation] = field(default_factory=dict)
+    _gathering: threading.Lock = field(default_factory=threading.Lock)
 
     @property
     def settings(self) -> WebSettings:
         return self.config.web
 
     def situation(self) -> Situation:
-        return stored.gather(snapshot(), self.clock())
+        """On a large store it takes seconds, so it is kept until anything that it rests on changes."""
+        now = self.clock()
+        sources = [(one.name, one.condition, one.detail) for one in freshness.listing(snapshot(), now)]
+        key = (current.version(snapshot()), *sources, now.timestamp() // _KEPT_SECONDS)
+        with self._gathering:
+            if key not in self._situations:
+                self._situations.clear()
+                self._situations[key] = stored.gather(snapshot(), now)
+            return self._situations[key]
 
     def thresholds(self, one: Series) -> dict[str, float | None]:
         """Of each detector that judges this series."""

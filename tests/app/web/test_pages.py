@@ -1,10 +1,12 @@
 import re
 from datetime import date, timedelta
+from unittest.mock import patch
 
 import pytest
 
 from forenote.core.periods import Frequency, from_date
 from forenote.core.records import Status
+from forenote.reports.situation import stored
 from forenote.store import context, messages, sources
 from tests.support import web
 from tests.support.monitor import NO_DIGEST, Monitor, save
@@ -235,6 +237,22 @@ def test_a_held_release_is_reached_from_the_overview_and_its_decision_from_the_a
     (held,) = site.client.get("/api/v1/releases").json["held"]
     site.act(f"releases/{held['id']}/discard", author="Ana")
     assert f'href="/releases/{held["id"]}"' in site.client.get("/activity").text
+
+
+def test_the_situation_is_worked_out_once_and_again_after_every_change(site):
+    def total():
+        return site.client.get("/api/v1/situation").json["totals"][0]
+
+    one, fields = web.series("Türkiye", "North"), {"author": "Ana", "reason": "Strike", "period": "2024-02-26"}
+    with patch.object(stored, "gather", wraps=stored.gather) as gather:
+        first = total()
+        site.act(f"episodes/{site.rise['id']}/acknowledge", author="Ana")
+        assert (total(), gather.call_count) == (first, 1)
+        for count, action in enumerate(("leave-out", "put-back"), 2):
+            site.act(f"series/{one.id}/{action}", **fields)
+            assert (total()["value"], gather.call_count) == (first["value"], count)
+    site.publish(one, [site.rows("series", q="Türkiye")[0]["value"] + 1])
+    assert total()["value"] == first["value"] + 1
 
 
 def test_a_list_is_paged_and_keeps_its_filter(site):
