@@ -53,16 +53,20 @@ def _excess_now() -> ColumnElement[float]:
     newest, recent = verdicts.alias(), verdicts.alias()
     last = select(newest.c.period).where(complete(newest), newest.c.period >= _events.c.period)
     until = last.order_by(newest.c.period.desc()).limit(1).correlate(_episodes, _events).scalar_subquery()
+    # A new flow soon becomes its own usual level, which would hide it, and a capacity has none.
+    then = _events.c.expected / _events.c.window
+    follows = (_events.c.expected != 0) & (_events.c.rule == Rule.TREND.value)
+    usual = func.coalesce(case((follows, recent.c.expected)), then)
     # One day says little, so a daily series counts with its last week.
-    mean = select(func.avg(recent.c.value)).where(
+    mean = select(func.avg(recent.c.value - usual)).where(
         complete(recent), recent.c.period > until - _WEEK, recent.c.period >= _episodes.c.since
     )
-    excess = (mean.correlate(_episodes, _events).scalar_subquery() - _events.c.expected / _events.c.window) * 30 / DAYS
+    excess = mean.correlate(_episodes, _events).scalar_subquery() * 30 / DAYS
     return type_coerce(case((IS_OPEN, func.coalesce(excess, _episodes.c.excess)), else_=_episodes.c.excess), Double)
 
 
 EXCESS_NOW = _excess_now()
-"""The latest complete figure less what the alert expected, per 30 days. Failing that, the alert's own excess."""
+"""The latest complete figure less its usual level, per 30 days. Failing that, the alert's own excess."""
 GRAVEST_FIRST = (
     series.c.role != Role.COUNT.value,
     _episodes.c.direction != Direction.UP.value,
@@ -75,7 +79,7 @@ GRAVEST_FIRST = (
 @dataclass(frozen=True)
 class OpenEpisode(Episode):
     excess_now: float
-    """People per 30 days above what its alert expected, by the latest complete figure. Negative below it."""
+    """People per 30 days above the usual level, by the latest complete figure. Negative below it."""
 
 
 @dataclass(frozen=True)

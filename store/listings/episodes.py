@@ -71,7 +71,7 @@ class EpisodeRow:
     new_level: bool
     """It did not end by a return to the earlier range: the figures have stayed where it took them."""
     excess_now: float | None
-    """While it is open: the latest complete figure less what the alert expected, per 30 days."""
+    """While it is open: the latest complete figure less its usual level, per 30 days."""
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,9 @@ def _with_sums() -> dict[str, str]:
                                AND (e.state = 'retracted' OR (marked.period, marked.level) = (a.period, a.level))
                              ORDER BY at DESC LIMIT 1), false) AS is_acknowledged,
                    CASE WHEN e.state = 'open' AND {_WATCHED} THEN coalesce((
-                       SELECT (avg(v.value) - a.expected / a."window") * 30 / {_DAYS} FROM verdicts v
+                       SELECT avg(v.value - coalesce(CASE WHEN a.expected <> 0 AND a.rule = 'trend' THEN v.expected END,
+                                                     a.expected / a."window")) * 30 / {_DAYS}
+                       FROM verdicts v
                        WHERE {_USABLE} AND v.period >= e.since
                          AND v.period > (SELECT max(period) - 7 FROM verdicts v WHERE {_USABLE} AND period >= a.period)
                    ), e.excess) END AS excess_now

@@ -10,6 +10,7 @@ from psycopg.rows import dict_row
 from forenote.alerts import digest
 from forenote.core.periods import Frequency
 from forenote.core.records import Status
+from forenote.reports.situation import stored
 from forenote.service import assembly
 from forenote.store import current, sources
 from tests.support import web
@@ -29,7 +30,10 @@ def test_the_gravest_episode_has_the_most_people_in_excess_now(site):
     first, second, _ = found = open_now(site, sums=False)
     assert [first.alert.series.title, second.alert.series.title] == titles[1::-1]
     assert second.excess > first.excess
-    assert round(second.excess_now) == round((260 - second.alert.expected / second.alert.window) * 30 / 7)
+    assert second.excess_now == pytest.approx((260 - site.rows("series", q="Syria north")[0]["expected"]) * 30 / 7)
+    with site.store.read() as connection:
+        told = [(one.series, pytest.approx(one.excess)) for one in stored.gather(connection, site.now).rises]
+    assert told == [(one.alert.series, one.excess_now) for one in (first, second)]
     assert [row["id"] for row in site.rows("episodes", state="open", sort="gravest")] == [one.id for one in found]
     assert [row["title"] for row in site.rows("series", show="open")] == [one.alert.series.title for one in found]
 
