@@ -56,7 +56,7 @@ class Changes:
             if is_new and history[0].event.series.dataset in unsettled:
                 later.add(episode)
             else:
-                found[episode] = Facts([one.event for one in history], is_new, self.new.get(episode, False))
+                found[episode] = Facts.of(history, is_new, self.new.get(episode, False))
         untold.settle(self.connection, put_off - later)
         untold.defer(self.connection, later)
         return found

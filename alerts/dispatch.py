@@ -129,7 +129,7 @@ class Dispatch:
 
         alerts = [one.alert for one in self._open if one.alert.series.dataset not in unsettled]
         histories = untold.histories(self.connection, (one.episode for one in alerts if not is_dealt_with(one)))
-        facts = {key: Facts([one.event for one in history]) for key, history in histories.items()}
+        facts = {key: Facts.of(history) for key, history in histories.items()}
         tellings = messages.tellings(self.connection, facts)
         due = {
             to: [

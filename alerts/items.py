@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import date
 from operator import attrgetter
 from typing import Any, ClassVar, Self
 
@@ -16,13 +16,12 @@ from forenote.core.forecasts import Forecast
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series, Status
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Note, Rule, standing
-from forenote.reports import forecast_words, upstream, words
+from forenote.reports import forecast_words, upstream
 from forenote.reports.chart import Chart, Fan
 from forenote.reports.masking import Mask
 from forenote.reports.reasons import reason, window_in_words
 from forenote.reports.situation import Judged, Situation, sentences
-from forenote.reports.titles import name_of as name_of
-from forenote.reports.titles import what_of
+from forenote.reports.titles import name_of, what_of
 from forenote.store import Connection, context, episodes, figures, forecasts, spans, verdicts
 from forenote.store.current import LatestFigure
 from forenote.store.episodes import Recorded
@@ -237,7 +236,10 @@ def _suspects(connection: Connection, event: Event) -> list[tuple[int, float]]:
     came = [one.period for one in figures.versions(connection, event.series.id) if one.known_at == known_at]
     judged = verdicts.load(connection, [event.series])
     table = judged.observations
-    chosen = ((judged.note & Note.SUSPECT) > 0) & np.isin(table.period, came)
+    chosen = np.isin(table.period, came) & (table.period >= event.since)
+    doubted = chosen & ((judged.note & Note.SUSPECT) > 0)
+    # Only the first of a run of wrong figures is marked, since the others look like its confirmation.
+    chosen &= table.value >= (table.value[doubted].min() if doubted.any() else np.inf)
     return sorted(
         zip(table.period[chosen].tolist(), table.value[chosen].tolist(), strict=True), key=lambda one: -one[1]
     )
@@ -315,10 +317,6 @@ def as_data(event: Event, item: Item, messaging: Messaging) -> dict[str, Any]:
         | {name: periods.label(frequency, getattr(event, name)) for name in ("period", "since")}
         | {"id": event.id, "indicator": event.series.indicator}
     )
-
-
-def local_time(instant: datetime, messaging: Messaging) -> str:
-    return words.moment(instant, messaging.zone)
 
 
 def link(messaging: Messaging, path: str) -> Address | None:

@@ -1,17 +1,21 @@
 """Who is told what. One rule, as pure functions: each recipient's last word on each episode matches the store."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import Self
 
 from forenote.alerts.settings import AlertSettings, Route, Topic
 from forenote.core.records import Series
 from forenote.core.verdicts import Event, Kind, Level, standing
+from forenote.store.episodes import Recorded
 from forenote.store.messages import Telling
 
 AT_RISK, SAFE = "at risk", "safe"
 """What can be told of a plan's beds."""
+_ONE_FAULT = 28
+"""Days. Figures further apart are a history, and confirm each other."""
 _ALERTS = {Topic.OPENED, Topic.ESCALATED}
 
 
@@ -24,6 +28,18 @@ class Facts:
     """It has just changed, or was put off. Otherwise only those who were told of it can have anything to hear."""
     inherited: bool = False
     """It came with the history of a source or series."""
+
+    @classmethod
+    def of(cls, history: Sequence[Recorded], is_new: bool = False, inherited: bool = False) -> Self:
+        """A doubt is lifted by the next figures. Those of the same release may be just as wrong, and do not count."""
+        events = []
+        for one in history:
+            alongside = (other.event for other in history if other.known_at == one.known_at and other.event.doubted)
+            lifted = one.event.is_alert and any(
+                0 < one.event.period - doubt.period <= _ONE_FAULT for doubt in alongside
+            )
+            events.append(replace(one.event, doubted=True, cause=None) if lifted else one.event)
+        return cls(events, is_new, inherited)
 
     @property
     def series(self) -> Series:

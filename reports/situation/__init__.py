@@ -13,10 +13,21 @@ from forenote.core.records import Role, Series
 from forenote.core.rollups import Rollup
 from forenote.core.verdicts import Cause, Direction, Event, Rule, Verdicts, standing
 from forenote.reports.situation.figures import Judged, Latest
-from forenote.reports.situation.shifts import Change, Shift, find_shifts
+from forenote.reports.situation.shifts import Movement, Shift, find_shifts
 from forenote.reports.situation.stories import ONE_PART, Part, Story, stories
 
-__all__ = ["Change", "Judged", "Latest", "Part", "Shift", "Situation", "SourceTrouble", "Story", "of_events", "stories"]
+__all__ = [
+    "Judged",
+    "Latest",
+    "Movement",
+    "Part",
+    "Shift",
+    "Situation",
+    "SourceTrouble",
+    "Story",
+    "of_events",
+    "stories",
+]
 
 _TOTALS = 3
 """Of one source, which has one for each measure."""

@@ -47,6 +47,8 @@ class Latest:
     usual: float
     """The usual level, as its chart shows it. For a series at a new level, the earlier one."""
     partial: bool = False
+    lacking: int = 0
+    """How many days of its week have no figure."""
     event: Event | None = None
     """Its open alert, or the event that called it a new level."""
     doubted: bool = False
@@ -165,7 +167,11 @@ class Judged:
             float(self.sums(column, [series], [period], window)[0, 0])
             for column in (self.value, self.expected, self.partial)
         )
-        return Latest(series, period, window, total, usual, partial > 0)
+        return Latest(series, period, window, total, usual, partial > 0, self._lacking(series, period, window))
+
+    def _lacking(self, series: Series, last: int, window: int) -> int:
+        days = periods.shift(series.frequency, last, np.arange(1 - window, 1)).tolist()
+        return int(np.isnan(self.sums(self.value, [series], days, 1)).sum())
 
     def since(self, event: Event) -> Latest:
         """The latest figure of an episode. The event's own figure, if that is the later one."""
@@ -184,7 +190,13 @@ class Judged:
         value, usual = (
             self.sums(one, [event.series], [latest.period], window)[0, 0] for one in (self.value, self.expected)
         )
-        return replace(latest, window=window, value=float(value), usual=float(usual))
+        return replace(
+            latest,
+            window=window,
+            value=float(value),
+            usual=float(usual),
+            lacking=self._lacking(event.series, latest.period, window),
+        )
 
     def with_history(self, latest: Latest) -> Latest:
         """With the year before and any record, where the whole history is at hand."""
@@ -197,6 +209,7 @@ class Judged:
             return latest
         earlier = days[days < latest.first].tolist()
         year_before, *sums = self.sums(self.value, [series], [year_ago, *earlier], latest.window)[0].tolist()
+        year_before = year_before if self._lacking(series, year_ago, latest.window) == latest.lacking else np.nan
         as_high = [day for day, value in zip(earlier, sums, strict=True) if value >= latest.value]
         record = Record(as_high[-1], False) if as_high else Record(int(days[0]), True)
         return replace(latest, year_before=year_before, record=record if record.since <= year_ago else None)

@@ -10,7 +10,7 @@ from forenote.core.verdicts import Direction
 from forenote.reports import words
 from forenote.reports.masking import Mask
 from forenote.reports.reasons import window_in_words as span
-from forenote.reports.situation import Change, Latest, Part, Shift, Situation, SourceTrouble, Story
+from forenote.reports.situation import Latest, Movement, Part, Shift, Situation, SourceTrouble, Story
 from forenote.reports.titles import name_of, name_within, what_of
 
 NOT_PEOPLE = "A sum of detections or applications is not a count of people: one person may be counted more than once."
@@ -35,7 +35,8 @@ def opening(situation: Situation, mask: Mask = EXACT) -> list[str]:
 
 
 def when(latest: Latest) -> str:
-    return f"{'so far ' if latest.partial else ''}{span(latest.series.frequency, latest.period, latest.window)}"
+    gaps = f" ({latest.window - latest.lacking} of them reported)" if latest.lacking else ""
+    return f"{'so far ' if latest.partial else ''}{span(latest.series.frequency, latest.period, latest.window)}{gaps}"
 
 
 def short_when(series: Series, period: int, window: int) -> str:
@@ -148,7 +149,7 @@ def shift(one: Shift, mask: Mask = EXACT) -> str:
     """What the figures show, and no cause."""
     whole, frequency = one.whole, one.whole.series.frequency
 
-    def changes(moved: Sequence[Change], verb: str) -> str:
+    def changes(moved: Sequence[Movement], verb: str) -> str:
         named = [
             f"{name_within(each.series, whole.series)} {verb * (at == 0)}"
             f"from {mask.show(each.before)} to {mask.show(each.after)}"

@@ -31,7 +31,7 @@ _UNSPECIFIED = re.compile(r"\b(unspecified|not specified|unknown|not stated|not 
 
 
 @dataclass(frozen=True)
-class Change:
+class Movement:
     series: Series
     before: float
     after: float
@@ -43,9 +43,9 @@ class Shift:
     period: int
     window: int
     """The figures sum this many periods, ending at `before` and at `period`."""
-    fell: Sequence[Change]
-    rose: Sequence[Change]
-    whole: Change
+    fell: Sequence[Movement]
+    rose: Sequence[Movement]
+    whole: Movement
     """The sum that holds them."""
     is_latest: bool
     explains: frozenset[Series] = frozenset()
@@ -111,8 +111,8 @@ def _within(judged: Judged, total: Series) -> Iterator[Shift]:
                 fell = dropped if _is_unspecified(parts[rose[0]]) else fell  # Small ones are then no chance.
                 free &= ~fell
                 lost = sorted(np.flatnonzero(fell).tolist(), key=(after - before).__getitem__)
-                losses, gains = ([Change(parts[at], start[at], reached[at]) for at in rows] for rows in (lost, rose))
-                change = Change(total, whole[end - step], whole[end])
+                losses, gains = ([Movement(parts[at], start[at], reached[at]) for at in rows] for rows in (lost, rose))
+                change = Movement(total, whole[end - step], whole[end])
                 yield Shift(ends[end - step], ends[end], window, losses, gains, change, end == len(ends) - 1)
 
 

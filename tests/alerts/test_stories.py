@@ -4,10 +4,11 @@ import io
 import shutil
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pytest
 
-from tests.support.monitor import NO_DIGEST, Monitor, channel, usual
+from tests.support.monitor import NO_DIGEST, Monitor, channel
 from tests.support.months import play
 
 PANEL = {"Syria": 1200, "Iraq": 800, "Mali": 2000, "unspecified": 100}
@@ -71,10 +72,15 @@ def test_a_sum_that_one_part_explains_brings_no_message_of_its_own_at_its_start_
     assert [(labels(one), labels(one, "rollups")) for one in hook.take()] == [(["Syria"], [])] * 2
 
 
-def test_a_doubling_that_is_spread_over_150_small_series_is_told_within_two_weeks(start, hook):
-    monitor = start(levels={f"Office {number}": 2 + number / 1000 for number in range(150)})
+def test_a_doubling_that_is_spread_over_150_small_series_is_told_within_two_weeks(tmp_path, hook):
+    chance, names = np.random.default_rng(1), [f"Office {number}" for number in range(150)]
+    monitor = Monitor(tmp_path, "[rollups]\n" + channel("duty", hook.url) + NO_DIGEST, dict.fromkeys(names, 2))
+    monitor.weeks = {name: chance.poisson(2, 110).tolist() for name in names}
+    monitor.write()
+    monitor.run()
+    hook.take()
     for _ in range(2):
-        monitor.week(**{name: usual(4 + level - 2, len(monitor.weeks[name])) for name, level in monitor.levels.items()})
+        monitor.week(**dict(zip(names, chance.poisson(4, 150).tolist(), strict=True)))
     alert = hook.take()[0]
     assert (labels(alert), labels(alert, "rollups")) == ([], ["All"])
     assert "spread over many" in alert["message"]

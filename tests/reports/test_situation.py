@@ -92,6 +92,12 @@ def test_a_daily_series_counts_with_its_last_week():
     assert "2,800 in the 7 days to 14 May 2021" in sentences.total(found.totals[0])
 
 
+def test_a_week_with_days_missing_says_so_and_is_not_set_against_a_whole_one():
+    (total,) = judged({("Dover",): [np.nan] * 5 + [100, 100]}, {("Dover",): 100}, Frequency.DAY, 500).totals
+    assert "200 in the 7 days to 14 May 2021 (2 of them reported)" in sentences.total(total)
+    assert "year before" not in sentences.total(total)
+
+
 def test_no_ratio_or_share_gives_a_small_count_away():
     mask, one = Mask(5), Series("border", "detections", Frequency.MONTH)
     assert (sentences.times(300, 3, mask), sentences.times(3, 60, mask)) == ("", "")

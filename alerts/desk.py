@@ -1,6 +1,0 @@
-"""Moved to settings."""
-
-from forenote.alerts.settings import Audience
-from forenote.alerts.settings import Messaging as Desk
-
-__all__ = ["Audience", "Desk"]
