@@ -10,6 +10,7 @@ from forenote.core.records import digest
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Level, Rule
 from forenote.detectors.assessment import AssessedSeries
 from forenote.detectors.ledger import Ledger
+from forenote.detectors.thresholds import THRESHOLDS
 from forenote.detectors.transitions import DOWN, TRANSITIONS, UP, Condition, Cursor, Transition, large_step
 
 _BREAK, _SAME_WAY, _RAISED, _OTHER_WAY, _CALM = (
@@ -79,7 +80,7 @@ def _alert(now: Cursor, row: Transition, number: int) -> Event:
         episode, since, usual = last.episode, last.since, last.usual
         level = Level.SEVERE if last.level is Level.SEVERE else level
     else:
-        since = max(periods.after(frequency, period, 1 - width), int(one.assessment.first[one.row]))
+        since = periods.after(frequency, period, 1 - _lasted(now, expected))
         if now.last:
             since = min(period, max(since, periods.after(frequency, now.last.period)))
         episode, usual = digest(one.series.id, Rule.TREND, direction, since), _earlier_level(now, expected, low, high)
@@ -107,6 +108,16 @@ def _alert(now: Cursor, row: Transition, number: int) -> Event:
         unmatched=unmatched,
         record=record,
     )
+
+
+def _lasted(now: Cursor, expected: float) -> int:
+    """How many periods of the reported window belong to the break: from its first that was clearly off."""
+    if (width := now.width) == 1:
+        return 1
+    baseline, sign = now.one.assessment.baseline, now.direction.sign
+    edge = expected / now.at(baseline.windows[width].count) * THRESHOLDS.near**sign
+    figures = baseline.reported.trailing(now.one.row, now.column, width)
+    return next((width - at for at, figure in enumerate(figures) if sign * (figure - edge) > 0), width)
 
 
 def _earlier_level(now: Cursor, expected: float, low: float, high: float) -> tuple[float, float, float]:

@@ -106,16 +106,15 @@ def large_step(now: Cursor) -> bool:
 
 def _multiplied(now: Cursor) -> bool:
     """It has multiplied since the last alert. A rise must also be the year's highest, as lumpy series often do so."""
-    # The seven-day sum of a daily series keeps moving for a week after a single step.
-    if 0 < now.age < 7 and not now.one.doubted(now.column, 1):
-        return False
     figure, told = now.figure, now.told
     if now.direction is DOWN or now.one.assessment.context:
-        return now.beyond(figure, told, T.multiplied, now.earlier / T.multiplied)
-    grown = now.beyond(figure, told, T.large_times, T.large_people) or now.beyond(
-        figure, told, T.multiplied, T.severe_people
-    )
-    return grown and now.one.unmatched(now.column, now.width, UP)[0] > now.one.assessment.baseline.scale.year
+        return not 0 < now.age < 7 and now.beyond(figure, told, T.multiplied, now.earlier / T.multiplied)
+    # The seven-day sum of a daily series keeps moving for a week after a single step.
+    doubled = not 0 < now.age < 7 and now.beyond(figure, told, T.large_times, T.large_people)
+    if not (doubled or now.beyond(figure, told, T.multiplied, T.severe_people)):
+        return False
+    unmatched, record = now.one.unmatched(now.column, now.width, UP)
+    return record or unmatched > now.one.assessment.baseline.scale.year
 
 
 def _turned_severe(now: Cursor) -> bool:
