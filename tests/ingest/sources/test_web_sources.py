@@ -15,6 +15,7 @@ from forenote.ingest.sources.base import Poll
 from forenote.ingest.sources.registry import KINDS, parse_source, source_class
 from tests.support.publishers import NOW, Polled, Publishers, cells, pageviews, serve_uk, total, workbook
 from tests.support.sites import FAULTS, Answer, Proxy, Site
+from tests.support.tables import figures
 
 ITALY = {"sv_id": 100, "population_group": [4908]}
 WARSAW = {"project": "uk.wikipedia", "title": "Варшава", "country": "Ukraine"}
@@ -221,10 +222,12 @@ def test_a_publisher_that_refuses_programs_leaves_a_way_out(publishers, site, ki
     (tmp_path / "download").write_bytes(requests.get(site.url + site.asked[-1].path, timeout=30).content)
     site.routes = {"/": FAULTS["403"]}
     source.attempt()
-    advice = re.search(r'HTTP 403.*in a browser.*(kind = "file").*(by = .*)', str(source.error))
-    os.utime(tmp_path / "download", (0, 0))
-    (saved,) = Polled(tmp_path, path="download", **tomllib.loads("\n".join(advice.groups())))()
-    assert set(saved.observations.series) == {one for one in live.observations.series if not one.total}
+    assert re.search("HTTP 403.*in a browser.*path = ", str(source.error))
+    (tmp_path / "download of last month").write_bytes(b"")
+    os.utime(tmp_path / "download of last month", (0, 0))
+    downloaded = Polled(tmp_path, kind=kind, page_url=source.source.page_url, path="download*")
+    (saved,) = downloaded()
+    assert figures(saved) == figures(live) and downloaded() == downloaded.source.hosts() == []
 
 
 def test_a_pause_from_a_clock_that_was_ahead_is_not_kept(publishers, site):
