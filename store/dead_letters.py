@@ -21,7 +21,6 @@ class DeadLetter:
     set_aside_at: datetime
 
 
-SetAside = DeadLetter
 _COLUMNS = [table.c[name] for name in DeadLetter.__dataclass_fields__]
 
 

@@ -174,11 +174,13 @@ def take_unsummed(connection: Connection, dataset: str, release_ids: Iterable[st
 
 
 def summable_series(connection: Connection, dataset: str) -> list[Series]:
-    """Its series, less those that came with a release which is yet to be summed."""
+    """Its series, less those without a figure and those that came with a release which is yet to be summed."""
     stored = series.of_dataset(connection, dataset)  # First, so that each of them is sure to show below.
     waiting = connection.scalars(select(unsummed.c.new_series).where(unsummed.c.dataset == dataset))
     later = {key for keys in waiting for key in keys}
-    return [one for one in stored if one.id not in later]
+    progress = monitor.progress.c
+    empty = set(connection.scalars(select(progress.series_id).where(progress.period == series.NO_FIGURE)))
+    return [one for one in stored if one.id not in later and (one.derived or one.id not in empty)]
 
 
 def summable_figures(dataset: str, known_at: datetime | None) -> ColumnElement[bool]:

@@ -50,8 +50,9 @@ def add(connection: Connection, verdicts: Verdicts, wanted: Bools) -> None:
     # One JSON array for the whole frame, cut into rows, is several times quicker than one a row.
     numbers = np.ascontiguousarray(np.column_stack(list(verdicts.statistics.values()))[wanted].round(3))
     texts = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY).decode()[1:-1].replace("],[", "] [").split()
-    template = "{" + ",".join(f'"{name}":%s' for name in names) + "}"
-    texts = [template % tuple(text[1:-1].split(",")) for text in texts]
+    if names != _USUAL:
+        template = "{" + ",".join(f'"{name}":%s' for name in names) + "}"
+        texts = [template % tuple(text[1:-1].split(",")) for text in texts]
     rows = zip(
         np.array([one.id for one in figures.series], object)[figures.row[wanted]].tolist(),
         figures.period[wanted].tolist(),

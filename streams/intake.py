@@ -45,6 +45,7 @@ class FrameChange:
     refused: Observations
     """Weekly figures whose week starts on another weekday than the rest of their series."""
     redescribed: bool
+    """A stored series is described differently, has lost all its figures or has one again."""
 
     @cached_property
     def reached(self) -> dict[str, int]:
@@ -86,6 +87,9 @@ class Intake:
             earlier = dict(zip((one.id for one in given.series), before, strict=True))
             before = [earlier[one.id] for one in changed.series]
         changed, redescribed = self._describe(changed, release)
+        redescribed |= any(
+            (old.period == NO_FIGURE) != (self.progress[old.series_id].period == NO_FIGURE) for old in before if old
+        )
         return FrameChange(release, changed, before, revised, refused, redescribed)
 
     def flush(self) -> Connection:

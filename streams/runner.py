@@ -166,7 +166,10 @@ def refresh(store: Store, policy: Policy, now: datetime, settings: RollupSetting
         with store.write() as connection:
             rejudge(connection, stale[start : start + _REFRESH_SERIES], None, policy, now)
             series.save(connection, stale[start : start + _REFRESH_SERIES])  # A new version may word titles anew.
-    return len(stale) + Runner(policy).sums.configure(store, settings, now)
+    live = Runner(policy).sums
+    added = live.configure(store, settings, now)
+    live.catch_up(store, now)  # A release may have been cut short when the last process ended.
+    return len(stale) + added
 
 
 def _follow_exclusion(

@@ -47,5 +47,7 @@ unsummed = Table(
     Column("known_at", Instant, nullable=False),
     Column("periods", JSON, nullable=False),
     Column("new_series", JSON, nullable=False),  # their ids
-    Column("redescribed", Boolean, nullable=False),  # a stored series is described differently now
+    Column(
+        "redescribed", Boolean, nullable=False
+    ),  # a stored series is described differently, lost all figures or regained one
 )

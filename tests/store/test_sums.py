@@ -143,6 +143,8 @@ def test_a_publishers_total_that_comes_later_replaces_the_derived_one(feed):
     with feed.store.read() as connection:
         assert rollups.grand_totals(connection) == [own]
     assert "Total" not in [one.title for one in stored_sums(feed.store).series]
+    feed.publish(Observations.of(own, total.period, total.value * np.nan))
+    assert cells(stored_sums(feed.store)) == cells(derive(panel()))
 
 
 @pytest.mark.parametrize("backlog", [False, True])
