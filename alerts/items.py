@@ -15,7 +15,7 @@ from forenote.core import periods
 from forenote.core.forecasts import Forecast
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series, Status
-from forenote.core.verdicts import Cause, Direction, Event, Kind, Note, Rule, standing
+from forenote.core.verdicts import Cause, Direction, Event, Kind, Rule, standing
 from forenote.reports import forecast_words, upstream
 from forenote.reports.chart import Chart, Fan
 from forenote.reports.masking import Mask
@@ -28,6 +28,8 @@ from forenote.store.episodes import Recorded
 
 CHART_PERIODS = {Frequency.DAY: 120, Frequency.WEEK: 60, Frequency.MONTH: 36}
 NAMED_SUSPECTS = 5
+_FAR_OFF = 10
+"""With a doubted alert, the figures of so many times the earlier level are named."""
 _FACTS = ("source", "name", "what", "direction", "level", "since", "period", "window")
 _FIGURES = ("observed", "expected", "low", "high")
 HEADS = (*_FACTS, *_FIGURES, "flags", "reason")
@@ -234,12 +236,8 @@ def _suspects(connection: Connection, event: Event) -> list[tuple[int, float]]:
     """The doubtful figures that came with this alert, the largest first."""
     known_at = next(one.known_at for one in _history(connection, event) if one.event.id == event.id)
     came = [one.period for one in figures.versions(connection, event.series.id) if one.known_at == known_at]
-    judged = verdicts.load(connection, [event.series])
-    table = judged.observations
-    chosen = np.isin(table.period, came) & (table.period >= event.since)
-    doubted = chosen & ((judged.note & Note.SUSPECT) > 0)
-    # Only the first of a run of wrong figures is marked, since the others look like its confirmation.
-    chosen &= table.value >= (table.value[doubted].min() if doubted.any() else np.inf)
+    table = verdicts.load(connection, [event.series], event.since).observations
+    chosen = np.isin(table.period, came) & (table.value >= _FAR_OFF * max(event.usual[1], 1))
     return sorted(
         zip(table.period[chosen].tolist(), table.value[chosen].tolist(), strict=True), key=lambda one: -one[1]
     )

@@ -140,9 +140,12 @@ def total_series(series: Iterable[Series], rollups: Iterable[Rollup]) -> list[Se
             counts[one.dataset].append(one)
     found = []
     for own in counts.values():
+        if grand := [one for one in own if one in sums and sums[one].is_grand]:
+            found += grand
+            continue
         widest = max(own, key=lambda one: len(sums[one].parts) if one in sums else 0)
-        others = {one for one in own if one not in sums} - {widest, *(sums[widest].parts if widest in sums else ())}
-        found += [one for one in own if one in sums and sums[one].is_grand] or ([] if others else [widest])
+        if {one for one in own if one not in sums} <= {widest, *(sums[widest].parts if widest in sums else ())}:
+            found.append(widest)
     return found
 
 

@@ -170,6 +170,8 @@ class Judged:
         return Latest(series, period, window, total, usual, partial > 0, self._lacking(series, period, window))
 
     def _lacking(self, series: Series, last: int, window: int) -> int:
+        if window == 1:
+            return 0
         days = periods.shift(series.frequency, last, np.arange(1 - window, 1)).tolist()
         return int(np.isnan(self.sums(self.value, [series], days, 1)).sum())
 

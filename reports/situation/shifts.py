@@ -86,13 +86,15 @@ def _within(judged: Judged, total: Series) -> Iterator[Shift]:
     differing = {column for one in parts[1:] for column, _ in set(one.labels) - set(parts[0].labels)}
     if len(differing) != 1 or not (latest := judged.latest(total)):
         return
+    smallest = _SMALLEST * window * total.frequency.days / 30
     ends = periods.shift(total.frequency, latest.period, np.arange(1 - STEPS[total.frequency], 1) * window).tolist()
-    value, partial, high = (
-        judged.sums(column, parts, ends, window) for column in (judged.value, judged.partial, judged.high)
-    )
+    value = judged.sums(judged.value, parts, ends, window)
+    highest, lowest = np.fmax.reduce(value, axis=1), np.fmin.reduce(value, axis=1)
+    if not ((lowest <= _LEFT * highest) & (highest - lowest >= smallest)).any():
+        return
+    partial, high = (judged.sums(column, parts, ends, window) for column in (judged.partial, judged.high))
     whole = judged.sums(judged.value, [total], ends, window)[0]
     complete = np.where(partial > 0, np.nan, value)
-    smallest = _SMALLEST * window * total.frequency.days / 30
     free = np.ones(len(parts), bool)
     for step in range(1, _LONGEST_STEP + 1):
         for end in range(len(ends) - 1, step - 1, -1):
