@@ -13,6 +13,7 @@ from forenote.core.verdicts import NOTE_TEXT, PARTIAL_TEXT, Direction, Level, No
 from forenote.detectors.baseline import RECORD_YEARS, Grid, Window, measure
 from forenote.detectors.capacity import Load, load
 from forenote.detectors.memory import Memory
+from forenote.detectors.rolling import Rolling
 from forenote.detectors.rules import Rules
 from forenote.detectors.triggers import Decision, Findings, decide, least_excess
 
@@ -101,6 +102,12 @@ class AssessedSeries:
     def _start(self) -> int:
         return periods.number(self.series.frequency, self.period(0))
 
+    @cached_property
+    def _reported(self) -> Rolling:
+        """This series alone, so that one alert does not add up every series' history."""
+        reported = self.assessment.baseline.reported
+        return reported.recent(reported.depth, slice(self.row, self.row + 1))
+
     def sums(self, window: Window, column: int) -> tuple[float, float, float, float]:
         """Observed, expected, low and high."""
         at = self.row, column
@@ -142,7 +149,7 @@ class AssessedSeries:
         if not sign * baseline.windows[width].observed[at] <= self.assessment.extremes[direction, width][at]:
             return column - self.column(int(self.assessment.first[self.row])), True
         reach = RECORD_YEARS * baseline.scale.year
-        sums, counts = baseline.reported.trailing_sums(*at, width, reach + 1)
+        sums, counts = self._reported.trailing_sums(0, column, width, reach + 1)
         matched = (sign * sums[:-1] >= sign * sums[-1]) & (counts[:-1] > (0 if sign > 0 else width / 2))
         found = np.flatnonzero(matched)
         return reach - int(found[-1]) if len(found) else reach + 1, False

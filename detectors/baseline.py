@@ -101,7 +101,8 @@ class Baseline:
     @property
     def quarter(self) -> Floats:
         """The mean of the quarter before the latest month."""
-        return self.reported.mean(self.scale.quarter, self.scale.month)
+        quarter, month = self.scale.quarter, self.scale.month
+        return self.reported.recent(quarter + month).mean(quarter, month)
 
     @property
     def closable(self) -> Bools:

@@ -37,9 +37,12 @@ class Doubts:
 def doubts(reported: Rolling, confirmed: Bools, scale: Scale, memory: Memory) -> Doubts:
     """`confirmed` marks the figures that an analyst vouched for."""
     unit, values, times = scale.unit, reported.at(0), THRESHOLDS.doubt_times
-    doubted = ~confirmed & (values >= np.maximum(THRESHOLDS.large_people, times * reported.mean(scale.year, unit, 1)))
+    doubted = ~confirmed & (values >= THRESHOLDS.large_people)
+    # The mean is cheap and rules out most series, so few need their record looked up.
+    rows = np.flatnonzero(doubted.any(axis=1))
+    doubted[rows] &= values[rows] >= times * reported.recent(scale.year + unit, rows).mean(scale.year, unit, 1)
     if len(rows := np.flatnonzero(doubted.any(axis=1))):
-        [record] = Rolling(reported.values[rows], reported.depth).quantiles(scale.year, unit, (1.0,), scale.least)
+        [record] = reported.recent(scale.year + unit, rows).quantiles(scale.year, unit, (1.0,), scale.least)
         doubted[rows] &= values[rows] >= times * record
     # The first people of a flow have no record to be measured against.
     doubted &= memory.highest("highest figure", values) > 0
@@ -48,5 +51,7 @@ def doubts(reported: Rolling, confirmed: Bools, scale: Scale, memory: Memory) ->
         believed = memory.rolling("believed", np.where(doubted, np.nan, values), unit)
         doubted &= ~(values < times * np.fmax.reduce([believed.at(lag) for lag in range(1, unit)]))
     raised = memory.rolling("doubted", doubted.astype(np.float64), max(scale.month, scale.calm))
-    lifted = (raised.at(unit) > 0) & (reported.mean(unit) >= THRESHOLDS.confirming_share * reported.at(unit))
+    lifted = (raised.at(unit) > 0) & (
+        reported.recent(unit).mean(unit) >= THRESHOLDS.confirming_share * reported.at(unit)
+    )
     return Doubts(unit, raised, memory.rolling("confirms", lifted.astype(np.float64), raised.depth))

@@ -37,14 +37,21 @@ class Memory:
 
     def slot(self, name: str, initial: Sequence[float] | Floats, dtype: str = "<f8") -> NDArray[Any]:
         """A row of numbers for each series. What the caller leaves in it is remembered."""
-        name = self._prefix + name
-        if name in self._slots:
-            raise ValueError(f'the slot "{name}" is taken')
-        slot = self._slots[name] = np.empty((len(self.lengths), len(initial)), dtype)
-        slot[~self._known] = initial
+        return self._keep(name, self._recall(name, np.asarray(initial, dtype)).copy())
+
+    def _recall(self, name: str, initial: NDArray[Any]) -> NDArray[Any]:
+        """Not to be written to."""
+        if self._saved is not None and len(self._saved) == len(self.lengths):
+            return self._saved[self._prefix + name]
+        rows = np.tile(initial, (len(self.lengths), 1))
         if self._saved is not None:
-            slot[self._known] = self._saved[name]
-        return slot
+            rows[self._known] = self._saved[self._prefix + name]
+        return rows
+
+    def _keep(self, name: str, rows: NDArray[Any]) -> NDArray[Any]:
+        if self._slots.setdefault(self._prefix + name, rows) is not rows:
+            raise ValueError(f'the slot "{name}" is taken')
+        return rows
 
     def last(self, values: Floats) -> Floats:
         """Each series' value at its last new period, as a column."""
@@ -52,13 +59,13 @@ class Memory:
 
     def rolling(self, name: str, values: Floats, depth: int) -> Rolling:
         """`values` with the `depth` periods before them. Long ones are rounded to single precision."""
-        slot = self.slot(name, np.full(depth, np.nan), "<f8" if depth <= _EXACT_DEPTH else "<f4")
-        joined = np.concatenate([slot, values.astype(slot.dtype)], axis=1)
+        unknown = np.full(depth, np.nan, "<f8" if depth <= _EXACT_DEPTH else "<f4")
+        joined = np.concatenate([self._recall(name, unknown), values], axis=1, dtype=unknown.dtype)
         if (self.lengths == values.shape[1]).all():
-            slot[:] = joined[:, -depth:]
+            self._keep(name, joined[:, -depth:])
         else:
-            slot[:] = np.take_along_axis(joined, self.lengths[:, None] + np.arange(depth), axis=1)
-        return Rolling(joined.astype(np.float64, copy=False), depth)
+            self._keep(name, np.take_along_axis(joined, self.lengths[:, None] + np.arange(depth), axis=1))
+        return Rolling(joined, depth)
 
     def lagged(self, name: str, values: Floats, lag: int) -> Floats:
         """What stood `lag` periods earlier."""
@@ -92,4 +99,7 @@ class Memory:
         return np.dtype([(name, slot.dtype, slot.shape[1:]) for name, slot in self._slots.items()])
 
     def dump(self) -> list[bytes]:
-        return [row.tobytes() for row in np.concatenate([one.view(np.uint8) for one in self._slots.values()], axis=1)]
+        records = np.empty(len(self.lengths), self.layout)
+        for name, slot in self._slots.items():
+            records[name] = slot
+        return [row.tobytes() for row in records.view(np.uint8).reshape(len(records), -1)]

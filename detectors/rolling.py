@@ -1,11 +1,13 @@
 """Trailing windows over a matrix of series × periods, in which NaN is an unknown figure."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
-from forenote.core.records import Floats, Ints
+from forenote.core.records import Bools, Floats, Ints
 
 # Sums are taken in fixed point. Unlike running float sums they are exact, so they do not depend on where a
 # frame was cut. A running total may wrap around; its differences are still right.
@@ -19,12 +21,16 @@ class Rolling:
     A window of `width` at `lag` ends `lag` periods before the one it answers for.
     """
 
-    def __init__(self, values: Floats, depth: int) -> None:
+    def __init__(self, values: NDArray[np.floating[Any]], depth: int) -> None:
         self.values = values
         self.depth = depth
 
     def at(self, lag: int) -> Floats:
-        return self.values[:, self.depth - lag : self.values.shape[1] - lag]
+        return self.values[:, self.depth - lag : self.values.shape[1] - lag].astype(np.float64, copy=False)
+
+    def recent(self, depth: int, rows: Ints | slice = slice(None)) -> "Rolling":
+        """The same with a shorter past, or for fewer series, whose sums cost that much less."""
+        return Rolling(self.values[rows, self.depth - depth :], depth)
 
     def sum(self, width: int, lag: int = 0) -> Floats:
         """The sum of the known figures."""
@@ -71,14 +77,17 @@ class Rolling:
 
     @cached_property
     def _totals(self) -> Ints:
-        return _running(np.rint(np.where(np.isnan(self.values), 0, self.values) * _FIXED).astype(np.int64))
+        scaled = self.values * _FIXED  # A power of two, so single precision loses nothing.
+        scaled[np.isnan(scaled)] = 0
+        return _running(np.rint(scaled, out=scaled).astype(np.int64))
 
     @cached_property
     def _counts(self) -> Ints:
-        return _running((~np.isnan(self.values)).astype(np.int64))
+        return _running(~np.isnan(self.values))
 
 
-def _running(values: Ints) -> Ints:
-    totals = np.zeros((len(values), values.shape[1] + 1), np.int64)
-    np.cumsum(values, axis=1, out=totals[:, 1:])
+def _running(values: Ints | Bools) -> Ints:
+    totals = np.empty((len(values), values.shape[1] + 1), np.int64)
+    totals[:, 0] = 0
+    np.cumsum(values, axis=1, dtype=np.int64, out=totals[:, 1:])
     return totals
