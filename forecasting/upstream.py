@@ -9,8 +9,7 @@ from scipy.sparse import csr_array
 
 from forenote.core.forecasts import Passage
 from forenote.core.records import Bools, Floats
-from forenote.core.windows import lag, trailing_mean
-from forenote.forecasting import pooling
+from forenote.core.windows import carry_forward, lag, trailing_mean
 from forenote.forecasting.destinations import destinations
 from forenote.forecasting.drivers import UpstreamCounts
 from forenote.forecasting.features import numbered
@@ -35,33 +34,43 @@ class UpstreamLink:
     """From one upstream table to a panel. `correct` is called for each step in turn, and keeps its record."""
 
     def __init__(self, panel: Panel, upstream: UpstreamCounts) -> None:
-        self._panel, self._upstream = panel, upstream
+        self._panel, self._name = panel, upstream.name
+        # People change their place more than their route, so the link is learnt on each nationality's sum.
+        self._group = numbered([(one.indicator, one.origin) for one in panel.series])
+        self._first = np.unique(self._group, return_index=True)[1]
+        totals = np.array([one.total for one in panel.series])
+        counted = ~totals | (np.bincount(self._group, ~totals) == 0)[self._group]
+        self._members = csr_array((counted * 1.0, (self._group, np.arange(len(totals)))))
+        # A late place keeps its last figure, or the whole would seem to fall.
+        filled = self._members @ np.nan_to_num(carry_forward(panel.counts, panel.months(GAP_MONTHS)))
+        self._counts = np.where(self._members @ np.isfinite(panel.counts) > 0, filled, np.nan)
         small, months = SMALL * panel.frequency.days / 30, panel.months(GAP_MONTHS)
-        self._theirs = trailing_mean(upstream.counts, months)
+        theirs, own = upstream.counts[self._first], trailing_mean(self._counts, months)
+        self._theirs = trailing_mean(theirs, months)
         # A flow that is small beside all who arrive downstream can move them only a little.
-        self._reach = np.sqrt(
-            np.nan_to_num(self._theirs / (self._theirs + trailing_mean(_by_origin(panel), months) + small / 2))
-        )
-        logs = np.log(upstream.counts + small)
-        change, gap = logs - lag(logs, 1), logs - np.log(panel.counts + small)
+        self._reach = np.sqrt(np.nan_to_num(self._theirs / (self._theirs + own + small / 2)))
+        logs = np.log(theirs + small)
+        change, gap = logs - lag(logs, 1), logs - np.log(self._counts + small)
         moves = (change, lag(change, 1), gap - trailing_mean(gap, months))
         self._inputs = np.stack([np.nan_to_num(one).clip(-FARTHEST, FARTHEST) * self._reach for one in moves], axis=-1)
-        self._cases = np.isfinite(change) & (self._theirs >= small) & (trailing_mean(panel.counts, months) >= small)
-        self._teaches = self._cases & (pooling.lots(panel) * self._cases.sum(axis=0) < pooling.CASES_A_PERIOD)
+        self._cases = np.isfinite(change) & (self._theirs >= small) & (own >= small)
         self._responses: list[float] = []
         self._errors: list[Floats] = []
         """For each step: periods × the cases, their errors with the link and their errors without."""
 
     def correct(self, centre: Floats, step: int) -> Floats:
         """From a forecast in logs that did not know the counts upstream."""
-        error = lag(self._panel.logs, -step) - centre
-        column, row = np.nonzero((self._teaches & np.isfinite(error)).T)
+        both = np.array([lag(self._panel.counts, -step), np.expm1(centre)])
+        known = np.isfinite(both).all(axis=0)
+        came, said = (np.log1p(self._members @ np.where(known, one, 0)) for one in both)
+        error = np.where(self._members @ known > 0, came - said, np.nan)
+        column, row = np.nonzero((self._cases & np.isfinite(error)).T)
         inputs, outcomes, refits = self._inputs[row, column], error[row, column], self._panel.refits(1)
-        shift, coefficients, tested = np.zeros(centre.shape), np.zeros(inputs.shape[1]), np.zeros(len(refits), bool)
+        shift, coefficients, tested = np.zeros(error.shape), np.zeros(inputs.shape[1]), np.zeros(len(refits), bool)
         for refit in np.unique(refits).tolist():
-            known = int(np.searchsorted(column, refit - step, side="right"))
-            if known >= FEWEST_CASES:
-                coefficients = median_regression(inputs[:known], outcomes[:known], 0 * coefficients, RIDGE)
+            seen = int(np.searchsorted(column, refit - step, side="right"))
+            if seen >= FEWEST_CASES:
+                coefficients = median_regression(inputs[:seen], outcomes[:seen], 0 * coefficients, RIDGE)
                 now = refits == refit
                 shift[:, now], tested[now] = self._inputs[:, now] @ coefficients, True
         scored: Bools = self._cases & np.isfinite(error) & tested
@@ -70,7 +79,7 @@ class UpstreamLink:
         )
         # A lasting step upstream is a change now, and a gap that has left its mean.
         self._responses.append(float(coefficients[0] + coefficients[2] * (1 - 1 / self._panel.months(GAP_MONTHS))))
-        return np.asarray((centre + shift).clip(0))
+        return np.asarray((centre + shift[self._group]).clip(0))
 
     def passages(self) -> list[Passage]:
         """What was found: first for the link as a whole, and then for each nationality that both count."""
@@ -83,23 +92,15 @@ class UpstreamLink:
         clear = len(gains) >= FEWEST_CASES and gains.mean() * np.sqrt(len(gains)) > 1.645 * gains.std(ddof=1)
         found = bool(clear and helped <= WORTHWHILE * alone and responses[at] > 0)
         ratio = round(float(helped / alone), 3) if alone else None
-        shared = (self._upstream.name, panel.series[0].dataset, panel.frequency, found, at + 1, int(cases), ratio)
+        shared = (self._name, panel.series[0].dataset, panel.frequency, found, at + 1, int(cases), ratio)
         made, shares = [Passage("", *shared)], destinations(panel)
-        level = trailing_mean(_by_origin(panel), panel.months(3))
+        level = trailing_mean(self._counts, panel.months(3))
         usual = lag(self._theirs, panel.months(1))
-        for origin, row in sorted({one.origin or "": row for row, one in enumerate(panel.series)}.items()):
+        for origin, row in sorted(
+            {panel.series[at].origin or "": row for row, at in enumerate(self._first.tolist())}.items()
+        ):
             if origin and np.isfinite(level[row, -1] + usual[row, -1]):
                 response = round(float(responses[at] * self._reach[row, -1]), 3)
                 sizes = (round(float(level[row, -1])), round(float(usual[row, -1])))
                 made.append(Passage(origin, *shared, response, *sizes, shares.shares.get(origin, ()), shares.errors))
         return made
-
-
-def _by_origin(panel: Panel) -> Floats:
-    """For each series, the count of its nationality in all of its table."""
-    groups = numbered([(one.indicator, one.origin, one.id if one.total else "") for one in panel.series])
-    members = csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
-    known = members @ np.isfinite(panel.counts).astype(np.float64) > 0
-    # A late place keeps its last figure, or the whole would seem to fall.
-    filled = np.take_along_axis(panel.counts, panel.latest.clip(0), axis=1) * (panel.latest >= 0)
-    return np.asarray(np.where(known, members @ np.nan_to_num(filled), np.nan)[groups])
