@@ -34,6 +34,8 @@ from forenote.store.actions import Verb
 from forenote.store.faults import Fault, Trouble
 from forenote.store.messages import DIGESTS, Content, Word
 
+_EPISODES = {Topic.OPENED, Topic.ESCALATED, Topic.CLOSED}
+
 
 @dataclass(frozen=True)
 class Addressee:
@@ -153,7 +155,7 @@ class Dispatch:
             if updates:
                 held = any(one.held for one in updates)
                 # What waits for approval must not slip into the opening of a message that does not.
-                routes = [one for one in to.audience.routes if held or not one.approve]
+                routes = [one for one in to.audience.routes if (held or not one.approve) and one.kinds & _EPISODES]
                 scope = None if any(not one.match.root for one in routes) else tuple(str(one.match) for one in routes)
                 said = tuple((one.event.id, one.replaces and one.replaces.id, bool(one.doubt)) for one in updates)
                 alike[kind, said, held, to.audience.templates, scope].append((to, updates, routes))

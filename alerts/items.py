@@ -15,7 +15,7 @@ from forenote.core import periods
 from forenote.core.forecasts import Forecast
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series, Status
-from forenote.core.verdicts import Cause, Direction, Event, Kind, Rule, standing
+from forenote.core.verdicts import NEW_FLOW, Cause, Direction, Event, Kind, Rule, standing
 from forenote.reports import forecast_words, upstream
 from forenote.reports.chart import Chart, Fan
 from forenote.reports.masking import Mask
@@ -73,6 +73,7 @@ class Item:
     onward: Sequence[str] = ()
     """Where such a rise has tended to arrive."""
     derived: bool = False
+    new_flow: bool = False
     shift: bool = False
     """It is a fall or an end that a rise offsets, and `reason` says so."""
     revised: str = ""
@@ -160,6 +161,7 @@ def brief(event: Event, messaging: Messaging, situation: Situation | None = None
         suspect=event.doubted,
         reason=sentences.shift(shift, mask) if shift else reason(event, mask.show),
         derived=series.derived,
+        new_flow=NEW_FLOW in event.detectors,
         shift=bool(shift),
         link=link(messaging, f"/episodes/{event.episode}"),
     )

@@ -23,6 +23,8 @@ LINES = 60
 """In one table. A mail with more has them all in a workbook."""
 _TABLES = ("up", "down", "retracted", "open", "settled", "closed", "falls_closed", "levels")
 _NOT_NEW = {"open": 5, "levels": 3}
+_NEARLY_ALL = 0.9
+"""A subject leaves the total out where one series makes this much of it."""
 _DWARFS = 3
 """A total that is rising leads the subject when it has this many times the excess of the largest news."""
 
@@ -273,8 +275,9 @@ def _headline(
         led_by = name_within([*finest, story.parts[0].series][0], event.series)
     figure = made[event.id].revised or made[event.id].observed
     figure += f" in {event.window} {event.series.frequency}s" if event.window > 1 else ""
+    nearly_all = bool(story and total and story.latest.size >= _NEARLY_ALL * total.size)
     return replace(
-        head if leads or not is_total else Headline(),
+        head if leads or not (is_total or nearly_all) else Headline(),
         leads=leads,
         lead=made[event.id],
         figure="" if is_total and leads else figure,

@@ -93,6 +93,13 @@ def test_a_rise_that_is_open_though_not_new_opens_the_next_alert(start, hook):
     assert "Mali, 9,100" in hook.take()[-1]["message"].split("\n\n")[0]
 
 
+def test_a_new_flow_is_called_one_and_leads_alone(start, hook):
+    monitor = start()
+    monitor.levels, monitor.weeks["Ukraine"] = monitor.levels | {"Ukraine": 0}, [None] * 110
+    monitor.week(Ukraine=80_000)
+    assert [one["title"] for one in hook.take()] == ["Severe: Ukraine, applications, a new flow at 80,000"]
+
+
 def test_a_fall_that_a_rise_offsets_is_worded_as_a_shift(start, hook):
     start(levels=PANEL).week(Mali=10, unspecified=2100)
     (alert,) = hook.take()
@@ -123,6 +130,7 @@ def test_acknowledging_a_story_stops_all_its_reminders(start, hook, acknowledged
 
 def test_a_message_says_nothing_of_what_its_routes_leave_out_or_hold_for_approval(start, other):
     routes = '[[route]]\nchannels = "press"\nmatch = {origin = "Iraq"}\n[[route]]\nchannels = "press"\napprove = true\n'
+    routes += '[[route]]\nchannels = "press"\nkinds = "notice"\n'
     start(channel("press", other.url) + routes, levels=PANEL).week(Syria=4200, Iraq=2800)
     (alert,) = other.take()
     assert "Syria" not in alert["title"] + alert["message"]
