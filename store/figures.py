@@ -7,6 +7,7 @@ from itertools import groupby, repeat, takewhile
 
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, func, select, update
+from sqlalchemy.dialects.postgresql import distinct_on
 
 from forenote.core.records import Observations, Series, Status
 from forenote.store import bulk
@@ -35,7 +36,12 @@ def as_of(
 ) -> Observations:
     """What was known of these series at `when`, or what is known now, for the periods from `since` to `until`."""
     position = {one.id: at for at, one in enumerate(series)}
-    query = select(table.c.series_id, table.c.period, table.c.serial, table.c.value, table.c.status, table.c.flag)
+    cell, said = (table.c.series_id, table.c.period), (table.c.value, table.c.status, table.c.flag)
+    if connection.dialect.name == "sqlite":  # Beside max(), it takes the other columns from that very row.
+        query = select(*cell, func.max(table.c.serial), *said).group_by(*cell)
+    else:
+        query = select(*cell, table.c.serial, *said).ext(distinct_on(*cell))
+        query = query.order_by(*(column.desc() for column in (*cell, table.c.serial)))
     for bound, condition in (
         (when, table.c.known_at.__le__),
         (since, table.c.period.__ge__),
@@ -46,15 +52,12 @@ def as_of(
     parts = []
     if position:
         for rows in bulk.rows(connection, query.where(bulk.among(connection, table.c.series_id, position))):
-            ids, period, serial, value, status, flag = zip(*rows, strict=True)
+            ids, period, _, value, status, flag = zip(*rows, strict=True)
             row = np.array(list(map(position.__getitem__, ids)))
-            numbers = (np.array(period), np.array(value, float), np.array(status))
-            parts.append((np.array(serial), row, *numbers, np.array(flag, object)))
+            parts.append((row, np.array(period), np.array(value, float), np.array(status), np.array(flag, object)))
     if not parts:
         return Observations.concat([])
-    serials, *columns = (np.concatenate(column) for column in zip(*parts, strict=True))
-    order = np.argsort(serials, kind="stable")
-    return Observations.build(series, *(column[order] for column in columns))
+    return Observations.build(series, *(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
 def by_release(connection: Connection, series: Sequence[Series]) -> dict[datetime, Observations]:
