@@ -70,10 +70,10 @@ def _troubles() -> AnyPanel:
 def _new_levels() -> AnyPanel:
     query = Sql("""
         SELECT title AS "Series", CASE new_level WHEN 'up' THEN '▲ higher' ELSE '▼ lower' END AS "New level",
-               value AS "Latest"
-        FROM report_all_series s JOIN report_all_figures f ON (f.series_id, period) = (s.series_id, latest_period)
-        WHERE source = ${source:sqlstring} AND new_level IS NOT NULL AND is_watched
-        ORDER BY value DESC NULLS LAST LIMIT 100""")
+               (SELECT value FROM report_all_figures WHERE series_id = s.series_id AND period = latest_period)
+               AS "Latest"
+        FROM report_all_series s WHERE source = ${source:sqlstring} AND new_level IS NOT NULL AND is_watched
+        ORDER BY 3 DESC NULLS LAST LIMIT 100""")
     about = "Rises and falls that have lasted. Their episodes are closed, but their figures have not come back."
     return placed(table.Panel(), "At a new level", about, (24, 6), query).no_value("No series is at a new level.")
 
