@@ -79,8 +79,8 @@ class Series:
     """Forenote added it up from other series. It is then a total too, and a label that is summed over is `ALL`."""
     new_flow: bool = field(default=False, compare=False)
     """It began when its source already had a history."""
-    renamed: tuple[str, str] | None = field(default=None, compare=False, repr=False)
-    """Of a renamed series, its `key` and its first id. It does not hold for a copy with other labels."""
+    renamed: tuple[object, str] | None = field(default=None, compare=False, repr=False)
+    """Its names and the id that it is stored under, which a renamed series keeps. It does not hold under other names."""
 
     @cached_property
     def key(self) -> str:
@@ -89,10 +89,14 @@ class Series:
 
     @cached_property
     def id(self) -> str:
-        return self.renamed[1] if self.renamed and self.renamed[0] == self.key else self.key
+        return self.renamed[1] if self.renamed and self.renamed[0] == self._names else self.key
 
     def with_id(self, first: str) -> Self:
-        return self if self.id == first else replace(self, renamed=(self.key, first))
+        return replace(self, renamed=(self._names, first))
+
+    @property
+    def _names(self) -> object:
+        return self.dataset, self.indicator, self.frequency, self.labels
 
     @property
     def title(self) -> str:

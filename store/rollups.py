@@ -1,7 +1,7 @@
 """Which stored series are sums, of what, and which releases they do not hold yet."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -52,19 +52,23 @@ def grand_totals(connection: Connection) -> list[Series]:
     return sorted(found.values(), key=lambda one: (one.dataset, one.indicator, one.title))
 
 
-def find(connection: Connection, total_ids: Iterable[str]) -> dict[str, Rollup]:
-    """Those of the series that are sums, each with its parts."""
+def find(
+    connection: Connection, total_ids: Iterable[str], known: Mapping[str, Series] | None = None
+) -> dict[str, Rollup]:
+    """Those of the series that are sums, each with its parts. `known` spares reading them, and limits them."""
     heads: list[Row[*tuple[Any, ...]]] = []
     links = defaultdict(list)
     for chunk in bulk.chunks(total_ids):
         heads += connection.execute(select(rollups).where(rollups.c.series_id.in_(chunk))).all()
-        for total_id, *link in connection.execute(select(rollup_parts).where(rollup_parts.c.total_id.in_(chunk))).all():
-            links[total_id].append(link)
-    known = series.by_id(connection, {*links, *(link[0] for own in links.values() for link in own)})
+        for rows in bulk.rows(connection, select(rollup_parts).where(rollup_parts.c.total_id.in_(chunk))):
+            for row in rows:
+                links[row[0]].append(row[1:])
+    if known is None:
+        known = series.by_id(connection, {*links, *(link[0] for own in links.values() for link in own)})
     found = {}
     for head in heads:
         if head.series_id in known:  # A sum is stored with its first figure.
-            own = sorted(links[head.series_id])
+            own = sorted(link for link in links[head.series_id] if link[0] in known)
             parts = tuple(known[key] for key, is_part, _ in own if is_part)
             addends = tuple(known[key] for key, _, is_addend in own if is_addend)
             label = None if head.label_column is None else (head.label_column, head.label)

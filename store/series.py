@@ -48,9 +48,9 @@ class Description(NamedTuple):
 
 def from_row(row: Row[*tuple[Any, ...]]) -> Series:
     """From a row that holds the columns of the `series` table."""
-    labels = tuple((column, value) for column, value in row.labels)
-    described = (Role(row.role), row.origin, row.place, row.total, row.derived, row.new_flow)
-    return Series(row.dataset, row.indicator, Frequency(row.frequency), labels, *described).with_id(row.id)
+    names = row.dataset, row.indicator, Frequency(row.frequency), tuple((column, value) for column, value in row.labels)
+    described = Role(row.role), row.origin, row.place, row.total, row.derived, row.new_flow
+    return Series(*names, *described, renamed=(names, row.id))
 
 
 def find(connection: Connection, *conditions: ColumnElement[bool]) -> list[Series]:

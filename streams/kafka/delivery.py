@@ -18,7 +18,8 @@ from forenote.streams.kafka.faust_driver import BatchConsumer, Transport
 from forenote.streams.kafka.partitions import Batch, Gap, Survey
 
 _STOP_SECONDS = 10
-_BATCH_MESSAGES = 5000
+_BATCH_MESSAGES, _BATCH_BYTES = 25_000, 4_000_000
+"""The more of a backlog is judged in one step, the less each figure costs."""
 
 
 class _ConsumeOnly(BootStrategy):
@@ -103,6 +104,7 @@ class Subscription:
             broker_request_timeout=max(30, session) + 10,
             broker_max_poll_records=_BATCH_MESSAGES,
             consumer_auto_offset_reset="none",  # An offset that Kafka no longer has is an error, never a jump.
+            consumer_max_fetch_size=_BATCH_BYTES,
             consumer_metadata_max_age_ms=10_000,
             stream_buffer_maxsize=2,
             stream_recovery_delay=0,
