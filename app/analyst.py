@@ -194,6 +194,3 @@ def _spans(one: Series, chosen: Sequence[int]) -> str:
         else:
             runs.append([day, day])
     return words.joined(" to ".join(dict.fromkeys(periods.label(one.frequency, day) for day in run)) for run in runs)
-
-
-Change = ActionResult

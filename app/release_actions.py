@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forenote.analyst import Change, StaleError, unchanged
+from forenote.analyst import ActionResult, StaleError, unchanged
 from forenote.config import Config
 from forenote.core import periods
 from forenote.core.errors import ForenoteError
@@ -113,7 +113,7 @@ class Decider:
     reason: str
     now: datetime
 
-    def accept(self, key: str) -> Change:
+    def accept(self, key: str) -> ActionResult:
         """Store a held release as it is. Weeks on another weekday are moved to the stored one, from now on."""
         if not (hold := self._standing(key, HoldState.ACCEPTED)):
             return unchanged("It is stored already")
@@ -127,21 +127,21 @@ class Decider:
                 f"Such weeks are dated {counted(abs(shift), 'day')} {'later' if shift > 0 else 'earlier'} from now on."
             )
             self._record(Verb.ACCEPTED, hold.id, f"{hold.title}. {moved}")
-            return Change(True, f"{moved} {self._judge_again(hold)}")
+            return ActionResult(True, f"{moved} {self._judge_again(hold)}")
         withdrawn = None if Damage.CUT in damages else source_gate.judge(table, not table.name)[1]
         self._record(Verb.ACCEPTED, hold.id, hold.title)
-        return Change(True, f"Accepted. {self._store(source_gate, hold, table, details, withdrawn)}")
+        return ActionResult(True, f"Accepted. {self._store(source_gate, hold, table, details, withdrawn)}")
 
-    def discard(self, key: str) -> Change:
+    def discard(self, key: str) -> ActionResult:
         if not (hold := self._standing(key, HoldState.DISCARDED)):
             return unchanged("It was discarded already")
         self._record(Verb.DISCARDED, hold.id, hold.title)
         holds.decide(self.connection, hold, HoldState.DISCARDED, self.author, self.now)
-        return Change(
+        return ActionResult(
             True, "Discarded. Nothing of it was stored, and the next release is compared with the last good one."
         )
 
-    def rename(self, key: str, names: Mapping[str, str]) -> Change:
+    def rename(self, key: str, names: Mapping[str, str]) -> ActionResult:
         """Say that old names are now new ones, by default as the gate suggested."""
         if not (hold := self._standing(key, HoldState.ACCEPTED)):
             return unchanged("It is stored already")
@@ -155,11 +155,11 @@ class Decider:
             raise ForenoteError("The figures suggest no rename. Give the old and the new name.")
         count = carry_on(self.connection, hold.source, chosen, given, self.config)
         self._record(Verb.RENAMED, hold.id, f"{hold.title}: {renaming.listed(chosen)}")
-        return Change(
+        return ActionResult(
             True, f"{counted(count, 'series carries', 'series carry')} on under the new name. {self._judge_again(hold)}"
         )
 
-    def undo(self, key: str) -> Change:
+    def undo(self, key: str) -> ActionResult:
         """Publish what stood before a release. A figure that a later release revised stays as it is."""
         connection = self.connection
         if not isinstance(release := find(connection, key), StoredRelease):
@@ -174,7 +174,7 @@ class Decider:
         if passed := holds.passed(connection, release.source, ""):
             holds.save_passed(connection, release.source, "", Observations.concat([passed[0], before]), passed[1])
         holds.forget_passed(connection, release.source, but=[""])
-        return Change(True, f"Undone. {said}")
+        return ActionResult(True, f"Undone. {said}")
 
     def _standing(self, key: str, outcome: HoldState) -> Hold | None:
         """None if it has had that outcome already."""

@@ -33,9 +33,6 @@ def messaging(config: Config, targets: Sequence["Target"] = ()) -> Messaging:
     return Messaging(config.alerts, config.digest, config.zone, templates, config.web.link, audiences=audiences)
 
 
-desk = messaging
-
-
 def templates_in(config: Config, name: str | None) -> Path | None:
     if name is None:
         return None

@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 from pydantic import Field
 
 from forenote import release_actions
-from forenote.analyst import Change
+from forenote.analyst import ActionResult
 from forenote.core.errors import ForenoteError
 from forenote.release_actions import Decider
 from forenote.reports.files import csv_bytes
@@ -86,7 +86,7 @@ def undo(key: str) -> ResponseReturnValue:
     return _decide(actions.given(actions.ActionForm), lambda decider: decider.undo(key))
 
 
-def _decide(form: actions.ActionForm, act: Callable[[Decider], Change]) -> ResponseReturnValue:
+def _decide(form: actions.ActionForm, act: Callable[[Decider], ActionResult]) -> ResponseReturnValue:
     with site().store.write() as connection:
         change = act(Decider(connection, site().config, form.author, form.reason, site().clock()))
     return actions.done(form, change)
