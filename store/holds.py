@@ -181,7 +181,10 @@ def _unpacked(packed: bytes) -> tuple[Observations, Details]:
         Series(dataset, indicator, Frequency(frequency), tuple(map(tuple, labels)), Role(role), *rest).with_id(key)
         for key, dataset, indicator, frequency, labels, role, *rest in described
     )
-    flag = np.full(len(value), "", object)
-    flag[np.cumsum(flagged)] = np.array(flags, object)[codes]
+    del buffer
+    flag = np.broadcast_to(np.array("", object), len(value))  # Most tables have no flag, and this takes no memory.
+    if flags:
+        flag = flag.copy()
+        flag[np.cumsum(flagged)] = np.array(flags, object)[codes]
     row = np.repeat(np.arange(len(series)), np.diff(bounds))
     return Observations(series, row, np.cumsum(steps, dtype=np.int64), value, status, flag), details

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+import numpy as np
 from sqlalchemy import BigInteger, ColumnElement, Connection, Row, func, select, type_coerce
 
 from forenote.core.records import Observations, Series, Status
@@ -17,6 +18,7 @@ AnyRow = Row[*tuple[Any, ...]]
 
 _versions, _frames = monitor.observations.c, monitor.frames.c
 _MICROSECONDS = type_coerce(_versions.known_at, BigInteger)
+_ROWS_AT_ONCE = 50_000
 _DAY = timedelta(days=1) // timedelta(microseconds=1)
 
 
@@ -67,9 +69,13 @@ def changed_by(connection: Connection, release: StoredRelease) -> tuple[Observat
     query = query.where(_versions.known_at == release.known_at, ~later)
     own = sources.series_of(connection, release.source)
     position = {one.id: at for at, one in enumerate(own)}
-    rows = [row for ids in bulk.chunks(position) for row in connection.execute(query.where(table.c.series_id.in_(ids)))]
-    ids, period, *cells = zip(*rows, strict=True) if rows else [()] * 8
-    row = [position[key] for key in ids]
+    parts = []
+    for rows in connection.execute(query.where(bulk.among(connection, table.c.series_id, position))).partitions(
+        _ROWS_AT_ONCE
+    ):
+        ids, *read = zip(*rows, strict=True)
+        parts.append([np.array([position[key] for key in ids]), *map(np.array, read, (int, *(float, int, object) * 2))])
+    row, period, *cells = [np.concatenate(column) for column in zip(*parts, strict=True)] or [np.zeros(0)] * 8
     return Observations.build(own, row, period, *cells[:3]), Observations.build(own, row, period, *cells[3:])
 
 

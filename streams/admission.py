@@ -136,7 +136,7 @@ class Gate:
             return Earlier(given)
         ids, first, last = {one.id for one in given.series}, int(given.period.min()), int(given.period.max())
         if self.source.whole and not table.name:
-            chosen, since, until = [one for one in self.known if one.id in ids or one.id in self._latest], first, None
+            chosen, since, until = [one for one in self.known if one.id in ids or one.id in self._latest], None, None
         else:  # Only where it has unknown series may one of the others have been renamed.
             all_known = ids <= self.last_periods.keys()
             chosen = [one for one in self.known if one.id in ids or not all_known]

@@ -22,6 +22,8 @@ blueprint = Blueprint("releases", __name__)
 blueprint.before_request(actions.analysts_only)
 
 _ROWS = 100
+_LARGEST_SHOWN = 200_000
+"""The differences of a stored release with more figures take too long for a page."""
 
 
 class _RenameForm(actions.ActionForm):
@@ -46,7 +48,8 @@ def release(key: str) -> ResponseReturnValue:
         found = release_actions.find(snapshot(), key)
     except ForenoteError:
         abort(404, "There is no such release.")
-    differences = release_actions.differences(snapshot(), found, site().config)
+    large = not isinstance(found, Hold) and found.added + found.revised > _LARGEST_SHOWN
+    differences = None if large else release_actions.differences(snapshot(), found, site().config)
     if differences and request.args.get("format") == "csv":
         response = Response(csv_bytes(differences.table()), mimetype="text/csv")
         response.headers.set("Content-Disposition", "attachment", filename="forenote-differences.csv")
@@ -61,6 +64,7 @@ def release(key: str) -> ResponseReturnValue:
         summary=differences.summary if differences else "",
         rows=rows,
         total=total,
+        large=large,
         decisions=audit.on(snapshot(), [found.id]),
     )
 

@@ -20,6 +20,7 @@ MOVED_FIGURES = 5
 """Up to this many figures that leave one cell and turn up in another are a mended date or label."""
 EXAMPLES = 3
 _ABSENT = -1
+_YEAR_OFF = 300
 
 
 @dataclass(frozen=True)
@@ -64,13 +65,16 @@ class Comparison:
         """For each given figure."""
         days = self.given.period[self.reported] if self.reported.any() else self.given.period
         self.first, self.last = (int(days.min()), int(days.max())) if len(days) else (0, 0)
+        del days
         self.at = self.given.locate(self.before)
         there = self.at >= 0
-        self.status, self.value = np.full(len(there), _ABSENT, np.int8), np.full(len(there), np.nan)
-        self.status[there], self.value[there] = self.given.status[self.at[there]], self.given.value[self.at[there]]
+        self.status = np.append(self.given.status, np.int8(_ABSENT))[self.at]
+        self.value = np.append(self.given.value, np.nan)[self.at]
         self.had = is_reported(self.before.status)
         self.gone = self.had & (~there | ((self.status == Status.IMPLIED) & (self.before.value != 0)))
-        self.revised = self.had & is_reported(self.status) & (np.abs(self.value - self.before.value) > 0)
+        self.revised = (
+            self.had & is_reported(self.status) & ((self.value < self.before.value) | (self.value > self.before.value))
+        )
 
     @cached_property
     def added(self) -> Bools:
@@ -94,9 +98,11 @@ class Comparison:
             return moved
         stray = np.isin(before.period, stray_periods(before.period[self.had], before.series[0].frequency))
         candidates, added = np.flatnonzero(self.gone & (stray | ~self.front)), np.flatnonzero(self.added)
+        # Before there was a gate, a mistyped year was stored along with the zeros that it implied.
+        unchecked = not self.earlier.recorded and ((before.status == Status.IMPLIED) & self.front).any()
         for at in candidates.tolist() if len(candidates) <= MOVED_FIGURES else ():
             key = before.series[before.row[at]].id
-            moved[at] = (stray[at] and not self.expected.complete and len(added) > 0) or any(
+            moved[at] = bool(unchecked and before.period[at] < self.first - _YEAR_OFF) or any(
                 given.period[other] == before.period[at] or given.series[given.row[other]].id == key
                 for other in added[given.value[added] == before.value[at]].tolist()
             )

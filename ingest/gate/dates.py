@@ -55,7 +55,7 @@ def stray_date(change: Comparison) -> str | None:
         zeros = ((implied < body.min()) | (implied > body.max())).any()
         # After a pause a source goes on with all its series, and that is no stray.
         few = 2 * lonely.sum() <= (days == body.max()).sum() or given.period[lonely].max() < body.min()
-        if not (few if change.expected.known else zeros) and not (zeros and few):
+        if not (few if change.expected.known else zeros):
             lonely[:] = False
     if not lonely.any() and len(implied) and change.earlier.recorded:
         # The same within one place, whose reports began later than those of the others.

@@ -88,8 +88,10 @@ def _withdrawals(change: Comparison) -> Observations | None:
         return None
     zeros = expected.zeros or bool((change.given.status == Status.IMPLIED).any())
     if (zeros or expected.complete) and change.new_rejects <= 0:
-        # A file's first period may be there only in part.
-        which = which | (change.gone & (before.period >= change.first + (not expected.complete)))
+        # A file's first period may be there only in part. Series of other columns were never in this table's rows.
+        shapes = {renaming.shape(one) for one in change.given.series}
+        alike = np.array([renaming.shape(one) in shapes for one in before.series], bool)[before.row]
+        which = which | (change.gone & alike & (before.period >= change.first + (not expected.complete)))
     zero = zeros & (before.period >= change.first) & (before.period <= change.last)
     if (change.moved & ~zero).any():  # A stray date takes the zeros that it implied with it.
         which = which | ((before.status == Status.IMPLIED) & (change.at < 0) & ~zero)

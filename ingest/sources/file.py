@@ -1,6 +1,5 @@
 """A file, folder or pattern that colleagues overwrite or add to."""
 
-import hashlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -19,7 +18,7 @@ from forenote.ingest.reading import Reading
 from forenote.ingest.rescaling import continued
 from forenote.ingest.sources.base import Poll, Source
 from forenote.ingest.sources.folder import Snapshot, find_files, snapshot, stamp_of
-from forenote.ingest.sources.readings import FileReading, SourceTable, TextEnd, running_as_partial
+from forenote.ingest.sources.readings import FileReading, SourceTable, running_as_partial
 from forenote.ingest.spellings import adopt_spellings
 from forenote.ingest.tables.absent import fill_zeros
 from forenote.ingest.tables.labels import describe
@@ -28,7 +27,7 @@ from forenote.ingest.tables.options import TableOptions
 Seen = dict[str, Any]
 """What is remembered of one file: its rank, stamp and digest, how its text ended, and its last versions."""
 
-_VERSIONS_REMEMBERED = 30
+_VERSIONS_KEPT = 30
 _UNCHANGED = "from an unchanged file"
 """A flag that marks such figures while files are merged, and never leaves this module."""
 
@@ -95,42 +94,43 @@ class FileSource(Source, TableOptions):
             return [], before
         # A fresh file's stamp is not trusted, since some file systems keep time to two seconds only.
         now = before | {"settings": self._settings()} | ({} if taken.fresh else {"stamp": taken.stamp})
+        if not name and seen.get("digest") == self._digest(taken, None):
+            return [], now  # It was only saved again, and no other file needs its figures.
+        loaded, options = any("digest" in one for one in files.values()), self.table_options()
         try:
-            loaded = any("digest" in one for one in files.values())
             reading = read_bytes(
-                taken.data, path.name, self.table_options(), self.name, loaded_before=loaded, today=poll.today
+                taken.hand_over(), path.name, options, self.name, loaded_before=loaded, today=poll.today
             )
         except InputError as error:
-            return [], now | {"fault": str(error)}
+            return [], now | {"fault": str(error), "begins": None}
+        reading = running_as_partial(continued(reading, poll.memory), poll.now)
         # Rows that had not begun are read when they have, as they will after a clock that was behind is set right.
         begins = min((one.period for one in reading.rejects if one.period and one.period > poll.today), default=None)
-        version, end = [hashlib.sha256(taken.data).hexdigest()[:32], taken.stamp[0]], TextEnd.of(taken.data)
-        digest, versions = f"{version[0]} {begins} {self._settings()}", seen.get("versions", [])
+        version, versions = [taken.digest, taken.stamp[0]], seen.get("versions", [])
         others = [one for other, one in files.items() if other != key and "digest" in one]
-        reading = running_as_partial(continued(reading, poll.memory), poll.now)
+        put_back = version in versions[:-1] and version[1] < versions[-1][1]
+        copied = not versions and any(taken.digest == old for one in others for old, _ in one.get("versions", []))
         table = SourceTable(
-            *(name, reading.observations, len(reading.rejects), end),
+            *(name, reading.observations, len(reading.rejects), taken.end),
             others_closed=bool(others) and not any(one["open_ended"] for one in others),
-            restored=(version in versions[:-1] and version[1] < versions[-1][1])
-            or (not versions and any(version[0] == old for one in others for old, _ in one.get("versions", []))),
+            restored=put_back or copied,
             untouched=seen.get("stamp") == taken.stamp,
         )
-        versions = [*(one for one in versions if one != version), version][-_VERSIONS_REMEMBERED:]
-        now |= {"digest": digest, "open_ended": end.open_ended, "lines": end.lines}
-        return [_Read(path.name, reading, table, digest != seen.get("digest"))], now | {
-            "begins": begins,
-            "versions": versions,
-        }
+        now |= {"digest": self._digest(taken, begins), "open_ended": taken.end.open_ended, "lines": taken.end.lines}
+        now |= {"begins": begins, "versions": [*(one for one in versions if one != version), version][-_VERSIONS_KEPT:]}
+        return [_Read(path.name, reading, table, now["digest"] != seen.get("digest"))], now
+
+    def _digest(self, taken: Snapshot, begins: int | None) -> str:
+        return f"{taken.digest} {begins} {self._settings()}"
 
     def _looks_unfinished(self, taken: Snapshot, seen: Seen) -> bool:
         """A writer may stall for a while. What would do harm if half read waits until the file has been left alone."""
         if not taken.fresh or "digest" not in seen:
             return False
-        end = TextEnd.of(taken.data)
-        cut_in_a_line = end.open_ended and not seen["open_ended"]
-        # Otherwise a row that is not there yet is merely unknown.
+        cut_in_a_line = taken.end.open_ended and not seen["open_ended"]
+        # Otherwise the gate holds it at once, and a row that is not there yet does no harm.
         rows_count = self.absent == "zero" or self.by is not None
-        return bool(cut_in_a_line or (rows_count and end.lines < seen["lines"]))
+        return bool(cut_in_a_line or (rows_count and taken.end.lines < seen["lines"]))
 
     def _release(self, read: Sequence[_Read], names: tuple[str, ...], now: datetime) -> FileReading:
         def without(held: Collection[str]) -> Observations:

@@ -1,14 +1,15 @@
 """Finding and reading files that colleagues may be writing at this very moment."""
 
 import glob
+import hashlib
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from forenote.core.errors import InputError
 from forenote.ingest.files import file_bytes
+from forenote.ingest.sources.readings import TextEnd
 
 ENDINGS = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".gz", ".json")
 """What is read from a folder. A pattern chooses for itself."""
@@ -20,11 +21,14 @@ _PAUSE_SECONDS = 0.25
 _TRIES = 8
 
 
-@dataclass(frozen=True)
 class Snapshot:
-    data: bytes
-    stamp: list[int]
-    fresh: bool
+    def __init__(self, data: bytes, stamp: list[int], fresh: bool) -> None:
+        self.stamp, self.fresh, self._data = stamp, fresh, [data]
+        self.digest, self.end = hashlib.sha256(data).hexdigest()[:32], TextEnd.of(data)
+
+    def hand_over(self) -> bytes:
+        """The content, once. A large file's bytes need not outlive its cells."""
+        return self._data.pop()
 
 
 def find_files(folder: Path, path: str) -> list[Path]:

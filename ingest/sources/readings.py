@@ -13,6 +13,7 @@ from forenote.core.records import Observations, Status, digest
 from forenote.ingest.reading import Reading
 from forenote.ingest.tables.loading import is_plain_text
 
+_LONGEST_PERIOD = 31
 _LINE_BYTES = 10_000
 
 
@@ -95,9 +96,14 @@ def is_news(memory: dict[str, Any], reading: Reading, key: str = "figures") -> b
 def running_as_partial(reading: Reading, now: datetime) -> Reading:
     """A live table has figures for periods that are not over. No zero is implied for those."""
     table, today = reading.observations, periods.from_date(now.date())
-    running = np.zeros(len(table), bool)
+    running = table.period > today - _LONGEST_PERIOD
+    recent = np.flatnonzero(running)
     for frequency in {series.frequency for series in table.series}:
-        alike = np.array([series.frequency is frequency for series in table.series])[table.row]
-        running |= alike & (periods.shift(frequency, table.period, 1) > today)
-    status = np.where(running & (table.status == Status.OK), Status.PARTIAL, table.status).astype(np.int8)
-    return replace(reading, observations=replace(table, status=status).take(~running | (status != Status.IMPLIED)))
+        alike = recent[np.array([series.frequency is frequency for series in table.series])[table.row[recent]]]
+        running[alike] = periods.shift(frequency, table.period[alike], 1) > today
+    if not running.any():
+        return reading
+    status = table.status.copy()
+    status[running & (status == Status.OK)] = Status.PARTIAL
+    table, unimplied = replace(table, status=status), ~running | (status != Status.IMPLIED)
+    return replace(reading, observations=table if unimplied.all() else table.take(unimplied))

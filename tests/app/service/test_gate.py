@@ -16,11 +16,13 @@ from forenote.config import load
 from forenote.core.periods import from_date, to_date
 from forenote.core.records import Observations, Status
 from forenote.ingest.files import read_file
+from forenote.ingest.tables.absent import fill_zeros
 from forenote.ingest.tables.options import TableOptions
 from forenote.service.loop import Service
 from forenote.store import current, figures, freshness, holds, record, sources
 from forenote.streams.publishing import InProcess
 from tests.support.monitor import NO_DIGEST, SOURCE, Monitor, channel, save, usual
+from tests.support.sites import Site
 
 LARGE = {"Syria": 1200, "Iraq": 800, "Mali": 110_000}
 ZEROS = SOURCE + 'absent = "zero"\n'
@@ -270,6 +272,44 @@ def test_a_stray_future_figure_that_is_stored_already_stops_doing_harm(start, ho
     assert heard(hook) == []
     monitor.week(Syria=400)
     assert "alert" in heard(hook)
+
+
+def test_a_mistyped_past_year_that_is_stored_already_goes_with_its_zeros(tmp_path):
+    monitor = Monitor(tmp_path, NO_DIGEST, history=40, source=ZEROS)
+    table = read_file(tmp_path / "applications.csv", TableOptions(), "applications").observations
+    stray = Observations.of(table.series[0], [table.period[0] - 7 * 104], [81])
+    publish_unchecked(monitor, fill_zeros(Observations.concat([table, stray])))
+    assert len(stored(monitor)) == 3 * 144
+    assert monitor.run() == []
+    assert len(stored(monitor)) == 3 * 40
+
+
+def test_a_first_load_that_is_held_and_accepted_sends_no_old_alerts(tmp_path, hook):
+    monitor = Monitor(tmp_path, channel("duty", hook.url) + NO_DIGEST, history=60, source=ZEROS)
+    monitor.weeks["Syria"][40:42] = [900, 900]
+    monitor.write()
+    assert "may be mistyped" in overwrite(monitor, text(monitor) + '2022-08-01,"Iraq",79\n')[0]
+    monitor.command("releases", hold_id(monitor), "--accept")
+    assert monitor.run(minutes=5) == []
+    assert "alert" not in heard(hook)
+
+
+def test_other_columns_that_are_accepted_zero_no_stored_series(start):
+    monitor = start(history=40, source=ZEROS)
+    before, monitor.source = stored(monitor), ZEROS + "by = []\n"
+    monitor.configure(NO_DIGEST)
+    assert "Its columns were" in monitor.run()[0]
+    monitor.command("releases", hold_id(monitor), "--accept")
+    assert stored(monitor).items() > before.items()
+
+
+def test_a_table_at_an_address_passes_the_same_gate(tmp_path):
+    with Site() as site:
+        settings = f'[[source]]\nname = "applications"\nkind = "url"\nurl = "{site.url}"\n'
+        monitor = Monitor(tmp_path, NO_DIGEST, LARGE, history=40, source=settings)
+        for cut, troubles in ((None, 0), (-4, 1), (None, 0)):
+            site.routes["/"] = text(monitor)[:cut].encode()
+            assert len(monitor.run()) == troubles
 
 
 def test_an_analyst_sees_the_differences_and_accepts(start, hook, tmp_path):
