@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from forenote.core import codes, countries
+from forenote.core import codes, countries, vocabulary
 from forenote.core.periods import Days, Frequency
 
 Floats = NDArray[np.float64]
@@ -80,7 +80,7 @@ class Series:
     new_flow: bool = field(default=False, compare=False)
     """It began when its source already had a history."""
     renamed: tuple[object, str] | None = field(default=None, compare=False, repr=False)
-    """Its names and the id that it is stored under, which a renamed series keeps. It does not hold under other names."""
+    """Its names, and the id that it is stored under and keeps when renamed. A copy with other names has its own."""
 
     @cached_property
     def key(self) -> str:
@@ -100,11 +100,13 @@ class Series:
 
     @property
     def title(self) -> str:
-        """Its labels in one line, with codes spelt out."""
+        """Its labels in one line, with codes spelt out and `Total` said once."""
         if self.derived:
             kept = [self._spelt_out(*pair) if pair[1] else "(blank)" for pair in self.labels if pair[1] != ALL]
             return " · ".join([*filter(None, kept), "total"]) if any(kept) else "Total"
-        return " · ".join(filter(None, (self._spelt_out(*pair) for pair in self.labels))) or self.indicator
+        words = [self._spelt_out(*pair) for pair in self.labels]
+        once = (one for at, one in enumerate(words) if one and not (one in words[:at] and vocabulary.is_total(one)))
+        return " · ".join(once) or self.indicator
 
     def _spelt_out(self, column: str, value: str) -> str:
         coded = len(value) <= 3 and value.isupper() and (self.origin or self.place)

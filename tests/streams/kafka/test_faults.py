@@ -174,7 +174,7 @@ def test_two_workers_on_postgresql_lose_and_double_nothing(
         workers.start()
         workers.start()
         for step, fault in enumerate(faults):
-            monitor.settle()
+            wait_until(lambda: not monitor.lag(), "the workers to catch up")
             before = monitor.count("frames")
             monitor.send(*inbox_messages(step))
             publish(*releases[2 * step])
