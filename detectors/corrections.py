@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from forenote.core.verdicts import NEW_FLOW, Cause, Event, Kind, Rule
 from forenote.detectors.assessment import AssessedSeries
 from forenote.detectors.ledger import Ledger, by_episode
@@ -50,14 +48,15 @@ def _rests_on_nothing(one: AssessedSeries, last: Event, recorded: Sequence[Event
 
 def _as_known_now(one: AssessedSeries, alert: Event) -> Event:
     """The retraction that would follow, with today's figures for the alert's window."""
-    grid, column = one.assessment.grid, one.column(alert.period)
-    window = one.row, slice(max(0, column - alert.window + 1), max(0, column + 1))
-    counted = ~np.isnan(grid.values[window]) & ~grid.excluded[window]
+    baseline, column = one.assessment.baseline, one.column(alert.period)
+    # These reach back before the step, which may have begun at a checkpoint within the window.
+    window = one.row, max(column, -1), alert.window
+    counted = [value for value in baseline.reported.trailing(*window) if not math.isnan(value)]
     retraction = replace(
         alert,
         kind=Kind.RETRACTED,
-        cause=Cause.EXCLUDED if grid.excluded[window].any() else Cause.REVISED,
-        observed=float(grid.values[window][counted].sum()) if counted.any() else math.nan,
+        cause=Cause.EXCLUDED if 1 in baseline.left_out.trailing(*window) else Cause.REVISED,
+        observed=math.fsum(counted) if counted else math.nan,
         reported=alert.observed,
         withdraws=alert.number,
         detectors=(),
