@@ -17,6 +17,7 @@ from forenote.core.records import Bools, Floats, Series, Status
 from forenote.core.verdicts import Direction, Event, Kind, Note, Verdicts
 from forenote.detectors.ledger import by_episode
 from forenote.reports.pages import render
+from forenote.reports.words import number
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,7 @@ class Axes:
         figures = np.nanmax([1.0, *chart.value, *(fan.centre if fan else ())])
         band, fan_top = np.nanmax([0.0, *chart.high]), fan.high.max() if fan else 0.0
         first, last = int(chart.periods[0]), int(max(chart.periods[-1], fan.periods[-1] if fan else 0))
-        highest = max(figures, min(max(band, fan_top), 1.3 * figures))
+        highest = max(figures, min(band, 1.3 * figures), fan_top if fan_top <= 2 * figures else 1.3 * figures)
         return cls(first, max(last, first + 1), ticks(highest), box)
 
     @property
@@ -173,6 +174,14 @@ class Axes:
     @property
     def dates(self) -> list[tuple[int, str]]:
         return date_ticks(self.first, self.last, self.box.width // 90)
+
+    def on_plot(self, values: Floats) -> Floats:
+        """Without what lies above the top, where a line would seem to run along it."""
+        return np.where(values > self.top, np.nan, values)
+
+    def cut_off(self, fan: Fan | None) -> str:
+        """What to write above a fan that runs off the top."""
+        return f"range up to {number(fan.high.max())}" if fan and fan.high.max() > self.top else ""
 
     def x(self, days: ArrayLike) -> Floats:
         return _scaled(days, (self.first, self.last), (self.box.left, self.box.right))

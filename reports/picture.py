@@ -34,7 +34,7 @@ def png(charts: Sequence[Chart]) -> bytes:
         handles, labels = panel.get_legend_handles_labels()
         key |= {label: handle for label, handle in zip(labels, handles, strict=True) if label not in key}
     figure.legend(
-        [*key.values()], [*key], loc="outside lower center", ncols=4, frameon=False, fontsize=7, labelcolor=_SOFT
+        [*key.values()], [*key], loc="outside lower center", ncols=5, frameon=False, fontsize=7, labelcolor=_SOFT
     )
     out = io.BytesIO()
     with warnings.catch_warnings():
@@ -72,6 +72,8 @@ def _frame(panel: Panel, chart: Chart, wide: bool) -> None:
     margin = (axes.last - axes.first) / 80
     panel.set_xlim(axes.first - margin, axes.last + margin)
     panel.set_ylim(0, axes.top)
+    if cut := axes.cut_off(chart.fan):
+        panel.text(0.99, 0.97, f"↑ {cut}", transform=panel.transAxes, ha="right", va="top", fontsize=6.5, color=_FAN)
     dates = axes.dates
     panel.set_xticks([day for day, _ in dates], [text for _, text in dates])
     panel.set_yticks(axes.levels, [number(level) for level in axes.levels])

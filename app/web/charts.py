@@ -52,7 +52,6 @@ def interactive(
         ],
         "latest": latest[2],
         "start": sum(point[0] < latest[0] for point in points),
-        "fan_is_cut": chart.fan is not None and chart.fan.high.max() > axes.top,
         "chart": chart,
     }
 

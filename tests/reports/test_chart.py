@@ -1,10 +1,12 @@
 from datetime import date
 
+import numpy as np
 import pytest
 
 from forenote.core.forecasts import Forecast, Step
 from forenote.core.periods import Frequency, from_date
-from forenote.reports.chart import Fan, date_ticks, ticks
+from forenote.core.records import Series
+from forenote.reports.chart import Chart, Fan, date_ticks, svg, ticks
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -31,3 +33,12 @@ def test_among_days_a_weekly_forecast_is_its_mean_day_and_starts_from_the_last_w
     fan = Fan.of(forecast, Frequency.DAY)
     assert [list(column) for column in vars(fan).values()] == [[703, 710], [10, 5], [10, 20], [10, 30]]
     assert list(Fan.of(forecast, Frequency.WEEK).centre) == [70, 140]
+
+
+@pytest.mark.parametrize(("high", "says"), [(190, False), (5000, True)])
+def test_nothing_that_lies_above_a_chart_is_drawn_as_if_it_lay_at_its_top(high, says):
+    days, level, none = np.arange(0, 70, 7), np.full(10, 100.0), np.zeros(10, bool)
+    fan = Fan(np.array([63, 70]), level[:2], level[:2], np.array([100, high]))
+    drawn = svg(Chart(Series("a", "beds", Frequency.WEEK), days, level, 90 * level, level, level, none, none, (), fan))
+    assert '<path class="expected" d=""/>' in drawn
+    assert ("range up to 5,000" in drawn) is says
