@@ -88,6 +88,16 @@ def measure(client: Executor, urls: dict[str, str], rounds: int) -> dict[str, li
     return seconds
 
 
+def processor_time(client: Executor, urls: dict[str, str]) -> dict[str, float]:
+    """What one request costs the server. Unlike its wait, this hardly depends on what else the machine does."""
+    seconds = {}
+    for name, url in urls.items():
+        began = time.process_time()
+        client.submit(fetch, url).result()
+        seconds[name] = time.process_time() - began
+    return seconds
+
+
 def measure_under_load(
     client: Executor, urls: dict[str, str], rounds: int, feed: Feed, rise_at: int
 ) -> dict[str, list[float]]:
@@ -138,16 +148,17 @@ def main(count: int, weeks: int, rounds: int, folder: Path | None) -> None:
             paths = {"overview": "/", "series page": f"/series/{opened[0].alert.series.id}", "scrape": "/metrics"}
             paths |= {"episodes": "/episodes", "series": "/series", "search": "/series?q=an", "hotspots": "/hotspots"}
             urls = {name: server.address + path for name, path in paths.items()}
-            first, idle = measure(client, urls, 1), measure(client, urls, rounds)
+            first, later = processor_time(client, urls), processor_time(client, urls)
+            idle = measure(client, urls, rounds)
             began, feed.figures = time.perf_counter(), 0
             busy = measure_under_load(client, urls, rounds, feed, weeks - 4)
             print(f"Ingested meanwhile: {feed.figures:,} observations in {time.perf_counter() - began:.0f} s\n")
             server.stop()
-    print("| Seconds | First | Idle, median | Ingesting, median | Ingesting, worst | Ingesting ÷ idle | Target |")
-    print("|---|---|---|---|---|---|---|")
+    heads = ("CPU, first", "CPU, later", "Idle, median", "Ingesting, median", "Ingesting, worst", "Ingesting ÷ idle")
+    print(f"| Seconds | {' | '.join(heads)} | Target |\n{'|---' * 8}|")
     for name in urls:
         calm, loaded = statistics.median(idle[name]), statistics.median(busy[name])
-        times = " | ".join(f"{one:.3f}" for one in (first[name][0], calm, loaded, max(busy[name])))
+        times = " | ".join(f"{one:.3f}" for one in (first[name], later[name], calm, loaded, max(busy[name])))
         print(f"| {name} | {times} | {loaded / calm:.1f} | {TARGETS.get(name, '')} |")
 
 
