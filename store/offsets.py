@@ -1,11 +1,13 @@
-"""How far the Kafka workers have read. The store decides this, not Kafka."""
+"""How far the Kafka workers have read, and which events they have sent on. The store decides this, not Kafka."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, select, text, update
 
-from forenote.store import bulk
+from forenote.store import bulk, episodes
+from forenote.store.episodes import Recorded
+from forenote.store.tables.decisions import events
 from forenote.store.tables.kafka import kafka_offsets, kafka_relayed
 
 
@@ -66,6 +68,17 @@ def add(connection: Connection, new: Mapping[Partition, Position]) -> None:
 def save(connection: Connection, positions: Mapping[Partition, Position]) -> None:
     rows = [(*one, at.topic_id, at.spread, at.offset) for one, at in sorted(positions.items())]
     bulk.upsert(connection, kafka_offsets, rows)
+
+
+def unpublished_events(connection: Connection, limit: int) -> list[Recorded]:
+    """By series, and then as they happened."""
+    first = select(events.c.id).where(events.c.published == False).order_by(events.c.series_id, events.c.number)  # noqa: E712
+    ids = connection.scalars(first.limit(limit)).all()
+    return episodes.find_events(connection, events.c.id.in_(ids)) if ids else []
+
+
+def mark_published(connection: Connection, ids: Sequence[str]) -> None:
+    connection.execute(update(events).where(events.c.id.in_(ids)).values(published=True))
 
 
 def _own(table: Table, partition: Partition) -> tuple[ColumnElement[bool], ...]:

@@ -14,7 +14,7 @@ import orjson
 
 from forenote.core import flows
 from forenote.core.records import Observations, Release
-from forenote.store import dead_letters, published
+from forenote.store import dead_letters, offsets
 from forenote.store.database import Store
 from forenote.store.offsets import Partition
 from forenote.streams.kafka import encoding
@@ -109,7 +109,7 @@ def _by_partition(topics: Topics, observations: Observations) -> Iterator[tuple[
 def send_waiting(store: Store, cluster: Cluster) -> int:
     """Send some of the events and rejections that wait, and then mark them: at least once, and in order."""
     with store.read() as connection:
-        new = published.unpublished(connection, _NOTICES_AT_ONCE)
+        new = offsets.unpublished_events(connection, _NOTICES_AT_ONCE)
         refused = dead_letters.unpublished(connection, _NOTICES_AT_ONCE)
     records = [
         KafkaRecord(cluster.topics.episodes, encoding.episode(one), key=one.event.series.id.encode()) for one in new
@@ -122,6 +122,6 @@ def send_waiting(store: Store, cluster: Cluster) -> int:
         cluster.ensure_topics()  # Nothing else would bring back one of these two that was deleted.
         cluster.send(records)
         with store.write() as connection:
-            published.mark_published(connection, [one.event.id for one in new])
+            offsets.mark_published(connection, [one.event.id for one in new])
             dead_letters.mark_published(connection, refused)
     return len(records)
