@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from forenote.core.records import Floats, Ints
 from forenote.core.rollups import Rollup
-from forenote.core.rollups.summing import _AWAITED as AWAITED
+from forenote.core.rollups.summing import AWAITED
 from forenote.forecasting.calibration import LEVELS
 from forenote.forecasting.nowcast import UnderWay
 from forenote.forecasting.panel import Panel

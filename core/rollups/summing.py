@@ -21,7 +21,7 @@ NEGLIGIBLE = 0.05
 
 _HABIT = 12
 """The periods, up to a part's last figure, that show how much and how regularly it reports."""
-_AWAITED = {Frequency.DAY: 8, Frequency.WEEK: 13, Frequency.MONTH: 6}
+AWAITED = {Frequency.DAY: 8, Frequency.WEEK: 13, Frequency.MONTH: 6}
 """The weeks or months after its last figure for which a regular part is late. After that it has stopped."""
 _REMARKED = 3
 """The periods after that in which the sum says so, since it may then seem to fall."""
@@ -35,7 +35,7 @@ _OFFSET = 1 << 31
 
 def reach(frequency: Frequency) -> int:
     """How many days after its own period a part's figure can still affect a sum."""
-    return (_HABIT + _AWAITED[frequency] + _REMARKED) * (31 if frequency is Frequency.MONTH else 7)
+    return (_HABIT + AWAITED[frequency] + _REMARKED) * (31 if frequency is Frequency.MONTH else 7)
 
 
 @dataclass(frozen=True)
@@ -193,7 +193,7 @@ class _Habits:
 
     def absences(self, given: Bools) -> tuple[_Amounts, _Amounts]:
         """The usual size of regular parts in the periods for which they are late, and just after they stopped."""
-        awaited = _AWAITED[self._frequency]
+        awaited = AWAITED[self._frequency]
         gaps = np.diff(self._complete, append=np.iinfo(np.int64).max) - 1
         last = np.flatnonzero(gaps > 0)
         start = np.searchsorted(self._complete, self._complete[last] - _HABIT, "right")
