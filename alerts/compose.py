@@ -72,7 +72,7 @@ def alert(
         "counts": {name: len(own) for name, own in groups.items()},
         "level": max((one.level for one in alerts), key=lambda level: level.rank, default=Level.WARNING).value,
         "page": page,
-        "sources": [lines[name] for name in sorted(names) if name in lines],
+        "sources": [replace(lines[name], detail="") for name in sorted(names) if name in lines],
         "credits": list(dict.fromkeys(credits.get(name, name) for name in credited)),
         "chart": f"cid:{wording.CHART_ID}" if image else None,
         "mask_below": messaging.settings.mask_below,

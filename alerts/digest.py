@@ -1,8 +1,8 @@
 """The weekly digest: when it is due, and what goes in it. It comes in quiet weeks too."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from forenote.alerts import freshness, items
@@ -103,7 +103,9 @@ def gather(
         return whole or any(match(one) for match in matches)
 
     lines = freshness.lines(connection, messaging, now)
-    chosen = [one for one in series.find(connection) if one.dataset in lines and takes(one)]
+    known = series.find(connection)
+    partly = stored.partly_taken(known, takes)
+    chosen = [one for one in known if one.dataset in lines and takes(one)]
     latest = {
         key: SeriesLine.of(one, messaging.mask) for key, one in current.latest_figures(connection, chosen).items()
     }
@@ -133,12 +135,19 @@ def gather(
         {name: sections[name] for name in (*SECTIONS, SETTLED)},
         situation,
         sorted(counts, key=lambda one: (one.series.dataset, not one.series.total, -one.size)),
-        [line for name, line in lines.items() if name in names],
+        [replace(line, detail="") if name in partly else line for name, line in lines.items() if name in names],
         {name: count for name, count in releases.revised(connection, start).items() if count and name in names},
-        [one for one in faults.current(connection) if whole or _concerns(one, ids, names)],
+        without_figures([one for one in faults.current(connection) if whole or _concerns(one, ids, names)], partly),
         [one for one in plans.latest(connection) if (takes(one.plan.series) if one.plan else one.source in names)],
         whole,
     )
+
+
+def without_figures(found: Iterable[Fault], partly_taken: Collection[str]) -> list[Fault]:
+    """What is wrong with a release may name any series of its source."""
+    return [
+        replace(one, text=stored.BARE.get(one.kind, one.text)) if one.source in partly_taken else one for one in found
+    ]
 
 
 def _concerns(fault: Fault, ids: set[str], names: set[str]) -> bool:

@@ -16,6 +16,7 @@ from forenote.alerts.settings import Audience, Messaging, Route, Topic
 from forenote.core.records import Series
 from forenote.core.verdicts import Event, Level
 from forenote.reports.plans import describe
+from forenote.reports.situation import stored
 from forenote.store import (
     Connection,
     actions,
@@ -243,6 +244,8 @@ class Dispatch:
         for audience in self.messaging.audiences if audiences is None else audiences:
             routes = [route for route in _routes_for(audience, Topic.NOTICE) if not route.approve]
             begun, ended = ([one for one in part if self._concerns(one, routes)] for part in (turn.begun, turn.ended))
+            if any(one.kind in stored.BARE for one in begun):
+                begun = digest.without_figures(begun, stored.partly_taken(self._series, partial(_covers, routes)))
             awaiting = self.held if routes and audience.name not in self.reached else 0
             about = {one.subject for one in (*begun, *ended) if one.kind is Trouble.CHANNEL}
             only_channels = not awaiting and all(one.kind is Trouble.CHANNEL for one in (*begun, *ended))

@@ -121,6 +121,7 @@ def of_alert(
     messaging: Messaging,
 ) -> Page:
     """`ranked` are the stories of the alerts among `events`, and `made` has each event's item by its id."""
+    events = sorted(events, key=lambda one: items.GROUPS.index(made[one.id].group))
     mask, full = messaging.mask, in_full(ranked)
     heads, here = {one.alert.series for one in full}, {one.series for one in events}
     names = sentences.distinct([*here, *(one.series for one in (*situation.rises, *situation.new_levels))])
@@ -142,7 +143,7 @@ def of_alert(
     shifts = [*filter(None, map(situation.shift_of, events)), *(one for one in situation.shifts if one.is_latest)]
     echoed = {one.id for story in ranked for one in story.members if one.series.derived}
     headline = _headline(situation, ranked, events, made, messaging)
-    charted = [(one.series, one.period) for one in situation.totals[:1] if headline.leads]
+    charted = [(one.series, one.period) for one in _chief(situation) if headline.leads]
     return Page(
         headline,
         totals=[sentences.total(one, mask) for one in situation.totals if one.series.total or one.series not in heads],
@@ -232,11 +233,16 @@ def line_of(latest: Latest, name: str, messaging: Messaging) -> Line:
     return Line(name, when, *figures, link=items.link(messaging, f"/series/{latest.series.id}"))
 
 
+def _chief(situation: Situation) -> list[Latest]:
+    """With several totals, the one with the most people in excess, or else the largest."""
+    return sorted(situation.totals, key=lambda one: -one.excess if one.event and one.excess > 0 else 0)[:1]
+
+
 def total_of(situation: Situation, messaging: Messaging) -> Headline:
-    """The largest total, for a subject."""
+    """For a subject."""
     if not situation.totals:
         return Headline()
-    total = situation.totals[0]
+    total = _chief(situation)[0]
     record = bool(total.record and total.record.is_highest and total.event)
     return Headline(messaging.mask.show(total.value), what_of(total.series), sentences.when(total), record)
 
@@ -259,7 +265,7 @@ def _headline(
         ),
     )
     event, *others = [*(one.alert for one in ranked), *rest]
-    total = next((one for one in situation.totals[:1] if one.series.total and event.kind is not Kind.RETRACTED), None)
+    total = next((one for one in _chief(situation) if one.series.total and event.kind is not Kind.RETRACTED), None)
     is_total = bool(total and total.series == event.series)
     head = total_of(situation, messaging) if total else Headline()
     story = ranked[0] if ranked else None

@@ -69,9 +69,9 @@ def total(latest: Latest, mask: Mask = EXACT) -> str:
 
 
 def usual(value: float, mask: Mask = EXACT, called: str = "a usual") -> str:
-    if value < 0.5:
-        return "usually none"
-    return f"usually fewer than {mask.below}" if mask.hides(value) else f"{called} {mask.show(value)}"
+    if value < 0.5 or mask.hides(value):
+        return f"{called.removesuffix(' level of')} level of {'none' if value < 0.5 else f'fewer than {mask.below}'}"
+    return f"{called} {mask.show(value)}"
 
 
 def times(value: float, usual: float, mask: Mask = EXACT) -> str:

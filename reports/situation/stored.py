@@ -13,6 +13,8 @@ from forenote.reports.situation.figures import window_of
 from forenote.reports.situation.shifts import STEPS
 from forenote.store import Connection, current, freshness, releases, rollups, series, spans
 
+BARE = {"held": "A release looks broken and is held.", "rejected": "Some of its newest cells were rejected."}
+"""In place of details that name series and figures, for those who may hear of only a part of the source."""
 _Span = tuple[Sequence[Series], int, int]
 
 
@@ -41,7 +43,16 @@ def gather(
         for one in statuses.values()
         if one.is_troubled and one.name in names
     ]
+    partly = partly_taken(known, takes)
+    troubles = [
+        replace(one, detail=BARE.get(one.state, one.detail)) if one.source in partly else one for one in troubles
+    ]
     return replace(situation, troubles=troubles)
+
+
+def partly_taken(known: Iterable[Series], takes: Callable[[Series], bool] | None) -> set[str]:
+    """The sources that have a series which `takes` leaves out."""
+    return {one.dataset for one in known if takes and not one.derived and not takes(one)}
 
 
 def of_sums(connection: Connection, alerts: Sequence[Event]) -> Judged:

@@ -137,6 +137,22 @@ def test_a_message_says_nothing_of_what_its_routes_leave_out_or_hold_for_approva
     assert " in all" not in alert["title"] + alert["message"]
 
 
+def test_a_narrow_route_hears_that_a_release_is_held_but_not_of_its_figures(start, hook, other):
+    monitor = start(
+        channel("iraq", other.url) + '[[route]]\nchannels = "iraq"\nmatch = {origin = "Iraq"}\n', digest=True
+    )
+    monitor.weeks = {origin: [1000 * value for value in values] for origin, values in monitor.weeks.items()}
+    monitor.week()
+    wide, narrow = (
+        {one["forenote"]["kind"]: one["title"] + one["message"] for one in own.take()} for own in (hook, other)
+    )
+    assert narrow.keys() == {"notice", "digest"}
+    for kind, text in narrow.items():
+        assert "A release looks broken and is held." in text
+        assert ",000" in wide[kind]
+        assert ",000" not in text
+
+
 def test_every_small_rise_has_a_line_in_the_mail_or_a_row_in_its_workbook(start, mail):
     levels = {f"Office {number}": 100 + number for number in range(80)}
     start(channel("mail", mail.url), levels=levels).week(**{name: 5 * level for name, level in levels.items()})

@@ -102,4 +102,4 @@ def test_no_ratio_or_share_gives_a_small_count_away():
     mask, one = Mask(5), Series("border", "detections", Frequency.MONTH)
     assert (sentences.times(300, 3, mask), sentences.times(3, 60, mask)) == ("", "")
     assert sentences.share(situation.Part(one, 3, 0, 0.03), mask) == "–"
-    assert sentences.usual(2.2, mask) == "usually fewer than 5"
+    assert sentences.usual(2.2, mask) == "a usual level of fewer than 5"
