@@ -50,7 +50,9 @@ def read_bytes(
     A source that has `loaded_before` never begins to fail because its table has grown gaps.
     With `today`, a row for a period that has not begun is rejected.
     """
-    return _read(unpack(data, name), name, options, dataset, loaded_before, today)
+    content = [unpack(data, name)]
+    del data  # `_read` frees the bytes early, if nobody else holds them.
+    return _read(content.pop(), name, options, dataset, loaded_before, today)
 
 
 class UpdateReader:

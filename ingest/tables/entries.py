@@ -38,11 +38,18 @@ class Entries:
     def take(self, which: Bools | Ints) -> "Entries":
         return Entries(*(getattr(self, field.name)[which] for field in fields(self)))
 
-    def sorted(self) -> "Entries":
-        """By series, period and report."""
-        day = self.period - self.period.min()
-        key = (self.series * (int(day.max()) + 1) + day) * (int(self.report.max()) + 1) + self.report
-        return self if (np.diff(key) >= 0).all() else self.take(np.argsort(key, kind="stable"))
+    def sort(self) -> None:
+        """By series, period and report. It works in place, one column at a time, since a table may fill the memory."""
+        key = self.series * (int(np.ptp(self.period)) + 1)
+        key += self.period
+        key *= int(self.report.max()) + 1
+        key += self.report
+        if (key[1:] >= key[:-1]).all():
+            return
+        order = np.argsort(key, kind="stable")
+        del key
+        for column in (getattr(self, field.name) for field in fields(self)):
+            column[:] = column[order]
 
     def observations(self, series: Sequence[Series]) -> Observations:
         """They must be sorted, with one for each series and period."""
@@ -107,7 +114,7 @@ def settle_repeats(entries: Entries) -> tuple[Entries, Entries, int]:
 
     A blank beside a figure is no disagreement: a country's two spellings each have a row, and one of them is empty.
     """
-    entries = entries.sorted()
+    entries.sort()
     begins = np.ones(len(entries.series), bool)
     begins[1:] = (np.diff(entries.series) != 0) | (np.diff(entries.period) != 0) | (np.diff(entries.report) != 0)
     if begins.all():

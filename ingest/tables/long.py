@@ -128,7 +128,7 @@ def _names(sheet: InputSheet, header: int, start: int, figures: Ints) -> list[st
 def _refuse_second_table(sheet: InputSheet, rows: Ints, data: Ints, figures: Ints, header: int) -> None:
     if not len(data) or len(figures) < 2:
         return
-    between = np.setdiff1d(rows[(rows > data[0]) & (rows < data[-1])], data, assume_unique=True)
+    between = rows[(rows > data[0]) & (rows < data[-1]) & ~np.isin(rows, data, kind="table")]
     own = [text.casefold() for text in sheet.texts(header)]
     for row in between[(sheet.kinds[between][:, figures] == CellKind.TEXT).all(axis=1)].tolist():
         texts = [text.casefold() for text in sheet.texts(row)]

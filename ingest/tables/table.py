@@ -157,8 +157,10 @@ def combine(columns: Iterable[Codes | Ints], size: int) -> tuple[Ints, int]:
         if distinct * base >= 2**62:
             key, used = pd.factorize(key)
             distinct = len(used)
-        key, distinct = key * base + codes, distinct * base
-    key, used = pd.factorize(key)
+        key *= base
+        key += codes
+        distinct *= base
+    key, used = pd.factorize(key, size_hint=min(distinct, size))
     return key, len(used)
 
 

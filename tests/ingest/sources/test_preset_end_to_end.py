@@ -67,7 +67,7 @@ def test_the_europe_preset_delivers_an_alert(data, tmp_path, kafka_address, kafk
         publishers.gdelt.special["20261101120000.export.CSV.zip"] = FAULTS["404"]
 
         with Workers(path):
-            (trouble,), datasets, first = run(0)
+            (trouble,), datasets, _ = run(0)
             assert "detections" in trouble and "web page in place of data" in trouble
             assert datasets == {"asylum", "italy-sea-arrivals", "canary-islands-arrivals", "news"}
 
@@ -83,4 +83,5 @@ def test_the_europe_preset_delivers_an_alert(data, tmp_path, kafka_address, kafk
             troubles, datasets, last = run(4)
             assert not troubles and datasets == {source.name for source in config.sources}
             assert not any("4,200" in message for message in last)
-            assert sum("web page in place of data" in message for message in first + later + last) == 1
+            notices = [one.json["message"] for one in hook.requests if one.json["forenote"]["kind"] == "notice"]
+            assert sum("web page in place of data" in message for message in notices) == 1
