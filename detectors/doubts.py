@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from forenote.core.records import Bools
+from forenote.core.records import Bools, Floats
 from forenote.detectors.memory import Memory
 from forenote.detectors.rolling import Rolling
 from forenote.detectors.scales import Scale
@@ -36,22 +36,26 @@ class Doubts:
 
 def doubts(reported: Rolling, confirmed: Bools, scale: Scale, memory: Memory) -> Doubts:
     """`confirmed` marks the figures that an analyst vouched for."""
-    unit, values, times = scale.unit, reported.at(0), THRESHOLDS.doubt_times
-    doubted = ~confirmed & (values >= THRESHOLDS.large_people)
-    # The mean is cheap and rules out most series, so few need their record looked up.
-    rows = np.flatnonzero(doubted.any(axis=1))
-    doubted[rows] &= values[rows] >= times * reported.recent(scale.year + unit, rows).mean(scale.year, unit, 1)
-    if len(rows := np.flatnonzero(doubted.any(axis=1))):
-        [record] = reported.recent(scale.year + unit, rows).quantiles(scale.year, unit, (1.0,), scale.least)
-        doubted[rows] &= values[rows] >= times * record
+    unit, month, values, times = scale.unit, scale.month, reported.at(0), THRESHOLDS.doubt_times
     # The first people of a flow have no record to be measured against.
-    doubted &= memory.highest("highest figure", values) > 0
-    if unit > 1:
-        # The record of a daily series ends a week back. What the days since have made believable counts too.
-        believed = memory.rolling("believed", np.where(doubted, np.nan, values), unit)
-        doubted &= ~(values < times * np.fmax.reduce([believed.at(lag) for lag in range(1, unit)]))
-    raised = memory.rolling("doubted", doubted.astype(np.float64), max(scale.month, scale.calm))
-    lifted = (raised.at(unit) > 0) & (
-        reported.recent(unit).mean(unit) >= THRESHOLDS.confirming_share * reported.at(unit)
-    )
+    doubted = ~confirmed & (values >= THRESHOLDS.large_people) & (memory.highest("highest figure", values) > 0)
+    # The record ends a month back, so that one error does not vouch for the next. The mean is cheaper to find, and
+    # rules out most series.
+    rows = np.flatnonzero(doubted.any(axis=1))
+    doubted[rows] &= values[rows] >= times * reported.recent(scale.year + month, rows).mean(scale.year, month, 1)
+    if len(rows := np.flatnonzero(doubted.any(axis=1))):
+        [record] = reported.recent(scale.year + month, rows).quantiles(scale.year, month, (1.0,), scale.least)
+        doubted[rows] &= values[rows] >= times * record
+    believed = memory.rolling("believed", np.where(doubted, np.nan, values), month)
+    if doubted.any():
+        doubted &= ~np.any([values < times * believed.at(lag) for lag in range(1, month + 1)], axis=0)
+        doubted &= ~_mostly(reported, range(1, unit + 1), np.nextafter(values / times, np.inf))
+    raised = memory.rolling("doubted", doubted.astype(np.float64), max(month, scale.calm))
+    if (lifted := raised.at(unit) > 0).any():
+        lifted &= _mostly(reported, range(unit), THRESHOLDS.confirming_share * reported.at(unit))
     return Doubts(unit, raised, memory.rolling("confirms", lifted.astype(np.float64), raised.depth))
+
+
+def _mostly(reported: Rolling, lags: range, least: Floats) -> Bools:
+    """Most of the figures at these lags reach `least`."""
+    return np.asarray(np.sum([reported.at(lag) >= least for lag in lags], axis=0) > len(lags) / 2)

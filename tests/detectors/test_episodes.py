@@ -224,6 +224,14 @@ def test_a_doubted_rise_that_lasts_is_confirmed_and_loses_its_note(frequency):
     assert not (outcome.verdicts.note & Note.SUSPECT).any()
 
 
+@pytest.mark.parametrize("frequency", [DAY, WEEK])
+def test_one_error_does_not_vouch_for_the_next(frequency):
+    slips = [4_000_000, *steady(500, 9 if frequency is DAY else 1), 2_000_000]
+    outcome = judge(figures(frequency, [*steady(500, 2 * frequency.per_year), *slips, *steady(500, 30)]))
+    assert (outcome.verdicts.note & Note.SUSPECT > 0).sum() == 2
+    assert all(one.doubted for one in outcome.events if one.is_alert)
+
+
 def test_a_real_rise_after_a_slip_is_told():
     events = judge(figures(MONTH, [*steady(200, 30), 90_000, 900])).events
     assert [(one.observed, one.doubted, one.cause) for one in events] == [(90_000, True, None), (900, False, None)]
