@@ -32,7 +32,9 @@ def gather(
     alerts = [one.alert for one in current.open_episodes(connection) if one.alert.series in chosen]
     settled = [one for one in current.new_levels(connection) if one.series in chosen]
     counts = sorted((one for one in chosen if one.role is Role.COUNT), key=lambda one: one.id)
-    sums = list(rollups.find(connection, (one.id for one in counts if one.total)).values())
+    sums = list(
+        rollups.find(connection, (one.id for one in counts if one.total), {one.id: one for one in counts}).values()
+    )
     whole = [*total_series(counts, sums), *(one.series for one in alerts[: RECORDS_AMONG + 10])]
     wanted = [(whole, *spans.ALWAYS), *_recent(connection, counts)]
     situation = assess(Judged.of([spans.load(connection, wanted)], sums, {one.id for one in whole}), alerts, settled)

@@ -172,11 +172,11 @@ class Model:
     """Does what analysts, publishers and networks do, in any order, and remembers what each recipient got."""
 
     def __init__(self, folder, seed, stack):
-        self.chance, self.stack = random.Random(seed), stack
+        self.chance = random.Random(seed)
         self.hooks = {role: stack.enter_context(Webhook()) for role in ROUTES}
         self.names = {role: role for role in ROUTES}
         self.monitor = Monitor(folder, "", history=60)
-        self.last, self.declined, self.log = defaultdict(dict), False, []
+        self.last, self.log = defaultdict(dict), []
         self.running = stack.enter_context(ExitStack())
         self.restart()
         self.service.once()
