@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import nnls
 from threadpoolctl import threadpool_limits
 
-from forenote.core import countries, periods
+from forenote.core import countries, periods, rollups
 from forenote.core.errors import InputError, SettingsError
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import Floats, Ints, Observations, Series, Status
@@ -101,10 +101,13 @@ def estimate_effect(
     figures: Observations, match: Match, start: int, count: int, affected: Match | None = None
 ) -> PolicyEffect:
     """The effect over `count` periods from `start`. `affected` takes other series that the measure may have touched."""
+    derived = {one.series: one.addends for one in rollups.plan(figures.series) if one.series.derived}
+    known = [*figures.series, *derived]
     for one in filter(None, (match, affected)):
-        if not any(map(one, figures.series)):
-            raise InputError(f"No series matches {one}: {one.why_none(figures.series)}")
-    whole, addends = whole_of(figures.series, match)
+        if not any(map(one, known)):
+            raise InputError(f"No series matches {one}: {one.why_none(known)}")
+    whole, addends = whole_of(known, match)
+    addends = [part for one in addends for part in derived.get(one, [one])]
     own = whole.frequency
     if count > (longest := round(LONGEST_MONTHS * own.per_year / 12)):
         raise SettingsError(f"An effect is estimated over at most {longest} {own}s, not {count}.")

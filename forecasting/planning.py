@@ -223,7 +223,8 @@ class Planner:
     def _with_days(self, arrivals: Arrivals, parts: Sequence[int]) -> Arrivals:
         """Cut the week under way into the days that every part has reported, and the rest."""
         reported, at = self._panel.reported, len(arrivals.people) - self.horizon
-        alive = [part for part in parts if self._panel.latest[part, -1] >= 0]
+        latest = self._panel.latest[parts, -1]
+        alive = np.array(parts)[latest >= max(latest.max() - awaited(self._panel), 0)]
         days = reported.final[alive, reported.column(arrivals.now) :][:, :6].sum(axis=0)
         if not (known := int(np.isfinite(days).cumprod().sum())):
             return arrivals

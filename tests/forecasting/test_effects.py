@@ -95,3 +95,11 @@ def test_one_daily_series_is_summed_over_days_and_rests_on_its_own_forecast():
 def test_wrong_options_are_refused(match, start, periods, message):
     with pytest.raises(ForenoteError, match=message):
         effect(routes()[0], match, start, periods)
+
+
+def test_a_sum_can_be_named_by_its_labels():
+    table, _ = routes()
+    by_sum, by_parts = (
+        effect(table, {"origin": "Syria"} | more, "2024-09", 2).effect for more in ({"route": "All"}, {})
+    )
+    pd.testing.assert_frame_equal(by_sum, by_parts)
