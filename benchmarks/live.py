@@ -44,7 +44,7 @@ class Service:
     """Has loaded all but the last `RELEASES` periods."""
 
     def __init__(self, store: Store, table: Observations) -> None:
-        self.table, self.days = table, np.unique(table.period)[-RELEASES:]
+        self.store, self.table, self.days = store, table, np.unique(table.period)[-RELEASES:]
         runner.refresh(store, same_rules(), datetime.now(UTC), RollupSettings())
         self._publisher = InProcess(store, same_rules(), lambda: datetime.now(UTC))
         self.load_seconds = self.publish(table.take(table.period < self.days[0]))
@@ -78,6 +78,9 @@ def revisions(new_store: Callable[[], Store]) -> None:
             f"200 daily series of {years} years: a new day {adding * 1000:.0f} ms, with the past week revised "
             f"{revising * 1000:.0f} ms, {revising / adding:.2f} times that"
         )
+    if (store := services[10, False].store).is_sqlite:
+        size = Path(store.name).stat().st_size / len(services[10, False].table)
+        print(f"Bytes of store a figure, with its verdict, sums and checkpoints: {size:.0f}")
     print(f"The revising release on ten years over that on two: {seconds[10, True] / seconds[2, True]:.2f}")
 
 

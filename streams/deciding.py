@@ -124,8 +124,6 @@ class _Work:
     """Those that go on from a checkpoint or their beginning, with their stored figures."""
     since: dict[str, int] = field(default_factory=dict)
     """For each of them, the first period that is judged again."""
-    needed: dict[str, int] = field(default_factory=dict)
-    """For each of them, the first period that its last step must hold."""
     rebuilds: dict[str, Rebuild] = field(default_factory=dict)
     """Those among them whose events may need correcting."""
     earlier: dict[str, list[Recorded]] = field(default_factory=dict)
@@ -159,8 +157,11 @@ class _Work:
                     uncached.append(one)
         heads |= states.ledger_heads(self.connection, uncached)
         touched = [key for key, (_, latest) in heads.items() if any(one.period >= self.since[key] for one in latest)]
-        self._load_rebuilds(outdated | {key: self.since[key] for key in touched})
-        for key, (_, period, memory) in states.checkpoints_before(self.connection, self.since | self.needed).items():
+        outdated |= {key: self.since[key] for key in touched}
+        self.earlier = episodes.events_of(self.connection, outdated)
+        for key, day in outdated.items():
+            self.rebuilds[key] = Rebuild([one.event for one in self.earlier[key]], day, resume=key in self.since)
+        for key, (_, period, memory) in states.checkpoints_before(self.connection, self.since).items():
             self.states[key] = State(self.marks[key], period, memory, 0, ())
         for key, head in heads.items():
             self.states[key] = State(*self.states.get(key, (self.marks[key], 0, b""))[:3], *head)
@@ -195,17 +196,6 @@ class _Work:
         order = {key: at for at, key in enumerate(ids)} if events else {}
         return sorted(events, key=lambda event: order[event.series.id])
 
-    def _load_rebuilds(self, changed: Mapping[str, int | None]) -> None:
-        """An alert is checked against its whole window, so the step must start before that."""
-        self.earlier = episodes.events_of(self.connection, changed)
-        for key, day in changed.items():
-            events = [one.event for one in self.earlier[key]]
-            self.rebuilds[key] = Rebuild(events, day, resume=key in self.since)
-            if day is not None and key in self.since:
-                frequency = self.resumed[key].frequency
-                windows = (periods.after(frequency, one.period, 1 - one.window) for one in events if one.period >= day)
-                self.needed[key] = min(day, *windows)
-
     def _with_stored(self, given: Observations) -> Observations:
         """A resumed series has all its figures after its state. Withdrawn ones at its end count only to correct."""
         if not self.resumed:
@@ -235,8 +225,9 @@ class _Work:
         last = table.bounds[1:] - 1
         first = np.minimum(table.bounds[:-1] + np.bincount(table.row[repeated], minlength=len(last)), last)
         starts = np.array([state.period if (state := self.states.get(one.id)) else _END for one in table.series])
+        # Events are corrected in the last step, which must hold every period that is judged again.
         needed = np.array(
-            [self.needed.get(one.id, _BEGINNING if one.id in self.rebuilds else _END) for one in table.series]
+            [self.since.get(one.id, _BEGINNING) if one.id in self.rebuilds else _END for one in table.series]
         )
         stretches, current, due = np.zeros(len(table), np.int64), np.zeros_like(last), np.zeros_like(last)
         # In a large release each series has its own turn, or all checkpoints would fall on one day.

@@ -54,7 +54,7 @@ class Rebuild:
     changed: int | None
     """The first period whose figure is new or different. Nothing before it can raise an alert."""
     resume: bool = False
-    """Start from the series' state, which must lie before the window of every alert from `changed` on."""
+    """Start from the series' state, which must lie before `changed`."""
 
 
 @dataclass(frozen=True)

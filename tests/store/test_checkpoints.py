@@ -99,14 +99,18 @@ def test_a_backlog_in_one_step_keeps_each_figures_and_events_time(store, tmp_pat
         assert rows(store, "frames") == rows(other, "frames")
 
 
-def test_a_revision_reads_no_more_than_the_latest_periods(feed, monkeypatch):
+def test_a_revision_judges_no_more_than_the_latest_periods_though_an_alert_rests_on_them(feed, monkeypatch):
     table, sizes, step = panel(Frequency.DAY, 2000), [], engine.step
-    calm = replace(table, value=np.minimum(table.value, 220))
-    feed.publish(calm)
-    monkeypatch.setattr(
-        engine, "step", lambda states, given, *more: sizes.append(len(given)) or step(states, given, *more)
-    )
-    assert feed.publish(replace(calm, value=calm.value + (calm.period > calm.period.max() - 7))).revised == 7 * 6
+    last_week = table.period > table.period.max() - 7
+    assert "opened" in feed.tells(replace(table, value=np.where(last_week, 1500.0, 200.0)))
+
+    def counting(states, given, *more):
+        sizes.append(len(given))
+        return step(states, given, *more)
+
+    monkeypatch.setattr(engine, "step", counting)
+    applied = feed.publish(replace(table, value=np.full(len(table), 200.0)))
+    assert (applied.revised, feed.states()) == (7 * 6, ["retracted"] * 6)
     assert sum(sizes) <= 16 * 6
 
 
