@@ -61,7 +61,7 @@ def digest_message(
         "page": page,
         "states": [sentences.state(one) for one in situation.troubles],
         "beds_at_risk": [one.name for one in made.plans if one.at_risk],
-        "other_faults": [one for one in made.faults if one.kind in (Trouble.SILENT, Trouble.CHANNEL)],
+        "other_faults": [one for one in made.faults if one.kind in (Trouble.SILENT, Trouble.DRIFT, Trouble.CHANNEL)],
         "overview": overview,
         "series": sum(not one.series.derived for one in made.lines),
         "one_indicator": len({(one.series.dataset, one.what) for one in made.lines}) == 1,

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from forenote.alerts.pairs import drifts
 from forenote.alerts.settings import Messaging
 from forenote.core import periods
 from forenote.core.periods import Frequency
@@ -57,6 +58,7 @@ def review(connection: Connection, messaging: Messaging, now: datetime, patience
             present += _reading_faults(state, held.get(name), known, now, patience)
             if name in reaches:
                 present += _late_faults(connection, state, reaches[name], name in held, known, messaging, now)
+    present += drifts(connection, messaging.settings.pairs, known, now)
     keys = {one.key for one in present}
     begun, ended = [one for one in present if one.key not in known], [known[key] for key in known if key not in keys]
     faults.change(connection, begun, ended)

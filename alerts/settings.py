@@ -71,6 +71,15 @@ class AlertSettings(Settings):
     reminders: int = Field(3, ge=1)
     quiet: Duration = timedelta(seconds=30)
     """Figures that come one by one are told together, once none has come for this long."""
+    pairs: tuple[tuple[str, str], ...] = ()
+    """Sources that count the same thing. A notice says when their totals drift apart."""
+
+    @field_validator("pairs")
+    @classmethod
+    def _two_sources(cls, pairs: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
+        if any(first == second for first, second in pairs):
+            raise ValueError("a pair is two different sources")
+        return pairs
 
 
 class DigestSettings(Settings):

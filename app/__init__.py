@@ -1,7 +1,7 @@
 """Forenote: an early-warning monitor for aggregate asylum and border counts.
 
-`read`, `replay`, `forecast`, `plan`, `effect` and `Monitor` take a path or a DataFrame, and give DataFrames. Each
-is imported when it is first used, so `import forenote` takes no time.
+`read`, `replay`, `forecast`, `plan`, `effect`, `reconcile` and `Monitor` take a path or a DataFrame, and give
+DataFrames. Each is imported when it is first used, so `import forenote` takes no time.
 """
 
 from importlib import import_module
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from forenote.api.history import Replay, read, replay
     from forenote.api.monitor import Monitor
     from forenote.api.planning import BedPlan, plan
+    from forenote.api.reconciling import Reconciliation, reconcile
     from forenote.core.errors import ForenoteError
 
 _MODULES = {
@@ -21,6 +22,7 @@ _MODULES = {
     "api.history": ("Replay", "read", "replay"),
     "api.monitor": ("Monitor",),
     "api.planning": ("BedPlan", "plan"),
+    "api.reconciling": ("Reconciliation", "reconcile"),
     "core.errors": ("ForenoteError",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
@@ -31,11 +33,13 @@ __all__ = [
     "Forecasts",
     "ForenoteError",
     "Monitor",
+    "Reconciliation",
     "Replay",
     "effect",
     "forecast",
     "plan",
     "read",
+    "reconcile",
     "replay",
 ]
 

@@ -148,6 +148,7 @@ def _assemble(path: Path, tables: dict[str, Any]) -> Config:
     # What another system sends through Kafka has no [[source]].
     if not file.kafka:
         _check_sources(((f'plan "{one.name}"', one.source) for one in plans), list(by_source))
+        _check_sources((("[alerts] pairs", name) for pair in file.alerts.pairs for name in pair), list(by_source))
         ends = (name for one in file.forecast.link for name in (one.upstream, one.downstream))
         _check_sources((("a [[forecast.link]]", name) for name in ends), list(by_source))
     layers = [(Match.of({"source": name}), rules) for name, rules in by_source.items() if rules]

@@ -28,7 +28,7 @@ Rows = dict[int, dict[str, Cell]]
 """By the row's number in a spreadsheet, its cells under their columns' names in lower case."""
 
 
-def _read(table: TableLike, needed: Sequence[str], most: int, complaint: str) -> tuple[str, Rows]:
+def named_rows(table: TableLike, needed: Sequence[str], most: int, complaint: str) -> tuple[str, Rows]:
     """The table's name, and the rows under the first one that holds the `needed` names."""
     if isinstance(table, pd.DataFrame):
         name, rows = FRAME, frame_grid(table, FRAME).rows()
@@ -50,7 +50,7 @@ def read_opinions(table: TableLike) -> list[Opinion]:
         f"experts' ranges need 1 to {MOST_ROWS:,} rows under the columns {', '.join(NEEDED)}. "
         f"Optional are {', '.join(OPTIONAL)} and the series' label columns."
     )
-    file, body = _read(table, NEEDED, MOST_ROWS, complaint)
+    file, body = named_rows(table, NEEDED, MOST_ROWS, complaint)
     mark = counts.thousands_mark((row[name] for row in body.values() for name in ("low", "high")), file)
     opinions: dict[tuple[object, ...], Opinion] = {}
     for number, row in body.items():
@@ -97,8 +97,8 @@ def read_stays(table: TableLike) -> Floats:
         f"a table of stays needs 1 to {LONGEST_STAY:,} rows under the columns days and left (the people who left "
         "after that many days). Optional is staying (those who are still there after that many days)."
     )
-    file, body = _read(table, ("days", "left"), LONGEST_STAY, complaint)
-    stays = _numbers(file, body, {"days": None, "left": 0.0, "staying": 0.0})
+    file, body = named_rows(table, ("days", "left"), LONGEST_STAY, complaint)
+    stays = numbers(file, body, {"days": None, "left": 0.0, "staying": 0.0})
     if stays[:, 0].max() > LONGEST_STAY:
         raise InputError(f"{file}: a stay of {stays[:, 0].max():,.0f} days is more than {LONGEST_STAY:,}.")
     if not (stays[:, 1].any() and stays[:, 0] @ stays[:, 1:].sum(axis=1)):
@@ -109,19 +109,19 @@ def read_stays(table: TableLike) -> Floats:
 def read_regions(table: TableLike) -> list[Region]:
     """Shares may be in any unit, such as per cent or inhabitants."""
     complaint = f"a key needs 1 to {MOST_ROWS:,} rows under the columns region and share. Optional is beds."
-    file, body = _read(table, ("region", "share"), MOST_ROWS, complaint)
+    file, body = named_rows(table, ("region", "share"), MOST_ROWS, complaint)
     body = {number: row for number, row in body.items() if not vocabulary.is_total(counts.as_text(row["region"]))}
     for row in body.values():
         row["share"] = row["share"].removesuffix("%").strip() if isinstance(row["share"], str) else row["share"]
     names = [counts.as_text(row["region"]) for row in body.values()]
-    shares, beds = _numbers(file, body, {"share": None, "beds": math.nan}).reshape(-1, 2).T
+    shares, beds = numbers(file, body, {"share": None, "beds": math.nan}).reshape(-1, 2).T
     if "" in names or len(set(names)) < len(names) or not shares.sum():
         raise InputError(f"{file}: each region needs a name of its own, and some share must be above zero.")
     rows = zip(names, (shares / shares.sum()).tolist(), beds.tolist(), strict=True)
     return [Region(name, share, None if math.isnan(own) else own) for name, share, own in rows]
 
 
-def _numbers(file: str, body: Rows, blanks: Mapping[str, float | None]) -> Floats:
+def numbers(file: str, body: Rows, blanks: Mapping[str, float | None]) -> Floats:
     """Rows × these columns. Each has what a blank cell means, or None if it must not be blank."""
     marks = {name: counts.thousands_mark((row.get(name, "") for row in body.values()), file) for name in blanks}
     found = np.empty((len(body), len(blanks)))
@@ -129,13 +129,14 @@ def _numbers(file: str, body: Rows, blanks: Mapping[str, float | None]) -> Float
         for column, (name, blank) in enumerate(blanks.items()):
             cell = row.get(name, "")
             try:
-                found[at, column] = blank if cell == "" and blank is not None else _number(cell, marks[name])
+                found[at, column] = blank if cell == "" and blank is not None else _number(cell, marks[name], blank)
             except ValueError as error:
                 raise InputError(f"{file}, row {number}, under {name}: {error}.") from None
     return found
 
 
-def _number(cell: Cell, mark: counts.Thousands) -> float:
-    if math.isnan(value := counts.parse_count(cell, mark).value):
+def _number(cell: Cell, mark: counts.Thousands, blank: float | None) -> float:
+    """Where a blank means unknown, so does a mark such as `:`."""
+    if math.isnan(value := counts.parse_count(cell, mark).value) and (blank is None or not math.isnan(blank)):
         raise ValueError("a number is needed")
     return value

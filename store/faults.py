@@ -18,6 +18,8 @@ class Trouble(StrEnum):
     """Some of a source's newest cells could not be read."""
     SILENT = "silent"
     """One series has stopped while the rest of its source goes on."""
+    DRIFT = "drift"
+    """Two sources that count the same thing have left their usual ratio."""
     CHANNEL = "channel"
 
 

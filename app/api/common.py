@@ -53,10 +53,17 @@ class Input:
 
 def load(tables: Tables, options: TableOptions) -> Input:
     """Read a path or a DataFrame, or several."""
-    given = [tables] if isinstance(tables, str | PathLike | pd.DataFrame) else list(tables)
-    names = ["a DataFrame" if isinstance(one, pd.DataFrame) else Path(one).name for one in given]
-    title = ", ".join(names) if len(names) <= 3 else f"{len(names)} files"
-    return Input(title, [read_file(one, options) for one in given])
+    given = several(tables)
+    return Input(title_of(given), [read_file(one, options) for one in given])
+
+
+def several(tables: Tables) -> list[TableLike]:
+    return [tables] if isinstance(tables, str | PathLike | pd.DataFrame) else list(tables)
+
+
+def title_of(tables: Sequence[TableLike]) -> str:
+    names = ["a DataFrame" if isinstance(one, pd.DataFrame) else Path(one).name for one in tables]
+    return ", ".join(names) if len(names) <= 3 else f"{len(names)} files"
 
 
 def split_options(options: Mapping[str, Any]) -> tuple[TableOptions, Rules]:

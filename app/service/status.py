@@ -48,6 +48,9 @@ def overview(connection: Connection, messaging: Messaging, now: datetime, everyt
     if silent := [one for one in faults.current(connection) if one.kind is Trouble.SILENT]:
         yield f"\nOverdue series: {len(silent)}"
         yield from aligned([one.source, one.text] for one in silent[:most])
+    if drifts := [one for one in faults.current(connection) if one.kind is Trouble.DRIFT]:
+        yield "\nDrifting apart"
+        yield from aligned([one.text] for one in drifts)
     if aside := dead_letters.tally(connection):
         counts = ", ".join(f"{count:,} {why}" for why, count in aside.items())
         yield f"\nKafka messages set aside: {counts}. The latest:"

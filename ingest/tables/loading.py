@@ -25,6 +25,7 @@ from forenote.ingest.tables.table import column_letter
 
 _SEPARATORS = "\t;|,"
 _ZIP, _OLE, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"
+_PRIOR: dict[str | None, float] = {"Windows-1252": 1.3}
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *(f"cp{page}" for page in (850, *range(1250, 1258))),
@@ -70,12 +71,18 @@ def sheet_names(data: bytes, name: str) -> list[str]:
         return list(book.sheet_names)
 
 
+def _code_page(data: bytes) -> str:
+    """A few accented words fit several code pages about equally, and the Western one is by far the commonest."""
+    fits = chardet.detect_all(data, ignore_threshold=True, max_bytes=len(data), include_encodings=_ENCODINGS)
+    return max(fits, key=lambda one: one["confidence"] * _PRIOR.get(one["encoding"], 1))["encoding"] or "utf-8"
+
+
 def _load_text(data: bytes, name: str, encoding: str | None) -> CellGrid:
     if data in (b"", codecs.BOM_UTF8):
         raise InputError(f"{name}: is empty.")
     if data.startswith(b"%PDF"):
         raise InputError(f"{name}: this is a PDF. Copy its table into a spreadsheet, and save that.")
-    used = encoding or chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    used = encoding or _code_page(data)
     text = data.decode(used, "replace").removeprefix("\ufeff").replace("\0", "")
     accented = None if "utf" in used.lower() else re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", text[:200_000])
     notes = (

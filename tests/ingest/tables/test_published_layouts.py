@@ -457,6 +457,8 @@ def test_polish_letters():
         ("cp1251", "Месец;Център;Брой", ["София", "Харманли"]),
         ("cp1252", "Mois;Nationalité;Demandes", ["Guinée", "Érythrée", "Haïti"]),
         ("cp1252", "Month;Origin;N", ["Türkiye", "Mali"]),
+        ("cp1252", "month;region;count", ["España", "Portugal"]),
+        ("cp1252", "month;region;count", ["Forlì", "Cefalù"]),
         ("cp1253", "Μήνας;Νησί;Αφίξεις", ["Λέσβος", "Χίος"]),
         ("cp1254", "Ay;İl;Sayı", ["İzmir", "Muğla"]),  # noqa: RUF001
         ("utf-16-le", "Month;Origin;N", ["Türkiye", "Mali"]),

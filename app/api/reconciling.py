@@ -1,0 +1,54 @@
+"""`forenote.reconcile`: one estimate from what the sending and the receiving country report."""
+
+from collections.abc import Sequence
+
+from forenote.api.common import TableLike, Tables, several, title_of
+from forenote.api.forecasts import Outputs, output_table
+from forenote.core.mirrors import Belief
+from forenote.forecasting import reconciliation
+from forenote.ingest.mirror_tables import read_beliefs, read_mirror_reports, references
+from forenote.reports import reconciliation as report
+from forenote.reports.files import Rows
+
+
+class Reconciliation(Outputs):
+    """The tables of `forenote reconcile`, each a DataFrame under its file's name, and its report."""
+
+    REPORT = "reconcile.html"
+
+    flows = output_table("flows", "Each true flow with its range, and what each side would report of it.")
+    factors = output_table("factors", "Each country's coverage factor and error on each side, and where it breaks.")
+
+    def __init__(self, found: reconciliation.Reconciled, beliefs: Sequence[Belief], title: str) -> None:
+        self._found, self._beliefs, self._title = found, beliefs, title
+
+    def _rows(self, name: str) -> Rows:
+        return {"flows": report.flow_rows, "factors": report.factor_rows}[name](self._found)
+
+    def _report(self) -> str:
+        return report.html(self._found, self._beliefs, self._title)
+
+    def __str__(self) -> str:
+        return "\n  ".join([report.summary(self._found, self._beliefs), *report.breaks(self._found)])
+
+
+def reconcile(
+    table: Tables, *, reference: str | Sequence[str] = (), beliefs: TableLike | None = None
+) -> Reconciliation:
+    """Estimate the true flows behind a table of sending, receiving, year, reported_by_sender and reported_by_receiver.
+
+    Of several tables, a later one updates the earlier ones. `reference` names countries that count their immigrants
+    rightly, and `beliefs` is a table of experts' ranges for countries' coverage.
+
+    >>> import pandas as pd
+    >>> pairs = [(one, other, year) for one in "ABCD" for other in "ABCD" if one != other for year in (2018, 2019)]
+    >>> table = pd.DataFrame(pairs, columns=["sending", "receiving", "year"])
+    >>> found = reconcile(table.assign(reported_by_sender=500, reported_by_receiver=1000))
+    >>> found.factors.groupby("side")["q50"].mean().round(1).to_dict()
+    {'receiving': 1.0, 'sending': 0.5}
+    """
+    tables = several(table)
+    reports = read_mirror_reports(tables)
+    stated = references([reference] if isinstance(reference, str) else reference, reports)
+    stated += [] if beliefs is None else read_beliefs(beliefs, reports)
+    return Reconciliation(reconciliation.reconcile(reports, stated), stated, title_of(tables))

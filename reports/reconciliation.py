@@ -1,0 +1,77 @@
+"""The tables and the report of `forenote reconcile`."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from forenote.core import countries
+from forenote.core.mirrors import Belief
+from forenote.forecasting.reconciliation import BREAK_TIMES, Coverage, Reconciled
+from forenote.reports import chart
+from forenote.reports.pages import render
+from forenote.reports.words import counted, number
+
+_LISTED_FLOWS = 25
+
+
+def flow_rows(found: Reconciled) -> Iterator[list[object]]:
+    reports = found.reports
+    yield ["sending", "receiving", "year", "q10", "q50", "q90", "expected_by_sender", "expected_by_receiver"]
+    figures = np.column_stack([found.quantiles, found.expected]).round(1).tolist()
+    for sender, receiver, year, own in zip(reports.sender, reports.receiver, reports.year, figures, strict=True):
+        yield [reports.countries[sender], reports.countries[receiver], reports.years[year], *own]
+
+
+def factor_rows(found: Reconciled) -> Iterator[list[object]]:
+    yield ["country", "side", "reports", "q10", "q50", "q90", "error", "breaks_in", "before", "after"]
+    for one in found.coverage:
+        broken = [one.breaks_in, one.before, one.after] if one.breaks_in else [None] * 3
+        yield [one.country, one.side.value, one.reports, *one.quantiles, float(one.error), *broken]
+
+
+def name(label: str) -> str:
+    code = countries.resolve(label)
+    return countries.name(code) if code else label
+
+
+def breaks(found: Reconciled) -> list[str]:
+    broken = sorted(
+        (one for one in found.coverage if one.breaks_in), key=lambda one: -abs(np.log(one.after / one.before))
+    )
+    return [
+        f"{name(one.country)}, as the {one.side} country: its factor goes from {one.before:.2f} to {one.after:.2f} "
+        f"in {one.breaks_in}."
+        for one in broken
+    ]
+
+
+def summary(found: Reconciled, beliefs: Sequence[Belief]) -> str:
+    reports, reporting = found.reports, np.isfinite(found.reports.values).sum(axis=1)
+    scale = "your reference countries and beliefs" if beliefs else "taking the average receiving country as right"
+    return (
+        f"{counted(len(reporting), 'flow')} between {len(reports.countries)} countries in "
+        f"{counted(len(reports.years), 'year')}: {number((reporting == 2).sum())} reported by both, "
+        f"{number((reporting == 1).sum())} by one and {number((reporting == 0).sum())} by nobody. "
+        f"The scale is fixed by {scale}."
+    )
+
+
+def html(found: Reconciled, beliefs: Sequence[Belief], title: str) -> str:
+    reports = found.reports
+    latest = np.flatnonzero(reports.year == len(reports.years) - 1)
+    largest = latest[np.argsort(-found.quantiles[latest, 1])[:_LISTED_FLOWS]].tolist()
+
+    def spark(one: Coverage) -> str:
+        return chart.spark(np.array(reports.years), one.by_year, start=one.breaks_in)
+
+    return render(
+        "reconciliation.html",
+        title=title,
+        found=found,
+        summary=summary(found, beliefs),
+        breaks=breaks(found),
+        break_times=BREAK_TIMES,
+        largest=largest,
+        name=name,
+        spark=spark,
+    )
