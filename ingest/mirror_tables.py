@@ -55,7 +55,8 @@ def _completed(found: dict[tuple[str, str, int], list[float]]) -> MirrorReports:
     names = sorted({*senders, *receivers})
     flows = [key for key in product(senders, receivers, years) if key[0] != key[1]]
     positions = np.array([(names.index(one), names.index(other), years.index(year)) for one, other, year in flows])
-    return MirrorReports(names, years, *positions.T, np.array([found.get(key, [math.nan] * 2) for key in flows]))
+    values = np.array([found.get(key, [math.nan] * 2) for key in flows])
+    return MirrorReports(names, years, positions[:, 0], positions[:, 1], positions[:, 2], values)
 
 
 def read_beliefs(table: TableLike, reports: MirrorReports) -> list[Belief]:
@@ -83,7 +84,7 @@ def references(names: Iterable[str], reports: MirrorReports) -> list[Belief]:
 def _reporting(name: str, side: Side, reports: MirrorReports) -> str:
     """The table's own spelling of a country that reports on this side."""
     own, column = (reports.sender, 0) if side is Side.SENDING else (reports.receiver, 1)
-    known = [reports.countries[at] for at in np.unique(own[np.isfinite(reports.values[:, column])]).tolist()]
+    known: list[str] = [reports.countries[at] for at in np.unique(own[np.isfinite(reports.values[:, column])]).tolist()]
     if not (found := [one for one in known if _key(one) == _key(name)]):
         raise InputError(f'"{name}" reports no flows as the {side} country. Those that do are {", ".join(known)}.')
     return found[0]
