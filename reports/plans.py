@@ -69,7 +69,8 @@ def running_out(plan: Plan) -> str:
 
 def assumptions(plan: Plan) -> str:
     who = "everyone who arrives needs" if plan.share == 1 else f"{percent(plan.share)} of arrivals need"
-    return f"This assumes that {who} a bed, for {counted(plan.mean_stay, 'day') if plan.mean_stay >= 1 else 'less than a day'} on average."
+    stay = counted(plan.mean_stay, "day") if plan.mean_stay >= 1 else "less than a day"
+    return f"This assumes that {who} a bed, for {stay} on average."
 
 
 def record(plan: Plan) -> str:
