@@ -33,11 +33,11 @@ def chunks(ids: Iterable[str]) -> Iterator[list[str]]:
 
 
 def among(connection: Connection, column: ColumnElement[str], ids: Iterable[str]) -> ColumnElement[bool]:
-    """`column IN ids`, with one parameter however many there are. An id holds only letters, digits and hyphens."""
+    """`column IN ids`, with one parameter however many there are."""
+    text = orjson.dumps(list(ids)).decode()
     if connection.dialect.name == "sqlite":
-        each = func.json_each(literal(orjson.dumps(list(ids)).decode(), Text)).table_valued("value")
-        return column.in_(select(each.c.value))
-    return column == any_(cast(literal(f"{{{','.join(ids)}}}", Text), postgresql.ARRAY(Text)))
+        return column.in_(select(func.json_each(literal(text, Text)).table_valued("value").c.value))
+    return column == any_(cast(literal(f"{{{text[1:-1]}}}", Text), postgresql.ARRAY(Text)))
 
 
 def by_value(periods: Mapping[str, int]) -> dict[int, list[str]]:

@@ -16,6 +16,8 @@ from forenote.store.tables.decisions import episodes, events
 from forenote.store.tables.rollups import rollup_parts, rollup_plans, rollup_settings, rollups, unsummed
 from forenote.store.tables.service import told
 
+_SETTINGS = "rollups"
+
 
 class Outline(NamedTuple):
     """A roll-up by its ids."""
@@ -122,12 +124,12 @@ def stored_plan(connection: Connection, dataset: str) -> dict[str, Outline]:
 
 def settings(connection: Connection) -> str:
     """The `[rollups]` table in force, as JSON. A store that no service or worker has run on gets no sums."""
-    return connection.scalar(select(rollup_settings.c.settings)) or '{"enabled":false}'
+    query = select(rollup_settings.c.settings).where(rollup_settings.c.name == _SETTINGS)
+    return connection.scalar(query) or '{"enabled":false}'
 
 
 def save_settings(connection: Connection, text: str) -> None:
-    connection.execute(delete(rollup_settings).where(rollup_settings.c.settings != text))
-    bulk.insert_absent(connection, rollup_settings, {"settings": text})
+    bulk.upsert(connection, rollup_settings, [(_SETTINGS, text)])
 
 
 def unplanned(connection: Connection) -> list[str]:

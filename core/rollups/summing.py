@@ -115,7 +115,13 @@ class Summation:
                 shape = len(series), int(one.period.max()) - first + 1
                 cells = (membership @ csr_array((one.amount, (one.row, one.period - first)), shape)).tocoo()
                 keys = (cells.row.astype(np.int64) << 32) + (cells.col.astype(np.int64) + first + _OFFSET)
-                self._cells[name].append((keys, cells.data))
+                parts = self._cells[name]
+                parts.append((keys, cells.data))
+                if sum(len(keys) for keys, _ in parts[1:]) > len(parts[0][0]) + _BLOCK:
+                    # Most blocks add to the same cells, so memory need not grow with their number.
+                    keys, added = _joined(parts)
+                    keys, at = np.unique(keys, return_inverse=True)
+                    parts[:] = [(keys, np.bincount(at, added).astype(np.float64))]
 
     def _anchors(self, cells: Ints) -> dict[int, int]:
         """For each weekly sum, a day on which its weeks start: as stored, or else as its earliest part has them."""

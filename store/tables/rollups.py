@@ -26,7 +26,9 @@ rollup_parts = Table(
 )
 
 # One row: the [rollups] table as JSON, so that every process that writes figures derives the same sums.
-rollup_settings = Table("rollup_settings", metadata, Column("settings", Text, primary_key=True))
+rollup_settings = Table(
+    "rollup_settings", metadata, Column("name", Text, primary_key=True), Column("settings", Text, nullable=False)
+)
 
 # A row for each dataset whose sums have been planned. It is locked while they are brought up to date.
 rollup_plans = Table(

@@ -5,7 +5,8 @@ from pydantic import ValidationError
 from forenote.core import flows, periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Role, Series, Status
-from forenote.core.rollups import RollupSettings, Summation, derive, plan
+from forenote.core.rollups import RollupSettings, Summation, derive, is_part, plan
+from forenote.core.selection import Match
 from forenote.ingest.tables.labels import describe
 
 NAN = float("nan")
@@ -198,3 +199,27 @@ def test_a_new_flow_begins_after_its_source_and_is_no_old_history():
     assert new(flows.marked(given)) == ["Mid", "New"]
     known = flows.spans(given.select([True, False, False, False]))
     assert new(flows.marked(given.select([False, True, True, True]), known)) == ["New"]
+
+
+def test_how_the_parts_are_cut_into_blocks_changes_no_sum(monkeypatch):
+    counts = np.random.default_rng(2).poisson(30, (24, 40)).astype(float)
+    counts[::5, -3:] = NAN
+    given = table("office,origin", {f"office {at // 4},origin {at % 4}": row for at, row in enumerate(counts)})
+    whole = derive(given)
+    monkeypatch.setattr("forenote.core.rollups.summing._BLOCK", 50)
+    for column in ("period", "value", "status", "flag"):
+        assert getattr(derive(given), column).tolist() == getattr(whole, column).tolist()
+
+
+def test_is_part_follows_totals_by_their_labels():
+    given = table("office,origin", GRID | {"North,Total": 3})
+    every = {key(one): one for one in (*given.series, *derive(given).series)}
+    assert {name for name, one in every.items() if is_part(one, every["North,Total"])} == {"North,Syria", "North,Iraq"}
+    assert {name for name, one in every.items() if not is_part(one, every["All,All"])} == {"All,All"}
+
+
+def test_a_match_can_take_or_leave_the_sums():
+    given = table("office", {"North": 1, "South": 2})
+    every = (*given.series, *derive(given).series)
+    assert [key(one) for one in every if Match.model_validate({"sum": True})(one)] == ["All"]
+    assert [key(one) for one in every if Match.of({"sum": "no"})(one)] == ["North", "South"]

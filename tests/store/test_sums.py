@@ -9,7 +9,7 @@ import pytest
 
 from forenote.core import flows, periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Frame, Observations, Release, Series, Status
+from forenote.core.records import Frame, Observations, Release, Series, Status, digest
 from forenote.core.rollups import RollupSettings, derive
 from forenote.core.verdicts import Kind, Note
 from forenote.detectors.rules import same_rules
@@ -197,3 +197,12 @@ def test_vouching_for_a_figure_lifts_the_doubt_of_the_sums_that_it_dominates(fee
         runner.confirm(connection, table.series[0], [int(table.period.max())], feed.policy, feed.now)
     assert not any(row["note"] & Note.SUSPECT for row in rows(feed.store, "verdicts"))
     assert not any(one.doubted for one in {one.series.id: one for one in feed.events()}.values())
+
+
+def test_a_group_of_any_length_is_summed_and_changing_it_revises_its_sum(feed):
+    feed.publish(panel())
+    for members in (["Syria", "Iraq"], ["Syria", "Mali"]):
+        others = [digest(at) for at in range(500)]
+        settings = RollupSettings(group=[{"name": "Region", "label": "origin", "members": [*members, *others]}])
+        runner.refresh(feed.store, feed.policy, feed.now, settings)
+        assert cells(stored_sums(feed.store)) == cells(derive(panel(), settings))

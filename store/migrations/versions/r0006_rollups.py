@@ -43,7 +43,11 @@ def upgrade() -> None:
         sa.Column("is_addend", sa.Boolean(), nullable=False),
         sqlite_with_rowid=False,
     )
-    op.create_table("rollup_settings", sa.Column("settings", sa.Text(), primary_key=True))
+    op.create_table(
+        "rollup_settings",
+        sa.Column("name", sa.Text(), primary_key=True),
+        sa.Column("settings", sa.Text(), nullable=False),
+    )
     op.create_table(
         "rollup_plans",
         sa.Column("dataset", sa.Text(), primary_key=True),
