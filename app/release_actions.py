@@ -19,7 +19,7 @@ from forenote.core.records import Bools, Floats, Ints, Observations, Series, Sta
 from forenote.core.verdicts import Kind
 from forenote.detectors.rules import Policy
 from forenote.ingest.gate import dates, renaming
-from forenote.ingest.gate.comparison import Comparison, Expectation
+from forenote.ingest.gate.comparison import SourceProfile, TableChange
 from forenote.ingest.gate.judgement import Damage
 from forenote.ingest.gate.renaming import Rename
 from forenote.ingest.sources.readings import SourceTable, TextEnd
@@ -99,7 +99,7 @@ def differences(connection: Connection, release: Hold | StoredRelease, config: C
         return None
     source_gate = gate_of(connection, config, release.source)
     table, _ = _held_table(source_gate, release)
-    change = Comparison(table, earlier := source_gate.earlier(table), Expectation())
+    change = TableChange(table, earlier := source_gate.earlier(table), SourceProfile())
     return _differences(earlier.figures, table.figures, change.gone & (earlier.recorded or not table.name))
 
 

@@ -19,8 +19,8 @@ from forenote.core import periods
 from forenote.core.records import Observations
 from forenote.ingest.files import read_bytes
 from forenote.ingest.gate import dates
-from forenote.ingest.gate.comparison import Earlier, Expectation
-from forenote.ingest.gate.judgement import Judgement, judge
+from forenote.ingest.gate.comparison import EarlierTable, SourceProfile
+from forenote.ingest.gate.judgement import GateVerdict, judge
 from forenote.ingest.gate.renaming import as_stored
 from forenote.ingest.sources.readings import SourceTable, TextEnd
 from forenote.ingest.tables.options import TableOptions
@@ -63,17 +63,17 @@ SOURCES = {
 }
 
 
-def play(vintages: Iterable[tuple[str, bytes]], absent: str | None = None) -> Iterator[tuple[str, Judgement]]:
-    earlier, known, options = Earlier(Observations.concat([])), {}, TableOptions.model_validate({"absent": absent})
+def play(vintages: Iterable[tuple[str, bytes]], absent: str | None = None) -> Iterator[tuple[str, GateVerdict]]:
+    earlier, known, options = EarlierTable(Observations.concat([])), {}, TableOptions.model_validate({"absent": absent})
     for day, content in vintages:
         reading = read_bytes(content, day, options, "vintages", loaded_before=True)
         figures, _ = dates.begun(
             as_stored(reading.observations, list(known)), periods.from_date(date.fromisoformat(day))
         )
         table = SourceTable("", figures, len(reading.rejects), TextEnd.of(content))
-        judgement, _ = judge(table, earlier, Expectation(list(known), {one.id: known[one] for one in known}))
+        judgement, _ = judge(table, earlier, SourceProfile(list(known), {one.id: known[one] for one in known}))
         if not judgement.findings:
-            earlier = Earlier(figures, True, table.rejects, table.end)
+            earlier = EarlierTable(figures, True, table.rejects, table.end)
             known |= dict(zip(figures.series, figures.period[figures.bounds[1:] - 1].tolist(), strict=True))
         yield day, judgement
 

@@ -8,8 +8,8 @@ from datetime import datetime
 
 from forenote.core.records import Observations, Role, Series, Status
 from forenote.ingest.gate import dates, renaming
-from forenote.ingest.gate.comparison import Earlier, Expectation
-from forenote.ingest.gate.judgement import NEWEST_DAYS, Judgement, judge
+from forenote.ingest.gate.comparison import EarlierTable, SourceProfile
+from forenote.ingest.gate.judgement import NEWEST_DAYS, GateVerdict, judge
 from forenote.ingest.gate.renaming import Rename
 from forenote.ingest.reading import Reading, Reject
 from forenote.ingest.sources.base import Source
@@ -28,7 +28,7 @@ class Admission:
 
     source: str
     figures: Observations
-    judged: Sequence[tuple[SourceTable, Judgement]]
+    judged: Sequence[tuple[SourceTable, GateVerdict]]
     names: Collection[str]
     """Of all the source's tables."""
     remembered: bool
@@ -37,7 +37,7 @@ class Admission:
     newest_rejected: str | None
 
     @property
-    def held(self) -> list[tuple[SourceTable, Judgement]]:
+    def held(self) -> list[tuple[SourceTable, GateVerdict]]:
         return [(table, judgement) for table, judgement in self.judged if judgement.findings]
 
     def record(self, connection: Connection, now: datetime) -> None:
@@ -86,7 +86,7 @@ class Gate:
                 # A later part does not say again what the held one said, so they are judged together.
                 own = whole = Observations.concat([holds.figures_of(self.connection, waiting[0])[0], own])
             table = replace(given, figures=own)
-            judgement, gone = self.judge(table, len(names) == 1) if compared else (Judgement(), None)
+            judgement, gone = self.judge(table, len(names) == 1) if compared else (GateVerdict(), None)
             judged.append((table, judgement))
             withdrawn += [gone] if gone and not judgement.findings else []
         if held := [table.name for table, judgement in judged if judgement.findings]:
@@ -111,12 +111,12 @@ class Gate:
             given = renames.resolve(self.connection, renaming.as_stored(given, self.known))
         return dates.shifted(given, self.last_periods, sources.state(self.connection, name).week_shift)
 
-    def judge(self, table: SourceTable, alone: bool) -> tuple[Judgement, Observations | None]:
+    def judge(self, table: SourceTable, alone: bool) -> tuple[GateVerdict, Observations | None]:
         """With the zeros and blanks for rows that no longer count, should it pass."""
         earlier = self.earlier(table)
         if table.untouched and not earlier.recorded and table.name:
-            return Judgement(), None  # Later files may have overridden it since it was stored.
-        expected = Expectation(
+            return GateVerdict(), None  # Later files may have overridden it since it was stored.
+        profile = SourceProfile(
             self.known,
             self.last_periods,
             whole=self.source.whole and (earlier.recorded or not table.name),
@@ -126,14 +126,14 @@ class Gate:
             summed=getattr(self.source, "by", None) is not None,
             show=self.mask.show,
         )
-        return judge(table, earlier, expected)
+        return judge(table, earlier, profile)
 
-    def earlier(self, table: SourceTable) -> Earlier:
+    def earlier(self, table: SourceTable) -> EarlierTable:
         if found := holds.passed(self.connection, self.source.name, table.name):
-            return Earlier(found[0], True, found[1]["rejects"], TextEnd(**found[1]["end"]))
+            return EarlierTable(found[0], True, found[1]["rejects"], TextEnd(**found[1]["end"]))
         given = table.figures
         if not len(given):
-            return Earlier(given)
+            return EarlierTable(given)
         ids, first, last = {one.id for one in given.series}, int(given.period.min()), int(given.period.max())
         if self.source.whole and not table.name:
             chosen, since, until = [one for one in self.known if one.id in ids or one.id in self._latest], None, None
@@ -142,7 +142,7 @@ class Gate:
             chosen = [one for one in self.known if one.id in ids or not all_known]
             since, until = first - NEWEST_DAYS, last
         stored = figures.as_of(self.connection, chosen, since=since, until=until)
-        return Earlier(stored, end=TextEnd(open_ended=not table.others_closed))
+        return EarlierTable(stored, end=TextEnd(open_ended=not table.others_closed))
 
     def _newest_rejected(self, rejects: Sequence[Reject], first: int, last: int) -> str | None:
         """Cells of the last period or later, and newly rejected ones unless they lie well within the history."""

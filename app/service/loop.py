@@ -87,13 +87,13 @@ class Service:
         self.metrics.watchdog.beat("service", STALLED_AFTER)
         while not self.stopping.is_set():
             try:
-                news = "Watching." if self.tick() else "Another `forenote run` is at work. Standing by."
+                activity = "Watching." if self.tick() else "Another `forenote run` is at work. Standing by."
                 self.metrics.watchdog.beat("service", STALLED_AFTER)
             except Exception as error:
-                news = f"Waiting: {explained(error, 'the service')}"
+                activity = f"Waiting: {explained(error, 'the service')}"
                 self.stopping.wait(5)
-            if news != state:
-                log.info("%s", state := news)
+            if activity != state:
+                log.info("%s", state := activity)
             self._tasks.wait(TICK_SECONDS)
 
     def tick(self) -> bool:

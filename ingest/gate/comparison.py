@@ -24,7 +24,7 @@ _YEAR_OFF = 300
 
 
 @dataclass(frozen=True)
-class Earlier:
+class EarlierTable:
     """A table as it last passed. Where that is not on record, the stored figures stand in for it."""
 
     figures: Observations
@@ -34,7 +34,7 @@ class Earlier:
 
 
 @dataclass(frozen=True)
-class Expectation:
+class SourceProfile:
     """What is known of the source that a table belongs to."""
 
     known: Sequence[Series] = ()
@@ -54,11 +54,11 @@ class Expectation:
     """Writes a count. Findings go out in notices, so this is what masks small ones."""
 
 
-class Comparison:
+class TableChange:
     """A table beside its earlier version. Unless they say otherwise, arrays have one entry for each earlier figure."""
 
-    def __init__(self, table: SourceTable, earlier: Earlier, expected: Expectation) -> None:
-        self.table, self.earlier, self.expected = table, earlier, expected
+    def __init__(self, table: SourceTable, earlier: EarlierTable, profile: SourceProfile) -> None:
+        self.table, self.earlier, self.profile = table, earlier, profile
         self.before, self.given = earlier.figures, table.figures
         self.new_rejects = table.rejects - earlier.rejects
         self.reported = is_reported(self.given.status)
@@ -109,7 +109,7 @@ class Comparison:
         return moved
 
     def show(self, value: float) -> str:
-        return "nothing" if np.isnan(value) else self.expected.show(value)
+        return "nothing" if np.isnan(value) else self.profile.show(value)
 
     def revisions(self, which: Bools) -> str:
         """The largest few, in words."""

@@ -10,7 +10,7 @@ from forenote.core.records import Ints, Observations, Status
 from forenote.ingest.gate.comparison import (
     STRAY_DAYS,
     STRAY_PERIODS,
-    Comparison,
+    TableChange,
     cell_name,
     figure_count,
     ids_of,
@@ -41,7 +41,7 @@ def begun(given: Observations, today: int) -> tuple[Observations, list[Reject]]:
     return given.take(~future & ((given.status != Status.IMPLIED) | (given.period <= last[place]))), rejects
 
 
-def stray_date(change: Comparison) -> str | None:
+def stray_date(change: TableChange) -> str | None:
     """A new row far from all others. With zeros implied up to it, it would pass for a long calm."""
     before, given = change.before, change.given
     days = given.period[change.reported]
@@ -55,7 +55,7 @@ def stray_date(change: Comparison) -> str | None:
         zeros = ((implied < body.min()) | (implied > body.max())).any()
         # After a pause a source goes on with all its series, and that is no stray.
         few = 2 * lonely.sum() <= (days == body.max()).sum() or given.period[lonely].max() < body.min()
-        if not (few if change.expected.known else zeros):
+        if not (few if change.profile.known else zeros):
             lonely[:] = False
     if not lonely.any() and len(implied) and change.earlier.recorded:
         # The same within one place, whose reports began later than those of the others.
@@ -70,8 +70,8 @@ def stray_date(change: Comparison) -> str | None:
     return f"{cell_name(given, at)}, lies far from all other figures, so its date may be mistyped."
 
 
-def moved_weekday(change: Comparison) -> str | None:
-    given, off = change.given, off_weekday(change.given, change.expected.last_periods)
+def moved_weekday(change: TableChange) -> str | None:
+    given, off = change.given, off_weekday(change.given, change.profile.last_periods)
     if not (wrong := np.flatnonzero((off > 0) & change.reported)).size:
         return None
     day = int(given.period[wrong[-1]])

@@ -13,9 +13,9 @@ from forenote.core.records import Observations, Status
 from forenote.ingest.gate import renaming
 from forenote.ingest.gate.comparison import (
     LOST_FIGURES,
-    Comparison,
-    Earlier,
-    Expectation,
+    EarlierTable,
+    SourceProfile,
+    TableChange,
     figure_count,
     ids_of,
     quoted,
@@ -50,7 +50,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Judgement:
+class GateVerdict:
     findings: tuple[Finding, ...] = ()
     renames: tuple[Rename, ...] = ()
     """Those that would explain it."""
@@ -60,15 +60,15 @@ class Judgement:
         return [astuple(one) for one in self.findings], [astuple(one) for one in self.renames]
 
 
-def judge(table: SourceTable, earlier: Earlier, expected: Expectation) -> tuple[Judgement, Observations | None]:
+def judge(table: SourceTable, earlier: EarlierTable, profile: SourceProfile) -> tuple[GateVerdict, Observations | None]:
     """With the zeros or blanks for figures whose rows no longer count, which are stored along with the table."""
-    change = Comparison(table, earlier, expected)
-    return (_judgement(change), _withdrawals(change)) if len(change.given) else (Judgement(), None)
+    change = TableChange(table, earlier, profile)
+    return (_judgement(change), _withdrawals(change)) if len(change.given) else (GateVerdict(), None)
 
 
-def _judgement(change: Comparison) -> Judgement:
+def _judgement(change: TableChange) -> GateVerdict:
     if text := moved_weekday(change):
-        return Judgement((Finding(Damage.WEEKDAY, text),))
+        return GateVerdict((Finding(Damage.WEEKDAY, text),))
     cut = cut_in_a_line(change) or cut_before_zeros(change)
     if not cut and (renamed := _renamed(change)):
         return renamed
@@ -79,19 +79,19 @@ def _judgement(change: Comparison) -> Judgement:
         Damage.SCALED: _scaled(change),
         Damage.STRAY: stray_date(change),
     }
-    return Judgement(tuple(Finding(damage, text) for damage, text in texts.items() if text))
+    return GateVerdict(tuple(Finding(damage, text) for damage, text in texts.items() if text))
 
 
-def _withdrawals(change: Comparison) -> Observations | None:
-    before, expected, which = change.before, change.expected, change.moved
-    if not (expected.whole and expected.alone):
+def _withdrawals(change: TableChange) -> Observations | None:
+    before, profile, which = change.before, change.profile, change.moved
+    if not (profile.whole and profile.alone):
         return None
-    zeros = expected.zeros or bool((change.given.status == Status.IMPLIED).any())
-    if (zeros or expected.complete) and change.new_rejects <= 0:
+    zeros = profile.zeros or bool((change.given.status == Status.IMPLIED).any())
+    if (zeros or profile.complete) and change.new_rejects <= 0:
         # A file's first period may be there only in part. Series of other columns were never in this table's rows.
         shapes = {renaming.shape(one) for one in change.given.series}
         alike = np.array([renaming.shape(one) in shapes for one in before.series], bool)[before.row]
-        which = which | (change.gone & alike & (before.period >= change.first + (not expected.complete)))
+        which = which | (change.gone & alike & (before.period >= change.first + (not profile.complete)))
     zero = zeros & (before.period >= change.first) & (before.period <= change.last)
     if (change.moved & ~zero).any():  # A stray date takes the zeros that it implied with it.
         which = which | ((before.status == Status.IMPLIED) & (change.at < 0) & ~zero)
@@ -100,8 +100,8 @@ def _withdrawals(change: Comparison) -> Observations | None:
     return replace(gone, value=np.where(zero, 0.0, np.nan), status=status, flag=np.full(len(gone), "", object))
 
 
-def _renamed(change: Comparison) -> Judgement | None:
-    before, given, known = change.before, change.given, change.expected.known
+def _renamed(change: TableChange) -> GateVerdict | None:
+    before, given, known = change.before, change.given, change.profile.known
     ids, present = {one.id for one in known}, set(ids_of(given))
     if not known or present <= ids:
         return None
@@ -109,23 +109,23 @@ def _renamed(change: Comparison) -> Judgement | None:
     gone = before.select([one.id not in present for one in before.series])
     renames = renaming.by_figures(gone, new, given.series)
     shapes, now = {renaming.shape(one) for one in known}, {renaming.shape(one) for one in given.series}
-    if change.expected.whole:
+    if change.profile.whole:
         replaced = {renaming.shape(one) for one in before.series} - now
     else:  # A new file that carries on where the others end, or one about something else.
-        replaced = shapes - now if change.first >= max(change.expected.last_periods.values(), default=0) else set()
+        replaced = shapes - now if change.first >= max(change.profile.last_periods.values(), default=0) else set()
     if replaced and now - shapes:
         old = [one for one in known if renaming.shape(one) in replaced]
         renames = renames or renaming.by_columns(old, new.series)
         if not renames:
             text = f"Its columns were {quoted(min(replaced))}, and are now {quoted(min(now - shapes))}."
-            return Judgement((Finding(Damage.RENAMED, text),))
+            return GateVerdict((Finding(Damage.RENAMED, text),))
     if not renames:
         return None
     text = f"Known series seem to come under new names: {renaming.listed(renames)}."
-    return Judgement((Finding(Damage.RENAMED, text),), tuple(renames))
+    return GateVerdict((Finding(Damage.RENAMED, text),), tuple(renames))
 
 
-def _scaled(change: Comparison) -> str | None:
+def _scaled(change: TableChange) -> str | None:
     before = change.before
     if not change.revised.any():
         return None

@@ -11,7 +11,7 @@ from forenote.core.records import Bools, Floats, Ints, Series, Status
 from forenote.ingest.gate.comparison import (
     EXAMPLES,
     LOST_FIGURES,
-    Comparison,
+    TableChange,
     cell_name,
     figure_count,
     ids_of,
@@ -30,15 +30,15 @@ STEADY_PERIODS, STEADY_COUNT = 7, 20
 """A series is steady if each of its last so many figures counted this many people."""
 
 
-def cut_in_a_line(change: Comparison) -> str | None:
+def cut_in_a_line(change: TableChange) -> str | None:
     """A text that ends in mid-line, with a last line that does not fit."""
     end, was, before, given = change.table.end, change.earlier.end, change.before, change.given
-    if not end.open_ended or not len(before) + len(change.expected.known):
+    if not end.open_ended or not len(before) + len(change.profile.known):
         return None
     lead, unusual, summed = (
         "The file ends in mid-line, so it seems to be cut off",
         not was.open_ended,
-        change.expected.summed,
+        change.profile.summed,
     )
     cells, usual, old_cells = _cells(end.last_line, end), _cells(end.line_before, end), _cells(was.last_line, end)
     blank = unusual and not cells[-1] and usual[-1]
@@ -56,12 +56,12 @@ def cut_in_a_line(change: Comparison) -> str | None:
         if _is_of(given.series[given.row[at]], end.last_line) and _is_short(change, at, surely=not unusual):
             return f"{lead}: {cell_name(given, at)}, is only {change.show(last_number)}."
     for one in given.series:
-        if one.id not in change.expected.last_periods and _is_clipped_label(one, cells[-1], change.expected.known):
+        if one.id not in change.profile.last_periods and _is_clipped_label(one, cells[-1], change.profile.known):
             return f'{lead}: its last label is "{one.title}".'
     return None
 
 
-def cut_before_zeros(change: Comparison) -> str | None:
+def cut_before_zeros(change: TableChange) -> str | None:
     """Where absent rows are zeros, a cut within the new period looks like several steady series stopping at once."""
     given, was, end = change.given, change.earlier.end, change.table.end
     zeros = np.flatnonzero((given.status == Status.IMPLIED) & (given.period == change.last))
@@ -82,11 +82,11 @@ def cut_before_zeros(change: Comparison) -> str | None:
     return f"Its rows for {newest} end early, so it seems to be cut off: {titles} would be zero."
 
 
-def older(change: Comparison) -> str | None:
+def older(change: TableChange) -> str | None:
     before, given = change.before, change.given
     stays = change.had & ~change.moved & (before.status != Status.PARTIAL)
     later = change.gone & stays & (before.period > change.last)
-    if change.expected.whole and later.sum() > max(change.new_rejects, 0):
+    if change.profile.whole and later.sum() > max(change.new_rejects, 0):
         at = np.flatnonzero(later)[before.period[later].argmax()]
         now = periods.in_words(given.series[0].frequency, change.last)
         return f"It ends with {now}, but had reached {period_name(before, at)}: it may be an older copy, or cut off."
@@ -96,15 +96,15 @@ def older(change: Comparison) -> str | None:
     return None
 
 
-def lost_rows(change: Comparison) -> str | None:
+def lost_rows(change: TableChange) -> str | None:
     """Figures within the table's span that are gone or blank. People who only moved to another row are not lost."""
-    before, given, expected, earlier = change.before, change.given, change.expected, change.earlier
+    before, given, profile, earlier = change.before, change.given, change.profile, change.earlier
     span = change.had & ~change.front & ~change.moved
     emptied = span & ((change.status == Status.MISSING) | (change.revised & (change.value == 0)))
-    gone = span & change.gone & expected.whole
+    gone = span & change.gone & profile.whole
     # A file of rows that are summed shows its loss as lower sums.
     fewer_lines = (
-        expected.summed and change.table.end.lines < earlier.end.lines and not (change.had & change.front).any()
+        profile.summed and change.table.end.lines < earlier.end.lines and not (change.had & change.front).any()
     )
     lowered = span & change.revised & (change.value < before.value) & fewer_lines
     lost = gone | emptied | lowered
@@ -120,7 +120,7 @@ def lost_rows(change: Comparison) -> str | None:
     gain = by_period(before.period[change.revised & ~lost], (change.value - people)[change.revised & ~lost])
     gain += by_period(given.period[change.added], given.value[change.added])
     net = np.maximum(loss - np.maximum(gain, 0), 0)
-    sure = earlier.recorded and not expected.complete
+    sure = earlier.recorded and not profile.complete
     # Where the rows that stay were lowered by more, a reporter has restated its figures.
     restated = (people - change.value)[change.revised & ~lost].sum() > net.sum()
     much = not restated and net.sum() >= (LOST_PEOPLE if sure else LOST_SHARE) * people[span].sum() > 0
@@ -137,11 +137,11 @@ def lost_rows(change: Comparison) -> str | None:
     return f"{count:,} of its {figure_count(int(span.sum()))} {fate}: {among}."
 
 
-def trimmed(change: Comparison) -> str | None:
+def trimmed(change: TableChange) -> str | None:
     """A file with its newest rows on top loses its oldest when it is cut. A rolling window moves on at both ends."""
     before, dropped = change.before, change.gone & change.front & ~change.moved
     count = int(dropped.sum())
-    if not (change.earlier.recorded and change.expected.whole) or count < TRIMMED_SHARE * change.had.sum():
+    if not (change.earlier.recorded and change.profile.whole) or count < TRIMMED_SHARE * change.had.sum():
         return None
     ragged = (change.gone & (before.period == change.first)).any()
     whole_years = periods.to_date(change.first).timetuple().tm_yday <= 7
@@ -161,7 +161,7 @@ def _cells(line: str, end: TextEnd) -> list[str]:
     ]
 
 
-def _is_short(change: Comparison, at: int, surely: bool) -> bool:
+def _is_short(change: TableChange, at: int, surely: bool) -> bool:
     """Far below the figures before it. `surely` asks that they were steady, and that more digits would match them."""
     before, given = change.before, change.given
     earlier, value = given.value[given.bounds[given.row[at]] : at], given.value[at]
@@ -189,7 +189,7 @@ def _is_clipped_label(one: Series, last_cell: str, known: Sequence[Series]) -> b
     return False
 
 
-def _lost_its_end(change: Comparison, lost: Bools, net: Floats, start: int) -> bool:
+def _lost_its_end(change: TableChange, lost: Bools, net: Floats, start: int) -> bool:
     """A cut at a line takes the last rows: the last series if it is sorted by series, else part of the last period."""
     before = change.before
     days = before.period[change.had]
@@ -204,7 +204,7 @@ def _lost_its_end(change: Comparison, lost: Bools, net: Floats, start: int) -> b
     return not moved_on.any() and bool(net[days.max() - start] >= LOST_SHARE * np.nansum(before.value[newest]) > 0)
 
 
-def _ends_with_its_oldest(change: Comparison) -> bool:
+def _ends_with_its_oldest(change: TableChange) -> bool:
     given, end = change.given, change.table.end
     lines = [end.last_line, end.line_before] if end.open_ended else [end.last_line]
 

@@ -17,7 +17,7 @@ from forenote.ingest.reading import Reading
 
 @dataclass(frozen=True)
 class Poll:
-    """What a source is given each time it is asked for news."""
+    """What a source is given each time it is polled."""
 
     now: datetime
     folder: Path

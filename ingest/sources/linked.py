@@ -14,7 +14,7 @@ from forenote.ingest.publishers import cbp, frontex
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll
 from forenote.ingest.sources.folder import find_files
-from forenote.ingest.sources.readings import is_news
+from forenote.ingest.sources.readings import has_changed
 from forenote.ingest.sources.web import Address, WebSource, download_if_changed
 from forenote.ingest.tables.loading import unpack
 from forenote.ingest.tables.options import Columns, TableOptions
@@ -37,7 +37,7 @@ class _LinkedSource(WebSource):
     ) -> Iterator[Reading]:
         if self.path:
             newest = find_files(poll.folder, self.path)[-1]
-            if is_news(poll.memory, reading := parse(unpack(file_bytes(newest), newest.name))):
+            if has_changed(poll.memory, reading := parse(unpack(file_bytes(newest), newest.name))):
                 yield reading
             return
         try:

@@ -83,7 +83,7 @@ def merged(readings: Sequence[Reading], notes: Sequence[str] = ()) -> Reading:
     )
 
 
-def is_news(memory: dict[str, Any], reading: Reading, key: str = "figures") -> bool:
+def has_changed(memory: dict[str, Any], reading: Reading, key: str = "figures") -> bool:
     """It differs from the last reading that was asked about under this key."""
     table = reading.observations
     numbers = np.concatenate([table.row, table.period, table.value, table.status]).tobytes()

@@ -17,7 +17,7 @@ from forenote.core.settings import Duration
 from forenote.ingest.files import read_rows
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll, Source
-from forenote.ingest.sources.readings import is_news, running_as_partial
+from forenote.ingest.sources.readings import has_changed, running_as_partial
 from forenote.ingest.tables.options import TableOptions
 
 MAX_ROWS = 2_000_000
@@ -51,7 +51,7 @@ class SqlSource(Source, SecretUrl, TableOptions):
             today=poll.today,
         )
         reading = running_as_partial(reading, poll.now)
-        if is_news(poll.memory, reading):
+        if has_changed(poll.memory, reading):
             yield reading
 
     def _url(self, folder: Path) -> URL:

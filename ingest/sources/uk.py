@@ -11,7 +11,7 @@ from forenote.ingest.http import Client, host_of
 from forenote.ingest.publishers import uk
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll
-from forenote.ingest.sources.readings import is_news, merged, running_as_partial
+from forenote.ingest.sources.readings import has_changed, merged, running_as_partial
 from forenote.ingest.sources.web import Address, WebSource, gather
 from forenote.ingest.tables.options import TableOptions
 
@@ -55,7 +55,7 @@ class SmallBoatsSource(WebSource):
         last = int(reading.observations.period.max())
         if last < known.get("workbook_ends", last):
             return None
-        if not is_news(known, reading, "page"):
+        if not has_changed(known, reading, "page"):
             return None
         notes["page"] = known["page"]
         return replace(reading, notes=())

@@ -13,7 +13,7 @@ from forenote.ingest.http import Client
 from forenote.ingest.publishers import unhcr
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll
-from forenote.ingest.sources.readings import is_news
+from forenote.ingest.sources.readings import has_changed
 from forenote.ingest.sources.web import Address, Country, WebSource
 from forenote.ingest.tables.options import TableOptions
 
@@ -50,5 +50,5 @@ class UnhcrSource(WebSource):
             raise InputError(f'the portal sent figures by {series.frequency}: set "frequency" to that')
         series = replace(series, indicator=self.indicator, place=self.place or series.place, origin=self.origin)
         reading = replace(reading, observations=reading.observations.renamed([series]))
-        if is_news(poll.memory, reading):
+        if has_changed(poll.memory, reading):
             yield reading

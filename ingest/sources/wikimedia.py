@@ -15,7 +15,7 @@ from forenote.ingest.http import Client
 from forenote.ingest.publishers import wikimedia
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll
-from forenote.ingest.sources.readings import is_news, merged
+from forenote.ingest.sources.readings import has_changed, merged
 from forenote.ingest.sources.web import Address, Country, WebSource, gather
 from forenote.ingest.tables.options import TableOptions
 
@@ -56,7 +56,7 @@ class WikimediaSource(WebSource):
         behind = [article for article in self.articles if last_days.get(_key(article), "") < str(yesterday)]
         readings, fault = gather(sorted(behind, key=lambda article: last_days.get(_key(article), "")), read)
         poll.memory["last_days"] = last_days
-        if readings and is_news(poll.memory, reading := merged(readings)):
+        if readings and has_changed(poll.memory, reading := merged(readings)):
             yield reading
         if fault:
             raise fault

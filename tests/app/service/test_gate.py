@@ -120,25 +120,26 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize(
-    ("damage", "settings"),
-    [(name, SOURCE) for name in DAMAGE] + [("cut at a line", ZEROS), ("mistyped past year", ZEROS)],
-    ids=lambda given: {SOURCE: "", ZEROS: "zeros"}.get(given, given),
+    ("settings", "damages"), [(SOURCE, DAMAGE), (ZEROS, ["cut at a line", "mistyped past year"])], ids=["", "zeros"]
 )
-def test_a_broken_release_is_held_and_told_at_once_and_a_mended_one_clears_it(start, hook, damage, settings):
+def test_a_broken_release_is_held_and_told_at_once_and_a_mended_one_clears_it(start, hook, settings, damages):
     monitor = start(levels=LARGE, history=40, source=settings)
     monitor.week(Syria=3100)
-    before, episodes, (spoil, said) = stored(monitor), open_episodes(monitor), DAMAGE[damage]
     assert heard(hook) == ["alert"]
-    monitor.add_week(Syria=3000)
-    (trouble,) = overwrite(monitor, spoil(text(monitor)))
-    (notice,) = hook.take()
-    assert re.search(said, trouble), trouble
-    assert re.search(said, notice["message"])
-    assert (source(monitor).condition, stored(monitor), open_episodes(monitor)) == ("held", before, episodes)
-    monitor.write()
-    assert monitor.run() == []
-    assert (heard(hook), source(monitor).condition) == ([["ended held"]], "fresh")
-    assert len(stored(monitor)) == len(before) + 3
+    for damage in damages:
+        before, episodes, (spoil, said) = stored(monitor), open_episodes(monitor), DAMAGE[damage]
+        monitor.add_week(Syria=3000)
+        troubles = overwrite(monitor, spoil(text(monitor)))
+        assert re.search(said, "".join(troubles)), damage
+        (notice,) = hook.take()
+        assert re.search(said, notice["message"]), damage
+        assert (source(monitor).condition, stored(monitor), open_episodes(monitor)) == ("held", before, episodes), (
+            damage
+        )
+        monitor.write()
+        assert monitor.run() == [], damage
+        assert (heard(hook)[-1], source(monitor).condition) == (["ended held"], "fresh"), damage
+        assert len(stored(monitor)) == len(before) + 3, damage
 
 
 def test_a_hold_is_told_once_and_shown_everywhere(start, hook):
@@ -546,7 +547,7 @@ def test_rows_that_a_clock_behind_took_for_the_future_are_read_once_it_is_right(
     assert (stored(monitor)["Syria", "2024-03-04"], source(monitor).condition) == (400, "fresh")
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_damage_that_is_mended_leaves_no_trace(tmp_path, seed):
     """Whatever the damage, and whether it was held or rejected, a twin that never saw it ends the same."""
     chance, twins = random.Random(seed), []

@@ -82,11 +82,13 @@ def test_it_exports_the_same_rows_and_repeats_no_message(monitor, tmp_path, hook
     assert hook.take() == []
 
 
-@pytest.mark.parametrize("origin", ["Syria", "Iraq"])
-def test_a_correction_that_falls_due_is_sent(monitor, hook, other, origin):
+def test_a_correction_that_falls_due_is_sent(monitor, hook, other):
     """Iraq's alert was on a doubted figure."""
-    assert monitor.revise(origin, LEVELS[origin]) == []
-    (correction,) = (one["forenote"] for one in hook.take())
-    assert correction["kind"] == "correction"
-    assert [(event["labels"], event["kind"]) for event in correction["events"]] == [({"origin": origin}, "retracted")]
-    assert other.take() == []
+    for origin in ("Syria", "Iraq"):
+        assert monitor.revise(origin, LEVELS[origin]) == []
+        (correction,) = (one["forenote"] for one in hook.take())
+        assert correction["kind"] == "correction"
+        assert [(event["labels"], event["kind"]) for event in correction["events"]] == [
+            ({"origin": origin}, "retracted")
+        ]
+        assert other.take() == []
