@@ -1,6 +1,7 @@
 """The alerts and points of a replay, as CSV files and as DataFrames."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 import numpy as np
 import orjson
@@ -57,21 +58,45 @@ def labels_of(series: Sequence[Series]) -> Labels:
     return Labels(series, {*ALERT_COLUMNS, *POINT_COLUMNS})
 
 
-def alert_rows(events: Iterable[Event], labels: Labels) -> Iterator[list[object]]:
-    """The header, and then the events by period. Within a period they keep their order."""
-    yield [*labels.header, *ALERT_COLUMNS]
-    for event in sorted(events, key=lambda event: event.period):
-        what = (event.kind.value, event.direction.value, event.level.value, event.window)
-        figures = (round(value, 1) for value in (event.observed, event.expected, event.low, event.high))
-        period = periods.label(event.series.frequency, event.period)
-        yield [*labels.of(event.series), period, *what, *figures, " ".join(event.detectors), event.reason]
-
-
 def alerts_frame(events: Iterable[Event], labels: Labels) -> pd.DataFrame:
-    header, *rows = alert_rows(events, labels)
+    """By period. Within a period the events keep their order."""
+    ordered, names = _by_period(events), [*labels.header, *ALERT_COLUMNS]
+    rows = [
+        [*labels.of(one.series), *_what(one), *figures, " ".join(one.detectors), one.reason]
+        for one, figures in zip(ordered, _figures(ordered).tolist(), strict=True)
+    ]
     numbers = {"window": "int64"} | dict.fromkeys(("observed", "expected", "low", "high"), "float64")
-    names = [str(name) for name in header]
     return pd.DataFrame(rows, columns=names).astype(dict.fromkeys(names, "str") | numbers)
+
+
+def alert_lines(events: Iterable[Event], labels: Labels) -> str:
+    """The same as CSV, with its header. A reason is Forenote's own words, and holds no quotation mark."""
+    ordered = _by_period(events)
+    series = list({one.series.id: one.series for one in ordered}.values())
+    leads = dict(zip((one.id for one in series), _leads(series, labels), strict=True))
+    lines = [
+        f'{leads[one.series.id]}{",".join(_what(one))},{figures},{" ".join(one.detectors)},"{one.reason}"\n'
+        for one, figures in zip(ordered, _rows(_figures(ordered)), strict=False)
+    ]
+    return "".join([*csv_lines([[*labels.header, *ALERT_COLUMNS]]), "\n", *lines])
+
+
+def _by_period(events: Iterable[Event]) -> list[Event]:
+    return sorted(events, key=attrgetter("period"))
+
+
+def _what(event: Event) -> list[str]:
+    period = periods.label(event.series.frequency, event.period)
+    return [period, str(event.kind), str(event.direction), str(event.level), str(event.window)]
+
+
+def _figures(events: Sequence[Event]) -> Floats:
+    return np.array([(one.observed, one.expected, one.low, one.high) for one in events], float).reshape(-1, 4).round(1)
+
+
+def _leads(series: Sequence[Series], labels: Labels) -> list[str]:
+    """Each series' cells, with the comma after them."""
+    return [line[:-1] for line in csv_lines([*labels.of(one), "x"] for one in series)]
 
 
 def points_frame(blocks: Iterable[Verdicts], labels: Labels) -> pd.DataFrame:
@@ -87,7 +112,7 @@ def points_frame(blocks: Iterable[Verdicts], labels: Labels) -> pd.DataFrame:
 def point_lines(verdicts: Verdicts, labels: Labels) -> str:
     """The same rows as CSV, several times faster than cell by cell."""
     table = verdicts.observations
-    leads = [line[:-1] for line in csv_lines([*labels.of(one), "x"] for one in table.series)]
+    leads = _leads(table.series, labels)
     days, numbers, notes = _points(verdicts)
     rows = zip(np.array(leads, object)[table.row].tolist(), days.tolist(), _rows(numbers), notes.tolist(), strict=True)
     return "".join([f"{lead}{day},{cells},{note}\n" for lead, day, cells, note in rows])

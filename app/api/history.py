@@ -1,7 +1,7 @@
 """`forenote.read` and `forenote.replay`: a table as it is understood, and what would have been reported of it."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -21,7 +21,7 @@ from forenote.evaluation.replay import Block, in_process
 from forenote.ingest.tables.options import TableOptions
 from forenote.reports import replay_tables, situation
 from forenote.reports.figures_table import figures_frame
-from forenote.reports.files import draft_folder, open_csv, write_csv
+from forenote.reports.files import draft_folder, open_csv
 from forenote.reports.replay_report import ReplayReport
 from forenote.reports.words import counted, number
 
@@ -53,12 +53,20 @@ def read(table: TableLike, **options: Any) -> pd.DataFrame:
 class Replay:
     """The tables of `forenote replay`, each a DataFrame under its file's name, and its report."""
 
-    def __init__(
-        self, given: Input, rules: Rules, blocks: Sequence[Block], sums: Sequence[Block], plan: Sequence[Rollup]
-    ) -> None:
+    def __init__(self, given: Input, rules: Rules, plan: Sequence[Rollup]) -> None:
         self.title, self.simulated = given.title, False
-        self._given, self._rules, self._blocks, self._sums, self._plan = given, rules, blocks, sums, plan
+        self._given, self._rules, self._plan = given, rules, plan
         self._labels = replay_tables.labels_of(given.observations.series)
+        self._blocks: list[Block] = []
+        self._sums: list[Block] = []
+        self._charts, self._sum_charts = ReplayReport(), ReplayReport()
+
+    def _taking(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        for block in blocks:
+            kept, charts = (self._sums, self._sum_charts) if _is_sums(block) else (self._blocks, self._charts)
+            kept.append(block)
+            charts.add(*block)
+            yield block
 
     @property
     def events(self) -> list[Event]:
@@ -88,22 +96,24 @@ class Replay:
     @cached_property
     def report(self) -> str:
         """One HTML page that opens offline."""
-        series, sums, every = ReplayReport(), ReplayReport(), [*self._blocks, *self._sums]
-        for report, blocks in ((series, self._blocks), (sums, self._sums)):
-            for block in blocks:
-                report.add(*block)
+        every = [*self._blocks, *self._sums]
         now = situation.of_events([verdicts for verdicts, _ in every], self._plan, _events(every))
-        return series.html(now, sums, self.title, self._given.readings, self._rules, self.simulated)
+        return self._charts.html(now, self._sum_charts, self.title, self._given.readings, self._rules, self.simulated)
 
     def write(self, out: str | PathLike[str]) -> None:
         """Write the command's files. Earlier ones are replaced only once all are ready."""
-        with draft_folder(Path(out)) as draft:
-            for prefix, blocks in (("", self._blocks), ("rollup_", self._sums)):
-                write_csv(draft / f"{prefix}alerts.csv", replay_tables.alert_rows(_events(blocks), self._labels))
-                with open_csv(draft / f"{prefix}points.csv") as file:
+        self._write(Path(out), [*self._blocks, *self._sums])
+
+    def _write(self, out: Path, blocks: Iterable[Block]) -> None:
+        with draft_folder(out) as draft:
+            with open_csv(draft / "points.csv") as points, open_csv(draft / "rollup_points.csv") as sums:
+                for file in (points, sums):
                     file.write_rows([[*self._labels.header, *replay_tables.POINT_COLUMNS]])
-                    for verdicts, _ in blocks:
-                        file.write_text(replay_tables.point_lines(verdicts, self._labels))
+                for block in blocks:
+                    (sums if _is_sums(block) else points).write_text(replay_tables.point_lines(block[0], self._labels))
+            for name, kept in (("alerts.csv", self._blocks), ("rollup_alerts.csv", self._sums)):
+                with open_csv(draft / name) as file:
+                    file.write_text(replay_tables.alert_lines(_events(kept), self._labels))
             (draft / "report.html").write_text(self.report, "utf-8")
 
     def _repr_html_(self) -> str:
@@ -127,6 +137,7 @@ def replay(
     table: Tables | Input,
     *,
     rollups: bool | Mapping[str, Any] = True,
+    out: str | PathLike[str] | None = None,
     kafka: str | None = None,
     pace: float | None = None,
     **options: Any,
@@ -135,6 +146,7 @@ def replay(
 
     `options` are the table options and the rules, such as `by`, `sensitivity` and `cusum={"threshold": 5}`.
     `rollups` turns the derived sums off, or holds the keys of the `[rollups]` section of the settings.
+    With `out`, the files are written to that folder while the work goes on.
 
     >>> months = pd.period_range("2023-01", periods=26, freq="M")
     >>> table = pd.DataFrame({"month": months, "applications": [200] * 25 + [900]})
@@ -151,10 +163,17 @@ def replay(
         judged = kafka_replay.replay(figures, rules, kafka, pace, sums)
     else:
         judged = in_process([figures, flows.marked(summing.derive(figures, sums))], rules)
-    blocks: dict[bool, list[Block]] = {False: [], True: []}
-    for block in _with_progress(judged, figures):
-        blocks[block[0].observations.series[0].derived].append(block)
-    return Replay(given, rules, blocks[False], blocks[True], summing.plan(figures.series, sums))
+    done = Replay(given, rules, summing.plan(figures.series, sums))
+    blocks = done._taking(_with_progress(judged, figures))
+    if out is None:
+        deque(blocks, maxlen=0)
+    else:
+        done._write(Path(out), blocks)
+    return done
+
+
+def _is_sums(block: Block) -> bool:
+    return block[0].observations.series[0].derived
 
 
 def _events(blocks: Sequence[Block]) -> list[Event]:

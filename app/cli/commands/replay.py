@@ -42,6 +42,5 @@ def command(
     for reading in given.readings:
         show_reading(reading)
     out.mkdir(parents=True, exist_ok=True)
-    done = replay(given, rollups=rollups, kafka=kafka, pace=pace, **rules.model_dump())
-    done.write(out)
+    done = replay(given, out=out, rollups=rollups, kafka=kafka, pace=pace, **rules.model_dump())
     click.echo(f"{done}\nWrote alerts.csv, points.csv, the same for the sums, and {out / 'report.html'}")
