@@ -1,0 +1,143 @@
+"""A Delphi round's result, which gives no answer away, and its score once the figures are in.
+
+The group's range is the median of the lows to the median of the highs. A mean would not do: it lets one expert work out
+the sum of the others' answers, and at 0% or 100% it tells what each of them said.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+
+from forenote.core import periods
+from forenote.core.errors import InputError
+from forenote.core.forecasts import Opinion
+from forenote.core.records import Floats, Role, Series
+from forenote.forecasting.panel import Panel, panels
+from forenote.forecasting.settings import ForecastSettings, check_horizon
+from forenote.store import Connection, figures, forecasts, series
+from forenote.store import delphi as stored
+from forenote.store.delphi import Bounds, Delphi, DelphiQuestion, ExpertAnswer, GroupRange, RoundResult
+
+FEWEST_ANSWERS = 3
+"""Of two, each could work out the other's answer."""
+FEWEST_FOR_SPREAD = 5
+"""With fewer, the quartiles and the median give the lowest and the highest answer away."""
+_MISS_WEIGHT = 10
+"""The penalty in the interval score of Gneiting and Raftery (2007), for an 80% range."""
+
+
+@dataclass(frozen=True)
+class QuestionFigures:
+    """The complete figures of a question's series, as they stand today."""
+
+    question: DelphiQuestion
+    counts: dict[int, float]
+    """By period, in order."""
+
+    @property
+    def seen(self) -> list[float]:
+        """Of the periods that were asked about."""
+        return [count for period, count in self.counts.items() if self.question.start <= period <= self.question.last]
+
+    @property
+    def truth(self) -> float | None:
+        return sum(self.seen) / self.question.length if len(self.seen) == self.question.length else None
+
+    def score(self, group: GroupRange, bounds: Bounds | None) -> float | None:
+        """The range's width, plus ten times any miss. A round that closed when all was known has no score."""
+        if (truth := self.truth) is None or bounds is None or group.unseen > self.question.last:
+            return None
+        low, high = bounds
+        return high - low + _MISS_WEIGHT * max(low - truth, truth - high, 0)
+
+
+def question_on(connection: Connection, one: Series, length: int | None, settings: ForecastSettings) -> DelphiQuestion:
+    """About the periods that follow its last complete one, as the forecast is."""
+    if one.role is not Role.COUNT or not (panel := _panel(connection, one)):
+        raise InputError(f"{one.title} has no count for a whole week or month, so nothing can be asked about it.")
+    check_horizon(panel.frequency, length := length or settings.horizon(panel.frequency))
+    start = periods.after(panel.frequency, int(panel.periods[-1]))
+    return DelphiQuestion(one.id, one.dataset, f"{one.title} ({one.dataset})", panel.frequency, start, length)
+
+
+def figures_for(connection: Connection, question: DelphiQuestion) -> QuestionFigures:
+    one = series.by_id(connection, [question.series_id]).get(question.series_id)
+    panel = one and _panel(connection, one)
+    pairs = zip(panel.periods.tolist(), panel.published[0].tolist(), strict=True) if panel else ()
+    return QuestionFigures(question, {period: count for period, count in pairs if not math.isnan(count)})
+
+
+def pool(connection: Connection, delphi: Delphi, answers: Sequence[ExpertAnswer], now: datetime) -> RoundResult:
+    if len(answers) < FEWEST_ANSWERS:
+        raise InputError(f"A round needs {FEWEST_ANSWERS} answers to close, or its result would give them away.")
+    large, ranges = len(answers) >= FEWEST_FOR_SPREAD, []
+    for at, question in enumerate(delphi.questions):
+        given, known = np.array([one.ranges[at] for one in answers]), figures_for(connection, question)
+        low, high = np.median(given, axis=0).tolist()
+        spread = _rounded(*_quartiles(given.mean(axis=1))) if large else None
+        unseen = max([question.start, *(periods.after(question.frequency, period) for period in known.counts)])
+        ranges.append(GroupRange(_rounded(low, high), spread, unseen, _statistical(connection, known, unseen)))
+    chances = np.array([one.chances for one in answers], float) / 100
+    medians = np.median(chances, axis=0)
+    medians = medians if medians.any() else np.ones(len(medians))  # Each expert was sure of another scenario.
+    return RoundResult(
+        now,
+        len(answers),
+        tuple(ranges),
+        tuple((medians / medians.sum()).tolist()),
+        tuple(map(_quartiles, chances.T)) if large else (),
+        tuple(sorted({one.reasons for one in answers} - {""}, key=lambda text: (text.casefold(), text))),
+    )
+
+
+def brier(chances: Sequence[float], came_true: int) -> float:
+    """From 0, for being sure and right, to 2."""
+    return sum((chance - (at == came_true)) ** 2 for at, chance in enumerate(chances))
+
+
+def opinions(connection: Connection) -> dict[str, list[Opinion]]:
+    """By series, each group's latest range for the experts' prior, until its periods have passed."""
+    found: dict[str, list[Opinion]] = {}
+    for delphi in (one for one in stored.listing(connection) if one.results):
+        result = delphi.results[-1]
+        name = f"Delphi {delphi.id[:4]}: {delphi.title} ({result.answers} experts)"
+        for question, group in zip(delphi.questions, result.ranges, strict=True):
+            if max(figures_for(connection, question).counts, default=question.last) < question.last:
+                own = Opinion(name, *group.bounds, round=len(delphi.results), start=group.unseen)
+                found.setdefault(question.series_id, []).append(own)
+    return found
+
+
+def _panel(connection: Connection, one: Series) -> Panel | None:
+    """Alone in its panel, a derived sum stands as a series of its own."""
+    known = figures.as_of(connection, [one])
+    return next(iter(panels(known.renamed([replace(each, derived=False) for each in known.series]))), None)
+
+
+def _statistical(connection: Connection, known: QuestionFigures, unseen: int) -> Bounds | None:
+    """The figures that are in, plus the forecast's running total for the rest."""
+    question = known.question
+    forecast = forecasts.latest(connection, [question.series_id]).get(question.series_id)
+    if forecast is None or periods.after(question.frequency, forecast.made_at) != unseen:
+        return None
+    for ahead, step in enumerate(forecast.steps, 1):
+        if step.period == question.last and len(known.seen) + ahead == question.length:
+            low, high = (
+                round((sum(known.seen) + total) / question.length) for total in (step.total_q10, step.total_q90)
+            )
+            return low, high
+    return None
+
+
+def _quartiles(values: Floats) -> Bounds:
+    low, high = np.quantile(values, [0.25, 0.75]).tolist()
+    return low, high
+
+
+def _rounded(low: float, high: float) -> Bounds:
+    """Outwards to two digits, since a median can be one expert's own figure, and 1,337 can be recognised."""
+    down, up = (10 ** max(len(str(int(value))) - 2, 0) for value in (low, high))
+    return math.floor(low / down) * down, math.ceil(high / up) * up
