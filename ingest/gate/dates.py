@@ -107,4 +107,6 @@ def shifted(given: Observations, last_periods: Mapping[str, int], shift: int | N
         return given
     new = np.array([one.frequency is Frequency.WEEK and one.id not in last_periods for one in given.series])
     move |= new[given.row] & (given.period % 7 == given.period[move.argmax()] % 7)
-    return given.build(given.series, given.row, given.period + move * shift, given.value, given.status, given.flag)
+    # A week that is dated by its last day looked as if it had only begun.
+    status = np.where(move & (given.status == Status.PARTIAL) & (shift == -6), Status.OK, given.status)
+    return given.build(given.series, given.row, given.period + move * shift, given.value, status, given.flag)

@@ -387,6 +387,7 @@ def test_accepted_weeks_move_to_the_stored_weekday_from_then_on(start, hook):
     assert overwrite(monitor, ending(text(monitor))) == []
     assert (stored(monitor)["Syria", "2024-03-04"], heard(hook)[0]) == (400, ["begun held"])
     assert open_episodes(monitor)
+    assert Status.PARTIAL not in monitor.read(figures.as_of, monitor.read(sources.series_of, "applications")).status
 
 
 @pytest.mark.parametrize(
