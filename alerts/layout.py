@@ -57,7 +57,9 @@ class Told:
     shares: str
     spread: bool
     sums: Sequence[str]
-    """Other sums of the same people that left their range too."""
+    """Other sums of the same people that are unusual too."""
+    offsets: bool = False
+    """It is the rising side of a shift in the same message."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ class Headline:
     lead: Item | None = None
     figure: str = ""
     led_by: str = ""
+    still: str = ""
+    """An open rise that dwarfs the news, with its figure."""
     others: int = 0
     """How many stories, corrections and ends the message has besides."""
     more: int = 0
@@ -141,6 +145,8 @@ def of_alert(
     for group, found in _not_new(situation, here).items():
         rows[group] = [line_of(one, names[one.series], messaging) for one in found]
     shifts = [*filter(None, map(situation.shift_of, events)), *(one for one in situation.shifts if one.is_latest)]
+    gainers = {one.series for shift in shifts for one in shift.rose}
+    told = [story_of(one, made[one.alert.id], names[one.alert.series], news, messaging) for one in full]
     echoed = {one.id for story in ranked for one in story.members if one.series.derived}
     headline = _headline(situation, ranked, events, made, messaging)
     charted = [(one.series, one.period) for one in _chief(situation) if headline.leads]
@@ -152,7 +158,7 @@ def of_alert(
         records=sentences.records([one for one in situation.records if one.series not in heads], mask),
         troubles=[sentences.trouble(one) for one in situation.troubles],
         corrections=[made[one.id] for one in corrections[:_MOST_IN_FULL]],
-        stories=[story_of(one, made[one.alert.id], names[one.alert.series], news, messaging) for one in full],
+        stories=[replace(story, offsets=one.alert.series in gainers) for one, story in zip(full, told, strict=True)],
         shifts=[sentences.shift(one, mask) for one in dict.fromkeys(shifts)],
         shifted=list(dict.fromkeys(names[one.series] for one in events if made[one.id].shift)),
         tables={name: lines[:LINES] for name, lines in rows.items() if lines},
@@ -281,6 +287,12 @@ def _headline(
         led_by = name_within([*finest, story.parts[0].series][0], event.series)
     figure = made[event.id].revised or made[event.id].observed
     figure += f" in {event.window} {event.series.frequency}s" if event.window > 1 else ""
+    still = ""
+    for one in sentences.furthest(situation.rises)[:1] if not leads and event.kind is not Kind.RETRACTED else ():
+        if one.series not in {each.series for each in events} and one.excess > _DWARFS * abs(
+            story.latest.excess if story else 0
+        ):
+            still, led_by = f"{name_of(one.series)} at {messaging.mask.show(one.value)}", ""
     nearly_all = bool(story and total and story.latest.size >= _NEARLY_ALL * total.size)
     return replace(
         head if leads or not (is_total or nearly_all) else Headline(),
@@ -288,6 +300,7 @@ def _headline(
         lead=made[event.id],
         figure="" if is_total and leads else figure,
         led_by=led_by,
+        still=still,
         more=sum(one.is_alert and not made[one.id].shift for one in others),
         withdrawn=sum(one.kind is Kind.RETRACTED for one in others),
         others=len(others),

@@ -38,7 +38,12 @@ def test_september_2015_leads_with_the_total_and_october_tells_the_change_in_rec
         assert part in opening
     assert "308,405" in september["title"]
     (october,) = months["2015-10"]
-    for part in ("Afghanistan from 11,694 to 143", "unspecified went from 90,977 to 204,286", "not a count of people"):
+    for part in (
+        "Afghanistan from 11,694 to 143",
+        "unspecified went from 90,977 to 204,286",
+        "not a count of people",
+        "see the shift",
+    ):
         assert part in october.text
     assert "Western Balkan Route · Afghanistan" not in october.text
     assert "OOO" not in october.text + october.html
@@ -91,6 +96,15 @@ def test_a_rise_that_is_open_though_not_new_opens_the_next_alert(start, hook):
     monitor.week(Mali=9000)
     monitor.week(Mali=9100, Iraq=2000)
     assert "Mali, 9,100" in hook.take()[-1]["message"].split("\n\n")[0]
+
+
+def test_the_subject_of_an_end_names_a_rise_that_goes_on(start, hook):
+    monitor = start(levels=PANEL)
+    monitor.week(Mali=9000, Iraq=2500)
+    for _ in range(9):
+        monitor.week(Mali=9000)
+    (ended,) = (one["title"] for one in hook.take() if one["title"].startswith("Ended: Iraq"))
+    assert ended.endswith("still high: Mali at 9,000")
 
 
 def test_a_new_flow_is_called_one_and_leads_alone(start, hook):
