@@ -17,7 +17,7 @@ from scipy.special import ndtr, ndtri
 
 from forenote.core.records import Floats, Ints, digest
 from forenote.core.windows import lag, trailing_sum
-from forenote.forecasting.calibration import LEVELS, MIDDLE, POOL_MONTHS
+from forenote.forecasting.calibration import HIGH, LEVELS, MIDDLE, POOL_MONTHS
 from forenote.forecasting.ensemble import Ensemble
 from forenote.forecasting.features import numbered
 
@@ -31,6 +31,8 @@ PRIOR_PERIODS = 4.0
 PRIOR_LASTING, PRIOR_SHARED = 0.6, 0.15
 MOST_CORRELATION = 0.98
 MOST_LABELS = 4
+LEAST_TOP = 0.7
+"""The top of a sum's range is scaled by no less. In lumpy series, a few large periods really do make most of a sum."""
 
 
 def quantiles(paths: Floats) -> Floats:
@@ -46,9 +48,16 @@ def add_up(summed: Floats, parts: Floats) -> tuple[Floats, Floats]:
     wider than if all parts were low, or high, together.
     """
     own, central = quantiles(summed), parts[..., [MIDDLE]]
-    factor = (central + 1) / (own[..., [MIDDLE]] + 1)
-    scaled = ((own + 1) * factor - 1).clip(np.minimum(parts, central), np.maximum(parts, central))
-    return ((summed + 1) * factor - 1).clip(0), np.rint(scaled)
+    middle, high = own[..., [MIDDLE]], own[..., [HIGH]]
+    factor = (central + 1) / (middle + 1)
+    top = np.maximum(factor, LEAST_TOP)
+    slope = np.maximum(((high + 1) * top - 1 - central) / (high - middle).clip(1e-9), factor)
+
+    def scaled(values: Floats) -> Floats:
+        above = np.minimum(central + (values - middle) * slope, (values + 1) * top - 1)
+        return np.asarray(np.where(values > middle, above, (values + 1) * factor - 1).clip(0))
+
+    return scaled(summed), np.rint(scaled(own).clip(np.minimum(parts, central), np.maximum(parts, central)))
 
 
 def chance_above(quantiles: ArrayLike, limit: float) -> float:
