@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
+from forenote.core.selection import Match
 from forenote.core.settings import Settings
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
@@ -21,8 +22,10 @@ def is_loopback(host: str) -> bool:
 
 class Login(Settings):
     name: str = Field(pattern=r"^\w[\w .@'-]{0,63}$")
-    role: Literal["viewer", "analyst"] = "viewer"
-    """Only an analyst can acknowledge, silence and approve."""
+    role: Literal["viewer", "analyst", "entry", "expert"] = "viewer"
+    """Only an analyst can acknowledge, silence and approve. The last two see only their own form or rounds."""
+    match: Match | None = None
+    """The series that a login for entry may give counts for."""
     password_hash: str | None = Field(
         None, pattern=r"^(scrypt:\d+:\d+:\d+|pbkdf2:sha256:\d+)\$\w+\$[0-9a-f]+$", repr=False
     )
@@ -34,6 +37,12 @@ class Login(Settings):
     def _one_password(self) -> Self:
         if sum(one is not None for one in (self.password_hash, self.password_env, self.password_file)) != 1:
             raise ValueError("give one of password_hash (from `forenote password`), password_env and password_file")
+        return self
+
+    @model_validator(mode="after")
+    def _match_for_entry(self) -> Self:
+        if (self.role == "entry") != (self.match is not None):
+            raise ValueError('role = "entry" and a match, such as { post = "North" }, go together')
         return self
 
 

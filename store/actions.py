@@ -34,6 +34,11 @@ class Verb(StrEnum):
     DISCARDED = "discarded a release"
     RENAMED = "renamed"
     UNDONE = "undid a release"
+    ENTERED = "entered counts"
+    ROUND_OPENED = "opened a Delphi round"
+    ROUND_CLOSED = "closed a Delphi round"
+    ROUNDS_ENDED = "ended Delphi rounds"
+    SCENARIO_NAMED = "said which scenario came true"
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from tqdm import tqdm
 from forenote.api.common import Input, TableLike, Tables, framed, load, settings
 from forenote.core import SETTINGS_FILE, rollups
 from forenote.core.errors import InputError, SettingsError
-from forenote.core.forecasts import Track
+from forenote.core.forecasts import Opinion, Track
 from forenote.core.records import Observations, Series
 from forenote.core.rollups import Rollup
 from forenote.core.selection import Match
@@ -53,6 +53,8 @@ class Counts:
     settings: ForecastSettings = field(default_factory=ForecastSettings)
     policy: Policy = field(default_factory=same_rules)
     as_issued: Mapping[str, tuple[Track, ...]] = field(default_factory=dict)
+    opinions: Mapping[str, Sequence[Opinion]] = field(default_factory=dict)
+    """The results of Delphi rounds, by series."""
 
     def matching(self, match: Match) -> list[Series]:
         """The series that the match takes and that can be forecast. Raises InputError if there is none."""
@@ -94,7 +96,7 @@ def counts_in(given: Input, drivers: Input | None = None, delay: int = 0) -> Cou
 
 def _stored_counts(path: Path, sources: Sequence[str]) -> Counts:
     from forenote import config
-    from forenote.forecasting import refresh
+    from forenote.forecasting import delphi, refresh
     from forenote.store import forecasts
     from forenote.store import rollups as stored
 
@@ -117,6 +119,7 @@ def _stored_counts(path: Path, sources: Sequence[str]) -> Counts:
             own.forecast,
             own.policy,
             forecasts.as_issued(connection, (one.id for one in series)),
+            delphi.opinions(connection),
         )
 
 
@@ -295,6 +298,8 @@ def forecast(
     # All is checked before the first model is fitted.
     able = counts.matching(asked.match)
     assigned, ids = assign(opinions, able), {one.id for one in able}
+    for key, pooled in counts.opinions.items():
+        assigned.setdefault(key, []).extend(pooled)
     work = []
     for own, its_drivers in counts.tables:
         if any(one.id in ids for one in own.series):

@@ -19,6 +19,8 @@ blueprint = Blueprint("access", __name__)
 
 _OPEN = ("static", "access.login", "probes.health", "pages.look")
 """These hold no figures, and need no login."""
+_CONFINED = {"entry": "entry", "expert": "rounds"}
+"""These roles are admitted to one blueprint, so a new page is closed to them from the start."""
 
 
 def wants_data() -> bool:
@@ -35,6 +37,11 @@ def user() -> User | None:
     """Who is logged in. None where there are no logins."""
     found: User | None = g.get("user")
     return found
+
+
+def confined_to() -> str | None:
+    found = user()
+    return _CONFINED.get(found.role) if found else None
 
 
 def may_act() -> bool:
@@ -67,6 +74,10 @@ def admit() -> ResponseReturnValue | None:
             if request.endpoint != "access.logout":
                 flash("You were no longer logged in, so nothing was done.", "refused")
             return redirect(url_for("access.login", next=request.form.get("next")), 303)
+        if (own := confined_to()) and request.blueprint not in (own, blueprint.name):
+            if request.endpoint == "pages.overview":
+                return redirect(url_for(f"{own}.home"), 303)
+            abort(403, "This login cannot open that page.")
     if request.method not in ("GET", "HEAD", "OPTIONS"):
         _refuse_forgery()
     return None

@@ -19,7 +19,7 @@ from forenote.reports.pages import FILTERS
 from forenote.reports.situation import sentences
 from forenote.store import OperationalError
 from forenote.store.database import Store
-from forenote.web import access, actions, api, details, pages, probes, releases
+from forenote.web import access, actions, api, details, entry, pages, probes, releases, rounds
 from forenote.web.api import json_response
 from forenote.web.logins import Logins
 from forenote.web.site import Site, release_snapshot
@@ -61,7 +61,7 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
         MAX_CONTENT_LENGTH=LARGEST_REQUEST,
     )
     app.before_request(_refuse_nul)
-    for part in (access, pages, details, api, actions, releases, probes):
+    for part in (access, pages, details, api, actions, releases, entry, rounds, probes):
         app.register_blueprint(part.blueprint)
     app.register_blueprint(actions.blueprint, name="api_actions", url_prefix=api.blueprint.url_prefix)
     app.register_blueprint(releases.blueprint, name="api_releases", url_prefix=api.blueprint.url_prefix)

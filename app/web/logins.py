@@ -18,6 +18,7 @@ from werkzeug.security import check_password_hash, generate_password_hash
 
 from forenote.core.errors import SettingsError
 from forenote.core.secrets import read_secret
+from forenote.core.selection import Match
 from forenote.web_settings import Login, WebSettings
 
 SHORTEST_PASSWORD = 10
@@ -33,8 +34,13 @@ class User:
     """With another role or password it is another user, to whom the old sessions do not belong."""
 
     name: str
-    may_act: bool
+    role: str
     password_hash: str = field(repr=False)
+    match: Match | None = field(hash=False)
+
+    @property
+    def may_act(self) -> bool:
+        return self.role == "analyst"
 
 
 def hash_password(password: str) -> str:
@@ -76,6 +82,9 @@ class Logins:
                 for key, (user, used) in self._sessions.items()
                 if users.get(user.name) == user and now - used < IDLE_LIMIT
             }
+
+    def names(self, role: str) -> list[str]:
+        return [name for name, user in self._users.items() if user.role == role]
 
     def start_session(self, user: User, now: datetime) -> str:
         key = secrets.token_urlsafe()
@@ -129,7 +138,7 @@ class Logins:
         return before
 
     def _user(self, login: Login) -> User:
-        return User(login.name, login.role == "analyst", login.password_hash or self._hash_of(login))
+        return User(login.name, login.role, login.password_hash or self._hash_of(login), login.match)
 
     def _hash_of(self, login: Login) -> str:
         owner, folder = f'Login "{login.name}"', self._path.parent

@@ -11,7 +11,7 @@ from forenote.reports.heatmap import SHADES
 from forenote.reports.situation import Latest
 from forenote.store import dead_letters, faults, forecasts, freshness, messages, plans, sources
 from forenote.store.listings import activity, episodes, figures, series
-from forenote.web import hotspots
+from forenote.web import access, hotspots
 from forenote.web.arguments import Paging, one_series, query
 from forenote.web.charts import BOXES, sparklines
 from forenote.web.site import site, snapshot
@@ -25,6 +25,8 @@ _ROWS = 50
 
 def show(template: str, **values: object) -> str:
     """A page, with what every page has round it."""
+    if access.confined_to():
+        return render_template(template, **values)
     credits = sorted({*sources.credits(snapshot()).values(), *(one.credit for one in site().config.sources)})
     frame = {
         "held": activity.held_count(snapshot()),

@@ -16,6 +16,7 @@ _OWN = {
     "file": "file:FileSource",
     "url": "url:UrlSource",
     "sql": "sql:SqlSource",
+    "entry": "entry:EntrySource",
     "eurostat": "eurostat:EurostatSource",
     "frontex": "linked:FrontexSource",
     "uk-small-boats": "uk:SmallBoatsSource",

@@ -1,0 +1,141 @@
+"""An entry by hand: what to ask its author first, and its way through the gate into the store."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from uuid import uuid4
+
+import numpy as np
+
+from forenote import release_actions
+from forenote.analyst import ActionResult, unchanged
+from forenote.config import Config
+from forenote.core import flows, periods
+from forenote.core.records import Frame, Observations, Release, Series, Status, digest
+from forenote.ingest.reading import Reading
+from forenote.ingest.sources.entry import Cells, EntrySource
+from forenote.ingest.sources.readings import SourceTable, TextEnd, running_as_partial
+from forenote.reports.words import counted, number
+from forenote.store import Connection, actions, figures, holds, record, sources
+from forenote.store.actions import Verb
+from forenote.store.holds import HoldState
+from forenote.streams import runner
+
+UNUSUAL_TIMES = 10
+USUAL_FIGURES = 12
+"""The usual figure is the median of this many, the latest that are above zero."""
+_HISTORY_DAYS = 366
+
+
+@dataclass(frozen=True)
+class EnteredFigure:
+    series: Series
+    period: int
+    value: float
+    """NaN withdraws the stored figure."""
+    stored: float
+    usual: float
+    """NaN for a series' first figure."""
+
+    @property
+    def question(self) -> str:
+        usual = f"the usual figure is about {number(self.usual)}"
+        if self.value >= UNUSUAL_TIMES * np.maximum(self.usual, 1):
+            return f"Very high: {usual}"
+        if self.usual >= 2 * UNUSUAL_TIMES and UNUSUAL_TIMES * self.value <= self.usual:
+            return f"Very low: {usual}"
+        return "This withdraws the stored figure" if np.isnan(self.value) else ""
+
+
+class HandEntry:
+    """The cells that differ from what is stored, within one transaction."""
+
+    def __init__(self, connection: Connection, config: Config, source: EntrySource, cells: Cells, now: datetime):
+        self._connection, self._config, self._source, self._now = connection, config, source, now
+        self._gate = release_actions.gate_of(connection, config, source.name)
+        reading = running_as_partial(Reading(_observations(cells)), now.astimezone(config.zone))
+        self._given = given = self._gate.filed(reading.observations)
+        since = int(given.period.min(initial=periods.from_date(now.date()))) - _HISTORY_DAYS
+        self._history = history = figures.as_of(connection, given.series, since=since)
+        at = history.locate(given)
+        stored, status = np.append(history.value, np.nan)[at], np.append(history.status, Status.MISSING)[at]
+        differs = (status != given.status) | (np.nan_to_num(stored) != np.nan_to_num(given.value))
+        self._changes = changes = given.take(differs)
+        usual = _usual_figures(history)
+        self.figures = [
+            EnteredFigure(one := changes.series[row], period, value, before, usual.get(one.id, np.nan))
+            for row, period, value, before in zip(
+                *(column.tolist() for column in (changes.row, changes.period, changes.value, stored[differs])),
+                strict=True,
+            )
+        ]
+
+    @property
+    def questions(self) -> list[EnteredFigure]:
+        return [one for one in self.figures if one.question]
+
+    @property
+    def key(self) -> str:
+        """A confirmation holds only for the figures that its author saw."""
+        return digest([(one.series.id, one.period, one.value, one.stored) for one in self.figures])
+
+    def store(self, author: str) -> ActionResult:
+        connection, name, changes = self._connection, self._source.name, self._changes
+        now = record.free_stamp(connection, name, self._now)
+        self._take_over_from_holds()
+        if not self.figures:
+            return unchanged("These figures are stored already")
+        # The gate knows whole tables, so it is shown the entry as a part of its series' history.
+        judgement, _ = self._gate.judge(SourceTable(self.key, Observations.concat([self._history, changes])), False)
+        if judgement.findings:
+            details = {"rejects": 0, "end": asdict(TextEnd())}
+            title = f"entry {self.key[:6]} by {author}"
+            subject = holds.add(connection, name, title, *judgement.plain(), changes, details, now)
+            outcome = "An analyst has to look at this entry before it counts. To change it, enter the figures again."
+        else:
+            release = Release(subject := uuid4().hex, name, now, 1)
+            runner.apply_frame(connection, Frame(release, 0, flows.marked(changes)), self._config.policy, now)
+            sources.save(connection, name, loaded_at=sources.state(connection, name).loaded_at or now)
+            outcome = f"Stored {self._summary}."
+        asked = len(self.questions)
+        reason = f"Confirmed {counted(asked, 'figure')} when asked" if asked else ""
+        actions.record(connection, Verb.ENTERED, subject, author, reason, now, f"{name}: {self._summary}")
+        return ActionResult(not judgement.findings, outcome)
+
+    @property
+    def _summary(self) -> str:
+        days = sorted({one.period for one in self.figures})
+        first, last = (periods.in_words(self._source.frequency, day) for day in (days[0], days[-1]))
+        return f"{counted(len(self.figures), 'figure')} for {first}{f' to {last}' * (first != last)}"
+
+    def _take_over_from_holds(self) -> None:
+        """A held figure that was entered again must not come back when an analyst accepts the hold."""
+        connection, name, now = self._connection, self._source.name, self._now
+        for hold in holds.standing(connection, name):
+            held, details = holds.figures_of(connection, hold)
+            rest = held.take(self._given.locate(self._gate.filed(held)) < 0)
+            if not len(rest):
+                holds.decide(connection, hold, HoldState.MENDED, "Forenote", now)
+            elif len(rest) < len(held):
+                holds.add(connection, name, hold.name, hold.findings, hold.renames, rest, details, now)
+
+
+def as_stored(connection: Connection, config: Config, allowed: Sequence[Series]) -> dict[Series, Series]:
+    """Each series as it is stored, which differs once it has been renamed."""
+    gate = release_actions.gate_of(connection, config, allowed[0].dataset)
+    return dict(zip(allowed, gate.filed(_observations({(one, 0): 0 for one in allowed})).series, strict=True))
+
+
+def _observations(cells: Cells) -> Observations:
+    return Observations.build(
+        [one for one, _ in cells], np.arange(len(cells)), [period for _, period in cells], list(cells.values())
+    )
+
+
+def _usual_figures(history: Observations) -> dict[str, float]:
+    """Zeros are left out, or every landing at a quiet coast would be questioned."""
+    complete, usual = history.take(history.status == Status.OK), {}
+    for one, start, stop in zip(complete.series, complete.bounds, complete.bounds[1:], strict=False):
+        values = complete.value[start:stop]
+        usual[one.id] = float(np.median(values[values > 0][-USUAL_FIGURES:])) if values.any() else 0.0
+    return usual

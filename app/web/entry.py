@@ -1,0 +1,180 @@
+"""The form in which a post types or pastes its counts."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from flask import Blueprint, abort, flash, redirect, request, session, url_for
+from flask.typing import ResponseReturnValue
+
+from forenote import entering, release_actions
+from forenote.core import periods
+from forenote.core.errors import InputError
+from forenote.core.records import Series, Status
+from forenote.entering import HandEntry
+from forenote.ingest.sources.entry import Cells, EntrySource, read_pasted, typed_count
+from forenote.ingest.tables.dates import YEARS
+from forenote.store import Connection, actions, entries, figures, holds, record
+from forenote.store.actions import Verb
+from forenote.store.record import StoredRelease
+from forenote.web import access, pages
+from forenote.web.actions import usual_author
+from forenote.web.site import site, snapshot
+
+blueprint = Blueprint("entry", __name__)
+
+_LISTED = 8
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    """What one login may enter for one source and period."""
+
+    source: EntrySource
+    allowed: Sequence[Series]
+    period: int
+    today: int
+
+    @property
+    def address(self) -> str:
+        return url_for("entry.home", source=self.source.name, period=periods.to_date(self.period))
+
+
+@blueprint.app_template_global()
+def entry_sources() -> dict[str, tuple[EntrySource, list[Series]]]:
+    """The sources that this login may enter counts for, each with its series."""
+    user = access.user()
+    match = user.match if user else None
+    if match is None and not access.may_act():
+        return {}
+    sources = (one for one in site().config.sources if isinstance(one, EntrySource))
+    found = {one.name: (one, list(filter(match, one.series))) for one in sources}
+    return {name: pair for name, pair in found.items() if pair[1]}
+
+
+@blueprint.get("/entry")
+def home() -> str:
+    return _page(_sheet())
+
+
+@blueprint.post("/entry")
+def submit() -> ResponseReturnValue:
+    sheet, pasted, faults = _sheet(), request.form.get("pasted"), dict[str, str]()
+    try:
+        if pasted is None:
+            cells = _typed(sheet, faults)
+        else:
+            cells = read_pasted(pasted, sheet.source, sheet.allowed, sheet.period, sheet.today)
+    except InputError as error:
+        return _page(sheet, faults, problem=str(error)), 400
+    with site().store.write() as connection:
+        entry = HandEntry(connection, site().config, sheet.source, cells, site().clock())
+        # A pasted table is always shown as it was understood.
+        unsure = entry.questions if pasted is None else entry.figures
+        result = None if unsure and request.form.get("confirmed") != entry.key else entry.store(_author())
+    if result is None:
+        return _page(sheet, asked=sorted(unsure, key=lambda one: not one.question), key=entry.key)
+    session["author"] = _author()
+    flash(result.message, "done" if result.changed else "unchanged")
+    return redirect(sheet.address, 303)
+
+
+@blueprint.post("/entry/<key>/undo")
+def undo(key: str) -> ResponseReturnValue:
+    sheet, author = _sheet(), _author()
+    with site().store.write() as connection:
+        own = key in {one.subject for one in entries.latest(connection, sheet.source.name, author, _LISTED)}
+        if not own or not _within(connection, record.release_by_id(connection, key)[0], sheet):
+            abort(403, "You can undo only your own latest entries. Ask an analyst.")
+        result = release_actions.Decider(connection, site().config, author, "", site().clock()).undo(key)
+    # The analyst's message tells of alerts, which are not for a post to see.
+    flash("Undone." if result.changed else result.message, "done" if result.changed else "unchanged")
+    return redirect(sheet.address, 303)
+
+
+def _sheet() -> _Sheet:
+    if not (offered := entry_sources()):
+        abort(403, "The settings allow this login no series to enter counts for.")
+    name = request.args.get("source") or next(iter(offered))
+    source, allowed = offered.get(name) or abort(403, "This login cannot enter counts for that source.")
+    today = periods.from_date(site().clock().astimezone(site().config.zone).date())
+    period = periods.after(source.frequency, source.period_of(today), -1)
+    if asked := request.args.get("period"):
+        try:
+            day = periods.parse(asked)
+        except ValueError:
+            abort(400, "Write the date as 2024-03-04.")
+        if day > today or periods.to_date(day).year not in YEARS:
+            abort(400, f"Choose a date from {min(YEARS)} up to today.")
+        period = source.period_of(day)
+    return _Sheet(source, allowed, period, today)
+
+
+def _author() -> str:
+    user = access.user()
+    return user.name if user else " ".join(request.form.get("author", usual_author()).split())
+
+
+def _typed(sheet: _Sheet, faults: dict[str, str]) -> Cells:
+    """Only the fields that the author changed, so that an old tab does not undo a colleague's correction."""
+    sent = {name.removeprefix("count-") for name in request.form if name.startswith("count-")}
+    if sent - {one.key for one in sheet.allowed}:
+        abort(403, "This login cannot enter counts for that series, so nothing was stored.")
+    cells = Cells()
+    for one in (one for one in sheet.allowed if one.key in sent):
+        if (text := request.form[f"count-{one.key}"].strip()) != request.form.get(f"was-{one.key}", ""):
+            try:
+                cells[one, sheet.period] = typed_count(text) if text else math.nan
+            except ValueError as error:
+                faults[one.key] = str(error).capitalize()
+    if faults or not cells:
+        raise InputError("Some fields hold no count." if faults else "No figure was typed or changed.")
+    return cells
+
+
+def _within(connection: Connection, release: StoredRelease, sheet: _Sheet) -> bool:
+    """The login may have been given other series since."""
+    allowed = {one.id for one in entering.as_stored(connection, site().config, sheet.allowed).values()}
+    return all(one.id in allowed for one in record.changed_by(connection, release)[0].series)
+
+
+def _page(sheet: _Sheet, faults: Mapping[str, str] | None = None, **more: object) -> str:
+    connection, source = snapshot(), sheet.source
+    stored = entering.as_stored(connection, site().config, sheet.allowed)
+    before = periods.after(source.frequency, sheet.period, -1)
+    known = figures.as_of(connection, list(stored.values()), since=before, until=sheet.period)
+    cells = {
+        (known.series[row].id, period): (f"{value:.0f}", status == Status.PARTIAL)
+        for row, period, value, status in zip(known.row, known.period, known.value, known.status, strict=True)
+        if not math.isnan(value)
+    }
+    varying = {column for one in stored for column, _ in {*one.labels} - {*sheet.allowed[0].labels}}
+    fields = []
+    for one, filed in stored.items():
+        value, partial = cells.get((filed.id, sheet.period), ("", False))
+        fields.append(
+            {
+                "key": one.key,
+                "title": " · ".join(text for column, text in one.labels if column in varying) or source.indicator,
+                "value": value,
+                "partial": partial,
+                "before": cells.get((filed.id, before), ("",))[0],
+            }
+        )
+    own, ids = entries.latest(connection, source.name, _author(), _LISTED), {one.id for one in stored.values()}
+    taken = actions.on(connection, [one.subject for one in own])
+    held = (holds.figures_of(connection, hold)[0] for hold in holds.standing(connection, source.name))
+    return pages.show(
+        "entry.html",
+        sheet=sheet,
+        shared=[text for column, text in sheet.allowed[0].labels if column not in varying],
+        day=periods.to_date,
+        before=before,
+        following=periods.after(source.frequency, sheet.period),
+        fields=fields,
+        faults=faults or {},
+        entries=own,
+        undone={one.subject for one in taken if one.verb is Verb.UNDONE},
+        waiting=sum(table.series[row].id in ids for table in held for row in table.row),
+        **more,
+    )
