@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -118,6 +118,8 @@ def test_the_analysts_commands_work_on_postgresql(start, postgres_url, hook, tmp
 def test_the_same_messages_come_through_kafka(tmp_path, hook, postgres_url, kafka_address, kafka_prefix, monkeypatch):
     kafka = f'[kafka]\nbootstrap = "{kafka_address}"\nprefix = "{kafka_prefix}"\nsession_timeout = "3s"\n'
     monitor = Monitor(tmp_path, f'{kafka}[database]\nurl = "{postgres_url}"\n' + channel("duty", hook.url) + NO_DIGEST)
+    # The workers stamp frames by the real clock, and the notifier waits for a release whose last frame is recent.
+    monkeypatch.setattr(Monitor, "now", property(lambda _: datetime.now(UTC), lambda *_: None), raising=False)
     with monkeypatch.context() as patch:
         patch.setattr("forenote.service.polling.WORKERS_WAIT_SECONDS", 0.2)
         assert "is `forenote worker` running?" in monitor.run()[0]
