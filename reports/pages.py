@@ -7,7 +7,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from forenote.core import periods
 from forenote.reports import words
 
-number = words.number
 FILTERS = {one.__name__: one for one in (words.number, words.signed, words.figure, words.counted, words.percent)}
 
 
