@@ -1,4 +1,4 @@
-"""The one module of this folder that reads and writes the store: what is due, its inputs, and the refresh."""
+"""Keeping the store's forecasts and plans up to date: what is due, its inputs, and the refresh."""
 
 import hashlib
 import heapq
@@ -104,7 +104,7 @@ class Refresher:
             tables = read_tables(connection, read_counts(connection, dataset))
             drivers = [read_drivers(connection, table.cells, settings) for table in tables]
             before, on_record = forecasts.inputs(connection, dataset), forecasts.outcomes(connection, dataset)
-        results = []
+        results: list[TableForecast] = []
         for table, own in zip(tables, drivers, strict=True):
             horizon = settings.horizon(table.frequency)
             reach = min(max((one.horizon or 1 for one in wanted), default=1), LONGEST_HORIZON[table.frequency])
