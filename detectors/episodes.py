@@ -11,7 +11,7 @@ from forenote.core.verdicts import Cause, Direction, Event, Kind, Level, Rule
 from forenote.detectors.assessment import AssessedSeries
 from forenote.detectors.ledger import Ledger
 from forenote.detectors.thresholds import THRESHOLDS
-from forenote.detectors.transitions import DOWN, TRANSITIONS, UP, Condition, Cursor, Transition, large_step
+from forenote.detectors.transitions import DOWN, TRANSITIONS, UP, Condition, EpisodeCursor, Transition, large_step
 
 _BREAK, _SAME_WAY, _RAISED, _OTHER_WAY, _CALM = (
     [row for row in TRANSITIONS if row.condition is condition] for condition in Condition
@@ -23,7 +23,7 @@ def follow_trend(one: AssessedSeries, ledger: Ledger, start: int) -> None:
     marks, opened = one.assessment.marks[one.row, start : one.length], ledger.open(Rule.TREND)
     if not opened and not marks[:, :2].any():
         return
-    now, calm = Cursor(one, ledger.latest.get(Rule.TREND)), one.assessment.baseline.scale.calm
+    now, calm = EpisodeCursor(one, ledger.latest.get(Rule.TREND)), one.assessment.baseline.scale.calm
     way = opened.direction if opened else None
     for column, (rise, fall, raised, closable) in enumerate(marks.tolist(), start):
         trigger, found = UP if rise else DOWN if fall else None, False
@@ -41,7 +41,7 @@ def catch_up(one: AssessedSeries, ledger: Ledger) -> None:
     """After new settings or a new version: tell a large rise that is under way, if it never was."""
     grid, own = one.assessment.grid, (one.row, slice(one.length))
     complete = np.flatnonzero(~np.isnan(grid.values[own]) & ~grid.partial[own])
-    now, opened = Cursor(one, ledger.latest.get(Rule.TREND)), ledger.open(Rule.TREND)
+    now, opened = EpisodeCursor(one, ledger.latest.get(Rule.TREND)), ledger.open(Rule.TREND)
     way = opened.direction if opened else None
     for column in (
         range(int(complete[-1]) if len(complete) else 0, one.length) if UP in one.assessment.decisions else ()
@@ -56,7 +56,7 @@ def _on_trigger(opened: Direction | None, trigger: Direction) -> Sequence[Transi
     return _BREAK if opened is None else _SAME_WAY if opened is trigger else _OTHER_WAY
 
 
-def _apply(rows: Sequence[Transition], now: Cursor, ledger: Ledger) -> bool:
+def _apply(rows: Sequence[Transition], now: EpisodeCursor, ledger: Ledger) -> bool:
     """True if an event followed."""
     for row in rows:
         if row.test(now):
@@ -69,7 +69,7 @@ def _apply(rows: Sequence[Transition], now: Cursor, ledger: Ledger) -> bool:
     return False
 
 
-def _alert(now: Cursor, row: Transition, number: int) -> Event:
+def _alert(now: EpisodeCursor, row: Transition, number: int) -> Event:
     one, column, width, direction = now.one, now.column, now.width, now.direction
     frequency, period = one.series.frequency, one.period(column)
     window = one.assessment.baseline.windows[width]
@@ -110,7 +110,7 @@ def _alert(now: Cursor, row: Transition, number: int) -> Event:
     )
 
 
-def _lasted(now: Cursor, expected: float) -> int:
+def _lasted(now: EpisodeCursor, expected: float) -> int:
     """How many periods of the reported window belong to the break: from its first that was clearly off."""
     if (width := now.width) == 1:
         return 1
@@ -120,7 +120,7 @@ def _lasted(now: Cursor, expected: float) -> int:
     return next((width - at for at, figure in enumerate(figures) if sign * (figure - edge) > 0), width)
 
 
-def _earlier_level(now: Cursor, expected: float, low: float, high: float) -> tuple[float, float, float]:
+def _earlier_level(now: EpisodeCursor, expected: float, low: float, high: float) -> tuple[float, float, float]:
     """For one period. The past year's mean counts if it lies further on, or the next season would keep it open."""
     baseline = now.one.assessment.baseline
     count, year = now.at(baseline.windows[now.width].count), now.at(baseline.level)
@@ -130,7 +130,7 @@ def _earlier_level(now: Cursor, expected: float, low: float, high: float) -> tup
     return min(low / count, level), level, max(high / count, level)
 
 
-def _closing(now: Cursor, cause: Cause | None, number: int) -> Event:
+def _closing(now: EpisodeCursor, cause: Cause | None, number: int) -> Event:
     """The calm window beside the earlier level. A reversal gives the window that broke the other way."""
     one, baseline, last = now.one, now.one.assessment.baseline, now.before
     window = baseline.windows[now.width if cause is Cause.REVERSED else baseline.scale.calm]

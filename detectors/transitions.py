@@ -16,7 +16,7 @@ from forenote.detectors.triggers import STEP, Decision
 UP, DOWN = Direction.UP, Direction.DOWN
 
 
-class Cursor:
+class EpisodeCursor:
     """Moves along one series, beside its last standing event. Figures are in people per 30 days."""
 
     def __init__(self, one: AssessedSeries, last: Event | None) -> None:
@@ -31,7 +31,7 @@ class Cursor:
         self.told, self.earlier = event.rate * 30 / self.days, event.usual[1] * 30 / self.days
         self.told_in, self.began_in = self.one.column(event.period), self.one.column(event.since)
 
-    def move(self, column: int, direction: Direction) -> "Cursor":
+    def move(self, column: int, direction: Direction) -> "EpisodeCursor":
         """`direction` is that of the trigger, or else of the open episode."""
         self.column, self.direction = column, direction
         self.month, self.quarter, self.unit, self.calm, self.calm_usual = self._rates[column]
@@ -72,7 +72,7 @@ class Cursor:
         return more <= T.near * fewer or more <= fewer + self.least / 2
 
 
-def _is_news(now: Cursor) -> bool:
+def _is_news(now: EpisodeCursor) -> bool:
     """Coming back from the past year's rise is no fall, and coming back from a fall is no small rise."""
     last = now.last
     if last is None or last.direction is now.direction or last.cause is Cause.SETTLED:
@@ -88,15 +88,15 @@ def _is_news(now: Cursor) -> bool:
     return now.beyond(now.figure, now.earlier, T.large_times) or (collapsed and not now.near(now.month, now.earlier))
 
 
-def _undoubted(now: Cursor) -> bool:
+def _undoubted(now: EpisodeCursor) -> bool:
     return now.before.doubted and not now.one.doubted(now.column, now.one.assessment.baseline.scale.month)
 
 
-def _confirmed(now: Cursor) -> bool:
+def _confirmed(now: EpisodeCursor) -> bool:
     return _undoubted(now) and now.figure >= T.confirming_share * now.told
 
 
-def large_step(now: Cursor) -> bool:
+def large_step(now: EpisodeCursor) -> bool:
     """The promise: a large month is told unless the last alert was on more than half of it."""
     if not now.at(now.decision.large):
         return False
@@ -104,7 +104,7 @@ def large_step(now: Cursor) -> bool:
     return doubled or now.beyond(now.month, now.told, T.further, T.further_people)
 
 
-def _multiplied(now: Cursor) -> bool:
+def _multiplied(now: EpisodeCursor) -> bool:
     """It has multiplied since the last alert. A rise must also be the year's highest, as lumpy series often do so."""
     figure, told = now.figure, now.told
     if now.direction is DOWN or now.one.assessment.context:
@@ -117,19 +117,19 @@ def _multiplied(now: Cursor) -> bool:
     return record or unmatched > now.one.assessment.baseline.scale.year
 
 
-def _turned_severe(now: Cursor) -> bool:
+def _turned_severe(now: EpisodeCursor) -> bool:
     severe = now.before.level is not Level.SEVERE and bool(now.at(now.decision.severe))
     return severe and now.beyond(now.figure, now.told, T.near, T.large_people)
 
 
-def _renewed(now: Cursor) -> bool:
+def _renewed(now: EpisodeCursor) -> bool:
     """The last alert is stale, and the rise has gone further or has come again after a lull."""
     if now.direction is DOWN or now.age < T.stale_days:
         return False
     return now.beyond(now.figure, now.told, T.further) or now.beyond(now.month, now.quarter, T.further)
 
 
-def _climbed(now: Cursor) -> bool:
+def _climbed(now: EpisodeCursor) -> bool:
     """The usual level follows a long rise, and must not hide a large step within it, or its second wave."""
     if now.beyond(now.month, now.told, T.further, T.further_people):
         return True
@@ -139,14 +139,14 @@ def _climbed(now: Cursor) -> bool:
     )
 
 
-def _returned(now: Cursor) -> bool:
+def _returned(now: EpisodeCursor) -> bool:
     """The calm window and its last part are near the earlier level. After a rise it is near today's usual one too."""
     if not (now.near(now.calm, now.earlier) and now.near(now.unit, now.earlier)):
         return False
     return now.direction is DOWN or math.isnan(now.calm_usual) or now.near(now.calm, now.calm_usual)
 
 
-def _settled(now: Cursor) -> bool:
+def _settled(now: EpisodeCursor) -> bool:
     """It has lasted, and the usual level has caught up with it."""
     if now.age < T.settled_days or (now.column - now.began_in) * now.days < T.lasted_days:
         return False
@@ -169,7 +169,7 @@ class Condition(Enum):
 @dataclass(frozen=True)
 class Transition:
     condition: Condition
-    test: Callable[[Cursor], bool]
+    test: Callable[[EpisodeCursor], bool]
     kind: Kind
     cause: Cause | None = None
 
