@@ -25,6 +25,7 @@ from forenote.streams.kafka import partitions
 from forenote.streams.kafka import worker as worker_module
 from forenote.streams.kafka.broker import free_port
 from forenote.streams.kafka.faust_driver import BatchThread
+from forenote.streams.kafka.messages import SCHEMAS
 from forenote.streams.kafka.partitions import TopicsChanged
 from tests.support.deployment import CALM, Deployment, decided, observation, rows, weekly
 from tests.support.kafka import wait_until
@@ -38,7 +39,7 @@ def monitor(tmp_path, kafka_address, kafka_prefix):
 
 
 def conforming(name, messages):
-    schema = json.loads((messages.SCHEMAS / f"{name}.v1.json").read_text("utf-8"))
+    schema = json.loads((SCHEMAS / f"{name}.v1.json").read_text("utf-8"))
     for one in messages:
         jsonschema.validate(one, schema)
     return messages
@@ -113,7 +114,8 @@ def test_a_restored_database_catches_up_from_kafka(
 ):
     def restore():
         options = ("--clean", "--if-exists", "--single-transaction", "--dbname", postgres_url)
-        subprocess.run([postgres_server.bin / "pg_restore", *options, backup], check=True)
+        # Its locks can deadlock with a running worker's reading, and PostgreSQL may then end either side.
+        wait_until(lambda: not subprocess.call([postgres_server.bin / "pg_restore", *options, backup]), "the restore")
 
     backup = tmp_path / "forenote.dump"
     with Deployment(tmp_path, kafka_address, kafka_prefix, postgres_url) as monitor:
