@@ -230,7 +230,7 @@ class Release:
     known_at: datetime
     """When it became known, with a time zone. The publishing side stamps it."""
     frames: int
-    """How many frames carry it. Zero for a loose message, which belongs to no larger release."""
+    """How many frames carry it. Zero for a single inbox message, which belongs to no larger release."""
 
 
 @dataclass(frozen=True)

@@ -319,15 +319,15 @@ class Planner:
         )
         if beds is None:
             return Occupancy(name, None, steps, None, None)
-        course, times = np.vstack([np.full(paths.shape[1], in_use), paths]), np.append(arrivals.now, arrivals.ends)
-        over = np.rint(course) > beds
+        beds_used, times = np.vstack([np.full(paths.shape[1], in_use), paths]), np.append(arrivals.now, arrivals.ends)
+        over = np.rint(beds_used) > beds
         ever = over.any(axis=0)
         chance = max(round(float(ever.mean().clip(0.01, 0.99)), 3), *(one or 0 for one in chances))
         if not ever.any():
             return Occupancy(name, beds, steps, chance, None)
         after, path = over.argmax(axis=0)[ever], np.flatnonzero(ever)
         before = (after - 1).clip(0)
-        part = (beds - course[before, path]) / (course[after, path] - course[before, path]).clip(1e-9)
+        part = (beds - beds_used[before, path]) / (beds_used[after, path] - beds_used[before, path]).clip(1e-9)
         passed = times[before] + part.clip(0, 1) * (times[after] - times[before])
         return Occupancy(name, beds, steps, chance, int(np.ceil(np.median(passed))) - 1)
 

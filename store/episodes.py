@@ -83,10 +83,6 @@ def by_id(connection: Connection, episode: str) -> Episode:
     return found
 
 
-def open_now(connection: Connection) -> list[Episode]:
-    return find(connection, episodes.c.state == Standing.OPEN.value)
-
-
 def record(connection: Connection, new: Sequence[Recorded], earlier: Mapping[str, Sequence[Recorded]]) -> None:
     """Add events, and bring their episodes up to date. `earlier` is `events_of` their series."""
     bulk.insert(connection, events, [_event_row(one) for one in new])

@@ -21,7 +21,7 @@ from forenote.store.tables.rollups import unsummed
 class Arrival:
     stored: int
     frames: int
-    """Zero for a loose message."""
+    """Zero for a single inbox message."""
     last_at: datetime
     summed: bool
     """The derived sums hold all that its stored frames changed."""

@@ -18,9 +18,8 @@ from forenote.core.records import Bools, Floats, Ints, Observations, Role, Statu
 from forenote.core.verdicts import Event, Note, Rule, Verdicts
 from forenote.detectors.assessment import AssessedSeries, Assessment, assess
 from forenote.detectors.baseline import Grid
-from forenote.detectors.capacity_episodes import follow_capacity
 from forenote.detectors.corrections import correct
-from forenote.detectors.episodes import catch_up, follow_trend
+from forenote.detectors.episodes import catch_up, follow_capacity, follow_trend
 from forenote.detectors.ledger import Ledger
 from forenote.detectors.memory import Memory
 from forenote.detectors.rules import DETECTORS, Policy, Rules

@@ -97,7 +97,7 @@ class Checkup:
     def _source(self, source: Source) -> list[str]:
         self.hosts += source.hosts()
         lines = []
-        for reading in source.poll(Poll(self.now, self.config.folder, trial=True)):
+        for reading in source.poll(Poll(self.now, self.config.folder, dry_run=True)):
             table = reading.observations
             self._series += [replace(one, dataset=source.name) for one in table.series]
             if len(table):

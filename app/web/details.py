@@ -159,7 +159,7 @@ def _baseline(one: Series, rows: list[figures.FigureRow]) -> dict[str, object]:
 
 
 def _evidence(one: Series, rows: list[figures.FigureRow]) -> list[tuple[str, figures.EvidenceRow, str]]:
-    """For the last of the rows that has a figure: each detector's title, its verdict and its course up to then."""
+    """For the last of the rows that has a figure: each detector's title, its verdict and its statistics up to then."""
     recent = [row for row in rows if row.value is not None][-_TRACED:]
     return [
         (

@@ -60,7 +60,7 @@ def inject(published: Published, policy: Policy, times: float) -> Injected | Non
         Series("injected", shape, frequency, (("case", str(case)),)) for shape in Shape for case in range(len(rows))
     ]
     calendar = periods.shift(frequency, real.periods[0], np.arange(past + quarter))
-    # Episodes take most of the time, and those from over a year before a break have all but run their course.
+    # Episodes take most of the time, and those from over a year before a break are nearly over.
     followed_from = max(0, past - frequency.per_year)
     panel = ScoringPanel(series, calendar, broken, np.tile(status, (len(Shape), 1)), followed_from=followed_from)
     day: Floats = np.tile(published.day[at], (len(Shape), 1))

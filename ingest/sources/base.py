@@ -27,7 +27,7 @@ class Poll:
     describe: the service saves them once that reading is safely published, and again when the poll ends, whether well
     or with the source's own ForenoteError. That is how a pause that a server asked for outlasts a restart."""
     progress: Callable[[str], None] = lambda _: None
-    trial: bool = False
+    dry_run: bool = False
     """`forenote check`: fetch as little as shows that the source works. Nothing is kept."""
     again_in: Callable[[timedelta], None] = lambda _: None
     """Asks for the next poll sooner than `every`: a backfill has more to do, or a publisher deferred its reply."""

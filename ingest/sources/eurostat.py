@@ -66,7 +66,7 @@ class EurostatSource(WebSource):
             reading = merged(self._months(poll, http, chosen, dimensions, periods.parse(self.since), last, 0))
         except Deferred:
             since = datetime.fromisoformat(poll.memory.setdefault("deferred", poll.now.isoformat()))
-            if poll.trial:
+            if poll.dry_run:
                 raise
             if poll.now - since > LONGEST_DEFERRAL:
                 raise InputError("Eurostat has kept deferring this request: ask for fewer series") from None

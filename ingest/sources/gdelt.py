@@ -100,7 +100,7 @@ class GdeltSource(WebSource):
     def fetch(self, poll: Poll, http: Client) -> Iterator[Reading]:
         listed = {name: gdelt.newest_slot(http.fetch(self._url(_FILES[name][0])).body) for name in self.streams}
         newest: dict[str, datetime] = {name: min(slot, poll.now + SLOT) for name, slot in listed.items()}
-        if poll.trial:
+        if poll.dry_run:
             found = {name: self._recent_events(http, name, slot) for name, slot in newest.items()}
             notes = tuple(f"The newest {name} file holds {count:,} events." for name, count in found.items())
             yield Reading(Observations.concat([]), notes=notes, credit=gdelt.CREDIT)

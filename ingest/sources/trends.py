@@ -67,7 +67,7 @@ class TrendsClientSource(WebSource):
             return self.interest(http, *pairs[key])
 
         self._call(http, "", {}, page=True)  # for a cookie
-        turn = sorted(due, key=lambda key: asked.get(key, ""))[: 1 if poll.trial else SERIES_A_POLL]
+        turn = sorted(due, key=lambda key: asked.get(key, ""))[: 1 if poll.dry_run else SERIES_A_POLL]
         readings, fault = gather(turn, read)
         poll.memory["asked"] = asked
         if readings and len((reading := rescaling.continued(merged(readings), poll.memory)).observations):

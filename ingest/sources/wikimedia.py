@@ -46,7 +46,7 @@ class WikimediaSource(WebSource):
         yesterday = poll.now.date() - timedelta(days=1)
 
         def read(article: Article) -> Reading:
-            last = last_days.get(_key(article), str(yesterday) if poll.trial else None)
+            last = last_days.get(_key(article), str(yesterday) if poll.dry_run else None)
             first = date.fromisoformat(last) - OVERLAP if last else yesterday - self.backfill
             reading = self._views(http, article, max(first, FIRST_DAY), yesterday)
             last_days[_key(article)] = str(periods.to_date(reading.observations.period.max()))

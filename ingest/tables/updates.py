@@ -58,9 +58,9 @@ class GrowingTable:
             self._waiting = tables
             return Reading(Observations.concat([]), notes=(f"These rows wait for more dates. {error}",))
         settled = {"frequency": timeline.frequency, "date_order": self._options.date_order or timeline.order}
-        trial = copy(self)
-        readings = [trial._add(one, self._options.model_copy(update=settled)) for one in tables]
-        self._understood, self._published, self._figures = trial._understood, trial._published, trial._figures
+        attempt = copy(self)
+        readings = [attempt._add(one, self._options.model_copy(update=settled)) for one in tables]
+        self._understood, self._published, self._figures = attempt._understood, attempt._published, attempt._figures
         return Reading(self._figures, tuple(one for reading in readings for one in reading.rejects), readings[-1].notes)
 
     def _add(self, table: Table, options: TableOptions) -> Reading:

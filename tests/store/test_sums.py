@@ -14,7 +14,7 @@ from forenote.core.rollups import RollupSettings, derive
 from forenote.core.verdicts import Kind, Note
 from forenote.detectors.rules import same_rules
 from forenote.evaluation import simulation
-from forenote.store import episodes, figures, releases, rollups, series
+from forenote.store import current, figures, releases, rollups, series
 from forenote.streams import engine, runner, sums
 from forenote.streams.runner import Runner
 from tests.support.deployment import rows
@@ -116,7 +116,7 @@ def test_leaving_a_part_out_withdraws_its_sums_alerts_and_putting_it_back_restor
     assert opened
     with feed.store.write() as connection:
         events = runner.exclude(connection, table.series[0], last, "duty", "a backlog", feed.policy, feed.now)
-        assert (titles(events, Kind.RETRACTED), episodes.open_now(connection)) == (opened, [])
+        assert (titles(events, Kind.RETRACTED), current.open_episodes(connection)) == (opened, [])
         assert titles(runner.include(connection, table.series[0], last, feed.policy, feed.now)) == opened
 
 

@@ -32,10 +32,10 @@ class Polled:
         self.folder, self.memory = folder, {}
         self.waits, self.sooner, self.progress, self.error = [], [], [], None
 
-    def attempt(self, now=NOW, trial=False):
+    def attempt(self, now=NOW, dry_run=False):
         """The readings; a fault is kept in `error`."""
         memory, readings, self.error = json.loads(json.dumps(self.memory)), [], None
-        poll = Poll(now, self.folder, memory, self.progress.append, trial, self.sooner.append, self.waits.append)
+        poll = Poll(now, self.folder, memory, self.progress.append, dry_run, self.sooner.append, self.waits.append)
         try:
             readings.extend(self.source.poll(poll))
         except ForenoteError as error:
@@ -43,8 +43,8 @@ class Polled:
         self.memory = json.loads(json.dumps(memory, allow_nan=False))
         return readings
 
-    def __call__(self, now=NOW, trial=False):
-        readings = self.attempt(now, trial)
+    def __call__(self, now=NOW, dry_run=False):
+        readings = self.attempt(now, dry_run)
         if self.error:
             raise self.error
         return readings

@@ -47,7 +47,7 @@ def command(
     """Find or preview settings on FILES, or on the store, with the past alerts gained and lost. It changes nothing."""
     from forenote.core import periods
     from forenote.detectors.rules import Rules
-    from forenote.evaluation.tuning import outputs, words
+    from forenote.evaluation.tuning import outputs
     from forenote.evaluation.tuning.preview import preview, tune
     from forenote.evaluation.tuning.search import Goal
     from forenote.policy import LayeredPolicy
@@ -79,8 +79,8 @@ def command(
         present = commonest if source else Rules.model_validate(policy.defaults)
         goal = Goal(wanted, given, periods.from_date(check_from.date()) if check_from else None)
         found = tune(history.final, goal, present, changed)
-    lines = words.settings_lines(found.changes, source)
-    click.echo(words.summary(found, lines))
+    lines = outputs.settings_lines(found.changes, source)
+    click.echo(outputs.summary(found, lines))
     if out:
         write_files(out, outputs.files(history, found, lines))
         click.echo(f"Wrote {outputs.CHANGES} and {out / outputs.REPORT}", err=True)

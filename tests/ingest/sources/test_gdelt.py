@@ -163,7 +163,7 @@ def test_a_feed_that_stands_still_is_reported_and_loses_nothing(server, source):
 
 
 def test_a_check_reads_one_file_a_stream(server, site, source):
-    (reading,) = source(streams=["english", "translated"], backfill="90d")(later(4), trial=True)
+    (reading,) = source(streams=["english", "translated"], backfill="90d")(later(4), dry_run=True)
     assert len(site.asked) == 4 and "10 events" in reading.notes[0]
 
 

@@ -59,7 +59,7 @@ def test_every_source_works_through_a_proxy_with_a_private_authority(data, monke
             monkeypatch.delenv(name, raising=False)
         for kind, settings in SETTINGS.items():
             proxy.tunnels.clear()
-            assert publishers.source(kind, **settings)(trial=True) and proxy.tunnels, kind
+            assert publishers.source(kind, **settings)(dry_run=True) and proxy.tunnels, kind
 
 
 def test_a_pause_that_a_server_asks_for_outlasts_the_poll(publishers, site):
