@@ -11,6 +11,8 @@ from forenote.forecasting.panel import Panel
 
 Named = Iterator[tuple[str, Floats]]
 
+LAGS = 3
+
 SEASONS = 5
 """Years over which a season is averaged."""
 
@@ -18,10 +20,10 @@ ACTIVE = 5
 """The mean count below which a series is mostly chance, and teaches nothing about the others."""
 
 
-def gaps(panel: Panel) -> Named:
+def gaps(panel: Panel, lags: int = LAGS) -> Named:
     """How far earlier figures and smoothed levels lie above the latest figure, in logs."""
     logs = carry_forward(panel.logs)
-    for periods in (1, 2, 3):
+    for periods in range(1, lags + 1):
         yield f"lag {periods}", lag(logs, periods) - logs
     for name, gain in (("fast level", 0.5), ("slow level", 0.2), ("long level", 0.07)):
         yield name, fading_mean(panel.logs, gain) - logs

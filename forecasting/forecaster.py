@@ -26,7 +26,8 @@ class Fits:
     def fit(self, model: Any, inputs: Floats, outcomes: Floats) -> Any:
         """`model` is a scikit-learn estimator whose fit depends on nothing but its parameters and these cases."""
         key = hashlib.sha256(repr(model).encode() + inputs.tobytes() + outcomes.tobytes()).digest()
-        self._used[key] = self._earlier[key] if key in self._earlier else model.fit(inputs, outcomes)
+        if key not in self._used:
+            self._used[key] = self._earlier[key] if key in self._earlier else model.fit(inputs, outcomes)
         return self._used[key]
 
 

@@ -1,7 +1,8 @@
 """One table of cases from all series, for the models that learn from them together."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,12 +10,15 @@ from forenote.core import periods
 from forenote.core.records import Bools, Floats, Ints
 from forenote.core.windows import lag
 from forenote.forecasting import features
-from forenote.forecasting.forecaster import Task
+from forenote.forecasting.forecaster import Fits, Task
 from forenote.forecasting.panel import FEWEST_FIGURES, Panel
 
 TRAINING_YEARS = 12
 CASES_A_PERIOD = 400
 """Of a large panel only a sample teaches the model."""
+
+Inputs = dict[str, Floats]
+Predict = Callable[[Inputs], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +29,7 @@ class Cases:
     step: int
     row: Ints
     column: Ints
-    inputs: dict[str, Floats]
+    inputs: Inputs
     change: Floats
     """The change in logs over the next `step` periods."""
     teaches: Bools
@@ -46,6 +50,9 @@ class Cases:
                 (known[lots <= np.partition(lots, most)[most]] if len(known) > most else known),
                 wanted[fitted == refit],
             )
+
+    def of(self, which: Ints) -> Inputs:
+        return {name: values[which] for name, values in self.inputs.items()}
 
     def place(self, medians: Floats, which: Ints, change: Floats) -> None:
         """Write forecast changes into a model's result."""
@@ -68,7 +75,7 @@ def sample(panel: Panel, lot: Floats) -> Bools:
     return np.asarray(active & (lot * active.sum(axis=0) < CASES_A_PERIOD))
 
 
-def cases(task: Task) -> Iterator[Cases]:
+def cases(task: Task, lags: int = features.LAGS) -> Iterator[Cases]:
     """The table for each step ahead."""
     panel, lot = task.panel, lots(task.panel)
     teaches = sample(panel, lot)
@@ -76,7 +83,7 @@ def cases(task: Task) -> Iterator[Cases]:
     column, row = np.nonzero((teaches | wanted).T)
     neighbours = features.Neighbours(panel)
 
-    def gathered(named: features.Named) -> dict[str, Floats]:
+    def gathered(named: features.Named) -> Inputs:
         inputs = {}
         for name, values in named:
             inputs[name] = np.nan_to_num(values[row, column])
@@ -84,9 +91,42 @@ def cases(task: Task) -> Iterator[Cases]:
                 inputs |= {group: means[row, column] for group, means in neighbours.means(name, values)}
         return inputs
 
-    common = gathered(features.gaps(panel)) | gathered(features.character(panel))
+    common = gathered(features.gaps(panel, lags)) | gathered(features.character(panel))
     for step in task.steps:
         change = (lag(panel.logs, -step) - panel.logs)[row, column]
         inputs = common | gathered(features.season(panel, step))
         usable = teaches[row, column] & np.isfinite(change)
         yield Cases(task, step, row, column, inputs, change, usable, wanted[row, column], lot[row, column])
+
+
+@dataclass(frozen=True)
+class PooledModel:
+    """A forecaster's `medians`, from a way to learn changes from cases. Such a forecast can be attributed."""
+
+    fit: Callable[[Inputs, Floats, Fits], Predict]
+    fewest: int
+    most: int
+    """These two count the cases of one fit."""
+    months: int = 12
+    """Between refits."""
+    lags: int = features.LAGS
+
+    def refits(self, table: Cases) -> Iterator[tuple[Ints, Predict]]:
+        """Each fit, after the cases that it forecasts."""
+        for known, wanted in table.rounds(self.months, self.most):
+            if len(known) >= self.fewest:
+                yield wanted, self.fit(table.of(known), table.change[known], table.task.fits)
+
+    def __call__(self, task: Task) -> Floats:
+        result = task.blank()
+        for table in cases(task, self.lags):
+            for wanted, predict in self.refits(table):
+                table.place(result, wanted, predict(table.of(wanted)))
+        return result
+
+
+def fit_estimator(estimator: Any, inputs: Inputs, change: Floats, fits: Fits) -> Predict:
+    """For anything with scikit-learn's `fit` and `predict`."""
+    names = list(inputs)
+    fitted = fits.fit(estimator, np.column_stack([inputs[name] for name in names]), change)
+    return lambda present: np.asarray(fitted.predict(np.column_stack([present[name] for name in names])))

@@ -8,10 +8,9 @@ serves a single short series. After Montero-Manso and Hyndman (2021) on global m
 import numpy as np
 
 from forenote.core.records import Floats
-from forenote.forecasting import pooling
-from forenote.forecasting.forecaster import Forecaster, Joins, Task
+from forenote.forecasting.forecaster import Fits, Forecaster, Joins
+from forenote.forecasting.pooling import Inputs, PooledModel, Predict
 
-MOST_CASES = 8000
 RIDGE = 30.0
 PASSES = 6
 PRIOR = {"fast level": 0.4, "usual change": 0.2}
@@ -23,7 +22,7 @@ BOUNDED = ("lag 1", "lag 2", "lag 3", "fast level", "slow level", "long level", 
 BOUND = 3.0
 
 
-def design(inputs: dict[str, Floats]) -> dict[str, Floats]:
+def design(inputs: Inputs) -> Inputs:
     terms = {name: values for name, values in inputs.items() if name not in CHARACTER}
     # A move far beyond a series' usual ones is a break, which should not be expected to undo itself in proportion.
     reach = BOUND * (inputs["volatility"] + 0.05)
@@ -52,19 +51,15 @@ def median_regression(inputs: Floats, outcome: Floats, prior: Floats, ridge: flo
     return prior + shift
 
 
-def medians(task: Task) -> Floats:
-    result = task.blank()
-    for cases in pooling.cases(task):
-        for known, wanted in cases.rounds(months=1, most=MOST_CASES):
-            which = np.concatenate([known, wanted])
-            terms = design({name: values[which] for name, values in cases.inputs.items()})
-            inputs = np.column_stack(list(terms.values()))
-            prior = np.array([PRIOR.get(name, 0.0) for name in terms])
-            coefficients = median_regression(inputs[: len(known)], cases.change[known], prior)
-            # What was learnt from calm times says nothing about a far larger move, so no input may exceed those seen.
-            seen = np.abs(inputs[: len(known)]).max(axis=0) if len(known) else np.inf
-            cases.place(result, wanted, inputs[len(known) :].clip(-seen, seen) @ coefficients)
-    return result
+def _fit(inputs: Inputs, change: Floats, _: Fits) -> Predict:
+    terms = design(inputs)
+    past, prior = np.column_stack(list(terms.values())), np.array([PRIOR.get(name, 0.0) for name in terms])
+    coefficients = median_regression(past, change, prior)
+    # What was learnt from calm times says nothing about a far larger move, so no input may exceed those seen.
+    seen = np.abs(past).max(axis=0) if len(past) else np.inf
+    return lambda present: np.column_stack(list(design(present).values())).clip(-seen, seen) @ coefficients
 
 
-FORECASTER = Forecaster("median regression pooled over all series", Joins.ALWAYS, medians)
+FORECASTER = Forecaster(
+    "median regression pooled over all series", Joins.ALWAYS, PooledModel(_fit, fewest=0, most=8000, months=1)
+)
