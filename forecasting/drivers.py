@@ -30,17 +30,24 @@ class Drivers:
     series: tuple[Series, ...]
     values: Floats
     """Drivers × the panel's periods: what had been published by the end of each, on a scale like the logarithm."""
+    closing: Floats
+    """For a driver that is faster than the panel, how far each period's second half stood above the whole."""
     links: tuple[Ints, ...]
     """For each series of the panel, the rows of its drivers."""
     upstream: tuple[UpstreamCounts, ...] = ()
 
     @classmethod
     def none(cls, panel: Panel) -> "Drivers":
-        return cls((), np.empty((0, len(panel.periods))), (np.empty(0, np.int64),) * len(panel.series))
+        empty = np.empty((0, len(panel.periods)))
+        return cls((), empty, empty, (np.empty(0, np.int64),) * len(panel.series))
 
     @cached_property
     def changes(self) -> Floats:
         return self.values - lag(self.values, 1)
+
+    def signals(self, row: int) -> Floats:
+        """What may foretell a series' change: its drivers' changes, and then how their periods closed."""
+        return np.vstack([self.changes[self.links[row]], self.closing[self.links[row]]])
 
 
 def drivers_for(
@@ -55,17 +62,20 @@ def drivers_for(
     drivers of each series by id; without it they are matched by `related`.
     """
     known = final(observations)
-    values = np.full((len(known.series), len(panel.periods)), np.nan)
+    values, closing = np.full((2, len(known.series), len(panel.periods)), np.nan)
     for at, driver in enumerate(known.series):
         figures = slice(known.bounds[at], known.bounds[at + 1])
         published = periods.shift(driver.frequency, known.period[figures], 1) + (delays or {}).get(driver.id, 0)
         values[at] = _as_published(panel, driver.frequency, published, known.value[figures])
+        if driver.frequency.days < panel.frequency.days:
+            late = _column(panel, published) != _column(panel, published + int(panel.frequency.days // 2))
+            closing[at] = _means(panel, published[late], known.value[figures][late]) - values[at]
     if links is None:
         series = with_countries(known.series)
-        return Drivers(series, values, related(panel.series, known.series), _upstream(panel, series, values))
+        return Drivers(series, values, closing, related(panel.series, known.series), _upstream(panel, series, values))
     row = {driver.id: at for at, driver in enumerate(known.series)}
     rows = tuple(np.array([row[one] for one in ids if one in row], np.int64) for ids in links)
-    return Drivers(known.series, values, rows)
+    return Drivers(known.series, values, closing, rows)
 
 
 def upstream_for(panel: Panel, observations: Observations, delays: Mapping[str, int]) -> tuple[UpstreamCounts, ...]:
@@ -93,13 +103,21 @@ def _upstream(panel: Panel, drivers: Sequence[Series], values: Floats) -> tuple[
     return tuple(found)
 
 
-def _as_published(panel: Panel, frequency: Frequency, published: Ints, values: Floats) -> Floats:
-    """The mean of what came out during each period. A slower driver, or one with a short gap, keeps its last value."""
-    column = np.searchsorted(periods.shift(panel.frequency, panel.periods, 1), published)
+def _column(panel: Panel, published: Ints) -> Ints:
+    return np.searchsorted(periods.shift(panel.frequency, panel.periods, 1), published)
+
+
+def _means(panel: Panel, published: Ints, values: Floats) -> Floats:
+    column = _column(panel, published)
     inside = (published > panel.periods[0]) & (column < len(panel.periods))
     sums, figures = (np.bincount(column[inside], weights, len(panel.periods)) for weights in (values[inside], None))
-    means = np.where(figures > 0, sums / np.maximum(figures, 1), np.nan)
-    return carry_forward(np.arcsinh(means)[None], math.ceil(frequency.days / panel.frequency.days)).ravel()
+    return np.asarray(np.arcsinh(np.where(figures > 0, sums / np.maximum(figures, 1), np.nan)))
+
+
+def _as_published(panel: Panel, frequency: Frequency, published: Ints, values: Floats) -> Floats:
+    """The mean of what came out during each period. A slower driver, or one with a short gap, keeps its last value."""
+    means = _means(panel, published, values)
+    return carry_forward(means[None], math.ceil(frequency.days / panel.frequency.days)).ravel()
 
 
 def driver_title(driver: Series) -> str:

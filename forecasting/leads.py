@@ -27,6 +27,8 @@ PLACEBOS_BEATEN = 0.9
 WORTHWHILE = 0.98
 """The error with the driver over the error without, which must also be lower beyond chance."""
 FEWEST_TRIALS = 12
+STRONG, MOST_STRONG = 3.5, 3
+"""A model takes at most that many drivers, whose correlation is this many standard errors from zero."""
 
 
 class LeadFinding(StrEnum):
@@ -89,6 +91,17 @@ def _correlations(own: Floats, others: Floats, reach: int) -> tuple[Floats, Floa
     squares = sums(own**2, 1 + 0 * others) * sums(1 + 0 * own, others**2)
     correlation = np.where(pairs >= FEWEST_PAIRS, sums(own, others) / np.sqrt(squares.clip(1e-9)), np.nan)
     return correlation, correlation * np.sqrt(pairs.clip(0))
+
+
+def strongest(own: Floats, others: Floats, frequency: Frequency) -> list[tuple[int, int]]:
+    """The rows of `others` that most clearly moved before `own`, each with its lead. All are changes."""
+    if not len(others):
+        return []
+    reach = LONGEST_LEAD[frequency]
+    _, score = _correlations(surprises(own[None], frequency)[0], surprises(others, frequency), reach)
+    ahead = np.nan_to_num(np.abs(score[:, 1 : reach + 1]))
+    best = np.argsort(-ahead.max(axis=1), kind="stable")[:MOST_STRONG].tolist()
+    return [(row, int(ahead[row].argmax()) + 1) for row in best if ahead[row].max() >= STRONG]
 
 
 def _against_shifts(row: int, driver: Series, correlation: Floats, score: Floats, reach: int) -> DriverLead:

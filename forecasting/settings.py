@@ -7,6 +7,7 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
@@ -25,6 +26,7 @@ COMBINED = "combined"
 DEFAULT_HORIZON = {Frequency.WEEK: 4, Frequency.MONTH: 3}
 LONGEST_HORIZON = {Frequency.WEEK: 78, Frequency.MONTH: 18}
 ENTRY_POINTS = "forenote.forecasters"
+NEURAL_MODELS, NEURAL_LIBRARIES = ("cnn-lstm",), ("keras", "jax")
 
 
 @cache
@@ -49,6 +51,11 @@ def check_model(model: str) -> None:
     if model not in names:
         near = "".join(f' Did you mean "{name}"?' for name in difflib.get_close_matches(model, names, n=1))
         raise SettingsError(f'There is no model "{model}".{near} The models are {", ".join(names)}.')
+    if model in NEURAL_MODELS and not all(map(find_spec, NEURAL_LIBRARIES)):
+        raise SettingsError(
+            f'The model "{model}" needs Keras and JAX, which are not installed. '
+            'In Forenote\'s folder, run: pip install --constraint constraints.txt ".[neural]"'
+        )
 
 
 def check_horizon(frequency: Frequency, horizon: int) -> None:

@@ -22,8 +22,8 @@ MONTHS, CUT = 42, 37
 
 
 def scene(model, altered=False, months=MONTHS):
-    """Counts with gaps, and drivers. Only the trees need many series before they speak."""
-    number = 24 if model == "boosted" else 2
+    """Counts with gaps, and drivers. Only the pooled learners need many series before they speak."""
+    number = {"boosted": 24, "cnn-lstm": 12, "forest": 4, "svr": 4}.get(model, 2)
     counts, indices = seasonal_counts(1, number + 1, MONTHS), seasonal_counts(2, 2, MONTHS)
     counts[0, [10, 11, 30]] = counts[-1] = np.nan
     if altered:
