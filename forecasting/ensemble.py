@@ -108,7 +108,8 @@ class BacktestCache:
             (model, task.horizon, int(panel.periods[0]), about),
             np.array([self.rows.get(one, -1) for one in panel.series]),
         )
-        inputs, same = (drivers.values, panel.published, panel.counts, *(one.counts for one in drivers.upstream)), 0
+        signals = np.vstack([drivers.values, drivers.closing])
+        inputs, same = (signals, panel.published, panel.counts, *(one.counts for one in drivers.upstream)), 0
 
         def of_old(values: Floats) -> Floats:
             """A new series has had no figures so far."""
@@ -142,6 +143,8 @@ class Ensemble:
     marginals: tuple[Marginal, ...]
     weights: dict[str, Floats]
     """Each model's share in each series' latest forecast, averaged over the steps."""
+    next_weights: dict[str, Floats]
+    """The same for the first step alone."""
     links: tuple[UpstreamLink, ...]
 
 
@@ -199,16 +202,20 @@ def _members(task: Task, model: str) -> dict[str, Bools]:
 def _combine(task: Task, medians: dict[str, Floats], links: tuple[UpstreamLink, ...]) -> Ensemble:
     panel, level = task.panel.since(task.first), task.panel.level[:, task.first :]
     latest = (np.arange(len(panel.series)), panel.last)
-    shares = {name: np.zeros(len(panel.series)) for name in medians}
+    shares = {name: np.zeros((task.horizon, len(panel.series))) for name in medians}
     marginals, fell_back = [], []
     for step in task.steps:
         centre = np.full(panel.counts.shape, 0.0 if medians else np.nan)
         for name, weight in weights(panel, level, medians, step).items():
             centre += weight * np.nan_to_num(medians[name][step - 1])
-            shares[name] += np.nan_to_num(weight[latest]) / task.horizon
+            shares[name][step - 1] = np.nan_to_num(weight[latest])
         for link in links:
             centre = link.correct(centre, step)
         fell_back.append(task.wanted & np.isnan(centre))
         # A series too young for a forecast of its own is still a part of its sums.
         marginals.append(calibration.calibrate(panel, np.where(np.isnan(centre), panel.logs, centre), step))
-    return Ensemble(panel, task.wanted, np.array(fell_back), tuple(marginals), shares, links)
+    mean, first = (
+        {name: one.mean(axis=0) for name, one in shares.items()},
+        {name: one[0] for name, one in shares.items()},
+    )
+    return Ensemble(panel, task.wanted, np.array(fell_back), tuple(marginals), mean, first, links)

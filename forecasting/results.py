@@ -15,6 +15,7 @@ from forenote.core.records import Bools, Floats, Ints, Series
 from forenote.core.rollups import Rollup
 from forenote.core.windows import lag
 from forenote.forecasting import nowcast
+from forenote.forecasting.attribution import Influence, attribute
 from forenote.forecasting.calibration import BAND, MIDDLE
 from forenote.forecasting.drivers import Drivers
 from forenote.forecasting.ensemble import BacktestCache, Ensemble, ensemble
@@ -184,6 +185,18 @@ class TableForecast:
     @cached_property
     def risk(self) -> Risk:
         return risk(Task(self.panel, self.drivers, self.request.horizon, self.ensemble.made, self.cache.fits))
+
+    @cached_property
+    def _attributed(self) -> dict[Influence, Floats]:
+        with threadpool_limits(limits=1):
+            task = Task(self.panel, self.drivers, 1, self.ensemble.made, self.cache.fits)
+            return attribute(task, self.ensemble.next_weights)
+
+    def influences(self, row: int) -> list[tuple[Influence, int]]:
+        """The people that each adds to the forecast of the next period, the largest first. A sum has its parts'."""
+        parts = [part for part in self.parts.get(row, [row]) if self.origin[part] == self.origin[row]]
+        people = ((one, round(values[parts].sum())) for one, values in self._attributed.items())
+        return sorted((pair for pair in people if pair[1]), key=lambda pair: -abs(pair[1]))
 
     @cached_property
     def leads(self) -> list[DriverLead]:

@@ -10,6 +10,7 @@ from markupsafe import Markup
 from forenote.core import countries
 from forenote.core.forecasts import Forecast, Nowcast, Step
 from forenote.core.records import Floats, Series
+from forenote.forecasting.attribution import Influence
 from forenote.forecasting.drivers import driver_title
 from forenote.forecasting.experts import SCENARIOS, Judgement
 from forenote.forecasting.forecaster import forecasters
@@ -19,6 +20,7 @@ from forenote.reports import forecast_words, upstream
 from forenote.reports.chart import Chart, Fan, svg
 from forenote.reports.forecast_tables import ForecastDetails
 from forenote.reports.pages import render
+from forenote.reports.words import signed
 
 LARGEST = 15
 SHORT_LIST = 8
@@ -26,6 +28,12 @@ MOST_SECTIONS = 40
 MOST_DRIVERS = 8
 MOST_WINDOWS = 40
 CHART_MONTHS = {"week": 15, "month": 48}
+INFLUENCES = {
+    Influence.RECENT: "The latest ups and downs",
+    Influence.LONG_RUN: "The pull of the longer-run level",
+    Influence.SEASON: "The season, as in earlier years",
+    Influence.OTHER_SERIES: "Recent moves in other series",
+}
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,7 @@ class SeriesSection:
     parts: int
     """How many series it is the sum of, or 0."""
     weights: list[tuple[str, float]]
+    influences: list[tuple[str, float]]
     scenarios: Floats | None
     judgement: Judgement | None
     drivers: list[DriverRow]
@@ -99,6 +108,13 @@ def _drivers(details: ForecastDetails, row: int) -> list[DriverRow]:
     return sorted(rows, key=lambda one: (not one.lead.is_leading, -one.frequency * one.importance))
 
 
+def _influences(result: TableForecast, row: int) -> list[tuple[str, float]]:
+    """With the rest last, so that they lead from the latest figure to the forecast."""
+    forecast, ranked = result.forecasts[row], [(INFLUENCES[one], people) for one, people in result.influences(row)]
+    rest = round(forecast.steps[0].q50) - round(forecast.last) - sum(people for _, people in ranked)
+    return [*ranked, ("Everything else", rest)] if ranked else []
+
+
 def _section(details: ForecastDetails, row: int) -> SeriesSection:
     result = details.result
     series, weights = result.table.series[row], {} if row in result.parts else result.ensemble.weights
@@ -109,6 +125,7 @@ def _section(details: ForecastDetails, row: int) -> SeriesSection:
         _chart(result, row),
         len(result.parts.get(row, ())),
         sorted((pair for pair in shares if pair[1] >= 0.005), key=lambda pair: -pair[1]),
+        _influences(result, row),
         details.scenarios(row),
         details.judgements.get(row),
         _drivers(details, row),
@@ -165,5 +182,6 @@ def html(tables: Sequence[ForecastDetails], left_out: int, title: str, credits: 
         driver_title=driver_title,
         scenario_names=SCENARIOS,
         most_drivers=MOST_DRIVERS,
+        signed=signed,
         isnan=math.isnan,
     )
