@@ -1,22 +1,22 @@
-"""Every forecaster's error and coverage on real series, with and without real drivers.
+"""The default forecast's error and coverage on real series, and what real drivers add.
 
-    python -m benchmarks.forecasts [SHARED FOLDER] [--panel NAME]... [--sample N]
+    python -m benchmarks.forecasts [SHARED FOLDER] [--panel NAME]... [--model NAME]... [--series N]
 
 Error is the mean absolute log error over that of "same as last period"; held is the share of outcomes inside the 80%
 range. Cases are the periods after the third year in which a series averaged 20 people a month over the past year.
-Exponential smoothing and ARIMA take about a second a series, so every model is also scored on one sample of series.
+The models var and structural take drivers too, but are slow: `--series` cuts each panel to a random sample.
 """
 
 import argparse
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import forecast_data
-from forenote.core.records import Bools, Ints, Observations
+from forenote.core.records import Bools, Observations
 from forenote.core.windows import lag, trailing_mean
 from forenote.forecasting.drivers import Drivers, drivers_for
 from forenote.forecasting.leads import LeadFinding, leads
@@ -25,7 +25,6 @@ from forenote.forecasting.results import ForecastRequest, TableForecast, forecas
 from forenote.forecasting.settings import COMBINED, model_names
 
 HORIZONS = {"month": (1, 3), "week": (1, 4)}
-SLOW = ("ets", "arima")
 TAKE_DRIVERS = (COMBINED, "elastic-net")
 PANELS = {
     "frontex": lambda shared: forecast_data.yardstick(shared, "frontex"),
@@ -64,23 +63,6 @@ def backtest(panel: Panel, model: str, drivers: Drivers | None = None) -> tuple[
     ), time.process_time() - started
 
 
-def models_table(panel: Panel, sample: Ints, plain: dict[str, TableForecast]) -> Iterator[str]:
-    near, far = HORIZONS[panel.frequency]
-    scored, sampled = cases(panel), len(sample) < len(panel.series)
-    in_sample = scored & np.isin(np.arange(len(panel.series)), sample)[:, None]
-    extra = f" Sample of {len(sample)}: {near} | {far} |" if sampled else ""
-    yield f"| Model | {near} ahead | {far} ahead |{extra} CPU s |"
-    yield "|---" * (6 if sampled else 4) + "|"
-    for model in (COMBINED, *model_names()):
-        if sampled and model in SLOW:
-            result, seconds = backtest(panel.rows(sample), model)
-            yield f"| {model} | | | {scores(result, scored[sample])} | {seconds:.0f} for the sample |"
-            continue
-        plain[model], seconds = backtest(panel, model)
-        extra = f" {scores(plain[model], in_sample)} |" if sampled else ""
-        yield f"| {model} | {scores(plain[model], scored)} |{extra} {seconds:.0f} |"
-
-
 def drivers_table(panel: Panel, sources: dict[str, Observations], plain: dict[str, TableForecast]) -> Iterator[str]:
     """Each pair of figures is on the same cases: those for which the drivers had figures."""
     yield "| Drivers | Model | Without: 1 | 3 | With: 1 | 3 | Leading, of pairs tested | CPU s |"
@@ -91,24 +73,25 @@ def drivers_table(panel: Panel, sources: dict[str, Observations], plain: dict[st
         covered = cases(panel) & np.array([np.isfinite(drivers.changes[rows]).any(axis=0) for rows in drivers.links])
         found = Counter(lead.finding for lead in leads(panel, drivers, np.arange(len(panel.series))))
         leading = f"{found[LeadFinding.LEADING]} of {found.total() - found[LeadFinding.TOO_SHORT]:,}"
-        for model in TAKE_DRIVERS:
+        for model in plain:
             result, seconds = backtest(panel, model, drivers)
             without, with_them = scores(plain[model], covered), scores(result, covered)
             yield f"| {name} | {model} | {without} | {with_them} | {leading} | {seconds:.0f} |"
 
 
-def report(name: str, shared: Path, sample_size: int) -> Iterator[str]:
+def report(name: str, shared: Path, models: Sequence[str], series: int | None) -> Iterator[str]:
     (panel,) = panels(PANELS[name](shared))
-    scored = np.flatnonzero(cases(panel).any(axis=1))
-    few = len(panel.series) <= 2 * sample_size
-    sample = (
-        np.arange(len(panel.series)) if few else np.sort(np.random.default_rng(0).choice(scored, sample_size, False))
-    )
+    if series:
+        scored = np.flatnonzero(cases(panel).any(axis=1))
+        panel = panel.rows(np.sort(np.random.default_rng(0).permutation(scored)[:series]))
     plain: dict[str, TableForecast] = {}
     size = f"{len(panel.series)} series, {len(panel.periods)} {panel.frequency}s"
     yield f"\n{name}: {size}, {cases(panel).sum():,} cases\n"
-    yield from models_table(panel, sample, plain)
-    surge = plain[COMBINED].risk
+    yield "| Model | {} ahead | {} ahead | CPU s |\n|---|---|---|---|".format(*HORIZONS[panel.frequency])
+    for model in models:
+        plain[model], seconds = backtest(panel, model)
+        yield f"| {model} | {scores(plain[model], cases(panel))} | {seconds:.0f} |"
+    surge = plain[models[0]].risk
     if surge.reliability:
         curve = ", ".join(f"{band.said:.0%} said, {band.happened:.0%} of {band.cases:,}" for band in surge.reliability)
         yield f"\nRisk of a surge: Brier skill {surge.skill:.3f}; {curve}"
@@ -123,10 +106,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("shared", nargs="?", type=Path, default=Path("../shared"))
     parser.add_argument("--panel", action="append", choices=list(PANELS))
-    parser.add_argument("--sample", type=int, default=30)
+    parser.add_argument("--model", action="append", choices=[COMBINED, *model_names()])
+    parser.add_argument("--series", type=int)
     given = parser.parse_args()
     for name in given.panel or PANELS:
-        for line in report(name, given.shared, given.sample):
+        for line in report(name, given.shared, given.model or TAKE_DRIVERS, given.series):
             print(line, flush=True)
 
 
