@@ -38,6 +38,14 @@ def test_a_spike_is_expected_to_pass_and_a_sum_has_the_influences_of_its_parts()
     assert "What drove the forecast for February 2022" in forecast_report.html([ForecastDetails(result)], 0, "", [])
 
 
+def test_the_ranking_does_not_pass_a_stand_in_off_as_the_latest_figure():
+    counts = noise(4, 0.2).round()
+    counts[0] *= 2
+    counts[0, -1] = 500_000
+    page = forecast_report.html([ForecastDetails(forecast_of(panel_of(counts), 1, model="pooled"))], 0, "", [])
+    assert page.count("Starting from January 2022, without the possible data error") == 1
+
+
 def test_a_model_that_is_not_pooled_claims_no_ranking():
     result = forecast_of(panel_of(noise(2, 0.2).round()), 1, model="drift")
     assert result.influences(0) == []
