@@ -1,4 +1,8 @@
-"""The speed of replay, on simulated counts. Run as `python -m benchmarks.speed`.
+"""The speed of replay, on simulated counts and on a real panel repeated to the same size.
+
+    python -m benchmarks.speed [PANEL]
+
+PANEL has the columns place, origin, period and count.
 
 Replay is timed from file to outputs in a process of its own, start-up included, beside R's farringtonFlexible
 (Debian: r-cran-surveillance).
@@ -66,6 +70,14 @@ def replay(folder: Path, frequency: Frequency, series: int, length: int) -> tupl
     return forenote("replay", folder / "counts.csv", "--out", folder / "out")
 
 
+def repeated(folder: Path, panel: Path) -> tuple[int, float, float]:
+    """The number of figures, seconds and peak memory."""
+    table = pd.read_csv(panel, keep_default_na=False)
+    copies = [table.assign(place=table["place"] + f" {copy}") for copy in range(-(-SERIES * MONTHS // len(table)))]
+    pd.concat(copies).to_csv(folder / "counts.csv", index=False)
+    return len(table) * len(copies), *forenote("replay", folder / "counts.csv", "--out", folder / "out")
+
+
 def farrington(folder: Path) -> float:
     """Points judged a second, not counting R's start or the reading of the file."""
     np.savetxt(folder / "r.csv", counts(Frequency.MONTH, 8, MONTHS).value.reshape(8, MONTHS), "%d", ",")
@@ -76,16 +88,15 @@ def farrington(folder: Path) -> float:
 def main() -> None:
     print(f"forenote --help: {statistics.median(forenote('--help')[0] for _ in range(7)):.2f} s")
     with tempfile.TemporaryDirectory() as name:
-        folder, size = Path(name), SERIES * MONTHS
+        folder = Path(name)
+        rate = farrington(folder) if shutil.which("Rscript") else float("nan")
+        print(f"farringtonFlexible: {rate:.0f} points a second")
         seconds, memory = replay(folder, Frequency.MONTH, SERIES, MONTHS)
-        report = (folder / "out" / "report.html").stat().st_size / 1e6
-        print(f"replay: {size:,} figures in {seconds:.1f} s, {size / seconds:,.0f} a second, {memory:.0f} MB")
-        print(f"  its report: {report:.1f} MB")
-        if shutil.which("Rscript"):
-            rate = farrington(folder)
-            print(
-                f"  farringtonFlexible: {rate:.0f} points a second, so replay is {size / seconds / rate:.0f} times that"
-            )
+        runs = {"simulated counts": (SERIES * MONTHS, seconds, memory)}
+        runs |= {panel: repeated(folder, Path(panel)) for panel in sys.argv[1:]}
+        for what, (size, time_taken, peak) in runs.items():
+            print(f"replay of {what}: {size:,} figures in {time_taken:.1f} s and {peak:.0f} MB")
+            print(f"  {size / time_taken:,.0f} a second, {size / time_taken / rate:,.0f} times Farrington")
         fewer, _ = replay(folder, Frequency.MONTH, SERIES // 10, MONTHS)
         print(f"ten times the series: {seconds / fewer:.1f} times the time")
         short, long = (replay(folder, Frequency.WEEK, 1000, weeks)[0] for weeks in (150, 1500))
