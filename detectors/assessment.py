@@ -26,7 +26,7 @@ class Assessment(Findings):
     extremes: Mapping[tuple[Direction, int], Floats]
     """By window: the highest earlier sum, or for falls the lowest with its sign changed."""
     first: Floats
-    """Each series' first period."""
+    """Each series' first period with a figure."""
 
     @cached_property
     def marks(self) -> Bools:
@@ -76,7 +76,7 @@ def assess(grid: Grid, rules: Rules, context: bool, memory: Memory) -> Assessmen
         ):
             extremes[way, window.width] = memory.highest(f"record {way} {window.width}", sums)
     first = memory.slot("first period", [np.nan])
-    first[:] = np.fmin(first, grid.periods[:, :1])
+    first[:] = np.fmin(first, np.where(np.isfinite(grid.values), grid.periods, np.inf).min(axis=1, keepdims=True))
     return Assessment(grid, baseline, evidence, context, rules, {}, limit, extremes, first[:, 0]).under(rules)
 
 

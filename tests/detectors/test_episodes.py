@@ -32,6 +32,11 @@ def test_a_rise_is_one_episode_with_a_reason():
     assert (closed.episode, closed.cause) == (opened.episode, Cause.RETURNED)
 
 
+def test_a_record_reaches_back_only_to_the_first_figure():
+    (opened,) = judge(figures(MONTH, [*[NAN] * 12, *steady(100, 24), 700])).events
+    assert opened.reason.endswith("It is the highest on record, in figures from January 2019.")
+
+
 def test_a_rise_that_is_no_record_says_since_when_it_is_the_highest():
     values = [*steady(100, 30), 900, *steady(100, 14), 700]
     assert "It is the highest since July 2020." in judge(figures(MONTH, values)).events[-1].reason

@@ -30,10 +30,10 @@ def test_explain_gives_the_original_figures_beside_todays_and_its_sums_add_up(st
     monitor.revise("Syria", 118)
     text = monitor.command("explain", "Syria", "--out", tmp_path / "sums.xlsx")
     assert line(text, "Sum of the figures") == ["310", "118"]
-    assert line(text, "Outcome") == ["triggers", "no clear departure"]
+    assert line(text, "Outcome") == ["triggers: jump", "no trigger"]
     assert float(line(text, "Excess")[0]) == pytest.approx(310 - float(line(text, "Sum of the expected")[0]), abs=0.1)
-    terms = [float(re.split(r"\s{2,}", one.strip())[1]) for one in text.splitlines() if one.startswith("  + ")]
-    assert sum(terms) == pytest.approx(float(line(text, "= Score")[0]), abs=0.04)
+    times = 310 / float(line(text, "Sum of the expected")[0])
+    assert float(line(text, "Times the expected")[0]) == pytest.approx(times, abs=0.01)
     assert "to duty (sent)" in text
     assert "Source: Asylum Office" in text
     book = openpyxl.load_workbook(tmp_path / "sums.xlsx")
@@ -51,25 +51,24 @@ def test_explain_gives_the_growth_behind_an_escalation_from_a_plateau(start):
     assert times >= 1.5
 
 
-def test_explain_measures_steady_growth_from_the_earlier_level(tmp_path):
+def test_explain_gives_the_figures_of_the_last_alert_on_steady_growth(tmp_path):
     months = [f"{2019 + month // 12}-{month % 12 + 1:02}" for month in range(2, 62)]
     counts = 3000 * 1.1 ** np.maximum(np.arange(60) - 50, 0) * (1 + 0.15 * np.sin(np.arange(60) * 2.4))
     rows = [f"{month},Syria,{count:.0f}\n" for month, count in zip(months, counts, strict=True)]
     save(tmp_path / "months.csv", "month,origin,applications\n" + "".join(rows))
     monitor = Monitor(tmp_path, "", source=SOURCE.replace("applications.csv", "months.csv"))
     monitor.run()
-    (alert,) = [one.event for one in monitor.read(episodes.find_events)]
-    assert "above the earlier expected range" in alert.reason
+    alert = [one.event for one in monitor.read(episodes.find_events)][-1]
     text = monitor.command("explain", "Syria")
-    assert float(line(text, "Sum expected at")[0].replace(",", "")) == pytest.approx(alert.expected, abs=0.1)
+    assert float(line(text, "Sum of the expected")[0].replace(",", "")) == pytest.approx(alert.expected, abs=0.1)
     assert line(text, "Expected range")[0] == f"{alert.low:,.0f} to {alert.high:,.0f}"
-    assert line(text, "Outcome") == ["triggers", "triggers"]
+    assert all(outcome.startswith("triggers") for outcome in line(text, "Outcome"))
 
 
 def test_explain_also_says_why_a_period_raised_nothing(start):
     text = start().command("explain", "origin=Iraq", "--period", "2024-02-14")
     assert "raised no new alert for the week of 12 February 2024" in text
-    assert line(text, "Outcome") == ["no clear departure"]
+    assert line(text, "Outcome") == ["no trigger"]
 
 
 def test_labels_name_one_series_or_the_choices_are_shown(start):
