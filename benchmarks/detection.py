@@ -20,14 +20,12 @@ import numpy as np
 import forenote
 from benchmarks import forecast_data
 from forenote.core.periods import Frequency
-from forenote.core.records import Bools, Floats, Observations
+from forenote.core.records import Bools, Floats
 from forenote.detectors.rules import same_rules
 from forenote.evaluation import simulation
 from forenote.evaluation.backtest import results, words
 from forenote.evaluation.history import History, Vintage
 from forenote.evaluation.panel import ScoringPanel
-from forenote.ingest.files import read_file
-from forenote.ingest.tables.options import TableOptions
 
 SHARED = Path(os.environ.get("FORENOTE_SHARED", "../shared"))
 PANELS = ("frontex", "asylum", "darien", "mexico", "us_sectors", "somalia", "dengue")
@@ -47,20 +45,11 @@ def yardstick() -> None:
             lines = subprocess.check_output([sys.executable, "-B", scorer, panel, Path(out, "alerts.csv")], text=True)
         judged = replayed.points.dropna(subset=["value", "expected"])
         held = judged["value"].between(judged["low"], judged["high"]).mean()
-        print(f"{lines.splitlines()[-1]}; the range holds {held:.0%}")
-
-
-def _eurostat_cells(shared: Path) -> Observations:
-    options = TableOptions(date=("time",), value=("values",), by=("citizen", "geo"), absent="zero")
-    return read_file(shared / "data/eurostat/citizenship_x_destination_2017-03-29.csv", options).observations
+        print(f"{lines.splitlines()[-1]}; the range holds {held:.1%}")
 
 
 def unseen() -> None:
-    panels = {
-        "Eurostat, by destination": forecast_data.eurostat,
-        "Eurostat, citizenship × destination": _eurostat_cells,
-        "US CBP, by group": forecast_data.cbp,
-    }
+    panels = {"Eurostat, by destination": forecast_data.eurostat, "US CBP, by group": forecast_data.cbp}
     for name, read in panels.items():
         history = History.of(name, [Vintage(None, read(SHARED))])
         [part] = results.run(history, same_rules(), results.EvaluationOptions()).parts
