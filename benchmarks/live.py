@@ -22,7 +22,7 @@ from forenote.core.records import Observations, Series
 from forenote.core.rollups import RollupSettings
 from forenote.detectors.rules import same_rules
 from forenote.store.database import Store
-from forenote.streams import runner
+from forenote.streams import engine, runner
 from forenote.streams.publishing import InProcess
 from tests.support.postgres import Postgres
 
@@ -114,7 +114,7 @@ def main() -> None:
     parser.add_argument("--postgresql", action="store_true", help="instead of SQLite")
     parser.add_argument("--series", type=int, default=10_000, help="for the new periods; 0 leaves them out")
     options = parser.parse_args()
-    runner.collect_garbage_rarely()
+    engine.collect_garbage_rarely()
     with stores(options.postgresql) as new_store:
         revisions(new_store)
         if options.series:

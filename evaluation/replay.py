@@ -23,7 +23,7 @@ def in_process(tables: Sequence[Observations], rules: Rules) -> Iterator[Block]:
     from joblib import Parallel, cpu_count, delayed
 
     processes = min(cpu_count(), len(blocks) // _BLOCKS_A_PROCESS, _MOST_PROCESSES)
-    work = Parallel(processes, return_as="generator", max_nbytes=None)
+    work = Parallel(processes, return_as="generator", max_nbytes=None, initializer=engine.collect_garbage_rarely)
     results: Iterator[Block] = work(delayed(_judged)(block, rules) for block in blocks)
     return results
 

@@ -4,6 +4,7 @@ It has no clock and no I/O. Replay, the embedded service and the Kafka workers a
 disagree, and how figures are cut into steps never changes a result.
 """
 
+import gc
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -70,6 +71,11 @@ class StepResult:
 def fingerprint(rules: Rules, role: Role) -> str:
     """A state fits only the version and the rules that made it."""
     return digest(VERSION, rules.model_dump_json(), role)
+
+
+def collect_garbage_rarely() -> None:
+    """For a process that judges figures. By default Python's collector takes a third of a large frame's time."""
+    gc.set_threshold(100_000)
 
 
 def step(

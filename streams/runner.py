@@ -8,7 +8,6 @@
 4. Note each frame, and what it leaves for the derived sums to take in.
 """
 
-import gc
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -97,11 +96,6 @@ class Runner:
             if dataset in datasets or release.id in dict(waiting):
                 events += self.sums.take_in(connection, dataset, dict(waiting), now, release.id)
         return replace(applied, sum_events=events)
-
-
-def collect_garbage_rarely() -> None:
-    """For a process that judges figures. By default Python's collector takes a third of a large frame's time."""
-    gc.set_threshold(100_000)
 
 
 def apply_frame(connection: Connection, frame: Frame, policy: Policy, now: datetime) -> Applied:

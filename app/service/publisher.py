@@ -10,8 +10,9 @@ from forenote.core.metrics import Metrics
 from forenote.core.records import Frame, Observations, Release
 from forenote.service.assembly import Clock
 from forenote.store.database import Store
+from forenote.streams.engine import collect_garbage_rarely
 from forenote.streams.publishing import InProcess, Publisher
-from forenote.streams.runner import Applied, collect_garbage_rarely
+from forenote.streams.runner import Applied
 
 _TURN_SECONDS = 0.11
 """SQLite's waiting writers look for the lock every 0.1 s, and would never find it between two frames."""

@@ -213,7 +213,7 @@ class Worker:
 def _warm_up(policy: Policy) -> None:
     """The detectors load their libraries on first use, which takes seconds. No real figure should wait for that."""
     engine.step({}, Observations.of(Series("", "", Frequency.MONTH), [0], [0]), policy)
-    runner.collect_garbage_rarely()
+    engine.collect_garbage_rarely()
     gc.freeze()  # Or the collector walks those libraries' million objects again during every large frame.
 
 

@@ -34,9 +34,11 @@ def command(
     from forenote.api.common import load
     from forenote.api.history import FILES, replay
     from forenote.reports.files import refuse_overwriting
+    from forenote.streams.engine import collect_garbage_rarely
 
     if pace is not None and not kafka:
         raise click.UsageError("--pace needs --kafka.")
+    collect_garbage_rarely()
     refuse_overwriting(out, FILES, files)
     given = load(files, table)
     for reading in given.readings:
