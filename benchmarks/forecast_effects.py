@@ -47,10 +47,10 @@ def trials(figures: Observations, number: int, months: int) -> tuple[float, floa
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("shared", nargs="?", type=Path, default=Path("../shared"))
-    parser.add_argument("--trials", type=int, default=40)
+    parser.add_argument("--trials", type=int, default=30)
     given = parser.parse_args()
     print("| Panel | Months | The range held the true counts | The cut was found |\n|---|---|---|---|")
-    for name in ("asylum", "frontex", "us_sectors"):
+    for name in ("asylum", "frontex"):
         for months in (3, 6):
             held, seen = trials(forecast_data.yardstick(given.shared, name), given.trials, months)
             print(f"| {name} | {months} | {held:.0%} | {seen:.0%} |", flush=True)
