@@ -31,7 +31,7 @@ def _event(now: datetime) -> Event:
     )  # fmt: skip
 
 
-def _values(messaging: Messaging, event: Event, now: datetime) -> dict[str, object]:
+def _values(messaging: Messaging, event: Event, now: datetime, tables: bool = True) -> dict[str, object]:
     """What any of the templates may ask for."""
     item = replace(items.brief(event, messaging), link=items.link(messaging, "/"))
     last_day = periods.to_date(event.period + 6)
@@ -42,7 +42,8 @@ def _values(messaging: Messaging, event: Event, now: datetime) -> dict[str, obje
     faults = [Fault(kind, "test", "test", "A simulated fault.", now) for kind in kinds]
     line = Line(item.name, "last week", item.observed, item.expected, "2.6 times", item, item.link)
     story = Told(item, item.name, line.when, [], "", False, [])
-    page = Page(Headline(lead=item, figure=item.observed), corrections=[], stories=[story], tables={"open": [line]})
+    listed = {"open": [line]} if tables else {}
+    page = Page(Headline(lead=item, figure=item.observed), corrections=[], stories=[story], tables=listed)
     return {
         "items": [item],
         "counts": {item.group: 1},
@@ -78,7 +79,7 @@ def _values(messaging: Messaging, event: Event, now: datetime) -> dict[str, obje
 
 
 def test_message(messaging: Messaging, templates: Path | None, now: datetime) -> Content:
-    content = wording.render("alert", "test", _values(messaging, _event(now), now), templates)
+    content = wording.render("alert", "test", _values(messaging, _event(now), now, tables=False), templates)
     return replace(content, subject=f"[Test] {content.subject}")
 
 

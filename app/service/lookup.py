@@ -62,8 +62,14 @@ def match_of(pairs: Sequence[str]) -> Match:
     return Match.of(given)
 
 
+def _meant(found: Sequence[Series]) -> Sequence[Series]:
+    """Labels that fit just one reported series mean that one, though they fit the sums that hold it too."""
+    reported = list({one for one in found if not one.derived})
+    return reported if len(reported) == 1 else found
+
+
 def one_series(connection: Connection, words: Sequence[str]) -> Series:
-    found = all_series(connection, words)
+    found = _meant(all_series(connection, words))
     if len(found) > 1:
         raise _several("series", [f"{one.id[:SHORT_ID]}  {describe(one)}" for one in found])
     return found[0]
@@ -75,7 +81,8 @@ def episodes_of(connection: Connection, words: Sequence[str]) -> Sequence[Episod
         return [episode]
     ids = {one.id for one in all_series(connection, words)}
     if found := [one for one in current.open_episodes(connection) if one.alert.series.id in ids]:
-        return found
+        meant = set(_meant([one.alert.series for one in found]))
+        return [one for one in found if one.alert.series in meant]
     own = record.episodes_of(connection, one_series(connection, words))
     return sorted(own, key=lambda one: one.alert.period)[-1:]
 

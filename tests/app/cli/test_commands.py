@@ -9,13 +9,14 @@ import sys
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
 from forenote.cli import main
 from forenote.config import load
 from forenote.store import episodes
-from tests.support.monitor import SOURCE, Monitor, channel, save
+from tests.support.monitor import SOURCE, Monitor, channel, save, usual
 
 
 def line(text, start):
@@ -78,6 +79,21 @@ def test_labels_name_one_series_or_the_choices_are_shown(start):
     assert monitor.command("explain", re.search(r"(\w{8})  Nigeria", choices)[1]).startswith("Nigeria (")
     assert "No series matches" in monitor.command("explain", "Peru", fails=True)
     assert "no alert" in monitor.command("ack", "Niger", fails=True)
+
+
+def test_labels_mean_the_one_reported_series_though_its_sums_match_too(tmp_path):
+    levels = {("North", "Syria"): 120, ("South", "Syria"): 110, ("North", "Iraq"): 80, ("South", "Mali"): 90}
+    weeks = pd.date_range(end="2024-02-26", periods=110, freq="W-MON").strftime("%F")
+    rows = [[week, *labels, usual(level, at)] for labels, level in levels.items() for at, week in enumerate(weeks)]
+    rows[len(weeks) - 1][-1] = 600
+    save(tmp_path / "offices.csv", pd.DataFrame(rows, columns=["week", "office", "origin", "n"]).to_csv(index=False))
+    monitor = Monitor(tmp_path, "[rollups]\n", source=SOURCE.replace("applications.csv", "offices.csv"))
+    monitor.run()
+    assert "Syria · total" in monitor.command("status")
+    assert "North · Syria" in monitor.command("ack", "Syria")
+    assert "North · Syria" in monitor.command("explain", "office=North").splitlines()[0]
+    assert "Syria · total" in monitor.command("ack", "Syria · total")
+    assert "3 series" in monitor.command("explain", "Syria", "--period", "2024-01-08", fails=True)
 
 
 def test_a_false_alarm_is_recorded_left_out_and_withdrawn(start, hook):
@@ -175,7 +191,9 @@ def test_check_tries_everything_lists_hosts_and_keeps_nothing(tmp_path, hook, ma
         assert part in text
     assert (hook.requests, mail.mails, list(tmp_path.glob("*.db"))) == ([], [], [])
     monitor.command("check", "--send")
-    assert hook.take()[0]["title"].startswith("[Test]")
+    (trial,) = hook.take()
+    assert trial["title"].startswith("[Test]")
+    assert trial["message"].count("310") == 1
     assert "simulated" in mail.mails[0][1].get_body(("plain",)).get_content()
 
 
