@@ -6,9 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 
-from tests.support.monitor import NO_DIGEST, Monitor, channel
+from forenote.reports.figures_table import figures_frame
+from tests.support.forecasting import corridor
+from tests.support.monitor import NO_DIGEST, Monitor, channel, save
 from tests.support.months import play
 
 PANEL = {"Syria": 1200, "Iraq": 800, "Mali": 2000, "unspecified": 100}
@@ -210,3 +213,27 @@ def test_templates_copied_from_the_first_release_still_word_every_message(start,
     monitor.revise("Syria", 1200)
     assert [one["forenote"]["kind"] for one in hook.take()] == ["alert", "digest", "correction"]
     assert "built-in wording" not in caplog.text
+
+
+def test_an_alert_upstream_says_what_has_followed_downstream(tmp_path, hook):
+    tables = dict(zip(("border", "offices"), map(figures_frame, corridor(1)), strict=True))
+    last = pd.Period(tables["border"]["period"].max())
+    sources = "".join(f'[[source]]\nname = "{name}"\nkind = "file"\npath = "{name}.csv"\n' for name in tables)
+    link = '[forecast]\n[[forecast.link]]\nupstream = "border"\ndownstream = "offices"\n'
+    monitor = Monitor(tmp_path, channel("chat", hook.url) + NO_DIGEST + link, source=sources)
+    monitor.now = (last + 1).start_time.tz_localize("UTC").to_pydatetime()
+
+    def publish():
+        for name, table in tables.items():
+            save(tmp_path / f"{name}.csv", table.drop(columns=["frequency", "status"]).to_csv(index=False))
+        monitor.run(days=32)
+        return hook.take()
+
+    publish()
+    month = tables["border"].query("period == @last.strftime('%Y-%m')").assign(period=str(last + 1))
+    month.iloc[0, month.columns.get_loc("value")] *= 6
+    tables["border"] = pd.concat([tables["border"], month])
+    (alert,) = [one["message"] for one in publish() if one["forenote"].get("events")]
+    assert "Downstream, in offices: about 2 months after such a rise" in alert
+    assert "likeliest to arrive in North" in alert
+    assert "..." not in alert
