@@ -78,7 +78,7 @@ def find(connection: Connection, *conditions: ColumnElement[bool]) -> list[Actio
 
 def on(connection: Connection, subjects: Iterable[str]) -> list[Action]:
     """What was done to these episodes, silences, messages or series."""
-    return [one for chunk in bulk.chunks(subjects) for one in find(connection, actions.c.subject.in_(chunk))]
+    return find(connection, bulk.among(connection, actions.c.subject, subjects))
 
 
 def version(taken: Sequence[Action], episode: Episode | None = None) -> str:
@@ -106,8 +106,5 @@ IS_HANDLED = exists().where(actions.c.subject == _episodes.c.id, _HANDLES)
 
 def handled(connection: Connection, episodes: Iterable[Episode]) -> dict[str, Action]:
     """By episode, the acknowledgement or false-alarm mark that stands. Either stops reminders."""
-    return {
-        one.subject: one
-        for chunk in bulk.chunks(one.id for one in episodes)
-        for one in find(connection, _episodes.c.id == actions.c.subject, actions.c.subject.in_(chunk), _HANDLES)
-    }
+    chosen = bulk.among(connection, actions.c.subject, (one.id for one in episodes))
+    return {one.subject: one for one in find(connection, _episodes.c.id == actions.c.subject, chosen, _HANDLES)}

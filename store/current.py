@@ -111,7 +111,7 @@ def of_open(*columns: Any) -> Select[*tuple[Any, ...]]:
 
 
 def episodes_by_id(connection: Connection, ids: Iterable[str]) -> dict[str, Episode]:
-    return {one.id: one for chunk in bulk.chunks(ids) for one in episodes.find(connection, _episodes.c.id.in_(chunk))}
+    return {one.id: one for one in episodes.find(connection, bulk.among(connection, _episodes.c.id, ids))}
 
 
 def _is_new_level() -> ColumnElement[bool]:
@@ -161,13 +161,12 @@ def latest_figures(connection: Connection, chosen: Iterable[Series]) -> dict[str
         steps = (_WEEK if frequency is Frequency.DAY else 1, frequency.per_year)
         earlier = [periods.after(frequency, period, -back) for back in steps]
         query = select(verdicts.c.series_id, verdicts.c.period, verdicts.c.status, *figure)
-        query = query.where(verdicts.c.period.in_([period, *earlier]))
-        for chunk in bulk.chunks(members):
-            rows = {(row[0], row[1]): row for row in connection.execute(query.where(verdicts.c.series_id.in_(chunk)))}
-            for key in chunk:
-                now = rows.get((key, period))
-                status = Status(now.status) if now else Status.MISSING
-                value, expected, low, high = now[3:] if now else [None] * 4
-                before, year_before = (rows[key, day].value if (key, day) in rows else None for day in earlier)
-                found[key] = LatestFigure(known[key], period, status, value, expected, low, high, before, year_before)
+        chosen = verdicts.c.period.in_([period, *earlier]), bulk.among(connection, verdicts.c.series_id, members)
+        rows = {(row[0], row[1]): row for row in connection.execute(query.where(*chosen))}
+        for key in members:
+            now = rows.get((key, period))
+            status = Status(now.status) if now else Status.MISSING
+            value, expected, low, high = now[3:] if now else [None] * 4
+            before, year_before = (rows[key, day].value if (key, day) in rows else None for day in earlier)
+            found[key] = LatestFigure(known[key], period, status, value, expected, low, high, before, year_before)
     return found

@@ -1,7 +1,7 @@
 """Messages as they were worded, their approval, and who was told of which episode."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
@@ -167,9 +167,9 @@ def _held(connection: Connection) -> list[Message]:
 def events_told(connection: Connection, message_ids: Iterable[str]) -> dict[str, dict[str, str]]:
     """By message and then by episode, the id of the event that it carried."""
     found: dict[str, dict[str, str]] = defaultdict(dict)
-    for chunk in bulk.chunks(message_ids):
-        for row in connection.execute(select(told).where(told.c.message_id.in_(chunk)).order_by(told.c.episode)):
-            found[row.message_id][row.episode] = row.event_id
+    query = select(told).where(bulk.among(connection, told.c.message_id, message_ids))
+    for row in connection.execute(query.order_by(told.c.episode)):
+        found[row.message_id][row.episode] = row.event_id
     return found
 
 
@@ -247,14 +247,12 @@ def tellings(connection: Connection, episodes: Iterable[str]) -> dict[tuple[str,
         .order_by(messages.c.number)
     )
     found = defaultdict(list)
-    for chunk in bulk.chunks(episodes):
-        for row in connection.execute(query.where(told.c.episode.in_(chunk))):
-            found[row.episode, row.recipient].append(Telling(*row[1:]))
+    for row in connection.execute(query.where(bulk.among(connection, told.c.episode, episodes))):
+        found[row.episode, row.recipient].append(Telling(*row[1:]))
     return found
 
 
-def episodes_told(connection: Connection, recipient_ids: Iterable[str]) -> set[str]:
+def episodes_told(connection: Connection, recipient_ids: Collection[str]) -> set[str]:
     """All that these recipients were ever sent."""
     query = select(told.c.episode).join(outbox, outbox.c.message_id == told.c.message_id).distinct()
-    queries = (query.where(outbox.c.recipient.in_(chunk)) for chunk in bulk.chunks(recipient_ids))
-    return {episode for one in queries for episode in connection.scalars(one)}
+    return set(connection.scalars(query.where(outbox.c.recipient.in_(recipient_ids))))

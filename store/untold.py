@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, delete, func, or_, select, update
+from sqlalchemy import Connection, delete, func, select, update
 
 from forenote.store import bulk, episodes, releases, sources
 from forenote.store.episodes import Episode, Recorded, Standing
@@ -48,13 +48,10 @@ def backlogs(connection: Connection) -> list[Backlog]:
 def take(connection: Connection, backlog: Backlog) -> dict[str, str]:
     """Each of its events' episode, by the event's id. They count as dealt with once the transaction commits."""
     query = select(events.c.id, events.c.episode).join(series, series.c.id == events.c.series_id)
-    query = query.where(series.c.dataset == backlog.source, _IS_NEW)
-    taken: dict[str, str] = {}
-    for chunk in list(bulk.chunks(filter(None, backlog.releases))) or [[]]:
-        chosen = query.where(or_(events.c.release_id.in_(chunk), events.c.release_id.is_(None)))
-        taken |= {row.id: row.episode for row in connection.execute(chosen)}
-    for chunk in bulk.chunks(taken):
-        connection.execute(update(events).where(events.c.id.in_(chunk)).values(notified=True))
+    arrived = bulk.among(connection, events.c.release_id, filter(None, backlog.releases))
+    query = query.where(series.c.dataset == backlog.source, _IS_NEW, arrived | events.c.release_id.is_(None))
+    taken = {row.id: row.episode for row in connection.execute(query)}
+    connection.execute(update(events).where(bulk.among(connection, events.c.id, taken)).values(notified=True))
     return taken
 
 
@@ -69,9 +66,10 @@ def ended_between(connection: Connection, start: datetime, end: datetime) -> lis
 def histories(connection: Connection, episode_ids: Iterable[str]) -> dict[str, list[Recorded]]:
     """Each episode's events that the notifier has taken, in order."""
     found = defaultdict(list)
-    for chunk in bulk.chunks(episode_ids):
-        for one in episodes.find_events(connection, events.c.episode.in_(chunk), events.c.notified):
-            found[one.event.episode].append(one)
+    for one in episodes.find_events(
+        connection, bulk.among(connection, events.c.episode, episode_ids), events.c.notified
+    ):
+        found[one.event.episode].append(one)
     return dict(found)
 
 
@@ -90,5 +88,4 @@ def defer(connection: Connection, episode_ids: Iterable[str]) -> None:
 
 
 def settle(connection: Connection, episode_ids: Iterable[str]) -> None:
-    for chunk in bulk.chunks(episode_ids):
-        connection.execute(delete(deferred).where(deferred.c.episode.in_(chunk)))
+    connection.execute(delete(deferred).where(bulk.among(connection, deferred.c.episode, episode_ids)))

@@ -86,11 +86,10 @@ def recent_messages(connection: Connection, offset: int = 0, limit: int | None =
 
 def with_delivery(connection: Connection, found: Sequence[messages.Message]) -> list[MessageRow]:
     channels: dict[str, dict[str, str]] = defaultdict(dict)
-    for chunk in bulk.chunks(one.id for one in found):
-        deliveries = outbox.find(connection, service.outbox.c.message_id.in_(chunk))
-        for one in sorted(deliveries, key=lambda one: (one.state is not Progress.SENT, one.attempts)):
-            retrying = one.state is Progress.PENDING and one.attempts
-            channels[one.message_id][one.channel] = "retrying" if retrying else one.state
+    deliveries = outbox.find(connection, bulk.among(connection, service.outbox.c.message_id, (one.id for one in found)))
+    for one in sorted(deliveries, key=lambda one: (one.state is not Progress.SENT, one.attempts)):
+        retrying = one.state is Progress.PENDING and one.attempts
+        channels[one.message_id][one.channel] = "retrying" if retrying else one.state
     return [
         MessageRow(one.id, one.kind, one.created_at, one.state, one.decided_by, one.subject, one.text, channels[one.id])
         for one in found

@@ -210,11 +210,9 @@ def by_id(connection: Connection, ids: Sequence[str], now: datetime) -> list[Epi
         closing.c.period == _table.c.until,
         closing.c.cause == Cause.SETTLED.value,
     )
-    query = select(_table.c.id, current.STATE, current.EXCESS_NOW, exists().where(*settled)).select_from(
-        current.EPISODES
-    )
-    queries = (query.where(_table.c.id.in_(chunk)) for chunk in bulk.chunks(found))
-    standing = {row[0]: row[1:] for one in queries for row in connection.execute(one)}
+    query = select(_table.c.id, current.STATE, current.EXCESS_NOW, exists().where(*settled))
+    query = query.select_from(current.EPISODES).where(bulk.among(connection, _table.c.id, found))
+    standing = {row[0]: row[1:] for row in connection.execute(query)}
     taken = defaultdict(list)
     for action in actions.on(connection, found):
         taken[action.subject].append(action)

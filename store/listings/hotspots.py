@@ -47,11 +47,8 @@ def breakdown(connection: Connection, total: Series) -> Breakdown:
         rollups.c.dataset == total.dataset, rollups.c.label_column.is_not(None)
     )
     rows = connection.execute(labelled).all()
-    inside = {
-        key
-        for chunk in bulk.chunks(row.part for row in rows if row.part)
-        for key in connection.scalars(_parts_of(total.id).where(_LINKS.part_id.in_(chunk)))
-    }
+    probed = bulk.among(connection, _LINKS.part_id, (row.part for row in rows if row.part))
+    inside = set(connection.scalars(_parts_of(total.id).where(probed)))
     two = connection.scalars(_parts_of(total.id).limit(2)).all()
     known = series.by_id(connection, [*two, *inside, *(row.series_id for row in rows if row.part in inside)])
     sums: dict[str, list[Series]] = {column: [] for column, _ in total.labels}
@@ -75,12 +72,8 @@ def breakdown(connection: Connection, total: Series) -> Breakdown:
 def split(connection: Connection, whole: Breakdown, column: str) -> list[Series]:
     """A series for each label of the column. Together they hold every part once."""
     sums = whole.sums[column]
-    summed = {
-        key
-        for chunk in bulk.chunks(one.id for one in sums)
-        for key in connection.scalars(select(_LINKS.part_id).where(_LINKS.total_id.in_(chunk)))
-    }
-    alone = set(connection.scalars(_parts_of(whole.total.id))) - summed
+    summed = select(_LINKS.part_id).where(bulk.among(connection, _LINKS.total_id, (one.id for one in sums)))
+    alone = connection.scalars(_parts_of(whole.total.id).except_(summed)).all()
     return [*sums, *series.by_id(connection, alone).values()]
 
 

@@ -81,21 +81,20 @@ def source_names(connection: Connection) -> list[str]:
 
 
 def by_id(connection: Connection, ids: Iterable[str]) -> dict[str, SeriesRow]:
-    found: dict[str, SeriesRow] = {}
-    for chunk in bulk.chunks(ids):
-        opened = current.of_open(episodes.c.series_id, episodes.c.level, episodes.c.direction)
-        rows = connection.execute(opened.where(episodes.c.series_id.in_(chunk)))
-        highest = {row[0]: row[1:] for row in sorted(rows, key=lambda row: (Level(row[1]).rank, row[2] == "up"))}
-        settled = select(events.c.series_id, events.c.direction).where(events.c.series_id.in_(chunk))
-        new_levels = {row[0]: row[1] for row in connection.execute(settled.where(current.IS_NEW_LEVEL))}
-        for key, latest in current.latest_figures(connection, stored.by_id(connection, chunk).values()).items():
-            one, (level, direction) = latest.series, highest.get(key, (None, None))
-            found[key] = SeriesRow(
-                key, one.dataset, one.indicator, one.title, dict(one.labels), one.frequency, one.role, one.origin,
-                one.place, one.total, periods.label(one.frequency, latest.period), latest.value, latest.status.text,
-                latest.expected, latest.low, latest.high, level, direction, one.derived, new_levels.get(key),
-                latest.year_before,
-            )  # fmt: skip
+    known, found = stored.by_id(connection, ids), {}
+    opened = current.of_open(episodes.c.series_id, episodes.c.level, episodes.c.direction)
+    rows = connection.execute(opened.where(bulk.among(connection, episodes.c.series_id, known)))
+    highest = {row[0]: row[1:] for row in sorted(rows, key=lambda row: (Level(row[1]).rank, row[2] == "up"))}
+    settled = select(events.c.series_id, events.c.direction).where(bulk.among(connection, events.c.series_id, known))
+    new_levels = {row[0]: row[1] for row in connection.execute(settled.where(current.IS_NEW_LEVEL))}
+    for key, latest in current.latest_figures(connection, known.values()).items():
+        one, (level, direction) = latest.series, highest.get(key, (None, None))
+        found[key] = SeriesRow(
+            key, one.dataset, one.indicator, one.title, dict(one.labels), one.frequency, one.role, one.origin,
+            one.place, one.total, periods.label(one.frequency, latest.period), latest.value, latest.status.text,
+            latest.expected, latest.low, latest.high, level, direction, one.derived, new_levels.get(key),
+            latest.year_before,
+        )  # fmt: skip
     return found
 
 
