@@ -161,8 +161,8 @@ def latest_figures(connection: Connection, chosen: Iterable[Series]) -> dict[str
         steps = (_WEEK if frequency is Frequency.DAY else 1, frequency.per_year)
         earlier = [periods.after(frequency, period, -back) for back in steps]
         query = select(verdicts.c.series_id, verdicts.c.period, verdicts.c.status, *figure)
-        chosen = verdicts.c.period.in_([period, *earlier]), bulk.among(connection, verdicts.c.series_id, members)
-        rows = {(row[0], row[1]): row for row in connection.execute(query.where(*chosen))}
+        wanted = verdicts.c.period.in_([period, *earlier]), bulk.among(connection, verdicts.c.series_id, members)
+        rows = {(row[0], row[1]): row for row in connection.execute(query.where(*wanted))}
         for key in members:
             now = rows.get((key, period))
             status = Status(now.status) if now else Status.MISSING

@@ -1,29 +1,42 @@
 """Judged figures over chosen spans of periods, without the detectors' statistics, which are slow to read."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, select
 
+from forenote.core import periods
+from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
 from forenote.core.verdicts import Verdicts
-from forenote.store import bulk
+from forenote.store import bulk, releases
 from forenote.store.tables.monitor import verdicts as table
 
+Span = tuple[Sequence[Series], int, int]
+"""Some series, with a first and a last period."""
 ALWAYS = (-(10**6), 10**6)
 
 
-def load(connection: Connection, spans: Iterable[tuple[Sequence[Series], int, int]]) -> Verdicts:
-    """Each span is some series with a first and a last period. They may overlap."""
+def latest(connection: Connection, chosen: Iterable[Series], counts: Mapping[Frequency, int]) -> Iterator[Span]:
+    """So many periods of each series, up to its own last one."""
+    known, alike = {one.id: one for one in chosen}, defaultdict(list)
+    for key, period in releases.latest_periods(connection, known).items():
+        alike[known[key].frequency, period].append(known[key])
+    for (frequency, period), members in alike.items():
+        yield members, periods.after(frequency, period, 1 - counts[frequency]), period
+
+
+def load(connection: Connection, spans: Iterable[Span]) -> Verdicts:
+    """The spans may overlap."""
     names = ("series_id", "period", "value", "status", "expected", "low", "high", "note")
     known: dict[str, Series] = {}
     rows: list[Any] = []
     for series, first, last in spans:
         known |= (own := {one.id: one for one in series})
         query = select(*(table.c[name] for name in names)).where(table.c.period.between(first, last))
-        for chunk in bulk.chunks(own):
-            rows += connection.execute(query.where(table.c.series_id.in_(chunk))).all()
+        rows += connection.execute(query.where(bulk.among(connection, table.c.series_id, own))).all()
     ids, *columns = zip(*rows, strict=True) if rows else [()] * len(names)
     position = {key: at for at, key in enumerate(known)}
     row, numbers = np.array([position[key] for key in ids], np.int64), np.array(columns, float)

@@ -1,6 +1,5 @@
 """The shared chart on the page: in two sizes, with the words that its script reads out."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -14,7 +13,7 @@ from forenote.core.records import Series
 from forenote.core.verdicts import Event
 from forenote.reports import words
 from forenote.reports.chart import NARROW, WIDE, Axes, Chart, Fan, spark, sparkline, svg
-from forenote.store import releases, series, verdicts
+from forenote.store import series, spans, verdicts
 from forenote.store.listings.figures import FigureRow
 from forenote.web.site import snapshot
 
@@ -58,15 +57,8 @@ def interactive(
 
 def sparklines(ids: Iterable[str]) -> dict[str, Markup]:
     """By series id."""
-    known, alike = series.by_id(snapshot(), ids), defaultdict(list)
-    for key, last in releases.latest_periods(snapshot(), known).items():
-        frequency = known[key].frequency
-        alike[periods.after(frequency, last, 1 - _SPARK_PERIODS[frequency])].append(known[key])
-    return {
-        one.id: sparkline(Chart.of(judged, at))
-        for judged in (verdicts.load(snapshot(), members, first) for first, members in alike.items())
-        for at, one in enumerate(judged.observations.series)
-    }
+    judged = spans.load(snapshot(), spans.latest(snapshot(), series.by_id(snapshot(), ids).values(), _SPARK_PERIODS))
+    return {one.id: sparkline(Chart.of(judged, at)) for at, one in enumerate(judged.observations.series)}
 
 
 def trace(statistics: Sequence[float | None], threshold: float | None) -> Markup:

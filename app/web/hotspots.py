@@ -9,11 +9,13 @@ from flask import abort
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Floats, Series, Status
+from forenote.core.records import Floats, Series
 from forenote.core.settings import Settings
 from forenote.core.verdicts import Note
 from forenote.reports.heatmap import AS_EXPECTED, judged_cells
+from forenote.reports.situation import Judged
 from forenote.reports.titles import name_within
+from forenote.store import spans
 from forenote.store.listings import hotspots
 from forenote.store.listings.hotspots import Breakdown
 from forenote.web.arguments import query
@@ -97,15 +99,18 @@ class Hotspots:
         """Arrays of members by columns."""
         frequency = self.whole.total.frequency
         size = self.step.days // frequency.days
-        days = periods.shift(frequency, self.whole.last, np.arange(1 - COLUMNS * size, 1))
-        found = hotspots.figures(snapshot(), members, days.tolist())
-        partial, suspect = found["status"] == Status.PARTIAL, np.nan_to_num(found["note"]).astype(int) & Note.SUSPECT
-        cells = judged_cells(frequency, found["value"], found["expected"], found["low"], found["high"], partial)
-        value, doubts = (one.reshape(-1, COLUMNS, size) for one in (found["value"], partial | (suspect > 0)))
+        days = periods.shift(frequency, self.whole.last, np.arange(1 - COLUMNS * size, 1)).tolist()
+        stored = spans.load(snapshot(), [(members, days[0], days[-1])])
+        table, judged = stored.observations, Judged.of([stored], ())
+        columns = (table.value, stored.expected, stored.low, stored.high, judged.partial, stored.note & Note.SUSPECT)
+        value, expected, low, high, partial, suspect = (judged.sums(one, members, days, 1) for one in columns)
+        cells = judged_cells(frequency, value, expected, low, high, partial > 0)
+        value, doubts = value.reshape(-1, COLUMNS, size), (partial + suspect > 0).reshape(-1, COLUMNS, size)
         gaps = np.isnan(value)
+        doubtful = np.logical_and((doubts | gaps).any(axis=2), ~gaps.all(axis=2)).astype(float)
         return vars(cells) | {
             "reported": np.where(gaps.all(axis=2), np.nan, np.nansum(value, axis=2)),
-            "doubtful": (doubts | gaps).any(axis=2) & ~gaps.all(axis=2),
+            "doubtful": doubtful,
         }
 
     def _row(self, one: Series, table: dict[str, Floats], at: int, rises: Counter[str]) -> HotspotRow:

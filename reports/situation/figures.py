@@ -20,9 +20,9 @@ _HIGH, _MANY = 1.3, 1000
 _OFFSET = 1 << 31
 
 
-def window_of(series: Series) -> int:
+def window_of(frequency: Frequency) -> int:
     """How many periods make one figure. One day says little, so a daily series counts with its last week."""
-    return 7 if series.frequency is Frequency.DAY else 1
+    return 7 if frequency is Frequency.DAY else 1
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ class Judged:
         rollup = self.rollups.get(series.id)
         return [one for one in rollup.parts if one.id in self._rows] if rollup else []
 
-    def sums(self, column: Floats, series: Sequence[Series], last: Sequence[int], window: int) -> Floats:
+    def sums(self, column: Floats | Ints, series: Sequence[Series], last: Sequence[int], window: int) -> Floats:
         """Series × `last`: a column summed over the windows that end there. NaN where a window has no figure."""
         ends = np.asarray(last, np.int64)
         if not series or not len(self.row):
@@ -158,7 +158,7 @@ class Judged:
     def latest(self, series: Series) -> Latest | None:
         """Its last complete figure, or a partial one that is too high already."""
         own = self._own(series)
-        value, window = self.value[own], window_of(series)
+        value, window = self.value[own], window_of(series.frequency)
         usable = np.flatnonzero(~np.isnan(value) & ((self.partial[own] == 0) | (value > self.high[own])))
         if not len(usable):
             return None

@@ -82,7 +82,7 @@ def _is_unspecified(series: Series) -> bool:
 
 
 def _within(judged: Judged, total: Series) -> Iterator[Shift]:
-    parts, window = judged.parts(total), window_of(total)
+    parts, window = judged.parts(total), window_of(total.frequency)
     differing = {column for one in parts[1:] for column, _ in set(one.labels) - set(parts[0].labels)}
     if len(differing) != 1 or not (latest := judged.latest(total)):
         return

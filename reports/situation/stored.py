@@ -1,21 +1,19 @@
 """The situation as the store has it."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from forenote.core import periods
 from forenote.core.records import Role, Series
 from forenote.core.verdicts import Event
 from forenote.reports.situation import RECORDS_AMONG, Judged, Situation, SourceTrouble, assess, total_series
 from forenote.reports.situation.figures import window_of
 from forenote.reports.situation.shifts import STEPS
-from forenote.store import Connection, current, freshness, releases, rollups, series, spans
+from forenote.store import Connection, current, freshness, rollups, series, spans
 
 BARE = {"held": "A release looks broken and is held.", "rejected": "Some of its newest cells were rejected."}
 """In place of details that name series and figures, for those who may hear of only a part of the source."""
-_Span = tuple[Sequence[Series], int, int]
+_RECENT = {frequency: (steps + 1) * window_of(frequency) + 1 for frequency, steps in STEPS.items()}
 
 
 def gather(
@@ -36,7 +34,7 @@ def gather(
         rollups.find(connection, (one.id for one in counts if one.total), {one.id: one for one in counts}).values()
     )
     whole = [*total_series(counts, sums), *(one.series for one in alerts[: RECORDS_AMONG + 10])]
-    wanted = [(whole, *spans.ALWAYS), *_recent(connection, counts)]
+    wanted = [(whole, *spans.ALWAYS), *spans.latest(connection, counts, _RECENT)]
     situation = assess(Judged.of([spans.load(connection, wanted)], sums, {one.id for one in whole}), alerts, settled)
     # A source that has never loaded could hold anybody's series.
     names = {one.dataset for one in taken} | (statuses.keys() - {one.dataset for one in known})
@@ -61,12 +59,4 @@ def of_sums(connection: Connection, alerts: Sequence[Event]) -> Judged:
     """Just enough to say what the parts of these alerts' sums contribute."""
     sums = list(rollups.find(connection, (one.series.id for one in alerts)).values())
     chosen = {each for one in sums for each in (one.series, *one.parts)}
-    return Judged.of([spans.load(connection, _recent(connection, chosen))], sums, ())
-
-
-def _recent(connection: Connection, chosen: Iterable[Series]) -> Iterator[_Span]:
-    known, alike = {one.id: one for one in chosen}, defaultdict(list)
-    for key, period in releases.latest_periods(connection, known).items():
-        alike[known[key].frequency, period].append(known[key])
-    for (frequency, period), members in alike.items():
-        yield members, periods.after(frequency, period, -(STEPS[frequency] + 1) * window_of(members[0])), period
+    return Judged.of([spans.load(connection, spans.latest(connection, chosen, _RECENT))], sums, ())

@@ -1,21 +1,18 @@
 """The stored sums that split a source's total by one label, such as origin or route."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from sqlalchemy import Connection, Select, func, select
 
 from forenote.core import countries
-from forenote.core.records import Floats, Series
+from forenote.core.records import Series
 from forenote.core.verdicts import Direction
 from forenote.store import bulk, current, releases, series
 from forenote.store.tables import decisions, monitor
 from forenote.store.tables.rollups import rollup_parts, rollups
 
 _LINKS = rollup_parts.c
-_FIGURE = ("period", "value", "expected", "low", "high", "status", "note")
 
 
 @dataclass(frozen=True)
@@ -75,19 +72,6 @@ def split(connection: Connection, whole: Breakdown, column: str) -> list[Series]
     summed = select(_LINKS.part_id).where(bulk.among(connection, _LINKS.total_id, (one.id for one in sums)))
     alone = connection.scalars(_parts_of(whole.total.id).except_(summed)).all()
     return [*sums, *series.by_id(connection, alone).values()]
-
-
-def figures(connection: Connection, chosen: Sequence[Series], days: Sequence[int]) -> dict[str, Floats]:
-    """The value, expected, low, high, status and note of each series and period, with NaN where there is none."""
-    table, position = monitor.verdicts, {one.id: at for at, one in enumerate(chosen)}
-    query = select(table.c.series_id, *(table.c[name] for name in _FIGURE))
-    query = query.where(table.c.period.between(days[0], days[-1]))
-    found = np.full((len(_FIGURE), len(chosen), len(days)), np.nan)
-    for chunk in bulk.chunks(position):
-        if rows := connection.execute(query.where(table.c.series_id.in_(chunk))).all():
-            ids, *columns = zip(*rows, strict=True)
-            found[:, [position[key] for key in ids], np.searchsorted(days, columns[0])] = np.array(columns, float)
-    return dict(zip(_FIGURE, found, strict=True))
 
 
 def open_rises(connection: Connection, source: str) -> Counter[str]:
