@@ -1,8 +1,8 @@
 """What an analyst can do. Each route takes a form from the page, and the same fields as JSON under /api/v1."""
 
 import getpass
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import date, datetime, time
 from typing import TypeVar
 
@@ -63,6 +63,11 @@ class _ConfirmForm(ActionForm):
     """The figure that the author saw. If it has been revised since, nothing is done."""
 
 
+@dataclass(frozen=True)
+class _Silenced(ActionResult):
+    id: str
+
+
 Form = TypeVar("Form", bound=ActionForm)
 
 
@@ -80,103 +85,88 @@ def analysts_only() -> None:
         abort(403, "A viewer's login cannot change anything. Ask an analyst.")
 
 
-@blueprint.post("/episodes/<episode_id>/acknowledge")
-def acknowledge(episode_id: str) -> ResponseReturnValue:
-    form = given(_EpisodeForm)
-    with _analyst(form) as analyst:
-        change = analyst.acknowledge(_as_seen(analyst, episode_id, form), form.reason, form.version)
-    return done(form, change)
+def action(
+    on: Blueprint, rule: str, model: type[Form]
+) -> Callable[[Callable[[Analyst, str, Form], ActionResult]], Callable[[str], ResponseReturnValue]]:
+    """Makes a route of a function that acts, in one transaction, on whatever `key` in the rule names."""
+
+    def route(act: Callable[[Analyst, str, Form], ActionResult]) -> Callable[[str], ResponseReturnValue]:
+        @on.post(rule, endpoint=act.__name__)
+        def view(key: str) -> ResponseReturnValue:
+            form = _given(model)
+            with site().store.write() as connection:
+                change = act(Analyst(connection, form.author, site().clock(), site().config.policy), key, form)
+            return _done(form, change)
+
+        return view
+
+    return route
 
 
-@blueprint.post("/episodes/<episode_id>/false-alarm")
-def false_alarm(episode_id: str) -> ResponseReturnValue:
-    form = given(_FalseAlarmForm)
-    with _analyst(form) as analyst:
-        episode = _as_seen(analyst, episode_id, form)
-        change = analyst.mark_false_alarm(episode, form.reason, form.leave_out, form.version)
-    return done(form, change)
+@action(blueprint, "/episodes/<key>/acknowledge", _EpisodeForm)
+def acknowledge(analyst: Analyst, key: str, form: _EpisodeForm) -> ActionResult:
+    return analyst.acknowledge(_as_seen(analyst, key, form), form.reason, form.version)
 
 
-@blueprint.post("/episodes/<episode_id>/undo-false-alarm")
-def undo_false_alarm(episode_id: str) -> ResponseReturnValue:
-    form = given(_EpisodeForm)
-    with _analyst(form) as analyst:
-        change = analyst.undo_false_alarm(_as_seen(analyst, episode_id, form), form.reason, form.version)
-    return done(form, change)
+@action(blueprint, "/episodes/<key>/false-alarm", _FalseAlarmForm)
+def false_alarm(analyst: Analyst, key: str, form: _FalseAlarmForm) -> ActionResult:
+    return analyst.mark_false_alarm(_as_seen(analyst, key, form), form.reason, form.leave_out, form.version)
 
 
-@blueprint.post("/series/<series_id>/leave-out")
-def leave_out(series_id: str) -> ResponseReturnValue:
-    form, one = given(_PeriodsForm), one_series(series_id)
-    chosen = _periods(one, form.period, form.to)
-    with _analyst(form) as analyst:
-        change = analyst.leave_out(one, chosen, form.reason, form.version)
-    return done(form, change)
+@action(blueprint, "/episodes/<key>/undo-false-alarm", _EpisodeForm)
+def undo_false_alarm(analyst: Analyst, key: str, form: _EpisodeForm) -> ActionResult:
+    return analyst.undo_false_alarm(_as_seen(analyst, key, form), form.reason, form.version)
 
 
-@blueprint.post("/series/<series_id>/put-back")
-def put_back(series_id: str) -> ResponseReturnValue:
-    form, one = given(_PeriodsForm), one_series(series_id)
-    chosen = _periods(one, form.period, form.to)
-    with _analyst(form) as analyst:
-        change = analyst.put_back(one, chosen, form.reason, form.version)
-    return done(form, change)
+@action(blueprint, "/series/<key>/leave-out", _PeriodsForm)
+def leave_out(analyst: Analyst, key: str, form: _PeriodsForm) -> ActionResult:
+    return analyst.leave_out(*_periods(key, form.period, form.to), form.reason, form.version)
 
 
-@blueprint.post("/series/<series_id>/confirm")
-def confirm(series_id: str) -> ResponseReturnValue:
-    form, one = given(_ConfirmForm), one_series(series_id)
-    chosen = _periods(one, form.period)
-    with _analyst(form) as analyst:
-        change = analyst.confirm(one, chosen, form.reason, form.value)
-    return done(form, change)
+@action(blueprint, "/series/<key>/put-back", _PeriodsForm)
+def put_back(analyst: Analyst, key: str, form: _PeriodsForm) -> ActionResult:
+    return analyst.put_back(*_periods(key, form.period, form.to), form.reason, form.version)
 
 
-@blueprint.post("/series/<series_id>/silence")
-def silence(series_id: str) -> ResponseReturnValue:
-    form, one = given(_SilenceForm), one_series(series_id)
-    labels = dict(one.labels)
+@action(blueprint, "/series/<key>/confirm", _ConfirmForm)
+def confirm(analyst: Analyst, key: str, form: _ConfirmForm) -> ActionResult:
+    return analyst.confirm(*_periods(key, form.period), form.reason, form.value)
+
+
+@action(blueprint, "/series/<key>/silence", _SilenceForm)
+def silence(analyst: Analyst, key: str, form: _SilenceForm) -> ActionResult:
+    labels = dict((one := one_series(key)).labels)
     if form.label and form.label not in labels:
         abort(400, f"This series' labels are: {', '.join(labels) or 'none'}.")
     match = Match.of({"source": one.dataset, form.label: labels[form.label]} if form.label else {"series": one.id})
     until = datetime.combine(form.until, time(23, 59, 59), site().config.zone)
-    with site().store.write() as connection:
-        same = silences.same(connection, match, until, site().clock())
-        made = silences.add(connection, match, form.author, form.reason, until, site().clock())
+    same = silences.same(analyst.connection, match, until, analyst.now)
+    made = silences.add(analyst.connection, match, form.author, form.reason, until, analyst.now)
     end = f"to the end of {words.day(form.until)}"
-    change = (
-        unchanged(f"{same.author} has already silenced it {end}") if same else ActionResult(True, f"Silenced {end}.")
-    )
-    return done(form, change, id=made.id)
+    said = unchanged(f"{same.author} has already silenced it {end}").message if same else f"Silenced {end}."
+    return _Silenced(not same, said, made.id)
 
 
-@blueprint.post("/silences/<silence_id>/lift")
-def lift(silence_id: str) -> ResponseReturnValue:
-    form = given(ActionForm)
-    with site().store.write() as connection:
-        lifted = silences.lift(connection, silence_id, form.author, site().clock())
-    return done(form, ActionResult(True, "The silence is lifted.") if lifted else unchanged("It is lifted already"))
+@action(blueprint, "/silences/<key>/lift", ActionForm)
+def lift(analyst: Analyst, key: str, form: ActionForm) -> ActionResult:
+    lifted = silences.lift(analyst.connection, key, form.author, analyst.now)
+    return ActionResult(True, "The silence is lifted.") if lifted else unchanged("It is lifted already")
 
 
-@blueprint.post("/messages/<message_id>/approve")
-def approve(message_id: str) -> ResponseReturnValue:
-    form = given(ActionForm)
-    with site().store.write() as connection:
-        approved = messages.approve(connection, message_id, form.author, site().clock())
-    change = ActionResult(True, "Approved. It goes out with the monitor's next round.")
-    return done(form, change if approved else unchanged("It is approved already"))
+@action(blueprint, "/messages/<key>/approve", ActionForm)
+def approve(analyst: Analyst, key: str, form: ActionForm) -> ActionResult:
+    if messages.approve(analyst.connection, key, form.author, analyst.now):
+        return ActionResult(True, "Approved. It goes out with the monitor's next round.")
+    return unchanged("It is approved already")
 
 
-@blueprint.post("/messages/<message_id>/decline")
-def decline(message_id: str) -> ResponseReturnValue:
-    form = given(ActionForm)
-    with site().store.write() as connection:
-        declined = messages.decline(connection, message_id, form.author, form.reason, site().clock())
-    change = ActionResult(True, "Declined. It will not be sent.")
-    return done(form, change if declined else unchanged("It is declined already"))
+@action(blueprint, "/messages/<key>/decline", ActionForm)
+def decline(analyst: Analyst, key: str, form: ActionForm) -> ActionResult:
+    declined = messages.decline(analyst.connection, key, form.author, form.reason, analyst.now)
+    return ActionResult(True, "Declined. It will not be sent.") if declined else unchanged("It is declined already")
 
 
-def given(model: type[Form]) -> Form:
+def _given(model: type[Form]) -> Form:
     """The request's fields, with its author."""
     fields: object
     if not access.wants_data():
@@ -187,28 +177,23 @@ def given(model: type[Form]) -> Form:
     return form.model_copy(update={"author": user.name}) if (user := access.user()) else form
 
 
-def done(form: ActionForm, change: ActionResult, **more: str) -> ResponseReturnValue:
+def _done(form: ActionForm, change: ActionResult) -> ResponseReturnValue:
     """The answer to a program, or the way back to the page that held the form."""
     if access.wants_data():
-        return json_response(vars(change) | more)
+        return json_response(change)
     session["author"] = form.author
     # The message travels in a cookie, which browsers drop if it is too large.
     flash(change.message[:1500] + "…" * (len(change.message) > 1500), "done" if change.changed else "unchanged")
     return redirect(access.local_path(request.form.get("next")), 303)
 
 
-@contextmanager
-def _analyst(form: ActionForm) -> Iterator[Analyst]:
-    with site().store.write() as connection:
-        yield Analyst(connection, form.author, site().clock(), site().config.policy)
-
-
-def _periods(one: Series, first: str, last: str = "") -> list[int]:
+def _periods(series_id: str, first: str, last: str = "") -> tuple[Series, list[int]]:
+    one = one_series(series_id)
     stored = [row.period for row in figures.history(snapshot(), one)]
     first, last = sorted([first, last or first])
     if not {first, last} <= set(stored):
         abort(400, "This series has no figure for that period. Write a month as 2024-03, a day or week as 2024-03-04.")
-    return [periods.parse(period) for period in stored if first <= period <= last]
+    return one, [periods.parse(period) for period in stored if first <= period <= last]
 
 
 def _as_seen(analyst: Analyst, episode_id: str, form: _EpisodeForm) -> Episode:

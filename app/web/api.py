@@ -50,6 +50,12 @@ def json_response(value: object, status: int = 200) -> Response:
     return Response(orjson.dumps(value), status, mimetype="application/json")
 
 
+def download(name: str, table: Rows) -> Response:
+    slug = "-".join(countries.fold(name).encode("ascii", "ignore").decode().split())
+    headers = {"Content-Disposition": f"attachment; filename=forenote-{slug[:100]}.csv"}
+    return Response(csv_bytes(table), headers=headers, mimetype="text/csv")
+
+
 def _csv_response(record: type[Any], rows: Sequence[object]) -> Response:
     """A field that is a mapping becomes one column for each key, such as `labels.origin`."""
     flat = [_flat(row) for row in rows]
@@ -69,11 +75,7 @@ def _csv_response(record: type[Any], rows: Sequence[object]) -> Response:
             "series_indicator": one.indicator,
             "series_title": one.title,
         }
-    table: Rows = [[*columns, *about], *([*map(row.get, columns), *about.values()] for row in flat)]
-    response = Response(csv_bytes(table), mimetype="text/csv")
-    slug = "-".join(countries.fold(name).encode("ascii", "ignore").decode().split())
-    response.headers.set("Content-Disposition", "attachment", filename=f"forenote-{slug[:100]}.csv")
-    return response
+    return download(name, [[*columns, *about], *([*map(row.get, columns), *about.values()] for row in flat)])
 
 
 def _subject() -> Series | None:

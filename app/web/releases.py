@@ -1,32 +1,29 @@
 """Held and stored releases: what each changes, and an analyst's decision on it. The API has the same under /api/v1."""
 
-from collections.abc import Callable
-
-from flask import Blueprint, Response, abort, request
+from flask import Blueprint, abort, request
 from flask.typing import ResponseReturnValue
 from pydantic import Field
 
 from forenote import release_actions
-from forenote.analyst import ActionResult
+from forenote.analyst import ActionResult, Analyst
 from forenote.core.errors import ForenoteError
 from forenote.release_actions import Decider
-from forenote.reports.files import csv_bytes
-from forenote.store import actions as audit
-from forenote.store import holds, record
+from forenote.store import actions, holds, record
 from forenote.store.holds import Hold
-from forenote.web import access, actions, pages
-from forenote.web.api import json_response
+from forenote.web import access, pages
+from forenote.web.actions import ActionForm, action, analysts_only
+from forenote.web.api import download, json_response
 from forenote.web.site import site, snapshot
 
 blueprint = Blueprint("releases", __name__)
-blueprint.before_request(actions.analysts_only)
+blueprint.before_request(analysts_only)
 
 _ROWS = 100
 _LARGEST_SHOWN = 200_000
 """The differences of a stored release with more figures take too long for a page."""
 
 
-class _RenameForm(actions.ActionForm):
+class _RenameForm(ActionForm):
     old: str = Field("", max_length=1000)
     new: str = Field("", max_length=1000)
     """Without both, the renames that the figures suggest."""
@@ -51,9 +48,7 @@ def release(key: str) -> ResponseReturnValue:
     large = not isinstance(found, Hold) and found.added + found.revised > _LARGEST_SHOWN
     differences = None if large else release_actions.differences(snapshot(), found, site().config)
     if differences and request.args.get("format") == "csv":
-        response = Response(csv_bytes(differences.table()), mimetype="text/csv")
-        response.headers.set("Content-Disposition", "attachment", filename="forenote-differences.csv")
-        return response
+        return download("differences", differences.table())
     rows, total = (list(differences.rows(_ROWS)), len(differences.after)) if differences else ([], 0)
     if access.wants_data():
         return json_response({"release": found, "total": total, "rows": [row._asdict() for row in rows]})
@@ -65,32 +60,29 @@ def release(key: str) -> ResponseReturnValue:
         rows=rows,
         total=total,
         large=large,
-        decisions=audit.on(snapshot(), [found.id]),
+        decisions=actions.on(snapshot(), [found.id]),
     )
 
 
-@blueprint.post("/releases/<key>/accept")
-def accept(key: str) -> ResponseReturnValue:
-    return _decide(actions.given(actions.ActionForm), lambda decider: decider.accept(key))
+@action(blueprint, "/releases/<key>/accept", ActionForm)
+def accept(analyst: Analyst, key: str, form: ActionForm) -> ActionResult:
+    return _decider(analyst, form).accept(key)
 
 
-@blueprint.post("/releases/<key>/discard")
-def discard(key: str) -> ResponseReturnValue:
-    return _decide(actions.given(actions.ActionForm), lambda decider: decider.discard(key))
+@action(blueprint, "/releases/<key>/discard", ActionForm)
+def discard(analyst: Analyst, key: str, form: ActionForm) -> ActionResult:
+    return _decider(analyst, form).discard(key)
 
 
-@blueprint.post("/releases/<key>/rename")
-def rename(key: str) -> ResponseReturnValue:
-    form = actions.given(_RenameForm)
-    return _decide(form, lambda decider: decider.rename(key, {form.old: form.new} if form.old or form.new else {}))
+@action(blueprint, "/releases/<key>/rename", _RenameForm)
+def rename(analyst: Analyst, key: str, form: _RenameForm) -> ActionResult:
+    return _decider(analyst, form).rename(key, {form.old: form.new} if form.old or form.new else {})
 
 
-@blueprint.post("/releases/<key>/undo")
-def undo(key: str) -> ResponseReturnValue:
-    return _decide(actions.given(actions.ActionForm), lambda decider: decider.undo(key))
+@action(blueprint, "/releases/<key>/undo", ActionForm)
+def undo(analyst: Analyst, key: str, form: ActionForm) -> ActionResult:
+    return _decider(analyst, form).undo(key)
 
 
-def _decide(form: actions.ActionForm, act: Callable[[Decider], ActionResult]) -> ResponseReturnValue:
-    with site().store.write() as connection:
-        change = act(Decider(connection, site().config, form.author, form.reason, site().clock()))
-    return actions.done(form, change)
+def _decider(analyst: Analyst, form: ActionForm) -> Decider:
+    return Decider(analyst.connection, site().config, form.author, form.reason, analyst.now)
