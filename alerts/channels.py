@@ -1,10 +1,12 @@
 """Sending through Apprise. A URL is a secret throughout, so errors are put in our own words."""
 
+import hashlib
 import logging
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cache
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -50,6 +52,11 @@ class Target:
     _logged_in: list[Any] = field(default_factory=list, init=False, repr=False, compare=False)
     """Matrix's plugin, while its login holds. Servers allow only a few logins an hour."""
 
+    @property
+    def address(self) -> str:
+        """What it is recognised by after its channel is renamed."""
+        return self.recipient.casefold() if self.recipient else _fingerprint(self.url)
+
     def send(self, message_id: str, content: Content, created_at: datetime) -> None:
         """Raises ForenoteError if it was not taken."""
         # Otherwise a fresh one each time, since plugins keep state.
@@ -94,6 +101,12 @@ class Target:
         """Teams' workflows moved to other hosts in November 2025. Only Azure Logic Apps are still at this one."""
         plugin = _plugin(self.url, self.channel)
         return isinstance(plugin, NotifyWorkflows) and plugin.host.endswith(".logic.azure.com")
+
+
+@cache
+def _fingerprint(url: str) -> str:
+    """It is stored, and a URL may hold a password, so the hash is one that is made for passwords."""
+    return hashlib.scrypt(url.encode(), salt=b"forenote recipient", n=2**14, r=8, p=1, dklen=16).hex()
 
 
 def _sites(plugin: Any) -> list[str]:

@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import groupby
 from pathlib import Path
 
-from forenote.alerts import freshness, items, layout, wording
+from forenote.alerts import items, layout, wording
 from forenote.alerts.health import Turn
 from forenote.alerts.items import Item
 from forenote.alerts.routing import Update
@@ -66,7 +66,7 @@ def alert(
     page = layout.of_alert(situation, ranked, shown, made, messaging)
     charted = [*page.charted, *((one.series, one.period) for one in listed)]
     image = picture(connection, charted, messaging) if view.mail else None
-    lines, credits = freshness.lines(connection, messaging, now), sources.credits(connection)
+    lines, credits = items.source_lines(connection, messaging.zone, now), sources.credits(connection)
     values = {
         "items": [made[one.id] for one in listed],
         "counts": {name: len(own) for name, own in groups.items()},

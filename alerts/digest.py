@@ -5,9 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, tzinfo
 
-from forenote.alerts import freshness, items
-from forenote.alerts.freshness import SourceLine
-from forenote.alerts.items import Item, SeriesLine
+from forenote.alerts import items
+from forenote.alerts.items import Item, SeriesLine, SourceLine
 from forenote.alerts.settings import WEEKDAYS, DigestSettings, Messaging
 from forenote.core.records import Role, Series
 from forenote.core.selection import Match
@@ -102,7 +101,7 @@ def gather(
     def takes(one: Series) -> bool:
         return whole or any(match(one) for match in matches)
 
-    lines = freshness.lines(connection, messaging, now)
+    lines = items.source_lines(connection, messaging.zone, now)
     known = series.find(connection)
     partly = stored.partly_taken(known, takes)
     chosen = [one for one in known if one.dataset in lines and takes(one)]

@@ -1,24 +1,28 @@
-"""A digest as a message, with its chart and workbook."""
+"""A digest as a message or as files, with its chart and workbook."""
 
+import base64
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from operator import attrgetter
 from pathlib import Path
 
 from forenote.alerts import compose, items, layout, wording
-from forenote.alerts.digest import SECTIONS, SETTLED, Digest
+from forenote.alerts.digest import SECTIONS, SETTLED, Digest, gather
 from forenote.alerts.items import SeriesLine
 from forenote.alerts.layout import Page
 from forenote.alerts.settings import Messaging
 from forenote.core.records import Series
 from forenote.reports import forecast_words
+from forenote.reports.files import write_files
 from forenote.reports.masking import Mask
 from forenote.reports.plans import describe
 from forenote.reports.situation import sentences
 from forenote.reports.titles import name_of
 from forenote.reports.workbook import Sheet, workbook
 from forenote.store import Connection, forecasts, messages
+from forenote.store.database import Store
 from forenote.store.faults import Trouble
 from forenote.store.messages import Content
 
@@ -83,6 +87,19 @@ def digest_message(
     book = workbook(_sheets(made, messaging)) if mail else None
     data = {"counts": values["counts"], "credits": values["credits"], "since": made.since.isoformat()}
     return replace(content, image=image, workbook=book, data=data)
+
+
+def write_digest(store: Store, messaging: Messaging, since: datetime, now: datetime, folder: Path) -> list[Path]:
+    """As a page that opens offline and pastes into Word, and the workbook behind it."""
+    with store.read() as connection:
+        made = gather(connection, messaging, since, now)
+        content = digest_message(connection, "digest", made, messaging, messaging.templates, mail=True)
+    picture = base64.b64encode(content.image or b"").decode()
+    page = content.html.replace(f'src="cid:{wording.CHART_ID}"', f'src="data:image/png;base64,{picture}"')
+    stem = f"digest-{now.astimezone(messaging.zone):%Y-%m-%d}"
+    files = {f"{stem}.html": page.encode(), f"{stem}.xlsx": content.workbook or b""}
+    write_files(folder, files)
+    return [folder / name for name in files]
 
 
 def _largest(lines: Sequence[SeriesLine], totals: Collection[Series]) -> list[SeriesLine]:

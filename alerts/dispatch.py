@@ -84,9 +84,9 @@ class Dispatch:
 
     def withdraw_outdated(self, changes: Changes, unsettled: Collection[str]) -> None:
         """A held message is never brought up to date. It is withdrawn, and its episodes are decided again."""
-        waiting, outdated = messages.held(self.connection), messages.outdated(self.connection)
-        carried = messages.events_told(self.connection, (one.id for one in (*waiting, *outdated)))
-        for message in (*waiting, *outdated):
+        waiting, outdated = messages.undecided(self.connection), messages.outdated(self.connection)
+        carried = messages.events_told(self.connection, (one.id for one in waiting))
+        for message in waiting:
             own = carried[message.id]
             if changes.touched.isdisjoint(own):
                 histories = untold.histories(self.connection, own if message in outdated else ()).values()
@@ -193,8 +193,7 @@ class Dispatch:
     def digests(self, due: bool, rewrite: bool) -> None:
         """A held digest that is out of date, or that the next one overtakes, is written anew from where it began."""
         starts: dict[str, datetime] = {}
-        waiting = [*(messages.outdated(self.connection) if rewrite or due else ())]
-        waiting += messages.held(self.connection) if due else ()
+        waiting = messages.undecided(self.connection) if due else messages.outdated(self.connection) if rewrite else []
         carried = messages.events_told(self.connection, (one.id for one in waiting))
         for message in (one for one in waiting if one.kind in DIGESTS and not carried[one.id]):
             since = messages.content(self.connection, message.id).data.get("since")
@@ -240,7 +239,7 @@ class Dispatch:
     def notices(self, turn: Turn, audiences: Sequence[Audience] | None = None) -> None:
         if not (turn.begun or turn.ended or self.held):
             return
-        dead = {one.subject for one in faults.current(self.connection) if one.kind is Trouble.CHANNEL}
+        dead = {one.subject for one in faults.current(self.connection, Trouble.CHANNEL)}
         for audience in self.messaging.audiences if audiences is None else audiences:
             routes = [route for route in _routes_for(audience, Topic.NOTICE) if not route.approve]
             begun, ended = ([one for one in part if self._concerns(one, routes)] for part in (turn.begun, turn.ended))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 
@@ -58,11 +58,13 @@ def review(connection: Connection, messaging: Messaging, now: datetime, patience
             present += _reading_faults(state, held.get(name), known, now, patience)
             if name in reaches:
                 present += _late_faults(connection, state, reaches[name], name in held, known, messaging, now)
-    present += drifts(connection, messaging.settings.pairs, known, now)
+    present += drifts(connection, messaging.settings.pairs, now)
     keys = {one.key for one in present}
     begun, ended = [one for one in present if one.key not in known], [known[key] for key in known if key not in keys]
-    faults.change(connection, begun, ended)
-    faults.reword(connection, [one for one in present if one.key in known and one.text != known[one.key].text])
+    # A fault is reported once, but the digest and the page say how it stands now.
+    standing = {one.key: replace(known.get(one.key, one), text=one.text) for one in present}
+    if standing != known:
+        faults.save(connection, standing.values())
     for changed, since in ((ended, None), (begun, now)):
         for one in changed:
             if one.kind is Trouble.OVERDUE:

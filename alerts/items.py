@@ -1,9 +1,9 @@
-"""What a template is told about one series, with small counts masked already."""
+"""What a template is told about one series or source, with small counts masked already."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime, tzinfo
 from operator import attrgetter
 from typing import Any, ClassVar, Self
 
@@ -22,7 +22,7 @@ from forenote.reports.masking import Mask
 from forenote.reports.reasons import reason, window_in_words
 from forenote.reports.situation import Judged, Situation, sentences
 from forenote.reports.titles import name_of, what_of
-from forenote.store import Connection, context, episodes, figures, forecasts, spans, verdicts
+from forenote.store import Connection, context, episodes, figures, forecasts, freshness, spans, verdicts
 from forenote.store.current import LatestFigure
 from forenote.store.episodes import Recorded
 
@@ -129,7 +129,39 @@ class SeriesLine:
         return [*described, value, status, *rest, one.id, "yes" if one.derived else "no"]
 
 
+@dataclass(frozen=True)
+class SourceLine:
+    """What a template is told about a source."""
+
+    name: str
+    credit: str
+    condition: str
+    series: int
+    rejected: int
+    latest: str
+    """Its last period in words, or empty."""
+    last_day: date | None
+    age: int
+    """Days since that period ended. Negative while it is under way."""
+    received: datetime | None
+    detail: str = ""
+    """Why it is failing, held or rejected."""
+
+
 GROUPS = ("up", "capacity", "suspect", "down", "retracted", "closed", "settled")
+
+
+def source_lines(connection: Connection, zone: tzinfo, now: datetime) -> dict[str, SourceLine]:
+    """For the sources in the settings and those that other systems send, by name."""
+    return {
+        name: SourceLine(
+            *(name, one.credit or name, one.condition, one.series, one.rejected, one.latest, one.last_day),
+            age=(now.astimezone(zone).date() - one.last_day).days if one.last_day else 0,
+            received=one.changed_at.astimezone(zone) if one.changed_at else None,
+            detail=one.detail,
+        )
+        for name, one in sorted(freshness.watched(connection, now).items())
+    }
 
 
 def brief(event: Event, messaging: Messaging, situation: Situation | None = None) -> Item:

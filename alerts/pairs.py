@@ -1,6 +1,6 @@
 """Two sources that count the same thing need not agree, but their ratio should hold. A fault when it does not."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 import numpy as np
@@ -20,15 +20,11 @@ SCATTERS = 4
 _MAD_TO_DEVIATION = 1.4826
 
 
-def drifts(
-    connection: Connection, pairs: Sequence[tuple[str, str]], known: Mapping[tuple[Trouble, str], Fault], now: datetime
-) -> Iterator[Fault]:
+def drifts(connection: Connection, pairs: Sequence[tuple[str, str]], now: datetime) -> Iterator[Fault]:
     for first, second in pairs:
-        subject = f"{first} and {second}"
         both = pd.concat([_monthly_total(connection, name) for name in (first, second)], axis=1).dropna().sort_index()
         if text := drift(both.tail(RECENT_MONTHS + EARLIER_MONTHS), first, second):
-            before = known.get((Trouble.DRIFT, subject))
-            yield Fault(Trouble.DRIFT, subject, first, text, before.since if before else now)
+            yield Fault(Trouble.DRIFT, f"{first} and {second}", first, text, now)
 
 
 def drift(months: pd.DataFrame, first: str, second: str) -> str:

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from forenote.alerts import items, wording
 from forenote.alerts.digest import SECTIONS, Entry
-from forenote.alerts.freshness import SourceLine
-from forenote.alerts.items import SeriesLine
+from forenote.alerts.items import SeriesLine, SourceLine
 from forenote.alerts.layout import Headline, Line, Page, Told
 from forenote.alerts.settings import Messaging
 from forenote.core import periods

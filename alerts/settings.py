@@ -1,6 +1,6 @@
 """The settings of channels, routes, wording and the digest."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import time, timedelta, tzinfo
 from enum import StrEnum
@@ -98,17 +98,13 @@ class DigestSettings(Settings):
         return at
 
 
-def routes_of(channel: str, routes: Iterable[Route]) -> tuple[Route, ...]:
-    return tuple(route for route in routes if channel in route.channels) or (Route(channels=(channel,)),)
-
-
 @dataclass(frozen=True, eq=False)
 class Audience:
     """A channel, without its secret."""
 
     name: str
     targets: Mapping[str, str]
-    """The address of each target, by its name. See `recipients.audience`."""
+    """Each `Target.address`, by its name."""
     routes: tuple[Route, ...]
     templates: Path | None
     mail: bool

@@ -14,6 +14,7 @@ from forenote.store import bulk
 from forenote.store.episodes import Episode, Standing
 from forenote.store.tables.decisions import episodes as _episodes
 from forenote.store.tables.decisions import events as _events
+from forenote.store.tables.monitor import frames
 from forenote.store.tables.service import actions
 
 LONGEST_REASON = 1000
@@ -79,6 +80,14 @@ def find(connection: Connection, *conditions: ColumnElement[bool]) -> list[Actio
 def on(connection: Connection, subjects: Iterable[str]) -> list[Action]:
     """What was done to these episodes, silences, messages or series."""
     return find(connection, bulk.among(connection, actions.c.subject, subjects))
+
+
+def entries(connection: Connection, source: str, author: str, limit: int) -> list[Action]:
+    """What one author entered by hand and was stored, the latest first. The subject of each is its release."""
+    own = select(actions.c.id).join(frames, frames.c.release_id == actions.c.subject)
+    own = own.where(frames.c.source == source, actions.c.author == author, actions.c.verb == Verb.ENTERED.value)
+    chosen = own.order_by(frames.c.known_at.desc()).limit(limit).correlate(None)
+    return find(connection, actions.c.id.in_(chosen))[::-1]
 
 
 def version(taken: Sequence[Action], episode: Episode | None = None) -> str:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, insert, select
 
 from forenote.store.tables.service import faults
 
@@ -37,20 +37,15 @@ class Fault:
         return self.kind, self.subject
 
 
-def current(connection: Connection) -> list[Fault]:
-    rows = connection.execute(select(faults).order_by(faults.c.source, faults.c.kind, faults.c.text))
+def current(connection: Connection, *kinds: Trouble) -> list[Fault]:
+    """Those of these kinds, or all."""
+    query = select(faults).where(faults.c.kind.in_([one.value for one in kinds or Trouble]))
+    rows = connection.execute(query.order_by(faults.c.source, faults.c.kind, faults.c.text))
     return [Fault(Trouble(row.kind), row.subject, row.source, row.text, row.since) for row in rows]
 
 
-def reword(connection: Connection, standing: Iterable[Fault]) -> None:
-    """A fault is reported once, but the digest and the page say how it stands now."""
-    for one in standing:
-        this = (faults.c.kind == one.kind.value, faults.c.subject == one.subject)
-        connection.execute(update(faults).where(*this).values(text=one.text))
-
-
-def change(connection: Connection, begun: Iterable[Fault], ended: Iterable[Fault]) -> None:
-    for one in ended:
-        connection.execute(delete(faults).where(faults.c.kind == one.kind.value, faults.c.subject == one.subject))
-    if rows := [asdict(one) | {"kind": one.kind.value} for one in begun]:
+def save(connection: Connection, present: Iterable[Fault]) -> None:
+    """In place of all that are stored."""
+    connection.execute(delete(faults))
+    if rows := [asdict(one) | {"kind": one.kind.value} for one in present]:
         connection.execute(insert(faults), rows)

@@ -86,12 +86,17 @@ def summary(connection: Connection, now: datetime) -> FreshnessSummary:
 def listing(connection: Connection, now: datetime) -> list[SourceStatus]:
     """The sources that the service has polled and those that other systems send, the troubled ones first."""
     states, reaches, held = sources.states(connection), releases.reach(connection), held_sources(connection)
-    silent = Counter(one.source for one in faults.current(connection) if one.kind is Trouble.SILENT)
+    silent = Counter(one.source for one in faults.current(connection, Trouble.SILENT))
     found = [
         _status(states.get(name) or SourceState(name), reaches.get(name, []), held.get(name), silent[name], now)
         for name in sorted({*states, *reaches})
     ]
     return sorted(found, key=lambda one: not one.is_troubled)
+
+
+def watched(connection: Connection, now: datetime) -> dict[str, SourceStatus]:
+    """`listing` by name, without the sources that have left the settings."""
+    return {one.name: one for one in listing(connection, now) if one.condition != "retired"}
 
 
 def held_sources(connection: Connection) -> dict[str, str]:

@@ -152,15 +152,16 @@ def starting_with(connection: Connection, start: str) -> list[Message]:
 
 def held(connection: Connection) -> list[Message]:
     """Those that wait for approval, and still show the present state."""
-    return [one for one in _held(connection) if not _is_outdated(connection, one)]
+    return [one for one in undecided(connection) if not _is_outdated(connection, one)]
 
 
 def outdated(connection: Connection) -> list[Message]:
     """The held messages that do not. The notifier's next round withdraws them, and writes what is true then."""
-    return [one for one in _held(connection) if _is_outdated(connection, one)]
+    return [one for one in undecided(connection) if _is_outdated(connection, one)]
 
 
-def _held(connection: Connection) -> list[Message]:
+def undecided(connection: Connection) -> list[Message]:
+    """Both of those."""
     return find(connection, messages.c.state == Approval.HELD.value)
 
 

@@ -6,8 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from forenote.alerts import recipients
-from forenote.alerts.settings import Messaging
+from forenote.alerts.settings import Audience, Messaging, Route
 from forenote.config import Config
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.store.database import Store
@@ -26,7 +25,13 @@ def messaging(config: Config, targets: Sequence["Target"] = ()) -> Messaging:
     """Without targets it can word messages, but has nobody to send them to."""
     templates = templates_in(config, config.alerts.templates)
     audiences = [
-        recipients.audience(channel.name, own, config.routes, templates_in(config, channel.templates) or templates)
+        Audience(
+            channel.name,
+            {one.name: one.address for one in own},
+            tuple(one for one in config.routes if channel.name in one.channels) or (Route(channels=(channel.name,)),),
+            templates_in(config, channel.templates) or templates,
+            mail=any(one.recipient for one in own),
+        )
         for channel in config.channels
         if (own := [one for one in targets if one.channel == channel.name])
     ]

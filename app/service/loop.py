@@ -10,6 +10,7 @@ from typing import Self
 
 from forenote import release_actions
 from forenote.alerts import channels, delivery, digest, notifier
+from forenote.alerts.digest_message import write_digest
 from forenote.alerts.notifier import Moment
 from forenote.config import Config
 from forenote.core.errors import ForenoteError
@@ -19,7 +20,6 @@ from forenote.service import assembly, heartbeat
 from forenote.service.assembly import Clock
 from forenote.service.polling import HUNG_AFTER, Poller
 from forenote.service.publisher import publisher_for
-from forenote.service.report import write_digest
 from forenote.service.tasks import Tasks, explained
 from forenote.store import faults, freshness, marks, outbox, sources
 from forenote.store.database import Store
@@ -246,7 +246,7 @@ class Service:
 
     def _beat(self) -> None:
         with self.store.read() as connection:
-            dead = {one.subject for one in faults.current(connection) if one.kind is Trouble.CHANNEL}
+            dead = {one.subject for one in faults.current(connection, Trouble.CHANNEL)}
         # With every channel dead, a missing heartbeat is the only way left to say so.
         if self._heartbeat and not (self._couriers and dead >= self._couriers.keys()):
             heartbeat.beat(self._heartbeat, self.clock())

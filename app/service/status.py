@@ -45,10 +45,10 @@ def overview(connection: Connection, messaging: Messaging, now: datetime, everyt
     yield f"The service last ran on {words.moment(ran, messaging.zone)}." if ran else "The service has not run yet."
     yield from _episodes(connection, now, most)
     yield from _sources(connection, messaging, now, everything)
-    if silent := [one for one in faults.current(connection) if one.kind is Trouble.SILENT]:
+    if silent := faults.current(connection, Trouble.SILENT):
         yield f"\nOverdue series: {len(silent)}"
         yield from aligned([one.source, one.text] for one in silent[:most])
-    if drifts := [one for one in faults.current(connection) if one.kind is Trouble.DRIFT]:
+    if drifts := faults.current(connection, Trouble.DRIFT):
         yield "\nDrifting apart"
         yield from aligned([one.text] for one in drifts)
     if aside := dead_letters.tally(connection):
@@ -76,7 +76,7 @@ def _episodes(connection: Connection, now: datetime, most: int | None) -> Iterat
 
 
 def _sources(connection: Connection, messaging: Messaging, now: datetime, everything: bool) -> Iterator[str]:
-    watched = [one for one in freshness.listing(connection, now) if one.condition != "retired"]
+    watched = freshness.watched(connection, now).values()
     yield "\nSources"
     rows = [("name", "state", "series", "figures to", "last change", "last poll")]
     for one in watched:

@@ -12,7 +12,7 @@ from forenote.core.records import Series
 from forenote.core.settings import Settings
 from forenote.reports.files import Rows, csv_bytes
 from forenote.reports.situation import sentences
-from forenote.store import dead_letters, forecasts, freshness, plans, sources
+from forenote.store import dead_letters, forecasts, freshness, messages, plans, sources
 from forenote.store.listings import activity, episodes, figures, series
 from forenote.web import hotspots
 from forenote.web.arguments import Paging, one_episode, one_series, parsed, query
@@ -118,7 +118,7 @@ def status() -> Response:
             "troubled_sources": [one.name for one in fresh.troubled],
             "ran_at": fresh.ran_at,
             "stopped": fresh.stopped,
-            "held_messages": activity.held_count(snapshot()),
+            "held_messages": len(messages.held(snapshot())),
         }
     )
 
@@ -258,8 +258,8 @@ def dead_letter_list() -> Response:
     return _long_table(dead_letters.DeadLetter, total, read)
 
 
-@blueprint.get("/messages")
-def messages() -> Response:
+@blueprint.get("/messages", endpoint="messages")
+def message_list() -> Response:
     total = activity.message_count(snapshot())
     return _long_table(activity.MessageRow, total, lambda *part: activity.recent_messages(snapshot(), *part))
 

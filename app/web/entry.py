@@ -14,7 +14,7 @@ from forenote.core.records import Series, Status
 from forenote.entering import HandEntry
 from forenote.ingest.sources.entry import Cells, EntrySource, read_pasted, typed_count
 from forenote.ingest.tables.dates import YEARS
-from forenote.store import Connection, actions, entries, figures, holds, record
+from forenote.store import Connection, actions, figures, holds, record
 from forenote.store.actions import Verb
 from forenote.store.record import StoredRelease
 from forenote.web import access, pages
@@ -83,7 +83,7 @@ def submit() -> ResponseReturnValue:
 def undo(key: str) -> ResponseReturnValue:
     sheet, author = _sheet(), _author()
     with site().store.write() as connection:
-        own = key in {one.subject for one in entries.latest(connection, sheet.source.name, author, _LISTED)}
+        own = key in {one.subject for one in actions.entries(connection, sheet.source.name, author, _LISTED)}
         if not own or not _within(connection, record.release_by_id(connection, key)[0], sheet):
             abort(403, "You can undo only your own latest entries. Ask an analyst.")
         result = release_actions.Decider(connection, site().config, author, "", site().clock()).undo(key)
@@ -161,7 +161,7 @@ def _page(sheet: _Sheet, faults: Mapping[str, str] | None = None, **more: object
                 "before": cells.get((filed.id, before), ("",))[0],
             }
         )
-    own, ids = entries.latest(connection, source.name, _author(), _LISTED), {one.id for one in stored.values()}
+    own, ids = actions.entries(connection, source.name, _author(), _LISTED), {one.id for one in stored.values()}
     taken = actions.on(connection, [one.subject for one in own])
     held = (holds.figures_of(connection, hold)[0] for hold in holds.standing(connection, source.name))
     return pages.show(

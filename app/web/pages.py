@@ -29,7 +29,7 @@ def show(template: str, **values: object) -> str:
         return render_template(template, **values)
     credits = sorted({*sources.credits(snapshot()).values(), *(one.credit for one in site().config.sources)})
     frame = {
-        "held": activity.held_count(snapshot()),
+        "held": len(messages.held(snapshot())),
         "plans": plans.latest(snapshot()),
         "credits": [credit for credit in credits if credit],
         "simulated": any("simulated" in credit.casefold() for credit in credits),
@@ -71,7 +71,7 @@ def overview() -> str:
         sums=episodes.open_counts(connection, "only"),
         fresh=freshness.summary(connection, now),
         sparks=sparklines([*drawn, *(row.id for row in watches)]),
-        undelivered=[one for one in faults.current(connection) if one.kind is faults.Trouble.CHANNEL],
+        undelivered=faults.current(connection, faults.Trouble.CHANNEL),
     )
 
 
@@ -127,7 +127,7 @@ def episode_list() -> str:
 def source_list() -> str:
     fresh = freshness.summary(snapshot(), site().clock())
     rejects = {one.name: sources.rejects(snapshot(), one.name) for one in fresh.sources if one.rejected}
-    silent = [one for one in faults.current(snapshot()) if one.kind is faults.Trouble.SILENT]
+    silent = faults.current(snapshot(), faults.Trouble.SILENT)
     return show(
         "sources.html", fresh=fresh, rejects=rejects, silent=silent, dead_letters=dead_letters.latest(snapshot())
     )

@@ -23,7 +23,7 @@ def gather(
     only: Collection[str] | None = None,
 ) -> Situation:
     """Of the series that `takes` accepts, or of all. `only` narrows all but the troubles to some sources."""
-    statuses = {one.name: one for one in freshness.listing(connection, now) if one.condition != "retired"}
+    statuses = freshness.watched(connection, now)
     known = series.find(connection)
     taken = [one for one in known if one.dataset in statuses and (not takes or takes(one))]
     chosen = {one for one in taken if only is None or one.dataset in only}

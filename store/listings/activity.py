@@ -74,10 +74,6 @@ def waiting_since(connection: Connection) -> dict[str, datetime]:
     return {row[0]: row[1] for row in connection.execute(query)}
 
 
-def held_count(connection: Connection) -> int:
-    return len(messages.held(connection))
-
-
 def recent_messages(connection: Connection, offset: int = 0, limit: int | None = None) -> list[MessageRow]:
     table = service.messages
     chosen = select(table.c.id).order_by(table.c.number.desc()).offset(offset).limit(limit)

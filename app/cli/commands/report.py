@@ -15,9 +15,9 @@ def command(config_path: Path, out: Path | None, days: int) -> None:
     """Write the digest as it stands now, as a page and a workbook. Nothing is sent."""
     from datetime import timedelta
 
+    from forenote.alerts.digest_message import write_digest
     from forenote.config import load
     from forenote.service import assembly
-    from forenote.service.report import write_digest
 
     config, now = load(config_path), assembly.utc_now()
     folder = out or config.folder / config.digest.folder
