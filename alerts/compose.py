@@ -1,7 +1,7 @@
 """Alerts and notices: what their templates are given."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import groupby
@@ -12,6 +12,7 @@ from forenote.alerts.health import Turn
 from forenote.alerts.items import Item
 from forenote.alerts.routing import Update
 from forenote.alerts.settings import Messaging
+from forenote.core.errors import SettingsError
 from forenote.core.forecasts import Plan
 from forenote.core.records import Series
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Level
@@ -65,7 +66,7 @@ def alert(
         made[event.id] = items.detailed(connection, event, made[event.id], messaging, credited)
     page = layout.of_alert(situation, ranked, shown, made, messaging)
     charted = [*page.charted, *((one.series, one.period) for one in listed)]
-    image = picture(connection, charted, messaging) if view.mail else None
+    drawn = charts(connection, charted, messaging) if view.mail else []
     lines, credits = items.source_lines(connection, messaging.zone, now), sources.credits(connection)
     values = {
         "items": [made[one.id] for one in listed],
@@ -74,16 +75,13 @@ def alert(
         "page": page,
         "sources": [replace(lines[name], detail="") for name in sorted(names) if name in lines],
         "credits": list(dict.fromkeys(credits.get(name, name) for name in credited)),
-        "chart": f"cid:{wording.CHART_ID}" if image else None,
-        "mask_below": messaging.settings.mask_below,
-        "link": items.link(messaging, "/"),
     }
     if kind == "alert" and all(event.kind is Kind.RETRACTED for event in told):
         kind = "correction"
-    content = wording.render_surely("alert", kind, values, view.templates)
+    content = worded("alert", kind, values, messaging, view.templates, drawn)
     rows = (items.as_row(one, made[one.id], messaging) for one in told)
     book = workbook([Sheet("Alerts", items.HEADS, rows)]) if view.mail and page.left_out else None
-    content = replace(content, image=image, workbook=book, data={"credits": values["credits"]})
+    content = replace(content, workbook=book, data={"credits": values["credits"]})
     return with_events(content, told, messaging, made)
 
 
@@ -121,22 +119,45 @@ def _without_replaced(updates: Sequence[Update], made: dict[str, Item], mask: Ma
     return kept
 
 
-def picture(
-    connection: Connection, wanted: Sequence[tuple[Series, int]], messaging: Messaging, most: int = CHARTS
-) -> bytes | None:
-    """The first few series, each shown from before the period given with it."""
+def charts(
+    connection: Connection, wanted: Iterable[tuple[Series, int]], messaging: Messaging, most: int = CHARTS
+) -> list[Chart]:
+    """Of the first few series, each shown from before the period given with it."""
     first: dict[Series, int] = {}
     for series, period in wanted:
         first.setdefault(series, period)
-    charts = [items.chart(connection, series, period, messaging) for series, period in list(first.items())[:most]]
-    return _drawn([chart for chart in charts if chart])
+    return [chart for one in list(first)[:most] if (chart := items.chart(connection, one, first[one], messaging))]
 
 
-def _drawn(charts: Sequence[Chart]) -> bytes | None:
+def worded(
+    template: str,
+    kind: str,
+    values: Mapping[str, object],
+    messaging: Messaging,
+    templates: Path | None,
+    drawn: Sequence[Chart] = (),
+) -> Content:
+    """With its picture, and with what every template is given. A broken template must not cost an alert."""
+    image = _picture(drawn) if drawn else None
+    given = {
+        "chart": f"cid:{wording.CHART_ID}" if image else None,
+        "mask_below": messaging.settings.mask_below,
+        "link": items.link(messaging, "/"),
+        **values,
+    }
+    try:
+        content = wording.render(template, kind, given, templates)
+    except SettingsError as error:
+        log.error("%s. The built-in wording is used instead.", error)
+        content = wording.render(template, kind, given, None)
+    return replace(content, image=image)
+
+
+def _picture(drawn: Sequence[Chart]) -> bytes | None:
     from forenote.reports.picture import png  # matplotlib takes a second to import, and chat needs none of it.
 
     try:
-        return png(charts) if charts else None
+        return png(drawn)
     except Exception:  # An alert without its chart is still an alert.
         log.exception("The chart could not be drawn")
         return None
@@ -145,15 +166,13 @@ def _drawn(charts: Sequence[Chart]) -> bytes | None:
 def beds(
     connection: Connection, plan: Plan, at_risk: bool, messaging: Messaging, templates: Path | None, mail: bool
 ) -> Content:
-    image = _drawn([messaging.mask.chart(plans.chart(plan))]) if mail else None
+    drawn = [messaging.mask.chart(plans.chart(plan))] if mail else []
     data = {"plan": plan.name, "at_risk": at_risk, "chance": plan.occupancy.chance, "description": plans.describe(plan)}
     values = data | {
         "subject": plans.subject(plan, at_risk),
         "credits": [sources.credits(connection).get(plan.series.dataset, plan.series.dataset)],
-        "chart": f"cid:{wording.CHART_ID}" if image else None,
-        "link": items.link(messaging, "/"),
     }
-    return replace(wording.render_surely("beds", "beds", values, templates), image=image, data=data)
+    return replace(worded("beds", "beds", values, messaging, templates, drawn), data=data)
 
 
 def notice(turn: Turn, awaiting: int, messaging: Messaging, templates: Path | None) -> Content:
@@ -168,4 +187,4 @@ def notice(turn: Turn, awaiting: int, messaging: Messaging, templates: Path | No
         name: [{"kind": one.kind.value, "subject": one.subject, "source": one.source} for one in faults[:IN_DATA]]
         for name, faults in (("begun", turn.begun), ("ended", turn.ended))
     }
-    return replace(wording.render_surely("notice", "notice", values, templates), data=data | {"awaiting": awaiting})
+    return replace(worded("notice", "notice", values, messaging, templates), data=data | {"awaiting": awaiting})

@@ -56,7 +56,7 @@ def digest_message(
     }
     charted = {one.alert.series: one.alert.period for one in (*situation.stories, *situation.falls)[:CHARTS]}
     charted = charted or {own[0].series: own[0].latest.period for own in list(by_source.values())[:CHARTS]}
-    image = compose.picture(connection, list(charted.items()), messaging, CHARTS) if mail else None
+    drawn = compose.charts(connection, charted.items(), messaging, CHARTS) if mail else []
     values = {
         "since": made.since.astimezone(messaging.zone),
         "now": made.now.astimezone(messaging.zone),
@@ -79,14 +79,11 @@ def digest_message(
         "revised": made.revised,
         "faults": made.faults,
         "awaiting": len(messages.held(connection)) if made.whole else 0,
-        "chart": f"cid:{wording.CHART_ID}" if image else None,
-        "mask_below": messaging.settings.mask_below,
-        "link": items.link(messaging, "/"),
     }
-    content = wording.render_surely("digest", kind, values, templates)
+    content = compose.worded("digest", kind, values, messaging, templates, drawn)
     book = workbook(_sheets(made, messaging)) if mail else None
     data = {"counts": values["counts"], "credits": values["credits"], "since": made.since.isoformat()}
-    return replace(content, image=image, workbook=book, data=data)
+    return replace(content, workbook=book, data=data)
 
 
 def write_digest(store: Store, messaging: Messaging, since: datetime, now: datetime, folder: Path) -> list[Path]:

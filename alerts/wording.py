@@ -1,6 +1,5 @@
 """From templates to a message. A folder of the user's own can replace any of them."""
 
-import logging
 import re
 from collections.abc import Mapping
 from functools import cache
@@ -14,8 +13,6 @@ from markupsafe import Markup
 from forenote.core.errors import SettingsError
 from forenote.reports.words import day, plain
 from forenote.store.messages import Content
-
-log = logging.getLogger(__name__)
 
 CHART_ID = "chart@forenote"
 LONGEST_SUBJECT = 180
@@ -69,15 +66,6 @@ def render(template: str, kind: str, values: Mapping[str, object], folder: Path 
     subject, _, text = forms["txt"].partition("\n")
     subject = subject if len(subject) <= LONGEST_SUBJECT else subject[: LONGEST_SUBJECT - 1] + "…"
     return Content(kind, plain(subject), text.strip(), forms["chat"], forms["html"])
-
-
-def render_surely(template: str, kind: str, values: Mapping[str, object], folder: Path | None) -> Content:
-    """A broken template must not cost an alert."""
-    try:
-        return render(template, kind, values, folder)
-    except SettingsError as error:
-        log.error("%s. The built-in wording is used instead.", error)
-        return render(template, kind, values, None)
 
 
 def built_in() -> dict[str, str]:
