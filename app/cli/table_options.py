@@ -1,15 +1,16 @@
 """The options and the account of a file that all commands share which read tables."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from forenote.core.errors import SettingsError
-
 if TYPE_CHECKING:
+    from forenote.api.common import Input
     from forenote.ingest.reading import Reading
+    from forenote.ingest.tables.options import TableOptions
 
 _COLUMNS = "COLUMN[,COLUMN]"
 _OPTIONS: dict[str, dict[str, Any]] = {
@@ -35,29 +36,19 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def with_table(*args: Any, **given: Any) -> Any:
-        from pydantic import ValidationError
-
-        from forenote.core.settings import problems
+        from forenote.api.common import settings
         from forenote.ingest.tables.options import TableOptions
 
         chosen = {key: given.pop(f"table_{key}") for key in _OPTIONS}
         # Given twice, a list of columns grows, where click would silently keep the last.
-        chosen = {
-            key: ",".join(value) if isinstance(value, tuple) else value
-            for key, value in chosen.items()
-            if value not in (None, ())
-        }
-        try:
-            table = TableOptions(**chosen)
-        except ValidationError as error:
-            raise SettingsError(problems(error)) from None
-        return command(*args, table=table, **given)
+        chosen |= {key: ",".join(value) if value else None for key, value in chosen.items() if isinstance(value, tuple)}
+        return command(*args, table=settings(TableOptions, chosen), **given)
 
     decorated: Callable[..., Any] = with_table
-    for key, settings in reversed(_OPTIONS.items()):
-        several = settings.get("metavar") == _COLUMNS
+    for key, about in reversed(_OPTIONS.items()):
+        several = about.get("metavar") == _COLUMNS
         flag = "--cumulative/--no-cumulative" if key == "cumulative" else f"--{key.replace('_', '-')}"
-        decorated = click.option(flag, f"table_{key}", multiple=several, **settings)(decorated)
+        decorated = click.option(flag, f"table_{key}", multiple=several, **about)(decorated)
     return decorated
 
 
@@ -72,3 +63,12 @@ def show_reading(reading: "Reading", most: int | None = 20) -> None:
         click.echo(f"Rejected {reject.where}: {reject.reason}", err=True)
     if len(shown) < len(reading.rejects):
         click.echo(f"Rejected {len(reading.rejects) - len(shown):,} more: forenote read names them all.", err=True)
+
+
+def read_and_show(files: Sequence[Path], table: "TableOptions") -> "Input":
+    from forenote.api.common import load
+
+    given = load(files, table)
+    for reading in given.readings:
+        show_reading(reading)
+    return given

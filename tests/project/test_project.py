@@ -20,7 +20,7 @@ PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
 def test_help_imports_nothing_heavy():
     code = "import sys; from forenote.cli import main; main(['--help'], standalone_mode=False); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert "forenote.cli.commands.replay" in loaded
+    assert "forenote.cli.history" in loaded
     assert not loaded & {"numpy", "pandas", "pydantic", "sqlalchemy", "river", "apprise", "faust"}
 
 

@@ -1,1 +1,0 @@
-"""One module a command, exposing it as `command`. Heavy imports go inside the function, to keep `--help` quick."""
