@@ -13,7 +13,7 @@ from forenote.ingest import publishers
 from forenote.ingest.reading import Reading
 from forenote.ingest.tables import limits
 from forenote.ingest.tables.frames import frame_grid
-from forenote.ingest.tables.grid import CellGrid, as_cell, build_grid
+from forenote.ingest.tables.grid import CellGrid, build_grid
 from forenote.ingest.tables.loading import load_grids, unpack
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.reader import find_table, read_each_report, read_table
@@ -89,7 +89,7 @@ def read_rows(
     today: int | None = None,
 ) -> Reading:
     """Rows in memory, the header first. Cells are text, numbers, dates or None."""
-    grid = build_grid(([as_cell(cell) for cell in row] for row in rows), name)
+    grid = build_grid(rows, name)
     return read_table(find_table([grid], name), options, dataset or dataset_name(name), loaded_before, today)
 
 

@@ -3,26 +3,33 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
 from enum import IntEnum
 from functools import cached_property, lru_cache
-from itertools import chain, count, islice
+from itertools import chain, count
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from forenote.core.records import Ints
 from forenote.ingest.tables import counts, dates, limits
 from forenote.ingest.tables.counts import Cell
 
 Codes = NDArray[np.int32]
+Key = TypeVar("Key", bound=Hashable)
 
-_BATCH = 256
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u00ad\u200b\u200e\u200f\u202a-\u202e\ufeff]")
 # Superscripts and symbols stay as they are, since NFKC would turn 120 with footnote mark 1 into 1201.
 _WIDE = re.compile(r"[\uff01-\uff5e\u2026]+")
+
+
+def numbering(*first: Key) -> dict[Key, int]:
+    """Numbers its keys from 0, in the order in which they are first asked for."""
+    return defaultdict(count(len(first)).__next__, zip(first, count()))
 
 
 class CellKind(IntEnum):
@@ -105,23 +112,26 @@ def as_cell(value: object) -> Cell:
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
-def build_grid(rows: Iterable[Sequence[Cell]], name: str, sheet: str = "") -> CellGrid:
-    """Rows may differ in length. They are taken a few at a time, so a cell costs memory only for its code."""
-    seen: defaultdict[Cell, int] = defaultdict(count().__next__)
-    code_of = seen.__getitem__
-    code_of("")
-    blocks, height, width, remaining = [], 0, 1, iter(rows)
-    while batch := list(islice(remaining, _BATCH)):
-        lengths = np.fromiter(map(len, batch), np.int64, len(batch))
-        height, width = height + len(batch), max(width, int(lengths.max()))
-        limits.check_shape(height, width, name)
-        block = np.zeros((len(batch), width), np.int32)
-        block[np.arange(width) < lengths[:, None]] = np.fromiter(map(code_of, chain.from_iterable(batch)), np.int32)
-        blocks.append(block)
+def build_grid(rows: Iterable[Sequence[object]], name: str, sheet: str = "") -> CellGrid:
+    """From a workbook's or a database's rows, which may differ in length."""
+    seen: dict[Cell, int] = numbering()
+    lengths = []
 
-    tidied: defaultdict[Cell, int] = defaultdict(count().__next__)
-    merged = np.array([tidied[tidy(cell) if isinstance(cell, str) else cell] for cell in seen], np.int32)
-    codes = np.zeros((height, width), np.int32)
-    for at, block in enumerate(blocks):
-        codes[at * _BATCH : at * _BATCH + len(block), : block.shape[1]] = merged[block]
-    return CellGrid(list(tidied), codes, sheet)
+    def coded(row: Sequence[object]) -> Iterator[int]:
+        lengths.append(len(row))
+        return map(seen.__getitem__, map(as_cell, row))
+
+    codes = np.fromiter(chain.from_iterable(map(coded, rows)), np.int32)
+    return laid_out(seen, codes, np.array(lengths, np.int64), name, sheet)
+
+
+def laid_out(cells: Iterable[Cell], codes: Codes, lengths: Ints, name: str, sheet: str = "") -> CellGrid:
+    """`codes` are positions in `cells`, one row after the other, and `lengths` says how many each row has."""
+    width = int(lengths.max(initial=1))
+    limits.check_shape(len(lengths), width, name)
+    tidied: dict[Cell, int] = numbering("")
+    merged = np.array([tidied[tidy(cell) if isinstance(cell, str) else cell] for cell in cells], np.int32)
+    # Stored by column, since numpy is slow to go through a million rows of four cells each.
+    grid = np.zeros((len(lengths), width), np.int32, order="F")
+    grid[np.arange(width) < lengths[:, None]] = merged[codes]
+    return CellGrid(list(tidied), grid, sheet)

@@ -52,9 +52,13 @@ class InputSheet:
         """The row directly above, unless it is empty."""
         return row - 1 if row > 0 and self.grid.codes[row - 1].any() else None
 
+    def has(self, rows: Ints, columns: Ints, *kinds: CellKind) -> Bools:
+        """For each of the rows, whether it has a cell of these kinds in one of the columns."""
+        own = self.kinds[:, columns]
+        return np.asarray(np.logical_or.reduce([(own == kind.value).any(axis=1) for kind in kinds])[rows])
+
     def has_figure(self, rows: Ints, columns: Ints) -> Bools:
-        kinds = self.kinds[rows][:, columns]
-        return np.asarray(((kinds == CellKind.NUMBER) | (kinds == CellKind.MARK)).any(axis=1))
+        return self.has(rows, columns, CellKind.NUMBER, CellKind.MARK)
 
     def without_repeats(self, rows: Ints, header: int) -> Ints:
         """Pasted pages and joined files repeat their header."""

@@ -8,7 +8,7 @@ import math
 import re
 import zipfile
 import zlib
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -16,14 +16,19 @@ from itertools import islice
 from xml.parsers import expat
 
 import chardet
+import numpy as np
+import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from forenote.core.errors import InputError
 from forenote.ingest.tables import limits
-from forenote.ingest.tables.grid import CellGrid, as_cell, build_grid, tidy
+from forenote.ingest.tables.grid import CellGrid, build_grid, laid_out, numbering, tidy
 from forenote.ingest.tables.table import column_letter
 
 _SEPARATORS = "\t;|,"
+_ROW_END, _UNUSED = "\x1e", "\x1f"
+"""Control characters, which no cell keeps."""
+_CELLS_AT_ONCE = 2**19
 _ZIP, _OLE, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"
 _PRIOR: dict[str | None, float] = {"Windows-1252": 1.3}
 _ENCODINGS = (
@@ -73,6 +78,9 @@ def sheet_names(data: bytes, name: str) -> list[str]:
 
 def _code_page(data: bytes) -> str:
     """A few accented words fit several code pages about equally, and the Western one is by far the commonest."""
+    with suppress(UnicodeError):
+        if b"\0" not in data and (data.isascii() or data.decode()):  # With zero bytes, it may be UTF-16.
+            return "utf-8"
     fits = chardet.detect_all(data, ignore_threshold=True, max_bytes=len(data), include_encodings=_ENCODINGS)
     return max(fits, key=lambda one: one["confidence"] * _PRIOR.get(one["encoding"], 1))["encoding"] or "utf-8"
 
@@ -83,33 +91,85 @@ def _load_text(data: bytes, name: str, encoding: str | None) -> CellGrid:
     if data.startswith(b"%PDF"):
         raise InputError(f"{name}: this is a PDF. Copy its table into a spreadsheet, and save that.")
     used = encoding or _code_page(data)
-    text = data.decode(used, "replace").removeprefix("\ufeff").replace("\0", "")
-    accented = None if "utf" in used.lower() else re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", text[:200_000])
+    content = data if used == "utf-8" else data.decode(used, "replace").encode(errors="replace")
+    content = content.removeprefix(codecs.BOM_UTF8).replace(b"\0", b"")
+    head = content[:200_000].decode(errors="ignore")
+    accented = None if "utf" in used.lower() else re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", head)
     notes = (
         [f'The text was read as {used}, as in "{accented[0]}". If that is wrong, give --encoding.'] if accented else []
     )
-    content = text.encode(errors="replace")
-    del text
-    head = content[:200_000].decode(errors="ignore")
     if re.match(r'\s*(<[!?a-zA-Z]|\{\s*"|\[\s*[{\[])', head):
         raise InputError(f"{name}: this is a web page, XML or JSON, not a table. Save the table as CSV or xlsx.")
 
     separator = _separator(head)
     limits.check_cells(content.count(separator.encode()), name)
-    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
-    # Strict, because an unclosed quotation mark would otherwise swallow the rest of the file without a word.
+    grid = _cut_into_cells(content, separator, name)
+    last_lines = content[-20_000:].rsplit(b"\n", 2)
+    fields = [len(_split(line.decode(errors="ignore"), separator)) for line in last_lines[-2:]]
+    cut_short = len(fields) == 2 and bool(last_lines[-1].strip()) and fields[1] < fields[0]
+    return replace(grid, notes=tuple(notes), cut_short=cut_short)
+
+
+class _MarkedText(io.TextIOWrapper):
+    """Text with `line_end` in place of each line's end."""
+
+    def __init__(self, content: bytes, line_end: str) -> None:
+        super().__init__(
+            io.BytesIO(content if content.endswith((b"\n", b"\r")) else content + b"\n"), "utf-8", "replace"
+        )
+        self._line_end = line_end
+
+    def read(self, size: int | None = -1) -> str:
+        return super().read(size).replace(_ROW_END, "").replace(_UNUSED, "").replace("\n", self._line_end)
+
+
+def _cut_into_cells(content: bytes, separator: str, name: str) -> CellGrid:
+    """pandas reads every cell as a line of its own, with a mark after each row's last.
+
+    That way rows may differ in length, thousands of columns cost no more than three, and only distinct cells become
+    Python objects.
+    """
+    line_end, seen = f"{separator}{_ROW_END}{separator}", numbering(_ROW_END)
+    codes, ends, done = [], [], 0
+    try:
+        with pd.read_csv(
+            _MarkedText(content, line_end),
+            sep=_UNUSED,
+            lineterminator=separator,
+            names=["cell"],
+            dtype="category",
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            chunksize=_CELLS_AT_ONCE,
+            low_memory=False,
+        ) as chunks:
+            for column in (chunk["cell"].cat for chunk in chunks):
+                own = np.array([seen[cell] for cell in column.categories.tolist()], np.int32)[column.codes]
+                ends.append(done + np.flatnonzero(own == 0))
+                codes.append(own[own > 0])
+                done += len(own)
+                limits.check_cells(done // 2, name)  # At most every other one is a mark.
+    except pd.errors.ParserError:
+        _refuse_open_quotes(content, separator, name)
+        raise
+    if any('"' in cell or line_end in cell for cell in seen):
+        _refuse_open_quotes(content, separator, name)
+    lengths = np.diff(np.concatenate(ends), prepend=-1) - 1
+    return laid_out((cell.replace(line_end, "\n") for cell in seen), np.concatenate(codes), lengths, name)
+
+
+def _refuse_open_quotes(content: bytes, separator: str, name: str) -> None:
+    """An unclosed quotation mark swallows all up to the next one, and pandas lets that pass without a word."""
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", "replace", newline="")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        grid = build_grid(reader, name)
+        deque(reader, maxlen=0)
     except csv.Error:
         raise InputError(
             f"{name}: a quotation mark at or before line {reader.line_num} is not closed, or has text after it. "
             "Mend it, or save the file again from a spreadsheet."
         ) from None
-    last_lines = content[-20_000:].rsplit(b"\n", 2)
-    fields = [len(_split(line.decode(errors="ignore"), separator)) for line in last_lines[-2:]]
-    cut_short = len(fields) == 2 and bool(last_lines[-1].strip()) and fields[1] < fields[0]
-    return replace(grid, notes=tuple(notes), cut_short=cut_short)
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -118,7 +178,7 @@ def _split(line: str, separator: str) -> list[str]:
 
 def _separator(head: str) -> str:
     """The one that cuts most lines into the same number of cells. A tie never goes to the comma, a decimal mark."""
-    if declared := re.match(r'"?sep=([^\w\r\n"])', head, re.IGNORECASE):
+    if declared := re.match(r'"?sep=(?![\w"])([\t -~])', head, re.IGNORECASE):
         return declared[1]
 
     def agreement(separator: str) -> int:
@@ -235,5 +295,4 @@ def _load_workbook(data: bytes, name: str, wanted: str | None) -> list[CellGrid]
 def _load_sheet(book: CalamineWorkbook, title: str, name: str) -> CellGrid:
     sheet = book.get_sheet_by_name(title, load_merged_cells=False)
     limits.check_cells(sheet.total_height * sheet.total_width, name)
-    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    return build_grid(([as_cell(cell) for cell in row] for row in rows), name, title)
+    return build_grid(sheet.to_python(skip_empty_area=False, preserve_errors=True), name, title)

@@ -24,10 +24,10 @@ def long_table(sheet: InputSheet) -> Table:
     rows = sheet.filled[sheet.filled >= start] if header is None else sheet.without_repeats(sheet.below(header), header)
     names = [""] * sheet.kinds.shape[1] if header is None else _names(sheet, header, start, figures)
 
-    holds_data = np.isin(sheet.kinds[rows][:, figures], (CellKind.NUMBER, *DATED)).any(axis=1)
+    holds_data = sheet.has(rows, figures, CellKind.NUMBER, *DATED)
+    rows, skipped = rows[holds_data], rows[~holds_data]
     if header is not None:
-        _refuse_second_table(sheet, rows, rows[holds_data], figures, header)
-    rows, skipped = rows[holds_data], int((~holds_data).sum())
+        _refuse_second_table(sheet, skipped, rows, figures, header)
     rows, rejects = without_broken_rows(sheet, rows, names)
     if not len(rows):
         raise _no_table(sheet)
@@ -42,8 +42,8 @@ def long_table(sheet: InputSheet) -> Table:
         notes.append("There is no header, so the columns are named by their letters.")
     elif header != sheet.filled[0]:
         notes.append(f"The header is row {header + 1}.")
-    if skipped:
-        notes.append(f"Skipped {plural(skipped, 'row')} with neither a period nor a figure.")
+    if len(skipped):
+        notes.append(f"Skipped {plural(len(skipped), 'row')} with neither a period nor a figure.")
     return Table(
         sheet.name,
         tuple(columns),
@@ -125,10 +125,10 @@ def _names(sheet: InputSheet, header: int, start: int, figures: Ints) -> list[st
     ]
 
 
-def _refuse_second_table(sheet: InputSheet, rows: Ints, data: Ints, figures: Ints, header: int) -> None:
+def _refuse_second_table(sheet: InputSheet, skipped: Ints, data: Ints, figures: Ints, header: int) -> None:
     if not len(data) or len(figures) < 2:
         return
-    between = rows[(rows > data[0]) & (rows < data[-1]) & ~np.isin(rows, data, kind="table")]
+    between = skipped[(skipped > data[0]) & (skipped < data[-1])]
     own = [text.casefold() for text in sheet.texts(header)]
     for row in between[(sheet.kinds[between][:, figures] == CellKind.TEXT).all(axis=1)].tolist():
         texts = [text.casefold() for text in sheet.texts(row)]

@@ -145,8 +145,10 @@ def _numbers_rows(column: Column) -> bool:
 
 def _numbered_labels(numeric: Sequence[Column], labels: Sequence[Column], when: Ints) -> list[Column]:
     """A column of a few numbers that recur in every period, and without which rows would be alike: an office's code."""
+    if len(numeric) < 2 or not np.ptp(when):
+        return []
     key, distinct = combine([when, *(label.codes for label in labels)], len(when))
-    if len(numeric) < 2 or distinct > 0.9 * len(when) or not np.ptp(when):
+    if distinct > 0.9 * len(when):
         return []
     recurring = (column for column in numeric if 3 * len(column.cells) <= len(when) and not _is_coordinate(column))
     for column in sorted(recurring, key=lambda column: len(column.cells))[:5]:

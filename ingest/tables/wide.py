@@ -73,7 +73,7 @@ def wide_table(sheet: InputSheet) -> Table | None:
     kept = sheet.has_figure(rows, across) & ~_is_legend(sheet, rows, across)
     if labels:
         unlabelled = np.logical_and.reduce([column.has(CellKind.BLANK) for column in labels])
-        kept &= ~unlabelled | (sheet.kinds[rows][:, across] == CellKind.NUMBER).any(axis=1)
+        kept &= ~unlabelled | sheet.has(rows, across, CellKind.NUMBER)
     labels += _sections(kept, labels)
     if not kept.all():
         notes.append(f"Skipped {plural(int((~kept).sum()), 'row')} without figures.")

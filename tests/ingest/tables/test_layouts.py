@@ -202,6 +202,8 @@ def test_a_broken_row_is_rejected(broken):
         ("", "is empty"),
         (lines(HEADER), "no rows of figures"),
         (LONG.replace("Syria", '"Syria', 1), "quotation mark"),
+        (LONG.replace("Syria", '"Syria', 1).replace("Türkiye", '"Türkiye"'), "quotation mark at or before line 5"),
+        (LONG.replace("Syria,980", '"Syria,"980"'), "quotation mark at or before line 3"),
         ("<!doctype html><p>Sign in</p>", "web page"),
         (b"%PDF-1.7", "PDF"),
         (gzip.compress(LONG.encode())[:-20], "incomplete"),

@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 from forenote.core.errors import InputError
 from forenote.core.records import Status
+from forenote.ingest.tables.grid import build_grid
+from forenote.ingest.tables.loading import load_grids
 from tests.support.tables import days, figures, read, workbook
 
 COUNTS = st.one_of(st.integers(0, 60), st.integers(1900, 2100), st.integers(0, 300_000), st.sampled_from(["<5", ":"]))
@@ -115,3 +117,15 @@ FILES = [as_csv(STARTS[0]).encode(), workbook({"Data": STARTS[1]}), workbook({"D
 def test_any_damage_gives_sound_figures_or_a_refusal(data, where, noise, cut):
     at = int(where * len(data))
     check_sound(data[:at] + noise + (b"" if cut else data[at + len(noise) :]))
+
+
+@given(
+    st.lists(st.lists(st.text('a1 ,;"\n\r\té\x1e\x1f', max_size=5), max_size=5), max_size=6),
+    st.sampled_from(",;\t"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_text_gives_back_the_cells_that_were_written(rows, separator, quoting):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, quoting=quoting).writerows(rows := [["sep=", ""], *rows])
+    (grid,) = load_grids(text.getvalue().replace('"sep="', "sep=", 1).encode(), "counts.csv")
+    assert grid.rows() == build_grid(rows, "counts.csv").rows()
