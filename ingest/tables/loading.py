@@ -21,6 +21,7 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from forenote.core.errors import InputError
+from forenote.core.records import Ints
 from forenote.ingest.tables import limits
 from forenote.ingest.tables.grid import CellGrid, build_grid, laid_out, numbering, tidy
 from forenote.ingest.tables.table import column_letter
@@ -130,7 +131,7 @@ def _cut_into_cells(content: bytes, separator: str, name: str) -> CellGrid:
     Python objects.
     """
     line_end, seen = f"{separator}{_ROW_END}{separator}", numbering(_ROW_END)
-    codes, ends, done = [], [], 0
+    codes, ends, done = [], list[Ints](), 0
     try:
         with pd.read_csv(
             _MarkedText(content, line_end),
