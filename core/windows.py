@@ -1,6 +1,10 @@
 """Moving windows along the rows of a series × periods matrix, in which NaN is an unknown figure."""
 
+from collections.abc import Iterable, Iterator
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from forenote.core.records import Floats
 
@@ -16,16 +20,31 @@ def lag(values: Floats, periods: int) -> Floats:
     return moved
 
 
+def trailing_sums(values: Floats, windows: Iterable[int]) -> Iterator[Floats]:
+    """For each length of window, the sum of the known figures in the window that ends at each column."""
+    running = np.where(np.isnan(values), 0.0, values)
+    np.cumsum(running, axis=1, out=running)
+    return (_since(running, periods) for periods in windows)
+
+
 def trailing_sum(values: Floats, periods: int) -> Floats:
-    """The sum of the known figures in the window that ends at each column."""
-    running = np.nancumsum(values, axis=1)
-    return running - np.nan_to_num(lag(running, periods))
+    return next(trailing_sums(values, [periods]))
 
 
 def trailing_mean(values: Floats, periods: int, at_least: int = 1) -> Floats:
-    """Their mean, where the window holds `at_least` of them."""
-    known = trailing_sum(np.isfinite(values).astype(np.float64), periods)
-    return np.where(known >= max(at_least, 1), trailing_sum(values, periods) / np.maximum(known, 1), np.nan)
+    """The mean of the known figures, where the window holds `at_least` of them."""
+    known, sums = _since(np.isfinite(values).cumsum(axis=1, dtype=np.int32), periods), trailing_sum(values, periods)
+    sums[known < max(at_least, 1)] = np.nan
+    sums /= known
+    return sums
+
+
+def _since(running: NDArray[Any], periods: int) -> NDArray[Any]:
+    """What running sums have gained over that many columns."""
+    gained = np.empty_like(running)
+    gained[:, :periods] = running[:, :periods]
+    np.subtract(running[:, periods:], running[:, : max(running.shape[1] - periods, 0)], out=gained[:, periods:])
+    return gained
 
 
 def fading_mean(values: Floats, gain: float) -> Floats:
