@@ -156,7 +156,7 @@ def _cut_into_cells(content: bytes, separator: str, name: str) -> CellGrid:
         raise
     if any('"' in cell or line_end in cell for cell in seen):
         _refuse_open_quotes(content, separator, name)
-    lengths = np.diff(np.concatenate(ends), prepend=-1) - 1
+    lengths = np.diff(np.concatenate(ends), prepend=-1).astype(np.int64) - 1
     return laid_out((cell.replace(line_end, "\n") for cell in seen), np.concatenate(codes), lengths, name)
 
 
