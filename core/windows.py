@@ -1,4 +1,8 @@
-"""Moving windows along the rows of a series × periods matrix, in which NaN is an unknown figure."""
+"""Moving windows along the rows of a series × periods matrix, in which NaN is an unknown figure.
+
+pandas shifts, rolls and weighs one series at a time. On thousands of series that takes several times as long as these
+functions, which do all rows at once. Only its filling of gaps is faster.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -61,7 +65,6 @@ def fading_mean(values: Floats, gain: float) -> Floats:
 
 def carry_forward(values: Floats, limit: int | None = None) -> Floats:
     """Fill each gap with the figure before it, for at most `limit` periods."""
-    columns = np.arange(values.shape[1])
-    seen = np.maximum.accumulate(np.where(np.isfinite(values), columns, 0), axis=1)
-    filled = np.take_along_axis(values, seen, axis=1)
-    return filled if limit is None else np.where(columns - seen <= limit, filled, np.nan)
+    import pandas as pd  # Slow to load, and the engine's processes need none.
+
+    return pd.DataFrame(values.T, copy=False).ffill(limit=limit).to_numpy().T.copy()
