@@ -21,13 +21,10 @@ _BACKFILL_DAYS = 62
 def spans(observations: Observations, known: Spans | None = None) -> dict[tuple[str, Frequency], Span]:
     """How far these figures reach, together with what was `known`."""
     found = dict(known or {})
-    groups: dict[tuple[str, Frequency], int] = {}
-    group = np.array([groups.setdefault((one.dataset, one.frequency), len(groups)) for one in observations.series])
-    for key, number in groups.items():
-        days = observations.period[(group[observations.row] == number) & (observations.status != Status.MISSING)]
-        if len(days):
-            both = [int(days.min()), int(days.max()), *found.get(key, ())]
-            found[key] = min(both), max(both)
+    for (dataset, frequency, _), own in observations.families.items():
+        if len(days := observations.period[own[observations.row] & (observations.status != Status.MISSING)]):
+            both = [int(days.min()), int(days.max()), *found.get((dataset, frequency), ())]
+            found[dataset, frequency] = min(both), max(both)
     return found
 
 

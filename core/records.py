@@ -91,6 +91,16 @@ class Series:
     def id(self) -> str:
         return self.renamed[1] if self.renamed and self.renamed[0] == self._names else self.key
 
+    @cached_property
+    def family(self) -> tuple[str, Frequency, bool]:
+        """Its dataset, its frequency, and whether it is a count with labels, which a sum may take in."""
+        return self.dataset, self.frequency, bool(self.labels) and self.role is Role.COUNT
+
+    @cached_property
+    def description(self) -> tuple[str, str | None, str | None, bool, bool, bool]:
+        """The fields that are no part of its key."""
+        return self.role.value, self.origin, self.place, self.total, self.derived, self.new_flow
+
     def with_id(self, first: str) -> Self:
         return replace(self, renamed=(self._names, first))
 
@@ -152,9 +162,9 @@ class Observations:
         values = np.asarray(value, np.float64)
         statuses = np.asarray(np.where(np.isnan(values), Status.MISSING, Status.OK) if status is None else status)
         flags = np.full(len(rows), "", object) if flag is None else np.asarray(flag, object)
-        order = np.lexsort((periods, rows))
-        last = np.ones(len(order), bool)
-        last[:-1] = (np.diff(rows[order]) != 0) | (np.diff(periods[order]) != 0)
+        cells = (rows << 32) + periods
+        order, last = np.argsort(cells, kind="stable"), np.ones(len(rows), bool)
+        last[:-1] = np.diff(cells[order]) != 0
         return cls(tuple(series), rows, periods, values, statuses.astype(np.int8), flags).take(order[last])
 
     @classmethod
@@ -182,6 +192,30 @@ class Observations:
         return len(self.row)
 
     @cached_property
+    def ids(self) -> list[str]:
+        """Of `series`."""
+        return [one.id for one in self.series]
+
+    @cached_property
+    def families(self) -> dict[tuple[str, Frequency, bool], Bools]:
+        """The series of each `Series.family`. Most tables have just one."""
+        own = [one.family for one in self.series]
+        if own and own.count(own[0]) == len(own):
+            return {own[0]: np.ones(len(own), bool)}
+        numbers: dict[tuple[str, Frequency, bool], int] = {}
+        number = np.array([numbers.setdefault(one, len(numbers)) for one in own])
+        return {family: number == at for family, at in numbers.items()}
+
+    @property
+    def first_periods(self) -> Days:
+        """Of each series."""
+        return self.period[self.bounds[:-1]]
+
+    @property
+    def last_periods(self) -> Days:
+        return self.period[self.bounds[1:] - 1]
+
+    @cached_property
     def bounds(self) -> Ints:
         """Series `i` has the figures from `bounds[i]` up to `bounds[i + 1]`."""
         return np.searchsorted(self.row, np.arange(len(self.series) + 1))
@@ -190,14 +224,16 @@ class Observations:
         """For each of `figures`, the position here of the same series and period, or -1."""
         if not len(self):
             return np.full(len(figures), -1)
-        position = {one.id: at for at, one in enumerate(self.series)}
-        row = np.array([position.get(one.id, -1) for one in figures.series], np.int64)[figures.row]
+        position = {key: at for at, key in enumerate(self.ids)}
+        row = np.array([position.get(key, -1) for key in figures.ids], np.int64)[figures.row]
         keys, wanted = (self.row << 32) + self.period, (row << 32) + figures.period
         at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
         return np.where(keys[at] == wanted, at, -1)
 
     def take(self, which: Bools | Ints | slice) -> Self:
         """Some of the figures, which must come out sorted."""
+        if not isinstance(which, slice) and which.dtype == bool and which.all():
+            return self
         chosen = self.row[which]
         starts = np.diff(chosen, prepend=-1) != 0
         used, row = chosen[starts], np.cumsum(starts) - 1
@@ -219,6 +255,9 @@ class Observations:
             stop = int(self.bounds[np.searchsorted(self.bounds, min(start + size, len(self)))])
             yield self.take(slice(start, stop))
             start = stop
+
+
+NO_FIGURES = Observations.concat([])
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, Connection, func, select, update
 from sqlalchemy.dialects.postgresql import distinct_on
 
-from forenote.core.records import Observations, Series, Status
+from forenote.core.records import Ints, Observations, Series, Status
 from forenote.store import bulk
 from forenote.store.tables import microseconds
 from forenote.store.tables.monitor import observations as table
@@ -88,11 +88,11 @@ def versions(connection: Connection, series_id: str, revised_only: bool = False)
     ]
 
 
-def add(connection: Connection, parts: Iterable[tuple[Observations, datetime, Sequence[int]]]) -> None:
+def add(connection: Connection, parts: Iterable[tuple[Observations, datetime, Sequence[int] | Ints]]) -> None:
     """Each part is figures, when they became known, and a serial for each of their series."""
     rows: list[tuple[object, ...]] = []
     for figures, known_at, serials in parts:
-        ids = np.array([one.id for one in figures.series], object)[figures.row].tolist()
+        ids = np.array(figures.ids, object)[figures.row].tolist()
         serial, stamp = np.array(serials, np.int64)[figures.row].tolist(), repeat(microseconds(known_at))
         said = bulk.nullable(figures.value), figures.status.tolist(), figures.flag.tolist()
         rows += zip(ids, figures.period.tolist(), serial, stamp, *said, strict=False)

@@ -120,8 +120,9 @@ def reach(connection: Connection) -> dict[str, list[Reach]]:
 
 def latest_periods(connection: Connection, series_ids: Iterable[str]) -> dict[str, int]:
     query = select(progress.c.series_id, progress.c.period)
-    queries = (query.where(progress.c.series_id.in_(chunk)) for chunk in bulk.chunks(series_ids))
-    return {row.series_id: row.period for one in queries for row in connection.execute(one)}
+    return dict(
+        connection.execute(query.where(bulk.among(connection, progress.c.series_id, series_ids))).tuples().all()
+    )
 
 
 def changes(connection: Connection, source: str, count: int) -> list[datetime]:

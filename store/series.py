@@ -2,48 +2,51 @@
 
 import json
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, delete, select
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, Row, Text, delete, select
 
 from forenote.core.periods import Frequency
-from forenote.core.records import Role, Series
+from forenote.core.records import Bools, Ints, Role, Series
 from forenote.store import bulk
 from forenote.store.tables import schema
 from forenote.store.tables.monitor import progress, series
 
 NO_FIGURE = 0
 """The `period` of a series whose figures have all been withdrawn."""
+NEVER = -(1 << 30)
+"""Earlier than any period."""
+
+Description = tuple[str, str | None, str | None, bool, bool, bool]
+"""As `Series.description`."""
+
+_DESCRIBING = ("role", "origin", "place", "total", "derived", "new_flow")
+_PROGRESS = np.dtype([(one.name, object if isinstance(one.type, Text) else np.int64) for one in progress.columns])
 
 
-class SeriesProgress(NamedTuple):
-    """A row of the `progress` table. Its times stay in microseconds, which is much quicker for a large release."""
+class Progress:
+    """Rows of the `progress` table as columns, which is much quicker for a large release. Times are microseconds.
 
-    series_id: str
-    serial: int
-    period: int
-    known_at: int
-    changed_at: int
-    given_from: int
-    given_to: int
-    given_digest: str
-    version: int
-    fingerprint: str
+    No other transaction can change these series until this one ends. One without a row has the serial 0.
+    """
 
+    def __init__(self, connection: Connection, ids: Collection[str]) -> None:
+        query = select(progress).where(bulk.among(connection, progress.c.series_id, ids))
+        found = list(chain.from_iterable(bulk.rows(connection, query.order_by(progress.c.series_id).with_for_update())))
+        absent = sorted(set(ids).difference(row[0] for row in found))
+        self._table = np.array(found + [(key, 0, NO_FIGURE, 0, 0, 0, NEVER, "", 0, "") for key in absent], _PROGRESS)
+        self.ids: list[str] = self._table["series_id"].tolist()
+        self.position = {key: at for at, key in enumerate(self.ids)}
+        (self.serial, self.period, self.known_at, self.changed_at, self.given_from, self.given_to, self.given_digest,
+         self.version, self.fingerprint) = (self._table[name] for name in progress.c.keys()[1:])  # fmt: skip
 
-class Description(NamedTuple):
-    """What is stored of a series beside its key."""
+    def rows(self, ids: Collection[str]) -> Ints:
+        return np.fromiter(map(self.position.__getitem__, ids), np.int64, len(ids))
 
-    role: str
-    origin: str | None
-    place: str | None
-    total: bool
-    derived: bool
-    new_flow: bool
-
-    @classmethod
-    def of(cls, one: Series) -> "Description":
-        return cls(one.role, one.origin, one.place, one.total, one.derived, one.new_flow)
+    def save(self, connection: Connection, which: Bools) -> None:
+        bulk.upsert(connection, progress, self._table[which].tolist(), distinct=True)
 
 
 def from_row(row: Row[*tuple[Any, ...]]) -> Series:
@@ -69,17 +72,16 @@ def of_dataset(connection: Connection, dataset: str) -> list[Series]:
 
 
 def descriptions(connection: Connection, ids: Collection[str]) -> dict[str, Description]:
-    columns = (series.c[name] for name in Description._fields)
+    columns = (series.c[name] for name in _DESCRIBING)
     query = select(series.c.id, *columns).where(bulk.among(connection, series.c.id, ids))
-    return {row[0]: Description._make(row[1:]) for row in connection.execute(query).all()} if ids else {}
+    return {row[0]: row[1:] for row in connection.execute(query).all()} if ids else {}
 
 
 def save(connection: Connection, given: Sequence[Series]) -> None:
     rows = [
-        (one.id, one.dataset, one.indicator, one.frequency.value, json.dumps(one.labels), one.title,
-         one.role.value, one.origin, one.place, one.total, one.derived, one.new_flow)
+        (one.id, one.dataset, one.indicator, one.frequency.value, json.dumps(one.labels), one.title, *one.description)
         for one in given
-    ]  # fmt: skip
+    ]
     bulk.upsert(connection, series, rows, distinct=True)
 
 
@@ -91,17 +93,6 @@ def remove(connection: Connection, ids: Collection[str]) -> None:
             connection.execute(delete(table).where(bulk.among(connection, key, ids)))
 
 
-def load_progress(connection: Connection, ids: Collection[str], lock: bool = False) -> dict[str, SeriesProgress]:
-    """Of those series that have any. With `lock`, no other transaction can change them until this one ends."""
-    query = select(progress).where(bulk.among(connection, progress.c.series_id, ids))
-    found = bulk.rows(connection, query.order_by(progress.c.series_id).with_for_update() if lock else query)
-    return {row[0]: tuple.__new__(SeriesProgress, row) for rows in found for row in rows}
-
-
-def lock_progress(connection: Connection, ids: Collection[str]) -> dict[str, SeriesProgress]:
+def lock_progress(connection: Connection, ids: Collection[str]) -> None:
     """No other transaction can change these series until this one ends."""
-    return load_progress(connection, ids, lock=True)
-
-
-def save_progress(connection: Connection, rows: Sequence[SeriesProgress]) -> None:
-    bulk.upsert(connection, progress, rows, distinct=True)
+    Progress(connection, ids)

@@ -1,6 +1,6 @@
 """What a frame changes: which of its figures are new, revised, or mere repeats."""
 
-from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,10 +8,9 @@ from pandas.util import hash_array
 
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools, Ints, Observations, Status
-from forenote.store.series import SeriesProgress
+from forenote.store.series import NEVER
 
 _UNSETTLED_DAYS = {Frequency.DAY: 21, Frequency.WEEK: 84, Frequency.MONTH: 280}
-_FAR = 1 << 30
 
 
 def news(figures: Observations, stored: Observations) -> tuple[Bools, Bools]:
@@ -19,6 +18,8 @@ def news(figures: Observations, stored: Observations) -> tuple[Bools, Bools]:
     at = stored.locate(figures)
     # A blank says nothing unless it withdraws a figure. Workbooks often hold the coming months already.
     added, revised = (at < 0) & (figures.status != Status.MISSING), np.zeros(len(figures), bool)
+    if not len(stored):
+        return added, revised
     known, old = at >= 0, at[at >= 0]
     value, status = figures.value[known], figures.status[known]
     same = (value == stored.value[old]) | (np.isnan(value) & np.isnan(stored.value[old]))
@@ -36,13 +37,6 @@ class Digests:
 
     def __init__(self, figures: Observations) -> None:
         self._figures = figures
-        self._keys = (figures.row << 32) + figures.period
-        hashes = hash_array(figures.period * len(Status) + figures.status + 1)
-        hashes = hash_array(hashes ^ np.nan_to_num(figures.value + 0.0, nan=-1).view(np.uint64))
-        if (flagged := figures.flag != "").any():
-            hashes[flagged] = hash_array(hashes[flagged] ^ hash_array(figures.flag[flagged]))
-        self._running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashes)])
-        self._unsettled = np.array([_UNSETTLED_DAYS[one.frequency] for one in figures.series], np.int64)
 
     def up_to(self, last: Days) -> tuple[Days, Days, list[str]]:
         """Each series' first period, last period and digests, as far as its period in `last`."""
@@ -51,19 +45,33 @@ class Digests:
         both = np.column_stack([self._sums(last), self._sums(reached - self._unsettled)])
         return period[starts], reached, both.astype(">u8").tobytes().hex(" ", 16).split()
 
-    def repeats(self, before: Sequence[SeriesProgress | None]) -> Bools:
-        """Figures that are, row for row, what their series' latest release said."""
-        figures = self._figures
-        last = np.array([one.given_to if one else -_FAR for one in before], np.int64)
-        repeated = np.full(len(before), -_FAR)
-        if len(rows := np.flatnonzero(figures.period[figures.bounds[:-1]] <= last)):
-            said = [one.given_digest if (one := before[at]) else "" for at in rows.tolist()]
+    def repeats(self, last: Days, digests: NDArray[np.object_]) -> Bools:
+        """Figures that are, row for row, what their series' latest release said up to its period in `last`."""
+        figures, repeated = self._figures, np.full(len(last), NEVER)
+        if len(rows := np.flatnonzero(figures.first_periods <= last)):
             for reach, own in ((last - self._unsettled, slice(16, 32)), (last, slice(16))):
                 sums = self._sums(reach)[rows].tolist()
-                same = rows[[text[own] == f"{one:016x}" for text, one in zip(said, sums, strict=True)]]
+                same = rows[[text[own] == f"{one:016x}" for text, one in zip(digests[rows], sums, strict=True)]]
                 repeated[same] = reach[same]
         found: Bools = figures.period <= repeated[figures.row]
         return found
+
+    @cached_property
+    def _unsettled(self) -> Ints:
+        return np.array([_UNSETTLED_DAYS[one.frequency] for one in self._figures.series], np.int64)
+
+    @cached_property
+    def _running(self) -> NDArray[np.uint64]:
+        figures = self._figures
+        hashes = hash_array(figures.period * len(Status) + figures.status + 1)
+        hashes = hash_array(hashes ^ np.nan_to_num(figures.value + 0.0, nan=-1).view(np.uint64))
+        if (flagged := figures.flag != "").any():
+            hashes[flagged] = hash_array(hashes[flagged] ^ hash_array(figures.flag[flagged]))
+        return np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashes)])
+
+    @cached_property
+    def _keys(self) -> Ints:
+        return (self._figures.row << 32) + self._figures.period
 
     def _stops(self, last: Days) -> Ints:
         return np.searchsorted(self._keys, (np.arange(len(last)) << 32) + last, "right")

@@ -7,7 +7,7 @@ rebalance or a revision, the engine goes on from the last checkpoint before the 
 
 import threading
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -15,12 +15,11 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Bools, Ints, Observations, Series, Status
+from forenote.core.records import NO_FIGURES, Bools, Ints, Observations, Series, Status
 from forenote.core.verdicts import Event
 from forenote.detectors.rules import Policy
 from forenote.store import Connection, confirmations, episodes, exclusions, states, verdicts
 from forenote.store.episodes import Recorded
-from forenote.store.series import SeriesProgress
 from forenote.store.states import Checkpoint
 from forenote.streams import engine
 from forenote.streams.engine import Rebuild, State
@@ -50,18 +49,12 @@ class Judge:
     ) -> list[list[Event]]:
         """Judge them in one step, and give each one's events. Only a series' first change may reach back."""
         given = changes[0].figures if len(changes) == 1 else Observations.concat(one.figures for one in changes)
-        before: dict[str, SeriesProgress | None] = {}
-        for change in reversed(changes):
-            before.update(zip((one.id for one in change.figures.series), change.before, strict=True))
         intake.flush()
-        firsts = given.period[given.bounds[:-1]].tolist()
         work = _Work(connection, self.policy, intake)
-        work.prepare(given.series, firsts, [before[one.id] for one in given.series])
-        found: list[list[Event]] = [[] for _ in changes]
-        recorded, at, previous = [], 0, None
-        for event in work.run(given):
-            key = event.series.id
-            at, previous = _cause(changes, event, at if key == previous else 0), key
+        work.prepare(given.series, given.first_periods.tolist())
+        events, found = work.run(given), [list[Event]() for _ in changes]
+        recorded = []
+        for event, at in zip(events, _causes(intake, changes, events), strict=True):
             found[at].append(event)
             recorded.append(self._recorded(event, changes[at].release.known_at, release_ids[at]))
         self._finish(work, recorded)
@@ -70,10 +63,10 @@ class Judge:
     def anew(self, connection: Connection, which: Sequence[Series], changed: int | None, now: datetime) -> list[Event]:
         """Judge series from their stored figures. Alerts from period `changed` on are corrected where needed."""
         intake = Intake(connection, [one.id for one in which], None, {})
-        which = [one for one in which if one.id in intake.progress]
+        which = [one for one in which if intake.stored[intake.progress.position[one.id]]]
         work = _Work(connection, self.policy, intake)
-        work.prepare(which, [changed] * len(which), [intake.progress[one.id] for one in which])
-        events = work.run(Observations.concat([]))
+        work.prepare(which, [changed] * len(which))
+        events = work.run(NO_FIGURES)
         self._finish(work, [self._recorded(event, now, None) for event in events])
         return events
 
@@ -87,28 +80,35 @@ class Judge:
         episodes.record(work.connection, recorded, earlier)
         after = ((key, work.states[key]) for key in stirred | work.rebuilds.keys() if key in work.states)
         states.save_ledger_heads(work.connection, {key: (one.events, one.latest) for key, one in after if one.events})
-        work.intake.judged(work.marks)
-        work.intake.finish()
+        work.intake.finish(work.marks)
         with self._turn:
             self._remember(work.states, work.intake)
 
     def _remember(self, after: Mapping[str, State], intake: Intake) -> None:
         """Once it is full it takes no more: a release visits every series in turn, so eviction would only thrash."""
-        for key, state in after.items():
+        lasts = intake.progress.period[intake.progress.rows(after)].tolist()
+        for (key, state), last in zip(after.items(), lasts, strict=True):
             if old := self.cache.pop(key, None):
                 self._room += len(old.state.memory) + _ENTRY_BYTES
             size = len(state.memory) + _ENTRY_BYTES
-            if state.memory and state.period == intake.progress[key].period and self._room >= size:
+            if state.memory and state.period == last and self._room >= size:
                 self.cache[key] = Cached(intake.version, intake.described[key], state)
                 self._room -= size
 
 
-def _cause(changes: Sequence[FrameChange], event: Event, earliest: int) -> int:
-    """The first of the changes that took the event's series as far as its period."""
-    for at in range(earliest, len(changes) - 1):
-        if changes[at].reached.get(event.series.id, _BEGINNING) >= event.period:
-            return at
-    return max(at for at, change in enumerate(changes) if event.series.id in change.reached)
+def _causes(intake: Intake, changes: Sequence[FrameChange], events: Sequence[Event]) -> Iterator[int]:
+    """For each event, the first of the changes that took its series as far as its period, or else its last."""
+    rows, steps = intake.progress.rows([event.series.id for event in events]), defaultdict(list)
+    stirred = np.bincount(rows, minlength=len(intake.stored)) > 0
+    for at, change in enumerate(changes):
+        own = stirred[change.rows]
+        for row, reached in zip(change.rows[own].tolist(), change.reached[own].tolist(), strict=True):
+            steps[row].append((at, reached))
+    for row, event in zip(rows.tolist(), events, strict=True):
+        left = steps[row]
+        while len(left) > 1 and left[0][1] < event.period:
+            del left[0]
+        yield left[0][0]
 
 
 @dataclass
@@ -128,28 +128,24 @@ class _Work:
     """Those among them whose events may need correcting."""
     earlier: dict[str, list[Recorded]] = field(default_factory=dict)
 
-    def prepare(
-        self,
-        series: Sequence[Series],
-        firsts: Sequence[int | None],
-        before: Sequence[SeriesProgress | None],
-    ) -> None:
+    def prepare(self, series: Sequence[Series], firsts: Sequence[int | None]) -> None:
         """Find the state that each series starts from, and drop what is stored of the periods after it."""
+        intake, ids = self.intake, [one.id for one in series]
+        self.marks, rows = dict(zip(ids, fingerprints(series, self.policy), strict=True)), intake.progress.rows(ids)
+        marks, lasts = intake.progress.fingerprint[rows].tolist(), intake.period_before[rows].tolist()
         outdated: dict[str, int | None] = {}
         revised, heads, uncached = {}, {}, []
-        for one, mark, first, old in zip(series, fingerprints(series, self.policy), firsts, before, strict=True):
-            self.marks[key := one.id] = mark
-            if old is None:
-                continue
+        for at in np.flatnonzero(intake.stored[rows]).tolist():
+            one, key, first = series[at], ids[at], firsts[at]
             self.known.add(key)
-            state = cached.state if (cached := self.intake.cached.get(key)) else None
-            if first is None or old.fingerprint != mark:
+            state = cached.state if (cached := intake.cached.get(key)) else None
+            if first is None or marks[at] != self.marks[key]:
                 self.resumed[key], outdated[key], revised[key] = one, first, _BEGINNING
             elif state and first > state.period:
                 self.states[key] = state
             else:
                 self.resumed[key], self.since[key] = one, first
-                if first <= old.period:
+                if first <= lasts[at]:
                     revised[key] = first
                 if state:
                     heads[key] = state.events, state.latest
@@ -173,28 +169,39 @@ class _Work:
         table = self._with_stored(given)
         if not len(table):
             return []
-        ids = [one.id for one in table.series]
+        ids = table.ids
         marks = exclusions.mask(self.connection, table), confirmations.mask(self.connection, table)
         repeated = table.period < np.array([self.since.get(key, _BEGINNING) for key in ids])[table.row]
-        last = np.array([self.intake.progress[key].period for key in ids])
+        last = self._last_periods(table)
         wanted = ~repeated & (table.period <= last[table.row])
         stretches, current, due = self._stretches(table, repeated)
         stored = {key: self.states[key].period for key in self.resumed.keys() & self.states.keys()}
+        began = {key: state.period for key, state in self.states.items() if state.memory}
+        # A series that has come this way before has older checkpoints, however far this step takes it.
+        oldest = np.where([key in began for key in ids], 0, _KEPT - 1)
         events, saved, done = [], [], np.zeros(len(table), bool)
-        for back in range(_KEPT - 1, -1, -1):
-            piece = ~done & (stretches < (due - back)[table.row])
+        for back in range(int(oldest.max()), -1, -1):
+            piece = ~done & ((stretches < (due - back)[table.row]) & (back <= oldest)[table.row])
             events += self._step(table, piece, marks, wanted, {})
             done |= piece
             reached = (current < due - back) | (np.bincount(table.row[piece], minlength=len(ids)) > 0)
-            for at in np.flatnonzero(reached).tolist():
+            for at in np.flatnonzero(reached & (back <= oldest)).tolist():
                 if (state := self.states.get(ids[at])) and state.memory and stored.get(ids[at]) != state.period:
                     stored[ids[at]] = state.period
                     saved.append((table.series[at].frequency, Checkpoint(ids[at], state.period, state.memory)))
         events += self._step(table, ~done, marks, wanted, self.rebuilds)
-        keep_from = {one.series_id: one.period - (_KEPT * _SPACING[each] - 1) * each.days for each, one in saved}
+        keep_from = {
+            key: min(period, began.get(key, period) + _SPACING[each] * each.days)
+            - (_KEPT * _SPACING[each] - 1) * each.days
+            for each, (key, period, _) in saved
+        }
         states.add_checkpoints(self.connection, [one for _, one in saved], keep_from)
         order = {key: at for at, key in enumerate(ids)} if events else {}
         return sorted(events, key=lambda event: order[event.series.id])
+
+    def _last_periods(self, table: Observations) -> Ints:
+        last: Ints = self.intake.progress.period[self.intake.progress.rows(table.ids)]
+        return last
 
     def _with_stored(self, given: Observations) -> Observations:
         """A resumed series has all its figures after its state. Withdrawn ones at its end count only to correct."""
@@ -206,7 +213,7 @@ class _Work:
             by_start[state.period + 1 if state and state.memory else _BEGINNING].append(one)
         stored = read_from(self.connection, by_start)
         if (blank := stored.status == Status.MISSING).any():
-            last = np.array([self.intake.progress[one.id].period for one in stored.series])[stored.row]
+            last = self._last_periods(stored)[stored.row]
             weekly = np.array([one.frequency is Frequency.WEEK for one in stored.series])[stored.row]
             corrected = np.array([one.id in self.rebuilds for one in stored.series])[stored.row]
             # Weeks withdrawn for starting on another day give way to the next of the series' own.
@@ -247,7 +254,7 @@ class _Work:
     ) -> list[Event]:
         if not which.any():
             return []
-        piece, (excluded, confirmed) = table if which.all() else table.take(which), (mask[which] for mask in marks)
+        piece, (excluded, confirmed) = table.take(which), (mask[which] for mask in marks)
         result = engine.step(self.states, piece, self.policy, rebuilds, excluded, confirmed, self.since)
         self.states |= result.states
         verdicts.add(self.connection, result.verdicts, wanted[which])

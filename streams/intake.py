@@ -5,16 +5,15 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from forenote.core import flows
 from forenote.core.periods import Days, Frequency
-from forenote.core.records import Bools, Observations, Release, Series, Status
+from forenote.core.records import NO_FIGURES, Bools, Ints, Observations, Release, Series, Status
 from forenote.store import Connection, figures, instant, microseconds, releases, series
-from forenote.store.series import NO_FIGURE, Description, SeriesProgress
+from forenote.store.series import NO_FIGURE, Description, Progress
 from forenote.streams.changes import Digests, news
 from forenote.streams.engine import State
 
@@ -39,58 +38,62 @@ class FrameChange:
     release: Release
     figures: Observations
     """Those that are current now and were not before."""
-    before: list[SeriesProgress | None]
-    """For each of their series. None for a new one."""
+    rows: Ints
+    """Of each of their series, in its intake's `progress`."""
+    fresh: Bools
+    """For each of their series, whether it is new."""
+    reached: Days
+    """For each of their series, the last period that has, or just had, a figure."""
     revised: int
     refused: Observations
     """Weekly figures whose week starts on another weekday than the rest of their series."""
     redescribed: bool
     """A stored series is described differently, has lost all its figures or has one again."""
 
-    @cached_property
-    def reached(self) -> dict[str, int]:
-        """The last period of each of its series that has, or just had, a figure."""
-        lasts = self.figures.period[self.figures.bounds[1:] - 1].tolist()
-        own = zip(self.figures.series, lasts, self.before, strict=True)
-        return {one.id: max(last, old.period) if old else last for one, last, old in own}
-
 
 class Intake:
-    """Takes frames of the given series, which it locks, in one transaction. `flush` and `finish` write them."""
+    """Takes frames of the given series, which it locks, in one transaction. `flush` and `finish` write them.
+
+    No frame may go back over what an earlier one gave.
+    """
 
     def __init__(self, connection: Connection, ids: Collection[str], now: datetime | None, cache: Cache) -> None:
         """Without `now`, no release counts as late."""
         self._connection, self._now = connection, microseconds(now) if now else 0
-        self.progress = series.load_progress(connection, ids, lock=True)
-        self.cached = {
-            key: one for key, row in self.progress.items() if (one := cache.get(key)) and one.version == row.version
-        }
+        self.progress = progress = Progress(connection, ids)
+        self.stored, self.period_before = progress.serial > 0, progress.period.copy()
+        """As the transaction found them."""
+        found = zip(progress.ids, map(cache.get, progress.ids), progress.version.tolist(), strict=True)
+        self.cached = {key: one for key, one, version in found if one and one.version == version}
         """What this process remembers of the series that nobody else has changed since."""
-        self.described = series.descriptions(connection, self.progress.keys() - self.cached.keys())
+        self.described = series.descriptions(connection, progress.position.keys() - self.cached.keys())
         self.described |= {key: one.description for key, one in self.cached.items()}
         self.version = secrets.randbits(62)
         """Each series that this transaction changes gets it, by which other processes know their states outdated."""
-        self._touched: set[str] = set()
+        self._touched = np.zeros(len(progress.ids), bool)
         self._taken: list[tuple[str, Observations]] = []
-        self._unwritten: list[tuple[Observations, datetime, list[int]]] = []
+        self._said: list[tuple[Ints, Digests]] = []
+        self._unwritten: list[tuple[Observations, datetime, Ints]] = []
 
     def take(self, given: Observations, release: Release) -> FrameChange:
-        given, refused = self._aligned(given)
-        before, stamp = [self.progress.get(one.id) for one in given.series], microseconds(release.known_at)
+        progress, stamp = self.progress, microseconds(release.known_at)
+        serial, period = progress.serial.copy(), progress.period.copy()
+        rows = progress.rows(given.ids)
+        aligned, refused = self._aligned(given, period[rows])
+        if aligned is not given:
+            given, rows = aligned, progress.rows(aligned.ids)
         # A later release that lies in the future came from a clock that was ahead, and is not really later.
-        late = np.array([one is not None and stamp < one.known_at <= self._now for one in before], bool)
-        changed, revised = self._take_timely(given.select(~late) if late.any() else given, release.known_at)
+        late = (serial[rows] > 0) & (stamp < progress.known_at[rows]) & (progress.known_at[rows] <= self._now)
+        changed, revised = self._take_timely(given.select(~late), rows[~late], release.known_at)
         if late.any():
             overdue, revisions = self._take_late(given.select(late), release.known_at)
             changed, revised = Observations.concat([changed, overdue]), revised + revisions
-        if changed.series is not given.series:
-            earlier = dict(zip((one.id for one in given.series), before, strict=True))
-            before = [earlier[one.id] for one in changed.series]
+        rows = rows if changed.series is given.series else progress.rows(changed.ids)
         changed, redescribed = self._describe(changed, release)
-        redescribed |= any(
-            (old.period == NO_FIGURE) != (self.progress[old.series_id].period == NO_FIGURE) for old in before if old
-        )
-        return FrameChange(release, changed, before, revised, refused, redescribed)
+        fresh, before = serial[rows] == 0, period[rows]
+        redescribed |= bool((~fresh & ((before == NO_FIGURE) != (progress.period[rows] == NO_FIGURE))).any())
+        reached = np.where(fresh, changed.last_periods, np.maximum(changed.last_periods, before))
+        return FrameChange(release, changed, rows, fresh, reached, revised, refused, redescribed)
 
     def flush(self) -> Connection:
         """Write the figures taken so far. Gives the connection, on which they can be read now."""
@@ -98,117 +101,112 @@ class Intake:
         self._unwritten = []
         return self._connection
 
-    def judged(self, fingerprints: Mapping[str, str]) -> None:
+    def finish(self, fingerprints: Mapping[str, str]) -> None:
         """These series were judged in this transaction, under these rules."""
-        for key, mark in fingerprints.items():
-            if (row := self.progress[key]).fingerprint != mark or row.version != self.version:
-                self.progress[key] = row._replace(version=self.version, fingerprint=mark)
-                self._touched.add(key)
+        progress, rows = self.progress, self.progress.rows(fingerprints)
+        progress.fingerprint[rows], progress.version[rows] = list(fingerprints.values()), self.version
+        self._touched[rows] = True
+        self._note_digests()
+        progress.save(self._connection, self._touched & (progress.serial > 0))
 
-    def finish(self) -> None:
-        series.save_progress(self._connection, [self.progress[key] for key in sorted(self._touched)])
-
-    def _take_timely(self, given: Observations, known_at: datetime) -> tuple[Observations, int]:
-        digests, before = Digests(given), [self.progress.get(one.id) for one in given.series]
-        unseen = given.take(~digests.repeats(before))
-        added, revised = news(unseen, self._stored_beside(unseen))
+    def _take_timely(self, given: Observations, rows: Ints, known_at: datetime) -> tuple[Observations, int]:
+        progress, digests, stamp = self.progress, Digests(given), microseconds(known_at)
+        unseen = given.take(~digests.repeats(progress.given_to[rows], progress.given_digest[rows]))
+        added, revised = news(unseen, self._stored_beside(unseen, rows if unseen is given else None))
         changed = unseen.take(added | revised)
-        serials = {one.id: old.serial + 1 if (old := self.progress.get(one.id)) else 1 for one in changed.series}
-        self._unwritten.append((changed, known_at, list(serials.values())))
-        reached, stamp = dict(zip(serials, self._last_periods(changed), strict=True)), microseconds(known_at)
-        last = [
-            reached.get(one.id, old.period if old else NO_FIGURE) for one, old in zip(given.series, before, strict=True)
-        ]
-        first, reach, digest = digests.up_to(np.array(last, np.int64))
-        stretches = zip(first.tolist(), reach.tolist(), digest, strict=True)
-        for one, old, period, stretch in zip(given.series, before, last, stretches, strict=True):
-            if (key := one.id) in serials:
-                judged = self.version, old.fingerprint if old else ""
-                self.progress[key] = SeriesProgress(key, serials[key], period, stamp, stamp, *stretch, *judged)
-            elif old:
-                self.progress[key] = SeriesProgress(key, old.serial, period, stamp, old.changed_at, *stretch, *old[-2:])
-            else:
-                continue
-            self._touched.add(key)
+        own = rows if changed is given else progress.rows(changed.ids)
+        self._unwritten.append((changed, known_at, progress.serial[own] + 1))
+        progress.period[own] = self._last_periods(changed, progress.period[own])
+        progress.serial[own] += 1
+        progress.changed_at[own], progress.version[own] = stamp, self.version
+        progress.known_at[rows], progress.given_digest[rows], self._touched[rows] = stamp, "", True
+        self._said.append((rows, digests))
         return changed, int(revised.sum())
+
+    def _note_digests(self) -> None:
+        """Only the last frame that held a series counts, so those before it in a backlog are never hashed."""
+        progress, done = self.progress, np.zeros(len(self._touched), bool)
+        for rows, digests in reversed(self._said):
+            if (due := ~done[rows]).any():
+                columns = progress.given_from, progress.given_to, progress.given_digest
+                for column, values in zip(columns, digests.up_to(progress.period[rows]), strict=True):
+                    column[rows[due]] = np.array(values, column.dtype)[due]
+                done[rows] = True
+        self._said = []
 
     def _take_late(self, given: Observations, known_at: datetime) -> tuple[Observations, int]:
         """Add a release that is older than one already stored. It goes into the record, but the later one wins."""
-        connection = self.flush()
+        connection, progress = self.flush(), self.progress
+        self._note_digests()
         current = figures.as_of(connection, given.series)
         older = given.take(np.logical_or(*news(given, figures.as_of(connection, given.series, known_at))))
-        serials = {one.id: self.progress[one.id].serial + 1 for one in older.series}
+        serials = dict(zip(older.ids, (progress.serial[progress.rows(older.ids)] + 1).tolist(), strict=True))
         serials = figures.add_earlier(connection, older, known_at, serials)
         displaced = current.take(news(current, figures.as_of(connection, given.series))[1])
-        for at, one in enumerate(displaced.series):
+        for at, key in enumerate(displaced.ids):
             # The later release repeated these figures, so they were not stored again. Now they need to be.
-            last = self.progress[one.id]
-            covered = (displaced.period >= last.given_from) & (displaced.period <= last.given_to)
+            row = progress.position[key]
+            covered = (displaced.period >= progress.given_from[row]) & (displaced.period <= progress.given_to[row])
             restated = displaced.take(covered & (displaced.row == at))
-            figures.add(connection, [(restated, instant(last.known_at), [serials[one.id] + 1])])
+            figures.add(connection, [(restated, instant(int(progress.known_at[row])), [serials[key] + 1])])
         now = figures.as_of(connection, older.series)
-        for one, period in zip(now.series, _last_figures(now).tolist(), strict=True):
-            self.progress[one.id] = self.progress[one.id]._replace(
-                serial=serials[one.id] + 1, period=period, given_digest=""
-            )
-            self._touched.add(one.id)
+        rows = progress.rows(now.ids)
+        progress.serial[rows], progress.period[rows] = [serials[key] + 1 for key in now.ids], _last_figures(now)
+        progress.given_digest[rows], self._touched[rows] = "", True
         added, revised = news(now, current)
         return now.take(added | revised), int(revised.sum())
 
-    def _stored_beside(self, given: Observations) -> Observations:
+    def _stored_beside(self, given: Observations, rows: Ints | None) -> Observations:
         """The stored figures that these might revise."""
+        rows, first = self.progress.rows(given.ids) if rows is None else rows, given.first_periods
         by_start: dict[int, list[Series]] = defaultdict(list)
-        for one, day in zip(given.series, given.period[given.bounds[:-1]].tolist(), strict=True):
-            if (old := self.progress.get(one.id)) and day <= old.period:
-                by_start[day].append(one)
-        return read_from(self.flush() if by_start else self._connection, by_start)
+        for at in np.flatnonzero((self.progress.serial[rows] > 0) & (first <= self.progress.period[rows])).tolist():
+            by_start[int(first[at])].append(given.series[at])
+        return read_from(self.flush(), by_start) if by_start else NO_FIGURES
 
-    def _last_periods(self, changed: Observations) -> list[int]:
+    def _last_periods(self, changed: Observations, before: Days) -> Days:
         """Of each series, once these are stored. It falls back where the last figures are withdrawn."""
-        old = [before.period if (before := self.progress.get(one.id)) else NO_FIGURE for one in changed.series]
-        last = np.maximum(_last_figures(changed), np.array(old, np.int64))
-        last = np.where(np.equal(old, NO_FIGURE), _last_figures(changed), last)
+        last = _last_figures(changed)
+        last = np.where(before == NO_FIGURE, last, np.maximum(last, before))
         shortened = changed.row[(changed.status == Status.MISSING) & (changed.period == last[changed.row])]
         if len(shortened):
             last[shortened] = _last_figures(figures.as_of(self.flush(), [changed.series[at] for at in shortened]))
-        return list(last.tolist())
+        return last
 
     def _describe(self, changed: Observations, release: Release) -> tuple[Observations, bool]:
         """Store new series and new descriptions. Whether a series is a new flow is decided when it first comes."""
         known = self.described
+        if list(map(known.get, changed.ids)) == [one.description for one in changed.series]:
+            self._taken.append((release.id, changed))
+            return changed, False
         if fresh := {one.dataset for one in changed.series if one.id not in known}:
             spans = releases.spans_before(self._connection, release, fresh)
             for earlier in (table for other, table in self._taken if other != release.id):
                 spans = flows.spans(earlier, spans)
             changed = flows.marked(changed, spans, known)
         self._taken.append((release.id, changed))
-        own, different = list(changed.series), []
+        own = list(changed.series)
         for at, one in enumerate(own):
-            old = known.get(one.id)
-            if old and old.new_flow != one.new_flow:
-                one = own[at] = replace(one, new_flow=old.new_flow)
-            if old != (one.role, one.origin, one.place, one.total, one.derived, one.new_flow):
-                different.append(one)
+            if (old := known.get(one.id)) and (new_flow := old[-1]) != one.new_flow:
+                own[at] = replace(one, new_flow=new_flow)
+        different = [one for one in own if known.get(one.id) != one.description]
         redescribed = any(one.id in known for one in different)
         series.save(self._connection, different)
-        known.update({one.id: Description.of(one) for one in different})
+        known.update({one.id: one.description for one in different})
         return replace(changed, series=tuple(own)), redescribed
 
-    def _aligned(self, given: Observations) -> tuple[Observations, Observations]:
+    def _aligned(self, given: Observations, stored: Days) -> tuple[Observations, Observations]:
         """The figures to store, and the weekly ones to refuse because their weeks start on the wrong day."""
-        first = given.period[given.bounds[:-1]].tolist()
-        anchors = [
-            old.period if (old := self.progress.get(one.id)) and old.period != NO_FIGURE else day
-            for one, day in zip(given.series, first, strict=True)
-        ]
-        weekly = np.array([one.frequency is Frequency.WEEK for one in given.series], bool)
-        wrong: Bools = weekly[given.row] & ((given.period - np.array(anchors, np.int64)[given.row]) % 7 != 0)
+        anchors = np.where(stored == NO_FIGURE, given.first_periods, stored)
+        wrong: Bools = (given.period - anchors[given.row]) % 7 != 0
+        for (_, frequency, _), own in given.families.items():
+            wrong &= frequency is Frequency.WEEK or ~own[given.row]
         if not wrong.any():
-            return given, given.take(wrong)
+            return given, NO_FIGURES
         amendments = []
         for at in np.unique(given.row[wrong]).tolist():
             own = slice(given.bounds[at], given.bounds[at + 1])
-            weekday, amended = self._vote(given.take(own), anchors[at] % 7)
+            weekday, amended = self._vote(given.take(own), int(anchors[at]) % 7)
             wrong[own] = (given.period[own] % 7 != weekday) & (given.status[own] != Status.MISSING)
             amendments += amended
         return Observations.concat([*amendments, given.take(~wrong)]), given.take(wrong)

@@ -11,6 +11,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import repeat
+from operator import le
 from uuid import uuid4
 
 import numpy as np
@@ -77,7 +79,7 @@ class Runner:
                 new[at] = replace(frame, observations=renames.resolve(connection, frame.observations))
         applied = [Applied() for _ in frames]
         for run in _runs(new):
-            ids = {one.id for at in run for one in new[at].observations.series}
+            ids = set().union(*(new[at].observations.ids for at in run))
             intake = Intake(connection, ids, now, self.judge.cache)
             changes = [intake.take(new[at].observations, new[at].release) for at in run]
             found = self.judge.changes(connection, intake, changes, [one.release.id for one in changes])
@@ -181,13 +183,12 @@ def _runs(frames: dict[int, Frame]) -> list[list[int]]:
     size = _JOINED_FIGURES
     for at, frame in frames.items() if len(frames) > 1 else ():
         table = frame.observations
-        ids, firsts = [one.id for one in table.series], table.period[table.bounds[:-1]].tolist()
-        back = any(day <= reached.get(key, day - 1) for key, day in zip(ids, firsts, strict=True))
+        back = any(map(le, table.first_periods.tolist(), map(reached.get, table.ids, repeat(series.NEVER))))
         if back or size >= _JOINED_FIGURES:
             runs.append([])
             reached, size = {}, 0
         runs[-1].append(at)
-        reached.update(zip(ids, table.period[table.bounds[1:] - 1].tolist(), strict=True))
+        reached.update(zip(table.ids, table.last_periods.tolist(), strict=True))
         size += len(table)
     return runs or [[at] for at in frames]
 
@@ -195,7 +196,7 @@ def _runs(frames: dict[int, Frame]) -> list[list[int]]:
 def _applied(change: FrameChange, events: list[Event]) -> Applied:
     left = change.refused
     refusals = [(left.series[row].id, day) for row, day in zip(left.row.tolist(), left.period.tolist(), strict=True)]
-    return Applied(change.before.count(None), len(change.figures) - change.revised, change.revised, refusals, events)
+    return Applied(int(change.fresh.sum()), len(change.figures) - change.revised, change.revised, refusals, events)
 
 
 def _note(connection: Connection, done: Sequence[tuple[Frame, FrameChange, Applied]], now: datetime) -> None:

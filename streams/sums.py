@@ -16,7 +16,7 @@ import numpy as np
 
 from forenote.core import flows, periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Bools, Observations, Release, Role, Series, Status
+from forenote.core.records import Bools, Observations, Release, Series, Status
 from forenote.core.rollups import Rollup, RollupSettings, Summation, plan
 from forenote.core.rollups.summing import reach
 from forenote.core.verdicts import Event
@@ -48,13 +48,13 @@ _EVERYTHING: Window = (-(1 << 30), 1 << 30)
 
 def unsummed(change: FrameChange, position: int) -> Iterator[Unsummed]:
     """What a frame leaves for the sums to take in."""
-    changed, members = change.figures, defaultdict(list)
-    for at, one in enumerate(changed.series):
-        if one.labels and one.role is Role.COUNT:
-            members[one.dataset].append(at)
-    for dataset, rows in members.items():
-        days = np.unique(changed.period[np.isin(changed.row, rows)]).tolist()
-        fresh = [changed.series[at].id for at in rows if change.before[at] is None]
+    changed, members = change.figures, dict[str, Bools]()
+    for (dataset, _, summable), own in changed.families.items():
+        if summable:
+            members[dataset] = own | members.get(dataset, False)
+    for dataset, own in members.items():
+        days = np.unique(changed.period[own[changed.row]]).tolist()
+        fresh = [changed.ids[at] for at in np.flatnonzero(own & change.fresh).tolist()]
         yield Unsummed(change.release.id, position, dataset, change.release.known_at, days, fresh, change.redescribed)
 
 
@@ -110,7 +110,7 @@ class LiveSums:
                 update = _Update(connection, self._judge, Release("", dataset, known_at, 0), now, as_of_release=False)
                 anew = self._replan(update, set())[1]
                 ids = {one.series.id for one in anew}
-                born = ids - series.load_progress(connection, ids).keys()
+                born = ids - releases.latest_periods(connection, ids).keys()
                 update.add(anew, None)
                 update.store(None)
                 rollups.mark_notified(connection, born)
@@ -129,8 +129,8 @@ class LiveSums:
         turns: list[tuple[Release, int]] = []
         sums = [one.series for one in self._plan(connection, dataset, version)] if noted else []
         margin = _HALF_WEEK * any(one.frequency is Frequency.WEEK for one in sums)
-        progress = series.load_progress(connection, [one.id for one in sums]) if sums else {}
-        reached = max((one.period + margin for one in progress.values()), default=0)
+        lasts = releases.latest_periods(connection, [one.id for one in sums]) if sums else {}
+        reached = max((period + margin for period in lasts.values()), default=0)
         for key in release_ids:
             days = [day for one in noted[key] for day in one.periods]
             replans = any(one.new_series or one.redescribed for one in noted[key])
@@ -240,8 +240,8 @@ class _Update:
 
     def _sum(self, sums: Sequence[Rollup], frequency: Frequency, window: Window) -> None:
         own = [one.series for one in sums]
-        progress = series.load_progress(self.connection, [one.id for one in own])
-        summation = Summation(sums, {key: one.period for key, one in progress.items() if one.period != NO_FIGURE})
+        progress = releases.latest_periods(self.connection, [one.id for one in own])
+        summation = Summation(sums, {key: period for key, period in progress.items() if period != NO_FIGURE})
         for table in self._parts(list({part.id: part for one in sums for part in one.addends}.values()), window):
             summation.add(table, exclusions.mask(self.connection, table))
         found, excluded = summation.result()
