@@ -11,8 +11,8 @@ from sqlalchemy import (
     Connection,
     Executable,
     Table,
+    TableValuedAlias,
     Text,
-    any_,
     cast,
     delete,
     func,
@@ -32,12 +32,18 @@ def chunks(ids: Iterable[str]) -> Iterator[list[str]]:
     return (ordered[start : start + _CHUNK] for start in range(0, len(ordered), _CHUNK))
 
 
-def among(connection: Connection, column: ColumnElement[str], ids: Iterable[str]) -> ColumnElement[bool]:
-    """`column IN ids`, with one parameter however many there are."""
+def listed(connection: Connection, ids: Iterable[str]) -> TableValuedAlias:
+    """The ids as a table of `value` and a rising `key`, with one parameter however many there are."""
     text = orjson.dumps(list(ids)).decode()
     if connection.dialect.name == "sqlite":
-        return column.in_(select(func.json_each(literal(text, Text)).table_valued("value").c.value))
-    return column == any_(cast(literal(f"{{{text[1:-1]}}}", Text), postgresql.ARRAY(Text)))
+        return func.json_each(literal(text, Text)).table_valued("value", "key")
+    array = cast(literal(f"{{{text[1:-1]}}}", Text), postgresql.ARRAY(Text))
+    return func.unnest(array).table_valued("value", with_ordinality="key").render_derived()
+
+
+def among(connection: Connection, column: ColumnElement[str], ids: Iterable[str]) -> ColumnElement[bool]:
+    """`column IN ids`. For `= ANY(array)`, PostgreSQL may read the whole table and parse the array for each row."""
+    return column.in_(select(listed(connection, ids).c.value))
 
 
 def by_value(periods: Mapping[str, int]) -> dict[int, list[str]]:

@@ -141,6 +141,7 @@ def _postgresql(url: URL) -> Engine:
     def prepare(connection: Any, _: object) -> None:
         # It is the server that must notice a dead host, and by its own default it waits over two hours.
         settings = {f"tcp_{name}": value for name, value in keepalives.items()} | timeout
+        settings["jit"] = 0  # Compiling a statement takes longer than any of Forenote's runs.
         connection.execute("; ".join(f"SET {name} = {value}" for name, value in settings.items()))
         connection.commit()
 

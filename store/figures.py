@@ -4,15 +4,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby, repeat, takewhile
+from operator import itemgetter
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, func, select, update
+from sqlalchemy import ColumnElement, Connection, func, select, true, update
 from sqlalchemy.dialects.postgresql import distinct_on
 
-from forenote.core.records import Ints, Observations, Series, Status
+from forenote.core.records import NO_FIGURES, Ints, Observations, Series, Status
 from forenote.store import bulk
 from forenote.store.tables import microseconds
 from forenote.store.tables.monitor import observations as table
+
+_KINDS = (np.int64, np.int64, np.float64, np.int8, object)
 
 
 @dataclass(frozen=True)
@@ -35,29 +38,25 @@ def as_of(
     only: ColumnElement[bool] | None = None,
 ) -> Observations:
     """What was known of these series at `when`, or what is known now, for the periods from `since` to `until`."""
-    position = {one.id: at for at, one in enumerate(series)}
-    cell, said = (table.c.series_id, table.c.period), (table.c.value, table.c.status, table.c.flag)
+    if not series:
+        return NO_FIGURES
+    wanted, said = bulk.listed(connection, [one.id for one in series]), (table.c.value, table.c.status, table.c.flag)
+    bounds = (when, table.c.known_at.__le__), (since, table.c.period.__ge__), (until, table.c.period.__le__)
+    conditions = [table.c.series_id == wanted.c.value, *(test(bound) for bound, test in bounds if bound is not None)]
+    conditions += [] if only is None else [only]
+    # Each series is looked up by itself, so the cost does not grow with the history outside these periods.
     if connection.dialect.name == "sqlite":  # Beside max(), it takes the other columns from that very row.
-        query = select(*cell, func.max(table.c.serial), *said).group_by(*cell)
+        query = select(wanted.c.key, table.c.period, *said, func.max(table.c.serial)).where(*conditions)
+        query = query.group_by(wanted.c.key, table.c.period)
     else:
-        query = select(*cell, table.c.serial, *said).ext(distinct_on(*cell))
-        query = query.order_by(*(column.desc() for column in (*cell, table.c.serial)))
-    for bound, condition in (
-        (when, table.c.known_at.__le__),
-        (since, table.c.period.__ge__),
-        (until, table.c.period.__le__),
-    ):
-        query = query if bound is None else query.where(condition(bound))
-    query = query if only is None else query.where(only)
-    parts = []
-    if position:
-        for rows in bulk.rows(connection, query.where(bulk.among(connection, table.c.series_id, position))):
-            ids, period, _, value, status, flag = zip(*rows, strict=True)
-            row = np.array(list(map(position.__getitem__, ids)))
-            parts.append((row, np.array(period), np.array(value, float), np.array(status), np.array(flag, object)))
-    if not parts:
-        return Observations.concat([])
-    return Observations.build(series, *(np.concatenate(column) for column in zip(*parts, strict=True)))
+        latest = select(table.c.period, *said).ext(distinct_on(table.c.period)).where(*conditions)
+        own = latest.order_by(table.c.period.desc(), table.c.serial.desc()).correlate(wanted).lateral()
+        query = select(wanted.c.key - 1, own).join_from(wanted, own, true())
+    parts = [
+        [np.array(column, kind) for column, kind in zip(zip(*rows, strict=True), _KINDS, strict=False)]
+        for rows in bulk.rows(connection, query)
+    ]
+    return Observations.build(series, *map(np.concatenate, zip(*parts, strict=True))) if parts else NO_FIGURES
 
 
 def by_release(connection: Connection, series: Sequence[Series]) -> dict[datetime, Observations]:
@@ -96,6 +95,7 @@ def add(connection: Connection, parts: Iterable[tuple[Observations, datetime, Se
         serial, stamp = np.array(serials, np.int64)[figures.row].tolist(), repeat(microseconds(known_at))
         said = bulk.nullable(figures.value), figures.status.tolist(), figures.flag.tolist()
         rows += zip(ids, figures.period.tolist(), serial, stamp, *said, strict=False)
+    rows.sort(key=itemgetter(0))  # An index takes a series' rows together in half the time.
     bulk.insert(connection, table, rows)
 
 

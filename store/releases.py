@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 from typing import NamedTuple
 
 from sqlalchemy import Connection, exists, func, select
@@ -120,9 +121,8 @@ def reach(connection: Connection) -> dict[str, list[Reach]]:
 
 def latest_periods(connection: Connection, series_ids: Iterable[str]) -> dict[str, int]:
     query = select(progress.c.series_id, progress.c.period)
-    return dict(
-        connection.execute(query.where(bulk.among(connection, progress.c.series_id, series_ids))).tuples().all()
-    )
+    found = bulk.rows(connection, query.where(bulk.among(connection, progress.c.series_id, series_ids)))
+    return dict(chain.from_iterable(found))
 
 
 def changes(connection: Connection, source: str, count: int) -> list[datetime]:

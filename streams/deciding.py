@@ -177,19 +177,25 @@ class _Work:
         stretches, current, due = self._stretches(table, repeated)
         stored = {key: self.states[key].period for key in self.resumed.keys() & self.states.keys()}
         began = {key: state.period for key, state in self.states.items() if state.memory}
-        # A series that has come this way before has older checkpoints, however far this step takes it.
-        oldest = np.where([key in began for key in ids], 0, _KEPT - 1)
+        # One that only goes on from this process's memory needs no pieces: it gets its checkpoint at the end.
+        onward = np.array([key in began and key not in self.resumed for key in ids])
+        oldest = np.where(onward, -1, np.where([key in began for key in ids], 0, _KEPT - 1))
         events, saved, done = [], [], np.zeros(len(table), bool)
+
+        def save(which: Bools) -> None:
+            for at in np.flatnonzero(which).tolist():
+                if (state := self.states.get(ids[at])) and state.memory and stored.get(ids[at]) != state.period:
+                    stored[ids[at]] = state.period
+                    saved.append((table.series[at].frequency, Checkpoint(ids[at], state.period, state.memory)))
+
         for back in range(int(oldest.max()), -1, -1):
             piece = ~done & ((stretches < (due - back)[table.row]) & (back <= oldest)[table.row])
             events += self._step(table, piece, marks, wanted, {})
             done |= piece
             reached = (current < due - back) | (np.bincount(table.row[piece], minlength=len(ids)) > 0)
-            for at in np.flatnonzero(reached & (back <= oldest)).tolist():
-                if (state := self.states.get(ids[at])) and state.memory and stored.get(ids[at]) != state.period:
-                    stored[ids[at]] = state.period
-                    saved.append((table.series[at].frequency, Checkpoint(ids[at], state.period, state.memory)))
+            save(reached & (back <= oldest))
         events += self._step(table, ~done, marks, wanted, self.rebuilds)
+        save(onward & (current < stretches[table.bounds[1:] - 1]))
         keep_from = {
             key: min(period, began.get(key, period) + _SPACING[each] * each.days)
             - (_KEPT * _SPACING[each] - 1) * each.days

@@ -205,9 +205,9 @@ class Intake:
             return given, NO_FIGURES
         amendments = []
         for at in np.unique(given.row[wrong]).tolist():
-            own = slice(given.bounds[at], given.bounds[at + 1])
-            weekday, amended = self._vote(given.take(own), int(anchors[at]) % 7)
-            wrong[own] = (given.period[own] % 7 != weekday) & (given.status[own] != Status.MISSING)
+            span = slice(given.bounds[at], given.bounds[at + 1])
+            weekday, amended = self._vote(given.take(span), int(anchors[at]) % 7)
+            wrong[span] = (given.period[span] % 7 != weekday) & (given.status[span] != Status.MISSING)
             amendments += amended
         return Observations.concat([*amendments, given.take(~wrong)]), given.take(wrong)
 

@@ -1,6 +1,7 @@
 """Bytes from a topic to messages and frames. Whatever the bytes, the result is right or `Refused`."""
 
 import codecs
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -9,7 +10,8 @@ from typing import TypeVar
 
 import numpy as np
 import orjson
-from pydantic import ValidationError
+from msgspec import DecodeError
+from msgspec.json import Decoder
 
 from forenote.core import periods
 from forenote.core.errors import InputError
@@ -30,7 +32,10 @@ MAX_FRAME_BYTES = 950_000
 """With its envelope, a frame stays under the 1 MB that brokers take by default."""
 SERIES_KEPT = 60_000
 
-_PROBLEMS_SHOWN = 3
+_DETAIL_LENGTH = 300
+_NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
+_OBSERVATIONS, _SERIES = Decoder(ObservationMessage), Decoder(SeriesFigures)
+_INTERNAL = Decoder(FrameMessage | RelayedMessage)
 _KNOWN_FROM, _KNOWN_TO = datetime(1900, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
 _UNEQUAL = "periods, values, statuses and flags must be equally long"
 _series = lru_cache(maxsize=SERIES_KEPT)(Series)
@@ -50,34 +55,22 @@ class Refused(InputError):
 def observation(value: bytes | None) -> ObservationMessage:
     """A message of the inbox."""
     text = _sized(value, MAX_OBSERVATION_BYTES).removeprefix(codecs.BOM_UTF8)  # .NET's writers add one.
-    _outline(text)
-    return _validated(ObservationMessage, text)
+    return _decoded(_OBSERVATIONS, text)
 
 
 def internal(value: bytes | None) -> Frame | RelayedMessage:
     """A message of the counts, events or trends topic."""
-    text = _sized(value, MAX_FRAME_BYTES)
-    kind = _outline(text).get("type")
-    if kind == "frame":
-        message = _validated(FrameMessage, text)
+    message: FrameMessage | RelayedMessage = _decoded(_INTERNAL, _sized(value, MAX_FRAME_BYTES))
+    if isinstance(message, FrameMessage):
         release = Release(message.release, message.source, _plausible(message.known_at), message.frames)
         return Frame(release, message.index, observations(message.series))
-    if kind == "relayed":
-        relayed = _validated(RelayedMessage, text)
-        for known_at in {one.known_at for one in relayed.observations}:
-            _plausible(known_at)
-        return relayed
-    raise Refused(Reason.INVALID, "only Forenote writes to this topic: send observations to the inbox topic")
+    for known_at in {one.known_at for one in message.observations}:
+        _plausible(known_at)
+    return message
 
 
-def explained(error: ValidationError) -> str:
-    """Short and printable, whatever keys the sender made up."""
-    lines = []
-    for problem in error.errors(include_url=False)[:_PROBLEMS_SHOWN]:
-        key = ".".join(str(part)[:40] for part in problem["loc"])
-        said = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, ")
-        lines.append(f"{key}: {said}" if key else said)
-    return "".join(sign if sign.isprintable() else "?" for sign in "; ".join(lines))
+def series_figures(text: bytes) -> SeriesFigures:
+    return _decoded(_SERIES, text)
 
 
 def _sized(value: bytes | None, limit: int) -> bytes:
@@ -88,8 +81,20 @@ def _sized(value: bytes | None, limit: int) -> bytes:
     return value
 
 
-def _outline(text: bytes) -> dict[str, object]:
-    """The version is read first, since nothing else can be said about a message of another one."""
+def _decoded(decoder: Decoder[Model], text: bytes) -> Model:
+    try:
+        message = decoder.decode(text)
+    except (DecodeError, UnicodeDecodeError, RecursionError) as error:
+        if decoder is not _SERIES:
+            _check_outline(text, internal=decoder is _INTERNAL)
+        raise Refused(Reason.INVALID, _explained(error)) from None
+    if b"\\u0000" in text and _NUL.search(text):
+        raise Refused(Reason.INVALID, "its labels and other texts must not hold the character NUL")
+    return message
+
+
+def _check_outline(text: bytes, internal: bool) -> None:
+    """These faults are named first, since nothing else can be said about such a message."""
     try:
         outline = orjson.loads(text)
     except orjson.JSONDecodeError as error:
@@ -98,14 +103,19 @@ def _outline(text: bytes) -> dict[str, object]:
         raise Refused(Reason.MALFORMED, "it must be one JSON object")
     if (version := outline.get("version")) != VERSION or isinstance(version, bool):
         raise Refused(Reason.UNKNOWN_VERSION, f'this Forenote reads only messages with "version": {VERSION}')
-    return outline
+    if internal and outline.get("type") not in ("frame", "relayed"):
+        raise Refused(Reason.INVALID, "only Forenote writes to this topic: send observations to the inbox topic")
 
 
-def _validated(model: type[Model], text: bytes) -> Model:
-    try:
-        return model.model_validate_json(text)
-    except ValidationError as error:
-        raise Refused(Reason.INVALID, explained(error)) from None
+def _explained(error: Exception) -> str:
+    """Short and printable, whatever keys the sender made up. It repeats no value, which may be about a person."""
+    said, key = re.fullmatch(r"(.*?)(?: - at (?:`key` in )?`\$\.?([^`]*)`)?", str(error), re.DOTALL).groups()  # type: ignore[union-attr]
+    if said.startswith("Invalid enum value"):
+        said = "it is none of the values that the schema lists"
+    elif unknown := re.match(r"Object contains unknown field `(.{0,40})", said, re.DOTALL):
+        said = f"{unknown[1].removesuffix('`')}: unknown key"
+    text = f"{key}: {said}" if key else said
+    return "".join(sign if sign.isprintable() else "?" for sign in text[:_DETAIL_LENGTH].replace("`", ""))
 
 
 def _plausible(known_at: datetime) -> datetime:
@@ -121,8 +131,6 @@ def observations(parts: Sequence[SeriesFigures]) -> Observations:
                 False, one.new_flow)
         for one in parts
     )  # fmt: skip
-    if len({one.id for one in series}) < len(series):
-        raise Refused(Reason.INVALID, "series: one of them is given twice")
     sizes = [len(one.periods) for one in parts]
     row = np.repeat(np.arange(len(parts)), sizes)
     status, flag = np.zeros(len(row), np.int8), np.full(len(row), "", object)
@@ -139,9 +147,12 @@ def observations(parts: Sequence[SeriesFigures]) -> Observations:
     value = np.array([figure for one in parts for figure in one.values], np.float64)
     if ((np.diff(period) <= 0) & (np.diff(row) == 0)).any():
         raise Refused(Reason.INVALID, "periods must rise")
-    if (np.isnan(value) != np.isin(status, (Status.MISSING, Status.WITHHELD))).any():
+    if (np.isnan(value) != ((status == Status.MISSING) | (status == Status.WITHHELD))).any():
         raise Refused(Reason.INVALID, "a value is null if its status is missing or withheld, and only then")
-    months = period[np.array([one.frequency is Frequency.MONTH for one in series])[row]]
-    if (periods.shift(Frequency.MONTH, months, 0) != months).any():
-        raise Refused(Reason.INVALID, "periods: a month is given by its first day")
-    return Observations(series, row, period, value, status, flag)
+    table = Observations(series, row, period, value, status, flag)
+    if len(set(table.ids)) < len(series):
+        raise Refused(Reason.INVALID, "series: one of them is given twice")
+    for (_, frequency, _), own in table.families.items():
+        if frequency is Frequency.MONTH and (periods.shift(frequency, period, 0) != period)[own[row]].any():
+            raise Refused(Reason.INVALID, "periods: a month is given by its first day")
+    return table

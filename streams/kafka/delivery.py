@@ -1,11 +1,11 @@
-"""One Faust app, in a thread: it joins the workers' group, and hands each batch of its partitions to a function."""
+"""One Faust app, in a thread: it joins the workers' group, and hands the batches of its partitions to a function."""
 
 import asyncio
 import contextlib
 import logging
 import tempfile
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, cast
 
@@ -15,9 +15,17 @@ from faust.app.base import BootStrategy
 from forenote.store.offsets import Partition
 from forenote.streams.kafka.cluster import Cluster
 from forenote.streams.kafka.faust_driver import BatchConsumer, Transport
-from forenote.streams.kafka.partitions import Batch, Gap, Survey
+from forenote.streams.kafka.partitions import Batch, Survey
+
+RELAY = "relay"
+Handler = Callable[[str, Sequence[Batch]], Mapping[Partition, int]]
 
 _STOP_SECONDS = 10
+_QUEUED = 8
+_LARGE_BYTES, _LINGER_SECONDS = 10_000, 0.06
+"""A large message seldom comes alone, and waiting this long for the rest costs less than another step."""
+_AMPLE_BYTES = 200_000
+"""The more a step holds beyond this, the less its fixed cost counts, and the shorter the wait."""
 _BATCH_MESSAGES, _BATCH_BYTES = 25_000, 4_000_000
 """The more of a backlog is judged in one step, the less each figure costs."""
 
@@ -36,14 +44,19 @@ class _App(faust.App):
 
 
 class Subscription:
-    """Runs until it is stopped or fails. `handle` is called for one batch at a time, and may raise `Gap`."""
+    """Runs until it is stopped or fails. Each partition keeps to one of the `lanes`, and the inbox to `RELAY`.
 
-    def __init__(self, cluster: Cluster, survey: Survey, handle: Callable[[Batch], None], pool: ThreadPoolExecutor):
+    `handle` is called for one lane's batches at a time, and gives the offsets to read again from.
+    """
+
+    def __init__(
+        self, cluster: Cluster, survey: Survey, handle: Handler, pool: ThreadPoolExecutor, lanes: Sequence[str]
+    ):
         self.survey = survey
         self.partitions: frozenset[Partition] | None = None
         """This worker's share. None while the group is being formed."""
         self.failure: BaseException | None = None
-        self._cluster, self._handle, self._pool = cluster, handle, pool
+        self._cluster, self._handle, self._pool, self._lanes = cluster, handle, pool, lanes
         self._stopping = threading.Event()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._run, name="faust", daemon=True)
@@ -131,12 +144,32 @@ class Subscription:
         )
 
     async def _agent(self, batches: Any) -> None:
-        async for batch in batches:
+        lanes: dict[Partition, str] = {}
+        queues = {name: asyncio.Queue[Batch](_QUEUED) for name in (RELAY, *self._lanes)}
+        async with asyncio.TaskGroup() as group:
+            for name, queue in queues.items():
+                group.create_task(self._drive(name, queue))
+            async for batch in batches:
+                if batch.partition.topic == self._cluster.topics.inbox:
+                    await queues[RELAY].put(batch)
+                else:
+                    lane = lanes.setdefault(batch.partition, self._lanes[len(lanes) % len(self._lanes)])
+                    await queues[lane].put(batch)
+
+    async def _drive(self, lane: str, queue: asyncio.Queue[Batch]) -> None:
+        """Hand over at once all that waits in the lane."""
+        while not self.failure:
+            taken = [await queue.get()]
+            size = taken[0].size
+            with contextlib.suppress(TimeoutError):
+                while size < _BATCH_BYTES and (not queue.empty() or (lane != RELAY and size > _LARGE_BYTES)):
+                    taken.append(
+                        await asyncio.wait_for(queue.get(), _LINGER_SECONDS * min(1, _AMPLE_BYTES / (size + 1)))
+                    )
+                    size += taken[-1].size
             try:
-                if not self.failure:
-                    await self._loop.run_in_executor(self._pool, self._handle, batch)
-            except Gap as gap:
-                await self._consumer.go_to({batch.partition: gap.offset})
+                if gaps := await self._loop.run_in_executor(self._pool, self._handle, lane, taken):
+                    await self._consumer.go_to(gaps)
             except Exception as error:
                 self.failure = error  # Faust itself would restart the agent and carry on with the next batch.
 

@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import orjson
-from pydantic import ValidationError
+from msgspec.structs import fields
 
 from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.records import Observations, Release
 from forenote.store import bulk
 from forenote.store.episodes import Recorded
-from forenote.streams.kafka.decoding import MAX_FRAME_BYTES, Refused, explained, observations
-from forenote.streams.kafka.messages import VERSION, EpisodeMessage, SeriesFigures
+from forenote.streams.kafka.decoding import MAX_FRAME_BYTES, Refused, observations, series_figures
+from forenote.streams.kafka.messages import VERSION, EpisodeMessage
 
 _ENVELOPE_BYTES = 5_000
+_EPISODE_FIELDS = fields(EpisodeMessage)
 
 
 def series_groups(figures: Observations) -> Iterator[list[bytes]]:
@@ -24,9 +25,9 @@ def series_groups(figures: Observations) -> Iterator[list[bytes]]:
     room = limit = MAX_FRAME_BYTES - _ENVELOPE_BYTES
     for one, text in zip(figures.series, _series_texts(figures), strict=True):
         try:
-            checked.append(SeriesFigures.model_validate_json(text))
-        except ValidationError as error:
-            raise InputError(f"{one.dataset}, {one.title!r} cannot be published: {explained(error)}") from None
+            checked.append(series_figures(text))
+        except Refused as error:
+            raise InputError(f"{one.dataset}, {one.title!r} cannot be published: {error}") from None
         if len(text) >= limit:
             raise InputError(f"{one.dataset}, {one.title!r} is too long for one Kafka message. Publish fewer years.")
         if len(text) >= room:
@@ -71,8 +72,8 @@ def episode(recorded: Recorded) -> bytes:
         "known_at": recorded.known_at,
     }
     # Optional keys are given only where they are true, for readers that check messages against the first schema.
-    fields, values = EpisodeMessage.model_fields, values | {"derived": series.derived}
-    return orjson.dumps({name: values[name] for name, field in fields.items() if field.is_required() or values[name]})
+    values["derived"] = series.derived
+    return orjson.dumps({one.name: values[one.name] for one in _EPISODE_FIELDS if one.required or values[one.name]})
 
 
 def _series_texts(figures: Observations) -> Iterator[bytes]:

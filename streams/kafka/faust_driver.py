@@ -1,8 +1,9 @@
-"""Faust's Kafka consumer, changed in three ways. All that relies on Faust's or aiokafka's insides is here.
+"""Faust's Kafka consumer, changed in four ways. All that relies on Faust's or aiokafka's insides is here.
 
 - After a rebalance it goes to the store's offsets, not to those committed to Kafka.
 - It delivers each fetch of a partition as one `Batch`, which says where it began. Faust drops messages around
   a rebalance, and that is how the gap is noticed. It also saves Faust's overhead on every single message.
+- It waits less long for a fetch that brings nothing.
 - It leaves out what a sender's Kafka transaction aborted.
 """
 
@@ -22,6 +23,8 @@ from forenote.streams.kafka.partitions import Batch, Received, Survey
 
 _LOG = logging.getLogger("faust.consumer")  # By default these subclasses would log as Forenote.
 _BROKER_TIME = 1
+_FETCH_WAIT_MS = 100
+"""A fetch leaves out the partitions whose last batch is not yet delivered, and holds them up for this long."""
 # Faust drops whatever lies before the last offset it saw, even after a seek. So every batch has the same one.
 _CARRIER = ConsumerRecord("", 0, 0, 0, 0, None, None, None, 0, 0, ())
 
@@ -56,7 +59,7 @@ class BatchThread(driver.AIOKafkaConsumerThread):
 
     def _create_worker_consumer(self, transport: Any) -> Any:
         consumer = super()._create_worker_consumer(transport)
-        consumer._isolation_level = "read_committed"
+        consumer._isolation_level, consumer._fetch_max_wait_ms = "read_committed", _FETCH_WAIT_MS
         return consumer
 
     async def _fetch_records(self, consumer: Any, active_partitions: Any, *args: Any, **options: Any) -> Any:

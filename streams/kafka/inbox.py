@@ -50,7 +50,7 @@ class InboxFigure(NamedTuple):
 
 def figure(message: ObservationMessage, known_at: datetime, zone: tzinfo = UTC) -> InboxFigure:
     """A period is over once it is in the monitor's time zone."""
-    period, (today, latest_today) = parse_period(message.period), _dates(known_at, zone)
+    period, (today, latest_today) = parse_period(message.frequency, message.period), _dates(known_at, zone)
     if period > latest_today:
         # Stored, it would make every true figure up to that date a late one.
         raise Refused(Reason.INVALID, "period: it has not begun yet")

@@ -1,26 +1,29 @@
-"""Judging a batch of one partition, exactly once. It is all one transaction:
+"""Judging batches, exactly once. It is all one transaction:
 
-1. Lock the partition's offset in the store. A worker that has lost the partition unawares takes its turn here.
-2. Drop the messages before that offset. If the batch begins beyond it, stop: Faust must go back.
+1. Lock each partition's offset in the store. A worker that has lost the partition unawares takes its turn here.
+2. Drop the messages before that offset. If the batch begins beyond it, leave it out: Faust must go back.
 3. Hand the frames to the runner, which ignores any that it has had. Set aside what cannot be read.
-4. Move the offset, and commit.
+4. Move the offsets, and commit.
 
-A crash before the commit leaves no trace, and the batch comes again. After it, step 2 drops the batch.
+A crash before the commit leaves no trace, and the batches come again. After it, step 2 drops them.
 """
 
 import time
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
+from itertools import groupby
 
 from forenote.core.records import Frame
 from forenote.store import Connection, dead_letters, offsets
 from forenote.store.database import Store
 from forenote.store.dead_letters import DeadLetter
+from forenote.store.offsets import Partition
 from forenote.streams.kafka import decoding, inbox
 from forenote.streams.kafka.decoding import Refused
 from forenote.streams.kafka.inbox import InboxFigure
 from forenote.streams.kafka.messages import Reason, RelayedMessage
-from forenote.streams.kafka.partitions import Batch, Received
+from forenote.streams.kafka.partitions import Batch, Gap, Received
 from forenote.streams.runner import Runner
 
 _WRONG_WEEKDAY = "period: the week starts on another weekday than the rest of its series"
@@ -33,17 +36,19 @@ class JudgedBatch:
     dead_letters: list[DeadLetter]
     released: bool
     """Some belong to a release, whose sums may be due now."""
+    gaps: dict[Partition, int]
+    """The offsets to read again from."""
 
 
 def judge(
-    store: Store, runner: Runner, batch: Batch, inbox_topic: str, now: datetime, zone: tzinfo = UTC
+    store: Store, runner: Runner, batches: Sequence[Batch], inbox_topic: str, now: datetime, zone: tzinfo = UTC
 ) -> JudgedBatch:
-    started = time.perf_counter()
+    started, gaps = time.perf_counter(), {}
     with store.write() as connection:
-        work = _BatchReader(connection, batch, now, zone)
-        for message in batch.unread(offsets.lock(connection, batch.partition, batch.topic_id)):
-            work.take(message)
-        work.join_singles()
+        work = _BatchReader(connection, now, zone)
+        for partition, own in groupby(sorted(batches, key=lambda one: one.partition), lambda one: one.partition):
+            if (gap := work.read(partition, own)) is not None:
+                gaps[partition] = gap
         applied = runner.apply(connection, work.frames, now)
         wrong = {cell for one in applied for cell in one.refusals}
         work.refused += [
@@ -51,49 +56,69 @@ def judge(
             for figure, place in (work.singles if wrong else ())
             if (figure.series.id, figure.period) in wrong
         ]
-        offsets.save_relayed(connection, batch.partition, work.reached)
-        offsets.advance(connection, batch.partition, batch.stop)
+        for partition, offset in work.offsets.items():
+            offsets.advance(connection, partition, offset)
         refused = dead_letters.add(connection, work.refused)
     sizes, seconds = [len(one.observations) for one in work.frames], time.perf_counter() - started
-    released = any(one.release.frames for one in work.frames)
-    return JudgedBatch([(size, seconds * size / sum(sizes)) for size in sizes], refused, released)
+    released, total = any(one.release.frames for one in work.frames), sum(sizes)
+    return JudgedBatch([(size, seconds * size / total) for size in sizes], refused, released, gaps)
 
 
 @dataclass
 class _BatchReader:
     connection: Connection
-    batch: Batch
     now: datetime
     zone: tzinfo
     frames: list[Frame] = field(default_factory=list)
     refused: list[DeadLetter] = field(default_factory=list)
-    reached: dict[tuple[str, int], int] = field(default_factory=dict)
+    offsets: dict[Partition, int] = field(default_factory=dict)
     singles: list[tuple[InboxFigure, tuple[str, int, int]]] = field(default_factory=list)
     """Relayed figures, each with its place in the inbox."""
     joined: int = 0
     """How many of them are in frames already."""
 
-    def take(self, message: Received) -> None:
+    def read(self, partition: Partition, batches: Iterable[Batch]) -> int | None:
+        """Gives the offset to go back to, if the last of them left a gap."""
+        reached: dict[tuple[str, int], int] = {}
+        stored = gap = topic_id = None
+        for batch in batches:
+            if batch.topic_id != topic_id:
+                stored, topic_id = offsets.lock(self.connection, partition, batch.topic_id), batch.topic_id
+            try:
+                unread, gap = batch.unread(stored), None
+            except Gap as error:
+                gap = error.offset
+                continue
+            for message in unread:
+                self._take(batch, message, reached)
+            stored = self.offsets[partition] = max(stored or 0, batch.stop)
+        self._join_singles()
+        offsets.save_relayed(self.connection, partition, reached)
+        return gap
+
+    def _take(self, batch: Batch, message: Received, reached: dict[tuple[str, int], int]) -> None:
         try:
             decoded = decoding.internal(message.value)
             if isinstance(decoded, RelayedMessage):
-                self._collect(decoded)
+                self._collect(batch.partition, decoded, reached)
                 return
         except Refused as error:
-            self.refused.append(self.batch.dead_letter(message.offset, error, self.now))
+            self.refused.append(batch.dead_letter(message.offset, error, self.now))
             return
-        self.join_singles()
+        self._join_singles()
         self.frames.append(decoded)
 
-    def join_singles(self) -> None:
-        self.frames += inbox.frames([figure for figure, _ in self.singles[self.joined :]])
-        self.joined = len(self.singles)
+    def _join_singles(self) -> None:
+        if self.joined < len(self.singles):
+            self.frames += inbox.frames([figure for figure, _ in self.singles[self.joined :]])
+            self.joined = len(self.singles)
 
-    def _collect(self, message: RelayedMessage) -> None:
+    def _collect(self, partition: Partition, message: RelayedMessage, reached: dict[tuple[str, int], int]) -> None:
         figures = [(inbox.figure(one.observation, one.known_at, self.zone), one.offset) for one in message.observations]
-        self.reached = self.reached or offsets.relayed(self.connection, self.batch.partition)
+        if not reached:
+            reached.update(offsets.relayed(self.connection, partition))
         source = (message.inbox, message.partition)
         for figure, offset in figures:
-            if offset >= self.reached.get(source, 0):
+            if offset >= reached.get(source, 0):
                 self.singles.append((figure, (*source, offset)))
-                self.reached[source] = offset + 1
+                reached[source] = offset + 1

@@ -32,6 +32,10 @@ class Batch:
     stop: int
     messages: list[Received]
 
+    @property
+    def size(self) -> int:
+        return sum([len(one.value or b"") for one in self.messages])
+
     def unread(self, stored: int | None) -> list[Received]:
         """The messages from the stored offset on."""
         if stored is None or stored < self.start:

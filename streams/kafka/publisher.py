@@ -116,7 +116,7 @@ def send_waiting(store: Store, cluster: Cluster) -> int:
     ]
     for one in refused:
         values = asdict(one) | {"version": VERSION}
-        notice = orjson.dumps({name: values[name] for name in RejectedMessage.model_fields})
+        notice = orjson.dumps({name: values[name] for name in RejectedMessage.__struct_fields__})
         records.append(KafkaRecord(cluster.topics.rejected, notice))
     if records:
         cluster.ensure_topics()  # Nothing else would bring back one of these two that was deleted.

@@ -3,9 +3,10 @@
 import contextlib
 import gc
 import logging
+import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
@@ -19,13 +20,15 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
 from forenote.core.rollups import RollupSettings
 from forenote.detectors.rules import Policy
+from forenote.ingest.tables import labels
 from forenote.store import DBAPIError
 from forenote.store.database import Store
+from forenote.store.dead_letters import DeadLetter
 from forenote.store.offsets import Partition
 from forenote.streams import engine, runner
 from forenote.streams.kafka import partitions, publisher
 from forenote.streams.kafka.cluster import BrokerAway, Cluster
-from forenote.streams.kafka.delivery import Subscription
+from forenote.streams.kafka.delivery import RELAY, Subscription
 from forenote.streams.kafka.inbox import relay
 from forenote.streams.kafka.judging import judge
 from forenote.streams.kafka.partitions import Batch, Gap, Survey
@@ -34,6 +37,8 @@ from forenote.streams.runner import Runner
 
 UNHEALTHY_AFTER = timedelta(minutes=2)
 
+_LANES = ("batch", "second batch")
+"""While PostgreSQL works on one, the worker judges another. SQLite takes only one writer."""
 _TICK_SECONDS = 0.25
 _SURVEY_SECONDS = 2
 _RETRY_SECONDS = 1
@@ -64,10 +69,10 @@ class Worker:
     ) -> None:
         self._open_store, self._policy, self._metrics, self._clock = open_store, policy, metrics, clock
         self._runner, self._rollups, self._zone = Runner(policy), rollups, zone
-        # One for the thread that handles batches, and one for the thread that watches.
+        # One for relaying batches, and one for the thread that watches.
         self._relaying, self._cluster = Cluster(settings, folder), Cluster(settings, folder)
         self._stopping = threading.Event()
-        self._busy, self._handled_at = False, time.monotonic()
+        self._busy, self._handled_at = set[str](), time.monotonic()
         self._fault: Exception | None = None
 
     def run(self, accept_changes: bool = False) -> None:
@@ -77,7 +82,8 @@ class Worker:
             self._store = stack.enter_context(self._patiently(self._open_store))
             stack.callback(self._cluster.close)
             stack.callback(self._relaying.close)
-            pool = stack.enter_context(ThreadPoolExecutor(1, "batches"))
+            lanes, threads = (_LANES[:1], 1) if self._store.is_sqlite else (_LANES, len(_LANES) + 2)
+            pool = stack.enter_context(ThreadPoolExecutor(threads, "batches"))
             stack.callback(self.stop)
             self._survey(accept_changes)
             self._notice_restore()
@@ -86,10 +92,11 @@ class Worker:
                 lambda: runner.refresh(self._store, self._policy, self._clock(), self._rollups)
             ):
                 log.info("Judged %s series anew under the present settings.", f"{stale:,}")
+            self._patiently(lambda: self._relaying.send([]))
             _warm_up(self._policy)
             self._beat("delivery")
             while not self._stopping.is_set():
-                self._attend(Subscription(self._cluster, self._survey(), self._handle, pool), pool)
+                self._attend(Subscription(self._cluster, self._survey(), self._handle, pool, lanes), pool)
 
     def stop(self) -> None:
         self._stopping.set()
@@ -137,36 +144,46 @@ class Worker:
             elif surveyed_at - moving_at > _REJOIN_SECONDS:
                 return
 
-    def _handle(self, batch: Batch) -> None:
-        self._busy = True
+    def _handle(self, lane: str, batches: Sequence[Batch]) -> Mapping[Partition, int]:
+        self._busy.add(lane)
         try:
-            with self._metrics.watchdog.working("batch", UNHEALTHY_AFTER):
-                self._patiently(lambda: self._process(batch))
-        except (Gap, _WorkerStopped):
+            with self._metrics.watchdog.working(lane, UNHEALTHY_AFTER):
+                return self._patiently(lambda: self._relay(batches) if lane == RELAY else self._judge(batches))
+        except _WorkerStopped:
             raise
         except Exception as error:
-            # Skipping the batch would lose it. It stays in Kafka, for a worker that can handle it.
-            log.error("Stopping at offset %d of %s.", batch.start, batch.partition)
+            # Skipping a batch would lose it. It stays in Kafka, for a worker that can handle it.
+            log.error("Stopping at %s.", ", ".join(f"offset {one.start} of {one.partition}" for one in batches))
             self._fault = error
             raise
         finally:
-            self._busy, self._handled_at = False, time.monotonic()
+            self._handled_at = time.monotonic()
+            self._busy.discard(lane)
 
     def _sum(self, now: datetime, lagging: bool) -> None:
         """Take in the inbox's figures, and any release whose last worker died before it could."""
         self._patiently(lambda: self._runner.sums.catch_up(self._store, now, lagging))
 
-    def _process(self, batch: Batch) -> None:
-        inbox = self._cluster.topics.inbox
-        if batch.partition.topic == inbox:
-            refused = relay(self._store, self._relaying, batch, self._clock())
-        else:
-            judged = judge(self._store, self._runner, batch, inbox, self._clock(), self._zone)
-            refused = judged.dead_letters
-            for figures, seconds in judged.frames:
-                self._metrics.frame_done(figures, seconds)
-            if judged.released:
-                self._runner.sums.catch_up(self._store, self._clock())
+    def _relay(self, batches: Sequence[Batch]) -> dict[Partition, int]:
+        gaps: dict[Partition, int] = {}
+        for batch in batches:
+            try:
+                self._report(relay(self._store, self._relaying, batch, self._clock()))
+                gaps.pop(batch.partition, None)
+            except Gap as gap:
+                gaps[batch.partition] = gap.offset
+        return gaps
+
+    def _judge(self, batches: Sequence[Batch]) -> dict[Partition, int]:
+        judged = judge(self._store, self._runner, batches, self._cluster.topics.inbox, self._clock(), self._zone)
+        self._report(judged.dead_letters)
+        for figures, seconds in judged.frames:
+            self._metrics.frame_done(figures, seconds)
+        if judged.released:
+            self._runner.sums.catch_up(self._store, self._clock())
+        return judged.gaps
+
+    def _report(self, refused: Sequence[DeadLetter]) -> None:
         for one in refused:
             self._metrics.message_rejected(one.reason)
         if refused:
@@ -211,9 +228,11 @@ class Worker:
 
 
 def _warm_up(policy: Policy) -> None:
-    """The detectors load their libraries on first use, which takes seconds. No real figure should wait for that."""
+    """Libraries and countries' names load on first use, which takes seconds. No real figure should wait for that."""
+    labels.describe([Series("", "", Frequency.MONTH, (("origin", "Nowhere"),))])
     engine.step({}, Observations.of(Series("", "", Frequency.MONTH), [0], [0]), policy)
     engine.collect_garbage_rarely()
+    sys.setswitchinterval(0.0005)  # A lane that has PostgreSQL's answer would wait 5 ms for each turn.
     gc.freeze()  # Or the collector walks those libraries' million objects again during every large frame.
 
 

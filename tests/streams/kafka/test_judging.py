@@ -13,7 +13,7 @@ from forenote.store.offsets import Partition, Position
 from forenote.store.tables.kafka import kafka_offsets
 from forenote.streams.kafka import judging, publisher
 from forenote.streams.kafka.cluster import Topics
-from forenote.streams.kafka.partitions import Batch, Gap, Received, discord
+from forenote.streams.kafka.partitions import Batch, Received, discord
 from forenote.streams.kafka.settings import KafkaSettings
 from forenote.streams.runner import Runner
 from tests.support.deployment import CALM, START, decided, observation, rows, weekly
@@ -45,7 +45,7 @@ def relayed(*sent):
 def judge(store, start, *values, topic_id="id"):
     messages = [Received(start + at, value, None) for at, value in enumerate(values)]
     batch = Batch(COUNTS, topic_id, start, start + len(values), messages)
-    return judging.judge(store, Runner(same_rules()), batch, TOPICS.inbox, START)
+    return judging.judge(store, Runner(same_rules()), [batch], TOPICS.inbox, START)
 
 
 def offset(store):
@@ -76,11 +76,20 @@ def test_a_frame_delivered_or_published_twice_changes_nothing(store):
 
 def test_a_batch_beyond_the_stored_offset_or_of_another_topic_is_not_applied(store):
     judge(store, 0, frame(weekly("SY", CALM)))
-    with pytest.raises(Gap) as gap:
-        judge(store, 2, frame(weekly("AF", CALM)))
-    with pytest.raises(Gap):
-        judge(store, 1, frame(weekly("AF", CALM)), topic_id="deleted since")
-    assert (gap.value.offset, offset(store), len(rows(store, "series"))) == (1, 1, 1)
+    assert judge(store, 2, frame(weekly("AF", CALM))).gaps == {COUNTS: 1}
+    assert judge(store, 1, frame(weekly("AF", CALM)), topic_id="deleted since").gaps == {COUNTS: 0}
+    assert (offset(store), len(rows(store, "series"))) == (1, 1)
+
+
+def test_batches_are_judged_together_and_a_gap_holds_up_only_its_own_partition(store):
+    other = Partition(COUNTS.topic, 1)
+    with store.write() as connection:
+        offsets.add(connection, {other: Position("id", 1, 0)})
+    given = [(COUNTS, 0, "SY"), (other, 0, "AF"), (other, 2, "IQ"), (COUNTS, 1, "VE"), (COUNTS, 1, "VE")]
+    batches = [Batch(one, "id", at, at + 1, [Received(at, frame(weekly(name, CALM)), None)]) for one, at, name in given]
+    done = judging.judge(store, Runner(same_rules()), batches, TOPICS.inbox, START)
+    assert (done.gaps, len(done.frames), len(rows(store, "series"))) == ({other: 1}, 3, 3)
+    assert {one["partition"]: one["position"] for one in rows(store, "kafka_offsets")} == {0: 2, 1: 1}
 
 
 def test_of_workers_that_all_believe_they_own_the_partition_one_does_the_work(store):

@@ -176,14 +176,17 @@ def test_a_damaged_frame_is_refused_or_read_as_written(store, message):
         (encoded(observation(flag="x" * 20_000)), "oversized", "limit on this topic is 16,000"),
         (encoded(observation(version=2, news="x")), "unknown_version", '"version": 1'),
         (encoded(observation(version=True)), "unknown_version", '"version": 1'),
-        (encoded(observation(value=-1)), "invalid", "value: Input should be greater than or equal to 0"),
+        (encoded(observation(value=-1)), "invalid", "value: Expected float >= 0"),
         (encoded(observation(value="1 234")), "invalid", "value"),
         (encoded(observation(value=True)), "invalid", "value"),
         (encoded(observation(value=3, status="withheld")), "invalid", "value: it is null"),
         (encoded(observation(period="2024-03")), "invalid", "like 2024-03-04"),
         (encoded(observation(period="2023-02-29")), "invalid", "no such date"),
         (encoded(observation(period="2062-03-06")), "invalid", "has not begun"),
-        (encoded(observation(labels={"origin": "S\0Y"})), "invalid", "labels.origin"),
+        (encoded(observation(labels={"origin": "S\0Y"})), "invalid", "NUL"),
+        (encoded(observation(frequency="Example")), "invalid", "frequency: it is none of"),
+        (encoded(observation(status="Example - at `$.Example")), "invalid", "status: it is none of"),
+        (encoded(observation() | {"origin": "SY\n"}), "invalid", "origin"),
         (encoded(observation(surname="Example")), "invalid", "surname: unknown key"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -193,6 +196,10 @@ def test_a_refusal_names_its_cause_and_repeats_no_value(value, reason, said):
         inbox.figure(decoding.observation(value), START)
     assert refusal.value.reason == reason
     assert "Example" not in str(refusal.value)
+
+
+def test_a_label_may_spell_out_the_escape_of_nul():
+    assert figure(observation(labels={"office": r"\u0000"})).series.labels == (("office", r"\u0000"),)
 
 
 def test_a_byte_order_mark_and_the_order_of_labels_change_nothing():
