@@ -1,6 +1,8 @@
 """How long the service takes to refresh the forecasts of many simulated monthly series, against loading them.
 
-python -m benchmarks.forecast_refresh [SERIES] [MONTHS]
+python -m benchmarks.forecast_refresh [SERIES] [MONTHS] [NEW MONTHS]
+
+The last months arrive one at a time. Some models are fitted anew each quarter or year, so twelve show every kind.
 """
 
 import sys
@@ -21,7 +23,7 @@ from forenote.detectors.rules import Rules, same_rules
 from forenote.forecasting.refresh import Refresher
 from forenote.forecasting.settings import ForecastSettings
 from forenote.store.database import Store
-from forenote.streams import runner
+from forenote.streams import engine, runner
 from forenote.streams.publishing import InProcess
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -44,19 +46,22 @@ def seconds(work: Callable[[], object]) -> float:
     return time.process_time() - started
 
 
-def main(number: int = 10_000, months: int = 200) -> None:
+def main(number: int = 10_000, months: int = 200, new_months: int = 1) -> None:
+    engine.collect_garbage_rarely()  # As the service does.
     figures = simulated(number, months)
-    newest = figures.period == figures.period.max()
+    later = np.unique(figures.period)[-new_months:].tolist()
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder) / "store.db") as store:
         runner.refresh(store, same_rules(Rules()), NOW, RollupSettings())
         publisher = InProcess(store, same_rules(Rules()), lambda: NOW)
-        load = seconds(partial(publisher.publish, "simulated", NOW, figures.take(~newest)))
+        load = seconds(partial(publisher.publish, "simulated", NOW, figures.take(figures.period < later[0])))
         print(f"Loading {number:,} series of {months} months: {load:.1f} CPU s", flush=True)
         refresher, first = Refresher(store, ForecastSettings()), 0.0
-        for day, stage in enumerate(("First refresh", "Nothing new", "One more month"), start=1):
+        stages = {"First refresh": None, "Nothing new": None}
+        added = {f"One more month, {periods.label(Frequency.MONTH, period)}": period for period in later}
+        for day, (stage, period) in enumerate((stages | added).items(), start=1):
             now = NOW + timedelta(days=day)
-            if stage == "One more month":
-                publisher.publish("simulated", now, figures.take(newest))
+            if period:
+                publisher.publish("simulated", now, figures.take(figures.period == period))
             taken = seconds(partial(refresher.run, now))
             first = first or taken
             print(f"{stage}: {taken:.2f} CPU s, {taken / load:.2f} times the load, {taken / first:.2f} of the first")

@@ -4,6 +4,7 @@ Each error is divided by its series' recent errors. The quantiles of these ratio
 the past three years, give the range: a rolling, normalised form of conformal prediction.
 """
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -11,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from forenote.core.records import MAX_VALUE, Floats, Ints
-from forenote.core.windows import lag, trailing_mean, trailing_sum
+from forenote.core.windows import lag, trailing_mean, trailing_sums
 from forenote.forecasting import pooling
 from forenote.forecasting.panel import Panel
 
@@ -53,15 +54,17 @@ class Marginal:
     """The median, in logs."""
     cushion: Floats
     scale: Floats
-    spread: Floats
-    """Size classes × periods × LEVELS."""
+    spread: Callable[[int], Floats]
+    """For a period of issue: size classes × LEVELS."""
     surprise: Floats
     """The error over its scale, under the period that revealed it."""
 
     def outcomes(self, row: Ints, column: Ints, number: int) -> Floats:
         """Cases × that many equally likely outcomes, from the lowest to the highest, in whole people."""
         centre, cushion = self.centre[row, column], self.cushion[row, column, None]
-        errors = self.scale[row, column, None] * self.spread[np.digitize(centre, SIZES), column]
+        columns, at = np.unique(column, return_inverse=True)
+        spreads = np.array([self.spread(one) for one in columns.tolist()])
+        errors = self.scale[row, column, None] * spreads[at, np.digitize(centre, SIZES)]
         counts = errors.clip(max=np.log(MAX_VALUE)) @ _between_levels(number)
         np.exp(counts, out=counts)
         counts *= np.expm1(centre)[:, None] + cushion
@@ -79,34 +82,40 @@ def _between_levels(number: int) -> Floats:
     return np.array([np.interp(ndtri(levels(number)), ndtri(LEVELS), unit) for unit in np.eye(len(LEVELS))])
 
 
-def calibrate(panel: Panel, centre: Floats, step: int) -> Marginal:
-    """`centre` is in logs, under its period of issue."""
-    recent = 1 + CUSHION * trailing_mean(panel.counts, panel.months(CUSHION_MONTHS))
+def calibrate(panel: Panel, centres: Iterable[Floats]) -> Iterator[Marginal]:
+    """For each step ahead. The centres are in logs, under their period of issue."""
+    recent, lots = 1 + CUSHION * trailing_mean(panel.counts, panel.months(CUSHION_MONTHS)), pooling.lots(panel)
+    level = np.log(panel.counts + recent)
+    jolt = JOLT * np.nan_to_num(np.sqrt(trailing_mean((level - lag(level, 1)) ** 2, JOLT_PERIODS)))
+    return (_marginal(panel, centre, step, recent, jolt, lots) for step, centre in enumerate(centres, start=1))
+
+
+def _marginal(panel: Panel, centre: Floats, step: int, recent: Floats, jolt: Floats, lots: Floats) -> Marginal:
     cushion = np.fmax(recent, 1 + CUSHION * np.expm1(centre))
     error = np.log(panel.counts + lag(cushion, step)) - lag(np.log(np.expm1(centre) + cushion), step)
-    level = np.log(panel.counts + recent)
-    jolt = np.sqrt(trailing_mean((level - lag(level, 1)) ** 2, JOLT_PERIODS))
-    scale = np.hypot(_scale(panel, np.abs(error), centre, step), JOLT * np.nan_to_num(jolt))
+    scale = np.hypot(_scale(panel, np.abs(error), centre, step), jolt)
     widest = step**0.25 * np.interp(centre, *WIDEST)
     scale = widest * np.tanh(scale / widest)
     ratio, size = error / lag(scale, step), np.digitize(lag(centre, step), SIZES)
-    lots = pooling.lots(panel)
-    spread = np.empty((len(SIZES) + 1, len(panel.periods), len(LEVELS)))
-    for kind in range(len(spread)):
+    pools = []
+    for kind in range(len(SIZES) + 1):
         seen = np.isfinite(ratio) & (size == kind)
         seen &= lots * seen.sum(axis=0) < pooling.CASES_A_PERIOD
-        columns, ratios = np.nonzero(seen.T)[0], ratio.T[seen.T]
-        for column in range(len(panel.periods)):
-            start, stop = np.searchsorted(columns, [column - panel.months(POOL_MONTHS), column], side="right")
-            spread[kind, column] = spread_of(ratios[start:stop], step)
+        pools.append((np.nonzero(seen.T)[0], ratio.T[seen.T]))
+
+    @cache
+    def spread(column: int) -> Floats:
+        window = [column - panel.months(POOL_MONTHS), column]
+        recent = (ratios[slice(*np.searchsorted(columns, window, side="right"))] for columns, ratios in pools)
+        return np.array([spread_of(ratios, step) for ratios in recent])
+
     return Marginal(centre, cushion, scale, spread, ratio)
 
 
 def _scale(panel: Panel, errors: Floats, centre: Floats, step: int) -> Floats:
-    total, number = np.full(errors.shape, FIRST_ERROR * np.sqrt(step)), np.ones(errors.shape)
-    for months in (3, 8, SCALE_MONTHS):
-        total += trailing_sum(errors, panel.months(months))
-        number += trailing_sum(1 + 0 * errors, panel.months(months))
+    windows = [panel.months(months) for months in (3, 8, SCALE_MONTHS)]
+    total = sum(trailing_sums(errors, windows), FIRST_ERROR * np.sqrt(step))
+    number = sum(trailing_sums(1 + 0 * errors, windows), 1.0)
     # Counting alone makes small figures vary, however calm the series has been.
     chance = 0.6 / np.sqrt(np.expm1(centre) + 2)
     return np.asarray(np.hypot(total / number, chance))

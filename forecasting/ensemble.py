@@ -1,13 +1,13 @@
 """Run the forecasters over a panel, and weigh their medians by their errors on outcomes that were known by then."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from forenote.core import periods
 from forenote.core.records import MAX_VALUE, Bools, Floats, Series
-from forenote.core.windows import fading_mean, lag, trailing_mean, trailing_sum
+from forenote.core.windows import fading_mean, lag, trailing_mean, trailing_sum, trailing_sums
 from forenote.forecasting import calibration
 from forenote.forecasting.calibration import Marginal
 from forenote.forecasting.drivers import Drivers
@@ -36,42 +36,51 @@ whether the move will last, so "same as last period" takes this share first."""
 
 
 def _remembered(errors: Floats, panel: Panel) -> Floats:
-    return np.asarray(sum(weight * trailing_sum(errors, panel.months(months)) for months, weight in SPANS))
+    sums = trailing_sums(errors, [panel.months(months) for months, _ in SPANS])
+    return np.asarray(sum(weight * one for (_, weight), one in zip(SPANS, sums, strict=True)))
 
 
-def weights(panel: Panel, level: Floats, medians: Mapping[str, Floats], step: int) -> dict[str, Floats]:
-    """Each model's share of each forecast `step` periods ahead. `medians` holds every step.
+def weights(panel: Panel, level: Floats, medians: Mapping[str, Floats], horizon: int) -> Iterator[dict[str, Floats]]:
+    """For each step ahead, each model's share of each forecast.
 
     Errors are set against those of "same as last period" on the same cases, so that models which began at different
     times or serve different series can be compared. One-period errors count at every step, since after a break they are
     the first to show who was wrong. Series too small to plan for have little say in the panel's record.
     """
-    naive = {ahead: np.abs(lag(panel.logs, ahead) - panel.logs) for ahead in {1, step}}
-    usual = np.nan_to_num(trailing_mean(np.sum(list(naive.values()), axis=0), panel.months(MEMORY_MONTHS))) + 0.02
-    calm = np.nan_to_num(trailing_mean(naive[1], panel.months(MEMORY_MONTHS))) + 0.02
-    say = np.nan_to_num(level / (level + 20))
-    scores = {}
+
+    def error(said: Floats, ahead: int) -> Floats:
+        return np.abs(lag(said, ahead) - panel.logs)
+
+    def record(excess: Floats, naive: Floats) -> tuple[Floats, Floats]:
+        return _remembered(excess, panel), _remembered(naive + 0 * excess, panel)
+
+    def usual_size(errors: Floats) -> Floats:
+        return np.nan_to_num(trailing_mean(errors, panel.months(MEMORY_MONTHS))) + 0.02
+
+    changes, say = error(panel.logs, 1), np.nan_to_num(level / (level + 20))
+    calm, first, kept_up = usual_size(changes), {}, {}
     for name, median in medians.items():
-        lost, base = np.zeros((2, *usual.shape))
-        for ahead, yardstick in naive.items():
-            excess = np.abs(lag(median[ahead - 1], ahead) - panel.logs) - yardstick
-            lost += _remembered(excess, panel)
-            base += _remembered(yardstick + 0 * excess, panel)
-        overall = (say * lost).sum(axis=0) / (say * base).sum(axis=0).clip(1e-9)
-        evidence = (say * base / usual).sum(axis=0)
-        overall *= evidence / (evidence + DOUBT)
-        relative = 1 + (lost + PANEL_SAY * usual * overall) / (base + PANEL_SAY * usual)
-        behind = (np.abs(lag(median[0], 1) - panel.logs) - naive[1]) / calm
-        left_behind = trailing_sum((behind - BREAK).clip(0, 20), BREAK_PERIODS)
-        score = relative.clip(0.05, 20) ** -SHARPNESS * np.exp(-left_behind)
-        scores[name] = np.where(np.isfinite(median[step - 1]), score, 0)
-    total = np.sum(list(scores.values()), axis=0)
-    shares = {name: score / np.where(total > 0, total, np.nan) for name, score in scores.items()}
-    if "naive" not in shares:
-        return shares
+        excess = error(median[0], 1) - changes
+        first[name] = record(excess, changes)
+        kept_up[name] = np.exp(-trailing_sum((excess / calm - BREAK).clip(0, 20), BREAK_PERIODS))
     novel = np.abs(panel.logs - lag(fading_mean(panel.logs, 0.2), 1)) > NOVEL * lag(calm, 1)
-    benefit = np.where(novel, DOUBTED, 0)
-    return {name: (1 - benefit) * share + benefit * (name == "naive") for name, share in shares.items()}
+    benefit = np.where(novel, DOUBTED * ("naive" in medians), 0)
+    for step in range(1, horizon + 1):
+        naive, scores = error(panel.logs, step), {}
+        usual = calm if step == 1 else usual_size(changes + naive)
+        for name, median in medians.items():
+            lost, base = first[name]
+            if step > 1:
+                lost, base = map(np.add, first[name], record(error(median[step - 1], step) - naive, naive))
+            overall = (say * lost).sum(axis=0) / (say * base).sum(axis=0).clip(1e-9)
+            evidence = (say * base / usual).sum(axis=0)
+            overall *= evidence / (evidence + DOUBT)
+            relative = 1 + (lost + PANEL_SAY * usual * overall) / (base + PANEL_SAY * usual)
+            score = relative.clip(0.05, 20) ** -SHARPNESS * kept_up[name]
+            scores[name] = np.where(np.isfinite(median[step - 1]), score, 0)
+        total = sum(scores.values())
+        total = np.where(total > 0, total, np.nan)
+        yield {name: (1 - benefit) * (score / total) + benefit * (name == "naive") for name, score in scores.items()}
 
 
 FEW_SERIES = 8
@@ -90,14 +99,11 @@ class BacktestCache:
     first: int = 0
     medians: dict[str, Floats] = field(default_factory=dict)
     """By model: steps × series × the columns from `first` on."""
+    surges: dict[int, Floats] = field(default_factory=dict)
+    """By horizon: the chance of a surge and its base rate × series × as many of these columns as are done."""
     fits: Fits = field(default_factory=Fits)
     bands: dict[int, tuple[object, Floats]] = field(default_factory=dict)
     """By period of issue: what the backtest read from the paths, and for which rows and sums."""
-
-    @property
-    def size(self) -> int:
-        """In figures."""
-        return self.inputs[1].size if self.inputs else 0
 
     def renew(self, task: Task, model: str) -> tuple[int, dict[str, Floats]]:
         """Start on a task. Gives the number of its wanted columns that are done, and the medians in these."""
@@ -122,6 +128,7 @@ class BacktestCache:
                 same = int(equal.cumprod().sum())
         done, skipped = max(same - task.first, 0), task.first - self.first
         kept = {name: of_old(one[..., skipped : skipped + done]) for name, one in self.medians.items() if done}
+        self.surges = {key: of_old(one[..., skipped : skipped + done]) for key, one in self.surges.items() if done}
         end = periods.after(panel.frequency, int(panel.periods[0]), 0 if skipped else same)
         self.bands = {period: one for period, one in self.bands.items() if period < end}
         # Until `medians` is set, the task has not been done.
@@ -166,10 +173,18 @@ def ensemble(
     task = Task(panel, drivers or Drivers.none(panel), horizon, made[:, first:])
     cache = cache or BacktestCache()
     done, kept = cache.renew(task, model)
-    medians = {}
-    for name, wanted in _members(task, model).items():
+    medians, asked = (
+        {},
+        {
+            joins: replace(task, wanted=wanted[:, done:], fits=cache.fits)
+            for joins, wanted in _wanted(task, model).items()
+        },
+    )
+    for name in forecasters() if model == COMBINED else [model]:
+        if (rest := asked.get(forecasters()[name].joins)) is None:
+            continue
         progress(forecasters()[name].title)
-        medians[name], rest = task.blank(), replace(task, wanted=wanted[:, done:], fits=cache.fits)
+        medians[name] = task.blank()
         medians[name][..., :done] = kept.get(name, np.nan)
         if rest.wanted.any():
             logs = np.clip(forecasters()[name].medians(rest), 0, np.log1p(MAX_VALUE))
@@ -181,10 +196,10 @@ def ensemble(
     )
 
 
-def _members(task: Task, model: str) -> dict[str, Bools]:
-    """Where each model is asked. It depends only on what was known then, like everything else."""
+def _wanted(task: Task, model: str) -> dict[Joins, Bools]:
+    """Where each kind of model is asked. It depends only on what was known then, like everything else."""
     if model != COMBINED:
-        return {model: task.wanted}
+        return {forecasters()[model].joins: task.wanted}
     panel = task.panel
     few = np.broadcast_to((panel.age > 0).sum(axis=0) <= FEW_SERIES, panel.counts.shape)
     begun = np.cumsum(np.isfinite(task.drivers.values), axis=1) > 0
@@ -193,29 +208,30 @@ def _members(task: Task, model: str) -> dict[str, Bools]:
         Joins.ALWAYS: np.ones_like(few),
         Joins.FEW_SERIES: few,
         Joins.FEW_SERIES_OR_DRIVERS: few | driven,
-        Joins.NEVER: np.zeros_like(few),
     }
-    members = {name: task.wanted & joins[one.joins][:, task.first :] for name, one in forecasters().items()}
-    return {name: wanted for name, wanted in members.items() if wanted.any()}
+    members = {kind: task.wanted & where[:, task.first :] for kind, where in joins.items()}
+    return {kind: wanted for kind, wanted in members.items() if wanted.any()}
 
 
 def _combine(task: Task, medians: dict[str, Floats], links: tuple[UpstreamLink, ...]) -> Ensemble:
     panel, level = task.panel.since(task.first), task.panel.level[:, task.first :]
     latest = (np.arange(len(panel.series)), panel.last)
     shares = {name: np.zeros((task.horizon, len(panel.series))) for name in medians}
-    marginals, fell_back = [], []
-    for step in task.steps:
+    centres, fell_back = [], []
+    for step, own in enumerate(weights(panel, level, medians, task.horizon), start=1):
         centre = np.full(panel.counts.shape, 0.0 if medians else np.nan)
-        for name, weight in weights(panel, level, medians, step).items():
+        for name, weight in own.items():
             centre += weight * np.nan_to_num(medians[name][step - 1])
             shares[name][step - 1] = np.nan_to_num(weight[latest])
         for link in links:
             centre = link.correct(centre, step)
         fell_back.append(task.wanted & np.isnan(centre))
         # A series too young for a forecast of its own is still a part of its sums.
-        marginals.append(calibration.calibrate(panel, np.where(np.isnan(centre), panel.logs, centre), step))
+        centres.append(np.where(np.isnan(centre), panel.logs, centre))
     mean, first = (
         {name: one.mean(axis=0) for name, one in shares.items()},
         {name: one[0] for name, one in shares.items()},
     )
-    return Ensemble(panel, task.wanted, np.array(fell_back), tuple(marginals), mean, first, links)
+    return Ensemble(
+        panel, task.wanted, np.array(fell_back), tuple(calibration.calibrate(panel, centres)), mean, first, links
+    )

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from forenote.core.records import Floats, Ints
-from forenote.core.windows import carry_forward, fading_mean, lag, trailing_mean
+from forenote.core.windows import fading_mean, lag, trailing_mean
 from forenote.forecasting.panel import Panel
 
 Named = Iterator[tuple[str, Floats]]
@@ -22,7 +24,7 @@ ACTIVE = 5
 
 def gaps(panel: Panel, lags: int = LAGS) -> Named:
     """How far earlier figures and smoothed levels lie above the latest figure, in logs."""
-    logs = carry_forward(panel.logs)
+    logs = panel.filled
     for periods in range(1, lags + 1):
         yield f"lag {periods}", lag(logs, periods) - logs
     for name, gain in (("fast level", 0.5), ("slow level", 0.2), ("long level", 0.07)):
@@ -30,36 +32,60 @@ def gaps(panel: Panel, lags: int = LAGS) -> Named:
     yield "past year", np.log1p(panel.level) - logs
 
 
-def season(panel: Panel, step: int) -> Named:
-    """What happened at this time of earlier years, over the next `step` periods."""
-    year, logs = panel.frequency.per_year, carry_forward(panel.logs)
-    # Single weeks are too noisy to show a season, so they are averaged over five, centred.
-    reach = panel.months(1) // 2
-    smooth = lag(trailing_mean(logs, 2 * reach + 1), -reach)
-    change = lag(smooth, -step) - smooth
-    unusual = np.clip(smooth - lag(trailing_mean(logs, year), -(year // 2)), -1.5, 1.5)
-    # Far ahead, last year's change over as many periods has not ended yet, and the year before stands in.
-    back = year * math.ceil((step + reach) / year)
-    yield "last year's change", lag(change, back)
-    yield "last year's level", lag(smooth, back - step) - logs
-    yield "usual change", _earlier_years(np.clip(change, -2, 2), year, back)
-    yield "season now", _earlier_years(unusual, year, year)
-    yield "season ahead", _earlier_years(unusual, year, year * math.ceil((step + year // 2) / year) - step)
+class Season:
+    """What happened at this time of earlier years."""
+
+    def __init__(self, panel: Panel) -> None:
+        self._logs, self._year = panel.filled, panel.frequency.per_year
+        # Single weeks are too noisy to show a season, so they are averaged over five, centred.
+        self._reach = panel.months(1) // 2
+        self._smooth = lag(trailing_mean(self._logs, 2 * self._reach + 1), -self._reach)
+
+    def ahead(self, step: int) -> Named:
+        """Over the next `step` periods."""
+        year, back = self._year, self._back(step)
+        yield "last year's change", lag(self._change(step), back)
+        yield "last year's level", lag(self._smooth, back - step) - self._logs
+        yield "usual change", self.usual_change(step)
+        yield "season now", _earlier(self._unusual, year)
+        yield "season ahead", _earlier(self._unusual, year * math.ceil((step + year // 2) / year) - step)
+
+    def usual_change(self, step: int) -> Floats:
+        return _earlier(_over_years(self._change(step).clip(-2, 2), self._year), self._back(step))
+
+    def _back(self, step: int) -> int:
+        """Far ahead, last year's change over as many periods has not ended yet, and the year before stands in."""
+        return self._year * math.ceil((step + self._reach) / self._year)
+
+    def _change(self, step: int) -> Floats:
+        return lag(self._smooth, -step) - self._smooth
+
+    @cached_property
+    def _unusual(self) -> Floats:
+        around = lag(trailing_mean(self._logs, self._year), -(self._year // 2))
+        return _over_years((self._smooth - around).clip(-1.5, 1.5), self._year)
 
 
-def _earlier_years(values: Floats, year: int, back: int) -> Floats:
-    """The mean of what stood `back` periods earlier and in the years before, shrunk as if one more showed nothing."""
-    total, known = np.zeros(values.shape), np.ones(values.shape)
-    for years in range(SEASONS):
-        then = lag(values, back + years * year)
-        total += np.nan_to_num(then)
-        known += np.isfinite(then)
-    return total / known
+def _earlier(means: Floats, periods: int) -> Floats:
+    """Before the first figure, there is no season."""
+    moved = lag(means, periods)
+    moved[:, :periods] = 0
+    return moved
+
+
+def _over_years(values: Floats, year: int) -> Floats:
+    """The mean of each figure and of the same period in the years before, shrunk as if one more showed nothing."""
+    known = np.isfinite(values)
+    values, total, number = np.where(known, values, 0), np.zeros(values.shape), np.ones(values.shape, np.int8)
+    for back in range(0, min(SEASONS * year, values.shape[1]), year):
+        total[:, back:] += values[:, : -back or None]
+        number[:, back:] += known[:, : -back or None]
+    return total / number
 
 
 def character(panel: Panel) -> Named:
     """What kind of series it is."""
-    logs = carry_forward(panel.logs)
+    logs = panel.filled
     change = panel.logs - lag(logs, 1)
     yield "size", logs
     yield "usual size", np.log1p(panel.level)
@@ -71,10 +97,11 @@ def character(panel: Panel) -> Named:
 class Neighbours:
     """Means over the other series of the same table, and over those that share its first or its last label."""
 
-    def __init__(self, panel: Panel) -> None:
+    def __init__(self, panel: Panel, row: Ints, column: Ints) -> None:
+        """The means are given for these cells."""
         tables = [(series.dataset, series.indicator) for series in panel.series]
         pairs = list(zip(tables, panel.series, strict=True))
-        self._active = np.isfinite(panel.counts) & (panel.level >= ACTIVE)
+        self._active, self._row, self._column = np.isfinite(panel.counts) & (panel.level >= ACTIVE), row, column
         self._groups = {
             "table": numbered(tables),
             "first label": numbered([(table, series.labels[:1]) for table, series in pairs]),
@@ -83,13 +110,17 @@ class Neighbours:
 
     def means(self, name: str, values: Floats) -> Named:
         counted = self._active & np.isfinite(values)
-        own = np.where(counted, np.clip(values, -2, 2), 0)
-        for group, members in self._groups.items():
-            total, number = np.zeros((2, members.max() + 1, values.shape[1]))
-            np.add.at(total, members, own)
-            np.add.at(number, members, counted.astype(np.float64))
+        both = np.where(counted, np.clip(values, -2, 2), 0), counted.astype(np.float64)
+        own = [one[self._row, self._column] for one in both]
+        for kind, group in self._groups.items():
+            total, number = ((membership(group) @ one)[group[self._row], self._column] for one in both)
             # Two imagined neighbours that did not move keep a small group from speaking loudly.
-            yield f"{name}, same {group}", (total[members] - own) / (number[members] - counted + 2)
+            yield f"{name}, same {kind}", (total - own[0]) / (number - own[1] + 2)
+
+
+def membership(group: Ints) -> csr_array:
+    """Groups × series: 1 for each member, so that a product with it adds up each group."""
+    return csr_array((np.ones(len(group)), (group, np.arange(len(group)))))
 
 
 def numbered(keys: Sequence[Hashable]) -> Ints:

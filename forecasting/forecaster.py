@@ -41,6 +41,8 @@ class Task:
     wanted: Bools
     """Series × the panel's last periods: where a forecast is to be made. Each such cell has a figure."""
     fits: Fits = field(default_factory=Fits)
+    tables: dict[int, list[Any]] = field(default_factory=dict, init=False)
+    """The pooled models' cases, by their number of lags."""
 
     @property
     def first(self) -> int:

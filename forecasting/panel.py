@@ -83,6 +83,11 @@ class Panel:
         return np.log1p(self.counts)
 
     @cached_property
+    def filled(self) -> Floats:
+        """`logs`, with the figure before each gap in its place."""
+        return carry_forward(self.logs)
+
+    @cached_property
     def level(self) -> Floats:
         """The past year's mean count."""
         return trailing_mean(self.counts, self.frequency.per_year)

@@ -16,6 +16,8 @@ from forenote.forecasting.panel import FEWEST_FIGURES, Panel
 TRAINING_YEARS = 12
 CASES_A_PERIOD = 400
 """Of a large panel only a sample teaches the model."""
+MOST_KEPT = 1_000_000
+"""Cases, at about 200 bytes each."""
 
 Inputs = dict[str, Floats]
 Predict = Callable[[Inputs], Floats]
@@ -76,27 +78,34 @@ def sample(panel: Panel, lot: Floats) -> Bools:
 
 
 def cases(task: Task, lags: int = features.LAGS) -> Iterator[Cases]:
-    """The table for each step ahead."""
+    """The table for each step ahead. Small ones are kept with the task, for its other models."""
+    if lags in task.tables:
+        yield from task.tables[lags]
+        return
     panel, lot = task.panel, lots(task.panel)
     teaches = sample(panel, lot)
     wanted = np.pad(task.wanted, ((0, 0), (task.first, 0)))
     column, row = np.nonzero((teaches | wanted).T)
-    neighbours = features.Neighbours(panel)
+    neighbours, season = features.Neighbours(panel, row, column), features.Season(panel)
 
     def gathered(named: features.Named) -> Inputs:
         inputs = {}
         for name, values in named:
             inputs[name] = np.nan_to_num(values[row, column])
             if name in ("lag 1", "fast level", "slow level", "usual change", "season now"):
-                inputs |= {group: means[row, column] for group, means in neighbours.means(name, values)}
+                inputs.update(neighbours.means(name, values))
         return inputs
 
-    common = gathered(features.gaps(panel, lags)) | gathered(features.character(panel))
+    common, made = gathered(features.gaps(panel, lags)) | gathered(features.character(panel)), []
     for step in task.steps:
         change = (lag(panel.logs, -step) - panel.logs)[row, column]
-        inputs = common | gathered(features.season(panel, step))
+        inputs = common | gathered(season.ahead(step))
         usable = teaches[row, column] & np.isfinite(change)
-        yield Cases(task, step, row, column, inputs, change, usable, wanted[row, column], lot[row, column])
+        yield (table := Cases(task, step, row, column, inputs, change, usable, wanted[row, column], lot[row, column]))
+        if len(row) * task.horizon <= MOST_KEPT:
+            made.append(table)
+    if made:
+        task.tables[lags] = made
 
 
 @dataclass(frozen=True)

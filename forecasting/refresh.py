@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 METHOD = 2
 """Raised whenever the same figures would give other forecasts, so that stored ones are made anew."""
 MOST_CACHED = 3_000_000
-"""Figures whose backtests are kept from one refresh to the next, at about 100 bytes each."""
+"""Figures whose backtests are kept from one refresh to the next, at about 150 bytes each."""
 RELATED_COUNTS = 6
 """Of other sources' counts with the same origin, only the largest serve as drivers."""
 LONGEST_DELAY = 120
@@ -42,6 +42,19 @@ LONGEST_DELAY = 120
 
 class RefreshStopped(Exception):
     """The service is shutting down."""
+
+
+@dataclass
+class _Kept:
+    """What one refresh of a dataset leaves for the next. It saves time, and never changes a result."""
+
+    figures: Observations = field(default_factory=lambda: Observations.concat([]))
+    serials: Mapping[str, int] = field(default_factory=dict)
+    """Of the series, when their figures were read."""
+    backtests: dict[int, "BacktestCache"] = field(default_factory=dict)
+    """By table."""
+    size: int = 0
+    """In figures, with the tables' gaps."""
 
 
 @dataclass
@@ -56,8 +69,8 @@ class Refresher:
     folder: Path = Path()
     """Where the plans' files are."""
     _tidied: bool = field(default=False, init=False)
-    _caches: dict[tuple[str, int], "BacktestCache"] = field(default_factory=dict, init=False)
-    """By dataset and table, the one used last coming last."""
+    _kept: dict[str, _Kept] = field(default_factory=dict, init=False)
+    """By dataset, the one used last coming last."""
 
     def run(self, now: datetime, stop: Callable[[], bool] = lambda: False) -> int:
         """Score the forecasts whose outcomes have arrived, and issue new ones where figures changed. Returns how many.
@@ -95,13 +108,19 @@ class Refresher:
     def _refresh(self, dataset: str, now: datetime, go_on: Callable[[str], None]) -> int:
         """Read a snapshot, forecast with no transaction open, and save in one short one."""
         # The models take a second to import, which a run with nothing new should not wait for.
+        from forenote.forecasting.ensemble import BacktestCache
         from forenote.forecasting.results import ForecastRequest, forecast_table
 
         go_on("reading")
         settings, wanted = self.settings, [one for one in self.plans if one.source == dataset]
         with self.store.read() as connection:
-            serials, sums = forecasts.serials(connection, dataset), rollups.of_dataset(connection, dataset)
-            tables = read_tables(connection, read_counts(connection, dataset))
+            serials, counts = forecasts.serials(connection, dataset), forecasts.counts_of(connection, dataset)
+            sums = list(rollups.find(connection, serials, {one.id: one for one in counts}).values())
+            kept = self._kept.pop(dataset, None) or _Kept()
+            kept.figures = forecasts.counts_since(connection, counts, kept.figures, kept.serials)
+            tables = read_tables(connection, _without_exclusions(connection, kept.figures))
+            kept.serials, kept.size = serials, sum(table.counts.size for table in tables)
+            self._keep(dataset, kept)
             drivers = [read_drivers(connection, table.cells, settings) for table in tables]
             before, on_record = forecasts.inputs(connection, dataset), forecasts.outcomes(connection, dataset)
         results: list[TableForecast] = []
@@ -111,9 +130,8 @@ class Refresher:
             request = ForecastRequest(
                 horizon, settings.model, capacities=lambda one: settings.capacities(one, self.policy), reach=reach
             )
-            results.append(
-                forecast_table(table, request, own, sums, go_on, cache=self._cache(dataset, len(results), table))
-            )
+            cache = kept.backtests.setdefault(len(results), BacktestCache())
+            results.append(forecast_table(table, request, own, sums, go_on, cache=cache))
         digests = {key: own for result in results for key, own in _digests(result).items()}
         made = [(result.table.series[row], one) for result in results for row, one in result.forecasts.items()]
         new = [one for series, one in made if before.get(series.id) != digests[series.id]]
@@ -137,15 +155,11 @@ class Refresher:
             forecasts.replace_nowcasts(connection, dataset, [(one, each) for one, own in made for each in own.nowcasts])
         return len(new)
 
-    def _cache(self, dataset: str, number: int, table: Panel) -> "BacktestCache":
-        from forenote.forecasting.ensemble import BacktestCache
-
-        cache = self._caches.pop((dataset, number), None) or BacktestCache()
-        if table.counts.size <= MOST_CACHED:
-            while sum(one.size for one in self._caches.values()) + table.counts.size > MOST_CACHED:
-                del self._caches[next(iter(self._caches))]
-            self._caches[dataset, number] = cache
-        return cache
+    def _keep(self, dataset: str, kept: _Kept) -> None:
+        if kept.size <= MOST_CACHED:
+            self._kept[dataset] = kept
+            while sum(one.size for one in self._kept.values()) > MOST_CACHED:
+                del self._kept[next(iter(self._kept))]
 
     def _asked(self, dataset: str) -> str:
         """Changes with anything that the user has said about a dataset's forecasts and plans."""
@@ -187,19 +201,12 @@ def due(connection: Connection, asked: Callable[[str], str]) -> dict[str, str]:
     return {name: fingerprint for name, fingerprint in wanted.items() if done.get(name) != fingerprint}
 
 
-log = logging.getLogger(__name__)
-
-MOST_CACHED = 3_000_000
-"""Figures whose backtests are kept from one refresh to the next, at about 100 bytes each."""
-RELATED_COUNTS = 6
-"""Of other sources' counts with the same origin, only the largest serve as drivers."""
-LONGEST_DELAY = 120
-"""A driver that is more days behind than this has stopped, and is not just slow."""
-
-
 def read_counts(connection: Connection, dataset: str) -> Observations:
     """Today's figures, less the periods that an analyst left out of the baseline."""
-    known = figures.as_of(connection, forecasts.counts_of(connection, dataset))
+    return _without_exclusions(connection, figures.as_of(connection, forecasts.counts_of(connection, dataset)))
+
+
+def _without_exclusions(connection: Connection, known: Observations) -> Observations:
     return known.take(~exclusions.mask(connection, known))
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -32,6 +33,8 @@ from forenote.forecasting.upstream import LINK_MONTHS
 RECORD_MONTHS = 36
 NOTICEABLE = 0.1
 """A sum mentions a possible data error in a part if it is more than this share of the sum."""
+
+_band = itemgetter(*BAND)
 
 Capacities = Callable[[Series], tuple[float | None, float | None]]
 """A series' capacity for one period, and for the running total."""
@@ -139,8 +142,10 @@ class TableForecast:
                     found = read(project(self.simulation, self._sums, column))
                 bands[:, :, column - first] = np.where(made[:, column - first, None, None], found, np.nan)
                 self.cache.bands[self.calendar[column]] = shape, found
-        rows = np.flatnonzero(self.origin >= first)
-        bands[:, rows, self.origin[rows] - first] = read(self._latest)[:, rows]
+        rows, latest = np.flatnonzero(self.origin >= first), read(self._latest)
+        bands[:, rows, self.origin[rows] - first] = latest[:, rows]
+        if not (self.under_way.month or self.under_way.reported):
+            self.cache.bands[self.calendar[length - 1]] = shape, latest
         return Backtest(first, made, *bands)
 
     @cached_property
@@ -184,7 +189,8 @@ class TableForecast:
 
     @cached_property
     def risk(self) -> Risk:
-        return risk(Task(self.panel, self.drivers, self.request.horizon, self.ensemble.made, self.cache.fits))
+        task = Task(self.panel, self.drivers, self.request.horizon, self.ensemble.made, self.cache.fits)
+        return risk(task, self.cache.surges)
 
     @cached_property
     def _attributed(self) -> dict[Influence, Floats]:
@@ -225,21 +231,23 @@ class TableForecast:
         length = len(self.table.periods) + self.simulation.horizon
         return list(periods.shift(self.table.frequency, self.table.periods[0], np.arange(length)).tolist())
 
+    @cached_property
+    def _reported_columns(self) -> list[int]:
+        return [self.table.reported.column(period) for period in self.calendar]
+
     def _forecast(self, row: int) -> Forecast:
         table, column, source = self.table, int(self.origin[row]), self._source[row]
         limits = self.request.capacities(table.series[row])
-        steps = []
-        for at in range(self.request.horizon):
-            both = (self._latest.periods[source, at], self._latest.totals[source, at])
+        steps, horizon = [], self.request.horizon
+        ahead = zip(self._latest.periods[source, :horizon].tolist(), self._latest.totals[source].tolist(), strict=False)
+        for step, both in enumerate(ahead, start=1):
             chances = [
                 None if limit is None else chance_above(one, limit) for one, limit in zip(both, limits, strict=True)
             ]
-            steps.append(
-                Step(at + 1, self.calendar[column + at + 1], *both[0][BAND].tolist(), *both[1][BAND].tolist(), *chances)
-            )
+            steps.append(Step(step, self.calendar[column + step], *_band(both[0]), *_band(both[1]), *chances))
         parts, surge = self.parts.get(row, [row]), np.nan
-        last = float(np.nansum(table.counts[parts, column]))
-        doubted = float(table.reported.doubted[parts, table.reported.column(self.calendar[column]) :].sum())
+        last = float(np.nansum(table.counts[parts, column]) if row in self.parts else table.counts[row, column])
+        doubted = float(table.reported.doubted[parts, self._reported_columns[column] :].sum())
         if row in self.parts:
             late = float(self._latest.late[source - len(self.panel.series), -1, MIDDLE])
         else:

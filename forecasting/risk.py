@@ -3,7 +3,9 @@
 It is refitted every quarter, on the periods of which it was known by then whether a surge had followed.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -15,7 +17,6 @@ from forenote.core import surges
 from forenote.core.records import Bools, Floats, Ints, Role
 from forenote.core.windows import fading_mean, lag, trailing_mean, trailing_sum
 from forenote.forecasting import features, pooling
-from forenote.forecasting.drivers import Drivers
 from forenote.forecasting.forecaster import Task
 from forenote.forecasting.panel import Panel
 
@@ -51,71 +52,74 @@ def _threshold(panel: Panel) -> Floats:
     return np.log1p(base + np.maximum((surges.TIMES - 1) * base, surges.STEPS[0] * panel.frequency.days / 30))
 
 
-def _under_way(panel: Panel) -> Bools:
+def _under_way(panel: Panel, threshold: Floats) -> Bools:
     """The past month stands at the level of a surge that began within half a year."""
-    threshold = _threshold(panel)
-    lowest = np.fmin.reduce([lag(threshold, back) for back in range(1, panel.months(6) + 1)])
+    lowest = reduce(np.fmin, (lag(threshold, back) for back in range(1, panel.months(6) + 1)))
     return np.asarray(np.log1p(trailing_mean(panel.published, panel.months(1))) >= lowest)
 
 
-def _inputs(panel: Panel, drivers: Drivers, horizon: int) -> features.Named:
-    threshold = _threshold(panel)
+def _inputs(task: Task, threshold: Floats, cells: tuple[Ints, Ints]) -> Iterator[Floats]:
+    """How near a surge each cell is, its series' kind and season, and the rise in it, its neighbours and drivers."""
+    panel, drivers = task.panel, task.drivers
     for months in (1, 3):
-        nearness = np.log1p(trailing_mean(panel.counts, panel.months(months))) - threshold
-        yield f"nearness over {months}", nearness.clip(-4, 0)
-        yield f"close over {months}", nearness.clip(-1, 0)
-        yield f"past it over {months}", nearness.clip(0, 1)
+        nearness = (np.log1p(trailing_mean(panel.counts, panel.months(months))) - threshold)[cells]
+        yield from (nearness.clip(-4, 0), nearness.clip(-1, 0), nearness.clip(0, 1))
     above = np.log1p(trailing_mean(panel.counts, panel.months(1))) > lag(threshold, panel.months(1))
-    yield "under way", trailing_sum(above.astype(np.float64), panel.months(5)).clip(0, panel.months(2))
-    yield from features.character(panel)
-    yield "usual change", dict(features.season(panel, horizon))["usual change"]
+    yield trailing_sum(above.astype(np.float64), panel.months(5))[cells].clip(0, panel.months(2))
+    yield from (values[cells] for _, values in features.character(panel))
+    yield features.Season(panel).usual_change(task.horizon)[cells]
     rise = fading_mean(panel.logs, 0.5) - fading_mean(panel.logs, 0.1)
-    yield "rise", rise
-    yield from features.Neighbours(panel).means("rise", rise)
+    yield rise[cells]
+    yield from (means for _, means in features.Neighbours(panel, *cells).means("rise", rise))
     if drivers.series:
         moved = drivers.values - lag(fading_mean(drivers.values, 0.1), 1)
         unusual = np.nan_to_num(moved / (fading_mean(np.abs(moved), 0.05) + 1e-9)).clip(-4, 4)
         for role in Role:
             chosen = np.array([driver.role is role for driver in drivers.series])
             groups = (links[chosen[links]] for links in drivers.links)
-            yield f"{role} drivers", np.array([unusual[rows].sum(axis=0) / max(len(rows), 1) for rows in groups])
+            yield np.array([unusual[rows].sum(axis=0) / max(len(rows), 1) for rows in groups])[cells]
 
 
 def _surge_follows(panel: Panel, horizon: int) -> Floats:
     starts = np.where(
         surges.decidable(panel.counts, panel.frequency), surges.onsets(panel.counts, panel.frequency)[0] > 0, np.nan
     )
-    return np.asarray(np.max([lag(starts, -step) for step in range(1, horizon + 1)], axis=0))
+    return reduce(np.maximum, (lag(starts, -step) for step in range(1, horizon + 1)))
 
 
-def risk(task: Task) -> Risk:
-    panel, lot = task.panel, pooling.lots(task.panel)
-    ready = np.isfinite(panel.counts + _threshold(panel)) & ~_under_way(panel)
+def risk(task: Task, earlier: dict[int, Floats]) -> Risk:
+    """`earlier` is a BacktestCache's `surges`, and is brought up to date."""
+    panel, lot, threshold = task.panel, pooling.lots(task.panel), _threshold(task.panel)
+    ready = np.isfinite(panel.counts + threshold) & ~_under_way(panel, threshold)
     teaches = ready & (lot * ready.sum(axis=0) < 4 * pooling.CASES_A_PERIOD)
     wanted = ready & np.pad(task.wanted, ((0, 0), (task.first, 0)))
     if not wanted.any():
         return Risk(np.full(task.wanted.shape, np.nan), (), np.nan)
-    column, row = np.nonzero((teaches | wanted).T)
-    inputs = np.column_stack(
-        [np.nan_to_num(values[row, column]) for _, values in _inputs(panel, task.drivers, task.horizon)]
-    )
-    follows = _surge_follows(panel, task.horizon)[row, column]
-    known_after = task.horizon + surges.quarter(panel.frequency) - 1
-    usable = teaches[row, column] & np.isfinite(follows)
-    cases = pooling.Cases(task, known_after, row, column, {}, follows, usable, wanted[row, column], lot[row, column])
-    said, usual = np.full((2, len(row)), np.nan)
-    for known, now in cases.rounds(months=3, most=MOST_CASES):
-        if FEWEST_SURGES * task.horizon <= follows[known].sum() < len(known):
+    said, usual = both = np.full((2, *task.wanted.shape), np.nan)
+    done = earlier.get(task.horizon, both[..., :0])
+    both[..., : done.shape[2]], wanted[:, : task.first + done.shape[2]] = done, False
+    follows, known_after = _surge_follows(panel, task.horizon), task.horizon + surges.quarter(panel.frequency) - 1
+    column, row = cells = np.nonzero((teaches | wanted).T)
+    came = follows.T[cells]
+    usable = teaches.T[cells] & np.isfinite(came)
+    cases = pooling.Cases(task, known_after, row, column, {}, came, usable, wanted.T[cells], lot.T[cells])
+    rounds, used = list(cases.rounds(months=3, most=MOST_CASES)), np.zeros(len(row), bool)
+    for known, now in rounds:
+        used[known] = used[now] = True
+    inputs = np.column_stack([np.nan_to_num(one) for one in _inputs(task, threshold, (row[used], column[used]))])
+    position = np.cumsum(used) - 1
+    for known, now in rounds:
+        if FEWEST_SURGES * task.horizon <= came[known].sum() < len(known):
             logit = make_pipeline(StandardScaler(), LogisticRegression(C=INVERSE_PENALTY, solver="newton-cholesky"))
-            said[now] = task.fits.fit(logit, inputs[known], follows[known]).predict_proba(inputs[now])[:, 1]
-            usual[now] = follows[known].mean()
-    chance = np.full(panel.counts.shape, np.nan)
-    scored = np.isfinite(said + follows)
-    past = (said[scored], usual[scored], follows[scored])
+            logit, at = task.fits.fit(logit, inputs[position[known]], came[known]), (row[now], column[now] - task.first)
+            said[at], usual[at] = logit.predict_proba(inputs[position[now]])[:, 1], came[known].mean()
+    earlier[task.horizon] = both
+    follows = follows[:, task.first :]
+    scored = np.nonzero(np.isfinite(said + follows).T)
+    past = (said.T[scored], usual.T[scored], follows.T[scored])
     bands, skill = _reliability(*past)
-    if skill >= LEAST_SKILL and _beyond_chance(*past, column[scored] // known_after):
-        chance[row, column] = said
-    return Risk(chance[:, task.first :], bands, skill)
+    skilled = skill >= LEAST_SKILL and _beyond_chance(*past, (task.first + scored[0]) // known_after)
+    return Risk(said if skilled else said * np.nan, bands, skill)
 
 
 def _beyond_chance(said: Floats, usual: Floats, happened: Floats, stretch: Ints) -> bool:

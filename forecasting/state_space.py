@@ -55,7 +55,8 @@ def by_series(task: Task, forecast: Callable[[FitWindow], Floats], add_season: b
     yearly = panel.refits(12)
     for row in np.flatnonzero(task.wanted.any(axis=1)).tolist():
         one = panel.rows(np.array([row]))
-        usual = [dict(features.season(one, step))["usual change"][0] for step in task.steps]
+        earlier = features.Season(one)
+        usual = [earlier.usual_change(step)[0] for step in task.steps]
         signals = task.drivers.signals(row)
         columns = np.flatnonzero(task.wanted[row]) + task.first
         fitted = yearly[columns]
@@ -69,15 +70,15 @@ def by_series(task: Task, forecast: Callable[[FitWindow], Floats], add_season: b
             if np.isfinite(past).sum() < EARLY_FITS[0] or np.nanstd(past) < 1e-6:
                 continue
             window = FitWindow(one.frequency, one.logs[0, span], signals[:, span], len(past), now - start, task.horizon)
-            season = _seasonality(one, refit) * np.array(usual)[:, now] if add_season else 0
+            season = _seasonality(one, earlier, refit) * np.array(usual)[:, now] if add_season else 0
             result[:, row, now - task.first] = forecast(window) + season
     return result
 
 
-def _seasonality(one: Panel, refit: int) -> float:
+def _seasonality(one: Panel, earlier: features.Season, refit: int) -> float:
     """How much of earlier years' changes has recurred, from 0 to 1. Seasonal states would take far longer to fit."""
     step = one.months(3)
-    usual = dict(features.season(one, step))["usual change"][0, : max(refit - step + 1, 0)]
+    usual = earlier.usual_change(step)[0, : max(refit - step + 1, 0)]
     change = np.nan_to_num(lag(one.logs, -step) - one.logs)[0, : len(usual)]
     return float(np.clip(usual @ change / (usual @ usual + 1), 0, 1))
 

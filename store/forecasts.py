@@ -9,17 +9,18 @@ from datetime import datetime
 from itertools import groupby
 from typing import Any
 
+import numpy as np
 from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, delete, func, insert, or_, select, update
 
 from forenote.core.forecasts import Forecast, Nowcast, Step, Track
 from forenote.core.periods import Frequency
-from forenote.core.records import Role, Series
-from forenote.store import bulk
+from forenote.core.records import Observations, Role, Series
+from forenote.store import bulk, figures
 from forenote.store.series import find
 from forenote.store.tables import microseconds
 from forenote.store.tables.decisions import confirmations
 from forenote.store.tables.forecasts import forecast_runs, forecasts, latest_forecasts, leads, nowcasts
-from forenote.store.tables.monitor import exclusions, progress, series
+from forenote.store.tables.monitor import exclusions, observations, progress, series
 
 AnyRow = Row[*tuple[Any, ...]]
 
@@ -146,6 +147,22 @@ def datasets(connection: Connection) -> list[str]:
 
 def counts_of(connection: Connection, dataset: str) -> list[Series]:
     return find(connection, series.c.dataset == dataset, series.c.role == Role.COUNT.value)
+
+
+def counts_since(
+    connection: Connection, own: Sequence[Series], read: Observations, seen: Mapping[str, int]
+) -> Observations:
+    """Today's figures of these series, from those `read` when their serials were as `seen`, and what has come since."""
+    # A derived sum can be removed and made anew, and its serial then starts again.
+    since = {one.id: 0 if one.derived else seen.get(one.id, 0) for one in own}
+    position = {one.id: at for at, one in enumerate(own)}
+    parts = [read.select([since.get(one.id, 0) > 0 for one in read.series])]
+    for serial, ids in bulk.by_value(since).items():
+        later = observations.c.serial > serial if serial else None
+        parts.append(figures.as_of(connection, [own[position[key]] for key in ids], only=later))
+    rows = [np.array([position[one.id] for one in part.series], np.int64)[part.row] for part in parts]
+    columns = ([getattr(part, name) for part in parts] for name in ("period", "value", "status", "flag"))
+    return Observations.build(own, *map(np.concatenate, (rows, *columns)))
 
 
 def about(connection: Connection, origins: Sequence[str], dataset: str) -> list[Series]:

@@ -77,7 +77,7 @@ def _penalty(inputs: Floats, change: Floats, known: Ints, step: int) -> int:
 def windows(one: Panel, driver_changes: Floats, step: int, columns: Ints) -> Iterator[Refit]:
     """The refits that forecast a panel of one series from `columns`."""
     logs, leads = one.logs[0], LONGEST_LEAD[one.frequency]
-    own = [values[0] for _, values in (*features.gaps(one), *features.season(one, step))]
+    own = [values[0] for _, values in (*features.gaps(one), *features.Season(one).ahead(step))]
     lagged = np.stack([lag(driver_changes, periods) for periods in range(leads)], axis=1)
     inputs = np.nan_to_num(np.vstack([own, lagged.reshape(-1, len(logs))]).T)
     change = lag(one.logs, -step)[0] - logs

@@ -121,9 +121,9 @@ def test_too_many_drivers_for_one_series_are_refused():
         related([Series("file", "people", MONTH)], [Series("news", str(at), MONTH) for at in range(501)])
 
 
-def surge_risk(counts):
+def surge_risk(counts, earlier=None):
     panel = panel_of(counts)
-    return risk(Task(panel, Drivers.none(panel), 3, np.isfinite(panel.counts)))
+    return risk(Task(panel, Drivers.none(panel), 3, np.isfinite(panel.counts)), {} if earlier is None else earlier)
 
 
 def test_the_risk_of_a_surge_is_reliable_and_uses_nothing_later():
@@ -135,6 +135,14 @@ def test_the_risk_of_a_surge_is_reliable_and_uses_nothing_later():
     later = surge_risk(counts).chance[:, :73]
     assert np.isfinite(found.chance[:, 72]).mean() > 0.6
     np.testing.assert_allclose(later, found.chance[:, :73])
+
+
+def test_the_risk_goes_on_from_the_chances_that_an_earlier_forecast_left():
+    counts, earlier = np.exp(4.5 + wandering(np.random.default_rng(8), 120, 96, 0.3, 0.93)).round(), {}
+    surge_risk(counts[:, :91], earlier)
+    kept, fresh = surge_risk(counts, earlier), surge_risk(counts)
+    assert np.isfinite(fresh.chance[:, -1]).any() and kept.skill == pytest.approx(fresh.skill)
+    np.testing.assert_allclose(kept.chance, fresh.chance)
 
 
 def test_no_chance_is_given_while_a_surge_is_under_way():

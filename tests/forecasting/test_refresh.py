@@ -15,6 +15,7 @@ from forenote.core.records import Observations, Role, Series, Status
 from forenote.core.rollups import RollupSettings
 from forenote.core.selection import Match
 from forenote.detectors.rules import Rules
+from forenote.forecasting import refresh
 from forenote.forecasting.refresh import Refresher
 from forenote.forecasting.settings import ForecastSettings, PlanSettings
 from forenote.policy import LayeredPolicy
@@ -91,6 +92,33 @@ def test_a_forecast_is_kept_as_issued_and_scored_when_the_truth_arrives(on_each_
     issued = service.read(forecasts.history, series_id)
     assert len(issued) == 3 and issued[0] == replace(first, backtest=())
     assert service.read(forecasts.history, series_id, first.issued_at) == issued[:1]
+
+
+def test_a_refresher_that_keeps_running_reads_only_what_changed_and_misses_nothing(on_each_database):
+    service, counts = on_each_database, seasonal_counts(4, 4, 32)
+    runner.refresh(service.store, lambda _: Rules(), service.now, RollupSettings())
+    revised, dated = counts.copy(), service.now + timedelta(days=1, hours=6)
+    revised[1, 3] *= 2
+    running = Refresher(service.store, ForecastSettings(model="pooled"))
+
+    def check():
+        service.now += timedelta(hours=1)
+        assert running.run(service.now)
+        kept, whole = running._kept["simulated"].figures, service.read(refresh.read_counts, "simulated")
+        assert kept.series == whole.series
+        for column in ("row", "period", "value", "status"):
+            np.testing.assert_array_equal(getattr(kept, column), getattr(whole, column))
+
+    # A new period for one series; for all; a new series; an old figure revised.
+    for figures in (counts[:3, 1:30], counts[:1, 1:31], counts[:3, 1:], counts[:, 1:], revised[:, 1:]):
+        service.publish(table(figures, start=periods.after(MONTH, START)))
+        check()
+    # A release that arrives after later ones adds its first period, and overrules none of theirs.
+    InProcess(service.store, lambda _: Rules(), lambda: service.now).publish("test", dated, table(counts[:, :5] + 1))
+    check()
+    last = table(counts).take(slice(31, 32))
+    service.publish(Observations.of(last.series[0], last.period, [np.nan], [Status.MISSING]))
+    check()
 
 
 def test_a_withdrawn_outcome_is_no_longer_scored(service):

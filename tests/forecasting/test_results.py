@@ -135,7 +135,10 @@ def test_a_cached_backtest_changes_no_result_whatever_changes_in_the_figures(mon
     for turn, figures in enumerate(
         (counts[:, :97], counts[:, :98], counts[:, :99], counts, counts, revised, revised[:-1])
     ):
-        fresh = forecast_of(table(figures), 1).forecasts
+        fresh = forecast_of(table(figures), 1)
+        assert fresh.forecasts
         fitted.clear()
-        assert forecast_of(table(figures), 1, cache=cache).forecasts == fresh
+        kept = forecast_of(table(figures), 1, cache=cache)
+        assert kept.forecasts == fresh.forecasts
+        np.testing.assert_allclose(cache.surges[1], fresh.cache.surges[1])
         assert turn not in (1, 2) or not fitted
