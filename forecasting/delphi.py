@@ -16,7 +16,7 @@ from forenote.core.errors import InputError
 from forenote.core.forecasts import Opinion
 from forenote.core.records import Floats, Role, Series
 from forenote.forecasting.panel import Panel, panels
-from forenote.forecasting.settings import ForecastSettings, check_horizon
+from forenote.forecasting.settings import ForecastSettings
 from forenote.store import Connection, figures, forecasts, series
 from forenote.store import delphi as stored
 from forenote.store.delphi import Bounds, Delphi, DelphiQuestion, ExpertAnswer, GroupRange, RoundResult
@@ -58,7 +58,7 @@ def question_on(connection: Connection, one: Series, length: int | None, setting
     """About the periods that follow its last complete one, as the forecast is."""
     if one.role is not Role.COUNT or not (panel := _panel(connection, one)):
         raise InputError(f"{one.title} has no count for a whole week or month, so nothing can be asked about it.")
-    check_horizon(panel.frequency, length := length or settings.horizon(panel.frequency))
+    length = settings.horizon(panel.frequency, length)
     start = periods.after(panel.frequency, int(panel.periods[-1]))
     return DelphiQuestion(one.id, one.dataset, f"{one.title} ({one.dataset})", panel.frequency, start, length)
 

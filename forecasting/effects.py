@@ -23,7 +23,7 @@ from forenote.core.windows import lag
 from forenote.forecasting import calibration
 from forenote.forecasting.ensemble import ensemble
 from forenote.forecasting.panel import Panel
-from forenote.forecasting.planning import whole_of
+from forenote.forecasting.planning import chosen, whole_of
 
 LONGEST_MONTHS = 24
 FEWEST_MONTHS = 6
@@ -103,10 +103,9 @@ def estimate_effect(
     """The effect over `count` periods from `start`. `affected` takes other series that the measure may have touched."""
     derived = {one.series: one.addends for one in rollups.plan(figures.series) if one.series.derived}
     known = [*figures.series, *derived]
-    for one in filter(None, (match, affected)):
-        if not any(map(one, known)):
-            raise InputError(f"No series matches {one}: {one.why_none(known)}")
     whole, addends = whole_of(known, match)
+    if affected:
+        chosen(known, affected)
     addends = [part for one in addends for part in derived.get(one, [one])]
     own = whole.frequency
     if count > (longest := round(LONGEST_MONTHS * own.per_year / 12)):
@@ -305,7 +304,7 @@ class _Synthetic:
         without, came, cushion, scale = self._with_sum(row, now, central)
         spreads = np.array([calibration.spread_of(one, len(central))[[_FIVE, _NINETY_FIVE]] for one in placebos[:-1].T])
         low, high = np.rint(((without + cushion) * np.exp(scale * spreads.T) - cushion).clip(0))
-        chosen = [(self._series[pool[at]], float(weights[at])) for at in np.argsort(-weights) if weights[at] >= 0.0005]
+        used = [(self._series[pool[at]], float(weights[at])) for at in np.argsort(-weights) if weights[at] >= 0.0005]
         counts = self._counts[row]
         return EffectEstimate(
             self._series[row],
@@ -313,7 +312,7 @@ class _Synthetic:
             float(np.rint(without[-1])),
             float(low[-1]),
             float(high[-1]),
-            tuple(chosen),
+            tuple(used),
             counts[: table.first],
             counts[table.first :] / table.lengths,
             np.column_stack([low, np.rint(without), high])[:-1] / table.lengths[:, None],

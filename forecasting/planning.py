@@ -126,12 +126,19 @@ class BedModel:
         return add_up(beds[:, :number], np.sort(beds[:, number:]))
 
 
+def chosen(series: Sequence[Series], match: Match) -> list[Series]:
+    """The series that a match takes. Raises InputError if there is none."""
+    if not (found := list(filter(match, series))):
+        raise InputError(f"No series matches {match}: {match.why_none(series)}")
+    return found
+
+
 def whole_of(series: Sequence[Series], match: Match) -> tuple[Series, list[Series]]:
     """What a match takes as one series, and the series that add up to it with nobody counted twice."""
-    chosen = [one for one in series if match(one)]
-    own = [one for one in chosen if not one.derived]
+    matching = chosen(series, match)
+    own = [one for one in matching if not one.derived]
     if not own:
-        own = [one for one in chosen if _all_count(one) == max(map(_all_count, chosen))]
+        own = [one for one in matching if _all_count(one) == max(map(_all_count, matching))]
     if len(own) == 1:
         return own[0], own
     grand = [one for one in rollups.plan(own) if one.is_grand]

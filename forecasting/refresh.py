@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from forenote.core import periods
-from forenote.core.errors import ForenoteError, InputError
+from forenote.core.errors import ForenoteError
 from forenote.core.forecasts import Passage, Plan
 from forenote.core.records import Observations, Role, Series, digest
 from forenote.detectors.rules import Policy, same_rules
 from forenote.forecasting.drivers import Drivers, drivers_for, upstream_for
 from forenote.forecasting.panel import Panel, final, panels
-from forenote.forecasting.settings import LONGEST_HORIZON, ForecastSettings, PlanSettings, check_horizon
+from forenote.forecasting.settings import LONGEST_HORIZON, ForecastSettings, PlanSettings
 from forenote.ingest.side_tables import read_regions, read_stays
 from forenote.store import Connection, confirmations, exclusions, figures, forecasts, links, plans, rollups
 from forenote.store.database import Store
@@ -118,13 +118,13 @@ class Refresher:
             sums = list(rollups.find(connection, serials, {one.id: one for one in counts}).values())
             kept = self._kept.pop(dataset, None) or _Kept()
             kept.figures = forecasts.counts_since(connection, counts, kept.figures, kept.serials)
-            tables = read_tables(connection, _without_exclusions(connection, kept.figures))
+            inputs = read_tables(connection, _without_exclusions(connection, kept.figures), settings)
+            tables = [table for table, _ in inputs]
             kept.serials, kept.size = serials, sum(table.counts.size for table in tables)
             self._keep(dataset, kept)
-            drivers = [read_drivers(connection, table.cells, settings) for table in tables]
             before, on_record = forecasts.inputs(connection, dataset), forecasts.outcomes(connection, dataset)
         results: list[TableForecast] = []
-        for table, own in zip(tables, drivers, strict=True):
+        for table, own in inputs:
             horizon = settings.horizon(table.frequency)
             reach = min(max((one.horizon or 1 for one in wanted), default=1), LONGEST_HORIZON[table.frequency])
             request = ForecastRequest(
@@ -173,12 +173,9 @@ class Refresher:
         from forenote.forecasting.planning import Planner, Stays, whole_of
 
         try:
-            series = [one for result in results for one in result.table.series]
-            if not any(map(asked.match, series)):
-                raise InputError(f"No series of {asked.source} matches {asked.match}: {asked.match.why_none(series)}")
-            whole_of(series, asked.match)
+            whole_of([one for result in results for one in result.table.series], asked.match)
             result = next(one for one in results if any(map(asked.match, one.table.series)))
-            check_horizon(result.table.frequency, horizon := asked.horizon or result.request.horizon)
+            horizon = self.settings.horizon(result.table.frequency, asked.horizon)
             stays = Stays.given(asked.stay, read_stays(self.folder / asked.stays) if asked.stays else None)
             regions = read_regions(self.folder / asked.regions) if asked.regions else []
             return Planner(result, asked, stays, horizon).plan(asked.name, regions)
@@ -210,11 +207,14 @@ def _without_exclusions(connection: Connection, known: Observations) -> Observat
     return known.take(~exclusions.mask(connection, known))
 
 
-def read_tables(connection: Connection, counts: Observations) -> list[Panel]:
-    return panels(counts, counts.take(confirmations.mask(connection, counts)))
+def read_tables(
+    connection: Connection, counts: Observations, settings: ForecastSettings
+) -> list[tuple[Panel, Drivers]]:
+    tables = panels(counts, counts.take(confirmations.mask(connection, counts)))
+    return [(table, _read_drivers(connection, table.cells, settings)) for table in tables]
 
 
-def read_drivers(connection: Connection, panel: Panel, settings: ForecastSettings) -> Drivers:
+def _read_drivers(connection: Connection, panel: Panel, settings: ForecastSettings) -> Drivers:
     """For the panel's largest series: events, searches and other sources' counts about the same origin."""
     level = np.nan_to_num(panel.level[:, -1])
     placed = [row for row, one in enumerate(panel.series) if one.origin]

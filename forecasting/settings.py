@@ -117,8 +117,10 @@ class ForecastSettings(Settings):
             raise ValueError(str(error)) from None
         return name
 
-    def horizon(self, frequency: Frequency) -> int:
-        return self.months if frequency is Frequency.MONTH else self.weeks
+    def horizon(self, frequency: Frequency, asked: int | None = None) -> int:
+        """The one that was asked for, if it is allowed, and otherwise that of the settings."""
+        check_horizon(frequency, horizon := asked or (self.months if frequency is Frequency.MONTH else self.weeks))
+        return horizon
 
     def capacities(self, series: Series, policy: "Policy") -> tuple[float | None, float | None]:
         """For one period of the series' forecast, and for its running total."""

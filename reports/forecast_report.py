@@ -20,9 +20,10 @@ from forenote.reports import forecast_words, upstream
 from forenote.reports.chart import Chart, Fan, svg
 from forenote.reports.forecast_tables import ForecastDetails
 from forenote.reports.pages import render
-from forenote.reports.words import signed
+from forenote.reports.words import counted, number, signed
 
 LARGEST = 15
+PRINTED_SERIES = 5
 SHORT_LIST = 8
 MOST_SECTIONS = 40
 MOST_DRIVERS = 8
@@ -69,6 +70,27 @@ def on_drivers(leads: Sequence[DriverLead]) -> str:
         return "No driver has enough history in common with its series to be tested."
     found = f"Drivers: {tested:,} tested against their series, {leading or 'none'} leading."
     return found if leading else f"{found} None both beat its placebos and improved forecasts out of sample."
+
+
+def number_of(results: Sequence[TableForecast], derived: bool = False) -> int:
+    """The series, or the derived sums, that have a forecast."""
+    return sum(one.table.series[row].derived == derived for one in results for row in one.rows)
+
+
+def summary(results: Sequence[TableForecast], left_out: int) -> str:
+    """The largest series of each table in words."""
+    lines = []
+    for result in results:
+        for row in result.largest[:PRINTED_SERIES]:
+            own = result.forecasts[row]
+            sentences = (forecast_words.describe(own), *map(forecast_words.so_far, own.nowcasts))
+            lines += [result.table.series[row].title, *(f"  {sentence}" for sentence in sentences)]
+        if result.leads:
+            lines.append(on_drivers(result.leads))
+        lines += [upstream.finding(one) for one in result.passages if not one.origin]
+    sums = f" and {counted(found, 'sum')}" if (found := number_of(results, derived=True)) else ""
+    left = f" The other {number(left_out)} have ended or are too short." if left_out else ""
+    return "\n".join([*lines, f"Forecast {number(number_of(results))} series{sums}.{left}"])
 
 
 def _late(forecast: Forecast) -> list[Nowcast]:

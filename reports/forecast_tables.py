@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from forenote.core import periods
-from forenote.core.forecasts import Opinion, Track
+from forenote.core.forecasts import Opinion, Passage, Track
 from forenote.core.records import Floats, Series
 from forenote.forecasting.drivers import driver_title
 from forenote.forecasting.experts import SCENARIOS, Judgement, judge, scenarios
@@ -58,9 +58,10 @@ class ForecastDetails:
         return list(periods.labels(self.result.table.frequency, self.result.calendar).tolist())
 
 
-def _bands(details: ForecastDetails, row: int, bands: Floats) -> Rows:
+def _bands(details: ForecastDetails, row: int, totals: bool = False) -> Rows:
     result, names = details.result, details.period_labels
     past = result.backtest
+    bands = past.totals if totals else past.periods
     columns = np.flatnonzero(past.made[row]) if result.request.backtest else np.empty(0, np.int64)
     if row in result.forecasts:
         columns = np.union1d(columns, [result.origin[row] - past.first])
@@ -69,14 +70,6 @@ def _bands(details: ForecastDetails, row: int, bands: Floats) -> Rows:
     ):
         for step, three in enumerate(steps, start=1):
             yield names[column], step, names[column + step], *three, result.model_at(row, column, step)
-
-
-def _forecasts(details: ForecastDetails, row: int) -> Rows:
-    return _bands(details, row, details.result.backtest.periods)
-
-
-def _totals(details: ForecastDetails, row: int) -> Rows:
-    return _bands(details, row, details.result.backtest.totals)
 
 
 def _record(details: ForecastDetails, row: int) -> Rows:
@@ -130,6 +123,18 @@ def _judgements(details: ForecastDetails, row: int) -> Rows:
         yield *about, "updated", one.seen, *one.updated.tolist()
 
 
+def _links(passages: Sequence[Passage]) -> Rows:
+    yield ["upstream", "downstream", "origin", "found", "lag", "cases", "error_ratio", "response", "level"]
+    for one in passages:
+        found, lag, response = ("yes", one.lag, one.response) if one.found else ("no", None, None)
+        yield one.upstream, one.downstream, one.origin, found, lag, one.cases, one.error_ratio, response, one.level
+
+
+def _destinations(passages: Sequence[Passage]) -> Rows:
+    yield ["downstream", "origin", "destination", "share"]
+    yield from dict.fromkeys((one.downstream, one.origin, *share) for one in passages for share in one.shares)
+
+
 @dataclass(frozen=True)
 class _TableKind:
     header: str
@@ -138,10 +143,11 @@ class _TableKind:
     """Whether it is about derived sums. None for a table that nobody would add up, which holds both."""
 
 
+_OF_LINKS = {"links": _links, "destinations": _destinations}
 _BANDS = "made_at horizon period q10 q50 q90 model"
-_OF_BOTH = {
-    "forecasts": (_BANDS, _forecasts),
-    "totals": (_BANDS, _totals),
+_OF_BOTH: dict[str, tuple[str, Callable[[ForecastDetails, int], Rows]]] = {
+    "forecasts": (_BANDS, _bands),
+    "totals": (_BANDS, partial(_bands, totals=True)),
     "record": ("horizon cases held error_ratio total_cases total_held", _record),
     "chances": ("made_at horizon period event capacity chance", _chances),
 }
@@ -157,8 +163,11 @@ TABLES = {
 }
 
 
-def table_rows(name: str, tables: Sequence[ForecastDetails], series: Sequence[Series]) -> Rows:
-    """One of TABLES, the header first. `series` are all that were read, and decide the label columns."""
+def table_rows(tables: Sequence[ForecastDetails], series: Sequence[Series], name: str) -> Rows:
+    """A table by its name, the header first. `series` are all that were read, and decide the label columns."""
+    if name in _OF_LINKS:
+        yield from _OF_LINKS[name]([one for details in tables for one in details.result.passages if one.origin])
+        return
     kind = TABLES[name]
     labels = Labels(series, kind.header.split())
     yield [*labels.header, *kind.header.split()]
@@ -172,20 +181,3 @@ def table_rows(name: str, tables: Sequence[ForecastDetails], series: Sequence[Se
             ):
                 own = labels.of(one)
                 yield from ([*own, *cells] for cells in kind.rows(details, row))
-
-
-def link_rows(tables: Sequence[ForecastDetails]) -> Rows:
-    yield ["upstream", "downstream", "origin", "found", "lag", "cases", "error_ratio", "response", "level"]
-    for one in (one for details in tables for one in details.result.passages if one.origin):
-        own = (
-            (one.lag, one.cases, one.error_ratio, one.response, one.level)
-            if one.found
-            else (None, one.cases, one.error_ratio, None, one.level)
-        )
-        yield one.upstream, one.downstream, one.origin, "yes" if one.found else "no", *own
-
-
-def destination_rows(tables: Sequence[ForecastDetails]) -> Rows:
-    yield ["downstream", "origin", "destination", "share"]
-    passages = (one for details in tables for one in details.result.passages)
-    yield from dict.fromkeys((one.downstream, one.origin, *share) for one in passages for share in one.shares)

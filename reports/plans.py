@@ -86,6 +86,16 @@ def describe(plan: Plan) -> str:
     return " ".join(filter(None, parts))
 
 
+def summary(plan: Plan) -> str:
+    """What the command prints."""
+    lines = [plan.name, describe(plan)]
+    for one in plan.what_ifs:
+        last = one.steps[-1]
+        risk = "" if one.chance is None else f" The chance of running out is {chance(one.chance)}."
+        lines.append(f"With {one.name}: about {number(last.q50)} ({span(last.q10, last.q90)}).{risk}")
+    return "\n  ".join(lines)
+
+
 def subject(plan: Plan, at_risk: bool) -> str:
     """Of the message that tells a change in `at_risk`."""
     if not at_risk:

@@ -14,7 +14,11 @@ from forenote.reports.words import counted, number
 _LISTED_FLOWS = 25
 
 
-def flow_rows(found: Reconciled) -> Iterator[list[object]]:
+def table_rows(found: Reconciled, table: str) -> Iterator[list[object]]:
+    return {"flows": _flows, "factors": _factors}[table](found)
+
+
+def _flows(found: Reconciled) -> Iterator[list[object]]:
     reports = found.reports
     yield ["sending", "receiving", "year", "q10", "q50", "q90", "expected_by_sender", "expected_by_receiver"]
     figures = np.column_stack([found.quantiles, found.expected]).round(1).tolist()
@@ -22,7 +26,7 @@ def flow_rows(found: Reconciled) -> Iterator[list[object]]:
         yield [reports.countries[sender], reports.countries[receiver], reports.years[year], *own]
 
 
-def factor_rows(found: Reconciled) -> Iterator[list[object]]:
+def _factors(found: Reconciled) -> Iterator[list[object]]:
     yield ["country", "side", "reports", "q10", "q50", "q90", "error", "breaks_in", "before", "after"]
     for one in found.coverage:
         broken = [one.breaks_in, one.before, one.after] if one.breaks_in else [None] * 3

@@ -1,12 +1,14 @@
 """`forenote.effect`: what would have come without a measure."""
 
 from datetime import date
+from functools import partial
 from typing import Any
 
 from pydantic import Field
 
 from forenote.api.common import Input, Tables, settings
-from forenote.api.forecasts import Labels, Outputs, output_table, read
+from forenote.api.forecasts import Labels, read
+from forenote.api.outputs import Outputs, output_table
 from forenote.core import periods as calendar
 from forenote.core.errors import SettingsError
 from forenote.core.selection import Match
@@ -14,7 +16,6 @@ from forenote.core.settings import Settings
 from forenote.forecasting.effects import PolicyEffect, estimate_effect
 from forenote.ingest.tables.options import TableOptions
 from forenote.reports import effects
-from forenote.reports.files import Rows
 
 
 class Effect(Outputs):
@@ -28,19 +29,16 @@ class Effect(Outputs):
     elsewhere = output_table("elsewhere", "As `effect`, for the series that may have taken a diverted flow.")
 
     def __init__(self, found: PolicyEffect, given: Input) -> None:
-        self._found, self._given = found, given
+        credits = sorted({reading.credit for reading in given.readings} - {""})
+        tables, report = (
+            effects.tables(found, given.observations.series),
+            partial(effects.html, found, given.title, credits),
+        )
+        super().__init__(
+            tables.__getitem__, report, "\n  ".join([found.estimate.series.title, *effects.describe(found)])
+        )
         self.conclusion = found.estimate.conclusion.value
         """`fewer`, `more` or `cannot tell`."""
-
-    def _rows(self, name: str) -> Rows:
-        return effects.tables(self._found, self._given.observations.series)[name]
-
-    def _report(self) -> str:
-        credits = sorted({reading.credit for reading in self._given.readings} - {""})
-        return effects.html(self._found, self._given.title, credits)
-
-    def __str__(self) -> str:
-        return "\n  ".join([self._found.estimate.series.title, *effects.describe(self._found)])
 
 
 class _EffectOptions(Settings):

@@ -1,19 +1,18 @@
 """`forenote.forecast`: from tables or the store to forecasts, their tables and their report. It stores nothing."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-import pandas as pd
 from pydantic import Field
 from tqdm import tqdm
 
-from forenote.api.common import Input, TableLike, Tables, framed, load, settings
+from forenote.api.common import Input, TableLike, Tables, load, settings
+from forenote.api.outputs import Outputs, output_table
 from forenote.core import SETTINGS_FILE, rollups
 from forenote.core.errors import InputError, SettingsError
 from forenote.core.forecasts import Opinion, Track
@@ -25,20 +24,18 @@ from forenote.detectors.rules import Policy, same_rules
 from forenote.forecasting.drivers import Drivers, drivers_for
 from forenote.forecasting.experts import assign
 from forenote.forecasting.panel import FEWEST_FIGURES, Panel, panels
+from forenote.forecasting.planning import chosen
 from forenote.forecasting.results import ForecastRequest, forecast_table
-from forenote.forecasting.settings import ForecastSettings, People, check_horizon, check_model
+from forenote.forecasting.settings import ForecastSettings, People, check_model
 from forenote.ingest.side_tables import read_opinions
 from forenote.ingest.tables.options import TableOptions
-from forenote.reports import forecast_report, forecast_words, upstream
-from forenote.reports.files import Rows, draft_folder, refuse_overwriting, write_csv
-from forenote.reports.forecast_tables import ForecastDetails, destination_rows, link_rows, table_rows
-from forenote.reports.words import counted, number
+from forenote.reports import forecast_report
+from forenote.reports.forecast_tables import ForecastDetails, table_rows
 
 Labels = Mapping[str, str | Sequence[str]]
 """Chooses series: for each label column, a value or several."""
 
 _QUIET_SECONDS = 3
-_PRINTED_SERIES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +56,7 @@ class Counts:
     def matching(self, match: Match) -> list[Series]:
         """The series that the match takes and that can be forecast. Raises InputError if there is none."""
         able = [table.series[row] for table, _ in self.tables for row in table.current.tolist()]
-        if not any(map(match, self.series)):
-            raise InputError(f"No series matches {match}: {match.why_none(self.series)}")
+        chosen(self.series, match)
         if not (found := list(filter(match, able))):
             raise InputError(
                 f"There is nothing to forecast: a series needs {FEWEST_FIGURES} complete weeks or months, one of them "
@@ -108,13 +104,12 @@ def _stored_counts(path: Path, sources: Sequence[str]) -> Counts:
         if unknown := [name for name in sources if name not in known]:
             raise InputError(f'There is no source of counts "{unknown[0]}". The sources are {", ".join(known)}.')
         figures = {name: refresh.read_counts(connection, name) for name in sources or known}
-        tables = [table for one in figures.values() for table in refresh.read_tables(connection, one)]
         series = [series for one in figures.values() for series in one.series]
         return Counts(
             ", ".join(figures),
             [],
             series,
-            [(table, refresh.read_drivers(connection, table.cells, own.forecast)) for table in tables],
+            [table for one in figures.values() for table in refresh.read_tables(connection, one, own.forecast)],
             [one for name in figures for one in stored.of_dataset(connection, name)],
             own.forecast,
             own.policy,
@@ -136,53 +131,6 @@ def progress_bar() -> Iterator[Callable[[str], None]]:
         yield show
 
 
-def output_table(name: str, about: str) -> "cached_property[pd.DataFrame]":
-    def frame(self: Outputs) -> pd.DataFrame:
-        header, *rows = self._rows(name)
-        return pd.DataFrame(rows, columns=[str(name) for name in header])
-
-    frame.__doc__ = about
-    return cached_property(frame)
-
-
-class Outputs(ABC):
-    """Tables and a report. Each `output_table` of a subclass is a DataFrame here, and a file of the same name."""
-
-    REPORT: ClassVar[str]
-
-    @abstractmethod
-    def _rows(self, name: str) -> Rows:
-        """The header first."""
-
-    @abstractmethod
-    def _report(self) -> str: ...
-
-    @cached_property
-    def report(self) -> str:
-        """One HTML page that opens offline."""
-        return self._report()
-
-    def _repr_html_(self) -> str:
-        return framed(self.report)
-
-    @classmethod
-    def _names(cls) -> list[str]:
-        return [name for name, member in vars(cls).items() if isinstance(member, cached_property)]
-
-    @classmethod
-    def make_room(cls, out: Path, inputs: Iterable[Path | None]) -> None:
-        """Fails before the work begins if the folder cannot be made, or an input would be overwritten."""
-        refuse_overwriting(out, [cls.REPORT, *(f"{name}.csv" for name in cls._names())], inputs)
-        out.mkdir(parents=True, exist_ok=True)
-
-    def write(self, out: str | PathLike[str]) -> None:
-        """Every file is written, with a header alone if need be, so that none is left over from an earlier run."""
-        with draft_folder(Path(out)) as draft:
-            for name in self._names():
-                write_csv(draft / f"{name}.csv", self._rows(name), decimals=4)
-            (draft / self.REPORT).write_text(self.report, "utf-8")
-
-
 class Forecasts(Outputs):
     """The tables of `forenote forecast`, each a DataFrame under its file's name, and its report."""
 
@@ -202,36 +150,6 @@ class Forecasts(Outputs):
     links = output_table("links", "What counts upstream say about each nationality.")
     destinations = output_table("destinations", "Where each of these nationalities is likely to arrive.")
     judgement = output_table("judgement", "Experts' pooled ranges, before and after new counts.")
-
-    def __init__(self, counts: Counts, tables: Sequence[ForecastDetails], match: Match) -> None:
-        self._counts, self._tables = counts, tables
-        made = [one.result.table.series[row] for one in tables for row in one.result.rows]
-        self._sums = sum(one.derived for one in made)
-        self._series = len(made) - self._sums
-        self._left_out = sum(match(one) and not one.derived for one in counts.series) - self._series
-
-    def _rows(self, name: str) -> Rows:
-        if name in ("links", "destinations"):
-            return (link_rows if name == "links" else destination_rows)(self._tables)
-        return table_rows(name, self._tables, self._counts.series)
-
-    def _report(self) -> str:
-        return forecast_report.html(self._tables, self._left_out, self._counts.title, self._counts.credits)
-
-    def __str__(self) -> str:
-        """The largest series of each table in words."""
-        lines = []
-        for result in (one.result for one in self._tables):
-            for row in result.largest[:_PRINTED_SERIES]:
-                own = result.forecasts[row]
-                sentences = (forecast_words.describe(own), *map(forecast_words.so_far, own.nowcasts))
-                lines += [result.table.series[row].title, *(f"  {sentence}" for sentence in sentences)]
-            if result.leads:
-                lines.append(forecast_report.on_drivers(result.leads))
-            lines += [upstream.finding(one) for one in result.passages if not one.origin]
-        sums = f" and {counted(self._sums, 'sum')}" if self._sums else ""
-        left = f" The other {number(self._left_out)} have ended or are too short." if self._left_out else ""
-        return "\n".join([*lines, f"Forecast {number(self._series)} series{sums}.{left}"])
 
 
 class _ForecastOptions(Settings):
@@ -264,6 +182,7 @@ def forecast(
     `table` is a path or a DataFrame, or several, read with the table `options`. Without one, the counts come from the
     store of the settings in `config`. The other arguments are the options of `forenote forecast`.
 
+    >>> import pandas as pd
     >>> months = pd.period_range("2024-01", periods=24, freq="M").astype(str)
     >>> table = pd.DataFrame({"month": months, "North": 300, "South": 100}).melt("month", var_name="office")
     >>> made = forecast(table, horizon=2)
@@ -300,18 +219,20 @@ def forecast(
     assigned, ids = assign(opinions, able), {one.id for one in able}
     for key, pooled in counts.opinions.items():
         assigned.setdefault(key, []).extend(pooled)
-    work = []
-    for own, its_drivers in counts.tables:
-        if any(one.id in ids for one in own.series):
-            ahead = asked.horizon or counts.settings.horizon(own.frequency)
-            check_horizon(own.frequency, ahead)
-            work.append(
-                (
-                    own,
-                    ForecastRequest(ahead, model or counts.settings.model, backtest, capacities, asked.match),
-                    its_drivers,
-                )
-            )
+    work = [one for one in counts.tables if any(series.id in ids for series in one[0].series)]
+    horizons = [counts.settings.horizon(own.frequency, asked.horizon) for own, _ in work]
+    requests = (
+        ForecastRequest(one, model or counts.settings.model, backtest, capacities, asked.match) for one in horizons
+    )
     with progress_bar() as progress:
-        results = [forecast_table(*one, counts.sums, progress) for one in work]
-    return Forecasts(counts, [ForecastDetails(one, assigned, counts.as_issued) for one in results], asked.match)
+        results = [
+            forecast_table(own, request, its_drivers, counts.sums, progress)
+            for (own, its_drivers), request in zip(work, requests, strict=True)
+        ]
+    made = [ForecastDetails(one, assigned, counts.as_issued) for one in results]
+    left_out = sum(not one.derived for one in filter(asked.match, counts.series)) - forecast_report.number_of(results)
+    return Forecasts(
+        partial(table_rows, made, counts.series),
+        partial(forecast_report.html, made, left_out, counts.title, counts.credits),
+        forecast_report.summary(results, left_out),
+    )

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
+from functools import partial
 from typing import Any
 
 from forenote.api.common import Input, TableLike, Tables, settings
-from forenote.api.forecasts import Labels, Outputs, counts_in, output_table, progress_bar, read
+from forenote.api.forecasts import Counts, Labels, counts_in, progress_bar, read
+from forenote.api.outputs import Outputs, output_table
 from forenote.core import periods
 from forenote.core.errors import SettingsError
 from forenote.core.forecasts import Plan
@@ -16,7 +18,6 @@ from forenote.ingest.side_tables import read_regions, read_stays
 from forenote.ingest.tables.options import TableOptions
 from forenote.reports import plans
 from forenote.reports.files import Rows
-from forenote.reports.words import chance, number, span
 
 
 class BedPlan(Outputs):
@@ -29,27 +30,15 @@ class BedPlan(Outputs):
     what_ifs = output_table("what_ifs", "The same for the whole, under each what-if.")
     regions = output_table("regions", "The same for each region of the key.")
 
-    def __init__(self, plan: Plan, tables: Mapping[str, Rows], page: str) -> None:
-        self._plan, self._tables, self._page = plan, tables, page
+    def __init__(self, plan: Plan, tables: Mapping[str, Rows], counts: Counts) -> None:
+        super().__init__(
+            tables.__getitem__, partial(plans.html, plan, counts.title, counts.credits), plans.summary(plan)
+        )
         self.chance = plan.occupancy.chance
         """Of running out of beds within the horizon."""
         day = plan.occupancy.likely_day if plans.likely_date(plan, plan.occupancy) else None
         self.likely_date = None if day is None else periods.to_date(day)
         """When, if they do. None below a chance of 10%."""
-
-    def _rows(self, name: str) -> Rows:
-        return self._tables[name]
-
-    def _report(self) -> str:
-        return self._page
-
-    def __str__(self) -> str:
-        lines = [self._plan.name, f"  {plans.describe(self._plan)}"]
-        for one in self._plan.what_ifs:
-            last = one.steps[-1]
-            risk = "" if one.chance is None else f" The chance of running out is {chance(one.chance)}."
-            lines.append(f"  With {one.name}: about {number(last.q50)} ({span(last.q10, last.q90)}).{risk}")
-        return "\n".join(lines)
 
 
 def plan(
@@ -92,7 +81,7 @@ def plan(
     counts = counts_in(read(table, settings(TableOptions, options)))
     whole_of(counts.matching(asked.match), asked.match)
     chosen, drivers = next(one for one in counts.tables if any(map(asked.match, one[0].series)))
-    ahead = asked.horizon or counts.settings.horizon(chosen.frequency)
+    ahead = counts.settings.horizon(chosen.frequency, asked.horizon)
     with progress_bar() as progress:
         result = forecast_table(
             chosen, ForecastRequest(ahead, model, wanted=asked.match), drivers, counts.sums, progress, complete=False
@@ -100,4 +89,4 @@ def plan(
         progress("beds")
         planner = Planner(result, asked, lengths, ahead)
         made, each = planner.plan(regions=key), planner.each_series()
-    return BedPlan(made, plans.tables(made, each, counts.series), plans.html(made, counts.title, counts.credits))
+    return BedPlan(made, plans.tables(made, each, counts.series), counts)

@@ -1,14 +1,13 @@
 """`forenote.reconcile`: one estimate from what the sending and the receiving country report."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from forenote.api.common import TableLike, Tables, several, title_of
-from forenote.api.forecasts import Outputs, output_table
-from forenote.core.mirrors import Belief
+from forenote.api.outputs import Outputs, output_table
 from forenote.forecasting import reconciliation
 from forenote.ingest.mirror_tables import read_beliefs, read_mirror_reports, references
 from forenote.reports import reconciliation as report
-from forenote.reports.files import Rows
 
 
 class Reconciliation(Outputs):
@@ -18,18 +17,6 @@ class Reconciliation(Outputs):
 
     flows = output_table("flows", "Each true flow with its range, and what each side would report of it.")
     factors = output_table("factors", "Each country's coverage factor and error on each side, and where it breaks.")
-
-    def __init__(self, found: reconciliation.Reconciled, beliefs: Sequence[Belief], title: str) -> None:
-        self._found, self._beliefs, self._title = found, beliefs, title
-
-    def _rows(self, name: str) -> Rows:
-        return {"flows": report.flow_rows, "factors": report.factor_rows}[name](self._found)
-
-    def _report(self) -> str:
-        return report.html(self._found, self._beliefs, self._title)
-
-    def __str__(self) -> str:
-        return "\n  ".join([report.summary(self._found, self._beliefs), *report.breaks(self._found)])
 
 
 def reconcile(
@@ -51,4 +38,8 @@ def reconcile(
     reports = read_mirror_reports(tables)
     stated = references([reference] if isinstance(reference, str) else reference, reports)
     stated += [] if beliefs is None else read_beliefs(beliefs, reports)
-    return Reconciliation(reconciliation.reconcile(reports, stated), stated, title_of(tables))
+    found = reconciliation.reconcile(reports, stated)
+    text = "\n  ".join([report.summary(found, stated), *report.breaks(found)])
+    return Reconciliation(
+        partial(report.table_rows, found), partial(report.html, found, stated, title_of(tables)), text
+    )

@@ -11,7 +11,7 @@ from forenote.core.errors import InputError, SettingsError
 
 if TYPE_CHECKING:
     from forenote.api.common import Input
-    from forenote.api.forecasts import Outputs
+    from forenote.api.outputs import Outputs
     from forenote.ingest.tables.options import TableOptions
 
 commands = click.Group()

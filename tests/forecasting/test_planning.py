@@ -1,5 +1,6 @@
 """`forenote plan`: beds from arrivals and stays."""
 
+import re
 from datetime import date
 
 import numpy as np
@@ -145,5 +146,6 @@ def test_a_wrong_plan_in_the_settings_is_refused(tmp_path, keys, message):
 
 def test_the_ranges_hold_on_real_arrivals(shared):
     table = shared / "data/unhcr/italy_daily_sea_arrivals.csv"
-    tracks = planned(table, absent="zero", horizon=8, model="pooled")._plan.backtest
-    assert 0.75 <= sum(one.held for one in tracks) / sum(one.cases for one in tracks) <= 0.9
+    for horizon in (1, 8):
+        said = str(planned(table, absent="zero", horizon=horizon, model="pooled"))
+        assert 75 <= int(re.search(r"such a range held .*\((\d+)%\)", said)[1]) <= 90
