@@ -38,6 +38,15 @@ class Track:
     total_held: int = 0
     """The same two counts for the running total up to this horizon."""
 
+    @classmethod
+    def each_of(cls, sums: list[list[float]]) -> tuple["Track", ...]:
+        """From each horizon's cases, those held, errors, errors of "same as last period", and the totals' counts."""
+        return tuple(
+            cls(step, int(cases), int(held), round(error / naive, 3) if naive else None, *map(int, totals))
+            for step, (cases, held, error, naive, *totals) in enumerate(sums, start=1)
+            if cases
+        )
+
 
 @dataclass(frozen=True)
 class Nowcast:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from forenote.core.records import Floats, Ints
+from forenote.core.records import Bools, Floats, Ints
 from forenote.core.windows import fading_mean, lag, trailing_mean
 from forenote.forecasting.panel import Panel
 
@@ -118,9 +118,9 @@ class Neighbours:
             yield f"{name}, same {kind}", (total - own[0]) / (number - own[1] + 2)
 
 
-def membership(group: Ints) -> csr_array:
-    """Groups × series: 1 for each member, so that a product with it adds up each group."""
-    return csr_array((np.ones(len(group)), (group, np.arange(len(group)))))
+def membership(group: Ints, counted: Bools | bool = True) -> csr_array:
+    """Groups × series: 1 for each member that is counted, so that a product with it adds up each group."""
+    return csr_array((np.ones(len(group)) * counted, (group, np.arange(len(group)))))
 
 
 def numbered(keys: Sequence[Hashable]) -> Ints:

@@ -120,8 +120,13 @@ def _against_shifts(row: int, driver: Series, correlation: Floats, score: Floats
     return DriverLead(row, driver, finding, best, float(correlation[best]), profile, chance)
 
 
+def beyond_chance(gains: Floats, fewest: int) -> bool:
+    """One forecast's gains over another are above zero, by a one-sided Diebold-Mariano test at 5%."""
+    return len(gains) >= fewest and bool(gains.mean() * np.sqrt(len(gains)) > 1.645 * gains.std(ddof=1))
+
+
 def _out_of_sample(one: Panel, changes: Floats) -> tuple[float, bool]:
-    """The error ratio, and whether it is worthwhile and beyond chance (one-sided Diebold-Mariano test at 5%)."""
+    """The error ratio, and whether it is worthwhile and beyond chance."""
     truth = lag(one.logs, -1)[0]
     columns = np.flatnonzero(np.isfinite(one.logs[0] + truth + changes))
     errors = np.full((2, len(truth)), np.nan)
@@ -131,8 +136,8 @@ def _out_of_sample(one: Panel, changes: Floats) -> tuple[float, bool]:
     helped, alone = errors[:, np.isfinite(errors).all(axis=0)]
     if len(alone) < FEWEST_TRIALS or not alone.any():
         return np.nan, False
-    ratio, gains = float(helped.sum() / alone.sum()), alone - helped
-    return ratio, ratio <= WORTHWHILE and bool(gains.mean() * np.sqrt(len(gains)) > 1.645 * gains.std(ddof=1))
+    ratio = float(helped.sum() / alone.sum())
+    return ratio, ratio <= WORTHWHILE and beyond_chance(alone - helped, FEWEST_TRIALS)
 
 
 def leads(panel: Panel, drivers: Drivers, rows: Ints) -> list[DriverLead]:

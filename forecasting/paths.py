@@ -12,14 +12,13 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_array
 from scipy.special import ndtr, ndtri
 
 from forenote.core.records import Floats, Ints, digest
 from forenote.core.windows import lag, trailing_sum
 from forenote.forecasting.calibration import HIGH, LEVELS, MIDDLE, POOL_MONTHS
 from forenote.forecasting.ensemble import Ensemble
-from forenote.forecasting.features import numbered
+from forenote.forecasting.features import membership, numbered
 
 PATHS = ((100, 999), (2000, 399), (np.inf, 199))
 """Up to so many series, so many paths. Each number is one short of a round one, so that LEVELS fall on paths."""
@@ -164,10 +163,10 @@ class Simulation:
     def _across_series(self) -> list[tuple[Floats, Floats]]:
         """For each step, the normal equations of a regression of pairs' error products on the labels they share."""
         shared = [members for _, members in self._groups[:-1]]
-        rows, members = np.arange(len(self.panel.series)), {}
+        members = {}
         for pair in combinations_with_replacement(range(len(shared)), 2):
-            group = np.unique(shared[pair[0]] * len(rows) + shared[pair[1]], return_inverse=True)[1]
-            members[pair] = csr_array((np.ones(len(rows)), (group, rows)))
+            both = shared[pair[0]] * len(self.panel.series) + shared[pair[1]]
+            members[pair] = membership(np.unique(both, return_inverse=True)[1])
 
         def over_pairs(pair: tuple[int, int], values: Floats) -> Floats:
             return np.asarray(((members[pair] @ values) ** 2).sum(axis=0) - (values**2).sum(axis=0))

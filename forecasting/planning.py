@@ -354,8 +354,4 @@ class Planner:
                 errors = (np.abs(np.log1p(one) - np.log1p(came)) for one in (said[:, MIDDLE], truth[column]))
                 held = (said[:, LOW] <= came) & (came <= said[:, HIGH])
                 scores[: len(came)] += np.column_stack([np.ones(len(came)), held, *errors])
-        return tuple(
-            Track(step, int(cases), int(held), round(error / naive, 3) if naive else None)
-            for step, (cases, held, error, naive) in enumerate(scores.tolist(), start=1)
-            if cases
-        )
+        return Track.each_of(scores.tolist())

@@ -171,11 +171,7 @@ class TableForecast:
 
     def tracks(self, rows: Sequence[int]) -> tuple[Track, ...]:
         """The record of some series together, at each horizon that has one."""
-        return tuple(
-            Track(step, int(cases), int(held), round(error / naive, 3) if naive else None, *map(int, totals))
-            for step, (cases, held, error, naive, *totals) in enumerate(self._scores[..., rows].sum(axis=2).tolist(), 1)
-            if cases
-        )
+        return Track.each_of(self._scores[..., rows].sum(axis=2).tolist())
 
     def overall(self, sums: bool = False) -> tuple[Track, ...]:
         """The record of the series, or the sums, that are large enough to plan for. Runs of zeros would flatter it."""

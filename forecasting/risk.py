@@ -18,6 +18,7 @@ from forenote.core.records import Bools, Floats, Ints, Role
 from forenote.core.windows import fading_mean, lag, trailing_mean, trailing_sum
 from forenote.forecasting import features, pooling
 from forenote.forecasting.forecaster import Task
+from forenote.forecasting.leads import beyond_chance
 from forenote.forecasting.panel import Panel
 
 FEWEST_SURGES = 10
@@ -116,16 +117,14 @@ def risk(task: Task, earlier: dict[int, Floats]) -> Risk:
     earlier[task.horizon] = both
     follows = follows[:, task.first :]
     scored = np.nonzero(np.isfinite(said + follows).T)
-    past = (said.T[scored], usual.T[scored], follows.T[scored])
-    bands, skill = _reliability(*past)
-    skilled = skill >= LEAST_SKILL and _beyond_chance(*past, (task.first + scored[0]) // known_after)
+    bands, skill = _reliability(said.T[scored], usual.T[scored], follows.T[scored])
+    # Surges come together and outcomes overlap, so each stretch of time counts as one case.
+    stretch = (task.first + scored[0]) // known_after
+    gains = np.bincount(stretch, ((usual - follows) ** 2 - (said - follows) ** 2).T[scored])[np.unique(stretch)].astype(
+        float
+    )
+    skilled = skill >= LEAST_SKILL and beyond_chance(gains, 3)
     return Risk(said if skilled else said * np.nan, bands, skill)
-
-
-def _beyond_chance(said: Floats, usual: Floats, happened: Floats, stretch: Ints) -> bool:
-    """Surges come together and outcomes overlap, so each stretch of time counts as one case."""
-    gains = np.bincount(stretch, (usual - happened) ** 2 - (said - happened) ** 2)[np.unique(stretch)]
-    return len(gains) > 2 and bool(gains.mean() * np.sqrt(len(gains)) > 1.645 * gains.std(ddof=1))
 
 
 def _reliability(said: Floats, usual: Floats, happened: Floats) -> tuple[tuple[ReliabilityPoint, ...], float]:

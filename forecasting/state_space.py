@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,10 +43,6 @@ class FitWindow:
     @cached_property
     def leading(self) -> list[tuple[int, int]]:
         return leads.strongest(self.changes[: self.known], self.signals[:, : self.known], self.frequency)
-
-
-def medians(task: Task, candidates: Sequence[Candidate]) -> Floats:
-    return by_series(task, partial(paths, candidates=candidates))
 
 
 def by_series(task: Task, forecast: Callable[[FitWindow], Floats], add_season: bool = True) -> Floats:

@@ -5,14 +5,14 @@ explains the forecast's errors by the last two changes upstream and by how far t
 """
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from forenote.core.forecasts import Passage
 from forenote.core.records import Bools, Floats
 from forenote.core.windows import carry_forward, lag, trailing_mean
 from forenote.forecasting.destinations import destinations
 from forenote.forecasting.drivers import UpstreamCounts
-from forenote.forecasting.features import numbered
+from forenote.forecasting.features import membership, numbered
+from forenote.forecasting.leads import WORTHWHILE, beyond_chance
 from forenote.forecasting.models.pooled import median_regression
 from forenote.forecasting.panel import Panel
 
@@ -24,7 +24,6 @@ LINK_MONTHS = 3
 FARTHEST = 2.0
 """In logs, the largest move that counts in full."""
 RIDGE = 10.0
-WORTHWHILE = 0.98
 FEWEST_CASES = 12
 MOSTLY = 0.8
 """The lag is the step by which this share of the response has come."""
@@ -40,7 +39,7 @@ class UpstreamLink:
         self._first = np.unique(self._group, return_index=True)[1]
         totals = np.array([one.total for one in panel.series])
         counted = ~totals | (np.bincount(self._group, ~totals) == 0)[self._group]
-        self._members = csr_array((counted * 1.0, (self._group, np.arange(len(totals)))))
+        self._members = membership(self._group, counted)
         # A late place keeps its last figure, or the whole would seem to fall.
         filled = self._members @ np.nan_to_num(carry_forward(panel.counts, panel.months(GAP_MONTHS)))
         self._counts = np.where(self._members @ np.isfinite(panel.counts) > 0, filled, np.nan)
@@ -89,8 +88,7 @@ class UpstreamLink:
         cases, helped, alone = errors.sum(axis=0)
         # The nationalities of one period err together, so each period counts as one case.
         gains = (errors[:, 2] - errors[:, 1])[errors[:, 0] > 0]
-        clear = len(gains) >= FEWEST_CASES and gains.mean() * np.sqrt(len(gains)) > 1.645 * gains.std(ddof=1)
-        found = bool(clear and helped <= WORTHWHILE * alone and responses[at] > 0)
+        found = bool(beyond_chance(gains, FEWEST_CASES) and helped <= WORTHWHILE * alone and responses[at] > 0)
         ratio = round(float(helped / alone), 3) if alone else None
         shared = (self._name, panel.series[0].dataset, panel.frequency, found, at + 1, int(cases), ratio)
         made, shares = [Passage("", *shared)], destinations(panel)

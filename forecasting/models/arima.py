@@ -5,7 +5,7 @@ from typing import Any
 
 from forenote.core.records import Floats
 from forenote.forecasting import state_space
-from forenote.forecasting.forecaster import Forecaster, Joins, Task
+from forenote.forecasting.forecaster import Forecaster, Joins
 
 ORDERS = ((0, 1, 1), (1, 1, 0), (1, 1, 1))
 
@@ -17,8 +17,6 @@ def _model(logs: Floats, order: tuple[int, int, int]) -> Any:
     return SARIMAX(logs, order=order, concentrate_scale=True)
 
 
-def medians(task: Task) -> Floats:
-    return state_space.medians(task, [partial(_model, order=order) for order in ORDERS])
+_paths = partial(state_space.paths, candidates=[partial(_model, order=order) for order in ORDERS])
 
-
-FORECASTER = Forecaster("ARIMA", Joins.FEW_SERIES, medians)
+FORECASTER = Forecaster("ARIMA", Joins.FEW_SERIES, partial(state_space.by_series, forecast=_paths))

@@ -5,7 +5,7 @@ from typing import Any
 
 from forenote.core.records import Floats
 from forenote.forecasting import state_space
-from forenote.forecasting.forecaster import Forecaster, Joins, Task
+from forenote.forecasting.forecaster import Forecaster, Joins
 
 
 def _model(logs: Floats, trend: bool) -> Any:
@@ -16,8 +16,6 @@ def _model(logs: Floats, trend: bool) -> Any:
     return ExponentialSmoothing(logs, trend=trend, damped_trend=trend, initialization_method="known", **start)
 
 
-def medians(task: Task) -> Floats:
-    return state_space.medians(task, [partial(_model, trend=trend) for trend in (False, True)])
+_paths = partial(state_space.paths, candidates=[partial(_model, trend=trend) for trend in (False, True)])
 
-
-FORECASTER = Forecaster("exponential smoothing", Joins.FEW_SERIES, medians)
+FORECASTER = Forecaster("exponential smoothing", Joins.FEW_SERIES, partial(state_space.by_series, forecast=_paths))

@@ -4,6 +4,7 @@ It has the parts of a Bayesian structural time series, but is fitted by maximum 
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from forenote.core.records import Floats
 from forenote.core.windows import lag
 from forenote.forecasting import state_space
-from forenote.forecasting.forecaster import Forecaster, Joins, Task
+from forenote.forecasting.forecaster import Forecaster, Joins
 from forenote.forecasting.state_space import FitWindow
 
 FEWEST_YEARS = 2
@@ -48,8 +49,6 @@ def _paths(window: FitWindow) -> Floats:
     return state_space.paths(replace(window, logs=window.logs - effect[0]), [model]) + effect[1:, window.origins]
 
 
-def medians(task: Task) -> Floats:
-    return state_space.by_series(task, _paths, add_season=False)
-
-
-FORECASTER = Forecaster("structural model", Joins.NEVER, medians)
+FORECASTER = Forecaster(
+    "structural model", Joins.NEVER, partial(state_space.by_series, forecast=_paths, add_season=False)
+)

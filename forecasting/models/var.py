@@ -4,6 +4,8 @@ A ridge that tightens with the lag holds it near a random walk, as the Minnesota
 enter by half-periods. Without drivers it is an autoregression.
 """
 
+from functools import partial
+
 import numpy as np
 from sklearn.linear_model import ridge_regression
 
@@ -11,7 +13,7 @@ from forenote.core.records import Floats
 from forenote.core.windows import lag
 from forenote.forecasting import state_space
 from forenote.forecasting.drivers import LONGEST_LEAD
-from forenote.forecasting.forecaster import Forecaster, Joins, Task
+from forenote.forecasting.forecaster import Forecaster, Joins
 from forenote.forecasting.state_space import FitWindow
 
 RIDGE = 8.0
@@ -40,8 +42,4 @@ def _paths(window: FitWindow) -> Floats:
     return np.asarray(window.logs[window.origins] + np.cumsum(ahead, axis=0))
 
 
-def medians(task: Task) -> Floats:
-    return state_space.by_series(task, _paths)
-
-
-FORECASTER = Forecaster("vector autoregression", Joins.NEVER, medians)
+FORECASTER = Forecaster("vector autoregression", Joins.NEVER, partial(state_space.by_series, forecast=_paths))
