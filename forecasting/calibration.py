@@ -37,8 +37,9 @@ WIDEST = (np.log([50, 100_000]), (1.2, 0.5))
 """At these counts, the scale one period ahead levels off at these values. A series that has just grown a hundredfold
 is very uncertain, but will not do so again, and the less so the larger it is."""
 
-UNSEEN = 1.1 * stdtrit(4, LEVELS)
-"""The ratios' quantiles before any are seen: heavy-tailed and a little wide."""
+UNSEEN_MEAN = 1.1
+UNSEEN: Floats = UNSEEN_MEAN * stdtrit(4, LEVELS)
+"""The ratios' quantiles before any are seen: heavy-tailed and a little wide, with that mean size."""
 UNSEEN_SAY = 15
 MARGIN = 1.04
 """Next year's errors are less like the past's than the past's are like each other."""
@@ -121,11 +122,11 @@ def _scale(panel: Panel, errors: Floats, centre: Floats, step: int) -> Floats:
     return np.asarray(np.hypot(total / number, chance))
 
 
-def spread_of(ratios: Floats, step: int) -> Floats:
+def spread_of(ratios: Floats, step: int, unseen: Floats = UNSEEN) -> Floats:
     """The LEVELS of scaled errors, drawn towards a wide default while they are few."""
     if not len(ratios):
-        return np.asarray(UNSEEN)
+        return unseen
     # Errors of neighbouring forecasts overlap, so they are fewer than they look.
     trust = len(ratios) / (len(ratios) + UNSEEN_SAY * step)
-    spread = trust * MARGIN * np.quantile(ratios, LEVELS, method="weibull") + (1 - trust) * UNSEEN
+    spread = trust * MARGIN * np.quantile(ratios, LEVELS, method="weibull") + (1 - trust) * unseen
     return np.asarray(np.where(LEVELS < 0.5, np.minimum(spread, 0), np.maximum(spread, 0) * (LEVELS > 0.5)))

@@ -43,6 +43,8 @@ CUSHION = 0.3
 SAME_PEOPLE = 0.05
 """A nationality that made up this share of the series may have been diverted to its other places."""
 MOST_ELSEWHERE = 6
+IMAGINED_RUNS = 2
+"""So many runs that do not overlap are imagined to have missed as a wandering series does."""
 _FIVE, _NINETY_FIVE = 1, -2
 """In calibration.LEVELS."""
 
@@ -231,6 +233,17 @@ class _Table:
         return found
 
 
+def _range(misses: Floats, steps: int) -> Floats:
+    """The 5% and 95% points of the placebo runs' misses.
+
+    A small table has too few runs to show their tails, which therefore come mostly from a default. That default suits a
+    series that wanders, whose errors add up. In a calm one they cancel, and the mean miss shows that soon.
+    """
+    total, number = np.abs(misses).sum() / calibration.UNSEEN_MEAN / steps, len(misses) / steps
+    width = min((total + IMAGINED_RUNS) / (number + IMAGINED_RUNS), 1)
+    return calibration.spread_of(misses, steps, width * calibration.UNSEEN)[[_FIVE, _NINETY_FIVE]]
+
+
 class _Synthetic:
     """The first `targets` rows are estimated, and the others are the controls."""
 
@@ -302,7 +315,7 @@ class _Synthetic:
         central, weights = self._without(row, pool, now)
         placebos = np.array([*misses, self._miss(row, now, central)])
         without, came, cushion, scale = self._with_sum(row, now, central)
-        spreads = np.array([calibration.spread_of(one, len(central))[[_FIVE, _NINETY_FIVE]] for one in placebos[:-1].T])
+        spreads = np.array([_range(one, len(central)) for one in placebos[:-1].T])
         low, high = np.rint(((without + cushion) * np.exp(scale * spreads.T) - cushion).clip(0))
         used = [(self._series[pool[at]], float(weights[at])) for at in np.argsort(-weights) if weights[at] >= 0.0005]
         counts = self._counts[row]

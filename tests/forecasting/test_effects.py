@@ -74,6 +74,18 @@ def test_several_series_are_added_up_and_those_named_as_affected_are_no_controls
     }
 
 
+def test_the_range_on_a_small_calm_table_is_near_its_noise_and_still_holds():
+    months, found = pd.period_range("2021-01", periods=42, freq="M").astype(str), []
+    for seed in range(20):
+        counts = np.random.default_rng(seed).poisson(500, (3, 42))
+        table = pd.DataFrame(dict(zip(("North", "South", "West"), counts, strict=True)) | {"month": months})
+        found.append(effect(table.melt("month", var_name="office"), {"office": "North"}, "2024-01", 6).effect)
+    rows = pd.concat(found)
+    # Chance alone moves a sum of 3,000 by 90 to each side, and the level that it is set against is not known either.
+    assert ((rows["high"] - rows["low"]) / 2).mean() < 220
+    assert rows["observed"].between(rows["low"], rows["high"]).mean() >= 0.85
+
+
 def test_one_daily_series_is_summed_over_days_and_rests_on_its_own_forecast():
     days = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=410), "count": [100] * 400 + [40] * 10})
     found = effect(days, start="2025-02-04", periods=10)
