@@ -8,6 +8,8 @@ __all__ = ["accuracy", "chance", "describe", "so_far", "span"]
 
 FEWEST_ISSUED = 12
 """Until this many issued forecasts have been scored, the backtest says more than they do."""
+TOO_RARELY = 0.65
+"""Over that many cases or more, an 80% range seldom holds less often than this by chance."""
 
 
 def ahead(forecast: Forecast) -> str:
@@ -50,12 +52,20 @@ def record(forecast: Forecast) -> str:
     tracks = {track.horizon: track for track in (forecast.as_issued if issued else forecast.backtest)}
     if 1 not in tracks:
         return "The series is too short for such ranges to have a record."
-    text = f"{'As issued' if issued else 'In a backtest'}, such ranges held {times(tracks[1].held, tracks[1].cases)}"
+    first = tracks[1].held, tracks[1].cases
+    text = f"{'As issued' if issued else 'In a backtest'}, such ranges held {times(*first)}"
     if horizon == 1:
-        return f"{text}."
+        return f"{text}.{caution(first)}"
     if horizon not in tracks or not tracks[horizon].total_cases:
-        return f"{text} for one {unit}; the total has no record yet."
-    return f"{text} for one {unit}, and {times(tracks[horizon].total_held, tracks[horizon].total_cases)} for the total."
+        return f"{text} for one {unit}; the total has no record yet.{caution(first)}"
+    total = tracks[horizon].total_held, tracks[horizon].total_cases
+    return f"{text} for one {unit}, and {times(*total)} for the total.{caution(first, total)}"
+
+
+def caution(*records: tuple[int, int]) -> str:
+    """A sentence to add where a range held far too rarely. Each record is the outcomes held, and the cases."""
+    poor = any(cases >= FEWEST_ISSUED and held < TOO_RARELY * cases for held, cases in records)
+    return " That is well short of 80%, so allow for more than the range says." if poor else ""
 
 
 def times(held: int, cases: int) -> str:

@@ -76,8 +76,9 @@ def assumptions(plan: Plan) -> str:
 def record(plan: Plan) -> str:
     if len(plan.backtest) < len(plan.occupancy.steps):
         return "The series is too short for such a range to have a record."
-    held = forecast_words.times(plan.backtest[-1].held, plan.backtest[-1].cases)
-    return f"In a backtest of the arrivals, such a range held {held}."
+    last = plan.backtest[-1].held, plan.backtest[-1].cases
+    held = forecast_words.times(*last)
+    return f"In a backtest of the arrivals, such a range held {held}.{forecast_words.caution(last)}"
 
 
 def describe(plan: Plan) -> str:

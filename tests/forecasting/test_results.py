@@ -1,17 +1,21 @@
 """The default forecast on simulated series: its skill, its ranges and its capacity figures."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from forenote.core import periods
 from forenote.core.errors import InputError, SettingsError
+from forenote.core.forecasts import Track
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series, Status
 from forenote.forecasting.calibration import LEVELS
 from forenote.forecasting.ensemble import BacktestCache
 from forenote.forecasting.panel import panels
 from forenote.forecasting.paths import chance_above
+from forenote.reports import forecast_words
 from tests.support.forecasting import START, bands_of, forecast_of, panel_of, seasonal_counts, table
 
 
@@ -142,3 +146,10 @@ def test_a_cached_backtest_changes_no_result_whatever_changes_in_the_figures(mon
         assert kept.forecasts == fresh.forecasts
         np.testing.assert_allclose(cache.surges[1], fresh.cache.surges[1])
         assert turn not in (1, 2) or not fitted
+
+
+@pytest.mark.parametrize(("held", "cases", "warned"), [(29, 36, False), (20, 36, True), (2, 6, False)])
+def test_a_total_whose_range_held_far_too_rarely_says_so(held, cases, warned):
+    made = forecast_of(panel_of([100] * 20), 2, model="naive").forecasts[0]
+    tracks = (Track(1, 36, 30, 1.0, 36, 30), Track(2, 36, 30, 1.0, cases, held))
+    assert ("well short of 80%" in forecast_words.describe(replace(made, backtest=tracks))) is warned
