@@ -102,7 +102,7 @@ class Page:
     """The series whose fall or end is told as a part of these."""
     tables: Mapping[str, Sequence[Line]] = field(default_factory=dict)
     tallies: Mapping[str, int] = field(default_factory=dict)
-    """Like `counts`, but a shift is no fall or end, and a derived sum counts only where it heads a story."""
+    """Like `counts`, but a shift is no fall or end, and a derived sum counts only in place of its parts."""
     left_out: int = 0
     not_people: str = ""
     charted: Sequence[tuple[Series, int]] = ()
@@ -147,7 +147,8 @@ def of_alert(
     shifts = [*filter(None, map(situation.shift_of, events)), *(one for one in situation.shifts if one.is_latest)]
     gainers = {one.series for shift in shifts for one in shift.rose}
     told = [story_of(one, made[one.alert.id], names[one.alert.series], news, messaging) for one in full]
-    echoed = {one.id for story in ranked for one in story.members if one.series.derived}
+    summed = [story.alerts for story in ranked if not all(one.series.derived for one in story.alerts)]
+    echoed = {one.id for own in (*summed, *(story.members for story in ranked)) for one in own if one.series.derived}
     headline = _headline(situation, ranked, events, made, messaging)
     charted = [(one.series, one.period) for one in _chief(situation) if headline.leads]
     return Page(

@@ -125,7 +125,8 @@ def test_each_chat_gets_one_short_message_with_no_live_mention_or_markup(payload
     (request,) = payloads[name]
     text = CHATS[name][2](request.json)
     assert len(text) <= 2000
-    assert "3,600 in the week of 4 March 2024" in text
+    assert "19,200 in all in the week of 4 March 2024" in text
+    assert re.search(r"Reception centre \d+ of [^\n]*: 400 ", text)
     assert "40 above the usual level" in text
     assert "Source: Asylum Office" in text
     assert re.findall(r"https?://\S+", text) == ["http://127.0.0.1:8470/"]

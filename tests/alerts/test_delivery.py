@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -131,11 +132,8 @@ def test_a_hanging_source_and_a_hanging_channel_delay_no_other_alert(start, hook
                 wait_until(lambda: service.tick() and len(hook.requests) == 3, "the second alert and the notice")
             finally:
                 release.set()
-    assert sorted(title.split(",")[0].split(": ")[1] for title in titles(hook)) == [
-        "Iraq",
-        "Syria",
-        "source slow is failing",
-    ]
+    named = [re.search("Iraq|Syria|source slow is failing", title)[0] for title in titles(hook)]
+    assert sorted(named) == ["Iraq", "Syria", "source slow is failing"]
 
 
 def test_a_running_service_retries_a_passing_fault_without_a_notice(start, hook):

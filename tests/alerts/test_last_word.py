@@ -187,7 +187,7 @@ class Model:
             channel(self.names[role], self.hooks[role].url) + f'[[route]]\nchannels = "{self.names[role]}"\n{keys}\n'
             for role, keys in ROUTES.items()
         )
-        self.monitor.configure('[rollups]\n[alerts]\nremind = "2h"\n' + "".join(routes) + NO_DIGEST)
+        self.monitor.configure('[alerts]\nremind = "2h"\n' + "".join(routes) + NO_DIGEST)
         self.config = load(self.monitor.folder)
         self.store = self.running.enter_context(self.config.open_store())
         self.service = self.running.enter_context(Service(self.config, self.store, lambda: self.monitor.now))

@@ -18,12 +18,6 @@ PANEL = {"Syria": 1200, "Iraq": 800, "Mali": 2000, "unspecified": 100}
 QUIET = NO_DIGEST + "[forecast]\nenabled = false\n"
 
 
-@pytest.fixture
-def start(start):
-    """With sums."""
-    return lambda settings="", **options: start(f"{settings}\n[rollups]\n", **options)
-
-
 def labels(message, key="events"):
     return [event["labels"]["origin"] for event in message["forenote"][key]]
 
@@ -82,7 +76,7 @@ def test_a_sum_that_one_part_explains_brings_no_message_of_its_own_at_its_start_
 
 def test_a_doubling_that_is_spread_over_150_small_series_is_told_within_two_weeks(tmp_path, hook):
     chance, names = np.random.default_rng(1), [f"Office {number}" for number in range(150)]
-    monitor = Monitor(tmp_path, "[rollups]\n" + channel("duty", hook.url) + NO_DIGEST, dict.fromkeys(names, 2))
+    monitor = Monitor(tmp_path, channel("duty", hook.url) + NO_DIGEST, dict.fromkeys(names, 2))
     monitor.weeks = {name: chance.poisson(2, 110).tolist() for name in names}
     monitor.write()
     monitor.run()

@@ -39,7 +39,7 @@ def save(path, text):
 class Monitor:
     """`weeks` holds each origin's weekly figures; None is an absent row. `run` restarts the service each time.
 
-    Forecasts and derived sums are off, unless the settings have their section.
+    Forecasts are off, unless the settings have their section. Derived sums are on, as they are for users.
     """
 
     def __init__(self, folder, settings, levels=LEVELS, history=110, source=SOURCE):
@@ -52,8 +52,7 @@ class Monitor:
 
     def configure(self, settings):
         forecasts = "" if "[forecast]" in settings else "[forecast]\nenabled = false\n"
-        sums = "" if "[rollups]" in settings else "[rollups]\nenabled = false\n"
-        text = f'timezone = "Europe/Rome"\n{self.source}\n{settings}\n{forecasts}{sums}'
+        text = f'timezone = "Europe/Rome"\n{self.source}\n{settings}\n{forecasts}'
         (self.folder / "forenote.toml").write_text(text, "utf-8")
 
     def write(self):

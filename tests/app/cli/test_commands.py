@@ -87,7 +87,7 @@ def test_labels_mean_the_one_reported_series_though_its_sums_match_too(tmp_path)
     rows = [[week, *labels, usual(level, at)] for labels, level in levels.items() for at, week in enumerate(weeks)]
     rows[len(weeks) - 1][-1] = 600
     save(tmp_path / "offices.csv", pd.DataFrame(rows, columns=["week", "office", "origin", "n"]).to_csv(index=False))
-    monitor = Monitor(tmp_path, "[rollups]\n", source=SOURCE.replace("applications.csv", "offices.csv"))
+    monitor = Monitor(tmp_path, "", source=SOURCE.replace("applications.csv", "offices.csv"))
     monitor.run()
     assert "Syria · total" in monitor.command("status")
     assert "North · Syria" in monitor.command("ack", "Syria")
@@ -167,7 +167,7 @@ def test_status_names_rejected_cells(start):
     monitor = start()
     monitor.week(Iraq="8O")
     assert re.search(r"set aside 1:\n +row \d+", monitor.command("status"))
-    assert len(monitor.command("status", "--series").splitlines()) == 3
+    assert re.findall(r"(\w+) \(", monitor.command("status", "--series")) == ["Iraq", "Mali", "Syria", "Total"]
 
 
 def test_figures_that_ended_long_before_their_first_load_are_not_called_fresh(tmp_path):

@@ -13,7 +13,7 @@ FIRST = date(2022, 2, 24)
 def watching(folder, hook, absent):
     """A daily file with a simulated series up to the day before the first crossings."""
     source = f'[[source]]\nname = "crossings"\nkind = "file"\npath = "crossings.csv"\n{absent}\n'
-    monitor = Monitor(folder, channel("duty", hook.url) + NO_DIGEST + "[rollups]\n", source=source)
+    monitor = Monitor(folder, channel("duty", hook.url) + NO_DIGEST, source=source)
     monitor.now = datetime(2022, 2, 24, 18, tzinfo=UTC)
     return monitor
 

@@ -107,7 +107,7 @@ def test_the_analysts_commands_work_on_postgresql(start, postgres_url, hook, tmp
     monitor.command("silence", "Mali", "--until", "1d", "--reason", "moving office")
     assert "moving office" in monitor.command("status")
     assert "9,000" in monitor.command("explain", "Iraq")
-    assert "events.csv: 3 rows" in monitor.command("export", "--out", tmp_path / "audit")
+    assert "events.csv: 5 rows" in monitor.command("export", "--out", tmp_path / "audit")
     if not shutil.which("pg_dump"):
         unavailable("pg_dump is not on the PATH: install postgresql-client")
     monitor.command("backup", tmp_path / "copy.dump")
