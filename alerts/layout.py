@@ -1,7 +1,7 @@
 """What a message leads with, what it tells in full and what takes a line. Every figure here is text, and masked."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -9,9 +9,9 @@ from forenote.alerts import items
 from forenote.alerts.items import Item
 from forenote.alerts.settings import Messaging
 from forenote.core.records import Series
-from forenote.core.verdicts import Direction, Event, Kind, Rule
+from forenote.core.verdicts import Direction, Event, Kind, Level, Rule
 from forenote.reports.reasons import window_in_words
-from forenote.reports.situation import Latest, Situation, Story, sentences
+from forenote.reports.situation import Latest, Shift, Situation, Story, sentences
 from forenote.reports.situation.stories import ONE_PART
 from forenote.reports.titles import name_of, name_within, what_of
 
@@ -22,7 +22,9 @@ _MOST_IN_FULL = 12
 LINES = 60
 """In one table. A mail with more has them all in a workbook."""
 _TABLES = ("up", "down", "retracted", "open", "settled", "closed", "falls_closed", "levels")
-_NOT_NEW = {"open": 5, "levels": 3}
+_NOT_NEW = 3
+_ROWS = {"up": 5, "down": 5, "settled": 3, "closed": 3, "falls_closed": 3}
+"""So many lines of a table get a row, and severe ones twice as far down. The smaller ones share one sentence."""
 _NEARLY_ALL = 0.9
 """A subject leaves the total out where one series makes this much of it."""
 _DWARFS = 3
@@ -44,6 +46,8 @@ class Line:
     link: str | None = None
     alerted: str = ""
     """The figure and period of its alert, where the row shows a later one."""
+    minor: bool = False
+    """Its table's sentence in `Page.tails` names it, so it needs no row."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,8 @@ class Headline:
     more: int = 0
     """The stories among them."""
     withdrawn: int = 0
+    severe: int = 0
+    """How many of its alerts are severe, where the one that leads is not."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +106,10 @@ class Page:
     shifts: list[str] = field(default_factory=list)
     shifted: Sequence[str] = ()
     """The series whose fall or end is told as a part of these."""
+    earlier_shifts: Sequence[str] = ()
+    """A sentence for each shift of an earlier period that accounts for further falls or ends."""
     tables: Mapping[str, Sequence[Line]] = field(default_factory=dict)
+    tails: Mapping[str, str] = field(default_factory=dict)
     tallies: Mapping[str, int] = field(default_factory=dict)
     """Like `counts`, but a shift is no fall or end, and a derived sum counts only in place of its parts."""
     left_out: int = 0
@@ -145,6 +154,13 @@ def of_alert(
     for group, found in _not_new(situation, here).items():
         rows[group] = [line_of(one, names[one.series], messaging) for one in found]
     shifts = [*filter(None, map(situation.shift_of, events)), *(one for one in situation.shifts if one.is_latest)]
+    shifted: dict[Shift, list[Series]] = {one: [] for one in shifts}
+    for event in events:
+        if shift := situation.shift_of(event):
+            shifted[shift].append(event.series)
+    # An end is declared periods after the fall, and so the same shift would fill several messages.
+    shifts = [one for one in shifted if one.is_latest or not ranked]
+    rows = {name: _with_minor(lines[:LINES], _ROWS.get(name, LINES)) + lines[LINES:] for name, lines in rows.items()}
     gainers = {one.series for shift in shifts for one in shift.rose}
     told = [story_of(one, made[one.alert.id], names[one.alert.series], news, messaging) for one in full]
     summed = [story.alerts for story in ranked if not all(one.series.derived for one in story.alerts)]
@@ -160,8 +176,14 @@ def of_alert(
         troubles=[sentences.trouble(one) for one in situation.troubles],
         corrections=[made[one.id] for one in corrections[:_MOST_IN_FULL]],
         stories=[replace(story, offsets=one.alert.series in gainers) for one, story in zip(full, told, strict=True)],
-        shifts=[sentences.shift(one, mask) for one in dict.fromkeys(shifts)],
-        shifted=list(dict.fromkeys(names[one.series] for one in events if made[one.id].shift)),
+        shifts=[sentences.shift(one, mask) for one in shifts],
+        shifted=[
+            names[one] if one.total or len(shifts) > 1 else name_within(one, shift.whole.series)
+            for shift in shifts
+            for one in dict.fromkeys(shifted[shift])
+        ],
+        earlier_shifts=[sentences.earlier_shift(one, own) for one, own in shifted.items() if one not in shifts],
+        tails={name: tail for name, lines in rows.items() if (tail := _tail(lines))},
         tables={name: lines[:LINES] for name, lines in rows.items() if lines},
         tallies=Counter(
             "shift" if made[one.id].shift else made[one.id].group for one in events if one.id not in echoed
@@ -172,14 +194,40 @@ def of_alert(
     )
 
 
+def _with_minor(lines: Sequence[Line], rows: int) -> list[Line]:
+    """A line that corrects or qualifies anything keeps its row."""
+
+    def is_minor(at: int, item: Item) -> bool:
+        if item.replaces or item.revised or item.reverses or item.suspect or item.rule == Rule.CAPACITY:
+            return False
+        return at >= (2 * rows if item.level == Level.SEVERE and item.kind != Kind.CLOSED else rows)
+
+    marked = [replace(one, minor=bool(one.item and is_minor(at, one.item))) for at, one in enumerate(lines)]
+    return marked if sum(one.minor for one in marked) > 1 else list(lines)
+
+
+def _tail(lines: Sequence[Line]) -> str:
+    """`North: Iraq 59, Mali 40; South · Iraq 31`. An end needs no figure."""
+    groups = defaultdict(list)
+    for one in lines:
+        if one.minor and one.item:
+            first, rest = [*one.name.split(" · ", 1), ""][:2]
+            severe = " (severe)" * (one.item.level == Level.SEVERE)
+            figure = "" if one.item.group == "closed" else f" at {one.value}{severe * (one.item.kind != Kind.CLOSED)}"
+            groups[first if rest else ""].append((one.name + figure, rest + figure))
+    return "; ".join(
+        f"{first}: {', '.join(rest for _, rest in own)}" if first and len(own) > 1 else "; ".join(one for one, _ in own)
+        for first, own in groups.items()
+    )
+
+
 def _not_new(situation: Situation, shown: Collection[Series]) -> dict[str, list[Latest]]:
     """The largest of what is still open or at a new level. The digest has the rest."""
     floor = _SMALL * max((one.excess for one in situation.rises), default=0)
     levels = [one for one in situation.new_levels if one.excess >= floor and not one.series.derived]
     found = {"open": situation.rises, "levels": levels}
     return {
-        name: [one for one in own if one.series not in shown and one.is_high][: _NOT_NEW[name]]
-        for name, own in found.items()
+        name: [one for one in own if one.series not in shown and one.is_high][:_NOT_NEW] for name, own in found.items()
     }
 
 
@@ -294,6 +342,8 @@ def _headline(
             story.latest.excess if story else 0
         ):
             still, led_by = f"{name_of(one.series)} at {messaging.mask.show(one.value)}", ""
+    severe = [one for own in ranked for one in own.alerts if one.level is Level.SEVERE]
+    severe = [one for one in severe if not one.series.derived] or severe
     nearly_all = bool(story and total and story.latest.size >= _NEARLY_ALL * total.size)
     return replace(
         head if leads or not (is_total or nearly_all) else Headline(),
@@ -304,5 +354,6 @@ def _headline(
         still=still,
         more=sum(one.is_alert and not made[one.id].shift for one in others),
         withdrawn=sum(one.kind is Kind.RETRACTED for one in others),
+        severe=0 if event.level is Level.SEVERE and event.is_alert else len(severe),
         others=len(others),
     )

@@ -158,11 +158,24 @@ def shift(one: Shift, mask: Mask = EXACT) -> str:
         return words.joined(named + ([f"{len(moved) - _NAMED} more likewise"] if len(moved) > _NAMED else []))
 
     first, last = (span(frequency, day, one.window).partition(" ")[2] for day in (one.before, one.period))
-    where = counted(whole.series) if name_of(whole.series) == "Total" else name_within(whole.series, None)
     return (
-        f"{where}, from {first} to {last}: {changes(one.fell, 'went ')}, while {changes(one.rose, 'went ')}. "
+        f"{_where(one)}, from {first} to {last}: {changes(one.fell, 'went ')}, while {changes(one.rose, 'went ')}. "
         f"The total went from {mask.show(whole.before)} to {mask.show(whole.after)}."
     )
+
+
+def earlier_shift(one: Shift, fell: Iterable[Series]) -> str:
+    """For the falls and ends that it accounts for periods later."""
+    whole = one.whole.series
+    gainers, losers = ([name_within(each, whole) for each in own] for own in ([each.series for each in one.rose], fell))
+    return (
+        f"{_where(one)}: the shift to {words.joined(gainers)} {span(whole.frequency, one.period, one.window)} "
+        f"also accounts for the lower figures of {words.joined(dict.fromkeys(losers))}."
+    )
+
+
+def _where(one: Shift) -> str:
+    return counted(one.whole.series) if name_of(one.whole.series) == "Total" else name_within(one.whole.series, None)
 
 
 def new_level(latest: Latest, mask: Mask = EXACT) -> str:

@@ -1,6 +1,7 @@
 """What messages lead with, and how sums and their parts are told. Figures are simulated unless they are Frontex's."""
 
 import io
+import re
 import shutil
 from pathlib import Path
 
@@ -26,9 +27,9 @@ def test_september_2015_leads_with_the_total_and_october_tells_the_change_in_rec
     shared, tmp_path, hook
 ):
     months = play(
-        shared / "yardstick/frontex.csv.gz", tmp_path, "2015-08", "2015-10", channel("chat", hook.url) + QUIET
+        shared / "yardstick/frontex.csv.gz", tmp_path, "2015-08", "2015-12", channel("chat", hook.url) + QUIET
     )
-    assert [len(written) for written in months.values()] == [1, 1, 1, 1]
+    assert [len(written) for written in months.values()] == [1] * 6
     september = hook.take()[2]
     opening = f"{september['title']}\n{september['message']}"[:900]
     for part in ("308,405", "Syria", "Eastern Mediterranean", "102,680"):
@@ -43,6 +44,10 @@ def test_september_2015_leads_with_the_total_and_october_tells_the_change_in_rec
     ):
         assert part in october.text
     assert "Western Balkan Route · Afghanistan" not in october.text
+    for (later,) in (months["2015-11"], months["2015-12"]):
+        for form in (later.text, later.html, later.chat):
+            assert "90,977" not in form
+        assert "the shift to unspecified in October 2015 also accounts for" in later.text
     assert "OOO" not in october.text + october.html
 
 
@@ -102,6 +107,18 @@ def test_the_subject_of_an_end_names_a_rise_that_goes_on(start, hook):
         monitor.week(Mali=9000)
     (ended,) = (one["title"] for one in hook.take() if one["title"].startswith("Ended: Iraq"))
     assert ended.endswith("still high: Mali at 9,000")
+
+
+def test_the_subject_has_the_level_of_the_story_that_it_names_and_counts_the_severe_ones(start, hook):
+    start(levels=PANEL | {"Chad": 60, "Iran": 90_000}).week(Mali=3600, Chad=330)
+    (alert,) = hook.take()
+    assert {one["labels"]["origin"]: one["level"] for one in alert["forenote"]["events"]} == {
+        "Mali": "warning",
+        "Chad": "severe",
+    }
+    assert alert["title"].startswith(
+        "Warning: Mali, applications above the usual level at 3,600 (and 1 more, with 1 severe alert)"
+    )
 
 
 def test_a_new_flow_is_called_one_and_leads_alone(start, hook):
@@ -169,7 +186,8 @@ def test_every_small_rise_has_a_line_in_the_mail_or_a_row_in_its_workbook(start,
     start(channel("mail", mail.url), levels=levels).week(**{name: 5 * level for name, level in levels.items()})
     ((_, message),) = mail.mails
     text = message.get_body(("plain",)).get_content()
-    assert sum(f"- {name}" in text for name in levels) >= 60
+    assert len(set(re.findall(r"Office \d+", text))) >= 60
+    assert text.partition("OTHER RISES")[2].count("\n- ") == 10
     assert "more are in the attached workbook" in text
     book = openpyxl.load_workbook(io.BytesIO(list(message.iter_attachments())[-1].get_content()))
     assert {row[1] for row in book["Alerts"].values} >= levels.keys()
