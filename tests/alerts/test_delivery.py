@@ -132,7 +132,7 @@ def test_a_hanging_source_and_a_hanging_channel_delay_no_other_alert(start, hook
                 wait_until(lambda: service.tick() and len(hook.requests) == 3, "the second alert and the notice")
             finally:
                 release.set()
-    named = [re.search("Iraq|Syria|source slow is failing", title)[0] for title in titles(hook)]
+    named = [re.search("Iraq|Syria|source slow is failing", one["title"])[0] for one in hook.take()]
     assert sorted(named) == ["Iraq", "Syria", "source slow is failing"]
 
 

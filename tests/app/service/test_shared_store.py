@@ -5,6 +5,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
+import pandas as pd
 import pytest
 
 from forenote.alerts import channels, notifier
@@ -107,7 +108,9 @@ def test_the_analysts_commands_work_on_postgresql(start, postgres_url, hook, tmp
     monitor.command("silence", "Mali", "--until", "1d", "--reason", "moving office")
     assert "moving office" in monitor.command("status")
     assert "9,000" in monitor.command("explain", "Iraq")
-    assert "events.csv: 5 rows" in monitor.command("export", "--out", tmp_path / "audit")
+    monitor.command("export", "--out", tmp_path / "audit")
+    events = pd.read_csv(tmp_path / "audit/events.csv", sep=None, engine="python", encoding="utf-8-sig")
+    assert events.query("series != 'Total'").kind.tolist() == ["opened", "opened", "retracted"]
     if not shutil.which("pg_dump"):
         unavailable("pg_dump is not on the PATH: install postgresql-client")
     monitor.command("backup", tmp_path / "copy.dump")
