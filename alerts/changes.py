@@ -7,7 +7,7 @@ from forenote.alerts.routing import Facts
 from forenote.core import periods
 from forenote.core.verdicts import Kind
 from forenote.reports.situation.figures import STALE_DAYS
-from forenote.store import Connection, releases, untold
+from forenote.store import Connection, current, releases, untold
 from forenote.store.episodes import Recorded
 from forenote.store.untold import Backlog
 
@@ -51,12 +51,13 @@ class Changes:
         put_off = untold.put_off(self.connection)
         found, later = {}, set()
         histories = untold.histories(self.connection, {*self.touched, *self.new, *put_off, *told_before})
+        unwatched = current.unwatched(self.connection) if histories else set()
         for episode, history in histories.items():
             is_new = episode in self.new or episode in put_off
             if is_new and history[0].event.series.dataset in unsettled:
                 later.add(episode)
             else:
-                found[episode] = Facts.of(history, is_new, self.new.get(episode, False))
+                found[episode] = Facts.of(history, is_new, self.new.get(episode, False), episode not in unwatched)
         untold.settle(self.connection, put_off - later)
         untold.defer(self.connection, later)
         return found

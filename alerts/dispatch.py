@@ -215,6 +215,7 @@ class Dispatch:
             for to in self._members(audience):
                 own = [one for one, _ in updates.get(to, ())]
                 covered = [one for one in own if not (held or one.held) and _covers(routes, one.event.series)]
+                covered = [one for one in covered if not isinstance(one.event, routing.Unwatched)]
                 alike[tuple(one.event for one in covered)].append(to)
                 rest += [
                     (to, "alert", [one for one in own if one not in covered and one.held is waits])

@@ -9,7 +9,7 @@ from forenote.alerts import items
 from forenote.alerts.items import Item
 from forenote.alerts.settings import Messaging
 from forenote.core.records import Series
-from forenote.core.verdicts import Direction, Event, Kind, Level, Rule
+from forenote.core.verdicts import Cause, Direction, Event, Kind, Level, Rule
 from forenote.reports.reasons import window_in_words
 from forenote.reports.situation import Latest, Shift, Situation, Story, sentences
 from forenote.reports.situation.stories import ONE_PART
@@ -21,7 +21,7 @@ _SMALL = 0.05
 _MOST_IN_FULL = 12
 LINES = 60
 """In one table. A mail with more has them all in a workbook."""
-_TABLES = ("up", "down", "retracted", "open", "settled", "closed", "falls_closed", "levels")
+_TABLES = ("up", "down", "retracted", "unwatched", "open", "settled", "closed", "falls_closed", "levels")
 _NOT_NEW = 3
 _ROWS = {"up": 5, "down": 5, "settled": 3, "closed": 3, "falls_closed": 3}
 """So many lines of a table get a row, and severe ones twice as far down. The smaller ones share one sentence."""
@@ -146,6 +146,7 @@ def of_alert(
     for event in sorted((one for one in events if one.id not in said), key=lambda one: -size(situation, one)):
         group = event.direction.value if event.is_alert else made[event.id].group
         group = "falls_closed" if group == "closed" and event.direction is Direction.DOWN else group
+        group = "unwatched" if event.cause is Cause.UNWATCHED else group
         rows[group].append(_line(situation, event, made[event.id], names[event.series], messaging))
     largest = sentences.furthest(situation.rises)
     in_parts = {part.series for story in full[:1] for part in story.parts}
@@ -185,13 +186,15 @@ def of_alert(
         earlier_shifts=[sentences.earlier_shift(one, own) for one, own in shifted.items() if one not in shifts],
         tails={name: tail for name, lines in rows.items() if (tail := _tail(lines))},
         tables={name: lines[:LINES] for name, lines in rows.items() if lines},
-        tallies=Counter(
-            "shift" if made[one.id].shift else made[one.id].group for one in events if one.id not in echoed
-        ),
+        tallies=Counter(_tally(made[one.id]) for one in events if one.id not in echoed),
         left_out=sum(max(0, len(one) - LINES) for one in rows.values()),
         not_people=sentences.NOT_PEOPLE * any(one.derived for one in (*here, *(t.series for t in situation.totals))),
         charted=[*charted, *((one.alert.series, one.alert.period) for one in full)],
     )
+
+
+def _tally(item: Item) -> str:
+    return "shift" if item.shift else "unwatched" if item.cause == Cause.UNWATCHED else item.group
 
 
 def _with_minor(lines: Sequence[Line], rows: int) -> list[Line]:

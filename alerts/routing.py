@@ -8,15 +8,25 @@ from typing import Self
 
 from forenote.alerts.settings import AlertSettings, Route, Topic
 from forenote.core.records import Series
-from forenote.core.verdicts import Event, Kind, Level, standing
+from forenote.core.verdicts import Cause, Event, Kind, Level, standing
 from forenote.store.episodes import Recorded
-from forenote.store.messages import Telling
+from forenote.store.messages import UNWATCHED, Telling
 
 AT_RISK, SAFE = "at risk", "safe"
 """What can be told of a plan's beds."""
-_ONE_FAULT = 28
-"""Days. Figures further apart are a history, and confirm each other."""
 _ALERTS = {Topic.OPENED, Topic.ESCALATED}
+
+
+class Unwatched(Event):
+    """The last word on an open episode whose series has left the settings. It is no stored event, as it may return."""
+
+    @classmethod
+    def after(cls, alert: Event) -> Self:
+        return replace(cls(**vars(alert)), kind=Kind.CLOSED, cause=Cause.UNWATCHED, flags=(), doubted=False, ends=True)
+
+    @property
+    def id(self) -> str:
+        return super().id + UNWATCHED
 
 
 @dataclass(frozen=True)
@@ -28,18 +38,14 @@ class Facts:
     """It has just changed, or was put off. Otherwise only those who were told of it can have anything to hear."""
     inherited: bool = False
     """It came with the history of a source or series."""
+    watched: bool = True
+    """Its source, or the derived sum, is still in the settings."""
 
     @classmethod
-    def of(cls, history: Sequence[Recorded], is_new: bool = False, inherited: bool = False) -> Self:
-        """A doubt is lifted by the next figures. Those of the same release may be just as wrong, and do not count."""
-        events = []
-        for one in history:
-            alongside = (other.event for other in history if other.known_at == one.known_at and other.event.doubted)
-            lifted = one.event.is_alert and any(
-                0 < one.event.period - doubt.period <= _ONE_FAULT for doubt in alongside
-            )
-            events.append(replace(one.event, doubted=True, cause=None) if lifted else one.event)
-        return cls(events, is_new, inherited)
+    def of(
+        cls, history: Sequence[Recorded], is_new: bool = False, inherited: bool = False, watched: bool = True
+    ) -> Self:
+        return cls([one.event for one in history], is_new, inherited, watched)
 
     @property
     def series(self) -> Series:
@@ -75,7 +81,11 @@ def update_for(facts: Facts, tellings: Sequence[Telling], routes: Sequence[Route
     believed = standing(one for one in facts.events if one.number <= last)
     held = all(route.approve for route in own or routes)
     update = _correction(facts, believed, held) if told else None
-    if update is None and facts.is_new and not muted:
+    if update is None and facts.alert and told and facts.watched == isinstance(told[-1], Unwatched):
+        wanting = [route for route in own if Topic.CLOSED in route.kinds] if own else routes
+        word = facts.alert if facts.watched else Unwatched.after(facts.alert)
+        update = Update(word, all(route.approve for route in wanting)) if wanting else None
+    if update is None and facts.is_new and facts.watched and not muted:
         untold = [one for one in facts.standing if one.is_alert and one.number > last]
         update = _news(facts, [one for one in untold if not _among(one, [*believed, *declined])], own)
     if update is None and facts.standing and not facts.alert:
@@ -154,7 +164,7 @@ def is_recent(then: datetime | None, span: timedelta, now: datetime) -> bool:
 
 def _events(facts: Facts, tellings: Sequence[Telling]) -> list[Event]:
     by_id = {one.id: one for one in facts.events}
-    return [by_id[one.event_id] for one in tellings]
+    return [by_id.get(one.event_id) or Unwatched.after(by_id[one.event_id.removesuffix(UNWATCHED)]) for one in tellings]
 
 
 def _is_open(kept: Sequence[Event]) -> bool:

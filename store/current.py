@@ -4,8 +4,8 @@ The commands, messages, pages and metrics all ask here, so that they cannot disa
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Double, FromClause, Select, case, exists, func, select, type_coerce
@@ -13,9 +13,9 @@ from sqlalchemy import ColumnElement, Connection, Double, FromClause, Select, ca
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series, Status
-from forenote.core.verdicts import Cause, Direction, Event, Rule
+from forenote.core.verdicts import NOTE_TEXT, Cause, Direction, Event, Note, Rule
 from forenote.store import bulk, episodes, releases
-from forenote.store.episodes import Episode, Standing
+from forenote.store.episodes import Episode, Recorded, Standing
 from forenote.store.series import NO_FIGURE
 from forenote.store.tables import decisions
 from forenote.store.tables.decisions import confirmations
@@ -25,6 +25,9 @@ from forenote.store.tables.service import sources
 
 _episodes, _events = decisions.episodes, decisions.events
 _WEEK = 7
+_ONE_FAULT = 28
+"""Days. Figures further apart are a history, and confirm each other."""
+_SAME_RELEASE = "It came in one release with a possible data error: check it at the source."
 
 EPISODES = _episodes.join(series, series.c.id == _episodes.c.series_id).join(
     _events, _events.c.id == _episodes.c.alert_id
@@ -110,8 +113,46 @@ def of_open(*columns: Any) -> Select[*tuple[Any, ...]]:
     return select(*columns).select_from(EPISODES).where(IS_OPEN)
 
 
+def unwatched(connection: Connection) -> set[str]:
+    """The ids of the episodes that would be open, if their series were still watched."""
+    query = select(_episodes.c.id).select_from(EPISODES)
+    return set(connection.scalars(query.where(_episodes.c.state == Standing.OPEN.value, ~IS_WATCHED)))
+
+
 def episodes_by_id(connection: Connection, ids: Iterable[str]) -> dict[str, Episode]:
-    return {one.id: one for one in episodes.find(connection, bulk.among(connection, _episodes.c.id, ids))}
+    """Each with its alert as `keeping_doubts` gives it."""
+    found = {one.id: one for one in episodes.find(connection, bulk.among(connection, _episodes.c.id, ids))}
+    doubted = select(_events.c.episode).where(_events.c.doubted, bulk.among(connection, _events.c.episode, found))
+    for one in keeping_doubts(
+        connection, episodes.find_events(connection, _events.c.episode.in_(doubted.correlate(None)))
+    ):
+        if one.event.id == (episode := found[one.event.episode]).alert.id:
+            found[episode.id] = replace(episode, alert=one.event)
+    return found
+
+
+def keeping_doubts(connection: Connection, histories: Sequence[Recorded]) -> list[Recorded]:
+    """The engine lets the next figures lift a doubt. Those of the same release may be just as wrong.
+
+    So their alerts are read as doubted too, until another release has changed the series.
+    """
+    doubts = defaultdict(list)
+    for one in (one for one in histories if one.event.doubted):
+        doubts[one.event.series.id, one.event.episode, one.known_at].append(one.event.period)
+    query = select(progress.c.series_id, progress.c.changed_at)
+    query = query.where(bulk.among(connection, progress.c.series_id, (key[0] for key in doubts)))
+    changed_at, kept = {row.series_id: row.changed_at for row in connection.execute(query)}, []
+    for one in histories:
+        event = one.event
+        alongside = doubts.get((event.series.id, event.episode, one.known_at), ())
+        lifted = event.is_alert and not event.doubted and any(0 < event.period - day <= _ONE_FAULT for day in alongside)
+        if lifted and changed_at[event.series.id] <= one.known_at:
+            # The last sentence of a confirmation is the one that confirms.
+            said = f"{event.reason.rpartition('. ')[0]}." if event.cause is Cause.CONFIRMED else event.reason
+            flags = (*event.flags, NOTE_TEXT[Note.SUSPECT])
+            event = replace(event, doubted=True, cause=None, flags=flags, reason=f"{said} {_SAME_RELEASE}")
+        kept.append(one if event is one.event else replace(one, event=event))
+    return kept
 
 
 def _is_new_level() -> ColumnElement[bool]:

@@ -20,6 +20,8 @@ from forenote.store.tables import decisions, monitor, service
 from forenote.store.tables.service import messages, outbox, told
 
 _LOCK = 0x466F7266
+UNWATCHED = "-unwatched"
+"""After an alert's id in `told`: the recipient heard that its series is no longer watched."""
 DIGESTS = ("digest", "catch-up")
 """The kinds of message that speak of every source."""
 

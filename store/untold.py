@@ -7,13 +7,14 @@ from datetime import datetime
 
 from sqlalchemy import Connection, delete, func, select, update
 
-from forenote.store import bulk, episodes, releases, sources
+from forenote.store import bulk, current, episodes, releases, sources
 from forenote.store.episodes import Episode, Recorded, Standing
+from forenote.store.messages import UNWATCHED
 from forenote.store.releases import Arrival
 from forenote.store.tables import decisions
 from forenote.store.tables.decisions import events
 from forenote.store.tables.monitor import observations, series
-from forenote.store.tables.service import deferred
+from forenote.store.tables.service import deferred, told
 
 _IS_NEW = events.c.notified == False  # noqa: E712  (SQLite uses the index only for a comparison.)
 
@@ -66,9 +67,8 @@ def ended_between(connection: Connection, start: datetime, end: datetime) -> lis
 def histories(connection: Connection, episode_ids: Iterable[str]) -> dict[str, list[Recorded]]:
     """Each episode's events that the notifier has taken, in order."""
     found = defaultdict(list)
-    for one in episodes.find_events(
-        connection, bulk.among(connection, events.c.episode, episode_ids), events.c.notified
-    ):
+    taken = episodes.find_events(connection, bulk.among(connection, events.c.episode, episode_ids), events.c.notified)
+    for one in current.keeping_doubts(connection, taken):
         found[one.event.episode].append(one)
     return dict(found)
 
@@ -85,6 +85,13 @@ def put_off(connection: Connection) -> set[str]:
 
 def defer(connection: Connection, episode_ids: Iterable[str]) -> None:
     bulk.insert(connection, deferred, [(one,) for one in sorted(set(episode_ids) - put_off(connection))])
+
+
+def defer_unwatched(connection: Connection) -> None:
+    """After the settings may have changed: the open episodes that are not watched, or were once said not to be."""
+    said = select(told.c.episode).where(told.c.event_id.endswith(UNWATCHED))
+    again = current.of_open(decisions.episodes.c.id).where(decisions.episodes.c.id.in_(said))
+    defer(connection, {*current.unwatched(connection), *connection.scalars(again)})
 
 
 def settle(connection: Connection, episode_ids: Iterable[str]) -> None:

@@ -21,7 +21,7 @@ from forenote.service.assembly import Clock
 from forenote.service.polling import HUNG_AFTER, Poller
 from forenote.service.publisher import publisher_for
 from forenote.service.tasks import Tasks, explained
-from forenote.store import faults, freshness, marks, outbox, sources
+from forenote.store import faults, freshness, marks, messages, outbox, sources, untold
 from forenote.store.database import Store
 from forenote.store.faults import Trouble
 from forenote.store.leadership import Leadership
@@ -157,6 +157,9 @@ class Service:
                 count := runner.refresh(self.store, self.config.policy, now, self.config.rollups)
             ):
                 log.info("Judged %s series anew under the present settings.", f"{count:,}")
+            with self.store.write() as connection:
+                messages.lock(connection)
+                untold.defer_unwatched(connection)
             self._refreshed = True
             self._mend_future(now)
         if (

@@ -110,7 +110,8 @@ def episode_page(episode_id: str) -> str:
 
 
 def _events(one: Series) -> list[Event]:
-    return [recorded.event for recorded in stored_episodes.events_of(snapshot(), [one.id]).get(one.id, ())]
+    history = stored_episodes.events_of(snapshot(), [one.id])[one.id]
+    return [recorded.event for recorded in current.keeping_doubts(snapshot(), history)]
 
 
 def _doubted(rows: list[figures.FigureRow]) -> list[figures.FigureRow]:

@@ -230,7 +230,8 @@ def by_id(connection: Connection, ids: Sequence[str], now: datetime) -> list[Epi
 
 
 def events(connection: Connection, episode_id: str) -> list[EventRow]:
-    return [_event(one) for one in episodes.find_events(connection, decisions.events.c.episode == episode_id)]
+    history = episodes.find_events(connection, decisions.events.c.episode == episode_id)
+    return [_event(one) for one in current.keeping_doubts(connection, history)]
 
 
 def _ordered(wanted: EpisodeFilter) -> Select[str]:

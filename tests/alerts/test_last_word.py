@@ -54,6 +54,37 @@ def test_a_channel_with_a_new_token_is_the_same_recipient(start, hook):
     assert heard(hook) == [["opened"], ["retracted"]]
 
 
+def test_a_channel_with_a_new_name_and_a_new_url_gets_news_but_nothing_meant_for_the_old_one(start, hook, other):
+    monitor = start()
+    monitor.week(Syria=600)
+    monitor.configure(channel("press", other.url) + NO_DIGEST)
+    monitor.revise("Syria", 118)
+    monitor.week(Iraq=400)
+    assert (heard(hook), heard(other)) == ([["opened"]], [["opened"]])
+
+
+@pytest.mark.parametrize("days_away", [0, 10])
+def test_a_removed_source_gets_one_last_word_and_its_alert_again_on_its_return(start, hook, other, days_away):
+    monitor = start(digest=True)
+    monitor.week(Syria=600)
+    hook.take()
+    source, monitor.source = monitor.source, ""
+    monitor.configure(channel("duty", hook.url) + channel("new", other.url))
+    monitor.run(days=days_away, seconds=1)
+    monitor.run()
+    (last,) = (one for one in hook.take() if one["forenote"].get("events"))
+    assert last["title"] == "No longer watched: Syria, applications"
+    assert "not known to have ended" in last["message"]
+    assert [(one["kind"], one["cause"]) for one in last["forenote"]["events"]] == [("closed", "unwatched")]
+    assert not any(heard(other))
+    monitor.source = source
+    monitor.configure(channel("duty", hook.url) + NO_DIGEST)
+    monitor.run()
+    monitor.run()
+    monitor.revise("Syria", 118)
+    assert heard(hook) == [["opened"], ["retracted"]]
+
+
 def test_a_channel_that_was_out_of_the_settings_gets_its_correction_on_its_return(start, hook):
     monitor = start()
     monitor.week(Syria=600)

@@ -14,6 +14,7 @@ from forenote.reports.figures_table import figures_frame
 from tests.support.forecasting import corridor
 from tests.support.monitor import NO_DIGEST, Monitor, channel, save
 from tests.support.months import play
+from tests.support.web import Visit
 
 PANEL = {"Syria": 1200, "Iraq": 800, "Mali": 2000, "unspecified": 100}
 QUIET = NO_DIGEST + "[forecast]\nenabled = false\n"
@@ -249,3 +250,20 @@ def test_an_alert_upstream_says_what_has_followed_downstream(tmp_path, hook):
     assert "Downstream, in offices: about 2 months after such a rise" in alert
     assert "likeliest to arrive in North" in alert
     assert "..." not in alert
+
+
+def test_a_release_that_confirms_its_own_doubt_stays_doubted_on_the_page_as_in_its_message(start, hook):
+    monitor = start()
+    monitor.add_week(Syria=64_000)
+    monitor.week(Syria=66_000)
+    (alert,) = hook.take()
+    assert "possible data error" in alert["title"]
+    site, episode = Visit(monitor.folder), alert["forenote"]["events"][0]["episode"]
+    for text in (site.text("/"), site.text(f"/episodes/{episode}"), monitor.command("status")):
+        assert "data error" in text
+        assert "is confirmed" not in text
+    assert "possible data error" in site.rows("episodes", state="open")[0]["flags"]
+    monitor.week(Syria=65_000)
+    assert "data error" not in site.text("/") + monitor.command("status")
+    assert hook.take() == []
+    site.store.close()
