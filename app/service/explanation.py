@@ -100,8 +100,8 @@ def _chosen(
     connection: Connection, which: Sequence[str], period: str | None
 ) -> tuple[Series, int, Recorded | None, list[Recorded]]:
     """The series and period that are meant, the alert that they raised, and all the series' events."""
-    if period is None and lookup.episodes_of(connection, which):
-        alert = lookup.one_episode(connection, which).alert
+    if period is None and (found := lookup.episodes_of(connection, which)):
+        alert = (found[0] if len(found) == 1 else lookup.one_episode(connection, which)).alert
         recorded = episodes.events_of(connection, [alert.series.id])[alert.series.id]
         return alert.series, alert.period, next(one for one in recorded if one.event.id == alert.id), recorded
     series = lookup.one_series(connection, which)

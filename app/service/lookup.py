@@ -1,9 +1,10 @@
 """From what an analyst types to a series, an episode, a period or a time."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, tzinfo
+from functools import cache
 
 from forenote.alerts.settings import WEEKDAYS
 from forenote.core import countries, periods
@@ -41,18 +42,19 @@ def all_series(connection: Connection, words: Sequence[str]) -> list[Series]:
     found = list(filter(match, known))
     if known and not found:
         raise ForenoteError(f"No series has {match}: {match.why_none(known)}")
+    fold = cache(countries.fold)  # A large source repeats a few labels many times.
+
+    def texts(one: Series) -> Iterator[str]:
+        return map(fold, (one.dataset, one.indicator, *(value for _, value in one.labels), one.title))
+
     for word in (word for word in words if "=" not in word):
         # A whole label first, so that Niger does not also mean Nigeria.
         wanted, country = countries.fold(word), countries.resolve(word)
-        exact = [one for one in found if wanted in _texts(one) or (country and country in (one.origin, one.place))]
-        found = exact or [one for one in found if wanted and any(wanted in text for text in _texts(one))]
+        exact = [one for one in found if wanted in texts(one) or (country and country in (one.origin, one.place))]
+        found = exact or [one for one in found if wanted and any(wanted in text for text in texts(one))]
     if not found:
         raise ForenoteError(f'No series matches "{" ".join(words)}". `forenote status --series` lists them.')
     return found
-
-
-def _texts(one: Series) -> set[str]:
-    return set(map(countries.fold, (one.dataset, one.indicator, one.title, *(value for _, value in one.labels))))
 
 
 def match_of(pairs: Sequence[str]) -> Match:
@@ -69,8 +71,11 @@ def _meant(found: Sequence[Series]) -> Sequence[Series]:
 
 
 def one_series(connection: Connection, words: Sequence[str]) -> Series:
-    found = _meant(all_series(connection, words))
-    if len(found) > 1:
+    return _only(all_series(connection, words))
+
+
+def _only(matching: Sequence[Series]) -> Series:
+    if len(found := _meant(matching)) > 1:
         raise _several("series", [f"{one.id[:SHORT_ID]}  {describe(one)}" for one in found])
     return found[0]
 
@@ -79,11 +84,12 @@ def episodes_of(connection: Connection, words: Sequence[str]) -> Sequence[Episod
     """By id, or the open episodes of the matching series, or else the latest one."""
     if episode := episode_by_id(connection, words):
         return [episode]
-    ids = {one.id for one in all_series(connection, words)}
+    matching = all_series(connection, words)
+    ids = {one.id for one in matching}
     if found := [one for one in current.open_episodes(connection) if one.alert.series.id in ids]:
         meant = set(_meant([one.alert.series for one in found]))
         return [one for one in found if one.alert.series in meant]
-    own = record.episodes_of(connection, one_series(connection, words))
+    own = record.episodes_of(connection, _only(matching))
     return sorted(own, key=lambda one: one.alert.period)[-1:]
 
 
