@@ -149,16 +149,20 @@ def main(count: int, weeks: int, rounds: int, folder: Path | None) -> None:
             paths |= {"episodes": "/episodes", "series": "/series", "search": "/series?q=an", "hotspots": "/hotspots"}
             urls = {name: server.address + path for name, path in paths.items()}
             first, later = processor_time(client, urls), processor_time(client, urls)
+            feed.publish(1, weeks - 4)
+            released = processor_time(client, urls)
             idle = measure(client, urls, rounds)
             began, feed.figures = time.perf_counter(), 0
             busy = measure_under_load(client, urls, rounds, feed, weeks - 4)
             print(f"Ingested meanwhile: {feed.figures:,} observations in {time.perf_counter() - began:.0f} s\n")
             server.stop()
-    heads = ("CPU, first", "CPU, later", "Idle, median", "Ingesting, median", "Ingesting, worst", "Ingesting ÷ idle")
-    print(f"| Seconds | {' | '.join(heads)} | Target |\n{'|---' * 8}|")
+    heads = ["CPU, after the start", "CPU, after a release", "CPU, later", "Idle, median"]
+    heads += ["Ingesting, median", "Ingesting, worst", "Ingesting ÷ idle"]
+    print(f"| Seconds | {' | '.join(heads)} | Target |\n{'|---' * 9}|")
     for name in urls:
         calm, loaded = statistics.median(idle[name]), statistics.median(busy[name])
-        times = " | ".join(f"{one:.3f}" for one in (first[name], later[name], calm, loaded, max(busy[name])))
+        seconds = (first[name], released[name], later[name], calm, loaded, max(busy[name]))
+        times = " | ".join(f"{one:.3f}" for one in seconds)
         print(f"| {name} | {times} | {loaded / calm:.1f} | {TARGETS.get(name, '')} |")
 
 

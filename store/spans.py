@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Observations, Series
+from forenote.core.records import Observations, Series, Status
 from forenote.core.verdicts import Verdicts
 from forenote.store import bulk, releases
 from forenote.store.tables.monitor import verdicts as table
+from forenote.store.tables.rollups import rollup_parts
 
 Span = tuple[Sequence[Series], int, int]
 """Some series, with a first and a last period."""
@@ -36,7 +37,8 @@ def load(connection: Connection, spans: Iterable[Span]) -> Verdicts:
     for series, first, last in spans:
         known |= (own := {one.id: one for one in series})
         query = select(*(table.c[name] for name in names)).where(table.c.period.between(first, last))
-        rows += connection.execute(query.where(bulk.among(connection, table.c.series_id, own))).all()
+        for found in bulk.rows(connection, query.where(bulk.among(connection, table.c.series_id, own))):
+            rows += found
     ids, *columns = zip(*rows, strict=True) if rows else [()] * len(names)
     position = {key: at for at, key in enumerate(known)}
     row, numbers = np.array([position[key] for key in ids], np.int64), np.array(columns, float)
@@ -44,3 +46,26 @@ def load(connection: Connection, spans: Iterable[Span]) -> Verdicts:
     period, value, status, expected, low, high, note = numbers[:, kept]
     figures = Observations.build(list(known.values()), row[kept], period, value, status)
     return Verdicts(figures, expected, low, high, note.astype(np.int64), {})
+
+
+def drops(connection: Connection, sums: Span, window: int, left: float, least: float) -> dict[str, float]:
+    """By the id of each sum, a bound on what its parts can have lost in the span, in sums of `window` periods.
+
+    A part counts if it may have lost `least`, and if its last window has at most the share `left` of an earlier one.
+    """
+    (totals, first, last), links = sums, rollup_parts.c
+    chosen = (bulk.among(connection, links.total_id, (one.id for one in totals)), links.is_part)
+    is_last = table.c.period > periods.after(totals[0].frequency, last, -window)
+    highest, ending = func.max(table.c.value) * window, func.sum(table.c.value).filter(is_last)
+    unfinished = func.count().filter(is_last, table.c.status == int(Status.PARTIAL)) > 0
+    loss = highest - func.min(table.c.value)
+    parts = select(table.c.series_id, loss.label("loss")).group_by(table.c.series_id)
+    parts = parts.where(
+        table.c.series_id.in_(select(links.part_id).where(*chosen)), table.c.period.between(first, last)
+    )
+    parts = parts.having(loss >= least, unfinished | (func.coalesce(ending, 0) <= left * highest))
+    losses, found = {row.series_id: row.loss for row in connection.execute(parts)}, defaultdict[str, float](float)
+    query = select(links.total_id, links.part_id).where(bulk.among(connection, links.part_id, losses), links.is_part)
+    for total, part in connection.execute(query):
+        found[total] += losses[part]
+    return found

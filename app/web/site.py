@@ -36,7 +36,7 @@ class Site:
         return self.config.web
 
     def situation(self) -> Situation:
-        """On a large store it takes seconds, so it is kept until anything that it rests on changes."""
+        """It takes longer than the rest of a page, so it is kept until anything that it rests on changes."""
         now = self.clock()
         sources = [(one.name, one.condition, one.detail) for one in freshness.listing(snapshot(), now)]
         key = (current.version(snapshot()), *sources, now.timestamp() // _KEPT_SECONDS)

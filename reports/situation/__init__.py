@@ -88,11 +88,15 @@ def of_events(verdicts: Verdicts | Sequence[Verdicts], rollups: Iterable[Rollup]
             last[event.series] = event
     alerts = [kept[-1] for kept in map(standing, episodes.values()) if kept and kept[-1].is_alert]
     judged = Judged.of([verdicts] if isinstance(verdicts, Verdicts) else verdicts, rollups)
-    return assess(judged, alerts, [event for event in last.values() if event.cause is Cause.SETTLED])
+    settled = [event for event in last.values() if event.cause is Cause.SETTLED]
+    return assess(judged, alerts, settled, total_series(judged.series, judged.rollups.values()))
 
 
-def assess(judged: Judged, alerts: Iterable[Event], settled: Iterable[Event]) -> Situation:
-    """`alerts` has the last alert of each open episode, and `settled` the event of each series at a new level."""
+def assess(judged: Judged, alerts: Iterable[Event], settled: Iterable[Event], wholes: Iterable[Series]) -> Situation:
+    """`alerts` has the last alert of each open episode, and `settled` the event of each series at a new level.
+
+    `wholes` are the `total_series`.
+    """
     alerts = [one for one in alerts if one.series.role is Role.COUNT and judged.is_current(one.series)]
     judged = judged.knowing(alerts)
     shifts = find_shifts(judged)
@@ -101,7 +105,7 @@ def assess(judged: Judged, alerts: Iterable[Event], settled: Iterable[Event]) ->
     rising = sorted((judged.since(one) for one in up if one.rule is Rule.TREND), key=lambda one: -one.excess)
     rising[:RECORDS_AMONG] = map(judged.with_history, rising[:RECORDS_AMONG])
     levels = [judged.since(one) for one in settled if one.series.role is Role.COUNT and judged.is_current(one.series)]
-    totals = sorted(_totals(judged, up), key=lambda one: -one.size)
+    totals = sorted(_totals(judged, wholes, up), key=lambda one: -one.size)
     below = [one for one in rising if all(one.series != total.series for total in totals)]
     return Situation(
         judged,
@@ -149,9 +153,9 @@ def total_series(series: Iterable[Series], rollups: Iterable[Rollup]) -> list[Se
     return found
 
 
-def _totals(judged: Judged, rises: Sequence[Event]) -> Iterator[Latest]:
+def _totals(judged: Judged, wholes: Iterable[Series], rises: Sequence[Event]) -> Iterator[Latest]:
     by_source = defaultdict(list)
-    for series in total_series(judged.series, judged.rollups.values()):
+    for series in wholes:
         if latest := judged.latest(series):
             within = {series, *judged.parts(series)}
             doubted = any(one.doubted and one.series in within and one.period >= latest.first for one in rises)

@@ -1,6 +1,7 @@
 """Where one series stands: its latest figure against what is usual, the year before and its own record."""
 
-from collections.abc import Collection, Iterable, Sequence
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -92,6 +93,8 @@ class Judged:
     """The series whose open alert expected nobody."""
     whole: Collection[str] | None = None
     """The ids of the series that have their whole history here, if not all do."""
+    fronts: Mapping[str, int] | None = None
+    """Each source's last period, if not all its series are here."""
 
     @classmethod
     def of(cls, verdicts: Sequence[Verdicts], rollups: Iterable[Rollup], whole: Collection[str] | None = None) -> Self:
@@ -121,7 +124,7 @@ class Judged:
 
     @cached_property
     def _fronts(self) -> dict[str, int]:
-        fronts: dict[str, int] = {}
+        fronts = dict(self.fronts or {})
         for one, last in zip(self.series, self.period[self._bounds[1:] - 1].tolist(), strict=True):
             fronts[one.dataset] = max(last, fronts.get(one.dataset, last))
         return fronts
@@ -163,11 +166,11 @@ class Judged:
         if not len(usable):
             return None
         period = int(self.period[own][usable[-1]])
-        total, usual, partial = (
-            float(self.sums(column, [series], [period], window)[0, 0])
-            for column in (self.value, self.expected, self.partial)
-        )
-        return Latest(series, period, window, total, usual, partial > 0, self._lacking(series, period, window))
+        within = (self.period[own] <= period) & (self.period[own] > period - window) & ~np.isnan(value)
+        expected = [one for one in self.expected[own][within].tolist() if not math.isnan(one)]
+        total, partial = float(value[within].sum()), bool(self.partial[own][within].any())
+        usual = sum(expected) if expected else math.nan
+        return Latest(series, period, window, total, usual, partial, window - int(within.sum()))
 
     def _lacking(self, series: Series, last: int, window: int) -> int:
         if window == 1:

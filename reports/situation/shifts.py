@@ -18,16 +18,17 @@ from forenote.reports.situation.figures import Judged, window_of
 STEPS = {Frequency.MONTH: 7, Frequency.WEEK: 9, Frequency.DAY: 5}
 """How many months or weeks are looked at. An end is declared some periods after the fall."""
 _LONGEST_STEP = 2
-_LEFT = 0.4
+LEFT = 0.4
 """A part has fallen when no more than this share of its figure is left."""
 _SMALLEST = 500
 """People per 30 days. Among many small series, some fall and rise together by chance."""
-_OF_THE_SUM = 0.15
-_OF_THE_SUM_TO_UNSPECIFIED = 0.05
+OF_THE_SUM = 0.15
+OF_THE_SUM_TO_UNSPECIFIED = 0.05
 _OFFSET = (0.7, 1.6)
 """The rise as a multiple of the fall. A far larger rise is another matter, unless it is in a label such as unknown."""
 _GAINERS = 2
-_UNSPECIFIED = re.compile(r"\b(unspecified|not specified|unknown|not stated|not recorded)\b", re.IGNORECASE)
+UNSPECIFIED = ("unspecified", "not specified", "unknown", "not stated", "not recorded")
+_UNSPECIFIED = re.compile(rf"\b({'|'.join(UNSPECIFIED)})\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -77,20 +78,28 @@ def find_shifts(judged: Judged) -> list[Shift]:
     return sorted(kept, key=lambda one: (-one.period, -one.people))
 
 
+def smallest_fall(frequency: Frequency) -> float:
+    return _SMALLEST * window_of(frequency) * frequency.days / 30
+
+
+def window_ends(frequency: Frequency, last: int) -> list[int]:
+    """Of the figures that are looked at."""
+    return list(periods.shift(frequency, last, np.arange(1 - STEPS[frequency], 1) * window_of(frequency)).tolist())
+
+
 def _is_unspecified(series: Series) -> bool:
     return bool(_UNSPECIFIED.search(series.title))
 
 
 def _within(judged: Judged, total: Series) -> Iterator[Shift]:
     parts, window = judged.parts(total), window_of(total.frequency)
-    differing = {column for one in parts[1:] for column, _ in set(one.labels) - set(parts[0].labels)}
+    differing = {label[0] for one in parts[1:] for label in one.labels if label not in parts[0].labels}
     if len(differing) != 1 or not (latest := judged.latest(total)):
         return
-    smallest = _SMALLEST * window * total.frequency.days / 30
-    ends = periods.shift(total.frequency, latest.period, np.arange(1 - STEPS[total.frequency], 1) * window).tolist()
+    smallest, ends = smallest_fall(total.frequency), window_ends(total.frequency, latest.period)
     value = judged.sums(judged.value, parts, ends, window)
     highest, lowest = np.fmax.reduce(value, axis=1), np.fmin.reduce(value, axis=1)
-    if not ((lowest <= _LEFT * highest) & (highest - lowest >= smallest)).any():
+    if not ((lowest <= LEFT * highest) & (highest - lowest >= smallest)).any():
         return
     partial, high = (judged.sums(column, parts, ends, window) for column in (judged.partial, judged.high))
     whole = judged.sums(judged.value, [total], ends, window)[0]
@@ -100,15 +109,15 @@ def _within(judged: Judged, total: Series) -> Iterator[Shift]:
         for end in range(len(ends) - 1, step - 1, -1):
             before, after = complete[:, end - step], complete[:, end]
             since = np.fmax.reduce(complete[:, end:], axis=1)
-            dropped = free & (np.maximum(after, since) <= _LEFT * before) & (before > 0)
+            dropped = free & (np.maximum(after, since) <= LEFT * before) & (before > 0)
             fell = dropped & (before - after >= smallest)
             fall = (before - after)[fell].sum()
-            if not fell.any() or not fall >= _OF_THE_SUM_TO_UNSPECIFIED * whole[end - step]:
+            if not fell.any() or not fall >= OF_THE_SUM_TO_UNSPECIFIED * whole[end - step]:
                 continue
             start, reached = np.nan_to_num(value[:, end - step]), value[:, end]
-            unusual = (reached > high[:, end]) | (_LEFT * reached > start) | np.array([*map(_is_unspecified, parts)])
+            unusual = (reached > high[:, end]) | (LEFT * reached > start) | np.array([*map(_is_unspecified, parts)])
             rose = _offsetting(np.where(unusual, np.nan_to_num(reached - start), 0), fall, parts)
-            kept_up = fall >= _OF_THE_SUM * whole[end - step] and -fall <= whole[end - step] - whole[end] <= fall / 2
+            kept_up = fall >= OF_THE_SUM * whole[end - step] and -fall <= whole[end - step] - whole[end] <= fall / 2
             if rose and (kept_up or _is_unspecified(parts[rose[0]])):
                 fell = dropped if _is_unspecified(parts[rose[0]]) else fell  # Small ones are then no chance.
                 free &= ~fell

@@ -1,15 +1,21 @@
 """The situation as the store has it."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+import numpy as np
+
+from forenote.core import periods
 from forenote.core.records import Role, Series
 from forenote.core.verdicts import Event
-from forenote.reports.situation import RECORDS_AMONG, Judged, Situation, SourceTrouble, assess, total_series
+from forenote.reports.situation import RECORDS_AMONG, Judged, Situation, SourceTrouble, assess, shifts, total_series
 from forenote.reports.situation.figures import window_of
 from forenote.reports.situation.shifts import STEPS
-from forenote.store import Connection, current, freshness, rollups, series, spans
+from forenote.store import Connection, current, freshness, series, spans, sums
+from forenote.store.freshness import SourceStatus
+from forenote.store.spans import Span
 
 BARE = {"held": "A release looks broken and is held.", "rejected": "Some of its newest cells were rejected."}
 """In place of details that name series and figures, for those who may hear of only a part of the source."""
@@ -24,30 +30,42 @@ def gather(
 ) -> Situation:
     """Of the series that `takes` accepts, or of all. `only` narrows all but the troubles to some sources."""
     statuses = freshness.watched(connection, now)
-    known = series.find(connection)
-    taken = [one for one in known if one.dataset in statuses and (not takes or takes(one))]
-    chosen = {one for one in taken if only is None or one.dataset in only}
-    alerts = [one.alert for one in current.open_episodes(connection) if one.alert.series in chosen]
-    settled = [one for one in current.new_levels(connection) if one.series in chosen]
-    counts = sorted((one for one in chosen if one.role is Role.COUNT), key=lambda one: one.id)
-    sums = list(
-        rollups.find(connection, (one.id for one in counts if one.total), {one.id: one for one in counts}).values()
-    )
-    whole = [*total_series(counts, sums), *(one.series for one in alerts[: RECORDS_AMONG + 10])]
-    wanted = [(whole, *spans.ALWAYS), *spans.latest(connection, counts, _RECENT)]
-    situation = assess(Judged.of([spans.load(connection, wanted)], sums, {one.id for one in whole}), alerts, settled)
-    # A source that has never loaded could hold anybody's series.
-    names = {one.dataset for one in taken} | (statuses.keys() - {one.dataset for one in known})
-    troubles = [
-        SourceTrouble(one.name, one.condition, one.detail or (f"Its figures end with {one.latest}." * bool(one.latest)))
-        for one in statuses.values()
-        if one.is_troubled and one.name in names
-    ]
-    partly = partly_taken(known, takes)
-    troubles = [
-        replace(one, detail=BARE.get(one.state, one.detail)) if one.source in partly else one for one in troubles
-    ]
-    return replace(situation, troubles=troubles)
+    names = [name for name in statuses if only is None or name in only]
+
+    def is_chosen(one: Series) -> bool:
+        return one.dataset in names and (not takes or takes(one))
+
+    def counts(found: Iterable[Series]) -> list[Series]:
+        return [one for one in found if one.role is Role.COUNT and is_chosen(one)]
+
+    alerts = [one.alert for one in current.open_episodes(connection) if is_chosen(one.alert.series)]
+    settled = [one for one in current.new_levels(connection) if is_chosen(one.series)]
+    summed = counts(sums.every(connection))
+    totals = [one.series for one in sums.among(connection, summed) if one.is_grand]
+    for name in sorted(set(names) - {one.dataset for one in totals}):
+        own = counts(series.of_dataset(connection, name))
+        totals += total_series(own, sums.among(connection, own))
+    whole = counts([*totals, *(one.series for one in alerts[: RECORDS_AMONG + 10])])
+    recent = counts([*summed, *(one.series for one in (*alerts, *settled))])
+    figures = _Figures(connection, is_chosen, [(whole, *spans.ALWAYS), *spans.latest(connection, recent, _RECENT)])
+    judged = figures.with_parts([*_behind(figures.judged, alerts), *_shifting(connection, figures.judged, summed)])
+    fronts = {name: periods.parse(one.period) for name, one in statuses.items() if one.period}
+    judged = replace(judged, whole={one.id for one in whole}, fronts=fronts)
+    return replace(assess(judged, alerts, settled, totals), troubles=_troubles(connection, statuses.values(), takes))
+
+
+def _troubles(
+    connection: Connection, statuses: Iterable[SourceStatus], takes: Callable[[Series], bool] | None
+) -> list[SourceTrouble]:
+    found = []
+    for one in (one for one in statuses if one.is_troubled):
+        own = series.of_dataset(connection, one.name) if takes else []
+        # A source that has never loaded could hold anybody's series.
+        if not (takes and own) or any(map(takes, own)):
+            detail = one.detail or f"Its figures end with {one.latest}." * bool(one.latest)
+            detail = BARE.get(one.condition, detail) if partly_taken(own, takes) else detail
+            found.append(SourceTrouble(one.name, one.condition, detail))
+    return found
 
 
 def partly_taken(known: Iterable[Series], takes: Callable[[Series], bool] | None) -> set[str]:
@@ -57,6 +75,48 @@ def partly_taken(known: Iterable[Series], takes: Callable[[Series], bool] | None
 
 def of_sums(connection: Connection, alerts: Sequence[Event]) -> Judged:
     """Just enough to say what the parts of these alerts' sums contribute."""
-    sums = list(rollups.find(connection, (one.series.id for one in alerts)).values())
-    chosen = {each for one in sums for each in (one.series, *one.parts)}
-    return Judged.of([spans.load(connection, spans.latest(connection, chosen, _RECENT))], sums, ())
+    figures = _Figures(connection, bool, spans.latest(connection, (one.series for one in alerts), _RECENT))
+    return figures.with_parts(_behind(figures.judged, alerts))
+
+
+class _Figures:
+    """Most series of a large source have no bearing on the situation. The sums are read first, and show which do."""
+
+    def __init__(self, connection: Connection, takes: Callable[[Series], bool], first: Iterable[Span]) -> None:
+        self._connection, self._takes = connection, takes
+        self._first = spans.load(connection, first)
+        self.judged = Judged.of([self._first], ())
+
+    def with_parts(self, wanted: Iterable[Span]) -> Judged:
+        """Each span has sums, whose parts are read for its periods."""
+        connection, had = self._connection, {one.id for one in self.judged.series}
+        ids = [(sums.part_ids(connection, totals) - had, first, last) for totals, first, last in wanted]
+        known = series.by_id(connection, (key for own, *_ in ids for key in own))
+        known = {key: one for key, one in known.items() if self._takes(one)}
+        more = spans.load(
+            connection, [([known[key] for key in own & known.keys()], first, last) for own, first, last in ids]
+        )
+        read = [*self.judged.series, *more.observations.series]
+        return Judged.of([self._first, more], sums.among(connection, read), ())
+
+
+def _behind(judged: Judged, alerts: Iterable[Event]) -> list[Span]:
+    """The sums that have an alert, over the periods of their latest figures."""
+    alike = defaultdict(list)
+    for latest in (judged.since(one) for one in alerts if one.series.total):
+        alike[latest.first, latest.period].append(latest.series)
+    return [(own, first, last) for (first, last), own in alike.items()]
+
+
+def _shifting(connection: Connection, judged: Judged, summed: Iterable[Series]) -> Iterator[Span]:
+    """The sums whose parts may have lost enough for a shift, over the periods in which one is looked for."""
+    alike, unspecified = defaultdict(list), sums.with_part_called(connection, shifts.UNSPECIFIED)
+    for latest in filter(None, map(judged.latest, summed)):
+        alike[latest.series.frequency, latest.period].append(latest.series)
+    for (frequency, last), own in alike.items():
+        window, ends = window_of(frequency), shifts.window_ends(frequency, last)
+        first = periods.after(frequency, ends[0], 1 - window)
+        lost = spans.drops(connection, (own, first, last), window, shifts.LEFT, shifts.smallest_fall(frequency))
+        share = [shifts.OF_THE_SUM_TO_UNSPECIFIED if one.id in unspecified else shifts.OF_THE_SUM for one in own]
+        least = np.array(share) * np.fmin.reduce(judged.sums(judged.value, own, ends, window), axis=1)
+        yield [one for one, bar in zip(own, least, strict=True) if one.id in lost and lost[one.id] >= bar], first, last
