@@ -61,6 +61,8 @@ class TableChange:
         self.table, self.earlier, self.profile = table, earlier, profile
         self.before, self.given = earlier.figures, table.figures
         self.new_rejects = table.rejects - earlier.rejects
+        self.broken_off = table.end.open_ended and not earlier.end.open_ended
+        """Its text ends in mid-line, against its writer's habit."""
         self.reported = is_reported(self.given.status)
         """For each given figure."""
         days = self.given.period[self.reported] if self.reported.any() else self.given.period

@@ -21,7 +21,15 @@ from forenote.ingest.gate.comparison import (
     quoted,
 )
 from forenote.ingest.gate.dates import moved_weekday, stray_date
-from forenote.ingest.gate.losses import cut_before_zeros, cut_in_a_line, lost_rows, older, trimmed
+from forenote.ingest.gate.losses import (
+    cut_before_zeros,
+    cut_in_a_line,
+    cut_in_old_sums,
+    lost_rows,
+    maybe_clipped,
+    older,
+    trimmed,
+)
 from forenote.ingest.gate.renaming import Rename
 from forenote.ingest.sources.readings import SourceTable
 
@@ -61,7 +69,7 @@ class GateVerdict:
 
 
 def judge(table: SourceTable, earlier: EarlierTable, profile: SourceProfile) -> tuple[GateVerdict, Observations | None]:
-    """With the zeros or blanks for figures whose rows no longer count, which are stored along with the table."""
+    """With what is stored over the table: zeros or blanks for rows that no longer count, and a doubtful last figure."""
     change = TableChange(table, earlier, profile)
     return (_judgement(change), _withdrawals(change)) if len(change.given) else (GateVerdict(), None)
 
@@ -69,7 +77,7 @@ def judge(table: SourceTable, earlier: EarlierTable, profile: SourceProfile) -> 
 def _judgement(change: TableChange) -> GateVerdict:
     if text := moved_weekday(change):
         return GateVerdict((Finding(Damage.WEEKDAY, text),))
-    cut = cut_in_a_line(change) or cut_before_zeros(change)
+    cut = cut_in_a_line(change) or cut_before_zeros(change) or cut_in_old_sums(change)
     if not cut and (renamed := _renamed(change)):
         return renamed
     texts = {
@@ -97,7 +105,8 @@ def _withdrawals(change: TableChange) -> Observations | None:
         which = which | ((before.status == Status.IMPLIED) & (change.at < 0) & ~zero)
     gone, zero = before.take(which), zero[which]
     status = np.where(zero, Status.OK, Status.MISSING).astype(np.int8)
-    return replace(gone, value=np.where(zero, 0.0, np.nan), status=status, flag=np.full(len(gone), "", object))
+    gone = replace(gone, value=np.where(zero, 0.0, np.nan), status=status, flag=np.full(len(gone), "", object))
+    return Observations.concat([gone, maybe_clipped(change)])
 
 
 def _renamed(change: TableChange) -> GateVerdict | None:

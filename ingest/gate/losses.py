@@ -3,11 +3,12 @@
 import csv
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from forenote.core import periods
-from forenote.core.records import Bools, Floats, Ints, Series, Status
+from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
 from forenote.ingest.gate.comparison import (
     EXAMPLES,
     LOST_FIGURES,
@@ -19,6 +20,7 @@ from forenote.ingest.gate.comparison import (
     quoted,
 )
 from forenote.ingest.sources.readings import TextEnd
+from forenote.ingest.tables import dates
 
 LOST_PEOPLE, LOST_SHARE = 0.02, 0.1
 """Rows are lost, not corrected, when they held this share of the people or are this share of the figures."""
@@ -35,35 +37,47 @@ def cut_in_a_line(change: TableChange) -> str | None:
     end, was, before, given = change.table.end, change.earlier.end, change.before, change.given
     if not end.open_ended or not len(before) + len(change.profile.known):
         return None
-    lead, unusual, summed = (
-        "The file ends in mid-line, so it seems to be cut off",
-        not was.open_ended,
-        change.profile.summed,
-    )
+    lead, unusual = "The file ends in mid-line, so it seems to be cut off", change.broken_off
     cells, usual, old_cells = _cells(end.last_line, end), _cells(end.line_before, end), _cells(was.last_line, end)
-    blank = unusual and not cells[-1] and usual[-1]
-    if blank or (len(cells) < len(usual) and (unusual or len(old_cells) == len(usual))):
+    blank = not cells[-1] and usual[-1] and (unusual or old_cells[-1])
+    was_whole = was.last_line and len(old_cells) >= len(_cells(was.line_before, end))
+    if blank or (len(cells) < len(usual) and (unusual or was_whole)):
         return f"{lead}: its last line is not whole."
-    digits = re.sub(r"\D", "", cells[-1])[-10:]
-    if unusual and summed and digits and old_cells[-1].isdecimal() and int(digits) < SHORT * float(old_cells[-1]):
-        return f"{lead}: its last number is only {change.show(int(digits))}."
-    last_number = int(digits) if digits else np.nan
-    for at in np.flatnonzero(change.revised & (change.value == last_number)).tolist():
+    digits = _last_digits(end)
+    if change.profile.summed:
+        # Sums hide the last row's own history, so only the row that ended the file before can vouch for it.
+        if unusual:
+            return f"{lead}: its last line used to have an end."
+        if digits and old_cells[-1].isdecimal() and _lacks_digits(int(digits), [float(old_cells[-1])], surely=True):
+            return f"{lead}: its last number is only {change.show(int(digits))}."
+    for at in np.flatnonzero(change.revised & (change.value == int(digits or -1))).tolist():
         clipped = f"{before.value[at]:.0f}".startswith(digits)
-        if clipped and (unusual or _is_short(change, change.at[at], surely=False)):
+        if clipped and (unusual or len(digits) > 1 or _is_short(change, change.at[at], surely=False)):
             return f"{lead}: {change.revisions(np.arange(len(before)) == at)}."
-    for at in np.flatnonzero(change.added & (given.value == last_number)).tolist():
-        if _is_of(given.series[given.row[at]], end.last_line) and _is_short(change, at, surely=not unusual):
-            return f"{lead}: {cell_name(given, at)}, is only {change.show(last_number)}."
+    for at in _ending_the_text(change) if unusual or not change.profile.alone else ():
+        if _is_short(change, at, surely=not unusual):
+            return f"{lead}: {cell_name(given, at)}, is only {change.show(given.value[at])}."
     for one in given.series:
         if one.id not in change.profile.last_periods and _is_clipped_label(one, cells[-1], change.profile.known):
             return f'{lead}: its last label is "{one.title}".'
     return None
 
 
+def maybe_clipped(change: TableChange) -> Observations:
+    """A new figure that ends a text and may have lost digits, as a partial one: the true figure can only be higher.
+
+    That is too weak a sign to hold a release for, since a line may be typed without its end, and a figure may fall.
+    """
+    found = [at for at in _ending_the_text(change) if change.broken_off or _is_short(change, at, surely=False)]
+    found = [at for at in found if change.given.value[at] > 0]  # No number begins with a zero.
+    figures = change.given.take(np.array(found, np.int64))
+    status, flag = np.full(len(found), Status.PARTIAL, np.int8), np.full(len(found), "may be cut off", object)
+    return replace(figures, status=status, flag=flag)
+
+
 def cut_before_zeros(change: TableChange) -> str | None:
     """Where absent rows are zeros, a cut within the new period looks like several steady series stopping at once."""
-    given, was, end = change.given, change.earlier.end, change.table.end
+    given, was = change.given, change.earlier.end
     zeros = np.flatnonzero((given.status == Status.IMPLIED) & (given.period == change.last))
     if (
         not (len(zeros) and was.last_line)
@@ -73,13 +87,27 @@ def cut_before_zeros(change: TableChange) -> str | None:
         return None
     back = zeros[:, None] - np.arange(1, STEADY_PERIODS + 1)
     steady = zeros[((given.value[back] >= STEADY_COUNT) & (given.row[back] == given.row[zeros, None])).all(axis=1)]
-    if len(steady) < (1 if end.open_ended and not was.open_ended else 2):
+    ended_it = zeros[[_is_of(given.series[row], was.last_line) for row in given.row[zeros].tolist()]]
+    if not len(ended_it) or (len(steady) < 2 and not change.broken_off):
         return None
-    if not any(_is_of(given.series[row], was.last_line) for row in given.row[zeros].tolist()):
-        return None
+    steady = steady if len(steady) else ended_it
     titles = quoted([given.series[row].title for row in given.row[steady[:EXAMPLES]].tolist()])
     newest = period_name(given, int(steady[0]))
     return f"Its rows for {newest} end early, so it seems to be cut off: {titles} would be zero."
+
+
+def cut_in_old_sums(change: TableChange) -> str | None:
+    """A file with its newest rows on top loses its oldest when it is cut, and a sum that keeps some of them falls."""
+    end = change.table.end
+    lowered = change.revised & (change.value < change.before.value) & (change.before.period == change.first)
+    if not (change.profile.summed and lowered.any()) or end.last_line == change.earlier.end.last_line:
+        return None
+    cells = [*_cells(end.last_line, end), *_cells(end.line_before, end)]
+    days = [found[0] for cell in cells for order in ("dmy", "mdy") if (found := dates.parse_period(cell, order))]
+    restated = 2 * change.revised.sum() > (change.had & ~change.front).sum() > 1
+    if restated or min(days, default=change.last) >= periods.after(change.given.series[0].frequency, change.first, 2):
+        return None
+    return f"It ends with its oldest rows and lacks some, so it seems to be cut off: {change.revisions(lowered)}."
 
 
 def older(change: TableChange) -> str | None:
@@ -144,11 +172,7 @@ def trimmed(change: TableChange) -> str | None:
     if not (change.earlier.recorded and change.profile.whole) or count < TRIMMED_SHARE * change.had.sum():
         return None
     ragged = (change.gone & (before.period == change.first)).any()
-    whole_years = periods.to_date(change.first).timetuple().tm_yday <= 7
-    broken_off = change.table.end.open_ended and not change.earlier.end.open_ended
-    cut = count > 3 * change.added.sum() and (
-        ragged or broken_off or (not whole_years and _ends_with_its_oldest(change))
-    )
+    cut = count > 3 * change.added.sum() and (ragged or change.broken_off)
     if count < LOST_FIGURES or (change.added.any() and not cut):
         return None
     first = periods.in_words(change.given.series[0].frequency, change.first)
@@ -161,17 +185,34 @@ def _cells(line: str, end: TextEnd) -> list[str]:
     ]
 
 
+def _last_digits(end: TextEnd) -> str:
+    return re.sub(r"\D", "", _cells(end.last_line, end)[-1])[-10:]
+
+
+def _ending_the_text(change: TableChange) -> list[int]:
+    """The newly given figure, if any, that a last line without an end breaks off with."""
+    end, given = change.table.end, change.given
+    if not (end.open_ended and len(change.before) + len(change.profile.known) and (digits := _last_digits(end))):
+        return []
+    alike = np.flatnonzero(change.added & (given.value == int(digits))).tolist()
+    return [at for at in alike if _is_of(given.series[given.row[at]], end.last_line)]
+
+
 def _is_short(change: TableChange, at: int, surely: bool) -> bool:
-    """Far below the figures before it. `surely` asks that they were steady, and that more digits would match them."""
     before, given = change.before, change.given
     earlier, value = given.value[given.bounds[given.row[at]] : at], given.value[at]
     if not len(earlier) and (key := given.series[given.row[at]].id) in (stored := ids_of(before)):
         earlier = before.value[slice(*before.bounds[stored.index(key) :][:2])]  # A new file may have no history.
-    if not len(earlier := earlier[~np.isnan(earlier)][-STEADY_PERIODS:]):
+    return _lacks_digits(value, earlier[~np.isnan(earlier)][-STEADY_PERIODS:].tolist(), surely)
+
+
+def _lacks_digits(value: float, earlier: Sequence[float], surely: bool) -> bool:
+    """Far below the figures before it. `surely` asks that they were steady, and that more digits would match them."""
+    if not earlier:
         return False
-    low, high = 0.8 * earlier.min(), 1.25 * earlier.max()
+    low, high = 0.8 * min(earlier), 1.25 * max(earlier)
     fits = value > 0 and any(value * 10**lost <= high and (value + 1) * 10**lost >= low for lost in range(1, 7))
-    return bool(fits and value < SHORT * earlier.min() if surely else value < SHORT * np.median(earlier))
+    return bool(fits and value < SHORT * min(earlier) if surely else value < SHORT * np.median(earlier))
 
 
 def _is_of(one: Series, line: str) -> bool:
@@ -202,18 +243,3 @@ def _lost_its_end(change: TableChange, lost: Bools, net: Floats, start: int) -> 
         if ended_it and lost[own][last] and (newest[own][last] or lost[own].sum() >= LOST_FIGURES):
             return True
     return not moved_on.any() and bool(net[days.max() - start] >= LOST_SHARE * np.nansum(before.value[newest]) > 0)
-
-
-def _ends_with_its_oldest(change: TableChange) -> bool:
-    given, end = change.given, change.table.end
-    lines = [end.last_line, end.line_before] if end.open_ended else [end.last_line]
-
-    def ends_with(day: int) -> bool:
-        cells = np.flatnonzero((given.period == day) & change.reported).tolist()
-        return any(
-            _is_of(given.series[given.row[at]], line) and f"{given.value[at]:.0f}" in _cells(line, end)
-            for line in lines
-            for at in cells
-        )
-
-    return ends_with(change.first) and not ends_with(change.last)

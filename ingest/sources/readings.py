@@ -1,6 +1,7 @@
 """What sources do with readings before they yield them."""
 
 import hashlib
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -31,9 +32,10 @@ class TextEnd:
     def of(cls, data: bytes) -> "TextEnd":
         if not is_plain_text(data):
             return cls()
-        tail = data[-_LINE_BYTES:].replace(b"\0", b"").decode("latin-1").replace("\r\n", "\n").replace("\r", "\n")
-        *_, before, last = ["", *tail.rstrip("\n").split("\n")]
-        return cls(data.count(b"\n") or data.count(b"\r"), last, before, not tail.endswith("\n"))
+        tail = data[-_LINE_BYTES:].replace(b"\0", b"").decode("latin-1")
+        *_, before, last = ["", *re.split(r"\r\n?|\n", tail.rstrip("\r\n"))]
+        closed = tail.endswith("\n" if "\r\n" in tail else ("\n", "\r"))  # A cut can fall between the two.
+        return cls(data.count(b"\n") or data.count(b"\r"), last, before, not closed)
 
 
 @dataclass(frozen=True)

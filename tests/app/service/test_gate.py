@@ -170,7 +170,8 @@ def test_ordinary_releases_pass_untouched(start, settings):
         monitor.weeks = {origin: [None] * (len(each) - keep) + each[-keep:] for origin, each in monitor.weeks.items()}
         troubles += monitor.week()
     monitor.add_week()
-    troubles += overwrite(monitor, by_date(text(monitor), newest_first=True).rstrip())  # saved by another program
+    resaved = by_date(text(monitor), newest_first=True)  # by another program
+    troubles += overwrite(monitor, resaved if "by = " in settings else resaved.rstrip())
     assert troubles == []
     assert monitor.read(holds.decided) == []
     assert source(monitor).condition == "fresh"
@@ -198,11 +199,48 @@ def test_a_cut_within_the_new_week_implies_no_zeros(start):
     assert overwrite(monitor, first_lines(by_date(text(monitor)), 0.995)) == []  # One series may really stop.
 
 
-def test_a_cut_number_is_seen_in_a_file_that_never_ends_its_last_line(start):
+def newest(monitor, title):
+    table = monitor.read(lambda connection: figures.as_of(connection, sources.series_of(connection, "applications")))
+    table = table.select([one.title == title for one in table.series])
+    return table.value[-1], table.status[-1]
+
+
+@pytest.mark.parametrize(("habit", "written", "left"), [(str.rstrip, 110_533, 11), (str, 1_105_330, 110_533)])
+def test_a_last_number_that_may_have_lost_digits_is_partial_and_delays_no_alert(start, hook, habit, written, left):
     monitor = start(levels=LARGE, history=40)
-    assert overwrite(monitor, text(monitor).rstrip()) == []
-    monitor.add_week(Mali=110_533)
-    assert "is only 11." in overwrite(monitor, text(monitor).rstrip()[:-4])[0]
+    assert overwrite(monitor, habit(text(monitor))) == []
+    monitor.add_week(Syria=5000, Mali=written)
+    assert overwrite(monitor, text(monitor).rstrip().removesuffix(str(written)) + str(left)) == []
+    assert (newest(monitor, "Mali"), heard(hook)) == ((left, Status.PARTIAL), ["alert"])
+    monitor.write()
+    assert monitor.run(minutes=5) == []
+    assert newest(monitor, "Mali") == (written, Status.OK)
+
+
+def test_a_real_fall_at_the_end_of_such_a_file_is_whole_with_the_next_release(start):
+    monitor = start(levels=LARGE, history=40)
+    overwrite(monitor, text(monitor).rstrip())
+    for count in (11, 110_000):
+        monitor.add_week(Mali=count)
+        assert overwrite(monitor, text(monitor).rstrip()) == []
+    table = monitor.read(lambda connection: figures.as_of(connection, sources.series_of(connection, "applications")))
+    assert (table.status == Status.OK).all()
+
+
+@pytest.mark.parametrize("cut", [-1, -2], ids=["between the two bytes of a line's end", "before them"])
+def test_a_summed_file_that_stops_ending_its_last_line_is_held(start, cut):
+    monitor = start(levels=LARGE, history=40, source=SOURCE + "by = []\n")
+    monitor.add_week()
+    assert "used to have an end" in overwrite(monitor, text(monitor).replace("\n", "\r\n")[:cut])[0]
+
+
+def test_a_cut_in_the_oldest_sum_is_held_and_a_window_that_leaps_ahead_is_not(start):
+    monitor = start(levels=LARGE, history=40, source=ZEROS + "by = []\n")
+    overwrite(monitor, by_date(text(monitor), True))
+    monitor.add_week()
+    lines = by_date(text(monitor), True).splitlines(keepends=True)
+    assert "ends with its oldest rows" in overwrite(monitor, "".join(lines[:-1]))[0]
+    assert overwrite(monitor, "".join(lines[: -3 * 15])) == []
 
 
 def test_a_copy_from_before_a_revision_withdraws_no_alert(start, hook, tmp_path):
