@@ -159,10 +159,13 @@ def _posterior(
     """The effects' mean, and draws of their departure from it. A draw solves the system for perturbed data."""
     weighted = rows.T @ sparse.diags_array(1 / variances)
     precision = (weighted @ rows + sparse.diags_array(1 / prior)).tocsc()
-    solver = splu(precision, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    # Effects that touch the fewest others go first. That fills in as little as SuperLU's own order, found at no cost.
+    order = np.argsort(np.diff(precision.indptr), kind="stable")
+    solver = splu(precision[order][:, order], permc_spec="NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
     shaken = weighted @ (np.sqrt(variances)[:, None] * random.standard_normal((len(values), draws)))
     shaken += random.standard_normal((len(prior), draws)) / np.sqrt(prior)[:, None]
-    return solver.solve(weighted @ values), solver.solve(shaken)
+    solved = solver.solve(np.column_stack([weighted @ values, shaken])[order])[np.argsort(order)]
+    return solved[:, 0], solved[:, 1:]
 
 
 def _variance(mean: Floats, spread: Floats, before: float) -> float:
