@@ -128,5 +128,6 @@ def spread_of(ratios: Floats, step: int, unseen: Floats = UNSEEN) -> Floats:
         return unseen
     # Errors of neighbouring forecasts overlap, so they are fewer than they look.
     trust = len(ratios) / (len(ratios) + UNSEEN_SAY * step)
-    spread = trust * MARGIN * np.quantile(ratios, LEVELS, method="weibull") + (1 - trust) * unseen
+    seen = np.interp(LEVELS, levels(len(ratios)), np.sort(ratios))  # Weibull's quantiles; `np.quantile` is far slower.
+    spread = trust * MARGIN * seen + (1 - trust) * unseen
     return np.asarray(np.where(LEVELS < 0.5, np.minimum(spread, 0), np.maximum(spread, 0) * (LEVELS > 0.5)))

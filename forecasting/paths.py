@@ -43,20 +43,25 @@ def add_up(summed: Floats, parts: Floats) -> tuple[Floats, Floats]:
     """The paths of a sum and their quantiles, given its parts' paths added up and its parts' quantiles added up.
 
     The long upper tails of many parts lift the middle of their sum well above what then comes. So the paths are scaled
-    until their middle is the sum of the parts' central figures, which therefore add up exactly. The range is never
-    wider than if all parts were low, or high, together.
+    until their middle is the sum of the parts' central figures, which therefore add up exactly.
     """
-    own, central = quantiles(summed), parts[..., [MIDDLE]]
-    middle, high = own[..., [MIDDLE]], own[..., [HIGH]]
+    own = quantiles(summed)
+    return _scaled(summed, own, parts), sum_quantiles(own, parts)
+
+
+def sum_quantiles(own: Floats, parts: Floats) -> Floats:
+    """From the quantiles of the paths added up. The range is never wider than if all parts were low, or high."""
+    central = parts[..., [MIDDLE]]
+    return np.rint(_scaled(own, own, parts).clip(np.minimum(parts, central), np.maximum(parts, central)))
+
+
+def _scaled(values: Floats, own: Floats, parts: Floats) -> Floats:
+    central, middle, high = parts[..., [MIDDLE]], own[..., [MIDDLE]], own[..., [HIGH]]
     factor = (central + 1) / (middle + 1)
     top = np.maximum(factor, LEAST_TOP)
     slope = np.maximum(((high + 1) * top - 1 - central) / (high - middle).clip(1e-9), factor)
-
-    def scaled(values: Floats) -> Floats:
-        above = np.minimum(central + (values - middle) * slope, (values + 1) * top - 1)
-        return np.asarray(np.where(values > middle, above, (values + 1) * factor - 1).clip(0))
-
-    return scaled(summed), np.rint(scaled(own).clip(np.minimum(parts, central), np.maximum(parts, central)))
+    above = np.minimum(central + (values - middle) * slope, (values + 1) * top - 1)
+    return np.asarray(np.where(values > middle, above, (values + 1) * factor - 1).clip(0))
 
 
 def chance_above(quantiles: ArrayLike, limit: float) -> float:

@@ -241,8 +241,8 @@ class Planner:
         return replace(arrivals, edges=np.insert(arrivals.edges, at + 1, now), people=people, now=now)
 
     def _latest(self, sums: Sequence[Sequence[int]]) -> Projection:
-        column = len(self._panel.periods) - 1
-        return project(self.result.simulation, Sums.of(sums, len(self._panel.series)), column, self.result.under_way)
+        column, own = len(self._panel.periods) - 1, Sums.of(sums, len(self._panel.series))
+        return project(self.result.simulation, own, column, self.result.under_way, for_plan=True)
 
     @cached_property
     def _all_arrivals(self) -> Arrivals:
@@ -348,7 +348,8 @@ class Planner:
         )
         for column in range(max(last - panel.months(RECORD_MONTHS), 0), last):
             if self.result.ensemble.made[parts, column].any():
-                arrivals = self._arrivals(parts, project(self.result.simulation, sums, column), 0, latest=False)
+                foreseen = project(self.result.simulation, sums, column, for_plan=True)
+                arrivals = self._arrivals(parts, foreseen, 0, latest=False)
                 came = np.rint(truth[column + 1 : last + 1][: self.horizon])
                 said = model.ahead(arrivals)[1][: len(came)]
                 errors = (np.abs(np.log1p(one) - np.log1p(came)) for one in (said[:, MIDDLE], truth[column]))

@@ -14,7 +14,7 @@ from forenote.core.rollups.summing import AWAITED
 from forenote.forecasting.calibration import LEVELS
 from forenote.forecasting.nowcast import UnderWay
 from forenote.forecasting.panel import Panel
-from forenote.forecasting.paths import Simulation, add_up, quantiles
+from forenote.forecasting.paths import Simulation, add_up, quantiles, sum_quantiles
 
 LATE_PERIODS = 3
 """A sum with late parts is completed for this many of its latest periods."""
@@ -82,8 +82,13 @@ class Projection:
     """Sums × the same LATE_PERIODS and then the steps × paths."""
 
 
-def project(simulation: Simulation, sums: Sums, column: int, under_way: UnderWay | None = None) -> Projection:
-    """A late part joins its sums by the calendar. Beyond its own horizon it keeps its farthest forecast."""
+def project(
+    simulation: Simulation, sums: Sums, column: int, under_way: UnderWay | None = None, for_plan: bool = False
+) -> Projection:
+    """A late part joins its sums by the calendar. Beyond its own horizon it keeps its farthest forecast.
+
+    A plan needs only the periods of the sums, so running totals and series outside the sums are then left at zero.
+    """
     panel, horizon, number = simulation.panel, simulation.horizon, simulation.number(column)
     origin, cells = panel.latest[:, column], len(panel.series)
     steps = horizon + bool(under_way and under_way.month)
@@ -91,11 +96,13 @@ def project(simulation: Simulation, sums: Sums, column: int, under_way: UnderWay
     periods, totals = (np.zeros((cells + len(starts), length, len(LEVELS))) for length in (steps, horizon))
     summed = np.zeros((len(starts), LATE_PERIODS + steps, number + len(LEVELS)))
     alive = np.flatnonzero(origin >= 0)
+    alive = np.intersect1d(alive, sums.parts.indices) if for_plan else alive
     for rows in np.array_split(alive, len(alive) * steps * number // BLOCK + 1) if len(alive) else ():
         paths = simulation.draw(rows, column)
         paths = under_way.update(rows, paths) if under_way else paths
         periods[rows] = quantiles(paths)
-        totals[rows] = _running(paths[:, :horizon], periods[rows, :horizon])
+        if not for_plan:
+            totals[rows] = _running(paths[:, :horizon], periods[rows, :horizon])
         if len(starts):
             both = np.concatenate([paths, periods[rows]], axis=2)
             _add_parts(summed, sums.parts[:, rows], starts, both, rows, simulation, column)
@@ -103,15 +110,19 @@ def project(simulation: Simulation, sums: Sums, column: int, under_way: UnderWay
     periods[cells:] = own[:, LATE_PERIODS:]
     origin = np.append(origin, starts)
     _at_least_its_parts(periods, sums, origin)
-    totals[cells:] = _running(paths[:, LATE_PERIODS : LATE_PERIODS + horizon], periods[cells:, :horizon])
-    _at_least_its_parts(totals, sums, origin)
+    if not for_plan:
+        totals[cells:] = _running(paths[:, LATE_PERIODS : LATE_PERIODS + horizon], periods[cells:, :horizon])
+        _at_least_its_parts(totals, sums, origin)
     return Projection(origin, periods, totals, own[:, :LATE_PERIODS], paths)
 
 
 def _running(paths: Floats, periods: Floats) -> Floats:
     """The quantiles of running totals, none of which is less than an earlier one or than one of its periods."""
-    totals = periods.copy()
-    totals[:, 1:] = add_up(paths.cumsum(axis=1)[:, 1:], periods.cumsum(axis=1)[:, 1:])[1]
+    totals, running, parts = periods.copy(), paths[:, 0].copy(), periods.cumsum(axis=1)
+    for step in range(1, paths.shape[1]):  # Several times quicker than `cumsum` along this axis.
+        running += paths[:, step]
+        totals[:, step] = quantiles(running)
+    totals[:, 1:] = sum_quantiles(totals[:, 1:], parts[:, 1:])
     return np.maximum.accumulate(np.maximum(totals, periods), axis=1)
 
 
