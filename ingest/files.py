@@ -8,16 +8,14 @@ from pathlib import Path, PurePath
 import pandas as pd
 
 from forenote.core.errors import InputError
-from forenote.core.records import Observations
+from forenote.core.records import NO_FIGURES
 from forenote.ingest import publishers
 from forenote.ingest.reading import Reading
 from forenote.ingest.tables import limits
-from forenote.ingest.tables.frames import frame_grid
-from forenote.ingest.tables.grid import CellGrid, build_grid
+from forenote.ingest.tables.grid import CellGrid, build_grid, frame_grid
 from forenote.ingest.tables.loading import load_grids, unpack
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.reader import find_table, read_each_report, read_table
-from forenote.ingest.tables.table import Table
 from forenote.ingest.tables.updates import GrowingTable
 
 TableLike = str | PathLike[str] | pd.DataFrame
@@ -32,8 +30,7 @@ def read_file(table: TableLike, options: TableOptions, dataset: str | None = Non
 
     Raises InputError with the cause and remedy.
     """
-    name = _name(table)
-    return _read(_content(table), name, options, dataset)
+    return _read(_content(table), _name(table), options, dataset)
 
 
 def read_bytes(
@@ -64,7 +61,7 @@ class UpdateReader:
     def read(self, table: TableLike) -> Reading:
         """The figures that these rows add or change, which may be none."""
         if isinstance(table, pd.DataFrame) and table.empty:
-            return Reading(Observations.concat([]))
+            return Reading(NO_FIGURES)
         name, content = _name(table), _content(table)
         if isinstance(content, bytes) and (found := publishers.recognise(content, name, self._options, self._dataset)):
             return found
@@ -76,7 +73,9 @@ def read_vintages(table: TableLike, options: TableOptions, dataset: str | None =
     if not options.published:
         return [read_file(table, options, dataset)]
     name = _name(table)
-    return read_each_report(_table(_content(table), name, options), options, dataset or dataset_name(name))
+    return read_each_report(
+        find_table(_grids(_content(table), name, options), name), options, dataset or dataset_name(name)
+    )
 
 
 def read_rows(
@@ -91,6 +90,11 @@ def read_rows(
     """Rows in memory, the header first. Cells are text, numbers, dates or None."""
     grid = build_grid(rows, name)
     return read_table(find_table([grid], name), options, dataset or dataset_name(name), loaded_before, today)
+
+
+def first_grid(table: TableLike) -> tuple[str, CellGrid]:
+    """Its name, and the cells of its first sheet."""
+    return (name := _name(table)), _grids(_content(table), name, TableOptions())[0]
 
 
 def file_bytes(path: Path) -> bytes:
@@ -121,7 +125,7 @@ def _read(
 ) -> Reading:
     if isinstance(content, bytes) and (reading := publishers.recognise(content, name, options, dataset)):
         return reading
-    table = _table(content, name, options)
+    table = find_table(_grids(content, name, options), name)
     del content  # A large file's bytes need not outlive its cells.
     return read_table(table, options, dataset or dataset_name(name), loaded_before, today)
 
@@ -145,7 +149,3 @@ def _grids(content: bytes | pd.DataFrame, name: str, options: TableOptions) -> l
     if isinstance(content, bytes):
         return load_grids(content, name, options.sheet, options.encoding)
     return [frame_grid(content, name)]
-
-
-def _table(content: bytes | pd.DataFrame, name: str, options: TableOptions) -> Table:
-    return find_table(_grids(content, name, options), name)

@@ -1,47 +1,66 @@
-"""The small tables beside the counts: experts' ranges, lengths of stay, and a key of regions."""
+"""The small tables beside the counts: experts' ranges, lengths of stay, a key of regions, and mirror flows."""
 
 import math
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import product
 
 import numpy as np
-import pandas as pd
 
-from forenote.core import vocabulary
+from forenote.core import countries, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.forecasts import Opinion, Region
+from forenote.core.mirrors import Belief, MirrorReports, Side
+from forenote.core.periods import Frequency
 from forenote.core.records import Floats
-from forenote.ingest.files import FRAME, TableLike, file_bytes
+from forenote.ingest.files import TableLike, first_grid
 from forenote.ingest.tables import counts, dates
-from forenote.ingest.tables.counts import Cell
-from forenote.ingest.tables.frames import frame_grid
-from forenote.ingest.tables.loading import load_grids, unpack
+from forenote.ingest.tables.counts import Cell, as_text
 
 NEEDED = ("expert", "low", "high")
 OPTIONAL = ("weight", "round", "from", "note")
 MOST_ROWS = 2000
 LONGEST_STAY = 7300
 """In days."""
+REPORTS = ("reported_by_sender", "reported_by_receiver")
+MOST_FLOWS = 40_000
+_YEARS = range(1900, 2200)
 
 
 Rows = dict[int, dict[str, Cell]]
 """By the row's number in a spreadsheet, its cells under their columns' names in lower case."""
 
 
-def named_rows(table: TableLike, needed: Sequence[str], most: int, complaint: str) -> tuple[str, Rows]:
-    """The table's name, and the rows under the first one that holds the `needed` names."""
-    if isinstance(table, pd.DataFrame):
-        name, rows = FRAME, frame_grid(table, FRAME).rows()
-    else:
-        name = Path(table).name
-        rows = load_grids(unpack(file_bytes(Path(table)), name), name)[0].rows()
-    names = ([counts.as_text(cell).casefold() for cell in row] for row in rows)
-    top, header = next(((at, row) for at, row in enumerate(names) if set(needed) <= set(row)), (0, []))
+def named_rows(
+    table: TableLike, needed: Sequence[str], most: int, complaint: str, having: Callable[[Iterable[bool]], bool] = all
+) -> tuple[str, Rows]:
+    """The table's name, and the rows under the first one that holds `all` or `any` of the `needed` names."""
+    name, grid = first_grid(table)
+    rows = grid.rows()
+    names = ([as_text(cell).casefold() for cell in row] for row in rows)
+    top, header = next(((at, row) for at, row in enumerate(names) if having(one in row for one in needed)), (0, []))
     body = {number: dict(zip(header, row, strict=False)) for number, row in enumerate(rows[top + 1 :], start=top + 2)}
     body = {number: row for number, row in body.items() if any(cell != "" for cell in row.values())}
     if not 0 < len(body) <= most:
         raise InputError(f"{name}: {complaint}")
     return name, body
+
+
+@contextmanager
+def faults_at(where: str) -> Iterator[None]:
+    """A ValueError becomes a refusal that names the row."""
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(f"{where}: {error}.") from None
+
+
+def period_in(cell: Cell, column: str) -> tuple[int, Frequency]:
+    """A date that stands alone must mean the same whether the day or the month comes first."""
+    readings = {found for order in ("dmy", "mdy") if (found := dates.parse_period(cell, order))}
+    if len(readings) != 1:
+        raise ValueError(f'write {counts.quoted(cell)} under "{column}" as 2024-03 or 2024-03-04')
+    return readings.pop()
 
 
 def read_opinions(table: TableLike) -> list[Opinion]:
@@ -54,11 +73,8 @@ def read_opinions(table: TableLike) -> list[Opinion]:
     mark = counts.thousands_mark((row[name] for row in body.values() for name in ("low", "high")), file)
     opinions: dict[tuple[object, ...], Opinion] = {}
     for number, row in body.items():
-        where = f"{file}, row {number}"
-        try:
+        with faults_at(where := f"{file}, row {number}"):
             one = _opinion(row, mark, where)
-        except ValueError as error:
-            raise InputError(f"{where}: {error}.") from None
         if opinions.setdefault((one.expert.casefold(), one.round, one.labels), one) is not one:
             raise InputError(f"{where}: a second range from {one.expert} for this series. Give it a later round.")
     return list(opinions.values())
@@ -74,21 +90,10 @@ def _opinion(row: Mapping[str, Cell], mark: counts.Thousands, where: str) -> Opi
     if not weight > 0 or math.isnan(number) or number % 1:
         raise ValueError("a weight must be above zero, and a round a whole number")
     labels = tuple(
-        (name, counts.as_text(cell))
-        for name, cell in row.items()
-        if name and cell != "" and name not in NEEDED + OPTIONAL
+        (name, as_text(cell)) for name, cell in row.items() if name and cell != "" and name not in NEEDED + OPTIONAL
     )
-    start = _start(row.get("from", ""))
-    return Opinion(counts.as_text(row["expert"]), low, high, weight, int(number), start, labels, where)
-
-
-def _start(cell: Cell) -> int | None:
-    if cell == "":
-        return None
-    readings = {found[0] for found in (dates.parse_period(cell, "dmy"), dates.parse_period(cell, "mdy")) if found}
-    if len(readings) != 1:
-        raise ValueError(f'write {counts.quoted(cell)} under "from" as 2024-03 or 2024-03-04')
-    return readings.pop()
+    start = None if row.get("from", "") == "" else period_in(row["from"], "from")[0]
+    return Opinion(as_text(row["expert"]), low, high, weight, int(number), start, labels, where)
 
 
 def read_stays(table: TableLike) -> Floats:
@@ -110,10 +115,10 @@ def read_regions(table: TableLike) -> list[Region]:
     """Shares may be in any unit, such as per cent or inhabitants."""
     complaint = f"a key needs 1 to {MOST_ROWS:,} rows under the columns region and share. Optional is beds."
     file, body = named_rows(table, ("region", "share"), MOST_ROWS, complaint)
-    body = {number: row for number, row in body.items() if not vocabulary.is_total(counts.as_text(row["region"]))}
+    body = {number: row for number, row in body.items() if not vocabulary.is_total(as_text(row["region"]))}
     for row in body.values():
         row["share"] = row["share"].removesuffix("%").strip() if isinstance(row["share"], str) else row["share"]
-    names = [counts.as_text(row["region"]) for row in body.values()]
+    names = [as_text(row["region"]) for row in body.values()]
     shares, beds = numbers(file, body, {"share": None, "beds": math.nan}).reshape(-1, 2).T
     if "" in names or len(set(names)) < len(names) or not shares.sum():
         raise InputError(f"{file}: each region needs a name of its own, and some share must be above zero.")
@@ -128,10 +133,8 @@ def numbers(file: str, body: Rows, blanks: Mapping[str, float | None]) -> Floats
     for at, (number, row) in enumerate(body.items()):
         for column, (name, blank) in enumerate(blanks.items()):
             cell = row.get(name, "")
-            try:
+            with faults_at(f"{file}, row {number}, under {name}"):
                 found[at, column] = blank if cell == "" and blank is not None else _number(cell, marks[name], blank)
-            except ValueError as error:
-                raise InputError(f"{file}, row {number}, under {name}: {error}.") from None
     return found
 
 
@@ -140,3 +143,75 @@ def _number(cell: Cell, mark: counts.Thousands, blank: float | None) -> float:
     if math.isnan(value := counts.parse_count(cell, mark).value) and (blank is None or not math.isnan(blank)):
         raise ValueError("a number is needed")
     return value
+
+
+def read_mirror_reports(tables: Sequence[TableLike]) -> MirrorReports:
+    """A report in a later table replaces the same one in an earlier table. A blank replaces nothing."""
+    complaint = f"it needs 1 to {MOST_FLOWS:,} rows under the columns {', '.join([*Side, 'year', *REPORTS])}."
+    spellings: dict[str, str] = {}
+    found: dict[tuple[str, str, int], list[float]] = {}
+    for table in tables:
+        file, body = named_rows(table, (*Side, "year", *REPORTS), MOST_FLOWS, complaint)
+        seen = set()
+        cells = numbers(file, body, {"year": None} | dict.fromkeys(REPORTS, math.nan)).tolist()
+        for (number, row), (year, *values) in zip(body.items(), cells, strict=True):
+            sender, receiver = (
+                spellings.setdefault(_key(name), name) for name in (as_text(row[side]) for side in Side)
+            )
+            if not sender or not receiver or year not in _YEARS:
+                raise InputError(f"{file}, row {number}: it needs two countries, and a year such as 2019.")
+            if (key := (sender, receiver, int(year))) in seen:
+                raise InputError(f"{file}, row {number}: a second row for {sender} to {receiver} in {key[2]}.")
+            seen.add(key)
+            if sender != receiver:
+                before = found.get(key, values)
+                found[key] = [old if math.isnan(new) else new for old, new in zip(before, values, strict=True)]
+    return _completed(found)
+
+
+def _key(name: str) -> str:
+    return countries.resolve(name) or name.casefold()
+
+
+def _completed(found: dict[tuple[str, str, int], list[float]]) -> MirrorReports:
+    if not any(math.isfinite(sum(values)) for values in found.values()):
+        raise InputError("No flow is reported by both of its countries, so there is nothing to reconcile.")
+    senders, receivers, years = (sorted(set(part)) for part in zip(*found, strict=True))
+    if len(senders) * len(receivers) * len(years) > MOST_FLOWS:
+        raise InputError(f"These countries and years make over {MOST_FLOWS:,} flows. Reconcile fewer at a time.")
+    names = sorted({*senders, *receivers})
+    flows = [key for key in product(senders, receivers, years) if key[0] != key[1]]
+    positions = np.array([(names.index(one), names.index(other), years.index(year)) for one, other, year in flows])
+    values = np.array([found.get(key, [math.nan] * 2) for key in flows])
+    return MirrorReports(names, years, positions[:, 0], positions[:, 1], positions[:, 2], values)
+
+
+def read_beliefs(table: TableLike, reports: MirrorReports) -> list[Belief]:
+    complaint = "beliefs need rows under the columns country, side (sending or receiving), low and high."
+    file, body = named_rows(table, ("country", "side", "low", "high"), MOST_FLOWS, complaint)
+    beliefs = []
+    for (number, row), (low, high) in zip(
+        body.items(), numbers(file, body, {"low": None, "high": None}).tolist(), strict=True
+    ):
+        side = as_text(row["side"]).casefold()
+        if side not in list(Side) or not 0 < low <= high <= 10:
+            raise InputError(
+                f"{file}, row {number}: the side is sending or receiving, and low and high are multiples of the true "
+                "flow, such as 0.5 and 0.8."
+            )
+        beliefs.append(Belief(_reporting(as_text(row["country"]), Side(side), reports), Side(side), low, high))
+    return beliefs
+
+
+def references(names: Iterable[str], reports: MirrorReports) -> list[Belief]:
+    """Countries that are taken to count their immigrants rightly."""
+    return [Belief(_reporting(name, Side.RECEIVING, reports), Side.RECEIVING, 1, 1) for name in names]
+
+
+def _reporting(name: str, side: Side, reports: MirrorReports) -> str:
+    """The table's own spelling of a country that reports on this side."""
+    own, column = (reports.sender, 0) if side is Side.SENDING else (reports.receiver, 1)
+    known: list[str] = [reports.countries[at] for at in np.unique(own[np.isfinite(reports.values[:, column])]).tolist()]
+    if not (found := [one for one in known if _key(one) == _key(name)]):
+        raise InputError(f'"{name}" reports no flows as the {side} country. Those that do are {", ".join(known)}.')
+    return found[0]

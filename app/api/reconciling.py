@@ -6,7 +6,7 @@ from functools import partial
 from forenote.api.common import TableLike, Tables, several, title_of
 from forenote.api.outputs import Outputs, output_table
 from forenote.forecasting import reconciliation
-from forenote.ingest.mirror_tables import read_beliefs, read_mirror_reports, references
+from forenote.ingest.side_tables import read_beliefs, read_mirror_reports, references
 from forenote.reports import reconciliation as report
 
 

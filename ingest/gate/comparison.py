@@ -1,6 +1,6 @@
 """A table beside its last good version, figure by figure."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -88,9 +88,7 @@ class TableChange:
     @cached_property
     def front(self) -> Bools:
         """Before the table now begins, or before its series does."""
-        starts = dict(zip(ids_of(self.given), self.given.period[self.given.bounds[:-1]].tolist(), strict=True))
-        own = np.array([max(starts.get(key, 0), self.first) for key in ids_of(self.before)], np.int64)
-        return self.before.period < own[self.before.row]
+        return self.before.period < np.maximum(starts_in(self.given, self.before), self.first)
 
     @cached_property
     def moved(self) -> Bools:
@@ -134,13 +132,15 @@ def stray_periods(days: Ints, frequency: Frequency) -> Ints:
     return np.concatenate([distinct[:head], distinct[len(distinct) - tail :]])
 
 
+def starts_in(table: Observations, figures: Observations) -> Ints:
+    """For each of `figures`, the period with which its series begins in `table`, or 0."""
+    starts = dict(zip(table.ids, table.first_periods.tolist(), strict=True))
+    return np.array([starts.get(key, 0) for key in figures.ids], np.int64)[figures.row]
+
+
 def is_reported(status: NDArray[np.int8]) -> Bools:
     found: Bools = (status == Status.OK) | (status == Status.PARTIAL) | (status == Status.WITHHELD)
     return found
-
-
-def ids_of(table: Observations) -> list[str]:
-    return [one.id for one in table.series]
 
 
 def period_name(table: Observations, at: int) -> str:
@@ -149,11 +149,3 @@ def period_name(table: Observations, at: int) -> str:
 
 def cell_name(table: Observations, at: int) -> str:
     return f"{table.series[table.row[at]].title}, {period_name(table, at)}"
-
-
-def figure_count(count: int) -> str:
-    return f"{count:,} figure{'s' * (count != 1)}"
-
-
-def quoted(names: Collection[str]) -> str:
-    return ", ".join(f'"{name}"' for name in names)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Ints, Observations, Status
 from forenote.ingest.gate.comparison import (
@@ -12,16 +13,13 @@ from forenote.ingest.gate.comparison import (
     STRAY_PERIODS,
     TableChange,
     cell_name,
-    figure_count,
-    ids_of,
     is_reported,
+    starts_in,
     stray_periods,
 )
 from forenote.ingest.reading import Reject
-from forenote.ingest.tables.absent import place_columns
-
-_WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")
-"""By day number, modulo 7."""
+from forenote.ingest.tables.absent import places_of
+from forenote.ingest.tables.table import plural
 
 
 def begun(given: Observations, today: int) -> tuple[Observations, list[Reject]]:
@@ -33,10 +31,8 @@ def begun(given: Observations, today: int) -> tuple[Observations, list[Reject]]:
         Reject(cell_name(given, at), "this period has not begun", int(given.period[at]))
         for at in np.flatnonzero(future & (given.value > 0)).tolist()
     ]
-    columns, places = place_columns(given), dict[object, int]()
-    keys = (tuple(pair for pair in one.labels if pair[0] in columns) for one in given.series)
-    place = np.array([places.setdefault(key, len(places)) for key in keys])[given.row]
-    reported, last = is_reported(given.status) & ~future, np.full(len(places), -1)
+    place, last = places_of(given)[given.row], np.full(len(given.series), -1)
+    reported = is_reported(given.status) & ~future
     np.maximum.at(last, place[reported], given.period[reported])
     return given.take(~future & ((given.status != Status.IMPLIED) | (given.period <= last[place]))), rejects
 
@@ -59,8 +55,7 @@ def stray_date(change: TableChange) -> str | None:
             lonely[:] = False
     if not lonely.any() and len(implied) and change.earlier.recorded:
         # The same within one place, whose reports began later than those of the others.
-        starts = dict(zip(ids_of(before), before.period[before.bounds[:-1]].tolist(), strict=True))
-        early = given.period < np.array([starts.get(key, 0) for key in ids_of(given)], np.int64)[given.row]
+        early = given.period < starts_in(before, given)
         filled = np.unique(given.period[early & (given.status == Status.IMPLIED)])
         if len(filled) >= max(STRAY_PERIODS, STRAY_DAYS / frequency.days) and (early & change.reported).sum() <= 2:
             lonely = early & change.reported
@@ -75,8 +70,8 @@ def moved_weekday(change: TableChange) -> str | None:
     if not (wrong := np.flatnonzero((off > 0) & change.reported)).size:
         return None
     day = int(given.period[wrong[-1]])
-    now, before = _WEEKDAYS[day % 7], _WEEKDAYS[(day - int(off[wrong[-1]])) % 7]
-    return f"The weeks of {figure_count(len(wrong))} start on a {now}, and the stored weeks on a {before}."
+    now, before = periods.to_date(day), periods.to_date(day - off[wrong[-1]])
+    return f"The weeks of {plural(len(wrong), 'figure')} start on a {now:%A}, and the stored weeks on a {before:%A}."
 
 
 def off_weekday(given: Observations, last_periods: Mapping[str, int]) -> Ints:

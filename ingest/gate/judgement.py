@@ -11,15 +11,7 @@ import numpy as np
 
 from forenote.core.records import Observations, Status
 from forenote.ingest.gate import renaming
-from forenote.ingest.gate.comparison import (
-    LOST_FIGURES,
-    EarlierTable,
-    SourceProfile,
-    TableChange,
-    figure_count,
-    ids_of,
-    quoted,
-)
+from forenote.ingest.gate.comparison import LOST_FIGURES, EarlierTable, SourceProfile, TableChange
 from forenote.ingest.gate.dates import moved_weekday, stray_date
 from forenote.ingest.gate.losses import (
     cut_before_zeros,
@@ -32,6 +24,7 @@ from forenote.ingest.gate.losses import (
 )
 from forenote.ingest.gate.renaming import Rename
 from forenote.ingest.sources.readings import SourceTable
+from forenote.ingest.tables.table import listed, plural
 
 NEWEST_DAYS = 31
 """Figures this recent may still rise by any amount."""
@@ -111,7 +104,7 @@ def _withdrawals(change: TableChange) -> Observations | None:
 
 def _renamed(change: TableChange) -> GateVerdict | None:
     before, given, known = change.before, change.given, change.profile.known
-    ids, present = {one.id for one in known}, set(ids_of(given))
+    ids, present = {one.id for one in known}, set(given.ids)
     if not known or present <= ids:
         return None
     new = given.select([one.id not in ids for one in given.series])
@@ -126,7 +119,7 @@ def _renamed(change: TableChange) -> GateVerdict | None:
         old = [one for one in known if renaming.shape(one) in replaced]
         renames = renames or renaming.by_columns(old, new.series)
         if not renames:
-            text = f"Its columns were {quoted(min(replaced))}, and are now {quoted(min(now - shapes))}."
+            text = f"Its columns were {listed(min(replaced))}, and are now {listed(min(now - shapes))}."
             return GateVerdict((Finding(Damage.RENAMED, text),))
     if not renames:
         return None
@@ -153,4 +146,4 @@ def _scaled(change: TableChange) -> str | None:
     low, middle, high = np.quantile(ratios, [0.1, 0.5, 0.9])
     factor = f"{float(f'{max(middle, 1 / middle):.2g}'):,g}"
     how = f"about {factor} times {'larger' if middle > 1 else 'smaller'}" if high < 2 * low else "very different"
-    return f"{figure_count(int(wide.sum()))} of the history are {how}: {change.revisions(wide)}."
+    return f"{plural(int(wide.sum()), 'figure')} of the history are {how}: {change.revisions(wide)}."

@@ -9,18 +9,10 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
-from forenote.ingest.gate.comparison import (
-    EXAMPLES,
-    LOST_FIGURES,
-    TableChange,
-    cell_name,
-    figure_count,
-    ids_of,
-    period_name,
-    quoted,
-)
+from forenote.ingest.gate.comparison import EXAMPLES, LOST_FIGURES, TableChange, cell_name, period_name
 from forenote.ingest.sources.readings import TextEnd
 from forenote.ingest.tables import dates
+from forenote.ingest.tables.table import listed, plural
 
 LOST_PEOPLE, LOST_SHARE = 0.02, 0.1
 """Rows are lost, not corrected, when they held this share of the people or are this share of the figures."""
@@ -91,7 +83,7 @@ def cut_before_zeros(change: TableChange) -> str | None:
     if not len(ended_it) or (len(steady) < 2 and not change.broken_off):
         return None
     steady = steady if len(steady) else ended_it
-    titles = quoted([given.series[row].title for row in given.row[steady[:EXAMPLES]].tolist()])
+    titles = listed([given.series[row].title for row in given.row[steady[:EXAMPLES]].tolist()])
     newest = period_name(given, int(steady[0]))
     return f"Its rows for {newest} end early, so it seems to be cut off: {titles} would be zero."
 
@@ -119,7 +111,7 @@ def older(change: TableChange) -> str | None:
         now = periods.in_words(given.series[0].frequency, change.last)
         return f"It ends with {now}, but had reached {period_name(before, at)}: it may be an older copy, or cut off."
     if change.table.restored and change.revised.any():
-        undone = f"{figure_count(int(change.revised.sum()))}: {change.revisions(change.revised)}"
+        undone = f"{plural(int(change.revised.sum()), 'figure')}: {change.revisions(change.revised)}"
         return f"It is an older copy of the file, and would change {undone}."
     return None
 
@@ -159,10 +151,10 @@ def lost_rows(change: TableChange) -> str | None:
             return None
     vanished = sorted(set(before.row[gone].tolist()) - set(before.row[span & ~gone].tolist()))
     titles = [before.series[row].title for row in vanished[:EXAMPLES]]
-    among = f"all of {quoted(titles)}" if titles else change.revisions(lost)
+    among = f"all of {listed(titles)}" if titles else change.revisions(lost)
     among += f" and {len(vanished) - EXAMPLES:,} more series" * (len(vanished) > EXAMPLES)
     fate = f"{'is' if count == 1 else 'are'} gone or {'lower' if lowered.any() else 'empty'}"
-    return f"{count:,} of its {figure_count(int(span.sum()))} {fate}: {among}."
+    return f"{count:,} of its {plural(int(span.sum()), 'figure')} {fate}: {among}."
 
 
 def trimmed(change: TableChange) -> str | None:
@@ -176,7 +168,7 @@ def trimmed(change: TableChange) -> str | None:
     if count < LOST_FIGURES or (change.added.any() and not cut):
         return None
     first = periods.in_words(change.given.series[0].frequency, change.first)
-    return f"{count:,} of its {figure_count(int(change.had.sum()))} are gone: it now begins with {first}."
+    return f"{count:,} of its {plural(int(change.had.sum()), 'figure')} are gone: it now begins with {first}."
 
 
 def _cells(line: str, end: TextEnd) -> list[str]:
@@ -201,7 +193,7 @@ def _ending_the_text(change: TableChange) -> list[int]:
 def _is_short(change: TableChange, at: int, surely: bool) -> bool:
     before, given = change.before, change.given
     earlier, value = given.value[given.bounds[given.row[at]] : at], given.value[at]
-    if not len(earlier) and (key := given.series[given.row[at]].id) in (stored := ids_of(before)):
+    if not len(earlier) and (key := given.series[given.row[at]].id) in (stored := before.ids):
         earlier = before.value[slice(*before.bounds[stored.index(key) :][:2])]  # A new file may have no history.
     return _lacks_digits(value, earlier[~np.isnan(earlier)][-STEADY_PERIODS:].tolist(), surely)
 
@@ -235,7 +227,7 @@ def _lost_its_end(change: TableChange, lost: Bools, net: Floats, start: int) -> 
     before = change.before
     days = before.period[change.had]
     newest, moved_on = change.had & (before.period == days.max()), change.added & (change.given.period > days.max())
-    line, going_on = change.earlier.end.last_line, set(ids_of(change.given.take(moved_on)))
+    line, going_on = change.earlier.end.last_line, set(change.given.take(moved_on).ids)
     for row in np.unique(before.row[lost]).tolist() if line and net.any() else ():
         one, own = before.series[row], slice(*before.bounds[row : row + 2])
         ended_it = one.id not in going_on and _is_of(one, line)

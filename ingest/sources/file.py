@@ -11,7 +11,7 @@ from pydantic import Field
 
 from forenote.core.countries import resolve
 from forenote.core.errors import InputError
-from forenote.core.records import Observations, Role, Series, Status
+from forenote.core.records import NO_FIGURES, Observations, Role, Series, Status
 from forenote.core.settings import Duration
 from forenote.ingest.files import read_bytes
 from forenote.ingest.reading import Reading
@@ -68,7 +68,7 @@ class FileSource(Source, TableOptions):
         if any(one.changed for one in read):
             yield self._release(read, tuple(names.values()), poll.now)
         elif set(poll.withheld) - set(names.values()):
-            yield FileReading(Observations.concat([]), names=tuple(names.values()))
+            yield FileReading(NO_FIGURES, names=tuple(names.values()))
         if faults := [seen[key]["fault"] for key in paths if "fault" in seen[key]]:
             hint = ' In the settings, write an option such as --date-order dmy as date_order = "dmy",'
             hint += " and --cumulative as cumulative = true."
@@ -136,7 +136,7 @@ class FileSource(Source, TableOptions):
         def without(held: Collection[str]) -> Observations:
             kept = [one for one in read if one.table.name not in held]
             if not any(one.changed for one in kept):
-                return Observations.concat([])
+                return NO_FIGURES
             table = kept[0].reading.observations
             if len(kept) > 1:
                 table = running_as_partial(Reading(self._merged(kept)), now).observations

@@ -15,7 +15,7 @@ from pydantic import Field
 
 from forenote.core import periods
 from forenote.core.errors import ForenoteError, InputError
-from forenote.core.records import Observations
+from forenote.core.records import NO_FIGURES, Observations
 from forenote.core.settings import Duration
 from forenote.ingest.http import Client, FetchError
 from forenote.ingest.publishers import gdelt, gdelt_day
@@ -103,7 +103,7 @@ class GdeltSource(WebSource):
         if poll.dry_run:
             found = {name: self._recent_events(http, name, slot) for name, slot in newest.items()}
             notes = tuple(f"The newest {name} file holds {count:,} events." for name, count in found.items())
-            yield Reading(Observations.concat([]), notes=notes, credit=gdelt.CREDIT)
+            yield Reading(NO_FIGURES, notes=notes, credit=gdelt.CREDIT)
         else:
             yield from self._collect(poll, http, newest)
         for name, slot in newest.items():

@@ -1,6 +1,6 @@
 """Periods for which a series has no row, or a blank cell: unknown, or zeros that the publisher left out."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools, Ints, Observations, Status
 from forenote.ingest.tables import limits, words
 from forenote.ingest.tables.entries import BLANK, REJECTED
+from forenote.ingest.tables.grid import numbering
 from forenote.ingest.tables.table import plural
 from forenote.ingest.tables.wide import MEASURE
 
@@ -35,11 +36,14 @@ class _Spans:
         return int(self.length.sum() - self.inside.sum())
 
 
-def place_columns(observations: Observations) -> set[str]:
-    """The labels that may say who reports: all but those that plainly divide one report, such as nationality."""
-    columns = {column for one in observations.series for column, _ in one.labels}
-    dividing = vocabulary.ORIGIN | words.BREAKDOWN
-    return {column for column in columns if column != MEASURE and not dividing.within(column)}
+def places_of(observations: Observations, columns: Collection[str] | None = None) -> Ints:
+    """Numbers the series by who reports. By default all labels say so but those that plainly divide one report."""
+    if columns is None:
+        named = {column for one in observations.series for column, _ in one.labels} - {MEASURE}
+        columns = {column for column in named if not (vocabulary.ORIGIN | words.BREAKDOWN).within(column)}
+    numbers: dict[object, int] = numbering()
+    keys = ((one.dataset, *sorted(pair for pair in one.labels if pair[0] in columns)) for one in observations.series)
+    return np.array([numbers[key] for key in keys], np.int64)
 
 
 def fill_zeros(
@@ -50,8 +54,10 @@ def fill_zeros(
     `places` names the label columns that say who reports; none of them means that all series are one report.
     Without `gaps`, a period in which a place has no row at all stays unknown.
     """
-    parts = [_filled(part, places, name, gaps) for part in _by_frequency(observations)]
-    return parts[0] if len(parts) == 1 else Observations.concat(parts)
+    frequencies = [one.frequency for one in observations.series]
+    parts = (observations.select([one is each for one in frequencies]) for each in dict.fromkeys(frequencies))
+    filled = [_filled(part, places, name, gaps) for part in parts]
+    return filled[0] if len(filled) == 1 else Observations.concat(filled)
 
 
 def settle_blanks(table: Observations, blank: str | None, summed: bool) -> tuple[Observations, list[str]]:
@@ -119,22 +125,11 @@ def settle_absent(observations: Observations, absent: str | None, name: str) -> 
     return observations, [f"{plural(count, 'absent row')} read as missing, not zero (see --absent)."] if count else []
 
 
-def _by_frequency(observations: Observations) -> Iterable[Observations]:
-    frequencies = dict.fromkeys(one.frequency for one in observations.series)
-    if len(frequencies) == 1:
-        return [observations]
-    return [observations.select([one.frequency is each for one in observations.series]) for each in frequencies]
-
-
 def _spans(observations: Observations, places: Collection[str] | None) -> _Spans:
-    columns = place_columns(observations) if places is None else places
-    numbers: dict[object, int] = {}
-    keys = ((one.dataset, *sorted(pair for pair in one.labels if pair[0] in columns)) for one in observations.series)
-    place = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
-    frequency = observations.series[0].frequency
+    place, frequency = places_of(observations, places), observations.series[0].frequency
     ordinal = periods.ordinal(frequency, observations.period)
     reported = observations.status != Status.MISSING
-    first, last = np.full(len(numbers), ordinal.max() + 1), np.full(len(numbers), ordinal.min() - 1)
+    first, last = np.full(len(place), ordinal.max() + 1), np.full(len(place), ordinal.min() - 1)
     np.minimum.at(first, place[observations.row[reported]], ordinal[reported])
     np.maximum.at(last, place[observations.row[reported]], ordinal[reported])
     length = np.maximum(last - first + 1, 0)[place]

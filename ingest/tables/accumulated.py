@@ -85,19 +85,16 @@ def settle_running_totals(table: Observations, cumulative: bool | None, title: S
 
 def differences(table: Observations) -> tuple[Observations, list[Reject]]:
     """Each period's own count. It is unknown where the total before it is, unless the period starts a new run."""
-    frequency, runs = table.series[0].frequency, _runs(table)
+    runs = _runs(table)
     starts, follows = runs.starts, runs.follows
     before = np.full(len(table), np.nan)
     before[follows] = np.where(table.status[follows - 1] == Status.PARTIAL, np.nan, table.value[follows - 1])
     value = table.value - np.where(starts, 0, before)
     falling = np.flatnonzero(value < 0)
-    rejects = []
-    for at in falling.tolist():
-        period = int(table.period[at])
-        where = f"{table.series[table.row[at]].title}, {periods.label(frequency, period)}"
-        rejects.append(
-            Reject(where, f"the running total falls from {before[at]:,.0f} to {table.value[at]:,.0f}", period)
-        )
+    rejects = [
+        _reject(table, at, f"the running total falls from {before[at]:,.0f} to {table.value[at]:,.0f}")
+        for at in falling.tolist()
+    ]
     # The lower total may be the wrong one, and the next difference would then look like a surge.
     after = np.intersect1d(falling + 1, follows)
     value[after[~starts[after]]] = np.nan
@@ -133,16 +130,15 @@ def without_years(table: Observations, name: str) -> tuple[Observations, list[Re
             steady = monthly.max() <= 2 * np.median(monthly)  # Otherwise one December may be a wave's peak.
             if np.median(table.value[own[:count]]) >= limit and (count > 1 or steady):
                 yearly += [at for at in own[:count].tolist() if count > 2 or table.value[at] >= limit]
-    rejects = [
-        Reject(
-            f"{table.series[table.row[at]].title}, {periods.label(Frequency.MONTH, int(table.period[at]))}",
-            f"{table.value[at]:,.0f} is the only figure of its year, and looks like the year's total",
-            int(table.period[at]),
-        )
-        for at in yearly
-    ]
+    reason = "is the only figure of its year, and looks like the year's total"
+    rejects = [_reject(table, at, f"{table.value[at]:,.0f} {reason}") for at in yearly]
     # They go altogether, so that no zeros are implied for the months between them.
     return (table.take(~np.isin(np.arange(len(table)), yearly)) if yearly else table), rejects
+
+
+def _reject(table: Observations, at: int, reason: str) -> Reject:
+    series, period = table.series[table.row[at]], int(table.period[at])
+    return Reject(f"{series.title}, {periods.label(series.frequency, period)}", reason, period)
 
 
 def _runs(table: Observations) -> _Runs:

@@ -1,5 +1,6 @@
 """Which columns say when: the period, and in a file that stacks reports, the report."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
@@ -19,10 +20,16 @@ from forenote.ingest.tables.grid import CellKind
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.table import Column, Table, combine, determines, first_of_each, listed
 from forenote.ingest.tables.timeline import read_days
-from forenote.ingest.tables.years import year_column
 
 _QUALIFIERS = Words.of("no, nr, num, number, of, the, iso, calendar, name, abbv, reporting, reference, epi, fiscal")
 _CALENDAR = words.YEAR | words.QUARTER | words.MONTH | words.WEEK | words.DAY | Words.of("weekday, wochentag")
+_STAMP = re.compile(
+    r"(\b(as (of|at)|updated?|published|exported|extracted|downloaded|generated|printed|created|released?|source|stand"
+    r"|quelle|mise? à jour|aggiorna\w+|actualiza\w+)\b|©).*|\b\d{1,2}[./-]\d{1,2}[./-]\d{2,4}\b|\b\d{4}-\d\d-\d\d\b",
+    re.IGNORECASE,
+)
+"""What follows such a word, and any whole date, says when a table was made and not what it covers."""
+_YEAR = re.compile(r"(?<!\d)((?:19[5-9]|20\d)\d)(?!\d)([/–-]\d\d(?!\d))?")
 
 
 def report_columns(table: Table, options: TableOptions) -> tuple[Column, ...]:
@@ -195,3 +202,30 @@ def read_reports(table: Table, columns: Sequence[Column], order: Order | None) -
         midnight = datetime.combine(periods.to_date(max(report_day, 0)), time(), UTC)
         stamps.append(max(midnight, stamps[-1] + timedelta(seconds=1)) if stamps else midnight)
     return Reports(np.argsort(ranked)[key].astype(np.int32), day, tuple(stamps))
+
+
+def year_column(table: Table, parts: Sequence[Column], given: int | None) -> Column:
+    """For periods that lack a year: the one given, or the only one that the title or the sheet's name has."""
+    lines = [_STAMP.sub("", line) for line in table.title]
+    found = {match[0] for line in lines for match in _YEAR.finditer(line)}
+    if given is None and len(found) == 1 and not any(map(words.FISCAL.within, lines)):
+        given = int(year) if (year := found.pop()).isdecimal() else None
+    if len(parts) == 1:
+        refuse_turn_of_year(parts[0].texts, table.name)
+    if given is None:
+        raise InputError(
+            f"{table.name}: the periods have no year, and no title gives one. If all are of one calendar year, give it "
+            "with --year. Otherwise write it in each, as in March 2024."
+        )
+    return Column.from_cells("year", [str(given)], np.zeros(len(table.rows), np.int32))
+
+
+def refuse_turn_of_year(texts: Sequence[str], name: str) -> None:
+    """October to September under one year: some of the months belong to another, and nothing says which."""
+    found = (dates.parse_period(f"{'W' if text.isdecimal() else ''}{text} 2020") for text in texts)
+    steps = np.diff([one[0] for one in found if one])
+    if (steps < 0).sum() == 1 and (steps > 0).sum() > 1:
+        raise InputError(
+            f"{name}: the periods run over the turn of a year, as in a fiscal year. "
+            "Write the calendar year in each, as in October 2023."
+        )

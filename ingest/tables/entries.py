@@ -1,7 +1,7 @@
 """A table's figures as arrays, before they are known to be one for each series and period."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from forenote.core.periods import Days
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
-from forenote.ingest.tables.counts import FLAGS, Count, Thousands, as_text, parse_count, quoted
+from forenote.ingest.tables.counts import FLAGS, Count, Thousands, parse_count, quoted
 from forenote.ingest.tables.table import Column
 
 REJECTED = -1
@@ -59,19 +59,13 @@ class Entries:
         return Observations(kept, row, self.period, self.value, self.status, self.flag)
 
 
-@dataclass(frozen=True, eq=False)
-class CountColumn:
-    """A column of counts, entry by entry."""
+def read_counts(
+    column: Column, remarks: Sequence[Column], thousands: Thousands, whole_only: bool
+) -> tuple[Floats, NDArray[np.int8], NDArray[np.object_], dict[int, str]]:
+    """Each entry's value, status and flag, and for each distinct cell that was rejected, why.
 
-    value: Floats
-    status: NDArray[np.int8]
-    flag: NDArray[np.object_]
-    problems: dict[int, str]
-    """For each distinct cell that was rejected, why."""
-
-
-def read_counts(column: Column, thousands: Thousands, whole_only: bool) -> CountColumn:
-    """With `whole_only`, a stray fraction is rejected: it is most often 1.234 that a spreadsheet took for a decimal."""
+    With `whole_only`, a stray fraction is rejected: it is most often 1.234 that a spreadsheet took for a decimal.
+    """
     counts, problems = [], {}
     for at, cell in enumerate(column.cells):
         try:
@@ -92,21 +86,16 @@ def read_counts(column: Column, thousands: Thousands, whole_only: bool) -> Count
     flag = np.array(
         [BLANK if cell in _BLANKS else one.flag for cell, one in zip(column.cells, counts, strict=True)], object
     )
-    return CountColumn(value[column.codes], status[column.codes], flag[column.codes], problems)
-
-
-def with_remarks(figures: CountColumn, remarks: Sequence[Column]) -> CountColumn:
-    """Take over what a column of notes says in a word that Forenote knows, such as `provisional` or `partial`."""
-    status, flag = figures.status, figures.flag
-    for column in remarks:
-        said = [as_text(cell).casefold().rstrip(".") for cell in column.cells]
-        flags = np.array([_REMARKS.get(text, "") for text in said], object)[column.codes]
-        flag = np.where(flag == "", flags, flag)
-        stated = np.array([_STATUSES.get(text, Status.OK) for text in said], np.int8)[column.codes]
-        status = np.where((status == Status.OK) & ((stated != Status.IMPLIED) | (figures.value == 0)), stated, status)
-        withheld = np.array([text in ("withheld", "c", "confidential", "suppressed") for text in said])[column.codes]
+    value, status, flag = value[column.codes], status[column.codes], flag[column.codes]
+    # A column of notes may say something in a word that Forenote knows, such as `provisional` or `partial`.
+    for notes in remarks:
+        said = [text.casefold().rstrip(".") for text in notes.texts]
+        flag = np.where(flag == "", np.array([_REMARKS.get(text, "") for text in said], object)[notes.codes], flag)
+        stated = np.array([_STATUSES.get(text, Status.OK) for text in said], np.int8)[notes.codes]
+        status = np.where((status == Status.OK) & ((stated != Status.IMPLIED) | (value == 0)), stated, status)
+        withheld = np.array([text in ("withheld", "c", "confidential", "suppressed") for text in said])[notes.codes]
         status = np.where(withheld & (status == Status.MISSING), np.int8(Status.WITHHELD), status)
-    return replace(figures, status=status, flag=flag)
+    return value, status, flag, problems
 
 
 def settle_repeats(entries: Entries) -> tuple[Entries, Entries, int]:
@@ -115,8 +104,7 @@ def settle_repeats(entries: Entries) -> tuple[Entries, Entries, int]:
     A blank beside a figure is no disagreement: a country's two spellings each have a row, and one of them is empty.
     """
     entries.sort()
-    begins = np.ones(len(entries.series), bool)
-    begins[1:] = (np.diff(entries.series) != 0) | (np.diff(entries.period) != 0) | (np.diff(entries.report) != 0)
+    begins = _begins(entries.series, entries.period, entries.report)
     if begins.all():
         return entries, entries.take(~begins), 0
     group = np.cumsum(begins) - 1
@@ -136,8 +124,12 @@ def settle_repeats(entries: Entries) -> tuple[Entries, Entries, int]:
 
 def latest(entries: Entries) -> Entries:
     """Of sorted entries, each series' and period's from the latest report that has a usable one."""
-    begins = np.ones(len(entries.series), bool)
-    begins[1:] = (np.diff(entries.series) != 0) | (np.diff(entries.period) != 0)
+    begins = _begins(entries.series, entries.period)
     chosen, usable = np.flatnonzero(begins), np.flatnonzero(entries.status != REJECTED)
     np.maximum.at(chosen, (np.cumsum(begins) - 1)[usable], usable)
     return entries.take(chosen)
+
+
+def _begins(*keys: NDArray[np.integer]) -> Bools:
+    """Where a run of equal keys begins."""
+    return np.append(True, np.logical_or.reduce([key[1:] != key[:-1] for key in keys]))

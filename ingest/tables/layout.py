@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -109,19 +110,17 @@ def without_broken_rows(sheet: InputSheet, rows: Ints, names: list[str]) -> tupl
 
 def spread(texts: Sequence[str]) -> list[str]:
     """A header that spans several columns is stored in the first of them alone."""
-    carried: list[str] = []
-    for text in texts:
-        carried.append(text or (carried[-1] if carried else ""))
-    return carried
+    return list(accumulate(texts, lambda before, text: text or before, initial=""))[1:]
 
 
-def unique_names(names: Sequence[str], columns: Sequence[int]) -> list[str]:
+def columns_at(grid: CellGrid, rows: Ints, names: Sequence[str], chosen: Sequence[int]) -> list[Column]:
     """Columns without a name, or with the same one, are told apart by their letters."""
-    uses = Counter(names)
-    return [
-        name if name and uses[name] == 1 else f"{name or 'column'} {column_letter(at)}"
-        for name, at in zip(names, columns, strict=True)
-    ]
+    uses = Counter(names[at] for at in chosen)
+    titles = (
+        names[at] if names[at] and uses[names[at]] == 1 else f"{names[at] or 'column'} {column_letter(at)}"
+        for at in chosen
+    )
+    return [Column.from_grid(title, grid, grid.codes[rows, at]) for title, at in zip(titles, chosen, strict=True)]
 
 
 def fill_outline(columns: Sequence[Column], keys: Sequence[Column]) -> tuple[list[Column], list[str]]:

@@ -9,7 +9,7 @@ from forenote.core.records import Ints
 from forenote.ingest.tables import dates, words
 from forenote.ingest.tables.counts import as_text
 from forenote.ingest.tables.grid import DATED, CellGrid, CellKind
-from forenote.ingest.tables.layout import TOP, InputSheet, fill_outline, spread, unique_names, without_broken_rows
+from forenote.ingest.tables.layout import TOP, InputSheet, columns_at, fill_outline, spread, without_broken_rows
 from forenote.ingest.tables.table import Column, Table, plural
 
 
@@ -33,10 +33,7 @@ def long_table(sheet: InputSheet) -> Table:
         raise _no_table(sheet)
 
     used = [at for at, name in enumerate(names) if name or sheet.grid.codes[rows, at].any()]
-    titles = unique_names([names[at] for at in used], used)
-    columns = [
-        Column.from_grid(title, sheet.grid, sheet.grid.codes[rows, at]) for title, at in zip(titles, used, strict=True)
-    ]
+    columns = columns_at(sheet.grid, rows, names, used)
     columns, notes = fill_outline(columns, [column for column in columns if _is_key(column)])
     if header is None:
         notes.append("There is no header, so the columns are named by their letters.")
@@ -57,9 +54,8 @@ def long_table(sheet: InputSheet) -> Table:
 def plain_table(grid: CellGrid, name: str) -> Table:
     """A header in the first row and figures in all others, for a table that is known to be so."""
     rows = 1 + np.flatnonzero(grid.codes[1:].any(axis=1))
-    titles = unique_names([as_text(cell) for cell in grid.row(0)], range(grid.codes.shape[1]))
-    columns = tuple(Column.from_grid(title, grid, grid.codes[rows, at]) for at, title in enumerate(titles))
-    return Table(name, columns, (rows + 1).astype(np.int32))
+    columns = columns_at(grid, rows, [as_text(cell) for cell in grid.row(0)], range(grid.codes.shape[1]))
+    return Table(name, tuple(columns), (rows + 1).astype(np.int32))
 
 
 def _no_table(sheet: InputSheet) -> InputError:

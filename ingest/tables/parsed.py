@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,15 +16,14 @@ from forenote.ingest.tables import limits
 from forenote.ingest.tables.counts import Thousands, as_text, thousands_mark
 from forenote.ingest.tables.date_columns import Reports, holds_periods, period_columns, read_reports, report_columns
 from forenote.ingest.tables.dates import NO_DAY
-from forenote.ingest.tables.entries import Entries, read_counts, settle_repeats, with_remarks
+from forenote.ingest.tables.entries import Entries, read_counts, settle_repeats
 from forenote.ingest.tables.grid import CellKind, Codes
 from forenote.ingest.tables.labels import merge_spellings
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.roles import Roles, assign_roles
 from forenote.ingest.tables.table import Column, Table, combine, first_of_each, listed, plural
-from forenote.ingest.tables.timeline import Timeline, join_parts, read_timeline
+from forenote.ingest.tables.timeline import Timeline, iso_weeks, join_parts, read_timeline
 from forenote.ingest.tables.wide import MEASURE, SEVERAL
-from forenote.ingest.tables.years import iso_weeks
 
 _TOLERATED = 0.2
 """Past this share of bad cells, and more than ten, the table was probably misunderstood and none of it loads."""
@@ -183,11 +183,11 @@ def _read_counts(
     """Value, status and flag of the `source` entries, one count column after the other. Names any bad `usable` cell."""
     figures = []
     for column in roles.counts:
-        read = with_remarks(read_counts(column, thousands, whole_only), roles.remarks)
+        value, status, flag, faults = read_counts(column, roles.remarks, thousands, whole_only)
         under = f' under "{column.name}"' if len(roles.counts) > 1 else ""
-        bad = np.flatnonzero(usable & np.isin(column.codes, list(read.problems)))
-        problems += [(entry, read.problems[column.codes[entry]] + under) for entry in bad.tolist()]
-        figures.append((read.value[source], read.status[source], read.flag[source]))
+        bad = np.flatnonzero(usable & np.isin(column.codes, list(faults)))
+        problems += [(entry, faults[column.codes[entry]] + under) for entry in bad.tolist()]
+        figures.append((value[source], status[source], flag[source]))
     value, status, flag = map(np.concatenate, zip(*figures, strict=True))
     return value, status, flag
 
@@ -290,13 +290,10 @@ def _series(
 
 
 def _disagreements(table: Table, entries: Entries, frequency: Frequency) -> list[Problem]:
-    sets: dict[tuple[int, int, int], list[int]] = {}
-    for at, key in enumerate(
-        zip(entries.series.tolist(), entries.period.tolist(), entries.report.tolist(), strict=True)
-    ):
-        sets.setdefault(key, []).append(at)
+    keys = np.column_stack([entries.series, entries.period, entries.report]).tolist()
     problems = []
-    for (_, period, _), members in sets.items():
+    for (_, period, _), run in groupby(range(len(keys)), keys.__getitem__):
+        members = list(run)
         figures = " and ".join(
             f"{'a withheld one' if np.isnan(entries.value[at]) else as_text(float(entries.value[at]))} in "
             + table.where(entries.source[at])

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from forenote.core import vocabulary
-from forenote.core.countries import resolve
 from forenote.core.errors import InputError
 from forenote.core.vocabulary import Words
 from forenote.ingest.tables import words
 from forenote.ingest.tables.counts import Cell, as_text
 from forenote.ingest.tables.grid import CellGrid, CellKind, kind_of
+from forenote.ingest.tables.labels import holds_countries
 from forenote.ingest.tables.layout import TOP
 from forenote.ingest.tables.table import Column, Table, combine
 
@@ -56,7 +56,7 @@ def refuse_individual_rows(table: Table, counts: Sequence[Column], texts: Sequen
     size = len(table.rows)
     ones = all(set(column.texts) <= {"1", "1.0", ""} for column in counts)
     for column in texts:
-        if len(column.cells) < max(3, 0.8 * size) or column.mostly_such(lambda cell: resolve(as_text(cell))):
+        if len(column.cells) < max(3, 0.8 * size) or holds_countries(column):
             continue
         identifies = column.mostly_such(lambda cell: _IDENTIFIER.fullmatch(as_text(cell)))
         if _NAME.are(column.name) or (ones and size >= 10) or (identifies and not words.LABEL.within(column.name)):

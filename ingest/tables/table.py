@@ -17,7 +17,7 @@ from forenote.core.records import Bools, Ints
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables import words
 from forenote.ingest.tables.counts import Cell, as_text
-from forenote.ingest.tables.grid import CellGrid, CellKind, Codes, kind_of
+from forenote.ingest.tables.grid import CellGrid, CellKind, Codes, kind_of, numbering
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,19 +31,17 @@ class Column:
     """Each entry's position in `cells`."""
 
     @classmethod
-    def from_grid(cls, name: str, grid: CellGrid, codes: Codes) -> Self:
+    def from_grid(cls, name: str, grid: "CellGrid | Column", codes: Codes) -> Self:
+        """`codes` are positions among the cells of `grid`, of which it keeps those in use."""
         own, used = pd.factorize(codes)
         return cls(name, [grid.cells[code] for code in used.tolist()], grid.kinds[used], own.astype(np.int32))
 
     @classmethod
-    def from_cells(cls, name: str, cells: Sequence[Cell], codes: Codes | Ints) -> Self:
+    def from_cells(cls, name: str, cells: Sequence[Cell], codes: Codes | Ints) -> "Column":
         """The cells need not be distinct or all in use."""
-        position: dict[Cell, int] = {}
-        merged = np.array([position.setdefault(cell, len(position)) for cell in cells], np.int32)
-        own, used = pd.factorize(merged[codes])
-        distinct = list(position)
-        kept = [distinct[code] for code in used.tolist()]
-        return cls(name, kept, np.array([kind_of(cell) for cell in kept], np.int8), own.astype(np.int32))
+        position: dict[Cell, int] = numbering()
+        merged = np.array([position[cell] for cell in cells], np.int32)
+        return Column(name, list(position), np.fromiter(map(kind_of, position), np.int8), merged).take(codes)
 
     @cached_property
     def texts(self) -> list[str]:
@@ -77,9 +75,8 @@ class Column:
         """For each entry, whether its text passes."""
         return np.array([test(text) for text in self.texts], bool)[self.codes]
 
-    def take(self, which: Bools | Ints) -> "Column":
-        own, used = pd.factorize(self.codes[which])
-        return Column(self.name, [self.cells[at] for at in used.tolist()], self.kinds[used], own.astype(np.int32))
+    def take(self, which: Bools | Ints | Codes) -> "Column":
+        return Column.from_grid(self.name, self, self.codes[which])
 
 
 @dataclass(frozen=True, eq=False)

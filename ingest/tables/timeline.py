@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,8 @@ from forenote.ingest.tables.table import Column, combine, first_of_each
 _IN_WORDS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
 _USUAL = 0.8
 """The share of dates that must keep to a weekday, or a day of the month, for the others to count as slips."""
+_NEAR = 35
+"""Days within which the row before another is taken to show its year."""
 
 
 class TooFewDates(InputError):
@@ -287,3 +290,45 @@ def spacing(distinct: Days) -> Frequency | None:
     if np.bincount(distinct % 7).max() >= _USUAL * len(distinct) and (steps == 7).any():
         return Frequency.WEEK
     return Frequency.DAY if (steps == 1).mean() >= 0.1 else None
+
+
+def iso_weeks(written: Ints, period: Days, series: Ints, last: int | None) -> Days:
+    """Each row's week, where a calendar year stands beside the week's ISO number.
+
+    30 December 2024 then reads as week 1 of 2024, and 1 January 2021 as week 53 of 2021. The neighbouring rows of the
+    series show what is meant. `last` is the latest period of earlier rows.
+    """
+    year, week = written.T
+    other = np.full(len(period), NO_DAY)
+    for one in np.unique(year[(week == 1) | (week > 51)]).tolist():
+        if one - 1 in dates.YEARS and one + 1 in dates.YEARS:
+            for monday in (date.fromisocalendar(one + 1, 1, 1), _monday_before(date(one, 1, 1))):
+                if monday.year <= one and monday.isocalendar().year != one:
+                    other[(year == one) & (week == monday.isocalendar().week)] = periods.from_date(monday)
+    if (other == NO_DAY).all():
+        return period
+    order = np.argsort(series, kind="stable")
+    order = order[week[order] > 0]
+    same = np.diff(series[order]) == 0
+    if np.sign(np.diff(period[order]))[same].sum() < 0:
+        order, same = order[::-1], same[::-1]
+    own, meant = period[order], other[order]
+    before = np.where(np.append(False, same), np.roll(own, 1), NO_DAY if last is None else last)
+    after = np.where(np.append(same, False), np.roll(own, -1), NO_DAY)
+
+    def fit(day: Days) -> Ints:
+        """How many of its two neighbours it stands in order with."""
+        return ((day > before) & (day <= before + _NEAR)).astype(np.int64) + ((day < after) & (day >= after - _NEAR))
+
+    moves = (meant != NO_DAY) & (fit(meant) > fit(own))
+    # A table sorted by year and week hides the order. There the week stands alone, and fills a hole a year away.
+    plain = np.unique(own[meant == NO_DAY])
+    beside = [np.isin(day - 7, plain).astype(np.int64) + np.isin(day + 7, plain) for day in (own, meant)]
+    moves |= (meant != NO_DAY) & (beside[0] == 0) & (beside[1] > 0) & ~np.isin(meant, own)
+    mended = period.copy()
+    mended[order[moves]] = meant[moves]
+    return mended
+
+
+def _monday_before(day: date) -> date:
+    return date.fromordinal(day.toordinal() - day.weekday())

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from forenote.core.records import Bools, Ints, Observations
+from forenote.core.records import NO_FIGURES, Bools, Observations
 from forenote.ingest.reading import Reading
 from forenote.ingest.spellings import adopt_spellings
 from forenote.ingest.tables.date_columns import period_columns, report_columns
@@ -33,7 +33,7 @@ class GrowingTable:
         self._options, self._dataset = options, dataset
         self._waiting: list[Table] = []
         self._understood: Understood | None = None
-        self._published = self._figures = Observations.concat([])
+        self._published = self._figures = NO_FIGURES
 
     def add(self, grids: list[CellGrid], name: str) -> Reading:
         """The figures that are new or changed. After an InputError, all is as it was before."""
@@ -56,7 +56,7 @@ class GrowingTable:
             if len(set(cells)) > _MOST_WAITING:
                 raise
             self._waiting = tables
-            return Reading(Observations.concat([]), notes=(f"These rows wait for more dates. {error}",))
+            return Reading(NO_FIGURES, notes=(f"These rows wait for more dates. {error}",))
         settled = {"frequency": timeline.frequency, "date_order": self._options.date_order or timeline.order}
         attempt = copy(self)
         readings = [attempt._add(one, self._options.model_copy(update=settled)) for one in tables]
@@ -85,14 +85,8 @@ class GrowingTable:
 def _differs(figures: Observations, before: Observations) -> Bools:
     if not len(before):
         return np.ones(len(figures), bool)
-    position = {one.id: at for at, one in enumerate(before.series)}
-    row = np.array([position.get(one.id, -1) for one in figures.series], np.int64)[figures.row]
-    known, wanted = _keys(before.row, before.period), _keys(row, figures.period)
-    at = np.minimum(np.searchsorted(known, wanted), len(known) - 1)
+    at = before.locate(figures)
     same_value = np.nan_to_num(before.value[at], nan=-1) == np.nan_to_num(figures.value, nan=-1)
-    same = (known[at] == wanted) & same_value & (before.status[at] == figures.status)
-    return np.asarray(~same | (before.flag[at] != figures.flag))
-
-
-def _keys(row: Ints, period: Ints) -> Ints:
-    return row * 2**20 + period
+    return np.asarray(
+        (at < 0) | ~same_value | (before.status[at] != figures.status) | (before.flag[at] != figures.flag)
+    )

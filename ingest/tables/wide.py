@@ -10,18 +10,18 @@ from forenote.core.records import Bools, Ints
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables import dates, limits, words
 from forenote.ingest.tables.counts import quoted
+from forenote.ingest.tables.date_columns import refuse_turn_of_year
 from forenote.ingest.tables.grid import DATED, CellKind
 from forenote.ingest.tables.layout import (
     TOP,
     InputSheet,
+    columns_at,
     fill_outline,
     group_name,
     spread,
-    unique_names,
     without_broken_rows,
 )
 from forenote.ingest.tables.table import Column, Table, column_letter, is_derived, listed, plural
-from forenote.ingest.tables.years import refuse_turn_of_year
 
 MEASURE = "measure"
 """The label that holds a column's name, where a table has several columns of counts."""
@@ -63,11 +63,7 @@ def wide_table(sheet: InputSheet) -> Table | None:
         raise InputError(f"{sheet.name}: there are no figures under the periods in row {header.row + 1}.")
 
     label_at, rejects, notes = _other_columns(sheet, rows[sheet.has_figure(rows, across)], across, names)
-    titles = unique_names([names[at] for at in label_at], label_at)
-    labels = [
-        Column.from_grid(title, sheet.grid, sheet.grid.codes[rows, at])
-        for title, at in zip(titles, label_at, strict=True)
-    ]
+    labels = columns_at(sheet.grid, rows, names, label_at)
     # Headings are dropped only afterwards, since they give their label to the rows beneath.
     labels, filled = fill_outline(labels, [column for column in labels if not words.REMARK.within(column.name)])
     kept = sheet.has_figure(rows, across) & ~_is_legend(sheet, rows, across)
