@@ -159,7 +159,7 @@ def _posterior(
     """The effects' mean, and draws of their departure from it. A draw solves the system for perturbed data."""
     weighted = rows.T @ sparse.diags_array(1 / variances)
     precision = (weighted @ rows + sparse.diags_array(1 / prior)).tocsc()
-    # Effects that touch the fewest others go first. That fills in as little as SuperLU's own order, found at no cost.
+    # Effects that touch the fewest others go first. SuperLU is slow to find an order that is no better.
     order = np.argsort(np.diff(precision.indptr), kind="stable")
     solver = splu(precision[order][:, order], permc_spec="NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
     shaken = weighted @ (np.sqrt(variances)[:, None] * random.standard_normal((len(values), draws)))
