@@ -5,7 +5,7 @@ A week may start on any weekday, as long as one series keeps to it.
 
 from datetime import date, timedelta
 from enum import StrEnum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +14,7 @@ Days = NDArray[np.int64]
 
 EPOCH = date(1970, 1, 1)
 _DAYS = {"day": 1, "week": 7, "month": 30}
+_MANY = 2000
 _PER_YEAR = {"day": 364, "week": 52, "month": 12}
 
 
@@ -22,12 +23,12 @@ class Frequency(StrEnum):
     WEEK = "week"
     MONTH = "month"
 
-    @property
+    @cached_property
     def days(self) -> int:
         """The length of a period for scaling rates, which are stated per 30 days."""
         return _DAYS[self]
 
-    @property
+    @cached_property
     def per_year(self) -> int:
         """Periods in a seasonal year. For days it is 52 whole weeks, so that weekdays line up."""
         return _PER_YEAR[self]
@@ -50,8 +51,17 @@ def ordinal(frequency: Frequency, periods: ArrayLike) -> Days:
     """Number periods so that neighbours differ by one."""
     days = np.asarray(periods, np.int64)
     if frequency is Frequency.MONTH:
-        return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+        return _recast(days, "datetime64[D]", "datetime64[M]")
     return days // frequency.days
+
+
+def _recast(numbers: Days, unit: str, other: str) -> Days:
+    """Many numbers that lie close together are looked up, which is ten times quicker than the calendar."""
+    if numbers.size > _MANY and 2 * (span := int(np.ptp(numbers)) + 1) < numbers.size:
+        first = numbers.min()
+        found: Days = _recast(first + np.arange(span), unit, other)[numbers - first]
+        return found
+    return numbers.astype(unit).astype(other).astype(np.int64)
 
 
 @lru_cache(maxsize=8192)
@@ -67,8 +77,7 @@ def shift(frequency: Frequency, periods: ArrayLike, steps: ArrayLike) -> Days:
     """The periods that lie `steps` later."""
     count = np.asarray(steps, np.int64)
     if frequency is Frequency.MONTH:
-        months = np.asarray(ordinal(frequency, periods) + count)
-        return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+        return _recast(np.asarray(ordinal(frequency, periods) + count), "datetime64[M]", "datetime64[D]")
     return np.asarray(periods, np.int64) + count * frequency.days
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from enum import IntFlag, StrEnum
+from functools import cached_property
 from typing import Any, Self
 
 from forenote.core.records import Floats, Ints, Observations, Series
@@ -54,7 +55,7 @@ class Direction(StrEnum):
     UP = "up"
     DOWN = "down"
 
-    @property
+    @cached_property
     def sign(self) -> int:
         return 1 if self is Direction.UP else -1
 
@@ -64,7 +65,7 @@ class Level(StrEnum):
     WARNING = "warning"
     SEVERE = "severe"
 
-    @property
+    @cached_property
     def rank(self) -> int:
         return list(Level).index(self)
 
@@ -140,7 +141,7 @@ class Event:
 
     @property
     def is_alert(self) -> bool:
-        return self.kind in (Kind.OPENED, Kind.ESCALATED)
+        return self.kind in _ALERTS
 
     @property
     def rate(self) -> float:
@@ -168,6 +169,7 @@ class Event:
         return cls(series, **values)
 
 
+_ALERTS = (Kind.OPENED, Kind.ESCALATED)
 _FIELD_TYPES: dict[str, type] = {
     "rule": Rule,
     "kind": Kind,

@@ -1,7 +1,7 @@
 """Runs the baseline, every detector and the decision over new periods of series that share their rules."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 
@@ -13,9 +13,10 @@ from forenote.core.verdicts import NOTE_TEXT, PARTIAL_TEXT, Direction, Level, No
 from forenote.detectors.baseline import RECORD_YEARS, Grid, Window, measure
 from forenote.detectors.capacity import Load, load
 from forenote.detectors.memory import Memory
-from forenote.detectors.rolling import Rolling
 from forenote.detectors.rules import Rules
 from forenote.detectors.triggers import Decision, Findings, decide, least_excess
+
+_FLAGS = (PARTIAL_TEXT, NOTE_TEXT[Note.EXCLUDED], NOTE_TEXT[Note.LEARNING], NOTE_TEXT[Note.SUSPECT])
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,11 @@ class Assessment(Findings):
         evidence = self.evidence.values()
         return {way: np.stack([one.towards(way) >= one.threshold for one in evidence], axis=2) for way in Direction}
 
+    @cached_property
+    def leaves_out(self) -> bool:
+        """An analyst left out a figure that one of the windows holds."""
+        return bool((self.baseline.left_out.values == 1).any())
+
     def under(self, rules: Rules) -> "Assessment":
         """Decided again with another sensitivity, minimum excess, direction or trigger."""
         return replace(self, rules=rules, decisions={way: decide(self, way, rules) for way in rules.directions})
@@ -90,9 +96,11 @@ class AssessedSeries:
     length: int
     remarks: Mapping[int, str]
     """The publisher's flags, by period."""
+    _sums: dict[int, tuple[list[float], list[int]]] = field(default_factory=dict)
 
     def period(self, column: int) -> int:
-        return int(self.assessment.grid.periods[self.row, column])
+        day: int = self.assessment.grid.periods.item(self.row, column)
+        return day
 
     def column(self, period: int) -> int:
         """May lie before or beyond the row."""
@@ -101,12 +109,6 @@ class AssessedSeries:
     @cached_property
     def _start(self) -> int:
         return periods.number(self.series.frequency, self.period(0))
-
-    @cached_property
-    def _reported(self) -> Rolling:
-        """This series alone, so that one alert does not add up every series' history."""
-        reported = self.assessment.baseline.reported
-        return reported.recent(reported.depth, slice(self.row, self.row + 1))
 
     def sums(self, window: Window, column: int) -> tuple[float, float, float, float]:
         """Observed, expected, low and high."""
@@ -126,19 +128,20 @@ class AssessedSeries:
         return list(compress(self.assessment.evidence, self.assessment.fired[direction][self.row, column].tolist()))
 
     def doubted(self, column: int, width: int) -> bool:
-        return bool(self.assessment.baseline.doubts.within(width)[self.row, column])
+        return bool(self.assessment.baseline.doubts.within(width).item(self.row, column))
 
     def flags(self, column: int, width: int) -> tuple[str, ...]:
         """What a reader should know of the window that ends at this column."""
         baseline, at = self.assessment.baseline, (self.row, column)
-        marks = {
-            self.remarks.get(self.period(column), ""): True,
-            PARTIAL_TEXT: baseline.partial[at],
-            NOTE_TEXT[Note.EXCLUDED]: 1 in baseline.left_out.trailing(*at, width),
-            NOTE_TEXT[Note.LEARNING]: baseline.learning[at],
-            NOTE_TEXT[Note.SUSPECT]: self.doubted(column, width),
-        }
-        return tuple(text for text, holds in marks.items() if text and holds)
+        marks = (
+            baseline.partial.item(at),
+            self.assessment.leaves_out and 1 in baseline.left_out.trailing(*at, width),
+            baseline.learning.item(at),
+            self.doubted(column, width),
+        )
+        remark = self.remarks.get(self.period(column)) if self.remarks else None
+        texts = tuple(compress(_FLAGS, marks))
+        return tuple(dict.fromkeys((remark, *texts))) if remark else texts
 
     def unmatched(self, column: int, width: int, direction: Direction) -> tuple[int, bool]:
         """How many periods back the last window as extreme ended, and whether this one is the series' record.
@@ -146,10 +149,15 @@ class AssessedSeries:
         Windows that overlap this one count too, so a trailing sum that has begun to come down is no record.
         """
         baseline, at, sign = self.assessment.baseline, (self.row, column), direction.sign
-        if not sign * baseline.windows[width].observed[at] <= self.assessment.extremes[direction, width][at]:
-            return column - self.column(int(self.assessment.first[self.row])), True
+        if not sign * baseline.windows[width].observed.item(at) <= self.assessment.extremes[direction, width].item(at):
+            return column - self.column(int(self.assessment.first.item(self.row))), True
         reach = RECORD_YEARS * baseline.scale.year
-        sums, counts = self._reported.trailing_sums(0, column, width, reach + 1)
-        matched = (sign * sums[:-1] >= sign * sums[-1]) & (counts[:-1] > (0 if sign > 0 else width / 2))
-        found = np.flatnonzero(matched)
-        return reach - int(found[-1]) if len(found) else reach + 1, False
+        if width not in self._sums:
+            self._sums[width] = baseline.reported.every_sum(self.row, width)
+        (sums, counts), least = self._sums[width], 0 if sign > 0 else width / 2
+        here = baseline.reported.depth + column + 1 - width
+        own = sign * sums[here]
+        for back in range(1, reach + 1):
+            if sign * sums[here - back] >= own and counts[here - back] > least:
+                return back, False
+        return reach + 1, False

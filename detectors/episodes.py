@@ -74,7 +74,7 @@ def _alert(now: EpisodeCursor, row: Transition, number: int) -> Event:
     one, column, width, direction = now.one, now.column, now.width, now.direction
     frequency, period = one.series.frequency, one.period(column)
     window = one.assessment.baseline.windows[width]
-    observed, expected, low, high = (0.0 if math.isnan(part) else part for part in one.sums(window, column))
+    observed, expected, low, high = [0.0 if math.isnan(part) else part for part in one.sums(window, column)]
     level = Level.SEVERE if now.at(now.decision.severe) else one.first_level
     if row.kind is Kind.ESCALATED:
         last = now.before
@@ -135,7 +135,8 @@ def _closing(now: EpisodeCursor, cause: Cause | None, number: int) -> Event:
     """The calm window beside the earlier level. A reversal gives the window that broke the other way."""
     one, baseline, last = now.one, now.one.assessment.baseline, now.before
     window = baseline.windows[now.width if cause is Cause.REVERSED else baseline.scale.calm]
-    low, usual, high = (part * now.at(window.count) for part in last.usual)
+    count = now.at(window.count)
+    low, usual, high = [part * count for part in last.usual]
     flags = one.flags(now.column, window.width)
     return Event(
         one.series, number, last.episode, Rule.TREND, Kind.CLOSED, last.direction, last.level, one.period(now.column),

@@ -50,12 +50,10 @@ class Rolling:
         window: list[float] = self.values[row, max(0, stop - width) : stop].tolist()
         return window
 
-    def trailing_sums(self, row: int, column: int, width: int, count: int) -> tuple[Floats, Ints]:
-        """The sums of one series' last `count` windows up to this column, and how many figures each holds."""
-        stop = self.depth + column + 2
-        ends, starts = slice(stop - count, stop), slice(stop - count - width, stop - width)
-        totals, counts = self._totals[row], self._counts[row]
-        return (totals[ends] - totals[starts]) / _FIXED, counts[ends] - counts[starts]
+    def every_sum(self, row: int, width: int) -> tuple[list[float], list[int]]:
+        """The sums of all one series' windows, by where they start, and how many figures each holds."""
+        own = Rolling(self.values[row : row + 1], width - 1)
+        return own.sum(width)[0].tolist(), own.count(width)[0].tolist()
 
     def quantiles(self, width: int, lag: int, shares: tuple[float, ...], least: int) -> list[Floats]:
         """The known figure nearest to each share of the way from the smallest to the largest."""

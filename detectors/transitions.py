@@ -21,7 +21,7 @@ class EpisodeCursor:
 
     def __init__(self, one: AssessedSeries, last: Event | None) -> None:
         self.one, self.least, self.days = one, one.least, one.series.frequency.days
-        self._rates = one.assessment.rates[one.row].tolist()
+        self._rates, self._row = one.assessment.rates[one.row], one.row
         self.last, self.column, self.direction = last, 0, UP
         if last:
             self.follow(last)
@@ -34,11 +34,11 @@ class EpisodeCursor:
     def move(self, column: int, direction: Direction) -> "EpisodeCursor":
         """`direction` is that of the trigger, or else of the open episode."""
         self.column, self.direction = column, direction
-        self.month, self.quarter, self.unit, self.calm, self.calm_usual = self._rates[column]
+        self.month, self.quarter, self.unit, self.calm, self.calm_usual = self._rates[column].tolist()
         return self
 
     def at(self, matrix: NDArray[Any]) -> float:
-        value: float = matrix.item(self.one.row, self.column)
+        value: float = matrix.item(self._row, self.column)
         return value
 
     @property

@@ -47,8 +47,11 @@ class Decision:
 
     def trigger(self, row: int, column: int) -> str:
         """The first trigger that the reported window meets."""
-        width = self.width[row, column]
-        return next((name for (name, own), met in self.met.items() if own == width and met[row, column]), FURTHER)
+        width = self.width.item(row, column)
+        for (name, own), met in self.met.items():
+            if own == width and met.item(row, column):
+                return name
+        return FURTHER
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,7 @@ class CsvWriter:
             count += 1
         return count
 
-    def write_text(self, text: str) -> None:
+    def write_text(self, text: str | bytes) -> None:
         """Whole lines that are CSV already, for a table too large to go cell by cell."""
         if not self._marked and not text.isascii():
             self._file.seek(0)
@@ -101,7 +101,7 @@ class CsvWriter:
             self._file.seek(0)
             self._file.writelines([codecs.BOM_UTF8, before])
             self._marked = True
-        self._file.write(text.encode())
+        self._file.write(text.encode() if isinstance(text, str) else text)
 
 
 @contextmanager

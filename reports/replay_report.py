@@ -1,17 +1,19 @@
 """The report of a replay: one offline page, whose size does not grow with the number of series."""
 
 import heapq
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
 from forenote.core import periods
-from forenote.core.periods import Days, Frequency
-from forenote.core.records import Floats, Series
+from forenote.core.periods import Frequency
 from forenote.core.verdicts import Direction, Event, Kind, Note, Verdicts
 from forenote.detectors.ledger import by_episode
 from forenote.detectors.rules import Rules
@@ -39,12 +41,12 @@ class Break:
     """How far its figures lay beyond what was expected at its first alert, added up."""
 
     @classmethod
-    def of(cls, events: Sequence[Event], days: Days, values: Floats) -> Self:
+    def of(cls, events: Sequence[Event], days: Sequence[int], values: Sequence[float]) -> Self:
         first = events[0]
         until = events[-1].period if events[-1].kind is Kind.CLOSED else days[-1]
-        gaps = values[(days >= first.since) & (days <= until)] - first.expected / first.window
+        own, level = values[bisect_left(days, first.since) : bisect_right(days, until)], first.expected / first.window
         sign = first.direction.sign
-        return cls(events, sign * float(np.nansum(np.maximum(sign * gaps, 0))))
+        return cls(events, sum([value - level for value in own if sign * (value - level) > 0], 0.0))
 
     @property
     def first(self) -> Event:
@@ -62,37 +64,52 @@ class Break:
 @dataclass(frozen=True, order=True)
 class _Entry:
     rank: tuple[float, float, str]
-    chart: Chart = field(compare=False)
     breaks: list[Break] = field(compare=False)
+    verdicts: Verdicts = field(compare=False)
+    at: int = field(compare=False)
+    events: list[Event] = field(compare=False)
+
+    @cached_property
+    def chart(self) -> Chart:
+        return Chart.of(self.verdicts, self.at, self.events)
 
 
 class ReplayReport:
-    """Takes a replay block by block, and charts only the series that it will show."""
+    """Of one block of a replay, or of several that were merged. It charts only the series that it will show."""
 
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self._largest: list[_Entry] = []
         self._ends: list[tuple[int, Frequency]] = []
 
-    def add(self, verdicts: Verdicts, events: Sequence[Event]) -> None:
-        table = verdicts.observations
-        own: dict[Series, list[Event]] = defaultdict(list)
+    @classmethod
+    def of(cls, verdicts: Verdicts, events: Sequence[Event]) -> Self:
+        report, table, own = cls(), verdicts.observations, defaultdict(list)
         for event in events:
-            own[event.series].append(event)
+            own[event.series.id].append(event)
         volumes = np.add.reduceat(np.nan_to_num(table.value), table.bounds[:-1]).tolist()
         learning = verdicts.note[table.bounds[1:] - 1] & Note.LEARNING > 0
-        self.counts.update(series=len(table.series), figures=len(table), learning=int(learning.sum()))
+        report.counts.update(series=len(table.series), figures=len(table), learning=int(learning.sum()))
         ends = (int(table.period.argmin()), int(table.period.argmax()))
-        self._ends += [(int(table.period[at]), table.series[table.row[at]].frequency) for at in ends]
-        for at, series in enumerate(table.series):
-            rows = slice(table.bounds[at], table.bounds[at + 1])
-            breaks = [Break.of(episode, table.period[rows], table.value[rows]) for episode in by_episode(own[series])]
-            self.counts.update(one.first.direction.value for one in breaks)
-            self.counts.update(open=sum(one.closing is None for one in breaks), broken=bool(breaks))
-            rank = (max((one.size for one in breaks), default=0.0), volumes[at], series.id)
-            if len(self._largest) < MOST_SERIES or rank > self._largest[0].rank:
-                keep = heapq.heappush if len(self._largest) < MOST_SERIES else heapq.heapreplace
-                keep(self._largest, _Entry(rank, Chart.of(verdicts, at, own[series]), breaks))
+        report._ends = [(int(table.period[at]), table.series[table.row[at]].frequency) for at in ends]
+        days, values, entries = table.period.tolist(), table.value.tolist(), []
+        for at, (key, (start, stop)) in enumerate(zip(table.ids, pairwise(table.bounds.tolist()), strict=True)):
+            figures = days[start:stop], values[start:stop]
+            breaks = [Break.of(episode, *figures) for episode in by_episode(own[key])]
+            rank = (max([one.size for one in breaks], default=0.0), volumes[at], key)
+            entries.append(_Entry(rank, breaks, verdicts, at, own[key]))
+        every = [one for entry in entries for one in entry.breaks]
+        report.counts.update(one.first.direction.value for one in every)
+        report.counts.update(
+            open=sum(not one.closing for one in every), broken=sum(bool(one.breaks) for one in entries)
+        )
+        report._largest = heapq.nlargest(MOST_SERIES, entries)
+        return report
+
+    def merge(self, other: "ReplayReport") -> None:
+        self.counts.update(other.counts)
+        self._ends += other._ends
+        self._largest = heapq.nlargest(MOST_SERIES, [*self._largest, *other._largest])
 
     def html(
         self,

@@ -1,6 +1,7 @@
 """The alerts and points of a replay, as CSV files and as DataFrames."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from operator import attrgetter
 
 import numpy as np
@@ -29,6 +30,8 @@ ALERT_COLUMNS = (
     "reason",
 )
 POINT_COLUMNS = ("period", "value", "expected", "low", "high", *DETECTORS, "note")
+
+_LISTED = 20_000
 
 
 class Labels:
@@ -60,7 +63,7 @@ def labels_of(series: Sequence[Series]) -> Labels:
 
 def alerts_frame(events: Iterable[Event], labels: Labels) -> pd.DataFrame:
     """By period. Within a period the events keep their order."""
-    ordered, names = _by_period(events), [*labels.header, *ALERT_COLUMNS]
+    ordered, names = sorted(events, key=attrgetter("period")), [*labels.header, *ALERT_COLUMNS]
     rows = [
         [*labels.of(one.series), *_what(one), *figures, " ".join(one.detectors), one.reason]
         for one, figures in zip(ordered, _figures(ordered).tolist(), strict=True)
@@ -69,25 +72,20 @@ def alerts_frame(events: Iterable[Event], labels: Labels) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=names).astype(dict.fromkeys(names, "str") | numbers)
 
 
-def alert_lines(events: Iterable[Event], labels: Labels) -> str:
-    """The same as CSV, with its header. A reason is Forenote's own words, and holds no quotation mark."""
-    ordered = _by_period(events)
-    series = list({one.series.id: one.series for one in ordered}.values())
+def alert_lines(events: Sequence[Event], labels: Labels) -> list[bytes]:
+    """The same rows as CSV, in the events' order. A reason is Forenote's own words, and holds no quotation mark."""
+    series = list({one.series.id: one.series for one in events}.values())
     leads = dict(zip((one.id for one in series), _leads(series, labels), strict=True))
-    lines = [
-        f'{leads[one.series.id]}{",".join(_what(one))},{figures},{" ".join(one.detectors)},"{one.reason}"\n'
-        for one, figures in zip(ordered, _rows(_figures(ordered)), strict=False)
+    rows = zip(events, _rows(_figures(events)), strict=False)
+    return [
+        f'{leads[one.series.id]}{",".join(_what(one))},{cells}{" ".join(one.detectors)},"{one.reason}"\n'.encode()
+        for one, cells in rows
     ]
-    return "".join([*csv_lines([[*labels.header, *ALERT_COLUMNS]]), "\n", *lines])
-
-
-def _by_period(events: Iterable[Event]) -> list[Event]:
-    return sorted(events, key=attrgetter("period"))
 
 
 def _what(event: Event) -> list[str]:
     period = periods.label(event.series.frequency, event.period)
-    return [period, str(event.kind), str(event.direction), str(event.level), str(event.window)]
+    return [period, *map(str, (event.kind, event.direction, event.level, event.window))]
 
 
 def _figures(events: Sequence[Event]) -> Floats:
@@ -109,13 +107,44 @@ def points_frame(blocks: Iterable[Verdicts], labels: Labels) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=names)
 
 
-def point_lines(verdicts: Verdicts, labels: Labels) -> str:
-    """The same rows as CSV, several times faster than cell by cell."""
-    table = verdicts.observations
-    leads = _leads(table.series, labels)
-    days, numbers, notes = _points(verdicts)
-    rows = zip(np.array(leads, object)[table.row].tolist(), days.tolist(), _rows(numbers), notes.tolist(), strict=True)
-    return "".join([f"{lead}{day},{cells},{note}\n" for lead, day, cells, note in rows])
+def point_lines(verdicts: Verdicts, labels: Labels) -> bytes:
+    """The same rows as CSV. Cells are padded with NUL to one width, so that arrays can join them."""
+    table, (days, numbers, notes) = verdicts.observations, _points(verdicts)
+    decimals = (0, 1, 1, 1, *[3] * len(DETECTORS))
+    ends = np.full(len(table), b"\n")
+    ends[table.bounds[1:] - 1] = b"\r"
+    columns = [_texts(days, ","), *map(_cells, numbers.T.copy(), decimals), _texts(notes, ""), ends]
+    padded = np.hstack([column.view(np.uint8).reshape(len(table), -1) for column in columns])
+    by_series = padded[padded != 0].tobytes().split(b"\r")
+    leads = (lead.encode() for lead in _leads(table.series, labels))
+    return b"".join(
+        [lead + rows.replace(b"\n", b"\n" + lead) + b"\n" for lead, rows in zip(leads, by_series, strict=False)]
+    )
+
+
+def _texts(column: NDArray[np.object_], end: str) -> NDArray[np.bytes_]:
+    position, distinct = pd.factorize(column)
+    return np.array([text + end for text in distinct], bytes)[position]
+
+
+def _cells(column: Floats, decimals: int) -> NDArray[np.bytes_]:
+    """Small numbers are looked up, and only the others are written out."""
+    steps = np.rint(column * 10**decimals)
+    listed = (np.abs(steps) < _LISTED) & (steps / 10**decimals == column) & (len(column) > _LISTED)
+    others = np.array(_rows(column[~listed, None]), bytes)
+    if not listed.any():
+        return others
+    known = _small_numbers(decimals)
+    cells = known[np.where(listed, steps + _LISTED, 0).astype(np.intp)].astype(
+        np.result_type(known, others), copy=False
+    )
+    cells[~listed] = others
+    return cells
+
+
+@cache
+def _small_numbers(decimals: int) -> NDArray[np.bytes_]:
+    return np.array(_rows(np.arange(-_LISTED, _LISTED)[:, None] / 10**decimals), bytes)
 
 
 def _points(verdicts: Verdicts) -> tuple[NDArray[np.object_], Floats, NDArray[np.object_]]:
@@ -129,9 +158,9 @@ def _points(verdicts: Verdicts) -> tuple[NDArray[np.object_], Floats, NDArray[np
 
 
 def _rows(numbers: Floats) -> list[str]:
-    """Each row's cells, joined. orjson writes numbers ten times as fast as the csv module or pandas."""
+    """Each row's cells, each with its comma. orjson writes numbers ten times as fast as the csv module or pandas."""
     text = orjson.dumps(np.ascontiguousarray(numbers), option=orjson.OPT_SERIALIZE_NUMPY).decode()
-    return text.replace("null", "").replace(".0,", ",").replace(".0]", "]")[2:-2].split("],[")
+    return text[2:-1].replace("null", "").replace("]", ",]").replace(".0,", ",").replace(",[", "").split("]")[:-1]
 
 
 def _note(note: int, status: int) -> str:

@@ -8,7 +8,7 @@ import gc
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -154,6 +154,15 @@ class _Step:
         anew = {key for key, rebuild in self.rebuilds.items() if not rebuild.resume}
         self.states = [None if one.id in anew else self.before.get(one.id) for one in self.observations.series]
 
+    @cached_property
+    def remarks(self) -> dict[int, dict[int, str]]:
+        """The publisher's flags, by the series' position and the period."""
+        table, found = self.observations, defaultdict[int, dict[int, str]](dict)
+        own = np.flatnonzero(table.flag != "")
+        for row, period, flag in zip(table.row[own].tolist(), table.period[own].tolist(), table.flag[own], strict=True):
+            found[row][period] = flag
+        return found
+
     def batches(self, policy: Policy) -> Iterator[_Batch]:
         """Series that can share a grid, with those of similar length together."""
         # Most series share one object of rules, and hashing it anew for each of them would be slow.
@@ -245,10 +254,7 @@ class _Step:
             if rebuild and not rebuild.events:
                 count, latest = 0, ()
             if moved or (rebuild and rebuild.events) or (latest and any(event.is_alert for event in latest)):
-                own = slice(table.bounds[at], table.bounds[at + 1])
-                flagged = table.flag[own] != ""
-                remarks = dict(zip(table.period[own][flagged].tolist(), table.flag[own][flagged], strict=True))
-                one = AssessedSeries(series, assessment, row, int(batch.lengths[row]), remarks)
+                one = AssessedSeries(series, assessment, row, int(batch.lengths[row]), self.remarks.get(at, {}))
                 ledger = _follow(
                     one, Ledger(count, {event.rule: event for event in latest}), rebuild, self.since.get(series.id)
                 )

@@ -2,7 +2,8 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from operator import itemgetter
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from forenote.ingest.tables.options import TableOptions
 from forenote.reports import replay_tables, situation
 from forenote.reports.figures_table import figures_frame
 from forenote.reports.files import draft_folder, open_csv
+from forenote.reports.replay_blocks import ReplayBlock
 from forenote.reports.replay_report import ReplayReport
 from forenote.reports.words import counted, number
 
@@ -61,11 +63,11 @@ class Replay:
         self._sums: list[Block] = []
         self._charts, self._sum_charts = ReplayReport(), ReplayReport()
 
-    def _taking(self, blocks: Iterable[Block]) -> Iterator[Block]:
+    def _taking(self, blocks: Iterable[ReplayBlock]) -> Iterator[ReplayBlock]:
         for block in blocks:
-            kept, charts = (self._sums, self._sum_charts) if _is_sums(block) else (self._blocks, self._charts)
-            kept.append(block)
-            charts.add(*block)
+            kept, charts = (self._sums, self._sum_charts) if block.is_sums else (self._blocks, self._charts)
+            kept.append((block.verdicts, block.events))
+            charts.merge(block.report)
             yield block
 
     @property
@@ -102,18 +104,22 @@ class Replay:
 
     def write(self, out: str | PathLike[str]) -> None:
         """Write the command's files. Earlier ones are replaced only once all are ready."""
-        self._write(Path(out), [*self._blocks, *self._sums])
+        blocks = (ReplayBlock(*block, ReplayReport()) for block in (*self._blocks, *self._sums))
+        self._write(Path(out), (block.with_lines(self._labels) for block in blocks))
 
-    def _write(self, out: Path, blocks: Iterable[Block]) -> None:
+    def _write(self, out: Path, blocks: Iterable[ReplayBlock]) -> None:
+        alerts: dict[bool, list[tuple[int, bytes]]] = {False: [], True: []}
         with draft_folder(out) as draft:
             with open_csv(draft / "points.csv") as points, open_csv(draft / "rollup_points.csv") as sums:
                 for file in (points, sums):
                     file.write_rows([[*self._labels.header, *replay_tables.POINT_COLUMNS]])
                 for block in blocks:
-                    (sums if _is_sums(block) else points).write_text(replay_tables.point_lines(block[0], self._labels))
-            for name, kept in (("alerts.csv", self._blocks), ("rollup_alerts.csv", self._sums)):
+                    (sums if block.is_sums else points).write_text(block.point_lines)
+                    alerts[block.is_sums] += zip([one.period for one in block.events], block.alert_lines, strict=True)
+            for name, lines in zip(("alerts.csv", "rollup_alerts.csv"), alerts.values(), strict=True):
                 with open_csv(draft / name) as file:
-                    file.write_text(replay_tables.alert_lines(_events(kept), self._labels))
+                    file.write_rows([[*self._labels.header, *replay_tables.ALERT_COLUMNS]])
+                    file.write_text(b"".join([line for _, line in sorted(lines, key=itemgetter(0))]))
             (draft / "report.html").write_text(self.report, "utf-8")
 
     def _repr_html_(self) -> str:
@@ -157,13 +163,15 @@ def replay(
     (table_options, rules), sums = split_options(options), rollup_settings(rollups)
     given = table if isinstance(table, Input) else load(table, table_options)
     figures = flows.marked(given.observations)
+    plan = summing.plan(figures.series, sums)
+    done = Replay(given, rules, plan)
+    finish = partial(ReplayBlock.of, labels=None if out is None else done._labels)
     if kafka:
         from forenote.evaluation import kafka_replay
 
-        judged = kafka_replay.replay(figures, rules, kafka, pace, sums)
+        judged: Iterator[ReplayBlock] = map(finish, kafka_replay.replay(figures, rules, kafka, pace, sums))
     else:
-        judged = in_process([figures, flows.marked(summing.derive(figures, sums))], rules)
-    done = Replay(given, rules, summing.plan(figures.series, sums))
+        judged = in_process([figures, flows.marked(summing.summed(figures, plan))], rules, finish)
     blocks = done._taking(_with_progress(judged, figures))
     if out is None:
         deque(blocks, maxlen=0)
@@ -172,19 +180,15 @@ def replay(
     return done
 
 
-def _is_sums(block: Block) -> bool:
-    return block[0].observations.series[0].derived
-
-
 def _events(blocks: Sequence[Block]) -> list[Event]:
     return [event for _, events in blocks for event in events]
 
 
-def _with_progress(blocks: Iterator[Block], figures: Observations) -> Iterator[Block]:
+def _with_progress(blocks: Iterator[ReplayBlock], figures: Observations) -> Iterator[ReplayBlock]:
     size = len(figures)
     with tqdm(
         None, "Replaying", size, unit=" figures", unit_scale=True, mininterval=1, disable=size < _LONG_RUN
     ) as bar:
         for block in blocks:
-            bar.update(min(len(block[0].observations), size - bar.n))
+            bar.update(min(len(block.verdicts.observations), size - bar.n))
             yield block

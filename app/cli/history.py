@@ -144,13 +144,16 @@ def replay(
     pace: float | None,
 ) -> None:
     """Run history through the detectors, and write alerts.csv, points.csv and report.html."""
-    from forenote.api import history
-    from forenote.reports.files import refuse_overwriting
+    from forenote.evaluation.replay import prepare
     from forenote.streams.engine import collect_garbage_rarely
 
     if pace is not None and not kafka:
         raise click.UsageError("--pace needs --kafka.")
     collect_garbage_rarely()
+    prepare(() if kafka else files)
+    from forenote.api import history
+    from forenote.reports.files import refuse_overwriting
+
     refuse_overwriting(out, history.FILES, files)
     given = read_and_show(files, table)
     out.mkdir(parents=True, exist_ok=True)

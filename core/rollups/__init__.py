@@ -10,15 +10,22 @@
 ((('office', 'All'),), [150.0])
 """
 
+from collections.abc import Sequence
+
 from forenote.core.records import ALL, Observations
 from forenote.core.rollups.planning import Group, Rollup, RollupSettings, is_part, plan
 from forenote.core.rollups.summing import Summation
 
-__all__ = ["ALL", "Group", "Rollup", "RollupSettings", "Summation", "derive", "is_part", "plan"]
+__all__ = ["ALL", "Group", "Rollup", "RollupSettings", "Summation", "derive", "is_part", "plan", "summed"]
 
 
 def derive(observations: Observations, settings: RollupSettings | None = None) -> Observations:
     """The derived sums alone. A sum's figure depends on no later period, so history and live figures agree."""
-    summation = Summation(plan(observations.series, settings))
+    return summed(observations, plan(observations.series, settings))
+
+
+def summed(observations: Observations, rollups: Sequence[Rollup]) -> Observations:
+    """The same for a plan that is at hand."""
+    summation = Summation(rollups)
     summation.add(observations)
     return summation.result()[0]

@@ -34,7 +34,7 @@ def test_a_paced_replay_with_blanks_and_other_rules_decides_the_same(kafka_addre
     table = simulation.table(Frequency.MONTH, simulation.calendar(Frequency.MONTH, 30), counts)
     table.status[(table.status == Status.MISSING) & (table.row % 3 == 0)] = Status.WITHHELD
     rules = Rules(sensitivity=7, min_excess=10)
-    ((expected, events),) = replay.in_process([table], rules)
+    ((expected, events),) = replay.in_process([table], rules, tuple)
     ((found, found_events),) = kafka_replay.replay(table, rules, kafka_address, pace=0.01)
     assert len(events) > 20
     assert [one.plain() for one in found_events] == [one.plain() for one in events]
