@@ -6,6 +6,7 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -25,6 +26,8 @@ _MOST_PROCESSES = 4
 _BYTES_A_FIGURE = 50
 _NEEDED = ("river.optim", "forenote.reports.replay_blocks")
 
+_prepared: dict[int, Executor] = {}
+
 
 def in_process(tables: Sequence[Observations], rules: Rules, finish: Callable[[Block], Result]) -> Iterator[Result]:
     """No block holds series of two tables. A large replay is shared among the machine's cores, and so is `finish`."""
@@ -39,7 +42,8 @@ def in_process(tables: Sequence[Observations], rules: Rules, finish: Callable[[B
 def prepare(files: Sequence[Path]) -> None:
     """Have the other processes load their libraries while this one reads large files."""
     if helpers := _helpers(sum(file.stat().st_size for file in files) // (_BYTES_A_FIGURE * _BLOCK_FIGURES)):
-        _pool(helpers).submit(int)
+        _prepared[helpers] = _pool(helpers)
+        _prepared[helpers].submit(int)
 
 
 def _helpers(blocks: int) -> int:
@@ -52,16 +56,18 @@ def _helpers(blocks: int) -> int:
 
 
 def _pool(helpers: int) -> Executor:
-    from joblib.externals.loky import get_reusable_executor
+    from joblib.externals.loky import ProcessPoolExecutor
 
-    pool: Executor = get_reusable_executor(helpers, timeout=30, initializer=_start)
+    pool: Executor = ProcessPoolExecutor(helpers, initializer=_start)
     return pool
 
 
 def _shared(work: Callable[[Observations], Result], blocks: Sequence[Observations], helpers: int) -> Iterator[Result]:
     """The results in order. While it would wait for one, this process judges a later block itself."""
-    pool, left, due = _pool(helpers), deque(blocks), deque[Future[Path] | list[Result]]()
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    pool = _prepared.pop(helpers, None) or _pool(helpers)
+    left, due = deque(blocks), deque[Future[Path] | list[Result]]()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, ExitStack() as stack:
+        stack.callback(pool.shutdown, wait=False)
         while left or due:
             busy = sum(isinstance(one, Future) and not one.done() for one in due)
             if busy < min(2 * helpers, len(left)):
@@ -73,7 +79,6 @@ def _shared(work: Callable[[Observations], Result], blocks: Sequence[Observation
                 head.result().unlink()
             else:
                 yield from head
-    pool.shutdown(wait=False)
 
 
 def _to_file(work: Callable[[Observations], object], block: Observations, path: Path) -> Path:
