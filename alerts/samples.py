@@ -86,7 +86,7 @@ def try_templates(messaging: Messaging, templates: Path, now: datetime) -> None:
     """Raises SettingsError for the first that fails."""
     opened = _event(now)
     for kind in Kind:
-        event = replace(opened, kind=kind, cause=None if kind in (Kind.OPENED, Kind.ESCALATED) else Cause.REVISED)
+        event = opened.replace(kind=kind, cause=None if kind in (Kind.OPENED, Kind.ESCALATED) else Cause.REVISED)
         for occasion in ("alert", "summary", "reminder"):
             wording.render("alert", occasion, _values(messaging, event, now), templates)
     values = _values(messaging, opened, now)

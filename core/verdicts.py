@@ -1,10 +1,12 @@
 """What comes out: a verdict on every figure, and the events of episodes."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from enum import IntFlag, StrEnum
 from functools import cached_property
 from typing import Any, Self
+
+from msgspec import Struct, structs
 
 from forenote.core.records import Floats, Ints, Observations, Series
 
@@ -86,11 +88,11 @@ class Cause(StrEnum):
     """The next figures or an analyst bore out a figure that was doubted."""
 
 
-@dataclass(frozen=True)
-class Event:
+class Event(Struct, frozen=True, gc=False):
     """One step of an episode, as it was decided. It is never rewritten.
 
     An *alert* is an opened or escalated event. A retraction withdraws one, and all that followed it in its episode.
+    It is no dataclass, since a large replay makes and passes around a hundred thousand of them.
     """
 
     series: Series
@@ -153,14 +155,17 @@ class Event:
         """Observed less expected, per 30 days. It ranks events of any frequency by size."""
         return (self.observed - self.expected) * 30 / (self.window * self.series.frequency.days)
 
+    def replace(self, **changes: Any) -> Self:
+        return structs.replace(self, **changes)
+
     def plain(self) -> dict[str, Any]:
         """Every field but the series, as JSON values. NaN stands as None."""
-        values = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "series"}
-        return {name: None if value != value else value for name, value in values.items()}
+        values = structs.asdict(self).items()
+        return {name: None if value != value else value for name, value in values if name != "series"}
 
     @classmethod
     def from_plain(cls, series: Series, plain: Mapping[str, Any]) -> Self:
-        values = {field.name: plain[field.name] for field in fields(cls) if field.name != "series"}
+        values = {name: plain[name] for name in cls.__struct_fields__[1:]}
         for name, kind in _FIELD_TYPES.items():
             values[name] = kind(values[name])
         for name in ("observed", "expected", "low", "high"):

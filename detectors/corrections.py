@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 from forenote.core.verdicts import NEW_FLOW, Cause, Event, Kind, Rule
 from forenote.detectors.assessment import AssessedSeries
@@ -23,7 +22,7 @@ def correct(one: AssessedSeries, recorded: Sequence[Event], changed: int | None)
         alerts = [event for event in episode if event.is_alert]
         withdrawn = None
         if changed is not None and _rests_on_nothing(one, episode[-1], recorded, changed):
-            withdrawn = replace(_as_known_now(one, episode[-1]), observed=math.nan)
+            withdrawn = _as_known_now(one, episode[-1]).replace(observed=math.nan)
         while alerts and changed is not None and alerts[-1].period >= changed:
             now = _as_known_now(one, alerts[-1])
             if _holds(one, alerts[-1], now, alerts[-2] if len(alerts) > 1 else None):
@@ -32,7 +31,7 @@ def correct(one: AssessedSeries, recorded: Sequence[Event], changed: int | None)
             withdrawn = now
         if withdrawn:
             level = alerts[-1].level if alerts else withdrawn.level
-            ledger.record(replace(withdrawn, number=ledger.count + 1, ends=not alerts, level=level))
+            ledger.record(withdrawn.replace(number=ledger.count + 1, ends=not alerts, level=level))
     ledger.latest = Ledger.of([*recorded, *ledger.new]).latest
     _drop_unwatched(one, ledger)
     return ledger
@@ -52,8 +51,7 @@ def _as_known_now(one: AssessedSeries, alert: Event) -> Event:
     # These reach back before the step, which may have begun at a checkpoint within the window.
     window = one.row, max(column, -1), alert.window
     counted = [value for value in baseline.reported.trailing(*window) if not math.isnan(value)]
-    retraction = replace(
-        alert,
+    retraction = alert.replace(
         kind=Kind.RETRACTED,
         cause=Cause.EXCLUDED if 1 in baseline.left_out.trailing(*window) else Cause.REVISED,
         observed=math.fsum(counted) if counted else math.nan,
@@ -69,7 +67,7 @@ def _as_known_now(one: AssessedSeries, alert: Event) -> Event:
     if alert.rule is Rule.CAPACITY or judged is None or NEW_FLOW in alert.detectors or not 0 <= column < one.length:
         return retraction
     _, expected, low, high = one.sums(judged, column)
-    return retraction if math.isnan(expected) else replace(retraction, expected=expected, low=low, high=high)
+    return retraction if math.isnan(expected) else retraction.replace(expected=expected, low=low, high=high)
 
 
 def _holds(one: AssessedSeries, alert: Event, now: Event, before: Event | None) -> bool:
@@ -99,5 +97,5 @@ def _drop_unwatched(one: AssessedSeries, ledger: Ledger) -> None:
     for rule in Rule:
         last = ledger.open(rule)
         if last and not (rules.capacity if rule is Rule.CAPACITY else last.direction in rules.directions):
-            closing = replace(last, kind=Kind.CLOSED, cause=Cause.UNWATCHED, detectors=(), flags=(), doubted=False)
-            ledger.record(replace(closing, number=ledger.count + 1, ends=True))
+            closing = last.replace(kind=Kind.CLOSED, cause=Cause.UNWATCHED, detectors=(), flags=(), doubted=False)
+            ledger.record(closing.replace(number=ledger.count + 1, ends=True))

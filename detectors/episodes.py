@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -166,8 +165,8 @@ def follow_capacity(one: AssessedSeries, ledger: Ledger, start: int) -> None:
         if last is None:
             ledger.record(event)
         elif not over[column]:
-            ended = replace(event, kind=Kind.CLOSED, cause=Cause.RETURNED, level=last.level, detectors=(), ends=True)
+            ended = event.replace(kind=Kind.CLOSED, cause=Cause.RETURNED, level=last.level, detectors=(), ends=True)
             ledger.record(ended)
         elif value >= THRESHOLDS.further * last.observed:
             level = event.level if one.assessment.context else Level.SEVERE
-            ledger.record(replace(event, kind=Kind.ESCALATED, level=level))
+            ledger.record(event.replace(kind=Kind.ESCALATED, level=level))

@@ -1,7 +1,7 @@
 """The episodes of one series: which are open, and the events recorded during a step."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
 
@@ -44,5 +44,5 @@ class Ledger:
         """Number the new events from position `start` on by period, as if each period had come alone."""
         first = self.count - len(self.new) + start + 1
         ordered = sorted(self.new[start:], key=attrgetter("period"))
-        self.new[start:] = [replace(event, number=number) for number, event in enumerate(ordered, first)]
+        self.new[start:] = [event.replace(number=number) for number, event in enumerate(ordered, first)]
         self.latest |= {event.rule: event for event in self.new[start:]}

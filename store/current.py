@@ -150,7 +150,7 @@ def keeping_doubts(connection: Connection, histories: Sequence[Recorded]) -> lis
             # The last sentence of a confirmation is the one that confirms.
             said = f"{event.reason.rpartition('. ')[0]}." if event.cause is Cause.CONFIRMED else event.reason
             flags = (*event.flags, NOTE_TEXT[Note.SUSPECT])
-            event = replace(event, doubted=True, cause=None, flags=flags, reason=f"{said} {_SAME_RELEASE}")
+            event = event.replace(doubted=True, cause=None, flags=flags, reason=f"{said} {_SAME_RELEASE}")
         kept.append(one if event is one.event else replace(one, event=event))
     return kept
 

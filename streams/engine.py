@@ -13,6 +13,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import force_setattr
 
 from forenote.core import periods
 from forenote.core.periods import Days, Frequency
@@ -101,7 +102,7 @@ def step(
     verdicts = Verdicts(observations, expected, low, high, work.notes, dict(zip(DETECTORS, statistics, strict=True)))
     events = [event for at in sorted(work.events) for event in work.events[at]]
     for event in events:
-        object.__setattr__(event, "reason", reason(event))  # Nobody has seen them yet, and copying them is slow.
+        force_setattr(event, "reason", reason(event))  # Nobody has seen them yet, and the states hold some of them.
     return StepResult(work.after, verdicts, events, work.doubts)
 
 
