@@ -1,10 +1,12 @@
 """Who is told what. One rule, as pure functions: each recipient's last word on each episode matches the store."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Self
+
+from msgspec.structs import astuple
 
 from forenote.alerts.settings import AlertSettings, Route, Topic
 from forenote.core.records import Series
@@ -22,7 +24,7 @@ class Unwatched(Event):
 
     @classmethod
     def after(cls, alert: Event) -> Self:
-        return replace(cls(**vars(alert)), kind=Kind.CLOSED, cause=Cause.UNWATCHED, flags=(), doubted=False, ends=True)
+        return cls(*astuple(alert)).replace(kind=Kind.CLOSED, cause=Cause.UNWATCHED, flags=(), doubted=False, ends=True)
 
     @property
     def id(self) -> str:

@@ -161,7 +161,9 @@ def _posterior(
     precision = (weighted @ rows + sparse.diags_array(1 / prior)).tocsc()
     # Effects that touch the fewest others go first. SuperLU is slow to find an order that is no better.
     order = np.argsort(np.diff(precision.indptr), kind="stable")
-    solver = splu(precision[order][:, order], permc_spec="NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    solver = splu(
+        precision[order][:, order], permc_spec="NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True}
+    )
     shaken = weighted @ (np.sqrt(variances)[:, None] * random.standard_normal((len(values), draws)))
     shaken += random.standard_normal((len(prior), draws)) / np.sqrt(prior)[:, None]
     solved = solver.solve(np.column_stack([weighted @ values, shaken])[order])[np.argsort(order)]

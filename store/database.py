@@ -1,8 +1,10 @@
 """Opening a store, and its transactions."""
 
 import re
+import sqlite3
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import Any, Self
 
@@ -22,6 +24,13 @@ SILENCE_SECONDS = 40
 
 _MIGRATION_LOCK = 0x466F7265
 _SQLITE_WAIT_SECONDS = 60
+_LOGGED_ROWS = 1000
+_SQLITE_PRAGMAS = (
+    "page_size = 2048",  # It holds only for a new file. A new period rewrites two pages of every series.
+    "journal_mode = WAL",
+    "wal_autocheckpoint = 100000",  # Only for a writer that never pauses: see `_move_log`.
+    "journal_size_limit = 100000000",
+)
 _NOT_ALLOWED = ("42501", "3F000")
 """PostgreSQL's codes for a missing right, and for a login that may use no schema."""
 _MOUNTS = Path("/proc/self/mounts")
@@ -48,6 +57,7 @@ class Store:
         self.name = str(url.database) if self.is_sqlite else f"PostgreSQL database {url.database}"
         """For messages: it holds no secret."""
         self.engine = _sqlite(url) if self.is_sqlite else _postgresql(url)
+        self._logged, self._moving = 0, threading.Thread()
         try:
             self._migrate()
         except exc.DBAPIError as error:
@@ -65,8 +75,16 @@ class Store:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction that commits at the end of the block. On SQLite it holds the one write lock throughout."""
-        with self.engine.connect().execution_options(writes=True) as connection, connection.begin():
-            yield connection
+        with self.engine.connect().execution_options(writes=True) as connection:
+            driver: Any = connection.connection.driver_connection
+            before = driver.total_changes if self.is_sqlite else 0
+            with connection.begin():
+                yield connection
+            if self.is_sqlite:
+                self._logged += driver.total_changes - before
+        if self._logged > _LOGGED_ROWS and not self._moving.is_alive():
+            self._logged, self._moving = 0, threading.Thread(target=self._move_log, name="sqlite log")
+            self._moving.start()
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -75,6 +93,8 @@ class Store:
             yield connection if self.is_sqlite else connection.execution_options(isolation_level="REPEATABLE READ")
 
     def close(self) -> None:
+        if self._moving.is_alive():
+            self._moving.join()
         self.engine.dispose()
 
     def __enter__(self) -> Self:
@@ -82,6 +102,12 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _move_log(self) -> None:
+        """A commit is safe once it is in SQLite's log. Moving it into the file takes as long again, and can wait."""
+        with suppress(exc.DBAPIError), self.engine.connect() as connection, suppress(sqlite3.Error):
+            driver: Any = connection.connection.driver_connection
+            driver.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def _migrate(self) -> None:
         config = Config()
@@ -161,12 +187,15 @@ def _sqlite(url: URL) -> Engine:
     @event.listens_for(engine, "connect")
     def prepare(connection: Any, _: object) -> None:
         connection.isolation_level = None  # `begin` below starts transactions, not the driver.
-        connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute("PRAGMA cache_size = -32000")
+        for pragma in _SQLITE_PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
+        writes = connection.get_execution_options().get("writes")
+        # Changed pages that do not fit in the cache are written several times.
+        connection.exec_driver_sql(f"PRAGMA cache_size = -{128_000 if writes else 32_000}")
         # A reader that later writes would fail at once if another had written meanwhile, so writers queue first.
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
 
     return engine

@@ -181,7 +181,7 @@ class _Step:
             first, lengths = self.extent(frequency, rows)
             order = np.argsort(-lengths, kind="stable")
             while len(order):
-                size = max(1, _CELLS // (int(lengths[order[0]]) + frequency.per_year))
+                size = max(1, _CELLS // (int(lengths[order[0]]) + frequency.per_year // 3))
                 part, order = order[:size], order[size:]
                 yield _Batch(frequency, rules, role, rows[part], first[part], lengths[part])
 
