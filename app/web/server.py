@@ -17,6 +17,7 @@ from forenote.config import Config
 from forenote.core.errors import SettingsError
 from forenote.core.metrics import Metrics
 from forenote.store.database import Store
+from forenote.streams.engine import collect_garbage_rarely
 from forenote.web import application
 
 log = logging.getLogger(__name__)
@@ -47,6 +48,7 @@ class Server:
         )
         # It warns whenever a request has to wait for a thread.
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+        collect_garbage_rarely()
         sys.setswitchinterval(_SWITCH_SECONDS)
         self._thread = threading.Thread(target=self._server.run, name="web", daemon=True)
         self._thread.start()

@@ -73,7 +73,8 @@ class Latest:
     @property
     def excess(self) -> float:
         """People per 30 days above the usual figure. Negative below it."""
-        return float(np.nan_to_num(self.value - self.usual)) * 30 / (self.window * self.series.frequency.days)
+        gap = self.value - self.usual
+        return 0.0 if math.isnan(gap) else gap * 30 / (self.window * self.series.frequency.days)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +96,8 @@ class Judged:
     """The ids of the series that have their whole history here, if not all do."""
     fronts: Mapping[str, int] | None = None
     """Each source's last period, if not all its series are here."""
+    may_shift: Collection[str] | None = None
+    """The ids of the sums that may hold a shift, if the others are known not to."""
 
     @classmethod
     def of(cls, verdicts: Sequence[Verdicts], rollups: Iterable[Rollup], whole: Collection[str] | None = None) -> Self:

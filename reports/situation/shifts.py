@@ -68,7 +68,8 @@ class Shift:
 
 def find_shifts(judged: Judged) -> list[Shift]:
     """Those whose parts have not recovered since, the largest first."""
-    found = [shift for rollup in judged.rollups.values() for shift in _within(judged, rollup.series)]
+    sums = (one for key, one in judged.rollups.items() if judged.may_shift is None or key in judged.may_shift)
+    found = [shift for rollup in sums for shift in _within(judged, rollup.series)]
     kept: list[Shift] = []
     # One fall may be offset within two sums. A rise of the unspecified is the plainer account of it.
     for shift in sorted(found, key=lambda one: (not _is_unspecified(one.rose[0].series), -one.people)):

@@ -48,9 +48,11 @@ def gather(
     whole = counts([*totals, *(one.series for one in alerts[: RECORDS_AMONG + 10])])
     recent = counts([*summed, *(one.series for one in (*alerts, *settled))])
     figures = _Figures(connection, is_chosen, [(whole, *spans.ALWAYS), *spans.latest(connection, recent, _RECENT)])
-    judged = figures.with_parts([*_behind(figures.judged, alerts), *_shifting(connection, figures.judged, summed)])
+    shifting = list(_shifting(connection, figures.judged, summed))
+    judged = figures.with_parts([*_behind(figures.judged, alerts), *shifting])
     fronts = {name: periods.parse(one.period) for name, one in statuses.items() if one.period}
-    judged = replace(judged, whole={one.id for one in whole}, fronts=fronts)
+    may_shift = {one.id for own, *_ in shifting for one in own}
+    judged = replace(judged, whole={one.id for one in whole}, fronts=fronts, may_shift=may_shift)
     return replace(assess(judged, alerts, settled, totals), troubles=_troubles(connection, statuses.values(), takes))
 
 
