@@ -18,6 +18,15 @@ LANGUAGES = (
     *("hr", "sl", "lt", "lv", "et", "tr", "uk"),
 )
 """The languages in which names of countries and months are known."""
+_ENDINGS = ("", "n", "i", "an", "ian", "ean", "ese", "ish")
+_COUNTRY_ENDINGS = ("", "a", "e", "o", "y", "ia", "as", "os", "ey", "on", "ium", "stan", "istan", "land")
+_IRREGULAR = {
+    "british": "GB", "burkinabe": "BF", "congolese": "CD CG", "cypriot": "CY", "danish": "DK", "dutch": "NL",
+    "filipino": "PH", "finnish": "FI", "french": "FR", "greek": "GR", "irish": "IE", "ivorian": "CI",
+    "kosovar": "XK", "malagasy": "MG", "nigerien": "NE",
+    "norwegian": "NO", "peruvian": "PE", "polish": "PL", "portuguese": "PT",
+    "salvadoran": "SV", "spanish": "ES", "swedish": "SE", "swiss": "CH", "togolese": "TG", "dominican": "DO DM",
+}  # fmt: skip
 
 
 def fold(text: str) -> str:
@@ -37,6 +46,18 @@ def resolve(text: str) -> str | None:
     key = _key(text)
     # English comes first, so that most runs never load the other languages.
     return _english().get(key) or (_translated().get(key) if len(key) > 2 else None)
+
+
+def countries_meant(text: str) -> set[str]:
+    """What a name, a code or a nationality such as `Afghans` stands for. It is for searching, and decides no label."""
+    word = re.sub(r"(?<!s)s$", "", fold(text))
+    if word in _IRREGULAR:
+        return set(_IRREGULAR[word].split())
+    if code := resolve(text):
+        return {code}
+    stems = [word.removesuffix(ending) for ending in _ENDINGS if word.endswith(ending)]
+    names = (stem + ending for stem in stems if len(stem) > 3 for ending in _COUNTRY_ENDINGS)
+    return {code} if (code := next(filter(None, map(resolve, names)), None)) else set()
 
 
 def name(iso2: str) -> str:

@@ -1,7 +1,7 @@
 """Series of one frequency on one calendar, for scoring. The baseline runs once, and any rules are tried on it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -73,11 +73,14 @@ class ScoringPanel:
         return found
 
     def rises(self, rules: Rules | None = None) -> Bools:
-        """Where a rise was opened or escalated."""
+        return self.marked((row, event) for row, events in enumerate(self.events(rules)) for event in events)
+
+    def marked(self, events: Iterable[tuple[int, Event]]) -> Bools:
+        """Where these events, each with its series' row, opened or escalated a rise."""
         marked = np.zeros(self.counts.shape, bool)
-        for row, events in enumerate(self.events(rules)):
-            days = [event.period for event in events if event.is_alert and event.direction is Direction.UP]
-            marked[row, np.searchsorted(self.periods, days)] = True
+        for row, event in events:
+            if event.is_alert and event.direction is Direction.UP:
+                marked[row, self.periods.searchsorted(event.period)] = True
         return marked
 
 
@@ -89,11 +92,6 @@ def by_calendar(table: Observations) -> list[Observations]:
         for one, start in zip(table.series, starts, strict=True)
     ]
     return [table.select([key == wanted for key in keys]) for wanted in sorted(set(keys))]
-
-
-def sample(count: int, most: int) -> Ints:
-    """All of `count` positions, or `most` of them at random: always the same ones."""
-    return np.sort(np.random.default_rng(0).permutation(count)[: max(most, 1)])
 
 
 def rows_of(panel: ScoringPanel, rows: Ints) -> ScoringPanel:
@@ -118,10 +116,3 @@ class PolicyRuns:
             for rules in dict.fromkeys(wanted):
                 for row, own, events in zip(rows, wanted, part.events(rules), strict=True):
                     yield from ((row, event) for event in events if own == rules and event.is_alert)
-
-    def rises(self, policy: Policy) -> Bools:
-        marked = np.zeros(self.panel.counts.shape, bool)
-        for row, event in self.alerts(policy):
-            if event.direction is Direction.UP:
-                marked[row, np.searchsorted(self.panel.periods, event.period)] = True
-        return marked

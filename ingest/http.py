@@ -14,7 +14,7 @@ from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from importlib.metadata import version
-from typing import Any, Self
+from typing import Any
 from urllib.parse import urlsplit
 
 import requests
@@ -30,6 +30,7 @@ LONGEST_PAUSE = timedelta(days=2)
 
 _PASSING = {408, 429, 500, 502, 503, 504}
 _PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|body)\b", re.IGNORECASE)
+_VALIDATORS = {"If-None-Match": "ETag", "If-Modified-Since": "Last-Modified"}
 _REMEDIES = {
     401: "check the credentials",
     403: "it refuses this client or these credentials",
@@ -154,19 +155,6 @@ class SystemTrust(HTTPAdapter):
         return host, pool if pool["cert_reqs"] == "CERT_NONE" else {**pool, "ssl_context": self._context}
 
 
-class _Session(requests.Session):
-    credentials: Mapping[str, str] = {}
-
-    def rebuild_auth(self, prepared_request: Any, response: Any) -> None:
-        """At a redirect: stay on HTTPS, and leave every credential behind with the host it was meant for."""
-        before, after = response.request.url, prepared_request.url
-        if before.startswith("https:") and not after.startswith("https:"):
-            raise FetchError(f"{host_of(before)} redirects from HTTPS to an unprotected address, which is not followed")
-        if self.should_strip_auth(before, after):  # type: ignore[no-untyped-call]
-            for header in ("Authorization", *self.credentials):
-                prepared_request.headers.pop(header, None)
-
-
 def _drop_redirect_body(response: requests.Response, **_: object) -> None:
     """requests would read it whole, past any cap."""
     if response.is_redirect:
@@ -182,7 +170,7 @@ def _wait(state: RetryCallState) -> float:
     return wait_exponential()(state) if pause is None else pause.total_seconds()
 
 
-class Client:
+class Client(requests.Session):
     """One source's connections for one poll. Proxies come from the environment or the system's settings."""
 
     def __init__(
@@ -193,21 +181,24 @@ class Client:
         sleep: Callable[[float], object] = time.sleep,
         credentials: Mapping[str, str] | None = None,
     ) -> None:
+        super().__init__()
         self._now, self._timeout, self._sleep = now, timeout.total_seconds(), sleep
-        self._session = _Session()
-        self._session.credentials = credentials or {}
-        self._session.headers.update({"User-Agent": user_agent(contact), **self._session.credentials})
+        self._credentials = credentials or {}
+        self.headers.update({"User-Agent": user_agent(contact), **self._credentials})
         if credentials:
-            self._session.auth = lambda request: request  # or a .netrc entry would replace them
-        self._session.hooks["response"].append(_drop_redirect_body)
-        self._session.max_redirects = 10
-        self._session.mount("https://", SystemTrust())
+            self.auth = lambda request: request  # or a .netrc entry would replace them
+        self.hooks["response"].append(_drop_redirect_body)
+        self.max_redirects = 10
+        self.mount("https://", SystemTrust())
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._session.close()
+    def rebuild_auth(self, prepared_request: Any, response: Any) -> None:
+        """At a redirect: stay on HTTPS, and leave every credential behind with the host it was meant for."""
+        before, after = response.request.url, prepared_request.url
+        if before.startswith("https:") and not after.startswith("https:"):
+            raise FetchError(f"{host_of(before)} redirects from HTTPS to an unprotected address, which is not followed")
+        if self.should_strip_auth(before, after):  # type: ignore[no-untyped-call]
+            for header in ("Authorization", *self._credentials):
+                prepared_request.headers.pop(header, None)
 
     def fetch(
         self,
@@ -229,6 +220,22 @@ class Client:
         if not host:
             raise FetchError("the address is not a valid http:// or https:// address")
         accepted = {200, *expect, *([304] if validators else [])}
+
+        def attempt() -> Reply:
+            try:
+                follow = HTTPStatus.FOUND not in accepted
+                with self.request(
+                    method, url, params, headers=validators, timeout=self._timeout, stream=True, allow_redirects=follow
+                ) as response:
+                    if response.status_code not in accepted:
+                        raise refusal(host, response, self._now)
+                    body = b"" if response.is_redirect else self._body(host, response, limit)
+                    kept = {ask: response.headers[got] for ask, got in _VALIDATORS.items() if got in response.headers}
+                    return Reply(response.status_code, body, response.url, kept)
+            except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
+                fault = explained(host, error)
+            raise fault  # outside the handler, so that no traceback carries the address
+
         retrying = Retrying(
             sleep=self._sleep,  # type: ignore[arg-type]
             stop=stop_after_attempt(attempts),
@@ -236,38 +243,10 @@ class Client:
             retry=retry_if_exception(_worth_waiting_for),
             reraise=True,
         )
-        reply = retrying(self._once, host, method, url, params, validators, accepted, limit)
+        reply = retrying(attempt)
         if not page and reply.status == HTTPStatus.OK:
             require_data(host, reply.body)
         return reply
-
-    def _once(
-        self,
-        host: str,
-        method: str,
-        url: str,
-        params: Mapping[str, str | Sequence[str]] | None,
-        validators: Mapping[str, str] | None,
-        accepted: set[int],
-        limit: int,
-    ) -> Reply:
-        try:
-            follow = HTTPStatus.FOUND not in accepted
-            with self._session.request(
-                method, url, params, headers=validators, timeout=self._timeout, stream=True, allow_redirects=follow
-            ) as response:
-                if response.status_code not in accepted:
-                    raise refusal(host, response, self._now)
-                pairs = (("If-None-Match", "ETag"), ("If-Modified-Since", "Last-Modified"))
-                return Reply(
-                    response.status_code,
-                    b"" if response.is_redirect else self._body(host, response, limit),
-                    response.url,
-                    {ask: response.headers[got] for ask, got in pairs if got in response.headers},
-                )
-        except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
-            fault = explained(host, error)
-        raise fault  # outside the handler, so that no traceback carries the address
 
     def _body(self, host: str, response: requests.Response, limit: int) -> bytes:
         deadline = time.monotonic() + self._timeout * TIMEOUTS_PER_DOWNLOAD

@@ -62,7 +62,7 @@ def _turned(runs: PolicyRuns, policy: Policy, detector: str | None, dial: float)
         upward = {"direction": "up"} if detector and rules.direction == "both" else {}
         return rules.model_copy(update=changes | upward)
 
-    return runs.rises(lambda series: turn(policy(series)))
+    return runs.panel.marked(runs.alerts(lambda series: turn(policy(series))))
 
 
 def _peer(peer: Peer, panel: ScoringPanel, policy: Policy, quiet: int) -> Dial:

@@ -1,17 +1,19 @@
 """An evaluation's CSV files, and its report, which is one offline page."""
 
+from collections.abc import Iterator
 from dataclasses import astuple
 
 from forenote.core import periods
+from forenote.core.periods import Frequency
 from forenote.evaluation.backtest import drawing, words
+from forenote.evaluation.backtest.comparison import Comparison
 from forenote.evaluation.backtest.results import AlertFit, Evaluation, Timing
-from forenote.evaluation.backtest.targets import EVENTS, SURGES
+from forenote.evaluation.backtest.targets import EVENTS, SURGES, Truth
 from forenote.reports.files import Rows, csv_bytes
 from forenote.reports.pages import render
 from forenote.reports.replay_tables import Labels
 
 _OUTCOMES = ("truth", "name", "start", "weight", "usual", "level", "outcome", "alert_period", "sent", "lead_days")
-_TIMELINESS = ("timeliness", "timeliness_low", "timeliness_high")
 _ALERTS = ("period", "sent", "kind", "level", "against_surges", "against_events", "retracted", "reason")
 
 
@@ -51,65 +53,35 @@ def _alerts(evaluation: Evaluation) -> Rows:
             yield [*labels.of(event.series), *when, event.kind, event.level, *against, retracted, event.reason]
 
 
-def _comparison(evaluation: Evaluation) -> Rows:
-    estimates = (f"{name}{end}" for name in ("in_time", "caught", "gap") for end in ("", "_low", "_high"))
-    yield [
-        "frequency",
-        "truth",
-        "targets",
-        "method",
-        "alerts",
-        *estimates,
-        "false_alarms",
-        "median_lead_days",
-        *_TIMELINESS,
-        "timeliness_gap",
-        "untold_large",
-    ]
+def _compared(evaluation: Evaluation) -> Iterator[tuple[Frequency, Comparison, Truth]]:
     for part in evaluation.parts:
         if comparison := part.comparison:
-            for truth in comparison.truths:
-                for one in comparison.standings(truth):
-                    what = part.published.frequency, truth.kind, len(truth.targets), one.method.name, one.alerts
-                    shares = (*astuple(one.in_time), *astuple(one.caught), *astuple(one.gap))
-                    yield [
-                        *what,
-                        *shares,
-                        one.false if truth.checked.any() else "",
-                        one.lead,
-                        *astuple(one.timeliness),
-                        one.timeliness_gap.value,
-                        one.untold,
-                    ]
+            yield from ((part.published.frequency, comparison, truth) for truth in comparison.truths)
+
+
+def _estimates(*names: str) -> list[str]:
+    return [f"{name}{end}" for name in names for end in ("", "_low", "_high")]
+
+
+def _comparison(evaluation: Evaluation) -> Rows:
+    warned = *_estimates("in_time", "caught", "gap"), "false_alarms"
+    timing = "median_lead_days", *_estimates("timeliness"), "timeliness_gap", "untold_large"
+    yield ["frequency", "truth", "targets", "method", "alerts", *warned, *timing]
+    for frequency, comparison, truth in _compared(evaluation):
+        for one in comparison.standings(truth):
+            what = frequency, truth.kind, len(truth.targets), one.method.name, one.alerts
+            shares = *astuple(one.in_time), *astuple(one.caught), *astuple(one.gap)
+            false = one.false if truth.checked.any() else ""
+            yield [*what, *shares, false, one.lead, *astuple(one.timeliness), one.timeliness_gap.value, one.untold]
 
 
 def _curves(evaluation: Evaluation) -> Rows:
-    yield [
-        "frequency",
-        "truth",
-        "method",
-        "alerts_a_series_year",
-        "in_time",
-        "in_time_low",
-        "in_time_high",
-        *_TIMELINESS,
-    ]
-    for part in evaluation.parts:
-        if comparison := part.comparison:
-            for truth in comparison.truths:
-                for curve in comparison.curves:
-                    points = zip(
-                        comparison.points(curve, truth, "in_time"), comparison.points(curve, truth), strict=True
-                    )
-                    for (rate, share), (_, timely) in points:
-                        yield [
-                            part.published.frequency,
-                            truth.kind,
-                            curve.method.name,
-                            rate,
-                            *astuple(share),
-                            *astuple(timely),
-                        ]
+    yield ["frequency", "truth", "method", "alerts_a_series_year", *_estimates("in_time", "timeliness")]
+    for frequency, comparison, truth in _compared(evaluation):
+        for curve in comparison.curves:
+            points = comparison.points(curve, truth, "in_time"), comparison.points(curve, truth)
+            for (rate, share), (_, timely) in zip(*points, strict=True):
+                yield [frequency, truth.kind, curve.method.name, rate, *astuple(share), *astuple(timely)]
 
 
 TABLES = {"outcomes.csv": _outcomes, "sent.csv": _alerts, "comparison.csv": _comparison, "curves.csv": _curves}

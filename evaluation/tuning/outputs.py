@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from forenote.core import periods
+from forenote.core.periods import Frequency
 from forenote.core.verdicts import Direction, Event
 from forenote.evaluation.history import History
-from forenote.evaluation.tuning.preview import AlertChange, Fit, Preview
-from forenote.evaluation.tuning.search import Changes
-from forenote.evaluation.tuning.spans import Span, month_of
+from forenote.evaluation.tuning.preview import AlertChange, Preview
+from forenote.evaluation.tuning.search import Changes, Fit, Span
 from forenote.reports.files import csv_bytes
 from forenote.reports.pages import render
 from forenote.reports.replay_tables import Labels
@@ -51,14 +51,14 @@ def findings(preview: Preview) -> list[str]:
 
 
 def _fit(preview: Preview, fit: Fit) -> list[str]:
-    fitted, checked = (span.rate(preview.proposed) for span in (fit.spans.fitted, fit.spans.checked))
+    fitted, checked = (span.rate(preview.proposed) for span in (fit.fitted, fit.checked))
     wanted = f"Wanted: about {fit.wanted:g} a month."
     if not fit.wanted / _CLOSE <= fitted <= fit.wanted * _CLOSE:
-        wanted += f" No setting gives that on {fit.spans.fitted}; the nearest gives {_rate(fitted)}."
+        wanted += f" No setting gives that on {fit.fitted}; the nearest gives {_rate(fitted)}."
     else:
-        wanted += f" These settings give {_rate(fitted)} on {fit.spans.fitted}, which they were fitted to."
+        wanted += f" These settings give {_rate(fitted)} on {fit.fitted}, which they were fitted to."
     held = fit.wanted / _HELD <= checked <= fit.wanted * _HELD
-    check = f"On {fit.spans.checked}, which the fit did not see, they give {_rate(checked)}: " + (
+    check = f"On {fit.checked}, which the fit did not see, they give {_rate(checked)}: " + (
         "near what was wanted." if held else f"{'more' if checked > fit.wanted else 'fewer'} than wanted."
     )
     sentences = [f"{wanted} {check}"]
@@ -71,7 +71,7 @@ def table(preview: Preview) -> list[list[str]]:
     both = preview.present, preview.proposed
     spans = {"": preview.span}
     if preview.fit:
-        spans = {" (fitted)": preview.fit.spans.fitted, " (checked)": preview.fit.spans.checked}
+        spans = {" (fitted)": preview.fit.fitted, " (checked)": preview.fit.checked}
     rows = [["", "Present", "New"]]
     for note, span in spans.items():
         rows.append([f"Alerts a month, {span}{note}", *(_rate(span.rate(alerts)) for alerts in both)])
@@ -115,7 +115,10 @@ def _largest(name: str, changes: Sequence[AlertChange]) -> str:
 
 
 def _busiest(alerts: Sequence[Event], span: Span) -> int:
-    return max(Counter(month_of(one.period) for one in alerts if span.holds(one.period)).values(), default=0)
+    return max(
+        Counter(periods.number(Frequency.MONTH, one.period) for one in alerts if span.holds(one.period)).values(),
+        default=0,
+    )
 
 
 def _rate(rate: float) -> str:

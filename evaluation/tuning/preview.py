@@ -10,7 +10,7 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.records import Observations
-from forenote.core.verdicts import Direction, Event
+from forenote.core.verdicts import Event
 from forenote.detectors.rules import Policy, Rules
 from forenote.evaluation.backtest.published import Published
 from forenote.evaluation.backtest.scoring import score, untold
@@ -18,8 +18,7 @@ from forenote.evaluation.backtest.sending import trend_events
 from forenote.evaluation.backtest.targets import by_rule
 from forenote.evaluation.history import History, Vintage
 from forenote.evaluation.panel import by_calendar
-from forenote.evaluation.tuning.search import Changes, Goal, search
-from forenote.evaluation.tuning.spans import Span, Spans, whole
+from forenote.evaluation.tuning.search import Changes, Fit, Goal, Span, search, whole
 
 _NEAR_DAYS = 92
 
@@ -31,13 +30,6 @@ class AlertChange:
     event: Event
     instead: Event | None
     """The nearest alert of the other settings on that series and in that direction, within three months."""
-
-
-@dataclass(frozen=True)
-class Fit:
-    wanted: float
-    spans: Spans
-    sampled: int | None
 
 
 @dataclass(frozen=True)
@@ -85,9 +77,8 @@ class Preview:
 
 def tune(table: Observations, goal: Goal, present: Rules, changed: Callable[[Changes], Policy]) -> Preview:
     """`changed` gives the policy with some keys replaced, and `present` holds those keys' values now."""
-    spans = Spans.of(table, goal.check_from)
-    found = search(table, spans.fitted, goal, present, changed)
-    return preview(table, found.changes, changed, Fit(goal.alerts, spans, found.sampled))
+    changes, fit = search(table, goal, present, changed)
+    return preview(table, changes, changed, fit)
 
 
 def preview(
@@ -98,16 +89,8 @@ def preview(
     unmoved = sum(
         any(getattr(policies[1](one), key) != value for key, value in changes.items()) for one in table.series
     )
-    return Preview(
-        changes,
-        whole(table),
-        present,
-        proposed,
-        len(table.series),
-        unmoved,
-        fit,
-        _against_surges(table, present, proposed),
-    )
+    surges = _against_surges(table, present, proposed)
+    return Preview(changes, whole(table), present, proposed, len(table.series), unmoved, fit, surges)
 
 
 def _against_surges(table: Observations, *alerts: Sequence[Event]) -> tuple[SurgeScore, SurgeScore]:
@@ -116,10 +99,7 @@ def _against_surges(table: Observations, *alerts: Sequence[Event]) -> tuple[Surg
         published = Published.of(part, History("", [Vintage(None, part)], part), None)
         truth, rows = by_rule(published), {one: at for at, one in enumerate(part.series)}
         for total, events in zip(sums, alerts, strict=True):
-            marks = np.zeros(published.day.shape, bool)
-            for event in events:
-                if event.direction is Direction.UP and event.series in rows:
-                    marks[rows[event.series], published.final.periods.searchsorted(event.period)] = True
+            marks = published.final.marked((rows[event.series], event) for event in events if event.series in rows)
             found = score(np.where(marks & published.scored, published.day, np.inf), truth)
             large = sum(one.large for one in truth.targets)
             total += [float(found.timeliness @ truth.weights), float(truth.weights.sum()), untold(found, truth), large]

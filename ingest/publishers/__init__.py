@@ -35,6 +35,8 @@ def knows(data: bytes) -> bool:
 def _parser_for(data: bytes) -> Parser | None:
     if loading.is_workbook(data) and not gdelt.matches(data):
         with suppress(InputError):  # the table reader says what is wrong with it
-            return next((_BY_SHEET[name] for name in formats.sheet_names(data) if name in _BY_SHEET), None)
+            return next(
+                (_BY_SHEET[name] for name in loading.sheet_names(data, formats.UNNAMED) if name in _BY_SHEET), None
+            )
         return None
     return next((publisher.parse for publisher in _BY_CONTENT if publisher.matches(data)), None)

@@ -1,6 +1,7 @@
 """Eurostat's monthly tables as JSON-stat, SDMX-CSV, TSV, or the CSV of its retired data browser.
 
 Dimensions are read by name, since their names and order have changed. An absent cell is unreported, never zero.
+At times the API sends a notice in place of data, even with HTTP 200.
 """
 
 import json
@@ -17,7 +18,6 @@ from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
 from forenote.core.records import Series, Status
-from forenote.ingest.publishers.eurostat_notices import is_notice, raise_if_notice
 from forenote.ingest.publishers.figures import Figures
 from forenote.ingest.publishers.formats import first_line, format_of, records
 from forenote.ingest.reading import Reading
@@ -63,12 +63,57 @@ class NoData(InputError):
         super().__init__("Eurostat's reply holds no figures: it answers so to a code that it does not know")
 
 
+class Deferred(InputError):
+    """The data is being prepared. With a ticket it is collected later; without one the request is repeated."""
+
+    def __init__(self, ticket: str | None) -> None:
+        super().__init__("Eurostat deferred the request, so this reply holds no data yet: ask again in a few minutes")
+        self.ticket = ticket
+
+
+class TooLarge(InputError):
+    def __init__(self) -> None:
+        super().__init__("Eurostat refused the request as too big (413 EXTRACTION_TOO_BIG): ask for fewer series")
+
+
+def element(xml: bytes, name: str) -> str | None:
+    """The first text in such an element, under any prefix. These replies are too plain to need an XML parser."""
+    found = re.search(rb"<(?:\w+:)?%b>\s*([^<\s][^<]*)<" % name.encode(), xml[:10_000])
+    return found[1].decode("utf-8", "replace").strip() if found else None
+
+
+def _is_notice(data: bytes) -> bool:
+    head = data[:1000].lstrip()
+    if head.startswith(b"<"):
+        return b"schemas.xmlsoap.org/soap/envelope" in head
+    return bool(re.match(rb'\{\s*"(error|warning)"\s*:\s*\[?\s*\{\s*"status"', head))
+
+
+@format_of("Eurostat")
+def raise_if_notice(data: bytes) -> None:
+    if not _is_notice(data):
+        return
+    if data.lstrip().startswith(b"<"):
+        if b"queued>" in data:
+            ticket = element(data, "id") or ""
+            raise Deferred(ticket if re.fullmatch(r"[\w-]{1,100}", ticket) else None)
+        label = element(data, "faultstring") or "no reason given"
+    else:
+        notice = next(iter(json.loads(data).values()))
+        label = str((notice[0] if isinstance(notice, list) else notice).get("label", "no reason given"))
+    if label.startswith("ASYNCHRONOUS_RESPONSE"):
+        raise Deferred(None)
+    if label.startswith("EXTRACTION_TOO_BIG"):
+        raise TooLarge
+    raise InputError(f"Eurostat sent an error in place of data: {' '.join(label.split())[:300]}")
+
+
 def matches(data: bytes) -> bool:
     head = first_line(data)
     if head.startswith("{") and re.search(rb'"class"\s*:\s*"dataset"', data[:2000]):
         return b'"ESTAT"' in data[:2000] + data[-20_000:]
     sdmx = "TIME_PERIOD" in head and "OBS_VALUE" in head and b"ESTAT:" in data[:4000]
-    return bool(sdmx or _TSV_HEAD.match(head) or _BROWSER_HEAD.fullmatch(head) or is_notice(data))
+    return bool(sdmx or _TSV_HEAD.match(head) or _BROWSER_HEAD.fullmatch(head) or _is_notice(data))
 
 
 @format_of("Eurostat")

@@ -66,12 +66,8 @@ def records(data: bytes, options: TableOptions, first_row: int = 1) -> tuple[lis
     return next(rows, ("", []))[1], rows
 
 
-def sheet_names(data: bytes) -> list[str]:
-    return loading.sheet_names(data, UNNAMED)
-
-
 def sheet(data: bytes, name: str) -> CellGrid:
-    if name not in (names := sheet_names(data)):
+    if name not in (names := loading.sheet_names(data, UNNAMED)):
         raise InputError(f'the workbook has no sheet "{name}", only {", ".join(names)}')
     return loading.load_grids(data, UNNAMED, name)[0]
 

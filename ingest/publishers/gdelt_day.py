@@ -1,6 +1,6 @@
 """One day of GDELT events, added up file by file into an index for each country and group."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
@@ -40,21 +40,19 @@ class Stream:
             return True
         total = 0
         points: Counter[str] = Counter()
-        links: dict[str, dict[str, int]] = {}
+        links = defaultdict[str, Counter[str]](Counter)
         for event in events:
             total += 1
             if event.country and (not wanted or event.country in wanted) and (kind := classify(event.code)):
                 key = f"{event.country} {kind[0]}"
                 points[key] += kind[1]
                 if event.url.startswith(("http://", "https://")) and len(event.url) <= LONGEST_URL:
-                    weights = links.setdefault(key, {})
-                    weights[event.url] = weights.get(event.url, 0) + kind[1] * event.mentions
+                    links[key][event.url] += kind[1] * event.mentions
         if not total:
             return False
         self.read.append(slot)
         self.events += total
-        for key, more in points.items():
-            self.points[key] = self.points.get(key, 0) + more
+        self.points = dict(Counter(self.points) + points)
         for key, weights in links.items():
             self.links[key] = _heaviest([self.links.get(key, {}), weights])
         return True

@@ -12,11 +12,11 @@ from forenote.core.periods import Frequency
 from forenote.core.settings import Duration
 from forenote.ingest.http import Client
 from forenote.ingest.publishers import eurostat
-from forenote.ingest.publishers.eurostat_notices import Deferred, TooLarge, element, raise_if_notice
+from forenote.ingest.publishers.eurostat import Deferred, TooLarge, element, raise_if_notice
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll
 from forenote.ingest.sources.readings import merged
-from forenote.ingest.sources.web import Address, WebSource
+from forenote.ingest.sources.web import Address, ApiSource
 from forenote.ingest.tables.options import TableOptions
 
 ASK_AGAIN = timedelta(minutes=2)
@@ -41,7 +41,7 @@ Code = Annotated[str, AfterValidator(_code)]
 Word = Annotated[str, Field(pattern=r"^[\w-]+$")]
 
 
-class EurostatSource(WebSource):
+class EurostatSource(ApiSource):
     delay: Duration | None = timedelta(days=75)
     base_url: Address = "https://ec.europa.eu/eurostat/api/dissemination/"
     table: Word = "migr_asyappctzm"
@@ -119,7 +119,7 @@ class EurostatSource(WebSource):
         tickets: dict[str, str] = poll.memory.setdefault("tickets", {})
         span = f"{first} {last}"
         if ticket := tickets.get(span):
-            status = element(http.fetch(self._url(f"1.0/async/status/{ticket}"), expect=_NOTICES).body, "status")
+            status = element(http.fetch(self.url(f"1.0/async/status/{ticket}"), expect=_NOTICES).body, "status")
             if status in ("SUBMITTED", "PROCESSING"):
                 raise Deferred(ticket)
             if status == "AVAILABLE":
@@ -134,16 +134,13 @@ class EurostatSource(WebSource):
             raise
 
     def _get(self, http: Client, path: str, params: dict[str, list[str]]) -> bytes:
-        reply = http.fetch(self._url(path), params, expect=_NOTICES)
+        reply = http.fetch(self.url(path), params, expect=_NOTICES)
         raise_if_notice(reply.body)
         if reply.status == 413:
             raise TooLarge
         if reply.status != 200:
             raise InputError(f'Eurostat answered HTTP {reply.status}: check "base_url" and "table"')
         return reply.body
-
-    def _url(self, path: str) -> str:
-        return f"{self.base_url.rstrip('/')}/{path}"
 
     def _unanswered(self, reading: Reading) -> list[str]:
         came = {label for series in reading.observations.series for label in series.labels}

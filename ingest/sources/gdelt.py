@@ -6,12 +6,11 @@ up and backfilling are the same walk, and neither needs GDELT's list of all file
 
 import time
 from collections.abc import Iterator
-from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from forenote.core import periods
 from forenote.core.errors import ForenoteError, InputError
@@ -22,7 +21,7 @@ from forenote.ingest.publishers import gdelt, gdelt_day
 from forenote.ingest.publishers.gdelt_day import Stream
 from forenote.ingest.reading import Link, Reading
 from forenote.ingest.sources.base import Poll
-from forenote.ingest.sources.web import Address, Country, WebSource
+from forenote.ingest.sources.web import Address, ApiSource, Country
 
 SLOT = timedelta(minutes=15)
 FIRST_WHOLE_DAY = periods.parse("2015-02-19")
@@ -65,16 +64,11 @@ class Cursor:
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> Self:
         """A copy, so that the memory changes only when the cursor is put back."""
-        saved = deepcopy(saved)
         # A cursor that was stored while days were read oldest first is itself the one open day.
-        begun = [
-            OpenDay(one["day"], {name: Stream(**own) for name, own in one["streams"].items()}, one["failures"])
-            for one in saved.get("open", [saved] if "streams" in saved else [])
-        ]
-        return cls(saved["day"], saved.get("waiting", []), begun, saved.get("countries", []))
+        return TypeAdapter(cls).validate_python({"open": [saved] if "streams" in saved else []} | saved)
 
 
-class GdeltSource(WebSource):
+class GdeltSource(ApiSource):
     context: ClassVar[bool] = True
 
     every: Duration = SLOT
@@ -98,7 +92,7 @@ class GdeltSource(WebSource):
         return super().remembered_settings() | {"base_url": self.base_url.replace("https://", "http://")}
 
     def fetch(self, poll: Poll, http: Client) -> Iterator[Reading]:
-        listed = {name: gdelt.newest_slot(http.fetch(self._url(_FILES[name][0])).body) for name in self.streams}
+        listed = {name: gdelt.newest_slot(http.fetch(self.url(_FILES[name][0])).body) for name in self.streams}
         newest: dict[str, datetime] = {name: min(slot, poll.now + SLOT) for name, slot in listed.items()}
         if poll.dry_run:
             found = {name: self._recent_events(http, name, slot) for name, slot in newest.items()}
@@ -187,7 +181,7 @@ class GdeltSource(WebSource):
 
     def _file(self, http: Client, stream: str, at: datetime) -> bytes:
         """One slot's events, or nothing if the file is not there."""
-        url = self._url(f"{at.astimezone(UTC).strftime(gdelt.STAMP)}.{_FILES[stream][1]}")
+        url = self.url(f"{at.astimezone(UTC).strftime(gdelt.STAMP)}.{_FILES[stream][1]}")
         reply = http.fetch(url, expect=(404,), limit=MAX_ZIP, attempts=2)
         return b"" if reply.status == 404 else gdelt.unzip(reply.body)
 
@@ -197,9 +191,6 @@ class GdeltSource(WebSource):
             if count := sum(1 for _ in gdelt.events(self._file(http, stream, newest - timedelta(hours=hours)))):
                 return count
         raise InputError(f'GDELT lists new {stream} event files, but none of them is there: check "base_url"')
-
-    def _url(self, file: str) -> str:
-        return f"{self.base_url.rstrip('/')}/{file}"
 
 
 def _start(day: int) -> datetime:

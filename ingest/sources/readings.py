@@ -67,13 +67,6 @@ class FileReading(Reading):
     """The figures if some of the tables are held."""
 
 
-def from_file(reading: Reading, data: bytes) -> FileReading:
-    """For a source that has one file."""
-    return FileReading(
-        **vars(reading), tables=(SourceTable("", reading.observations, len(reading.rejects), TextEnd.of(data)),)
-    )
-
-
 def merged(readings: Sequence[Reading], notes: Sequence[str] = ()) -> Reading:
     """One release from several replies. Where two have a figure, the later one stays."""
     return Reading(

@@ -17,7 +17,7 @@ from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll
 from forenote.ingest.sources.file import FileSource
 from forenote.ingest.sources.readings import merged
-from forenote.ingest.sources.web import Address, Country, WebSource, gather
+from forenote.ingest.sources.web import Address, ApiSource, Country, gather
 from forenote.ingest.tables.options import TableOptions
 
 TOPICS = {"refugee": "/m/0ccld", "travel visa": "/m/01wtrk", "passport": "/m/05sv1", "immigration": "/m/0cbx95"}
@@ -43,7 +43,7 @@ class TrendsSource(FileSource):
             yield replace(reading, observations=replace(table, series=series))
 
 
-class TrendsClientSource(WebSource):
+class TrendsClientSource(ApiSource):
     context: ClassVar[bool] = True
     lasting = (rescaling.MEMORY_KEY, "asked", "pause")
 
@@ -85,7 +85,7 @@ class TrendsClientSource(WebSource):
         return replace(reading, notes=())
 
     def _call(self, http: Client, path: str, params: dict[str, str], method: str = "GET", page: bool = False) -> bytes:
-        url, query = f"{self.base_url.rstrip('/')}/{path}", {"hl": "en-US", "tz": "0", **params}
+        url, query = self.url(path), {"hl": "en-US", "tz": "0", **params}
         expect = (403, 404, 429) if page else _REFUSALS
         reply = http.fetch(url, query, method=method, expect=expect, attempts=1, page=True)
         if reply.status in _REFUSALS or not (page or reply.body.startswith(b")]}'")):

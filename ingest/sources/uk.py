@@ -12,13 +12,13 @@ from forenote.ingest.publishers import uk
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll
 from forenote.ingest.sources.readings import has_changed, merged, running_as_partial
-from forenote.ingest.sources.web import Address, WebSource, gather
+from forenote.ingest.sources.web import Address, ApiSource, gather
 from forenote.ingest.tables.options import TableOptions
 
 _PUBLICATION = "migrants-detected-crossing-the-english-channel-in-small-boats"
 
 
-class SmallBoatsSource(WebSource):
+class SmallBoatsSource(ApiSource):
     whole: ClassVar[bool] = False
 
     every: Duration = timedelta(hours=3)
@@ -49,7 +49,7 @@ class SmallBoatsSource(WebSource):
         return replace(reading, notes=())
 
     def _page(self, poll: Poll, http: Client, notes: dict[str, Any]) -> Reading | None:
-        page = http.fetch(f"{self.base_url.rstrip('/')}/{_PUBLICATION}-last-7-days").body
+        page = http.fetch(self.url(f"{_PUBLICATION}-last-7-days")).body
         reading = running_as_partial(uk.parse(page, self.name, TableOptions()), poll.now)
         known = poll.memory | notes
         last = int(reading.observations.period.max())

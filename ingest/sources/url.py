@@ -19,7 +19,7 @@ from forenote.ingest.files import read_bytes
 from forenote.ingest.http import Client, host_of
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll
-from forenote.ingest.sources.readings import from_file, running_as_partial
+from forenote.ingest.sources.readings import FileReading, SourceTable, TextEnd, running_as_partial
 from forenote.ingest.sources.web import WebSource, download_if_changed
 from forenote.ingest.tables.options import TableOptions
 
@@ -72,7 +72,9 @@ class UrlSource(WebSource, SecretUrl, TableOptions):
             name, known = f"the table at {host_of(address)}", "download" in poll.memory
             reading = read_bytes(data, name, self.table_options(), self.name, loaded_before=known, today=poll.today)
             reading = replace(reading, credit=reading.credit or host_of(address))
-            return from_file(rescaling.continued(running_as_partial(reading, poll.now), poll.memory), data)
+            reading = rescaling.continued(running_as_partial(reading, poll.now), poll.memory)
+            table = SourceTable("", reading.observations, len(reading.rejects), TextEnd.of(data))
+            return FileReading(**vars(reading), tables=(table,))
 
         yield from download_if_changed(poll, http, address, parse)
 

@@ -100,6 +100,13 @@ class WebSource(Source):
         raise InputError(f'the page at {host_of(page_url)} has no link to {what}: if it has moved, set "page_url"')
 
 
+class ApiSource(WebSource):
+    base_url: Address
+
+    def url(self, path: str) -> str:
+        return f"{self.base_url.rstrip('/')}/{path}"
+
+
 def download_if_changed(poll: Poll, http: Client, url: str, parse: Callable[[bytes], Reading]) -> Iterator[Reading]:
     """Read a file, unless the server or the file's content says that it is the one read last."""
     known, address = poll.memory.get("download", {}), digest(url.rpartition("@")[2])  # without any login

@@ -16,7 +16,7 @@ from forenote.ingest.publishers import wikimedia
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll
 from forenote.ingest.sources.readings import has_changed, merged
-from forenote.ingest.sources.web import Address, Country, WebSource, gather
+from forenote.ingest.sources.web import Address, ApiSource, Country, gather
 from forenote.ingest.tables.options import TableOptions
 
 FIRST_DAY = date(2015, 7, 1)
@@ -32,7 +32,7 @@ class Article(Settings):
     """Whose readers the language stands for."""
 
 
-class WikimediaSource(WebSource):
+class WikimediaSource(ApiSource):
     context: ClassVar[bool] = True
 
     every: Duration = timedelta(hours=12)
@@ -64,7 +64,7 @@ class WikimediaSource(WebSource):
     def _views(self, http: Client, article: Article, first: date, last: date) -> Reading:
         title = quote(article.title.replace(" ", "_"), safe="")
         path = f"per-article/{article.project}/all-access/user/{title}/daily/{first:%Y%m%d}/{last:%Y%m%d}"
-        reply = http.fetch(f"{self.base_url.rstrip('/')}/{path}", expect=(404,))
+        reply = http.fetch(self.url(path), expect=(404,))
         if reply.status == 404:
             raise InputError(f'Wikimedia has no views of "{article.title}" on {article.project}: check the exact title')
         reading = wikimedia.parse(reply.body, self.name, TableOptions())

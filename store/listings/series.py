@@ -9,7 +9,7 @@ from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, Select, case, func, select
 
 from forenote.core import countries, periods
-from forenote.core.nationalities import countries_meant
+from forenote.core.countries import countries_meant
 from forenote.core.records import Role
 from forenote.core.settings import Settings
 from forenote.core.verdicts import Level

@@ -7,7 +7,7 @@ from scipy.stats import norm
 
 from forenote.core.periods import Frequency
 from forenote.evaluation import simulation
-from forenote.evaluation.peers import PEERS, ears, farrington
+from forenote.evaluation.peers import PEERS, farrington, simple
 from forenote.evaluation.peers.base import Alerter, quiet_months, quieten
 from tests.support.evaluation import steady
 from tests.support.needs import unavailable
@@ -70,7 +70,7 @@ def test_farrington_gives_the_p_values_and_alarms_of_r(from_r, frequency, years)
 def test_ears_c2_reaches_its_threshold_at_the_limit_of_r(from_r):
     counts, limits = varied(Frequency.WEEK), from_r[Frequency.WEEK, 3][3]
     counts[:, -1] = limits[:, -1]
-    np.testing.assert_allclose(ears.statistic(counts, Frequency.WEEK)[:, -1], norm.isf(0.001))
+    np.testing.assert_allclose(simple.ears(counts, Frequency.WEEK)[:, -1], norm.isf(0.001))
 
 
 @pytest.mark.parametrize("frequency", Frequency)

@@ -10,8 +10,7 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.detectors.rules import Rules
 from forenote.evaluation import simulation
-from forenote.evaluation.tuning.search import ladder
-from forenote.evaluation.tuning.spans import Spans
+from forenote.evaluation.tuning.search import ladder, split
 from tests.support.evaluation import rows, run, save, steady
 from tests.support.monitor import NO_DIGEST, Monitor
 
@@ -107,8 +106,8 @@ def test_years_with_fewer_series_count_for_less():
     counts = steady(72, [50] * 4)
     counts[1:, :36] = np.nan
     table = simulation.table(Frequency.MONTH, simulation.calendar(Frequency.MONTH, 72), counts)
-    spans = Spans.of(table, periods.parse("2022-01"))
-    assert (spans.fitted.months, spans.checked.months) == (36 / 4, 24)
+    fitted, checked = split(table, periods.parse("2022-01"))
+    assert (fitted.months, checked.months) == (36 / 4, 24)
 
 
 @pytest.mark.parametrize(

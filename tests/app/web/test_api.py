@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from forenote.core.nationalities import countries_meant
+from forenote.core.countries import countries_meant
 from forenote.core.periods import Frequency
 from forenote.core.records import Status
 from tests.support import web
