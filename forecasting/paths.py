@@ -52,7 +52,7 @@ def add_up(summed: Floats, parts: Floats) -> tuple[Floats, Floats]:
 def sum_quantiles(own: Floats, parts: Floats) -> Floats:
     """From the quantiles of the paths added up. The range is never wider than if all parts were low, or high."""
     central = parts[..., [MIDDLE]]
-    return np.rint(_scaled(own, own, parts).clip(np.minimum(parts, central), np.maximum(parts, central)))
+    return np.asarray(np.rint(_scaled(own, own, parts).clip(np.minimum(parts, central), np.maximum(parts, central))))
 
 
 def _scaled(values: Floats, own: Floats, parts: Floats) -> Floats:
