@@ -4,7 +4,7 @@ import heapq
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from itertools import pairwise
@@ -157,10 +157,7 @@ class ReplayReport:
 
 def _shift_behind(judged: Judged, fall: Event) -> str:
     """In words, the shift that accounted for a fall when it was told, if one did."""
-    sums = {key: one for key, one in judged.rollups.items() if fall.series in one.parts}
-    known = judged.period <= fall.period
-    columns = {name: getattr(judged, name)[known] for name in ("row", "period", "value", "partial", "expected", "high")}
-    shifts = find_shifts(replace(judged, rollups=sums, **columns)) if sums else []
+    shifts = find_shifts(judged, judged.sums_of.get(fall.series.id, ()), until=fall.period)
     return next((sentences.shift(one) for one in shifts if one.accounts_for(fall)), "")
 
 

@@ -11,7 +11,7 @@ from typing import Self
 
 from forenote.core.records import Role, Series
 from forenote.core.rollups import Rollup
-from forenote.core.verdicts import Cause, Direction, Event, Rule, Verdicts, standing
+from forenote.core.verdicts import Cause, Direction, Event, Kind, Rule, Verdicts, standing
 from forenote.reports.situation.figures import Judged, Latest
 from forenote.reports.situation.shifts import Movement, Shift, find_shifts
 from forenote.reports.situation.stories import ONE_PART, Part, Story, stories
@@ -85,8 +85,9 @@ def of_events(verdicts: Verdicts | Sequence[Verdicts], rollups: Iterable[Rollup]
     for event in events:
         episodes[event.episode].append(event)
         if event.rule is Rule.TREND:
-            last[event.series] = event
-    alerts = [kept[-1] for kept in map(standing, episodes.values()) if kept and kept[-1].is_alert]
+            last[event.series.id] = event
+    unclosed = (own for own in episodes.values() if own[-1].kind is not Kind.CLOSED)
+    alerts = [kept[-1] for kept in map(standing, unclosed) if kept and kept[-1].is_alert]
     judged = Judged.of([verdicts] if isinstance(verdicts, Verdicts) else verdicts, rollups)
     settled = [event for event in last.values() if event.cause is Cause.SETTLED]
     return assess(judged, alerts, settled, total_series(judged.series, judged.rollups.values()))
@@ -99,7 +100,7 @@ def assess(judged: Judged, alerts: Iterable[Event], settled: Iterable[Event], wh
     """
     alerts = [one for one in alerts if one.series.role is Role.COUNT and judged.is_current(one.series)]
     judged = judged.knowing(alerts)
-    shifts = find_shifts(judged)
+    shifts = find_shifts(judged, judged.may_shift)
     up = [one for one in alerts if one.direction is Direction.UP]
     down = [one for one in alerts if one.direction is Direction.DOWN]
     rising = sorted((judged.since(one) for one in up if one.rule is Rule.TREND), key=lambda one: -one.excess)

@@ -1,6 +1,7 @@
 """Where one series stands: its latest figure against what is usual, the year before and its own record."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +11,7 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Floats, Ints, Series, Status
+from forenote.core.records import Bools, Floats, Ints, Series, Status
 from forenote.core.rollups import Rollup
 from forenote.core.verdicts import Event, Rule, Verdicts
 
@@ -85,8 +86,7 @@ class Judged:
     row: Ints
     period: Ints
     value: Floats
-    partial: Floats
-    """1 or 0."""
+    partial: Bools
     expected: Floats
     high: Floats
     rollups: dict[str, Rollup]
@@ -102,13 +102,14 @@ class Judged:
     @classmethod
     def of(cls, verdicts: Sequence[Verdicts], rollups: Iterable[Rollup], whole: Collection[str] | None = None) -> Self:
         """No series may be in two of the tables."""
-        series: list[Series] = []
-        columns: list[Sequence[Floats | Ints]] = [[np.zeros(0, np.int64)] * 2 + [np.zeros(0)] * 4]
-        for one in verdicts:
-            table, partial = one.observations, (one.observations.status == Status.PARTIAL).astype(float)
-            columns.append((table.row + len(series), table.period, table.value, partial, one.expected, one.high))
-            series += table.series
-        row, period, value, partial, expected, high = map(np.concatenate, zip(*columns, strict=True))
+        tables = [one.observations for one in verdicts]
+        series = [one for table in tables for one in table.series]
+        lengths = np.concatenate([np.zeros(0, np.int64), *(np.diff(table.bounds) for table in tables)])
+        columns = [(np.zeros(0, np.int64), np.zeros(0), np.zeros(0, bool), np.zeros(0), np.zeros(0))]
+        for table, one in zip(tables, verdicts, strict=True):
+            columns.append((table.period, table.value, table.status == Status.PARTIAL, one.expected, one.high))
+        row = np.repeat(np.arange(len(series)), lengths)
+        period, value, partial, expected, high = map(np.concatenate, zip(*columns, strict=True))
         known = {one.id for one in series}
         sums = {one.series.id: one for one in rollups if one.series.id in known}
         return cls(series, row, period, value, partial, expected, high, sums, whole=whole)
@@ -119,7 +120,10 @@ class Judged:
 
     @cached_property
     def _keys(self) -> Ints:
-        return (self.row << 32) + self.period + _OFFSET
+        keys = self.row << 32
+        keys += self.period
+        keys += _OFFSET
+        return keys
 
     @cached_property
     def _bounds(self) -> Ints:
@@ -131,6 +135,15 @@ class Judged:
         for one, last in zip(self.series, self.period[self._bounds[1:] - 1].tolist(), strict=True):
             fronts[one.dataset] = max(last, fronts.get(one.dataset, last))
         return fronts
+
+    @cached_property
+    def sums_of(self) -> Mapping[str, Sequence[str]]:
+        """By a part's id, the ids of the sums that hold it."""
+        found = defaultdict(list)
+        for key, rollup in self.rollups.items():
+            for part in rollup.parts:
+                found[part.id].append(key)
+        return dict(found)
 
     def _own(self, series: Series) -> slice:
         at = self._rows.get(series.id)
@@ -149,7 +162,7 @@ class Judged:
         rollup = self.rollups.get(series.id)
         return [one for one in rollup.parts if one.id in self._rows] if rollup else []
 
-    def sums(self, column: Floats | Ints, series: Sequence[Series], last: Sequence[int], window: int) -> Floats:
+    def sums(self, column: Floats | Ints | Bools, series: Sequence[Series], last: Sequence[int], window: int) -> Floats:
         """Series × `last`: a column summed over the windows that end there. NaN where a window has no figure."""
         ends = np.asarray(last, np.int64)
         if not series or not len(self.row):
@@ -161,11 +174,12 @@ class Judged:
         cells = np.where((self._keys[at] == keys) & ~np.isnan(self.value[at]), column[at], np.nan)
         return np.where(np.isnan(cells).all(axis=2), np.nan, np.nansum(cells, axis=2))
 
-    def latest(self, series: Series) -> Latest | None:
+    def latest(self, series: Series, until: int | None = None) -> Latest | None:
         """Its last complete figure, or a partial one that is too high already."""
         own = self._own(series)
         value, window = self.value[own], window_of(series.frequency)
-        usable = np.flatnonzero(~np.isnan(value) & ((self.partial[own] == 0) | (value > self.high[own])))
+        usable = np.flatnonzero(~np.isnan(value) & (~self.partial[own] | (value > self.high[own])))
+        usable = usable if until is None else usable[self.period[own][usable] <= until]
         if not len(usable):
             return None
         period = int(self.period[own][usable[-1]])

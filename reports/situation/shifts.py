@@ -4,8 +4,10 @@ The figures cannot say whether people moved or the recording changed, and so nei
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -66,10 +68,13 @@ class Shift:
         return ended and event.since <= self.before
 
 
-def find_shifts(judged: Judged) -> list[Shift]:
-    """Those whose parts have not recovered since, the largest first."""
-    sums = (one for key, one in judged.rollups.items() if judged.may_shift is None or key in judged.may_shift)
-    found = [shift for rollup in sums for shift in _within(judged, rollup.series)]
+def find_shifts(judged: Judged, among: Collection[str] | None = None, until: int | None = None) -> list[Shift]:
+    """Those whose parts have not recovered since, the largest first.
+
+    `among` has the ids of the sums to look in, if not all. With `until`, later figures are not looked at.
+    """
+    sums = (one for key, one in judged.rollups.items() if among is None or key in among)
+    found = [shift for rollup in sums for shift in _within(judged, rollup.series, until)]
     kept: list[Shift] = []
     # One fall may be offset within two sums. A rise of the unspecified is the plainer account of it.
     for shift in sorted(found, key=lambda one: (not _is_unspecified(one.rose[0].series), -one.people)):
@@ -92,10 +97,15 @@ def _is_unspecified(series: Series) -> bool:
     return bool(_UNSPECIFIED.search(series.title))
 
 
-def _within(judged: Judged, total: Series) -> Iterator[Shift]:
+def _differ_in_one_column(parts: Sequence[Series]) -> bool:
+    columns = (label[0] for one in parts[1:] for label in one.labels if label not in parts[0].labels)
+    first = next(columns, None)
+    return first is not None and all(column == first for column in columns)
+
+
+def _within(judged: Judged, total: Series, until: int | None) -> Iterator[Shift]:
     parts, window = judged.parts(total), window_of(total.frequency)
-    differing = {label[0] for one in parts[1:] for label in one.labels if label not in parts[0].labels}
-    if len(differing) != 1 or not (latest := judged.latest(total)):
+    if not _differ_in_one_column(parts) or not (latest := judged.latest(total, until)):
         return
     smallest, ends = smallest_fall(total.frequency), window_ends(total.frequency, latest.period)
     value = judged.sums(judged.value, parts, ends, window)
@@ -106,6 +116,7 @@ def _within(judged: Judged, total: Series) -> Iterator[Shift]:
     whole = judged.sums(judged.value, [total], ends, window)[0]
     complete = np.where(partial > 0, np.nan, value)
     free = np.ones(len(parts), bool)
+    unspecified = cache(lambda: np.array([*map(_is_unspecified, parts)]))  # Titles are slow, and most sums need none.
     for step in range(1, _LONGEST_STEP + 1):
         for end in range(len(ends) - 1, step - 1, -1):
             before, after = complete[:, end - step], complete[:, end]
@@ -116,8 +127,11 @@ def _within(judged: Judged, total: Series) -> Iterator[Shift]:
             if not fell.any() or not fall >= OF_THE_SUM_TO_UNSPECIFIED * whole[end - step]:
                 continue
             start, reached = np.nan_to_num(value[:, end - step]), value[:, end]
-            unusual = (reached > high[:, end]) | (LEFT * reached > start) | np.array([*map(_is_unspecified, parts)])
-            rose = _offsetting(np.where(unusual, np.nan_to_num(reached - start), 0), fall, parts)
+            gain = np.nan_to_num(reached - start)
+            if np.sort(np.maximum(gain, 0))[-_GAINERS:].sum() / fall < _OFFSET[0]:
+                continue
+            unusual = (reached > high[:, end]) | (LEFT * reached > start) | unspecified()
+            rose = _offsetting(np.where(unusual, gain, 0), fall, parts)
             kept_up = fall >= OF_THE_SUM * whole[end - step] and -fall <= whole[end - step] - whole[end] <= fall / 2
             if rose and (kept_up or _is_unspecified(parts[rose[0]])):
                 fell = dropped if _is_unspecified(parts[rose[0]]) else fell  # Small ones are then no chance.
@@ -140,9 +154,13 @@ def _offsetting(gain: Floats, fall: float, parts: Sequence[Series]) -> list[int]
 def _explained(judged: Judged, shift: Shift) -> frozenset[Series]:
     lost = {one.series: one.before - one.after for one in shift.fell}
     found, ends = set(lost), [shift.before, shift.period]
-    for rollup in judged.rollups.values():
-        if rollup.series != shift.whole.series and (own := sum(lost[one] for one in lost.keys() & rollup.parts)):
-            before, after = judged.sums(judged.value, [rollup.series], ends, shift.window)[0]
+    in_sums: dict[str, float] = defaultdict(float)
+    for part, people in lost.items():
+        for key in judged.sums_of.get(part.id, ()):
+            in_sums[key] += people
+    for key, own in in_sums.items():
+        if own and (total := judged.rollups[key].series) != shift.whole.series:
+            before, after = judged.sums(judged.value, [total], ends, shift.window)[0]
             if _OFFSET[0] * own <= before - after <= own / _OFFSET[0]:
-                found.add(rollup.series)
+                found.add(total)
     return frozenset(found)
