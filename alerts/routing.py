@@ -19,7 +19,7 @@ AT_RISK, SAFE = "at risk", "safe"
 _ALERTS = {Topic.OPENED, Topic.ESCALATED}
 
 
-class Unwatched(Event):
+class Unwatched(Event, frozen=True):
     """The last word on an open episode whose series has left the settings. It is no stored event, as it may return."""
 
     @classmethod
