@@ -16,17 +16,20 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.rig import Rig
 from benchmarks.speed import counts
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
 from forenote.core.rollups import RollupSettings
 from forenote.detectors.rules import same_rules
+from forenote.reports.figures_table import figures_frame
 from forenote.store.database import Store
 from forenote.streams import engine, runner
 from forenote.streams.publishing import InProcess
 from tests.support.postgres import Postgres
 
 RELEASES = 16
+_SOURCE = '[[source]]\nname = "simulated"\nkind = "file"\npath = "counts.csv"'
 
 
 def labelled(frequency: Frequency, count: int) -> list[Series]:
@@ -75,13 +78,43 @@ def revisions(new_store: Callable[[], Store]) -> None:
     for years in (2, 10):
         adding, revising = seconds[years, False], seconds[years, True]
         print(
-            f"200 daily series of {years} years: a new day {adding * 1000:.0f} ms, with the past week revised "
+            f"Only the changed rows of 200 daily series of {years} years: a new day {adding * 1000:.0f} ms, with the past week revised "
             f"{revising * 1000:.0f} ms, {revising / adding:.2f} times that"
         )
     if (store := services[10, False].store).is_sqlite:
         size = Path(store.name).stat().st_size / len(services[10, False].table)
         print(f"Bytes of store a figure, with its verdict, sums and checkpoints: {size:.0f}")
     print(f"The revising release on ten years over that on two: {seconds[10, True] / seconds[2, True]:.2f}")
+
+
+def revised_files() -> None:
+    """As a publisher does it: the whole table is saved again, and the running service reads, checks and judges it.
+
+    It counts processor time, since the service also waits for a file to be still.
+    """
+    table, seconds = panel(Frequency.DAY, 200, 3640), {False: 0.0, True: 0.0}
+    cells = figures_frame(table).drop(columns=["frequency", "status"])
+    with contextlib.ExitStack() as stack:
+        days = np.unique(table.period)[-RELEASES // 2 - 1 :].tolist()
+        folders = {revising: Path(stack.enter_context(tempfile.TemporaryDirectory())) for revising in seconds}
+        rigs = {key: stack.enter_context(Rig(folder, _SOURCE, _noon(days[0]))) for key, folder in folders.items()}
+        for day in days:
+            for revising, rig in rigs.items():
+                changes = revising * np.clip(day - table.period, 0, 7)
+                rig.save(
+                    "counts.csv", cells.assign(value=table.value + changes)[table.period <= day].to_csv(index=False)
+                )
+                rig.now, start = _noon(day + 1), time.process_time()
+                assert not rig.service.once()
+                seconds[revising] += (time.process_time() - start) * (day > days[0]) / (len(days) - 1)
+    print(
+        f"A file of 200 daily series of 10 years: a new day {seconds[False]:.2f} s, with the past week revised "
+        f"{seconds[True]:.2f} s, {seconds[True] / seconds[False]:.2f} times that"
+    )
+
+
+def _noon(day: int) -> datetime:
+    return datetime.fromtimestamp((day + 0.5) * 86400, UTC)
 
 
 def new_periods(new_store: Callable[[], Store], series: int) -> None:
@@ -116,6 +149,7 @@ def main() -> None:
     options = parser.parse_args()
     engine.collect_garbage_rarely()
     with stores(options.postgresql) as new_store:
+        revised_files()
         revisions(new_store)
         if options.series:
             new_periods(new_store, options.series)
