@@ -43,6 +43,8 @@ SERIES, HISTORY, WEEKLY, ALONE, SINGLY = 2000, 260, 20, 6, 20
 """How many series, and how many of their weeks come as one release, as a release a week with and
 without a backlog, and one by one."""
 FAUST_MESSAGES, QUIX_MESSAGES, RISES = 40_000, 200_000, 300
+ROUNDS = 5
+"""Of each backlog, which takes about a second."""
 
 
 class Monitor:
@@ -60,7 +62,7 @@ class Monitor:
         self.publisher.publish("simulated", datetime.now(UTC), figures)
 
     @contextlib.contextmanager
-    def backlog(self, rates: dict[str, float], name: str, weeks: int, last: int) -> Iterator[None]:
+    def backlog(self, seconds: list[float], last: int) -> Iterator[None]:
         """Hold the worker while the block publishes, and then time it until every series has period `last`."""
         pid = self.workers.running[0].pid or 0
         os.kill(pid, signal.SIGSTOP)
@@ -68,8 +70,7 @@ class Monitor:
         began = time.perf_counter()
         os.kill(pid, signal.SIGCONT)
         self.wait_for(last)
-        seconds = time.perf_counter() - began
-        rates[name] = SERIES * weeks / seconds
+        seconds.append(time.perf_counter() - began)
 
     def wait_for(self, last: int) -> None:
         """Until every series has this period, and every sum if they are due at once."""
@@ -121,7 +122,10 @@ def peer(python: str, name: str, cluster: Cluster, figures: Observations, folder
 
 
 def main(quix_python: str | None = None) -> None:
-    chance, days = np.random.default_rng(0), simulation.calendar(Frequency.WEEK, HISTORY + WEEKLY + ALONE + SINGLY + 1)
+    chance, days = (
+        np.random.default_rng(0),
+        simulation.calendar(Frequency.WEEK, HISTORY + ALONE + ROUNDS * (WEEKLY + SINGLY) + 1),
+    )
     means = np.repeat(np.geomspace(50, 5000, SERIES)[:, None], len(days), axis=1)
     means[:, -1] *= 10
     panel = simulation.table(Frequency.WEEK, days, simulation.draw(chance, means, 40), labelled(Frequency.WEEK, SERIES))
@@ -129,7 +133,7 @@ def main(quix_python: str | None = None) -> None:
     def weeks(first: int, count: int) -> Observations:
         return panel.take(np.isin(panel.period, days[first : first + count]))
 
-    rates: dict[str, float] = {}
+    rates: dict[str, list[float]] = {}
     with tempfile.TemporaryDirectory() as name, LocalBroker(Path(name)) as broker, Postgres(durable=True) as postgres:
         monitor = Monitor(Path(name), broker.address, postgres.new_database())
         for label, python, kind, count in (
@@ -137,28 +141,33 @@ def main(quix_python: str | None = None) -> None:
             ("Quix Streams with state, one a message", quix_python, "quix", QUIX_MESSAGES),
         ):
             if python:
-                rates[label] = peer(python, kind, monitor.cluster, weeks(0, count // SERIES), Path(name))
+                rates[label] = [peer(python, kind, monitor.cluster, weeks(0, count // SERIES), Path(name))]
         with monitor.workers, contextlib.closing(monitor.publisher), contextlib.closing(monitor.cluster):
             wait_until(lambda: "Working on" in monitor.workers.log, "the worker")
-            with monitor.backlog(rates, f"Forenote, {HISTORY} weeks in one release", HISTORY, days[HISTORY - 1]):
-                monitor.publish(weeks(0, HISTORY))
-            with monitor.backlog(rates, "Forenote, one week a release", WEEKLY, days[HISTORY + WEEKLY - 1]):
-                for week in range(HISTORY, HISTORY + WEEKLY):
-                    monitor.publish(weeks(week, 1))
-            alone = []
-            for week in range(HISTORY + WEEKLY, HISTORY + WEEKLY + ALONE):
-                with monitor.backlog(rates, "Forenote, one release with none waiting", 1, days[week]):
-                    monitor.publish(weeks(week, 1))
-                alone.append(rates["Forenote, one release with none waiting"])
-            rates["Forenote, one release with none waiting"] = statistics.harmonic_mean(alone)
-            with monitor.backlog(rates, "Forenote, one a message through the inbox", SINGLY, days[-2]):
-                monitor.cluster.send(messages(weeks(len(days) - 1 - SINGLY, SINGLY), monitor.cluster.topics.inbox))
-            wait_until(lambda: not monitor.count(unsummed), "the inbox's sums")
+            at = 0
+            for label, count, rounds in (
+                (f"{HISTORY} weeks in one release", HISTORY, 1),
+                (f"one week a release, {WEEKLY} waiting", WEEKLY, ROUNDS),
+                ("one week a release, none waiting", 1, ALONE),
+                ("one a message through the inbox", SINGLY, ROUNDS),
+            ):
+                for _ in range(rounds):
+                    with monitor.backlog(seconds := [], days[at + count - 1]):
+                        if "inbox" in label:
+                            monitor.cluster.send(messages(weeks(at, count), monitor.cluster.topics.inbox))
+                        else:
+                            for first in range(at, at + count) if at else [0]:
+                                monitor.publish(weeks(first, 1 if at else count))
+                    rates.setdefault(f"Forenote, {label}", []).append(SERIES * count / seconds[0])
+                    wait_until(lambda: not monitor.count(unsummed), "the inbox's sums")
+                    at += count
             rises = weeks(len(days) - 1, 1)
             delays = [monitor.delay(rises.take(slice(at, at + 1))) for at in range(RISES)]
     print(f"{SERIES:,} simulated weekly series{'Observations a second':>39}  Times Faust")
-    for label, rate in rates.items():
-        print(f"{label:<45}{rate:>23,.0f}{rate / next(iter(rates.values())):>13.1f}")
+    faust = next(iter(rates.values()))[0]
+    for label, own in rates.items():
+        rate, spread = statistics.harmonic_mean(own), f"  ({min(own) / faust:.1f} to {max(own) / faust:.1f})"
+        print(f"{label:<45}{rate:>23,.0f}{rate / faust:>13.1f}{spread * (len(own) > 1)}")
     if not quix_python:
         print("Quix Streams was not run: name a Python that has it.")
     median, p99, most = np.percentile(delays, [50, 99, 100])

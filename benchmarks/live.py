@@ -78,7 +78,8 @@ def revisions(new_store: Callable[[], Store]) -> None:
     for years in (2, 10):
         adding, revising = seconds[years, False], seconds[years, True]
         print(
-            f"Only the changed rows of 200 daily series of {years} years: a new day {adding * 1000:.0f} ms, with the past week revised "
+            f"Only the changed rows of 200 daily series of {years} years: a new day {adding * 1000:.0f} ms, "
+            "with the past week revised "
             f"{revising * 1000:.0f} ms, {revising / adding:.2f} times that"
         )
     if (store := services[10, False].store).is_sqlite:

@@ -40,22 +40,23 @@ def as_of(
     """What was known of these series at `when`, or what is known now, for the periods from `since` to `until`."""
     if not series:
         return NO_FIGURES
-    wanted, said = bulk.listed(connection, [one.id for one in series]), (table.c.value, table.c.status, table.c.flag)
+    position, said = {one.id: at for at, one in enumerate(series)}, (table.c.value, table.c.status, table.c.flag)
     bounds = (when, table.c.known_at.__le__), (since, table.c.period.__ge__), (until, table.c.period.__le__)
-    conditions = [table.c.series_id == wanted.c.value, *(test(bound) for bound, test in bounds if bound is not None)]
-    conditions += [] if only is None else [only]
-    # Each series is looked up by itself, so the cost does not grow with the history outside these periods.
-    if connection.dialect.name == "sqlite":  # Beside max(), it takes the other columns from that very row.
-        query = select(wanted.c.key, table.c.period, *said, func.max(table.c.serial)).where(*conditions)
-        query = query.group_by(wanted.c.key, table.c.period)
-    else:
-        latest = select(table.c.period, *said).ext(distinct_on(table.c.period)).where(*conditions)
-        own = latest.order_by(table.c.period.desc(), table.c.serial.desc()).correlate(wanted).lateral()
-        query = select(wanted.c.key - 1, own).join_from(wanted, own, true())
-    parts = [
-        [np.array(column, kind) for column, kind in zip(zip(*rows, strict=True), _KINDS, strict=False)]
-        for rows in bulk.rows(connection, query)
-    ]
+    conditions = [test(bound) for bound, test in bounds if bound is not None] + ([] if only is None else [only])
+    if by_id := connection.dialect.name == "sqlite":  # Beside max(), it takes the other columns from that very row.
+        cell, own = (table.c.series_id, table.c.period), bulk.among(connection, table.c.series_id, position)
+        query = select(*cell, *said, func.max(table.c.serial)).where(own, *conditions).group_by(*cell)
+    else:  # Looking up each series by itself spares PostgreSQL a sort.
+        wanted = bulk.listed(connection, [one.id for one in series])
+        latest = select(table.c.period, *said).where(table.c.series_id == wanted.c.value, *conditions)
+        latest = latest.ext(distinct_on(table.c.period)).order_by(table.c.period.desc(), table.c.serial.desc())
+        each = latest.correlate(wanted).lateral()
+        query = select(wanted.c.key - 1, each).join_from(wanted, each, true())
+    parts = []
+    for rows in bulk.rows(connection, query):
+        columns = [list(map(itemgetter(at), rows)) for at in range(len(_KINDS))]
+        columns[0] = list(map(position.__getitem__, columns[0])) if by_id else columns[0]
+        parts.append(list(map(np.array, columns, _KINDS)))
     return Observations.build(series, *map(np.concatenate, zip(*parts, strict=True))) if parts else NO_FIGURES
 
 

@@ -62,10 +62,8 @@ def internal(value: bytes | None) -> Frame | RelayedMessage:
     """A message of the counts, events or trends topic."""
     message: FrameMessage | RelayedMessage = _decoded(_INTERNAL, _sized(value, MAX_FRAME_BYTES))
     if isinstance(message, FrameMessage):
-        release = Release(message.release, message.source, _plausible(message.known_at), message.frames)
+        release = Release(message.release, message.source, plausible(message.known_at), message.frames)
         return Frame(release, message.index, observations(message.series))
-    for known_at in {one.known_at for one in message.observations}:
-        _plausible(known_at)
     return message
 
 
@@ -118,7 +116,7 @@ def _explained(error: Exception) -> str:
     return "".join(sign if sign.isprintable() else "?" for sign in text[:_DETAIL_LENGTH].replace("`", ""))
 
 
-def _plausible(known_at: datetime) -> datetime:
+def plausible(known_at: datetime) -> datetime:
     if not _KNOWN_FROM <= known_at < _KNOWN_TO:
         raise Refused(Reason.INVALID, "known_at: it must lie between 1900 and 2199")
     return known_at

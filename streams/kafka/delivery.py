@@ -26,6 +26,8 @@ _LARGE_BYTES, _LINGER_SECONDS = 10_000, 0.06
 """A large message seldom comes alone, and waiting this long for the rest costs less than another step."""
 _AMPLE_BYTES = 200_000
 """The more a step holds beyond this, the less its fixed cost counts, and the shorter the wait."""
+_RELAYING_SECONDS = 0.25
+"""While a backlog of the inbox is being relayed, more is sure to come."""
 _BATCH_MESSAGES, _BATCH_BYTES = 25_000, 4_000_000
 """The more of a backlog is judged in one step, the less each figure costs."""
 
@@ -57,6 +59,7 @@ class Subscription:
         """This worker's share. None while the group is being formed."""
         self.failure: BaseException | None = None
         self._cluster, self._handle, self._pool, self._lanes = cluster, handle, pool, lanes
+        self._sizes: dict[str, int] = {}
         self._stopping = threading.Event()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._run, name="faust", daemon=True)
@@ -160,18 +163,26 @@ class Subscription:
         """Hand over at once all that waits in the lane."""
         while not self.failure:
             taken = [await queue.get()]
-            size = taken[0].size
+            self._sizes[lane] = taken[0].size
             with contextlib.suppress(TimeoutError):
-                while size < _BATCH_BYTES and (not queue.empty() or (lane != RELAY and size > _LARGE_BYTES)):
-                    taken.append(
-                        await asyncio.wait_for(queue.get(), _LINGER_SECONDS * min(1, _AMPLE_BYTES / (size + 1)))
-                    )
-                    size += taken[-1].size
+                while self._sizes[lane] < _BATCH_BYTES and ((wait := self._linger(lane)) or not queue.empty()):
+                    taken.append(await asyncio.wait_for(queue.get(), wait or None))
+                    self._sizes[lane] += taken[-1].size
             try:
                 if gaps := await self._loop.run_in_executor(self._pool, self._handle, lane, taken):
                     await self._consumer.go_to(gaps)
             except Exception as error:
                 self.failure = error  # Faust itself would restart the agent and carry on with the next batch.
+            self._sizes[lane] = 0
+
+    def _linger(self, lane: str) -> float:
+        """How long to wait for more, since much of a step's cost is fixed. A lone small message never waits."""
+        if lane == RELAY:
+            return 0
+        if self._sizes.get(RELAY, 0) > _AMPLE_BYTES:
+            return _RELAYING_SECONDS
+        size = self._sizes[lane]
+        return _LINGER_SECONDS * min(1, _AMPLE_BYTES / size) if size > _LARGE_BYTES else 0
 
     async def _assigned(self, _: Any, /, *given: Any, **__: Any) -> None:
         self.partitions = frozenset(Partition(*one) for one in given[0])

@@ -11,6 +11,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -36,7 +37,8 @@ _EARLIEST_ZONE = timedelta(hours=14)
 _STAMPED = b'{"offset":%d,"known_at":%b,"observation":%b}'
 _SAME_MOMENT = timedelta(seconds=2)
 
-_Key = tuple[str, str, Frequency, tuple[tuple[str, str], ...]]
+_DESCRIPTION = attrgetter("dataset", "indicator", "frequency", "role", "origin", "place", "total")
+_STATUSES = {status.text: status for status in Status}
 
 
 class InboxFigure(NamedTuple):
@@ -48,23 +50,27 @@ class InboxFigure(NamedTuple):
     known_at: datetime
 
 
-def figure(message: ObservationMessage, known_at: datetime, zone: tzinfo = UTC) -> InboxFigure:
-    """A period is over once it is in the monitor's time zone."""
-    period, (today, latest_today) = parse_period(message.frequency, message.period), _dates(known_at, zone)
-    if period > latest_today:
-        # Stored, it would make every true figure up to that date a late one.
-        raise Refused(Reason.INVALID, "period: it has not begun yet")
-    if message.status:
-        status = Status[message.status.upper()]
-    elif message.value is None:
-        status = Status.MISSING
-    else:
-        status = Status.PARTIAL if _following(message.frequency, period) > today else Status.OK
-    key = message.dataset, message.indicator, message.frequency, tuple(message.labels.items())
-    series = _described(key, message.role, message.origin, message.place, message.total)
-    return InboxFigure(
-        series, period, np.nan if message.value is None else message.value, status, message.flag, known_at
-    )
+class InboxReader:
+    """Reads the messages that became known at one instant. A period is over once it is in the monitor's time zone."""
+
+    def __init__(self, known_at: datetime, zone: tzinfo = UTC) -> None:
+        self.known_at = known_at
+        self._today = periods.from_date(known_at.astimezone(zone).date())
+        self._latest_today = periods.from_date((known_at.astimezone(UTC) + _EARLIEST_ZONE).date())
+
+    def series(self, message: ObservationMessage) -> Series:
+        """Refuses a period that has not begun. Stored, it would make every true figure up to it a late one."""
+        if parse_period(message.frequency, message.period) > self._latest_today:
+            raise Refused(Reason.INVALID, "period: it has not begun yet")
+        return _described(*_DESCRIPTION(message), *message.labels, *message.labels.values())
+
+    def figure(self, message: ObservationMessage) -> InboxFigure:
+        series, period, value = self.series(message), parse_period(message.frequency, message.period), message.value
+        status = message.status or ("missing" if value is None else "ok")
+        if not message.status and value is not None and periods.after(message.frequency, period) > self._today:
+            status = "partial"
+        cells = series, period, np.nan if value is None else value, _STATUSES[status], message.flag, self.known_at
+        return InboxFigure._make(cells)
 
 
 def frames(figures: Sequence[InboxFigure]) -> Iterator[Frame]:
@@ -79,14 +85,15 @@ def frames(figures: Sequence[InboxFigure]) -> Iterator[Frame]:
     for own in by_source.values():
         run: list[InboxFigure] = []
         last: dict[str, int] = {}
-        for one in own:
-            previous = last.get(one.series.id)
-            backwards = previous is not None and one.period <= previous
-            if backwards or (run and abs(one.known_at - run[0].known_at) > _SAME_MOMENT):
-                yield _frame(run)
-                run, last = [], {}
-            run.append(one)
-            last[one.series.id] = one.period
+        for known_at, together in groupby(own, attrgetter("known_at")):
+            pause = bool(run) and abs(known_at - run[0].known_at) > _SAME_MOMENT
+            for one in together:
+                key, period = one.series.id, one.period
+                if pause or (key in last and period <= last[key]):
+                    yield _frame(run)
+                    run, last, pause = [], {}, False
+                run.append(one)
+                last[key] = period
         yield _frame(run)
 
 
@@ -96,22 +103,14 @@ def _frame(run: Sequence[InboxFigure]) -> Frame:
     return Frame(release, 0, Observations.build(series, np.arange(len(run)), period, value, status, flag))
 
 
-@lru_cache(maxsize=256)
-def _dates(instant: datetime, zone: tzinfo) -> tuple[int, int]:
-    """The day that it is in the zone, and the latest that it is anywhere."""
-    here, anywhere = instant.astimezone(zone), instant.astimezone(UTC) + _EARLIEST_ZONE
-    return periods.from_date(here.date()), periods.from_date(anywhere.date())
-
-
-@lru_cache(maxsize=4096)
-def _following(frequency: Frequency, period: int) -> int:
-    return periods.after(frequency, period)
-
-
 @lru_cache(maxsize=decoding.SERIES_KEPT)
-def _described(named: _Key, role: Role, origin: str | None, place: str | None, total: bool | None) -> Series:
-    """What the message leaves unsaid is read from its labels, as from a table's columns."""
-    key = Series(*named)
+def _described(
+    dataset: str, indicator: str, frequency: Frequency, role: Role, origin: str | None, place: str | None,
+    total: bool | None, *labels: str,
+) -> Series:  # fmt: skip
+    """What the message leaves unsaid is read from its labels, as from a table's columns. All columns come first."""
+    half = len(labels) // 2
+    key = Series(dataset, indicator, frequency, tuple(zip(labels[:half], labels[half:], strict=True)))
     guessed = table_labels.describe([key])[0]
     total = any(vocabulary.is_total(label) for _, label in key.labels) if total is None else total
     return replace(key, role=role, origin=origin or guessed.origin, place=place or guessed.place, total=total)
@@ -125,10 +124,10 @@ def relay(store: Store, cluster: Cluster, batch: Batch, now: datetime) -> list[D
     refused = []
     for appended_ms, together in groupby(batch.unread(stored.offset if stored else None), lambda one: one.appended_ms):
         known_at = now if appended_ms is None else datetime.fromtimestamp(appended_ms / 1000, UTC)
-        stamp = orjson.dumps(known_at)
+        stamp, reader = orjson.dumps(known_at), InboxReader(known_at)
         for offset, value, _ in together:
             try:
-                series = figure(decoding.observation(value), known_at).series
+                series = reader.series(decoding.observation(value))
             except Refused as error:
                 refused.append(batch.dead_letter(offset, error, now))
             else:

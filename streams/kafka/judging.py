@@ -13,6 +13,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from itertools import groupby
+from operator import attrgetter
 
 from forenote.core.records import Frame
 from forenote.store import Connection, dead_letters, offsets
@@ -21,7 +22,7 @@ from forenote.store.dead_letters import DeadLetter
 from forenote.store.offsets import Partition
 from forenote.streams.kafka import decoding, inbox
 from forenote.streams.kafka.decoding import Refused
-from forenote.streams.kafka.inbox import InboxFigure
+from forenote.streams.kafka.inbox import InboxFigure, InboxReader
 from forenote.streams.kafka.messages import Reason, RelayedMessage
 from forenote.streams.kafka.partitions import Batch, Gap, Received
 from forenote.streams.runner import Runner
@@ -52,8 +53,8 @@ def judge(
         applied = runner.apply(connection, work.frames, now)
         wrong = {cell for one in applied for cell in one.refusals}
         work.refused += [
-            DeadLetter(*place, inbox_topic, Reason.INVALID.value, _WRONG_WEEKDAY, now)
-            for figure, place in (work.singles if wrong else ())
+            DeadLetter(*source, offset, inbox_topic, Reason.INVALID.value, _WRONG_WEEKDAY, now)
+            for figure, source, offset in (work.singles if wrong else ())
             if (figure.series.id, figure.period) in wrong
         ]
         for partition, offset in work.offsets.items():
@@ -72,7 +73,7 @@ class _BatchReader:
     frames: list[Frame] = field(default_factory=list)
     refused: list[DeadLetter] = field(default_factory=list)
     offsets: dict[Partition, int] = field(default_factory=dict)
-    singles: list[tuple[InboxFigure, tuple[str, int, int]]] = field(default_factory=list)
+    singles: list[tuple[InboxFigure, tuple[str, int], int]] = field(default_factory=list)
     """Relayed figures, each with its place in the inbox."""
     joined: int = 0
     """How many of them are in frames already."""
@@ -110,15 +111,19 @@ class _BatchReader:
 
     def _join_singles(self) -> None:
         if self.joined < len(self.singles):
-            self.frames += inbox.frames([figure for figure, _ in self.singles[self.joined :]])
+            self.frames += inbox.frames([figure for figure, _, _ in self.singles[self.joined :]])
             self.joined = len(self.singles)
 
     def _collect(self, partition: Partition, message: RelayedMessage, reached: dict[tuple[str, int], int]) -> None:
-        figures = [(inbox.figure(one.observation, one.known_at, self.zone), one.offset) for one in message.observations]
+        figures = []
+        for known_at, together in groupby(message.observations, attrgetter("known_at")):
+            reader = InboxReader(decoding.plausible(known_at), self.zone)
+            figures += [(reader.figure(one.observation), one.offset) for one in together]
         if not reached:
             reached.update(offsets.relayed(self.connection, partition))
         source = (message.inbox, message.partition)
+        due = reached.get(source, 0)
         for figure, offset in figures:
-            if offset >= reached.get(source, 0):
-                self.singles.append((figure, (*source, offset)))
-                reached[source] = offset + 1
+            if offset >= due:
+                self.singles.append((figure, source, offset))
+                due = reached[source] = offset + 1

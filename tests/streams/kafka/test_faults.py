@@ -80,7 +80,7 @@ def inbox_messages(step):
 
 def judged_one_by_one(store, messages):
     """Beyond the first few hundred, as few frames as may be, or a long run would take an hour more."""
-    sent = [inbox.figure(decoding.observation(json.dumps(one).encode()), START) for one in messages]
+    sent = [inbox.InboxReader(START).figure(decoding.observation(json.dumps(one).encode())) for one in messages]
     embedded = runner.Runner(same_rules())
     for part in [*([one] for one in sent[:130]), sent[130:]]:
         for frame in inbox.frames(part):

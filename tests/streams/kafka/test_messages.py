@@ -44,7 +44,7 @@ def encoded(message):
 
 
 def figure(message, known_at=START, zone=UTC):
-    return inbox.figure(decoding.observation(encoded(message)), known_at, zone)
+    return inbox.InboxReader(known_at, zone).figure(decoding.observation(encoded(message)))
 
 
 def records(figures):
@@ -193,7 +193,7 @@ def test_a_damaged_frame_is_refused_or_read_as_written(store, message):
 )
 def test_a_refusal_names_its_cause_and_repeats_no_value(value, reason, said):
     with pytest.raises(Refused, match=said) as refusal:
-        inbox.figure(decoding.observation(value), START)
+        inbox.InboxReader(START).figure(decoding.observation(value))
     assert refusal.value.reason == reason
     assert "Example" not in str(refusal.value)
 
@@ -205,7 +205,7 @@ def test_a_label_may_spell_out_the_escape_of_nul():
 def test_a_byte_order_mark_and_the_order_of_labels_change_nothing():
     one, other = ({"origin": "SY", "office": "North"}, {"office": "North", "origin": "SY"})
     marked = decoding.observation(json.dumps(observation(labels=one)).encode("utf-8-sig"))
-    assert inbox.figure(marked, START).series.id == figure(observation(labels=other)).series.id
+    assert inbox.InboxReader(START).figure(marked).series.id == figure(observation(labels=other)).series.id
 
 
 def test_what_a_message_leaves_unsaid_follows_from_its_labels_and_date():
