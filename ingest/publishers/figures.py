@@ -85,6 +85,8 @@ class Figures:
             count = count_in(cell)
         except ValueError as error:
             self.reject(where, str(error), period)
+            if period in _PERIODS:  # It holds its place, so that it is not taken for an absent row.
+                self._table.setdefault(key, {}).setdefault(period, _Cell(math.nan, REJECTED))
         else:
             self.add(where, key, period, count.value, count.status, flag or count.flag)
 
