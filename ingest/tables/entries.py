@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from forenote.core.periods import Days
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
 from forenote.ingest.tables.counts import FLAGS, Count, Thousands, parse_count, quoted
+from forenote.ingest.tables.grid import Codes
 from forenote.ingest.tables.table import Column
 
 REJECTED = -1
@@ -60,9 +61,9 @@ class Entries:
 
 
 def read_counts(
-    column: Column, remarks: Sequence[Column], thousands: Thousands, whole_only: bool
+    column: Column, remarks: Sequence[Column], wanted: Codes, thousands: Thousands, whole_only: bool
 ) -> tuple[Floats, NDArray[np.int8], NDArray[np.object_], dict[int, str]]:
-    """Each entry's value, status and flag, and for each distinct cell that was rejected, why.
+    """The value, status and flag of the `wanted` entries, and for each distinct cell that was rejected, why.
 
     With `whole_only`, a stray fraction is rejected: it is most often 1.234 that a spreadsheet took for a decimal.
     """
@@ -86,14 +87,15 @@ def read_counts(
     flag = np.array(
         [BLANK if cell in _BLANKS else one.flag for cell, one in zip(column.cells, counts, strict=True)], object
     )
-    value, status, flag = value[column.codes], status[column.codes], flag[column.codes]
+    codes = column.codes[wanted]
+    value, status, flag = value[codes], status[codes], flag[codes]
     # A column of notes may say something in a word that Forenote knows, such as `provisional` or `partial`.
     for notes in remarks:
-        said = [text.casefold().rstrip(".") for text in notes.texts]
-        flag = np.where(flag == "", np.array([_REMARKS.get(text, "") for text in said], object)[notes.codes], flag)
-        stated = np.array([_STATUSES.get(text, Status.OK) for text in said], np.int8)[notes.codes]
+        said, codes = [text.casefold().rstrip(".") for text in notes.texts], notes.codes[wanted]
+        flag = np.where(flag == "", np.array([_REMARKS.get(text, "") for text in said], object)[codes], flag)
+        stated = np.array([_STATUSES.get(text, Status.OK) for text in said], np.int8)[codes]
         status = np.where((status == Status.OK) & ((stated != Status.IMPLIED) | (value == 0)), stated, status)
-        withheld = np.array([text in ("withheld", "c", "confidential", "suppressed") for text in said])[notes.codes]
+        withheld = np.array([text in ("withheld", "c", "confidential", "suppressed") for text in said])[codes]
         status = np.where(withheld & (status == Status.MISSING), np.int8(Status.WITHHELD), status)
     return value, status, flag, problems
 

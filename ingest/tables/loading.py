@@ -8,6 +8,7 @@ import math
 import re
 import zipfile
 import zlib
+from array import array
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,7 +22,6 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from forenote.core.errors import InputError
-from forenote.core.records import Ints
 from forenote.ingest.tables import limits
 from forenote.ingest.tables.grid import CellGrid, build_grid, laid_out, numbering, tidy
 from forenote.ingest.tables.table import column_letter
@@ -131,7 +131,7 @@ def _cut_into_cells(content: bytes, separator: str, name: str) -> CellGrid:
     Python objects.
     """
     line_end, seen = f"{separator}{_ROW_END}{separator}", numbering(_ROW_END)
-    codes, ends, done = [], list[Ints](), 0
+    codes, ends, done = array("i"), array("q"), 0  # Unlike a list of parts, these need no joining.
     try:
         with pd.read_csv(
             _MarkedText(content, line_end),
@@ -147,8 +147,8 @@ def _cut_into_cells(content: bytes, separator: str, name: str) -> CellGrid:
         ) as chunks:
             for column in (chunk["cell"].cat for chunk in chunks):
                 own = np.array([seen[cell] for cell in column.categories.tolist()], np.int32)[column.codes]
-                ends.append(done + np.flatnonzero(own == 0))
-                codes.append(own[own > 0])
+                ends.frombytes((done + np.flatnonzero(own == 0)).tobytes())
+                codes.frombytes(own[own > 0].tobytes())
                 done += len(own)
                 limits.check_cells(done // 2, name)  # At most every other one is a mark.
     except pd.errors.ParserError:
@@ -156,8 +156,9 @@ def _cut_into_cells(content: bytes, separator: str, name: str) -> CellGrid:
         raise
     if any('"' in cell or line_end in cell for cell in seen):
         _refuse_open_quotes(content, separator, name)
-    lengths = np.diff(np.concatenate(ends), prepend=-1).astype(np.int64) - 1
-    return laid_out((cell.replace(line_end, "\n") for cell in seen), np.concatenate(codes), lengths, name)
+    lengths = np.diff(ends, prepend=-1).astype(np.int64, copy=False) - 1
+    del ends
+    return laid_out((cell.replace(line_end, "\n") for cell in seen), np.asarray(codes, np.int32), lengths, name)
 
 
 def _refuse_open_quotes(content: bytes, separator: str, name: str) -> None:

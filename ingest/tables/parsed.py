@@ -183,12 +183,13 @@ def _read_counts(
     """Value, status and flag of the `source` entries, one count column after the other. Names any bad `usable` cell."""
     figures = []
     for column in roles.counts:
-        value, status, flag, faults = read_counts(column, roles.remarks, thousands, whole_only)
+        value, status, flag, faults = read_counts(column, roles.remarks, source, thousands, whole_only)
         under = f' under "{column.name}"' if len(roles.counts) > 1 else ""
         bad = np.flatnonzero(usable & np.isin(column.codes, list(faults)))
         problems += [(entry, faults[column.codes[entry]] + under) for entry in bad.tolist()]
-        figures.append((value[source], status[source], flag[source]))
-    value, status, flag = map(np.concatenate, zip(*figures, strict=True))
+        figures.append((value, status, flag))
+    if len(figures) > 1:
+        value, status, flag = map(np.concatenate, zip(*figures, strict=True))
     return value, status, flag
 
 
