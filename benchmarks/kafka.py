@@ -21,6 +21,7 @@ from pathlib import Path
 
 import numpy as np
 import orjson
+import psycopg
 from kafka import KafkaAdminClient
 from sqlalchemy import ColumnElement, Table, func, select
 
@@ -31,7 +32,7 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Observations
 from forenote.evaluation import simulation
 from forenote.store.tables.decisions import episodes
-from forenote.store.tables.monitor import frames, progress, series
+from forenote.store.tables.monitor import progress, series
 from forenote.store.tables.rollups import unsummed
 from forenote.streams.kafka.broker import LocalBroker
 from forenote.streams.kafka.cluster import Cluster, KafkaRecord
@@ -43,6 +44,8 @@ SERIES, HISTORY, WEEKLY, ALONE, SINGLY = 2000, 260, 20, 6, 20
 """How many series, and how many of their weeks come as one release, as a release a week with and
 without a backlog, and one by one."""
 FAUST_MESSAGES, QUIX_MESSAGES, RISES = 40_000, 200_000, 300
+SUMS = 211
+_REACHED = "SELECT count(*) FROM progress WHERE period = %s"
 ROUNDS = 5
 """Of each backlog, which takes about a second."""
 
@@ -55,29 +58,34 @@ class Monitor:
         path.write_text(f'[kafka]\nbootstrap="{address}"\nsession_timeout="5m"\n[database]\nurl="{database}"', "utf-8")
         config = load(path)
         assert config.kafka
-        self.store, self.workers = config.open_store(), Workers(path)
+        self.store, self.workers, self._database = config.open_store(), Workers(path), database
         self.publisher, self.cluster = KafkaPublisher(config.kafka, folder), Cluster(config.kafka, folder)
 
     def publish(self, figures: Observations) -> None:
         self.publisher.publish("simulated", datetime.now(UTC), figures)
 
     @contextlib.contextmanager
-    def backlog(self, seconds: list[float], last: int) -> Iterator[None]:
-        """Hold the worker while the block publishes, and then time it until every series has period `last`."""
-        pid = self.workers.running[0].pid or 0
+    def backlog(self, seconds: list[float], last: int, sums: bool) -> Iterator[None]:
+        """Hold the worker while the block publishes, and then time it until every series has period `last`.
+
+        With `sums`, so must every sum. The question is kept cheap, since the peers have nobody asking.
+        """
+        pid, wanted = self.workers.running[0].pid or 0, SERIES + SUMS * sums
         os.kill(pid, signal.SIGSTOP)
         yield
-        began = time.perf_counter()
-        os.kill(pid, signal.SIGCONT)
-        self.wait_for(last)
-        seconds.append(time.perf_counter() - began)
-
-    def wait_for(self, last: int) -> None:
-        """Until every series has this period, and every sum if they are due at once."""
-        own = progress.c.series_id.in_(select(series.c.id).where(~series.c.derived))
-        wait_until(lambda: self.count(progress, own, progress.c.period == int(last)) == SERIES, "the worker", 900)
-        while self.count(unsummed, unsummed.c.release_id.in_(select(frames.c.release_id).where(frames.c.frames > 0))):
-            time.sleep(0.01)
+        with psycopg.connect(self._database, autocommit=True) as connection:
+            began = time.perf_counter()
+            os.kill(pid, signal.SIGCONT)
+            while connection.execute(_REACHED, [int(last)]).fetchall()[0][0] < wanted:
+                if time.perf_counter() - began > 900:
+                    raise TimeoutError("the worker did not finish")
+                time.sleep(0.01)
+            seconds.append(time.perf_counter() - began)
+        assert not self.count(
+            series,
+            ~series.c.derived,
+            series.c.id.in_(select(progress.c.series_id).where(progress.c.period != int(last))),
+        )
 
     def count(self, table: Table, *conditions: ColumnElement[bool]) -> int:
         with self.store.read() as connection:
@@ -152,7 +160,7 @@ def main(quix_python: str | None = None) -> None:
                 ("one a message through the inbox", SINGLY, ROUNDS),
             ):
                 for _ in range(rounds):
-                    with monitor.backlog(seconds := [], days[at + count - 1]):
+                    with monitor.backlog(seconds := [], days[at + count - 1], sums="inbox" not in label):
                         if "inbox" in label:
                             monitor.cluster.send(messages(weeks(at, count), monitor.cluster.topics.inbox))
                         else:

@@ -28,6 +28,9 @@ from forenote.streams.intake import Cached, FrameChange, Intake, read_from
 CACHE_BYTES = 256_000_000
 """The most that one process keeps of the engine's states. Series beyond it go on from their checkpoints."""
 
+COMPUTING = threading.Lock()
+"""Threads that compute at once only slow each other. In turns, one waits for the store while the other computes."""
+
 _SPACING = {Frequency.DAY: 8, Frequency.WEEK: 6, Frequency.MONTH: 4}
 """The periods between two checkpoints."""
 _KEPT = 3
@@ -261,7 +264,8 @@ class _Work:
         if not which.any():
             return []
         piece, (excluded, confirmed) = table.take(which), (mask[which] for mask in marks)
-        result = engine.step(self.states, piece, self.policy, rebuilds, excluded, confirmed, self.since)
+        with COMPUTING:
+            result = engine.step(self.states, piece, self.policy, rebuilds, excluded, confirmed, self.since)
         self.states |= result.states
         verdicts.add(self.connection, result.verdicts, wanted[which])
         verdicts.set_doubts(self.connection, result.doubts)

@@ -20,6 +20,7 @@ from forenote.store import Connection, dead_letters, offsets
 from forenote.store.database import Store
 from forenote.store.dead_letters import DeadLetter
 from forenote.store.offsets import Partition
+from forenote.streams.deciding import COMPUTING
 from forenote.streams.kafka import decoding, inbox
 from forenote.streams.kafka.decoding import Refused
 from forenote.streams.kafka.inbox import InboxFigure, InboxReader
@@ -80,28 +81,33 @@ class _BatchReader:
 
     def read(self, partition: Partition, batches: Iterable[Batch]) -> int | None:
         """Gives the offset to go back to, if the last of them left a gap."""
-        reached: dict[tuple[str, int], int] = {}
+        relayed: dict[tuple[str, int], int] = {}
+        reached = dict(relayed)
         stored = gap = topic_id = None
         for batch in batches:
             if batch.topic_id != topic_id:
                 stored, topic_id = offsets.lock(self.connection, partition, batch.topic_id), batch.topic_id
+                relayed = offsets.relayed(self.connection, partition)
+                reached = relayed | reached
             try:
                 unread, gap = batch.unread(stored), None
             except Gap as error:
                 gap = error.offset
                 continue
-            for message in unread:
-                self._take(batch, message, reached)
+            with COMPUTING:
+                for message in unread:
+                    self._take(batch, message, reached)
             stored = self.offsets[partition] = max(stored or 0, batch.stop)
         self._join_singles()
-        offsets.save_relayed(self.connection, partition, reached)
+        if reached != relayed:
+            offsets.save_relayed(self.connection, partition, reached)
         return gap
 
     def _take(self, batch: Batch, message: Received, reached: dict[tuple[str, int], int]) -> None:
         try:
             decoded = decoding.internal(message.value)
             if isinstance(decoded, RelayedMessage):
-                self._collect(batch.partition, decoded, reached)
+                self._collect(decoded, reached)
                 return
         except Refused as error:
             self.refused.append(batch.dead_letter(message.offset, error, self.now))
@@ -114,13 +120,11 @@ class _BatchReader:
             self.frames += inbox.frames([figure for figure, _, _ in self.singles[self.joined :]])
             self.joined = len(self.singles)
 
-    def _collect(self, partition: Partition, message: RelayedMessage, reached: dict[tuple[str, int], int]) -> None:
+    def _collect(self, message: RelayedMessage, reached: dict[tuple[str, int], int]) -> None:
         figures = []
         for known_at, together in groupby(message.observations, attrgetter("known_at")):
             reader = InboxReader(decoding.plausible(known_at), self.zone)
             figures += [(reader.figure(one.observation), one.offset) for one in together]
-        if not reached:
-            reached.update(offsets.relayed(self.connection, partition))
         source = (message.inbox, message.partition)
         due = reached.get(source, 0)
         for figure, offset in figures:
