@@ -37,8 +37,8 @@ def listed(connection: Connection, ids: Iterable[str]) -> TableValuedAlias:
     text = orjson.dumps(list(ids)).decode()
     if connection.dialect.name == "sqlite":
         return func.json_each(literal(text, Text)).table_valued("value", "key")
-    array = cast(literal(f"{{{text[1:-1]}}}", Text), postgresql.ARRAY(Text))
-    return func.unnest(array).table_valued("value", with_ordinality="key").render_derived()
+    items = func.json_array_elements_text(cast(literal(text, Text), postgresql.JSON))
+    return items.table_valued("value", with_ordinality="key").render_derived()
 
 
 def among(connection: Connection, column: ColumnElement[str], ids: Iterable[str]) -> ColumnElement[bool]:

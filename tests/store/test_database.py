@@ -8,13 +8,13 @@ from alembic.autogenerate import compare_metadata
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from numpy.testing import assert_array_equal
-from sqlalchemy import create_engine, text
+from sqlalchemy import create_engine, select, text
 
 from forenote.core.errors import StoreError
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.detectors.rules import same_rules
-from forenote.store import migrations, verdicts
+from forenote.store import bulk, migrations, verdicts
 from forenote.store.database import Store
 from forenote.store.figures import versions
 from forenote.store.tables import schema
@@ -90,3 +90,9 @@ def test_versions_that_the_released_format_ordered_by_time_keep_their_order(tmp_
     engine.dispose()
     with Store(path) as store, store.read() as connection:
         assert [version.value for version in versions(connection, one.id)] == [10, 20, 30]
+
+
+def test_a_list_of_ids_may_hold_any_text(store):
+    names = ['a"b', "a\\b", "a\nb", "a,b", "{a}", "NULL", "Türkiye", ""]
+    with store.read() as connection:
+        assert connection.scalars(select(bulk.listed(connection, names).c.value)).all() == names
