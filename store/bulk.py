@@ -23,14 +23,6 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from forenote.core.records import Floats
 
-_CHUNK = 900
-
-
-def chunks(ids: Iterable[str]) -> Iterator[list[str]]:
-    """Sorted, so that transactions lock rows in one order, and few enough for an IN list."""
-    ordered = sorted(set(ids))
-    return (ordered[start : start + _CHUNK] for start in range(0, len(ordered), _CHUNK))
-
 
 def listed(connection: Connection, ids: Iterable[str]) -> TableValuedAlias:
     """The ids as a table of `value` and a rising `key`, with one parameter however many there are."""

@@ -57,9 +57,8 @@ def find_events(connection: Connection, *conditions: ColumnElement[bool]) -> lis
 
 def events_of(connection: Connection, series_ids: Iterable[str]) -> dict[str, list[Recorded]]:
     found = defaultdict(list)
-    for chunk in bulk.chunks(series_ids):
-        for one in find_events(connection, events.c.series_id.in_(chunk)):
-            found[one.event.series.id].append(one)
+    for one in find_events(connection, bulk.among(connection, events.c.series_id, series_ids)):
+        found[one.event.series.id].append(one)
     return found
 
 
@@ -67,11 +66,8 @@ def find(connection: Connection, *conditions: ColumnElement[bool], limit: int | 
     """The episodes that meet conditions on the `episodes` table, the largest rise first."""
     query = select(episodes).where(*conditions).order_by(episodes.c.excess.desc(), episodes.c.id).limit(limit)
     rows = connection.execute(query).all()
-    alerts = {
-        one.event.id: one.event
-        for chunk in bulk.chunks(row.alert_id for row in rows)
-        for one in find_events(connection, events.c.id.in_(chunk))
-    }
+    named = bulk.among(connection, events.c.id, (row.alert_id for row in rows))
+    alerts = {one.event.id: one.event for one in find_events(connection, named)}
     return [
         Episode(row.id, Standing(row.state), alerts[row.alert_id], row.until, row.excess, row.opened_at, row.changed_at)
         for row in rows

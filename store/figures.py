@@ -62,18 +62,16 @@ def as_of(
 
 def by_release(connection: Connection, series: Sequence[Series]) -> dict[datetime, Observations]:
     """What became known of these series at each time, the earliest first."""
-    known, column = {one.id: one for one in series}, table.c
+    position, column = {one.id: at for at, one in enumerate(series)}, table.c
     query = select(column.known_at, column.series_id, column.period, column.value, column.status, column.flag)
     query = query.order_by(column.known_at, column.serial)
-    parts: dict[datetime, list[Observations]] = {}
-    for chunk in bulk.chunks(known):
-        for known_at, rows in groupby(connection.execute(query.where(column.series_id.in_(chunk))), lambda row: row[0]):
-            _, ids, period, value, status, flag = zip(*rows, strict=True)
-            own = {one: at for at, one in enumerate(dict.fromkeys(ids))}
-            members, row = [known[one] for one in own], [own[one] for one in ids]
-            figures = Observations.build(members, row, period, np.array(value, float), status, flag)
-            parts.setdefault(known_at, []).append(figures)
-    return {when: Observations.concat(parts[when]) for when in sorted(parts)}
+    rows, found = connection.execute(query.where(bulk.among(connection, column.series_id, position))), {}
+    for known_at, own in groupby(rows, itemgetter(0)):
+        _, ids, period, value, *said = zip(*own, strict=True)
+        found[known_at] = Observations.build(
+            series, [position[key] for key in ids], period, np.array(value, float), *said
+        )
+    return found
 
 
 def versions(connection: Connection, series_id: str, revised_only: bool = False) -> list[Version]:

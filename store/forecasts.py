@@ -49,25 +49,25 @@ def latest(connection: Connection, series_ids: Iterable[str]) -> dict[str, Forec
     One that newer figures have overtaken is not given: until the refresh ends, it would show calm beside a rise.
     """
     found = {}
-    for chunk in bulk.chunks(series_ids):
-        same = (latest_forecasts.c.series_id == forecasts.c.series_id) & (
-            latest_forecasts.c.issued_at == forecasts.c.issued_at
+    ids = list(series_ids)
+    same = (latest_forecasts.c.series_id == forecasts.c.series_id) & (
+        latest_forecasts.c.issued_at == forecasts.c.issued_at
+    )
+    query = select(forecasts, latest_forecasts.c.backtest, latest_forecasts.c.doubted).join(latest_forecasts, same)
+    query = query.join(progress, _IS_CURRENT).where(bulk.among(connection, latest_forecasts.c.series_id, ids))
+    scored = as_issued(connection, ids)
+    partly = defaultdict(list)
+    for row in _nowcast_rows(connection, bulk.among(connection, nowcasts.c.series_id, ids)):
+        partly[row.series_id].append(_nowcast(row))
+    for rows in _issues(connection, query):
+        series_id = rows[0].series_id
+        found[series_id] = replace(
+            _forecast(rows),
+            backtest=tuple(Track(*track) for track in rows[0].backtest),
+            nowcasts=tuple(partly[series_id]),
+            as_issued=scored.get(series_id, ()),
+            doubted=rows[0].doubted,
         )
-        query = select(forecasts, latest_forecasts.c.backtest, latest_forecasts.c.doubted).join(latest_forecasts, same)
-        query = query.join(progress, _IS_CURRENT).where(latest_forecasts.c.series_id.in_(chunk))
-        scored = as_issued(connection, chunk)
-        partly = defaultdict(list)
-        for row in _nowcast_rows(connection, nowcasts.c.series_id.in_(chunk)):
-            partly[row.series_id].append(_nowcast(row))
-        for rows in _issues(connection, query):
-            series_id = rows[0].series_id
-            found[series_id] = replace(
-                _forecast(rows),
-                backtest=tuple(Track(*track) for track in rows[0].backtest),
-                nowcasts=tuple(partly[series_id]),
-                as_issued=scored.get(series_id, ()),
-                doubted=rows[0].doubted,
-            )
     return found
 
 
@@ -122,17 +122,18 @@ def _nowcast(row: AnyRow) -> Nowcast:
 def as_issued(connection: Connection, series_ids: Iterable[str]) -> dict[str, tuple[Track, ...]]:
     """The record of the issued forecasts. One that was replaced is not counted beside the one that replaced it."""
     cases: dict[tuple[str, int], dict[int, list[Any]]] = defaultdict(dict)
-    for chunk in bulk.chunks(series_ids):
-        query = select(forecasts).where(forecasts.c.series_id.in_(chunk), forecasts.c.outcome.is_not(None))
-        for rows in _issues(connection, query):
-            for number, row in enumerate(rows, start=1):
-                total = sum(one.outcome for one in rows[:number]) if number == row.horizon else math.nan
-                error, naive = (abs(math.log1p(one) - math.log1p(row.outcome)) for one in (row.q50, row.last))
-                # A week is forecast anew with each of its days, which "same as last week" cannot know of.
-                earlier = cases[row.series_id, row.horizon].get(row.made_at)
-                error = earlier[1] if earlier and earlier[2] == naive else error
-                held, total_held = row.q10 <= row.outcome <= row.q90, row.total_q10 <= total <= row.total_q90
-                cases[row.series_id, row.horizon][row.made_at] = [held, error, naive, total == total, total_held]
+    query = select(forecasts).where(
+        bulk.among(connection, forecasts.c.series_id, series_ids), forecasts.c.outcome.is_not(None)
+    )
+    for rows in _issues(connection, query):
+        for number, row in enumerate(rows, start=1):
+            total = sum(one.outcome for one in rows[:number]) if number == row.horizon else math.nan
+            error, naive = (abs(math.log1p(one) - math.log1p(row.outcome)) for one in (row.q50, row.last))
+            # A week is forecast anew with each of its days, which "same as last week" cannot know of.
+            earlier = cases[row.series_id, row.horizon].get(row.made_at)
+            error = earlier[1] if earlier and earlier[2] == naive else error
+            held, total_held = row.q10 <= row.outcome <= row.q90, row.total_q10 <= total <= row.total_q90
+            cases[row.series_id, row.horizon][row.made_at] = [held, error, naive, total == total, total_held]
     tracks: dict[str, tuple[Track, ...]] = defaultdict(tuple)
     for (series_id, horizon), issued in sorted(cases.items()):
         held, error, naive, *totals = map(sum, zip(*issued.values(), strict=True))
@@ -224,9 +225,12 @@ def issue(connection: Connection, made: Sequence[Forecast], digests: Mapping[str
          one.capacity, one.total_capacity, one.surge_risk, None)
         for one in made for step in one.steps
     ]  # fmt: skip
-    for chunk in bulk.chunks(one.series_id for one in made):
-        # Two issues of one instant cannot be told apart, so the later one stands.
-        connection.execute(delete(forecasts).where(forecasts.c.series_id.in_(chunk), forecasts.c.issued_at == now))
+    # Two issues of one instant cannot be told apart, so the later one stands.
+    connection.execute(
+        delete(forecasts).where(
+            bulk.among(connection, forecasts.c.series_id, (one.series_id for one in made)), forecasts.c.issued_at == now
+        )
+    )
     bulk.insert(connection, forecasts, rows)
     current = [
         (
@@ -257,9 +261,9 @@ def confirm(connection: Connection, serials: Mapping[str, int]) -> None:
 
 def retire(connection: Connection, series_ids: Iterable[str]) -> None:
     """These series have no current forecast or drivers any more. What was issued stays."""
-    for chunk in bulk.chunks(series_ids):
-        connection.execute(delete(latest_forecasts).where(latest_forecasts.c.series_id.in_(chunk)))
-        connection.execute(delete(leads).where(leads.c.series_id.in_(chunk)))
+    ids = list(series_ids)
+    connection.execute(delete(latest_forecasts).where(bulk.among(connection, latest_forecasts.c.series_id, ids)))
+    connection.execute(delete(leads).where(bulk.among(connection, leads.c.series_id, ids)))
 
 
 def score(connection: Connection, truths: Mapping[tuple[str, int], float | None]) -> None:
@@ -271,8 +275,7 @@ def score(connection: Connection, truths: Mapping[tuple[str, int], float | None]
 
 
 def replace_leads(connection: Connection, series_ids: Iterable[str], found: Sequence[StoredLead]) -> None:
-    for chunk in bulk.chunks(series_ids):
-        connection.execute(delete(leads).where(leads.c.series_id.in_(chunk)))
+    connection.execute(delete(leads).where(bulk.among(connection, leads.c.series_id, series_ids)))
     bulk.insert(connection, leads, [astuple(lead) for lead in found])
 
 

@@ -118,10 +118,11 @@ def decide(connection: Connection, hold: Hold, state: HoldState, author: str, no
 
 def supersede(connection: Connection, source: str, names: Iterable[str], state: HoldState, now: datetime) -> None:
     """These tables have a later version, or are gone."""
-    for chunk in bulk.chunks(names):
-        these = update(holds).where(holds.c.source == source, holds.c.name.in_(chunk), holds.c.figures.is_not(None))
-        connection.execute(these.where(holds.c.state == HoldState.HELD.value).values(state=state.value, decided_at=now))
-        connection.execute(these.values(figures=None))
+    these = update(holds).where(
+        holds.c.source == source, bulk.among(connection, holds.c.name, names), holds.c.figures.is_not(None)
+    )
+    connection.execute(these.where(holds.c.state == HoldState.HELD.value).values(state=state.value, decided_at=now))
+    connection.execute(these.values(figures=None))
 
 
 def passed(connection: Connection, source: str, name: str) -> tuple[Observations, Details] | None:
@@ -136,8 +137,7 @@ def save_passed(connection: Connection, source: str, name: str, figures: Observa
 
 def forget_passed(connection: Connection, source: str, but: Collection[str] = ()) -> None:
     own = passed_tables.c.source == source
-    for chunk in bulk.chunks(set(connection.scalars(select(passed_tables.c.name).where(own))) - set(but)):
-        connection.execute(delete(passed_tables).where(own, passed_tables.c.name.in_(chunk)))
+    connection.execute(delete(passed_tables).where(own, ~bulk.among(connection, passed_tables.c.name, but)))
 
 
 def last_periods(connection: Connection, source: str) -> tuple[dict[str, int], set[str]]:

@@ -18,7 +18,7 @@ AnyRow = Row[*tuple[Any, ...]]
 
 _versions, _frames = monitor.observations.c, monitor.frames.c
 _MICROSECONDS = type_coerce(_versions.known_at, BigInteger)
-_ROWS_AT_ONCE = 50_000
+_ROWS_AT_ONCE, _SERIES_AT_ONCE = 50_000, 900
 _DAY = timedelta(days=1) // timedelta(microseconds=1)
 
 
@@ -108,8 +108,9 @@ def versions(connection: Connection, chosen: Sequence[Series], when: datetime) -
         _versions.series_id, _versions.period, _versions.value, _versions.status, _versions.flag, _MICROSECONDS
     )
     query = query.where(_versions.known_at <= when).order_by(_versions.series_id, _versions.period, _versions.serial)
-    for ids in bulk.chunks(one.id for one in chosen):
-        yield from connection.execute(query.where(_versions.series_id.in_(ids)))
+    ids = sorted(one.id for one in chosen)
+    for start in range(0, len(ids), _SERIES_AT_ONCE):  # PostgreSQL's driver holds a whole answer in memory.
+        yield from connection.execute(query.where(_versions.series_id.in_(ids[start : start + _SERIES_AT_ONCE])))
 
 
 def episodes_by_id(connection: Connection, start: str) -> list[Episode]:

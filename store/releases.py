@@ -61,8 +61,7 @@ class StoredFrame(NamedTuple):
 def stored_frames(connection: Connection, ids: Iterable[str]) -> set[tuple[str, int]]:
     """The release and position of each frame that these releases have in the store."""
     query = select(frames.c.release_id, frames.c.position)
-    queries = (query.where(frames.c.release_id.in_(chunk)) for chunk in bulk.chunks(ids))
-    return {(row.release_id, row.position) for one in queries for row in connection.execute(one)}
+    return {(key, at) for key, at in connection.execute(query.where(bulk.among(connection, frames.c.release_id, ids)))}
 
 
 def add_frames(connection: Connection, new: Sequence[StoredFrame]) -> None:
@@ -98,8 +97,8 @@ def arrivals(connection: Connection, ids: Iterable[str]) -> dict[str, Arrival]:
     """Of those releases that have a frame stored."""
     summed = ~exists().where(unsummed.c.release_id == frames.c.release_id)
     query = select(frames.c.release_id, func.count(), func.max(frames.c.frames), func.max(frames.c.stored_at), summed)
-    queries = (query.where(frames.c.release_id.in_(chunk)).group_by(frames.c.release_id) for chunk in bulk.chunks(ids))
-    return {row[0]: Arrival(*row[1:]) for one in queries for row in connection.execute(one)}
+    query = query.where(bulk.among(connection, frames.c.release_id, ids)).group_by(frames.c.release_id)
+    return {row[0]: Arrival(*row[1:]) for row in connection.execute(query)}
 
 
 def last_stored(connection: Connection, source: str) -> datetime | None:
@@ -123,12 +122,6 @@ def latest_periods(connection: Connection, series_ids: Iterable[str]) -> dict[st
     query = select(progress.c.series_id, progress.c.period)
     found = bulk.rows(connection, query.where(bulk.among(connection, progress.c.series_id, series_ids)))
     return dict(chain.from_iterable(found))
-
-
-def changes(connection: Connection, source: str, count: int) -> list[datetime]:
-    """The last times that a source added or revised a figure, the latest first."""
-    query = select(frames.c.known_at).where(frames.c.source == source, frames.c.added + frames.c.revised > 0)
-    return list(connection.scalars(query.distinct().order_by(frames.c.known_at.desc()).limit(count)))
 
 
 def revised(connection: Connection, since: datetime) -> dict[str, int]:

@@ -16,8 +16,8 @@ def resolve(connection: Connection, given: Observations) -> Observations:
     """File figures that come under any name of a renamed series under its id and its present name."""
     if not connection.scalar(select(renames.c.key).limit(1)):
         return given
-    queries = (select(renames).where(renames.c.key.in_(keys)) for keys in bulk.chunks(one.key for one in given.series))
-    ids = {key: series_id for query in queries for key, series_id in connection.execute(query)}
+    query = select(renames).where(bulk.among(connection, renames.c.key, (one.key for one in given.series)))
+    ids = {row.key: row.series_id for row in connection.execute(query)}
     stored = series.by_id(connection, ids.values())
 
     def resolved(one: Series) -> Series:

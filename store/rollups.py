@@ -60,11 +60,11 @@ def find(
     """Those of the series that are sums, each with its parts. `known` spares reading them, and limits them."""
     heads: list[Row[*tuple[Any, ...]]] = []
     links = defaultdict(list)
-    for chunk in bulk.chunks(total_ids):
-        heads += connection.execute(select(rollups).where(rollups.c.series_id.in_(chunk))).all()
-        for rows in bulk.rows(connection, select(rollup_parts).where(rollup_parts.c.total_id.in_(chunk))):
-            for row in rows:
-                links[row[0]].append(row[1:])
+    ids = list(total_ids)
+    heads += connection.execute(select(rollups).where(bulk.among(connection, rollups.c.series_id, ids))).all()
+    for rows in bulk.rows(connection, select(rollup_parts).where(bulk.among(connection, rollup_parts.c.total_id, ids))):
+        for row in rows:
+            links[row[0]].append(row[1:])
     if known is None:
         known = series.by_id(connection, {*links, *(link[0] for own in links.values() for link in own)})
     found = {}
@@ -82,17 +82,16 @@ def totals_of(connection: Connection, part_ids: Iterable[str]) -> dict[str, list
     """For each series, the ids of the sums that it goes into."""
     found = defaultdict(list)
     query = select(rollup_parts.c.part_id, rollup_parts.c.total_id).order_by(rollup_parts.c.total_id)
-    for chunk in bulk.chunks(part_ids):
-        for part_id, total_id in connection.execute(query.where(rollup_parts.c.part_id.in_(chunk))):
-            found[part_id].append(total_id)
+    for part_id, total_id in connection.execute(query.where(bulk.among(connection, rollup_parts.c.part_id, part_ids))):
+        found[part_id].append(total_id)
     return dict(found)
 
 
 def save(connection: Connection, new: Sequence[Rollup], gone: Iterable[str] = ()) -> None:
     """Write these in place of what was stored for their series, and forget those that are `gone`."""
-    for chunk in bulk.chunks([*gone, *(one.series.id for one in new)]):
-        connection.execute(delete(rollups).where(rollups.c.series_id.in_(chunk)))
-        connection.execute(delete(rollup_parts).where(rollup_parts.c.total_id.in_(chunk)))
+    ids = [*gone, *(one.series.id for one in new)]
+    connection.execute(delete(rollups).where(bulk.among(connection, rollups.c.series_id, ids)))
+    connection.execute(delete(rollup_parts).where(bulk.among(connection, rollup_parts.c.total_id, ids)))
     heads = [(one.series.id, one.series.dataset, one.is_grand, *(one.label or (None, None))) for one in new]
     links = []
     for one in new:
@@ -175,8 +174,8 @@ def peek_unsummed(connection: Connection, dataset: str, release_ids: Collection[
 def take_unsummed(connection: Connection, dataset: str, release_ids: Iterable[str]) -> list[Unsummed]:
     """They are gone once the transaction commits."""
     statement = delete(unsummed).where(unsummed.c.dataset == dataset).returning(*unsummed.columns)
-    taken = (statement.where(unsummed.c.release_id.in_(chunk)) for chunk in bulk.chunks(release_ids))
-    return [Unsummed._make(row) for one in taken for row in connection.execute(one)]
+    taken = connection.execute(statement.where(bulk.among(connection, unsummed.c.release_id, release_ids)))
+    return list(map(Unsummed._make, taken))
 
 
 def summable_series(connection: Connection, dataset: str) -> list[Series]:

@@ -63,8 +63,8 @@ def find(connection: Connection, *conditions: ColumnElement[bool]) -> list[Serie
 
 
 def by_id(connection: Connection, ids: Iterable[str]) -> dict[str, Series]:
-    queries = (select(series).where(series.c.id.in_(chunk)) for chunk in bulk.chunks(ids))
-    return {row.id: from_row(row) for query in queries for row in connection.execute(query)}
+    query = select(series).where(bulk.among(connection, series.c.id, ids)).order_by(series.c.id)
+    return {row.id: from_row(row) for row in connection.execute(query)}
 
 
 def of_dataset(connection: Connection, dataset: str) -> list[Series]:

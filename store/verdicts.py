@@ -25,10 +25,8 @@ def load(connection: Connection, series: Sequence[Series], since: int | None = N
     """The verdicts on these series, from period `since` on. The publisher's flags are not among them."""
     position = {one.id: at for at, one in enumerate(series)}
     query = select(table) if since is None else select(table).where(table.c.period >= since)
-    queries = (query.where(table.c.series_id.in_(chunk)) for chunk in bulk.chunks(position))
-    rows = sorted(
-        (row for query in queries for row in connection.execute(query)), key=lambda row: (position[row[0]], row[1])
-    )
+    query = query.where(bulk.among(connection, table.c.series_id, position))
+    rows = sorted(connection.execute(query), key=lambda row: (position[row[0]], row[1]))
     ids, period, value, status, expected, low, high, note, texts = zip(*rows, strict=True) if rows else [()] * 9
     figures = Observations.build(series, [position[one] for one in ids], period, np.array(value, float), status)
     objects = [statistics_of(text) for text in texts]
