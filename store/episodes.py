@@ -56,8 +56,8 @@ def find_events(connection: Connection, *conditions: ColumnElement[bool]) -> lis
 
 
 def events_of(connection: Connection, series_ids: Iterable[str]) -> dict[str, list[Recorded]]:
-    found = defaultdict(list)
-    for one in find_events(connection, bulk.among(connection, events.c.series_id, series_ids)):
+    found, ids = defaultdict(list), list(series_ids)
+    for one in find_events(connection, bulk.among(connection, events.c.series_id, ids)) if ids else ():
         found[one.event.series.id].append(one)
     return found
 

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, or_, select, update
 
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series
@@ -58,24 +59,48 @@ def find(
     connection: Connection, total_ids: Iterable[str], known: Mapping[str, Series] | None = None
 ) -> dict[str, Rollup]:
     """Those of the series that are sums, each with its parts. `known` spares reading them, and limits them."""
-    heads: list[Row[*tuple[Any, ...]]] = []
-    links = defaultdict(list)
-    ids = list(total_ids)
-    heads += connection.execute(select(rollups).where(bulk.among(connection, rollups.c.series_id, ids))).all()
-    for rows in bulk.rows(connection, select(rollup_parts).where(bulk.among(connection, rollup_parts.c.total_id, ids))):
-        for row in rows:
-            links[row[0]].append(row[1:])
+    ids, link, links = list(total_ids), rollup_parts.c, defaultdict(list)
+    heads = connection.execute(select(rollups).where(bulk.among(connection, rollups.c.series_id, ids))).all()
+    wanted = bulk.among(connection, *((link.total_id, ids) if known is None else (link.part_id, known)))
+    for row in chain.from_iterable(bulk.rows(connection, select(rollup_parts).where(wanted))):
+        links[row[0]].append(row[1:])
     if known is None:
-        known = series.by_id(connection, {*links, *(link[0] for own in links.values() for link in own)})
+        known = series.by_id(connection, {*links, *(one[0] for own in links.values() for one in own)})
     found = {}
-    for head in heads:
+    for head in sorted(heads):
         if head.series_id in known:  # A sum is stored with its first figure.
-            own = sorted(link for link in links[head.series_id] if link[0] in known)
+            own = sorted(one for one in links[head.series_id] if one[0] in known)
             parts = tuple(known[key] for key, is_part, _ in own if is_part)
             addends = tuple(known[key] for key, _, is_addend in own if is_addend)
             label = None if head.label_column is None else (head.label_column, head.label)
             found[head.series_id] = Rollup(known[head.series_id], parts, addends, label, head.is_grand)
     return found
+
+
+def among(connection: Connection, given: Iterable[Series]) -> list[Rollup]:
+    """The sums among these series, each with those of its parts that are among them too."""
+    known = {one.id: one for one in given}
+    return list(find(connection, known, known).values())
+
+
+def every_total(connection: Connection) -> list[Series]:
+    """The derived sums and the publishers' totals, without their parts, of which there may be tens of thousands."""
+    return series.find(connection, monitor.series.c.total)
+
+
+def part_ids(connection: Connection, totals: Iterable[Series]) -> set[str]:
+    chosen = bulk.among(connection, rollup_parts.c.total_id, (one.id for one in totals))
+    return set(connection.scalars(select(rollup_parts.c.part_id).where(chosen, rollup_parts.c.is_part)))
+
+
+def with_part_called(connection: Connection, words: Iterable[str]) -> set[str]:
+    """The ids of the sums that have a part with any of these words in its title."""
+    called = select(monitor.series.c.id).where(or_(*(monitor.series.c.title.icontains(word) for word in words)))
+    return set(
+        connection.scalars(
+            select(rollup_parts.c.total_id).where(rollup_parts.c.part_id.in_(called), rollup_parts.c.is_part)
+        )
+    )
 
 
 def totals_of(connection: Connection, part_ids: Iterable[str]) -> dict[str, list[str]]:

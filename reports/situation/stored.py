@@ -13,7 +13,7 @@ from forenote.core.verdicts import Event
 from forenote.reports.situation import RECORDS_AMONG, Judged, Situation, SourceTrouble, assess, shifts, total_series
 from forenote.reports.situation.figures import window_of
 from forenote.reports.situation.shifts import STEPS
-from forenote.store import Connection, current, freshness, series, spans, sums
+from forenote.store import Connection, current, freshness, rollups, series, spans
 from forenote.store.freshness import SourceStatus
 from forenote.store.spans import Span
 
@@ -40,11 +40,11 @@ def gather(
 
     alerts = [one.alert for one in current.open_episodes(connection) if is_chosen(one.alert.series)]
     settled = [one for one in current.new_levels(connection) if is_chosen(one.series)]
-    summed = counts(sums.every(connection))
-    totals = [one.series for one in sums.among(connection, summed) if one.is_grand]
+    summed = counts(rollups.every_total(connection))
+    totals = [one.series for one in rollups.among(connection, summed) if one.is_grand]
     for name in sorted(set(names) - {one.dataset for one in totals}):
         own = counts(series.of_dataset(connection, name))
-        totals += total_series(own, sums.among(connection, own))
+        totals += total_series(own, rollups.among(connection, own))
     whole = counts([*totals, *(one.series for one in alerts[: RECORDS_AMONG + 10])])
     recent = counts([*summed, *(one.series for one in (*alerts, *settled))])
     figures = _Figures(connection, is_chosen, [(whole, *spans.ALWAYS), *spans.latest(connection, recent, _RECENT)])
@@ -92,14 +92,14 @@ class _Figures:
     def with_parts(self, wanted: Iterable[Span]) -> Judged:
         """Each span has sums, whose parts are read for its periods."""
         connection, had = self._connection, {one.id for one in self.judged.series}
-        ids = [(sums.part_ids(connection, totals) - had, first, last) for totals, first, last in wanted]
+        ids = [(rollups.part_ids(connection, totals) - had, first, last) for totals, first, last in wanted]
         known = series.by_id(connection, (key for own, *_ in ids for key in own))
         known = {key: one for key, one in known.items() if self._takes(one)}
         more = spans.load(
             connection, [([known[key] for key in own & known.keys()], first, last) for own, first, last in ids]
         )
         read = [*self.judged.series, *more.observations.series]
-        return Judged.of([self._first, more], sums.among(connection, read), ())
+        return Judged.of([self._first, more], rollups.among(connection, read), ())
 
 
 def _behind(judged: Judged, alerts: Iterable[Event]) -> list[Span]:
@@ -112,7 +112,7 @@ def _behind(judged: Judged, alerts: Iterable[Event]) -> list[Span]:
 
 def _shifting(connection: Connection, judged: Judged, summed: Iterable[Series]) -> Iterator[Span]:
     """The sums whose parts may have lost enough for a shift, over the periods in which one is looked for."""
-    alike, unspecified = defaultdict(list), sums.with_part_called(connection, shifts.UNSPECIFIED)
+    alike, unspecified = defaultdict(list), rollups.with_part_called(connection, shifts.UNSPECIFIED)
     for latest in filter(None, map(judged.latest, summed)):
         alike[latest.series.frequency, latest.period].append(latest.series)
     for (frequency, last), own in alike.items():
