@@ -22,7 +22,7 @@ from forenote.reports.masking import Mask
 from forenote.reports.reasons import reason, window_in_words
 from forenote.reports.situation import Judged, Situation, sentences
 from forenote.reports.titles import name_of, what_of
-from forenote.store import Connection, context, episodes, figures, forecasts, freshness, spans, verdicts
+from forenote.store import Connection, context, episodes, figures, forecasts, freshness, verdicts
 from forenote.store.current import LatestFigure
 from forenote.store.episodes import Recorded
 
@@ -248,7 +248,7 @@ def revisions(connection: Connection, alerts: Iterable[Event]) -> Iterator[tuple
     for (frequency, period, window), own in alike.items():
         series = [one.series for one in own]
         judged = Judged.of(
-            [spans.load(connection, [(series, periods.after(frequency, period, 1 - window), period)])], ()
+            [verdicts.over(connection, [(series, periods.after(frequency, period, 1 - window), period)])], ()
         )
         values = judged.sums(judged.value, series, [period], window)[:, 0].tolist()
         yield from ((one, value) for one, value in zip(own, values, strict=True) if abs(value - one.observed) >= 0.5)

@@ -1,23 +1,17 @@
-"""Judged figures over chosen spans of periods, without the detectors' statistics, which are slow to read."""
+"""Which spans of periods are worth reading, of a source that is too large to read whole."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
 
-import numpy as np
 from sqlalchemy import Connection, func, select
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Observations, Series, Status
-from forenote.core.verdicts import Verdicts
+from forenote.core.records import Series, Status
 from forenote.store import bulk, releases
 from forenote.store.tables.monitor import verdicts as table
 from forenote.store.tables.rollups import rollup_parts
-
-Span = tuple[Sequence[Series], int, int]
-"""Some series, with a first and a last period."""
-ALWAYS = (-(10**6), 10**6)
+from forenote.store.verdicts import Span
 
 
 def latest(connection: Connection, chosen: Iterable[Series], counts: Mapping[Frequency, int]) -> Iterator[Span]:
@@ -27,25 +21,6 @@ def latest(connection: Connection, chosen: Iterable[Series], counts: Mapping[Fre
         alike[known[key].frequency, period].append(known[key])
     for (frequency, period), members in alike.items():
         yield members, periods.after(frequency, period, 1 - counts[frequency]), period
-
-
-def load(connection: Connection, spans: Iterable[Span]) -> Verdicts:
-    """The spans may overlap."""
-    names = ("series_id", "period", "value", "status", "expected", "low", "high", "note")
-    known: dict[str, Series] = {}
-    rows: list[Any] = []
-    for series, first, last in spans:
-        known |= (own := {one.id: one for one in series})
-        query = select(*(table.c[name] for name in names)).where(table.c.period.between(first, last))
-        for found in bulk.rows(connection, query.where(bulk.among(connection, table.c.series_id, own))):
-            rows += found
-    ids, *columns = zip(*rows, strict=True) if rows else [()] * len(names)
-    position = {key: at for at, key in enumerate(known)}
-    row, numbers = np.array([position[key] for key in ids], np.int64), np.array(columns, float)
-    _, kept = np.unique((row << 32) + numbers[0].astype(np.int64), return_index=True)
-    period, value, status, expected, low, high, note = numbers[:, kept]
-    figures = Observations.build(list(known.values()), row[kept], period, value, status)
-    return Verdicts(figures, expected, low, high, note.astype(np.int64), {})
 
 
 def drops(connection: Connection, sums: Span, window: int, left: float, least: float) -> dict[str, float]:

@@ -1,6 +1,8 @@
 """Today's verdict on each current figure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import orjson
@@ -10,6 +12,10 @@ from forenote.core.records import Bools, Observations, Series
 from forenote.core.verdicts import Note, Verdicts
 from forenote.store import bulk
 from forenote.store.tables.monitor import verdicts as table
+
+Span = tuple[Sequence[Series], int, int]
+"""Some series, with a first and a last period."""
+ALWAYS = (-(10**6), 10**6)
 
 _USUAL = ("cusum", "ewma", "momentum", "percentile", "regression")
 """The statistics of just these detectors are stored as a JSON array, and those of any other set as an object."""
@@ -23,17 +29,27 @@ def statistics_of(text: str) -> dict[str, float | None]:
 
 def load(connection: Connection, series: Sequence[Series], since: int | None = None) -> Verdicts:
     """The verdicts on these series, from period `since` on. The publisher's flags are not among them."""
-    position = {one.id: at for at, one in enumerate(series)}
-    query = select(table) if since is None else select(table).where(table.c.period >= since)
-    query = query.where(bulk.among(connection, table.c.series_id, position))
-    rows = sorted(connection.execute(query), key=lambda row: (position[row[0]], row[1]))
-    ids, period, value, status, expected, low, high, note, texts = zip(*rows, strict=True) if rows else [()] * 9
-    figures = Observations.build(series, [position[one] for one in ids], period, np.array(value, float), status)
-    objects = [statistics_of(text) for text in texts]
+    return over(connection, [(series, ALWAYS[0] if since is None else since, ALWAYS[1])], statistics=True)
+
+
+def over(connection: Connection, spans: Iterable[Span], statistics: bool = False) -> Verdicts:
+    """The spans may overlap. The detectors' statistics are slow to read."""
+    columns, known = list(table.c)[: None if statistics else -1], dict[str, Series]()
+    rows: list[Any] = []
+    for series, first, last in spans:
+        known |= (own := {one.id: one for one in series})
+        chosen = bulk.among(connection, table.c.series_id, own), table.c.period.between(first, last)
+        rows += chain.from_iterable(bulk.rows(connection, select(*columns).where(*chosen)))
+    ids, *cells = zip(*rows, strict=True) if rows else [()] * len(columns)
+    position = {key: at for at, key in enumerate(known)}
+    row, numbers = np.array([position[key] for key in ids], np.int64), np.array(cells[:7], float)
+    _, kept = np.unique((row << 32) + numbers[0].astype(np.int64), return_index=True)
+    period, value, status, expected, low, high, note = numbers[:, kept]
+    objects = [statistics_of(cells[-1][at]) for at in kept.tolist()] if statistics else []
     names = dict.fromkeys(name for one in objects for name in one)
-    statistics = {name: np.array([one.get(name) for one in objects], float) for name in names}
-    band = np.array([expected, low, high], float)
-    return Verdicts(figures, band[0], band[1], band[2], np.array(note, np.int64), statistics)
+    by_name = {name: np.array([one.get(name) for one in objects], float) for name in names}
+    figures = Observations.build(list(known.values()), row[kept], period, value, status)
+    return Verdicts(figures, expected, low, high, note.astype(np.int64), by_name)
 
 
 def forget(connection: Connection, since: Mapping[str, int]) -> None:

@@ -57,7 +57,7 @@ def interactive(
 
 def sparklines(ids: Iterable[str]) -> dict[str, Markup]:
     """By series id."""
-    judged = spans.load(snapshot(), spans.latest(snapshot(), series.by_id(snapshot(), ids).values(), _SPARK_PERIODS))
+    judged = verdicts.over(snapshot(), spans.latest(snapshot(), series.by_id(snapshot(), ids).values(), _SPARK_PERIODS))
     return {one.id: sparkline(Chart.of(judged, at)) for at, one in enumerate(judged.observations.series)}
 
 

@@ -15,7 +15,7 @@ from forenote.core.verdicts import Note
 from forenote.reports.heatmap import AS_EXPECTED, judged_cells
 from forenote.reports.situation import Judged
 from forenote.reports.titles import name_within
-from forenote.store import spans
+from forenote.store import verdicts
 from forenote.store.listings import hotspots
 from forenote.store.listings.hotspots import Breakdown
 from forenote.web.arguments import query
@@ -100,7 +100,7 @@ class Hotspots:
         frequency = self.whole.total.frequency
         size = self.step.days // frequency.days
         days = periods.shift(frequency, self.whole.last, np.arange(1 - COLUMNS * size, 1)).tolist()
-        stored = spans.load(snapshot(), [(members, days[0], days[-1])])
+        stored = verdicts.over(snapshot(), [(members, days[0], days[-1])])
         table, judged = stored.observations, Judged.of([stored], ())
         columns = (table.value, stored.expected, stored.low, stored.high, judged.partial, stored.note & Note.SUSPECT)
         value, expected, low, high, partial, suspect = (judged.sums(one, members, days, 1) for one in columns)

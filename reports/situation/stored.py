@@ -13,7 +13,7 @@ from forenote.core.verdicts import Event
 from forenote.reports.situation import RECORDS_AMONG, Judged, Situation, SourceTrouble, assess, shifts, total_series
 from forenote.reports.situation.figures import window_of
 from forenote.reports.situation.shifts import STEPS
-from forenote.store import Connection, current, freshness, rollups, series, spans
+from forenote.store import Connection, current, freshness, rollups, series, spans, verdicts
 from forenote.store.freshness import SourceStatus
 from forenote.store.spans import Span
 
@@ -47,7 +47,7 @@ def gather(
         totals += total_series(own, rollups.among(connection, own))
     whole = counts([*totals, *(one.series for one in alerts[: RECORDS_AMONG + 10])])
     recent = counts([*summed, *(one.series for one in (*alerts, *settled))])
-    figures = _Figures(connection, is_chosen, [(whole, *spans.ALWAYS), *spans.latest(connection, recent, _RECENT)])
+    figures = _Figures(connection, is_chosen, [(whole, *verdicts.ALWAYS), *spans.latest(connection, recent, _RECENT)])
     shifting = list(_shifting(connection, figures.judged, summed))
     judged = figures.with_parts([*_behind(figures.judged, alerts), *shifting])
     fronts = {name: periods.parse(one.period) for name, one in statuses.items() if one.period}
@@ -86,7 +86,7 @@ class _Figures:
 
     def __init__(self, connection: Connection, takes: Callable[[Series], bool], first: Iterable[Span]) -> None:
         self._connection, self._takes = connection, takes
-        self._first = spans.load(connection, first)
+        self._first = verdicts.over(connection, first)
         self.judged = Judged.of([self._first], ())
 
     def with_parts(self, wanted: Iterable[Span]) -> Judged:
@@ -95,7 +95,7 @@ class _Figures:
         ids = [(rollups.part_ids(connection, totals) - had, first, last) for totals, first, last in wanted]
         known = series.by_id(connection, (key for own, *_ in ids for key in own))
         known = {key: one for key, one in known.items() if self._takes(one)}
-        more = spans.load(
+        more = verdicts.over(
             connection, [([known[key] for key in own & known.keys()], first, last) for own, first, last in ids]
         )
         read = [*self.judged.series, *more.observations.series]
