@@ -1,5 +1,6 @@
 """Where releases go: straight into the store, or to Kafka. The service does not mind which."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,12 +8,16 @@ from typing import Protocol
 from uuid import uuid4
 
 from forenote.core import flows
+from forenote.core.metrics import Metrics
 from forenote.core.records import Frame, Observations, Release
 from forenote.detectors.rules import Policy
 from forenote.store.database import Store
 from forenote.streams.runner import Applied, Runner
 
 FRAME_FIGURES = 50_000
+
+_TURN_SECONDS = 0.11
+"""SQLite's waiting writers look for the lock every 0.1 s, and would never find it between two frames."""
 
 
 class Publisher(Protocol):
@@ -30,6 +35,8 @@ class InProcess:
     policy: Policy
     clock: Callable[[], datetime]
     on_frame: Callable[[Frame, Applied], None] = lambda frame, applied: None
+    metrics: Metrics | None = None
+    """A service gives them. Its other threads then also get a turn to write between the frames of a release."""
 
     def __post_init__(self) -> None:
         self._runner = Runner(self.policy)
@@ -38,10 +45,13 @@ class InProcess:
         blocks = list(flows.marked(observations).blocks(FRAME_FIGURES))
         release = Release(uuid4().hex, source, known_at, len(blocks))
         for index, block in enumerate(blocks):
-            frame = Frame(release, index, block)
+            frame, began = Frame(release, index, block), time.perf_counter()
             with self.store.write() as connection:
                 applied = self._runner.apply_and_sum(connection, frame, self.clock())
             self.on_frame(frame, applied)
+            if self.metrics:
+                self.metrics.frame_done(len(block), time.perf_counter() - began)
+                time.sleep(_TURN_SECONDS * (self.store.is_sqlite and index + 1 < len(blocks)))
         return release
 
     def close(self) -> None:

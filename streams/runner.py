@@ -112,13 +112,6 @@ def apply_release(
     return apply_frame(connection, frame, policy, now)
 
 
-def rejudge(
-    connection: Connection, which: Sequence[Series], changed: int | None, policy: Policy, now: datetime
-) -> list[Event]:
-    """Judge series anew from their stored figures. Alerts from period `changed` on are corrected where needed."""
-    return Judge(policy).anew(connection, which, changed, now)
-
-
 def exclude(
     connection: Connection, one: Series, periods: Sequence[int], author: str, reason: str, policy: Policy, now: datetime
 ) -> list[Event]:
@@ -160,7 +153,7 @@ def refresh(store: Store, policy: Policy, now: datetime, settings: RollupSetting
     stale = [one for one, mark in zip(known, fingerprints(known, policy), strict=True) if marks.get(one.id) != mark]
     for start in range(0, len(stale), _REFRESH_SERIES):
         with store.write() as connection:
-            rejudge(connection, stale[start : start + _REFRESH_SERIES], None, policy, now)
+            Judge(policy).anew(connection, stale[start : start + _REFRESH_SERIES], None, now)
             series.save(connection, stale[start : start + _REFRESH_SERIES])  # A new version may word titles anew.
     live = Runner(policy).sums
     added = live.configure(store, settings, now)

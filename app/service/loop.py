@@ -19,13 +19,14 @@ from forenote.ingest.sources.base import Poll
 from forenote.service import assembly, heartbeat
 from forenote.service.assembly import Clock
 from forenote.service.polling import HUNG_AFTER, Poller
-from forenote.service.publisher import publisher_for
 from forenote.service.tasks import Tasks, explained
 from forenote.store import faults, freshness, marks, messages, outbox, sources, untold
 from forenote.store.database import Store
 from forenote.store.faults import Trouble
 from forenote.store.leadership import Leadership
 from forenote.streams import runner
+from forenote.streams.engine import collect_garbage_rarely
+from forenote.streams.publishing import InProcess, Publisher
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +55,13 @@ class Service:
         self._couriers = {one.name: delivery.Courier(store, one, clock) for one in targets}
         self._messaging = assembly.messaging(config, targets)
         self._heartbeat = heartbeat.address(config)
-        self._publisher = publisher_for(config, store, clock, self.metrics, self.stopping.is_set)
+        if config.kafka is None:
+            collect_garbage_rarely()
+            self._publisher: Publisher = InProcess(store, config.policy, clock, metrics=self.metrics)
+        else:
+            from forenote.streams.kafka.publisher import KafkaPublisher
+
+            self._publisher = KafkaPublisher(config.kafka, config.folder, stop=self.stopping.is_set)
         self._pollers = {
             f"source {one.name}": Poller(one, config, store, self._publisher, clock, self.stopping)
             for one in config.sources

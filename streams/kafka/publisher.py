@@ -1,6 +1,7 @@
 """What Forenote sends: releases to the workers, and episodes and rejections to other systems."""
 
 import logging
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -48,7 +49,7 @@ class KafkaPublisher:
         stop: Callable[[], bool] = lambda: False,
     ) -> None:
         self._cluster, self._patience, self._stop = Cluster(settings, folder), patience, stop
-        self._ready = False
+        self._ready, self._turn = False, threading.Lock()
 
     def check(self) -> None:
         """Reach the broker, log in and create the topics, or raise ForenoteError without waiting."""
@@ -58,6 +59,11 @@ class KafkaPublisher:
 
     def publish(self, source: str, known_at: datetime, observations: Observations) -> Release:
         release, records = frames(self._cluster.topics, source, known_at, observations)
+        with self._turn:  # The sources' threads share one connection to the broker.
+            self._send(records, source)
+        return release
+
+    def _send(self, records: list[KafkaRecord], source: str) -> None:
         deadline, warned = time.monotonic() + self._patience.total_seconds(), False
         while records:
             try:
@@ -75,7 +81,6 @@ class KafkaPublisher:
                     log.warning("%s Waiting to publish %s.", error, source)
                 warned = True
                 time.sleep(_RETRY_SECONDS)
-        return release
 
     def close(self) -> None:
         self._cluster.close()
