@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import IntEnum, StrEnum
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -229,6 +229,16 @@ class Observations:
         keys, wanted = (self.row << 32) + self.period, (row << 32) + figures.period
         at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
         return np.where(keys[at] == wanted, at, -1)
+
+    def among(self, cells: Iterable[Sequence[Any]]) -> Bools:
+        """The figures that these name, each by its series' id, its period and perhaps its value."""
+        marked, listed = np.zeros(len(self), bool), list(cells)
+        position = {key: at for at, key in enumerate(self.ids)} if listed else {}
+        for key, period, *value in listed:
+            if (at := position.get(key)) is not None:
+                own = slice(self.bounds[at], self.bounds[at + 1])
+                marked[own] |= (self.period[own] == period) & (not value or self.value[own] == value[0])
+        return marked
 
     def take(self, which: Bools | Ints | slice) -> Self:
         """Some of the figures, which must come out sorted."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-import numpy as np
 from sqlalchemy import Connection, insert, or_, select, update
 
 from forenote.core.records import Bools, Observations
@@ -17,13 +16,7 @@ def mask(connection: Connection, figures: Observations, when: datetime | None = 
         query = query.where(table.c.lifted_at.is_(None))
     else:
         query = query.where(table.c.known_at <= when, or_(table.c.lifted_at.is_(None), table.c.lifted_at > when))
-    position = {one.id: at for at, one in enumerate(figures.series)}
-    marked = np.zeros(len(figures), bool)
-    for series_id, period in connection.execute(query):
-        if (at := position.get(series_id)) is not None:
-            own = slice(figures.bounds[at], figures.bounds[at + 1])
-            marked[own] |= figures.period[own] == period
-    return marked
+    return figures.among(connection.execute(query))
 
 
 def add(
