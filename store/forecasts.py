@@ -122,10 +122,8 @@ def _nowcast(row: AnyRow) -> Nowcast:
 def as_issued(connection: Connection, series_ids: Iterable[str]) -> dict[str, tuple[Track, ...]]:
     """The record of the issued forecasts. One that was replaced is not counted beside the one that replaced it."""
     cases: dict[tuple[str, int], dict[int, list[Any]]] = defaultdict(dict)
-    query = select(forecasts).where(
-        bulk.among(connection, forecasts.c.series_id, series_ids), forecasts.c.outcome.is_not(None)
-    )
-    for rows in _issues(connection, query):
+    scored = bulk.among(connection, forecasts.c.series_id, series_ids), forecasts.c.outcome.is_not(None)
+    for rows in _issues(connection, select(forecasts).where(*scored).execution_options(yield_per=10_000)):
         for number, row in enumerate(rows, start=1):
             total = sum(one.outcome for one in rows[:number]) if number == row.horizon else math.nan
             error, naive = (abs(math.log1p(one) - math.log1p(row.outcome)) for one in (row.q50, row.last))

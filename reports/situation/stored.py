@@ -15,7 +15,7 @@ from forenote.reports.situation.figures import window_of
 from forenote.reports.situation.shifts import STEPS
 from forenote.store import Connection, current, freshness, rollups, series, spans, verdicts
 from forenote.store.freshness import SourceStatus
-from forenote.store.spans import Span
+from forenote.store.verdicts import Span
 
 BARE = {"held": "A release looks broken and is held.", "rejected": "Some of its newest cells were rejected."}
 """In place of details that name series and figures, for those who may hear of only a part of the source."""
