@@ -6,6 +6,7 @@ The commands, messages, pages and metrics all ask here, so that they cannot disa
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Double, FromClause, Select, case, exists, func, select, type_coerce
@@ -24,6 +25,8 @@ from forenote.store.tables.rollups import rollup_plans, rollups
 from forenote.store.tables.service import sources
 
 _episodes, _events = decisions.episodes, decisions.events
+_Doubts = dict[tuple[str, datetime], list[int]]
+"""Periods, by episode and by when they became known."""
 _WEEK = 7
 _ONE_FAULT = 28
 """Days. Figures further apart are a history, and confirm each other."""
@@ -134,25 +137,47 @@ def episodes_by_id(connection: Connection, ids: Iterable[str]) -> dict[str, Epis
 def keeping_doubts(connection: Connection, histories: Sequence[Recorded]) -> list[Recorded]:
     """The engine lets the next figures lift a doubt. Those of the same release may be just as wrong.
 
-    So their alerts are read as doubted too, until another release has changed the series.
+    So their alerts are read as doubted too, until another release has changed the series or an analyst vouches.
     """
-    doubts = defaultdict(list)
-    for one in (one for one in histories if one.event.doubted):
-        doubts[one.event.series.id, one.event.episode, one.known_at].append(one.event.period)
-    query = select(progress.c.series_id, progress.c.changed_at)
-    query = query.where(bulk.among(connection, progress.c.series_id, (key[0] for key in doubts)))
-    changed_at, kept = {row.series_id: row.changed_at for row in connection.execute(query)}, []
+    doubts, kept = _unanswered(connection, histories), []
     for one in histories:
         event = one.event
-        alongside = doubts.get((event.series.id, event.episode, one.known_at), ())
-        lifted = event.is_alert and not event.doubted and any(0 < event.period - day <= _ONE_FAULT for day in alongside)
-        if lifted and changed_at[event.series.id] <= one.known_at:
+        if _rests_on(one, doubts):
             # The last sentence of a confirmation is the one that confirms.
             said = f"{event.reason.rpartition('. ')[0]}." if event.cause is Cause.CONFIRMED else event.reason
             flags = (*event.flags, NOTE_TEXT[Note.SUSPECT])
             event = event.replace(doubted=True, cause=None, flags=flags, reason=f"{said} {_SAME_RELEASE}")
         kept.append(one if event is one.event else replace(one, event=event))
     return kept
+
+
+def kept_doubts(connection: Connection, series_id: str) -> set[int]:
+    """The periods whose doubt `keeping_doubts` keeps."""
+    history = episodes.events_of(connection, [series_id])[series_id]
+    doubts = _unanswered(connection, history)
+    return {period for one in history for period in _rests_on(one, doubts)}
+
+
+def _unanswered(connection: Connection, histories: Sequence[Recorded]) -> _Doubts:
+    """The doubted alerts of each series' latest change that no analyst has vouched for."""
+    doubted, found = [one for one in histories if one.event.doubted], defaultdict(list)
+    ids = {one.event.series.id for one in doubted}
+    query = select(progress.c.series_id, progress.c.changed_at).where(bulk.among(connection, progress.c.series_id, ids))
+    changed_at = {row.series_id: row.changed_at for row in connection.execute(query)}
+    vouched = {(row.series_id, row.period): row.known_at for row in connection.execute(select(confirmations))}
+    for one in doubted:
+        key, period = one.event.series.id, one.event.period
+        answered = (key, period) in vouched and vouched[key, period] >= one.known_at
+        if changed_at[key] <= one.known_at and not answered:
+            found[one.event.episode, one.known_at].append(period)
+    return found
+
+
+def _rests_on(one: Recorded, doubts: _Doubts) -> list[int]:
+    """The periods of the doubts that this alert's own release has lifted."""
+    event = one.event
+    alongside = doubts.get((event.episode, one.known_at), ()) if event.is_alert and not event.doubted else ()
+    return [period for period in alongside if 0 < event.period - period <= _ONE_FAULT]
 
 
 def _is_new_level() -> ColumnElement[bool]:

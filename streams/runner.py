@@ -25,6 +25,7 @@ from forenote.detectors.rules import Policy
 from forenote.store import (
     Connection,
     confirmations,
+    current,
     exclusions,
     figures,
     releases,
@@ -135,7 +136,8 @@ def confirm(connection: Connection, one: Series, periods: Sequence[int], policy:
     stored = verdicts.load(connection, list(totals.values()), min(periods))
     sums_of = stored.observations
     part = np.array([dict(zip(own.period, own.value, strict=True)).get(day, np.nan) for day in sums_of.period])
-    doubted = sums_of.take((stored.note & Note.SUSPECT > 0) & (2 * part >= sums_of.value))
+    kept = sums_of.among((key, day) for key in totals for day in current.kept_doubts(connection, key))
+    doubted = sums_of.take(((stored.note & Note.SUSPECT > 0) | kept) & (2 * part >= sums_of.value))
     for vouched in filter(len, (own, doubted)):
         confirmations.add(connection, vouched, now)
         events += judge.anew(connection, vouched.series, int(vouched.period.min()), now)

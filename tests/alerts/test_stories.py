@@ -267,3 +267,12 @@ def test_a_release_that_confirms_its_own_doubt_stays_doubted_on_the_page_as_in_i
     assert "data error" not in site.text("/") + monitor.command("status")
     assert hook.take() == []
     site.store.close()
+
+
+def test_an_analyst_can_confirm_a_figure_that_only_its_own_release_bore_out(start, hook):
+    monitor = start()
+    monitor.add_week(Syria=64_000)
+    monitor.week(Syria=66_000)
+    assert "Confirmed 64,000" in monitor.command("confirm", "Syria", "--by", "duty officer")
+    assert "data error" not in monitor.command("status")
+    assert "No figure is doubted" in monitor.command("confirm", "Syria", "--by", "duty officer")
