@@ -26,7 +26,7 @@ _DESCRIBING = ("role", "origin", "place", "total", "derived", "new_flow")
 _PROGRESS = np.dtype([(one.name, object if isinstance(one.type, Text) else np.int64) for one in progress.columns])
 
 
-class Progress:
+class SeriesProgress:
     """Rows of the `progress` table as columns, which is much quicker for a large release. Times are microseconds.
 
     No other transaction can change these series until this one ends. One without a row has the serial 0.
@@ -95,4 +95,4 @@ def remove(connection: Connection, ids: Collection[str]) -> None:
 
 def lock_progress(connection: Connection, ids: Collection[str]) -> None:
     """No other transaction can change these series until this one ends."""
-    Progress(connection, ids)
+    SeriesProgress(connection, ids)

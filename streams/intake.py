@@ -13,7 +13,7 @@ from forenote.core import flows
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import NO_FIGURES, Bools, Ints, Observations, Release, Series, Status
 from forenote.store import Connection, figures, instant, microseconds, releases, series
-from forenote.store.series import NO_FIGURE, Description, Progress
+from forenote.store.series import NO_FIGURE, Description, SeriesProgress
 from forenote.streams.changes import Digests, news
 from forenote.streams.engine import State
 
@@ -60,7 +60,7 @@ class Intake:
     def __init__(self, connection: Connection, ids: Collection[str], now: datetime | None, cache: Cache) -> None:
         """Without `now`, no release counts as late."""
         self._connection, self._now = connection, microseconds(now) if now else 0
-        self.progress = progress = Progress(connection, ids)
+        self.progress = progress = SeriesProgress(connection, ids)
         self.stored, self.period_before = progress.serial > 0, progress.period.copy()
         """As the transaction found them."""
         found = zip(progress.ids, map(cache.get, progress.ids), progress.version.tolist(), strict=True)

@@ -59,7 +59,7 @@ def _said(description: str) -> Meta:
 class ObservationMessage(KafkaMessage, kw_only=True):
     """One aggregate figure, sent to the inbox topic with any key and to any partition."""
 
-    version: Literal[1]
+    version: Annotated[float, Meta(ge=1, le=1, extra_json_schema={"const": 1})]  # Some writers of JSON give 1.0.
     dataset: Annotated[_Name, _said("Your name for this feed. Rules and routes match it as the source.")]
     indicator: Annotated[_Name, _said('What is counted, such as "applications".')]
     frequency: Frequency

@@ -198,6 +198,10 @@ def test_a_refusal_names_its_cause_and_repeats_no_value(value, reason, said):
     assert "Example" not in str(refusal.value)
 
 
+def test_the_version_may_be_written_as_a_decimal():
+    assert figure(observation(version=1.0)) == figure(observation())
+
+
 def test_a_label_may_spell_out_the_escape_of_nul():
     assert figure(observation(labels={"office": r"\u0000"})).series.labels == (("office", r"\u0000"),)
 
