@@ -29,6 +29,8 @@ from forenote.streams.publishing import InProcess
 from tests.support.postgres import Postgres
 
 RELEASES = 16
+REST_SECONDS = 1
+"""Between two releases. SQLite uses it to move its log into the file."""
 _SOURCE = '[[source]]\nname = "simulated"\nkind = "file"\npath = "counts.csv"'
 
 
@@ -121,11 +123,18 @@ def _noon(day: int) -> datetime:
 def new_periods(new_store: Callable[[], Store], series: int) -> None:
     for frequency, history in ((Frequency.MONTH, 60), (Frequency.WEEK, 170), (Frequency.DAY, 400)):
         service = Service(new_store(), panel(frequency, series, history + RELEASES))
-        warm = [service.add(day) for day in service.days[:-4]]
-        cold = [service.add(day, restarted=True) for day in service.days[-4:]]
+        warm, cold = [], []
+        for day in service.days[:8]:
+            time.sleep(REST_SECONDS)
+            warm.append(service.add(day))
+        hurried = [service.add(day) for day in service.days[8:-2]]
+        for day in service.days[-2:]:
+            time.sleep(REST_SECONDS)
+            cold.append(service.add(day, restarted=True))
         print(
-            f"One new {frequency} for {series:,} series: {np.mean(warm):.2f} s, at worst {max(warm):.2f} s; after a "
-            f"restart {np.mean(cold):.2f} s. Loading {history} before it: {service.load_seconds:.1f} s",
+            f"One new {frequency} for {series:,} series: {np.mean(warm):.2f} s, at worst {max(warm):.2f} s; "
+            f"with no rest between releases {np.mean(hurried):.2f} s; after a restart {np.mean(cold):.2f} s. "
+            f"Loading {history} before it: {service.load_seconds:.1f} s",
             flush=True,
         )
 

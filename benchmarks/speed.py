@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,7 @@ from forenote.evaluation import simulation
 
 SERIES, MONTHS = 6800, 221
 """The size of Eurostat's table of applicants by citizenship and destination."""
+ROUNDS = 5
 
 _FARRINGTON = """
 suppressMessages(library(surveillance))
@@ -89,14 +91,19 @@ def main() -> None:
     print(f"forenote --help: {statistics.median(forenote('--help')[0] for _ in range(7)):.2f} s")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        rate = farrington(folder) if shutil.which("Rscript") else float("nan")
-        print(f"farringtonFlexible: {rate:.0f} points a second")
-        seconds, memory = replay(folder, Frequency.MONTH, SERIES, MONTHS)
-        runs = {"simulated counts": (SERIES * MONTHS, seconds, memory)}
-        runs |= {panel: repeated(folder, Path(panel)) for panel in sys.argv[1:]}
-        for what, (size, time_taken, peak) in runs.items():
-            print(f"replay of {what}: {size:,} figures in {time_taken:.1f} s and {peak:.0f} MB")
-            print(f"  {size / time_taken:,.0f} a second, {size / time_taken / rate:,.0f} times Farrington")
+        runs = {"simulated counts": lambda: (SERIES * MONTHS, *replay(folder, Frequency.MONTH, SERIES, MONTHS))}
+        runs |= {panel: partial(repeated, folder, Path(panel)) for panel in sys.argv[1:]}
+        medians = {}
+        for what, run in runs.items():  # In turns with the peer, since a shared machine's speed drifts.
+            rounds = [(farrington(folder) if shutil.which("Rscript") else np.nan, *run()) for _ in range(ROUNDS)]
+            rate, size, medians[what], peak = np.median(rounds, axis=0)
+            ratios = sorted(figures / taken / peer for peer, figures, taken, _ in rounds)
+            print(f"replay of {what}: {size:,.0f} figures in {medians[what]:.1f} s and {peak:.0f} MB")
+            print(
+                f"  {size / medians[what]:,.0f} a second, {np.median(ratios):,.0f} times Farrington's {rate:.0f} "
+                f"({ratios[0]:,.0f} to {ratios[-1]:,.0f} in {ROUNDS} rounds)"
+            )
+        seconds = medians["simulated counts"]
         fewer, _ = replay(folder, Frequency.MONTH, SERIES // 10, MONTHS)
         print(f"ten times the series: {seconds / fewer:.1f} times the time")
         short, long = (replay(folder, Frequency.WEEK, 1000, weeks)[0] for weeks in (150, 1500))

@@ -23,7 +23,7 @@ class Memory:
 
     def __init__(self, lengths: Ints, saved: Sequence[bytes] = (), layout: np.dtype[np.void] | None = None) -> None:
         """`saved` holds each series' earlier `dump`, or no bytes for a new series. `layout` is that of the dump."""
-        self.lengths = lengths
+        self.lengths, self._width = lengths, int(lengths.min()) if len(lengths) else 0
         self._known = np.array([bool(one) for one in saved] or [False] * len(lengths))
         self._saved = np.frombuffer(b"".join(saved), layout) if self._known.any() else None
         self._slots: dict[str, NDArray[Any]] = {}
@@ -55,13 +55,15 @@ class Memory:
 
     def last(self, values: Floats) -> Floats:
         """Each series' value at its last new period, as a column."""
+        if self._width == values.shape[1]:
+            return values[:, -1:]
         return np.take_along_axis(values, self.lengths[:, None] - 1, axis=1)
 
     def rolling(self, name: str, values: Floats, depth: int) -> Rolling:
         """`values` with the `depth` periods before them. Long ones are rounded to single precision."""
         unknown = np.full(depth, np.nan, "<f8" if depth <= _EXACT_DEPTH else "<f4")
         joined = np.concatenate([self._recall(name, unknown), values], axis=1, dtype=unknown.dtype)
-        if (self.lengths == values.shape[1]).all():
+        if self._width == values.shape[1]:
             self._keep(name, joined[:, -depth:])
         else:
             self._keep(name, np.take_along_axis(joined, self.lengths[:, None] + np.arange(depth), axis=1))

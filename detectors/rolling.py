@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from forenote.core.records import Bools, Floats, Ints
+from forenote.core.records import Floats, Ints
 
 # Sums are taken in fixed point. Unlike running float sums they are exact, so they do not depend on where a
 # frame was cut. A running total may wrap around; its differences are still right.
@@ -68,24 +68,25 @@ class Rolling:
             found[part] = np.take_along_axis(np.sort(windows[part], axis=2), ranks[part], axis=2)
         return [np.where(count >= least, found[..., at], np.nan) for at in range(len(shares))]
 
-    def _span(self, totals: Ints, width: int, lag: int) -> Ints:
+    def _span(self, totals: NDArray[np.integer[Any]], width: int, lag: int) -> Ints:
         start, stop = self.depth - lag + 1, totals.shape[1] - lag
         assert start >= width, "the window reaches further back than is remembered"
-        return totals[:, start:stop] - totals[:, start - width : stop - width]
+        return (totals[:, start:stop] - totals[:, start - width : stop - width]).astype(np.int64, copy=False)
 
     @cached_property
-    def _totals(self) -> Ints:
+    def _totals(self) -> NDArray[np.integer[Any]]:
         scaled = self.values * _FIXED  # A power of two, so single precision loses nothing.
         scaled[np.isnan(scaled)] = 0
-        return _running(np.rint(scaled, out=scaled).astype(np.int64))
+        return _running(np.rint(scaled, out=scaled), np.int64)
 
     @cached_property
-    def _counts(self) -> Ints:
-        return _running(~np.isnan(self.values))
+    def _counts(self) -> NDArray[np.integer[Any]]:
+        return _running(~np.isnan(self.values), np.int32)
 
 
-def _running(values: Ints | Bools) -> Ints:
-    totals = np.empty((len(values), values.shape[1] + 1), np.int64)
-    totals[:, 0] = 0
-    np.cumsum(values, axis=1, dtype=np.int64, out=totals[:, 1:])
+def _running(values: NDArray[Any], kind: type[np.integer[Any]]) -> NDArray[np.integer[Any]]:
+    """Each row goes on from the one above. That is several times quicker, and changes no difference within a row."""
+    totals = np.empty((len(values), values.shape[1] + 1), kind)
+    totals[:, 0], totals[:, 1:] = 0, values
+    np.cumsum(flat := totals.reshape(-1), dtype=kind, out=flat)
     return totals

@@ -22,6 +22,7 @@ class EpisodeCursor:
     def __init__(self, one: AssessedSeries, last: Event | None) -> None:
         self.one, self.least, self.days = one, one.least, one.series.frequency.days
         self._rates, self._row = one.assessment.rates[one.row], one.row
+        self._decisions, self._month = one.assessment.decisions, one.assessment.baseline.scale.month
         self.last, self.column, self.direction = last, 0, UP
         if last:
             self.follow(last)
@@ -43,12 +44,12 @@ class EpisodeCursor:
 
     @property
     def decision(self) -> Decision:
-        return self.one.assessment.decisions[self.direction]
+        return self._decisions[self.direction]
 
     @property
     def width(self) -> int:
         """Of the window that an alert would report."""
-        return int(self.at(self.decision.width)) or self.one.assessment.baseline.scale.month
+        return int(self._decisions[self.direction].width.item(self._row, self.column)) or self._month
 
     @property
     def figure(self) -> float:

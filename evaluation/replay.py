@@ -4,10 +4,11 @@ import importlib
 import pickle
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import ExitStack
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -29,14 +30,15 @@ _NEEDED = ("river.optim", "forenote.reports.replay_blocks")
 _prepared: dict[int, Executor] = {}
 
 
-def in_process(tables: Sequence[Observations], rules: Rules, finish: Callable[[Block], Result]) -> Iterator[Result]:
-    """No block holds series of two tables. A large replay is shared among the machine's cores, and so is `finish`."""
-    blocks, work = (
-        [block for table in tables for block in table.blocks(_BLOCK_FIGURES)],
-        partial(_judged, rules, finish),
-    )
-    helpers = _helpers(len(blocks))
-    return _shared(work, blocks, helpers) if helpers else map(work, blocks)
+def in_process(tables: Iterable[Observations], rules: Rules, finish: Callable[[Block], Result]) -> Iterator[Result]:
+    """No block holds series of two tables. A large replay is shared among the machine's cores, and so is `finish`.
+
+    The first table's size decides that. The others are then made while the other processes judge its first blocks.
+    """
+    first, work = list(next(tables := iter(tables)).blocks(_BLOCK_FIGURES)), partial(_judged, rules, finish)
+    others = (block for table in tables for block in table.blocks(_BLOCK_FIGURES))
+    helpers = _helpers(len(first))
+    return _shared(work, first, others, helpers) if helpers else map(work, chain(first, others))
 
 
 def prepare(files: Sequence[Path]) -> None:
@@ -62,23 +64,35 @@ def _pool(helpers: int) -> Executor:
     return pool
 
 
-def _shared(work: Callable[[Observations], Result], blocks: Sequence[Observations], helpers: int) -> Iterator[Result]:
-    """The results in order. While it would wait for one, this process judges a later block itself."""
-    pool = _prepared.pop(helpers, None) or _pool(helpers)
-    left, due = deque(blocks), deque[Future[Path] | list[Result]]()
+def _shared(
+    work: Callable[[Observations], Result], first: Sequence[Observations], others: Iterator[Observations], helpers: int
+) -> Iterator[Result]:
+    """Each table's results in order. While the others are busy, this process judges a block itself."""
+    pool, due = _prepared.pop(helpers, None) or _pool(helpers), deque[Future[Path] | list[Result]]()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, ExitStack() as stack:
         stack.callback(pool.shutdown, wait=False)
-        while left or due:
-            busy = sum(isinstance(one, Future) and not one.done() for one in due)
-            if busy < min(2 * helpers, len(left)):
-                due.append(pool.submit(_to_file, work, left.popleft(), Path(folder, str(len(left)))))
-            elif left and isinstance(due[0], Future) and not due[0].done():
-                due.append([work(left.popleft())])
-            elif isinstance(head := due.popleft(), Future):
-                yield pickle.loads(head.result().read_bytes())
-                head.result().unlink()
+        for at, block in enumerate(chain(first[: 3 * helpers], others, first[3 * helpers :])):
+            # Each has a block in reserve, more at the start, and none at the end, when this one would wait for it.
+            queued = 3 if at < 3 * helpers else 1 if block is first[-1] else 2
+            if sum(map(_is_pending, due)) < queued * helpers:
+                due.append(pool.submit(_to_file, work, block, Path(folder, str(at))))
             else:
-                yield from head
+                due.append([work(block)])
+            while due and not _is_pending(due[0]):
+                yield _taken(due.popleft())
+        yield from map(_taken, due)
+
+
+def _is_pending(one: Future[Path] | list[Result]) -> bool:
+    return isinstance(one, Future) and not one.done()
+
+
+def _taken(one: Future[Path] | list[Result]) -> Result:
+    if isinstance(one, list):
+        return one[0]
+    result: Result = pickle.loads(one.result().read_bytes())
+    one.result().unlink()
+    return result
 
 
 def _to_file(work: Callable[[Observations], object], block: Observations, path: Path) -> Path:

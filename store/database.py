@@ -29,7 +29,7 @@ _SQLITE_PRAGMAS = (
     "page_size = 2048",  # It holds only for a new file. A new period rewrites two pages of every series.
     "journal_mode = WAL",
     "wal_autocheckpoint = 100000",  # Only for a writer that never pauses: see `_move_log`.
-    "journal_size_limit = 100000000",
+    "journal_size_limit = 300000000",
 )
 _NOT_ALLOWED = ("42501", "3F000")
 """PostgreSQL's codes for a missing right, and for a login that may use no schema."""

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from itertools import takewhile
+from itertools import chain, compress, takewhile
 from uuid import uuid4
 
 import numpy as np
@@ -242,7 +242,8 @@ class _Update:
         own = [one.series for one in sums]
         progress = releases.latest_periods(self.connection, [one.id for one in own])
         summation = Summation(sums, {key: period for key, period in progress.items() if period != NO_FIGURE})
-        for table in self._parts(list({part.id: part for one in sums for part in one.addends}.values()), window):
+        parts = dict(chain.from_iterable(zip(one.addend_ids, one.addends, strict=True) for one in sums))
+        for table in self._parts(list(parts.values()), window):
             summation.add(table, exclusions.mask(self.connection, table))
         found, excluded = summation.result()
         margin = _HALF_WEEK * (frequency is Frequency.WEEK)
@@ -318,8 +319,8 @@ def _complete(table: Observations, excluded: Bools, frequency: Frequency, window
     final = np.isin(table.status, (Status.OK, Status.IMPLIED)) & ~excluded
     first, last = periods.ordinal(frequency, window).tolist()
     whole = np.bincount(table.row[final], minlength=len(table.series)) == last - first + 1
-    whole &= (table.period[table.bounds[:-1]] == window[0]) & (table.period[table.bounds[1:] - 1] == window[1])
-    return {one.id for one, is_whole in zip(table.series, whole.tolist(), strict=True) if is_whole}
+    whole &= (table.first_periods == window[0]) & (table.last_periods == window[1])
+    return set(compress(table.ids, whole.tolist()))
 
 
 def _withdrawn(table: Observations) -> Observations:

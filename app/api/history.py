@@ -15,7 +15,7 @@ from forenote.api.common import Input, TableLike, Tables, framed, load, rollup_s
 from forenote.core import flows
 from forenote.core import rollups as summing
 from forenote.core.records import Observations
-from forenote.core.rollups import Rollup
+from forenote.core.rollups import Rollup, RollupSettings
 from forenote.core.verdicts import Direction, Event, Kind, Note
 from forenote.detectors.rules import Rules
 from forenote.evaluation.replay import Block, in_process
@@ -55,13 +55,22 @@ def read(table: TableLike, **options: Any) -> pd.DataFrame:
 class Replay:
     """The tables of `forenote replay`, each a DataFrame under its file's name, and its report."""
 
-    def __init__(self, given: Input, rules: Rules, plan: Sequence[Rollup]) -> None:
+    def __init__(self, given: Input, rules: Rules, sums: RollupSettings) -> None:
         self.title, self.simulated = given.title, False
-        self._given, self._rules, self._plan = given, rules, plan
+        self._given, self._rules, self._settings = given, rules, sums
+        self._figures = flows.marked(given.observations)
         self._labels = replay_tables.labels_of(given.observations.series)
         self._blocks: list[Block] = []
         self._sums: list[Block] = []
         self._charts, self._sum_charts = ReplayReport(), ReplayReport()
+
+    @cached_property
+    def _plan(self) -> list[Rollup]:
+        return summing.plan(self._figures.series, self._settings)
+
+    def _tables(self) -> Iterator[Observations]:
+        yield self._figures
+        yield flows.marked(summing.summed(self._figures, self._plan))
 
     def _taking(self, blocks: Iterable[ReplayBlock]) -> Iterator[ReplayBlock]:
         for block in blocks:
@@ -162,17 +171,15 @@ def replay(
     """
     (table_options, rules), sums = split_options(options), rollup_settings(rollups)
     given = table if isinstance(table, Input) else load(table, table_options)
-    figures = flows.marked(given.observations)
-    plan = summing.plan(figures.series, sums)
-    done = Replay(given, rules, plan)
+    done = Replay(given, rules, sums)
     finish = partial(ReplayBlock.of, labels=None if out is None else done._labels)
     if kafka:
         from forenote.evaluation import kafka_replay
 
-        judged: Iterator[ReplayBlock] = map(finish, kafka_replay.replay(figures, rules, kafka, pace, sums))
+        judged: Iterator[ReplayBlock] = map(finish, kafka_replay.replay(done._figures, rules, kafka, pace, sums))
     else:
-        judged = in_process([figures, flows.marked(summing.summed(figures, plan))], rules, finish)
-    blocks = done._taking(_with_progress(judged, figures))
+        judged = in_process(done._tables(), rules, finish)
+    blocks = done._taking(_with_progress(judged, done._figures))
     if out is None:
         deque(blocks, maxlen=0)
     else:

@@ -64,6 +64,10 @@ class Rollup:
     is_grand: bool = False
     """It is the sum of all, for its source, indicator and measure."""
 
+    @cached_property
+    def addend_ids(self) -> list[str]:
+        return [one.id for one in self.addends]
+
 
 def plan(series: Iterable[Series], settings: RollupSettings | None = None) -> list[Rollup]:
     """The sums to derive, and the publishers' totals whose parts are known. Derived series are passed over."""

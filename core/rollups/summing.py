@@ -13,7 +13,7 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.periods import Days, Frequency
-from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
+from forenote.core.records import Bools, Floats, Ints, Observations, Status
 from forenote.core.rollups.planning import Rollup
 
 NEGLIGIBLE = 0.05
@@ -56,19 +56,19 @@ class Summation:
         self._weekdays = weekdays or {}
         self._sums_of: dict[str, list[int]] = defaultdict(list)
         for at, rollup in enumerate(one for one in rollups if one.addends):
-            for part in rollup.addends:
-                self._sums_of[part.id].append(at)
+            for key in rollup.addend_ids:
+                self._sums_of[key].append(at)
         self._cells: dict[str | tuple[str], list[tuple[Ints, Floats]]] = defaultdict(list)
 
     def add(self, figures: Observations, excluded: Bools | None = None) -> None:
         """`excluded` marks the figures that an analyst left out."""
         excluded = np.zeros(len(figures), bool) if excluded is None else excluded
-        for frequency in {one.frequency for one in figures.series}:
-            own = [one.frequency is frequency and one.id in self._sums_of for one in figures.series]
-            chosen = np.array(own)[figures.row] & (figures.status != Status.MISSING)
-            table, left_out, start = (figures if chosen.all() else figures.take(chosen)), excluded[chosen], 0
+        wanted = np.array([key in self._sums_of for key in figures.ids], bool)
+        for (_, frequency, _), own in figures.families.items():
+            chosen = (own & wanted)[figures.row] & (figures.status != Status.MISSING)
+            table, left_out, start = figures.take(chosen), excluded[chosen], 0
             for block in table.blocks(_BLOCK):
-                self._spread(block.series, _amounts(block, frequency, left_out[start : start + len(block)]))
+                self._spread(block.ids, _amounts(block, frequency, left_out[start : start + len(block)]))
                 start += len(block)
 
     def result(self) -> tuple[Observations, Bools]:
@@ -102,10 +102,10 @@ class Summation:
         sums = Observations(series, row, _period(cells), np.where(blank, np.nan, value), status, flag)
         return sums, total("distortion") > NEGLIGIBLE * value
 
-    def _spread(self, series: Sequence[Series], amounts: Mapping[str | tuple[str], _Amounts]) -> None:
+    def _spread(self, series: Sequence[str], amounts: Mapping[str | tuple[str], _Amounts]) -> None:
         from scipy.sparse import csr_array  # It is slow to load, and most commands sum nothing.
 
-        sums = [self._sums_of[one.id] for one in series]
+        sums = [self._sums_of[key] for key in series]
         starts = np.cumsum([0, *map(len, sums)])
         shape = len(series), len(self._sums)
         membership = csr_array((np.ones(starts[-1]), [at for own in sums for at in own], starts), shape).T.tocsr()
