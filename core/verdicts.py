@@ -174,7 +174,7 @@ class Event(Struct, frozen=True, gc=False):
         return cls(series, **values)
 
 
-_ALERTS = (Kind.OPENED, Kind.ESCALATED)
+_ALERTS, _RETRACTED = (Kind.OPENED, Kind.ESCALATED), Kind.RETRACTED  # Python 3.11 is slow to look a member up.
 _FIELD_TYPES: dict[str, type] = {
     "rule": Rule,
     "kind": Kind,
@@ -190,7 +190,7 @@ def standing(events: Iterable[Event]) -> list[Event]:
     """Of one episode's events, in order, those that no retraction has withdrawn."""
     kept: list[Event] = []
     for event in events:
-        if event.kind is Kind.RETRACTED:
+        if event.kind is _RETRACTED:
             kept = [earlier for earlier in kept if earlier.number < (event.withdraws or 0)]
         else:
             kept.append(event)

@@ -25,7 +25,9 @@ def follow_trend(one: AssessedSeries, ledger: Ledger, start: int) -> None:
         return
     now, calm = EpisodeCursor(one, ledger.latest.get(Rule.TREND)), one.assessment.baseline.scale.calm
     way = opened.direction if opened else None
-    for column, (rise, fall, raised, closable) in enumerate(marks.tolist(), start):
+    for column, (rise, fall, raised, closable) in enumerate(zip(*marks.T.tolist(), strict=True), start):
+        if not (way or rise or fall):
+            continue
         trigger, found = UP if rise else DOWN if fall else None, False
         if trigger:
             found = _apply(_on_trigger(way, trigger), now.move(column, trigger), ledger)

@@ -11,7 +11,7 @@ from forenote.core.verdicts import Event, Kind, Rule, standing
 def by_episode(events: Iterable[Event]) -> list[list[Event]]:
     """The standing events of each episode that has any."""
     episode = attrgetter("episode")
-    kept = (standing(group) for _, group in groupby(sorted(events, key=episode), episode))
+    kept = [standing(group) for _, group in groupby(sorted(events, key=episode), episode)]
     return [events for events in kept if events]
 
 

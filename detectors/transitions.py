@@ -24,6 +24,8 @@ class EpisodeCursor:
         self._rates, self._row = one.assessment.rates[one.row], one.row
         self._decisions, self._month = one.assessment.decisions, one.assessment.baseline.scale.month
         self.last, self.column, self.direction = last, 0, UP
+        self.told_in = self.age = 0
+        """The last event's column, and the days since then."""
         if last:
             self.follow(last)
 
@@ -31,10 +33,11 @@ class EpisodeCursor:
         self.last = self.before = event
         self.told, self.earlier = event.rate * 30 / self.days, event.usual[1] * 30 / self.days
         self.told_in, self.began_in = self.one.column(event.period), self.one.column(event.since)
+        self.age = (self.column - self.told_in) * self.days
 
     def move(self, column: int, direction: Direction) -> "EpisodeCursor":
         """`direction` is that of the trigger, or else of the open episode."""
-        self.column, self.direction = column, direction
+        self.column, self.direction, self.age = column, direction, (column - self.told_in) * self.days
         self.month, self.quarter, self.unit, self.calm, self.calm_usual = self._rates[column].tolist()
         return self
 
@@ -57,15 +60,10 @@ class EpisodeCursor:
         width = self.width
         return self.at(self.one.assessment.baseline.windows[width].observed) * 30 / (width * self.days)
 
-    @property
-    def age(self) -> int:
-        """Days since the last event."""
-        return (self.column - self.told_in) * self.days
-
     def beyond(self, figure: float, level: float, times: float, people: float = 0) -> bool:
         """The figure lies this many times, and this many people, further in the cursor's direction."""
         more, fewer = (figure, level) if self.direction is UP else (level, figure)
-        return more >= times * fewer and more > fewer and more - fewer >= max(people, self.least)
+        return more >= times * fewer and more > fewer and more - fewer >= people and more - fewer >= self.least
 
     def near(self, figure: float, level: float) -> bool:
         """It has not gone further from the level, in the last episode's direction, than a quarter or a few people."""

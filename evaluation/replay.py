@@ -20,8 +20,8 @@ from forenote.streams import engine
 Block = tuple[Verdicts, list[Event]]
 Result = TypeVar("Result")
 
-_BLOCK_FIGURES = 50_000
-_BLOCKS_A_PROCESS = 6
+_BLOCK_FIGURES = 65_000
+_BLOCKS_A_PROCESS = 5
 """With fewer, starting a process costs more than it saves."""
 _MOST_PROCESSES = 4
 _BYTES_A_FIGURE = 50

@@ -63,7 +63,7 @@ def _against(event: Event, which: str, show: Figure) -> str:
         return f"where {'there are usually' if which == 'usual' else 'there used to be'} few or none"
     level = f"the {which} level of about {show(event.expected)}"
     # With the multiple, a reader could work out a count that is masked.
-    masked = show(event.observed) != number(event.observed)
+    masked = show is not number and show(event.observed) != number(event.observed)
     return f"against {level}" if masked or not event.observed else f"{multiple(event.observed, event.expected)} {level}"
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -32,8 +32,7 @@ MOST_POINTS = 40_000
 _DAILY_YEARS = 2
 
 
-@dataclass(frozen=True)
-class Break:
+class Break(NamedTuple):
     """An episode as the report lists it."""
 
     events: Sequence[Event]

@@ -85,7 +85,7 @@ def alert_lines(events: Sequence[Event], labels: Labels) -> list[bytes]:
 
 def _what(event: Event) -> list[str]:
     period = periods.label(event.series.frequency, event.period)
-    return [period, *map(str, (event.kind, event.direction, event.level, event.window))]
+    return [period, f"{event.kind}", f"{event.direction}", f"{event.level}", f"{event.window}"]
 
 
 def _figures(events: Sequence[Event]) -> Floats:
@@ -115,7 +115,7 @@ def point_lines(verdicts: Verdicts, labels: Labels) -> bytes:
     ends[table.bounds[1:] - 1] = b"\r"
     columns = [_texts(days, ","), *map(_cells, numbers.T.copy(), decimals), _texts(notes, ""), ends]
     padded = np.hstack([column.view(np.uint8).reshape(len(table), -1) for column in columns])
-    by_series = padded[padded != 0].tobytes().split(b"\r")
+    by_series = padded.tobytes().translate(None, b"\0").split(b"\r")
     leads = (lead.encode() for lead in _leads(table.series, labels))
     return b"".join(
         [lead + rows.replace(b"\n", b"\n" + lead) + b"\n" for lead, rows in zip(leads, by_series, strict=False)]
