@@ -104,4 +104,4 @@ class Memory:
         records = np.empty(len(self.lengths), self.layout)
         for name, slot in self._slots.items():
             records[name] = slot
-        return [row.tobytes() for row in records.view(np.uint8).reshape(len(records), -1)]
+        return list(records.view(f"V{records.itemsize}").tolist())

@@ -182,7 +182,9 @@ def _sqlite(url: URL) -> Engine:
             'disk, and name it under [database], as in url = "sqlite:///C:/Forenote/forenote.db". The settings and '
             "source files may stay on the share. Several computers need PostgreSQL."
         )
-    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": _SQLITE_WAIT_SECONDS})
+    engine = create_engine(
+        url, hide_parameters=True, pool_use_lifo=True, connect_args={"timeout": _SQLITE_WAIT_SECONDS}
+    )
 
     @event.listens_for(engine, "connect")
     def prepare(connection: Any, _: object) -> None:

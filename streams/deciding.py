@@ -198,7 +198,7 @@ class _Work:
             reached = (current < due - back) | (np.bincount(table.row[piece], minlength=len(ids)) > 0)
             save(reached & (back <= oldest))
         events += self._step(table, ~done, marks, wanted, self.rebuilds)
-        save(onward & (current < stretches[table.bounds[1:] - 1]))
+        save(onward & (current // 2 < stretches[table.bounds[1:] - 1] // 2))  # Unrevised, it needs only every other.
         keep_from = {
             key: min(period, began.get(key, period) + _SPACING[each] * each.days)
             - (_KEPT * _SPACING[each] - 1) * each.days
@@ -240,14 +240,12 @@ class _Work:
         """
         last = table.bounds[1:] - 1
         first = np.minimum(table.bounds[:-1] + np.bincount(table.row[repeated], minlength=len(last)), last)
-        starts = np.array([state.period if (state := self.states.get(one.id)) else _END for one in table.series])
+        starts = np.array([state.period if state else _END for state in map(self.states.get, table.ids)])
         # Events are corrected in the last step, which must hold every period that is judged again.
-        needed = np.array(
-            [self.since.get(one.id, _BEGINNING) if one.id in self.rebuilds else _END for one in table.series]
-        )
+        needed = np.array([self.since.get(key, _BEGINNING) if key in self.rebuilds else _END for key in table.ids])
         stretches, current, due = np.zeros(len(table), np.int64), np.zeros_like(last), np.zeros_like(last)
         # In a large release each series has its own turn, or all checkpoints would fall on one day.
-        turns = np.array([int(one.id[:2], 16) for one in table.series]) if len(last) >= _MANY else np.zeros_like(last)
+        turns = np.array([int(key[:2], 16) for key in table.ids]) if len(last) >= _MANY else np.zeros_like(last)
         frequencies = np.array([one.frequency.days for one in table.series])
         for frequency, size in _SPACING.items():
             if (own := frequencies == frequency.days).any():

@@ -155,7 +155,7 @@ class _Step:
         self.columns: list[Floats] = [np.full(size, np.nan) for _ in range(3 + len(DETECTORS))]
         self.notes: Ints = np.zeros(size, np.int64)
         anew = {key for key, rebuild in self.rebuilds.items() if not rebuild.resume}
-        self.states = [None if one.id in anew else self.before.get(one.id) for one in self.observations.series]
+        self.states = [None if key in anew else self.before.get(key) for key in self.observations.ids]
 
     @cached_property
     def remarks(self) -> dict[int, dict[int, str]]:
