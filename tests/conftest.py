@@ -13,3 +13,8 @@ settings.load_profile("seeded")
 def shared():
     """The folder of real data and yardstick panels, which is read in place."""
     return shared_folder()
+
+
+def pytest_make_parametrize_id(val, argname):
+    """An archive's bytes hold the time that it was made, and parallel runs must agree on each test's id."""
+    return argname if isinstance(val, bytes) else None
