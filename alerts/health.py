@@ -1,21 +1,16 @@
 """Watches the monitor itself: failing, held and overdue sources, series that stop, and channels that take nothing."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from itertools import pairwise
 
-import numpy as np
-
+from forenote.alerts.lateness import GAPS_REMEMBERED, Lateness, habit, never_reported
 from forenote.alerts.pairs import drifts
 from forenote.alerts.settings import Messaging
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Series, Status
 from forenote.reports import words
-from forenote.reports.titles import name_of
-from forenote.store import Connection, faults, freshness, outbox, releases, silences, sources, verdicts
+from forenote.store import Connection, faults, freshness, outbox, publications, releases, sources
 from forenote.store.faults import Fault, Trouble
 from forenote.store.releases import Reach
 from forenote.store.sources import SourceState
@@ -23,15 +18,11 @@ from forenote.store.sources import SourceState
 PATIENCE = timedelta(minutes=10)
 """A running service retries for this long before it troubles anyone with a failure."""
 DEAD_AFTER_ATTEMPTS = 3
-BEHIND_DAYS = {Frequency.DAY: 7, Frequency.WEEK: 14, Frequency.MONTH: 59}
-"""A series is overdue once its source has gone on this far without it."""
-REGULAR_PERIODS, REGULAR_SHARE = 14, 0.6
 TWO_PERIODS = {
     Frequency.DAY: timedelta(days=4),  # Two days would be every weekend.
     Frequency.WEEK: timedelta(weeks=2),
     Frequency.MONTH: timedelta(days=62),
 }
-GAPS_REMEMBERED = 8
 
 Known = Mapping[tuple[Trouble, str], Fault]
 
@@ -124,53 +115,25 @@ def _late_faults(
         latest = periods.in_words(reach.frequency, reach.period)
         text = f"Nothing new since {words.moment(changes[0], messaging.zone)}. Its figures end with {latest}."
         yield Fault(Trouble.OVERDUE, name, name, text, now)
-    for one in reaches:
-        yield from _silent_series(connection, name, one, changes[0], known, now)
+    if publications.waiting(connection, name):  # While a release is being stored, some series only seem late.
+        yield from (fault for fault in known.values() if (fault.kind, fault.source) == (Trouble.SILENT, name))
+        return
+    late = [Lateness(connection, name, each, now) for each in reaches]
+    said = [*(each.lacking(messaging.mask) for each in late), never_reported(connection, name, state.declared)]
+    if (lacking := " ".join(filter(None, said)) or None) != state.lacking:
+        sources.save(connection, name, lacking=lacking)
+    for each in late:
+        yield from each.stopped(changes[0], known)
 
 
 def _overdue_at(reach: Reach, changes: Sequence[datetime], delay: timedelta | None) -> datetime:
     """`changes` are the last times that the source brought something, the latest first."""
     patience = TWO_PERIODS[reach.frequency]
-    # Daily figures may come once a week. A gap that has come twice is a habit.
-    gaps = sorted(later - earlier for later, earlier in pairwise(changes))
-    habit = gaps[-2] * 1.5 if len(gaps) > 1 else timedelta(0)
+    usual = habit(changes)  # Daily figures may come once a week.
     if delay is None:
-        return changes[0] + max(patience, habit)
+        return changes[0] + max(patience, usual)
     next_ends = freshness.end_of(reach.frequency, periods.after(reach.frequency, reach.period))
-    return max(next_ends + delay + patience / 2, changes[0] + max(patience / 2, habit))
-
-
-def _silent_series(
-    connection: Connection, source: str, reach: Reach, changed_at: datetime, known: Known, now: datetime
-) -> Iterator[Fault]:
-    frequency, candidates = reach.frequency, dict[Series, int]()
-    for one, period, last_change in sources.behind(
-        connection, source, frequency, reach.period - BEHIND_DAYS[frequency]
-    ):
-        before, idle = known.get((Trouble.SILENT, one.id)), changed_at - last_change
-        # Some offices always report late, and some series had ended before the monitor first saw them.
-        was_current = reach.period - period - idle.days <= 2 * BEHIND_DAYS[frequency]
-        if before and last_change <= before.since <= now:
-            yield before
-        elif was_current and idle >= timedelta(days=BEHIND_DAYS[frequency] - 1):
-            candidates[one] = period
-    in_force = silences.active(connection, now) if candidates else []
-    for one in _regular(connection, candidates, frequency):
-        if not silences.covering(in_force, one):
-            text = f"{name_of(one)}: no figure after {periods.in_words(frequency, candidates[one])}"
-            yield Fault(Trouble.SILENT, one.id, source, text, now)
-
-
-def _regular(connection: Connection, last_periods: Mapping[Series, int], frequency: Frequency) -> list[Series]:
-    """Those that had a figure in most of their last periods. One that comes now and then is never overdue."""
-    if not last_periods:
-        return []
-    start = periods.after(frequency, min(last_periods.values()), -REGULAR_PERIODS)
-    figures = verdicts.load(connection, list(last_periods), start).observations
-    first = periods.shift(frequency, [last_periods[one] for one in figures.series], -REGULAR_PERIODS)
-    recent = (figures.period > first[figures.row]) & (figures.status != Status.MISSING)
-    counts = Counter(np.asarray(figures.row[recent]).tolist())
-    return [one for at, one in enumerate(figures.series) if counts[at] >= REGULAR_SHARE * REGULAR_PERIODS]
+    return max(next_ends + delay + patience / 2, changes[0] + max(patience / 2, usual))
 
 
 def _dead_targets(connection: Connection, messaging: Messaging, now: datetime, patience: timedelta) -> Iterator[Fault]:

@@ -74,6 +74,7 @@ def notify(connection: Connection, messaging: Messaging, moment: Moment) -> None
     away_since = ran if ran and now - ran > AWAY else None
     if away_since and moment.gathering:
         return
+    untold.defer_unwatched(connection)  # A series retires with a release, and a source with the settings.
     changes, work = Changes(connection), Dispatch(connection, messaging, now)
     for backlog in ready(connection, messaging, moment):
         changes.take(backlog)

@@ -1,25 +1,25 @@
 """An entry by hand: what to ask its author first, and its way through the gate into the store."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from uuid import uuid4
 
 import numpy as np
 
-from forenote import release_actions
 from forenote.analyst import ActionResult, unchanged
 from forenote.config import Config
-from forenote.core import flows, periods
-from forenote.core.records import Frame, Observations, Release, Series, Status, digest
+from forenote.core import periods
+from forenote.core.records import Observations, Series, Status, digest
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.entry import Cells, EntrySource
-from forenote.ingest.sources.readings import SourceTable, TextEnd, running_as_partial
+from forenote.ingest.sources.readings import SourceTable, running_as_partial
+from forenote.releases.finding import gate_of
 from forenote.reports.words import counted, number
-from forenote.store import Connection, actions, figures, holds, record, sources
+from forenote.store import Connection, actions, figures, release_log, sources
 from forenote.store.actions import Verb
-from forenote.store.holds import HoldState
-from forenote.streams import runner
+from forenote.store.release_log import ReleaseState
+from forenote.streams.admission import Judged
+from forenote.streams.submission import Arrival, store_at_once, submit
 
 UNUSUAL_TIMES = 10
 USUAL_FIGURES = 12
@@ -52,7 +52,8 @@ class HandEntry:
 
     def __init__(self, connection: Connection, config: Config, source: EntrySource, cells: Cells, now: datetime):
         self._connection, self._config, self._source, self._now = connection, config, source, now
-        self._gate = release_actions.gate_of(connection, config, source.name)
+        release_log.lock(connection, source.name)
+        self._gate = gate_of(connection, config, source.name)
         reading = running_as_partial(Reading(_observations(cells)), now.astimezone(config.zone))
         self._given = given = self._gate.filed(reading.observations)
         since = int(given.period.min(initial=periods.from_date(now.date()))) - _HISTORY_DAYS
@@ -80,27 +81,36 @@ class HandEntry:
         return digest([(one.series.id, one.period, one.value, one.stored) for one in self.figures])
 
     def store(self, author: str) -> ActionResult:
-        connection, name, changes = self._connection, self._source.name, self._changes
-        now = record.free_stamp(connection, name, self._now)
+        connection, name, now = self._connection, self._source.name, self._now
         self._take_over_from_holds()
         if not self.figures:
             return unchanged("These figures are stored already")
         # The gate knows whole tables, so it is shown the entry as a part of its series' history.
-        judgement, _ = self._gate.judge(SourceTable(self.key, Observations.concat([self._history, changes])), False)
-        if judgement.findings:
-            details = {"rejects": 0, "end": asdict(TextEnd())}
-            title = f"entry {self.key[:6]} by {author}"
-            subject = holds.add(connection, name, title, *judgement.plain(), changes, details, now)
+        table = SourceTable(f"entry {self.key[:6]} by {author}", Observations.concat([self._history, self._changes]))
+        ((release, _, details),) = self._gate.admit(iter([table]), now)
+        release = replace(
+            release, first_period=int(self._changes.period.min()), last_period=int(self._changes.period.max())
+        )
+        submitted = submit(connection, name, Arrival([Judged(release, self._changes, details)]), now)
+        store_at_once(connection, submitted, self._config.policy, now)
+        if release.findings:
             outcome = "An analyst has to look at this entry before it counts. To change it, enter the figures again."
         else:
-            release = Release(subject := uuid4().hex, name, now, 1)
-            runner.apply_frame(connection, Frame(release, 0, flows.marked(changes)), self._config.policy, now)
-            sources.save(connection, name, loaded_at=sources.state(connection, name).loaded_at or now)
+            loaded_at = sources.state(connection, name).loaded_at
+            sources.save(connection, name, loaded_at=loaded_at or submitted.publication.known_at)
             outcome = f"Stored {self._summary}."
         asked = len(self.questions)
         reason = f"Confirmed {counted(asked, 'figure')} when asked" if asked else ""
-        actions.record(connection, Verb.ENTERED, subject, author, reason, now, f"{name}: {self._summary}")
-        return ActionResult(not judgement.findings, outcome)
+        actions.record(
+            connection,
+            Verb.ENTERED,
+            release.id,
+            author,
+            reason,
+            submitted.publication.known_at,
+            f"{name}: {self._summary}",
+        )
+        return ActionResult(not release.findings, outcome)
 
     @property
     def _summary(self) -> str:
@@ -111,18 +121,18 @@ class HandEntry:
     def _take_over_from_holds(self) -> None:
         """A held figure that was entered again must not come back when an analyst accepts the hold."""
         connection, name, now = self._connection, self._source.name, self._now
-        for hold in holds.standing(connection, name):
-            held, details = holds.figures_of(connection, hold)
+        for hold in release_log.held(connection, name):
+            held, details = release_log.figures_of(connection, hold)
             rest = held.take(self._given.locate(self._gate.filed(held)) < 0)
             if not len(rest):
-                holds.decide(connection, hold, HoldState.MENDED, "Forenote", now)
+                release_log.change(connection, hold, state=ReleaseState.MENDED, decided_at=now)
             elif len(rest) < len(held):
-                holds.add(connection, name, hold.name, hold.findings, hold.renames, rest, details, now)
+                release_log.amend(connection, hold, rest, details)
 
 
 def as_stored(connection: Connection, config: Config, allowed: Sequence[Series]) -> dict[Series, Series]:
     """Each series as it is stored, which differs once it has been renamed."""
-    gate = release_actions.gate_of(connection, config, allowed[0].dataset)
+    gate = gate_of(connection, config, allowed[0].dataset)
     return dict(zip(allowed, gate.filed(_observations({(one, 0): 0 for one in allowed})).series, strict=True))
 
 

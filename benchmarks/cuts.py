@@ -18,12 +18,15 @@ import pandas as pd
 
 from forenote.core.errors import InputError
 from forenote.core.records import Observations, Status
+from forenote.core.scopes import Coverage
 from forenote.ingest.files import read_bytes
-from forenote.ingest.gate.comparison import EarlierTable, SourceProfile
+from forenote.ingest.gate.comparison import EarlierTable, SourceProfile, TableChange
 from forenote.ingest.gate.judgement import judge
 from forenote.ingest.gate.renaming import as_stored
+from forenote.ingest.gate.scoping import scoped
 from forenote.ingest.sources.readings import SourceTable, TextEnd
 from forenote.ingest.tables.options import TableOptions
+from forenote.streams.changes import difference
 
 _NAMES = ["Syria", "Iraq", "Mali", "Sudan", "Chad", "Niger", "Nigeria", "Peru", "Cuba", "Haiti"]
 HELD, REFUSED, HARMLESS = "cut, held", "cut, refused by the reader", "cut, passed with no wrong figure"
@@ -54,17 +57,20 @@ class Layout:
     def read(self, data: bytes, earlier: SourceTable | None = None) -> SourceTable:
         reading = read_bytes(data, "counts.csv", self.options, loaded_before=True)
         figures = as_stored(reading.observations, earlier.figures.series if earlier else ())
-        return SourceTable("", figures, len(reading.rejects), TextEnd.of(data))
+        return SourceTable.of("", replace(reading, observations=figures), end=TextEnd.of(data))
 
     def admitted(self, data: bytes, earlier: SourceTable) -> Observations | None:
-        """What would be stored, or None if it is held."""
+        """What would change in the store, or None if it is held."""
         before, table = earlier.figures, self.read(data, earlier)
         last = dict(zip((one.id for one in before.series), before.period[before.bounds[1:] - 1].tolist(), strict=True))
         profile = SourceProfile(before.series, last, zeros=bool(self.options.absent), summed=self.options.by == ())
-        verdict, withdrawn = judge(table, EarlierTable(before, True, earlier.rejects, earlier.end), profile)
-        given = table.figures
-        given = given.take((given.status != Status.IMPLIED) | (before.locate(given) < 0))
-        return None if verdict.findings else Observations.concat([given, withdrawn] if withdrawn else [given])
+        change = TableChange(table, EarlierTable(before, True, earlier.rejects, earlier.end), profile)
+        if (verdict := judge(change)).findings:
+            return None
+        (given, scope), coverage = scoped(change, verdict), Coverage()
+        coverage.add(scope)
+        left = before.take(coverage.leaves(before))
+        return difference(before, Observations.concat([given, left, given.take(given.status != Status.IMPLIED)]))
 
 
 def stretch(chance: random.Random, panel: pd.DataFrame | None) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""What does one new period cost in a large watched file, how much of that is the gate, and how fast is the export?
+"""What does one new period cost in a large watched file, what does undoing it cost, and how fast is the export?
 
     python -m benchmarks.large_file [--series N] [--days N] [--folder DIR]
 
@@ -23,10 +23,11 @@ import numpy as np
 from forenote.config import load
 from forenote.ingest.files import read_file
 from forenote.ingest.tables.options import TableOptions
+from forenote.releases.deciding import Decider
 from forenote.reports.masking import Mask
-from forenote.service import audit
+from forenote.service import audit, polling
 from forenote.service.loop import Service
-from forenote.streams.admission import Admission, Gate
+from forenote.store import record
 
 _SETTINGS = '[[source]]\nname = "simulated"\nkind = "file"\npath = "simulated.csv"\n[forecast]\nenabled = false\n'
 _FIRST = date(2014, 1, 1)
@@ -59,19 +60,21 @@ def step(name: str, folder: Path, days: int) -> None:
     with config.open_store() as store:
         if name == "reading alone":
             read_file(folder / "simulated.csv", TableOptions())
+        elif name == "undoing that day":
+            with store.write() as connection:
+                (latest,) = record.stored_releases(connection, None, 1)
+                Decider(connection, config, "benchmark", "", now).undo(latest.id)
         elif name == "export":
             with store.read() as connection:
                 audit.export(connection, now, Mask(5), folder / "audit")
         else:
-            parts = {part: timed(getattr(Gate, part)) for part in ("__post_init__", "garbled", "admit")}
             with (
-                patch.multiple(Gate, **parts),
-                patch.object(Admission, "record", timed(Admission.record)),
+                patch.object(polling, "receive", timed(polling.receive)),
                 Service(config, store, lambda: now) as service,
             ):
                 assert not service.once()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-    share = f", of which the gate {gate_seconds[0]:.1f} s" if gate_seconds[0] else ""
+    share = f", of which the gate and the log {gate_seconds[0]:.1f} s" if gate_seconds[0] else ""
     print(f"{name}: {time.process_time() - began:.1f} s{share}; {peak:,.0f} MB", flush=True)
 
 
@@ -89,7 +92,7 @@ def main() -> None:
         (folder / "forenote.toml").write_text(_SETTINGS, "utf-8")
         print(f"{options.series * options.days:,} figures in {options.series:,} series", flush=True)
         append(folder, options.series, range(options.days))
-        for name in ("first load", "a new day", "reading alone", "export"):
+        for name in ("first load", "a new day", "undoing that day", "reading alone", "export"):
             if name == "a new day":
                 append(folder, options.series, range(options.days, options.days + 1))
             days = options.days + (name != "first load")

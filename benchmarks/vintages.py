@@ -19,7 +19,7 @@ from forenote.core import periods
 from forenote.core.records import Observations
 from forenote.ingest.files import read_bytes
 from forenote.ingest.gate import dates
-from forenote.ingest.gate.comparison import EarlierTable, SourceProfile
+from forenote.ingest.gate.comparison import EarlierTable, SourceProfile, TableChange
 from forenote.ingest.gate.judgement import GateVerdict, judge
 from forenote.ingest.gate.renaming import as_stored
 from forenote.ingest.sources.readings import SourceTable, TextEnd
@@ -71,7 +71,9 @@ def play(vintages: Iterable[tuple[str, bytes]], absent: str | None = None) -> It
             as_stored(reading.observations, list(known)), periods.from_date(date.fromisoformat(day))
         )
         table = SourceTable("", figures, len(reading.rejects), TextEnd.of(content))
-        judgement, _ = judge(table, earlier, SourceProfile(list(known), {one.id: known[one] for one in known}))
+        judgement = judge(
+            TableChange(table, earlier, SourceProfile(list(known), {one.id: known[one] for one in known}))
+        )
         if not judgement.findings:
             earlier = EarlierTable(figures, True, table.rejects, table.end)
             known |= dict(zip(figures.series, figures.period[figures.bounds[1:] - 1].tolist(), strict=True))

@@ -14,7 +14,7 @@ Spans = Mapping[tuple[str, Frequency], Span]
 """By dataset and frequency."""
 
 _HISTORY_DAYS = 56
-_BACKFILL_DAYS = 62
+BACKFILL_DAYS = 62
 """A series that starts longer than this before its source's last period is old history that joins late."""
 
 
@@ -42,7 +42,7 @@ def marked(observations: Observations, known: Spans | None = None, settled: Coll
         one = series[at]
         key = one.dataset, one.frequency
         late = one.new_flow or first >= whole[key][0] + _HISTORY_DAYS
-        new = late and (key not in known or first >= known[key][1] - _BACKFILL_DAYS)
+        new = late and (key not in known or first >= known[key][1] - BACKFILL_DAYS)
         if new != one.new_flow and one.id not in settled:
             series[at] = replace(one, new_flow=new)
     return replace(observations, series=tuple(series))

@@ -175,9 +175,11 @@ class Observations:
     @classmethod
     def concat(cls, parts: Iterable["Observations"]) -> Self:
         """Join tables. Where two have a figure for the same series and period, the later one stays."""
-        tables = list(parts)
+        tables = [table for table in parts if len(table)]
         if not tables:
             return cls.build([], [], [], [])
+        if len(tables) == 1 and isinstance(tables[0], cls):
+            return tables[0]
         offsets = np.cumsum([0] + [len(table.series) for table in tables])
         return cls.build(
             [one for table in tables for one in table.series],
@@ -230,6 +232,15 @@ class Observations:
         at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
         return np.where(keys[at] == wanted, at, -1)
 
+    def repeats(self, earlier: "Observations", at: Ints) -> Bools:
+        """Which figures say the same as in `earlier`, where `at` is what `earlier.locate` gives for them."""
+        if not len(earlier):
+            return np.zeros(len(self), bool)
+        value = earlier.value[at]
+        same: Bools = (at >= 0) & ((self.value == value) | (np.isnan(self.value) & np.isnan(value)))
+        same &= (self.status == earlier.status[at]) & (self.flag == earlier.flag[at])
+        return same
+
     def among(self, cells: Iterable[Sequence[Any]]) -> Bools:
         """The figures that these name, each by its series' id, its period and perhaps its value."""
         marked, listed = np.zeros(len(self), bool), list(cells)
@@ -249,6 +260,15 @@ class Observations:
         used, row = chosen[starts], np.cumsum(starts) - 1
         series = self.series if len(used) == len(self.series) else tuple([self.series[at] for at in used.tolist()])
         return type(self)(series, row, self.period[which], self.value[which], self.status[which], self.flag[which])
+
+    def blanked(self) -> Self:
+        """The same cells, withdrawn."""
+        status, flag = np.full(len(self), Status.MISSING, np.int8), np.full(len(self), "", object)
+        return replace(self, value=np.full(len(self), np.nan), status=status, flag=flag)
+
+    def cells(self) -> list[tuple[str, int]]:
+        """Each figure's series, by its id, and its period."""
+        return [(self.ids[row], period) for row, period in zip(self.row.tolist(), self.period.tolist(), strict=True)]
 
     def select(self, wanted: Sequence[bool] | Bools) -> Self:
         """Whole series, chosen by one truth value each."""

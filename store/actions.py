@@ -15,6 +15,7 @@ from forenote.store.episodes import Episode, Standing
 from forenote.store.tables.decisions import episodes as _episodes
 from forenote.store.tables.decisions import events as _events
 from forenote.store.tables.monitor import frames
+from forenote.store.tables.releases import releases
 from forenote.store.tables.service import actions
 
 LONGEST_REASON = 1000
@@ -35,6 +36,7 @@ class Verb(StrEnum):
     DISCARDED = "discarded a release"
     RENAMED = "renamed"
     UNDONE = "undid a release"
+    REOPENED = "took back a decision on a release"
     ENTERED = "entered counts"
     ROUND_OPENED = "opened a Delphi round"
     ROUND_CLOSED = "closed a Delphi round"
@@ -83,10 +85,11 @@ def on(connection: Connection, subjects: Iterable[str]) -> list[Action]:
 
 
 def entries(connection: Connection, source: str, author: str, limit: int) -> list[Action]:
-    """What one author entered by hand and was stored, the latest first. The subject of each is its release."""
-    own = select(actions.c.id).join(frames, frames.c.release_id == actions.c.subject)
-    own = own.where(frames.c.source == source, actions.c.author == author, actions.c.verb == Verb.ENTERED.value)
-    chosen = own.order_by(frames.c.known_at.desc()).limit(limit).correlate(None)
+    """What one author entered by hand, the latest first. The subject of each is its release."""
+    logged = select(releases.c.id).where(releases.c.source == source)
+    framed = select(frames.c.release_id).where(frames.c.source == source)
+    own = select(actions.c.id).where(actions.c.subject.in_(logged.union(framed)), actions.c.author == author)
+    chosen = own.where(actions.c.verb == Verb.ENTERED.value).order_by(actions.c.at.desc()).limit(limit).correlate(None)
     return find(connection, actions.c.id.in_(chosen))[::-1]
 
 

@@ -24,7 +24,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from forenote.core.records import Floats
 
 
-def listed(connection: Connection, ids: Iterable[str]) -> TableValuedAlias:
+def listed(connection: Connection, ids: Iterable[str] | Iterable[int]) -> TableValuedAlias:
     """The ids as a table of `value` and a rising `key`, with one parameter however many there are."""
     text = orjson.dumps(list(ids)).decode()
     if connection.dialect.name == "sqlite":

@@ -15,7 +15,7 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series, Status
 from forenote.core.verdicts import NOTE_TEXT, Cause, Direction, Event, Note, Rule
-from forenote.store import bulk, episodes, releases
+from forenote.store import bulk, episodes, lives, releases
 from forenote.store.episodes import Episode, Recorded, Standing
 from forenote.store.series import NO_FIGURE
 from forenote.store.tables import decisions
@@ -36,10 +36,12 @@ EPISODES = _episodes.join(series, series.c.id == _episodes.c.series_id).join(
     _events, _events.c.id == _episodes.c.alert_id
 )
 """Each episode with its series and its latest standing alert. The expressions below are about these rows."""
-IS_WATCHED = series.c.dataset.not_in(select(sources.c.name).where(sources.c.retired)) & (
-    ~series.c.derived | series.c.id.in_(select(rollups.c.series_id))
+IS_WATCHED = (
+    series.c.dataset.not_in(select(sources.c.name).where(sources.c.retired))
+    & (~series.c.derived | series.c.id.in_(select(rollups.c.series_id)))
+    & ~lives.IS_RETIRED
 )
-"""False once its source, or for a derived sum the sum itself, has been taken out of the settings."""
+"""False once its source no longer carries it, or once its source or a derived sum has left the settings."""
 IS_OPEN = (_episodes.c.state == Standing.OPEN.value) & IS_WATCHED
 UNWATCHED = "unwatched"
 STATE: ColumnElement[str] = case(

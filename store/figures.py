@@ -7,7 +7,7 @@ from itertools import groupby, repeat, takewhile
 from operator import itemgetter
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, func, select, true, update
+from sqlalchemy import BigInteger, ColumnElement, Connection, cast, func, select, true, type_coerce, update
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from forenote.core.records import NO_FIGURES, Ints, Observations, Series, Status
@@ -60,6 +60,15 @@ def as_of(
     return Observations.build(series, *map(np.concatenate, zip(*parts, strict=True))) if parts else NO_FIGURES
 
 
+def said_at(
+    connection: Connection, series: Sequence[Series], times: Iterable[datetime], since: int, until: int
+) -> Observations:
+    """What the releases of these times last said of the periods from `since` to `until`."""
+    stamps = bulk.listed(connection, map(microseconds, times))
+    chosen = type_coerce(table.c.known_at, BigInteger).in_(select(cast(stamps.c.value, BigInteger)))
+    return as_of(connection, series, since=since, until=until, only=chosen)
+
+
 def by_release(connection: Connection, series: Sequence[Series]) -> dict[datetime, Observations]:
     """What became known of these series at each time, the earliest first."""
     position, column = {one.id: at for at, one in enumerate(series)}, table.c
@@ -84,6 +93,12 @@ def versions(connection: Connection, series_id: str, revised_only: bool = False)
     return [
         Version(row.period, row.known_at, row.value, Status(row.status), row.flag) for row in connection.execute(query)
     ]
+
+
+def changes(connection: Connection, series_id: str, count: int) -> list[datetime]:
+    """The last times that a figure of the series was added or revised, the latest first."""
+    query = select(table.c.known_at).where(table.c.series_id == series_id).distinct()
+    return list(connection.scalars(query.order_by(table.c.known_at.desc()).limit(count)))
 
 
 def add(connection: Connection, parts: Iterable[tuple[Observations, datetime, Sequence[int] | Ints]]) -> None:

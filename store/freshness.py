@@ -8,17 +8,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.store import faults, marks, releases, sources
+from forenote.store import faults, marks, release_log, releases, sources
 from forenote.store.faults import Trouble
 from forenote.store.releases import Reach
 from forenote.store.sources import SourceState
-from forenote.store.tables.gate import holds
 
-CONDITIONS = ("retired", "failing", "held", "overdue", "rejected", "waiting", "old", "fresh")
+CONDITIONS = ("retired", "failing", "held", "overdue", "rejected", "waiting", "old", "incomplete", "fresh")
 """A source is in the first of these that applies."""
 STOPPED_AFTER = timedelta(hours=26)
 """Long enough for `run --once` on a daily schedule."""
@@ -50,7 +49,7 @@ class SourceStatus:
     silent_series: int
     notes: tuple[str, ...]
     detail: str
-    """Why it is failing, held or rejected. Otherwise empty."""
+    """Why it is failing, held, rejected or incomplete. Otherwise empty."""
 
     @property
     def is_troubled(self) -> bool:
@@ -101,11 +100,10 @@ def watched(connection: Connection, now: datetime) -> dict[str, SourceStatus]:
 
 def held_sources(connection: Connection) -> dict[str, str]:
     """For each source that has a release held, what is wrong with it."""
-    query = select(holds.c.source, holds.c.name, holds.c.findings).where(holds.c.state == "held")
     found: dict[str, list[str]] = {}
-    for source, name, findings in connection.execute(query.order_by(holds.c.name)):
-        text = " ".join(sentence for _, sentence in findings)
-        found.setdefault(source, []).append(f"{name}: {text}" if name else text)
+    for release in sorted(release_log.held(connection), key=lambda release: release.name):
+        text = " ".join(sentence for _, sentence in release.findings)
+        found.setdefault(release.source, []).append(f"{release.name}: {text}" if release.name else text)
     return {source: " ".join(texts[:3]) for source, texts in found.items()}
 
 
@@ -123,6 +121,7 @@ def _status(state: SourceState, reaches: Sequence[Reach], held: str | None, sile
         state.newest_rejected,
         front is None,
         front and _is_old(front, state.delay, now),
+        " ".join(filter(None, (state.left_out, state.lacking))),
         True,
     )
     condition, cause = next(pair for pair in zip(CONDITIONS, applies, strict=True) if pair[1])

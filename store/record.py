@@ -1,15 +1,14 @@
-"""The record over time: which releases were stored, what each changed, and every version of every figure."""
+"""The record over time: which releases were stored, and every version of every figure."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-import numpy as np
 from sqlalchemy import BigInteger, ColumnElement, Connection, Row, func, select, type_coerce
 
 from forenote.core.records import Observations, Series, Status
-from forenote.store import bulk, episodes, figures, sources
+from forenote.store import episodes, figures, sources
 from forenote.store.episodes import Episode
 from forenote.store.tables import decisions, monitor
 from forenote.store.tables.forecasts import forecasts
@@ -18,7 +17,7 @@ AnyRow = Row[*tuple[Any, ...]]
 
 _versions, _frames = monitor.observations.c, monitor.frames.c
 _MICROSECONDS = type_coerce(_versions.known_at, BigInteger)
-_ROWS_AT_ONCE, _SERIES_AT_ONCE = 50_000, 900
+_SERIES_AT_ONCE = 900
 _DAY = timedelta(days=1) // timedelta(microseconds=1)
 
 
@@ -39,44 +38,6 @@ def stored_releases(connection: Connection, source: str | None, limit: int) -> l
 def release_by_id(connection: Connection, start: str) -> list[StoredRelease]:
     """Those whose id starts so."""
     return _releases(connection, 2, _frames.release_id.startswith(start, autoescape=True))
-
-
-def lock_release(connection: Connection, release: StoredRelease) -> None:
-    """No other transaction can undo it until this one ends."""
-    connection.execute(select(_frames.position).where(_frames.release_id == release.id).with_for_update())
-
-
-def free_stamp(connection: Connection, source: str, now: datetime) -> datetime:
-    """A release's figures are known by its time, so no two releases of a source share one."""
-    query = select(_frames.known_at).where(_frames.source == source, _frames.known_at >= now)
-    taken = set(connection.scalars(query.where(_frames.known_at < now + timedelta(seconds=1))))
-    while now in taken:
-        now += timedelta(microseconds=1)
-    return now
-
-
-def changed_by(connection: Connection, release: StoredRelease) -> tuple[Observations, Observations]:
-    """The figures of a release that still stand, and row for row what stood before them, which may be blank."""
-    table, other = monitor.observations, monitor.observations.alias()
-    same = (other.c.series_id == table.c.series_id, other.c.period == table.c.period)
-    later = select(other.c.serial).where(*same, other.c.serial > table.c.serial).exists()
-    prior = select(func.max(other.c.serial)).where(*same, other.c.serial < table.c.serial).scalar_subquery()
-    old = table.alias()
-    joined = (old.c.series_id == table.c.series_id) & (old.c.period == table.c.period) & (old.c.serial == prior)
-    status = func.coalesce(old.c.status, int(Status.MISSING))
-    columns = (_versions.value, _versions.status, _versions.flag, old.c.value, status, func.coalesce(old.c.flag, ""))
-    query = select(_versions.series_id, _versions.period, *columns).select_from(table.outerjoin(old, joined))
-    query = query.where(_versions.known_at == release.known_at, ~later)
-    own = sources.series_of(connection, release.source)
-    position = {one.id: at for at, one in enumerate(own)}
-    parts = []
-    for rows in connection.execute(query.where(bulk.among(connection, table.c.series_id, position))).partitions(
-        _ROWS_AT_ONCE
-    ):
-        ids, *read = zip(*rows, strict=True)
-        parts.append([np.array([position[key] for key in ids]), *map(np.array, read, (int, *(float, int, object) * 2))])
-    row, period, *cells = [np.concatenate(column) for column in zip(*parts, strict=True)] or [np.zeros(0)] * 8
-    return Observations.build(own, row, period, *cells[:3]), Observations.build(own, row, period, *cells[3:])
 
 
 def stray_future(connection: Connection, today: int) -> list[Observations]:

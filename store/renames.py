@@ -2,14 +2,34 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy import Connection, bindparam, delete, select, update
 
+from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
-from forenote.store import bulk, series
+from forenote.store import bulk, rollups, series
 from forenote.store.tables import monitor
-from forenote.store.tables.gate import renames
-from forenote.store.tables.rollups import rollup_plans
+from forenote.store.tables.releases import renames
+
+
+class Names(NamedTuple):
+    """What a series of counts is called within its source."""
+
+    indicator: str
+    frequency: Frequency
+    labels: tuple[tuple[str, str], ...]
+    origin: str | None
+    place: str | None
+    total: bool
+    derived: bool
+
+    @classmethod
+    def of(cls, named: Series) -> "Names":
+        return cls(*(getattr(named, field) for field in cls._fields))
+
+    def series(self, source: str) -> Series:
+        return Series(source, **self._asdict())
 
 
 def resolve(connection: Connection, given: Observations) -> Observations:
@@ -38,5 +58,13 @@ def save(connection: Connection, new_names: Mapping[str, Series]) -> None:
     bulk.upsert(
         connection, renames, list({name: key for key, one in new_names.items() for name in (key, one.key)}.items())
     )
-    datasets = {one.dataset for one in new_names.values()}
-    connection.execute(update(rollup_plans).where(rollup_plans.c.dataset.in_(datasets)).values(settings="", version=""))
+    for dataset in {one.dataset for one in new_names.values()}:
+        rollups.plan_anew(connection, dataset, ())
+
+
+def take_back(connection: Connection, source: str, renamed: Mapping[str, tuple[Names, Names]]) -> None:
+    """From each series' names before and after, by its id. One that has been renamed again keeps its latest name."""
+    present = {key: stored.key for key, stored in series.by_id(connection, renamed).items()}
+    if due := {key: names[0] for key, names in renamed.items() if present.get(key) == names[1].series(source).key}:
+        connection.execute(delete(renames).where(bulk.among(connection, renames.c.key, map(present.__getitem__, due))))
+        save(connection, {key: names.series(source) for key, names in due.items()})

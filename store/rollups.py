@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, or_, sel
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series
 from forenote.core.rollups import Rollup
-from forenote.store import bulk, series
+from forenote.store import bulk, lives, series
 from forenote.store.tables import monitor
 from forenote.store.tables.decisions import episodes, events
 from forenote.store.tables.rollups import rollup_parts, rollup_plans, rollup_settings, rollups, unsummed
@@ -51,7 +51,8 @@ def of_dataset(connection: Connection, dataset: str) -> list[Rollup]:
 
 def grand_totals(connection: Connection) -> list[Series]:
     """The sum of all for each source, indicator and measure that has one, whether derived or the publisher's."""
-    found = series.by_id(connection, connection.scalars(select(rollups.c.series_id).where(rollups.c.is_grand)))
+    grand = connection.scalars(select(rollups.c.series_id).where(rollups.c.is_grand))
+    found = series.by_id(connection, set(grand) - lives.retired(connection))
     return sorted(found.values(), key=lambda one: (one.dataset, one.indicator, one.title))
 
 
@@ -85,7 +86,7 @@ def among(connection: Connection, given: Iterable[Series]) -> list[Rollup]:
 
 def every_total(connection: Connection) -> list[Series]:
     """The derived sums and the publishers' totals, without their parts, of which there may be tens of thousands."""
-    return series.find(connection, monitor.series.c.total)
+    return series.find(connection, monitor.series.c.total, ~lives.IS_RETIRED)
 
 
 def part_ids(connection: Connection, totals: Iterable[Series]) -> set[str]:
@@ -175,6 +176,12 @@ def lock_plan(connection: Connection, dataset: str) -> tuple[str, str]:
 
 def save_plan(connection: Connection, dataset: str, settings: str, version: str) -> None:
     bulk.upsert(connection, rollup_plans, [(dataset, settings, version)])
+
+
+def plan_anew(connection: Connection, dataset: str, part_ids: Collection[str]) -> None:
+    """With its next change. The sums of these parts then seem to have gained them, and are added up from the start."""
+    connection.execute(delete(rollup_parts).where(bulk.among(connection, rollup_parts.c.part_id, part_ids)))
+    connection.execute(update(rollup_plans).where(rollup_plans.c.dataset == dataset).values(settings="", version=""))
 
 
 def add_unsummed(connection: Connection, new: Sequence[Unsummed]) -> None:

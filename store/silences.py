@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, insert, select, update
 from forenote.core.errors import ForenoteError
 from forenote.core.records import Series
 from forenote.core.selection import Match
-from forenote.store import actions, messages, rollups
+from forenote.store import actions, messages, release_log, rollups
 from forenote.store.actions import Verb
 from forenote.store.tables.service import silences
 
@@ -26,11 +26,11 @@ class Silence:
     created_at: datetime
     until: datetime
     lifted_at: datetime | None = None
-    parts: frozenset[str] = frozenset()
-    """The ids of the parts of the sums that it names by their ids."""
+    further: frozenset[str] = frozenset()
+    """The ids of the parts of the sums that it names by their ids, and of the series that it takes by a former name."""
 
     def covers(self, series: Series) -> bool:
-        return series.id in self.parts or self.match(series)
+        return series.id in self.further or self.match(series)
 
 
 def add(connection: Connection, match: Match, author: str, reason: str, until: datetime, now: datetime) -> Silence:
@@ -71,7 +71,11 @@ def find(connection: Connection, *conditions: ColumnElement[bool]) -> list[Silen
 
 def active(connection: Connection, now: datetime) -> list[Silence]:
     found = find(connection, silences.c.until > now, silences.c.lifted_at.is_(None))
-    return [replace(one, parts=_parts(connection, one.match)) for one in found]
+    former = release_log.former_names(connection) if found else []
+    return [
+        replace(silence, further=_parts(connection, silence.match) | {old.id for old in former if silence.match(old)})
+        for silence in found
+    ]
 
 
 def _parts(connection: Connection, match: Match) -> frozenset[str]:

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from forenote.core.periods import Frequency
-from forenote.core.records import Role, Series
-from forenote.store import series
+from forenote.core.records import Role, Series, Status
+from forenote.store import bulk, lives, series
 from forenote.store.tables import monitor
 from forenote.store.tables.service import rejected_cells, sources
 
@@ -42,6 +42,9 @@ class SourceState:
     delay_seconds: int | None = None
     newest_rejected: str | None = None
     week_shift: int | None = None
+    left_out: str | None = None
+    lacking: str | None = None
+    declared: list[list[list[str]]] = field(default_factory=list)
 
     @property
     def delay(self) -> timedelta | None:
@@ -63,7 +66,7 @@ def credits(connection: Connection) -> dict[str, str]:
     return {name: one.credit or name for name, one in states(connection).items()}
 
 
-def save(connection: Connection, name: str, **values: Any) -> None:
+def save(connection: Connection, name: str, /, **values: Any) -> None:
     """Change some columns of a source, which need not exist yet."""
     if not connection.execute(update(sources).where(sources.c.name == name).values(**values)).rowcount:
         connection.execute(insert(sources), asdict(SourceState(name)) | {"memory": {}} | values)
@@ -102,6 +105,23 @@ def series_of(connection: Connection, name: str, derived: bool = False) -> list[
     return series.find(connection, monitor.series.c.dataset == name, *([] if derived else [~monitor.series.c.derived]))
 
 
+def last_periods(connection: Connection, name: str) -> dict[str, int]:
+    """By id, for the series that the source publishes and that have a figure."""
+    progress, table = monitor.progress.c, monitor.series.c
+    query = select(progress.series_id, progress.period).join(monitor.series, table.id == progress.series_id)
+    query = query.where(table.dataset == name, ~table.derived, progress.period != series.NO_FIGURE)
+    return dict(chain.from_iterable(bulk.rows(connection, query)))
+
+
+def first_periods(connection: Connection, name: str) -> dict[str, int]:
+    """The same for each one's first figure."""
+    verdicts, table = monitor.verdicts.c, monitor.series.c
+    first = select(verdicts.period).where(verdicts.series_id == table.id, verdicts.status != int(Status.MISSING))
+    query = select(table.id, first.order_by(verdicts.period).limit(1).scalar_subquery())
+    found = chain.from_iterable(bulk.rows(connection, query.where(table.dataset == name, ~table.derived)))
+    return {key: period for key, period in found if period is not None}
+
+
 def changes(connection: Connection, name: str, now: datetime, count: int) -> list[datetime]:
     """The last times that a source added or revised a figure, the latest first, but for those of a clock ahead."""
     frames = monitor.frames.c
@@ -116,7 +136,9 @@ def behind(connection: Connection, name: str, frequency: Frequency, period: int)
     query = select(table, progress.c.period, progress.c.changed_at).join(progress, progress.c.series_id == table.c.id)
     alike = (table.c.dataset == name, table.c.frequency == frequency.value, table.c.role == Role.COUNT.value)
     rows = connection.execute(
-        query.where(*alike, ~table.c.derived, progress.c.period.between(series.NO_FIGURE + 1, period))
+        query.where(
+            *alike, ~table.c.derived, ~lives.IS_RETIRED, progress.c.period.between(series.NO_FIGURE + 1, period)
+        )
     )
     return [(series.from_row(row), row.period, row.changed_at) for row in rows]
 

@@ -88,7 +88,7 @@ def defer(connection: Connection, episode_ids: Iterable[str]) -> None:
 
 
 def defer_unwatched(connection: Connection) -> None:
-    """After the settings may have changed: the open episodes that are not watched, or were once said not to be."""
+    """The open episodes that are not watched, or were once said not to be."""
     said = select(told.c.episode).where(told.c.event_id.endswith(UNWATCHED))
     again = current.of_open(decisions.episodes.c.id).where(decisions.episodes.c.id.in_(said))
     defer(connection, {*current.unwatched(connection), *connection.scalars(again)})

@@ -1,56 +1,38 @@
-"""The gate between every source and the store: which of a reading's figures go on, and which are held."""
+"""The gate between every source and the log: whether a table is accepted or held, and what it speaks for."""
 
-import re
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+from uuid import uuid4
 
-from forenote.core.records import Observations, Role, Series, Status
+from forenote.core.flows import Span
+from forenote.core.records import NO_FIGURES, Observations, Role, Series, Status
+from forenote.core.scopes import ALL_TIME, Extent, Scope
+from forenote.detectors.rules import Policy
 from forenote.ingest.gate import dates, renaming
-from forenote.ingest.gate.comparison import EarlierTable, SourceProfile
+from forenote.ingest.gate.beginnings import Past, beginnings
+from forenote.ingest.gate.comparison import EarlierTable, SourceProfile, TableChange
 from forenote.ingest.gate.judgement import NEWEST_DAYS, GateVerdict, judge
-from forenote.ingest.gate.renaming import Rename
-from forenote.ingest.reading import Reading, Reject
+from forenote.ingest.gate.scoping import scoped
 from forenote.ingest.sources.base import Source
-from forenote.ingest.sources.readings import FileReading, SourceTable, TextEnd
+from forenote.ingest.sources.readings import SourceTable, TextEnd
 from forenote.reports.masking import Mask
-from forenote.reports.words import counted
-from forenote.store import Connection, figures, holds, renames, sources
-from forenote.store.holds import Details, HoldState
+from forenote.store import Connection, figures, release_log, renames, sources
+from forenote.store.packing import Details
+from forenote.store.release_log import LoggedRelease, ReleaseState
+from forenote.streams.held_rises import held_rises
 
-_NAMED_REJECTS = 3
+_COMPARED_WITH = (ReleaseState.ACCEPTED, ReleaseState.INHERITED)
 
 
-@dataclass(frozen=True)
-class Admission:
-    """What the gate made of one reading. Publish `figures`, then call `record`."""
+class Judged(NamedTuple):
+    """A release as it is to be logged."""
 
-    source: str
+    release: LoggedRelease
     figures: Observations
-    judged: Sequence[tuple[SourceTable, GateVerdict]]
-    names: Collection[str]
-    """Of all the source's tables."""
-    remembered: bool
-    """Each table is to be compared with its own last version, and not with the store."""
-    rejects: Sequence[Reject]
-    newest_rejected: str | None
-
-    @property
-    def held(self) -> list[tuple[SourceTable, GateVerdict]]:
-        return [(table, judgement) for table, judgement in self.judged if judgement.findings]
-
-    def record(self, connection: Connection, now: datetime) -> None:
-        gone = holds.withheld(connection, self.source) - set(self.names)
-        passed = [table for table, judgement in self.judged if not judgement.findings]
-        holds.supersede(connection, self.source, [*gone, *(table.name for table in passed)], HoldState.MENDED, now)
-        holds.forget_passed(connection, self.source, but=self.names)
-        for table in passed if self.remembered else ():
-            holds.save_passed(connection, self.source, table.name, table.figures, _details(table))
-        for table, judgement in self.held:
-            holds.add(connection, self.source, table.name, *judgement.plain(), table.figures, _details(table), now)
-        sources.save(connection, self.source, rejected=len(self.rejects), newest_rejected=self.newest_rejected)
-        sources.replace_rejects(connection, self.source, ((one.where, one.reason) for one in self.rejects))
+    details: Details
 
 
 @dataclass
@@ -60,116 +42,144 @@ class Gate:
     connection: Connection
     source: Source
     mask: Mask
+    policy: Policy
     known: list[Series] = field(init=False)
-    last_periods: Mapping[str, int] = field(init=False)
-    _latest: set[str] = field(init=False)
+    last_periods: dict[str, int] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.last_periods, self._latest = holds.last_periods(self.connection, self.source.name)
-        self.known = [
-            one for one in sources.series_of(self.connection, self.source.name) if one.id in self.last_periods
-        ]
-
-    def garbled(self, reading: Reading) -> list[Rename]:
-        """Stored labels that were read in the wrong code page."""
-        return renaming.ungarbled(self.known, reading.observations.series)
-
-    def admit(self, reading: Reading, today: int) -> Admission:
-        source, files = self.source, reading if isinstance(reading, FileReading) else None
-        names = files.names if files else ("",)
-        whole, future = dates.begun(self.filed(reading.observations), today)
-        rejects, judged, withdrawn = [*reading.rejects, *future], [], []
-        compared = not source.context and all(one.role is Role.COUNT for one in whole.series)
-        for given in files.tables if files else [SourceTable("", reading.observations, len(reading.rejects))]:
-            own = whole if len(names) == 1 else dates.begun(self.filed(given.figures), today)[0]
-            if not source.whole and (waiting := holds.standing(self.connection, source.name)):
-                # A later part does not say again what the held one said, so they are judged together.
-                own = whole = Observations.concat([holds.figures_of(self.connection, waiting[0])[0], own])
-            table = replace(given, figures=own)
-            judgement, gone = self.judge(table, len(names) == 1) if compared else (GateVerdict(), None)
-            judged.append((table, judgement))
-            withdrawn += [gone] if gone and not judgement.findings else []
-        if held := [table.name for table, judgement in judged if judgement.findings]:
-            rest = files.without(held) if files and files.without else whole.take(slice(0))
-            whole = dates.begun(self.filed(rest), today)[0]
-        admitted = Observations.concat([whole, *withdrawn]) if withdrawn else whole
-        last = int(whole.period[whole.status != Status.MISSING].max(initial=0))
-        newest = (
-            self._newest_rejected(rejects, int(whole.period.min(initial=last)), last) if compared and not held else None
-        )
-        if newest:  # A row that was rejected for its date is not absent, so it implies no zero.
-            admitted = admitted.take((admitted.status != Status.IMPLIED) | (admitted.period < last))
-        return Admission(source.name, admitted, judged, names, compared and source.whole, rejects, newest)
+        self.last_periods = sources.last_periods(self.connection, self.source.name)
+        stored = sources.series_of(self.connection, self.source.name)
+        self.known = [series for series in stored if series.id in self.last_periods]
+        self._unstored = NO_FIGURES
 
     def filed(self, given: Observations) -> Observations:
         """Under the source's name, the stored spellings and ids, and the stored weekday if an analyst chose that."""
         name = self.source.name
-        if any(one.dataset != name for one in given.series):
-            given = given.renamed([replace(one, dataset=name) for one in given.series])
+        if any(series.dataset != name for series in given.series):
+            given = given.renamed([replace(series, dataset=name) for series in given.series])
         given = renames.resolve(self.connection, given)
-        if any(one.id not in self.last_periods for one in given.series):
+        if any(key not in self.last_periods for key in given.ids):
             given = renames.resolve(self.connection, renaming.as_stored(given, self.known))
         return dates.shifted(given, self.last_periods, sources.state(self.connection, name).week_shift)
 
-    def judge(self, table: SourceTable, alone: bool) -> tuple[GateVerdict, Observations | None]:
-        """With the zeros and blanks for rows that no longer count, should it pass."""
-        earlier = self.earlier(table)
-        if table.untouched and not earlier.recorded and table.name:
-            return GateVerdict(), None  # Later files may have overridden it since it was stored.
-        profile = SourceProfile(
+    def admit(self, tables: Iterator[SourceTable], now: datetime) -> list[Judged]:
+        """Judge new tables that are `filed`. Each is compared with those before it too, as if they were stored."""
+        admitted: list[Judged] = []
+        place = release_log.next_place(self.connection, self.source.name, now)
+        for table in tables:
+            key, state = uuid4().hex, ReleaseState.ACCEPTED
+            new = LoggedRelease(key, self.source.name, table.name, table.rank, place, state, now, 0, 0, Scope())
+            admitted.append(judged := self.judge(new, table))
+            if table.name and judged.release.state is ReleaseState.ACCEPTED:
+                self._suppose_stored(judged.figures)
+            place += 1
+        return admitted
+
+    def judge(self, release: LoggedRelease, table: SourceTable) -> Judged:
+        """Compare it with what stood before its place in the log."""
+        given, extent, verdict = table.figures, self._extent(table), GateVerdict()
+        scope = Scope(extent)
+        if self.compares(given) and not table.inherited:
+            earlier = self._earlier(table, extent, release.place)
+            change = TableChange(table, earlier, self._profile(extent))
+            # Later files may have overridden one that is only read again.
+            verdict = verdict if table.untouched and table.name and not earlier.recorded else judge(change)
+            given, scope = scoped(change, verdict)
+            scope = replace(scope, begins=self._beginnings(given, scope, earlier.scope))
+        findings = tuple((finding.damage.value, finding.text) for finding in verdict.findings)
+        release = replace(
+            release,
+            state=ReleaseState.HELD
+            if findings
+            else ReleaseState.INHERITED
+            if table.inherited
+            else ReleaseState.ACCEPTED,
+            first_period=int(given.period.min()) if len(given) else 0,
+            last_period=int(given.period.max(initial=0)),
+            scope=scope,
+            findings=findings,
+            renames=tuple((rename.column, rename.old, rename.new) for rename in verdict.renames),
+            rises=held_rises(self.connection, given, verdict, self.known, self.policy) if findings else (),
+        )
+        return Judged(release, given, {"rejects": table.rejects, "end": asdict(table.end), "unread": [*table.unread]})
+
+    def table_of(self, release: LoggedRelease) -> SourceTable:
+        """A logged release, to be judged again."""
+        given, details = release_log.figures_of(self.connection, release)
+        end, unread = TextEnd(**details["end"]), frozenset(details.get("unread", ()))
+        return SourceTable(release.name, self.filed(given), details["rejects"], end, unread=unread, rank=release.rank)
+
+    def compares(self, given: Observations) -> bool:
+        """News and searches are not compared, and withdraw nothing."""
+        return not self.source.context and all(series.role is Role.COUNT for series in given.series)
+
+    def _extent(self, table: SourceTable) -> Extent:
+        if not self.source.whole:
+            return Extent.CELLS
+        return Extent.FILE if table.name else Extent.TABLE if self.compares(table.figures) else Extent.CELLS
+
+    def _profile(self, extent: Extent) -> SourceProfile:
+        return SourceProfile(
             self.known,
             self.last_periods,
-            whole=self.source.whole and (earlier.recorded or not table.name),
-            alone=alone,
+            extent,
             complete=self.source.complete,
             zeros=getattr(self.source, "absent", None) == "zero",
             summed=getattr(self.source, "by", None) is not None,
             show=self.mask.show,
         )
-        return judge(table, earlier, profile)
 
-    def earlier(self, table: SourceTable) -> EarlierTable:
-        if found := holds.passed(self.connection, self.source.name, table.name):
-            return EarlierTable(found[0], True, found[1]["rejects"], TextEnd(**found[1]["end"]))
-        given = table.figures
-        if not len(given):
+    @cached_property
+    def _versions(self) -> list[LoggedRelease]:
+        log = release_log.tables_of(self.connection, self.source.name)
+        return [release for release in log if release.state in _COMPARED_WITH and release.last_period]
+
+    def _earlier(self, table: SourceTable, extent: Extent, place: int) -> EarlierTable:
+        for version in self._versions if extent is not Extent.CELLS else ():
+            if version.name == table.name and version.place < place:
+                before, details = release_log.figures_of(self.connection, version)
+                return EarlierTable(before, True, details["rejects"], TextEnd(**details["end"]), version.scope)
+        if not len(given := table.figures):
             return EarlierTable(given)
-        ids, first, last = {one.id for one in given.series}, int(given.period.min()), int(given.period.max())
-        if self.source.whole and not table.name:
-            chosen, since, until = [one for one in self.known if one.id in ids or one.id in self._latest], None, None
-        else:  # Only where it has unknown series may one of the others have been renamed.
-            all_known = ids <= self.last_periods.keys()
-            chosen = [one for one in self.known if one.id in ids or not all_known]
-            since, until = first - NEWEST_DAYS, last
-        stored = figures.as_of(self.connection, chosen, since=since, until=until)
-        return EarlierTable(stored, end=TextEnd(open_ended=not table.others_closed))
+        chosen, span, ids = self.known, ALL_TIME, set(given.ids)
+        if extent is not Extent.TABLE:
+            # Only where it has unknown series may one have been renamed.
+            span = int(given.period.min()) - NEWEST_DAYS, int(given.period.max())
+            chosen = [series for series in chosen if series.id in ids] if ids <= self.last_periods.keys() else chosen
+        return EarlierTable(self._stored(chosen, span), end=TextEnd(open_ended=not table.others_closed))
 
-    def _newest_rejected(self, rejects: Sequence[Reject], first: int, last: int) -> str | None:
-        """Cells of the last period or later, and newly rejected ones unless they lie well within the history."""
-        last = max([last, *self.last_periods.values()])
-        before = Counter(reason for _, reason in sources.rejects(self.connection, self.source.name))
-        fresh = Counter(one.reason for one in rejects[: sources.KEPT_REJECTS]) - before
-        recent = last - 2 * NEWEST_DAYS
-        newest = [
-            one
-            for one in rejects
-            if (one.period or 0) >= last
-            or (self.known and one.reason in fresh and not first <= (one.period or last) < recent)
-        ]
-        if not newest:
-            return None
-        named = "; ".join(f"{one.where}: {self._masked(one.reason)}".rstrip(".") for one in newest[-_NAMED_REJECTS:])
-        return f"{counted(len(newest), 'of its newest cells was', 'of its newest cells were')} rejected: {named}."
+    def _beginnings(self, given: Observations, scope: Scope, earlier: Scope) -> dict[str, tuple[int, float]]:
+        """A series that takes the place of others is no new flow either."""
+        if not (self.known and len(given)):
+            return {}
+        firsts = dict(zip(given.ids, given.first_periods.tolist(), strict=True))
+        lasting = {key: begins for key, begins in earlier.begins.items() if key in firsts}
+        shapes = {renaming.shape(series) for series in self.known}
+        others = (series.id for series in given.series if scope.replaces and renaming.shape(series) not in shapes)
+        past = Past(
+            min(self._first_periods.values()), max(self.last_periods.values()), self._first_periods, self._parts
+        )
+        return lasting | {key: (firsts[key], 0.0) for key in others} | beginnings(given, scope, past)
 
-    def _masked(self, reason: str) -> str:
-        """A reason quotes its cell, which may hold a small count."""
+    @cached_property
+    def _first_periods(self) -> dict[str, int]:
+        return self.last_periods | sources.first_periods(self.connection, self.source.name)
 
-        def shown(cell: re.Match[str]) -> str:
-            digits = re.sub(r"\D", "", cell[0])[:12]
-            return "the cell" if digits and self.mask.hides(int(digits)) else cell[0]
+    def _parts(self, span: Span) -> Observations:
+        return self._stored([series for series in self.known if not series.total], span)
 
-        return re.sub(r'"[^"]*"', shown, reason)
+    def _stored(self, chosen: Sequence[Series], span: Span) -> Observations:
+        stored, more = figures.as_of(self.connection, chosen, since=span[0], until=span[1]), self._unstored
+        ids = {series.id for series in chosen}
+        more = more.take((more.period >= span[0]) & (more.period <= span[1]))
+        return Observations.concat([stored, more.select([key in ids for key in more.ids])])
 
-
-def _details(table: SourceTable) -> Details:
-    return {"rejects": table.rejects, "end": asdict(table.end)}
+    def _suppose_stored(self, given: Observations) -> None:
+        given = given.take(given.status != Status.MISSING)
+        self._unstored, firsts = Observations.concat([self._unstored, given]), self._first_periods
+        self.known += [series for series in given.series if series.id not in self.last_periods]
+        for key, first, last in zip(given.ids, given.first_periods.tolist(), given.last_periods.tolist(), strict=True):
+            firsts[key], self.last_periods[key] = (
+                min(first, firsts.get(key, first)),
+                max(last, self.last_periods.get(key, last)),
+            )

@@ -1,5 +1,6 @@
 """What a frame changes: which of its figures are new, revised, or mere repeats."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -20,12 +21,25 @@ def news(figures: Observations, stored: Observations) -> tuple[Bools, Bools]:
     added, revised = (at < 0) & (figures.status != Status.MISSING), np.zeros(len(figures), bool)
     if not len(stored):
         return added, revised
-    known, old = at >= 0, at[at >= 0]
-    value, status = figures.value[known], figures.status[known]
-    same = (value == stored.value[old]) | (np.isnan(value) & np.isnan(stored.value[old]))
-    same &= (status == stored.status[old]) & (figures.flag[known] == stored.flag[old])
-    revised[known] = ~same & ((status != Status.IMPLIED) | (stored.status[old] == Status.MISSING))
-    return added, revised
+    replaces = (figures.status != Status.IMPLIED) | (stored.status[at] == Status.MISSING)
+    return added, (at >= 0) & ~figures.repeats(stored, at) & replaces
+
+
+def difference(before: Observations, after: Observations) -> Observations:
+    """What must be stored to turn one set of figures into the other."""
+    if not len(before):
+        return after.take(after.status != Status.MISSING)
+    at = before.locate(after)
+    gone = before.status != Status.MISSING
+    had = (at >= 0) & gone[at]
+    gone[at[at >= 0]] = False
+    implied = had & (after.status == Status.IMPLIED)
+    differs = ~after.repeats(before, at) & (had | (after.status != Status.MISSING))
+    differs &= ~(implied & (before.status[at] == Status.OK) & (before.value[at] == 0))
+    changed = after.take(differs)
+    # An implied zero never replaces a stored figure, so it goes as a plain one.
+    changed = replace(changed, status=np.where(implied[differs], Status.OK, changed.status).astype(np.int8))
+    return Observations.concat([changed, before.take(gone).blanked()])
 
 
 class Digests:

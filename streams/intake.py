@@ -12,7 +12,7 @@ import numpy as np
 from forenote.core import flows
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import NO_FIGURES, Bools, Ints, Observations, Release, Series, Status
-from forenote.store import Connection, figures, instant, microseconds, releases, series
+from forenote.store import Connection, figures, instant, lives, microseconds, releases, series
 from forenote.store.series import NO_FIGURE, Description, SeriesProgress
 from forenote.streams.changes import Digests, news
 from forenote.streams.engine import State
@@ -184,6 +184,10 @@ class Intake:
             for earlier in (table for other, table in self._taken if other != release.id):
                 spans = flows.spans(earlier, spans)
             changed = flows.marked(changed, spans, known)
+            if any(each.new_flow for each in changed.series):
+                plain = set().union(*(lives.no_new_flows(self._connection, dataset) for dataset in fresh))
+                unmarked = (replace(each, new_flow=False) if each.id in plain else each for each in changed.series)
+                changed = replace(changed, series=tuple(unmarked))
         self._taken.append((release.id, changed))
         own = list(changed.series)
         for at, one in enumerate(own):

@@ -21,8 +21,8 @@ _TURN_SECONDS = 0.11
 
 
 class Publisher(Protocol):
-    def publish(self, source: str, known_at: datetime, observations: Observations) -> Release:
-        """Returns once the release is safe. Publishing the same figures again changes nothing."""
+    def publish(self, source: str, known_at: datetime, observations: Observations, key: str | None = None) -> Release:
+        """Returns once the release is safe. Published again under the same `key`, it is still one release."""
 
     def close(self) -> None: ...
 
@@ -41,9 +41,9 @@ class InProcess:
     def __post_init__(self) -> None:
         self._runner = Runner(self.policy)
 
-    def publish(self, source: str, known_at: datetime, observations: Observations) -> Release:
+    def publish(self, source: str, known_at: datetime, observations: Observations, key: str | None = None) -> Release:
         blocks = list(flows.marked(observations).blocks(FRAME_FIGURES))
-        release = Release(uuid4().hex, source, known_at, len(blocks))
+        release = Release(key or uuid4().hex, source, known_at, len(blocks))
         for index, block in enumerate(blocks):
             frame, began = Frame(release, index, block), time.perf_counter()
             with self.store.write() as connection:

@@ -13,12 +13,11 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import repeat
 from operator import le
-from uuid import uuid4
 
 import numpy as np
 
 from forenote.core import flows
-from forenote.core.records import Frame, Observations, Release, Series
+from forenote.core.records import Frame, Series
 from forenote.core.rollups import RollupSettings
 from forenote.core.verdicts import Event, Note
 from forenote.detectors.rules import Policy
@@ -103,14 +102,6 @@ class Runner:
 
 def apply_frame(connection: Connection, frame: Frame, policy: Policy, now: datetime) -> Applied:
     return Runner(policy).apply_and_sum(connection, frame, now)
-
-
-def apply_release(
-    connection: Connection, source: str, known_at: datetime, observations: Observations, policy: Policy, now: datetime
-) -> Applied:
-    """A whole release and its sums in the caller's transaction. It is safe beside a service and workers."""
-    frame = Frame(Release(uuid4().hex, source, known_at, 1), 0, flows.marked(observations))
-    return apply_frame(connection, frame, policy, now)
 
 
 def exclude(

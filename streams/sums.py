@@ -20,7 +20,7 @@ from forenote.core.records import Bools, Observations, Release, Series, Status
 from forenote.core.rollups import Rollup, RollupSettings, Summation, plan
 from forenote.core.rollups.summing import reach
 from forenote.core.verdicts import Event
-from forenote.store import Connection, exclusions, figures, releases, rollups, series
+from forenote.store import Connection, exclusions, figures, lives, releases, rollups, series
 from forenote.store.database import Store
 from forenote.store.releases import Arrival
 from forenote.store.rollups import Outline, Unsummed
@@ -186,6 +186,7 @@ class LiveSums:
         rollups.save_plan(connection, dataset, settings, version)
         self._plans[dataset] = version, sums
         before = {key: one.addends for key, one in stored.items()}
+        fresh = fresh - lives.beginnings(connection, dataset).keys()
         return sums, [
             one
             for one in different
@@ -221,7 +222,7 @@ class _Update:
         series.remove(self.connection, [one.id for one in sums if one.id not in told])
         for one in sums:
             if (since := told.get(one.id)) is not None:
-                self._figures.append(_withdrawn(figures.as_of(self.connection, [one], since=since)))
+                self._figures.append(figures.as_of(self.connection, [one], since=since).blanked())
 
     def store(self, release_id: str | None, earlier: Sequence[tuple[Release, int]] = ()) -> list[Event]:
         """`earlier` are releases before this one, each with the last period that counts as its own."""
@@ -241,7 +242,9 @@ class _Update:
     def _sum(self, sums: Sequence[Rollup], frequency: Frequency, window: Window) -> None:
         own = [one.series for one in sums]
         progress = releases.latest_periods(self.connection, [one.id for one in own])
-        summation = Summation(sums, {key: period for key, period in progress.items() if period != NO_FIGURE})
+        weekdays = {key: period for key, period in progress.items() if period != NO_FIGURE}
+        begins = lives.beginnings(self.connection, self.release.source)
+        summation = Summation(sums, weekdays, begins, lives.retired(self.connection))
         parts = dict(chain.from_iterable(zip(one.addend_ids, one.addends, strict=True) for one in sums))
         for table in self._parts(list(parts.values()), window):
             summation.add(table, exclusions.mask(self.connection, table))
@@ -250,7 +253,7 @@ class _Update:
         first, last = window[0] - margin, window[1] + margin
         inside = (found.period >= first) & (found.period <= last)
         found, stored = found.take(inside), figures.as_of(self.connection, own, since=first, until=last)
-        self._figures += [found, _withdrawn(stored.take(found.locate(stored) < 0))]
+        self._figures += [found, stored.take(found.locate(stored) < 0).blanked()]
         self._follow_exclusions(own, found, excluded[inside], (first, last), progress)
 
     def _parts(self, parts: Sequence[Series], window: Window) -> Iterator[Observations]:
@@ -321,8 +324,3 @@ def _complete(table: Observations, excluded: Bools, frequency: Frequency, window
     whole = np.bincount(table.row[final], minlength=len(table.series)) == last - first + 1
     whole &= (table.first_periods == window[0]) & (table.last_periods == window[1])
     return set(compress(table.ids, whole.tolist()))
-
-
-def _withdrawn(table: Observations) -> Observations:
-    blank = np.full(len(table), Status.MISSING, np.int8)
-    return replace(table, value=np.full(len(table), np.nan), status=blank, flag=np.full(len(table), "", object))

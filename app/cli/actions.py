@@ -212,11 +212,11 @@ def approve(config: "Config", message: str | None, decline: bool, reason: str, a
 @commands.command()
 @with_config
 @click.argument("release", required=False)
-@click.option("--accept", is_flag=True, help="Store the held release as it is.")
+@click.option("--accept", is_flag=True, help="Store a held or undone release as it is.")
 @click.option("--discard", is_flag=True, help="Drop the held release.")
 @click.option("--renamed", is_flag=True, help="Confirm the renames that the figures suggest.")
 @click.option("--rename", "names", nargs=2, multiple=True, metavar="OLD NEW", help="A column or label was renamed.")
-@click.option("--undo", is_flag=True, help="Put back what stood before a stored release.")
+@click.option("--undo", is_flag=True, help="Take a stored release out, or take back a decision.")
 @click.option("--reason", default="", help="Why, for colleagues and the audit record.")
 @author_option
 @click.option("--source", metavar="NAME", help="List the releases of this source alone.")
@@ -238,10 +238,10 @@ def releases(
 
     RELEASE is the first digits of an id. A held release clears by itself once its source is mended.
     """
-    from forenote import release_actions
+    from forenote.releases import deciding, describing, finding, preview
     from forenote.reports.files import write_csv
     from forenote.reports.words import counted, plain
-    from forenote.service import assembly, status
+    from forenote.service import assembly
 
     if (acts := accept + discard + undo + bool(renamed or names)) > 1:
         raise click.UsageError("Give only one of --accept, --discard, --rename and --undo.")
@@ -250,15 +250,15 @@ def releases(
     now = assembly.utc_now()
     with assembly.existing_store(config) as store, (store.write if acts else store.read)() as connection:
         if not release:
-            said = list(status.release_list(connection, source, config.zone))
+            said = list(describing.release_list(connection, source, config.zone))
         elif acts:
-            act = release_actions.Decider(connection, config, assembly.author_of(author), reason, now)
+            act = deciding.Decider(connection, config, assembly.author_of(author), reason, now)
             decide = act.accept if accept else act.discard if discard else act.undo
             said = [plain((act.rename(release, dict(names)) if renamed or names else decide(release)).message)]
         else:
-            found = release_actions.find(connection, release)
-            differences = release_actions.differences(connection, found, config)
-            said = list(status.release_lines(found, differences, config.zone))
-            if out and differences:
-                said.append(f"Wrote {counted(write_csv(out, differences.table()), 'row')} to {out}")
+            found = finding.find(connection, release)
+            foreseen = preview.preview(connection, found, config)
+            said = list(describing.release_lines(found, foreseen, config.zone))
+            if out and foreseen:
+                said.append(f"Wrote {counted(write_csv(out, foreseen.differences.table()), 'row')} to {out}")
     click.echo("\n".join(said))

@@ -8,7 +8,6 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Self
 
-from forenote import release_actions
 from forenote.alerts import channels, delivery, digest, notifier
 from forenote.alerts.digest_message import write_digest
 from forenote.alerts.notifier import Moment
@@ -20,11 +19,11 @@ from forenote.service import assembly, heartbeat
 from forenote.service.assembly import Clock
 from forenote.service.polling import HUNG_AFTER, Poller
 from forenote.service.tasks import Tasks, explained
-from forenote.store import faults, freshness, marks, messages, outbox, sources, untold
+from forenote.store import faults, freshness, marks, outbox, sources
 from forenote.store.database import Store
 from forenote.store.faults import Trouble
 from forenote.store.leadership import Leadership
-from forenote.streams import runner
+from forenote.streams import runner, submission
 from forenote.streams.engine import collect_garbage_rarely
 from forenote.streams.publishing import InProcess, Publisher
 
@@ -164,9 +163,6 @@ class Service:
                 count := runner.refresh(self.store, self.config.policy, now, self.config.rollups)
             ):
                 log.info("Judged %s series anew under the present settings.", f"{count:,}")
-            with self.store.write() as connection:
-                messages.lock(connection)
-                untold.defer_unwatched(connection)
             self._refreshed = True
             self._mend_future(now)
         if (
@@ -182,7 +178,7 @@ class Service:
         with self.store.write() as connection:
             marks.pull_back(connection, now)
             today = Poll(now, self.config.folder).today
-            for name, count in release_actions.withdraw_future(connection, today, self.config.policy, now).items():
+            for name, count in submission.withdraw_future(connection, today, self.config.policy, now).items():
                 log.warning("%s: withdrew %s figures that rested on periods that have not begun", name, f"{count:,}")
 
     def _poll(self, name: str, poller: Poller) -> None:

@@ -4,26 +4,27 @@ import copy
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import takewhile
 from time import monotonic
 from typing import Any
 
-from forenote import release_actions
 from forenote.config import Config
 from forenote.core.errors import ForenoteError
-from forenote.ingest.gate import renaming
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll, Source
+from forenote.releases.finding import gate_of
+from forenote.releases.renaming import mend_garbled
 from forenote.service.assembly import Clock
 from forenote.service.tasks import explained
-from forenote.store import actions, context, holds, record, releases, sources
-from forenote.store.actions import Verb
+from forenote.store import context, publications, release_log, releases, sources
 from forenote.store.context import Report
 from forenote.store.database import Store
-from forenote.streams.admission import Admission
+from forenote.store.publications import Publication
 from forenote.streams.publishing import Publisher
+from forenote.streams.receiving import receive
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,8 @@ HUNG_AFTER = timedelta(minutes=15)
 """A poll that gives no sign of life for this long counts as failed."""
 WORKERS_WAIT_SECONDS = 60.0
 """For the next frame to be stored, where workers do that."""
+RESEND_SECONDS = 3600.0
+"""A publication that workers have not stored by then is sent again, in case Kafka has lost it."""
 
 
 class _Stopped(Exception):
@@ -52,14 +55,15 @@ class Poller:
     """The last sign of life of the poll under way."""
     publishing: bool = False
     _sooner: list[timedelta] = field(default_factory=list)
+    _sent: dict[str, tuple[float, str]] = field(default_factory=dict)
+    """For each publication that waits, when it was sent and the id of its frames."""
 
     def poll(self) -> None:
         name, self._sooner = self.source.name, []
         with self.store.read() as connection:
-            state, saved = sources.state(connection, name), sources.memory(connection, name)
-            withheld = holds.withheld(connection, name)
+            saved, logged = sources.memory(connection, name), release_log.file_names(connection, name)
         self.due_at = self.due_at and self.clock() + FIRST_RETRY  # It holds if the database goes away meanwhile.
-        memory, failure, release = copy.deepcopy(saved), None, state.release_id
+        memory, failure = copy.deepcopy(saved), None
         poll = Poll(
             self.clock(),
             self.config.folder,
@@ -67,17 +71,20 @@ class Poller:
             self._progress,
             again_in=self._sooner.append,
             sleep=self._sleep,
-            withheld=withheld,
+            zone=self.config.zone,
+            logged=logged,
         )
         faults: list[ForenoteError] = []
         try:
+            self._send_waiting()
             for reading in self._readings(poll, faults):
-                release = self._publish(reading, memory, poll.today) or release
+                self._receive(reading, memory, poll.today)
+                self._send_waiting()
                 self._sleep(0)
-            # Only now is it sure that everything the memory describes was published.
+            declared = [series.labels for series in self.source.declared()]
             with self.store.write() as connection:
-                sources.save(connection, name, kind=self.source.kind, memory=memory)
-            self._await(release)
+                sources.save(connection, name, kind=self.source.kind, memory=memory, declared=declared)
+            self._await_waiting()
             failure = str(faults[0]) if faults else None
         except _Stopped:
             return
@@ -114,60 +121,78 @@ class Poller:
         except ForenoteError as error:
             faults.append(error)
 
-    def _publish(self, reading: Reading, memory: dict[str, Any], today: int) -> str | None:
-        name, values = self.source.name, dict[str, Any]()
-        self.publishing = True
-        try:
-            admission = self._admit(reading, today)
-            if given := admission.figures:
-                with self.store.read() as connection:
-                    known_at = record.free_stamp(connection, name, self.clock())
-                values["release_id"] = self.publisher.publish(name, known_at, given).id
-                log.info("%s: read %s figures of %s series", name, f"{len(given):,}", f"{len(given.series):,}")
-        finally:
-            self.stirred_at, self.publishing = self.clock(), False
-        for _, judgement in admission.held:
-            log.warning("%s: a release is held. %s", name, " ".join(one.text for one in judgement.findings))
-        if rejects := admission.rejects:
-            log.warning("%s: %d rejected, first %s: %s", name, len(rejects), rejects[0].where, rejects[0].reason)
+    def _receive(self, reading: Reading, memory: dict[str, Any], today: int) -> None:
+        """One transaction logs the reading and saves the memory that describes it."""
+        name, now = self.source.name, self.clock()
         said = {"credit": self.source.credit or reading.credit, "published_at": reading.published_at}
-        values |= {key: value for key, value in said.items() if value}
-        with self.store.write() as connection:
+        values = {key: value for key, value in said.items() if value}
+        with self._busy(), self.store.write() as connection:
             sources.save(connection, name, kind=self.source.kind, memory=memory, notes=list(reading.notes), **values)
-            admission.record(connection, self.clock())
-            reports = (Report(one.country, one.day, one.group, one.url, one.weight) for one in reading.links)
+            gate = gate_of(connection, self.config, name)
+            if mend_garbled(gate, reading.observations.series, self.config, now):
+                gate = gate_of(connection, self.config, name)
+            received = receive(gate, reading, today, now)
+            if received.submitted.publication.is_waiting:
+                sources.save(connection, name, release_id=received.submitted.publication.id)
+            reports = (Report(link.country, link.day, link.group, link.url, link.weight) for link in reading.links)
             context.save_reports(connection, reports)
-        return values.get("release_id")
+        if given := reading.observations:
+            log.info("%s: read %s figures of %s series", name, f"{len(given):,}", f"{len(given.series):,}")
+        for release in received.held:
+            log.warning("%s: a release is held. %s", name, " ".join(text for _, text in release.findings))
+        if rejects := received.rejects:
+            log.warning("%s: %d rejected, first %s: %s", name, len(rejects), rejects[0].where, rejects[0].reason)
 
-    def _admit(self, reading: Reading, today: int) -> Admission:
+    def _send_waiting(self) -> list[Publication]:
+        """Hand the source's publications to the publisher, in their order. Gives those that are not stored yet."""
         with self.store.read() as connection:
-            gate = release_actions.gate_of(connection, self.config, self.source.name)
-            if not (garbled := gate.garbled(reading)):
-                return gate.admit(reading, today)
-        with self.store.write() as connection:
-            # Where that is refused, the series carry on under the names that they have.
-            with suppress(ForenoteError):
-                name, series = self.source.name, reading.observations.series
-                release_actions.carry_on(connection, name, garbled, series, self.config)
-                said = f"{name}: {renaming.listed(garbled)}"
-                actions.record(
-                    connection, Verb.RENAMED, name, "Forenote", "Read in the right code page", self.clock(), said
-                )
-            return release_actions.gate_of(connection, self.config, self.source.name).admit(reading, today)
+            waiting = publications.waiting(connection, self.source.name)
+        for publication in waiting:
+            if publication.id not in self._sent or monotonic() - self._sent[publication.id][0] >= RESEND_SECONDS:
+                with self._busy():
+                    self._sent[publication.id] = monotonic(), self._send(publication)
+        with self.store.read() as connection:
+            arrivals = releases.arrivals(connection, (key for _, key in self._sent.values()))
+        stored = {key for key, arrival in arrivals.items() if arrival.complete}
+        if done := list(takewhile(lambda publication: self._sent[publication.id][1] in stored, waiting)):
+            with self.store.write() as connection:
+                release_log.lock(connection, self.source.name)  # A decision either sees them stored, or is seen here.
+                for publication in done:
+                    publications.mark_stored(connection, publication)
+                waiting = publications.waiting(connection, self.source.name)
+            self._sent = {key: sent for key, sent in self._sent.items() if key not in {each.id for each in done}}
+        return waiting
 
-    def _await(self, release: str | None) -> None:
+    def _send(self, publication: Publication) -> str:
+        """Gives the id of its frames."""
+        with self.store.read() as connection:
+            figures = publications.figures_of(connection, publication)
+            begun = releases.arrivals(connection, [publication.id]).get(publication.id)
+        sent = self.publisher.publish(publication.source, publication.known_at, figures, publication.id)
+        if begun and begun.frames != sent.frames:
+            # It was begun in one process and goes on through Kafka, or the other way round. Those cut it differently.
+            sent = self.publisher.publish(publication.source, publication.known_at, figures)
+        return sent.id
+
+    def _await_waiting(self) -> None:
         """In one process a release is stored when it is published. On Kafka the poll lasts until workers store it."""
-        stored, deadline = 0, monotonic() + WORKERS_WAIT_SECONDS
-        while release:
+        reached, deadline = None, 0.0
+        while self._send_waiting():
             with self.store.read() as connection:
-                arrival = releases.arrivals(connection, [release]).get(release)
-            if arrival and arrival.complete:
-                return
-            if arrival and arrival.stored > stored:
-                stored, deadline = arrival.stored, monotonic() + WORKERS_WAIT_SECONDS
+                last_stored = releases.last_stored(connection, self.source.name)
+            if last_stored != reached or not deadline:
+                reached, deadline = last_stored, monotonic() + WORKERS_WAIT_SECONDS
             if monotonic() > deadline:
                 raise ForenoteError("its figures are in Kafka, but were not stored: is `forenote worker` running?")
             self._sleep(0.1)
+
+    @contextmanager
+    def _busy(self) -> Iterator[None]:
+        self.publishing = True
+        try:
+            yield
+        finally:
+            self.stirred_at, self.publishing = self.clock(), False
 
     def _progress(self, text: str) -> None:
         log.info("%s: %s", self.source.name, text)

@@ -1,8 +1,7 @@
 """Is anything unusual, is the data fresh, and did the messages go?"""
 
 from collections.abc import Iterator
-from datetime import datetime, tzinfo
-from typing import TYPE_CHECKING
+from datetime import datetime
 
 from forenote.alerts.settings import Messaging
 from forenote.core import periods
@@ -18,26 +17,18 @@ from forenote.store import (
     dead_letters,
     faults,
     freshness,
-    holds,
     marks,
     messages,
     outbox,
-    record,
     releases,
     series,
     silences,
     sources,
 )
 from forenote.store.faults import Trouble
-from forenote.store.holds import Hold, HoldState
-from forenote.store.record import StoredRelease
-
-if TYPE_CHECKING:  # It brings the engine with it, which `status` does not need.
-    from forenote.release_actions import Differences
 
 _LISTED = 20
 _LISTED_REJECTS = 5
-_LISTED_RELEASES = 1000
 
 
 def overview(connection: Connection, messaging: Messaging, now: datetime, everything: bool) -> Iterator[str]:
@@ -47,7 +38,7 @@ def overview(connection: Connection, messaging: Messaging, now: datetime, everyt
     yield from _sources(connection, messaging, now, everything)
     if silent := faults.current(connection, Trouble.SILENT):
         yield f"\nOverdue series: {len(silent)}"
-        yield from aligned([one.source, one.text] for one in silent[:most])
+        yield from aligned(list(dict.fromkeys((fault.source, fault.text) for fault in silent))[:most])
     if drifts := faults.current(connection, Trouble.DRIFT):
         yield "\nDrifting apart"
         yield from aligned([one.text] for one in drifts)
@@ -90,6 +81,8 @@ def _sources(connection: Connection, messaging: Messaging, now: datetime, everyt
             yield f"  {one.name} is failing: {plain(one.failure)}"
         if one.name in held:
             yield f"  {one.name} has a release held (see `forenote releases`). {plain(held[one.name])}"
+        if one.condition == "incomplete":
+            yield f"  {one.name} is incomplete. {plain(one.detail)}"
         if everything:
             yield from (f"  {one.name}: {plain(note)}" for note in one.notes)
         if one.rejected:
@@ -128,41 +121,3 @@ def series_lines(connection: Connection) -> list[str]:
         for one in known
         if latest.get(one.id)
     )
-
-
-def release_list(connection: Connection, source: str | None, zone: tzinfo) -> Iterator[str]:
-    held = holds.standing(connection, source)
-    yield f"Held: {len(held) or 'none'}"
-    for hold in held:
-        yield from aligned([[hold.id[:SHORT_ID], words.short_moment(hold.held_at, zone), hold.title]])
-        yield from (f"    {plain(text)}" for _, text in hold.findings)
-    yield "\nStored, the latest first"
-    rows = [
-        (one.id[:SHORT_ID], words.short_moment(one.known_at, zone), one.source, f"{one.added:,}", f"{one.revised:,}")
-        for one in record.stored_releases(connection, source, _LISTED_RELEASES if source else _LISTED)
-    ]
-    yield from aligned([("id", "became known", "source", "added", "changed"), *rows], right=[3, 4])
-    yield "\n`forenote releases ID` shows what one changes."
-
-
-def release_lines(release: Hold | StoredRelease, differences: "Differences | None", zone: tzinfo) -> Iterator[str]:
-    command = f"forenote releases {release.id[:SHORT_ID]}"
-    if isinstance(release, StoredRelease):
-        yield f"{plain(release.source)}: stored on {words.moment(release.known_at, zone)}."
-        choices = [("--undo", "puts back what stood before")] if differences and len(differences.after) else []
-    else:
-        fate = "" if release.state is HoldState.HELD else f", and since {release.state}"
-        yield f"{plain(release.title)}: held on {words.moment(release.held_at, zone)}{fate}."
-        yield from (f"  {plain(text)}" for _, text in release.findings)
-        choices = [("--renamed", "confirms those new names")] if release.renames else []
-        choices += [("--accept", "stores it as it is"), ("--discard", "drops it")]
-        choices = [] if fate else choices
-    if differences:
-        yield f"\nDifferences{' that still stand' * isinstance(release, StoredRelease)}: {differences.summary}"
-        rows = [(*one[:1], *one[2:4], *map(words.number, one[4:])) for one in differences.rows(_LISTED)]
-        yield from aligned([("series", "period", "change", "before", "after"), *rows], right=[3, 4]) if rows else ()
-        if len(differences.after) > _LISTED:
-            yield f"  These are the largest. `{command} --out FILE.csv` writes them all."
-    if choices:
-        yield ""
-        yield from aligned([f"{command} {option}", effect] for option, effect in choices)

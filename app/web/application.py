@@ -15,6 +15,7 @@ from forenote.config import Config
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.metrics import Metrics
 from forenote.reports import forecast_words, plans, titles, words
+from forenote.reports import releases as release_words
 from forenote.reports.pages import FILTERS
 from forenote.reports.situation import sentences
 from forenote.store import OperationalError
@@ -81,6 +82,7 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
     app.jinja_env.globals |= {
         "forecast_words": forecast_words,
         "plan_words": plans,
+        "release_words": release_words,
         "sentences": sentences,
         "titles": titles,
         "form_token": access.form_token,

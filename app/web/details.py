@@ -58,6 +58,7 @@ def series_page(series_id: str) -> str:
     in_force = [silence for silence in silences.active(connection, now) if silences.covering([silence], one)]
     return show(
         "series.html",
+        about=[one.dataset],
         one=latest,
         span=span,
         chart=charts.interactive(one, rows, events, forecast),
@@ -97,6 +98,7 @@ def episode_page(episode_id: str) -> str:
     events = episodes.events(connection, episode.id)
     return show(
         "episode.html",
+        about=[one.dataset],
         episode=episode,
         shift=_shift(own, episode),
         doubted=_doubted([row for row in rows if row.period >= episode.since]),

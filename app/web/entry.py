@@ -7,16 +7,18 @@ from dataclasses import dataclass
 from flask import Blueprint, abort, flash, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 
-from forenote import entering, release_actions
+from forenote import entering
+from forenote.analyst import unchanged
 from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.records import Series, Status
 from forenote.entering import HandEntry
 from forenote.ingest.sources.entry import Cells, EntrySource, read_pasted, typed_count
 from forenote.ingest.tables.dates import YEARS
-from forenote.store import Connection, actions, figures, holds, record
-from forenote.store.actions import Verb
-from forenote.store.record import StoredRelease
+from forenote.releases.deciding import Decider
+from forenote.releases.finding import Found, figures_of, find, was_restated
+from forenote.store import Connection, actions, figures, release_log
+from forenote.store.release_log import ReleaseState
 from forenote.web import access, pages
 from forenote.web.actions import usual_author
 from forenote.web.site import site, snapshot
@@ -84,9 +86,13 @@ def undo(key: str) -> ResponseReturnValue:
     sheet, author = _sheet(), _author()
     with site().store.write() as connection:
         own = key in {one.subject for one in actions.entries(connection, sheet.source.name, author, _LISTED)}
-        if not own or not _within(connection, record.release_by_id(connection, key)[0], sheet):
+        if not own or not _within(connection, found := find(connection, key), sheet):
             abort(403, "You can undo only your own latest entries. Ask an analyst.")
-        result = release_actions.Decider(connection, site().config, author, "", site().clock()).undo(key)
+        decider = Decider(connection, site().config, author, "", site().clock(), notify=False)
+        if found.state not in (ReleaseState.HELD, ReleaseState.ACCEPTED):
+            result = unchanged("That entry does not count")
+        else:
+            result = decider.discard(key) if found.state is ReleaseState.HELD else decider.undo(key)
     # The analyst's message tells of alerts, which are not for a post to see.
     flash("Undone." if result.changed else result.message, "done" if result.changed else "unchanged")
     return redirect(sheet.address, 303)
@@ -132,10 +138,16 @@ def _typed(sheet: _Sheet, faults: dict[str, str]) -> Cells:
     return cells
 
 
-def _within(connection: Connection, release: StoredRelease, sheet: _Sheet) -> bool:
+def _within(connection: Connection, found: Found, sheet: _Sheet) -> bool:
     """The login may have been given other series since."""
-    allowed = {one.id for one in entering.as_stored(connection, site().config, sheet.allowed).values()}
-    return all(one.id in allowed for one in record.changed_by(connection, release)[0].series)
+    allowed = {series.id for series in entering.as_stored(connection, site().config, sheet.allowed).values()}
+    return set(figures_of(connection, found.release).ids) <= allowed
+
+
+def _fate(connection: Connection, key: str) -> str:
+    """What became of an entry, as a state of its release."""
+    found = find(connection, key)
+    return ReleaseState.UNDONE if was_restated(connection, found.release) else found.state
 
 
 def _page(sheet: _Sheet, faults: Mapping[str, str] | None = None, **more: object) -> str:
@@ -162,10 +174,10 @@ def _page(sheet: _Sheet, faults: Mapping[str, str] | None = None, **more: object
             }
         )
     own, ids = actions.entries(connection, source.name, _author(), _LISTED), {one.id for one in stored.values()}
-    taken = actions.on(connection, [one.subject for one in own])
-    held = (holds.figures_of(connection, hold)[0] for hold in holds.standing(connection, source.name))
+    held = (figures_of(connection, hold) for hold in release_log.held(connection, source.name))
     return pages.show(
         "entry.html",
+        about=[source.name],
         sheet=sheet,
         shared=[text for column, text in sheet.allowed[0].labels if column not in varying],
         day=periods.to_date,
@@ -174,7 +186,7 @@ def _page(sheet: _Sheet, faults: Mapping[str, str] | None = None, **more: object
         fields=fields,
         faults=faults or {},
         entries=own,
-        undone={one.subject for one in taken if one.verb is Verb.UNDONE},
+        fates={entry.subject: _fate(connection, entry.subject) for entry in own},
         waiting=sum(table.series[row].id in ids for table in held for row in table.row),
         **more,
     )

@@ -1,6 +1,6 @@
 """The overview and the lists."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from urllib.parse import urlencode
 
 from flask import Blueprint, Response, render_template, request
@@ -9,7 +9,7 @@ from forenote.core import rollups
 from forenote.reports import pages as shared
 from forenote.reports.heatmap import SHADES
 from forenote.reports.situation import Latest
-from forenote.store import dead_letters, faults, forecasts, freshness, messages, plans, sources
+from forenote.store import dead_letters, faults, forecasts, freshness, messages, plans, release_log, sources
 from forenote.store.listings import activity, episodes, figures, series
 from forenote.web import access, hotspots
 from forenote.web.arguments import Paging, one_series, query
@@ -23,12 +23,15 @@ _OTHERS = 5
 _ROWS = 50
 
 
-def show(template: str, **values: object) -> str:
-    """A page, with what every page has round it."""
+def show(template: str, about: Iterable[str] | None = (), **values: object) -> str:
+    """A page, with what every page has round it. It shows figures of the sources in `about`, or with None of any."""
     if access.confined_to():
         return render_template(template, **values)
     credits = sorted({*sources.credits(snapshot()).values(), *(one.credit for one in site().config.sources)})
+    statuses = freshness.listing(snapshot(), site().clock()) if about != () else []
+    shown = None if about is None else set(about)
     frame = {
+        "doubts": [status for status in statuses if status.is_troubled and (shown is None or status.name in shown)],
         "held": len(messages.held(snapshot())),
         "plans": plans.latest(snapshot()),
         "credits": [credit for credit in credits if credit],
@@ -71,6 +74,7 @@ def overview() -> str:
         sums=episodes.open_counts(connection, "only"),
         fresh=freshness.summary(connection, now),
         sparks=sparklines([*drawn, *(row.id for row in watches)]),
+        held_releases=[release for release in release_log.held(connection) if release.rises],
         undelivered=faults.current(connection, faults.Trouble.CHANNEL),
     )
 
@@ -82,6 +86,7 @@ def hotspot_table() -> str:
     late = forecasts.late_totals(snapshot())
     return show(
         "hotspots.html",
+        about=[chosen.whole.total.dataset] if chosen else None,
         chosen=chosen,
         rows=rows,
         total=total,
@@ -94,7 +99,7 @@ def hotspot_table() -> str:
 
 @blueprint.get("/beds")
 def beds() -> str:
-    return show("beds.html", boxes=BOXES)
+    return show("beds.html", about=[plan.source for plan in plans.latest(snapshot())], boxes=BOXES)
 
 
 @blueprint.get("/series", endpoint="series")
@@ -105,7 +110,14 @@ def series_list() -> str:
     sparks = sparklines(row.id for row in rows)
     values = {"wanted": wanted, "paging": paging, "total": len(found), "sources": series.source_names(snapshot())}
     whole = one_series(wanted.parts_of) if wanted.parts_of else None
-    return show("series_list.html", whole=whole, rows=rows, sparks=sparks, **values)
+    return show(
+        "series_list.html",
+        about=[wanted.source] if wanted.source else None,
+        whole=whole,
+        rows=rows,
+        sparks=sparks,
+        **values,
+    )
 
 
 @blueprint.get("/episodes", endpoint="episodes")
@@ -115,6 +127,7 @@ def episode_list() -> str:
     total = episodes.count(snapshot(), wanted)
     return show(
         "episode_list.html",
+        about=[wanted.source] if wanted.source else None,
         rows=rows,
         wanted=wanted,
         paging=paging,

@@ -4,12 +4,12 @@ from flask import Blueprint, abort, request
 from flask.typing import ResponseReturnValue
 from pydantic import Field
 
-from forenote import release_actions
 from forenote.analyst import ActionResult, Analyst
 from forenote.core.errors import ForenoteError
-from forenote.release_actions import Decider
-from forenote.store import actions, holds, record
-from forenote.store.holds import Hold
+from forenote.releases import finding
+from forenote.releases.deciding import Decider
+from forenote.releases.preview import preview
+from forenote.store import record, release_log
 from forenote.web import access, pages
 from forenote.web.actions import ActionForm, action, analysts_only
 from forenote.web.api import download, json_response
@@ -19,8 +19,6 @@ blueprint = Blueprint("releases", __name__)
 blueprint.before_request(analysts_only)
 
 _ROWS = 100
-_LARGEST_SHOWN = 200_000
-"""The differences of a stored release with more figures take too long for a page."""
 
 
 class _RenameForm(ActionForm):
@@ -32,35 +30,36 @@ class _RenameForm(ActionForm):
 @blueprint.get("/releases")
 def listing() -> ResponseReturnValue:
     source = request.args.get("source") or None
-    found = {"waiting": holds.standing(snapshot(), source), "stored": record.stored_releases(snapshot(), source, _ROWS)}
+    waiting, stored = release_log.held(snapshot(), source), record.stored_releases(snapshot(), source, _ROWS)
     if access.wants_data():
-        return json_response({"held": found["waiting"], "stored": found["stored"]})
-    earlier = [one for one in holds.decided(snapshot()) if source in (None, one.source)]
-    return pages.show("releases.html", earlier=earlier, **found)
+        return json_response({"held": list(map(finding.as_hold, waiting)), "stored": stored})
+    return pages.show("releases.html", waiting=waiting, stored=stored, earlier=release_log.decided(snapshot(), source))
 
 
 @blueprint.get("/releases/<key>")
 def release(key: str) -> ResponseReturnValue:
     try:
-        found = release_actions.find(snapshot(), key)
+        found = finding.find(snapshot(), key)
     except ForenoteError:
         abort(404, "There is no such release.")
-    large = not isinstance(found, Hold) and found.added + found.revised > _LARGEST_SHOWN
-    differences = None if large else release_actions.differences(snapshot(), found, site().config)
-    if differences and request.args.get("format") == "csv":
-        return download("differences", differences.table())
-    rows, total = (list(differences.rows(_ROWS)), len(differences.after)) if differences else ([], 0)
+    foreseen = preview(snapshot(), found, site().config)
+    if foreseen and request.args.get("format") == "csv":
+        return download("differences", foreseen.differences.table())
+    rows, total = (list(foreseen.differences.rows(_ROWS)), len(foreseen.differences.after)) if foreseen else ([], 0)
+    effects = foreseen.effects if foreseen else {}
     if access.wants_data():
-        return json_response({"release": found, "total": total, "rows": [row._asdict() for row in rows]})
+        totals = {name: [row._asdict() for row in effect.latest] for name, effect in effects.items()}
+        listed = [row._asdict() for row in rows]
+        return json_response({"release": found.plain(), "total": total, "rows": listed, "totals": totals})
     return pages.show(
         "release.html",
-        release=found,
-        is_hold=isinstance(found, Hold),
-        summary=differences.summary if differences else "",
+        found=found,
+        release=found.release,
+        preview=foreseen,
+        effects=effects,
         rows=rows,
         total=total,
-        large=large,
-        decisions=actions.on(snapshot(), [found.id]),
+        decisions=finding.history(snapshot(), found),
     )
 
 

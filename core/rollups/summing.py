@@ -6,7 +6,7 @@ weekends is not awaited then. Only earlier periods decide this, so a new period 
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,9 @@ from forenote.core.rollups.planning import Rollup
 
 NEGLIGIBLE = 0.05
 """A sum counts as whole while the parts that it lacks usually make up less than this share of it."""
+UNLIKE = 0.15
+"""A part whose records begin late makes a sum's earlier figures partial if it is over this share of the sum. A smaller
+step raises no alert, and is not worth the sum's history."""
 
 _HABIT = 12
 """The periods, up to a part's last figure, that show how much and how regularly it reports."""
@@ -50,8 +53,18 @@ class _Amounts:
 class Summation:
     """Takes the parts' figures in any number of tables, each series whole in one of them."""
 
-    def __init__(self, rollups: Sequence[Rollup], weekdays: Mapping[str, int] | None = None) -> None:
-        """`weekdays` holds a period of each weekly sum that exists already, since its weeks must stay as they are."""
+    def __init__(
+        self,
+        rollups: Sequence[Rollup],
+        weekdays: Mapping[str, int] | None = None,
+        begins: Mapping[str, tuple[int, float]] | None = None,
+        retired: Collection[str] = (),
+    ) -> None:
+        """`weekdays` holds a period of each weekly sum that exists already, since its weeks must stay as they are.
+
+        `begins` is as `Scope.begins`. A part that is `retired` is not awaited.
+        """
+        self._begins, self._retired = begins or {}, retired
         self._sums = [one.series for one in rollups if one.addends]
         self._weekdays = weekdays or {}
         self._sums_of: dict[str, list[int]] = defaultdict(list)
@@ -68,7 +81,8 @@ class Summation:
             chosen = (own & wanted)[figures.row] & (figures.status != Status.MISSING)
             table, left_out, start = figures.take(chosen), excluded[chosen], 0
             for block in table.blocks(_BLOCK):
-                self._spread(block.ids, _amounts(block, frequency, left_out[start : start + len(block)]))
+                goes_on = np.array([key not in self._retired for key in block.ids])
+                self._spread(block.ids, _amounts(block, frequency, left_out[start : start + len(block)], goes_on))
                 start += len(block)
 
     def result(self) -> tuple[Observations, Bools]:
@@ -89,7 +103,9 @@ class Summation:
         value, withheld, late, partial = total("value"), total("withheld"), total("late"), total("partial")
         blank = withheld == total("parts")
         lacking = late + total("shortfall") > NEGLIGIBLE * (value + late)
-        unfinished = lacking | (withheld + partial == total("parts"))
+        unrecorded = self._unrecorded(cells)
+        unlike = unrecorded > UNLIKE * (value + unrecorded)
+        unfinished = lacking | unlike | (withheld + partial == total("parts"))
         status = np.select([blank, unfinished], [Status.WITHHELD, Status.PARTIAL], Status.OK).astype(np.int8)
         flag = np.full(len(cells), "", object)
         flag[(late > 0) & ~lacking] = "lacks small parts that are late"
@@ -97,10 +113,19 @@ class Summation:
         for name in sorted(name for name in gathered if isinstance(name, tuple)):
             flag[total(name) > _FLAGGED * value] = name[0]
         flag[total("stopped") > NEGLIGIBLE * value] = "no longer holds parts that stopped reporting"
+        flag[unlike] = "lacks parts whose records begin later"
         used, row = np.unique(cells >> 32, return_inverse=True)
         series = tuple(self._sums[at] for at in used.tolist())
         sums = Observations(series, row, _period(cells), np.where(blank, np.nan, value), status, flag)
         return sums, total("distortion") > NEGLIGIBLE * value
+
+    def _unrecorded(self, cells: Ints) -> Floats:
+        """What each cell lacks of the parts whose records begin after it."""
+        lacking = np.zeros(len(cells))
+        for key, (first, level) in self._begins.items():
+            for row in self._sums_of.get(key, ()):
+                lacking[slice(*np.searchsorted(cells, [row << 32, (row << 32) + first + _OFFSET]))] += level
+        return lacking
 
     def _spread(self, series: Sequence[str], amounts: Mapping[str | tuple[str], _Amounts]) -> None:
         from scipy.sparse import csr_array  # It is slow to load, and most commands sum nothing.
@@ -134,6 +159,17 @@ class Summation:
         }
 
 
+def late_parts(figures: Observations, until: int) -> Observations:
+    """For series of one frequency, the periods up to `until` for which each is awaited, with its usual figure."""
+    figures = figures.take(figures.status != Status.MISSING)
+    if not len(figures):
+        return figures
+    nothing = np.zeros(len(figures), bool)
+    late = _amounts(figures, figures.series[0].frequency, nothing, np.ones(len(figures.series), bool))["late"]
+    due = (late.period <= until) & (late.period > figures.last_periods[late.row])
+    return Observations.build(figures.series, late.row[due], late.period[due], late.amount[due])
+
+
 def _aligned(cells: Ints, anchors: Mapping[int, int]) -> Ints:
     """A part's week that starts on another weekday counts in the sum's week that it overlaps most."""
     if not anchors or not len(cells):
@@ -153,7 +189,9 @@ def _joined(parts: Sequence[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
     return np.concatenate([keys for keys, _ in parts]), np.concatenate([amounts for _, amounts in parts])
 
 
-def _amounts(figures: Observations, frequency: Frequency, excluded: Bools) -> dict[str | tuple[str], _Amounts]:
+def _amounts(
+    figures: Observations, frequency: Frequency, excluded: Bools, goes_on: Bools
+) -> dict[str | tuple[str], _Amounts]:
     value, ones = np.nan_to_num(figures.value), np.ones(len(figures))
     partial, withheld = figures.status == Status.PARTIAL, figures.status == Status.WITHHELD
 
@@ -163,7 +201,7 @@ def _amounts(figures: Observations, frequency: Frequency, excluded: Bools) -> di
     habits = _Habits(figures, frequency, ~partial & ~withheld & ~excluded)
     usual = np.zeros(len(figures))
     usual[partial | excluded] = habits.usual_at(partial | excluded)
-    late, stopped = habits.absences(~withheld)
+    late, stopped = habits.absences(~withheld, goes_on)
     amounts: dict[str | tuple[str], _Amounts] = {
         "parts": of(slice(None), ones),
         "value": of(slice(None), value),
@@ -197,7 +235,7 @@ class _Habits:
         usual: Floats = (self._running[stop] - self._running[start]) / np.maximum(stop - start, 1)
         return usual
 
-    def absences(self, given: Bools) -> tuple[_Amounts, _Amounts]:
+    def absences(self, given: Bools, goes_on: Bools) -> tuple[_Amounts, _Amounts]:
         """The usual size of regular parts in the periods for which they are late, and just after they stopped."""
         awaited = AWAITED[self._frequency]
         gaps = np.diff(self._complete, append=np.iinfo(np.int64).max) - 1
@@ -214,6 +252,6 @@ class _Habits:
         period = periods.shift(self._frequency, self._figures.period[source], steps * self._stride)
         unfinished = given.copy()
         unfinished[self._order] = False
-        absent = ~np.isin(self._keys[source] + steps, self._keys[unfinished])
+        absent = ~np.isin(self._keys[source] + steps, self._keys[unfinished]) & goes_on[row]
         late, stopped = absent & (steps <= awaited), absent & (steps > awaited)
         return _Amounts(row[late], period[late], level[late]), _Amounts(row[stopped], period[stopped], level[stopped])

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Ints, Observations, Series, Status
+from forenote.core.scopes import Extent, Scope
 from forenote.ingest.sources.readings import SourceTable, TextEnd
 
 LOST_FIGURES = 3
@@ -25,12 +26,13 @@ _YEAR_OFF = 300
 
 @dataclass(frozen=True)
 class EarlierTable:
-    """A table as it last passed. Where that is not on record, the stored figures stand in for it."""
+    """A table's last accepted version. Where none is on record, the stored figures stand in for it."""
 
     figures: Observations
     recorded: bool = False
     rejects: int = 0
     end: TextEnd = field(default_factory=TextEnd)
+    scope: Scope = field(default_factory=Scope)
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,7 @@ class SourceProfile:
     known: Sequence[Series] = ()
     last_periods: Mapping[str, int] = field(default_factory=dict)
     """Of its stored series, by id."""
-    whole: bool = True
-    """The table is expected to hold again what it held before."""
-    alone: bool = True
-    """The source has no other table, to which a row might have moved."""
+    extent: Extent = Extent.TABLE
     complete: bool = False
     """It cannot have been cut off, as a query's result cannot."""
     zeros: bool = False
@@ -60,6 +59,8 @@ class TableChange:
     def __init__(self, table: SourceTable, earlier: EarlierTable, profile: SourceProfile) -> None:
         self.table, self.earlier, self.profile = table, earlier, profile
         self.before, self.given = earlier.figures, table.figures
+        self.whole = profile.extent is Extent.TABLE or (profile.extent is Extent.FILE and earlier.recorded)
+        """The table is expected to hold again what it held before."""
         self.new_rejects = table.rejects - earlier.rejects
         self.broken_off = table.end.open_ended and not earlier.end.open_ended
         """Its text ends in mid-line, against its writer's habit."""
@@ -101,7 +102,8 @@ class TableChange:
         # Before there was a gate, a mistyped year was stored along with the zeros that it implied.
         unchecked = not self.earlier.recorded and ((before.status == Status.IMPLIED) & self.front).any()
         for at in candidates.tolist() if len(candidates) <= MOVED_FIGURES else ():
-            key = before.series[before.row[at]].id
+            # The first period may be there only in part, and a new figure of the series be the same by chance.
+            key = before.ids[before.row[at]] if stray[at] or before.period[at] != self.first else None
             moved[at] = bool(unchecked and before.period[at] < self.first - _YEAR_OFF) or any(
                 given.period[other] == before.period[at] or given.series[given.row[other]].id == key
                 for other in added[given.value[added] == before.value[at]].tolist()

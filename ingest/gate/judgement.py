@@ -4,26 +4,25 @@ A hold costs an analyst's attention and delays alerts, so each rule needs a sign
 New figures are never judged by their size, but for one at the end of a file that was cut off.
 """
 
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
 
-from forenote.core.records import Observations, Status
+from forenote.core.records import Status
 from forenote.ingest.gate import renaming
-from forenote.ingest.gate.comparison import LOST_FIGURES, EarlierTable, SourceProfile, TableChange
+from forenote.ingest.gate.comparison import LOST_FIGURES, TableChange
 from forenote.ingest.gate.dates import moved_weekday, stray_date
 from forenote.ingest.gate.losses import (
+    LOST_PEOPLE,
     cut_before_zeros,
     cut_in_a_line,
     cut_in_old_sums,
     lost_rows,
-    maybe_clipped,
     older,
     trimmed,
 )
 from forenote.ingest.gate.renaming import Rename
-from forenote.ingest.sources.readings import SourceTable
 from forenote.ingest.tables.table import listed, plural
 
 NEWEST_DAYS = 31
@@ -56,18 +55,14 @@ class GateVerdict:
     renames: tuple[Rename, ...] = ()
     """Those that would explain it."""
 
-    def plain(self) -> tuple[list[tuple[str, ...]], list[tuple[str, ...]]]:
-        """Its findings and renames, as they are stored."""
-        return [astuple(one) for one in self.findings], [astuple(one) for one in self.renames]
+    @property
+    def damages(self) -> set[Damage]:
+        return {finding.damage for finding in self.findings}
 
 
-def judge(table: SourceTable, earlier: EarlierTable, profile: SourceProfile) -> tuple[GateVerdict, Observations | None]:
-    """With what is stored over the table: zeros or blanks for rows that no longer count, and a doubtful last figure."""
-    change = TableChange(table, earlier, profile)
-    return (_judgement(change), _withdrawals(change)) if len(change.given) else (GateVerdict(), None)
-
-
-def _judgement(change: TableChange) -> GateVerdict:
+def judge(change: TableChange) -> GateVerdict:
+    if not len(change.given):
+        return GateVerdict()
     if text := moved_weekday(change):
         return GateVerdict((Finding(Damage.WEEKDAY, text),))
     cut = cut_in_a_line(change) or cut_before_zeros(change) or cut_in_old_sums(change)
@@ -83,23 +78,17 @@ def _judgement(change: TableChange) -> GateVerdict:
     return GateVerdict(tuple(Finding(damage, text) for damage, text in texts.items() if text))
 
 
-def _withdrawals(change: TableChange) -> Observations | None:
-    before, profile, which = change.before, change.profile, change.moved
-    if not (profile.whole and profile.alone):
-        return None
-    zeros = profile.zeros or bool((change.given.status == Status.IMPLIED).any())
-    if (zeros or profile.complete) and change.new_rejects <= 0:
-        # A file's first period may be there only in part. Series of other columns were never in this table's rows.
-        shapes = {renaming.shape(one) for one in change.given.series}
-        alike = np.array([renaming.shape(one) in shapes for one in before.series], bool)[before.row]
-        which = which | (change.gone & alike & (before.period >= change.first + (not profile.complete)))
-    zero = zeros & (before.period >= change.first) & (before.period <= change.last)
-    if (change.moved & ~zero).any():  # A stray date takes the zeros that it implied with it.
-        which = which | ((before.status == Status.IMPLIED) & (change.at < 0) & ~zero)
-    gone, zero = before.take(which), zero[which]
-    status = np.where(zero, Status.OK, Status.MISSING).astype(np.int8)
-    gone = replace(gone, value=np.where(zero, 0.0, np.nan), status=status, flag=np.full(len(gone), "", object))
-    return Observations.concat([gone, maybe_clipped(change)])
+def replaced_shapes(change: TableChange) -> set[tuple[str, ...]]:
+    """The columns of known series, where the table brings others in their place."""
+    shapes, now = ({renaming.shape(each) for each in own} for own in (change.profile.known, change.given.series))
+    if now <= shapes:
+        return set()
+    if change.whole:
+        return {renaming.shape(series) for series in change.before.series} - now
+    # A new file that carries on where the others end or adds a column to theirs, and not one about something else.
+    if change.first >= max(change.profile.last_periods.values(), default=0):
+        return shapes - now
+    return {own for own in shapes - now if any(own[0] == other[0] and {*own} < {*other} for other in now - shapes)}
 
 
 def _renamed(change: TableChange) -> GateVerdict | None:
@@ -110,16 +99,12 @@ def _renamed(change: TableChange) -> GateVerdict | None:
     new = given.select([one.id not in ids for one in given.series])
     gone = before.select([one.id not in present for one in before.series])
     renames = renaming.by_figures(gone, new, given.series)
-    shapes, now = {renaming.shape(one) for one in known}, {renaming.shape(one) for one in given.series}
-    if change.profile.whole:
-        replaced = {renaming.shape(one) for one in before.series} - now
-    else:  # A new file that carries on where the others end, or one about something else.
-        replaced = shapes - now if change.first >= max(change.profile.last_periods.values(), default=0) else set()
-    if replaced and now - shapes:
+    if replaced := replaced_shapes(change):
         old = [one for one in known if renaming.shape(one) in replaced]
         renames = renames or renaming.by_columns(old, new.series)
         if not renames:
-            text = f"Its columns were {listed(min(replaced))}, and are now {listed(min(now - shapes))}."
+            now = min({*map(renaming.shape, given.series)} - {*map(renaming.shape, known)})
+            text = f"Its columns were {listed(min(replaced))}, and are now {listed(now)}."
             return GateVerdict((Finding(Damage.RENAMED, text),))
     if not renames:
         return None
@@ -127,9 +112,19 @@ def _renamed(change: TableChange) -> GateVerdict | None:
     return GateVerdict((Finding(Damage.RENAMED, text),), tuple(renames))
 
 
+def _keeps_its_total(change: TableChange) -> bool:
+    """Series were merged or split, so that some of them change a great deal and the people stay the same."""
+    before, given = change.before, change.given
+    if not change.whole or set(before.ids) == set(given.ids):
+        return False
+    first, last = max(change.first, before.period.min()), min(change.last, before.period.max())
+    then, now = (np.nansum(table.value[(table.period >= first) & (table.period <= last)]) for table in (before, given))
+    return bool(abs(now - then) <= LOST_PEOPLE * then)
+
+
 def _scaled(change: TableChange) -> str | None:
     before = change.before
-    if not change.revised.any():
+    if not change.revised.any() or _keeps_its_total(change):
         return None
     old, new = before.value, change.value
     recent = (before.period >= before.period[change.had].max() - NEWEST_DAYS) | (before.status == Status.PARTIAL)

@@ -9,6 +9,7 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
+from forenote.core.scopes import Extent
 from forenote.ingest.gate.comparison import EXAMPLES, LOST_FIGURES, TableChange, cell_name, period_name
 from forenote.ingest.sources.readings import TextEnd
 from forenote.ingest.tables import dates
@@ -46,7 +47,7 @@ def cut_in_a_line(change: TableChange) -> str | None:
         clipped = f"{before.value[at]:.0f}".startswith(digits)
         if clipped and (unusual or len(digits) > 1 or _is_short(change, change.at[at], surely=False)):
             return f"{lead}: {change.revisions(np.arange(len(before)) == at)}."
-    for at in _ending_the_text(change) if unusual or not change.profile.alone else ():
+    for at in _ending_the_text(change) if unusual or change.profile.extent is not Extent.TABLE else ():
         if _is_short(change, at, surely=not unusual):
             return f"{lead}: {cell_name(given, at)}, is only {change.show(given.value[at])}."
     for one in given.series:
@@ -73,6 +74,7 @@ def cut_before_zeros(change: TableChange) -> str | None:
     zeros = np.flatnonzero((given.status == Status.IMPLIED) & (given.period == change.last))
     if (
         not (len(zeros) and was.last_line)
+        or (change.table.end.last_line == was.last_line and not change.broken_off)
         or change.new_rejects > 0
         or change.last <= change.before.period.max(initial=0)
     ):
@@ -80,6 +82,7 @@ def cut_before_zeros(change: TableChange) -> str | None:
     back = zeros[:, None] - np.arange(1, STEADY_PERIODS + 1)
     steady = zeros[((given.value[back] >= STEADY_COUNT) & (given.row[back] == given.row[zeros, None])).all(axis=1)]
     ended_it = zeros[[_is_of(given.series[row], was.last_line) for row in given.row[zeros].tolist()]]
+    steady = steady[_in_the_tail(change, steady, ended_it)]
     if not len(ended_it) or (len(steady) < 2 and not change.broken_off):
         return None
     steady = steady if len(steady) else ended_it
@@ -106,7 +109,7 @@ def older(change: TableChange) -> str | None:
     before, given = change.before, change.given
     stays = change.had & ~change.moved & (before.status != Status.PARTIAL)
     later = change.gone & stays & (before.period > change.last)
-    if change.profile.whole and later.sum() > max(change.new_rejects, 0):
+    if change.whole and later.sum() > max(change.new_rejects, 0):
         at = np.flatnonzero(later)[before.period[later].argmax()]
         now = periods.in_words(given.series[0].frequency, change.last)
         return f"It ends with {now}, but had reached {period_name(before, at)}: it may be an older copy, or cut off."
@@ -121,7 +124,7 @@ def lost_rows(change: TableChange) -> str | None:
     before, given, profile, earlier = change.before, change.given, change.profile, change.earlier
     span = change.had & ~change.front & ~change.moved
     emptied = span & ((change.status == Status.MISSING) | (change.revised & (change.value == 0)))
-    gone = span & change.gone & profile.whole
+    gone = span & change.gone & change.whole
     # A file of rows that are summed shows its loss as lower sums.
     fewer_lines = (
         profile.summed and change.table.end.lines < earlier.end.lines and not (change.had & change.front).any()
@@ -161,7 +164,7 @@ def trimmed(change: TableChange) -> str | None:
     """A file with its newest rows on top loses its oldest when it is cut. A rolling window moves on at both ends."""
     before, dropped = change.before, change.gone & change.front & ~change.moved
     count = int(dropped.sum())
-    if not (change.earlier.recorded and change.profile.whole) or count < TRIMMED_SHARE * change.had.sum():
+    if not (change.earlier.recorded and change.whole) or count < TRIMMED_SHARE * change.had.sum():
         return None
     ragged = (change.gone & (before.period == change.first)).any()
     cut = count > 3 * change.added.sum() and (ragged or change.broken_off)
@@ -169,6 +172,14 @@ def trimmed(change: TableChange) -> str | None:
         return None
     first = periods.in_words(change.given.series[0].frequency, change.first)
     return f"{count:,} of its {plural(int(change.had.sum()), 'figure')} are gone: it now begins with {first}."
+
+
+def _in_the_tail(change: TableChange, zeros: Ints, ended_it: Ints) -> Bools:
+    """Rows are grouped by their first label. If the file still ends in the group that ended it, no other was cut."""
+    given, line = change.given, change.table.end.last_line
+    groups = {given.series[row].labels[:1] for row in given.row[ended_it].tolist()}
+    reached = {series.labels[:1] for series in given.series if series.labels[:1] in groups and _is_of(series, line)}
+    return np.array([not reached or given.series[row].labels[:1] in reached for row in given.row[zeros].tolist()], bool)
 
 
 def _cells(line: str, end: TextEnd) -> list[str]:
@@ -228,7 +239,7 @@ def _lost_its_end(change: TableChange, lost: Bools, net: Floats, start: int) -> 
     days = before.period[change.had]
     newest, moved_on = change.had & (before.period == days.max()), change.added & (change.given.period > days.max())
     line, going_on = change.earlier.end.last_line, set(change.given.take(moved_on).ids)
-    for row in np.unique(before.row[lost]).tolist() if line and net.any() else ():
+    for row in np.unique(before.row[lost]).tolist() if line and (net.any() or not before.value[lost].any()) else ():
         one, own = before.series[row], slice(*before.bounds[row : row + 2])
         ended_it = one.id not in going_on and _is_of(one, line)
         last = np.flatnonzero(change.had[own])[-1]

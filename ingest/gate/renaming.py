@@ -52,6 +52,12 @@ def renamed(series: Sequence[Series], renames: Iterable[Rename]) -> list[Series]
     ]
 
 
+def under_old_names(given: Observations, known: Sequence[Series], renames: Iterable[Rename]) -> Observations:
+    """Its series as the known ones that these renames would turn into them."""
+    former = dict(zip((series.key for series in renamed(known, renames)), known, strict=True))
+    return given.renamed([former.get(series.key, series) for series in given.series])
+
+
 def meant(old: str, new: str, known: Sequence[Series], given: Sequence[Series]) -> list[Rename]:
     """What an analyst means by saying that `old` is now `new`. Empty if the tables do not bear it out."""
     before, now = _words(known), _words(given)

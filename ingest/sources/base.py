@@ -2,15 +2,16 @@
 
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
 from typing import Any, ClassVar
 
 from pydantic import Field
 
 from forenote.core import periods
+from forenote.core.records import Series
 from forenote.core.settings import Duration, Settings
 from forenote.ingest.reading import Reading
 
@@ -24,7 +25,7 @@ class Poll:
     """The folder of the settings file. Relative paths start here."""
     memory: dict[str, Any] = field(default_factory=dict)
     """The source's own notes (cursor, ETag), as JSON values. Change them just before yielding the reading they
-    describe: the service saves them once that reading is safely published, and again when the poll ends, whether well
+    describe: the service saves them together with that reading, and again when the poll ends, whether well
     or with the source's own ForenoteError. That is how a pause that a server asked for outlasts a restart."""
     progress: Callable[[str], None] = lambda _: None
     dry_run: bool = False
@@ -33,8 +34,10 @@ class Poll:
     """Asks for the next poll sooner than `every`: a backfill has more to do, or a publisher deferred its reply."""
     sleep: Callable[[float], object] = time.sleep
     """Waits some seconds between attempts. It raises when the service is stopping."""
-    withheld: Collection[str] = ()
-    """The names of the files whose last version did not pass the gate."""
+    zone: tzinfo = UTC
+    """The monitor's, in which a period is over."""
+    logged: Collection[str] | None = None
+    """The names of the source's files that the log of releases has, where there is a store to ask."""
 
     @property
     def today(self) -> int:
@@ -48,9 +51,9 @@ class Source(Settings):
     context: ClassVar[bool] = False
     """It brings events or searches, not counts."""
     whole: ClassVar[bool] = True
-    """Each release is the publisher's whole table, so the gate holds one that lacks much of the last."""
+    """Each release is the publisher's whole table. What it lacks within its span of periods is gone."""
     complete: ClassVar[bool] = False
-    """A release cannot have been cut off, so a row that has left it no longer counts."""
+    """A release cannot have been cut off, so it speaks for every period from its first on."""
 
     kind: str
     name: str = Field(pattern=r"^\w[\w .-]{0,63}$")
@@ -64,6 +67,10 @@ class Source(Settings):
     @abstractmethod
     def poll(self, poll: Poll) -> Iterator[Reading]:
         """Yield each new release, oldest first, or nothing. Raise ForenoteError, without secrets, on any fault."""
+
+    def declared(self) -> Sequence[Series]:
+        """The series that the settings promise, so that one which never reports can be named."""
+        return ()
 
     def hosts(self) -> list[str]:
         """The hosts that a firewall must allow."""

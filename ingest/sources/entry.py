@@ -54,6 +54,9 @@ class EntrySource(Source):
         """An entry is stored when it is made."""
         return iter(())
 
+    def declared(self) -> Sequence[Series]:
+        return self.series
+
     def period_of(self, day: int) -> int:
         if self.frequency is Frequency.MONTH:
             return periods.after(self.frequency, day, 0)

@@ -1,17 +1,17 @@
 """A file, folder or pattern that colleagues overwrite or add to."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 from pydantic import Field
 
+from forenote.core import periods
 from forenote.core.countries import resolve
 from forenote.core.errors import InputError
-from forenote.core.records import NO_FIGURES, Observations, Role, Series, Status
+from forenote.core.records import Observations, Role, Series, Status
 from forenote.core.settings import Duration
 from forenote.ingest.files import read_bytes
 from forenote.ingest.reading import Reading
@@ -19,17 +19,14 @@ from forenote.ingest.rescaling import continued
 from forenote.ingest.sources.base import Poll, Source
 from forenote.ingest.sources.folder import Snapshot, find_files, snapshot, stamp_of
 from forenote.ingest.sources.readings import FileReading, SourceTable, running_as_partial
-from forenote.ingest.spellings import adopt_spellings
-from forenote.ingest.tables.absent import fill_zeros
-from forenote.ingest.tables.labels import describe
 from forenote.ingest.tables.options import TableOptions
 
 Seen = dict[str, Any]
 """What is remembered of one file: its rank, stamp and digest, how its text ended, and its last versions."""
 
 _VERSIONS_KEPT = 30
-_UNCHANGED = "from an unchanged file"
-"""A flag that marks such figures while files are merged, and never leaves this module."""
+_GRACE = timedelta(days=3)
+"""A file that a later one has followed is not saved again. It is whole if it was saved this near its period's end."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,8 @@ class _Read:
     name: str
     reading: Reading
     table: SourceTable
-    changed: bool
+    is_news: bool
+    """Otherwise it was read only for its rejected cells."""
 
 
 class FileSource(Source, TableOptions):
@@ -60,26 +58,30 @@ class FileSource(Source, TableOptions):
         alone = (poll.folder / Path(self.path).expanduser()).is_file()
         names = {key: "" if alone else key for key in paths}
         read: list[_Read] = []
-        if any(not self._is_unchanged(path, seen[key], poll.today) for key, path in paths.items()):
-            for key, path in paths.items():
+        due = {key for key, path in paths.items() if self._is_due(path, names[key], key, seen, poll)}
+        for key, path in paths.items():
+            if key in due or (due and seen[key].get("rejects")):
                 found, seen[key] = self._read(path, names[key], key, seen, poll)
-                read += [one for one in found if one.changed or names[key] not in poll.withheld]
-        poll.memory["files"] = seen
-        if any(one.changed for one in read):
-            yield self._release(read, tuple(names.values()), poll.now)
-        elif set(poll.withheld) - set(names.values()):
-            yield FileReading(NO_FIGURES, names=tuple(names.values()))
+                read += found
+        poll.memory["files"], present = seen, poll.memory.get("present")
+        poll.memory["present"] = list(names.values())
+        if any(file.is_news for file in read) or present not in (None, poll.memory["present"]):
+            yield self._release(read, tuple(names.values()))
         if faults := [seen[key]["fault"] for key in paths if "fault" in seen[key]]:
             hint = ' In the settings, write an option such as --date-order dmy as date_order = "dmy",'
             hint += " and --cumulative as cumulative = true."
             raise InputError(" ".join(faults[:5]) + (hint if any(" --" in fault for fault in faults) else ""))
 
     def _settings(self) -> str:
-        return f"{self.table_options().model_dump_json()} {self.role}"
+        """Without the defaults, so that a new option makes no unchanged file a new release."""
+        return f"{self.table_options().model_dump_json(exclude_defaults=True)} {self.role}"
 
-    def _is_unchanged(self, path: Path, seen: Seen, today: int) -> bool:
+    def _is_due(self, path: Path, name: str, key: str, files: dict[str, Seen], poll: Poll) -> bool:
+        seen = files[key]
         same = seen.get("settings") == self._settings() and seen.get("stamp", []) == stamp_of(path)
-        return same and today < (seen.get("begins") or today + 1)
+        begun = poll.today >= (seen.get("begins") or poll.today + 1)
+        finished = seen.get("running") and not seen.get("followed") and _is_followed(key, files)
+        return not same or begun or bool(finished) or _is_unlogged(name, seen, poll)
 
     def _read(self, path: Path, name: str, key: str, files: dict[str, Seen], poll: Poll) -> tuple[list[_Read], Seen]:
         """A file's reading, unless it is unfinished or faulty, and what to remember of it."""
@@ -94,8 +96,9 @@ class FileSource(Source, TableOptions):
             return [], before
         # A fresh file's stamp is not trusted, since some file systems keep time to two seconds only.
         now = before | {"settings": self._settings()} | ({} if taken.fresh else {"stamp": taken.stamp})
-        if not name and seen.get("digest") == self._digest(taken, None):
-            return [], now  # It was only saved again, and no other file needs its figures.
+        same, inherited = seen.get("digest") == self._digest(taken, None), _is_unlogged(name, seen, poll)
+        if same and not (seen.get("running") or seen.get("rejects") or inherited):
+            return [], now  # It was only saved again.
         loaded, options = any("digest" in one for one in files.values()), self.table_options()
         try:
             reading = read_bytes(
@@ -103,22 +106,43 @@ class FileSource(Source, TableOptions):
             )
         except InputError as error:
             return [], now | {"fault": str(error), "begins": None}
-        reading = running_as_partial(continued(reading, poll.memory), poll.now)
+        whole, followed = self._in_role(continued(reading, poll.memory)), _is_followed(key, files)
+        reading = running_as_partial(whole, _as_of(whole, taken, followed, poll))
+        running = int((reading.observations.status == Status.PARTIAL).sum()) if reading is not whole else 0
         # Rows that had not begun are read when they have, as they will after a clock that was behind is set right.
         begins = min((one.period for one in reading.rejects if one.period and one.period > poll.today), default=None)
         version, versions = [taken.digest, taken.stamp[0]], seen.get("versions", [])
         others = [one for other, one in files.items() if other != key and "digest" in one]
         put_back = version in versions[:-1] and version[1] < versions[-1][1]
         copied = not versions and any(taken.digest == old for one in others for old, _ in one.get("versions", []))
-        table = SourceTable(
-            *(name, reading.observations, len(reading.rejects), taken.end),
+        digest = self._digest(taken, begins)
+        table = SourceTable.of(
+            name,
+            reading,
+            end=taken.end,
             others_closed=bool(others) and not any(one["open_ended"] for one in others),
             restored=put_back or copied,
             untouched=seen.get("stamp") == taken.stamp,
+            rank=seen["rank"] if name else 0,
+            inherited=inherited and digest == seen["digest"],
         )
-        now |= {"digest": self._digest(taken, begins), "open_ended": taken.end.open_ended, "lines": taken.end.lines}
-        now |= {"begins": begins, "versions": [*(one for one in versions if one != version), version][-_VERSIONS_KEPT:]}
-        return [_Read(path.name, reading, table, now["digest"] != seen.get("digest"))], now
+        now |= {"digest": digest, "open_ended": taken.end.open_ended, "lines": taken.end.lines, "begins": begins}
+        now |= {"running": running, "followed": followed, "rejects": len(reading.rejects)}
+        now["versions"] = [*(one for one in versions if one != version), version][-_VERSIONS_KEPT:]
+        is_news = digest != seen.get("digest") or running < seen.get("running", 0) or inherited
+        return [_Read(path.name, reading, table, is_news)], now
+
+    def _in_role(self, reading: Reading) -> Reading:
+        table = reading.observations
+        series = tuple(map(self._described, table.series))
+        return replace(reading, observations=replace(table, series=series))
+
+    def _described(self, series: Series) -> Series:
+        """Events and searches are about a country, whatever its column is called."""
+        if self.role in (None, Role.COUNT):
+            return replace(series, role=self.role) if self.role else series
+        about = series.origin or next(filter(None, (resolve(label) for _, label in series.labels)), None)
+        return replace(series, role=self.role, origin=about)
 
     def _digest(self, taken: Snapshot, begins: int | None) -> str:
         return f"{taken.digest} {begins} {self._settings()}"
@@ -132,62 +156,42 @@ class FileSource(Source, TableOptions):
         rows_count = self.absent == "zero" or self.by is not None
         return bool(cut_in_a_line or (rows_count and taken.end.lines < seen["lines"]))
 
-    def _release(self, read: Sequence[_Read], names: tuple[str, ...], now: datetime) -> FileReading:
-        def without(held: Collection[str]) -> Observations:
-            kept = [one for one in read if one.table.name not in held]
-            if not any(one.changed for one in kept):
-                return NO_FIGURES
-            table = kept[0].reading.observations
-            if len(kept) > 1:
-                table = running_as_partial(Reading(self._merged(kept)), now).observations
-            return (
-                replace(table, series=tuple(_as_role(one, self.role) for one in table.series)) if self.role else table
-            )
-
-        changed = [one for one in read if one.changed]
-        prefix = {one.name: f"{one.name}: " if len(read) > 1 else "" for one in read}
+    def _release(self, read: Sequence[_Read], names: tuple[str, ...]) -> FileReading:
+        news = [file for file in read if file.is_news]
+        prefix = {file.name: f"{file.name}: " if len(names) > 1 else "" for file in read}
         return FileReading(
-            without(()),
-            tuple(replace(cell, where=prefix[one.name] + cell.where) for one in read for cell in one.reading.rejects),
-            tuple(prefix[one.name] + note for one in changed for note in one.reading.notes),
-            self.credit or changed[-1].reading.credit,
-            changed[-1].reading.published_at,
-            tables=tuple(one.table for one in changed),
+            Observations.concat(file.reading.observations for file in news),
+            tuple(
+                replace(cell, where=prefix[file.name] + cell.where) for file in read for cell in file.reading.rejects
+            ),
+            tuple(prefix[file.name] + note for file in news for note in file.reading.notes),
+            self.credit or (news[-1].reading.credit if news else ""),
+            news[-1].reading.published_at if news else None,
+            tables=tuple(file.table for file in news),
             names=names,
-            without=without,
         )
 
-    def _merged(self, read: Sequence[_Read]) -> Observations:
-        """The figures of changed files that no later file overrides.
 
-        Figures of unchanged files stay out: they would undo those of a later file that is now deleted or unreadable.
-        """
-        known: dict[str, Series] = {}
-        parts = []
-        for one in read:
-            part = adopt_spellings(one.reading.observations, known.values())
-            known |= {series.id: series for series in part.series}
-            parts.append(part if one.changed else replace(part, flag=np.full(len(part), _UNCHANGED, object)))
-        implied = [part.take(part.status == Status.IMPLIED) for part in parts]
-        merged = Observations.concat([*implied, *(part.take(part.status != Status.IMPLIED) for part in parts)])
-        if self.absent == "zero":
-            # A period between two files may be one whose file has not come.
-            merged = fill_zeros(merged, name=self.path, gaps=False)
-        merged = replace(merged, series=tuple(_with_totals(merged.series)))
-        return merged.take(merged.flag != _UNCHANGED)
+def _is_followed(key: str, files: dict[str, Seen]) -> bool:
+    return bool(files[key]["rank"] < len(files) - 1)
+
+
+def _is_unlogged(name: str, seen: Seen, poll: Poll) -> bool:
+    return (
+        bool(name) and "digest" in seen and "fault" not in seen and poll.logged is not None and name not in poll.logged
+    )
+
+
+def _as_of(reading: Reading, taken: Snapshot, followed: bool, poll: Poll) -> datetime:
+    """The time up to which a file counts: when it was saved, however much later it is read."""
+    now = poll.now.astimezone(poll.zone)
+    saved = datetime.fromtimestamp(max(taken.stamp[0], 0) / 1e9, poll.zone)
+    counted = reading.observations.period[reading.observations.value > 0]
+    if periods.from_date(saved.date()) < counted.max(initial=0):
+        return now  # It counts people who came after it was saved, so its time is wrong.
+    return min(now, saved + _GRACE * followed)
 
 
 def _key(path: Path, folder: Path) -> str:
     """Relative where it can be, so that moving the whole folder changes nothing."""
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
-
-
-def _with_totals(series: Sequence[Series]) -> list[Series]:
-    """A file of totals alone does not show that they are totals."""
-    return [replace(one, total=one.total or again.total) for one, again in zip(series, describe(series), strict=True)]
-
-
-def _as_role(series: Series, role: Role) -> Series:
-    """Events and searches are about a country, whatever its column is called."""
-    about = series.origin or next(filter(None, (resolve(label) for _, label in series.labels)), None)
-    return replace(series, role=role, origin=series.origin if role is Role.COUNT else about)

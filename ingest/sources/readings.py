@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -40,7 +40,7 @@ class TextEnd:
 
 @dataclass(frozen=True)
 class SourceTable:
-    """One table of a source as it stands now. The gate compares it with its last version that passed."""
+    """One table of a source as it stands now. The gate compares it with its last accepted version."""
 
     name: str
     """Empty where the source has no other."""
@@ -53,6 +53,17 @@ class SourceTable:
     """It is, byte for byte, an earlier file that a later one had replaced."""
     untouched: bool = False
     """It is read again only because the settings or Forenote changed."""
+    unread: frozenset[int | None] = frozenset()
+    """The periods of its rejected cells. None stands for one that is not known."""
+    rank: int = 0
+    """Of a file in its folder. Where files overlap, the higher one counts."""
+    inherited: bool = False
+    """Its figures were stored before there was a log of releases, and it has not changed since."""
+
+    @classmethod
+    def of(cls, name: str, reading: Reading, **more: Any) -> "SourceTable":
+        unread = frozenset(reject.period for reject in reading.rejects)
+        return cls(name, reading.observations, len(reading.rejects), unread=unread, **more)
 
 
 @dataclass(frozen=True)
@@ -63,8 +74,6 @@ class FileReading(Reading):
     """Those that changed."""
     names: tuple[str, ...] = ("",)
     """All that are there."""
-    without: Callable[[Collection[str]], Observations] | None = None
-    """The figures if some of the tables are held."""
 
 
 def merged(readings: Sequence[Reading], notes: Sequence[str] = ()) -> Reading:

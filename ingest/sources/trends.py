@@ -9,6 +9,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from forenote.core import countries
+from forenote.core.records import Series
 from forenote.core.settings import Duration
 from forenote.ingest import rescaling
 from forenote.ingest.http import Client, FetchError
@@ -36,11 +37,9 @@ class TrendsSource(FileSource):
     country: Country | None = None
     """For exports that name no country, or only a region of one."""
 
-    def poll(self, poll: Poll) -> Iterator[Reading]:
-        for reading in super().poll(poll):
-            table = reading.observations
-            series = tuple(replace(one, origin=one.origin or self.country) for one in table.series)
-            yield replace(reading, observations=replace(table, series=series))
+    def _described(self, series: Series) -> Series:
+        series = super()._described(series)
+        return replace(series, origin=series.origin or self.country)
 
 
 class TrendsClientSource(ApiSource):

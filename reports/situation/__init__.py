@@ -7,6 +7,7 @@ It is made from judged figures and events alone, so a replay has it too. `stored
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 from forenote.core.records import Role, Series
@@ -65,6 +66,13 @@ class Situation:
     """The notable ones of the latest period, and those that account for an open fall."""
     recent_shifts: Sequence[Shift]
     troubles: Sequence[SourceTrouble] = ()
+
+    @cached_property
+    def so_far(self) -> dict[str, Latest]:
+        """By id, for each total that has figures after its last whole one, what those come to until now."""
+        judged = replace(self.judged, high=self.judged.value - 1)
+        newer = ((total, judged.latest(total.series)) for total in self.totals)
+        return {total.series.id: newest for total, newest in newer if newest and newest.period > total.period}
 
     def without(self, is_left_out: Callable[[Event], bool]) -> Self:
         """Without the open episodes that somebody wants to hear no more of. The totals still hold their figures."""

@@ -13,11 +13,15 @@ from forenote.core.verdicts import Event
 from forenote.reports.situation import RECORDS_AMONG, Judged, Situation, SourceTrouble, assess, shifts, total_series
 from forenote.reports.situation.figures import window_of
 from forenote.reports.situation.shifts import STEPS
-from forenote.store import Connection, current, freshness, rollups, series, spans, verdicts
+from forenote.store import Connection, current, freshness, lives, rollups, series, spans, verdicts
 from forenote.store.freshness import SourceStatus
 from forenote.store.verdicts import Span
 
-BARE = {"held": "A release looks broken and is held.", "rejected": "Some of its newest cells were rejected."}
+BARE = {
+    "held": "A release looks broken and is held.",
+    "rejected": "Some of its newest cells were rejected.",
+    "incomplete": "Some of its newest figures are missing.",
+}
 """In place of details that name series and figures, for those who may hear of only a part of the source."""
 _RECENT = {frequency: (steps + 1) * window_of(frequency) + 1 for frequency, steps in STEPS.items()}
 
@@ -43,7 +47,7 @@ def gather(
     summed = counts(rollups.every_total(connection))
     totals = [one.series for one in rollups.among(connection, summed) if one.is_grand]
     for name in sorted(set(names) - {one.dataset for one in totals}):
-        own = counts(series.of_dataset(connection, name))
+        own = counts(lives.carried(connection, name))
         totals += total_series(own, rollups.among(connection, own))
     whole = counts([*totals, *(one.series for one in alerts[: RECORDS_AMONG + 10])])
     recent = counts([*summed, *(one.series for one in (*alerts, *settled))])

@@ -27,6 +27,9 @@ sources = Table(
     Column("delay_seconds", BigInteger),  # the setting `delay`
     Column("newest_rejected", Text),  # says which of its newest cells were rejected
     Column("week_shift", Integer),  # days by which weeks that start on another weekday are moved
+    Column("left_out", Text),  # says which of its tables do not count as they stand, and which files have gone
+    Column("lacking", Text),  # says which parts its newest period lacks
+    Column("declared", JSON, nullable=False, server_default="[]"),  # the labels of the series that its settings list
 )
 
 # The first of the cells that each source's latest reading rejected.

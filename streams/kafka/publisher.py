@@ -57,8 +57,8 @@ class KafkaPublisher:
         self._cluster.ensure_topics()
         self._ready = True
 
-    def publish(self, source: str, known_at: datetime, observations: Observations) -> Release:
-        release, records = frames(self._cluster.topics, source, known_at, observations)
+    def publish(self, source: str, known_at: datetime, observations: Observations, key: str | None = None) -> Release:
+        release, records = frames(self._cluster.topics, source, known_at, observations, key)
         with self._turn:  # The sources' threads share one connection to the broker.
             self._send(records, source)
         return release
@@ -87,7 +87,7 @@ class KafkaPublisher:
 
 
 def frames(
-    topics: Topics, source: str, known_at: datetime, observations: Observations
+    topics: Topics, source: str, known_at: datetime, observations: Observations, key: str | None = None
 ) -> tuple[Release, list[KafkaRecord]]:
     """A new release, and the records that carry it."""
     groups = [
@@ -96,7 +96,7 @@ def frames(
         for block in own.blocks(FRAME_FIGURES)
         for group in encoding.series_groups(block)
     ]
-    release = Release(uuid4().hex, source, known_at, len(groups))
+    release = Release(key or uuid4().hex, source, known_at, len(groups))
     return release, [
         KafkaRecord(partition.topic, encoding.frame(release, index, group), partition.number)
         for index, (partition, group) in enumerate(groups)

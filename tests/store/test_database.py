@@ -12,7 +12,7 @@ from sqlalchemy import create_engine, select, text
 
 from forenote.core.errors import StoreError
 from forenote.core.periods import Frequency
-from forenote.core.records import Series
+from forenote.core.records import Frame, Release, Series
 from forenote.detectors.rules import same_rules
 from forenote.store import bulk, migrations, verdicts
 from forenote.store.database import Store
@@ -61,7 +61,7 @@ def test_a_malformed_url_is_not_repeated(url):
 def test_the_view_of_statistics_reads_arrays_and_objects_alike(postgres_url):
     table = figures(MONTH, steady(100, 30))
     with Store(postgres_url) as store, store.write() as connection:
-        runner.apply_release(connection, "test", START, table, same_rules(), START)
+        runner.apply_frame(connection, Frame(Release("r", "test", START, 1), 0, table), same_rules(), START)
         stored = verdicts.load(connection, table.series).statistics
         view = text("SELECT detector, statistic FROM report_statistics ORDER BY detector, period")
         before = connection.execute(view).all()

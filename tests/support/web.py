@@ -23,8 +23,10 @@ from forenote.config import load
 from forenote.core.metrics import Metrics
 from forenote.core.periods import Frequency, from_date
 from forenote.core.records import Observations, Series
+from forenote.core.scopes import Scope
 from forenote.service.loop import Service
-from forenote.store.tables.gate import holds
+from forenote.store import release_log
+from forenote.store.release_log import LoggedRelease, ReleaseState
 from forenote.streams.publishing import InProcess
 from forenote.web import application
 from forenote.web_settings import WebSettings
@@ -157,8 +159,8 @@ def metric(text, name, **labels):
 
 
 def hold(connection, source):
-    row = {"id": "h", "source": source, "name": "", "state": "held", "held_at": NOW, "renames": []}
-    connection.execute(holds.insert(), row | {"findings": [["cut", "It is cut off."]]})
+    held = LoggedRelease("h", source, "", 0, 1, ReleaseState.HELD, NOW, 0, 0, Scope(), (("cut", "It is cut off."),))
+    release_log.add(connection, held, None, {})
 
 
 def crawl(get):

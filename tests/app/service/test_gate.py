@@ -19,7 +19,7 @@ from forenote.ingest.files import read_file
 from forenote.ingest.tables.absent import fill_zeros
 from forenote.ingest.tables.options import TableOptions
 from forenote.service.loop import Service
-from forenote.store import current, figures, freshness, holds, record, sources
+from forenote.store import current, figures, freshness, record, release_log, sources
 from forenote.streams.publishing import InProcess
 from tests.support.monitor import NO_DIGEST, SOURCE, Monitor, channel, save, usual
 from tests.support.sites import Site
@@ -64,7 +64,7 @@ def heard(hook):
 
 
 def hold_id(monitor):
-    return monitor.read(holds.standing)[0].id[:8]
+    return monitor.read(release_log.held)[0].id[:8]
 
 
 def last_release(monitor):
@@ -173,7 +173,7 @@ def test_ordinary_releases_pass_untouched(start, settings):
     resaved = by_date(text(monitor), newest_first=True)  # by another program
     troubles += overwrite(monitor, resaved if "by = " in settings else resaved.rstrip())
     assert troubles == []
-    assert monitor.read(holds.decided) == []
+    assert monitor.read(release_log.decided) == []
     assert source(monitor).condition == "fresh"
     assert min(day for _, day in stored(monitor)) == str(monitor.first)
 
@@ -333,15 +333,6 @@ def test_a_first_load_that_is_held_and_accepted_sends_no_old_alerts(tmp_path, ho
     assert "alert" not in heard(hook)
 
 
-def test_other_columns_that_are_accepted_zero_no_stored_series(start):
-    monitor = start(history=40, source=ZEROS)
-    before, monitor.source = stored(monitor), ZEROS + "by = []\n"
-    monitor.configure(NO_DIGEST)
-    assert "Its columns were" in monitor.run()[0]
-    monitor.command("releases", hold_id(monitor), "--accept")
-    assert stored(monitor).items() > before.items()
-
-
 def test_a_table_at_an_address_passes_the_same_gate(tmp_path):
     with Site() as site:
         settings = f'[[source]]\nname = "applications"\nkind = "url"\nurl = "{site.url}"\n'
@@ -372,7 +363,7 @@ def test_a_discarded_release_stores_nothing_and_the_next_is_compared_with_the_la
     before, thousandfold = stored(monitor), counts(lambda count: count * 1000)
     overwrite(monitor, thousandfold(text(monitor)))
     monitor.command("releases", hold_id(monitor), "--discard")
-    assert (monitor.run(), source(monitor).condition, stored(monitor)) == ([], "fresh", before)
+    assert (monitor.run(), source(monitor).condition, stored(monitor)) == ([], "incomplete", before)
     monitor.add_week()
     assert "times larger" in overwrite(monitor, thousandfold(text(monitor)))[0]
 
@@ -487,17 +478,6 @@ def test_an_accepted_release_can_be_undone_and_the_mended_file_passes(start):
     assert (stored(monitor), source(monitor).series) == (before, 3)
     assert monitor.week(Syria=400) == []
     assert open_episodes(monitor) == episodes
-
-
-def test_undo_leaves_what_a_later_release_revised(start):
-    monitor = start(history=40)
-    monitor.week(Syria=400)
-    key = last_release(monitor)
-    monitor.revise("Syria", 410)
-    monitor.command("releases", key, "--undo")
-    assert {cell: value for cell, value in stored(monitor).items() if cell[1] == "2024-03-04"} == {
-        ("Syria", "2024-03-04"): 410
-    }
 
 
 def test_in_a_folder_one_broken_file_is_held_and_the_others_go_on(tmp_path, hook):

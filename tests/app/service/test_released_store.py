@@ -1,43 +1,19 @@
 """A store that commit 5cd862f wrote (see released/write.py) opens whole, and the service carries on from it."""
 
-import csv
 import gzip
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-from alembic import command
-from alembic.config import Config
-from sqlalchemy import MetaData, create_engine, insert, select
 
-from forenote.store import database, messages, series
+from forenote.store import messages
 from tests.support.monitor import Monitor
+from tests.support.released import assert_same_export, copy_to_postgresql, rows
 
 RELEASED = Path(__file__).with_name("released")
 WRITTEN_AT = datetime(2024, 5, 21, 13, 0, 12, tzinfo=UTC)
 LEVELS = {"Syria": 120, "Iraq": 12, "Mali": 60, "Sudan": 70, "Eritrea": 50}
-
-
-def rows(path):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def copy_at_released_revision(file, url):
-    old, new = create_engine(f"sqlite:///{file}"), create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
-    with old.connect() as source, new.begin() as target:
-        config = Config(attributes={"connection": target})
-        config.set_main_option("script_location", str(Path(database.__file__).with_name("migrations")))
-        command.upgrade(config, "0005")
-        theirs, ours = MetaData(), MetaData()
-        theirs.reflect(source)
-        ours.reflect(target)
-        for name in theirs.tables.keys() - {"alembic_version"}:
-            if stored := source.execute(select(theirs.tables[name])).mappings().all():
-                target.execute(insert(ours.tables[name]), stored)
-    old.dispose()
-    new.dispose()
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -51,27 +27,17 @@ def monitor(request, tmp_path, hook, other):
     settings = (RELEASED / "forenote.toml").read_text("utf-8").replace("DUTY", hook.url).replace("PRESS", other.url)
     if request.param == "postgresql":
         url = request.getfixturevalue("postgres_url")
-        copy_at_released_revision(shutil.move(tmp_path / "forenote.db", tmp_path / "old.db"), url)
+        copy_to_postgresql(shutil.move(tmp_path / "forenote.db", tmp_path / "old.db"), url, "0005")
         settings += f'[database]\nurl = "{url}"\n'
     (tmp_path / "forenote.toml").write_text(settings, "utf-8")
     return monitor
 
 
-def assert_same_export(monitor, folder):
-    """Later columns, and rows about derived sums, may have been added."""
-    monitor.command("export", "--as-of", WRITTEN_AT.isoformat(), "--out", folder)
-    derived = {one.id for one in monitor.read(series.find) if one.derived}
-    for path in (RELEASED / "export").iterdir():
-        before, now = rows(path), [row for row in rows(folder / path.name) if row.get("series_id") not in derived]
-        assert before, path.name
-        assert [{column: row[column] for column in before[0]} for row in now] == before, path.name
-
-
 def test_it_exports_the_same_rows_and_repeats_no_message(monitor, tmp_path, hook, other):
-    assert_same_export(monitor, tmp_path / "opened")
+    assert_same_export(monitor, WRITTEN_AT, RELEASED / "export", tmp_path / "opened")
     assert [monitor.run(hours=1), monitor.run(days=1)] == [[], []]
     assert (hook.take(), other.take()) == ([], [])
-    assert_same_export(monitor, tmp_path / "run")
+    assert_same_export(monitor, WRITTEN_AT, RELEASED / "export", tmp_path / "run")
     status = monitor.command("status")
     for kept in ("efedc08b", "880df381", "acknowledged by Duty analyst", "Moving office", "fresh"):
         assert kept in status

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from forenote.cli import main
 from forenote.config import load
 from forenote.core.errors import SettingsError
-from forenote.store import figures, holds
+from forenote.store import figures, release_log
 from tests.support.forms import ENTRY_LOGINS, POSTS, admitted_routes, history, log_in, with_posts
 from tests.support.web import NOW
 
@@ -51,7 +51,7 @@ def stored(visit, day=YESTERDAY):
 
 def held(visit):
     with visit.store.read() as connection:
-        return holds.standing(connection, "posts")
+        return release_log.held(connection, "posts")
 
 
 def test_a_post_is_refused_by_every_route_but_its_form(post):

@@ -1,0 +1,167 @@
+"""The parts of a source that have not reported while the rest goes on. A whole post is named as one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.core.records import Observations, Series, Status
+from forenote.core.rollups import summing
+from forenote.ingest.tables.labels import spelling_key
+from forenote.reports import words
+from forenote.reports.masking import Mask
+from forenote.reports.titles import name_of
+from forenote.store import Connection, figures, freshness, rollups, silences, sources, verdicts
+from forenote.store.faults import Fault, Trouble
+from forenote.store.releases import Reach
+
+BEHIND_DAYS = {Frequency.DAY: 7, Frequency.WEEK: 14, Frequency.MONTH: 59}
+"""A series is overdue once its source has gone on this far without it."""
+MISSED_DAYS, IDLE = 2, timedelta(hours=36)
+"""A post that reports daily is overdue sooner: once it has missed so many of its days, and sent nothing for so long."""
+REGULAR_PERIODS, REGULAR_SHARE = 14, 0.6
+GAPS_REMEMBERED = 8
+_NAMED = 3
+
+Label = tuple[str, str]
+
+
+def habit(changes: Sequence[datetime]) -> timedelta:
+    """How long to wait after the last of these, the latest first. A gap that has come twice is a habit."""
+    gaps = sorted(later - earlier for later, earlier in pairwise(changes))
+    return gaps[-2] * 1.5 if len(gaps) > 1 else timedelta(0)
+
+
+@dataclass
+class Lateness:
+    """Of one source's counts of one frequency."""
+
+    connection: Connection
+    source: str
+    reach: Reach
+    now: datetime
+
+    def __post_init__(self) -> None:
+        frequency, period = self.reach.frequency, self.reach.period
+        self._due = period if freshness.end_of(frequency, period) <= self.now else periods.after(frequency, period, -1)
+        """The newest period that is over."""
+        behind = sources.behind(self.connection, self.source, frequency, period - 1)
+        self._last_periods = {series: last for series, last, _ in behind}
+        self._last_changes = {series: changed_at for series, _, changed_at in behind}
+
+    def lacking(self, mask: Mask) -> str | None:
+        """Where the newest period's total lacks enough to matter: that total so far, and what it lacks."""
+        late, frequency = self._late, self.reach.frequency
+        late = late.select([not series.total for series in late.series])
+        if not len(late):
+            return None
+        usual, total = dict(zip(late.series, late.value[late.bounds[1:] - 1].tolist(), strict=True)), self._total()
+        if sum(usual.values()) <= summing.NEGLIGIBLE * (sum(usual.values()) + (total or 0)):
+            return None
+        groups = sorted(self._named(usual).items(), key=lambda group: -sum(map(usual.__getitem__, group[1])))
+        names = [
+            f"{name} (usually about {mask.show(sum(map(usual.__getitem__, own)))})" for name, own in groups[:_NAMED]
+        ]
+        more = [words.counted(len(groups) - _NAMED, "more part")] * (len(groups) > _NAMED)
+        when = periods.in_words(frequency, self._due)
+        so_far = (
+            f"Its figures for {when} lack"
+            if total is None
+            else f"Its total for {when} is {mask.show(total)} so far, without"
+        )
+        return f"{so_far} {words.joined([*names, *more])}."
+
+    def stopped(self, changed_at: datetime, known: Mapping[tuple[Trouble, str], Fault]) -> Iterator[Fault]:
+        """A fault for each overdue series. Those of one post have the same text."""
+        limit, candidates = BEHIND_DAYS[self.reach.frequency], list[Series]()
+        reported: set[Series] = set()
+        for series, last in self._last_periods.items():
+            before, last_change = known.get((Trouble.SILENT, series.id)), self._last_changes[series]
+            idle, behind = changed_at - last_change, self.reach.period - last
+            if before and last_change <= before.since <= self.now:
+                reported.add(series)
+                yield before
+            # Some offices always report late, and some series had ended before the monitor first saw them.
+            elif behind >= limit and behind - idle.days <= 2 * limit and idle >= timedelta(days=limit - 1):
+                candidates.append(series)
+        overdue = {*self._regular(candidates), *self._missed_days(changed_at)} - reported
+        in_force = silences.active(self.connection, self.now) if overdue else []
+        for name, own in self._named(overdue).items():
+            latest = periods.in_words(self.reach.frequency, max(map(self._last_periods.__getitem__, own)))
+            for series in own:
+                if not silences.covering(in_force, series):
+                    yield Fault(Trouble.SILENT, series.id, self.source, f"{name}: no figure after {latest}", self.now)
+
+    @cached_property
+    def _late(self) -> Observations:
+        """The periods for which the sums await each series, with its usual figure."""
+        since = self._due - summing.reach(self.reach.frequency)
+        recent = [series for series, last in self._last_periods.items() if since < last < self._due]
+        return summing.late_parts(verdicts.load(self.connection, recent, since).observations, self._due)
+
+    @cached_property
+    def _reporting(self) -> set[Label]:
+        """The labels of the series that are up to date."""
+        last_periods = sources.last_periods(self.connection, self.source)
+        own = sources.series_of(self.connection, self.source)
+        return {label for series in own if last_periods.get(series.id, 0) >= self._due for label in series.labels}
+
+    def _named(self, late: Collection[Series]) -> dict[str, list[Series]]:
+        """Each under the widest of its labels for which nothing is up to date, or else under its own name."""
+        silent = Counter(label for series in late for label in series.labels if label not in self._reporting)
+        named = defaultdict(list)
+        for series in sorted(late, key=lambda series: series.labels):
+            label = max(series.labels, key=silent.__getitem__, default=None)
+            named[name_of(replace(series, labels=(label,)) if label and silent[label] > 1 else series)].append(series)
+        return named
+
+    def _missed_days(self, changed_at: datetime) -> Iterator[Series]:
+        if self.reach.frequency is not Frequency.DAY:
+            return
+        for series, missed in zip(self._late.series, np.diff(self._late.bounds).tolist(), strict=True):
+            idle, last = changed_at - self._last_changes[series], self._last_periods[series]
+            was_current = self.reach.period - last - idle.days <= BEHIND_DAYS[Frequency.DAY]
+            is_due = missed >= MISSED_DAYS and idle >= IDLE and was_current and not self._reporting >= {*series.labels}
+            if is_due and idle > habit(figures.changes(self.connection, series.id, GAPS_REMEMBERED + 1)):
+                yield series
+
+    def _regular(self, candidates: Sequence[Series]) -> Sequence[Series]:
+        """Those that had a figure in most of their last periods. One that comes now and then is never overdue."""
+        if not candidates:
+            return []
+        frequency, lasts = self.reach.frequency, self._last_periods
+        start = periods.after(frequency, min(map(lasts.__getitem__, candidates)), -REGULAR_PERIODS)
+        table = verdicts.load(self.connection, candidates, start).observations
+        first = periods.shift(frequency, [lasts[series] for series in table.series], -REGULAR_PERIODS)
+        recent = (table.period > first[table.row]) & (table.status != Status.MISSING)
+        counts = np.bincount(table.row[recent], minlength=len(table.series))
+        return table.select(counts >= REGULAR_SHARE * REGULAR_PERIODS).series
+
+    def _total(self) -> float | None:
+        """None where the source has no sum of all, or one for each of several measures."""
+        kind = self.source, self.reach.frequency
+        totals = [total for total in rollups.grand_totals(self.connection) if (total.dataset, total.frequency) == kind]
+        stored = figures.as_of(self.connection, totals, since=self._due, until=self._due)
+        return float(stored.value[0]) if len(totals) == len(stored) == 1 and stored.value[0] >= 0 else None
+
+
+def never_reported(connection: Connection, source: str, declared: Sequence[Sequence[Sequence[str]]]) -> str | None:
+    """Names the labels in the settings under which no figure has ever come."""
+    if not declared:
+        return None
+    last_periods = sources.last_periods(connection, source)
+    stored = [series for series in sources.series_of(connection, source) if series.id in last_periods]
+    had = {spelling_key(label, True) for series in stored for _, label in series.labels}
+    never = list(
+        dict.fromkeys(label for labels in declared for _, label in labels if spelling_key(label, True) not in had)
+    )
+    if not (stored and never):
+        return None
+    more = [f"{len(never) - _NAMED:,} more"] * (len(never) > _NAMED)
+    return f"No figure has ever come for {words.joined([*never[:_NAMED], *more])}."

@@ -1,0 +1,1 @@
+"""What an analyst can do with a release: find it, see what a decision would do, and decide."""

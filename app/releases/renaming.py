@@ -1,0 +1,55 @@
+"""Stored series carry on under new names."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+
+from forenote.config import Config
+from forenote.core.errors import ForenoteError
+from forenote.core.records import Series
+from forenote.ingest.gate import renaming
+from forenote.ingest.gate.renaming import Rename
+from forenote.store import Connection, actions, renames, sources
+from forenote.store.actions import Verb
+from forenote.store.renames import Names
+from forenote.streams.admission import Gate
+
+
+def carry_on(
+    connection: Connection, source: str, chosen: Sequence[Rename], given: Sequence[Series], config: Config
+) -> dict[str, tuple[Names, Names]]:
+    """Give a source's stored series their new names, derived sums too. Gives each one's names before and after."""
+    known, described = sources.series_of(connection, source, derived=True), {series.key: series for series in given}
+    pairs = [
+        (old, described.get(new.key, new))
+        for old, new in zip(known, renaming.renamed(known, chosen), strict=True)
+        if new.key != old.key
+    ]
+    last_periods = sources.last_periods(connection, source)
+    matches = [(f"Route {number}", route.match) for number, route in enumerate(config.routes, 1)]
+    matches += [("A rule", match) for match, _ in config.policy.layers]
+    taken = {series.key for series in known if series.id in last_periods} - {old.key for old, _ in pairs}
+    for old, new in pairs:
+        if new.key in taken:
+            raise ForenoteError(f'"{new.title}" has figures of its own, so "{old.title}" cannot take its name.')
+        taken.add(new.key)
+        for name, match in matches:
+            if match(old) and not match(new.with_id(old.id)):
+                raise ForenoteError(
+                    f'{name} ({match}) would no longer match "{old.title}". Give it the new name in the settings first.'
+                )
+    if pairs:
+        renames.save(connection, {old.id: new for old, new in pairs})
+    return {old.id: (Names.of(old), Names.of(new)) for old, new in pairs}
+
+
+def mend_garbled(gate: Gate, given: Sequence[Series], config: Config, now: datetime) -> bool:
+    """Labels that were stored in the wrong code page take the right name. Gives whether any did."""
+    if garbled := renaming.ungarbled(gate.known, given):
+        with suppress(ForenoteError):  # The series then carry on under the names that they have.
+            name = gate.source.name
+            carry_on(gate.connection, name, garbled, given, config)
+            said = f"{name}: {renaming.listed(garbled)}"
+            actions.record(gate.connection, Verb.RENAMED, name, "Forenote", "Read in the right code page", now, said)
+            return True
+    return False

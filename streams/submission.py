@@ -1,0 +1,173 @@
+"""The one way in. New releases and analysts' decisions both change a source's log, and pass `submit`:
+
+1. Lock the source.
+2. Fold its accepted releases, change the log, and fold them again.
+3. Queue the difference as a publication, in the same transaction.
+
+A publication then becomes frames, in one process or on Kafka. It stays queued until they are all stored, and is sent
+again under the same id after a crash, so a release is never split in two.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import NamedTuple, Protocol
+from uuid import uuid4
+
+from forenote.core import flows
+from forenote.core.flows import Span
+from forenote.core.records import NO_FIGURES, Frame, Observations, Release
+from forenote.core.scopes import ALL_TIME, Extent, Scope, retirements
+from forenote.detectors.rules import Policy
+from forenote.store import Connection, lives, publications, record, release_log, rollups, series
+from forenote.store.publications import Outcome, Publication
+from forenote.store.release_log import LoggedRelease, ReleaseState
+from forenote.streams import folding, left_out, runner
+from forenote.streams.admission import Judged
+from forenote.streams.changes import difference
+from forenote.streams.runner import Applied
+
+
+class Change(Protocol):
+    """Something that happens to a source's log."""
+
+    @property
+    def window(self) -> Span | None:
+        """The periods whose figures it may change. None if it only lays `figures` over all others."""
+
+    @property
+    def figures(self) -> Observations: ...
+
+    def apply(self, connection: Connection, publication: Publication) -> Publication:
+        """Change the log, and say in the publication what was done."""
+
+
+class Submitted(NamedTuple):
+    publication: Publication
+    figures: Observations
+    """What it changes."""
+
+
+def submit(connection: Connection, source: str, change: Change, now: datetime) -> Submitted:
+    """Whoever judged the change must have held `release_log.lock` since."""
+    release_log.lock(connection, source)
+    window = change.window
+    before = None if window is None else folding.standing(connection, source, window).figures
+    known_at = publications.free_stamp(connection, source, now)
+    publication = change.apply(connection, Publication(uuid4().hex, source, known_at, 0))
+    if before is None or window is None:
+        changed, absorbed = change.figures, None
+    else:
+        after, absorbed = folding.standing(connection, source, window)
+        changed = difference(_as_stored(connection, before), after)
+    _follow_lives(connection, source, absorbed)
+    left_out.note(connection, source)
+    place = release_log.next_place(connection, source, now)
+    publication = replace(publication, place=place, is_waiting=bool(len(changed)))
+    if publication.is_waiting or publication.outcome:
+        publications.add(connection, publication, changed)
+    return Submitted(publication, changed)
+
+
+def store_at_once(connection: Connection, submitted: Submitted, policy: Policy, now: datetime) -> Applied | None:
+    """In the caller's transaction, which is safe beside a service and workers.
+
+    None if earlier publications of the source are still on their way. The service then stores this one after them.
+    """
+    publication, figures = submitted
+    if not publication.is_waiting:
+        return Applied()
+    if len(publications.waiting(connection, publication.source)) > 1:
+        return None
+    release = Release(publication.id, publication.source, publication.known_at, 1)
+    publications.mark_stored(connection, publication)
+    return runner.apply_frame(connection, Frame(release, 0, flows.marked(figures)), policy, now)
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """New releases, as the gate judged them."""
+
+    admitted: Sequence[Judged]
+
+    @property
+    def window(self) -> Span | None:
+        return window_of([release for release in self._accepted if release.scope.extent is not Extent.CELLS])
+
+    @property
+    def figures(self) -> Observations:
+        return Observations.concat(figures for release, figures, _ in self.admitted if release in self._accepted)
+
+    def apply(self, connection: Connection, publication: Publication) -> Publication:
+        accepted = self._accepted
+        publication = replace(publication, id=accepted[0].id) if len(accepted) == 1 else publication
+        waiting = release_log.held(connection, publication.source)
+        for release, figures, details in self.admitted:
+            fate = ReleaseState.REPLACED if release.state is ReleaseState.HELD else ReleaseState.MENDED
+            for earlier in (
+                hold for hold in waiting if (hold.name, hold.scope.extent) == (release.name, release.scope.extent)
+            ):
+                release_log.change(connection, earlier, state=fate, decided_at=release.received_at)
+            logged = replace(release, publication=publication.id) if release in accepted else release
+            release_log.add(connection, logged, figures, details)
+        return publication
+
+    @property
+    def _accepted(self) -> list[LoggedRelease]:
+        return [release for release, *_ in self.admitted if release.state is ReleaseState.ACCEPTED]
+
+
+@dataclass(frozen=True)
+class Decision:
+    """An analyst puts releases into the fold, or takes them out."""
+
+    window: Span | None
+    act: Callable[[], tuple[LoggedRelease, Outcome]]
+    """Changes the log. Gives the release that the decision is about, and what became of it."""
+    author: str
+    notify: bool = True
+    figures: Observations = NO_FIGURES
+
+    def apply(self, connection: Connection, publication: Publication) -> Publication:
+        release, outcome = self.act()
+        return replace(publication, release_id=release.id, outcome=outcome, author=self.author, untold=self.notify)
+
+
+def withdraw_future(connection: Connection, today: int, policy: Policy, now: datetime) -> dict[str, int]:
+    """Withdraw figures that were stored for periods that have not begun. Gives their number by source."""
+    counts = {}
+    for stray in record.stray_future(connection, today):
+        counts[source := stray.series[0].dataset] = len(stray)
+        release_log.lock(connection, source)
+        place, span = (
+            release_log.next_place(connection, source, now),
+            (int(stray.period.min()), int(stray.period.max())),
+        )
+        release = LoggedRelease(uuid4().hex, source, "", 0, place, ReleaseState.ACCEPTED, now, *span, Scope())
+        arrival = Arrival([Judged(release, stray.blanked(), {})])
+        store_at_once(connection, submit(connection, source, arrival, now), policy, now)
+    return counts
+
+
+def window_of(releases: Sequence[LoggedRelease]) -> Span | None:
+    """A file can give every period of its folder a new series, which counted nobody until then."""
+    if any(release.scope.extent is Extent.FILE for release in releases):
+        return ALL_TIME
+    days = [day for release in releases for day in release.span]
+    return (min(days), max(days)) if days else None
+
+
+def _as_stored(connection: Connection, folded: Observations) -> Observations:
+    """Under the names that its series have now, which a decision may just have changed."""
+    present = series.by_id(connection, folded.ids)
+    return replace(folded, series=tuple(present.get(each.id, each) for each in folded.series))
+
+
+def _follow_lives(connection: Connection, source: str, absorbed: Mapping[str, int] | None) -> None:
+    """Without a fold, no series has come to its end."""
+    scopes, before = release_log.accepted_scopes(connection, source), lives.beginnings(connection, source)
+    begins = {key: beginning for scope in scopes for key, beginning in scope.begins.items()}
+    if absorbed is not None or begins != before:
+        lives.save(connection, source, {**retirements(scopes), **(absorbed or {})}, begins)
+    if begins != before:
+        rollups.plan_anew(connection, source, {key for key, _ in before.items() ^ begins.items()})
