@@ -127,7 +127,6 @@ def parse(data: bytes, dataset: str, options: TableOptions, *, table: str = "") 
         figures = _json_stat(data, dataset) if head.startswith("{") else _csv(data, dataset, options)
     if not figures.has_numbers() and not figures.rejects:
         raise NoData
-    figures.mark_incomplete_totals(figures.place)
     return figures.reading(options)
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
@@ -19,13 +19,12 @@ from forenote.ingest.reading import Reading, Reject
 from forenote.ingest.tables import limits
 from forenote.ingest.tables.absent import fill_zeros
 from forenote.ingest.tables.entries import REJECTED
+from forenote.ingest.tables.incomplete import mark_incomplete_totals
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.totals import sum_over
 
 TOTAL = "Total"
 _PERIODS = range(periods.parse("1950-01"), periods.parse("2100-01"))
-_STILL_REPORTING = 366
-"""Days after its last figure for which a part of a total is still waited for."""
 
 Key = tuple[str, ...]
 
@@ -109,19 +108,9 @@ class Figures:
 
     def mark_partial(self, since: int) -> None:
         for cells in self._table.values():
-            _make_partial(cells, [period for period in cells if period >= since])
-
-    def mark_incomplete_totals(self, dimension: str | None) -> None:
-        """For a publisher whose grand total is the sum of whoever has reported so far."""
-        if dimension not in self.dimensions:
-            return
-        at = self.dimensions.index(dimension)
-        totals = {key[:at] + key[at + 1 :]: cells for key, cells in self._table.items() if self._rank(key[at]) == 0}
-        for key, cells in self._table.items():
-            given = {period for period, cell in cells.items() if cell.status != Status.MISSING}
-            if given and self._rank(key[at]) == self._part and (total := totals.get(key[:at] + key[at + 1 :])):
-                last = max(given)
-                _make_partial(total, [period for period in total if last < period <= last + _STILL_REPORTING])
+            for period, cell in cells.items():
+                if period >= since and cell.status == Status.OK:
+                    cells[period] = cell._replace(status=Status.PARTIAL)
 
     def reading(
         self, options: TableOptions, absent: Literal["zero", "missing"] = "missing", total_over: str | None = None
@@ -135,6 +124,11 @@ class Figures:
         table = self._observations()
         if (options.absent or absent) == "zero":
             table = self._with_zeros(table)
+        if self.place and self._part:
+            table, on_totals = mark_incomplete_totals(
+                table, [self.place], lambda _, label: self._rank(label[1]) < self._part
+            )
+            self.notes += on_totals
         kept = self.dimensions
         if options.by is not None:
             wanted = {self._named(name, self.dimensions, "--by") for name in options.by}
@@ -196,9 +190,3 @@ class Figures:
             present[rest].add(rank)
         best = {rest: self._part if self._part in has and 0 not in has else min(has) for rest, has in present.items()}
         return [rank == best[rest] for rest, rank in zip(others, ranks, strict=True)]
-
-
-def _make_partial(cells: dict[int, _Cell], which: Iterable[int]) -> None:
-    for period in which:
-        if cells[period].status == Status.OK:
-            cells[period] = cells[period]._replace(status=Status.PARTIAL)

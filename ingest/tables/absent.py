@@ -1,6 +1,6 @@
 """Periods for which a series has no row, or a blank cell: unknown, or zeros that the publisher left out."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from forenote.core import periods, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
-from forenote.core.records import Bools, Ints, Observations, Status
+from forenote.core.records import Bools, Ints, Observations, Series, Status
 from forenote.ingest.tables import limits, words
 from forenote.ingest.tables.entries import BLANK, REJECTED
 from forenote.ingest.tables.grid import numbering
@@ -36,11 +36,16 @@ class _Spans:
         return int(self.length.sum() - self.inside.sum())
 
 
+def place_columns(series: Iterable[Series]) -> set[str]:
+    """The label columns that may say who reports: all but those that plainly divide one report."""
+    named = {column for own in series for column, _ in own.labels}
+    return {column for column in named if not (vocabulary.ORIGIN | words.BREAKDOWN).within(column)}
+
+
 def places_of(observations: Observations, columns: Collection[str] | None = None) -> Ints:
-    """Numbers the series by who reports. By default all labels say so but those that plainly divide one report."""
+    """Numbers the series by who reports."""
     if columns is None:
-        named = {column for one in observations.series for column, _ in one.labels} - {MEASURE}
-        columns = {column for column in named if not (vocabulary.ORIGIN | words.BREAKDOWN).within(column)}
+        columns = place_columns(observations.series) - {MEASURE}
     numbers: dict[object, int] = numbering()
     keys = ((one.dataset, *sorted(pair for pair in one.labels if pair[0] in columns)) for one in observations.series)
     return np.array([numbers[key] for key in keys], np.int64)

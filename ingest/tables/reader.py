@@ -7,21 +7,22 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.errors import InputError
-from forenote.core.records import Observations, Status
+from forenote.core.records import Observations, Series, Status
 from forenote.ingest.reading import Reading
 from forenote.ingest.tables import accumulated, limits, privacy
-from forenote.ingest.tables.absent import settle_absent, settle_blanks
+from forenote.ingest.tables.absent import place_columns, settle_absent, settle_blanks
 from forenote.ingest.tables.date_columns import holds_periods, period_columns
 from forenote.ingest.tables.entries import REJECTED, latest
 from forenote.ingest.tables.grid import CellGrid, CellKind
+from forenote.ingest.tables.incomplete import mark_incomplete_totals
 from forenote.ingest.tables.labels import describe
 from forenote.ingest.tables.layout import InputSheet, without_tags
 from forenote.ingest.tables.long import long_table, plain_table
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.parsed import PRINTED, Parsed, parse_table
 from forenote.ingest.tables.table import Table, listed, plural
-from forenote.ingest.tables.totals import blank_totals, find_totals, sum_over
-from forenote.ingest.tables.wide import wide_table
+from forenote.ingest.tables.totals import Label, blank_totals, find_totals, named_totals, sum_over
+from forenote.ingest.tables.wide import MEASURE, wide_table
 
 
 def find_table(grids: Sequence[CellGrid], name: str) -> Table:
@@ -117,6 +118,8 @@ def finish(observations: Observations, parsed: Parsed, loaded_before: bool = Fal
         observations, falling = accumulated.differences(observations)
         rejects += falling
         notes.append("Each period's count is its running total less the one before.")
+    observations, on_totals = _with_incomplete_totals(observations)
+    notes += on_totals
     if parsed.kept is not None:
         observations = sum_over(observations, parsed.kept)
         limits.check_series(len(observations.series), name)
@@ -136,6 +139,19 @@ def finish(observations: Observations, parsed: Parsed, loaded_before: bool = Fal
         notes.append(f"{totals:,} of the series are totals, and are never added to their parts.")
     notes += _without_figures(observations)
     return Reading(replace(observations, series=tuple(series)), tuple(rejects), tuple(notes))
+
+
+def _with_incomplete_totals(observations: Observations) -> tuple[Observations, list[str]]:
+    """Columns of counts are often offices, with their total beside them, so those count as places too."""
+    named = named_totals(observations.series)
+    subtotals = {observations.series[at] for at in np.flatnonzero(blank_totals(observations)).tolist()}
+    if not named and not subtotals:
+        return observations, []
+
+    def sums(series: Series, label: Label) -> bool:
+        return label in named or (not label[1] and series in subtotals)
+
+    return mark_incomplete_totals(observations, place_columns(observations.series) | {MEASURE}, sums)
 
 
 def _without_figures(observations: Observations) -> list[str]:
