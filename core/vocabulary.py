@@ -1,7 +1,7 @@
 """What labels say about adding up, in the main European languages. All words are compared as `fold` leaves them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -24,6 +24,9 @@ class Words:
 
     def __or__(self, other: "Words") -> "Words":
         return Words(self.phrases | other.phrases)
+
+    def __sub__(self, other: "Words") -> "Words":
+        return Words(self.phrases - other.phrases)
 
     def are(self, text: str) -> bool:
         """The whole text is one of the phrases."""
@@ -82,6 +85,11 @@ _RATIOS = Words.of(
     "per million, p thab, p mhab, anteil, quote, prozent, durchschnitt, taux, pourcentage, moyenne, indice, tasa",
     "porcentaje, tasso, percentuale",
 )
+_APPROXIMATE = Words.of(
+    "approximately, approximate, approx, about, around, roughly, circa, nearly, almost, at least, at most, up to",
+    "more than, less than, fewer than, exact, exactly, etwa, ungefähr, mindestens, environ, au moins, aproximadamente",
+    "al menos, almeno",
+)
 _BELOW = re.compile(r"<|\b(lt|under|less|below|unter|moins|menos|meno)(?![a-z])")
 _ABOVE = re.compile(r"[>+≥]|\b(ge|gt|over|more|older|above|plus|uber|über|ab)(?![a-z])")
 
@@ -90,6 +98,17 @@ _ABOVE = re.compile(r"[>+≥]|\b(ge|gt|over|more|older|above|plus|uber|über|ab)
 def is_total(label: str) -> bool:
     """`Total`, `Syria total`, `All nationalities` or `EU27`, but not `All other`."""
     return TOTAL.within(label) or bool(_ALL.match(plain(label)) or _GROUP.fullmatch(plain(label)))
+
+
+def are_qualifiers(labels: Iterable[str]) -> bool:
+    """They say how exact each count is. Beside `approximately`, `total` means `exactly`, and sums nothing."""
+    return any(map(_APPROXIMATE.are, labels))
+
+
+def totals_among(labels: Collection[str]) -> set[str]:
+    """Those of a column's labels that say they sum others. `Total` throughout sums nothing that is here."""
+    totals = {label for label in labels if len(labels) > 1 and is_total(label)}
+    return set() if totals and are_qualifiers(labels) else totals
 
 
 def is_subset(label: str) -> bool:

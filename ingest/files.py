@@ -63,7 +63,7 @@ class UpdateReader:
         if isinstance(table, pd.DataFrame) and table.empty:
             return Reading(NO_FIGURES)
         name, content = _name(table), _content(table)
-        if isinstance(content, bytes) and (found := publishers.recognise(content, name, self._options, self._dataset)):
+        if found := _in_publishers_format(content, name, self._options, self._dataset):
             return found
         return self._table.add(_grids(content, name, self._options), name)
 
@@ -74,7 +74,7 @@ def read_vintages(table: TableLike, options: TableOptions, dataset: str | None =
         return [read_file(table, options, dataset)]
     name = _name(table)
     return read_each_report(
-        find_table(_grids(_content(table), name, options), name), options, dataset or dataset_name(name)
+        find_table(_grids(_content(table), name, options), name, options), options, dataset or dataset_name(name)
     )
 
 
@@ -89,7 +89,7 @@ def read_rows(
 ) -> Reading:
     """Rows in memory, the header first. Cells are text, numbers, dates or None."""
     grid = build_grid(rows, name)
-    return read_table(find_table([grid], name), options, dataset or dataset_name(name), loaded_before, today)
+    return read_table(find_table([grid], name, options), options, dataset or dataset_name(name), loaded_before, today)
 
 
 def first_grid(table: TableLike) -> tuple[str, CellGrid]:
@@ -123,11 +123,20 @@ def _read(
     loaded_before: bool = False,
     today: int | None = None,
 ) -> Reading:
-    if isinstance(content, bytes) and (reading := publishers.recognise(content, name, options, dataset)):
+    if reading := _in_publishers_format(content, name, options, dataset):
         return reading
-    table = find_table(_grids(content, name, options), name)
+    table = find_table(_grids(content, name, options), name, options)
     del content  # A large file's bytes need not outlive its cells.
     return read_table(table, options, dataset or dataset_name(name), loaded_before, today)
+
+
+def _in_publishers_format(
+    content: bytes | pd.DataFrame, name: str, options: TableOptions, dataset: str | None
+) -> Reading | None:
+    """Cases never reach a publisher's parser, whose messages may quote any cell."""
+    if not isinstance(content, bytes) or options.count_rows:
+        return None
+    return publishers.recognise(content, name, options, dataset)
 
 
 def _name(table: TableLike) -> str:

@@ -171,7 +171,7 @@ class _Cube:
 
     def _total_labels(self, given: Sequence[tuple[str, ...]]) -> list[set[str]]:
         """Of each column: the labels that say so, and those for whose sake a series is marked as a total."""
-        totals = [{one for one in labels if len(labels) > 1 and vocabulary.is_total(one)} for labels in self.labels]
+        totals = [vocabulary.totals_among(labels) for labels in self.labels]
         ordinary = {
             place for one, key in zip(self.series, given, strict=True) if not one.total for place in enumerate(key)
         }

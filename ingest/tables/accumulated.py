@@ -9,7 +9,7 @@ import numpy as np
 from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
-from forenote.core.records import Bools, Ints, Observations, Status
+from forenote.core.records import Bools, Floats, Ints, Observations, Status
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables import words
 from forenote.ingest.tables.entries import REJECTED
@@ -19,6 +19,8 @@ from forenote.ingest.tables.wide import MEASURE
 _RESTART = 3
 """A running total that starts again falls to less than one part in this many."""
 _FEWEST_RISES = 8
+_LATELY = 7
+"""The periods for which a total may stay overstated before it is put right."""
 _YEARLY = 4
 """A year's total is at least this many times an ordinary month."""
 _SMALLEST_YEAR = 20
@@ -54,9 +56,9 @@ def settle_running_totals(table: Observations, cumulative: bool | None, title: S
     measures = [dict(one.labels).get(MEASURE, "") for one in table.series]
     distinct = list(dict.fromkeys(measures))
     if not 1 < len(distinct) <= 20:  # So many columns are series of one measure.
-        found = {"": _runs(table)}
+        found = {"": _any_runs(table)}
     else:
-        found = {measure: _runs(table.select([one == measure for one in measures])) for measure in distinct}
+        found = {measure: _any_runs(table.select([one == measure for one in measures])) for measure in distinct}
     frequency = table.series[0].frequency
     if cumulative:
         if falling := [key for key, runs in found.items() if runs.falls > max(1, 0.4 * runs.rises)]:
@@ -64,21 +66,36 @@ def settle_running_totals(table: Observations, cumulative: bool | None, title: S
             raise InputError(
                 f"{name}: the figures{under} often fall, so they are no running totals. Leave out --cumulative."
             )
+        if _is_sparse(table):
+            coarser = (
+                ""
+                if frequency is Frequency.MONTH
+                else " If they include each month's last day, give --frequency month."
+            )
+            raise InputError(
+                f"{name}: most running totals do not follow one of the {frequency} before, so no {frequency}'s own "
+                f"count is known.{coarser}"
+            )
         return []
     said = any(map(words.RUNNING.within, title))
     growing = [key for key, runs in found.items() if runs.never_fall]
     running = [key for key in growing if found[key].restarting or (said and found[key].rises > 1)]
     if not running:
-        unclear = any(found[key].rises >= _FEWEST_RISES for key in growing) and len(np.unique(table.period)) > 4
-        return [f"The figures never fall, and are read as each {frequency}'s own count (see --cumulative)."] * unclear
+        unclear = [key for key in growing if found[key].rises >= _FEWEST_RISES]
+        if not unclear or len(np.unique(table.period)) <= 4:
+            return []
+        under = f" under {listed(unclear)}" if len(unclear) < len(found) else ""
+        verb = "hardly ever" if any(found[key].falls for key in unclear) else "never"
+        return [f"The figures{under} {verb} fall, and are read as each {frequency}'s own count (see --cumulative)."]
     when = f" that restart each {found[running[0]].each}" if found[running[0]].restarting else ""
     if others := [key for key in found if key not in growing]:
         raise InputError(
             f"{name}: {listed(running)} holds running totals{when}, beside counts of each {frequency}. "
             f'Name the counts with --value "{",".join(others)}".'
         )
+    option, span = ("--cumulative --frequency month", "month") if _is_sparse(table) else ("--cumulative", frequency)
     raise InputError(
-        f"{name}: the figures look like running totals{when}. Give --cumulative to read each {frequency}'s own count "
+        f"{name}: the figures look like running totals{when}. Give {option} to read each {span}'s own count "
         "from them, or --no-cumulative if they are such counts already."
     )
 
@@ -90,17 +107,38 @@ def differences(table: Observations) -> tuple[Observations, list[Reject]]:
     before = np.full(len(table), np.nan)
     before[follows] = np.where(table.status[follows - 1] == Status.PARTIAL, np.nan, table.value[follows - 1])
     value = table.value - np.where(starts, 0, before)
-    falling = np.flatnonzero(value < 0)
-    rejects = [
-        _reject(table, at, f"the running total falls from {before[at]:,.0f} to {table.value[at]:,.0f}")
-        for at in falling.tolist()
-    ]
-    # The lower total may be the wrong one, and the next difference would then look like a surge.
-    after = np.intersect1d(falling + 1, follows)
-    value[after[~starts[after]]] = np.nan
+    unknown, falling, rejects = [], [], []
+    for at in np.flatnonzero(value < 0).tolist():
+        if (jump := _overstated(table, value, at)) is not None:
+            # It is missing and not merely rejected, since that withdraws what an earlier release gave for the period.
+            unknown += [jump, at]
+            reason = f"the running total leaps to {table.value[jump]:,.0f}, and falls back to {table.value[at]:,.0f}"
+            rejects.append(_reject(table, jump, reason))
+            continue
+        falling.append(at)
+        rejects.append(_reject(table, at, f"the running total falls from {before[at]:,.0f} to {table.value[at]:,.0f}"))
+        # The lower total may be the wrong one, and the next difference would then look like a surge.
+        if at + 1 < len(table) and not starts[at + 1] and not np.isnan(before[at + 1]):
+            unknown.append(at + 1)
+    value[unknown] = np.nan
     status = np.where(np.isnan(value) & ~np.isnan(table.value), np.int8(Status.MISSING), table.status)
     value[falling], status[falling] = np.nan, REJECTED
     return replace(table, value=value, status=status), rejects
+
+
+def _overstated(table: Observations, counts: Floats, fall: int) -> int | None:
+    """The leap that this fall takes back, if there was one just before. The higher total is then the wrong one."""
+    first = int(table.bounds[table.row[fall]])
+    start = max(first, fall - _LATELY)
+    if np.isnan(counts[start:fall]).all():
+        return None
+    leap = start + int(np.nanargmax(counts[start:fall]))
+    earlier = counts[max(first, leap - 2 * _LATELY) : leap]
+    usual = float(np.median(earlier[earlier >= 0])) if (earlier >= 0).any() else 0.0
+    excess, taken_back = counts[leap] - usual, usual - counts[fall]
+    # Had the lower total been the slip, the next count would make up for it.
+    made_up = fall + 1 < table.bounds[table.row[fall] + 1] and counts[fall + 1] > counts[leap]
+    return leap if excess / 2 < taken_back < 2 * excess and not made_up else None
 
 
 def without_years(table: Observations, name: str) -> tuple[Observations, list[Reject]]:
@@ -139,6 +177,46 @@ def without_years(table: Observations, name: str) -> tuple[Observations, list[Re
 def _reject(table: Observations, at: int, reason: str) -> Reject:
     series, period = table.series[table.row[at]], int(table.period[at])
     return Reject(f"{series.title}, {periods.label(series.frequency, period)}", reason, period)
+
+
+def _steps(table: Observations) -> tuple[Ints, Ints]:
+    """Each known figure that has an earlier one in its series, and the latest such."""
+    known = np.flatnonzero(~np.isnan(table.value))
+    same = np.diff(table.row[known]) == 0
+    return known[1:][same], known[:-1][same]
+
+
+def _is_sparse(table: Observations) -> bool:
+    """Hardly any figure directly follows another, as in reports that come when they come."""
+    later, earlier = _steps(table)
+    step = periods.ordinal(table.series[0].frequency, table.period)
+    return 4 * int((step[later] - step[earlier] == 1).sum()) < len(later)
+
+
+def _any_runs(table: Observations) -> _Runs:
+    return _sparse_runs(table) if _is_sparse(table) else _runs(table)
+
+
+def _sparse_runs(table: Observations) -> _Runs:
+    """Each figure is set against its series' last report, however long ago. A year may begin in any month."""
+    later, earlier = _steps(table)
+    now, before = table.value[later], table.value[earlier]
+    months = periods.ordinal(Frequency.MONTH, table.period)
+
+    def turns(first_month: int) -> Bools:
+        year = (months - first_month) // 12
+        return np.asarray(year[later] != year[earlier])
+
+    collapses = _RESTART * now < before
+    month = max(range(12), key=lambda month: int(collapses[turns(month)].sum()))
+    turning, starts = turns(month), np.zeros(len(table), bool)
+    starts[later[turning]] = True
+    falls, rises = int((now < before)[~turning].sum()), int((now > before)[~turning].sum())
+    # One collapse, outside January, can be the end of a wave.
+    restarts = len(np.unique((months[later[turning & collapses]] - month) // 12))
+    restarting = 2 * collapses[turning].sum() > turning.sum() and (month == 0 or restarts > 1)
+    each = calendar.month_name[month + 1]
+    return _Runs(later, starts, each, falls, rises, bool(restarting) and rises >= _FEWEST_RISES)
 
 
 def _runs(table: Observations) -> _Runs:

@@ -11,17 +11,19 @@ from numpy.typing import NDArray
 from forenote.core import periods, vocabulary
 from forenote.core.countries import fold
 from forenote.core.errors import InputError
-from forenote.core.periods import Days
+from forenote.core.periods import Days, Frequency
 from forenote.core.vocabulary import Words
 from forenote.ingest.tables import dates, words
 from forenote.ingest.tables.counts import as_text
-from forenote.ingest.tables.dates import Order
+from forenote.ingest.tables.dates import NO_DAY, Order
 from forenote.ingest.tables.grid import CellKind
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.table import Column, Table, combine, determines, first_of_each, listed
-from forenote.ingest.tables.timeline import read_days
+from forenote.ingest.tables.timeline import join_parts, read_days, spacing
 
-_QUALIFIERS = Words.of("no, nr, num, number, of, the, iso, calendar, name, abbv, reporting, reference, epi, fiscal")
+_QUALIFIERS = words.EPIDEMIOLOGICAL - words.WEEK | Words.of(
+    "no, nr, num, number, of, the, iso, calendar, name, abbv, reporting, reference, fiscal"
+)
 _CALENDAR = words.YEAR | words.QUARTER | words.MONTH | words.WEEK | words.DAY | Words.of("weekday, wochentag")
 _STAMP = re.compile(
     r"(\b(as (of|at)|updated?|published|exported|extracted|downloaded|generated|printed|created|released?|source|stand"
@@ -29,6 +31,8 @@ _STAMP = re.compile(
     re.IGNORECASE,
 )
 """What follows such a word, and any whole date, says when a table was made and not what it covers."""
+_MOST = 0.8
+"""The share of dates that must agree for the others to count as slips."""
 _YEAR = re.compile(r"(?<!\d)((?:19[5-9]|20\d)\d)(?!\d)([/–-]\d\d(?!\d))?")
 
 
@@ -57,7 +61,26 @@ def period_columns(table: Table, options: TableOptions, taken: Sequence[Column])
             f"{table.name}: the years are fiscal years, so the calendar year of each month is not known. "
             "Add a column with the calendar month, such as 2024-03, and name it with --date."
         )
+    within_year = [column for column in chosen if not column.mostly_such(dates.is_year)]
+    if len(within_year) == 1 and _numbers_days(within_year[0]):
+        raise InputError(
+            f'{table.name}: "{within_year[0].name}" numbers the days, and does not say from when they are counted. '
+            "Add a column with the month, or write the dates as 2024-03-04."
+        )
     return (year_column(table, chosen, options.year), *chosen) if all(map(_lacks_year, chosen)) else chosen
+
+
+def _numbers_days(column: Column) -> bool:
+    named = words.DAY.within(column.name) and not (words.WEEK | words.MONTH).within(column.name)
+    return named and column.mostly_such(lambda cell: as_text(cell).isdecimal() and len(as_text(cell)) <= 3)
+
+
+def _counts_off(column: Column) -> bool:
+    """1, 2, 3 and so on, as the numbers of weeks or months do and counts of people hardly ever."""
+    numbers = [int(text) for text in column.texts if text.isdecimal() and len(text) < 10]
+    if not column.mostly(CellKind.NUMBER) or len(numbers) < 5 or min(numbers) < 1 or max(numbers) > 53:
+        return False
+    return bool((np.abs(np.diff(numbers)) == 1).mean() >= 0.75)
 
 
 def _lacks_year(column: Column) -> bool:
@@ -111,7 +134,10 @@ def _within_year(columns: Sequence[Column]) -> tuple[Column, ...]:
     """Month and day, or week, or month."""
 
     def numbered(unit: Words) -> Column | None:
-        fitting = (column for column in columns if _names_only(column, unit) and column.mostly(CellKind.NUMBER))
+        fitting = [column for column in columns if _names_only(column, unit) and column.mostly(CellKind.NUMBER)]
+        fitting += [
+            column for column in columns if unit is words.WEEK and unit.within(column.name) and _counts_off(column)
+        ]
         small = (column for column in fitting if not column.mostly_such(dates.is_year))
         return next((column for column in small if not _holds_numbered_periods(column)), None)
 
@@ -136,42 +162,99 @@ def _missing_part(headers: Sequence[Column], columns: Sequence[Column]) -> tuple
 
 
 def _find(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
-    """A whole date is preferred to parts that only repeat it, and a report's date comes last."""
+    """The finest date is preferred to columns that only restate it, and a row's or a report's own date comes last."""
     whole = [column for column in columns if holds_periods(column) or _holds_numbered_periods(column)]
+    year, rest = _year(columns), _within_year(columns)
+    parts = (year, *rest) if year and rest else ()
+    meant = [column for column in whole if not words.RECORDED.within(column.name)]
+    # `Created` can be all that dates a daily form, with columns for its year and month beside it.
+    if meant or (parts and not (whole and _restate(parts, whole[0]))):
+        whole = meant
     whole.sort(
         key=lambda column: (
             words.REPORT.within(column.name),
-            not holds_periods(column),
             -len(column.cells),
+            not holds_periods(column),
             words.END.within(column.name),
         )
     )
-    year, rest = _year(columns), _within_year(columns)
-    parts = (year, *rest) if year and rest else ()
-    if parts and not (whole and all(determines(whole[:1], part) for part in parts)):
+    if parts and not (whole and all(determines(whole[:1], part) for part in parts) and _restate(parts, whole[0])):
         chosen: tuple[Column, ...] = parts
     elif whole:
         chosen = (whole[0],)
     elif rest:
         return rest
-    elif unfit := [*filter(None, [year]), *(column for column in columns if words.TIME.are(column.name))]:
-        return (unfit[0],)  # The timeline says what it lacks.
+    elif year and (numbered := next(filter(_counts_off, columns), None)) and not _numbers_days(numbered):
+        raise InputError(
+            f'{table.name}: "{numbered.name}" may number the weeks or the months of "{year.name}". If so, give '
+            f'--date "{year.name},{numbered.name}" with --frequency week or --frequency month.'
+        )
+    elif unfit := [
+        *filter(_numbers_days, (column for column in columns if _names_only(column, words.DAY | words.YEAR))),
+        *filter(None, [year]),
+        *(column for column in columns if words.TIME.are(column.name)),
+    ]:
+        return (unfit[0],)  # A later step says what it lacks.
     else:
         raise InputError(
             f"{table.name}: no column holds periods such as 2024-03-04, 2024-W10 or March 2024. "
             f"Name the column with --date. The columns are {listed(column.name for column in table.columns)}."
         )
+    if others := [column for column in whole if column not in chosen]:
+        _refuse_rival_dates(table, chosen, others)
+    return chosen
+
+
+def _refuse_rival_dates(table: Table, chosen: Sequence[Column], others: Sequence[Column]) -> None:
+    """A date that differs in every row determines any other, so the two must also agree as dates."""
     # Footnotes and totals have no period, and must not count against a second column that only repeats it.
     dated = ~chosen[0].has(CellKind.BLANK, CellKind.TEXT)
-    given = [column.take(dated) for column in chosen] if len(whole) + bool(parts) > 1 else []
-    for other in whole:
-        if other not in chosen and not determines(given, other.take(dated)):
+    given = [column.take(dated) for column in chosen]
+    for other in (column.take(dated) for column in others):
+        if determines(given, other):
+            agree = words.REPORT.within(other.name) or _restate([other], join_parts(given))
+        else:  # A week that spans two months has a row in each.
+            agree = words.MONTH.within(other.name) and _restate([other], join_parts(given))
+        if not agree:
             own = ",".join(column.name for column in chosen)
-            raise InputError(
-                f'{table.name}: both "{own}" and "{other.name}" hold dates. Name the period with --date "{own}". '
-                f'If the file stacks reports and the latest should win, add --published "{other.name}".'
+            stacked = (words.REPORT | words.VERSION).within(other.name)
+            remedy = (
+                f'. If the file stacks reports and the latest should win, add --published "{other.name}".'
+                if stacked
+                else f' or --date "{other.name}". If one of them dates stacked reports, name it with --published.'
             )
-    return chosen
+            raise InputError(
+                f'{table.name}: both "{own}" and "{other.name}" hold dates. Name the period with --date "{own}"{remedy}'
+            )
+
+
+def _restate(parts: Sequence[Column], period: Column) -> bool:
+    """They name the period's own week or month, or a day that keeps in step with it, such as its last."""
+    if any(words.FISCAL.within(part.name) for part in parts):
+        return True
+    other = join_parts(parts)
+    pairs = first_of_each(*combine([period.codes, other.codes], len(period.codes)))
+    sample = pairs[:: max(1, len(pairs) // 2000)]
+    period, other = period.take(sample), other.take(sample)
+    found = [_keeps_step(period, other, order) for order in ("dmy", "mdy", "ymd")]
+    return any(found) or all(agree is None for agree in found)
+
+
+def _keeps_step(period: Column, other: Column, order: Order) -> bool | None:
+    """None if no row has both dates in this order of day and month."""
+    day, (other_day, written, _) = read_days(period, order, "")[0][period.codes], read_days(other, order, "")
+    dated = (day != NO_DAY) & (other_day[other.codes] != NO_DAY)
+    if not dated.any():
+        return None
+    apart = (day - other_day[other.codes])[dated]
+    distinct = np.unique(other_day[other_day != NO_DAY])
+    span = next(cell.span for cell in written if cell)
+    if span is not Frequency.DAY:  # A week may be counted in the month of its first day or its last.
+        return bool(((apart > -7) & (apart < span.days + 7)).mean() >= _MOST)
+    if len(distinct) == 1 or (apart == np.median(apart)).mean() >= _MOST:
+        return True
+    regular = spacing(distinct) in (Frequency.WEEK, Frequency.MONTH)
+    return regular and bool((np.abs(apart) < np.median(np.diff(distinct)) + 7).mean() >= _MOST)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from babel import Locale
 
 from forenote.core import periods
 from forenote.core.countries import LANGUAGES, fold
+from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
 from forenote.ingest.tables import words
 from forenote.ingest.tables.counts import Cell, as_text
@@ -25,10 +26,17 @@ SERIALS = range(29_221, 73_051)
 """A spreadsheet's numbers for the days of 1980 to 2099."""
 
 _FOOTNOTE = re.compile(r" ?([*†]+|[(\[](p|r|e|provisional|note \d+|\d|\d dag(?:en)?)[)\]])$", re.IGNORECASE)
-_CLOCK = re.compile(r"(,? |T)\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)?$", re.IGNORECASE)
+_CLOCK = re.compile(
+    r"(?:,? |T)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?(?: ?(?P<half>[AP])M)? ?"
+    r"(?P<zone>Z|UTC|GMT|(?P<sign>[-+])(?P<hours>\d\d)(?::?(?P<minutes>\d\d))?)?$",
+    re.IGNORECASE,
+)
 _RANGE = re.compile(r" (?:-|–|to|bis|au|al) |–|(?<=\d{4}-\d\d-\d\d)/")
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
 _WEEK_WORDS = words.WEEK.phrases | {"w", "cw", "s", "sem", "v", "u", "sm", "kalw"}
+WEEKDAYS = {"monday": 0, "sunday": 6}
+_WEEKS_FROM = {"wedw": 2, "thuw": 3, "satw": 5, "sunw": 6}
+"""DHIS2 writes `2024SunW1` for a week that starts on Sunday."""
 _MONTH_WORDS = words.MONTH.phrases | {"m", "mm"}
 _LONGER_CODE = re.compile(
     r"(\d{4} ?)?((q|t|h|k|hj|kv|quarter|quartal|trimestre|kwartaal) ?0?[1-4]|jj00|[1-4] ?(e|er|st|nd|rd|th)? "
@@ -43,6 +51,17 @@ _FILLERS = frozenset(("st", "nd", "rd", "th", "er", "de", "del", "of", "r", "du"
 _ALSO = {"en": {"sept": 9}, "de": {"mrz": 3, "maerz": 3, "janner": 1}, "fr": {"fev": 2}, "es": {"sep": 9}}
 
 
+class TooFewDates(InputError):
+    """More dates may settle what these leave open."""
+
+
+class Clock(NamedTuple):
+    seconds: int
+    """Since midnight."""
+    offset: int | None
+    """Seconds ahead of UTC, or None where no zone is written."""
+
+
 @dataclass(frozen=True)
 class Written:
     """A period's parts as a cell gives them. They need not make a real date."""
@@ -54,6 +73,8 @@ class Written:
     orders: tuple[Order, ...] = ()
     covers: Frequency | None = None
     """Of a range of days that is one week or one month long."""
+    weekday: int | None = None
+    """Of a numbered week: the day that it starts on, from 0 for Monday, if that is known."""
 
     def first_day(self, order: Order = "dmy", language: str = "en") -> int | None:
         """The period it starts on, or None if there is no such date."""
@@ -66,11 +87,35 @@ class Written:
             year += 2000 if year < 70 else 1900
         if year not in YEARS or (self.orders and order not in self.orders):
             return None
+        if self.span is Frequency.WEEK:
+            start = first_week(year, self.weekday or 0) + 7 * (month - 1)
+            return start if month > 0 and start < first_week(year + 1, self.weekday or 0) else None
         try:
-            found = date.fromisocalendar(year, month, 1) if self.span is Frequency.WEEK else date(year, month, day)
+            return periods.from_date(date(year, month, day))
         except ValueError:
             return None
-        return periods.from_date(found)
+
+
+def first_week(year: int, weekday: int) -> int:
+    """Week 1 holds 4 January, both by ISO 8601 and in the epidemiological calendar, whose weeks start on Sunday."""
+    fourth = date(year, 1, 4)
+    return periods.from_date(fourth) - (fourth.weekday() - weekday) % 7
+
+
+def clock(cell: Cell) -> Clock | None:
+    """The time of day of a cell that is meant as a date."""
+    text = as_text(cell)
+    if text.replace(".", "", 1).isdecimal():
+        number = float(text)
+        if int(number) in SERIALS:
+            return Clock(round(number % 1 * 1440) * 60, None)
+        return Clock(int(number) % 86_400, 0) if number > 3e8 else None
+    found = _CLOCK.search(text) if ":" in text else None
+    if found is None:
+        return None
+    hour = int(found["hour"]) % 12 + 12 * (found["half"] in "pP") if found["half"] else int(found["hour"])
+    offset = (-60 if found["sign"] == "-" else 60) * (60 * int(found["hours"] or 0) + int(found["minutes"] or 0))
+    return Clock(3600 * hour + 60 * int(found["minute"]) + int(found["second"] or 0), offset if found["zone"] else None)
 
 
 def parse_period(cell: Cell, order: Order = "dmy") -> tuple[int, Frequency] | None:
@@ -98,6 +143,9 @@ def written(cell: Cell, weeks: bool = False) -> Written | None:
         return None
     if not names:
         return _in_digits(text, numbers, weeks) if tokens[0].isdecimal() else None
+    if len(names) == 1 and names[0] in _WEEKS_FROM:
+        week = _year_and_number(numbers, Frequency.WEEK)
+        return week and replace(week, weekday=_WEEKS_FROM[names[0]])
     if len(names) == 1 and (names[0] in _WEEK_WORDS or names[0] in _MONTH_WORDS):
         return _year_and_number(
             _unpacked(names[0], numbers), Frequency.WEEK if names[0] in _WEEK_WORDS else Frequency.MONTH

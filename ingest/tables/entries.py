@@ -1,6 +1,6 @@
 """A table's figures as arrays, before they are known to be one for each series and period."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -13,13 +13,17 @@ from forenote.ingest.tables.counts import FLAGS, Count, Thousands, parse_count, 
 from forenote.ingest.tables.grid import Codes
 from forenote.ingest.tables.table import Column
 
+SMALL_CELL = 5
+NEGLIGIBLE = 0.02
+"""A sum is whole if its withheld cells and the parts that it lacks would add no more than this share."""
+
 REJECTED = -1
 """The status of a cell that was rejected. It holds its place, so that no zero is filled in there, until the end."""
 
 BLANK = "blank"
 """The flag of an empty cell or a dash, until it is settled whether that means zero."""
 
-_REMARKS = FLAGS | {text: text for text in (*FLAGS.values(), "preliminary")}
+_REMARKS = FLAGS | {text: text for text in (*FLAGS.values(), "preliminary")} | {"approximately": "estimated"}
 _BLANKS = frozenset(("", *"-\u2010\u2011\u2012\u2013\u2014\u2015\u2212"))
 _STATUSES = {"partial": Status.PARTIAL, "incomplete": Status.PARTIAL, "implied": Status.IMPLIED}
 
@@ -61,7 +65,12 @@ class Entries:
 
 
 def read_counts(
-    column: Column, remarks: Sequence[Column], wanted: Codes, thousands: Thousands, whole_only: bool
+    column: Column,
+    remarks: Sequence[Column],
+    wanted: Codes,
+    thousands: Thousands,
+    whole_only: bool,
+    withheld_marks: Collection[str],
 ) -> tuple[Floats, NDArray[np.int8], NDArray[np.object_], dict[int, str]]:
     """The value, status and flag of the `wanted` entries, and for each distinct cell that was rejected, why.
 
@@ -70,7 +79,7 @@ def read_counts(
     counts, problems = [], {}
     for at, cell in enumerate(column.cells):
         try:
-            counts.append(parse_count(cell, thousands))
+            counts.append(Count(np.nan, Status.WITHHELD) if cell in withheld_marks else parse_count(cell, thousands))
         except ValueError as error:
             problems[at] = str(error)
             counts.append(Count(np.nan, Status.MISSING))
@@ -85,7 +94,11 @@ def read_counts(
             problems |= {at: f"{quoted(column.cells[at])} {reason}" for at in np.flatnonzero(fraction).tolist()}
     value[list(problems)], status[list(problems)] = np.nan, REJECTED
     flag = np.array(
-        [BLANK if cell in _BLANKS else one.flag for cell, one in zip(column.cells, counts, strict=True)], object
+        [
+            BLANK if cell in _BLANKS and cell not in withheld_marks else count.flag
+            for cell, count in zip(column.cells, counts, strict=True)
+        ],
+        object,
     )
     codes = column.codes[wanted]
     value, status, flag = value[codes], status[codes], flag[codes]
@@ -122,6 +135,34 @@ def settle_repeats(entries: Entries) -> tuple[Entries, Entries, int]:
     settled = entries.take(chosen)
     settled.value[group[disagree]], settled.status[group[disagree]] = np.nan, REJECTED
     return settled, entries.take(disagree), agreeing
+
+
+def sum_repeats(entries: Entries, blank_is_zero: bool) -> Entries:
+    """One entry for each series, period and report: the sum of its rows, which is partial if it lacks one."""
+    entries.sort()
+    begins = _begins(entries.series, entries.period, entries.report)
+    group, summed = np.cumsum(begins) - 1, entries.take(begins)
+
+    def rows(which: Bools) -> Ints:
+        return np.bincount(group[which], minlength=len(summed.value))
+
+    value = np.bincount(group, np.nan_to_num(entries.value))
+    counted, withheld = rows(~np.isnan(entries.value)) > 0, rows(entries.status == Status.WITHHELD)
+    missing = (entries.status == Status.MISSING) & ~(blank_is_zero & (entries.flag == BLANK))
+    rejected = entries.status == REJECTED
+    lacking = rows(missing | rejected | (entries.status == Status.PARTIAL)) > 0
+    lacking |= withheld * SMALL_CELL > NEGLIGIBLE * value
+    summed.value[:] = np.where(counted, value, np.nan)
+    summed.status[:] = np.select(
+        [counted & lacking, rows(entries.status == Status.OK) > 0, counted, rows(rejected) > 0, withheld > 0],
+        [Status.PARTIAL, Status.OK, Status.IMPLIED, REJECTED, Status.WITHHELD],
+        Status.MISSING,
+    )
+    summed.flag[:] = np.where(rows(entries.flag != BLANK) == 0, BLANK, "")
+    summed.flag[counted & (withheld > 0)] = "leaves out withheld cells"
+    flagged = (entries.flag != "") & (entries.flag != BLANK)
+    summed.flag[group[flagged]] = entries.flag[flagged]
+    return summed
 
 
 def latest(entries: Entries) -> Entries:

@@ -102,6 +102,12 @@ def _load_text(data: bytes, name: str, encoding: str | None) -> CellGrid:
     if re.match(r'\s*(<[!?a-zA-Z]|\{\s*"|\[\s*[{\[])', head):
         raise InputError(f"{name}: this is a web page, XML or JSON, not a table. Save the table as CSV or xlsx.")
 
+    if re.match(r"\s*[A-Z][A-Z-]+=", head) and re.search(r"^(STUB|HEADING|MATRIX)(\[[\w-]+\])?=", head, re.MULTILINE):
+        raise InputError(
+            f"{name}: this is a PX file (PC-Axis), which Forenote does not read. Export the table as CSV or xlsx "
+            "instead: PxWeb offers both where you save the result, and PX-Win converts a file that you already have."
+        )
+
     separator = _separator(head)
     limits.check_cells(content.count(separator.encode()), name)
     grid = _cut_into_cells(content, separator, name)

@@ -21,8 +21,14 @@ def long_table(sheet: InputSheet) -> Table:
     figures = np.concatenate([dated, numeric])
     start = _first_data_row(sheet, dated, numeric)
     header = _header_row(sheet, start, figures)
-    rows = sheet.filled[sheet.filled >= start] if header is None else sheet.without_repeats(sheet.below(header), header)
-    names = [""] * sheet.kinds.shape[1] if header is None else _names(sheet, header, start, figures)
+    described = _header_above_descriptions(sheet, header, start, dated, numeric)
+    if described is not None:
+        header, names = described, sheet.texts(described)
+        rows = sheet.without_repeats(sheet.below(start - 1), header)
+    elif header is not None:
+        names, rows = _names(sheet, header, start, figures), sheet.without_repeats(sheet.below(header), header)
+    else:
+        names, rows = [""] * sheet.kinds.shape[1], sheet.below(start - 1)
 
     holds_data = sheet.has(rows, figures, CellKind.NUMBER, *DATED)
     rows, skipped = rows[holds_data], rows[~holds_data]
@@ -39,6 +45,8 @@ def long_table(sheet: InputSheet) -> Table:
         notes.append("There is no header, so the columns are named by their letters.")
     elif header != sheet.filled[0]:
         notes.append(f"The header is row {header + 1}.")
+    if described is not None:
+        notes.append(f"Rows {described + 2} to {start} describe the columns, and are skipped.")
     if len(skipped):
         notes.append(f"Skipped {plural(len(skipped), 'row')} with neither a period nor a figure.")
     return Table(
@@ -101,6 +109,25 @@ def _header_row(sheet: InputSheet, start: int, figures: Ints) -> int | None:
         and (merit(row)[0] > 1 or sheet.grid.codes[row, figures[-1]])
     ]
     return max(candidates, key=merit, default=None)
+
+
+def _header_above_descriptions(
+    sheet: InputSheet, header: int | None, start: int, dated: Ints, numeric: Ints
+) -> int | None:
+    """The row that names the counts, where rows such as `Unit` and `Series start` stand between it and the figures."""
+    if len(dated) != 1 or not len(numeric):
+        return None
+    top = start - 1
+    while top > 0 and sheet.kinds[top, dated[0]] == CellKind.TEXT and sheet.grid.codes[top - 1, numeric].all():
+        if words.TIME.are(sheet.texts(top)[dated[0]]):
+            break
+        top -= 1
+    if top < 0 or start - top < 3 or (sheet.kinds[top, numeric] != CellKind.TEXT).any():
+        return None
+    texts = sheet.texts(top)
+    distinct = len({texts[at] for at in numeric.tolist()}) == len(numeric)
+    below_it = header is None or header >= top
+    return top if distinct and below_it and (not texts[dated[0]] or words.TIME.are(texts[dated[0]])) else None
 
 
 def _names(sheet: InputSheet, header: int, start: int, figures: Ints) -> list[str]:

@@ -1,8 +1,9 @@
 """What a user can say about a table that does not speak for itself."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from forenote.core.periods import Frequency
 from forenote.core.settings import Settings
@@ -32,6 +33,10 @@ class TableOptions(Settings):
     """What it means when a series has no row for a period."""
     blank: Literal["zero", "missing"] | None = None
     """What an empty cell or a dash means."""
+    repeats: Literal["sum"] | None = None
+    """Rows with the same period and labels are added up."""
+    count_rows: bool = False
+    """Each row is one case. Rows are counted by `date` and `by`, and no other column is read."""
     year: int | None = Field(None, ge=1950, le=2099)
     """Of periods that are written without one."""
     cumulative: bool | None = None
@@ -42,6 +47,10 @@ class TableOptions(Settings):
     frequency: Frequency | None = None
     week_dates: Literal["start", "end"] | None = None
     """Whether a week's date is its first or its last day, where the header does not say."""
+    week_start: Literal["monday", "sunday"] | None = None
+    """The first day of weeks that are given by their number, or added up from days."""
+    time_zone: str | None = None
+    """The zone whose days are meant, where dates have a time of day."""
     published: Columns = ()
     """In a file that stacks several reports: the column with each report's date, then any that tell reports
     of one day apart."""
@@ -56,6 +65,26 @@ class TableOptions(Settings):
         except (LookupError, ValueError):
             raise ValueError("not a known encoding, such as cp1250, cp1253 or utf-16") from None
         return name
+
+    @field_validator("time_zone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        try:
+            ZoneInfo(name or "UTC")
+        except (LookupError, ValueError, OSError):
+            raise ValueError("not a known time zone, such as Europe/Rome or UTC") from None
+        return name
+
+    @model_validator(mode="after")
+    def _cases_are_named(self) -> Self:
+        if self.count_rows and (not self.date or self.by is None):
+            raise ValueError(
+                "--count-rows reads only the columns that you name. Give the date with --date, and the labels with "
+                '--by, or --by "" for none'
+            )
+        if self.count_rows and (self.value or self.cumulative or self.published):
+            raise ValueError("--count-rows counts each row as one, so leave out --value, --cumulative and --published")
+        return self
 
     def table_options(self) -> "TableOptions":
         """The table options alone, out of settings that extend them."""

@@ -16,9 +16,10 @@ from forenote.ingest.tables import limits
 from forenote.ingest.tables.counts import Thousands, as_text, thousands_mark
 from forenote.ingest.tables.date_columns import Reports, holds_periods, period_columns, read_reports, report_columns
 from forenote.ingest.tables.dates import NO_DAY
-from forenote.ingest.tables.entries import Entries, read_counts, settle_repeats
+from forenote.ingest.tables.entries import Entries, read_counts, settle_repeats, sum_repeats
 from forenote.ingest.tables.grid import CellKind, Codes
 from forenote.ingest.tables.labels import merge_spellings
+from forenote.ingest.tables.legend import withheld_marks
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.roles import Roles, assign_roles
 from forenote.ingest.tables.table import Column, Table, combine, first_of_each, listed, plural
@@ -65,6 +66,8 @@ class Parsed:
     """Each with its entry of the table."""
     notes: list[str]
     understood: Understood
+    unfinished: tuple[int, ...]
+    """Periods that are added up from only some of their days."""
 
     def rejects(self, report: int | None = None) -> tuple[Reject, ...]:
         own = (reject for entry, reject in self.rejected if report is None or self.reports.number[entry] == report)
@@ -121,7 +124,8 @@ def parse_table(
     )
     if thousands != "none" and not options.thousands:
         notes.append(f'"{thousands}" stands between thousands.')
-    read = _read_counts(roles, source, usable, thousands, options.thousands is None, problems)
+    marks = _explained_marks(table, roles, notes)
+    read = _read_counts(roles, source, usable, thousands, options.thousands is None, marks, problems)
     sources = np.tile(source, len(roles.counts))
     entries = Entries(position, period[sources], reports.number[sources], *read, sources)
     del read
@@ -129,22 +133,28 @@ def parse_table(
         unfinished = periods.shift(timeline.frequency, entries.period, 1) > reports.day[sources]
         entries.status[unfinished & (entries.status == Status.OK)] = Status.PARTIAL
 
+    if options.repeats:
+        entries = sum_repeats(entries, options.blank == "zero")
+        if len(entries.value) < len(sources) and not options.count_rows:
+            notes.append(f"{len(sources):,} figures were added up to {len(entries.value):,}, by period and labels.")
     entries, disagreeing, agreeing = settle_repeats(entries)
     if len(disagreeing.series) > max(3, min(10, len(sources) // 2 - 1), _TOLERATED * len(sources)):
         raise _repeating(table, disagreeing, roles)
     problems += _disagreements(table, disagreeing, timeline.frequency)
     if agreeing:
-        notes.append(f"{plural(agreeing, 'figure')} repeated another for the same period, and counted once.")
+        notes.append(
+            f"{plural(agreeing, 'figure')} repeated another for the same period, and counted once (see --repeats)."
+        )
+    elif len(disagreeing.series):
+        notes.append("If rows with the same period and labels are to be added up, give --repeats sum.")
     if len(problems) > max(10, _TOLERATED * len(table.rows) * len(roles.counts)) or (
         np.isnan(entries.value).all() and not earlier
     ):
         raise _unusable(table, problems, roles)
     kept = None if roles.kept == roles.labels else (*(column.name for column in roles.kept), _measure(roles))
-    settled = {
+    settled = timeline.settled | {
         "date": tuple(part.name for part in parts if part in table.columns),
         "value": given.value,
-        "frequency": timeline.frequency,
-        "date_order": options.date_order or timeline.order,
     }
     understood = Understood(
         options.model_copy(update=settled),
@@ -152,7 +162,7 @@ def parse_table(
         frozenset(column.name for column in roles.counts) | (earlier.counts if earlier else set()),
         tuple(column.name for column in roles.labels),
         None if thousands == "none" else thousands,
-        plain=not table.figures and not table.notes,
+        plain=not table.figures and not table.notes and not table.legend,
         last=int(entries.period.max()),
     )
     rejected = [
@@ -160,7 +170,7 @@ def parse_table(
         for entry, reason in sorted(problems + early)
         for day in [int(max(period[entry], timeline.unbegun[when.codes[entry]]))]
     ]
-    return Parsed(table, series, kept, entries, reports, rejected, notes, understood)
+    return Parsed(table, series, kept, entries, reports, rejected, notes, understood, timeline.unfinished)
 
 
 def _within_their_reports(
@@ -177,13 +187,33 @@ def _within_their_reports(
     return np.flatnonzero(usable).astype(np.int32)
 
 
+def _explained_marks(table: Table, roles: Roles, notes: list[str]) -> list[str]:
+    """The marks among the counts that, by the table's own legend, stand for a withheld count."""
+    if not table.legend:
+        return []
+    cells = {
+        column.texts[at] for column in roles.counts for at in np.flatnonzero(column.kinds != CellKind.NUMBER).tolist()
+    }
+    marks = withheld_marks(table.legend, sorted(cells))
+    if marks:
+        named = " and ".join(f'"{mark}"' if mark else "a blank" for mark in marks)
+        notes.append(f"Read {named} as withheld, as a note beside the table says.")
+    return marks
+
+
 def _read_counts(
-    roles: Roles, source: Codes, usable: Bools, thousands: Thousands, whole_only: bool, problems: list[Problem]
+    roles: Roles,
+    source: Codes,
+    usable: Bools,
+    thousands: Thousands,
+    whole_only: bool,
+    withheld: Sequence[str],
+    problems: list[Problem],
 ) -> tuple[Floats, NDArray[np.int8], NDArray[np.object_]]:
     """Value, status and flag of the `source` entries, one count column after the other. Names any bad `usable` cell."""
     figures = []
     for column in roles.counts:
-        value, status, flag, faults = read_counts(column, roles.remarks, source, thousands, whole_only)
+        value, status, flag, faults = read_counts(column, roles.remarks, source, thousands, whole_only, withheld)
         under = f' under "{column.name}"' if len(roles.counts) > 1 else ""
         bad = np.flatnonzero(usable & np.isin(column.codes, list(faults)))
         problems += [(entry, faults[column.codes[entry]] + under) for entry in bad.tolist()]
@@ -196,6 +226,11 @@ def _read_counts(
 def _with_stated(table: Table, options: TableOptions) -> tuple[TableOptions, tuple[str, ...] | None]:
     """What a table says of itself, and its labels if it is the output of `forenote read`."""
     names = tuple(column.name for column in table.columns)
+    if options.count_rows:
+        counting = {"repeats": "sum", "cumulative": False}
+        return options.model_copy(update=counting), tuple(
+            column.name for column in table.named(options.by or (), "--by")
+        )
     stated = [column.texts for column in table.columns if column.name.casefold() == "frequency"]
     said: dict[str, object] = {}
     if stated and len(stated[0]) == 1 and stated[0][0] in tuple(Frequency):
@@ -306,17 +341,18 @@ def _disagreements(table: Table, entries: Entries, frequency: Frequency) -> list
 
 
 def _repeating(table: Table, entries: Entries, roles: Roles) -> InputError:
-    stamps = [column.name for column in roles.unused if holds_periods(column)]
-    if stamps:
-        remedy = f'If the file stacks reports and the latest should win, give --published "{stamps[0]}".'
-    elif roles.unused or len(roles.counts) > 1:
-        remedy = "If a column tells them apart, name it with --by, and the counts with --value."
-    else:
-        remedy = "Add the column that tells them apart, or add them up to one figure a period."
+    """A remedy is named only if it would tell the rows apart."""
+    keys, size = (entries.series, entries.period - entries.period.min(), entries.report), len(entries.series)
+    telling = [column for column in roles.unused if combine([*keys, column.codes[entries.source]], size)[1] == size]
+    remedy = "If they are to be added up, give --repeats sum."
+    if stamps := [column.name for column in telling if holds_periods(column)]:
+        remedy += f' If the file stacks reports and the latest should win, give --published "{stamps[0]}".'
+    elif telling or len(roles.counts) > 1:
+        remedy += " If a column tells them apart, name it with --by, and the counts with --value."
     return InputError(
-        f"{table.name}: {len(entries.series):,} figures share their period and labels with a different one, as in "
+        f"{table.name}: {size:,} figures share their period and labels with a different one, as in "
         f"{table.where(entries.source[0])} and {table.where(entries.source[1])}. {remedy} "
-        "Forenote takes aggregate counts, not a row for each person or event."
+        "Forenote takes aggregate counts only: if each row is one person or case, give --count-rows."
     )
 
 

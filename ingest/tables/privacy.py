@@ -65,6 +65,27 @@ def refuse_individual_rows(table: Table, counts: Sequence[Column], texts: Sequen
         raise _refusal(table.name, "every count is 1")
 
 
+def refuse_personal_labels(when: Sequence[Column], labels: Sequence[Column], name: str) -> None:
+    """Where rows are counted, these columns are all that is kept, so none of them may point to a person."""
+    for column in (*when, *labels):
+        named = _NAME_OR_BIRTH.within(column.name) and not vocabulary.ORIGIN.within(column.name)
+        personal = named or _REFERENCE.within(column.name)
+        if column in labels and not personal and not holds_countries(column):
+            filled = len(column.codes) - column.count(CellKind.BLANK)
+            # Few rows may all differ in their office or age, but not many.
+            fewest = 50 if words.LABEL.are(column.name) else 10
+            personal = (
+                _NAME.are(column.name)
+                or len(column.cells) >= max(fewest, 0.8 * filled)
+                or column.mostly_such(lambda cell: _EMAIL.fullmatch(as_text(cell)) or len(as_text(cell)) > 100)
+            ) and not vocabulary.AGE.are(column.name)
+        if personal:
+            raise InputError(
+                f'{name}: "{column.name}" looks as if it tells persons apart, and Forenote keeps aggregate counts '
+                "only. Name coarser columns with --date and --by, such as the day of registration and the nationality."
+            )
+
+
 def _is_personal(header: str, beneath: Sequence[Cell]) -> bool:
     if len(header) > 40:
         return False
@@ -81,6 +102,6 @@ def _is_personal(header: str, beneath: Sequence[Cell]) -> bool:
 def _refusal(name: str, why: str) -> InputError:
     return InputError(
         f"{name}: looks like one row a person: {why}. Forenote takes aggregate counts only. "
-        "Count the rows by period and group first, as a pivot table does, and give it that table. "
+        "To count the rows and keep nothing else of them, give --count-rows, with --date and --by. "
         "If it is not about persons, rename or delete that column."
     )

@@ -7,16 +7,19 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.errors import InputError
+from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series, Status
 from forenote.ingest.reading import Reading
-from forenote.ingest.tables import accumulated, limits, privacy
+from forenote.ingest.tables import accumulated, dates, limits, privacy, words
 from forenote.ingest.tables.absent import place_columns, settle_absent, settle_blanks
+from forenote.ingest.tables.cases import case_table
 from forenote.ingest.tables.date_columns import holds_periods, period_columns
 from forenote.ingest.tables.entries import REJECTED, latest
-from forenote.ingest.tables.grid import CellGrid, CellKind
+from forenote.ingest.tables.grid import DATED, CellGrid, CellKind
 from forenote.ingest.tables.incomplete import mark_incomplete_totals
 from forenote.ingest.tables.labels import describe
 from forenote.ingest.tables.layout import InputSheet, without_tags
+from forenote.ingest.tables.legend import withholding_notes
 from forenote.ingest.tables.long import long_table, plain_table
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.parsed import PRINTED, Parsed, parse_table
@@ -24,27 +27,39 @@ from forenote.ingest.tables.table import Table, listed, plural
 from forenote.ingest.tables.totals import Label, blank_totals, find_totals, named_totals, sum_over
 from forenote.ingest.tables.wide import MEASURE, wide_table
 
+_FEW_DATES = 12
+"""A sheet of indices may be called `Index` too, but has more dates than a list of contents."""
 
-def find_table(grids: Sequence[CellGrid], name: str) -> Table:
-    """The table of the one sheet that has any, passing over covers and notes."""
+
+def find_table(grids: Sequence[CellGrid], name: str, options: TableOptions) -> Table:
+    """The table of the one sheet that has any, passing over covers, indexes and notes."""
+    if options.count_rows:
+        return case_table(grids, name, options)
     if len(grids) == 1:
         return _table_on(grids[0], name)
-    found: dict[str, Table] = {}
-    failures: dict[int, InputError] = {}
+    found: dict[CellGrid, Table] = {}
+    failures: dict[CellGrid, InputError] = {}
     for grid in grids:
         try:
-            found[grid.sheet] = _table_on(grid, name)
+            found[grid] = _table_on(grid, name)
         except InputError as error:
-            failures[int(np.count_nonzero(grid.codes))] = error
-    dated = {sheet: table for sheet, table in found.items() if _has_periods(table)} or found
+            failures[grid] = error
+    dated = {grid: table for grid, table in found.items() if _has_periods(table)} or found
+    dated = {grid: table for grid, table in dated.items() if not _is_index(grid, table)}
     # A cover's `Published, 2024-03-05` over `Table, 1` has the shape of a very small table.
-    dated = {sheet: table for sheet, table in dated.items() if len(table.rows) > 2} or dated
-    if len(dated) > 1:
-        raise InputError(f"{name}: several sheets hold tables. Give --sheet with one of {listed(dated)}.")
+    dated = {grid: table for grid, table in dated.items() if len(table.rows) > 2} or dated
+    if len(dated) > 1 or not (dated or failures):
+        sheets = listed(grid.sheet for grid in dated or found)
+        raise InputError(f"{name}: several sheets hold tables. Give --sheet with one of {sheets}.")
     if not dated:
-        raise failures[max(failures)]
-    sheet, table = dated.popitem()
-    return replace(table, notes=(f'Of {len(grids)} sheets, "{sheet}" holds the table.', *table.notes))
+        raise failures[max(failures, key=lambda grid: np.count_nonzero(grid.codes))]
+    chosen, table = dated.popitem()
+    # The counts may be on a sheet that could not be read, and the table that could may be a mere summary.
+    if failures and _numbers_on(fullest := max(failures, key=_numbers_on)) > _numbers_on(chosen):
+        raise InputError(f'{failures[fullest]} To read the smaller table instead, give --sheet "{chosen.sheet}".')
+    legend = (note for grid in grids if grid is not chosen for note in withholding_notes(grid))
+    notes = (f'Of {len(grids)} sheets, "{chosen.sheet}" holds the table.', *table.notes)
+    return replace(table, notes=notes, legend=(*table.legend, *legend))
 
 
 def read_table(
@@ -88,7 +103,26 @@ def _table_on(grid: CellGrid, name: str) -> Table:
     if tuple(sheet.texts(0)[-len(PRINTED) :]) == PRINTED and len(sheet.filled) > 1:
         return plain_table(grid, sheet.name)
     table = wide_table(sheet) or long_table(sheet)
-    return replace(table, notes=(*grid.notes, *table.notes))
+    return replace(table, notes=(*grid.notes, *table.notes), legend=withholding_notes(grid, table.rows))
+
+
+def _numbers_on(grid: CellGrid) -> int:
+    """In rows with a period, or under one: a list of codes or a register of persons is no table of counts."""
+    kinds = grid.kinds[grid.codes]
+    dated = np.isin(kinds, DATED)
+    return int(((kinds == CellKind.NUMBER) & (dated.any(axis=0) | dated.any(axis=1, keepdims=True))).sum())
+
+
+def _is_index(grid: CellGrid, table: Table) -> bool:
+    """It lists a workbook's series or tables, with the months or years that each of them spans."""
+    stamps = [column for column in table.columns if holds_periods(column)]
+    if words.CONTENTS.are(grid.sheet) and not table.figures and all(len(own.cells) < _FEW_DATES for own in stamps):
+        return True
+    if table.figures or len(stamps) < 2 or not any(words.END.within(column.name) for column in stamps):
+        return False
+    ends = [[dates.parse_period(column.cells[code]) for code in column.codes[:50].tolist()] for column in stamps[:2]]
+    spans = [abs(last[0] - first[0]) for first, last in zip(*ends, strict=True) if first and last]
+    return bool(spans) and bool(np.median(spans) > Frequency.MONTH.days * 11)
 
 
 def _has_periods(table: Table) -> bool:
@@ -111,15 +145,23 @@ def finish(observations: Observations, parsed: Parsed, loaded_before: bool = Fal
         observations, options.blank, summed=parsed.kept is not None and not options.cumulative
     )
     # Where periods run across, a row of nothing but blanks was taken for a heading, and is absent by now.
-    implied = "zero" if options.blank == "zero" and parsed.table.figures else "missing" if loaded_before else None
+    none_absent = options.count_rows or (options.blank == "zero" and parsed.table.figures)
+    implied = "zero" if none_absent else "missing" if loaded_before or options.cumulative else None
     observations, on_absent = settle_absent(observations, options.absent or implied, name)
     notes += on_blanks + on_absent
+    if parsed.unfinished:
+        observations = _as_partial(observations, parsed.unfinished)
+        ends = " and ".join(periods.label(observations.series[0].frequency, period) for period in parsed.unfinished)
+        notes.append(f"The rows do not cover every day of {ends}, so those figures are partial.")
     if options.cumulative:
         observations, falling = accumulated.differences(observations)
         rejects += falling
         notes.append("Each period's count is its running total less the one before.")
-    observations, on_totals = _with_incomplete_totals(observations)
-    notes += on_totals
+    # A case stands in no total, so a blank label there means "not known" whatever the counts come to.
+    has_totals = not options.count_rows
+    if has_totals:
+        observations, on_totals = _with_incomplete_totals(observations)
+        notes += on_totals
     if parsed.kept is not None:
         observations = sum_over(observations, parsed.kept)
         limits.check_series(len(observations.series), name)
@@ -132,13 +174,20 @@ def finish(observations: Observations, parsed: Parsed, loaded_before: bool = Fal
         observations = observations.take(observations.status != REJECTED)
     if not len(observations):
         return Reading(observations, tuple(rejects), tuple(notes))
-    series = describe(observations.series, find_totals(observations))
-    for at in np.flatnonzero(blank_totals(observations)).tolist():
+    series = describe(observations.series, find_totals(observations) if has_totals else set())
+    for at in np.flatnonzero(blank_totals(observations)).tolist() if has_totals else ():
         series[at] = replace(series[at], total=True)
     if totals := sum(one.total for one in series):
         notes.append(f"{totals:,} of the series are totals, and are never added to their parts.")
     notes += _without_figures(observations)
     return Reading(replace(observations, series=tuple(series)), tuple(rejects), tuple(notes))
+
+
+def _as_partial(observations: Observations, unfinished: Sequence[int]) -> Observations:
+    """A zero that is implied there is no more final than a count."""
+    whole = (observations.status == Status.OK) | (observations.status == Status.IMPLIED)
+    short = whole & np.isin(observations.period, unfinished)
+    return replace(observations, status=np.where(short, np.int8(Status.PARTIAL), observations.status))
 
 
 def _with_incomplete_totals(observations: Observations) -> tuple[Observations, list[str]]:

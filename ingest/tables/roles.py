@@ -105,6 +105,7 @@ def _is_numeric(column: Column) -> bool:
 def _is_remark(column: Column) -> bool:
     return (
         (words.REMARK | words.DERIVED).within(column.name)
+        or (len(column.cells) < 20 and vocabulary.are_qualifiers(column.texts))
         or column.mostly_such(lambda cell: isinstance(cell, str) and (cell.endswith("%") or len(cell) > 100))
     ) and not vocabulary.ORIGIN.within(column.name)
 
@@ -213,7 +214,7 @@ def _count_columns(
             f'period. Only if it does hold such counts, give --value "{plain[0].name}".'
         )
     raise InputError(
-        f"{table.name}: no column holds counts. If each row is one person or case, add them up first, since Forenote "
-        "takes aggregate counts only. If a column does hold counts, name it with --value. "
+        f"{table.name}: no column holds counts. Forenote takes aggregate counts only, so if each row is one person or "
+        "case, give --count-rows, with --date and --by. If a column does hold counts, name it with --value. "
         f"The columns are {listed(column.name for column in table.columns)}."
     )

@@ -96,6 +96,8 @@ class Table:
     rejects: tuple[Reject, ...] = ()
     title: tuple[str, ...] = ()
     """The sheet's name, and the lines above the figures that are no header."""
+    legend: tuple[str, ...] = ()
+    """The sentences around the table that speak of withheld counts."""
 
     def where(self, entry: int) -> str:
         row = f"row {self.rows[entry]}"

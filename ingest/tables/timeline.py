@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
@@ -14,19 +14,16 @@ from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools, Ints
 from forenote.ingest.tables import dates, words
 from forenote.ingest.tables.counts import Cell, as_text, quoted
-from forenote.ingest.tables.dates import NO_DAY, Order, Written, language_of
+from forenote.ingest.tables.dates import NO_DAY, Order, TooFewDates, Written, language_of
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.table import Column, combine, first_of_each
+from forenote.ingest.tables.time_zones import NEAREST_MIDNIGHT, local_days
 
 _IN_WORDS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
 _USUAL = 0.8
 """The share of dates that must keep to a weekday, or a day of the month, for the others to count as slips."""
 _NEAR = 35
 """Days within which the row before another is taken to show its year."""
-
-
-class TooFewDates(InputError):
-    """More dates may settle what these leave open."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +38,10 @@ class Timeline:
     """For each cell that gives a year and a week's number, those two. Zeros for the others."""
     unbegun: Days
     """For each cell whose period has not begun, that period. NO_DAY for the others."""
-    order: Order | None
-    """Of day and month, if the dates settled it."""
+    settled: dict[str, object]
+    """The options that the dates have settled, by which a few more rows are read in the same way."""
+    unfinished: tuple[int, ...] = ()
+    """Where days are added up to weeks or months: the first and last of those, unless the days cover them."""
 
 
 def join_parts(parts: Sequence[Column]) -> Column:
@@ -68,13 +67,16 @@ def join_parts(parts: Sequence[Column]) -> Column:
 
 
 def read_days(
-    column: Column, order: Order | None, name: str, weeks: bool = False
+    column: Column, order: Order | None, name: str, weeks: bool = False, week_start: str | None = None
 ) -> tuple[Days, list[Written | None], Order | None]:
     """Each distinct cell's first day or NO_DAY, what it says, and the order of day and month if that mattered."""
     weeks = weeks or (words.WEEK.within(column.name) and not words.MONTH.within(column.name))
     found = [dates.in_date_column(cell, weeks) for cell in column.cells]
-    if 2 * sum(bool(one and one.span is Frequency.MONTH and 12 < one.parts[1] <= 53) for one in found) > len(found):
+    past_december = sum(bool(one and one.span is Frequency.MONTH and 12 < one.parts[1] <= 53) for one in found)
+    if 2 * past_december > len(found) and not words.MONTH.within(column.name):
         found = [dates.in_date_column(cell, weeks=True) for cell in column.cells]
+    if (week_start or _week_start(column.name, found)) == "sunday":
+        found = [_from_sunday(cell) for cell in found]
     language = language_of(one.month_name for one in found if one and one.month_name)
 
     def days(order: Order) -> Days:
@@ -91,11 +93,28 @@ def read_days(
     return days(order), found, order if order == "ymd" or (days("dmy") != days("mdy")).any() else None
 
 
+def _from_sunday(cell: Written | None) -> Written | None:
+    numbered = cell and cell.span is Frequency.WEEK and cell.weekday is None
+    return replace(cell, weekday=dates.WEEKDAYS["sunday"]) if cell and numbered else cell
+
+
+def _week_start(header: str, found: Sequence[Written | None]) -> str:
+    """Some health agencies call the ISO week epidemiological. A week 53 that only ISO has gives them away."""
+    if not words.EPIDEMIOLOGICAL.within(header) or "iso" in vocabulary.plain(header).split():
+        return "monday"
+    last_weeks = (cell for cell in found if cell and cell.span is Frequency.WEEK and cell.parts[1] == 53)
+    iso_only = any(week.first_day() and not replace(week, weekday=6).first_day() for week in last_weeks)
+    return "monday" if iso_only else "sunday"
+
+
 def read_timeline(
     column: Column, options: TableOptions, name: str, last: int | None = None, today: int | None = None
 ) -> Timeline:
     """`last` is the latest period of earlier rows, whose weekday the weeks keep to."""
-    day, found, order = read_days(column, options.date_order, name, options.frequency is Frequency.WEEK)
+    day, found, order = read_days(
+        column, options.date_order, name, options.frequency is Frequency.WEEK, options.week_start
+    )
+    day, zone = local_days(day, column, options.time_zone, name)
     if {1, 30} <= {one.parts[0] for one in found if one and one.month_name and one.span is Frequency.MONTH}:
         raise _no_year(name)  # `Mar-01` to `Mar-30` are days, not the years 2001 to 2030.
     longer = _quarters_as_weeks(column)
@@ -112,14 +131,33 @@ def read_timeline(
     covers = np.array([(one.covers or one.span) if one else "" for one in found])
     past = valid & (day <= (today or day.max()))
     telling = past if past.sum() > 1 else valid
-    frequency = options.frequency or _frequency(day[telling], covers[telling], column.name, name)
+    # The dates of single cases show no frequency, since a quiet day has no row.
+    of_cases = options.count_rows and (covers[valid] == Frequency.DAY).all() and spacing(np.unique(day[valid])) is None
+    frequency = options.frequency or (
+        Frequency.DAY if of_cases else _frequency(day[telling], covers[telling], column.name, name)
+    )
     if frequency is Frequency.MONTH and not options.frequency:
         _refuse_longer_steps(day[valid], column.uses[valid], name)
 
     notes = [f"Dates are read as {_IN_WORDS[order]}."] if order else []
+    if zone == NEAREST_MIDNIGHT:
+        notes.append("The times are local midnight written in UTC, and are read as the local day (see --time-zone).")
+    from_sunday = any(cell and cell.weekday == dates.WEEKDAYS["sunday"] for cell in found)
+    if words.EPIDEMIOLOGICAL.within(column.name) and Frequency.WEEK in spans:
+        notes.append(f"The weeks start on {'Sunday' if from_sunday else 'Monday'} (see --week-start).")
+    unfinished: tuple[int, ...] = ()
+    single_days = valid & (covers == Frequency.DAY)
     week_dates = options.week_dates or ("end" if words.END.within(column.name) else "start")
-    if frequency is Frequency.WEEK and week_dates == "end":
-        day = np.where(valid & (covers == Frequency.DAY), day - 6, day)
+    if options.cumulative and frequency is Frequency.MONTH and _share_months(day[single_days]):
+        valid = valid & (~single_days | (periods.shift(frequency, day, 1) == day + 1))
+        if not valid.any():
+            raise InputError(f"{name}: no running total is dated on a month's last day, so no month's count is known.")
+        notes.append("Of several running totals in a month, only that of its last day is read.")
+    elif options.repeats and _are_finer(day[single_days], frequency, options.count_rows):
+        day, unfinished = _gathered(day, single_days, frequency, options.week_start, today)
+        notes.append(f"Days are added up to {frequency}s.")
+    elif frequency is Frequency.WEEK and week_dates == "end":
+        day = np.where(single_days, day - 6, day)
         notes.append("The dates are the last days of their weeks. A week is named by its first day.")
     period, fits = _on_calendar(day, spans, valid, frequency, last)
     unbegun = valid & (period > (today or period.max()))
@@ -137,8 +175,44 @@ def read_timeline(
         tuple(notes),
         weeks,
         np.where(unbegun, period, NO_DAY),
-        order,
+        {
+            "frequency": frequency,
+            "date_order": options.date_order or order,
+            "time_zone": zone,
+            "week_start": options.week_start or ("sunday" if from_sunday else None),
+        },
+        unfinished,
     )
+
+
+def _share_months(days: Days) -> bool:
+    return len(np.unique(periods.ordinal(Frequency.MONTH, days))) < len(np.unique(days))
+
+
+def _are_finer(days: Days, frequency: Frequency, of_cases: bool) -> bool:
+    """The dates are days within the periods, and not the names of whole weeks or months."""
+    distinct = np.unique(days)
+    if frequency is Frequency.DAY or not len(distinct):
+        return False
+    several = _share_months(distinct) if frequency is Frequency.MONTH else bool(np.ptp(distinct % 7))
+    if of_cases:
+        return several or spacing(distinct) is not frequency
+    return several and spacing(distinct) is not frequency
+
+
+def _gathered(
+    day: Days, chosen: Bools, frequency: Frequency, week_start: str | None, today: int | None
+) -> tuple[Days, tuple[int, ...]]:
+    """The first day of each chosen day's week or month, and the periods at either end that the days do not cover."""
+    weekday = dates.WEEKDAYS[week_start or "monday"]
+    start = day - (day - dates.first_week(2000, weekday)) % 7
+    start = start if frequency is Frequency.WEEK else periods.shift(frequency, day, 0)
+    # A mistyped date in the future must not make the latest true period look finished.
+    begun = chosen & (day <= today) if today and (day[chosen] <= today).any() else chosen
+    first, last = int(start[begun].min()), int(start[begun].max())
+    uncovered = {first: day[begun].min() > first}
+    uncovered[last] = uncovered.get(last, False) or day[begun].max() + 1 < periods.after(frequency, last)
+    return np.where(chosen, start, day), tuple(period for period, short in uncovered.items() if short)
 
 
 def _quarters_as_weeks(column: Column) -> Bools:
@@ -153,6 +227,8 @@ def _quarters_as_weeks(column: Column) -> Bools:
 def _why_not(cell: Cell, found: Written | None) -> str:
     if cell == "":
         return "no period is given"
+    if found and found.span is Frequency.WEEK and (_from_sunday(found) or found).first_day():
+        return f"{quoted(cell)} is not a date that exists, unless weeks start on Sunday (see --week-start)"
     return f"{quoted(cell)} is not {'a date that exists' if found else 'a day, week or month'}"
 
 
@@ -195,7 +271,8 @@ def _frequency(days: Days, spans: NDArray[np.str_], header: str, name: str) -> F
     raise InputError(
         f"{name}: the dates are not a day, a week or a month apart, so what a figure covers is ambiguous. Give "
         "--frequency day, week or month only if each figure counts just one such period. Forenote cannot use "
-        "figures for fortnights, or for the time since the row before."
+        "figures for fortnights, or for the time since the row before. If they are running totals, such as year to "
+        "date, give --cumulative --frequency month."
     )
 
 
@@ -300,11 +377,15 @@ def iso_weeks(written: Ints, period: Days, series: Ints, last: int | None) -> Da
     """
     year, week = written.T
     other = np.full(len(period), NO_DAY)
-    for one in np.unique(year[(week == 1) | (week > 51)]).tolist():
-        if one - 1 in dates.YEARS and one + 1 in dates.YEARS:
-            for monday in (date.fromisocalendar(one + 1, 1, 1), _monday_before(date(one, 1, 1))):
-                if monday.year <= one and monday.isocalendar().year != one:
-                    other[(year == one) & (week == monday.isocalendar().week)] = periods.from_date(monday)
+    dated = period[(week > 0) & (period != NO_DAY)]
+    weekday = periods.to_date(dated[0]).weekday() if len(dated) else 0
+    for calendar_year in np.unique(year[(week == 1) | (week > 51)]).tolist():
+        if calendar_year - 1 in dates.YEARS and calendar_year + 1 in dates.YEARS:
+            previous, opening, following = (dates.first_week(calendar_year + step, weekday) for step in (-1, 0, 1))
+            if periods.to_date(following).year == calendar_year:
+                other[(year == calendar_year) & (week == 1)] = following
+            if opening > periods.from_date(date(calendar_year, 1, 1)):
+                other[(year == calendar_year) & (week == (opening - previous) // 7)] = opening - 7
     if (other == NO_DAY).all():
         return period
     order = np.argsort(series, kind="stable")
@@ -328,7 +409,3 @@ def iso_weeks(written: Ints, period: Days, series: Ints, last: int | None) -> Da
     mended = period.copy()
     mended[order[moves]] = meant[moves]
     return mended
-
-
-def _monday_before(day: date) -> date:
-    return date.fromordinal(day.toordinal() - day.weekday())

@@ -7,14 +7,11 @@ import numpy as np
 
 from forenote.core import periods, vocabulary
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
-from forenote.ingest.tables.entries import REJECTED
+from forenote.ingest.tables.entries import NEGLIGIBLE, REJECTED, SMALL_CELL
 
 Label = tuple[str, str]
 """A column and one of its values."""
 _MOST_LEVELS = 32
-_SMALL_CELL = 5
-_NEGLIGIBLE = 0.02
-"""A sum is whole if its withheld cells and the parts that it lacks would add no more than this share."""
 
 
 def labels_by_column(series: Iterable[Series]) -> dict[str, set[str]]:
@@ -25,12 +22,11 @@ def labels_by_column(series: Iterable[Series]) -> dict[str, set[str]]:
 
 
 def named_totals(series: Iterable[Series]) -> set[Label]:
-    """Those that say so. `Total` throughout a column sums nothing that is here."""
+    """Those that say so."""
     return {
         (column, label)
         for column, labels in labels_by_column(series).items()
-        for label in labels
-        if len(labels) > 1 and (vocabulary.is_total(label) or (label == "T" and {"M", "F"} <= labels))
+        for label in vocabulary.totals_among(labels) | ({"T"} if {"M", "F", "T"} <= labels else set())
     }
 
 
@@ -137,7 +133,7 @@ def sum_over(observations: Observations, kept: Sequence[str]) -> Observations:
     withheld, published = parts(Status.WITHHELD), parts(Status.OK, Status.PARTIAL) > 0
     lacking = _awaited(observations, cells[cell], cells) - value - parts(Status.OK, Status.IMPLIED) - withheld
     lacking = np.where(lacking > 0.5, lacking, 0)
-    whole: Bools = (lacking + withheld * _SMALL_CELL <= _NEGLIGIBLE * value) & (parts(Status.PARTIAL, REJECTED) == 0)
+    whole: Bools = (lacking + withheld * SMALL_CELL <= NEGLIGIBLE * value) & (parts(Status.PARTIAL, REJECTED) == 0)
     status = np.select(
         [published & whole, published, withheld > 0, parts(Status.MISSING) > 0, whole],
         [Status.OK, Status.PARTIAL, Status.WITHHELD, Status.MISSING, Status.IMPLIED],

@@ -9,6 +9,7 @@ from forenote.core.records import NO_FIGURES, Bools, Observations
 from forenote.ingest.reading import Reading
 from forenote.ingest.spellings import adopt_spellings
 from forenote.ingest.tables.date_columns import period_columns, report_columns
+from forenote.ingest.tables.dates import TooFewDates
 from forenote.ingest.tables.entries import REJECTED, latest
 from forenote.ingest.tables.grid import CellGrid
 from forenote.ingest.tables.long import plain_table
@@ -16,7 +17,7 @@ from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.parsed import Understood, parse_table
 from forenote.ingest.tables.reader import find_table, finish
 from forenote.ingest.tables.table import Column, Table
-from forenote.ingest.tables.timeline import TooFewDates, join_parts, read_timeline
+from forenote.ingest.tables.timeline import join_parts, read_timeline
 
 _MOST_WAITING = 13
 """Among so many days, weeks or months, one shows whether the day or the month comes first."""
@@ -40,7 +41,7 @@ class GrowingTable:
         earlier = self._understood
         table = plain_table(grids[0], name) if earlier and earlier.plain and len(grids) == 1 else None
         if not (table and earlier and set(earlier.options.date) <= {column.name for column in table.columns}):
-            table = find_table(grids, name)
+            table = find_table(grids, name, self._options)
         return self._add(table, self._options) if earlier else self._begin(table)
 
     def _begin(self, table: Table) -> Reading:
@@ -57,9 +58,8 @@ class GrowingTable:
                 raise
             self._waiting = tables
             return Reading(NO_FIGURES, notes=(f"These rows wait for more dates. {error}",))
-        settled = {"frequency": timeline.frequency, "date_order": self._options.date_order or timeline.order}
         attempt = copy(self)
-        readings = [attempt._add(one, self._options.model_copy(update=settled)) for one in tables]
+        readings = [attempt._add(one, self._options.model_copy(update=timeline.settled)) for one in tables]
         self._understood, self._published, self._figures = attempt._understood, attempt._published, attempt._figures
         return Reading(self._figures, tuple(one for reading in readings for one in reading.rejects), readings[-1].notes)
 

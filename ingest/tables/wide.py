@@ -204,11 +204,20 @@ def _as_header(sheet: InputSheet, row: int) -> Header | None:
     dated_rows = (kinds == CellKind.PERIOD).any(axis=1).mean() > 0.5
     if dated_rows and (len(header.columns) < 3 or not (sheet.kinds[row] == CellKind.PERIOD).any()):
         return None
+    if dated_rows and _describes_columns(sheet, header):
+        return None
     if len(header.columns) < 3 and _is_preamble(sheet, header, beneath):
         return None
     if list(header.parts) == ["year"] and any(_periods_in(sheet, below, 2) for below in beneath[:2].tolist()):
         return None
     return header if sheet.has_figure(beneath[:4], header.columns).any() else None
+
+
+def _describes_columns(sheet: InputSheet, header: Header) -> bool:
+    """`Series start` and `Series end` stand over each column of counts, one beneath the other."""
+    neighbours = [row for row in (header.row - 1, header.row + 1) if 0 <= row < len(sheet.kinds)]
+    paired = any((sheet.kinds[row, header.columns] == CellKind.PERIOD).all() for row in neighbours)
+    return paired or len(set(sheet.grid.codes[header.row, header.columns].tolist())) == 1
 
 
 def _is_preamble(sheet: InputSheet, header: Header, beneath: Ints) -> bool:
@@ -252,7 +261,7 @@ def _periods_in(sheet: InputSheet, row: int, at_least: int = 1) -> Header | None
     if len(others) > 2 and _are_numbered_periods([texts[at] for at in others.tolist()]):
         return Header(row, np.union1d(others, periods), {unit: texts})
     if len(others) > 2 and years_above and _count_up([texts[at] for at in others.tolist()]):
-        return Header(row, others, years_above | {"week" if unit == "week" else "month": texts})
+        return Header(row, others, years_above | {_numbered_unit(texts, upper, others): texts})
     if len(others) == 12 and any(map(words.YEAR.are, texts)) and _count_up([texts[at] for at in others.tolist()]):
         return Header(row, others, {"month": texts}) if texts[others[0]].lstrip("0") == "1" else None
     if len(others):
@@ -264,6 +273,16 @@ def _periods_in(sheet: InputSheet, row: int, at_least: int = 1) -> Header | None
     if at_least == 1 and len(years) and not len(yearless) and len(set(sheet.grid.codes[row, years])) == len(years):
         return Header(row, years, {"year": texts}) if CellKind.TEXT in kinds or len(years) > 1 else None
     return None
+
+
+def _numbered_unit(texts: list[str], upper: list[str], numbers: Ints) -> str:
+    """What a row of 1, 2, 3 and so on counts, under its year."""
+    if any(map(words.WEEK.within, texts + upper)):
+        return "week"
+    past_december = max(int(texts[at]) for at in numbers.tolist()) > 12
+    if any(map(words.DAY.within, texts + upper)) or (past_december and any(map(dates.lacks_year, upper))):
+        return "day"
+    return "week" if past_december else "month"
 
 
 def _are_numbered_periods(texts: list[str]) -> bool:

@@ -2,15 +2,21 @@
 
 from forenote.core.vocabulary import AGE, ORIGIN, Words
 
-YEAR = Words.of("year, yr, année, an, jahr, berichtsjahr, año, anno, ano, jaar, rok, år, vuosi, év, έτος, година, yil")
+YEAR = Words.of(
+    "year, yr, année, an, jahr, berichtsjahr, año, anno, ano, jaar, rok, år, vuosi, év, έτος, година, yil, epiyear"
+)
 MONTH = Words.of(
     "month, mois, monat, berichtsmonat, mes, mese, maand, miesiąc, měsíc, mesiac, månad, måned, kuukausi",
     "hónap, luna, mjesec, mesec, μήνας, месец, ay, yearmonth, yyyymm",
 )
 WEEK = Words.of(
     "week, wk, isoweek, yearweek, semaine, woche, kw, kalenderwoche, semana, settimana, tydzień, týden, vecka, uge",
-    "uke, viikko, εβδομάδα, седмица, hafta",
+    "uke, viikko, εβδομάδα, седмица, hafta, epiweek, epiwk, mmwrweek",
 )
+EPIDEMIOLOGICAL = Words.of(
+    "epi, epiweek, epiwk, epidemiological, epidemiologic, epidemiológica, épidémiologique, mmwr, mmwrweek, cdc"
+)
+"""Of weeks, which then start on Sunday as a rule."""
 DAY = Words.of("day, jour, tag, día, giorno, dag, dzień, den, päivä, nap, ημέρα, ден, gün")
 DATE = Words.of(
     "date, datum, data, fecha, dato, päivämäärä, ημερομηνία, дата, tarih, stichtag, period, période, periodo",
@@ -24,6 +30,16 @@ REPORT = Words.of(
     "report, reported, vintage, published, publication, release, released, update, updated, as of, scraped, extracted",
     "exported, downloaded, stand, mise à jour, aggiornamento, actualización",
 )
+RECORDED = Words.of(
+    "created, createdat, creation, modified, edited, editdate, inserted, imported, uploaded, loaded, synced, saved",
+    "submission time, erstellt, geändert, angelegt, créé, création, modifié, creado, creación, modificado, creato",
+)
+"""Of a date: it says when a database wrote the row, and nothing of what the row counts."""
+CONTENTS = Words.of(
+    "index, contents, table of contents, toc, cover, cover sheet, notes, metadata, readme, about, inhalt",
+    "inhaltsverzeichnis, sommaire, table des matières, indice, inhoud",
+)
+"""Names of sheets that describe the others."""
 VERSION = Words.of("commit, version, revision, vintage, release, edition")
 
 PLACE = Words.of(
@@ -49,7 +65,7 @@ COORDINATE = Words.of("lat, lon, lng, latitude, longitude, easting, northing, ce
 RUNNING = Words.of(
     "cumsum, cumulative, cumulated, cum, running total, running totals, to date, ytd, fytd, kumuliert, kumulierte",
     "cumul, cumulé, cumulées, acumulado, acumuladas, cumulato, cumulativo, cumulatief, narastająco",
-    "seit jahresbeginn",
+    "seit jahresbeginn, so far",
 )
 DERIVED = RUNNING | Words.of(
     "percent, percentage, pct, share, rate, ratio, average, avg, mean, anteil",

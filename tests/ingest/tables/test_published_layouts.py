@@ -192,8 +192,8 @@ def test_counts_are_not_taken_for_running_totals():
 
 def test_running_totals_beside_counts():
     sums = [total for year in (0, 12) for total in accumulate(COUNTS[year : year + 12])]
-    table = by_month((f"{one},{total}" for one, total in zip(COUNTS, sums, strict=False)), header="Month,New,So far")
-    with pytest.raises(InputError, match=r'"So far" holds running totals.*--value "New"'):
+    table = by_month((f"{one},{total}" for one, total in zip(COUNTS, sums, strict=False)), header="Month,New,Tally")
+    with pytest.raises(InputError, match=r'"Tally" holds running totals.*--value "New"'):
         read(table)
 
 

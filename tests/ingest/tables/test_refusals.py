@@ -32,7 +32,7 @@ NAMES = [f"{first}ana {last}ovo" for first in "BDFGH" for last in "KLMNP"]
 def test_one_row_a_person(header, cells):
     table = lines(f"Date,{header}", *(f"2024-03-{at // 3 + 1:02},{cell}" for at, cell in enumerate(cells)))
     for options in ({}, {"by": "", "date": "Date"}):
-        with pytest.raises(InputError, match="aggregate counts only") as refusal:
+        with pytest.raises(InputError, match=r"aggregate counts only.*--count-rows") as refusal:
             read(table, **options)
         assert cells[0].split(",")[0] not in str(refusal.value)
 
