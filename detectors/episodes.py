@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from forenote.core import periods
+from forenote.core.periods import Frequency
 from forenote.core.records import digest
 from forenote.core.verdicts import NOTE_TEXT, Cause, Direction, Event, Kind, Level, Note, Rule
 from forenote.detectors.assessment import AssessedSeries
@@ -13,7 +14,7 @@ from forenote.detectors.ledger import Ledger
 from forenote.detectors.thresholds import THRESHOLDS
 from forenote.detectors.transitions import DOWN, TRANSITIONS, UP, Condition, EpisodeCursor, Transition, large_step
 
-_BREAK, _SAME_WAY, _RAISED, _OTHER_WAY, _CALM = (
+_BREAK, _SAME_WAY, _RAISED, _OTHER_WAY, _DAILY_FALL, _CALM = (
     [row for row in TRANSITIONS if row.condition is condition] for condition in Condition
 )
 
@@ -33,6 +34,8 @@ def follow_trend(one: AssessedSeries, ledger: Ledger, start: int) -> None:
             found = _apply(_on_trigger(way, trigger), now.move(column, trigger), ledger)
         elif raised and way is UP:
             found = _apply(_RAISED, now.move(column, UP), ledger)
+        elif way is DOWN and closable and one.series.frequency is Frequency.DAY:
+            found = _apply(_DAILY_FALL, now.move(column, DOWN), ledger)
         if way and not found and closable and trigger is not way and column >= now.told_in + calm:
             found = _apply(_CALM, now.move(column, way), ledger)
         if found:

@@ -8,6 +8,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from forenote.core.periods import Frequency
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Level
 from forenote.detectors.assessment import AssessedSeries
 from forenote.detectors.thresholds import THRESHOLDS as T
@@ -74,6 +75,9 @@ class EpisodeCursor:
 def _is_news(now: EpisodeCursor) -> bool:
     """Coming back from the past year's rise is no fall, and coming back from a fall is no small rise."""
     last = now.last
+    if last and last.direction is now.direction is DOWN and now.days == 1 and now.age <= Frequency.MONTH.days:
+        # Once figures come weekly, a window that began with daily ones is short of the week under way.
+        return not now.near(now.unit, now.earlier)
     if last is None or last.direction is now.direction or last.cause is Cause.SETTLED:
         return True
     if now.age > T.lasted_days and not last.is_alert:
@@ -145,6 +149,15 @@ def _returned(now: EpisodeCursor) -> bool:
     return now.direction is DOWN or math.isnan(now.calm_usual) or now.near(now.calm, now.calm_usual)
 
 
+def _made_up(now: EpisodeCursor) -> bool:
+    """The people of a short fall were booked late, as when daily figures turn weekly, and it need not wait to end."""
+    baseline, lasted = now.one.assessment.baseline, now.column - now.began_in + 1
+    if not baseline.scale.unit <= lasted <= baseline.scale.month or not now.near(now.unit, now.earlier):
+        return False
+    since_it_began = sum(baseline.reported.trailing(now.one.row, now.column, lasted))
+    return since_it_began >= lasted * now.before.usual[0]
+
+
 def _settled(now: EpisodeCursor) -> bool:
     """It has lasted, and the usual level has caught up with it."""
     if now.age < T.settled_days or (now.column - now.began_in) * now.days < T.lasted_days:
@@ -161,6 +174,8 @@ class Condition(Enum):
     RAISED = auto()
     """A rise is open, and the month is above the usual level but meets no trigger."""
     OTHER_WAY = auto()
+    DAILY_FALL = auto()
+    """A fall in daily figures is open, and no trigger speaks."""
     CALM = auto()
     """An episode is open, no trigger speaks, and a whole calm window has passed since its last alert."""
 
@@ -184,6 +199,7 @@ TRANSITIONS = (
     Transition(Condition.SAME_WAY, _climbed, Kind.ESCALATED),
     Transition(Condition.RAISED, _climbed, Kind.ESCALATED),
     Transition(Condition.OTHER_WAY, _is_news, Kind.CLOSED, Cause.REVERSED),  # The new episode then opens.
+    Transition(Condition.DAILY_FALL, _made_up, Kind.CLOSED, Cause.RETURNED),
     Transition(Condition.CALM, _returned, Kind.CLOSED, Cause.RETURNED),
     Transition(Condition.CALM, _settled, Kind.CLOSED, Cause.SETTLED),
 )

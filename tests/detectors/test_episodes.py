@@ -1,14 +1,18 @@
 """Timelines on simulated series, each with what people should be told."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Status
 from forenote.core.verdicts import Cause, Kind, Level, Note, Rule
 from forenote.evaluation import simulation
+from forenote.ingest.files import read_file
+from forenote.ingest.tables.options import TableOptions
 from tests.support.judging import DAY, MONTH, WEEK, figures, judge, steady, story
 
 each_frequency = pytest.mark.parametrize("frequency", Frequency)
@@ -277,3 +281,16 @@ def test_direction_and_sensitivity_are_heeded():
     noise = simulation.table(WEEK, days, simulation.draw(np.random.default_rng(4), means, sizes))
     quiet, usual, keen = (len(judge(noise, sensitivity=level).events) for level in (1, 5, 9))
     assert quiet < usual < keen
+
+
+def test_a_fall_ends_once_daily_figures_prove_to_be_booked_weekly():
+    path = Path(__file__).parents[1] / "ingest/tables/cases/daily_turns_weekly.csv"
+    events = judge(read_file(path, TableOptions()).observations).events
+    assert [event.kind for event in events] == [Kind.OPENED, Kind.CLOSED]
+    assert events[1].period <= periods.parse("2024-05-05")
+
+
+def test_days_that_are_never_made_up_keep_a_fall_open_for_the_calm_window():
+    opened, closed = judge(figures(DAY, [*steady(100, 500), *[0] * 6, *steady(100, 80)])).events[:2]
+    assert closed.kind is Kind.CLOSED
+    assert closed.period - opened.period >= 56
