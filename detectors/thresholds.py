@@ -50,6 +50,8 @@ class Thresholds:
     # What is doubted.
     doubt_times: float = 10
     """Times the past year's record: one digit too many."""
+    made_up_share: float = 0.95
+    """A short fall is over once the days since it began add up to this share of the earlier level."""
     confirming_share: float = 0.25
     """What the next month or week must reach of a doubted figure. After a slip of a digit it is a tenth."""
 

@@ -155,7 +155,8 @@ def _made_up(now: EpisodeCursor) -> bool:
     if not baseline.scale.unit <= lasted <= baseline.scale.month or not now.near(now.unit, now.earlier):
         return False
     since_it_began = sum(baseline.reported.trailing(now.one.row, now.column, lasted))
-    return since_it_began >= lasted * now.before.usual[0]
+    # The range of a lumpy series reaches down to next to nothing, so lying within it would show nothing.
+    return since_it_began >= lasted * now.before.usual[1] * T.made_up_share
 
 
 def _settled(now: EpisodeCursor) -> bool:
