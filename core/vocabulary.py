@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from forenote.core import countries
+from forenote.core import countries, demographics
 
 
 @lru_cache(maxsize=65_536)
@@ -64,10 +64,6 @@ _CONTINENTS = Words.of(
     "africa, asia, europe, america, americas, oceania, north africa, sub saharan africa, middle east, latin america",
     "north america, south america, central america, afrika, asien, europa, amerika, afrique, asie, amérique",
 )
-_MINORS = Words.of("minors, children, mineurs, minderjährige, kinder, menores, minori")
-_UNACCOMPANIED = Words.of("unaccompanied, uam, uasc, unbegleitete, non accompagnés, no acompañados, non accompagnati")
-_ACCOMPANIED = Words.of("accompanied, begleitete, accompagnés, acompañados, accompagnati")
-_SEXES = Words.of("male, males, female, females")
 _MEASURE_COLUMNS = Words.of(
     "measure, measure column, measures, indicator, indic, metric, variable, statistic, unit, unit of measure, s adj",
     "population type, kennzahl, einheit, indikator, mesure, indicateur, unité, medida, indicador, misura, indicatore",
@@ -85,13 +81,12 @@ _RATIOS = Words.of(
     "per million, p thab, p mhab, anteil, quote, prozent, durchschnitt, taux, pourcentage, moyenne, indice, tasa",
     "porcentaje, tasso, percentuale",
 )
+_MOST_GROUPS = 300
 _APPROXIMATE = Words.of(
     "approximately, approximate, approx, about, around, roughly, circa, nearly, almost, at least, at most, up to",
     "more than, less than, fewer than, exact, exactly, etwa, ungefähr, mindestens, environ, au moins, aproximadamente",
     "al menos, almeno",
 )
-_BELOW = re.compile(r"<|\b(lt|under|less|below|unter|moins|menos|meno)(?![a-z])")
-_ABOVE = re.compile(r"[>+≥]|\b(ge|gt|over|more|older|above|plus|uber|über|ab)(?![a-z])")
 
 
 @lru_cache(maxsize=65_536)
@@ -139,7 +134,12 @@ def holds_measures(column: str, labels: Collection[str]) -> bool:
     """Its labels count different things, as `Applications` and `Decisions` do and `Sea arrivals` and `Land arrivals`
     do not. `Applications` beside `First applications` is no partition either."""
     if _MEASURE_COLUMNS.are(column):
-        return True
+        # Columns such as `Men`, `Women` and `Children` divide one count.
+        parts = {label for label in labels if not is_total(label)}
+        people = people_of(column, parts)
+        return len(parts) < 2 or not all(
+            label in people and (people[label].everyone or people[label].unaccompanied) for label in parts
+        )
     named = {label: found for label in labels if (found := _MEASURES.found(label))}
     if len(named) < 2 or 2 * len(named) < len(labels):
         return False
@@ -152,28 +152,11 @@ def overlapping(column: str, labels: Collection[str]) -> set[str]:
     continents = {label for label in labels if _CONTINENTS.are(label)}
     if continents and any(len(label) > 3 and countries.resolve(label) for label in labels):
         found |= continents
-    minors = {label for label in labels if _MINORS.within(label) or _UNACCOMPANIED.within(label)}
-    if sum(_SEXES.are(label) for label in labels) > 1:
-        found |= minors
-    elif any(not (_UNACCOMPANIED | _ACCOMPANIED).within(label) for label in minors):
-        found |= {label for label in minors if _UNACCOMPANIED.within(label)}
-    if AGE.within(column):
-        ranges = {label: ages for label in set(labels) - found if (ages := _ages(label))}
-        taken: set[int] = set()
-        for label in sorted(ranges, key=lambda label: (-len(ranges[label]), label)):
-            # `0-18` and `18-34` share a bound, not people.
-            if len(taken.intersection(ranges[label])) > min(2, len(ranges[label]) - 1):
-                found.add(label)
-            else:
-                taken.update(ranges[label])
-    return found
+    return found | demographics.counted_twice(people_of(column, set(labels) - found))
 
 
-def _ages(label: str) -> range:
-    text = label.casefold().replace("_", " ")
-    numbers = [int(number) for number in re.findall(r"\d{1,3}", text)]
-    if len(numbers) != 1:
-        return range(numbers[0], numbers[1] + 1) if numbers else range(0)
-    if _BELOW.search(text):
-        return range(numbers[0])
-    return range(numbers[0], 130 if _ABOVE.search(text) else numbers[0] + 1)
+def people_of(column: str, labels: Collection[str]) -> dict[str, demographics.People]:
+    """Whom each label counts, if it speaks of sex or age. Countries and offices by the thousand do not."""
+    if ORIGIN.within(column) or len(labels) > _MOST_GROUPS:
+        return {}
+    return demographics.people_of(labels, AGE.within(column))

@@ -1,14 +1,14 @@
 """Which sums a source has, and what each is made of. Only labels decide this, never figures."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated
 
 from pydantic import Field, StringConstraints, field_validator
 
-from forenote.core import countries, vocabulary
+from forenote.core import countries, demographics, vocabulary
 from forenote.core.records import ALL, Role, Series
 from forenote.core.selection import Match, Values
 from forenote.core.settings import Settings
@@ -16,6 +16,9 @@ from forenote.core.settings import Settings
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 _Key = tuple[str | None, ...]
 """A label for each column that can be summed over. None stands for all of its labels."""
+
+MINORS, UNACCOMPANIED = "Minors", "Unaccompanied minors"
+"""The labels of the sums over several ages or sexes."""
 
 
 class Group(Settings):
@@ -60,7 +63,7 @@ class Rollup:
     addends: tuple[Series, ...] = ()
     """What is added up to derive it: the parts, or the publisher's subtotals where it gives any."""
     label: tuple[str, str] | None = None
-    """The column and label that it is the sum for. None for the sum of all, and for the publisher's finer totals."""
+    """The column and label that it is the sum for. None for the sum of all, and for finer totals."""
     is_grand: bool = False
     """It is the sum of all, for its source, indicator and measure."""
 
@@ -168,6 +171,8 @@ class _Cube:
                 yield from self._own_total(at, self._under(self.keys[at]), None, False)
         for group in groups if derive else ():
             yield from self._group(group, everything)
+        if derive:
+            yield from self._minors(everything, seen, {group.name for group in groups})
 
     def _total_labels(self, given: Sequence[tuple[str, ...]]) -> list[set[str]]:
         """Of each column: the labels that say so, and those for whose sake a series is marked as a total."""
@@ -256,6 +261,31 @@ class _Cube:
         if addends := self._disjoint(sorted(under), widest=True):
             key = _replaced(everything, at, group.name)
             yield self._derived(key, sorted(under), addends, (self.columns[at], group.name), False)
+
+    def _minors(self, everything: _Key, seen: set[frozenset[int]], taken: Collection[str]) -> Iterator[Rollup]:
+        """Minors need places of their own, so they and the unaccompanied are summed in all and for each origin."""
+        origin = next((at for at, column in enumerate(self.columns) if vocabulary.ORIGIN.within(column)), None)
+        origins = sorted(label for at, label in self.by_label if at == origin and label is not None)
+        for at, column in enumerate(self.columns):
+            labels = {label for place, label in self.by_label if place == at and label is not None}
+            people = vocabulary.people_of(column, labels)
+            alone = {label: replace(own, everyone=True) for label, own in people.items() if own.unaccompanied}
+            for name, members in (
+                (MINORS, demographics.minors_among(people, labels)),
+                (UNACCOMPANIED, alone.keys() - demographics.counted_twice(alone)),
+            ):
+                if len(members) == 1:
+                    [name] = members
+                elif not members or name in labels or name in taken:
+                    continue
+                for country in (None, *origins):
+                    base = everything if origin is None else _replaced(everything, origin, country)
+                    under = sorted(row for label in members for row in self._under(_replaced(base, at, label)))
+                    addends = self._disjoint(under, widest=True)
+                    if len(addends) > 1 and frozenset(addends) not in seen and ALL not in base:
+                        seen.add(frozenset(addends))
+                        label = None if country is not None else (column, name)
+                        yield self._derived(_replaced(base, at, name), under, addends, label, False)
 
     def _column(self, name: str) -> int | None:
         named = [at for at, column in enumerate(self.columns) if column.casefold() == name]

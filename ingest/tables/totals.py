@@ -7,6 +7,7 @@ import numpy as np
 
 from forenote.core import periods, vocabulary
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
+from forenote.ingest.tables import words
 from forenote.ingest.tables.entries import NEGLIGIBLE, REJECTED, SMALL_CELL
 
 Label = tuple[str, str]
@@ -110,13 +111,21 @@ def sum_over(observations: Observations, kept: Sequence[str]) -> Observations:
     ]
     if not all(wanted) and any(wanted):
         observations = observations.select(wanted)
+    if (finer := _summed_first(observations.series, kept, totals)) is not None:
+        return sum_over(sum_over(observations, finer), kept)
+    subsets = {
+        (column, label)
+        for column, labels in labels_by_column(observations.series).items()
+        if column not in kept
+        for label in vocabulary.overlapping(column, {label for label in labels if (column, label) not in totals})
+    }
     groups: dict[Series, int] = {}
     lanes: dict[tuple[int, frozenset[tuple[str, str]]], int] = {}
     lane_of = np.empty(len(observations.series), np.int64)
     for at, one in enumerate(observations.series):
         labels = dict(one.labels)
         group = replace(one, labels=tuple((column, labels[column]) for column in kept if column in labels))
-        overlapping = summing(one) | {pair for pair in one.labels if vocabulary.is_subset(pair[1])}
+        overlapping = summing(one) | {pair for pair in one.labels if pair in subsets}
         lane = groups.setdefault(group, len(groups)), frozenset(pair for pair in overlapping if pair[0] not in kept)
         lane_of[at] = lanes.setdefault(lane, len(lanes))
 
@@ -153,6 +162,26 @@ def sum_over(observations: Observations, kept: Sequence[str]) -> Observations:
     row = np.array([rank[group] for group, _ in lanes], np.int64)[cells // width]
     period = observations.period[first]
     return Observations.build(ranked, row[order], period[order], value[order], status[order], flag[order])
+
+
+def _summed_first(series: Sequence[Series], kept: Sequence[str], totals: set[Label]) -> list[str] | None:
+    """The columns to keep in a first step, where some offices give only a total of sexes or ages and others none.
+
+    Neither the totals nor the parts hold everyone then, so each office is added up by itself first.
+    """
+    columns = [column for column, _ in series[0].labels]
+    divided = {column for column, _ in totals if column not in kept and words.BREAKDOWN.within(column)}
+    rest = [column for column in columns if column not in divided]
+    # Under another name a column may be a code for the total, and the rows that have it no office of their own.
+    named = all(words.LABEL.are(column) for column in rest if column not in kept)
+    if not divided or not named or set(rest) <= set(kept):
+        return None
+    kinds: dict[tuple[Label, ...], set[bool]] = {}
+    for own in series:
+        office = tuple(pair for pair in own.labels if pair[0] not in divided)
+        if totals.isdisjoint(office) and all(label for _, label in office):
+            kinds.setdefault(office, set()).add(not totals.isdisjoint(own.labels))
+    return rest if {True} in kinds.values() and {False} in kinds.values() else None
 
 
 def _awaited(observations: Observations, key: Ints, cells: Ints) -> Floats:

@@ -92,7 +92,9 @@ def test_a_pivot_tables_subtotals_are_understood():
     ],
 )
 def test_overlapping_categories_are_never_added(column, rows):
-    assert sums(table(column, rows)) == {"All": 15}
+    found = sums(table(column, rows))
+    assert found.pop("Minors", 7) == 7
+    assert found == {"All": 15}
 
 
 @pytest.mark.parametrize(
