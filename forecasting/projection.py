@@ -11,7 +11,8 @@ from scipy.sparse import csr_array
 from forenote.core.records import Floats, Ints
 from forenote.core.rollups import Rollup
 from forenote.core.rollups.summing import AWAITED
-from forenote.forecasting.calibration import LEVELS
+from forenote.forecasting import lumps
+from forenote.forecasting.calibration import LEVELS, MIDDLE
 from forenote.forecasting.nowcast import UnderWay
 from forenote.forecasting.panel import Panel
 from forenote.forecasting.paths import Simulation, add_up, quantiles, sum_quantiles
@@ -112,8 +113,22 @@ def project(
     _at_least_its_parts(periods, sums, origin)
     if not for_plan:
         totals[cells:] = _running(paths[:, LATE_PERIODS : LATE_PERIODS + horizon], periods[cells:, :horizon])
+        _lift_lumpy(totals, sums, origin, panel)
         _at_least_its_parts(totals, sums, origin)
     return Projection(origin, periods, totals, own[:, :LATE_PERIODS], paths)
+
+
+def _lift_lumpy(totals: Floats, sums: Sums, origin: Ints, panel: Panel) -> None:
+    """A sum's central figure gains what those of its parts do, so that they still add up."""
+    cells = len(panel.series)
+    rows, added = np.flatnonzero(origin[:cells] >= 0), np.zeros(totals[:cells].shape)
+    added[rows] = lumps.lift(totals[rows], panel, rows, origin[rows])
+    totals[:cells] += added
+    # The parts are seldom all low together, and the top of the sum's range has allowed for their lumps already.
+    of_sums = totals[cells:]
+    of_sums[..., : MIDDLE + 1] += (sums.parts @ added.reshape(cells, -1)).reshape(of_sums.shape)[..., : MIDDLE + 1]
+    of_sums[..., :MIDDLE] = np.minimum(of_sums[..., :MIDDLE], of_sums[..., [MIDDLE]])
+    of_sums[:] = np.maximum.accumulate(np.maximum.accumulate(of_sums, axis=2), axis=1)
 
 
 def _running(paths: Floats, periods: Floats) -> Floats:

@@ -45,6 +45,10 @@ def tables(draw, gaps=True):
     return cube(counts, frequency)
 
 
+def may_be_lumpy(result, row):
+    return bool((result.panel.counts[result.parts.get(row, [row])] == 0).any())
+
+
 def any_forecast(figures, horizon):
     return forecast_of(figures, horizon, model="pooled", capacities=lambda _: (150, 600))
 
@@ -52,10 +56,13 @@ def any_forecast(figures, horizon):
 @settings(max_examples=40)
 @given(tables(), st.integers(1, 6))
 def test_totals_nowcasts_and_chances_agree_with_the_periods(figures, horizon):
-    for made in any_forecast(figures, horizon).forecasts.values():
+    result = any_forecast(figures, horizon)
+    for row, made in result.forecasts.items():
         each, total = bands_of(made), bands_of(made, total=True)
         assert (each >= 0).all() and (np.diff(each) >= 0).all() and (np.diff(total) >= 0).all()
-        np.testing.assert_array_equal(total[:, 1], each[:, 1].cumsum())
+        assert (total[:, 1] >= each[:, 1].cumsum()).all()
+        if not may_be_lumpy(result, row):
+            np.testing.assert_array_equal(total[:, 1], each[:, 1].cumsum())
         assert (
             (total[:, 0] >= each[:, 0].cumsum()).all() and (total >= each).all() and (np.diff(total, axis=0) >= 0).all()
         )
@@ -90,7 +97,8 @@ def test_the_central_figures_of_parts_add_up_and_the_range_of_a_sum_lies_within_
             assert (whole >= parts).all()
         whole, parts = bands_of(result.forecasts[row]), sum(bands_of(result.forecasts[at]) for at in rows)
         assert (whole[:, 0] >= parts[:, 0]).all() and (whole[:, 2] <= parts[:, 2]).all()
-        assert (bands_of(result.forecasts[row], total=True)[:, 2] <= parts[:, 2].cumsum()).all()
+        if not may_be_lumpy(result, row):
+            assert (bands_of(result.forecasts[row], total=True)[:, 2] <= parts[:, 2].cumsum()).all()
 
 
 @pytest.mark.parametrize("together", [0, 1])
