@@ -31,7 +31,6 @@ _ROW_END, _UNUSED = "\x1e", "\x1f"
 """Control characters, which no cell keeps."""
 _CELLS_AT_ONCE = 2**19
 _ZIP, _OLE, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"
-_PRIOR: dict[str | None, float] = {"Windows-1252": 1.3}
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *(f"cp{page}" for page in (850, *range(1250, 1258))),
@@ -77,22 +76,13 @@ def sheet_names(data: bytes, name: str) -> list[str]:
         return list(book.sheet_names)
 
 
-def _code_page(data: bytes) -> str:
-    """A few accented words fit several code pages about equally, and the Western one is by far the commonest."""
-    with suppress(UnicodeError):
-        if b"\0" not in data and (data.isascii() or data.decode()):  # With zero bytes, it may be UTF-16.
-            return "utf-8"
-    fits = chardet.detect_all(data, ignore_threshold=True, max_bytes=len(data), include_encodings=_ENCODINGS)
-    return max(fits, key=lambda one: one["confidence"] * _PRIOR.get(one["encoding"], 1))["encoding"] or "utf-8"
-
-
 def _load_text(data: bytes, name: str, encoding: str | None) -> CellGrid:
     if data in (b"", codecs.BOM_UTF8):
         raise InputError(f"{name}: is empty.")
     if data.startswith(b"%PDF"):
         raise InputError(f"{name}: this is a PDF. Copy its table into a spreadsheet, and save that.")
-    used = encoding or _code_page(data)
-    content = data if used == "utf-8" else data.decode(used, "replace").encode(errors="replace")
+    used = encoding or chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    content = data if used in ("utf-8", "ascii") else data.decode(used, "replace").encode(errors="replace")
     content = content.removeprefix(codecs.BOM_UTF8).replace(b"\0", b"")
     head = content[:200_000].decode(errors="ignore")
     accented = None if "utf" in used.lower() else re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", head)
