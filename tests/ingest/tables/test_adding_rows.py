@@ -10,8 +10,8 @@ import forenote
 from forenote.cli import main
 from forenote.core.errors import InputError, SettingsError
 from forenote.ingest.files import UpdateReader
-from forenote.ingest.sources.registry import parse_source
 from forenote.ingest.tables.options import TableOptions
+from tests.ingest.tables.test_file_source import Watch
 from tests.ingest.tables.test_published_layouts import case
 from tests.support.tables import days, figures, lines, read, rejected, workbook
 
@@ -161,6 +161,16 @@ def test_an_update_replaces_the_counts_of_its_periods():
     assert figures(reader.read(rows.iloc[[5, 5]])) == {("Syria", "2024-03-12"): 2}
 
 
-def test_a_watched_file_takes_both_options():
-    source = parse_source({"name": "cases", "kind": "file", "path": "a.csv", "repeats": "sum"} | BY_NATIONALITY)
-    assert figures(read(lines(HEADER, *REGISTER), **source.table_options().model_dump()))["Syria", "2024-03-04"] == 2
+def test_a_watched_export_is_counted_again_when_it_grows(tmp_path):
+    watch = Watch(tmp_path, frequency="week", **BY_NATIONALITY)
+    watch.write("register.csv", lines(HEADER, *REGISTER), age=999)
+    assert watch.poll() == [WEEKS]
+    watch.write("register.csv", lines(HEADER, *REGISTER, "A-1007,Manovo,2024-03-17 09:00,Iraq,North,"), age=500)
+    assert watch.poll()[0]["Iraq", "2024-03-11"] == 1
+    assert is_private([watch.memory, watch.readings[0].notes])
+
+
+def test_a_watched_file_adds_up_its_rows(tmp_path):
+    watch = Watch(tmp_path, repeats="sum")
+    watch.write("a.csv", lines("Month,N", "2024-01,5", "2024-01,5", "2024-02,7"))
+    assert watch.poll() == [{("2024-01",): 10, ("2024-02",): 7}]
