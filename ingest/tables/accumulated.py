@@ -179,18 +179,13 @@ def _reject(table: Observations, at: int, reason: str) -> Reject:
     return Reject(f"{series.title}, {periods.label(series.frequency, period)}", reason, period)
 
 
-def _steps(table: Observations) -> tuple[Ints, Ints]:
-    """Each known figure that has an earlier one in its series, and the latest such."""
-    known = np.flatnonzero(~np.isnan(table.value))
-    same = np.diff(table.row[known]) == 0
-    return known[1:][same], known[:-1][same]
-
-
 def _is_sparse(table: Observations) -> bool:
     """Hardly any figure directly follows another, as in reports that come when they come."""
-    later, earlier = _steps(table)
-    step = periods.ordinal(table.series[0].frequency, table.period)
-    return 4 * int((step[later] - step[earlier] == 1).sum()) < len(later)
+    frequency, known = table.series[0].frequency, ~np.isnan(table.value)
+    longest = 31 if frequency is Frequency.MONTH else frequency.days
+    adjacent = (np.diff(table.period) <= longest) & known[1:] & known[:-1]
+    adjacent[table.bounds[1:-1] - 1] = False
+    return bool(4 * adjacent.sum() < known.sum() - len(table.series))
 
 
 def _any_runs(table: Observations) -> _Runs:
@@ -199,7 +194,9 @@ def _any_runs(table: Observations) -> _Runs:
 
 def _sparse_runs(table: Observations) -> _Runs:
     """Each figure is set against its series' last report, however long ago. A year may begin in any month."""
-    later, earlier = _steps(table)
+    known = np.flatnonzero(~np.isnan(table.value))
+    same = np.diff(table.row[known]) == 0
+    later, earlier = known[1:][same], known[:-1][same]
     now, before = table.value[later], table.value[earlier]
     months = periods.ordinal(Frequency.MONTH, table.period)
 

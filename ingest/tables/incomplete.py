@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from forenote.core import periods
+from forenote.core.periods import Days
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
 from forenote.core.rollups.summing import NEGLIGIBLE, _Habits
 from forenote.ingest.tables.absent import places_of
@@ -28,30 +30,23 @@ def mark_incomplete_totals(
     reported = is_part[table.row] & (table.status != Status.MISSING) & (table.status != REJECTED)
     if is_part.all() or not reported.any():
         return table, []
-    parts = table.take(reported)
-    complete = (parts.status == Status.OK) | (parts.status == Status.IMPLIED)
-    late = _Habits(parts, parts.series[0].frequency, complete).absences(np.ones(len(parts), bool))[0]
-    first, width = int(table.period.min()), int(np.ptp(table.period)) + 1
-    awaited = late.period < first + width
-    if not (parts.value == 0).any():
-        # The publisher may leave zeros out, so a place is late only if it has given no figure at all.
-        place = places_of(parts, places)
-        awaited &= ~np.isin(place[late.row] * width + late.period, place[parts.row] * width + parts.period)
-    if not awaited.any():
+    late_row, late_period, usual = _late(table, reported, places)
+    if not len(late_row):
         return table, []
 
     lacking = np.zeros(len(table), bool)
+    first, width = int(table.period.min()), int(np.ptp(table.period)) + 1
     for columns in set(summed_columns) - {frozenset()}:
         groups: dict[tuple[Label, ...], int] = numbering()
-        total_group, part_group = (
-            np.array([groups[tuple(pair for pair in series.labels if pair[0] not in columns)] for series in among])
-            for among in (table.series, parts.series)
-        )
-        is_total = np.array([own == columns for own in summed_columns])
+        keys = (tuple(pair for pair in series.labels if pair[0] not in columns) for series in table.series)
+        group = np.array([groups[key] for key in keys])
+        concerned = np.isin(group, group[late_row])
+        is_total = concerned & np.array([own == columns for own in summed_columns])
         totals = np.flatnonzero(is_total[table.row] & (table.status == Status.OK))
-        cells = total_group[table.row[totals]] * width + table.period[totals] - first
-        arrived = _added(part_group[parts.row] * width + parts.period - first, np.nan_to_num(parts.value), cells)
-        outstanding = _added((part_group[late.row] * width + late.period - first)[awaited], late.amount[awaited], cells)
+        parts = np.flatnonzero(concerned[table.row] & reported)
+        cells, part_cells = (group[table.row[at]] * width + table.period[at] - first for at in (totals, parts))
+        arrived = _added(part_cells, np.nan_to_num(table.value[parts]), cells)
+        outstanding = _added(group[late_row] * width + late_period - first, usual, cells)
         lacking[totals] = _lacks_them(table.row[totals], table.value[totals], arrived, outstanding)
     if not lacking.any():
         return table, []
@@ -59,10 +54,32 @@ def mark_incomplete_totals(
     return replace(table, status=np.where(lacking, np.int8(Status.PARTIAL), table.status)), [note]
 
 
+def _late(table: Observations, reported: Bools, places: Collection[str]) -> tuple[Ints, Days, Floats]:
+    """Each series and period of the table for which a regular part has no figure, and its usual one."""
+    frequency, last = table.series[0].frequency, int(table.period.max())
+    begun = periods.ordinal(frequency, table.period[table.bounds[:-1]])
+    given = np.add.reduceat(reported, table.bounds[:-1], dtype=np.int64)
+    has_gaps = (given > 0) & (given <= periods.number(frequency, last) - begun)
+    if not has_gaps.any():  # Habits are slow to work out, and most parts have every figure.
+        return np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)
+    parts = table.take(reported & has_gaps[table.row])
+    complete = (parts.status == Status.OK) | (parts.status == Status.IMPLIED)
+    late = _Habits(parts, frequency, complete).absences(np.ones(len(parts), bool))[0]
+    row, awaited = np.flatnonzero(has_gaps)[late.row], late.period <= last
+    if not (reported & (table.value == 0)).any():
+        # The publisher may leave zeros out, so a place is late only if it has given no figure at all.
+        place = places_of(table, places) << 32
+        awaited &= ~np.isin(place[row] + late.period, (place[table.row] + table.period)[reported])
+    return row[awaited], late.period[awaited], late.amount[awaited]
+
+
 def _added(keys: Ints, amounts: Floats, wanted: Ints) -> Floats:
     """The sum of the amounts under each wanted key."""
-    distinct, position = np.unique(np.concatenate([wanted, keys]), return_inverse=True)
-    return np.bincount(position[len(wanted) :], amounts, len(distinct))[position[: len(wanted)]].astype(np.float64)
+    distinct, position = np.unique(wanted, return_inverse=True)
+    if not len(distinct):
+        return np.zeros(0)
+    at = np.searchsorted(distinct, keys).clip(max=len(distinct) - 1)
+    return np.bincount(at, np.where(distinct[at] == keys, amounts, 0), len(distinct))[position].astype(np.float64)
 
 
 def _lacks_them(row: Ints, total: Floats, arrived: Floats, outstanding: Floats) -> Bools:
