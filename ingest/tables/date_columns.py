@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time, timedelta
 
 import numpy as np
@@ -14,7 +14,7 @@ from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
 from forenote.core.vocabulary import Words
 from forenote.ingest.tables import dates, words
-from forenote.ingest.tables.counts import as_text
+from forenote.ingest.tables.counts import Cell, as_text
 from forenote.ingest.tables.dates import NO_DAY, Order
 from forenote.ingest.tables.grid import CellKind
 from forenote.ingest.tables.options import TableOptions
@@ -31,6 +31,8 @@ _STAMP = re.compile(
     re.IGNORECASE,
 )
 """What follows such a word, and any whole date, says when a table was made and not what it covers."""
+_GROUPED_PERIOD = re.compile(r"([12]|19\d|20\d)[,. '’]\d{3}")
+_EXPONENT = re.compile(r"\d(\.\d+)?[eE]\+?0?\d")
 _MOST = 0.8
 """The share of dates that must agree for the others to count as slips."""
 _YEAR = re.compile(r"(?<!\d)((?:19[5-9]|20\d)\d)(?!\d)([/–-]\d\d(?!\d))?")
@@ -68,6 +70,22 @@ def period_columns(table: Table, options: TableOptions, taken: Sequence[Column])
             "Add a column with the month, or write the dates as 2024-03-04."
         )
     return (year_column(table, chosen, options.year), *chosen) if all(map(_lacks_year, chosen)) else chosen
+
+
+def without_number_formats(table: Table) -> Table:
+    """A spreadsheet that groups thousands in every column writes the year 2024 as `2,024`."""
+
+    def plain(cell: Cell) -> Cell:
+        if isinstance(cell, str) and _GROUPED_PERIOD.fullmatch(cell):
+            return re.sub(r"\D", "", cell)
+        return as_text(float(cell)) if isinstance(cell, str) and _EXPONENT.fullmatch(cell) else cell
+
+    def mended(column: Column) -> Column:
+        if not _names_only(column, _CALENDAR) or (cells := list(map(plain, column.cells))) == column.cells:
+            return column
+        return Column.from_cells(column.name, cells, column.codes)
+
+    return replace(table, columns=tuple(map(mended, table.columns)))
 
 
 def _numbers_days(column: Column) -> bool:

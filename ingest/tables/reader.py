@@ -13,7 +13,7 @@ from forenote.ingest.reading import Reading
 from forenote.ingest.tables import accumulated, dates, limits, privacy, words
 from forenote.ingest.tables.absent import place_columns, settle_absent, settle_blanks
 from forenote.ingest.tables.cases import case_table
-from forenote.ingest.tables.date_columns import holds_periods, period_columns
+from forenote.ingest.tables.date_columns import holds_periods, period_columns, without_number_formats
 from forenote.ingest.tables.entries import REJECTED, latest
 from forenote.ingest.tables.grid import DATED, CellGrid, CellKind
 from forenote.ingest.tables.incomplete import mark_incomplete_totals
@@ -102,7 +102,7 @@ def _table_on(grid: CellGrid, name: str) -> Table:
     privacy.refuse_personal_columns(grid, sheet.name)
     if tuple(sheet.texts(0)[-len(PRINTED) :]) == PRINTED and len(sheet.filled) > 1:
         return plain_table(grid, sheet.name)
-    table = wide_table(sheet) or long_table(sheet)
+    table = without_number_formats(wide_table(sheet) or long_table(sheet))
     return replace(table, notes=(*grid.notes, *table.notes), legend=withholding_notes(grid, table.rows))
 
 

@@ -49,11 +49,16 @@ def local_days(day: Days, column: Column, zone: str | None, name: str) -> tuple[
 
 
 def _may_be_midnights(clocks: list[dates.Clock]) -> bool:
-    """A spreadsheet drops the `Z`, but a time without one is more often the hour of a daily report."""
+    """A spreadsheet drops the `Z`, but a time without one is more often the hour of a daily report.
+
+    So is a time that stays the same beside its own offset. One that does not was written by a server in another zone.
+    """
     times = {clock.seconds for clock in clocks}
     offsets = {clock.offset for clock in clocks}
+    if len(times) == 1 and not offsets <= {0, None}:
+        return False
     earliest = _LATE_EVENING if None in offsets else _NOON + 1
-    return offsets <= {0, None} and len(times) <= 3 and max(times) >= earliest and not any(at % 900 for at in times)
+    return len(times) <= 3 and max(times) >= earliest and not any(seconds % 900 for seconds in times)
 
 
 def _are_midnights(moments: list[datetime], zone: ZoneInfo) -> bool:

@@ -141,7 +141,9 @@ def read_timeline(
 
     notes = [f"Dates are read as {_IN_WORDS[order]}."] if order else []
     if zone == NEAREST_MIDNIGHT:
-        notes.append("The times are local midnight written in UTC, and are read as the local day (see --time-zone).")
+        notes.append(
+            "The times are local midnight written in another zone, and are read as the local day (see --time-zone)."
+        )
     from_sunday = any(cell and cell.weekday == dates.WEEKDAYS["sunday"] for cell in found)
     if words.EPIDEMIOLOGICAL.within(column.name) and Frequency.WEEK in spans:
         notes.append(f"The weeks start on {'Sunday' if from_sunday else 'Monday'} (see --week-start).")

@@ -61,6 +61,16 @@ def test_midnights_as_seconds_in_a_workbook_and_in_a_frame():
     assert {extent(reading)[:2] for reading in (read(seconds), read(book), frame)} == {("2023-01", "2024-06")}
 
 
+def test_midnights_that_a_server_in_another_zone_wrote():
+    moments = midnights("Europe/Rome").tz_convert("America/New_York")
+    assert extent(read(stamped(moments, "%Y-%m-%dT%H:%M:%S%z")))[:2] == ("2024-03-20", "2024-04-09")
+
+
+def test_a_late_report_beside_its_own_offset_keeps_its_day():
+    moments = pd.date_range("2024-03-20 23:00", periods=21, tz="Europe/Rome")
+    assert extent(read(stamped(moments, "%Y-%m-%dT%H:%M:%S%z")))[:2] == ("2024-03-20", "2024-04-09")
+
+
 def test_months_show_their_midnight_without_a_clock_change():
     assert extent(read(stamped(midnights("Africa/Nairobi", "2023-01-01", 6, "MS"))))[:2] == ("2023-01", "2023-06")
 
@@ -118,6 +128,15 @@ def test_numbers_under_an_unknown_header_are_asked_about():
     with pytest.raises(InputError, match='--date "Year,SE" with --frequency week'):
         read(table)
     assert extent(read(table, date="Year,SE", frequency="week"))[:3] == ("2024-01-01", "2024-03-18", 12)
+
+
+@pytest.mark.parametrize(
+    ("header", "form"),
+    [("Year,Week", '"2,024",{}'), ("Year,Week", "2024,{}.0E+00"), ("Year Week", "202 40{}"), ("Year Week", "202.40{}")],
+)
+def test_a_number_format_on_years_and_weeks(header, form):
+    table = lines(f"{header},N", *(f"{form.format(week)},5" for week in range(1, 5)))
+    assert extent(read(table))[:3] == ("2024-01-01", "2024-01-22", 4)
 
 
 def test_the_option_says_when_weeks_start():
