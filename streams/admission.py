@@ -125,7 +125,7 @@ class Gate:
             extent,
             complete=self.source.complete,
             zeros=getattr(self.source, "absent", None) == "zero",
-            summed=getattr(self.source, "by", None) is not None,
+            summed=getattr(self.source, "adds_rows", getattr(self.source, "by", None) is not None),
             show=self.mask.show,
         )
 

@@ -28,7 +28,7 @@ from forenote.detectors.memory import Memory
 from forenote.detectors.rules import DETECTORS, Policy, Rules
 from forenote.reports.reasons import reason
 
-VERSION = 2
+VERSION = 3
 """Raise it with any change to what is remembered or decided. Stored states are then rebuilt from the figures."""
 
 _CELLS = 120_000

@@ -81,8 +81,7 @@ class Summation:
             chosen = (own & wanted)[figures.row] & (figures.status != Status.MISSING)
             table, left_out, start = figures.take(chosen), excluded[chosen], 0
             for block in table.blocks(_BLOCK):
-                goes_on = np.array([key not in self._retired for key in block.ids])
-                self._spread(block.ids, _amounts(block, frequency, left_out[start : start + len(block)], goes_on))
+                self._spread(block.ids, _amounts(block, frequency, left_out[start : start + len(block)], self._retired))
                 start += len(block)
 
     def result(self) -> tuple[Observations, Bools]:
@@ -164,8 +163,8 @@ def late_parts(figures: Observations, until: int) -> Observations:
     figures = figures.take(figures.status != Status.MISSING)
     if not len(figures):
         return figures
-    nothing = np.zeros(len(figures), bool)
-    late = _amounts(figures, figures.series[0].frequency, nothing, np.ones(len(figures.series), bool))["late"]
+    complete = (figures.status == Status.OK) | (figures.status == Status.IMPLIED)
+    late = Habits(figures, figures.series[0].frequency, complete).absences(np.ones(len(figures), bool))[0]
     due = (late.period <= until) & (late.period > figures.last_periods[late.row])
     return Observations.build(figures.series, late.row[due], late.period[due], late.amount[due])
 
@@ -190,7 +189,7 @@ def _joined(parts: Sequence[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
 
 
 def _amounts(
-    figures: Observations, frequency: Frequency, excluded: Bools, goes_on: Bools
+    figures: Observations, frequency: Frequency, excluded: Bools, retired: Collection[str]
 ) -> dict[str | tuple[str], _Amounts]:
     value, ones = np.nan_to_num(figures.value), np.ones(len(figures))
     partial, withheld = figures.status == Status.PARTIAL, figures.status == Status.WITHHELD
@@ -198,10 +197,10 @@ def _amounts(
     def of(which: Bools | slice, amount: Floats) -> _Amounts:
         return _Amounts(figures.row[which], figures.period[which], amount[which])
 
-    habits = _Habits(figures, frequency, ~partial & ~withheld & ~excluded)
+    habits = Habits(figures, frequency, ~partial & ~withheld & ~excluded)
     usual = np.zeros(len(figures))
     usual[partial | excluded] = habits.usual_at(partial | excluded)
-    late, stopped = habits.absences(~withheld, goes_on)
+    late, stopped = habits.absences(~withheld, retired)
     amounts: dict[str | tuple[str], _Amounts] = {
         "parts": of(slice(None), ones),
         "value": of(slice(None), value),
@@ -215,7 +214,7 @@ def _amounts(
     return amounts | {(flag,): of(figures.flag == flag, value) for flag in set(figures.flag.tolist()) - {""}}
 
 
-class _Habits:
+class Habits:
     """How much and how regularly each part reported, as of each of its complete figures."""
 
     def __init__(self, figures: Observations, frequency: Frequency, complete: Bools) -> None:
@@ -235,7 +234,7 @@ class _Habits:
         usual: Floats = (self._running[stop] - self._running[start]) / np.maximum(stop - start, 1)
         return usual
 
-    def absences(self, given: Bools, goes_on: Bools) -> tuple[_Amounts, _Amounts]:
+    def absences(self, given: Bools, retired: Collection[str] = ()) -> tuple[_Amounts, _Amounts]:
         """The usual size of regular parts in the periods for which they are late, and just after they stopped."""
         awaited = AWAITED[self._frequency]
         gaps = np.diff(self._complete, append=np.iinfo(np.int64).max) - 1
@@ -252,6 +251,7 @@ class _Habits:
         period = periods.shift(self._frequency, self._figures.period[source], steps * self._stride)
         unfinished = given.copy()
         unfinished[self._order] = False
-        absent = ~np.isin(self._keys[source] + steps, self._keys[unfinished]) & goes_on[row]
+        absent = ~np.isin(self._keys[source] + steps, self._keys[unfinished])
+        absent &= np.array([key not in retired for key in self._figures.ids], bool)[row]
         late, stopped = absent & (steps <= awaited), absent & (steps > awaited)
         return _Amounts(row[late], period[late], level[late]), _Amounts(row[stopped], period[stopped], level[stopped])

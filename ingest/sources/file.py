@@ -88,7 +88,7 @@ class FileSource(Source, TableOptions):
         seen = files[key]
         before = {field: value for field, value in seen.items() if field not in ("fault", "stamp")}
         try:
-            taken = snapshot(path, poll.sleep)
+            taken = snapshot(path, poll.sleep, self.count_rows)
         except InputError as error:
             return [], before | {"fault": str(error)}
         if taken is None or self._looks_unfinished(taken, seen):
@@ -107,11 +107,14 @@ class FileSource(Source, TableOptions):
         except InputError as error:
             return [], now | {"fault": str(error), "begins": None}
         whole, followed = self._in_role(continued(reading, poll.memory)), _is_followed(key, files)
-        reading = running_as_partial(whole, _as_of(whole, taken, followed, poll))
+        version, versions = [taken.digest, taken.stamp[0]], seen.get("versions", [])
+        # A file's time may lie ahead of the clock. It was saved no later than it was first read.
+        first_read = seen["saved"] if "saved" in seen and [version] == versions[-1:] else poll.now.timestamp()
+        now["saved"] = min(first_read, max(taken.stamp[0], 0) / 1e9)
+        reading = running_as_partial(whole, _as_of(whole, now["saved"], followed, poll))
         running = int((reading.observations.status == Status.PARTIAL).sum()) if reading is not whole else 0
         # Rows that had not begun are read when they have, as they will after a clock that was behind is set right.
         begins = min((one.period for one in reading.rejects if one.period and one.period > poll.today), default=None)
-        version, versions = [taken.digest, taken.stamp[0]], seen.get("versions", [])
         others = [one for other, one in files.items() if other != key and "digest" in one]
         put_back = version in versions[:-1] and version[1] < versions[-1][1]
         copied = not versions and any(taken.digest == old for one in others for old, _ in one.get("versions", []))
@@ -153,7 +156,7 @@ class FileSource(Source, TableOptions):
             return False
         cut_in_a_line = taken.end.open_ended and not seen["open_ended"]
         # Otherwise the gate holds it at once, and a row that is not there yet does no harm.
-        rows_count = self.absent == "zero" or self.by is not None
+        rows_count = self.absent == "zero" or self.adds_rows
         return bool(cut_in_a_line or (rows_count and taken.end.lines < seen["lines"]))
 
     def _release(self, read: Sequence[_Read], names: tuple[str, ...]) -> FileReading:
@@ -182,10 +185,10 @@ def _is_unlogged(name: str, seen: Seen, poll: Poll) -> bool:
     )
 
 
-def _as_of(reading: Reading, taken: Snapshot, followed: bool, poll: Poll) -> datetime:
+def _as_of(reading: Reading, saved_at: float, followed: bool, poll: Poll) -> datetime:
     """The time up to which a file counts: when it was saved, however much later it is read."""
     now = poll.now.astimezone(poll.zone)
-    saved = datetime.fromtimestamp(max(taken.stamp[0], 0) / 1e9, poll.zone)
+    saved = datetime.fromtimestamp(saved_at, poll.zone)
     counted = reading.observations.period[reading.observations.value > 0]
     if periods.from_date(saved.date()) < counted.max(initial=0):
         return now  # It counts people who came after it was saved, so its time is wrong.

@@ -22,9 +22,9 @@ _TRIES = 8
 
 
 class Snapshot:
-    def __init__(self, data: bytes, stamp: list[int], fresh: bool) -> None:
+    def __init__(self, data: bytes, stamp: list[int], fresh: bool, has_cases: bool) -> None:
         self.stamp, self.fresh, self._data = stamp, fresh, [data]
-        self.digest, self.end = hashlib.sha256(data).hexdigest()[:32], TextEnd.of(data)
+        self.digest, self.end = hashlib.sha256(data).hexdigest()[:32], TextEnd.of(data, has_cases)
 
     def hand_over(self) -> bytes:
         """The content, once. A large file's bytes need not outlive its cells."""
@@ -64,7 +64,7 @@ def stamp_of(path: Path) -> list[int] | None:
     return [stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size]
 
 
-def snapshot(path: Path, sleep: Callable[[float], object]) -> Snapshot | None:
+def snapshot(path: Path, sleep: Callable[[float], object], has_cases: bool) -> Snapshot | None:
     """The content at a moment when no one was writing. None if the file keeps changing."""
     for _ in range(_TRIES):
         before = stamp_of(path)
@@ -74,5 +74,5 @@ def snapshot(path: Path, sleep: Callable[[float], object]) -> Snapshot | None:
         if age < _PAUSE_SECONDS:
             sleep(_PAUSE_SECONDS)
         if before and before == stamp_of(path):
-            return Snapshot(data, before, age < FRESH_SECONDS)
+            return Snapshot(data, before, age < FRESH_SECONDS, has_cases)
     return None

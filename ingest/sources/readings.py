@@ -29,12 +29,14 @@ class TextEnd:
     """The last line has no end, which is either its writer's habit or a cut."""
 
     @classmethod
-    def of(cls, data: bytes) -> "TextEnd":
+    def of(cls, data: bytes, has_cases: bool = False) -> "TextEnd":
+        """It is stored, so it has no line of a file whose rows are cases."""
         if not is_plain_text(data):
             return cls()
         tail = data[-_LINE_BYTES:].replace(b"\0", b"").decode("latin-1")
         *_, before, last = ["", *re.split(r"\r\n?|\n", tail.rstrip("\r\n"))]
         closed = tail.endswith("\n" if "\r\n" in tail else ("\n", "\r"))  # A cut can fall between the two.
+        last, before = ("", "") if has_cases else (last, before)
         return cls(data.count(b"\n") or data.count(b"\r"), last, before, not closed)
 
 

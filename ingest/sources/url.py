@@ -73,7 +73,7 @@ class UrlSource(WebSource, SecretUrl, TableOptions):
             reading = read_bytes(data, name, self.table_options(), self.name, loaded_before=known, today=poll.today)
             reading = replace(reading, credit=reading.credit or host_of(address))
             reading = rescaling.continued(running_as_partial(reading, poll.now), poll.memory)
-            table = SourceTable.of("", reading, end=TextEnd.of(data))
+            table = SourceTable.of("", reading, end=TextEnd.of(data, self.count_rows))
             return FileReading(**vars(reading), tables=(table,))
 
         yield from download_if_changed(poll, http, address, parse)

@@ -8,7 +8,7 @@ import numpy as np
 from forenote.core import periods
 from forenote.core.periods import Days
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
-from forenote.core.rollups.summing import NEGLIGIBLE, _Habits
+from forenote.core.rollups.summing import NEGLIGIBLE, Habits
 from forenote.ingest.tables.absent import places_of
 from forenote.ingest.tables.entries import REJECTED
 from forenote.ingest.tables.grid import numbering
@@ -64,7 +64,7 @@ def _late(table: Observations, reported: Bools, places: Collection[str]) -> tupl
         return np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)
     parts = table.take(reported & has_gaps[table.row])
     complete = (parts.status == Status.OK) | (parts.status == Status.IMPLIED)
-    late = _Habits(parts, frequency, complete).absences(np.ones(len(parts), bool))[0]
+    late = Habits(parts, frequency, complete).absences(np.ones(len(parts), bool))[0]
     row, awaited = np.flatnonzero(has_gaps)[late.row], late.period <= last
     if not (reported & (table.value == 0)).any():
         # The publisher may leave zeros out, so a place is late only if it has given no figure at all.

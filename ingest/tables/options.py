@@ -86,6 +86,11 @@ class TableOptions(Settings):
             raise ValueError("--count-rows counts each row as one, so leave out --value, --cumulative and --published")
         return self
 
+    @property
+    def adds_rows(self) -> bool:
+        """A figure is then a sum of rows, and a row that is lost shows only as a lower figure."""
+        return self.by is not None or self.repeats is not None
+
     def table_options(self) -> "TableOptions":
         """The table options alone, out of settings that extend them."""
         return TableOptions(**{key: getattr(self, key) for key in TableOptions.model_fields})

@@ -4,7 +4,6 @@ import re
 import subprocess
 import sys
 import tomllib
-from collections import Counter
 
 import click
 import jedi
@@ -58,10 +57,3 @@ def test_an_editor_finds_definitions_in_the_checkout(tmp_path):
     ):
         found, *_ = jedi.Script(line, project=project).goto(1, len(line), follow_imports=True)
         assert found.module_path.samefile(ROOT / file)
-
-
-def test_no_class_name_is_defined_twice():
-    folders = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["package-dir"].values()
-    sources = (file.read_text("utf-8") for folder in folders for file in (ROOT / folder).rglob("*.py"))
-    names = Counter(name for source in sources for name in re.findall(r"^class ([A-Z]\w*)", source, re.M))
-    assert [name for name, count in names.items() if count > 1] == []

@@ -60,7 +60,7 @@ def upgrade() -> None:
 
 
 def _without_defaults(seen: dict[str, Any]) -> dict[str, Any]:
-    """What is remembered of a file now names only the options that were set. Otherwise it would seem to have changed."""
+    """What is remembered of a file now names only the options that were set, or it would seem to have changed."""
     options, _, role = (before := seen.get("settings", "")).rpartition(" ")
     if not options:
         return seen

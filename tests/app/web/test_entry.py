@@ -157,7 +157,7 @@ def test_a_new_post_is_not_taken_for_a_renamed_one(post):
 
 def test_a_source_whose_entries_stop_is_overdue(post):
     log_in(post, "ana")
-    for days, condition in ((0, "fresh"), (9, "overdue")):
+    for days, condition in ((0, "incomplete"), (9, "overdue")):
         post.now += timedelta(days=days)
         post.run()
         log_in(post, "ana")

@@ -121,9 +121,7 @@ def test_a_file_that_is_cut_off_gives_no_other_figure(name, percent):
 @settings(max_examples=40)
 @given(
     st.dictionaries(
-        st.tuples(
-            st.sampled_from(["SY", "NA", "UNK"]), st.sampled_from(["EL", "NO", "EU27_2020"]), st.sampled_from(MONTHS)
-        ),
+        st.tuples(st.sampled_from(["SY", "NA", "UNK"]), st.sampled_from(["EL", "NO", "DE"]), st.sampled_from(MONTHS)),
         st.tuples(st.integers(0, 10**7), st.sampled_from(["", "p", "bd"])),
         min_size=1,
     )

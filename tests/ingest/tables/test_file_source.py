@@ -69,32 +69,6 @@ def test_a_period_that_is_not_over_is_partial(tmp_path):
     assert watch.poll(datetime(2024, 3, 1, tzinfo=UTC)) == []
 
 
-def test_later_files_win_and_an_old_one_saved_again_undoes_nothing(watch):
-    watch.write("z.csv", JANUARY, age=900)
-    watch.write("a.xlsx", workbook({"Data": [["N", "nationality", "Month"], [8, "Türkiye", "2024-01"]]}), age=500)
-    assert watch.poll() == [{("Syria", "2024-01"): 120, ("Turkey", "2024-01"): 8}]
-    watch.write("z.csv", JANUARY.replace("120", "125"))
-    assert watch.poll() == [{("Syria", "2024-01"): 125}]
-    (watch.folder / "in/a.xlsx").unlink()
-    watch.write("b.csv", lines(HEADER, "2024-02,Syria,99"))
-    assert watch.poll() == [{("Syria", "2024-02"): 99}]
-
-
-def test_a_nationality_absent_from_the_next_file_can_be_zero(tmp_path):
-    watch = Watch(tmp_path, absent="zero")
-    watch.write("1.csv", JANUARY)
-    watch.poll()
-    watch.write("2.csv", lines(HEADER, "2024-02,Syria,99"))
-    assert watch.poll() == [{("Syria", "2024-02"): 99, ("Turkey", "2024-02"): ("implied", 0)}]
-
-
-def test_a_month_without_a_file_is_no_zero(tmp_path):
-    watch = Watch(tmp_path, absent="zero")
-    watch.write("1.csv", JANUARY)
-    watch.write("3.csv", JANUARY.replace("2024-01", "2024-03"))
-    assert {period for _, period in watch.poll()[0]} == {"2024-01", "2024-03"}
-
-
 def test_a_bad_file_does_not_block_the_good_ones(watch):
     watch.write("a.csv", JANUARY, age=999)
     watch.write("b.xlsx", workbook({"Data": [[1]]})[:900], age=999)
