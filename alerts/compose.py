@@ -20,7 +20,7 @@ from forenote.reports import plans
 from forenote.reports.chart import Chart
 from forenote.reports.masking import Mask
 from forenote.reports.reasons import window_in_words
-from forenote.reports.situation import stored, stories
+from forenote.reports.situation import sentences, stored, stories
 from forenote.reports.workbook import Sheet, workbook
 from forenote.store import Connection, sources
 from forenote.store.messages import Content
@@ -53,9 +53,14 @@ def alert(
     told = [event for one in updates for event in (one.doubt, one.event) if event]
     alerts = [one for one in told if one.is_alert]
     situation = stored.gather(connection, now, view.takes, names).without(view.is_hushed)
+    messaging = messaging.for_one_message(connection)
+    for total in situation.totals:  # Asked for first, they are exact wherever they can be.
+        sentences.count(total, messaging.mask)
     made = {one.id: items.brief(one, messaging, situation) for one in told}
     for event, value in items.revisions(connection, alerts):
-        made[event.id] = replace(made[event.id], revised=messaging.mask.of(event.series).show(value))
+        mask = messaging.mask.of(event.series)
+        revised = mask.show(mask.count(event.series, event.period, event.window, value))
+        made[event.id] = replace(made[event.id], revised=revised)
     shown = _without_replaced(updates, made, messaging.mask)
     ranked = stories(situation.judged, [one for one in shown if one.is_alert and not made[one.id].shift])
     in_full, credited = layout.in_full(ranked), sorted(names)
@@ -102,7 +107,7 @@ def _without_replaced(updates: Sequence[Update], made: dict[str, Item], mask: Ma
     raised = {(one.series, one.rule, one.direction): one for one in shown if one.is_alert}
     kept = []
     for update, event in zip(updates, shown, strict=True):
-        old, figure = update.replaces, update.replaces.observed if update.replaces else event.reported
+        old = update.replaces
         opposite = Direction.DOWN if event.direction is Direction.UP else Direction.UP
         other_way = raised.get((event.series, event.rule, opposite))
         if event.cause is Cause.REVERSED and other_way and not old and not made[other_way.id].shift:
@@ -114,8 +119,9 @@ def _without_replaced(updates: Sequence[Update], made: dict[str, Item], mask: Ma
         else:
             kept.append(new := event)
         if old:
-            when = window_in_words(old.series.frequency, old.period, old.window)
-            made[new.id] = replace(made[new.id], replaces=f"{mask.of(old.series).show(figure)} {when}")
+            own, when = mask.of(old.series), window_in_words(old.series.frequency, old.period, old.window)
+            figure = own.event(old).observed if update.replaces else own.event(old).reported
+            made[new.id] = replace(made[new.id], replaces=f"{own.show(figure)} {when}")
     return kept
 
 
@@ -178,8 +184,8 @@ def beds(
 def notice(turn: Turn, awaiting: int, messaging: Messaging, templates: Path | None) -> Content:
     """`awaiting` is how many messages have just been held for approval."""
     values = {
-        "begun": turn.begun,
-        "ended": turn.ended,
+        "begun": items.masked_faults(turn.begun, messaging.mask),
+        "ended": items.masked_faults(turn.ended, messaging.mask),
         "awaiting": awaiting,
         "link": items.link(messaging, "/messages" if awaiting else "/"),
     }

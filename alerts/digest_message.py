@@ -13,10 +13,13 @@ from forenote.alerts.digest import SECTIONS, SETTLED, Digest, gather
 from forenote.alerts.items import SeriesLine
 from forenote.alerts.layout import Page
 from forenote.alerts.settings import Messaging
+from forenote.core import periods
+from forenote.core.forecasts import Nowcast
+from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.reports import forecast_words
 from forenote.reports.files import write_files
-from forenote.reports.masking import Mask
+from forenote.reports.masking import CountRange, Mask
 from forenote.reports.plans import describe
 from forenote.reports.situation import sentences
 from forenote.reports.titles import name_of
@@ -37,7 +40,8 @@ LATE_TOTALS = 2
 def digest_message(
     connection: Connection, kind: str, made: Digest, messaging: Messaging, templates: Path | None, mail: bool
 ) -> Content:
-    """With `mail`, it has its chart and workbook."""
+    """With `mail`, it has its chart and workbook. `made` was gathered with this `messaging`, which is its own."""
+    made = _with_masked_remarks(made, messaging.mask)
     by_source: dict[str, list[SeriesLine]] = defaultdict(list)
     for one in made.lines:
         by_source[one.series.dataset].append(one)
@@ -89,6 +93,7 @@ def digest_message(
 def write_digest(store: Store, messaging: Messaging, since: datetime, now: datetime, folder: Path) -> list[Path]:
     """As a page that opens offline and pastes into Word, and the workbook behind it."""
     with store.read() as connection:
+        messaging = messaging.for_one_message(connection)
         made = gather(connection, messaging, since, now)
         content = digest_message(connection, "digest", made, messaging, messaging.templates, mail=True)
     picture = base64.b64encode(content.image or b"").decode()
@@ -97,6 +102,14 @@ def write_digest(store: Store, messaging: Messaging, since: datetime, now: datet
     files = {f"{stem}.html": page.encode(), f"{stem}.xlsx": content.workbook or b""}
     write_files(folder, files)
     return [folder / name for name in files]
+
+
+def _with_masked_remarks(made: Digest, mask: Mask) -> Digest:
+    sources = [
+        replace(line, detail=mask.remark(line.name, line.detail)) if line.condition in sentences.QUOTING else line
+        for line in made.sources
+    ]
+    return replace(made, sources=sources, faults=items.masked_faults(made.faults, mask))
 
 
 def _largest(lines: Sequence[SeriesLine], totals: Collection[Series]) -> list[SeriesLine]:
@@ -122,9 +135,9 @@ def _page(made: Digest, messaging: Messaging) -> Page:
         furthest=[layout.line_of(one, names[one.series], messaging) for one in sentences.furthest(situation.rises)],
         largest=sentences.largest(situation.rises, mask),
         records=sentences.records(situation.records, mask),
-        troubles=[sentences.trouble(one) for one in situation.troubles],
+        troubles=[sentences.trouble(one, mask) for one in situation.troubles],
         stories=[
-            layout.story_of(one, items.brief(one.alert, messaging), names[one.alert.series], {}, messaging)
+            layout.story_of(situation, one, items.brief(one.alert, messaging), names[one.alert.series], {}, messaging)
             for one in told
         ],
         shifts=[sentences.shift(one, mask) for one in shifts],
@@ -138,11 +151,21 @@ def _forecasts(
 ) -> Iterator[tuple[str, str]]:
     for one, period in charted.items():
         if forecast := items.ready_forecast(connection, one, period, mask):
-            so_far = [forecast_words.so_far(each) for each in forecast.nowcasts if not mask.hides(each.reported)]
+            so_far = [forecast_words.so_far(each) for each in forecast.nowcasts if _is_exact(each, one, mask)]
             yield name_of(one), " ".join([*so_far, forecast_words.describe(forecast)])
     for source, title, nowcast in forecasts.late_totals(connection)[:LATE_TOTALS] if made.whole else ():
-        if not mask.hides(nowcast.reported):
+        named = (line.series for line in made.lines if (line.series.dataset, line.series.title) == (source, title))
+        if not mask.hides(nowcast.reported) and all(_is_exact(nowcast, series, mask) for series in named):
             yield f"{title} ({source})", forecast_words.so_far(nowcast)
+
+
+def _is_exact(nowcast: Nowcast, series: Series, mask: Mask) -> bool:
+    """Whether its figure so far may be shown. That of a daily series sums the days of a week or a month."""
+    window = periods.after(nowcast.frequency, nowcast.period) - nowcast.period
+    window = window if series.frequency is Frequency.DAY else 1
+    last = periods.after(series.frequency, nowcast.period, window - 1)
+    shown = mask.count(series, last, window, nowcast.reported)
+    return not (mask.hides(shown) or isinstance(shown, CountRange))
 
 
 def _sheets(made: Digest, messaging: Messaging) -> list[Sheet]:

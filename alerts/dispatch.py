@@ -203,7 +203,7 @@ class Dispatch:
         for audience in self.messaging.audiences:
             if (due or audience.name in starts) and (routes := _routes_for(audience, Topic.DIGEST)):
                 since = starts.get(audience.name) or digest.since(self.connection, self.now)
-                content = self._digest("digest", audience, routes, since)
+                content = self._digest("digest", audience, routes, since, self._for_one_message())
                 self._post(content, self._members(audience), (), any(route.approve for route in routes), is_new=due)
 
     def catch_up(self, updates: Updates, turn: Turn, away_since: datetime, digest_due: bool) -> None:
@@ -222,9 +222,10 @@ class Dispatch:
                     for waits in (False, True)
                 ]
             if routes and (any(alike) or digest_due):
-                content = self._digest("catch-up", audience, routes, since)
+                messaging = self._for_one_message()
+                content = self._digest("catch-up", audience, routes, since, messaging)
                 for events, members in alike.items():
-                    self._post(compose.with_events(content, events, self.messaging), members, events, held)
+                    self._post(compose.with_events(content, events, messaging), members, events, held)
             else:
                 others.append(audience)
         self._post_alerts(rest)
@@ -233,9 +234,14 @@ class Dispatch:
     def _members(self, audience: Audience) -> list[Addressee]:
         return [one for one in self._addressees if one.audience is audience]
 
-    def _digest(self, kind: str, audience: Audience, routes: Sequence[Route], since: datetime) -> Content:
-        made = digest.gather(self.connection, self.messaging, since, self.now, [route.match for route in routes])
-        return digest_message(self.connection, kind, made, self.messaging, audience.templates, audience.mail)
+    def _for_one_message(self) -> Messaging:
+        return self.messaging.for_one_message(self.connection)
+
+    def _digest(
+        self, kind: str, audience: Audience, routes: Sequence[Route], since: datetime, messaging: Messaging
+    ) -> Content:
+        made = digest.gather(self.connection, messaging, since, self.now, [route.match for route in routes])
+        return digest_message(self.connection, kind, made, messaging, audience.templates, audience.mail)
 
     def notices(self, turn: Turn, audiences: Sequence[Audience] | None = None) -> None:
         if not (turn.begun or turn.ended or self.held):
@@ -251,7 +257,7 @@ class Dispatch:
             only_channels = not awaiting and all(one.kind is Trouble.CHANNEL for one in (*begun, *ended))
             targets = {one: audience.name for one in audience.targets if not (only_channels and one in dead | about)}
             if (begun or ended or awaiting) and targets:
-                content = compose.notice(Turn(begun, ended), awaiting, self.messaging, audience.templates)
+                content = compose.notice(Turn(begun, ended), awaiting, self._for_one_message(), audience.templates)
                 messages.add(self.connection, content, targets, (), False, self.now)
 
     def _concerns(self, fault: Fault, routes: Sequence[Route]) -> bool:

@@ -21,10 +21,12 @@ from forenote.reports.chart import Chart, Fan
 from forenote.reports.masking import Mask
 from forenote.reports.reasons import reason, window_in_words
 from forenote.reports.situation import Judged, Situation, sentences
+from forenote.reports.situation.figures import window_of
 from forenote.reports.titles import name_of, what_of
 from forenote.store import Connection, context, episodes, figures, forecasts, freshness, verdicts
 from forenote.store.current import LatestFigure
 from forenote.store.episodes import Recorded
+from forenote.store.faults import Fault
 
 CHART_PERIODS = {Frequency.DAY: 120, Frequency.WEEK: 60, Frequency.MONTH: 36}
 NAMED_SUSPECTS = 5
@@ -98,7 +100,6 @@ class SeriesLine:
         *("source", "series", "indicator", "frequency", "period", "value", "status", "expected", "low", "high"),
         *("week or month before", "year before", "series id", "derived sum"),
     )
-    _SHOWN: ClassVar[Sequence[str]] = ("value", "expected", "low", "high", "before", "year_before")
 
     series: Series
     name: str
@@ -119,14 +120,29 @@ class SeriesLine:
 
     @property
     def shown(self) -> dict[str, str]:
-        texts = {name: self.mask.show(getattr(self.latest, name)) for name in self._SHOWN}
+        texts = {name: self.mask.show(figure) for name, figure in self._figures().items()}
         return texts | {"value": "withheld"} if self.latest.status is Status.WITHHELD else texts
 
     def row(self) -> list[object]:
-        value, *rest = (self.mask.cell(getattr(self.latest, name)) for name in self._SHOWN)
+        value, *rest = map(self.mask.cell, self._figures().values())
         one, status = self.series, self.latest.status.text
         described = (one.dataset, self.name, self.what, one.frequency, self.day)
         return [*described, value, status, *rest, one.id, "yes" if one.derived else "no"]
+
+    def _figures(self) -> dict[str, float | None]:
+        latest, frequency = self.latest, self.series.frequency
+
+        def count(value: float | None, back: int) -> float | None:
+            return value and self.mask.count(self.series, periods.after(frequency, latest.period, -back), 1, value)
+
+        return {
+            "value": count(latest.value, 0),
+            "expected": latest.expected,
+            "low": latest.low,
+            "high": latest.high,
+            "before": count(latest.before, window_of(frequency)),
+            "year_before": count(latest.year_before, frequency.per_year),
+        }
 
 
 @dataclass(frozen=True)
@@ -166,7 +182,7 @@ def source_lines(connection: Connection, zone: tzinfo, now: datetime) -> dict[st
 
 def brief(event: Event, messaging: Messaging, situation: Situation | None = None) -> Item:
     series, mask = event.series, messaging.mask.of(event.series)
-    shift = situation.shift_of(event) if situation else None
+    shift, event = situation.shift_of(event) if situation else None, mask.event(event)
     return Item(
         episode=event.episode,
         series=series.id,
@@ -206,9 +222,11 @@ def detailed(connection: Connection, event: Event, item: Item, messaging: Messag
     """
     series, mask = event.series, messaging.mask.of(event.series)
     if event.kind is Kind.RETRACTED:
+        doubted_at, corrected = _corrected(connection, event)
         named = [
-            f"{mask.show(was)} ({periods.in_words(series.frequency, day)}) → {mask.show(now)}"
-            for day, was, now in _corrected(connection, event)
+            f"{mask.show(mask.count(series, day, 1, was, doubted_at))} ({periods.in_words(series.frequency, day)}) → "
+            f"{mask.show(mask.count(series, day, 1, now))}"
+            for day, was, now in corrected
         ]
         return replace(item, suspects=named[:NAMED_SUSPECTS], more_suspects=max(0, len(named) - NAMED_SUSPECTS))
     if not event.is_alert:
@@ -217,11 +235,13 @@ def detailed(connection: Connection, event: Event, item: Item, messaging: Messag
     given = np.flatnonzero(~np.isnan(since.value))
     last = int(since.period[given[-1]]) if len(given) else event.period
     if last > event.period:
-        figure = mask.show(float(since.value[given[-1]]))
+        figure = mask.show(mask.count(series, last, 1, float(since.value[given[-1]])))
         item = replace(item, later=f"{figure} ({periods.in_words(series.frequency, last)})")
     if item.suspect:
-        doubted = _suspects(connection, event)
-        named = [f"{mask.show(value)} ({periods.in_words(series.frequency, day)})" for day, value in doubted]
+        named = [
+            f"{mask.show(mask.count(series, day, 1, value))} ({periods.in_words(series.frequency, day)})"
+            for day, value in _suspects(connection, event)
+        ]
         return replace(item, suspects=named[:NAMED_SUSPECTS], more_suspects=max(0, len(named) - NAMED_SUSPECTS))
     start = periods.after(series.frequency, max(last, event.period), 1 - (event.window if last <= event.period else 1))
     around = context.related(connection, series, start, periods.after(series.frequency, last), reports=3)
@@ -277,10 +297,11 @@ def _suspects(connection: Connection, event: Event) -> list[tuple[int, float]]:
     )
 
 
-def _corrected(connection: Connection, retraction: Event) -> list[tuple[int, float, float | None]]:
+def _corrected(connection: Connection, retraction: Event) -> tuple[datetime | None, list[tuple[int, float, float]]]:
     """Where several possible data errors are withdrawn at once: each one's period, old figure and new, largest first.
 
-    The retraction itself names the earliest, which need not be the one that people were shown.
+    Before them comes the time at which the old figures stood. The retraction itself names the earliest, which need
+    not be the one that people were shown.
     """
     before = [one for one in _history(connection, retraction) if one.event.number < retraction.number]
     stood = {event.id for event in standing(one.event for one in before)}
@@ -290,7 +311,7 @@ def _corrected(connection: Connection, retraction: Event) -> list[tuple[int, flo
         if one.event.id in stood and one.event.number >= (retraction.withdraws or 0) and one.event.doubted
     ]
     if not doubted:
-        return []
+        return None, []
     then = figures.as_of(connection, [retraction.series], doubted[-1].known_at)
     today = figures.as_of(connection, [retraction.series])
     now = dict(zip(today.period.tolist(), today.value.tolist(), strict=True))
@@ -299,7 +320,7 @@ def _corrected(connection: Connection, retraction: Event) -> list[tuple[int, flo
         for day, was in zip(then.period.tolist(), then.value.tolist(), strict=True)
         if day >= retraction.period and was > 0 and not now[day] * 2 > was
     ]
-    return sorted(fallen, key=lambda one: -one[1]) if len(fallen) > 1 else []
+    return doubted[-1].known_at, sorted(fallen, key=lambda one: -one[1]) if len(fallen) > 1 else []
 
 
 def ready_forecast(connection: Connection, series: Series, period: int, mask: Mask) -> Forecast | None:
@@ -332,23 +353,32 @@ def chart(connection: Connection, series: Series, period: int, messaging: Messag
 
 def as_row(event: Event, item: Item, messaging: Messaging) -> list[object]:
     """For a workbook, under `HEADS`."""
-    counts = map(messaging.mask.of(event.series).cell, attrgetter(*_FIGURES)(event))
+    mask = messaging.mask.of(event.series)
+    counts = map(mask.cell, attrgetter(*_FIGURES)(mask.event(event)))
     return [*attrgetter(*_FACTS)(item), *counts, ", ".join(item.flags), item.reason]
 
 
 def as_data(event: Event, item: Item, messaging: Messaging) -> dict[str, Any]:
     """For a program that receives the JSON webhook."""
     mask, frequency = messaging.mask.of(event.series), event.series.frequency
+    shown = mask.event(event)
     texts = ("episode", "series", "source", "labels", "total", "frequency", "kind", "rule", "direction", "level")
     return (
         {
             name: getattr(item, name)
             for name in (*texts, "cause", "window", "flags", "reason", "link", "derived", "shift")
         }
-        | {name: mask.cell(getattr(event, name)) for name in ("observed", "expected", "low", "high", "reported")}
+        | {name: mask.cell(getattr(shown, name)) for name in ("observed", "expected", "low", "high", "reported")}
         | {name: periods.label(frequency, getattr(event, name)) for name in ("period", "since")}
         | {"id": event.id, "indicator": event.series.indicator}
     )
+
+
+def masked_faults(faults: Iterable[Fault], mask: Mask) -> list[Fault]:
+    return [
+        replace(fault, text=mask.remark(fault.source, fault.text)) if fault.kind in sentences.QUOTING else fault
+        for fault in faults
+    ]
 
 
 def link(messaging: Messaging, path: str) -> Address | None:

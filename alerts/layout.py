@@ -5,13 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from forenote.alerts import items
 from forenote.alerts.items import Item
 from forenote.alerts.settings import Messaging
 from forenote.core.records import Series
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Level, Rule
+from forenote.reports.masking import Mask
 from forenote.reports.reasons import window_in_words
-from forenote.reports.situation import Latest, Shift, Situation, Story, sentences
+from forenote.reports.situation import Judged, Latest, Part, Shift, Situation, Story, sentences, stories
 from forenote.reports.situation.stories import ONE_PART
 from forenote.reports.titles import name_of, name_within, what_of
 
@@ -163,7 +166,7 @@ def of_alert(
     shifts = [one for one in shifted if one.is_latest or not ranked]
     rows = {name: _with_minor(lines[:LINES], _ROWS.get(name, LINES)) + lines[LINES:] for name, lines in rows.items()}
     gainers = {one.series for shift in shifts for one in shift.rose}
-    told = [story_of(one, made[one.alert.id], names[one.alert.series], news, messaging) for one in full]
+    told = [story_of(situation, one, made[one.alert.id], names[one.alert.series], news, messaging) for one in full]
     summed = [story.alerts for story in ranked if not all(one.series.derived for one in story.alerts)]
     echoed = {one.id for own in (*summed, *(story.members for story in ranked)) for one in own if one.series.derived}
     headline = _headline(situation, ranked, events, made, messaging)
@@ -174,7 +177,7 @@ def of_alert(
         largest=sentences.largest(largest, mask),
         furthest=[line_of(one, names[one.series], messaging) for one in largest],
         records=sentences.records([one for one in situation.records if one.series not in heads], mask),
-        troubles=[sentences.trouble(one) for one in situation.troubles],
+        troubles=[sentences.trouble(one, mask) for one in situation.troubles],
         corrections=[made[one.id] for one in corrections[:_MOST_IN_FULL]],
         stories=[replace(story, offsets=one.alert.series in gainers) for one, story in zip(full, told, strict=True)],
         shifts=[sentences.shift(one, mask) for one in shifts],
@@ -245,15 +248,25 @@ def size(situation: Situation, event: Event) -> float:
 
 
 def story_of(
-    story: Story, item: Item, name: str, news: Mapping[tuple[Series, Direction], Item], messaging: Messaging
+    situation: Situation,
+    story: Story,
+    item: Item,
+    name: str,
+    news: Mapping[tuple[Series, Direction], Item],
+    messaging: Messaging,
 ) -> Told:
     """`news` has the items of the alerts that the message brings."""
     mask, latest, whole = messaging.mask, story.latest, story.alert.series
     when = sentences.short_when(whole, latest.period, latest.window)
+    story = replace(story, breakdowns=_levelled_breakdowns(situation.judged, story, mask))
+
+    def shown(part: Part) -> str:
+        return mask.show(mask.count(part.series, latest.period, latest.window, part.value))
+
     breakdowns = [
         [
             Line(
-                *(name_within(one.series, whole), when, mask.show(one.value), mask.show(one.usual)),
+                *(name_within(one.series, whole), when, shown(one), mask.show(one.usual)),
                 change=sentences.share(one, mask),
                 item=news.get((one.series, story.alert.direction)),
                 link=items.link(messaging, f"/series/{one.series.id}"),
@@ -272,6 +285,23 @@ def story_of(
     return Told(item, name, when, breakdowns, sentences.parts(story, mask), sentences.is_spread(story), sums)
 
 
+def _levelled_breakdowns(judged: Judged, story: Story, mask: Mask) -> Sequence[Sequence[Part]]:
+    """With the shares that the parts would have if all small counts were the same, since shares add up too."""
+    latest, whole = story.latest, story.alert.series
+    if not story.breakdowns:
+        return story.breakdowns
+    levelled = judged.levelled(mask, whole.dataset, latest.first, latest.period)
+    if np.array_equal(levelled.value, judged.value, equal_nan=True):
+        return story.breakdowns
+
+    def as_reported(part: Part) -> Part:
+        return replace(
+            part, value=float(judged.sums(judged.value, [part.series], [latest.period], latest.window)[0, 0])
+        )
+
+    return [list(map(as_reported, parts)) for parts in stories(levelled, [story.alert])[0].breakdowns]
+
+
 def _line(situation: Situation, event: Event, item: Item, name: str, messaging: Messaging) -> Line:
     """An alert that later figures have followed shows the latest of them."""
     if event.is_alert and event.rule is Rule.TREND and (latest := situation.judged.since(event)).period > event.period:
@@ -279,14 +309,16 @@ def _line(situation: Situation, event: Event, item: Item, name: str, messaging: 
         line = line_of(replace(latest, doubted=False), name, messaging)
         return replace(line, item=item, link=item.link, alerted=alerted)
     when = sentences.short_when(event.series, event.period, event.window)
-    change = sentences.times(event.observed, event.expected, messaging.mask.of(event.series))
+    mask = messaging.mask.of(event.series)
+    change = sentences.times(mask.event(event).observed, event.expected, mask)
     change = "" if item.group in ("closed", "retracted") else change
     return Line(name, when, item.observed, item.expected, change, item, item.link)
 
 
 def line_of(latest: Latest, name: str, messaging: Messaging) -> Line:
     mask, when = messaging.mask, sentences.short_when(latest.series, latest.period, latest.window)
-    figures = (mask.show(latest.value), mask.show(latest.usual), sentences.times(latest.value, latest.usual, mask))
+    count = sentences.count(latest, mask)
+    figures = (mask.show(count), mask.show(latest.usual), sentences.times(count, latest.usual, mask))
     name += " (possible data error)" * latest.doubted
     return Line(name, when, *figures, link=items.link(messaging, f"/series/{latest.series.id}"))
 
@@ -302,7 +334,8 @@ def total_of(situation: Situation, messaging: Messaging) -> Headline:
         return Headline()
     total = _chief(situation)[0]
     record = bool(total.record and total.record.is_highest and total.event)
-    return Headline(messaging.mask.show(total.value), what_of(total.series), sentences.when(total), record)
+    figure = messaging.mask.show(sentences.count(total, messaging.mask))
+    return Headline(figure, what_of(total.series), sentences.when(total), record)
 
 
 def _headline(
@@ -344,7 +377,7 @@ def _headline(
         if one.series not in {each.series for each in events} and one.excess > _DWARFS * abs(
             story.latest.excess if story else 0
         ):
-            still, led_by = f"{name_of(one.series)} at {messaging.mask.show(one.value)}", ""
+            still, led_by = f"{name_of(one.series)} at {messaging.mask.show(sentences.count(one, messaging.mask))}", ""
     severe = [one for own in ranked for one in own.alerts if one.level is Level.SEVERE]
     severe = [one for one in severe if not one.series.derived] or severe
     nearly_all = bool(story and total and story.latest.size >= _NEARLY_ALL * total.size)

@@ -1,11 +1,11 @@
 """The settings of channels, routes, wording and the digest."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import time, timedelta, tzinfo
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, field_validator
 
@@ -16,6 +16,7 @@ from forenote.core.verdicts import Level
 
 if TYPE_CHECKING:
     from forenote.reports.masking import Mask
+    from forenote.store import Connection
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 WEEKDAYS: tuple[str, ...] = get_args(Weekday)
@@ -121,9 +122,16 @@ class Messaging:
     link: Callable[[str], str | None]
     """From a path of the web page to its address, if the page is served."""
     audiences: Sequence[Audience] = ()
+    _own_mask: "Mask | None" = None
 
     @property
     def mask(self) -> "Mask":
         from forenote.reports.masking import Mask  # It loads the charts, which reading the settings does not need.
 
-        return Mask(self.settings.mask_below)
+        return self._own_mask or Mask(self.settings.mask_below)
+
+    def for_one_message(self, connection: "Connection") -> Self:
+        """With a mask that remembers the sums it has shown, so that together they give no masked count away."""
+        from forenote.reports.sum_masking import SumMask
+
+        return replace(self, _own_mask=SumMask.begin(connection, self.settings.mask_below))

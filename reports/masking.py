@@ -1,14 +1,43 @@
-"""Small counts could point to a person, so what leaves the monitor shows them as `<5`."""
+"""Small counts could point to a person, so what leaves the monitor shows them as `<5`.
+
+`Mask` looks at one figure at a time. `sum_masking.SumMask` also knows which sums would give a small count away.
+"""
 
 import math
+import re
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Self
 
 import numpy as np
 
+from forenote.core.periods import Days
 from forenote.core.records import Floats, Role, Series
+from forenote.core.verdicts import Event
 from forenote.reports import words
 from forenote.reports.chart import Chart
+
+_NO_FIGURE = (
+    r"https?://\S+",
+    r"\d{4}(?:-\d\d){0,2}\b",  # A figure of four digits has a comma.
+    r"\d\d? (?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)",
+    r"\d+ (?:day|week|month|year)",
+    r"<\d+",
+    r"\d*[^\W\d]\w*",  # Words and ids.
+)
+_FIGURES = re.compile(rf"({'|'.join(_NO_FIGURE)})|\d+(?:[,.]\d+)*")
+
+
+class CountRange(float):
+    """A sum that is shown by its bounds. As a number it is their middle, so a ratio tells no more than they do."""
+
+    low: float
+    high: float
+
+    def __new__(cls, low: float, high: float) -> Self:
+        made = super().__new__(cls, (low + high) / 2)
+        made.low, made.high = low, high
+        return made
 
 
 @dataclass(frozen=True)
@@ -23,21 +52,46 @@ class Mask:
         return value is not None and 0 < value < self.below
 
     def show(self, value: float | None) -> str:
+        if isinstance(value, CountRange):
+            return f"{words.number(value.low)}–{words.number(value.high)}"
         return f"<{self.below}" if self.hides(value) else words.number(value)
 
     def cell(self, value: float | None) -> float | str | None:
         """For a spreadsheet or JSON: a number wherever it may be one."""
         if value is None or math.isnan(value):
             return None
+        if isinstance(value, CountRange):
+            return f"{value.low:.0f}–{value.high:.0f}"
         return self.show(value) if self.hides(value) else round(value, 2)
+
+    def count(self, series: Series, period: int, window: int, value: float, at: datetime | None = None) -> float:
+        """What may be shown of a figure for the `window` periods that end at `period`, as it stands or stood `at`."""
+        return value
+
+    def event(self, event: Event) -> Event:
+        """With what may be shown of its figures."""
+        return event
+
+    def remark(self, source: str, text: str) -> str:
+        """What may be shown of a remark on a release, which can quote the source's totals."""
+        return text
+
+    def levelled(self, series: Series, days: Days, values: Floats) -> Floats:
+        """The figures of these periods, as they would be if every small count were the same."""
+        return self.same_height(values)
 
     def chart(self, chart: Chart) -> Chart:
         """Every small count is drawn at the same height."""
-
-        def levelled(values: Floats) -> Floats:
-            return np.where((values > 0) & (values < self.below), self.below / 2, values)
-
+        same = self.same_height
         fan = chart.fan and replace(
-            chart.fan, low=levelled(chart.fan.low), centre=levelled(chart.fan.centre), high=levelled(chart.fan.high)
+            chart.fan, low=same(chart.fan.low), centre=same(chart.fan.centre), high=same(chart.fan.high)
         )
-        return replace(chart, value=levelled(chart.value), expected=levelled(chart.expected), fan=fan)
+        return replace(chart, value=same(chart.value), expected=same(chart.expected), fan=fan)
+
+    def same_height(self, values: Floats) -> Floats:
+        return np.where((values > 0) & (values < self.below), self.below / 2, values)
+
+
+def struck_out(text: str) -> str:
+    """For text that was worded earlier: `#` in place of each figure. Dates, ids and links stay."""
+    return _FIGURES.sub(lambda found: found[1] or "#", text)

@@ -1,37 +1,59 @@
-"""The audit record: what was known at one time, what was decided, and who was told. It holds no URL or password."""
+"""The audit record: what was known at one time, what was decided, and who was told. It holds no URL or password.
+
+It has every version of every part, so two exact sums could differ by one masked count. Each sum that holds a masked
+count is therefore a range, and figures are struck out of the messages that could state such a sum.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import cache
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series, Status
 from forenote.reports.files import csv_lines, draft_folder, open_csv, write_csv
-from forenote.reports.masking import Mask
+from forenote.reports.masking import CountRange, Mask, struck_out
 from forenote.reports.reasons import reason
-from forenote.store import Connection, actions, episodes, instant, messages, outbox, record, series, silences, sources
-from forenote.store.messages import Approval
+from forenote.reports.sum_masking import SumMask
+from forenote.store import (
+    Connection,
+    actions,
+    episodes,
+    instant,
+    messages,
+    microseconds,
+    outbox,
+    record,
+    series,
+    silences,
+    sources,
+)
+from forenote.store.actions import Verb
+from forenote.store.messages import Approval, Message
 
 Rows = Iterator[Sequence[object]]
 
 
-def export(connection: Connection, when: datetime, mask: Mask, folder: Path) -> dict[str, int]:
+def export(connection: Connection, when: datetime, masking: Mask, folder: Path) -> dict[str, int]:
     """Gives each file's number of rows."""
-    known = series.find(connection)
+    known, mask = series.find(connection), SumMask.begin(connection, masking.below, exact_sums=False)
     with draft_folder(folder) as draft:
         written = _write_figures(connection, known, when, mask, draft / "figures.csv")
         then = [one for one in known if one.id in written]
+        sources_of = {counted.id: counted.dataset for counted in known}
+        sent = _as_sent(connection, when, mask, sources_of)
         tables = {
             "series.csv": _series(then, sources.credits(connection)),
             "events.csv": _events(connection, when, mask),
-            "messages.csv": _messages(connection, when),
-            "deliveries.csv": _deliveries(connection, when),
-            "actions.csv": _actions(connection, when),
+            "messages.csv": _messages(connection, when, sent),
+            "deliveries.csv": _deliveries(connection, when, sent),
+            "actions.csv": _actions(connection, when, mask, sources_of),
             "silences.csv": _silences(connection, when),
             "forecasts.csv": _forecasts(connection, then, when, mask),
         }
@@ -44,7 +66,7 @@ def _by_then(at: datetime | None, when: datetime) -> datetime | None:
 
 
 def _write_figures(
-    connection: Connection, known: Sequence[Series], when: datetime, mask: Mask, path: Path
+    connection: Connection, known: Sequence[Series], when: datetime, mask: SumMask, path: Path
 ) -> dict[str, int]:
     """Every version up to then. `current` marks the one that stood. Gives the number of rows of each series.
 
@@ -53,8 +75,12 @@ def _write_figures(
     by_id, written, label = {one.id: one for one in known}, {}, cache(periods.label)
 
     @cache
-    def said(own: Mask, value: float | None, status: int, flag: str) -> str:
-        return next(csv_lines([(own.cell(value), Status(status).text, flag)]))
+    def said(below: int, value: float | None, status: int, flag: str) -> str:
+        return next(csv_lines([(Mask(below).cell(value), Status(status).text, flag)]))
+
+    def cells(own: SumMask, value: float | None, status: int, flag: str) -> str:
+        # A range is equal to its middle, so the cache would take the one for the other.
+        return (said.__wrapped__ if isinstance(value, CountRange) else said)(own.below, value, status, flag)
 
     @cache
     def stamp(microseconds: int) -> str:
@@ -67,10 +93,11 @@ def _write_figures(
         for key, group in groupby(record.versions(connection, known, when), itemgetter(0)):
             one, rows = by_id[key], list(group)
             own, lead = mask.of(one), next(csv_lines([(key, one.dataset, one.title)]))
+            rows = list(_versions_of_sum(one, rows, own, microseconds(when))) if one.total else rows
             ends = [f"{current},{_yes(one.derived)}\n" for current in ("yes", "no")]
             writer.write_text(
                 "".join(
-                    f"{lead},{label(one.frequency, period)},{said(own, value, status, flag)},{stamp(at)},"
+                    f"{lead},{label(one.frequency, period)},{cells(own, value, status, flag)},{stamp(at)},"
                     f"{ends[period == then]}"
                     for (_, period, value, status, flag, at), then in zip(
                         rows, [*map(itemgetter(1), rows[1:]), None], strict=True
@@ -79,6 +106,22 @@ def _write_figures(
             )
             written[key] = len(rows)
     return written
+
+
+def _versions_of_sum(
+    total: Series, versions: Iterable[Sequence[Any]], mask: SumMask, until: int
+) -> Iterator[Sequence[Any]]:
+    """With ranges, and with a row wherever a small part changed: a sum that stays as it is would tell by how much."""
+    for period, group in groupby(versions, itemgetter(1)):
+        own, held = list(group), mask.held(total, period, 1)
+        if not held:
+            yield from own
+            continue
+        changes = {at for count in held for at in (count.known_at, count.replaced_at)} - {row[-1] for row in own}
+        for row, ends in zip(own, [*(row[-1] for row in own[1:]), until + 1], strict=True):
+            key, _, value, status, flag, known_at = row
+            for at in (known_at, *sorted(at for at in changes if known_at < at < ends)):
+                yield key, period, value and mask.shown(value, held, at), status, flag, at
 
 
 def _yes(truth: object) -> str:
@@ -102,20 +145,39 @@ def _events(connection: Connection, when: datetime, mask: Mask) -> Rows:
     for one in sorted(
         (one for one in episodes.find_events(connection) if one.known_at <= when), key=lambda one: one.known_at
     ):
-        event, own = one.event, mask.of(one.event.series)
+        own = mask.of(one.event.series)
+        event = own.event(one.event)
         # The words are those of the day, unless they hold a count that must be masked.
         masked = reason(event, own.show)
         yield (
             *(one.known_at, event.series.id, event.series.title, periods.label(event.series.frequency, event.period)),
             *(getattr(event, name) for name in words),
             *(own.cell(getattr(event, name)) for name in figures),
-            *("; ".join(event.flags), event.reason if masked == reason(event, Mask(0).show) else masked, one.rules),
+            *("; ".join(event.flags), event.reason if masked == reason(one.event, Mask(0).show) else masked, one.rules),
         )
 
 
-def _messages(connection: Connection, when: datetime) -> Rows:
+def _as_sent(connection: Connection, when: datetime, mask: SumMask, sources_of: Mapping[str, str]) -> list[Message]:
+    """The messages written by then, the earliest first."""
+    written = [message for message in reversed(messages.find(connection)) if message.created_at <= when]
+    told, every_source = messages.events_told(connection, (message.id for message in written)), {*sources_of.values()}
+
+    def could_reveal(message: Message) -> bool:
+        # An event's id starts with that of its series. A digest or a notice may speak of any source.
+        about = {sources_of.get(event.partition("-")[0]) for event in told.get(message.id, {}).values()}
+        about = about if about and None not in about and message.kind not in messages.DIGESTS else {*every_source}
+        return any(mask.small.exist(source, message.created_at) for source in about if source)
+
+    return [
+        replace(message, subject=struck_out(message.subject), text=struck_out(message.text))
+        if mask.protects and could_reveal(message)
+        else message
+        for message in written
+    ]
+
+
+def _messages(connection: Connection, when: datetime, written: Sequence[Message]) -> Rows:
     yield "message_id", "created_at", "kind", "approval", "decided_at", "decided_by", "episodes", "subject", "text"
-    written = [one for one in reversed(messages.find(connection)) if one.created_at <= when]
     told = messages.events_told(connection, (one.id for one in written))
     for one in written:
         later = one.decided_at is not None and one.decided_at > when
@@ -123,19 +185,21 @@ def _messages(connection: Connection, when: datetime) -> Rows:
         yield one.id, one.created_at, one.kind, *approval, " ".join(told.get(one.id, ())), one.subject, one.text
 
 
-def _deliveries(connection: Connection, when: datetime) -> Rows:
+def _deliveries(connection: Connection, when: datetime, written: Sequence[Message]) -> Rows:
     yield "message_id", "subject", "channel", "target", "sent", "sent_at", "first_failed_at"
-    subjects = {one.id: one.subject for one in messages.find(connection) if one.created_at <= when}
+    subjects = {message.id: message.subject for message in written}
     for one in (one for one in outbox.find(connection) if one.message_id in subjects):
         sent_at = _by_then(one.sent_at, when)
         fate = (_yes(sent_at), sent_at, _by_then(one.failed_at, when))
         yield one.message_id, subjects[one.message_id], one.channel, one.target, *fate
 
 
-def _actions(connection: Connection, when: datetime) -> Rows:
+def _actions(connection: Connection, when: datetime, mask: SumMask, sources_of: Mapping[str, str]) -> Rows:
     yield "at", "author", "action", "subject", "detail", "reason"
     for one in (one for one in actions.find(connection) if one.at <= when):
-        yield one.at, one.author, one.verb, one.subject, one.detail, one.reason
+        source = sources_of.get(one.subject) if one.verb is Verb.CONFIRMED and mask.protects else None
+        detail = struck_out(one.detail) if source and mask.small.exist(source) else one.detail
+        yield one.at, one.author, one.verb, one.subject, detail, one.reason
 
 
 def _silences(connection: Connection, when: datetime) -> Rows:

@@ -8,14 +8,18 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.core.verdicts import Direction
 from forenote.reports import words
-from forenote.reports.masking import Mask
+from forenote.reports.masking import CountRange, Mask
 from forenote.reports.reasons import window_in_words as span
 from forenote.reports.situation import Latest, Movement, Part, Shift, Situation, SourceTrouble, Story
 from forenote.reports.titles import name_of, name_within, what_of
 
 NOT_PEOPLE = "A sum of detections or applications is not a count of people: one person may be counted more than once."
 EXACT = Mask(0)
+QUOTING = ("held", "rejected")
+"""The troubles whose details quote figures."""
 _NAMED = 3
+_VAGUE = 1.1
+"""A range whose top is this many times its bottom is no base for a ratio."""
 _STATES = {
     "failing": "is failing",
     "held": "has a release held back",
@@ -57,11 +61,19 @@ def counted(series: Series) -> str:
     return named if own.casefold() in ("total", series.dataset.casefold()) else f"{named}, {own}"
 
 
+def count(latest: Latest, mask: Mask = EXACT) -> float:
+    """What may be shown of its figure."""
+    return mask.count(latest.series, latest.period, latest.window, latest.value)
+
+
 def total(latest: Latest, mask: Mask = EXACT) -> str:
     """`Detections: 308,405 in all in September 2015, against a usual level of 50,795, and 43,000 a year before.`"""
-    figure = f"{mask.show(latest.value)}{' in all' if latest.series.total else ''} {when(latest)}"
+    series = latest.series
+    figure = f"{mask.show(count(latest, mask))}{' in all' if latest.series.total else ''} {when(latest)}"
     compared = [usual(latest.usual, mask, "a usual level of")] if not math.isnan(latest.usual) else []
-    compared += [f"{mask.show(latest.year_before)} a year before"] if not math.isnan(latest.year_before) else []
+    if not math.isnan(latest.year_before):
+        year_ago = periods.after(series.frequency, latest.period, -series.frequency.per_year)
+        compared.append(f"{mask.show(mask.count(series, year_ago, latest.window, latest.year_before))} a year before")
     against = f", against {', and '.join(compared)}" if compared else ""
     remark = f" That is {record(latest)}." if latest.record and not mask.hides(latest.value) else ""
     doubt = " It includes a figure that may be a data error." if latest.doubted else ""
@@ -77,6 +89,8 @@ def usual(value: float, mask: Mask = EXACT, called: str = "a usual") -> str:
 def times(value: float, usual: float, mask: Mask = EXACT) -> str:
     """`4.2 times`, or `−60%` for less. Empty where it would give away a masked figure, or mean nothing."""
     if not usual >= 1 or math.isnan(value) or mask.hides(value) or mask.hides(usual):
+        return ""
+    if isinstance(value, CountRange) and value.high > _VAGUE * value.low:
         return ""
     if (ratio := value / usual) < 2:
         return f"{words.signed(100 * (ratio - 1))}%"
@@ -100,7 +114,7 @@ def largest(rises: Sequence[Latest], mask: Mask = EXACT) -> str:
         return ""
     names = distinct(one.series for one in shown)
     named = [
-        f"{names[one.series]}, {mask.show(one.value)}{'' if when(one) == when(shown[0]) else f' {when(one)}'} "
+        f"{names[one.series]}, {mask.show(count(one, mask))}{'' if when(one) == when(shown[0]) else f' {when(one)}'} "
         f"against {usual(one.usual, mask)}{' (a possible data error)' if one.doubted else ''}"
         for one in shown
     ]
@@ -149,10 +163,13 @@ def shift(one: Shift, mask: Mask = EXACT) -> str:
     """What the figures show, and no cause."""
     whole, frequency = one.whole, one.whole.series.frequency
 
+    def from_to(moved: Movement) -> str:
+        before = mask.count(moved.series, one.before, one.window, moved.before)
+        return f"from {mask.show(before)} to {mask.show(mask.count(moved.series, one.period, one.window, moved.after))}"
+
     def changes(moved: Sequence[Movement], verb: str) -> str:
         named = [
-            f"{name_within(each.series, whole.series)} {verb * (at == 0)}"
-            f"from {mask.show(each.before)} to {mask.show(each.after)}"
+            f"{name_within(each.series, whole.series)} {verb * (at == 0)}{from_to(each)}"
             for at, each in enumerate(moved[:_NAMED])
         ]
         return words.joined(named + ([f"{len(moved) - _NAMED} more likewise"] if len(moved) > _NAMED else []))
@@ -160,7 +177,7 @@ def shift(one: Shift, mask: Mask = EXACT) -> str:
     first, last = (span(frequency, day, one.window).partition(" ")[2] for day in (one.before, one.period))
     return (
         f"{_where(one)}, from {first} to {last}: {changes(one.fell, 'went ')}, while {changes(one.rose, 'went ')}. "
-        f"The total went from {mask.show(whole.before)} to {mask.show(whole.after)}."
+        f"The total went {from_to(whole)}."
     )
 
 
@@ -181,11 +198,12 @@ def _where(one: Shift) -> str:
 def new_level(latest: Latest, mask: Mask = EXACT) -> str:
     since = f" since {words.period(latest.series.frequency, latest.event.since)}" if latest.event else ""
     earlier = usual(latest.usual, mask, "an earlier")
-    return f"{mask.show(latest.value)} {when(latest)}, against {earlier}: a new level{since}."
+    return f"{mask.show(count(latest, mask))} {when(latest)}, against {earlier}: a new level{since}."
 
 
-def trouble(one: SourceTrouble) -> str:
-    return f"Source {state(one)}. {one.detail}".strip()
+def trouble(one: SourceTrouble, mask: Mask = EXACT) -> str:
+    detail = mask.remark(one.source, one.detail) if one.state in QUOTING else one.detail
+    return f"Source {state(one)}. {detail}".strip()
 
 
 def state(one: SourceTrouble) -> str:
