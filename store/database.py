@@ -3,8 +3,8 @@
 import re
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import Any, Self
 
@@ -15,22 +15,41 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select
 
 from forenote.core.errors import StoreError
+from forenote.store.write_queue import WriteQueue
 
-AWAY = (exc.OperationalError, exc.InterfaceError)
+AWAY = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 """The errors of a database that is away, locked or full."""
 
 SILENCE_SECONDS = 40
 """Both ends give up a connection to PostgreSQL whose other end has been silent this long, which frees its locks."""
 
 _MIGRATION_LOCK = 0x466F7265
+_QUEUE_SECONDS = 600
+"""For this process's other writers. One transaction of a very large first load can take minutes."""
 _SQLITE_WAIT_SECONDS = 60
+"""For another process. Ctrl+C cannot end this wait."""
+_CLOSE_SECONDS = 5
+"""For a checkpoint. It may be queued behind a long write, and nothing is lost without it."""
+_POSTGRESQL_WRITERS = 8
+"""Of the pool's 15 connections. Writers that wait for a lock must leave some to readers."""
 _LOGGED_ROWS = 1000
 _SQLITE_PRAGMAS = (
     "page_size = 2048",  # It holds only for a new file. A new period rewrites two pages of every series.
     "journal_mode = WAL",
-    "wal_autocheckpoint = 100000",  # Only for a writer that never pauses: see `_move_log`.
     "journal_size_limit = 300000000",
 )
+_WAL_RESET_MENDED = ((3, 44, 6), (3, 50, 7), (3, 51, 3))
+"""Before these, a checkpoint beside a write can lose commits. The first two mend only their own branch."""
+_REFUSALS = (
+    "authentication failed",
+    "no password supplied",
+    "does not exist",
+    "pg_hba.conf",
+    "permission denied",
+    "not permitted to log in",
+)
+"""What PostgreSQL will say again at the next try. A failed connection has no code, only words."""
+_DISK_FULL = "53100"
 _NOT_ALLOWED = ("42501", "3F000")
 """PostgreSQL's codes for a missing right, and for a login that may use no schema."""
 _MOUNTS = Path("/proc/self/mounts")
@@ -48,6 +67,17 @@ _NETWORK_FILE_SYSTEMS = (
 )
 
 
+class StoreUnavailable(exc.OperationalError, StoreError):
+    """A store that is away, locked or full, which may pass. It is caught as the database's error or as Forenote's."""
+
+    def __init__(self, message: str, is_full: bool = False) -> None:
+        super().__init__(None, None, StoreError(message))
+        self.is_full = is_full
+
+    def __str__(self) -> str:
+        return str(self.orig)
+
+
 class Store:
     """Open a SQLite file or a PostgreSQL URL, and create or migrate its tables."""
 
@@ -57,9 +87,15 @@ class Store:
         self.name = str(url.database) if self.is_sqlite else f"PostgreSQL database {url.database}"
         """For messages: it holds no secret."""
         self.engine = _sqlite(url) if self.is_sqlite else _postgresql(url)
+        self.on_failure: Callable[[Exception], None] = lambda _: None
+        """Hears of each write that found the store away, locked or full, in the writer's thread."""
+        self._writers = WriteQueue(1 if self.is_sqlite else _POSTGRESQL_WRITERS)
         self._logged, self._moving = 0, threading.Thread()
         try:
             self._migrate()
+        except StoreError:
+            self.close()
+            raise
         except exc.DBAPIError as error:
             self.close()
             if getattr(error.orig, "sqlstate", None) in _NOT_ALLOWED:
@@ -70,21 +106,34 @@ class Store:
                 ) from None
             cause = str(error.orig).splitlines()[0]
             cause = cause.replace(url.password, "***") if url.password else cause
-            raise StoreError(f"{self.name} cannot be opened: {cause}") from None
+            message = f"{self.name} cannot be opened: {cause}"
+            if self.is_sqlite:
+                raise self._unavailable(error) or StoreError(message) from None
+            passing = isinstance(error, AWAY) and not any(refusal in str(error.orig) for refusal in _REFUSALS)
+            raise (StoreUnavailable if passing else StoreError)(message) from None
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction that commits at the end of the block. On SQLite it holds the one write lock throughout."""
-        with self.engine.connect().execution_options(writes=True) as connection:
-            driver: Any = connection.connection.driver_connection
-            before = driver.total_changes if self.is_sqlite else 0
-            with connection.begin():
-                yield connection
-            if self.is_sqlite:
-                self._logged += driver.total_changes - before
-        if self._logged > _LOGGED_ROWS and not self._moving.is_alive():
-            self._logged, self._moving = 0, threading.Thread(target=self._move_log, name="sqlite log")
-            self._moving.start()
+        try:
+            with self._writer() as connection:
+                driver: Any = connection.connection.driver_connection
+                before = driver.total_changes if self.is_sqlite else 0
+                with connection.begin():
+                    yield connection
+                if self.is_sqlite:
+                    self._logged += driver.total_changes - before
+                if self._logged > _LOGGED_ROWS and not self._moving.is_alive():
+                    self._logged = 0
+                    self._moving = threading.Thread(target=self._move_log, name="sqlite log", daemon=True)
+                    self._moving.start()
+        except (*AWAY, sqlite3.OperationalError) as error:
+            unavailable = self._unavailable(error)
+            if unavailable or not self.is_sqlite:
+                self.on_failure(unavailable or error)
+            if unavailable and unavailable is not error:
+                raise unavailable from error
+            raise
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -94,7 +143,7 @@ class Store:
 
     def close(self) -> None:
         if self._moving.is_alive():
-            self._moving.join()
+            self._moving.join(_CLOSE_SECONDS)
         self.engine.dispose()
 
     def __enter__(self) -> Self:
@@ -103,10 +152,38 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @contextmanager
+    def _writer(self) -> Iterator[Connection]:
+        with self._writers.turn(_QUEUE_SECONDS) as admitted:
+            if not admitted:
+                raise StoreUnavailable(f"{self.name} has been busy with other writes for too long. Try again later.")
+            with self.engine.connect().execution_options(writes=True) as connection:
+                yield connection
+
+    def _unavailable(self, error: Exception) -> StoreUnavailable | None:
+        """In words and with the remedy, where the driver's code says what is wrong."""
+        if isinstance(error, StoreUnavailable):
+            return error
+        cause = getattr(error, "orig", error)
+        code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+        if code == sqlite3.SQLITE_FULL or getattr(cause, "sqlstate", None) == _DISK_FULL:
+            return StoreUnavailable(f"The disk of {self.name} is full. Free some space.", is_full=True)
+        if code == sqlite3.SQLITE_IOERR:
+            return StoreUnavailable(f"The disk of {self.name} is full or failing. Check it.", is_full=True)
+        if code == sqlite3.SQLITE_BUSY:
+            return StoreUnavailable(f"Another program keeps {self.name} locked. Let it finish, or close it.")
+        if code == sqlite3.SQLITE_READONLY:
+            return StoreUnavailable(f"{self.name} cannot be written. Check the rights to it and to its folder.")
+        return None
+
     def _move_log(self) -> None:
         """A commit is safe once it is in SQLite's log. Moving it into the file takes as long again, and can wait."""
-        with suppress(exc.DBAPIError), self.engine.connect() as connection, suppress(sqlite3.Error):
-            driver: Any = connection.connection.driver_connection
+        with suppress(exc.DBAPIError, sqlite3.Error), ExitStack() as stack:
+            if not checkpoints_beside_writers():
+                # A transaction that writes nothing keeps out every writer, in this process and in others. SQLite's
+                # own FULL checkpoint would not do: when it cannot get that lock, it goes on without.
+                stack.enter_context(stack.enter_context(self._writer()).begin())
+            driver: Any = stack.enter_context(self.engine.connect()).connection.driver_connection
             driver.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def _migrate(self) -> None:
@@ -129,6 +206,13 @@ class Store:
                 connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
+
+
+def checkpoints_beside_writers() -> bool:
+    version = sqlite3.sqlite_version_info
+    return version >= _WAL_RESET_MENDED[-1] or any(
+        fix[:2] == version[:2] and version >= fix for fix in _WAL_RESET_MENDED
+    )
 
 
 def _url(location: Path | str) -> URL:
@@ -182,14 +266,15 @@ def _sqlite(url: URL) -> Engine:
             'disk, and name it under [database], as in url = "sqlite:///C:/Forenote/forenote.db". The settings and '
             "source files may stay on the share. Several computers need PostgreSQL."
         )
-    engine = create_engine(
-        url, hide_parameters=True, pool_use_lifo=True, connect_args={"timeout": _SQLITE_WAIT_SECONDS}
-    )
+    pool = {"pool_use_lifo": True, "max_overflow": -1}  # A connection is only a file handle, so nobody waits for one.
+    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": _SQLITE_WAIT_SECONDS}, **pool)
+    # For a writer that never pauses. SQLite runs it after the commit, when the next writer may have begun.
+    automatic = f"wal_autocheckpoint = {100_000 if checkpoints_beside_writers() else 0}"
 
     @event.listens_for(engine, "connect")
     def prepare(connection: Any, _: object) -> None:
         connection.isolation_level = None  # `begin` below starts transactions, not the driver.
-        for pragma in _SQLITE_PRAGMAS:
+        for pragma in (*_SQLITE_PRAGMAS, automatic):
             connection.execute(f"PRAGMA {pragma}")
 
     @event.listens_for(engine, "begin")

@@ -22,7 +22,7 @@ from forenote.core.rollups import RollupSettings
 from forenote.detectors.rules import Policy
 from forenote.ingest.tables import labels
 from forenote.store import DBAPIError
-from forenote.store.database import Store
+from forenote.store.database import AWAY, Store
 from forenote.store.dead_letters import DeadLetter
 from forenote.store.offsets import Partition
 from forenote.streams import engine, runner
@@ -210,9 +210,7 @@ class Worker:
         while not self._stopping.is_set():
             try:
                 result = work()
-            except (BrokerAway, StoreError, DBAPIError, psycopg.Error) as error:
-                if isinstance(error, StoreError) and not _is_outage(error):
-                    raise
+            except (BrokerAway, DBAPIError, psycopg.Error, *AWAY) as error:
                 if said_at is None or time.monotonic() - said_at > _REMINDER_SECONDS:
                     log.warning("Waiting: %s", _cause(error))
                     said_at = time.monotonic()
@@ -234,13 +232,6 @@ def _warm_up(policy: Policy) -> None:
     engine.collect_garbage_rarely()
     sys.setswitchinterval(0.0005)  # A lane that has PostgreSQL's answer would wait 5 ms for each turn.
     gc.freeze()  # Or the collector walks those libraries' million objects again during every large frame.
-
-
-def _is_outage(error: StoreError) -> bool:
-    """A server that answers with a refusal, such as of the password, will refuse again. One that is starting won't."""
-    text = str(error)
-    reached = "FATAL" in text and "the database system is" not in text
-    return text.startswith("PostgreSQL") and "cannot be opened" in text and not reached
 
 
 def _cause(error: Exception) -> str:

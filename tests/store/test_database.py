@@ -1,26 +1,36 @@
 import json
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import numpy as np
+import psycopg
 import pytest
 from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from numpy.testing import assert_array_equal
-from sqlalchemy import create_engine, select, text
+from sqlalchemy import create_engine, event, select, text
 
 from forenote.core.errors import StoreError
+from forenote.core.metrics import Metrics
 from forenote.core.periods import Frequency
 from forenote.core.records import Frame, Release, Series
 from forenote.detectors.rules import same_rules
-from forenote.store import bulk, migrations, verdicts
+from forenote.store import OperationalError, bulk, database, migrations, verdicts, write_queue
 from forenote.store.database import Store
 from forenote.store.figures import versions
 from forenote.store.tables import schema
 from forenote.streams import runner
+from forenote.streams.kafka.broker import free_port
+from forenote.streams.kafka.settings import KafkaSettings
+from forenote.streams.kafka.worker import Worker
 from tests.support.deployment import START
 from tests.support.judging import MONTH, figures, steady
+from tests.support.kafka import wait_until
 
 
 def test_the_migrations_give_the_schema(store):
@@ -96,3 +106,105 @@ def test_a_list_of_ids_may_hold_any_text(store):
     names = ['a"b', "a\\b", "a\nb", "a,b", "{a}", "NULL", "Türkiye", ""]
     with store.read() as connection:
         assert connection.scalars(select(bulk.listed(connection, names).c.value)).all() == names
+
+
+def write_rows(connection, count):
+    connection.exec_driver_sql("CREATE TABLE IF NOT EXISTS filler (text TEXT)")
+    connection.execute(text("INSERT INTO filler VALUES (:text)"), [{"text": "x" * 100}] * count)
+
+
+def test_readers_get_through_while_many_writers_queue_and_those_go_in_order(store):
+    order = []
+
+    def write(number):
+        with store.write() as connection:
+            connection.execute(text("UPDATE alembic_version SET version_num = version_num"))
+            order.append(number)
+
+    with ThreadPoolExecutor(20) as pool:
+        with store.write() as connection:
+            connection.execute(text("UPDATE alembic_version SET version_num = version_num"))
+            writes = []
+            for number in range(20):
+                writes.append(pool.submit(write, number))
+                while len(store._writers) < number + 2:
+                    time.sleep(0.001)
+            with store.read() as reading:
+                assert reading.scalar(text("SELECT count(*) FROM series")) == 0
+        assert [done.result() for done in writes] == [None] * 20
+    assert (order if store.is_sqlite else sorted(order)) == list(range(20))
+
+
+def test_a_writer_that_never_pauses_lets_another_process_in(tmp_path, monkeypatch):
+    monkeypatch.setattr(write_queue, "BREAK_EVERY_SECONDS", 0.3)
+    # Two stores share nothing but the file, as two processes do.
+    with Store(tmp_path / "a.db") as loading, Store(tmp_path / "a.db") as analyst, ThreadPoolExecutor(1) as pool:
+
+        def acknowledge():
+            with analyst.write() as connection:
+                write_rows(connection, 1)
+
+        waiting = None
+        for _ in range(200):
+            with loading.write():
+                waiting = waiting or pool.submit(acknowledge)
+                time.sleep(0.05)
+                if waiting.done():
+                    break
+        assert waiting.done() and waiting.result() is None
+
+
+def test_a_store_that_stays_locked_says_so_in_words(tmp_path, monkeypatch):
+    monkeypatch.setattr(database, "_QUEUE_SECONDS", 0.01)
+    monkeypatch.setattr(database, "_SQLITE_WAIT_SECONDS", 0.01)
+    with Store(tmp_path / "a.db") as store, Store(tmp_path / "a.db") as other, store.write():
+        for second, said in ((other, "Another program keeps .*a.db locked"), (store, "busy with other writes")):
+            with pytest.raises(StoreError, match=said) as caught, second.write():
+                pass
+            assert isinstance(caught.value, OperationalError) and "BEGIN" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("version", "mended"),
+    [("3.40.1", False), ("3.44.6", True), ("3.45.3", False), ("3.50.7", True), ("3.51.2", False), ("3.53.0", True)],
+)
+def test_an_old_sqlite_checkpoints_only_while_nobody_can_write(tmp_path, monkeypatch, version, mended):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", tuple(map(int, version.split("."))))
+    path, could_write = tmp_path / "a.db", []
+
+    def try_to_write(statement):
+        if "wal_checkpoint" in statement:
+            with closing(sqlite3.connect(path, timeout=0)) as other:
+                try:
+                    could_write.append(bool(other.execute("BEGIN IMMEDIATE")))
+                except sqlite3.OperationalError:
+                    could_write.append(False)
+
+    with Store(path) as store:
+        event.listen(store.engine, "checkout", lambda driver, *_: driver.set_trace_callback(try_to_write))
+        with store.write() as connection:
+            assert bool(connection.exec_driver_sql("PRAGMA wal_autocheckpoint").scalar()) == mended
+            write_rows(connection, 5000)
+        store._moving.join()
+        assert could_write == [mended]
+        assert path.stat().st_size > 500_000, "the log was moved into the file"
+
+
+def test_a_worker_waits_until_postgresql_has_room_for_it(postgres_url, tmp_path, caplog):
+    opened, settings = [], KafkaSettings(bootstrap=f"127.0.0.1:{free_port()}")
+
+    def open_store():
+        opened.append(Store(postgres_url))
+        worker.stop()
+        return opened[0]
+
+    worker = Worker(settings, tmp_path, open_store, same_rules(), Metrics())
+    with ThreadPoolExecutor(1) as pool, ExitStack() as at_the_end:
+        at_the_end.callback(worker.stop)
+        with ExitStack() as others:
+            with suppress(psycopg.OperationalError):
+                while True:
+                    others.enter_context(psycopg.connect(postgres_url))
+            running = pool.submit(worker.run)
+            wait_until(lambda: "too many clients" in caplog.text or running.done(), "the worker to wait")
+        assert running.result() is None and len(opened) == 1
