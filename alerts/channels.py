@@ -10,23 +10,26 @@ from functools import cache
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import apprise
 from apprise.plugins.custom_json import NotifyJSON
+from apprise.plugins.email import NotifyEmail
 from apprise.plugins.workflows import NotifyWorkflows
 
 from forenote.alerts import mail, transport
+from forenote.alerts.failures import NotDelivered
 from forenote.alerts.settings import Channel
 from forenote.alerts.wording import inert
-from forenote.core.errors import ForenoteError, SettingsError
+from forenote.core.errors import SettingsError
 from forenote.ingest.http import Client
 from forenote.store.messages import Content
 
 CHAT_LENGTH = 1800
 """With the title. It is under Discord's limit, and about a phone's screen."""
-TIMEOUT_SECONDS = 20
+TIMEOUT_SECONDS = 60
 """Apprise waits 4, after which a slow server would get every message twice."""
+PROBE_TIMEOUT = timedelta(seconds=20)
 
 _RENDER_MARKDOWN = ("Discord", "Mattermost", "Rocket.Chat", "Zulip")
 """They take what Apprise calls plain text as Markdown."""
@@ -35,10 +38,9 @@ _WORKFLOW = re.compile(
     r"/workflows/(?P<id>[\w-]+)/triggers/manual/paths/invoke/?\?(?P<query>.+)"
 )
 _CLOUD_ADDRESSES = {"Slack": ("webhook_url", "api_url"), "Discord": ("notify_url",), "Telegram": ("notify_url",)}
-
-# Apprise logs tokens and whole addresses.
-logging.getLogger("apprise").propagate = False
-logging.getLogger("apprise").addHandler(logging.NullHandler())
+_WITH_A_HOST = re.compile(r"(mailto|json|form|xml|mmost|matrix|ntfy|workflow)s?://([^/?#]*@)?(?P<place>[^/?#]*)", re.I)
+"""In other URLs, a token with a colon may stand in the place of the host."""
+_PLACE = re.compile(r"(?P<host>\[[\w:.%]+\]|[^\s:]*)(:(?P<port>[0-9]{1,5}))?")
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Target:
     channel: str
     url: str = field(repr=False)
     recipient: str | None = None
+    helo: str | None = None
     _logged_in: list[Any] = field(default_factory=list, init=False, repr=False, compare=False)
     """Matrix's plugin, while its login holds. Servers allow only a few logins an hour."""
 
@@ -58,18 +61,18 @@ class Target:
         return self.recipient.casefold() if self.recipient else _fingerprint(self.url)
 
     def send(self, message_id: str, content: Content, created_at: datetime) -> None:
-        """Raises ForenoteError if it was not taken."""
+        """Raises NotDelivered if it was not taken."""
         # Otherwise a fresh one each time, since plugins keep state.
         plugin = self._logged_in.pop() if self._logged_in else _plugin(self.url, self.channel)
         if self.recipient:
-            mail.send(plugin, self.recipient, message_id, content, created_at)
+            mail.send(mail.Way(self.url, plugin, self.helo), self.recipient, message_id, content, created_at)
             return
         if isinstance(plugin, NotifyJSON):
             details = {"id": message_id, "kind": content.kind, "created_at": created_at.isoformat(), **content.data}
             plugin.payload_extras["forenote"] = details
             plugin.headers["Idempotency-Key"] = message_id
         title, body = _fitted(plugin, content, message_id)
-        with transport.watched() as faults:
+        with transport.watched(self.url, message_id.encode()) as faults:
             taken = apprise.Apprise([plugin], asset=plugin.asset).notify(
                 body=body, title=title, body_format=_format(plugin), notify_type=_tone(content)
             )
@@ -77,7 +80,7 @@ class Target:
         if plugin.service_name == "Matrix" and plugin.user and plugin.password and not expired:
             self._logged_in.append(plugin)
         if not taken:
-            raise ForenoteError(str(faults[-1]) if faults else "it did not take the message")
+            raise faults[-1] if faults else NotDelivered("it did not take the message")
 
     def hosts(self) -> list[str]:
         """What a firewall must allow."""
@@ -90,9 +93,9 @@ class Target:
         """Try the way there without sending a message, and say how far that went. Raises ForenoteError."""
         plugin = _plugin(self.url, self.channel)
         if self.recipient:
-            return mail.probe(plugin)
+            return mail.probe(mail.Way(self.url, plugin, self.helo), self.recipient)
         sites = _sites(plugin)[:1] if plugin.verify_certificate else []
-        with Client(now, timedelta(seconds=TIMEOUT_SECONDS)) as http:
+        with Client(now, PROBE_TIMEOUT) as http:
             for site in sites:
                 http.fetch(site, method="HEAD", expect=[*range(200, 407), *range(408, 600)], attempts=1, page=True)
         return "the server answers; --send tries the token too" if sites else "the URL is valid; --send tries it"
@@ -128,9 +131,11 @@ def targets(channels: Iterable[Channel], folder: Path) -> list[Target]:
     for channel in channels:
         url = channel.reveal(folder, f'channel "{channel.name}"')
         plugin = _plugin(url, channel.name)
+        if channel.helo and not isinstance(plugin, NotifyEmail):
+            raise SettingsError(f'channel "{channel.name}": `helo` is only for mailto:// and mailtos://')
         if isinstance(plugin, mail.PLUGINS):
             addresses = mail.recipients(plugin, channel, url)
-            found += [Target(f"{channel.name} <{one}>", channel.name, url, one) for one in addresses]
+            found += [Target(f"{channel.name} <{one}>", channel.name, url, one, channel.helo) for one in addresses]
         elif channel.to:
             raise SettingsError(f'channel "{channel.name}": `to` is only for mailto://, mailtos:// and o365://')
         else:
@@ -138,7 +143,15 @@ def targets(channels: Iterable[Channel], folder: Path) -> list[Target]:
     return found
 
 
+@cache
+def _silence_apprise() -> None:
+    """It logs tokens and whole addresses."""
+    logging.getLogger("apprise").propagate = False
+    logging.getLogger("apprise").addHandler(logging.NullHandler())
+
+
 def _plugin(url: str, channel: str) -> Any:
+    _silence_apprise()
     asset = apprise.AppriseAsset(
         app_id="Forenote",
         app_desc="Forenote",
@@ -147,6 +160,7 @@ def _plugin(url: str, channel: str) -> Any:
         image_url_logo="",
         image_path_mask="",
         async_mode=False,
+        service_timeout=0,  # Each request has its own. Past this one, a message would be sent and reported as failed.
     )
     try:
         plugin = apprise.Apprise.instantiate(_for_apprise(url), asset=asset)
@@ -158,11 +172,31 @@ def _plugin(url: str, channel: str) -> Any:
             f'channel "{channel}": Apprise cannot read its URL. docs/channels.md has examples. '
             "In a password, write @ as %40, / as %2F and # as %23."
         )
+    if not _names_its_server(_for_apprise(url), plugin):
+        raise SettingsError(
+            f'channel "{channel}": the host or the port in its URL is not valid. Write HOST or HOST:PORT, with a port '
+            "from 1 to 65535. In a password, write @ as %40, / as %2F and # as %23."
+        )
     if "rto=" not in url:
         plugin.socket_read_timeout = TIMEOUT_SECONDS
     if isinstance(plugin, NotifyWorkflows):
         _suit_teams(plugin)
     return plugin
+
+
+def _names_its_server(url: str, plugin: Any) -> bool:
+    """Apprise passes over a host or port that it cannot read. A mail then goes nowhere, and ntfy's to ntfy.sh."""
+    if not (found := _WITH_A_HOST.match(url)):
+        return True
+    if not (place := _PLACE.fullmatch(found["place"])):
+        return False
+    ports = [*filter(None, [place["port"]]), *parse_qs(url.partition("?")[2]).get("port", ())]
+    if not all(port.isdecimal() and 0 < int(port) < 1 << 16 for port in ports):
+        return False
+    if isinstance(plugin, NotifyEmail):
+        server = _PLACE.fullmatch(plugin.smtp_host or "")
+        return bool(server and server["host"] and not server["port"])
+    return not place["port"] or bool(plugin.port)
 
 
 def _for_apprise(url: str) -> str:

@@ -16,7 +16,7 @@ from forenote.core.errors import SettingsError
 from forenote.core.forecasts import Plan
 from forenote.core.records import Series
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Level
-from forenote.reports import plans
+from forenote.reports import plans, words
 from forenote.reports.chart import Chart
 from forenote.reports.masking import Mask
 from forenote.reports.reasons import window_in_words
@@ -194,3 +194,12 @@ def notice(turn: Turn, awaiting: int, messaging: Messaging, templates: Path | No
         for name, faults in (("begun", turn.begun), ("ended", turn.ended))
     }
     return replace(worded("notice", "notice", values, messaging, templates), data=data | {"awaiting": awaiting})
+
+
+def outage(cause: str, since: datetime, messaging: Messaging, templates: Path | None) -> Content:
+    """The notice that the store cannot be used or, without a cause, that it can again."""
+    sentence = cause and f"Cause: {cause.removesuffix('.')}."
+    values = {"cause": sentence, "since": words.moment(since, messaging.zone)}
+    fault = [{"kind": "store", "subject": "store", "source": ""}]
+    data = {"begun": fault if cause else [], "ended": [] if cause else fault, "awaiting": 0}
+    return replace(worded("outage", "notice", values, messaging, templates), data=data)

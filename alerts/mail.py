@@ -1,15 +1,13 @@
-"""Mail, over the connection that Apprise makes from a mailto:// URL, or with its login to Microsoft 365.
+"""Mail, to the server that Apprise reads from a mailto:// URL, or with its login to Microsoft 365.
 
 The message is put together here, because Apprise would derive the plain part from the HTML and give every
 attempt a new Message-ID. With a stable one, most mail systems drop a repeat.
 """
 
 import re
-import smtplib
-import ssl
 from base64 import b64encode
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime
 from email.headerregistry import Address
 from email.message import EmailMessage
@@ -21,13 +19,14 @@ from urllib.parse import quote, urlsplit
 
 import requests
 from apprise.plugins.email import NotifyEmail
-from apprise.plugins.email.smtp import AppriseSMTPController
 from apprise.plugins.office365 import NotifyOffice365
 
 from forenote.alerts import transport
+from forenote.alerts.failures import NotDelivered
 from forenote.alerts.settings import Channel
+from forenote.alerts.smtp import Relay
 from forenote.alerts.wording import CHART_ID
-from forenote.core.errors import ForenoteError, SettingsError
+from forenote.core.errors import SettingsError
 from forenote.store.messages import Content
 
 PLUGINS = (NotifyEmail, NotifyOffice365)
@@ -35,6 +34,15 @@ PLUGINS = (NotifyEmail, NotifyOffice365)
 _WORKBOOK = ("application", "vnd.openxmlformats-officedocument.spreadsheetml.sheet")
 _ADDRESS = re.compile(r"[\w.+'=-]+@[\w.-]+", re.ASCII)
 _POLICY = SMTP.clone(cte_type="7bit")
+
+
+@dataclass(frozen=True)
+class Way:
+    """A mail channel's URL, Apprise's reading of it, and the name to greet with."""
+
+    url: str = field(repr=False)
+    plugin: Any = field(repr=False)
+    helo: str | None
 
 
 def recipients(plugin: Any, channel: Channel, url: str) -> list[str]:
@@ -51,22 +59,19 @@ def recipients(plugin: Any, channel: Channel, url: str) -> list[str]:
     return list(dict.fromkeys([*in_url, *given, *sorted(plugin.cc | plugin.bcc)]))
 
 
-def send(plugin: Any, recipient: str, message_id: str, content: Content, created_at: datetime) -> None:
-    message = _message(plugin, recipient, message_id, content, created_at)
-    if isinstance(plugin, NotifyOffice365):
-        _send_by_graph(plugin, message)
-        return
-    with _session(plugin) as server:
-        if not server.sendmail(plugin.from_addr[1], [recipient], message.as_string()):
-            raise ForenoteError("the mail server refused the sender, the recipient or the message")
+def send(way: Way, recipient: str, message_id: str, content: Content, created_at: datetime) -> None:
+    message = _message(way.plugin, recipient, message_id, content, created_at).as_bytes()
+    if isinstance(way.plugin, NotifyOffice365):
+        _send_by_graph(way, message)
+    else:
+        _relay(way).send(way.plugin.from_addr[1], recipient, message)
 
 
-def probe(plugin: Any) -> str:
-    if isinstance(plugin, NotifyOffice365):
-        _graph_token(plugin)
+def probe(way: Way, recipient: str) -> str:
+    if isinstance(way.plugin, NotifyOffice365):
+        _graph_token(way)
         return "Microsoft 365 takes the login; --send tries the right to send too"
-    with _session(plugin):
-        return "the mail server takes the login" if plugin.password else "the mail server answers"
+    return _relay(way).probe(way.plugin.from_addr[1], recipient)
 
 
 def hosts(plugin: Any) -> list[str]:
@@ -75,42 +80,44 @@ def hosts(plugin: Any) -> list[str]:
     return [f"{plugin.smtp_host}:{plugin.port}"]
 
 
-def _graph_token(plugin: Any) -> str:
-    with transport.watched() as faults:
-        if plugin.authenticate():
-            return str(plugin.token)
+def _relay(way: Way) -> Relay:
+    plugin = way.plugin
+    return Relay(
+        *(plugin.smtp_host.strip("[]"), plugin.port, plugin.secure_mode, plugin.verify_certificate),
+        *(plugin.user, plugin.password, way.helo, plugin.socket_connect_timeout),
+        reply_seconds=plugin.socket_read_timeout if "rto=" in way.url else None,
+    )
+
+
+def _graph_token(way: Way) -> str:
+    with transport.watched(way.url) as faults:
+        if way.plugin.authenticate():
+            return str(way.plugin.token)
     if faults and faults[-1].status not in (400, 401):
-        raise ForenoteError(f"Microsoft's login service: {faults[-1]}")
-    raise ForenoteError("Microsoft 365 refused the login: check tenant, client id and secret, which may have expired")
+        raise NotDelivered(f"Microsoft's login service: {faults[-1]}", pause=faults[-1].pause)
+    advice = "Microsoft 365 refused the login: check tenant, client id and secret, which may have expired"
+    raise NotDelivered(f"{advice} ({faults[-1]})" if faults else advice)
 
 
-def _send_by_graph(plugin: Any, message: EmailMessage) -> None:
+def _send_by_graph(way: Way, message: bytes) -> None:
     """Graph's sendMail takes a whole MIME message, so the charts and the Message-ID are those of any other mail."""
-    headers = {"Authorization": f"Bearer {_graph_token(plugin)}", "Content-Type": "text/plain"}
+    plugin, body = way.plugin, b64encode(message)
+    headers = {"Authorization": f"Bearer {_graph_token(way)}", "Content-Type": "text/plain"}
     mailbox = f"users/{quote(plugin.from_email or plugin.source, safe='@')}" if plugin.tenant else "me"
-    with transport.watched() as faults, suppress(requests.RequestException):
+    with transport.watched(way.url, body) as faults, suppress(requests.RequestException):
         answer = requests.post(
             f"{plugin.graph_url}/v1.0/{mailbox}/sendMail",
-            b64encode(message.as_bytes()),
+            body,
             headers=headers,
             timeout=plugin.request_timeout,
             verify=plugin.verify_certificate,
         )
         if answer.status_code == HTTPStatus.ACCEPTED:
             return
-    if faults and faults[-1].status == HTTPStatus.FORBIDDEN:
-        raise ForenoteError("Microsoft 365 refused to send: the application needs Mail.Send for this mailbox")
-    raise ForenoteError(f"Microsoft 365: {faults[-1] if faults else 'it did not take the message'}")
-
-
-@contextmanager
-def _session(plugin: Any) -> Iterator[Any]:
-    login = (plugin.user, plugin.password, plugin.verify_certificate, plugin.socket_connect_timeout)
-    try:
-        with AppriseSMTPController(plugin.smtp_host, plugin.port, plugin.secure_mode, *login) as server:
-            yield server
-    except (OSError, RuntimeError, UnicodeError) as error:
-        raise ForenoteError(_explained(error)) from None
+    fault = faults[-1] if faults else NotDelivered("it did not take the message")
+    if fault.status == HTTPStatus.FORBIDDEN:
+        raise NotDelivered(f"Microsoft 365 refused to send: the application needs Mail.Send for this mailbox ({fault})")
+    raise NotDelivered(f"Microsoft 365: {fault}", pause=fault.pause, unconfirmed=fault.unconfirmed)
 
 
 def _message(plugin: Any, recipient: str, message_id: str, content: Content, created_at: datetime) -> EmailMessage:
@@ -137,21 +144,3 @@ def _message(plugin: Any, recipient: str, message_id: str, content: Content, cre
     if content.workbook:
         message.add_attachment(content.workbook, *_WORKBOOK, filename=f"forenote-{created_at:%Y-%m-%d}.xlsx")
     return message
-
-
-def _explained(error: Exception) -> str:
-    if isinstance(error, smtplib.SMTPResponseException) and re.search(r"5\.7\.(139|30)\b", str(error.smtp_error)):
-        return "Microsoft 365 no longer takes a password for this mailbox: use o365://, as docs/channels.md shows"
-    if isinstance(error, smtplib.SMTPAuthenticationError):
-        return "the mail server refused the login"
-    if isinstance(error, smtplib.SMTPNotSupportedError):
-        return "the mail server offers no STARTTLS or no login: check the port, and mode= in the URL"
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return "the mail server's certificate is not trusted: add its authority to the system, or to SSL_CERT_FILE"
-    if isinstance(error, ssl.SSLError):
-        return "no TLS with the mail server: check the port, and mode= in the URL"
-    if isinstance(error, smtplib.SMTPResponseException):
-        return f"the mail server answered {error.smtp_code}"
-    if isinstance(error, UnicodeError):
-        return "the login or host holds characters that SMTP cannot carry"
-    return "no connection to the mail server, or no answer in time"

@@ -92,4 +92,6 @@ def try_templates(messaging: Messaging, templates: Path, now: datetime) -> None:
     values = _values(messaging, opened, now)
     wording.render("beds", "beds", values, templates)
     wording.render("notice", "notice", values, templates)
+    for cause in ("A simulated fault.", ""):
+        wording.render("outage", "notice", values | {"cause": cause, "since": "today"}, templates)
     wording.render("digest", "digest", values | {"counts": dict.fromkeys(SECTIONS, 1)}, templates)

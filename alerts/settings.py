@@ -1,5 +1,6 @@
 """The settings of channels, routes, wording and the digest."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import time, timedelta, tzinfo
@@ -49,6 +50,15 @@ class Channel(SecretUrl):
     """Mail addresses, besides those in the URL."""
     templates: str | None = None
     """A folder of templates for this channel alone."""
+    helo: str | None = None
+    """The name with which Forenote greets a mail server. By default the machine's own."""
+
+    @field_validator("helo")
+    @classmethod
+    def _host_name(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"[\w.-]{1,253}|\[[\w.:]+\]", name, re.ASCII):
+            raise ValueError('write a host name such as "monitor.example.org"')
+        return name
 
 
 class Route(Settings):

@@ -1,5 +1,6 @@
 """The outbox: each message's way to each target."""
 
+import re
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
@@ -7,6 +8,9 @@ from enum import StrEnum
 from sqlalchemy import ColumnElement, Connection, func, select, update
 
 from forenote.store.tables.service import messages, outbox
+
+_UNCONFIRMED = re.compile(r" \((?P<earlier>earlier )?unconfirmed copies: (?P<count>\d+)\)$")
+"""Ends the `error` of a delivery that may have arrived, for people and for the retries alike."""
 
 
 class Progress(StrEnum):
@@ -30,6 +34,18 @@ class Delivery:
     error: str | None
     sent_at: datetime | None
     recipient: str
+
+    @property
+    def unconfirmed(self) -> int:
+        """How often the whole message was handed over without an answer."""
+        found = _UNCONFIRMED.search(self.error or "")
+        return int(found["count"]) if found else 0
+
+    @property
+    def is_unconfirmed(self) -> bool:
+        """That is how its last attempt ended."""
+        found = _UNCONFIRMED.search(self.error or "")
+        return found is not None and not found["earlier"]
 
 
 @dataclass(frozen=True)
@@ -72,8 +88,12 @@ def sent(connection: Connection, delivery: Delivery, now: datetime) -> None:
     _change(connection, delivery, state=Progress.SENT.value, attempts=outbox.c.attempts + 1, sent_at=now)
 
 
-def failed(connection: Connection, delivery: Delivery, error: str, now: datetime, retry_at: datetime) -> None:
+def failed(
+    connection: Connection, delivery: Delivery, error: str, now: datetime, retry_at: datetime, unconfirmed: bool = False
+) -> None:
     first = delivery.failed_at or now
+    if copies := delivery.unconfirmed + unconfirmed:
+        error += f" ({'' if unconfirmed else 'earlier '}unconfirmed copies: {copies})"
     _change(connection, delivery, attempts=outbox.c.attempts + 1, failed_at=first, error=error, due_at=retry_at)
 
 

@@ -116,11 +116,21 @@ class Checkup:
             advice = "Teams no longer takes messages at logic.azure.com: copy the workflow's new https address"
             self._doubted.append(CheckResult("note", f"channel {channel.name}", [advice]))
         if not self.send:
-            return [targets[0].probe(self.now), *(f"to {one.recipient}" for one in targets if one.recipient)]
+            return [*self._probe(targets), *(f"to {one.recipient}" for one in targets if one.recipient)]
         failures = [f"{one.name}: {failure}" for one in targets if (failure := self._test(one))]
         if failures:
             raise ForenoteError("; ".join(failures))
         return [f"a test message went to {one.recipient or one.name}" for one in targets]
+
+    def _probe(self, targets: Sequence[Target]) -> list[str]:
+        """The first fault ends it: to repeat a refused login for each recipient could lock the account."""
+        said = []
+        for target in targets:
+            try:
+                said.append(target.probe(self.now))
+            except ForenoteError as error:
+                raise ForenoteError(f"{target.name}: {error}" if len(targets) > 1 else str(error)) from None
+        return list(dict.fromkeys(said))
 
     def _test(self, target: Target) -> str | None:
         (audience,) = (messaging := assembly.messaging(self.config, [target])).audiences

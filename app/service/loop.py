@@ -17,6 +17,7 @@ from forenote.core.metrics import Metrics
 from forenote.ingest.sources.base import Poll
 from forenote.service import assembly, heartbeat
 from forenote.service.assembly import Clock
+from forenote.service.outage import OutageWatch
 from forenote.service.polling import HUNG_AFTER, Poller
 from forenote.service.tasks import Tasks, explained
 from forenote.store import faults, freshness, marks, outbox, sources
@@ -33,6 +34,7 @@ TICK_SECONDS = 0.5
 STOP_SECONDS = 8
 """For work under way to finish. Whatever is cut short is done again at the next start."""
 STANDBY_SECONDS = 60
+RETRY_SECONDS = 30
 REVIEW_EVERY = timedelta(minutes=1)
 GATHER = timedelta(minutes=2)
 """How long a first summary or a catch-up waits for a source that gives no sign of life."""
@@ -42,8 +44,6 @@ FORECAST_WAIT = timedelta(minutes=10)
 """After a start, a digest that is due waits this long for the forecasts."""
 STALLED_AFTER = timedelta(minutes=10)
 CLOCK_STEP = timedelta(seconds=5)
-EARLY_RETRY = timedelta(minutes=1)
-"""`run --once` makes a retry that is due this soon, since its next chance may be a day away."""
 
 
 class Service:
@@ -53,6 +53,8 @@ class Service:
         targets = channels.targets(config.channels, config.folder)
         self._couriers = {one.name: delivery.Courier(store, one, clock) for one in targets}
         self._messaging = assembly.messaging(config, targets)
+        self._outage = OutageWatch(config, targets, clock)
+        store.on_failure = self._outage.failed
         self._heartbeat = heartbeat.address(config)
         if config.kafka is None:
             collect_garbage_rarely()
@@ -96,6 +98,7 @@ class Service:
                 activity = "Watching." if self.tick() else "Another `forenote run` is at work. Standing by."
                 self.metrics.watchdog.beat("service", STALLED_AFTER)
             except Exception as error:
+                self._outage.failed(error)
                 activity = f"Waiting: {explained(error, 'the service')}"
                 self.stopping.wait(5)
             if activity != state:
@@ -104,6 +107,7 @@ class Service:
 
     def tick(self) -> bool:
         """Start whatever is due, and wait for none of it. False while another service has the lead."""
+        self._outage.attend(self.store)
         if not self._lead.held():
             return False
         now = self.clock()
@@ -126,6 +130,15 @@ class Service:
 
     def once(self) -> list[str]:
         """Poll every source, tell what there is to tell, and give what went wrong."""
+        try:
+            troubles = self._once()
+        except Exception as error:
+            self._outage.conclude(error)
+            raise
+        self._outage.conclude()
+        return troubles
+
+    def _once(self) -> list[str]:
         deadline, failures = time.monotonic() + STANDBY_SECONDS, self._tasks.failures
         while not self._lead.held():
             if time.monotonic() > deadline or self.stopping.wait(TICK_SECONDS):
@@ -147,7 +160,7 @@ class Service:
         for name, work in (("forecasts", self._forecast), ("heartbeat", self._beat)):
             self._notify(last_chance=True)
             self.settle()
-            tried |= self._deliver(self.clock() + EARLY_RETRY, skip=tried)
+            tried |= self._deliver(self.clock() + delivery.EARLY_RETRY, skip=tried)
             self.settle()
             self._tasks.start(name, work)
             self.settle()
@@ -165,6 +178,7 @@ class Service:
                 log.info("Judged %s series anew under the present settings.", f"{count:,}")
             self._refreshed = True
             self._mend_future(now)
+            self._retry_before_judging(now)
         if (
             not -CLOCK_STEP < now - self._done.get("tick", now) <= notifier.AWAY
         ):  # The computer slept, or its clock was set.
@@ -172,6 +186,14 @@ class Service:
             for poller in self._pollers.values():
                 poller.due_at = None
         self._done["tick"] = now
+
+    def _retry_before_judging(self, now: datetime) -> None:
+        """A channel that failed before the start would otherwise be called dead just as it takes the message."""
+        with self.store.read() as connection:
+            suspects = delivery.nearly_dead(connection)
+        if suspects:
+            self._deliver(now + delivery.EARLY_RETRY)
+            self._tasks.join(RETRY_SECONDS)
 
     def _mend_future(self, now: datetime) -> None:
         """What a mistyped date, or a clock that was ahead, left in the store."""

@@ -1,5 +1,6 @@
 """Stand-ins on loopback for what Forenote sends to: a webhook or chat service, and a real SMTP server."""
 
+import asyncio
 import email
 import email.policy
 import json
@@ -43,7 +44,7 @@ class Webhook:
     def __init__(self, authority=None, reply=lambda request: b"{}"):
         self.requests, self.refused, self.status, self.on_request = [], 0, 200, lambda request: None
         self.refuses = lambda request: False
-        self.location = "/moved"
+        self.location, self.headers, self.hangs_up = "/moved", {}, lambda request: False
         hook = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -60,8 +61,12 @@ class Webhook:
                 else:
                     hook.refused += 1
                 hook.on_request(request)
+                if hook.hangs_up(request):
+                    return
                 body = reply(request)
                 self.send_response(status)
+                for header in hook.headers.items():
+                    self.send_header(*header)
                 if 300 <= status < 400:
                     self.send_header("Location", hook.location)
                 self.send_header("Content-Length", str(len(body)))
@@ -97,25 +102,30 @@ class Webhook:
 
 
 class MailServer:
-    """It insists on STARTTLS and a login. Trust it by putting `authority.file` in SSL_CERT_FILE."""
+    """By default it insists on STARTTLS and a login. Trust it by putting `authority.file` in SSL_CERT_FILE.
+
+    `replies` has its answer to MAIL, RCPT or DATA. It takes `delay` seconds over a mail, or `hangs_up` after it.
+    """
 
     USER, PASSWORD = "monitor", "s3cret-Pa55"
 
-    def __init__(self, authority):
+    def __init__(self, authority, mode="starttls"):
         self.mails, self.unknown, self.refusal = [], set(), None
+        self.replies, self.delay, self.hangs_up, self.greetings, self.known_hosts = {}, 0, False, [], None
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             port = probe.getsockname()[1]
         self.url = f"mailtos://{self.USER}:{self.PASSWORD}@127.0.0.1:{port}?from=forenote@example.org"
+        self.url = {"ssl": f"{self.url}&mode=ssl", "plain": f"mailto://{self.url.partition('@')[2]}"}.get(
+            mode, self.url
+        )
+        security = {
+            "starttls": {"tls_context": authority.context, "require_starttls": True, "auth_required": True},
+            "ssl": {"ssl_context": authority.context, "auth_require_tls": False},
+            "plain": {},
+        }
         self._controller = Controller(
-            self,
-            hostname="127.0.0.1",
-            port=port,
-            server_hostname="localhost",
-            tls_context=authority.context,
-            require_starttls=True,
-            auth_required=True,
-            authenticator=self._authenticate,
+            self, "127.0.0.1", port, server_hostname="localhost", authenticator=self._authenticate, **security[mode]
         )
         self._controller.start()
 
@@ -123,14 +133,28 @@ class MailServer:
         known = (given.login, given.password) == (self.USER.encode(), self.PASSWORD.encode())
         return AuthResult(success=known and not self.refusal, handled=False, message=self.refusal)
 
+    async def handle_MAIL(self, server, session, envelope, address, options):
+        self.greetings.append(session.host_name)
+        envelope.mail_from = address
+        return self.replies.get("MAIL", "250 OK")
+
     async def handle_RCPT(self, server, session, envelope, address, options):
+        if self.known_hosts and session.host_name not in self.known_hosts:  # Postfix too holds this back until now.
+            return f"504 5.5.2 <{session.host_name}>: Helo command rejected: need fully-qualified hostname"
+        if "RCPT" in self.replies:
+            return self.replies["RCPT"]
         if address in self.unknown:
             return "550 No such user"
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
+        if "DATA" in self.replies:
+            return self.replies["DATA"]
         self.mails.append((envelope.rcpt_tos, email.message_from_bytes(envelope.content, policy=email.policy.default)))
+        if self.hangs_up:
+            server.transport.abort()
+        await asyncio.sleep(self.delay)
         return "250 OK"
 
     def __enter__(self):
