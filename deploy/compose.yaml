@@ -97,7 +97,7 @@ services:
 
   # It has no login, so it has no published port either.
   prometheus:
-    image: prom/prometheus:v3.5.0
+    image: prom/prometheus:v3.13.3
     restart: unless-stopped
     secrets: [metrics_password]
     volumes:
@@ -105,17 +105,28 @@ services:
       - ./prometheus:/etc/prometheus:ro
 
   grafana:
-    image: grafana/grafana:12.2.0
+    image: grafana/grafana:13.4.1
     restart: unless-stopped
     environment:
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_ADMIN_PASSWORD:?set it in .env}
+      # Each of these would have Grafana, or the browser that shows it, contact the internet.
       GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+      GF_PLUGINS_PLUGIN_ADMIN_ENABLED: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true" # both data sources come with the image
+      GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"
+      GF_SECURITY_DISABLE_GRAVATAR: "true"
+      GF_SNAPSHOTS_EXTERNAL_ENABLED: "false"
       FORENOTE_READER_PASSWORD: ${FORENOTE_READER_PASSWORD:?set it in .env}
     ports: ["127.0.0.1:3000:3000"]
     volumes:
       - grafana:/var/lib/grafana
-      - ./grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro
-      - ./grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - ./grafana/provisioning/datasources/forenote.yml:/etc/grafana/provisioning/datasources/forenote.yml:ro
+      - ./grafana/provisioning/dashboards/forenote.yml:/etc/grafana/provisioning/dashboards/forenote.yml:ro
+      - ./grafana/provisioning-postgresql/datasources/forenote-postgresql.yml:/etc/grafana/provisioning/datasources/forenote-postgresql.yml:ro
+      - ./grafana/provisioning-postgresql/dashboards/forenote-postgresql.yml:/etc/grafana/provisioning/dashboards/forenote-postgresql.yml:ro
       - ./grafana/dashboards:/etc/grafana/forenote:ro
 
 secrets:

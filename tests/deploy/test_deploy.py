@@ -119,3 +119,17 @@ def test_the_containers_commands_deliver_an_alert_when_run_natively(
         finally:
             for process in started:
                 process.kill()
+
+
+def test_grafana_contacts_nobody_and_gets_every_provisioning_file(services):
+    settings = services["grafana"]["environment"]
+    off = (
+        "ANALYTICS_REPORTING_ENABLED",
+        "ANALYTICS_CHECK_FOR_UPDATES",
+        "ANALYTICS_CHECK_FOR_PLUGIN_UPDATES",
+        "NEWS_NEWS_FEED_ENABLED",
+    )
+    on = ("PLUGINS_PREINSTALL_DISABLED", "PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED", "SECURITY_DISABLE_GRAVATAR")
+    assert [settings[f"GF_{name}"] for name in (*off, *on)] == ["false"] * len(off) + ["true"] * len(on)
+    mounted = {Path(mount["source"]).resolve() for mount in services["grafana"]["volumes"]}
+    assert mounted >= {path.resolve() for path in DEPLOY.glob("grafana/provisioning*/*/*")}

@@ -1,5 +1,6 @@
 """What the dashboards share: data sources, queries, variables and the kinds of panel."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -29,10 +30,16 @@ Panel = TypeVar("Panel", bargauge.Panel, geomap.Panel, stat.Panel, statushistory
 
 
 class Sql(Builder[Dataquery]):
-    """The SDK has no builder for PostgreSQL. Write a variable as ${name:sqlstring}, so that it is quoted as text."""
+    """The SDK has no builder for PostgreSQL. Write a variable as ${name:sqlstring}, so that it is quoted as text.
+
+    That format also puts a backslash before each double quote, which PostgreSQL keeps, so it is taken out again here.
+    """
 
     def __init__(self, text: str, shape: str = "table", name: str = "A") -> None:
-        self.text, self.shape, self.name = " ".join(text.split()), shape, name
+        self.text = re.sub(
+            r"\$\{\w+:sqlstring\}", r"replace(\g<0>, chr(92) || chr(34), chr(34))", " ".join(text.split())
+        )
+        self.shape, self.name = shape, name
 
     def build(self) -> Dataquery:
         raw = {"rawSql": self.text, "rawQuery": True, "editorMode": "code"}
@@ -75,6 +82,11 @@ def steps(base: str, above: Mapping[float, str] | None = None) -> dashboard.Thre
 
 def properties(values: Mapping[str, Any]) -> list[model.DynamicConfigValue]:
     return [model.DynamicConfigValue(*pair) for pair in values.items()]
+
+
+def when_empty(panel: Panel, text: str) -> Panel:
+    """Grafana has one setting for a panel without rows and for an empty cell, so the cells get theirs back."""
+    return panel.no_value(text).override_by_regexp(".*", properties({"noValue": "–"}))
 
 
 def words(texts: Mapping[int, str]) -> model.ValueMap:

@@ -2,7 +2,17 @@
 
 from grafana_foundation_sdk.builders import dashboard, table
 
-from deploy.grafana.generator.parts import POSTGRES, AnyPanel, Sql, board, lines, placed, properties, variable
+from deploy.grafana.generator.parts import (
+    POSTGRES,
+    AnyPanel,
+    Sql,
+    board,
+    lines,
+    placed,
+    properties,
+    variable,
+    when_empty,
+)
 from deploy.grafana.generator.situation import SOURCES
 
 THIS = "series_id = ${series:sqlstring}"
@@ -85,7 +95,7 @@ def _record() -> AnyPanel:
         SELECT basis AS "Record", horizon AS "Periods ahead", held || ' of ' || cases AS "Range held"
         FROM report_all_forecast_record WHERE {THIS} ORDER BY basis, horizon""")
     about = "How often this series' 80% range held, in a backtest and in the forecasts really issued."
-    return placed(table.Panel(), "The forecast's track record", about, (8, 9), query).no_value("No record yet.")
+    return when_empty(placed(table.Panel(), "The forecast's track record", about, (8, 9), query), "No record yet.")
 
 
 def _context(title: str, role: str) -> AnyPanel:
@@ -100,7 +110,7 @@ def _context(title: str, role: str) -> AnyPanel:
         "time_series",
     )
     about = "Up to 12 series. They are context, and show no cause."
-    return lines(title, about, (12, 9), query).span_nulls(True).no_value("No source has any.")
+    return when_empty(lines(title, about, (12, 9), query).span_nulls(True), "No source has any.")
 
 
 def _fixed(colour: str) -> dict[str, str]:

@@ -5,7 +5,18 @@ from grafana_foundation_sdk.models import common as options
 from grafana_foundation_sdk.models.dashboard import FieldColorModeId
 from grafana_foundation_sdk.models.geomap import TooltipMode
 
-from deploy.grafana.generator.parts import AnyPanel, Sql, bars, board, number, placed, properties, steps, variable
+from deploy.grafana.generator.parts import (
+    AnyPanel,
+    Sql,
+    bars,
+    board,
+    number,
+    placed,
+    properties,
+    steps,
+    variable,
+    when_empty,
+)
 from forenote.reports.situation.sentences import NOT_PEOPLE
 
 _EPISODES = "report_all_episodes JOIN report_all_series USING (series_id)"
@@ -54,7 +65,7 @@ def _totals() -> AnyPanel:
                CASE WHEN is_record THEN 'yes' ELSE 'no' END AS "Record"
         FROM report_totals WHERE source = ${source:sqlstring} ORDER BY value DESC""")
     panel = placed(table.Panel(), "The latest total", NOT_PEOPLE, (16, 5), query)
-    return panel.unit("locale").no_value("This source has no total.")
+    return when_empty(panel.unit("locale"), "This source has no total.")
 
 
 def _troubles() -> AnyPanel:
@@ -64,7 +75,7 @@ def _troubles() -> AnyPanel:
         UNION ALL SELECT 'Every source', 'fresh' FROM report_service
         WHERE NOT is_stopped AND NOT EXISTS (SELECT FROM report_sources WHERE condition NOT IN ('ok', 'retired'))""")
     about = "Every source that is failing, held, overdue, rejected, waiting or old. Any of them can hide a rise."
-    return placed(table.Panel(), "Is the data fresh?", about, (8, 5), query).no_value("The monitor has not run.")
+    return when_empty(placed(table.Panel(), "Is the data fresh?", about, (8, 5), query), "The monitor has not run.")
 
 
 def _new_levels() -> AnyPanel:
@@ -75,7 +86,7 @@ def _new_levels() -> AnyPanel:
         FROM report_all_series s WHERE source = ${source:sqlstring} AND new_level IS NOT NULL AND is_watched
         ORDER BY 3 DESC NULLS LAST LIMIT 100""")
     about = "Rises and falls that have lasted. Their episodes are closed, but their figures have not come back."
-    return placed(table.Panel(), "At a new level", about, (24, 6), query).no_value("No series is at a new level.")
+    return when_empty(placed(table.Panel(), "At a new level", about, (24, 6), query), "No series is at a new level.")
 
 
 def _open_episodes() -> AnyPanel:
@@ -92,13 +103,13 @@ def _open_episodes() -> AnyPanel:
     panel.override_by_name("Series", properties({"links": link, "custom.width": 300}))
     panel.override_by_regexp("Level|Since|Excess now|Acknowledged", properties({"custom.width": 130}))
     panel.override_by_regexp("origin|place|series_id", properties({"custom.hidden": True}))
-    return panel.no_value("No episode is open.")
+    return when_empty(panel, "No episode is open.")
 
 
 def _largest() -> AnyPanel:
     query = Sql(f"SELECT title, excess_now FROM {RISES} AND NOT is_total ORDER BY excess_now DESC LIMIT 12")
     about = "People per 30 days above the usual level, by each open rise's latest figure. Sums are left out."
-    return bars("Largest excesses", about, (10, 12), query).no_value("No rise is open.")
+    return when_empty(bars("Largest excesses", about, (10, 12), query), "No rise is open.")
 
 
 def _map() -> AnyPanel:

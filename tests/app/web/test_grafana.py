@@ -1,6 +1,6 @@
 """Every query of the dashboards, against a real Prometheus and PostgreSQL behind a real service and Kafka worker.
 
-No Grafana runs here. `expand` does to a query what Grafana documents, and rendering is not tested.
+No Grafana runs here. `expand` does to a query what Grafana does, and rendering is not tested.
 """
 
 import json
@@ -22,6 +22,7 @@ import pytest
 import requests
 
 from deploy.grafana import generator
+from deploy.grafana.generator.parts import Sql
 from forenote.store.database import Store
 from forenote.streams.kafka.broker import free_port
 from tests.support import web
@@ -31,7 +32,7 @@ from tests.support.needs import unavailable
 
 ROOT = Path(__file__).parents[3]
 BOARDS = {
-    path.stem.removeprefix("forenote-"): json.loads(path.read_text("utf-8")) for path in generator.FOLDER.iterdir()
+    path.stem.removeprefix("forenote-"): json.loads(path.read_text("utf-8")) for path in generator.FOLDER.glob("*/*")
 }
 READER_PASSWORD = "it's $only a test"
 NUMBER = (int, float, Decimal)
@@ -123,7 +124,8 @@ def expand(query, variables):
     query = re.sub(r"\$__timeFilter\((\w+)\)", rf"\1 BETWEEN {start} AND {end}", query)
     query = query.replace("$__timeFrom()", start).replace("$__timeTo()", end)
     assert "$" not in re.sub(r"\$\{\w+:sqlstring\}", "", query), "a variable is not quoted as text"
-    return re.sub(r"\$\{(\w+):sqlstring\}", lambda found: "'" + variables[found[1]].replace("'", "''") + "'", query)
+    escapes = str.maketrans({"'": "''", '"': '\\"'})  # The second is in Grafana's code, and not in its manual.
+    return re.sub(r"\$\{(\w+):sqlstring\}", lambda found: f"'{variables[found[1]].translate(escapes)}'", query)
 
 
 def select(live, query, variables):
@@ -144,18 +146,42 @@ def choose(live, **wanted):
 
 
 def test_the_committed_json_is_what_the_generator_writes():
-    committed = {path.name: path.read_text("utf-8") for path in generator.FOLDER.iterdir()}
+    committed = {f"{path.parent.name}/{path.name}": path.read_text("utf-8") for path in generator.FOLDER.glob("*/*")}
     assert committed == generator.files(), "run: python -m deploy.grafana.generator"
 
 
-def test_only_built_in_panels_and_the_provisioned_data_sources_are_used():
-    provisioned = (ROOT / "deploy/grafana/provisioning/datasources/forenote.yml").read_text("utf-8")
-    for name, board in BOARDS.items():
+@pytest.mark.parametrize(
+    ("folder", "source"), [("provisioning", "prometheus"), ("provisioning-postgresql", "postgresql")]
+)
+def test_each_provisioning_folder_brings_only_dashboards_that_its_data_source_serves(folder, source):
+    provider, provisioned = (path.read_text("utf-8") for path in sorted((ROOT / "deploy/grafana" / folder).glob("*/*")))
+    assert f"path: /etc/grafana/forenote/{source}\n" in provider and provisioned.count("uid: ") == 1
+    boards = [json.loads(path.read_text("utf-8")) for path in (generator.FOLDER / source).iterdir()]
+    assert len(boards) == 2
+    for board in boards:
         for panel in board["panels"]:
             assert panel["type"] in ("stat", "table", "timeseries", "bargauge", "geomap", "status-history")
             assert panel["gridPos"]["x"] + panel["gridPos"]["w"] <= 24
             assert "uid: {uid}\n    type: {type}\n".format(**panel["datasource"]) in provisioned
-            assert (panel["datasource"]["type"] == "prometheus") == (name in ("status", "pipeline"))
+            assert source in panel["datasource"]["type"]
+
+
+def test_the_sentence_for_an_empty_panel_is_kept_out_of_empty_cells():
+    every_cell = {"matcher": {"id": "byRegexp", "options": ".*"}, "properties": [{"id": "noValue", "value": "–"}]}
+    settings = [
+        panel["fieldConfig"]
+        for board in BOARDS.values()
+        for panel in board["panels"]
+        if panel["type"] != "stat" and "noValue" in panel.get("fieldConfig", {}).get("defaults", {})
+    ]
+    assert settings and all(every_cell in own["overrides"] for own in settings)
+
+
+@pytest.mark.parametrize("label", ['Camp "North"', 'a\\"b', "it's", "back\\"])
+def test_a_variable_reaches_postgresql_as_it_is(postgres_url, label):
+    with psycopg.connect(postgres_url) as reader:
+        query = expand(Sql("SELECT ${place:sqlstring}").text, {"place": label})
+        assert reader.execute(query).fetchone() == (label,)
 
 
 def test_the_embedded_service_has_every_metric_that_panels_and_rules_name(site):

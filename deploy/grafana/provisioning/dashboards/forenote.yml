@@ -4,4 +4,4 @@ providers:
     folder: Forenote
     type: file
     options:
-      path: /etc/grafana/forenote
+      path: /etc/grafana/forenote/prometheus

@@ -1,4 +1,4 @@
-# The addresses are those of the Compose file. The dashboards find their data sources by these uids.
+# The address is that of the Compose file. The dashboards find their data source by this uid.
 apiVersion: 1
 datasources:
   - name: Forenote metrics
@@ -8,15 +8,3 @@ datasources:
     url: http://prometheus:9090
     jsonData:
       timeInterval: 30s
-  - name: Forenote history
-    uid: forenote-postgres
-    type: grafana-postgresql-datasource
-    url: postgres:5432
-    user: forenote_reader
-    jsonData:
-      database: forenote
-      sslmode: disable
-      postgresVersion: 1500
-      maxOpenConns: 10
-    secureJsonData:
-      password: $FORENOTE_READER_PASSWORD
