@@ -20,7 +20,7 @@ from forenote.reports import plans, words
 from forenote.reports.chart import Chart
 from forenote.reports.masking import Mask
 from forenote.reports.reasons import window_in_words
-from forenote.reports.situation import sentences, stored, stories
+from forenote.reports.situation import stored, stories
 from forenote.reports.workbook import Sheet, workbook
 from forenote.store import Connection, sources
 from forenote.store.messages import Content
@@ -54,8 +54,8 @@ def alert(
     alerts = [one for one in told if one.is_alert]
     situation = stored.gather(connection, now, view.takes, names).without(view.is_hushed)
     messaging = messaging.for_one_message(connection)
-    for total in situation.totals:  # Asked for first, they are exact wherever they can be.
-        sentences.count(total, messaging.mask)
+    for total in situation.totals:
+        messaging.mask.prefer(total.series, total.period, total.window)
     made = {one.id: items.brief(one, messaging, situation) for one in told}
     for event, value in items.revisions(connection, alerts):
         mask = messaging.mask.of(event.series)

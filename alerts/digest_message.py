@@ -22,9 +22,10 @@ from forenote.reports.files import write_files
 from forenote.reports.masking import CountRange, Mask
 from forenote.reports.plans import describe
 from forenote.reports.situation import sentences
+from forenote.reports.situation.figures import window_of
 from forenote.reports.titles import name_of
 from forenote.reports.workbook import Sheet, workbook
-from forenote.store import Connection, forecasts, messages
+from forenote.store import Connection, forecasts, messages, releases, rollups
 from forenote.store.database import Store
 from forenote.store.faults import Trouble
 from forenote.store.messages import Content
@@ -37,10 +38,21 @@ CHARTS = 4
 LATE_TOTALS = 2
 
 
+def for_one_digest(connection: Connection, messaging: Messaging) -> Messaging:
+    """Its totals are exact wherever they can be. The latest period may be partial, so the one before counts too."""
+    messaging, totals = messaging.for_one_message(connection), rollups.grand_totals(connection)
+    latest = releases.latest_periods(connection, [total.id for total in totals])
+    for total in totals:
+        frequency = total.frequency
+        for back in (0, 1, frequency.per_year) if latest.get(total.id) else ():
+            messaging.mask.prefer(total, periods.after(frequency, latest[total.id], -back), window_of(frequency))
+    return messaging
+
+
 def digest_message(
     connection: Connection, kind: str, made: Digest, messaging: Messaging, templates: Path | None, mail: bool
 ) -> Content:
-    """With `mail`, it has its chart and workbook. `made` was gathered with this `messaging`, which is its own."""
+    """With `mail`, it has its chart and workbook. `made` was gathered with the same `for_one_digest`."""
     made = _with_masked_remarks(made, messaging.mask)
     by_source: dict[str, list[SeriesLine]] = defaultdict(list)
     for one in made.lines:
@@ -93,7 +105,7 @@ def digest_message(
 def write_digest(store: Store, messaging: Messaging, since: datetime, now: datetime, folder: Path) -> list[Path]:
     """As a page that opens offline and pastes into Word, and the workbook behind it."""
     with store.read() as connection:
-        messaging = messaging.for_one_message(connection)
+        messaging = for_one_digest(connection, messaging)
         made = gather(connection, messaging, since, now)
         content = digest_message(connection, "digest", made, messaging, messaging.templates, mail=True)
     picture = base64.b64encode(content.image or b"").decode()

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 from forenote.alerts import compose, digest, routing
 from forenote.alerts.changes import Changes
-from forenote.alerts.digest_message import digest_message
+from forenote.alerts.digest_message import digest_message, for_one_digest
 from forenote.alerts.echoes import Echoes
 from forenote.alerts.health import Turn
 from forenote.alerts.routing import Facts, Update
@@ -203,7 +203,9 @@ class Dispatch:
         for audience in self.messaging.audiences:
             if (due or audience.name in starts) and (routes := _routes_for(audience, Topic.DIGEST)):
                 since = starts.get(audience.name) or digest.since(self.connection, self.now)
-                content = self._digest("digest", audience, routes, since, self._for_one_message())
+                content = self._digest(
+                    "digest", audience, routes, since, for_one_digest(self.connection, self.messaging)
+                )
                 self._post(content, self._members(audience), (), any(route.approve for route in routes), is_new=due)
 
     def catch_up(self, updates: Updates, turn: Turn, away_since: datetime, digest_due: bool) -> None:
@@ -222,7 +224,7 @@ class Dispatch:
                     for waits in (False, True)
                 ]
             if routes and (any(alike) or digest_due):
-                messaging = self._for_one_message()
+                messaging = for_one_digest(self.connection, self.messaging)
                 content = self._digest("catch-up", audience, routes, since, messaging)
                 for events, members in alike.items():
                     self._post(compose.with_events(content, events, messaging), members, events, held)
@@ -233,9 +235,6 @@ class Dispatch:
 
     def _members(self, audience: Audience) -> list[Addressee]:
         return [one for one in self._addressees if one.audience is audience]
-
-    def _for_one_message(self) -> Messaging:
-        return self.messaging.for_one_message(self.connection)
 
     def _digest(
         self, kind: str, audience: Audience, routes: Sequence[Route], since: datetime, messaging: Messaging
@@ -257,7 +256,8 @@ class Dispatch:
             only_channels = not awaiting and all(one.kind is Trouble.CHANNEL for one in (*begun, *ended))
             targets = {one: audience.name for one in audience.targets if not (only_channels and one in dead | about)}
             if (begun or ended or awaiting) and targets:
-                content = compose.notice(Turn(begun, ended), awaiting, self._for_one_message(), audience.templates)
+                messaging = self.messaging.for_one_message(self.connection)
+                content = compose.notice(Turn(begun, ended), awaiting, messaging, audience.templates)
                 messages.add(self.connection, content, targets, (), False, self.now)
 
     def _concerns(self, fault: Fault, routes: Sequence[Route]) -> bool:

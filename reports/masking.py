@@ -68,6 +68,9 @@ class Mask:
         """What may be shown of a figure for the `window` periods that end at `period`, as it stands or stood `at`."""
         return value
 
+    def prefer(self, series: Series, period: int, window: int) -> None:
+        """Have this figure exact if it can be, at the cost of those that are asked for later."""
+
     def event(self, event: Event) -> Event:
         """With what may be shown of its figures."""
         return event

@@ -30,7 +30,7 @@ from forenote.store.small_counts import FOR_EVER, SmallCount
 NOW = FOR_EVER - 1
 _BLOCK_DAYS = 32
 """Periods are read as they are asked for, since a message speaks of few of a large source's."""
-_HALF_WEEK = 3
+HALF_WEEK = 3
 """A part's week counts in the sum's week that it overlaps most."""
 _TOO_HIGH_TO_READ = 10_000
 """On a chart that reaches this high, one person is far less than a pixel."""
@@ -52,7 +52,7 @@ class SmallCounts:
     def held(self, series: Series, days: Iterable[int]) -> list[SmallCount]:
         """In every version."""
         if series.total and series.frequency is Frequency.WEEK:
-            days = (day + shift for day in days for shift in range(-_HALF_WEEK, _HALF_WEEK + 1))
+            days = (day + shift for day in days for shift in range(-HALF_WEEK, HALF_WEEK + 1))
         return [
             count for day in days for count in self._block(series.dataset, day // _BLOCK_DAYS).get((series.id, day), ())
         ]
@@ -114,6 +114,9 @@ class SumMask(Mask):
 
     def count(self, series: Series, period: int, window: int, value: float, at: datetime | None = None) -> float:
         return self.shown(value, self.held(series, period, window), microseconds(at) if at else NOW)
+
+    def prefer(self, series: Series, period: int, window: int) -> None:
+        self._admit({count[:3] for count in self.held(series, period, window) if count.stands_at(NOW)})
 
     def event(self, event: Event) -> Event:
         if not (held := self.held(event.series, event.period, event.window)):

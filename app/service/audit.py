@@ -14,22 +14,26 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series, Status
 from forenote.reports.files import csv_lines, draft_folder, open_csv, write_csv
 from forenote.reports.masking import CountRange, Mask, struck_out
 from forenote.reports.reasons import reason
-from forenote.reports.sum_masking import SumMask
+from forenote.reports.sum_masking import HALF_WEEK, SumMask
 from forenote.store import (
     Connection,
     actions,
     episodes,
+    figures,
     instant,
     messages,
     microseconds,
     outbox,
     record,
+    rollups,
     series,
     silences,
     sources,
@@ -38,6 +42,9 @@ from forenote.store.actions import Verb
 from forenote.store.messages import Approval, Message
 
 Rows = Iterator[Sequence[object]]
+
+_CATCHING_UP = 600_000_000
+"""Microseconds. Figures that come one by one are summed a little later."""
 
 
 def export(connection: Connection, when: datetime, masking: Mask, folder: Path) -> dict[str, int]:
@@ -120,8 +127,18 @@ def _versions_of_sum(
         changes = {at for count in held for at in (count.known_at, count.replaced_at)} - {row[-1] for row in own}
         for row, ends in zip(own, [*(row[-1] for row in own[1:]), until + 1], strict=True):
             key, _, value, status, flag, known_at = row
-            for at in (known_at, *sorted(at for at in changes if known_at < at < ends)):
+            # Only where the sum still holds. One that lags behind its parts would be out by just that count.
+            moves = (
+                at for at in sorted(changes) if known_at < at < ends and (ends > until or ends - at > _CATCHING_UP)
+            )
+            for at in (known_at, *(at for at in moves if _parts_come_to(mask.connection, total, period, at) == value)):
                 yield key, period, value and mask.shown(value, held, at), status, flag, at
+
+
+def _parts_come_to(connection: Connection, total: Series, period: int, at: int) -> float:
+    rollup, slack = rollups.find(connection, [total.id])[total.id], HALF_WEEK * (total.frequency is Frequency.WEEK)
+    parts = figures.as_of(connection, rollup.addends or rollup.parts, instant(at), period - slack, period + slack)
+    return float(np.nansum(parts.value))
 
 
 def _yes(truth: object) -> str:
@@ -137,11 +154,11 @@ def _series(known: Iterable[Series], credits: dict[str, str]) -> Rows:
 
 
 def _events(connection: Connection, when: datetime, mask: Mask) -> Rows:
-    words, figures = (
+    words, counts = (
         ("episode", "rule", "kind", "direction", "level", "window"),
         ("observed", "expected", "low", "high"),
     )
-    yield "known_at", "series_id", "series", "period", *words, *figures, "flags", "reason", "settings"
+    yield "known_at", "series_id", "series", "period", *words, *counts, "flags", "reason", "settings"
     for one in sorted(
         (one for one in episodes.find_events(connection) if one.known_at <= when), key=lambda one: one.known_at
     ):
@@ -152,7 +169,7 @@ def _events(connection: Connection, when: datetime, mask: Mask) -> Rows:
         yield (
             *(one.known_at, event.series.id, event.series.title, periods.label(event.series.frequency, event.period)),
             *(getattr(event, name) for name in words),
-            *(own.cell(getattr(event, name)) for name in figures),
+            *(own.cell(getattr(event, name)) for name in counts),
             *("; ".join(event.flags), event.reason if masked == reason(one.event, Mask(0).show) else masked, one.rules),
         )
 

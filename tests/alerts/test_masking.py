@@ -95,11 +95,12 @@ def publish(store, table, totals, at):
 
 @pytest.mark.parametrize("totals", [False, True], ids=["derived", "published"])
 @pytest.mark.parametrize("seed", range(6))
-def test_no_choice_of_sums_windows_and_versions_gives_a_count_away(tmp_path, seed, totals):
+def test_no_choice_of_sums_windows_and_versions_gives_a_count_away(tmp_path, request, seed, totals):
+    location = tmp_path / "forenote.db" if seed else request.getfixturevalue("postgres_url")
     chance, days = random.Random(seed), range(FIRST_DAY, FIRST_DAY + 3)
     cells = list(itertools.product(itertools.product(("North", "South"), ("Syria", "Iraq", "Mali")), days))
     versions, table = {}, {}
-    with Store(tmp_path / "forenote.db") as store:
+    with Store(location) as store:
         runner.refresh(store, same_rules(), START, RollupSettings())
         for at, changed in ((START, cells), (START + timedelta(1), chance.sample(cells, 4))):
             versions[at] = table = table | {cell: chance.choice([0, 1, 1, 2, 3, 4, 4, 9, 60]) for cell in changed}
@@ -214,9 +215,12 @@ def test_no_message_digest_report_or_export_gives_a_count_away(tmp_path, hook, m
     for document in documents:
         assert reader_of(document, tables).found_out() == []
     assert reader_of(folder("exact"), tables).found_out()
-    # Two small counts that come to seven hide each other, so the first alert's total is exact.
+    # Two small counts that come to seven hide each other, so the total is exact in the alert and in the digest.
     everyone = sum(within(tables[0], ANY, [date(2024, 3, 4)]).values())
-    assert any(f"{everyone:,} in all" in post["message"] for post in posts)
+    assert {post["forenote"]["kind"] for post in posts if f"{everyone:,} in all" in post["message"]} >= {
+        "alert",
+        "digest",
+    }
 
 
 def rows(path):
@@ -250,6 +254,19 @@ def test_the_export_does_not_show_that_a_total_stayed_as_its_small_part_was_move
     assert versions["Total", "2024-03-04"] == [("121–124", "no"), ("123", "yes")]
 
 
+def test_a_total_that_lags_behind_its_small_part_gets_no_row_that_is_out_by_it(tmp_path, hook):
+    monitor = Monitor(tmp_path, channel("duty", hook.url) + NO_DIGEST, levels={"Syria": 120, "Mali": 2, "Total": 122})
+    monitor.weeks["Total"] = [*map(sum, zip(monitor.weeks["Syria"], monitor.weeks["Mali"], strict=True))]
+    monitor.week(Syria=120, Mali=0, Total=120)
+    monitor.revise("Mali", 3)
+    monitor.revise("Total", 123)
+    monitor.command("export", "--out", tmp_path / "audit")
+    found = [
+        row for row in rows(tmp_path / "audit/figures.csv") if (row["series"], row["period"]) == ("Total", "2024-03-04")
+    ]
+    assert [row["value"] for row in found] == ["120", "121–124"]
+
+
 def test_charts_and_shares_are_the_same_whatever_the_small_count(tmp_path, mail):
     sent = []
     for count in (1, 4):
@@ -279,3 +296,16 @@ def test_a_held_release_quotes_no_total_beside_a_small_count(tmp_path, hook):
 def test_striking_out_leaves_dates_ids_and_links():
     text = "1,313 (<5) in the 7 days to 4 March 2024, 2.6 times, +45%: 4b85e9272c504f3d http://127.0.0.1:8470/ 2024-03"
     assert struck_out(text) == text.replace("1,313", "#").replace("2.6", "#").replace("+45", "+#")
+
+
+def test_a_week_of_days_gives_no_day_away(tmp_path, hook):
+    """The latest day is in the workbook, the others are in the chart, and the week's figure is in the text."""
+    days = [date(2024, 3, 4) - timedelta(back) for back in range(400, -1, -1)]
+    counts = [*(usual(40, day) for day in range(394)), 210, 190, 230, 220, 205, 215, 3]
+    monitor = Monitor(tmp_path, channel("duty", hook.url) + NO_DIGEST)
+    save(tmp_path / "applications.csv", "date,applications\n" + "".join(map("{},{}\n".format, days, counts)))
+    monitor.run()
+    monitor.command("report", "--out", tmp_path / "report")
+    (page,) = (tmp_path / "report").glob("*.html")
+    assert "1,271–1,274 in the 7 days to 4 March 2024" in page.read_text("utf-8")
+    assert "1,273" not in page.read_text("utf-8") + str(hook.take())
