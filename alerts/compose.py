@@ -23,6 +23,7 @@ from forenote.reports.reasons import window_in_words
 from forenote.reports.situation import stored, stories
 from forenote.reports.workbook import Sheet, workbook
 from forenote.store import Connection, sources
+from forenote.store.faults import Trouble
 from forenote.store.messages import Content
 
 log = logging.getLogger(__name__)
@@ -183,15 +184,18 @@ def beds(
 
 def notice(turn: Turn, awaiting: int, messaging: Messaging, templates: Path | None) -> Content:
     """`awaiting` is how many messages have just been held for approval."""
+    page = next((fault.page for fault in (*turn.begun, *turn.ended) if fault.page), "/")
     values = {
-        "begun": items.masked_faults(turn.begun, messaging.mask),
-        "ended": items.masked_faults(turn.ended, messaging.mask),
+        "begun": items.shown_faults(turn.begun, messaging.mask),
+        "ended": items.shown_faults(turn.ended, messaging.mask),
         "awaiting": awaiting,
-        "link": items.link(messaging, "/messages" if awaiting else "/"),
+        "link": items.link(messaging, "/messages" if awaiting else page),
     }
+    decided = [fault for fault in turn.ended if fault.kind is Trouble.DECIDED]
+    ended = [fault for fault in turn.ended if fault.kind is not Trouble.DECIDED]
     data = {
-        name: [{"kind": one.kind.value, "subject": one.subject, "source": one.source} for one in faults[:IN_DATA]]
-        for name, faults in (("begun", turn.begun), ("ended", turn.ended))
+        name: [{"kind": fault.kind.value, "subject": fault.subject, "source": fault.source} for fault in own[:IN_DATA]]
+        for name, own in (("begun", turn.begun), ("ended", ended), ("decided", decided))
     }
     return replace(worded("notice", "notice", values, messaging, templates), data=data | {"awaiting": awaiting})
 
@@ -201,5 +205,5 @@ def outage(cause: str, since: datetime, messaging: Messaging, templates: Path | 
     sentence = cause and f"Cause: {cause.removesuffix('.')}."
     values = {"cause": sentence, "since": words.moment(since, messaging.zone)}
     fault = [{"kind": "store", "subject": "store", "source": ""}]
-    data = {"begun": fault if cause else [], "ended": [] if cause else fault, "awaiting": 0}
+    data = {"begun": fault if cause else [], "ended": [] if cause else fault, "decided": [], "awaiting": 0}
     return replace(worded("outage", "notice", values, messaging, templates), data=data)

@@ -150,7 +150,7 @@ def without_figures(found: Iterable[Fault], partly_taken: Collection[str]) -> li
 
 
 def _concerns(fault: Fault, ids: set[str], names: set[str]) -> bool:
-    return fault.subject in ids if fault.kind is Trouble.SILENT else fault.source in names
+    return fault.subject.split()[0] in ids if fault.kind in (Trouble.SILENT, Trouble.RISE) else fault.source in names
 
 
 def _places(

@@ -36,6 +36,7 @@ LARGEST = 5
 STORIES = 3
 CHARTS = 4
 LATE_TOTALS = 2
+_NO_SOURCES_STATE = (Trouble.RISE, Trouble.SILENT, Trouble.DRIFT, Trouble.CHANNEL)
 
 
 def for_one_digest(connection: Connection, messaging: Messaging) -> Messaging:
@@ -81,7 +82,7 @@ def digest_message(
         "page": page,
         "states": [sentences.state(one) for one in situation.troubles],
         "beds_at_risk": [one.name for one in made.plans if one.at_risk],
-        "other_faults": [one for one in made.faults if one.kind in (Trouble.SILENT, Trouble.DRIFT, Trouble.CHANNEL)],
+        "other_faults": [fault for fault in made.faults if fault.kind in _NO_SOURCES_STATE],
         "overview": overview,
         "series": sum(not one.series.derived for one in made.lines),
         "one_indicator": len({(one.series.dataset, one.what) for one in made.lines}) == 1,
@@ -121,7 +122,7 @@ def _with_masked_remarks(made: Digest, mask: Mask) -> Digest:
         replace(line, detail=mask.remark(line.name, line.detail)) if line.condition in sentences.QUOTING else line
         for line in made.sources
     ]
-    return replace(made, sources=sources, faults=items.masked_faults(made.faults, mask))
+    return replace(made, sources=sources, faults=items.shown_faults(made.faults, mask))
 
 
 def _largest(lines: Sequence[SeriesLine], totals: Collection[Series]) -> list[SeriesLine]:

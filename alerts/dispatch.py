@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, partial
 
-from forenote.alerts import compose, digest, routing
+from forenote.alerts import compose, digest, release_news, routing
 from forenote.alerts.changes import Changes
 from forenote.alerts.digest_message import digest_message, for_one_digest
 from forenote.alerts.echoes import Echoes
@@ -246,16 +246,24 @@ class Dispatch:
         if not (turn.begun or turn.ended or self.held):
             return
         dead = {one.subject for one in faults.current(self.connection, Trouble.CHANNEL)}
+        others = [fault for fault in turn.begun if fault.kind is not Trouble.RISE]
+        risen = release_news.risen(self.connection) if len(others) < len(turn.begun) else {}
+        rises = [
+            fault
+            for fault in turn.begun
+            if fault.subject in risen and not silences.covering(self._silences, risen[fault.subject][0])
+        ]
         for audience in self.messaging.audiences if audiences is None else audiences:
             routes = [route for route in _routes_for(audience, Topic.NOTICE) if not route.approve]
-            begun, ended = ([one for one in part if self._concerns(one, routes)] for part in (turn.begun, turn.ended))
+            begun, ended = ([one for one in part if self._concerns(one, routes)] for part in (others, turn.ended))
             if any(one.kind in stored.BARE for one in begun):
                 begun = digest.without_figures(begun, stored.partly_taken(self._series, partial(_covers, routes)))
+            begun = [fault for fault in rises if release_news.hears_of(audience.routes, *risen[fault.subject])] + begun
             awaiting = self.held if routes and audience.name not in self.reached else 0
             about = {one.subject for one in (*begun, *ended) if one.kind is Trouble.CHANNEL}
             only_channels = not awaiting and all(one.kind is Trouble.CHANNEL for one in (*begun, *ended))
             targets = {one: audience.name for one in audience.targets if not (only_channels and one in dead | about)}
-            if (begun or ended or awaiting) and targets:
+            if (begun or any(fault.text for fault in ended) or awaiting) and targets:
                 messaging = self.messaging.for_one_message(self.connection)
                 content = compose.notice(Turn(begun, ended), awaiting, messaging, audience.templates)
                 messages.add(self.connection, content, targets, (), False, self.now)
@@ -264,7 +272,9 @@ class Dispatch:
         if fault.kind is Trouble.CHANNEL or not routes or any(not route.match.root for route in routes):
             return bool(routes)
         about = [
-            one for one in self._series if fault.subject == (one.id if fault.kind is Trouble.SILENT else one.dataset)
+            known
+            for known in self._series
+            if (known.id == fault.subject if fault.kind is Trouble.SILENT else known.dataset == fault.source)
         ]
         # A source that has never loaded could hold anybody's series.
         return not about or any(_covers(routes, one) for one in about)

@@ -4,13 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from forenote.alerts import release_news
 from forenote.alerts.lateness import GAPS_REMEMBERED, Lateness, habit, never_reported
 from forenote.alerts.pairs import drifts
 from forenote.alerts.settings import Messaging
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.reports import words
-from forenote.store import Connection, faults, freshness, outbox, publications, releases, sources
+from forenote.reports.sum_masking import SumMask
+from forenote.store import Connection, faults, freshness, outbox, publications, release_log, releases, sources
 from forenote.store.faults import Fault, Trouble
 from forenote.store.releases import Reach
 from forenote.store.sources import SourceState
@@ -33,6 +35,7 @@ class Turn:
 
     begun: Sequence[Fault] = ()
     ended: Sequence[Fault] = ()
+    """With analysts' decisions on releases. A fault that ended without coming right has no text."""
 
 
 def review(connection: Connection, messaging: Messaging, now: datetime, patience: timedelta) -> Turn:
@@ -40,13 +43,18 @@ def review(connection: Connection, messaging: Messaging, now: datetime, patience
     known = {one.key: one for one in faults.current(connection)}
     states, reaches = sources.states(connection), releases.reach(connection)
     present = list(_dead_targets(connection, messaging, now, patience))
-    watched, held = set(), freshness.held_sources(connection)
+    watched, held, holds = set(), freshness.held_sources(connection), release_log.held(connection)
     for name in {*states, *reaches}:
         state = states.get(name, SourceState(name))
         if not state.retired:
             watched.add(name)
             _note_changes(connection, state, reaches.get(name, []), messaging, now)
-            present += _reading_faults(state, held.get(name), known, now, patience)
+            own = [release for release in holds if release.source == name]
+            present += _reading_faults(state, known, now, patience)
+            present += release_news.rises(own, messaging.mask, now)
+            if own:
+                text = f"{held[name]} None of it is stored. Mend it at the source, or decide with `forenote releases`."
+                present.append(Fault(Trouble.HELD, name, name, text, now, release_news.page_of(own[0])))
             if name in reaches:
                 present += _late_faults(connection, state, reaches[name], name in held, known, messaging, now)
     present += drifts(connection, messaging.settings.pairs, now)
@@ -65,7 +73,23 @@ def review(connection: Connection, messaging: Messaging, now: datetime, patience
     recovered = [
         one for one in ended if (one.subject in targets if one.kind is Trouble.CHANNEL else one.source in watched)
     ]
-    return Turn(sorted(begun, key=lambda one: (one.source, one.text)), recovered)
+    return _with_decisions(connection, sorted(begun, key=lambda fault: fault.source), recovered, present)
+
+
+def _with_decisions(
+    connection: Connection, begun: Sequence[Fault], ended: Sequence[Fault], present: Sequence[Fault]
+) -> Turn:
+    """A hold that was decided, or whose file was taken away, has not recovered. The decision is told in its place."""
+    decisions = list(release_news.take_decisions(connection))
+    decided, alike = {decision.source for decision in decisions}, (Trouble.HELD, Trouble.INCOMPLETE)
+    unmended = decided | {fault.source for fault in present if fault.kind in alike}
+    ended = [
+        replace(fault, text="") if fault.kind in alike and fault.source in unmended else fault
+        for fault in ended
+        if fault.kind is not Trouble.RISE
+    ]
+    begun = [fault for fault in begun if fault.kind is not Trouble.INCOMPLETE or fault.source not in decided]
+    return Turn(begun, [*decisions, *ended])
 
 
 def _note_changes(
@@ -79,17 +103,14 @@ def _note_changes(
         sources.save(connection, state.name, loaded_at=changed_at)
 
 
-def _reading_faults(
-    state: SourceState, held: str | None, known: Known, now: datetime, patience: timedelta
-) -> Iterator[Fault]:
+def _reading_faults(state: SourceState, known: Known, now: datetime, patience: timedelta) -> Iterator[Fault]:
     name = state.name
     if state.failure and state.failing_since and state.polled_at:
         settled = abs(state.polled_at - state.failing_since) >= patience
         if settled or not state.succeeded_at or (Trouble.FAILING, name) in known:
             yield Fault(Trouble.FAILING, name, name, state.failure, state.failing_since)
-    if held:
-        advice = "None of it is stored. Mend it at the source, or decide with `forenote releases`."
-        yield Fault(Trouble.HELD, name, name, f"{held} {advice}", now)
+    if state.left_out:
+        yield Fault(Trouble.INCOMPLETE, name, name, state.left_out, now, "/sources")
     if state.newest_rejected:
         yield Fault(Trouble.REJECTED, name, name, state.newest_rejected, now)
 
@@ -119,7 +140,8 @@ def _late_faults(
         yield from (fault for fault in known.values() if (fault.kind, fault.source) == (Trouble.SILENT, name))
         return
     late = [Lateness(connection, name, each, now) for each in reaches]
-    said = [*(each.lacking(messaging.mask) for each in late), never_reported(connection, name, state.declared)]
+    mask = SumMask.begin(connection, messaging.settings.mask_below, exact_sums=False)  # Any message may quote it.
+    said = [*(each.lacking(mask) for each in late), never_reported(connection, name, state.declared)]
     if (lacking := " ".join(filter(None, said)) or None) != state.lacking:
         sources.save(connection, name, lacking=lacking)
     for each in late:

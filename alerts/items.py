@@ -374,10 +374,12 @@ def as_data(event: Event, item: Item, messaging: Messaging) -> dict[str, Any]:
     )
 
 
-def masked_faults(faults: Iterable[Fault], mask: Mask) -> list[Fault]:
+def shown_faults(faults: Iterable[Fault], mask: Mask) -> list[Fault]:
+    """Masked, and each text once, as that of a post which has stopped."""
+    distinct = {(fault.kind, fault.source or fault.subject, fault.text): fault for fault in faults if fault.text}
     return [
         replace(fault, text=mask.remark(fault.source, fault.text)) if fault.kind in sentences.QUOTING else fault
-        for fault in faults
+        for fault in distinct.values()
     ]
 
 

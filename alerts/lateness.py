@@ -61,7 +61,7 @@ class Lateness:
         late = late.select([not series.total for series in late.series])
         if not len(late):
             return None
-        usual, total = dict(zip(late.series, late.value[late.bounds[1:] - 1].tolist(), strict=True)), self._total()
+        usual, total = dict(zip(late.series, late.value[late.bounds[1:] - 1].tolist(), strict=True)), self._total(mask)
         if sum(usual.values()) <= summing.NEGLIGIBLE * (sum(usual.values()) + (total or 0)):
             return None
         groups = sorted(self._named(usual).items(), key=lambda group: -sum(map(usual.__getitem__, group[1])))
@@ -143,12 +143,14 @@ class Lateness:
         counts = np.bincount(table.row[recent], minlength=len(table.series))
         return table.select(counts >= REGULAR_SHARE * REGULAR_PERIODS).series
 
-    def _total(self) -> float | None:
+    def _total(self, mask: Mask) -> float | None:
         """None where the source has no sum of all, or one for each of several measures."""
         kind = self.source, self.reach.frequency
         totals = [total for total in rollups.grand_totals(self.connection) if (total.dataset, total.frequency) == kind]
         stored = figures.as_of(self.connection, totals, since=self._due, until=self._due)
-        return float(stored.value[0]) if len(totals) == len(stored) == 1 and stored.value[0] >= 0 else None
+        if not (len(totals) == len(stored) == 1 and stored.value[0] >= 0):
+            return None
+        return mask.count(totals[0], self._due, 1, float(stored.value[0]))
 
 
 def never_reported(connection: Connection, source: str, declared: Sequence[Sequence[Sequence[str]]]) -> str | None:

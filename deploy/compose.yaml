@@ -105,7 +105,7 @@ services:
       - ./prometheus:/etc/prometheus:ro
 
   grafana:
-    image: grafana/grafana:13.4.1
+    image: grafana/grafana:13.2.3
     restart: unless-stopped
     environment:
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_ADMIN_PASSWORD:?set it in .env}

@@ -22,7 +22,7 @@ from forenote.forecasting.panel import Panel, final, panels
 from forenote.forecasting.settings import LONGEST_HORIZON, ForecastSettings, PlanSettings
 from forenote.ingest.side_tables import read_regions, read_stays
 from forenote.store import Connection, confirmations, exclusions, figures, forecasts, links, plans, rollups
-from forenote.store.database import Store
+from forenote.store.database import Store, StoreUnavailable
 
 if TYPE_CHECKING:
     from forenote.forecasting.ensemble import BacktestCache
@@ -99,6 +99,8 @@ class Refresher:
                 issued += self._refresh(dataset, now, go_on)
             except RefreshStopped:
                 break
+            except StoreUnavailable:
+                raise  # They are still due once the store is back.
             except (ForenoteError, ArithmeticError, ValueError):
                 log.exception("The forecasts of %s could not be refreshed", dataset)
             with self.store.write() as connection:

@@ -18,9 +18,12 @@ _DECIDED = {
 
 def rise(release: LoggedRelease, held: HeldRise, mask: Mask = sentences.EXACT) -> str:
     """`Syria: 600 in the week of 4 March 2024, against a usual 120.`"""
-    series = held.names.series(release.source)
+    series = held.series(release.source)
     when = window_in_words(series.frequency, held.period, held.window)
-    return f"{name_of(series)}: {mask.show(held.observed)} {when}, against {sentences.usual(held.expected, mask)}."
+    # The store does not know which small counts a held sum holds, so none is given exactly.
+    rounded = series.total or held.window > 1
+    figure = f"about {mask.show(round(held.observed, -1))}" if rounded and mask.below else mask.show(held.observed)
+    return f"{name_of(series)}: {figure} {when}, against {sentences.usual(held.expected, mask)}."
 
 
 def decided(release: LoggedRelease, outcome: Outcome, author: str) -> str:

@@ -1,13 +1,15 @@
 """What is wrong with the monitor itself, and has been reported."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
 from sqlalchemy import Connection, delete, insert, select
 
 from forenote.store.tables.service import faults
+
+_COLUMNS = faults.c.keys()
 
 
 class Trouble(StrEnum):
@@ -16,6 +18,12 @@ class Trouble(StrEnum):
     HELD = "held"
     REJECTED = "rejected"
     """Some of a source's newest cells could not be read."""
+    INCOMPLETE = "incomplete"
+    """A source's latest table does not count, or the file with its newest figures has gone."""
+    RISE = "rise"
+    """A held release shows one."""
+    DECIDED = "decided"
+    """No fault, and never stored: a notice says by it what an analyst did with a release."""
     SILENT = "silent"
     """One series has stopped while the rest of its source goes on."""
     DRIFT = "drift"
@@ -31,6 +39,8 @@ class Fault:
     source: str
     text: str
     since: datetime
+    page: str = field(default="", compare=False)
+    """The path that its notice links to. It is not stored."""
 
     @property
     def key(self) -> tuple[Trouble, str]:
@@ -47,5 +57,5 @@ def current(connection: Connection, *kinds: Trouble) -> list[Fault]:
 def save(connection: Connection, present: Iterable[Fault]) -> None:
     """In place of all that are stored."""
     connection.execute(delete(faults))
-    if rows := [asdict(one) | {"kind": one.kind.value} for one in present]:
+    if rows := [{name: getattr(fault, name) for name in _COLUMNS} for fault in present]:
         connection.execute(insert(faults), rows)

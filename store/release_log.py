@@ -45,12 +45,21 @@ class ReleaseState(StrEnum):
 class HeldRise:
     """An alert that a held release would raise."""
 
+    series_id: str
     names: Names
     level: Level
     period: int
     window: int
     observed: float
     expected: float
+
+    def series(self, source: str) -> Series:
+        return self.names.series(source).with_id(self.series_id)
+
+    @property
+    def subject(self) -> str:
+        """Of its fault. A higher level is another, and is told again."""
+        return f"{self.series_id} {self.level}"
 
 
 @dataclass(frozen=True)
@@ -97,10 +106,6 @@ class LoggedRelease:
         """Of the cells that it carries or withdraws."""
         days = [self.first_period, self.last_period, *(self.scope.span or ())]
         return min(days), max(days)
-
-    @property
-    def risen(self) -> list[tuple[Series, HeldRise]]:
-        return [(rise.names.series(self.source), rise) for rise in self.rises]
 
 
 def lock(connection: Connection, source: str) -> None:

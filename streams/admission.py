@@ -143,9 +143,11 @@ class Gate:
             return EarlierTable(given)
         chosen, span, ids = self.known, ALL_TIME, set(given.ids)
         if extent is not Extent.TABLE:
-            # Only where it has unknown series may one have been renamed.
             span = int(given.period.min()) - NEWEST_DAYS, int(given.period.max())
-            chosen = [series for series in chosen if series.id in ids] if ids <= self.last_periods.keys() else chosen
+            # Only where it has unknown series may another have been renamed, and not one that the settings still list.
+            listed = {series.key for series in self.source.declared()}
+            has_unknown = not ids <= self.last_periods.keys()
+            chosen = [series for series in chosen if series.id in ids or (has_unknown and series.key not in listed)]
         return EarlierTable(self._stored(chosen, span), end=TextEnd(open_ended=not table.others_closed))
 
     def _beginnings(self, given: Observations, scope: Scope, earlier: Scope) -> dict[str, tuple[int, float]]:

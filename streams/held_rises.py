@@ -24,7 +24,7 @@ _HISTORY_DAYS = 4 * 366
 def held_rises(
     connection: Connection, given: Observations, verdict: GateVerdict, known: Sequence[Series], policy: Policy
 ) -> tuple[HeldRise, ...]:
-    """The alerts that would stand if it were stored, and that are not open already. The largest come first."""
+    """The alerts that would stand if it were stored, and that are not open already. The largest parts come first."""
     given = renaming.under_old_names(given, known, verdict.renames)
     since = int(given.period.max()) - _HISTORY_DAYS
     # Figures in another unit, or of other weeks, can be compared only among themselves.
@@ -51,8 +51,16 @@ def held_rises(
             and alert.level.rank > open_levels.get((alert.series.key, alert.rule), -1)
         )
 
-    largest = sorted(filter(is_news, lasts), key=lambda alert: -alert.excess)[:MOST_RISES]
+    largest = sorted(filter(is_news, lasts), key=lambda alert: (alert.series.total, -alert.excess))[:MOST_RISES]
     return tuple(
-        HeldRise(Names.of(alert.series), alert.level, alert.period, alert.window, alert.observed, alert.expected)
+        HeldRise(
+            alert.series.id,
+            Names.of(alert.series),
+            alert.level,
+            alert.period,
+            alert.window,
+            alert.observed,
+            alert.expected,
+        )
         for alert in largest
     )

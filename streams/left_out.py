@@ -36,7 +36,10 @@ def _missed_files(connection: Connection, latest: Mapping[str, LoggedRelease], p
     }
     gone = [release for name, release in recent.items() if name not in present and release.state not in _REFUSED]
     carried = {name: set(release_log.figures_of(connection, recent[name])[0].ids) for name in recent if gone}
+    stored = sources.last_periods(connection, gone[0].source).keys() if gone else ()
     for release in gone:
-        as_recent = (name for name in recent.keys() & present if recent[name].last_period >= release.last_period)
-        if carried[release.name] and all(carried[release.name].isdisjoint(carried[name]) for name in as_recent):
+        as_recent = [name for name in recent.keys() & present if recent[name].last_period >= release.last_period]
+        # One that was held for its names cannot say whose figures it had.
+        own = carried[release.name].intersection(stored)
+        if not any(own & carried[name] or not own for name in as_recent):
             yield release.name

@@ -21,9 +21,11 @@ commands = click.Group()
 @click.option("--series", is_flag=True, help="List every series with its id and last period instead.")
 def status(config: "Config", everything: bool, series: bool) -> None:
     """Show open episodes, the state of the sources, and the outbox."""
-    from forenote.service import assembly, status
+    from forenote.service import assembly, outage_marks, status
 
     messaging, now = assembly.messaging(config), assembly.utc_now()
+    for line in outage_marks.status_lines(config.folder, config.zone):
+        click.echo(line)
     with assembly.existing_store(config) as store, store.read() as connection:
         for line in (
             status.series_lines(connection) if series else status.overview(connection, messaging, now, everything)

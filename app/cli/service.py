@@ -171,6 +171,7 @@ def run(config: "Config", once: bool) -> None:
 
     With --once, the exit code is 1 if a source failed, a release is held, or a message could not be delivered.
     """
+    from forenote.service import outage
     from forenote.service.loop import Service
 
     if not config.sources and not config.kafka:
@@ -182,7 +183,7 @@ def run(config: "Config", once: bool) -> None:
         log.warning(
             "%s has no [[channel]], so nobody is told. `forenote status` shows what is found.", config.path.name
         )
-    with config.open_store() as store, Service(config, store) as service:
+    with outage.open_store(config) as store, Service(config, store) as service:
 
         def stop(number: int, _: object) -> None:
             signal.signal(number, signal.SIG_DFL)  # A second Ctrl+C ends it at once.

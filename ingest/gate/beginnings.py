@@ -13,7 +13,7 @@ from forenote.core import periods
 from forenote.core.flows import BACKFILL_DAYS, Span
 from forenote.core.records import Observations, Status
 from forenote.core.rollups.summing import UNLIKE
-from forenote.core.scopes import Scope
+from forenote.core.scopes import Extent, Scope
 from forenote.ingest.gate.comparison import LOST_FIGURES, is_reported
 from forenote.ingest.gate.succession import COMPARED_PERIODS, absorbed, by_period
 from forenote.ingest.tables.absent import places_of
@@ -72,7 +72,8 @@ def _of_one_place(
     known, now = past.stored((start, end)), given.take((given.period >= start) & (given.period <= end))
     now = now.select([not series.total for series in now.series])
     levels, people = _levels(now.select(np.isin(now.ids, brought.ids)), count), np.nansum(known.value) / count
-    replaced = (now.locate(known) >= 0) | np.isin(known.ids, [*scope.replaces, *absorbed(known, now)])[known.row]
+    gone = [*scope.replaces, *(absorbed(known, now) if scope.extent is Extent.FILE else ())]
+    replaced = (now.locate(known) >= 0) | np.isin(known.ids, gone)[known.row]
     size, gain = sum(levels.values()), (np.nansum(now.value) - np.nansum(known.value[replaced])) / count
     if 2 * gain < size:  # Its people were counted in other rows before, so no sum lacks them.
         levels = dict.fromkeys(levels, 0.0)

@@ -110,8 +110,8 @@ class FileSource(Source, TableOptions):
         version, versions = [taken.digest, taken.stamp[0]], seen.get("versions", [])
         # A file's time may lie ahead of the clock. It was saved no later than it was first read.
         first_read = seen["saved"] if "saved" in seen and [version] == versions[-1:] else poll.now.timestamp()
-        now["saved"] = min(first_read, max(taken.stamp[0], 0) / 1e9)
-        reading = running_as_partial(whole, _as_of(whole, now["saved"], followed, poll))
+        saved = min(first_read, max(taken.stamp[0], 0) / 1e9)
+        reading = running_as_partial(whole, _as_of(whole, saved, followed, poll))
         running = int((reading.observations.status == Status.PARTIAL).sum()) if reading is not whole else 0
         # Rows that had not begun are read when they have, as they will after a clock that was behind is set right.
         begins = min((one.period for one in reading.rejects if one.period and one.period > poll.today), default=None)
@@ -130,7 +130,7 @@ class FileSource(Source, TableOptions):
             inherited=inherited and digest == seen["digest"],
         )
         now |= {"digest": digest, "open_ended": taken.end.open_ended, "lines": taken.end.lines, "begins": begins}
-        now |= {"running": running, "followed": followed, "rejects": len(reading.rejects)}
+        now |= {"saved": saved, "running": running, "followed": followed, "rejects": len(reading.rejects)}
         now["versions"] = [*(one for one in versions if one != version), version][-_VERSIONS_KEPT:]
         is_news = digest != seen.get("digest") or running < seen.get("running", 0) or inherited
         return [_Read(path.name, reading, table, is_news)], now

@@ -70,8 +70,7 @@ class Situation:
     @cached_property
     def so_far(self) -> dict[str, Latest]:
         """By id, for each total that has figures after its last whole one, what those come to until now."""
-        judged = replace(self.judged, high=self.judged.value - 1)
-        newer = ((total, judged.latest(total.series)) for total in self.totals)
+        newer = ((total, self.judged.latest(total.series, so_far=True)) for total in self.totals)
         return {total.series.id: newest for total, newest in newer if newest and newest.period > total.period}
 
     def without(self, is_left_out: Callable[[Event], bool]) -> Self:

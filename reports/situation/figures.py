@@ -187,11 +187,11 @@ class Judged:
         cells = np.where((self._keys[at] == keys) & ~np.isnan(self.value[at]), column[at], np.nan)
         return np.where(np.isnan(cells).all(axis=2), np.nan, np.nansum(cells, axis=2))
 
-    def latest(self, series: Series, until: int | None = None) -> Latest | None:
-        """Its last complete figure, or a partial one that is too high already."""
+    def latest(self, series: Series, until: int | None = None, so_far: bool = False) -> Latest | None:
+        """Its last complete figure, or a partial one that is too high already. With `so_far`, any partial one."""
         own = self._own(series)
         value, window = self.value[own], window_of(series.frequency)
-        usable = np.flatnonzero(~np.isnan(value) & (~self.partial[own] | (value > self.high[own])))
+        usable = np.flatnonzero(~np.isnan(value) & (so_far | ~self.partial[own] | (value > self.high[own])))
         usable = usable if until is None else usable[self.period[own][usable] <= until]
         if not len(usable):
             return None

@@ -74,7 +74,9 @@ def _troubles() -> AnyPanel:
         UNION ALL SELECT source, condition FROM report_sources WHERE condition NOT IN ('ok', 'retired')
         UNION ALL SELECT 'Every source', 'fresh' FROM report_service
         WHERE NOT is_stopped AND NOT EXISTS (SELECT FROM report_sources WHERE condition NOT IN ('ok', 'retired'))""")
-    about = "Every source that is failing, held, overdue, rejected, waiting or old. Any of them can hide a rise."
+    about = (
+        "Every source that is failing, held, overdue, incomplete or otherwise not fresh. Any of them can hide a rise."
+    )
     return when_empty(placed(table.Panel(), "Is the data fresh?", about, (8, 5), query), "The monitor has not run.")
 
 

@@ -42,7 +42,12 @@ def build() -> dashboard.Dashboard:
         ("Severe", "Open rises whose level is severe.", _open('direction="up", level="severe"'), "red"),
         ("Open falls", "At the level warning or severe.", _open('direction="down", level!="watch"'), "blue"),
         ("Watches", "Open episodes in news and searches.", _open('level="watch"'), "yellow"),
-        ("Sources not fresh", "Failing, held, overdue, rejected, old or without figures.", troubled, "orange"),
+        (
+            "Sources not fresh",
+            "Failing, held, overdue, rejected, old, incomplete or without figures.",
+            troubled,
+            "orange",
+        ),
     ):
         made.with_panel(number(title, description, now(query), steps("text", {1: colour})))
     since = now("time() - max(forenote_last_run_timestamp_seconds)")

@@ -56,7 +56,7 @@ def open_episodes(monitor):
 def heard(hook):
     """Each notice's faults, and each other message's kind."""
     return [
-        [f"{word} {one['kind']}" for word in ("begun", "ended") for one in data[word]]
+        [f"{word} {one['kind']}" for word in ("begun", "ended", "decided") for one in data[word]]
         if data["kind"] == "notice"
         else data["kind"]
         for data in (message["forenote"] for message in hook.take())
@@ -389,7 +389,7 @@ def test_renamed_series_carry_on_with_their_episodes(start, hook, old, new, word
     assert (open_episodes(monitor), len(stored(monitor)), source(monitor).series) == (episodes, count + 6, 3)
     assert new in str(monitor.read(sources.series_of, "applications"))
     assert "acknowledged by Ana" in monitor.command("status")
-    assert heard(hook) == ["alert", ["begun held"], ["ended held"]]
+    assert heard(hook) == ["alert", ["begun held"], ["ended held", "decided decided"]]
     monitor.weeks["Syria"][-3:] = [120] * 3
     monitor.write()
     assert monitor.run(hours=1) == []  # The old name is still its own.
@@ -461,11 +461,11 @@ def test_undoing_a_release_adds_to_the_record_and_corrects_those_who_were_told(s
     assert "undone already" in monitor.command("releases", key, "--undo")
     monitor.run(minutes=1)
     assert (stored(monitor), open_episodes(monitor), source(monitor).period) == (before, set(), "2024-02-26")
-    assert heard(hook) == ["alert", "correction"]
+    assert heard(hook) == ["alert", "correction", ["decided decided"]]
     assert 400 in monitor.read(figures.as_of, monitor.read(sources.series_of, "applications"), then).value
     monitor.command("releases", last_release(monitor), "--undo")
     monitor.run(minutes=1)
-    assert (stored(monitor), heard(hook)) == (wrong, ["alert"])
+    assert (stored(monitor), heard(hook)) == (wrong, ["alert", ["ended incomplete", "decided decided"]])
 
 
 def test_an_accepted_release_can_be_undone_and_the_mended_file_passes(start):

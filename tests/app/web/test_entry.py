@@ -174,3 +174,11 @@ def test_the_password_command_writes_a_login_for_entry(tmp_path):
     (tmp_path / "forenote.toml").write_text(lines.partition("match")[0], "utf-8")
     with pytest.raises(SettingsError, match="go together"):
         load(tmp_path)
+
+
+def test_a_held_entry_is_listed_and_its_undo_leaves_the_good_one(post):
+    send(post, Syria=44)
+    assert "Waits for an analyst" in send(post, period=date(2023, 3, 4), Syria=44)
+    undo = unescape(re.search(r'action="(/entry/\w+/undo[^"]*)"', post.client.get("/entry").text)[1])
+    post.submit(undo, "/entry")
+    assert (held(post), stored(post), "Not stored" in post.text("/entry")) == ([], {"North · Syria": 44}, True)

@@ -49,7 +49,7 @@ def test_an_analyst_confirms_a_rename_and_undoes_the_release(renamed, hook):
     assert "1 alert is withdrawn" in site.act(f"releases/{latest['id']}/undo", author="Ana").json["message"]
     assert "Ana undid a release" in site.text(f"/releases/{latest['id']}")
     renamed.run(minutes=1)
-    assert hook.take()[-1]["forenote"]["kind"] == "correction"
+    assert [message["forenote"]["kind"] for message in hook.take()[-2:]] == ["correction", "notice"]
     assert all(site.text(path) for path in ("/releases", page, "/activity"))
 
 
