@@ -1,8 +1,9 @@
 """Set Forenote up in .venv and run a task. Needs only Python, from 3.11 to 3.14.
 
 python make.py demo [OPTIONS]    replay a simulated scenario
-python make.py test [OPTIONS]    run the tests; options go to pytest
+python make.py test [OPTIONS]    run the tests on every core; options go to pytest
 python make.py lint              ruff, mypy and import-linter
+python make.py catalogue         gather every text for translators in reports/catalogues/forenote.pot
 python make.py editor            link the sources under .editor, where editors resolve forenote.*
 python make.py wheel             build the wheel and run the demo from it, outside the checkout
 python make.py pin               write constraints.txt from what is installed
@@ -27,6 +28,7 @@ BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = BIN / "python"
 EDITOR = ROOT / ".editor"
 OLDEST, NEWEST = (3, 11), (3, 14)
+ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 NO_COMPILER = ("faust-streaming", "odfpy")
 """These install from source without a compiler. Faust has no wheel for Windows."""
 
@@ -56,7 +58,8 @@ def demo(*options: str) -> None:
 
 def test(*options: str) -> None:
     install(".[dev]")
-    run(PYTHON, "-m", "pytest", *options)
+    # Each process has its own servers, so a file's tests stay together. Numerical libraries would fight over cores.
+    run(PYTHON, "-m", "pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", *options, env=ONE_THREAD)
 
 
 def lint() -> None:
@@ -67,6 +70,12 @@ def lint() -> None:
     mypy = ("--config-file", PYPROJECT, "--cache-dir", ROOT / ".mypy_cache")
     run(PYTHON, "-m", "mypy", *mypy, "forenote", ROOT / "make.py", cwd=EDITOR)
     run(BIN / "lint-imports", PYPROJECT, "--no-cache", cwd=EDITOR)
+
+
+def catalogue(target: str | Path = ROOT / "reports/catalogues/forenote.pot") -> None:
+    install(".[dev]")
+    layout = ("--no-location", "--sort-output", "--omit-header", "--no-wrap", "--add-comments=Translators:")
+    run(BIN / "pybabel", "--quiet", "extract", "--mapping-file", PYPROJECT, *layout, "--output-file", target, ".")
 
 
 def editor(tree: str | Path = EDITOR) -> None:
@@ -124,7 +133,16 @@ def resolve() -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or sys.argv[1] not in ("demo", "test", "lint", "editor", "wheel", "pin", "resolve"):
+    if len(sys.argv) < 2 or sys.argv[1] not in (
+        "demo",
+        "test",
+        "lint",
+        "catalogue",
+        "editor",
+        "wheel",
+        "pin",
+        "resolve",
+    ):
         sys.exit(__doc__)
     if not OLDEST <= sys.version_info[:2] <= NEWEST:
         sys.exit(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from forenote.alerts.routing import Facts
 from forenote.core import periods
 from forenote.core.verdicts import Kind
-from forenote.reports.situation.figures import STALE_DAYS
+from forenote.situation.figures import STALE_DAYS
 from forenote.store import Connection, current, releases, untold
 from forenote.store.episodes import Recorded
 from forenote.store.untold import Backlog

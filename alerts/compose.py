@@ -20,8 +20,8 @@ from forenote.reports import plans, words
 from forenote.reports.chart import Chart
 from forenote.reports.masking import Mask
 from forenote.reports.reasons import window_in_words
-from forenote.reports.situation import stored, stories
 from forenote.reports.workbook import Sheet, workbook
+from forenote.situation import stored, stories
 from forenote.store import Connection, sources
 from forenote.store.faults import Trouble
 from forenote.store.messages import Content

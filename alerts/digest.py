@@ -12,7 +12,8 @@ from forenote.core.records import Role, Series
 from forenote.core.selection import Match
 from forenote.core.verdicts import Cause, Event, Kind
 from forenote.reports import words
-from forenote.reports.situation import Situation, stored
+from forenote.reports.sentences import BARE
+from forenote.situation import Situation, stored
 from forenote.store import (
     Connection,
     actions,
@@ -144,9 +145,7 @@ def gather(
 
 def without_figures(found: Iterable[Fault], partly_taken: Collection[str]) -> list[Fault]:
     """What is wrong with a release may name any series of its source."""
-    return [
-        replace(one, text=stored.BARE.get(one.kind, one.text)) if one.source in partly_taken else one for one in found
-    ]
+    return [replace(one, text=BARE.get(one.kind, one.text)) if one.source in partly_taken else one for one in found]
 
 
 def _concerns(fault: Fault, ids: set[str], names: set[str]) -> bool:

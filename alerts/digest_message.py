@@ -17,14 +17,13 @@ from forenote.core import periods
 from forenote.core.forecasts import Nowcast
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
-from forenote.reports import forecast_words
+from forenote.reports import forecast_words, sentences
 from forenote.reports.files import write_files
 from forenote.reports.masking import CountRange, Mask
 from forenote.reports.plans import describe
-from forenote.reports.situation import sentences
-from forenote.reports.situation.figures import window_of
 from forenote.reports.titles import name_of
 from forenote.reports.workbook import Sheet, workbook
+from forenote.situation.figures import window_of
 from forenote.store import Connection, forecasts, messages, releases, rollups
 from forenote.store.database import Store
 from forenote.store.faults import Trouble

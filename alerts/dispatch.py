@@ -16,7 +16,8 @@ from forenote.alerts.settings import Audience, Messaging, Route, Topic
 from forenote.core.records import Series
 from forenote.core.verdicts import Event, Level
 from forenote.reports.plans import describe
-from forenote.reports.situation import stored
+from forenote.reports.sentences import BARE
+from forenote.situation import stored
 from forenote.store import (
     Connection,
     actions,
@@ -256,7 +257,7 @@ class Dispatch:
         for audience in self.messaging.audiences if audiences is None else audiences:
             routes = [route for route in _routes_for(audience, Topic.NOTICE) if not route.approve]
             begun, ended = ([one for one in part if self._concerns(one, routes)] for part in (others, turn.ended))
-            if any(one.kind in stored.BARE for one in begun):
+            if any(one.kind in BARE for one in begun):
                 begun = digest.without_figures(begun, stored.partly_taken(self._series, partial(_covers, routes)))
             begun = [fault for fault in rises if release_news.hears_of(audience.routes, *risen[fault.subject])] + begun
             awaiting = self.held if routes and audience.name not in self.reached else 0

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from forenote.alerts.routing import Facts
 from forenote.alerts.settings import Route
 from forenote.core.verdicts import Event, Rule
-from forenote.reports.situation import stored
-from forenote.reports.situation.stories import ONE_PART, shares
+from forenote.situation import stored
+from forenote.situation.stories import ONE_PART, shares
 from forenote.store import Connection, current
 
 _OPEN_ALREADY = 0.5

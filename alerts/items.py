@@ -16,13 +16,13 @@ from forenote.core.forecasts import Forecast
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series, Status
 from forenote.core.verdicts import NEW_FLOW, Cause, Direction, Event, Kind, Rule, standing
-from forenote.reports import forecast_words, upstream
+from forenote.reports import forecast_words, sentences, upstream
 from forenote.reports.chart import Chart, Fan
 from forenote.reports.masking import Mask
 from forenote.reports.reasons import reason, window_in_words
-from forenote.reports.situation import Judged, Situation, sentences
-from forenote.reports.situation.figures import window_of
 from forenote.reports.titles import name_of, what_of
+from forenote.situation import Judged, Situation
+from forenote.situation.figures import window_of
 from forenote.store import Connection, context, episodes, figures, forecasts, freshness, verdicts
 from forenote.store.current import LatestFigure
 from forenote.store.episodes import Recorded

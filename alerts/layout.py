@@ -12,11 +12,12 @@ from forenote.alerts.items import Item
 from forenote.alerts.settings import Messaging
 from forenote.core.records import Series
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Level, Rule
-from forenote.reports.masking import Mask
+from forenote.reports import sentences
+from forenote.reports.masking import Mask, levelled_figures
 from forenote.reports.reasons import window_in_words
-from forenote.reports.situation import Judged, Latest, Part, Shift, Situation, Story, sentences, stories
-from forenote.reports.situation.stories import ONE_PART
 from forenote.reports.titles import name_of, name_within, what_of
+from forenote.situation import Judged, Latest, Part, Shift, Situation, Story, stories
+from forenote.situation.stories import ONE_PART
 
 IN_FULL = 4
 _SMALL = 0.05
@@ -290,7 +291,7 @@ def _levelled_breakdowns(judged: Judged, story: Story, mask: Mask) -> Sequence[S
     latest, whole = story.latest, story.alert.series
     if not story.breakdowns:
         return story.breakdowns
-    levelled = judged.levelled(mask, whole.dataset, latest.first, latest.period)
+    levelled = levelled_figures(judged, mask, whole.dataset, latest.first, latest.period)
     if np.array_equal(levelled.value, judged.value, equal_nan=True):
         return story.breakdowns
 

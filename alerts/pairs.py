@@ -10,7 +10,7 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Status
 from forenote.reports import words
-from forenote.reports.situation import total_series
+from forenote.situation import total_series
 from forenote.store import Connection, rollups, series, verdicts
 from forenote.store.faults import Fault, Trouble
 

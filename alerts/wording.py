@@ -11,6 +11,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
 
 from forenote.core.errors import SettingsError
+from forenote.reports import language
 from forenote.reports.words import day, plain
 from forenote.store.messages import Content
 
@@ -47,6 +48,7 @@ def _environment(folder: Path | None, ending: str) -> SandboxedEnvironment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    language.install(environment)
     environment.filters["date"] = day
     return environment
 

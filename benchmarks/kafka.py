@@ -26,11 +26,11 @@ from kafka import KafkaAdminClient
 from sqlalchemy import ColumnElement, Table, func, select
 
 from benchmarks.live import labelled
-from forenote.config import load
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations
 from forenote.evaluation import simulation
+from forenote.settings.config import load
 from forenote.store.tables.decisions import episodes
 from forenote.store.tables.monitor import progress, series
 from forenote.store.tables.rollups import unsummed

@@ -20,13 +20,13 @@ from unittest.mock import patch
 
 import numpy as np
 
-from forenote.config import load
+from forenote.actions.releases.deciding import Decider
 from forenote.ingest.files import read_file
 from forenote.ingest.tables.options import TableOptions
-from forenote.releases.deciding import Decider
 from forenote.reports.masking import Mask
 from forenote.service import audit, polling
 from forenote.service.loop import Service
+from forenote.settings.config import load
 from forenote.store import record
 
 _SETTINGS = '[[source]]\nname = "simulated"\nkind = "file"\npath = "simulated.csv"\n[forecast]\nenabled = false\n'

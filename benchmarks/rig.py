@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Self
 
-from forenote.config import load
 from forenote.service.loop import Service
+from forenote.settings.config import load
 
 
 class Rig:

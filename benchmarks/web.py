@@ -21,12 +21,12 @@ import numpy as np
 import pycountry
 from sqlalchemy import func, select
 
-from forenote.config import load
 from forenote.core import periods
 from forenote.core.metrics import Metrics
 from forenote.core.periods import Frequency
 from forenote.core.records import Floats, Series
 from forenote.evaluation import simulation
+from forenote.settings.config import load
 from forenote.store import current
 from forenote.store.tables import monitor
 from forenote.streams import runner

@@ -16,6 +16,7 @@ from forenote.core.records import Floats, Role, Series
 from forenote.core.verdicts import Event
 from forenote.reports import words
 from forenote.reports.chart import Chart
+from forenote.situation import Judged
 
 _NO_FIGURE = (
     r"https?://\S+",
@@ -98,3 +99,16 @@ class Mask:
 def struck_out(text: str) -> str:
     """For text that was worded earlier: `#` in place of each figure. Dates, ids and links stay."""
     return _FIGURES.sub(lambda found: found[1] or "#", text)
+
+
+def levelled_figures(judged: Judged, mask: Mask, source: str, first: int, last: int) -> Judged:
+    """With a source's figures from `first` to `last` as they would be if every small count were the same."""
+    value = judged.value.copy()
+    own = np.array([series.dataset == source for series in judged.series], bool)[judged.row]
+    own &= (judged.period >= first) & (judged.period <= last)
+    is_sum = np.array([series.total for series in judged.series], bool)[judged.row]
+    value[own & ~is_sum] = mask.same_height(value[own & ~is_sum])
+    at = np.flatnonzero(own & is_sum)
+    for cells in np.split(at, np.flatnonzero(np.diff(judged.row[at])) + 1) if len(at) else ():
+        value[cells] = mask.levelled(judged.series[judged.row[cells[0]]], judged.period[cells], value[cells])
+    return replace(judged, value=value)

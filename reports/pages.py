@@ -5,7 +5,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from forenote.core import periods
-from forenote.reports import words
+from forenote.reports import language, words
 
 FILTERS = {one.__name__: one for one in (words.number, words.signed, words.figure, words.counted, words.percent)}
 
@@ -19,6 +19,7 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    language.install(env)
     env.filters |= FILTERS
     env.globals |= {"period_label": periods.label, "period_in_words": periods.in_words}
     return env

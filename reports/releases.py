@@ -1,8 +1,8 @@
 """Releases in words: the rises that a held one shows, and what became of one."""
 
+from forenote.reports import sentences
 from forenote.reports.masking import Mask
 from forenote.reports.reasons import window_in_words
-from forenote.reports.situation import sentences
 from forenote.reports.titles import name_of
 from forenote.store.publications import Outcome
 from forenote.store.release_log import HeldRise, LoggedRelease

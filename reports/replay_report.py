@@ -18,11 +18,12 @@ from forenote.core.verdicts import Direction, Event, Kind, Note, Verdicts
 from forenote.detectors.ledger import by_episode
 from forenote.detectors.rules import Rules
 from forenote.ingest.reading import Reading
+from forenote.reports import sentences
 from forenote.reports.chart import Chart, svg
 from forenote.reports.heatmap import heatmap
 from forenote.reports.pages import render
-from forenote.reports.situation import Judged, Situation, sentences
-from forenote.reports.situation.shifts import find_shifts
+from forenote.situation import Judged, Situation
+from forenote.situation.shifts import find_shifts
 
 MOST_SERIES = 60
 MOST_SUMS = 9

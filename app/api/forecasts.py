@@ -91,8 +91,8 @@ def counts_in(given: Input, drivers: Input | None = None, delay: int = 0) -> Cou
 
 
 def _stored_counts(path: Path, sources: Sequence[str]) -> Counts:
-    from forenote import config
     from forenote.forecasting import delphi, refresh
+    from forenote.settings import config
     from forenote.store import forecasts
     from forenote.store import rollups as stored
 

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
+from forenote import situation
 from forenote.api.common import Input, TableLike, Tables, framed, load, rollup_settings, settings, split_options
 from forenote.core import flows
 from forenote.core import rollups as summing
@@ -20,7 +21,7 @@ from forenote.core.verdicts import Direction, Event, Kind, Note
 from forenote.detectors.rules import Rules
 from forenote.evaluation.replay import Block, in_process
 from forenote.ingest.tables.options import TableOptions
-from forenote.reports import replay_tables, situation
+from forenote.reports import replay_tables
 from forenote.reports.figures_table import figures_frame
 from forenote.reports.files import draft_folder, open_csv
 from forenote.reports.replay_blocks import ReplayBlock

@@ -11,16 +11,16 @@ from forenote.cli.options import author_option, with_config
 from forenote.core.errors import ForenoteError
 
 if TYPE_CHECKING:
-    from forenote.analyst import Analyst
-    from forenote.config import Config
+    from forenote.actions.analyst import Analyst
     from forenote.core.records import Series
+    from forenote.settings.config import Config
 
 commands = click.Group()
 
 
 @contextlib.contextmanager
 def _acting(config: "Config", author: str | None) -> Iterator["Analyst"]:
-    from forenote.analyst import Analyst
+    from forenote.actions.analyst import Analyst
     from forenote.service import assembly
 
     with assembly.existing_store(config) as store, store.write() as connection:
@@ -238,7 +238,7 @@ def releases(
 
     RELEASE is the first digits of an id. A held release clears by itself once its source is mended.
     """
-    from forenote.releases import deciding, describing, finding, preview
+    from forenote.actions.releases import deciding, describing, finding, preview
     from forenote.reports.files import write_csv
     from forenote.reports.words import counted, plain
     from forenote.service import assembly

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from forenote.detectors.rules import Rules
     from forenote.evaluation.history import History
     from forenote.ingest.tables.options import TableOptions
-    from forenote.policy import LayeredPolicy
+    from forenote.settings.policy import LayeredPolicy
 
 commands = click.Group()
 
@@ -77,7 +77,7 @@ def load_history(
 ) -> tuple["History", "LayeredPolicy"]:
     """Files are judged under the defaults, as in `replay`, unless --config names settings."""
     from forenote.evaluation import history
-    from forenote.policy import LayeredPolicy
+    from forenote.settings.policy import LayeredPolicy
 
     if files and source:
         raise click.UsageError("--source chooses from the store, so give no FILES with it.")
@@ -86,7 +86,7 @@ def load_history(
     if files and click.get_current_context().get_parameter_source("config_path") is not ParameterSource.COMMANDLINE:
         policy = LayeredPolicy({}, [])
     else:
-        from forenote.config import load
+        from forenote.settings.config import load
 
         config = load(config_path)
         policy = config.policy
@@ -102,7 +102,7 @@ def load_history(
 def overridden(policy: "LayeredPolicy", keys: Mapping[str, Any]) -> "LayeredPolicy":
     """With these keys set for every series."""
     from forenote.core.selection import Match
-    from forenote.policy import LayeredPolicy
+    from forenote.settings.policy import LayeredPolicy
 
     return LayeredPolicy(policy.defaults, [*policy.layers, (Match(), keys)])
 
@@ -295,8 +295,8 @@ def tune(
     from forenote.detectors.rules import Rules
     from forenote.evaluation.tuning import outputs, preview
     from forenote.evaluation.tuning.search import Goal
-    from forenote.policy import LayeredPolicy
     from forenote.reports.files import refuse_overwriting, write_files
+    from forenote.settings.policy import LayeredPolicy
 
     given = {
         key: value for key, value in (("sensitivity", sensitivity), ("min_excess", min_excess)) if value is not None

@@ -41,7 +41,7 @@ def with_config(command: Callable[..., None]) -> Callable[..., None]:
     @config_option
     @functools.wraps(command)
     def loaded(config_path: Path, **options: Any) -> None:
-        from forenote.config import load
+        from forenote.settings.config import load
 
         command(load(config_path), **options)
 

@@ -10,7 +10,7 @@ from forenote.cli.options import FOLDER, with_config
 from forenote.core.errors import SettingsError, StoreError
 
 if TYPE_CHECKING:
-    from forenote.config import Config
+    from forenote.settings.config import Config
 
 commands = click.Group()
 
@@ -129,7 +129,7 @@ def migrate(config: "Config", file: Path | None) -> None:
     Figures, episodes, what was sent and what analysts did all come along, so no alert is sent again.
     Stop `forenote run` first. The SQLite file is kept.
     """
-    from forenote.config import STORE_FILE
+    from forenote.settings.config import STORE_FILE
     from forenote.store.copy import copy
     from forenote.store.database import Store
     from forenote.store.leadership import Leadership

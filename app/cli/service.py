@@ -20,7 +20,7 @@ from forenote.cli.options import FOLDER, config_option, match_option, with_confi
 from forenote.core.errors import ForenoteError, SettingsError
 
 if TYPE_CHECKING:
-    from forenote.config import Config
+    from forenote.settings.config import Config
 
 commands = click.Group()
 
@@ -127,8 +127,8 @@ def password(name: str, role: str, match: dict[str, list[str]], password: str) -
     """
     from pydantic import ValidationError
 
+    from forenote.settings.web import Login
     from forenote.web.logins import hash_password
-    from forenote.web_settings import Login
 
     if (role == "entry") != bool(match):
         raise click.UsageError("--role entry and --match, as in --match post=North, go together.")

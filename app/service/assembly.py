@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from forenote.alerts.settings import Audience, Messaging, Route
-from forenote.config import Config
 from forenote.core.errors import ForenoteError, SettingsError
+from forenote.settings.config import Config
 from forenote.store.database import Store
 
 if TYPE_CHECKING:  # Apprise is slow to import, and most commands send nothing.

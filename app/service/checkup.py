@@ -11,7 +11,6 @@ from uuid import uuid4
 from forenote.alerts import channels, samples
 from forenote.alerts.channels import Target
 from forenote.alerts.settings import Channel, Topic
-from forenote.config import Config
 from forenote.core import periods
 from forenote.core.errors import ForenoteError
 from forenote.core.records import Series
@@ -19,6 +18,7 @@ from forenote.ingest.http import host_of
 from forenote.ingest.sources.base import Poll, Source
 from forenote.service import assembly, heartbeat
 from forenote.service.tasks import explained
+from forenote.settings.config import Config
 from forenote.store import freshness, series
 
 _NAMED_REJECTS = 10

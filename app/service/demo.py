@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from forenote.config import STORE_FILE, load
 from forenote.core import SETTINGS_FILE
 from forenote.service.loop import Service
+from forenote.settings.config import STORE_FILE, load
 
 DATA_FILE = "simulated.csv"
 

@@ -2,9 +2,9 @@
 
 from datetime import datetime, timedelta
 
-from forenote.config import Config
 from forenote.core.errors import SettingsError
 from forenote.ingest.http import Client, host_of
+from forenote.settings.config import Config
 
 EVERY = timedelta(minutes=5)
 _TIMEOUT = timedelta(seconds=10)

@@ -11,7 +11,6 @@ from typing import Self
 from forenote.alerts import channels, delivery, digest, notifier
 from forenote.alerts.digest_message import write_digest
 from forenote.alerts.notifier import Moment
-from forenote.config import Config
 from forenote.core.errors import ForenoteError
 from forenote.core.metrics import Metrics
 from forenote.ingest.sources.base import Poll
@@ -20,6 +19,7 @@ from forenote.service.assembly import Clock
 from forenote.service.outage import OutageWatch
 from forenote.service.polling import HUNG_AFTER, Poller
 from forenote.service.tasks import Tasks, explained
+from forenote.settings.config import Config
 from forenote.store import faults, freshness, marks, outbox, sources
 from forenote.store.database import Store
 from forenote.store.faults import Trouble

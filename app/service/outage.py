@@ -11,11 +11,11 @@ from uuid import uuid4
 from forenote.alerts import channels, compose, delivery
 from forenote.alerts.channels import Target
 from forenote.alerts.settings import Topic
-from forenote.config import Config
 from forenote.service import assembly, outage_marks
 from forenote.service.assembly import Clock
 from forenote.service.outage_marks import BEGUN, TOLD
 from forenote.service.tasks import Tasks, explained
+from forenote.settings.config import Config
 from forenote.store import sources
 from forenote.store.database import AWAY, Store, StoreUnavailable
 from forenote.store.messages import Content

@@ -11,14 +11,14 @@ from itertools import takewhile
 from time import monotonic
 from typing import Any
 
-from forenote.config import Config
+from forenote.actions.releases.finding import gate_of
+from forenote.actions.releases.renaming import mend_garbled
 from forenote.core.errors import ForenoteError
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll, Source
-from forenote.releases.finding import gate_of
-from forenote.releases.renaming import mend_garbled
 from forenote.service.assembly import Clock
 from forenote.service.tasks import explained
+from forenote.settings.config import Config
 from forenote.store import context, publications, release_log, releases, sources
 from forenote.store.context import Report
 from forenote.store.database import Store

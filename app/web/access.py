@@ -11,9 +11,9 @@ from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Unauthorized
 
+from forenote.settings.web import WebSettings, is_loopback
 from forenote.web.logins import User
 from forenote.web.site import site
-from forenote.web_settings import WebSettings, is_loopback
 
 blueprint = Blueprint("access", __name__)
 

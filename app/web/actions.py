@@ -10,7 +10,7 @@ from flask import Blueprint, abort, flash, redirect, request, session
 from flask.typing import ResponseReturnValue
 from pydantic import Field
 
-from forenote.analyst import ActionResult, Analyst, StaleError, unchanged
+from forenote.actions.analyst import ActionResult, Analyst, StaleError, unchanged
 from forenote.core import periods
 from forenote.core.records import Series
 from forenote.core.selection import Match

@@ -10,8 +10,8 @@ from flask import Blueprint, Response, request
 from forenote.core import countries, periods
 from forenote.core.records import Series
 from forenote.core.settings import Settings
+from forenote.reports import sentences
 from forenote.reports.files import Rows, csv_bytes
-from forenote.reports.situation import sentences
 from forenote.store import dead_letters, forecasts, freshness, messages, plans, sources
 from forenote.store.listings import activity, episodes, figures, series
 from forenote.web import hotspots

@@ -10,14 +10,13 @@ from flask import Flask, Response, abort, flash, redirect, render_template, requ
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest, Conflict, HTTPException, ServiceUnavailable
 
-from forenote.analyst import StaleError
-from forenote.config import Config
+from forenote.actions.analyst import StaleError
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.metrics import Metrics
-from forenote.reports import forecast_words, plans, titles, words
+from forenote.reports import forecast_words, language, plans, sentences, titles, words
 from forenote.reports import releases as release_words
 from forenote.reports.pages import FILTERS
-from forenote.reports.situation import sentences
+from forenote.settings.config import Config
 from forenote.store import OperationalError
 from forenote.store.database import Store
 from forenote.web import access, actions, api, details, entry, pages, probes, releases, rounds
@@ -73,6 +72,7 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
     app.register_error_handler(StaleError, _refuse_stale)
     app.register_error_handler(OperationalError, _store_away)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    language.install(app.jinja_env)
     app.jinja_env.filters |= FILTERS | {
         "zip": zip,
         "short": lambda period, frequency: words.short_period(frequency, period),

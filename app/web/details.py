@@ -13,7 +13,7 @@ from forenote.core.verdicts import NOTE_TEXT, Event, Note
 from forenote.detectors.assessment import AssessedSeries
 from forenote.detectors.rules import DETECTORS
 from forenote.reports.no_alert import why_no_alert, would_need
-from forenote.reports.situation import Shift
+from forenote.situation import Shift
 from forenote.store import actions, confirmations, current, exclusions, forecasts, messages, rollups, silences
 from forenote.store import episodes as stored_episodes
 from forenote.store import figures as stored_figures

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from flask import Blueprint, abort, flash, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 
-from forenote import entering
-from forenote.analyst import unchanged
+from forenote.actions import entering
+from forenote.actions.analyst import unchanged
+from forenote.actions.entering import HandEntry
+from forenote.actions.releases.deciding import Decider
+from forenote.actions.releases.finding import Found, figures_of, find, was_restated
 from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.records import Series, Status
-from forenote.entering import HandEntry
 from forenote.ingest.sources.entry import Cells, EntrySource, read_pasted, typed_count
 from forenote.ingest.tables.dates import YEARS
-from forenote.releases.deciding import Decider
-from forenote.releases.finding import Found, figures_of, find, was_restated
 from forenote.store import Connection, actions, figures, release_log
 from forenote.store.release_log import ReleaseState
 from forenote.web import access, pages

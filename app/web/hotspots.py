@@ -13,8 +13,8 @@ from forenote.core.records import Floats, Series
 from forenote.core.settings import Settings
 from forenote.core.verdicts import Note
 from forenote.reports.heatmap import AS_EXPECTED, judged_cells
-from forenote.reports.situation import Judged
 from forenote.reports.titles import name_within
+from forenote.situation import Judged
 from forenote.store import verdicts
 from forenote.store.listings import hotspots
 from forenote.store.listings.hotspots import Breakdown

@@ -19,7 +19,7 @@ from werkzeug.security import check_password_hash, generate_password_hash
 from forenote.core.errors import SettingsError
 from forenote.core.secrets import read_secret
 from forenote.core.selection import Match
-from forenote.web_settings import Login, WebSettings
+from forenote.settings.web import Login, WebSettings
 
 SHORTEST_PASSWORD = 10
 IDLE_LIMIT = timedelta(hours=12)

@@ -8,7 +8,7 @@ from flask import Blueprint, Response, render_template, request
 from forenote.core import rollups
 from forenote.reports import pages as shared
 from forenote.reports.heatmap import SHADES
-from forenote.reports.situation import Latest
+from forenote.situation import Latest
 from forenote.store import dead_letters, faults, forecasts, freshness, messages, plans, release_log, sources
 from forenote.store.listings import activity, episodes, figures, series
 from forenote.web import access, hotspots

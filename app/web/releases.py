@@ -4,11 +4,11 @@ from flask import Blueprint, abort, request
 from flask.typing import ResponseReturnValue
 from pydantic import Field
 
-from forenote.analyst import ActionResult, Analyst
+from forenote.actions.analyst import ActionResult, Analyst
+from forenote.actions.releases import finding
+from forenote.actions.releases.deciding import Decider
+from forenote.actions.releases.preview import preview
 from forenote.core.errors import ForenoteError
-from forenote.releases import finding
-from forenote.releases.deciding import Decider
-from forenote.releases.preview import preview
 from forenote.store import record, release_log
 from forenote.web import access, pages
 from forenote.web.actions import ActionForm, action, analysts_only

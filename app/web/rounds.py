@@ -8,7 +8,7 @@ from uuid import uuid4
 from flask import Blueprint, Response, abort, flash, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 
-from forenote.analyst import StaleError
+from forenote.actions.analyst import StaleError
 from forenote.core.errors import ForenoteError, InputError
 from forenote.forecasting import delphi as pooling
 from forenote.forecasting.delphi import FEWEST_ANSWERS, QuestionFigures

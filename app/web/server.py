@@ -13,9 +13,9 @@ from urllib.parse import urlsplit
 from waitress import wasyncore
 from waitress.server import create_server
 
-from forenote.config import Config
 from forenote.core.errors import SettingsError
 from forenote.core.metrics import Metrics
+from forenote.settings.config import Config
 from forenote.store.database import Store
 from forenote.streams.engine import collect_garbage_rarely
 from forenote.web import application

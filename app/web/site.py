@@ -8,14 +8,14 @@ from datetime import datetime
 
 from flask import current_app, g
 
-from forenote.config import Config
 from forenote.core.metrics import Metrics
 from forenote.core.records import Series
-from forenote.reports.situation import Situation, stored
+from forenote.settings.config import Config
+from forenote.settings.web import WebSettings
+from forenote.situation import Situation, stored
 from forenote.store import Connection, current, freshness
 from forenote.store.database import Store
 from forenote.web.logins import Logins
-from forenote.web_settings import WebSettings
 
 _KEPT_SECONDS = 900
 """Another process may judge the same figures under new settings, which leaves no other trace."""

@@ -13,9 +13,9 @@ from itertools import groupby
 
 import pytest
 
-from forenote.config import load
 from forenote.core.errors import StoreError
 from forenote.service.loop import Service
+from forenote.settings.config import load
 from forenote.store import messages, outbox, sources
 from forenote.store.messages import Content
 from tests.support.channels import Webhook

@@ -8,13 +8,13 @@ from datetime import timedelta
 
 import pytest
 
-from forenote.analyst import Analyst
-from forenote.config import load
+from forenote.actions.analyst import Analyst
 from forenote.core import periods
 from forenote.core.errors import ForenoteError
 from forenote.core.selection import Match
 from forenote.core.verdicts import Kind, standing
 from forenote.service.loop import Service
+from forenote.settings.config import load
 from forenote.store import actions, current, episodes, messages, outbox, series, silences
 from forenote.store.actions import Verb
 from tests.support.channels import Webhook

@@ -7,10 +7,10 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import Engine, event
 
-from forenote.config import load
 from forenote.core.errors import StoreError
 from forenote.service import outage, outage_marks
 from forenote.service.loop import Service
+from forenote.settings.config import load
 from forenote.store import OperationalError
 from tests.support.monitor import channel
 from tests.support.subjects import titles

@@ -13,8 +13,8 @@ from apprise.plugins.discord import NotifyDiscord
 from forenote.alerts import channels
 from forenote.alerts.failures import NotDelivered
 from forenote.alerts.settings import Channel
-from forenote.config import load
 from forenote.service.loop import Service
+from forenote.settings.config import load
 from forenote.store import outbox
 from forenote.store.messages import Content
 from tests.support.channels import Webhook

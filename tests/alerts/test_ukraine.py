@@ -1,7 +1,7 @@
 from datetime import date
 
 from benchmarks.ukraine import play
-from forenote.config import load
+from forenote.settings.config import load
 from forenote.store import series, verdicts
 
 

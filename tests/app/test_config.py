@@ -1,10 +1,10 @@
 import pytest
 
-from forenote.config import load
 from forenote.core.errors import SettingsError
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.core.selection import Match
+from forenote.settings.config import load
 from tests.support.monitor import SOURCE, channel
 
 SYRIA = Series("applications", "first time", Frequency.WEEK, (("Citizen", "SY"), ("Office", "North 2")), origin="SY")

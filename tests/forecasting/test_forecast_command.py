@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from forenote.cli import main
-from forenote.config import load
+from forenote.settings.config import load
 from forenote.streams.publishing import InProcess
 from tests.support.forecasting import driven, seasonal_counts, table
 

@@ -10,9 +10,9 @@ from click.testing import CliRunner
 
 from forenote.api.planning import plan
 from forenote.cli import main
-from forenote.config import load
 from forenote.core.errors import ForenoteError
 from forenote.forecasting.planning import Stays
+from forenote.settings.config import load
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

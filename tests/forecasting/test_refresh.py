@@ -18,8 +18,8 @@ from forenote.detectors.rules import Rules
 from forenote.forecasting import refresh
 from forenote.forecasting.refresh import Refresher
 from forenote.forecasting.settings import ForecastSettings, PlanSettings
-from forenote.policy import LayeredPolicy
 from forenote.reports import forecast_words, upstream
+from forenote.settings.policy import LayeredPolicy
 from forenote.store import confirmations, exclusions, forecasts, links, plans
 from forenote.store.database import Store
 from forenote.streams import runner

@@ -8,11 +8,11 @@ from unittest.mock import patch
 import numpy as np
 from click.testing import CliRunner
 
+from forenote.actions.releases.deciding import Decider
 from forenote.cli import main
-from forenote.config import load
 from forenote.core.periods import to_date
-from forenote.releases.deciding import Decider
 from forenote.service.loop import Service
+from forenote.settings.config import load
 from forenote.store import current, figures, freshness, record, release_log, series
 from tests.support.web import Visit
 

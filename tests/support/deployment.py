@@ -7,10 +7,10 @@ from datetime import UTC, datetime, timedelta
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 from sqlalchemy import func, select
 
-from forenote import config
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
+from forenote.settings import config
 from forenote.store import offsets
 from forenote.store.tables import schema
 from forenote.streams.kafka.cluster import Cluster, KafkaRecord

@@ -18,7 +18,13 @@ from tests.support.needs import unavailable
 
 Value = TypeVar("Value")
 
-_PRELOADED = ["pytest", "forenote.config", "forenote.streams.kafka.worker", "scipy.signal", "river.linear_model"]
+_PRELOADED = [
+    "pytest",
+    "forenote.settings.config",
+    "forenote.streams.kafka.worker",
+    "scipy.signal",
+    "river.linear_model",
+]
 
 
 def started_broker(folder: Path, **options: Any) -> LocalBroker:

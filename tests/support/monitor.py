@@ -9,8 +9,8 @@ import numpy as np
 from click.testing import CliRunner
 
 from forenote.cli import main
-from forenote.config import load
 from forenote.service.loop import Service
+from forenote.settings.config import load
 
 START = datetime(2024, 3, 5, 9, tzinfo=UTC)
 """A Tuesday."""

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pandas as pd
 
-from forenote.config import load
 from forenote.service.loop import Service
+from forenote.settings.config import load
 from forenote.store import marks, messages
 from tests.support.monitor import save
 

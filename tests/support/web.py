@@ -19,17 +19,17 @@ from prometheus_client.parser import text_string_to_metric_families
 from werkzeug.security import generate_password_hash
 
 from forenote.cli import main
-from forenote.config import load
 from forenote.core.metrics import Metrics
 from forenote.core.periods import Frequency, from_date
 from forenote.core.records import Observations, Series
 from forenote.core.scopes import Scope
 from forenote.service.loop import Service
+from forenote.settings.config import load
+from forenote.settings.web import WebSettings
 from forenote.store import release_log
 from forenote.store.release_log import LoggedRelease, ReleaseState
 from forenote.streams.publishing import InProcess
 from forenote.web import application
-from forenote.web_settings import WebSettings
 from tests.support.monitor import save, usual
 
 NOW = datetime(2024, 3, 5, 9, tzinfo=UTC)

@@ -17,7 +17,7 @@ from deploy.grafana.generator.parts import (
     variable,
     when_empty,
 )
-from forenote.reports.situation.sentences import NOT_PEOPLE
+from forenote.reports.sentences import NOT_PEOPLE
 
 _EPISODES = "report_all_episodes JOIN report_all_series USING (series_id)"
 OPEN = _EPISODES + " WHERE source = ${source:sqlstring} AND state = 'open'"

@@ -14,7 +14,7 @@ import pytest
 from click.testing import CliRunner
 
 from forenote.cli import main
-from forenote.config import load
+from forenote.settings.config import load
 from forenote.store import episodes
 from tests.support.monitor import SOURCE, Monitor, channel, save, usual
 

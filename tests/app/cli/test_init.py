@@ -1,7 +1,7 @@
 from click.testing import CliRunner
 
 from forenote.cli import main
-from forenote.config import load
+from forenote.settings.config import load
 
 
 def init(folder, *options):

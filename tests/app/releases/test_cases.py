@@ -141,7 +141,7 @@ def test_an_older_file_that_is_accepted_goes_in_beneath_a_newer_one(watch):
 KILLED_AFTER_A_FRAME = """
 import os, sys
 from datetime import datetime
-from forenote.config import load
+from forenote.settings.config import load
 from forenote.service.loop import Service
 from forenote.streams import publishing
 publishing.FRAME_FIGURES = 100

@@ -6,7 +6,7 @@ from html import unescape
 
 import pytest
 
-from forenote.entering import HandEntry
+from forenote.actions.entering import HandEntry
 from forenote.store import rollups
 from tests.support.daemon import Daemon, Table, file_source, steady
 from tests.support.monitor import channel

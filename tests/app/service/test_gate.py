@@ -12,13 +12,13 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from forenote.config import load
 from forenote.core.periods import from_date, to_date
 from forenote.core.records import Observations, Status
 from forenote.ingest.files import read_file
 from forenote.ingest.tables.absent import fill_zeros
 from forenote.ingest.tables.options import TableOptions
 from forenote.service.loop import Service
+from forenote.settings.config import load
 from forenote.store import current, figures, freshness, record, release_log, sources
 from forenote.streams.publishing import InProcess
 from tests.support.monitor import NO_DIGEST, SOURCE, Monitor, channel, save, usual

@@ -10,10 +10,10 @@ import pytest
 
 from forenote.alerts import channels, notifier
 from forenote.alerts.notifier import Moment
-from forenote.config import load
 from forenote.core.records import Frame, Observations, Release
 from forenote.service import assembly
 from forenote.service.loop import Service
+from forenote.settings.config import load
 from forenote.store import figures, messages, series
 from forenote.streams.runner import apply_frame
 from tests.support.kafka import Workers

@@ -3,8 +3,8 @@ from datetime import timedelta
 
 import pytest
 
-from forenote.config import load
 from forenote.service.loop import Service
+from forenote.settings.config import load
 from forenote.store.copy import copy
 from forenote.store.database import Store
 from tests.support import web

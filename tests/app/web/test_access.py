@@ -8,7 +8,7 @@ import pytest
 from pydantic import ValidationError
 
 from forenote.core.errors import SettingsError
-from forenote.web_settings import WebSettings
+from forenote.settings.web import WebSettings
 from tests.support.web import LOGINS, PASSWORDS
 
 

@@ -10,8 +10,8 @@ from psycopg.rows import dict_row
 from forenote.alerts import digest
 from forenote.core.periods import Frequency
 from forenote.core.records import Status
-from forenote.reports.situation import stored
 from forenote.service import assembly
+from forenote.situation import stored
 from forenote.store import current, sources
 from tests.support import web
 from tests.support.web import metric

@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from forenote.cli import main
-from forenote.config import load
 from forenote.core.errors import SettingsError
+from forenote.settings.config import load
 from forenote.store import figures, release_log
 from tests.support.forms import ENTRY_LOGINS, POSTS, admitted_routes, history, log_in, with_posts
 from tests.support.web import NOW

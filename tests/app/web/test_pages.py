@@ -6,7 +6,7 @@ import pytest
 
 from forenote.core.periods import Frequency, from_date
 from forenote.core.records import Status
-from forenote.reports.situation import stored
+from forenote.situation import stored
 from forenote.store import context, messages, sources
 from tests.support import web
 from tests.support.monitor import NO_DIGEST, Monitor, save

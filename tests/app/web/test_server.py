@@ -10,8 +10,8 @@ import requests
 from click.testing import CliRunner
 
 from forenote.cli import main
+from forenote.settings.web import WebSettings
 from forenote.web.server import Server, alongside
-from forenote.web_settings import WebSettings
 from tests.support.web import LOGINS, PASSWORDS
 
 

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 from click.testing import CliRunner
 
 from forenote.cli import main
-from forenote.config import load
 from forenote.service.loop import Service
+from forenote.settings.config import load
 from forenote.store import messages, series
 from tests.support.channels import Webhook
 from tests.support.kafka import Workers

@@ -10,11 +10,11 @@ from click.testing import CliRunner
 from kafka import KafkaAdminClient
 from sqlalchemy import make_url
 
-from forenote import config
 from forenote.cli import main
 from forenote.core.errors import SettingsError, StoreError
 from forenote.core.metrics import Metrics
 from forenote.detectors.rules import same_rules
+from forenote.settings import config
 from forenote.store.database import Store
 from forenote.streams.kafka.broker import free_port
 from forenote.streams.kafka.cluster import BrokerAway, Cluster

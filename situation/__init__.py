@@ -1,7 +1,7 @@
 """The situation, with which every message, page and report opens: totals, stories, shifts and troubles.
 
 It is made from judged figures and events alone, so a replay has it too. `stored` reads those from the store, and
-`sentences` puts the result in words.
+`reports.sentences` puts the result in words.
 """
 
 from collections import defaultdict
@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series
 from forenote.core.rollups import Rollup
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Rule, Verdicts, standing
-from forenote.reports.situation.figures import Judged, Latest
-from forenote.reports.situation.shifts import Movement, Shift, find_shifts
-from forenote.reports.situation.stories import ONE_PART, Part, Story, stories
+from forenote.situation.figures import Judged, Latest
+from forenote.situation.shifts import Movement, Shift, find_shifts
+from forenote.situation.stories import ONE_PART, Part, Story, stories
 
 __all__ = [
     "Judged",
@@ -44,6 +45,10 @@ class SourceTrouble:
     state: str
     """Such as late, failing, held or rejected."""
     detail: str
+    """Empty for those who may hear of only a part of the source, since it can name any of its series."""
+    frequency: Frequency | None = None
+    period: int | None = None
+    """The latest that it has."""
 
 
 @dataclass(frozen=True)

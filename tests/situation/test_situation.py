@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
+from forenote import situation
 from forenote.core import periods, rollups
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
 from forenote.detectors.rules import Rules
-from forenote.reports import situation
+from forenote.reports import sentences
 from forenote.reports.masking import Mask
-from forenote.reports.situation import sentences
 from forenote.streams import engine
 
 FIRST = periods.parse("2020-01-01")

@@ -8,7 +8,7 @@ import numpy as np
 
 from forenote.core.records import Series
 from forenote.core.verdicts import Event, Rule
-from forenote.reports.situation.figures import Judged, Latest
+from forenote.situation.figures import Judged, Latest
 
 PARTS = 5
 SMALLEST_SHARE = 0.05

@@ -25,10 +25,10 @@ from forenote.detectors.rules import Rules
 from forenote.forecasting.settings import ForecastSettings, PlanSettings
 from forenote.ingest.sources.base import Source
 from forenote.ingest.sources.registry import KINDS, parse_source, source_class
-from forenote.policy import LayeredPolicy
+from forenote.settings.policy import LayeredPolicy
+from forenote.settings.web import WebSettings
 from forenote.store.database import Store
 from forenote.streams.kafka.settings import KafkaSettings
-from forenote.web_settings import WebSettings
 
 if TYPE_CHECKING:
     from forenote.forecasting.refresh import Refresher

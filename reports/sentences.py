@@ -10,11 +10,17 @@ from forenote.core.verdicts import Direction
 from forenote.reports import words
 from forenote.reports.masking import CountRange, Mask
 from forenote.reports.reasons import window_in_words as span
-from forenote.reports.situation import Latest, Movement, Part, Shift, Situation, SourceTrouble, Story
 from forenote.reports.titles import name_of, name_within, what_of
+from forenote.situation import Latest, Movement, Part, Shift, Situation, SourceTrouble, Story
 
 NOT_PEOPLE = "A sum of detections or applications is not a count of people: one person may be counted more than once."
 EXACT = Mask(0)
+BARE = {
+    "held": "A release looks broken and is held.",
+    "rejected": "Some of its newest cells were rejected.",
+    "incomplete": "Some of its newest figures are missing.",
+}
+"""In place of details that name series and figures, for those who may hear of only a part of the source."""
 QUOTING = ("held", "rejected")
 """The troubles whose details quote figures."""
 _NAMED = 3
@@ -203,7 +209,8 @@ def new_level(latest: Latest, mask: Mask = EXACT) -> str:
 
 def trouble(one: SourceTrouble, mask: Mask = EXACT) -> str:
     detail = mask.remark(one.source, one.detail) if one.state in QUOTING else one.detail
-    return f"Source {state(one)}. {detail}".strip()
+    ends = f"Its figures end with {words.period(one.frequency, one.period)}." if one.frequency and one.period else ""
+    return f"Source {state(one)}. {detail or BARE.get(one.state, ends)}".strip()
 
 
 def state(one: SourceTrouble) -> str:

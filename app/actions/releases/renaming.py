@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 
-from forenote.config import Config
 from forenote.core.errors import ForenoteError
 from forenote.core.records import Series
 from forenote.ingest.gate import renaming
 from forenote.ingest.gate.renaming import Rename
+from forenote.settings.config import Config
 from forenote.store import Connection, actions, renames, sources
 from forenote.store.actions import Verb
 from forenote.store.renames import Names

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forenote.config import Config
+from forenote.actions.releases.finding import Found, gate_of, was_restated
 from forenote.core import periods, rollups
 from forenote.core.periods import Frequency
 from forenote.core.records import Floats, Ints, Observations, Status
@@ -18,9 +18,9 @@ from forenote.core.scopes import ALL_TIME, Extent
 from forenote.ingest.gate import dates, renaming
 from forenote.ingest.gate.judgement import Damage
 from forenote.ingest.gate.renaming import Rename
-from forenote.releases.finding import Found, gate_of, was_restated
-from forenote.reports.situation import total_series
 from forenote.reports.words import joined
+from forenote.settings.config import Config
+from forenote.situation import total_series
 from forenote.store import Connection, figures, release_log
 from forenote.store.release_log import LoggedRelease, ReleaseState
 from forenote.streams import folding

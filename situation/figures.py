@@ -14,7 +14,6 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats, Ints, Series, Status
 from forenote.core.rollups import Rollup
 from forenote.core.verdicts import Event, Rule, Verdicts
-from forenote.reports.masking import Mask
 
 STALE_DAYS = 100
 """A series that ended this long before the rest of its source is history, whatever it showed last."""
@@ -153,18 +152,6 @@ class Judged:
     def knowing(self, alerts: Iterable[Event]) -> Self:
         """Told which episodes are open."""
         return replace(self, new_flows={one.series for one in alerts if one.rule is Rule.TREND and not one.expected})
-
-    def levelled(self, mask: Mask, dataset: str, first: int, last: int) -> Self:
-        """With a source's figures from `first` to `last` as they would be if every small count were the same."""
-        value, chosen = self.value.copy(), (self.period >= first) & (self.period <= last)
-        own = np.array([series.dataset == dataset for series in self.series], bool)[self.row] & chosen
-        is_sum = np.array([series.total for series in self.series], bool)[self.row]
-        value[own & ~is_sum] = mask.same_height(value[own & ~is_sum])
-        for row in np.unique(self.row[own & is_sum]).tolist():
-            start, stop = self._bounds[row : row + 2].tolist()
-            at = start + np.flatnonzero(chosen[start:stop])
-            value[at] = mask.levelled(self.series[row], self.period[at], value[at])
-        return replace(self, value=value)
 
     def is_current(self, series: Series) -> bool:
         own = self.period[self._own(series)]

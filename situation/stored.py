@@ -10,19 +10,13 @@ import numpy as np
 from forenote.core import periods
 from forenote.core.records import Role, Series
 from forenote.core.verdicts import Event
-from forenote.reports.situation import RECORDS_AMONG, Judged, Situation, SourceTrouble, assess, shifts, total_series
-from forenote.reports.situation.figures import window_of
-from forenote.reports.situation.shifts import STEPS
+from forenote.situation import RECORDS_AMONG, Judged, Situation, SourceTrouble, assess, shifts, total_series
+from forenote.situation.figures import window_of
+from forenote.situation.shifts import STEPS
 from forenote.store import Connection, current, freshness, lives, rollups, series, spans, verdicts
 from forenote.store.freshness import SourceStatus
 from forenote.store.verdicts import Span
 
-BARE = {
-    "held": "A release looks broken and is held.",
-    "rejected": "Some of its newest cells were rejected.",
-    "incomplete": "Some of its newest figures are missing.",
-}
-"""In place of details that name series and figures, for those who may hear of only a part of the source."""
 _RECENT = {frequency: (steps + 1) * window_of(frequency) + 1 for frequency, steps in STEPS.items()}
 
 
@@ -68,9 +62,8 @@ def _troubles(
         own = series.of_dataset(connection, one.name) if takes else []
         # A source that has never loaded could hold anybody's series.
         if not (takes and own) or any(map(takes, own)):
-            detail = one.detail or f"Its figures end with {one.latest}." * bool(one.latest)
-            detail = BARE.get(one.condition, detail) if partly_taken(own, takes) else detail
-            found.append(SourceTrouble(one.name, one.condition, detail))
+            shown, period = not partly_taken(own, takes), periods.parse(one.period) if one.period else None
+            found.append(SourceTrouble(one.name, one.condition, one.detail if shown else "", one.frequency, period))
     return found
 
 

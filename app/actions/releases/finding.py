@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from forenote.config import Config
 from forenote.core.errors import ForenoteError
 from forenote.core.records import Observations
 from forenote.core.scopes import ALL_TIME, Scope
 from forenote.reports.masking import Mask
+from forenote.settings.config import Config
 from forenote.store import Connection, actions, figures, microseconds, publications, record, release_log, sources
 from forenote.store.actions import Action, Verb
 from forenote.store.publications import Outcome

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 
-from forenote.analyst import ActionResult, StaleError, unchanged
-from forenote.config import Config
+from forenote.actions.analyst import ActionResult, StaleError, unchanged
+from forenote.actions.releases.finding import Found, find, gate_of, was_restated
+from forenote.actions.releases.renaming import carry_on
 from forenote.core.errors import ForenoteError
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations
@@ -15,9 +16,8 @@ from forenote.core.verdicts import Kind
 from forenote.ingest.gate import dates, renaming
 from forenote.ingest.gate.judgement import Damage
 from forenote.ingest.gate.renaming import Rename
-from forenote.releases.finding import Found, find, gate_of, was_restated
-from forenote.releases.renaming import carry_on
 from forenote.reports.words import counted
+from forenote.settings.config import Config
 from forenote.store import Connection, actions, figures, publications, release_log, renames, sources
 from forenote.store.actions import Verb
 from forenote.store.publications import Outcome

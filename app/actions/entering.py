@@ -6,15 +6,15 @@ from datetime import datetime
 
 import numpy as np
 
-from forenote.analyst import ActionResult, unchanged
-from forenote.config import Config
+from forenote.actions.analyst import ActionResult, unchanged
+from forenote.actions.releases.finding import gate_of
 from forenote.core import periods
 from forenote.core.records import Observations, Series, Status, digest
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.entry import Cells, EntrySource
 from forenote.ingest.sources.readings import SourceTable, running_as_partial
-from forenote.releases.finding import gate_of
 from forenote.reports.words import counted, number
+from forenote.settings.config import Config
 from forenote.store import Connection, actions, figures, release_log, sources
 from forenote.store.actions import Verb
 from forenote.store.release_log import ReleaseState

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from datetime import tzinfo
 
-from forenote.releases.finding import Found
-from forenote.releases.preview import Effect, Preview
+from forenote.actions.releases.finding import Found
+from forenote.actions.releases.preview import Effect, Preview
 from forenote.reports import releases, words
 from forenote.reports.terminal import aligned
 from forenote.reports.words import plain

@@ -15,7 +15,7 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Floats, Series
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Rule
-from forenote.reports.situation.figures import Judged, window_of
+from forenote.situation.figures import Judged, window_of
 
 STEPS = {Frequency.MONTH: 7, Frequency.WEEK: 9, Frequency.DAY: 5}
 """How many months or weeks are looked at. An end is declared some periods after the fall."""

@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
+from forenote import situation
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.core.rollups import RollupSettings
 from forenote.detectors.rules import Rules, same_rules
 from forenote.evaluation import simulation
-from forenote.reports import situation
-from forenote.reports.situation import sentences, stored
+from forenote.reports import sentences
+from forenote.situation import stored
 from forenote.store import current, episodes, rollups, series, verdicts
 from forenote.store.database import Store
 from forenote.streams import runner

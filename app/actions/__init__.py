@@ -1,0 +1,1 @@
+"""What people do, whether from the command line, the page or the API."""
