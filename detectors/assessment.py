@@ -70,7 +70,10 @@ def assess(grid: Grid, rules: Rules, context: bool, memory: Memory) -> Assessmen
     # NaN stands for "unknown" throughout, and passing it on is no fault.
     with np.errstate(invalid="ignore", divide="ignore"):
         baseline = measure(grid, memory.within("baseline"))
-        evidence = {one.name: one.weigh(baseline, memory.within(one.name)) for one in rules.detectors}
+        evidence, drift = (
+            {detector.name: detector.weigh(baseline, memory.within(detector.name)) for detector in detectors}
+            for detectors in (rules.detectors, rules.drift_detectors)
+        )
         figures = np.where(grid.excluded, np.nan, grid.values)
         limit = load(figures, grid.partial, rules.capacity, baseline.scale, memory) if rules.capacity else None
     extremes = {}
@@ -83,7 +86,7 @@ def assess(grid: Grid, rules: Rules, context: bool, memory: Memory) -> Assessmen
             extremes[way, window.width] = memory.highest(f"record {way} {window.width}", sums)
     first = memory.slot("first period", [np.nan])
     first[:] = np.fmin(first, np.where(np.isfinite(grid.values), grid.periods, np.inf).min(axis=1, keepdims=True))
-    return Assessment(grid, baseline, evidence, context, rules, {}, limit, extremes, first[:, 0]).under(rules)
+    return Assessment(grid, baseline, evidence, drift, context, rules, {}, limit, extremes, first[:, 0]).under(rules)
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,12 @@ from forenote.core.settings import Settings
 from forenote.core.verdicts import Direction
 from forenote.detectors.base import Detector
 from forenote.detectors.cusum import Cusum
+from forenote.detectors.drift import Drift
 from forenote.detectors.ewma import Ewma
 from forenote.detectors.momentum import Momentum
 from forenote.detectors.percentile import Percentile
 from forenote.detectors.regression import Regression
+from forenote.detectors.river_detectors import RIVER_DETECTORS
 
 ENTRY_POINTS = "forenote.detectors"
 USUAL_SENSITIVITY = 5.0
@@ -51,8 +53,8 @@ class _OwnRules(Settings):
     @field_validator("detector")
     @classmethod
     def _known_detector(cls, name: str | None) -> str | None:
-        if name is not None and name not in DETECTORS:
-            raise ValueError(f"choose one of {', '.join(DETECTORS)}")
+        if name is not None and name not in NAMED_DETECTORS:
+            raise ValueError(f"choose one of {', '.join(NAMED_DETECTORS)}")
         return name
 
     @property
@@ -60,13 +62,18 @@ class _OwnRules(Settings):
         return [getattr(self, name) for name in DETECTORS]
 
     @property
+    def drift_detectors(self) -> list[Detector]:
+        """The one of river's that is the trigger, if any is."""
+        return [getattr(self, self.detector)] if self.detector and self.detector not in DETECTORS else []
+
+    @property
     def directions(self) -> list[Direction]:
         return [direction for direction in Direction if self.direction in ("both", direction)]
 
 
 def _added_detectors() -> dict[str, Any]:
-    """Those of other packages, each as a field under its own name."""
-    fields = {}
+    """river's and those of other packages, each as a field under its own name. A package may take one of river's."""
+    fields: dict[str, Any] = {detector.name: (type(detector), detector) for detector in RIVER_DETECTORS}
     for point in sorted(entry_points(group=ENTRY_POINTS), key=lambda point: point.name):
         try:
             found = point.load()
@@ -84,9 +91,12 @@ if TYPE_CHECKING:
 else:
     Rules = create_model("Rules", __base__=_OwnRules, __module__=__name__, **_added_detectors())
 
-DETECTORS: dict[str, Detector] = {
+NAMED_DETECTORS: dict[str, Detector] = {
     name: field.default for name, field in Rules.model_fields.items() if isinstance(field.default, Detector)
 }
+"""All that can be named as the trigger."""
+DETECTORS = {name: detector for name, detector in NAMED_DETECTORS.items() if not isinstance(detector, Drift)}
+"""Those that judge every series. river's take one series at a time, which is slow, so they run only when named."""
 
 Policy = Callable[[Series], Rules]
 """Which rules hold for a series."""

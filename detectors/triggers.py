@@ -28,6 +28,9 @@ class Findings:
     grid: Grid
     baseline: Baseline
     evidence: Mapping[str, Evidence]
+    """Of the detectors that judge every series."""
+    drift: Mapping[str, Evidence]
+    """Of the drift detector that the rules name, if any."""
     context: bool
     """The series are events or searches, so no bar in people applies."""
 
@@ -124,8 +127,8 @@ def _triggers(findings: Findings, window: Window, direction: Direction, rules: R
     if sign > 0 and not rules.detector:
         still &= ~(findings.evidence["percentile"].rise < T.lump_share)
     if rules.detector:
-        one = findings.evidence[rules.detector]
-        fired = one.towards(direction) >= one.neutral + (one.threshold - one.neutral) * strictness
+        named = {**findings.evidence, **findings.drift}[rules.detector]
+        fired = named.towards(direction) >= named.neutral + (named.threshold - named.neutral) * strictness
         yield rules.detector, (fired & still) | doubted
         return
 
@@ -149,7 +152,7 @@ def _triggers(findings: Findings, window: Window, direction: Direction, rules: R
             times = T.step_times if window is baseline.month else T.short_times
             yield STEP, sizeable & change.times(bar(times)) & usual.times(bar(T.further))
         if window is baseline.month:
-            votes = sum(one.towards(direction) >= one.threshold for one in findings.evidence.values())
+            votes = sum(found.towards(direction) >= found.threshold for found in findings.evidence.values())
             yield AGREEMENT, sizeable & change.times(bar(T.near)) & (votes >= T.agreeing) & lasting
     yield JUMP, (jump & still) | doubted
 

@@ -31,7 +31,12 @@ _RULE_OPTIONS = (
     click.option("--sensitivity", type=float, help="0 to 10; higher gives earlier and more alerts.  [default: 5]"),
     click.option("--min-excess", type=float, metavar="PEOPLE", help="The least gap per 30 days worth an alert."),
     click.option("--direction", type=click.Choice(["both", "up", "down"]), help="Which breaks to report."),
-    click.option("--detector", metavar="NAME", help="One trigger: cusum, ewma, momentum, percentile or regression."),
+    click.option(
+        "--detector",
+        metavar="NAME",
+        help="One trigger: cusum, ewma, momentum, percentile or regression, "
+        "or river's page_hinkley, adwin, kswin, ddm, eddm, fhddm, hddm_a or hddm_w.",
+    ),
     click.option(
         "--set", "parameters", multiple=True, metavar="KEY=VALUE", help="A parameter, such as cusum.threshold=5."
     ),
@@ -251,8 +256,8 @@ def evaluate(
     refuse_overwriting(out, [outputs.REPORT, *outputs.TABLES], [*files, events])
     history, present = load_history(files, table, source, config_path)
     policy = overridden(present, rules.model_dump(exclude_unset=True))
-    in_force = Counter(policy(one) for one in history.final.series)
-    if all(one.direction in ("down", "none") for one in in_force):
+    in_force = Counter(map(policy, history.final.series))
+    if all(own.direction in ("down", "none") for own in in_force):
         raise click.UsageError("Only rises are scored, and these settings report none. Give --direction both.")
     listed = read_events(events, history.final.series) if events else []
     out.mkdir(parents=True, exist_ok=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from forenote.core.records import Series
 from forenote.core.selection import Match
-from forenote.detectors.rules import DETECTORS, Rules
+from forenote.detectors.rules import NAMED_DETECTORS, Rules
 
 Keys = Mapping[str, Any]
 
@@ -38,5 +38,5 @@ def _merged(layers: Sequence[tuple[Match, Keys]], derived: bool) -> Rules:
     for match, layer in layers:
         for name, value in layer.items():
             if name != "capacity" or not derived or match.names_sums:
-                keys[name] = keys.get(name, {}) | value if name in DETECTORS else value
+                keys[name] = keys.get(name, {}) | value if name in NAMED_DETECTORS else value
     return Rules.model_validate(keys)

@@ -8,6 +8,7 @@ import numpy as np
 
 from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats
+from forenote.detectors.river_detectors import ADWIN_STRETCH
 from forenote.evaluation.peers.base import Flags, Peer
 
 
@@ -15,22 +16,18 @@ def drifts(counts: Floats, detector: Callable[[], Any]) -> Bools:
     """Where a drift is detected. It is fed logarithms, so that one threshold suits series of every volume."""
     found = np.zeros(counts.shape, bool)
     for row, values in enumerate(np.log1p(counts)):
-        one, columns = detector(), np.flatnonzero(np.isfinite(values))
+        running, columns = detector(), np.flatnonzero(np.isfinite(values))
         for column, value in zip(columns.tolist(), values[columns].tolist(), strict=True):
-            one.update(value)
-            if one.drift_detected:
+            running.update(value)
+            if running.drift_detected:
                 found[row, column] = True
     return found
-
-
-_STRETCH = 4
-"""ADWIN's bound presumes a range of about 1 and hundreds of figures. Unstretched, it flags next to nothing."""
 
 
 def _adwin(counts: Floats, frequency: Frequency) -> Flags:
     from river import drift
 
-    stretched = (counts + 1) ** _STRETCH - 1
+    stretched = (counts + 1) ** ADWIN_STRETCH - 1
 
     def flags(threshold: float) -> Bools:
         return drifts(

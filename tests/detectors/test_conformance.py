@@ -9,13 +9,13 @@ import pytest
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Status
 from forenote.core.verdicts import Direction, Note
-from forenote.detectors.rules import DETECTORS, Capacity, Rules, same_rules
+from forenote.detectors.rules import DETECTORS, NAMED_DETECTORS, Capacity, Rules, same_rules
 from forenote.evaluation import simulation
 from forenote.streams import engine
 from tests.support.judging import figures, judge, steady
 
 each_frequency = pytest.mark.parametrize("frequency", Frequency)
-each_trigger = pytest.mark.parametrize("trigger", [None, *DETECTORS])
+each_trigger = pytest.mark.parametrize("trigger", [None, *NAMED_DETECTORS])
 
 
 @cache
