@@ -8,9 +8,10 @@ from itertools import compress
 import numpy as np
 
 from forenote.core import periods
+from forenote.core.matrix import Matrix
 from forenote.core.records import Bools, Floats, Series
 from forenote.core.verdicts import NOTE_TEXT, PARTIAL_TEXT, Direction, Level, Note
-from forenote.detectors.baseline import RECORD_YEARS, Grid, Window, measure
+from forenote.detectors.baseline import RECORD_YEARS, Window, measure
 from forenote.detectors.capacity import Load, load
 from forenote.detectors.memory import Memory
 from forenote.detectors.rules import Rules
@@ -37,7 +38,7 @@ class Assessment(Findings):
             self.decisions.get(Direction.DOWN),
             np.zeros_like(self.grid.partial),
         )
-        triggered = (one.width > 0 if one else none for one in (rise, fall))
+        triggered = (decision.width > 0 if decision else none for decision in (rise, fall))
         return np.stack([*triggered, rise.raised if rise else none, self.baseline.closable], axis=2)
 
     @cached_property
@@ -54,7 +55,9 @@ class Assessment(Findings):
     def fired(self) -> dict[Direction, Bools]:
         """Series × period × detector."""
         evidence = self.evidence.values()
-        return {way: np.stack([one.towards(way) >= one.threshold for one in evidence], axis=2) for way in Direction}
+        return {
+            way: np.stack([found.towards(way) >= found.threshold for found in evidence], axis=2) for way in Direction
+        }
 
     @cached_property
     def leaves_out(self) -> bool:
@@ -66,7 +69,7 @@ class Assessment(Findings):
         return replace(self, rules=rules, decisions={way: decide(self, way, rules) for way in rules.directions})
 
 
-def assess(grid: Grid, rules: Rules, context: bool, memory: Memory) -> Assessment:
+def assess(grid: Matrix, rules: Rules, context: bool, memory: Memory) -> Assessment:
     # NaN stands for "unknown" throughout, and passing it on is no fault.
     with np.errstate(invalid="ignore", divide="ignore"):
         baseline = measure(grid, memory.within("baseline"))
@@ -130,8 +133,8 @@ class AssessedSeries:
     def fired(self, column: int, direction: Direction) -> list[str]:
         return list(compress(self.assessment.evidence, self.assessment.fired[direction][self.row, column].tolist()))
 
-    def doubted(self, column: int, width: int) -> bool:
-        return bool(self.assessment.baseline.doubts.within(width).item(self.row, column))
+    def holds_outlier(self, column: int, width: int) -> bool:
+        return bool(self.assessment.baseline.outliers.within(width).item(self.row, column))
 
     def flags(self, column: int, width: int) -> tuple[str, ...]:
         """What a reader should know of the window that ends at this column."""
@@ -140,7 +143,7 @@ class AssessedSeries:
             baseline.partial.item(at),
             self.assessment.leaves_out and 1 in baseline.left_out.trailing(*at, width),
             baseline.learning.item(at),
-            self.doubted(column, width),
+            self.holds_outlier(column, width),
         )
         remark = self.remarks.get(self.period(column)) if self.remarks else None
         texts = tuple(compress(_FLAGS, marks))

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from forenote.core.periods import Days, Frequency
+from forenote.core.matrix import Matrix
+from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats
-from forenote.detectors.doubts import Doubts, doubts
 from forenote.detectors.expectation import Expectation, expect
 from forenote.detectors.memory import Memory
+from forenote.detectors.outliers import SuspectedOutliers, suspect
 from forenote.detectors.rolling import Rolling
 from forenote.detectors.scales import SCALES, Scale
 from forenote.detectors.thresholds import THRESHOLDS
@@ -28,21 +29,6 @@ _PRIOR_SCATTER = 0.03
 _LEAST_SCATTER = 0.002
 _MOST_VARIANCE = 4.0
 _OUTLIER = 3.0
-
-
-@dataclass(frozen=True)
-class Grid:
-    """Series × consecutive periods. Each row starts at its own first new period."""
-
-    frequency: Frequency
-    periods: Days
-    values: Floats
-    partial: Bools
-    withheld: Bools
-    excluded: Bools
-    confirmed: Bools
-    new_flow: Bools
-    """By series: it began when its source already had a history."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +52,7 @@ class Baseline:
 
     scale: Scale
     history: Rolling
-    """Complete figures that were never doubted, reaching three years back."""
+    """Complete figures that were never suspected, reaching three years back."""
     reported: Rolling
     """All figures but those that an analyst left out, as far back."""
     year: Floats
@@ -80,13 +66,17 @@ class Baseline:
     """The judged windows and the calm window, by width."""
     surge_base: Floats
     """What the surge rule measures the latest month from."""
-    doubts: Doubts
+    outliers: SuspectedOutliers
     left_out: Rolling
-    """One where an analyst left a figure out."""
+    """1 where an analyst left a figure out."""
     partial: Bools
     whole: Bools
     """No figure of the last month, or of the calm window, is partial. Only then can a fall or a return be told."""
     learning: Bools
+
+    @property
+    def doubts(self) -> SuspectedOutliers:
+        return self.outliers
 
     @property
     def unit(self) -> Window:
@@ -110,14 +100,20 @@ class Baseline:
         return self.whole & (self.windows[self.scale.calm].count > self.scale.calm / 2)
 
 
-def measure(grid: Grid, memory: Memory) -> Baseline:
+def screen(grid: Matrix, memory: Memory) -> tuple[Rolling, SuspectedOutliers]:
+    """The figures that no analyst left out, and the suspected outliers among them."""
+    scale, given = SCALES[grid.frequency], np.where(grid.excluded, np.nan, grid.values)
+    reported = memory.rolling("reported", given, RECORD_YEARS * scale.year + scale.month)
+    return reported, suspect(reported, grid.confirmed, scale, memory)
+
+
+def measure(grid: Matrix, memory: Memory) -> Baseline:
     scale, partial = SCALES[grid.frequency], grid.partial
     depth = max(scale.month, scale.calm)
     given = np.where(grid.excluded, np.nan, grid.values)
-    reported = memory.rolling("reported", given, RECORD_YEARS * scale.year + scale.month)
-    doubt = doubts(reported, grid.confirmed, scale, memory)
+    reported, outliers = screen(grid, memory)
     handful = _handful(grid, scale, memory) & ~grid.excluded
-    learnable = np.where(partial | doubt.doubted, np.nan, np.where(handful, HANDFUL, given))
+    learnable = np.where(partial | outliers.suspected, np.nan, np.where(handful, HANDFUL, given))
     model = expect(learnable, scale, memory)
     given = np.where(handful, 0, given)
     sums = _Sums(
@@ -140,7 +136,7 @@ def measure(grid: Grid, memory: Memory) -> Baseline:
     left_out = memory.rolling("left out", grid.excluded.astype(np.float64), depth)
     base = sums.surge_base.sum(scale.month)
     return Baseline(
-        scale, model.history, reported, model.year, model.level, model.season, point, windows, base, doubt,
+        scale, model.history, reported, model.year, model.level, model.season, point, windows, base, outliers,
         left_out, partial, whole, learning,
     )  # fmt: skip
 
@@ -175,7 +171,7 @@ def _windows(
     return _window(1, np.ones_like(values), values, model.usual, model.likeliest, scatters[1], rounding, scale), windows
 
 
-def _handful(grid: Grid, scale: Scale, memory: Memory) -> Bools:
+def _handful(grid: Matrix, scale: Scale, memory: Memory) -> Bools:
     """Withheld cells of a series that is often small or withheld. Left unknown, they would give it no baseline."""
     small = np.where(grid.withheld, 1, np.where(np.isnan(grid.values), np.nan, grid.values < _SMALL))
     return grid.withheld & (memory.rolling("small", small, scale.year).mean(scale.year, least=1) >= 0.25)
@@ -229,8 +225,8 @@ def _window(
         mean, capped = total + 0.5, np.minimum(scatter, cap * scale.month / width)
         return np.sqrt(np.minimum(1 / mean + capped + count * rounding / (mean * mean), _MOST_VARIANCE)) / 3
 
-    def edge(one: Floats, z: float) -> Floats:
-        root = 1 - one * one + z * one
+    def edge(deviation: Floats, z: float) -> Floats:
+        root = 1 - deviation * deviation + z * deviation
         return (likeliest + 0.5) * root * root * root - 0.5
 
     low = np.floor(np.clip(edge(spread(likeliest), -RANGE_Z), 0, usual))

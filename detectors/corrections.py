@@ -12,7 +12,7 @@ _STILL_SHARE = 0.75
 """An alert stands while this much of the excess that it reported is left."""
 
 
-def correct(one: AssessedSeries, recorded: Sequence[Event], changed: int | None) -> Ledger:
+def correct(assessed: AssessedSeries, recorded: Sequence[Event], changed: int | None) -> Ledger:
     """The ledger of a series that is judged anew from its whole history.
 
     `changed` is the first period whose figure is different now, if any is.
@@ -21,11 +21,11 @@ def correct(one: AssessedSeries, recorded: Sequence[Event], changed: int | None)
     for episode in sorted(by_episode(recorded), key=lambda events: events[0].number) if changed is not None else ():
         alerts = [event for event in episode if event.is_alert]
         withdrawn = None
-        if changed is not None and _rests_on_nothing(one, episode[-1], recorded, changed):
-            withdrawn = _as_known_now(one, episode[-1]).replace(observed=math.nan)
+        if changed is not None and _rests_on_nothing(assessed, episode[-1], recorded, changed):
+            withdrawn = _as_known_now(assessed, episode[-1]).replace(observed=math.nan)
         while alerts and changed is not None and alerts[-1].period >= changed:
-            now = _as_known_now(one, alerts[-1])
-            if _holds(one, alerts[-1], now, alerts[-2] if len(alerts) > 1 else None):
+            now = _as_known_now(assessed, alerts[-1])
+            if _holds(assessed, alerts[-1], now, alerts[-2] if len(alerts) > 1 else None):
                 break
             alerts.pop()
             withdrawn = now
@@ -33,23 +33,23 @@ def correct(one: AssessedSeries, recorded: Sequence[Event], changed: int | None)
             level = alerts[-1].level if alerts else withdrawn.level
             ledger.record(withdrawn.replace(number=ledger.count + 1, ends=not alerts, level=level))
     ledger.latest = Ledger.of([*recorded, *ledger.new]).latest
-    _drop_unwatched(one, ledger)
+    _drop_unwatched(assessed, ledger)
     return ledger
 
 
-def _rests_on_nothing(one: AssessedSeries, last: Event, recorded: Sequence[Event], changed: int) -> bool:
+def _rests_on_nothing(assessed: AssessedSeries, last: Event, recorded: Sequence[Event], changed: int) -> bool:
     """The episode's end is the series' last word, and the figure that ended it has been withdrawn."""
     if last.kind is not Kind.CLOSED or last.period < changed or last is not Ledger.of(recorded).latest[last.rule]:
         return False
-    column = one.column(last.period)
-    return column >= one.length or math.isnan(one.assessment.grid.values[one.row, column])
+    column = assessed.column(last.period)
+    return column >= assessed.length or math.isnan(assessed.assessment.grid.values[assessed.row, column])
 
 
-def _as_known_now(one: AssessedSeries, alert: Event) -> Event:
+def _as_known_now(assessed: AssessedSeries, alert: Event) -> Event:
     """The retraction that would follow, with today's figures for the alert's window."""
-    baseline, column = one.assessment.baseline, one.column(alert.period)
+    baseline, column = assessed.assessment.baseline, assessed.column(alert.period)
     # These reach back before the step, which may have begun at a checkpoint within the window.
-    window = one.row, max(column, -1), alert.window
+    window = assessed.row, max(column, -1), alert.window
     counted = [value for value in baseline.reported.trailing(*window) if not math.isnan(value)]
     retraction = alert.replace(
         kind=Kind.RETRACTED,
@@ -63,37 +63,46 @@ def _as_known_now(one: AssessedSeries, alert: Event) -> Event:
         unmatched=0,
         record=False,
     )
-    judged = one.assessment.baseline.windows.get(alert.window)
-    if alert.rule is Rule.CAPACITY or judged is None or NEW_FLOW in alert.detectors or not 0 <= column < one.length:
+    judged = assessed.assessment.baseline.windows.get(alert.window)
+    if (
+        alert.rule is Rule.CAPACITY
+        or judged is None
+        or NEW_FLOW in alert.detectors
+        or not 0 <= column < assessed.length
+    ):
         return retraction
-    _, expected, low, high = one.sums(judged, column)
+    _, expected, low, high = assessed.sums(judged, column)
     return retraction if math.isnan(expected) else retraction.replace(expected=expected, low=low, high=high)
 
 
-def _holds(one: AssessedSeries, alert: Event, now: Event, before: Event | None) -> bool:
-    column, sign = one.column(alert.period), alert.direction.sign
-    if math.isnan(now.observed) or column >= one.length or one.assessment.grid.excluded[one.row, column]:
+def _holds(assessed: AssessedSeries, alert: Event, now: Event, before: Event | None) -> bool:
+    column, sign = assessed.column(alert.period), alert.direction.sign
+    if math.isnan(now.observed) or column >= assessed.length or assessed.assessment.grid.excluded[assessed.row, column]:
         return False
     excess = sign * (now.observed - now.expected)
     if alert.rule is Rule.TREND and excess >= _STILL_SHARE * sign * (alert.observed - alert.expected):
         return True
     if alert.doubted and now.observed < _STILL_SHARE * alert.observed:
-        return one.doubted(column, alert.window)
+        return assessed.holds_outlier(column, alert.window)
     if before and sign > 0 and now.rate < THRESHOLDS.near * before.rate and now.observed < alert.observed:
         return False
     if alert.rule is Rule.CAPACITY:
         return now.observed > now.high
     # What is left must still be clearly outside the range, or trigger by itself.
-    decision = one.assessment.decisions.get(alert.direction)
+    decision = assessed.assessment.decisions.get(alert.direction)
     edge = sign * ((now.high if sign > 0 else now.low) - now.expected)
     clear = max(
-        2 * edge, (THRESHOLDS.near - 1) * now.expected, one.least * alert.window * one.series.frequency.days / 30
+        2 * edge,
+        (THRESHOLDS.near - 1) * now.expected,
+        assessed.least * alert.window * assessed.series.frequency.days / 30,
     )
-    return (excess > clear and NEW_FLOW not in alert.detectors) or bool(decision and decision.width[one.row, column])
+    return (excess > clear and NEW_FLOW not in alert.detectors) or bool(
+        decision and decision.width[assessed.row, column]
+    )
 
 
-def _drop_unwatched(one: AssessedSeries, ledger: Ledger) -> None:
-    rules = one.assessment.rules
+def _drop_unwatched(assessed: AssessedSeries, ledger: Ledger) -> None:
+    rules = assessed.assessment.rules
     for rule in Rule:
         last = ledger.open(rule)
         if last and not (rules.capacity if rule is Rule.CAPACITY else last.direction in rules.directions):

@@ -19,12 +19,12 @@ _BREAK, _SAME_WAY, _RAISED, _OTHER_WAY, _DAILY_FALL, _CALM = (
 )
 
 
-def follow_trend(one: AssessedSeries, ledger: Ledger, start: int) -> None:
+def follow_trend(assessed: AssessedSeries, ledger: Ledger, start: int) -> None:
     """Record the trend events from column `start` on."""
-    marks, opened = one.assessment.marks[one.row, start : one.length], ledger.open(Rule.TREND)
+    marks, opened = assessed.assessment.marks[assessed.row, start : assessed.length], ledger.open(Rule.TREND)
     if not opened and not marks[:, :2].any():
         return
-    now, calm = EpisodeCursor(one, ledger.latest.get(Rule.TREND)), one.assessment.baseline.scale.calm
+    now, calm = EpisodeCursor(assessed, ledger.latest.get(Rule.TREND)), assessed.assessment.baseline.scale.calm
     way = opened.direction if opened else None
     for column, (rise, fall, raised, closable) in enumerate(zip(*marks.T.tolist(), strict=True), start):
         if not (way or rise or fall):
@@ -34,7 +34,7 @@ def follow_trend(one: AssessedSeries, ledger: Ledger, start: int) -> None:
             found = _apply(_on_trigger(way, trigger), now.move(column, trigger), ledger)
         elif raised and way is UP:
             found = _apply(_RAISED, now.move(column, UP), ledger)
-        elif way is DOWN and closable and one.series.frequency is Frequency.DAY:
+        elif way is DOWN and closable and assessed.series.frequency is Frequency.DAY:
             found = _apply(_DAILY_FALL, now.move(column, DOWN), ledger)
         if way and not found and closable and trigger is not way and column >= now.told_in + calm:
             found = _apply(_CALM, now.move(column, way), ledger)
@@ -42,14 +42,14 @@ def follow_trend(one: AssessedSeries, ledger: Ledger, start: int) -> None:
             way = now.before.direction if now.before.is_alert else None
 
 
-def catch_up(one: AssessedSeries, ledger: Ledger) -> None:
+def catch_up(assessed: AssessedSeries, ledger: Ledger) -> None:
     """After new settings or a new version: tell a large rise that is under way, if it never was."""
-    grid, own = one.assessment.grid, (one.row, slice(one.length))
+    grid, own = assessed.assessment.grid, (assessed.row, slice(assessed.length))
     complete = np.flatnonzero(~np.isnan(grid.values[own]) & ~grid.partial[own])
-    now, opened = EpisodeCursor(one, ledger.latest.get(Rule.TREND)), ledger.open(Rule.TREND)
+    now, opened = EpisodeCursor(assessed, ledger.latest.get(Rule.TREND)), ledger.open(Rule.TREND)
     way = opened.direction if opened else None
     for column in (
-        range(int(complete[-1]) if len(complete) else 0, one.length) if UP in one.assessment.decisions else ()
+        range(int(complete[-1]) if len(complete) else 0, assessed.length) if UP in assessed.assessment.decisions else ()
     ):
         now.move(column, UP)
         if now.at(now.decision.large) and not (now.last and now.age < 0) and (way is not UP or large_step(now)):
@@ -75,11 +75,11 @@ def _apply(rows: Sequence[Transition], now: EpisodeCursor, ledger: Ledger) -> bo
 
 
 def _alert(now: EpisodeCursor, row: Transition, number: int) -> Event:
-    one, column, width, direction = now.one, now.column, now.width, now.direction
-    frequency, period = one.series.frequency, one.period(column)
-    window = one.assessment.baseline.windows[width]
-    observed, expected, low, high = [0.0 if math.isnan(part) else part for part in one.sums(window, column)]
-    level = Level.SEVERE if now.at(now.decision.severe) else one.first_level
+    assessed, column, width, direction = now.assessed, now.column, now.width, now.direction
+    frequency, period = assessed.series.frequency, assessed.period(column)
+    window = assessed.assessment.baseline.windows[width]
+    observed, expected, low, high = [0.0 if math.isnan(part) else part for part in assessed.sums(window, column)]
+    level = Level.SEVERE if now.at(now.decision.severe) else assessed.first_level
     if row.kind is Kind.ESCALATED:
         last = now.before
         episode, since, usual = last.episode, last.since, last.usual
@@ -88,10 +88,13 @@ def _alert(now: EpisodeCursor, row: Transition, number: int) -> Event:
         since = periods.after(frequency, period, 1 - _lasted(now, expected))
         if now.last:
             since = min(period, max(since, periods.after(frequency, now.last.period)))
-        episode, usual = digest(one.series.id, Rule.TREND, direction, since), _earlier_level(now, expected, low, high)
-    unmatched, record = one.unmatched(column, width, direction)
+        episode, usual = (
+            digest(assessed.series.id, Rule.TREND, direction, since),
+            _earlier_level(now, expected, low, high),
+        )
+    unmatched, record = assessed.unmatched(column, width, direction)
     return Event(
-        series=one.series,
+        series=assessed.series,
         number=number,
         episode=episode,
         rule=Rule.TREND,
@@ -106,10 +109,12 @@ def _alert(now: EpisodeCursor, row: Transition, number: int) -> Event:
         low=low,
         high=high,
         usual=usual,
-        detectors=tuple(dict.fromkeys([now.decision.trigger(one.row, column), *one.fired(column, direction)])),
-        flags=one.flags(column, width),
+        detectors=tuple(
+            dict.fromkeys([now.decision.trigger(assessed.row, column), *assessed.fired(column, direction)])
+        ),
+        flags=assessed.flags(column, width),
         cause=row.cause if row.kind is Kind.ESCALATED else None,
-        doubted=one.doubted(column, width),
+        doubted=assessed.holds_outlier(column, width),
         unmatched=unmatched,
         record=record,
     )
@@ -119,15 +124,15 @@ def _lasted(now: EpisodeCursor, expected: float) -> int:
     """How many periods of the reported window belong to the break: from its first that was clearly off."""
     if (width := now.width) == 1:
         return 1
-    baseline, sign = now.one.assessment.baseline, now.direction.sign
+    baseline, sign = now.assessed.assessment.baseline, now.direction.sign
     edge = expected / now.at(baseline.windows[width].count) * THRESHOLDS.near**sign
-    figures = baseline.reported.trailing(now.one.row, now.column, width)
+    figures = baseline.reported.trailing(now.assessed.row, now.column, width)
     return next((width - at for at, figure in enumerate(figures) if sign * (figure - edge) > 0), width)
 
 
 def _earlier_level(now: EpisodeCursor, expected: float, low: float, high: float) -> tuple[float, float, float]:
     """For one period. The past year's mean counts if it lies further on, or the next season would keep it open."""
-    baseline = now.one.assessment.baseline
+    baseline = now.assessed.assessment.baseline
     count, year = now.at(baseline.windows[now.width].count), now.at(baseline.level)
     level = expected / count
     if expected and not math.isnan(year):
@@ -137,35 +142,35 @@ def _earlier_level(now: EpisodeCursor, expected: float, low: float, high: float)
 
 def _closing(now: EpisodeCursor, cause: Cause | None, number: int) -> Event:
     """The calm window beside the earlier level. A reversal gives the window that broke the other way."""
-    one, baseline, last = now.one, now.one.assessment.baseline, now.before
+    assessed, baseline, last = now.assessed, now.assessed.assessment.baseline, now.before
     window = baseline.windows[now.width if cause is Cause.REVERSED else baseline.scale.calm]
     count = now.at(window.count)
     low, usual, high = [part * count for part in last.usual]
-    flags = one.flags(now.column, window.width)
+    flags = assessed.flags(now.column, window.width)
     return Event(
-        one.series, number, last.episode, Rule.TREND, Kind.CLOSED, last.direction, last.level, one.period(now.column),
-        last.since, window.width, now.at(window.observed), usual, float(math.floor(low)), float(math.ceil(high)),
-        last.usual, flags=flags, cause=cause, ends=True,
+        assessed.series, number, last.episode, Rule.TREND, Kind.CLOSED, last.direction, last.level,
+        assessed.period(now.column), last.since, window.width, now.at(window.observed), usual,
+        float(math.floor(low)), float(math.ceil(high)), last.usual, flags=flags, cause=cause, ends=True,
     )  # fmt: skip
 
 
-def follow_capacity(one: AssessedSeries, ledger: Ledger, start: int) -> None:
+def follow_capacity(assessed: AssessedSeries, ledger: Ledger, start: int) -> None:
     """The same for a capacity limit. Its episodes run beside those of the trend, so neither hides the other."""
-    load, series = one.assessment.load, one.series
+    load, series = assessed.assessment.load, assessed.series
     assert load is not None
-    observed = load.observed[one.row, : one.length]
-    over, clear = observed > load.limit, load.clear[one.row, : one.length]
+    observed = load.observed[assessed.row, : assessed.length]
+    over, clear = observed > load.limit, load.clear[assessed.row, : assessed.length]
     for column in np.flatnonzero(over | clear).tolist():
         last = ledger.open(Rule.CAPACITY)
         if column < start or not (last or over[column]):
             continue
-        period, value, limit = one.period(column), float(observed[column]), load.limit
-        flags = tuple(flag for flag in one.flags(column, load.width) if flag != NOTE_TEXT[Note.LEARNING])
+        period, value, limit = assessed.period(column), float(observed[column]), load.limit
+        flags = tuple(flag for flag in assessed.flags(column, load.width) if flag != NOTE_TEXT[Note.LEARNING])
         episode, since = (last.episode, last.since) if last else (digest(series.id, Rule.CAPACITY, period), period)
         event = Event(
-            series, ledger.count + 1, episode, Rule.CAPACITY, Kind.OPENED, Direction.UP, one.first_level, period,
+            series, ledger.count + 1, episode, Rule.CAPACITY, Kind.OPENED, Direction.UP, assessed.first_level, period,
             since, load.width, value, limit, 0.0, limit, (0.0, limit, limit), (Rule.CAPACITY.value,), flags,
-            doubted=one.doubted(column, load.width),
+            doubted=assessed.holds_outlier(column, load.width),
         )  # fmt: skip
         if last is None:
             ledger.record(event)
@@ -173,5 +178,5 @@ def follow_capacity(one: AssessedSeries, ledger: Ledger, start: int) -> None:
             ended = event.replace(kind=Kind.CLOSED, cause=Cause.RETURNED, level=last.level, detectors=(), ends=True)
             ledger.record(ended)
         elif value >= THRESHOLDS.further * last.observed:
-            level = event.level if one.assessment.context else Level.SEVERE
+            level = event.level if assessed.assessment.context else Level.SEVERE
             ledger.record(event.replace(kind=Kind.ESCALATED, level=level))

@@ -24,7 +24,7 @@ class Memory:
     def __init__(self, lengths: Ints, saved: Sequence[bytes] = (), layout: np.dtype[np.void] | None = None) -> None:
         """`saved` holds each series' earlier `dump`, or no bytes for a new series. `layout` is that of the dump."""
         self.lengths, self._width = lengths, int(lengths.min()) if len(lengths) else 0
-        self._known = np.array([bool(one) for one in saved] or [False] * len(lengths))
+        self._known = np.array([bool(dump) for dump in saved] or [False] * len(lengths))
         self._saved = np.frombuffer(b"".join(saved), layout) if self._known.any() else None
         self._slots: dict[str, NDArray[Any]] = {}
         self._prefix = ""

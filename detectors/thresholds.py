@@ -47,13 +47,13 @@ class Thresholds:
     severe_people: float = 300
     """Three times the usual level is beyond any reserve, and this many people fill a reception centre."""
 
-    # What is doubted.
-    doubt_times: float = 10
+    # What is a suspected outlier.
+    outlier_times: float = 10
     """Times the past year's record: one digit too many."""
     made_up_share: float = 0.95
     """A short fall is over once the days since it began add up to this share of the earlier level."""
     confirming_share: float = 0.25
-    """What the next month or week must reach of a doubted figure. After a slip of a digit it is a tenth."""
+    """What the next month or week must reach of a suspected outlier. After a slip of a digit it is a tenth."""
 
     # What a past surge may do to the baseline.
     passed_times: float = 3

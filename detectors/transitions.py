@@ -20,10 +20,10 @@ UP, DOWN = Direction.UP, Direction.DOWN
 class EpisodeCursor:
     """Moves along one series, beside its last standing event. Figures are in people per 30 days."""
 
-    def __init__(self, one: AssessedSeries, last: Event | None) -> None:
-        self.one, self.least, self.days = one, one.least, one.series.frequency.days
-        self._rates, self._row = one.assessment.rates[one.row], one.row
-        self._decisions, self._month = one.assessment.decisions, one.assessment.baseline.scale.month
+    def __init__(self, assessed: AssessedSeries, last: Event | None) -> None:
+        self.assessed, self.least, self.days = assessed, assessed.least, assessed.series.frequency.days
+        self._rates, self._row = assessed.assessment.rates[assessed.row], assessed.row
+        self._decisions, self._month = assessed.assessment.decisions, assessed.assessment.baseline.scale.month
         self.last, self.column, self.direction = last, 0, UP
         self.told_in = self.age = 0
         """The last event's column, and the days since then."""
@@ -33,7 +33,7 @@ class EpisodeCursor:
     def follow(self, event: Event) -> None:
         self.last = self.before = event
         self.told, self.earlier = event.rate * 30 / self.days, event.usual[1] * 30 / self.days
-        self.told_in, self.began_in = self.one.column(event.period), self.one.column(event.since)
+        self.told_in, self.began_in = self.assessed.column(event.period), self.assessed.column(event.since)
         self.age = (self.column - self.told_in) * self.days
 
     def move(self, column: int, direction: Direction) -> "EpisodeCursor":
@@ -59,7 +59,7 @@ class EpisodeCursor:
     def figure(self) -> float:
         """The same window's figure."""
         width = self.width
-        return self.at(self.one.assessment.baseline.windows[width].observed) * 30 / (width * self.days)
+        return self.at(self.assessed.assessment.baseline.windows[width].observed) * 30 / (width * self.days)
 
     def beyond(self, figure: float, level: float, times: float, people: float = 0) -> bool:
         """The figure lies this many times, and this many people, further in the cursor's direction."""
@@ -84,19 +84,21 @@ def _is_news(now: EpisodeCursor) -> bool:
         return True
     large = bool(now.at(now.decision.large))
     if now.direction is UP:
-        trigger = now.decision.trigger(now.one.row, now.column)
+        trigger = now.decision.trigger(now.assessed.row, now.column)
         return large or trigger == STEP or now.beyond(now.figure, now.earlier, T.near)
     # A collapse that stops short of the earlier level is no end, and must not pass unsaid.
-    collapsed = large and now.at(now.one.assessment.evidence["percentile"].fall) >= T.large_times
+    collapsed = large and now.at(now.assessed.assessment.evidence["percentile"].fall) >= T.large_times
     return now.beyond(now.figure, now.earlier, T.large_times) or (collapsed and not now.near(now.month, now.earlier))
 
 
-def _undoubted(now: EpisodeCursor) -> bool:
-    return now.before.doubted and not now.one.doubted(now.column, now.one.assessment.baseline.scale.month)
+def _no_longer_suspected(now: EpisodeCursor) -> bool:
+    return now.before.doubted and not now.assessed.holds_outlier(
+        now.column, now.assessed.assessment.baseline.scale.month
+    )
 
 
 def _confirmed(now: EpisodeCursor) -> bool:
-    return _undoubted(now) and now.figure >= T.confirming_share * now.told
+    return _no_longer_suspected(now) and now.figure >= T.confirming_share * now.told
 
 
 def large_step(now: EpisodeCursor) -> bool:
@@ -110,14 +112,14 @@ def large_step(now: EpisodeCursor) -> bool:
 def _multiplied(now: EpisodeCursor) -> bool:
     """It has multiplied since the last alert. A rise must also be the year's highest, as lumpy series often do so."""
     figure, told = now.figure, now.told
-    if now.direction is DOWN or now.one.assessment.context:
+    if now.direction is DOWN or now.assessed.assessment.context:
         return not 0 < now.age < 7 and now.beyond(figure, told, T.multiplied, now.earlier / T.multiplied)
     # The seven-day sum of a daily series keeps moving for a week after a single step.
     doubled = not 0 < now.age < 7 and now.beyond(figure, told, T.large_times, T.large_people)
     if not (doubled or now.beyond(figure, told, T.multiplied, T.severe_people)):
         return False
-    unmatched, record = now.one.unmatched(now.column, now.width, UP)
-    return record or unmatched > now.one.assessment.baseline.scale.year
+    unmatched, record = now.assessed.unmatched(now.column, now.width, UP)
+    return record or unmatched > now.assessed.assessment.baseline.scale.year
 
 
 def _turned_severe(now: EpisodeCursor) -> bool:
@@ -151,10 +153,10 @@ def _returned(now: EpisodeCursor) -> bool:
 
 def _made_up(now: EpisodeCursor) -> bool:
     """The people of a short fall were booked late, as when daily figures turn weekly, and it need not wait to end."""
-    baseline, lasted = now.one.assessment.baseline, now.column - now.began_in + 1
+    baseline, lasted = now.assessed.assessment.baseline, now.column - now.began_in + 1
     if not baseline.scale.unit <= lasted <= baseline.scale.month or not now.near(now.unit, now.earlier):
         return False
-    since_it_began = sum(baseline.reported.trailing(now.one.row, now.column, lasted))
+    since_it_began = sum(baseline.reported.trailing(now.assessed.row, now.column, lasted))
     # The range of a lumpy series reaches down to next to nothing, so lying within it would show nothing.
     return since_it_began >= lasted * now.before.usual[1] * T.made_up_share
 
@@ -192,7 +194,7 @@ class Transition:
 TRANSITIONS = (
     Transition(Condition.BREAK, _is_news, Kind.OPENED),
     Transition(Condition.SAME_WAY, _confirmed, Kind.ESCALATED, Cause.CONFIRMED),
-    Transition(Condition.SAME_WAY, _undoubted, Kind.ESCALATED),
+    Transition(Condition.SAME_WAY, _no_longer_suspected, Kind.ESCALATED),
     Transition(Condition.SAME_WAY, large_step, Kind.ESCALATED),
     Transition(Condition.SAME_WAY, _multiplied, Kind.ESCALATED),
     Transition(Condition.SAME_WAY, _turned_severe, Kind.ESCALATED),

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from forenote.core.matrix import Matrix
 from forenote.core.records import Bools, Floats, Ints
 from forenote.core.verdicts import NEW_FLOW, Direction
 from forenote.detectors.base import Evidence
-from forenote.detectors.baseline import Baseline, Grid, Window
+from forenote.detectors.baseline import Baseline, Window
 from forenote.detectors.rules import USUAL_MIN_EXCESS, USUAL_SENSITIVITY, Rules
 from forenote.detectors.thresholds import THRESHOLDS as T
 
@@ -25,7 +26,7 @@ FURTHER = "further"
 class Findings:
     """All that the decision weighs."""
 
-    grid: Grid
+    grid: Matrix
     baseline: Baseline
     evidence: Mapping[str, Evidence]
     """Of the detectors that judge every series."""
@@ -122,14 +123,14 @@ def _triggers(findings: Findings, window: Window, direction: Direction, rules: R
     baseline, sign = findings.baseline, direction.sign
     strictness = T.per_sensitivity ** (rules.sensitivity - USUAL_SENSITIVITY)
     # A possible data error is always told, whatever the detectors make of it. They leave it out.
-    doubted = baseline.doubts.doubted & (direction is Direction.UP)
+    suspected = baseline.outliers.suspected & (direction is Direction.UP)
     still = sign * baseline.unit.z > 0  # A long window stays high after a spike has passed.
     if sign > 0 and not rules.detector:
         still &= ~(findings.evidence["percentile"].rise < T.lump_share)
     if rules.detector:
         named = {**findings.evidence, **findings.drift}[rules.detector]
         fired = named.towards(direction) >= named.neutral + (named.threshold - named.neutral) * strictness
-        yield rules.detector, (fired & still) | doubted
+        yield rules.detector, (fired & still) | suspected
         return
 
     def bar(times: float) -> Floats:
@@ -154,7 +155,7 @@ def _triggers(findings: Findings, window: Window, direction: Direction, rules: R
         if window is baseline.month:
             votes = sum(found.towards(direction) >= found.threshold for found in findings.evidence.values())
             yield AGREEMENT, sizeable & change.times(bar(T.near)) & (votes >= T.agreeing) & lasting
-    yield JUMP, (jump & still) | doubted
+    yield JUMP, (jump & still) | suspected
 
 
 def _eligible(findings: Findings, window: Window, direction: Direction, rules: Rules) -> Bools:
@@ -189,16 +190,16 @@ def _departure(baseline: Baseline, window: Window, level: Floats, direction: Dir
 def _reported(
     findings: Findings, met: Mapping[tuple[str, int], Bools], raised: Bools, direction: Direction
 ) -> Decision:
-    """Choose the window to report. One that holds an earlier doubted figure counts only if no other triggers."""
+    """Choose the window to report. One that holds an earlier suspected outlier counts only if no other triggers."""
     baseline, none = findings.baseline, np.zeros(findings.grid.values.shape, bool)
     width, furthest, severe, clean = np.zeros(none.shape, np.int64), np.full(none.shape, -np.inf), none, none
     for size in baseline.scale.windows:
-        window, doubted = baseline.windows[size], baseline.doubts.within(size)
-        here = np.any([where for (_, own), where in met.items() if own == size], axis=0) & ~(clean & doubted)
+        window, suspected = baseline.windows[size], baseline.outliers.within(size)
+        here = np.any([where for (_, own), where in met.items() if own == size], axis=0) & ~(clean & suspected)
         usual = _departure(baseline, window, np.nan_to_num(window.expected), direction)
         better = here & (direction.sign * usual.figure > furthest)
         width, furthest = np.where(better, size, width), np.where(better, direction.sign * usual.figure, furthest)
-        clean = clean | (here & ~doubted)
+        clean = clean | (here & ~suspected)
         if direction is Direction.UP and not findings.context:
             severe = severe | (here & usual.times(T.severe_times) & (usual.people >= T.severe_people))
     large = np.any([none, *(where for (name, _), where in met.items() if name in (LARGE, NEW_FLOW))], axis=0)

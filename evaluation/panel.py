@@ -8,50 +8,53 @@ from typing import Self
 
 import numpy as np
 
-from forenote.core import periods, surges
+from forenote.core import surges
+from forenote.core.matrix import Matrix
 from forenote.core.periods import Days, Frequency
-from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
+from forenote.core.records import Bools, Floats, Ints, Observations, Role, Series
 from forenote.core.verdicts import Direction, Event
-from forenote.detectors.assessment import AssessedSeries, Assessment
+from forenote.detectors.assessment import AssessedSeries, Assessment, assess
 from forenote.detectors.episodes import follow_trend
 from forenote.detectors.ledger import Ledger
+from forenote.detectors.memory import Memory
 from forenote.detectors.rules import Policy, Rules
-from forenote.streams import engine
 
 
 @dataclass(frozen=True)
 class ScoringPanel:
-    series: Sequence[Series]
-    periods: Days
-    counts: Floats
-    """Series × periods, NaN where unknown."""
-    status: Ints | None = None
+    matrix: Matrix
     rules: Rules = Rules()  # noqa: RUF009 (frozen)
     followed_from: int = 0
     """The first column in which episodes are followed. Earlier ones only teach the baseline."""
 
     @classmethod
-    def of(cls, table: Observations, rules: Rules | None = None) -> Self:
+    def of(cls, table: Observations) -> Self:
         """The series must share their frequency."""
-        frequency = table.series[0].frequency
-        steps = periods.ordinal(frequency, table.period)
-        steps = steps - steps.min()
-        counts = np.full((len(table.series), steps.max() + 1), np.nan)
-        status = np.full(counts.shape, Status.MISSING, np.int64)
-        counts[table.row, steps], status[table.row, steps] = table.value, table.status
-        days = periods.shift(frequency, table.period.min(), np.arange(counts.shape[1]))
-        return cls(table.series, days, counts, status, rules or Rules())
+        return cls(Matrix.of(table))
 
     @property
     def frequency(self) -> Frequency:
-        return self.series[0].frequency
+        return self.matrix.frequency
+
+    @property
+    def series(self) -> Sequence[Series]:
+        return self.matrix.series
+
+    @property
+    def periods(self) -> Days:
+        return self.matrix.calendar
+
+    @property
+    def counts(self) -> Floats:
+        return self.matrix.values
+
+    def rows(self, which: Ints) -> Self:
+        return replace(self, matrix=self.matrix.rows(which))
 
     @cached_property
     def assessment(self) -> Assessment:
-        rows, length = self.counts.shape
-        cells = np.repeat(np.arange(rows), length), np.tile(self.periods, rows)
-        status = None if self.status is None else self.status.ravel()
-        return engine.examine(Observations.build(self.series, *cells, self.counts.ravel(), status), self.rules)
+        memory = Memory(np.full(len(self.series), len(self.periods)))
+        return assess(self.matrix, self.rules, self.series[0].role is not Role.COUNT, memory)
 
     @cached_property
     def surges(self) -> tuple[Floats, Ints]:
@@ -84,21 +87,6 @@ class ScoringPanel:
         return marked
 
 
-def by_calendar(table: Observations) -> list[Observations]:
-    """Split by frequency, and weekly series also by the day on which their weeks start."""
-    starts = table.period[table.bounds[:-1]].tolist()
-    keys = [
-        (list(Frequency).index(one.frequency), start % 7 if one.frequency is Frequency.WEEK else 0)
-        for one, start in zip(table.series, starts, strict=True)
-    ]
-    return [table.select([key == wanted for key in keys]) for wanted in sorted(set(keys))]
-
-
-def rows_of(panel: ScoringPanel, rows: Ints) -> ScoringPanel:
-    status = None if panel.status is None else panel.status[rows]
-    return replace(panel, series=[panel.series[row] for row in rows], counts=panel.counts[rows], status=status)
-
-
 class PolicyRuns:
     """The policies tried may differ from the first only in what the decision uses."""
 
@@ -107,7 +95,7 @@ class PolicyRuns:
         members: dict[Rules, list[int]] = defaultdict(list)
         for row, series in enumerate(panel.series):
             members[policy(series)].append(row)
-        self._parts = [(rows, replace(rows_of(panel, np.array(rows)), rules=rules)) for rules, rows in members.items()]
+        self._parts = [(rows, replace(panel.rows(np.array(rows)), rules=rules)) for rules, rows in members.items()]
 
     def alerts(self, policy: Policy) -> Iterator[tuple[int, Event]]:
         """Every opening and escalation, with its series' row."""

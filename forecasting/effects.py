@@ -16,8 +16,9 @@ from threadpoolctl import threadpool_limits
 
 from forenote.core import countries, periods, rollups
 from forenote.core.errors import InputError, SettingsError
+from forenote.core.matrix import Layout
 from forenote.core.periods import Days, Frequency
-from forenote.core.records import Floats, Ints, Observations, Series, Status
+from forenote.core.records import Floats, Ints, Observations, Series
 from forenote.core.selection import Match
 from forenote.core.windows import lag
 from forenote.forecasting import calibration
@@ -103,27 +104,27 @@ def estimate_effect(
     figures: Observations, match: Match, start: int, count: int, affected: Match | None = None
 ) -> PolicyEffect:
     """The effect over `count` periods from `start`. `affected` takes other series that the measure may have touched."""
-    derived = {one.series: one.addends for one in rollups.plan(figures.series) if one.series.derived}
+    derived = {rollup.series: rollup.addends for rollup in rollups.plan(figures.series) if rollup.series.derived}
     known = [*figures.series, *derived]
     whole, addends = whole_of(known, match)
     if affected:
         chosen(known, affected)
-    addends = [part for one in addends for part in derived.get(one, [one])]
+    addends = [part for addend in addends for part in derived.get(addend, [addend])]
     own = whole.frequency
     if count > (longest := round(LONGEST_MONTHS * own.per_year / 12)):
         raise SettingsError(f"An effect is estimated over at most {longest} {own}s, not {count}.")
     table = _Table(figures, whole, start, count)
     treated = table.rows_of(addends)
-    others = [row for row, one in enumerate(table.series) if not (one.total or match(one) or row in treated)]
+    others = [row for row, series in enumerate(table.series) if not (series.total or match(series) or row in treated)]
     diverted = table.diverted(treated, others, affected)
     touched = {row for rows in diverted.values() for row in rows}
     sums = {whole: table.sum_of(treated)} | {series: table.sum_of(rows) for series, rows in diverted.items()}
     table.check(whole, sums[whole])
     usable = [series for series in sums if series is not whole and table.is_usable(sums[series])]
-    targets = [whole, *sorted(usable, key=lambda one: -sums[one][table.first :].sum())[:MOST_ELSEWHERE]]
+    targets = [whole, *sorted(usable, key=lambda target: -sums[target][table.first :].sum())[:MOST_ELSEWHERE]]
     controls = [row for row in others if row not in touched and table.is_usable(table.counts[row])]
     controls = sorted(controls, key=lambda row: -table.level(table.counts[row]))[:MOST_SERIES]
-    counts = np.array([*(sums[one] for one in targets), *table.counts[controls]])
+    counts = np.array([*(sums[target] for target in targets), *table.counts[controls]])
     with threadpool_limits(limits=1):
         synthetic = _Synthetic(table, [*targets, *(table.series[row] for row in controls)], counts, len(targets))
         main, *elsewhere = (synthetic.estimate(row) for row in range(len(targets)))
@@ -137,8 +138,8 @@ class _Table:
     def __init__(self, figures: Observations, whole: Series, start: int, count: int) -> None:
         own, self._start = whole.frequency, start
         alike = [
-            (one.dataset, one.indicator, one.frequency) == (whole.dataset, whole.indicator, own)
-            for one in figures.series
+            (series.dataset, series.indicator, series.frequency) == (whole.dataset, whole.indicator, own)
+            for series in figures.series
         ]
         given = figures.select(alike)
         self.series, self._own = given.series, own
@@ -148,15 +149,13 @@ class _Table:
                 f"No {own} of the figures begins on {periods.label(Frequency.DAY, start)}. They run from {known}."
             )
         self.frequency, width = (Frequency.WEEK, 7) if own is Frequency.DAY else (own, 1)
-        column = periods.ordinal(own, given.period) - periods.ordinal(own, start)
-        self.first, steps = -int(column.min()) // width, -(-count // width)
-        column += self.first * width
-        kept = (column >= 0) & (column < self.first * width + count)
-        self.figures = np.full((len(self.series), self.first * width + count), np.nan)
+        before = periods.number(own, start) - periods.number(own, int(given.period.min()))
+        self.first, steps = before // width, -(-count // width)
+        begins = periods.after(own, start, -self.first * width)
+        matrix = Layout(given, first=begins, length=self.first * width + count).matrix()
         # A withheld cell is small. A day that was never restated still counts, but a partial week or month does not.
-        partial = (given.status == Status.PARTIAL) & ((own is not Frequency.DAY) | (given.period == given.period.max()))
-        values = np.where(given.status == Status.WITHHELD, 0, np.where(partial, np.nan, given.value))
-        self.figures[given.row[kept], column[kept]] = values[kept]
+        partial = matrix.partial & ((own is not Frequency.DAY) | (matrix.calendar == given.period.max()))
+        self.figures = np.where(matrix.withheld, 0, np.where(partial, np.nan, matrix.values))
         self.counts = np.add.reduceat(self.figures, width * np.arange(self.first + steps), axis=1)
         self.lengths = np.minimum(count / width - np.arange(steps), 1)
         self.periods = periods.shift(self.frequency, start, np.arange(-self.first, steps))
@@ -166,7 +165,7 @@ class _Table:
 
     def rows_of(self, series: Sequence[Series]) -> list[int]:
         wanted = set(series)
-        return [row for row, one in enumerate(self.series) if one in wanted]
+        return [row for row, own in enumerate(self.series) if own in wanted]
 
     def level(self, counts: Floats) -> float:
         """The mean over the year before the measure."""
@@ -211,15 +210,15 @@ class _Table:
         same = {origin for origin, level in people.items() if origin and level >= SAME_PEOPLE * sum(people.values())}
         columns = {
             name
-            for one in self.series
-            for name, text in one.labels
-            if one.origin and countries.resolve(text) == one.origin
+            for series in self.series
+            for name, text in series.labels
+            if series.origin and countries.resolve(text) == series.origin
         }
         places: dict[tuple[tuple[str, str], ...], list[int]] = {}
         for row in others:
-            one = self.series[row]
-            if one.origin in same or (affected and affected(one)):
-                places.setdefault(tuple(label for label in one.labels if label[0] not in columns), []).append(row)
+            series = self.series[row]
+            if series.origin in same or (affected and affected(series)):
+                places.setdefault(tuple(label for label in series.labels if label[0] not in columns), []).append(row)
         found = {}
         for rows in places.values():
             labels = [dict(self.series[row].labels) for row in rows]
@@ -254,9 +253,9 @@ class _Synthetic:
         past = counts[:, : table.first]
         panel = Panel.of(table.frequency, series, table.periods[: table.first], past)
         marginals = ensemble(panel, steps, model="pooled", backtest=True).marginals
-        self._central = np.expm1([one.centre for one in marginals]) * table.lengths[:, None, None]
-        self._cushion = np.array([one.cushion for one in marginals]) * table.lengths[:, None, None]
-        self._scale = np.array([one.scale for one in marginals])
+        self._central = np.expm1([marginal.centre for marginal in marginals]) * table.lengths[:, None, None]
+        self._cushion = np.array([marginal.cushion for marginal in marginals]) * table.lengths[:, None, None]
+        self._scale = np.array([marginal.scale for marginal in marginals])
         self._usual_scale = np.nanmedian(self._scale[..., -table.months(PLACEBO_MONTHS) :], axis=(1, 2))
         # Each of these is steps × series × periods of issue. Before the measure, no outcome after it is known.
         self._came = np.array([lag(past, -step) * length for step, length in enumerate(table.lengths, start=1)])
@@ -297,7 +296,7 @@ class _Synthetic:
         return np.asarray(np.log((came + cushion) / (np.append(central, central.sum()) + cushion)) / scale)
 
     def _with_sum(self, row: int, column: int, central: Floats) -> Floats:
-        parts = np.array([central, *(one[:, row, column] for one in (self._came, self._cushion, self._scale))])
+        parts = np.array([central, *(matrix[:, row, column] for matrix in (self._came, self._cushion, self._scale))])
         # A series that has been calm is only partly safer than the others.
         parts[2:] = 1 + CUSHION * parts[2], np.sqrt(parts[3] * self._usual_scale)
         return np.column_stack([parts, parts.sum(axis=1) / [1, 1, 1, len(central)]])
@@ -305,7 +304,7 @@ class _Synthetic:
     def estimate(self, row: int) -> EffectEstimate:
         table, now = self._table, self._now
         alike = self._nearest(row, by_label=False).tolist()
-        pools = {one: self._nearest(one, by_label=True) for one in (row, *alike)}
+        pools = {target: self._nearest(target, by_label=True) for target in (row, *alike)}
         pool = pools[row]
         earlier = range(now - len(table.lengths), max(now - len(table.lengths) - table.months(PLACEBO_MONTHS), -1), -1)
         sparse = [now, *earlier[:: len(earlier) * len(alike) // PLACEBO_RUNS + 1]]
@@ -315,7 +314,7 @@ class _Synthetic:
         central, weights = self._without(row, pool, now)
         placebos = np.array([*misses, self._miss(row, now, central)])
         without, came, cushion, scale = self._with_sum(row, now, central)
-        spreads = np.array([_range(one, len(central)) for one in placebos[:-1].T])
+        spreads = np.array([_range(placebo, len(central)) for placebo in placebos[:-1].T])
         low, high = np.rint(((without + cushion) * np.exp(scale * spreads.T) - cushion).clip(0))
         used = [(self._series[pool[at]], float(weights[at])) for at in np.argsort(-weights) if weights[at] >= 0.0005]
         counts = self._counts[row]

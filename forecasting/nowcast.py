@@ -30,9 +30,7 @@ def month_under_way(panel: Panel) -> tuple[int, int] | None:
     reported = panel.reported
     if reported.frequency is not Frequency.DAY:
         return None
-    newest = reported.start + int(
-        np.flatnonzero(np.isfinite(np.fmax(reported.final, reported.partial)).any(axis=0))[-1]
-    )
+    newest = int(reported.calendar[np.isfinite(np.fmax(reported.final, reported.so_far)).any(axis=0)][-1])
     return periods.after(Frequency.MONTH, newest, 0), periods.after(Frequency.MONTH, newest)
 
 
@@ -61,9 +59,9 @@ class UnderWay:
             )
         reported = self._panel.reported
         first = reported.column(int(self._panel.periods[0])) + self._panel.last[rows] + 1
-        for at, column in np.argwhere(np.isfinite(reported.partial[rows])).tolist():
+        for at, column in np.argwhere(np.isfinite(reported.so_far[rows])).tolist():
             if 0 <= (step := int(column - first[at])) < paths.shape[1]:
-                self._with_partial(int(rows[at]), step, paths[at], float(reported.partial[rows[at], column]))
+                self._with_partial(int(rows[at]), step, paths[at], float(reported.so_far[rows[at], column]))
         return paths
 
     def _with_partial(self, row: int, step: int, paths: Floats, so_far: float) -> None:
@@ -88,11 +86,11 @@ class UnderWay:
 
     def _days(self, figures: Floats, first: int, number: int) -> Floats:
         """That many of one series' days from the day `first` on."""
-        columns = first - self._panel.reported.start + np.arange(number)
+        columns = self._panel.reported.column(first) + np.arange(number)
         return np.where((columns >= 0) & (columns < len(figures)), figures.take(columns, mode="clip"), np.nan)
 
     def _with_days(self, row: int, paths: Floats, month: int, next_month: int) -> Floats:
-        final, partial = self._panel.reported.final[row], self._panel.reported.partial[row]
+        final, partial = self._panel.reported.final[row], self._panel.reported.so_far[row]
         origin, steps = int(self._panel.last[row]), len(paths)
         start, weeks = int(self._panel.periods[origin]) + 7, min(origin + 1, PAST_WEEKS)
         past = self._days(final, start - 7 * weeks, 7 * weeks).reshape(weeks, 7)

@@ -1,22 +1,20 @@
-"""The inputs of a forecast: series of one frequency as a matrix, with days summed to complete weeks.
+"""The inputs of a forecast: series of one frequency as a matrix, with days summed to complete weeks."""
 
-This is the one place that decides which figures a forecast believes.
-"""
-
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from forenote.core import periods
 from forenote.core.errors import InputError
+from forenote.core.matrix import Layout, Matrix, by_calendar
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
 from forenote.core.windows import carry_forward, lag, trailing_mean
+from forenote.detectors.baseline import screen
+from forenote.detectors.memory import Memory
 from forenote.detectors.thresholds import THRESHOLDS
 
 MONDAY = 4
@@ -25,58 +23,90 @@ MONDAY = 4
 MAX_CELLS = 10_000_000
 FEWEST_FIGURES = 4
 """Nothing is forecast from a shorter history."""
+_SCREENED_ROWS = 500
+"""Series that are screened for outliers at a time, which bounds the memory."""
 
 
 @dataclass(frozen=True, eq=False)
-class Reported:
-    """A panel's figures at the series' own frequency, from `start` on. They may reach past its last complete period."""
+class Reported(Matrix):
+    """A panel's figures at the series' own frequency. They may reach past its last complete period."""
 
-    frequency: Frequency
-    start: int
-    final: Floats
-    """With the stand-ins for possible data errors."""
-    partial: Floats
-    withheld: Bools
-    doubted: Floats
-    """The possible data errors, and zero elsewhere."""
+    suspected: Bools
+    """The figures that the detectors suspected when they came."""
+    borne_out: Bools
+    """Those of them that later figures bore out."""
 
-    def rows(self, which: Ints) -> Self:
-        figures = (self.final[which], self.partial[which], self.withheld[which], self.doubted[which])
-        return type(self)(self.frequency, self.start, *figures)
+    @classmethod
+    def screened(cls, matrix: Matrix, suspected: Bools, borne_out: Bools) -> Self:
+        own = {field.name: getattr(matrix, field.name) for field in fields(matrix)}
+        return cls(**own, suspected=suspected, borne_out=borne_out)
 
-    def column(self, period: int) -> int:
-        return int(periods.ordinal(self.frequency, period) - periods.ordinal(self.frequency, self.start))
+    @property
+    def complete(self) -> Floats:
+        return np.where(self.partial, np.nan, self.values)
+
+    @cached_property
+    def final(self) -> Floats:
+        """The complete figures. For a suspected outlier, the figure before it stands in."""
+        final, rows = self.complete, np.flatnonzero(self.suspected.any(axis=1))
+        before = carry_forward(np.where(self.suspected[rows], np.nan, final[rows]))
+        final[rows] = np.where(np.isnan(final[rows]), np.nan, before)
+        return final
+
+    @cached_property
+    def so_far(self) -> Floats:
+        """The partial figures, but for suspected outliers."""
+        return np.where(self.partial & ~self.suspected, self.values, np.nan)
+
+    def outliers_from(self, rows: Sequence[int], column: int) -> float:
+        """The sum of these series' suspected outliers from that column on."""
+        return float(self.values[rows, column:][self.suspected[rows, column:]].sum())
 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
+    """Its matrices are series × `periods`, with NaN where a figure is unknown, withheld or partial."""
+
     frequency: Frequency
-    series: tuple[Series, ...]
-    """As they were read: a daily series keeps its own frequency, and so its id, in a weekly panel."""
     periods: Days
     """Consecutive."""
-    counts: Floats
-    """Series × periods. NaN where the figure is unknown, withheld or partial. For a possible data error, the figure
-    before it stands in."""
-    published: Floats
-    """The same without the stand-ins. Forecasts are scored against these."""
     reported: Reported
 
     @classmethod
     def of(cls, frequency: Frequency, series: Sequence[Series], starts: Days, counts: Floats) -> Self:
         """From complete weeks or months that are all to be believed."""
-        none = np.zeros(counts.shape)
-        reported = Reported(frequency, int(starts[0]), counts, none * np.nan, none > 0, none)
-        return cls(frequency, tuple(series), starts, counts, counts, reported)
+        matrix, none = Matrix.of_counts(frequency, series, starts[0], counts), np.zeros(counts.shape, bool)
+        return cls(frequency, starts, Reported.screened(matrix, none, none))
+
+    @property
+    def series(self) -> tuple[Series, ...]:
+        """As they were read: a daily series keeps its own frequency, and so its id, in a weekly panel."""
+        return self.reported.series
 
     @cached_property
-    def doubted(self) -> Bools:
-        return np.asarray(self.published > self.counts)
+    def counts(self) -> Floats:
+        """What the models see, with stand-ins for suspected outliers."""
+        return self._summed(self.reported.final)
+
+    @cached_property
+    def published(self) -> Floats:
+        """The same without the stand-ins. Forecasts are scored against these."""
+        return self._summed(self.reported.complete)
 
     @cached_property
     def settled(self) -> Floats:
-        """`counts` with hindsight: a doubted figure counts where the next one is of its size."""
-        return np.where(THRESHOLDS.doubt_times * lag(self.published, -1) > self.published, self.published, self.counts)
+        """`counts` with hindsight: a suspected outlier counts once it is borne out."""
+        return self._summed(np.where(self.reported.borne_out, self.reported.complete, self.reported.final))
+
+    def _summed(self, figures: Floats) -> Floats:
+        width, start = self.frequency.days // self.reported.frequency.days, self.reported.column(int(self.periods[0]))
+        own = figures[:, start : start + width * len(self.periods)]
+        return np.asarray(own.reshape(len(own), len(self.periods), width).sum(axis=2))
+
+    @cached_property
+    def doubted(self) -> Bools:
+        """The period holds a suspected outlier."""
+        return np.asarray(self.published > self.counts)
 
     @cached_property
     def logs(self) -> Floats:
@@ -117,7 +147,7 @@ class Panel:
     @cached_property
     def cells(self) -> Self:
         """Without the derived sums, which come last."""
-        own = np.flatnonzero([not one.derived for one in self.series])
+        own = np.flatnonzero([not series.derived for series in self.series])
         return self if len(own) == len(self.series) else self.rows(own)
 
     def months(self, count: int) -> int:
@@ -133,13 +163,10 @@ class Panel:
         return np.asarray(np.maximum(np.arange(len(self.periods)) - since, 0))
 
     def since(self, column: int) -> Self:
-        kept = slice(column, None)
-        return replace(self, periods=self.periods[kept], counts=self.counts[:, kept], published=self.published[:, kept])
+        return replace(self, periods=self.periods[column:])
 
     def rows(self, which: Ints) -> Self:
-        series = tuple(self.series[at] for at in which.tolist())
-        figures = (self.counts[which], self.published[which], self.reported.rows(which))
-        return type(self)(self.frequency, series, self.periods, *figures)
+        return replace(self, reported=self.reported.rows(which))
 
 
 def final(observations: Observations) -> Observations:
@@ -150,15 +177,9 @@ def final(observations: Observations) -> Observations:
 def panels(observations: Observations, confirmed: Observations | None = None) -> list[Panel]:
     """One panel for days, one for months, and one for each weekday on which weeks start.
 
-    `confirmed` are figures that an analyst vouched for, which are never doubted.
+    `confirmed` are figures that an analyst vouched for, which are never suspected.
     """
-    kinds: dict[tuple[Frequency, int], list[int]] = defaultdict(list)
-    for at, series in enumerate(observations.series):
-        weekday = int(observations.period[observations.bounds[at]]) % 7 if series.frequency is Frequency.WEEK else 0
-        kinds[series.frequency, weekday].append(at)
-    every = np.arange(len(observations.series))
-    parts = (observations.select(np.isin(every, rows)) for _, rows in sorted(kinds.items()))
-    made = (_panel(one, confirmed) for one in ([observations] if len(kinds) == 1 else parts))
+    made = (_panel(table, confirmed) for table in by_calendar(observations))
     return [panel for panel in made if panel is not None]
 
 
@@ -166,60 +187,32 @@ def _panel(given: Observations, confirmed: Observations | None) -> Panel | None:
     own, first = given.series[0].frequency, int(given.period.min())
     frequency, width = (Frequency.WEEK, 7) if own is Frequency.DAY else (own, 1)
     first -= (first - MONDAY) % width
-    column = periods.ordinal(own, given.period) - periods.ordinal(own, first)
-    shape = (len(given.series), int(column.max()) // width + 1)
-    if sum(not one.derived for one in given.series) * shape[1] > MAX_CELLS:
+    length = (periods.number(own, int(given.period.max())) - periods.number(own, first)) // width + 1
+    derived = np.array([series.derived for series in given.series])
+    if (~derived).sum() * length > MAX_CELLS:
         raise InputError(
-            f"{shape[0]:,} series over {shape[1]:,} {frequency}s, from {periods.label(frequency, first)}, are "
+            f"{len(derived):,} series over {length:,} {frequency}s, from {periods.label(frequency, first)}, are "
             f"more than the {MAX_CELLS:,} figures that one forecast takes: check the dates, or keep fewer labels"
         )
-    values, status = np.full((shape[0], shape[1] * width), np.nan), np.zeros((shape[0], shape[1] * width), np.int8)
-    values[given.row, column], status[given.row, column] = given.value, given.status
-    partial = status == Status.PARTIAL
+    vouched = confirmed.locate(given) >= 0 if confirmed else None
+    matrix = Layout(given, first=first, length=length * width).matrix(confirmed=vouched)
     if own is Frequency.DAY:
         # Some publishers never restate a day that was under way. As a gap it would cost its whole week.
-        partial &= ~np.logical_or.accumulate((np.isfinite(values) & ~partial)[:, ::-1], axis=1)[:, ::-1]
-    complete = np.where(partial, np.nan, values)
-    believed = _believed(complete, own)
-    if confirmed:
-        at = given.locate(confirmed)
-        believed[given.row[at[at >= 0]], column[at[at >= 0]]] = complete[given.row[at[at >= 0]], column[at[at >= 0]]]
-    counts, published = (figures.reshape(*shape, width).sum(axis=2) for figures in (believed, complete))
-    derived = np.array([one.derived for one in given.series])
-    used = np.flatnonzero(np.isfinite(counts[~derived]).any(axis=0))
-    if not len(used):
+        followed = np.logical_or.accumulate((np.isfinite(matrix.values) & ~matrix.partial)[:, ::-1], axis=1)[:, ::-1]
+        matrix = replace(matrix, status=np.where(matrix.partial & followed, np.int8(Status.OK), matrix.status))
+    panel = Panel(frequency, periods.shift(frequency, first, np.arange(length)), _screened(matrix))
+    known = np.isfinite(panel.counts)
+    if not len(used := np.flatnonzero(known[~derived].any(axis=0))):
         return None
-    span = np.arange(used[0], used[-1] + 1)
-    unfinished, doubted = np.where(partial, values, np.nan), np.where(complete > believed, complete, 0)
-    reported = Reported(own, first, believed, unfinished, status == Status.WITHHELD, doubted)
-    starts = periods.shift(frequency, first, span)
-    panel = Panel(frequency, given.series, starts, counts[:, span], published[:, span], reported)
-    order = np.argsort(derived, kind="stable")
-    return panel.rows(order[panel.age[order, -1] > 0])
+    span, order = slice(used[0], used[-1] + 1), np.argsort(derived, kind="stable")
+    return replace(panel, periods=panel.periods[span]).rows(order[known[order, span].any(axis=1)])
 
 
-def _believed(values: Floats, frequency: Frequency) -> Floats:
-    """With the figure before it in the place of each possible data error: ten times the past year's record.
-
-    A second figure of that size right after the first is believed. Only earlier figures decide, as in every forecast.
-    """
-    rows = np.flatnonzero((values >= THRESHOLDS.large_people).any(axis=1))
-    large, days = values[rows], 7 if frequency is Frequency.DAY else 1
-
-    def record(figures: Floats, length: int, fewest: int) -> Floats:
-        return lag(pd.DataFrame(figures.T).rolling(length, min_periods=fewest).max().to_numpy().T, 1)
-
-    alone = (large >= THRESHOLDS.large_people) & (
-        large >= THRESHOLDS.doubt_times * record(carry_forward(large), days, 1)
-    )
-    jumps = np.flatnonzero(alone.any(axis=1))
-    rows, large, alone = rows[jumps], large[jumps], alone[jumps]
-    kept = large.copy()
-    # One slip must not pass for the record, and so vouch for the next.
-    while (
-        found := alone & (kept >= THRESHOLDS.doubt_times * record(kept, frequency.per_year, days * FEWEST_FIGURES - 1))
-    ).any():
-        kept[found] = np.nan
-    believed = values.copy()
-    believed[rows] = np.where(np.isnan(large), np.nan, carry_forward(kept))
-    return believed
+def _screened(matrix: Matrix) -> Reported:
+    suspected, borne_out = np.zeros((2, *matrix.values.shape), bool)
+    large = np.flatnonzero((matrix.values >= THRESHOLDS.large_people).any(axis=1))
+    for start in range(0, len(large), _SCREENED_ROWS):
+        rows = large[start : start + _SCREENED_ROWS]
+        _, outliers = screen(matrix.rows(rows), Memory(np.full(len(rows), matrix.values.shape[1])))
+        suspected[rows], borne_out[rows] = outliers.suspected, lag(outliers.lifted.at(0), -outliers.unit) > 0
+    return Reported.screened(matrix, suspected, borne_out)

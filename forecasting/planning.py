@@ -136,14 +136,14 @@ def chosen(series: Sequence[Series], match: Match) -> list[Series]:
 def whole_of(series: Sequence[Series], match: Match) -> tuple[Series, list[Series]]:
     """What a match takes as one series, and the series that add up to it with nobody counted twice."""
     matching = chosen(series, match)
-    own = [one for one in matching if not one.derived]
+    own = [candidate for candidate in matching if not candidate.derived]
     if not own:
-        own = [one for one in matching if _all_count(one) == max(map(_all_count, matching))]
+        own = [candidate for candidate in matching if _all_count(candidate) == max(map(_all_count, matching))]
     if len(own) == 1:
         return own[0], own
-    grand = [one for one in rollups.plan(own) if one.is_grand]
-    if len(grand) != 1 or len({(one.dataset, one.indicator, one.frequency) for one in own}) > 1:
-        examples = "; ".join(f"{one.title} ({one.indicator})" for one in own[:3])
+    grand = [rollup for rollup in rollups.plan(own) if rollup.is_grand]
+    if len(grand) != 1 or len({(part.dataset, part.indicator, part.frequency) for part in own}) > 1:
+        examples = "; ".join(f"{part.title} ({part.indicator})" for part in own[:3])
         raise InputError(
             f"These {len(own):,} series do not add up to one count of people, such as {examples}. "
             "Choose among them with a match, or with the table option value."
@@ -154,7 +154,7 @@ def whole_of(series: Sequence[Series], match: Match) -> tuple[Series, list[Serie
         labels = []
         for name, text in whole.labels:
             taken, known = (
-                {dict(one.labels).get(name, "") for one in some if not one.derived and one.dataset == whole.dataset}
+                {dict(part.labels).get(name, "") for part in some if not part.derived and part.dataset == whole.dataset}
                 for some in (own, series)
             )
             narrowed = text == ALL and taken != known and (len(taken) == 1 or _names(match, name, own))
@@ -186,8 +186,8 @@ class Planner:
     @cached_property
     def _whole(self) -> tuple[Series, list[int]]:
         whole, addends = whole_of(self.result.table.series, self.options.match)
-        rows = {one.id: row for row, one in enumerate(self.result.table.series)}
-        return whole, sorted({part for one in addends for part in self._parts(rows[one.id])})
+        rows = {series.id: row for row, series in enumerate(self.result.table.series)}
+        return whole, sorted({part for addend in addends for part in self._parts(rows[addend.id])})
 
     def _parts(self, row: int) -> list[int]:
         return self.result.parts.get(row, [row] if row < len(self._panel.series) else [])
@@ -269,10 +269,10 @@ class Planner:
         past = model.in_use(arrivals, times)[0][:, MIDDLE - len(LEVELS)]
         paths, own = model.ahead(arrivals)
         shared = []
-        for one in regions:
-            its_beds = beds * one.share if one.beds is None and beds is not None else one.beds
-            its_paths = (one.share * paths, np.rint(one.share * own))
-            shared.append(self._occupancy(one.name, its_beds, arrivals, one.share * past[-1], *its_paths))
+        for region in regions:
+            its_beds = beds * region.share if region.beds is None and beds is not None else region.beds
+            its_paths = (region.share * paths, np.rint(region.share * own))
+            shared.append(self._occupancy(region.name, its_beds, arrivals, region.share * past[-1], *its_paths))
         return Plan(
             name or whole.title,
             whole,
@@ -283,10 +283,10 @@ class Planner:
             self.stays.mean,
             self.options.share,
             self._occupancy("", beds, arrivals, past[-1], paths, own),
-            tuple(self._what_if(one, past[-1]) for one in self.options.what_if),
+            tuple(self._what_if(change, past[-1]) for change in self.options.what_if),
             tuple(shared),
             self._backtest(),
-            float(reported.doubted[parts, max(reported.column(int(times[-2:][0])), 0) :].sum()) or None,
+            reported.outliers_from(parts, max(reported.column(int(times[-2:][0])), 0)) or None,
         )
 
     def each_series(self) -> dict[Series, Occupancy]:
@@ -319,17 +319,17 @@ class Planner:
         self, name: str, beds: float | None, arrivals: Arrivals, in_use: float, paths: Floats, own: Floats
     ) -> Occupancy:
         starts = periods.shift(self._panel.frequency, arrivals.ends, -1).tolist()
-        chances = [None if beds is None else chance_above(one, beds) for one in own]
+        chances = [None if beds is None else chance_above(outcomes, beds) for outcomes in own]
         steps = tuple(
-            BedStep(start, one[0], one[1], one[2], chance)
-            for start, one, chance in zip(starts, own[:, BAND].tolist(), chances, strict=True)
+            BedStep(start, band[0], band[1], band[2], chance)
+            for start, band, chance in zip(starts, own[:, BAND].tolist(), chances, strict=True)
         )
         if beds is None:
             return Occupancy(name, None, steps, None, None)
         beds_used, times = np.vstack([np.full(paths.shape[1], in_use), paths]), np.append(arrivals.now, arrivals.ends)
         over = np.rint(beds_used) > beds
         ever = over.any(axis=0)
-        chance = max(round(float(ever.mean().clip(0.01, 0.99)), 3), *(one or 0 for one in chances))
+        chance = max(round(float(ever.mean().clip(0.01, 0.99)), 3), *(known or 0 for known in chances))
         if not ever.any():
             return Occupancy(name, beds, steps, chance, None)
         after, path = over.argmax(axis=0)[ever], np.flatnonzero(ever)
@@ -352,7 +352,7 @@ class Planner:
                 arrivals = self._arrivals(parts, foreseen, 0, latest=False)
                 came = np.rint(truth[column + 1 : last + 1][: self.horizon])
                 said = model.ahead(arrivals)[1][: len(came)]
-                errors = (np.abs(np.log1p(one) - np.log1p(came)) for one in (said[:, MIDDLE], truth[column]))
+                errors = (np.abs(np.log1p(guess) - np.log1p(came)) for guess in (said[:, MIDDLE], truth[column]))
                 held = (said[:, LOW] <= came) & (came <= said[:, HIGH])
                 scores[: len(came)] += np.column_stack([np.ones(len(came)), held, *errors])
         return Track.each_of(scores.tolist())

@@ -131,9 +131,11 @@ class TableForecast:
         bands = np.full((2, *made.shape, horizon, len(BAND)), np.nan)
 
         def read(projection: Projection) -> Floats:
-            return np.array([one[self._source, :horizon][..., BAND] for one in (projection.periods, projection.totals)])
+            return np.array(
+                [levels[self._source, :horizon][..., BAND] for levels in (projection.periods, projection.totals)]
+            )
 
-        shape, earlier = (horizon, [one.id for one in self.table.series], self.parts), self.cache.bands
+        shape, earlier = (horizon, [series.id for series in self.table.series], self.parts), self.cache.bands
         self.cache.bands = {}
         for column in range(first, length - 1):
             if made[:, column - first].any():
@@ -158,15 +160,16 @@ class TableForecast:
             truth = lag(published, -step)
             total += truth
             cases, whole = (
-                past.made & np.isfinite(one) & (ago - step < self.table.months(RECORD_MONTHS)) for one in (truth, total)
+                past.made & np.isfinite(outcome) & (ago - step < self.table.months(RECORD_MONTHS))
+                for outcome in (truth, total)
             )
             (low, middle, high), (total_low, _, total_high) = (
-                np.moveaxis(one[:, :, step - 1], -1, 0) for one in (past.periods, past.totals)
+                np.moveaxis(levels[:, :, step - 1], -1, 0) for levels in (past.periods, past.totals)
             )
             compared = cases & np.isfinite(published)
-            errors = (np.where(compared, np.abs(np.log1p(one) - np.log1p(truth)), 0) for one in (middle, published))
+            errors = (np.where(compared, np.abs(np.log1p(guess) - np.log1p(truth)), 0) for guess in (middle, published))
             held, total_held = (low <= truth) & (truth <= high), (total_low <= total) & (total <= total_high)
-            found.append([one.sum(axis=1) for one in (cases, cases & held, *errors, whole, whole & total_held)])
+            found.append([tally.sum(axis=1) for tally in (cases, cases & held, *errors, whole, whole & total_held)])
         return np.array(found, np.float64)
 
     def tracks(self, rows: Sequence[int]) -> tuple[Track, ...]:
@@ -197,7 +200,7 @@ class TableForecast:
     def influences(self, row: int) -> list[tuple[Influence, int]]:
         """The people that each adds to the forecast of the next period, the largest first. A sum has its parts'."""
         parts = [part for part in self.parts.get(row, [row]) if self.origin[part] == self.origin[row]]
-        people = ((one, round(values[parts].sum())) for one, values in self._attributed.items())
+        people = ((group, round(values[parts].sum())) for group, values in self._attributed.items())
         return sorted((pair for pair in people if pair[1]), key=lambda pair: -abs(pair[1]))
 
     @cached_property
@@ -207,7 +210,7 @@ class TableForecast:
 
     @cached_property
     def passages(self) -> list[Passage]:
-        return [one for link in self.ensemble.links for one in link.passages()]
+        return [passage for link in self.ensemble.links for passage in link.passages()]
 
     @cached_property
     def forecasts(self) -> dict[int, Forecast]:
@@ -217,7 +220,7 @@ class TableForecast:
     @cached_property
     def largest(self) -> list[int]:
         """The rows of the forecasts: the sums of all first, and then the most people first."""
-        grand = {one.series.id for one in self.rollups if one.is_grand}
+        grand = {rollup.series.id for rollup in self.rollups if rollup.is_grand}
         series, made = self.table.series, self.forecasts
         return sorted(made, key=lambda row: (series[row].id not in grand, -made[row].steps[-1].total_q50))
 
@@ -238,12 +241,13 @@ class TableForecast:
         ahead = zip(self._latest.periods[source, :horizon].tolist(), self._latest.totals[source].tolist(), strict=False)
         for step, both in enumerate(ahead, start=1):
             chances = [
-                None if limit is None else chance_above(one, limit) for one, limit in zip(both, limits, strict=True)
+                None if limit is None else chance_above(levels, limit)
+                for levels, limit in zip(both, limits, strict=True)
             ]
             steps.append(Step(step, self.calendar[column + step], *_band(both[0]), *_band(both[1]), *chances))
         parts, surge = self.parts.get(row, [row]), np.nan
         last = float(np.nansum(table.counts[parts, column]) if row in self.parts else table.counts[row, column])
-        doubted = float(table.reported.doubted[parts, self._reported_columns[column] :].sum())
+        doubted = table.reported.outliers_from(parts, self._reported_columns[column])
         if row in self.parts:
             late = float(self._latest.late[source - len(self.panel.series), -1, MIDDLE])
         else:

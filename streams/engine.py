@@ -16,11 +16,11 @@ import numpy as np
 from msgspec.structs import force_setattr
 
 from forenote.core import periods
+from forenote.core.matrix import Layout, Matrix
 from forenote.core.periods import Days, Frequency
-from forenote.core.records import Bools, Floats, Ints, Observations, Role, Status, digest
+from forenote.core.records import Bools, Floats, Ints, Observations, Role, Series, digest
 from forenote.core.verdicts import Event, Note, Rule, Verdicts
 from forenote.detectors.assessment import AssessedSeries, Assessment, assess
-from forenote.detectors.baseline import Grid
 from forenote.detectors.corrections import correct
 from forenote.detectors.episodes import catch_up, follow_capacity, follow_trend
 from forenote.detectors.ledger import Ledger
@@ -122,8 +122,8 @@ def examine(
 @cache
 def _layout(frequency: Frequency, rules: Rules) -> np.dtype[np.void]:
     """The slots of a state, as the baseline and the detectors name them when they judge one unknown figure."""
-    none, memory = np.zeros((1, 1), bool), Memory(np.ones(1, np.int64))
-    grid = Grid(frequency, np.zeros((1, 1), np.int64), np.full((1, 1), np.nan), none, none, none, none, none[0])
+    memory = Memory(np.ones(1, np.int64))
+    grid = Matrix.of(Observations.of(Series("", "", frequency), [0], [np.nan]))
     assess(grid, rules, False, memory)
     return memory.layout
 
@@ -198,24 +198,11 @@ class _Step:
 
     def assess(self, batch: _Batch) -> tuple[Assessment, Memory, Ints, tuple[Ints, Ints]]:
         """Also gives the positions of the batch's figures, and their cells in the grid."""
-        table, frequency = self.observations, batch.frequency
-        sizes = table.bounds[batch.rows + 1] - table.bounds[batch.rows]
-        row = np.repeat(np.arange(len(sizes)), sizes)
-        figures = np.arange(len(row)) + (table.bounds[batch.rows] - np.cumsum(sizes) + sizes)[row]
-        cells = row, periods.ordinal(frequency, table.period[figures]) - periods.ordinal(frequency, batch.first)[row]
-        days = periods.shift(frequency, batch.first[:, None], np.arange(batch.lengths.max()))
-        values, status = np.full(days.shape, np.nan), np.full(days.shape, Status.MISSING, np.int8)
-        values[cells], status[cells] = table.value[figures], table.status[figures]
-        excluded, confirmed = np.zeros((2, *days.shape), bool)
-        for marks, given in ((excluded, self.excluded), (confirmed, self.confirmed)):
-            marks[cells] = False if given is None else given[figures]
-        rows = batch.rows.tolist()
-        new_flow = np.array([table.series[at].new_flow for at in rows], bool)
-        partial, withheld = status == Status.PARTIAL, status == Status.WITHHELD
-        grid = Grid(frequency, days, values, partial, withheld, excluded, confirmed, new_flow)
-        saved = [state.memory if (state := self.states[at]) else b"" for at in rows]
-        memory = Memory(batch.lengths, saved, _layout(frequency, batch.rules) if any(saved) else None)
-        return assess(grid, batch.rules, batch.role is not Role.COUNT, memory), memory, figures, cells
+        layout = Layout(self.observations, batch.rows, batch.first)
+        grid = layout.matrix(self.excluded, self.confirmed)
+        saved = [state.memory if (state := self.states[at]) else b"" for at in batch.rows.tolist()]
+        memory = Memory(batch.lengths, saved, _layout(batch.frequency, batch.rules) if any(saved) else None)
+        return assess(grid, batch.rules, batch.role is not Role.COUNT, memory), memory, layout.figures, layout.cells
 
     def judge(self, batch: _Batch) -> None:
         assessment, memory, figures, cells = self.assess(batch)

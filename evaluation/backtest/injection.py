@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from forenote.core import periods, surges
+from forenote.core.matrix import Matrix
 from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats, Series, Status
 from forenote.core.windows import lag, trailing_mean, trailing_sum
@@ -52,9 +53,9 @@ def inject(published: Published, policy: Policy, times: float) -> Injected | Non
     columns = onsets[:, None] + np.arange(-past, quarter)
     at, before = (rows[:, None], np.maximum(columns, 0)), columns < 0
     counts = np.where(before, np.nan, real.counts[at])
-    status = np.where(before, Status.MISSING, Status.OK if real.status is None else real.status[at])
+    status = np.where(before, Status.MISSING, real.matrix.status[at])
     broken = np.vstack(
-        [np.rint(counts * simulation.factor(one, frequency, past + quarter, past, times)) for one in Shape]
+        [np.rint(counts * simulation.factor(shape, frequency, past + quarter, past, times)) for shape in Shape]
     )
     series = [
         Series("injected", shape, frequency, (("case", str(case)),)) for shape in Shape for case in range(len(rows))
@@ -62,7 +63,8 @@ def inject(published: Published, policy: Policy, times: float) -> Injected | Non
     calendar = periods.shift(frequency, real.periods[0], np.arange(past + quarter))
     # Episodes take most of the time, and those from over a year before a break are nearly over.
     followed_from = max(0, past - frequency.per_year)
-    panel = ScoringPanel(series, calendar, broken, np.tile(status, (len(Shape), 1)), followed_from=followed_from)
+    matrix = Matrix.of_counts(frequency, series, calendar[0], broken, np.tile(status, (len(Shape), 1)))
+    panel = ScoringPanel(matrix, followed_from=followed_from)
     day: Floats = np.tile(published.day[at], (len(Shape), 1))
     empty = Truth("", [], day, periods.shift(frequency, calendar, 1), np.zeros(day.shape, bool))
     truths = []
@@ -90,7 +92,7 @@ def _suitable(published: Published, policy: Policy, times: float) -> Bools:
     counts, frequency = published.first.counts, published.frequency
     quarter = surges.quarter(frequency)
     level = np.minimum(lag(trailing_mean(counts, quarter), 1), lag(trailing_mean(counts, frequency.per_year), 1))
-    least = np.array([max(policy(one).min_excess, _LEAST_ADDED) for one in published.first.series])
+    least = np.array([max(policy(series).min_excess, _LEAST_ADDED) for series in published.first.series])
     large = (times - 1) * level * 30 / frequency.days >= least[:, None]
     reported = lag(trailing_sum(np.isfinite(counts).astype(np.float64), quarter), 1 - quarter) >= 0.9 * quarter
     calm = lag(trailing_sum(published.final.onsets, 3 * quarter), 1 - quarter) == 0

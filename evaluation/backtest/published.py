@@ -11,7 +11,7 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats, Ints, Observations, Status
 from forenote.evaluation.history import History
-from forenote.evaluation.panel import ScoringPanel, rows_of
+from forenote.evaluation.panel import ScoringPanel
 
 USUAL_DELAY = {Frequency.DAY: 1, Frequency.WEEK: 3, Frequency.MONTH: 30}
 """Days from a period's last day to its publication, where neither the data nor the user says."""
@@ -37,12 +37,12 @@ class Published:
         frequency, shape = final.frequency, final.counts.shape
         days = USUAL_DELAY[frequency] if delay is None else -(-delay // timedelta(days=1))
         day = np.tile(periods.shift(frequency, final.periods, 1) - 1.0 + days, (shape[0], 1))
-        counts, status = np.full(shape, np.nan), np.full(shape, Status.MISSING, np.int64)
+        counts, status = np.full(shape, np.nan), np.full(shape, Status.MISSING, np.int8)
         real, revised, reached = np.zeros(shape, bool), np.zeros(shape[0], bool), np.full(shape[0], -1)
-        seen, position = np.zeros(shape[0], bool), {one.id: at for at, one in enumerate(table.series)}
+        seen, position = np.zeros(shape[0], bool), {key: at for at, key in enumerate(table.ids)}
         for vintage in history.vintages:
             given = vintage.observations
-            rows = np.array([position.get(one.id, -1) for one in given.series])[given.row]
+            rows = np.array([position.get(key, -1) for key in given.ids])[given.row]
             columns = np.searchsorted(final.periods, given.period)
             new = (rows >= 0) & (columns > reached[rows]) & (given.status != Status.PARTIAL)
             revised[rows[(rows >= 0) & ~new]] = True
@@ -55,7 +55,8 @@ class Published:
             seen[rows[rows >= 0]] = True
         given_days = np.where(status == Status.MISSING, -np.inf, day)
         day = np.where(status == Status.MISSING, np.maximum(day, np.maximum.accumulate(given_days, axis=1)), day)
-        return cls(final, replace(final, counts=counts, status=status), day, real, revised, days)
+        first = ScoringPanel(replace(final.matrix, values=counts, status=status))
+        return cls(final, first, day, real, revised, days)
 
     @property
     def frequency(self) -> Frequency:
@@ -78,5 +79,5 @@ class Published:
         return float(self.scored.sum() / self.frequency.per_year)
 
     def take(self, rows: Ints) -> "Published":
-        final, first = rows_of(self.final, rows), rows_of(self.first, rows)
+        final, first = self.final.rows(rows), self.first.rows(rows)
         return Published(final, first, self.day[rows], self.real[rows], self.revised[rows], self.delay)

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from forenote.core.errors import InputError
+from forenote.core.matrix import by_calendar
 from forenote.core.records import Ints, Observations
 from forenote.detectors.rules import Policy
 from forenote.evaluation.backtest import injection, sending, targets
@@ -19,7 +20,6 @@ from forenote.evaluation.backtest.scoring import false_if_alerted, score, timeli
 from forenote.evaluation.backtest.sending import Sent
 from forenote.evaluation.backtest.targets import Onset, Truth
 from forenote.evaluation.history import History
-from forenote.evaluation.panel import by_calendar
 from forenote.evaluation.peers.base import quiet_months
 
 COMPARED_FIGURES = 50_000

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from forenote.core import periods
+from forenote.core.matrix import by_calendar
 from forenote.core.records import Observations
 from forenote.core.verdicts import Event
 from forenote.detectors.rules import Policy, Rules
@@ -17,7 +18,6 @@ from forenote.evaluation.backtest.scoring import score, untold
 from forenote.evaluation.backtest.sending import trend_events
 from forenote.evaluation.backtest.targets import by_rule
 from forenote.evaluation.history import History, Vintage
-from forenote.evaluation.panel import by_calendar
 from forenote.evaluation.tuning.search import Changes, Fit, Goal, Span, search, whole
 
 _NEAR_DAYS = 92

@@ -15,11 +15,12 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.errors import InputError
+from forenote.core.matrix import by_calendar
 from forenote.core.periods import Frequency
 from forenote.core.records import Floats, Observations
 from forenote.core.verdicts import Event
 from forenote.detectors.rules import Policy, Rules
-from forenote.evaluation.panel import PolicyRuns, ScoringPanel, by_calendar
+from forenote.evaluation.panel import PolicyRuns, ScoringPanel
 
 Changes = Mapping[str, float]
 """Keys of `Rules`, with new values."""

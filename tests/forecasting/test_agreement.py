@@ -162,7 +162,7 @@ def test_days_that_stay_partial_count_and_the_last_one_is_a_floor():
     [
         (MONTH, [4e6], 110, 130),
         (MONTH, [4e6, 120, 120], 110, 130),
-        (MONTH, [4e6, 120, 120, 3e6], 110, 130),
+        (MONTH, [4e6, *[120] * 12, 3e6], 110, 130),
         (WEEK, [4e6, 120], 110, 130),
         (DAY, [4e6, 120], 800, 880),
         (WEEK, [5000, 5200], 2500, 8000),
