@@ -19,6 +19,7 @@ from forenote.core.errors import InputError, SettingsError
 from forenote.core.matrix import Layout
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import Floats, Ints, Observations, Series
+from forenote.core.rollups.summing import is_whole
 from forenote.core.selection import Match
 from forenote.core.windows import lag
 from forenote.forecasting import calibration
@@ -173,11 +174,13 @@ class _Table:
         return float(np.nansum(year) / max(np.isfinite(year).sum(), 1))
 
     def sum_of(self, rows: Sequence[int]) -> Floats:
-        """Unknown where the parts without a figure had made up a twentieth or more."""
+        """Unknown where it is not whole, with each part weighed by its level before the measure."""
         levels = np.array([self.level(self.counts[row]) for row in rows]) + 1e-9
         begun = np.isfinite(self.counts[rows]).cumsum(axis=1) > 0
-        lacking = levels @ (begun & np.isnan(self.counts[rows])) >= 0.05 * levels.sum()
-        return np.where(lacking | ~begun.any(axis=0), np.nan, np.nansum(self.counts[rows], axis=0))
+        late = levels @ (begun & np.isnan(self.counts[rows]))
+        return np.where(
+            ~is_whole(levels.sum() - late, late) | ~begun.any(axis=0), np.nan, np.nansum(self.counts[rows], axis=0)
+        )
 
     def _is_known(self, counts: Floats) -> bool:
         before = np.isfinite(counts[: self.first]).sum() >= self.months(FEWEST_MONTHS)

@@ -17,7 +17,7 @@ from forenote.core.records import Bools, Floats, Ints, Observations, Status
 from forenote.core.rollups.planning import Rollup
 
 NEGLIGIBLE = 0.05
-"""A sum counts as whole while the parts that it lacks usually make up less than this share of it."""
+"""A sum counts as whole while the parts that it lacks usually make up no more than this share of it."""
 UNLIKE = 0.15
 """A part whose records begin late makes a sum's earlier figures partial if it is over this share of the sum. A smaller
 step raises no alert, and is not worth the sum's history."""
@@ -34,6 +34,15 @@ _FLAGGED = 0.25
 """The share of a sum that must carry a publisher's flag for the sum to carry it too."""
 _BLOCK = 500_000
 _OFFSET = 1 << 31
+
+
+def is_whole(value: Floats, late: Floats, unfinished: Floats | float = 0) -> Bools:
+    """The one rule for every sum, whoever adds it up.
+
+    `late` is the usual size of the parts that `value` lacks, and `unfinished` that of its parts that are partial.
+    A part of unknown size is infinite.
+    """
+    return np.isfinite(late) & (late + unfinished <= NEGLIGIBLE * (value + late))
 
 
 def reach(frequency: Frequency) -> int:
@@ -65,10 +74,10 @@ class Summation:
         `begins` is as `Scope.begins`. A part that is `retired` is not awaited.
         """
         self._begins, self._retired = begins or {}, retired
-        self._sums = [one.series for one in rollups if one.addends]
+        self._sums = [rollup.series for rollup in rollups if rollup.addends]
         self._weekdays = weekdays or {}
         self._sums_of: dict[str, list[int]] = defaultdict(list)
-        for at, rollup in enumerate(one for one in rollups if one.addends):
+        for at, rollup in enumerate(rollup for rollup in rollups if rollup.addends):
             for key in rollup.addend_ids:
                 self._sums_of[key].append(at)
         self._cells: dict[str | tuple[str], list[tuple[Ints, Floats]]] = defaultdict(list)
@@ -101,7 +110,7 @@ class Summation:
 
         value, withheld, late, partial = total("value"), total("withheld"), total("late"), total("partial")
         blank = withheld == total("parts")
-        lacking = late + total("shortfall") > NEGLIGIBLE * (value + late)
+        lacking = ~is_whole(value, late, total("shortfall"))
         unrecorded = self._unrecorded(cells)
         unlike = unrecorded > UNLIKE * (value + unrecorded)
         unfinished = lacking | unlike | (withheld + partial == total("parts"))
@@ -133,11 +142,11 @@ class Summation:
         starts = np.cumsum([0, *map(len, sums)])
         shape = len(series), len(self._sums)
         membership = csr_array((np.ones(starts[-1]), [at for own in sums for at in own], starts), shape).T.tocsr()
-        for name, one in amounts.items():
-            if len(one.row):
-                first = int(one.period.min())
-                shape = len(series), int(one.period.max()) - first + 1
-                cells = (membership @ csr_array((one.amount, (one.row, one.period - first)), shape)).tocoo()
+        for name, given in amounts.items():
+            if len(given.row):
+                first = int(given.period.min())
+                shape = len(series), int(given.period.max()) - first + 1
+                cells = (membership @ csr_array((given.amount, (given.row, given.period - first)), shape)).tocoo()
                 keys = (cells.row.astype(np.int64) << 32) + (cells.col.astype(np.int64) + first + _OFFSET)
                 parts = self._cells[name]
                 parts.append((keys, cells.data))

@@ -9,19 +9,23 @@ from numpy.typing import NDArray
 
 from forenote.core.periods import Days
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
+from forenote.core.rollups.summing import is_whole
 from forenote.ingest.tables.counts import FLAGS, Count, Thousands, parse_count, quoted
 from forenote.ingest.tables.grid import Codes
 from forenote.ingest.tables.table import Column
 
 SMALL_CELL = 5
-NEGLIGIBLE = 0.02
-"""A sum is whole if its withheld cells and the parts that it lacks would add no more than this share."""
+"""What a withheld cell is taken to hold, when judging whether a sum is whole."""
+_IN_ORDER = 0.8
+"""Repeated rows that come to less than this share of their last figures may have changed places."""
 
 REJECTED = -1
 """The status of a cell that was rejected. It holds its place, so that no zero is filled in there, until the end."""
 
 BLANK = "blank"
 """The flag of an empty cell or a dash, until it is settled whether that means zero."""
+
+LACKS_SMALL_PARTS = "lacks small parts that are blank or late"
 
 _REMARKS = FLAGS | {text: text for text in (*FLAGS.values(), "preliminary")} | {"approximately": "estimated"}
 _BLANKS = frozenset(("", *"-\u2010\u2011\u2012\u2013\u2014\u2015\u2212"))
@@ -138,7 +142,7 @@ def settle_repeats(entries: Entries) -> tuple[Entries, Entries, int]:
 
 
 def sum_repeats(entries: Entries, blank_is_zero: bool) -> Entries:
-    """One entry for each series, period and report: the sum of its rows, which is partial if it lacks one."""
+    """One entry for each series, period and report: the sum of its rows, which is partial unless it is whole."""
     entries.sort()
     begins = _begins(entries.series, entries.period, entries.report)
     group, summed = np.cumsum(begins) - 1, entries.take(begins)
@@ -146,12 +150,14 @@ def sum_repeats(entries: Entries, blank_is_zero: bool) -> Entries:
     def rows(which: Bools) -> Ints:
         return np.bincount(group[which], minlength=len(summed.value))
 
-    value = np.bincount(group, np.nan_to_num(entries.value))
+    value = np.bincount(group, np.nan_to_num(entries.value)).astype(np.float64)
     counted, withheld = rows(~np.isnan(entries.value)) > 0, rows(entries.status == Status.WITHHELD)
     missing = (entries.status == Status.MISSING) & ~(blank_is_zero & (entries.flag == BLANK))
     rejected = entries.status == REJECTED
-    lacking = rows(missing | rejected | (entries.status == Status.PARTIAL)) > 0
-    lacking |= withheld * SMALL_CELL > NEGLIGIBLE * value
+    partial = entries.status == Status.PARTIAL
+    late, unfinished = _outstanding(entries, group, missing, partial)
+    lacking = ~is_whole(value, late + withheld * SMALL_CELL, unfinished) | (rows(rejected) > 0)
+    lacking |= (rows(partial) > 0) & (rows(entries.status == Status.OK) == 0)
     summed.value[:] = np.where(counted, value, np.nan)
     summed.status[:] = np.select(
         [counted & lacking, rows(entries.status == Status.OK) > 0, counted, rows(rejected) > 0, withheld > 0],
@@ -159,10 +165,31 @@ def sum_repeats(entries: Entries, blank_is_zero: bool) -> Entries:
         Status.MISSING,
     )
     summed.flag[:] = np.where(rows(entries.flag != BLANK) == 0, BLANK, "")
+    summed.flag[counted & ~lacking & (rows(missing) > 0)] = LACKS_SMALL_PARTS
     summed.flag[counted & (withheld > 0)] = "leaves out withheld cells"
     flagged = (entries.flag != "") & (entries.flag != BLANK)
     summed.flag[group[flagged]] = entries.flag[flagged]
     return summed
+
+
+def _outstanding(entries: Entries, group: Ints, missing: Bools, partial: Bools) -> tuple[Floats, Floats]:
+    """For each group of sorted entries, the usual size of its missing rows and of its partial ones.
+
+    Repeated rows have no label to tell them apart. So a row's usual size is the last figure in the same place among as
+    many rows. Without one, or where the rows seem to have changed places, a missing row's size is unknown.
+    """
+
+    def added(amounts: Floats) -> Floats:
+        return np.bincount(group, amounts).astype(np.float64)
+
+    if not (missing | partial).any():
+        return np.zeros(group[-1] + 1), np.zeros(group[-1] + 1)
+    place = [entries.series, np.bincount(group)[group], np.arange(len(group)) - np.searchsorted(group, group)]
+    last = pd.Series(np.where(partial, np.nan, entries.value)).groupby(place).ffill().groupby(place).shift().to_numpy()
+    compared = ~np.isnan(entries.value + last) & ~partial
+    in_order = added(np.where(compared, entries.value - _IN_ORDER * last, 0)) >= 0
+    late = np.where(missing, np.where(in_order[group] & ~np.isnan(last), last, np.inf), 0)
+    return added(late), added(np.where(partial, np.fmax(entries.value, last), 0))
 
 
 def latest(entries: Entries) -> Entries:

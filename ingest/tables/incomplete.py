@@ -8,7 +8,7 @@ import numpy as np
 from forenote.core import periods
 from forenote.core.periods import Days
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
-from forenote.core.rollups.summing import NEGLIGIBLE, Habits
+from forenote.core.rollups.summing import Habits, is_whole
 from forenote.ingest.tables.absent import places_of
 from forenote.ingest.tables.entries import REJECTED
 from forenote.ingest.tables.grid import numbering
@@ -88,7 +88,7 @@ def _lacks_them(row: Ints, total: Floats, arrived: Floats, outstanding: Floats) 
     Either way the total then gains on the sum of the parts that have arrived, by about what is outstanding. One that
     gains less than half of that, since the last period in which none was late, has left them out.
     """
-    late = outstanding > NEGLIGIBLE * (total + outstanding)
+    late = ~is_whole(total, outstanding)
     surplus = total - arrived
     last_whole = np.maximum.accumulate(np.where(late, 0, np.arange(len(row))))
     usual = np.where((row[last_whole] == row) & ~late[last_whole], surplus[last_whole], 0)

@@ -7,8 +7,9 @@ import numpy as np
 
 from forenote.core import periods, vocabulary
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
+from forenote.core.rollups.summing import Habits, is_whole
 from forenote.ingest.tables import words
-from forenote.ingest.tables.entries import NEGLIGIBLE, REJECTED, SMALL_CELL
+from forenote.ingest.tables.entries import LACKS_SMALL_PARTS, REJECTED, SMALL_CELL
 
 Label = tuple[str, str]
 """A column and one of its values."""
@@ -17,7 +18,7 @@ _MOST_LEVELS = 32
 
 def labels_by_column(series: Iterable[Series]) -> dict[str, set[str]]:
     columns: dict[str, set[str]] = {}
-    for column, label in {pair for one in series for pair in one.labels}:
+    for column, label in {pair for own in series for pair in own.labels}:
         columns.setdefault(column, set()).add(label)
     return columns
 
@@ -36,7 +37,7 @@ def find_totals(observations: Observations) -> set[Label]:
     totals = named_totals(observations.series)
     value = np.nan_to_num(observations.value)
     sizes = np.bincount(observations.row, value)
-    own = [dict(one.labels) for one in observations.series]
+    own = [dict(series.labels) for series in observations.series]
     for column, labels in labels_by_column(observations.series).items():
         plain = {
             label: at for at, label in enumerate(label for label in labels if label and (column, label) not in totals)
@@ -64,8 +65,8 @@ def blank_totals(observations: Observations) -> Bools:
     """
     found = np.zeros(len(observations.series), bool)
     levels: dict[frozenset[str], list[int]] = {}
-    for at, one in enumerate(observations.series):
-        levels.setdefault(frozenset(column for column, label in one.labels if not label), []).append(at)
+    for at, series in enumerate(observations.series):
+        levels.setdefault(frozenset(column for column, label in series.labels if not label), []).append(at)
     if not 1 < len(levels) <= _MOST_LEVELS:
         return found
     named, value = named_totals(observations.series), np.nan_to_num(observations.value)
@@ -97,17 +98,19 @@ def sum_over(observations: Observations, kept: Sequence[str]) -> Observations:
     Parts, subtotals and totals are summed apart, each kind in a lane of its own. No lane can count anyone twice,
     and any may lack someone, so the largest is the answer. A sum that lacks a part is partial.
     """
-    subtotals = {one.id for one, total in zip(observations.series, blank_totals(observations), strict=True) if total}
+    subtotals = {
+        series.id for series, total in zip(observations.series, blank_totals(observations), strict=True) if total
+    }
     totals = find_totals(observations)
 
-    def summing(one: Series) -> set[Label]:
-        return {pair for pair in one.labels if pair in totals or (not pair[1] and one.id in subtotals)}
+    def summing(series: Series) -> set[Label]:
+        return {pair for pair in series.labels if pair in totals or (not pair[1] and series.id in subtotals)}
 
     # In a row `Total, (blank)`, the blank stands for all, and is no label to keep.
     wanted = [
-        all(column in kept for column, _ in summing(one))
-        or all(label for column, label in one.labels if column in kept)
-        for one in observations.series
+        all(column in kept for column, _ in summing(series))
+        or all(label for column, label in series.labels if column in kept)
+        for series in observations.series
     ]
     if not all(wanted) and any(wanted):
         observations = observations.select(wanted)
@@ -122,10 +125,10 @@ def sum_over(observations: Observations, kept: Sequence[str]) -> Observations:
     groups: dict[Series, int] = {}
     lanes: dict[tuple[int, frozenset[tuple[str, str]]], int] = {}
     lane_of = np.empty(len(observations.series), np.int64)
-    for at, one in enumerate(observations.series):
-        labels = dict(one.labels)
-        group = replace(one, labels=tuple((column, labels[column]) for column in kept if column in labels))
-        overlapping = summing(one) | {pair for pair in one.labels if pair in subsets}
+    for at, series in enumerate(observations.series):
+        labels = dict(series.labels)
+        group = replace(series, labels=tuple((column, labels[column]) for column in kept if column in labels))
+        overlapping = summing(series) | {pair for pair in series.labels if pair in subsets}
         lane = groups.setdefault(group, len(groups)), frozenset(pair for pair in overlapping if pair[0] not in kept)
         lane_of[at] = lanes.setdefault(lane, len(lanes))
 
@@ -140,9 +143,9 @@ def sum_over(observations: Observations, kept: Sequence[str]) -> Observations:
 
     value = np.bincount(cell, np.nan_to_num(observations.value), len(cells)).astype(np.float64)
     withheld, published = parts(Status.WITHHELD), parts(Status.OK, Status.PARTIAL) > 0
-    lacking = _awaited(observations, cells[cell], cells) - value - parts(Status.OK, Status.IMPLIED) - withheld
-    lacking = np.where(lacking > 0.5, lacking, 0)
-    whole: Bools = (lacking + withheld * SMALL_CELL <= NEGLIGIBLE * value) & (parts(Status.PARTIAL, REJECTED) == 0)
+    lacking, unfinished = _lacking(observations, cells, cell), np.bincount(cell, _unfinished(observations), len(cells))
+    whole = is_whole(value, lacking + withheld * SMALL_CELL, unfinished.astype(np.float64))
+    whole &= (parts(REJECTED) == 0) & ((parts(Status.PARTIAL) == 0) | (parts(Status.OK) > 0))
     status = np.select(
         [published & whole, published, withheld > 0, parts(Status.MISSING) > 0, whole],
         [Status.OK, Status.PARTIAL, Status.WITHHELD, Status.MISSING, Status.IMPLIED],
@@ -151,14 +154,14 @@ def sum_over(observations: Observations, kept: Sequence[str]) -> Observations:
     value[~published & (status != Status.IMPLIED)] = np.nan
 
     flag = np.full(len(cells), "", object)
-    flag[whole & (lacking > 0)] = "lacks small parts that are blank or late"
+    flag[whole & (lacking > 0)] = LACKS_SMALL_PARTS
     flag[published & (withheld > 0)] = "leaves out withheld cells"
     flagged = observations.flag != ""
     flag[cell[flagged]] = observations.flag[flagged]
 
     order = np.lexsort((status == Status.OK, np.nan_to_num(value, nan=-1.0)))
-    ranked = sorted(groups, key=lambda one: one.labels)
-    rank = {groups[one]: at for at, one in enumerate(ranked)}
+    ranked = sorted(groups, key=lambda series: series.labels)
+    rank = {groups[series]: at for at, series in enumerate(ranked)}
     row = np.array([rank[group] for group, _ in lanes], np.int64)[cells // width]
     period = observations.period[first]
     return Observations.build(ranked, row[order], period[order], value[order], status[order], flag[order])
@@ -184,23 +187,34 @@ def _summed_first(series: Sequence[Series], kept: Sequence[str], totals: set[Lab
     return rest if {True} in kinds.values() and {False} in kinds.values() else None
 
 
-def _awaited(observations: Observations, key: Ints, cells: Ints) -> Floats:
-    """What each cell would hold if every part repeated its latest figure, with one more for each part.
+def _unfinished(observations: Observations) -> Floats:
+    """For a partial figure its usual size, or its own if that is larger. Zero for the others."""
+    partial, sizes = observations.status == Status.PARTIAL, np.zeros(len(observations))
+    if partial.any():
+        complete = np.isin(observations.status, (Status.OK, Status.IMPLIED))
+        usual = Habits(observations, observations.series[0].frequency, complete).usual_at(partial)
+        sizes[partial] = np.maximum(observations.value[partial], usual)
+    return sizes
+
+
+def _lacking(observations: Observations, cells: Ints, cell: Ints) -> Floats:
+    """For each cell, the latest figures of the parts that it awaits, each at least 1. `cell` is each figure's cell.
 
     A part is awaited from its first figure until a year after its last. By then it has ended, and is not late.
     One that begins with a blank or two is of unknown size, and one that begins with many had not begun.
     """
     given = ~np.isnan(observations.value) | (observations.status == Status.WITHHELD)
-    place = np.arange(len(given))
+    place, key = np.arange(len(given)), cells[cell]
     first = np.minimum(
         np.minimum.reduceat(np.where(given, place, len(given)), observations.bounds[:-1]), observations.bounds[1:]
     )
     unknown = (place < first[observations.row]) & (first - observations.bounds[:-1] <= 3)[observations.row]
     at = np.flatnonzero(given)
-    size = np.nan_to_num(observations.value[at]) + 1
+    size = np.fmax(observations.value[at], 1)
     begins, ends = np.diff(observations.row[at], prepend=-1) != 0, np.diff(observations.row[at], append=-1) != 0
     changes = np.concatenate([size - np.where(begins, 0, np.roll(size, 1)), -size[ends]])
     when = np.concatenate([key[at], key[at][ends] + observations.series[0].frequency.per_year + 1])
     awaited = np.cumsum(np.bincount(np.searchsorted(cells, when), changes, len(cells) + 1))[:-1].astype(np.float64)
-    awaited[np.searchsorted(cells, key[unknown])] = np.inf
-    return awaited
+    awaited[cell[unknown]] = np.inf
+    lacking = awaited - np.bincount(cell[at], size, len(cells))
+    return np.where(lacking > 0.5, lacking, 0)
