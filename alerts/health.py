@@ -9,7 +9,6 @@ from forenote.alerts.lateness import GAPS_REMEMBERED, Lateness, habit, never_rep
 from forenote.alerts.pairs import drifts
 from forenote.alerts.settings import Messaging
 from forenote.core import periods
-from forenote.core.periods import Frequency
 from forenote.reports import words
 from forenote.reports.sum_masking import SumMask
 from forenote.store import Connection, faults, freshness, outbox, publications, release_log, releases, sources
@@ -20,11 +19,6 @@ from forenote.store.sources import SourceState
 PATIENCE = timedelta(minutes=10)
 """A running service retries for this long before it troubles anyone with a failure."""
 DEAD_AFTER_ATTEMPTS = 3
-TWO_PERIODS = {
-    Frequency.DAY: timedelta(days=4),  # Two days would be every weekend.
-    Frequency.WEEK: timedelta(weeks=2),
-    Frequency.MONTH: timedelta(days=62),
-}
 
 Known = Mapping[tuple[Trouble, str], Fault]
 
@@ -150,7 +144,7 @@ def _late_faults(
 
 def _overdue_at(reach: Reach, changes: Sequence[datetime], delay: timedelta | None) -> datetime:
     """`changes` are the last times that the source brought something, the latest first."""
-    patience = TWO_PERIODS[reach.frequency]
+    patience = timedelta(days=reach.frequency.calendar.patience_days)
     usual = habit(changes)  # Daily figures may come once a week.
     if delay is None:
         return changes[0] + max(patience, usual)

@@ -13,7 +13,6 @@ from forenote.alerts.settings import Messaging
 from forenote.alerts.wording import Address
 from forenote.core import periods
 from forenote.core.forecasts import Forecast
-from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series, Status
 from forenote.core.verdicts import NEW_FLOW, Cause, Direction, Event, Kind, Rule, standing
 from forenote.reports import forecast_words, sentences, upstream
@@ -28,7 +27,6 @@ from forenote.store.current import LatestFigure
 from forenote.store.episodes import Recorded
 from forenote.store.faults import Fault
 
-CHART_PERIODS = {Frequency.DAY: 120, Frequency.WEEK: 60, Frequency.MONTH: 36}
 NAMED_SUSPECTS = 5
 _FAR_OFF = 10
 """With a doubted alert, the figures of so many times the earlier level are named."""
@@ -340,7 +338,7 @@ def ready_forecast(connection: Connection, series: Series, period: int, mask: Ma
 
 def chart(connection: Connection, series: Series, period: int, messaging: Messaging) -> Chart | None:
     """The recent past, reaching back to `period` at least."""
-    mask, count = messaging.mask.of(series), CHART_PERIODS[series.frequency]
+    mask, count = messaging.mask.of(series), series.frequency.calendar.message_chart
     judged = verdicts.load(connection, [series], periods.after(series.frequency, period, -count))
     if not len(judged.observations):
         return None

@@ -21,8 +21,6 @@ from forenote.store import Connection, figures, freshness, rollups, silences, so
 from forenote.store.faults import Fault, Trouble
 from forenote.store.releases import Reach
 
-BEHIND_DAYS = {Frequency.DAY: 7, Frequency.WEEK: 14, Frequency.MONTH: 59}
-"""A series is overdue once its source has gone on this far without it."""
 MISSED_DAYS, IDLE = 2, timedelta(hours=36)
 """A post that reports daily is overdue sooner: once it has missed so many of its days, and sent nothing for so long."""
 REGULAR_PERIODS, REGULAR_SHARE = 14, 0.6
@@ -79,7 +77,7 @@ class Lateness:
 
     def stopped(self, changed_at: datetime, known: Mapping[tuple[Trouble, str], Fault]) -> Iterator[Fault]:
         """A fault for each overdue series. Those of one post have the same text."""
-        limit, candidates = BEHIND_DAYS[self.reach.frequency], list[Series]()
+        limit, candidates = self.reach.frequency.calendar.behind_days, list[Series]()
         reported: set[Series] = set()
         for series, last in self._last_periods.items():
             before, last_change = known.get((Trouble.SILENT, series.id)), self._last_changes[series]
@@ -126,7 +124,7 @@ class Lateness:
             return
         for series, missed in zip(self._late.series, np.diff(self._late.bounds).tolist(), strict=True):
             idle, last = changed_at - self._last_changes[series], self._last_periods[series]
-            was_current = self.reach.period - last - idle.days <= BEHIND_DAYS[Frequency.DAY]
+            was_current = self.reach.period - last - idle.days <= Frequency.DAY.calendar.behind_days
             is_due = missed >= MISSED_DAYS and idle >= IDLE and was_current and not self._reporting >= {*series.labels}
             if is_due and idle > habit(figures.changes(self.connection, series.id, GAPS_REMEMBERED + 1)):
                 yield series

@@ -4,34 +4,17 @@ A week may start on any weekday, as long as one series keeps to it.
 """
 
 from datetime import date, timedelta
-from enum import StrEnum
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from forenote.core.calendar import Frequency as Frequency
+
 Days = NDArray[np.int64]
 
 EPOCH = date(1970, 1, 1)
-_DAYS = {"day": 1, "week": 7, "month": 30}
 _MANY = 2000
-_PER_YEAR = {"day": 364, "week": 52, "month": 12}
-
-
-class Frequency(StrEnum):
-    DAY = "day"
-    WEEK = "week"
-    MONTH = "month"
-
-    @cached_property
-    def days(self) -> int:
-        """The length of a period for scaling rates, which are stated per 30 days."""
-        return _DAYS[self]
-
-    @cached_property
-    def per_year(self) -> int:
-        """Periods in a seasonal year. For days it is 52 whole weeks, so that weekdays line up."""
-        return _PER_YEAR[self]
 
 
 def from_date(day: date) -> int:
@@ -50,8 +33,8 @@ def parse(text: str) -> int:
 def ordinal(frequency: Frequency, periods: ArrayLike) -> Days:
     """Number periods so that neighbours differ by one."""
     days = np.asarray(periods, np.int64)
-    if frequency is Frequency.MONTH:
-        return _recast(days, "datetime64[D]", "datetime64[M]")
+    if frequency.months:
+        return _recast(days, "datetime64[D]", "datetime64[M]") // frequency.months
     return days // frequency.days
 
 
@@ -67,40 +50,40 @@ def _recast(numbers: Days, unit: str, other: str) -> Days:
 @lru_cache(maxsize=8192)
 def number(frequency: Frequency, period: int) -> int:
     """`ordinal` for one period."""
-    if frequency is Frequency.MONTH:
+    if frequency.months:
         day = to_date(period)
-        return (day.year - EPOCH.year) * 12 + day.month - 1
+        return ((day.year - EPOCH.year) * 12 + day.month - 1) // frequency.months
     return period // frequency.days
 
 
 def shift(frequency: Frequency, periods: ArrayLike, steps: ArrayLike) -> Days:
     """The periods that lie `steps` later."""
     count = np.asarray(steps, np.int64)
-    if frequency is Frequency.MONTH:
-        return _recast(np.asarray(ordinal(frequency, periods) + count), "datetime64[M]", "datetime64[D]")
+    if frequency.months:
+        months = (ordinal(frequency, periods) + count) * frequency.months
+        return _recast(np.asarray(months), "datetime64[M]", "datetime64[D]")
     return np.asarray(periods, np.int64) + count * frequency.days
 
 
 @lru_cache(maxsize=8192)
 def after(frequency: Frequency, period: int, steps: int = 1) -> int:
     """`shift` for one period."""
-    if frequency is Frequency.MONTH:
-        years, month = divmod(number(frequency, period) + steps, 12)
+    if frequency.months:
+        years, month = divmod((number(frequency, period) + steps) * frequency.months, 12)
         return from_date(date(EPOCH.year + years, month + 1, 1))
     return int(period + steps * frequency.days)
 
 
 def labels(frequency: Frequency, periods: ArrayLike) -> NDArray[np.str_]:
     """Periods as files have them: `2024-03` for a month, `2024-03-04` for a day or the week that starts on it."""
-    days = np.asarray(periods, np.int64).astype("datetime64[D]")
-    return np.datetime_as_string(days, unit="M" if frequency is Frequency.MONTH else "D")
+    distinct, position = np.unique(np.asarray(periods, np.int64), return_inverse=True)
+    return np.array([label(frequency, period) for period in distinct.tolist()], np.str_)[position]
 
 
 @lru_cache(maxsize=8192)
 def label(frequency: Frequency, period: int) -> str:
     """`labels` for one period."""
-    text = to_date(period).isoformat()
-    return text[:7] if frequency is Frequency.MONTH else text
+    return to_date(period).strftime(frequency.calendar.written)
 
 
 @lru_cache(maxsize=8192)

@@ -2,7 +2,7 @@
 
 A surge is a quarter of a year that averages at least twice its base and 30 people a month more. The base is the
 higher of the past year's mean and the same quarter a year before. A surge counts anew at each of the `STEPS` that it
-reaches, and each step weighs the square root of its size.
+reaches, and each step weighs the square root of its size. Whether one starts in a period is known at the quarter's end.
 """
 
 from collections.abc import Callable
@@ -19,11 +19,6 @@ STEPS = (30, 100, 300, 1_000, 3_000, 10_000, 30_000)
 LARGE = 1_000
 
 
-def quarter(frequency: Frequency) -> int:
-    """The periods that a surge must last. Whether one starts in a period is known `quarter - 1` periods later."""
-    return frequency.per_year // 4
-
-
 def _mean(counts: Floats, periods: int) -> Floats:
     return trailing_mean(counts, periods, at_least=periods * 3 // 4)
 
@@ -34,26 +29,22 @@ def _mean_ahead(counts: Floats, periods: int) -> Floats:
 
 def same_season(mean: Callable[[int, int], Floats], frequency: Frequency) -> Floats:
     """The quarter that began a year before the latest month did. `mean` takes a width and a lag, in periods."""
-    return mean(quarter(frequency), frequency.per_year + month(frequency) - quarter(frequency))
-
-
-def month(frequency: Frequency) -> int:
-    """A month, or four weeks."""
-    return max(1, frequency.per_year // 13)
+    calendar = frequency.calendar
+    return mean(calendar.quarter, calendar.year + calendar.month - calendar.quarter)
 
 
 def base(counts: Floats, frequency: Frequency) -> Floats:
     """For each series and period, the level that a surge starting there is measured from. It uses only the past."""
 
     def mean(width: int, back: int) -> Floats:
-        return lag(_mean(counts, width), back - month(frequency) + 1)
+        return lag(_mean(counts, width), back - frequency.calendar.month + 1)
 
-    return np.maximum(mean(frequency.per_year, month(frequency)), same_season(mean, frequency))
+    return np.maximum(mean(frequency.per_year, frequency.calendar.month), same_season(mean, frequency))
 
 
 def decidable(counts: Floats, frequency: Frequency) -> Bools:
     """Where there are enough figures before and after a period to say whether a surge starts in it."""
-    return np.isfinite(counts + base(counts, frequency) + _mean_ahead(counts, quarter(frequency)))
+    return np.isfinite(counts + base(counts, frequency) + _mean_ahead(counts, frequency.calendar.quarter))
 
 
 def onsets(counts: Floats, frequency: Frequency) -> tuple[Floats, Ints]:
@@ -63,8 +54,8 @@ def onsets(counts: Floats, frequency: Frequency) -> tuple[Floats, Ints]:
     would pass for its start. A step cannot begin again within half a year of having been met.
     """
     before = base(counts, frequency)
-    lasting = _mean_ahead(counts, quarter(frequency)) - before
-    opening = np.minimum(counts, _mean_ahead(counts, frequency.per_year // 12)) - before
+    lasting = _mean_ahead(counts, frequency.calendar.quarter) - before
+    opening = np.minimum(counts, _mean_ahead(counts, frequency.periods_in(1))) - before
     weight, largest = np.zeros(counts.shape), np.zeros(counts.shape, np.int64)
     for people in STEPS:
         excess = np.maximum((TIMES - 1) * before, people * frequency.days / 30)

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from forenote.core.calendar import Calendar
 from forenote.core.matrix import Matrix
-from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats
 from forenote.detectors.expectation import Expectation, expect
 from forenote.detectors.memory import Memory
 from forenote.detectors.outliers import SuspectedOutliers, suspect
 from forenote.detectors.rolling import Rolling
-from forenote.detectors.scales import SCALES, Scale
 from forenote.detectors.thresholds import THRESHOLDS
 
 RANGE_Z = 1.2816
@@ -50,7 +49,7 @@ class Window:
 class Baseline:
     """What every detector is given. All matrices are series × new periods."""
 
-    scale: Scale
+    scale: Calendar
     history: Rolling
     """Complete figures that were never suspected, reaching three years back."""
     reported: Rolling
@@ -102,13 +101,13 @@ class Baseline:
 
 def screen(grid: Matrix, memory: Memory) -> tuple[Rolling, SuspectedOutliers]:
     """The figures that no analyst left out, and the suspected outliers among them."""
-    scale, given = SCALES[grid.frequency], np.where(grid.excluded, np.nan, grid.values)
+    scale, given = grid.frequency.calendar, np.where(grid.excluded, np.nan, grid.values)
     reported = memory.rolling("reported", given, RECORD_YEARS * scale.year + scale.month)
     return reported, suspect(reported, grid.confirmed, scale, memory)
 
 
 def measure(grid: Matrix, memory: Memory) -> Baseline:
-    scale, partial = SCALES[grid.frequency], grid.partial
+    scale, partial = grid.frequency.calendar, grid.partial
     depth = max(scale.month, scale.calm)
     given = np.where(grid.excluded, np.nan, grid.values)
     reported, outliers = screen(grid, memory)
@@ -153,7 +152,7 @@ class _Sums:
 
 
 def _windows(
-    values: Floats, sums: _Sums, model: Expectation, scale: Scale, memory: Memory
+    values: Floats, sums: _Sums, model: Expectation, scale: Calendar, memory: Memory
 ) -> tuple[Window, dict[int, Window]]:
     """Each period alone, and the judged and calm windows."""
     widths, figures = sorted({*scale.windows, scale.calm}), sums.figures
@@ -171,7 +170,7 @@ def _windows(
     return _window(1, np.ones_like(values), values, model.usual, model.likeliest, scatters[1], rounding, scale), windows
 
 
-def _handful(grid: Matrix, scale: Scale, memory: Memory) -> Bools:
+def _handful(grid: Matrix, scale: Calendar, memory: Memory) -> Bools:
     """Withheld cells of a series that is often small or withheld. Left unknown, they would give it no baseline."""
     small = np.where(grid.withheld, 1, np.where(np.isnan(grid.values), np.nan, grid.values < _SMALL))
     return grid.withheld & (memory.rolling("small", small, scale.year).mean(scale.year, least=1) >= 0.25)
@@ -183,7 +182,7 @@ def _rounding(figures: Floats, memory: Memory) -> Floats:
     return np.where(rounded, 25 / 12, 0.0)
 
 
-def _scatter(sums: _Sums, width: int, scale: Scale, memory: Memory) -> Floats:
+def _scatter(sums: _Sums, width: int, scale: Calendar, memory: Memory) -> Floats:
     """k in `variance = mean + k × mean²`, from the errors of earlier windows, with outliers clipped."""
     count, mean = sums.figures.count(width), sums.likeliest.sum(width) + 0.5
     usable = (count >= width / 2) & (sums.learnable.count(width) == count) & (sums.likeliest.count(width) == count)
@@ -196,9 +195,9 @@ def _scatter(sums: _Sums, width: int, scale: Scale, memory: Memory) -> Floats:
     return np.where(np.isnan(earlier), prior, np.maximum(earlier, _LEAST_SCATTER))
 
 
-def _turning(history: Rolling, year: Floats, scatter: Floats, scale: Scale) -> Floats:
+def _turning(history: Rolling, year: Floats, scatter: Floats, scale: Calendar) -> Floats:
     """Extra scatter where the last two years both swung sharply, since holidays and seasons shift by a week or so."""
-    if scale.frequency is Frequency.MONTH:
+    if scale.months:
         return np.zeros_like(year)
     swings = []
     for lag in (scale.year, 2 * scale.year):
@@ -217,7 +216,7 @@ def _window(
     likeliest: Floats,
     scatter: Floats,
     rounding: Floats,
-    scale: Scale,
+    scale: Calendar,
 ) -> Window:
     """A surge inflates the scatter, so upwards it is capped: otherwise one surge would hide the next."""
 

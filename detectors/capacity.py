@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from forenote.core.calendar import Calendar
 from forenote.core.records import Bools, Floats
 from forenote.detectors.memory import Memory
 from forenote.detectors.rules import Capacity
-from forenote.detectors.scales import Scale
 
 _CLEAR_SHARE = 0.9
 
@@ -22,7 +22,7 @@ class Load:
     """Every sum of the last four weeks or two months was complete and a tenth under the limit, so nothing flaps."""
 
 
-def load(figures: Floats, partial: Bools, capacity: Capacity, scale: Scale, memory: Memory) -> Load:
+def load(figures: Floats, partial: Bools, capacity: Capacity, scale: Calendar, memory: Memory) -> Load:
     days = (capacity.per or scale.frequency).days
     width = max(1, round(days / scale.frequency.days))
     limit = capacity.above * width * scale.frequency.days / days

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from forenote.core import surges
+from forenote.core.calendar import Calendar
 from forenote.core.periods import Frequency
 from forenote.core.records import Floats
 from forenote.detectors.memory import Memory
 from forenote.detectors.rolling import Rolling
-from forenote.detectors.scales import Scale
 from forenote.detectors.thresholds import THRESHOLDS
 
 SEASON_YEARS = 3
@@ -36,7 +36,7 @@ class Expectation:
     """What the surge rule measures from, with the weekday."""
 
 
-def expect(figures: Floats, scale: Scale, memory: Memory) -> Expectation:
+def expect(figures: Floats, scale: Calendar, memory: Memory) -> Expectation:
     history = memory.rolling("history", figures, SEASON_YEARS * scale.year + scale.quarter)
     year = history.mean(scale.year, scale.month, least=scale.least)
     weekday = _weekday(history, memory) if scale.frequency is Frequency.DAY else 1.0
@@ -82,7 +82,7 @@ def _weekday(history: Rolling, memory: Memory) -> Floats:
     return np.where(known_day, 1 + (mean / overall - 1) * np.fmax(0, 1 - 1.5 * noises / gaps), 1.0)
 
 
-def _seasons(history: Rolling, year: Floats, scale: Scale) -> dict[str, Floats]:
+def _seasons(history: Rolling, year: Floats, scale: Calendar) -> dict[str, Floats]:
     """This time of year against the level around it, in earlier years: smooth, then sharp.
 
     A season stands out from both the year before it and the year after. What stands out from only one of them is
@@ -105,7 +105,7 @@ def _seasons(history: Rolling, year: Floats, scale: Scale) -> dict[str, Floats]:
     return seasons
 
 
-def _recent(history: Rolling, year: Floats, shape: Floats, scale: Scale, memory: Memory) -> Floats:
+def _recent(history: Rolling, year: Floats, shape: Floats, scale: Calendar, memory: Memory) -> Floats:
     """The past quarter's mean with the season taken out."""
     shapes = memory.rolling("shape", np.where(np.isnan(history.at(0)), np.nan, shape), scale.quarter + scale.month)
     level = history.mean(scale.quarter, scale.month) / np.maximum(shapes.mean(scale.quarter, scale.month), 0.05)
@@ -113,7 +113,7 @@ def _recent(history: Rolling, year: Floats, shape: Floats, scale: Scale, memory:
 
 
 def _weights(
-    figures: Floats, year: Floats, models: dict[tuple[str, str], Floats], scale: Scale, memory: Memory
+    figures: Floats, year: Floats, models: dict[tuple[str, str], Floats], scale: Calendar, memory: Memory
 ) -> dict[tuple[str, str], Floats]:
     """Errors are taken on cube roots, where counts of every size scatter about evenly."""
     root, unit = np.cbrt(figures + 0.5), np.cbrt(np.fmax(year, figures) + 0.5)

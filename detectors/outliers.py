@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from forenote.core.calendar import Calendar
 from forenote.core.records import Bools, Floats
 from forenote.detectors.memory import Memory
 from forenote.detectors.rolling import Rolling
-from forenote.detectors.scales import Scale
 from forenote.detectors.thresholds import THRESHOLDS
 
 
@@ -39,7 +39,7 @@ class SuspectedOutliers:
         return self._within[width]
 
 
-def suspect(reported: Rolling, confirmed: Bools, scale: Scale, memory: Memory) -> SuspectedOutliers:
+def suspect(reported: Rolling, confirmed: Bools, scale: Calendar, memory: Memory) -> SuspectedOutliers:
     """`confirmed` marks the figures that an analyst vouched for."""
     unit, month, values, times = scale.unit, scale.month, reported.at(0), THRESHOLDS.outlier_times
     # The first people of a flow have no record to be measured against.

@@ -44,8 +44,8 @@ def factor(shape: Shape, frequency: Frequency, length: int, onset: int, times: f
     """What a break multiplies each period by. A ramp takes a quarter; a spike lasts one month, or one week."""
     age = np.arange(length) - onset
     if shape is Shape.RAMP:
-        return np.asarray(times ** np.clip((age + 1) / (frequency.per_year // 4), 0, 1))
-    lasts = length if shape is Shape.STEP else 7 if frequency is Frequency.DAY else 1
+        return np.asarray(times ** np.clip((age + 1) / frequency.calendar.quarter, 0, 1))
+    lasts = length if shape is Shape.STEP else frequency.calendar.unit
     return np.where((age >= 0) & (age < lasts), float(times), 1.0)
 
 

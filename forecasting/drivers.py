@@ -15,8 +15,6 @@ from forenote.core.records import Floats, Ints, Observations, Role, Series
 from forenote.core.windows import carry_forward, lag
 from forenote.forecasting.panel import Panel, final
 
-LONGEST_LEAD = {Frequency.WEEK: 8, Frequency.MONTH: 6}
-
 
 @dataclass(frozen=True, eq=False)
 class UpstreamCounts:

@@ -112,7 +112,7 @@ def estimate_effect(
         chosen(known, affected)
     addends = [part for addend in addends for part in derived.get(addend, [addend])]
     own = whole.frequency
-    if count > (longest := round(LONGEST_MONTHS * own.per_year / 12)):
+    if count > (longest := own.periods_in(LONGEST_MONTHS)):
         raise SettingsError(f"An effect is estimated over at most {longest} {own}s, not {count}.")
     table = _Table(figures, whole, start, count)
     treated = table.rows_of(addends)
@@ -149,7 +149,7 @@ class _Table:
             raise InputError(
                 f"No {own} of the figures begins on {periods.label(Frequency.DAY, start)}. They run from {known}."
             )
-        self.frequency, width = (Frequency.WEEK, 7) if own is Frequency.DAY else (own, 1)
+        self.frequency, width = own.calendar.forecast.frequency, own.calendar.unit
         before = periods.number(own, start) - periods.number(own, int(given.period.min()))
         self.first, steps = before // width, -(-count // width)
         begins = periods.after(own, start, -self.first * width)
@@ -162,7 +162,7 @@ class _Table:
         self.periods = periods.shift(self.frequency, start, np.arange(-self.first, steps))
 
     def months(self, count: int) -> int:
-        return round(count * self.frequency.per_year / 12)
+        return self.frequency.periods_in(count)
 
     def rows_of(self, series: Sequence[Series]) -> list[int]:
         wanted = set(series)

@@ -17,7 +17,7 @@ from scipy import stats
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import Floats, Ints, Series
 from forenote.core.windows import lag
-from forenote.forecasting.drivers import LONGEST_LEAD, Drivers, kind_of
+from forenote.forecasting.drivers import Drivers, kind_of
 from forenote.forecasting.models import elastic_net
 from forenote.forecasting.panel import Panel
 
@@ -97,7 +97,7 @@ def strongest(own: Floats, others: Floats, frequency: Frequency) -> list[tuple[i
     """The rows of `others` that most clearly moved before `own`, each with its lead. All are changes."""
     if not len(others):
         return []
-    reach = LONGEST_LEAD[frequency]
+    reach = frequency.calendar.forecast.longest_lead
     _, score = _correlations(surprises(own[None], frequency)[0], surprises(others, frequency), reach)
     ahead = np.nan_to_num(np.abs(score[:, 1 : reach + 1]))
     best = np.argsort(-ahead.max(axis=1), kind="stable")[:MOST_STRONG].tolist()
@@ -145,7 +145,7 @@ def leads(panel: Panel, drivers: Drivers, rows: Ints) -> list[DriverLead]:
     rows = np.array([row for row in rows.tolist() if len(drivers.links[row])], np.int64)
     if not len(rows):
         return []
-    reach, logs = LONGEST_LEAD[panel.frequency], panel.logs[rows]
+    reach, logs = panel.frequency.calendar.forecast.longest_lead, panel.logs[rows]
     own = dict(zip(rows.tolist(), surprises(logs - lag(logs, 1), panel.frequency), strict=True))
     theirs = surprises(drivers.changes, panel.frequency)
     found = [

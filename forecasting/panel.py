@@ -152,7 +152,7 @@ class Panel:
 
     def months(self, count: int) -> int:
         """About that many months, in periods."""
-        return round(count * self.frequency.per_year / 12)
+        return self.frequency.periods_in(count)
 
     def refits(self, months: int) -> Ints:
         """For each column, the one at which a model refitted that often was last fitted.
@@ -185,7 +185,7 @@ def panels(observations: Observations, confirmed: Observations | None = None) ->
 
 def _panel(given: Observations, confirmed: Observations | None) -> Panel | None:
     own, first = given.series[0].frequency, int(given.period.min())
-    frequency, width = (Frequency.WEEK, 7) if own is Frequency.DAY else (own, 1)
+    frequency, width = own.calendar.forecast.frequency, own.calendar.unit
     first -= (first - MONDAY) % width
     length = (periods.number(own, int(given.period.max())) - periods.number(own, first)) // width + 1
     derived = np.array([series.derived for series in given.series])

@@ -25,7 +25,6 @@ from forenote.forecasting.settings import PlanOptions, WhatIf
 
 BEFORE_DAYS = 40_000
 """Before its first figure, a series is taken to have run this long at the pace of its first year."""
-SHOWN_MONTHS = {Frequency.WEEK: 12, Frequency.MONTH: 24}
 
 
 @dataclass(frozen=True, eq=False)
@@ -265,7 +264,9 @@ class Planner:
     def plan(self, name: str = "", regions: Sequence[Region] = ()) -> Plan:
         (whole, parts), arrivals, model, beds = self._whole, self._all_arrivals, self._model, self.options.beds
         frequency, reported = self._panel.frequency, self._panel.reported
-        times = arrivals.edges[1:][arrivals.edges[1:] <= arrivals.now][-self._panel.months(SHOWN_MONTHS[frequency]) :]
+        times = arrivals.edges[1:][arrivals.edges[1:] <= arrivals.now][
+            -self._panel.months(frequency.calendar.forecast.plan_months) :
+        ]
         past = model.in_use(arrivals, times)[0][:, MIDDLE - len(LEVELS)]
         paths, own = model.ahead(arrivals)
         shared = []

@@ -10,7 +10,6 @@ from scipy.sparse import csr_array
 
 from forenote.core.records import Floats, Ints
 from forenote.core.rollups import Rollup
-from forenote.core.rollups.summing import AWAITED
 from forenote.forecasting import lumps
 from forenote.forecasting.calibration import LEVELS, MIDDLE
 from forenote.forecasting.nowcast import UnderWay
@@ -164,7 +163,7 @@ def _add_parts(
 
 def awaited(panel: Panel) -> int:
     """For this many periods a silent part is late. After that it has stopped, and leaves its sums."""
-    return AWAITED[panel.reported.frequency]
+    return panel.reported.frequency.calendar.awaited_units
 
 
 def pending(simulation: Simulation, rows: Ints, start: int) -> Floats:

@@ -99,7 +99,7 @@ def risk(task: Task, earlier: dict[int, Floats]) -> Risk:
     said, usual = both = np.full((2, *task.wanted.shape), np.nan)
     done = earlier.get(task.horizon, both[..., :0])
     both[..., : done.shape[2]], wanted[:, : task.first + done.shape[2]] = done, False
-    follows, known_after = _surge_follows(panel, task.horizon), task.horizon + surges.quarter(panel.frequency) - 1
+    follows, known_after = _surge_follows(panel, task.horizon), task.horizon + panel.frequency.calendar.quarter - 1
     column, row = cells = np.nonzero((teaches | wanted).T)
     came = follows.T[cells]
     usable = teaches.T[cells] & np.isfinite(came)

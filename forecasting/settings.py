@@ -23,8 +23,7 @@ if TYPE_CHECKING:
     from forenote.detectors.rules import Policy
 
 COMBINED = "combined"
-DEFAULT_HORIZON = {Frequency.WEEK: 4, Frequency.MONTH: 3}
-LONGEST_HORIZON = {Frequency.WEEK: 78, Frequency.MONTH: 18}
+LONGEST_HORIZON = {frequency: frequency.calendar.forecast.longest_horizon for frequency in Frequency}
 ENTRY_POINTS = "forenote.forecasters"
 NEURAL_MODELS, NEURAL_LIBRARIES = ("cnn-lstm",), ("keras", "jax")
 
@@ -99,9 +98,9 @@ class SourceLink(Settings):
 
 class ForecastSettings(Settings):
     enabled: bool = True
-    weeks: int = Field(DEFAULT_HORIZON[Frequency.WEEK], ge=1, le=LONGEST_HORIZON[Frequency.WEEK])
+    weeks: int = Field(Frequency.WEEK.calendar.forecast.horizon, ge=1, le=LONGEST_HORIZON[Frequency.WEEK])
     """The horizon for daily and weekly series."""
-    months: int = Field(DEFAULT_HORIZON[Frequency.MONTH], ge=1, le=LONGEST_HORIZON[Frequency.MONTH])
+    months: int = Field(Frequency.MONTH.calendar.forecast.horizon, ge=1, le=LONGEST_HORIZON[Frequency.MONTH])
     model: str = COMBINED
     series_with_drivers: int = Field(100, ge=0)
     """Drivers are slow to fit, so only this many of each source's largest series get them."""
@@ -119,12 +118,13 @@ class ForecastSettings(Settings):
 
     def horizon(self, frequency: Frequency, asked: int | None = None) -> int:
         """The one that was asked for, if it is allowed, and otherwise that of the settings."""
-        check_horizon(frequency, horizon := asked or (self.months if frequency is Frequency.MONTH else self.weeks))
+        chosen = {Frequency.WEEK: self.weeks, Frequency.MONTH: self.months}
+        check_horizon(frequency, horizon := asked or chosen.get(frequency, frequency.calendar.forecast.horizon))
         return horizon
 
     def capacities(self, series: Series, policy: "Policy") -> tuple[float | None, float | None]:
         """For one period of the series' forecast, and for its running total."""
-        limit, period = policy(series).capacity, max(series.frequency.days, Frequency.WEEK.days)
+        limit, period = policy(series).capacity, series.frequency.calendar.forecast.frequency.days
         totals = (
             one.total for one in self.capacity if one.match(series) and (one.match.names_sums or not series.derived)
         )

@@ -28,7 +28,6 @@ SHORT_LIST = 8
 MOST_SECTIONS = 40
 MOST_DRIVERS = 8
 MOST_WINDOWS = 40
-CHART_MONTHS = {"week": 15, "month": 48}
 INFLUENCES = {
     Influence.RECENT: "The latest ups and downs",
     Influence.LONG_RUN: "The pull of the longer-run level",
@@ -115,7 +114,7 @@ def _chart(result: TableForecast, row: int) -> Markup:
         steps = tuple(Step(0, one.period, *[one.q10, one.q50, one.q90] * 2) for one in late) + forecast.steps
         forecast = replace(forecast, made_at=int(table.periods[last]), last=float(table.counts[row, last]), steps=steps)
     fan = Fan.of(forecast, table.frequency)
-    return svg(replace(chart, fan=fan).last(table.months(CHART_MONTHS[table.frequency])))
+    return svg(replace(chart, fan=fan).last(table.months(table.frequency.calendar.forecast.chart_months)))
 
 
 def _drivers(details: ForecastDetails, row: int) -> list[DriverRow]:

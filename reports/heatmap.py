@@ -59,7 +59,7 @@ def judged_cells(
     frequency: Frequency, value: Floats, expected: Floats, low: Floats, high: Floats, partial: Bools
 ) -> JudgedCells:
     """Periods run along the last axis. Days are summed by sevens, and their margins then add as squares."""
-    size = 7 if frequency is Frequency.DAY else 1
+    size = frequency.calendar.unit
     # A partial figure can only grow, so it is no evidence of a fall.
     known = ~np.isnan(value + expected) & (~partial | (value > expected))
     columns = (value, expected, (expected - low) ** 2, (high - expected) ** 2, known)
@@ -86,9 +86,7 @@ def judged_cells(
 def _paths(chart: Chart, first: int, scale: float, top: int) -> dict[int, str]:
     frequency = chart.series.frequency
     shade = judged_cells(frequency, chart.value, chart.expected, chart.low, chart.high, chart.partial).shade
-    edges = np.append(
-        chart.periods[:: 7 if frequency is Frequency.DAY else 1], periods.after(frequency, int(chart.periods[-1]))
-    )
+    edges = np.append(chart.periods[:: frequency.calendar.unit], periods.after(frequency, int(chart.periods[-1])))
     x = (_NAMES + (edges - first) * scale).tolist()
     runs = [0, *(np.flatnonzero(np.diff(shade)) + 1).tolist(), len(shade)]
     paths: dict[int, str] = {}

@@ -24,7 +24,7 @@ _OFFSET = 1 << 31
 
 def window_of(frequency: Frequency) -> int:
     """How many periods make one figure. One day says little, so a daily series counts with its last week."""
-    return 7 if frequency is Frequency.DAY else 1
+    return frequency.calendar.unit
 
 
 @dataclass(frozen=True)

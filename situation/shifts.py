@@ -17,8 +17,6 @@ from forenote.core.records import Floats, Series
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Rule
 from forenote.situation.figures import Judged, window_of
 
-STEPS = {Frequency.MONTH: 7, Frequency.WEEK: 9, Frequency.DAY: 5}
-"""How many months or weeks are looked at. An end is declared some periods after the fall."""
 _LONGEST_STEP = 2
 LEFT = 0.4
 """A part has fallen when no more than this share of its figure is left."""
@@ -90,7 +88,9 @@ def smallest_fall(frequency: Frequency) -> float:
 
 def window_ends(frequency: Frequency, last: int) -> list[int]:
     """Of the figures that are looked at."""
-    return list(periods.shift(frequency, last, np.arange(1 - STEPS[frequency], 1) * window_of(frequency)).tolist())
+    return list(
+        periods.shift(frequency, last, np.arange(1 - frequency.calendar.shift_units, 1) * window_of(frequency)).tolist()
+    )
 
 
 def _is_unspecified(series: Series) -> bool:

@@ -8,16 +8,16 @@ from datetime import datetime
 import numpy as np
 
 from forenote.core import periods
+from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series
 from forenote.core.verdicts import Event
 from forenote.situation import RECORDS_AMONG, Judged, Situation, SourceTrouble, assess, shifts, total_series
 from forenote.situation.figures import window_of
-from forenote.situation.shifts import STEPS
 from forenote.store import Connection, current, freshness, lives, rollups, series, spans, verdicts
 from forenote.store.freshness import SourceStatus
 from forenote.store.verdicts import Span
 
-_RECENT = {frequency: (steps + 1) * window_of(frequency) + 1 for frequency, steps in STEPS.items()}
+_RECENT = {frequency: (frequency.calendar.shift_units + 1) * window_of(frequency) + 1 for frequency in Frequency}
 
 
 def gather(

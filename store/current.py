@@ -226,7 +226,7 @@ def latest_figures(connection: Connection, chosen: Iterable[Series]) -> dict[str
         alike[known[key].frequency, period].append(key)
     figure = [verdicts.c[name] for name in ("value", "expected", "low", "high")]
     for (frequency, period), members in alike.items():
-        steps = (_WEEK if frequency is Frequency.DAY else 1, frequency.per_year)
+        steps = (frequency.calendar.unit, frequency.per_year)
         earlier = [periods.after(frequency, period, -back) for back in steps]
         query = select(verdicts.c.series_id, verdicts.c.period, verdicts.c.status, *figure)
         wanted = verdicts.c.period.in_([period, *earlier]), bulk.among(connection, verdicts.c.series_id, members)

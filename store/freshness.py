@@ -21,11 +21,6 @@ CONDITIONS = ("retired", "failing", "held", "overdue", "rejected", "waiting", "o
 """A source is in the first of these that applies."""
 STOPPED_AFTER = timedelta(hours=26)
 """Long enough for `run --once` on a daily schedule."""
-_USUAL_DELAY = {
-    Frequency.DAY: timedelta(days=14),
-    Frequency.WEEK: timedelta(days=14),
-    Frequency.MONTH: timedelta(days=90),
-}
 
 
 @dataclass(frozen=True)
@@ -148,5 +143,6 @@ def _status(state: SourceState, reaches: Sequence[Reach], held: str | None, sile
 
 def _is_old(front: Reach, delay: timedelta | None, now: datetime) -> bool:
     """A file that was loaded today is not overdue, but its figures may have stopped years ago."""
-    allowed = (_USUAL_DELAY[front.frequency] if delay is None else delay) + timedelta(days=2 * front.frequency.days)
+    usual = timedelta(days=front.frequency.calendar.delay_days)
+    allowed = (usual if delay is None else delay) + timedelta(days=2 * front.frequency.days)
     return now - end_of(front.frequency, front.period) > allowed

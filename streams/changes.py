@@ -7,11 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pandas.util import hash_array
 
-from forenote.core.periods import Days, Frequency
+from forenote.core.periods import Days
 from forenote.core.records import Bools, Ints, Observations, Status
 from forenote.store.series import NEVER
-
-_UNSETTLED_DAYS = {Frequency.DAY: 21, Frequency.WEEK: 84, Frequency.MONTH: 280}
 
 
 def news(figures: Observations, stored: Observations) -> tuple[Bools, Bools]:
@@ -72,7 +70,7 @@ class Digests:
 
     @cached_property
     def _unsettled(self) -> Ints:
-        return np.array([_UNSETTLED_DAYS[one.frequency] for one in self._figures.series], np.int64)
+        return np.array([series.frequency.calendar.unsettled_days for series in self._figures.series], np.int64)
 
     @cached_property
     def _running(self) -> NDArray[np.uint64]:

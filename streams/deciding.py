@@ -31,7 +31,7 @@ CACHE_BYTES = 256_000_000
 COMPUTING = threading.Lock()
 """Threads that compute at once only slow each other. In turns, one waits for the store while the other computes."""
 
-_SPACING = {Frequency.DAY: 8, Frequency.WEEK: 6, Frequency.MONTH: 4}
+_SPACING = {frequency: frequency.calendar.checkpoint_spacing for frequency in Frequency}
 """The periods between two checkpoints."""
 _KEPT = 3
 _MANY = 1000

@@ -19,7 +19,7 @@ from forenote.web.site import snapshot
 
 BOXES = {"wide": WIDE, "narrow": NARROW}
 """A chart is drawn twice, since text in a scaled-down drawing cannot be read."""
-_SPARK_PERIODS = {Frequency.DAY: 120, Frequency.WEEK: 52, Frequency.MONTH: 36}
+_SPARK_PERIODS = {frequency: frequency.calendar.sparkline for frequency in Frequency}
 
 
 def interactive(

@@ -6,7 +6,6 @@ from typing import Literal
 from flask import Blueprint
 
 from forenote.core import periods
-from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.core.settings import Settings
 from forenote.core.verdicts import NOTE_TEXT, Event, Note
@@ -28,7 +27,6 @@ from forenote.web.site import site, snapshot
 blueprint = Blueprint("details", __name__)
 
 _SPAN_DAYS = {"3m": 92, "1y": 366, "3y": 1096, "all": None}
-_USUAL_SPAN = {Frequency.DAY: "1y", Frequency.WEEK: "1y", Frequency.MONTH: "3y"}
 _LISTED = 12
 _DOUBTS = 3
 _PARTS = 8
@@ -46,7 +44,7 @@ def series_page(series_id: str) -> str:
     connection, now, one = snapshot(), site().clock(), one_series(series_id)
     latest = series.by_id(connection, [one.id])[one.id]
     view = query(_SeriesView)
-    last, span = periods.parse(latest.period), view.span or _USUAL_SPAN[one.frequency]
+    last, span = periods.parse(latest.period), view.span or one.frequency.calendar.page_span
     days = _SPAN_DAYS[span]
     rows = figures.history(connection, one, days and last - days)
     forecast, events = forecasts.latest(connection, [one.id]).get(one.id), _events(one)
@@ -89,7 +87,7 @@ def series_page(series_id: str) -> str:
 def episode_page(episode_id: str) -> str:
     connection, episode = snapshot(), one_episode(episode_id)
     one = one_series(episode.series_id)
-    before = 120 if one.frequency is Frequency.DAY else 730
+    before = one.frequency.calendar.episode_lead_days
     rows = figures.history(connection, one, periods.parse(episode.since) - before)
     if episode.state != stored_episodes.Standing.OPEN:
         stop = periods.parse(episode.until or episode.period) + before // 4

@@ -24,10 +24,8 @@ step raises no alert, and is not worth the sum's history."""
 
 _HABIT = 12
 """The periods, up to a part's last figure, that show how much and how regularly it reports."""
-AWAITED = {Frequency.DAY: 8, Frequency.WEEK: 13, Frequency.MONTH: 6}
-"""The weeks or months after its last figure for which a regular part is late. After that it has stopped."""
 _REMARKED = 3
-"""The periods after that in which the sum says so, since it may then seem to fall."""
+"""The periods after a part has stopped in which the sum says so, since it may then seem to fall."""
 _SIZEABLE = 10
 """A part that is at least this large is regular despite a few gaps. In a smaller one, a gap may be a zero."""
 _FLAGGED = 0.25
@@ -47,7 +45,7 @@ def is_whole(value: Floats, late: Floats, unfinished: Floats | float = 0) -> Boo
 
 def reach(frequency: Frequency) -> int:
     """How many days after its own period a part's figure can still affect a sum."""
-    return (_HABIT + AWAITED[frequency] + _REMARKED) * (31 if frequency is Frequency.MONTH else 7)
+    return (_HABIT + frequency.calendar.awaited_units + _REMARKED) * (31 * frequency.months or 7)
 
 
 @dataclass(frozen=True)
@@ -228,7 +226,7 @@ class Habits:
 
     def __init__(self, figures: Observations, frequency: Frequency, complete: Bools) -> None:
         self._figures, self._frequency = figures, frequency
-        self._stride = 7 if frequency is Frequency.DAY else 1
+        self._stride = frequency.calendar.unit
         step, weekday = np.divmod(periods.ordinal(frequency, figures.period), self._stride)
         self._keys = ((figures.row * self._stride + weekday) << 32) + step + _OFFSET
         """Comparable figures follow each other, and neighbouring periods differ by one."""
@@ -245,7 +243,7 @@ class Habits:
 
     def absences(self, given: Bools, retired: Collection[str] = ()) -> tuple[_Amounts, _Amounts]:
         """The usual size of regular parts in the periods for which they are late, and just after they stopped."""
-        awaited = AWAITED[self._frequency]
+        awaited = self._frequency.calendar.awaited_units
         gaps = np.diff(self._complete, append=np.iinfo(np.int64).max) - 1
         last = np.flatnonzero(gaps > 0)
         start = np.searchsorted(self._complete, self._complete[last] - _HABIT, "right")

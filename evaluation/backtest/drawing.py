@@ -7,9 +7,7 @@ from typing import ClassVar
 import numpy as np
 from markupsafe import Markup
 
-from forenote.core import surges
 from forenote.core.windows import trailing_mean
-from forenote.detectors.scales import SCALES
 from forenote.evaluation.backtest.comparison import REACH, Comparison
 from forenote.evaluation.backtest.methods import Family, Method
 from forenote.evaluation.backtest.published import Published
@@ -78,11 +76,11 @@ class Plot:
 def sparkline(published: Published, case: Case) -> Markup:
     """From a year before a target to half a year after its start."""
     frequency, target = published.frequency, case.target
-    first, last = target.onset - frequency.per_year, target.onset + 2 * surges.quarter(frequency)
+    first, last = target.onset - frequency.per_year, target.onset + 2 * frequency.calendar.quarter
     rows = [case.alert.row] if case.alert else list(target.rows)
     counts = published.final.counts[rows, max(first, 0) : last + 1]
     summed = np.where(np.isfinite(counts).any(axis=0), np.nansum(counts, axis=0), np.nan)
-    values = trailing_mean(summed[None], SCALES[frequency].unit)[0]
+    values = trailing_mean(summed[None], frequency.calendar.unit)[0]
     columns = np.arange(first, last + 1)
     padded = np.pad(values, (max(-first, 0), len(columns) - len(values) - max(-first, 0)), constant_values=np.nan)
     alerts = [one.column for one in (case.before, case.alert) if one and one.column >= first]

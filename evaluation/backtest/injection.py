@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from forenote.core import periods, surges
+from forenote.core import periods
 from forenote.core.matrix import Matrix
 from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats, Series, Status
@@ -16,13 +16,11 @@ from forenote.core.windows import lag, trailing_mean, trailing_sum
 from forenote.detectors.rules import Policy, Rules
 from forenote.evaluation import simulation
 from forenote.evaluation.backtest.published import Published
-from forenote.evaluation.backtest.targets import Onset, Truth, month
+from forenote.evaluation.backtest.targets import Onset, Truth
 from forenote.evaluation.panel import ScoringPanel
 from forenote.evaluation.simulation import Shape
 
 TIMES = 2.0
-CASES = {Frequency.DAY: 40, Frequency.WEEK: 100, Frequency.MONTH: 150}
-"""For each shape, at most."""
 _PAST_QUARTERS = 14
 _LEAST_ADDED = 10
 """People per 30 days, where the settings ask for less."""
@@ -42,13 +40,13 @@ class Injected:
 def inject(published: Published, policy: Policy, times: float) -> Injected | None:
     """None if no stretch is suitable. Every shape goes into the same stretches."""
     real, frequency = published.first, published.frequency
-    quarter, random = surges.quarter(frequency), np.random.default_rng(0)
+    quarter, random = frequency.calendar.quarter, np.random.default_rng(0)
     places = np.argwhere(_suitable(published, policy, times))
     # Starts a month apart at least, or one short series would give the same case many times over.
-    places = places[places[:, 1] % month(frequency) == 0]
+    places = places[places[:, 1] % frequency.periods_in(1) == 0]
     if not len(places):
         return None
-    rows, onsets = random.permutation(places)[: CASES[frequency]].T
+    rows, onsets = random.permutation(places)[: frequency.calendar.injected_cases].T
     past = min(_PAST_QUARTERS * quarter, int(onsets.max()))
     columns = onsets[:, None] + np.arange(-past, quarter)
     at, before = (rows[:, None], np.maximum(columns, 0)), columns < 0
@@ -81,16 +79,16 @@ def inject(published: Published, policy: Policy, times: float) -> Injected | Non
 
 def _allowed(shape: Shape, frequency: Frequency) -> tuple[int, int]:
     """The periods within which an alert is in time, and within which it counts at all."""
-    quarter = surges.quarter(frequency)
+    quarter = frequency.calendar.quarter
     if shape is Shape.SPIKE:
-        return (7, 13) if frequency is Frequency.DAY else (1, 1)
-    return (month(frequency) if shape is Shape.STEP else quarter), quarter
+        return frequency.calendar.unit, 2 * frequency.calendar.unit - 1
+    return (frequency.periods_in(1) if shape is Shape.STEP else quarter), quarter
 
 
 def _suitable(published: Published, policy: Policy, times: float) -> Bools:
     """Where a break would add the minimum excess, the next quarter is reported, and no real surge is near."""
     counts, frequency = published.first.counts, published.frequency
-    quarter = surges.quarter(frequency)
+    quarter = frequency.calendar.quarter
     level = np.minimum(lag(trailing_mean(counts, quarter), 1), lag(trailing_mean(counts, frequency.per_year), 1))
     least = np.array([max(policy(series).min_excess, _LEAST_ADDED) for series in published.first.series])
     large = (times - 1) * level * 30 / frequency.days >= least[:, None]

@@ -13,9 +13,6 @@ from forenote.core.records import Bools, Floats, Ints, Observations, Status
 from forenote.evaluation.history import History
 from forenote.evaluation.panel import ScoringPanel
 
-USUAL_DELAY = {Frequency.DAY: 1, Frequency.WEEK: 3, Frequency.MONTH: 30}
-"""Days from a period's last day to its publication, where neither the data nor the user says."""
-
 
 @dataclass(frozen=True)
 class Published:
@@ -35,7 +32,7 @@ class Published:
         """`table` is part of `history.final`. A series' first release holds its past, which is dated by the delay."""
         final = ScoringPanel.of(table)
         frequency, shape = final.frequency, final.counts.shape
-        days = USUAL_DELAY[frequency] if delay is None else -(-delay // timedelta(days=1))
+        days = frequency.calendar.assumed_delay_days if delay is None else -(-delay // timedelta(days=1))
         day = np.tile(periods.shift(frequency, final.periods, 1) - 1.0 + days, (shape[0], 1))
         counts, status = np.full(shape, np.nan), np.full(shape, Status.MISSING, np.int8)
         real, revised, reached = np.zeros(shape, bool), np.zeros(shape[0], bool), np.full(shape[0], -1)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from forenote.core import periods, surges
-from forenote.core.periods import Days, Frequency
+from forenote.core.periods import Days
 from forenote.core.records import Bools, Floats, Ints
 from forenote.core.windows import lag, trailing_mean
 from forenote.evaluation.backtest.event_list import Listed
@@ -65,14 +65,10 @@ class Truth:
         return marked
 
 
-def month(frequency: Frequency) -> int:
-    return frequency.per_year // 12
-
-
 def by_rule(published: Published) -> Truth:
     """The surges of `core.surges`, each with the weight of the steps that begin with it."""
     panel, frequency = published.final, published.frequency
-    quarter, length = surges.quarter(frequency), len(panel.periods)
+    quarter, length = frequency.calendar.quarter, len(panel.periods)
     usual = surges.base(panel.counts, frequency)
     level = lag(trailing_mean(panel.counts, quarter), 1 - quarter)
     targets = [
@@ -81,7 +77,7 @@ def by_rule(published: Published) -> Truth:
             start=int(panel.periods[onset]),
             onset=onset,
             opens=onset - quarter,
-            due=onset + month(frequency) - 1,
+            due=onset + frequency.periods_in(1) - 1,
             closes=onset + quarter - 1,
             lasts=onset + 2 * quarter,
             weight=float(panel.onsets[row, onset]),
@@ -103,12 +99,12 @@ def by_rule(published: Published) -> Truth:
 def from_list(published: Published, listed: Sequence[Listed]) -> Truth:
     """Those events that start in a scored period of a series that they concern."""
     panel, frequency = published.final, published.frequency
-    quarter, length = surges.quarter(frequency), len(panel.periods)
+    quarter, length = frequency.calendar.quarter, len(panel.periods)
     targets = []
     for event in listed:
         concerned = [row for row, series in enumerate(panel.series) if event.match(series)]
         onset, started = _columns(published, [event.start, event.started]).tolist()
-        due = max(onset + month(frequency) - 1, started)
+        due = max(onset + frequency.periods_in(1) - 1, started)
         rows = tuple(row for row in concerned if onset >= 0 and published.scored[row, onset : due + 1].any())
         if not rows:
             continue
@@ -122,6 +118,6 @@ def from_list(published: Published, listed: Sequence[Listed]) -> Truth:
 def _columns(published: Published, days: Sequence[int]) -> Ints:
     """The periods that hold these days. They may lie before or beyond the panel."""
     frequency, first = published.frequency, int(published.final.periods[0])
-    if frequency is Frequency.MONTH:
+    if frequency.months:
         return periods.ordinal(frequency, days) - periods.ordinal(frequency, first)
     return (np.array(days, np.int64) - first) // frequency.days

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 
-from forenote.core.periods import Frequency
 from forenote.detectors.rules import Rules
 from forenote.evaluation.backtest.comparison import Comparison
 from forenote.evaluation.backtest.methods import Family
@@ -12,7 +11,6 @@ from forenote.evaluation.backtest.results import CalendarResult, Evaluation, Tim
 from forenote.evaluation.backtest.targets import EVENTS, SURGES, Truth
 from forenote.reports.words import counted
 
-EVERY = {Frequency.DAY: "daily", Frequency.WEEK: "weekly", Frequency.MONTH: "monthly"}
 TITLES = {
     EVENTS: "Your events",
     SURGES: "Surges by rule",
@@ -47,7 +45,7 @@ def settings(in_force: Counter[Rules]) -> str:
 def extent(part: CalendarResult) -> str:
     published = part.published
     return (
-        f"{int(published.scored.any(axis=1).sum()):,} {EVERY[published.frequency]} series, "
+        f"{int(published.scored.any(axis=1).sum()):,} {published.frequency.calendar.adjective} series, "
         f"{published.series_years:,.1f} series-years: {counted(part.alerts, 'alert')} about rises, "
         f"{part.alerts / published.series_years:.2f} a series-year."
     )

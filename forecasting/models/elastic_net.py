@@ -13,15 +13,12 @@ from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import enet_path
 
-from forenote.core.periods import Frequency
 from forenote.core.records import Floats, Ints
 from forenote.core.windows import lag
 from forenote.forecasting import features
-from forenote.forecasting.drivers import LONGEST_LEAD
 from forenote.forecasting.forecaster import Forecaster, Joins, Task
 from forenote.forecasting.panel import Panel
 
-WINDOW = {Frequency.WEEK: 156, Frequency.MONTH: 72}
 MIXING = 0.5
 PENALTIES = np.array([1.2, 0.7, 0.45, 0.3, 0.2, 0.12, 0.06])
 """For inputs and outcome scaled to one."""
@@ -76,7 +73,7 @@ def _penalty(inputs: Floats, change: Floats, known: Ints, step: int) -> int:
 
 def windows(one: Panel, driver_changes: Floats, step: int, columns: Ints) -> Iterator[Refit]:
     """The refits that forecast a panel of one series from `columns`."""
-    logs, leads = one.logs[0], LONGEST_LEAD[one.frequency]
+    logs, leads = one.logs[0], one.frequency.calendar.forecast.longest_lead
     own = [values[0] for _, values in (*features.gaps(one), *features.Season(one).ahead(step))]
     lagged = np.stack([lag(driver_changes, periods) for periods in range(leads)], axis=1)
     inputs = np.nan_to_num(np.vstack([own, lagged.reshape(-1, len(logs))]).T)
@@ -84,7 +81,7 @@ def windows(one: Panel, driver_changes: Floats, step: int, columns: Ints) -> Ite
     cases = np.flatnonzero(np.isfinite(change))
 
     def known_at(column: int) -> Ints:
-        return cases[(cases + step <= column) & (cases + step > column - WINDOW[one.frequency])]
+        return cases[(cases + step <= column) & (cases + step > column - one.frequency.calendar.forecast.training)]
 
     quarterly, yearly = one.refits(3)[columns], one.refits(12)
     penalties: dict[int, int] = {}

@@ -12,7 +12,6 @@ from sklearn.linear_model import ridge_regression
 from forenote.core.records import Floats
 from forenote.core.windows import lag
 from forenote.forecasting import state_space
-from forenote.forecasting.drivers import LONGEST_LEAD
 from forenote.forecasting.forecaster import Forecaster, Joins
 from forenote.forecasting.state_space import FitWindow
 
@@ -23,7 +22,7 @@ RIDGE = 8.0
 def _paths(window: FitWindow) -> Floats:
     changes = np.vstack([window.changes, window.signals[[signal for signal, _ in window.leading]]])
     scale = np.sqrt((np.nan_to_num(changes[:, : window.known]) ** 2).mean(axis=1, keepdims=True)) + 1e-9
-    scaled, lags = np.nan_to_num(changes / scale), np.arange(LONGEST_LEAD[window.frequency])
+    scaled, lags = np.nan_to_num(changes / scale), np.arange(window.frequency.calendar.forecast.longest_lead)
     # Periods × lags × variables.
     states = np.nan_to_num(np.stack([lag(scaled, ago).T for ago in lags.tolist()], axis=1))
     freedom = np.repeat(1 / (1 + lags[:, None]), len(changes), axis=1)

@@ -58,7 +58,7 @@ class EntrySource(Source):
         return self.series
 
     def period_of(self, day: int) -> int:
-        if self.frequency is Frequency.MONTH:
+        if self.frequency.months:
             return periods.after(self.frequency, day, 0)
         return day - (day - _MONDAY) % self.frequency.days
 

@@ -182,7 +182,7 @@ def _reject(table: Observations, at: int, reason: str) -> Reject:
 def _is_sparse(table: Observations) -> bool:
     """Hardly any figure directly follows another, as in reports that come when they come."""
     frequency, known = table.series[0].frequency, ~np.isnan(table.value)
-    longest = 31 if frequency is Frequency.MONTH else frequency.days
+    longest = 31 * frequency.months or frequency.days
     adjacent = (np.diff(table.period) <= longest) & known[1:] & known[:-1]
     adjacent[table.bounds[1:-1] - 1] = False
     return bool(4 * adjacent.sum() < known.sum() - len(table.series))

@@ -15,7 +15,6 @@ from msgspec.json import Decoder
 
 from forenote.core import periods
 from forenote.core.errors import InputError
-from forenote.core.periods import Frequency
 from forenote.core.records import Frame, Observations, Release, Series, Status
 from forenote.streams.kafka.messages import (
     VERSION,
@@ -151,6 +150,6 @@ def observations(parts: Sequence[SeriesFigures]) -> Observations:
     if len(set(table.ids)) < len(series):
         raise Refused(Reason.INVALID, "series: one of them is given twice")
     for (_, frequency, _), own in table.families.items():
-        if frequency is Frequency.MONTH and (periods.shift(frequency, period, 0) != period)[own[row]].any():
+        if frequency.months and (periods.shift(frequency, period, 0) != period)[own[row]].any():
             raise Refused(Reason.INVALID, "periods: a month is given by its first day")
     return table

@@ -39,7 +39,7 @@ _Period = Annotated[str, Meta(extra_json_schema={"pattern": _PERIOD})]
 
 @lru_cache(maxsize=4096)
 def parse_period(frequency: Frequency, text: str) -> int:
-    example = "2024-03" if frequency is Frequency.MONTH else "2024-03-04"
+    example = periods.label(frequency, periods.parse("2024-03-04"))
     if len(text) != len(example) or not re.fullmatch(_PERIOD, text):
         raise ValueError(f"period: for the frequency {frequency}, write it like {example}, from 1900 to 2199")
     try:

@@ -1,6 +1,7 @@
 """`forenote evaluate` from the command line. All figures are simulated."""
 
 import re
+from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -15,7 +16,8 @@ HOSTILE = "=<script>alert(1)</script>"
 
 @pytest.fixture(autouse=True)
 def few_cases(monkeypatch):
-    monkeypatch.setattr("forenote.evaluation.backtest.injection.CASES", dict.fromkeys(Frequency, 4))
+    for frequency in Frequency:
+        monkeypatch.setattr(frequency, "calendar", replace(frequency.calendar, injected_cases=4))
 
 
 def monthly(folder):

@@ -52,7 +52,7 @@ def test_an_editor_finds_definitions_in_the_checkout(tmp_path):
     subprocess.run([sys.executable, ROOT / "make.py", "editor", tmp_path], check=True)
     project = jedi.Project(tmp_path, sys_path=[str(tmp_path)])
     for line, file in (
-        ("from forenote.core.periods import Frequency", "core/periods.py"),
+        ("from forenote.core.periods import Frequency", "core/calendar.py"),
         ("from forenote import replay", "app/api/history.py"),
     ):
         found, *_ = jedi.Script(line, project=project).goto(1, len(line), follow_imports=True)

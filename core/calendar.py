@@ -1,0 +1,164 @@
+"""The calendar: one row for each frequency, with every span and limit that depends on it.
+
+A new frequency is a member of `Frequency` and a row of `_CALENDARS`. Other modules read `frequency.calendar`.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+
+class Frequency(StrEnum):
+    DAY = "day"
+    WEEK = "week"
+    MONTH = "month"
+
+    @cached_property
+    def calendar(self) -> "Calendar":
+        return next(calendar for calendar in _CALENDARS if calendar.frequency is self)
+
+    @cached_property
+    def days(self) -> int:
+        return self.calendar.days
+
+    @cached_property
+    def months(self) -> int:
+        return self.calendar.months
+
+    @cached_property
+    def per_year(self) -> int:
+        return self.calendar.year
+
+    def periods_in(self, months: int) -> int:
+        """About that many months, in periods."""
+        return round(months * self.per_year / 12)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForecastCalendar:
+    """Spans are in periods of `frequency`, unless their name says otherwise."""
+
+    frequency: Frequency
+    """The one in which forecasts are made."""
+    horizon: int
+    longest_horizon: int
+    longest_lead: int
+    """Of a driver."""
+    training: int
+    """The moving window that a series' elastic net is fitted on."""
+    chart_months: int
+    plan_months: int
+    """The past that a forecast's chart shows, and a plan's."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calendar:
+    """Spans are in periods, unless their name or comment says otherwise."""
+
+    frequency: Frequency
+    adjective: str
+    written: str
+    """How files write a period, as a format of its first day."""
+    days: int
+    """The length of a period for scaling rates, which are stated per 30 days."""
+    months: int
+    """The calendar months in a period. Zero where every period is exactly `days` long."""
+    year: int
+    """A seasonal year. For days it is 52 whole weeks, so that weekdays line up."""
+
+    # The baseline, the detectors and episodes.
+    month: int
+    """About a month. The baseline ends this far back, so that a rise under way is not part of it."""
+    windows: tuple[int, ...]
+    """The trailing sums that are judged: a week, a fortnight and a month, as far as the periods allow."""
+    least: int
+    """The history needed before anything is expected."""
+    sharp: int
+    smooth: int
+    """How widely earlier years are averaged for a sharp and for a smooth season."""
+    calm: int
+    """How long figures must be back near their earlier level to end an episode."""
+    trust: float
+    """How firmly the baseline prefers the model with the smallest past errors."""
+    shift_units: int
+    """The weeks or months that are searched for a shift between series. An end is declared well after the fall."""
+
+    # Lateness.
+    awaited_units: int
+    """The weeks or months after its last figure for which a regular part is late. After that it has stopped."""
+    behind_days: int
+    """A series is overdue once its source has gone on this far without it."""
+    delay_days: int
+    """How long after a period a source may take to publish it, where the settings do not say."""
+    patience_days: int
+    """About two periods, for which a source may bring nothing new. For days, two would be every weekend."""
+
+    # The store.
+    unsettled_days: int
+    """How far back figures are commonly revised."""
+    checkpoint_spacing: int
+
+    # Charts.
+    message_chart: int
+    sparkline: int
+    page_span: str
+    """What a series' page shows at first."""
+    episode_lead_days: int
+    """What an episode's page shows before its start."""
+
+    # Evaluation.
+    assumed_delay_days: int
+    """From a period's last day to its publication, where neither the data nor the user says."""
+    injected_cases: int
+    """For each shape of break, at most."""
+
+    forecast: ForecastCalendar
+
+    @property
+    def unit(self) -> int:
+        """The shortest window. One day says little, so a daily series counts with its last week."""
+        return self.windows[0]
+
+    @property
+    def quarter(self) -> int:
+        return self.year // 4
+
+    @property
+    def decay(self) -> float:
+        """What an error weighs one period later. It halves in a year."""
+        return float(0.5 ** (1 / self.year))
+
+
+# fmt: off
+_BY_WEEK = ForecastCalendar(
+    frequency=Frequency.WEEK, horizon=4, longest_horizon=78, longest_lead=8, training=156,
+    chart_months=15, plan_months=12,
+)
+_BY_MONTH = ForecastCalendar(
+    frequency=Frequency.MONTH, horizon=3, longest_horizon=18, longest_lead=6, training=72,
+    chart_months=48, plan_months=24,
+)
+_CALENDARS = (
+    Calendar(
+        frequency=Frequency.DAY, adjective="daily", written="%Y-%m-%d", days=1, months=0, year=364,
+        month=28, windows=(7, 14, 28), least=28, sharp=21, smooth=77, calm=56, trust=30, shift_units=5,
+        awaited_units=8, behind_days=7, delay_days=14, patience_days=4, unsettled_days=21, checkpoint_spacing=8,
+        message_chart=120, sparkline=120, page_span="1y", episode_lead_days=120,
+        assumed_delay_days=1, injected_cases=40, forecast=_BY_WEEK,
+    ),
+    Calendar(
+        frequency=Frequency.WEEK, adjective="weekly", written="%Y-%m-%d", days=7, months=0, year=52,
+        month=4, windows=(1, 2, 4), least=4, sharp=3, smooth=11, calm=8, trust=12, shift_units=9,
+        awaited_units=13, behind_days=14, delay_days=14, patience_days=14, unsettled_days=84, checkpoint_spacing=6,
+        message_chart=60, sparkline=52, page_span="1y", episode_lead_days=730,
+        assumed_delay_days=3, injected_cases=100, forecast=_BY_WEEK,
+    ),
+    Calendar(
+        frequency=Frequency.MONTH, adjective="monthly", written="%Y-%m", days=30, months=1, year=12,
+        month=1, windows=(1,), least=3, sharp=1, smooth=3, calm=2, trust=5, shift_units=7,
+        awaited_units=6, behind_days=59, delay_days=90, patience_days=62, unsettled_days=280, checkpoint_spacing=4,
+        message_chart=36, sparkline=36, page_span="3y", episode_lead_days=730,
+        assumed_delay_days=30, injected_cases=150, forecast=_BY_MONTH,
+    ),
+)
+# fmt: on
