@@ -18,6 +18,7 @@ from forenote.core.records import Series
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Level
 from forenote.reports import plans, words
 from forenote.reports.chart import Chart
+from forenote.reports.language import _
 from forenote.reports.masking import Mask
 from forenote.reports.reasons import window_in_words
 from forenote.reports.workbook import Sheet, workbook
@@ -103,7 +104,7 @@ def with_events(
 
 
 def _without_replaced(updates: Sequence[Update], made: dict[str, Item], mask: Mask) -> list[Event]:
-    """The events to show. Where a series has a new alert in place of a withdrawn or reversed one, that says so."""
+    """The events to show. A withdrawal or reversal is left out where a new alert on its series mentions it."""
     shown = [one.doubt or one.event for one in updates]
     raised = {(one.series, one.rule, one.direction): one for one in shown if one.is_alert}
     kept = []
@@ -122,7 +123,8 @@ def _without_replaced(updates: Sequence[Update], made: dict[str, Item], mask: Ma
         if old:
             own, when = mask.of(old.series), window_in_words(old.series.frequency, old.period, old.window)
             figure = own.event(old).observed if update.replaces else own.event(old).reported
-            made[new.id] = replace(made[new.id], replaces=f"{own.show(figure)} {when}")
+            replaced = _("%(figure)s %(when)s") % {"figure": own.show(figure), "when": when}
+            made[new.id] = replace(made[new.id], replaces=replaced)
     return kept
 
 
@@ -202,7 +204,7 @@ def notice(turn: Turn, awaiting: int, messaging: Messaging, templates: Path | No
 
 def outage(cause: str, since: datetime, messaging: Messaging, templates: Path | None) -> Content:
     """The notice that the store cannot be used or, without a cause, that it can again."""
-    sentence = cause and f"Cause: {cause.removesuffix('.')}."
+    sentence = cause and _("Cause: %(cause)s.") % {"cause": cause.removesuffix(".")}
     values = {"cause": sentence, "since": words.moment(since, messaging.zone)}
     fault = [{"kind": "store", "subject": "store", "source": ""}]
     data = {"begun": fault if cause else [], "ended": [] if cause else fault, "decided": [], "awaiting": 0}

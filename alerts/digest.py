@@ -12,6 +12,7 @@ from forenote.core.records import Role, Series
 from forenote.core.selection import Match
 from forenote.core.verdicts import Cause, Event, Kind
 from forenote.reports import words
+from forenote.reports.language import _
 from forenote.reports.sentences import BARE
 from forenote.situation import Situation, stored
 from forenote.store import (
@@ -72,7 +73,7 @@ class Entry:
 
     @property
     def glance(self) -> SeriesLine | None:
-        """What templates that users copied call `latest`."""
+        """The name of `latest` in the first release's templates, of which users have copies."""
         return self.latest
 
 
@@ -145,7 +146,10 @@ def gather(
 
 def without_figures(found: Iterable[Fault], partly_taken: Collection[str]) -> list[Fault]:
     """What is wrong with a release may name any series of its source."""
-    return [replace(one, text=BARE.get(one.kind, one.text)) if one.source in partly_taken else one for one in found]
+    return [
+        replace(fault, text=_(BARE[fault.kind])) if fault.source in partly_taken and fault.kind in BARE else fault
+        for fault in found
+    ]
 
 
 def _concerns(fault: Fault, ids: set[str], names: set[str]) -> bool:
@@ -185,18 +189,27 @@ def _remarks(
 
     def remarks(episode: Episode, section: str) -> list[str]:
         own, texts = episode.alert.series, []
-        if section == "ended" and episode.opened_at == episode.changed_at:  # It came and went between two looks.
-            texts.append(f"At its height: {items.brief(episode.alert, messaging).reason}")
+        if section == "ended" and episode.opened_at == episode.changed_at:  # It began and ended within one release.
+            texts.append(_("At its height: %(reason)s") % {"reason": items.brief(episode.alert, messaging).reason})
         elif section != "ended" and late & {own.id, own.dataset}:
-            texts.append("Awaiting data.")
+            texts.append(_("Awaiting data."))
         if action := handled.get(episode.id):
-            texts.append(
-                f"{action.verb.capitalize()} by {action.author}{': ' if action.reason else '.'}{action.reason}"
-            )
+            texts.append(_handling(action))
         if silence := silences.covering(in_force, own):
-            texts.append(
-                f"Silenced by {silence.author} until {words.moment(silence.until, messaging.zone)}: {silence.reason}"
-            )
+            until = words.moment(silence.until, messaging.zone)
+            places = {"author": silence.author, "until": until, "reason": silence.reason}
+            texts.append(_("Silenced by %(author)s until %(until)s: %(reason)s") % places)
         return texts
 
     return remarks
+
+
+def _handling(action: actions.Action) -> str:
+    if action.verb is Verb.FALSE_ALARM:
+        bare, with_reason = (
+            _("Marked as a false alarm by %(author)s."),
+            _("Marked as a false alarm by %(author)s: %(reason)s"),
+        )
+    else:
+        bare, with_reason = _("Acknowledged by %(author)s."), _("Acknowledged by %(author)s: %(reason)s")
+    return (with_reason if action.reason else bare) % {"author": action.author, "reason": action.reason}

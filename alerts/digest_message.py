@@ -19,6 +19,7 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.reports import forecast_words, sentences
 from forenote.reports.files import write_files
+from forenote.reports.language import _
 from forenote.reports.masking import CountRange, Mask
 from forenote.reports.plans import describe
 from forenote.reports.titles import name_of
@@ -35,7 +36,8 @@ LARGEST = 5
 STORIES = 3
 CHARTS = 4
 LATE_TOTALS = 2
-_NO_SOURCES_STATE = (Trouble.RISE, Trouble.SILENT, Trouble.DRIFT, Trouble.CHANNEL)
+_OTHER_FAULTS = (Trouble.RISE, Trouble.SILENT, Trouble.DRIFT, Trouble.CHANNEL)
+"""Those that the state of a source does not show."""
 
 
 def for_one_digest(connection: Connection, messaging: Messaging) -> Messaging:
@@ -81,13 +83,16 @@ def digest_message(
         "page": page,
         "states": [sentences.state(one) for one in situation.troubles],
         "beds_at_risk": [one.name for one in made.plans if one.at_risk],
-        "other_faults": [fault for fault in made.faults if fault.kind in _NO_SOURCES_STATE],
+        "other_faults": [fault for fault in made.faults if fault.kind in _OTHER_FAULTS],
         "overview": overview,
         "series": sum(not one.series.derived for one in made.lines),
         "one_indicator": len({(one.series.dataset, one.what) for one in made.lines}) == 1,
         "outlooks": list(_forecasts(connection, charted, made, mask)),
         "beds": [
-            (one.name, describe(one.plan) if one.plan else f"No plan could be made: {one.problem}")
+            (
+                one.name,
+                describe(one.plan) if one.plan else _("No plan could be made: %(problem)s") % {"problem": one.problem},
+            )
             for one in made.plans
         ],
         "sources": made.sources,
@@ -154,7 +159,7 @@ def _page(made: Digest, messaging: Messaging) -> Page:
         ],
         shifts=[sentences.shift(one, mask) for one in shifts],
         tables={"levels": lines[: layout.LINES]} if lines else {},
-        not_people=sentences.NOT_PEOPLE if any(one.series.derived for one in made.lines) else "",
+        not_people=_(sentences.NOT_PEOPLE) if any(one.series.derived for one in made.lines) else "",
     )
 
 

@@ -15,8 +15,9 @@ from forenote.core import periods
 from forenote.core.forecasts import Forecast
 from forenote.core.records import Role, Series, Status
 from forenote.core.verdicts import NEW_FLOW, Cause, Direction, Event, Kind, Rule, standing
-from forenote.reports import forecast_words, sentences, upstream
+from forenote.reports import forecast_words, sentences, upstream, words
 from forenote.reports.chart import Chart, Fan
+from forenote.reports.language import N_, _
 from forenote.reports.masking import Mask
 from forenote.reports.reasons import reason, window_in_words
 from forenote.reports.titles import name_of, what_of
@@ -33,6 +34,18 @@ _FAR_OFF = 10
 _FACTS = ("source", "name", "what", "direction", "level", "since", "period", "window")
 _FIGURES = ("observed", "expected", "low", "high")
 HEADS = (*_FACTS, *_FIGURES, "flags", "reason")
+_CONDITIONS = {
+    # Translators: This is the state of a source, in a table.
+    "fresh": N_("fresh"),
+    "failing": N_("failing"),
+    "held": N_("held"),
+    "overdue": N_("overdue"),
+    "rejected": N_("rejected"),
+    "waiting": N_("waiting"),
+    "old": N_("old"),
+    "incomplete": N_("incomplete"),
+    "retired": N_("retired"),
+}
 
 
 @dataclass(frozen=True)
@@ -119,7 +132,7 @@ class SeriesLine:
     @property
     def shown(self) -> dict[str, str]:
         texts = {name: self.mask.show(figure) for name, figure in self._figures().items()}
-        return texts | {"value": "withheld"} if self.latest.status is Status.WITHHELD else texts
+        return texts | {"value": _("withheld")} if self.latest.status is Status.WITHHELD else texts
 
     def row(self) -> list[object]:
         value, *rest = map(self.mask.cell, self._figures().values())
@@ -160,6 +173,10 @@ class SourceLine:
     received: datetime | None
     detail: str = ""
     """Why it is failing, held or rejected."""
+
+    @property
+    def condition_in_words(self) -> str:
+        return _(_CONDITIONS.get(self.condition, self.condition))
 
 
 GROUPS = ("up", "capacity", "suspect", "down", "retracted", "closed", "settled")
@@ -222,7 +239,7 @@ def detailed(connection: Connection, event: Event, item: Item, messaging: Messag
     if event.kind is Kind.RETRACTED:
         doubted_at, corrected = _corrected(connection, event)
         named = [
-            f"{mask.show(mask.count(series, day, 1, was, doubted_at))} ({periods.in_words(series.frequency, day)}) → "
+            f"{mask.show(mask.count(series, day, 1, was, doubted_at))} ({words.period(series.frequency, day)}) → "
             f"{mask.show(mask.count(series, day, 1, now))}"
             for day, was, now in corrected
         ]
@@ -234,10 +251,10 @@ def detailed(connection: Connection, event: Event, item: Item, messaging: Messag
     last = int(since.period[given[-1]]) if len(given) else event.period
     if last > event.period:
         figure = mask.show(mask.count(series, last, 1, float(since.value[given[-1]])))
-        item = replace(item, later=f"{figure} ({periods.in_words(series.frequency, last)})")
+        item = replace(item, later=f"{figure} ({words.period(series.frequency, last)})")
     if item.suspect:
         named = [
-            f"{mask.show(mask.count(series, day, 1, value))} ({periods.in_words(series.frequency, day)})"
+            f"{mask.show(mask.count(series, day, 1, value))} ({words.period(series.frequency, day)})"
             for day, value in _suspects(connection, event)
         ]
         return replace(item, suspects=named[:NAMED_SUSPECTS], more_suspects=max(0, len(named) - NAMED_SUSPECTS))
@@ -273,10 +290,17 @@ def revisions(connection: Connection, alerts: Iterable[Event]) -> Iterator[tuple
 
 
 def _watch(alert: Event, earliest: int) -> str:
-    side, frequency = "higher" if alert.direction is Direction.UP else "lower", alert.series.frequency
-    when = f"from {periods.in_words(frequency, alert.since)}"
-    when = when if alert.since >= earliest else window_in_words(frequency, alert.period, 1)
-    return f"{name_of(alert.series)}, {what_of(alert.series)} ({alert.series.dataset}): {side} than usual {when}"
+    series, rose = alert.series, alert.direction is Direction.UP
+    places = {"name": f"{name_of(series)}, {what_of(series)} ({series.dataset})"}
+    if alert.since >= earliest:
+        text = (
+            _("%(name)s: higher than usual from %(period)s")
+            if rose
+            else _("%(name)s: lower than usual from %(period)s")
+        )
+        return text % (places | {"period": words.period(series.frequency, alert.since)})
+    text = _("%(name)s: higher than usual %(when)s") if rose else _("%(name)s: lower than usual %(when)s")
+    return text % (places | {"when": window_in_words(series.frequency, alert.period, 1)})
 
 
 def _history(connection: Connection, event: Event) -> list[Recorded]:
@@ -373,7 +397,7 @@ def as_data(event: Event, item: Item, messaging: Messaging) -> dict[str, Any]:
 
 
 def shown_faults(faults: Iterable[Fault], mask: Mask) -> list[Fault]:
-    """Masked, and each text once, as that of a post which has stopped."""
+    """Masked, and each text only once: all the series of a post that has stopped have the same text."""
     distinct = {(fault.kind, fault.source or fault.subject, fault.text): fault for fault in faults if fault.text}
     return [
         replace(fault, text=mask.remark(fault.source, fault.text)) if fault.kind in sentences.QUOTING else fault

@@ -10,9 +10,11 @@ import numpy as np
 from forenote.alerts import items
 from forenote.alerts.items import Item
 from forenote.alerts.settings import Messaging
+from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Level, Rule
 from forenote.reports import sentences
+from forenote.reports.language import _, ngettext
 from forenote.reports.masking import Mask, levelled_figures
 from forenote.reports.reasons import window_in_words
 from forenote.reports.titles import name_of, name_within, what_of
@@ -28,7 +30,7 @@ LINES = 60
 _TABLES = ("up", "down", "retracted", "unwatched", "open", "settled", "closed", "falls_closed", "levels")
 _NOT_NEW = 3
 _ROWS = {"up": 5, "down": 5, "settled": 3, "closed": 3, "falls_closed": 3}
-"""So many lines of a table get a row, and severe ones twice as far down. The smaller ones share one sentence."""
+"""How many lines of a table get a row. For severe alerts it is twice that. The smaller ones share one sentence."""
 _NEARLY_ALL = 0.9
 """A subject leaves the total out where one series makes this much of it."""
 _DWARFS = 3
@@ -172,6 +174,7 @@ def of_alert(
     echoed = {one.id for own in (*summed, *(story.members for story in ranked)) for one in own if one.series.derived}
     headline = _headline(situation, ranked, events, made, messaging)
     charted = [(one.series, one.period) for one in _chief(situation) if headline.leads]
+    has_sums = any(series.derived for series in (*here, *(total.series for total in situation.totals)))
     return Page(
         headline,
         totals=[sentences.total(one, mask) for one in situation.totals if one.series.total or one.series not in heads],
@@ -192,7 +195,7 @@ def of_alert(
         tables={name: lines[:LINES] for name, lines in rows.items() if lines},
         tallies=Counter(_tally(made[one.id]) for one in events if one.id not in echoed),
         left_out=sum(max(0, len(one) - LINES) for one in rows.values()),
-        not_people=sentences.NOT_PEOPLE * any(one.derived for one in (*here, *(t.series for t in situation.totals))),
+        not_people=_(sentences.NOT_PEOPLE) if has_sums else "",
         charted=[*charted, *((one.alert.series, one.alert.period) for one in full)],
     )
 
@@ -214,18 +217,27 @@ def _with_minor(lines: Sequence[Line], rows: int) -> list[Line]:
 
 
 def _tail(lines: Sequence[Line]) -> str:
-    """`North: Iraq 59, Mali 40; South · Iraq 31`. An end needs no figure."""
+    """`North: Iraq at 59, Mali at 40; South · Iraq at 31`. Lines that share their first label name it once."""
     groups = defaultdict(list)
-    for one in lines:
-        if one.minor and one.item:
-            first, rest = [*one.name.split(" · ", 1), ""][:2]
-            severe = " (severe)" * (one.item.level == Level.SEVERE)
-            figure = "" if one.item.group == "closed" else f" at {one.value}{severe * (one.item.kind != Kind.CLOSED)}"
-            groups[first if rest else ""].append((one.name + figure, rest + figure))
+    for line in lines:
+        if line.minor:
+            first, _separator, rest = line.name.partition(" · ")
+            groups[first if rest else ""].append((line, rest))
     return "; ".join(
-        f"{first}: {', '.join(rest for _, rest in own)}" if first and len(own) > 1 else "; ".join(one for one, _ in own)
-        for first, own in groups.items()
+        f"{first}: {', '.join(_in_tail(line, rest) for line, rest in group)}"
+        if first and len(group) > 1
+        else "; ".join(_in_tail(line, line.name) for line, _rest in group)
+        for first, group in groups.items()
     )
+
+
+def _in_tail(line: Line, name: str) -> str:
+    """An end needs no figure."""
+    if not line.item or line.item.group == "closed":
+        return name
+    severe = line.item.level == Level.SEVERE and line.item.kind != Kind.CLOSED
+    text = _("%(name)s at %(figure)s (severe)") if severe else _("%(name)s at %(figure)s")
+    return text % {"name": name, "figure": line.value}
 
 
 def _not_new(situation: Situation, shown: Collection[Series]) -> dict[str, list[Latest]]:
@@ -306,7 +318,8 @@ def _levelled_breakdowns(judged: Judged, story: Story, mask: Mask) -> Sequence[S
 def _line(situation: Situation, event: Event, item: Item, name: str, messaging: Messaging) -> Line:
     """An alert that later figures have followed shows the latest of them."""
     if event.is_alert and event.rule is Rule.TREND and (latest := situation.judged.since(event)).period > event.period:
-        alerted = f"{item.observed} {window_in_words(event.series.frequency, event.period, event.window)}"
+        when = window_in_words(event.series.frequency, event.period, event.window)
+        alerted = _("%(figure)s %(when)s") % {"figure": item.observed, "when": when}
         line = line_of(replace(latest, doubted=False), name, messaging)
         return replace(line, item=item, link=item.link, alerted=alerted)
     when = sentences.short_when(event.series, event.period, event.window)
@@ -320,7 +333,7 @@ def line_of(latest: Latest, name: str, messaging: Messaging) -> Line:
     mask, when = messaging.mask, sentences.short_when(latest.series, latest.period, latest.window)
     count = sentences.count(latest, mask)
     figures = (mask.show(count), mask.show(latest.usual), sentences.times(count, latest.usual, mask))
-    name += " (possible data error)" * latest.doubted
+    name = _("%(name)s (possible data error)") % {"name": name} if latest.doubted else name
     return Line(name, when, *figures, link=items.link(messaging, f"/series/{latest.series.id}"))
 
 
@@ -337,6 +350,18 @@ def total_of(situation: Situation, messaging: Messaging) -> Headline:
     record = bool(total.record and total.record.is_highest and total.event)
     figure = messaging.mask.show(sentences.count(total, messaging.mask))
     return Headline(figure, what_of(total.series), sentences.when(total), record)
+
+
+def _with_window(figure: str, frequency: Frequency, window: int) -> str:
+    """`310`, or `310 in 7 days`."""
+    if window == 1:
+        return figure
+    texts = {
+        Frequency.DAY: ngettext("%(figure)s in %(count)s day", "%(figure)s in %(count)s days", window),
+        Frequency.WEEK: ngettext("%(figure)s in %(count)s week", "%(figure)s in %(count)s weeks", window),
+        Frequency.MONTH: ngettext("%(figure)s in %(count)s month", "%(figure)s in %(count)s months", window),
+    }
+    return texts[frequency] % {"figure": figure, "count": window}
 
 
 def _headline(
@@ -371,14 +396,14 @@ def _headline(
     if story and story.parts and not sentences.is_spread(story):
         finest = [one.series for one in situation.rises if is_total and leads and not one.doubted]
         led_by = name_within([*finest, story.parts[0].series][0], event.series)
-    figure = made[event.id].revised or made[event.id].observed
-    figure += f" in {event.window} {event.series.frequency}s" if event.window > 1 else ""
+    figure = _with_window(made[event.id].revised or made[event.id].observed, event.series.frequency, event.window)
     still = ""
     for one in sentences.furthest(situation.rises)[:1] if not leads and event.kind is not Kind.RETRACTED else ():
         if one.series not in {each.series for each in events} and one.excess > _DWARFS * abs(
             story.latest.excess if story else 0
         ):
-            still, led_by = f"{name_of(one.series)} at {messaging.mask.show(sentences.count(one, messaging.mask))}", ""
+            count = messaging.mask.show(sentences.count(one, messaging.mask))
+            still, led_by = _("%(name)s at %(figure)s") % {"name": name_of(one.series), "figure": count}, ""
     severe = [one for own in ranked for one in own.alerts if one.level is Level.SEVERE]
     severe = [one for one in severe if not one.series.derived] or severe
     nearly_all = bool(story and total and story.latest.size >= _NEARLY_ALL * total.size)

@@ -10,6 +10,7 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Status
 from forenote.reports import words
+from forenote.reports.language import ngettext
 from forenote.situation import total_series
 from forenote.store import Connection, rollups, series, verdicts
 from forenote.store.faults import Fault, Trouble
@@ -38,11 +39,20 @@ def drift(months: pd.DataFrame, first: str, second: str) -> str:
     bar = max(np.log(LEAST_DRIFT), SCATTERS * scatter)
     if not ((recent - usual >= bar).all() or (usual - recent >= bar).all()):
         return ""
-    last = periods.in_words(Frequency.MONTH, int(months.index[-1]))
-    return (
-        f"In the {RECENT_MONTHS} months to {last}, {second} counted {words.percent(np.exp(recent.mean()))} of what "
-        f"{first} did, against {words.percent(np.exp(usual))} before. One of them may have changed how it records."
-    )
+    return ngettext(
+        "In the %(count)s month to %(month)s, %(second)s counted %(share)s of what %(first)s did, "
+        "against %(usual)s before. One of them may have changed how it records.",
+        "In the %(count)s months to %(month)s, %(second)s counted %(share)s of what %(first)s did, "
+        "against %(usual)s before. One of them may have changed how it records.",
+        RECENT_MONTHS,
+    ) % {
+        "count": RECENT_MONTHS,
+        "month": words.period(Frequency.MONTH, int(months.index[-1])),
+        "first": first,
+        "second": second,
+        "share": words.percent(np.exp(recent.mean())),
+        "usual": words.percent(np.exp(usual)),
+    }
 
 
 def _monthly_total(connection: Connection, source: str) -> "pd.Series[float]":

@@ -13,20 +13,21 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series, Status
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Level, Rule
+from forenote.reports.language import N_, _
 from forenote.reports.masking import Mask
 from forenote.store.current import LatestFigure
 from forenote.store.faults import Fault, Trouble
 from forenote.store.messages import Content
 
-_SERIES = Series("test", "applications", Frequency.WEEK, (("origin", "Simulated country"),))
-_CREDIT = "simulated figures, for a test"
+_CREDIT = N_("simulated figures, for a test")
 
 
 def _event(now: datetime) -> Event:
     period = periods.from_date(now.date()) - now.weekday() - 7
+    series = Series("test", _("applications"), Frequency.WEEK, (("origin", _("Simulated country")),))
     return Event(
-        _SERIES, 1, "0" * 16, Rule.TREND, Kind.OPENED, Direction.UP, Level.WARNING, period, period, 1,
-        310, 120, 95, 150, (95, 120, 150), ("jump",), ("simulated",),
+        series, 1, "0" * 16, Rule.TREND, Kind.OPENED, Direction.UP, Level.WARNING, period, period, 1,
+        310, 120, 95, 150, (95, 120, 150), ("jump",), (_("simulated"),),
     )  # fmt: skip
 
 
@@ -34,9 +35,9 @@ def _values(messaging: Messaging, event: Event, now: datetime, tables: bool = Tr
     """What any of the templates may ask for."""
     item = replace(items.brief(event, messaging), link=items.link(messaging, "/"))
     last_day = periods.to_date(event.period + 6)
-    source = SourceLine("test", _CREDIT, "fresh", 1, 0, "last week", last_day, (now.date() - last_day).days, now)
-    latest = SeriesLine.of(LatestFigure(_SERIES, event.period, Status.OK, *[120.0] * 6), Mask(0))
-    # A copy of words.txt may be older than the other kinds.
+    source = SourceLine("test", _(_CREDIT), "fresh", 1, 0, "last week", last_day, (now.date() - last_day).days, now)
+    latest = SeriesLine.of(LatestFigure(event.series, event.period, Status.OK, *[120.0] * 6), Mask(0))
+    # Only the kinds that the first release had: a user's copy of words.txt may know no others.
     kinds = (Trouble.FAILING, Trouble.OVERDUE, Trouble.SILENT, Trouble.CHANNEL)
     faults = [Fault(kind, "test", "test", "A simulated fault.", now) for kind in kinds]
     line = Line(item.name, "last week", item.observed, item.expected, "2.6 times", item, item.link)
@@ -48,7 +49,7 @@ def _values(messaging: Messaging, event: Event, now: datetime, tables: bool = Tr
         "counts": {item.group: 1},
         "level": item.level,
         "sources": [source],
-        "credits": [_CREDIT],
+        "credits": [_(_CREDIT)],
         "chart": None,
         "mask_below": messaging.settings.mask_below,
         "link": item.link,
@@ -79,7 +80,7 @@ def _values(messaging: Messaging, event: Event, now: datetime, tables: bool = Tr
 
 def test_message(messaging: Messaging, templates: Path | None, now: datetime) -> Content:
     content = wording.render("alert", "test", _values(messaging, _event(now), now, tables=False), templates)
-    return replace(content, subject=f"[Test] {content.subject}")
+    return replace(content, subject=_("[Test] %(subject)s") % {"subject": content.subject})
 
 
 def try_templates(messaging: Messaging, templates: Path, now: datetime) -> None:

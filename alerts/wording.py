@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from forenote.core.errors import SettingsError
 from forenote.reports import language
-from forenote.reports.words import day, plain
+from forenote.reports.words import day, locale_name, plain, visible
 from forenote.store.messages import Content
 
 CHART_ID = "chart@forenote"
@@ -29,7 +29,8 @@ def inert(text: str) -> str:
 
 
 def _for_text(value: object) -> object:
-    return value if isinstance(value, Markup) else plain(value)
+    """In HTML, a translated sentence is markup, and has users' labels within it."""
+    return Markup(visible(str(value))) if isinstance(value, Markup) else plain(value)
 
 
 def _for_chat(value: object) -> object:
@@ -37,7 +38,8 @@ def _for_chat(value: object) -> object:
 
 
 @cache
-def _environment(folder: Path | None, ending: str) -> SandboxedEnvironment:
+def _environment(folder: Path | None, ending: str, locale: str) -> SandboxedEnvironment:
+    """One for each language, because Jinja works out the tables of an imported file only once."""
     loaders: list[BaseLoader] = [FileSystemLoader(folder, encoding="utf-8-sig")] if folder else []
     environment = SandboxedEnvironment(
         loader=ChoiceLoader([*loaders, PackageLoader("forenote.alerts", "templates/messages")]),
@@ -59,7 +61,8 @@ def render(template: str, kind: str, values: Mapping[str, object], folder: Path 
     for ending in ("txt", "chat", "html"):
         name = f"{template}.{ending}"
         try:
-            forms[ending] = _environment(folder, ending).get_template(name).render(values, kind=kind).strip()
+            environment = _environment(folder, ending, locale_name())
+            forms[ending] = environment.get_template(name).render(values, kind=kind).strip()
         except Exception as error:  # A user's template can raise anything.
             if folder is None:
                 raise
@@ -71,6 +74,6 @@ def render(template: str, kind: str, values: Mapping[str, object], folder: Path 
 
 
 def built_in() -> dict[str, str]:
-    """Each template's text by its file name, to start a translation from."""
+    """Each template's text by its file name, for users to edit."""
     folder = resources.files("forenote.alerts").joinpath("templates", "messages")
-    return {one.name: one.read_text("utf-8") for one in folder.iterdir() if one.is_file()}
+    return {file.name: file.read_text("utf-8") for file in folder.iterdir() if file.is_file()}

@@ -1,93 +1,139 @@
 """A forecast in plain words, the same in the report, alerts, the digest and the web page."""
 
 from forenote.core.forecasts import Forecast, Nowcast, Plan, Track
-from forenote.core.periods import in_words
-from forenote.reports.words import chance, number, percent, span
+from forenote.core.periods import Frequency
+from forenote.reports.language import N_, _, ngettext
+from forenote.reports.words import chance, number, percent, period, span
 
 __all__ = ["accuracy", "chance", "describe", "so_far", "span"]
 
 FEWEST_ISSUED = 12
 """Until this many issued forecasts have been scored, the backtest says more than they do."""
 TOO_RARELY = 0.65
-"""Over that many cases or more, an 80% range seldom holds less often than this by chance."""
+"""With `FEWEST_ISSUED` cases or more, an 80% range seldom holds less often than this by chance."""
+
+_HIGHEST_CHANCE = {
+    Frequency.DAY: N_("The chance of more than %(capacity)s in a day is highest in %(period)s, at %(chance)s."),
+    Frequency.WEEK: N_("The chance of more than %(capacity)s in a week is highest in %(period)s, at %(chance)s."),
+    Frequency.MONTH: N_("The chance of more than %(capacity)s in a month is highest in %(period)s, at %(chance)s."),
+}
+_FOR_ONE = {Frequency.DAY: N_("for one day"), Frequency.WEEK: N_("for one week"), Frequency.MONTH: N_("for one month")}
+_AS_ISSUED = (
+    # Translators: "times" and "total" are such as "29 of 36 times (81%)", and "for_one" is such as "for one week".
+    N_("As issued, such ranges held %(times)s."),
+    N_("As issued, such ranges held %(times)s %(for_one)s; the total has no record yet."),
+    N_("As issued, such ranges held %(times)s %(for_one)s, and %(total)s for the total."),
+)
+_IN_BACKTEST = (
+    N_("In a backtest, such ranges held %(times)s."),
+    N_("In a backtest, such ranges held %(times)s %(for_one)s; the total has no record yet."),
+    N_("In a backtest, such ranges held %(times)s %(for_one)s, and %(total)s for the total."),
+)
 
 
 def ahead(forecast: Forecast) -> str:
     """The next period and the total over the horizon."""
     first, last = forecast.steps[0], forecast.steps[-1]
-    when = in_words(forecast.frequency, first.period)
-    text = f"Forecast for {when}: about {number(first.q50)} (80% range {span(first.q10, first.q90)})."
+    text = _("Forecast for %(period)s: about %(figure)s (80%% range %(range)s).") % {
+        "period": period(forecast.frequency, first.period),
+        "figure": number(first.q50),
+        "range": span(first.q10, first.q90),
+    }
     if last is first:
         return text
-    total = f"about {number(last.total_q50)} ({span(last.total_q10, last.total_q90)})"
-    return f"{text} Over {last.horizon} {forecast.frequency}s: {total}."
+    places = {"count": last.horizon, "figure": number(last.total_q50), "range": span(last.total_q10, last.total_q90)}
+    return f"{text} {_over_horizon(forecast.frequency, last.horizon) % places}"
+
+
+def _over_horizon(frequency: Frequency, count: int) -> str:
+    if frequency is Frequency.DAY:
+        return ngettext(
+            "Over %(count)s day: about %(figure)s (%(range)s).",
+            "Over %(count)s days: about %(figure)s (%(range)s).",
+            count,
+        )
+    if frequency is Frequency.WEEK:
+        return ngettext(
+            "Over %(count)s week: about %(figure)s (%(range)s).",
+            "Over %(count)s weeks: about %(figure)s (%(range)s).",
+            count,
+        )
+    return ngettext(
+        "Over %(count)s month: about %(figure)s (%(range)s).",
+        "Over %(count)s months: about %(figure)s (%(range)s).",
+        count,
+    )
 
 
 def against_capacity(forecast: Forecast) -> str:
     """Empty if no capacity is set."""
     worst, last, parts = max(forecast.steps, key=lambda step: step.chance or 0), forecast.steps[-1], []
     if forecast.capacity is not None and worst.chance is not None:
-        parts.append(
-            f"The chance of more than {number(forecast.capacity)} in a {forecast.frequency} is highest in "
-            f"{in_words(forecast.frequency, worst.period)}, at {chance(worst.chance)}."
-        )
+        when = period(forecast.frequency, worst.period)
+        places = {"capacity": number(forecast.capacity), "period": when, "chance": chance(worst.chance)}
+        parts.append(_(_HIGHEST_CHANCE[forecast.frequency]) % places)
     if forecast.total_capacity is not None and last.total_chance is not None:
-        parts.append(
-            f"The chance of more than {number(forecast.total_capacity)} in all is {chance(last.total_chance)}."
-        )
+        places = {"capacity": number(forecast.total_capacity), "chance": chance(last.total_chance)}
+        parts.append(_("The chance of more than %(capacity)s in all is %(chance)s.") % places)
     return " ".join(parts)
 
 
 def accuracy(track: Track) -> str:
     """How the errors compare with those of "same as last period"."""
     if track.error_ratio is None or abs(track.error_ratio - 1) < 0.005:
-        return "the same"
-    return f"{abs(track.error_ratio - 1):.0%} {'smaller' if track.error_ratio < 1 else 'larger'}"
+        return _("the same")
+    text = _("%(share)s smaller") if track.error_ratio < 1 else _("%(share)s larger")
+    return text % {"share": percent(abs(track.error_ratio - 1))}
 
 
 def record(forecast: Forecast) -> str:
     """How often the two ranges of `ahead` held. Each is given its own record."""
-    horizon, unit = len(forecast.steps), forecast.frequency
+    horizon = len(forecast.steps)
     issued = sum(track.cases for track in forecast.as_issued if track.horizon == 1) >= FEWEST_ISSUED
     tracks = {track.horizon: track for track in (forecast.as_issued if issued else forecast.backtest)}
     if 1 not in tracks:
-        return "The series is too short for such ranges to have a record."
+        return _("The series is too short for such ranges to have a record.")
+    one_period, without_total, with_total = _AS_ISSUED if issued else _IN_BACKTEST
     first = tracks[1].held, tracks[1].cases
-    text = f"{'As issued' if issued else 'In a backtest'}, such ranges held {times(*first)}"
+    places = {"times": times(*first), "for_one": _(_FOR_ONE[forecast.frequency])}
     if horizon == 1:
-        return f"{text}.{caution(first)}"
+        return _(one_period) % places + caution(first)
     if horizon not in tracks or not tracks[horizon].total_cases:
-        return f"{text} for one {unit}; the total has no record yet.{caution(first)}"
+        return _(without_total) % places + caution(first)
     total = tracks[horizon].total_held, tracks[horizon].total_cases
-    return f"{text} for one {unit}, and {times(*total)} for the total.{caution(first, total)}"
+    return _(with_total) % (places | {"total": times(*total)}) + caution(first, total)
 
 
 def caution(*records: tuple[int, int]) -> str:
-    """A sentence to add where a range held far too rarely. Each record is the outcomes held, and the cases."""
-    poor = any(cases >= FEWEST_ISSUED and held < TOO_RARELY * cases for held, cases in records)
-    return " That is well short of 80%, so allow for more than the range says." if poor else ""
+    """A sentence to append where a range held far too rarely. Each record is the outcomes held, and the cases."""
+    if not any(cases >= FEWEST_ISSUED and held < TOO_RARELY * cases for held, cases in records):
+        return ""
+    return " " + _("That is well short of %(share)s, so allow for more than the range says.") % {"share": percent(0.8)}
 
 
 def times(held: int, cases: int) -> str:
-    return f"{number(held)} of {number(cases)} times ({percent(held / cases)})"
+    text = ngettext("%(held)s of %(count)s time (%(share)s)", "%(held)s of %(count)s times (%(share)s)", cases)
+    return text % {"held": number(held), "count": number(cases), "share": percent(held / cases)}
 
 
 def doubt(forecast: Forecast | Plan) -> str:
     """Empty unless the latest figure was left out."""
     if forecast.doubted is None:
         return ""
-    return (
-        f"This leaves out a recent figure of {number(forecast.doubted)} as a possible data error. "
+    return _(
+        "This leaves out a recent figure of %(figure)s as a possible data error. "
         "If that figure is right, the forecast is too low."
-    )
+    ) % {"figure": number(forecast.doubted)}
 
 
 def so_far(nowcast: Nowcast) -> str:
-    when = in_words(nowcast.frequency, nowcast.period)
-    return (
-        f"So far {number(nowcast.reported)} in {when} ({nowcast.basis}), heading for about {number(nowcast.q50)} "
-        f"({span(nowcast.q10, nowcast.q90)})."
-    )
+    return _("So far %(reported)s in %(period)s (%(basis)s), heading for about %(figure)s (%(range)s).") % {
+        "reported": number(nowcast.reported),
+        "period": period(nowcast.frequency, nowcast.period),
+        "basis": nowcast.basis,
+        "figure": number(nowcast.q50),
+        "range": span(nowcast.q10, nowcast.q90),
+    }
 
 
 def describe(forecast: Forecast) -> str:

@@ -10,11 +10,12 @@ from forenote.core import periods
 from forenote.core.forecasts import Occupancy, Plan
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
-from forenote.reports import forecast_words
+from forenote.reports import forecast_words, words
 from forenote.reports.chart import WIDE, Box, Chart, Fan, svg
+from forenote.reports.language import _, ngettext, pgettext
 from forenote.reports.pages import render
 from forenote.reports.replay_tables import Labels
-from forenote.reports.words import chance, counted, number, percent, span
+from forenote.reports.words import chance, number, percent, span
 
 COLUMNS = ("period", "q10", "q50", "q90", "chance")
 WORTH_A_DATE = 0.1
@@ -22,7 +23,7 @@ WORTH_A_DATE = 0.1
 
 
 def _day(day: int) -> str:
-    return periods.in_words(Frequency.DAY, day)
+    return words.period(Frequency.DAY, day)
 
 
 def _end(plan: Plan, period: int) -> int:
@@ -31,54 +32,88 @@ def _end(plan: Plan, period: int) -> int:
 
 def in_use(plan: Plan) -> str:
     if plan.counted and plan.counted[0] >= plan.today:
-        return f"{number(plan.counted[1])} beds were in use on {_day(plan.counted[0])}."
-    basis = f"the count of {_day(plan.counted[0])} and the arrivals since" if plan.counted else "past arrivals"
-    return f"Going by {basis}, about {number(plan.past[-1][1])} beds were in use on {_day(plan.today)}."
+        day, beds = plan.counted
+        text = ngettext("%(count)s bed was in use on %(day)s.", "%(count)s beds were in use on %(day)s.", round(beds))
+        return text % {"count": number(beds), "day": _day(day)}
+    beds = plan.past[-1][1]
+    places = {"count": number(beds), "day": _day(plan.today)}
+    if plan.counted:
+        return ngettext(
+            "Going by the count of %(counted)s and the arrivals since, about %(count)s bed was in use on %(day)s.",
+            "Going by the count of %(counted)s and the arrivals since, about %(count)s beds were in use on %(day)s.",
+            round(beds),
+        ) % (places | {"counted": _day(plan.counted[0])})
+    text = ngettext(
+        "Going by past arrivals, about %(count)s bed was in use on %(day)s.",
+        "Going by past arrivals, about %(count)s beds were in use on %(day)s.",
+        round(beds),
+    )
+    return text % places
 
 
 def ahead(plan: Plan) -> str:
     """The last period, and a higher one before it."""
     steps = plan.occupancy.steps
     peak, last = max(steps, key=lambda step: step.q50), steps[-1]
-    text = f"On {_day(_end(plan, last.period))}: about {number(last.q50)} (80% range {span(last.q10, last.q90)})"
+    places = {"day": _day(_end(plan, last.period)), "figure": number(last.q50), "range": span(last.q10, last.q90)}
     if peak.q50 <= 1.05 * max(last.q50, plan.past[-1][1]):
-        return f"{text}."
-    return f"{text}, after a peak of {number(peak.q50)} ({span(peak.q10, peak.q90)})."
+        return _("On %(day)s: about %(figure)s (80%% range %(range)s).") % places
+    places |= {"peak": number(peak.q50), "peak_range": span(peak.q10, peak.q90)}
+    return _("On %(day)s: about %(figure)s (80%% range %(range)s), after a peak of %(peak)s (%(peak_range)s).") % places
+
+
+def _likely_day(occupancy: Occupancy) -> int | None:
+    return occupancy.likely_day if (occupancy.chance or 0) >= WORTH_A_DATE else None
+
+
+def _has_run_out(plan: Plan) -> bool:
+    day = _likely_day(plan.occupancy)
+    return day is not None and day <= plan.today
 
 
 def likely_date(plan: Plan, occupancy: Occupancy) -> str:
     """Empty where the beds are unlikely to run out."""
-    if occupancy.likely_day is None or (occupancy.chance or 0) < WORTH_A_DATE:
+    if (day := _likely_day(occupancy)) is None:
         return ""
-    return "already" if occupancy.likely_day <= plan.today else _day(occupancy.likely_day)
+    return pgettext("when the beds run out", "already") if day <= plan.today else _day(day)
 
 
 def running_out(plan: Plan) -> str:
     """Empty if the number of beds is not given."""
-    own, when = plan.occupancy, likely_date(plan, plan.occupancy)
+    own = plan.occupancy
     if own.chance is None:
         return ""
-    if when == "already":
-        still = chance(own.steps[-1].chance or 0)
-        return (
-            f"The {number(own.beds)} beds are too few already, and the chance that they still are by then is {still}."
-        )
-    text = f"The chance of needing more than the {number(own.beds)} beds by then is {chance(own.chance)}."
-    return f"{text} If so, the likely date is {when}." if when else text
+    beds = round(own.beds or 0)
+    if _has_run_out(plan):
+        return ngettext(
+            "The %(count)s bed is too few already, and the chance that it still is by then is %(chance)s.",
+            "The %(count)s beds are too few already, and the chance that they still are by then is %(chance)s.",
+            beds,
+        ) % {"count": number(own.beds), "chance": chance(own.steps[-1].chance or 0)}
+    text = ngettext(
+        "The chance of needing more than the %(count)s bed by then is %(chance)s.",
+        "The chance of needing more than the %(count)s beds by then is %(chance)s.",
+        beds,
+    ) % {"count": number(own.beds), "chance": chance(own.chance)}
+    day = likely_date(plan, own)
+    return " ".join([text, _("If so, the likely date is %(day)s.") % {"day": day}]) if day else text
 
 
 def assumptions(plan: Plan) -> str:
-    who = "everyone who arrives needs" if plan.share == 1 else f"{percent(plan.share)} of arrivals need"
-    stay = counted(plan.mean_stay, "day") if plan.mean_stay >= 1 else "less than a day"
-    return f"This assumes that {who} a bed, for {stay} on average."
+    days = round(plan.mean_stay)
+    stay = ngettext("for %(count)s day", "for %(count)s days", days) % {"count": number(days)}
+    places = {"stay": stay if plan.mean_stay >= 1 else _("for less than a day"), "share": percent(plan.share)}
+    if plan.share == 1:
+        return _("This assumes that everyone who arrives needs a bed, %(stay)s on average.") % places
+    return _("This assumes that %(share)s of arrivals need a bed, %(stay)s on average.") % places
 
 
 def record(plan: Plan) -> str:
     if len(plan.backtest) < len(plan.occupancy.steps):
-        return "The series is too short for such a range to have a record."
+        return _("The series is too short for such a range to have a record.")
     last = plan.backtest[-1].held, plan.backtest[-1].cases
-    held = forecast_words.times(*last)
-    return f"In a backtest of the arrivals, such a range held {held}.{forecast_words.caution(last)}"
+    text = _("In a backtest of the arrivals, such a range held %(times)s.") % {"times": forecast_words.times(*last)}
+    return text + forecast_words.caution(last)
 
 
 def describe(plan: Plan) -> str:
@@ -90,21 +125,27 @@ def describe(plan: Plan) -> str:
 def summary(plan: Plan) -> str:
     """What the command prints."""
     lines = [plan.name, describe(plan)]
-    for one in plan.what_ifs:
-        last = one.steps[-1]
-        risk = "" if one.chance is None else f" The chance of running out is {chance(one.chance)}."
-        lines.append(f"With {one.name}: about {number(last.q50)} ({span(last.q10, last.q90)}).{risk}")
+    for what_if in plan.what_ifs:
+        last = what_if.steps[-1]
+        places = {"change": what_if.name, "figure": number(last.q50), "range": span(last.q10, last.q90)}
+        line = _("With %(change)s: about %(figure)s (%(range)s).") % places
+        if what_if.chance is not None:
+            line += " " + _("The chance of running out is %(chance)s.") % {"chance": chance(what_if.chance)}
+        lines.append(line)
     return "\n  ".join(lines)
 
 
 def subject(plan: Plan, at_risk: bool) -> str:
     """Of the message that tells a change in `at_risk`."""
     if not at_risk:
-        return f"Beds less likely to run out: {plan.name}"
-    if likely_date(plan, plan.occupancy) == "already":
-        return f"Beds may have run out: {plan.name}"
-    until = _day(_end(plan, plan.occupancy.steps[-1].period))
-    return f"Beds may run out: {plan.name}, {chance(plan.occupancy.chance or 0)} by {until}"
+        return _("Beds less likely to run out: %(plan)s") % {"plan": plan.name}
+    if _has_run_out(plan):
+        return _("Beds may have run out: %(plan)s") % {"plan": plan.name}
+    return _("Beds may run out: %(plan)s, %(chance)s by %(day)s") % {
+        "plan": plan.name,
+        "chance": chance(plan.occupancy.chance or 0),
+        "day": _day(_end(plan, plan.occupancy.steps[-1].period)),
+    }
 
 
 def chart(plan: Plan) -> Chart:
@@ -115,16 +156,16 @@ def chart(plan: Plan) -> Chart:
     bands = np.array([[values[-1]] * 3, *((step.q10, step.q50, step.q90) for step in steps)])
     blank = np.full(len(days) + len(ends), np.nan)
     beds = blank if plan.occupancy.beds is None else np.full(len(blank), plan.occupancy.beds)
-    series = replace(plan.series, indicator="Beds in use", labels=(), frequency=plan.frequency)
+    series = replace(plan.series, indicator=_("Beds in use"), labels=(), frequency=plan.frequency)
     none, fan = np.zeros(len(blank), bool), Fan(np.append(days[-1], ends), *bands.T)
     return Chart(series, np.append(days, ends), np.append(values, ends * np.nan), beds, beds, beds, none, none, (), fan)
 
 
 def section(plan: Plan, box: Box = WIDE) -> Markup:
     """The chart, words and tables, for any page that has the charts' styles."""
-    words = {"describe": describe, "likely_date": likely_date, "chance": chance, "span": span}
+    wording = {"describe": describe, "likely_date": likely_date, "chance": chance, "span": span}
     ends = [_day(_end(plan, step.period)) for step in plan.occupancy.steps]
-    return Markup(render("plan/section.html", plan=plan, chart=svg(chart(plan), box), ends=ends, **words))
+    return Markup(render("plan/section.html", plan=plan, chart=svg(chart(plan), box), ends=ends, **wording))
 
 
 def html(plan: Plan, title: str, credits: Sequence[str]) -> str:
@@ -133,8 +174,8 @@ def html(plan: Plan, title: str, credits: Sequence[str]) -> str:
 
 def _steps(plan: Plan, occupancy: Occupancy) -> Iterator[tuple[object, ...]]:
     return (
-        (periods.label(plan.frequency, one.period), int(one.q10), int(one.q50), int(one.q90), one.chance)
-        for one in occupancy.steps
+        (periods.label(plan.frequency, step.period), int(step.q10), int(step.q50), int(step.q90), step.chance)
+        for step in occupancy.steps
     )
 
 

@@ -8,12 +8,61 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Role
 from forenote.core.verdicts import NEW_FLOW, NOTE_TEXT, PARTIAL_TEXT, Cause, Direction, Event, Kind, Note, Rule
 from forenote.detectors.baseline import RECORD_YEARS
+from forenote.reports import words
+from forenote.reports.language import N_, _, ngettext
 from forenote.reports.words import number, percent
 
 Figure = Callable[[float], str]
 
 _FEW = 5
 """A usual level under this is given neither as a number nor as the base of a multiple."""
+
+_AGAINST_USUAL = {
+    # Translators: "seen" is a figure with its period, such as "310 in March 2024".
+    "few": N_("%(seen)s, where there are usually few or none."),
+    "against": N_("%(seen)s, against the usual level of about %(level)s."),
+    "times": N_("%(seen)s, %(amount)s times the usual level of about %(level)s."),
+    "above": N_("%(seen)s, %(amount)s above the usual level of about %(level)s."),
+    "below": N_("%(seen)s, %(amount)s below the usual level of about %(level)s."),
+}
+_AGAINST_EARLIER = {
+    "few": N_("%(seen)s, where there used to be few or none."),
+    "against": N_("%(seen)s, against the earlier level of about %(level)s."),
+    "times": N_("%(seen)s, %(amount)s times the earlier level of about %(level)s."),
+    "above": N_("%(seen)s, %(amount)s above the earlier level of about %(level)s."),
+    "below": N_("%(seen)s, %(amount)s below the earlier level of about %(level)s."),
+}
+_MULTIPLES = {"times": N_("%(amount)s times"), "above": N_("%(amount)s above"), "below": N_("%(amount)s below")}
+_BACK_AT_LEVEL = {
+    "near": N_("%(seen)s, back near the earlier level of about %(level)s."),
+    "below": N_("%(seen)s, back below the earlier level of about %(level)s."),
+    "above": N_("%(seen)s, back above the earlier level of about %(level)s."),
+}
+_BACK_AT_FEW = {
+    "near": N_("%(seen)s, back near the earlier level of few or none."),
+    "below": N_("%(seen)s, back below the earlier level of few or none."),
+    "above": N_("%(seen)s, back above the earlier level of few or none."),
+}
+
+# Each pair is for a rise, and for a fall.
+_BEGAN = N_("The rise began %(when)s."), N_("The fall began %(when)s.")
+_ENDED = N_("The rise that began %(when)s has ended."), N_("The fall that began %(when)s has ended.")
+_REVERSED = (
+    N_("The rise that began %(when)s has given way to a fall."),
+    N_("The fall that began %(when)s has given way to a rise."),
+)
+_SETTLED = (
+    N_("The rise that began %(when)s has lasted, and this is a new level."),
+    N_("The fall that began %(when)s has lasted, and this is a new level."),
+)
+_UNWATCHED = (
+    N_("The rise that began %(when)s is no longer followed, because the settings changed."),
+    N_("The fall that began %(when)s is no longer followed, because the settings changed."),
+)
+
+# Python 3.11 is slow to look a member up, and a replay words every event.
+_UP, _DAY, _WEEK, _MONTH = Direction.UP, Frequency.DAY, Frequency.WEEK, Frequency.MONTH
+_LEFT_OUT_TEXT, _LEARNING_TEXT = NOTE_TEXT[Note.EXCLUDED], NOTE_TEXT[Note.LEARNING]
 
 
 def reason(event: Event, show: Figure = number) -> str:
@@ -23,11 +72,14 @@ def reason(event: Event, show: Figure = number) -> str:
     if event.kind is Kind.CLOSED:
         return _closed(event, show)
     if event.rule is Rule.CAPACITY:
-        sentences = [f"{_seen(event, show)}, above {_limit(event)}.", _over_since(event)]
+        places = {"seen": _seen(event, show), "limit": number(event.high)}
+        sentences = [_("%(seen)s, above the limit of %(limit)s.") % places, _over_since(event)]
     elif NEW_FLOW in event.detectors:
-        sentences = [f"{_seen(event, show)}, where none had been reported before {_since(event)}. This is a new flow."]
+        places = {"seen": _seen(event, show), "period": words.period(event.series.frequency, event.since)}
+        sentences = [_("%(seen)s, where none had been reported before %(period)s. This is a new flow.") % places]
     else:
-        sentences = [f"{_seen(event, show)}, {_against(event, 'usual', show)}.", _rank(event), _began(event)]
+        began = _episode(_BEGAN, event) if event.kind is Kind.ESCALATED else ""
+        sentences = [_against(_AGAINST_USUAL, event, show), _rank(event), began]
     return " ".join(filter(None, [*sentences, _caveat(event)]))
 
 
@@ -38,108 +90,134 @@ def span(event: Event) -> str:
 
 def window_in_words(frequency: Frequency, period: int, width: int) -> str:
     if width == 1:
-        return f"{'on' if frequency is Frequency.DAY else 'in'} {periods.in_words(frequency, period)}"
-    if frequency is Frequency.WEEK:
-        return f"in the {width} weeks to {periods.in_words(Frequency.DAY, period + 6)}"
-    return f"in the {width} {frequency}s to {periods.in_words(frequency, period)}"
+        if frequency is _MONTH:
+            return _("in %(month)s") % {"month": words.period(_MONTH, period)}
+        text = _("on %(day)s") if frequency is _DAY else _("in the week of %(day)s")
+        return text % {"day": words.period(_DAY, period)}
+    if frequency is _WEEK:
+        text = ngettext("in the %(count)s week to %(last)s", "in the %(count)s weeks to %(last)s", width)
+        return text % {"count": width, "last": words.period(_DAY, period + 6)}
+    if frequency is _DAY:
+        text = ngettext("in the %(count)s day to %(last)s", "in the %(count)s days to %(last)s", width)
+    else:
+        text = ngettext("in the %(count)s month to %(last)s", "in the %(count)s months to %(last)s", width)
+    return text % {"count": width, "last": words.period(frequency, period)}
 
 
 def multiple(observed: float, level: float) -> str:
     """`2.6 times`, `14 times`, `40% above` or `83% below`."""
+    form, amount = _comparison(observed, level)
+    return _(_MULTIPLES[form]) % {"amount": amount}
+
+
+def _comparison(observed: float, level: float) -> tuple[str, str]:
+    """Which wording fits, and its multiple or percentage."""
     times = observed / level
     if times >= 1.95:
-        return f"{number(times, 1 if times < 9.95 else 0)} times"
-    return f"{percent(min(abs(times - 1), 0.99 if observed else 1))} {'above' if times >= 1 else 'below'}"
+        return "times", number(times, 1 if times < 9.95 else 0)
+    return "above" if times >= 1 else "below", percent(min(abs(times - 1), 0.99 if observed else 1))
 
 
 def _seen(event: Event, show: Figure) -> str:
-    so_far = " so far (partial period)" if PARTIAL_TEXT in event.flags else ""
-    without = " (without the periods that an analyst left out)" if NOTE_TEXT[Note.EXCLUDED] in event.flags else ""
-    return f"{show(event.observed)} {span(event)}{so_far}{without}"
+    partial = PARTIAL_TEXT in event.flags
+    if _LEFT_OUT_TEXT not in event.flags:
+        # Translators: "when" has its preposition, as in "in March 2024" or "on 4 March 2024".
+        text = _("%(figure)s %(when)s so far (partial period)") if partial else _("%(figure)s %(when)s")
+    elif partial:
+        text = _("%(figure)s %(when)s so far (partial period) (without the periods that an analyst left out)")
+    else:
+        text = _("%(figure)s %(when)s (without the periods that an analyst left out)")
+    return text % {"figure": show(event.observed), "when": span(event)}
 
 
-def _against(event: Event, which: str, show: Figure) -> str:
+def _against(sentences: dict[str, str], event: Event, show: Figure) -> str:
     if event.expected < (_FEW if event.series.role is Role.COUNT else 1):
-        return f"where {'there are usually' if which == 'usual' else 'there used to be'} few or none"
-    level = f"the {which} level of about {show(event.expected)}"
+        return _(sentences["few"]) % {"seen": _seen(event, show)}
     # With the multiple, a reader could work out a count that is masked.
     masked = show is not number and show(event.observed) != number(event.observed)
-    return f"against {level}" if masked or not event.observed else f"{multiple(event.observed, event.expected)} {level}"
+    form, amount = ("against", "") if masked or not event.observed else _comparison(event.observed, event.expected)
+    return _(sentences[form]) % {"seen": _seen(event, show), "amount": amount, "level": show(event.expected)}
 
 
 def _rank(event: Event) -> str:
-    frequency, most = event.series.frequency, "highest" if event.direction is Direction.UP else "lowest"
-    if not event.unmatched or event.doubted:
+    frequency, rose = event.series.frequency, event.direction is _UP
+    if event.doubted or event.unmatched <= frequency.per_year // 2:
         return ""
-    then = periods.in_words(Frequency.MONTH, periods.after(frequency, event.period, -event.unmatched))
-    if event.unmatched <= frequency.per_year // 2:
-        return ""
-    if event.record:
-        return f"It is the {most} on record, in figures from {then}."
-    if event.unmatched > RECORD_YEARS * frequency.per_year:
-        return f"It is the {most} in over {RECORD_YEARS} years."
-    return f"It is the {most} since {then}."
+    if event.record and rose:
+        text = _("It is the highest on record, in figures from %(month)s.")
+    elif event.record:
+        text = _("It is the lowest on record, in figures from %(month)s.")
+    elif event.unmatched <= RECORD_YEARS * frequency.per_year:
+        text = _("It is the highest since %(month)s.") if rose else _("It is the lowest since %(month)s.")
+    else:
+        return _rank_in_years(rose, RECORD_YEARS)
+    return text % {"month": words.period(_MONTH, periods.after(frequency, event.period, -event.unmatched))}
 
 
-def _since(event: Event) -> str:
-    return periods.in_words(event.series.frequency, event.since)
+def _rank_in_years(rose: bool, years: int) -> str:
+    if rose:
+        text = ngettext(
+            "It is the highest in over %(count)s year.", "It is the highest in over %(count)s years.", years
+        )
+    else:
+        text = ngettext("It is the lowest in over %(count)s year.", "It is the lowest in over %(count)s years.", years)
+    return text % {"count": years}
 
 
-def _episode(event: Event) -> str:
-    preposition = {Frequency.DAY: "on"}.get(event.series.frequency, "in")
-    return f"The {'rise' if event.direction is Direction.UP else 'fall'} that began {preposition} {_since(event)}"
-
-
-def _began(event: Event) -> str:
-    return _episode(event).replace(" that ", " ") + "." if event.kind is Kind.ESCALATED else ""
+def _episode(pair: tuple[str, str], event: Event) -> str:
+    text = pair[0] if event.direction is _UP else pair[1]
+    return _(text) % {"when": window_in_words(event.series.frequency, event.since, 1)}
 
 
 def _caveat(event: Event) -> str:
+    if getattr(event, "same_release", False):
+        return _("It came in one release with a possible data error: check it at the source.")
     if event.doubted:
-        return "A figure is ten times the past year's record or more, a possible data error: check it at the source."
+        return _("A figure is ten times the past year's record or more, a possible data error: check it at the source.")
     if event.cause is Cause.CONFIRMED:
-        return "The figure that was doubted is confirmed."
-    if NOTE_TEXT[Note.LEARNING] in event.flags and NEW_FLOW not in event.detectors:
-        return "The usual level is still learning, with under a year of figures."
+        return _("The figure that was doubted is confirmed.")
+    if _LEARNING_TEXT in event.flags and NEW_FLOW not in event.detectors:
+        return _("The usual level is still learning, with under a year of figures.")
     return ""
 
 
-def _limit(event: Event) -> str:
-    return f"the limit of {number(event.high)}"
-
-
 def _over_since(event: Event) -> str:
+    places = {"period": words.period(event.series.frequency, event.since)}
     if event.window > 1:
-        return f"First over the limit in the period ending with {_since(event)}."
-    return f"Over it since {_since(event)}."
+        return _("First over the limit in the period ending with %(period)s.") % places
+    return _("Over it since %(period)s.") % places
 
 
 def _closed(event: Event, show: Figure) -> str:
     if event.cause is Cause.UNWATCHED:
-        return f"{_episode(event)} is no longer followed, because the settings changed."
-    seen = _seen(event, show)
+        return _episode(_UNWATCHED, event)
     if event.rule is Rule.CAPACITY:
-        return f"{seen}, clearly under {_limit(event)} again."
+        places = {"seen": _seen(event, show), "limit": number(event.high)}
+        return _("%(seen)s, clearly under the limit of %(limit)s again.") % places
     if event.cause is Cause.REVERSED:
-        return f"{seen}. {_episode(event)} has given way to a {'fall' if event.direction is Direction.UP else 'rise'}."
+        return f"{_seen(event, show)}. {_episode(_REVERSED, event)}"
     if event.cause is Cause.SETTLED:
-        return f"{seen}, {_against(event, 'earlier', show)}. {_episode(event)} has lasted, and this is a new level."
-    earlier = f"of about {show(event.expected)}" if event.expected >= _FEW else "of few or none"
-    past = event.direction.sign * (event.expected - event.observed) > max(event.expected / 4, _FEW)
-    where = ("below" if event.direction is Direction.UP else "above") if past else "near"
-    return f"{seen}, back {where} the earlier level {earlier}. {_episode(event)} has ended."
+        return f"{_against(_AGAINST_EARLIER, event, show)} {_episode(_SETTLED, event)}"
+    overshot = event.direction.sign * (event.expected - event.observed) > max(event.expected / 4, _FEW)
+    side = ("below" if event.direction is _UP else "above") if overshot else "near"
+    back = _((_BACK_AT_LEVEL if event.expected >= _FEW else _BACK_AT_FEW)[side])
+    places = {"seen": _seen(event, show), "level": show(event.expected)}
+    return f"{back % places} {_episode(_ENDED, event)}"
 
 
 def _retracted(event: Event, show: Figure) -> str:
-    was = f"The figure of {show(event.reported or 0)} {span(event)}"
+    places = {"was": show(event.reported or 0), "when": span(event), "now": show(event.observed)}
     if event.cause is Cause.EXCLUDED:
-        change = f"{was} was left out by an analyst."
+        change = _("The figure of %(was)s %(when)s was left out by an analyst.")
     elif math.isnan(event.observed):
-        change = f"{was} was withdrawn."
+        change = _("The figure of %(was)s %(when)s was withdrawn.")
     elif event.rule is Rule.CAPACITY:
-        change = f"{was} now reads {show(event.observed)}, against {_limit(event)}."
+        change = _("The figure of %(was)s %(when)s now reads %(now)s, against the limit of %(limit)s.")
+        places["limit"] = number(event.high)
     elif event.expected >= _FEW:
-        change = f"{was} now reads {show(event.observed)}, against a usual level of about {show(event.expected)}."
+        change = _("The figure of %(was)s %(when)s now reads %(now)s, against a usual level of about %(level)s.")
+        places["level"] = show(event.expected)
     else:
-        change = f"{was} now reads {show(event.observed)}."
-    return f"{change} {'The alert is withdrawn.' if event.ends else 'That is withdrawn, and the earlier alert stands.'}"
+        change = _("The figure of %(was)s %(when)s now reads %(now)s.")
+    outcome = _("The alert is withdrawn.") if event.ends else _("That is withdrawn, and the earlier alert stands.")
+    return f"{change % places} {outcome}"

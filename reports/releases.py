@@ -1,6 +1,7 @@
 """Releases in words: the rises that a held one shows, and what became of one."""
 
 from forenote.reports import sentences
+from forenote.reports.language import N_, _
 from forenote.reports.masking import Mask
 from forenote.reports.reasons import window_in_words
 from forenote.reports.titles import name_of
@@ -8,11 +9,15 @@ from forenote.store.publications import Outcome
 from forenote.store.release_log import HeldRise, LoggedRelease
 
 _DECIDED = {
-    Outcome.ACCEPTED: "{author} accepted {release}. Its figures are stored.",
-    Outcome.RENAMED: "{author} confirmed new names in {release}. Its figures are stored, and its series carry on.",
-    Outcome.DISCARDED: "{author} discarded {release}. None of it is stored, and the source still has to be mended.",
-    Outcome.UNDONE: "{author} undid {release}. The figures are as they would be without it.",
-    Outcome.REOPENED: "{author} changed a decision on {release}. None of it is stored.",
+    Outcome.ACCEPTED: N_("%(author)s accepted %(release)s. Its figures are stored."),
+    Outcome.RENAMED: N_(
+        "%(author)s confirmed new names in %(release)s. Its figures are stored, and its series carry on."
+    ),
+    Outcome.DISCARDED: N_(
+        "%(author)s discarded %(release)s. None of it is stored, and the source still has to be mended."
+    ),
+    Outcome.UNDONE: N_("%(author)s undid %(release)s. The figures are as they would be without it."),
+    Outcome.REOPENED: N_("%(author)s changed a decision on %(release)s. None of it is stored."),
 }
 
 
@@ -21,12 +26,14 @@ def rise(release: LoggedRelease, held: HeldRise, mask: Mask = sentences.EXACT) -
     series = held.series(release.source)
     when = window_in_words(series.frequency, held.period, held.window)
     # The store does not know which small counts a held sum holds, so none is given exactly.
-    rounded = series.total or held.window > 1
-    figure = f"about {mask.show(round(held.observed, -1))}" if rounded and mask.below else mask.show(held.observed)
-    return f"{name_of(series)}: {figure} {when}, against {sentences.usual(held.expected, mask)}."
+    if mask.below and (series.total or held.window > 1):
+        text, figure = _("%(name)s: about %(figure)s %(when)s, against %(usual)s."), round(held.observed, -1)
+    else:
+        text, figure = _("%(name)s: %(figure)s %(when)s, against %(usual)s."), held.observed
+    usual = sentences.usual(held.expected, mask)
+    return text % {"name": name_of(series), "figure": mask.show(figure), "when": when, "usual": usual}
 
 
 def decided(release: LoggedRelease, outcome: Outcome, author: str) -> str:
-    return _DECIDED[outcome].format(
-        author=author, release=f"the release of {release.name}" if release.name else "a release"
-    )
+    named = _("the release of %(name)s") % {"name": release.name} if release.name else _("a release")
+    return _(_DECIDED[outcome]) % {"author": author, "release": named}

@@ -1,4 +1,4 @@
-"""The situation in plain, neutral English. Give a mask for whatever leaves the monitor."""
+"""The situation in plain, neutral words. Give a mask for whatever leaves the monitor."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -8,17 +8,20 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.core.verdicts import Direction
 from forenote.reports import words
+from forenote.reports.language import N_, _, ngettext
 from forenote.reports.masking import CountRange, Mask
 from forenote.reports.reasons import window_in_words as span
-from forenote.reports.titles import name_of, name_within, what_of
+from forenote.reports.titles import is_called_total, name_of, name_within, what_of
 from forenote.situation import Latest, Movement, Part, Shift, Situation, SourceTrouble, Story
 
-NOT_PEOPLE = "A sum of detections or applications is not a count of people: one person may be counted more than once."
+NOT_PEOPLE = N_(
+    "A sum of detections or applications is not a count of people: one person may be counted more than once."
+)
 EXACT = Mask(0)
 BARE = {
-    "held": "A release looks broken and is held.",
-    "rejected": "Some of its newest cells were rejected.",
-    "incomplete": "Some of its newest figures are missing.",
+    "held": N_("A release looks broken and is held."),
+    "rejected": N_("Some of its newest cells were rejected."),
+    "incomplete": N_("Some of its newest figures are missing."),
 }
 """In place of details that name series and figures, for those who may hear of only a part of the source."""
 QUOTING = ("held", "rejected")
@@ -27,36 +30,70 @@ _NAMED = 3
 _VAGUE = 1.1
 """A range whose top is this many times its bottom is no base for a ratio."""
 _STATES = {
-    "failing": "is failing",
-    "held": "has a release held back",
-    "overdue": "is late",
-    "rejected": "has its newest figures rejected",
-    "waiting": "has no figures yet",
-    "old": "has only old figures",
+    "failing": (N_("%(source)s is failing"), N_("Source %(source)s is failing.")),
+    "held": (N_("%(source)s has a release held back"), N_("Source %(source)s has a release held back.")),
+    "overdue": (N_("%(source)s is late"), N_("Source %(source)s is late.")),
+    "rejected": (
+        N_("%(source)s has its newest figures rejected"),
+        N_("Source %(source)s has its newest figures rejected."),
+    ),
+    "incomplete": (N_("%(source)s is incomplete"), N_("Source %(source)s is incomplete.")),
+    "waiting": (N_("%(source)s has no figures yet"), N_("Source %(source)s has no figures yet.")),
+    "old": (N_("%(source)s has only old figures"), N_("Source %(source)s has only old figures.")),
 }
+"""Each for a subject, and as a sentence."""
+_OTHER_STATE = N_("%(source)s is %(state)s"), N_("Source %(source)s is %(state)s.")
+_USUAL_NONE, _USUAL_FEW = N_("a usual level of none"), N_("a usual level of fewer than %(limit)s")
+_LEVELS = {
+    # Translators: A level follows "against", as in "310 in March 2024, against a usual 120".
+    "a usual": (N_("a usual %(level)s"), _USUAL_NONE, _USUAL_FEW),
+    "a usual level of": (N_("a usual level of %(level)s"), _USUAL_NONE, _USUAL_FEW),
+    "an earlier": (
+        N_("an earlier %(level)s"),
+        N_("an earlier level of none"),
+        N_("an earlier level of fewer than %(limit)s"),
+    ),
+}
+"""Each for a level that is shown, for none, and for a masked one."""
 
 
 def opening(situation: Situation, mask: Mask = EXACT) -> list[str]:
     """All of it in a few sentences: the totals, the largest open rises, records, shifts and troubles."""
-    lines = [total(one, mask) for one in situation.totals[:_NAMED]]
+    lines = [total(latest, mask) for latest in situation.totals[:_NAMED]]
     lines += [largest(situation.rises, mask), records(situation.records, mask)]
-    lines += [shift(one, mask) for one in situation.shifts[:_NAMED] if one.is_latest]
+    lines += [shift(found, mask) for found in situation.shifts[:_NAMED] if found.is_latest]
     return [line for line in (*lines, *map(trouble, situation.troubles)) if line]
 
 
 def when(latest: Latest) -> str:
-    gaps = f" ({latest.window - latest.lacking} of them reported)" if latest.lacking else ""
-    return f"{'so far ' if latest.partial else ''}{span(latest.series.frequency, latest.period, latest.window)}{gaps}"
+    window, reported = span(latest.series.frequency, latest.period, latest.window), latest.window - latest.lacking
+    if latest.lacking:
+        text = ngettext("%(when)s (%(count)s of them reported)", "%(when)s (%(count)s of them reported)", reported)
+        window = text % {"when": window, "count": reported}
+    return _("so far %(when)s") % {"when": window} if latest.partial else window
 
 
 def short_when(series: Series, period: int, window: int) -> str:
     """For a table: `Mar 2024` or `7 days to 4 Mar 2024`."""
     frequency = series.frequency
-    if window == 1:
-        return words.short_period(frequency, period)
-    if frequency is Frequency.WEEK:
-        return f"{window} weeks to {words.short_period(Frequency.DAY, periods.after(frequency, period) - 1)}"
-    return f"{window} {frequency}s to {words.short_period(frequency, period)}"
+    return words.short_period(frequency, period) if window == 1 else _window(frequency, period, window, short=True)
+
+
+def _window(frequency: Frequency, period: int, width: int, short: bool) -> str:
+    """`7 days to 4 Mar 2024`, or in a sentence `the 7 days to 4 March 2024`."""
+    if frequency is Frequency.MONTH:
+        in_table = ngettext("%(count)s month to %(last)s", "%(count)s months to %(last)s", width)
+        in_sentence = ngettext("the %(count)s month to %(last)s", "the %(count)s months to %(last)s", width)
+    elif frequency is Frequency.WEEK:
+        in_table = ngettext("%(count)s week to %(last)s", "%(count)s weeks to %(last)s", width)
+        in_sentence = ngettext("the %(count)s week to %(last)s", "the %(count)s weeks to %(last)s", width)
+        frequency, period = Frequency.DAY, period + 6
+    else:
+        in_table = ngettext("%(count)s day to %(last)s", "%(count)s days to %(last)s", width)
+        in_sentence = ngettext("the %(count)s day to %(last)s", "the %(count)s days to %(last)s", width)
+    if short:
+        return in_table % {"count": width, "last": words.short_period(frequency, period)}
+    return in_sentence % {"count": width, "last": words.period(frequency, period)}
 
 
 def counted(series: Series) -> str:
@@ -64,7 +101,8 @@ def counted(series: Series) -> str:
     what = what_of(series)
     named = what[0].upper() + what[1:] + ("" if what == series.dataset else f" ({series.dataset})")
     own = name_of(series)
-    return named if own.casefold() in ("total", series.dataset.casefold()) else f"{named}, {own}"
+    says_nothing = series.title.casefold() == "total" or own.casefold() == series.dataset.casefold()
+    return named if says_nothing else f"{named}, {own}"
 
 
 def count(latest: Latest, mask: Mask = EXACT) -> float:
@@ -75,21 +113,29 @@ def count(latest: Latest, mask: Mask = EXACT) -> float:
 def total(latest: Latest, mask: Mask = EXACT) -> str:
     """`Detections: 308,405 in all in September 2015, against a usual level of 50,795, and 43,000 a year before.`"""
     series = latest.series
-    figure = f"{mask.show(count(latest, mask))}{' in all' if latest.series.total else ''} {when(latest)}"
-    compared = [usual(latest.usual, mask, "a usual level of")] if not math.isnan(latest.usual) else []
-    if not math.isnan(latest.year_before):
+    seen = _("%(figure)s in all %(when)s") if series.total else _("%(figure)s %(when)s")
+    places = {"what": counted(series), "seen": seen % {"figure": mask.show(count(latest, mask)), "when": when(latest)}}
+    if has_usual := not math.isnan(latest.usual):
+        places["usual"] = usual(latest.usual, mask, "a usual level of")
+    if math.isnan(latest.year_before):
+        text = _("%(what)s: %(seen)s, against %(usual)s.") if has_usual else _("%(what)s: %(seen)s.")
+    else:
         year_ago = periods.after(series.frequency, latest.period, -series.frequency.per_year)
-        compared.append(f"{mask.show(mask.count(series, year_ago, latest.window, latest.year_before))} a year before")
-    against = f", against {', and '.join(compared)}" if compared else ""
-    remark = f" That is {record(latest)}." if latest.record and not mask.hides(latest.value) else ""
-    doubt = " It includes a figure that may be a data error." if latest.doubted else ""
-    return f"{counted(latest.series)}: {figure}{against}.{remark}{doubt}"
+        places["before"] = mask.show(mask.count(series, year_ago, latest.window, latest.year_before))
+        if has_usual:
+            text = _("%(what)s: %(seen)s, against %(usual)s, and %(before)s a year before.")
+        else:
+            text = _("%(what)s: %(seen)s, against %(before)s a year before.")
+    remark = "" if mask.hides(latest.value) else record_remark(latest)
+    doubt = _("It includes a figure that may be a data error.") if latest.doubted else ""
+    return " ".join(filter(None, (text % places, remark, doubt)))
 
 
 def usual(value: float, mask: Mask = EXACT, called: str = "a usual") -> str:
-    if value < 0.5 or mask.hides(value):
-        return f"{called.removesuffix(' level of')} level of {'none' if value < 0.5 else f'fewer than {mask.below}'}"
-    return f"{called} {mask.show(value)}"
+    """`called` chooses the wording: `a usual`, `a usual level of` or `an earlier`."""
+    shown, none, masked = _LEVELS[called]
+    text = none if value < 0.5 else masked if mask.hides(value) else shown
+    return _(text) % {"level": mask.show(value), "limit": mask.below}
 
 
 def times(value: float, usual: float, mask: Mask = EXACT) -> str:
@@ -100,119 +146,166 @@ def times(value: float, usual: float, mask: Mask = EXACT) -> str:
         return ""
     if (ratio := value / usual) < 2:
         return f"{words.signed(100 * (ratio - 1))}%"
-    return f"{words.number(ratio, 1 if ratio < 9.95 else 0)} times" if ratio < 100 else "over 100 times"
+    if ratio >= 100:
+        return _("over 100 times")
+    return _("%(amount)s times") % {"amount": words.number(ratio, 1 if ratio < 9.95 else 0)}
 
 
 def record(latest: Latest) -> str:
+    """`the most since March 2016`, or empty."""
+    return _of_record(latest, _("a record, in figures that go back to %(period)s"), _("the most since %(period)s"))
+
+
+def record_remark(latest: Latest) -> str:
+    """`That is the most since March 2016.`, or empty."""
+    highest = _("That is a record, in figures that go back to %(period)s.")
+    return _of_record(latest, highest, _("That is the most since %(period)s."))
+
+
+def _of_record(latest: Latest, highest: str, most_since: str) -> str:
     if not latest.record:
         return ""
-    since = words.period(latest.series.frequency, latest.record.since)
-    return f"a record, in figures that go back to {since}" if latest.record.is_highest else f"the most since {since}"
+    text = highest if latest.record.is_highest else most_since
+    return text % {"period": words.period(latest.series.frequency, latest.record.since)}
 
 
 def furthest(rises: Sequence[Latest]) -> list[Latest]:
-    return [one for one in rises if one.is_high and one.excess >= rises[0].excess / 20 > 0][:_NAMED]
+    return [rise for rise in rises if rise.is_high and rise.excess >= rises[0].excess / 20 > 0][:_NAMED]
 
 
 def largest(rises: Sequence[Latest], mask: Mask = EXACT) -> str:
     """The open rises with the most people in excess now, whether or not they are new."""
     if not (shown := furthest(rises)):
         return ""
-    names = distinct(one.series for one in shown)
-    named = [
-        f"{names[one.series]}, {mask.show(count(one, mask))}{'' if when(one) == when(shown[0]) else f' {when(one)}'} "
-        f"against {usual(one.usual, mask)}{' (a possible data error)' if one.doubted else ''}"
-        for one in shown
-    ]
-    return f"Furthest above the usual level {when(shown[0])}: {'; '.join(named)}."
+    names, first_when = distinct(rise.series for rise in shown), when(shown[0])
+
+    def named(rise: Latest) -> str:
+        seen = mask.show(count(rise, mask))
+        if when(rise) != first_when:
+            seen = _("%(figure)s %(when)s") % {"figure": seen, "when": when(rise)}
+        if rise.doubted:
+            text = _("%(name)s, %(seen)s against %(usual)s (a possible data error)")
+        else:
+            text = _("%(name)s, %(seen)s against %(usual)s")
+        return text % {"name": names[rise.series], "seen": seen, "usual": usual(rise.usual, mask)}
+
+    places = {"when": first_when, "rises": "; ".join(map(named, shown))}
+    return _("Furthest above the usual level %(when)s: %(rises)s.") % places
 
 
 def records(found: Sequence[Latest], mask: Mask = EXACT) -> str:
-    names = [*distinct(one.series for one in found if not mask.hides(one.value)).values()]
-    more = [f"and {len(names) - 3:,} more"] if len(names) > 4 else []
-    return f"At a record: {'; '.join(names[: 3 if more else 4] + more)}." if names else ""
+    names = [*distinct(latest.series for latest in found if not mask.hides(latest.value)).values()]
+    if len(names) <= _NAMED + 1:
+        return _("At a record: %(names)s.") % {"names": "; ".join(names)} if names else ""
+    more = len(names) - _NAMED
+    text = ngettext("At a record: %(names)s; and %(count)s more.", "At a record: %(names)s; and %(count)s more.", more)
+    return text % {"names": "; ".join(names[:_NAMED]), "count": words.number(more)}
 
 
 def distinct(series: Iterable[Series]) -> dict[Series, str]:
     """Their names, with what is counted and the source where these differ."""
     given = list(series)
-    whats, sources = {what_of(one) for one in given}, {one.dataset for one in given}
+    whats, sources = set(map(what_of, given)), {named.dataset for named in given}
     found = {}
-    for one in given:
-        marks = [*([what_of(one)] if len(whats) > 1 else []), *([one.dataset] if len(sources) > 1 else [])]
-        marks = [mark for mark in dict.fromkeys(marks) if mark != name_of(one)]
-        found[one] = f"{name_of(one)} ({', '.join(marks)})" if marks else name_of(one)
+    for named in given:
+        name = name_of(named)
+        marks = [*([what_of(named)] if len(whats) > 1 else []), *([named.dataset] if len(sources) > 1 else [])]
+        marks = [mark for mark in dict.fromkeys(marks) if mark != name]
+        found[named] = f"{name} ({', '.join(marks)})" if marks else name
     return found
 
 
 def share(part: Part, mask: Mask = EXACT) -> str:
-    """With a masked figure, its share would give it away."""
-    return words.UNKNOWN if mask.hides(part.value) else "under 1%" if part.share < 0.005 else words.percent(part.share)
+    """A dash for a masked figure, which its share would give away."""
+    if mask.hides(part.value):
+        return words.UNKNOWN
+    return _("under %(share)s") % {"share": words.percent(0.01)} if part.share < 0.005 else words.percent(part.share)
 
 
 def parts(story: Story, mask: Mask = EXACT) -> str:
     """`Shares of the excess: Syria 70%, Afghanistan 18%.`"""
-    lists = [
-        ", ".join(f"{name_within(one.series, story.alert.series)} {share(one, mask)}" for one in breakdown[:_NAMED])
+    if not story.breakdowns:
+        return ""
+    first, *others = (
+        ", ".join(f"{name_within(part.series, story.alert.series)} {share(part, mask)}" for part in breakdown[:_NAMED])
         for breakdown in story.breakdowns
-    ]
-    side = "excess" if story.alert.direction is Direction.UP else "shortfall"
-    spread = " It is spread over many series." if is_spread(story) else ""
-    return f"Shares of the {side}: {'; seen another way, '.join(lists)}.{spread}" if lists else ""
+    )
+    shares = "; ".join([first, *(_("seen another way, %(shares)s") % {"shares": other} for other in others)])
+    rose = story.alert.direction is Direction.UP
+    text = _("Shares of the excess: %(shares)s.") if rose else _("Shares of the shortfall: %(shares)s.")
+    spread = _("It is spread over many series.") if is_spread(story) else ""
+    return " ".join(filter(None, (text % {"shares": shares}, spread)))
 
 
 def is_spread(story: Story) -> bool:
-    return bool(story.parts) and all(sum(one.share for one in own) < 0.5 for own in story.breakdowns)
+    return bool(story.parts) and all(sum(part.share for part in breakdown) < 0.5 for breakdown in story.breakdowns)
 
 
 def shift(one: Shift, mask: Mask = EXACT) -> str:
     """What the figures show, and no cause."""
     whole, frequency = one.whole, one.whole.series.frequency
 
-    def from_to(moved: Movement) -> str:
-        before = mask.count(moved.series, one.before, one.window, moved.before)
-        return f"from {mask.show(before)} to {mask.show(mask.count(moved.series, one.period, one.window, moved.after))}"
+    def figures(moved: Movement) -> dict[str, str]:
+        return {
+            "name": name_within(moved.series, whole.series),
+            "before": mask.show(mask.count(moved.series, one.before, one.window, moved.before)),
+            "after": mask.show(mask.count(moved.series, one.period, one.window, moved.after)),
+        }
 
-    def changes(moved: Sequence[Movement], verb: str) -> str:
-        named = [
-            f"{name_within(each.series, whole.series)} {verb * (at == 0)}{from_to(each)}"
-            for at, each in enumerate(moved[:_NAMED])
-        ]
-        return words.joined(named + ([f"{len(moved) - _NAMED} more likewise"] if len(moved) > _NAMED else []))
+    def changes(movements: Sequence[Movement]) -> str:
+        first, further = _("%(name)s went from %(before)s to %(after)s"), _("%(name)s from %(before)s to %(after)s")
+        named = [(further if at else first) % figures(moved) for at, moved in enumerate(movements[:_NAMED])]
+        if (more := len(movements) - _NAMED) > 0:
+            named.append(ngettext("%(count)s more likewise", "%(count)s more likewise", more) % {"count": more})
+        return words.joined(named)
 
-    first, last = (span(frequency, day, one.window).partition(" ")[2] for day in (one.before, one.period))
-    return (
-        f"{_where(one)}, from {first} to {last}: {changes(one.fell, 'went ')}, while {changes(one.rose, 'went ')}. "
-        f"The total went {from_to(whole)}."
+    first, last = (
+        words.period(frequency, period) if one.window == 1 else _window(frequency, period, one.window, short=False)
+        for period in (one.before, one.period)
     )
+    text = _(
+        "%(where)s, from %(first)s to %(last)s: %(falls)s, while %(rises)s. "
+        "The total went from %(before)s to %(after)s."
+    )
+    places = {"where": _where(one), "first": first, "last": last}
+    return text % (places | {"falls": changes(one.fell), "rises": changes(one.rose)} | figures(whole))
 
 
 def earlier_shift(one: Shift, fell: Iterable[Series]) -> str:
-    """For the falls and ends that it accounts for periods later."""
+    """For falls and ends that are declared some periods after the shift that accounts for them."""
     whole = one.whole.series
-    gainers, losers = ([name_within(each, whole) for each in own] for own in ([each.series for each in one.rose], fell))
-    return (
-        f"{_where(one)}: the shift to {words.joined(gainers)} {span(whole.frequency, one.period, one.window)} "
-        f"also accounts for the lower figures of {words.joined(dict.fromkeys(losers))}."
-    )
+    return _("%(where)s: the shift to %(risen)s %(when)s also accounts for the lower figures of %(fallen)s.") % {
+        "where": _where(one),
+        "risen": words.joined(name_within(moved.series, whole) for moved in one.rose),
+        "when": span(whole.frequency, one.period, one.window),
+        "fallen": words.joined(dict.fromkeys(name_within(series, whole) for series in fell)),
+    }
 
 
-def _where(one: Shift) -> str:
-    return counted(one.whole.series) if name_of(one.whole.series) == "Total" else name_within(one.whole.series, None)
+def _where(found: Shift) -> str:
+    whole = found.whole.series
+    return counted(whole) if is_called_total(whole) else name_within(whole, None)
 
 
 def new_level(latest: Latest, mask: Mask = EXACT) -> str:
-    since = f" since {words.period(latest.series.frequency, latest.event.since)}" if latest.event else ""
     earlier = usual(latest.usual, mask, "an earlier")
-    return f"{mask.show(count(latest, mask))} {when(latest)}, against {earlier}: a new level{since}."
+    places = {"figure": mask.show(count(latest, mask)), "when": when(latest), "earlier": earlier}
+    if not latest.event:
+        return _("%(figure)s %(when)s, against %(earlier)s: a new level.") % places
+    places["period"] = words.period(latest.series.frequency, latest.event.since)
+    return _("%(figure)s %(when)s, against %(earlier)s: a new level since %(period)s.") % places
 
 
 def trouble(one: SourceTrouble, mask: Mask = EXACT) -> str:
     detail = mask.remark(one.source, one.detail) if one.state in QUOTING else one.detail
-    ends = f"Its figures end with {words.period(one.frequency, one.period)}." if one.frequency and one.period else ""
-    return f"Source {state(one)}. {detail or BARE.get(one.state, ends)}".strip()
+    if not detail and one.state in BARE:
+        detail = _(BARE[one.state])
+    elif not detail and one.frequency and one.period:
+        detail = _("Its figures end with %(period)s.") % {"period": words.period(one.frequency, one.period)}
+    sentence = _(_STATES.get(one.state, _OTHER_STATE)[1]) % {"source": one.source, "state": one.state}
+    return f"{sentence} {detail}".strip()
 
 
 def state(one: SourceTrouble) -> str:
     """`frontex is late`."""
-    return f"{one.source} {_STATES.get(one.state, f'is {one.state}')}"
+    return _(_STATES.get(one.state, _OTHER_STATE)[0]) % {"source": one.source, "state": one.state}

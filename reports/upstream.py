@@ -4,9 +4,11 @@ import math
 
 from forenote.core import countries
 from forenote.core.forecasts import Passage
+from forenote.core.periods import Frequency
 from forenote.core.records import Role
 from forenote.core.verdicts import Direction, Event
-from forenote.reports.words import counted, joined, number, percent
+from forenote.reports.language import N_, _, ngettext
+from forenote.reports.words import joined, number, percent
 from forenote.store import Connection, links
 
 PLACES = 3
@@ -14,6 +16,16 @@ LARGEST_RISE = math.exp(2)
 """The link has no record of a rise by more times than this."""
 SMALL = 20
 """People a month, added to the usual level so that a rise from nothing is no endless multiple."""
+_MORE = {
+    Frequency.DAY: N_("On its recent %(level)s a day, that is about %(more)s more a day."),
+    Frequency.WEEK: N_("On its recent %(level)s a week, that is about %(more)s more a week."),
+    Frequency.MONTH: N_("On its recent %(level)s a month, that is about %(more)s more a month."),
+}
+_TOO_FEW = {
+    Frequency.DAY: N_("On its recent %(level)s a day, that is too few to show."),
+    Frequency.WEEK: N_("On its recent %(level)s a week, that is too few to show."),
+    Frequency.MONTH: N_("On its recent %(level)s a month, that is too few to show."),
+}
 
 
 def onward(connection: Connection, event: Event, mask_below: float = 0) -> list[str]:
@@ -24,7 +36,7 @@ def onward(connection: Connection, event: Event, mask_below: float = 0) -> list[
         or event.doubted
     ):
         return []
-    return [after_rise(one, event.excess, mask_below) for one in links.onward(connection, series)]
+    return [after_rise(passage, event.excess, mask_below) for passage in links.onward(connection, series)]
 
 
 def after_rise(passage: Passage, excess: float, mask_below: float = 0) -> str:
@@ -32,44 +44,71 @@ def after_rise(passage: Passage, excess: float, mask_below: float = 0) -> str:
     if not passage.found:
         return f"{finding(passage)} {where(passage)}".strip() if passage.level >= mask_below else finding(passage)
     times = min(1 + max(excess, 0) / (passage.upstream_level * 30 / passage.frequency.days + SMALL), LARGEST_RISE)
-    more, unit = passage.level * (times**passage.response - 1), passage.frequency.value
     if not passage.origin or passage.level < mask_below:
-        return f"No link to {passage.downstream} was found for this nationality: too few of them are counted in both."
-    people = "too few to show" if round(more) < max(mask_below, 1) else f"about {number(more)} more a {unit}"
-    text = (
-        f"Downstream, in {passage.downstream}: about {counted(passage.lag, unit)} after such a rise, the count for "
-        f"{countries.name(passage.origin)} has tended to be {percent(times**passage.response - 1)} higher than "
-        "otherwise. "
-        f"On its recent {number(passage.level)} a {unit}, that is {people}."
-    )
-    return " ".join(filter(None, (text, _record(passage), where(passage))))
+        text = _("No link to %(downstream)s was found for this nationality: too few of them are counted in both.")
+        return text % {"downstream": passage.downstream}
+    growth = times**passage.response - 1
+    more = passage.level * growth
+    tendency = _(
+        "Downstream, in %(downstream)s: about %(lag)s after such a rise, the count for %(origin)s has tended to be "
+        "%(share)s higher than otherwise."
+    ) % {
+        "downstream": passage.downstream,
+        "lag": _lag(passage),
+        "origin": countries.name(passage.origin),
+        "share": percent(growth),
+    }
+    texts = _TOO_FEW if round(more) < max(mask_below, 1) else _MORE
+    people = _(texts[passage.frequency]) % {"level": number(passage.level), "more": number(more)}
+    return " ".join(filter(None, (tendency, people, _record(passage), where(passage))))
 
 
 def finding(passage: Passage) -> str:
     """About the link as a whole."""
-    link = f"from {passage.upstream} to {passage.downstream}"
+    places = {"upstream": passage.upstream, "downstream": passage.downstream}
     if passage.found:
-        lag = counted(passage.lag, passage.frequency.value)
-        return f"There is a link {link}, with a lag of about {lag}. {_record(passage)}"
+        text = _("There is a link from %(upstream)s to %(downstream)s, with a lag of about %(lag)s.")
+        return " ".join([text % (places | {"lag": _lag(passage)}), _record(passage)])
     if passage.error_ratio is None:
-        return f"No link {link} was found: they have too little history in common for the same nationalities."
-    return f"No link {link} was found: it did not clearly improve {counted(passage.cases, 'past forecast')}."
+        text = _(
+            "No link from %(upstream)s to %(downstream)s was found: "
+            "they have too little history in common for the same nationalities."
+        )
+        return text % places
+    return ngettext(
+        "No link from %(upstream)s to %(downstream)s was found: it did not clearly improve %(count)s past forecast.",
+        "No link from %(upstream)s to %(downstream)s was found: it did not clearly improve %(count)s past forecasts.",
+        passage.cases,
+    ) % (places | {"count": number(passage.cases)})
+
+
+def _lag(passage: Passage) -> str:
+    texts = {
+        Frequency.DAY: ngettext("%(count)s day", "%(count)s days", passage.lag),
+        Frequency.WEEK: ngettext("%(count)s week", "%(count)s weeks", passage.lag),
+        Frequency.MONTH: ngettext("%(count)s month", "%(count)s months", passage.lag),
+    }
+    return texts[passage.frequency] % {"count": number(passage.lag)}
 
 
 def _record(passage: Passage) -> str:
-    gain = percent(1 - (passage.error_ratio or 1))
-    return (
-        f"Over all nationalities, the link made the errors of {counted(passage.cases, 'past forecast')} {gain} smaller."
-    )
+    return ngettext(
+        "Over all nationalities, the link made the errors of %(count)s past forecast %(share)s smaller.",
+        "Over all nationalities, the link made the errors of %(count)s past forecasts %(share)s smaller.",
+        passage.cases,
+    ) % {"count": number(passage.cases), "share": percent(1 - (passage.error_ratio or 1))}
 
 
 def where(passage: Passage) -> str:
     """Empty where there is one place only."""
     if not passage.shares:
         return ""
-    places = joined(f"{name} ({percent(share)})" for name, share in passage.shares[:PLACES] if share >= 0.01)
-    text = f"In {passage.downstream}, this nationality is likeliest to arrive in {places}."
+    text = _("In %(downstream)s, this nationality is likeliest to arrive in %(places)s.") % {
+        "downstream": passage.downstream,
+        "places": joined(f"{name} ({percent(share)})" for name, share in passage.shares[:PLACES] if share >= 0.01),
+    }
     if passage.share_errors is None:
         return text
     own, simple = map(percent, passage.share_errors)
-    return f"{text} Such shares have put {own} of people in the wrong place, and last quarter's shares {simple}."
+    errors = _("Such shares have put %(own)s of people in the wrong place, and last quarter's shares %(simple)s.")
+    return " ".join([text, errors % {"own": own, "simple": simple}])

@@ -5,11 +5,14 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from datetime import date, datetime, timedelta, tzinfo
+from functools import cache, lru_cache
 
+from babel import Locale, UnknownLocaleError
 from babel.dates import format_date, format_timedelta
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
+from forenote.reports.language import _, pgettext
 
 UNKNOWN = "–"
 _JOINERS = "\u200c\u200d"  # Persian and other scripts need them.
@@ -17,8 +20,13 @@ _JOINERS = "\u200c\u200d"  # Persian and other scripts need them.
 
 def plain(value: object) -> str:
     """One line, without the invisible characters that could reorder or hide text."""
-    text = re.sub(r"\s+", " ", str(value))
-    return "".join(sign for sign in text if unicodedata.category(sign) not in ("Cc", "Cf") or sign in _JOINERS)
+    return visible(re.sub(r"\s+", " ", str(value)))
+
+
+def visible(text: str) -> str:
+    """Like `plain`, but with its spaces and lines as they are."""
+    hidden = (sign for sign in set(text) if unicodedata.category(sign) in ("Cc", "Cf"))
+    return text.translate({ord(sign): None for sign in hidden if not sign.isspace() and sign not in _JOINERS})
 
 
 def number(value: float | None, digits: int = 0) -> str:
@@ -36,13 +44,13 @@ def signed(value: float | None, digits: int = 0) -> str:
 def figure(value: float | None, status: str = "ok") -> str:
     """A published figure. Zero, missing, withheld and partial are four different things."""
     if value is None or math.isnan(value):
-        return "withheld" if status == "withheld" else "no figure"
+        return _("withheld") if status == "withheld" else _("no figure")
     text = number(value, 2).rstrip("0").rstrip(".") if value < 100 else number(value)
-    return f"{text} so far" if status == "partial" else text
+    return _("%(figure)s so far") % {"figure": text} if status == "partial" else text
 
 
 def span(low: float | None, high: float | None) -> str:
-    return f"{number(low)} to {number(high)}"
+    return _("%(low)s to %(high)s") % {"low": number(low), "high": number(high)}
 
 
 def percent(share: float | None) -> str:
@@ -51,53 +59,91 @@ def percent(share: float | None) -> str:
 
 def chance(share: float) -> str:
     """A forecast is never certain, so this is never 0% or 100%."""
-    return "1% or less" if share < 0.015 else "99% or more" if share >= 0.985 else percent(share)
+    if share < 0.015:
+        return _("%(share)s or less") % {"share": percent(0.01)}
+    return _("%(share)s or more") % {"share": percent(0.99)} if share >= 0.985 else percent(share)
 
 
 def counted(count: float, noun: str, plural: str = "") -> str:
-    """`1 row` or `1,234 rows`."""
+    """`1 row` or `1,234 rows`, for commands and logs, which stay English. Other text takes `ngettext`."""
     text = number(count)
     return f"{text} {noun if text == '1' else plural or noun + 's'}"
 
 
 def joined(items: Iterable[str]) -> str:
     """`Syria, Iraq and Mali`."""
-    given = list(items)
-    return " and ".join(filter(None, [", ".join(given[:-1]), *given[-1:]]))
+    given = [item for item in items if item]
+    if len(given) < 2:
+        return "".join(given)
+    return _("%(others)s and %(last)s") % {"others": ", ".join(given[:-1]), "last": given[-1]}
 
 
-def day(when: date, language: str = "en_GB", pattern: str = "d MMMM y") -> str:
-    """`4 March 2024`. Users' templates choose another language or CLDR pattern."""
-    return str(format_date(when, pattern, locale=language))
+def locale_name() -> str:
+    """What the catalogue in force calls its language."""
+    # Translators: The code of your language, such as de or pt_BR. It chooses the names of months and weekdays.
+    return pgettext("locale", "en")
 
 
-period = periods.in_words
+@cache
+def _locale(name: str) -> Locale:
+    try:
+        return Locale.parse(name)
+    except (ValueError, UnknownLocaleError):  # A slip in a catalogue must not cost an alert.
+        return Locale("en")
+
+
+def day(when: date, language: str = "", pattern: str = "") -> str:
+    """`4 March 2024`, in the language in force. Users' templates can choose another language or CLDR pattern."""
+    return str(format_date(when, pattern or _day_pattern(), locale=language or _locale(locale_name())))
+
+
+def _day_pattern() -> str:
+    # Translators: A date pattern is written in the letters of Unicode CLDR. This one gives 4 March 2024.
+    return pgettext("date pattern", "d MMMM y")
+
+
+@lru_cache(maxsize=8192)
+def _first_day(start: int, pattern: str, locale: str) -> str:
+    """Cached, because a replay names the same periods in a hundred thousand reasons."""
+    return str(format_date(periods.to_date(start), pattern, locale=_locale(locale)))
+
+
+def period(frequency: Frequency, start: int) -> str:
+    """`March 2024`, `the week of 4 March 2024` or `4 March 2024`."""
+    if frequency == "month":
+        return _first_day(start, pgettext("date pattern", "MMMM y"), locale_name())
+    first = _first_day(start, _day_pattern(), locale_name())
+    return _("the week of %(day)s") % {"day": first} if frequency == "week" else first
 
 
 def short_period(frequency: Frequency | str, start: int | str) -> str:
     """`Mar 2024`, `4 Mar 2024` or `week of 4 Mar 2024`, from a period or its label."""
-    first = periods.to_date(periods.parse(start) if isinstance(start, str) else start)
+    start = periods.parse(start) if isinstance(start, str) else start
     if frequency == Frequency.MONTH:
-        return f"{first:%b %Y}"
-    return f"{'week of ' if frequency == Frequency.WEEK else ''}{first.day} {first:%b %Y}"
+        return _first_day(start, pgettext("date pattern", "MMM y"), locale_name())
+    first = _first_day(start, pgettext("date pattern", "d MMM y"), locale_name())
+    return _("week of %(day)s") % {"day": first} if frequency == Frequency.WEEK else first
 
 
 def moment(instant: datetime, zone: tzinfo) -> str:
     """`4 March 2024, 07:00 CET`, for a message that may be forwarded to another time zone."""
     local = instant.astimezone(zone)
-    return f"{local.day} {local:%B %Y, %H:%M %Z}"
+    return _("%(day)s, %(time)s %(zone)s") % {"day": day(local), "time": f"{local:%H:%M}", "zone": f"{local:%Z}"}
 
 
 def short_moment(instant: datetime, zone: tzinfo) -> str:
     """`4 Mar 2024, 07:00`, for a table."""
     local = instant.astimezone(zone)
-    return f"{local.day} {local:%b %Y, %H:%M}"
+    short_day = short_period(Frequency.DAY, periods.from_date(local))
+    return _("%(day)s, %(time)s") % {"day": short_day, "time": f"{local:%H:%M}"}
 
 
 def ago(instant: datetime | None, now: datetime) -> str:
     """`3 days ago`, `in 2 hours`, `just now` or `never`."""
     if instant is None:
-        return "never"
+        return _("never")
     if abs(instant - now) < timedelta(minutes=1):
-        return "just now"
-    return format_timedelta(instant - now, threshold=1.5, add_direction=True, locale="en")
+        return _("just now")
+    distance = format_timedelta(instant - now, threshold=1.5, add_direction=True, locale=_locale(locale_name()))
+    # Translators: Such as "3 days ago", and in your language already. Most languages leave this as it is.
+    return pgettext("time from now", "%(distance)s") % {"distance": distance}
