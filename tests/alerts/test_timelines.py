@@ -212,7 +212,7 @@ def test_one_silent_series_among_ten_is_reported_once_and_again_on_recovery(star
     for _ in range(4):
         monitor.week(**{"Office C": None})
     (notice,) = hook.take()
-    assert notice["title"] == "Notice: 1 series is overdue"
+    assert notice["title"] == "Notice: Office C is overdue in applications"
     assert "Office C: no figure after the week of 26 February 2024" in notice["message"]
     monitor.week()
     assert titles(hook) == ["Recovered: applications: Office C is reported again."]
