@@ -51,34 +51,36 @@ def alert(
     connection: Connection, kind: str, updates: Sequence[Update], messaging: Messaging, now: datetime, view: View
 ) -> Content:
     """`kind` is alert, summary or reminder."""
-    names = {one.event.series.dataset for one in updates}
-    told = [event for one in updates for event in (one.doubt, one.event) if event]
-    alerts = [one for one in told if one.is_alert]
+    names = {update.event.series.dataset for update in updates}
+    told = [event for update in updates for event in (update.doubt, update.event) if event]
+    alerts = [event for event in told if event.is_alert]
     situation = stored.gather(connection, now, view.takes, names).without(view.is_hushed)
     messaging = messaging.for_one_message(connection)
     for total in situation.totals:
         messaging.mask.prefer(total.series, total.period, total.window)
-    made = {one.id: items.brief(one, messaging, situation) for one in told}
+    made = {event.id: items.brief(event, messaging, situation) for event in told}
     for event, value in items.revisions(connection, alerts):
         mask = messaging.mask.of(event.series)
         revised = mask.show(mask.count(event.series, event.period, event.window, value))
         made[event.id] = replace(made[event.id], revised=revised)
     shown = _without_replaced(updates, made, messaging.mask)
-    ranked = stories(situation.judged, [one for one in shown if one.is_alert and not made[one.id].shift])
+    ranked = stories(situation.judged, [event for event in shown if event.is_alert and not made[event.id].shift])
     in_full, credited = layout.in_full(ranked), sorted(names)
-    told.sort(key=lambda one: (items.GROUPS.index(made[one.id].group), one.series.total, -layout.size(situation, one)))
-    groups = {name: list(own) for name, own in groupby(told, lambda one: made[one.id].group)}
-    listed = [one for own in groups.values() for one in own[:LISTED]]
-    for event in {one.id: one for one in (*listed, *(story.alert for story in in_full))}.values():
+    told.sort(
+        key=lambda event: (items.GROUPS.index(made[event.id].group), event.series.total, -layout.size(situation, event))
+    )
+    groups = {name: list(own) for name, own in groupby(told, lambda event: made[event.id].group)}
+    listed = [event for own in groups.values() for event in own[:LISTED]]
+    for event in {event.id: event for event in (*listed, *(story.alert for story in in_full))}.values():
         made[event.id] = items.detailed(connection, event, made[event.id], messaging, credited)
     page = layout.of_alert(situation, ranked, shown, made, messaging)
-    charted = [*page.charted, *((one.series, one.period) for one in listed)]
+    charted = [*page.charted, *((event.series, event.period) for event in listed)]
     drawn = charts(connection, charted, messaging) if view.mail else []
     lines, credits = items.source_lines(connection, messaging.zone, now), sources.credits(connection)
     values = {
-        "items": [made[one.id] for one in listed],
+        "items": [made[event.id] for event in listed],
         "counts": {name: len(own) for name, own in groups.items()},
-        "level": max((one.level for one in alerts), key=lambda level: level.rank, default=Level.WARNING).value,
+        "level": max((event.level for event in alerts), key=lambda level: level.rank, default=Level.WARNING).value,
         "page": page,
         "sources": [replace(lines[name], detail="") for name in sorted(names) if name in lines],
         "credits": list(dict.fromkeys(credits.get(name, name) for name in credited)),
@@ -86,7 +88,7 @@ def alert(
     if kind == "alert" and all(event.kind is Kind.RETRACTED for event in told):
         kind = "correction"
     content = worded("alert", kind, values, messaging, view.templates, drawn)
-    rows = (items.as_row(one, made[one.id], messaging) for one in told)
+    rows = (items.as_row(event, made[event.id], messaging) for event in told)
     book = workbook([Sheet("Alerts", items.HEADS, rows)]) if view.mail and page.left_out else None
     content = replace(content, workbook=book, data={"credits": values["credits"]})
     return with_events(content, told, messaging, made)
@@ -96,17 +98,19 @@ def with_events(
     content: Content, events: Sequence[Event], messaging: Messaging, made: Mapping[str, Item] = {}
 ) -> Content:
     """For a webhook. Derived sums stand apart, so that a program which adds up the events counts nobody twice."""
-    data: dict[str, object] = {"count": sum(not one.series.derived for one in events)}
+    data: dict[str, object] = {"count": sum(not event.series.derived for event in events)}
     for name, derived in (("events", False), ("rollups", True)):
-        own = [one for one in events if one.series.derived is derived][:IN_DATA]
-        data[name] = [items.as_data(one, made.get(one.id) or items.brief(one, messaging), messaging) for one in own]
+        own = [event for event in events if event.series.derived is derived][:IN_DATA]
+        data[name] = [
+            items.as_data(event, made.get(event.id) or items.brief(event, messaging), messaging) for event in own
+        ]
     return replace(content, data=data | content.data)
 
 
 def _without_replaced(updates: Sequence[Update], made: dict[str, Item], mask: Mask) -> list[Event]:
     """The events to show. A withdrawal or reversal is left out where a new alert on its series mentions it."""
-    shown = [one.doubt or one.event for one in updates]
-    raised = {(one.series, one.rule, one.direction): one for one in shown if one.is_alert}
+    shown = [update.doubt or update.event for update in updates]
+    raised = {(event.series, event.rule, event.direction): event for event in shown if event.is_alert}
     kept = []
     for update, event in zip(updates, shown, strict=True):
         old = update.replaces
@@ -135,7 +139,9 @@ def charts(
     first: dict[Series, int] = {}
     for series, period in wanted:
         first.setdefault(series, period)
-    return [chart for one in list(first)[:most] if (chart := items.chart(connection, one, first[one], messaging))]
+    return [
+        chart for series in list(first)[:most] if (chart := items.chart(connection, series, first[series], messaging))
+    ]
 
 
 def worded(

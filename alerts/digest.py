@@ -45,12 +45,12 @@ def last_slot(settings: DigestSettings, zone: tzinfo, now: datetime) -> datetime
     """The latest digest time up to `now`. It is found on the local calendar, so clock changes do not move it."""
     today = now.astimezone(zone).date()
     day = today - timedelta(days=(today.weekday() - WEEKDAYS.index(settings.day)) % 7)
-    slots = (datetime.combine(one, settings.at, zone).astimezone(UTC) for one in (day, day - WEEK))
+    slots = (datetime.combine(slot_day, settings.at, zone).astimezone(UTC) for slot_day in (day, day - WEEK))
     return next(slot for slot in slots if slot <= now)
 
 
 def is_due(connection: Connection, messaging: Messaging, now: datetime) -> bool:
-    loads = [one.loaded_at for one in sources.states(connection).values() if one.loaded_at]
+    loads = [state.loaded_at for state in sources.states(connection).values() if state.loaded_at]
     if not messaging.digest.enabled or not loads:
         return False
     slot, last = last_slot(messaging.digest, messaging.zone, now), marks.get(connection, marks.DIGEST)
@@ -100,46 +100,52 @@ def gather(
     """What changed after `start`, among the series that any of `matches` takes."""
     whole = not matches or any(not match.root for match in matches)
 
-    def takes(one: Series) -> bool:
-        return whole or any(match(one) for match in matches)
+    def takes(candidate: Series) -> bool:
+        return whole or any(match(candidate) for match in matches)
 
     lines = items.source_lines(connection, messaging.zone, now)
     known = series.find(connection)
     partly = stored.partly_taken(known, takes)
-    chosen = [one for one in known if one.dataset in lines and takes(one)]
+    chosen = [taken for taken in known if taken.dataset in lines and takes(taken)]
     latest = {
-        key: SeriesLine.of(one, messaging.mask) for key, one in current.latest_figures(connection, chosen).items()
+        key: SeriesLine.of(figure, messaging.mask) for key, figure in current.latest_figures(connection, chosen).items()
     }
-    ids, names = {one.id for one in chosen}, set(lines) if whole else {one.dataset for one in chosen}
+    ids, names = {taken.id for taken in chosen}, set(lines) if whole else {taken.dataset for taken in chosen}
     loaded = {name: state.loaded_at for name, state in sources.states(connection).items()}
     start, end = max(start, min(filter(None, loaded.values()), default=start)), now + _CLOCKS_DIFFER
 
-    def is_recent(one: Recorded) -> bool:
-        return max(start, loaded.get(one.event.series.dataset) or now) < one.known_at <= end
+    def is_recent(entry: Recorded) -> bool:
+        return max(start, loaded.get(entry.event.series.dataset) or now) < entry.known_at <= end
 
     found = [*current.open_episodes(connection), *untold.ended_between(connection, start, end)]
-    found = [one for one in found if one.alert.series.id in ids]
+    found = [episode for episode in found if episode.alert.series.id in ids]
     handled = actions.handled(connection, found)
     false = {key for key, action in handled.items() if action.verb is Verb.FALSE_ALARM}
     situation = stored.gather(connection, now, takes).without(lambda alert: alert.episode in false)
-    recorded = episodes.events_of(connection, {one.alert.series.id for one in found})
+    recorded = episodes.events_of(connection, {episode.alert.series.id for episode in found})
     remark, sections = _remarks(connection, handled, messaging, now), defaultdict(list)
-    for one in found:
-        history = [each for each in recorded[one.alert.series.id] if each.event.episode == one.id]
-        line = latest.get(one.alert.series.id)
-        for name, event in _places(one, history, is_recent, line, now - start):
-            sections[name].append(Entry(event, items.brief(event, messaging, situation), line, remark(one, name)))
-    counts = [one for one in latest.values() if one.series.role is Role.COUNT]
+    for episode in found:
+        history = [entry for entry in recorded[episode.alert.series.id] if entry.event.episode == episode.id]
+        line = latest.get(episode.alert.series.id)
+        for name, event in _places(episode, history, is_recent, line, now - start):
+            sections[name].append(Entry(event, items.brief(event, messaging, situation), line, remark(episode, name)))
+    counts = [series_line for series_line in latest.values() if series_line.series.role is Role.COUNT]
     return Digest(
         start,
         now,
         {name: sections[name] for name in (*SECTIONS, SETTLED)},
         situation,
-        sorted(counts, key=lambda one: (one.series.dataset, not one.series.total, -one.size)),
+        sorted(counts, key=lambda line: (line.series.dataset, not line.series.total, -line.size)),
         [replace(line, detail="") if name in partly else line for name, line in lines.items() if name in names],
         {name: count for name, count in releases.revised(connection, start).items() if count and name in names},
-        without_figures([one for one in faults.current(connection) if whole or _concerns(one, ids, names)], partly),
-        [one for one in plans.latest(connection) if (takes(one.plan.series) if one.plan else one.source in names)],
+        without_figures(
+            [fault for fault in faults.current(connection) if whole or _concerns(fault, ids, names)], partly
+        ),
+        [
+            stored_plan
+            for stored_plan in plans.latest(connection)
+            if (takes(stored_plan.plan.series) if stored_plan.plan else stored_plan.source in names)
+        ],
         whole,
     )
 
@@ -164,7 +170,7 @@ def _places(
     span: timedelta,
 ) -> Iterable[tuple[str, Event]]:
     """The sections that an episode goes in, each with the event to show there."""
-    recent, alert = [one.event for one in history if is_recent(one)], episode.alert
+    recent, alert = [recorded.event for recorded in history if is_recent(recorded)], episode.alert
     if alert.series.role is not Role.COUNT:
         if episode.state is Standing.OPEN:
             yield "watch", alert
@@ -185,7 +191,7 @@ def _remarks(
     connection: Connection, handled: Mapping[str, actions.Action], messaging: Messaging, now: datetime
 ) -> Callable[[Episode, str], list[str]]:
     in_force = silences.active(connection, now)
-    late = {one.subject for one in faults.current(connection)}
+    late = {fault.subject for fault in faults.current(connection)}
 
     def remarks(episode: Episode, section: str) -> list[str]:
         own, texts = episode.alert.series, []

@@ -57,22 +57,22 @@ def digest_message(
     """With `mail`, it has its chart and workbook. `made` was gathered with the same `for_one_digest`."""
     made = _with_masked_remarks(made, messaging.mask)
     by_source: dict[str, list[SeriesLine]] = defaultdict(list)
-    for one in made.lines:
-        by_source[one.series.dataset].append(one)
+    for line in made.lines:
+        by_source[line.series.dataset].append(line)
     page, situation, mask = _page(made, messaging), made.situation, messaging.mask
-    totals = {one.series for one in situation.totals}
-    overview = [one for own in by_source.values() for one in _largest(own, totals)]
-    heads = {one.alert.series for one in (*situation.stories, *situation.falls)}
+    totals = {total.series for total in situation.totals}
+    overview = [line for own in by_source.values() for line in _largest(own, totals)]
+    heads = {story.alert.series for story in (*situation.stories, *situation.falls)}
     # A derived sum is listed where it heads a story. A shift is told as one, and not as a fall or an end.
     sections = {
         name: [
-            one
-            for one in made.sections[name]
-            if not one.item.shift and (not one.item.derived or one.event.series in heads)
+            entry
+            for entry in made.sections[name]
+            if not entry.item.shift and (not entry.item.derived or entry.event.series in heads)
         ]
         for name in SECTIONS
     }
-    charted = {one.alert.series: one.alert.period for one in (*situation.stories, *situation.falls)[:CHARTS]}
+    charted = {story.alert.series: story.alert.period for story in (*situation.stories, *situation.falls)[:CHARTS]}
     charted = charted or {own[0].series: own[0].latest.period for own in list(by_source.values())[:CHARTS]}
     drawn = compose.charts(connection, charted.items(), messaging, CHARTS) if mail else []
     values = {
@@ -81,22 +81,24 @@ def digest_message(
         "sections": {name: entries[:LISTED] for name, entries in sections.items()},
         "counts": {name: len(entries) for name, entries in sections.items()},
         "page": page,
-        "states": [sentences.state(one) for one in situation.troubles],
-        "beds_at_risk": [one.name for one in made.plans if one.at_risk],
+        "states": [sentences.state(trouble) for trouble in situation.troubles],
+        "beds_at_risk": [plan.name for plan in made.plans if plan.at_risk],
         "other_faults": [fault for fault in made.faults if fault.kind in _OTHER_FAULTS],
         "overview": overview,
-        "series": sum(not one.series.derived for one in made.lines),
-        "one_indicator": len({(one.series.dataset, one.what) for one in made.lines}) == 1,
+        "series": sum(not line.series.derived for line in made.lines),
+        "one_indicator": len({(line.series.dataset, line.what) for line in made.lines}) == 1,
         "outlooks": list(_forecasts(connection, charted, made, mask)),
         "beds": [
             (
-                one.name,
-                describe(one.plan) if one.plan else _("No plan could be made: %(problem)s") % {"problem": one.problem},
+                plan.name,
+                describe(plan.plan)
+                if plan.plan
+                else _("No plan could be made: %(problem)s") % {"problem": plan.problem},
             )
-            for one in made.plans
+            for plan in made.plans
         ],
         "sources": made.sources,
-        "credits": list(dict.fromkeys(one.credit for one in made.sources)),
+        "credits": list(dict.fromkeys(source.credit for source in made.sources)),
         "revised": made.revised,
         "faults": made.faults,
         "awaiting": len(messages.held(connection)) if made.whole else 0,
@@ -131,45 +133,54 @@ def _with_masked_remarks(made: Digest, mask: Mask) -> Digest:
 
 def _largest(lines: Sequence[SeriesLine], totals: Collection[Series]) -> list[SeriesLine]:
     """Of one source: its totals, and then its largest series."""
-    rest = [one for one in lines if one.series not in totals and not one.series.derived]
-    return [*(one for one in lines if one.series in totals), *rest[:LARGEST]]
+    rest = [line for line in lines if line.series not in totals and not line.series.derived]
+    return [*(line for line in lines if line.series in totals), *rest[:LARGEST]]
 
 
 def _page(made: Digest, messaging: Messaging) -> Page:
     situation, mask = made.situation, messaging.mask
-    told = [one for one in situation.stories[:STORIES] if one.parts]
+    told = [story for story in situation.stories[:STORIES] if story.parts]
     names = sentences.distinct(
-        [*(one.alert.series for one in told), *(one.series for one in (*situation.new_levels, *situation.rises))]
+        [
+            *(story.alert.series for story in told),
+            *(latest.series for latest in (*situation.new_levels, *situation.rises)),
+        ]
     )
-    events = [one.event for entries in made.sections.values() for one in entries]
+    events = [entry.event for entries in made.sections.values() for entry in entries]
     shifts = dict.fromkeys([*situation.shifts, *filter(None, map(situation.shift_of, events))])
-    fresh = {one.event.series: one.item for one in made.sections[SETTLED]}
-    levels = sorted(situation.new_levels, key=lambda one: one.series not in fresh)[: max(LISTED, len(fresh))]
-    lines = [replace(layout.line_of(one, names[one.series], messaging), item=fresh.get(one.series)) for one in levels]
+    fresh = {entry.event.series: entry.item for entry in made.sections[SETTLED]}
+    levels = sorted(situation.new_levels, key=lambda level: level.series not in fresh)[: max(LISTED, len(fresh))]
+    lines = [
+        replace(layout.line_of(level, names[level.series], messaging), item=fresh.get(level.series)) for level in levels
+    ]
     return Page(
         layout.total_of(situation, messaging),
-        totals=[sentences.total(one, mask) for one in situation.totals],
-        furthest=[layout.line_of(one, names[one.series], messaging) for one in sentences.furthest(situation.rises)],
+        totals=[sentences.total(total, mask) for total in situation.totals],
+        furthest=[layout.line_of(rise, names[rise.series], messaging) for rise in sentences.furthest(situation.rises)],
         largest=sentences.largest(situation.rises, mask),
         records=sentences.records(situation.records, mask),
-        troubles=[sentences.trouble(one, mask) for one in situation.troubles],
+        troubles=[sentences.trouble(trouble, mask) for trouble in situation.troubles],
         stories=[
-            layout.story_of(situation, one, items.brief(one.alert, messaging), names[one.alert.series], {}, messaging)
-            for one in told
+            layout.story_of(
+                situation, story, items.brief(story.alert, messaging), names[story.alert.series], {}, messaging
+            )
+            for story in told
         ],
-        shifts=[sentences.shift(one, mask) for one in shifts],
+        shifts=[sentences.shift(shift, mask) for shift in shifts],
         tables={"levels": lines[: layout.LINES]} if lines else {},
-        not_people=_(sentences.NOT_PEOPLE) if any(one.series.derived for one in made.lines) else "",
+        not_people=_(sentences.NOT_PEOPLE) if any(line.series.derived for line in made.lines) else "",
     )
 
 
 def _forecasts(
     connection: Connection, charted: Mapping[Series, int], made: Digest, mask: Mask
 ) -> Iterator[tuple[str, str]]:
-    for one, period in charted.items():
-        if forecast := items.ready_forecast(connection, one, period, mask):
-            so_far = [forecast_words.so_far(each) for each in forecast.nowcasts if _is_exact(each, one, mask)]
-            yield name_of(one), " ".join([*so_far, forecast_words.describe(forecast)])
+    for series, period in charted.items():
+        if forecast := items.ready_forecast(connection, series, period, mask):
+            so_far = [
+                forecast_words.so_far(nowcast) for nowcast in forecast.nowcasts if _is_exact(nowcast, series, mask)
+            ]
+            yield name_of(series), " ".join([*so_far, forecast_words.describe(forecast)])
     for source, title, nowcast in forecasts.late_totals(connection)[:LATE_TOTALS] if made.whole else ():
         named = (line.series for line in made.lines if (line.series.dataset, line.series.title) == (source, title))
         if not mask.hides(nowcast.reported) and all(_is_exact(nowcast, series, mask) for series in named):
@@ -189,13 +200,13 @@ def _sheets(made: Digest, messaging: Messaging) -> list[Sheet]:
     entries = [
         [
             name,
-            *items.as_row(one.event, one.item, messaging),
-            " ".join(one.remarks),
-            one.item.episode,
-            "yes" if one.item.derived else "no",
+            *items.as_row(entry.event, entry.item, messaging),
+            " ".join(entry.remarks),
+            entry.item.episode,
+            "yes" if entry.item.derived else "no",
         ]
         for name, section in made.sections.items()
-        for one in section
+        for entry in section
     ]
     source_heads = [
         "source",
@@ -209,15 +220,15 @@ def _sheets(made: Digest, messaging: Messaging) -> list[Sheet]:
     ]
     source_rows = [
         [
-            *attrgetter("name", "credit", "condition", "series", "last_day", "received", "rejected")(one),
-            made.revised.get(one.name, 0),
+            *attrgetter("name", "credit", "condition", "series", "last_day", "received", "rejected")(source),
+            made.revised.get(source.name, 0),
         ]
-        for one in made.sources
+        for source in made.sources
     ]
-    fault_rows = [[one.kind, one.source or one.subject, one.text] for one in made.faults]
+    fault_rows = [[fault.kind, fault.source or fault.subject, fault.text] for fault in made.faults]
     return [
         Sheet("Episodes", ["section", *items.HEADS, "remarks", "episode", "derived sum"], entries),
-        Sheet("Series", SeriesLine.HEADS, (one.row() for one in made.lines)),
+        Sheet("Series", SeriesLine.HEADS, (line.row() for line in made.lines)),
         Sheet("Sources", source_heads, source_rows),
         Sheet("Overdue", ["fault", "source", "detail"], fault_rows),
     ]

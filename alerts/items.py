@@ -122,8 +122,10 @@ class SeriesLine:
 
     @classmethod
     def of(cls, latest: LatestFigure, mask: Mask) -> Self:
-        one, day = latest.series, periods.to_date(latest.period)
-        return cls(one, name_of(one), what_of(one), day, latest.status is Status.PARTIAL, latest, mask.of(one))
+        series, day = latest.series, periods.to_date(latest.period)
+        return cls(
+            series, name_of(series), what_of(series), day, latest.status is Status.PARTIAL, latest, mask.of(series)
+        )
 
     @property
     def size(self) -> float:
@@ -136,9 +138,9 @@ class SeriesLine:
 
     def row(self) -> list[object]:
         value, *rest = map(self.mask.cell, self._figures().values())
-        one, status = self.series, self.latest.status.text
-        described = (one.dataset, self.name, self.what, one.frequency, self.day)
-        return [*described, value, status, *rest, one.id, "yes" if one.derived else "no"]
+        series, status = self.series, self.latest.status.text
+        described = (series.dataset, self.name, self.what, series.frequency, self.day)
+        return [*described, value, status, *rest, series.id, "yes" if series.derived else "no"]
 
     def _figures(self) -> dict[str, float | None]:
         latest, frequency = self.latest, self.series.frequency
@@ -186,12 +188,20 @@ def source_lines(connection: Connection, zone: tzinfo, now: datetime) -> dict[st
     """For the sources in the settings and those that other systems send, by name."""
     return {
         name: SourceLine(
-            *(name, one.credit or name, one.condition, one.series, one.rejected, one.latest, one.last_day),
-            age=(now.astimezone(zone).date() - one.last_day).days if one.last_day else 0,
-            received=one.changed_at.astimezone(zone) if one.changed_at else None,
-            detail=one.detail,
+            *(
+                name,
+                status.credit or name,
+                status.condition,
+                status.series,
+                status.rejected,
+                status.latest,
+                status.last_day,
+            ),
+            age=(now.astimezone(zone).date() - status.last_day).days if status.last_day else 0,
+            received=status.changed_at.astimezone(zone) if status.changed_at else None,
+            detail=status.detail,
         )
-        for name, one in sorted(freshness.watched(connection, now).items())
+        for name, status in sorted(freshness.watched(connection, now).items())
     }
 
 
@@ -260,11 +270,11 @@ def detailed(connection: Connection, event: Event, item: Item, messaging: Messag
         return replace(item, suspects=named[:NAMED_SUSPECTS], more_suspects=max(0, len(named) - NAMED_SUSPECTS))
     start = periods.after(series.frequency, max(last, event.period), 1 - (event.window if last <= event.period else 1))
     around = context.related(connection, series, start, periods.after(series.frequency, last), reports=3)
-    recent = [one.alert for one in around.watches if one.alert.period >= start - context.LOOK_BACK_DAYS][:3]
-    watches = [_watch(one, start - context.LOOK_BACK_DAYS) for one in recent]
-    reports = [one.url for one in around.reports if one.url.startswith(("https://", "http://"))]
-    credits += [one.series.dataset for one in recent]
-    credits += [one.dataset for one in around.series if reports and one.role is Role.EVENT]
+    recent = [watch.alert for watch in around.watches if watch.alert.period >= start - context.LOOK_BACK_DAYS][:3]
+    watches = [_watch(watch, start - context.LOOK_BACK_DAYS) for watch in recent]
+    reports = [report.url for report in around.reports if report.url.startswith(("https://", "http://"))]
+    credits += [watch.series.dataset for watch in recent]
+    credits += [related.dataset for related in around.series if reports and related.role is Role.EVENT]
     forecast = ready_forecast(connection, series, event.period, mask)
     return replace(
         item,
@@ -278,15 +288,17 @@ def detailed(connection: Connection, event: Event, item: Item, messaging: Messag
 def revisions(connection: Connection, alerts: Iterable[Event]) -> Iterator[tuple[Event, float]]:
     """The alerts whose figure has changed since, each with what it reads now."""
     alike = defaultdict(list)
-    for one in alerts:
-        alike[one.series.frequency, one.period, one.window].append(one)
+    for alert in alerts:
+        alike[alert.series.frequency, alert.period, alert.window].append(alert)
     for (frequency, period, window), own in alike.items():
-        series = [one.series for one in own]
+        series = [alert.series for alert in own]
         judged = Judged.of(
             [verdicts.over(connection, [(series, periods.after(frequency, period, 1 - window), period)])], ()
         )
         values = judged.sums(judged.value, series, [period], window)[:, 0].tolist()
-        yield from ((one, value) for one, value in zip(own, values, strict=True) if abs(value - one.observed) >= 0.5)
+        yield from (
+            (alert, value) for alert, value in zip(own, values, strict=True) if abs(value - alert.observed) >= 0.5
+        )
 
 
 def _watch(alert: Event, earliest: int) -> str:
@@ -305,17 +317,17 @@ def _watch(alert: Event, earliest: int) -> str:
 
 def _history(connection: Connection, event: Event) -> list[Recorded]:
     own = episodes.events_of(connection, [event.series.id])[event.series.id]
-    return [one for one in own if one.event.episode == event.episode]
+    return [recorded for recorded in own if recorded.event.episode == event.episode]
 
 
 def _suspects(connection: Connection, event: Event) -> list[tuple[int, float]]:
     """The doubtful figures that came with this alert, the largest first."""
-    known_at = next(one.known_at for one in _history(connection, event) if one.event.id == event.id)
-    came = [one.period for one in figures.versions(connection, event.series.id) if one.known_at == known_at]
+    known_at = next(recorded.known_at for recorded in _history(connection, event) if recorded.event.id == event.id)
+    came = [version.period for version in figures.versions(connection, event.series.id) if version.known_at == known_at]
     table = verdicts.load(connection, [event.series], event.since).observations
     chosen = np.isin(table.period, came) & (table.value >= _FAR_OFF * max(event.usual[1], 1))
     return sorted(
-        zip(table.period[chosen].tolist(), table.value[chosen].tolist(), strict=True), key=lambda one: -one[1]
+        zip(table.period[chosen].tolist(), table.value[chosen].tolist(), strict=True), key=lambda figure: -figure[1]
     )
 
 
@@ -325,12 +337,14 @@ def _corrected(connection: Connection, retraction: Event) -> tuple[datetime | No
     Before them comes the time at which the old figures stood. The retraction itself names the earliest, which need
     not be the one that people were shown.
     """
-    before = [one for one in _history(connection, retraction) if one.event.number < retraction.number]
-    stood = {event.id for event in standing(one.event for one in before)}
+    before = [recorded for recorded in _history(connection, retraction) if recorded.event.number < retraction.number]
+    stood = {event.id for event in standing(recorded.event for recorded in before)}
     doubted = [
-        one
-        for one in before
-        if one.event.id in stood and one.event.number >= (retraction.withdraws or 0) and one.event.doubted
+        recorded
+        for recorded in before
+        if recorded.event.id in stood
+        and recorded.event.number >= (retraction.withdraws or 0)
+        and recorded.event.doubted
     ]
     if not doubted:
         return None, []
@@ -342,7 +356,7 @@ def _corrected(connection: Connection, retraction: Event) -> tuple[datetime | No
         for day, was in zip(then.period.tolist(), then.value.tolist(), strict=True)
         if day >= retraction.period and was > 0 and not now[day] * 2 > was
     ]
-    return doubted[-1].known_at, sorted(fallen, key=lambda one: -one[1]) if len(fallen) > 1 else []
+    return doubted[-1].known_at, sorted(fallen, key=lambda figure: -figure[1]) if len(fallen) > 1 else []
 
 
 def ready_forecast(connection: Connection, series: Series, period: int, mask: Mask) -> Forecast | None:
@@ -366,7 +380,7 @@ def chart(connection: Connection, series: Series, period: int, messaging: Messag
     judged = verdicts.load(connection, [series], periods.after(series.frequency, period, -count))
     if not len(judged.observations):
         return None
-    events = [one.event for one in episodes.events_of(connection, [series.id])[series.id]]
+    events = [recorded.event for recorded in episodes.events_of(connection, [series.id])[series.id]]
     forecast = ready_forecast(connection, series, period, mask)
     fan = Fan.of(forecast, series.frequency) if forecast else None
     whole = Chart.of(judged, 0, events, fan)

@@ -125,10 +125,10 @@ class Page:
 
 def in_full(ranked: Sequence[Story]) -> list[Story]:
     """The largest few, and whatever somebody must act on: a limit that is passed, or a figure to check."""
-    excess = {one: one.alert.direction.sign * one.latest.excess for one in ranked}
-    floor = _SMALL * max((excess[one] for one in ranked if len(one.breakdowns) < 2), default=0)
-    large = [one for one in ranked if excess[one] >= max(floor, 0)][:IN_FULL] or ranked[:1]
-    urgent = (one for one in ranked if one in large or one.alert.doubted or one.alert.rule is Rule.CAPACITY)
+    excess = {story: story.alert.direction.sign * story.latest.excess for story in ranked}
+    floor = _SMALL * max((excess[story] for story in ranked if len(story.breakdowns) < 2), default=0)
+    large = [story for story in ranked if excess[story] >= max(floor, 0)][:IN_FULL] or ranked[:1]
+    urgent = (story for story in ranked if story in large or story.alert.doubted or story.alert.rule is Rule.CAPACITY)
     return list(urgent)[:_MOST_IN_FULL]
 
 
@@ -140,63 +140,76 @@ def of_alert(
     messaging: Messaging,
 ) -> Page:
     """`ranked` are the stories of the alerts among `events`, and `made` has each event's item by its id."""
-    events = sorted(events, key=lambda one: items.GROUPS.index(made[one.id].group))
+    events = sorted(events, key=lambda event: items.GROUPS.index(made[event.id].group))
     mask, full = messaging.mask, in_full(ranked)
-    heads, here = {one.alert.series for one in full}, {one.series for one in events}
-    names = sentences.distinct([*here, *(one.series for one in (*situation.rises, *situation.new_levels))])
-    news = {(one.series, one.direction): made[one.id] for one in events if one.is_alert}
-    corrections = [one for one in events if not one.is_alert and (one.kind is Kind.RETRACTED or made[one.id].replaces)]
+    heads, here = {story.alert.series for story in full}, {event.series for event in events}
+    names = sentences.distinct([*here, *(latest.series for latest in (*situation.rises, *situation.new_levels))])
+    news = {(event.series, event.direction): made[event.id] for event in events if event.is_alert}
+    corrections = [
+        event for event in events if not event.is_alert and (event.kind is Kind.RETRACTED or made[event.id].replaces)
+    ]
     said = {event.id for story in full for event in story.alerts if _is_in(story, event)}
-    said |= {one.id for one in corrections[:_MOST_IN_FULL]} | {one.id for one in events if made[one.id].shift}
+    said |= {event.id for event in corrections[:_MOST_IN_FULL]} | {event.id for event in events if made[event.id].shift}
     rows: dict[str, list[Line]] = {name: [] for name in _TABLES}
-    for event in sorted((one for one in events if one.id not in said), key=lambda one: -size(situation, one)):
+    for event in sorted((event for event in events if event.id not in said), key=lambda event: -size(situation, event)):
         group = event.direction.value if event.is_alert else made[event.id].group
         group = "falls_closed" if group == "closed" and event.direction is Direction.DOWN else group
         group = "unwatched" if event.cause is Cause.UNWATCHED else group
         rows[group].append(_line(situation, event, made[event.id], names[event.series], messaging))
     largest = sentences.furthest(situation.rises)
     in_parts = {part.series for story in full[:1] for part in story.parts}
-    largest = [] if heads | in_parts >= {one.series for one in largest} else largest
-    here |= {*(part.series for story in full for part in story.parts), *(one.series for one in largest)}
+    largest = [] if heads | in_parts >= {rise.series for rise in largest} else largest
+    here |= {*(part.series for story in full for part in story.parts), *(rise.series for rise in largest)}
     for group, found in _not_new(situation, here).items():
-        rows[group] = [line_of(one, names[one.series], messaging) for one in found]
-    shifts = [*filter(None, map(situation.shift_of, events)), *(one for one in situation.shifts if one.is_latest)]
-    shifted: dict[Shift, list[Series]] = {one: [] for one in shifts}
+        rows[group] = [line_of(latest, names[latest.series], messaging) for latest in found]
+    shifts = [*filter(None, map(situation.shift_of, events)), *(shift for shift in situation.shifts if shift.is_latest)]
+    shifted: dict[Shift, list[Series]] = {shift: [] for shift in shifts}
     for event in events:
         if shift := situation.shift_of(event):
             shifted[shift].append(event.series)
     # An end is declared periods after the fall, and so the same shift would fill several messages.
-    shifts = [one for one in shifted if one.is_latest or not ranked]
+    shifts = [shift for shift in shifted if shift.is_latest or not ranked]
     rows = {name: _with_minor(lines[:LINES], _ROWS.get(name, LINES)) + lines[LINES:] for name, lines in rows.items()}
-    gainers = {one.series for shift in shifts for one in shift.rose}
-    told = [story_of(situation, one, made[one.alert.id], names[one.alert.series], news, messaging) for one in full]
-    summed = [story.alerts for story in ranked if not all(one.series.derived for one in story.alerts)]
-    echoed = {one.id for own in (*summed, *(story.members for story in ranked)) for one in own if one.series.derived}
+    gainers = {moved.series for shift in shifts for moved in shift.rose}
+    told = [
+        story_of(situation, story, made[story.alert.id], names[story.alert.series], news, messaging) for story in full
+    ]
+    summed = [story.alerts for story in ranked if not all(alert.series.derived for alert in story.alerts)]
+    echoed = {
+        member.id for own in (*summed, *(story.members for story in ranked)) for member in own if member.series.derived
+    }
     headline = _headline(situation, ranked, events, made, messaging)
-    charted = [(one.series, one.period) for one in _chief(situation) if headline.leads]
+    charted = [(total.series, total.period) for total in _chief(situation) if headline.leads]
     has_sums = any(series.derived for series in (*here, *(total.series for total in situation.totals)))
     return Page(
         headline,
-        totals=[sentences.total(one, mask) for one in situation.totals if one.series.total or one.series not in heads],
-        largest=sentences.largest(largest, mask),
-        furthest=[line_of(one, names[one.series], messaging) for one in largest],
-        records=sentences.records([one for one in situation.records if one.series not in heads], mask),
-        troubles=[sentences.trouble(one, mask) for one in situation.troubles],
-        corrections=[made[one.id] for one in corrections[:_MOST_IN_FULL]],
-        stories=[replace(story, offsets=one.alert.series in gainers) for one, story in zip(full, told, strict=True)],
-        shifts=[sentences.shift(one, mask) for one in shifts],
-        shifted=[
-            names[one] if one.total or len(shifts) > 1 else name_within(one, shift.whole.series)
-            for shift in shifts
-            for one in dict.fromkeys(shifted[shift])
+        totals=[
+            sentences.total(total, mask)
+            for total in situation.totals
+            if total.series.total or total.series not in heads
         ],
-        earlier_shifts=[sentences.earlier_shift(one, own) for one, own in shifted.items() if one not in shifts],
+        largest=sentences.largest(largest, mask),
+        furthest=[line_of(rise, names[rise.series], messaging) for rise in largest],
+        records=sentences.records([latest for latest in situation.records if latest.series not in heads], mask),
+        troubles=[sentences.trouble(trouble, mask) for trouble in situation.troubles],
+        corrections=[made[event.id] for event in corrections[:_MOST_IN_FULL]],
+        stories=[
+            replace(story, offsets=ranked_story.alert.series in gainers)
+            for ranked_story, story in zip(full, told, strict=True)
+        ],
+        shifts=[sentences.shift(shift, mask) for shift in shifts],
+        shifted=[
+            names[series] if series.total or len(shifts) > 1 else name_within(series, shift.whole.series)
+            for shift in shifts
+            for series in dict.fromkeys(shifted[shift])
+        ],
+        earlier_shifts=[sentences.earlier_shift(shift, own) for shift, own in shifted.items() if shift not in shifts],
         tails={name: tail for name, lines in rows.items() if (tail := _tail(lines))},
         tables={name: lines[:LINES] for name, lines in rows.items() if lines},
-        tallies=Counter(_tally(made[one.id]) for one in events if one.id not in echoed),
-        left_out=sum(max(0, len(one) - LINES) for one in rows.values()),
+        tallies=Counter(_tally(made[event.id]) for event in events if event.id not in echoed),
+        left_out=sum(max(0, len(lines) - LINES) for lines in rows.values()),
         not_people=_(sentences.NOT_PEOPLE) if has_sums else "",
-        charted=[*charted, *((one.alert.series, one.alert.period) for one in full)],
+        charted=[*charted, *((story.alert.series, story.alert.period) for story in full)],
     )
 
 
@@ -212,8 +225,8 @@ def _with_minor(lines: Sequence[Line], rows: int) -> list[Line]:
             return False
         return at >= (2 * rows if item.level == Level.SEVERE and item.kind != Kind.CLOSED else rows)
 
-    marked = [replace(one, minor=bool(one.item and is_minor(at, one.item))) for at, one in enumerate(lines)]
-    return marked if sum(one.minor for one in marked) > 1 else list(lines)
+    marked = [replace(line, minor=bool(line.item and is_minor(at, line.item))) for at, line in enumerate(lines)]
+    return marked if sum(line.minor for line in marked) > 1 else list(lines)
 
 
 def _tail(lines: Sequence[Line]) -> str:
@@ -242,17 +255,18 @@ def _in_tail(line: Line, name: str) -> str:
 
 def _not_new(situation: Situation, shown: Collection[Series]) -> dict[str, list[Latest]]:
     """The largest of what is still open or at a new level. The digest has the rest."""
-    floor = _SMALL * max((one.excess for one in situation.rises), default=0)
-    levels = [one for one in situation.new_levels if one.excess >= floor and not one.series.derived]
+    floor = _SMALL * max((rise.excess for rise in situation.rises), default=0)
+    levels = [level for level in situation.new_levels if level.excess >= floor and not level.series.derived]
     found = {"open": situation.rises, "levels": levels}
     return {
-        name: [one for one in own if one.series not in shown and one.is_high][:_NOT_NEW] for name, own in found.items()
+        name: [latest for latest in own if latest.series not in shown and latest.is_high][:_NOT_NEW]
+        for name, own in found.items()
     }
 
 
 def _is_in(story: Story, event: Event) -> bool:
     """A story names its sums and its largest parts. Other parts take a line, as does one with more to say."""
-    return event is story.alert or event.series.total or any(event.series == one.series for one in story.parts)
+    return event is story.alert or event.series.total or any(event.series == part.series for part in story.parts)
 
 
 def size(situation: Situation, event: Event) -> float:
@@ -279,19 +293,19 @@ def story_of(
     breakdowns = [
         [
             Line(
-                *(name_within(one.series, whole), when, shown(one), mask.show(one.usual)),
-                change=sentences.share(one, mask),
-                item=news.get((one.series, story.alert.direction)),
-                link=items.link(messaging, f"/series/{one.series.id}"),
+                *(name_within(part.series, whole), when, shown(part), mask.show(part.usual)),
+                change=sentences.share(part, mask),
+                item=news.get((part.series, story.alert.direction)),
+                link=items.link(messaging, f"/series/{part.series.id}"),
             )
-            for one in breakdown
+            for part in breakdown
         ]
         for breakdown in story.breakdowns
     ]
-    sums = [name_of(one.series) for one in story.members if one.series.total]
+    sums = [name_of(member.series) for member in story.members if member.series.total]
     within = [line.item for lines in breakdowns for line in lines if line.item]
     around = {
-        name: list(dict.fromkeys(text for one in (item, *within) for text in getattr(one, name)))[:3]
+        name: list(dict.fromkeys(text for member_item in (item, *within) for text in getattr(member_item, name)))[:3]
         for name in ("context", "reports", "onward")
     }
     item = replace(item, context=around["context"], reports=around["reports"], onward=around["onward"])
@@ -339,7 +353,7 @@ def line_of(latest: Latest, name: str, messaging: Messaging) -> Line:
 
 def _chief(situation: Situation) -> list[Latest]:
     """With several totals, the one with the most people in excess, or else the largest."""
-    return sorted(situation.totals, key=lambda one: -one.excess if one.event and one.excess > 0 else 0)[:1]
+    return sorted(situation.totals, key=lambda total: -total.excess if total.event and total.excess > 0 else 0)[:1]
 
 
 def total_of(situation: Situation, messaging: Messaging) -> Headline:
@@ -373,16 +387,18 @@ def _headline(
 ) -> Headline:
     """The largest rise leads, then a fall, a correction, a shift and an end. A total that dwarfs it goes before it."""
     rest = sorted(
-        (one for one in events if not one.is_alert or made[one.id].shift),
-        key=lambda one: (
-            one.kind is not Kind.RETRACTED,
-            not (made[one.id].shift and one.is_alert),
-            made[one.id].shift,
-            -size(situation, one),
+        (event for event in events if not event.is_alert or made[event.id].shift),
+        key=lambda event: (
+            event.kind is not Kind.RETRACTED,
+            not (made[event.id].shift and event.is_alert),
+            made[event.id].shift,
+            -size(situation, event),
         ),
     )
-    event, *others = [*(one.alert for one in ranked), *rest]
-    total = next((one for one in _chief(situation) if one.series.total and event.kind is not Kind.RETRACTED), None)
+    event, *others = [*(story.alert for story in ranked), *rest]
+    total = next(
+        (total for total in _chief(situation) if total.series.total and event.kind is not Kind.RETRACTED), None
+    )
     is_total = bool(total and total.series == event.series)
     head = total_of(situation, messaging) if total else Headline()
     story = ranked[0] if ranked else None
@@ -394,18 +410,18 @@ def _headline(
         leads = leads and (is_total or story.latest.excess < ONE_PART * total.excess)
     led_by = ""
     if story and story.parts and not sentences.is_spread(story):
-        finest = [one.series for one in situation.rises if is_total and leads and not one.doubted]
+        finest = [rise.series for rise in situation.rises if is_total and leads and not rise.doubted]
         led_by = name_within([*finest, story.parts[0].series][0], event.series)
     figure = _with_window(made[event.id].revised or made[event.id].observed, event.series.frequency, event.window)
     still = ""
-    for one in sentences.furthest(situation.rises)[:1] if not leads and event.kind is not Kind.RETRACTED else ():
-        if one.series not in {each.series for each in events} and one.excess > _DWARFS * abs(
+    for rise in sentences.furthest(situation.rises)[:1] if not leads and event.kind is not Kind.RETRACTED else ():
+        if rise.series not in {told.series for told in events} and rise.excess > _DWARFS * abs(
             story.latest.excess if story else 0
         ):
-            count = messaging.mask.show(sentences.count(one, messaging.mask))
-            still, led_by = _("%(name)s at %(figure)s") % {"name": name_of(one.series), "figure": count}, ""
-    severe = [one for own in ranked for one in own.alerts if one.level is Level.SEVERE]
-    severe = [one for one in severe if not one.series.derived] or severe
+            count = messaging.mask.show(sentences.count(rise, messaging.mask))
+            still, led_by = _("%(name)s at %(figure)s") % {"name": name_of(rise.series), "figure": count}, ""
+    severe = [alert for own in ranked for alert in own.alerts if alert.level is Level.SEVERE]
+    severe = [alert for alert in severe if not alert.series.derived] or severe
     nearly_all = bool(story and total and story.latest.size >= _NEARLY_ALL * total.size)
     return replace(
         head if leads or not (is_total or nearly_all) else Headline(),
@@ -414,8 +430,8 @@ def _headline(
         figure="" if is_total and leads else figure,
         led_by=led_by,
         still=still,
-        more=sum(one.is_alert and not made[one.id].shift for one in others),
-        withdrawn=sum(one.kind is Kind.RETRACTED for one in others),
+        more=sum(other.is_alert and not made[other.id].shift for other in others),
+        withdrawn=sum(other.kind is Kind.RETRACTED for other in others),
         severe=0 if event.level is Level.SEVERE and event.is_alert else len(severe),
         others=len(others),
     )

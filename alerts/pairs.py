@@ -57,7 +57,7 @@ def drift(months: pd.DataFrame, first: str, second: str) -> str:
 
 def _monthly_total(connection: Connection, source: str) -> "pd.Series[float]":
     """The source's total in its whole months. A week is spread evenly over its days."""
-    totals = [one for one in rollups.grand_totals(connection) if one.dataset == source]
+    totals = [total for total in rollups.grand_totals(connection) if total.dataset == source]
     totals = totals or total_series(series.of_dataset(connection, source), rollups.of_dataset(connection, source))
     if len(totals) != 1:
         return pd.Series(dtype=float)
