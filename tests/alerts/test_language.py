@@ -15,11 +15,12 @@ from forenote.settings.config import load
 from forenote.store import messages
 from forenote.store.faults import Fault, Trouble
 from tests.support.language import Bracketing, untranslated
-from tests.support.monitor import START, Monitor
+from tests.support.monitor import START, Monitor, channel
 
 PANEL = {"Syria": 1200, "Iraq": 800, "Mali": 2000, "unspecified": 100}
 DATA = " ".join([*PANEL, "applications Applications Reception FORENOTE forenote explain"])
 PLAN = '[forecast]\nenabled = true\n[[plan]]\nname = "Reception"\nsource = "applications"\nstay = "14d"\nbeds = 9500\n'
+REMIND = '[alerts]\nremind = "2d"\n'
 EARLIER_TEMPLATES = Path(__file__).with_name("templates_without_gettext")
 
 
@@ -40,11 +41,12 @@ def english_in(content):
     return {word for form in (content.subject, content.text, chat, read) for word in untranslated(form, DATA)}
 
 
-def test_no_word_of_an_alert_or_a_digest_escapes_the_catalogue(start, monkeypatch):
+def test_no_word_of_an_alert_or_a_digest_escapes_the_catalogue(start, hook, monkeypatch):
     monkeypatch.setattr(wording, "LONGEST_SUBJECT", 1000)
     with translated(Bracketing()):
-        monitor = start(f'[alerts]\nremind = "2d"\n{PLAN}', digest=True, levels=PANEL)
+        monitor = start(REMIND + PLAN, digest=True, levels=PANEL)
         monitor.week(Syria=4200, Mali=10, unspecified=2100)
+        monitor.configure(REMIND + channel("duty", hook.url))  # Forecasts are slow, and have been worded by now.
         monitor.run(days=3)
         monitor.command("ack", "Syria", "--by", "Reception")
         monitor.week(Syria=9000, Iraq=90_000, Mali=10, unspecified=2100)
