@@ -16,8 +16,9 @@ from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools, Floats, Series, Status
 from forenote.core.verdicts import Direction, Event, Kind, Note, Verdicts
 from forenote.detectors.ledger import by_episode
+from forenote.reports.language import _
 from forenote.reports.pages import render
-from forenote.reports.words import number
+from forenote.reports.words import number, short_period
 
 
 @dataclass(frozen=True)
@@ -140,11 +141,11 @@ def date_ticks(first: int, last: int, most: int = 10) -> list[tuple[int, str]]:
     # Figures are never finer than days, however short the chart.
     ends = (datetime.combine(periods.to_date(day), time(), UTC) for day in (first, max(last, first + 4)))
     days = [int(day) for day in locator.tick_values(*ends) if first <= day <= last]  # type: ignore[no-untyped-call]
-    found = [periods.to_date(day) for day in days[:: -(-len(days) // most) or 1]]
-    if all(day.day == 1 for day in found):
-        pattern = "%Y" if all(day.month == 1 for day in found) else "%b %Y"
-        return [(periods.from_date(day), f"{day:{pattern}}") for day in found]
-    return [(periods.from_date(day), f"{day.day} {day:%b %Y}") for day in found]
+    found = {day: periods.to_date(day) for day in days[:: -(-len(days) // most) or 1]}
+    if all((date.month, date.day) == (1, 1) for date in found.values()):
+        return [(day, str(date.year)) for day, date in found.items()]
+    frequency = Frequency.MONTH if all(date.day == 1 for date in found.values()) else Frequency.DAY
+    return [(day, short_period(frequency, day)) for day in found]
 
 
 @dataclass(frozen=True)
@@ -181,7 +182,9 @@ class Axes:
 
     def cut_off(self, fan: Fan | None) -> str:
         """What to write above a fan that runs off the top."""
-        return f"range up to {number(fan.high.max())}" if fan and fan.high.max() > self.top else ""
+        if not fan or not fan.high.max() > self.top:
+            return ""
+        return _("range up to %(figure)s") % {"figure": number(fan.high.max())}
 
     def x(self, days: ArrayLike) -> Floats:
         return _scaled(days, (self.first, self.last), (self.box.left, self.box.right))

@@ -10,10 +10,12 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.forecasting.effects import Conclusion, EffectEstimate, PolicyEffect
+from forenote.reports import words
 from forenote.reports.chart import Chart, Fan, svg
+from forenote.reports.language import _, ngettext
 from forenote.reports.pages import render
 from forenote.reports.replay_tables import Labels
-from forenote.reports.words import counted, number, percent, span
+from forenote.reports.words import number, percent, span
 
 COLUMNS = ("observed", "without", "low", "high")
 CHART_MONTHS = 24
@@ -24,61 +26,95 @@ BARS, FARTHEST = 33, 8.0
 """Of the chart of placebo runs, which reaches this many usual errors to each side."""
 
 
-def stretch(effect: PolicyEffect) -> str:
-    own = effect.estimate.series.frequency
-    first, last = (periods.in_words(own, period) for period in (effect.first, effect.last))
-    return f"From {first} to {last}" if first != last else f"{'On' if own is Frequency.DAY else 'In'} {first}"
-
-
 def figures(effect: PolicyEffect) -> str:
-    one = effect.estimate
-    return (
-        f"{stretch(effect)}, {number(one.observed)} were counted. Without the measure, about {number(one.without)} "
-        f"would have been expected (90% range {span(one.low, one.high)})."
-    )
-
-
-def conclusion(one: EffectEstimate) -> str:
-    if one.conclusion is Conclusion.CANNOT_TELL:
-        seen = f"fewer than {number(one.low)} or more than" if one.low > 0 else "more than"
-        return (
-            "The data cannot tell whether the measure changed anything, because the count lies inside that range. "
-            f"Only a count of {seen} {number(one.high)} would have stood out."
+    estimate, frequency = effect.estimate, effect.estimate.series.frequency
+    count = round(estimate.observed)
+    if effect.first != effect.last:
+        counted = ngettext(
+            "From %(first)s to %(last)s, %(count)s was counted.",
+            "From %(first)s to %(last)s, %(count)s were counted.",
+            count,
         )
-    least, most = sorted(abs(one.observed - bound) for bound in (one.low, one.high))
-    text = f"That is about {number(abs(one.observed - one.without))} {one.conclusion} ({span(least, most)})"
-    if most > VAGUE * least:
-        return f"{text}. The direction is clear, but the size is very uncertain."
-    return f"{text}, which is more than such series usually stray."
+    elif frequency is Frequency.DAY:
+        counted = ngettext("On %(first)s, %(count)s was counted.", "On %(first)s, %(count)s were counted.", count)
+    else:
+        counted = ngettext("In %(first)s, %(count)s was counted.", "In %(first)s, %(count)s were counted.", count)
+    counted %= {
+        "first": words.period(frequency, effect.first),
+        "last": words.period(frequency, effect.last),
+        "count": number(count),
+    }
+    expected = _("Without the measure, about %(count)s would have been expected (90%% range %(range)s).") % {
+        "count": number(estimate.without),
+        "range": span(estimate.low, estimate.high),
+    }
+    return f"{counted} {expected}"
+
+
+def conclusion(estimate: EffectEstimate) -> str:
+    if estimate.conclusion is Conclusion.CANNOT_TELL:
+        unclear = _(
+            "The data cannot tell whether the measure changed anything, because the count lies inside that range."
+        )
+        if estimate.low > 0:
+            needed = _("Only a count of fewer than %(low)s or more than %(high)s would have stood out.")
+        else:
+            needed = _("Only a count of more than %(high)s would have stood out.")
+        return " ".join([unclear, needed % {"low": number(estimate.low), "high": number(estimate.high)}])
+    least, most = sorted(abs(estimate.observed - bound) for bound in (estimate.low, estimate.high))
+    fewer, vague = estimate.conclusion is Conclusion.FEWER, most > VAGUE * least
+    if fewer and vague:
+        text = _("That is about %(count)s fewer (%(range)s). The direction is clear, but the size is very uncertain.")
+    elif vague:
+        text = _("That is about %(count)s more (%(range)s). The direction is clear, but the size is very uncertain.")
+    elif fewer:
+        text = _("That is about %(count)s fewer (%(range)s), which is more than such series usually stray.")
+    else:
+        text = _("That is about %(count)s more (%(range)s), which is more than such series usually stray.")
+    return text % {"count": number(abs(estimate.observed - estimate.without)), "range": span(least, most)}
 
 
 def offset(effect: PolicyEffect) -> str:
-    risen = [one for one in effect.elsewhere if one.conclusion is Conclusion.MORE]
+    risen = [other for other in effect.elsewhere if other.conclusion is Conclusion.MORE]
     if not effect.elsewhere:
-        return "No other series with the same nationalities was at hand, so a diversion elsewhere would not show."
+        return _("No other series with the same nationalities was at hand, so a diversion elsewhere would not show.")
     if not risen:
-        return (
-            f"No clear rise was found in {counted(len(effect.elsewhere), 'other place')} that people may have gone to."
-        )
-    more = sum(one.observed - one.without for one in risen)
-    places = "; ".join(one.series.title for one in risen)
-    text = f"Elsewhere, about {number(more)} more than expected were counted: {places}."
+        return ngettext(
+            "No clear rise was found in %(count)s other place that people may have gone to.",
+            "No clear rise was found in %(count)s other places that people may have gone to.",
+            len(effect.elsewhere),
+        ) % {"count": number(len(effect.elsewhere))}
+    more = sum(other.observed - other.without for other in risen)
+    text = _("Elsewhere, about %(count)s more than expected were counted: %(places)s.") % {
+        "count": number(more),
+        "places": "; ".join(other.series.title for other in risen),
+    }
     if effect.estimate.conclusion is not Conclusion.FEWER:
         return text
     share = more / (effect.estimate.without - effect.estimate.observed)
-    return f"{text} That would offset {'all' if share >= 1 else percent(share)} of the fall."
+    offsets = _("That would offset all of the fall.") if share >= 1 else _("That would offset %(share)s of the fall.")
+    return " ".join([text, offsets % {"share": percent(share)}])
 
 
 def basis(effect: PolicyEffect) -> str:
-    one, runs = effect.estimate, len(effect.estimate.placebos) - 1
-    controls = (
-        f"The series' own forecast was corrected by {counted(len(one.controls), 'control')}."
-        if one.controls
-        else "No other series could serve as a control, so this rests on the series' own forecast."
-    )
-    if not runs:
-        return f"{controls} The history is too short for placebo runs, so the range is a wide default."
-    return f"{controls} Of {counted(runs, 'placebo run')}, {number(one.as_large)} missed by as much."
+    controls, runs = len(effect.estimate.controls), len(effect.estimate.placebos) - 1
+    if controls:
+        corrected = ngettext(
+            "The series' own forecast was corrected by %(count)s control.",
+            "The series' own forecast was corrected by %(count)s controls.",
+            controls,
+        ) % {"count": number(controls)}
+    else:
+        corrected = _("No other series could serve as a control, so this rests on the series' own forecast.")
+    if runs:
+        placebos = ngettext(
+            "Of %(count)s placebo run, %(missed)s missed by as much.",
+            "Of %(count)s placebo runs, %(missed)s missed by as much.",
+            runs,
+        ) % {"count": number(runs), "missed": number(effect.estimate.as_large)}
+    else:
+        placebos = _("The history is too short for placebo runs, so the range is a wide default.")
+    return f"{corrected} {placebos}"
 
 
 def describe(effect: PolicyEffect) -> list[str]:

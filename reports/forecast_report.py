@@ -19,8 +19,9 @@ from forenote.forecasting.results import TableForecast
 from forenote.reports import forecast_words, upstream
 from forenote.reports.chart import Chart, Fan, svg
 from forenote.reports.forecast_tables import ForecastDetails
+from forenote.reports.language import N_, _, ngettext
 from forenote.reports.pages import render
-from forenote.reports.words import counted, number, signed
+from forenote.reports.words import number, signed
 
 LARGEST = 15
 PRINTED_SERIES = 5
@@ -29,10 +30,10 @@ MOST_SECTIONS = 40
 MOST_DRIVERS = 8
 MOST_WINDOWS = 40
 INFLUENCES = {
-    Influence.RECENT: "The latest ups and downs",
-    Influence.LONG_RUN: "The pull of the longer-run level",
-    Influence.SEASON: "The season, as in earlier years",
-    Influence.OTHER_SERIES: "Recent moves in other series",
+    Influence.RECENT: N_("The latest ups and downs"),
+    Influence.LONG_RUN: N_("The pull of the longer-run level"),
+    Influence.SEASON: N_("The season, as in earlier years"),
+    Influence.OTHER_SERIES: N_("Recent moves in other series"),
 }
 
 
@@ -66,9 +67,19 @@ def on_drivers(leads: Sequence[DriverLead]) -> str:
     leading = sum(lead.is_leading for lead in leads)
     tested = sum(lead.finding is not LeadFinding.TOO_SHORT for lead in leads)
     if not tested:
-        return "No driver has enough history in common with its series to be tested."
-    found = f"Drivers: {tested:,} tested against their series, {leading or 'none'} leading."
-    return found if leading else f"{found} None both beat its placebos and improved forecasts out of sample."
+        return _("No driver has enough history in common with its series to be tested.")
+    if leading:
+        text = ngettext(
+            "Drivers: %(tested)s tested against their series, %(count)s leading.",
+            "Drivers: %(tested)s tested against their series, %(count)s leading.",
+            leading,
+        )
+    else:
+        text = _(
+            "Drivers: %(tested)s tested against their series, none leading. "
+            "None both beat its placebos and improved forecasts out of sample."
+        )
+    return text % {"tested": number(tested), "count": number(leading)}
 
 
 def number_of(results: Sequence[TableForecast], derived: bool = False) -> int:
@@ -87,9 +98,23 @@ def summary(results: Sequence[TableForecast], left_out: int) -> str:
         if result.leads:
             lines.append(on_drivers(result.leads))
         lines += [upstream.finding(one) for one in result.passages if not one.origin]
-    sums = f" and {counted(found, 'sum')}" if (found := number_of(results, derived=True)) else ""
-    left = f" The other {number(left_out)} have ended or are too short." if left_out else ""
-    return "\n".join([*lines, f"Forecast {number(number_of(results))} series{sums}.{left}"])
+    return "\n".join([*lines, _extent(number_of(results), number_of(results, derived=True), left_out)])
+
+
+def _extent(series: int, sums: int, left_out: int) -> str:
+    if sums:
+        made = ngettext(
+            "Forecast %(series)s series and %(sums)s sum.", "Forecast %(series)s series and %(sums)s sums.", sums
+        )
+    else:
+        made = ngettext("Forecast %(series)s series.", "Forecast %(series)s series.", series)
+    made %= {"series": number(series), "sums": number(sums)}
+    if not left_out:
+        return made
+    left = ngettext(
+        "The other %(count)s has ended or is too short.", "The other %(count)s have ended or are too short.", left_out
+    )
+    return " ".join([made, left % {"count": number(left_out)}])
 
 
 def _late(forecast: Forecast) -> list[Nowcast]:
@@ -103,7 +128,7 @@ def _chart(result: TableForecast, row: int) -> Markup:
     shown = slice(int(np.argmax(table.age[row] > 0)), int(table.last[row]) + 1)
     said = np.full((len(table.periods), 3), np.nan)
     said[past.first + 1 :] = past.periods[row, :-1, 0]
-    low, _, high = said[shown].T
+    low, high = said[shown, 0], said[shown, 2]
     series, doubted = replace(table.series[row], frequency=table.frequency), table.doubted[row, shown]
     chart = Chart(
         series, table.periods[shown], table.published[row, shown], low * np.nan, low, high, doubted & False, doubted
@@ -131,9 +156,9 @@ def _drivers(details: ForecastDetails, row: int) -> list[DriverRow]:
 
 def _influences(result: TableForecast, row: int) -> list[tuple[str, float]]:
     """With the rest last, so that they lead from the latest figure to the forecast."""
-    forecast, ranked = result.forecasts[row], [(INFLUENCES[one], people) for one, people in result.influences(row)]
-    rest = round(forecast.steps[0].q50) - round(forecast.last) - sum(people for _, people in ranked)
-    return [*ranked, ("Everything else", rest)] if ranked else []
+    forecast, ranked = result.forecasts[row], [(_(INFLUENCES[one]), people) for one, people in result.influences(row)]
+    rest = round(forecast.steps[0].q50) - round(forecast.last) - sum(people for _text, people in ranked)
+    return [*ranked, (_("Everything else"), rest)] if ranked else []
 
 
 def _section(details: ForecastDetails, row: int) -> SeriesSection:

@@ -11,9 +11,9 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats, Ints
 from forenote.reports.chart import Chart, date_ticks
+from forenote.reports.language import _
 from forenote.reports.pages import render
 
-SHADES = ("under half", "below the range", "within the range", "above the range", "twice or more", "four times or more")
 AS_EXPECTED = 2
 
 _WIDTH, _NAMES, _ROW, _AXIS = 900, 270, 15, 22
@@ -30,7 +30,7 @@ class JudgedCells:
     low: Floats
     high: Floats
     shade: Ints
-    """A position in `SHADES`, or -1."""
+    """A position in `shades()`, or -1."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,18 @@ class _HeatRow:
     link: str
     paths: dict[int, str]
     """By shade."""
+
+
+def shades() -> list[str]:
+    """What each shade means, from the lowest figures to the highest."""
+    return [
+        _("under half"),
+        _("below the range"),
+        _("within the range"),
+        _("above the range"),
+        _("twice or more"),
+        _("four times or more"),
+    ]
 
 
 def heatmap(charts: Sequence[Chart], links: Sequence[str] = ()) -> Markup:
@@ -52,7 +64,7 @@ def heatmap(charts: Sequence[Chart], links: Sequence[str] = ()) -> Markup:
     ]
     dates = [(round(_NAMES + (day - first) * scale, 1), text) for day, text in date_ticks(first, last, 8)]
     size = {"width": _WIDTH, "names": _NAMES, "row_height": _ROW, "height": len(rows) * _ROW + _AXIS}
-    return Markup(render("heatmap.html", rows=rows, dates=dates, shades=SHADES, **size))
+    return Markup(render("heatmap.html", rows=rows, dates=dates, shades=shades(), **size))
 
 
 def judged_cells(

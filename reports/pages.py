@@ -5,9 +5,9 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from forenote.core import periods
-from forenote.reports import language, words
+from forenote.reports import captions, language, words
 
-FILTERS = {one.__name__: one for one in (words.number, words.signed, words.figure, words.counted, words.percent)}
+FILTERS = {function.__name__: function for function in (words.number, words.signed, words.figure, words.percent)}
 
 
 @cache
@@ -21,7 +21,7 @@ def environment() -> Environment:
     )
     language.install(env)
     env.filters |= FILTERS
-    env.globals |= {"period_label": periods.label, "period_in_words": periods.in_words}
+    env.globals |= {"captions": captions, "period_label": periods.label, "period_in_words": words.period}
     return env
 
 

@@ -10,9 +10,11 @@ from matplotlib.axes import Axes as Panel
 from matplotlib.figure import Figure
 
 from forenote.core.verdicts import Direction
+from forenote.reports import captions
 from forenote.reports.chart import NARROW, WIDE, Axes, Chart
+from forenote.reports.language import _
 from forenote.reports.titles import name_of, what_of
-from forenote.reports.words import number, plain
+from forenote.reports.words import number, percent, plain
 
 _INK, _SOFT, _LINE, _BAND, _FAN = "#1c2733", "#566573", "#dde3e9", "#8fa6ba", "#5d4091"
 _SIDES = {Direction.UP: ("#b4470f", "^"), Direction.DOWN: ("#1f6a9c", "v")}
@@ -45,23 +47,24 @@ def png(charts: Sequence[Chart]) -> bytes:
 
 def _draw(panel: Panel, chart: Chart) -> None:
     days, mean = chart.periods, chart.week_mean
-    panel.fill_between(days, chart.low, chart.high, color=_BAND, alpha=0.3, linewidth=0, label="Expected range")
-    panel.plot(days, chart.expected, color=_SOFT, linewidth=0.7, linestyle="--", label="Usual level")
+    panel.fill_between(days, chart.low, chart.high, color=_BAND, alpha=0.3, linewidth=0, label=_("Expected range"))
+    panel.plot(days, chart.expected, color=_SOFT, linewidth=0.7, linestyle="--", label=_("Usual level"))
     if mean is None:
-        panel.plot(days, chart.value, color=_INK, linewidth=1.3, marker="o", markersize=1.6, label="Reported")
+        panel.plot(days, chart.value, color=_INK, linewidth=1.3, marker="o", markersize=1.6, label=_("Reported"))
     else:
-        panel.plot(days, chart.value, color=_INK, linewidth=0.5, alpha=0.45, label="Each day")
-        panel.plot(days, mean, color=_INK, linewidth=1.3, label="Seven-day mean")
+        panel.plot(days, chart.value, color=_INK, linewidth=0.5, alpha=0.45, label=_("Each day"))
+        panel.plot(days, mean, color=_INK, linewidth=1.3, label=_("Seven-day mean"))
     if fan := chart.fan:
-        panel.fill_between(fan.periods, fan.low, fan.high, color=_FAN, alpha=0.22, label="Forecast, 80% range")
+        label = _("Forecast, %(share)s range") % {"share": percent(0.8)}
+        panel.fill_between(fan.periods, fan.low, fan.high, color=_FAN, alpha=0.22, label=label)
         panel.plot(fan.periods, fan.centre, color=_FAN, linewidth=1.3, linestyle=":")
     for span in chart.spans:
         colour, marker = _SIDES[span.direction]
         panel.axvspan(span.first, span.last, color=colour, alpha=0.08, linewidth=0)
         if (at := np.isin(days, [alert.period for alert in span.alerts])).any():
-            panel.plot(days[at], chart.value[at], marker, color=colour, markersize=5, label="Alert", clip_on=False)
+            panel.plot(days[at], chart.value[at], marker, color=colour, markersize=5, label=_("Alert"), clip_on=False)
     if (doubted := chart.partial | chart.suspect).any():
-        label = "Partial or doubtful"
+        label = _("Partial or doubtful")
         panel.plot(
             days[doubted], chart.value[doubted], "o", color=_INK, mfc="white", markersize=4, clip_on=False, label=label
         )
@@ -74,10 +77,10 @@ def _frame(panel: Panel, chart: Chart, wide: bool) -> None:
     panel.set_ylim(0, axes.top)
     if cut := axes.cut_off(chart.fan):
         panel.text(0.99, 0.97, f"↑ {cut}", transform=panel.transAxes, ha="right", va="top", fontsize=6.5, color=_FAN)
-    dates = axes.dates
-    panel.set_xticks([day for day, _ in dates], [text for _, text in dates])
+    dates = dict(axes.dates)
+    panel.set_xticks([*dates], [*dates.values()])
     panel.set_yticks(axes.levels, [number(level) for level in axes.levels])
-    title = f"{name_of(series)}: {what_of(series)}, by {series.frequency}"
+    title = f"{name_of(series)}: {captions.by_frequency(what_of(series), series.frequency)}"
     room = 84 if wide else 42
     title = title if len(title) <= room else name_of(series)
     short = plain(title if len(title) <= room else f"{title[: room // 2 - 1]}…{title[-room // 2 :]}")

@@ -5,13 +5,20 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from forenote.core import countries
-from forenote.core.mirrors import Belief
+from forenote.core.mirrors import Belief, Side
 from forenote.forecasting.reconciliation import BREAK_TIMES, Coverage, Reconciled
 from forenote.reports import chart
+from forenote.reports.language import N_, _, ngettext
 from forenote.reports.pages import render
-from forenote.reports.words import counted, number
+from forenote.reports.words import number
 
 _LISTED_FLOWS = 25
+_BREAKS = {
+    Side.SENDING: N_("%(country)s, as the sending country: its factor goes from %(before)s to %(after)s in %(year)s."),
+    Side.RECEIVING: N_(
+        "%(country)s, as the receiving country: its factor goes from %(before)s to %(after)s in %(year)s."
+    ),
+}
 
 
 def table_rows(found: Reconciled, table: str) -> Iterator[list[object]]:
@@ -43,21 +50,38 @@ def breaks(found: Reconciled) -> list[str]:
         (one for one in found.coverage if one.breaks_in), key=lambda one: -abs(np.log(one.after / one.before))
     )
     return [
-        f"{name(one.country)}, as the {one.side} country: its factor goes from {one.before:.2f} to {one.after:.2f} "
-        f"in {one.breaks_in}."
+        _(_BREAKS[one.side])
+        % {
+            "country": name(one.country),
+            "before": number(one.before, 2),
+            "after": number(one.after, 2),
+            "year": one.breaks_in,
+        }
         for one in broken
     ]
 
 
 def summary(found: Reconciled, beliefs: Sequence[Belief]) -> str:
     reports, reporting = found.reports, np.isfinite(found.reports.values).sum(axis=1)
-    scale = "your reference countries and beliefs" if beliefs else "taking the average receiving country as right"
-    return (
-        f"{counted(len(reporting), 'flow')} between {len(reports.countries)} countries in "
-        f"{counted(len(reports.years), 'year')}: {number((reporting == 2).sum())} reported by both, "
-        f"{number((reporting == 1).sum())} by one and {number((reporting == 0).sum())} by nobody. "
-        f"The scale is fixed by {scale}."
+    flows, nations, years = len(reporting), len(reports.countries), len(reports.years)
+    # Translators: it begins as in "12 flows between 4 countries in 3 years". Each of those three has its own plural.
+    extent = _(
+        "%(flows)s %(between)s %(within)s: %(both)s reported by both, %(one)s by one and %(none)s by nobody."
+    ) % {
+        "flows": ngettext("%(count)s flow", "%(count)s flows", flows) % {"count": number(flows)},
+        "between": ngettext("within %(count)s country", "between %(count)s countries", nations)
+        % {"count": number(nations)},
+        "within": ngettext("in %(count)s year", "in %(count)s years", years) % {"count": number(years)},
+        "both": number((reporting == 2).sum()),
+        "one": number((reporting == 1).sum()),
+        "none": number((reporting == 0).sum()),
+    }
+    scale = (
+        _("The scale is fixed by your reference countries and beliefs.")
+        if beliefs
+        else _("The scale is fixed by taking the average receiving country as right.")
     )
+    return f"{extent} {scale}"
 
 
 def html(found: Reconciled, beliefs: Sequence[Belief], title: str) -> str:

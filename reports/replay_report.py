@@ -18,7 +18,7 @@ from forenote.core.verdicts import Direction, Event, Kind, Note, Verdicts
 from forenote.detectors.ledger import by_episode
 from forenote.detectors.rules import Rules
 from forenote.ingest.reading import Reading
-from forenote.reports import sentences
+from forenote.reports import sentences, words
 from forenote.reports.chart import Chart, svg
 from forenote.reports.heatmap import heatmap
 from forenote.reports.pages import render
@@ -136,7 +136,8 @@ class ReplayReport:
         return render(
             "replay.html",
             title=title,
-            covers=f"{periods.in_words(first_frequency, first)} to {periods.in_words(last_frequency, last)}",
+            first_period=words.period(first_frequency, first),
+            last_period=words.period(last_frequency, last),
             counts=self.counts,
             rises=[one for one in breaks if one.first.direction is Direction.UP][:MOST_BREAKS],
             falls=[one for one in falls if one.first.id not in shifts],

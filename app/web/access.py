@@ -11,6 +11,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Unauthorized
 
+from forenote.reports.language import _
 from forenote.settings.web import WebSettings, is_loopback
 from forenote.web.logins import User
 from forenote.web.site import site
@@ -62,7 +63,7 @@ def here() -> str:
 @blueprint.before_app_request
 def admit() -> ResponseReturnValue | None:
     if not _is_our_name(site().settings, request.host):
-        abort(400, "This server does not answer to that name. Add it to allowed_hosts under [web] in the settings.")
+        abort(400, _("This server does not answer to that name. Add it to allowed_hosts under [web] in the settings."))
     site().logins.refresh(site().clock())
     if site().logins.required and request.endpoint not in _OPEN:
         g.user = _identify()
@@ -72,12 +73,12 @@ def admit() -> ResponseReturnValue | None:
             if request.method != "POST":
                 return redirect(url_for("access.login", next=here()), 303)
             if request.endpoint != "access.logout":
-                flash("You were no longer logged in, so nothing was done.", "refused")
+                flash(_("You were no longer logged in, so nothing was done."), "refused")
             return redirect(url_for("access.login", next=request.form.get("next")), 303)
         if (own := confined_to()) and request.blueprint not in (own, blueprint.name):
             if request.endpoint == "pages.overview":
                 return redirect(url_for(f"{own}.home"), 303)
-            abort(403, "This login cannot open that page.")
+            abort(403, _("This login cannot open that page."))
     if request.method not in ("GET", "HEAD", "OPTIONS"):
         _refuse_forgery()
     return None
@@ -138,7 +139,7 @@ def _refuse_forgery() -> None:
     ours = (f"http://{request.host}", f"https://{request.host}", f"{public.scheme}://{public.netloc}".lower())
     origin, sent_from = request.headers.get("Origin"), request.headers.get("Sec-Fetch-Site", "none")
     if (origin is not None and origin not in ours) or sent_from not in ("same-origin", "none"):
-        abort(403, "This request came from another site, so nothing was done.")
+        abort(403, _("This request came from another site, so nothing was done."))
     if wants_data():
         # A browser lets no other site send JSON here without asking first, and this server never agrees.
         if not request.is_json:
@@ -146,4 +147,4 @@ def _refuse_forgery() -> None:
     elif request.endpoint == "access.login" and origin is not None:
         return  # The browser has vouched for the form, whose token a login in another tab may have replaced.
     elif not hmac.compare_digest(request.form.get("token", "").encode(), form_token().encode()):
-        abort(403, "This form has expired, so nothing was done. Go back, reload the page and send it again.")
+        abort(403, _("This form has expired, so nothing was done. Go back, reload the page and send it again."))

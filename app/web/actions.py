@@ -10,12 +10,13 @@ from flask import Blueprint, abort, flash, redirect, request, session
 from flask.typing import ResponseReturnValue
 from pydantic import Field
 
-from forenote.actions.analyst import ActionResult, Analyst, StaleError, unchanged
+from forenote.actions.analyst import ActionResult, Analyst, StaleError
 from forenote.core import periods
 from forenote.core.records import Series
 from forenote.core.selection import Match
 from forenote.core.settings import Settings
 from forenote.reports import words
+from forenote.reports.language import _
 from forenote.store import actions, current, messages, silences
 from forenote.store.episodes import Episode
 from forenote.store.listings import figures
@@ -82,7 +83,7 @@ def usual_author() -> str:
 @blueprint.before_request
 def analysts_only() -> None:
     if request.method == "POST" and not access.may_act():
-        abort(403, "A viewer's login cannot change anything. Ask an analyst.")
+        abort(403, _("A viewer's login cannot change anything. Ask an analyst."))
 
 
 def action(
@@ -137,33 +138,38 @@ def confirm(analyst: Analyst, key: str, form: _ConfirmForm) -> ActionResult:
 def silence(analyst: Analyst, key: str, form: _SilenceForm) -> ActionResult:
     labels = dict((one := one_series(key)).labels)
     if form.label and form.label not in labels:
-        abort(400, f"This series' labels are: {', '.join(labels) or 'none'}.")
+        unknown = _("This series' labels are: %(labels)s.") if labels else _("This series has no labels.")
+        abort(400, unknown % {"labels": ", ".join(labels)})
     match = Match.of({"source": one.dataset, form.label: labels[form.label]} if form.label else {"series": one.id})
     until = datetime.combine(form.until, time(23, 59, 59), site().config.zone)
     same = silences.same(analyst.connection, match, until, analyst.now)
     made = silences.add(analyst.connection, match, form.author, form.reason, until, analyst.now)
-    end = f"to the end of {words.day(form.until)}"
-    said = unchanged(f"{same.author} has already silenced it {end}").message if same else f"Silenced {end}."
-    return _Silenced(not same, said, made.id)
+    day = words.day(form.until)
+    if same:
+        already = _("%(author)s has already silenced it to the end of %(day)s. Nothing has changed.")
+        return _Silenced(False, already % {"author": same.author, "day": day}, made.id)
+    return _Silenced(True, _("Silenced to the end of %(day)s.") % {"day": day}, made.id)
 
 
 @action(blueprint, "/silences/<key>/lift", ActionForm)
 def lift(analyst: Analyst, key: str, form: ActionForm) -> ActionResult:
-    lifted = silences.lift(analyst.connection, key, form.author, analyst.now)
-    return ActionResult(True, "The silence is lifted.") if lifted else unchanged("It is lifted already")
+    if silences.lift(analyst.connection, key, form.author, analyst.now):
+        return ActionResult(True, _("The silence is lifted."))
+    return ActionResult(False, _("It is lifted already. Nothing has changed."))
 
 
 @action(blueprint, "/messages/<key>/approve", ActionForm)
 def approve(analyst: Analyst, key: str, form: ActionForm) -> ActionResult:
     if messages.approve(analyst.connection, key, form.author, analyst.now):
-        return ActionResult(True, "Approved. It goes out with the monitor's next round.")
-    return unchanged("It is approved already")
+        return ActionResult(True, _("Approved. It goes out with the monitor's next round."))
+    return ActionResult(False, _("It is approved already. Nothing has changed."))
 
 
 @action(blueprint, "/messages/<key>/decline", ActionForm)
 def decline(analyst: Analyst, key: str, form: ActionForm) -> ActionResult:
-    declined = messages.decline(analyst.connection, key, form.author, form.reason, analyst.now)
-    return ActionResult(True, "Declined. It will not be sent.") if declined else unchanged("It is declined already")
+    if messages.decline(analyst.connection, key, form.author, form.reason, analyst.now):
+        return ActionResult(True, _("Declined. It will not be sent."))
+    return ActionResult(False, _("It is declined already. Nothing has changed."))
 
 
 def _given(model: type[Form]) -> Form:
@@ -192,12 +198,14 @@ def _periods(series_id: str, first: str, last: str = "") -> tuple[Series, list[i
     stored = [row.period for row in figures.history(snapshot(), one)]
     first, last = sorted([first, last or first])
     if not {first, last} <= set(stored):
-        abort(400, "This series has no figure for that period. Write a month as 2024-03, a day or week as 2024-03-04.")
+        abort(
+            400, _("This series has no figure for that period. Write a month as 2024-03, a day or week as 2024-03-04.")
+        )
     return one, [periods.parse(period) for period in stored if first <= period <= last]
 
 
 def _as_seen(analyst: Analyst, episode_id: str, form: _EpisodeForm) -> Episode:
-    found = current.episodes_by_id(analyst.connection, [episode_id]) or abort(404, "There is no such episode.")
+    found = current.episodes_by_id(analyst.connection, [episode_id]) or abort(404, _("There is no such episode."))
     if form.alert not in (None, found[episode_id].alert.id):
-        raise StaleError("This episode has changed since you saw it, so nothing was done.")
+        raise StaleError(_("This episode has changed since you saw it, so nothing was done."))
     return found[episode_id]

@@ -13,13 +13,15 @@ from werkzeug.exceptions import BadRequest, Conflict, HTTPException, ServiceUnav
 from forenote.actions.analyst import StaleError
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.metrics import Metrics
-from forenote.reports import forecast_words, language, plans, sentences, titles, words
+from forenote.reports import captions, forecast_words, language, plans, sentences, titles, words
 from forenote.reports import releases as release_words
+from forenote.reports.language import _
 from forenote.reports.pages import FILTERS
 from forenote.settings.config import Config
 from forenote.store import OperationalError
 from forenote.store.database import Store
 from forenote.web import access, actions, api, details, entry, pages, probes, releases, rounds
+from forenote.web import captions as page_captions
 from forenote.web.api import json_response
 from forenote.web.logins import Logins
 from forenote.web.site import Site, release_snapshot
@@ -80,6 +82,8 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
         "ago": lambda instant: words.ago(instant, clock()),
     }
     app.jinja_env.globals |= {
+        "captions": captions,
+        "page_captions": page_captions,
         "forecast_words": forecast_words,
         "plan_words": plans,
         "release_words": release_words,
@@ -97,7 +101,7 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
 def _refuse_nul() -> None:
     """PostgreSQL cannot be asked about text that holds it."""
     if any("\0" in text for text in (request.path, *request.args.values())):
-        abort(400, "The address holds a null character.")
+        abort(400, _("The address holds a null character."))
 
 
 def _with_headers(response: Response) -> Response:
@@ -111,7 +115,10 @@ def _explain(error: HTTPException) -> Response:
     if access.wants_data():
         response = json_response({"error": error.description}, status)
     else:
-        response = Response(render_template("error.html", error=error), status)
+        heading, description = page_captions.error_heading(error), page_captions.error_description(error)
+        response = Response(
+            render_template("error.html", error=error, heading=heading, description=description), status
+        )
     response.headers.extend((name, value) for name, value in error.get_headers() if name != "Content-Type")
     return response
 
@@ -126,4 +133,4 @@ def _refuse_stale(error: StaleError) -> ResponseReturnValue:
 
 def _store_away(error: OperationalError) -> Response:
     log.warning("The web page cannot use the store: %s", type(error.orig).__name__)
-    return _explain(ServiceUnavailable("The store is busy or cannot be reached. Try again in a moment."))
+    return _explain(ServiceUnavailable(_("The store is busy or cannot be reached. Try again in a moment.")))

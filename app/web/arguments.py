@@ -8,6 +8,7 @@ from pydantic import Field, ValidationError
 
 from forenote.core.records import Series
 from forenote.core.settings import Settings, problems
+from forenote.reports.language import _
 from forenote.store import series
 from forenote.store.listings import episodes
 from forenote.web.site import site, snapshot
@@ -38,9 +39,9 @@ def query(model: type[Model], **defaults: str) -> Model:
 
 
 def one_series(series_id: str) -> Series:
-    return series.by_id(snapshot(), [series_id]).get(series_id) or abort(404, "There is no such series.")
+    return series.by_id(snapshot(), [series_id]).get(series_id) or abort(404, _("There is no such series."))
 
 
 def one_episode(episode_id: str) -> episodes.EpisodeRow:
     found = episodes.by_id(snapshot(), [episode_id], site().clock())
-    return found[0] if found else abort(404, "There is no such episode.")
+    return found[0] if found else abort(404, _("There is no such episode."))

@@ -10,15 +10,22 @@ from forenote.core import periods
 from forenote.core.forecasts import Forecast
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
-from forenote.core.verdicts import Event
-from forenote.reports import words
+from forenote.core.verdicts import Direction, Event, Kind
+from forenote.reports import captions, words
 from forenote.reports.chart import NARROW, WIDE, Axes, Chart, Fan, spark, sparkline, svg
+from forenote.reports.language import N_, _
 from forenote.store import series, spans, verdicts
 from forenote.store.listings.figures import FigureRow
 from forenote.web.site import snapshot
 
 BOXES = {"wide": WIDE, "narrow": NARROW}
 """A chart is drawn twice, since text in a scaled-down drawing cannot be read."""
+_ALERTS = {
+    (Direction.UP, Kind.OPENED): N_("rise opened"),
+    (Direction.UP, Kind.ESCALATED): N_("rise escalated"),
+    (Direction.DOWN, Kind.OPENED): N_("fall opened"),
+    (Direction.DOWN, Kind.ESCALATED): N_("fall escalated"),
+}
 _SPARK_PERIODS = {frequency: frequency.calendar.sparkline for frequency in Frequency}
 
 
@@ -39,8 +46,12 @@ def interactive(
         fan = Fan.of(forecast, one.frequency)
         chart = replace(chart, fan=fan)
         for step, day, centre in zip(forecast.steps, fan.periods[1:].tolist(), fan.centre[1:].tolist(), strict=True):
-            about = f"about {words.number(step.q50)}, 80% range {words.span(step.q10, step.q90)}"
-            points.append((day, centre, f"{_heading(forecast.frequency, step.period)}: forecast {about}"))
+            text = _("%(period)s: forecast about %(centre)s, 80%% range %(range)s") % {
+                "period": captions.period_heading(forecast.frequency, step.period),
+                "centre": words.number(step.q50),
+                "range": words.span(step.q10, step.q90),
+            }
+            points.append((day, centre, text))
     axes = Axes.of(chart)
     return {
         "title": one.title,
@@ -70,13 +81,16 @@ def trace(statistics: Sequence[float | None], threshold: float | None) -> Markup
 
 
 def _readout(row: FigureRow, frequency: Frequency, alert: Event | None) -> str:
-    text = f"{_heading(frequency, row.period)}: {words.figure(row.value, row.status)}"
-    if row.expected is not None:
-        text += f", usual level {words.number(row.expected)} (range {words.span(row.low, row.high)})"
-    remarks = [row.flag, *row.notes, f"{'rise' if alert.direction == 'up' else 'fall'} {alert.kind}" if alert else ""]
-    return " · ".join(filter(None, [text, *remarks]))
-
-
-def _heading(frequency: Frequency, period: int | str) -> str:
-    text = words.short_period(frequency, period)
-    return text[0].upper() + text[1:]
+    judged = row.expected is not None
+    text = (
+        _("%(period)s: %(figure)s, usual level %(usual)s (range %(range)s)") if judged else _("%(period)s: %(figure)s")
+    )
+    places = {
+        "period": captions.period_heading(frequency, row.period),
+        "figure": words.figure(row.value, row.status),
+        "usual": words.number(row.expected),
+        "range": words.span(row.low, row.high),
+    }
+    remarks = [captions.flags([flag]) for flag in (row.flag, *row.notes)]
+    alerted = _(_ALERTS[alert.direction, alert.kind]) if alert else ""
+    return " · ".join(filter(None, [text % places, *remarks, alerted]))

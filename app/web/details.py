@@ -57,7 +57,7 @@ def series_page(series_id: str) -> str:
     return show(
         "series.html",
         about=[one.dataset],
-        one=latest,
+        series=latest,
         span=span,
         chart=charts.interactive(one, rows, events, forecast),
         history=history,

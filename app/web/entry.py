@@ -8,7 +8,7 @@ from flask import Blueprint, abort, flash, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 
 from forenote.actions import entering
-from forenote.actions.analyst import unchanged
+from forenote.actions.analyst import ActionResult
 from forenote.actions.entering import HandEntry
 from forenote.actions.releases.deciding import Decider
 from forenote.actions.releases.finding import Found, figures_of, find, was_restated
@@ -17,6 +17,7 @@ from forenote.core.errors import InputError
 from forenote.core.records import Series, Status
 from forenote.ingest.sources.entry import Cells, EntrySource, read_pasted, typed_count
 from forenote.ingest.tables.dates import YEARS
+from forenote.reports.language import _
 from forenote.store import Connection, actions, figures, release_log
 from forenote.store.release_log import ReleaseState
 from forenote.web import access, pages
@@ -87,31 +88,31 @@ def undo(key: str) -> ResponseReturnValue:
     with site().store.write() as connection:
         own = key in {one.subject for one in actions.entries(connection, sheet.source.name, author, _LISTED)}
         if not own or not _within(connection, found := find(connection, key), sheet):
-            abort(403, "You can undo only your own latest entries. Ask an analyst.")
+            abort(403, _("You can undo only your own latest entries. Ask an analyst."))
         decider = Decider(connection, site().config, author, "", site().clock(), notify=False)
         if found.state not in (ReleaseState.HELD, ReleaseState.ACCEPTED):
-            result = unchanged("That entry does not count")
+            result = ActionResult(False, _("That entry does not count. Nothing has changed."))
         else:
             result = decider.discard(key) if found.state is ReleaseState.HELD else decider.undo(key)
     # The analyst's message tells of alerts, which are not for a post to see.
-    flash("Undone." if result.changed else result.message, "done" if result.changed else "unchanged")
+    flash(_("Undone.") if result.changed else result.message, "done" if result.changed else "unchanged")
     return redirect(sheet.address, 303)
 
 
 def _sheet() -> _Sheet:
     if not (offered := entry_sources()):
-        abort(403, "The settings allow this login no series to enter counts for.")
+        abort(403, _("The settings allow this login no series to enter counts for."))
     name = request.args.get("source") or next(iter(offered))
-    source, allowed = offered.get(name) or abort(403, "This login cannot enter counts for that source.")
+    source, allowed = offered.get(name) or abort(403, _("This login cannot enter counts for that source."))
     today = periods.from_date(site().clock().astimezone(site().config.zone).date())
     period = periods.after(source.frequency, source.period_of(today), -1)
     if asked := request.args.get("period"):
         try:
             day = periods.parse(asked)
         except ValueError:
-            abort(400, "Write the date as 2024-03-04.")
+            abort(400, _("Write the date as 2024-03-04."))
         if day > today or periods.to_date(day).year not in YEARS:
-            abort(400, f"Choose a date from {min(YEARS)} up to today.")
+            abort(400, _("Choose a date from %(year)s up to today.") % {"year": min(YEARS)})
         period = source.period_of(day)
     return _Sheet(source, allowed, period, today)
 
@@ -125,7 +126,7 @@ def _typed(sheet: _Sheet, faults: dict[str, str]) -> Cells:
     """Only the fields that the author changed, so that an old tab does not undo a colleague's correction."""
     sent = {name.removeprefix("count-") for name in request.form if name.startswith("count-")}
     if sent - {one.key for one in sheet.allowed}:
-        abort(403, "This login cannot enter counts for that series, so nothing was stored.")
+        abort(403, _("This login cannot enter counts for that series, so nothing was stored."))
     cells = Cells()
     for one in (one for one in sheet.allowed if one.key in sent):
         if (text := request.form[f"count-{one.key}"].strip()) != request.form.get(f"was-{one.key}", ""):
@@ -134,7 +135,7 @@ def _typed(sheet: _Sheet, faults: dict[str, str]) -> Cells:
             except ValueError as error:
                 faults[one.key] = str(error).capitalize()
     if faults or not cells:
-        raise InputError("Some fields hold no count." if faults else "No figure was typed or changed.")
+        raise InputError(_("Some fields hold no count.") if faults else _("No figure was typed or changed."))
     return cells
 
 
@@ -160,7 +161,7 @@ def _page(sheet: _Sheet, faults: Mapping[str, str] | None = None, **more: object
         for row, period, value, status in zip(known.row, known.period, known.value, known.status, strict=True)
         if not math.isnan(value)
     }
-    varying = {column for one in stored for column, _ in {*one.labels} - {*sheet.allowed[0].labels}}
+    varying = {column for one in stored for column in dict({*one.labels} - {*sheet.allowed[0].labels})}
     fields = []
     for one, filed in stored.items():
         value, partial = cells.get((filed.id, sheet.period), ("", False))

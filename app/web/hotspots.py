@@ -13,6 +13,7 @@ from forenote.core.records import Floats, Series
 from forenote.core.settings import Settings
 from forenote.core.verdicts import Note
 from forenote.reports.heatmap import AS_EXPECTED, judged_cells
+from forenote.reports.language import _
 from forenote.reports.titles import name_within
 from forenote.situation import Judged
 from forenote.store import verdicts
@@ -64,7 +65,7 @@ class HotspotRow:
     series: Series
     cells: list[HotspotCell]
     shades: list[int]
-    """Positions in `heatmap.SHADES`, or -1 where a cell was not judged."""
+    """Positions in `heatmap.shades()`, or -1 where a cell was not judged."""
     excess: float
 
 
@@ -155,7 +156,7 @@ def chosen() -> Hotspots | None:
                 return Hotspots(totals, whole, "", whole.groups)
             if label := next((label for label in whole.labels if wanted.by in ("", label)), None):
                 return Hotspots(totals, whole, label, hotspots.split(snapshot(), whole, label))
-    return abort(404, "No source has sums by that label.") if totals else None
+    return abort(404, _("No source has sums by that label.")) if totals else None
 
 
 def _standing(shade: int) -> str | None:

@@ -19,6 +19,7 @@ from werkzeug.security import check_password_hash, generate_password_hash
 from forenote.core.errors import SettingsError
 from forenote.core.secrets import read_secret
 from forenote.core.selection import Match
+from forenote.reports.language import _
 from forenote.settings.web import Login, WebSettings
 
 SHORTEST_PASSWORD = 10
@@ -111,7 +112,7 @@ class Logins:
                 self._counting_since = now
                 self._failures.clear()
             if self._failures[address, name] >= _ATTEMPTS:
-                raise TooManyRequests("Too many wrong passwords. Try again in a minute.", retry_after=60)
+                raise TooManyRequests(_("Too many wrong passwords. Try again in a minute."), retry_after=60)
         user, proof = self._users.get(name), hmac.digest(self._key, password.encode(), "sha256")
         if user and hmac.compare_digest(proof, self._proven.get(user, b"")):
             return user

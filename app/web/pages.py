@@ -7,7 +7,7 @@ from flask import Blueprint, Response, render_template, request
 
 from forenote.core import rollups
 from forenote.reports import pages as shared
-from forenote.reports.heatmap import SHADES
+from forenote.reports.heatmap import shades
 from forenote.situation import Latest
 from forenote.store import dead_letters, faults, forecasts, freshness, messages, plans, release_log, sources
 from forenote.store.listings import activity, episodes, figures, series
@@ -92,7 +92,7 @@ def hotspot_table() -> str:
         total=total,
         paging=paging,
         recent=hotspots.RECENT,
-        shades=SHADES,
+        shades=shades(),
         late=[one for one in late if chosen and one[0] == chosen.whole.total.dataset][:5],
     )
 

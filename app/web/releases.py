@@ -9,6 +9,7 @@ from forenote.actions.releases import finding
 from forenote.actions.releases.deciding import Decider
 from forenote.actions.releases.preview import preview
 from forenote.core.errors import ForenoteError
+from forenote.reports.language import _
 from forenote.store import record, release_log
 from forenote.web import access, pages
 from forenote.web.actions import ActionForm, action, analysts_only
@@ -41,7 +42,7 @@ def release(key: str) -> ResponseReturnValue:
     try:
         found = finding.find(snapshot(), key)
     except ForenoteError:
-        abort(404, "There is no such release.")
+        abort(404, _("There is no such release."))
     foreseen = preview(snapshot(), found, site().config)
     if foreseen and request.args.get("format") == "csv":
         return download("differences", foreseen.differences.table())

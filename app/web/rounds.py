@@ -14,6 +14,7 @@ from forenote.forecasting import delphi as pooling
 from forenote.forecasting.delphi import FEWEST_ANSWERS, QuestionFigures
 from forenote.ingest.sources.entry import typed_count
 from forenote.reports import words
+from forenote.reports.language import N_, _, ngettext
 from forenote.reports.masking import Mask
 from forenote.store import Connection, actions, series, sources
 from forenote.store import delphi as stored
@@ -28,6 +29,12 @@ blueprint = Blueprint("rounds", __name__, url_prefix="/rounds")
 MOST_SERIES, MOST_SCENARIOS = 12, 8
 LONGEST_LINE, LONGEST_TEXT = 200, 2000
 _OFFERED = 10
+_TOO_LONG = {
+    "title": N_("Keep the title within %(count)s characters."),
+    "brief": N_("Keep the brief within %(count)s characters."),
+    "scenarios": N_("Keep the scenarios within %(count)s characters."),
+    "reasons": N_("Keep the reasons within %(count)s characters."),
+}
 
 
 @blueprint.after_request
@@ -71,7 +78,7 @@ def new() -> ResponseReturnValue:
             _record(connection, Verb.ROUND_OPENED, delphi, author)
     except ForenoteError as error:
         return _form_for_new(str(error)), 400
-    return _done(delphi, "Round 1 is open. Send this page's address to the experts.")
+    return _done(delphi, _("Round 1 is open. Send this page's address to the experts."))
 
 
 @blueprint.get("/<key>")
@@ -81,13 +88,13 @@ def detail(key: str) -> str:
 
 @blueprint.post("/<key>/answer")
 def answer(key: str) -> ResponseReturnValue:
-    expert = _expert() or abort(403, "Only an invited expert can answer.")
+    expert = _expert() or abort(403, _("Only an invited expert can answer."))
     try:
         with _as_seen(key, "open") as (connection, delphi):
             stored.save_answer(connection, delphi, expert, _answer(delphi))
     except InputError as error:
         return _page(_find(snapshot(), key), str(error)), 400
-    return _done(delphi, "Your answer is saved. You can change it until the round closes.")
+    return _done(delphi, _("Your answer is saved. You can change it until the round closes."))
 
 
 @blueprint.post("/<key>/close")
@@ -97,7 +104,7 @@ def close(key: str) -> ResponseReturnValue:
         result = pooling.pool(connection, delphi, stored.anonymous_answers(connection, delphi), site().clock())
         stored.save(connection, replace(delphi, state="closed", results=(*delphi.results, result)))
         _record(connection, Verb.ROUND_CLOSED, delphi, author)
-    return _done(delphi, f"Round {delphi.round} is closed, and the experts can see its result.")
+    return _done(delphi, _("Round %(round)s is closed, and the experts can see its result.") % {"round": delphi.round})
 
 
 @blueprint.post("/<key>/again")
@@ -106,7 +113,7 @@ def again(key: str) -> ResponseReturnValue:
     with _as_seen(key, "closed") as (connection, delphi):
         stored.save(connection, delphi := replace(delphi, state="open"))
         _record(connection, Verb.ROUND_OPENED, delphi, author)
-    return _done(delphi, f"Round {delphi.round} is open. Tell the experts.")
+    return _done(delphi, _("Round %(round)s is open. Tell the experts.") % {"round": delphi.round})
 
 
 @blueprint.post("/<key>/end")
@@ -115,7 +122,7 @@ def end(key: str) -> ResponseReturnValue:
     with _as_seen(key, "open", "closed") as (connection, delphi):
         stored.save(connection, replace(delphi, state="ended"))
         _record(connection, Verb.ROUNDS_ENDED, delphi, author)
-    return _done(delphi, "The rounds have ended, and the experts' own answers are deleted.")
+    return _done(delphi, _("The rounds have ended, and the experts' own answers are deleted."))
 
 
 @blueprint.post("/<key>/outcome")
@@ -123,10 +130,10 @@ def outcome(key: str) -> ResponseReturnValue:
     author, chosen = _analyst(), request.form.get("scenario", type=int)
     with _as_seen(key, "ended") as (connection, delphi):
         if chosen is None or chosen not in range(len(delphi.scenarios)):
-            abort(400, "Choose one of the scenarios.")
+            abort(400, _("Choose one of the scenarios."))
         stored.save(connection, replace(delphi, came_true=chosen))
         _record(connection, Verb.SCENARIO_NAMED, delphi, author, delphi.scenarios[chosen])
-    return _done(delphi, "The group's chances are scored.")
+    return _done(delphi, _("The group's chances are scored."))
 
 
 def _expert() -> str | None:
@@ -136,7 +143,7 @@ def _expert() -> str | None:
 
 def _analyst() -> str:
     user = access.user()
-    return user.name if user and user.may_act else abort(403, "Only an analyst's login can run rounds.")
+    return user.name if user and user.may_act else abort(403, _("Only an analyst's login can run rounds."))
 
 
 def _may_see(delphi: Delphi) -> bool:
@@ -145,7 +152,7 @@ def _may_see(delphi: Delphi) -> bool:
 
 def _find(connection: Connection, key: str, lock: bool = False) -> Delphi:
     found = stored.by_id(connection, key, lock)
-    return found if found and _may_see(found) else abort(404, "There is no such round.")
+    return found if found and _may_see(found) else abort(404, _("There is no such round."))
 
 
 def _own_answer(delphi: Delphi) -> ExpertAnswer | None:
@@ -158,7 +165,7 @@ def _as_seen(key: str, *states: str) -> Iterator[tuple[Connection, Delphi]]:
     with site().store.write() as connection:
         delphi = _find(connection, key, lock=True)
         if delphi.state not in states or request.form.get("round", type=int) != delphi.round:
-            raise StaleError("The rounds have moved on since you opened this page, so nothing was done.")
+            raise StaleError(_("The rounds have moved on since you opened this page, so nothing was done."))
         yield connection, delphi
 
 
@@ -209,7 +216,7 @@ def _text(name: str, longest: int = LONGEST_TEXT) -> list[str]:
     """A field's lines that are not empty."""
     lines = [line for one in request.form.get(name, "").splitlines() if (line := words.plain(one).strip())]
     if len("\n".join(lines)) > longest:
-        raise InputError(f"Keep the {name} within {longest:,} characters.")
+        raise InputError(_(_TOO_LONG[name]) % {"count": words.number(longest)})
     return lines
 
 
@@ -218,20 +225,25 @@ def _asked(connection: Connection) -> Delphi:
     ids, length = list(dict.fromkeys(form.getlist("series"))), form.get("length", "").strip()
     experts = [name for name in site().logins.names("expert") if name in form.getlist("expert")]
     found = series.by_id(connection, [words.plain(key) for key in ids[:MOST_SERIES]])
-    faults = {
-        "Give a title.": not title,
-        f"Invite at least {FEWEST_ANSWERS} experts.": len(experts) < FEWEST_ANSWERS,
-        "Choose a series or write scenarios.": not (ids or scenarios),
-        f"Choose up to {MOST_SERIES} of the listed series.": found.keys() != set(ids),
-        f"Write 2 to {MOST_SCENARIOS} different scenarios of up to {LONGEST_LINE} characters, or none.": scenarios
-        and not (
-            2 <= len(set(scenarios)) == len(scenarios) <= MOST_SCENARIOS and max(map(len, scenarios)) <= LONGEST_LINE
-        ),
-        "Write how far ahead as a number from 1 on.": length
-        and not (length.isdecimal() and len(length) < 4 and int(length)),
-    }
-    if said := [text for text, applies in faults.items() if applies]:
-        raise InputError(" ".join(said))
+    faults = []
+    if not title:
+        faults.append(_("Give a title."))
+    if len(experts) < FEWEST_ANSWERS:
+        text = ngettext("Invite at least %(count)s expert.", "Invite at least %(count)s experts.", FEWEST_ANSWERS)
+        faults.append(text % {"count": FEWEST_ANSWERS})
+    if not (ids or scenarios):
+        faults.append(_("Choose a series or write scenarios."))
+    if found.keys() != set(ids):
+        faults.append(_("Choose up to %(count)s of the listed series.") % {"count": MOST_SERIES})
+    if scenarios and not (
+        2 <= len(set(scenarios)) == len(scenarios) <= MOST_SCENARIOS and max(map(len, scenarios)) <= LONGEST_LINE
+    ):
+        text = _("Write 2 to %(most)s different scenarios of up to %(longest)s characters, or none.")
+        faults.append(text % {"most": MOST_SCENARIOS, "longest": LONGEST_LINE})
+    if length and not (length.isdecimal() and len(length) < 4 and int(length)):
+        faults.append(_("Write how far ahead as a number from 1 on."))
+    if faults:
+        raise InputError(" ".join(faults))
     questions = (pooling.question_on(connection, found[key], int(length or 0), site().config.forecast) for key in ids)
     brief = "\n".join(_text("brief"))
     return Delphi(uuid4().hex[:16], title, brief, site().clock(), tuple(experts), tuple(questions), tuple(scenarios))
@@ -245,11 +257,11 @@ def _answer(delphi: Delphi) -> ExpertAnswer:
         except ValueError as error:
             raise InputError(f"{question.title}: {error}.") from None
         if low > high:
-            raise InputError(f"{question.title}: the low end is above the high end.")
+            raise InputError(_("%(question)s: the low end is above the high end.") % {"question": question.title})
         ranges.append((low, high))
     chances = [request.form.get(f"chance-{at}", -1, int) for at in range(len(delphi.scenarios))]
     if not all(0 <= chance <= 100 for chance in chances):
-        raise InputError("Give each scenario a whole number from 0 to 100.")
+        raise InputError(_("Give each scenario a whole number from 0 to 100."))
     if chances and sum(chances) != 100:
-        raise InputError(f"The chances add up to {sum(chances)}, and must add up to 100.")
+        raise InputError(_("The chances add up to %(sum)s, and must add up to 100.") % {"sum": sum(chances)})
     return ExpertAnswer(delphi.round, tuple(ranges), tuple(chances), "\n".join(_text("reasons")))
