@@ -177,7 +177,7 @@ class Axes:
         return date_ticks(self.first, self.last, self.box.width // 90)
 
     def on_plot(self, values: Floats) -> Floats:
-        """Without what lies above the top, where a line would seem to run along it."""
+        """Blanks the values above the top of the plot, or their line would seem to run along it."""
         return np.where(values > self.top, np.nan, values)
 
     def cut_off(self, fan: Fan | None) -> str:

@@ -23,7 +23,7 @@ LISTED_CONTROLS = 12
 VAGUE = 5
 """An effect whose range ends at more than this many times its start has no useful size."""
 BARS, FARTHEST = 33, 8.0
-"""Of the chart of placebo runs, which reaches this many usual errors to each side."""
+"""The chart of placebo runs has this many bars, and reaches this many usual errors to each side."""
 
 
 def figures(effect: PolicyEffect) -> str:
@@ -121,12 +121,12 @@ def describe(effect: PolicyEffect) -> list[str]:
     return [figures(effect), conclusion(effect.estimate), offset(effect), basis(effect)]
 
 
-def _chart(effect: PolicyEffect, one: EffectEstimate) -> Markup:
-    counts, start = np.append(one.before, one.after), len(one.before) - 1
-    fan = Fan(effect.periods[start:], *np.vstack([[one.before[-1]] * 3, one.path]).T)
+def _chart(effect: PolicyEffect, estimate: EffectEstimate) -> Markup:
+    counts, start = np.append(estimate.before, estimate.after), len(estimate.before) - 1
+    fan = Fan(effect.periods[start:], *np.vstack([[estimate.before[-1]] * 3, estimate.path]).T)
     blank, none = counts * np.nan, np.zeros(len(counts), bool)
     chart = Chart(
-        replace(one.series, frequency=effect.frequency),
+        replace(estimate.series, frequency=effect.frequency),
         effect.periods,
         counts,
         blank,
@@ -137,7 +137,7 @@ def _chart(effect: PolicyEffect, one: EffectEstimate) -> Markup:
         (),
         fan,
     )
-    return svg(chart.last(round(CHART_MONTHS * effect.frequency.per_year / 12) + len(one.after)))
+    return svg(chart.last(round(CHART_MONTHS * effect.frequency.per_year / 12) + len(estimate.after)))
 
 
 def html(effect: PolicyEffect, title: str, credits: Sequence[str]) -> str:
@@ -164,7 +164,9 @@ def tables(effect: PolicyEffect, read: Sequence[Series]) -> dict[str, list[Seque
     labels, main = Labels(read, (*COLUMNS, "weight", "period")), effect.estimate
 
     def sums(found: Sequence[EffectEstimate]) -> list[Sequence[object]]:
-        rows = ([*labels.of(one.series), *(round(getattr(one, name)) for name in COLUMNS)] for one in found)
+        rows = (
+            [*labels.of(estimate.series), *(round(getattr(estimate, name)) for name in COLUMNS)] for estimate in found
+        )
         return [[*labels.header, *COLUMNS], *rows]
 
     starts = periods.labels(effect.frequency, effect.periods[len(main.before) :]).tolist()
@@ -181,7 +183,7 @@ def tables(effect: PolicyEffect, read: Sequence[Series]) -> dict[str, list[Seque
         ],
         "controls": [
             [*labels.header, "weight"],
-            *([*labels.of(one), round(weight, 3)] for one, weight in main.controls),
+            *([*labels.of(control), round(weight, 3)] for control, weight in main.controls),
         ],
         "elsewhere": sums(effect.elsewhere),
     }

@@ -20,7 +20,7 @@ def figures_frame(observations: Observations) -> pd.DataFrame:
     """What `forenote read` prints. The value is a float, and all else is text."""
     names, cells = _labels(observations)
     labels = np.array(cells, object).reshape(len(cells), len(names))
-    frequencies = np.array([one.frequency.value for one in observations.series], object)
+    frequencies = np.array([series.frequency.value for series in observations.series], object)
     columns = (
         *(labels[observations.row, at] for at in range(len(names))),
         period_labels(observations),
@@ -37,7 +37,7 @@ def print_figures(observations: Observations, out: TextIO) -> None:
     header, *leads = csv_lines([[*names, *_OWN], *([*own, "", ""] for own in cells)])
     out.write(header + "\n")
     starts = np.array([lead[:-1] for lead in leads], object)
-    frequencies = np.array([one.frequency.value for one in observations.series], object)
+    frequencies = np.array([series.frequency.value for series in observations.series], object)
     position, distinct = pd.factorize(observations.value, use_na_sentinel=False)
     values = np.array(["" if np.isnan(value) else f"{value:.15g}" for value in distinct], object)
     written = period_labels(observations)
@@ -50,10 +50,11 @@ def print_figures(observations: Observations, out: TextIO) -> None:
 
 def _labels(observations: Observations) -> tuple[list[str], list[list[str]]]:
     """The label columns' names, and each series' cells. Several indicators get a column too."""
-    labels = [dict(one.labels) for one in observations.series]
-    if len({one.indicator for one in observations.series}) > 1:
+    labels = [dict(series.labels) for series in observations.series]
+    if len({series.indicator for series in observations.series}) > 1:
         labels = [
-            {**own, "indicator": one.indicator} | own for own, one in zip(labels, observations.series, strict=True)
+            {**own, "indicator": series.indicator} | own
+            for own, series in zip(labels, observations.series, strict=True)
         ]
     columns = list(dict.fromkeys(column for own in labels for column in own))
     names = [f"{column} (label)" if column in _OWN else column for column in columns]
@@ -61,7 +62,7 @@ def _labels(observations: Observations) -> tuple[list[str], list[list[str]]]:
 
 
 def period_labels(observations: Observations) -> NDArray[np.object_]:
-    monthly = np.array([one.frequency is Frequency.MONTH for one in observations.series], bool)[observations.row]
+    monthly = np.array([series.frequency is Frequency.MONTH for series in observations.series], bool)[observations.row]
     position, keys = pd.factorize(2 * observations.period + monthly)
     texts = [periods.label(Frequency.MONTH if key % 2 else Frequency.DAY, key // 2) for key in keys.tolist()]
     written: NDArray[np.object_] = np.array(texts, object)[position]

@@ -84,7 +84,7 @@ def on_drivers(leads: Sequence[DriverLead]) -> str:
 
 def number_of(results: Sequence[TableForecast], derived: bool = False) -> int:
     """The series, or the derived sums, that have a forecast."""
-    return sum(one.table.series[row].derived == derived for one in results for row in one.rows)
+    return sum(result.table.series[row].derived == derived for result in results for row in result.rows)
 
 
 def summary(results: Sequence[TableForecast], left_out: int) -> str:
@@ -97,7 +97,7 @@ def summary(results: Sequence[TableForecast], left_out: int) -> str:
             lines += [result.table.series[row].title, *(f"  {sentence}" for sentence in sentences)]
         if result.leads:
             lines.append(on_drivers(result.leads))
-        lines += [upstream.finding(one) for one in result.passages if not one.origin]
+        lines += [upstream.finding(passage) for passage in result.passages if not passage.origin]
     return "\n".join([*lines, _extent(number_of(results), number_of(results, derived=True), left_out)])
 
 
@@ -118,8 +118,12 @@ def _extent(series: int, sums: int, left_out: int) -> str:
 
 
 def _late(forecast: Forecast) -> list[Nowcast]:
-    """Of a sum's periods that some parts have yet to report."""
-    return [one for one in forecast.nowcasts if one.frequency is forecast.frequency and one.period <= forecast.made_at]
+    """The estimates for those periods of a sum that some of its parts have yet to report."""
+    return [
+        nowcast
+        for nowcast in forecast.nowcasts
+        if nowcast.frequency is forecast.frequency and nowcast.period <= forecast.made_at
+    ]
 
 
 def _chart(result: TableForecast, row: int) -> Markup:
@@ -134,9 +138,12 @@ def _chart(result: TableForecast, row: int) -> Markup:
         series, table.periods[shown], table.published[row, shown], low * np.nan, low, high, doubted & False, doubted
     )
     forecast, last = result.forecasts[row], int(table.last[row])
-    if late := [one for one in _late(forecast) if one.period > table.periods[last]]:
+    if late := [nowcast for nowcast in _late(forecast) if nowcast.period > table.periods[last]]:
         # The fan starts from the last whole figure, and runs through the periods that are still being reported.
-        steps = tuple(Step(0, one.period, *[one.q10, one.q50, one.q90] * 2) for one in late) + forecast.steps
+        steps = (
+            tuple(Step(0, nowcast.period, *[nowcast.q10, nowcast.q50, nowcast.q90] * 2) for nowcast in late)
+            + forecast.steps
+        )
         forecast = replace(forecast, made_at=int(table.periods[last]), last=float(table.counts[row, last]), steps=steps)
     fan = Fan.of(forecast, table.frequency)
     return svg(replace(chart, fan=fan).last(table.months(table.frequency.calendar.forecast.chart_months)))
@@ -151,13 +158,16 @@ def _drivers(details: ForecastDetails, row: int) -> list[DriverRow]:
         DriverRow(driver_title(lead.driver), lead, *own)
         for lead, *own in zip(details.leads[row], *(values.tolist() for values in figures), strict=True)
     ]
-    return sorted(rows, key=lambda one: (not one.lead.is_leading, -one.frequency * one.importance))
+    return sorted(rows, key=lambda driver: (not driver.lead.is_leading, -driver.frequency * driver.importance))
 
 
 def _influences(result: TableForecast, row: int) -> list[tuple[str, float]]:
-    """With the rest last, so that they lead from the latest figure to the forecast."""
-    forecast, ranked = result.forecasts[row], [(_(INFLUENCES[one]), people) for one, people in result.influences(row)]
-    rest = round(forecast.steps[0].q50) - round(forecast.last) - sum(people for _text, people in ranked)
+    """The steps from the latest figure to the forecast. The last is whatever the named ones leave over."""
+    forecast, ranked = (
+        result.forecasts[row],
+        [(_(INFLUENCES[influence]), people) for influence, people in result.influences(row)],
+    )
+    rest = round(forecast.steps[0].q50) - round(forecast.last) - sum(people for text, people in ranked)
     return [*ranked, (_("Everything else"), rest)] if ranked else []
 
 
@@ -184,7 +194,7 @@ def _part(details: ForecastDetails, most: int) -> dict[str, object]:
     forecasts, series = result.forecasts, result.table.series
     sums = [row for row in result.largest if row in result.parts][:LARGEST]
     largest = [row for row in result.largest if row not in result.parts][:LARGEST]
-    at_risk = (row for row, one in forecasts.items() if one.surge_risk is not None)
+    at_risk = (row for row, forecast in forecasts.items() if forecast.surge_risk is not None)
     riskiest = sorted(at_risk, key=lambda row: -(forecasts[row].surge_risk or 0))[:SHORT_LIST]
     leading = sorted((lead for lead in result.leads if lead.is_leading), key=lambda lead: lead.error_ratio)
     order = [
@@ -193,19 +203,19 @@ def _part(details: ForecastDetails, most: int) -> dict[str, object]:
         *sums[:SHORT_LIST],
         *largest,
         *riskiest,
-        *(one.row for one in leading),
+        *(lead.row for lead in leading),
     ]
-    late = [(series[row], one) for row in sums for one in _late(forecasts[row])]
+    late = [(series[row], nowcast) for row in sums for nowcast in _late(forecasts[row])]
     return {
         "result": result,
         "unit": result.table.frequency,
         "sections": {row: _section(details, row) for row in list(dict.fromkeys(order))[:most]},
         "sums": sums,
         "estimated": {row for row in sums if _late(forecasts[row])},
-        "links": [one for one in result.passages if not one.origin],
-        "passages": sorted((one for one in result.passages if one.origin), key=lambda one: -one.upstream_level)[
-            :LARGEST
-        ],
+        "links": [passage for passage in result.passages if not passage.origin],
+        "passages": sorted(
+            (passage for passage in result.passages if passage.origin), key=lambda passage: -passage.upstream_level
+        )[:LARGEST],
         "largest": largest,
         "riskiest": riskiest,
         "leading": leading[:LARGEST],

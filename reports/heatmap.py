@@ -76,8 +76,8 @@ def judged_cells(
     known = ~np.isnan(value + expected) & (~partial | (value > expected))
     columns = (value, expected, (expected - low) ** 2, (high - expected) ** 2, known)
     starts = np.arange(0, value.shape[-1], size)
-    *sums, count = (np.add.reduceat(np.where(known, one, 0.0), starts, axis=-1) for one in columns)
-    value, expected, below, above = (np.where(count > 0, one, np.nan) for one in sums)
+    *sums, count = (np.add.reduceat(np.where(known, column, 0.0), starts, axis=-1) for column in columns)
+    value, expected, below, above = (np.where(count > 0, column, np.nan) for column in sums)
     least = _LEAST_PEOPLE * size * frequency.days / 30
     over, under = (
         gap > np.maximum(np.sqrt(margin), least)

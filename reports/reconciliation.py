@@ -35,9 +35,16 @@ def _flows(found: Reconciled) -> Iterator[list[object]]:
 
 def _factors(found: Reconciled) -> Iterator[list[object]]:
     yield ["country", "side", "reports", "q10", "q50", "q90", "error", "breaks_in", "before", "after"]
-    for one in found.coverage:
-        broken = [one.breaks_in, one.before, one.after] if one.breaks_in else [None] * 3
-        yield [one.country, one.side.value, one.reports, *one.quantiles, float(one.error), *broken]
+    for coverage in found.coverage:
+        broken = [coverage.breaks_in, coverage.before, coverage.after] if coverage.breaks_in else [None] * 3
+        yield [
+            coverage.country,
+            coverage.side.value,
+            coverage.reports,
+            *coverage.quantiles,
+            float(coverage.error),
+            *broken,
+        ]
 
 
 def name(label: str) -> str:
@@ -47,17 +54,18 @@ def name(label: str) -> str:
 
 def breaks(found: Reconciled) -> list[str]:
     broken = sorted(
-        (one for one in found.coverage if one.breaks_in), key=lambda one: -abs(np.log(one.after / one.before))
+        (coverage for coverage in found.coverage if coverage.breaks_in),
+        key=lambda coverage: -abs(np.log(coverage.after / coverage.before)),
     )
     return [
-        _(_BREAKS[one.side])
+        _(_BREAKS[coverage.side])
         % {
-            "country": name(one.country),
-            "before": number(one.before, 2),
-            "after": number(one.after, 2),
-            "year": one.breaks_in,
+            "country": name(coverage.country),
+            "before": number(coverage.before, 2),
+            "after": number(coverage.after, 2),
+            "year": coverage.breaks_in,
         }
-        for one in broken
+        for coverage in broken
     ]
 
 
@@ -89,8 +97,8 @@ def html(found: Reconciled, beliefs: Sequence[Belief], title: str) -> str:
     latest = np.flatnonzero(reports.year == len(reports.years) - 1)
     largest = latest[np.argsort(-found.quantiles[latest, 1])[:_LISTED_FLOWS]].tolist()
 
-    def spark(one: Coverage) -> str:
-        return chart.spark(np.array(reports.years), one.by_year, start=one.breaks_in)
+    def spark(coverage: Coverage) -> str:
+        return chart.spark(np.array(reports.years), coverage.by_year, start=coverage.breaks_in)
 
     return render(
         "reconciliation.html",

@@ -96,12 +96,12 @@ class ReplayReport:
         for at, (key, (start, stop)) in enumerate(zip(table.ids, pairwise(table.bounds.tolist()), strict=True)):
             figures = days[start:stop], values[start:stop]
             breaks = [Break.of(episode, *figures) for episode in by_episode(own[key])]
-            rank = (max([one.size for one in breaks], default=0.0), volumes[at], key)
+            rank = (max([episode.size for episode in breaks], default=0.0), volumes[at], key)
             entries.append(_Entry(rank, breaks, verdicts, at, own[key]))
-        every = [one for entry in entries for one in entry.breaks]
-        report.counts.update(one.first.direction.value for one in every)
+        every = [episode for entry in entries for episode in entry.breaks]
+        report.counts.update(episode.first.direction.value for episode in every)
         report.counts.update(
-            open=sum(not one.closing for one in every), broken=sum(bool(one.breaks) for one in entries)
+            open=sum(not episode.closing for episode in every), broken=sum(bool(entry.breaks) for entry in entries)
         )
         report._largest = heapq.nlargest(MOST_SERIES, entries)
         return report
@@ -121,16 +121,18 @@ class ReplayReport:
         simulated: bool,
     ) -> str:
         """`sums` took the derived sums, which are listed and drawn apart so that nobody is counted twice."""
-        totals = {one.series for one in situation.totals}
+        totals = {total.series for total in situation.totals}
         summed = sorted(sums._largest, key=lambda entry: (entry.chart.series in totals, entry.rank), reverse=True)[
             :MOST_SUMS
         ]
         entries = sorted(self._largest, reverse=True)
         points = np.cumsum([len(entry.chart.periods) for entry in entries])
         entries = entries[: max(1, int(np.searchsorted(points, MOST_POINTS, "right")))]
-        breaks = sorted((one for entry in entries for one in entry.breaks), key=lambda one: -one.size)
-        falls = [one for one in breaks if one.first.direction is Direction.DOWN][: MOST_BREAKS // 3]
-        shifts = {one.first.id: text for one in falls if (text := _shift_behind(situation.judged, one.first))}
+        breaks = sorted((episode for entry in entries for episode in entry.breaks), key=lambda episode: -episode.size)
+        falls = [episode for episode in breaks if episode.first.direction is Direction.DOWN][: MOST_BREAKS // 3]
+        shifts = {
+            episode.first.id: text for episode in falls if (text := _shift_behind(situation.judged, episode.first))
+        }
         links = [f"#s{entry.chart.series.id}" for entry in entries]
         (first, first_frequency), (last, last_frequency) = min(self._ends), max(self._ends)
         return render(
@@ -139,8 +141,8 @@ class ReplayReport:
             first_period=words.period(first_frequency, first),
             last_period=words.period(last_frequency, last),
             counts=self.counts,
-            rises=[one for one in breaks if one.first.direction is Direction.UP][:MOST_BREAKS],
-            falls=[one for one in falls if one.first.id not in shifts],
+            rises=[episode for episode in breaks if episode.first.direction is Direction.UP][:MOST_BREAKS],
+            falls=[episode for episode in falls if episode.first.id not in shifts],
             shifts=list(dict.fromkeys(shifts.values())),
             situation=situation,
             sentences=sentences,
@@ -159,7 +161,7 @@ class ReplayReport:
 def _shift_behind(judged: Judged, fall: Event) -> str:
     """In words, the shift that accounted for a fall when it was told, if one did."""
     shifts = find_shifts(judged, judged.sums_of.get(fall.series.id, ()), until=fall.period)
-    return next((sentences.shift(one) for one in shifts if one.accounts_for(fall)), "")
+    return next((sentences.shift(shift) for shift in shifts if shift.accounts_for(fall)), "")
 
 
 def _parts(chart: Chart) -> list[Chart]:

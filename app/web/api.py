@@ -88,7 +88,7 @@ def _subject() -> Series | None:
 def _flat(row: object) -> dict[str, object]:
     cells: dict[str, object] = {}
     for name, value in vars(row).items():
-        parts = {f"{name}.{key}": one for key, one in value.items()} if isinstance(value, dict) else {name: value}
+        parts = {f"{name}.{key}": item for key, item in value.items()} if isinstance(value, dict) else {name: value}
         cells |= parts
     return cells
 
@@ -115,7 +115,7 @@ def status() -> Response:
         {
             "open": episodes.open_counts(snapshot(), "without"),
             "open_sums": episodes.open_counts(snapshot(), "only"),
-            "troubled_sources": [one.name for one in fresh.troubled],
+            "troubled_sources": [source.name for source in fresh.troubled],
             "ran_at": fresh.ran_at,
             "stopped": fresh.stopped,
             "held_messages": len(messages.held(snapshot())),
@@ -127,10 +127,10 @@ def status() -> Response:
 def situation() -> Response:
     found = site().situation()
     totals = [
-        {"series_id": one.series.id, "source": one.series.dataset, "title": sentences.counted(one.series)}
-        | {"derived": one.series.derived, "period": periods.label(one.series.frequency, one.period)}
-        | {name: getattr(one, name) for name in ("window", "value", "usual", "year_before", "partial")}
-        for one in found.totals
+        {"series_id": total.series.id, "source": total.series.dataset, "title": sentences.counted(total.series)}
+        | {"derived": total.series.derived, "period": periods.label(total.series.frequency, total.period)}
+        | {name: getattr(total, name) for name in ("window", "value", "usual", "year_before", "partial")}
+        for total in found.totals
     ]
     return json_response({"sentences": sentences.opening(found), "totals": totals})
 
@@ -221,19 +221,19 @@ def hotspot_cells() -> Response:
 def plan_steps() -> Response:
     rows = [
         PlanRow(
-            one.name,
-            one.source,
-            one.at_risk,
-            one.plan.occupancy.beds,
-            periods.label(one.plan.frequency, step.period),
+            planned.name,
+            planned.source,
+            planned.at_risk,
+            planned.plan.occupancy.beds,
+            periods.label(planned.plan.frequency, step.period),
             step.q10,
             step.q50,
             step.q90,
             step.chance,
         )
-        for one in plans.latest(snapshot())
-        if one.plan
-        for step in one.plan.occupancy.steps
+        for planned in plans.latest(snapshot())
+        if planned.plan
+        for step in planned.plan.occupancy.steps
     ]
     return _table(PlanRow, rows)
 

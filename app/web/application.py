@@ -99,7 +99,7 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
 
 
 def _refuse_nul() -> None:
-    """PostgreSQL cannot be asked about text that holds it."""
+    """PostgreSQL refuses a query whose text holds a null character."""
     if any("\0" in text for text in (request.path, *request.args.values())):
         abort(400, _("The address holds a null character."))
 

@@ -69,7 +69,7 @@ def interactive(
 def sparklines(ids: Iterable[str]) -> dict[str, Markup]:
     """By series id."""
     judged = verdicts.over(snapshot(), spans.latest(snapshot(), series.by_id(snapshot(), ids).values(), _SPARK_PERIODS))
-    return {one.id: sparkline(Chart.of(judged, at)) for at, one in enumerate(judged.observations.series)}
+    return {drawn.id: sparkline(Chart.of(judged, at)) for at, drawn in enumerate(judged.observations.series)}
 
 
 def trace(statistics: Sequence[float | None], threshold: float | None) -> Markup:

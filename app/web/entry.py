@@ -50,8 +50,8 @@ def entry_sources() -> dict[str, tuple[EntrySource, list[Series]]]:
     match = user.match if user else None
     if match is None and not access.may_act():
         return {}
-    sources = (one for one in site().config.sources if isinstance(one, EntrySource))
-    found = {one.name: (one, list(filter(match, one.series))) for one in sources}
+    sources = (source for source in site().config.sources if isinstance(source, EntrySource))
+    found = {source.name: (source, list(filter(match, source.series))) for source in sources}
     return {name: pair for name, pair in found.items() if pair[1]}
 
 
@@ -76,7 +76,7 @@ def submit() -> ResponseReturnValue:
         unsure = entry.questions if pasted is None else entry.figures
         result = None if unsure and request.form.get("confirmed") != entry.key else entry.store(_author())
     if result is None:
-        return _page(sheet, asked=sorted(unsure, key=lambda one: not one.question), key=entry.key)
+        return _page(sheet, asked=sorted(unsure, key=lambda figure: not figure.question), key=entry.key)
     session["author"] = _author()
     flash(result.message, "done" if result.changed else "unchanged")
     return redirect(sheet.address, 303)
@@ -86,7 +86,7 @@ def submit() -> ResponseReturnValue:
 def undo(key: str) -> ResponseReturnValue:
     sheet, author = _sheet(), _author()
     with site().store.write() as connection:
-        own = key in {one.subject for one in actions.entries(connection, sheet.source.name, author, _LISTED)}
+        own = key in {entry.subject for entry in actions.entries(connection, sheet.source.name, author, _LISTED)}
         if not own or not _within(connection, found := find(connection, key), sheet):
             abort(403, _("You can undo only your own latest entries. Ask an analyst."))
         decider = Decider(connection, site().config, author, "", site().clock(), notify=False)
@@ -125,22 +125,22 @@ def _author() -> str:
 def _typed(sheet: _Sheet, faults: dict[str, str]) -> Cells:
     """Only the fields that the author changed, so that an old tab does not undo a colleague's correction."""
     sent = {name.removeprefix("count-") for name in request.form if name.startswith("count-")}
-    if sent - {one.key for one in sheet.allowed}:
+    if sent - {series.key for series in sheet.allowed}:
         abort(403, _("This login cannot enter counts for that series, so nothing was stored."))
     cells = Cells()
-    for one in (one for one in sheet.allowed if one.key in sent):
-        if (text := request.form[f"count-{one.key}"].strip()) != request.form.get(f"was-{one.key}", ""):
+    for series in (series for series in sheet.allowed if series.key in sent):
+        if (text := request.form[f"count-{series.key}"].strip()) != request.form.get(f"was-{series.key}", ""):
             try:
-                cells[one, sheet.period] = typed_count(text) if text else math.nan
+                cells[series, sheet.period] = typed_count(text) if text else math.nan
             except ValueError as error:
-                faults[one.key] = str(error).capitalize()
+                faults[series.key] = str(error).capitalize()
     if faults or not cells:
         raise InputError(_("Some fields hold no count.") if faults else _("No figure was typed or changed."))
     return cells
 
 
 def _within(connection: Connection, found: Found, sheet: _Sheet) -> bool:
-    """The login may have been given other series since."""
+    """Whether the login may still enter every series of the release. Its settings may have changed since."""
     allowed = {series.id for series in entering.as_stored(connection, site().config, sheet.allowed).values()}
     return set(figures_of(connection, found.release).ids) <= allowed
 
@@ -161,20 +161,20 @@ def _page(sheet: _Sheet, faults: Mapping[str, str] | None = None, **more: object
         for row, period, value, status in zip(known.row, known.period, known.value, known.status, strict=True)
         if not math.isnan(value)
     }
-    varying = {column for one in stored for column in dict({*one.labels} - {*sheet.allowed[0].labels})}
+    varying = {column for series in stored for column in dict({*series.labels} - {*sheet.allowed[0].labels})}
     fields = []
-    for one, filed in stored.items():
+    for series, filed in stored.items():
         value, partial = cells.get((filed.id, sheet.period), ("", False))
         fields.append(
             {
-                "key": one.key,
-                "title": " · ".join(text for column, text in one.labels if column in varying) or source.indicator,
+                "key": series.key,
+                "title": " · ".join(text for column, text in series.labels if column in varying) or source.indicator,
                 "value": value,
                 "partial": partial,
                 "before": cells.get((filed.id, before), ("",))[0],
             }
         )
-    own, ids = actions.entries(connection, source.name, _author(), _LISTED), {one.id for one in stored.values()}
+    own, ids = actions.entries(connection, source.name, _author(), _LISTED), {series.id for series in stored.values()}
     held = (figures_of(connection, hold) for hold in release_log.held(connection, source.name))
     return pages.show(
         "entry.html",

@@ -89,7 +89,7 @@ class Hotspots:
         table, rises = self._table(self.members), hotspots.open_rises(snapshot(), self.whole.total.dataset)
         recent = np.nansum(table["excess"][:, -RECENT:], axis=1)
         busy = np.nansum(table["reported"], axis=1) + np.nansum(table["expected"], axis=1) >= 0.5
-        shown = [at for at, one in enumerate(self.members) if busy[at] or rises[one.id]]
+        shown = [at for at, member in enumerate(self.members) if busy[at] or rises[member.id]]
         shown.sort(key=lambda at: (-recent[at], self.members[at].labels))
         return [self._row(self.members[at], table, at, rises) for at in shown[part]], len(shown)
 
@@ -104,7 +104,7 @@ class Hotspots:
         stored = verdicts.over(snapshot(), [(members, days[0], days[-1])])
         table, judged = stored.observations, Judged.of([stored], ())
         columns = (table.value, stored.expected, stored.low, stored.high, judged.partial, stored.note & Note.SUSPECT)
-        value, expected, low, high, partial, suspect = (judged.sums(one, members, days, 1) for one in columns)
+        value, expected, low, high, partial, suspect = (judged.sums(column, members, days, 1) for column in columns)
         cells = judged_cells(frequency, value, expected, low, high, partial > 0)
         value, doubts = value.reshape(-1, COLUMNS, size), (partial + suspect > 0).reshape(-1, COLUMNS, size)
         gaps = np.isnan(value)
@@ -114,34 +114,34 @@ class Hotspots:
             "doubtful": doubtful,
         }
 
-    def _row(self, one: Series, table: dict[str, Floats], at: int, rises: Counter[str]) -> HotspotRow:
+    def _row(self, series: Series, table: dict[str, Floats], at: int, rises: Counter[str]) -> HotspotRow:
         own = {
             name: [None if np.isnan(cell) else round(cell, 2) for cell in table[name][at].tolist()] for name in _FIGURES
         }
-        shades, title = table["shade"][at].tolist(), self._title(one)
-        last = self.whole.last - (6 if one.frequency is Frequency.DAY else 0)
+        shades, title = table["shade"][at].tolist(), self._title(series)
+        last = self.whole.last - (6 if series.frequency is Frequency.DAY else 0)
         cells = [
             HotspotCell(
                 label=self.label,
-                value=dict(one.labels).get(self.label, title),
+                value=dict(series.labels).get(self.label, title),
                 title=title,
                 period=periods.label(self.step, periods.after(self.step, last, column + 1 - COLUMNS)),
                 standing=_standing(shades[column]),
                 doubtful=bool(table["doubtful"][at, column]),
-                open_rises=rises[one.id],
-                series_id=one.id,
-                derived=one.derived,
+                open_rises=rises[series.id],
+                series_id=series.id,
+                derived=series.derived,
                 **{name: own[name][column] for name in _FIGURES},
             )
             for column in range(COLUMNS)
         ]
-        return HotspotRow(one, cells, shades, float(np.nansum(table["excess"][at, -RECENT:])))
+        return HotspotRow(series, cells, shades, float(np.nansum(table["excess"][at, -RECENT:])))
 
-    def _title(self, one: Series) -> str:
-        own = tuple(pair for pair in one.labels if pair[0] == self.label)
-        if one == self.whole.total or not own:
-            return "All" if one == self.whole.total else name_within(one, self.whole.total)
-        return replace(one, indicator="(none)", labels=own, derived=False).title
+    def _title(self, series: Series) -> str:
+        own = tuple(pair for pair in series.labels if pair[0] == self.label)
+        if series == self.whole.total or not own:
+            return "All" if series == self.whole.total else name_within(series, self.whole.total)
+        return replace(series, indicator="(none)", labels=own, derived=False).title
 
 
 def chosen() -> Hotspots | None:

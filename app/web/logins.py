@@ -58,7 +58,7 @@ class Logins:
         self._hashed = lru_cache(maxsize=1024)(hash_password)
         self._logins, self._text = logins, b""
         self._in_file = self._read(logins)
-        self._users = {one.name: self._user(one) for one in logins}
+        self._users = {login.name: self._user(login) for login in logins}
         self.required = bool(logins)
         """It stays true when the last login is removed, or that would open the page to everyone."""
         self._sessions: dict[str, tuple[User, datetime]] = {}

@@ -27,7 +27,7 @@ def show(template: str, about: Iterable[str] | None = (), **values: object) -> s
     """A page, with what every page has round it. It shows figures of the sources in `about`, or with None of any."""
     if access.confined_to():
         return render_template(template, **values)
-    credits = sorted({*sources.credits(snapshot()).values(), *(one.credit for one in site().config.sources)})
+    credits = sorted({*sources.credits(snapshot()).values(), *(source.credit for source in site().config.sources)})
     statuses = freshness.listing(snapshot(), site().clock()) if about != () else []
     shown = None if about is None else set(about)
     frame = {
@@ -61,7 +61,7 @@ def overview() -> str:
     rises, falls, levels = situation.stories[:_RISES], situation.falls[:_OTHERS], _distinct(situation.new_levels)
     found = episodes.by_id(connection, [story.alert.episode for story in (*rises, *falls)], now)
     watches = series.in_order(connection, episodes.watched_context(connection, _OTHERS))
-    drawn = [one.series.id for one in (*situation.totals, *levels, *(story.latest for story in (*rises, *falls)))]
+    drawn = [latest.series.id for latest in (*situation.totals, *levels, *(story.latest for story in (*rises, *falls)))]
     return show(
         "overview.html",
         situation=situation,
@@ -93,7 +93,7 @@ def hotspot_table() -> str:
         paging=paging,
         recent=hotspots.RECENT,
         shades=shades(),
-        late=[one for one in late if chosen and one[0] == chosen.whole.total.dataset][:5],
+        late=[row for row in late if chosen and row[0] == chosen.whole.total.dataset][:5],
     )
 
 
@@ -139,7 +139,7 @@ def episode_list() -> str:
 @blueprint.get("/sources", endpoint="sources")
 def source_list() -> str:
     fresh = freshness.summary(snapshot(), site().clock())
-    rejects = {one.name: sources.rejects(snapshot(), one.name) for one in fresh.sources if one.rejected}
+    rejects = {source.name: sources.rejects(snapshot(), source.name) for source in fresh.sources if source.rejected}
     silent = faults.current(snapshot(), faults.Trouble.SILENT)
     return show(
         "sources.html", fresh=fresh, rejects=rejects, silent=silent, dead_letters=dead_letters.latest(snapshot())
@@ -176,12 +176,12 @@ def _distinct(levels: Sequence[Latest]) -> list[Latest]:
     """The first few, without a sum that is little more than one of the others."""
     first = levels[: 4 * _OTHERS]
     return [
-        one
-        for one in first
+        level
+        for level in first
         if not any(
-            part.value >= 0.8 * one.value and rollups.is_part(part.series, one.series)
+            part.value >= 0.8 * level.value and rollups.is_part(part.series, level.series)
             for part in first
-            if part is not one
+            if part is not level
         )
     ][:_OTHERS]
 

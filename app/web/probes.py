@@ -75,12 +75,14 @@ class StoreCollector:
 
     def _sources(self, connection: Connection) -> Iterator[Metric]:
         fresh = freshness.summary(connection, self.site.clock())
-        watched = [one for one in fresh.sources if one.condition != "retired"]
+        watched = [source for source in fresh.sources if source.condition != "retired"]
         yield _gauge("last_run_timestamp_seconds", "When the service last did its round.", [], [([], fresh.ran_at)])
         for name, (field, text) in _SOURCE_GAUGES.items():
-            yield _gauge(f"source_{name}", text, ["source"], (([one.name], getattr(one, field)) for one in watched))
-        conditions = product(watched, (one for one in freshness.CONDITIONS if one != "retired"))
-        samples = (([one.name, condition], one.condition == condition) for one, condition in conditions)
+            yield _gauge(
+                f"source_{name}", text, ["source"], (([source.name], getattr(source, field)) for source in watched)
+            )
+        conditions = product(watched, (condition for condition in freshness.CONDITIONS if condition != "retired"))
+        samples = (([source.name, condition], source.condition == condition) for source, condition in conditions)
         yield _gauge("source_condition", "1 for the condition that the source is in.", ["source", "condition"], samples)
         stored = sources.stored_figures(connection).items()
         yield _counter("observations", "Figures that were added, revised or refused.", ["source", "result"], stored)
@@ -94,18 +96,20 @@ class StoreCollector:
         own, sums = (zeros | episodes.open_by_source(connection, which) for which in _KINDS.values())
         yield _gauge("open_episodes", "Episodes that are open, without those of derived sums.", labels, own.items())
         yield _gauge("open_sum_episodes", "Episodes that are open in derived sums.", labels, sums.items())
-        chances = (([one.name], one.plan.occupancy.chance) for one in plans.latest(connection) if one.plan)
+        chances = (
+            ([planned.name], planned.plan.occupancy.chance) for planned in plans.latest(connection) if planned.plan
+        )
         yield _gauge("plan_shortage_chance", "The chance that a plan's beds run out.", ["plan"], chances)
         waiting = activity.unnotified_count(connection)
         yield _gauge("unnotified_events", "Episode events that the notifier has yet to deal with.", [], [([], waiting)])
 
     def _outbox(self, connection: Connection) -> Iterator[Metric]:
-        idle = {one.name: outbox.Tally(0, 0, 0, 0, 0) for one in self.site.config.channels}
+        idle = {channel.name: outbox.Tally(0, 0, 0, 0, 0) for channel in self.site.config.channels}
         tallies = (idle | outbox.tallies(connection)).items()
-        depth = (([name, state], getattr(one, state)) for name, one in tallies for state in ("held", "pending"))
+        depth = (([name, state], getattr(tally, state)) for name, tally in tallies for state in ("held", "pending"))
         yield _gauge("outbox_deliveries", "Deliveries that wait, or await approval.", ["channel", "state"], depth)
         fields = {"sent": "sent", "failed": "failed_attempts", "dropped": "dropped"}
-        results = (([name, result], getattr(one, fields[result])) for name, one in tallies for result in fields)
+        results = (([name, result], getattr(tally, fields[result])) for name, tally in tallies for result in fields)
         yield _counter(
             "deliveries", "Attempts that succeeded or failed, and those dropped.", ["channel", "result"], results
         )
@@ -120,7 +124,7 @@ class StoreCollector:
         chosen = {
             name: series.search(connection, series.SeriesFilter(sums=sums), most) for name, sums in _KINDS.items()
         }
-        chosen["total"] = [one.id for one in hotspots.totals(connection)][:most]
+        chosen["total"] = [total.id for total in hotspots.totals(connection)][:most]
         names = ["source", "series", "title"]
         for kind, ids in chosen.items():
             keyed = [([row.source, row.id, row.title], row) for row in series.in_order(connection, ids)]

@@ -62,8 +62,8 @@ def rounds_on(series_id: str) -> list[tuple[Delphi, int, QuestionFigures]]:
 
 @blueprint.get("")
 def home() -> str:
-    found = [one for one in stored.listing(snapshot()) if _may_see(one)]
-    answered = {one.id for one in found if (own := _own_answer(one)) and own.round == one.round}
+    found = [delphi for delphi in stored.listing(snapshot()) if _may_see(delphi)]
+    answered = {delphi.id for delphi in found if (own := _own_answer(delphi)) and own.round == delphi.round}
     return pages.show("rounds.html", delphis=found, answered=answered, expert=_expert())
 
 
@@ -161,7 +161,7 @@ def _own_answer(delphi: Delphi) -> ExpertAnswer | None:
 
 @contextmanager
 def _as_seen(key: str, *states: str) -> Iterator[tuple[Connection, Delphi]]:
-    """Locked, so that no answer comes in while the round closes."""
+    """The rounds, if they still stand as the form saw them. They are locked, so no answer comes in meanwhile."""
     with site().store.write() as connection:
         delphi = _find(connection, key, lock=True)
         if delphi.state not in states or request.form.get("round", type=int) != delphi.round:
@@ -170,7 +170,7 @@ def _as_seen(key: str, *states: str) -> Iterator[tuple[Connection, Delphi]]:
 
 
 def _record(connection: Connection, verb: Verb, delphi: Delphi, author: str, reason: str = "") -> None:
-    """Only what analysts do. Even the time of an answer could tell whose it was."""
+    """Only analysts' steps are logged, since even the time of an expert's answer could tell whose it was."""
     actions.record(connection, verb, delphi.id, author, reason, site().clock(), f"{delphi.title}, round {delphi.round}")
 
 
@@ -184,7 +184,7 @@ def _page(delphi: Delphi, problem: str = "") -> str:
     return pages.show(
         "round.html",
         delphi=delphi,
-        known=[pooling.figures_for(snapshot(), one) for one in delphi.questions],
+        known=[pooling.figures_for(snapshot(), question) for question in delphi.questions],
         expert=_expert(),
         own=_own_answer(delphi),
         answers=len(stored.anonymous_answers(snapshot(), delphi)),
@@ -192,7 +192,7 @@ def _page(delphi: Delphi, problem: str = "") -> str:
         brier=pooling.brier,
         # Experts are often outsiders.
         mask=Mask(site().config.alerts.mask_below if _expert() else 0),
-        credited=sorted({credits.get(one.source, one.source) for one in delphi.questions}),
+        credited=sorted({credits.get(question.source, question.source) for question in delphi.questions}),
         problem=problem,
     )
 
@@ -214,7 +214,7 @@ def _form_for_new(problem: str = "") -> str:
 
 def _text(name: str, longest: int = LONGEST_TEXT) -> list[str]:
     """A field's lines that are not empty."""
-    lines = [line for one in request.form.get(name, "").splitlines() if (line := words.plain(one).strip())]
+    lines = [line for typed in request.form.get(name, "").splitlines() if (line := words.plain(typed).strip())]
     if len("\n".join(lines)) > longest:
         raise InputError(_(_TOO_LONG[name]) % {"count": words.number(longest)})
     return lines

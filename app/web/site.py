@@ -36,9 +36,9 @@ class Site:
         return self.config.web
 
     def situation(self) -> Situation:
-        """It takes longer than the rest of a page, so it is kept until anything that it rests on changes."""
+        """Gathering it takes longer than the rest of a page, so it is cached until the store changes."""
         now = self.clock()
-        sources = [(one.name, one.condition, one.detail) for one in freshness.listing(snapshot(), now)]
+        sources = [(source.name, source.condition, source.detail) for source in freshness.listing(snapshot(), now)]
         key = (current.version(snapshot()), *sources, now.timestamp() // _KEPT_SECONDS)
         with self._gathering:
             if key not in self._situations:
@@ -46,9 +46,9 @@ class Site:
                 self._situations[key] = stored.gather(snapshot(), now)
             return self._situations[key]
 
-    def thresholds(self, one: Series) -> dict[str, float | None]:
-        """Of each detector that judges this series."""
-        return {each.name: getattr(each, "threshold", None) for each in self.config.policy(one).detectors}
+    def thresholds(self, series: Series) -> dict[str, float | None]:
+        """The threshold of each detector that judges this series, by the detector's name."""
+        return {each.name: getattr(each, "threshold", None) for each in self.config.policy(series).detectors}
 
 
 def site() -> Site:
