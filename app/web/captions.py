@@ -61,15 +61,22 @@ _ERROR_HEADINGS = {
     403: N_("Forbidden"),
     404: N_("Not Found"),
     405: N_("Method Not Allowed"),
+    429: N_("Too Many Requests"),
     500: N_("Internal Server Error"),
     503: N_("Service Unavailable"),
 }
 _FLASK_ERRORS = {
-    400: N_("The browser sent a request that this server could not understand."),
-    404: N_("There is no page at this address."),
-    405: N_("This address does not take that kind of request."),
-    413: N_("That is more than can be sent at once."),
-    500: N_("Something went wrong in Forenote. Its log says what."),
+    400: N_("The browser (or proxy) sent a request that this server could not understand."),
+    404: N_(
+        "The requested URL was not found on the server. If you entered the URL manually please check your spelling "
+        "and try again."
+    ),
+    405: N_("The method is not allowed for the requested URL."),
+    413: N_("The data value transmitted exceeds the capacity limit."),
+    500: N_(
+        "The server encountered an internal error and was unable to complete your request. Either the server is "
+        "overloaded or there is an error in the application."
+    ),
 }
 
 
