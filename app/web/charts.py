@@ -18,14 +18,14 @@ from forenote.store import series, spans, verdicts
 from forenote.store.listings.figures import FigureRow
 from forenote.web.site import snapshot
 
-BOXES = {"wide": WIDE, "narrow": NARROW}
-"""A chart is drawn twice, since text in a scaled-down drawing cannot be read."""
 _ALERTS = {
     (Direction.UP, Kind.OPENED): N_("rise opened"),
     (Direction.UP, Kind.ESCALATED): N_("rise escalated"),
     (Direction.DOWN, Kind.OPENED): N_("fall opened"),
     (Direction.DOWN, Kind.ESCALATED): N_("fall escalated"),
 }
+BOXES = {"wide": WIDE, "narrow": NARROW}
+"""A chart is drawn twice, since text in a scaled-down drawing cannot be read."""
 _SPARK_PERIODS = {frequency: frequency.calendar.sparkline for frequency in Frequency}
 
 

@@ -65,7 +65,9 @@ class PageLanguage:
     def _note(self, value):
         if type(value) is str and value.strip():  # Neither an enum's value nor markup from a template.
             text = " ".join(value.split())
-            self._ready_made |= {text, text.partition(": ")[2] or text}  # A page may leave out a leading name.
+            self._ready_made.add(text)
+            if ": " in text and "⟦" not in text:  # The entry form shows a stored text without the source's name.
+                self._ready_made.add(text.partition(": ")[2])
         elif isinstance(value, ActionResult):
             self._note(value.message)
         elif isinstance(value, tuple | list | dict):
