@@ -22,9 +22,11 @@ from forenote.core.rollups import RollupSettings
 from forenote.detectors.rules import Rules, same_rules
 from forenote.forecasting.refresh import Refresher
 from forenote.forecasting.settings import ForecastSettings
+from forenote.reports.reasons import reason
 from forenote.store.database import Store
-from forenote.streams import engine, runner
+from forenote.streams import engine
 from forenote.streams.publishing import InProcess
+from forenote.streams.runner import Runner
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -51,8 +53,8 @@ def main(number: int = 10_000, months: int = 200, new_months: int = 1) -> None:
     figures = simulated(number, months)
     later = np.unique(figures.period)[-new_months:].tolist()
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder) / "store.db") as store:
-        runner.refresh(store, same_rules(Rules()), NOW, RollupSettings())
-        publisher = InProcess(store, same_rules(Rules()), lambda: NOW)
+        Runner(same_rules(Rules()), reason).refresh(store, NOW, RollupSettings())
+        publisher = InProcess(store, Runner(same_rules(Rules()), reason), lambda: NOW)
         load = seconds(partial(publisher.publish, "simulated", NOW, figures.take(figures.period < later[0])))
         print(f"Loading {number:,} series of {months} months: {load:.1f} CPU s", flush=True)
         refresher, first = Refresher(store, ForecastSettings()), 0.0

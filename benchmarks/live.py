@@ -23,9 +23,11 @@ from forenote.core.records import Observations, Series
 from forenote.core.rollups import RollupSettings
 from forenote.detectors.rules import same_rules
 from forenote.reports.figures_table import figures_frame
+from forenote.reports.reasons import reason
 from forenote.store.database import Store
-from forenote.streams import engine, runner
+from forenote.streams import engine
 from forenote.streams.publishing import InProcess
+from forenote.streams.runner import Runner
 from tests.support.postgres import Postgres
 
 RELEASES = 16
@@ -50,8 +52,8 @@ class Service:
 
     def __init__(self, store: Store, table: Observations) -> None:
         self.store, self.table, self.days = store, table, np.unique(table.period)[-RELEASES:]
-        runner.refresh(store, same_rules(), datetime.now(UTC), RollupSettings())
-        self._publisher = InProcess(store, same_rules(), lambda: datetime.now(UTC))
+        Runner(same_rules(), reason).refresh(store, datetime.now(UTC), RollupSettings())
+        self._publisher = InProcess(store, Runner(same_rules(), reason), lambda: datetime.now(UTC))
         self.load_seconds = self.publish(table.take(table.period < self.days[0]))
 
     def publish(self, release: Observations, restarted: bool = False) -> float:

@@ -29,7 +29,6 @@ from forenote.evaluation import simulation
 from forenote.settings.config import load
 from forenote.store import current
 from forenote.store.tables import monitor
-from forenote.streams import runner
 from forenote.streams.publishing import InProcess
 from forenote.web.server import Server
 
@@ -133,8 +132,8 @@ def main(count: int, weeks: int, rounds: int, folder: Path | None) -> None:
             settings.write_text("[web]\nport = 0\n", "utf-8")
         config = load(settings)
         with config.open_store() as store:
-            runner.refresh(store, config.policy, now(), config.rollups)
-            feed = Feed(InProcess(store, config.policy, now), make_series(count))
+            config.runner().refresh(store, now(), config.rollups)
+            feed = Feed(InProcess(store, config.runner(), now), make_series(count))
             with store.read() as connection:
                 last = connection.scalar(select(func.max(monitor.progress.c.period)))
             if last is None:

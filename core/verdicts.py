@@ -1,6 +1,6 @@
 """What comes out: a verdict on every figure, and the events of episodes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import IntFlag, StrEnum
 from functools import cached_property
@@ -136,6 +136,8 @@ class Event(Struct, frozen=True, gc=False):
     """In an alert, how many periods back the last window as extreme ended. The search stops at three years."""
     record: bool = False
     """No window of the series was as extreme. `unmatched` then reaches back to its first period."""
+    same_release: bool = False
+    """Set on reading, with `doubted`: only its own release bore the figure out. See `store.kept_doubts`."""
 
     @property
     def id(self) -> str:
@@ -159,13 +161,13 @@ class Event(Struct, frozen=True, gc=False):
         return structs.replace(self, **changes)
 
     def plain(self) -> dict[str, Any]:
-        """Every field but the series, as JSON values. NaN stands as None."""
-        values = structs.asdict(self).items()
-        return {name: None if value != value else value for name, value in values if name != "series"}
+        """What was decided, without the series, as JSON values. NaN stands as None."""
+        values = zip(_STORED, structs.astuple(self)[1:], strict=False)
+        return {name: None if value != value else value for name, value in values}
 
     @classmethod
     def from_plain(cls, series: Series, plain: Mapping[str, Any]) -> Self:
-        values = {name: plain[name] for name in cls.__struct_fields__[1:]}
+        values = {name: plain[name] for name in _STORED}
         for name, kind in _FIELD_TYPES.items():
             values[name] = kind(values[name])
         for name in ("observed", "expected", "low", "high"):
@@ -174,6 +176,10 @@ class Event(Struct, frozen=True, gc=False):
         return cls(series, **values)
 
 
+Wording = Callable[[Event], str]
+"""Gives an event's `reason`. The engine has no words, so whoever runs it supplies them."""
+
+_STORED = Event.__struct_fields__[1:-1]
 _ALERTS, _RETRACTED = (Kind.OPENED, Kind.ESCALATED), Kind.RETRACTED  # Python 3.11 is slow to look a member up.
 _FIELD_TYPES: dict[str, type] = {
     "rule": Rule,
@@ -184,6 +190,13 @@ _FIELD_TYPES: dict[str, type] = {
     "detectors": tuple,
     "flags": tuple,
 }
+
+
+def give_reasons(events: list[Event], word: Wording) -> list[Event]:
+    """For events fresh from the engine. It changes them in place, since the engine's states hold some of them."""
+    for event in events:
+        structs.force_setattr(event, "reason", word(event))
+    return events
 
 
 def standing(events: Iterable[Event]) -> list[Event]:

@@ -74,10 +74,6 @@ class Baseline:
     learning: Bools
 
     @property
-    def doubts(self) -> SuspectedOutliers:
-        return self.outliers
-
-    @property
     def unit(self) -> Window:
         """The shortest judged window: a month, a week, or the last seven days."""
         return self.windows[self.scale.unit]

@@ -29,8 +29,6 @@ class SuspectedOutliers:
     def suspected(self) -> Bools:
         return self.raised.at(0) > 0
 
-    doubted = suspected
-
     def within(self, width: int) -> Bools:
         """The trailing window holds a suspected outlier that has not been borne out."""
         if width not in self._within:

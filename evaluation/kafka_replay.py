@@ -23,6 +23,7 @@ from forenote.core.settings import problems
 from forenote.core.verdicts import Verdicts
 from forenote.detectors.rules import DETECTORS, Rules, same_rules
 from forenote.evaluation.replay import Block
+from forenote.reports.reasons import reason
 from forenote.store import dead_letters, episodes, figures, releases, series, verdicts
 from forenote.store.database import Store
 from forenote.streams.kafka.cluster import Cluster
@@ -30,6 +31,7 @@ from forenote.streams.kafka.publisher import KafkaPublisher
 from forenote.streams.kafka.settings import KafkaSettings
 from forenote.streams.kafka.worker import Worker
 from forenote.streams.publishing import FRAME_FIGURES
+from forenote.streams.runner import Runner
 
 _WORKERS = 2
 _STALL_SECONDS = 300
@@ -63,7 +65,7 @@ def replay(
         for block in chain(flows.marked(observations).blocks(FRAME_FIGURES), derived.blocks(FRAME_FIGURES)):
             with store.read() as connection:
                 stored = verdicts.load(connection, block.series)
-                events = episodes.events_of(connection, (one.id for one in block.series))
+                events = episodes.events_of(connection, (one.id for one in block.series), as_decided=True)
             yield _aligned(stored, block), [told.event for one in block.series for told in events[one.id]]
 
 
@@ -81,7 +83,14 @@ def _workers(
 ) -> Iterator[list[Future[None]]]:
     """In threads, so that none outlives an interrupted replay."""
     workers = [
-        Worker(settings, folder, lambda: Store(folder / "replay.db"), same_rules(rules), Metrics(), rollups=sums)
+        Worker(
+            settings,
+            folder,
+            lambda: Store(folder / "replay.db"),
+            Runner(same_rules(rules), reason),
+            Metrics(),
+            rollups=sums,
+        )
         for _ in range(_WORKERS)
     ]
     with ThreadPoolExecutor(_WORKERS) as pool:

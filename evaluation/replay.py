@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from forenote.core.records import Observations
-from forenote.core.verdicts import Event, Verdicts
+from forenote.core.verdicts import Event, Verdicts, give_reasons
 from forenote.detectors.rules import Rules, same_rules
+from forenote.reports.reasons import reason
 from forenote.streams import engine
 
 Block = tuple[Verdicts, list[Event]]
@@ -110,4 +111,4 @@ def _start() -> None:
 
 def _judged(rules: Rules, finish: Callable[[Block], Result], block: Observations) -> Result:
     outcome = engine.step({}, block, same_rules(rules))
-    return finish((outcome.verdicts, outcome.events))
+    return finish((outcome.verdicts, give_reasons(outcome.events, reason)))

@@ -170,7 +170,7 @@ def _episode(pair: tuple[str, str], event: Event) -> str:
 
 
 def _caveat(event: Event) -> str:
-    if getattr(event, "same_release", False):
+    if event.same_release:
         return _("It came in one release with a possible data error: check it at the source.")
     if event.doubted:
         return _("A figure is ten times the past year's record or more, a possible data error: check it at the source.")

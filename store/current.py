@@ -4,9 +4,8 @@ The commands, messages, pages and metrics all ask here, so that they cannot disa
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Double, FromClause, Select, case, exists, func, select, type_coerce
@@ -14,9 +13,9 @@ from sqlalchemy import ColumnElement, Connection, Double, FromClause, Select, ca
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series, Status
-from forenote.core.verdicts import NOTE_TEXT, Cause, Direction, Event, Note, Rule
+from forenote.core.verdicts import Cause, Direction, Event, Rule
 from forenote.store import bulk, episodes, lives, releases
-from forenote.store.episodes import Episode, Recorded, Standing
+from forenote.store.episodes import Episode, Standing
 from forenote.store.series import NO_FIGURE
 from forenote.store.tables import decisions
 from forenote.store.tables.decisions import confirmations
@@ -25,12 +24,7 @@ from forenote.store.tables.rollups import rollup_plans, rollups
 from forenote.store.tables.service import sources
 
 _episodes, _events = decisions.episodes, decisions.events
-_Doubts = dict[tuple[str, datetime], list[int]]
-"""Periods, by episode and by when they became known."""
 _WEEK = 7
-_ONE_FAULT = 28
-"""Days. Figures further apart are a history, and confirm each other."""
-_SAME_RELEASE = "It came in one release with a possible data error: check it at the source."
 
 EPISODES = _episodes.join(series, series.c.id == _episodes.c.series_id).join(
     _events, _events.c.id == _episodes.c.alert_id
@@ -109,7 +103,7 @@ class LatestFigure:
 def open_episodes(connection: Connection) -> list[OpenEpisode]:
     """The gravest first."""
     ranked = connection.execute(of_open(_episodes.c.id, EXCESS_NOW).order_by(*GRAVEST_FIRST)).all()
-    found = episodes_by_id(connection, (key for key, _ in ranked))
+    found = episodes.by_ids(connection, (key for key, _ in ranked))
     return [OpenEpisode(**vars(found[key]), excess_now=excess) for key, excess in ranked]
 
 
@@ -122,64 +116,6 @@ def unwatched(connection: Connection) -> set[str]:
     """The ids of the episodes that would be open, if their series were still watched."""
     query = select(_episodes.c.id).select_from(EPISODES)
     return set(connection.scalars(query.where(_episodes.c.state == Standing.OPEN.value, ~IS_WATCHED)))
-
-
-def episodes_by_id(connection: Connection, ids: Iterable[str]) -> dict[str, Episode]:
-    """Each with its alert as `keeping_doubts` gives it."""
-    found = {one.id: one for one in episodes.find(connection, bulk.among(connection, _episodes.c.id, ids))}
-    doubted = select(_events.c.episode).where(_events.c.doubted, bulk.among(connection, _events.c.episode, found))
-    for one in keeping_doubts(
-        connection, episodes.find_events(connection, _events.c.episode.in_(doubted.correlate(None)))
-    ):
-        if one.event.id == (episode := found[one.event.episode]).alert.id:
-            found[episode.id] = replace(episode, alert=one.event)
-    return found
-
-
-def keeping_doubts(connection: Connection, histories: Sequence[Recorded]) -> list[Recorded]:
-    """The engine lets the next figures lift a doubt. Those of the same release may be just as wrong.
-
-    So their alerts are read as doubted too, until another release has changed the series or an analyst vouches.
-    """
-    doubts, kept = _unanswered(connection, histories), []
-    for one in histories:
-        event = one.event
-        if _rests_on(one, doubts):
-            # The last sentence of a confirmation is the one that confirms.
-            said = f"{event.reason.rpartition('. ')[0]}." if event.cause is Cause.CONFIRMED else event.reason
-            flags = (*event.flags, NOTE_TEXT[Note.SUSPECT])
-            event = event.replace(doubted=True, cause=None, flags=flags, reason=f"{said} {_SAME_RELEASE}")
-        kept.append(one if event is one.event else replace(one, event=event))
-    return kept
-
-
-def kept_doubts(connection: Connection, series_id: str) -> set[int]:
-    """The periods whose doubt `keeping_doubts` keeps."""
-    history = episodes.events_of(connection, [series_id])[series_id]
-    doubts = _unanswered(connection, history)
-    return {period for one in history for period in _rests_on(one, doubts)}
-
-
-def _unanswered(connection: Connection, histories: Sequence[Recorded]) -> _Doubts:
-    """The doubted alerts of each series' latest change that no analyst has vouched for."""
-    doubted, found = [one for one in histories if one.event.doubted], defaultdict(list)
-    ids = {one.event.series.id for one in doubted}
-    query = select(progress.c.series_id, progress.c.changed_at).where(bulk.among(connection, progress.c.series_id, ids))
-    changed_at = {row.series_id: row.changed_at for row in connection.execute(query)}
-    vouched = {(row.series_id, row.period): row.known_at for row in connection.execute(select(confirmations))}
-    for one in doubted:
-        key, period = one.event.series.id, one.event.period
-        answered = (key, period) in vouched and vouched[key, period] >= one.known_at
-        if changed_at[key] <= one.known_at and not answered:
-            found[one.event.episode, one.known_at].append(period)
-    return found
-
-
-def _rests_on(one: Recorded, doubts: _Doubts) -> list[int]:
-    """The periods of the doubts that this alert's own release has lifted."""
-    event = one.event
-    alongside = doubts.get((event.episode, one.known_at), ()) if event.is_alert and not event.doubted else ()
-    return [period for period in alongside if 0 < event.period - period <= _ONE_FAULT]
 
 
 def _is_new_level() -> ColumnElement[bool]:

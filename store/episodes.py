@@ -10,10 +10,10 @@ from enum import StrEnum
 
 from sqlalchemy import ColumnElement, Connection, select
 
-from forenote.core.verdicts import Event, Kind, standing
+from forenote.core.verdicts import NOTE_TEXT, Event, Kind, Note, standing
 from forenote.store import bulk, series
 from forenote.store.tables import microseconds
-from forenote.store.tables.decisions import episodes, events
+from forenote.store.tables.decisions import episodes, events, kept_doubts
 
 
 class Standing(StrEnum):
@@ -45,20 +45,33 @@ class Episode:
     changed_at: datetime
 
 
-def find_events(connection: Connection, *conditions: ColumnElement[bool]) -> list[Recorded]:
-    """The events that meet conditions on the `events` table, by series and then as they happened."""
+def find_events(connection: Connection, *conditions: ColumnElement[bool], as_decided: bool = False) -> list[Recorded]:
+    """The events that meet conditions on the `events` table, by series and then as they happened.
+
+    An alert reads as doubted while a doubt on it is kept, unless the engine's own record is asked for.
+    """
     rows = connection.execute(select(events).where(*conditions).order_by(events.c.series_id, events.c.number)).all()
     known = series.by_id(connection, (row.series_id for row in rows))
-    return [
-        Recorded(Event.from_plain(known[row.series_id], row._asdict()), row.known_at, row.release_id, row.rules)
-        for row in rows
-    ]
+    reasons = select(kept_doubts.c.event_id, kept_doubts.c.reason)
+    doubted = {} if as_decided or not rows else dict(connection.execute(reasons).tuples().all())
+    found = []
+    for row in rows:
+        event = Event.from_plain(known[row.series_id], row._asdict())
+        if row.id in doubted:
+            event = still_doubted(event).replace(reason=doubted[row.id])
+        found.append(Recorded(event, row.known_at, row.release_id, row.rules))
+    return found
 
 
-def events_of(connection: Connection, series_ids: Iterable[str]) -> dict[str, list[Recorded]]:
+def still_doubted(alert: Event) -> Event:
+    return alert.replace(doubted=True, same_release=True, cause=None, flags=(*alert.flags, NOTE_TEXT[Note.SUSPECT]))
+
+
+def events_of(connection: Connection, series_ids: Iterable[str], as_decided: bool = False) -> dict[str, list[Recorded]]:
     found, ids = defaultdict(list), list(series_ids)
-    for one in find_events(connection, bulk.among(connection, events.c.series_id, ids)) if ids else ():
-        found[one.event.series.id].append(one)
+    if ids:
+        for recorded in find_events(connection, bulk.among(connection, events.c.series_id, ids), as_decided=as_decided):
+            found[recorded.event.series.id].append(recorded)
     return found
 
 
@@ -77,6 +90,10 @@ def find(connection: Connection, *conditions: ColumnElement[bool], limit: int | 
 def by_id(connection: Connection, episode: str) -> Episode:
     (found,) = find(connection, episodes.c.id == episode)
     return found
+
+
+def by_ids(connection: Connection, ids: Iterable[str]) -> dict[str, Episode]:
+    return {episode.id: episode for episode in find(connection, bulk.among(connection, episodes.c.id, ids))}
 
 
 def record(connection: Connection, new: Sequence[Recorded], earlier: Mapping[str, Sequence[Recorded]]) -> None:

@@ -74,7 +74,7 @@ def unpublished_events(connection: Connection, limit: int) -> list[Recorded]:
     """By series, and then as they happened."""
     first = select(events.c.id).where(events.c.published == False).order_by(events.c.series_id, events.c.number)  # noqa: E712
     ids = connection.scalars(first.limit(limit)).all()
-    return episodes.find_events(connection, events.c.id.in_(ids)) if ids else []
+    return episodes.find_events(connection, events.c.id.in_(ids), as_decided=True) if ids else []
 
 
 def mark_published(connection: Connection, ids: Sequence[str]) -> None:

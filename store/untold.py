@@ -68,7 +68,7 @@ def histories(connection: Connection, episode_ids: Iterable[str]) -> dict[str, l
     """Each episode's events that the notifier has taken, in order."""
     found = defaultdict(list)
     taken = episodes.find_events(connection, bulk.among(connection, events.c.episode, episode_ids), events.c.notified)
-    for one in current.keeping_doubts(connection, taken):
+    for one in taken:
         found[one.event.episode].append(one)
     return dict(found)
 

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, select, update
 from forenote.core.records import Bools, Observations, Series
 from forenote.core.verdicts import Note, Verdicts
 from forenote.store import bulk
+from forenote.store.tables.decisions import kept_doubts
 from forenote.store.tables.monitor import verdicts as table
 
 Span = tuple[Sequence[Series], int, int]
@@ -49,7 +50,10 @@ def over(connection: Connection, spans: Iterable[Span], statistics: bool = False
     names = dict.fromkeys(name for one in objects for name in one)
     by_name = {name: np.array([one.get(name) for one in objects], float) for name in names}
     figures = Observations.build(list(known.values()), row[kept], period, value, status)
-    return Verdicts(figures, expected, low, high, note.astype(np.int64), by_name)
+    notes = note.astype(np.int64)
+    if doubts := connection.execute(select(kept_doubts.c.series_id, kept_doubts.c.period)).tuples().all():
+        notes |= figures.among(doubts) * int(Note.SUSPECT)
+    return Verdicts(figures, expected, low, high, notes, by_name)
 
 
 def forget(connection: Connection, since: Mapping[str, int]) -> None:

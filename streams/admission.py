@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 from uuid import uuid4
 
 from forenote.core.flows import Span
@@ -18,7 +18,6 @@ from forenote.ingest.gate.judgement import NEWEST_DAYS, GateVerdict, judge
 from forenote.ingest.gate.scoping import scoped
 from forenote.ingest.sources.base import Source
 from forenote.ingest.sources.readings import SourceTable, TextEnd
-from forenote.reports.masking import Mask
 from forenote.store import Connection, figures, release_log, renames, sources
 from forenote.store.packing import Details
 from forenote.store.release_log import LoggedRelease, ReleaseState
@@ -35,13 +34,21 @@ class Judged(NamedTuple):
     details: Details
 
 
+class Masking(Protocol):
+    """Findings quote figures, and must not give a small count away."""
+
+    def hides(self, value: float | None) -> bool: ...
+
+    def show(self, value: float | None) -> str: ...
+
+
 @dataclass
 class Gate:
     """One source's gate, within one transaction."""
 
     connection: Connection
     source: Source
-    mask: Mask
+    mask: Masking
     policy: Policy
     known: list[Series] = field(init=False)
     last_periods: dict[str, int] = field(init=False)

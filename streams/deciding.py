@@ -10,15 +10,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import chain
 
 import numpy as np
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import NO_FIGURES, Bools, Ints, Observations, Series, Status
-from forenote.core.verdicts import Event
+from forenote.core.verdicts import Event, Wording, give_reasons
 from forenote.detectors.rules import Policy
-from forenote.store import Connection, confirmations, episodes, exclusions, states, verdicts
+from forenote.store import Connection, confirmations, episodes, exclusions, kept_doubts, states, verdicts
 from forenote.store.episodes import Recorded
 from forenote.store.states import Checkpoint
 from forenote.streams import engine
@@ -42,9 +43,9 @@ _BEGINNING, _END = -(1 << 30), 1 << 30
 class Judge:
     """One for each process that judges figures, or a new one for a single act. Threads may share it."""
 
-    def __init__(self, policy: Policy, cache_bytes: int = CACHE_BYTES) -> None:
-        self.policy = policy
-        self._room, self._turn = cache_bytes, threading.Lock()
+    def __init__(self, policy: Policy, word: Wording, cache_bytes: int = CACHE_BYTES) -> None:
+        self.policy, self.word = policy, word
+        self._room, self._cache_lock = cache_bytes, threading.Lock()
         self.cache: dict[str, Cached] = {}
 
     def changes(
@@ -55,7 +56,7 @@ class Judge:
         intake.flush()
         work = _Work(connection, self.policy, intake)
         work.prepare(given.series, given.first_periods.tolist())
-        events, found = work.run(given), [list[Event]() for _ in changes]
+        events, found = give_reasons(work.run(given), self.word), [list[Event]() for _ in changes]
         recorded = []
         for event, at in zip(events, _causes(intake, changes, events), strict=True):
             found[at].append(event)
@@ -69,7 +70,7 @@ class Judge:
         which = [one for one in which if intake.stored[intake.progress.position[one.id]]]
         work = _Work(connection, self.policy, intake)
         work.prepare(which, [changed] * len(which))
-        events = work.run(NO_FIGURES)
+        events = give_reasons(work.run(NO_FIGURES), self.word)
         self._finish(work, [self._recorded(event, now, None) for event in events])
         return events
 
@@ -78,13 +79,18 @@ class Judge:
 
     def _finish(self, work: "_Work", recorded: Sequence[Recorded]) -> None:
         """If the transaction is rolled back, the store never shows this version, and the cached states go unused."""
-        stirred = {one.event.series.id for one in recorded}
-        earlier = work.earlier | episodes.events_of(work.connection, stirred & work.known - work.earlier.keys())
+        with_events = {one.event.series.id for one in recorded}
+        earlier = work.earlier | episodes.events_of(
+            work.connection, with_events & work.known - work.earlier.keys(), as_decided=True
+        )
         episodes.record(work.connection, recorded, earlier)
-        after = ((key, work.states[key]) for key in stirred | work.rebuilds.keys() if key in work.states)
+        after = ((key, work.states[key]) for key in with_events | work.rebuilds.keys() if key in work.states)
         states.save_ledger_heads(work.connection, {key: (one.events, one.latest) for key, one in after if one.events})
         work.intake.finish(work.marks)
-        with self._turn:
+        seen = chain(recorded, *earlier.values())
+        doubted = {entry.event.series.id for entry in seen if entry.event.doubted}
+        kept_doubts.review(work.connection, work.marks.keys(), doubted, self.word)
+        with self._cache_lock:
             self._remember(work.states, work.intake)
 
     def _remember(self, after: Mapping[str, State], intake: Intake) -> None:
@@ -102,9 +108,9 @@ class Judge:
 def _causes(intake: Intake, changes: Sequence[FrameChange], events: Sequence[Event]) -> Iterator[int]:
     """For each event, the first of the changes that took its series as far as its period, or else its last."""
     rows, steps = intake.progress.rows([event.series.id for event in events]), defaultdict(list)
-    stirred = np.bincount(rows, minlength=len(intake.stored)) > 0
+    has_events = np.bincount(rows, minlength=len(intake.stored)) > 0
     for at, change in enumerate(changes):
-        own = stirred[change.rows]
+        own = has_events[change.rows]
         for row, reached in zip(change.rows[own].tolist(), change.reached[own].tolist(), strict=True):
             steps[row].append((at, reached))
     for row, event in zip(rows.tolist(), events, strict=True):
@@ -157,7 +163,7 @@ class _Work:
         heads |= states.ledger_heads(self.connection, uncached)
         touched = [key for key, (_, latest) in heads.items() if any(one.period >= self.since[key] for one in latest)]
         outdated |= {key: self.since[key] for key in touched}
-        self.earlier = episodes.events_of(self.connection, outdated)
+        self.earlier = episodes.events_of(self.connection, outdated, as_decided=True)
         for key, day in outdated.items():
             self.rebuilds[key] = Rebuild([one.event for one in self.earlier[key]], day, resume=key in self.since)
         for key, (_, period, memory) in states.checkpoints_before(self.connection, self.since).items():
@@ -198,7 +204,8 @@ class _Work:
             reached = (current < due - back) | (np.bincount(table.row[piece], minlength=len(ids)) > 0)
             save(reached & (back <= oldest))
         events += self._step(table, ~done, marks, wanted, self.rebuilds)
-        save(onward & (current // 2 < stretches[table.bounds[1:] - 1] // 2))  # Unrevised, it needs only every other.
+        # A series that nobody revises needs a checkpoint only after every second stretch.
+        save(onward & (current // 2 < stretches[table.bounds[1:] - 1] // 2))
         keep_from = {
             key: min(period, began.get(key, period) + _SPACING[each] * each.days)
             - (_KEPT * _SPACING[each] - 1) * each.days

@@ -13,7 +13,6 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import force_setattr
 
 from forenote.core import periods
 from forenote.core.matrix import Layout, Matrix
@@ -26,7 +25,6 @@ from forenote.detectors.episodes import catch_up, follow_capacity, follow_trend
 from forenote.detectors.ledger import Ledger
 from forenote.detectors.memory import Memory
 from forenote.detectors.rules import DETECTORS, Policy, Rules
-from forenote.reports.reasons import reason
 
 VERSION = 3
 """Raise it with any change to what is remembered or decided. Stored states are then rebuilt from the figures."""
@@ -64,7 +62,7 @@ class StepResult:
     states: dict[str, State]
     verdicts: Verdicts
     events: list[Event]
-    """By series, in the order of the observations, and then as they happened."""
+    """By series, in the order of the observations, and then as they happened. They have no `reason` yet."""
     doubts: dict[tuple[str, int], bool]
     """By series and period: whether a doubted figure of an earlier step still is, now that the next has come."""
 
@@ -101,8 +99,6 @@ def step(
     expected, low, high, *statistics = work.columns
     verdicts = Verdicts(observations, expected, low, high, work.notes, dict(zip(DETECTORS, statistics, strict=True)))
     events = [event for at in sorted(work.events) for event in work.events[at]]
-    for event in events:
-        force_setattr(event, "reason", reason(event))  # Nobody has seen them yet, and the states hold some of them.
     return StepResult(work.after, verdicts, events, work.doubts)
 
 
@@ -217,27 +213,27 @@ class _Step:
 
     def _still_doubted(self, batch: _Batch, assessment: Assessment) -> Bools:
         """A figure that the next ones confirm loses its note. One from an earlier step goes into `doubts`."""
-        doubts = assessment.baseline.doubts
-        doubted = doubts.doubted
-        for row, column in np.argwhere(doubts.raised.at(doubts.unit) > 0).tolist():
-            still = not doubts.lifted.at(0)[row, column]
+        outliers = assessment.baseline.outliers
+        doubted = outliers.suspected
+        for row, column in np.argwhere(outliers.raised.at(outliers.unit) > 0).tolist():
+            still = not outliers.lifted.at(0)[row, column]
             if column >= batch.lengths[row]:
                 continue
             key = self.observations.series[batch.rows[row]].id
-            period = periods.after(batch.frequency, int(batch.first[row]), column - doubts.unit)
-            if column >= doubts.unit:
-                doubted[row, column - doubts.unit] = still
-            if column < doubts.unit or period < self.since.get(key, period):
+            period = periods.after(batch.frequency, int(batch.first[row]), column - outliers.unit)
+            if column >= outliers.unit:
+                doubted[row, column - outliers.unit] = still
+            if column < outliers.unit or period < self.since.get(key, period):
                 self.doubts[key, period] = still
         return doubted
 
     def _follow_episodes(self, batch: _Batch, assessment: Assessment, memories: list[bytes]) -> None:
         table, mark = self.observations, fingerprint(batch.rules, batch.role)
-        stirred = np.full(len(batch.rows), assessment.load is not None)
+        signalled = np.full(len(batch.rows), assessment.load is not None)
         for decision in assessment.decisions.values():
-            stirred |= decision.width.any(axis=1)
+            signalled |= decision.width.any(axis=1)
         last = table.period[table.bounds[batch.rows + 1] - 1].tolist()
-        for row, (at, moved) in enumerate(zip(batch.rows.tolist(), stirred.tolist(), strict=True)):
+        for row, (at, moved) in enumerate(zip(batch.rows.tolist(), signalled.tolist(), strict=True)):
             series, state = table.series[at], self.states[at]
             count, latest = (state.events, state.latest) if state else (0, ())
             rebuild = self.rebuilds.get(series.id)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 
 from forenote.core.flows import BACKFILL_DAYS
-from forenote.reports.words import joined
 from forenote.store import Connection, release_log, sources
 from forenote.store.release_log import LoggedRelease, ReleaseState
 
@@ -21,7 +20,7 @@ def note(connection: Connection, source: str) -> None:
         if release.state in _REFUSED and name in present
     ][:_NAMED]
     if gone := list(_missed_files(connection, latest, present)):
-        names = joined([*gone[:_NAMED], *[f"{len(gone) - _NAMED:,} more"] * (len(gone) > _NAMED)])
+        names = ", ".join(gone[:_NAMED]) + f" and {len(gone) - _NAMED:,} more" * (len(gone) > _NAMED)
         said.append(
             f"The folder no longer has {names}, and no other file brings figures as recent for the same series."
         )

@@ -10,7 +10,6 @@ from uuid import uuid4
 from forenote.core import flows
 from forenote.core.metrics import Metrics
 from forenote.core.records import Frame, Observations, Release
-from forenote.detectors.rules import Policy
 from forenote.store.database import Store
 from forenote.streams.runner import Applied, Runner
 
@@ -32,14 +31,11 @@ class InProcess:
     """The embedded default: each frame is judged and stored as it is published, and the last one brings the sums."""
 
     store: Store
-    policy: Policy
+    runner: Runner
     clock: Callable[[], datetime]
     on_frame: Callable[[Frame, Applied], None] = lambda frame, applied: None
     metrics: Metrics | None = None
     """A service gives them. Its other threads then also get a turn to write between the frames of a release."""
-
-    def __post_init__(self) -> None:
-        self._runner = Runner(self.policy)
 
     def publish(self, source: str, known_at: datetime, observations: Observations, key: str | None = None) -> Release:
         blocks = list(flows.marked(observations).blocks(FRAME_FIGURES))
@@ -47,7 +43,7 @@ class InProcess:
         for index, block in enumerate(blocks):
             frame, began = Frame(release, index, block), time.perf_counter()
             with self.store.write() as connection:
-                applied = self._runner.apply_and_sum(connection, frame, self.clock())
+                applied = self.runner.apply_and_sum(connection, frame, self.clock())
             self.on_frame(frame, applied)
             if self.metrics:
                 self.metrics.frame_done(len(block), time.perf_counter() - began)

@@ -11,11 +11,9 @@ from forenote.ingest.gate import dates
 from forenote.ingest.gate.judgement import NEWEST_DAYS
 from forenote.ingest.reading import Reading, Reject
 from forenote.ingest.sources.readings import FileReading, SourceTable
-from forenote.reports.masking import Mask
-from forenote.reports.words import counted
 from forenote.store import release_log, sources
 from forenote.store.release_log import LoggedRelease, ReleaseState
-from forenote.streams.admission import Gate
+from forenote.streams.admission import Gate, Masking
 from forenote.streams.submission import Arrival, Submitted, submit
 
 _NAMED_REJECTS = 3
@@ -88,7 +86,7 @@ class _Checked:
         ]
 
 
-def _in_words(newest: Sequence[Reject], mask: Mask) -> str | None:
+def _in_words(newest: Sequence[Reject], mask: Masking) -> str | None:
     def shown(cell: re.Match[str]) -> str:
         """A reason quotes its cell, which may hold a small count."""
         digits = re.sub(r"\D", "", cell[0])[:12]
@@ -98,4 +96,4 @@ def _in_words(newest: Sequence[Reject], mask: Mask) -> str | None:
         return None
     reasons = ((reject.where, re.sub(r'"[^"]*"', shown, reject.reason)) for reject in newest[-_NAMED_REJECTS:])
     named = "; ".join(f"{where}: {reason}".rstrip(".") for where, reason in reasons)
-    return f"{counted(len(newest), 'of its newest cells was', 'of its newest cells were')} rejected: {named}."
+    return f"{len(newest):,} of its newest cells {'was' if len(newest) == 1 else 'were'} rejected: {named}."

@@ -19,12 +19,11 @@ import numpy as np
 from forenote.core import flows
 from forenote.core.records import Frame, Series
 from forenote.core.rollups import RollupSettings
-from forenote.core.verdicts import Event, Note
+from forenote.core.verdicts import Event, Note, Wording
 from forenote.detectors.rules import Policy
 from forenote.store import (
     Connection,
     confirmations,
-    current,
     exclusions,
     figures,
     releases,
@@ -65,8 +64,8 @@ class Applied:
 class Runner:
     """Keep one for as long as figures keep coming: it remembers the engine's states, which makes it quicker."""
 
-    def __init__(self, policy: Policy) -> None:
-        self.judge = Judge(policy)
+    def __init__(self, policy: Policy, word: Wording) -> None:
+        self.judge = Judge(policy, word)
         self.sums = sums.LiveSums(self.judge)
 
     def apply(self, connection: Connection, frames: Sequence[Frame], now: datetime) -> list[Applied]:
@@ -99,67 +98,59 @@ class Runner:
                 events += self.sums.take_in(connection, dataset, dict(waiting), now, release.id)
         return replace(applied, sum_events=events)
 
+    def exclude(
+        self, connection: Connection, one: Series, periods: Sequence[int], author: str, reason: str, now: datetime
+    ) -> list[Event]:
+        """Leave periods out of a series' baseline and the sums that they distort. Alerts on them are retracted."""
+        exclusions.add(connection, one.id, periods, author, reason, now)
+        return self._follow_exclusion(connection, one, periods, now)
 
-def apply_frame(connection: Connection, frame: Frame, policy: Policy, now: datetime) -> Applied:
-    return Runner(policy).apply_and_sum(connection, frame, now)
+    def include(self, connection: Connection, one: Series, periods: Sequence[int], now: datetime) -> list[Event]:
+        """Undo `exclude`."""
+        exclusions.lift(connection, one.id, periods, now)
+        return self._follow_exclusion(connection, one, periods, now)
 
+    def confirm(self, connection: Connection, one: Series, periods: Sequence[int], now: datetime) -> list[Event]:
+        """Vouch for these periods' figures, and for the sums that are doubted because of them."""
+        events = []
+        totals = series.by_id(connection, rollups.totals_of(connection, [one.id]).get(one.id, ()))
+        own = figures.as_of(connection, [one], since=min(periods), until=max(periods))
+        own = own.take(np.isin(own.period, periods) & ~np.isnan(own.value))
+        stored = verdicts.load(connection, list(totals.values()), min(periods))
+        sums_of = stored.observations
+        part = np.array([dict(zip(own.period, own.value, strict=True)).get(day, np.nan) for day in sums_of.period])
+        doubted = sums_of.take((stored.note & Note.SUSPECT > 0) & (2 * part >= sums_of.value))
+        for vouched in filter(len, (own, doubted)):
+            confirmations.add(connection, vouched, now)
+            events += self.judge.anew(connection, vouched.series, int(vouched.period.min()), now)
+        return events
 
-def exclude(
-    connection: Connection, one: Series, periods: Sequence[int], author: str, reason: str, policy: Policy, now: datetime
-) -> list[Event]:
-    """Leave periods out of a series' baseline, and out of the sums that they distort. Alerts on them are retracted."""
-    exclusions.add(connection, one.id, periods, author, reason, now)
-    return _follow_exclusion(connection, one, periods, policy, now)
+    def refresh(self, store: Store, now: datetime, settings: RollupSettings | None = None) -> int:
+        """Bring every series under today's rules and version, without raising past alerts. Gives how many needed it.
 
+        `settings` decide the derived sums from now on, for every process. Without them, the stored ones stay.
+        """
+        with store.read() as connection:
+            known, marks = series.find(connection), states.fingerprints(connection)
+            settings = settings or RollupSettings.model_validate_json(rollups.settings(connection))
+        stale = [
+            one
+            for one, mark in zip(known, fingerprints(known, self.judge.policy), strict=True)
+            if marks.get(one.id) != mark
+        ]
+        for start in range(0, len(stale), _REFRESH_SERIES):
+            with store.write() as connection:
+                self.judge.anew(connection, stale[start : start + _REFRESH_SERIES], None, now)
+                series.save(connection, stale[start : start + _REFRESH_SERIES])  # A new version may word titles anew.
+        added = self.sums.configure(store, settings, now)
+        self.sums.catch_up(store, now)  # A release may have been cut short when the last process ended.
+        return len(stale) + added
 
-def include(connection: Connection, one: Series, periods: Sequence[int], policy: Policy, now: datetime) -> list[Event]:
-    """Undo `exclude`."""
-    exclusions.lift(connection, one.id, periods, now)
-    return _follow_exclusion(connection, one, periods, policy, now)
-
-
-def confirm(connection: Connection, one: Series, periods: Sequence[int], policy: Policy, now: datetime) -> list[Event]:
-    """Vouch for these periods' figures, and for the sums that are doubted because of them."""
-    judge, events = Judge(policy), []
-    totals = series.by_id(connection, rollups.totals_of(connection, [one.id]).get(one.id, ()))
-    own = figures.as_of(connection, [one], since=min(periods), until=max(periods))
-    own = own.take(np.isin(own.period, periods) & ~np.isnan(own.value))
-    stored = verdicts.load(connection, list(totals.values()), min(periods))
-    sums_of = stored.observations
-    part = np.array([dict(zip(own.period, own.value, strict=True)).get(day, np.nan) for day in sums_of.period])
-    kept = sums_of.among((key, day) for key in totals for day in current.kept_doubts(connection, key))
-    doubted = sums_of.take(((stored.note & Note.SUSPECT > 0) | kept) & (2 * part >= sums_of.value))
-    for vouched in filter(len, (own, doubted)):
-        confirmations.add(connection, vouched, now)
-        events += judge.anew(connection, vouched.series, int(vouched.period.min()), now)
-    return events
-
-
-def refresh(store: Store, policy: Policy, now: datetime, settings: RollupSettings | None = None) -> int:
-    """Bring every series under today's rules and version, without raising past alerts. Gives how many needed it.
-
-    `settings` decide the derived sums from now on, for every process. Without them, the stored ones stay.
-    """
-    with store.read() as connection:
-        known, marks = series.find(connection), states.fingerprints(connection)
-        settings = settings or RollupSettings.model_validate_json(rollups.settings(connection))
-    stale = [one for one, mark in zip(known, fingerprints(known, policy), strict=True) if marks.get(one.id) != mark]
-    for start in range(0, len(stale), _REFRESH_SERIES):
-        with store.write() as connection:
-            Judge(policy).anew(connection, stale[start : start + _REFRESH_SERIES], None, now)
-            series.save(connection, stale[start : start + _REFRESH_SERIES])  # A new version may word titles anew.
-    live = Runner(policy).sums
-    added = live.configure(store, settings, now)
-    live.catch_up(store, now)  # A release may have been cut short when the last process ended.
-    return len(stale) + added
-
-
-def _follow_exclusion(
-    connection: Connection, one: Series, periods: Sequence[int], policy: Policy, now: datetime
-) -> list[Event]:
-    runner = Runner(policy)
-    events = runner.judge.anew(connection, [one], min(periods), now)
-    return events + runner.sums.follow_exclusion(connection, one, periods, now)
+    def _follow_exclusion(
+        self, connection: Connection, one: Series, periods: Sequence[int], now: datetime
+    ) -> list[Event]:
+        events = self.judge.anew(connection, [one], min(periods), now)
+        return events + self.sums.follow_exclusion(connection, one, periods, now)
 
 
 def _runs(frames: dict[int, Frame]) -> list[list[int]]:

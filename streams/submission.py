@@ -18,14 +18,13 @@ from forenote.core import flows
 from forenote.core.flows import Span
 from forenote.core.records import NO_FIGURES, Frame, Observations, Release
 from forenote.core.scopes import ALL_TIME, Extent, Scope, retirements
-from forenote.detectors.rules import Policy
 from forenote.store import Connection, lives, publications, record, release_log, rollups, series
 from forenote.store.publications import Outcome, Publication
 from forenote.store.release_log import LoggedRelease, ReleaseState
-from forenote.streams import folding, left_out, runner
+from forenote.streams import folding, left_out
 from forenote.streams.admission import Judged
 from forenote.streams.changes import difference
-from forenote.streams.runner import Applied
+from forenote.streams.runner import Applied, Runner
 
 
 class Change(Protocol):
@@ -69,7 +68,7 @@ def submit(connection: Connection, source: str, change: Change, now: datetime) -
     return Submitted(publication, changed)
 
 
-def store_at_once(connection: Connection, submitted: Submitted, policy: Policy, now: datetime) -> Applied | None:
+def store_at_once(connection: Connection, submitted: Submitted, runner: Runner, now: datetime) -> Applied | None:
     """In the caller's transaction, which is safe beside a service and workers.
 
     None if earlier publications of the source are still on their way. The service then stores this one after them.
@@ -81,7 +80,7 @@ def store_at_once(connection: Connection, submitted: Submitted, policy: Policy, 
         return None
     release = Release(publication.id, publication.source, publication.known_at, 1)
     publications.mark_stored(connection, publication)
-    return runner.apply_frame(connection, Frame(release, 0, flows.marked(figures)), policy, now)
+    return runner.apply_and_sum(connection, Frame(release, 0, flows.marked(figures)), now)
 
 
 @dataclass(frozen=True)
@@ -133,7 +132,7 @@ class Decision:
         return replace(publication, release_id=release.id, outcome=outcome, author=self.author, untold=self.notify)
 
 
-def withdraw_future(connection: Connection, today: int, policy: Policy, now: datetime) -> dict[str, int]:
+def withdraw_future(connection: Connection, today: int, runner: Runner, now: datetime) -> dict[str, int]:
     """Withdraw figures that were stored for periods that have not begun. Gives their number by source."""
     counts = {}
     for stray in record.stray_future(connection, today):
@@ -145,7 +144,7 @@ def withdraw_future(connection: Connection, today: int, policy: Policy, now: dat
         )
         release = LoggedRelease(uuid4().hex, source, "", 0, place, ReleaseState.ACCEPTED, now, *span, Scope())
         arrival = Arrival([Judged(release, stray.blanked(), {})])
-        store_at_once(connection, submit(connection, source, arrival, now), policy, now)
+        store_at_once(connection, submit(connection, source, arrival, now), runner, now)
     return counts
 
 

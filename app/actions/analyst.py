@@ -12,13 +12,12 @@ from forenote.core import periods
 from forenote.core.errors import ForenoteError
 from forenote.core.records import Series
 from forenote.core.verdicts import Event
-from forenote.detectors.rules import Policy
 from forenote.reports import words
-from forenote.store import Connection, actions, current, rollups, series
+from forenote.store import Connection, actions, current, episodes, rollups, series
 from forenote.store.actions import Action, Verb
 from forenote.store.episodes import Episode, Standing
 from forenote.store.listings import figures
-from forenote.streams import runner
+from forenote.streams.runner import Runner
 
 
 class StaleError(ForenoteError):
@@ -38,7 +37,7 @@ class Analyst:
     connection: Connection
     name: str
     now: datetime
-    policy: Policy
+    runner: Runner
 
     def acknowledge(self, episode: Episode, note: str = "", seen: str | None = None) -> ActionResult:
         episode, last = self._locked(episode)
@@ -96,7 +95,7 @@ class Analyst:
         if not (new := sorted(set(chosen) - self._left_out(one))):
             return unchanged(f"Already left out: {_spans(one, chosen)}")
         self._record_periods(Verb.EXCLUDED, one, new, reason, seen)
-        events = runner.exclude(self.connection, one, new, self.name, reason, self.policy, self.now)
+        events = self.runner.exclude(self.connection, one, new, self.name, reason, self.now)
         return ActionResult(True, f"Left out {_spans(one, new)}. {_consequences(one, events)}")
 
     def put_back(self, one: Series, chosen: Sequence[int], reason: str = "", seen: str | None = None) -> ActionResult:
@@ -104,7 +103,7 @@ class Analyst:
         if not (out := sorted(set(chosen) & self._left_out(one))):
             return unchanged(f"Not left out: {_spans(one, chosen)}")
         self._record_periods(Verb.INCLUDED, one, out, reason, seen)
-        events = runner.include(self.connection, one, out, self.policy, self.now)
+        events = self.runner.include(self.connection, one, out, self.now)
         return ActionResult(True, f"Put back {_spans(one, out)}. {_consequences(one, events)}")
 
     def confirm(
@@ -119,13 +118,13 @@ class Analyst:
             raise StaleError("This figure has been revised since you saw it, so nothing was done.")
         named = words.joined(f"{words.figure(doubted[day])} for {periods.label(one.frequency, day)}" for day in days)
         actions.record(self.connection, Verb.CONFIRMED, one.id, self.name, note, self.now, named)
-        events = runner.confirm(self.connection, one, days, self.policy, self.now)
+        events = self.runner.confirm(self.connection, one, days, self.now)
         return ActionResult(True, f"Confirmed {named}. {_consequences(one, events)}")
 
     def _locked(self, episode: Episode) -> tuple[Episode, Action | None]:
         """As it stands once no other request or frame can change it, with its acknowledgement or mark."""
         series.lock_progress(self.connection, [episode.alert.series.id])
-        episode = current.episodes_by_id(self.connection, [episode.id])[episode.id]
+        episode = episodes.by_ids(self.connection, [episode.id])[episode.id]
         return episode, actions.handled(self.connection, [episode]).get(episode.id)
 
     def _open_parts(self, alert: Event) -> list[Episode]:

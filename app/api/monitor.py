@@ -17,9 +17,10 @@ from forenote.core.verdicts import Event
 from forenote.detectors.rules import same_rules
 from forenote.ingest.files import UpdateReader
 from forenote.reports import replay_tables
+from forenote.reports.reasons import reason
 from forenote.store.database import Store
-from forenote.streams import runner
 from forenote.streams.publishing import InProcess
+from forenote.streams.runner import Applied, Runner
 
 
 class Monitor:
@@ -52,14 +53,15 @@ class Monitor:
         self._closing = weakref.finalize(self, _remove, store, folder)
         # Updates count in the order of the calls, whatever the machine's clock does.
         self._known_at = datetime.now(UTC)
-        runner.refresh(store, same_rules(rules), self._known_at, sums)
+        runner = Runner(same_rules(rules), reason)
+        runner.refresh(store, self._known_at, sums)
         events, sum_events = self._events, self._sum_events
 
-        def collect(_: Frame, applied: runner.Applied) -> None:
+        def collect(_: Frame, applied: Applied) -> None:
             events.extend(applied.events)
             sum_events.extend(applied.sum_events)
 
-        self._publisher = InProcess(store, same_rules(rules), lambda: datetime.now(UTC), collect)
+        self._publisher = InProcess(store, runner, lambda: datetime.now(UTC), collect)
 
     def update(self, table: TableLike) -> pd.DataFrame:
         """The events that these new or revised rows cause, in the columns of `Replay.alerts`.

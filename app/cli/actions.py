@@ -24,7 +24,7 @@ def _acting(config: "Config", author: str | None) -> Iterator["Analyst"]:
     from forenote.service import assembly
 
     with assembly.existing_store(config) as store, store.write() as connection:
-        yield Analyst(connection, assembly.author_of(author), assembly.utc_now(), config.policy)
+        yield Analyst(connection, assembly.author_of(author), assembly.utc_now(), config.runner())
 
 
 def _tell(series: "Series", message: str) -> None:

@@ -261,7 +261,13 @@ def worker(config: "Config", metrics_port: int | None, metrics_host: str, accept
         log.setLevel(logging.INFO)
     metrics = Metrics()
     worker = Worker(
-        config.kafka, config.folder, config.open_store, config.policy, metrics, rollups=config.rollups, zone=config.zone
+        config.kafka,
+        config.folder,
+        config.open_store,
+        config.runner(),
+        metrics,
+        rollups=config.rollups,
+        zone=config.zone,
     )
     if metrics_port is not None:
         port = Endpoint(metrics, metrics_port, metrics_host).port

@@ -160,7 +160,8 @@ def _events(connection: Connection, when: datetime, mask: Mask) -> Rows:
     )
     yield "known_at", "series_id", "series", "period", *words, *counts, "flags", "reason", "settings"
     for one in sorted(
-        (one for one in episodes.find_events(connection) if one.known_at <= when), key=lambda one: one.known_at
+        (one for one in episodes.find_events(connection, as_decided=True) if one.known_at <= when),
+        key=lambda one: one.known_at,
     ):
         own = mask.of(one.event.series)
         event = own.event(one.event)

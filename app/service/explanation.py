@@ -63,7 +63,7 @@ class KnownAt:
     def figure(self, period: int) -> str:
         grid = self.assessment.grid
         marks = {"partial": grid.partial, "withheld": grid.withheld, "left out": grid.excluded}
-        marks |= {"doubted when it came": self.assessment.baseline.doubts.doubted, "confirmed": grid.confirmed}
+        marks |= {"doubted when it came": self.assessment.baseline.outliers.suspected, "confirmed": grid.confirmed}
         notes = [f"({name})" for name, matrix in marks.items() if self.at(matrix, period) == 1]
         return " ".join([*notes, number(self.at(grid.values, period))])
 
@@ -209,7 +209,7 @@ def _trend(view: KnownAt, period: int, width: int, direction: Direction | None) 
     if decision is None:
         return steps | {"Outcome": "not judged"}
     met = dict.fromkeys(name for (name, _), where in decision.met.items() if view.at(where, period) == 1)
-    doubt = ", possible data error" if view.at(baseline.doubts.within(window.width), period) == 1 else ""
+    doubt = ", possible data error" if view.at(baseline.outliers.within(window.width), period) == 1 else ""
     return steps | {"Outcome": f"triggers: {', '.join(met)}{doubt}" if met else "no trigger"}
 
 

@@ -24,7 +24,7 @@ from forenote.store import faults, freshness, marks, outbox, sources
 from forenote.store.database import Store
 from forenote.store.faults import Trouble
 from forenote.store.leadership import Leadership
-from forenote.streams import runner, submission
+from forenote.streams import submission
 from forenote.streams.engine import collect_garbage_rarely
 from forenote.streams.publishing import InProcess, Publisher
 
@@ -58,7 +58,7 @@ class Service:
         self._heartbeat = heartbeat.address(config)
         if config.kafka is None:
             collect_garbage_rarely()
-            self._publisher: Publisher = InProcess(store, config.policy, clock, metrics=self.metrics)
+            self._publisher: Publisher = InProcess(store, config.runner(), clock, metrics=self.metrics)
         else:
             from forenote.streams.kafka.publisher import KafkaPublisher
 
@@ -172,9 +172,7 @@ class Service:
                 for source in self.config.sources:
                     sources.register(connection, source.name, source.kind, source.credit, source.delay)
                 sources.retire_all_but(connection, [one.name for one in self.config.sources])
-            if not self.config.kafka and (
-                count := runner.refresh(self.store, self.config.policy, now, self.config.rollups)
-            ):
+            if not self.config.kafka and (count := self.config.runner().refresh(self.store, now, self.config.rollups)):
                 log.info("Judged %s series anew under the present settings.", f"{count:,}")
             self._refreshed = True
             self._mend_future(now)
@@ -200,7 +198,7 @@ class Service:
         with self.store.write() as connection:
             marks.pull_back(connection, now)
             today = Poll(now, self.config.folder).today
-            for name, count in submission.withdraw_future(connection, today, self.config.policy, now).items():
+            for name, count in submission.withdraw_future(connection, today, self.config.runner(), now).items():
                 log.warning("%s: withdrew %s figures that rested on periods that have not begun", name, f"{count:,}")
 
     def _poll(self, name: str, poller: Poller) -> None:

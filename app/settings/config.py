@@ -32,6 +32,7 @@ from forenote.streams.kafka.settings import KafkaSettings
 
 if TYPE_CHECKING:
     from forenote.forecasting.refresh import Refresher
+    from forenote.streams.runner import Runner
 
 STORE_FILE = "forenote.db"
 
@@ -98,6 +99,13 @@ class Config:
 
     def open_store(self) -> Store:
         return Store(self.store_location())
+
+    def runner(self) -> "Runner":
+        """What judges figures against the store, under these settings."""
+        from forenote.reports.reasons import reason
+        from forenote.streams.runner import Runner
+
+        return Runner(self.policy, reason)
 
     def refresher(self, store: Store) -> "Refresher":
         """What keeps the store's forecasts and plans up to date. Keep it: it remembers its backtests."""

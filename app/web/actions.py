@@ -17,7 +17,7 @@ from forenote.core.selection import Match
 from forenote.core.settings import Settings
 from forenote.reports import words
 from forenote.reports.language import _
-from forenote.store import actions, current, messages, silences
+from forenote.store import actions, episodes, messages, silences
 from forenote.store.episodes import Episode
 from forenote.store.listings import figures
 from forenote.web import access
@@ -96,7 +96,7 @@ def action(
         def view(key: str) -> ResponseReturnValue:
             form = _given(model)
             with site().store.write() as connection:
-                change = act(Analyst(connection, form.author, site().clock(), site().config.policy), key, form)
+                change = act(Analyst(connection, form.author, site().clock(), site().config.runner()), key, form)
             return _done(form, change)
 
         return view
@@ -205,7 +205,7 @@ def _periods(series_id: str, first: str, last: str = "") -> tuple[Series, list[i
 
 
 def _as_seen(analyst: Analyst, episode_id: str, form: _EpisodeForm) -> Episode:
-    found = current.episodes_by_id(analyst.connection, [episode_id]) or abort(404, _("There is no such episode."))
+    found = episodes.by_ids(analyst.connection, [episode_id]) or abort(404, _("There is no such episode."))
     if form.alert not in (None, found[episode_id].alert.id):
         raise StaleError(_("This episode has changed since you saw it, so nothing was done."))
     return found[episode_id]

@@ -111,7 +111,7 @@ def episode_page(episode_id: str) -> str:
 
 def _events(one: Series) -> list[Event]:
     history = stored_episodes.events_of(snapshot(), [one.id])[one.id]
-    return [recorded.event for recorded in current.keeping_doubts(snapshot(), history)]
+    return [recorded.event for recorded in history]
 
 
 def _doubted(rows: list[figures.FigureRow]) -> list[figures.FigureRow]:

@@ -11,13 +11,15 @@ from tqdm import tqdm
 
 from forenote.core import periods
 from forenote.core.records import Observations
-from forenote.core.verdicts import Direction, Event, Kind, Rule
+from forenote.core.verdicts import Direction, Event, Kind, Rule, give_reasons
 from forenote.detectors.rules import Policy
 from forenote.evaluation.backtest.published import Published
 from forenote.evaluation.history import History, Vintage
+from forenote.reports.reasons import reason
 from forenote.store.database import Store
 from forenote.streams import engine
 from forenote.streams.publishing import FRAME_FIGURES, InProcess
+from forenote.streams.runner import Runner
 
 QUIET_SECONDS = 3
 
@@ -37,7 +39,8 @@ def trend_events(table: Observations, policy: Policy) -> Iterator[Event]:
     """From one pass of the engine over whole histories."""
     blocks = list(table.blocks(FRAME_FIGURES))
     for block in tqdm(blocks, "Replaying", unit=" blocks", delay=QUIET_SECONDS, leave=False):
-        yield from (event for event in engine.step({}, block, policy).events if event.rule is Rule.TREND)
+        events = engine.step({}, block, policy).events
+        yield from give_reasons([event for event in events if event.rule is Rule.TREND], reason)
 
 
 def rises(table: Observations, history: History, published: Published, policy: Policy) -> list[Sent]:
@@ -77,6 +80,8 @@ def _through_a_store(history: History, wanted: set[str], policy: Policy) -> list
 def _publish(store: Store, vintage: Vintage, policy: Policy) -> tuple[datetime, list[Event]]:
     known_at = vintage.known_at or datetime.fromtimestamp(0, UTC)
     events: list[Event] = []
-    publisher = InProcess(store, policy, lambda: known_at, lambda _, applied: events.extend(applied.events))
+    publisher = InProcess(
+        store, Runner(policy, reason), lambda: known_at, lambda _, applied: events.extend(applied.events)
+    )
     publisher.publish("evaluation", known_at, vintage.observations)
     return known_at, events

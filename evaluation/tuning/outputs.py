@@ -146,7 +146,6 @@ def files(history: History, preview: Preview, lines: str) -> dict[str, str | byt
         preview=preview,
         lines=lines,
         findings=findings,
-        where=where,
         table=table,
         most=MOST_LISTED,
     )

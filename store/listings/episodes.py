@@ -201,7 +201,7 @@ def search(
 
 def by_id(connection: Connection, ids: Sequence[str], now: datetime) -> list[EpisodeRow]:
     """Those that exist, in the order given."""
-    found = current.episodes_by_id(connection, ids)
+    found = episodes.by_ids(connection, ids)
     latest = series.by_id(connection, (one.alert.series.id for one in found.values()))
     handled, in_force = actions.handled(connection, found.values()), silences.active(connection, now)
     closing = decisions.events.alias()
@@ -231,7 +231,7 @@ def by_id(connection: Connection, ids: Sequence[str], now: datetime) -> list[Epi
 
 def events(connection: Connection, episode_id: str) -> list[EventRow]:
     history = episodes.find_events(connection, decisions.events.c.episode == episode_id)
-    return [_event(one) for one in current.keeping_doubts(connection, history)]
+    return [_event(one) for one in history]
 
 
 def _ordered(wanted: EpisodeFilter) -> Select[str]:

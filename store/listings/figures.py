@@ -13,7 +13,7 @@ from forenote.core.forecasts import Forecast
 from forenote.core.periods import Frequency
 from forenote.core.records import Series, Status
 from forenote.core.verdicts import NOTE_TEXT, Note
-from forenote.store import bulk, context, current, figures, forecasts, verdicts
+from forenote.store import bulk, context, figures, forecasts, verdicts
 from forenote.store.listings import series
 from forenote.store.tables import monitor
 
@@ -109,15 +109,13 @@ def history(connection: Connection, one: Series, first: int | None = None) -> li
     flags = dict(zip(given.period.tolist(), given.flag, strict=True))
     value, expected, low, high = map(bulk.nullable, (table.value, judged.expected, judged.low, judged.high))
     statistics = {name: bulk.nullable(column) for name, column in judged.statistics.items()}
-    kept = np.isin(table.period, list(current.kept_doubts(connection, one.id)))
-    marks = judged.note | kept * Note.SUSPECT.value
     return [
         FigureRow(
             periods.label(one.frequency, day), value[at], Status(status).text, flags.get(day, ""), expected[at],
             low[at], high[at], tuple(text for note, text in NOTE_TEXT.items() if notes & note),
             {name: column[at] for name, column in statistics.items()},
         )
-        for at, (day, status, notes) in enumerate(np.column_stack([table.period, table.status, marks]).tolist())
+        for at, (day, status, notes) in enumerate(np.column_stack([table.period, table.status, judged.note]).tolist())
     ]  # fmt: skip
 
 

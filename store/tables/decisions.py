@@ -60,6 +60,15 @@ episodes = Table(
     Column("changed_at", Instant, nullable=False),
 )
 
+kept_doubts = Table(
+    "kept_doubts",
+    metadata,
+    Column("series_id", Text, primary_key=True),
+    Column("period", Integer, primary_key=True),  # of the doubted figure
+    Column("event_id", Text, primary_key=True),  # an alert that rests on it
+    Column("reason", Text, nullable=False),  # what that alert says meanwhile
+)
+
 confirmations = Table(
     "confirmations",
     metadata,

@@ -25,7 +25,7 @@ from forenote.store import DBAPIError
 from forenote.store.database import AWAY, Store
 from forenote.store.dead_letters import DeadLetter
 from forenote.store.offsets import Partition
-from forenote.streams import engine, runner
+from forenote.streams import engine
 from forenote.streams.kafka import partitions, publisher
 from forenote.streams.kafka.cluster import BrokerAway, Cluster
 from forenote.streams.kafka.delivery import RELAY, Subscription
@@ -61,14 +61,14 @@ class Worker:
         settings: KafkaSettings,
         folder: Path,
         open_store: Callable[[], Store],
-        policy: Policy,
+        runner: Runner,
         metrics: Metrics,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
         rollups: RollupSettings | None = None,
         zone: tzinfo = UTC,
     ) -> None:
-        self._open_store, self._policy, self._metrics, self._clock = open_store, policy, metrics, clock
-        self._runner, self._rollups, self._zone = Runner(policy), rollups, zone
+        self._open_store, self._metrics, self._clock = open_store, metrics, clock
+        self._runner, self._rollups, self._zone = runner, rollups, zone
         # One for relaying batches, and one for the thread that watches.
         self._relaying, self._cluster = Cluster(settings, folder), Cluster(settings, folder)
         self._stopping = threading.Event()
@@ -88,12 +88,10 @@ class Worker:
             self._survey(accept_changes)
             self._notice_restore()
             self._metrics.watchdog.rest("kafka and database")
-            if stale := self._patiently(
-                lambda: runner.refresh(self._store, self._policy, self._clock(), self._rollups)
-            ):
+            if stale := self._patiently(lambda: self._runner.refresh(self._store, self._clock(), self._rollups)):
                 log.info("Judged %s series anew under the present settings.", f"{stale:,}")
             self._patiently(lambda: self._relaying.send([]))
-            _warm_up(self._policy)
+            _warm_up(self._runner.judge.policy)
             self._beat("delivery")
             while not self._stopping.is_set():
                 self._attend(Subscription(self._cluster, self._survey(), self._handle, pool, lanes), pool)

@@ -248,7 +248,7 @@ class Model:
             days = [periods.from_date(self.monitor.first) + 7 * week]
             steps = self.chance.choice([["leave_out"], ["put_back"], ["leave_out", "put_back"]])
             for step in steps:
-                analyst = Analyst(connection, "Analyst", self.monitor.now, self.config.policy)
+                analyst = Analyst(connection, "Analyst", self.monitor.now, self.config.runner())
                 getattr(analyst, step)(one, days, "why")
                 self.monitor.now += timedelta(seconds=1)
 

@@ -23,11 +23,12 @@ from forenote.core.records import Observations, Series
 from forenote.core.rollups import RollupSettings
 from forenote.detectors.rules import same_rules
 from forenote.reports.masking import Mask, struck_out
+from forenote.reports.reasons import reason
 from forenote.reports.sum_masking import SumMask
 from forenote.store import series
 from forenote.store.database import Store
-from forenote.streams import runner
 from forenote.streams.publishing import InProcess
+from forenote.streams.runner import Runner
 from tests.support.monitor import NO_DIGEST, START, Monitor, channel, save, usual
 
 ANY = ("All", "Total")
@@ -90,7 +91,7 @@ def publish(store, table, totals, at):
         )
         for key in sorted(keys)
     )
-    InProcess(store, same_rules(), lambda: at).publish("test", at, figures)
+    InProcess(store, Runner(same_rules(), reason), lambda: at).publish("test", at, figures)
 
 
 @pytest.mark.parametrize("totals", [False, True], ids=["derived", "published"])
@@ -101,7 +102,7 @@ def test_no_choice_of_sums_windows_and_versions_gives_a_count_away(tmp_path, req
     cells = list(itertools.product(itertools.product(("North", "South"), ("Syria", "Iraq", "Mali")), days))
     versions, table = {}, {}
     with Store(location) as store:
-        runner.refresh(store, same_rules(), START, RollupSettings())
+        Runner(same_rules(), reason).refresh(store, START, RollupSettings())
         for at, changed in ((START, cells), (START + timedelta(1), chance.sample(cells, 4))):
             versions[at] = table = table | {cell: chance.choice([0, 1, 1, 2, 3, 4, 4, 9, 60]) for cell in changed}
             publish(store, table, totals, at)

@@ -12,7 +12,7 @@ from forenote.core.verdicts import Direction, Note
 from forenote.detectors.rules import DETECTORS, NAMED_DETECTORS, Capacity, Rules, same_rules
 from forenote.evaluation import simulation
 from forenote.streams import engine
-from tests.support.judging import figures, judge, steady
+from tests.support.judging import figures, judge, steady, step
 
 each_frequency = pytest.mark.parametrize("frequency", Frequency)
 each_trigger = pytest.mark.parametrize("trigger", [None, *NAMED_DETECTORS])
@@ -54,7 +54,7 @@ def numbers(verdicts):
 def in_steps(parts, rules):
     states, verdicts, events = {}, {}, []
     for part in filter(len, parts):
-        outcome = engine.step(states, part, same_rules(rules))
+        outcome = step(states, part, same_rules(rules))
         states |= outcome.states
         verdicts |= numbers(outcome.verdicts)
         for key in (key for key, still in outcome.doubts.items() if not still):
@@ -142,10 +142,10 @@ def test_resuming_from_an_earlier_state_gives_what_a_full_rebuild_does(frequency
     table = figures(frequency, steady(500, 2 * year) + steady(4000, year // 4))
     recorded, revised = judge(table).events, replace(table, value=np.minimum(table.value, 550))
     changed, key = int(table.period[2 * year]), table.series[0].id
-    whole = engine.step({}, revised, policy, {key: engine.Rebuild(recorded, changed)})
+    whole = step({}, revised, policy, {key: engine.Rebuild(recorded, changed)})
     early = np.arange(len(table)) < year
     rebuilds = {key: engine.Rebuild(recorded, changed, resume=True)}
-    resumed = engine.step(judge(table.take(early)).states, revised.take(~early), policy, rebuilds)
+    resumed = step(judge(table.take(early)).states, revised.take(~early), policy, rebuilds)
     assert [one.kind for one in whole.events] == ["retracted"]
     assert (resumed.events, resumed.states) == (whole.events, whole.states)
 
@@ -158,4 +158,4 @@ def test_mixed_frequencies_in_one_step_are_judged_as_if_apart():
 def test_a_figure_behind_its_state_is_refused():
     table = figures(Frequency.WEEK, steady(50, 20))
     with pytest.raises(ValueError, match="rebuild"):
-        engine.step(judge(table).states, table, same_rules())
+        step(judge(table).states, table, same_rules())

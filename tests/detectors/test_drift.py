@@ -17,7 +17,7 @@ from forenote.evaluation import kafka_replay, simulation
 from forenote.settings.policy import LayeredPolicy
 from forenote.store import episodes
 from forenote.streams import engine
-from tests.support.judging import MONTH, WEEK, figures, judge, steady
+from tests.support.judging import MONTH, WEEK, figures, judge, steady, step
 from tests.support.monitor import NO_DIGEST, Monitor
 
 each_detector = pytest.mark.parametrize("name", [detector.name for detector in RIVER_DETECTORS])
@@ -55,9 +55,9 @@ def test_a_run_longer_than_the_memory_is_the_same_in_any_steps(name):
     table = figures(WEEK, [500] * (LONGEST_RUN + 30) + steady(2500, 13))
     policy, states, events = same_rules(Rules(detector=name)), {}, []
     for part in np.split(np.arange(len(table)), [LONGEST_RUN - 1, LONGEST_RUN, LONGEST_RUN + 1, LONGEST_RUN + 31]):
-        outcome = engine.step(states, table.take(part), policy)
+        outcome = step(states, table.take(part), policy)
         states, events = outcome.states, events + outcome.events
-    whole = engine.step({}, table, policy)
+    whole = step({}, table, policy)
     assert events
     assert (events, states) == (whole.events, whole.states)
 

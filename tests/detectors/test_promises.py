@@ -17,7 +17,7 @@ from forenote.evaluation import simulation
 from forenote.reports.no_alert import why_no_alert
 from forenote.streams import engine
 from forenote.streams.probing import Probe
-from tests.support.judging import figures, judge, steady
+from tests.support.judging import figures, judge, steady, step
 
 pytestmark = pytest.mark.parametrize("frequency", Frequency)
 
@@ -70,7 +70,7 @@ def test_raising_the_latest_figure_never_removes_an_alert_or_lowers_its_level(fr
         states = judge(table.take(table.period < day)).states
         today, ranks = table.take(table.period == day), []
         for times in (0.5, 1, 1.1, 1.3, 1.6, 2, 3, 5, 9, 11, 30, 300, 10_000):
-            events = engine.step(states, replace(today, value=np.ceil(today.value * times)), policy).events
+            events = step(states, replace(today, value=np.ceil(today.value * times)), policy).events
             told = {one.series: one.level.rank for one in events if one.is_alert and one.direction is Direction.UP}
             ranks.append([told.get(one, -1) for one in today.series])
         assert (np.diff(ranks, axis=0) >= 0).all()
@@ -87,14 +87,14 @@ def test_a_revision_upwards_retracts_nothing(frequency):
         rebuilds = {alert.series.id: engine.Rebuild(judge(own).events, alert.period)}
         for times in (1.2, 40):
             raised = replace(own, value=np.where(own.period == alert.period, own.value * times, own.value))
-            assert all(one.is_alert for one in engine.step({}, raised, same_rules(), rebuilds).events)
+            assert all(one.is_alert for one in step({}, raised, same_rules(), rebuilds).events)
 
 
 def test_an_analyst_can_confirm_a_doubted_figure(frequency):
     table = figures(frequency, [*steady(200, 2 * frequency.per_year), 90_000])
     [doubted] = judge(table).events
     rebuilds, last = {table.series[0].id: engine.Rebuild([doubted], doubted.period)}, table.period == doubted.period
-    outcome = engine.step({}, table, same_rules(), rebuilds, confirmed=last)
+    outcome = step({}, table, same_rules(), rebuilds, confirmed=last)
     assert (doubted.doubted, doubted.level) == (True, Level.SEVERE)
     assert [(one.doubted, one.cause) for one in outcome.events] == [(False, Cause.CONFIRMED)]
     assert not outcome.verdicts.note[-1] & Note.SUSPECT
@@ -175,7 +175,7 @@ def test_explain_says_why_and_names_the_figure_that_would_have_raised_an_alert(f
 def test_after_an_upgrade_a_large_rise_that_was_never_told_goes_out_once(frequency):
     table = figures(frequency, steady(2000, 2 * frequency.per_year) + steady(9000, frequency.per_year // 6))
     key = table.series[0].id
-    [told] = engine.step({}, table, same_rules(), {key: engine.Rebuild([], None)}).events
+    [told] = step({}, table, same_rules(), {key: engine.Rebuild([], None)}).events
     assert (told.kind, told.period) == (Kind.OPENED, table.period[-1])
     for recorded in ([told], judge(table).events):
-        assert not engine.step({}, table, same_rules(), {key: engine.Rebuild(recorded, None)}).events
+        assert not step({}, table, same_rules(), {key: engine.Rebuild(recorded, None)}).events

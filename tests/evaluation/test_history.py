@@ -10,9 +10,11 @@ from forenote.detectors.rules import same_rules
 from forenote.evaluation import history, simulation
 from forenote.evaluation.backtest.published import Published
 from forenote.evaluation.history import History, Vintage
+from forenote.reports.reasons import reason
 from forenote.store import exclusions
 from forenote.store.database import Store
 from forenote.streams.publishing import InProcess
+from forenote.streams.runner import Runner
 
 COUNTS = Series("office", "applications", Frequency.MONTH)
 MONTHS = simulation.calendar(Frequency.MONTH, 6)
@@ -26,7 +28,7 @@ def at(month, day):
 def test_a_store_gives_each_release_of_counts_without_what_was_excluded(tmp_path, request, database):
     searches = Series("trends", "visa", Frequency.MONTH, role=Role.SEARCH)
     with Store(tmp_path / "a.db" if database == "sqlite" else request.getfixturevalue("postgres_url")) as store:
-        publisher = InProcess(store, same_rules(), lambda: at(6, 1))
+        publisher = InProcess(store, Runner(same_rules(), reason), lambda: at(6, 1))
         publisher.publish("office", at(4, 9), Observations.of(COUNTS, MONTHS[:3], [10, 20, 30]))
         publisher.publish("trends", at(4, 10), Observations.of(searches, MONTHS[:3], [1, 2, 3]))
         publisher.publish("office", at(5, 9), Observations.of(COUNTS, MONTHS[:4], [10, 20, 35, 40]))

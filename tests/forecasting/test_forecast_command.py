@@ -163,7 +163,7 @@ def test_without_a_file_it_forecasts_the_store_under_its_settings(folder):
     assert "holds no counts yet" in forecast(code=1)
     config, now = load(), datetime(2026, 1, 1, tzinfo=UTC)
     with config.open_store() as store:
-        InProcess(store, config.policy, lambda: now).publish("simulated", now, table(np.arange(100, 120)))
+        InProcess(store, config.runner(), lambda: now).publish("simulated", now, table(np.arange(100, 120)))
     assert "chance of more than 5 in a month" in forecast("--out", "out")
     assert written("forecasts")["q50"].tolist() == [119, 119]
     assert "The sources are simulated" in forecast("--source", "other", code=1)

@@ -19,11 +19,12 @@ from forenote.forecasting import refresh
 from forenote.forecasting.refresh import Refresher
 from forenote.forecasting.settings import ForecastSettings, PlanSettings
 from forenote.reports import forecast_words, upstream
+from forenote.reports.reasons import reason
 from forenote.settings.policy import LayeredPolicy
 from forenote.store import confirmations, exclusions, forecasts, links, plans
 from forenote.store.database import Store
-from forenote.streams import runner
 from forenote.streams.publishing import InProcess
+from forenote.streams.runner import Runner
 from tests.support.forecasting import START, corridor, driven, seasonal_counts, table
 
 MONTH = Frequency.MONTH
@@ -35,7 +36,9 @@ class Service:
 
     def publish(self, observations):
         self.now += timedelta(days=1)
-        InProcess(self.store, lambda _: Rules(), lambda: self.now).publish("test", self.now, observations)
+        InProcess(self.store, Runner(lambda _: Rules(), reason), lambda: self.now).publish(
+            "test", self.now, observations
+        )
         return observations.series[0].id
 
     def refresh(self, stop=lambda: False, rules=(), plans=(), **settings):
@@ -96,7 +99,7 @@ def test_a_forecast_is_kept_as_issued_and_scored_when_the_truth_arrives(on_each_
 
 def test_a_refresher_that_keeps_running_reads_only_what_changed_and_misses_nothing(on_each_database):
     service, counts = on_each_database, seasonal_counts(4, 4, 32)
-    runner.refresh(service.store, lambda _: Rules(), service.now, RollupSettings())
+    Runner(lambda _: Rules(), reason).refresh(service.store, service.now, RollupSettings())
     revised, dated = counts.copy(), service.now + timedelta(days=1, hours=6)
     revised[1, 3] *= 2
     running = Refresher(service.store, ForecastSettings(model="pooled"))
@@ -114,7 +117,9 @@ def test_a_refresher_that_keeps_running_reads_only_what_changed_and_misses_nothi
         service.publish(table(figures, start=periods.after(MONTH, START)))
         check()
     # A release that arrives after later ones adds its first period, and overrules none of theirs.
-    InProcess(service.store, lambda _: Rules(), lambda: service.now).publish("test", dated, table(counts[:, :5] + 1))
+    InProcess(service.store, Runner(lambda _: Rules(), reason), lambda: service.now).publish(
+        "test", dated, table(counts[:, :5] + 1)
+    )
     check()
     last = table(counts).take(slice(31, 32))
     service.publish(Observations.of(last.series[0], last.period, [np.nan], [Status.MISSING]))
@@ -135,7 +140,7 @@ def test_a_withdrawn_outcome_is_no_longer_scored(service):
 
 def test_only_the_series_that_changed_are_issued_again_and_the_late_ones_are_nowcast(on_each_database):
     service = on_each_database
-    runner.refresh(service.store, lambda _: Rules(), service.now, RollupSettings())
+    Runner(lambda _: Rules(), reason).refresh(service.store, service.now, RollupSettings())
     counts = seasonal_counts(2, 3, 31)
     service.publish(table(counts[:, :30]))
     assert service.refresh() == 4
@@ -255,7 +260,7 @@ def test_a_running_total_has_a_record_of_its_own_as_issued(service):
 
 
 def test_the_capacity_of_the_alerts_is_scaled_to_the_forecasts_period_and_stays_off_the_sum(service):
-    runner.refresh(service.store, lambda _: Rules(), service.now, RollupSettings())
+    Runner(lambda _: Rules(), reason).refresh(service.store, service.now, RollupSettings())
     figures = table(np.full((2, 70), 10.0), Frequency.DAY)
     service.publish(figures)
     service.refresh(rules=[(Match(), {"capacity": {"above": 12}})])

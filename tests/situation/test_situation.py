@@ -10,7 +10,7 @@ from forenote.core.records import Observations, Series
 from forenote.detectors.rules import Rules
 from forenote.reports import sentences
 from forenote.reports.masking import Mask
-from forenote.streams import engine
+from tests.support.judging import step
 
 FIRST = periods.parse("2020-01-01")
 LEVELS = {
@@ -32,7 +32,7 @@ def judged(last, levels=LEVELS, frequency=Frequency.MONTH, count=48):
         one = Series("border", "detections", frequency, tuple(zip(("route", "origin"), labels, strict=False)))
         parts.append(Observations.of(one, days, values))
     figures = Observations.concat(parts)
-    outcome = engine.step({}, Observations.concat([figures, rollups.derive(figures)]), lambda _: Rules())
+    outcome = step({}, Observations.concat([figures, rollups.derive(figures)]), lambda _: Rules())
     return situation.of_events(outcome.verdicts, rollups.plan(figures.series), outcome.events)
 
 

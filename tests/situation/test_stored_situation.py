@@ -13,11 +13,12 @@ from forenote.core.rollups import RollupSettings
 from forenote.detectors.rules import Rules, same_rules
 from forenote.evaluation import simulation
 from forenote.reports import sentences
+from forenote.reports.reasons import reason
 from forenote.situation import stored
-from forenote.store import current, episodes, rollups, series, verdicts
+from forenote.store import episodes, rollups, series, verdicts
 from forenote.store.database import Store
-from forenote.streams import runner
 from forenote.streams.publishing import InProcess
+from forenote.streams.runner import Runner
 
 NOW = datetime(2040, 1, 1, tzinfo=UTC)
 ORIGINS = [*(f"Origin {at}" for at in range(11)), "unknown"]
@@ -50,11 +51,11 @@ def test_it_is_the_situation_that_all_the_figures_give(tmp_path, frequency, coun
     days = simulation.calendar(frequency, count)
     table = simulation.table(frequency, days, chance.poisson(means.reshape(-1, count)).astype(float), panel)
     with Store(tmp_path / "store.db") as store:
-        runner.refresh(store, policy, NOW, RollupSettings(enabled=sums))
-        InProcess(store, policy, lambda: NOW).publish("own", NOW, table)
+        Runner(policy, reason).refresh(store, NOW, RollupSettings(enabled=sums))
+        InProcess(store, Runner(policy, reason), lambda: NOW).publish("own", NOW, table)
         with store.read() as connection:
             found = stored.gather(connection, NOW)
-            events = [one.event for one in current.keeping_doubts(connection, episodes.find_events(connection))]
+            events = [one.event for one in episodes.find_events(connection)]
             figures = verdicts.load(connection, series.find(connection))
             expected = situation.of_events(figures, rollups.of_dataset(connection, "own"), events)
     assert told(replace(found, troubles=())) == told(expected)

@@ -3,9 +3,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from forenote.detectors.rules import same_rules
+from forenote.reports.reasons import reason
 from forenote.store import episodes, figures, verdicts
 from forenote.store.database import Store
 from forenote.streams.publishing import InProcess
+from forenote.streams.runner import Runner
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -25,7 +27,9 @@ class Feed:
         """What its one frame changed."""
         self.now += timedelta(days=1)
         applied = []
-        publisher = InProcess(self.store, self.policy, lambda: self.now, lambda _, one: applied.append(one))
+        publisher = InProcess(
+            self.store, Runner(self.policy, reason), lambda: self.now, lambda _, one: applied.append(one)
+        )
         publisher.publish("test", at or self.now, table)
         return applied[0]
 

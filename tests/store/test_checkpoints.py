@@ -12,11 +12,13 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Frame, Observations, Release
 from forenote.detectors.rules import same_rules
 from forenote.evaluation import simulation
+from forenote.reports.reasons import reason
 from forenote.store.database import Store
-from forenote.streams import engine, runner
+from forenote.streams import engine
 from forenote.streams.deciding import Judge
 from forenote.streams.runner import Runner
 from tests.support.deployment import START, decided, rows
+from tests.support.judging import step as worded_step
 
 POLICY = same_rules()
 
@@ -57,7 +59,7 @@ def from_whole_histories(releases):
             for one in known.series
         }
         known = Observations.concat([known, changed])
-        outcome = engine.step({}, known, POLICY, rebuilds)
+        outcome = worded_step({}, known, POLICY, rebuilds)
         events += outcome.events
     return sorted(events, key=lambda one: (one.series.id, one.number)), outcome.verdicts
 
@@ -73,10 +75,12 @@ def frames(releases):
 )
 def test_warm_or_cold_the_results_are_those_of_whole_histories(feed, frequency, length):
     releases, chance = list(stream(frequency, length)), random.Random(0)
-    workers = [Runner(POLICY), Runner(POLICY)]
+    workers = [Runner(POLICY, reason), Runner(POLICY, reason)]
     for frame in frames(releases):
         with feed.store.write() as connection:
-            chance.choice([workers[0], workers[0], workers[1], Runner(POLICY)]).apply(connection, [frame], START)
+            chance.choice([workers[0], workers[0], workers[1], Runner(POLICY, reason)]).apply(
+                connection, [frame], START
+            )
     events, verdicts = from_whole_histories(releases)
     assert len(events) > 4
     assert [one.plain() for one in feed.events()] == [one.plain() for one in events]
@@ -90,11 +94,11 @@ def test_warm_or_cold_the_results_are_those_of_whole_histories(feed, frequency, 
 def test_a_backlog_in_one_step_keeps_each_figures_and_events_time(store, tmp_path):
     backlog = frames(stream(Frequency.WEEK, 110))
     with store.write() as connection:
-        Runner(POLICY).apply(connection, backlog, START)
+        Runner(POLICY, reason).apply(connection, backlog, START)
     with Store(tmp_path / "one by one.db") as other:
         for frame in backlog:
             with other.write() as connection:
-                runner.apply_frame(connection, frame, POLICY, START)
+                Runner(POLICY, reason).apply_and_sum(connection, frame, START)
         assert decided(store) == decided(other)
         assert rows(store, "frames") == rows(other, "frames")
 
@@ -115,7 +119,7 @@ def test_a_revision_judges_no_more_than_the_latest_periods_though_an_alert_rests
 
 
 def test_a_state_of_a_transaction_that_failed_is_not_used(feed):
-    table, worker = panel(Frequency.WEEK, 110), Runner(POLICY)
+    table, worker = panel(Frequency.WEEK, 110), Runner(POLICY, reason)
     history, last = table.take(table.period < table.period.max() - 7), table.take(table.period == table.period.max())
     one, lost, other = frames([history, replace(last, period=last.period - 7, value=last.value * 9), last])
     with feed.store.write() as connection:
@@ -125,13 +129,13 @@ def test_a_state_of_a_transaction_that_failed_is_not_used(feed):
         raise RuntimeError("stopped before the commit")
     with feed.store.write() as connection:
         worker.apply(connection, [other], START)
-    wanted = engine.step({}, Observations.concat([history, last]), POLICY).verdicts.expected
+    wanted = worded_step({}, Observations.concat([history, last]), POLICY).verdicts.expected
     assert_allclose(feed.verdicts(table).expected, wanted, atol=0.0051)
 
 
 def test_the_cache_keeps_to_its_bound(feed):
-    worker = Runner(POLICY)
-    worker.judge = Judge(POLICY, cache_bytes=10_000)
+    worker = Runner(POLICY, reason)
+    worker.judge = Judge(POLICY, reason, cache_bytes=10_000)
     with feed.store.write() as connection:
         worker.apply(connection, frames([panel(Frequency.WEEK, 110, series=40)]), START)
     assert 0 < sum(len(one.state.memory) for one in worker.judge.cache.values()) <= 10_000

@@ -5,7 +5,8 @@ import math
 from forenote.core.records import Status
 from forenote.core.verdicts import Cause, Kind, Note
 from forenote.detectors.rules import Rules, same_rules
-from forenote.streams import runner
+from forenote.reports.reasons import reason
+from forenote.streams.runner import Runner
 from tests.support.judging import MONTH, WEEK, figures, steady
 
 HISTORY = steady(120, 104)
@@ -103,11 +104,11 @@ def test_leaving_a_period_out_retracts_its_alert_and_mends_the_baseline(feed):
     feed.publish(table)
     before, [series], backlog = feed.verdicts(table).expected[-1], table.series, [int(table.period[104])]
     with feed.store.write() as connection:
-        [retracted] = runner.exclude(connection, series, backlog, "duty", "a backlog", feed.policy, feed.now)
+        [retracted] = Runner(feed.policy, reason).exclude(connection, series, backlog, "duty", "a backlog", feed.now)
     assert retracted.cause is Cause.EXCLUDED
     assert feed.verdicts(table).expected[-1] < min(before, 126)
     with feed.store.write() as connection:
-        events = runner.include(connection, series, backlog, feed.policy, feed.now)
+        events = Runner(feed.policy, reason).include(connection, series, backlog, feed.now)
     assert [event.kind for event in events] == [Kind.OPENED, Kind.CLOSED]
 
 
@@ -115,14 +116,14 @@ def test_new_settings_raise_no_past_alerts_and_keep_open_episodes(feed):
     feed.publish(weeks(170, *steady(120, 10), 500))
     recorded = feed.events()
     feed.policy = same_rules(Rules(sensitivity=10, min_excess=0))
-    assert [runner.refresh(feed.store, feed.policy, feed.now) for _ in range(2)] == [1, 0]
+    assert [Runner(feed.policy, reason).refresh(feed.store, feed.now) for _ in range(2)] == [1, 0]
     assert feed.events() == recorded
     assert "open" in feed.states()
 
 
 def test_a_direction_that_is_no_longer_watched_is_closed_and_a_new_limit_speaks(feed):
     feed.publish(weeks(500))
-    runner.refresh(feed.store, same_rules(Rules(direction="down", capacity={"above": 450})), feed.now)
+    Runner(same_rules(Rules(direction="down", capacity={"above": 450})), reason).refresh(feed.store, feed.now)
     assert [(one.rule, one.kind, one.cause) for one in feed.events()[1:]] == [
         ("trend", "closed", Cause.UNWATCHED),
         ("capacity", "opened", None),

@@ -20,14 +20,15 @@ from forenote.core.metrics import Metrics
 from forenote.core.periods import Frequency
 from forenote.core.records import Frame, Release, Series
 from forenote.detectors.rules import same_rules
+from forenote.reports.reasons import reason
 from forenote.store import OperationalError, bulk, database, migrations, verdicts, write_queue
 from forenote.store.database import Store
 from forenote.store.figures import versions
 from forenote.store.tables import schema
-from forenote.streams import runner
 from forenote.streams.kafka.broker import free_port
 from forenote.streams.kafka.settings import KafkaSettings
 from forenote.streams.kafka.worker import Worker
+from forenote.streams.runner import Runner
 from tests.support.deployment import START
 from tests.support.judging import MONTH, figures, steady
 from tests.support.kafka import wait_until
@@ -71,7 +72,7 @@ def test_a_malformed_url_is_not_repeated(url):
 def test_the_view_of_statistics_reads_arrays_and_objects_alike(postgres_url):
     table = figures(MONTH, steady(100, 30))
     with Store(postgres_url) as store, store.write() as connection:
-        runner.apply_frame(connection, Frame(Release("r", "test", START, 1), 0, table), same_rules(), START)
+        Runner(same_rules(), reason).apply_and_sum(connection, Frame(Release("r", "test", START, 1), 0, table), START)
         stored = verdicts.load(connection, table.series).statistics
         view = text("SELECT detector, statistic FROM report_statistics ORDER BY detector, period")
         before = connection.execute(view).all()
@@ -198,7 +199,7 @@ def test_a_worker_waits_until_postgresql_has_room_for_it(postgres_url, tmp_path,
         worker.stop()
         return opened[0]
 
-    worker = Worker(settings, tmp_path, open_store, same_rules(), Metrics())
+    worker = Worker(settings, tmp_path, open_store, Runner(same_rules(), reason), Metrics())
     with ThreadPoolExecutor(1) as pool, ExitStack() as at_the_end:
         at_the_end.callback(worker.stop)
         with ExitStack() as others:

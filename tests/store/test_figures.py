@@ -9,8 +9,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from forenote.core.records import Frame, Observations, Release, Status
+from forenote.reports.reasons import reason
 from forenote.store import releases
-from forenote.streams import runner
+from forenote.streams.runner import Runner
 from tests.support.judging import MONTH, WEEK, figures, judge, steady
 
 
@@ -131,12 +132,12 @@ def test_a_frame_counts_once_and_wholly_or_not_at_all(feed):
     table = figures(WEEK, [*steady(100, 80), 900])
     frame = Frame(Release("one", "test", feed.now, 1), 0, table)
     with pytest.raises(RuntimeError), feed.store.write() as connection:
-        runner.apply_frame(connection, frame, feed.policy, feed.now)
+        Runner(feed.policy, reason).apply_and_sum(connection, frame, feed.now)
         raise RuntimeError("stopped before the commit")
     assert (len(feed.known(table)), feed.events()) == (0, [])
     for added in (81, 0):
         with feed.store.write() as connection:
-            assert runner.apply_frame(connection, frame, feed.policy, feed.now).added == added
+            assert Runner(feed.policy, reason).apply_and_sum(connection, frame, feed.now).added == added
     assert len(feed.events()) == 1
 
 

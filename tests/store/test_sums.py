@@ -14,17 +14,19 @@ from forenote.core.rollups import RollupSettings, derive
 from forenote.core.verdicts import Kind, Note
 from forenote.detectors.rules import same_rules
 from forenote.evaluation import simulation
+from forenote.reports.reasons import reason
 from forenote.store import current, figures, releases, rollups, series
-from forenote.streams import engine, runner, sums
+from forenote.streams import sums
 from forenote.streams.runner import Runner
 from tests.support.deployment import rows
+from tests.support.judging import step
 
 OFFICES, ORIGINS = ("North", "South", "East"), ("Syria", "Iraq", "Mali")
 
 
 @pytest.fixture(autouse=True)
 def default_settings(feed):
-    runner.refresh(feed.store, feed.policy, feed.now, RollupSettings())
+    Runner(feed.policy, reason).refresh(feed.store, feed.now, RollupSettings())
 
 
 def panel(frequency=Frequency.WEEK, length=70, seed=0, rise=4):
@@ -55,7 +57,7 @@ def titles(events, kind=Kind.OPENED):
 
 
 def replayed(table):
-    events = engine.step({}, flows.marked(derive(table)), same_rules()).events
+    events = step({}, flows.marked(derive(table)), same_rules()).events
     return sorted(events, key=lambda one: (one.series.id, one.number))
 
 
@@ -115,14 +117,14 @@ def test_leaving_a_part_out_withdraws_its_sums_alerts_and_putting_it_back_restor
     opened, last = titles(feed.events()), [int(table.period.max())]
     assert opened
     with feed.store.write() as connection:
-        events = runner.exclude(connection, table.series[0], last, "duty", "a backlog", feed.policy, feed.now)
+        events = Runner(feed.policy, reason).exclude(connection, table.series[0], last, "duty", "a backlog", feed.now)
         assert (titles(events, Kind.RETRACTED), current.open_episodes(connection)) == (opened, [])
-        assert titles(runner.include(connection, table.series[0], last, feed.policy, feed.now)) == opened
+        assert titles(Runner(feed.policy, reason).include(connection, table.series[0], last, feed.now)) == opened
 
 
 def test_a_store_gains_its_sums_quietly_and_loses_them_when_they_are_turned_off(feed):
     def configure(**settings):
-        return runner.refresh(feed.store, feed.policy, feed.now, RollupSettings(**settings))
+        return Runner(feed.policy, reason).refresh(feed.store, feed.now, RollupSettings(**settings))
 
     configure(enabled=False)
     feed.publish(panel())
@@ -149,7 +151,7 @@ def test_a_publishers_total_that_comes_later_replaces_the_derived_one(feed):
 
 @pytest.mark.parametrize("backlog", [False, True])
 def test_workers_sum_each_release_when_it_is_complete_though_one_partition_runs_ahead(feed, backlog):
-    table, worker = panel(), Runner(feed.policy)
+    table, worker = panel(), Runner(feed.policy, reason)
     days = np.unique(table.period)
     parts = [table.take(table.period <= days[-4]), *(table.take(table.period == day) for day in days[-3:])]
     published = [Release(f"r{at}", "test", feed.now + timedelta(hours=at), 2) for at in range(len(parts))]
@@ -170,7 +172,7 @@ def test_workers_sum_each_release_when_it_is_complete_though_one_partition_runs_
 
 
 def test_a_release_that_never_completes_is_summed_in_the_end(feed):
-    worker = Runner(feed.policy)
+    worker = Runner(feed.policy, reason)
     with feed.store.write() as connection:
         worker.apply(connection, [Frame(Release("cut", "test", feed.now, 2), 0, panel())], feed.now)
     worker.sums.catch_up(feed.store, feed.now + sums.LONGEST_WAIT)
@@ -194,7 +196,7 @@ def test_vouching_for_a_figure_lifts_the_doubt_of_the_sums_that_it_dominates(fee
     doubted = {one.series.title for one in feed.events() if one.doubted}
     assert doubted == {"North · Syria", "North · total", "Syria · total", "Total"}
     with feed.store.write() as connection:
-        runner.confirm(connection, table.series[0], [int(table.period.max())], feed.policy, feed.now)
+        Runner(feed.policy, reason).confirm(connection, table.series[0], [int(table.period.max())], feed.now)
     assert not any(row["note"] & Note.SUSPECT for row in rows(feed.store, "verdicts"))
     assert not any(one.doubted for one in {one.series.id: one for one in feed.events()}.values())
 
@@ -204,5 +206,5 @@ def test_a_group_of_any_length_is_summed_and_changing_it_revises_its_sum(feed):
     for members in (["Syria", "Iraq"], ["Syria", "Mali"]):
         others = [digest(at) for at in range(500)]
         settings = RollupSettings(group=[{"name": "Region", "label": "origin", "members": [*members, *others]}])
-        runner.refresh(feed.store, feed.policy, feed.now, settings)
+        Runner(feed.policy, reason).refresh(feed.store, feed.now, settings)
         assert cells(stored_sums(feed.store)) == cells(derive(panel(), settings))

@@ -12,12 +12,12 @@ from forenote.core.rollups import derive
 from forenote.detectors.rules import same_rules
 from forenote.evaluation import simulation
 from forenote.store import episodes, figures, series
-from forenote.streams import engine
+from tests.support.judging import step
 from tests.support.monitor import NO_DIGEST, Monitor, channel
 
 
 def alerts(table):
-    return [one for one in engine.step({}, flows.marked(table), same_rules()).events if one.is_alert]
+    return [one for one in step({}, flows.marked(table), same_rules()).events if one.is_alert]
 
 
 def test_a_doubling_spread_over_150_small_series_is_told_at_once_in_one_message(tmp_path, hook):

@@ -6,8 +6,10 @@ import numpy as np
 
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
+from forenote.core.verdicts import give_reasons
 from forenote.detectors.rules import Rules, same_rules
 from forenote.evaluation import simulation
+from forenote.reports.reasons import reason
 from forenote.streams import engine
 
 DAY, WEEK, MONTH = Frequency.DAY, Frequency.WEEK, Frequency.MONTH
@@ -29,10 +31,17 @@ def figures(frequency, values, statuses=None, name="simulated", **attributes):
 
 
 def judge(table, **rules):
-    return engine.step({}, table, same_rules(Rules(**rules)))
+    return step({}, table, same_rules(Rules(**rules)))
 
 
 def story(table, **rules):
     """Each event as (position of its period, kind, direction)."""
     events = judge(table, **rules).events
     return [(int(np.searchsorted(table.period, one.period)), one.kind.value, one.direction.value) for one in events]
+
+
+def step(*arguments, **options):
+    """The engine's step, with its events worded as every caller words them."""
+    outcome = engine.step(*arguments, **options)
+    give_reasons(outcome.events, reason)
+    return outcome

@@ -144,7 +144,7 @@ class Visit:
         last = from_date(last or NOW.date() - timedelta(days=8))
         days = [last - series.frequency.days * back for back in reversed(range(len(values)))]
         self.now += timedelta(seconds=1)
-        publisher = InProcess(self.store, self.config.policy, self.clock)
+        publisher = InProcess(self.store, self.config.runner(), self.clock)
         publisher.publish(series.dataset, self.now, Observations.of(series, days, values, status))
 
 

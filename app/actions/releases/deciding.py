@@ -111,7 +111,7 @@ class Decider:
         submitted = submit(connection, source, decision, self.now)
         if len(submitted.figures) and not sources.state(connection, source).loaded_at:
             sources.save(connection, source, loaded_at=submitted.publication.known_at)
-        if (applied := store_at_once(connection, submitted, self.config.policy, self.now)) is None:
+        if (applied := store_at_once(connection, submitted, self.config.runner(), self.now)) is None:
             self._said.append("The figures change once the service has stored the release that is still on its way.")
         elif submitted.publication.outcome not in (Outcome.DISCARDED, Outcome.REOPENED) or len(submitted.figures):
             self._said.append(

@@ -105,6 +105,14 @@ def _create_tables() -> sa.Table:
         sa.Column("begins", sa.Integer()),
         sa.Column("lacking", sa.Double()),
     )
+    # It fills when the new version judges every series anew.
+    op.create_table(
+        "kept_doubts",
+        sa.Column("series_id", sa.Text(), primary_key=True),
+        sa.Column("period", sa.Integer(), primary_key=True),
+        sa.Column("event_id", sa.Text(), primary_key=True),
+        sa.Column("reason", sa.Text(), nullable=False),
+    )
     return op.create_table(
         "releases",
         sa.Column("id", sa.Text(), primary_key=True),
@@ -131,12 +139,14 @@ def _create_tables() -> sa.Table:
 
 
 def _replace_views() -> None:
-    """A retired series is not watched, and a source can be incomplete. The views keep their columns and grants."""
+    """They now show retired series, incomplete sources and kept doubts, and keep their columns and grants."""
     with_sums, others = _with_sums(), _others()
-    views = {f"report_all_{name}": with_sums[name] for name in ("series", "episodes")}
+    views = {f"report_all_{name}": with_sums[name] for name in ("series", "figures", "episodes")}
     views |= {f"report_{name}": others[name] for name in ("totals", "sources")}
     changes = {
         _WATCHED: f"{_WATCHED} AND {_NOT_RETIRED}",
+        "a.reason,": "coalesce((SELECT max(reason) FROM kept_doubts WHERE event_id = a.id), a.reason) AS reason,",
+        "note & 2 > 0": "note & 2 > 0 OR (series_id, period) IN (SELECT series_id, period FROM kept_doubts)",
         "FROM holds WHERE": "FROM releases WHERE",
         "THEN 'old'": "THEN 'old' WHEN coalesce(left_out, lacking) IS NOT NULL THEN 'incomplete'",
         "rejected FROM sources": "rejected, left_out, lacking FROM sources",

@@ -294,7 +294,7 @@ def publish_unchecked(monitor, table):
     """As a Forenote without the gate did."""
     config = load(monitor.folder)
     with config.open_store() as store:
-        InProcess(store, config.policy, lambda: monitor.now).publish("applications", monitor.now, table)
+        InProcess(store, config.runner(), lambda: monitor.now).publish("applications", monitor.now, table)
 
 
 def test_a_stray_future_figure_that_is_stored_already_stops_doing_harm(start, hook):

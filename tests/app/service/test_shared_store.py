@@ -15,7 +15,6 @@ from forenote.service import assembly
 from forenote.service.loop import Service
 from forenote.settings.config import load
 from forenote.store import figures, messages, series
-from forenote.streams.runner import apply_frame
 from tests.support.kafka import Workers
 from tests.support.monitor import NO_DIGEST, Monitor, channel
 from tests.support.needs import unavailable
@@ -37,7 +36,7 @@ class Worker:
             frame = Frame(
                 Release(release, "applications", self.monitor.now, frames), index, Observations.of(one, [week], [700])
             )
-            apply_frame(connection, frame, self.config.policy, self.monitor.now)
+            self.config.runner().apply_and_sum(connection, frame, self.monitor.now)
 
     def notify(self, **later):
         """How many events each message so far has."""

@@ -9,12 +9,12 @@ from forenote.detectors.rules import Rules
 from forenote.ingest.publishers import gdelt_day, recognise
 from forenote.ingest.rescaling import continued
 from forenote.ingest.tables.options import TableOptions
-from forenote.streams import engine
+from tests.support.judging import step
 from tests.support.publishers import trends_export
 
 
 def events_of(tables):
-    return engine.step({}, Observations.concat(tables), lambda _: Rules()).events
+    return step({}, Observations.concat(tables), lambda _: Rules()).events
 
 
 def test_a_backfill_of_ninety_days_is_enough_for_a_watch_and_the_volume_of_news_is_no_event():

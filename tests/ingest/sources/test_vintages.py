@@ -9,9 +9,11 @@ from forenote.core.records import Status
 from forenote.detectors.rules import Rules
 from forenote.ingest.files import read_file
 from forenote.ingest.tables.options import TableOptions
+from forenote.reports.reasons import reason
 from forenote.store import figures, series
 from forenote.store.database import Store
 from forenote.streams.publishing import InProcess
+from forenote.streams.runner import Runner
 
 
 def contents(table):
@@ -29,7 +31,7 @@ def test_vintages_store_their_changes_and_read_back(data, tmp_path, pattern):
             when = datetime.fromisoformat(path.stem[-10:]).replace(tzinfo=UTC)
             table = read_file(path, TableOptions(), "vintages").observations
             for repeat in range(2):
-                InProcess(store, lambda _: Rules(), lambda: datetime.now(UTC)).publish(
+                InProcess(store, Runner(lambda _: Rules(), reason), lambda: datetime.now(UTC)).publish(
                     "vintages", when + timedelta(hours=repeat), table
                 )
             said = contents(table)

@@ -26,12 +26,14 @@ from forenote.core.rollups import RollupSettings, derive
 from forenote.detectors.rules import same_rules
 from forenote.ingest.files import read_file
 from forenote.ingest.tables.options import TableOptions
+from forenote.reports.reasons import reason
 from forenote.store import episodes, figures, series
 from forenote.store.database import Store
-from forenote.streams import engine, runner
 from forenote.streams.kafka import decoding, inbox
 from forenote.streams.publishing import InProcess
+from forenote.streams.runner import Runner
 from tests.support.deployment import CALM, START, Deployment, decided, observation, rows, weekly
+from tests.support.judging import step as worded_step
 from tests.support.kafka import cluster, wait_until
 
 KILLS = int(os.environ.get("FORENOTE_KILLS", "3"))
@@ -60,8 +62,8 @@ def releases(shared):
 @pytest.fixture(scope="module")
 def in_process(releases, tmp_path_factory):
     with Store(tmp_path_factory.mktemp("reference") / "forenote.db") as store:
-        runner.refresh(store, same_rules(), START, RollupSettings())
-        service = InProcess(store, same_rules(), lambda: START)
+        Runner(same_rules(), reason).refresh(store, START, RollupSettings())
+        service = InProcess(store, Runner(same_rules(), reason), lambda: START)
         for known_at, part in releases:
             service.publish("frontex", known_at, part)
         expected = decided(store)
@@ -81,7 +83,7 @@ def inbox_messages(step):
 def judged_one_by_one(store, messages):
     """Beyond the first few hundred, as few frames as may be, or a long run would take an hour more."""
     sent = [inbox.InboxReader(START).figure(decoding.observation(json.dumps(one).encode())) for one in messages]
-    embedded = runner.Runner(same_rules())
+    embedded = Runner(same_rules(), reason)
     for part in [*([one] for one in sent[:130]), sent[130:]]:
         for frame in inbox.frames(part):
             with store.write() as connection:
@@ -144,7 +146,7 @@ def test_through_the_inbox_and_a_kill_the_sums_have_the_events_of_a_replay(tmp_p
         sent = {one["id"]: one.get("derived", False) for one in monitor.read(monitor.topics.episodes)}
     table = Observations.concat(weekly(f"office {at}", own) for at, own in enumerate(counts))
     assert [one.plain() for one in events] == [
-        one.plain() for one in engine.step({}, derive(table), same_rules()).events
+        one.plain() for one in worded_step({}, derive(table), same_rules()).events
     ]
     assert {key for key, derived in sent.items() if derived} == {one.id for one in events} != set()
 

@@ -16,12 +16,13 @@ from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
 from forenote.core.records import MAX_VALUE, Observations, Role, Series, Status
 from forenote.detectors.rules import same_rules
+from forenote.reports.reasons import reason
 from forenote.store.database import Store
 from forenote.streams.kafka import decoding, inbox, messages, publisher
 from forenote.streams.kafka.cluster import Topics
 from forenote.streams.kafka.decoding import MAX_FRAME_BYTES, Refused
 from forenote.streams.kafka.settings import KafkaSettings
-from forenote.streams.runner import apply_frame
+from forenote.streams.runner import Runner
 from tests.support.deployment import CALM, START, observation, weekly
 
 TOPICS = Topics(KafkaSettings(bootstrap="127.0.0.1:9092"))
@@ -96,7 +97,7 @@ def assert_clear(refusal):
 
 def assert_storable(store, frame):
     with store.write() as connection:
-        apply_frame(connection, frame, same_rules(), START)
+        Runner(same_rules(), reason).apply_and_sum(connection, frame, START)
         connection.rollback()
 
 

@@ -8,18 +8,20 @@ from sqlalchemy import insert, update
 
 from forenote.cli import main
 from forenote.detectors.rules import same_rules
+from forenote.reports.reasons import reason
 from forenote.store import rollups
 from forenote.store.database import Store
 from forenote.store.leadership import Leadership
 from forenote.store.tables import Instant, schema
 from forenote.streams.publishing import InProcess
+from forenote.streams.runner import Runner
 from tests.support.deployment import CALM, START, decided, rows, weekly
 
 SAMPLES = {int: 7, float: 0.1 + 0.2, bool: True, str: "Tür\tki\\ye\n\\N", bytes: b"\0\\\xff", datetime: START}
 
 
 def publish(store, table):
-    InProcess(store, same_rules(), lambda: START).publish("applications", START, table)
+    InProcess(store, Runner(same_rules(), reason), lambda: START).publish("applications", START, table)
 
 
 def sample_row(table):

@@ -14,6 +14,7 @@ from forenote.cli import main
 from forenote.core.errors import SettingsError, StoreError
 from forenote.core.metrics import Metrics
 from forenote.detectors.rules import same_rules
+from forenote.reports.reasons import reason
 from forenote.settings import config
 from forenote.store.database import Store
 from forenote.streams.kafka.broker import free_port
@@ -21,6 +22,7 @@ from forenote.streams.kafka.cluster import BrokerAway, Cluster
 from forenote.streams.kafka.publisher import KafkaPublisher
 from forenote.streams.kafka.settings import KafkaSettings
 from forenote.streams.kafka.worker import Worker
+from forenote.streams.runner import Runner
 from tests.support.deployment import CALM, START, weekly
 from tests.support.kafka import wait_until
 
@@ -100,7 +102,7 @@ def test_a_refusal_that_will_never_end_is_no_outage(kafka_address, kafka_prefix,
 def test_a_worker_waits_for_an_absent_database_but_not_for_a_refusal(absent, tmp_path, postgres_url, caplog):
     def worker(**changed):
         url = make_url(postgres_url).set(**changed).render_as_string(hide_password=False)
-        return Worker(absent, tmp_path, lambda: Store(url), same_rules(), Metrics())
+        return Worker(absent, tmp_path, lambda: Store(url), Runner(same_rules(), reason), Metrics())
 
     with pytest.raises(StoreError, match="password authentication failed"):
         worker(password="wrong").run()

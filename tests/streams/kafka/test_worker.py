@@ -207,7 +207,7 @@ def test_a_stalled_worker_is_unhealthy_and_a_fault_stops_it_with_nothing_skipped
     monkeypatch.setattr(worker_module, "judge", stall)
     monkeypatch.setattr(worker_module, "UNHEALTHY_AFTER", timedelta(seconds=0.2))
     config = monitor.config
-    worker = worker_module.Worker(config.kafka, config.folder, config.open_store, config.policy, metrics)
+    worker = worker_module.Worker(config.kafka, config.folder, config.open_store, config.runner(), metrics)
     monitor.publish(weekly("SY", CALM))
     threading.Thread(target=run, daemon=True).start()
     try:
@@ -233,7 +233,7 @@ def test_a_batch_that_faust_drops_or_crashes_on_is_fetched_again(monitor, monkey
 
     monkeypatch.setattr(BatchThread, "_fetch_records", unreliable)
     config = monitor.config
-    worker = worker_module.Worker(config.kafka, config.folder, config.open_store, config.policy, Metrics())
+    worker = worker_module.Worker(config.kafka, config.folder, config.open_store, config.runner(), Metrics())
     monitor.publish(weekly("SY", CALM))
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(worker.run)
