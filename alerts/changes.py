@@ -7,9 +7,9 @@ from forenote.alerts.routing import Facts
 from forenote.core import periods
 from forenote.core.verdicts import Kind
 from forenote.situation.figures import STALE_DAYS
-from forenote.store import Connection, current, releases, untold
+from forenote.store import Connection, current, pending_notifications, releases
 from forenote.store.episodes import Recorded
-from forenote.store.untold import Backlog
+from forenote.store.pending_notifications import Backlog
 
 _NEW_FLOW_DAYS = 62
 
@@ -24,8 +24,8 @@ class Changes:
     """The episodes that may be news, each with whether it came with a history."""
 
     def take(self, backlog: Backlog) -> None:
-        taken = untold.take(self.connection, backlog)
-        histories = untold.histories(self.connection, taken.values())
+        taken = pending_notifications.take(self.connection, backlog)
+        histories = pending_notifications.histories(self.connection, taken.values())
         self.sources.add(backlog.source)
         self.touched |= histories.keys()
         latest = releases.latest_periods(self.connection, (own[0].event.series.id for own in histories.values()))
@@ -44,13 +44,15 @@ class Changes:
             return True
         if event.series.new_flow and last - event.since <= _NEW_FLOW_DAYS:
             return False
-        return event.period < last and recorded.known_at <= untold.first_known(self.connection, event.series.id)
+        return event.period < last and recorded.known_at <= pending_notifications.first_known(
+            self.connection, event.series.id
+        )
 
     def facts(self, told_before: Iterable[str], unsettled: Collection[str]) -> dict[str, Facts]:
         """Also of the episodes that were put off. Those of a source that is still changing stay so."""
-        put_off = untold.put_off(self.connection)
+        put_off = pending_notifications.put_off(self.connection)
         found, later = {}, set()
-        histories = untold.histories(self.connection, {*self.touched, *self.new, *put_off, *told_before})
+        histories = pending_notifications.histories(self.connection, {*self.touched, *self.new, *put_off, *told_before})
         unwatched = current.unwatched(self.connection) if histories else set()
         for episode, history in histories.items():
             is_new = episode in self.new or episode in put_off
@@ -58,6 +60,6 @@ class Changes:
                 later.add(episode)
             else:
                 found[episode] = Facts.of(history, is_new, self.new.get(episode, False), episode not in unwatched)
-        untold.settle(self.connection, put_off - later)
-        untold.defer(self.connection, later)
+        pending_notifications.settle(self.connection, put_off - later)
+        pending_notifications.defer(self.connection, later)
         return found

@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from forenote.alerts import items, layout, wording
-from forenote.alerts.health import Turn
+from forenote.alerts.health import FaultChanges
 from forenote.alerts.items import Item
 from forenote.alerts.routing import Update
 from forenote.alerts.settings import Messaging
@@ -190,20 +190,20 @@ def beds(
     return replace(worded("beds", "beds", values, messaging, templates, drawn), data=data)
 
 
-def notice(turn: Turn, awaiting: int, messaging: Messaging, templates: Path | None) -> Content:
+def notice(fault_changes: FaultChanges, awaiting: int, messaging: Messaging, templates: Path | None) -> Content:
     """`awaiting` is how many messages have just been held for approval."""
-    page = next((fault.page for fault in (*turn.begun, *turn.ended) if fault.page), "/")
+    page = next((fault.page for fault in (*fault_changes.begun, *fault_changes.ended) if fault.page), "/")
     values = {
-        "begun": items.shown_faults(turn.begun, messaging.mask),
-        "ended": items.shown_faults(turn.ended, messaging.mask),
+        "begun": items.shown_faults(fault_changes.begun, messaging.mask),
+        "ended": items.shown_faults(fault_changes.ended, messaging.mask),
         "awaiting": awaiting,
         "link": items.link(messaging, "/messages" if awaiting else page),
     }
-    decided = [fault for fault in turn.ended if fault.kind is Trouble.DECIDED]
-    ended = [fault for fault in turn.ended if fault.kind is not Trouble.DECIDED]
+    decided = [fault for fault in fault_changes.ended if fault.kind is Trouble.DECIDED]
+    ended = [fault for fault in fault_changes.ended if fault.kind is not Trouble.DECIDED]
     data = {
         name: [{"kind": fault.kind.value, "subject": fault.subject, "source": fault.source} for fault in own[:IN_DATA]]
-        for name, own in (("begun", turn.begun), ("ended", ended), ("decided", decided))
+        for name, own in (("begun", fault_changes.begun), ("ended", ended), ("decided", decided))
     }
     return replace(worded("notice", "notice", values, messaging, templates), data=data | {"awaiting": awaiting})
 

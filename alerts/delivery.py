@@ -16,7 +16,7 @@ from forenote.alerts.channels import Target
 from forenote.alerts.failures import NotDelivered
 from forenote.alerts.health import DEAD_AFTER_ATTEMPTS
 from forenote.core.errors import ForenoteError
-from forenote.store import Connection, faults, messages, outbox, untold
+from forenote.store import Connection, faults, messages, outbox, pending_notifications
 from forenote.store.database import Store
 from forenote.store.faults import Trouble
 from forenote.store.messages import Content
@@ -109,7 +109,7 @@ def _give_up_superseded(connection: Connection, sent: Delivery, overtaken: Seque
         if carried[one.message_id].keys() & carried[sent.message_id]:
             messages.lock(connection)
             outbox.drop(connection, one, "a later message about the same episode overtook it")
-            untold.defer(connection, carried[one.message_id])
+            pending_notifications.defer(connection, carried[one.message_id])
 
 
 @dataclass

@@ -22,12 +22,12 @@ from forenote.store import (
     episodes,
     faults,
     marks,
+    pending_notifications,
     plans,
     releases,
     series,
     silences,
     sources,
-    untold,
 )
 from forenote.store.actions import Verb
 from forenote.store.episodes import Episode, Recorded, Standing
@@ -117,7 +117,7 @@ def gather(
     def is_recent(entry: Recorded) -> bool:
         return max(start, loaded.get(entry.event.series.dataset) or now) < entry.known_at <= end
 
-    found = [*current.open_episodes(connection), *untold.ended_between(connection, start, end)]
+    found = [*current.open_episodes(connection), *pending_notifications.ended_between(connection, start, end)]
     found = [episode for episode in found if episode.alert.series.id in ids]
     handled = actions.handled(connection, found)
     false = {key for key, action in handled.items() if action.verb is Verb.FALSE_ALARM}

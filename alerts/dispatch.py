@@ -9,8 +9,8 @@ from functools import cached_property, partial
 from forenote.alerts import compose, digest, release_news, routing
 from forenote.alerts.changes import Changes
 from forenote.alerts.digest_message import digest_message, for_one_digest
-from forenote.alerts.echoes import Echoes
-from forenote.alerts.health import Turn
+from forenote.alerts.health import FaultChanges
+from forenote.alerts.inhibition import Inhibition
 from forenote.alerts.routing import Facts, Update
 from forenote.alerts.settings import Audience, Messaging, Route, Topic
 from forenote.core.records import Series
@@ -26,11 +26,11 @@ from forenote.store import (
     forecasts,
     messages,
     outbox,
+    pending_notifications,
     plans,
     recipients,
     series,
     silences,
-    untold,
 )
 from forenote.store.actions import Verb
 from forenote.store.faults import Fault, Trouble
@@ -90,7 +90,9 @@ class Dispatch:
         for message in waiting:
             own = carried[message.id]
             if changes.touched.isdisjoint(own):
-                histories = untold.histories(self.connection, own if message in outdated else ()).values()
+                histories = pending_notifications.histories(
+                    self.connection, own if message in outdated else ()
+                ).values()
                 if not histories or any(one[0].event.series.dataset in unsettled for one in histories):
                     continue
             messages.withdraw(self.connection, message.id, self.now)
@@ -98,20 +100,22 @@ class Dispatch:
             changes.new = dict.fromkeys(own, message.kind == "summary") | changes.new
 
     def decide(self, facts: Mapping[str, Facts]) -> Updates:
-        tellings = messages.tellings(self.connection, facts)
+        notifications = messages.notification_log(self.connection, facts)
         news = {key: one.standing[-1] for key, one in facts.items() if one.is_new and one.standing}
         hushed = {key for key, last in news.items() if self._is_hushed(last)}
-        untold.defer(self.connection, (key for key in hushed if facts[key].alert))
+        pending_notifications.defer(self.connection, (key for key in hushed if facts[key].alert))
         watches = {key for key, last in news.items() if last.level is Level.WATCH}
         leading = forecasts.leading_drivers(self.connection) if watches else set()
         muted = hushed | {key for key in watches if news[key].series.id not in leading}
-        echoes = Echoes(self.connection, [facts[key] for key in news.keys() - muted], self._is_hushed)
+        inhibition = Inhibition(self.connection, [facts[key] for key in news.keys() - muted], self._is_hushed)
         updates = defaultdict(list)
         for to in self._addressees:
             for key, one in facts.items():
-                quiet = key in muted or echoes.is_echo(one, to.audience.routes)
-                if update := routing.update_for(one, tellings[key, to.id], to.audience.routes, quiet):
-                    updates[to].append((update, one.inherited and update.event.is_alert and not tellings[key, to.id]))
+                quiet = key in muted or inhibition.inhibits(one, to.audience.routes)
+                if update := routing.update_for(one, notifications[key, to.id], to.audience.routes, quiet):
+                    updates[to].append(
+                        (update, one.inherited and update.event.is_alert and not notifications[key, to.id])
+                    )
         return updates
 
     def alerts(self, updates: Updates) -> None:
@@ -132,21 +136,23 @@ class Dispatch:
             return alert.episode in self._marks or self._is_hushed(alert)
 
         alerts = [one.alert for one in self._open if one.alert.series.dataset not in unsettled]
-        histories = untold.histories(self.connection, (one.episode for one in alerts if not is_dealt_with(one)))
+        histories = pending_notifications.histories(
+            self.connection, (one.episode for one in alerts if not is_dealt_with(one))
+        )
         facts = {key: Facts.of(history) for key, history in histories.items()}
-        tellings = messages.tellings(self.connection, facts)
+        notifications = messages.notification_log(self.connection, facts)
         due = {
             to: [
                 one
                 for key, one in facts.items()
                 if any(not route.approve and route.match(one.series) for route in to.audience.routes)
-                and routing.reminder_due(one, tellings[key, to.id], self.messaging.settings, self.now)
+                and routing.reminder_due(one, notifications[key, to.id], self.messaging.settings, self.now)
             ]
             for to in self._addressees
         }
-        echoes = Echoes(self.connection, [one for own in due.values() for one in own], is_dealt_with)
+        inhibition = Inhibition(self.connection, [one for own in due.values() for one in own], is_dealt_with)
         self._post_alerts(
-            (to, "reminder", [Update(one.standing[-1]) for one in own if not echoes.is_echo(one, ())])
+            (to, "reminder", [Update(one.standing[-1]) for one in own if not inhibition.inhibits(one, ())])
             for to, own in due.items()
         )
 
@@ -178,13 +184,13 @@ class Dispatch:
             if key not in found or said != describe(found[key][0]):
                 messages.withdraw(self.connection, message.id, self.now)
                 self._offered.add(key + own[key])
-        tellings = messages.tellings(self.connection, found)
+        notifications = messages.notification_log(self.connection, found)
         for key, (plan, at_risk) in found.items():
             if at_risk and silences.covering(self._silences, plan.series):
                 continue
             alike, word = defaultdict(list), Word(key, routing.AT_RISK if at_risk else routing.SAFE)
             for to in self._addressees:
-                if routes := routing.beds_due(plan.series, at_risk, tellings[key, to.id], to.audience.routes):
+                if routes := routing.beds_due(plan.series, at_risk, notifications[key, to.id], to.audience.routes):
                     alike[all(route.approve for route in routes), to.audience.templates].append(to)
             for (held, templates), members in alike.items():
                 mail = any(to.audience.mail for to in members)
@@ -209,7 +215,7 @@ class Dispatch:
                 )
                 self._post(content, self._members(audience), (), any(route.approve for route in routes), is_new=due)
 
-    def catch_up(self, updates: Updates, turn: Turn, away_since: datetime, digest_due: bool) -> None:
+    def catch_up(self, updates: Updates, fault_changes: FaultChanges, away_since: datetime, digest_due: bool) -> None:
         """Alerts go in the digest where it covers them and needs no approval. The rest make one ordinary message."""
         since, others, rest = min(away_since, digest.since(self.connection, self.now)), [], []
         for audience in self.messaging.audiences:
@@ -232,7 +238,7 @@ class Dispatch:
             else:
                 others.append(audience)
         self._post_alerts(rest)
-        self.notices(turn, others)
+        self.notices(fault_changes, others)
 
     def _members(self, audience: Audience) -> list[Addressee]:
         return [one for one in self._addressees if one.audience is audience]
@@ -243,20 +249,22 @@ class Dispatch:
         made = digest.gather(self.connection, messaging, since, self.now, [route.match for route in routes])
         return digest_message(self.connection, kind, made, messaging, audience.templates, audience.mail)
 
-    def notices(self, turn: Turn, audiences: Sequence[Audience] | None = None) -> None:
-        if not (turn.begun or turn.ended or self.held):
+    def notices(self, fault_changes: FaultChanges, audiences: Sequence[Audience] | None = None) -> None:
+        if not (fault_changes.begun or fault_changes.ended or self.held):
             return
         dead = {one.subject for one in faults.current(self.connection, Trouble.CHANNEL)}
-        others = [fault for fault in turn.begun if fault.kind is not Trouble.RISE]
-        risen = release_news.risen(self.connection) if len(others) < len(turn.begun) else {}
+        others = [fault for fault in fault_changes.begun if fault.kind is not Trouble.RISE]
+        risen = release_news.risen(self.connection) if len(others) < len(fault_changes.begun) else {}
         rises = [
             fault
-            for fault in turn.begun
+            for fault in fault_changes.begun
             if fault.subject in risen and not silences.covering(self._silences, risen[fault.subject][0])
         ]
         for audience in self.messaging.audiences if audiences is None else audiences:
             routes = [route for route in _routes_for(audience, Topic.NOTICE) if not route.approve]
-            begun, ended = ([one for one in part if self._concerns(one, routes)] for part in (others, turn.ended))
+            begun, ended = (
+                [one for one in part if self._concerns(one, routes)] for part in (others, fault_changes.ended)
+            )
             if any(one.kind in BARE for one in begun):
                 begun = digest.without_figures(begun, stored.partly_taken(self._series, partial(_covers, routes)))
             begun = [fault for fault in rises if release_news.hears_of(audience.routes, *risen[fault.subject])] + begun
@@ -266,7 +274,7 @@ class Dispatch:
             targets = {one: audience.name for one in audience.targets if not (only_channels and one in dead | about)}
             if (begun or any(fault.text for fault in ended) or awaiting) and targets:
                 messaging = self.messaging.for_one_message(self.connection)
-                content = compose.notice(Turn(begun, ended), awaiting, messaging, audience.templates)
+                content = compose.notice(FaultChanges(begun, ended), awaiting, messaging, audience.templates)
                 messages.add(self.connection, content, targets, (), False, self.now)
 
     def _concerns(self, fault: Fault, routes: Sequence[Route]) -> bool:

@@ -24,7 +24,7 @@ Known = Mapping[tuple[Trouble, str], Fault]
 
 
 @dataclass(frozen=True)
-class Turn:
+class FaultChanges:
     """What went wrong and what came right since the last look."""
 
     begun: Sequence[Fault] = ()
@@ -32,7 +32,7 @@ class Turn:
     """With analysts' decisions on releases. A fault that ended without coming right has no text."""
 
 
-def review(connection: Connection, messaging: Messaging, now: datetime, patience: timedelta) -> Turn:
+def review(connection: Connection, messaging: Messaging, now: datetime, patience: timedelta) -> FaultChanges:
     """Bring the stored faults up to date."""
     known = {one.key: one for one in faults.current(connection)}
     states, reaches = sources.states(connection), releases.reach(connection)
@@ -72,7 +72,7 @@ def review(connection: Connection, messaging: Messaging, now: datetime, patience
 
 def _with_decisions(
     connection: Connection, begun: Sequence[Fault], ended: Sequence[Fault], present: Sequence[Fault]
-) -> Turn:
+) -> FaultChanges:
     """A hold that was decided, or whose file was taken away, has not recovered. The decision is told in its place."""
     decisions = list(release_news.take_decisions(connection))
     decided, alike = {decision.source for decision in decisions}, (Trouble.HELD, Trouble.INCOMPLETE)
@@ -83,7 +83,7 @@ def _with_decisions(
         if fault.kind is not Trouble.RISE
     ]
     begun = [fault for fault in begun if fault.kind is not Trouble.INCOMPLETE or fault.source not in decided]
-    return Turn(begun, [*decisions, *ended])
+    return FaultChanges(begun, [*decisions, *ended])
 
 
 def _note_changes(

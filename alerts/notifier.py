@@ -13,9 +13,9 @@ from forenote.alerts.changes import Changes
 from forenote.alerts.dispatch import Dispatch
 from forenote.alerts.routing import is_recent
 from forenote.alerts.settings import Messaging
-from forenote.store import Connection, marks, messages, recipients, releases, untold
+from forenote.store import Connection, marks, messages, pending_notifications, recipients, releases
+from forenote.store.pending_notifications import Backlog
 from forenote.store.recipients import Recipient
-from forenote.store.untold import Backlog
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,11 @@ class Moment:
 
 def ready(connection: Connection, messaging: Messaging, moment: Moment) -> list[Backlog]:
     """The sources whose events can be told now. It only reads, and is cheap when there are none."""
-    return [one for one in untold.backlogs(connection) if not _more_may_come(connection, one, messaging, moment)]
+    return [
+        one
+        for one in pending_notifications.backlogs(connection)
+        if not _more_may_come(connection, one, messaging, moment)
+    ]
 
 
 def _more_may_come(connection: Connection, backlog: Backlog, messaging: Messaging, moment: Moment) -> bool:
@@ -74,25 +78,27 @@ def notify(connection: Connection, messaging: Messaging, moment: Moment) -> None
     away_since = ran if ran and now - ran > AWAY else None
     if away_since and moment.gathering:
         return
-    untold.defer_unwatched(connection)  # A series retires with a release, and a source with the settings.
+    pending_notifications.defer_unwatched(
+        connection
+    )  # A series retires with a release, and a source with the settings.
     changes, work = Changes(connection), Dispatch(connection, messaging, now)
     for backlog in ready(connection, messaging, moment):
         changes.take(backlog)
-    unsettled = {*moment.polling, *(one.source for one in untold.backlogs(connection))} - changes.sources
+    unsettled = {*moment.polling, *(one.source for one in pending_notifications.backlogs(connection))} - changes.sources
     work.withdraw_outdated(changes, unsettled)
     absent = recipients.ids(connection).values() if away_since else returned
     updates = work.decide(changes.facts(messages.episodes_told(connection, absent), unsettled))
     work.beds()
-    turn = health.review(connection, messaging, now, timedelta(0) if moment.last_chance else health.PATIENCE)
+    fault_changes = health.review(connection, messaging, now, timedelta(0) if moment.last_chance else health.PATIENCE)
     early = moment.gathering or (moment.forecasting and not away_since)
     digest_due = not early and digest.is_due(connection, messaging, now)
     if away_since:
-        work.catch_up(updates, turn, away_since, digest_due)
+        work.catch_up(updates, fault_changes, away_since, digest_due)
     else:
         work.alerts(updates)
         work.reminders(unsettled)
         digest_due = _send_digests(work, digest_due, rewrite=not (early or unsettled)) and digest_due
-        work.notices(turn)
+        work.notices(fault_changes)
     if digest_due:
         marks.put(connection, marks.DIGEST, now)
     marks.put(connection, marks.RAN, now)

@@ -12,7 +12,7 @@ from forenote.alerts.settings import AlertSettings, Route, Topic
 from forenote.core.records import Series
 from forenote.core.verdicts import Cause, Event, Kind, Level, standing
 from forenote.store.episodes import Recorded
-from forenote.store.messages import UNWATCHED, Telling
+from forenote.store.messages import UNWATCHED, Notification
 
 AT_RISK, SAFE = "at risk", "safe"
 """What can be told of a plan's beds."""
@@ -75,9 +75,13 @@ class Update:
     """With an end: an alert on a possible data error that came and went untold."""
 
 
-def update_for(facts: Facts, tellings: Sequence[Telling], routes: Sequence[Route], muted: bool) -> Update | None:
+def update_for(
+    facts: Facts, notifications: Sequence[Notification], routes: Sequence[Route], muted: bool
+) -> Update | None:
     """From all that one recipient was ever told of an episode. `muted` holds back news, never corrections or ends."""
-    told, declined = (_events(facts, [one for one in tellings if bool(one.declined) is no]) for no in (False, True))
+    told, declined = (
+        _events(facts, [one for one in notifications if bool(one.declined) is no]) for no in (False, True)
+    )
     own = [route for route in routes if route.match(facts.series)]
     last = max((one.number for one in told), default=0)
     believed = standing(one for one in facts.events if one.number <= last)
@@ -136,9 +140,9 @@ def _end(facts: Facts, believed: Sequence[Event], own: Sequence[Route], held: bo
     return Update(closing, all(route.approve for route in wanting)) if wanting else None
 
 
-def reminder_due(facts: Facts, tellings: Sequence[Telling], settings: AlertSettings, now: datetime) -> bool:
+def reminder_due(facts: Facts, notifications: Sequence[Notification], settings: AlertSettings, now: datetime) -> bool:
     """For an open episode that nobody has acknowledged. Only an alert that the recipient was given is repeated."""
-    told = [one for one in tellings if not one.declined]
+    told = [one for one in notifications if not one.declined]
     alert, events = facts.alert, _events(facts, told)
     own = [telling for telling, event in zip(told, events, strict=True) if alert and _among(event, [alert])]
     if settings.remind is None or not own or own[0].kind == "summary" or len(own) > settings.reminders:
@@ -147,11 +151,15 @@ def reminder_due(facts: Facts, tellings: Sequence[Telling], settings: AlertSetti
     return not _correction(facts, believed, False) and not is_recent(told[-1].at, settings.remind, now)
 
 
-def beds_due(series: Series, at_risk: bool, tellings: Sequence[Telling], routes: Sequence[Route]) -> list[Route]:
+def beds_due(
+    series: Series, at_risk: bool, notifications: Sequence[Notification], routes: Sequence[Route]
+) -> list[Route]:
     """The routes by which a recipient is to hear that beds may run out, or no longer may. None if it knows."""
-    told = [one.event_id for one in tellings if not one.declined]
+    told = [one.event_id for one in notifications if not one.declined]
     believed = bool(told) and told[-1] == AT_RISK
-    if believed == at_risk or (tellings and tellings[-1].declined and (tellings[-1].event_id == AT_RISK) == at_risk):
+    if believed == at_risk or (
+        notifications and notifications[-1].declined and (notifications[-1].event_id == AT_RISK) == at_risk
+    ):
         return []
     own = [route for route in routes if route.match(series)]
     if at_risk:
@@ -164,9 +172,11 @@ def is_recent(then: datetime | None, span: timedelta, now: datetime) -> bool:
     return then is not None and abs(now - then) < span
 
 
-def _events(facts: Facts, tellings: Sequence[Telling]) -> list[Event]:
+def _events(facts: Facts, notifications: Sequence[Notification]) -> list[Event]:
     by_id = {one.id: one for one in facts.events}
-    return [by_id.get(one.event_id) or Unwatched.after(by_id[one.event_id.removesuffix(UNWATCHED)]) for one in tellings]
+    return [
+        by_id.get(one.event_id) or Unwatched.after(by_id[one.event_id.removesuffix(UNWATCHED)]) for one in notifications
+    ]
 
 
 def _is_open(kept: Sequence[Event]) -> bool:

@@ -20,7 +20,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from forenote.actions.releases.deciding import Decider
+from forenote.actions.releases.deciding import ReleaseReview
 from forenote.ingest.files import read_file
 from forenote.ingest.tables.options import TableOptions
 from forenote.reports.masking import Mask
@@ -63,7 +63,7 @@ def step(name: str, folder: Path, days: int) -> None:
         elif name == "undoing that day":
             with store.write() as connection:
                 (latest,) = record.stored_releases(connection, None, 1)
-                Decider(connection, config, "benchmark", "", now).undo(latest.id)
+                ReleaseReview(connection, config, "benchmark", "", now).undo(latest.id)
         elif name == "export":
             with store.read() as connection:
                 audit.export(connection, now, Mask(5), folder / "audit")

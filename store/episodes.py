@@ -53,7 +53,7 @@ def find_events(connection: Connection, *conditions: ColumnElement[bool], as_dec
     rows = connection.execute(select(events).where(*conditions).order_by(events.c.series_id, events.c.number)).all()
     known = series.by_id(connection, (row.series_id for row in rows))
     reasons = select(kept_doubts.c.event_id, kept_doubts.c.reason)
-    doubted = {} if as_decided or not rows else dict(connection.execute(reasons).tuples().all())
+    doubted = {} if as_decided or not rows else dict(connection.execute(reasons).all())
     found = []
     for row in rows:
         event = Event.from_plain(known[row.series_id], row._asdict())

@@ -30,7 +30,7 @@ def review(connection: Connection, judged: Set[str], doubted: Set[str], word: Wo
     changes = select(progress.c.series_id, progress.c.changed_at).where(
         bulk.among(connection, progress.c.series_id, ids)
     )
-    changed_at = dict(connection.execute(changes).tuples().all())
+    changed_at = dict(connection.execute(changes).all())
     vouched = {(row.series_id, row.period): row.known_at for row in connection.execute(select(confirmations))}
     rows = {
         (key, period, alert.id, word(episodes.still_doubted(alert)))

@@ -62,7 +62,7 @@ class Message:
 
 
 @dataclass(frozen=True)
-class Telling:
+class Notification:
     """A recipient got an event or is about to, or an analyst declined to let it go."""
 
     recipient: str
@@ -236,7 +236,7 @@ def _settle(connection: Connection, message_id: str, state: Approval, author: st
     connection.execute(update(outbox).where(outbox.c.message_id == message_id).values(state=progress.value, due_at=now))
 
 
-def tellings(connection: Connection, episodes: Iterable[str]) -> dict[tuple[str, str], list[Telling]]:
+def notification_log(connection: Connection, episodes: Iterable[str]) -> dict[tuple[str, str], list[Notification]]:
     """By episode and recipient, oldest first. Messages that were withdrawn or given up told nobody.
 
     A held one counts, since it is withdrawn as soon as there is anything else to say of its episodes.
@@ -251,7 +251,7 @@ def tellings(connection: Connection, episodes: Iterable[str]) -> dict[tuple[str,
     )
     found = defaultdict(list)
     for row in connection.execute(query.where(bulk.among(connection, told.c.episode, episodes))):
-        found[row.episode, row.recipient].append(Telling(*row[1:]))
+        found[row.episode, row.recipient].append(Notification(*row[1:]))
     return found
 
 

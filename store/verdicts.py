@@ -51,7 +51,7 @@ def over(connection: Connection, spans: Iterable[Span], statistics: bool = False
     by_name = {name: np.array([one.get(name) for one in objects], float) for name in names}
     figures = Observations.build(list(known.values()), row[kept], period, value, status)
     notes = note.astype(np.int64)
-    if doubts := connection.execute(select(kept_doubts.c.series_id, kept_doubts.c.period)).tuples().all():
+    if doubts := connection.execute(select(kept_doubts.c.series_id, kept_doubts.c.period)).all():
         notes |= figures.among(doubts) * int(Note.SUSPECT)
     return Verdicts(figures, expected, low, high, notes, by_name)
 

@@ -66,7 +66,8 @@ class Gate:
             given = given.renamed([replace(series, dataset=name) for series in given.series])
         given = renames.resolve(self.connection, given)
         if any(key not in self.last_periods for key in given.ids):
-            given = renames.resolve(self.connection, renaming.as_stored(given, self.known))
+            guessed = not getattr(self.source, "encoding", None)
+            given = renames.resolve(self.connection, renaming.as_stored(given, self.known, guessed))
         return dates.shifted(given, self.last_periods, sources.state(self.connection, name).week_shift)
 
     def admit(self, tables: Iterator[SourceTable], now: datetime) -> list[Judged]:

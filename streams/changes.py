@@ -40,8 +40,8 @@ def difference(before: Observations, after: Observations) -> Observations:
     return Observations.concat([changed, before.take(gone).blanked()])
 
 
-class Digests:
-    """Of a frame's figures, so that the next frame's repeats are known without reading the store.
+class Checksums:
+    """Checksums of a frame's figures, so that the next frame's repeats are known without reading the store.
 
     A series has two: one of all that was said of it, and one that leaves out the latest periods, which publishers
     often revise. Each is a sum of the figures' 64-bit hashes, so it can be had for any stretch at once.
@@ -51,19 +51,19 @@ class Digests:
         self._figures = figures
 
     def up_to(self, last: Days) -> tuple[Days, Days, list[str]]:
-        """Each series' first period, last period and digests, as far as its period in `last`."""
+        """Each series' first period, last period and checksums, as far as its period in `last`."""
         period, starts = self._figures.period, self._figures.bounds[:-1]
         reached = period[np.maximum(starts, self._stops(last) - 1)]
         both = np.column_stack([self._sums(last), self._sums(reached - self._unsettled)])
         return period[starts], reached, both.astype(">u8").tobytes().hex(" ", 16).split()
 
-    def repeats(self, last: Days, digests: NDArray[np.object_]) -> Bools:
+    def repeats(self, last: Days, checksums: NDArray[np.object_]) -> Bools:
         """Figures that are, row for row, what their series' latest release said up to its period in `last`."""
         figures, repeated = self._figures, np.full(len(last), NEVER)
         if len(rows := np.flatnonzero(figures.first_periods <= last)):
             for reach, own in ((last - self._unsettled, slice(16, 32)), (last, slice(16))):
                 sums = self._sums(reach)[rows].tolist()
-                same = rows[[text[own] == f"{one:016x}" for text, one in zip(digests[rows], sums, strict=True)]]
+                same = rows[[text[own] == f"{one:016x}" for text, one in zip(checksums[rows], sums, strict=True)]]
                 repeated[same] = reach[same]
         found: Bools = figures.period <= repeated[figures.row]
         return found

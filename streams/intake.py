@@ -14,7 +14,7 @@ from forenote.core.periods import Days, Frequency
 from forenote.core.records import NO_FIGURES, Bools, Ints, Observations, Release, Series, Status
 from forenote.store import Connection, figures, instant, lives, microseconds, releases, series
 from forenote.store.series import NO_FIGURE, Description, SeriesProgress
-from forenote.streams.changes import Digests, news
+from forenote.streams.changes import Checksums, news
 from forenote.streams.engine import State
 
 _OUTVOTED = "its week starts on another weekday than the rest of its series"
@@ -72,7 +72,7 @@ class Intake:
         """Each series that this transaction changes gets it, by which other processes know their states outdated."""
         self._touched = np.zeros(len(progress.ids), bool)
         self._taken: list[tuple[str, Observations]] = []
-        self._said: list[tuple[Ints, Digests]] = []
+        self._said: list[tuple[Ints, Checksums]] = []
         self._unwritten: list[tuple[Observations, datetime, Ints]] = []
 
     def take(self, given: Observations, release: Release) -> FrameChange:
@@ -110,8 +110,8 @@ class Intake:
         progress.save(self._connection, self._touched & (progress.serial > 0))
 
     def _take_timely(self, given: Observations, rows: Ints, known_at: datetime) -> tuple[Observations, int]:
-        progress, digests, stamp = self.progress, Digests(given), microseconds(known_at)
-        unseen = given.take(~digests.repeats(progress.given_to[rows], progress.given_digest[rows]))
+        progress, checksums, stamp = self.progress, Checksums(given), microseconds(known_at)
+        unseen = given.take(~checksums.repeats(progress.given_to[rows], progress.given_digest[rows]))
         added, revised = news(unseen, self._stored_beside(unseen, rows if unseen is given else None))
         changed = unseen.take(added | revised)
         own = rows if changed is given else progress.rows(changed.ids)
@@ -120,16 +120,16 @@ class Intake:
         progress.serial[own] += 1
         progress.changed_at[own], progress.version[own] = stamp, self.version
         progress.known_at[rows], progress.given_digest[rows], self._touched[rows] = stamp, "", True
-        self._said.append((rows, digests))
+        self._said.append((rows, checksums))
         return changed, int(revised.sum())
 
     def _note_digests(self) -> None:
         """Only the last frame that held a series counts, so those before it in a backlog are never hashed."""
         progress, done = self.progress, np.zeros(len(self._touched), bool)
-        for rows, digests in reversed(self._said):
+        for rows, checksums in reversed(self._said):
             if (due := ~done[rows]).any():
                 columns = progress.given_from, progress.given_to, progress.given_digest
-                for column, values in zip(columns, digests.up_to(progress.period[rows]), strict=True):
+                for column, values in zip(columns, checksums.up_to(progress.period[rows]), strict=True):
                     column[rows[due]] = np.array(values, column.dtype)[due]
                 done[rows] = True
         self._said = []

@@ -252,7 +252,7 @@ def releases(
         if not release:
             said = list(describing.release_list(connection, source, config.zone))
         elif acts:
-            act = deciding.Decider(connection, config, assembly.author_of(author), reason, now)
+            act = deciding.ReleaseReview(connection, config, assembly.author_of(author), reason, now)
             decide = act.accept if accept else act.discard if discard else act.undo
             said = [plain((act.rename(release, dict(names)) if renamed or names else decide(release)).message)]
         else:

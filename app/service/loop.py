@@ -203,26 +203,30 @@ class Service:
 
     def _poll(self, name: str, poller: Poller) -> None:
         if name not in self._tasks:
-            poller.stirred_at = self.clock()
+            poller.last_active_at = self.clock()
             self._tasks.start(name, poller.poll)
 
     def _watch_polls(self) -> None:
         """A thread cannot be ended, so a poll that hangs is reported and left to answer when it will."""
         self._hung = {name for name in self._hung if name in self._tasks}
         for name, poller in self._pollers.items():
-            if name in self._tasks and name not in self._hung and not self._stirred(poller, HUNG_AFTER):
+            if name in self._tasks and name not in self._hung and not self._was_active(poller, HUNG_AFTER):
                 self._hung.add(name)
-                poller.finish(f"it has not answered for {HUNG_AFTER.seconds // 60} minutes", since=poller.stirred_at)
+                poller.finish(
+                    f"it has not answered for {HUNG_AFTER.seconds // 60} minutes", since=poller.last_active_at
+                )
 
-    def _stirred(self, poller: Poller, within: timedelta) -> bool:
-        return poller.publishing or (poller.stirred_at is not None and abs(self.clock() - poller.stirred_at) < within)
+    def _was_active(self, poller: Poller, within: timedelta) -> bool:
+        return poller.publishing or (
+            poller.last_active_at is not None and abs(self.clock() - poller.last_active_at) < within
+        )
 
     def _moment(self, last_chance: bool = False) -> Moment:
         active = [poller for name, poller in self._pollers.items() if name in self._tasks]
         return Moment(
             self.clock(),
-            {one.source.name for one in active if self._stirred(one, LULL)},
-            any(one.due_at is None and not one.source.context and self._stirred(one, GATHER) for one in active),
+            {one.source.name for one in active if self._was_active(one, LULL)},
+            any(one.due_at is None and not one.source.context and self._was_active(one, GATHER) for one in active),
             forecasting=not self._forecasted and abs(self.clock() - self._began) < FORECAST_WAIT,
             last_chance=last_chance,
             workers=self.config.kafka is not None,

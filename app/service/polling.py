@@ -12,7 +12,6 @@ from time import monotonic
 from typing import Any
 
 from forenote.actions.releases.finding import gate_of
-from forenote.actions.releases.renaming import mend_garbled
 from forenote.core.errors import ForenoteError
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll, Source
@@ -51,7 +50,7 @@ class Poller:
     stop: threading.Event
     due_at: datetime | None = None
     """None until it has answered once since the service began, or woke."""
-    stirred_at: datetime | None = None
+    last_active_at: datetime | None = None
     """The last sign of life of the poll under way."""
     publishing: bool = False
     _sooner: list[timedelta] = field(default_factory=list)
@@ -128,10 +127,7 @@ class Poller:
         values = {key: value for key, value in said.items() if value}
         with self._busy(), self.store.write() as connection:
             sources.save(connection, name, kind=self.source.kind, memory=memory, notes=list(reading.notes), **values)
-            gate = gate_of(connection, self.config, name)
-            if mend_garbled(gate, reading.observations.series, self.config, now):
-                gate = gate_of(connection, self.config, name)
-            received = receive(gate, reading, today, now)
+            received = receive(gate_of(connection, self.config, name), reading, today, now)
             if received.submitted.publication.is_waiting:
                 sources.save(connection, name, release_id=received.submitted.publication.id)
             reports = (Report(link.country, link.day, link.group, link.url, link.weight) for link in reading.links)
@@ -192,13 +188,13 @@ class Poller:
         try:
             yield
         finally:
-            self.stirred_at, self.publishing = self.clock(), False
+            self.last_active_at, self.publishing = self.clock(), False
 
     def _progress(self, text: str) -> None:
         log.info("%s: %s", self.source.name, text)
         self._sleep(0)
 
     def _sleep(self, seconds: float) -> None:
-        self.stirred_at = self.clock()
+        self.last_active_at = self.clock()
         if self.stop.wait(seconds):
             raise _Stopped

@@ -10,7 +10,7 @@ from flask.typing import ResponseReturnValue
 from forenote.actions import entering
 from forenote.actions.analyst import ActionResult
 from forenote.actions.entering import HandEntry
-from forenote.actions.releases.deciding import Decider
+from forenote.actions.releases.deciding import ReleaseReview
 from forenote.actions.releases.finding import Found, figures_of, find, was_restated
 from forenote.core import periods
 from forenote.core.errors import InputError
@@ -89,7 +89,7 @@ def undo(key: str) -> ResponseReturnValue:
         own = key in {entry.subject for entry in actions.entries(connection, sheet.source.name, author, _LISTED)}
         if not own or not _within(connection, found := find(connection, key), sheet):
             abort(403, _("You can undo only your own latest entries. Ask an analyst."))
-        decider = Decider(connection, site().config, author, "", site().clock(), notify=False)
+        decider = ReleaseReview(connection, site().config, author, "", site().clock(), notify=False)
         if found.state not in (ReleaseState.HELD, ReleaseState.ACCEPTED):
             result = ActionResult(False, _("That entry does not count. Nothing has changed."))
         else:

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from forenote.actions.analyst import ActionResult, Analyst
 from forenote.actions.releases import finding
-from forenote.actions.releases.deciding import Decider
+from forenote.actions.releases.deciding import ReleaseReview
 from forenote.actions.releases.preview import preview
 from forenote.core.errors import ForenoteError
 from forenote.reports.language import _
@@ -66,23 +66,23 @@ def release(key: str) -> ResponseReturnValue:
 
 @action(blueprint, "/releases/<key>/accept", ActionForm)
 def accept(analyst: Analyst, key: str, form: ActionForm) -> ActionResult:
-    return _decider(analyst, form).accept(key)
+    return _review(analyst, form).accept(key)
 
 
 @action(blueprint, "/releases/<key>/discard", ActionForm)
 def discard(analyst: Analyst, key: str, form: ActionForm) -> ActionResult:
-    return _decider(analyst, form).discard(key)
+    return _review(analyst, form).discard(key)
 
 
 @action(blueprint, "/releases/<key>/rename", _RenameForm)
 def rename(analyst: Analyst, key: str, form: _RenameForm) -> ActionResult:
-    return _decider(analyst, form).rename(key, {form.old: form.new} if form.old or form.new else {})
+    return _review(analyst, form).rename(key, {form.old: form.new} if form.old or form.new else {})
 
 
 @action(blueprint, "/releases/<key>/undo", ActionForm)
 def undo(analyst: Analyst, key: str, form: ActionForm) -> ActionResult:
-    return _decider(analyst, form).undo(key)
+    return _review(analyst, form).undo(key)
 
 
-def _decider(analyst: Analyst, form: ActionForm) -> Decider:
-    return Decider(analyst.connection, site().config, form.author, form.reason, analyst.now)
+def _review(analyst: Analyst, form: ActionForm) -> ReleaseReview:
+    return ReleaseReview(analyst.connection, site().config, form.author, form.reason, analyst.now)

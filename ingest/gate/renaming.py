@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from forenote.core.countries import resolve
 from forenote.core.records import Observations, Series
 from forenote.ingest.spellings import adopt_spellings
 
@@ -68,14 +67,12 @@ def meant(old: str, new: str, known: Sequence[Series], given: Sequence[Series]) 
     return [Rename(column, old, new) for column in sorted(columns & in_given or columns) if in_given]
 
 
-def ungarbled(known: Sequence[Series], given: Sequence[Series]) -> list[Rename]:
-    """Stored words that are given ones read in another code page. A country's name was right as it stood."""
-    return [one for one in _twins(known, given, _in_bytes) if resolve(one.new) or not resolve(one.old)]
+def as_stored(given: Observations, known: Sequence[Series], guessed: bool = True) -> Observations:
+    """Under the stored names, where they differ in spelling, punctuation or a `guessed` code page alone.
 
-
-def as_stored(given: Observations, known: Sequence[Series]) -> Observations:
-    """Under the stored names, where they differ in spelling, punctuation or code page alone."""
-    twins = [*_twins(known, given.series, _in_bytes), *_twins(known, given.series, _unpunctuated)]
+    The guess can change with a file's words, and must not split its series.
+    """
+    twins = _twins(known, given.series, _unpunctuated) + (_twins(known, given.series, _in_bytes) if guessed else [])
     if stored := {one.new: one.old for one in twins}:
         back = [Rename(column, word, stored[word]) for column, word in _words(given.series) if word in stored]
         given = given.renamed(renamed(given.series, back))

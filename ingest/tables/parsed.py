@@ -37,8 +37,8 @@ Problem = tuple[int, str]
 
 
 @dataclass(frozen=True)
-class Understood:
-    """What was settled about a table, so that a few more of its rows can be read in the same way."""
+class InferredSchema:
+    """What was inferred about a table, so that a few more of its rows can be read in the same way."""
 
     options: TableOptions
     """With the period's columns, the frequency and the order of day and month filled in."""
@@ -65,7 +65,7 @@ class Parsed:
     rejected: list[tuple[int, Reject]]
     """Each with its entry of the table."""
     notes: list[str]
-    understood: Understood
+    schema: InferredSchema
     unfinished: tuple[int, ...]
     """Periods that are added up from only some of their days."""
 
@@ -75,7 +75,7 @@ class Parsed:
 
 
 def parse_table(
-    table: Table, options: TableOptions, dataset: str, earlier: Understood | None = None, today: int | None = None
+    table: Table, options: TableOptions, dataset: str, earlier: InferredSchema | None = None, today: int | None = None
 ) -> Parsed:
     """With `today`, a period that starts after it is rejected."""
     given, (options, named_labels) = options, _with_stated(table, earlier.options if earlier else options)
@@ -156,7 +156,7 @@ def parse_table(
         "date": tuple(part.name for part in parts if part in table.columns),
         "value": given.value,
     }
-    understood = Understood(
+    schema = InferredSchema(
         options.model_copy(update=settled),
         frozenset(column.name for column in table.columns) | (earlier.columns if earlier else set()),
         frozenset(column.name for column in roles.counts) | (earlier.counts if earlier else set()),
@@ -170,7 +170,7 @@ def parse_table(
         for entry, reason in sorted(problems + early)
         for day in [int(max(period[entry], timeline.unbegun[when.codes[entry]]))]
     ]
-    return Parsed(table, series, kept, entries, reports, rejected, notes, understood, timeline.unfinished)
+    return Parsed(table, series, kept, entries, reports, rejected, notes, schema, timeline.unfinished)
 
 
 def _within_their_reports(
@@ -242,7 +242,7 @@ def _with_stated(table: Table, options: TableOptions) -> tuple[TableOptions, tup
     return options.model_copy(update=unsaid), names[: -len(PRINTED)] if printed else None
 
 
-def _earlier_counts(table: Table, earlier: Understood) -> tuple[str, ...]:
+def _earlier_counts(table: Table, earlier: InferredSchema) -> tuple[str, ...]:
     """The columns that held counts before, and any new one that holds numbers, as a new nationality's does."""
     return tuple(
         column.name

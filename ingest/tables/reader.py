@@ -138,7 +138,7 @@ def _has_periods(table: Table) -> bool:
 
 def finish(observations: Observations, parsed: Parsed, loaded_before: bool = False) -> Reading:
     """From the figures as published to the series that are watched."""
-    options, name = parsed.understood.options, parsed.table.name
+    options, name = parsed.schema.options, parsed.table.name
     observations, rejects = accumulated.without_years(observations, name)
     notes = accumulated.settle_running_totals(observations, options.cumulative, parsed.table.title, name)
     observations, on_blanks = settle_blanks(

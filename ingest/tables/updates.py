@@ -14,7 +14,7 @@ from forenote.ingest.tables.entries import REJECTED, latest
 from forenote.ingest.tables.grid import CellGrid
 from forenote.ingest.tables.long import plain_table
 from forenote.ingest.tables.options import TableOptions
-from forenote.ingest.tables.parsed import Understood, parse_table
+from forenote.ingest.tables.parsed import InferredSchema, parse_table
 from forenote.ingest.tables.reader import find_table, finish
 from forenote.ingest.tables.table import Column, Table
 from forenote.ingest.tables.timeline import join_parts, read_timeline
@@ -33,12 +33,12 @@ class GrowingTable:
     def __init__(self, options: TableOptions, dataset: str) -> None:
         self._options, self._dataset = options, dataset
         self._waiting: list[Table] = []
-        self._understood: Understood | None = None
+        self._schema: InferredSchema | None = None
         self._published = self._figures = NO_FIGURES
 
     def add(self, grids: list[CellGrid], name: str) -> Reading:
         """The figures that are new or changed. After an InputError, all is as it was before."""
-        earlier = self._understood
+        earlier = self._schema
         table = plain_table(grids[0], name) if earlier and earlier.plain and len(grids) == 1 else None
         if not (table and earlier and set(earlier.options.date) <= {column.name for column in table.columns}):
             table = find_table(grids, name, self._options)
@@ -60,11 +60,11 @@ class GrowingTable:
             return Reading(NO_FIGURES, notes=(f"These rows wait for more dates. {error}",))
         attempt = copy(self)
         readings = [attempt._add(one, self._options.model_copy(update=timeline.settled)) for one in tables]
-        self._understood, self._published, self._figures = attempt._understood, attempt._published, attempt._figures
+        self._schema, self._published, self._figures = attempt._schema, attempt._published, attempt._figures
         return Reading(self._figures, tuple(one for reading in readings for one in reading.rejects), readings[-1].notes)
 
     def _add(self, table: Table, options: TableOptions) -> Reading:
-        earlier = self._understood
+        earlier = self._schema
         parsed = parse_table(table, options, self._dataset, earlier)
         new = latest(parsed.entries).observations(parsed.series)
         known = {one: one for one in (*self._published.series, *self._figures.series)}
@@ -78,7 +78,7 @@ class GrowingTable:
         done = finish(published, parsed, loaded_before=bool(earlier))
         changed = done.observations.take(_differs(done.observations, self._figures))
         self._published, self._figures = published, done.observations
-        self._understood = replace(parsed.understood, last=int(self._published.period.max()))
+        self._schema = replace(parsed.schema, last=int(self._published.period.max()))
         return Reading(changed, (*parsed.rejects(), *done.rejects), (*parsed.notes, *done.notes))
 
 

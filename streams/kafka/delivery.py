@@ -15,7 +15,7 @@ from faust.app.base import BootStrategy
 from forenote.store.offsets import Partition
 from forenote.streams.kafka.cluster import Cluster
 from forenote.streams.kafka.faust_driver import BatchConsumer, Transport
-from forenote.streams.kafka.partitions import Batch, Survey
+from forenote.streams.kafka.partitions import Batch, TopicPositions
 
 RELAY = "relay"
 Handler = Callable[[str, Sequence[Batch]], Mapping[Partition, int]]
@@ -52,9 +52,14 @@ class Subscription:
     """
 
     def __init__(
-        self, cluster: Cluster, survey: Survey, handle: Handler, pool: ThreadPoolExecutor, lanes: Sequence[str]
+        self,
+        cluster: Cluster,
+        positions: TopicPositions,
+        handle: Handler,
+        pool: ThreadPoolExecutor,
+        lanes: Sequence[str],
     ):
-        self.survey = survey
+        self.positions = positions
         self.partitions: frozenset[Partition] | None = None
         """This worker's share. None while the group is being formed."""
         self.failure: BaseException | None = None
@@ -69,13 +74,13 @@ class Subscription:
     def alive(self) -> bool:
         return self._thread.is_alive() and self.failure is None
 
-    def update(self, survey: Survey, seek: bool) -> None:
+    def update(self, positions: TopicPositions, seek: bool) -> None:
         """Take note of the store's offsets. With `seek`, go back to them."""
-        self.survey = survey
+        self.positions = positions
         if self.partitions and self.alive:
-            self._submit(self._consumer.confirm(survey.offsets))
+            self._submit(self._consumer.confirm(positions.offsets))
             if seek:
-                self._submit(self._consumer.go_to(survey.offsets))
+                self._submit(self._consumer.go_to(positions.offsets))
 
     def stop(self) -> None:
         """Leave the group, so that the others need not wait for a time-out."""
@@ -96,7 +101,7 @@ class Subscription:
     async def _serve(self, folder: str) -> None:
         app = self._app(folder)
         self._consumer = cast(BatchConsumer, app.consumer)
-        self._consumer.follow(lambda: self.survey)
+        self._consumer.follow(lambda: self.positions)
         starting = asyncio.ensure_future(app.start())
         while not (self._stopping.is_set() or self.failure):
             await asyncio.sleep(0.1)

@@ -19,7 +19,7 @@ from aiokafka.structs import ConsumerRecord
 from faust.transport.drivers import aiokafka as driver
 
 from forenote.store.offsets import Partition
-from forenote.streams.kafka.partitions import Batch, Received, Survey
+from forenote.streams.kafka.partitions import Batch, Received, TopicPositions
 
 _LOG = logging.getLogger("faust.consumer")  # By default these subclasses would log as Forenote.
 _BROKER_TIME = 1
@@ -33,7 +33,7 @@ class BatchThread(driver.AIOKafkaConsumerThread):
     """Its methods run in the consumer's own thread, so a seek never falls between a fetch and its bookkeeping."""
 
     logger = _LOG
-    survey: Callable[[], Survey]
+    read_positions: Callable[[], TopicPositions]
     _starts: dict[TopicPartition, int]
     _starts_hold_for: Any = None
 
@@ -43,7 +43,11 @@ class BatchThread(driver.AIOKafkaConsumerThread):
             return
         if assignment is not self._starts_hold_for:
             self._starts, self._starts_hold_for = {}, assignment
-            offsets = {**dict.fromkeys(map(Partition._make, assignment.tps), 0), **self.survey().offsets, **offsets}
+            offsets = {
+                **dict.fromkeys(map(Partition._make, assignment.tps), 0),
+                **self.read_positions().offsets,
+                **offsets,
+            }
         for one in assignment.tps:
             if (offset := offsets.get(Partition(*one))) is not None:
                 self._ensure_consumer().seek(one, offset)
@@ -77,7 +81,7 @@ class BatchThread(driver.AIOKafkaConsumerThread):
                     Received(got.offset, got.value, got.timestamp if got.timestamp_type == _BROKER_TIME else None)
                     for got in fetched.get(one, ())
                 ]
-                batch = Batch(Partition(*one), self.survey().topics[one.topic].id, start, stop, messages)
+                batch = Batch(Partition(*one), self.read_positions().topics[one.topic].id, start, stop, messages)
                 batches[one] = [replace(_CARRIER, topic=one.topic, partition=one.partition, value=batch)]
                 self._starts[one] = stop
         return batches
@@ -91,12 +95,12 @@ class BatchConsumer(driver.Consumer):
     logger = _LOG
     _thread: BatchThread
 
-    def follow(self, survey: Callable[[], Survey]) -> None:
-        """`survey` gives the latest one. Its offsets may be a little old, since each batch is checked anyway."""
-        self._thread.survey = survey
+    def follow(self, read_positions: Callable[[], TopicPositions]) -> None:
+        """`read_positions` gives the latest. Their offsets may be a little old, since each batch is checked anyway."""
+        self._thread.read_positions = read_positions
 
     async def perform_seek(self) -> None:
-        await self.go_to(self._thread.survey().offsets)
+        await self.go_to(self._thread.read_positions().offsets)
 
     async def go_to(self, offsets: Mapping[Partition, int]) -> None:
         await self._thread.call_thread(self._thread.go_to, offsets)

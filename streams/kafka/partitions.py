@@ -62,7 +62,7 @@ class TopicsChanged(ForenoteError):
 
 
 @dataclass(frozen=True)
-class Survey:
+class TopicPositions:
     """The consumed topics and the store's place in them, found to agree."""
 
     topics: Mapping[str, BrokerTopic]
@@ -70,7 +70,7 @@ class Survey:
     lag: Mapping[Partition, int]
 
 
-def survey(store: Store, cluster: Cluster, accept_changes: bool = False) -> Survey:
+def read_positions(store: Store, cluster: Cluster, accept_changes: bool = False) -> TopicPositions:
     """Compare the store with Kafka. New partitions start at zero, and any other difference must be accepted."""
     # In this order, so that a worker's progress in between cannot look like a position beyond the end.
     with store.read() as connection:
@@ -80,7 +80,7 @@ def survey(store: Store, cluster: Cluster, accept_changes: bool = False) -> Surv
     extents = cluster.extents(topics.values())
     fresh = {one: Position(topics[one.topic].id, cluster.settings.partitions, 0) for one in extents}
     positions = {one: stored.get(one, fresh[one]) for one in extents}
-    changes = {one: said for one in extents if (said := discord(one, positions[one], fresh[one], extents[one]))}
+    changes = {one: said for one in extents if (said := mismatch(one, positions[one], fresh[one], extents[one]))}
     causes = " ".join(dict.fromkeys(changes.values()))
     if changes and not accept_changes:
         raise TopicsChanged(
@@ -91,17 +91,17 @@ def survey(store: Store, cluster: Cluster, accept_changes: bool = False) -> Surv
         log.warning("Accepted: %s", causes)
         with store.write() as connection:
             _accept(connection, cluster.topics, {one: positions[one] for one in changes}, fresh, extents)
-        return survey(store, cluster)
+        return read_positions(store, cluster)
     if new := {one: fresh[one] for one in extents if one not in stored}:
         with store.write() as connection:
             offsets.add(connection, new)
         for name in sorted({one.topic for one in new if one.number >= cluster.topics.sizes[one.topic]}):
             log.warning("%s has more partitions than Forenote writes to. They are read too, and no series moves.", name)
     starts = {one: position.offset for one, position in positions.items()}
-    return Survey(topics, starts, {one: extents[one].stop - offset for one, offset in starts.items()})
+    return TopicPositions(topics, starts, {one: extents[one].stop - offset for one, offset in starts.items()})
 
 
-def discord(partition: Partition, stored: Position, now: Position, held: range) -> str | None:
+def mismatch(partition: Partition, stored: Position, now: Position, held: range) -> str | None:
     """Why reading cannot simply go on from the stored position."""
     if stored.topic_id != now.topic_id:
         return f"The topic {partition.topic} was deleted and created again, so unread messages may be lost."

@@ -31,7 +31,7 @@ from forenote.streams.kafka.cluster import BrokerAway, Cluster
 from forenote.streams.kafka.delivery import RELAY, Subscription
 from forenote.streams.kafka.inbox import relay
 from forenote.streams.kafka.judging import judge
-from forenote.streams.kafka.partitions import Batch, Gap, Survey
+from forenote.streams.kafka.partitions import Batch, Gap, TopicPositions
 from forenote.streams.kafka.settings import KafkaSettings
 from forenote.streams.runner import Runner
 
@@ -40,7 +40,7 @@ UNHEALTHY_AFTER = timedelta(minutes=2)
 _LANES = ("batch", "second batch")
 """While PostgreSQL works on one, the worker judges another. SQLite takes only one writer."""
 _TICK_SECONDS = 0.25
-_SURVEY_SECONDS = 2
+_CHECK_SECONDS = 2
 _RETRY_SECONDS = 1
 _REMINDER_SECONDS = 60
 _REJOIN_SECONDS = 60
@@ -85,7 +85,7 @@ class Worker:
             lanes, threads = (_LANES[:1], 1) if self._store.is_sqlite else (_LANES, len(_LANES) + 2)
             pool = stack.enter_context(ThreadPoolExecutor(threads, "batches"))
             stack.callback(self.stop)
-            self._survey(accept_changes)
+            self._read_positions(accept_changes)
             self._notice_restore()
             self._metrics.watchdog.rest("kafka and database")
             if stale := self._patiently(lambda: self._runner.refresh(self._store, self._clock(), self._rollups)):
@@ -94,7 +94,7 @@ class Worker:
             _warm_up(self._runner.judge.policy)
             self._beat("delivery")
             while not self._stopping.is_set():
-                self._attend(Subscription(self._cluster, self._survey(), self._handle, pool, lanes), pool)
+                self._attend(Subscription(self._cluster, self._read_positions(), self._handle, pool, lanes), pool)
 
     def stop(self) -> None:
         self._stopping.set()
@@ -111,35 +111,35 @@ class Worker:
 
     def _watch(self, subscription: Subscription, pool: ThreadPoolExecutor) -> None:
         """Returns when Faust has failed or stalled, or the worker is stopping."""
-        surveyed_at = moving_at = time.monotonic()
+        checked_at = moving_at = time.monotonic()
         shown: frozenset[Partition] | None = None
         summing: Future[None] | None = None
         while subscription.alive and not self._stopping.wait(_TICK_SECONDS):
             own = subscription.partitions
             if own is not None and own != shown:
-                log.info("Working on %d of %d partitions.", len(shown := own), len(subscription.survey.offsets))
+                log.info("Working on %d of %d partitions.", len(shown := own), len(subscription.positions.offsets))
             # Exactly one worker has this partition, which makes it the one to speak for all.
             if speaks := bool(own and Partition(self._cluster.topics.inbox, 0) in own):
                 self._patiently(lambda: publisher.send_waiting(self._store, self._cluster))
-            if time.monotonic() - surveyed_at < _SURVEY_SECONDS:
+            if time.monotonic() - checked_at < _CHECK_SECONDS:
                 continue
-            before, survey = subscription.survey, self._survey()
-            if any(topic.id != before.topics[name].id for name, topic in survey.topics.items()):
+            before, positions = subscription.positions, self._read_positions()
+            if any(topic.id != before.topics[name].id for name, topic in positions.topics.items()):
                 return
             if speaks and (summing is None or summing.done()):
                 if summing:
                     summing.result()
-                summing = pool.submit(self._sum, self._clock(), lagging=any(survey.lag.values()))
-            lag = {one: survey.lag.get(one, 0) for one in own or ()}
+                summing = pool.submit(self._sum, self._clock(), lagging=any(positions.lag.values()))
+            lag = {one: positions.lag.get(one, 0) for one in own or ()}
             self._metrics.set_lag({(one.topic, one.number): waiting for one, waiting in lag.items()})
-            idle = not self._busy and self._handled_at < surveyed_at
+            idle = not self._busy and self._handled_at < checked_at
             stuck = idle and any(waiting and before.lag.get(one) for one, waiting in lag.items())
-            subscription.update(survey, seek=stuck)
-            surveyed_at = time.monotonic()
+            subscription.update(positions, seek=stuck)
+            checked_at = time.monotonic()
             if own is not None and not stuck:
-                moving_at = surveyed_at
+                moving_at = checked_at
                 self._beat("delivery")
-            elif surveyed_at - moving_at > _REJOIN_SECONDS:
+            elif checked_at - moving_at > _REJOIN_SECONDS:
                 return
 
     def _handle(self, lane: str, batches: Sequence[Batch]) -> Mapping[Partition, int]:
@@ -188,15 +188,15 @@ class Worker:
             first, more = refused[0], f" (and {len(refused) - 1:,} more)" * (len(refused) > 1)
             log.warning("Set aside offset %d of %s%s: %s", first.offset, first.topic, more, first.detail)
 
-    def _survey(self, accept_changes: bool = False) -> Survey:
-        survey = self._patiently(lambda: partitions.survey(self._store, self._cluster, accept_changes))
+    def _read_positions(self, accept_changes: bool = False) -> TopicPositions:
+        positions = self._patiently(lambda: partitions.read_positions(self._store, self._cluster, accept_changes))
         self._beat("kafka and database")
-        return survey
+        return positions
 
     def _notice_restore(self) -> None:
         with contextlib.suppress(BrokerAway):
             confirmed = self._cluster.confirmed()
-            offsets = self._survey().offsets
+            offsets = self._read_positions().offsets
             if again := sum(max(0, confirmed.get(one, 0) - offset) for one, offset in offsets.items()):
                 log.warning(
                     "The database is behind Kafka, as after a restore. Reading %s messages again.", f"{again:,}"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from forenote.alerts import compose, samples, wording
-from forenote.alerts.health import Turn
+from forenote.alerts.health import FaultChanges
 from forenote.reports.language import translated
 from forenote.service import assembly
 from forenote.settings.config import load
@@ -67,10 +67,12 @@ def test_no_word_of_a_notice_or_a_test_escapes_the_catalogue(messaging, monkeypa
     faults = {
         kind: [Fault(kind, "Reception", "applications", f"Syria: {at}", START) for at in range(21)] for kind in Trouble
     }
-    turns = [Turn(begun, []) for kind, begun in faults.items() if kind is not Trouble.DECIDED]
-    turns += [Turn([], ended) for kind, ended in faults.items() if kind is not Trouble.RISE]
+    turns = [FaultChanges(begun, []) for kind, begun in faults.items() if kind is not Trouble.DECIDED]
+    turns += [FaultChanges([], ended) for kind, ended in faults.items() if kind is not Trouble.RISE]
     with translated(Bracketing()):
-        contents = [compose.notice(turn, 2, messaging, None) for turn in (*turns, Turn([], []))]
+        contents = [
+            compose.notice(fault_changes, 2, messaging, None) for fault_changes in (*turns, FaultChanges([], []))
+        ]
         contents += [compose.outage(cause, START, messaging, None) for cause in ("Syria", "")]
         contents.append(samples.test_message(messaging, None, START))
     # The sample's source is called test, and the others are the names of commands.
@@ -78,10 +80,10 @@ def test_no_word_of_a_notice_or_a_test_escapes_the_catalogue(messaging, monkeypa
 
 
 def test_one_language_does_not_stay_behind_for_the_next(messaging):
-    turn = Turn([Fault(Trouble.FAILING, "own", "own", "404", START)], [])
+    fault_changes = FaultChanges([Fault(Trouble.FAILING, "own", "own", "404", START)], [])
     with translated(Bracketing()):
-        assert "⟦Failing⟧, own: 404" in compose.notice(turn, 0, messaging, None).text
-    assert "Failing, own: 404" in compose.notice(turn, 0, messaging, None).text
+        assert "⟦Failing⟧, own: 404" in compose.notice(fault_changes, 0, messaging, None).text
+    assert "Failing, own: 404" in compose.notice(fault_changes, 0, messaging, None).text
 
 
 def test_a_label_stays_text_within_a_translated_sentence(start):

@@ -8,7 +8,7 @@ from unittest.mock import patch
 import numpy as np
 from click.testing import CliRunner
 
-from forenote.actions.releases.deciding import Decider
+from forenote.actions.releases.deciding import ReleaseReview
 from forenote.cli import main
 from forenote.core.periods import to_date
 from forenote.service.loop import Service
@@ -134,7 +134,7 @@ class Daemon:
 
     def decide(self, verb, key, *more):
         with self.store.write() as connection:
-            return getattr(Decider(connection, self.config, "Ana", "", self.now), verb)(key, *more)
+            return getattr(ReleaseReview(connection, self.config, "Ana", "", self.now), verb)(key, *more)
 
     def command(self, *words):
         with patch("forenote.service.assembly.utc_now", lambda: self.now):

@@ -10,7 +10,7 @@ from jinja2 import Environment
 
 from forenote.actions.analyst import ActionResult, Analyst
 from forenote.actions.entering import HandEntry
-from forenote.actions.releases.deciding import Decider
+from forenote.actions.releases.deciding import ReleaseReview
 from tests.support.language import untranslated
 
 WORDED_ELSEWHERE = re.compile(
@@ -41,7 +41,7 @@ class PageLanguage:
     def __init__(self, monkeypatch):
         self._ready_made = set()
         modules = [module for name, module in sys.modules.items() if name.startswith("forenote.")]
-        for holder in (*modules, Analyst, Decider, HandEntry):
+        for holder in (*modules, Analyst, ReleaseReview, HandEntry):
             for key, value in list(vars(holder).items()):
                 if inspect.isfunction(value) and WORDED_ELSEWHERE.fullmatch(value.__module__):
                     monkeypatch.setattr(holder, key, self._noting(value))

@@ -29,7 +29,7 @@ _UNDECIDED = (ReleaseState.HELD, ReleaseState.UNDONE)
 
 
 @dataclass
-class Decider:
+class ReleaseReview:
     """Who decides, why and when. Each public method takes the first digits of an id, and says what it did."""
 
     connection: Connection

@@ -1,18 +1,14 @@
 """Stored series carry on under new names."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from datetime import datetime
 
 from forenote.core.errors import ForenoteError
 from forenote.core.records import Series
 from forenote.ingest.gate import renaming
 from forenote.ingest.gate.renaming import Rename
 from forenote.settings.config import Config
-from forenote.store import Connection, actions, renames, sources
-from forenote.store.actions import Verb
+from forenote.store import Connection, renames, sources
 from forenote.store.renames import Names
-from forenote.streams.admission import Gate
 
 
 def carry_on(
@@ -41,15 +37,3 @@ def carry_on(
     if pairs:
         renames.save(connection, {old.id: new for old, new in pairs})
     return {old.id: (Names.of(old), Names.of(new)) for old, new in pairs}
-
-
-def mend_garbled(gate: Gate, given: Sequence[Series], config: Config, now: datetime) -> bool:
-    """Labels that were stored in the wrong code page take the right name. Gives whether any did."""
-    if garbled := renaming.ungarbled(gate.known, given):
-        with suppress(ForenoteError):  # The series then carry on under the names that they have.
-            name = gate.source.name
-            carry_on(gate.connection, name, garbled, given, config)
-            said = f"{name}: {renaming.listed(garbled)}"
-            actions.record(gate.connection, Verb.RENAMED, name, "Forenote", "Read in the right code page", now, said)
-            return True
-    return False

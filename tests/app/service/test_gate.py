@@ -427,8 +427,9 @@ def test_accepted_weeks_move_to_the_stored_weekday_from_then_on(start, hook):
         ("cp1253", "Εβδομάδα,Περιοχή,Αφίξεις", ["Λέσβος", "Σάμος", "Έβρος", "Λέρος"]),
     ],
 )
-def test_series_stored_under_garbled_labels_carry_on_under_the_right_ones(tmp_path, hook, page, header, offices):
-    monitor = Monitor(tmp_path, channel("duty", hook.url) + NO_DIGEST, dict.fromkeys(offices, 100), history=40)
+def test_series_stored_under_garbled_labels_carry_on_until_the_encoding_is_named(tmp_path, hook, page, header, offices):
+    levels = dict(zip(offices, (100, 150, 200, 250), strict=True))
+    monitor = Monitor(tmp_path, channel("duty", hook.url) + NO_DIGEST, levels, history=40)
     path = tmp_path / "applications.csv"
 
     def write():
@@ -442,9 +443,16 @@ def test_series_stored_under_garbled_labels_carry_on_under_the_right_ones(tmp_pa
     write()
     assert monitor.run() == []
     known = monitor.read(sources.series_of, "applications")
+    garbled = offices[0].encode(page).decode("cp1252")
+    assert {one.id for one in known} == ids
+    assert garbled in hook.take()[0]["message"]
+
+    settings = tmp_path / "forenote.toml"
+    settings.write_text(settings.read_text().replace('.csv"', f'.csv"\nencoding = "{page}"', 1))
+    assert "held" in monitor.run(minutes=1)[0]
+    monitor.command("releases", monitor.read(release_log.held, "applications")[0].id, "--renamed")
+    known = monitor.read(sources.series_of, "applications")
     assert ({one.id for one in known}, {one.title for one in known}) == (ids, set(offices))
-    assert {one.indicator for one in known} == {header.split(",")[2]}
-    assert offices[0] in hook.take()[0]["message"]
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])

@@ -14,7 +14,7 @@ from forenote.store.offsets import Partition, Position
 from forenote.store.tables.kafka import kafka_offsets
 from forenote.streams.kafka import judging, publisher
 from forenote.streams.kafka.cluster import Topics
-from forenote.streams.kafka.partitions import Batch, Received, discord
+from forenote.streams.kafka.partitions import Batch, Received, mismatch
 from forenote.streams.kafka.settings import KafkaSettings
 from forenote.streams.runner import Runner
 from tests.support.deployment import CALM, START, decided, observation, rows, weekly
@@ -127,5 +127,5 @@ def test_a_week_on_the_wrong_weekday_is_set_aside_under_its_inbox_offset(store):
     ],
 )
 def test_each_way_in_which_kafka_and_the_store_can_disagree_is_named(stored, held, said):
-    found = discord(COUNTS, stored, Position("id", 4, 0), held)
+    found = mismatch(COUNTS, stored, Position("id", 4, 0), held)
     assert found is None if said is None else said in found

@@ -173,13 +173,13 @@ def test_messages_that_expired_unread_are_never_skipped_silently(monitor):
     with monitor.admin() as admin:
         admin.delete_records({TopicPartition(*inbox): 3})
     with pytest.raises(TopicsChanged, match=r"deleted 3 messages .* --accept-changes"):
-        partitions.survey(monitor.store, monitor.cluster)
-    survey = partitions.survey(monitor.store, monitor.cluster, accept_changes=True)
-    assert (survey.offsets[inbox], survey.lag[inbox]) == (3, 2)
+        partitions.read_positions(monitor.store, monitor.cluster)
+    positions = partitions.read_positions(monitor.store, monitor.cluster, accept_changes=True)
+    assert (positions.offsets[inbox], positions.lag[inbox]) == (3, 2)
 
 
 def test_another_number_of_partitions_is_refused_until_accepted(monitor):
-    partitions.survey(monitor.store, monitor.cluster)
+    partitions.read_positions(monitor.store, monitor.cluster)
     with Deployment(monitor.path.parent, monitor.section["bootstrap"], monitor.section["prefix"], partitions=3) as more:
         with pytest.raises(SettingsError, match=r"partitions is 3, but .* has 2"):
             more.publish(weekly("SY", CALM))
@@ -189,7 +189,7 @@ def test_another_number_of_partitions_is_refused_until_accepted(monitor):
         more.settle()
         assert (more.count("series"), more.count("frames"), more.workers.stop(worker)) == (9, 3, 0)
     with pytest.raises(TopicsChanged, match="changed from 3 to 2"):
-        partitions.survey(monitor.store, monitor.cluster)
+        partitions.read_positions(monitor.store, monitor.cluster)
 
 
 def test_a_stalled_worker_is_unhealthy_and_a_fault_stops_it_with_nothing_skipped(monitor, monkeypatch):

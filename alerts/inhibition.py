@@ -13,7 +13,7 @@ _OPEN_ALREADY = 0.5
 """A sum that has just been derived is no news if parts that were open already hold this much of its excess."""
 
 
-class Echoes:
+class Inhibition:
     def __init__(self, connection: Connection, among: Sequence[Facts], is_dealt_with: Callable[[Event], bool]) -> None:
         """`is_dealt_with` tells the alerts that an analyst wants to hear no more of."""
         self._is_dealt_with = is_dealt_with
@@ -34,7 +34,7 @@ class Echoes:
                 if (own := standing.get((part.series, alert.direction)))
             ]
 
-    def is_echo(self, facts: Facts, routes: Sequence[Route]) -> bool:
+    def inhibits(self, facts: Facts, routes: Sequence[Route]) -> bool:
         """For a recipient with these routes. A publisher's own total is an echo only of what is dealt with."""
         if not facts.alert:
             return facts.series.derived
