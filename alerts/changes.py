@@ -29,9 +29,13 @@ class Changes:
         self.sources.add(backlog.source)
         self.touched |= histories.keys()
         latest = releases.latest_periods(self.connection, (own[0].event.series.id for own in histories.values()))
-        front = max((one.period for one in releases.reach(self.connection).get(backlog.source, ())), default=0)
+        front = max((reach.period for reach in releases.reach(self.connection).get(backlog.source, ())), default=0)
         for episode, history in histories.items():
-            if fresh := [one for one in history if one.event.id in taken and one.event.kind is not Kind.RETRACTED]:
+            if fresh := [
+                recorded
+                for recorded in history
+                if recorded.event.id in taken and recorded.event.kind is not Kind.RETRACTED
+            ]:
                 series = fresh[-1].event.series
                 inherited = self._is_inherited(backlog, fresh[-1], latest[series.id])
                 if not (inherited and front - periods.after(series.frequency, latest[series.id]) > STALE_DAYS):

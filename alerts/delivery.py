@@ -105,11 +105,11 @@ def hand_over(target: Target, message_id: str, content: Content, created_at: dat
 def _give_up_superseded(connection: Connection, sent: Delivery, overtaken: Sequence[Delivery]) -> None:
     """An older word on an episode must not arrive after a newer one. The rest of its message is decided again."""
     carried = messages.events_told(connection, (one.message_id for one in (sent, *overtaken))) if overtaken else {}
-    for one in overtaken:
-        if carried[one.message_id].keys() & carried[sent.message_id]:
+    for delivery in overtaken:
+        if carried[delivery.message_id].keys() & carried[sent.message_id]:
             messages.lock(connection)
-            outbox.drop(connection, one, "a later message about the same episode overtook it")
-            pending_notifications.defer(connection, carried[one.message_id])
+            outbox.drop(connection, delivery, "a later message about the same episode overtook it")
+            pending_notifications.defer(connection, carried[delivery.message_id])
 
 
 @dataclass

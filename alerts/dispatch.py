@@ -65,7 +65,11 @@ class Dispatch:
     @cached_property
     def _addressees(self) -> list[Addressee]:
         ids = recipients.ids(self.connection)
-        return [Addressee(one, target, ids[target]) for one in self.messaging.audiences for target in one.targets]
+        return [
+            Addressee(audience, target, ids[target])
+            for audience in self.messaging.audiences
+            for target in audience.targets
+        ]
 
     @cached_property
     def _silences(self) -> list[silences.Silence]:
@@ -135,9 +139,9 @@ class Dispatch:
         def is_dealt_with(alert: Event) -> bool:
             return alert.episode in self._marks or self._is_hushed(alert)
 
-        alerts = [one.alert for one in self._open if one.alert.series.dataset not in unsettled]
+        alerts = [episode.alert for episode in self._open if episode.alert.series.dataset not in unsettled]
         histories = pending_notifications.histories(
-            self.connection, (one.episode for one in alerts if not is_dealt_with(one))
+            self.connection, (event.episode for event in alerts if not is_dealt_with(event))
         )
         facts = {key: Facts.of(history) for key, history in histories.items()}
         notifications = messages.notification_log(self.connection, facts)
@@ -161,19 +165,27 @@ class Dispatch:
         alike = defaultdict(list)
         for to, kind, updates in wanted:
             if updates:
-                held = any(one.held for one in updates)
+                held = any(update.held for update in updates)
                 # What waits for approval must not slip into the opening of a message that does not.
-                routes = [one for one in to.audience.routes if (held or not one.approve) and one.kinds & _EPISODES]
-                scope = None if any(not one.match.root for one in routes) else tuple(str(one.match) for one in routes)
-                said = tuple((one.event.id, one.replaces and one.replaces.id, bool(one.doubt)) for one in updates)
+                routes = [
+                    route for route in to.audience.routes if (held or not route.approve) and route.kinds & _EPISODES
+                ]
+                scope = (
+                    None
+                    if any(not route.match.root for route in routes)
+                    else tuple(str(route.match) for route in routes)
+                )
+                said = tuple(
+                    (update.event.id, update.replaces and update.replaces.id, bool(update.doubt)) for update in updates
+                )
                 alike[kind, said, held, to.audience.templates, scope].append((to, updates, routes))
         for (kind, _, held, templates, _), members in sorted(alike.items(), key=lambda pair: pair[0][0] != "summary"):
             addressees, (_, updates, routes) = [to for to, *_ in members], members[0]
             mail = any(to.audience.mail for to in addressees)
             view = compose.View(templates, mail, partial(_covers, routes), self._is_hushed)
             content = compose.alert(self.connection, kind, updates, self.messaging, self.now, view)
-            events = [one.event for one in updates]
-            self._post(content, addressees, events, held, is_new=not self._offered >= {one.id for one in events})
+            events = [update.event for update in updates]
+            self._post(content, addressees, events, held, is_new=not self._offered >= {event.id for event in events})
 
     def beds(self) -> None:
         """The same rule for each plan: whoever last heard otherwise is told how its beds stand."""
@@ -205,7 +217,7 @@ class Dispatch:
         for message in (one for one in waiting if one.kind in DIGESTS and not carried[one.id]):
             since = messages.content(self.connection, message.id).data.get("since")
             start = datetime.fromisoformat(since) if since else message.created_at - digest.WEEK
-            starts |= {one.channel: start for one in outbox.of_message(self.connection, message.id)}
+            starts |= {delivery.channel: start for delivery in outbox.of_message(self.connection, message.id)}
             messages.withdraw(self.connection, message.id, self.now)
         for audience in self.messaging.audiences:
             if (due or audience.name in starts) and (routes := _routes_for(audience, Topic.DIGEST)):
@@ -222,12 +234,14 @@ class Dispatch:
             routes = _routes_for(audience, Topic.DIGEST) if self.messaging.digest.enabled else []
             held, alike = any(route.approve for route in routes), defaultdict(list)
             for to in self._members(audience):
-                own = [one for one, _ in updates.get(to, ())]
-                covered = [one for one in own if not (held or one.held) and _covers(routes, one.event.series)]
-                covered = [one for one in covered if not isinstance(one.event, routing.Unwatched)]
-                alike[tuple(one.event for one in covered)].append(to)
+                own = [update for update, _ in updates.get(to, ())]
+                covered = [
+                    update for update in own if not (held or update.held) and _covers(routes, update.event.series)
+                ]
+                covered = [update for update in covered if not isinstance(update.event, routing.Unwatched)]
+                alike[tuple(update.event for update in covered)].append(to)
                 rest += [
-                    (to, "alert", [one for one in own if one not in covered and one.held is waits])
+                    (to, "alert", [update for update in own if update not in covered and update.held is waits])
                     for waits in (False, True)
                 ]
             if routes and (any(alike) or digest_due):
@@ -241,7 +255,7 @@ class Dispatch:
         self.notices(fault_changes, others)
 
     def _members(self, audience: Audience) -> list[Addressee]:
-        return [one for one in self._addressees if one.audience is audience]
+        return [addressee for addressee in self._addressees if addressee.audience is audience]
 
     def _digest(
         self, kind: str, audience: Audience, routes: Sequence[Route], since: datetime, messaging: Messaging
@@ -252,7 +266,7 @@ class Dispatch:
     def notices(self, fault_changes: FaultChanges, audiences: Sequence[Audience] | None = None) -> None:
         if not (fault_changes.begun or fault_changes.ended or self.held):
             return
-        dead = {one.subject for one in faults.current(self.connection, Trouble.CHANNEL)}
+        dead = {fault.subject for fault in faults.current(self.connection, Trouble.CHANNEL)}
         others = [fault for fault in fault_changes.begun if fault.kind is not Trouble.RISE]
         risen = release_news.risen(self.connection) if len(others) < len(fault_changes.begun) else {}
         rises = [
@@ -263,14 +277,14 @@ class Dispatch:
         for audience in self.messaging.audiences if audiences is None else audiences:
             routes = [route for route in _routes_for(audience, Topic.NOTICE) if not route.approve]
             begun, ended = (
-                [one for one in part if self._concerns(one, routes)] for part in (others, fault_changes.ended)
+                [fault for fault in part if self._concerns(fault, routes)] for part in (others, fault_changes.ended)
             )
-            if any(one.kind in BARE for one in begun):
+            if any(fault.kind in BARE for fault in begun):
                 begun = digest.without_figures(begun, stored.partly_taken(self._series, partial(_covers, routes)))
             begun = [fault for fault in rises if release_news.hears_of(audience.routes, *risen[fault.subject])] + begun
             awaiting = self.held if routes and audience.name not in self.reached else 0
-            about = {one.subject for one in (*begun, *ended) if one.kind is Trouble.CHANNEL}
-            only_channels = not awaiting and all(one.kind is Trouble.CHANNEL for one in (*begun, *ended))
+            about = {fault.subject for fault in (*begun, *ended) if fault.kind is Trouble.CHANNEL}
+            only_channels = not awaiting and all(fault.kind is Trouble.CHANNEL for fault in (*begun, *ended))
             targets = {one: audience.name for one in audience.targets if not (only_channels and one in dead | about)}
             if (begun or any(fault.text for fault in ended) or awaiting) and targets:
                 messaging = self.messaging.for_one_message(self.connection)
@@ -295,7 +309,7 @@ class Dispatch:
     def _post(
         self, content: Content, to: Sequence[Addressee], events: Sequence[Event | Word], held: bool, is_new: bool = True
     ) -> None:
-        targets = {one.target: one.audience.name for one in to}
+        targets = {addressee.target: addressee.audience.name for addressee in to}
         messages.add(self.connection, content, targets, events, held, self.now)
         self.held += held and is_new
         self.reached |= set() if held else set(targets.values())

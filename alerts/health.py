@@ -34,7 +34,7 @@ class FaultChanges:
 
 def review(connection: Connection, messaging: Messaging, now: datetime, patience: timedelta) -> FaultChanges:
     """Bring the stored faults up to date."""
-    known = {one.key: one for one in faults.current(connection)}
+    known = {fault.key: fault for fault in faults.current(connection)}
     states, reaches = sources.states(connection), releases.reach(connection)
     present = list(_dead_targets(connection, messaging, now, patience))
     watched, held, holds = set(), freshness.held_sources(connection), release_log.held(connection)
@@ -52,10 +52,13 @@ def review(connection: Connection, messaging: Messaging, now: datetime, patience
             if name in reaches:
                 present += _late_faults(connection, state, reaches[name], name in held, known, messaging, now)
     present += drifts(connection, messaging.settings.pairs, now)
-    keys = {one.key for one in present}
-    begun, ended = [one for one in present if one.key not in known], [known[key] for key in known if key not in keys]
+    keys = {fault.key for fault in present}
+    begun, ended = (
+        [fault for fault in present if fault.key not in known],
+        [known[key] for key in known if key not in keys],
+    )
     # A fault is reported once, but the digest and the page say how it stands now.
-    standing = {one.key: replace(known.get(one.key, one), text=one.text) for one in present}
+    standing = {fault.key: replace(known.get(fault.key, fault), text=fault.text) for fault in present}
     if standing != known:
         faults.save(connection, standing.values())
     for changed, since in ((ended, None), (begun, now)):
@@ -65,7 +68,9 @@ def review(connection: Connection, messaging: Messaging, now: datetime, patience
     targets = {target for audience in messaging.audiences for target in audience.targets}
     # What was merely taken out of the settings has not recovered.
     recovered = [
-        one for one in ended if (one.subject in targets if one.kind is Trouble.CHANNEL else one.source in watched)
+        fault
+        for fault in ended
+        if (fault.subject in targets if fault.kind is Trouble.CHANNEL else fault.source in watched)
     ]
     return _with_decisions(connection, sorted(begun, key=lambda fault: fault.source), recovered, present)
 
@@ -89,7 +94,7 @@ def _with_decisions(
 def _note_changes(
     connection: Connection, state: SourceState, reaches: Sequence[Reach], messaging: Messaging, now: datetime
 ) -> None:
-    changed_at = max((one.changed_at for one in reaches), default=None)
+    changed_at = max((reach.changed_at for reach in reaches), default=None)
     if changed_at != state.changed_at:
         sources.save(connection, state.name, changed_at=changed_at)
     # Nobody polls what another system sends, so its first load ends with its first lull.
@@ -154,7 +159,11 @@ def _overdue_at(reach: Reach, changes: Sequence[datetime], delay: timedelta | No
 
 def _dead_targets(connection: Connection, messaging: Messaging, now: datetime, patience: timedelta) -> Iterator[Fault]:
     targets = {target for audience in messaging.audiences for target in audience.targets}
-    for one in outbox.pending(connection):
-        if one.target in targets and one.attempts >= DEAD_AFTER_ATTEMPTS and now - (one.failed_at or now) >= patience:
-            targets.remove(one.target)
-            yield Fault(Trouble.CHANNEL, one.target, "", one.error or "", one.failed_at or now)
+    for delivery in outbox.pending(connection):
+        if (
+            delivery.target in targets
+            and delivery.attempts >= DEAD_AFTER_ATTEMPTS
+            and now - (delivery.failed_at or now) >= patience
+        ):
+            targets.remove(delivery.target)
+            yield Fault(Trouble.CHANNEL, delivery.target, "", delivery.error or "", delivery.failed_at or now)

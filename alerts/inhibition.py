@@ -17,15 +17,15 @@ class Inhibition:
     def __init__(self, connection: Connection, among: Sequence[Facts], is_dealt_with: Callable[[Event], bool]) -> None:
         """`is_dealt_with` tells the alerts that an analyst wants to hear no more of."""
         self._is_dealt_with = is_dealt_with
-        self._inherited = {one.series for one in among if one.inherited}
+        self._inherited = {facts.series for facts in among if facts.inherited}
         self._parts: dict[str, list[tuple[Event, float]]] = {}
         """For each sum's episode, the open alerts of its parts, each with its share of the sum's excess."""
-        sums = {one.alert for one in among if one.alert and one.series.total and one.alert.rule is Rule.TREND}
+        sums = {facts.alert for facts in among if facts.alert and facts.series.total and facts.alert.rule is Rule.TREND}
         if not sums:
             return
-        alerts = [one.alert for one in current.open_episodes(connection)]
+        alerts = [episode.alert for episode in current.open_episodes(connection)]
         judged = stored.of_sums(connection, list(sums)).knowing(alerts)
-        standing = {(one.series, one.direction): one for one in alerts if one.rule is Rule.TREND}
+        standing = {(event.series, event.direction): event for event in alerts if event.rule is Rule.TREND}
         for alert in sums:
             latest = judged.since(alert)
             self._parts[alert.episode] = [

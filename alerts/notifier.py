@@ -46,9 +46,9 @@ class Moment:
 def ready(connection: Connection, messaging: Messaging, moment: Moment) -> list[Backlog]:
     """The sources whose events can be told now. It only reads, and is cheap when there are none."""
     return [
-        one
-        for one in pending_notifications.backlogs(connection)
-        if not _more_may_come(connection, one, messaging, moment)
+        backlog
+        for backlog in pending_notifications.backlogs(connection)
+        if not _more_may_come(connection, backlog, messaging, moment)
     ]
 
 
@@ -57,13 +57,13 @@ def _more_may_come(connection: Connection, backlog: Backlog, messaging: Messagin
     now, arrivals, polling = moment.now, backlog.arrivals.values(), backlog.source in moment.polling
     if moment.gathering and backlog.is_first_load(max(backlog.releases.values())):
         return True
-    arriving = any(not one.complete and is_recent(one.last_at, LONGEST_HOLD, now) for one in arrivals)
+    arriving = any(not arrival.complete and is_recent(arrival.last_at, LONGEST_HOLD, now) for arrival in arrivals)
     if arriving and (moment.workers or polling):
         return True
-    first = min([one.last_at for one in arrivals] or backlog.releases.values())
+    first = min([arrival.last_at for arrival in arrivals] or backlog.releases.values())
     if not is_recent(first, LONGEST_HOLD if backlog.loaded_at else LONGEST_FIRST_LOAD, now):
         return False
-    single = any(one.frames == 0 for one in arrivals)
+    single = any(arrival.frames == 0 for arrival in arrivals)
     quiet = timedelta(0) if moment.last_chance and not single else messaging.settings.quiet
     latest = (releases.last_stored(connection, backlog.source) if single else None, backlog.releases.get(None))
     return polling or any(is_recent(one, quiet, now) for one in latest)
@@ -73,7 +73,9 @@ def notify(connection: Connection, messaging: Messaging, moment: Moment) -> None
     """One round, in the caller's write transaction."""
     messages.lock(connection)
     now, ran = moment.now, marks.get(connection, marks.RAN)
-    present = [Recipient(name, one.name, to) for one in messaging.audiences for name, to in one.targets.items()]
+    present = [
+        Recipient(name, audience.name, to) for audience in messaging.audiences for name, to in audience.targets.items()
+    ]
     returned = recipients.enrol(connection, present)
     away_since = ran if ran and now - ran > AWAY else None
     if away_since and moment.gathering:

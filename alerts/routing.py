@@ -47,7 +47,7 @@ class Facts:
     def of(
         cls, history: Sequence[Recorded], is_new: bool = False, inherited: bool = False, watched: bool = True
     ) -> Self:
-        return cls([one.event for one in history], is_new, inherited, watched)
+        return cls([recorded.event for recorded in history], is_new, inherited, watched)
 
     @property
     def series(self) -> Series:
@@ -80,11 +80,12 @@ def update_for(
 ) -> Update | None:
     """From all that one recipient was ever told of an episode. `muted` holds back news, never corrections or ends."""
     told, declined = (
-        _events(facts, [one for one in notifications if bool(one.declined) is no]) for no in (False, True)
+        _events(facts, [notification for notification in notifications if bool(notification.declined) is no])
+        for no in (False, True)
     )
     own = [route for route in routes if route.match(facts.series)]
-    last = max((one.number for one in told), default=0)
-    believed = standing(one for one in facts.events if one.number <= last)
+    last = max((event.number for event in told), default=0)
+    believed = standing(event for event in facts.events if event.number <= last)
     held = all(route.approve for route in own or routes)
     update = _correction(facts, believed, held) if told else None
     if update is None and facts.alert and told and facts.watched == isinstance(told[-1], Unwatched):
@@ -92,8 +93,8 @@ def update_for(
         word = facts.alert if facts.watched else Unwatched.after(facts.alert)
         update = Update(word, all(route.approve for route in wanting)) if wanting else None
     if update is None and facts.is_new and facts.watched and not muted:
-        untold = [one for one in facts.standing if one.is_alert and one.number > last]
-        update = _news(facts, [one for one in untold if not _among(one, [*believed, *declined])], own)
+        untold = [event for event in facts.standing if event.is_alert and event.number > last]
+        update = _news(facts, [event for event in untold if not _among(event, [*believed, *declined])], own)
     if update is None and facts.standing and not facts.alert:
         update = _end(facts, believed, own, held)
     return None if update is None or _among(update.event, declined) else update
@@ -101,7 +102,7 @@ def update_for(
 
 def _correction(facts: Facts, believed: Sequence[Event], held: bool) -> Update | None:
     """Whoever was told something that no longer holds gets the present state, whatever the routes say by now."""
-    wrong = [one for one in believed if one.is_alert and not _among(one, facts.standing)]
+    wrong = [event for event in believed if event.is_alert and not _among(event, facts.standing)]
     is_back = bool(facts.standing) and not believed
     goes_on = facts.alert is not None and not _is_open(believed)
     # An end that was itself withdrawn along with its alert is covered by `wrong`.
@@ -115,10 +116,10 @@ def _correction(facts: Facts, believed: Sequence[Event], held: bool) -> Update |
 def _news(facts: Facts, alerts: Sequence[Event], own: Sequence[Route]) -> Update | None:
     if not facts.alert:
         # A rise that came and went between two looks is left to the digest. A figure that may be wrong is not.
-        alerts = [] if facts.inherited else [one for one in alerts if one.doubted]
+        alerts = [] if facts.inherited else [event for event in alerts if event.doubted]
     elif not alerts or alerts[-1] is not facts.alert:
         return None
-    topics = {Topic(one.kind.value) for one in alerts}
+    topics = {Topic(event.kind.value) for event in alerts}
     wanting = [route for route in own if route.kinds & topics and alerts[-1].level.rank >= route.level.rank]
     if not wanting:
         return None
@@ -132,7 +133,9 @@ def _end(facts: Facts, believed: Sequence[Event], own: Sequence[Route], held: bo
     closing, wanting = facts.standing[-1], [route for route in own if Topic.CLOSED in route.kinds]
     if not believed:
         alone = facts.is_new and not facts.inherited
-        wanting = [one for one in wanting if alone and not one.kinds & _ALERTS and closing.level.rank >= one.level.rank]
+        wanting = [
+            route for route in wanting if alone and not route.kinds & _ALERTS and closing.level.rank >= route.level.rank
+        ]
     elif not _is_open(believed) and believed[-1].cause is closing.cause:
         return None
     elif not own:
@@ -142,7 +145,7 @@ def _end(facts: Facts, believed: Sequence[Event], own: Sequence[Route], held: bo
 
 def reminder_due(facts: Facts, notifications: Sequence[Notification], settings: AlertSettings, now: datetime) -> bool:
     """For an open episode that nobody has acknowledged. Only an alert that the recipient was given is repeated."""
-    told = [one for one in notifications if not one.declined]
+    told = [notification for notification in notifications if not notification.declined]
     alert, events = facts.alert, _events(facts, told)
     own = [telling for telling, event in zip(told, events, strict=True) if alert and _among(event, [alert])]
     if settings.remind is None or not own or own[0].kind == "summary" or len(own) > settings.reminders:
@@ -155,7 +158,7 @@ def beds_due(
     series: Series, at_risk: bool, notifications: Sequence[Notification], routes: Sequence[Route]
 ) -> list[Route]:
     """The routes by which a recipient is to hear that beds may run out, or no longer may. None if it knows."""
-    told = [one.event_id for one in notifications if not one.declined]
+    told = [notification.event_id for notification in notifications if not notification.declined]
     believed = bool(told) and told[-1] == AT_RISK
     if believed == at_risk or (
         notifications and notifications[-1].declined and (notifications[-1].event_id == AT_RISK) == at_risk
@@ -173,9 +176,10 @@ def is_recent(then: datetime | None, span: timedelta, now: datetime) -> bool:
 
 
 def _events(facts: Facts, notifications: Sequence[Notification]) -> list[Event]:
-    by_id = {one.id: one for one in facts.events}
+    by_id = {event.id: event for event in facts.events}
     return [
-        by_id.get(one.event_id) or Unwatched.after(by_id[one.event_id.removesuffix(UNWATCHED)]) for one in notifications
+        by_id.get(notification.event_id) or Unwatched.after(by_id[notification.event_id.removesuffix(UNWATCHED)])
+        for notification in notifications
     ]
 
 

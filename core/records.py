@@ -182,7 +182,7 @@ class Observations:
             return tables[0]
         offsets = np.cumsum([0] + [len(table.series) for table in tables])
         return cls.build(
-            [one for table in tables for one in table.series],
+            [series for table in tables for series in table.series],
             np.concatenate([table.row + offset for table, offset in zip(tables, offsets, strict=False)]),
             *(
                 np.concatenate([getattr(table, name) for table in tables])
@@ -196,12 +196,12 @@ class Observations:
     @cached_property
     def ids(self) -> list[str]:
         """Of `series`."""
-        return [one.id for one in self.series]
+        return [series.id for series in self.series]
 
     @cached_property
     def families(self) -> dict[tuple[str, Frequency, bool], Bools]:
         """The series of each `Series.family`. Most tables have just one."""
-        own = [one.family for one in self.series]
+        own = [series.family for series in self.series]
         if own and own.count(own[0]) == len(own):
             return {own[0]: np.ones(len(own), bool)}
         numbers: dict[tuple[str, Frequency, bool], int] = {}

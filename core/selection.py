@@ -84,8 +84,8 @@ class Match(RootModel[dict[str, Values]]):
     def why_none(self, known: Iterable[Series]) -> str:
         """A hint for a match that takes none of these series."""
         offered: dict[str, set[str]] = {key: set() for key in (*_COUNTRIES, _SUM)}
-        for one in known:
-            pairs = [*one.labels, *((key, getattr(one, field)) for key, field in _FIELDS.items())]
+        for series in known:
+            pairs = [*series.labels, *((key, getattr(series, field)) for key, field in _FIELDS.items())]
             for key, value in pairs:
                 offered.setdefault(key.casefold(), set()).add(value)
         for key, values in self.root.items():

@@ -95,7 +95,7 @@ def _dated(by_file: Sequence[Sequence[Reading]]) -> list[Vintage]:
                 table.renamed([replace(one, dataset=dataset) for one in table.series]), whole.series
             )
         releases.append(Vintage(reading.published_at, table))
-    return sorted(releases, key=lambda one: one.known_at.timestamp() if one.known_at else 0)
+    return sorted(releases, key=lambda vintage: vintage.known_at.timestamp() if vintage.known_at else 0)
 
 
 def from_store(store: Store, wanted: Sequence[str] = ()) -> History:

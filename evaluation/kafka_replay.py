@@ -59,7 +59,7 @@ def replay(
         stack.callback(_remove_topics, settings, folder)
         with _workers(settings, folder, rules, sums) as running:
             sent = [publisher.publish("replay", datetime.now(UTC), part) for part in _paced(observations, pace)]
-            _wait_for([one.id for one in sent if one.frames], store, running)
+            _wait_for([release.id for release in sent if release.frames], store, running)
         with store.read() as connection:
             derived = figures.as_of(connection, [one for one in series.find(connection) if one.derived])
         for block in chain(flows.marked(observations).blocks(FRAME_FIGURES), derived.blocks(FRAME_FIGURES)):
@@ -121,7 +121,7 @@ def _wait_for(sent: Sequence[str], store: Store, running: Sequence[Future[None]]
             arrived = releases.arrivals(connection, sent)
             if refused := dead_letters.latest(connection, 1):
                 raise ForenoteError(f"A worker set a message of the replay aside: {refused[0].detail}")
-        if (done := sum(one.complete for one in arrived.values())) == len(sent):
+        if (done := sum(arrival.complete for arrival in arrived.values())) == len(sent):
             return
         if arrived != before:
             before, moved_at = arrived, time.monotonic()

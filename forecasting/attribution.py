@@ -56,13 +56,13 @@ def attribute(task: Task, weights: dict[str, Floats]) -> dict[Influence, Floats]
     people = {group: np.expm1(values.clip(0)) for group, values in logs.items()}
     others = len(Influence) - 1
     return {
-        one: np.sum(
+        influence: np.sum(
             [
-                (people[group | {one}] - people[group]) / math.comb(others, len(group)) / len(Influence)
+                (people[group | {influence}] - people[group]) / math.comb(others, len(group)) / len(Influence)
                 for group in groups
-                if one not in group
+                if influence not in group
             ],
             axis=0,
         )
-        for one in Influence
+        for influence in Influence
     }

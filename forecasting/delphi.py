@@ -75,12 +75,12 @@ def pool(connection: Connection, delphi: Delphi, answers: Sequence[ExpertAnswer]
         raise InputError(f"A round needs {FEWEST_ANSWERS} answers to close, or its result would give them away.")
     large, ranges = len(answers) >= FEWEST_FOR_SPREAD, []
     for at, question in enumerate(delphi.questions):
-        given, known = np.array([one.ranges[at] for one in answers]), figures_for(connection, question)
+        given, known = np.array([answer.ranges[at] for answer in answers]), figures_for(connection, question)
         low, high = np.median(given, axis=0).tolist()
         spread = _rounded(*_quartiles(given.mean(axis=1))) if large else None
         unseen = max([question.start, *(periods.after(question.frequency, period) for period in known.counts)])
         ranges.append(GroupRange(_rounded(low, high), spread, unseen, _statistical(connection, known, unseen)))
-    chances = np.array([one.chances for one in answers], float) / 100
+    chances = np.array([answer.chances for answer in answers], float) / 100
     medians = np.median(chances, axis=0)
     medians = medians if medians.any() else np.ones(len(medians))  # Each expert was sure of another scenario.
     return RoundResult(
@@ -89,7 +89,7 @@ def pool(connection: Connection, delphi: Delphi, answers: Sequence[ExpertAnswer]
         tuple(ranges),
         tuple((medians / medians.sum()).tolist()),
         tuple(map(_quartiles, chances.T)) if large else (),
-        tuple(sorted({one.reasons for one in answers} - {""}, key=lambda text: (text.casefold(), text))),
+        tuple(sorted({answer.reasons for answer in answers} - {""}, key=lambda text: (text.casefold(), text))),
     )
 
 

@@ -40,8 +40,12 @@ def _place(series: Series) -> str:
 
 
 def destinations(panel: Panel) -> Destinations:
-    indicator = Counter(one.indicator for one in panel.series).most_common(1)[0][0]
-    rows = [at for at, one in enumerate(panel.series) if one.origin and not one.total and one.indicator == indicator]
+    indicator = Counter(series.indicator for series in panel.series).most_common(1)[0][0]
+    rows = [
+        at
+        for at, series in enumerate(panel.series)
+        if series.origin and not series.total and series.indicator == indicator
+    ]
     origins, places = [str(panel.series[at].origin) for at in rows], [_place(panel.series[at]) for at in rows]
     if len(set(places)) < 2:
         return Destinations({}, None)

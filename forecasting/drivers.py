@@ -85,9 +85,9 @@ def _upstream(panel: Panel, drivers: Sequence[Series], values: Floats) -> tuple[
     """One for each table of counts that has some of the panel's nationalities."""
     tables: dict[tuple[str, str], dict[str | None, list[int]]] = defaultdict(lambda: defaultdict(list))
     origins, own = {one.origin for one in panel.series} - {None}, set(panel.series)
-    for at, one in enumerate(drivers):
-        if one.role is Role.COUNT and one.origin in origins and one not in own and not one.derived:
-            tables[one.dataset, one.indicator][one.origin].append(at)
+    for at, series in enumerate(drivers):
+        if series.role is Role.COUNT and series.origin in origins and series not in own and not series.derived:
+            tables[series.dataset, series.indicator][series.origin].append(at)
     found, unknown = [], np.full(len(panel.periods), np.nan)
     for (name, _), members in tables.items():
         sums = {}
@@ -159,7 +159,8 @@ def _countries(series: Sequence[Series], fewest: int) -> list[str | None]:
 def with_countries(drivers: Sequence[Series]) -> tuple[Series, ...]:
     """With the country that each is about as its origin, so that the others can serve as its placebos."""
     return tuple(
-        replace(one, origin=one.origin or code) for one, code in zip(drivers, _countries(drivers, 2), strict=True)
+        replace(series, origin=series.origin or code)
+        for series, code in zip(drivers, _countries(drivers, 2), strict=True)
     )
 
 
@@ -187,10 +188,12 @@ def related(targets: Sequence[Series], drivers: Sequence[Series]) -> tuple[Ints,
     shared = {countries.fold(name) for one in targets for name, _ in one.labels}
     values = _values(drivers)
     groups: dict[tuple[str | None, str | None, tuple[tuple[str, str], ...]], list[int]] = defaultdict(list)
-    for at, (one, country) in enumerate(zip(drivers, _countries(drivers, 2), strict=True)):
-        telling = ((countries.fold(name), text) for name, text in one.labels if len(values[one.dataset, name]) > 1)
+    for at, (series, country) in enumerate(zip(drivers, _countries(drivers, 2), strict=True)):
+        telling = (
+            (countries.fold(name), text) for name, text in series.labels if len(values[series.dataset, name]) > 1
+        )
         agreed = tuple((name, _key(text)) for name, text in telling if name in shared)
-        groups[one.origin, None if one.origin else country, agreed].append(at)
+        groups[series.origin, None if series.origin else country, agreed].append(at)
     links = []
     for target, named in zip(targets, _countries(targets, 1), strict=True):
         labels = {countries.fold(name): _key(text) for name, text in target.labels}

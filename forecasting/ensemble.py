@@ -109,13 +109,13 @@ class BacktestCache:
         """Start on a task. Gives the number of its wanted columns that are done, and the medians in these."""
         panel, drivers = task.panel, task.drivers
         linked = {panel.series[row].id: rows.tolist() for row, rows in enumerate(drivers.links) if len(rows)}
-        about = ([one.id for one in drivers.series], linked, [one.name for one in drivers.upstream])
+        about = ([series.id for series in drivers.series], linked, [counts.name for counts in drivers.upstream])
         asked, old = (
             (model, task.horizon, int(panel.periods[0]), about),
-            np.array([self.rows.get(one, -1) for one in panel.series]),
+            np.array([self.rows.get(series, -1) for series in panel.series]),
         )
         signals = np.vstack([drivers.values, drivers.closing])
-        inputs, same = (signals, panel.published, panel.counts, *(one.counts for one in drivers.upstream)), 0
+        inputs, same = (signals, panel.published, panel.counts, *(counts.counts for counts in drivers.upstream)), 0
 
         def of_old(values: Floats) -> Floats:
             """A new series has had no figures so far."""
@@ -133,7 +133,11 @@ class BacktestCache:
         self.bands = {period: one for period, one in self.bands.items() if period < end}
         # Until `medians` is set, the task has not been done.
         self.asked, self.medians, self.fits = asked, {}, Fits(self.fits)
-        self.rows, self.inputs, self.first = {one: row for row, one in enumerate(panel.series)}, inputs, task.first
+        self.rows, self.inputs, self.first = (
+            {series: row for row, series in enumerate(panel.series)},
+            inputs,
+            task.first,
+        )
         return done * bool(kept), kept
 
 
@@ -192,7 +196,7 @@ def ensemble(
     cache.medians = medians
     progress("ranges")
     return _combine(
-        task, medians, tuple(UpstreamLink(panel, one) for one in task.drivers.upstream if model == COMBINED)
+        task, medians, tuple(UpstreamLink(panel, counts) for counts in task.drivers.upstream if model == COMBINED)
     )
 
 

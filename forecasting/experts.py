@@ -86,15 +86,17 @@ def _dispersion(counts: Floats) -> float:
 
 
 def judge(panel: Panel, row: int, opinions: Sequence[Opinion]) -> Judgement:
-    latest = tuple({one.expert: one for one in sorted(opinions, key=lambda one: one.round)}.values())
+    latest = tuple(
+        {opinion.expert: opinion for opinion in sorted(opinions, key=lambda opinion: opinion.round)}.values()
+    )
     last = int(panel.last[row])
     upcoming = after(panel.frequency, int(panel.periods[last]))
     # Counts that any of the experts had already seen must not be counted twice.
-    start = max(upcoming if one.start is None else one.start for one in latest)
+    start = max(upcoming if opinion.start is None else opinion.start for opinion in latest)
     new = panel.counts[row, (panel.periods >= start) & np.isfinite(panel.counts[row])]
     dispersion = _dispersion(panel.counts[row, max(last - panel.frequency.per_year, 0) : last + 1])
-    shape, rate = np.array([_gamma(one) for one in latest]).T
-    weights = np.array([one.weight for one in latest]) / sum(one.weight for one in latest)
+    shape, rate = np.array([_gamma(opinion) for opinion in latest]).T
+    weights = np.array([opinion.weight for opinion in latest]) / sum(opinion.weight for opinion in latest)
     new_shape, new_rate = shape + new.sum() / dispersion, rate + len(new) / dispersion
     foreseen = gammaln(new_shape) - gammaln(shape) + shape * np.log(rate) - new_shape * np.log(new_rate)
     new_weights = softmax(np.log(weights) + foreseen)

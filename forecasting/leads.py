@@ -125,13 +125,13 @@ def beyond_chance(gains: Floats, fewest: int) -> bool:
     return len(gains) >= fewest and bool(gains.mean() * np.sqrt(len(gains)) > 1.645 * gains.std(ddof=1))
 
 
-def _out_of_sample(one: Panel, changes: Floats) -> tuple[float, bool]:
+def _out_of_sample(panel: Panel, changes: Floats) -> tuple[float, bool]:
     """The error ratio, and whether it is worthwhile and beyond chance."""
-    truth = lag(one.logs, -1)[0]
-    columns = np.flatnonzero(np.isfinite(one.logs[0] + truth + changes))
+    truth = lag(panel.logs, -1)[0]
+    columns = np.flatnonzero(np.isfinite(panel.logs[0] + truth + changes))
     errors = np.full((2, len(truth)), np.nan)
     for at, used in enumerate((changes[None], changes[None][:0])):
-        for window in elastic_net.windows(one, used, 1, columns):
+        for window in elastic_net.windows(panel, used, 1, columns):
             errors[at, window.columns] = np.abs(window.medians - truth[window.columns])
     helped, alone = errors[:, np.isfinite(errors).all(axis=0)]
     if len(alone) < FEWEST_TRIALS or not alone.any():
@@ -176,13 +176,13 @@ def leads(panel: Panel, drivers: Drivers, rows: Ints) -> list[DriverLead]:
     return found
 
 
-def _confirm(lead: DriverLead, scores: Floats, one: Panel, changes: Floats) -> DriverLead:
+def _confirm(lead: DriverLead, scores: Floats, panel: Panel, changes: Floats) -> DriverLead:
     """The second and third tests. `scores` holds the driver's own, then those of the wrong countries."""
     placebos = scores[1:][np.isfinite(scores[1:])]
     lead = replace(lead, other_countries=float((scores[0] > placebos).mean()) if len(placebos) else np.nan)
     if lead.other_countries < PLACEBOS_BEATEN:
         return replace(lead, finding=LeadFinding.NOT_SPECIFIC)
-    ratio, helps = _out_of_sample(one, changes)
+    ratio, helps = _out_of_sample(panel, changes)
     return replace(lead, error_ratio=ratio, finding=LeadFinding.LEADING if helps else LeadFinding.NO_GAIN)
 
 

@@ -49,11 +49,11 @@ class Sums:
 
 def parts_of(table: Panel, rollups: Sequence[Rollup]) -> dict[int, list[int]]:
     """By the row of each series that is forecast as a sum, the rows of its parts."""
-    row = {one.id: at for at, one in enumerate(table.series)}
+    row = {series.id: at for at, series in enumerate(table.series)}
     found: dict[int, list[int]] = {}
     # A derived sum adds up the publisher's subtotals where there are any, so these come first.
     for rollup in sorted(rollups, key=lambda one: one.series.derived):
-        rows = [row[one.id] for one in rollup.addends or rollup.parts if one.id in row]
+        rows = [row[series.id] for series in rollup.addends or rollup.parts if series.id in row]
         total = row.get(rollup.series.id)
         if total is not None and rows and (rollup.series.derived or _makes_up(table, rows, total)):
             found[total] = sorted({part for one in rows for part in found.get(one, [one])})

@@ -146,10 +146,10 @@ def _beliefs(
     model: _Model, reports: MirrorReports, beliefs: Sequence[Belief]
 ) -> Iterator[tuple[sparse.csr_array, float, float]]:
     """Each as one more observation: of its country's factor, in logs, with a variance."""
-    for one in beliefs:
-        side = list(Side).index(one.side)
-        flow = int(np.argmax(model.reporter[:, side] == reports.countries.index(one.country)))
-        low, high = np.log([one.low, one.high]).tolist()
+    for belief in beliefs:
+        side = list(Side).index(belief.side)
+        flow = int(np.argmax(model.reporter[:, side] == reports.countries.index(belief.country)))
+        low, high = np.log([belief.low, belief.high]).tolist()
         yield model.country[side][[flow]], (low + high) / 2, max(((high - low) / (2 * _Z)) ** 2, _FIXED)
 
 

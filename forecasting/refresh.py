@@ -86,8 +86,8 @@ class Refresher:
 
         if not self._tidied:
             with self.store.write() as connection:
-                plans.keep_only(connection, [one.name for one in self.plans])
-                links.keep_only(connection, [(one.upstream, one.downstream) for one in self.settings.link])
+                plans.keep_only(connection, [plan.name for plan in self.plans])
+                links.keep_only(connection, [(link.upstream, link.downstream) for link in self.settings.link])
             self._tidied = True
         if not self.settings.enabled:
             return 0
@@ -117,7 +117,7 @@ class Refresher:
         settings, wanted = self.settings, [one for one in self.plans if one.source == dataset]
         with self.store.read() as connection:
             serials, counts = forecasts.serials(connection, dataset), forecasts.counts_of(connection, dataset)
-            sums = list(rollups.find(connection, serials, {one.id: one for one in counts}).values())
+            sums = list(rollups.find(connection, serials, {series.id: series for series in counts}).values())
             kept = self._kept.pop(dataset, None) or _Kept()
             kept.figures = forecasts.counts_since(connection, counts, kept.figures, kept.serials)
             inputs = read_tables(connection, _without_exclusions(connection, kept.figures), settings)
@@ -130,19 +130,21 @@ class Refresher:
             horizon = settings.horizon(table.frequency)
             reach = min(max((one.horizon or 1 for one in wanted), default=1), LONGEST_HORIZON[table.frequency])
             request = ForecastRequest(
-                horizon, settings.model, capacities=lambda one: settings.capacities(one, self.policy), reach=reach
+                horizon, settings.model, capacities=lambda series: settings.capacities(series, self.policy), reach=reach
             )
             cache = kept.backtests.setdefault(len(results), BacktestCache())
             results.append(forecast_table(table, request, own, sums, go_on, cache=cache))
         digests = {key: own for result in results for key, own in _digests(result).items()}
-        made = [(result.table.series[row], one) for result in results for row, one in result.forecasts.items()]
-        new = [one for series, one in made if before.get(series.id) != digests[series.id]]
+        made = [
+            (result.table.series[row], forecast) for result in results for row, forecast in result.forecasts.items()
+        ]
+        new = [forecast for series, forecast in made if before.get(series.id) != digests[series.id]]
         truths = _changed_outcomes(tables, on_record)
         leads = [lead for result in results for lead in _leads(result)]
-        passages = [one for result in results for one in result.passages]
+        passages = [passage for result in results for passage in result.passages]
         if tables:
             # A link between sources with no nationality in common must say so too.
-            named = (one.upstream for one in settings.link if one.downstream == dataset)
+            named = (link.upstream for link in settings.link if link.downstream == dataset)
             passages += [Passage("", name, dataset, tables[0].frequency, False, 0, 0, None) for name in named]
         planned = [(one, self._plan(one, results)) for one in wanted]
         with self.store.write() as connection:
@@ -154,7 +156,9 @@ class Refresher:
             forecasts.confirm(connection, {key: serials[key] for key in digests})
             forecasts.retire(connection, before.keys() - digests.keys())
             forecasts.replace_leads(connection, serials, leads)
-            forecasts.replace_nowcasts(connection, dataset, [(one, each) for one, own in made for each in own.nowcasts])
+            forecasts.replace_nowcasts(
+                connection, dataset, [(series, each) for series, own in made for each in own.nowcasts]
+            )
         return len(new)
 
     def _keep(self, dataset: str, kept: _Kept) -> None:
@@ -165,8 +169,8 @@ class Refresher:
 
     def _asked(self, dataset: str) -> str:
         """Changes with anything that the user has said about a dataset's forecasts and plans."""
-        own = [one for one in self.plans if one.source == dataset]
-        files = [self.folder / name for one in own for name in (one.stays, one.regions) if name]
+        own = [plan for plan in self.plans if plan.source == dataset]
+        files = [self.folder / name for plan in own for name in (plan.stays, plan.regions) if name]
         saved = [file.stat().st_mtime_ns if file.exists() else None for file in files]
         return digest(METHOD, self.settings.model_dump_json(), self.rules, repr(own), saved)
 
@@ -175,8 +179,8 @@ class Refresher:
         from forenote.forecasting.planning import Planner, Stays, whole_of
 
         try:
-            whole_of([one for result in results for one in result.table.series], asked.match)
-            result = next(one for one in results if any(map(asked.match, one.table.series)))
+            whole_of([series for result in results for series in result.table.series], asked.match)
+            result = next(forecast for forecast in results if any(map(asked.match, forecast.table.series)))
             horizon = self.settings.horizon(result.table.frequency, asked.horizon)
             stays = Stays.given(asked.stay, read_stays(self.folder / asked.stays) if asked.stays else None)
             regions = read_regions(self.folder / asked.regions) if asked.regions else []
@@ -219,7 +223,7 @@ def read_tables(
 def _read_drivers(connection: Connection, panel: Panel, settings: ForecastSettings) -> Drivers:
     """For the panel's largest series: events, searches and other sources' counts about the same origin."""
     level = np.nan_to_num(panel.level[:, -1])
-    placed = [row for row, one in enumerate(panel.series) if one.origin]
+    placed = [row for row, series in enumerate(panel.series) if series.origin]
     chosen = set(heapq.nlargest(settings.series_with_drivers, placed, key=lambda row: level[row]))
     origins = sorted({str(panel.series[row].origin) for row in chosen})
     known = final(figures.as_of(connection, forecasts.about(connection, origins, panel.series[0].dataset)))
@@ -232,18 +236,18 @@ def _read_drivers(connection: Connection, panel: Panel, settings: ForecastSettin
         taken[one.origin] += one.role is Role.COUNT
         if one.role is not Role.COUNT or taken[one.origin] <= RELATED_COUNTS:
             by_origin[one.origin].append(one.id)
-    known = known.select([one.id in by_origin[one.origin] for one in known.series])
-    chosen_ids = [sorted(by_origin[one.origin]) if row in chosen else [] for row, one in enumerate(panel.series)]
-    named = dict.fromkeys(one.upstream for one in settings.link if one.downstream == panel.series[0].dataset)
+    known = known.select([series.id in by_origin[series.origin] for series in known.series])
+    chosen_ids = [sorted(by_origin[series.origin]) if row in chosen else [] for row, series in enumerate(panel.series)]
+    named = dict.fromkeys(link.upstream for link in settings.link if link.downstream == panel.series[0].dataset)
     upstream = final(Observations.concat(read_counts(connection, name) for name in named))
     last = known.period[known.bounds[1:] - 1].tolist()
-    delays = {one.id: _delay(one, period, end) for one, period in zip(known.series, last, strict=True)}
+    delays = {series.id: _delay(series, period, end) for series, period in zip(known.series, last, strict=True)}
     found = drivers_for(panel, known, delays, chosen_ids)
     # It is the source that is late, though some of its nationalities have had no row for longer.
     newest: dict[str, int] = defaultdict(int)
     for one, period in zip(upstream.series, upstream.period[upstream.bounds[1:] - 1].tolist(), strict=True):
         newest[one.dataset] = max(newest[one.dataset], period)
-    delays = {one.id: _delay(one, newest[one.dataset], end) for one in upstream.series}
+    delays = {series.id: _delay(series, newest[series.dataset], end) for series in upstream.series}
     return replace(found, upstream=upstream_for(panel, upstream, delays))
 
 
@@ -257,7 +261,7 @@ def _digests(result: "TableForecast") -> dict[str, str]:
     """What each series' forecast rests on. Another series' new figure is no reason to issue it again."""
     panel, drivers, request = result.panel, result.drivers, result.request
 
-    figures = np.nan_to_num([panel.published, *(one.counts for one in drivers.upstream)], nan=-1)
+    figures = np.nan_to_num([panel.published, *(counts.counts for counts in drivers.upstream)], nan=-1)
     values, first = np.nan_to_num(drivers.values), int(panel.periods[0])
 
     def of_series(row: int) -> bytes:
@@ -266,10 +270,12 @@ def _digests(result: "TableForecast") -> dict[str, str]:
         return hashlib.blake2b(content + values[drivers.links[row], known].tobytes()).digest()
 
     own, found = [of_series(row) for row in range(len(panel.series))], {}
-    for row, one in result.forecasts.items():
-        asked = repr((METHOD, request.model, request.horizon, one.capacity, one.total_capacity, one.doubted)).encode()
+    for row, forecast in result.forecasts.items():
+        asked = repr(
+            (METHOD, request.model, request.horizon, forecast.capacity, forecast.total_capacity, forecast.doubted)
+        ).encode()
         content = asked + b"".join(own[part] for part in result.parts.get(row, [row]))
-        found[one.series_id] = hashlib.blake2b(content, digest_size=8).hexdigest()
+        found[forecast.series_id] = hashlib.blake2b(content, digest_size=8).hexdigest()
     return found
 
 
@@ -278,7 +284,7 @@ def _changed_outcomes(
 ) -> dict[tuple[str, int], float | None]:
     """Outcomes that have arrived, been revised or been withdrawn."""
     columns = {panel: {period: at for at, period in enumerate(panel.periods.tolist())} for panel in tables}
-    rows = {one.id: (panel, row) for panel in tables for row, one in enumerate(panel.series)}
+    rows = {series.id: (panel, row) for panel in tables for row, series in enumerate(panel.series)}
     changed = {}
     for (series_id, period), recorded in on_record.items():
         panel, row = rows.get(series_id, (None, 0))

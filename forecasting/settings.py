@@ -126,7 +126,9 @@ class ForecastSettings(Settings):
         """For one period of the series' forecast, and for its running total."""
         limit, period = policy(series).capacity, series.frequency.calendar.forecast.frequency.days
         totals = (
-            one.total for one in self.capacity if one.match(series) and (one.match.names_sums or not series.derived)
+            capacity.total
+            for capacity in self.capacity
+            if capacity.match(series) and (capacity.match.names_sums or not series.derived)
         )
         each = None if limit is None else limit.above * period / (limit.per or series.frequency).days
         return each, next(totals, None)

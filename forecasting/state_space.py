@@ -71,11 +71,11 @@ def by_series(task: Task, forecast: Callable[[FitWindow], Floats], add_season: b
     return result
 
 
-def _seasonality(one: Panel, earlier: features.Season, refit: int) -> float:
+def _seasonality(panel: Panel, earlier: features.Season, refit: int) -> float:
     """How much of earlier years' changes has recurred, from 0 to 1. Seasonal states would take far longer to fit."""
-    step = one.months(3)
+    step = panel.months(3)
     usual = earlier.usual_change(step)[0, : max(refit - step + 1, 0)]
-    change = np.nan_to_num(lag(one.logs, -step) - one.logs)[0, : len(usual)]
+    change = np.nan_to_num(lag(panel.logs, -step) - panel.logs)[0, : len(usual)]
     return float(np.clip(usual @ change / (usual @ usual + 1), 0, 1))
 
 

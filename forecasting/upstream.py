@@ -35,9 +35,9 @@ class UpstreamLink:
     def __init__(self, panel: Panel, upstream: UpstreamCounts) -> None:
         self._panel, self._name = panel, upstream.name
         # People change their place more than their route, so the link is learnt on each nationality's sum.
-        self._group = numbered([(one.indicator, one.origin) for one in panel.series])
+        self._group = numbered([(series.indicator, series.origin) for series in panel.series])
         self._first = np.unique(self._group, return_index=True)[1]
-        totals = np.array([one.total for one in panel.series])
+        totals = np.array([series.total for series in panel.series])
         counted = ~totals | (np.bincount(self._group, ~totals) == 0)[self._group]
         self._members = membership(self._group, counted)
         # A late place keeps its last figure, or the whole would seem to fall.

@@ -22,7 +22,7 @@ def combine(readings: Sequence[Reading]) -> Observations:
     scales: dict[str, Any] = {}
     for table in filter(len, (continued(reading, scales).observations for reading in readings)):
         for at, group in enumerate(groups):
-            named = table.renamed([replace(one, dataset=group.series[0].dataset) for one in table.series])
+            named = table.renamed([replace(series, dataset=group.series[0].dataset) for series in table.series])
             if _continues(group, named):
                 groups[at] = Observations.concat([group, adopt_spellings(named, group.series)])
                 break
@@ -36,8 +36,8 @@ def _continues(earlier: Observations, later: Observations) -> bool:
 
     def kinds(table: Observations) -> set[object]:
         return {
-            (one.indicator.casefold(), one.frequency, frozenset(name.casefold() for name, _ in one.labels))
-            for one in table.series
+            (series.indicator.casefold(), series.frequency, frozenset(name.casefold() for name, _ in series.labels))
+            for series in table.series
         }
 
     if kinds(earlier) != kinds(later):

@@ -74,9 +74,9 @@ def read_opinions(table: TableLike) -> list[Opinion]:
     opinions: dict[tuple[object, ...], Opinion] = {}
     for number, row in body.items():
         with faults_at(where := f"{file}, row {number}"):
-            one = _opinion(row, mark, where)
-        if opinions.setdefault((one.expert.casefold(), one.round, one.labels), one) is not one:
-            raise InputError(f"{where}: a second range from {one.expert} for this series. Give it a later round.")
+            opinion = _opinion(row, mark, where)
+        if opinions.setdefault((opinion.expert.casefold(), opinion.round, opinion.labels), opinion) is not opinion:
+            raise InputError(f"{where}: a second range from {opinion.expert} for this series. Give it a later round.")
     return list(opinions.values())
 
 

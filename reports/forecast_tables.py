@@ -96,15 +96,15 @@ def _scenarios(details: ForecastDetails, row: int) -> Rows:
 
 
 def _nowcasts(details: ForecastDetails, row: int) -> Rows:
-    for one in details.result.forecasts[row].nowcasts:
+    for nowcast in details.result.forecasts[row].nowcasts:
         yield (
-            periods.label(one.frequency, one.period),
-            one.frequency.value,
-            one.reported,
-            one.q10,
-            one.q50,
-            one.q90,
-            one.basis,
+            periods.label(nowcast.frequency, nowcast.period),
+            nowcast.frequency.value,
+            nowcast.reported,
+            nowcast.q10,
+            nowcast.q50,
+            nowcast.q90,
+            nowcast.basis,
         )
 
 
@@ -117,22 +117,34 @@ def _leads(details: ForecastDetails, row: int) -> Rows:
 
 
 def _judgements(details: ForecastDetails, row: int) -> Rows:
-    if one := details.judgements.get(row):
-        about = (periods.label(details.result.table.frequency, one.start), len(one.opinions))
-        yield *about, "prior", 0, *one.prior.tolist()
-        yield *about, "updated", one.seen, *one.updated.tolist()
+    if judgement := details.judgements.get(row):
+        about = (periods.label(details.result.table.frequency, judgement.start), len(judgement.opinions))
+        yield *about, "prior", 0, *judgement.prior.tolist()
+        yield *about, "updated", judgement.seen, *judgement.updated.tolist()
 
 
 def _links(passages: Sequence[Passage]) -> Rows:
     yield ["upstream", "downstream", "origin", "found", "lag", "cases", "error_ratio", "response", "level"]
-    for one in passages:
-        found, lag, response = ("yes", one.lag, one.response) if one.found else ("no", None, None)
-        yield one.upstream, one.downstream, one.origin, found, lag, one.cases, one.error_ratio, response, one.level
+    for passage in passages:
+        found, lag, response = ("yes", passage.lag, passage.response) if passage.found else ("no", None, None)
+        yield (
+            passage.upstream,
+            passage.downstream,
+            passage.origin,
+            found,
+            lag,
+            passage.cases,
+            passage.error_ratio,
+            response,
+            passage.level,
+        )
 
 
 def _destinations(passages: Sequence[Passage]) -> Rows:
     yield ["downstream", "origin", "destination", "share"]
-    yield from dict.fromkeys((one.downstream, one.origin, *share) for one in passages for share in one.shares)
+    yield from dict.fromkeys(
+        (passage.downstream, passage.origin, *share) for passage in passages for share in passage.shares
+    )
 
 
 @dataclass(frozen=True)
@@ -166,7 +178,9 @@ TABLES = {
 def table_rows(tables: Sequence[ForecastDetails], series: Sequence[Series], name: str) -> Rows:
     """A table by its name, the header first. `series` are all that were read, and decide the label columns."""
     if name in _OF_LINKS:
-        yield from _OF_LINKS[name]([one for details in tables for one in details.result.passages if one.origin])
+        yield from _OF_LINKS[name](
+            [passage for details in tables for passage in details.result.passages if passage.origin]
+        )
         return
     kind = TABLES[name]
     labels = Labels(series, kind.header.split())

@@ -40,11 +40,11 @@ Needed = Mapping[Direction, float | None]
 """For each direction that is watched, the nearest figure that would have raised an alert."""
 
 
-def why_no_alert(one: AssessedSeries, period: int, last: Event | None, needed: Needed) -> str:
+def why_no_alert(assessed: AssessedSeries, period: int, last: Event | None, needed: Needed) -> str:
     """`last` is the series' standing trend event before the period."""
-    grid, baseline, column = one.assessment.grid, one.assessment.baseline, one.column(period)
-    at = one.row, column
-    if not 0 <= column < one.length or math.isnan(value := grid.values[at]):
+    grid, baseline, column = assessed.assessment.grid, assessed.assessment.baseline, assessed.column(period)
+    at = assessed.row, column
+    if not 0 <= column < assessed.length or math.isnan(value := grid.values[at]):
         return _("There is no figure for it, or the publisher withheld it, and an unknown figure is never judged.")
     if grid.excluded[at]:
         return _("An analyst left its figure out.")
@@ -56,18 +56,18 @@ def why_no_alert(one: AssessedSeries, period: int, last: Event | None, needed: N
     window = next((each for each in windows if not math.isnan(each.expected[at])), None)
     if window is None:
         return _("There were too few earlier figures for a usual level, or too many gaps just before.")
-    observed, expected, low, high = one.sums(window, column)
+    observed, expected, low, high = assessed.sums(window, column)
     way = _UP if observed >= expected else _DOWN
     facts = _("The figure was %(figure)s %(when)s, against a usual level of about %(level)s.") % {
         "figure": number(observed),
-        "when": reasons.window_in_words(one.series.frequency, period, window.width),
+        "when": reasons.window_in_words(assessed.series.frequency, period, window.width),
         "level": number(expected),
     }
     people = abs(
         per_30_days(baseline, window.observed, window.width)[at]
         - per_30_days(baseline, window.expected, window.width)[at]
     )
-    decision = one.assessment.decisions.get(way)
+    decision = assessed.assessment.decisions.get(way)
     if decision is None:
         why = _(_NOT_WATCHED[way])
     elif last and last.is_alert and last.direction is way:
@@ -78,12 +78,12 @@ def why_no_alert(one: AssessedSeries, period: int, last: Event | None, needed: N
         why = _("The figures were partial, and a partial figure never shows a fall.")
     elif low <= observed <= high:
         why = _("That is within the expected range of %(range)s.") % {"range": words.span(low, high)}
-    elif people < one.least:
+    elif people < assessed.least:
         why = ngettext(
             "The gap is under the minimum excess of %(count)s person per 30 days.",
             "The gap is under the minimum excess of %(count)s people per 30 days.",
-            round(one.least),
-        ) % {"count": number(one.least)}
+            round(assessed.least),
+        ) % {"count": number(assessed.least)}
     else:
         why = _("That is outside the expected range, as two figures in ten are, but not far enough for a trigger.")
     return f"{facts} {why}"

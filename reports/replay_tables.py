@@ -65,8 +65,8 @@ def alerts_frame(events: Iterable[Event], labels: Labels) -> pd.DataFrame:
     """By period. Within a period the events keep their order."""
     ordered, names = sorted(events, key=attrgetter("period")), [*labels.header, *ALERT_COLUMNS]
     rows = [
-        [*labels.of(one.series), *_what(one), *figures, " ".join(one.detectors), one.reason]
-        for one, figures in zip(ordered, _figures(ordered).tolist(), strict=True)
+        [*labels.of(event.series), *_what(event), *figures, " ".join(event.detectors), event.reason]
+        for event, figures in zip(ordered, _figures(ordered).tolist(), strict=True)
     ]
     numbers = {"window": "int64"} | dict.fromkeys(("observed", "expected", "low", "high"), "float64")
     return pd.DataFrame(rows, columns=names).astype(dict.fromkeys(names, "str") | numbers)
@@ -74,12 +74,14 @@ def alerts_frame(events: Iterable[Event], labels: Labels) -> pd.DataFrame:
 
 def alert_lines(events: Sequence[Event], labels: Labels) -> list[bytes]:
     """The same rows as CSV, in the events' order. A reason is Forenote's own words, and holds no quotation mark."""
-    series = list({one.series.id: one.series for one in events}.values())
+    series = list({event.series.id: event.series for event in events}.values())
     leads = dict(zip((one.id for one in series), _leads(series, labels), strict=True))
     rows = zip(events, _rows(_figures(events)), strict=False)
     return [
-        f'{leads[one.series.id]}{",".join(_what(one))},{cells}{" ".join(one.detectors)},"{one.reason}"\n'.encode()
-        for one, cells in rows
+        (
+            f'{leads[event.series.id]}{",".join(_what(event))},{cells}{" ".join(event.detectors)},"{event.reason}"\n'
+        ).encode()
+        for event, cells in rows
     ]
 
 
@@ -89,7 +91,11 @@ def _what(event: Event) -> list[str]:
 
 
 def _figures(events: Sequence[Event]) -> Floats:
-    return np.array([(one.observed, one.expected, one.low, one.high) for one in events], float).reshape(-1, 4).round(1)
+    return (
+        np.array([(event.observed, event.expected, event.low, event.high) for event in events], float)
+        .reshape(-1, 4)
+        .round(1)
+    )
 
 
 def _leads(series: Sequence[Series], labels: Labels) -> list[str]:
@@ -101,7 +107,7 @@ def points_frame(blocks: Iterable[Verdicts], labels: Labels) -> pd.DataFrame:
     names, frames = [*labels.header, *POINT_COLUMNS], []
     for verdicts in blocks:
         table = verdicts.observations
-        cells = np.array([labels.of(one) for one in table.series], object)[table.row]
+        cells = np.array([labels.of(series) for series in table.series], object)[table.row]
         days, numbers, notes = _points(verdicts)
         frames.append(pd.DataFrame(dict(zip(names, [*cells.T, days, *numbers.T, notes], strict=True))))
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=names)

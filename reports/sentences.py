@@ -271,13 +271,13 @@ def shift(one: Shift, mask: Mask = EXACT) -> str:
     return text % (places | {"falls": changes(one.fell), "rises": changes(one.rose)} | figures(whole))
 
 
-def earlier_shift(one: Shift, fell: Iterable[Series]) -> str:
+def earlier_shift(shift: Shift, fell: Iterable[Series]) -> str:
     """For falls and ends that are declared some periods after the shift that accounts for them."""
-    whole = one.whole.series
+    whole = shift.whole.series
     return _("%(where)s: the shift to %(risen)s %(when)s also accounts for the lower figures of %(fallen)s.") % {
-        "where": _where(one),
-        "risen": words.joined(name_within(moved.series, whole) for moved in one.rose),
-        "when": span(whole.frequency, one.period, one.window),
+        "where": _where(shift),
+        "risen": words.joined(name_within(moved.series, whole) for moved in shift.rose),
+        "when": span(whole.frequency, shift.period, shift.window),
         "fallen": words.joined(dict.fromkeys(name_within(series, whole) for series in fell)),
     }
 
@@ -306,6 +306,6 @@ def trouble(one: SourceTrouble, mask: Mask = EXACT) -> str:
     return f"{sentence} {detail}".strip()
 
 
-def state(one: SourceTrouble) -> str:
+def state(trouble: SourceTrouble) -> str:
     """`frontex is late`."""
-    return _(_STATES.get(one.state, _OTHER_STATE)[0]) % {"source": one.source, "state": one.state}
+    return _(_STATES.get(trouble.state, _OTHER_STATE)[0]) % {"source": trouble.source, "state": trouble.state}

@@ -81,14 +81,15 @@ class Situation:
     def without(self, is_left_out: Callable[[Event], bool]) -> Self:
         """Without the open episodes that somebody wants to hear no more of. The totals still hold their figures."""
         rises, records = (
-            [one for one in own if not (one.event and is_left_out(one.event))] for own in (self.rises, self.records)
+            [latest for latest in own if not (latest.event and is_left_out(latest.event))]
+            for own in (self.rises, self.records)
         )
-        up, down = ([one for one in own if not is_left_out(one.alert)] for own in (self.stories, self.falls))
+        up, down = ([story for story in own if not is_left_out(story.alert)] for own in (self.stories, self.falls))
         return replace(self, rises=rises, records=records, stories=up, falls=down)
 
     def shift_of(self, event: Event) -> Shift | None:
         """The shift that accounts for this fall, or for this end of a rise."""
-        return next((one for one in self.recent_shifts if one.accounts_for(event)), None)
+        return next((shift for shift in self.recent_shifts if shift.accounts_for(event)), None)
 
 
 def of_events(verdicts: Verdicts | Sequence[Verdicts], rollups: Iterable[Rollup], events: Iterable[Event]) -> Situation:
@@ -110,48 +111,54 @@ def assess(judged: Judged, alerts: Iterable[Event], settled: Iterable[Event], wh
 
     `wholes` are the `total_series`.
     """
-    alerts = [one for one in alerts if one.series.role is Role.COUNT and judged.is_current(one.series)]
+    alerts = [event for event in alerts if event.series.role is Role.COUNT and judged.is_current(event.series)]
     judged = judged.knowing(alerts)
     shifts = find_shifts(judged, judged.may_shift)
-    up = [one for one in alerts if one.direction is Direction.UP]
-    down = [one for one in alerts if one.direction is Direction.DOWN]
-    rising = sorted((judged.since(one) for one in up if one.rule is Rule.TREND), key=lambda one: -one.excess)
+    up = [event for event in alerts if event.direction is Direction.UP]
+    down = [event for event in alerts if event.direction is Direction.DOWN]
+    rising = sorted(
+        (judged.since(event) for event in up if event.rule is Rule.TREND), key=lambda latest: -latest.excess
+    )
     rising[:RECORDS_AMONG] = map(judged.with_history, rising[:RECORDS_AMONG])
-    levels = [judged.since(one) for one in settled if one.series.role is Role.COUNT and judged.is_current(one.series)]
-    totals = sorted(_totals(judged, wholes, up), key=lambda one: -one.size)
-    below = [one for one in rising if all(one.series != total.series for total in totals)]
+    levels = [
+        judged.since(event) for event in settled if event.series.role is Role.COUNT and judged.is_current(event.series)
+    ]
+    totals = sorted(_totals(judged, wholes, up), key=lambda latest: -latest.size)
+    below = [latest for latest in rising if all(latest.series != total.series for total in totals)]
     return Situation(
         judged,
         totals=totals,
         stories=stories(judged, up),
-        falls=stories(judged, [one for one in down if not any(shift.accounts_for(one) for shift in shifts)]),
-        rises=[one for one in below if one.series.id not in judged.rollups],
+        falls=stories(judged, [event for event in down if not any(shift.accounts_for(event) for shift in shifts)]),
+        rises=[latest for latest in below if latest.series.id not in judged.rollups],
         records=_records(judged, below),
-        new_levels=sorted(levels, key=lambda one: -one.size),
-        shifts=[one for one in shifts if _stands_out(one, totals) or any(map(one.accounts_for, down))],
+        new_levels=sorted(levels, key=lambda latest: -latest.size),
+        shifts=[shift for shift in shifts if _stands_out(shift, totals) or any(map(shift.accounts_for, down))],
         recent_shifts=shifts,
     )
 
 
 def _records(judged: Judged, rising: Sequence[Latest]) -> list[Latest]:
     """A sum that is nearly all one part would only repeat that part's record."""
-    found = {one.series: one for one in rising if one.record and one.record.is_highest and not one.doubted}
+    found = {
+        latest.series: latest for latest in rising if latest.record and latest.record.is_highest and not latest.doubted
+    }
     return [
-        one
-        for one in found.values()
-        if not any(found[part].value >= ONE_PART * one.value for part in found.keys() & judged.parts(one.series))
+        latest
+        for latest in found.values()
+        if not any(found[part].value >= ONE_PART * latest.value for part in found.keys() & judged.parts(latest.series))
     ]
 
 
 def _stands_out(shift: Shift, totals: Sequence[Latest]) -> bool:
     source = shift.whole.series.dataset
-    everyone = max((one.value for one in totals if one.series.dataset == source), default=0)
+    everyone = max((latest.value for latest in totals if latest.series.dataset == source), default=0)
     return shift.is_latest and shift.people >= _NOTABLE_SHIFT * everyone
 
 
 def total_series(series: Iterable[Series], rollups: Iterable[Rollup]) -> list[Series]:
     """The sums of all among these series. Failing that, a source's one series that holds all its others."""
-    counts, sums = defaultdict(list), {one.series: one for one in rollups}
+    counts, sums = defaultdict(list), {rollup.series: rollup for rollup in rollups}
     for one in series:
         if one.role is Role.COUNT:
             counts[one.dataset].append(one)
@@ -171,9 +178,9 @@ def _totals(judged: Judged, wholes: Iterable[Series], rises: Sequence[Event]) ->
     for series in wholes:
         if latest := judged.latest(series):
             within = {series, *judged.parts(series)}
-            doubted = any(one.doubted and one.series in within and one.period >= latest.first for one in rises)
-            alert = next((one for one in rises if one.series == series and one.rule is Rule.TREND), None)
+            doubted = any(event.doubted and event.series in within and event.period >= latest.first for event in rises)
+            alert = next((event for event in rises if event.series == series and event.rule is Rule.TREND), None)
             latest = judged.since(alert) if alert and not alert.expected else latest
             by_source[series.dataset].append(replace(judged.with_history(latest), event=alert, doubted=doubted))
     for own in by_source.values():
-        yield from sorted(own, key=lambda one: -one.size)[:_TOTALS]
+        yield from sorted(own, key=lambda figure: -figure.size)[:_TOTALS]

@@ -111,12 +111,12 @@ class Judged:
         row = np.repeat(np.arange(len(series)), lengths)
         period, value, partial, expected, high = map(np.concatenate, zip(*columns, strict=True))
         known = {one.id for one in series}
-        sums = {one.series.id: one for one in rollups if one.series.id in known}
+        sums = {rollup.series.id: rollup for rollup in rollups if rollup.series.id in known}
         return cls(series, row, period, value, partial, expected, high, sums, whole=whole)
 
     @cached_property
     def _rows(self) -> dict[str, int]:
-        return {one.id: at for at, one in enumerate(self.series)}
+        return {series.id: at for at, series in enumerate(self.series)}
 
     @cached_property
     def _keys(self) -> Ints:
@@ -132,8 +132,8 @@ class Judged:
     @cached_property
     def _fronts(self) -> dict[str, int]:
         fronts = dict(self.fronts or {})
-        for one, last in zip(self.series, self.period[self._bounds[1:] - 1].tolist(), strict=True):
-            fronts[one.dataset] = max(last, fronts.get(one.dataset, last))
+        for series, last in zip(self.series, self.period[self._bounds[1:] - 1].tolist(), strict=True):
+            fronts[series.dataset] = max(last, fronts.get(series.dataset, last))
         return fronts
 
     @cached_property
@@ -151,7 +151,9 @@ class Judged:
 
     def knowing(self, alerts: Iterable[Event]) -> Self:
         """Told which episodes are open."""
-        return replace(self, new_flows={one.series for one in alerts if one.rule is Rule.TREND and not one.expected})
+        return replace(
+            self, new_flows={event.series for event in alerts if event.rule is Rule.TREND and not event.expected}
+        )
 
     def is_current(self, series: Series) -> bool:
         own = self.period[self._own(series)]

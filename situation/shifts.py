@@ -54,7 +54,7 @@ class Shift:
 
     @property
     def people(self) -> float:
-        return sum(one.before - one.after for one in self.fell)
+        return sum(movement.before - movement.after for movement in self.fell)
 
     def accounts_for(self, event: Event) -> bool:
         """Whether the event is a fall, or the end of a rise, that is this shift seen from one side."""
@@ -71,7 +71,7 @@ def find_shifts(judged: Judged, among: Collection[str] | None = None, until: int
 
     `among` has the ids of the sums to look in, if not all. With `until`, later figures are not looked at.
     """
-    sums = (one for key, one in judged.rollups.items() if among is None or key in among)
+    sums = (rollup for key, rollup in judged.rollups.items() if among is None or key in among)
     found = [shift for rollup in sums for shift in _within(judged, rollup.series, until)]
     kept: list[Shift] = []
     # One fall may be offset within two sums. A rise of the unspecified is the plainer account of it.
@@ -98,7 +98,7 @@ def _is_unspecified(series: Series) -> bool:
 
 
 def _differ_in_one_column(parts: Sequence[Series]) -> bool:
-    columns = (label[0] for one in parts[1:] for label in one.labels if label not in parts[0].labels)
+    columns = (label[0] for series in parts[1:] for label in series.labels if label not in parts[0].labels)
     first = next(columns, None)
     return first is not None and all(column == first for column in columns)
 
@@ -152,7 +152,7 @@ def _offsetting(gain: Floats, fall: float, parts: Sequence[Series]) -> list[int]
 
 
 def _explained(judged: Judged, shift: Shift) -> frozenset[Series]:
-    lost = {one.series: one.before - one.after for one in shift.fell}
+    lost = {movement.series: movement.before - movement.after for movement in shift.fell}
     found, ends = set(lost), [shift.before, shift.period]
     in_sums: dict[str, float] = defaultdict(float)
     for part, people in lost.items():

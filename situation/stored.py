@@ -36,19 +36,19 @@ def gather(
     def counts(found: Iterable[Series]) -> list[Series]:
         return [one for one in found if one.role is Role.COUNT and is_chosen(one)]
 
-    alerts = [one.alert for one in current.open_episodes(connection) if is_chosen(one.alert.series)]
-    settled = [one for one in current.new_levels(connection) if is_chosen(one.series)]
+    alerts = [episode.alert for episode in current.open_episodes(connection) if is_chosen(episode.alert.series)]
+    settled = [event for event in current.new_levels(connection) if is_chosen(event.series)]
     summed = counts(rollups.every_total(connection))
-    totals = [one.series for one in rollups.among(connection, summed) if one.is_grand]
+    totals = [rollup.series for rollup in rollups.among(connection, summed) if rollup.is_grand]
     for name in sorted(set(names) - {one.dataset for one in totals}):
         own = counts(lives.carried(connection, name))
         totals += total_series(own, rollups.among(connection, own))
-    whole = counts([*totals, *(one.series for one in alerts[: RECORDS_AMONG + 10])])
-    recent = counts([*summed, *(one.series for one in (*alerts, *settled))])
+    whole = counts([*totals, *(event.series for event in alerts[: RECORDS_AMONG + 10])])
+    recent = counts([*summed, *(event.series for event in (*alerts, *settled))])
     figures = _Figures(connection, is_chosen, [(whole, *verdicts.ALWAYS), *spans.latest(connection, recent, _RECENT)])
     shifting = list(_shifting(connection, figures.judged, summed))
     judged = figures.with_parts([*_behind(figures.judged, alerts), *shifting])
-    fronts = {name: periods.parse(one.period) for name, one in statuses.items() if one.period}
+    fronts = {name: periods.parse(status.period) for name, status in statuses.items() if status.period}
     may_shift = {one.id for own, *_ in shifting for one in own}
     judged = replace(judged, whole={one.id for one in whole}, fronts=fronts, may_shift=may_shift)
     return replace(assess(judged, alerts, settled, totals), troubles=_troubles(connection, statuses.values(), takes))
@@ -58,12 +58,14 @@ def _troubles(
     connection: Connection, statuses: Iterable[SourceStatus], takes: Callable[[Series], bool] | None
 ) -> list[SourceTrouble]:
     found = []
-    for one in (one for one in statuses if one.is_troubled):
-        own = series.of_dataset(connection, one.name) if takes else []
+    for status in (source for source in statuses if source.is_troubled):
+        own = series.of_dataset(connection, status.name) if takes else []
         # A source that has never loaded could hold anybody's series.
         if not (takes and own) or any(map(takes, own)):
-            shown, period = not partly_taken(own, takes), periods.parse(one.period) if one.period else None
-            found.append(SourceTrouble(one.name, one.condition, one.detail if shown else "", one.frequency, period))
+            shown, period = not partly_taken(own, takes), periods.parse(status.period) if status.period else None
+            found.append(
+                SourceTrouble(status.name, status.condition, status.detail if shown else "", status.frequency, period)
+            )
     return found
 
 
@@ -74,7 +76,7 @@ def partly_taken(known: Iterable[Series], takes: Callable[[Series], bool] | None
 
 def of_sums(connection: Connection, alerts: Sequence[Event]) -> Judged:
     """Just enough to say what the parts of these alerts' sums contribute."""
-    figures = _Figures(connection, bool, spans.latest(connection, (one.series for one in alerts), _RECENT))
+    figures = _Figures(connection, bool, spans.latest(connection, (event.series for event in alerts), _RECENT))
     return figures.with_parts(_behind(figures.judged, alerts))
 
 
@@ -102,7 +104,7 @@ class _Figures:
 def _behind(judged: Judged, alerts: Iterable[Event]) -> list[Span]:
     """The sums that have an alert, over the periods of their latest figures."""
     alike = defaultdict(list)
-    for latest in (judged.since(one) for one in alerts if one.series.total):
+    for latest in (judged.since(event) for event in alerts if event.series.total):
         alike[latest.first, latest.period].append(latest.series)
     return [(own, first, last) for (first, last), own in alike.items()]
 

@@ -50,8 +50,8 @@ class Story:
 def stories(judged: Judged, alerts: Iterable[Event]) -> list[Story]:
     """Each alert is in exactly one. Rises come first, and then by people in excess now, whatever their level."""
     alike = defaultdict(list)
-    for one in alerts:
-        alike[one.rule, one.direction].append(one)
+    for event in alerts:
+        alike[event.rule, event.direction].append(event)
     found = [story for group in alike.values() for story in _grouped(judged, group)]
     return sorted(found, key=_rank)
 
@@ -72,14 +72,14 @@ def shares(judged: Judged, alert: Event, latest: Latest, series: Sequence[Series
 
 
 def _grouped(judged: Judged, alerts: Sequence[Event]) -> list[Story]:
-    latest = {one.series: judged.since(one) for one in alerts}
+    latest = {event.series: judged.since(event) for event in alerts}
     if alerts[0].rule is not Rule.TREND:
-        return [Story(one, latest[one.series]) for one in alerts]
-    free = {one.series: one for one in alerts if one.series.id not in judged.rollups}
+        return [Story(event, latest[event.series]) for event in alerts]
+    free = {event.series: event for event in alerts if event.series.id not in judged.rollups}
     # A figure that may be wrong must not disappear into a sum.
     home = {series: Story(free.pop(series), latest[series]) for series in list(free) if free[series].doubted}
     found, sign = list(home.values()), alerts[0].direction.sign
-    sums = [(one, _by_column(judged, one.series)) for one in alerts if one.series.id in judged.rollups]
+    sums = [(event, _by_column(judged, event.series)) for event in alerts if event.series.id in judged.rollups]
     for alert, columns in sorted(sums, key=lambda pair: (bool(pair[1]), -sign * latest[pair[0].series].excess)):
         own = latest[alert.series]
         parts = shares(judged, alert, own, judged.parts(alert.series)) if sign * own.excess > 0 else []
@@ -97,9 +97,9 @@ def _grouped(judged: Judged, alerts: Sequence[Event]) -> list[Story]:
         else:
             members = [free.pop(one) for one in judged.parts(alert.series) if one in free]
             found.append(story := Story(alert, own, [_largest(parts)] if parts else [], members))
-            for series in (*(one.series for one in members), *(part.series for part in story.parts)):
+            for series in (*(event.series for event in members), *(part.series for part in story.parts)):
                 home.setdefault(series, story)
-    return [*found, *(Story(one, latest[series]) for series, one in free.items())]
+    return [*found, *(Story(event, latest[series]) for series, event in free.items())]
 
 
 def _largest(parts: Sequence[Part]) -> list[Part]:
@@ -112,12 +112,12 @@ def _by_column(judged: Judged, total: Series) -> list[list[Series]]:
     if not judged.rollups[total.id].is_grand:
         return []
     everyone, columns = set(judged.parts(total)), defaultdict(list)
-    for one in judged.rollups.values():
+    for rollup in judged.rollups.values():
         # A group has a label that none of its parts has, and may overlap the others.
-        if one.label and one.parts and one.parts[0] in everyone and one.label in one.parts[0].labels:
-            columns[one.label[0]].append(one)
+        if rollup.label and rollup.parts and rollup.parts[0] in everyone and rollup.label in rollup.parts[0].labels:
+            columns[rollup.label[0]].append(rollup)
     found = []
     for sums in columns.values():
         alone = everyone.difference(*(one.parts for one in sums))
-        found.append([*(one.series for one in sums), *sorted(alone, key=lambda one: one.id)])
+        found.append([*(one.series for one in sums), *sorted(alone, key=lambda series: series.id)])
     return sorted(found, key=len)

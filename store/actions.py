@@ -118,5 +118,7 @@ IS_HANDLED = exists().where(actions.c.subject == _episodes.c.id, _HANDLES)
 
 def handled(connection: Connection, episodes: Iterable[Episode]) -> dict[str, Action]:
     """By episode, the acknowledgement or false-alarm mark that stands. Either stops reminders."""
-    chosen = bulk.among(connection, actions.c.subject, (one.id for one in episodes))
-    return {one.subject: one for one in find(connection, _episodes.c.id == actions.c.subject, chosen, _HANDLES)}
+    chosen = bulk.among(connection, actions.c.subject, (episode.id for episode in episodes))
+    return {
+        action.subject: action for action in find(connection, _episodes.c.id == actions.c.subject, chosen, _HANDLES)
+    }

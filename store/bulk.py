@@ -89,7 +89,9 @@ def upsert(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]
     if not rows:
         return
     key = ", ".join(f'"{column.name}"' for column in table.primary_key)
-    rest = ", ".join(f'"{one.name}" = excluded."{one.name}"' for one in table.columns if not one.primary_key)
+    rest = ", ".join(
+        f'"{column.name}" = excluded."{column.name}"' for column in table.columns if not column.primary_key
+    )
     statement, conflict = f"INSERT INTO {_columns(table)}", f"ON CONFLICT ({key}) DO UPDATE SET {rest}"
     if distinct and connection.dialect.name == "postgresql":
         # One statement for all the rows is five times quicker there than one for each.

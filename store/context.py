@@ -58,8 +58,8 @@ def related(connection: Connection, one: Series, first: int, last: int, reports:
 def save_reports(connection: Connection, reports: Iterable[Report]) -> None:
     """They replace those stored for the same country, day and topic."""
     groups = defaultdict(list)
-    for one in reports:
-        groups[one.country, one.day, one.topic].append(one)
+    for report in reports:
+        groups[report.country, report.day, report.topic].append(report)
     for (country, day, topic), group in groups.items():
         connection.execute(delete(links).where(links.c.country == country, links.c.day == day, links.c.topic == topic))
         connection.execute(insert(links), [vars(one) | {"position": at} for at, one in enumerate(group)])

@@ -42,7 +42,7 @@ STATE: ColumnElement[str] = case(
     ((_episodes.c.state == Standing.OPEN.value) & ~IS_WATCHED, UNWATCHED), else_=_episodes.c.state
 )
 """An episode whose series is no longer watched cannot end, and does not count as open."""
-DAYS = case({one.value: one.days for one in Frequency}, value=series.c.frequency)
+DAYS = case({frequency.value: frequency.days for frequency in Frequency}, value=series.c.frequency)
 
 
 def _excess_now() -> ColumnElement[float]:
@@ -137,7 +137,7 @@ def new_levels(connection: Connection, series_id: str | None = None) -> list[Eve
         if series_id is None
         else _events.c.series_id == series_id
     )
-    found = [one.event for one in episodes.find_events(connection, IS_NEW_LEVEL, chosen)]
+    found = [recorded.event for recorded in episodes.find_events(connection, IS_NEW_LEVEL, chosen)]
     return sorted(found, key=lambda event: -event.observed / (event.window * event.series.frequency.days))
 
 

@@ -26,7 +26,7 @@ _COLUMNS = [table.c[name] for name in DeadLetter.__dataclass_fields__]
 
 def add(connection: Connection, messages: Iterable[DeadLetter]) -> list[DeadLetter]:
     """Gives those that were not set aside before."""
-    rows = [asdict(one) | {"published": False} for one in messages]
+    rows = [asdict(letter) | {"published": False} for letter in messages]
     if not rows:
         return []
     insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
@@ -52,6 +52,6 @@ def unpublished(connection: Connection, limit: int) -> list[DeadLetter]:
 
 
 def mark_published(connection: Connection, messages: Iterable[DeadLetter]) -> None:
-    for one in messages:
-        own: list[ColumnElement[bool]] = [column == getattr(one, column.name) for column in table.primary_key]
+    for letter in messages:
+        own: list[ColumnElement[bool]] = [column == getattr(letter, column.name) for column in table.primary_key]
         connection.execute(update(table).where(*own).values(published=True))

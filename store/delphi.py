@@ -93,7 +93,7 @@ _DELPHI, _ANSWER = TypeAdapter(Delphi), TypeAdapter(ExpertAnswer)
 def listing(connection: Connection) -> list[Delphi]:
     """The latest first."""
     found = map(_DELPHI.validate_json, connection.scalars(select(delphis.c.content)))
-    return sorted(found, key=lambda one: one.opened_at, reverse=True)
+    return sorted(found, key=lambda delphi: delphi.opened_at, reverse=True)
 
 
 def by_id(connection: Connection, key: str, lock: bool = False) -> Delphi | None:
@@ -123,4 +123,4 @@ def own_answer(connection: Connection, delphi: Delphi, expert: str) -> ExpertAns
 def anonymous_answers(connection: Connection, delphi: Delphi) -> list[ExpertAnswer]:
     """Of the present round, in an order that says nothing of who gave them or when."""
     contents = connection.scalars(select(delphi_answers.c.content).where(delphi_answers.c.delphi_id == delphi.id))
-    return [one for one in map(_ANSWER.validate_json, sorted(contents)) if one.round == delphi.round]
+    return [answer for answer in map(_ANSWER.validate_json, sorted(contents)) if answer.round == delphi.round]

@@ -80,7 +80,7 @@ def find(connection: Connection, *conditions: ColumnElement[bool], limit: int | 
     query = select(episodes).where(*conditions).order_by(episodes.c.excess.desc(), episodes.c.id).limit(limit)
     rows = connection.execute(query).all()
     named = bulk.among(connection, events.c.id, (row.alert_id for row in rows))
-    alerts = {one.event.id: one.event for one in find_events(connection, named)}
+    alerts = {recorded.event.id: recorded.event for recorded in find_events(connection, named)}
     return [
         Episode(row.id, Standing(row.state), alerts[row.alert_id], row.until, row.excess, row.opened_at, row.changed_at)
         for row in rows
@@ -98,22 +98,22 @@ def by_ids(connection: Connection, ids: Iterable[str]) -> dict[str, Episode]:
 
 def record(connection: Connection, new: Sequence[Recorded], earlier: Mapping[str, Sequence[Recorded]]) -> None:
     """Add events, and bring their episodes up to date. `earlier` is `events_of` their series."""
-    bulk.insert(connection, events, [_event_row(one) for one in new])
+    bulk.insert(connection, events, [_event_row(entry) for entry in new])
     touched: dict[str, list[Recorded]] = {}
-    for one in new:
-        episode, before = one.event.episode, earlier.get(one.event.series.id, ())
-        touched.setdefault(episode, [old for old in before if old.event.episode == episode]).append(one)
+    for recorded in new:
+        episode, before = recorded.event.episode, earlier.get(recorded.event.series.id, ())
+        touched.setdefault(episode, [old for old in before if old.event.episode == episode]).append(recorded)
     bulk.upsert(connection, episodes, [_episode_row(history) for history in touched.values()])
 
 
-def _event_row(one: Recorded) -> tuple[object, ...]:
-    values = one.event.plain() | {
-        "id": one.event.id,
-        "series_id": one.event.series.id,
-        "rate": None if math.isnan(one.event.rate) else one.event.rate,
-        "rules": one.rules,
-        "release_id": one.release_id,
-        "known_at": microseconds(one.known_at),
+def _event_row(recorded: Recorded) -> tuple[object, ...]:
+    values = recorded.event.plain() | {
+        "id": recorded.event.id,
+        "series_id": recorded.event.series.id,
+        "rate": None if math.isnan(recorded.event.rate) else recorded.event.rate,
+        "rules": recorded.rules,
+        "release_id": recorded.release_id,
+        "known_at": microseconds(recorded.known_at),
         "notified": False,
         "published": False,
     }
@@ -124,7 +124,7 @@ def _event_row(one: Recorded) -> tuple[object, ...]:
 
 
 def _episode_row(history: Sequence[Recorded]) -> tuple[object, ...]:
-    kept = standing(one.event for one in history)
+    kept = standing(recorded.event for recorded in history)
     alert = next((event for event in reversed(kept) if event.is_alert), history[0].event)
     closed = kept and kept[-1].kind is Kind.CLOSED
     state = Standing.CLOSED if closed else Standing.OPEN if kept else Standing.RETRACTED

@@ -49,7 +49,7 @@ class Fault:
 
 def current(connection: Connection, *kinds: Trouble) -> list[Fault]:
     """Those of these kinds, or all."""
-    query = select(faults).where(faults.c.kind.in_([one.value for one in kinds or Trouble]))
+    query = select(faults).where(faults.c.kind.in_([trouble.value for trouble in kinds or Trouble]))
     rows = connection.execute(query.order_by(faults.c.source, faults.c.kind, faults.c.text))
     return [Fault(Trouble(row.kind), row.subject, row.source, row.text, row.since) for row in rows]
 

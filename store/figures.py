@@ -119,14 +119,14 @@ def add_earlier(
     """Like `add`, but versions that became known later stay the later ones. Gives each series' highest serial."""
     highest = dict(serials)
     query = select(table.c.period, table.c.serial, table.c.known_at).order_by(table.c.period, table.c.serial.desc())
-    for at, one in enumerate(figures.series):
-        wanted, own = set(figures.period[figures.row == at].tolist()), table.c.series_id == one.id
+    for at, series in enumerate(figures.series):
+        wanted, own = set(figures.period[figures.row == at].tolist()), table.c.series_id == series.id
         rows = connection.execute(query.where(own, table.c.period.between(min(wanted), max(wanted)))).all()
         for period, cell in groupby((row for row in rows if row.period in wanted), lambda row: row.period):
             later = list(takewhile(lambda row: row.known_at > known_at, cell))
-            for serial, row in enumerate(reversed(later), serials[one.id] + 1):
+            for serial, row in enumerate(reversed(later), serials[series.id] + 1):
                 this = (own, table.c.period == period, table.c.serial == row.serial)
                 connection.execute(update(table).where(*this).values(serial=serial))
-                highest[one.id] = max(highest[one.id], serial)
+                highest[series.id] = max(highest[series.id], serial)
     add(connection, [(figures, known_at, [serials[one.id] for one in figures.series])])
     return highest

@@ -219,27 +219,29 @@ def issue(connection: Connection, made: Sequence[Forecast], digests: Mapping[str
     """Add forecasts, and make each its series' current one."""
     stamp = microseconds(now)
     rows = [
-        (one.series_id, stamp, *_cells(step), one.frequency.value, one.made_at, one.last, one.model,
-         one.capacity, one.total_capacity, one.surge_risk, None)
-        for one in made for step in one.steps
+        (forecast.series_id, stamp, *_cells(step), forecast.frequency.value, forecast.made_at, forecast.last,
+         forecast.model,
+         forecast.capacity, forecast.total_capacity, forecast.surge_risk, None)
+        for forecast in made for step in forecast.steps
     ]  # fmt: skip
     # Two issues of one instant cannot be told apart, so the later one stands.
     connection.execute(
         delete(forecasts).where(
-            bulk.among(connection, forecasts.c.series_id, (one.series_id for one in made)), forecasts.c.issued_at == now
+            bulk.among(connection, forecasts.c.series_id, (forecast.series_id for forecast in made)),
+            forecasts.c.issued_at == now,
         )
     )
     bulk.insert(connection, forecasts, rows)
     current = [
         (
-            one.series_id,
+            forecast.series_id,
             stamp,
-            digests[one.series_id],
-            json.dumps([_cells(track) for track in one.backtest]),
+            digests[forecast.series_id],
+            json.dumps([_cells(track) for track in forecast.backtest]),
             None,
-            one.doubted,
+            forecast.doubted,
         )
-        for one in made
+        for forecast in made
     ]
     bulk.upsert(connection, latest_forecasts, current)
 

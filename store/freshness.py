@@ -69,7 +69,7 @@ class FreshnessSummary:
 
     @property
     def troubled(self) -> list[SourceStatus]:
-        return [one for one in self.sources if one.is_troubled]
+        return [status for status in self.sources if status.is_troubled]
 
 
 def summary(connection: Connection, now: datetime) -> FreshnessSummary:
@@ -80,17 +80,17 @@ def summary(connection: Connection, now: datetime) -> FreshnessSummary:
 def listing(connection: Connection, now: datetime) -> list[SourceStatus]:
     """The sources that the service has polled and those that other systems send, the troubled ones first."""
     states, reaches, held = sources.states(connection), releases.reach(connection), held_sources(connection)
-    silent = Counter(one.source for one in faults.current(connection, Trouble.SILENT))
+    silent = Counter(fault.source for fault in faults.current(connection, Trouble.SILENT))
     found = [
         _status(states.get(name) or SourceState(name), reaches.get(name, []), held.get(name), silent[name], now)
         for name in sorted({*states, *reaches})
     ]
-    return sorted(found, key=lambda one: not one.is_troubled)
+    return sorted(found, key=lambda status: not status.is_troubled)
 
 
 def watched(connection: Connection, now: datetime) -> dict[str, SourceStatus]:
     """`listing` by name, without the sources that have left the settings."""
-    return {one.name: one for one in listing(connection, now) if one.condition != "retired"}
+    return {status.name: status for status in listing(connection, now) if status.condition != "retired"}
 
 
 def held_sources(connection: Connection) -> dict[str, str]:
@@ -107,7 +107,7 @@ def end_of(frequency: Frequency, period: int) -> datetime:
 
 
 def _status(state: SourceState, reaches: Sequence[Reach], held: str | None, silent: int, now: datetime) -> SourceStatus:
-    front = max(reaches, key=lambda one: end_of(one.frequency, one.period), default=None)
+    front = max(reaches, key=lambda reach: end_of(reach.frequency, reach.period), default=None)
     applies = (
         state.retired,
         state.failure,
@@ -125,11 +125,11 @@ def _status(state: SourceState, reaches: Sequence[Reach], held: str | None, sile
         kind=state.kind,
         credit=state.credit,
         condition=condition,
-        series=sum(one.series for one in reaches),
+        series=sum(reach.series for reach in reaches),
         frequency=front.frequency if front else None,
         period=periods.label(front.frequency, front.period) if front else None,
         period_ends=end_of(front.frequency, front.period) if front else None,
-        changed_at=max((one.changed_at for one in reaches), default=None),
+        changed_at=max((reach.changed_at for reach in reaches), default=None),
         polled_at=state.polled_at,
         succeeded_at=state.succeeded_at,
         failures=state.failures,

@@ -22,7 +22,10 @@ def onward(connection: Connection, series: Series) -> list[Passage]:
 
 def replace(connection: Connection, downstream: str, found: Sequence[Passage]) -> None:
     connection.execute(delete(table).where(table.c.downstream == downstream))
-    rows = {(one.upstream, downstream, one.origin): _CONTENT.dump_json(one).decode() for one in reversed(found)}
+    rows = {
+        (passage.upstream, downstream, passage.origin): _CONTENT.dump_json(passage).decode()
+        for passage in reversed(found)
+    }
     bulk.insert(connection, table, [(*key, content) for key, content in rows.items()])
 
 

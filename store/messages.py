@@ -149,17 +149,17 @@ def get(connection: Connection, message_id: str) -> Message:
 def starting_with(connection: Connection, start: str) -> list[Message]:
     """By the start of their id. Of several, those that are held are the ones meant."""
     found = find(connection, messages.c.id.startswith(start, autoescape=True))
-    return [one for one in found if one.state is Approval.HELD] or found
+    return [message for message in found if message.state is Approval.HELD] or found
 
 
 def held(connection: Connection) -> list[Message]:
     """Those that wait for approval, and still show the present state."""
-    return [one for one in undecided(connection) if not _is_outdated(connection, one)]
+    return [message for message in undecided(connection) if not _is_outdated(connection, message)]
 
 
 def outdated(connection: Connection) -> list[Message]:
     """The held messages that do not. The notifier's next round withdraws them, and writes what is true then."""
-    return [one for one in undecided(connection) if _is_outdated(connection, one)]
+    return [message for message in undecided(connection) if _is_outdated(connection, message)]
 
 
 def undecided(connection: Connection) -> list[Message]:

@@ -61,12 +61,12 @@ def forget_relayed(connection: Connection, inbox_id: str, partition: int) -> Non
 
 def add(connection: Connection, new: Mapping[Partition, Position]) -> None:
     """Those that another worker has added meanwhile are left as they are."""
-    for one, at in sorted(new.items()):
-        bulk.insert_absent(connection, kafka_offsets, dict(zip(kafka_offsets.c.keys(), (*one, *at), strict=True)))
+    for partition, at in sorted(new.items()):
+        bulk.insert_absent(connection, kafka_offsets, dict(zip(kafka_offsets.c.keys(), (*partition, *at), strict=True)))
 
 
 def save(connection: Connection, positions: Mapping[Partition, Position]) -> None:
-    rows = [(*one, at.topic_id, at.spread, at.offset) for one, at in sorted(positions.items())]
+    rows = [(*partition, at.topic_id, at.spread, at.offset) for partition, at in sorted(positions.items())]
     bulk.upsert(connection, kafka_offsets, rows)
 
 

@@ -68,8 +68,8 @@ def histories(connection: Connection, episode_ids: Iterable[str]) -> dict[str, l
     """Each episode's events that the notifier has taken, in order."""
     found = defaultdict(list)
     taken = episodes.find_events(connection, bulk.among(connection, events.c.episode, episode_ids), events.c.notified)
-    for one in taken:
-        found[one.event.episode].append(one)
+    for recorded in taken:
+        found[recorded.event.episode].append(recorded)
     return dict(found)
 
 

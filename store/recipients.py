@@ -40,16 +40,16 @@ def enrol(connection: Connection, configured: Sequence[Recipient]) -> list[str]:
             known = None if one.name in found else next((old for old in gone.values() if mark(old) == mark(one)), None)
             if known:
                 found[one.name] = replace(one, id=gone.pop(known.id).id)
-    now = [found.get(one.name) or replace(one, id=uuid4().hex[:16]) for one in configured]
+    now = [found.get(recipient.name) or replace(recipient, id=uuid4().hex[:16]) for recipient in configured]
     # What waits for somebody who has left must not go to whoever has their name now.
-    taken = {one.name for one in configured}
+    taken = {recipient.name for recipient in configured}
     for one in gone.values():
         now.append(replace(one, present=False, name=f"{one.name} ({one.id})" if one.name in taken else one.name))
-    if {one.id: one for one in now} != stored:
+    if {recipient.id: recipient for recipient in now} != stored:
         connection.execute(delete(recipients))
-        connection.execute(insert(recipients), [asdict(one) for one in now])
-        _readdress(connection, {one.id: one for one in now})
-    return [one.id for one in found.values() if not stored[one.id].present]
+        connection.execute(insert(recipients), [asdict(recipient) for recipient in now])
+        _readdress(connection, {recipient.id: recipient for recipient in now})
+    return [recipient.id for recipient in found.values() if not stored[recipient.id].present]
 
 
 def _readdress(connection: Connection, known: dict[str, Recipient]) -> None:
@@ -59,6 +59,6 @@ def _readdress(connection: Connection, known: dict[str, Recipient]) -> None:
     if rows := [row._asdict() for row in connection.execute(select(outbox).where(chosen))]:
         connection.execute(delete(outbox).where(chosen))
         for row in rows:
-            if one := known.get(row["recipient"]):
-                row.update(target=one.name, channel=one.channel)
+            if recipient := known.get(row["recipient"]):
+                row.update(target=recipient.name, channel=recipient.channel)
         connection.execute(insert(outbox), rows)

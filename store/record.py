@@ -60,7 +60,7 @@ def stray_future(connection: Connection, today: int) -> list[Observations]:
         implied, blank = stored.status == Status.IMPLIED, stored.status == Status.MISSING
         last = stored.period[~implied & ~blank & (stored.period <= today)].max(initial=-1)
         found.append(stored.take(~blank & (stored.period > last)))
-    return [one for one in found if len(one)]
+    return [table for table in found if len(table)]
 
 
 def versions(connection: Connection, chosen: Sequence[Series], when: datetime) -> Iterator[Sequence[Any]]:
@@ -69,7 +69,7 @@ def versions(connection: Connection, chosen: Sequence[Series], when: datetime) -
         _versions.series_id, _versions.period, _versions.value, _versions.status, _versions.flag, _MICROSECONDS
     )
     query = query.where(_versions.known_at <= when).order_by(_versions.series_id, _versions.period, _versions.serial)
-    ids = sorted(one.id for one in chosen)
+    ids = sorted(series.id for series in chosen)
     for start in range(0, len(ids), _SERIES_AT_ONCE):  # PostgreSQL's driver holds a whole answer in memory.
         yield from connection.execute(query.where(_versions.series_id.in_(ids[start : start + _SERIES_AT_ONCE])))
 
@@ -79,8 +79,8 @@ def episodes_by_id(connection: Connection, start: str) -> list[Episode]:
     return episodes.find(connection, decisions.episodes.c.id.startswith(start, autoescape=True), limit=2)
 
 
-def episodes_of(connection: Connection, one: Series) -> list[Episode]:
-    return episodes.find(connection, decisions.episodes.c.series_id == one.id)
+def episodes_of(connection: Connection, series: Series) -> list[Episode]:
+    return episodes.find(connection, decisions.episodes.c.series_id == series.id)
 
 
 def last_forecasts(connection: Connection, when: datetime) -> Sequence[AnyRow]:

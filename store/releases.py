@@ -65,7 +65,7 @@ def stored_frames(connection: Connection, ids: Iterable[str]) -> set[tuple[str, 
 
 
 def add_frames(connection: Connection, new: Sequence[StoredFrame]) -> None:
-    rows = [(*one[:4], microseconds(one.known_at), microseconds(one.stored_at), *one[6:]) for one in new]
+    rows = [(*frame[:4], microseconds(frame.known_at), microseconds(frame.stored_at), *frame[6:]) for frame in new]
     bulk.insert(connection, frames, rows)
 
 

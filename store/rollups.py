@@ -120,9 +120,9 @@ def save(connection: Connection, new: Sequence[Rollup], gone: Iterable[str] = ()
     connection.execute(delete(rollup_parts).where(bulk.among(connection, rollup_parts.c.total_id, ids)))
     heads = [(one.series.id, one.series.dataset, one.is_grand, *(one.label or (None, None))) for one in new]
     links = []
-    for one in new:
-        parts, addends = {part.id for part in one.parts}, {part.id for part in one.addends}
-        links += [(one.series.id, key, key in parts, key in addends) for key in parts | addends]
+    for rollup in new:
+        parts, addends = {part.id for part in rollup.parts}, {part.id for part in rollup.addends}
+        links += [(rollup.series.id, key, key in parts, key in addends) for key in parts | addends]
     bulk.insert(connection, rollups, heads)
     bulk.insert(connection, rollup_parts, sorted(links))
 
@@ -186,7 +186,7 @@ def plan_anew(connection: Connection, dataset: str, part_ids: Collection[str]) -
 
 def add_unsummed(connection: Connection, new: Sequence[Unsummed]) -> None:
     if new:
-        connection.execute(insert(unsummed), [one._asdict() for one in new])
+        connection.execute(insert(unsummed), [change._asdict() for change in new])
 
 
 def unsummed_releases(connection: Connection) -> dict[str, list[tuple[str, datetime]]]:

@@ -23,7 +23,9 @@ Description = tuple[str, str | None, str | None, bool, bool, bool]
 """As `Series.description`."""
 
 _DESCRIBING = ("role", "origin", "place", "total", "derived", "new_flow")
-_PROGRESS = np.dtype([(one.name, object if isinstance(one.type, Text) else np.int64) for one in progress.columns])
+_PROGRESS = np.dtype(
+    [(column.name, object if isinstance(column.type, Text) else np.int64) for column in progress.columns]
+)
 
 
 class SeriesProgress:

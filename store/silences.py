@@ -49,7 +49,10 @@ def add(connection: Connection, match: Match, author: str, reason: str, until: d
 def same(connection: Connection, match: Match, until: datetime, now: datetime) -> Silence | None:
     """The silence in force with this match and this end. It needs a write transaction."""
     messages.lock(connection)
-    return next((one for one in active(connection, now) if (one.match.root, one.until) == (match.root, until)), None)
+    return next(
+        (silence for silence in active(connection, now) if (silence.match.root, silence.until) == (match.root, until)),
+        None,
+    )
 
 
 def lift(connection: Connection, silence_id: str, author: str, now: datetime) -> bool:
@@ -81,9 +84,11 @@ def active(connection: Connection, now: datetime) -> list[Silence]:
 def _parts(connection: Connection, match: Match) -> frozenset[str]:
     """A label that takes a sum takes its parts by itself. Only `All` does not, and is a way to silence sums alone."""
     sums = rollups.find(connection, match.root.get("series", ())).values()
-    return frozenset(part.id for one in sums if match(one.series) for part in one.parts)
+    return frozenset(part.id for rollup in sums if match(rollup.series) for part in rollup.parts)
 
 
 def covering(in_force: Iterable[Silence], series: Series) -> Silence | None:
     """Of the silences that take this series, the one that lasts longest."""
-    return max((one for one in in_force if one.covers(series)), key=lambda one: one.until, default=None)
+    return max(
+        (silence for silence in in_force if silence.covers(series)), key=lambda silence: silence.until, default=None
+    )

@@ -63,7 +63,7 @@ def state(connection: Connection, name: str) -> SourceState:
 
 def credits(connection: Connection) -> dict[str, str]:
     """Whom to name for each dataset. A source without a credit goes by its name."""
-    return {name: one.credit or name for name, one in states(connection).items()}
+    return {name: state.credit or name for name, state in states(connection).items()}
 
 
 def save(connection: Connection, name: str, /, **values: Any) -> None:

@@ -16,7 +16,7 @@ from forenote.store.verdicts import Span
 
 def latest(connection: Connection, chosen: Iterable[Series], counts: Mapping[Frequency, int]) -> Iterator[Span]:
     """So many periods of each series, up to its own last one."""
-    known, alike = {one.id: one for one in chosen}, defaultdict(list)
+    known, alike = {series.id: series for series in chosen}, defaultdict(list)
     for key, period in releases.latest_periods(connection, known).items():
         alike[known[key].frequency, period].append(known[key])
     for (frequency, period), members in alike.items():
@@ -29,7 +29,7 @@ def drops(connection: Connection, sums: Span, window: int, left: float, least: f
     A part counts if it may have lost `least`, and if its last window has at most the share `left` of an earlier one.
     """
     (totals, first, last), links = sums, rollup_parts.c
-    chosen = (bulk.among(connection, links.total_id, (one.id for one in totals)), links.is_part)
+    chosen = (bulk.among(connection, links.total_id, (series.id for series in totals)), links.is_part)
     is_last = table.c.period > periods.after(totals[0].frequency, last, -window)
     highest, ending = func.max(table.c.value) * window, func.sum(table.c.value).filter(is_last)
     unfinished = func.count().filter(is_last, table.c.status == int(Status.PARTIAL)) > 0

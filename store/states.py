@@ -43,7 +43,7 @@ def add_checkpoints(connection: Connection, new: Sequence[Checkpoint], keep_from
     for period, ids in bulk.by_value(keep_from).items():
         own = bulk.among(connection, checkpoints.c.series_id, ids)
         connection.execute(delete(checkpoints).where(own, checkpoints.c.period < period))
-    forget_checkpoints(connection, {one.series_id: one.period for one in reversed(new)})
+    forget_checkpoints(connection, {checkpoint.series_id: checkpoint.period for checkpoint in reversed(new)})
     bulk.insert(connection, checkpoints, [(key, day, bytes(snappy.compress_raw(memory))) for key, day, memory in new])
 
 
@@ -62,7 +62,7 @@ def ledger_heads(connection: Connection, series: Collection[Series]) -> dict[str
 
 
 def save_ledger_heads(connection: Connection, new: Mapping[str, LedgerHead]) -> None:
-    rows = [(key, events, json.dumps([one.plain() for one in latest])) for key, (events, latest) in new.items()]
+    rows = [(key, events, json.dumps([event.plain() for event in latest])) for key, (events, latest) in new.items()]
     bulk.upsert(connection, ledgers, rows, distinct=True)
 
 

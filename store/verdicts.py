@@ -72,7 +72,7 @@ def add(connection: Connection, verdicts: Verdicts, wanted: Bools) -> None:
         template = "{" + ",".join(f'"{name}":%s' for name in names) + "}"
         texts = [template % tuple(text[1:-1].split(",")) for text in texts]
     rows = zip(
-        np.array([one.id for one in figures.series], object)[figures.row[wanted]].tolist(),
+        np.array([series.id for series in figures.series], object)[figures.row[wanted]].tolist(),
         figures.period[wanted].tolist(),
         bulk.nullable(figures.value[wanted]),
         figures.status[wanted].tolist(),

@@ -52,7 +52,7 @@ class Judge:
         self, connection: Connection, intake: Intake, changes: Sequence[FrameChange], release_ids: Sequence[str | None]
     ) -> list[list[Event]]:
         """Judge them in one step, and give each one's events. Only a series' first change may reach back."""
-        given = changes[0].figures if len(changes) == 1 else Observations.concat(one.figures for one in changes)
+        given = changes[0].figures if len(changes) == 1 else Observations.concat(change.figures for change in changes)
         intake.flush()
         work = _Work(connection, self.policy, intake)
         work.prepare(given.series, given.first_periods.tolist())
@@ -66,8 +66,8 @@ class Judge:
 
     def anew(self, connection: Connection, which: Sequence[Series], changed: int | None, now: datetime) -> list[Event]:
         """Judge series from their stored figures. Alerts from period `changed` on are corrected where needed."""
-        intake = Intake(connection, [one.id for one in which], None, {})
-        which = [one for one in which if intake.stored[intake.progress.position[one.id]]]
+        intake = Intake(connection, [series.id for series in which], None, {})
+        which = [series for series in which if intake.stored[intake.progress.position[series.id]]]
         work = _Work(connection, self.policy, intake)
         work.prepare(which, [changed] * len(which))
         events = give_reasons(work.run(NO_FIGURES), self.word)
@@ -79,13 +79,15 @@ class Judge:
 
     def _finish(self, work: "_Work", recorded: Sequence[Recorded]) -> None:
         """If the transaction is rolled back, the store never shows this version, and the cached states go unused."""
-        with_events = {one.event.series.id for one in recorded}
+        with_events = {entry.event.series.id for entry in recorded}
         earlier = work.earlier | episodes.events_of(
             work.connection, with_events & work.known - work.earlier.keys(), as_decided=True
         )
         episodes.record(work.connection, recorded, earlier)
         after = ((key, work.states[key]) for key in with_events | work.rebuilds.keys() if key in work.states)
-        states.save_ledger_heads(work.connection, {key: (one.events, one.latest) for key, one in after if one.events})
+        states.save_ledger_heads(
+            work.connection, {key: (state.events, state.latest) for key, state in after if state.events}
+        )
         work.intake.finish(work.marks)
         seen = chain(recorded, *earlier.values())
         doubted = {entry.event.series.id for entry in seen if entry.event.doubted}
@@ -161,11 +163,15 @@ class _Work:
                 else:
                     uncached.append(one)
         heads |= states.ledger_heads(self.connection, uncached)
-        touched = [key for key, (_, latest) in heads.items() if any(one.period >= self.since[key] for one in latest)]
+        touched = [
+            key for key, (_, latest) in heads.items() if any(event.period >= self.since[key] for event in latest)
+        ]
         outdated |= {key: self.since[key] for key in touched}
         self.earlier = episodes.events_of(self.connection, outdated, as_decided=True)
         for key, day in outdated.items():
-            self.rebuilds[key] = Rebuild([one.event for one in self.earlier[key]], day, resume=key in self.since)
+            self.rebuilds[key] = Rebuild(
+                [recorded.event for recorded in self.earlier[key]], day, resume=key in self.since
+            )
         for key, (_, period, memory) in states.checkpoints_before(self.connection, self.since).items():
             self.states[key] = State(self.marks[key], period, memory, 0, ())
         for key, head in heads.items():
@@ -211,7 +217,7 @@ class _Work:
             - (_KEPT * _SPACING[each] - 1) * each.days
             for each, (key, period, _) in saved
         }
-        states.add_checkpoints(self.connection, [one for _, one in saved], keep_from)
+        states.add_checkpoints(self.connection, [checkpoint for _, checkpoint in saved], keep_from)
         order = {key: at for at, key in enumerate(ids)} if events else {}
         return sorted(events, key=lambda event: order[event.series.id])
 
@@ -224,9 +230,9 @@ class _Work:
         if not self.resumed:
             return given
         by_start = defaultdict(list)
-        for key, one in self.resumed.items():
+        for key, series in self.resumed.items():
             state = self.states.get(key)
-            by_start[state.period + 1 if state and state.memory else _BEGINNING].append(one)
+            by_start[state.period + 1 if state and state.memory else _BEGINNING].append(series)
         stored = read_from(self.connection, by_start)
         if (blank := stored.status == Status.MISSING).any():
             last = self._last_periods(stored)[stored.row]
@@ -253,7 +259,7 @@ class _Work:
         stretches, current, due = np.zeros(len(table), np.int64), np.zeros_like(last), np.zeros_like(last)
         # In a large release each series has its own turn, or all checkpoints would fall on one day.
         turns = np.array([int(key[:2], 16) for key in table.ids]) if len(last) >= _MANY else np.zeros_like(last)
-        frequencies = np.array([one.frequency.days for one in table.series])
+        frequencies = np.array([series.frequency.days for series in table.series])
         for frequency, size in _SPACING.items():
             if (own := frequencies == frequency.days).any():
                 ordinals = periods.ordinal(frequency, table.period) + turns[table.row]

@@ -203,7 +203,12 @@ class _Step:
     def judge(self, batch: _Batch) -> None:
         assessment, memory, figures, cells = self.assess(batch)
         baseline, point = assessment.baseline, assessment.baseline.point
-        matrices = [point.expected, point.low, point.high, *(one.signed for one in assessment.evidence.values())]
+        matrices = [
+            point.expected,
+            point.low,
+            point.high,
+            *(evidence.signed for evidence in assessment.evidence.values()),
+        ]
         for column, matrix in zip(self.columns, matrices, strict=True):
             column[figures] = matrix[cells]
         doubted = self._still_doubted(batch, assessment)
@@ -240,34 +245,34 @@ class _Step:
             if rebuild and not rebuild.events:
                 count, latest = 0, ()
             if moved or (rebuild and rebuild.events) or (latest and any(event.is_alert for event in latest)):
-                one = AssessedSeries(series, assessment, row, int(batch.lengths[row]), self.remarks.get(at, {}))
+                assessed = AssessedSeries(series, assessment, row, int(batch.lengths[row]), self.remarks.get(at, {}))
                 ledger = _follow(
-                    one, Ledger(count, {event.rule: event for event in latest}), rebuild, self.since.get(series.id)
+                    assessed, Ledger(count, {event.rule: event for event in latest}), rebuild, self.since.get(series.id)
                 )
                 self.events[at], count, latest = ledger.new, ledger.count, tuple(ledger.latest.values())
             self.after[series.id] = State(mark, last[row], memories[row], count, latest)
 
 
-def _follow(one: AssessedSeries, ledger: Ledger, rebuild: Rebuild | None, since: int | None) -> Ledger:
-    start = 0 if since is None else max(0, one.column(since))
-    if start >= one.length and not rebuild:
+def _follow(assessed: AssessedSeries, ledger: Ledger, rebuild: Rebuild | None, since: int | None) -> Ledger:
+    start = 0 if since is None else max(0, assessed.column(since))
+    if start >= assessed.length and not rebuild:
         return ledger
     if rebuild:
-        ledger = correct(one, rebuild.events, rebuild.changed)
+        ledger = correct(assessed, rebuild.events, rebuild.changed)
     corrections = len(ledger.new)
     if rebuild and rebuild.changed is None:
-        catch_up(one, ledger)
+        catch_up(assessed, ledger)
     else:
-        follow_trend(one, ledger, _resume(one, ledger, Rule.TREND, rebuild) if rebuild else start)
-    if one.assessment.load:
-        follow_capacity(one, ledger, _resume(one, ledger, Rule.CAPACITY, rebuild) if rebuild else start)
+        follow_trend(assessed, ledger, _resume(assessed, ledger, Rule.TREND, rebuild) if rebuild else start)
+    if assessed.assessment.load:
+        follow_capacity(assessed, ledger, _resume(assessed, ledger, Rule.CAPACITY, rebuild) if rebuild else start)
         ledger.interleave(corrections)
     return ledger
 
 
-def _resume(one: AssessedSeries, ledger: Ledger, rule: Rule, rebuild: Rebuild) -> int:
+def _resume(assessed: AssessedSeries, ledger: Ledger, rule: Rule, rebuild: Rebuild) -> int:
     """The first column that may raise an event. A rebuild never reopens the past that it did not change."""
     if rebuild.changed is None:
-        return one.length - 1  # A newly set limit that is already exceeded is news.
+        return assessed.length - 1  # A newly set limit that is already exceeded is news.
     last = ledger.latest.get(rule)
-    return max(0, one.column(max(rebuild.changed, last.period) if last else rebuild.changed))
+    return max(0, assessed.column(max(rebuild.changed, last.period) if last else rebuild.changed))

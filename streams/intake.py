@@ -64,10 +64,10 @@ class Intake:
         self.stored, self.period_before = progress.serial > 0, progress.period.copy()
         """As the transaction found them."""
         found = zip(progress.ids, map(cache.get, progress.ids), progress.version.tolist(), strict=True)
-        self.cached = {key: one for key, one, version in found if one and one.version == version}
+        self.cached = {key: cached for key, cached, version in found if cached and cached.version == version}
         """What this process remembers of the series that nobody else has changed since."""
         self.described = series.descriptions(connection, progress.position.keys() - self.cached.keys())
-        self.described |= {key: one.description for key, one in self.cached.items()}
+        self.described |= {key: cached.description for key, cached in self.cached.items()}
         self.version = secrets.randbits(62)
         """Each series that this transaction changes gets it, by which other processes know their states outdated."""
         self._touched = np.zeros(len(progress.ids), bool)

@@ -45,9 +45,11 @@ class Probe:
         copies = [replace(self.series, labels=(("figure", str(at)),)) for at in range(len(values))]
         same = np.ones(len(values), np.int64)
         table = Observations.build(copies, np.arange(len(values)), self.period * same, values, self.status * same)
-        events = engine.step({one.id: self.state for one in copies} if self.state else {}, table, self.policy).events
+        events = engine.step(
+            {series.id: self.state for series in copies} if self.state else {}, table, self.policy
+        ).events
         told = {e.series for e in events if e.is_alert and e.rule is Rule.TREND and e.direction is direction}
-        return np.array([one in told for one in copies])
+        return np.array([series in told for series in copies])
 
     def needed(self, direction: Direction) -> float | None:
         """The lowest whole figure that would tell of a rise, or the highest that would tell of a fall."""

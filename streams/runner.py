@@ -185,4 +185,6 @@ def _note(connection: Connection, done: Sequence[tuple[Frame, FrameChange, Appli
         )
     releases.add_spans(connection, [(frame, flows.spans(change.figures)) for frame, change, _ in done])
     releases.add_frames(connection, rows)
-    rollups.add_unsummed(connection, [one for frame, change, _ in done for one in sums.unsummed(change, frame.index)])
+    rollups.add_unsummed(
+        connection, [unsummed for frame, change, _ in done for unsummed in sums.unsummed(change, frame.index)]
+    )

@@ -94,7 +94,7 @@ class LiveSums:
             return []
         current = self._plan(connection, part.dataset, rollups.lock_plan(connection, part.dataset)[1])
         update = _Update(connection, self._judge, Release("", part.dataset, now, 0), now, as_of_release=False)
-        update.add([one for one in current if one.series.id in totals], days)
+        update.add([rollup for rollup in current if rollup.series.id in totals], days)
         return update.store(None)
 
     def configure(self, store: Store, settings: RollupSettings, now: datetime) -> int:
@@ -109,7 +109,7 @@ class LiveSums:
                 known_at = max((one.changed_at for one in reached.get(dataset, ())), default=now)
                 update = _Update(connection, self._judge, Release("", dataset, known_at, 0), now, as_of_release=False)
                 anew = self._replan(update, set())[1]
-                ids = {one.series.id for one in anew}
+                ids = {rollup.series.id for rollup in anew}
                 born = ids - releases.latest_periods(connection, ids).keys()
                 update.add(anew, None)
                 update.store(None)
@@ -124,16 +124,16 @@ class LiveSums:
         """
         version = rollups.lock_plan(connection, dataset)[1]
         noted = defaultdict(list)
-        for one in rollups.peek_unsummed(connection, dataset, release_ids) if len(release_ids) > 1 else ():
-            noted[one.release_id].append(one)
+        for unsummed in rollups.peek_unsummed(connection, dataset, release_ids) if len(release_ids) > 1 else ():
+            noted[unsummed.release_id].append(unsummed)
         turns: list[tuple[Release, int]] = []
-        sums = [one.series for one in self._plan(connection, dataset, version)] if noted else []
+        sums = [rollup.series for rollup in self._plan(connection, dataset, version)] if noted else []
         margin = _HALF_WEEK * any(one.frequency is Frequency.WEEK for one in sums)
         lasts = releases.latest_periods(connection, [one.id for one in sums]) if sums else {}
         reached = max((period + margin for period in lasts.values()), default=0)
         for key in release_ids:
-            days = [day for one in noted[key] for day in one.periods]
-            replans = any(one.new_series or one.redescribed for one in noted[key])
+            days = [day for change in noted[key] for day in change.periods]
+            replans = any(change.new_series or change.redescribed for change in noted[key])
             if not days or replans or (turns and min(days) <= reached):
                 break
             reached = max(reached, max(days) + margin)
@@ -150,22 +150,25 @@ class LiveSums:
         settings, version = rollups.lock_plan(connection, dataset)
         if not (taken := rollups.take_unsummed(connection, dataset, release_ids)):
             return None
-        last = max(taken, key=lambda one: (one.release_id == latest, one.known_at))
-        fresh = {key for one in taken for key in one.new_series}
+        last = max(taken, key=lambda unsummed: (unsummed.release_id == latest, unsummed.known_at))
+        fresh = {key for unsummed in taken for key in unsummed.new_series}
         update = _Update(connection, self._judge, Release(last.release_id, dataset, last.known_at, 0), now)
         anew: list[Rollup] = []
-        if fresh or any(one.redescribed for one in taken) or settings != rollups.settings(connection):
+        if fresh or any(unsummed.redescribed for unsummed in taken) or settings != rollups.settings(connection):
             current, anew = self._replan(update, fresh)
         else:
             current = self._plan(connection, dataset, version)
-        whole, days = {one.series.id for one in anew}, {day for one in taken for day in one.periods}
+        whole, days = {rollup.series.id for rollup in anew}, {day for unsummed in taken for day in unsummed.periods}
         update.add(anew, None)
-        update.add([one for one in current if one.series.id not in whole], days)
+        update.add([rollup for rollup in current if rollup.series.id not in whole], days)
         return update
 
     def _plan(self, connection: Connection, dataset: str, version: str) -> list[Rollup]:
         if not version or self._plans.get(dataset, ("",))[0] != version:
-            self._plans[dataset] = version, [one for one in rollups.of_dataset(connection, dataset) if one.addends]
+            self._plans[dataset] = (
+                version,
+                [rollup for rollup in rollups.of_dataset(connection, dataset) if rollup.addends],
+            )
         return self._plans[dataset][1]
 
     def _replan(self, update: "_Update", fresh: set[str]) -> tuple[list[Rollup], list[Rollup]]:
@@ -177,20 +180,23 @@ class LiveSums:
             rollups.stored_plan(connection, dataset),
         )
         ids = {one.key: one.id for one in known if one.derived}  # A renamed sum keeps its id.
-        current = [replace(one, series=one.series.with_id(ids.get(one.series.key, one.series.id))) for one in current]
-        outlines = {one.series.id: Outline.of(one) for one in current}
-        different = [one for one in current if outlines[one.series.id] != stored.get(one.series.id)]
+        current = [
+            replace(rollup, series=rollup.series.with_id(ids.get(rollup.series.key, rollup.series.id)))
+            for rollup in current
+        ]
+        outlines = {rollup.series.id: Outline.of(rollup) for rollup in current}
+        different = [rollup for rollup in current if outlines[rollup.series.id] != stored.get(rollup.series.id)]
         rollups.save(connection, different, stored.keys() - outlines.keys())
         update.retire([one for one in known if one.derived and one.id in stored and one.id not in outlines])
-        version, sums = uuid4().hex, [one for one in current if one.addends]
+        version, sums = uuid4().hex, [rollup for rollup in current if rollup.addends]
         rollups.save_plan(connection, dataset, settings, version)
         self._plans[dataset] = version, sums
-        before = {key: one.addends for key, one in stored.items()}
+        before = {key: outline.addends for key, outline in stored.items()}
         fresh = fresh - lives.beginnings(connection, dataset).keys()
         return sums, [
-            one
-            for one in different
-            if one.addends and outlines[one.series.id].addends - fresh != before.get(one.series.id)
+            rollup
+            for rollup in different
+            if rollup.addends and outlines[rollup.series.id].addends - fresh != before.get(rollup.series.id)
         ]
 
 
@@ -211,8 +217,8 @@ class _Update:
     def add(self, sums: Sequence[Rollup], days: Iterable[int] | None) -> None:
         """Sum what a change in these periods can affect, or everything."""
         changed = None if days is None else sorted(days)
-        for frequency in dict.fromkeys(one.series.frequency for one in sums):
-            own = [one for one in sums if one.series.frequency is frequency]
+        for frequency in dict.fromkeys(rollup.series.frequency for rollup in sums):
+            own = [rollup for rollup in sums if rollup.series.frequency is frequency]
             for window in [_EVERYTHING] if changed is None else _windows(changed, reach(frequency)):
                 self._sum(own, frequency, window)
 
@@ -233,19 +239,21 @@ class _Update:
         turn = np.searchsorted([last for _, last in earlier], table.period)
         own = [*(release for release, _ in earlier), self.release]
         changes = [intake.take(table.take(turn == at), release) for at, release in enumerate(own)]
-        found = self.judge.changes(self.connection, intake, changes, [*(one.id for one in own[:-1]), release_id])
+        found = self.judge.changes(
+            self.connection, intake, changes, [*(release.id for release in own[:-1]), release_id]
+        )
         events = [event for part in found for event in part]
         for one, day in self._exclusions_changed.items():
             events += self.judge.anew(self.connection, [one], day, self.now)
         return events
 
     def _sum(self, sums: Sequence[Rollup], frequency: Frequency, window: Window) -> None:
-        own = [one.series for one in sums]
+        own = [rollup.series for rollup in sums]
         progress = releases.latest_periods(self.connection, [one.id for one in own])
         weekdays = {key: period for key, period in progress.items() if period != NO_FIGURE}
         begins = lives.beginnings(self.connection, self.release.source)
         summation = Summation(sums, weekdays, begins, lives.retired(self.connection))
-        parts = dict(chain.from_iterable(zip(one.addend_ids, one.addends, strict=True) for one in sums))
+        parts = dict(chain.from_iterable(zip(rollup.addend_ids, rollup.addends, strict=True) for rollup in sums))
         for table in self._parts(list(parts.values()), window):
             summation.add(table, exclusions.mask(self.connection, table))
         found, excluded = summation.result()

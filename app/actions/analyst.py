@@ -132,14 +132,14 @@ class Analyst:
         if not (whole := rollups.find(self.connection, [alert.series.id]).get(alert.series.id)):
             return []
         alike = [
-            one
-            for one in current.open_episodes(self.connection)
-            if one.alert.direction is alert.direction and one.alert.series != alert.series
+            episode
+            for episode in current.open_episodes(self.connection)
+            if episode.alert.direction is alert.direction and episode.alert.series != alert.series
         ]
         within, handled = set(whole.parts), actions.handled(self.connection, alike)
-        sums = rollups.find(self.connection, (one.alert.series.id for one in alike))
-        within |= {one.series for one in sums.values() if within.issuperset(one.parts)}
-        return [one for one in alike if one.alert.series in within and one.id not in handled]
+        sums = rollups.find(self.connection, (episode.alert.series.id for episode in alike))
+        within |= {rollup.series for rollup in sums.values() if within.issuperset(rollup.parts)}
+        return [episode for episode in alike if episode.alert.series in within and episode.id not in handled]
 
     def _repeats(self, last: Action, reason: str) -> bool:
         return (last.author.split(), last.reason.split()) == (self.name.split(), reason.split())

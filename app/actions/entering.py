@@ -73,12 +73,12 @@ class HandEntry:
 
     @property
     def questions(self) -> list[EnteredFigure]:
-        return [one for one in self.figures if one.question]
+        return [figure for figure in self.figures if figure.question]
 
     @property
     def key(self) -> str:
         """A confirmation holds only for the figures that its author saw."""
-        return digest([(one.series.id, one.period, one.value, one.stored) for one in self.figures])
+        return digest([(figure.series.id, figure.period, figure.value, figure.stored) for figure in self.figures])
 
     def store(self, author: str) -> ActionResult:
         connection, name, now = self._connection, self._source.name, self._now
@@ -114,7 +114,7 @@ class HandEntry:
 
     @property
     def _summary(self) -> str:
-        days = sorted({one.period for one in self.figures})
+        days = sorted({figure.period for figure in self.figures})
         first, last = (periods.in_words(self._source.frequency, day) for day in (days[0], days[-1]))
         return f"{counted(len(self.figures), 'figure')} for {first}{f' to {last}' * (first != last)}"
 
@@ -133,19 +133,19 @@ class HandEntry:
 def as_stored(connection: Connection, config: Config, allowed: Sequence[Series]) -> dict[Series, Series]:
     """Each series as it is stored, which differs once it has been renamed."""
     gate = gate_of(connection, config, allowed[0].dataset)
-    return dict(zip(allowed, gate.filed(_observations({(one, 0): 0 for one in allowed})).series, strict=True))
+    return dict(zip(allowed, gate.filed(_observations({(series, 0): 0 for series in allowed})).series, strict=True))
 
 
 def _observations(cells: Cells) -> Observations:
     return Observations.build(
-        [one for one, _ in cells], np.arange(len(cells)), [period for _, period in cells], list(cells.values())
+        [series for series, _ in cells], np.arange(len(cells)), [period for _, period in cells], list(cells.values())
     )
 
 
 def _usual_figures(history: Observations) -> dict[str, float]:
     """Zeros are left out, or every landing at a quiet coast would be questioned."""
     complete, usual = history.take(history.status == Status.OK), {}
-    for one, start, stop in zip(complete.series, complete.bounds, complete.bounds[1:], strict=False):
+    for series, start, stop in zip(complete.series, complete.bounds, complete.bounds[1:], strict=False):
         values = complete.value[start:stop]
-        usual[one.id] = float(np.median(values[values > 0][-USUAL_FIGURES:])) if values.any() else 0.0
+        usual[series.id] = float(np.median(values[values > 0][-USUAL_FIGURES:])) if values.any() else 0.0
     return usual

@@ -79,7 +79,7 @@ def driver_table_options(given: Mapping[str, Any]) -> TableOptions:
 def counts_in(given: Input, drivers: Input | None = None, delay: int = 0) -> Counts:
     figures = Observations.concat([given.observations, rollups.derive(given.observations)])
     context = drivers.observations if drivers else Observations.concat([])
-    delays = {one.id: delay for one in context.series}
+    delays = {series.id: delay for series in context.series}
     tables = [(table, drivers_for(table.cells, context, delays)) for table in panels(figures)]
     if drivers and tables and not any(len(rows) for _, own in tables for rows in own.links):
         raise InputError(
@@ -104,13 +104,13 @@ def _stored_counts(path: Path, sources: Sequence[str]) -> Counts:
         if unknown := [name for name in sources if name not in known]:
             raise InputError(f'There is no source of counts "{unknown[0]}". The sources are {", ".join(known)}.')
         figures = {name: refresh.read_counts(connection, name) for name in sources or known}
-        series = [series for one in figures.values() for series in one.series]
+        series = [series for table in figures.values() for series in table.series]
         return Counts(
             ", ".join(figures),
             [],
             series,
             [table for one in figures.values() for table in refresh.read_tables(connection, one, own.forecast)],
-            [one for name in figures for one in stored.of_dataset(connection, name)],
+            [rollup for name in figures for rollup in stored.of_dataset(connection, name)],
             own.forecast,
             own.policy,
             forecasts.as_issued(connection, (one.id for one in series)),
@@ -216,7 +216,7 @@ def forecast(
 
     # All is checked before the first model is fitted.
     able = counts.matching(asked.match)
-    assigned, ids = assign(opinions, able), {one.id for one in able}
+    assigned, ids = assign(opinions, able), {series.id for series in able}
     for key, pooled in counts.opinions.items():
         assigned.setdefault(key, []).extend(pooled)
     work = [one for one in counts.tables if any(series.id in ids for series in one[0].series)]
@@ -229,8 +229,10 @@ def forecast(
             forecast_table(own, request, its_drivers, counts.sums, progress)
             for (own, its_drivers), request in zip(work, requests, strict=True)
         ]
-    made = [ForecastDetails(one, assigned, counts.as_issued) for one in results]
-    left_out = sum(not one.derived for one in filter(asked.match, counts.series)) - forecast_report.number_of(results)
+    made = [ForecastDetails(forecast, assigned, counts.as_issued) for forecast in results]
+    left_out = sum(not series.derived for series in filter(asked.match, counts.series)) - forecast_report.number_of(
+        results
+    )
     return Forecasts(
         partial(table_rows, made, counts.series),
         partial(forecast_report.html, made, left_out, counts.title, counts.credits),

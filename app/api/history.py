@@ -49,7 +49,10 @@ def read(table: TableLike, **options: Any) -> pd.DataFrame:
     """
     [reading] = load(table, settings(TableOptions, options)).readings
     frame = figures_frame(reading.observations)
-    frame.attrs = {"notes": list(reading.notes), "rejected": [f"{one.where}: {one.reason}" for one in reading.rejects]}
+    frame.attrs = {
+        "notes": list(reading.notes),
+        "rejected": [f"{reject.where}: {reject.reason}" for reject in reading.rejects],
+    }
     return frame
 
 
@@ -125,7 +128,9 @@ class Replay:
                     file.write_rows([[*self._labels.header, *replay_tables.POINT_COLUMNS]])
                 for block in blocks:
                     (sums if block.is_sums else points).write_text(block.point_lines)
-                    alerts[block.is_sums] += zip([one.period for one in block.events], block.alert_lines, strict=True)
+                    alerts[block.is_sums] += zip(
+                        [event.period for event in block.events], block.alert_lines, strict=True
+                    )
             for name, lines in zip(("alerts.csv", "rollup_alerts.csv"), alerts.values(), strict=True):
                 with open_csv(draft / name) as file:
                     file.write_rows([[*self._labels.header, *replay_tables.ALERT_COLUMNS]])

@@ -71,7 +71,7 @@ class Monitor:
         if not self._closing.alive:
             raise ForenoteError("This monitor has been closed.")
         reading, before = self._reader.read(table), len(self._events)
-        self.rejected = [f"{one.where}: {one.reason}" for one in reading.rejects]
+        self.rejected = [f"{reject.where}: {reject.reason}" for reject in reading.rejects]
         self._series |= dict.fromkeys(reading.observations.series)
         self._known_at += timedelta(microseconds=1)
         if len(reading.observations):

@@ -97,9 +97,11 @@ def confirm(config: "Config", which: tuple[str, ...], period: str | None, author
     from forenote.service import lookup
 
     with _acting(config, author) as analyst:
-        one = lookup.one_series(analyst.connection, which)
-        change = analyst.confirm(one, lookup.stored_periods(analyst.connection, one, period) if period else None, note)
-    _tell(one, change.message)
+        series = lookup.one_series(analyst.connection, which)
+        change = analyst.confirm(
+            series, lookup.stored_periods(analyst.connection, series, period) if period else None, note
+        )
+    _tell(series, change.message)
 
 
 @commands.command()
@@ -132,10 +134,12 @@ def exclude(
         chosen = (
             lookup.all_series(analyst.connection, which) if every else [lookup.one_series(analyst.connection, which)]
         )
-        for one, days in lookup.periods_of_each(analyst.connection, chosen, first, last).items():
-            changes[one] = analyst.put_back(one, days, reason) if undo else analyst.leave_out(one, days, reason)
-    for one, change in changes.items():
-        _tell(one, change.message)
+        for series, days in lookup.periods_of_each(analyst.connection, chosen, first, last).items():
+            changes[series] = (
+                analyst.put_back(series, days, reason) if undo else analyst.leave_out(series, days, reason)
+            )
+    for series, change in changes.items():
+        _tell(series, change.message)
 
 
 @commands.command()
@@ -169,7 +173,7 @@ def silence(
         elif until:
             found, end = lookup.all_series(connection, which), lookup.expiry(until, config.zone, now)
             paired = all("=" in word for word in which)
-            match = lookup.match_of(which) if paired else Match.of({"series": [one.id for one in found]})
+            match = lookup.match_of(which) if paired else Match.of({"series": [series.id for series in found]})
             silence = silences.add(connection, match, assembly.author_of(author), reason, end, now)
             what = lookup.describe(found[0]) if len(found) == 1 else f"{len(found):,} series"
             said = f"Silenced {what} until {moment(end, config.zone)}. To undo: forenote silence --lift {silence.id}"

@@ -27,13 +27,14 @@ def messaging(config: Config, targets: Sequence["Target"] = ()) -> Messaging:
     audiences = [
         Audience(
             channel.name,
-            {one.name: one.address for one in own},
-            tuple(one for one in config.routes if channel.name in one.channels) or (Route(channels=(channel.name,)),),
+            {target.name: target.address for target in own},
+            tuple(route for route in config.routes if channel.name in route.channels)
+            or (Route(channels=(channel.name,)),),
             templates_in(config, channel.templates) or templates,
-            mail=any(one.recipient for one in own),
+            mail=any(target.recipient for target in own),
         )
         for channel in config.channels
-        if (own := [one for one in targets if one.channel == channel.name])
+        if (own := [target for target in targets if target.channel == channel.name])
     ]
     return Messaging(config.alerts, config.digest, config.zone, templates, config.web.link, audiences=audiences)
 

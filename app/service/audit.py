@@ -159,19 +159,28 @@ def _events(connection: Connection, when: datetime, mask: Mask) -> Rows:
         ("observed", "expected", "low", "high"),
     )
     yield "known_at", "series_id", "series", "period", *words, *counts, "flags", "reason", "settings"
-    for one in sorted(
-        (one for one in episodes.find_events(connection, as_decided=True) if one.known_at <= when),
-        key=lambda one: one.known_at,
+    for recorded in sorted(
+        (entry for entry in episodes.find_events(connection, as_decided=True) if entry.known_at <= when),
+        key=lambda entry: entry.known_at,
     ):
-        own = mask.of(one.event.series)
-        event = own.event(one.event)
+        own = mask.of(recorded.event.series)
+        event = own.event(recorded.event)
         # The words are those of the day, unless they hold a count that must be masked.
         masked = reason(event, own.show)
         yield (
-            *(one.known_at, event.series.id, event.series.title, periods.label(event.series.frequency, event.period)),
+            *(
+                recorded.known_at,
+                event.series.id,
+                event.series.title,
+                periods.label(event.series.frequency, event.period),
+            ),
             *(getattr(event, name) for name in words),
             *(own.cell(getattr(event, name)) for name in counts),
-            *("; ".join(event.flags), event.reason if masked == reason(one.event, Mask(0).show) else masked, one.rules),
+            *(
+                "; ".join(event.flags),
+                event.reason if masked == reason(recorded.event, Mask(0).show) else masked,
+                recorded.rules,
+            ),
         )
 
 
@@ -197,33 +206,49 @@ def _as_sent(connection: Connection, when: datetime, mask: SumMask, sources_of: 
 def _messages(connection: Connection, when: datetime, written: Sequence[Message]) -> Rows:
     yield "message_id", "created_at", "kind", "approval", "decided_at", "decided_by", "episodes", "subject", "text"
     told = messages.events_told(connection, (one.id for one in written))
-    for one in written:
-        later = one.decided_at is not None and one.decided_at > when
-        approval = (Approval.HELD, None, None) if later else (one.state, one.decided_at, one.decided_by)
-        yield one.id, one.created_at, one.kind, *approval, " ".join(told.get(one.id, ())), one.subject, one.text
+    for message in written:
+        later = message.decided_at is not None and message.decided_at > when
+        approval = (Approval.HELD, None, None) if later else (message.state, message.decided_at, message.decided_by)
+        yield (
+            message.id,
+            message.created_at,
+            message.kind,
+            *approval,
+            " ".join(told.get(message.id, ())),
+            message.subject,
+            message.text,
+        )
 
 
 def _deliveries(connection: Connection, when: datetime, written: Sequence[Message]) -> Rows:
     yield "message_id", "subject", "channel", "target", "sent", "sent_at", "first_failed_at"
     subjects = {message.id: message.subject for message in written}
-    for one in (one for one in outbox.find(connection) if one.message_id in subjects):
-        sent_at = _by_then(one.sent_at, when)
-        fate = (_yes(sent_at), sent_at, _by_then(one.failed_at, when))
-        yield one.message_id, subjects[one.message_id], one.channel, one.target, *fate
+    for delivery in (one for one in outbox.find(connection) if one.message_id in subjects):
+        sent_at = _by_then(delivery.sent_at, when)
+        fate = (_yes(sent_at), sent_at, _by_then(delivery.failed_at, when))
+        yield delivery.message_id, subjects[delivery.message_id], delivery.channel, delivery.target, *fate
 
 
 def _actions(connection: Connection, when: datetime, mask: SumMask, sources_of: Mapping[str, str]) -> Rows:
     yield "at", "author", "action", "subject", "detail", "reason"
-    for one in (one for one in actions.find(connection) if one.at <= when):
-        source = sources_of.get(one.subject) if one.verb is Verb.CONFIRMED and mask.protects else None
-        detail = struck_out(one.detail) if source and mask.small.exist(source) else one.detail
-        yield one.at, one.author, one.verb, one.subject, detail, one.reason
+    for action in (one for one in actions.find(connection) if one.at <= when):
+        source = sources_of.get(action.subject) if action.verb is Verb.CONFIRMED and mask.protects else None
+        detail = struck_out(action.detail) if source and mask.small.exist(source) else action.detail
+        yield action.at, action.author, action.verb, action.subject, detail, action.reason
 
 
 def _silences(connection: Connection, when: datetime) -> Rows:
     yield "silence_id", "match", "author", "reason", "created_at", "until", "lifted_at"
-    for one in (one for one in silences.find(connection) if one.created_at <= when):
-        yield one.id, str(one.match), one.author, one.reason, one.created_at, one.until, _by_then(one.lifted_at, when)
+    for silence in (one for one in silences.find(connection) if one.created_at <= when):
+        yield (
+            silence.id,
+            str(silence.match),
+            silence.author,
+            silence.reason,
+            silence.created_at,
+            silence.until,
+            _by_then(silence.lifted_at, when),
+        )
 
 
 def _forecasts(connection: Connection, known: Iterable[Series], when: datetime, mask: Mask) -> Rows:

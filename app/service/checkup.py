@@ -45,8 +45,8 @@ class Checkup:
         config = self.config
         parts: list[tuple[str, Callable[[], list[str]]]] = [("store", self._store), ("templates", self._templates)]
         parts += [("kafka", self._kafka)] if config.kafka else []
-        parts += [(f"source {one.name}", partial(self._source, one)) for one in config.sources]
-        parts += [(f"channel {one.name}", partial(self._channel, one)) for one in config.channels]
+        parts += [(f"source {source.name}", partial(self._source, source)) for source in config.sources]
+        parts += [(f"channel {channel.name}", partial(self._channel, channel)) for channel in config.channels]
         parts += [("heartbeat", self._heartbeat)] if config.heartbeat else []
         yield CheckResult("ok", "settings", [f"{config.path}, in time zone {config.zone}"])
         for subject, attempt in parts:
@@ -64,11 +64,13 @@ class Checkup:
             return [f"{location} will be made at the first run"]
         with self.config.open_store() as store, store.read() as connection:
             self._series += series.find(connection)
-            for one in freshness.listing(connection, self.now):
-                if one.condition == "held":
-                    self._doubted.append(CheckResult("FAILED", f"release of {one.name}", [f"it is held: {one.detail}"]))
-                elif one.condition == "rejected":
-                    self._doubted.append(CheckResult("note", f"source {one.name}", [one.detail]))
+            for status in freshness.listing(connection, self.now):
+                if status.condition == "held":
+                    self._doubted.append(
+                        CheckResult("FAILED", f"release of {status.name}", [f"it is held: {status.detail}"])
+                    )
+                elif status.condition == "rejected":
+                    self._doubted.append(CheckResult("note", f"source {status.name}", [status.detail]))
             self.hosts += [store.engine.url.host] if store.engine.url.host else []
             return [f"{store.name} holds {len(self._series):,} series"]
 
@@ -76,7 +78,7 @@ class Checkup:
         messaging = assembly.messaging(self.config)
         folders = {
             messaging.templates,
-            *(assembly.templates_in(self.config, one.templates) for one in self.config.channels),
+            *(assembly.templates_in(self.config, channel.templates) for channel in self.config.channels),
         }
         for folder in filter(None, folders):
             samples.try_templates(messaging, folder, self.now)
@@ -104,7 +106,7 @@ class Checkup:
                 last = periods.label(table.series[table.row[table.period.argmax()]].frequency, int(table.period.max()))
                 lines.append(f"{len(table):,} figures of {len(table.series):,} series, up to {last}")
             lines += reading.notes
-            lines += [f"Rejected {one.where}: {one.reason}" for one in reading.rejects[:_NAMED_REJECTS]]
+            lines += [f"Rejected {reject.where}: {reject.reason}" for reject in reading.rejects[:_NAMED_REJECTS]]
             if len(reading.rejects) > _NAMED_REJECTS:
                 lines.append(f"{len(reading.rejects) - _NAMED_REJECTS:,} more were rejected.")
         return lines or ["it answers, with no figures yet"]
@@ -116,11 +118,11 @@ class Checkup:
             advice = "Teams no longer takes messages at logic.azure.com: copy the workflow's new https address"
             self._doubted.append(CheckResult("note", f"channel {channel.name}", [advice]))
         if not self.send:
-            return [*self._probe(targets), *(f"to {one.recipient}" for one in targets if one.recipient)]
-        failures = [f"{one.name}: {failure}" for one in targets if (failure := self._test(one))]
+            return [*self._probe(targets), *(f"to {target.recipient}" for target in targets if target.recipient)]
+        failures = [f"{target.name}: {failure}" for target in targets if (failure := self._test(target))]
         if failures:
             raise ForenoteError("; ".join(failures))
-        return [f"a test message went to {one.recipient or one.name}" for one in targets]
+        return [f"a test message went to {target.recipient or target.name}" for target in targets]
 
     def _probe(self, targets: Sequence[Target]) -> list[str]:
         """The first fault ends it: to repeat a refused login for each recipient could lock the account."""
@@ -160,12 +162,12 @@ class Checkup:
         }
         if not config.channels:
             yield CheckResult("note", "channels", ["there is no [[channel]], so nobody is told"])
-        elif not told and {one.name for one in config.channels} <= {
-            name for one in config.routes for name in one.channels
+        elif not told and {channel.name for channel in config.channels} <= {
+            name for route in config.routes for name in route.channels
         }:
             yield CheckResult("note", "routes", ["no route takes notices, so nobody is told of a dead source"])
         matches = [("rule", match) for match, _ in config.policy.layers] + [
-            ("route", one.match) for one in config.routes
+            ("route", route.match) for route in config.routes
         ]
         for kind, match in matches if self._series else ():
             if not any(map(match, self._series)):

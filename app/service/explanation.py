@@ -81,15 +81,15 @@ def explain(
     rules = Rules.model_validate_json(alert.rules) if alert else policy(series)
     when = when or (alert.known_at if alert else None)
     then = _snapshot(connection, "then", series, rules, when) if when else None
-    views = [one for one in (then, _snapshot(connection, "today", series, policy(series), None)) if one]
+    views = [view for view in (then, _snapshot(connection, "today", series, policy(series), None)) if view]
     if alert:
-        history = [one for one in recorded if one.event.episode == alert.event.episode]
+        history = [entry for entry in recorded if entry.event.episode == alert.event.episode]
         lines, width = list(_story(connection, history, zone)), alert.event.window
-        steps = [_alert_steps(one, alert.event, history) for one in views]
+        steps = [_alert_steps(view, alert.event, history) for view in views]
     else:
-        known = [one.event for one in recorded if when is None or one.known_at <= when]
+        known = [entry.event for entry in recorded if when is None or entry.known_at <= when]
         lines, width = _no_alert(views[0], day, known), views[0].assessment.baseline.scale.month
-        steps = [_trend(one, day, width, None) for one in views]
+        steps = [_trend(view, day, width, None) for view in views]
     if when:
         lines.append(f'\n"Then" is {words.moment(when, zone)}.{"" if then else " Nothing was known of this series."}')
     credit = sources.credits(connection).get(series.dataset, series.dataset)
@@ -103,12 +103,12 @@ def _chosen(
     if period is None and (found := lookup.episodes_of(connection, which)):
         alert = (found[0] if len(found) == 1 else lookup.one_episode(connection, which)).alert
         recorded = episodes.events_of(connection, [alert.series.id])[alert.series.id]
-        return alert.series, alert.period, next(one for one in recorded if one.event.id == alert.id), recorded
+        return alert.series, alert.period, next(entry for entry in recorded if entry.event.id == alert.id), recorded
     series = lookup.one_series(connection, which)
     latest = releases.latest_periods(connection, [series.id])[series.id]
     day = lookup.stored_periods(connection, series, period)[-1] if period else latest
     recorded = episodes.events_of(connection, [series.id])[series.id]
-    alerts = (one for one in reversed(recorded) if one.event.is_alert and one.event.period == day)
+    alerts = (entry for entry in reversed(recorded) if entry.event.is_alert and entry.event.period == day)
     return series, day, next(alerts, None), recorded
 
 
@@ -137,36 +137,40 @@ def _story(connection: Connection, history: Sequence[Recorded], zone: tzinfo) ->
     """What was decided, who was told and what analysts did, in order."""
     episode = episodes.by_id(connection, history[0].event.episode)
     yield f"Episode {episode.id} ({episode.state}) of {describe(episode.alert.series)}\n"
-    lines = [(one.known_at, f"{one.event.kind.capitalize()}: {one.event.reason}") for one in history]
+    lines = [
+        (recorded.known_at, f"{recorded.event.kind.capitalize()}: {recorded.event.reason}") for recorded in history
+    ]
     for message in reversed(messages.about(connection, episode.id)):
-        fates = ", ".join(f"{one.target} ({one.state})" for one in outbox.of_message(connection, message.id))
+        fates = ", ".join(
+            f"{delivery.target} ({delivery.state})" for delivery in outbox.of_message(connection, message.id)
+        )
         lines.append((message.created_at, f"Message {message.id} ({message.kind}) to {fates}"))
-    for one in actions.on(connection, [episode.id, episode.alert.series.id]):
-        detail = f" {one.detail}" if one.subject != episode.id else ""
-        lines.append((one.at, f"{one.verb.capitalize()}{detail} by {one.author}. {one.reason}"))
+    for action in actions.on(connection, [episode.id, episode.alert.series.id]):
+        detail = f" {action.detail}" if action.subject != episode.id else ""
+        lines.append((action.at, f"{action.verb.capitalize()}{detail} by {action.author}. {action.reason}"))
     yield from aligned([words.moment(at, zone), text] for at, text in sorted(lines, key=lambda line: line[0]))
 
 
 def _arithmetic(views: Sequence[KnownAt], period: int, width: int, steps: Sequence[dict[str, str]]) -> Iterator[str]:
     frequency = views[0].series.frequency
     days = periods.shift(frequency, period, np.arange(1 - width, 1)).tolist()
-    rows = [["period", *(head for one in views for head in (f"figure {one.title}", f"expected {one.title}"))]]
+    rows = [["period", *(head for view in views for head in (f"figure {view.title}", f"expected {view.title}"))]]
     for day in days:
-        cells = ((one.figure(day), number(one.at(one.assessment.baseline.point.expected, day), 1)) for one in views)
+        cells = ((view.figure(day), number(view.at(view.assessment.baseline.point.expected, day), 1)) for view in views)
         rows.append([periods.label(frequency, day), *(cell for pair in cells for cell in pair)])
     yield ""
     yield from aligned(rows, right=range(1, 5))
     names = sorted(dict.fromkeys(name for own in steps for name in own), key=lambda name: name == "Outcome")
     table = [[name, *(own.get(name, "") for own in steps)] for name in names]
     yield ""
-    yield from aligned([["", *(one.title for one in views)], *table], right=(1, 2))
+    yield from aligned([["", *(view.title for view in views)], *table], right=(1, 2))
 
 
 def _alert_steps(view: KnownAt, alert: Event, history: Sequence[Recorded]) -> dict[str, str]:
     if alert.rule is Rule.CAPACITY:
         return _capacity(view, alert.period)
     steps = _trend(view, alert.period, alert.window, alert.direction)
-    earlier = standing(one.event for one in history if one.event.number < alert.number)
+    earlier = standing(recorded.event for recorded in history if recorded.event.number < alert.number)
     if alert.kind is Kind.ESCALATED and earlier:
         mean, before = view.at(_window(view, alert.window).observed, alert.period) / alert.window, earlier[-1].rate
         steps["Mean for one period"], steps["The same at the last alert"] = number(mean, 1), number(before, 1)
@@ -225,16 +229,16 @@ def _capacity(view: KnownAt, period: int) -> dict[str, str]:
 def as_workbook(views: Sequence[KnownAt], source: str) -> bytes:
     """The whole history in each view, to redo the sums in a spreadsheet."""
     sheets = []
-    for one in views:
-        grid, baseline = one.assessment.grid, one.assessment.baseline
+    for view in views:
+        grid, baseline = view.assessment.grid, view.assessment.baseline
         columns = {"figure": grid.values, "past year's mean": baseline.year}
         columns |= {name: getattr(baseline.point, name) for name in ("expected", "low", "high")}
-        columns |= {"season": baseline.season, **{name: each.signed for name, each in one.assessment.evidence.items()}}
+        columns |= {"season": baseline.season, **{name: each.signed for name, each in view.assessment.evidence.items()}}
         rows = [
             [periods.to_date(day), *(round(cell, 3) if math.isfinite(cell) else None for cell in cells)]
             for day, *cells in zip(
                 grid.periods[0].tolist(), *(part[0].tolist() for part in columns.values()), strict=True
             )
         ]
-        sheets.append(Sheet(one.title, ["period", *columns], rows))
+        sheets.append(Sheet(view.title, ["period", *columns], rows))
     return workbook([*sheets, Sheet("about", ["series", "credit"], [[describe(views[0].series), source]])])

@@ -98,7 +98,9 @@ def one_episode(connection: Connection, words: Sequence[str]) -> Episode:
     if not found:
         raise ForenoteError("That series has had no alert.")
     if len(found) > 1:
-        lines = [f"{one.id[:SHORT_ID]}  {describe(one.alert.series)}, {one.alert.rule}" for one in found]
+        lines = [
+            f"{episode.id[:SHORT_ID]}  {describe(episode.alert.series)}, {episode.alert.rule}" for episode in found
+        ]
         raise _several("open episodes", lines)
     return found[0]
 

@@ -51,7 +51,7 @@ class Service:
         self.config, self.store, self.clock = config, store, clock
         self.metrics, self.stopping, self._tasks = Metrics(), threading.Event(), Tasks()
         targets = channels.targets(config.channels, config.folder)
-        self._couriers = {one.name: delivery.Courier(store, one, clock) for one in targets}
+        self._couriers = {target.name: delivery.Courier(store, target, clock) for target in targets}
         self._messaging = assembly.messaging(config, targets)
         self._outage = OutageWatch(config, targets, clock)
         store.on_failure = self._outage.failed
@@ -64,8 +64,8 @@ class Service:
 
             self._publisher = KafkaPublisher(config.kafka, config.folder, stop=self.stopping.is_set)
         self._pollers = {
-            f"source {one.name}": Poller(one, config, store, self._publisher, clock, self.stopping)
-            for one in config.sources
+            f"source {source.name}": Poller(source, config, store, self._publisher, clock, self.stopping)
+            for source in config.sources
         }
         self._done: dict[str, datetime] = {}
         """When each recurring job last began."""
@@ -225,8 +225,11 @@ class Service:
         active = [poller for name, poller in self._pollers.items() if name in self._tasks]
         return Moment(
             self.clock(),
-            {one.source.name for one in active if self._was_active(one, LULL)},
-            any(one.due_at is None and not one.source.context and self._was_active(one, GATHER) for one in active),
+            {poller.source.name for poller in active if self._was_active(poller, LULL)},
+            any(
+                poller.due_at is None and not poller.source.context and self._was_active(poller, GATHER)
+                for poller in active
+            ),
             forecasting=not self._forecasted and abs(self.clock() - self._began) < FORECAST_WAIT,
             last_chance=last_chance,
             workers=self.config.kafka is not None,
@@ -235,7 +238,7 @@ class Service:
     def _notify(self, last_chance: bool) -> bool:
         """A round of the notifier, if there may be something to tell. Gives whether there was one."""
         self._watch_polls()
-        moment, answers = self._moment(last_chance), [one.due_at for one in self._pollers.values()]
+        moment, answers = self._moment(last_chance), [poller.due_at for poller in self._pollers.values()]
         with self.store.read() as connection:
             events = notifier.ready(connection, self._messaging, moment)
             since, digest_at = digest.since(connection, moment.now), marks.get(connection, marks.DIGEST)
@@ -276,7 +279,7 @@ class Service:
 
     def _beat(self) -> None:
         with self.store.read() as connection:
-            dead = {one.subject for one in faults.current(connection, Trouble.CHANNEL)}
+            dead = {fault.subject for fault in faults.current(connection, Trouble.CHANNEL)}
         # With every channel dead, a missing heartbeat is the only way left to say so.
         if self._heartbeat and not (self._couriers and dead >= self._couriers.keys()):
             heartbeat.beat(self._heartbeat, self.clock())
@@ -285,6 +288,10 @@ class Service:
         with self.store.read() as connection:
             listing, pending = freshness.listing(connection, self.clock()), outbox.pending(connection)
         lead = {"failing": "", "held": "a release is held (see `forenote releases`). "}
-        failing = [f"Source {one.name}: {lead[one.condition]}{one.detail}" for one in listing if one.condition in lead]
+        failing = [
+            f"Source {status.name}: {lead[status.condition]}{status.detail}"
+            for status in listing
+            if status.condition in lead
+        ]
         stuck = {one.target: one.error for one in pending if one.error and one.target in self._couriers}
         return failing + [f"Channel {name}: {error}. It will be tried again." for name, error in stuck.items()]

@@ -41,12 +41,14 @@ def overview(connection: Connection, messaging: Messaging, now: datetime, everyt
         yield from aligned(list(dict.fromkeys((fault.source, fault.text) for fault in silent))[:most])
     if drifts := faults.current(connection, Trouble.DRIFT):
         yield "\nDrifting apart"
-        yield from aligned([one.text] for one in drifts)
+        yield from aligned([fault.text] for fault in drifts)
     if aside := dead_letters.tally(connection):
         counts = ", ".join(f"{count:,} {why}" for why, count in aside.items())
         yield f"\nKafka messages set aside: {counts}. The latest:"
         latest = dead_letters.latest(connection, _LISTED if everything else _LISTED_REJECTS)
-        yield from aligned([f"{one.topic}[{one.partition}] at {one.offset}", one.detail] for one in latest)
+        yield from aligned(
+            [f"{letter.topic}[{letter.partition}] at {letter.offset}", letter.detail] for letter in latest
+        )
     yield from _outbox(connection, messaging)
     yield from silence_lines(connection, messaging, now)
 
@@ -55,12 +57,12 @@ def _episodes(connection: Connection, now: datetime, most: int | None) -> Iterat
     standing = current.open_episodes(connection)
     handled, in_force = actions.handled(connection, standing), silences.active(connection, now)
     yield f"\nOpen episodes: {len(standing) or 'none'}"
-    for one in standing[:most]:
-        alert, action = one.alert, handled.get(one.id)
+    for episode in standing[:most]:
+        alert, action = episode.alert, handled.get(episode.id)
         remarks = [f"{action.verb} by {action.author}"] if action else []
         remarks += ["silenced"] if silences.covering(in_force, alert.series) else []
         title = f"{name_of(alert.series)} ({alert.series.dataset})"
-        yield from aligned([[one.id[:SHORT_ID], f"{alert.level}, {alert.direction}", title, ", ".join(remarks)]])
+        yield from aligned([[episode.id[:SHORT_ID], f"{alert.level}, {alert.direction}", title, ", ".join(remarks)]])
         yield f"    {plain(alert.reason)}"
     if most and len(standing) > most:
         yield f"  And {len(standing) - most} more: --all lists them."
@@ -70,36 +72,39 @@ def _sources(connection: Connection, messaging: Messaging, now: datetime, everyt
     watched = freshness.watched(connection, now).values()
     yield "\nSources"
     rows = [("name", "state", "series", "figures to", "last change", "last poll")]
-    for one in watched:
-        times = (one.changed_at, one.polled_at)
+    for status in watched:
+        times = (status.changed_at, status.polled_at)
         changed, polled = (f"{at.astimezone(messaging.zone):%Y-%m-%d %H:%M}" if at else "never" for at in times)
-        rows.append((one.name, one.condition, f"{one.series:,}", str(one.last_day or "none"), changed, polled))
+        rows.append(
+            (status.name, status.condition, f"{status.series:,}", str(status.last_day or "none"), changed, polled)
+        )
     yield from aligned(rows, right=[2])
     held = freshness.held_sources(connection)
-    for one in watched:
-        if one.failure:
-            yield f"  {one.name} is failing: {plain(one.failure)}"
-        if one.name in held:
-            yield f"  {one.name} has a release held (see `forenote releases`). {plain(held[one.name])}"
-        if one.condition == "incomplete":
-            yield f"  {one.name} is incomplete. {plain(one.detail)}"
+    for status in watched:
+        if status.failure:
+            yield f"  {status.name} is failing: {plain(status.failure)}"
+        if status.name in held:
+            yield f"  {status.name} has a release held (see `forenote releases`). {plain(held[status.name])}"
+        if status.condition == "incomplete":
+            yield f"  {status.name} is incomplete. {plain(status.detail)}"
         if everything:
-            yield from (f"  {one.name}: {plain(note)}" for note in one.notes)
-        if one.rejected:
-            shown = sources.rejects(connection, one.name)[: None if everything else _LISTED_REJECTS]
-            yield f"  {one.name} set aside {one.rejected:,}{', among them' if len(shown) < one.rejected else ''}:"
+            yield from (f"  {status.name}: {plain(note)}" for note in status.notes)
+        if status.rejected:
+            shown = sources.rejects(connection, status.name)[: None if everything else _LISTED_REJECTS]
+            some = ", among them" if len(shown) < status.rejected else ""
+            yield f"  {status.name} set aside {status.rejected:,}{some}:"
             yield from (f"    {plain(place)}: {plain(reason)}" for place, reason in shown)
-    yield f"  Source: {plain('; '.join(dict.fromkeys(one.credit or one.name for one in watched)))}"
+    yield f"  Source: {plain('; '.join(dict.fromkeys(source.credit or source.name for source in watched)))}"
 
 
 def _outbox(connection: Connection, messaging: Messaging) -> Iterator[str]:
     if tallies := outbox.tallies(connection):
         yield "\nMessages"
-        rows = [(name, one.sent, one.pending, one.held, one.dropped) for name, one in sorted(tallies.items())]
+        rows = [(name, tally.sent, tally.pending, tally.held, tally.dropped) for name, tally in sorted(tallies.items())]
         yield from aligned([("channel", "sent", "waiting", "held", "not sent"), *rows], right=range(1, 5))
-    for one in {one.target: one for one in reversed(outbox.pending(connection)) if one.error}.values():
-        retry = words.moment(one.due_at, messaging.zone)
-        yield f"  {one.target}: {one.error}. Tried {one.attempts} times; next on {retry}."
+    for delivery in {one.target: one for one in reversed(outbox.pending(connection)) if one.error}.values():
+        retry = words.moment(delivery.due_at, messaging.zone)
+        yield f"  {delivery.target}: {delivery.error}. Tried {delivery.attempts} times; next on {retry}."
     if held := messages.held(connection):
         yield f"  Waiting for `forenote approve`: {len(held)}"
 
@@ -108,8 +113,14 @@ def silence_lines(connection: Connection, messaging: Messaging, now: datetime) -
     if in_force := silences.active(connection, now):
         yield "\nSilences"
         yield from aligned(
-            [one.id, one.match, f"until {words.moment(one.until, messaging.zone)}", one.author, one.reason]
-            for one in in_force
+            [
+                silence.id,
+                silence.match,
+                f"until {words.moment(silence.until, messaging.zone)}",
+                silence.author,
+                silence.reason,
+            ]
+            for silence in in_force
         )
 
 

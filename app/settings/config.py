@@ -147,17 +147,17 @@ def _assemble(path: Path, tables: dict[str, Any]) -> Config:
         by_source[source.name] = rules
     channels = [_parsed(Channel, table, _named("channel", table)) for table in file.channel]
     _distinct("sources", (one.name for one in sources))
-    _distinct("channels", (one.name for one in channels))
-    _check_routes(file.route, [one.name for one in channels])
+    _distinct("channels", (channel.name for channel in channels))
+    _check_routes(file.route, [channel.name for channel in channels])
     plans = tuple(_parsed(PlanSettings, table, _named("plan", table)) for table in file.plan)
-    _distinct("plans", (one.name for one in plans))
+    _distinct("plans", (plan.name for plan in plans))
     if plans and not file.forecast.enabled:
         raise SettingsError("a [[plan]] needs forecasts, which [forecast] switches off")
     # What another system sends through Kafka has no [[source]].
     if not file.kafka:
-        _check_sources(((f'plan "{one.name}"', one.source) for one in plans), list(by_source))
+        _check_sources(((f'plan "{plan.name}"', plan.source) for plan in plans), list(by_source))
         _check_sources((("[alerts] pairs", name) for pair in file.alerts.pairs for name in pair), list(by_source))
-        ends = (name for one in file.forecast.link for name in (one.upstream, one.downstream))
+        ends = (name for link in file.forecast.link for name in (link.upstream, link.downstream))
         _check_sources((("a [[forecast.link]]", name) for name in ends), list(by_source))
     layers = [(Match.of({"source": name}), rules) for name, rules in by_source.items() if rules]
     for number, table in enumerate(file.rule, 1):

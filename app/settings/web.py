@@ -72,7 +72,7 @@ class WebSettings(Settings):
     @field_validator("login")
     @classmethod
     def _distinct_names(cls, logins: tuple[Login, ...]) -> tuple[Login, ...]:
-        if len({one.name for one in logins}) < len(logins):
+        if len({login.name for login in logins}) < len(logins):
             raise ValueError("two logins have the same name")
         return logins
 

@@ -136,11 +136,13 @@ def confirm(analyst: Analyst, key: str, form: _ConfirmForm) -> ActionResult:
 
 @action(blueprint, "/series/<key>/silence", _SilenceForm)
 def silence(analyst: Analyst, key: str, form: _SilenceForm) -> ActionResult:
-    labels = dict((one := one_series(key)).labels)
+    labels = dict((series := one_series(key)).labels)
     if form.label and form.label not in labels:
         unknown = _("This series' labels are: %(labels)s.") if labels else _("This series has no labels.")
         abort(400, unknown % {"labels": ", ".join(labels)})
-    match = Match.of({"source": one.dataset, form.label: labels[form.label]} if form.label else {"series": one.id})
+    match = Match.of(
+        {"source": series.dataset, form.label: labels[form.label]} if form.label else {"series": series.id}
+    )
     until = datetime.combine(form.until, time(23, 59, 59), site().config.zone)
     same = silences.same(analyst.connection, match, until, analyst.now)
     made = silences.add(analyst.connection, match, form.author, form.reason, until, analyst.now)
@@ -194,14 +196,14 @@ def _done(form: ActionForm, change: ActionResult) -> ResponseReturnValue:
 
 
 def _periods(series_id: str, first: str, last: str = "") -> tuple[Series, list[int]]:
-    one = one_series(series_id)
-    stored = [row.period for row in figures.history(snapshot(), one)]
+    series = one_series(series_id)
+    stored = [row.period for row in figures.history(snapshot(), series)]
     first, last = sorted([first, last or first])
     if not {first, last} <= set(stored):
         abort(
             400, _("This series has no figure for that period. Write a month as 2024-03, a day or week as 2024-03-04.")
         )
-    return one, [periods.parse(period) for period in stored if first <= period <= last]
+    return series, [periods.parse(period) for period in stored if first <= period <= last]
 
 
 def _as_seen(analyst: Analyst, episode_id: str, form: _EpisodeForm) -> Episode:

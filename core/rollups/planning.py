@@ -69,7 +69,7 @@ class Rollup:
 
     @cached_property
     def addend_ids(self) -> list[str]:
-        return [one.id for one in self.addends]
+        return [series.id for series in self.addends]
 
 
 def plan(series: Iterable[Series], settings: RollupSettings | None = None) -> list[Rollup]:
@@ -85,7 +85,9 @@ def plan(series: Iterable[Series], settings: RollupSettings | None = None) -> li
         for cube in _cubes(table, settings)
         for rollup in cube.rollups(settings.enabled and table[0].dataset not in settings.skip, settings.groups)
     ]
-    return sorted(found, key=lambda one: (one.series.dataset, not one.is_grand, one.series.labels, one.series.id))
+    return sorted(
+        found, key=lambda rollup: (rollup.series.dataset, not rollup.is_grand, rollup.series.labels, rollup.series.id)
+    )
 
 
 def is_part(part: Series, whole: Series) -> bool:
@@ -116,8 +118,8 @@ def _cubes(table: Sequence[Series], settings: RollupSettings) -> Iterator["_Cube
         if column.casefold() in separate or vocabulary.holds_measures(column, {own[column] for own in labels})
     ]
     measures = defaultdict(list)
-    for one, own in zip(table, labels, strict=True):
-        measures[tuple(own[column] for column in apart)].append(one)
+    for series, own in zip(table, labels, strict=True):
+        measures[tuple(own[column] for column in apart)].append(series)
     for measure, members in measures.items():
         if len(members) > 1 and not any(map(vocabulary.is_ratio, measure)):
             yield _Cube(members, sorted(labels[0].keys() - apart))
@@ -178,9 +180,12 @@ class _Cube:
         """Of each column: the labels that say so, and those for whose sake a series is marked as a total."""
         totals = [vocabulary.totals_among(labels) for labels in self.labels]
         ordinary = {
-            place for one, key in zip(self.series, given, strict=True) if not one.total for place in enumerate(key)
+            place
+            for series, key in zip(self.series, given, strict=True)
+            if not series.total
+            for place in enumerate(key)
         }
-        marked = (key for one, key in zip(self.series, given, strict=True) if one.total)
+        marked = (key for series, key in zip(self.series, given, strict=True) if series.total)
         suspects = [
             [(at, label) for at, label in enumerate(key) if (at, label) not in ordinary and len(self.labels[at]) > 1]
             for key in marked

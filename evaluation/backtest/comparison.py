@@ -100,14 +100,14 @@ class Comparison:
             found.append(
                 MethodResult(curve.method, setting.alerts, *shares, gap, one.false, lead, *timely, untold(one, truth))
             )
-        return sorted(found, key=lambda one: -round(one.timeliness.value, 9))
+        return sorted(found, key=lambda result: -round(result.timeliness.value, 9))
 
     def points(self, curve: Curve, truth: Truth, measure: str = "timeliness") -> list[tuple[float, Estimate]]:
         """Alerts a series-year, and the timeliness or another measure of `Score`."""
         basis = truth.weights, self.clusters[truth.kind]
         return [
-            (one.alerts / self.series_years, intervals.share(getattr(one.scores[truth.kind], measure), *basis))
-            for one in curve.settings
+            (setting.alerts / self.series_years, intervals.share(getattr(setting.scores[truth.kind], measure), *basis))
+            for setting in curve.settings
         ]
 
 
@@ -129,8 +129,8 @@ def compare(
 
     def chance(alerts: float) -> Setting:
         share = min(alerts / published.scored.sum(), 1)
-        scores = {one.kind: by_chance(share, published.scored, one) for one in real}
-        return Setting(alerts, scores | {one.kind: by_chance(share, np.isfinite(one.day), one) for one in made})
+        scores = {truth.kind: by_chance(share, published.scored, truth) for truth in real}
+        return Setting(alerts, scores | {truth.kind: by_chance(share, np.isfinite(truth.day), truth) for truth in made})
 
     for (method, dial), (_, copies) in tqdm(pairs, "Comparing", methods.count(), delay=QUIET_SECONDS, leave=False):
         if method.family is Family.OWN and not (budget := int((dial(0) & published.scored).sum())):
@@ -141,8 +141,8 @@ def compare(
             settings.append(Setting(int(marks.sum()), scores))
         curves.append(Curve(method, settings))
     curves.append(Curve(CHANCE, [chance(budget * times) for times in np.linspace(0, REACH, 9).tolist()]))
-    clusters = {one.kind: _clusters([target.rows[0] for target in one.targets]) for one in real}
-    clusters |= {one.kind: _clusters(injected.sources) for one in made} if injected else {}
+    clusters = {truth.kind: _clusters([target.rows[0] for target in truth.targets]) for truth in real}
+    clusters |= {truth.kind: _clusters(injected.sources) for truth in made} if injected else {}
     return Comparison(
         len(published.final.series), published.series_years, budget, [*real, *made], clusters, curves, quiet
     )
@@ -187,7 +187,7 @@ def _only(dial: Dial, scored: Bools) -> Callable[[float], Bools]:
 
 
 def _scores(marks: Bools, truths: Sequence[Truth]) -> dict[str, Score]:
-    return {one.kind: score(np.where(marks, one.day, np.inf), one) for one in truths}
+    return {truth.kind: score(np.where(marks, truth.day, np.inf), truth) for truth in truths}
 
 
 def _clusters(rows: Sequence[int]) -> Ints:

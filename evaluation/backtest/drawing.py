@@ -50,7 +50,10 @@ class Plot:
     @property
     def lines(self) -> list[tuple[Method, str]]:
         return [
-            (curve.method, self._path((rate, one.value) for rate, one in self.comparison.points(curve, self.truth)))
+            (
+                curve.method,
+                self._path((rate, estimate.value) for rate, estimate in self.comparison.points(curve, self.truth)),
+            )
             for curve in self.comparison.curves
             if curve.method.family in self.families
         ]
@@ -59,8 +62,11 @@ class Plot:
     def band(self) -> str:
         """Forenote's interval."""
         points = self.comparison.points(self.comparison.curves[0], self.truth)
-        upper = self._cut([(rate, one.high if rate else 0) for rate, one in points])
-        return self._path([*upper, *reversed(self._cut([(rate, one.low) for rate, one in points]))], cut=False) + "Z"
+        upper = self._cut([(rate, estimate.high if rate else 0) for rate, estimate in points])
+        return (
+            self._path([*upper, *reversed(self._cut([(rate, estimate.low) for rate, estimate in points]))], cut=False)
+            + "Z"
+        )
 
     def _path(self, points: Iterable[tuple[float, float]], cut: bool = True) -> str:
         kept = self._cut(list(points)) if cut else points
@@ -83,5 +89,5 @@ def sparkline(published: Published, case: Case) -> Markup:
     values = trailing_mean(summed[None], frequency.calendar.unit)[0]
     columns = np.arange(first, last + 1)
     padded = np.pad(values, (max(-first, 0), len(columns) - len(values) - max(-first, 0)), constant_values=np.nan)
-    alerts = [one.column for one in (case.before, case.alert) if one and one.column >= first]
+    alerts = [sent.column for sent in (case.before, case.alert) if sent and sent.column >= first]
     return chart.spark(columns, padded, start=target.onset, alerts=alerts)

@@ -45,11 +45,11 @@ def _alerts(evaluation: Evaluation) -> Rows:
     yield [*labels.header, *_ALERTS]
     for part in evaluation.parts:
         verdicts = {account.truth.kind: account.verdicts for account in part.accounts}
-        for at, one in enumerate(part.sent):
-            event = one.event
-            when = periods.label(event.series.frequency, event.period), periods.to_date(one.day)
+        for at, sent in enumerate(part.sent):
+            event = sent.event
+            when = periods.label(event.series.frequency, event.period), periods.to_date(sent.day)
             against = (verdicts[kind][at] if kind in verdicts else "" for kind in (SURGES, EVENTS))
-            retracted = "yes" if one.retracted else "no"
+            retracted = "yes" if sent.retracted else "no"
             yield [*labels.of(event.series), *when, event.kind, event.level, *against, retracted, event.reason]
 
 
@@ -68,11 +68,19 @@ def _comparison(evaluation: Evaluation) -> Rows:
     timing = "median_lead_days", *_estimates("timeliness"), "timeliness_gap", "untold_large"
     yield ["frequency", "truth", "targets", "method", "alerts", *warned, *timing]
     for frequency, comparison, truth in _compared(evaluation):
-        for one in comparison.standings(truth):
-            what = frequency, truth.kind, len(truth.targets), one.method.name, one.alerts
-            shares = *astuple(one.in_time), *astuple(one.caught), *astuple(one.gap)
-            false = one.false if truth.checked.any() else ""
-            yield [*what, *shares, false, one.lead, *astuple(one.timeliness), one.timeliness_gap.value, one.untold]
+        for result in comparison.standings(truth):
+            what = frequency, truth.kind, len(truth.targets), result.method.name, result.alerts
+            shares = *astuple(result.in_time), *astuple(result.caught), *astuple(result.gap)
+            false = result.false if truth.checked.any() else ""
+            yield [
+                *what,
+                *shares,
+                false,
+                result.lead,
+                *astuple(result.timeliness),
+                result.timeliness_gap.value,
+                result.untold,
+            ]
 
 
 def _curves(evaluation: Evaluation) -> Rows:

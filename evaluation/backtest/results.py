@@ -113,10 +113,10 @@ class CalendarResult:
     @cached_property
     def alerts(self) -> int:
         """Those in scored periods."""
-        return sum(bool(self.published.scored[one.row, one.column]) for one in self.sent)
+        return sum(bool(self.published.scored[sent.row, sent.column]) for sent in self.sent)
 
     def having(self, account: TruthResult, verdict: AlertFit) -> list[Sent]:
-        return [one for one, given in zip(self.sent, account.verdicts, strict=True) if given is verdict]
+        return [sent for sent, given in zip(self.sent, account.verdicts, strict=True) if given is verdict]
 
 
 @dataclass(frozen=True)

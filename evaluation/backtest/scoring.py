@@ -60,9 +60,9 @@ def by_chance(share: float, scored: Bools, truth: Truth) -> Score:
     counting = np.array([scored[list(one.rows), one.opens : one.closes + 1].sum() for one in truth.targets])
     undated, false = np.full(len(timely), np.nan), share * float(false_if_alerted(truth).sum())
     worth = np.zeros(len(timely))
-    for at, one in enumerate(truth.targets):
-        silent = np.cumprod((1 - share) ** scored[list(one.rows), one.opens : one.closes + 1].sum(axis=0))
-        worth[at] = -np.diff(silent, prepend=1) @ _worth(truth, one, 0)
+    for at, onset in enumerate(truth.targets):
+        silent = np.cumprod((1 - share) ** scored[list(onset.rows), onset.opens : onset.closes + 1].sum(axis=0))
+        worth[at] = -np.diff(silent, prepend=1) @ _worth(truth, onset, 0)
     return Score(1 - (1 - share) ** timely, 1 - (1 - share) ** counting, undated, false, worth)
 
 
@@ -83,7 +83,9 @@ def timeliness(found: Score, truth: Truth) -> float:
 
 def untold(found: Score, truth: Truth) -> float:
     """How many large surges had no alert."""
-    return float(sum(1 - caught for caught, one in zip(found.caught.tolist(), truth.targets, strict=True) if one.large))
+    return float(
+        sum(1 - caught for caught, onset in zip(found.caught.tolist(), truth.targets, strict=True) if onset.large)
+    )
 
 
 def false_if_alerted(truth: Truth) -> Bools:

@@ -48,8 +48,8 @@ def rises(table: Observations, history: History, published: Published, policy: P
     revised = published.revised & (len(history.vintages) > 1)
     found: list[tuple[Event, int | None]] = [(event, None) for event in trend_events(table.select(~revised), policy)]
     if revised.any():
-        found += _through_a_store(history, {one.id for one in table.select(revised).series}, policy)
-    position = {one.id: at for at, one in enumerate(table.series)}
+        found += _through_a_store(history, {series.id for series in table.select(revised).series}, policy)
+    position = {series.id: at for at, series in enumerate(table.series)}
     retractions: dict[str, list[Event]] = {}
     for event, _ in found:
         if event.kind is Kind.RETRACTED:
@@ -70,10 +70,12 @@ def _through_a_store(history: History, wanted: set[str], policy: Policy) -> list
     seen: set[str] = set()
     with tempfile.TemporaryDirectory(prefix="forenote-") as folder, Store(Path(folder) / "replay.db") as store:
         for vintage in tqdm(history.vintages, "Replaying", unit=" releases", delay=QUIET_SECONDS, leave=False):
-            given = vintage.observations.select([one.id in wanted for one in vintage.observations.series])
+            given = vintage.observations.select([series.id in wanted for series in vintage.observations.series])
             known_at, events = _publish(store, Vintage(vintage.known_at, given), policy)
-            found += [(one, periods.from_date(known_at.date()) if one.series.id in seen else None) for one in events]
-            seen.update(one.id for one in given.series)
+            found += [
+                (event, periods.from_date(known_at.date()) if event.series.id in seen else None) for event in events
+            ]
+            seen.update(series.id for series in given.series)
     return found
 
 

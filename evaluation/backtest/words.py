@@ -61,14 +61,20 @@ def dating(published: Published, stated: bool) -> str:
     return f"{real:,} of the {figures:,} scored figures are dated by their real releases, with their revisions.{rest}"
 
 
-def account(one: TruthResult) -> str:
-    false = counted(one.false, "false alarm") if one.truth.kind == SURGES else f"{counted(one.false, 'alert')} fit none"
-    if not one.cases:
+def account(result: TruthResult) -> str:
+    false = (
+        counted(result.false, "false alarm")
+        if result.truth.kind == SURGES
+        else f"{counted(result.false, 'alert')} fit none"
+    )
+    if not result.cases:
         return f"There was none; {false}."
-    shares = ", ".join(f"{len(one.having(outcome)):,} {outcome}" for outcome in Timing)
-    first = "" if math.isnan(one.lead) else f" The median first alert came {lead(one.lead)}{_of_start(one.lead)}."
-    large = f" Large surges untold: {one.untold:,} of {len(one.large):,}." if one.large else ""
-    return f"Of {len(one.cases):,}: {shares}; {false}. Timeliness {one.timeliness:.2f}.{large}{first}"
+    shares = ", ".join(f"{len(result.having(outcome)):,} {outcome}" for outcome in Timing)
+    first = (
+        "" if math.isnan(result.lead) else f" The median first alert came {lead(result.lead)}{_of_start(result.lead)}."
+    )
+    large = f" Large surges untold: {result.untold:,} of {len(result.large):,}." if result.large else ""
+    return f"Of {len(result.cases):,}: {shares}; {false}. Timeliness {result.timeliness:.2f}.{large}{first}"
 
 
 def _of_start(days: float) -> str:
@@ -78,8 +84,8 @@ def _of_start(days: float) -> str:
 def ranking(comparison: Comparison, truth: Truth) -> str:
     """Forenote against the best of the established methods, and whether the gap is more than noise."""
     standings = comparison.standings(truth)
-    ours = next(one for one in standings if one.method.family is Family.OWN)
-    best = next(one for one in standings if one.method.family is Family.PEER)
+    ours = next(result for result in standings if result.method.family is Family.OWN)
+    best = next(result for result in standings if result.method.family is Family.PEER)
     verdict = "no clear difference"
     if best.timeliness_gap.high < 0 or best.timeliness_gap.low > 0:
         verdict = f"Forenote is {'more' if best.timeliness_gap.high < 0 else 'less'} timely"
@@ -112,14 +118,16 @@ def summary(evaluation: Evaluation) -> str:
     lines = []
     for part in evaluation.parts:
         lines += [extent(part), dating(part.published, evaluation.options.delay is not None)]
-        lines += [f"{TITLES[one.truth.kind]}. {account(one)}" for one in part.accounts]
+        lines += [f"{TITLES[result.truth.kind]}. {account(result)}" for result in part.accounts]
         if comparison := part.comparison:
             lines += [f"With {counted(comparison.alerts, 'alert')} for every method:"]
-            lines += [f"  {TITLES[one.kind]}: {ranking(comparison, one)}" for one in comparison.truths]
+            lines += [f"  {TITLES[truth.kind]}: {ranking(comparison, truth)}" for truth in comparison.truths]
             lines += [sampling(part), FITTED]
         else:
             lines += [not_compared(part)]
-    lines += [f"Not scored, {one.where}: it starts outside its series' scored periods." for one in evaluation.outside]
+    lines += [
+        f"Not scored, {listed.where}: it starts outside its series' scored periods." for listed in evaluation.outside
+    ]
     if evaluation.too_short:
         lines += [f"Not scored: {evaluation.too_short:,} series with no more than a year of history."]
     return "\n".join(filter(None, lines))

@@ -80,12 +80,12 @@ def table(preview: Preview) -> list[list[str]]:
         rows.append(
             [
                 f"Alerts about {name}, in all",
-                *(f"{sum(one.direction is direction for one in alerts):,}" for alerts in both),
+                *(f"{sum(event.direction is direction for event in alerts):,}" for alerts in both),
             ]
         )
     if not math.isnan(preview.surges[0].timeliness):
-        rows.append(["Timeliness on surges, from 0 to 1", *(f"{one.timeliness:.2f}" for one in preview.surges)])
-        rows.append(["Large surges untold", *(f"{one.untold:,} of {one.large:,}" for one in preview.surges)])
+        rows.append(["Timeliness on surges, from 0 to 1", *(f"{score.timeliness:.2f}" for score in preview.surges)])
+        rows.append(["Large surges untold", *(f"{score.untold:,} of {score.large:,}" for score in preview.surges)])
     return rows
 
 
@@ -116,7 +116,7 @@ def _largest(name: str, changes: Sequence[AlertChange]) -> str:
 
 def _busiest(alerts: Sequence[Event], span: Span) -> int:
     return max(
-        Counter(periods.number(Frequency.MONTH, one.period) for one in alerts if span.holds(one.period)).values(),
+        Counter(periods.number(Frequency.MONTH, event.period) for event in alerts if span.holds(event.period)).values(),
         default=0,
     )
 

@@ -87,7 +87,7 @@ def preview(
     policies = changed({}), changed(changes)
     present, proposed = ([event for event in trend_events(table, policy) if event.is_alert] for policy in policies)
     unmoved = sum(
-        any(getattr(policies[1](one), key) != value for key, value in changes.items()) for one in table.series
+        any(getattr(policies[1](series), key) != value for key, value in changes.items()) for series in table.series
     )
     surges = _against_surges(table, present, proposed)
     return Preview(changes, whole(table), present, proposed, len(table.series), unmoved, fit, surges)
@@ -97,11 +97,11 @@ def _against_surges(table: Observations, *alerts: Sequence[Event]) -> tuple[Surg
     sums = np.zeros((len(alerts), 4))
     for part in by_calendar(table):
         published = Published.of(part, History("", [Vintage(None, part)], part), None)
-        truth, rows = by_rule(published), {one: at for at, one in enumerate(part.series)}
+        truth, rows = by_rule(published), {series: at for at, series in enumerate(part.series)}
         for total, events in zip(sums, alerts, strict=True):
             marks = published.final.marked((rows[event.series], event) for event in events if event.series in rows)
             found = score(np.where(marks & published.scored, published.day, np.inf), truth)
-            large = sum(one.large for one in truth.targets)
+            large = sum(onset.large for onset in truth.targets)
             total += [float(found.timeliness @ truth.weights), float(truth.weights.sum()), untold(found, truth), large]
     before, after = (
         SurgeScore(worth / weight if weight else math.nan, int(lost), int(large)) for worth, weight, lost, large in sums

@@ -71,19 +71,19 @@ def _penalty(inputs: Floats, change: Floats, known: Ints, step: int) -> int:
     return int(np.argmin(errors))
 
 
-def windows(one: Panel, driver_changes: Floats, step: int, columns: Ints) -> Iterator[Refit]:
+def windows(panel: Panel, driver_changes: Floats, step: int, columns: Ints) -> Iterator[Refit]:
     """The refits that forecast a panel of one series from `columns`."""
-    logs, leads = one.logs[0], one.frequency.calendar.forecast.longest_lead
-    own = [values[0] for _, values in (*features.gaps(one), *features.Season(one).ahead(step))]
+    logs, leads = panel.logs[0], panel.frequency.calendar.forecast.longest_lead
+    own = [values[0] for _, values in (*features.gaps(panel), *features.Season(panel).ahead(step))]
     lagged = np.stack([lag(driver_changes, periods) for periods in range(leads)], axis=1)
     inputs = np.nan_to_num(np.vstack([own, lagged.reshape(-1, len(logs))]).T)
-    change = lag(one.logs, -step)[0] - logs
+    change = lag(panel.logs, -step)[0] - logs
     cases = np.flatnonzero(np.isfinite(change))
 
     def known_at(column: int) -> Ints:
-        return cases[(cases + step <= column) & (cases + step > column - one.frequency.calendar.forecast.training)]
+        return cases[(cases + step <= column) & (cases + step > column - panel.frequency.calendar.forecast.training)]
 
-    quarterly, yearly = one.refits(3)[columns], one.refits(12)
+    quarterly, yearly = panel.refits(3)[columns], panel.refits(12)
     penalties: dict[int, int] = {}
     for refit in np.unique(quarterly).tolist():
         known, now, year = known_at(refit), columns[quarterly == refit], int(yearly[refit])
@@ -100,9 +100,9 @@ def windows(one: Panel, driver_changes: Floats, step: int, columns: Ints) -> Ite
 def medians(task: Task) -> Floats:
     result = task.blank()
     for row in np.flatnonzero(task.wanted.any(axis=1)).tolist():
-        one, changes = task.panel.rows(np.array([row])), task.drivers.changes[task.drivers.links[row]]
+        panel, changes = task.panel.rows(np.array([row])), task.drivers.changes[task.drivers.links[row]]
         for step in task.steps:
-            for window in windows(one, changes, step, np.flatnonzero(task.wanted[row]) + task.first):
+            for window in windows(panel, changes, step, np.flatnonzero(task.wanted[row]) + task.first):
                 result[step - 1, row, window.columns - task.first] = window.medians
     return result
 

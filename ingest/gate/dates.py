@@ -77,7 +77,7 @@ def moved_weekday(change: TableChange) -> str | None:
 def off_weekday(given: Observations, last_periods: Mapping[str, int]) -> Ints:
     """For each figure, by how many days its week starts later than the stored weeks of its series, from 0 to 6."""
     anchors = np.array(
-        [last_periods.get(one.id, -1) if one.frequency is Frequency.WEEK else -1 for one in given.series]
+        [last_periods.get(series.id, -1) if series.frequency is Frequency.WEEK else -1 for series in given.series]
     )
     if not (anchors >= 0).any():
         return np.zeros(len(given), np.int64)
@@ -100,7 +100,7 @@ def shifted(given: Observations, last_periods: Mapping[str, int], shift: int | N
     """With the weeks that need that shift moved by it. New series move with the others."""
     if not shift or not (move := off_weekday(given, last_periods) == -shift % 7).any():
         return given
-    new = np.array([one.frequency is Frequency.WEEK and one.id not in last_periods for one in given.series])
+    new = np.array([series.frequency is Frequency.WEEK and series.id not in last_periods for series in given.series])
     move |= new[given.row] & (given.period % 7 == given.period[move.argmax()] % 7)
     # A week that is dated by its last day looked as if it had only begun.
     status = np.where(move & (given.status == Status.PARTIAL) & (shift == -6), Status.OK, given.status)

@@ -93,14 +93,14 @@ def replaced_shapes(change: TableChange) -> set[tuple[str, ...]]:
 
 def _renamed(change: TableChange) -> GateVerdict | None:
     before, given, known = change.before, change.given, change.profile.known
-    ids, present = {one.id for one in known}, set(given.ids)
+    ids, present = {series.id for series in known}, set(given.ids)
     if not known or present <= ids:
         return None
-    new = given.select([one.id not in ids for one in given.series])
-    gone = before.select([one.id not in present for one in before.series])
+    new = given.select([series.id not in ids for series in given.series])
+    gone = before.select([series.id not in present for series in before.series])
     renames = renaming.by_figures(gone, new, given.series)
     if replaced := replaced_shapes(change):
-        old = [one for one in known if renaming.shape(one) in replaced]
+        old = [series for series in known if renaming.shape(series) in replaced]
         renames = renames or renaming.by_columns(old, new.series)
         if not renames:
             now = min({*map(renaming.shape, given.series)} - {*map(renaming.shape, known)})

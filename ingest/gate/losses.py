@@ -50,9 +50,9 @@ def cut_in_a_line(change: TableChange) -> str | None:
     for at in _ending_the_text(change) if unusual or change.profile.extent is not Extent.TABLE else ():
         if _is_short(change, at, surely=not unusual):
             return f"{lead}: {cell_name(given, at)}, is only {change.show(given.value[at])}."
-    for one in given.series:
-        if one.id not in change.profile.last_periods and _is_clipped_label(one, cells[-1], change.profile.known):
-            return f'{lead}: its last label is "{one.title}".'
+    for series in given.series:
+        if series.id not in change.profile.last_periods and _is_clipped_label(series, cells[-1], change.profile.known):
+            return f'{lead}: its last label is "{series.title}".'
     return None
 
 
@@ -218,15 +218,15 @@ def _lacks_digits(value: float, earlier: Sequence[float], surely: bool) -> bool:
     return bool(fits and value < SHORT * min(earlier) if surely else value < SHORT * np.median(earlier))
 
 
-def _is_of(one: Series, line: str) -> bool:
+def _is_of(series: Series, line: str) -> bool:
     """The line holds the series' labels, as far as they are the same in every code page."""
     plain = line.encode("ascii", "ignore")
-    return all(label.encode("ascii", "ignore") in plain for _, label in one.labels)
+    return all(label.encode("ascii", "ignore") in plain for _, label in series.labels)
 
 
-def _is_clipped_label(one: Series, last_cell: str, known: Sequence[Series]) -> bool:
+def _is_clipped_label(series: Series, last_cell: str, known: Sequence[Series]) -> bool:
     """Its label ends the line, is not known, and is how a known one begins."""
-    for column in (column for column, label in one.labels if label == last_cell):
+    for column in (column for column, label in series.labels if label == last_cell):
         labels = {dict(other.labels).get(column, "") for other in known}
         if last_cell not in labels and any(label.startswith(last_cell) for label in labels):
             return True

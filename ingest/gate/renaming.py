@@ -38,7 +38,7 @@ def listed(renames: Sequence[Rename], most: int = 3) -> str:
 
 def renamed(series: Sequence[Series], renames: Iterable[Rename]) -> list[Series]:
     """Each series under its new names."""
-    words = {(one.column, one.old): one.new for one in renames}
+    words = {(rename.column, rename.old): rename.new for rename in renames}
     return [
         replace(
             one,
@@ -73,21 +73,21 @@ def as_stored(given: Observations, known: Sequence[Series], guessed: bool = True
     The guess can change with a file's words, and must not split its series.
     """
     twins = _twins(known, given.series, _unpunctuated) + (_twins(known, given.series, _in_bytes) if guessed else [])
-    if stored := {one.new: one.old for one in twins}:
+    if stored := {rename.new: rename.old for rename in twins}:
         back = [Rename(column, word, stored[word]) for column, word in _words(given.series) if word in stored]
         given = given.renamed(renamed(given.series, back))
     return adopt_spellings(given, known)
 
 
-def shape(one: Series) -> tuple[str, ...]:
+def shape(series: Series) -> tuple[str, ...]:
     """The names of the columns that a series comes from."""
-    return one.indicator, *sorted(column for column, _ in one.labels)
+    return series.indicator, *sorted(column for column, _ in series.labels)
 
 
 def by_columns(known: Sequence[Series], given: Sequence[Series]) -> list[Rename]:
     """Where just one column of counts, or of labels, has given way to another."""
-    counts = [{one.indicator for one in each} for each in (known, given)]
-    labels = [{column for one in each for column, _ in one.labels} for each in (known, given)]
+    counts = [{series.indicator for series in each} for each in (known, given)]
+    labels = [{column for series in each for column, _ in series.labels} for each in (known, given)]
     return [
         Rename("", *old - new, *new - old) for old, new in (counts, labels) if len(old - new) == len(new - old) == 1
     ]
@@ -116,9 +116,9 @@ def by_figures(gone: Observations, new: Observations, staying: Sequence[Series])
     # A name that series still bear was not renamed: then the figures agree by chance.
     kept = _words(staying)
     chosen: dict[tuple[str, str], Rename] = {}
-    for one, _ in found.most_common():
-        if (one.column, one.old) not in kept:
-            chosen.setdefault((one.column, one.old), one)
+    for rename, _ in found.most_common():
+        if (rename.column, rename.old) not in kept:
+            chosen.setdefault((rename.column, rename.old), rename)
     both = {word for _, word in _words(gone.series)} & {word for _, word in _words(new.series)}
     return sorted(one for one in chosen.values() if not (one.column and {one.old, one.new} <= both))
 

@@ -136,7 +136,7 @@ class Figures:
             table = self._summed(table, kept)
         if total_over in kept:
             sums = self._summed(table, [name for name in kept if name != total_over])
-            labels = [tuple((name, dict(one.labels).get(name, TOTAL)) for name in kept) for one in sums.series]
+            labels = [tuple((name, dict(series.labels).get(name, TOTAL)) for name in kept) for series in sums.series]
             sums = sums.renamed([replace(self.template, labels=pairs, total=True) for pairs in labels])
             table = Observations.concat([sums, table])
         table = self._described(table.take(table.status != REJECTED))

@@ -77,12 +77,12 @@ def typed_count(text: str) -> float:
 def read_pasted(text: str, source: EntrySource, allowed: Sequence[Series], period: int, today: int) -> Cells:
     """Lines of a date, labels and a count, or counts under a line of labels. Without dates, they are for `period`."""
     rows = _rows(text)
-    names = [{_plain(value) for _, value in one.labels} for one in allowed]
+    names = [{_plain(value) for _, value in series.labels} for series in allowed]
     known = {_plain(value) for values in source.labels.values() for value in values}
 
     @cache
     def series_named(labels: frozenset[str]) -> Series:
-        fits = [one for one, own in zip(allowed, names, strict=True) if labels <= own]
+        fits = [series for series, own in zip(allowed, names, strict=True) if labels <= own]
         if len(fits) > 1:
             raise ValueError(f"it fits {len(fits)} series, so give its {' and '.join(source.labels)}")
         if not fits:

@@ -114,7 +114,9 @@ class FileSource(Source, TableOptions):
         reading = running_as_partial(whole, _as_of(whole, saved, followed, poll))
         running = int((reading.observations.status == Status.PARTIAL).sum()) if reading is not whole else 0
         # Rows that had not begun are read when they have, as they will after a clock that was behind is set right.
-        begins = min((one.period for one in reading.rejects if one.period and one.period > poll.today), default=None)
+        begins = min(
+            (reject.period for reject in reading.rejects if reject.period and reject.period > poll.today), default=None
+        )
         others = [one for other, one in files.items() if other != key and "digest" in one]
         put_back = version in versions[:-1] and version[1] < versions[-1][1]
         copied = not versions and any(taken.digest == old for one in others for old, _ in one.get("versions", []))

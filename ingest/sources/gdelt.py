@@ -133,7 +133,7 @@ class GdeltSource(ApiSource):
                         tables.append(gdelt_day.indices(self.name, day, read.values(), cursor.countries))
                         links += gdelt_day.top_links(day, read.values())
                     else:
-                        came = " and ".join(f"{len(one.read)} {name}" for name, one in read.items())
+                        came = " and ".join(f"{len(stream.read)} {name}" for name, stream in read.items())
                         notes.append(f"{periods.to_date(day)} is missing: {came} files came, of 96 each.")
                 if time.monotonic() > deadline:
                     break

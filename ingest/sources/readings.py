@@ -93,7 +93,7 @@ def has_changed(memory: dict[str, Any], reading: Reading, key: str = "figures") 
     """It differs from the last reading that was asked about under this key."""
     table = reading.observations
     numbers = np.concatenate([table.row, table.period, table.value, table.status]).tobytes()
-    texts = [one.id for one in table.series], table.flag.tolist(), [one.reason for one in reading.rejects]
+    texts = [series.id for series in table.series], table.flag.tolist(), [reject.reason for reject in reading.rejects]
     content = digest(*texts, hashlib.sha256(numbers).hexdigest())
     before, memory[key] = memory.get(key), content
     return content != before

@@ -47,7 +47,10 @@ def places_of(observations: Observations, columns: Collection[str] | None = None
     if columns is None:
         columns = place_columns(observations.series) - {MEASURE}
     numbers: dict[object, int] = numbering()
-    keys = ((one.dataset, *sorted(pair for pair in one.labels if pair[0] in columns)) for one in observations.series)
+    keys = (
+        (series.dataset, *sorted(pair for pair in series.labels if pair[0] in columns))
+        for series in observations.series
+    )
     return np.array([numbers[key] for key in keys], np.int64)
 
 
@@ -59,8 +62,10 @@ def fill_zeros(
     `places` names the label columns that say who reports; none of them means that all series are one report.
     Without `gaps`, a period in which a place has no row at all stays unknown.
     """
-    frequencies = [one.frequency for one in observations.series]
-    parts = (observations.select([one is each for one in frequencies]) for each in dict.fromkeys(frequencies))
+    frequencies = [series.frequency for series in observations.series]
+    parts = (
+        observations.select([frequency is each for frequency in frequencies]) for each in dict.fromkeys(frequencies)
+    )
     filled = [_filled(part, places, name, gaps) for part in parts]
     return filled[0] if len(filled) == 1 else Observations.concat(filled)
 

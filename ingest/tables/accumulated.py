@@ -53,7 +53,7 @@ def settle_running_totals(table: Observations, cumulative: bool | None, title: S
     """Refuse running totals that are not declared as such, and the reverse. Gives a note where it is unclear."""
     if cumulative is False:
         return []
-    measures = [dict(one.labels).get(MEASURE, "") for one in table.series]
+    measures = [dict(series.labels).get(MEASURE, "") for series in table.series]
     distinct = list(dict.fromkeys(measures))
     if not 1 < len(distinct) <= 20:  # So many columns are series of one measure.
         found = {"": _any_runs(table)}

@@ -133,7 +133,7 @@ def _holds_numbered_periods(column: Column) -> bool:
     if not words.TIME.within(column.name) or not column.mostly(CellKind.NUMBER):
         return False
     found = [dates.in_date_column(cell, words.WEEK.within(column.name)) for cell in column.cells[:5000]]
-    days = [day for one in found if one and (day := one.first_day()) is not None]
+    days = [day for written in found if written and (day := written.first_day()) is not None]
     if 2 * len(days) <= len(found):
         return False
     steps = np.diff(np.unique(days))

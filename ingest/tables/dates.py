@@ -135,7 +135,10 @@ def written(cell: Cell, weeks: bool = False) -> Written | None:
         first, last = start.first_day(), end.first_day()
         if start.span is not Frequency.DAY or first is None or last is None:
             return start
-        return replace(start, covers=next((one for one in _LONGER if periods.after(one, first) == last + 1), None))
+        return replace(
+            start,
+            covers=next((frequency for frequency in _LONGER if periods.after(frequency, first) == last + 1), None),
+        )
     tokens = _TOKEN.findall(fold(text))
     numbers = [token for token in tokens if token.isdecimal()]
     names = [token for token in tokens if not token.isdecimal() and token not in _FILLERS]

@@ -293,7 +293,7 @@ def _not_begun(period: Days, roles: Roles, frequency: Frequency) -> list[Problem
     """Workbooks are padded with blanks and zeros to the end of the year, which is no fault."""
     ahead = np.flatnonzero(period != NO_DAY)
     columns = (column.take(ahead) for column in roles.counts)
-    counted = [one.has(CellKind.NUMBER) & one.where(lambda text: bool(text.strip("0.,"))) for one in columns]
+    counted = [column.has(CellKind.NUMBER) & column.where(lambda text: bool(text.strip("0.,"))) for column in columns]
     return [(at, f"{periods.label(frequency, period[at])} has not begun") for at in ahead[np.any(counted, 0)].tolist()]
 
 

@@ -214,7 +214,7 @@ def _extent(observations: Observations) -> str:
     frequency = observations.series[0].frequency
     first, last = (periods.label(frequency, end) for end in (observations.period.min(), observations.period.max()))
     counts = np.bincount(observations.status, minlength=len(Status))
-    unknown = [f"{counts[one]:,} {one.text}" for one in (Status.MISSING, Status.WITHHELD) if counts[one]]
+    unknown = [f"{counts[status]:,} {status.text}" for status in (Status.MISSING, Status.WITHHELD) if counts[status]]
     return (
         f"{len(observations.series):,} series by {frequency}, {first} to {last}: "
         f"{plural(len(observations), 'figure')}{', of which ' if unknown else ''}{' and '.join(unknown)}."

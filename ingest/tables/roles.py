@@ -48,7 +48,11 @@ def assign_roles(
     else:
         labels = list(table.named(known, "an earlier part of the table"))
     labels.sort(key=table.columns.index)
-    kept = labels if options.by is None else [*by, *(one for one in labels if table.figures and one.name == MEASURE)]
+    kept = (
+        labels
+        if options.by is None
+        else [*by, *(column for column in labels if table.figures and column.name == MEASURE)]
+    )
     left = _others(table.columns, taken, labels, counts)
     remarks = [column for column in left if _is_remark(column)]
     return Roles(counts, tuple(labels), tuple(dict.fromkeys(kept)), tuple(remarks), tuple(left))

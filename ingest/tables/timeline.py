@@ -72,18 +72,20 @@ def read_days(
     """Each distinct cell's first day or NO_DAY, what it says, and the order of day and month if that mattered."""
     weeks = weeks or (words.WEEK.within(column.name) and not words.MONTH.within(column.name))
     found = [dates.in_date_column(cell, weeks) for cell in column.cells]
-    past_december = sum(bool(one and one.span is Frequency.MONTH and 12 < one.parts[1] <= 53) for one in found)
+    past_december = sum(
+        bool(written and written.span is Frequency.MONTH and 12 < written.parts[1] <= 53) for written in found
+    )
     if 2 * past_december > len(found) and not words.MONTH.within(column.name):
         found = [dates.in_date_column(cell, weeks=True) for cell in column.cells]
     if (week_start or _week_start(column.name, found)) == "sunday":
         found = [_from_sunday(cell) for cell in found]
-    language = language_of(one.month_name for one in found if one and one.month_name)
+    language = language_of(written.month_name for written in found if written and written.month_name)
 
     def days(order: Order) -> Days:
-        firsts = (one.first_day(order, language) if one else None for one in found)
+        firsts = (written.first_day(order, language) if written else None for written in found)
         return np.array([NO_DAY if first is None else first for first in firsts], np.int64)
 
-    unordered = np.array([bool(one and one.orders) for one in found])
+    unordered = np.array([bool(written and written.orders) for written in found])
     if not unordered.any():
         return days("dmy"), found, None
     if order is None:
@@ -115,7 +117,9 @@ def read_timeline(
         column, options.date_order, name, options.frequency is Frequency.WEEK, options.week_start
     )
     day, zone = local_days(day, column, options.time_zone, name)
-    if {1, 30} <= {one.parts[0] for one in found if one and one.month_name and one.span is Frequency.MONTH}:
+    if {1, 30} <= {
+        written.parts[0] for written in found if written and written.month_name and written.span is Frequency.MONTH
+    }:
         raise _no_year(name)  # `Mar-01` to `Mar-30` are days, not the years 2001 to 2030.
     longer = _quarters_as_weeks(column)
     day[longer] = NO_DAY
@@ -127,8 +131,8 @@ def read_timeline(
     valid = day != NO_DAY
     if not valid.any():
         raise _too_long(name) if longer.any() else _no_periods(column, name)
-    spans = np.array([one.span if one else "" for one in found])
-    covers = np.array([(one.covers or one.span) if one else "" for one in found])
+    spans = np.array([written.span if written else "" for written in found])
+    covers = np.array([(written.covers or written.span) if written else "" for written in found])
     past = valid & (day <= (today or day.max()))
     telling = past if past.sum() > 1 else valid
     # The dates of single cases show no frequency, since a quiet day has no row.
@@ -169,7 +173,9 @@ def read_timeline(
     for at in np.flatnonzero(_strays(period, fits, frequency)).tolist():
         problems[at], fits[at] = f"{quoted(column.cells[at])} lies years from all other periods", False
     numbered = frequency is Frequency.WEEK
-    weeks = np.array([one.parts[:2] if numbered and one and one.span is frequency else (0, 0) for one in found])
+    weeks = np.array(
+        [written.parts[:2] if numbered and written and written.span is frequency else (0, 0) for written in found]
+    )
     return Timeline(
         frequency,
         np.where(fits, period, NO_DAY),

@@ -61,19 +61,21 @@ class GrowingTable:
         attempt = copy(self)
         readings = [attempt._add(one, self._options.model_copy(update=timeline.settled)) for one in tables]
         self._schema, self._published, self._figures = attempt._schema, attempt._published, attempt._figures
-        return Reading(self._figures, tuple(one for reading in readings for one in reading.rejects), readings[-1].notes)
+        return Reading(
+            self._figures, tuple(reject for reading in readings for reject in reading.rejects), readings[-1].notes
+        )
 
     def _add(self, table: Table, options: TableOptions) -> Reading:
         earlier = self._schema
         parsed = parse_table(table, options, self._dataset, earlier)
         new = latest(parsed.entries).observations(parsed.series)
-        known = {one: one for one in (*self._published.series, *self._figures.series)}
-        new = replace(new, series=tuple(known.get(one, one) for one in new.series))
-        if not all(one in known for one in new.series):
+        known = {series: series for series in (*self._published.series, *self._figures.series)}
+        new = replace(new, series=tuple(known.get(series, series) for series in new.series))
+        if not all(series in known for series in new.series):
             new = adopt_spellings(new, self._published.series)
         # A rejected cell holds its place, but replaces no figure.
         rejected = new.status == REJECTED
-        old = replace(self._published, series=tuple(known[one] for one in self._published.series))
+        old = replace(self._published, series=tuple(known[series] for series in self._published.series))
         published = Observations.concat([new.take(rejected), old, new.take(~rejected)])
         done = finish(published, parsed, loaded_before=bool(earlier))
         changed = done.observations.take(_differs(done.observations, self._figures))

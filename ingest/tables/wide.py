@@ -288,7 +288,7 @@ def _numbered_unit(texts: list[str], upper: list[str], numbers: Ints) -> str:
 def _are_numbered_periods(texts: list[str]) -> bool:
     """Dates that lost their format, or months such as 03.2024, a period apart throughout."""
     found = [dates.in_date_column(text) for text in texts]
-    days = [one.first_day() if one else None for one in found]
+    days = [written.first_day() if written else None for written in found]
     steps = set(np.abs(np.diff([day for day in days if day is not None])).tolist())
     return None not in days and (steps in ({1}, {7}) or steps <= {28, 29, 30, 31})
 

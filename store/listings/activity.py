@@ -62,7 +62,7 @@ def unnotified_count(connection: Connection) -> int:
 
 def failing_channels(connection: Connection) -> list[outbox.Delivery]:
     """One failed delivery of each."""
-    return list({one.channel: one for one in outbox.pending(connection) if one.attempts}.values())
+    return list({delivery.channel: delivery for delivery in outbox.pending(connection) if delivery.attempts}.values())
 
 
 def waiting_since(connection: Connection) -> dict[str, datetime]:
@@ -82,22 +82,40 @@ def recent_messages(connection: Connection, offset: int = 0, limit: int | None =
 
 def with_delivery(connection: Connection, found: Sequence[messages.Message]) -> list[MessageRow]:
     channels: dict[str, dict[str, str]] = defaultdict(dict)
-    deliveries = outbox.find(connection, bulk.among(connection, service.outbox.c.message_id, (one.id for one in found)))
-    for one in sorted(deliveries, key=lambda one: (one.state is not Progress.SENT, one.attempts)):
-        retrying = one.state is Progress.PENDING and one.attempts
-        channels[one.message_id][one.channel] = "retrying" if retrying else one.state
+    deliveries = outbox.find(
+        connection, bulk.among(connection, service.outbox.c.message_id, (message.id for message in found))
+    )
+    for delivery in sorted(deliveries, key=lambda one: (one.state is not Progress.SENT, one.attempts)):
+        retrying = delivery.state is Progress.PENDING and delivery.attempts
+        channels[delivery.message_id][delivery.channel] = "retrying" if retrying else delivery.state
     return [
-        MessageRow(one.id, one.kind, one.created_at, one.state, one.decided_by, one.subject, one.text, channels[one.id])
-        for one in found
+        MessageRow(
+            message.id,
+            message.kind,
+            message.created_at,
+            message.state,
+            message.decided_by,
+            message.subject,
+            message.text,
+            channels[message.id],
+        )
+        for message in found
     ]
 
 
 def silences_in_force(connection: Connection, now: datetime) -> list[SilenceRow]:
-    return [silence_row(connection, one) for one in silences.active(connection, now)]
+    return [silence_row(connection, silence) for silence in silences.active(connection, now)]
 
 
-def silence_row(connection: Connection, one: silences.Silence) -> SilenceRow:
-    return SilenceRow(one.id, _covers(connection, one.match), one.author, one.reason, one.created_at, one.until)
+def silence_row(connection: Connection, silence: silences.Silence) -> SilenceRow:
+    return SilenceRow(
+        silence.id,
+        _covers(connection, silence.match),
+        silence.author,
+        silence.reason,
+        silence.created_at,
+        silence.until,
+    )
 
 
 def actions(

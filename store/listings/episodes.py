@@ -202,7 +202,7 @@ def search(
 def by_id(connection: Connection, ids: Sequence[str], now: datetime) -> list[EpisodeRow]:
     """Those that exist, in the order given."""
     found = episodes.by_ids(connection, ids)
-    latest = series.by_id(connection, (one.alert.series.id for one in found.values()))
+    latest = series.by_id(connection, (episode.alert.series.id for episode in found.values()))
     handled, in_force = actions.handled(connection, found.values()), silences.active(connection, now)
     closing = decisions.events.alias()
     settled = (
@@ -218,20 +218,20 @@ def by_id(connection: Connection, ids: Sequence[str], now: datetime) -> list[Epi
         taken[action.subject].append(action)
     return [
         _record(
-            one,
-            latest[one.alert.series.id],
-            handled.get(one.id),
-            silences.covering(in_force, one.alert.series),
-            actions.version(taken[one.id], one),
-            *standing[one.id],
+            episode,
+            latest[episode.alert.series.id],
+            handled.get(episode.id),
+            silences.covering(in_force, episode.alert.series),
+            actions.version(taken[episode.id], episode),
+            *standing[episode.id],
         )
-        for one in (found[key] for key in ids if key in found)
+        for episode in (found[key] for key in ids if key in found)
     ]
 
 
 def events(connection: Connection, episode_id: str) -> list[EventRow]:
     history = episodes.find_events(connection, decisions.events.c.episode == episode_id)
-    return [_event(one) for one in history]
+    return [_event(recorded) for recorded in history]
 
 
 def _ordered(wanted: EpisodeFilter) -> Select[str]:

@@ -161,20 +161,20 @@ class Cluster:
             found = self.describe(sizes)
         if len(found) < len(sizes):
             raise BrokerAway(f"{self.settings.name} is still creating the topics.")
-        if small := [one for one in found.values() if one.partitions < sizes[one.name]]:
+        if small := [topic for topic in found.values() if topic.partitions < sizes[topic.name]]:
             if not grow:
                 raise SettingsError(
                     f"[kafka] partitions is {self.settings.partitions}, but {small[0].name} has {small[0].partitions}. "
                     "Set it to that, or add partitions with `forenote worker --accept-changes`."
                 )
             with self._administering() as admin:
-                admin.create_partitions({one.name: sizes[one.name] for one in small})
+                admin.create_partitions({topic.name: sizes[topic.name] for topic in small})
             raise BrokerAway(f"{self.settings.name} is still adding partitions.")
         return found
 
     def extents(self, topics: Iterable[BrokerTopic]) -> dict[Partition, range]:
         """The offsets that each partition holds."""
-        partitions = [TopicPartition(*one) for topic in topics for one in topic.each]
+        partitions = [TopicPartition(*partition) for topic in topics for partition in topic.each]
         with self._administering() as admin:
             first, end = (
                 admin.list_partition_offsets(dict.fromkeys(partitions, which), IsolationLevel.READ_COMMITTED)
@@ -201,7 +201,9 @@ class Cluster:
                     max_in_flight_requests_per_connection=1,
                 )
             send = self._producer.send
-            for sent in [send(one.topic, one.value, key=one.key, partition=one.partition) for one in records]:
+            for sent in [
+                send(record.topic, record.value, key=record.key, partition=record.partition) for record in records
+            ]:
                 sent.get(timeout=3 * _TIMEOUT_SECONDS)
 
     def delete_topics(self) -> None:

@@ -131,11 +131,11 @@ def observations(parts: Sequence[SeriesFigures]) -> Observations:
     sizes = [len(one.periods) for one in parts]
     row = np.repeat(np.arange(len(parts)), sizes)
     status, flag = np.zeros(len(row), np.int8), np.full(len(row), "", object)
-    for one, size, stop in zip(parts, sizes, accumulate(sizes), strict=True):
-        if len(one.values) != size:
+    for figures, size, stop in zip(parts, sizes, accumulate(sizes), strict=True):
+        if len(figures.values) != size:
             raise Refused(Reason.INVALID, _UNEQUAL)
-        if one.statuses is not None or one.flags is not None:
-            for given, column in ((one.statuses, status), (one.flags, flag)):
+        if figures.statuses is not None or figures.flags is not None:
+            for given, column in ((figures.statuses, status), (figures.flags, flag)):
                 if given is not None and len(given) != size:
                     raise Refused(Reason.INVALID, _UNEQUAL)
                 if given:

@@ -23,13 +23,15 @@ def series_groups(figures: Observations) -> Iterator[list[bytes]]:
     group: list[bytes] = []
     checked = []
     room = limit = MAX_FRAME_BYTES - _ENVELOPE_BYTES
-    for one, text in zip(figures.series, _series_texts(figures), strict=True):
+    for series, text in zip(figures.series, _series_texts(figures), strict=True):
         try:
             checked.append(series_figures(text))
         except Refused as error:
-            raise InputError(f"{one.dataset}, {one.title!r} cannot be published: {error}") from None
+            raise InputError(f"{series.dataset}, {series.title!r} cannot be published: {error}") from None
         if len(text) >= limit:
-            raise InputError(f"{one.dataset}, {one.title!r} is too long for one Kafka message. Publish fewer years.")
+            raise InputError(
+                f"{series.dataset}, {series.title!r} is too long for one Kafka message. Publish fewer years."
+            )
         if len(text) >= room:
             yield group
             group, room = [], limit
@@ -73,21 +75,28 @@ def episode(recorded: Recorded) -> bytes:
     }
     # Optional keys are given only where they are true, for readers that check messages against the first schema.
     values["derived"] = series.derived
-    return orjson.dumps({one.name: values[one.name] for one in _EPISODE_FIELDS if one.required or values[one.name]})
+    return orjson.dumps(
+        {field.name: values[field.name] for field in _EPISODE_FIELDS if field.required or values[field.name]}
+    )
 
 
 def _series_texts(figures: Observations) -> Iterator[bytes]:
     days, values = figures.period.tolist(), bulk.nullable(figures.value)
     statuses, flags = figures.status.tolist(), figures.flag.tolist()
-    for one, (start, stop) in zip(figures.series, pairwise(figures.bounds.tolist()), strict=True):
+    for series, (start, stop) in zip(figures.series, pairwise(figures.bounds.tolist()), strict=True):
         own = slice(start, stop)
-        required = {"dataset": one.dataset, "indicator": one.indicator, "frequency": one.frequency, "role": one.role}
+        required = {
+            "dataset": series.dataset,
+            "indicator": series.indicator,
+            "frequency": series.frequency,
+            "role": series.role,
+        }
         optional = {
-            "labels": one.labels,
-            "origin": one.origin,
-            "place": one.place,
-            "total": bool(one.total),
-            "new_flow": one.new_flow,
+            "labels": series.labels,
+            "origin": series.origin,
+            "place": series.place,
+            "total": bool(series.total),
+            "new_flow": series.new_flow,
             "periods": days[own],
             "values": values[own],
             "statuses": any(statuses[own]) and statuses[own],

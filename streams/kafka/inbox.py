@@ -80,19 +80,19 @@ def frames(figures: Sequence[InboxFigure]) -> Iterator[Frame]:
     first, since a frame has one time at which it became known.
     """
     by_source: dict[str, list[InboxFigure]] = {}
-    for one in figures:
-        by_source.setdefault(one.series.dataset, []).append(one)
+    for figure in figures:
+        by_source.setdefault(figure.series.dataset, []).append(figure)
     for own in by_source.values():
         run: list[InboxFigure] = []
         last: dict[str, int] = {}
         for known_at, together in groupby(own, attrgetter("known_at")):
             pause = bool(run) and abs(known_at - run[0].known_at) > _SAME_MOMENT
-            for one in together:
-                key, period = one.series.id, one.period
+            for figure in together:
+                key, period = figure.series.id, figure.period
                 if pause or (key in last and period <= last[key]):
                     yield _frame(run)
                     run, last, pause = [], {}, False
-                run.append(one)
+                run.append(figure)
                 last[key] = period
         yield _frame(run)
 
@@ -122,7 +122,9 @@ def relay(store: Store, cluster: Cluster, batch: Batch, now: datetime) -> list[D
         stored = offsets.load(connection).get(batch.partition)
     accepted: dict[Partition, list[bytes]] = defaultdict(list)
     refused = []
-    for appended_ms, together in groupby(batch.unread(stored.offset if stored else None), lambda one: one.appended_ms):
+    for appended_ms, together in groupby(
+        batch.unread(stored.offset if stored else None), lambda received: received.appended_ms
+    ):
         known_at = now if appended_ms is None else datetime.fromtimestamp(appended_ms / 1000, UTC)
         stamp, reader = orjson.dumps(known_at), InboxReader(known_at)
         for offset, value, _ in together:

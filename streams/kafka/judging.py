@@ -48,7 +48,9 @@ def judge(
     started, gaps = time.perf_counter(), {}
     with store.write() as connection:
         work = _BatchReader(connection, now, zone)
-        for partition, own in groupby(sorted(batches, key=lambda one: one.partition), lambda one: one.partition):
+        for partition, own in groupby(
+            sorted(batches, key=lambda batch: batch.partition), lambda batch: batch.partition
+        ):
             if (gap := work.read(partition, own)) is not None:
                 gaps[partition] = gap
         applied = runner.apply(connection, work.frames, now)
@@ -61,8 +63,8 @@ def judge(
         for partition, offset in work.offsets.items():
             offsets.advance(connection, partition, offset)
         refused = dead_letters.add(connection, work.refused)
-    sizes, seconds = [len(one.observations) for one in work.frames], time.perf_counter() - started
-    released, total = any(one.release.frames for one in work.frames), sum(sizes)
+    sizes, seconds = [len(frame.observations) for frame in work.frames], time.perf_counter() - started
+    released, total = any(frame.release.frames for frame in work.frames), sum(sizes)
     return JudgedBatch([(size, seconds * size / total) for size in sizes], refused, released, gaps)
 
 
@@ -124,7 +126,7 @@ class _BatchReader:
         figures = []
         for known_at, together in groupby(message.observations, attrgetter("known_at")):
             reader = InboxReader(decoding.plausible(known_at), self.zone)
-            figures += [(reader.figure(one.observation), one.offset) for one in together]
+            figures += [(reader.figure(stamped.observation), stamped.offset) for stamped in together]
         source = (message.inbox, message.partition)
         due = reached.get(source, 0)
         for figure, offset in figures:

@@ -34,13 +34,13 @@ class Batch:
 
     @property
     def size(self) -> int:
-        return sum([len(one.value or b"") for one in self.messages])
+        return sum([len(received.value or b"") for received in self.messages])
 
     def unread(self, stored: int | None) -> list[Received]:
         """The messages from the stored offset on."""
         if stored is None or stored < self.start:
             raise Gap(stored or 0)
-        return [one for one in self.messages if one.offset >= stored]
+        return [received for received in self.messages if received.offset >= stored]
 
     def dead_letter(self, offset: int, refused: Refused, now: datetime) -> DeadLetter:
         topic, number = self.partition
@@ -78,9 +78,13 @@ def read_positions(store: Store, cluster: Cluster, accept_changes: bool = False)
     existing = cluster.ensure_topics(grow=accept_changes)
     topics = {name: existing[name] for name in cluster.topics.consumed}
     extents = cluster.extents(topics.values())
-    fresh = {one: Position(topics[one.topic].id, cluster.settings.partitions, 0) for one in extents}
-    positions = {one: stored.get(one, fresh[one]) for one in extents}
-    changes = {one: said for one in extents if (said := mismatch(one, positions[one], fresh[one], extents[one]))}
+    fresh = {partition: Position(topics[partition.topic].id, cluster.settings.partitions, 0) for partition in extents}
+    positions = {partition: stored.get(partition, fresh[partition]) for partition in extents}
+    changes = {
+        partition: said
+        for partition in extents
+        if (said := mismatch(partition, positions[partition], fresh[partition], extents[partition]))
+    }
     causes = " ".join(dict.fromkeys(changes.values()))
     if changes and not accept_changes:
         raise TopicsChanged(
@@ -90,15 +94,21 @@ def read_positions(store: Store, cluster: Cluster, accept_changes: bool = False)
     if changes:
         log.warning("Accepted: %s", causes)
         with store.write() as connection:
-            _accept(connection, cluster.topics, {one: positions[one] for one in changes}, fresh, extents)
+            _accept(
+                connection, cluster.topics, {partition: positions[partition] for partition in changes}, fresh, extents
+            )
         return read_positions(store, cluster)
-    if new := {one: fresh[one] for one in extents if one not in stored}:
+    if new := {partition: fresh[partition] for partition in extents if partition not in stored}:
         with store.write() as connection:
             offsets.add(connection, new)
-        for name in sorted({one.topic for one in new if one.number >= cluster.topics.sizes[one.topic]}):
+        for name in sorted(
+            {partition.topic for partition in new if partition.number >= cluster.topics.sizes[partition.topic]}
+        ):
             log.warning("%s has more partitions than Forenote writes to. They are read too, and no series moves.", name)
-    starts = {one: position.offset for one, position in positions.items()}
-    return TopicPositions(topics, starts, {one: extents[one].stop - offset for one, offset in starts.items()})
+    starts = {partition: position.offset for partition, position in positions.items()}
+    return TopicPositions(
+        topics, starts, {partition: extents[partition].stop - offset for partition, offset in starts.items()}
+    )
 
 
 def mismatch(partition: Partition, stored: Position, now: Position, held: range) -> str | None:
@@ -123,13 +133,20 @@ def _accept(
 ) -> None:
     """Read again from the start wherever the stored position has no meaning any more. Repeats change nothing."""
     starts, relay_again = {}, False
-    for one, old in changed.items():
-        intact = old.topic_id == fresh[one].topic_id and extents[one].start <= old.offset <= extents[one].stop
-        starts[one] = old.offset if intact else extents[one].start
-        relay_again |= not intact and old.spread == fresh[one].spread and one.topic != topics.inbox
-        if one.topic == topics.inbox and old.topic_id == fresh[one].topic_id and old.offset > extents[one].stop:
+    for partition, old in changed.items():
+        intact = (
+            old.topic_id == fresh[partition].topic_id
+            and extents[partition].start <= old.offset <= extents[partition].stop
+        )
+        starts[partition] = old.offset if intact else extents[partition].start
+        relay_again |= not intact and old.spread == fresh[partition].spread and partition.topic != topics.inbox
+        if (
+            partition.topic == topics.inbox
+            and old.topic_id == fresh[partition].topic_id
+            and old.offset > extents[partition].stop
+        ):
             # Its offsets will be given out a second time, to other messages.
-            offsets.forget_relayed(connection, old.topic_id, one.number)
+            offsets.forget_relayed(connection, old.topic_id, partition.number)
     if relay_again:
         # What was lost on its way from the inbox may still be in the inbox.
         starts |= {one: held.start for one, held in extents.items() if one.topic == topics.inbox}

@@ -117,16 +117,17 @@ def send_waiting(store: Store, cluster: Cluster) -> int:
         new = offsets.unpublished_events(connection, _NOTICES_AT_ONCE)
         refused = dead_letters.unpublished(connection, _NOTICES_AT_ONCE)
     records = [
-        KafkaRecord(cluster.topics.episodes, encoding.episode(one), key=one.event.series.id.encode()) for one in new
+        KafkaRecord(cluster.topics.episodes, encoding.episode(recorded), key=recorded.event.series.id.encode())
+        for recorded in new
     ]
-    for one in refused:
-        values = asdict(one) | {"version": VERSION}
+    for letter in refused:
+        values = asdict(letter) | {"version": VERSION}
         notice = orjson.dumps({name: values[name] for name in RejectedMessage.__struct_fields__})
         records.append(KafkaRecord(cluster.topics.rejected, notice))
     if records:
         cluster.ensure_topics()  # Nothing else would bring back one of these two that was deleted.
         cluster.send(records)
         with store.write() as connection:
-            offsets.mark_published(connection, [one.event.id for one in new])
+            offsets.mark_published(connection, [recorded.event.id for recorded in new])
             dead_letters.mark_published(connection, refused)
     return len(records)

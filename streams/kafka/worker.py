@@ -130,10 +130,10 @@ class Worker:
                 if summing:
                     summing.result()
                 summing = pool.submit(self._sum, self._clock(), lagging=any(positions.lag.values()))
-            lag = {one: positions.lag.get(one, 0) for one in own or ()}
-            self._metrics.set_lag({(one.topic, one.number): waiting for one, waiting in lag.items()})
+            lag = {partition: positions.lag.get(partition, 0) for partition in own or ()}
+            self._metrics.set_lag({(partition.topic, partition.number): waiting for partition, waiting in lag.items()})
             idle = not self._busy and self._handled_at < checked_at
-            stuck = idle and any(waiting and before.lag.get(one) for one, waiting in lag.items())
+            stuck = idle and any(waiting and before.lag.get(partition) for partition, waiting in lag.items())
             subscription.update(positions, seek=stuck)
             checked_at = time.monotonic()
             if own is not None and not stuck:
@@ -151,7 +151,7 @@ class Worker:
             raise
         except Exception as error:
             # Skipping a batch would lose it. It stays in Kafka, for a worker that can handle it.
-            log.error("Stopping at %s.", ", ".join(f"offset {one.start} of {one.partition}" for one in batches))
+            log.error("Stopping at %s.", ", ".join(f"offset {batch.start} of {batch.partition}" for batch in batches))
             self._fault = error
             raise
         finally:
@@ -182,8 +182,8 @@ class Worker:
         return judged.gaps
 
     def _report(self, refused: Sequence[DeadLetter]) -> None:
-        for one in refused:
-            self._metrics.message_rejected(one.reason)
+        for letter in refused:
+            self._metrics.message_rejected(letter.reason)
         if refused:
             first, more = refused[0], f" (and {len(refused) - 1:,} more)" * (len(refused) > 1)
             log.warning("Set aside offset %d of %s%s: %s", first.offset, first.topic, more, first.detail)
@@ -197,7 +197,7 @@ class Worker:
         with contextlib.suppress(BrokerAway):
             confirmed = self._cluster.confirmed()
             offsets = self._read_positions().offsets
-            if again := sum(max(0, confirmed.get(one, 0) - offset) for one, offset in offsets.items()):
+            if again := sum(max(0, confirmed.get(partition, 0) - offset) for partition, offset in offsets.items()):
                 log.warning(
                     "The database is behind Kafka, as after a restore. Reading %s messages again.", f"{again:,}"
                 )

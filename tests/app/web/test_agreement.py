@@ -185,3 +185,21 @@ def test_a_program_that_adds_up_rows_counts_nobody_twice(on_postgresql, site):
             {row["series_id"] for row in view(on_postgresql, f"TABLE report_{one}{name}")} for one in ("", "all_")
         )
         assert own == every - sums != every, name
+
+
+def test_a_doubt_that_only_its_own_release_bore_out_stands_everywhere_until_the_next(on_postgresql, site):
+    chad = web.series("Chad", "East", "weekly")
+    site.publish(chad, [50 + week % 7 for week in range(70)], last=date(2024, 2, 5))
+
+    def doubted():
+        [row] = site.rows("episodes", state="open", source="weekly")
+        [seen] = view(on_postgresql, f"SELECT reason FROM report_episodes WHERE episode_id = '{row['id']}'")
+        assert seen["reason"] == row["reason"]
+        marked = view(on_postgresql, f"SELECT 1 FROM report_figures WHERE is_suspect AND series_id = '{chad.id}'")
+        texts = row["reason"], site.text(f"/episodes/{row['id']}"), site.command("explain", row["id"])
+        return [bool(marked), *("one release with a possible data error" in " ".join(text.split()) for text in texts)]
+
+    site.publish(chad, [6400, 6600], last=date(2024, 2, 19))
+    assert doubted() == [True] * 4
+    site.publish(chad, [6500], last=date(2024, 2, 26))
+    assert doubted() == [False] * 4
