@@ -15,7 +15,6 @@ import forenote.api.forecasts
 import forenote.evaluation.backtest.outputs
 import forenote.evaluation.tuning.outputs  # noqa: F401 (Commands import late, and PageLanguage must see these modules.)
 from forenote.cli import main
-from forenote.core.periods import Frequency
 from forenote.forecasting.forecaster import forecasters
 from forenote.reports import pages
 from forenote.reports.language import translated
@@ -37,7 +36,6 @@ DATA = f"{PERCENT} North South Syria Iraq Mali Total counts flows csv"
 def written(tmp_path, monkeypatch):
     """Runs a command, and gives the words of its report that no catalogue could translate."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("forenote.evaluation.backtest.injection.CASES", dict.fromkeys(Frequency, 2))
     language = PageLanguage(monkeypatch)
     save_counts()
 
