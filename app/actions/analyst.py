@@ -13,10 +13,12 @@ from forenote.core.errors import ForenoteError
 from forenote.core.records import Series
 from forenote.core.verdicts import Event
 from forenote.reports import words
-from forenote.store import Connection, actions, current, episodes, rollups, series
+from forenote.reports.language import _, ngettext
+from forenote.store import Connection, actions, current, episodes, rollups
 from forenote.store.actions import Action, Verb
 from forenote.store.episodes import Episode, Standing
 from forenote.store.listings import figures
+from forenote.store.series import lock_progress
 from forenote.streams.runner import Runner
 
 
@@ -42,88 +44,100 @@ class Analyst:
     def acknowledge(self, episode: Episode, note: str = "", seen: str | None = None) -> ActionResult:
         episode, last = self._locked(episode)
         if last and last.verb is Verb.ACKNOWLEDGED and (not note.strip() or self._repeats(last, note)):
-            return unchanged(f"{last.author} has already acknowledged it")
+            return unchanged(_("%(author)s has already acknowledged it.") % {"author": last.author})
         if last and last.verb is Verb.FALSE_ALARM:
-            raise StaleError(f"{_said(last)} Nothing was done. To acknowledge it, undo that mark first.")
+            raise StaleError(_said(last) + " " + _("Nothing was done. To acknowledge it, undo that mark first."))
         self._refuse_stale(episode, last, seen)
         if episode.state is not Standing.OPEN:
-            return unchanged("The episode is not open, so there is nothing to acknowledge")
+            return unchanged(_("The episode is not open, so there is nothing to acknowledge."))
         parts = self._open_parts(episode.alert)
-        for one in (episode, *parts):
-            self._judge(Verb.ACKNOWLEDGED, one, note)
-        covered = f", with {words.counted(len(parts), 'open episode')} of its parts" if parts else ""
-        return ActionResult(
-            True, f"Acknowledged{covered}. Reminders stop; you will still be told if it worsens or ends."
+        for covered in (episode, *parts):
+            self._record(Verb.ACKNOWLEDGED, covered, note)
+        with_parts = ngettext(
+            "Acknowledged, with %(count)s open episode of its parts.",
+            "Acknowledged, with %(count)s open episodes of its parts.",
+            len(parts),
         )
+        done = with_parts % {"count": words.number(len(parts))} if parts else _("Acknowledged.")
+        return _changed(done, _("Reminders stop; you will still be told if it worsens or ends."))
 
     def mark_false_alarm(
         self, episode: Episode, reason: str, leave_out: bool = False, seen: str | None = None
     ) -> ActionResult:
         episode, last = self._locked(episode)
         repeated = bool(last and last.verb is Verb.FALSE_ALARM and self._repeats(last, reason))
-        one, chosen = episode.alert.series, self._periods_of(episode.alert)
-        kept = set(chosen) - self._left_out(one)
+        series, chosen = episode.alert.series, self._periods_of(episode.alert)
+        kept = set(chosen) - self._left_out(series)
         if repeated and not (leave_out and kept):
-            return unchanged("You have already marked it as a false alarm")
+            return unchanged(_("You have already marked it as a false alarm."))
         self._refuse_stale(episode, last, seen)
         if not repeated:
-            self._judge(Verb.FALSE_ALARM, episode, reason)
+            self._record(Verb.FALSE_ALARM, episode, reason)
         if not kept:
-            rest = "Its periods are already left out of the baseline."
+            rest = _("Its periods are already left out of the baseline.")
         elif leave_out:
-            rest = self.leave_out(one, chosen, reason).message
+            rest = self.leave_out(series, chosen, reason).message
         else:
-            rest = "Its figures stay in the baseline unless you leave them out."
-        return ActionResult(True, f"Marked as a false alarm. {rest}")
+            rest = _("Its figures stay in the baseline unless you leave them out.")
+        return _changed(_("Marked as a false alarm."), rest)
 
     def undo_false_alarm(self, episode: Episode, reason: str = "", seen: str | None = None) -> ActionResult:
         episode, last = self._locked(episode)
         if not last or last.verb is not Verb.FALSE_ALARM:
-            return unchanged("It is not marked as a false alarm")
+            return unchanged(_("It is not marked as a false alarm."))
         self._refuse_stale(episode, last, seen)
-        self._judge(Verb.UNMARKED, episode, reason)
-        texts = ["It is no longer marked as a false alarm."]
+        self._record(Verb.UNMARKED, episode, reason)
+        texts = [_("It is no longer marked as a false alarm.")]
         if episode.state is Standing.OPEN:
-            texts.append("It now counts as not acknowledged.")
-        one = episode.alert.series
-        if still := sorted(self._left_out(one) & set(self._periods_of(episode.alert))):
-            texts.append(f"Still left out of the baseline, until you put it back: {_spans(one, still)}.")
-        return ActionResult(True, " ".join(texts))
+            texts.append(_("It now counts as not acknowledged."))
+        series = episode.alert.series
+        if still := sorted(self._left_out(series) & set(self._periods_of(episode.alert))):
+            texts.append(
+                _about(_("Still left out of the baseline, until you put it back: %(periods)s."), series, still)
+            )
+        return _changed(*texts)
 
-    def leave_out(self, one: Series, chosen: Sequence[int], reason: str, seen: str | None = None) -> ActionResult:
-        series.lock_progress(self.connection, [one.id])
-        if not (new := sorted(set(chosen) - self._left_out(one))):
-            return unchanged(f"Already left out: {_spans(one, chosen)}")
-        self._record_periods(Verb.EXCLUDED, one, new, reason, seen)
-        events = self.runner.exclude(self.connection, one, new, self.name, reason, self.now)
-        return ActionResult(True, f"Left out {_spans(one, new)}. {_consequences(one, events)}")
+    def leave_out(self, series: Series, chosen: Sequence[int], reason: str, seen: str | None = None) -> ActionResult:
+        lock_progress(self.connection, [series.id])
+        if not (new := sorted(set(chosen) - self._left_out(series))):
+            return unchanged(_about(_("Already left out: %(periods)s."), series, chosen))
+        self._record_periods(Verb.EXCLUDED, series, new, reason, seen)
+        events = self.runner.exclude(self.connection, series, new, self.name, reason, self.now)
+        return _changed(_about(_("Left out %(periods)s."), series, new), _consequences(series, events))
 
-    def put_back(self, one: Series, chosen: Sequence[int], reason: str = "", seen: str | None = None) -> ActionResult:
-        series.lock_progress(self.connection, [one.id])
-        if not (out := sorted(set(chosen) & self._left_out(one))):
-            return unchanged(f"Not left out: {_spans(one, chosen)}")
-        self._record_periods(Verb.INCLUDED, one, out, reason, seen)
-        events = self.runner.include(self.connection, one, out, self.now)
-        return ActionResult(True, f"Put back {_spans(one, out)}. {_consequences(one, events)}")
+    def put_back(
+        self, series: Series, chosen: Sequence[int], reason: str = "", seen: str | None = None
+    ) -> ActionResult:
+        lock_progress(self.connection, [series.id])
+        if not (out := sorted(set(chosen) & self._left_out(series))):
+            return unchanged(_about(_("Not left out: %(periods)s."), series, chosen))
+        self._record_periods(Verb.INCLUDED, series, out, reason, seen)
+        events = self.runner.include(self.connection, series, out, self.now)
+        return _changed(_about(_("Put back %(periods)s."), series, out), _consequences(series, events))
 
     def confirm(
-        self, one: Series, chosen: Sequence[int] | None, note: str = "", seen: float | None = None
+        self, series: Series, chosen: Sequence[int] | None, note: str = "", seen: float | None = None
     ) -> ActionResult:
         """Vouch for the doubted figures among these periods, or for all. `seen` is the one figure that was shown."""
-        series.lock_progress(self.connection, [one.id])
-        doubted = {periods.parse(row.period): row.value for row in figures.history(self.connection, one) if row.doubted}
+        lock_progress(self.connection, [series.id])
+        doubted = {
+            periods.parse(row.period): row.value for row in figures.history(self.connection, series) if row.doubted
+        }
         if not (days := sorted(doubted.keys() & (doubted if chosen is None else chosen))):
-            return unchanged("No figure is doubted" + (f" in {_spans(one, chosen)}" if chosen else ""))
+            within = _("No figure is doubted in %(periods)s.")
+            return unchanged(_about(within, series, chosen) if chosen else _("No figure is doubted."))
         if seen is not None and any(doubted[day] != seen for day in days):
-            raise StaleError("This figure has been revised since you saw it, so nothing was done.")
-        named = words.joined(f"{words.figure(doubted[day])} for {periods.label(one.frequency, day)}" for day in days)
-        actions.record(self.connection, Verb.CONFIRMED, one.id, self.name, note, self.now, named)
-        events = self.runner.confirm(self.connection, one, days, self.now)
-        return ActionResult(True, f"Confirmed {named}. {_consequences(one, events)}")
+            raise StaleError(_("This figure has been revised since you saw it, so nothing was done."))
+        named = words.joined(
+            _about(_("%(figure)s for %(periods)s"), series, [day], figure=words.figure(doubted[day])) for day in days
+        )
+        actions.record(self.connection, Verb.CONFIRMED, series.id, self.name, note, self.now, named)
+        events = self.runner.confirm(self.connection, series, days, self.now)
+        return _changed(_("Confirmed %(figures)s.") % {"figures": named}, _consequences(series, events))
 
     def _locked(self, episode: Episode) -> tuple[Episode, Action | None]:
         """As it stands once no other request or frame can change it, with its acknowledgement or mark."""
-        series.lock_progress(self.connection, [episode.alert.series.id])
+        lock_progress(self.connection, [episode.alert.series.id])
         episode = episodes.by_ids(self.connection, [episode.id])[episode.id]
         return episode, actions.handled(self.connection, [episode]).get(episode.id)
 
@@ -147,20 +161,21 @@ class Analyst:
     def _refuse_stale(self, episode: Episode, last: Action | None, seen: str | None) -> None:
         if seen not in (None, actions.version(actions.on(self.connection, [episode.id]), episode)):
             since = f" {_said(last)}" if last else ""
-            raise StaleError(f"This episode has changed since you saw it, so nothing was done.{since}")
+            raise StaleError(_("This episode has changed since you saw it, so nothing was done.") + since)
 
-    def _judge(self, verb: Verb, episode: Episode, reason: str) -> None:
+    def _record(self, verb: Verb, episode: Episode, reason: str) -> None:
         actions.record(self.connection, verb, episode.id, self.name, reason, self.now, episode.alert.id)
 
-    def _record_periods(self, verb: Verb, one: Series, chosen: Sequence[int], reason: str, seen: str | None) -> None:
-        earlier = actions.on(self.connection, [one.id])
+    def _record_periods(self, verb: Verb, series: Series, chosen: Sequence[int], reason: str, seen: str | None) -> None:
+        earlier = actions.on(self.connection, [series.id])
         if earlier and seen not in (None, actions.version(earlier)):
             last = earlier[-1]
-            raise StaleError(f"Since you saw this series, {last.author} {last.verb}: {last.detail}. Nothing was done.")
-        actions.record(self.connection, verb, one.id, self.name, reason, self.now, _spans(one, chosen))
+            text = _("Since you saw this series, %(author)s %(did)s: %(what)s. Nothing was done.")
+            raise StaleError(text % {"author": last.author, "did": last.verb, "what": last.detail})
+        actions.record(self.connection, verb, series.id, self.name, reason, self.now, _spans(series, chosen))
 
-    def _left_out(self, one: Series) -> set[int]:
-        return {periods.parse(row.period) for row in figures.exclusions(self.connection, one.id)}
+    def _left_out(self, series: Series) -> set[int]:
+        return {periods.parse(row.period) for row in figures.exclusions(self.connection, series.id)}
 
     def _periods_of(self, alert: Event) -> list[int]:
         """From the episode's first period to that of its last alert."""
@@ -169,27 +184,40 @@ class Analyst:
 
 
 def unchanged(why: str) -> ActionResult:
-    return ActionResult(False, f"{why}. Nothing has changed.")
+    return ActionResult(False, why + " " + _("Nothing has changed."))
+
+
+def _changed(*sentences: str) -> ActionResult:
+    return ActionResult(True, " ".join(sentences))
 
 
 def _said(action: Action) -> str:
-    did = "marked it as a false alarm" if action.verb is Verb.FALSE_ALARM else "acknowledged it"
-    return f"{action.author} has {did}" + (f': "{action.reason}".' if action.reason else ".")
+    if action.verb is Verb.FALSE_ALARM:
+        bare = _("%(author)s has marked it as a false alarm.")
+        quoting = _('%(author)s has marked it as a false alarm: "%(reason)s".')
+    else:
+        bare, quoting = _("%(author)s has acknowledged it."), _('%(author)s has acknowledged it: "%(reason)s".')
+    return (quoting if action.reason else bare) % {"author": action.author, "reason": action.reason}
 
 
-def _consequences(one: Series, events: Sequence[Event]) -> str:
-    texts = [event.reason for event in events if event.series == one]
-    if sums := dict.fromkeys(event.series.title for event in events if event.series != one):
-        texts.append(f"Alerts have changed in these sums{' too' if texts else ''}: {'; '.join(sums)}.")
-    return " ".join(texts) or "No alert has changed."
+def _consequences(series: Series, events: Sequence[Event]) -> str:
+    texts = [event.reason for event in events if event.series == series]
+    if sums := dict.fromkeys(event.series.title for event in events if event.series != series):
+        also = _("Alerts have changed in these sums too: %(sums)s.")
+        texts.append((also if texts else _("Alerts have changed in these sums: %(sums)s.")) % {"sums": "; ".join(sums)})
+    return " ".join(texts) or _("No alert has changed.")
 
 
-def _spans(one: Series, chosen: Sequence[int]) -> str:
+def _about(text: str, series: Series, chosen: Sequence[int], **places: str) -> str:
+    return text % {"periods": _spans(series, chosen), **places}
+
+
+def _spans(series: Series, chosen: Sequence[int]) -> str:
     """`2024-01 to 2024-03 and 2024-06`."""
     runs: list[list[int]] = []
     for day in chosen:
-        if runs and day == periods.after(one.frequency, runs[-1][1]):
+        if runs and day == periods.after(series.frequency, runs[-1][1]):
             runs[-1][1] = day
         else:
             runs.append([day, day])
-    return words.joined(" to ".join(dict.fromkeys(periods.label(one.frequency, day) for day in run)) for run in runs)
+    return words.joined(" to ".join(dict.fromkeys(periods.label(series.frequency, day) for day in run)) for run in runs)

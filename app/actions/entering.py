@@ -13,6 +13,7 @@ from forenote.core.records import Observations, Series, Status, digest
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.entry import Cells, EntrySource
 from forenote.ingest.sources.readings import SourceTable, running_as_partial
+from forenote.reports.language import _, ngettext
 from forenote.reports.words import counted, number
 from forenote.settings.config import Config
 from forenote.store import Connection, actions, figures, release_log, sources
@@ -39,12 +40,12 @@ class EnteredFigure:
 
     @property
     def question(self) -> str:
-        usual = f"the usual figure is about {number(self.usual)}"
+        usual = {"usual": number(self.usual)}
         if self.value >= UNUSUAL_TIMES * np.maximum(self.usual, 1):
-            return f"Very high: {usual}"
+            return _("Very high: the usual figure is about %(usual)s") % usual
         if self.usual >= 2 * UNUSUAL_TIMES and UNUSUAL_TIMES * self.value <= self.usual:
-            return f"Very low: {usual}"
-        return "This withdraws the stored figure" if np.isnan(self.value) else ""
+            return _("Very low: the usual figure is about %(usual)s") % usual
+        return _("This withdraws the stored figure") if np.isnan(self.value) else ""
 
 
 class HandEntry:
@@ -84,21 +85,21 @@ class HandEntry:
         connection, name, now = self._connection, self._source.name, self._now
         self._take_over_from_holds()
         if not self.figures:
-            return unchanged("These figures are stored already")
+            return unchanged(_("These figures are stored already."))
         # The gate knows whole tables, so it is shown the entry as a part of its series' history.
         table = SourceTable(f"entry {self.key[:6]} by {author}", Observations.concat([self._history, self._changes]))
-        ((release, _, details),) = self._gate.admit(iter([table]), now)
+        ((release, _figures, details),) = self._gate.admit(iter([table]), now)
         release = replace(
             release, first_period=int(self._changes.period.min()), last_period=int(self._changes.period.max())
         )
         submitted = submit(connection, name, Arrival([Judged(release, self._changes, details)]), now)
         store_at_once(connection, submitted, self._config.runner(), now)
         if release.findings:
-            outcome = "An analyst has to look at this entry before it counts. To change it, enter the figures again."
+            outcome = _("An analyst has to look at this entry before it counts. To change it, enter the figures again.")
         else:
             loaded_at = sources.state(connection, name).loaded_at
             sources.save(connection, name, loaded_at=loaded_at or submitted.publication.known_at)
-            outcome = f"Stored {self._summary}."
+            outcome = _("Stored %(figures)s.") % {"figures": self._summary}
         asked = len(self.questions)
         reason = f"Confirmed {counted(asked, 'figure')} when asked" if asked else ""
         actions.record(
@@ -116,7 +117,14 @@ class HandEntry:
     def _summary(self) -> str:
         days = sorted({figure.period for figure in self.figures})
         first, last = (periods.in_words(self._source.frequency, day) for day in (days[0], days[-1]))
-        return f"{counted(len(self.figures), 'figure')} for {first}{f' to {last}' * (first != last)}"
+        count = len(self.figures)
+        if first == last:
+            text = ngettext("%(count)s figure for %(first)s", "%(count)s figures for %(first)s", count)
+        else:
+            text = ngettext(
+                "%(count)s figure for %(first)s to %(last)s", "%(count)s figures for %(first)s to %(last)s", count
+            )
+        return text % {"count": number(count), "first": first, "last": last}
 
     def _take_over_from_holds(self) -> None:
         """A held figure that was entered again must not come back when an analyst accepts the hold."""

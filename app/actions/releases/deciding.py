@@ -16,7 +16,8 @@ from forenote.core.verdicts import Kind
 from forenote.ingest.gate import dates, renaming
 from forenote.ingest.gate.judgement import Damage
 from forenote.ingest.gate.renaming import Rename
-from forenote.reports.words import counted
+from forenote.reports.language import _, ngettext
+from forenote.reports.words import number
 from forenote.settings.config import Config
 from forenote.store import Connection, actions, figures, publications, release_log, renames, sources
 from forenote.store.actions import Verb
@@ -45,30 +46,31 @@ class ReleaseReview:
         """Put a release into the fold as it is. Weeks on another weekday move to the stored one, from now on."""
         found = self._find(key, _UNDECIDED, done=ReleaseState.ACCEPTED)
         if found.state is ReleaseState.ACCEPTED:
-            return unchanged("It is stored already")
+            return unchanged(_("It is stored already."))
         return self._decide(found, Verb.ACCEPTED, self._accept)
 
     def discard(self, key: str) -> ActionResult:
         found = self._find(key, [ReleaseState.HELD], done=ReleaseState.DISCARDED)
         if found.state is ReleaseState.DISCARDED:
-            return unchanged("It was discarded already")
+            return unchanged(_("It was discarded already."))
         return self._decide(found, Verb.DISCARDED, self._discard)
 
     def rename(self, key: str, names: Mapping[str, str]) -> ActionResult:
         """Say that old names are now new ones, by default as the gate suggested."""
         found = self._find(key, _UNDECIDED, done=ReleaseState.ACCEPTED)
         if found.state is ReleaseState.ACCEPTED:
-            return unchanged("It is stored already")
+            return unchanged(_("It is stored already."))
         if not (found.release.has_figures and len(found.releases) == 1):
-            raise ForenoteError("Only a release that was held can be renamed.")
+            raise ForenoteError(_("Only a release that was held can be renamed."))
         gate, chosen = gate_of(self.connection, self.config, found.release.source), []
         given = gate.table_of(found.release).figures.series
         for old, new in names.items():
             if not (meant := renaming.meant(old, new, gate.known, given)):
-                raise ForenoteError(f'"{old}" must be a stored column or label, and "{new}" one in the held release.')
+                text = _('"%(old)s" must be a stored column or label, and "%(new)s" one in the held release.')
+                raise ForenoteError(text % {"old": old, "new": new})
             chosen += meant
         if not (chosen := chosen or [Rename(*suggested) for suggested in found.release.renames]):
-            raise ForenoteError("The figures suggest no rename. Give the old and the new name.")
+            raise ForenoteError(_("The figures suggest no rename. Give the old and the new name."))
         return self._decide(found, Verb.RENAMED, partial(self._rename, chosen), f": {renaming.listed(chosen)}")
 
     def undo(self, key: str) -> ActionResult:
@@ -79,22 +81,23 @@ class ReleaseReview:
             earlier = [decision.outcome for decision in publications.decisions_on(self.connection, release.id)]
             return self.rename(key, {}) if earlier[-2:-1] == [Outcome.RENAMED] else self.accept(key)
         if state is ReleaseState.UNDONE or was_restated(self.connection, release):
-            return unchanged("It was undone already")
+            return unchanged(_("It was undone already."))
         if state is ReleaseState.ACCEPTED and not (release.has_figures or release.last_period):
-            raise ForenoteError("Undo the stored release that this one became. `forenote releases` lists it.")
+            raise ForenoteError(_("Undo the stored release that this one became. `forenote releases` lists it."))
         if state is ReleaseState.ACCEPTED:
             return self._decide(found, Verb.UNDONE, self._undo)
         if release.has_figures and (state is ReleaseState.DISCARDED or release.adjustments):
             return self._decide(found, Verb.REOPENED, self._reopen)
-        return unchanged("No decision on it stands")
+        return unchanged(_("No decision on it stands."))
 
     def _find(self, key: str, states: Sequence[ReleaseState], done: ReleaseState | None = None) -> Found:
         release_log.lock(self.connection, find(self.connection, key).release.source)
         found = find(self.connection, key)
         if found.state not in (*states, done):
             if not found.release.findings:
-                raise ForenoteError("That release is stored, not held. It can be undone.")
-            raise StaleError(f"That release is no longer held: it was {found.state}, so nothing was done.")
+                raise ForenoteError(_("That release is stored, not held. It can be undone."))
+            text = _("That release is no longer held: it was %(state)s, so nothing was done.")
+            raise StaleError(text % {"state": found.state})
         return found
 
     def _decide(
@@ -112,14 +115,21 @@ class ReleaseReview:
         if len(submitted.figures) and not sources.state(connection, source).loaded_at:
             sources.save(connection, source, loaded_at=submitted.publication.known_at)
         if (applied := store_at_once(connection, submitted, self.config.runner(), self.now)) is None:
-            self._said.append("The figures change once the service has stored the release that is still on its way.")
+            self._said.append(_("The figures change once the service has stored the release that is still on its way."))
         elif submitted.publication.outcome not in (Outcome.DISCARDED, Outcome.REOPENED) or len(submitted.figures):
-            self._said.append(
-                f"{counted(applied.added, 'figure was', 'figures were')} added and {applied.revised:,} changed."
+            text = ngettext(
+                "%(count)s figure was added and %(changed)s changed.",
+                "%(count)s figures were added and %(changed)s changed.",
+                applied.added,
             )
+            self._said.append(text % {"count": number(applied.added), "changed": number(applied.revised)})
             if withdrawn := sum(event.kind is Kind.RETRACTED for event in applied.events):
-                alerts = counted(withdrawn, "alert is", "alerts are")
-                self._said.append(f"{alerts} withdrawn, and whoever was told gets a correction.")
+                text = ngettext(
+                    "%(count)s alert is withdrawn, and whoever was told gets a correction.",
+                    "%(count)s alerts are withdrawn, and whoever was told gets a correction.",
+                    withdrawn,
+                )
+                self._said.append(text % {"count": number(withdrawn)})
         return ActionResult(True, " ".join(dict.fromkeys(self._said)))
 
     def _accept(self, release: LoggedRelease) -> Outcome:
@@ -130,13 +140,13 @@ class ReleaseReview:
             self._judge_again(release, Outcome.ACCEPTED, whatever_it_finds=True)
         else:
             self._set(release, ReleaseState.ACCEPTED)
-        self._said.append("Accepted.")
+        self._said.append(_("Accepted."))
         return Outcome.ACCEPTED
 
     def _discard(self, release: LoggedRelease) -> Outcome:
         self._set(release, ReleaseState.DISCARDED)
         self._said.append(
-            "Discarded. Nothing of it was stored, and the next release is compared with the last good one."
+            _("Discarded. Nothing of it was stored, and the next release is compared with the last good one.")
         )
         return Outcome.DISCARDED
 
@@ -148,7 +158,10 @@ class ReleaseReview:
         adjustments = replace(earlier, renamed=renamed | earlier.renamed)
         release_log.change(self.connection, release, adjustments=adjustments, renames=named)
         count = sum(not before.derived for before, _ in renamed.values())
-        self._said.append(f"{counted(count, 'series carries', 'series carry')} on under the new name.")
+        text = ngettext(
+            "%(count)s series carries on under the new name.", "%(count)s series carry on under the new name.", count
+        )
+        self._said.append(text % {"count": number(count)})
         return self._judge_again(release, Outcome.RENAMED)
 
     def _undo(self, release: LoggedRelease) -> Outcome:
@@ -157,11 +170,10 @@ class ReleaseReview:
                 release_log.add(self.connection, release, None, {})
             for table in release_log.tables_of(self.connection, release.source):
                 if table.state is ReleaseState.INHERITED and table.scope.extent is Extent.TABLE:
-                    release_log.change(
-                        self.connection, table, state=ReleaseState.REPLACED
-                    )  # It may hold these figures.
+                    # The copy of a table from before the log may hold these figures too.
+                    release_log.change(self.connection, table, state=ReleaseState.REPLACED)
         self._set(release, ReleaseState.UNDONE)
-        self._said.append("Undone.")
+        self._said.append(_("Undone."))
         self._take_back_adjustments(release)
         return Outcome.UNDONE
 
@@ -170,7 +182,7 @@ class ReleaseReview:
         outdated = any(other.name == release.name and other.place > release.place for other in tables)
         # Only a table's latest version is held. An earlier one is merely out of the fold, and can be accepted.
         self._set(release, ReleaseState.UNDONE if outdated else ReleaseState.HELD)
-        self._said.append("The decision is taken back." + " The release is held again." * (not outdated))
+        self._said += [_("The decision is taken back."), *[_("The release is held again.")] * (not outdated)]
         self._take_back_adjustments(release)
         if release.adjustments and not outdated:
             self._judge_again(replace(release, adjustments=None), Outcome.REOPENED, state=ReleaseState.HELD)
@@ -188,8 +200,19 @@ class ReleaseReview:
             connection, release, adjustments=replace(release.adjustments or Adjustments(), week_shift=shifts)
         )
         sources.save(connection, release.source, week_shift=shift)
-        direction = "later" if shift > 0 else "earlier"
-        self._said.append(f"Such weeks are dated {counted(abs(shift), 'day')} {direction} from now on.")
+        if shift > 0:
+            text = ngettext(
+                "Such weeks are dated %(count)s day later from now on.",
+                "Such weeks are dated %(count)s days later from now on.",
+                shift,
+            )
+        else:
+            text = ngettext(
+                "Such weeks are dated %(count)s day earlier from now on.",
+                "Such weeks are dated %(count)s days earlier from now on.",
+                -shift,
+            )
+        self._said.append(text % {"count": abs(shift)})
         return True
 
     def _take_back_adjustments(self, release: LoggedRelease) -> None:
@@ -197,13 +220,13 @@ class ReleaseReview:
             return
         connection = self.connection
         renames.take_back(connection, release.source, adjustments.renamed)
-        self._said += ["The series have their earlier names again."] * bool(adjustments.renamed)
+        self._said += [_("The series have their earlier names again.")] * bool(adjustments.renamed)
         if adjustments.week_shift:
             before, shift = adjustments.week_shift
             sources.save(connection, release.source, week_shift=before)
             given, details = release_log.figures_of(connection, release)
             release_log.amend(connection, release, _weeks_moved(given, -shift), details)
-            self._said.append("Weeks are no longer moved.")
+            self._said.append(_("Weeks are no longer moved."))
         release_log.change(connection, release, adjustments=None)
 
     def _judge_again(
@@ -227,7 +250,7 @@ class ReleaseReview:
                 self.connection, release, findings=judged.findings, renames=judged.renames, rises=judged.rises
             )
         if not state:
-            self._said.append(f"The release is still held. {' '.join(text for _, text in judged.findings)}")
+            self._said += [_("The release is still held."), *(text for _kind, text in judged.findings)]
         return Outcome.REOPENED
 
     def _set(self, release: LoggedRelease, state: ReleaseState) -> None:
