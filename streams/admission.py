@@ -95,13 +95,10 @@ class Gate:
             given, scope = scoped(change, verdict)
             scope = replace(scope, begins=self._beginnings(given, scope, earlier.scope))
         findings = tuple((finding.damage.value, finding.text) for finding in verdict.findings)
+        passed = ReleaseState.INHERITED if table.inherited else ReleaseState.ACCEPTED
         release = replace(
             release,
-            state=ReleaseState.HELD
-            if findings
-            else ReleaseState.INHERITED
-            if table.inherited
-            else ReleaseState.ACCEPTED,
+            state=ReleaseState.HELD if findings else passed,
             first_period=int(given.period.min()) if len(given) else 0,
             last_period=int(given.period.max(initial=0)),
             scope=scope,
@@ -189,7 +186,5 @@ class Gate:
         self._unstored, firsts = Observations.concat([self._unstored, given]), self._first_periods
         self.known += [series for series in given.series if series.id not in self.last_periods]
         for key, first, last in zip(given.ids, given.first_periods.tolist(), given.last_periods.tolist(), strict=True):
-            firsts[key], self.last_periods[key] = (
-                min(first, firsts.get(key, first)),
-                max(last, self.last_periods.get(key, last)),
-            )
+            firsts[key] = min(first, firsts.get(key, first))
+            self.last_periods[key] = max(last, self.last_periods.get(key, last))

@@ -147,8 +147,8 @@ class _Fold:
                 later.add(release.scope)
         places = sorted(release.place for release in self.log if release.has_figures)
         between = defaultdict(list)
-        for stamp, turn in zip(stamps, np.searchsorted(places, stamps).tolist(), strict=True):
-            between[turn].append(instant(stamp))
+        for stamp, slot in zip(stamps, np.searchsorted(places, stamps).tolist(), strict=True):
+            between[slot].append(instant(stamp))
         own = sources.series_of(self.connection, self.source)
         for times in between.values():
             said = (figures.said_at(self.connection, own, times, *gap) for gap in later.gaps())

@@ -106,7 +106,7 @@ class Intake:
         progress, rows = self.progress, self.progress.rows(fingerprints)
         progress.fingerprint[rows], progress.version[rows] = list(fingerprints.values()), self.version
         self._touched[rows] = True
-        self._note_digests()
+        self._note_checksums()
         progress.save(self._connection, self._touched & (progress.serial > 0))
 
     def _take_timely(self, given: Observations, rows: Ints, known_at: datetime) -> tuple[Observations, int]:
@@ -123,7 +123,7 @@ class Intake:
         self._said.append((rows, checksums))
         return changed, int(revised.sum())
 
-    def _note_digests(self) -> None:
+    def _note_checksums(self) -> None:
         """Only the last frame that held a series counts, so those before it in a backlog are never hashed."""
         progress, done = self.progress, np.zeros(len(self._touched), bool)
         for rows, checksums in reversed(self._said):
@@ -137,7 +137,7 @@ class Intake:
     def _take_late(self, given: Observations, known_at: datetime) -> tuple[Observations, int]:
         """Add a release that is older than one already stored. It goes into the record, but the later one wins."""
         connection, progress = self.flush(), self.progress
-        self._note_digests()
+        self._note_checksums()
         current = figures.as_of(connection, given.series)
         older = given.take(np.logical_or(*news(given, figures.as_of(connection, given.series, known_at))))
         serials = dict(zip(older.ids, (progress.serial[progress.rows(older.ids)] + 1).tolist(), strict=True))
