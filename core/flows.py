@@ -39,12 +39,12 @@ def marked(observations: Observations, known: Spans | None = None, settled: Coll
     known, whole = known or {}, spans(observations, known)
     series = list(observations.series)
     for at, (first, _) in _extents(observations).items():
-        one = series[at]
-        key = one.dataset, one.frequency
-        late = one.new_flow or first >= whole[key][0] + _HISTORY_DAYS
+        current = series[at]
+        key = current.dataset, current.frequency
+        late = current.new_flow or first >= whole[key][0] + _HISTORY_DAYS
         new = late and (key not in known or first >= known[key][1] - BACKFILL_DAYS)
-        if new != one.new_flow and one.id not in settled:
-            series[at] = replace(one, new_flow=new)
+        if new != current.new_flow and current.id not in settled:
+            series[at] = replace(current, new_flow=new)
     return replace(observations, series=tuple(series))
 
 

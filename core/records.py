@@ -115,7 +115,9 @@ class Series:
             kept = [self._spelt_out(*pair) if pair[1] else "(blank)" for pair in self.labels if pair[1] != ALL]
             return " · ".join([*filter(None, kept), "total"]) if any(kept) else "Total"
         words = [self._spelt_out(*pair) for pair in self.labels]
-        once = (one for at, one in enumerate(words) if one and not (one in words[:at] and vocabulary.is_total(one)))
+        once = (
+            word for at, word in enumerate(words) if word and not (word in words[:at] and vocabulary.is_total(word))
+        )
         return " · ".join(once) or self.indicator
 
     def _spelt_out(self, column: str, value: str) -> str:
@@ -157,7 +159,7 @@ class Observations:
     ) -> Self:
         """Sort the columns and drop unused series. Of two figures for one period, the later one stays."""
         position: dict[str, int] = {}
-        first = np.array([position.setdefault(one.id, at) for at, one in enumerate(series)], np.int64)
+        first = np.array([position.setdefault(member.id, at) for at, member in enumerate(series)], np.int64)
         rows, periods = first[np.asarray(row, np.int64)], np.asarray(period, np.int64)
         values = np.asarray(value, np.float64)
         statuses = np.asarray(np.where(np.isnan(values), Status.MISSING, Status.OK) if status is None else status)
@@ -205,7 +207,7 @@ class Observations:
         if own and own.count(own[0]) == len(own):
             return {own[0]: np.ones(len(own), bool)}
         numbers: dict[tuple[str, Frequency, bool], int] = {}
-        number = np.array([numbers.setdefault(one, len(numbers)) for one in own])
+        number = np.array([numbers.setdefault(family, len(numbers)) for family in own])
         return {family: number == at for family, at in numbers.items()}
 
     @property

@@ -52,7 +52,7 @@ class SecretUrl(Settings):
 
     @model_validator(mode="after")
     def _one_url(self) -> Self:
-        if sum(one is not None for one in (self.url, self.url_env, self.url_file)) != 1:
+        if sum(given is not None for given in (self.url, self.url_env, self.url_file)) != 1:
             raise ValueError("give one of url, url_env and url_file")
         # Errors name the variable or file, so a URL put there by mistake must stop here.
         if self.url_env is not None and not self.url_env.isidentifier():

@@ -67,7 +67,7 @@ def _changes(releases: Sequence[Vintage]) -> list[Vintage]:
     """The counts that each release adds or revises. Repeats are dropped, as a store drops them."""
     vintages, known = [], Observations.concat([])
     for release in releases:
-        given = release.observations.select([one.role is Role.COUNT for one in release.observations.series])
+        given = release.observations.select([member.role is Role.COUNT for member in release.observations.series])
         changed = given.take(np.logical_or(*news(given, known)))
         if len(changed):
             vintages.append(Vintage(release.known_at, changed))
@@ -84,15 +84,15 @@ def _latest(reports: Sequence[Reading]) -> Reading:
 def _dated(by_file: Sequence[Sequence[Reading]]) -> list[Vintage]:
     """Files that continue each other are filed under one dataset, so that a later one revises an earlier one."""
     whole = combine([_latest(own) for own in by_file])
-    kept = {one.dataset for one in whole.series}
+    kept = {member.dataset for member in whole.series}
     releases = []
     for reading in (reading for own in by_file for reading in own):
         table = reading.observations
         if len(table) and table.series[0].dataset not in kept:
-            alike = (one.dataset for one in whole.series if one.indicator == table.series[0].indicator)
+            alike = (member.dataset for member in whole.series if member.indicator == table.series[0].indicator)
             dataset = next(alike, table.series[0].dataset)
             table = adopt_spellings(
-                table.renamed([replace(one, dataset=dataset) for one in table.series]), whole.series
+                table.renamed([replace(member, dataset=dataset) for member in table.series]), whole.series
             )
         releases.append(Vintage(reading.published_at, table))
     return sorted(releases, key=lambda vintage: vintage.known_at.timestamp() if vintage.known_at else 0)
@@ -101,17 +101,19 @@ def _dated(by_file: Sequence[Sequence[Reading]]) -> list[Vintage]:
 def from_store(store: Store, wanted: Sequence[str] = ()) -> History:
     """Every release of the `wanted` sources, or of all. Periods that an analyst left out count as missing."""
     with store.read() as connection:
-        counts = [one for one in series.find(connection) if one.role is Role.COUNT and not one.derived]
-        datasets = list(dict.fromkeys(one.dataset for one in counts))
+        counts = [member for member in series.find(connection) if member.role is Role.COUNT and not member.derived]
+        datasets = list(dict.fromkeys(member.dataset for member in counts))
         if not counts:
             raise InputError(f"{store.name} holds no counts yet. Load them with `forenote run --once`, or give a file.")
         if unknown := [name for name in wanted if name not in datasets]:
             raise InputError(f'There is no source of counts "{unknown[0]}". The sources are {", ".join(datasets)}.')
         chosen = list(dict.fromkeys(wanted or datasets))
-        stored = figures.by_release(connection, [one for one in counts if one.dataset in chosen])
+        stored = figures.by_release(connection, [member for member in counts if member.dataset in chosen])
         releases = [Vintage(when, _less_excluded(connection, table)) for when, table in stored.items()]
         named = sources.credits(connection)
-    return replace(History.of(", ".join(chosen), releases), credits=sorted({named.get(one, one) for one in chosen}))
+    return replace(
+        History.of(", ".join(chosen), releases), credits=sorted({named.get(dataset, dataset) for dataset in chosen})
+    )
 
 
 def _less_excluded(connection: Connection, table: Observations) -> Observations:

@@ -61,12 +61,12 @@ def replay(
             sent = [publisher.publish("replay", datetime.now(UTC), part) for part in _paced(observations, pace)]
             _wait_for([release.id for release in sent if release.frames], store, running)
         with store.read() as connection:
-            derived = figures.as_of(connection, [one for one in series.find(connection) if one.derived])
+            derived = figures.as_of(connection, [member for member in series.find(connection) if member.derived])
         for block in chain(flows.marked(observations).blocks(FRAME_FIGURES), derived.blocks(FRAME_FIGURES)):
             with store.read() as connection:
                 stored = verdicts.load(connection, block.series)
-                events = episodes.events_of(connection, (one.id for one in block.series), as_decided=True)
-            yield _aligned(stored, block), [told.event for one in block.series for told in events[one.id]]
+                events = episodes.events_of(connection, (member.id for member in block.series), as_decided=True)
+            yield _aligned(stored, block), [told.event for member in block.series for told in events[member.id]]
 
 
 def _settings(bootstrap: str) -> KafkaSettings:

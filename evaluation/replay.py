@@ -84,15 +84,15 @@ def _shared(
         yield from map(_taken, due)
 
 
-def _is_pending(one: Future[Path] | list[Result]) -> bool:
-    return isinstance(one, Future) and not one.done()
+def _is_pending(job: Future[Path] | list[Result]) -> bool:
+    return isinstance(job, Future) and not job.done()
 
 
-def _taken(one: Future[Path] | list[Result]) -> Result:
-    if isinstance(one, list):
-        return one[0]
-    result: Result = pickle.loads(one.result().read_bytes())
-    one.result().unlink()
+def _taken(job: Future[Path] | list[Result]) -> Result:
+    if isinstance(job, list):
+        return job[0]
+    result: Result = pickle.loads(job.result().read_bytes())
+    job.result().unlink()
     return result
 
 

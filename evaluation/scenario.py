@@ -15,11 +15,11 @@ WEEKS = 208
 _SEED = 2
 _SIZE = 60
 
-AlertChange = tuple[Shape, int, float]
+Break = tuple[Shape, int, float]
 """Its shape, how many weeks before the end it starts, and what it multiplies by."""
 
 # Office, origin, applications a week, the season's amplitude, and what happens.
-_STORIES: list[tuple[str, str, float, float, list[AlertChange]]] = [
+_STORIES: list[tuple[str, str, float, float, list[Break]]] = [
     ("North", "Country A", 120, 0.1, [(Shape.STEP, 3, 2.6)]),
     ("North", "Country B", 260, 0.5, []),
     ("North", "Country C", 70, 0.1, [(Shape.SPIKE, 45, 3.5)]),

@@ -28,7 +28,7 @@ def calendar(frequency: Frequency, length: int, start: date = START) -> Days:
 
 def seasonal(frequency: Frequency, days: Days, level: ArrayLike, amplitude: ArrayLike, peak: ArrayLike) -> Floats:
     """Means, one row a series. `peak` is the share of the year at which the season is highest."""
-    level, amplitude, peak = (np.asarray(one, np.float64).reshape(-1, 1) for one in (level, amplitude, peak))
+    level, amplitude, peak = (np.asarray(given, np.float64).reshape(-1, 1) for given in (level, amplitude, peak))
     weekday = WEEKDAYS[(days + 3) % 7] if frequency is Frequency.DAY else 1.0
     means: Floats = level * (1 + amplitude * np.cos(2 * np.pi * (days / 365.25 - peak))) * weekday
     return means

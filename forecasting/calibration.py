@@ -64,7 +64,7 @@ class Marginal:
         """Cases × that many equally likely outcomes, from the lowest to the highest, in whole people."""
         centre, cushion = self.centre[row, column], self.cushion[row, column, None]
         columns, at = np.unique(column, return_inverse=True)
-        spreads = np.array([self.spread(one) for one in columns.tolist()])
+        spreads = np.array([self.spread(issued) for issued in columns.tolist()])
         errors = self.scale[row, column, None] * spreads[at, np.digitize(centre, SIZES)]
         counts = errors.clip(max=np.log(MAX_VALUE)) @ _between_levels(number)
         np.exp(counts, out=counts)

@@ -54,18 +54,22 @@ class QuestionFigures:
         return high - low + _MISS_WEIGHT * max(low - truth, truth - high, 0)
 
 
-def question_on(connection: Connection, one: Series, length: int | None, settings: ForecastSettings) -> DelphiQuestion:
+def question_on(
+    connection: Connection, subject: Series, length: int | None, settings: ForecastSettings
+) -> DelphiQuestion:
     """About the periods that follow its last complete one, as the forecast is."""
-    if one.role is not Role.COUNT or not (panel := _panel(connection, one)):
-        raise InputError(f"{one.title} has no count for a whole week or month, so nothing can be asked about it.")
+    if subject.role is not Role.COUNT or not (panel := _panel(connection, subject)):
+        raise InputError(f"{subject.title} has no count for a whole week or month, so nothing can be asked about it.")
     length = settings.horizon(panel.frequency, length)
     start = periods.after(panel.frequency, int(panel.periods[-1]))
-    return DelphiQuestion(one.id, one.dataset, f"{one.title} ({one.dataset})", panel.frequency, start, length)
+    return DelphiQuestion(
+        subject.id, subject.dataset, f"{subject.title} ({subject.dataset})", panel.frequency, start, length
+    )
 
 
 def figures_for(connection: Connection, question: DelphiQuestion) -> QuestionFigures:
-    one = series.by_id(connection, [question.series_id]).get(question.series_id)
-    panel = one and _panel(connection, one)
+    subject = series.by_id(connection, [question.series_id]).get(question.series_id)
+    panel = subject and _panel(connection, subject)
     pairs = zip(panel.periods.tolist(), panel.published[0].tolist(), strict=True) if panel else ()
     return QuestionFigures(question, {period: count for period, count in pairs if not math.isnan(count)})
 
@@ -101,7 +105,7 @@ def brier(chances: Sequence[float], came_true: int) -> float:
 def opinions(connection: Connection) -> dict[str, list[Opinion]]:
     """By series, each group's latest range for the experts' prior, until its periods have passed."""
     found: dict[str, list[Opinion]] = {}
-    for delphi in (one for one in stored.listing(connection) if one.results):
+    for delphi in (listed for listed in stored.listing(connection) if listed.results):
         result = delphi.results[-1]
         name = f"Delphi {delphi.id[:4]}: {delphi.title} ({result.answers} experts)"
         for question, group in zip(delphi.questions, result.ranges, strict=True):
@@ -111,9 +115,9 @@ def opinions(connection: Connection) -> dict[str, list[Opinion]]:
     return found
 
 
-def _panel(connection: Connection, one: Series) -> Panel | None:
+def _panel(connection: Connection, subject: Series) -> Panel | None:
     """Alone in its panel, a derived sum stands as a series of its own."""
-    known = figures.as_of(connection, [one])
+    known = figures.as_of(connection, [subject])
     return next(iter(panels(known.renamed([replace(each, derived=False) for each in known.series]))), None)
 
 

@@ -62,7 +62,7 @@ def destinations(panel: Panel) -> Destinations:
     def inputs(column: int) -> Floats:
         size = np.broadcast_to(quarter[..., column].sum(axis=0), flows.shape[:2])
         earlier = (month[..., column], quarter[..., column], year[..., column], size)
-        return np.stack([np.log(_shares(one) + SMALLEST_SHARE) for one in earlier], axis=-1)
+        return np.stack([np.log(_shares(people) + SMALLEST_SHARE) for people in earlier], axis=-1)
 
     def foresee(column: int) -> Floats:
         recent, past = month[..., column], range(column - step, max(column - step * (QUARTERS + 1), step - 2), -step)
@@ -81,7 +81,7 @@ def destinations(panel: Panel) -> Destinations:
     for column in range(last - step, max(last - step * (QUARTERS + 1), 2 * step), -step):
         came, before = quarter[..., column + step], quarter[..., column]
         scored = np.minimum(came.sum(axis=1), before.sum(axis=1)) >= FEWEST_PEOPLE
-        errors += [np.abs(one - _shares(came))[scored].sum() / 2 for one in (foresee(column), _shares(before))]
+        errors += [np.abs(guess - _shares(came))[scored].sum() / 2 for guess in (foresee(column), _shares(before))]
         cases += int(scored.sum())
     names, found = list(dict.fromkeys(places)), {}
     for origin, shares in zip(dict.fromkeys(origins), foresee(last).round(3).tolist(), strict=True):

@@ -72,7 +72,7 @@ def drivers_for(
         series = with_countries(known.series)
         return Drivers(series, values, closing, related(panel.series, known.series), _upstream(panel, series, values))
     row = {driver.id: at for at, driver in enumerate(known.series)}
-    rows = tuple(np.array([row[one] for one in ids if one in row], np.int64) for ids in links)
+    rows = tuple(np.array([row[key] for key in ids if key in row], np.int64) for ids in links)
     return Drivers(known.series, values, closing, rows)
 
 
@@ -84,7 +84,7 @@ def upstream_for(panel: Panel, observations: Observations, delays: Mapping[str, 
 def _upstream(panel: Panel, drivers: Sequence[Series], values: Floats) -> tuple[UpstreamCounts, ...]:
     """One for each table of counts that has some of the panel's nationalities."""
     tables: dict[tuple[str, str], dict[str | None, list[int]]] = defaultdict(lambda: defaultdict(list))
-    origins, own = {one.origin for one in panel.series} - {None}, set(panel.series)
+    origins, own = {member.origin for member in panel.series} - {None}, set(panel.series)
     for at, series in enumerate(drivers):
         if series.role is Role.COUNT and series.origin in origins and series not in own and not series.derived:
             tables[series.dataset, series.indicator][series.origin].append(at)
@@ -97,7 +97,7 @@ def _upstream(panel: Panel, drivers: Sequence[Series], values: Floats) -> tuple[
             sums[origin] = np.where(
                 np.isfinite(people).any(axis=0), np.nansum(carry_forward(people, panel.months(3)), axis=0), np.nan
             )
-        found.append(UpstreamCounts(name, np.array([sums.get(one.origin, unknown) for one in panel.series])))
+        found.append(UpstreamCounts(name, np.array([sums.get(member.origin, unknown) for member in panel.series])))
     return tuple(found)
 
 
@@ -134,9 +134,9 @@ _FIPS = "fips"
 def _values(series: Sequence[Series]) -> dict[tuple[str, str], set[str]]:
     """By dataset and label column."""
     values = defaultdict(set)
-    for one in series:
-        for name, text in one.labels:
-            values[one.dataset, name].add(text)
+    for member in series:
+        for name, text in member.labels:
+            values[member.dataset, name].add(text)
     return values
 
 
@@ -150,8 +150,8 @@ def _countries(series: Sequence[Series], fewest: int) -> list[str | None]:
     }
     # A region in a column of countries keeps its name, and so matches no country.
     named = (
-        [countries.resolve(text) or text for name, text in one.labels if (one.dataset, name) in columns]
-        for one in series
+        [countries.resolve(text) or text for name, text in member.labels if (member.dataset, name) in columns]
+        for member in series
     )
     return [texts[0] if texts else None for texts in named]
 
@@ -185,7 +185,7 @@ def related(targets: Sequence[Series], drivers: Sequence[Series]) -> tuple[Ints,
     driver from a table of many countries must be about one of the target's. A column that is the same throughout the
     driver's file is ignored, so that arrivals in one place can drive applications in another.
     """
-    shared = {countries.fold(name) for one in targets for name, _ in one.labels}
+    shared = {countries.fold(name) for member in targets for name, _ in member.labels}
     values = _values(drivers)
     groups: dict[tuple[str | None, str | None, tuple[tuple[str, str], ...]], list[int]] = defaultdict(list)
     for at, (series, country) in enumerate(zip(drivers, _countries(drivers, 2), strict=True)):

@@ -37,7 +37,7 @@ whether the move will last, so "same as last period" takes this share first."""
 
 def _remembered(errors: Floats, panel: Panel) -> Floats:
     sums = trailing_sums(errors, [panel.months(months) for months, _ in SPANS])
-    return np.asarray(sum(weight * one for (_, weight), one in zip(SPANS, sums, strict=True)))
+    return np.asarray(sum(weight * total for (_, weight), total in zip(SPANS, sums, strict=True)))
 
 
 def weights(panel: Panel, level: Floats, medians: Mapping[str, Floats], horizon: int) -> Iterator[dict[str, Floats]]:
@@ -127,10 +127,12 @@ class BacktestCache:
                 equal = np.isclose(before[:, :same], now[:, :same], rtol=0, atol=0, equal_nan=True).all(axis=0)
                 same = int(equal.cumprod().sum())
         done, skipped = max(same - task.first, 0), task.first - self.first
-        kept = {name: of_old(one[..., skipped : skipped + done]) for name, one in self.medians.items() if done}
-        self.surges = {key: of_old(one[..., skipped : skipped + done]) for key, one in self.surges.items() if done}
+        kept = {name: of_old(medians[..., skipped : skipped + done]) for name, medians in self.medians.items() if done}
+        self.surges = {
+            key: of_old(chances[..., skipped : skipped + done]) for key, chances in self.surges.items() if done
+        }
         end = periods.after(panel.frequency, int(panel.periods[0]), 0 if skipped else same)
-        self.bands = {period: one for period, one in self.bands.items() if period < end}
+        self.bands = {period: band for period, band in self.bands.items() if period < end}
         # Until `medians` is set, the task has not been done.
         self.asked, self.medians, self.fits = asked, {}, Fits(self.fits)
         self.rows, self.inputs, self.first = (
@@ -233,8 +235,8 @@ def _combine(task: Task, medians: dict[str, Floats], links: tuple[UpstreamLink, 
         # A series too young for a forecast of its own is still a part of its sums.
         centres.append(np.where(np.isnan(centre), panel.logs, centre))
     mean, first = (
-        {name: one.mean(axis=0) for name, one in shares.items()},
-        {name: one[0] for name, one in shares.items()},
+        {name: share.mean(axis=0) for name, share in shares.items()},
+        {name: share[0] for name, share in shares.items()},
     )
     return Ensemble(
         panel, task.wanted, np.array(fell_back), tuple(calibration.calibrate(panel, centres)), mean, first, links

@@ -45,13 +45,13 @@ def assign(opinions: Sequence[Opinion], series: Sequence[Series]) -> dict[str, l
     assigned: dict[str, list[Opinion]] = {}
     for opinion in opinions:
         match = Match.of(dict(opinion.labels))
-        fits = [one for one in series if match(one)]
-        if len(own := [one for one in fits if not one.derived]) == 1:
+        fits = [member for member in series if match(member)]
+        if len(own := [member for member in fits if not member.derived]) == 1:
             fits = own
         if not fits:
             raise InputError(f"{opinion.where}: there is no forecast for {match}: {match.why_none(series)}")
         if len(fits) > 1:
-            columns = ", ".join(dict.fromkeys(name for one in fits for name, _ in one.labels)) or "indicator"
+            columns = ", ".join(dict.fromkeys(name for member in fits for name, _ in member.labels)) or "indicator"
             raise InputError(f"{opinion.where}: the range fits {len(fits)} of the series. Name one, under {columns}.")
         assigned.setdefault(fits[0].id, []).append(opinion)
     return assigned

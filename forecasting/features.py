@@ -111,9 +111,9 @@ class Neighbours:
     def means(self, name: str, values: Floats) -> Named:
         counted = self._active & np.isfinite(values)
         both = np.where(counted, np.clip(values, -2, 2), 0), counted.astype(np.float64)
-        own = [one[self._row, self._column] for one in both]
+        own = [matrix[self._row, self._column] for matrix in both]
         for kind, group in self._groups.items():
-            total, number = ((membership(group) @ one)[group[self._row], self._column] for one in both)
+            total, number = ((membership(group) @ matrix)[group[self._row], self._column] for matrix in both)
             # Two imagined neighbours that did not move keep a small group from speaking loudly.
             yield f"{name}, same {kind}", (total - own[0]) / (number - own[1] + 2)
 

@@ -166,12 +166,10 @@ def leads(panel: Panel, drivers: Drivers, rows: Ints) -> list[DriverLead]:
         lead = found[at] = replace(found[at], chance=float(chance))
         if chance <= FALSE_DISCOVERIES:
             real = position[lead.driver.id]
-            wrong = [
-                one for one in kinds.get(kind_of(lead.driver), []) if drivers.series[one].origin != lead.driver.origin
-            ]
-            scores = np.abs(_correlations(own[lead.row], theirs[[real, *wrong]], reach)[1][:, 1 : reach + 1]).max(
-                axis=1
-            )
+            alike = kinds.get(kind_of(lead.driver), [])
+            wrong = [row for row in alike if drivers.series[row].origin != lead.driver.origin]
+            _, by_shift = _correlations(own[lead.row], theirs[[real, *wrong]], reach)
+            scores = np.abs(by_shift[:, 1 : reach + 1]).max(axis=1)
             found[at] = _confirm(lead, scores, panel.rows(np.array([lead.row])), drivers.changes[real])
     return found
 
@@ -206,10 +204,10 @@ class Usage:
 
 
 def usage(panel: Panel, drivers: Drivers, row: int) -> Usage:
-    links, one = drivers.links[row], panel.rows(np.array([row]))
+    links, alone = drivers.links[row], panel.rows(np.array([row]))
     changes = drivers.changes[links]
-    columns = np.flatnonzero(np.isfinite(one.counts[0]) & np.isfinite(changes).any(axis=0))
-    windows = list(elastic_net.windows(one, changes, 1, columns))
+    columns = np.flatnonzero(np.isfinite(alone.counts[0]) & np.isfinite(changes).any(axis=0))
+    windows = list(elastic_net.windows(alone, changes, 1, columns))
     starts = np.array([window.columns[0] for window in windows], np.int64)
     importance = np.array([window.importance for window in windows]).reshape(len(windows), len(links)).T
     return Usage(

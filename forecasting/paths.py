@@ -121,12 +121,14 @@ class Simulation:
     def _groups(self) -> list[tuple[list[Hashable], Ints]]:
         """Who shares a shock: a whole table, those with one label in common, and last each series alone."""
         series = self.panel.series
-        depth = max(len(one.labels) for one in series)
-        tables = [(one.dataset, one.indicator) for one in series]
+        depth = max(len(member.labels) for member in series)
+        tables = [(member.dataset, member.indicator) for member in series]
         kinds: list[Sequence[Hashable]] = [tables]
         for at in range(min(depth, MOST_LABELS) if depth > 1 else 0):
-            kinds.append([(table, at, one.labels[at : at + 1]) for table, one in zip(tables, series, strict=True)])
-        kinds.append([one.id for one in series])
+            kinds.append(
+                [(table, at, member.labels[at : at + 1]) for table, member in zip(tables, series, strict=True)]
+            )
+        kinds.append([member.id for member in series])
         return [(list(dict.fromkeys(keys)), numbered(keys)) for keys in kinds]
 
     def _errors(self, step: int) -> Floats:
@@ -148,7 +150,9 @@ class Simulation:
             say /= say.sum(axis=0).clip(1e-9)
             for at, other in enumerate((before, earlier)):
                 terms = (own * other, own**2, other**2, np.ones(own.shape))
-                both, left, right, seen = self._remembered(np.array([np.nansum(say * one, axis=0) for one in terms])).T
+                both, left, right, seen = self._remembered(
+                    np.array([np.nansum(say * term, axis=0) for term in terms])
+                ).T
                 trust = seen / (seen + PRIOR_PERIODS)
                 found[:, step, at] = trust * both / np.sqrt(left * right + 1e-9) + (1 - trust) * PRIOR_LASTING
         return found.clip(0, MOST_CORRELATION)
@@ -183,7 +187,7 @@ class Simulation:
             errors = np.nan_to_num(self._errors(step))
             variance = (say * errors**2).sum(axis=0)
             pairs = {pair: over_pairs(pair, say) * variance for pair in members}
-            left = np.array([[pairs[min(one, other), max(one, other)] for other in kinds] for one in kinds])
+            left = np.array([[pairs[min(kind, other), max(kind, other)] for other in kinds] for kind in kinds])
             right = np.array([over_pairs((kind, kind), say * errors) for kind in kinds])
             found.append((self._remembered(left), self._remembered(right)))
         return found
@@ -199,4 +203,4 @@ class Simulation:
 
 def _noise(keys: Sequence[Hashable], steps: int, number: int) -> NDArray[np.float32]:
     generators = (np.random.default_rng(int(digest(key), 16)) for key in keys)
-    return np.array([one.standard_normal((steps, number), np.float32) for one in generators])
+    return np.array([generator.standard_normal((steps, number), np.float32) for generator in generators])

@@ -52,11 +52,11 @@ def parts_of(table: Panel, rollups: Sequence[Rollup]) -> dict[int, list[int]]:
     row = {series.id: at for at, series in enumerate(table.series)}
     found: dict[int, list[int]] = {}
     # A derived sum adds up the publisher's subtotals where there are any, so these come first.
-    for rollup in sorted(rollups, key=lambda one: one.series.derived):
+    for rollup in sorted(rollups, key=lambda rollup: rollup.series.derived):
         rows = [row[series.id] for series in rollup.addends or rollup.parts if series.id in row]
         total = row.get(rollup.series.id)
         if total is not None and rows and (rollup.series.derived or _makes_up(table, rows, total)):
-            found[total] = sorted({part for one in rows for part in found.get(one, [one])})
+            found[total] = sorted({part for addend in rows for part in found.get(addend, [addend])})
     return {total: rows for total, rows in found.items() if found.keys().isdisjoint(rows)}
 
 

@@ -60,13 +60,13 @@ class _Model:
     def __init__(self, reports: MirrorReports) -> None:
         size, years = len(reports.countries), len(reports.years)
         origin, destination, year = reports.sender, reports.receiver, reports.year
-        corridor, one = origin * size + destination, np.zeros_like(year)
+        corridor, constant = origin * size + destination, np.zeros_like(year)
         pair = np.minimum(origin, destination) * size + np.maximum(origin, destination)
         self.groups: dict[str, slice] = {}
         self.size = 0
         true = self._effects(
             {
-                "level": one,
+                "level": constant,
                 "year": year,
                 "origin": origin,
                 "destination": destination,
@@ -78,7 +78,7 @@ class _Model:
         )
         self.reporter = np.column_stack([origin, destination])
         factors = [
-            self._effects({f"{side} level": one, f"{side} country": own, f"{side} by year": own * years + year})
+            self._effects({f"{side} level": constant, f"{side} country": own, f"{side} by year": own * years + year})
             for side, own in zip(Side, self.reporter.T, strict=True)
         ]
         for side, own in zip(Side, self.reporter.T, strict=True):
@@ -118,7 +118,7 @@ def reconcile(reports: MirrorReports, beliefs: Sequence[Belief] = ()) -> Reconci
     given = {"level": _FREE, f"{Side.SENDING} level": _FREE, f"{Side.RECEIVING} level": _FREE if stated else _FIXED}
     noise, trust = np.full(2 * len(reports.countries), _START_VARIANCE), np.ones(len(logs))
     rows = sparse.vstack([design, *(row for row, _, _ in stated)], format="csr")
-    values, spreads = np.append(logs, [one for _, one, _ in stated]), [one for _, _, one in stated]
+    values, spreads = np.append(logs, [value for _, value, _ in stated]), [variance for _, _, variance in stated]
     prior = np.empty(model.size)
     for draws in (*[_ROUND_DRAWS] * _ROUNDS, _DRAWS):
         for name, at in model.groups.items():

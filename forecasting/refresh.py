@@ -114,7 +114,7 @@ class Refresher:
         from forenote.forecasting.results import ForecastRequest, forecast_table
 
         go_on("reading")
-        settings, wanted = self.settings, [one for one in self.plans if one.source == dataset]
+        settings, wanted = self.settings, [plan for plan in self.plans if plan.source == dataset]
         with self.store.read() as connection:
             serials, counts = forecasts.serials(connection, dataset), forecasts.counts_of(connection, dataset)
             sums = list(rollups.find(connection, serials, {series.id: series for series in counts}).values())
@@ -128,7 +128,7 @@ class Refresher:
         results: list[TableForecast] = []
         for table, own in inputs:
             horizon = settings.horizon(table.frequency)
-            reach = min(max((one.horizon or 1 for one in wanted), default=1), LONGEST_HORIZON[table.frequency])
+            reach = min(max((plan.horizon or 1 for plan in wanted), default=1), LONGEST_HORIZON[table.frequency])
             request = ForecastRequest(
                 horizon, settings.model, capacities=lambda series: settings.capacities(series, self.policy), reach=reach
             )
@@ -146,7 +146,7 @@ class Refresher:
             # A link between sources with no nationality in common must say so too.
             named = (link.upstream for link in settings.link if link.downstream == dataset)
             passages += [Passage("", name, dataset, tables[0].frequency, False, 0, 0, None) for name in named]
-        planned = [(one, self._plan(one, results)) for one in wanted]
+        planned = [(asked, self._plan(asked, results)) for asked in wanted]
         with self.store.write() as connection:
             for asked, plan in planned:
                 plans.save(connection, asked.name, dataset, plan, asked.alert_at, now)
@@ -164,7 +164,7 @@ class Refresher:
     def _keep(self, dataset: str, kept: _Kept) -> None:
         if kept.size <= MOST_CACHED:
             self._kept[dataset] = kept
-            while sum(one.size for one in self._kept.values()) > MOST_CACHED:
+            while sum(cached.size for cached in self._kept.values()) > MOST_CACHED:
                 del self._kept[next(iter(self._kept))]
 
     def _asked(self, dataset: str) -> str:
@@ -232,10 +232,10 @@ def _read_drivers(connection: Connection, panel: Panel, settings: ForecastSettin
     by_origin: dict[str | None, list[str]] = defaultdict(list)
     taken: dict[str | None, int] = defaultdict(int)
     for at in np.argsort(-recent, kind="stable").tolist():
-        one = known.series[at]
-        taken[one.origin] += one.role is Role.COUNT
-        if one.role is not Role.COUNT or taken[one.origin] <= RELATED_COUNTS:
-            by_origin[one.origin].append(one.id)
+        driver = known.series[at]
+        taken[driver.origin] += driver.role is Role.COUNT
+        if driver.role is not Role.COUNT or taken[driver.origin] <= RELATED_COUNTS:
+            by_origin[driver.origin].append(driver.id)
     known = known.select([series.id in by_origin[series.origin] for series in known.series])
     chosen_ids = [sorted(by_origin[series.origin]) if row in chosen else [] for row, series in enumerate(panel.series)]
     named = dict.fromkeys(link.upstream for link in settings.link if link.downstream == panel.series[0].dataset)
@@ -245,8 +245,8 @@ def _read_drivers(connection: Connection, panel: Panel, settings: ForecastSettin
     found = drivers_for(panel, known, delays, chosen_ids)
     # It is the source that is late, though some of its nationalities have had no row for longer.
     newest: dict[str, int] = defaultdict(int)
-    for one, period in zip(upstream.series, upstream.period[upstream.bounds[1:] - 1].tolist(), strict=True):
-        newest[one.dataset] = max(newest[one.dataset], period)
+    for series, period in zip(upstream.series, upstream.period[upstream.bounds[1:] - 1].tolist(), strict=True):
+        newest[series.dataset] = max(newest[series.dataset], period)
     delays = {series.id: _delay(series, newest[series.dataset], end) for series in upstream.series}
     return replace(found, upstream=upstream_for(panel, upstream, delays))
 

@@ -107,7 +107,7 @@ def risk(task: Task, earlier: dict[int, Floats]) -> Risk:
     rounds, used = list(cases.rounds(months=3, most=MOST_CASES)), np.zeros(len(row), bool)
     for known, now in rounds:
         used[known] = used[now] = True
-    inputs = np.column_stack([np.nan_to_num(one) for one in _inputs(task, threshold, (row[used], column[used]))])
+    inputs = np.column_stack([np.nan_to_num(values) for values in _inputs(task, threshold, (row[used], column[used]))])
     position = np.cumsum(used) - 1
     for known, now in rounds:
         if FEWEST_SURGES * task.horizon <= came[known].sum() < len(known):

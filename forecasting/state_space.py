@@ -50,23 +50,23 @@ def by_series(task: Task, forecast: Callable[[FitWindow], Floats], add_season: b
     panel, result = task.panel, task.blank()
     yearly = panel.refits(12)
     for row in np.flatnonzero(task.wanted.any(axis=1)).tolist():
-        one = panel.rows(np.array([row]))
-        earlier = features.Season(one)
+        own = panel.rows(np.array([row]))
+        earlier = features.Season(own)
         usual = [earlier.usual_change(step)[0] for step in task.steps]
         signals = task.drivers.signals(row)
         columns = np.flatnonzero(task.wanted[row]) + task.first
         fitted = yearly[columns]
-        for early in np.searchsorted(one.age[0], EARLY_FITS).tolist():
+        for early in np.searchsorted(own.age[0], EARLY_FITS).tolist():
             fitted = np.where((fitted < early) & (early <= columns), early, fitted)
         for refit in np.unique(fitted).tolist():
             now = columns[fitted == refit]
-            start = max(refit + 1 - one.months(WINDOW_MONTHS), 0)
-            start += int(np.argmax(np.isfinite(one.logs[0, start:])))
-            past, span = one.logs[0, start : refit + 1], slice(start, now[-1] + 1)
+            start = max(refit + 1 - own.months(WINDOW_MONTHS), 0)
+            start += int(np.argmax(np.isfinite(own.logs[0, start:])))
+            past, span = own.logs[0, start : refit + 1], slice(start, now[-1] + 1)
             if np.isfinite(past).sum() < EARLY_FITS[0] or np.nanstd(past) < 1e-6:
                 continue
-            window = FitWindow(one.frequency, one.logs[0, span], signals[:, span], len(past), now - start, task.horizon)
-            season = _seasonality(one, earlier, refit) * np.array(usual)[:, now] if add_season else 0
+            window = FitWindow(own.frequency, own.logs[0, span], signals[:, span], len(past), now - start, task.horizon)
+            season = _seasonality(own, earlier, refit) * np.array(usual)[:, now] if add_season else 0
             result[:, row, now - task.first] = forecast(window) + season
     return result
 

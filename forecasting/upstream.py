@@ -51,7 +51,9 @@ class UpstreamLink:
         logs = np.log(theirs + small)
         change, gap = logs - lag(logs, 1), logs - np.log(self._counts + small)
         moves = (change, lag(change, 1), gap - trailing_mean(gap, months))
-        self._inputs = np.stack([np.nan_to_num(one).clip(-FARTHEST, FARTHEST) * self._reach for one in moves], axis=-1)
+        self._inputs = np.stack(
+            [np.nan_to_num(move).clip(-FARTHEST, FARTHEST) * self._reach for move in moves], axis=-1
+        )
         self._cases = np.isfinite(change) & (self._theirs >= small) & (own >= small)
         self._responses: list[float] = []
         self._errors: list[Floats] = []
@@ -61,7 +63,7 @@ class UpstreamLink:
         """From a forecast in logs that did not know the counts upstream."""
         both = np.array([lag(self._panel.counts, -step), np.expm1(centre)])
         known = np.isfinite(both).all(axis=0)
-        came, said = (np.log1p(self._members @ np.where(known, one, 0)) for one in both)
+        came, said = (np.log1p(self._members @ np.where(known, counts, 0)) for counts in both)
         error = np.where(self._members @ known > 0, came - said, np.nan)
         column, row = np.nonzero((self._cases & np.isfinite(error)).T)
         inputs, outcomes, refits = self._inputs[row, column], error[row, column], self._panel.refits(1)
@@ -74,7 +76,7 @@ class UpstreamLink:
                 shift[:, now], tested[now] = self._inputs[:, now] @ coefficients, True
         scored: Bools = self._cases & np.isfinite(error) & tested
         self._errors.append(
-            np.array([np.where(scored, one, 0).sum(axis=0) for one in (1, abs(error - shift), abs(error))]).T
+            np.array([np.where(scored, tally, 0).sum(axis=0) for tally in (1, abs(error - shift), abs(error))]).T
         )
         # A lasting step upstream is a change now, and a gap that has left its mean.
         self._responses.append(float(coefficients[0] + coefficients[2] * (1 - 1 / self._panel.months(GAP_MONTHS))))

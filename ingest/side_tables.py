@@ -38,7 +38,9 @@ def named_rows(
     name, grid = first_grid(table)
     rows = grid.rows()
     names = ([as_text(cell).casefold() for cell in row] for row in rows)
-    top, header = next(((at, row) for at, row in enumerate(names) if having(one in row for one in needed)), (0, []))
+    top, header = next(
+        ((at, row) for at, row in enumerate(names) if having(column in row for column in needed)), (0, [])
+    )
     body = {number: dict(zip(header, row, strict=False)) for number, row in enumerate(rows[top + 1 :], start=top + 2)}
     body = {number: row for number, row in body.items() if any(cell != "" for cell in row.values())}
     if not 0 < len(body) <= most:
@@ -181,7 +183,7 @@ def _completed(found: dict[tuple[str, str, int], list[float]]) -> MirrorReports:
         raise InputError(f"These countries and years make over {MOST_FLOWS:,} flows. Reconcile fewer at a time.")
     names = sorted({*senders, *receivers})
     flows = [key for key in product(senders, receivers, years) if key[0] != key[1]]
-    positions = np.array([(names.index(one), names.index(other), years.index(year)) for one, other, year in flows])
+    positions = np.array([(*map(names.index, pair), years.index(year)) for *pair, year in flows])
     values = np.array([found.get(key, [math.nan] * 2) for key in flows])
     return MirrorReports(names, years, positions[:, 0], positions[:, 1], positions[:, 2], values)
 
@@ -212,6 +214,6 @@ def _reporting(name: str, side: Side, reports: MirrorReports) -> str:
     """The table's own spelling of a country that reports on this side."""
     own, column = (reports.sender, 0) if side is Side.SENDING else (reports.receiver, 1)
     known: list[str] = [reports.countries[at] for at in np.unique(own[np.isfinite(reports.values[:, column])]).tolist()]
-    if not (found := [one for one in known if _key(one) == _key(name)]):
+    if not (found := [country for country in known if _key(country) == _key(name)]):
         raise InputError(f'"{name}" reports no flows as the {side} country. Those that do are {", ".join(known)}.')
     return found[0]

@@ -16,42 +16,42 @@ def adopt_spellings(observations: Observations, known: Iterable[Series]) -> Obse
     That covers a country's other names, the case of a header or label, the order of columns, and a column of counts
     that has gained or lost neighbours. Two series of one release are never joined.
     """
-    stored = {one.id: one for one in known}
+    stored = {series.id: series for series in known}
     everything = [*stored.values(), *observations.series]
     countries = country_columns(everything)
-    present = {one.id for one in observations.series}
+    present = {series.id for series in observations.series}
     vacant: dict[Hashable, Series] = {}
-    for one in stored.values():
-        if one.id not in present:
-            vacant.setdefault(_identity(one, countries), one)
-    identities = [None if one.id in stored else _identity(one, countries) for one in observations.series]
+    for series in stored.values():
+        if series.id not in present:
+            vacant.setdefault(_identity(series, countries), series)
+    identities = [None if series.id in stored else _identity(series, countries) for series in observations.series]
     claims = Counter(identities)
-    headers = {(one.dataset, fold(column)): column for one in stored.values() for column, _ in one.labels}
+    headers = {(series.dataset, fold(column)): column for series in stored.values() for column, _ in series.labels}
     labels = {
-        (one.dataset, column, spelling_key(label, column in countries)): label
-        for one in stored.values()
-        for column, label in one.labels
+        (series.dataset, column, spelling_key(label, column in countries)): label
+        for series in stored.values()
+        for column, label in series.labels
     }
 
-    def adopted(one: Series, identity: Hashable) -> Series:
-        match = stored.get(one.id) or (vacant.get(identity) if claims[identity] == 1 else None)
+    def adopted(series: Series, identity: Hashable) -> Series:
+        match = stored.get(series.id) or (vacant.get(identity) if claims[identity] == 1 else None)
         if match:
-            return replace(one, indicator=match.indicator, labels=match.labels)
+            return replace(series, indicator=match.indicator, labels=match.labels)
         if claims[identity] > 1:
-            return one
+            return series
         # A new series takes the spellings of its neighbours, so that one rule or route matches them all.
-        columns = [(headers.get((one.dataset, fold(column)), column), label) for column, label in one.labels]
+        columns = [(headers.get((series.dataset, fold(column)), column), label) for column, label in series.labels]
         respelt = replace(
-            one,
+            series,
             labels=tuple(
-                (column, labels.get((one.dataset, column, spelling_key(label, column in countries)), label))
+                (column, labels.get((series.dataset, column, spelling_key(label, column in countries)), label))
                 for column, label in columns
             ),
         )
-        return one if respelt.id in present or len(dict(respelt.labels)) < len(columns) else respelt
+        return series if respelt.id in present or len(dict(respelt.labels)) < len(columns) else respelt
 
-    series = tuple(map(adopted, observations.series, identities))
-    return observations if series == observations.series else observations.renamed(series)
+    filed = tuple(map(adopted, observations.series, identities))
+    return observations if filed == observations.series else observations.renamed(filed)
 
 
 def _identity(series: Series, countries: set[str]) -> Hashable:

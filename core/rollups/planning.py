@@ -76,9 +76,9 @@ def plan(series: Iterable[Series], settings: RollupSettings | None = None) -> li
     """The sums to derive, and the publishers' totals whose parts are known. Derived series are passed over."""
     settings = settings or RollupSettings()
     tables: dict[object, list[Series]] = defaultdict(list)
-    for one in sorted(series, key=lambda one: one.id):
-        if one.role is Role.COUNT and one.labels and not one.derived:
-            tables[one.dataset, one.indicator, one.frequency, frozenset(dict(one.labels))].append(one)
+    for member in sorted(series, key=lambda member: member.id):
+        if member.role is Role.COUNT and member.labels and not member.derived:
+            tables[member.dataset, member.indicator, member.frequency, frozenset(dict(member.labels))].append(member)
     found = [
         rollup
         for table in tables.values()
@@ -110,7 +110,7 @@ def _cubes(table: Sequence[Series], settings: RollupSettings) -> Iterator["_Cube
     """One for each measure that can be added up."""
     if vocabulary.is_ratio(table[0].indicator):
         return
-    labels = [dict(one.labels) for one in table]
+    labels = [dict(member.labels) for member in table]
     separate = {column.casefold() for column in settings.separate}
     apart = [
         column
@@ -130,7 +130,7 @@ class _Cube:
 
     def __init__(self, series: Sequence[Series], columns: Sequence[str]) -> None:
         self.series, self.columns = series, columns
-        given = [tuple(own[column] for column in columns) for own in (dict(one.labels) for one in series)]
+        given = [tuple(own[column] for column in columns) for own in (dict(member.labels) for member in series)]
         self.labels = [set(column) for column in zip(*given, strict=True)]
         totals = self._total_labels(given)
         meanings = [_meanings(labels, own) for labels, own in zip(self.labels, totals, strict=True)]
@@ -144,8 +144,8 @@ class _Cube:
         # A total that no label accounts for could hold anyone.
         self.usable = [
             at
-            for at, (one, key) in enumerate(zip(series, given, strict=True))
-            if not one.total or any(map(set.__contains__, totals, key))
+            for at, (member, key) in enumerate(zip(series, given, strict=True))
+            if not member.total or any(map(set.__contains__, totals, key))
         ]
         self.by_label: dict[tuple[int, str | None], list[int]] = defaultdict(list)
         for at in self.usable:
@@ -163,7 +163,7 @@ class _Cube:
             if not addends or frozenset(addends) in seen:
                 continue
             seen.add(frozenset(addends))
-            label = next(((column, one) for column, one in zip(self.columns, key, strict=True) if one), None)
+            label = next(((column, text) for column, text in zip(self.columns, key, strict=True) if text), None)
             if len(addends) == 1:
                 yield from self._own_total(addends[0], under, label, key == everything)
             elif derive and (key == everything or ALL not in key):
@@ -238,8 +238,8 @@ class _Cube:
         self, key: _Key, under: Sequence[int], rows: Sequence[int], label: tuple[str, str] | None, grand: bool
     ) -> Rollup:
         first, addends = self.series[0], self._at(rows)
-        own = {column: ALL if one is None else one for column, one in zip(self.columns, key, strict=True)}
-        origins, places = {one.origin for one in addends}, {one.place for one in addends}
+        own = {column: ALL if text is None else text for column, text in zip(self.columns, key, strict=True)}
+        origins, places = {addend.origin for addend in addends}, {addend.place for addend in addends}
         series = Series(
             first.dataset,
             first.indicator,

@@ -47,7 +47,7 @@ class Curve:
             if alerts <= more.alerts:
                 share = (alerts - fewer.alerts) / (more.alerts - fewer.alerts)
                 return Setting(
-                    alerts, {kind: one.towards(more.scores[kind], share) for kind, one in fewer.scores.items()}
+                    alerts, {kind: own.towards(more.scores[kind], share) for kind, own in fewer.scores.items()}
                 )
         return self.settings[-1]
 
@@ -89,16 +89,18 @@ class Comparison:
         found = []
         for curve in self.curves:
             setting = curve.at(self.alerts)
-            one = setting.scores[truth.kind]
-            shares = intervals.share(one.in_time, *basis), intervals.share(one.caught, *basis)
-            gap = intervals.difference(one.in_time - ours.in_time, *basis)
+            theirs = setting.scores[truth.kind]
+            shares = intervals.share(theirs.in_time, *basis), intervals.share(theirs.caught, *basis)
+            gap = intervals.difference(theirs.in_time - ours.in_time, *basis)
             timely = (
-                intervals.share(one.timeliness, *basis),
-                intervals.difference(one.timeliness - ours.timeliness, *basis),
+                intervals.share(theirs.timeliness, *basis),
+                intervals.difference(theirs.timeliness - ours.timeliness, *basis),
             )
-            lead = median(lead_days(one, truth))
+            lead = median(lead_days(theirs, truth))
             found.append(
-                MethodResult(curve.method, setting.alerts, *shares, gap, one.false, lead, *timely, untold(one, truth))
+                MethodResult(
+                    curve.method, setting.alerts, *shares, gap, theirs.false, lead, *timely, untold(theirs, truth)
+                )
             )
         return sorted(found, key=lambda result: -round(result.timeliness.value, 9))
 

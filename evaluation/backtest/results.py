@@ -154,7 +154,9 @@ def _part(
     accounts = [_account(published, sent, truth) for truth in _truths(published, options)]
     some = published.take(_compared(published, accounts, options))
     real = [truth for truth in _truths(some, options) if truth.targets]
-    quiet = quiet_months(sum(bool(published.scored[one.row, one.column]) for one in sent) / published.series_years)
+    quiet = quiet_months(
+        sum(bool(published.scored[alert.row, alert.column]) for alert in sent) / published.series_years
+    )
     injected = injection.inject(some, policy, options.times)
     return CalendarResult(published, sent, accounts, compare(some, policy, real, injected, quiet))
 
@@ -183,18 +185,20 @@ def _compared(published: Published, accounts: Sequence[TruthResult], options: Ev
 def _account(published: Published, sent: Sequence[Sent], truth: Truth) -> TruthResult:
     days = np.full(published.day.shape, np.inf)
     by_row: dict[int, list[Sent]] = {}
-    for one in sent:
-        by_row.setdefault(one.row, []).append(one)
-        if published.scored[one.row, one.column]:
-            days[one.row, one.column] = min(days[one.row, one.column], one.day)
+    for alert in sent:
+        by_row.setdefault(alert.row, []).append(alert)
+        if published.scored[alert.row, alert.column]:
+            days[alert.row, alert.column] = min(days[alert.row, alert.column], alert.day)
     found, cases = score(days, truth), []
     for target, in_time, day in zip(truth.targets, found.in_time.tolist(), found.sent.tolist(), strict=True):
-        own = [one for row in target.rows for one in by_row.get(row, [])]
-        alert = next((one for one in own if one.day == day and target.opens <= one.column <= target.closes), None)
-        before = max((one for one in own if one.column < target.opens), key=lambda one: one.day, default=None)
-        outcome = Timing.IN_TIME if in_time else Timing.LATE if alert else Timing.MISSED
-        cases.append(Case(target, outcome, alert, before))
+        own = [alert for row in target.rows for alert in by_row.get(row, [])]
+        first = next(
+            (alert for alert in own if alert.day == day and target.opens <= alert.column <= target.closes), None
+        )
+        before = max((alert for alert in own if alert.column < target.opens), key=lambda alert: alert.day, default=None)
+        outcome = Timing.IN_TIME if in_time else Timing.LATE if first else Timing.MISSED
+        cases.append(Case(target, outcome, first, before))
     false, fits = false_if_alerted(truth), truth.wanted & published.scored
-    cells = [(one.row, one.column) for one in sent]
+    cells = [(alert.row, alert.column) for alert in sent]
     verdicts = [AlertFit.FALSE if false[at] else AlertFit.FITS if fits[at] else AlertFit.UNSCORED for at in cells]
     return TruthResult(truth, cases, verdicts, timeliness(found, truth))

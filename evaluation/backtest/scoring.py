@@ -56,8 +56,8 @@ def score(sent: Floats, truth: Truth) -> Score:
 
 def by_chance(share: float, scored: Bools, truth: Truth) -> Score:
     """What is expected when each scored period alerts with this chance."""
-    timely = np.array([scored[list(one.rows), one.opens : one.due + 1].sum() for one in truth.targets])
-    counting = np.array([scored[list(one.rows), one.opens : one.closes + 1].sum() for one in truth.targets])
+    timely = np.array([scored[list(onset.rows), onset.opens : onset.due + 1].sum() for onset in truth.targets])
+    counting = np.array([scored[list(onset.rows), onset.opens : onset.closes + 1].sum() for onset in truth.targets])
     undated, false = np.full(len(timely), np.nan), share * float(false_if_alerted(truth).sum())
     worth = np.zeros(len(timely))
     for at, onset in enumerate(truth.targets):

@@ -59,9 +59,11 @@ def rises(table: Observations, history: History, published: Published, policy: P
         if event.is_alert and event.direction is Direction.UP and event.rule is Rule.TREND:
             row, column = position[event.series.id], int(np.searchsorted(published.final.periods, event.period))
             later = retractions.get(event.episode, [])
-            retracted = any(one.number > event.number and one.period <= event.period for one in later)
+            retracted = any(
+                retraction.number > event.number and retraction.period <= event.period for retraction in later
+            )
             sent.append(Sent(event, row, column, int(published.day[row, column]) if day is None else day, retracted))
-    return sorted(sent, key=lambda one: (one.day, one.row))
+    return sorted(sent, key=lambda alert: (alert.day, alert.row))
 
 
 def _through_a_store(history: History, wanted: set[str], policy: Policy) -> list[tuple[Event, int | None]]:

@@ -132,7 +132,7 @@ def ladder(present: Rules, held: Changes) -> tuple[list[Changes], int]:
             people = min(people, _rounded(people / _EXCESS_A_STEP ** (step - spare)))
         sensitivity = min(max(present.sensitivity + _STEP * step, 0), 10)
         steps.append({"sensitivity": round(sensitivity, 6), "min_excess": people, **held})
-    distinct: list[Changes] = [one for one, _ in groupby(steps)]
+    distinct: list[Changes] = [changes for changes, _ in groupby(steps)]
     return distinct, distinct.index(steps[_QUIETER_STEPS])
 
 

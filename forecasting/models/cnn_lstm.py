@@ -44,7 +44,7 @@ def _network() -> tuple[Any, list[Floats]]:
     optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(0.005, BATCHES))
     network.compile(optimizer, loss="mean_absolute_error")
     optimizer.build(network.trainable_variables)
-    return network, [one.numpy() for one in (*network.variables, *optimizer.variables)]
+    return network, [variable.numpy() for variable in (*network.variables, *optimizer.variables)]
 
 
 @dataclass(frozen=True)

@@ -118,8 +118,8 @@ class TableChange:
         at = np.flatnonzero(which)
         largest = at[np.argsort(-np.abs(np.nan_to_num(self.value[at] - self.before.value[at])), kind="stable")]
         return "; ".join(
-            f"{cell_name(self.before, one)}, from {self.show(self.before.value[one])} to {self.show(self.value[one])}"
-            for one in largest[:EXAMPLES].tolist()
+            f"{cell_name(self.before, cell)}, from {self.show(self.before.value[cell])} to {self.show(self.value[cell])}"
+            for cell in largest[:EXAMPLES].tolist()
         )
 
 

@@ -240,8 +240,8 @@ def _lost_its_end(change: TableChange, lost: Bools, net: Floats, start: int) -> 
     newest, moved_on = change.had & (before.period == days.max()), change.added & (change.given.period > days.max())
     line, going_on = change.earlier.end.last_line, set(change.given.take(moved_on).ids)
     for row in np.unique(before.row[lost]).tolist() if line and (net.any() or not before.value[lost].any()) else ():
-        one, own = before.series[row], slice(*before.bounds[row : row + 2])
-        ended_it = one.id not in going_on and _is_of(one, line)
+        series, own = before.series[row], slice(*before.bounds[row : row + 2])
+        ended_it = series.id not in going_on and _is_of(series, line)
         last = np.flatnonzero(change.had[own])[-1]
         if ended_it and lost[own][last] and (newest[own][last] or lost[own].sum() >= LOST_FIGURES):
             return True

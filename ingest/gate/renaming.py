@@ -41,13 +41,13 @@ def renamed(series: Sequence[Series], renames: Iterable[Rename]) -> list[Series]
     words = {(rename.column, rename.old): rename.new for rename in renames}
     return [
         replace(
-            one,
-            indicator=words.get(("", one.indicator), one.indicator),
+            member,
+            indicator=words.get(("", member.indicator), member.indicator),
             labels=tuple(
-                (words.get(("", column), column), words.get((column, label), label)) for column, label in one.labels
+                (words.get(("", column), column), words.get((column, label), label)) for column, label in member.labels
             ),
         )
-        for one in series
+        for member in series
     ]
 
 
@@ -120,7 +120,7 @@ def by_figures(gone: Observations, new: Observations, staying: Sequence[Series])
         if (rename.column, rename.old) not in kept:
             chosen.setdefault((rename.column, rename.old), rename)
     both = {word for _, word in _words(gone.series)} & {word for _, word in _words(new.series)}
-    return sorted(one for one in chosen.values() if not (one.column and {one.old, one.new} <= both))
+    return sorted(rename for rename in chosen.values() if not (rename.column and {rename.old, rename.new} <= both))
 
 
 def _differences(old: Series, new: Series) -> Iterable[Rename]:
@@ -139,8 +139,8 @@ def _differences(old: Series, new: Series) -> Iterable[Rename]:
 def _words(series: Iterable[Series]) -> Collection[tuple[str, str]]:
     """Each label with its column, and each column's name with none."""
     series = list(series)
-    labels = {pair for one in series for pair in one.labels}
-    return labels | {("", column) for column, _ in labels} | {("", one.indicator) for one in series}
+    labels = {pair for member in series for pair in member.labels}
+    return labels | {("", column) for column, _ in labels} | {("", member.indicator) for member in series}
 
 
 def _twins(known: Sequence[Series], given: Sequence[Series], forms: Callable[[str], set[Hashable]]) -> list[Rename]:

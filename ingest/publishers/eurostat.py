@@ -192,7 +192,7 @@ def _json_stat(data: bytes, dataset: str) -> Figures:
     for name in names:
         index = reply["dimension"][name]["category"]["index"]
         codes.append(sorted(index, key=index.__getitem__) if isinstance(index, dict) else list(index))
-    if [len(one) for one in codes] != reply["size"]:
+    if [len(dimension) for dimension in codes] != reply["size"]:
         raise InputError("the dimensions of this JSON-stat reply do not match its sizes")
     time, size = names.index("time"), math.prod(reply["size"])
     figures = _figures(dataset, reply.get("extension", {}).get("id", ""), names[:time] + names[time + 1 :])
@@ -202,9 +202,9 @@ def _json_stat(data: bytes, dataset: str) -> Figures:
         if not 0 <= cell < size:
             raise InputError(f"cell {cell} lies outside the dimensions of this JSON-stat reply")
         key, rest = [], cell
-        for one in reversed(codes):
-            rest, at = divmod(rest, len(one))
-            key.append(str(one[at]))
+        for dimension in reversed(codes):
+            rest, at = divmod(rest, len(dimension))
+            key.append(str(dimension[at]))
         key.reverse()
         month = key.pop(time)
         _add(figures, f"cell {cell}", tuple(key), month, values.get(cell), flags.get(cell, ""))

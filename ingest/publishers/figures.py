@@ -144,9 +144,9 @@ class Figures:
 
     @staticmethod
     def _named(name: str, known: Sequence[str], option: str) -> str:
-        for one in known:
-            if one.casefold() == name.casefold():
-                return one
+        for candidate in known:
+            if candidate.casefold() == name.casefold():
+                return candidate
         raise InputError(f'{option}: there is no column "{name}"; this file has {", ".join(known) or "no labels"}')
 
     def _observations(self) -> Observations:
@@ -165,26 +165,30 @@ class Figures:
 
     def _described(self, table: Observations) -> Observations:
         """`Total` in a dimension that has no other value sums nothing here."""
-        values = Counter(name for name, _ in {pair for one in table.series for pair in one.labels})
+        values = Counter(name for name, _ in {pair for member in table.series for pair in member.labels})
         series = []
-        for one in table.series:
-            labels = dict(one.labels)
+        for member in table.series:
+            labels = dict(member.labels)
             origin, place = (countries.resolve(labels.get(name or "", "")) for name in (self.origin, self.place))
-            total = one.total or any(values[name] > 1 and self._rank(value) < self._part for name, value in one.labels)
-            series.append(replace(one, origin=origin, place=place or self.template.place, total=total))
+            total = member.total or any(
+                values[name] > 1 and self._rank(value) < self._part for name, value in member.labels
+            )
+            series.append(replace(member, origin=origin, place=place or self.template.place, total=total))
         return replace(table, series=tuple(series))
 
     def _summed(self, table: Observations, kept: Sequence[str]) -> Observations:
         for name in self.dimensions:
             if name not in kept and name in dict(table.series[0].labels):
                 table = table.select(self._disjoint(table.series, name))
-        series = [replace(one, labels=tuple(pair for pair in one.labels if pair[0] in kept)) for one in table.series]
+        series = [
+            replace(member, labels=tuple(pair for pair in member.labels if pair[0] in kept)) for member in table.series
+        ]
         return table.renamed(series) if len(set(series)) == len(series) else sum_over(table, kept)
 
     def _disjoint(self, series: Sequence[Series], name: str) -> list[bool]:
         """Of one dimension: the publisher's grand total if there is one, else the parts, else the widest subtotal."""
-        ranks = [self._rank(dict(one.labels)[name]) for one in series]
-        others = [tuple(pair for pair in one.labels if pair[0] != name) for one in series]
+        ranks = [self._rank(dict(member.labels)[name]) for member in series]
+        others = [tuple(pair for pair in member.labels if pair[0] != name) for member in series]
         present = defaultdict(set)
         for rest, rank in zip(others, ranks, strict=True):
             present[rest].add(rank)

@@ -146,10 +146,10 @@ def _periods(dated: Mapping[int, str], source: EntrySource, today: int) -> dict[
     readings, faults = [], []
     for order in ("dmy", "mdy", "ymd"):
         found = {number: dates.parse_period(cell, order) for number, cell in dated.items()}
-        wrong = [(number, why) for number, one in found.items() if (why := _fault(one, source, today))]
+        wrong = [(number, why) for number, parsed in found.items() if (why := _fault(parsed, source, today))]
         if wrong:
             faults.append(wrong)
-        elif (days := {number: one[0] for number, one in found.items() if one}) not in readings:
+        elif (days := {number: parsed[0] for number, parsed in found.items() if parsed}) not in readings:
             readings.append(days)
     if not readings:
         number, why = min(faults, key=len)[0]

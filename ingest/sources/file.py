@@ -99,7 +99,7 @@ class FileSource(Source, TableOptions):
         same, inherited = seen.get("digest") == self._digest(taken, None), _is_unlogged(name, seen, poll)
         if same and not (seen.get("running") or seen.get("rejects") or inherited):
             return [], now  # It was only saved again.
-        loaded, options = any("digest" in one for one in files.values()), self.table_options()
+        loaded, options = any("digest" in file for file in files.values()), self.table_options()
         try:
             reading = read_bytes(
                 taken.hand_over(), path.name, options, self.name, loaded_before=loaded, today=poll.today
@@ -117,15 +117,15 @@ class FileSource(Source, TableOptions):
         begins = min(
             (reject.period for reject in reading.rejects if reject.period and reject.period > poll.today), default=None
         )
-        others = [one for other, one in files.items() if other != key and "digest" in one]
+        others = [file for other, file in files.items() if other != key and "digest" in file]
         put_back = version in versions[:-1] and version[1] < versions[-1][1]
-        copied = not versions and any(taken.digest == old for one in others for old, _ in one.get("versions", []))
+        copied = not versions and any(taken.digest == old for file in others for old, _ in file.get("versions", []))
         digest = self._digest(taken, begins)
         table = SourceTable.of(
             name,
             reading,
             end=taken.end,
-            others_closed=bool(others) and not any(one["open_ended"] for one in others),
+            others_closed=bool(others) and not any(file["open_ended"] for file in others),
             restored=put_back or copied,
             untouched=seen.get("stamp") == taken.stamp,
             rank=seen["rank"] if name else 0,
@@ -133,7 +133,7 @@ class FileSource(Source, TableOptions):
         )
         now |= {"digest": digest, "open_ended": taken.end.open_ended, "lines": taken.end.lines, "begins": begins}
         now |= {"saved": saved, "running": running, "followed": followed, "rejects": len(reading.rejects)}
-        now["versions"] = [*(one for one in versions if one != version), version][-_VERSIONS_KEPT:]
+        now["versions"] = [*(earlier for earlier in versions if earlier != version), version][-_VERSIONS_KEPT:]
         is_news = digest != seen.get("digest") or running < seen.get("running", 0) or inherited
         return [_Read(path.name, reading, table, is_news)], now
 

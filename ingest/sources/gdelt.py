@@ -111,7 +111,7 @@ class GdeltSource(ApiSource):
         # Days after today were added while the clock was ahead.
         due = {*cursor.waiting, *range(max(cursor.day, first), today + 1)}
         cursor.day, cursor.waiting = today + 1, sorted((day for day in due if first <= day <= today), reverse=True)
-        begun = {one.day: one for one in cursor.open if one.day in cursor.waiting}
+        begun = {open_day.day: open_day for open_day in cursor.open if open_day.day in cursor.waiting}
         deadline = time.monotonic() + self.budget.total_seconds()
         tables: list[Observations] = []
         links: list[Link] = []
@@ -119,7 +119,7 @@ class GdeltSource(ApiSource):
         fault = None
         try:
             for day in [day for day in cursor.waiting if _start(day) <= max(newest.values())][:DAYS_A_POLL]:
-                if day not in begun and sum(one > day for one in begun) >= MOST_OPEN:
+                if day not in begun and sum(other > day for other in begun) >= MOST_OPEN:
                     continue
                 if day < today and cursor.waiting[-1] < today - 1:
                     poll.progress(f"reading {periods.to_date(day)}, {len(cursor.waiting) - 1} days left")

@@ -68,7 +68,7 @@ class WikimediaSource(ApiSource):
         if reply.status == 404:
             raise InputError(f'Wikimedia has no views of "{article.title}" on {article.project}: check the exact title')
         reading = wikimedia.parse(reply.body, self.name, TableOptions())
-        series = [replace(one, origin=article.country) for one in reading.observations.series]
+        series = [replace(member, origin=article.country) for member in reading.observations.series]
         return replace(reading, observations=reading.observations.renamed(series), notes=())
 
 

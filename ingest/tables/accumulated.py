@@ -58,7 +58,7 @@ def settle_running_totals(table: Observations, cumulative: bool | None, title: S
     if not 1 < len(distinct) <= 20:  # So many columns are series of one measure.
         found = {"": _any_runs(table)}
     else:
-        found = {measure: _any_runs(table.select([one == measure for one in measures])) for measure in distinct}
+        found = {measure: _any_runs(table.select([own == measure for own in measures])) for measure in distinct}
     frequency = table.series[0].frequency
     if cumulative:
         if falling := [key for key, runs in found.items() if runs.falls > max(1, 0.4 * runs.rises)]:
@@ -257,6 +257,6 @@ def _runs(table: Observations) -> _Runs:
 def _months_opened(frequency: Frequency, starts: Days, day: int) -> Ints:
     """For a period with each of these starts, the month that it opens, from 0 for January. Otherwise -1."""
     month, before = (
-        periods.ordinal(Frequency.MONTH, one + day) for one in (starts, periods.shift(frequency, starts, -1))
+        periods.ordinal(Frequency.MONTH, start + day) for start in (starts, periods.shift(frequency, starts, -1))
     )
     return np.where(month != before, month % 12, -1)

@@ -324,7 +324,7 @@ def year_column(table: Table, parts: Sequence[Column], given: int | None) -> Col
 def refuse_turn_of_year(texts: Sequence[str], name: str) -> None:
     """October to September under one year: some of the months belong to another, and nothing says which."""
     found = (dates.parse_period(f"{'W' if text.isdecimal() else ''}{text} 2020") for text in texts)
-    steps = np.diff([one[0] for one in found if one])
+    steps = np.diff([parsed[0] for parsed in found if parsed])
     if (steps < 0).sum() == 1 and (steps > 0).sum() > 1:
         raise InputError(
             f"{name}: the periods run over the turn of a year, as in a fiscal year. "

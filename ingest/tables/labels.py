@@ -51,7 +51,9 @@ def merge_spellings(column: Column, reported: Bools) -> tuple[Column, list[str]]
     for *_, text in sorted(zip((-uses).tolist(), map(oddness, column.texts), column.texts, strict=True)):
         usual.setdefault(spelling_key(text, countries), text)
     chosen = [usual[spelling_key(text, countries)] for text in column.texts]
-    joined = sorted(f'"{text}" as "{one}"' for text, one in zip(column.texts, chosen, strict=True) if text != one)
+    joined = sorted(
+        f'"{text}" as "{spelling}"' for text, spelling in zip(column.texts, chosen, strict=True) if text != spelling
+    )
     more = f", and {len(joined) - 10} more" if len(joined) > 10 else ""
     notes = [f'Under "{column.name}", read {", ".join(joined[:10])}{more}.'] if joined else []
     return Column.from_cells(column.name, chosen, column.codes), notes
@@ -60,21 +62,21 @@ def merge_spellings(column: Column, reported: Bools) -> tuple[Column, list[str]]
 def describe(series: Sequence[Series], totals: set[Label] | None = None) -> list[Series]:
     """Mark totals, and set the countries of origin and of reporting where a column's name says which it holds."""
     summing = named_totals(series) if totals is None else totals
-    columns = list(dict.fromkeys(column for one in series for column, _ in one.labels))
+    columns = list(dict.fromkeys(column for member in series for column, _ in member.labels))
     origins = [column for column in columns if vocabulary.ORIGIN.within(column)]
     places = [column for column in columns if words.PLACE.within(column) and column not in origins]
 
-    def described(one: Series) -> Series:
-        labels = dict(one.labels)
+    def described(member: Series) -> Series:
+        labels = dict(member.labels)
         origin, place = (
             next(filter(None, (_country(labels.get(name, "")) for name in among)), None) for among in (origins, places)
         )
-        total = not summing.isdisjoint(one.labels)
+        total = not summing.isdisjoint(member.labels)
         # A series that stays as it is keeps its id, which is slow to work out.
-        same = (origin, place, total) == (one.origin, one.place, one.total)
-        return one if same else replace(one, origin=origin, place=place, total=total)
+        same = (origin, place, total) == (member.origin, member.place, member.total)
+        return member if same else replace(member, origin=origin, place=place, total=total)
 
-    return [described(one) for one in series]
+    return [described(member) for member in series]
 
 
 @lru_cache(maxsize=16_384)

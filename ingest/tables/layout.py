@@ -138,7 +138,7 @@ def fill_outline(columns: Sequence[Column], keys: Sequence[Column]) -> tuple[lis
             continue
         candidate = column.take(np.maximum.accumulate(np.where(blank, 0, np.arange(len(blank)))))
         others = [filled.get(other, other).codes for other in keys if other is not column]
-        before, after = (combine([*others, one.codes], len(blank))[1] for one in (column, candidate))
+        before, after = (combine([*others, version.codes], len(blank))[1] for version in (column, candidate))
         written_once = len(candidate.cells) == (~blank).sum()
         if after > before or (after == before and written_once):
             filled[column] = candidate
@@ -161,7 +161,7 @@ def _named_below(labels: Sequence[Column]) -> dict[Column, Column]:
         if not blank.any():
             continue
         finer = np.logical_or.reduce(
-            [one.where(lambda text: bool(text) and not vocabulary.is_total(text)) for one in labels[at + 1 :]]
+            [inner.where(lambda text: bool(text) and not vocabulary.is_total(text)) for inner in labels[at + 1 :]]
         )
         names = [group_name(text) for text in column.texts]
         named, parts = np.flatnonzero(column.where(lambda text: bool(group_name(text)))), np.flatnonzero(finer)

@@ -120,7 +120,7 @@ def parse_table(
     thousands = (
         options.thousands
         or (earlier.thousands if earlier else None)
-        or thousands_mark((cell for one in roles.counts for cell in one.cells), table.name)
+        or thousands_mark((cell for column in roles.counts for cell in column.cells), table.name)
     )
     if thousands != "none" and not options.thousands:
         notes.append(f'"{thousands}" stands between thousands.')

@@ -61,7 +61,7 @@ def refuse_individual_rows(table: Table, counts: Sequence[Column], texts: Sequen
         identifies = column.mostly_such(lambda cell: _IDENTIFIER.fullmatch(as_text(cell)))
         if _NAME.are(column.name) or (ones and size >= 10) or (identifies and not words.LABEL.within(column.name)):
             raise _refusal(table.name, f'"{column.name}" differs from row to row, as names and case numbers do')
-    if ones and size >= 20 and (len(texts) > 1 or combine((one.codes for one in table.columns), size)[1] < size):
+    if ones and size >= 20 and (len(texts) > 1 or combine((column.codes for column in table.columns), size)[1] < size):
         raise _refusal(table.name, "every count is 1")
 
 

@@ -177,7 +177,7 @@ def finish(observations: Observations, parsed: Parsed, loaded_before: bool = Fal
     series = describe(observations.series, find_totals(observations) if has_totals else set())
     for at in np.flatnonzero(blank_totals(observations)).tolist() if has_totals else ():
         series[at] = replace(series[at], total=True)
-    if totals := sum(one.total for one in series):
+    if totals := sum(member.total for member in series):
         notes.append(f"{totals:,} of the series are totals, and are never added to their parts.")
     notes += _without_figures(observations)
     return Reading(replace(observations, series=tuple(series)), tuple(rejects), tuple(notes))

@@ -47,7 +47,9 @@ class GrowingTable:
     def _begin(self, table: Table) -> Reading:
         """The first rows wait until their dates show a frequency and an order. No alert could rest on them alone."""
         tables = [*self._waiting, table]
-        columns = [join_parts(period_columns(one, self._options, report_columns(one, self._options))) for one in tables]
+        columns = [
+            join_parts(period_columns(part, self._options, report_columns(part, self._options))) for part in tables
+        ]
         cells = [cell for column in columns for cell in column.cells]
         try:
             timeline = read_timeline(
@@ -59,7 +61,7 @@ class GrowingTable:
             self._waiting = tables
             return Reading(NO_FIGURES, notes=(f"These rows wait for more dates. {error}",))
         attempt = copy(self)
-        readings = [attempt._add(one, self._options.model_copy(update=timeline.settled)) for one in tables]
+        readings = [attempt._add(part, self._options.model_copy(update=timeline.settled)) for part in tables]
         self._schema, self._published, self._figures = attempt._schema, attempt._published, attempt._figures
         return Reading(
             self._figures, tuple(reject for reading in readings for reject in reading.rejects), readings[-1].notes
