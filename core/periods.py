@@ -14,6 +14,8 @@ from forenote.core.calendar import Frequency as Frequency
 Days = NDArray[np.int64]
 
 EPOCH = date(1970, 1, 1)
+MONDAY = 4
+"""1970-01-05, the first Monday."""
 _MANY = 2000
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import IntEnum, StrEnum
@@ -29,6 +29,12 @@ ALL = "All"
 def digest(*parts: object) -> str:
     """A stable id of 16 hex digits. Stored ids depend on this, so it must never change."""
     return hashlib.blake2b(json.dumps(parts).encode(), digest_size=8).hexdigest()
+
+
+def numbered(keys: Iterable[Hashable]) -> Ints:
+    """Equal keys get the same number, from 0 in order of appearance."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
 
 
 class Role(StrEnum):
@@ -206,9 +212,8 @@ class Observations:
         own = [series.family for series in self.series]
         if own and own.count(own[0]) == len(own):
             return {own[0]: np.ones(len(own), bool)}
-        numbers: dict[tuple[str, Frequency, bool], int] = {}
-        number = np.array([numbers.setdefault(family, len(numbers)) for family in own])
-        return {family: number == at for family, at in numbers.items()}
+        number = numbered(own)
+        return {family: number == at for at, family in enumerate(dict.fromkeys(own))}
 
     @property
     def first_periods(self) -> Days:
@@ -218,6 +223,11 @@ class Observations:
     @property
     def last_periods(self) -> Days:
         return self.period[self.bounds[1:] - 1]
+
+    @property
+    def complete(self) -> Bools:
+        """The figures that are a count for their whole period: published, or an implied zero."""
+        return np.asarray((self.status == Status.OK) | (self.status == Status.IMPLIED))
 
     @cached_property
     def bounds(self) -> Ints:

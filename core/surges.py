@@ -42,6 +42,11 @@ def base(counts: Floats, frequency: Frequency) -> Floats:
     return np.maximum(mean(frequency.per_year, frequency.calendar.month), same_season(mean, frequency))
 
 
+def least_excess(before: Floats, frequency: Frequency, people: int = STEPS[0]) -> Floats:
+    """How far above the base `before` a period must lie to reach the step of so many people."""
+    return np.maximum((TIMES - 1) * before, people * frequency.days / 30)
+
+
 def decidable(counts: Floats, frequency: Frequency) -> Bools:
     """Where there are enough figures before and after a period to say whether a surge starts in it."""
     return np.isfinite(counts + base(counts, frequency) + _mean_ahead(counts, frequency.calendar.quarter))
@@ -58,7 +63,7 @@ def onsets(counts: Floats, frequency: Frequency) -> tuple[Floats, Ints]:
     opening = np.minimum(counts, _mean_ahead(counts, frequency.periods_in(1))) - before
     weight, largest = np.zeros(counts.shape), np.zeros(counts.shape, np.int64)
     for people in STEPS:
-        excess = np.maximum((TIMES - 1) * before, people * frequency.days / 30)
+        excess = least_excess(before, frequency, people)
         surging = (lasting >= excess) & (opening >= excess / 2)
         begins = surging & ~(lag(trailing_sum(surging.astype(np.float64), frequency.per_year // 2), 1) > 0)
         weight += begins * np.sqrt(people / STEPS[0])

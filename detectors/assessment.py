@@ -33,11 +33,8 @@ class Assessment(Findings):
     @cached_property
     def marks(self) -> Bools:
         """Series × period × (a rise triggers, a fall triggers, the month is raised, an episode may end)."""
-        rise, fall, none = (
-            self.decisions.get(Direction.UP),
-            self.decisions.get(Direction.DOWN),
-            np.zeros_like(self.grid.partial),
-        )
+        rise, fall = self.decisions.get(Direction.UP), self.decisions.get(Direction.DOWN)
+        none = np.zeros_like(self.grid.partial)
         triggered = (decision.width > 0 if decision else none for decision in (rise, fall))
         return np.stack([*triggered, rise.raised if rise else none, self.baseline.closable], axis=2)
 

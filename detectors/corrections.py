@@ -18,20 +18,21 @@ def correct(assessed: AssessedSeries, recorded: Sequence[Event], changed: int | 
     `changed` is the first period whose figure is different now, if any is.
     """
     ledger = Ledger(len(recorded))
-    for episode in sorted(by_episode(recorded), key=lambda events: events[0].number) if changed is not None else ():
-        alerts = [event for event in episode if event.is_alert]
-        withdrawn = None
-        if changed is not None and _rests_on_nothing(assessed, episode[-1], recorded, changed):
-            withdrawn = _as_known_now(assessed, episode[-1]).replace(observed=math.nan)
-        while alerts and changed is not None and alerts[-1].period >= changed:
-            now = _as_known_now(assessed, alerts[-1])
-            if _holds(assessed, alerts[-1], now, alerts[-2] if len(alerts) > 1 else None):
-                break
-            alerts.pop()
-            withdrawn = now
-        if withdrawn:
-            level = alerts[-1].level if alerts else withdrawn.level
-            ledger.record(withdrawn.replace(number=ledger.count + 1, ends=not alerts, level=level))
+    if changed is not None:
+        for episode in sorted(by_episode(recorded), key=lambda events: events[0].number):
+            alerts = [event for event in episode if event.is_alert]
+            withdrawn = None
+            if _rests_on_nothing(assessed, episode[-1], recorded, changed):
+                withdrawn = _as_known_now(assessed, episode[-1]).replace(observed=math.nan)
+            while alerts and alerts[-1].period >= changed:
+                now = _as_known_now(assessed, alerts[-1])
+                if _holds(assessed, alerts[-1], now, alerts[-2] if len(alerts) > 1 else None):
+                    break
+                alerts.pop()
+                withdrawn = now
+            if withdrawn:
+                level = alerts[-1].level if alerts else withdrawn.level
+                ledger.record(withdrawn.replace(number=ledger.count + 1, ends=not alerts, level=level))
     ledger.latest = Ledger.of([*recorded, *ledger.new]).latest
     _drop_unwatched(assessed, ledger)
     return ledger
@@ -63,13 +64,8 @@ def _as_known_now(assessed: AssessedSeries, alert: Event) -> Event:
         unmatched=0,
         record=False,
     )
-    judged = assessed.assessment.baseline.windows.get(alert.window)
-    if (
-        alert.rule is Rule.CAPACITY
-        or judged is None
-        or NEW_FLOW in alert.detectors
-        or not 0 <= column < assessed.length
-    ):
+    judged, in_step = baseline.windows.get(alert.window), 0 <= column < assessed.length
+    if alert.rule is Rule.CAPACITY or judged is None or NEW_FLOW in alert.detectors or not in_step:
         return retraction
     _, expected, low, high = assessed.sums(judged, column)
     return retraction if math.isnan(expected) else retraction.replace(expected=expected, low=low, high=high)
@@ -96,9 +92,8 @@ def _holds(assessed: AssessedSeries, alert: Event, now: Event, before: Event | N
         (THRESHOLDS.near - 1) * now.expected,
         assessed.least * alert.window * assessed.series.frequency.days / 30,
     )
-    return (excess > clear and NEW_FLOW not in alert.detectors) or bool(
-        decision and decision.width[assessed.row, column]
-    )
+    triggers = bool(decision and decision.width[assessed.row, column])
+    return triggers or (excess > clear and NEW_FLOW not in alert.detectors)
 
 
 def _drop_unwatched(assessed: AssessedSeries, ledger: Ledger) -> None:

@@ -44,13 +44,13 @@ def follow_trend(assessed: AssessedSeries, ledger: Ledger, start: int) -> None:
 
 def catch_up(assessed: AssessedSeries, ledger: Ledger) -> None:
     """After new settings or a new version: tell a large rise that is under way, if it never was."""
+    if UP not in assessed.assessment.decisions:
+        return
     grid, own = assessed.assessment.grid, (assessed.row, slice(assessed.length))
     complete = np.flatnonzero(~np.isnan(grid.values[own]) & ~grid.partial[own])
     now, opened = EpisodeCursor(assessed, ledger.latest.get(Rule.TREND)), ledger.open(Rule.TREND)
     way = opened.direction if opened else None
-    for column in (
-        range(int(complete[-1]) if len(complete) else 0, assessed.length) if UP in assessed.assessment.decisions else ()
-    ):
+    for column in range(int(complete[-1]) if len(complete) else 0, assessed.length):
         now.move(column, UP)
         if now.at(now.decision.large) and not (now.last and now.age < 0) and (way is not UP or large_step(now)):
             _apply(_on_trigger(way, UP), now, ledger)
@@ -88,10 +88,8 @@ def _alert(now: EpisodeCursor, row: Transition, number: int) -> Event:
         since = periods.after(frequency, period, 1 - _lasted(now, expected))
         if now.last:
             since = min(period, max(since, periods.after(frequency, now.last.period)))
-        episode, usual = (
-            digest(assessed.series.id, Rule.TREND, direction, since),
-            _earlier_level(now, expected, low, high),
-        )
+        episode = digest(assessed.series.id, Rule.TREND, direction, since)
+        usual = _earlier_level(now, expected, low, high)
     unmatched, record = assessed.unmatched(column, width, direction)
     return Event(
         series=assessed.series,

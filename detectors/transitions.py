@@ -23,7 +23,7 @@ class EpisodeCursor:
     def __init__(self, assessed: AssessedSeries, last: Event | None) -> None:
         self.assessed, self.least, self.days = assessed, assessed.least, assessed.series.frequency.days
         self._rates, self._row = assessed.assessment.rates[assessed.row], assessed.row
-        self._decisions, self._month = assessed.assessment.decisions, assessed.assessment.baseline.scale.month
+        self._decisions, self.scale = assessed.assessment.decisions, assessed.assessment.baseline.scale
         self.last, self.column, self.direction = last, 0, UP
         self.told_in = self.age = 0
         """The last event's column, and the days since then."""
@@ -53,7 +53,7 @@ class EpisodeCursor:
     @property
     def width(self) -> int:
         """Of the window that an alert would report."""
-        return int(self._decisions[self.direction].width.item(self._row, self.column)) or self._month
+        return int(self._decisions[self.direction].width.item(self._row, self.column)) or self.scale.month
 
     @property
     def figure(self) -> float:
@@ -92,9 +92,7 @@ def _is_news(now: EpisodeCursor) -> bool:
 
 
 def _no_longer_suspected(now: EpisodeCursor) -> bool:
-    return now.before.doubted and not now.assessed.holds_outlier(
-        now.column, now.assessed.assessment.baseline.scale.month
-    )
+    return now.before.doubted and not now.assessed.holds_outlier(now.column, now.scale.month)
 
 
 def _confirmed(now: EpisodeCursor) -> bool:
@@ -119,7 +117,7 @@ def _multiplied(now: EpisodeCursor) -> bool:
     if not (doubled or now.beyond(figure, told, T.multiplied, T.severe_people)):
         return False
     unmatched, record = now.assessed.unmatched(now.column, now.width, UP)
-    return record or unmatched > now.assessed.assessment.baseline.scale.year
+    return record or unmatched > now.scale.year
 
 
 def _turned_severe(now: EpisodeCursor) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from forenote.core import flows
 from forenote.core.errors import InputError
-from forenote.core.records import Observations, Role, Status
+from forenote.core.records import NO_FIGURES, Observations, Role, Status
 from forenote.ingest.combining import combine
 from forenote.ingest.files import read_vintages
 from forenote.ingest.reading import Reading
@@ -65,7 +65,7 @@ def from_files(paths: Sequence[Path], options: TableOptions) -> History:
 
 def _changes(releases: Sequence[Vintage]) -> list[Vintage]:
     """The counts that each release adds or revises. Repeats are dropped, as a store drops them."""
-    vintages, known = [], Observations.concat([])
+    vintages, known = [], NO_FIGURES
     for release in releases:
         given = release.observations.select([member.role is Role.COUNT for member in release.observations.series])
         changed = given.take(np.logical_or(*news(given, known)))

@@ -11,9 +11,8 @@ import numpy as np
 from sklearn.linear_model import PoissonRegressor
 
 from forenote.core import countries
-from forenote.core.records import Floats, Series
+from forenote.core.records import Floats, Series, numbered
 from forenote.core.windows import carry_forward, trailing_sum
-from forenote.forecasting.features import numbered
 from forenote.forecasting.panel import Panel
 
 THIN = 300.0
@@ -85,11 +84,8 @@ def destinations(panel: Panel) -> Destinations:
         cases += int(scored.sum())
     names, found = list(dict.fromkeys(places)), {}
     for origin, shares in zip(dict.fromkeys(origins), foresee(last).round(3).tolist(), strict=True):
-        found[origin] = tuple(
-            sorted(
-                ((name, share) for name, share in zip(names, shares, strict=True) if share), key=lambda pair: -pair[1]
-            )
-        )
+        held = [(name, share) for name, share in zip(names, shares, strict=True) if share]
+        found[origin] = tuple(sorted(held, key=lambda pair: -pair[1]))
     own, simple = (errors / max(cases, 1)).round(3).tolist()
     return Destinations(found, (own, simple) if cases else None)
 

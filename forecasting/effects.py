@@ -229,9 +229,8 @@ class _Table:
             named = tuple(
                 (name, " + ".join(own) if len(own) <= 5 else f"{len(own)} of them") for name, own in texts.items()
             )
-            found[
-                self.series[rows[0]] if len(rows) == 1 else replace(self.series[rows[0]], labels=named, origin=None)
-            ] = rows
+            first = self.series[rows[0]]
+            found[first if len(rows) == 1 else replace(first, labels=named, origin=None)] = rows
         return found
 
 

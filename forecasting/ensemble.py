@@ -110,10 +110,8 @@ class BacktestCache:
         panel, drivers = task.panel, task.drivers
         linked = {panel.series[row].id: rows.tolist() for row, rows in enumerate(drivers.links) if len(rows)}
         about = ([series.id for series in drivers.series], linked, [counts.name for counts in drivers.upstream])
-        asked, old = (
-            (model, task.horizon, int(panel.periods[0]), about),
-            np.array([self.rows.get(series, -1) for series in panel.series]),
-        )
+        asked = model, task.horizon, int(panel.periods[0]), about
+        old = np.array([self.rows.get(series, -1) for series in panel.series])
         signals = np.vstack([drivers.values, drivers.closing])
         inputs, same = (signals, panel.published, panel.counts, *(counts.counts for counts in drivers.upstream)), 0
 
@@ -127,19 +125,15 @@ class BacktestCache:
                 equal = np.isclose(before[:, :same], now[:, :same], rtol=0, atol=0, equal_nan=True).all(axis=0)
                 same = int(equal.cumprod().sum())
         done, skipped = max(same - task.first, 0), task.first - self.first
-        kept = {name: of_old(medians[..., skipped : skipped + done]) for name, medians in self.medians.items() if done}
-        self.surges = {
-            key: of_old(chances[..., skipped : skipped + done]) for key, chances in self.surges.items() if done
-        }
+        valid = slice(skipped, skipped + done)
+        kept = {name: of_old(medians[..., valid]) for name, medians in self.medians.items() if done}
+        self.surges = {key: of_old(chances[..., valid]) for key, chances in self.surges.items() if done}
         end = periods.after(panel.frequency, int(panel.periods[0]), 0 if skipped else same)
         self.bands = {period: band for period, band in self.bands.items() if period < end}
         # Until `medians` is set, the task has not been done.
         self.asked, self.medians, self.fits = asked, {}, Fits(self.fits)
-        self.rows, self.inputs, self.first = (
-            {series: row for row, series in enumerate(panel.series)},
-            inputs,
-            task.first,
-        )
+        self.rows = {series: row for row, series in enumerate(panel.series)}
+        self.inputs, self.first = inputs, task.first
         return done * bool(kept), kept
 
 
@@ -179,13 +173,8 @@ def ensemble(
     task = Task(panel, drivers or Drivers.none(panel), horizon, made[:, first:])
     cache = cache or BacktestCache()
     done, kept = cache.renew(task, model)
-    medians, asked = (
-        {},
-        {
-            joins: replace(task, wanted=wanted[:, done:], fits=cache.fits)
-            for joins, wanted in _wanted(task, model).items()
-        },
-    )
+    medians, members = {}, _wanted(task, model)
+    asked = {joins: replace(task, wanted=wanted[:, done:], fits=cache.fits) for joins, wanted in members.items()}
     for name in forecasters() if model == COMBINED else [model]:
         if (rest := asked.get(forecasters()[name].joins)) is None:
             continue
@@ -234,10 +223,8 @@ def _combine(task: Task, medians: dict[str, Floats], links: tuple[UpstreamLink, 
         fell_back.append(task.wanted & np.isnan(centre))
         # A series too young for a forecast of its own is still a part of its sums.
         centres.append(np.where(np.isnan(centre), panel.logs, centre))
-    mean, first = (
-        {name: share.mean(axis=0) for name, share in shares.items()},
-        {name: share[0] for name, share in shares.items()},
-    )
+    mean = {name: share.mean(axis=0) for name, share in shares.items()}
+    first = {name: share[0] for name, share in shares.items()}
     return Ensemble(
         panel, task.wanted, np.array(fell_back), tuple(calibration.calibrate(panel, centres)), mean, first, links
     )

@@ -1,13 +1,13 @@
 """What a series' own past, and its neighbours', say at each period. Every feature is a series × periods matrix."""
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from forenote.core.records import Bools, Floats, Ints
+from forenote.core.records import Bools, Floats, Ints, numbered
 from forenote.core.windows import fading_mean, lag, trailing_mean
 from forenote.forecasting.panel import Panel
 
@@ -121,8 +121,3 @@ class Neighbours:
 def membership(group: Ints, counted: Bools | bool = True) -> csr_array:
     """Groups × series: 1 for each member that is counted, so that a product with it adds up each group."""
     return csr_array((np.ones(len(group)) * counted, (group, np.arange(len(group)))))
-
-
-def numbered(keys: Sequence[Hashable]) -> Ints:
-    numbers: dict[Hashable, int] = {}
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)

@@ -109,9 +109,8 @@ class UnderWay:
         within = week.clip(0, steps - 1)
         unknown = np.where(week == within, (np.isnan(days) @ profile)[within], 1)
         shares = np.bincount(within, profile[weekday] / unknown, steps)
-        seen = np.bincount(within, np.where(week == within, profile[weekday] / unknown, 0), steps) @ np.nansum(
-            days, axis=1
-        )
+        seen_shares = np.bincount(within, np.where(week == within, profile[weekday] / unknown, 0), steps)
+        seen = seen_shares @ np.nansum(days, axis=1)
         rest, _ = add_up((shares @ paths - seen).clip(0), (shares @ quantiles(paths) - seen).clip(0))
         if len(week) and np.isfinite(np.fmax(own, unfinished)).any():
             so_far = float(np.nansum([own, unfinished]))

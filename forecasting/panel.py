@@ -17,9 +17,6 @@ from forenote.detectors.baseline import screen
 from forenote.detectors.memory import Memory
 from forenote.detectors.thresholds import THRESHOLDS
 
-MONDAY = 4
-"""1970-01-05, the first Monday."""
-
 MAX_CELLS = 10_000_000
 FEWEST_FIGURES = 4
 """Nothing is forecast from a shorter history."""
@@ -186,7 +183,7 @@ def panels(observations: Observations, confirmed: Observations | None = None) ->
 def _panel(given: Observations, confirmed: Observations | None) -> Panel | None:
     own, first = given.series[0].frequency, int(given.period.min())
     frequency, width = own.calendar.forecast.frequency, own.calendar.unit
-    first -= (first - MONDAY) % width
+    first -= (first - periods.MONDAY) % width
     length = (periods.number(own, int(given.period.max())) - periods.number(own, first)) // width + 1
     derived = np.array([series.derived for series in given.series])
     if (~derived).sum() * length > MAX_CELLS:

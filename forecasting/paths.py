@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr, ndtri
 
-from forenote.core.records import Floats, Ints, digest
+from forenote.core.records import Floats, Ints, digest, numbered
 from forenote.core.windows import lag, trailing_sum
 from forenote.forecasting.calibration import HIGH, LEVELS, MIDDLE, POOL_MONTHS
 from forenote.forecasting.ensemble import Ensemble
-from forenote.forecasting.features import membership, numbered
+from forenote.forecasting.features import membership
 
 PATHS = ((100, 999), (2000, 399), (np.inf, 199))
 """Up to so many series, so many paths. Each number is one short of a round one, so that LEVELS fall on paths."""

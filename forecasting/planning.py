@@ -25,6 +25,8 @@ from forenote.forecasting.settings import PlanOptions, WhatIf
 
 BEFORE_DAYS = 40_000
 """Before its first figure, a series is taken to have run this long at the pace of its first year."""
+_CENTRAL = MIDDLE - len(LEVELS)
+"""The column of the central figure, in an array of paths that are followed by LEVELS."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +91,7 @@ class Arrivals:
 
     @property
     def central(self) -> Floats:
-        return self.people[:, MIDDLE - len(LEVELS)]
+        return self.people[:, _CENTRAL]
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,13 +110,12 @@ class BedModel:
         earlier = arrivals.present(self.stays, np.append(when, times), until=when)
         there = earlier @ (arrivals.people + 1e-9 * np.diff(arrivals.edges)[:, None])
         left = there[1:] / there[0].clip(1e-300)
-        kept = left[:, MIDDLE - len(LEVELS)].clip(0, 1)
-        return later @ arrivals.people + counted * left, (later * (1 - later)) @ arrivals.central + counted * kept * (
-            1 - kept
-        )
+        kept = left[:, _CENTRAL].clip(0, 1)
+        variance = (later * (1 - later)) @ arrivals.central + counted * kept * (1 - kept)
+        return later @ arrivals.people + counted * left, variance
 
     def central(self, arrivals: Arrivals, time: int) -> float:
-        return float(self.in_use(arrivals, np.array([time]))[0][0, MIDDLE - len(LEVELS)])
+        return float(self.in_use(arrivals, np.array([time]))[0][0, _CENTRAL])
 
     def ahead(self, arrivals: Arrivals) -> tuple[Floats, Floats]:
         """At the end of each period ahead: the paths, and their LEVELS."""
@@ -264,10 +265,9 @@ class Planner:
     def plan(self, name: str = "", regions: Sequence[Region] = ()) -> Plan:
         (whole, parts), arrivals, model, beds = self._whole, self._all_arrivals, self._model, self.options.beds
         frequency, reported = self._panel.frequency, self._panel.reported
-        times = arrivals.edges[1:][arrivals.edges[1:] <= arrivals.now][
-            -self._panel.months(frequency.calendar.forecast.plan_months) :
-        ]
-        past = model.in_use(arrivals, times)[0][:, MIDDLE - len(LEVELS)]
+        shown = self._panel.months(frequency.calendar.forecast.plan_months)
+        times = arrivals.edges[1:][arrivals.edges[1:] <= arrivals.now][-shown:]
+        past = model.in_use(arrivals, times)[0][:, _CENTRAL]
         paths, own = model.ahead(arrivals)
         shared = []
         for region in regions:

@@ -169,9 +169,8 @@ def awaited(panel: Panel) -> int:
 def pending(simulation: Simulation, rows: Ints, start: int) -> Floats:
     """Series × the LATE_PERIODS up to the column `start`: 1 where the figure is yet to come."""
     panel, columns = simulation.panel, np.arange(start - LATE_PERIODS, start) + 1
-    waiting = (columns > panel.latest[rows, start, None]) & (
-        panel.latest[rows, start, None] >= max(start - awaited(panel), 0)
-    )
+    latest = panel.latest[rows, start, None]
+    waiting = (columns > latest) & (latest >= max(start - awaited(panel), 0))
     if panel.reported.frequency is panel.frequency:
         # A withheld cell has been reported, and is small: the forecast from the figure before it must not stand in.
         own = (columns + panel.reported.column(int(panel.periods[0]))).clip(0)

@@ -72,9 +72,10 @@ class _Model:
                 "destination": destination,
                 "pair": pair,
                 "corridor": corridor,
+                "origin by year": origin * years + year,
+                "destination by year": destination * years + year,
+                "flow": np.arange(len(year)),
             }
-            | {"origin by year": origin * years + year, "destination by year": destination * years + year}
-            | {"flow": np.arange(len(year))}
         )
         self.reporter = np.column_stack([origin, destination])
         factors = [

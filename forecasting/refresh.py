@@ -15,7 +15,7 @@ import numpy as np
 from forenote.core import periods
 from forenote.core.errors import ForenoteError
 from forenote.core.forecasts import Passage, Plan
-from forenote.core.records import Observations, Role, Series, digest
+from forenote.core.records import NO_FIGURES, Observations, Role, Series, digest
 from forenote.detectors.rules import Policy, same_rules
 from forenote.forecasting.drivers import Drivers, drivers_for, upstream_for
 from forenote.forecasting.panel import Panel, final, panels
@@ -48,7 +48,7 @@ class RefreshStopped(Exception):
 class _Kept:
     """What one refresh of a dataset leaves for the next. It saves time, and never changes a result."""
 
-    figures: Observations = field(default_factory=lambda: Observations.concat([]))
+    figures: Observations = NO_FIGURES
     serials: Mapping[str, int] = field(default_factory=dict)
     """Of the series, when their figures were read."""
     backtests: dict[int, "BacktestCache"] = field(default_factory=dict)
@@ -240,12 +240,12 @@ def _read_drivers(connection: Connection, panel: Panel, settings: ForecastSettin
     chosen_ids = [sorted(by_origin[series.origin]) if row in chosen else [] for row, series in enumerate(panel.series)]
     named = dict.fromkeys(link.upstream for link in settings.link if link.downstream == panel.series[0].dataset)
     upstream = final(Observations.concat(read_counts(connection, name) for name in named))
-    last = known.period[known.bounds[1:] - 1].tolist()
+    last = known.last_periods.tolist()
     delays = {series.id: _delay(series, period, end) for series, period in zip(known.series, last, strict=True)}
     found = drivers_for(panel, known, delays, chosen_ids)
     # It is the source that is late, though some of its nationalities have had no row for longer.
     newest: dict[str, int] = defaultdict(int)
-    for series, period in zip(upstream.series, upstream.period[upstream.bounds[1:] - 1].tolist(), strict=True):
+    for series, period in zip(upstream.series, upstream.last_periods.tolist(), strict=True):
         newest[series.dataset] = max(newest[series.dataset], period)
     delays = {series.id: _delay(series, newest[series.dataset], end) for series in upstream.series}
     return replace(found, upstream=upstream_for(panel, upstream, delays))

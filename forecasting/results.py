@@ -276,14 +276,11 @@ class TableForecast:
             keys = (nowcast.MONTH_STEP if monthly else step + column - int(self.table.last[part]) for part in parts)
             known = [reported[part][key] for part, key in zip(parts, keys, strict=True) if key in reported[part]]
             if known:
-                when = (
-                    (Frequency.MONTH, monthly[0])
-                    if monthly
-                    else (self.table.frequency, self.calendar[column + step + 1])
-                )
+                frequency = Frequency.MONTH if monthly else self.table.frequency
+                period = monthly[0] if monthly else self.calendar[column + step + 1]
                 basis = Counter(basis for _, basis in known).most_common(1)[0][0]
                 low, middle, high = figures[BAND].tolist()
-                yield Nowcast(*when, sum(people for people, _ in known), low, middle, high, basis)
+                yield Nowcast(frequency, period, sum(people for people, _ in known), low, middle, high, basis)
 
     def _late(self, row: int) -> Iterator[Nowcast]:
         """A sum's latest periods, where some of its parts have yet to report."""
@@ -324,12 +321,8 @@ def forecast_table(
         models = ensemble(panel, steps, drivers, request.model, request.backtest, progress, cache)
         cut = table.since(len(table.periods) - len(models.panel.periods))
         made = TableForecast(cut, panel, drivers, request, rollups, models, cache)
-        for stage, part in (
-            ("paths", "backtest"),
-            ("risk of a surge", "risk"),
-            ("drivers", "leads"),
-            ("links", "passages"),
-        ) * complete:
+        stages = {"paths": "backtest", "risk of a surge": "risk", "drivers": "leads", "links": "passages"}
+        for stage, part in stages.items() if complete else ():
             progress(stage)
             getattr(made, part)
     return made

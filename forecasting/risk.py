@@ -50,7 +50,7 @@ def _threshold(panel: Panel) -> Floats:
     """In logs, the level at which a surge would start in the next period."""
     one_more = np.pad(panel.counts, ((0, 0), (0, 1)), constant_values=np.nan)
     base = surges.base(one_more, panel.frequency)[:, 1:]
-    return np.log1p(base + np.maximum((surges.TIMES - 1) * base, surges.STEPS[0] * panel.frequency.days / 30))
+    return np.log1p(base + surges.least_excess(base, panel.frequency))
 
 
 def _under_way(panel: Panel, threshold: Floats) -> Bools:
@@ -120,9 +120,8 @@ def risk(task: Task, earlier: dict[int, Floats]) -> Risk:
     bands, skill = _reliability(said.T[scored], usual.T[scored], follows.T[scored])
     # Surges come together and outcomes overlap, so each stretch of time counts as one case.
     stretch = (task.first + scored[0]) // known_after
-    gains = np.bincount(stretch, ((usual - follows) ** 2 - (said - follows) ** 2).T[scored])[np.unique(stretch)].astype(
-        float
-    )
+    gain = ((usual - follows) ** 2 - (said - follows) ** 2).T[scored]
+    gains = np.bincount(stretch, gain)[np.unique(stretch)].astype(float)
     skilled = skill >= LEAST_SKILL and beyond_chance(gains, 3)
     return Risk(said if skilled else said * np.nan, bands, skill)
 

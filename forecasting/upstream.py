@@ -7,11 +7,11 @@ explains the forecast's errors by the last two changes upstream and by how far t
 import numpy as np
 
 from forenote.core.forecasts import Passage
-from forenote.core.records import Bools, Floats
+from forenote.core.records import Bools, Floats, numbered
 from forenote.core.windows import carry_forward, lag, trailing_mean
 from forenote.forecasting.destinations import destinations
 from forenote.forecasting.drivers import UpstreamCounts
-from forenote.forecasting.features import membership, numbered
+from forenote.forecasting.features import membership
 from forenote.forecasting.leads import WORTHWHILE, beyond_chance
 from forenote.forecasting.models.pooled import median_regression
 from forenote.forecasting.panel import Panel

@@ -68,13 +68,13 @@ class UpdateReader:
         return self._table.add(_grids(content, name, self._options), name)
 
 
-def read_vintages(table: TableLike, options: TableOptions, dataset: str | None = None) -> list[Reading]:
+def read_vintages(table: TableLike, options: TableOptions) -> list[Reading]:
     """One reading for each report in the `published` column, oldest first. Any other file gives one."""
     if not options.published:
-        return [read_file(table, options, dataset)]
+        return [read_file(table, options)]
     name = _name(table)
     return read_each_report(
-        find_table(_grids(_content(table), name, options), name, options), options, dataset or dataset_name(name)
+        find_table(_grids(_content(table), name, options), name, options), options, dataset_name(name)
     )
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.periods import Days, Frequency
-from forenote.core.records import Bools, Floats, Ints, Observations, Status
+from forenote.core.records import NO_FIGURES, Bools, Floats, Ints, Observations, Status
 from forenote.core.rollups.planning import Rollup
 
 NEGLIGIBLE = 0.05
@@ -22,6 +22,7 @@ UNLIKE = 0.15
 """A part whose records begin late makes a sum's earlier figures partial if it is over this share of the sum. A smaller
 step raises no alert, and is not worth the sum's history."""
 
+LEAVES_OUT_WITHHELD = "leaves out withheld cells"
 _HABIT = 12
 """The periods, up to a part's last figure, that show how much and how regularly it reports."""
 _REMARKED = 3
@@ -95,7 +96,7 @@ class Summation:
         """The sums, and which of their figures are distorted by a part that was left out."""
         gathered = {name: _joined(parts) for name, parts in self._cells.items()}
         if "parts" not in gathered:
-            return Observations.concat([]), np.zeros(0, bool)
+            return NO_FIGURES, np.zeros(0, bool)
         anchors = self._anchors(gathered["parts"][0])
         cells = np.unique(_aligned(gathered["parts"][0], anchors))
 
@@ -115,7 +116,7 @@ class Summation:
         status = np.select([blank, unfinished], [Status.WITHHELD, Status.PARTIAL], Status.OK).astype(np.int8)
         flag = np.full(len(cells), "", object)
         flag[(late > 0) & ~lacking] = "lacks small parts that are late"
-        flag[(withheld > 0) & ~blank] = "leaves out withheld cells"
+        flag[(withheld > 0) & ~blank] = LEAVES_OUT_WITHHELD
         for name in sorted(name for name in gathered if isinstance(name, tuple)):
             flag[total(name) > _FLAGGED * value] = name[0]
         flag[total("stopped") > NEGLIGIBLE * value] = "no longer holds parts that stopped reporting"
@@ -165,13 +166,17 @@ class Summation:
         }
 
 
+def awaited(figures: Observations) -> _Amounts:
+    """For series of one frequency, the periods for which each is late, with its usual figure."""
+    return Habits(figures, figures.series[0].frequency, figures.complete).absences(np.ones(len(figures), bool))[0]
+
+
 def late_parts(figures: Observations, until: int) -> Observations:
-    """For series of one frequency, the periods up to `until` for which each is awaited, with its usual figure."""
+    """What is `awaited` after each series' last figure, up to the period `until`."""
     figures = figures.take(figures.status != Status.MISSING)
     if not len(figures):
         return figures
-    complete = (figures.status == Status.OK) | (figures.status == Status.IMPLIED)
-    late = Habits(figures, figures.series[0].frequency, complete).absences(np.ones(len(figures), bool))[0]
+    late = awaited(figures)
     due = (late.period <= until) & (late.period > figures.last_periods[late.row])
     return Observations.build(figures.series, late.row[due], late.period[due], late.amount[due])
 
@@ -243,14 +248,14 @@ class Habits:
 
     def absences(self, given: Bools, retired: Collection[str] = ()) -> tuple[_Amounts, _Amounts]:
         """The usual size of regular parts in the periods for which they are late, and just after they stopped."""
-        awaited = self._frequency.calendar.awaited_units
+        longest = self._frequency.calendar.awaited_units
         gaps = np.diff(self._complete, append=np.iinfo(np.int64).max) - 1
         last = np.flatnonzero(gaps > 0)
         start = np.searchsorted(self._complete, self._complete[last] - _HABIT, "right")
         reported, span = last + 1 - start, self._complete[last] - self._complete[start] + 1
         level = (self._running[last + 1] - self._running[start]) / reported
         regular = (reported == span) | ((level >= _SIZEABLE) & (4 * reported >= 3 * span))
-        lengths = np.minimum(gaps[last], awaited + _REMARKED) * (regular & (level > 0))
+        lengths = np.minimum(gaps[last], longest + _REMARKED) * (regular & (level > 0))
         each = np.repeat(np.arange(len(last)), lengths)
         steps = np.arange(len(each)) - (np.cumsum(lengths) - lengths)[each] + 1
         source = self._order[last[each]]
@@ -260,5 +265,5 @@ class Habits:
         unfinished[self._order] = False
         absent = ~np.isin(self._keys[source] + steps, self._keys[unfinished])
         absent &= np.array([key not in retired for key in self._figures.ids], bool)[row]
-        late, stopped = absent & (steps <= awaited), absent & (steps > awaited)
+        late, stopped = absent & (steps <= longest), absent & (steps > longest)
         return _Amounts(row[late], period[late], level[late]), _Amounts(row[stopped], period[stopped], level[stopped])

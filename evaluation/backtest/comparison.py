@@ -1,6 +1,6 @@
 """Methods side by side at an equal number of alerts, on the figures as they first came out."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, repeat
 
@@ -184,7 +184,7 @@ def _next_turn(counts: Mapping[float, int], budget: int, spare: bool) -> float |
     return max(widths, key=widths.__getitem__) if widths and max(widths.values()) > 1 else None
 
 
-def _only(dial: Dial, scored: Bools) -> Callable[[float], Bools]:
+def _only(dial: Dial, scored: Bools) -> Dial:
     return lambda turn: dial(turn) & scored
 
 

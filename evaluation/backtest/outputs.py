@@ -72,15 +72,8 @@ def _comparison(evaluation: Evaluation) -> Rows:
             what = frequency, truth.kind, len(truth.targets), result.method.name, result.alerts
             shares = *astuple(result.in_time), *astuple(result.caught), *astuple(result.gap)
             false = result.false if truth.checked.any() else ""
-            yield [
-                *what,
-                *shares,
-                false,
-                result.lead,
-                *astuple(result.timeliness),
-                result.timeliness_gap.value,
-                result.untold,
-            ]
+            timely = *astuple(result.timeliness), result.timeliness_gap.value
+            yield [*what, *shares, false, result.lead, *timely, result.untold]
 
 
 def _curves(evaluation: Evaluation) -> Rows:

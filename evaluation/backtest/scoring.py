@@ -48,7 +48,7 @@ def score(sent: Floats, truth: Truth) -> Score:
             worth[at] = max(worth[at], _worth(truth, target, sent[row, window] - truth.day[row, window]).max())
             timely = sent[row, target.opens : target.due + 1].min() <= truth.day[row, target.due]
             in_time[at] = max(in_time[at], timely)
-            first[at] = min(first[at], sent[row, target.opens : target.closes + 1].min())
+            first[at] = min(first[at], sent[row, window].min())
     false = np.isfinite(sent) & false_if_alerted(truth)
     caught = np.isfinite(first)
     return Score(in_time, caught.astype(np.float64), np.where(caught, first, np.nan), float(false.sum()), worth)
@@ -68,11 +68,8 @@ def by_chance(share: float, scored: Bools, truth: Truth) -> Score:
 
 def _worth(truth: Truth, target: Onset, waited: Floats | float) -> Floats:
     """Of an alert on each period of the target's window. The publisher's delay is left out, but not a revision's."""
-    days = (
-        truth.ends[target.opens : target.closes + 1]
-        - (truth.ends[target.onset - 1] if target.onset else target.start)
-        + waited
-    )
+    start = truth.ends[target.onset - 1] if target.onset else target.start
+    days = truth.ends[target.opens : target.closes + 1] - start + waited
     return np.clip(1 - days / WORTHLESS_DAYS, 0, 1)
 
 

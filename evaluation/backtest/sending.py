@@ -14,7 +14,7 @@ from forenote.core.records import Observations
 from forenote.core.verdicts import Direction, Event, Kind, Rule, give_reasons
 from forenote.detectors.rules import Policy
 from forenote.evaluation.backtest.published import Published
-from forenote.evaluation.history import History, Vintage
+from forenote.evaluation.history import History
 from forenote.reports.reasons import reason
 from forenote.store.database import Store
 from forenote.streams import engine
@@ -48,7 +48,7 @@ def rises(table: Observations, history: History, published: Published, policy: P
     revised = published.revised & (len(history.vintages) > 1)
     found: list[tuple[Event, int | None]] = [(event, None) for event in trend_events(table.select(~revised), policy)]
     if revised.any():
-        found += _through_a_store(history, {series.id for series in table.select(revised).series}, policy)
+        found += _through_a_store(history, set(table.select(revised).ids), policy)
     position = {series.id: at for at, series in enumerate(table.series)}
     retractions: dict[str, list[Event]] = {}
     for event, _ in found:
@@ -58,10 +58,8 @@ def rises(table: Observations, history: History, published: Published, policy: P
     for event, day in found:
         if event.is_alert and event.direction is Direction.UP and event.rule is Rule.TREND:
             row, column = position[event.series.id], int(np.searchsorted(published.final.periods, event.period))
-            later = retractions.get(event.episode, [])
-            retracted = any(
-                retraction.number > event.number and retraction.period <= event.period for retraction in later
-            )
+            withdrawals = retractions.get(event.episode, [])
+            retracted = any(later.number > event.number and later.period <= event.period for later in withdrawals)
             sent.append(Sent(event, row, column, int(published.day[row, column]) if day is None else day, retracted))
     return sorted(sent, key=lambda alert: (alert.day, alert.row))
 
@@ -72,20 +70,20 @@ def _through_a_store(history: History, wanted: set[str], policy: Policy) -> list
     seen: set[str] = set()
     with tempfile.TemporaryDirectory(prefix="forenote-") as folder, Store(Path(folder) / "replay.db") as store:
         for vintage in tqdm(history.vintages, "Replaying", unit=" releases", delay=QUIET_SECONDS, leave=False):
-            given = vintage.observations.select([series.id in wanted for series in vintage.observations.series])
-            known_at, events = _publish(store, Vintage(vintage.known_at, given), policy)
+            given = vintage.observations.select([key in wanted for key in vintage.observations.ids])
+            known_at = vintage.known_at or datetime.fromtimestamp(0, UTC)
+            events = _publish(store, given, known_at, policy)
             found += [
                 (event, periods.from_date(known_at.date()) if event.series.id in seen else None) for event in events
             ]
-            seen.update(series.id for series in given.series)
+            seen.update(given.ids)
     return found
 
 
-def _publish(store: Store, vintage: Vintage, policy: Policy) -> tuple[datetime, list[Event]]:
-    known_at = vintage.known_at or datetime.fromtimestamp(0, UTC)
+def _publish(store: Store, given: Observations, known_at: datetime, policy: Policy) -> list[Event]:
     events: list[Event] = []
     publisher = InProcess(
         store, Runner(policy, reason), lambda: known_at, lambda _, applied: events.extend(applied.events)
     )
-    publisher.publish("evaluation", known_at, vintage.observations)
-    return known_at, events
+    publisher.publish("evaluation", known_at, given)
+    return events

@@ -49,7 +49,8 @@ class _Fit:
 
 def statistic(counts: Floats, frequency: Frequency, years: int = YEARS) -> Floats:
     """The standard score of each count. R alarms where it exceeds the normal quantile of 1 − alpha."""
-    lags = [back * frequency.per_year + off for back in range(1, years + 1) for off in _window()]
+    window = range(-HALF_WINDOW, HALF_WINDOW + 1)
+    lags = [back * frequency.per_year + off for back in range(1, years + 1) for off in window]
     references = np.stack([lag(counts, periods) for periods in lags], axis=2)
     known = np.isfinite(references)
     judged = np.isfinite(counts) & (known.sum(axis=2) >= _LEAST_REFERENCES)
@@ -65,10 +66,6 @@ def statistic(counts: Floats, frequency: Frequency, years: int = YEARS) -> Float
     found = np.full(counts.shape, np.nan)
     found[judged] = scores
     return found
-
-
-def _window() -> range:
-    return range(-HALF_WINDOW, HALF_WINDOW + 1)
 
 
 def _score(now: Floats, past: Floats, time: Floats, may_trend: Bools) -> Floats:

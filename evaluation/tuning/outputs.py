@@ -77,12 +77,8 @@ def table(preview: Preview) -> list[list[str]]:
         rows.append([f"Alerts a month, {span}{note}", *(_rate(span.rate(alerts)) for alerts in both)])
     rows.append(["In the busiest month", *(f"{_busiest(alerts, preview.span):,}" for alerts in both)])
     for name, direction in (("rises", Direction.UP), ("falls", Direction.DOWN)):
-        rows.append(
-            [
-                f"Alerts about {name}, in all",
-                *(f"{sum(event.direction is direction for event in alerts):,}" for alerts in both),
-            ]
-        )
+        numbers = (sum(event.direction is direction for event in alerts) for alerts in both)
+        rows.append([f"Alerts about {name}, in all", *(f"{number:,}" for number in numbers)])
     if not math.isnan(preview.surges[0].timeliness):
         rows.append(["Timeliness on surges, from 0 to 1", *(f"{score.timeliness:.2f}" for score in preview.surges)])
         rows.append(["Large surges untold", *(f"{score.untold:,} of {score.large:,}" for score in preview.surges)])

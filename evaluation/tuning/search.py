@@ -98,11 +98,8 @@ def whole(table: Observations) -> Span:
     start, watched = _watched(table)
     if len(watched):
         return Span(start, start + len(watched), float(watched.sum()))
-    first, stop = (
-        periods.number(Frequency.MONTH, int(table.period.min())),
-        periods.number(Frequency.MONTH, int(table.period.max())) + 1,
-    )
-    return Span(first, stop, stop - first)
+    first, last = periods.ordinal(Frequency.MONTH, [table.period.min(), table.period.max()]).tolist()
+    return Span(first, last + 1, last + 1 - first)
 
 
 def _watched(table: Observations) -> tuple[int, Floats]:

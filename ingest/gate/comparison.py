@@ -115,11 +115,11 @@ class TableChange:
 
     def revisions(self, which: Bools) -> str:
         """The largest few, in words."""
-        at = np.flatnonzero(which)
-        largest = at[np.argsort(-np.abs(np.nan_to_num(self.value[at] - self.before.value[at])), kind="stable")]
+        before, changed = self.before, np.flatnonzero(which)
+        sizes = np.abs(np.nan_to_num(self.value[changed] - before.value[changed]))
         return "; ".join(
-            f"{cell_name(self.before, cell)}, from {self.show(self.before.value[cell])} to {self.show(self.value[cell])}"
-            for cell in largest[:EXAMPLES].tolist()
+            f"{cell_name(before, at)}, from {self.show(before.value[at])} to {self.show(self.value[at])}"
+            for at in changed[np.argsort(-sizes, kind="stable")][:EXAMPLES].tolist()
         )
 
 

@@ -183,9 +183,8 @@ def _in_the_tail(change: TableChange, zeros: Ints, ended_it: Ints) -> Bools:
 
 
 def _cells(line: str, end: TextEnd) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=max(",|;\t", key=end.line_before.count)))] or [
-        ""
-    ]
+    cells = next(csv.reader([line], delimiter=max(",|;\t", key=end.line_before.count)))
+    return [cell.strip() for cell in cells] or [""]
 
 
 def _last_digits(end: TextEnd) -> str:

@@ -66,10 +66,10 @@ def _spared(change: TableChange, span: Span) -> set[tuple[str, int]]:
         if day >= span[0] and (day < starts.get(key, span[1] + 1) or day == span[0] or {day, None} & unread)
     }
     again -= set(given.take(given.among(again) & is_reported(given.status)).cells()) if again else set()
-    vanished = {before.ids[row] for row in np.unique(before.row[~carried & ~spared]).tolist()} - {
-        key for key, _ in before.take(spared).cells()
-    }
-    return {*before.take(spared).cells(), *(cell for cell in again if cell[0] not in vanished)}
+    cells = before.take(spared).cells()
+    vanished = {before.ids[row] for row in np.unique(before.row[~carried & ~spared]).tolist()}
+    vanished -= {key for key, _ in cells}
+    return {*cells, *(cell for cell in again if cell[0] not in vanished)}
 
 
 def _made_up_for(change: TableChange, lost: Bools) -> Bools:

@@ -21,7 +21,8 @@ INDICATOR = "search interest"
 BELOW_ONE = "below 1"
 """The flag of a cell that reads `<1`."""
 
-_GUARD = b")]}'"
+GUARD = b")]}'"
+"""Google puts this before each JSON reply."""
 _BOM = rb"(?:\xef\xbb\xbf)?"
 # The words are in the interface's language, so only the shape can be relied on.
 _TITLE = re.compile(r"[:\N{FULLWIDTH COLON}]")
@@ -39,15 +40,15 @@ Point = tuple[str, int, Sequence[object]]
 
 def matches(data: bytes) -> bool:
     if len(data) > _LARGEST_EXPORT:
-        return data.startswith(_GUARD)
+        return data.startswith(GUARD)
     # The export of 2026 has no title. Only its header and its scale tell it from a table of counts.
     scaled = re.match(_BOM + rb'"Time",', data) and _EXPLORE_2026.fullmatch(data) and re.search(rb',"?100\b', data)
-    return bool(data.startswith(_GUARD) or (_header_line(data) and not _ABOVE_100.search(data)) or scaled)
+    return bool(data.startswith(GUARD) or (_header_line(data) and not _ABOVE_100.search(data)) or scaled)
 
 
 @format_of("Google Trends")
 def parse(data: bytes, dataset: str, options: TableOptions) -> Reading:
-    if data.startswith(_GUARD):
+    if data.startswith(GUARD):
         return parse_timeline(data, dataset, None, options)
     above = _header_line(data)
     header, rows = records(b"".join(data.splitlines(keepends=True)[above:]), options, first_row=above + 1)
@@ -100,7 +101,7 @@ def _header_line(data: bytes) -> int:
 
 
 def _body(data: bytes) -> Any:
-    if not data.startswith(_GUARD):
+    if not data.startswith(GUARD):
         raise InputError("Google Trends sent a page in place of data: it may be refusing this client")
     return json.loads(data[data.index(b"{") :])
 

@@ -19,7 +19,7 @@ from forenote.ingest.tables import counts, dates
 from forenote.ingest.tables.labels import describe
 
 MOST_SERIES = 1000
-_MONDAY = 4
+
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 Cells = dict[tuple[Series, int], float]
@@ -60,7 +60,7 @@ class EntrySource(Source):
     def period_of(self, day: int) -> int:
         if self.frequency.months:
             return periods.after(self.frequency, day, 0)
-        return day - (day - _MONDAY) % self.frequency.days
+        return day - (day - periods.MONDAY) % self.frequency.days
 
 
 def typed_count(text: str) -> float:

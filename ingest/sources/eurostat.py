@@ -104,7 +104,7 @@ class EurostatSource(ApiSource):
         except eurostat.NoData:
             return []
         except TooLarge:
-            months = int(periods.ordinal(Frequency.MONTH, last) - periods.ordinal(Frequency.MONTH, first))
+            months = periods.number(Frequency.MONTH, last) - periods.number(Frequency.MONTH, first)
             if halvings == MOST_HALVINGS or months < 1:
                 raise
         middle = periods.after(Frequency.MONTH, first, months // 2)

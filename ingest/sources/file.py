@@ -139,8 +139,7 @@ class FileSource(Source, TableOptions):
 
     def _in_role(self, reading: Reading) -> Reading:
         table = reading.observations
-        series = tuple(map(self._described, table.series))
-        return replace(reading, observations=replace(table, series=series))
+        return replace(reading, observations=replace(table, series=tuple(map(self._described, table.series))))
 
     def _described(self, series: Series) -> Series:
         """Events and searches are about a country, whatever its column is called."""

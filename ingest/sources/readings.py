@@ -93,7 +93,7 @@ def has_changed(memory: dict[str, Any], reading: Reading, key: str = "figures") 
     """It differs from the last reading that was asked about under this key."""
     table = reading.observations
     numbers = np.concatenate([table.row, table.period, table.value, table.status]).tobytes()
-    texts = [series.id for series in table.series], table.flag.tolist(), [reject.reason for reject in reading.rejects]
+    texts = table.ids, table.flag.tolist(), [reject.reason for reject in reading.rejects]
     content = digest(*texts, hashlib.sha256(numbers).hexdigest())
     before, memory[key] = memory.get(key), content
     return content != before
@@ -111,5 +111,4 @@ def running_as_partial(reading: Reading, now: datetime) -> Reading:
         return reading
     status = table.status.copy()
     status[running & (status == Status.OK)] = Status.PARTIAL
-    table, unimplied = replace(table, status=status), ~running | (status != Status.IMPLIED)
-    return replace(reading, observations=table if unimplied.all() else table.take(unimplied))
+    return replace(reading, observations=replace(table, status=status).take(~running | (status != Status.IMPLIED)))

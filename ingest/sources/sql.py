@@ -69,10 +69,8 @@ class SqlSource(Source, SecretUrl, TableOptions):
             file = (folder / (url.database or "")).resolve()
             url = url.set(database=sqlite_uri(file), query={"mode": "ro", "uri": "true"})
         elif url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
-            url, options = (
-                url.set(drivername="postgresql+psycopg"),
-                {"connect_timeout": CONNECT_SECONDS, "client_encoding": "utf8"},
-            )
+            url = url.set(drivername="postgresql+psycopg")
+            options = {"connect_timeout": CONNECT_SECONDS, "client_encoding": "utf8"}
         try:
             return create_engine(url, poolclass=NullPool, connect_args=options).connect()
         except (exc.NoSuchModuleError, ImportError):

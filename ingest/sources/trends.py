@@ -87,6 +87,6 @@ class TrendsClientSource(ApiSource):
         url, query = self.url(path), {"hl": "en-US", "tz": "0", **params}
         expect = (403, 404, 429) if page else _REFUSALS
         reply = http.fetch(url, query, method=method, expect=expect, attempts=1, page=True)
-        if reply.status in _REFUSALS or not (page or reply.body.startswith(b")]}'")):
+        if reply.status in _REFUSALS or not (page or reply.body.startswith(trends.GUARD)):
             raise FetchError("Google Trends refuses this client; its CSV exports still work", reply.status, pause=STOP)
         return reply.body

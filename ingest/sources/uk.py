@@ -53,9 +53,7 @@ class SmallBoatsSource(ApiSource):
         reading = running_as_partial(uk.parse(page, self.name, TableOptions()), poll.now)
         known = poll.memory | notes
         last = int(reading.observations.period.max())
-        if last < known.get("workbook_ends", last):
-            return None
-        if not has_changed(known, reading, "page"):
+        if last < known.get("workbook_ends", last) or not has_changed(known, reading, "page"):
             return None
         notes["page"] = known["page"]
         return replace(reading, notes=())

@@ -7,11 +7,10 @@ import numpy as np
 
 from forenote.core import periods, vocabulary
 from forenote.core.errors import InputError
-from forenote.core.periods import Days, Frequency
-from forenote.core.records import Bools, Ints, Observations, Series, Status
+from forenote.core.periods import Frequency
+from forenote.core.records import Bools, Ints, Observations, Series, Status, numbered
 from forenote.ingest.tables import limits, words
 from forenote.ingest.tables.entries import BLANK, REJECTED
-from forenote.ingest.tables.grid import numbering
 from forenote.ingest.tables.table import plural
 from forenote.ingest.tables.wide import MEASURE
 
@@ -46,12 +45,10 @@ def places_of(observations: Observations, columns: Collection[str] | None = None
     """Numbers the series by who reports."""
     if columns is None:
         columns = place_columns(observations.series) - {MEASURE}
-    numbers: dict[object, int] = numbering()
-    keys = (
+    return numbered(
         (series.dataset, *sorted(pair for pair in series.labels if pair[0] in columns))
         for series in observations.series
     )
-    return np.array([numbers[key] for key in keys], np.int64)
 
 
 def fill_zeros(
@@ -115,17 +112,13 @@ def settle_absent(observations: Observations, absent: str | None, name: str) -> 
     if absent == "zero":
         filled = fill_zeros(observations, name=name)
         added = len(filled) - len(observations)
-        return filled, [
-            f"{plural(added, 'absent row')} read as zero, none past a place's last report."
-        ] if added else []
+        note = f"{plural(added, 'absent row')} read as zero, none past a place's last report."
+        return filled, [note] if added else []
     spans = _spans(observations, None)
     count, many = spans.absent, max(10, _MANY * (spans.absent + len(observations)))
     # A nationality that appears, or one that stops, says nothing of the publisher's habit. Gaps do.
-    first, last, rows = (
-        spans.step[observations.bounds[:-1]],
-        spans.step[observations.bounds[1:] - 1],
-        np.diff(observations.bounds),
-    )
+    bounds = observations.bounds
+    first, last, rows = spans.step[bounds[:-1]], spans.step[bounds[1:] - 1], np.diff(bounds)
     sparse = (last - first + 1 - rows).sum() >= many or (count >= many and (spans.length - first > rows).mean() > 0.5)
     if absent is None and sparse and not (observations.value == 0).any():
         raise InputError(
@@ -167,8 +160,8 @@ def _filled(observations: Observations, places: Collection[str] | None, name: st
         known = np.isin(wanted, cell[~blank]) | (gaps & ~np.isin(wanted, cell[blank]))
         row, step = row[known], step[known]
 
-    anchor: Days = observations.period[observations.bounds[:-1]]
-    period = periods.shift(spans.frequency, anchor[row], step - spans.step[observations.bounds[:-1]][row])
+    first_steps = spans.step[observations.bounds[:-1]]
+    period = periods.shift(spans.frequency, observations.first_periods[row], step - first_steps[row])
     return Observations.build(
         observations.series,
         np.concatenate([observations.row, row]),

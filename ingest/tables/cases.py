@@ -12,7 +12,7 @@ from forenote.ingest.reading import Reject
 from forenote.ingest.tables import dates, privacy
 from forenote.ingest.tables.counts import Cell, as_text
 from forenote.ingest.tables.grid import CellGrid, CellKind
-from forenote.ingest.tables.layout import TOP
+from forenote.ingest.tables.layout import InputSheet, top_rows
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.table import Column, Table, listed, plural
 
@@ -28,10 +28,8 @@ def case_table(grids: Sequence[CellGrid], name: str, options: TableOptions) -> T
     """The columns that `date` and `by` name, and a count of 1 in each row."""
     wanted = [*options.date, *(options.by or ())]
     grid, header = _sheet_and_header(grids, name, wanted)
-    name = f'{name}, sheet "{grid.sheet}"' if grid.sheet else name
-    names = [as_text(cell) for cell in grid.row(header)]
-    rows = header + 1 + np.flatnonzero(grid.codes[header + 1 :].any(axis=1))
-    rows = rows[(grid.codes != grid.codes[header]).any(axis=1)[rows]]  # Joined files repeat their header.
+    sheet = InputSheet(grid, name)
+    name, names, rows = sheet.name, sheet.texts(header), sheet.without_repeats(sheet.below(header), header)
     rows, rejects = _without_broken_rows(grid, rows, header)
 
     def column(at: int) -> Column:
@@ -78,7 +76,7 @@ def _sheet_and_header(grids: Sequence[CellGrid], name: str, wanted: Sequence[str
     """The first row that has all the names. A row that lacks some may be a person's, so no message lists it."""
     found, closest = [], list(wanted)
     for grid in grids:
-        for row in np.flatnonzero(grid.codes[: 10 * TOP].any(axis=1))[:TOP].tolist():
+        for row in top_rows(grid):
             headers = [text for text in map(as_text, grid.row(row)) if _is_wanted(text, wanted)]
             present = {fold(piece) for text in headers for piece in (text, *text.split(","))}
             lacking = [column for column in wanted if fold(column) not in present]

@@ -177,7 +177,7 @@ def in_date_column(cell: Cell, weeks: bool = False) -> Written | None:
     return found
 
 
-def _from_number(number: float, weeks: bool = False) -> Written | None:
+def _from_number(number: float, weeks: bool) -> Written | None:
     """A number in a column of periods: 20240304, 202403, a spreadsheet's serial, or seconds since 1970."""
     if not 0 < number < 4e9:
         return None

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from forenote.core.periods import Days
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
-from forenote.core.rollups.summing import is_whole
+from forenote.core.rollups.summing import LEAVES_OUT_WITHHELD, is_whole
 from forenote.ingest.tables.counts import FLAGS, Count, Thousands, parse_count, quoted
 from forenote.ingest.tables.grid import Codes
 from forenote.ingest.tables.table import Column
@@ -166,7 +166,7 @@ def sum_repeats(entries: Entries, blank_is_zero: bool) -> Entries:
     )
     summed.flag[:] = np.where(rows(entries.flag != BLANK) == 0, BLANK, "")
     summed.flag[counted & ~lacking & (rows(missing) > 0)] = LACKS_SMALL_PARTS
-    summed.flag[counted & (withheld > 0)] = "leaves out withheld cells"
+    summed.flag[counted & (withheld > 0)] = LEAVES_OUT_WITHHELD
     flagged = (entries.flag != "") & (entries.flag != BLANK)
     summed.flag[group[flagged]] = entries.flag[flagged]
     return summed

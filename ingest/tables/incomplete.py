@@ -7,11 +7,10 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.periods import Days
-from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
-from forenote.core.rollups.summing import Habits, is_whole
+from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status, numbered
+from forenote.core.rollups.summing import awaited, is_whole
 from forenote.ingest.tables.absent import places_of
 from forenote.ingest.tables.entries import REJECTED
-from forenote.ingest.tables.grid import numbering
 from forenote.ingest.tables.totals import Label
 
 
@@ -37,9 +36,7 @@ def mark_incomplete_totals(
     lacking = np.zeros(len(table), bool)
     first, width = int(table.period.min()), int(np.ptp(table.period)) + 1
     for columns in set(summed_columns) - {frozenset()}:
-        groups: dict[tuple[Label, ...], int] = numbering()
-        keys = (tuple(pair for pair in series.labels if pair[0] not in columns) for series in table.series)
-        group = np.array([groups[key] for key in keys])
+        group = numbered(tuple(pair for pair in series.labels if pair[0] not in columns) for series in table.series)
         concerned = np.isin(group, group[late_row])
         is_total = concerned & np.array([own == columns for own in summed_columns])
         totals = np.flatnonzero(is_total[table.row] & (table.status == Status.OK))
@@ -57,20 +54,18 @@ def mark_incomplete_totals(
 def _late(table: Observations, reported: Bools, places: Collection[str]) -> tuple[Ints, Days, Floats]:
     """Each series and period of the table for which a regular part has no figure, and its usual one."""
     frequency, last = table.series[0].frequency, int(table.period.max())
-    begun = periods.ordinal(frequency, table.period[table.bounds[:-1]])
+    begun = periods.ordinal(frequency, table.first_periods)
     given = np.add.reduceat(reported, table.bounds[:-1], dtype=np.int64)
     has_gaps = (given > 0) & (given <= periods.number(frequency, last) - begun)
     if not has_gaps.any():  # Habits are slow to work out, and most parts have every figure.
         return np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)
-    parts = table.take(reported & has_gaps[table.row])
-    complete = (parts.status == Status.OK) | (parts.status == Status.IMPLIED)
-    late = Habits(parts, frequency, complete).absences(np.ones(len(parts), bool))[0]
-    row, awaited = np.flatnonzero(has_gaps)[late.row], late.period <= last
+    late = awaited(table.take(reported & has_gaps[table.row]))
+    row, due = np.flatnonzero(has_gaps)[late.row], late.period <= last
     if not (reported & (table.value == 0)).any():
         # The publisher may leave zeros out, so a place is late only if it has given no figure at all.
         place = places_of(table, places) << 32
-        awaited &= ~np.isin(place[row] + late.period, (place[table.row] + table.period)[reported])
-    return row[awaited], late.period[awaited], late.amount[awaited]
+        due &= ~np.isin(place[row] + late.period, (place[table.row] + table.period)[reported])
+    return row[due], late.period[due], late.amount[due]
 
 
 def _added(keys: Ints, amounts: Floats, wanted: Ints) -> Floats:

@@ -28,7 +28,12 @@ class InputSheet:
     """A grid, and what the search for its table needs again and again."""
 
     grid: CellGrid
-    name: str
+    file: str
+
+    @property
+    def name(self) -> str:
+        """As messages call it."""
+        return f'{self.file}, sheet "{self.grid.sheet}"' if self.grid.sheet else self.file
 
     @cached_property
     def kinds(self) -> NDArray[np.int8]:
@@ -71,6 +76,11 @@ class InputSheet:
             f"{self.name}: a second table, with another header, begins at row {row + 1}. "
             "Give each table a sheet or a file of its own, or join them under one header."
         )
+
+
+def top_rows(grid: CellGrid) -> list[int]:
+    """The first rows that are not empty, found without going through a large grid."""
+    return [int(row) for row in np.flatnonzero(grid.codes[: 10 * TOP].any(axis=1))[:TOP]]
 
 
 def without_tags(grid: CellGrid) -> CellGrid:

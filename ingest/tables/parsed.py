@@ -227,10 +227,8 @@ def _with_stated(table: Table, options: TableOptions) -> tuple[TableOptions, tup
     """What a table says of itself, and its labels if it is the output of `forenote read`."""
     names = tuple(column.name for column in table.columns)
     if options.count_rows:
-        counting = {"repeats": "sum", "cumulative": False}
-        return options.model_copy(update=counting), tuple(
-            column.name for column in table.named(options.by or (), "--by")
-        )
+        labels = tuple(column.name for column in table.named(options.by or (), "--by"))
+        return options.model_copy(update={"repeats": "sum", "cumulative": False}), labels
     stated = [column.texts for column in table.columns if column.name.casefold() == "frequency"]
     said: dict[str, object] = {}
     if stated and len(stated[0]) == 1 and stated[0][0] in tuple(Frequency):
@@ -252,18 +250,15 @@ def _earlier_counts(table: Table, earlier: InferredSchema) -> tuple[str, ...]:
 
 
 def _summary(table: Table, parts: Sequence[Column], roles: Roles) -> str:
-    said = [
-        (label, columns)
-        for label, columns in (
-            ("Period", [column for column in parts if column in table.columns]),
-            ("Counts", () if table.figures else roles.counts),
-            ("Labels", roles.kept),
-            ("Summed over", [column for column in roles.labels if column not in roles.kept]),
-            ("Not used", roles.unused),
-        )
-        if columns
-    ]
-    return " ".join(f"{label}: {listed(column.name for column in columns)}." for label, columns in said) or "No labels."
+    uses = {
+        "Period": [column for column in parts if column in table.columns],
+        "Counts": () if table.figures else roles.counts,
+        "Labels": roles.kept,
+        "Summed over": [column for column in roles.labels if column not in roles.kept],
+        "Not used": roles.unused,
+    }
+    said = (f"{use}: {listed(column.name for column in columns)}." for use, columns in uses.items() if columns)
+    return " ".join(said) or "No labels."
 
 
 def _usable(

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
-
 from forenote.core import vocabulary
 from forenote.core.errors import InputError
 from forenote.core.vocabulary import Words
@@ -12,7 +10,7 @@ from forenote.ingest.tables import words
 from forenote.ingest.tables.counts import Cell, as_text
 from forenote.ingest.tables.grid import CellGrid, CellKind, kind_of
 from forenote.ingest.tables.labels import holds_countries
-from forenote.ingest.tables.layout import TOP
+from forenote.ingest.tables.layout import top_rows
 from forenote.ingest.tables.table import Column, Table, combine
 
 _NAME_OR_BIRTH = Words.of(
@@ -38,7 +36,7 @@ _IDENTIFIER = re.compile(r"(?=.*\d{4})[\w/-]{6,}")
 
 def refuse_personal_columns(grid: CellGrid, name: str) -> None:
     """By the header alone, so that a large register is refused before its cells are looked at."""
-    for row in np.flatnonzero(grid.codes[: 10 * TOP].any(axis=1))[:TOP].tolist():
+    for row in top_rows(grid):
         cells = grid.row(row)
         kinds = [kind_of(cell) for cell in cells if cell != ""]
         if len(kinds) < 2 or kinds.count(CellKind.NUMBER) > 0:

@@ -96,7 +96,7 @@ def read_each_report(table: Table, options: TableOptions, dataset: str) -> list[
 
 def _table_on(grid: CellGrid, name: str) -> Table:
     grid = without_tags(grid)
-    sheet = InputSheet(grid, f'{name}, sheet "{grid.sheet}"' if grid.sheet else name)
+    sheet = InputSheet(grid, name)
     if not len(sheet.filled):
         raise InputError(f"{sheet.name}: is empty.")
     privacy.refuse_personal_columns(grid, sheet.name)
@@ -185,8 +185,7 @@ def finish(observations: Observations, parsed: Parsed, loaded_before: bool = Fal
 
 def _as_partial(observations: Observations, unfinished: Sequence[int]) -> Observations:
     """A zero that is implied there is no more final than a count."""
-    whole = (observations.status == Status.OK) | (observations.status == Status.IMPLIED)
-    short = whole & np.isin(observations.period, unfinished)
+    short = observations.complete & np.isin(observations.period, unfinished)
     return replace(observations, status=np.where(short, np.int8(Status.PARTIAL), observations.status))
 
 
@@ -204,8 +203,7 @@ def _with_incomplete_totals(observations: Observations) -> tuple[Observations, l
 
 
 def _without_figures(observations: Observations) -> list[str]:
-    whole = (observations.status == Status.OK) | (observations.status == Status.IMPLIED)
-    unjudged = np.flatnonzero(np.bincount(observations.row, whole) == 0).tolist()
+    unjudged = np.flatnonzero(np.bincount(observations.row, observations.complete) == 0).tolist()
     titles = listed((observations.series[at].title for at in unjudged), most=5)
     return [f"No whole figure, and so no expected range, for {len(unjudged):,} series: {titles}."] if unjudged else []
 

@@ -203,9 +203,8 @@ def _are_finer(days: Days, frequency: Frequency, of_cases: bool) -> bool:
     if frequency is Frequency.DAY or not len(distinct):
         return False
     several = _share_months(distinct) if frequency is Frequency.MONTH else bool(np.ptp(distinct % 7))
-    if of_cases:
-        return several or spacing(distinct) is not frequency
-    return several and spacing(distinct) is not frequency
+    irregular = spacing(distinct) is not frequency
+    return (several or irregular) if of_cases else (several and irregular)
 
 
 def _gathered(

@@ -7,7 +7,7 @@ import numpy as np
 
 from forenote.core import periods, vocabulary
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
-from forenote.core.rollups.summing import Habits, is_whole
+from forenote.core.rollups.summing import LEAVES_OUT_WITHHELD, Habits, is_whole
 from forenote.ingest.tables import words
 from forenote.ingest.tables.entries import LACKS_SMALL_PARTS, REJECTED, SMALL_CELL
 
@@ -155,7 +155,7 @@ def sum_over(observations: Observations, kept: Sequence[str]) -> Observations:
 
     flag = np.full(len(cells), "", object)
     flag[whole & (lacking > 0)] = LACKS_SMALL_PARTS
-    flag[published & (withheld > 0)] = "leaves out withheld cells"
+    flag[published & (withheld > 0)] = LEAVES_OUT_WITHHELD
     flagged = observations.flag != ""
     flag[cell[flagged]] = observations.flag[flagged]
 
@@ -191,8 +191,7 @@ def _unfinished(observations: Observations) -> Floats:
     """For a partial figure its usual size, or its own if that is larger. Zero for the others."""
     partial, sizes = observations.status == Status.PARTIAL, np.zeros(len(observations))
     if partial.any():
-        complete = np.isin(observations.status, (Status.OK, Status.IMPLIED))
-        usual = Habits(observations, observations.series[0].frequency, complete).usual_at(partial)
+        usual = Habits(observations, observations.series[0].frequency, observations.complete).usual_at(partial)
         sizes[partial] = np.maximum(observations.value[partial], usual)
     return sizes
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from forenote.core.records import NO_FIGURES, Bools, Observations
+from forenote.core.records import NO_FIGURES, Observations
 from forenote.ingest.reading import Reading
 from forenote.ingest.spellings import adopt_spellings
 from forenote.ingest.tables.date_columns import period_columns, report_columns
@@ -80,17 +80,8 @@ class GrowingTable:
         old = replace(self._published, series=tuple(known[series] for series in self._published.series))
         published = Observations.concat([new.take(rejected), old, new.take(~rejected)])
         done = finish(published, parsed, loaded_before=bool(earlier))
-        changed = done.observations.take(_differs(done.observations, self._figures))
+        repeated = done.observations.repeats(self._figures, self._figures.locate(done.observations))
+        changed = done.observations.take(~repeated)
         self._published, self._figures = published, done.observations
         self._schema = replace(parsed.schema, last=int(self._published.period.max()))
         return Reading(changed, (*parsed.rejects(), *done.rejects), (*parsed.notes, *done.notes))
-
-
-def _differs(figures: Observations, before: Observations) -> Bools:
-    if not len(before):
-        return np.ones(len(figures), bool)
-    at = before.locate(figures)
-    same_value = np.nan_to_num(before.value[at], nan=-1) == np.nan_to_num(figures.value, nan=-1)
-    return np.asarray(
-        (at < 0) | ~same_value | (before.status[at] != figures.status) | (before.flag[at] != figures.flag)
-    )

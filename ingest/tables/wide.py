@@ -39,20 +39,18 @@ class Header:
 
 def wide_table(sheet: InputSheet) -> Table | None:
     """None if no row has periods with figures beneath them."""
-    header = find_header(sheet)
+    header = next(filter(None, (_as_header(sheet, row) for row in sheet.filled[:TOP].tolist())), None)
     if header is None:
         return None
+    _refuse_fiscal_years(sheet, header)
     rows = sheet.without_repeats(sheet.below(header.row), header.row)
     names = sheet.texts(header.row)
     above = sheet.above(header.row)
     while above is not None and np.count_nonzero(sheet.grid.codes[above]) > 1:
         upper = sheet.texts(above)
         names = [name or over for name, over in zip(names, upper, strict=True)]
-        above = (
-            sheet.above(above)
-            if any(map(dates.is_longer_period, upper)) and not any(map(dates.is_year, upper))
-            else None
-        )
+        are_quarters = any(map(dates.is_longer_period, upper)) and not any(map(dates.is_year, upper))
+        above = sheet.above(above) if are_quarters else None
     across, measures = header.columns, None
     if _is_subheader(sheet, int(rows[0]), header):
         names, across, measures = _with_subheader(sheet, header, int(rows[0]), names)
@@ -181,14 +179,6 @@ def _sections(kept: Bools, labels: list[Column]) -> list[Column]:
         owner = np.minimum.accumulate(np.where(totals, place, place[-1])[::-1])[::-1]
     names = [group_name(text) if vocabulary.is_total(text) else "" for text in column.texts]
     return [Column.from_cells("section", names, column.codes[owner])]
-
-
-def find_header(sheet: InputSheet) -> Header | None:
-    """None if no row has periods with figures beneath them."""
-    header = next(filter(None, (_as_header(sheet, row) for row in sheet.filled[:TOP].tolist())), None)
-    if header:
-        _refuse_fiscal_years(sheet, header)
-    return header
 
 
 def _as_header(sheet: InputSheet, row: int) -> Header | None:
