@@ -39,11 +39,11 @@ class ForecastCalendar:
     """Spans are in periods of `frequency`, unless their name says otherwise."""
 
     frequency: Frequency
-    """The one in which forecasts are made."""
+    """The frequency at which forecasts are made. Days are forecast by the week."""
     horizon: int
     longest_horizon: int
     longest_lead: int
-    """Of a driver."""
+    """The most periods by which a driver is tested for moving before a series."""
     training: int
     """The moving window that a series' elastic net is fitted on."""
     chart_months: int
@@ -91,7 +91,7 @@ class Calendar:
     delay_days: int
     """How long after a period a source may take to publish it, where the settings do not say."""
     patience_days: int
-    """About two periods, for which a source may bring nothing new. For days, two would be every weekend."""
+    """How long a source may bring nothing new: about two periods, but long enough for a weekend in daily figures."""
 
     # The store.
     unsettled_days: int

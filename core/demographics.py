@@ -52,7 +52,7 @@ class People:
         return len(self.sexes) * len(self.ages)
 
     def shared(self, other: "People") -> int:
-        """On the scale of `size`. `0-18` and `18-34` share a bound, not people."""
+        """How much of `size` the two have in common. `0-18` and `18-34` share a bound, but no people."""
         years = min(self.ages.stop, other.ages.stop) - max(self.ages.start, other.ages.start)
         touching = years == 1 and min(len(self.ages), len(other.ages)) > 1
         return 0 if touching else len(self.sexes & other.sexes) * max(years, 0)

@@ -44,7 +44,7 @@ class Matrix:
 
     @cached_property
     def periods(self) -> Days:
-        """Of each cell."""
+        """The period of each cell."""
         return periods.shift(self.frequency, self.first[:, None], np.arange(self.values.shape[1]))
 
     @cached_property
@@ -53,7 +53,7 @@ class Matrix:
         return periods.shift(self.frequency, self.first[0], np.arange(self.values.shape[1]))
 
     def column(self, period: int) -> int:
-        """Of a period in `calendar`, or before or beyond it."""
+        """The column of a period. It may lie outside the matrix."""
         return periods.number(self.frequency, period) - periods.number(self.frequency, int(self.first[0]))
 
     @cached_property
@@ -98,7 +98,7 @@ class Layout:
         """The positions of the figures in the table, and their rows and columns in the matrix."""
 
     def matrix(self, excluded: Bools | None = None, confirmed: Bools | None = None) -> Matrix:
-        """The two masks belong to the table."""
+        """The two masks have an entry for each figure of the table."""
         values, status = self._spread(self._table.value, np.nan), self._spread(self._table.status, Status.MISSING)
         marks = (
             np.zeros(self._shape, bool) if mask is None else self._spread(mask, False) for mask in (excluded, confirmed)

@@ -86,7 +86,7 @@ class Series:
     new_flow: bool = field(default=False, compare=False)
     """It began when its source already had a history."""
     renamed: tuple[object, str] | None = field(default=None, compare=False, repr=False)
-    """Its names, and the id that it is stored under and keeps when renamed. A copy with other names has its own."""
+    """After a rename: its present names, and the id that it is still stored under. A copy with other names drops it."""
 
     @cached_property
     def key(self) -> str:
@@ -203,7 +203,7 @@ class Observations:
 
     @cached_property
     def ids(self) -> list[str]:
-        """Of `series`."""
+        """The id of each series."""
         return [series.id for series in self.series]
 
     @cached_property
@@ -217,7 +217,7 @@ class Observations:
 
     @property
     def first_periods(self) -> Days:
-        """Of each series."""
+        """The earliest period of each series."""
         return self.period[self.bounds[:-1]]
 
     @property

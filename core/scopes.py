@@ -36,8 +36,8 @@ class Scope:
     replaces: tuple[str, ...] = ()
     """The ids of the series that its source no longer carries from the span on."""
     begins: dict[str, tuple[int, float]] = field(default_factory=dict)
-    """For each series whose records begin later than its people did: its first period, and what the sums lack before
-    it. A successor to other series leaves them lacking nothing."""
+    """For each series that had people before its records begin: its first period, and how many people a period the
+    sums lack before that. The number is zero if other series counted those people."""
     zeros: bool = False
     """A series that is absent from one file of a folder counted nobody then."""
 

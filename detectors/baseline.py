@@ -156,7 +156,7 @@ def _windows(
     turning = memory.rolling("turning", _turning(model.history, model.year, scatters[scale.unit], scale), figures.depth)
     rounding, windows = _rounding(sums.learnable.at(0), memory), {}
     for width in widths:
-        # Few long windows fit in a year, so a scatter below what the short ones imply is half put down to luck.
+        # Few long windows fit in a year, so a low scatter may be luck. It moves halfway to what the short ones imply.
         implied = scatters[scale.unit] * scale.unit / width
         scatter = (scatters[width] + np.maximum(scatters[width], implied)) / 2 + turning.mean(width, least=1)
         count = figures.count(width) + 0 * figures.at(0)

@@ -39,7 +39,7 @@ def correct(assessed: AssessedSeries, recorded: Sequence[Event], changed: int | 
 
 
 def _rests_on_nothing(assessed: AssessedSeries, last: Event, recorded: Sequence[Event], changed: int) -> bool:
-    """The episode's end is the series' last word, and the figure that ended it has been withdrawn."""
+    """The series' latest event closed this episode, and the figure that ended it has been withdrawn."""
     if last.kind is not Kind.CLOSED or last.period < changed or last is not Ledger.of(recorded).latest[last.rule]:
         return False
     column = assessed.column(last.period)

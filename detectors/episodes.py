@@ -129,7 +129,11 @@ def _lasted(now: EpisodeCursor, expected: float) -> int:
 
 
 def _earlier_level(now: EpisodeCursor, expected: float, low: float, high: float) -> tuple[float, float, float]:
-    """For one period. The past year's mean counts if it lies further on, or the next season would keep it open."""
+    """The low, usual and high figure of one period, to which the series must return for the episode to close.
+
+    For a rise it is at least the past year's mean, and for a fall at most. Otherwise the next season would keep the
+    episode open.
+    """
     baseline = now.assessed.assessment.baseline
     count, year = now.at(baseline.windows[now.width].count), now.at(baseline.level)
     level = expected / count
@@ -153,7 +157,7 @@ def _closing(now: EpisodeCursor, cause: Cause | None, number: int) -> Event:
 
 
 def follow_capacity(assessed: AssessedSeries, ledger: Ledger, start: int) -> None:
-    """The same for a capacity limit. Its episodes run beside those of the trend, so neither hides the other."""
+    """Record the events of a capacity limit. Its episodes run beside those of the trend, so neither hides the other."""
     load, series = assessed.assessment.load, assessed.series
     assert load is not None
     observed = load.observed[assessed.row, : assessed.length]

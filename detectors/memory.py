@@ -40,7 +40,7 @@ class Memory:
         return self._keep(name, self._recall(name, np.asarray(initial, dtype)).copy())
 
     def _recall(self, name: str, initial: NDArray[Any]) -> NDArray[Any]:
-        """Not to be written to."""
+        """The saved rows, or `initial` for a new series. The caller must not write to them."""
         if self._saved is not None and len(self._saved) == len(self.lengths):
             return self._saved[self._prefix + name]
         rows = np.tile(initial, (len(self.lengths), 1))

@@ -27,7 +27,7 @@ class Thresholds:
     learning_times: float = 2
     """In a series' first year, a smaller change may be a season that has not been seen yet."""
 
-    # When an open episode speaks again.
+    # When an open episode alerts again.
     multiplied: float = 5
     """Times its last alert, for a rise that is not large. Less would send a message for every week of one climb."""
     further: float = 1.5

@@ -86,7 +86,7 @@ def _is_news(now: EpisodeCursor) -> bool:
     if now.direction is UP:
         trigger = now.decision.trigger(now.assessed.row, now.column)
         return large or trigger == STEP or now.beyond(now.figure, now.earlier, T.near)
-    # A collapse that stops short of the earlier level is no end, and must not pass unsaid.
+    # A steep fall that stays above the earlier level does not end the rise, so it needs an alert of its own.
     collapsed = large and now.at(now.assessed.assessment.evidence["percentile"].fall) >= T.large_times
     return now.beyond(now.figure, now.earlier, T.large_times) or (collapsed and not now.near(now.month, now.earlier))
 
@@ -100,7 +100,7 @@ def _confirmed(now: EpisodeCursor) -> bool:
 
 
 def large_step(now: EpisodeCursor) -> bool:
-    """The promise: a large month is told unless the last alert was on more than half of it."""
+    """A large month alerts again once it is double the last alert's figure, or exceeds it by very many people."""
     if not now.at(now.decision.large):
         return False
     doubled = now.beyond(now.month, now.told, T.large_times, 0 if now.direction is UP else T.large_people)
@@ -108,7 +108,7 @@ def large_step(now: EpisodeCursor) -> bool:
 
 
 def _multiplied(now: EpisodeCursor) -> bool:
-    """It has multiplied since the last alert. A rise must also be the year's highest, as lumpy series often do so."""
+    """It has multiplied since the last alert. Lumpy series often do, so a rise must also be the year's highest."""
     figure, told = now.figure, now.told
     if now.direction is DOWN or now.assessed.assessment.context:
         return not 0 < now.age < 7 and now.beyond(figure, told, T.multiplied, now.earlier / T.multiplied)
@@ -150,7 +150,7 @@ def _returned(now: EpisodeCursor) -> bool:
 
 
 def _made_up(now: EpisodeCursor) -> bool:
-    """The people of a short fall were booked late, as when daily figures turn weekly, and it need not wait to end."""
+    """Later days made up for a short fall, as when daily figures turn weekly, so it ends without a calm window."""
     baseline, lasted = now.assessed.assessment.baseline, now.column - now.began_in + 1
     if not baseline.scale.unit <= lasted <= baseline.scale.month or not now.near(now.unit, now.earlier):
         return False
@@ -176,9 +176,9 @@ class Condition(Enum):
     """A rise is open, and the month is above the usual level but meets no trigger."""
     OTHER_WAY = auto()
     DAILY_FALL = auto()
-    """A fall in daily figures is open, and no trigger speaks."""
+    """A fall in daily figures is open, and no trigger is met."""
     CALM = auto()
-    """An episode is open, no trigger speaks, and a whole calm window has passed since its last alert."""
+    """An episode is open, no trigger is met, and a whole calm window has passed since its last alert."""
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ class Decision:
     large: Bools
     severe: Bools
     raised: Bools
-    """The month is no longer near the usual level. That opens nothing, but an open rise may speak."""
+    """The month is no longer near the usual level. That opens nothing, but may escalate an open rise."""
 
     def trigger(self, row: int, column: int) -> str:
         """The first trigger that the reported window meets."""

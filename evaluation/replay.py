@@ -73,7 +73,7 @@ def _shared(
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, ExitStack() as stack:
         stack.callback(pool.shutdown, wait=False)
         for at, block in enumerate(chain(first[: 3 * helpers], others, first[3 * helpers :])):
-            # Each has a block in reserve, more at the start, and none at the end, when this one would wait for it.
+            # Blocks queued for each helper: usually two, three at the start, and one at the end so that nobody waits.
             queued = 3 if at < 3 * helpers else 1 if block is first[-1] else 2
             if sum(map(_is_pending, due)) < queued * helpers:
                 due.append(pool.submit(_to_file, work, block, Path(folder, str(at))))

@@ -42,7 +42,7 @@ UNSEEN: Floats = UNSEEN_MEAN * stdtrit(4, LEVELS)
 """The ratios' quantiles before any are seen: heavy-tailed and a little wide, with that mean size."""
 UNSEEN_SAY = 15
 MARGIN = 1.04
-"""Next year's errors are less like the past's than the past's are like each other."""
+"""Widens the range a little, since future errors differ from past ones more than past ones do from each other."""
 FIRST_ERROR = 0.3
 """The one-period error in logs that is assumed of a new series."""
 

@@ -37,18 +37,18 @@ MOST_SERIES, MOST_CONTROLS = 200, 25
 SMALL = 10.0
 """People a month. A series with fewer is mostly chance."""
 RIDGE = 60.0
-"""So many imagined periods say that a control tells nothing."""
+"""The penalty that draws a control's weight towards zero, counted in periods of evidence."""
 TOGETHER = 1.3
-"""Errors over several periods go together more than the one-period errors that the weights are fitted to."""
+"""Scales the weights up, since errors over several periods correlate more than those that they were fitted to."""
 CUSHION = 0.3
-"""Of a forecast's own. A fall towards zero is what an effect looks like, so it must count nearly in full."""
+"""The share of a forecast's cushion that is used here. A fall towards zero must count nearly in full as an effect."""
 SAME_PEOPLE = 0.05
 """A nationality that made up this share of the series may have been diverted to its other places."""
 MOST_ELSEWHERE = 6
 IMAGINED_RUNS = 2
-"""So many runs that do not overlap are imagined to have missed as a wandering series does."""
+"""A prior for the range: this many independent placebo runs that missed by as much as a wandering series does."""
 _FIVE, _NINETY_FIVE = 1, -2
-"""In calibration.LEVELS."""
+"""Where 5% and 95% stand in calibration.LEVELS."""
 
 
 class Conclusion(StrEnum):

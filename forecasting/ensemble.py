@@ -24,7 +24,7 @@ SPANS = ((3, 2.0), (12, 1.0), (MEMORY_MONTHS, 1.0))
 PANEL_SAY = 200.0
 """The panel's record weighs as much as this many of a series' own errors."""
 DOUBT = 30.0
-"""Imagined errors in which every model did equally well."""
+"""A prior: the panel's record starts with this many errors in which every model did equally well."""
 SHARPNESS = 30.0
 """A model whose errors are 2% smaller gets about 1.8 times the weight."""
 BREAK, BREAK_PERIODS = 3.0, 3

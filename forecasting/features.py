@@ -114,7 +114,7 @@ class Neighbours:
         own = [matrix[self._row, self._column] for matrix in both]
         for kind, group in self._groups.items():
             total, number = ((membership(group) @ matrix)[group[self._row], self._column] for matrix in both)
-            # Two imagined neighbours that did not move keep a small group from speaking loudly.
+            # Two imagined neighbours that did not move draw a small group's mean towards zero.
             yield f"{name}, same {kind}", (total - own[0]) / (number - own[1] + 2)
 
 

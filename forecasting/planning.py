@@ -105,8 +105,8 @@ class BedModel:
         """Times × the columns of `arrivals.people`, and for each time the variance that comes of who leaves when."""
         when, counted = self.count or (int(arrivals.edges[0]), 0.0)
         later = self.share * arrivals.present(self.stays, times, since=when)
-        # Those who were there at the count leave as the mix of their arrival times implies. The trickle gives a mix
-        # where nobody came.
+        # Those who were there at the count leave as the mix of their arrival times implies. A tiny inflow is added,
+        # so that there is a mix even where nobody came.
         earlier = arrivals.present(self.stays, np.append(when, times), until=when)
         there = earlier @ (arrivals.people + 1e-9 * np.diff(arrivals.edges)[:, None])
         left = there[1:] / there[0].clip(1e-300)

@@ -141,7 +141,7 @@ class _Cube:
             self.overlapping.append({*blocs, *(vocabulary.overlapping(column, labels - own) if labels - own else ())})
             if len(labels) == 1:
                 self.overlapping[-1] = {label for label in labels if vocabulary.is_ratio(label)}
-        # A total that no label accounts for could hold anyone.
+        # A series marked as a total is left out unless one of its labels says what it is the total of.
         self.usable = [
             at
             for at, (member, key) in enumerate(zip(series, given, strict=True))
@@ -177,7 +177,7 @@ class _Cube:
             yield from self._minors(everything, seen, {group.name for group in groups})
 
     def _total_labels(self, given: Sequence[tuple[str, ...]]) -> list[set[str]]:
-        """Of each column: the labels that say so, and those for whose sake a series is marked as a total."""
+        """Each column's labels that stand for a total: by their words, or because only totals carry them."""
         totals = [vocabulary.totals_among(labels) for labels in self.labels]
         ordinary = {
             place

@@ -234,7 +234,7 @@ class Habits:
         self._stride = frequency.calendar.unit
         step, weekday = np.divmod(periods.ordinal(frequency, figures.period), self._stride)
         self._keys = ((figures.row * self._stride + weekday) << 32) + step + _OFFSET
-        """Comparable figures follow each other, and neighbouring periods differ by one."""
+        """A sort key: by series, by weekday for daily figures, and by period. Neighbouring periods differ by one."""
         self._order = np.flatnonzero(complete)[np.argsort(self._keys[complete], kind="stable")]
         self._complete = self._keys[self._order]
         self._running = np.concatenate([[0.0], np.cumsum(figures.value[self._order])])

@@ -32,7 +32,7 @@ FARTHEST = 4.0
 
 @dataclass(frozen=True, eq=False)
 class Refit:
-    """One refit."""
+    """The columns that one fit forecasts from, and its forecasts in logs."""
 
     columns: Ints
     medians: Floats

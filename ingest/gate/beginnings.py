@@ -1,4 +1,4 @@
-"""Records that begin later than their people did, as when a post enters a short history beside a longer one.
+"""Series that had people before their records begin, as when a post enters a short history beside a longer one.
 
 A sum steps up where such a part begins, though nobody more has come. So its earlier figures are marked as lacking
 that part, and it is compared only with those that hold it.
@@ -22,7 +22,7 @@ Beginnings = dict[str, tuple[int, float]]
 """As `Scope.begins`."""
 
 _HISTORY_DAYS = 14
-"""Less than this, of periods that the source had passed, is a new flow that was reported a little late."""
+"""A history that reaches back fewer days than this is taken for a new flow that was reported a little late."""
 _STEADY, _MOST_TIMES = 1.5, 3
 """So is a recent history that grows by more than this factor, or that is this many times the rest of its source."""
 

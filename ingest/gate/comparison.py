@@ -63,7 +63,7 @@ class TableChange:
         """The table is expected to hold again what it held before."""
         self.new_rejects = table.rejects - earlier.rejects
         self.broken_off = table.end.open_ended and not earlier.end.open_ended
-        """Its text ends in mid-line, against its writer's habit."""
+        """Its last line has no line end, though that of the earlier version had."""
         self.reported = is_reported(self.given.status)
         """For each given figure."""
         days = self.given.period[self.reported] if self.reported.any() else self.given.period
@@ -88,7 +88,7 @@ class TableChange:
 
     @cached_property
     def front(self) -> Bools:
-        """Before the table now begins, or before its series does."""
+        """Whether the figure lies before the first period that the table, or its series, now has."""
         return self.before.period < np.maximum(starts_in(self.given, self.before), self.first)
 
     @cached_property

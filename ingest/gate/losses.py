@@ -62,7 +62,7 @@ def maybe_clipped(change: TableChange) -> Observations:
     That is too weak a sign to hold a release for, since a line may be typed without its end, and a figure may fall.
     """
     found = [at for at in _ending_the_text(change) if change.broken_off or _is_short(change, at, surely=False)]
-    found = [at for at in found if change.given.value[at] > 0]  # No number begins with a zero.
+    found = [at for at in found if change.given.value[at] > 0]  # A zero cannot be the start of a longer number.
     figures = change.given.take(np.array(found, np.int64))
     status, flag = np.full(len(found), Status.PARTIAL, np.int8), np.full(len(found), "may be cut off", object)
     return replace(figures, status=status, flag=flag)
@@ -175,7 +175,7 @@ def trimmed(change: TableChange) -> str | None:
 
 
 def _in_the_tail(change: TableChange, zeros: Ints, ended_it: Ints) -> Bools:
-    """Rows are grouped by their first label. If the file still ends in the group that ended it, no other was cut."""
+    """Which `zeros` a cut can explain. If the file ends under the same first label as before, only that label's."""
     given, line = change.given, change.table.end.last_line
     groups = {given.series[row].labels[:1] for row in given.row[ended_it].tolist()}
     reached = {series.labels[:1] for series in given.series if series.labels[:1] in groups and _is_of(series, line)}
@@ -192,7 +192,7 @@ def _last_digits(end: TextEnd) -> str:
 
 
 def _ending_the_text(change: TableChange) -> list[int]:
-    """The newly given figure, if any, that a last line without an end breaks off with."""
+    """The new figure, if any, that is the last cell of a text whose last line has no line end."""
     end, given = change.table.end, change.given
     if not (end.open_ended and len(change.before) + len(change.profile.known) and (digits := _last_digits(end))):
         return []

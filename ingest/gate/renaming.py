@@ -18,7 +18,7 @@ _CODE_PAGES = (
 _TELLING_FIGURES = 8
 """A series is looked for by this many of its largest figures."""
 _ALIKE_FIGURES, _ALIKE_SHARE = 3, 0.7
-"""Under two names it is one series if this many of its figures above zero are the same, and this share."""
+"""An old and a new series are the same if at least this many, and this share, of their figures above zero agree."""
 
 
 @dataclass(frozen=True, order=True)

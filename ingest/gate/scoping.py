@@ -34,7 +34,7 @@ def scoped(change: TableChange, verdict: GateVerdict) -> tuple[Observations, Sco
 
 
 def _mended(change: TableChange) -> Bools:
-    """Earlier figures that go wherever they lie: under a mistyped date, with the zeros that it implied, or partial."""
+    """Earlier figures to withdraw even outside the span: mistyped dates, their implied zeros, and partial figures."""
     before = change.before
     stray = change.moved & ((before.period < change.first) | (before.period > change.last))
     zeros = (before.status == Status.IMPLIED) & stray.any()
@@ -55,7 +55,7 @@ def _spared(change: TableChange, span: Span) -> set[tuple[str, int]]:
     spared = early & ~_made_up_for(change, early) & (not change.profile.complete)
     if change.new_rejects > 0:
         spared |= lacking if None in unread else lacking & np.isin(before.period, list(filter(None, unread)))
-    # A series whose last people have left a window that omits zeros still counted nobody since.
+    # A rolling window that omits zeros drops a series once it has only zeros left. Those zeros still hold.
     if (zeros := ~carried & (before.status == Status.IMPLIED) & (before.period >= span[0])).any():
         dropped = np.bincount(before.row, change.had & (before.period >= span[0])) > 0
         spared |= zeros & ~dropped[before.row]

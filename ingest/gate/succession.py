@@ -11,7 +11,7 @@ COMPARED_PERIODS = 12
 """So many periods show whether people have only moved from some series to others."""
 MOSTLY = 0.8
 _SAME = 0.01
-"""They have if the figures agree within this share, in most of those periods."""
+"""People have moved if one side's gain is within this share of the other's figure, in most of those periods."""
 _TELLING_PEOPLE = 20
 """In fewer than three periods, it takes so many people and exact agreement."""
 

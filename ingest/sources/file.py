@@ -54,7 +54,7 @@ class FileSource(Source, TableOptions):
             seen.setdefault(key, {"rank": len(seen)})
         paths = dict(sorted(paths.items(), key=lambda item: seen[item[0]]["rank"]))
 
-        # The gate knows a lone file by no name, so that it may move.
+        # A single file goes to the gate without a name, so that it is the same table after it is moved or renamed.
         alone = (poll.folder / Path(self.path).expanduser()).is_file()
         names = {key: "" if alone else key for key in paths}
         read: list[_Read] = []

@@ -72,7 +72,7 @@ class WebSource(Source):
             for key in set(memory) - set(self.lasting):
                 del memory[key]
             memory["settings"] = settings
-        # A pause that is longer than any can be was stored while the clock was ahead.
+        # A pause beyond LONGEST_PAUSE was stored while the clock was ahead, and is ignored.
         if (
             "pause" in memory
             and poll.now < datetime.fromisoformat(memory["pause"]["until"]) <= poll.now + LONGEST_PAUSE

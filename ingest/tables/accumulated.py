@@ -39,13 +39,13 @@ class _Runs:
     """When runs begin, in words."""
     falls: int
     rises: int
-    """Of the steps within runs."""
+    """How many steps within runs go down, and how many go up."""
     restarting: bool
     """The table does fall back when runs begin, in a way that a wave of arrivals hardly would."""
 
     @property
     def never_fall(self) -> bool:
-        """But for the odd correction."""
+        """The figures only rise, apart from the odd correction."""
         return 10 * self.falls < self.rises
 
 
@@ -55,7 +55,7 @@ def settle_running_totals(table: Observations, cumulative: bool | None, title: S
         return []
     measures = [dict(series.labels).get(MEASURE, "") for series in table.series]
     distinct = list(dict.fromkeys(measures))
-    if not 1 < len(distinct) <= 20:  # So many columns are series of one measure.
+    if not 1 < len(distinct) <= 20:  # More columns than this are series of a single measure.
         found = {"": _any_runs(table)}
     else:
         found = {measure: _any_runs(table.select([own == measure for own in measures])) for measure in distinct}

@@ -59,7 +59,7 @@ def case_table(grids: Sequence[CellGrid], name: str, options: TableOptions) -> T
 
 
 def _quarter_hour(time: re.Match[str]) -> str:
-    """No time zone moves a day's end by less, and a million stamps become a few thousand to read."""
+    """Round down to a quarter of an hour. That keeps the day in every time zone, and leaves fewer cells to parse."""
     return f"{time[1]}:{int(time[2]) // 15 * 15:02}"
 
 

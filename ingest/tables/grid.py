@@ -175,5 +175,5 @@ def _cells(values: Iterable[Hashable]) -> list[Cell]:
 
 
 def _is_name(head: pd.Index) -> bool:
-    """A level with one year throughout is still needed."""
+    """The header level holds a measure's name. One that holds a year is still needed, even if it never changes."""
     return not len(head) or (isinstance(head[0], str) and not any(map(str.isdecimal, head[0])))

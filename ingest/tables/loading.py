@@ -242,7 +242,7 @@ def _check_archive(data: bytes, name: str) -> None:
 
 
 def _xlsx_extent(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> tuple[int, int]:
-    """Rows and columns. A large sheet is taken at its word. A small one may count formatted cells, or not say."""
+    """Rows and columns: as a large sheet declares them, or from a small one's cells, since it may declare too many."""
     with archive.open(member) as sheet:
         head = sheet.read(_SPARSEST)
         corners = _EXTENT.findall(head[:4096]) if member.file_size > len(head) else []

@@ -31,7 +31,7 @@ def local_days(day: Days, column: Column, zone: str | None, name: str) -> tuple[
     if zone is None:
         if not any(_are_midnights(list(moments.values()), ZoneInfo(key)) for key in available_timezones()):
             return day, None
-        # A time that follows the clock change, or always leads to the first of a month, is no hour of reporting.
+        # It is surely midnight if it shifts with summer time, or if the next day is always the first of a month.
         next_days = day[list(clocks)] + 1
         open_months = len(clocks) > 1 and (periods.shift(Frequency.MONTH, next_days, 0) == next_days).all()
         if len({clock.seconds for clock in clocks.values()}) == 1 and not open_months:
@@ -49,9 +49,10 @@ def local_days(day: Days, column: Column, zone: str | None, name: str) -> tuple[
 
 
 def _may_be_midnights(clocks: list[dates.Clock]) -> bool:
-    """A spreadsheet drops the `Z`, but a time without one is more often the hour of a daily report.
+    """Whether these times could be local midnight, written in another zone.
 
-    So is a time that stays the same beside its own offset. One that does not was written by a server in another zone.
+    A time without a zone is more often the hour of a daily report, so it counts only late in the evening. A constant
+    time with an offset other than zero is such an hour too.
     """
     times = {clock.seconds for clock in clocks}
     offsets = {clock.offset for clock in clocks}

@@ -101,7 +101,7 @@ def _from_sunday(cell: Written | None) -> Written | None:
 
 
 def _week_start(header: str, found: Sequence[Written | None]) -> str:
-    """Some health agencies call the ISO week epidemiological. A week 53 that only ISO has gives them away."""
+    """Epidemiological weeks start on Sunday, unless the header says ISO or a week 53 exists only in ISO's calendar."""
     if not words.EPIDEMIOLOGICAL.within(header) or "iso" in vocabulary.plain(header).split():
         return "monday"
     last_weeks = (cell for cell in found if cell and cell.span is Frequency.WEEK and cell.parts[1] == 53)

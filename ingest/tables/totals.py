@@ -24,7 +24,7 @@ def labels_by_column(series: Iterable[Series]) -> dict[str, set[str]]:
 
 
 def named_totals(series: Iterable[Series]) -> set[Label]:
-    """Those that say so."""
+    """The labels whose words say that they are totals."""
     return {
         (column, label)
         for column, labels in labels_by_column(series).items()
@@ -33,7 +33,7 @@ def named_totals(series: Iterable[Series]) -> set[Label]:
 
 
 def find_totals(observations: Observations) -> set[Label]:
-    """Also a country among its regions, and the like: a label that equals the sum of the others in every period."""
+    """The named totals, and any label that equals the sum of the others in every period, as a country's does."""
     totals = named_totals(observations.series)
     value = np.nan_to_num(observations.value)
     sizes = np.bincount(observations.row, value)
