@@ -40,6 +40,10 @@ class Poll:
     """The names of the source's files that the log of releases has, where there is a store to ask."""
 
     @property
+    def local_now(self) -> datetime:
+        return self.now.astimezone(self.zone)
+
+    @property
     def today(self) -> int:
         """The last day that has begun anywhere on earth."""
         return periods.from_date((self.now.astimezone(UTC) + timedelta(hours=14)).date())

@@ -188,8 +188,7 @@ def _is_unlogged(name: str, seen: Seen, poll: Poll) -> bool:
 
 def _as_of(reading: Reading, saved_at: float, followed: bool, poll: Poll) -> datetime:
     """The time up to which a file counts: when it was saved, however much later it is read."""
-    now = poll.now.astimezone(poll.zone)
-    saved = datetime.fromtimestamp(saved_at, poll.zone)
+    now, saved = poll.local_now, datetime.fromtimestamp(saved_at, poll.zone)
     counted = reading.observations.period[reading.observations.value > 0]
     if periods.from_date(saved.date()) < counted.max(initial=0):
         return now  # It counts people who came after it was saved, so its time is wrong.

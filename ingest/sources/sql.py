@@ -50,7 +50,7 @@ class SqlSource(Source, SecretUrl, TableOptions):
             loaded_before=bool(poll.memory),
             today=poll.today,
         )
-        reading = running_as_partial(reading, poll.now)
+        reading = running_as_partial(reading, poll.local_now)
         if has_changed(poll.memory, reading):
             yield reading
 

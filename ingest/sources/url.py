@@ -72,7 +72,7 @@ class UrlSource(WebSource, SecretUrl, TableOptions):
             name, known = f"the table at {host_of(address)}", "download" in poll.memory
             reading = read_bytes(data, name, self.table_options(), self.name, loaded_before=known, today=poll.today)
             reading = replace(reading, credit=reading.credit or host_of(address))
-            reading = rescaling.continued(running_as_partial(reading, poll.now), poll.memory)
+            reading = rescaling.continued(running_as_partial(reading, poll.local_now), poll.memory)
             table = SourceTable.of("", reading, end=TextEnd.of(data, self.count_rows))
             return FileReading(**vars(reading), tables=(table,))
 

@@ -7,7 +7,8 @@ import sqlite3
 import traceback
 from base64 import b64encode
 from contextlib import closing
-from datetime import timedelta
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -116,6 +117,18 @@ def test_a_query_is_published_when_its_result_changes_or_its_period_ends(databas
     database.execute("INSERT INTO intake VALUES ('2026-11', 'North', 1)")
     assert cells(source()[0])["2026-11"] == (4, "partial")
     assert cells(source(NOW + timedelta(days=11))[0])["2026-11"] == 4
+
+
+@pytest.mark.parametrize("kind", ["url", "sql"])
+@pytest.mark.parametrize(
+    ("zone", "now", "is_over"),
+    [("America/New_York", "2026-12-01T01:00Z", False), ("Europe/Athens", "2026-11-30T23:00Z", True)],
+)
+def test_a_period_is_over_by_the_monitors_time_zone(site, database, tmp_path, kind, zone, now, is_over):
+    site.routes["/"] = TABLE.replace(b"40", b"3")
+    source = (ask(tmp_path, QUERY) if kind == "sql" else Polled(kind="url", url=site.url)).source
+    [reading] = source.poll(Poll(datetime.fromisoformat(now), tmp_path, zone=ZoneInfo(zone)))
+    assert cells(reading)["2026-11"] == (3 if is_over else (3, "partial"))
 
 
 @pytest.mark.parametrize(
