@@ -33,6 +33,7 @@ from forenote.store import (
     silences,
 )
 from forenote.store.actions import Verb
+from forenote.store.episodes import Episode
 from forenote.store.faults import Fault, Trouble
 from forenote.store.messages import DIGESTS, Content, Word
 
@@ -76,7 +77,7 @@ class Dispatch:
         return silences.active(self.connection, self.now)
 
     @cached_property
-    def _open(self) -> list[current.OpenEpisode]:
+    def _open(self) -> list[Episode]:
         return current.open_episodes(self.connection)
 
     @cached_property

@@ -64,7 +64,7 @@ class Latest:
     @property
     def size(self) -> float:
         """People per 30 days."""
-        return self.value * 30 / (self.window * self.series.frequency.days)
+        return self._per_30_days(self.value)
 
     @property
     def is_high(self) -> bool:
@@ -75,7 +75,15 @@ class Latest:
     def excess(self) -> float:
         """People per 30 days above the usual figure. Negative below it."""
         gap = self.value - self.usual
-        return 0.0 if math.isnan(gap) else gap * 30 / (self.window * self.series.frequency.days)
+        return 0.0 if math.isnan(gap) else self._per_30_days(gap)
+
+    @property
+    def reported(self) -> int:
+        """How many periods of its window have a figure."""
+        return self.window - self.lacking
+
+    def _per_30_days(self, people: float) -> float:
+        return people * 30 / (self.reported * self.series.frequency.days)
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,7 +212,7 @@ class Judged:
             latest = self._within(event, latest)
         # A new flow and a new level have become their own usual level, which would hide them.
         own = np.isnan(latest.usual) or not (event.expected and event.is_alert and event.rule is Rule.TREND)
-        usual = event.expected * latest.window / event.window if own else latest.usual
+        usual = event.expected * latest.reported / event.window if own else latest.usual
         return replace(latest, usual=usual, event=event, doubted=event.doubted)
 
     def _within(self, event: Event, latest: Latest | None) -> Latest:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Double, FromClause, Select, case, exists, func, select, type_coerce
+from sqlalchemy import ColumnElement, Connection, Double, Select, case, exists, func, select, type_coerce
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
@@ -46,14 +46,14 @@ DAYS = case({frequency.value: frequency.days for frequency in Frequency}, value=
 
 
 def _excess_now() -> ColumnElement[float]:
-    def complete(table: FromClause) -> ColumnElement[bool]:
-        """A partial figure counts only once it is too high already."""
-        own = table.c.series_id == _episodes.c.series_id
-        too_high = table.c.value > table.c.high
-        return own & table.c.value.is_not(None) & ((table.c.status != int(Status.PARTIAL)) | too_high)
-
     newest, recent = verdicts.alias(), verdicts.alias()
-    last = select(newest.c.period).where(complete(newest), newest.c.period >= _events.c.period)
+    last = select(newest.c.period).where(
+        newest.c.series_id == _episodes.c.series_id,
+        newest.c.period >= _events.c.period,
+        newest.c.value.is_not(None),
+        # A partial figure is the latest only once it is too high already.
+        (newest.c.status != int(Status.PARTIAL)) | (newest.c.value > newest.c.high),
+    )
     until = last.order_by(newest.c.period.desc()).limit(1).correlate(_episodes, _events).scalar_subquery()
     # A new flow soon becomes its own usual level, which would hide it, and a capacity has none.
     then = _events.c.expected / _events.c.window
@@ -61,14 +61,19 @@ def _excess_now() -> ColumnElement[float]:
     usual = func.coalesce(case((follows, recent.c.expected)), then)
     # One day says little, so a daily series counts with its last week.
     mean = select(func.avg(recent.c.value - usual)).where(
-        complete(recent), recent.c.period > until - _WEEK, recent.c.period >= _episodes.c.since
+        recent.c.series_id == _episodes.c.series_id,
+        recent.c.period.between(until - _WEEK + 1, until),
+        recent.c.period >= _episodes.c.since,
     )
     excess = mean.correlate(_episodes, _events).scalar_subquery() * 30 / DAYS
     return type_coerce(case((IS_OPEN, func.coalesce(excess, _episodes.c.excess)), else_=_episodes.c.excess), Double)
 
 
 EXCESS_NOW = _excess_now()
-"""The latest complete figure less its usual level, per 30 days. Failing that, the alert's own excess."""
+"""The latest complete figure less its usual level, per 30 days. Failing that, the alert's own excess.
+
+It is `situation.Latest.excess` in SQL, so that the database can sort and page by it.
+"""
 GRAVEST_FIRST = (
     series.c.role != Role.COUNT.value,
     _episodes.c.direction != Direction.UP.value,
@@ -76,12 +81,6 @@ GRAVEST_FIRST = (
     _episodes.c.id,
 )
 """Counts before context, rises before falls, and then by people in excess now. A level reached long ago is no rank."""
-
-
-@dataclass(frozen=True)
-class OpenEpisode(Episode):
-    excess_now: float
-    """People per 30 days above the usual level, by the latest complete figure. Negative below it."""
 
 
 @dataclass(frozen=True)
@@ -100,11 +99,11 @@ class LatestFigure:
     year_before: float | None
 
 
-def open_episodes(connection: Connection) -> list[OpenEpisode]:
+def open_episodes(connection: Connection) -> list[Episode]:
     """The gravest first."""
-    ranked = connection.execute(of_open(_episodes.c.id, EXCESS_NOW).order_by(*GRAVEST_FIRST)).all()
-    found = episodes.by_ids(connection, (key for key, _ in ranked))
-    return [OpenEpisode(**vars(found[key]), excess_now=excess) for key, excess in ranked]
+    ranked = connection.scalars(of_open(_episodes.c.id).order_by(*GRAVEST_FIRST)).all()
+    found = episodes.by_ids(connection, ranked)
+    return [found[key] for key in ranked]
 
 
 def of_open(*columns: Any) -> Select[*tuple[Any, ...]]:

@@ -40,7 +40,6 @@ class Episode:
     alert: Event
     """Its latest standing alert, which gives the series, direction, level and first period."""
     until: int | None
-    excess: float
     opened_at: datetime
     changed_at: datetime
 
@@ -82,7 +81,7 @@ def find(connection: Connection, *conditions: ColumnElement[bool], limit: int | 
     named = bulk.among(connection, events.c.id, (row.alert_id for row in rows))
     alerts = {recorded.event.id: recorded.event for recorded in find_events(connection, named)}
     return [
-        Episode(row.id, Standing(row.state), alerts[row.alert_id], row.until, row.excess, row.opened_at, row.changed_at)
+        Episode(row.id, Standing(row.state), alerts[row.alert_id], row.until, row.opened_at, row.changed_at)
         for row in rows
     ]
 

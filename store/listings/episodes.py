@@ -22,7 +22,8 @@ from forenote.store.listings.series import Sums, sums_condition
 from forenote.store.tables import decisions, monitor
 
 _table, _series = decisions.episodes, monitor.series
-_NEW_DAYS = 7
+_LAST_PERIOD = select(monitor.progress.c.period).where(monitor.progress.c.series_id == _table.c.series_id)
+_IS_NEW = _LAST_PERIOD.scalar_subquery() - decisions.events.c.period < 7
 
 
 @dataclass(frozen=True)
@@ -163,16 +164,14 @@ class OpenCounts:
 def open_counts(connection: Connection, sums: Sums) -> OpenCounts:
     people = _series.c.role == Role.COUNT.value
     rise = people & (_table.c.direction == Direction.UP.value)
-    is_new = monitor.progress.c.period - decisions.events.c.period < _NEW_DAYS
     tests = (
         rise,
         rise & (_table.c.level == Level.SEVERE.value),
-        rise & is_new,
+        rise & _IS_NEW,
         rise & ~actions.IS_HANDLED,
         people & ~rise,
     )
     query = current.of_open(*(func.count().filter(test) for test in (*tests, ~people)))
-    query = query.join(monitor.progress, monitor.progress.c.series_id == _table.c.series_id)
     return OpenCounts(*map(int, connection.execute(query.where(*sums_condition(sums))).one()))
 
 
@@ -210,7 +209,7 @@ def by_id(connection: Connection, ids: Sequence[str], now: datetime) -> list[Epi
         closing.c.period == _table.c.until,
         closing.c.cause == Cause.SETTLED.value,
     )
-    query = select(_table.c.id, current.STATE, current.EXCESS_NOW, exists().where(*settled))
+    query = select(_table.c.id, current.STATE, current.EXCESS_NOW, exists().where(*settled), _IS_NEW)
     query = query.select_from(current.EPISODES).where(bulk.among(connection, _table.c.id, found))
     standing = {row[0]: row[1:] for row in connection.execute(query)}
     taken = defaultdict(list)
@@ -253,6 +252,7 @@ def _record(
     state: str,
     excess_now: float,
     new_level: bool,
+    is_new: bool,
 ) -> EpisodeRow:
     alert, frequency, is_open = episode.alert, Frequency(now.frequency), state == Standing.OPEN
     return EpisodeRow(
@@ -279,10 +279,10 @@ def _record(
         expected=round(alert.expected, 2),
         low=alert.low,
         high=alert.high,
-        excess=round(episode.excess, 2),
+        excess=round(alert.excess, 2),
         flags=alert.flags,
         reason=alert.reason,
-        is_new=is_open and periods.parse(now.period) - alert.period < _NEW_DAYS,
+        is_new=is_open and is_new,
         latest_period=now.period,
         latest_value=now.value,
         latest_status=now.status,

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from alembic import op
 from cramjam import zstd
 
-from forenote.store.migrations.versions.r0011_report_views import _WATCHED, _others, _with_sums
+from forenote.store.migrations.versions.r0011_report_views import _USABLE, _WATCHED, _others, _with_sums
 
 revision = "0015"
 down_revision = "0014"
@@ -22,6 +22,7 @@ _PARTIAL_SOURCES = ("entry", "uk-small-boats")
 """The kinds whose releases speak only for their own cells."""
 _NOT_RETIRED = """s.id NOT IN (SELECT series_id FROM lives JOIN progress USING (series_id)
                                WHERE period < retired_from)"""
+_LATEST = f"(SELECT max(period) FROM verdicts v WHERE {_USABLE} AND period >= a.period)"
 
 
 def upgrade() -> None:
@@ -139,7 +140,10 @@ def _create_tables() -> sa.Table:
 
 
 def _replace_views() -> None:
-    """They now show retired series, incomplete sources and kept doubts, and keep their columns and grants."""
+    """They now show retired series, incomplete sources and kept doubts, and keep their columns and grants.
+
+    The excess of a daily series now counts a partial day that a complete one follows, as its total always did.
+    """
     with_sums, others = _with_sums(), _others()
     views = {f"report_all_{name}": with_sums[name] for name in ("series", "figures", "episodes")}
     views |= {f"report_{name}": others[name] for name in ("totals", "sources")}
@@ -147,6 +151,10 @@ def _replace_views() -> None:
         _WATCHED: f"{_WATCHED} AND {_NOT_RETIRED}",
         "a.reason,": "coalesce((SELECT max(reason) FROM kept_doubts WHERE event_id = a.id), a.reason) AS reason,",
         "note & 2 > 0": "note & 2 > 0 OR (series_id, period) IN (SELECT series_id, period FROM kept_doubts)",
+        f"WHERE {_USABLE} AND v.period >= e.since": "WHERE v.series_id = s.id AND v.period >= e.since",
+        f"v.period > (SELECT max(period) - 7 FROM verdicts v WHERE {_USABLE} AND period >= a.period)": (
+            f"v.period BETWEEN {_LATEST} - 6 AND {_LATEST}"
+        ),
         "FROM holds WHERE": "FROM releases WHERE",
         "THEN 'old'": "THEN 'old' WHEN coalesce(left_out, lacking) IS NOT NULL THEN 'incomplete'",
         "rejected FROM sources": "rejected, left_out, lacking FROM sources",

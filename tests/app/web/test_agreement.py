@@ -1,5 +1,6 @@
 """Each question has one answer, wherever it is asked."""
 
+import math
 import re
 from datetime import UTC, date, datetime, timedelta
 
@@ -22,6 +23,10 @@ def open_now(site, sums=True):
         return [one for one in current.open_episodes(connection) if sums or not one.alert.series.derived]
 
 
+def excess_now(site):
+    return {row["id"]: row["excess_now"] for row in site.rows("episodes", state="open", sums="with")}
+
+
 def test_the_gravest_episode_has_the_most_people_in_excess_now(site):
     titles = ["Syria · North", f"Mali · {web.MARKUP}", "Iraq · South"]
     assert [one.alert.series.title for one in open_now(site, sums=False)] == titles
@@ -29,19 +34,22 @@ def test_the_gravest_episode_has_the_most_people_in_excess_now(site):
     site.publish(web.series("Mali", web.MARKUP), [440], last=date(2024, 3, 4))
     first, second, _ = found = open_now(site, sums=False)
     assert [first.alert.series.title, second.alert.series.title] == titles[1::-1]
-    assert second.excess > first.excess
-    assert second.excess_now == pytest.approx((260 - site.rows("series", q="Syria north")[0]["expected"]) * 30 / 7)
+    assert second.alert.excess > first.alert.excess
+    excess = excess_now(site)
+    assert excess[second.id] == pytest.approx(
+        (260 - site.rows("series", q="Syria north")[0]["expected"]) * 30 / 7, abs=0.01
+    )
     with site.store.read() as connection:
-        told = [(one.series, pytest.approx(one.excess)) for one in stored.gather(connection, site.now).rises]
-    assert told == [(one.alert.series, one.excess_now) for one in (first, second)]
+        told = [(one.series, pytest.approx(one.excess, abs=0.01)) for one in stored.gather(connection, site.now).rises]
+    assert told == [(one.alert.series, excess[one.id]) for one in (first, second)]
     assert [row["id"] for row in site.rows("episodes", state="open", sort="gravest")] == [one.id for one in found]
     assert [row["title"] for row in site.rows("series", show="open")] == [one.alert.series.title for one in found]
 
 
 def test_a_partial_period_does_not_lower_an_episodes_rank(site):
-    before = open_now(site, sums=False)[0]
+    before = site.rise
     site.publish(web.series("Syria", "North"), [10], [Status.PARTIAL], last=date(2024, 3, 4))
-    assert open_now(site, sums=False)[0].excess_now == before.excess_now
+    assert (site.rise["id"], site.rise["excess_now"]) == (before["id"], before["excess_now"])
 
 
 def test_the_latest_figure_of_a_day_stands_beside_the_same_weekday(site):
@@ -55,6 +63,20 @@ def test_the_latest_figure_of_a_day_stands_beside_the_same_weekday(site):
 def view(url, query):
     with psycopg.connect(url, row_factory=dict_row) as connection:
         return connection.execute(query).fetchall()
+
+
+@pytest.mark.parametrize("last_week", ["ooooooo", "oo-o-oo", "oopoooo", "oooooop", "o-opoo-"])
+def test_a_daily_rise_has_one_excess_whichever_days_are_missing_or_partial(on_postgresql, site, last_week):
+    chad = web.series("Chad", "East", "daily", Frequency.DAY)
+    days = {"o": (140, Status.OK), "-": (math.nan, Status.MISSING), "p": (9, Status.PARTIAL)}
+    figures = [*((50 + day % 5, Status.OK) for day in range(500)), *map(days.get, "o" * 20 + last_week)]
+    site.publish(chad, *map(list, zip(*figures, strict=True)))
+    with site.store.read() as connection:
+        (rise,) = stored.gather(connection, site.now, only=["daily"]).stories
+    (row,) = view(on_postgresql, f"SELECT excess_now FROM report_episodes WHERE series_id = '{chad.id}'")
+    assert [excess_now(site)[rise.alert.episode], row["excess_now"]] == pytest.approx(
+        [rise.latest.excess] * 2, abs=0.01
+    )
 
 
 def digest_of(site):
