@@ -19,11 +19,13 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.reports import forecast_words, sentences
 from forenote.reports.files import write_files
-from forenote.reports.language import _
+from forenote.reports.language import _, ngettext
 from forenote.reports.masking import CountRange, Mask
 from forenote.reports.plans import describe
 from forenote.reports.titles import name_of
+from forenote.reports.words import number
 from forenote.reports.workbook import Sheet, workbook
+from forenote.situation import OpenEpisodes
 from forenote.situation.figures import window_of
 from forenote.store import Connection, forecasts, messages, releases, rollups
 from forenote.store.database import Store
@@ -36,6 +38,7 @@ LARGEST = 5
 STORIES = 3
 CHARTS = 4
 LATE_TOTALS = 2
+_OPEN_SECTIONS = ("new", "worsening", "continuing")
 _OTHER_FAULTS = (Trouble.RISE, Trouble.SILENT, Trouble.DRIFT, Trouble.CHANNEL)
 """Those that the state of a source does not show."""
 
@@ -59,7 +62,7 @@ def digest_message(
     by_source: dict[str, list[SeriesLine]] = defaultdict(list)
     for line in made.lines:
         by_source[line.series.dataset].append(line)
-    page, situation, mask = _page(made, messaging), made.situation, messaging.mask
+    situation, mask = made.situation, messaging.mask
     totals = {total.series for total in situation.totals}
     overview = [line for own in by_source.values() for line in _largest(own, totals)]
     heads = {story.alert.series for story in (*situation.stories, *situation.falls)}
@@ -72,6 +75,7 @@ def digest_message(
         ]
         for name in SECTIONS
     }
+    page = _page(made, messaging, listed=sum(len(sections[name]) for name in _OPEN_SECTIONS))
     charted = {story.alert.series: story.alert.period for story in (*situation.stories, *situation.falls)[:CHARTS]}
     charted = charted or {own[0].series: own[0].latest.period for own in list(by_source.values())[:CHARTS]}
     drawn = compose.charts(connection, charted.items(), messaging, CHARTS) if mail else []
@@ -137,7 +141,20 @@ def _largest(lines: Sequence[SeriesLine], totals: Collection[Series]) -> list[Se
     return [*(line for line in lines if line.series in totals), *rest[:LARGEST]]
 
 
-def _page(made: Digest, messaging: Messaging) -> Page:
+def _open_counts(opened: OpenEpisodes, listed: int) -> list[str]:
+    """`listed` is how many rises and falls the sections have, which the subject counts."""
+    text = sentences.open_counts(opened)
+    if unlisted := len(opened.rises) + len(opened.falls) - listed:
+        remark = ngettext(
+            "The lists leave out %(count)s that is in a sum or part of a shift.",
+            "The lists leave out %(count)s that are in sums or part of a shift.",
+            unlisted,
+        )
+        text = f"{text} {remark % {'count': number(unlisted)}}"
+    return [text] if text else []
+
+
+def _page(made: Digest, messaging: Messaging, listed: int) -> Page:
     situation, mask = made.situation, messaging.mask
     told = [story for story in situation.stories[:STORIES] if story.parts]
     names = sentences.distinct(
@@ -155,7 +172,7 @@ def _page(made: Digest, messaging: Messaging) -> Page:
     ]
     return Page(
         layout.total_of(situation, messaging),
-        totals=[sentences.total(total, mask) for total in situation.totals],
+        totals=[*(sentences.total(total, mask) for total in situation.totals), *_open_counts(situation.open, listed)],
         furthest=[layout.line_of(rise, names[rise.series], messaging) for rise in sentences.furthest(situation.rises)],
         largest=sentences.largest(situation.rises, mask),
         records=sentences.records(situation.records, mask),

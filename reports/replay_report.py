@@ -98,11 +98,7 @@ class ReplayReport:
             breaks = [Break.of(episode, *figures) for episode in by_episode(own[key])]
             rank = (max([episode.size for episode in breaks], default=0.0), volumes[at], key)
             entries.append(_Entry(rank, breaks, verdicts, at, own[key]))
-        every = [episode for entry in entries for episode in entry.breaks]
-        report.counts.update(episode.first.direction.value for episode in every)
-        report.counts.update(
-            open=sum(not episode.closing for episode in every), broken=sum(bool(entry.breaks) for entry in entries)
-        )
+        report.counts.update(episode.first.direction.value for entry in entries for episode in entry.breaks)
         report._largest = heapq.nlargest(MOST_SERIES, entries)
         return report
 

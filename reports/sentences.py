@@ -6,13 +6,14 @@ from collections.abc import Iterable, Sequence
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
-from forenote.core.verdicts import Direction
+from forenote.core.verdicts import Direction, Event
 from forenote.reports import words
 from forenote.reports.language import N_, _, ngettext
 from forenote.reports.masking import CountRange, Mask
 from forenote.reports.reasons import window_in_words as span
 from forenote.reports.titles import is_called_total, name_of, name_within, what_of
-from forenote.situation import Latest, Movement, Part, Shift, Situation, SourceTrouble, Story
+from forenote.situation import Latest, Movement, OpenEpisodes, Part, Shift, Situation, SourceTrouble, Story
+from forenote.situation.figures import STALE_DAYS
 
 NOT_PEOPLE = N_(
     "A sum of detections or applications is not a count of people: one person may be counted more than once."
@@ -65,8 +66,39 @@ def opening(situation: Situation, mask: Mask = EXACT) -> list[str]:
     return [line for line in (*lines, *map(trouble, situation.troubles)) if line]
 
 
+def open_counts(opened: OpenEpisodes) -> str:
+    """How many rises, falls and watches are open. Empty if none is."""
+
+    def in_sums(alerts: Sequence[Event]) -> str:
+        count = sum(alert.series.derived for alert in alerts)
+        return _counting(ngettext("%(count)s of these is in a sum.", "%(count)s of these are in sums.", count), count)
+
+    rises, falls, watches = len(opened.rises), len(opened.falls), len(opened.watches)
+    lines = (
+        _counting(ngettext("%(count)s rise is open.", "%(count)s rises are open.", rises), rises),
+        in_sums(opened.rises),
+        _counting(ngettext("%(count)s fall is open.", "%(count)s falls are open.", falls), falls),
+        in_sums(opened.falls),
+        _counting(ngettext("%(count)s watch is open.", "%(count)s watches are open.", watches), watches),
+    )
+    return " ".join(filter(None, lines))
+
+
+def stopped(count: int) -> str:
+    text = ngettext(
+        "%(count)s open rise or fall is not ranked: its figures ended over %(days)s days before its source's.",
+        "%(count)s open rises or falls are not ranked: their figures ended over %(days)s days before their source's.",
+        count,
+    )
+    return _counting(text, count, days=STALE_DAYS)
+
+
+def _counting(text: str, count: int, **places: object) -> str:
+    return text % {"count": words.number(count), **places} if count else ""
+
+
 def when(latest: Latest) -> str:
-    window, reported = span(latest.series.frequency, latest.period, latest.window), latest.window - latest.lacking
+    window, reported = span(latest.series.frequency, latest.period, latest.window), latest.reported
     if latest.lacking:
         text = ngettext("%(when)s (%(count)s of them reported)", "%(when)s (%(count)s of them reported)", reported)
         window = text % {"when": window, "count": reported}

@@ -22,6 +22,7 @@ __all__ = [
     "Judged",
     "Latest",
     "Movement",
+    "OpenEpisodes",
     "Part",
     "Shift",
     "Situation",
@@ -52,10 +53,32 @@ class SourceTrouble:
 
 
 @dataclass(frozen=True)
+class OpenEpisodes:
+    """The last alert of each. Rises and falls are in counts of people, and include those of derived sums."""
+
+    rises: Sequence[Event]
+    falls: Sequence[Event]
+    watches: Sequence[Event]
+
+    @classmethod
+    def of(cls, alerts: Sequence[Event]) -> Self:
+        counts = [alert for alert in alerts if alert.series.role is Role.COUNT]
+        return cls(
+            rises=[alert for alert in counts if alert.direction is Direction.UP],
+            falls=[alert for alert in counts if alert.direction is Direction.DOWN],
+            watches=[alert for alert in alerts if alert.series.role is not Role.COUNT],
+        )
+
+
+@dataclass(frozen=True)
 class Situation:
-    """Counts only. Each list has the most people first."""
+    """Each list is of counts of people, and has the most people first."""
 
     judged: Judged
+    open: OpenEpisodes
+    """All of them, for counting. The lists below group them, and leave some out."""
+    stopped: int
+    """How many open rises and falls are in no list, because their figures ended long before their source's."""
     totals: Sequence[Latest]
     """Each source's sum of all, or its only series."""
     stories: Sequence[Story]
@@ -106,16 +129,15 @@ def of_events(verdicts: Verdicts | Sequence[Verdicts], rollups: Iterable[Rollup]
     return assess(judged, alerts, settled, total_series(judged.series, judged.rollups.values()))
 
 
-def assess(judged: Judged, alerts: Iterable[Event], settled: Iterable[Event], wholes: Iterable[Series]) -> Situation:
+def assess(judged: Judged, alerts: Sequence[Event], settled: Iterable[Event], wholes: Iterable[Series]) -> Situation:
     """`alerts` has the last alert of each open episode, and `settled` the event of each series at a new level.
 
     `wholes` are the `total_series`.
     """
-    alerts = [event for event in alerts if event.series.role is Role.COUNT and judged.is_current(event.series)]
-    judged = judged.knowing(alerts)
+    opened = OpenEpisodes.of(alerts)
+    up, down = ([event for event in own if judged.is_current(event.series)] for own in (opened.rises, opened.falls))
+    judged = judged.knowing([*up, *down])
     shifts = find_shifts(judged, judged.may_shift)
-    up = [event for event in alerts if event.direction is Direction.UP]
-    down = [event for event in alerts if event.direction is Direction.DOWN]
     rising = sorted(
         (judged.since(event) for event in up if event.rule is Rule.TREND), key=lambda latest: -latest.excess
     )
@@ -127,6 +149,8 @@ def assess(judged: Judged, alerts: Iterable[Event], settled: Iterable[Event], wh
     below = [latest for latest in rising if all(latest.series != total.series for total in totals)]
     return Situation(
         judged,
+        open=opened,
+        stopped=len(opened.rises) + len(opened.falls) - len(up) - len(down),
         totals=totals,
         stories=stories(judged, up),
         falls=stories(judged, [event for event in down if not any(shift.accounts_for(event) for shift in shifts)]),

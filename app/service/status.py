@@ -5,11 +5,12 @@ from datetime import datetime
 
 from forenote.alerts.settings import Messaging
 from forenote.core import periods
-from forenote.reports import words
+from forenote.reports import sentences, words
 from forenote.reports.terminal import aligned
 from forenote.reports.titles import name_of
 from forenote.reports.words import plain
 from forenote.service.lookup import SHORT_ID, describe
+from forenote.situation import OpenEpisodes
 from forenote.store import (
     Connection,
     actions,
@@ -57,6 +58,8 @@ def _episodes(connection: Connection, now: datetime, most: int | None) -> Iterat
     standing = current.open_episodes(connection)
     handled, in_force = actions.handled(connection, standing), silences.active(connection, now)
     yield f"\nOpen episodes: {len(standing) or 'none'}"
+    if standing:
+        yield f"  {sentences.open_counts(OpenEpisodes.of([episode.alert for episode in standing]))}"
     for episode in standing[:most]:
         alert, action = episode.alert, handled.get(episode.id)
         remarks = [f"{action.verb} by {action.author}"] if action else []
