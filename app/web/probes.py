@@ -10,6 +10,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from forenote.core import metrics, periods
+from forenote.core.records import Status
 from forenote.core.verdicts import Direction, Level
 from forenote.store import Connection, DBAPIError, dead_letters, freshness, marks, outbox, plans, sources
 from forenote.store.listings import activity, episodes, hotspots, series
@@ -132,6 +133,8 @@ class StoreCollector:
                 yield _gauge(f"{kind}_{field}", text, names, ((key, getattr(row, field)) for key, row in keyed))
             starts = ((key, periods.parse(row.period) * 86_400) for key, row in keyed)
             yield _gauge(f"{kind}_period_timestamp_seconds", "When the series' latest period starts.", names, starts)
+            partial = ((key, row.status == Status.PARTIAL.text) for key, row in keyed)
+            yield _gauge(f"{kind}_partial", "1 if the series' latest figure can still grow.", names, partial)
             levels = ((key, _signed_level(row)) for key, row in keyed)
             yield _gauge(f"{kind}_level", "0 quiet, 1 watch, 2 warning, 3 severe; negative for a fall.", names, levels)
 
