@@ -16,7 +16,7 @@ import numpy as np
 
 from forenote.core import flows, periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Bools, Observations, Release, Series, Status
+from forenote.core.records import Bools, Observations, Release, Series
 from forenote.core.rollups import Rollup, RollupSettings, Summation, plan
 from forenote.core.rollups.summing import reach
 from forenote.core.verdicts import Event
@@ -327,7 +327,7 @@ def _windows(days: Sequence[int], reach: int) -> list[Window]:
 
 def _complete(table: Observations, excluded: Bools, frequency: Frequency, window: Window) -> set[str]:
     """The series that have a final figure for every period of the window."""
-    final = np.isin(table.status, (Status.OK, Status.IMPLIED)) & ~excluded
+    final = table.complete & ~excluded
     first, last = periods.ordinal(frequency, window).tolist()
     whole = np.bincount(table.row[final], minlength=len(table.series)) == last - first + 1
     whole &= (table.first_periods == window[0]) & (table.last_periods == window[1])

@@ -16,7 +16,7 @@ from forenote.api.outputs import Outputs, output_table
 from forenote.core import SETTINGS_FILE, rollups
 from forenote.core.errors import InputError, SettingsError
 from forenote.core.forecasts import Opinion, Track
-from forenote.core.records import Observations, Series
+from forenote.core.records import NO_FIGURES, Observations, Series
 from forenote.core.rollups import Rollup
 from forenote.core.selection import Match
 from forenote.core.settings import Settings
@@ -78,7 +78,7 @@ def driver_table_options(given: Mapping[str, Any]) -> TableOptions:
 
 def counts_in(given: Input, drivers: Input | None = None, delay: int = 0) -> Counts:
     figures = Observations.concat([given.observations, rollups.derive(given.observations)])
-    context = drivers.observations if drivers else Observations.concat([])
+    context = drivers.observations if drivers else NO_FIGURES
     delays = {series.id: delay for series in context.series}
     tables = [(table, drivers_for(table.cells, context, delays)) for table in panels(figures)]
     if drivers and tables and not any(len(rows) for _, own in tables for rows in own.links):
