@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Set
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Self
@@ -39,9 +39,9 @@ REVIEW_EVERY = timedelta(minutes=1)
 GATHER = timedelta(minutes=2)
 """How long a first summary or a catch-up waits for a source that gives no sign of life."""
 LULL = timedelta(minutes=1)
-"""A poll that has been still for this long no longer holds back what it has brought."""
+"""A poll that has been still for this long no longer holds back what it has brought, nor a delivery the forecasts."""
 FORECAST_WAIT = timedelta(minutes=10)
-"""After a start, a digest that is due waits this long for the forecasts."""
+"""A digest that is due waits this long for the polls under way, and the forecasts that follow them."""
 STALLED_AFTER = timedelta(minutes=10)
 CLOCK_STEP = timedelta(seconds=5)
 
@@ -69,9 +69,14 @@ class Service:
         }
         self._done: dict[str, datetime] = {}
         """When each recurring job last began."""
-        self._answers: list[datetime | None] = []
+        self._under_way: dict[str, datetime] = {}
+        """When each task began. Only a tick changes it, so all of that tick's decisions rest on one view."""
         self._hung: set[str] = set()
-        self._began, self._refreshed, self._forecasted = clock(), False, not config.forecast.enabled
+        self._tried: set[str] | None = None
+        """The tasks that `once` has started. None in a service that keeps running."""
+        self._refreshed, self._forecasts_due = False, False
+        self._outdated_at: datetime | None = None
+        """Since when the forecasts may be behind the figures."""
         self._refresher = config.refresher(store)
         self._lead = Leadership(store)
 
@@ -106,21 +111,27 @@ class Service:
             self._tasks.wait(TICK_SECONDS)
 
     def tick(self) -> bool:
-        """Start whatever is due, and wait for none of it. False while another service has the lead."""
+        """Start whatever is due, and wait for none of it. False while another service has the lead.
+
+        The order is polls, alerts, forecasts, then the digest and the plans' alerts, which rest on the forecasts.
+        """
         self._outage.attend(self.store)
         if not self._lead.held():
             return False
         now = self.clock()
         self._prepare(now)
+        ended = self._collect_ended()
         for name, poller in self._pollers.items():
-            if poller.due_at is None or poller.due_at <= now:
-                self._poll(name, poller)
-        told = self._notify(last_chance=False)
-        self._deliver(self.clock())
-        if told and not self._moment().polling:
-            self._tasks.start("forecasts", self._forecast)
-        if self._heartbeat and not self.metrics.watchdog.stalled() and self._is_due("heartbeat", heartbeat.EVERY, now):
-            self._tasks.start("heartbeat", self._beat)
+            if (poller.due_at is None or poller.due_at <= now) and self._may_start(name):
+                poller.last_active_at = self.clock()
+                self._start(name, poller.poll)
+        self._notify(ended)
+        self._deliver(early=self._tried is not None)
+        if self._forecasts_due and not self._alerts_under_way():
+            self._forecasts_due = False
+            self._start("forecasts", lambda: self._refresher.run(self.clock(), stop=self.stopping.is_set))
+        if self._heartbeat and self._may_start("heartbeat") and self._is_heartbeat_due(now):
+            self._start("heartbeat", self._beat)
         return True
 
     def settle(self) -> None:
@@ -128,69 +139,64 @@ class Service:
         while len(self._tasks) > len(self._hung) and not self.stopping.is_set():
             self._tasks.wait(TICK_SECONDS)
 
+    def drain(self) -> list[str]:
+        """Tick until nothing is left to do, apart from polls that hang. Gives what went wrong."""
+        self._tasks.broken.clear()
+        deadline = time.monotonic() + STANDBY_SECONDS
+        while True:
+            if self.tick():
+                if self._is_idle():
+                    break
+                deadline = time.monotonic() + STANDBY_SECONDS
+            elif time.monotonic() > deadline or self.stopping.is_set():
+                raise ForenoteError(f"Another `forenote run` is at work on the {self.store.name}.")
+            self._tasks.wait(TICK_SECONDS)
+            if self.stopping.is_set() and self._under_way:
+                if self._awaits_polls():
+                    return ["Stopped before every source had answered."]
+                break
+        return self._troubles() + ["Some work failed; see above."] * bool(self._tasks.broken)
+
     def once(self) -> list[str]:
-        """Poll every source, tell what there is to tell, and give what went wrong."""
+        """Poll every source, tell what there is to tell, and give what went wrong. What fails is not tried again."""
+        self._tried = set()
+        self._done.pop("review", None)
+        for poller in self._pollers.values():
+            poller.due_at = None
         try:
-            troubles = self._once()
+            troubles = self.drain()
         except Exception as error:
             self._outage.conclude(error)
             raise
+        finally:
+            self._tried = None
         self._outage.conclude()
         return troubles
-
-    def _once(self) -> list[str]:
-        deadline, failures = time.monotonic() + STANDBY_SECONDS, self._tasks.failures
-        while not self._lead.held():
-            if time.monotonic() > deadline or self.stopping.wait(TICK_SECONDS):
-                raise ForenoteError(f"Another `forenote run` is at work on the {self.store.name}.")
-        self._prepare(self.clock())
-        for name, poller in self._pollers.items():
-            poller.due_at = None
-            self._poll(name, poller)
-        tried: set[str] = set()
-        while any(name in self._tasks and name not in self._hung for name in self._pollers):
-            if self.stopping.is_set():
-                return ["Stopped before every source had answered."]
-            self._tasks.wait(TICK_SECONDS)
-            self._watch_polls()
-            if any(name in self._tasks for name in self._pollers):
-                self._notify(last_chance=False)
-                tried |= self._deliver(self.clock(), skip=tried)
-        # Alerts go before the forecasts. The second round has the digest, and any notice of a dead channel.
-        for name, work in (("forecasts", self._forecast), ("heartbeat", self._beat)):
-            self._notify(last_chance=True)
-            self.settle()
-            tried |= self._deliver(self.clock() + delivery.EARLY_RETRY, skip=tried)
-            self.settle()
-            self._tasks.start(name, work)
-            self.settle()
-        return self._troubles() + ["Some work failed; see above."] * (self._tasks.failures > failures)
 
     def _prepare(self, now: datetime) -> None:
         if not self._refreshed:
             with self.store.write() as connection:
                 for source in self.config.sources:
                     sources.register(connection, source.name, source.kind, source.credit, source.delay)
-                sources.retire_all_but(connection, [one.name for one in self.config.sources])
+                sources.retire_all_but(connection, [source.name for source in self.config.sources])
             if not self.config.kafka and (count := self.config.runner().refresh(self.store, now, self.config.rollups)):
                 log.info("Judged %s series anew under the present settings.", f"{count:,}")
             self._refreshed = True
             self._mend_future(now)
-            self._retry_before_judging(now)
-        if (
-            not -CLOCK_STEP < now - self._done.get("tick", now) <= notifier.AWAY
-        ):  # The computer slept, or its clock was set.
+            self._retry_before_judging()
+        # The computer slept, or its clock was set.
+        if not -CLOCK_STEP < now - self._done.get("tick", now) <= notifier.AWAY:
             self._mend_future(now)
             for poller in self._pollers.values():
                 poller.due_at = None
         self._done["tick"] = now
 
-    def _retry_before_judging(self, now: datetime) -> None:
+    def _retry_before_judging(self) -> None:
         """A channel that failed before the start would otherwise be called dead just as it takes the message."""
         with self.store.read() as connection:
             suspects = delivery.nearly_dead(connection)
         if suspects:
-            self._deliver(now + delivery.EARLY_RETRY)
+            self._deliver(early=True)
             self._tasks.join(RETRY_SECONDS)
 
     def _mend_future(self, now: datetime) -> None:
@@ -201,81 +207,113 @@ class Service:
             for name, count in submission.withdraw_future(connection, today, self.config.runner(), now).items():
                 log.warning("%s: withdrew %s figures that rested on periods that have not begun", name, f"{count:,}")
 
-    def _poll(self, name: str, poller: Poller) -> None:
-        if name not in self._tasks:
-            poller.last_active_at = self.clock()
-            self._tasks.start(name, poller.poll)
+    def _may_start(self, name: str) -> bool:
+        return name not in self._under_way and name not in (self._tried or ())
 
-    def _watch_polls(self) -> None:
-        """A thread cannot be ended, so a poll that hangs is reported and left to answer when it will."""
-        self._hung = {name for name in self._hung if name in self._tasks}
+    def _start(self, name: str, work: Callable[[], object]) -> None:
+        if self._tried is not None:
+            self._tried.add(name)
+        if self._tasks.start(name, work):
+            self._under_way[name] = self.clock()
+
+    def _collect_ended(self) -> set[str]:
+        """The tasks that ended since the last tick, and the polls that began to hang.
+
+        A thread cannot be ended, so a poll that hangs is reported and left to answer when it will.
+        """
+        ended = {name for name in self._under_way if name not in self._tasks}
+        self._under_way = {name: began for name, began in self._under_way.items() if name not in ended}
+        self._hung -= ended
         for name, poller in self._pollers.items():
             if name in self._tasks and name not in self._hung and not self._was_active(poller, HUNG_AFTER):
                 self._hung.add(name)
+                ended.add(name)
                 poller.finish(
                     f"it has not answered for {HUNG_AFTER.seconds // 60} minutes", since=poller.last_active_at
                 )
+        return ended
+
+    def _is_idle(self) -> bool:
+        return self._under_way.keys() <= self._hung
+
+    def _awaits_polls(self) -> bool:
+        return any(name in self._under_way and name not in self._hung for name in self._pollers)
+
+    def _alerts_under_way(self) -> bool:
+        """Figures are coming in, or messages going out. `once` forecasts only once, so it waits for a slow poll too."""
+        if self._moment().polling or (self._tried is not None and self._awaits_polls()):
+            return True
+        return self._just_began(f"channel {name}" for name in self._couriers)
+
+    def _just_began(self, names: Iterable[str]) -> bool:
+        return any(name in self._under_way and abs(self.clock() - self._under_way[name]) < LULL for name in names)
 
     def _was_active(self, poller: Poller, within: timedelta) -> bool:
         return poller.publishing or (
             poller.last_active_at is not None and abs(self.clock() - poller.last_active_at) < within
         )
 
-    def _moment(self, last_chance: bool = False) -> Moment:
-        active = [poller for name, poller in self._pollers.items() if name in self._tasks]
+    def _moment(self) -> Moment:
+        now, active = self.clock(), [poller for name, poller in self._pollers.items() if name in self._under_way]
         return Moment(
-            self.clock(),
+            now,
             {poller.source.name for poller in active if self._was_active(poller, LULL)},
             any(
                 poller.due_at is None and not poller.source.context and self._was_active(poller, GATHER)
                 for poller in active
             ),
-            forecasting=not self._forecasted and abs(self.clock() - self._began) < FORECAST_WAIT,
-            last_chance=last_chance,
+            forecasting=self._outdated_at is not None and abs(now - self._outdated_at) < FORECAST_WAIT,
+            last_chance=self._tried is not None and not self._awaits_polls(),
             workers=self.config.kafka is not None,
         )
 
-    def _notify(self, last_chance: bool) -> bool:
-        """A round of the notifier, if there may be something to tell. Gives whether there was one."""
-        self._watch_polls()
-        moment, answers = self._moment(last_chance), [poller.due_at for poller in self._pollers.values()]
+    def _notify(self, ended: set[str]) -> None:
+        """A round of the notifier, if there may be something to tell."""
+        moment = self._moment()
         with self.store.read() as connection:
             events = notifier.ready(connection, self._messaging, moment)
             since, digest_at = digest.since(connection, moment.now), marks.get(connection, marks.DIGEST)
-        if not (self._is_due("review", REVIEW_EVERY, moment.now) or events or last_chance or answers != self._answers):
-            return False
+        # A poll that has just begun will soon bring a round of its own, on newer figures.
+        soon = self._just_began(self._pollers)
+        news = (not soon and self._is_due("review", REVIEW_EVERY, moment.now)) or events or ended & self._pollers.keys()
+        if (news or moment.polling) and "forecasts" not in (self._tried or ()):
+            self._forecasts_due = True
+        if self._forecasts_due or "forecasts" in self._under_way:
+            self._outdated_at = self._outdated_at or moment.now
+        else:
+            self._outdated_at = None
+        if not news and (soon or ended <= {"heartbeat", "digest files"}):
+            return
+        moment = self._moment()
         with self.store.write() as connection:
             notifier.notify(connection, self._messaging, moment)
             sent_digest = marks.get(connection, marks.DIGEST) != digest_at
-        self._answers = answers
         if sent_digest:
             folder = self.config.folder / self.config.digest.folder
-            self._tasks.start(
-                "digest files", partial(write_digest, self.store, self._messaging, since, moment.now, folder)
-            )
-        return True
+            self._start("digest files", partial(write_digest, self.store, self._messaging, since, moment.now, folder))
 
-    def _deliver(self, due_by: datetime, skip: Set[str] = frozenset()) -> set[str]:
-        """Starts on each target with something due, except one in `skip` that has failed. Gives those started."""
-        names = delivery.due(self.store, self._couriers, due_by)
-        if names & skip:
-            with self.store.read() as connection:
-                names -= {one.target for one in outbox.pending(connection) if one.attempts and one.target in skip}
-        for name in names:
-            self._tasks.start(f"channel {name}", partial(self._couriers[name].deliver, self.stopping.is_set))
-        return names
+    def _deliver(self, early: bool) -> None:
+        """Start on each target with something due. `once` does not go back to one that has failed."""
+        due_by = self.clock() + delivery.EARLY_RETRY * early
+        for name in delivery.due(self.store, self._couriers, due_by):
+            task = f"channel {name}"
+            if self._may_start(task) or not (task in self._under_way or self._has_failed(name, task)):
+                self._start(task, partial(self._couriers[name].deliver, self.stopping.is_set))
+
+    def _has_failed(self, target: str, task: str) -> bool:
+        with self.store.read() as connection:
+            return task in self._tasks.broken or any(row.attempts for row in outbox.pending(connection, target))
+
+    def _is_heartbeat_due(self, now: datetime) -> bool:
+        if self._tried is not None:
+            return self._is_idle()
+        return not self.metrics.watchdog.stalled() and self._is_due("heartbeat", heartbeat.EVERY, now)
 
     def _is_due(self, job: str, every: timedelta, now: datetime) -> bool:
         if job in self._done and timedelta(0) <= now - self._done[job] < every:
             return False
         self._done[job] = now
         return True
-
-    def _forecast(self) -> None:
-        try:
-            self._refresher.run(self.clock(), stop=self.stopping.is_set)
-        finally:
-            self._forecasted = True
 
     def _beat(self) -> None:
         with self.store.read() as connection:
@@ -293,5 +331,5 @@ class Service:
             for status in listing
             if status.condition in lead
         ]
-        stuck = {one.target: one.error for one in pending if one.error and one.target in self._couriers}
+        stuck = {row.target: row.error for row in pending if row.error and row.target in self._couriers}
         return failing + [f"Channel {name}: {error}. It will be tried again." for name, error in stuck.items()]

@@ -34,25 +34,30 @@ class Tasks:
     def __init__(self) -> None:
         self.ended = threading.Event()
         """Set whenever a task ends, to wake the loop."""
-        self.failures = 0
+        self.broken: set[str] = set()
+        """The tasks that ended with an error."""
         self._threads: dict[str, threading.Thread] = {}
         self._resting: dict[str, float] = {}
 
-    def start(self, name: str, work: Callable[[], object]) -> None:
+    def start(self, name: str, work: Callable[[], object]) -> bool:
+        """False if it is still running, or resting."""
+
         def run() -> None:
             try:
                 work()
             except Exception as error:
-                self.failures += 1
+                self.broken.add(name)
                 self._resting[name] = monotonic() + REST_SECONDS
                 log.warning("%s: %s", name, explained(error, name))
             finally:
                 del self._threads[name]
                 self.ended.set()
 
-        if name not in self._threads and monotonic() >= self._resting.get(name, 0):
-            self._threads[name] = thread = threading.Thread(target=run, name=name, daemon=True)
-            thread.start()
+        if name in self._threads or monotonic() < self._resting.get(name, 0):
+            return False
+        self._threads[name] = thread = threading.Thread(target=run, name=name, daemon=True)
+        thread.start()
+        return True
 
     def __contains__(self, name: str) -> bool:
         return name in self._threads
