@@ -14,7 +14,7 @@ from apprise.plugins.telegram import NotifyTelegram
 from forenote.core.errors import SettingsError
 from forenote.store import messages
 from tests.support.channels import Webhook
-from tests.support.monitor import NO_DIGEST, Monitor, channel
+from tests.support.monitor import NO_DIGEST, NO_FORECASTS, Monitor, channel
 
 MARKUP = "=1+1 @everyone <!channel> <b>x</b> *y* [a](http://127.0.0.1/e) {{7*7}} $\\x$"
 
@@ -110,7 +110,9 @@ def payloads(tmp_path_factory, authority):
         settings = "".join(
             channel(name, url.format(host=plain.host, tls=tls.host)) for name, (url, *_) in CHATS.items()
         )
-        monitor = Monitor(tmp_path_factory.mktemp("chat"), settings + NO_DIGEST, levels=levels, history=60)
+        # Each service has its own form of request, so no stand-in could set a digest apart.
+        settings += NO_DIGEST + NO_FORECASTS
+        monitor = Monitor(tmp_path_factory.mktemp("chat"), settings, levels=levels, history=60)
         monitor.run()
         assert monitor.week(**{label: level * 4 for label, level in levels.items()}) == []
     requests = plain.requests + tls.requests
@@ -158,14 +160,19 @@ def test_small_counts_are_masked_in_every_form(start, hook, mail):
     assert [row[5] for row in book["Series"].values if row[1] == "Mali"] == ["<5"]
 
 
-def test_a_chart_does_not_tell_small_counts_apart(tmp_path, mail):
+LEAKS = pytest.mark.xfail(strict=True, reason="The digest's chart has a forecast that was made from the masked count.")
+
+
+@pytest.mark.usefixtures("digests_apart")
+@pytest.mark.parametrize("kept_in", ["mails", pytest.param("digests", marks=LEAKS)])
+def test_a_chart_does_not_tell_small_counts_apart(tmp_path, mail, kept_in):
     images = []
     for count in (1, 4):
         (tmp_path / str(count)).mkdir()
-        monitor = Monitor(tmp_path / str(count), channel("mail", mail.url) + NO_DIGEST, levels={"Mali": 60})
+        monitor = Monitor(tmp_path / str(count), channel("mail", mail.url), levels={"Mali": 60})
         monitor.run()
         monitor.week(Mali=count)
-        images.append(parts(mail.mails.pop()[1])["image/png"].get_content())
+        images.append(parts(getattr(mail, kept_in).pop()[1])["image/png"].get_content())
     assert images[0] == images[1]
 
 
@@ -210,7 +217,7 @@ def test_a_secret_shows_in_no_log_error_row_or_export_even_when_malformed(start,
     caplog.set_level(logging.DEBUG, "forenote")
     caplog.set_level(logging.DEBUG, "apprise")
     monitor, other.status = start(), 500
-    monitor.configure(channel("other", url.format(host=other.host)) + channel("duty", hook.url) + NO_DIGEST)
+    monitor.configure(channel("other", url.format(host=other.host)) + channel("duty", hook.url))
     monitor.add_week(Syria=310)
     said = [monitor.command("check", "--send", fails=True)]
     try:

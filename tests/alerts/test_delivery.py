@@ -20,12 +20,12 @@ from forenote.store import messages, outbox, sources
 from forenote.store.messages import Content
 from tests.support.channels import Webhook
 from tests.support.kafka import wait_until
-from tests.support.monitor import NO_DIGEST, Monitor, channel
+from tests.support.monitor import Monitor, channel
 from tests.support.subjects import titles
 
 
 def test_only_the_failed_channel_is_retried_with_back_off_across_restarts(start, hook, other):
-    monitor, other.status = start(channel("chat", other.url)), 503
+    monitor, other.status = start(channel("chat", other.url), cron=True), 503
     assert monitor.week(Syria=310) == ["Channel chat: it answered HTTP 503. It will be tried again."]
     for _ in range(8):
         monitor.run()
@@ -60,7 +60,7 @@ def forenote_run(folder, *options):
 
 
 def test_random_kills_in_delivery_lose_nothing_and_repeat_at_most_the_one_in_flight(start, hook):
-    monitor, chance, kills = start(), random.Random(4), int(os.environ.get("FORENOTE_KILLS", 3))
+    monitor, chance, kills = start(cron=True), random.Random(4), int(os.environ.get("FORENOTE_KILLS", 3))
     queued = queue(monitor.folder, 12 * kills + 20, monitor.now)
     for _ in range(kills):
         reached, goal = threading.Event(), len(hook.requests) + chance.randint(1, 6)
@@ -79,6 +79,7 @@ def test_a_store_that_cannot_record_a_delivery_causes_no_flood(start, hook, monk
     monitor = start()
     queue(monitor.folder, 1, monitor.now)
     monkeypatch.setattr("forenote.service.tasks.REST_SECONDS", 0)
+    monitor.stop()
     config = load(monitor.folder)
     with config.open_store() as store, Service(config, store, lambda: monitor.now) as service:
         with monkeypatch.context() as patch:
@@ -98,9 +99,10 @@ def test_a_crash_while_messages_are_being_worded_loses_no_alert(start, hook, mon
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to send")
+@pytest.mark.usefixtures("digests_apart")
 def test_the_service_follows_its_file_refuses_a_second_copy_and_stops_cleanly(tmp_path, hook, other):
     settings = f'every = "0.2s"\n[heartbeat]\nurl = "http://{other.host}/ping"\n[web]\nport = 0\n'
-    monitor = Monitor(tmp_path, settings + channel("duty", hook.url) + NO_DIGEST)
+    monitor = Monitor(tmp_path, settings + channel("duty", hook.url))
     with forenote_run(tmp_path) as process:
         try:
             wait_until(lambda: other.requests, "the heartbeat")
@@ -122,7 +124,8 @@ def test_a_hanging_source_and_a_hanging_channel_delay_no_other_alert(start, hook
     with Webhook() as publisher:
         publisher.on_request = other.on_request = lambda request: release.wait(60)
         slow = f'[[source]]\nname = "slow"\nkind = "url"\nurl = "http://{publisher.host}/table.csv"\ntimeout = "60s"\n'
-        monitor.configure(slow + channel("stuck", other.url) + channel("duty", hook.url) + NO_DIGEST)
+        monitor.configure(slow + channel("stuck", other.url) + channel("duty", hook.url))
+        monitor.stop()
         config = load(monitor.folder)
         with config.open_store() as store, Service(config, store, lambda: monitor.now) as service:
             try:
@@ -138,6 +141,7 @@ def test_a_hanging_source_and_a_hanging_channel_delay_no_other_alert(start, hook
 
 def test_a_running_service_retries_a_passing_fault_without_a_notice(start, hook):
     monitor = start()
+    monitor.stop()
     config = load(monitor.folder)
     with config.open_store() as store, Service(config, store, lambda: monitor.now) as service:
 
@@ -159,7 +163,7 @@ def test_a_running_service_retries_a_passing_fault_without_a_notice(start, hook)
 
 
 def test_the_heartbeat_stops_when_no_channel_is_left_to_say_so(start, hook, other):
-    monitor = start(f'[heartbeat]\nurl = "http://{other.host}/ping"')
+    monitor = start(f'[heartbeat]\nurl = "http://{other.host}/ping"', cron=True)
     assert [request.path for request in other.requests] == ["/ping"]
     hook.status = 500
     monitor.week(Syria=310)

@@ -27,7 +27,7 @@ def test_the_digest_comes_once_at_seven_local_time_from_the_monday_after_the_fir
     for month, day, hour in ((3, 11, 6), (3, 18, 6), (3, 25, 6), (4, 1, 5)):
         monitor.add_week()
         monitor.now = datetime(2024, month, day, hour, tzinfo=UTC) - timedelta(minutes=1)
-        monitor.run()
+        monitor.run(seconds=1)
         assert hook.take() == []
         monitor.run(minutes=1)
         monitor.run(hours=1)

@@ -15,7 +15,7 @@ from forenote.settings.config import load
 from forenote.store import messages
 from forenote.store.faults import Fault, Trouble
 from tests.support.language import Bracketing, untranslated
-from tests.support.monitor import START, Monitor, channel
+from tests.support.monitor import NO_FORECASTS, START, Monitor, channel
 
 PANEL = {"Syria": 1200, "Iraq": 800, "Mali": 2000, "unspecified": 100}
 DATA = " ".join([*PANEL, "applications Applications Reception FORENOTE forenote explain"])
@@ -46,7 +46,8 @@ def test_no_word_of_an_alert_or_a_digest_escapes_the_catalogue(start, hook, monk
     with translated(Bracketing()):
         monitor = start(REMIND + PLAN, digest=True, levels=PANEL)
         monitor.week(Syria=4200, Mali=10, unspecified=2100)
-        monitor.configure(REMIND + channel("duty", hook.url))  # Forecasts are slow, and have been worded by now.
+        # Forecasts are slow, and have been worded by now.
+        monitor.configure(REMIND + channel("duty", hook.url) + NO_FORECASTS)
         monitor.run(days=3)
         monitor.command("ack", "Syria", "--by", "Reception")
         monitor.week(Syria=9000, Iraq=90_000, Mali=10, unspecified=2100)
@@ -90,7 +91,8 @@ def test_a_label_stays_text_within_a_translated_sentence(start):
     label = "100%(name)s %d <b>@all\u202e"
     monitor = start(levels={label: 120})
     monitor.week(**{label: 310})
-    (alert,) = written(monitor)
+    digest, alert = written(monitor)
+    assert digest.kind == "digest"
     assert alert.subject.startswith("Warning: 100%(name)s %d <b>@all, applications above the usual level")
     assert "<title>Warning: 100%(name)s %d &lt;b&gt;@all, applications above" in alert.html
     assert "%d <\u200bb>@\u200ball" in alert.chat

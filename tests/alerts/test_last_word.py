@@ -29,7 +29,8 @@ def heard(hook):
 
 
 def approving(hook):
-    return channel("press", hook.url) + '[[route]]\nchannels = "press"\napprove = true\n'
+    """Without digests, which would wait for approval among the alerts."""
+    return channel("press", hook.url) + '[[route]]\nchannels = "press"\napprove = true\n' + NO_DIGEST
 
 
 def approve_all(monitor):
@@ -41,7 +42,7 @@ def approve_all(monitor):
 def test_a_renamed_channel_gets_its_correction_and_its_old_name_gives_another_nothing(start, hook, other):
     monitor = start()
     monitor.week(Syria=600)
-    monitor.configure(channel("on call", hook.url) + channel("duty", other.url) + NO_DIGEST)
+    monitor.configure(channel("on call", hook.url) + channel("duty", other.url))
     monitor.revise("Syria", 118)
     assert (heard(hook), heard(other)) == ([["opened"], ["retracted"]], [])
 
@@ -49,7 +50,7 @@ def test_a_renamed_channel_gets_its_correction_and_its_old_name_gives_another_no
 def test_a_channel_with_a_new_token_is_the_same_recipient(start, hook):
     monitor = start()
     monitor.week(Syria=600)
-    monitor.configure(channel("duty", hook.url + "/new-token") + NO_DIGEST)
+    monitor.configure(channel("duty", hook.url + "/new-token"))
     monitor.revise("Syria", 118)
     assert heard(hook) == [["opened"], ["retracted"]]
 
@@ -57,7 +58,7 @@ def test_a_channel_with_a_new_token_is_the_same_recipient(start, hook):
 def test_a_channel_with_a_new_name_and_a_new_url_gets_news_but_nothing_meant_for_the_old_one(start, hook, other):
     monitor = start()
     monitor.week(Syria=600)
-    monitor.configure(channel("press", other.url) + NO_DIGEST)
+    monitor.configure(channel("press", other.url))
     monitor.revise("Syria", 118)
     monitor.week(Iraq=400)
     assert (heard(hook), heard(other)) == ([["opened"]], [["opened"]])
@@ -78,7 +79,7 @@ def test_a_removed_source_gets_one_last_word_and_its_alert_again_on_its_return(s
     assert [(one["kind"], one["cause"]) for one in last["forenote"]["events"]] == [("closed", "unwatched")]
     assert not any(heard(other))
     monitor.source = source
-    monitor.configure(channel("duty", hook.url) + NO_DIGEST)
+    monitor.configure(channel("duty", hook.url))
     monitor.run()
     monitor.run()
     monitor.revise("Syria", 118)
@@ -88,9 +89,9 @@ def test_a_removed_source_gets_one_last_word_and_its_alert_again_on_its_return(s
 def test_a_channel_that_was_out_of_the_settings_gets_its_correction_on_its_return(start, hook):
     monitor = start()
     monitor.week(Syria=600)
-    monitor.configure(NO_DIGEST)
+    monitor.configure("")
     monitor.revise("Syria", 118)
-    monitor.configure(channel("back", hook.url) + NO_DIGEST)
+    monitor.configure(channel("back", hook.url))
     monitor.run()
     assert heard(hook) == [["opened"], ["retracted"]]
 
@@ -100,7 +101,7 @@ def test_a_mail_recipient_who_was_added_later_gets_no_correction_of_what_it_neve
     monitor.week(Syria=600)
     before = {recipient for recipients, _ in mail.mails for recipient in recipients}
     mail.mails.clear()
-    monitor.configure(channel("post", mail.url) + 'to = ["first@example.org", "later@example.org"]\n' + NO_DIGEST)
+    monitor.configure(channel("post", mail.url) + 'to = ["first@example.org", "later@example.org"]\n')
     monitor.revise("Syria", 118)
     assert {recipient for recipients, _ in mail.mails for recipient in recipients} == before
 
@@ -112,6 +113,7 @@ def test_no_reminder_goes_out_while_a_correction_waits_for_quiet(start, hook):
     hook.take()
     monitor.now += timedelta(hours=2)
     monitor.command("exclude", "Syria", "--from", "2024-03-11", "--reason", "backlog")
+    monitor.stop()
     config = load(monitor.folder)
     with config.open_store() as store, Service(config, store, lambda: monitor.now) as service:
         for _ in range(4):
@@ -182,7 +184,7 @@ def test_a_held_digest_is_written_anew_after_a_revision(start, other):
 
 
 def test_an_alert_that_its_correction_overtook_is_never_delivered_and_the_rest_of_it_is(start, hook):
-    monitor = start()
+    monitor = start(NO_DIGEST)  # The queue is to hold the alert and its correction alone.
     hook.status = 500
     monitor.week(Syria=600, Iraq=500)
     (alert,) = monitor.read(outbox.pending)
@@ -218,7 +220,7 @@ class Model:
             channel(self.names[role], self.hooks[role].url) + f'[[route]]\nchannels = "{self.names[role]}"\n{keys}\n'
             for role, keys in ROUTES.items()
         )
-        self.monitor.configure('[alerts]\nremind = "2h"\n' + "".join(routes) + NO_DIGEST)
+        self.monitor.configure('[alerts]\nremind = "2h"\n' + "".join(routes))
         self.config = load(self.monitor.folder)
         self.store = self.running.enter_context(self.config.open_store())
         self.service = self.running.enter_context(Service(self.config, self.store, lambda: self.monitor.now))

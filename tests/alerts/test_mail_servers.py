@@ -12,7 +12,7 @@ from forenote.core.errors import SettingsError
 from forenote.store import outbox
 from forenote.store.messages import Content
 from tests.support.channels import MailServer
-from tests.support.monitor import NO_DIGEST, channel
+from tests.support.monitor import channel
 
 NOW = datetime(2024, 3, 12, tzinfo=UTC)
 CONTENT = Content("alert", "Subject", "First\n.\n..\nLast", "Chat", "<p>Text</p>")
@@ -96,7 +96,7 @@ def test_the_check_finds_a_rejected_greeting_and_its_name_can_be_set(start, rela
     monitor, relay.known_hosts = start(channel("mail", relay.url)), {"monitor.example.org"}
     said = monitor.command("check", fails=True)
     assert "504 5.5.2" in said and "Helo command rejected" in said and "Set helo" in said
-    monitor.configure(channel("mail", relay.url) + 'helo = "monitor.example.org"\n' + NO_DIGEST)
+    monitor.configure(channel("mail", relay.url) + 'helo = "monitor.example.org"\n')
     monitor.command("check")
     assert not relay.mails
     assert monitor.week(Syria=310) == [] and len(relay.mails) == 1

@@ -29,7 +29,7 @@ from forenote.store import series
 from forenote.store.database import Store
 from forenote.streams.publishing import InProcess
 from forenote.streams.runner import Runner
-from tests.support.monitor import NO_DIGEST, START, Monitor, channel, save, usual
+from tests.support.monitor import START, Monitor, channel, save, usual
 
 ANY = ("All", "Total")
 FIRST_DAY = periods.parse("2024-01-01")
@@ -255,8 +255,9 @@ def test_the_export_does_not_show_that_a_total_stayed_as_its_small_part_was_move
     assert versions["Total", "2024-03-04"] == [("121–124", "no"), ("123", "yes")]
 
 
+@pytest.mark.usefixtures("digests_apart")
 def test_a_total_that_lags_behind_its_small_part_gets_no_row_that_is_out_by_it(tmp_path, hook):
-    monitor = Monitor(tmp_path, channel("duty", hook.url) + NO_DIGEST, levels={"Syria": 120, "Mali": 2, "Total": 122})
+    monitor = Monitor(tmp_path, channel("duty", hook.url), levels={"Syria": 120, "Mali": 2, "Total": 122})
     monitor.weeks["Total"] = [*map(sum, zip(monitor.weeks["Syria"], monitor.weeks["Mali"], strict=True))]
     monitor.week(Syria=120, Mali=0, Total=120)
     monitor.revise("Mali", 3)
@@ -268,12 +269,13 @@ def test_a_total_that_lags_behind_its_small_part_gets_no_row_that_is_out_by_it(t
     assert [row["value"] for row in found] == ["120", "121–124"]
 
 
+@pytest.mark.usefixtures("digests_apart")
 def test_charts_and_shares_are_the_same_whatever_the_small_count(tmp_path, mail):
     sent = []
     for count in (1, 4):
         (tmp_path / str(count)).mkdir()
         levels = {"Syria": 10, "Iraq": 10, "Mali": 0}
-        monitor = Monitor(tmp_path / str(count), channel("mail", mail.url) + NO_DIGEST, levels=levels)
+        monitor = Monitor(tmp_path / str(count), channel("mail", mail.url), levels=levels)
         monitor.run()
         monitor.week(Syria=70, Iraq=55, Mali=count)
         message = mail.mails.pop()[1]
@@ -282,8 +284,9 @@ def test_charts_and_shares_are_the_same_whatever_the_small_count(tmp_path, mail)
     assert sent[0] == sent[1]
 
 
+@pytest.mark.usefixtures("digests_apart")
 def test_a_held_release_quotes_no_total_beside_a_small_count(tmp_path, hook):
-    monitor = Monitor(tmp_path, channel("duty", hook.url) + NO_DIGEST, levels={"Syria": 120, "Mali": 2})
+    monitor = Monitor(tmp_path, channel("duty", hook.url), levels={"Syria": 120, "Mali": 2})
     monitor.total = True
     monitor.write()
     monitor.run()
@@ -299,11 +302,12 @@ def test_striking_out_leaves_dates_ids_and_links():
     assert struck_out(text) == text.replace("1,313", "#").replace("2.6", "#").replace("+45", "+#")
 
 
+@pytest.mark.usefixtures("digests_apart")
 def test_a_week_of_days_gives_no_day_away(tmp_path, hook):
     """The latest day is in the workbook, the others are in the chart, and the week's figure is in the text."""
     days = [date(2024, 3, 4) - timedelta(back) for back in range(400, -1, -1)]
     counts = [*(usual(40, day) for day in range(394)), 210, 190, 230, 220, 205, 215, 3]
-    monitor = Monitor(tmp_path, channel("duty", hook.url) + NO_DIGEST)
+    monitor = Monitor(tmp_path, channel("duty", hook.url))
     save(tmp_path / "applications.csv", "date,applications\n" + "".join(map("{},{}\n".format, days, counts)))
     monitor.run()
     monitor.command("report", "--out", tmp_path / "report")

@@ -39,6 +39,7 @@ def full_disk(table=""):
 
 @contextmanager
 def serving(monitor):
+    monitor.stop()
     config = load(monitor.folder)
     with config.open_store() as store, Service(config, store, lambda: monitor.now) as service:
 
@@ -78,7 +79,7 @@ def test_a_full_disk_is_told_at_once_and_once_and_the_rise_follows(start, hook, 
 
 
 def test_scheduled_runs_tell_it_once_between_them_and_again_if_nobody_took_it(start, hook):
-    monitor, hook.status = start(), 500
+    monitor, hook.status = start(cron=True), 500
     with full_disk():
         for _ in range(3):
             with pytest.raises(StoreError, match="is full"):
@@ -90,7 +91,7 @@ def test_scheduled_runs_tell_it_once_between_them_and_again_if_nobody_took_it(st
 
 
 def test_a_store_that_cannot_be_opened_is_told_too(start, hook, monkeypatch):
-    monitor = start()
+    monitor = start(cron=True)
     error = sqlite3.OperationalError("disk I/O error")
     error.sqlite_errorcode = sqlite3.SQLITE_IOERR_SHMSIZE
 

@@ -34,7 +34,7 @@ def failure_of(url):
 
 @pytest.mark.parametrize(("status", "seconds"), [(429, 45), (429, 7200), (503, 600)])
 def test_no_run_tries_before_the_time_that_the_server_asked_for(start, hook, status, seconds):
-    monitor = start()
+    monitor = start(cron=True)
     hook.status, hook.headers = status, {"Retry-After": str(seconds)}
     monitor.week(Syria=310)
     hook.status, monitor.weeks["Iraq"][-1] = 200, 250
@@ -45,7 +45,7 @@ def test_no_run_tries_before_the_time_that_the_server_asked_for(start, hook, sta
 
 
 def test_a_short_pause_is_waited_out_within_the_run(start, hook):
-    monitor = start()
+    monitor = start(cron=True)
     hook.status, hook.headers = lambda request: 200 if hook.refused else 429, {"Retry-After": "1"}
     assert monitor.week(Syria=310) == []
     assert (hook.refused, len(hook.take())) == (1, 1)
@@ -62,6 +62,7 @@ def test_a_pause_may_be_a_date_and_no_plugin_sleeps_through_it(hook, monkeypatch
 def test_a_channel_that_takes_the_message_at_the_next_start_is_not_called_dead(start, hook, other, once):
     monitor, other.status = start(channel("chat", other.url)), 429
     monitor.add_week(Syria=310)
+    monitor.stop()
     config = load(monitor.folder)
 
     def serve(rounds):
@@ -74,7 +75,7 @@ def test_a_channel_that_takes_the_message_at_the_next_start_is_not_called_dead(s
     serve(5)
     assert monitor.read(outbox.pending)[0].attempts >= 3
     other.status, monitor.now = 200, monitor.now + timedelta(hours=1)
-    assert (monitor.run() if once else serve(3)) in ([], None)
+    assert (monitor.once() if once else serve(3)) in ([], None)
     assert titles(other) == titles(hook) == ["Warning: Syria, applications above the usual level"]
 
 

@@ -53,7 +53,7 @@ def test_a_correction_goes_to_those_who_got_the_alert_whatever_the_routes_say_no
     monitor.week(Syria=310)
     hook.take()
     swapped = '[[route]]\nchannels = "duty"\nmatch = {origin = "Iraq"}\n'
-    monitor.configure(channel("duty", hook.url) + channel("other", other.url) + swapped + NO_DIGEST)
+    monitor.configure(channel("duty", hook.url) + channel("other", other.url) + swapped)
     monitor.revise("Syria", 118)
     assert heard(hook) == [[("Syria", "retracted")]]
     assert heard(other) == []
@@ -74,7 +74,8 @@ def test_a_held_message_goes_only_once_approved(start, hook, other):
 
 
 def test_approvers_are_told_that_a_message_waits_and_a_declined_one_has_no_sequel(start, hook, other):
-    monitor = start(route(other, "approve = true") + '[[route]]\nchannels = "duty"\nkinds = "notice"\n')
+    # A digest would wait for approval too.
+    monitor = start(NO_DIGEST + route(other, "approve = true") + '[[route]]\nchannels = "duty"\nkinds = "notice"\n')
     monitor.week(Syria=310)
     assert [message["title"] for message in hook.take()] == ["Notice: 1 message waits for approval"]
     monitor.command("approve", monitor.read(messages.held)[0].id, "--decline", "--reason", "backlog")
@@ -83,7 +84,8 @@ def test_approvers_are_told_that_a_message_waits_and_a_declined_one_has_no_seque
 
 
 def test_a_held_alert_that_is_retracted_can_no_longer_be_approved(start, other):
-    monitor = start(route(other, "approve = true"))
+    # A digest would wait for approval too.
+    monitor = start(NO_DIGEST + route(other, "approve = true"))
     monitor.week(Syria=310)
     monitor.revise("Syria", 118)
     assert "No message waits" in monitor.command("approve")
@@ -192,7 +194,7 @@ def test_context_is_a_quiet_watch_in_the_digest_and_shows_in_a_related_alert(sta
 
 def test_a_watch_from_long_ago_is_no_context(start, hook):
     monitor = start()
-    monitor.configure(SEARCHES + channel("duty", hook.url) + NO_DIGEST)
+    monitor.configure(SEARCHES + channel("duty", hook.url))
     searches(monitor, [250] * 3 + [51] * 30)
     monitor.run()
     monitor.week(Syria=310)
@@ -201,7 +203,7 @@ def test_a_watch_from_long_ago_is_no_context(start, hook):
 
 def test_a_leading_drivers_watch_goes_to_routes_that_ask_for_watches(start, hook, other, monkeypatch):
     monitor = start()
-    monitor.configure(SEARCHES + channel("duty", hook.url) + route(other, 'level = "watch"') + NO_DIGEST)
+    monitor.configure(SEARCHES + channel("duty", hook.url) + route(other, 'level = "watch"'))
     searches(monitor, [])
     monitor.run()
     every = {one.id for one in monitor.read(series.find)}

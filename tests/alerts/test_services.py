@@ -109,7 +109,7 @@ O365 = (
 
 
 def test_microsoft_365_gets_a_whole_mail_for_each_recipient(start, microsoft):
-    start(O365).week(Syria=310)
+    start(O365 + NO_DIGEST).week(Syria=310)  # The stand-in cannot set an encoded digest apart.
     sent = [one for one in microsoft.requests if one.path == "/v1.0/users/forenote@example.org/sendMail"]
     assert {(one.headers["Authorization"], one.headers["Content-Type"]) for one in sent} == {
         ("Bearer t0", "text/plain")
@@ -122,7 +122,7 @@ def test_microsoft_365_gets_a_whole_mail_for_each_recipient(start, microsoft):
 
 def test_the_check_says_what_microsoft_365_refuses(start, microsoft):
     monitor = start()
-    monitor.configure(O365 + NO_DIGEST)
+    monitor.configure(O365)
     assert "Microsoft 365 takes the login" in monitor.command("check")
     microsoft.status = lambda request: 403 if request.path.endswith("/sendMail") else 200
     assert "needs Mail.Send" in monitor.command("check", "--send", fails=True)

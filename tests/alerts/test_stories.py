@@ -12,12 +12,12 @@ import pytest
 
 from forenote.reports.figures_table import figures_frame
 from tests.support.forecasting import corridor
-from tests.support.monitor import NO_DIGEST, Monitor, channel, save
+from tests.support.monitor import NO_DIGEST, NO_FORECASTS, Monitor, channel, save
 from tests.support.months import play
 from tests.support.web import Visit
 
 PANEL = {"Syria": 1200, "Iraq": 800, "Mali": 2000, "unspecified": 100}
-QUIET = NO_DIGEST + "[forecast]\nenabled = false\n"
+QUIET = NO_DIGEST + NO_FORECASTS
 
 
 def labels(message, key="events"):
@@ -80,9 +80,10 @@ def test_a_sum_that_one_part_explains_brings_no_message_of_its_own_at_its_start_
     assert [(labels(one), labels(one, "rollups")) for one in hook.take()] == [(["Syria"], [])] * 2
 
 
+@pytest.mark.usefixtures("digests_apart")
 def test_a_doubling_that_is_spread_over_150_small_series_is_told_within_two_weeks(tmp_path, hook):
     chance, names = np.random.default_rng(1), [f"Office {number}" for number in range(150)]
-    monitor = Monitor(tmp_path, channel("duty", hook.url) + NO_DIGEST, dict.fromkeys(names, 2))
+    monitor = Monitor(tmp_path, channel("duty", hook.url), dict.fromkeys(names, 2))
     monitor.weeks = {name: chance.poisson(2, 110).tolist() for name in names}
     monitor.write()
     monitor.run()
@@ -160,6 +161,7 @@ def test_acknowledging_a_story_stops_all_its_reminders(start, hook, acknowledged
 def test_a_message_says_nothing_of_what_its_routes_leave_out_or_hold_for_approval(start, other):
     routes = '[[route]]\nchannels = "press"\nmatch = {origin = "Iraq"}\n[[route]]\nchannels = "press"\napprove = true\n'
     routes += '[[route]]\nchannels = "press"\nkinds = "notice"\n'
+    routes += NO_DIGEST  # A digest that waits for approval would bring a notice of its own.
     start(channel("press", other.url) + routes, levels=PANEL).week(Syria=4200, Iraq=2800)
     (alert,) = other.take()
     assert "Syria" not in alert["title"] + alert["message"]
@@ -233,6 +235,7 @@ def test_an_alert_upstream_says_what_has_followed_downstream(tmp_path, hook):
     last = pd.Period(tables["border"]["period"].max())
     sources = "".join(f'[[source]]\nname = "{name}"\nkind = "file"\npath = "{name}.csv"\n' for name in tables)
     link = '[forecast]\n[[forecast.link]]\nupstream = "border"\ndownstream = "offices"\n'
+    # After a month away, a catch-up digest would take the alert's place.
     monitor = Monitor(tmp_path, channel("chat", hook.url) + NO_DIGEST + link, source=sources)
     monitor.now = (last + 1).start_time.tz_localize("UTC").to_pydatetime()
 
@@ -253,7 +256,7 @@ def test_an_alert_upstream_says_what_has_followed_downstream(tmp_path, hook):
 
 
 def test_a_release_that_confirms_its_own_doubt_stays_doubted_on_the_page_as_in_its_message(start, hook):
-    monitor = start()
+    monitor = start(NO_DIGEST)  # After two weeks away, a catch-up digest would take the alert's place.
     monitor.add_week(Syria=64_000)
     monitor.week(Syria=66_000)
     (alert,) = hook.take()

@@ -1,12 +1,14 @@
-"""What a channel hears as figures come, change and stop. The service restarts for every step."""
+"""What a channel hears as figures come, change and stop."""
 
 import re
 import subprocess
 import sys
 from datetime import timedelta
 
+import pytest
+
 from forenote.store import current
-from tests.support.monitor import NO_DIGEST, SOURCE, Monitor, channel, save, usual
+from tests.support.monitor import NO_DIGEST, NO_FORECASTS, SOURCE, Monitor, channel, save, usual
 from tests.support.subjects import gist, titles
 
 
@@ -50,8 +52,9 @@ def test_an_alert_says_what_where_how_much_against_what_and_how_old(start, hook)
     assert f"/episodes/{event['episode']}" in alert["message"]
 
 
+@pytest.mark.usefixtures("digests_apart")
 def test_rises_and_their_total_make_one_message_that_leads_with_the_largest_part(tmp_path, hook):
-    monitor = Monitor(tmp_path, channel("duty", hook.url) + NO_DIGEST)
+    monitor = Monitor(tmp_path, channel("duty", hook.url))
     monitor.total = True
     monitor.write()
     monitor.run()
@@ -65,12 +68,14 @@ def test_an_open_episode_is_told_once_through_reloads_new_settings_and_200_days(
     monitor.week(Syria=360)
     monitor.write()
     monitor.run()
-    monitor.configure("[detection]\nsensitivity = 6\n" + channel("duty", hook.url) + NO_DIGEST)
+    monitor.configure("[detection]\nsensitivity = 6\n" + channel("duty", hook.url))
     for week in range(29):
         monitor.add_week(Syria=usual(360, week))
         if week % 4 == 0:
             monitor.run()
-    assert [kinds(message) for message in hook.take()] == [[("Syria", "opened")]]
+    alert, *later = hook.take()
+    assert kinds(alert) == [("Syria", "opened")]
+    assert [(message["forenote"]["kind"], kinds(message)) for message in later] == [("catch-up", [])] * 7
     assert "Syria" in [one.alert.series.title for one in monitor.read(current.open_episodes)]
 
 
@@ -83,7 +88,8 @@ def test_a_plateau_is_never_called_over_and_a_further_doubling_escalates(start, 
 
 def test_ten_years_of_history_send_one_summary_of_what_is_open_now(tmp_path, hook):
     second = SOURCE.replace('name = "applications"', 'name = "copy"')
-    monitor = Monitor(tmp_path, second + channel("duty", hook.url), history=520)
+    # Backtests on ten years take seconds, and the summary has no forecast.
+    monitor = Monitor(tmp_path, second + channel("duty", hook.url) + NO_FORECASTS, history=520)
     for week in range(70, 480, 80):
         monitor.weeks["Iraq"][week : week + 3] = [400, 420, 390]
     monitor.weeks["Mali"][-3:] = [600, 640, 620]
@@ -95,8 +101,9 @@ def test_ten_years_of_history_send_one_summary_of_what_is_open_now(tmp_path, hoo
     assert {origin for origin, _ in kinds(summary)} == {"Mali"}
 
 
+@pytest.mark.usefixtures("digests_apart")
 def test_a_series_that_ended_in_a_rise_years_ago_is_no_part_of_the_summary(tmp_path, hook):
-    monitor = Monitor(tmp_path, 'absent = "missing"\n' + channel("duty", hook.url) + NO_DIGEST, history=200)
+    monitor = Monitor(tmp_path, 'absent = "missing"\n' + channel("duty", hook.url), history=200)
     monitor.weeks["Iraq"][98:] = [300, 320] + [None] * 100
     monitor.write()
     monitor.run()
@@ -178,8 +185,9 @@ def test_figures_around_a_capacity_limit_make_one_alert(start, hook):
     assert "the limit of 250" in alert["message"]
 
 
+@pytest.mark.usefixtures("digests_apart")
 def test_small_counts_stay_quiet_and_a_leap_from_zero_does_not(tmp_path, hook):
-    monitor = Monitor(tmp_path, channel("duty", hook.url) + NO_DIGEST, levels={"Chad": 0, "Niger": 1, "Mali": 0})
+    monitor = Monitor(tmp_path, channel("duty", hook.url), levels={"Chad": 0, "Niger": 1, "Mali": 0})
     monitor.run()
     monitor.week(Chad=0, Niger=3, Mali=300)
     assert [kinds(message) for message in hook.take()] == [[("Mali", "opened")]]
@@ -193,7 +201,7 @@ def test_a_publishers_flag_reaches_the_message_and_a_withheld_cell_is_no_zero(st
 
 
 def test_possible_data_errors_are_all_named_and_so_are_their_corrections(start, hook):
-    monitor = start()
+    monitor = start(NO_DIGEST)  # After three weeks away, a catch-up digest would take the alert's place.
     for value in (9000, 125, 64000):
         monitor.add_week(Syria=value)
     monitor.run()
@@ -218,10 +226,9 @@ def test_one_silent_series_among_ten_is_reported_once_and_again_on_recovery(star
     assert titles(hook) == ["Recovered: applications: Office C is reported again."]
 
 
+@pytest.mark.usefixtures("digests_apart")
 def test_a_file_is_overdue_once_after_two_periods_from_its_first_load_however_old_its_figures(tmp_path, hook):
-    monitor = Monitor(
-        tmp_path, channel("duty", hook.url) + NO_DIGEST, levels={f"Office {n}": 50 for n in range(200)}, history=20
-    )
+    monitor = Monitor(tmp_path, channel("duty", hook.url), levels={f"Office {n}": 50 for n in range(200)}, history=20)
     monitor.run(days=400)
     monitor.run(days=7)
     monitor.run(days=6, hours=23)

@@ -18,7 +18,7 @@ from forenote.settings.policy import LayeredPolicy
 from forenote.store import episodes
 from forenote.streams import engine
 from tests.support.judging import MONTH, WEEK, figures, judge, steady, step
-from tests.support.monitor import NO_DIGEST, Monitor
+from tests.support.monitor import Monitor
 
 each_detector = pytest.mark.parametrize("name", [detector.name for detector in RIVER_DETECTORS])
 
@@ -83,7 +83,7 @@ def test_settings_that_river_would_fail_on_are_refused(options, said):
 
 
 def test_the_service_tells_what_a_replay_does_across_restarts_and_a_revision(tmp_path):
-    monitor = Monitor(tmp_path, f'[detection]\ndetector = "page_hinkley"\n{NO_DIGEST}')
+    monitor = Monitor(tmp_path, '[detection]\ndetector = "page_hinkley"\n')
     monitor.run()
     monitor.week(Syria=140)
     monitor.revise("Syria", 90, back=9)

@@ -9,7 +9,7 @@ import pytest
 
 from forenote.core.periods import Frequency
 from tests.support.evaluation import labels, rows, run, save, steady
-from tests.support.monitor import NO_DIGEST, Monitor
+from tests.support.monitor import Monitor
 
 HOSTILE = "=<script>alert(1)</script>"
 
@@ -106,7 +106,7 @@ def test_real_vintages_date_the_alerts_and_a_revision_is_not_known_early(tmp_pat
 
 
 def test_the_store_is_replayed_by_the_days_its_figures_arrived_under_its_settings(tmp_path):
-    monitor = Monitor(tmp_path, f"{NO_DIGEST}[detection]\nmin_excess = 45")
+    monitor = Monitor(tmp_path, "[detection]\nmin_excess = 45")
     monitor.run()
     monitor.now += timedelta(days=16)
     for origin, weeks in monitor.weeks.items():

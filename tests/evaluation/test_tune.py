@@ -12,7 +12,7 @@ from forenote.detectors.rules import Rules
 from forenote.evaluation import simulation
 from forenote.evaluation.tuning.search import ladder, split
 from tests.support.evaluation import rows, run, save, steady
-from tests.support.monitor import NO_DIGEST, Monitor
+from tests.support.monitor import Monitor
 
 
 def restless(series=30, months=96):
@@ -75,7 +75,7 @@ def test_a_search_on_a_sample_says_so(tmp_path, monkeypatch):
 
 
 def test_a_preview_on_the_store_heeds_its_rules_and_changes_nothing(tmp_path):
-    monitor = Monitor(tmp_path, f'{NO_DIGEST}[[rule]]\nmatch = {{ origin = "Iraq" }}\nmin_excess = 50')
+    monitor = Monitor(tmp_path, '[[rule]]\nmatch = { origin = "Iraq" }\nmin_excess = 50')
     for origin in ("Syria", "Iraq"):
         monitor.weeks[origin][-1] *= 5
     monitor.write()

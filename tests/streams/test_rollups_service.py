@@ -13,16 +13,17 @@ from forenote.detectors.rules import same_rules
 from forenote.evaluation import simulation
 from forenote.store import episodes, figures, series
 from tests.support.judging import step
-from tests.support.monitor import NO_DIGEST, Monitor, channel
+from tests.support.monitor import Monitor, channel
 
 
 def alerts(table):
     return [one for one in step({}, flows.marked(table), same_rules()).events if one.is_alert]
 
 
+@pytest.mark.usefixtures("digests_apart")
 def test_a_doubling_spread_over_150_small_series_is_told_at_once_in_one_message(tmp_path, hook):
     chance, offices = np.random.default_rng(0), [f"Office {at}" for at in range(150)]
-    settings = f"[rollups]\n{channel('duty', hook.url)}{NO_DIGEST}"
+    settings = f"[rollups]\n{channel('duty', hook.url)}"
     monitor = Monitor(tmp_path, settings, dict.fromkeys(offices, 2))
     monitor.weeks = {office: chance.poisson(2, 110).tolist() for office in offices}
     monitor.write()
@@ -40,7 +41,7 @@ def test_turning_sums_on_during_a_rise_sends_nothing(start, hook):
     monitor = start()
     monitor.week(Syria=600, Iraq=400)
     assert len(hook.take()) == 1
-    monitor.configure(f"[rollups]\n{channel('duty', hook.url)}{NO_DIGEST}")
+    monitor.configure(f"[rollups]\n{channel('duty', hook.url)}")
     for _ in range(2):
         monitor.now += timedelta(hours=1)
         monitor.run()

@@ -26,6 +26,14 @@ class Request:
     def json(self):
         return json.loads(self.body)
 
+    @property
+    def title(self):
+        """Of a message to a JSON webhook. Any other request has none."""
+        try:
+            return self.json["title"]
+        except (ValueError, KeyError, TypeError):
+            return ""
+
 
 class Authority:
     """A private certificate authority for 127.0.0.1."""
@@ -38,14 +46,22 @@ class Authority:
         authority.issue_cert("127.0.0.1").configure_cert(self.context)
 
 
-class Webhook:
+class Inbox:
+    digests_apart = False
+    """Whether weekly digests are kept in `digests`, and not among the other messages. A catch-up never is."""
+
+    def sets_apart(self, subject):
+        return self.digests_apart and subject.lstrip().startswith("Digest, ")
+
+
+class Webhook(Inbox):
     """Keeps the requests that it accepts. `status` and `refuses` refuse them; `on_request` acts in mid-delivery."""
 
     def __init__(self, authority=None, reply=lambda request: b"{}"):
         self.requests, self.refused, self.status, self.on_request = [], 0, 200, lambda request: None
         self.refuses = lambda request: False
         self.location, self.headers, self.hangs_up = "/moved", {}, lambda request: False
-        hook = self
+        self.digests, hook = [], self
 
         class Handler(BaseHTTPRequestHandler):
             def answer(self):
@@ -57,7 +73,7 @@ class Webhook:
                 if len(request.body) < length:
                     return
                 if status < 300:
-                    hook.requests.append(request)
+                    (hook.digests if hook.sets_apart(request.title) else hook.requests).append(request)
                 else:
                     hook.refused += 1
                 hook.on_request(request)
@@ -101,7 +117,7 @@ class Webhook:
         self._server.server_close()
 
 
-class MailServer:
+class MailServer(Inbox):
     """By default it insists on STARTTLS and a login. Trust it by putting `authority.file` in SSL_CERT_FILE.
 
     `replies` has its answer to MAIL, RCPT or DATA. It takes `delay` seconds over a mail, or `hangs_up` after it.
@@ -110,7 +126,7 @@ class MailServer:
     USER, PASSWORD = "monitor", "s3cret-Pa55"
 
     def __init__(self, authority, mode="starttls"):
-        self.mails, self.unknown, self.refusal = [], set(), None
+        self.mails, self.digests, self.unknown, self.refusal = [], [], set(), None
         self.replies, self.delay, self.hangs_up, self.greetings, self.known_hosts = {}, 0, False, [], None
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
@@ -151,7 +167,10 @@ class MailServer:
     async def handle_DATA(self, server, session, envelope):
         if "DATA" in self.replies:
             return self.replies["DATA"]
-        self.mails.append((envelope.rcpt_tos, email.message_from_bytes(envelope.content, policy=email.policy.default)))
+        message = email.message_from_bytes(envelope.content, policy=email.policy.default)
+        (self.digests if self.sets_apart(message.get("Subject", "")) else self.mails).append(
+            (envelope.rcpt_tos, message)
+        )
         if self.hangs_up:
             server.transport.abort()
         await asyncio.sleep(self.delay)

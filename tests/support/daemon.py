@@ -14,6 +14,7 @@ from forenote.core.periods import to_date
 from forenote.service.loop import Service
 from forenote.settings.config import load
 from forenote.store import current, figures, freshness, record, release_log, series
+from tests.support.reuse import reusing
 from tests.support.web import Visit
 
 MONDAY = date(2022, 1, 3)
@@ -110,11 +111,10 @@ class Daemon:
         self.service = self._running.enter_context(Service(self.config, self.store, lambda: self.now))
 
     def run(self, **later):
-        """Until it has polled, told and delivered."""
+        """Until it has polled, told, delivered and forecast."""
         self.now += timedelta(**later or {"minutes": 2})
-        for _ in range(3):
-            self.service.tick()
-            self.service.settle()
+        with reusing():
+            self.service.drain()
 
     def save(self, text, name="counts.csv"):
         """At the daemon's time."""

@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import ExitStack
 from datetime import UTC, date, datetime, timedelta
 from unittest.mock import patch
 
@@ -11,6 +12,7 @@ from click.testing import CliRunner
 from forenote.cli import main
 from forenote.service.loop import Service
 from forenote.settings.config import load
+from tests.support.reuse import reusing
 
 START = datetime(2024, 3, 5, 9, tzinfo=UTC)
 """A Tuesday."""
@@ -19,6 +21,9 @@ LEVELS = {"Syria": 120, "Iraq": 80, "Mali": 200}
 
 SOURCE = '[[source]]\nname = "applications"\nkind = "file"\npath = "applications.csv"\ncredit = "Asylum Office"\n'
 NO_DIGEST = "[digest]\nenabled = false\n"
+NO_FORECASTS = "[forecast]\nenabled = false\n"
+RUNNING = set()
+"""The monitors whose service is alive. They are stopped after each test."""
 
 
 def channel(name, url):
@@ -37,12 +42,14 @@ def save(path, text):
 
 
 class Monitor:
-    """`weeks` holds each origin's weekly figures; None is an absent row. `run` restarts the service each time.
+    """`weeks` holds each origin's weekly figures; None is an absent row.
 
-    Forecasts are off, unless the settings have their section. Derived sums are on, as they are for users.
+    One service stays alive between the steps, as `forenote run` does, until the settings change or `stop` is called.
+    With `cron`, each step is a new `forenote run --once`. Whatever the settings leave out is as shipped.
     """
 
-    def __init__(self, folder, settings, levels=LEVELS, history=110, source=SOURCE):
+    def __init__(self, folder, settings, levels=LEVELS, history=110, source=SOURCE, cron=False):
+        self.cron, self.service, self._started_with, self._running = cron, None, None, ExitStack()
         self.folder, self.now, self.levels, self.source = folder, START, levels, source
         self.first = LAST_WEEK - timedelta(weeks=history - 1)
         self.weeks = {origin: [usual(level, week) for week in range(history)] for origin, level in levels.items()}
@@ -51,8 +58,7 @@ class Monitor:
         self.write()
 
     def configure(self, settings):
-        forecasts = "" if "[forecast]" in settings else "[forecast]\nenabled = false\n"
-        text = f'timezone = "Europe/Rome"\n{self.source}\n{settings}\n{forecasts}'
+        text = f'timezone = "Europe/Rome"\n{self.source}\n{settings}\n'
         (self.folder / "forenote.toml").write_text(text, "utf-8")
 
     def write(self):
@@ -84,14 +90,43 @@ class Monitor:
         return self.run(hours=1)
 
     def run(self, **later):
+        """Until nothing is left to do. Gives what went wrong. By default, just enough time passes for the next poll."""
+        if self.cron:
+            return self.once(**later)
+        self.now += timedelta(**later or {"minutes": 1})
+        if self._started_with != (self.folder / "forenote.toml").read_bytes():
+            self._restart()
+        with reusing():
+            return self.service.drain()
+
+    def once(self, **later):
+        """As `forenote run --once`."""
         self.now += timedelta(**later or {"seconds": 1})
+        try:
+            self._restart()
+            with reusing():
+                return self.service.once()
+        finally:
+            self.stop()
+
+    def stop(self):
+        """The next step starts a new service."""
+        RUNNING.discard(self)
+        self.service = self._started_with = None
+        self._running.close()
+
+    def _restart(self):
+        self.stop()
+        RUNNING.add(self)
         config = load(self.folder)
-        with config.open_store() as store, Service(config, store, lambda: self.now) as service:
-            return service.once()
+        store = self._running.enter_context(config.open_store())
+        self.service = self._running.enter_context(Service(config, store, lambda: self.now))
+        self._started_with = (self.folder / "forenote.toml").read_bytes()
 
     def read(self, function, *arguments):
-        with load(self.folder).open_store() as store, store.read() as connection:
-            return function(connection, *arguments)
+        with ExitStack() as stack:
+            store = self.service.store if self.service else stack.enter_context(load(self.folder).open_store())
+            return function(stack.enter_context(store.read()), *arguments)
 
     def command(self, *words, fails=False):
         """Its output. It runs at the monitor's time."""

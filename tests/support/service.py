@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.channels import Authority, MailServer, Webhook
-from tests.support.monitor import NO_DIGEST, Monitor, channel
+from tests.support.channels import Authority, Inbox, MailServer, Webhook
+from tests.support.monitor import RUNNING, Monitor, channel
 
 
 @pytest.fixture
@@ -30,14 +30,29 @@ def mail(authority, monkeypatch):
         yield server
 
 
+@pytest.fixture(autouse=True)
+def stop_monitors():
+    yield
+    for monitor in list(RUNNING):
+        monitor.stop()
+
+
 @pytest.fixture
-def start(tmp_path, hook):
-    """Gives a monitor that has loaded a calm history, with the channel `duty` and by default no digest."""
+def digests_apart(monkeypatch):
+    """Every stand-in keeps the weekly digests in `digests`, so that a test can count the other messages exactly."""
+    monkeypatch.setattr(Inbox, "digests_apart", True)
+
+
+@pytest.fixture
+def start(tmp_path, hook, monkeypatch):
+    """Gives a monitor that has loaded a calm history, with the channel `duty`.
+
+    Weekly digests are sent in any case. With `digest` they come among the other messages, and otherwise apart.
+    """
 
     def started(settings="", digest=False, **options):
-        monitor = Monitor(
-            tmp_path, settings + "\n" + channel("duty", hook.url) + ("" if digest else NO_DIGEST), **options
-        )
+        monkeypatch.setattr(Inbox, "digests_apart", not digest)
+        monitor = Monitor(tmp_path, settings + "\n" + channel("duty", hook.url), **options)
         assert monitor.run() == []
         return monitor
 

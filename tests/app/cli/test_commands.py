@@ -142,8 +142,8 @@ def test_export_tells_what_was_known_and_who_was_told_as_of_a_day(start, tmp_pat
         rows = [row for row in table(tmp_path / day, "figures.csv") if row["current"] == "yes"]
         week = [row["value"] for row in rows if (row["series"], row["period"]) == ("Syria", "2024-03-04")]
         answers.append((week, [(row["target"], row["sent"]) for row in table(tmp_path / day, "deliveries.csv")]))
-    told = [("duty", "yes")]
-    assert answers == [([], []), (["310"], told), (["118"], told * 2), ([""], told * 2)]
+    told = [("duty", "yes")]  # The alert and the digest, then the correction.
+    assert answers == [([], []), (["310"], told * 2), (["118"], told * 3), ([""], told * 3)]
     assert {row["value"] for row in rows if row["series"] == "'=Chad"} == {"<5"}
     assert {row["credit"] for row in table(tmp_path / day, "series.csv")} == {"Asylum Office"}
     monitor.command("export", "--exact", "--out", tmp_path / "exact")

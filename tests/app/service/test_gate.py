@@ -292,13 +292,14 @@ def test_a_mended_label_or_date_takes_its_figure_along(start):
 
 def publish_unchecked(monitor, table):
     """As a Forenote without the gate did."""
+    monitor.stop()
     config = load(monitor.folder)
     with config.open_store() as store:
         InProcess(store, config.runner(), lambda: monitor.now).publish("applications", monitor.now, table)
 
 
 def test_a_stray_future_figure_that_is_stored_already_stops_doing_harm(start, hook):
-    monitor = start(SUMS, history=40, source=ZEROS)
+    monitor = start(SUMS + NO_DIGEST, history=40, source=ZEROS)  # Three weeks away would bring a catch-up digest.
     before, known = stored(monitor), monitor.read(sources.series_of, "applications")
     monitor.now += timedelta(weeks=3)
     zeros = [from_date(date(2024, 3, 4)) + 7 * week for week in range(3)]
@@ -314,7 +315,7 @@ def test_a_stray_future_figure_that_is_stored_already_stops_doing_harm(start, ho
 
 
 def test_a_mistyped_past_year_that_is_stored_already_goes_with_its_zeros(tmp_path):
-    monitor = Monitor(tmp_path, NO_DIGEST, history=40, source=ZEROS)
+    monitor = Monitor(tmp_path, "", history=40, source=ZEROS)
     table = read_file(tmp_path / "applications.csv", TableOptions(), "applications").observations
     stray = Observations.of(table.series[0], [table.period[0] - 7 * 104], [81])
     publish_unchecked(monitor, fill_zeros(Observations.concat([table, stray])))
@@ -323,8 +324,9 @@ def test_a_mistyped_past_year_that_is_stored_already_goes_with_its_zeros(tmp_pat
     assert len(stored(monitor)) == 3 * 40
 
 
+@pytest.mark.usefixtures("digests_apart")
 def test_a_first_load_that_is_held_and_accepted_sends_no_old_alerts(tmp_path, hook):
-    monitor = Monitor(tmp_path, channel("duty", hook.url) + NO_DIGEST, history=60, source=ZEROS)
+    monitor = Monitor(tmp_path, channel("duty", hook.url), history=60, source=ZEROS)
     monitor.weeks["Syria"][40:42] = [900, 900]
     monitor.write()
     assert "may be mistyped" in overwrite(monitor, text(monitor) + '2022-08-01,"Iraq",79\n')[0]
@@ -336,10 +338,10 @@ def test_a_first_load_that_is_held_and_accepted_sends_no_old_alerts(tmp_path, ho
 def test_a_table_at_an_address_passes_the_same_gate(tmp_path):
     with Site() as site:
         settings = f'[[source]]\nname = "applications"\nkind = "url"\nurl = "{site.url}"\n'
-        monitor = Monitor(tmp_path, NO_DIGEST, LARGE, history=40, source=settings)
+        monitor = Monitor(tmp_path, "", LARGE, history=40, source=settings)
         for cut, troubles in ((None, 0), (-4, 1), (None, 0)):
             site.routes["/"] = text(monitor)[:cut].encode()
-            assert len(monitor.run()) == troubles
+            assert len(monitor.run(hours=1)) == troubles
 
 
 def test_an_analyst_sees_the_differences_and_accepts(start, hook, tmp_path):
@@ -402,7 +404,7 @@ def test_a_rename_that_a_route_would_miss_waits_for_the_settings(start, hook):
     overwrite(monitor, text(monitor).replace("Syria", "Levant"))
     assert "must be a stored" in monitor.command("releases", hold_id(monitor), "--rename", "Syria", "X", fails=True)
     assert "Route 1 (origin = Syria)" in monitor.command("releases", hold_id(monitor), "--renamed", fails=True)
-    monitor.configure(route.replace("Syria", "Levant") + channel("duty", hook.url) + NO_DIGEST)
+    monitor.configure(route.replace("Syria", "Levant") + channel("duty", hook.url))
     assert "1 series carries on" in monitor.command("releases", hold_id(monitor), "--renamed")
 
 
@@ -427,9 +429,10 @@ def test_accepted_weeks_move_to_the_stored_weekday_from_then_on(start, hook):
         ("cp1253", "Εβδομάδα,Περιοχή,Αφίξεις", ["Λέσβος", "Σάμος", "Έβρος", "Λέρος"]),
     ],
 )
+@pytest.mark.usefixtures("digests_apart")
 def test_series_stored_under_garbled_labels_carry_on_until_the_encoding_is_named(tmp_path, hook, page, header, offices):
     levels = dict(zip(offices, (100, 150, 200, 250), strict=True))
-    monitor = Monitor(tmp_path, channel("duty", hook.url) + NO_DIGEST, levels, history=40)
+    monitor = Monitor(tmp_path, channel("duty", hook.url), levels, history=40)
     path = tmp_path / "applications.csv"
 
     def write():
@@ -488,10 +491,9 @@ def test_an_accepted_release_can_be_undone_and_the_mended_file_passes(start):
     assert open_episodes(monitor) == episodes
 
 
+@pytest.mark.usefixtures("digests_apart")
 def test_in_a_folder_one_broken_file_is_held_and_the_others_go_on(tmp_path, hook):
-    monitor = Monitor(
-        tmp_path, channel("duty", hook.url) + NO_DIGEST, history=40, source=ZEROS.replace("applications.csv", "in")
-    )
+    monitor = Monitor(tmp_path, channel("duty", hook.url), history=40, source=ZEROS.replace("applications.csv", "in"))
     (folder := tmp_path / "in").mkdir()
     save(folder / "history.csv", text(monitor))
     monitor.run()
@@ -502,7 +504,7 @@ def test_in_a_folder_one_broken_file_is_held_and_the_others_go_on(tmp_path, hook
         save(folder / f"{week}.csv", f"{header}\n{rows}")
         return monitor.run(days=7)
 
-    monitor.configure('frequency = "week"\n' + channel("duty", hook.url) + NO_DIGEST)
+    monitor.configure('frequency = "week"\n' + channel("duty", hook.url))
     assert (
         '4.csv: Known series seem to come under new names: the column "origin"' in drop(4, "week,from,applications")[0]
     )
@@ -517,7 +519,7 @@ def test_in_a_folder_one_broken_file_is_held_and_the_others_go_on(tmp_path, hook
 def test_records_that_move_to_another_office_are_not_counted_twice(tmp_path, absent):
     query = "SELECT month, office, sum(people) AS people FROM intake GROUP BY 1, 2"
     settings = f'[[source]]\nname = "applications"\nkind = "sql"\nurl = "sqlite:///intake.db"\nquery = "{query}"\n'
-    monitor = Monitor(tmp_path, NO_DIGEST, source=f'{settings}absent = "{absent}"\n')
+    monitor = Monitor(tmp_path, "", source=f'{settings}absent = "{absent}"\n')
     rows = [(f"2023-{month:02}", office, 40 + month) for month in range(1, 13) for office in ("North", "South", "East")]
 
     def total_after(statement):
@@ -555,6 +557,7 @@ def test_one_run_with_the_clock_ahead_stops_no_revision_digest_or_notice(start, 
 
 def test_a_clock_that_steps_back_pauses_no_polling(start):
     monitor = start(history=40)
+    monitor.stop()
     config = load(monitor.folder)
     with config.open_store() as store, Service(config, store, lambda: monitor.now) as service:
         for step, value in ((timedelta(0), 131), (timedelta(seconds=-50), 132), (timedelta(hours=-30), 133)):
@@ -582,7 +585,7 @@ def test_damage_that_is_mended_leaves_no_trace(tmp_path, seed):
     settings, order = chance.choice([SOURCE, ZEROS]), chance.choice([str, by_date])
     for name in ("damaged", "spared"):
         (tmp_path / name).mkdir()
-        twins.append(Monitor(tmp_path / name, SUMS + NO_DIGEST, levels, history=40, source=settings))
+        twins.append(Monitor(tmp_path / name, SUMS, levels, history=40, source=settings))
         overwrite(twins[-1], order(text(twins[-1])))
     damaged, spared = twins
 

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 import pandas as pd
 import pytest
 
-from tests.support.monitor import NO_DIGEST, Monitor, channel, save, usual
+from tests.support.monitor import NO_DIGEST, NO_FORECASTS, Monitor, channel, save, usual
 
 FIRST = date(2022, 2, 24)
 
@@ -13,7 +13,8 @@ FIRST = date(2022, 2, 24)
 def watching(folder, hook, absent):
     """A daily file with a simulated series up to the day before the first crossings."""
     source = f'[[source]]\nname = "crossings"\nkind = "file"\npath = "crossings.csv"\n{absent}\n'
-    monitor = Monitor(folder, channel("duty", hook.url) + NO_DIGEST, source=source)
+    # After 28 days a catch-up digest would take the alert's place, and daily backtests take seconds.
+    monitor = Monitor(folder, channel("duty", hook.url) + NO_DIGEST + NO_FORECASTS, source=source)
     monitor.now = datetime(2022, 2, 24, 18, tzinfo=UTC)
     return monitor
 

@@ -48,7 +48,7 @@ class Worker:
 
 @pytest.fixture
 def worker(start):
-    made = Worker(start())
+    made = Worker(start(NO_DIGEST))  # It counts the events of every stored message.
     yield made
     made.store.close()
 
@@ -74,12 +74,12 @@ def test_loose_messages_are_told_together_after_a_quiet_interval(worker):
     assert worker.notify(seconds=10) == [2]
 
 
-def on_postgres(start, postgres_url, **options):
-    return start(f'[database]\nurl = "{postgres_url}"\n', **options)
+def on_postgres(start, postgres_url, more="", **options):
+    return start(f'[database]\nurl = "{postgres_url}"\n{more}', **options)
 
 
 def test_notifiers_that_race_on_postgresql_queue_one_message(start, postgres_url):
-    worker = Worker(on_postgres(start, postgres_url))
+    worker = Worker(on_postgres(start, postgres_url, NO_DIGEST))  # It counts the events of every stored message.
     worker.rise("Syria", "r", 0, frames=1)
     with worker.store, ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda _: worker.notify(), range(4))) == [[1]] * 4
@@ -87,6 +87,7 @@ def test_notifiers_that_race_on_postgresql_queue_one_message(start, postgres_url
 
 def test_a_second_service_on_postgresql_stands_by_and_takes_over(start, postgres_url, hook):
     monitor = on_postgres(start, postgres_url)
+    monitor.stop()
     config = load(monitor.folder)
     with config.open_store() as store, Service(config, store, lambda: monitor.now) as second:
         with Service(config, store, lambda: monitor.now) as first:
@@ -117,9 +118,10 @@ def test_the_analysts_commands_work_on_postgresql(start, postgres_url, hook, tmp
     assert b"TABLE DATA public outbox" in listing.stdout
 
 
+@pytest.mark.usefixtures("digests_apart")
 def test_the_same_messages_come_through_kafka(tmp_path, hook, postgres_url, kafka_address, kafka_prefix, monkeypatch):
     kafka = f'[kafka]\nbootstrap = "{kafka_address}"\nprefix = "{kafka_prefix}"\nsession_timeout = "3s"\n'
-    monitor = Monitor(tmp_path, f'{kafka}[database]\nurl = "{postgres_url}"\n' + channel("duty", hook.url) + NO_DIGEST)
+    monitor = Monitor(tmp_path, f'{kafka}[database]\nurl = "{postgres_url}"\n' + channel("duty", hook.url), cron=True)
     # The workers stamp frames by the real clock, and the notifier waits for a release whose last frame is recent.
     monkeypatch.setattr(Monitor, "now", property(lambda _: datetime.now(UTC), lambda *_: None), raising=False)
     with monkeypatch.context() as patch:

@@ -9,7 +9,7 @@ from forenote.core.records import Status
 from forenote.situation import stored
 from forenote.store import context, messages, sources
 from tests.support import web
-from tests.support.monitor import NO_DIGEST, Monitor, save
+from tests.support.monitor import Monitor, save
 from tests.support.web import MARKUP, NOW
 
 NAN = float("nan")
@@ -175,7 +175,7 @@ def test_the_same_labels_from_two_sources_can_be_told_apart(site):
     ],
 )
 def test_the_overview_gives_no_all_clear_while_a_source_is_in_trouble(tmp_path, trouble, says):
-    monitor = Monitor(tmp_path, NO_DIGEST)
+    monitor = Monitor(tmp_path, "")
     monitor.run()
     site = web.Visit(tmp_path)
     assert "Nothing unusual" in site.text("/") and "No source is late" in site.text("/")
