@@ -72,6 +72,8 @@ class Service:
         self._under_way: dict[str, datetime] = {}
         """When each task began. Only a tick changes it, so all of that tick's decisions rest on one view."""
         self._hung: set[str] = set()
+        self._unanswered: set[str] = set()
+        """The polls that have not ended once since the service began, or woke."""
         self._tried: set[str] | None = None
         """The tasks that `once` has started. None in a service that keeps running."""
         self._refreshed, self._forecasts_due = False, False
@@ -122,6 +124,8 @@ class Service:
         self._prepare(now)
         ended = self._collect_ended()
         for name, poller in self._pollers.items():
+            if poller.due_at is None:
+                self._unanswered.add(name)
             if (poller.due_at is None or poller.due_at <= now) and self._may_start(name):
                 poller.last_active_at = self.clock()
                 self._start(name, poller.poll)
@@ -231,6 +235,7 @@ class Service:
                 poller.finish(
                     f"it has not answered for {HUNG_AFTER.seconds // 60} minutes", since=poller.last_active_at
                 )
+        self._unanswered -= ended
         return ended
 
     def _is_idle(self) -> bool:
@@ -254,13 +259,13 @@ class Service:
         )
 
     def _moment(self) -> Moment:
-        now, active = self.clock(), [poller for name, poller in self._pollers.items() if name in self._under_way]
+        now, active = self.clock(), {name: poller for name, poller in self._pollers.items() if name in self._under_way}
         return Moment(
             now,
-            {poller.source.name for poller in active if self._was_active(poller, LULL)},
+            {poller.source.name for poller in active.values() if self._was_active(poller, LULL)},
             any(
-                poller.due_at is None and not poller.source.context and self._was_active(poller, GATHER)
-                for poller in active
+                name in self._unanswered and not poller.source.context and self._was_active(poller, GATHER)
+                for name, poller in active.items()
             ),
             forecasting=self._outdated_at is not None and abs(now - self._outdated_at) < FORECAST_WAIT,
             last_chance=self._tried is not None and not self._awaits_polls(),

@@ -29,7 +29,7 @@ from forenote.store import series
 from forenote.store.database import Store
 from forenote.streams.publishing import InProcess
 from forenote.streams.runner import Runner
-from tests.support.monitor import START, Monitor, channel, save, usual
+from tests.support.monitor import NO_FORECASTS, START, Monitor, channel, save, usual
 
 ANY = ("All", "Total")
 FIRST_DAY = periods.parse("2024-01-01")
@@ -187,7 +187,8 @@ def reader_of(text, tables):
 
 @pytest.mark.parametrize("total", [False, True], ids=["derived", "published"])
 def test_no_message_digest_report_or_export_gives_a_count_away(tmp_path, hook, mail, total):
-    monitor = Offices(tmp_path, channel("duty", hook.url) + channel("mail", mail.url), total)
+    # The reader takes any number that equals a sum for that sum, and a forecast may do so by chance.
+    monitor = Offices(tmp_path, channel("duty", hook.url) + channel("mail", mail.url) + NO_FORECASTS, total)
     assert monitor.run() == []
     rise = {("North", "Syria"): 610_000, ("North", "Iraq"): 330_000, ("North", "Mali"): 3, ("South", "Iraq"): 4}
     assert monitor.add(rise) == []

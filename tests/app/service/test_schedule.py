@@ -5,10 +5,13 @@ from datetime import timedelta
 
 import pytest
 
+from forenote.service.loop import Service
+from forenote.service.polling import Poller
 from forenote.store import forecasts, series
 from tests.support.channels import Webhook
 from tests.support.kafka import wait_until
-from tests.support.monitor import NO_FORECASTS, channel
+from tests.support.monitor import NO_FORECASTS, SOURCE, Monitor, channel
+from tests.support.subjects import gist
 
 either_way = pytest.mark.parametrize("cron", [False, True], ids=["running", "once"])
 
@@ -33,6 +36,29 @@ def test_without_forecasts_the_digest_still_waits_for_the_polls(start, hook, cro
     alert, digest = hook.take()
     assert alert["forenote"]["kind"] == "alert"
     assert "in the week of 4 March 2024, a record; 1 new" in digest["title"]
+
+
+def test_a_poll_that_ends_within_a_tick_is_still_part_of_the_first_summary(tmp_path, hook, monkeypatch):
+    monitor = Monitor(tmp_path, SOURCE.replace('name = "applications"', 'name = "copy"') + channel("duty", hook.url))
+    monitor.weeks["Mali"][-3:] = [600, 640, 620]
+    monitor.write()
+    poll, notify, go_on = Poller.poll, Service._notify, threading.Event()
+
+    def late_poll(poller):
+        if poller.source.name == "copy":
+            go_on.wait(60)
+        poll(poller)
+
+    def slow_notify(service, ended):
+        if "source applications" in ended:
+            go_on.set()
+            service.settle()
+        notify(service, ended)
+
+    monkeypatch.setattr(Poller, "poll", late_poll)
+    monkeypatch.setattr(Service, "_notify", slow_notify)
+    assert monitor.run() == []
+    assert [gist(message) for message in hook.take()] == ["Now watching: 2 episodes are already open"]
 
 
 def test_once_tries_a_failing_channel_once_though_the_digest_follows(start, other):
