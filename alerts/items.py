@@ -362,7 +362,7 @@ def _corrected(connection: Connection, retraction: Event) -> tuple[datetime | No
 def ready_forecast(connection: Connection, series: Series, period: int, mask: Mask) -> Forecast | None:
     """Only one that has seen this period: an older one would show calm beside a rise.
 
-    Nor one that left out a possible data error.
+    Nor one that left out a possible data error, or that starts from a masked count and would hint at its size.
     """
     forecast = forecasts.latest(connection, [series.id]).get(series.id)
     if (
@@ -371,7 +371,10 @@ def ready_forecast(connection: Connection, series: Series, period: int, mask: Ma
         or periods.after(forecast.frequency, forecast.made_at) <= period
     ):
         return None
-    return None if forecast.steps[0].q50 < mask.below else forecast
+    last_day = periods.after(forecast.frequency, forecast.made_at) - 1
+    latest = verdicts.over(connection, [([series], forecast.made_at, last_day)]).observations
+    start = float(latest.value[latest.complete].sum())  # The days of a daily series are forecast by the week.
+    return None if mask.hides(start) or forecast.steps[0].q50 < mask.below else forecast
 
 
 def chart(connection: Connection, series: Series, period: int, messaging: Messaging) -> Chart | None:

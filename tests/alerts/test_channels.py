@@ -160,11 +160,8 @@ def test_small_counts_are_masked_in_every_form(start, hook, mail):
     assert [row[5] for row in book["Series"].values if row[1] == "Mali"] == ["<5"]
 
 
-LEAKS = pytest.mark.xfail(strict=True, reason="The digest's chart has a forecast that was made from the masked count.")
-
-
 @pytest.mark.usefixtures("digests_apart")
-@pytest.mark.parametrize("kept_in", ["mails", pytest.param("digests", marks=LEAKS)])
+@pytest.mark.parametrize("kept_in", ["mails", "digests"])
 def test_a_chart_does_not_tell_small_counts_apart(tmp_path, mail, kept_in):
     images = []
     for count in (1, 4):
