@@ -7,11 +7,13 @@ from datetime import datetime
 from itertools import groupby
 from pathlib import Path
 
-from forenote.alerts import items, layout, wording
+from forenote.alerts import items, layout, outlook, wording
+from forenote.alerts.headline import size
 from forenote.alerts.health import FaultChanges
 from forenote.alerts.items import Item
 from forenote.alerts.routing import Update
 from forenote.alerts.settings import Messaging
+from forenote.alerts.source_lines import shown_faults, source_lines
 from forenote.core.errors import SettingsError
 from forenote.core.forecasts import Plan
 from forenote.core.records import Series
@@ -66,9 +68,7 @@ def alert(
     shown = _without_replaced(updates, made, messaging.mask)
     ranked = stories(situation.judged, [event for event in shown if event.is_alert and not made[event.id].shift])
     in_full, credited = layout.in_full(ranked), sorted(names)
-    told.sort(
-        key=lambda event: (items.GROUPS.index(made[event.id].group), event.series.total, -layout.size(situation, event))
-    )
+    told.sort(key=lambda event: (items.GROUPS.index(made[event.id].group), event.series.total, -size(situation, event)))
     groups = {name: list(own) for name, own in groupby(told, lambda event: made[event.id].group)}
     listed = [event for own in groups.values() for event in own[:LISTED]]
     for event in {event.id: event for event in (*listed, *(story.alert for story in in_full))}.values():
@@ -76,7 +76,7 @@ def alert(
     page = layout.of_alert(situation, ranked, shown, made, messaging)
     charted = [*page.charted, *((event.series, event.period) for event in listed)]
     drawn = charts(connection, charted, messaging) if view.mail else []
-    lines, credits = items.source_lines(connection, messaging.zone, now), sources.credits(connection)
+    lines, credits = source_lines(connection, messaging.zone, now), sources.credits(connection)
     values = {
         "items": [made[event.id] for event in listed],
         "counts": {name: len(own) for name, own in groups.items()},
@@ -140,7 +140,7 @@ def charts(
     for series, period in wanted:
         first.setdefault(series, period)
     return [
-        chart for series in list(first)[:most] if (chart := items.chart(connection, series, first[series], messaging))
+        chart for series in list(first)[:most] if (chart := outlook.chart(connection, series, first[series], messaging))
     ]
 
 
@@ -194,8 +194,8 @@ def notice(fault_changes: FaultChanges, awaiting: int, messaging: Messaging, tem
     """`awaiting` is how many messages have just been held for approval."""
     page = next((fault.page for fault in (*fault_changes.begun, *fault_changes.ended) if fault.page), "/")
     values = {
-        "begun": items.shown_faults(fault_changes.begun, messaging.mask),
-        "ended": items.shown_faults(fault_changes.ended, messaging.mask),
+        "begun": shown_faults(fault_changes.begun, messaging.mask),
+        "ended": shown_faults(fault_changes.ended, messaging.mask),
         "awaiting": awaiting,
         "link": items.link(messaging, "/messages" if awaiting else page),
     }

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from forenote.alerts import items
-from forenote.alerts.items import Item, SeriesLine, SourceLine
+from forenote.alerts.items import Item, SeriesLine
 from forenote.alerts.settings import WEEKDAYS, DigestSettings, Messaging
+from forenote.alerts.source_lines import SourceLine, source_lines
 from forenote.core.records import Role, Series
 from forenote.core.selection import Match
 from forenote.core.verdicts import Cause, Event, Kind
@@ -103,7 +104,7 @@ def gather(
     def takes(candidate: Series) -> bool:
         return whole or any(match(candidate) for match in matches)
 
-    lines = items.source_lines(connection, messaging.zone, now)
+    lines = source_lines(connection, messaging.zone, now)
     known = series.find(connection)
     partly = stored.partly_taken(known, takes)
     chosen = [taken for taken in known if taken.dataset in lines and takes(taken)]

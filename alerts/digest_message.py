@@ -8,11 +8,13 @@ from datetime import datetime
 from operator import attrgetter
 from pathlib import Path
 
-from forenote.alerts import compose, items, layout, wording
+from forenote.alerts import compose, items, layout, outlook, wording
 from forenote.alerts.digest import SECTIONS, SETTLED, Digest, gather
+from forenote.alerts.headline import total_of
 from forenote.alerts.items import SeriesLine
 from forenote.alerts.layout import Page
 from forenote.alerts.settings import Messaging
+from forenote.alerts.source_lines import shown_faults
 from forenote.core import periods
 from forenote.core.forecasts import Nowcast
 from forenote.core.periods import Frequency
@@ -132,7 +134,7 @@ def _with_masked_remarks(made: Digest, mask: Mask) -> Digest:
         replace(line, detail=mask.remark(line.name, line.detail)) if line.condition in sentences.QUOTING else line
         for line in made.sources
     ]
-    return replace(made, sources=sources, faults=items.shown_faults(made.faults, mask))
+    return replace(made, sources=sources, faults=shown_faults(made.faults, mask))
 
 
 def _largest(lines: Sequence[SeriesLine], totals: Collection[Series]) -> list[SeriesLine]:
@@ -171,7 +173,7 @@ def _page(made: Digest, messaging: Messaging, listed: int) -> Page:
         replace(layout.line_of(level, names[level.series], messaging), item=fresh.get(level.series)) for level in levels
     ]
     return Page(
-        layout.total_of(situation, messaging),
+        total_of(situation, messaging),
         totals=[*(sentences.total(total, mask) for total in situation.totals), *_open_counts(situation.open, listed)],
         furthest=[layout.line_of(rise, names[rise.series], messaging) for rise in sentences.furthest(situation.rises)],
         largest=sentences.largest(situation.rises, mask),
@@ -193,7 +195,7 @@ def _forecasts(
     connection: Connection, charted: Mapping[Series, int], made: Digest, mask: Mask
 ) -> Iterator[tuple[str, str]]:
     for series, period in charted.items():
-        if forecast := items.ready_forecast(connection, series, period, mask):
+        if forecast := outlook.ready_forecast(connection, series, period, mask):
             so_far = [
                 forecast_words.so_far(nowcast) for nowcast in forecast.nowcasts if _is_exact(nowcast, series, mask)
             ]

@@ -1,32 +1,30 @@
-"""What a template is told about one series or source, with small counts masked already."""
+"""What a template is told about one series, with small counts masked already."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime, tzinfo
+from datetime import date, datetime
 from operator import attrgetter
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from forenote.alerts.outlook import ready_forecast
 from forenote.alerts.settings import Messaging
 from forenote.alerts.wording import Address
 from forenote.core import periods
-from forenote.core.forecasts import Forecast
 from forenote.core.records import Role, Series, Status
 from forenote.core.verdicts import NEW_FLOW, Cause, Direction, Event, Kind, Rule, standing
 from forenote.reports import forecast_words, sentences, upstream, words
-from forenote.reports.chart import Chart, Fan
-from forenote.reports.language import N_, _
+from forenote.reports.language import _
 from forenote.reports.masking import Mask
 from forenote.reports.reasons import reason, window_in_words
 from forenote.reports.titles import name_of, what_of
 from forenote.situation import Judged, Situation
 from forenote.situation.figures import window_of
-from forenote.store import Connection, context, episodes, figures, forecasts, freshness, verdicts
+from forenote.store import Connection, context, episodes, figures, verdicts
 from forenote.store.current import LatestFigure
 from forenote.store.episodes import Recorded
-from forenote.store.faults import Fault
 
 NAMED_SUSPECTS = 5
 _FAR_OFF = 10
@@ -34,18 +32,6 @@ _FAR_OFF = 10
 _FACTS = ("source", "name", "what", "direction", "level", "since", "period", "window")
 _FIGURES = ("observed", "expected", "low", "high")
 HEADS = (*_FACTS, *_FIGURES, "flags", "reason")
-_CONDITIONS = {
-    # Translators: This is the state of a source, in a table.
-    "fresh": N_("fresh"),
-    "failing": N_("failing"),
-    "held": N_("held"),
-    "overdue": N_("overdue"),
-    "rejected": N_("rejected"),
-    "waiting": N_("waiting"),
-    "old": N_("old"),
-    "incomplete": N_("incomplete"),
-    "retired": N_("retired"),
-}
 
 
 @dataclass(frozen=True)
@@ -158,51 +144,7 @@ class SeriesLine:
         }
 
 
-@dataclass(frozen=True)
-class SourceLine:
-    """What a template is told about a source."""
-
-    name: str
-    credit: str
-    condition: str
-    series: int
-    rejected: int
-    latest: str
-    """Its last period in words, or empty."""
-    last_day: date | None
-    age: int
-    """Days since that period ended. Negative while it is under way."""
-    received: datetime | None
-    detail: str = ""
-    """Why it is failing, held or rejected."""
-
-    @property
-    def condition_in_words(self) -> str:
-        return _(_CONDITIONS.get(self.condition, self.condition))
-
-
 GROUPS = ("up", "capacity", "suspect", "down", "retracted", "closed", "settled")
-
-
-def source_lines(connection: Connection, zone: tzinfo, now: datetime) -> dict[str, SourceLine]:
-    """For the sources in the settings and those that other systems send, by name."""
-    return {
-        name: SourceLine(
-            *(
-                name,
-                status.credit or name,
-                status.condition,
-                status.series,
-                status.rejected,
-                status.latest,
-                status.last_day,
-            ),
-            age=(now.astimezone(zone).date() - status.last_day).days if status.last_day else 0,
-            received=status.changed_at.astimezone(zone) if status.changed_at else None,
-            detail=status.detail,
-        )
-        for name, status in sorted(freshness.watched(connection, now).items())
-    }
 
 
 def brief(event: Event, messaging: Messaging, situation: Situation | None = None) -> Item:
@@ -359,37 +301,6 @@ def _corrected(connection: Connection, retraction: Event) -> tuple[datetime | No
     return doubted[-1].known_at, sorted(fallen, key=lambda figure: -figure[1]) if len(fallen) > 1 else []
 
 
-def ready_forecast(connection: Connection, series: Series, period: int, mask: Mask) -> Forecast | None:
-    """Only one that has seen this period: an older one would show calm beside a rise.
-
-    Nor one that left out a possible data error, or that starts from a masked count and would hint at its size.
-    """
-    forecast = forecasts.latest(connection, [series.id]).get(series.id)
-    if (
-        forecast is None
-        or forecast.doubted is not None
-        or periods.after(forecast.frequency, forecast.made_at) <= period
-    ):
-        return None
-    last_day = periods.after(forecast.frequency, forecast.made_at) - 1
-    latest = verdicts.over(connection, [([series], forecast.made_at, last_day)]).observations
-    start = float(latest.value[latest.complete].sum())  # The days of a daily series are forecast by the week.
-    return None if mask.hides(start) or forecast.steps[0].q50 < mask.below else forecast
-
-
-def chart(connection: Connection, series: Series, period: int, messaging: Messaging) -> Chart | None:
-    """The recent past, reaching back to `period` at least."""
-    mask, count = messaging.mask.of(series), series.frequency.calendar.message_chart
-    judged = verdicts.load(connection, [series], periods.after(series.frequency, period, -count))
-    if not len(judged.observations):
-        return None
-    events = [recorded.event for recorded in episodes.events_of(connection, [series.id])[series.id]]
-    forecast = ready_forecast(connection, series, period, mask)
-    fan = Fan.of(forecast, series.frequency) if forecast else None
-    whole = Chart.of(judged, 0, events, fan)
-    return mask.chart(whole.last(max(count, int((whole.periods >= period).sum()) + count // 4)))
-
-
 def as_row(event: Event, item: Item, messaging: Messaging) -> list[object]:
     """For a workbook, under `HEADS`."""
     mask = messaging.mask.of(event.series)
@@ -411,15 +322,6 @@ def as_data(event: Event, item: Item, messaging: Messaging) -> dict[str, Any]:
         | {name: periods.label(frequency, getattr(event, name)) for name in ("period", "since")}
         | {"id": event.id, "indicator": event.series.indicator}
     )
-
-
-def shown_faults(faults: Iterable[Fault], mask: Mask) -> list[Fault]:
-    """Masked, and each text only once: all the series of a post that has stopped have the same text."""
-    distinct = {(fault.kind, fault.source or fault.subject, fault.text): fault for fault in faults if fault.text}
-    return [
-        replace(fault, text=mask.remark(fault.source, fault.text)) if fault.kind in sentences.QUOTING else fault
-        for fault in distinct.values()
-    ]
 
 
 def link(messaging: Messaging, path: str) -> Address | None:

@@ -1,6 +1,5 @@
-"""What a message leads with, what it tells in full and what takes a line. Every figure here is text, and masked."""
+"""What a message tells in full, and what takes a line. Every figure here is text, and masked."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,18 +7,22 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from forenote.alerts import items
+from forenote.alerts.headline import (
+    Headline,
+    chief_totals,
+    headline_of,
+    size,
+)
 from forenote.alerts.items import Item
 from forenote.alerts.settings import Messaging
-from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Level, Rule
 from forenote.reports import sentences
-from forenote.reports.language import _, ngettext
+from forenote.reports.language import _
 from forenote.reports.masking import Mask, levelled_figures
 from forenote.reports.reasons import window_in_words
-from forenote.reports.titles import name_of, name_within, what_of
+from forenote.reports.titles import name_of, name_within
 from forenote.situation import Judged, Latest, Part, Shift, Situation, Story, stories
-from forenote.situation.stories import ONE_PART
 
 IN_FULL = 4
 _SMALL = 0.05
@@ -31,10 +34,6 @@ _TABLES = ("up", "down", "retracted", "unwatched", "open", "settled", "closed", 
 _NOT_NEW = 3
 _ROWS = {"up": 5, "down": 5, "settled": 3, "closed": 3, "falls_closed": 3}
 """How many lines of a table get a row. For severe alerts it is twice that. The smaller ones share one sentence."""
-_NEARLY_ALL = 0.9
-"""A subject leaves the total out where one series makes this much of it."""
-_DWARFS = 3
-"""A total that is rising leads the subject when it has this many times the excess of the largest news."""
 
 
 @dataclass(frozen=True)
@@ -73,34 +72,10 @@ class Told:
 
 
 @dataclass(frozen=True)
-class Headline:
-    """The parts of a subject."""
-
-    total: str = ""
-    what: str = ""
-    when: str = ""
-    record: bool = False
-    leads: bool = False
-    """The total goes first."""
-    lead: Item | None = None
-    figure: str = ""
-    led_by: str = ""
-    still: str = ""
-    """An open rise that dwarfs the news, with its figure."""
-    others: int = 0
-    """How many stories, corrections and ends the message has besides."""
-    more: int = 0
-    """The stories among them."""
-    withdrawn: int = 0
-    severe: int = 0
-    """How many of its alerts are severe, where the one that leads is not."""
-
-
-@dataclass(frozen=True)
 class Page:
     """docs/alerts.md lists these fields for those who write templates."""
 
-    headline: Headline = Headline()
+    headline: Headline = field(default_factory=Headline)
     totals: list[str] = field(default_factory=list)
     largest: str = ""
     furthest: Sequence[Line] = ()
@@ -178,8 +153,8 @@ def of_alert(
     echoed = {
         member.id for own in (*summed, *(story.members for story in ranked)) for member in own if member.series.derived
     }
-    headline = _headline(situation, ranked, events, made, messaging)
-    charted = [(total.series, total.period) for total in _chief(situation) if headline.leads]
+    headline = headline_of(situation, ranked, events, made, messaging)
+    charted = [(total.series, total.period) for total in chief_totals(situation) if headline.leads]
     has_sums = any(series.derived for series in (*here, *(total.series for total in situation.totals)))
     return Page(
         headline,
@@ -269,11 +244,6 @@ def _is_in(story: Story, event: Event) -> bool:
     return event is story.alert or event.series.total or any(event.series == part.series for part in story.parts)
 
 
-def size(situation: Situation, event: Event) -> float:
-    excess = event.direction.sign * situation.judged.since(event).excess if event.is_alert else event.rate
-    return 0 if math.isnan(excess) else excess
-
-
 def story_of(
     situation: Situation,
     story: Story,
@@ -349,89 +319,3 @@ def line_of(latest: Latest, name: str, messaging: Messaging) -> Line:
     figures = (mask.show(count), mask.show(latest.usual), sentences.times(count, latest.usual, mask))
     name = _("%(name)s (possible data error)") % {"name": name} if latest.doubted else name
     return Line(name, when, *figures, link=items.link(messaging, f"/series/{latest.series.id}"))
-
-
-def _chief(situation: Situation) -> list[Latest]:
-    """With several totals, the one with the most people in excess, or else the largest."""
-    return sorted(situation.totals, key=lambda total: -total.excess if total.event and total.excess > 0 else 0)[:1]
-
-
-def total_of(situation: Situation, messaging: Messaging) -> Headline:
-    """For a subject."""
-    if not situation.totals:
-        return Headline()
-    total = _chief(situation)[0]
-    record = bool(total.record and total.record.is_highest and total.event)
-    figure = messaging.mask.show(sentences.count(total, messaging.mask))
-    return Headline(figure, what_of(total.series), sentences.when(total), record)
-
-
-def _with_window(figure: str, frequency: Frequency, window: int) -> str:
-    """`310`, or `310 in 7 days`."""
-    if window == 1:
-        return figure
-    texts = {
-        Frequency.DAY: ngettext("%(figure)s in %(count)s day", "%(figure)s in %(count)s days", window),
-        Frequency.WEEK: ngettext("%(figure)s in %(count)s week", "%(figure)s in %(count)s weeks", window),
-        Frequency.MONTH: ngettext("%(figure)s in %(count)s month", "%(figure)s in %(count)s months", window),
-    }
-    return texts[frequency] % {"figure": figure, "count": window}
-
-
-def _headline(
-    situation: Situation,
-    ranked: Sequence[Story],
-    events: Sequence[Event],
-    made: Mapping[str, Item],
-    messaging: Messaging,
-) -> Headline:
-    """The largest rise leads, then a fall, a correction, a shift and an end. A total that dwarfs it goes before it."""
-    rest = sorted(
-        (event for event in events if not event.is_alert or made[event.id].shift),
-        key=lambda event: (
-            event.kind is not Kind.RETRACTED,
-            not (made[event.id].shift and event.is_alert),
-            made[event.id].shift,
-            -size(situation, event),
-        ),
-    )
-    event, *others = [*(story.alert for story in ranked), *rest]
-    total = next(
-        (total for total in _chief(situation) if total.series.total and event.kind is not Kind.RETRACTED), None
-    )
-    is_total = bool(total and total.series == event.series)
-    head = total_of(situation, messaging) if total else Headline()
-    story = ranked[0] if ranked else None
-    leads = False
-    if story and total and total.event and total.excess > 0:
-        leads = head.record or total.excess > _DWARFS * story.latest.excess
-        leads = leads or (is_total and event.is_alert)
-        # In a small source, a part that makes the whole rise says more than the total does.
-        leads = leads and (is_total or story.latest.excess < ONE_PART * total.excess)
-    led_by = ""
-    if story and story.parts and not sentences.is_spread(story):
-        finest = [rise.series for rise in situation.rises if is_total and leads and not rise.doubted]
-        led_by = name_within([*finest, story.parts[0].series][0], event.series)
-    figure = _with_window(made[event.id].revised or made[event.id].observed, event.series.frequency, event.window)
-    still = ""
-    for rise in sentences.furthest(situation.rises)[:1] if not leads and event.kind is not Kind.RETRACTED else ():
-        if rise.series not in {told.series for told in events} and rise.excess > _DWARFS * abs(
-            story.latest.excess if story else 0
-        ):
-            count = messaging.mask.show(sentences.count(rise, messaging.mask))
-            still, led_by = _("%(name)s at %(figure)s") % {"name": name_of(rise.series), "figure": count}, ""
-    severe = [alert for own in ranked for alert in own.alerts if alert.level is Level.SEVERE]
-    severe = [alert for alert in severe if not alert.series.derived] or severe
-    nearly_all = bool(story and total and story.latest.size >= _NEARLY_ALL * total.size)
-    return replace(
-        head if leads or not (is_total or nearly_all) else Headline(),
-        leads=leads,
-        lead=made[event.id],
-        figure="" if is_total and leads else figure,
-        led_by=led_by,
-        still=still,
-        more=sum(other.is_alert and not made[other.id].shift for other in others),
-        withdrawn=sum(other.kind is Kind.RETRACTED for other in others),
-        severe=0 if event.level is Level.SEVERE and event.is_alert else len(severe),
-        others=len(others),
-    )

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from forenote.alerts import items, wording
 from forenote.alerts.digest import SECTIONS, Entry
-from forenote.alerts.items import SeriesLine, SourceLine
-from forenote.alerts.layout import Headline, Line, Page, Told
+from forenote.alerts.headline import Headline
+from forenote.alerts.items import SeriesLine
+from forenote.alerts.layout import Line, Page, Told
 from forenote.alerts.settings import Messaging
+from forenote.alerts.source_lines import SourceLine
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series, Status

@@ -32,7 +32,6 @@ _AGAINST_EARLIER = {
     "above": N_("%(seen)s, %(amount)s above the earlier level of about %(level)s."),
     "below": N_("%(seen)s, %(amount)s below the earlier level of about %(level)s."),
 }
-_MULTIPLES = {"times": N_("%(amount)s times"), "above": N_("%(amount)s above"), "below": N_("%(amount)s below")}
 _BACK_AT_LEVEL = {
     "near": N_("%(seen)s, back near the earlier level of about %(level)s."),
     "below": N_("%(seen)s, back below the earlier level of about %(level)s."),
@@ -102,12 +101,6 @@ def window_in_words(frequency: Frequency, period: int, width: int) -> str:
     else:
         text = ngettext("in the %(count)s month to %(last)s", "in the %(count)s months to %(last)s", width)
     return text % {"count": width, "last": words.period(frequency, period)}
-
-
-def multiple(observed: float, level: float) -> str:
-    """`2.6 times`, `14 times`, `40% above` or `83% below`."""
-    form, amount = _comparison(observed, level)
-    return _(_MULTIPLES[form]) % {"amount": amount}
 
 
 def _comparison(observed: float, level: float) -> tuple[str, str]:

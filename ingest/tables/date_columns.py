@@ -18,8 +18,9 @@ from forenote.ingest.tables.counts import Cell, as_text
 from forenote.ingest.tables.dates import NO_DAY, Order
 from forenote.ingest.tables.grid import CellKind
 from forenote.ingest.tables.options import TableOptions
+from forenote.ingest.tables.regularity import spacing
 from forenote.ingest.tables.table import Column, Table, combine, determines, first_of_each, listed
-from forenote.ingest.tables.timeline import join_parts, read_days, spacing
+from forenote.ingest.tables.timeline import join_parts, read_days
 
 _QUALIFIERS = words.EPIDEMIOLOGICAL - words.WEEK | Words.of(
     "no, nr, num, number, of, the, iso, calendar, name, abbv, reporting, reference, fiscal"

@@ -1,0 +1,77 @@
+"""What a template is told about sources and their faults."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import date, datetime, tzinfo
+
+from forenote.reports import sentences
+from forenote.reports.language import N_, _
+from forenote.reports.masking import Mask
+from forenote.store import Connection, freshness
+from forenote.store.faults import Fault
+
+_CONDITIONS = {
+    # Translators: This is the state of a source, in a table.
+    "fresh": N_("fresh"),
+    "failing": N_("failing"),
+    "held": N_("held"),
+    "overdue": N_("overdue"),
+    "rejected": N_("rejected"),
+    "waiting": N_("waiting"),
+    "old": N_("old"),
+    "incomplete": N_("incomplete"),
+    "retired": N_("retired"),
+}
+
+
+@dataclass(frozen=True)
+class SourceLine:
+    """What a template is told about a source."""
+
+    name: str
+    credit: str
+    condition: str
+    series: int
+    rejected: int
+    latest: str
+    """Its last period in words, or empty."""
+    last_day: date | None
+    age: int
+    """Days since that period ended. Negative while it is under way."""
+    received: datetime | None
+    detail: str = ""
+    """Why it is failing, held or rejected."""
+
+    @property
+    def condition_in_words(self) -> str:
+        return _(_CONDITIONS.get(self.condition, self.condition))
+
+
+def source_lines(connection: Connection, zone: tzinfo, now: datetime) -> dict[str, SourceLine]:
+    """For the sources in the settings and those that other systems send, by name."""
+    return {
+        name: SourceLine(
+            *(
+                name,
+                status.credit or name,
+                status.condition,
+                status.series,
+                status.rejected,
+                status.latest,
+                status.last_day,
+            ),
+            age=(now.astimezone(zone).date() - status.last_day).days if status.last_day else 0,
+            received=status.changed_at.astimezone(zone) if status.changed_at else None,
+            detail=status.detail,
+        )
+        for name, status in sorted(freshness.watched(connection, now).items())
+    }
+
+
+def shown_faults(faults: Iterable[Fault], mask: Mask) -> list[Fault]:
+    """Masked, and each text only once: all the series of a post that has stopped have the same text."""
+    distinct = {(fault.kind, fault.source or fault.subject, fault.text): fault for fault in faults if fault.text}
+    return [
+        replace(fault, text=mask.remark(fault.source, fault.text)) if fault.kind in sentences.QUOTING else fault
+        for fault in distinct.values()
+    ]

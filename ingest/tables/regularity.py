@@ -1,0 +1,75 @@
+"""What the spacing of dates shows: their frequency, and the order of day and month."""
+
+import numpy as np
+
+from forenote.core import periods
+from forenote.core.errors import InputError
+from forenote.core.periods import Days, Frequency
+from forenote.core.records import Bools
+from forenote.ingest.tables.counts import quoted
+from forenote.ingest.tables.dates import NO_DAY, Order, TooFewDates
+from forenote.ingest.tables.table import Column
+
+_IN_WORDS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
+
+
+USUAL_SHARE = 0.8
+"""The share of dates that must keep to a weekday, or a day of the month, for the others to count as slips."""
+
+
+def choose_order(readings: dict[Order, Days], column: Column, unordered: Bools, name: str) -> Order:
+    """The order under which the dates exist. Among several, only one that makes a long, regular calendar."""
+    texts = [column.texts[at] for at in np.flatnonzero(unordered).tolist()]
+    if not any("-" in text for text in texts):
+        del readings["ymd"]
+    failures = {order: int((days == NO_DAY).sum()) for order, days in readings.items()}
+    best = [order for order in readings if failures[order] == min(failures.values())]
+    chosen = readings[best[0]]
+    if len(best) == 1:
+        # A spreadsheet that swaps day and month where it can leaves dates of both kinds.
+        contrary = np.any([(days != NO_DAY) & (chosen == NO_DAY) for days in readings.values()], axis=0)
+        if contrary.sum() > len(texts) // 20:
+            raise InputError(
+                f'{name}: "{column.name}" mixes dates that put the day first with dates that put the month first, '
+                f"such as {quoted(texts[int(contrary.argmax())])}. Write them all one way, best as 2024-03-04."
+            )
+        return best[0]
+    differing = np.any([readings[order] != chosen for order in best], axis=0)
+    if not differing.any():
+        return best[0]
+    if all("." in text for text in texts) and "dmy" in best and _regularity(chosen) > 0.9:
+        return "dmy"  # Where dates are written with points, the day comes first.
+    regular = [order for order in best if _regularity(readings[order]) > 0.9]
+    if len(texts) > 12 and len(regular) == 1 and sum(_regularity(readings[order]) > 0.2 for order in best) == 1:
+        return regular[0]
+    raise TooFewDates(
+        f'{name}: the dates in "{column.name}" are ambiguous: {quoted(texts[int(differing.argmax())])} could have the '
+        "day or the month first. Give --date-order dmy or --date-order mdy (or ymd), or write them as 2024-03-04."
+    )
+
+
+def _regularity(days: Days) -> float:
+    """How fully the dates cover their span, as days, weeks or months."""
+    distinct = np.unique(days[days != NO_DAY])
+    steps = periods.ordinal(spacing(distinct) or Frequency.DAY, distinct)
+    return len(np.unique(steps)) / float(np.ptp(steps) + 1) if len(distinct) else 0.0
+
+
+def _day_of_month(days: Days) -> Days:
+    """With all last days as one, since a month's figure may be dated on its last day."""
+    day: Days = days - periods.shift(Frequency.MONTH, days, 0)
+    return np.where(periods.shift(Frequency.MONTH, days, 1) == days + 1, 31, day)
+
+
+def spacing(distinct: Days) -> Frequency | None:
+    """What sorted dates show by themselves."""
+    if len(distinct) < 2:
+        return None
+    steps = np.diff(distinct)
+    if np.median(steps) >= 28 and (steps >= 26).mean() >= USUAL_SHARE:
+        same_day = np.bincount(_day_of_month(distinct)).max() >= USUAL_SHARE * len(distinct)
+        if same_day or (len(steps) > 2 and np.isin(steps, range(26, 35)).all() and steps.max() > 28):
+            return Frequency.MONTH
+    if np.bincount(distinct % 7).max() >= USUAL_SHARE * len(distinct) and (steps == 7).any():
+        return Frequency.WEEK
+    return Frequency.DAY if (steps == 1).mean() >= 0.1 else None
