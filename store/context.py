@@ -34,12 +34,12 @@ class Context:
     reports: list[Report]
 
 
-def related(connection: Connection, one: Series, first: int, last: int, reports: int = 5) -> Context:
+def related(connection: Connection, subject: Series, first: int, last: int, reports: int = 5) -> Context:
     """The context from 90 days before day `first` up to day `last`."""
-    if one.origin is None:
+    if subject.origin is None:
         return Context([], [], [])
     table, start = monitor.series, first - LOOK_BACK_DAYS
-    alike = (table.c.origin == one.origin, table.c.role != Role.COUNT.value, table.c.id != one.id)
+    alike = (table.c.origin == subject.origin, table.c.role != Role.COUNT.value, table.c.id != subject.id)
     found = series.find(connection, *alike)
     watches = episodes.find(
         connection,
@@ -48,7 +48,7 @@ def related(connection: Connection, one: Series, first: int, last: int, reports:
         decisions.episodes.c.since <= last,
         decisions.episodes.c.until.is_(None) | (decisions.episodes.c.until >= start),
     )
-    query = select(links).where(links.c.country == one.origin, links.c.day.between(first - 7, last))
+    query = select(links).where(links.c.country == subject.origin, links.c.day.between(first - 7, last))
     heaviest: dict[str, Report] = {}
     for row in connection.execute(query.order_by(links.c.weight.desc(), links.c.url).limit(5 * reports)):
         heaviest.setdefault(row.url, Report(row.country, row.day, row.topic, row.url, row.weight))
@@ -62,4 +62,4 @@ def save_reports(connection: Connection, reports: Iterable[Report]) -> None:
         groups[report.country, report.day, report.topic].append(report)
     for (country, day, topic), group in groups.items():
         connection.execute(delete(links).where(links.c.country == country, links.c.day == day, links.c.topic == topic))
-        connection.execute(insert(links), [vars(one) | {"position": at} for at, one in enumerate(group)])
+        connection.execute(insert(links), [vars(kept) | {"position": at} for at, kept in enumerate(group)])

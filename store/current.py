@@ -145,12 +145,12 @@ def version(connection: Connection) -> tuple[object, ...]:
     counted = (_events.c.id, frames.c.position, exclusions.c.period, exclusions.c.lifted_at, confirmations.c.period)
     measures = [func.sum(progress.c.serial), *map(func.count, counted)]
     plans = connection.scalars(select(rollup_plans.c.version).order_by(rollup_plans.c.dataset))
-    return *plans, *(connection.scalar(select(one)) for one in measures)
+    return *plans, *(connection.scalar(select(measure)) for measure in measures)
 
 
 def latest_figures(connection: Connection, chosen: Iterable[Series]) -> dict[str, LatestFigure]:
     """By series id, for those that have any figure."""
-    known, found = {one.id: one for one in chosen}, {}
+    known, found = {member.id: member for member in chosen}, {}
     alike = defaultdict(list)
     for key, period in releases.latest_periods(connection, known).items():
         if period == NO_FIGURE:  # All its figures were withdrawn, so it ends with the last of those.

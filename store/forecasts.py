@@ -71,13 +71,6 @@ def latest(connection: Connection, series_ids: Iterable[str]) -> dict[str, Forec
     return found
 
 
-def history(connection: Connection, series_id: str, when: datetime | None = None) -> list[Forecast]:
-    """Every forecast issued for a series, or those issued by `when`, the oldest first."""
-    query = select(forecasts).where(forecasts.c.series_id == series_id)
-    query = query if when is None else query.where(forecasts.c.issued_at <= when)
-    return [_forecast(rows) for rows in _issues(connection, query)]
-
-
 def late_totals(connection: Connection) -> list[tuple[str, str, Nowcast]]:
     """Dataset, title and nowcast of each total for which some places have not yet reported, the largest first."""
     current = select(latest_forecasts.c.series_id).join(progress, _IS_CURRENT)
@@ -125,8 +118,8 @@ def as_issued(connection: Connection, series_ids: Iterable[str]) -> dict[str, tu
     scored = bulk.among(connection, forecasts.c.series_id, series_ids), forecasts.c.outcome.is_not(None)
     for rows in _issues(connection, select(forecasts).where(*scored).execution_options(yield_per=10_000)):
         for number, row in enumerate(rows, start=1):
-            total = sum(one.outcome for one in rows[:number]) if number == row.horizon else math.nan
-            error, naive = (abs(math.log1p(one) - math.log1p(row.outcome)) for one in (row.q50, row.last))
+            total = sum(step.outcome for step in rows[:number]) if number == row.horizon else math.nan
+            error, naive = (abs(math.log1p(step) - math.log1p(row.outcome)) for step in (row.q50, row.last))
             # A week is forecast anew with each of its days, which "same as last week" cannot know of.
             earlier = cases[row.series_id, row.horizon].get(row.made_at)
             error = earlier[1] if earlier and earlier[2] == naive else error
@@ -153,13 +146,13 @@ def counts_since(
 ) -> Observations:
     """Today's figures of these series, from those `read` when their serials were as `seen`, and what has come since."""
     # A derived sum can be removed and made anew, and its serial then starts again.
-    since = {one.id: 0 if one.derived else seen.get(one.id, 0) for one in own}
-    position = {one.id: at for at, one in enumerate(own)}
-    parts = [read.select([since.get(one.id, 0) > 0 for one in read.series])]
+    since = {member.id: 0 if member.derived else seen.get(member.id, 0) for member in own}
+    position = {member.id: at for at, member in enumerate(own)}
+    parts = [read.select([since.get(member.id, 0) > 0 for member in read.series])]
     for serial, ids in bulk.by_value(since).items():
         later = observations.c.serial > serial if serial else None
         parts.append(figures.as_of(connection, [own[position[key]] for key in ids], only=later))
-    rows = [np.array([position[one.id] for one in part.series], np.int64)[part.row] for part in parts]
+    rows = [np.array([position[member.id] for member in part.series], np.int64)[part.row] for part in parts]
     columns = ([getattr(part, name) for part in parts] for name in ("period", "value", "status", "flag"))
     return Observations.build(own, *map(np.concatenate, (rows, *columns)))
 
@@ -281,7 +274,10 @@ def replace_leads(connection: Connection, series_ids: Iterable[str], found: Sequ
 
 def replace_nowcasts(connection: Connection, dataset: str, made: Sequence[tuple[Series, Nowcast]]) -> None:
     connection.execute(delete(nowcasts).where(nowcasts.c.dataset == dataset))
-    rows = [vars(nowcast) | {"series_id": one.id, "dataset": dataset, "title": one.title} for one, nowcast in made]
+    rows = [
+        vars(nowcast) | {"series_id": subject.id, "dataset": dataset, "title": subject.title}
+        for subject, nowcast in made
+    ]
     if rows:
         connection.execute(insert(nowcasts), rows)
 

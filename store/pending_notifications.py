@@ -84,7 +84,7 @@ def put_off(connection: Connection) -> set[str]:
 
 
 def defer(connection: Connection, episode_ids: Iterable[str]) -> None:
-    bulk.insert(connection, deferred, [(one,) for one in sorted(set(episode_ids) - put_off(connection))])
+    bulk.insert(connection, deferred, [(key,) for key in sorted(set(episode_ids) - put_off(connection))])
 
 
 def defer_unwatched(connection: Connection) -> None:

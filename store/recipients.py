@@ -36,15 +36,19 @@ def enrol(connection: Connection, configured: Sequence[Recipient]) -> list[str]:
         attrgetter("name"),
     ]
     for mark in marks:
-        for one in configured:
-            known = None if one.name in found else next((old for old in gone.values() if mark(old) == mark(one)), None)
+        for entry in configured:
+            known = (
+                None if entry.name in found else next((old for old in gone.values() if mark(old) == mark(entry)), None)
+            )
             if known:
-                found[one.name] = replace(one, id=gone.pop(known.id).id)
+                found[entry.name] = replace(entry, id=gone.pop(known.id).id)
     now = [found.get(recipient.name) or replace(recipient, id=uuid4().hex[:16]) for recipient in configured]
     # What waits for somebody who has left must not go to whoever has their name now.
     taken = {recipient.name for recipient in configured}
-    for one in gone.values():
-        now.append(replace(one, present=False, name=f"{one.name} ({one.id})" if one.name in taken else one.name))
+    for entry in gone.values():
+        now.append(
+            replace(entry, present=False, name=f"{entry.name} ({entry.id})" if entry.name in taken else entry.name)
+        )
     if {recipient.id: recipient for recipient in now} != stored:
         connection.execute(delete(recipients))
         connection.execute(insert(recipients), [asdict(recipient) for recipient in now])

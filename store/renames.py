@@ -36,13 +36,13 @@ def resolve(connection: Connection, given: Observations) -> Observations:
     """File figures that come under any name of a renamed series under its id and its present name."""
     if not connection.scalar(select(renames.c.key).limit(1)):
         return given
-    query = select(renames).where(bulk.among(connection, renames.c.key, (one.key for one in given.series)))
+    query = select(renames).where(bulk.among(connection, renames.c.key, (named.key for named in given.series)))
     ids = {row.key: row.series_id for row in connection.execute(query)}
     stored = series.by_id(connection, ids.values())
 
-    def resolved(one: Series) -> Series:
-        now = stored.get(ids.get(one.key, ""))
-        return replace(one, indicator=now.indicator, labels=now.labels, renamed=now.renamed) if now else one
+    def resolved(named: Series) -> Series:
+        now = stored.get(ids.get(named.key, ""))
+        return replace(named, indicator=now.indicator, labels=now.labels, renamed=now.renamed) if now else named
 
     return given.renamed(list(map(resolved, given.series))) if ids else given
 
@@ -50,15 +50,15 @@ def resolve(connection: Connection, given: Observations) -> Observations:
 def save(connection: Connection, new_names: Mapping[str, Series]) -> None:
     """Give each stored series, by its id, the names of another. Their sums are planned anew."""
     rows = [
-        {"this": key, "indicator": one.indicator, "labels": one.labels, "title": one.title}
-        | {"origin": one.origin, "place": one.place}
-        for key, one in new_names.items()
+        {"this": key, "indicator": named.indicator, "labels": named.labels, "title": named.title}
+        | {"origin": named.origin, "place": named.place}
+        for key, named in new_names.items()
     ]
     connection.execute(update(monitor.series).where(monitor.series.c.id == bindparam("this")), rows)
     bulk.upsert(
-        connection, renames, list({name: key for key, one in new_names.items() for name in (key, one.key)}.items())
+        connection, renames, list({name: key for key, named in new_names.items() for name in (key, named.key)}.items())
     )
-    for dataset in {one.dataset for one in new_names.values()}:
+    for dataset in {named.dataset for named in new_names.values()}:
         rollups.plan_anew(connection, dataset, ())
 
 

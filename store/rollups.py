@@ -30,7 +30,9 @@ class Outline(NamedTuple):
 
     @classmethod
     def of(cls, rollup: Rollup) -> "Outline":
-        return cls({one.id for one in rollup.parts}, {one.id for one in rollup.addends}, rollup.is_grand, rollup.label)
+        return cls(
+            {part.id for part in rollup.parts}, {part.id for part in rollup.addends}, rollup.is_grand, rollup.label
+        )
 
 
 class Unsummed(NamedTuple):
@@ -53,7 +55,7 @@ def grand_totals(connection: Connection) -> list[Series]:
     """The sum of all for each source, indicator and measure that has one, whether derived or the publisher's."""
     grand = connection.scalars(select(rollups.c.series_id).where(rollups.c.is_grand))
     found = series.by_id(connection, set(grand) - lives.retired(connection))
-    return sorted(found.values(), key=lambda one: (one.dataset, one.indicator, one.title))
+    return sorted(found.values(), key=lambda total: (total.dataset, total.indicator, total.title))
 
 
 def find(
@@ -66,11 +68,11 @@ def find(
     for row in chain.from_iterable(bulk.rows(connection, select(rollup_parts).where(wanted))):
         links[row[0]].append(row[1:])
     if known is None:
-        known = series.by_id(connection, {*links, *(one[0] for own in links.values() for one in own)})
+        known = series.by_id(connection, {*links, *(linked[0] for own in links.values() for linked in own)})
     found = {}
     for head in sorted(heads):
         if head.series_id in known:  # A sum is stored with its first figure.
-            own = sorted(one for one in links[head.series_id] if one[0] in known)
+            own = sorted(linked for linked in links[head.series_id] if linked[0] in known)
             parts = tuple(known[key] for key, is_part, _ in own if is_part)
             addends = tuple(known[key] for key, _, is_addend in own if is_addend)
             label = None if head.label_column is None else (head.label_column, head.label)
@@ -80,7 +82,7 @@ def find(
 
 def among(connection: Connection, given: Iterable[Series]) -> list[Rollup]:
     """The sums among these series, each with those of its parts that are among them too."""
-    known = {one.id: one for one in given}
+    known = {member.id: member for member in given}
     return list(find(connection, known, known).values())
 
 
@@ -90,7 +92,7 @@ def every_total(connection: Connection) -> list[Series]:
 
 
 def part_ids(connection: Connection, totals: Iterable[Series]) -> set[str]:
-    chosen = bulk.among(connection, rollup_parts.c.total_id, (one.id for one in totals))
+    chosen = bulk.among(connection, rollup_parts.c.total_id, (total.id for total in totals))
     return set(connection.scalars(select(rollup_parts.c.part_id).where(chosen, rollup_parts.c.is_part)))
 
 
@@ -115,10 +117,10 @@ def totals_of(connection: Connection, part_ids: Iterable[str]) -> dict[str, list
 
 def save(connection: Connection, new: Sequence[Rollup], gone: Iterable[str] = ()) -> None:
     """Write these in place of what was stored for their series, and forget those that are `gone`."""
-    ids = [*gone, *(one.series.id for one in new)]
+    ids = [*gone, *(total.series.id for total in new)]
     connection.execute(delete(rollups).where(bulk.among(connection, rollups.c.series_id, ids)))
     connection.execute(delete(rollup_parts).where(bulk.among(connection, rollup_parts.c.total_id, ids)))
-    heads = [(one.series.id, one.series.dataset, one.is_grand, *(one.label or (None, None))) for one in new]
+    heads = [(total.series.id, total.series.dataset, total.is_grand, *(total.label or (None, None))) for total in new]
     links = []
     for rollup in new:
         parts, addends = {part.id for part in rollup.parts}, {part.id for part in rollup.addends}
@@ -217,7 +219,7 @@ def summable_series(connection: Connection, dataset: str) -> list[Series]:
     later = {key for keys in waiting for key in keys}
     progress = monitor.progress.c
     empty = set(connection.scalars(select(progress.series_id).where(progress.period == series.NO_FIGURE)))
-    return [one for one in stored if one.id not in later and (one.derived or one.id not in empty)]
+    return [member for member in stored if member.id not in later and (member.derived or member.id not in empty)]
 
 
 def summable_figures(dataset: str, known_at: datetime | None) -> ColumnElement[bool]:

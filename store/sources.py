@@ -100,9 +100,9 @@ def replace_rejects(connection: Connection, name: str, cells: Iterable[tuple[str
         connection.execute(insert(rejected_cells), rows)
 
 
-def series_of(connection: Connection, name: str, derived: bool = False) -> list[Series]:
-    """Those that the source publishes, and on request the sums that Forenote derived from them."""
-    return series.find(connection, monitor.series.c.dataset == name, *([] if derived else [~monitor.series.c.derived]))
+def series_of(connection: Connection, name: str) -> list[Series]:
+    """Those that the source publishes, without the sums that Forenote derived from them."""
+    return series.find(connection, monitor.series.c.dataset == name, ~monitor.series.c.derived)
 
 
 def last_periods(connection: Connection, name: str) -> dict[str, int]:

@@ -53,7 +53,7 @@ def forget_checkpoints(connection: Connection, since: Mapping[str, int]) -> None
 
 def ledger_heads(connection: Connection, series: Collection[Series]) -> dict[str, LedgerHead]:
     """Of those series that have had events."""
-    known = {one.id: one for one in series}
+    known = {member.id: member for member in series}
     query = select(ledgers).where(bulk.among(connection, ledgers.c.series_id, known))
     return {
         key: (events, tuple(Event.from_plain(known[key], plain) for plain in json.loads(latest)))

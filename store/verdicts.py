@@ -38,7 +38,7 @@ def over(connection: Connection, spans: Iterable[Span], statistics: bool = False
     columns, known = list(table.c)[: None if statistics else -1], dict[str, Series]()
     rows: list[Any] = []
     for series, first, last in spans:
-        known |= (own := {one.id: one for one in series})
+        known |= (own := {member.id: member for member in series})
         chosen = bulk.among(connection, table.c.series_id, own), table.c.period.between(first, last)
         rows += chain.from_iterable(bulk.rows(connection, select(*columns).where(*chosen)))
     ids, *cells = zip(*rows, strict=True) if rows else [()] * len(columns)
@@ -47,8 +47,8 @@ def over(connection: Connection, spans: Iterable[Span], statistics: bool = False
     _, kept = np.unique((row << 32) + numbers[0].astype(np.int64), return_index=True)
     period, value, status, expected, low, high, note = numbers[:, kept]
     objects = [statistics_of(cells[-1][at]) for at in kept.tolist()] if statistics else []
-    names = dict.fromkeys(name for one in objects for name in one)
-    by_name = {name: np.array([one.get(name) for one in objects], float) for name in names}
+    names = dict.fromkeys(name for member in objects for name in member)
+    by_name = {name: np.array([member.get(name) for member in objects], float) for name in names}
     figures = Observations.build(list(known.values()), row[kept], period, value, status)
     notes = note.astype(np.int64)
     if doubts := connection.execute(select(kept_doubts.c.series_id, kept_doubts.c.period)).all():

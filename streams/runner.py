@@ -36,8 +36,8 @@ from forenote.store import (
 from forenote.store.database import Store
 from forenote.store.releases import StoredFrame
 from forenote.streams import sums
-from forenote.streams.deciding import Judge, fingerprints
 from forenote.streams.intake import FrameChange, Intake
+from forenote.streams.processor import Processor, fingerprints
 
 _REFRESH_SERIES = 300
 _JOINED_FIGURES = 100_000
@@ -65,8 +65,8 @@ class Runner:
     """Keep one for as long as figures keep coming: it remembers the engine's states, which makes it quicker."""
 
     def __init__(self, policy: Policy, word: Wording) -> None:
-        self.judge = Judge(policy, word)
-        self.sums = sums.LiveSums(self.judge)
+        self.processor = Processor(policy, word)
+        self.sums = sums.LiveSums(self.processor)
 
     def apply(self, connection: Connection, frames: Sequence[Frame], now: datetime) -> list[Applied]:
         """Frames that only carry their series further are judged in one step. The sums are left to `sums`."""
@@ -79,9 +79,9 @@ class Runner:
         applied = [Applied() for _ in frames]
         for run in _runs(new):
             ids = set().union(*(new[at].observations.ids for at in run))
-            intake = Intake(connection, ids, now, self.judge.cache)
+            intake = Intake(connection, ids, now, self.processor.cache)
             changes = [intake.take(new[at].observations, new[at].release) for at in run]
-            found = self.judge.changes(connection, intake, changes, [one.release.id for one in changes])
+            found = self.processor.changes(connection, intake, changes, [one.release.id for one in changes])
             for at, change, events in zip(run, changes, found, strict=True):
                 applied[at] = _applied(change, events)
             _note(connection, [(new[at], change, applied[at]) for at, change in zip(run, changes, strict=True)], now)
@@ -122,7 +122,7 @@ class Runner:
         doubted = sums_of.take((stored.note & Note.SUSPECT > 0) & (2 * part >= sums_of.value))
         for vouched in filter(len, (own, doubted)):
             confirmations.add(connection, vouched, now)
-            events += self.judge.anew(connection, vouched.series, int(vouched.period.min()), now)
+            events += self.processor.anew(connection, vouched.series, int(vouched.period.min()), now)
         return events
 
     def refresh(self, store: Store, now: datetime, settings: RollupSettings | None = None) -> int:
@@ -135,12 +135,12 @@ class Runner:
             settings = settings or RollupSettings.model_validate_json(rollups.settings(connection))
         stale = [
             one
-            for one, mark in zip(known, fingerprints(known, self.judge.policy), strict=True)
+            for one, mark in zip(known, fingerprints(known, self.processor.policy), strict=True)
             if marks.get(one.id) != mark
         ]
         for start in range(0, len(stale), _REFRESH_SERIES):
             with store.write() as connection:
-                self.judge.anew(connection, stale[start : start + _REFRESH_SERIES], None, now)
+                self.processor.anew(connection, stale[start : start + _REFRESH_SERIES], None, now)
                 series.save(connection, stale[start : start + _REFRESH_SERIES])  # A new version may word titles anew.
         added = self.sums.configure(store, settings, now)
         self.sums.catch_up(store, now)  # A release may have been cut short when the last process ended.
@@ -149,7 +149,7 @@ class Runner:
     def _follow_exclusion(
         self, connection: Connection, one: Series, periods: Sequence[int], now: datetime
     ) -> list[Event]:
-        events = self.judge.anew(connection, [one], min(periods), now)
+        events = self.processor.anew(connection, [one], min(periods), now)
         return events + self.sums.follow_exclusion(connection, one, periods, now)
 
 

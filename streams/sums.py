@@ -25,8 +25,8 @@ from forenote.store.database import Store
 from forenote.store.releases import Arrival
 from forenote.store.rollups import Outline, Unsummed
 from forenote.store.series import NO_FIGURE
-from forenote.streams.deciding import Judge
 from forenote.streams.intake import FrameChange, Intake
+from forenote.streams.processor import Processor
 
 AUTHOR = "Forenote"
 """Of the exclusions that a sum takes over from its parts."""
@@ -61,8 +61,8 @@ def unsummed(change: FrameChange, position: int) -> Iterator[Unsummed]:
 class LiveSums:
     """It remembers each dataset's plan, and checks with the store that this still holds."""
 
-    def __init__(self, judge: Judge) -> None:
-        self._judge = judge
+    def __init__(self, processor: Processor) -> None:
+        self._processor = processor
         self._plans: dict[str, tuple[str, list[Rollup]]] = {}
 
     def take_in(
@@ -93,7 +93,7 @@ class LiveSums:
         if not totals:
             return []
         current = self._plan(connection, part.dataset, rollups.lock_plan(connection, part.dataset)[1])
-        update = _Update(connection, self._judge, Release("", part.dataset, now, 0), now, as_of_release=False)
+        update = _Update(connection, self._processor, Release("", part.dataset, now, 0), now, as_of_release=False)
         update.add([rollup for rollup in current if rollup.series.id in totals], days)
         return update.store(None)
 
@@ -107,7 +107,9 @@ class LiveSums:
             with store.write() as connection:
                 rollups.lock_plan(connection, dataset)
                 known_at = max((one.changed_at for one in reached.get(dataset, ())), default=now)
-                update = _Update(connection, self._judge, Release("", dataset, known_at, 0), now, as_of_release=False)
+                update = _Update(
+                    connection, self._processor, Release("", dataset, known_at, 0), now, as_of_release=False
+                )
                 anew = self._replan(update, set())[1]
                 ids = {rollup.series.id for rollup in anew}
                 born = ids - releases.latest_periods(connection, ids).keys()
@@ -152,7 +154,7 @@ class LiveSums:
             return None
         last = max(taken, key=lambda unsummed: (unsummed.release_id == latest, unsummed.known_at))
         fresh = {key for unsummed in taken for key in unsummed.new_series}
-        update = _Update(connection, self._judge, Release(last.release_id, dataset, last.known_at, 0), now)
+        update = _Update(connection, self._processor, Release(last.release_id, dataset, last.known_at, 0), now)
         anew: list[Rollup] = []
         if fresh or any(unsummed.redescribed for unsummed in taken) or settings != rollups.settings(connection):
             current, anew = self._replan(update, fresh)
@@ -205,7 +207,7 @@ class _Update:
     """The sums' figures as they should be, gathered so that they are stored and judged in one step."""
 
     connection: Connection
-    judge: Judge
+    processor: Processor
     release: Release
     now: datetime
     as_of_release: bool = True
@@ -235,16 +237,16 @@ class _Update:
         table = flows.marked(Observations.concat(self._figures))
         if not len(table) and not self._exclusions_changed:
             return []
-        intake = Intake(self.connection, [one.id for one in table.series], None, self.judge.cache)
+        intake = Intake(self.connection, [one.id for one in table.series], None, self.processor.cache)
         turn = np.searchsorted([last for _, last in earlier], table.period)
         own = [*(release for release, _ in earlier), self.release]
         changes = [intake.take(table.take(turn == at), release) for at, release in enumerate(own)]
-        found = self.judge.changes(
+        found = self.processor.changes(
             self.connection, intake, changes, [*(release.id for release in own[:-1]), release_id]
         )
         events = [event for part in found for event in part]
         for one, day in self._exclusions_changed.items():
-            events += self.judge.anew(self.connection, [one], day, self.now)
+            events += self.processor.anew(self.connection, [one], day, self.now)
         return events
 
     def _sum(self, sums: Sequence[Rollup], frequency: Frequency, window: Window) -> None:

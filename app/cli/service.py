@@ -9,7 +9,6 @@ import signal
 import threading
 import time
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING
@@ -51,7 +50,8 @@ def init(config_path: Path, presets: tuple[str, ...], data: tuple[str, ...], tem
         _copy_templates(templates)
         return
     known = {
-        one.name.removesuffix(".toml"): one for one in resources.files("forenote.ingest").joinpath("presets").iterdir()
+        preset.name.removesuffix(".toml"): preset
+        for preset in resources.files("forenote.ingest").joinpath("presets").iterdir()
     }
     if unknown := [name for name in presets if name not in known]:
         raise SettingsError(f'There is no preset "{unknown[0]}". The presets are {", ".join(sorted(known))}.')
@@ -74,7 +74,7 @@ def init(config_path: Path, presets: tuple[str, ...], data: tuple[str, ...], tem
 
 
 def _print_backfill_cost(sources: list[dict[str, object]]) -> None:
-    for settings in (one for one in sources if one["kind"] == "gdelt"):
+    for settings in (source for source in sources if source["kind"] == "gdelt"):
         from forenote.ingest.sources.gdelt import GdeltSource
 
         news = GdeltSource.model_validate(settings)
@@ -89,7 +89,7 @@ def _name(path: Path, taken: list[str]) -> str:
     """The words of the file's name, without its dates and numbers."""
     name = "-".join(re.findall(r"[^\W\d_]+", path.name.partition(".")[0]))[:60] or "counts"
     choices = (name, f"own-{name}"[:60], *(f"{name}-{number}" for number in range(2, len(taken) + 3)))
-    return next(one for one in choices if one.casefold() not in taken)
+    return next(choice for choice in choices if choice.casefold() not in taken)
 
 
 def _timezone() -> str:
@@ -214,6 +214,7 @@ def serve(config: "Config", port: int | None) -> None:
     `forenote run` does that, and serves the page too.
     """
     from forenote.core.metrics import Metrics
+    from forenote.service.assembly import utc_now
     from forenote.store.listings.series import source_names
     from forenote.web.server import Server
 
@@ -224,7 +225,7 @@ def serve(config: "Config", port: int | None) -> None:
         with store.read() as connection:
             if not source_names(connection):
                 click.echo("There are no figures yet. `forenote run --once` loads them, and the page then shows them.")
-        server = Server(config, store, Metrics(), lambda: datetime.now(UTC))
+        server = Server(config, store, Metrics(), utc_now)
         with contextlib.suppress(KeyboardInterrupt):
             click.echo(f"Forenote is at {server.address} (Ctrl+C stops it)")
             while True:

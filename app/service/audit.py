@@ -52,7 +52,7 @@ def export(connection: Connection, when: datetime, masking: Mask, folder: Path) 
     known, mask = series.find(connection), SumMask.begin(connection, masking.below, exact_sums=False)
     with draft_folder(folder) as draft:
         written = _write_figures(connection, known, when, mask, draft / "figures.csv")
-        then = [one for one in known if one.id in written]
+        then = [member for member in known if member.id in written]
         sources_of = {counted.id: counted.dataset for counted in known}
         sent = _as_sent(connection, when, mask, sources_of)
         tables = {
@@ -79,7 +79,7 @@ def _write_figures(
 
     There may be millions, and their cells repeat, so each distinct cell is written once and lines are joined here.
     """
-    by_id, written, label = {one.id: one for one in known}, {}, cache(periods.label)
+    by_id, written, label = {member.id: member for member in known}, {}, cache(periods.label)
 
     @cache
     def said(below: int, value: float | None, status: int, flag: str) -> str:
@@ -98,13 +98,13 @@ def _write_figures(
             [("series_id", "source", "series", "period", "value", "status", "flag", "known_at", "current", "derived")]
         )
         for key, group in groupby(record.versions(connection, known, when), itemgetter(0)):
-            one, rows = by_id[key], list(group)
-            own, lead = mask.of(one), next(csv_lines([(key, one.dataset, one.title)]))
-            rows = list(_versions_of_sum(one, rows, own, microseconds(when))) if one.total else rows
-            ends = [f"{current},{_yes(one.derived)}\n" for current in ("yes", "no")]
+            member, rows = by_id[key], list(group)
+            own, lead = mask.of(member), next(csv_lines([(key, member.dataset, member.title)]))
+            rows = list(_versions_of_sum(member, rows, own, microseconds(when))) if member.total else rows
+            ends = [f"{current},{_yes(member.derived)}\n" for current in ("yes", "no")]
             writer.write_text(
                 "".join(
-                    f"{lead},{label(one.frequency, period)},{cells(own, value, status, flag)},{stamp(at)},"
+                    f"{lead},{label(member.frequency, period)},{cells(own, value, status, flag)},{stamp(at)},"
                     f"{ends[period == then]}"
                     for (_, period, value, status, flag, at), then in zip(
                         rows, [*map(itemgetter(1), rows[1:]), None], strict=True
@@ -147,10 +147,19 @@ def _yes(truth: object) -> str:
 
 def _series(known: Iterable[Series], credits: dict[str, str]) -> Rows:
     yield "series_id", "source", "credit", "indicator", "frequency", "labels", "total", "derived"
-    for one in known:
-        labels = "; ".join(f"{column}={value}" for column, value in one.labels)
-        credit = credits.get(one.dataset, one.dataset)
-        yield one.id, one.dataset, credit, one.indicator, one.frequency, labels, _yes(one.total), _yes(one.derived)
+    for member in known:
+        labels = "; ".join(f"{column}={value}" for column, value in member.labels)
+        credit = credits.get(member.dataset, member.dataset)
+        yield (
+            member.id,
+            member.dataset,
+            credit,
+            member.indicator,
+            member.frequency,
+            labels,
+            _yes(member.total),
+            _yes(member.derived),
+        )
 
 
 def _events(connection: Connection, when: datetime, mask: Mask) -> Rows:
@@ -205,7 +214,7 @@ def _as_sent(connection: Connection, when: datetime, mask: SumMask, sources_of: 
 
 def _messages(connection: Connection, when: datetime, written: Sequence[Message]) -> Rows:
     yield "message_id", "created_at", "kind", "approval", "decided_at", "decided_by", "episodes", "subject", "text"
-    told = messages.events_told(connection, (one.id for one in written))
+    told = messages.events_told(connection, (sent.id for sent in written))
     for message in written:
         later = message.decided_at is not None and message.decided_at > when
         approval = (Approval.HELD, None, None) if later else (message.state, message.decided_at, message.decided_by)
@@ -223,7 +232,7 @@ def _messages(connection: Connection, when: datetime, written: Sequence[Message]
 def _deliveries(connection: Connection, when: datetime, written: Sequence[Message]) -> Rows:
     yield "message_id", "subject", "channel", "target", "sent", "sent_at", "first_failed_at"
     subjects = {message.id: message.subject for message in written}
-    for delivery in (one for one in outbox.find(connection) if one.message_id in subjects):
+    for delivery in (row for row in outbox.find(connection) if row.message_id in subjects):
         sent_at = _by_then(delivery.sent_at, when)
         fate = (_yes(sent_at), sent_at, _by_then(delivery.failed_at, when))
         yield delivery.message_id, subjects[delivery.message_id], delivery.channel, delivery.target, *fate
@@ -231,7 +240,7 @@ def _deliveries(connection: Connection, when: datetime, written: Sequence[Messag
 
 def _actions(connection: Connection, when: datetime, mask: SumMask, sources_of: Mapping[str, str]) -> Rows:
     yield "at", "author", "action", "subject", "detail", "reason"
-    for action in (one for one in actions.find(connection) if one.at <= when):
+    for action in (taken for taken in actions.find(connection) if taken.at <= when):
         source = sources_of.get(action.subject) if action.verb is Verb.CONFIRMED and mask.protects else None
         detail = struck_out(action.detail) if source and mask.small.exist(source) else action.detail
         yield action.at, action.author, action.verb, action.subject, detail, action.reason
@@ -239,7 +248,7 @@ def _actions(connection: Connection, when: datetime, mask: SumMask, sources_of: 
 
 def _silences(connection: Connection, when: datetime) -> Rows:
     yield "silence_id", "match", "author", "reason", "created_at", "until", "lifted_at"
-    for silence in (one for one in silences.find(connection) if one.created_at <= when):
+    for silence in (row for row in silences.find(connection) if row.created_at <= when):
         yield (
             silence.id,
             str(silence.match),
@@ -257,8 +266,8 @@ def _forecasts(connection: Connection, known: Iterable[Series], when: datetime, 
     steps = defaultdict(list)
     for step in record.last_forecasts(connection, when):
         steps[step.series_id].append(step)
-    for one in known:
-        for step in steps.get(one.id, ()):
+    for member in known:
+        for step in steps.get(member.id, ()):
             quantiles = map(mask.cell, (step.q10, step.q50, step.q90))
             period = periods.label(Frequency(step.frequency), step.period)
-            yield one.id, one.title, step.issued_at, step.model, period, *quantiles
+            yield member.id, member.title, step.issued_at, step.model, period, *quantiles

@@ -101,7 +101,7 @@ class Checkup:
         lines = []
         for reading in source.poll(Poll(self.now, self.config.folder, dry_run=True)):
             table = reading.observations
-            self._series += [replace(one, dataset=source.name) for one in table.series]
+            self._series += [replace(member, dataset=source.name) for member in table.series]
             if len(table):
                 last = periods.label(table.series[table.row[table.period.argmax()]].frequency, int(table.period.max()))
                 lines.append(f"{len(table):,} figures of {len(table.series):,} series, up to {last}")

@@ -2,70 +2,25 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
 import numpy as np
 
+from forenote.actions.reassessing import KnownAt, known_at
 from forenote.core import periods
-from forenote.core.records import Bools, Floats, Observations, Series
+from forenote.core.records import Series
 from forenote.core.verdicts import Direction, Event, Kind, Rule, standing
-from forenote.detectors.assessment import AssessedSeries, Assessment
 from forenote.detectors.baseline import Window
 from forenote.detectors.rules import DETECTORS, Policy, Rules
 from forenote.detectors.triggers import measured_from
 from forenote.reports import words
-from forenote.reports.no_alert import why_no_alert, would_need
 from forenote.reports.terminal import aligned
 from forenote.reports.words import number, plain
 from forenote.reports.workbook import Sheet, workbook
 from forenote.service import lookup
 from forenote.service.lookup import describe
-from forenote.store import (
-    Connection,
-    actions,
-    confirmations,
-    episodes,
-    exclusions,
-    figures,
-    messages,
-    outbox,
-    releases,
-    sources,
-)
+from forenote.store import Connection, actions, episodes, messages, outbox, releases, sources
 from forenote.store.episodes import Recorded
-from forenote.streams.engine import examine
-from forenote.streams.probing import Probe
-
-
-@dataclass(frozen=True)
-class KnownAt:
-    """One series, judged on what was known at one time."""
-
-    title: str
-    figures: Observations
-    excluded: Bools
-    confirmed: Bools
-    assessment: Assessment
-
-    @property
-    def series(self) -> Series:
-        return self.figures.series[0]
-
-    @property
-    def assessed(self) -> AssessedSeries:
-        return AssessedSeries(self.series, self.assessment, 0, self.assessment.grid.values.shape[1], {})
-
-    def at(self, matrix: Floats | Bools, period: int) -> float:
-        (columns,) = np.nonzero(self.assessment.grid.periods[0] == period)
-        return float(matrix[0, columns[0]]) if len(columns) else math.nan
-
-    def figure(self, period: int) -> str:
-        grid = self.assessment.grid
-        marks = {"partial": grid.partial, "withheld": grid.withheld, "left out": grid.excluded}
-        marks |= {"doubted when it came": self.assessment.baseline.outliers.suspected, "confirmed": grid.confirmed}
-        notes = [f"({name})" for name, matrix in marks.items() if self.at(matrix, period) == 1]
-        return " ".join([*notes, number(self.at(grid.values, period))])
 
 
 def explain(
@@ -80,8 +35,8 @@ def explain(
     series, day, alert, recorded = _chosen(connection, which, period)
     rules = Rules.model_validate_json(alert.rules) if alert else policy(series)
     when = when or (alert.known_at if alert else None)
-    then = _snapshot(connection, "then", series, rules, when) if when else None
-    views = [view for view in (then, _snapshot(connection, "today", series, policy(series), None)) if view]
+    then = known_at(connection, series, rules, when) if when else None
+    views = [view for view in (then, known_at(connection, series, policy(series))) if view]
     if alert:
         history = [entry for entry in recorded if entry.event.episode == alert.event.episode]
         lines, width = list(_story(connection, history, zone)), alert.event.window
@@ -112,24 +67,24 @@ def _chosen(
     return series, day, next(alerts, None), recorded
 
 
-def _snapshot(
-    connection: Connection, title: str, series: Series, rules: Rules, when: datetime | None
-) -> KnownAt | None:
-    known = figures.as_of(connection, [series], when)
-    marks = exclusions.mask(connection, known, when), confirmations.mask(connection, known, when)
-    return KnownAt(title, known, *marks, examine(known, rules, *marks)) if len(known) else None
+def _title(view: KnownAt) -> str:
+    return "then" if view.when else "today"
+
+
+def _figure(view: KnownAt, period: int) -> str:
+    grid = view.assessment.grid
+    marks = {"partial": grid.partial, "withheld": grid.withheld, "left out": grid.excluded}
+    marks |= {"doubted when it came": view.assessment.baseline.outliers.suspected, "confirmed": grid.confirmed}
+    notes = [f"({name})" for name, matrix in marks.items() if view.at(matrix, period) == 1]
+    return " ".join([*notes, number(view.at(grid.values, period))])
 
 
 def _no_alert(view: KnownAt, period: int, events: Sequence[Event]) -> list[str]:
-    series, rules = view.series, view.assessment.rules
-    probe = Probe(view.figures, period, rules, events, view.excluded, view.confirmed)
-    needed = {direction: probe.needed(direction) for direction in rules.directions}
     closings = [event.reason for event in events if event.period == period and event.kind is Kind.CLOSED]
     return [
-        f"{describe(series)} raised no new alert for {words.period(series.frequency, period)}.",
-        *(plain(reason) for reason in closings),
-        why_no_alert(view.assessed, period, probe.last, needed),
-        *filter(None, [would_need(series.frequency, period, needed)]),
+        f"{describe(view.series)} raised no new alert for {words.period(view.series.frequency, period)}.",
+        *map(plain, closings),
+        *view.why_quiet(period, events),
     ]
 
 
@@ -154,16 +109,18 @@ def _story(connection: Connection, history: Sequence[Recorded], zone: tzinfo) ->
 def _arithmetic(views: Sequence[KnownAt], period: int, width: int, steps: Sequence[dict[str, str]]) -> Iterator[str]:
     frequency = views[0].series.frequency
     days = periods.shift(frequency, period, np.arange(1 - width, 1)).tolist()
-    rows = [["period", *(head for view in views for head in (f"figure {view.title}", f"expected {view.title}"))]]
+    rows = [["period", *(head for view in views for head in (f"figure {_title(view)}", f"expected {_title(view)}"))]]
     for day in days:
-        cells = ((view.figure(day), number(view.at(view.assessment.baseline.point.expected, day), 1)) for view in views)
+        cells = (
+            (_figure(view, day), number(view.at(view.assessment.baseline.point.expected, day), 1)) for view in views
+        )
         rows.append([periods.label(frequency, day), *(cell for pair in cells for cell in pair)])
     yield ""
     yield from aligned(rows, right=range(1, 5))
     names = sorted(dict.fromkeys(name for own in steps for name in own), key=lambda name: name == "Outcome")
     table = [[name, *(own.get(name, "") for own in steps)] for name in names]
     yield ""
-    yield from aligned([["", *(view.title for view in views)], *table], right=(1, 2))
+    yield from aligned([["", *(_title(view) for view in views)], *table], right=(1, 2))
 
 
 def _alert_steps(view: KnownAt, alert: Event, history: Sequence[Recorded]) -> dict[str, str]:
@@ -240,5 +197,5 @@ def as_workbook(views: Sequence[KnownAt], source: str) -> bytes:
                 grid.periods[0].tolist(), *(part[0].tolist() for part in columns.values()), strict=True
             )
         ]
-        sheets.append(Sheet(view.title, ["period", *columns], rows))
+        sheets.append(Sheet(_title(view), ["period", *columns], rows))
     return workbook([*sheets, Sheet("about", ["series", "credit"], [[describe(views[0].series), source]])])

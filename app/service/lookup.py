@@ -36,7 +36,7 @@ def all_series(connection: Connection, words: Sequence[str]) -> list[Series]:
     if episode := episode_by_id(connection, words):
         return [episode.alert.series]
     known, start = series.find(connection), _id_start(words)
-    if start and (found := [one for one in known if one.id.startswith(start)]):
+    if start and (found := [candidate for candidate in known if candidate.id.startswith(start)]):
         return found
     match = match_of([word for word in words if "=" in word])
     found = list(filter(match, known))
@@ -44,14 +44,22 @@ def all_series(connection: Connection, words: Sequence[str]) -> list[Series]:
         raise ForenoteError(f"No series has {match}: {match.why_none(known)}")
     fold = cache(countries.fold)  # A large source repeats a few labels many times.
 
-    def texts(one: Series) -> Iterator[str]:
-        return map(fold, (one.dataset, one.indicator, *(value for _, value in one.labels), one.title))
+    def texts(candidate: Series) -> Iterator[str]:
+        return map(
+            fold, (candidate.dataset, candidate.indicator, *(value for _, value in candidate.labels), candidate.title)
+        )
 
     for word in (word for word in words if "=" not in word):
         # A whole label first, so that Niger does not also mean Nigeria.
         wanted, country = countries.fold(word), countries.resolve(word)
-        exact = [one for one in found if wanted in texts(one) or (country and country in (one.origin, one.place))]
-        found = exact or [one for one in found if wanted and any(wanted in text for text in texts(one))]
+        exact = [
+            candidate
+            for candidate in found
+            if wanted in texts(candidate) or (country and country in (candidate.origin, candidate.place))
+        ]
+        found = exact or [
+            candidate for candidate in found if wanted and any(wanted in text for text in texts(candidate))
+        ]
     if not found:
         raise ForenoteError(f'No series matches "{" ".join(words)}". `forenote status --series` lists them.')
     return found
@@ -66,7 +74,7 @@ def match_of(pairs: Sequence[str]) -> Match:
 
 def _meant(found: Sequence[Series]) -> Sequence[Series]:
     """Labels that fit just one reported series mean that one, though they fit the sums that hold it too."""
-    reported = list({one for one in found if not one.derived})
+    reported = list({candidate for candidate in found if not candidate.derived})
     return reported if len(reported) == 1 else found
 
 
@@ -76,7 +84,7 @@ def one_series(connection: Connection, words: Sequence[str]) -> Series:
 
 def _only(matching: Sequence[Series]) -> Series:
     if len(found := _meant(matching)) > 1:
-        raise _several("series", [f"{one.id[:SHORT_ID]}  {describe(one)}" for one in found])
+        raise _several("series", [f"{candidate.id[:SHORT_ID]}  {describe(candidate)}" for candidate in found])
     return found[0]
 
 
@@ -85,12 +93,12 @@ def episodes_of(connection: Connection, words: Sequence[str]) -> Sequence[Episod
     if episode := episode_by_id(connection, words):
         return [episode]
     matching = all_series(connection, words)
-    ids = {one.id for one in matching}
-    if found := [one for one in current.open_episodes(connection) if one.alert.series.id in ids]:
-        meant = set(_meant([one.alert.series for one in found]))
-        return [one for one in found if one.alert.series in meant]
+    ids = {candidate.id for candidate in matching}
+    if found := [candidate for candidate in current.open_episodes(connection) if candidate.alert.series.id in ids]:
+        meant = set(_meant([candidate.alert.series for candidate in found]))
+        return [candidate for candidate in found if candidate.alert.series in meant]
     own = record.episodes_of(connection, _only(matching))
-    return sorted(own, key=lambda one: one.alert.period)[-1:]
+    return sorted(own, key=lambda candidate: candidate.alert.period)[-1:]
 
 
 def one_episode(connection: Connection, words: Sequence[str]) -> Episode:
@@ -112,9 +120,9 @@ def require_open(episode: Episode) -> None:
         )
 
 
-def describe(one: Series) -> str:
-    details = dict.fromkeys([one.dataset, one.indicator, f"by {one.frequency}"])
-    return plain(f"{name_of(one)} ({', '.join(details)})")
+def describe(named: Series) -> str:
+    details = dict.fromkeys([named.dataset, named.indicator, f"by {named.frequency}"])
+    return plain(f"{name_of(named)} ({', '.join(details)})")
 
 
 def _several(what: str, lines: Sequence[str]) -> ForenoteError:
@@ -124,7 +132,7 @@ def _several(what: str, lines: Sequence[str]) -> ForenoteError:
     )
 
 
-def stored_periods(connection: Connection, one: Series, first: str, last: str | None = None) -> list[int]:
+def stored_periods(connection: Connection, subject: Series, first: str, last: str | None = None) -> list[int]:
     """The series' periods that hold any day from `first` to `last`. `2024-03` is that whole month."""
     try:
         start, stop = periods.parse(first), periods.parse(last or first)
@@ -132,11 +140,11 @@ def stored_periods(connection: Connection, one: Series, first: str, last: str | 
         raise ForenoteError("Write a period as 2024-03 for a month, or 2024-03-04 for a day or its week.") from None
     if len(last or first) == len("2024-03"):
         stop = periods.after(periods.Frequency.MONTH, stop) - 1
-    days = figures.as_of(connection, [one]).period
-    found = days[(days <= stop) & (periods.shift(one.frequency, days, 1) > start)]
+    days = figures.as_of(connection, [subject]).period
+    found = days[(days <= stop) & (periods.shift(subject.frequency, days, 1) > start)]
     if not len(found):
-        span = " to ".join(periods.label(one.frequency, int(day)) for day in (days[0], days[-1]))
-        raise ForenoteError(f"{describe(one)} has no figure there. Its figures run from {span}.")
+        span = " to ".join(periods.label(subject.frequency, int(day)) for day in (days[0], days[-1]))
+        raise ForenoteError(f"{describe(subject)} has no figure there. Its figures run from {span}.")
     return list(found.tolist())
 
 
@@ -145,9 +153,9 @@ def periods_of_each(
 ) -> dict[Series, list[int]]:
     """`stored_periods` of those series that have any."""
     found = {}
-    for one in chosen:
+    for member in chosen:
         with suppress(ForenoteError):
-            found[one] = stored_periods(connection, one, first, last)
+            found[member] = stored_periods(connection, member, first, last)
     return found or {chosen[0]: stored_periods(connection, chosen[0], first, last)}
 
 

@@ -105,7 +105,9 @@ def _outbox(connection: Connection, messaging: Messaging) -> Iterator[str]:
         yield "\nMessages"
         rows = [(name, tally.sent, tally.pending, tally.held, tally.dropped) for name, tally in sorted(tallies.items())]
         yield from aligned([("channel", "sent", "waiting", "held", "not sent"), *rows], right=range(1, 5))
-    for delivery in {one.target: one for one in reversed(outbox.pending(connection)) if one.error}.values():
+    for delivery in {
+        waiting.target: waiting for waiting in reversed(outbox.pending(connection)) if waiting.error
+    }.values():
         retry = words.moment(delivery.due_at, messaging.zone)
         yield f"  {delivery.target}: {delivery.error}. Tried {delivery.attempts} times; next on {retry}."
     if held := messages.held(connection):
@@ -129,9 +131,9 @@ def silence_lines(connection: Connection, messaging: Messaging, now: datetime) -
 
 def series_lines(connection: Connection) -> list[str]:
     known = series.find(connection)
-    latest = releases.latest_periods(connection, (one.id for one in known))
+    latest = releases.latest_periods(connection, (member.id for member in known))
     return aligned(
-        [one.id[:SHORT_ID], periods.label(one.frequency, latest[one.id]), describe(one)]
-        for one in known
-        if latest.get(one.id)
+        [member.id[:SHORT_ID], periods.label(member.frequency, latest[member.id]), describe(member)]
+        for member in known
+        if latest.get(member.id)
     )

@@ -16,6 +16,7 @@ from forenote.store import dead_letters, forecasts, freshness, messages, plans, 
 from forenote.store.listings import activity, episodes, figures, series
 from forenote.web import hotspots
 from forenote.web.arguments import Paging, one_episode, one_series, parsed, query
+from forenote.web.open_counts import open_counts
 from forenote.web.site import site, snapshot
 
 blueprint = Blueprint("api", __name__, url_prefix="/api/v1")
@@ -65,15 +66,15 @@ def _csv_response(record: type[Any], rows: Sequence[object]) -> Response:
         for field in fields(record)
         for column in [key for key in keys if key.startswith(f"{field.name}.")] or [field.name]
     ]
-    name, one, about = str(request.endpoint).removeprefix("api."), _subject(), {}
-    if one:
+    name, subject, about = str(request.endpoint).removeprefix("api."), _subject(), {}
+    if subject:
         # A file is kept and passed on, so it must say whose figures it holds. Added columns go last.
-        name = f"{name} {one.dataset} {one.title}"
+        name = f"{name} {subject.dataset} {subject.title}"
         about = {
-            "series_id": one.id,
-            "series_source": one.dataset,
-            "series_indicator": one.indicator,
-            "series_title": one.title,
+            "series_id": subject.id,
+            "series_source": subject.dataset,
+            "series_indicator": subject.indicator,
+            "series_title": subject.title,
         }
     return download(name, [[*columns, *about], *([*map(row.get, columns), *about.values()] for row in flat)])
 
@@ -111,10 +112,11 @@ def _table(record: type[Any], rows: Sequence[object], model: type[Settings] = Se
 @blueprint.get("/status")
 def status() -> Response:
     fresh = freshness.summary(snapshot(), site().clock())
+    published, sums = open_counts("without", "only")
     return json_response(
         {
-            "open": episodes.open_counts(snapshot(), "without"),
-            "open_sums": episodes.open_counts(snapshot(), "only"),
+            "open": published,
+            "open_sums": sums,
             "troubled_sources": [source.name for source in fresh.troubled],
             "ran_at": fresh.ran_at,
             "stopped": fresh.stopped,
@@ -158,8 +160,8 @@ def series_figures(series_id: str) -> Response:
 
 @blueprint.get("/series/<series_id>/evidence")
 def evidence(series_id: str) -> Response:
-    one = one_series(series_id)
-    newest_first, thresholds = reversed(figures.history(snapshot(), one)), site().thresholds(one)
+    subject = one_series(series_id)
+    newest_first, thresholds = reversed(figures.history(snapshot(), subject)), site().thresholds(subject)
     return _table(figures.EvidenceRow, [row for figure in newest_first for row in figures.evidence(figure, thresholds)])
 
 
@@ -175,8 +177,10 @@ def forecast(series_id: str) -> Response:
 
 
 def _surroundings(series_id: str) -> tuple[list[figures.ContextRow], list[figures.ReportRow]]:
-    one = one_series(series_id)
-    return figures.surroundings(snapshot(), one, periods.parse(series.by_id(snapshot(), [one.id])[one.id].period))
+    subject = one_series(series_id)
+    return figures.surroundings(
+        snapshot(), subject, periods.parse(series.by_id(snapshot(), [subject.id])[subject.id].period)
+    )
 
 
 @blueprint.get("/series/<series_id>/context")

@@ -30,20 +30,20 @@ _SPARK_PERIODS = {frequency: frequency.calendar.sparkline for frequency in Frequ
 
 
 def interactive(
-    one: Series, rows: Sequence[FigureRow], events: Sequence[Event], forecast: Forecast | None = None
+    subject: Series, rows: Sequence[FigureRow], events: Sequence[Event], forecast: Forecast | None = None
 ) -> dict[str, object] | None:
     """What `tables.html` needs to draw these rows, so that they can be read by pointer and by keyboard."""
     if not rows:
         return None
     days = [periods.parse(row.period) for row in rows]
-    chart = Chart.of(verdicts.load(snapshot(), [one], days[0]), 0, events).between(days[0], days[-1])
+    chart = Chart.of(verdicts.load(snapshot(), [subject], days[0]), 0, events).between(days[0], days[-1])
     alerts = {event.period: event for span in chart.spans for event in span.alerts}
     points = [
-        (day, row.value, _readout(row, one.frequency, alerts.get(day))) for day, row in zip(days, rows, strict=True)
+        (day, row.value, _readout(row, subject.frequency, alerts.get(day))) for day, row in zip(days, rows, strict=True)
     ]
     latest = points[-1]
     if forecast and forecast.steps[-1].period > days[-1]:  # Otherwise the figures have overtaken it.
-        fan = Fan.of(forecast, one.frequency)
+        fan = Fan.of(forecast, subject.frequency)
         chart = replace(chart, fan=fan)
         for step, day, centre in zip(forecast.steps, fan.periods[1:].tolist(), fan.centre[1:].tolist(), strict=True):
             text = _("%(period)s: forecast about %(centre)s, 80%% range %(range)s") % {
@@ -54,7 +54,7 @@ def interactive(
             points.append((day, centre, text))
     axes = Axes.of(chart)
     return {
-        "title": one.title,
+        "title": subject.title,
         "drawings": {name: (box, svg(chart, box)) for name, box in BOXES.items()},
         "points": [
             (round((day - axes.first) / (axes.last - axes.first), 5), value and round(value / axes.top, 4), text)

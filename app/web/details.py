@@ -5,20 +5,16 @@ from typing import Literal
 
 from flask import Blueprint
 
+from forenote.actions.reassessing import known_at
 from forenote.core import periods
 from forenote.core.records import Series
 from forenote.core.settings import Settings
 from forenote.core.verdicts import NOTE_TEXT, Event, Note
-from forenote.detectors.assessment import AssessedSeries
 from forenote.detectors.rules import DETECTORS
-from forenote.reports.no_alert import why_no_alert, would_need
 from forenote.situation import Shift
-from forenote.store import actions, confirmations, current, exclusions, forecasts, messages, rollups, silences
+from forenote.store import actions, current, forecasts, messages, rollups, silences
 from forenote.store import episodes as stored_episodes
-from forenote.store import figures as stored_figures
 from forenote.store.listings import activity, episodes, figures, series
-from forenote.streams.engine import examine
-from forenote.streams.probing import Probe
 from forenote.web import charts
 from forenote.web.arguments import one_episode, one_series, query
 from forenote.web.pages import show
@@ -41,32 +37,32 @@ class _SeriesView(Settings):
 
 @blueprint.get("/series/<series_id>", endpoint="series")
 def series_page(series_id: str) -> str:
-    connection, now, one = snapshot(), site().clock(), one_series(series_id)
-    latest = series.by_id(connection, [one.id])[one.id]
+    connection, now, subject = snapshot(), site().clock(), one_series(series_id)
+    latest = series.by_id(connection, [subject.id])[subject.id]
     view = query(_SeriesView)
-    last, span = periods.parse(latest.period), view.span or one.frequency.calendar.page_span
+    last, span = periods.parse(latest.period), view.span or subject.frequency.calendar.page_span
     days = _SPAN_DAYS[span]
-    rows = figures.history(connection, one, days and last - days)
-    forecast, events = forecasts.latest(connection, [one.id]).get(one.id), _events(one)
+    rows = figures.history(connection, subject, days and last - days)
+    forecast, events = forecasts.latest(connection, [subject.id]).get(subject.id), _events(subject)
     newest = next((periods.parse(row.period) for row in reversed(rows) if row.value is not None), None)
     quiet = None if any(event.is_alert and event.period == newest for event in events) else newest
-    history = episodes.search(connection, episodes.EpisodeFilter(series=one.id), now)
-    related, reports = figures.surroundings(connection, one, last)
+    history = episodes.search(connection, episodes.EpisodeFilter(series=subject.id), now)
+    related, reports = figures.surroundings(connection, subject, last)
     today = now.astimezone(site().config.zone).date()
-    in_force = [silence for silence in silences.active(connection, now) if silences.covering([silence], one)]
+    in_force = [silence for silence in silences.active(connection, now) if silences.covering([silence], subject)]
     return show(
         "series.html",
-        about=[one.dataset],
+        about=[subject.dataset],
         series=latest,
         span=span,
-        chart=charts.interactive(one, rows, events, forecast),
+        chart=charts.interactive(subject, rows, events, forecast),
         history=history,
         forecast=forecast,
         steps=figures.steps(forecast),
-        evidence=_evidence(one, rows),
+        evidence=_evidence(subject, rows),
         figures=rows[::-1][:_LISTED],
-        baseline=_baseline(one, rows),
-        revisions=figures.revisions(connection, one),
+        baseline=_baseline(subject, rows),
+        revisions=figures.revisions(connection, subject),
         related=related[:_LISTED],
         sparks=charts.sparklines(row.id for row in related[:_LISTED]),
         reports=reports,
@@ -74,43 +70,45 @@ def series_page(series_id: str) -> str:
         today=today,
         next_week=today + timedelta(weeks=1),
         listed=_LISTED,
-        family=_family(one),
+        family=_family(subject),
         doubted=_doubted(rows),
         shifts={row.id: _shift(events, row) for row in history if row.state == "open"},
         quiet=quiet,
-        no_alert=_no_alert(one, events, quiet) if view.why and quiet is not None else "",
-        new_level=next(iter(current.new_levels(connection, one.id)), None),
+        no_alert=_no_alert(subject, events, quiet) if view.why and quiet is not None else "",
+        new_level=next(iter(current.new_levels(connection, subject.id)), None),
     )
 
 
 @blueprint.get("/episodes/<episode_id>", endpoint="episode")
 def episode_page(episode_id: str) -> str:
     connection, episode = snapshot(), one_episode(episode_id)
-    one = one_series(episode.series_id)
-    before = one.frequency.calendar.episode_lead_days
-    rows = figures.history(connection, one, periods.parse(episode.since) - before)
+    subject = one_series(episode.series_id)
+    before = subject.frequency.calendar.episode_lead_days
+    rows = figures.history(connection, subject, periods.parse(episode.since) - before)
     if episode.state != stored_episodes.Standing.OPEN:
         stop = periods.parse(episode.until or episode.period) + before // 4
         rows = [row for row in rows if periods.parse(row.period) <= stop]
-    own = [event for event in _events(one) if event.episode == episode.id]
+    own = [event for event in _events(subject) if event.episode == episode.id]
     events = episodes.events(connection, episode.id)
     return show(
         "episode.html",
-        about=[one.dataset],
+        about=[subject.dataset],
         episode=episode,
         shift=_shift(own, episode),
         doubted=_doubted([row for row in rows if row.period >= episode.since]),
-        chart=charts.interactive(one, rows, own),
-        events=[(event, _sum_today(one, rows, event)) for event in events],
-        evidence=_evidence(one, [row for row in rows if row.period <= episode.period]),
-        baseline=_baseline(one, [row for row in rows if episode.since <= row.period <= (episode.until or row.period)]),
+        chart=charts.interactive(subject, rows, own),
+        events=[(event, _sum_today(subject, rows, event)) for event in events],
+        evidence=_evidence(subject, [row for row in rows if row.period <= episode.period]),
+        baseline=_baseline(
+            subject, [row for row in rows if episode.since <= row.period <= (episode.until or row.period)]
+        ),
         actions=activity.actions(connection, subject=episode.id),
         messages=activity.with_delivery(connection, messages.about(connection, episode.id)),
     )
 
 
-def _events(one: Series) -> list[Event]:
-    history = stored_episodes.events_of(snapshot(), [one.id])[one.id]
+def _events(subject: Series) -> list[Event]:
+    history = stored_episodes.events_of(snapshot(), [subject.id])[subject.id]
     return [recorded.event for recorded in history]
 
 
@@ -126,20 +124,15 @@ def _shift(events: list[Event], episode: episodes.EpisodeRow) -> Shift | None:
     return site().situation().shift_of(last) if explicable else None
 
 
-def _no_alert(one: Series, events: list[Event], last: int) -> str:
-    """Why the period raised no alert, and what figure would have."""
-    known, rules = stored_figures.as_of(snapshot(), [one]), site().config.policy(one)
-    marks = exclusions.mask(snapshot(), known), confirmations.mask(snapshot(), known)
-    probe, assessment = Probe(known, last, rules, events, *marks), examine(known, rules, *marks)
-    needed = {direction: probe.needed(direction) for direction in rules.directions}
-    assessed = AssessedSeries(one, assessment, 0, assessment.grid.values.shape[1], {})
-    return f"{why_no_alert(assessed, last, probe.last, needed)} {would_need(one.frequency, last, needed)}"
+def _no_alert(subject: Series, events: list[Event], last: int) -> str:
+    known = known_at(snapshot(), subject, site().config.policy(subject))
+    return " ".join(known.why_quiet(last, events)) if known else ""
 
 
-def _family(one: Series) -> dict[str, object]:
+def _family(subject: Series) -> dict[str, object]:
     """The parts of a sum, those furthest above what was expected first, and the sums that a series goes into."""
-    ids = series.search(snapshot(), series.SeriesFilter(parts_of=one.id, sort="excess")) if one.total else []
-    wider = series.by_id(snapshot(), rollups.totals_of(snapshot(), [one.id]).get(one.id, ()))
+    ids = series.search(snapshot(), series.SeriesFilter(parts_of=subject.id, sort="excess")) if subject.total else []
+    wider = series.by_id(snapshot(), rollups.totals_of(snapshot(), [subject.id]).get(subject.id, ()))
     return {
         "count": len(ids),
         "parts": series.in_order(snapshot(), ids[:_PARTS]),
@@ -148,18 +141,18 @@ def _family(one: Series) -> dict[str, object]:
     }
 
 
-def _baseline(one: Series, rows: list[figures.FigureRow]) -> dict[str, object]:
+def _baseline(subject: Series, rows: list[figures.FigureRow]) -> dict[str, object]:
     """Every period that is left out, however old, and those among the rows that could be."""
-    left_out = figures.exclusions(snapshot(), one.id)
+    left_out = figures.exclusions(snapshot(), subject.id)
     gone = {row.period for row in left_out}
     return {
         "left_out": left_out,
         "offered": [row.period for row in reversed(rows) if row.value is not None and row.period not in gone],
-        "version": actions.version(actions.on(snapshot(), [one.id])),
+        "version": actions.version(actions.on(snapshot(), [subject.id])),
     }
 
 
-def _evidence(one: Series, rows: list[figures.FigureRow]) -> list[tuple[str, figures.EvidenceRow, str]]:
+def _evidence(subject: Series, rows: list[figures.FigureRow]) -> list[tuple[str, figures.EvidenceRow, str]]:
     """For the last of the rows that has a figure: each detector's title, its verdict and its statistics up to then."""
     recent = [row for row in rows if row.value is not None][-_TRACED:]
     return [
@@ -168,12 +161,14 @@ def _evidence(one: Series, rows: list[figures.FigureRow]) -> list[tuple[str, fig
             found,
             charts.trace([row.statistics.get(found.detector) for row in recent], found.threshold),
         )
-        for found in (figures.evidence(recent[-1], site().thresholds(one)) if recent else ())
+        for found in (figures.evidence(recent[-1], site().thresholds(subject)) if recent else ())
     ]
 
 
-def _sum_today(one: Series, rows: list[figures.FigureRow], event: episodes.EventRow) -> float | None:
+def _sum_today(subject: Series, rows: list[figures.FigureRow], event: episodes.EventRow) -> float | None:
     """What the periods of an event add up to after any revisions. None if one of them has no figure."""
-    first = periods.label(one.frequency, periods.after(one.frequency, periods.parse(event.period), 1 - event.window))
+    first = periods.label(
+        subject.frequency, periods.after(subject.frequency, periods.parse(event.period), 1 - event.window)
+    )
     values = [row.value for row in rows if first <= row.period <= event.period and row.value is not None]
     return sum(values) if len(values) == event.window else None

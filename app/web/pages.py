@@ -14,6 +14,7 @@ from forenote.store.listings import activity, episodes, figures, series
 from forenote.web import access, hotspots
 from forenote.web.arguments import Paging, one_series, query
 from forenote.web.charts import BOXES, sparklines
+from forenote.web.open_counts import open_counts
 from forenote.web.site import site, snapshot
 
 blueprint = Blueprint("pages", __name__)
@@ -62,6 +63,7 @@ def overview() -> str:
     found = episodes.by_id(connection, [story.alert.episode for story in (*rises, *falls)], now)
     watches = series.in_order(connection, episodes.watched_context(connection, _OTHERS))
     drawn = [latest.series.id for latest in (*situation.totals, *levels, *(story.latest for story in (*rises, *falls)))]
+    counts, sums = open_counts("with", "only")
     return show(
         "overview.html",
         situation=situation,
@@ -70,8 +72,8 @@ def overview() -> str:
         levels=levels,
         watches=watches,
         episodes={row.id: row for row in found},
-        counts=episodes.open_counts(connection, "with"),
-        sums=episodes.open_counts(connection, "only"),
+        counts=counts,
+        sums=sums,
         fresh=freshness.summary(connection, now),
         sparks=sparklines([*drawn, *(row.id for row in watches)]),
         held_releases=[release for release in release_log.held(connection) if release.rises],

@@ -19,9 +19,9 @@ from forenote.core.rollups.summing import Summation
 __all__ = ["ALL", "Group", "Rollup", "RollupSettings", "Summation", "derive", "is_part", "plan", "summed"]
 
 
-def derive(observations: Observations, settings: RollupSettings | None = None) -> Observations:
+def derive(observations: Observations) -> Observations:
     """The derived sums alone. A sum's figure depends on no later period, so history and live figures agree."""
-    return summed(observations, plan(observations.series, settings))
+    return summed(observations, plan(observations.series))
 
 
 def summed(observations: Observations, rollups: Sequence[Rollup]) -> Observations:

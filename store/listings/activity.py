@@ -85,7 +85,7 @@ def with_delivery(connection: Connection, found: Sequence[messages.Message]) -> 
     deliveries = outbox.find(
         connection, bulk.among(connection, service.outbox.c.message_id, (message.id for message in found))
     )
-    for delivery in sorted(deliveries, key=lambda one: (one.state is not Progress.SENT, one.attempts)):
+    for delivery in sorted(deliveries, key=lambda row: (row.state is not Progress.SENT, row.attempts)):
         retrying = delivery.state is Progress.PENDING and delivery.attempts
         channels[delivery.message_id][delivery.channel] = "retrying" if retrying else delivery.state
     return [
@@ -148,4 +148,4 @@ def _covers(connection: Connection, match: Match) -> str:
     if set(match.root) != {"series"}:
         return str(match)
     found = series.by_id(connection, match.root["series"]).values()
-    return " or ".join(f"{one.title} ({one.dataset})" for one in found) or str(match)
+    return " or ".join(f"{named.title} ({named.dataset})" for named in found) or str(match)

@@ -14,7 +14,7 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Role
 from forenote.core.settings import Settings
-from forenote.core.verdicts import Cause, Direction, Level
+from forenote.core.verdicts import Cause
 from forenote.store import actions, bulk, current, episodes, silences
 from forenote.store.episodes import Recorded, Standing
 from forenote.store.listings import series
@@ -149,30 +149,10 @@ class EpisodeFilter(Settings):
         return [*found, _table.c.since <= _last_day(self.end)] if self.end else found
 
 
-@dataclass(frozen=True)
-class OpenCounts:
-    """How many episodes are open. All but `watches` are in counts of people."""
-
-    rises: int
-    severe: int
-    new: int
-    unacknowledged: int
-    falls: int
-    watches: int
-
-
-def open_counts(connection: Connection, sums: Sums) -> OpenCounts:
-    people = _series.c.role == Role.COUNT.value
-    rise = people & (_table.c.direction == Direction.UP.value)
-    tests = (
-        rise,
-        rise & (_table.c.level == Level.SEVERE.value),
-        rise & _IS_NEW,
-        rise & ~actions.IS_HANDLED,
-        people & ~rise,
-    )
-    query = current.of_open(*(func.count().filter(test) for test in (*tests, ~people)))
-    return OpenCounts(*map(int, connection.execute(query.where(*sums_condition(sums))).one()))
+def new_and_handled(connection: Connection) -> tuple[set[str], set[str]]:
+    """The ids of the open episodes whose alert is new, and of those that an analyst has dealt with."""
+    new, handled = (current.of_open(_table.c.id).where(test) for test in (_IS_NEW, actions.IS_HANDLED))
+    return set(connection.scalars(new)), set(connection.scalars(handled))
 
 
 def open_by_source(connection: Connection, sums: Sums) -> dict[tuple[str, ...], int]:
@@ -301,7 +281,8 @@ def _record(
 def _event(recorded: Recorded) -> EventRow:
     event, frequency = recorded.event, recorded.event.series.frequency
     observed, expected, low, high = (
-        None if math.isnan(one) else round(one, 2) for one in (event.observed, event.expected, event.low, event.high)
+        None if math.isnan(figure) else round(figure, 2)
+        for figure in (event.observed, event.expected, event.low, event.high)
     )
     return EventRow(
         event.id, event.episode, event.kind, event.direction, event.level, frequency,

@@ -102,16 +102,16 @@ class ReportRow:
     url: str
 
 
-def history(connection: Connection, one: Series, first: int | None = None) -> list[FigureRow]:
+def history(connection: Connection, subject: Series, first: int | None = None) -> list[FigureRow]:
     """Each period's current figure and today's verdict on it, from period `first` on."""
-    judged = verdicts.load(connection, [one], first)
-    table, given = judged.observations, figures.as_of(connection, [one], since=first)
+    judged = verdicts.load(connection, [subject], first)
+    table, given = judged.observations, figures.as_of(connection, [subject], since=first)
     flags = dict(zip(given.period.tolist(), given.flag, strict=True))
     value, expected, low, high = map(bulk.nullable, (table.value, judged.expected, judged.low, judged.high))
     statistics = {name: bulk.nullable(column) for name, column in judged.statistics.items()}
     return [
         FigureRow(
-            periods.label(one.frequency, day), value[at], Status(status).text, flags.get(day, ""), expected[at],
+            periods.label(subject.frequency, day), value[at], Status(status).text, flags.get(day, ""), expected[at],
             low[at], high[at], tuple(text for note, text in NOTE_TEXT.items() if notes & note),
             {name: column[at] for name, column in statistics.items()},
         )
@@ -130,14 +130,14 @@ def evidence(figure: FigureRow, thresholds: Mapping[str, float | None]) -> list[
     return rows
 
 
-def revisions(connection: Connection, one: Series) -> list[RevisionRow]:
+def revisions(connection: Connection, subject: Series) -> list[RevisionRow]:
     """Each figure that replaced another, the latest first."""
     rows = [
         RevisionRow(
-            periods.label(one.frequency, new.period), new.known_at, new.value, new.status.text, new.flag,
+            periods.label(subject.frequency, new.period), new.known_at, new.value, new.status.text, new.flag,
             old.known_at, old.value, old.status.text,
         )
-        for old, new in pairwise(figures.versions(connection, one.id, revised_only=True))
+        for old, new in pairwise(figures.versions(connection, subject.id, revised_only=True))
         if old.period == new.period and (old.value, old.status, old.flag) != (new.value, new.status, new.flag)
     ]  # fmt: skip
     return sorted(rows, key=lambda row: (row.known_at, row.period), reverse=True)
@@ -175,10 +175,12 @@ def steps(forecast: Forecast | None) -> list[ForecastRow]:
     ]  # fmt: skip
 
 
-def surroundings(connection: Connection, one: Series, last: int) -> tuple[list[ContextRow], list[ReportRow]]:
+def surroundings(connection: Connection, subject: Series, last: int) -> tuple[list[ContextRow], list[ReportRow]]:
     """Events and searches about the series' origin, its tested drivers, and reports from around period `last`."""
-    found = context.related(connection, one, last, periods.after(one.frequency, last, 2))
-    leads = {lead.driver_id: lead for lead in forecasts.leads_of(connection, one.id) if lead.series_id == one.id}
+    found = context.related(connection, subject, last, periods.after(subject.frequency, last, 2))
+    leads = {
+        lead.driver_id: lead for lead in forecasts.leads_of(connection, subject.id) if lead.series_id == subject.id
+    }
     rows = []
     for row in series.by_id(connection, [*(other.id for other in found.series), *leads]).values():
         lead = leads.get(row.id)

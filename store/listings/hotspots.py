@@ -57,9 +57,9 @@ def breakdown(connection: Connection, total: Series) -> Breakdown:
     first, second = (dict(known[two[at]].labels) for at in (0, -1))
     origins = Counter(
         column
-        for one in known.values()
-        for column, label in one.labels
-        if one.origin and countries.resolve(label) == one.origin
+        for member in known.values()
+        for column, label in member.labels
+        if member.origin and countries.resolve(label) == member.origin
     )
     labels = [column for column in sums if sums[column] or first[column] != second[column]]
     last = releases.latest_periods(connection, [total.id])[total.id]
@@ -69,7 +69,7 @@ def breakdown(connection: Connection, total: Series) -> Breakdown:
 def split(connection: Connection, whole: Breakdown, column: str) -> list[Series]:
     """A series for each label of the column. Together they hold every part once."""
     sums = whole.sums[column]
-    summed = select(_LINKS.part_id).where(bulk.among(connection, _LINKS.total_id, (one.id for one in sums)))
+    summed = select(_LINKS.part_id).where(bulk.among(connection, _LINKS.total_id, (subtotal.id for subtotal in sums)))
     alone = connection.scalars(_parts_of(whole.total.id).except_(summed)).all()
     return [*sums, *series.by_id(connection, alone).values()]
 

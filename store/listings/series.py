@@ -88,11 +88,11 @@ def by_id(connection: Connection, ids: Iterable[str]) -> dict[str, SeriesRow]:
     settled = select(events.c.series_id, events.c.direction).where(bulk.among(connection, events.c.series_id, known))
     new_levels = {row[0]: row[1] for row in connection.execute(settled.where(current.IS_NEW_LEVEL))}
     for key, latest in current.latest_figures(connection, known.values()).items():
-        one, (level, direction) = latest.series, highest.get(key, (None, None))
+        own, (level, direction) = latest.series, highest.get(key, (None, None))
         found[key] = SeriesRow(
-            key, one.dataset, one.indicator, one.title, dict(one.labels), one.frequency, one.role, one.origin,
-            one.place, one.total, periods.label(one.frequency, latest.period), latest.value, latest.status.text,
-            latest.expected, latest.low, latest.high, level, direction, one.derived, new_levels.get(key),
+            key, own.dataset, own.indicator, own.title, dict(own.labels), own.frequency, own.role, own.origin,
+            own.place, own.total, periods.label(own.frequency, latest.period), latest.value, latest.status.text,
+            latest.expected, latest.low, latest.high, level, direction, own.derived, new_levels.get(key),
             latest.year_before,
         )  # fmt: skip
     return found

@@ -145,11 +145,13 @@ class Cluster:
         """Those of these topics that exist."""
         found = {}
         with self._administering() as admin:
-            for one in admin.describe_topics(list(names)):
-                if not one["error_code"]:
-                    found[one["name"]] = BrokerTopic(one["name"], str(one.get("topic_id")), len(one["partitions"]))
-                elif one["error_code"] != errors.UnknownTopicOrPartitionError.errno:
-                    raise errors.for_code(one["error_code"])(one["name"])
+            for topic in admin.describe_topics(list(names)):
+                if not topic["error_code"]:
+                    found[topic["name"]] = BrokerTopic(
+                        topic["name"], str(topic.get("topic_id")), len(topic["partitions"])
+                    )
+                elif topic["error_code"] != errors.UnknownTopicOrPartitionError.errno:
+                    raise errors.for_code(topic["error_code"])(topic["name"])
         return found
 
     def ensure_topics(self, grow: bool = False) -> dict[str, BrokerTopic]:
@@ -180,13 +182,13 @@ class Cluster:
                 admin.list_partition_offsets(dict.fromkeys(partitions, which), IsolationLevel.READ_COMMITTED)
                 for which in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
             )
-        return {Partition(*one): range(first[one].offset, end[one].offset) for one in partitions}
+        return {Partition(*own): range(first[own].offset, end[own].offset) for own in partitions}
 
     def confirmed(self) -> dict[Partition, int]:
         """How far the workers last told Kafka that they had come."""
         with self._administering() as admin:
             offsets: Mapping[Any, Any] = admin.list_group_offsets(self.settings.group)[self.settings.group]
-        return {Partition(*one): at.offset for one, at in offsets.items()}
+        return {Partition(*partition): at.offset for partition, at in offsets.items()}
 
     def send(self, records: Iterable[KafkaRecord]) -> None:
         """Returns once every replica in sync has every record. After an error, some may have arrived."""
@@ -236,9 +238,11 @@ class Cluster:
                 name: {"num_partitions": self.topics.sizes[name], "replication_factor": replicas, "configs": configs}
                 for name in names
             }
-            for one in admin.create_topics(wanted, raise_errors=False)["topics"]:
-                if one["error_code"] not in (0, errors.TopicAlreadyExistsError.errno):
-                    raise errors.for_code(one["error_code"])(f"creating {one['name']}: {one['error_message']}")
+            for created in admin.create_topics(wanted, raise_errors=False)["topics"]:
+                if created["error_code"] not in (0, errors.TopicAlreadyExistsError.errno):
+                    raise errors.for_code(created["error_code"])(
+                        f"creating {created['name']}: {created['error_message']}"
+                    )
             admin.wait_for_topics(list(wanted), _CREATION_SECONDS * 1000)
 
     def _options(self) -> dict[str, Any]:

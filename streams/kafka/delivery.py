@@ -190,7 +190,7 @@ class Subscription:
         return _LINGER_SECONDS * min(1, _AMPLE_BYTES / size) if size > _LARGE_BYTES else 0
 
     async def _assigned(self, _: Any, /, *given: Any, **__: Any) -> None:
-        self.partitions = frozenset(Partition(*one) for one in given[0])
+        self.partitions = frozenset(Partition(*partition) for partition in given[0])
 
     async def _revoked(self, *_: object, **__: object) -> None:
         self.partitions = None

@@ -48,15 +48,19 @@ class BatchThread(driver.AIOKafkaConsumerThread):
                 **self.read_positions().offsets,
                 **offsets,
             }
-        for one in assignment.tps:
-            if (offset := offsets.get(Partition(*one))) is not None:
-                self._ensure_consumer().seek(one, offset)
-                self._starts[one] = offset
+        for partition in assignment.tps:
+            if (offset := offsets.get(Partition(*partition))) is not None:
+                self._ensure_consumer().seek(partition, offset)
+                self._starts[partition] = offset
 
     async def confirm(self, offsets: Mapping[Partition, int]) -> None:
         """Tell Kafka how far the store has come, for the sake of tools that watch a group's lag."""
         assignment = self._assignment()
-        own = {one: offsets[Partition(*one)] for one in (assignment.tps if assignment else ()) if one in offsets}
+        own = {
+            partition: offsets[Partition(*partition)]
+            for partition in (assignment.tps if assignment else ())
+            if partition in offsets
+        }
         with contextlib.suppress(KafkaError):
             if own:
                 await self._ensure_consumer().commit(own)
@@ -75,15 +79,19 @@ class BatchThread(driver.AIOKafkaConsumerThread):
         if assignment is None or assignment is not self._starts_hold_for:
             return {}
         batches = {}
-        for one, start in self._starts.items():
-            if (stop := assignment.state_value(one).position) > start:
+        for partition, start in self._starts.items():
+            if (stop := assignment.state_value(partition).position) > start:
                 messages = [
                     Received(got.offset, got.value, got.timestamp if got.timestamp_type == _BROKER_TIME else None)
-                    for got in fetched.get(one, ())
+                    for got in fetched.get(partition, ())
                 ]
-                batch = Batch(Partition(*one), self.read_positions().topics[one.topic].id, start, stop, messages)
-                batches[one] = [replace(_CARRIER, topic=one.topic, partition=one.partition, value=batch)]
-                self._starts[one] = stop
+                batch = Batch(
+                    Partition(*partition), self.read_positions().topics[partition.topic].id, start, stop, messages
+                )
+                batches[partition] = [
+                    replace(_CARRIER, topic=partition.topic, partition=partition.partition, value=batch)
+                ]
+                self._starts[partition] = stop
         return batches
 
     def _assignment(self) -> Any:

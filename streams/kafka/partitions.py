@@ -149,5 +149,7 @@ def _accept(
             offsets.forget_relayed(connection, old.topic_id, partition.number)
     if relay_again:
         # What was lost on its way from the inbox may still be in the inbox.
-        starts |= {one: held.start for one, held in extents.items() if one.topic == topics.inbox}
-    offsets.save(connection, {one: Position(fresh[one].topic_id, fresh[one].spread, at) for one, at in starts.items()})
+        starts |= {moved: held.start for moved, held in extents.items() if moved.topic == topics.inbox}
+    offsets.save(
+        connection, {moved: Position(fresh[moved].topic_id, fresh[moved].spread, at) for moved, at in starts.items()}
+    )

@@ -43,18 +43,18 @@ class KafkaSettings(Settings):
     @field_validator("bootstrap", mode="before")
     @classmethod
     def _split(cls, given: object) -> object:
-        return [one.strip() for one in given.split(",")] if isinstance(given, str) else given
+        return [address.strip() for address in given.split(",")] if isinstance(given, str) else given
 
     @field_validator("bootstrap")
     @classmethod
     def _addresses(cls, given: tuple[str, ...]) -> tuple[str, ...]:
-        if not all((match := _ADDRESS.fullmatch(one)) and 0 < int(match[2]) < 2**16 for one in given):
+        if not all((match := _ADDRESS.fullmatch(address)) and 0 < int(match[2]) < 2**16 for address in given):
             raise ValueError('write each broker as HOST:PORT, such as "kafka.example.org:9092"')
         return given
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        passwords = sum(one is not None for one in (self.password, self.password_env, self.password_file))
+        passwords = sum(given is not None for given in (self.password, self.password_env, self.password_file))
         if passwords != (self.username is not None):
             raise ValueError("a login needs username and one of password, password_env and password_file")
         if self.password_env is not None and not self.password_env.isidentifier():

@@ -30,9 +30,9 @@ from forenote.streams.kafka import partitions, publisher
 from forenote.streams.kafka.cluster import BrokerAway, Cluster
 from forenote.streams.kafka.delivery import RELAY, Subscription
 from forenote.streams.kafka.inbox import relay
-from forenote.streams.kafka.judging import judge
 from forenote.streams.kafka.partitions import Batch, Gap, TopicPositions
 from forenote.streams.kafka.settings import KafkaSettings
+from forenote.streams.kafka.transaction import process
 from forenote.streams.runner import Runner
 
 UNHEALTHY_AFTER = timedelta(minutes=2)
@@ -91,7 +91,7 @@ class Worker:
             if stale := self._patiently(lambda: self._runner.refresh(self._store, self._clock(), self._rollups)):
                 log.info("Judged %s series anew under the present settings.", f"{stale:,}")
             self._patiently(lambda: self._relaying.send([]))
-            _warm_up(self._runner.judge.policy)
+            _warm_up(self._runner.processor.policy)
             self._beat("delivery")
             while not self._stopping.is_set():
                 self._attend(Subscription(self._cluster, self._read_positions(), self._handle, pool, lanes), pool)
@@ -173,7 +173,7 @@ class Worker:
         return gaps
 
     def _judge(self, batches: Sequence[Batch]) -> dict[Partition, int]:
-        judged = judge(self._store, self._runner, batches, self._cluster.topics.inbox, self._clock(), self._zone)
+        judged = process(self._store, self._runner, batches, self._cluster.topics.inbox, self._clock(), self._zone)
         self._report(judged.dead_letters)
         for figures, seconds in judged.frames:
             self._metrics.frame_done(figures, seconds)

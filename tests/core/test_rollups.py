@@ -5,7 +5,7 @@ from pydantic import ValidationError
 from forenote.core import flows, periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Role, Series, Status
-from forenote.core.rollups import RollupSettings, Summation, derive, is_part, plan
+from forenote.core.rollups import RollupSettings, Summation, derive, is_part, plan, summed
 from forenote.core.selection import Match
 from forenote.ingest.tables.labels import describe
 
@@ -30,7 +30,7 @@ def key(series):
 
 
 def sums(given, **settings):
-    found = derive(given, RollupSettings.model_validate(settings))
+    found = summed(given, plan(given.series, RollupSettings.model_validate(settings)))
     return {key(one): found.value[found.bounds[at + 1] - 1] for at, one in enumerate(found.series)}
 
 

@@ -21,7 +21,7 @@ from forenote.forecasting.settings import ForecastSettings, PlanSettings
 from forenote.reports import forecast_words, upstream
 from forenote.reports.reasons import reason
 from forenote.settings.policy import LayeredPolicy
-from forenote.store import confirmations, exclusions, forecasts, links, plans
+from forenote.store import confirmations, exclusions, forecasts, links, plans, record
 from forenote.store.database import Store
 from forenote.streams.publishing import InProcess
 from forenote.streams.runner import Runner
@@ -92,9 +92,8 @@ def test_a_forecast_is_kept_as_issued_and_scored_when_the_truth_arrives(on_each_
     service.publish(table(counts))
     service.refresh()
     assert service.latest(series_id).as_issued[0].held == 0
-    issued = service.read(forecasts.history, series_id)
-    assert len(issued) == 3 and issued[0] == replace(first, backtest=())
-    assert service.read(forecasts.history, series_id, first.issued_at) == issued[:1]
+    issued = service.read(record.last_forecasts, first.issued_at)
+    assert [(row.period, row.q50) for row in issued] == [(step.period, step.q50) for step in first.steps]
 
 
 def test_a_refresher_that_keeps_running_reads_only_what_changed_and_misses_nothing(on_each_database):

@@ -15,7 +15,7 @@ from forenote.evaluation import simulation
 from forenote.reports.reasons import reason
 from forenote.store.database import Store
 from forenote.streams import engine
-from forenote.streams.deciding import Judge
+from forenote.streams.processor import Processor
 from forenote.streams.runner import Runner
 from tests.support.deployment import START, decided, rows
 from tests.support.judging import step as worded_step
@@ -135,7 +135,7 @@ def test_a_state_of_a_transaction_that_failed_is_not_used(feed):
 
 def test_the_cache_keeps_to_its_bound(feed):
     worker = Runner(POLICY, reason)
-    worker.judge = Judge(POLICY, reason, cache_bytes=10_000)
+    worker.processor = Processor(POLICY, reason, cache_bytes=10_000)
     with feed.store.write() as connection:
         worker.apply(connection, frames([panel(Frequency.WEEK, 110, series=40)]), START)
-    assert 0 < sum(len(one.state.memory) for one in worker.judge.cache.values()) <= 10_000
+    assert 0 < sum(len(one.state.memory) for one in worker.processor.cache.values()) <= 10_000

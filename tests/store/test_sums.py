@@ -10,7 +10,7 @@ import pytest
 from forenote.core import flows, periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Frame, Observations, Release, Series, Status, digest
-from forenote.core.rollups import RollupSettings, derive
+from forenote.core.rollups import RollupSettings, derive, plan, summed
 from forenote.core.verdicts import Kind, Note
 from forenote.detectors.rules import same_rules
 from forenote.evaluation import simulation
@@ -207,4 +207,4 @@ def test_a_group_of_any_length_is_summed_and_changing_it_revises_its_sum(feed):
         others = [digest(at) for at in range(500)]
         settings = RollupSettings(group=[{"name": "Region", "label": "origin", "members": [*members, *others]}])
         Runner(feed.policy, reason).refresh(feed.store, feed.now, settings)
-        assert cells(stored_sums(feed.store)) == cells(derive(panel(), settings))
+        assert cells(stored_sums(feed.store)) == cells(summed(panel(), plan(panel().series, settings)))

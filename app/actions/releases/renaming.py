@@ -8,6 +8,7 @@ from forenote.ingest.gate import renaming
 from forenote.ingest.gate.renaming import Rename
 from forenote.settings.config import Config
 from forenote.store import Connection, renames, sources
+from forenote.store import series as stored_series
 from forenote.store.renames import Names
 
 
@@ -15,7 +16,7 @@ def carry_on(
     connection: Connection, source: str, chosen: Sequence[Rename], given: Sequence[Series], config: Config
 ) -> dict[str, tuple[Names, Names]]:
     """Give a source's stored series their new names, derived sums too. Gives each one's names before and after."""
-    known, described = sources.series_of(connection, source, derived=True), {series.key: series for series in given}
+    known, described = stored_series.of_dataset(connection, source), {series.key: series for series in given}
     pairs = [
         (old, described.get(new.key, new))
         for old, new in zip(known, renaming.renamed(known, chosen), strict=True)

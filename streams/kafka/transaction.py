@@ -20,12 +20,12 @@ from forenote.store import Connection, dead_letters, offsets
 from forenote.store.database import Store
 from forenote.store.dead_letters import DeadLetter
 from forenote.store.offsets import Partition
-from forenote.streams.deciding import COMPUTING
 from forenote.streams.kafka import decoding, inbox
 from forenote.streams.kafka.decoding import Refused
 from forenote.streams.kafka.inbox import InboxFigure, InboxReader
 from forenote.streams.kafka.messages import Reason, RelayedMessage
 from forenote.streams.kafka.partitions import Batch, Gap, Received
+from forenote.streams.processor import COMPUTING
 from forenote.streams.runner import Runner
 
 _WRONG_WEEKDAY = "period: the week starts on another weekday than the rest of its series"
@@ -42,7 +42,7 @@ class JudgedBatch:
     """The offsets to read again from."""
 
 
-def judge(
+def process(
     store: Store, runner: Runner, batches: Sequence[Batch], inbox_topic: str, now: datetime, zone: tzinfo = UTC
 ) -> JudgedBatch:
     started, gaps = time.perf_counter(), {}
@@ -54,7 +54,7 @@ def judge(
             if (gap := work.read(partition, own)) is not None:
                 gaps[partition] = gap
         applied = runner.apply(connection, work.frames, now)
-        wrong = {cell for one in applied for cell in one.refusals}
+        wrong = {cell for result in applied for cell in result.refusals}
         work.refused += [
             DeadLetter(*source, offset, inbox_topic, Reason.INVALID.value, _WRONG_WEEKDAY, now)
             for figure, source, offset in (work.singles if wrong else ())

@@ -40,8 +40,8 @@ _ENTRY_BYTES = 600
 _BEGINNING, _END = -(1 << 30), 1 << 30
 
 
-class Judge:
-    """One for each process that judges figures, or a new one for a single act. Threads may share it."""
+class Processor:
+    """Runs the engine on stored series, and caches their states. A process needs one, which its threads may share."""
 
     def __init__(self, policy: Policy, word: Wording, cache_bytes: int = CACHE_BYTES) -> None:
         self.policy, self.word = policy, word

@@ -12,7 +12,7 @@ from forenote.store import dead_letters, offsets
 from forenote.store.database import Store
 from forenote.store.offsets import Partition, Position
 from forenote.store.tables.kafka import kafka_offsets
-from forenote.streams.kafka import judging, publisher
+from forenote.streams.kafka import publisher, transaction
 from forenote.streams.kafka.cluster import Topics
 from forenote.streams.kafka.partitions import Batch, Received, mismatch
 from forenote.streams.kafka.settings import KafkaSettings
@@ -46,7 +46,7 @@ def relayed(*sent):
 def judge(store, start, *values, topic_id="id"):
     messages = [Received(start + at, value, None) for at, value in enumerate(values)]
     batch = Batch(COUNTS, topic_id, start, start + len(values), messages)
-    return judging.judge(store, Runner(same_rules(), reason), [batch], TOPICS.inbox, START)
+    return transaction.process(store, Runner(same_rules(), reason), [batch], TOPICS.inbox, START)
 
 
 def offset(store):
@@ -88,7 +88,7 @@ def test_batches_are_judged_together_and_a_gap_holds_up_only_its_own_partition(s
         offsets.add(connection, {other: Position("id", 1, 0)})
     given = [(COUNTS, 0, "SY"), (other, 0, "AF"), (other, 2, "IQ"), (COUNTS, 1, "VE"), (COUNTS, 1, "VE")]
     batches = [Batch(one, "id", at, at + 1, [Received(at, frame(weekly(name, CALM)), None)]) for one, at, name in given]
-    done = judging.judge(store, Runner(same_rules(), reason), batches, TOPICS.inbox, START)
+    done = transaction.process(store, Runner(same_rules(), reason), batches, TOPICS.inbox, START)
     assert (done.gaps, len(done.frames), len(rows(store, "series"))) == ({other: 1}, 3, 3)
     assert {one["partition"]: one["position"] for one in rows(store, "kafka_offsets")} == {0: 2, 1: 1}
 
