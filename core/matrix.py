@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -28,6 +28,8 @@ class Matrix:
     """An analyst left the figure out."""
     confirmed: Bools
     """An analyst vouched for the figure."""
+    base: Floats | None = field(default=None, kw_only=True)
+    """The denominators of rates, if any is known."""
 
     @staticmethod
     def of(table: Observations) -> "Matrix":
@@ -70,7 +72,7 @@ class Matrix:
         return np.array([series.new_flow for series in self.series], bool)
 
     def rows(self, which: Ints) -> Self:
-        own = {field.name: getattr(self, field.name) for field in fields(self)}
+        own = {each.name: getattr(self, each.name) for each in fields(self)}
         chosen: dict[str, Any] = {name: array[which] for name, array in own.items() if isinstance(array, np.ndarray)}
         return replace(self, series=tuple(self.series[row] for row in which.tolist()), **chosen)
 
@@ -100,10 +102,13 @@ class Layout:
     def matrix(self, excluded: Bools | None = None, confirmed: Bools | None = None) -> Matrix:
         """The two masks have an entry for each figure of the table."""
         values, status = self._spread(self._table.value, np.nan), self._spread(self._table.status, Status.MISSING)
-        marks = (
+        excluded, confirmed = (
             np.zeros(self._shape, bool) if mask is None else self._spread(mask, False) for mask in (excluded, confirmed)
         )
-        return Matrix(self._series[0].frequency, self._series, self._first, values, status, *marks)
+        base = self._spread(self._table.base, np.nan) if self._table.has_bases else None
+        return Matrix(
+            self._series[0].frequency, self._series, self._first, values, status, excluded, confirmed, base=base
+        )
 
     def _spread(self, column: NDArray[Any], blank: float) -> NDArray[Any]:
         spread = np.full(self._shape, blank, column.dtype)

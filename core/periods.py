@@ -1,8 +1,9 @@
-"""Days, weeks and months. A period is the number of its first day, counted from 1970-01-01.
+"""Days, weeks, months, quarters and years. A period is the number of its first day, counted from 1970-01-01.
 
 A week may start on any weekday, as long as one series keeps to it.
 """
 
+import re
 from datetime import date, timedelta
 from functools import lru_cache
 
@@ -17,6 +18,7 @@ EPOCH = date(1970, 1, 1)
 MONDAY = 4
 """1970-01-05, the first Monday."""
 _MANY = 2000
+_QUARTER = re.compile(r"[0-9]{4}-[Qq][1-4]")
 
 
 def from_date(day: date) -> int:
@@ -28,8 +30,27 @@ def to_date(period: int) -> date:
 
 
 def parse(text: str) -> int:
-    """The period written `2024-03` or `2024-03-04`. Raises ValueError."""
-    return from_date(date.fromisoformat(f"{text}-01" if len(text) == len("2024-03") else text))
+    """The period written `2024`, `2024-Q3`, `2024-03` or `2024-03-04`. Raises ValueError."""
+    match frequency_of(text):
+        case Frequency.YEAR:
+            text = f"{text}-01-01"
+        case Frequency.QUARTER:
+            text = f"{text[:4]}-{3 * int(text[-1]) - 2:02}-01"
+        case Frequency.MONTH:
+            text = f"{text}-01"
+    return from_date(date.fromisoformat(text))
+
+
+def frequency_of(text: str) -> Frequency:
+    """What a written period is, by its form. A week is written as its first day, so it passes for a day."""
+    if len(text) == len("2024-03"):
+        return Frequency.QUARTER if _QUARTER.fullmatch(text) else Frequency.MONTH
+    return Frequency.YEAR if len(text) == len("2024") else Frequency.DAY
+
+
+def last_day(text: str) -> int:
+    """Of the day, month, quarter or year that is written so. Raises ValueError."""
+    return after(frequency_of(text), parse(text)) - 1
 
 
 def ordinal(frequency: Frequency, periods: ArrayLike) -> Days:
@@ -77,7 +98,7 @@ def after(frequency: Frequency, period: int, steps: int = 1) -> int:
 
 
 def labels(frequency: Frequency, periods: ArrayLike) -> NDArray[np.str_]:
-    """Periods as files have them: `2024-03` for a month, `2024-03-04` for a day or the week that starts on it."""
+    """Periods as files have them: `2024`, `2024-Q3`, `2024-03`, or `2024-03-04` for a day or the week from it."""
     distinct, position = np.unique(np.asarray(periods, np.int64), return_inverse=True)
     return np.array([label(frequency, period) for period in distinct.tolist()], np.str_)[position]
 
@@ -85,13 +106,14 @@ def labels(frequency: Frequency, periods: ArrayLike) -> NDArray[np.str_]:
 @lru_cache(maxsize=8192)
 def label(frequency: Frequency, period: int) -> str:
     """`labels` for one period."""
-    return to_date(period).strftime(frequency.calendar.written)
+    day = to_date(period)
+    return frequency.calendar.written.format(day, (day.month + 2) // 3)
 
 
 @lru_cache(maxsize=8192)
 def in_words(frequency: Frequency, period: int) -> str:
-    """`March 2024`, `the week of 4 March 2024` or `4 March 2024`."""
+    """`2024`, `2024-Q3`, `March 2024`, `the week of 4 March 2024` or `4 March 2024`."""
     day = to_date(period)
-    if frequency is Frequency.MONTH:
-        return f"{day:%B %Y}"
+    if frequency.months:
+        return f"{day:%B %Y}" if frequency is Frequency.MONTH else label(frequency, period)
     return f"{'the week of ' if frequency is Frequency.WEEK else ''}{day.day} {day:%B %Y}"

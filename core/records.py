@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import IntEnum, StrEnum
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -25,6 +25,8 @@ MAX_VALUE = 1e10
 ALL = "All"
 """The label of a derived sum in a column that it sums over."""
 
+_NAN = np.float64("nan").tobytes()
+
 
 def digest(*parts: object) -> str:
     """A stable id of 16 hex digits. Stored ids depend on this, so it must never change."""
@@ -37,12 +39,28 @@ def numbered(keys: Iterable[Hashable]) -> Ints:
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
 
 
+def _unknown(size: int) -> Floats:
+    """That many NaN, which share one place in memory."""
+    return np.ndarray((size,), np.float64, _NAN, strides=(0,))
+
+
 class Role(StrEnum):
     """Counts can raise a warning. Events and searches are context, and raise at most a watch."""
 
     COUNT = "count"
     EVENT = "event"
     SEARCH = "search"
+
+
+class Measure(StrEnum):
+    """What a figure is, and so what may be done with it."""
+
+    FLOW = "flow"
+    """People in a period, such as arrivals. It adds up over time and over series."""
+    STOCK = "stock"
+    """People at a date, such as pending cases. It adds up over series, and never over time."""
+    RATE = "rate"
+    """A percentage, such as a recognition rate. It never adds up."""
 
 
 class Status(IntEnum):
@@ -61,6 +79,18 @@ class Status(IntEnum):
     @property
     def text(self) -> str:
         return self.name.lower()
+
+
+class Description(NamedTuple):
+    """The fields of a series that are no part of its key, as plain values."""
+
+    role: str
+    origin: str | None
+    place: str | None
+    total: bool
+    derived: bool
+    new_flow: bool
+    measure: str
 
 
 @dataclass(frozen=True)
@@ -85,6 +115,7 @@ class Series:
     """Forenote added it up from other series. It is then a total too, and a label that is summed over is `ALL`."""
     new_flow: bool = field(default=False, compare=False)
     """It began when its source already had a history."""
+    measure: Measure = field(default=Measure.FLOW, compare=False)
     renamed: tuple[object, str] | None = field(default=None, compare=False, repr=False)
     """After a rename: its present names, and the id that it is still stored under. A copy with other names drops it."""
 
@@ -103,9 +134,10 @@ class Series:
         return self.dataset, self.frequency, bool(self.labels) and self.role is Role.COUNT
 
     @cached_property
-    def description(self) -> tuple[str, str | None, str | None, bool, bool, bool]:
-        """The fields that are no part of its key."""
-        return self.role.value, self.origin, self.place, self.total, self.derived, self.new_flow
+    def description(self) -> Description:
+        return Description(
+            self.role.value, self.origin, self.place, self.total, self.derived, self.new_flow, self.measure.value
+        )
 
     def with_id(self, first: str) -> Self:
         return replace(self, renamed=(self._names, first))
@@ -152,6 +184,17 @@ class Observations:
     status: NDArray[np.int8]
     flag: NDArray[np.object_]
     """The publisher's remark in a few words, such as `provisional`, or empty."""
+    base: Floats = field(default_factory=lambda: _unknown(0))
+    """A rate's denominator: 70% of this many decisions. NaN where it is unknown, as in every flow and stock."""
+
+    def __post_init__(self) -> None:
+        if not len(self.base):
+            object.__setattr__(self, "base", _unknown(len(self.row)))
+
+    @property
+    def has_bases(self) -> bool:
+        """False where no figure can have a base. Most tables are so, and then spend no time or memory on the column."""
+        return bool(self.base.strides[0] and len(self.base))
 
     @classmethod
     def build(
@@ -162,6 +205,7 @@ class Observations:
         value: ArrayLike,
         status: ArrayLike | None = None,
         flag: ArrayLike | None = None,
+        base: ArrayLike | None = None,
     ) -> Self:
         """Sort the columns and drop unused series. Of two figures for one period, the later one stays."""
         position: dict[str, int] = {}
@@ -173,7 +217,9 @@ class Observations:
         cells = (rows << 32) + periods
         order, last = np.argsort(cells, kind="stable"), np.ones(len(rows), bool)
         last[:-1] = np.diff(cells[order]) != 0
-        return cls(tuple(series), rows, periods, values, statuses.astype(np.int8), flags).take(order[last])
+        bases = np.asarray(() if base is None else base, np.float64)
+        bases = _unknown(0) if np.isnan(bases).all() else bases
+        return cls(tuple(series), rows, periods, values, statuses.astype(np.int8), flags, bases).take(order[last])
 
     @classmethod
     def of(cls, series: Series, period: ArrayLike, value: ArrayLike, status: ArrayLike | None = None) -> Self:
@@ -189,13 +235,13 @@ class Observations:
         if len(tables) == 1 and isinstance(tables[0], cls):
             return tables[0]
         offsets = np.cumsum([0] + [len(table.series) for table in tables])
+        period, value, status, flag = (
+            np.concatenate([getattr(table, name) for table in tables]) for name in ("period", "value", "status", "flag")
+        )
+        row = np.concatenate([table.row + offset for table, offset in zip(tables, offsets, strict=False)])
+        base = np.concatenate([table.base for table in tables]) if any(table.has_bases for table in tables) else None
         return cls.build(
-            [series for table in tables for series in table.series],
-            np.concatenate([table.row + offset for table, offset in zip(tables, offsets, strict=False)]),
-            *(
-                np.concatenate([getattr(table, name) for table in tables])
-                for name in ("period", "value", "status", "flag")
-            ),
+            [series for table in tables for series in table.series], row, period, value, status, flag, base
         )
 
     def __len__(self) -> int:
@@ -251,6 +297,8 @@ class Observations:
         value = earlier.value[at]
         same: Bools = (at >= 0) & ((self.value == value) | (np.isnan(self.value) & np.isnan(value)))
         same &= (self.status == earlier.status[at]) & (self.flag == earlier.flag[at])
+        if self.has_bases or earlier.has_bases:
+            same &= np.nan_to_num(self.base, nan=-1) == np.nan_to_num(earlier.base[at], nan=-1)
         return same
 
     def among(self, cells: Iterable[Sequence[Any]]) -> Bools:
@@ -271,12 +319,13 @@ class Observations:
         starts = np.diff(chosen, prepend=-1) != 0
         used, row = chosen[starts], np.cumsum(starts) - 1
         series = self.series if len(used) == len(self.series) else tuple([self.series[at] for at in used.tolist()])
-        return type(self)(series, row, self.period[which], self.value[which], self.status[which], self.flag[which])
+        columns = self.period[which], self.value[which], self.status[which], self.flag[which]
+        return type(self)(series, row, *columns, self.base[which] if self.has_bases else _unknown(len(row)))
 
     def blanked(self) -> Self:
         """The same cells, withdrawn."""
         status, flag = np.full(len(self), Status.MISSING, np.int8), np.full(len(self), "", object)
-        return replace(self, value=np.full(len(self), np.nan), status=status, flag=flag)
+        return replace(self, value=np.full(len(self), np.nan), status=status, flag=flag, base=_unknown(len(self)))
 
     def cells(self) -> list[tuple[str, int]]:
         """Each figure's series, by its id, and its period."""
@@ -288,7 +337,7 @@ class Observations:
 
     def renamed(self, series: Sequence[Series]) -> Self:
         """The same figures under other series, one for each present one."""
-        return self.build(series, self.row, self.period, self.value, self.status, self.flag)
+        return self.build(series, self.row, self.period, self.value, self.status, self.flag, self.base)
 
     def blocks(self, size: int) -> Iterator[Self]:
         """Cut into tables of about `size` figures, never within a series."""

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from msgspec import Struct, structs
 
-from forenote.core.records import Floats, Ints, Observations, Series
+from forenote.core.records import Floats, Ints, Measure, Observations, Series
 
 
 class Note(IntFlag):
@@ -108,7 +108,7 @@ class Event(Struct, frozen=True, gc=False):
     since: int
     """The episode's first period."""
     window: int
-    """How many periods, ending at `period`, the next four figures sum."""
+    """How many periods, ending at `period`, the next four figures cover: a flow's sum, or else the mean."""
     observed: float
     """NaN in a retraction whose figure was withdrawn."""
     expected: float
@@ -136,6 +136,10 @@ class Event(Struct, frozen=True, gc=False):
     """In an alert, how many periods back the last window as extreme ended. The search stops at three years."""
     record: bool = False
     """No window of the series was as extreme. `unmatched` then reaches back to its first period."""
+    base: float | None = None
+    """For a rate, the denominator of `observed`, where the figures have one."""
+    history: int = 0
+    """For a young series, the number of earlier figures that the comparison rests on. Otherwise zero."""
     same_release: bool = False
     """Set on reading, with `doubted`: only its own release bore the figure out. See `store.kept_doubts`."""
 
@@ -150,12 +154,12 @@ class Event(Struct, frozen=True, gc=False):
     @property
     def rate(self) -> float:
         """`observed`, for one period."""
-        return self.observed / self.window
+        return self.observed / self.window if self.series.measure is _FLOW else self.observed
 
     @property
     def excess(self) -> float:
-        """Observed less expected, per 30 days. It ranks events of any frequency by size."""
-        return (self.observed - self.expected) * 30 / (self.window * self.series.frequency.days)
+        """It ranks events of any frequency and measure by size."""
+        return excess(self.series, self.observed - self.expected, self.window, self.base)
 
     def replace(self, **changes: Any) -> Self:
         return structs.replace(self, **changes)
@@ -167,7 +171,7 @@ class Event(Struct, frozen=True, gc=False):
 
     @classmethod
     def from_plain(cls, series: Series, plain: Mapping[str, Any]) -> Self:
-        values = {name: plain[name] for name in _STORED}
+        values = {name: plain[name] for name in _STORED if name in plain}
         for name, kind in _FIELD_TYPES.items():
             values[name] = kind(values[name])
         for name in ("observed", "expected", "low", "high"):
@@ -176,11 +180,24 @@ class Event(Struct, frozen=True, gc=False):
         return cls(series, **values)
 
 
+def excess(series: Series, difference: float, window: int, base: float | None = None) -> float:
+    """Observed less expected, in people: per 30 days for a flow, and as it is for a stock.
+
+    A rate's points count as that share of its denominator, or of a hundred people a month if it has none.
+    """
+    if series.measure is not _FLOW:
+        if not base:
+            return difference
+        difference *= base / 100
+    return difference * 30 / (window * series.frequency.days)
+
+
 Wording = Callable[[Event], str]
 """Gives an event's `reason`. The engine has no words, so whoever runs it supplies them."""
 
 _STORED = Event.__struct_fields__[1:-1]
 _ALERTS, _RETRACTED = (Kind.OPENED, Kind.ESCALATED), Kind.RETRACTED  # Python 3.11 is slow to look a member up.
+_FLOW = Measure.FLOW
 _FIELD_TYPES: dict[str, type] = {
     "rule": Rule,
     "kind": Kind,

@@ -98,7 +98,7 @@ class Baseline:
 def screen(grid: Matrix, memory: Memory) -> tuple[Rolling, SuspectedOutliers]:
     """The figures that no analyst left out, and the suspected outliers among them."""
     scale, given = grid.frequency.calendar, np.where(grid.excluded, np.nan, grid.values)
-    reported = memory.rolling("reported", given, RECORD_YEARS * scale.year + scale.month)
+    reported = memory.rolling("reported", given, RECORD_YEARS * scale.baseline + scale.month)
     return reported, suspect(reported, grid.confirmed, scale, memory)
 
 
@@ -124,8 +124,8 @@ def measure(grid: Matrix, memory: Memory) -> Baseline:
         )
     )
     point, windows = _windows(grid.values, sums, model, scale, memory)
-    year_old = model.history.count(2 * scale.year, scale.year) > 0
-    learning = ~year_old | (model.history.count(3 * scale.year, 1) < scale.year / 2)
+    year_old = model.history.count(2 * scale.baseline, scale.year) > 0
+    learning = ~year_old | (model.history.count(3 * scale.baseline, 1) < scale.year / 2)
     # One partial day among 28 hides little, and some publishers never restate theirs.
     whole = ~partial & (memory.rolling("partial", partial.astype(np.float64), depth).sum(depth) <= depth // 14)
     left_out = memory.rolling("left out", grid.excluded.astype(np.float64), depth)
@@ -169,7 +169,7 @@ def _windows(
 def _handful(grid: Matrix, scale: Calendar, memory: Memory) -> Bools:
     """Withheld cells of a series that is often small or withheld. Left unknown, they would give it no baseline."""
     small = np.where(grid.withheld, 1, np.where(np.isnan(grid.values), np.nan, grid.values < _SMALL))
-    return grid.withheld & (memory.rolling("small", small, scale.year).mean(scale.year, least=1) >= 0.25)
+    return grid.withheld & (memory.rolling("small", small, scale.baseline).mean(scale.baseline, least=1) >= 0.25)
 
 
 def _rounding(figures: Floats, memory: Memory) -> Floats:
@@ -196,7 +196,7 @@ def _turning(history: Rolling, year: Floats, scatter: Floats, scale: Calendar) -
     if scale.months:
         return np.zeros_like(year)
     swings = []
-    for lag in (scale.year, 2 * scale.year):
+    for lag in (scale.baseline, 2 * scale.baseline):
         weeks = [history.mean(scale.unit, lag + step * scale.unit - scale.unit // 2) for step in range(-2, 3)]
         most, least = np.maximum.reduce(weeks), np.minimum.reduce(weeks)
         swings.append((most - least) / (most + least + 1))

@@ -37,16 +37,16 @@ class Expectation:
 
 
 def expect(figures: Floats, scale: Calendar, memory: Memory) -> Expectation:
-    history = memory.rolling("history", figures, SEASON_YEARS * scale.year + scale.quarter)
-    year = history.mean(scale.year, scale.month, least=scale.least)
+    history = memory.rolling("history", figures, SEASON_YEARS * scale.baseline + scale.quarter)
+    year = history.mean(scale.baseline, scale.month, least=scale.least)
     weekday = _weekday(history, memory) if scale.frequency is Frequency.DAY else 1.0
-    seasons = {"no season": np.ones_like(year), **_seasons(history, year, scale)}
+    seasons = {"no season": np.ones_like(year), **(_seasons(history, year, scale) if scale.year > 1 else {})}
     models = {}
     for name, season in seasons.items():
         shape = season * weekday
         models[name, "year"] = year * shape
         models[name, "quarter"] = _recent(history, year, shape, scale, memory.within(name)) * shape
-    level = np.fmin(year, THRESHOLDS.passed_times * history.mean(scale.year // 2, scale.month)) + 0 * year
+    level = np.fmin(year, THRESHOLDS.passed_times * history.mean(scale.baseline // 2, scale.month)) + 0 * year
     weights = _weights(figures, year, models, scale, memory)
     likeliest = sum((weights[key] * model for key, model in models.items()), np.zeros_like(year))
     season = sum((weight * seasons[name] for (name, _), weight in weights.items()), np.zeros_like(year))
@@ -88,9 +88,9 @@ def _seasons(history: Rolling, year: Floats, scale: Calendar) -> dict[str, Float
     A season stands out from both the year before it and the year after. What stands out from only one of them is
     a change of level, so the comparison that is nearer to 1 counts.
     """
-    lags = [back * scale.year for back in range(1, SEASON_YEARS + 1)]
-    after = [year, *(history.mean(scale.year, lag - scale.year + scale.month) for lag in lags[1:])]
-    before = [*(history.mean(scale.year, lag, least=0.9 * scale.year) for lag in lags[:-1]), after[-1]]
+    lags = [back * scale.baseline for back in range(1, SEASON_YEARS + 1)]
+    after = [year, *(history.mean(scale.baseline, lag - scale.baseline + scale.month) for lag in lags[1:])]
+    before = [*(history.mean(scale.baseline, lag, least=0.9 * scale.baseline) for lag in lags[:-1]), after[-1]]
     seasons = {}
     for name, width in (("smooth season", scale.smooth), ("sharp season", scale.sharp)):
         total, count = np.zeros_like(year), np.zeros_like(year)

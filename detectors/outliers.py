@@ -45,9 +45,11 @@ def suspect(reported: Rolling, confirmed: Bools, scale: Calendar, memory: Memory
     # The record ends a month back, so that one error does not vouch for the next. The mean is cheaper to find, and
     # rules out most series.
     rows = np.flatnonzero(suspected.any(axis=1))
-    suspected[rows] &= values[rows] >= times * reported.recent(scale.year + month, rows).mean(scale.year, month, 1)
+    suspected[rows] &= values[rows] >= times * reported.recent(scale.baseline + month, rows).mean(
+        scale.baseline, month, 1
+    )
     if len(rows := np.flatnonzero(suspected.any(axis=1))):
-        [record] = reported.recent(scale.year + month, rows).quantiles(scale.year, month, (1.0,), scale.least)
+        [record] = reported.recent(scale.baseline + month, rows).quantiles(scale.baseline, month, (1.0,), scale.least)
         suspected[rows] &= values[rows] >= times * record
     # Nor is a figure suspected if the last month led up to it, or most of the last week was of its size.
     believed = memory.rolling("believed", np.where(suspected, np.nan, values), month)

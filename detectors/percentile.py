@@ -24,7 +24,7 @@ class Percentile(Detector):
 
     def weigh(self, baseline: Baseline, memory: Memory) -> Evidence:
         scale = baseline.scale
-        width, share = round(self.years * scale.year), self.percentile / 100
+        width, share = max(scale.least, round(self.years * scale.baseline)), self.percentile / 100
         month = baseline.history.mean(scale.month) * scale.month
         low, high = memory.rolling("months", month, width + scale.month).quantiles(
             width, scale.month, (1 - share, share), scale.least

@@ -10,12 +10,12 @@ import numpy as np
 from sqlalchemy import BigInteger, ColumnElement, Connection, cast, func, select, true, type_coerce, update
 from sqlalchemy.dialects.postgresql import distinct_on
 
-from forenote.core.records import NO_FIGURES, Ints, Observations, Series, Status
+from forenote.core.records import NO_FIGURES, Ints, Measure, Observations, Series, Status
 from forenote.store import bulk
 from forenote.store.tables import microseconds
 from forenote.store.tables.monitor import observations as table
 
-_KINDS = (np.int64, np.int64, np.float64, np.int8, object)
+_KINDS = (np.int64, np.int64, np.float64, np.int8, object, np.float64)
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,9 @@ def as_of(
     """What was known of these series at `when`, or what is known now, for the periods from `since` to `until`."""
     if not series:
         return NO_FIGURES
-    position, said = {one.id: at for at, one in enumerate(series)}, (table.c.value, table.c.status, table.c.flag)
+    position, said = {each.id: at for at, each in enumerate(series)}, [table.c.value, table.c.status, table.c.flag]
+    if any(each.measure is Measure.RATE for each in series):
+        said.append(table.c.base)
     bounds = (when, table.c.known_at.__le__), (since, table.c.period.__ge__), (until, table.c.period.__le__)
     conditions = [test(bound) for bound, test in bounds if bound is not None] + ([] if only is None else [only])
     if by_id := connection.dialect.name == "sqlite":  # Beside max(), it takes the other columns from that very row.
@@ -54,7 +56,7 @@ def as_of(
         query = select(wanted.c.key - 1, each).join_from(wanted, each, true())
     parts = []
     for rows in bulk.rows(connection, query):
-        columns = [list(map(itemgetter(at), rows)) for at in range(len(_KINDS))]
+        columns = [list(map(itemgetter(at), rows)) for at in range(2 + len(said))]
         columns[0] = list(map(position.__getitem__, columns[0])) if by_id else columns[0]
         parts.append(list(map(np.array, columns, _KINDS)))
     return Observations.build(series, *map(np.concatenate, zip(*parts, strict=True))) if parts else NO_FIGURES
@@ -73,7 +75,7 @@ def by_release(connection: Connection, series: Sequence[Series]) -> dict[datetim
     """What became known of these series at each time, the earliest first."""
     position, column = {one.id: at for at, one in enumerate(series)}, table.c
     query = select(column.known_at, column.series_id, column.period, column.value, column.status, column.flag)
-    query = query.order_by(column.known_at, column.serial)
+    query = query.add_columns(column.base).order_by(column.known_at, column.serial)
     rows, found = connection.execute(query.where(bulk.among(connection, column.series_id, position))), {}
     for known_at, own in groupby(rows, itemgetter(0)):
         _, ids, period, value, *said = zip(*own, strict=True)
@@ -108,7 +110,8 @@ def add(connection: Connection, parts: Iterable[tuple[Observations, datetime, Se
         ids = np.array(figures.ids, object)[figures.row].tolist()
         serial, stamp = np.array(serials, np.int64)[figures.row].tolist(), repeat(microseconds(known_at))
         said = bulk.nullable(figures.value), figures.status.tolist(), figures.flag.tolist()
-        rows += zip(ids, figures.period.tolist(), serial, stamp, *said, strict=False)
+        base = bulk.nullable(figures.base) if figures.has_bases else repeat(None)
+        rows += zip(ids, figures.period.tolist(), serial, stamp, *said, base, strict=False)
     rows.sort(key=itemgetter(0))  # An index takes a series' rows together in half the time.
     bulk.insert(connection, table, rows)
 

@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, Connection, Row, Text, delete, select
 
 from forenote.core.periods import Frequency
-from forenote.core.records import Bools, Ints, Role, Series
+from forenote.core.records import Bools, Description, Ints, Measure, Role, Series
 from forenote.store import bulk
 from forenote.store.tables import schema
 from forenote.store.tables.monitor import progress, series
@@ -19,10 +19,6 @@ NO_FIGURE = 0
 NEVER = -(1 << 30)
 """Earlier than any period."""
 
-Description = tuple[str, str | None, str | None, bool, bool, bool]
-"""As `Series.description`."""
-
-_DESCRIBING = ("role", "origin", "place", "total", "derived", "new_flow")
 _PROGRESS = np.dtype(
     [(column.name, object if isinstance(column.type, Text) else np.int64) for column in progress.columns]
 )
@@ -55,7 +51,7 @@ def from_row(row: Row[*tuple[Any, ...]]) -> Series:
     """From a row that holds the columns of the `series` table."""
     names = row.dataset, row.indicator, Frequency(row.frequency), tuple((column, value) for column, value in row.labels)
     described = Role(row.role), row.origin, row.place, row.total, row.derived, row.new_flow
-    return Series(*names, *described, renamed=(names, row.id))
+    return Series(*names, *described, measure=Measure(row.measure), renamed=(names, row.id))
 
 
 def find(connection: Connection, *conditions: ColumnElement[bool]) -> list[Series]:
@@ -74,9 +70,9 @@ def of_dataset(connection: Connection, dataset: str) -> list[Series]:
 
 
 def descriptions(connection: Connection, ids: Collection[str]) -> dict[str, Description]:
-    columns = (series.c[name] for name in _DESCRIBING)
+    columns = (series.c[name] for name in Description._fields)
     query = select(series.c.id, *columns).where(bulk.among(connection, series.c.id, ids))
-    return {row[0]: row[1:] for row in connection.execute(query).all()} if ids else {}
+    return {row[0]: Description(*row[1:]) for row in connection.execute(query).all()} if ids else {}
 
 
 def save(connection: Connection, given: Sequence[Series]) -> None:

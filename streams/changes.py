@@ -79,6 +79,9 @@ class Checksums:
         hashes = hash_array(hashes ^ np.nan_to_num(figures.value + 0.0, nan=-1).view(np.uint64))
         if (flagged := figures.flag != "").any():
             hashes[flagged] = hash_array(hashes[flagged] ^ hash_array(figures.flag[flagged]))
+        if figures.has_bases:
+            based = ~np.isnan(figures.base)
+            hashes[based] = hash_array(hashes[based] ^ figures.base[based].view(np.uint64))
         return np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashes)])
 
     @cached_property

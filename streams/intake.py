@@ -11,9 +11,9 @@ import numpy as np
 
 from forenote.core import flows
 from forenote.core.periods import Days, Frequency
-from forenote.core.records import NO_FIGURES, Bools, Ints, Observations, Release, Series, Status
+from forenote.core.records import NO_FIGURES, Bools, Description, Ints, Observations, Release, Series, Status
 from forenote.store import Connection, figures, instant, lives, microseconds, releases, series
-from forenote.store.series import NO_FIGURE, Description, SeriesProgress
+from forenote.store.series import NO_FIGURE, SeriesProgress
 from forenote.streams.changes import Checksums, news
 from forenote.streams.engine import State
 
@@ -191,8 +191,8 @@ class Intake:
         self._taken.append((release.id, changed))
         own = list(changed.series)
         for at, one in enumerate(own):
-            if (old := known.get(one.id)) and (new_flow := old[-1]) != one.new_flow:
-                own[at] = replace(one, new_flow=new_flow)
+            if (old := known.get(one.id)) and old.new_flow != one.new_flow:
+                own[at] = replace(one, new_flow=old.new_flow)
         different = [one for one in own if known.get(one.id) != one.description]
         redescribed = any(one.id in known for one in different)
         series.save(self._connection, different)

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import Field, StringConstraints, field_validator
 
 from forenote.core import countries, demographics, vocabulary
-from forenote.core.records import ALL, Role, Series
+from forenote.core.records import ALL, Measure, Role, Series
 from forenote.core.selection import Match, Values
 from forenote.core.settings import Settings
 
@@ -77,8 +77,9 @@ def plan(series: Iterable[Series], settings: RollupSettings | None = None) -> li
     settings = settings or RollupSettings()
     tables: dict[object, list[Series]] = defaultdict(list)
     for member in sorted(series, key=lambda member: member.id):
-        if member.role is Role.COUNT and member.labels and not member.derived:
-            tables[member.dataset, member.indicator, member.frequency, frozenset(dict(member.labels))].append(member)
+        if member.role is Role.COUNT and member.measure is not Measure.RATE and member.labels and not member.derived:
+            columns = frozenset(dict(member.labels))
+            tables[member.dataset, member.indicator, member.frequency, member.measure, columns].append(member)
     found = [
         rollup
         for table in tables.values()
@@ -94,7 +95,7 @@ def is_part(part: Series, whole: Series) -> bool:
     """By their labels alone, everyone in `part` is in the total `whole`. A named group's parts are only in its plan."""
     own, labels = dict(part.labels), dict(whole.labels)
     alike = (part.dataset, part.indicator, part.frequency) == (whole.dataset, whole.indicator, whole.frequency)
-    if not (whole.total and alike and own.keys() == labels.keys()):
+    if whole.measure is Measure.RATE or not (whole.total and alike and own.keys() == labels.keys()):
         return False
     differing = [(own[column], label) for column, label in labels.items() if own[column] != label]
     narrower = [_covers(wide, label) and not _covers(label, wide) for label, wide in differing]
@@ -249,6 +250,7 @@ class _Cube:
             place=places.pop() if len(places) == 1 else None,
             total=True,
             derived=True,
+            measure=first.measure,
         )
         parts = addends if len(rows) == len(under) else self._at(self._disjoint(under, widest=False))
         return Rollup(series, parts, addends, label, grand)

@@ -40,6 +40,8 @@ events = Table(
     Column("doubted", Boolean, nullable=False, server_default=false()),
     Column("unmatched", Integer, nullable=False, server_default="0"),
     Column("record", Boolean, nullable=False, server_default=false()),
+    Column("base", Double),
+    Column("history", Integer, nullable=False, server_default="0"),
 )
 
 # Where each episode stands, following from its events.

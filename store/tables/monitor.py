@@ -19,6 +19,7 @@ series = Table(
     Column("total", Boolean, nullable=False),
     Column("derived", Boolean, nullable=False, server_default=false()),
     Column("new_flow", Boolean, nullable=False, server_default=false()),
+    Column("measure", Text, nullable=False, server_default="flow"),
 )
 
 # The first and last period for which a frame brought figures, unless an earlier frame had the same.
@@ -45,6 +46,7 @@ observations = Table(
     Column("value", Double),
     Column("status", SmallInteger, nullable=False),
     Column("flag", Text, nullable=False),
+    Column("base", Double),  # a rate's denominator
     sqlite_with_rowid=False,
 )
 

@@ -36,7 +36,7 @@ _NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
 _OBSERVATIONS, _SERIES = Decoder(ObservationMessage), Decoder(SeriesFigures)
 _INTERNAL = Decoder(FrameMessage | RelayedMessage)
 _KNOWN_FROM, _KNOWN_TO = datetime(1900, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
-_UNEQUAL = "periods, values, statuses and flags must be equally long"
+_UNEQUAL = "periods, values, statuses, flags and bases must be equally long"
 _series = lru_cache(maxsize=SERIES_KEPT)(Series)
 """Releases bring the same series again and again, and working out an id takes longer than judging a figure."""
 
@@ -125,31 +125,32 @@ def observations(parts: Sequence[SeriesFigures]) -> Observations:
     """What the lists must have in common is checked here, on all the series at once."""
     series = tuple(
         _series(one.dataset, one.indicator, one.frequency, one.labels, one.role, one.origin, one.place, one.total,
-                False, one.new_flow)
+                False, one.new_flow, one.measure)
         for one in parts
     )  # fmt: skip
     sizes = [len(one.periods) for one in parts]
     row = np.repeat(np.arange(len(parts)), sizes)
     status, flag = np.zeros(len(row), np.int8), np.full(len(row), "", object)
+    base = np.full(len(row) if any(figures.bases for figures in parts) else 0, np.nan)
     for figures, size, stop in zip(parts, sizes, accumulate(sizes), strict=True):
         if len(figures.values) != size:
             raise Refused(Reason.INVALID, _UNEQUAL)
-        if figures.statuses is not None or figures.flags is not None:
-            for given, column in ((figures.statuses, status), (figures.flags, flag)):
+        if figures.statuses is not None or figures.flags is not None or figures.bases is not None:
+            for given, column in ((figures.statuses, status), (figures.flags, flag), (figures.bases, base)):
                 if given is not None and len(given) != size:
                     raise Refused(Reason.INVALID, _UNEQUAL)
                 if given:
-                    column[stop - size : stop] = given
+                    column[stop - size : stop] = np.array(given, column.dtype)
     period = np.array([day for one in parts for day in one.periods], np.int64)
     value = np.array([figure for one in parts for figure in one.values], np.float64)
     if ((np.diff(period) <= 0) & (np.diff(row) == 0)).any():
         raise Refused(Reason.INVALID, "periods must rise")
     if (np.isnan(value) != ((status == Status.MISSING) | (status == Status.WITHHELD))).any():
         raise Refused(Reason.INVALID, "a value is null if its status is missing or withheld, and only then")
-    table = Observations(series, row, period, value, status, flag)
+    table = Observations(series, row, period, value, status, flag, base)
     if len(set(table.ids)) < len(series):
         raise Refused(Reason.INVALID, "series: one of them is given twice")
     for (_, frequency, _), own in table.families.items():
         if frequency.months and (periods.shift(frequency, period, 0) != period)[own[row]].any():
-            raise Refused(Reason.INVALID, "periods: a month is given by its first day")
+            raise Refused(Reason.INVALID, f"periods: a {frequency} is given by its first day")
     return table

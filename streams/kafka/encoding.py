@@ -8,7 +8,7 @@ from msgspec.structs import fields
 
 from forenote.core import periods
 from forenote.core.errors import InputError
-from forenote.core.records import Observations, Release
+from forenote.core.records import Measure, Observations, Release, Series
 from forenote.store import bulk
 from forenote.store.episodes import Recorded
 from forenote.streams.kafka.decoding import MAX_FRAME_BYTES, Refused, observations, series_figures
@@ -74,10 +74,14 @@ def episode(recorded: Recorded) -> bytes:
         "known_at": recorded.known_at,
     }
     # Optional keys are given only where they are true, for readers that check messages against the first schema.
-    values["derived"] = series.derived
+    values |= {"derived": series.derived, "measure": _unless_flow(series)}
     return orjson.dumps(
         {field.name: values[field.name] for field in _EPISODE_FIELDS if field.required or values[field.name]}
     )
+
+
+def _unless_flow(series: Series) -> Measure | None:
+    return None if series.measure is Measure.FLOW else series.measure
 
 
 def _series_texts(figures: Observations) -> Iterator[bytes]:
@@ -97,9 +101,11 @@ def _series_texts(figures: Observations) -> Iterator[bytes]:
             "place": series.place,
             "total": bool(series.total),
             "new_flow": series.new_flow,
+            "measure": _unless_flow(series),
             "periods": days[own],
             "values": values[own],
             "statuses": any(statuses[own]) and statuses[own],
             "flags": any(flags[own]) and flags[own],
+            "bases": series.measure is Measure.RATE and bulk.nullable(figures.base[own]),
         }
         yield orjson.dumps(required | {key: value for key, value in optional.items() if value})

@@ -20,7 +20,7 @@ import orjson
 
 from forenote.core import periods, vocabulary
 from forenote.core.periods import Frequency
-from forenote.core.records import Frame, Observations, Release, Role, Series, Status
+from forenote.core.records import Frame, Measure, Observations, Release, Role, Series, Status
 from forenote.ingest.tables import labels as table_labels
 from forenote.store import dead_letters, offsets
 from forenote.store.database import Store
@@ -37,7 +37,7 @@ _EARLIEST_ZONE = timedelta(hours=14)
 _STAMPED = b'{"offset":%d,"known_at":%b,"observation":%b}'
 _SAME_MOMENT = timedelta(seconds=2)
 
-_DESCRIPTION = attrgetter("dataset", "indicator", "frequency", "role", "origin", "place", "total")
+_DESCRIPTION = attrgetter("dataset", "indicator", "frequency", "role", "origin", "place", "total", "measure")
 _STATUSES = {status.text: status for status in Status}
 
 
@@ -47,6 +47,7 @@ class InboxFigure(NamedTuple):
     value: float
     status: Status
     flag: str
+    base: float | None
     known_at: datetime
 
 
@@ -69,8 +70,8 @@ class InboxReader:
         status = message.status or ("missing" if value is None else "ok")
         if not message.status and value is not None and periods.after(message.frequency, period) > self._today:
             status = "partial"
-        cells = series, period, np.nan if value is None else value, _STATUSES[status], message.flag, self.known_at
-        return InboxFigure._make(cells)
+        said = np.nan if value is None else value, _STATUSES[status], message.flag, message.base
+        return InboxFigure._make((series, period, *said, self.known_at))
 
 
 def frames(figures: Sequence[InboxFigure]) -> Iterator[Frame]:
@@ -98,19 +99,19 @@ def frames(figures: Sequence[InboxFigure]) -> Iterator[Frame]:
 
 
 def _frame(run: Sequence[InboxFigure]) -> Frame:
-    series, period, value, status, flag, known_at = zip(*run, strict=True)
+    series, *columns, known_at = zip(*run, strict=True)
     release = Release(uuid4().hex, series[0].dataset, max(known_at), frames=0)
-    return Frame(release, 0, Observations.build(series, np.arange(len(run)), period, value, status, flag))
+    return Frame(release, 0, Observations.build(series, np.arange(len(run)), *columns))
 
 
 @lru_cache(maxsize=decoding.SERIES_KEPT)
 def _described(
     dataset: str, indicator: str, frequency: Frequency, role: Role, origin: str | None, place: str | None,
-    total: bool | None, *labels: str,
+    total: bool | None, measure: Measure, *labels: str,
 ) -> Series:  # fmt: skip
     """What the message leaves unsaid is read from its labels, as from a table's columns. All columns come first."""
     half = len(labels) // 2
-    key = Series(dataset, indicator, frequency, tuple(zip(labels[:half], labels[half:], strict=True)))
+    key = Series(dataset, indicator, frequency, tuple(zip(labels[:half], labels[half:], strict=True)), measure=measure)
     guessed = table_labels.describe([key])[0]
     total = any(vocabulary.is_total(label) for _, label in key.labels) if total is None else total
     return replace(key, role=role, origin=origin or guessed.origin, place=place or guessed.place, total=total)

@@ -16,7 +16,7 @@ from msgspec import Meta
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import MAX_VALUE, Role
+from forenote.core.records import MAX_VALUE, Measure, Role
 from forenote.core.verdicts import Cause, Direction, Kind, Level, Rule
 
 VERSION: Final = 1
@@ -33,14 +33,14 @@ _Count = Annotated[float, Meta(ge=0, le=MAX_VALUE)]
 _Day = Annotated[int, Meta(ge=FIRST_DAY, le=LAST_DAY)]
 _Number = Annotated[int, Meta(ge=0, lt=2**31)]
 _Offset = Annotated[int, Meta(ge=0, lt=2**62)]
-_PERIOD = r"^(19|20|21)[0-9]{2}-[0-9]{2}(-[0-9]{2})?$"
+_PERIOD = r"^(19|20|21)[0-9]{2}(-Q[1-4]|-[0-9]{2}(-[0-9]{2})?)?$"
 _Period = Annotated[str, Meta(extra_json_schema={"pattern": _PERIOD})]
 
 
 @lru_cache(maxsize=4096)
 def parse_period(frequency: Frequency, text: str) -> int:
     example = periods.label(frequency, periods.parse("2024-03-04"))
-    if len(text) != len(example) or not re.fullmatch(_PERIOD, text):
+    if periods.frequency_of(text) is not periods.frequency_of(example) or not re.fullmatch(_PERIOD, text):
         raise ValueError(f"period: for the frequency {frequency}, write it like {example}, from 1900 to 2199")
     try:
         return periods.parse(text)
@@ -68,7 +68,7 @@ class ObservationMessage(KafkaMessage, kw_only=True):
         Meta(max_length=12),
         _said("With dataset, indicator and frequency, they identify the series. Their order does not matter."),
     ] = {}
-    period: Annotated[_Period, _said("2024-03 for a month. 2024-03-04 for a day, or for the week that starts on it.")]
+    period: Annotated[_Period, _said("2024, 2024-Q3 or 2024-03. 2024-03-04 for a day, or the week from it.")]
     value: Annotated[
         _Count | None, _said("Null for a missing or withheld figure. Over an earlier figure, null withdraws it.")
     ]
@@ -88,9 +88,15 @@ class ObservationMessage(KafkaMessage, kw_only=True):
     total: Annotated[
         bool | None, _said("It sums other series of its dataset. By default true if a label says Total.")
     ] = None
+    measure: Annotated[
+        Measure, _said("A flow counts people in the period, a stock counts them at its end, and a rate is in percent.")
+    ] = Measure.FLOW
+    base: Annotated[_Count | None, _said("For a rate, its denominator, such as the number of decisions.")] = None
 
     def __post_init__(self) -> None:
         parse_period(self.frequency, self.period)
+        if self.base is not None and self.measure is not Measure.RATE:
+            raise ValueError('base: only a rate has one, so give "measure": "rate"')
         if self.status and (self.value is None) != (self.status in ("missing", "withheld")):
             raise ValueError("value: it is null for the status missing or withheld, and a number otherwise")
 
@@ -120,6 +126,7 @@ class SeriesFigures(KafkaMessage, kw_only=True):
     place: _Country | None = None
     total: bool = False
     new_flow: Annotated[bool, _said("It begins well after the rest of its release.")] = False
+    measure: Measure = Measure.FLOW
     periods: Annotated[
         list[_Day], Meta(min_length=1), _said("The first day of each, counted from 1970-01-01, in rising order.")
     ]
@@ -129,6 +136,7 @@ class SeriesFigures(KafkaMessage, kw_only=True):
         _said("0 ok, 1 missing, 2 withheld, 3 partial, 4 a zero implied by an absent row. Left out if all are ok."),
     ] = None
     flags: list[_Text] | None = None
+    bases: Annotated[list[_Count | None] | None, _said("The denominators of a rate.")] = None
 
 
 class FrameMessage(KafkaMessage, kw_only=True, tag="frame"):
@@ -168,7 +176,7 @@ class EpisodeMessage(KafkaMessage, kw_only=True):
     level: Level
     period: Annotated[_Period, _said("The period whose figure caused it.")]
     since: _Period
-    window: Annotated[int, _said("How many periods, ending at this one, the next four figures sum.")]
+    window: Annotated[int, _said("How many periods, ending at this one, the next four figures cover.")]
     observed: float | None
     expected: float | None
     low: float | None
@@ -183,6 +191,11 @@ class EpisodeMessage(KafkaMessage, kw_only=True):
     derived: Annotated[
         bool, _said("Given only for a sum that Forenote derived from other series. Never add it to them.")
     ] = False
+    measure: Annotated[
+        Literal["stock", "rate"] | None, _said("Given unless it is a flow. The figures are then levels, and no sums.")
+    ] = None
+    base: Annotated[float | None, _said("Given only for a rate: the denominator of observed.")] = None
+    history: Annotated[int, _said("Given only for a young series: the earlier figures that it is compared with.")] = 0
 
 
 class Reason(StrEnum):

@@ -4,6 +4,7 @@ import pytest
 
 from forenote.core import surges
 from forenote.core.periods import Frequency
+from tests.support.judging import UP_TO_MONTHS
 
 
 def stepping(frequency, before, after):
@@ -13,7 +14,7 @@ def stepping(frequency, before, after):
     return counts
 
 
-@pytest.mark.parametrize("frequency", Frequency)
+@pytest.mark.parametrize("frequency", UP_TO_MONTHS)
 @pytest.mark.parametrize(
     ("before", "after", "step"), [(100, 150, 0), (5, 20, 0), (20, 70, 30), (100, 250, 100), (100, 5000, 3000)]
 )

@@ -12,9 +12,9 @@ from forenote.core.verdicts import Direction, Note
 from forenote.detectors.rules import DETECTORS, NAMED_DETECTORS, Capacity, Rules, same_rules
 from forenote.evaluation import simulation
 from forenote.streams import engine
-from tests.support.judging import figures, judge, steady, step
+from tests.support.judging import UP_TO_MONTHS, figures, judge, steady, step
 
-each_frequency = pytest.mark.parametrize("frequency", Frequency)
+each_frequency = pytest.mark.parametrize("frequency", UP_TO_MONTHS)
 each_trigger = pytest.mark.parametrize("trigger", [None, *NAMED_DETECTORS])
 
 
@@ -22,7 +22,7 @@ each_trigger = pytest.mark.parametrize("trigger", [None, *NAMED_DETECTORS])
 def panel(frequency):
     """Series of different sizes and lengths, with breaks, gaps, fractions, and withheld, partial and absurd cells."""
     random = np.random.default_rng(7)
-    days, means, sizes = simulation.stable(random, frequency, 2.5, [1, 8, 60, 400, 9000])
+    days, means, sizes = simulation.stable(random, frequency, max(2.5, 30 / frequency.per_year), [1, 8, 60, 400, 9000])
     length = len(days)
     means[2:4] *= simulation.factor(simulation.Shape.STEP, frequency, length, length * 2 // 3, 6)
     means[4] *= simulation.factor(simulation.Shape.STEP, frequency, length, length * 3 // 4, 0.1)

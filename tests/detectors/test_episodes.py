@@ -7,15 +7,14 @@ import numpy as np
 import pytest
 
 from forenote.core import periods
-from forenote.core.periods import Frequency
 from forenote.core.records import Role, Status
 from forenote.core.verdicts import Cause, Kind, Level, Note, Rule
 from forenote.evaluation import simulation
 from forenote.ingest.files import read_file
 from forenote.ingest.tables.options import TableOptions
-from tests.support.judging import DAY, MONTH, WEEK, figures, judge, steady, story
+from tests.support.judging import DAY, MONTH, UP_TO_MONTHS, WEEK, figures, judge, steady, story
 
-each_frequency = pytest.mark.parametrize("frequency", Frequency)
+each_frequency = pytest.mark.parametrize("frequency", UP_TO_MONTHS)
 NAN = math.nan
 
 

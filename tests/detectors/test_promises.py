@@ -17,9 +17,9 @@ from forenote.evaluation import simulation
 from forenote.reports.no_alert import why_no_alert
 from forenote.streams import engine
 from forenote.streams.probing import Probe
-from tests.support.judging import figures, judge, steady, step
+from tests.support.judging import UP_TO_MONTHS, figures, judge, steady, step
 
-pytestmark = pytest.mark.parametrize("frequency", Frequency)
+pytestmark = pytest.mark.parametrize("frequency", UP_TO_MONTHS)
 
 MONTH_WIDTH = {Frequency.DAY: 28, Frequency.WEEK: 4, Frequency.MONTH: 1}
 

@@ -10,6 +10,7 @@ from forenote.evaluation import simulation
 from forenote.evaluation.peers import PEERS, farrington, simple
 from forenote.evaluation.peers.base import Alerter, quiet_months, quieten
 from tests.support.evaluation import steady
+from tests.support.judging import UP_TO_MONTHS
 from tests.support.needs import unavailable
 
 JUDGED = 24
@@ -73,7 +74,7 @@ def test_ears_c2_reaches_its_threshold_at_the_limit_of_r(from_r):
     np.testing.assert_allclose(simple.ears(counts, Frequency.WEEK)[:, -1], norm.isf(0.001))
 
 
-@pytest.mark.parametrize("frequency", Frequency)
+@pytest.mark.parametrize("frequency", UP_TO_MONTHS)
 @pytest.mark.parametrize("peer", PEERS, ids=lambda peer: peer.name)
 def test_a_peer_sees_a_large_step_and_never_looks_ahead(peer, frequency):
     year = frequency.per_year

@@ -14,6 +14,7 @@ from forenote.evaluation.backtest.published import Published
 from forenote.evaluation.backtest.scoring import Score, by_chance, lead_days, score
 from forenote.evaluation.history import History, Vintage
 from tests.support.evaluation import steady
+from tests.support.judging import UP_TO_MONTHS
 
 ONSET = 30
 
@@ -109,7 +110,7 @@ def test_two_wins_are_no_clear_difference_but_twenty_are():
     assert intervals.difference(np.ones(20), np.ones(20), np.arange(20)).low > 0
 
 
-@pytest.mark.parametrize("frequency", Frequency)
+@pytest.mark.parametrize("frequency", UP_TO_MONTHS)
 def test_breaks_go_into_calm_stretches_that_are_large_enough(frequency):
     year = frequency.per_year
     counts = steady(5 * year, [0.2, 400])

@@ -12,7 +12,7 @@ from forenote.evaluation import simulation
 from forenote.reports.reasons import reason
 from forenote.streams import engine
 
-DAY, WEEK, MONTH = Frequency.DAY, Frequency.WEEK, Frequency.MONTH
+DAY, WEEK, MONTH = UP_TO_MONTHS = Frequency.DAY, Frequency.WEEK, Frequency.MONTH
 
 
 def steady(level, length, seed=0):

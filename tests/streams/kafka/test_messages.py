@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from forenote.core import flows, periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
-from forenote.core.records import MAX_VALUE, Observations, Role, Series, Status
+from forenote.core.records import MAX_VALUE, Measure, Observations, Role, Series, Status
 from forenote.detectors.rules import same_rules
 from forenote.reports.reasons import reason
 from forenote.store.database import Store
@@ -54,6 +54,7 @@ def records(figures):
 
 def contents(table):
     columns = (table.period.tolist(), map(repr, table.value.tolist()), table.status.tolist(), table.flag)
+    columns += (map(repr, table.base.tolist()),)
     return {(astuple(table.series[row]), *cells) for row, *cells in zip(table.row, *columns, strict=True)}
 
 
@@ -63,14 +64,15 @@ def tables(draw):
     for number in range(draw(st.integers(1, 4))):
         frequency, labels = draw(st.sampled_from(Frequency)), tuple(draw(st.lists(st.tuples(words, words), max_size=2)))
         described = (draw(st.sampled_from(Role)), draw(st.sampled_from([None, "SY"])), None, draw(st.booleans()))
-        steps = sorted(draw(st.sets(st.integers(-800, 800), min_size=1, max_size=5)))
+        steps = sorted(draw(st.sets(st.integers(-70, 200), min_size=1, max_size=5)))
         status = [draw(st.sampled_from(Status)) for _ in steps]
         values = [
             np.nan if one in (Status.MISSING, Status.WITHHELD) else draw(st.floats(0, MAX_VALUE)) for one in status
         ]
-        series = Series(draw(words), str(number), frequency, labels, *described)
+        series = Series(draw(words), str(number), frequency, labels, *described, measure=draw(st.sampled_from(Measure)))
         days, flags = periods.shift(frequency, 0, steps), [draw(words) for _ in steps]
-        parts.append(Observations.build([series], [0] * len(steps), days, values, status, flags))
+        bases = [draw(st.none() | st.floats(0, MAX_VALUE)) for _ in steps] if series.measure is Measure.RATE else None
+        parts.append(Observations.build([series], [0] * len(steps), days, values, status, flags, bases))
     return Observations.concat(parts)
 
 
