@@ -135,7 +135,7 @@ def targets(channels: Iterable[Channel], folder: Path) -> list[Target]:
             raise SettingsError(f'channel "{channel.name}": `helo` is only for mailto:// and mailtos://')
         if isinstance(plugin, mail.PLUGINS):
             addresses = mail.recipients(plugin, channel, url)
-            found += [Target(f"{channel.name} <{one}>", channel.name, url, one, channel.helo) for one in addresses]
+            found += [Target(f"{channel.name} <{to}>", channel.name, url, to, channel.helo) for to in addresses]
         elif channel.to:
             raise SettingsError(f'channel "{channel.name}": `to` is only for mailto://, mailtos:// and o365://')
         else:

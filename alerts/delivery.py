@@ -62,10 +62,12 @@ def due(store: Store, names: Collection[str], now: datetime) -> set[str]:
     """The targets with something to send. What waits for a target that left the settings is given up in time."""
     with store.read() as connection:
         pending = outbox.pending(connection)
-    if orphans := [one for one in pending if one.target not in names and now - one.due_at > ORPHANS_KEPT]:
+    if orphans := [
+        delivery for delivery in pending if delivery.target not in names and now - delivery.due_at > ORPHANS_KEPT
+    ]:
         with store.write() as connection:
-            for one in orphans:
-                outbox.drop(connection, one, "its channel or recipient is no longer in the settings")
+            for delivery in orphans:
+                outbox.drop(connection, delivery, "its channel or recipient is no longer in the settings")
     queues = defaultdict(list)
     for delivery in pending:
         # A message that has probably arrived holds up no other while it waits for its repeat.
@@ -104,7 +106,9 @@ def hand_over(target: Target, message_id: str, content: Content, created_at: dat
 
 def _give_up_superseded(connection: Connection, sent: Delivery, overtaken: Sequence[Delivery]) -> None:
     """An older word on an episode must not arrive after a newer one. The rest of its message is decided again."""
-    carried = messages.events_told(connection, (one.message_id for one in (sent, *overtaken))) if overtaken else {}
+    carried = (
+        messages.events_told(connection, (delivery.message_id for delivery in (sent, *overtaken))) if overtaken else {}
+    )
     for delivery in overtaken:
         if carried[delivery.message_id].keys() & carried[sent.message_id]:
             messages.lock(connection)

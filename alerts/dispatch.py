@@ -91,14 +91,14 @@ class Dispatch:
     def withdraw_outdated(self, changes: Changes, unsettled: Collection[str]) -> None:
         """A held message is never brought up to date. It is withdrawn, and its episodes are decided again."""
         waiting, outdated = messages.undecided(self.connection), messages.outdated(self.connection)
-        carried = messages.events_told(self.connection, (one.id for one in waiting))
+        carried = messages.events_told(self.connection, (message.id for message in waiting))
         for message in waiting:
             own = carried[message.id]
             if changes.touched.isdisjoint(own):
                 histories = pending_notifications.histories(
                     self.connection, own if message in outdated else ()
                 ).values()
-                if not histories or any(one[0].event.series.dataset in unsettled for one in histories):
+                if not histories or any(history[0].event.series.dataset in unsettled for history in histories):
                     continue
             messages.withdraw(self.connection, message.id, self.now)
             self._offered.update(own.values())
@@ -106,7 +106,7 @@ class Dispatch:
 
     def decide(self, facts: Mapping[str, Facts]) -> Updates:
         notifications = messages.notification_log(self.connection, facts)
-        news = {key: one.standing[-1] for key, one in facts.items() if one.is_new and one.standing}
+        news = {key: about.standing[-1] for key, about in facts.items() if about.is_new and about.standing}
         hushed = {key for key, last in news.items() if self._is_hushed(last)}
         pending_notifications.defer(self.connection, (key for key in hushed if facts[key].alert))
         watches = {key for key, last in news.items() if last.level is Level.WATCH}
@@ -115,11 +115,11 @@ class Dispatch:
         inhibition = Inhibition(self.connection, [facts[key] for key in news.keys() - muted], self._is_hushed)
         updates = defaultdict(list)
         for to in self._addressees:
-            for key, one in facts.items():
-                quiet = key in muted or inhibition.inhibits(one, to.audience.routes)
-                if update := routing.update_for(one, notifications[key, to.id], to.audience.routes, quiet):
+            for key, about in facts.items():
+                quiet = key in muted or inhibition.inhibits(about, to.audience.routes)
+                if update := routing.update_for(about, notifications[key, to.id], to.audience.routes, quiet):
                     updates[to].append(
-                        (update, one.inherited and update.event.is_alert and not notifications[key, to.id])
+                        (update, about.inherited and update.event.is_alert and not notifications[key, to.id])
                     )
         return updates
 
@@ -148,16 +148,16 @@ class Dispatch:
         notifications = messages.notification_log(self.connection, facts)
         due = {
             to: [
-                one
-                for key, one in facts.items()
-                if any(not route.approve and route.match(one.series) for route in to.audience.routes)
-                and routing.reminder_due(one, notifications[key, to.id], self.messaging.settings, self.now)
+                about
+                for key, about in facts.items()
+                if any(not route.approve and route.match(about.series) for route in to.audience.routes)
+                and routing.reminder_due(about, notifications[key, to.id], self.messaging.settings, self.now)
             ]
             for to in self._addressees
         }
-        inhibition = Inhibition(self.connection, [one for own in due.values() for one in own], is_dealt_with)
+        inhibition = Inhibition(self.connection, [about for own in due.values() for about in own], is_dealt_with)
         self._post_alerts(
-            (to, "reminder", [Update(one.standing[-1]) for one in own if not inhibition.inhibits(one, ())])
+            (to, "reminder", [Update(about.standing[-1]) for about in own if not inhibition.inhibits(about, ())])
             for to, own in due.items()
         )
 
@@ -190,8 +190,8 @@ class Dispatch:
 
     def beds(self) -> None:
         """The same rule for each plan: whoever last heard otherwise is told how its beds stand."""
-        found = {f"plan:{one.name}": (one.plan, one.at_risk) for one in plans.latest(self.connection) if one.plan}
-        for message in (one for one in messages.held(self.connection) if one.kind == "beds"):
+        found = {f"plan:{kept.name}": (kept.plan, kept.at_risk) for kept in plans.latest(self.connection) if kept.plan}
+        for message in (held for held in messages.held(self.connection) if held.kind == "beds"):
             (key,) = (own := messages.events_told(self.connection, [message.id])[message.id])
             said = messages.content(self.connection, message.id).data["description"]
             if key not in found or said != describe(found[key][0]):
@@ -214,8 +214,8 @@ class Dispatch:
         """A held digest that is out of date, or that the next one overtakes, is written anew from where it began."""
         starts: dict[str, datetime] = {}
         waiting = messages.undecided(self.connection) if due else messages.outdated(self.connection) if rewrite else []
-        carried = messages.events_told(self.connection, (one.id for one in waiting))
-        for message in (one for one in waiting if one.kind in DIGESTS and not carried[one.id]):
+        carried = messages.events_told(self.connection, (message.id for message in waiting))
+        for message in (message for message in waiting if message.kind in DIGESTS and not carried[message.id]):
             since = messages.content(self.connection, message.id).data.get("since")
             start = datetime.fromisoformat(since) if since else message.created_at - digest.WEEK
             starts |= {delivery.channel: start for delivery in outbox.of_message(self.connection, message.id)}
@@ -286,7 +286,7 @@ class Dispatch:
             awaiting = self.held if routes and audience.name not in self.reached else 0
             about = {fault.subject for fault in (*begun, *ended) if fault.kind is Trouble.CHANNEL}
             only_channels = not awaiting and all(fault.kind is Trouble.CHANNEL for fault in (*begun, *ended))
-            targets = {one: audience.name for one in audience.targets if not (only_channels and one in dead | about)}
+            targets = {to: audience.name for to in audience.targets if not (only_channels and to in dead | about)}
             if (begun or any(fault.text for fault in ended) or awaiting) and targets:
                 messaging = self.messaging.for_one_message(self.connection)
                 content = compose.notice(FaultChanges(begun, ended), awaiting, messaging, audience.templates)
@@ -301,7 +301,7 @@ class Dispatch:
             if (known.id == fault.subject if fault.kind is Trouble.SILENT else known.dataset == fault.source)
         ]
         # A source that has never loaded could hold anybody's series.
-        return not about or any(_covers(routes, one) for one in about)
+        return not about or any(_covers(routes, known) for known in about)
 
     @cached_property
     def _series(self) -> list[Series]:
@@ -320,5 +320,5 @@ def _routes_for(audience: Audience, topic: Topic) -> list[Route]:
     return [route for route in audience.routes if topic in route.kinds]
 
 
-def _covers(routes: Sequence[Route], one: Series) -> bool:
-    return any(route.match(one) for route in routes)
+def _covers(routes: Sequence[Route], candidate: Series) -> bool:
+    return any(route.match(candidate) for route in routes)

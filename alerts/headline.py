@@ -8,8 +8,8 @@ from forenote.alerts.items import Item
 from forenote.alerts.settings import Messaging
 from forenote.core.periods import Frequency
 from forenote.core.verdicts import Event, Kind, Level
-from forenote.reports import sentences
-from forenote.reports.language import _, ngettext
+from forenote.reports import sentences, words
+from forenote.reports.language import _
 from forenote.reports.titles import name_of, name_within, what_of
 from forenote.situation import Latest, Situation, Story
 from forenote.situation.stories import ONE_PART
@@ -68,12 +68,7 @@ def _with_window(figure: str, frequency: Frequency, window: int) -> str:
     """`310`, or `310 in 7 days`."""
     if window == 1:
         return figure
-    texts = {
-        Frequency.DAY: ngettext("%(figure)s in %(count)s day", "%(figure)s in %(count)s days", window),
-        Frequency.WEEK: ngettext("%(figure)s in %(count)s week", "%(figure)s in %(count)s weeks", window),
-        Frequency.MONTH: ngettext("%(figure)s in %(count)s month", "%(figure)s in %(count)s months", window),
-    }
-    return texts[frequency] % {"figure": figure, "count": window}
+    return _("%(figure)s in %(length)s") % {"figure": figure, "length": words.length(frequency, window)}
 
 
 def headline_of(

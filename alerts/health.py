@@ -62,9 +62,9 @@ def review(connection: Connection, messaging: Messaging, now: datetime, patience
     if standing != known:
         faults.save(connection, standing.values())
     for changed, since in ((ended, None), (begun, now)):
-        for one in changed:
-            if one.kind is Trouble.OVERDUE:
-                sources.save(connection, one.source, overdue_since=since)
+        for fault in changed:
+            if fault.kind is Trouble.OVERDUE:
+                sources.save(connection, fault.source, overdue_since=since)
     targets = {target for audience in messaging.audiences for target in audience.targets}
     # What was merely taken out of the settings has not recovered.
     recovered = [

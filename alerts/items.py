@@ -195,7 +195,7 @@ def detailed(connection: Connection, event: Event, item: Item, messaging: Messag
             f"{mask.show(mask.count(series, day, 1, now))}"
             for day, was, now in corrected
         ]
-        return replace(item, suspects=named[:NAMED_SUSPECTS], more_suspects=max(0, len(named) - NAMED_SUSPECTS))
+        return _naming(item, named)
     if not event.is_alert:
         return item
     since = verdicts.load(connection, [series], event.period).observations
@@ -209,7 +209,7 @@ def detailed(connection: Connection, event: Event, item: Item, messaging: Messag
             f"{mask.show(mask.count(series, day, 1, value))} ({words.period(series.frequency, day)})"
             for day, value in _suspects(connection, event)
         ]
-        return replace(item, suspects=named[:NAMED_SUSPECTS], more_suspects=max(0, len(named) - NAMED_SUSPECTS))
+        return _naming(item, named)
     start = periods.after(series.frequency, max(last, event.period), 1 - (event.window if last <= event.period else 1))
     around = context.related(connection, series, start, periods.after(series.frequency, last), reports=3)
     recent = [watch.alert for watch in around.watches if watch.alert.period >= start - context.LOOK_BACK_DAYS][:3]
@@ -225,6 +225,10 @@ def detailed(connection: Connection, event: Event, item: Item, messaging: Messag
         reports=reports,
         forecast=forecast_words.describe(forecast) if forecast else "",
     )
+
+
+def _naming(item: Item, suspects: Sequence[str]) -> Item:
+    return replace(item, suspects=suspects[:NAMED_SUSPECTS], more_suspects=len(suspects[NAMED_SUSPECTS:]))
 
 
 def revisions(connection: Connection, alerts: Iterable[Event]) -> Iterator[tuple[Event, float]]:
@@ -318,7 +322,7 @@ def as_data(event: Event, item: Item, messaging: Messaging) -> dict[str, Any]:
             name: getattr(item, name)
             for name in (*texts, "cause", "window", "flags", "reason", "link", "derived", "shift")
         }
-        | {name: mask.cell(getattr(shown, name)) for name in ("observed", "expected", "low", "high", "reported")}
+        | {name: mask.cell(getattr(shown, name)) for name in (*_FIGURES, "reported")}
         | {name: periods.label(frequency, getattr(event, name)) for name in ("period", "since")}
         | {"id": event.id, "indicator": event.series.indicator}
     )

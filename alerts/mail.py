@@ -50,8 +50,12 @@ def recipients(plugin: Any, channel: Channel, url: str) -> list[str]:
     where = f'channel "{channel.name}"'
     if isinstance(plugin, NotifyEmail) and plugin.pgp_mode != plugin.template_args["pgp"]["default"]:
         raise SettingsError(f"{where}: PGP is not supported, and the mail would go unencrypted")
-    given = [parseaddr(one)[1] for one in channel.to]
-    if plugin.invalid_targets or not all(_ADDRESS.fullmatch(one) for one in given) or "," in "".join(channel.to):
+    given = [parseaddr(address)[1] for address in channel.to]
+    if (
+        plugin.invalid_targets
+        or not all(_ADDRESS.fullmatch(address) for address in given)
+        or "," in "".join(channel.to)
+    ):
         raise SettingsError(f"{where}: one of its recipients is not a mail address. Write several as a list.")
     # Apprise mails the sender when the URL names nobody.
     named = plugin.parse_url(url).get("targets") or not channel.to

@@ -66,7 +66,7 @@ def _more_may_come(connection: Connection, backlog: Backlog, messaging: Messagin
     single = any(arrival.frames == 0 for arrival in arrivals)
     quiet = timedelta(0) if moment.last_chance and not single else messaging.settings.quiet
     latest = (releases.last_stored(connection, backlog.source) if single else None, backlog.releases.get(None))
-    return polling or any(is_recent(one, quiet, now) for one in latest)
+    return polling or any(is_recent(then, quiet, now) for then in latest)
 
 
 def notify(connection: Connection, messaging: Messaging, moment: Moment) -> None:
@@ -86,7 +86,10 @@ def notify(connection: Connection, messaging: Messaging, moment: Moment) -> None
     changes, work = Changes(connection), Dispatch(connection, messaging, now)
     for backlog in ready(connection, messaging, moment):
         changes.take(backlog)
-    unsettled = {*moment.polling, *(one.source for one in pending_notifications.backlogs(connection))} - changes.sources
+    unsettled = {
+        *moment.polling,
+        *(backlog.source for backlog in pending_notifications.backlogs(connection)),
+    } - changes.sources
     work.withdraw_outdated(changes, unsettled)
     absent = recipients.ids(connection).values() if away_since else returned
     updates = work.decide(changes.facts(messages.episodes_told(connection, absent), unsettled))

@@ -150,7 +150,7 @@ def reminder_due(facts: Facts, notifications: Sequence[Notification], settings: 
     own = [telling for telling, event in zip(told, events, strict=True) if alert and _among(event, [alert])]
     if settings.remind is None or not own or own[0].kind == "summary" or len(own) > settings.reminders:
         return False
-    believed = standing(one for one in facts.events if one.number <= max(event.number for event in events))
+    believed = standing(earlier for earlier in facts.events if earlier.number <= max(event.number for event in events))
     return not _correction(facts, believed, False) and not is_recent(told[-1].at, settings.remind, now)
 
 

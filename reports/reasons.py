@@ -60,7 +60,7 @@ _UNWATCHED = (
 )
 
 # Python 3.11 is slow to look a member up, and a replay words every event.
-_UP, _DAY, _WEEK, _MONTH = Direction.UP, Frequency.DAY, Frequency.WEEK, Frequency.MONTH
+_UP, _DAY, _MONTH = Direction.UP, Frequency.DAY, Frequency.MONTH
 _LEFT_OUT_TEXT, _LEARNING_TEXT = NOTE_TEXT[Note.EXCLUDED], NOTE_TEXT[Note.LEARNING]
 
 
@@ -93,14 +93,9 @@ def window_in_words(frequency: Frequency, period: int, width: int) -> str:
             return _("in %(month)s") % {"month": words.period(_MONTH, period)}
         text = _("on %(day)s") if frequency is _DAY else _("in the week of %(day)s")
         return text % {"day": words.period(_DAY, period)}
-    if frequency is _WEEK:
-        text = ngettext("in the %(count)s week to %(last)s", "in the %(count)s weeks to %(last)s", width)
-        return text % {"count": width, "last": words.period(_DAY, period + 6)}
-    if frequency is _DAY:
-        text = ngettext("in the %(count)s day to %(last)s", "in the %(count)s days to %(last)s", width)
-    else:
-        text = ngettext("in the %(count)s month to %(last)s", "in the %(count)s months to %(last)s", width)
-    return text % {"count": width, "last": words.period(frequency, period)}
+    places = {"length": words.length(frequency, width), "last": words.period(*words.window_end(frequency, period))}
+    # Translators: "length" is such as "7 days" or "2 months".
+    return _("in the %(length)s to %(last)s") % places
 
 
 def _comparison(observed: float, level: float) -> tuple[str, str]:

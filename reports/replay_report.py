@@ -73,6 +73,10 @@ class _Entry:
     def chart(self) -> Chart:
         return Chart.of(self.verdicts, self.at, self.events)
 
+    @property
+    def drawn(self) -> tuple[Chart, list[str]]:
+        return self.chart, [svg(part) for part in _parts(self.chart)]
+
 
 class ReplayReport:
     """Of one block of a replay, or of several that were merged. It charts only the series that it will show."""
@@ -142,11 +146,12 @@ class ReplayReport:
             shifts=list(dict.fromkeys(shifts.values())),
             situation=situation,
             sentences=sentences,
+            length=words.length,
             most_open=MOST_OPEN,
             drawn={entry.chart.series for entry in (*entries, *summed)},
-            sums=[(entry.chart, [svg(part) for part in _parts(entry.chart)]) for entry in summed],
+            sums=[entry.drawn for entry in summed],
             heatmap=heatmap([entry.chart for entry in entries], links) if len(entries) > 1 else None,
-            sections=[(entry.chart, [svg(part) for part in _parts(entry.chart)]) for entry in entries],
+            sections=[entry.drawn for entry in entries],
             readings=readings,
             credits=sorted({reading.credit for reading in readings if reading.credit}),
             rules=rules,

@@ -38,12 +38,12 @@ class Labels:
     """The columns that name a series in an output file: the input's own, and whatever else tells series apart."""
 
     def __init__(self, series: Sequence[Series], taken: Iterable[str]) -> None:
-        self._names = list(dict.fromkeys(name for one in series for name, _ in one.labels))
+        self._names = list(dict.fromkeys(name for named in series for name, _ in named.labels))
         self._fields: list[str] = []
         for name in ("dataset", "indicator", "frequency"):
             if (
-                len({tuple(self.of(one)) for one in series}) < len(series)
-                and len({getattr(one, name) for one in series}) > 1
+                len({tuple(self.of(named)) for named in series}) < len(series)
+                and len({getattr(named, name) for named in series}) > 1
             ):
                 self._fields.append(name)
         used = {*taken, *self._fields}
@@ -75,7 +75,7 @@ def alerts_frame(events: Iterable[Event], labels: Labels) -> pd.DataFrame:
 def alert_lines(events: Sequence[Event], labels: Labels) -> list[bytes]:
     """The same rows as CSV, in the events' order. A reason is Forenote's own words, and holds no quotation mark."""
     series = list({event.series.id: event.series for event in events}.values())
-    leads = dict(zip((one.id for one in series), _leads(series, labels), strict=True))
+    leads = dict(zip((named.id for named in series), _leads(series, labels), strict=True))
     rows = zip(events, _rows(_figures(events)), strict=False)
     return [
         (
@@ -100,7 +100,7 @@ def _figures(events: Sequence[Event]) -> Floats:
 
 def _leads(series: Sequence[Series], labels: Labels) -> list[str]:
     """Each series' cells, with the comma after them."""
-    return [line[:-1] for line in csv_lines([*labels.of(one), "x"] for one in series)]
+    return [line[:-1] for line in csv_lines([*labels.of(named), "x"] for named in series)]
 
 
 def points_frame(blocks: Iterable[Verdicts], labels: Labels) -> pd.DataFrame:
@@ -159,7 +159,7 @@ def _points(verdicts: Verdicts) -> tuple[NDArray[np.object_], Floats, NDArray[np
     band = (column.round(1) for column in (verdicts.expected, verdicts.low, verdicts.high))
     numbers = np.column_stack([table.value, *band, *(verdicts.statistics[name].round(3) for name in DETECTORS)])
     marks, mark = np.unique(verdicts.note * len(Status) + table.status, return_inverse=True)
-    notes = np.array([_note(*divmod(one, len(Status))) for one in marks.tolist()], object)
+    notes = np.array([_note(*divmod(both, len(Status))) for both in marks.tolist()], object)
     return period_labels(table), numbers + 0.0, notes[mark]
 
 

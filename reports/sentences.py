@@ -10,7 +10,7 @@ from forenote.core.verdicts import Direction, Event
 from forenote.reports import words
 from forenote.reports.language import N_, _, ngettext
 from forenote.reports.masking import CountRange, Mask
-from forenote.reports.reasons import window_in_words as span
+from forenote.reports.reasons import window_in_words
 from forenote.reports.titles import is_called_total, name_of, name_within, what_of
 from forenote.situation import Latest, Movement, OpenEpisodes, Part, Shift, Situation, SourceTrouble, Story
 from forenote.situation.figures import STALE_DAYS
@@ -98,7 +98,7 @@ def _counting(text: str, count: int, **places: object) -> str:
 
 
 def when(latest: Latest) -> str:
-    window, reported = span(latest.series.frequency, latest.period, latest.window), latest.reported
+    window, reported = window_in_words(latest.series.frequency, latest.period, latest.window), latest.reported
     if latest.lacking:
         text = ngettext("%(when)s (%(count)s of them reported)", "%(when)s (%(count)s of them reported)", reported)
         window = text % {"when": window, "count": reported}
@@ -107,25 +107,18 @@ def when(latest: Latest) -> str:
 
 def short_when(series: Series, period: int, window: int) -> str:
     """For a table: `Mar 2024` or `7 days to 4 Mar 2024`."""
-    frequency = series.frequency
-    return words.short_period(frequency, period) if window == 1 else _window(frequency, period, window, short=True)
+    if window == 1:
+        return words.short_period(series.frequency, period)
+    last = words.short_period(*words.window_end(series.frequency, period))
+    return _("%(length)s to %(last)s") % {"length": words.length(series.frequency, window), "last": last}
 
 
-def _window(frequency: Frequency, period: int, width: int, short: bool) -> str:
-    """`7 days to 4 Mar 2024`, or in a sentence `the 7 days to 4 March 2024`."""
-    if frequency is Frequency.MONTH:
-        in_table = ngettext("%(count)s month to %(last)s", "%(count)s months to %(last)s", width)
-        in_sentence = ngettext("the %(count)s month to %(last)s", "the %(count)s months to %(last)s", width)
-    elif frequency is Frequency.WEEK:
-        in_table = ngettext("%(count)s week to %(last)s", "%(count)s weeks to %(last)s", width)
-        in_sentence = ngettext("the %(count)s week to %(last)s", "the %(count)s weeks to %(last)s", width)
-        frequency, period = Frequency.DAY, period + 6
-    else:
-        in_table = ngettext("%(count)s day to %(last)s", "%(count)s days to %(last)s", width)
-        in_sentence = ngettext("the %(count)s day to %(last)s", "the %(count)s days to %(last)s", width)
-    if short:
-        return in_table % {"count": width, "last": words.short_period(frequency, period)}
-    return in_sentence % {"count": width, "last": words.period(frequency, period)}
+def _window(frequency: Frequency, period: int, window: int) -> str:
+    """`March 2024` or `the 7 days to 4 March 2024`."""
+    if window == 1:
+        return words.period(frequency, period)
+    last = words.period(*words.window_end(frequency, period))
+    return _("the %(length)s to %(last)s") % {"length": words.length(frequency, window), "last": last}
 
 
 def counted(series: Series) -> str:
@@ -183,21 +176,12 @@ def times(value: float, usual: float, mask: Mask = EXACT) -> str:
     return _("%(amount)s times") % {"amount": words.number(ratio, 1 if ratio < 9.95 else 0)}
 
 
-def record(latest: Latest) -> str:
-    """`the most since March 2016`, or empty."""
-    return _of_record(latest, _("a record, in figures that go back to %(period)s"), _("the most since %(period)s"))
-
-
 def record_remark(latest: Latest) -> str:
     """`That is the most since March 2016.`, or empty."""
-    highest = _("That is a record, in figures that go back to %(period)s.")
-    return _of_record(latest, highest, _("That is the most since %(period)s."))
-
-
-def _of_record(latest: Latest, highest: str, most_since: str) -> str:
     if not latest.record:
         return ""
-    text = highest if latest.record.is_highest else most_since
+    highest = _("That is a record, in figures that go back to %(period)s.")
+    text = highest if latest.record.is_highest else _("That is the most since %(period)s.")
     return text % {"period": words.period(latest.series.frequency, latest.record.since)}
 
 
@@ -273,15 +257,15 @@ def is_spread(story: Story) -> bool:
     return bool(story.parts) and all(sum(part.share for part in breakdown) < 0.5 for breakdown in story.breakdowns)
 
 
-def shift(one: Shift, mask: Mask = EXACT) -> str:
+def shift(found: Shift, mask: Mask = EXACT) -> str:
     """What the figures show, and no cause."""
-    whole, frequency = one.whole, one.whole.series.frequency
+    whole, frequency = found.whole, found.whole.series.frequency
 
     def figures(moved: Movement) -> dict[str, str]:
         return {
             "name": name_within(moved.series, whole.series),
-            "before": mask.show(mask.count(moved.series, one.before, one.window, moved.before)),
-            "after": mask.show(mask.count(moved.series, one.period, one.window, moved.after)),
+            "before": mask.show(mask.count(moved.series, found.before, found.window, moved.before)),
+            "after": mask.show(mask.count(moved.series, found.period, found.window, moved.after)),
         }
 
     def changes(movements: Sequence[Movement]) -> str:
@@ -291,16 +275,13 @@ def shift(one: Shift, mask: Mask = EXACT) -> str:
             named.append(ngettext("%(count)s more likewise", "%(count)s more likewise", more) % {"count": more})
         return words.joined(named)
 
-    first, last = (
-        words.period(frequency, period) if one.window == 1 else _window(frequency, period, one.window, short=False)
-        for period in (one.before, one.period)
-    )
+    first, last = (_window(frequency, period, found.window) for period in (found.before, found.period))
     text = _(
         "%(where)s, from %(first)s to %(last)s: %(falls)s, while %(rises)s. "
         "The total went from %(before)s to %(after)s."
     )
-    places = {"where": _where(one), "first": first, "last": last}
-    return text % (places | {"falls": changes(one.fell), "rises": changes(one.rose)} | figures(whole))
+    places = {"where": _where(found), "first": first, "last": last}
+    return text % (places | {"falls": changes(found.fell), "rises": changes(found.rose)} | figures(whole))
 
 
 def earlier_shift(shift: Shift, fell: Iterable[Series]) -> str:
@@ -309,7 +290,7 @@ def earlier_shift(shift: Shift, fell: Iterable[Series]) -> str:
     return _("%(where)s: the shift to %(risen)s %(when)s also accounts for the lower figures of %(fallen)s.") % {
         "where": _where(shift),
         "risen": words.joined(name_within(moved.series, whole) for moved in shift.rose),
-        "when": span(whole.frequency, shift.period, shift.window),
+        "when": window_in_words(whole.frequency, shift.period, shift.window),
         "fallen": words.joined(dict.fromkeys(name_within(series, whole) for series in fell)),
     }
 
@@ -328,13 +309,13 @@ def new_level(latest: Latest, mask: Mask = EXACT) -> str:
     return _("%(figure)s %(when)s, against %(earlier)s: a new level since %(period)s.") % places
 
 
-def trouble(one: SourceTrouble, mask: Mask = EXACT) -> str:
-    detail = mask.remark(one.source, one.detail) if one.state in QUOTING else one.detail
-    if not detail and one.state in BARE:
-        detail = _(BARE[one.state])
-    elif not detail and one.frequency and one.period:
-        detail = _("Its figures end with %(period)s.") % {"period": words.period(one.frequency, one.period)}
-    sentence = _(_STATES.get(one.state, _OTHER_STATE)[1]) % {"source": one.source, "state": one.state}
+def trouble(troubled: SourceTrouble, mask: Mask = EXACT) -> str:
+    detail = mask.remark(troubled.source, troubled.detail) if troubled.state in QUOTING else troubled.detail
+    if not detail and troubled.state in BARE:
+        detail = _(BARE[troubled.state])
+    elif not detail and troubled.frequency and troubled.period:
+        detail = _("Its figures end with %(period)s.") % {"period": words.period(troubled.frequency, troubled.period)}
+    sentence = _(_STATES.get(troubled.state, _OTHER_STATE)[1]) % {"source": troubled.source, "state": troubled.state}
     return f"{sentence} {detail}".strip()
 
 

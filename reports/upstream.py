@@ -8,7 +8,7 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Role
 from forenote.core.verdicts import Direction, Event
 from forenote.reports.language import N_, _, ngettext
-from forenote.reports.words import joined, number, percent
+from forenote.reports.words import joined, length, number, percent
 from forenote.store import Connection, links
 
 PLACES = 3
@@ -54,7 +54,7 @@ def after_rise(passage: Passage, excess: float, mask_below: float = 0) -> str:
         "%(share)s higher than otherwise."
     ) % {
         "downstream": passage.downstream,
-        "lag": _lag(passage),
+        "lag": length(passage.frequency, passage.lag),
         "origin": countries.name(passage.origin),
         "share": percent(growth),
     }
@@ -68,7 +68,7 @@ def finding(passage: Passage) -> str:
     places = {"upstream": passage.upstream, "downstream": passage.downstream}
     if passage.found:
         text = _("There is a link from %(upstream)s to %(downstream)s, with a lag of about %(lag)s.")
-        return " ".join([text % (places | {"lag": _lag(passage)}), _record(passage)])
+        return " ".join([text % (places | {"lag": length(passage.frequency, passage.lag)}), _record(passage)])
     if passage.error_ratio is None:
         text = _(
             "No link from %(upstream)s to %(downstream)s was found: "
@@ -80,15 +80,6 @@ def finding(passage: Passage) -> str:
         "No link from %(upstream)s to %(downstream)s was found: it did not clearly improve %(count)s past forecasts.",
         passage.cases,
     ) % (places | {"count": number(passage.cases)})
-
-
-def _lag(passage: Passage) -> str:
-    texts = {
-        Frequency.DAY: ngettext("%(count)s day", "%(count)s days", passage.lag),
-        Frequency.WEEK: ngettext("%(count)s week", "%(count)s weeks", passage.lag),
-        Frequency.MONTH: ngettext("%(count)s month", "%(count)s months", passage.lag),
-    }
-    return texts[passage.frequency] % {"count": number(passage.lag)}
 
 
 def _record(passage: Passage) -> str:

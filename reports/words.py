@@ -12,7 +12,7 @@ from babel.dates import format_date, format_timedelta
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.reports.language import _, pgettext
+from forenote.reports.language import _, ngettext, pgettext
 
 UNKNOWN = "–"
 _JOINERS = "\u200c\u200d"  # Persian and other scripts need them.
@@ -123,6 +123,21 @@ def short_period(frequency: Frequency | str, start: int | str) -> str:
         return _first_day(start, pgettext("date pattern", "MMM y"), locale_name())
     first = _first_day(start, pgettext("date pattern", "d MMM y"), locale_name())
     return _("week of %(day)s") % {"day": first} if frequency == Frequency.WEEK else first
+
+
+def length(frequency: Frequency, count: int) -> str:
+    """`7 days` or `1 month`."""
+    texts = {
+        Frequency.DAY: ngettext("%(count)s day", "%(count)s days", count),
+        Frequency.WEEK: ngettext("%(count)s week", "%(count)s weeks", count),
+        Frequency.MONTH: ngettext("%(count)s month", "%(count)s months", count),
+    }
+    return texts[frequency] % {"count": number(count)}
+
+
+def window_end(frequency: Frequency, last: int) -> tuple[Frequency, int]:
+    """What several periods are said to end with: weeks with their last day, and others with their last period."""
+    return (Frequency.DAY, last + 6) if frequency is Frequency.WEEK else (frequency, last)
 
 
 def moment(instant: datetime, zone: tzinfo) -> str:

@@ -183,16 +183,19 @@ def _stands_out(shift: Shift, totals: Sequence[Latest]) -> bool:
 def total_series(series: Iterable[Series], rollups: Iterable[Rollup]) -> list[Series]:
     """The sums of all among these series. Failing that, a source's one series that holds all its others."""
     counts, sums = defaultdict(list), {rollup.series: rollup for rollup in rollups}
-    for one in series:
-        if one.role is Role.COUNT:
-            counts[one.dataset].append(one)
+    for candidate in series:
+        if candidate.role is Role.COUNT:
+            counts[candidate.dataset].append(candidate)
     found = []
     for own in counts.values():
-        if grand := [one for one in own if one in sums and sums[one].is_grand]:
+        if grand := [candidate for candidate in own if candidate in sums and sums[candidate].is_grand]:
             found += grand
             continue
-        widest = max(own, key=lambda one: len(sums[one].parts) if one in sums else 0)
-        if {one for one in own if one not in sums} <= {widest, *(sums[widest].parts if widest in sums else ())}:
+        widest = max(own, key=lambda candidate: len(sums[candidate].parts) if candidate in sums else 0)
+        if {candidate for candidate in own if candidate not in sums} <= {
+            widest,
+            *(sums[widest].parts if widest in sums else ()),
+        }:
             found.append(widest)
     return found
 

@@ -110,15 +110,15 @@ class Judged:
     @classmethod
     def of(cls, verdicts: Sequence[Verdicts], rollups: Iterable[Rollup], whole: Collection[str] | None = None) -> Self:
         """No series may be in two of the tables."""
-        tables = [one.observations for one in verdicts]
-        series = [one for table in tables for one in table.series]
+        tables = [block.observations for block in verdicts]
+        series = [own for table in tables for own in table.series]
         lengths = np.concatenate([np.zeros(0, np.int64), *(np.diff(table.bounds) for table in tables)])
         columns = [(np.zeros(0, np.int64), np.zeros(0), np.zeros(0, bool), np.zeros(0), np.zeros(0))]
-        for table, one in zip(tables, verdicts, strict=True):
-            columns.append((table.period, table.value, table.status == Status.PARTIAL, one.expected, one.high))
+        for table, block in zip(tables, verdicts, strict=True):
+            columns.append((table.period, table.value, table.status == Status.PARTIAL, block.expected, block.high))
         row = np.repeat(np.arange(len(series)), lengths)
         period, value, partial, expected, high = map(np.concatenate, zip(*columns, strict=True))
-        known = {one.id for one in series}
+        known = {own.id for own in series}
         sums = {rollup.series.id: rollup for rollup in rollups if rollup.series.id in known}
         return cls(series, row, period, value, partial, expected, high, sums, whole=whole)
 
@@ -170,7 +170,7 @@ class Judged:
     def parts(self, series: Series) -> list[Series]:
         """The finest series under a sum."""
         rollup = self.rollups.get(series.id)
-        return [one for one in rollup.parts if one.id in self._rows] if rollup else []
+        return [part for part in rollup.parts if part.id in self._rows] if rollup else []
 
     def sums(self, column: Floats | Ints | Bools, series: Sequence[Series], last: Sequence[int], window: int) -> Floats:
         """Series × `last`: a column summed over the windows that end there. NaN where a window has no figure."""
@@ -178,7 +178,7 @@ class Judged:
         if not series or not len(self.row):
             return np.full((len(series), len(ends)), np.nan)
         days = periods.shift(series[0].frequency, ends[:, None], np.arange(1 - window, 1))
-        rows = np.array([self._rows.get(one.id, -1) for one in series], np.int64)
+        rows = np.array([self._rows.get(wanted.id, -1) for wanted in series], np.int64)
         keys = (rows[:, None, None] << 32) + days + _OFFSET
         at = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
         cells = np.where((self._keys[at] == keys) & ~np.isnan(self.value[at]), column[at], np.nan)
@@ -194,7 +194,7 @@ class Judged:
             return None
         period = int(self.period[own][usable[-1]])
         within = (self.period[own] <= period) & (self.period[own] > period - window) & ~np.isnan(value)
-        expected = [one for one in self.expected[own][within].tolist() if not math.isnan(one)]
+        expected = [level for level in self.expected[own][within].tolist() if not math.isnan(level)]
         total, partial = float(value[within].sum()), bool(self.partial[own][within].any())
         usual = sum(expected) if expected else math.nan
         return Latest(series, period, window, total, usual, partial, window - int(within.sum()))
@@ -220,7 +220,7 @@ class Judged:
             return Latest(event.series, event.period, event.window, event.observed, event.expected)
         window = latest.period - event.since + 1  # Only a week of days can reach back before its episode.
         value, usual = (
-            self.sums(one, [event.series], [latest.period], window)[0, 0] for one in (self.value, self.expected)
+            self.sums(column, [event.series], [latest.period], window)[0, 0] for column in (self.value, self.expected)
         )
         return replace(
             latest,

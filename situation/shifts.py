@@ -75,11 +75,11 @@ def find_shifts(judged: Judged, among: Collection[str] | None = None, until: int
     found = [shift for rollup in sums for shift in _within(judged, rollup.series, until)]
     kept: list[Shift] = []
     # One fall may be offset within two sums. A rise of the unspecified is the plainer account of it.
-    for shift in sorted(found, key=lambda one: (not _is_unspecified(one.rose[0].series), -one.people)):
-        meanwhile = (one for one in kept if one.before < shift.period and shift.before < one.period)
-        if not any(shift.fell[0].series in one.explains for one in meanwhile):
+    for shift in sorted(found, key=lambda shift: (not _is_unspecified(shift.rose[0].series), -shift.people)):
+        meanwhile = (other for other in kept if other.before < shift.period and shift.before < other.period)
+        if not any(shift.fell[0].series in other.explains for other in meanwhile):
             kept.append(replace(shift, explains=_explained(judged, shift)))
-    return sorted(kept, key=lambda one: (-one.period, -one.people))
+    return sorted(kept, key=lambda shift: (-shift.period, -shift.people))
 
 
 def smallest_fall(frequency: Frequency) -> float:

@@ -30,17 +30,17 @@ def gather(
     statuses = freshness.watched(connection, now)
     names = [name for name in statuses if only is None or name in only]
 
-    def is_chosen(one: Series) -> bool:
-        return one.dataset in names and (not takes or takes(one))
+    def is_chosen(candidate: Series) -> bool:
+        return candidate.dataset in names and (not takes or takes(candidate))
 
     def counts(found: Iterable[Series]) -> list[Series]:
-        return [one for one in found if one.role is Role.COUNT and is_chosen(one)]
+        return [candidate for candidate in found if candidate.role is Role.COUNT and is_chosen(candidate)]
 
     alerts = [episode.alert for episode in current.open_episodes(connection) if is_chosen(episode.alert.series)]
     settled = [event for event in current.new_levels(connection) if is_chosen(event.series)]
     summed = counts(rollups.every_total(connection))
     totals = [rollup.series for rollup in rollups.among(connection, summed) if rollup.is_grand]
-    for name in sorted(set(names) - {one.dataset for one in totals}):
+    for name in sorted(set(names) - {total.dataset for total in totals}):
         own = counts(lives.carried(connection, name))
         totals += total_series(own, rollups.among(connection, own))
     whole = counts([*totals, *(event.series for event in alerts[: RECORDS_AMONG + 10])])
@@ -49,8 +49,8 @@ def gather(
     shifting = list(_shifting(connection, figures.judged, summed))
     judged = figures.with_parts([*_behind(figures.judged, alerts), *shifting])
     fronts = {name: periods.parse(status.period) for name, status in statuses.items() if status.period}
-    may_shift = {one.id for own, *_ in shifting for one in own}
-    judged = replace(judged, whole={one.id for one in whole}, fronts=fronts, may_shift=may_shift)
+    may_shift = {total.id for own, *_ in shifting for total in own}
+    judged = replace(judged, whole={read.id for read in whole}, fronts=fronts, may_shift=may_shift)
     return replace(assess(judged, alerts, settled, totals), troubles=_troubles(connection, statuses.values(), takes))
 
 
@@ -71,7 +71,7 @@ def _troubles(
 
 def partly_taken(known: Iterable[Series], takes: Callable[[Series], bool] | None) -> set[str]:
     """The sources that have a series which `takes` leaves out."""
-    return {one.dataset for one in known if takes and not one.derived and not takes(one)}
+    return {candidate.dataset for candidate in known if takes and not candidate.derived and not takes(candidate)}
 
 
 def of_sums(connection: Connection, alerts: Sequence[Event]) -> Judged:
@@ -90,10 +90,10 @@ class _Figures:
 
     def with_parts(self, wanted: Iterable[Span]) -> Judged:
         """Each span has sums, whose parts are read for its periods."""
-        connection, had = self._connection, {one.id for one in self.judged.series}
+        connection, had = self._connection, {read.id for read in self.judged.series}
         ids = [(rollups.part_ids(connection, totals) - had, first, last) for totals, first, last in wanted]
         known = series.by_id(connection, (key for own, *_ in ids for key in own))
-        known = {key: one for key, one in known.items() if self._takes(one)}
+        known = {key: part for key, part in known.items() if self._takes(part)}
         more = verdicts.over(
             connection, [([known[key] for key in own & known.keys()], first, last) for own, first, last in ids]
         )
@@ -118,6 +118,10 @@ def _shifting(connection: Connection, judged: Judged, summed: Iterable[Series]) 
         window, ends = window_of(frequency), shifts.window_ends(frequency, last)
         first = periods.after(frequency, ends[0], 1 - window)
         lost = spans.drops(connection, (own, first, last), window, shifts.LEFT, shifts.smallest_fall(frequency))
-        share = [shifts.OF_THE_SUM_TO_UNSPECIFIED if one.id in unspecified else shifts.OF_THE_SUM for one in own]
+        share = [shifts.OF_THE_SUM_TO_UNSPECIFIED if total.id in unspecified else shifts.OF_THE_SUM for total in own]
         least = np.array(share) * np.fmin.reduce(judged.sums(judged.value, own, ends, window), axis=1)
-        yield [one for one, bar in zip(own, least, strict=True) if one.id in lost and lost[one.id] >= bar], first, last
+        yield (
+            [total for total, bar in zip(own, least, strict=True) if total.id in lost and lost[total.id] >= bar],
+            first,
+            last,
+        )

@@ -65,7 +65,7 @@ def shares(judged: Judged, alert: Event, latest: Latest, series: Sequence[Series
     """Of these parts of a sum, those that moved as it did, the largest excess first."""
     value = judged.sums(judged.value, series, [latest.period], latest.window)[:, 0]
     usual = np.nan_to_num(judged.sums(judged.expected, series, [latest.period], latest.window)[:, 0])
-    usual[[one in judged.new_flows for one in series]] = 0
+    usual[[part in judged.new_flows for part in series]] = 0
     excess = np.maximum(np.nan_to_num(alert.direction.sign * (value - usual)), 0)
     order, total = np.argsort(-excess, kind="stable")[: np.count_nonzero(excess)].tolist(), excess.sum()
     return [Part(series[at], float(value[at]), float(usual[at]), float(excess[at] / total)) for at in order]
@@ -93,9 +93,9 @@ def _grouped(judged: Judged, alerts: Sequence[Event]) -> list[Story]:
             max(held, key=held.__getitem__).members.append(alert)
         elif columns:
             breakdowns = [_largest(shares(judged, alert, own, column)) for column in columns if parts]
-            found.append(Story(alert, own, [one for one in breakdowns if one]))
+            found.append(Story(alert, own, [breakdown for breakdown in breakdowns if breakdown]))
         else:
-            members = [free.pop(one) for one in judged.parts(alert.series) if one in free]
+            members = [free.pop(part) for part in judged.parts(alert.series) if part in free]
             found.append(story := Story(alert, own, [_largest(parts)] if parts else [], members))
             for series in (*(event.series for event in members), *(part.series for part in story.parts)):
                 home.setdefault(series, story)
@@ -118,6 +118,6 @@ def _by_column(judged: Judged, total: Series) -> list[list[Series]]:
             columns[rollup.label[0]].append(rollup)
     found = []
     for sums in columns.values():
-        alone = everyone.difference(*(one.parts for one in sums))
-        found.append([*(one.series for one in sums), *sorted(alone, key=lambda series: series.id)])
+        alone = everyone.difference(*(rollup.parts for rollup in sums))
+        found.append([*(rollup.series for rollup in sums), *sorted(alone, key=lambda series: series.id)])
     return sorted(found, key=len)
