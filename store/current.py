@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Double, Select, case, exists, 
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Role, Series, Status
+from forenote.core.records import Measure, Role, Series, Status
 from forenote.core.verdicts import Cause, Direction, Event, Rule
 from forenote.store import bulk, episodes, lives, releases
 from forenote.store.episodes import Episode, Standing
@@ -43,6 +43,7 @@ STATE: ColumnElement[str] = case(
 )
 """An episode whose series is no longer watched cannot end, and does not count as open."""
 DAYS = case({frequency.value: frequency.days for frequency in Frequency}, value=series.c.frequency)
+IS_FLOW = series.c.measure == Measure.FLOW.value
 
 
 def _excess_now() -> ColumnElement[float]:
@@ -56,23 +57,28 @@ def _excess_now() -> ColumnElement[float]:
     )
     until = last.order_by(newest.c.period.desc()).limit(1).correlate(_episodes, _events).scalar_subquery()
     # A new flow soon becomes its own usual level, which would hide it, and a capacity has none.
-    then = _events.c.expected / _events.c.window
+    then = _events.c.expected / case((IS_FLOW, _events.c.window), else_=1)
     follows = (_events.c.expected != 0) & (_events.c.rule == Rule.TREND.value)
     usual = func.coalesce(case((follows, recent.c.expected)), then)
-    # One day says little, so a daily series counts with its last week.
+    # One day says little, so a daily flow counts with its last week.
     mean = select(func.avg(recent.c.value - usual)).where(
         recent.c.series_id == _episodes.c.series_id,
-        recent.c.period.between(until - _WEEK + 1, until),
+        recent.c.period.between(until - case((IS_FLOW, _WEEK - 1), else_=0), until),
         recent.c.period >= _episodes.c.since,
     )
-    excess = mean.correlate(_episodes, _events).scalar_subquery() * 30 / DAYS
+    in_people = case(
+        (IS_FLOW, 30.0 / DAYS),
+        (_events.c.base > 0, _events.c.base / 100 * 30 / (_events.c.window * DAYS)),
+        else_=1,
+    )
+    excess = mean.correlate(_episodes, _events, series).scalar_subquery() * in_people
     return type_coerce(case((IS_OPEN, func.coalesce(excess, _episodes.c.excess)), else_=_episodes.c.excess), Double)
 
 
 EXCESS_NOW = _excess_now()
-"""The latest complete figure less its usual level, per 30 days. Failing that, the alert's own excess.
+"""The latest complete figure less its usual level, in the unit of `core.verdicts.excess`, or else the alert's excess.
 
-It is `situation.Latest.excess` in SQL, so that the database can sort and page by it.
+It is `situation.Latest.excess` in SQL, so that the database can sort and page by it, and the views can show it.
 """
 GRAVEST_FIRST = (
     series.c.role != Role.COUNT.value,

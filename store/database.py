@@ -15,6 +15,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select
 
 from forenote.core.errors import StoreError
+from forenote.store import views
 from forenote.store.write_queue import WriteQueue
 
 AWAY = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
@@ -206,6 +207,8 @@ class Store:
                 connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
+            if not self.is_sqlite:
+                views.install(connection)
 
 
 def checkpoints_beside_writers() -> bool:

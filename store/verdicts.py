@@ -18,14 +18,14 @@ Span = tuple[Sequence[Series], int, int]
 """Some series, with a first and a last period."""
 ALWAYS = (-(10**6), 10**6)
 
-_USUAL = ("cusum", "ewma", "momentum", "percentile", "regression")
+USUAL_DETECTORS = ("cusum", "ewma", "momentum", "percentile", "regression")
 """The statistics of just these detectors are stored as a JSON array, and those of any other set as an object."""
 
 
 def statistics_of(text: str) -> dict[str, float | None]:
     """A row's statistics, by detector."""
     stored = orjson.loads(text)
-    return dict(zip(_USUAL, stored, strict=True)) if isinstance(stored, list) else stored
+    return dict(zip(USUAL_DETECTORS, stored, strict=True)) if isinstance(stored, list) else stored
 
 
 def load(connection: Connection, series: Sequence[Series], since: int | None = None) -> Verdicts:
@@ -68,7 +68,7 @@ def add(connection: Connection, verdicts: Verdicts, wanted: Bools) -> None:
     # One JSON array for the whole frame, cut into rows, is several times quicker than one a row.
     numbers = np.ascontiguousarray(np.column_stack(list(verdicts.statistics.values()))[wanted].round(3))
     texts = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY).decode()[1:-1].replace("],[", "] [").split()
-    if names != _USUAL:
+    if names != USUAL_DETECTORS:
         template = "{" + ",".join(f'"{name}":%s' for name in names) + "}"
         texts = [template % tuple(text[1:-1].split(",")) for text in texts]
     rows = zip(

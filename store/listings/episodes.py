@@ -100,13 +100,8 @@ def _checked_day(text: str) -> str:
     try:
         periods.parse(text or "1970-01")
     except ValueError:
-        raise ValueError("write a day as 2024-03-04, or a month as 2024-03") from None
+        raise ValueError("write a period as 2024-03-04, 2024-03, 2024-Q1 or 2024") from None
     return text
-
-
-def _last_day(text: str) -> int:
-    day = periods.parse(text)
-    return periods.after(Frequency.MONTH, day) - 1 if len(text) == len("2024-03") else day
 
 
 Day = Annotated[str, AfterValidator(_checked_day)]
@@ -122,12 +117,12 @@ class EpisodeFilter(Settings):
     """It does not apply where one series is asked for."""
     start: Day = Field("", alias="from")
     end: Day = Field("", alias="to")
-    """With `start`: the episodes that were under way on any day in that span. A month stands for all its days."""
+    """With `start`: the episodes that were under way on any day in that span. A period stands for all its days."""
     sort: Literal["newest", "gravest", "largest"] = "newest"
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
-        if self.start and self.end and periods.parse(self.start) > _last_day(self.end):
+        if self.start and self.end and periods.parse(self.start) > periods.last_day(self.end):
             raise ValueError('"from" lies after "to"')
         return self
 
@@ -141,12 +136,12 @@ class EpisodeFilter(Settings):
             found.append(current.IS_OPEN if self.state == "open" else current.STATE.in_([self.state]))
         if self.start:
             day = periods.parse(self.start)
-            month = periods.from_date(periods.to_date(day).replace(day=1))
             # A period counts if any of its days does. A withdrawn episode reaches as far as its alert did.
-            first = case((_series.c.frequency == Frequency.MONTH.value, month), else_=day + 1 - current.DAYS)
+            holding = {frequency.value: periods.after(frequency, day, 0) for frequency in Frequency if frequency.months}
+            first = case(holding, value=_series.c.frequency, else_=day + 1 - current.DAYS)
             last = func.coalesce(_table.c.until, decisions.events.c.period)
             found.append((_table.c.state == Standing.OPEN.value) | (last >= first))
-        return [*found, _table.c.since <= _last_day(self.end)] if self.end else found
+        return [*found, _table.c.since <= periods.last_day(self.end)] if self.end else found
 
 
 def new_and_handled(connection: Connection) -> tuple[set[str], set[str]]:
