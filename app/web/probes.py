@@ -32,7 +32,7 @@ _SOURCE_GAUGES = {
 }
 _SERIES_GAUGES = {
     "year_before": "The series' figure a year before its latest period.",
-    "value": "The series' latest figure.",
+    "value": "The series' latest figure. A rate is in percent.",
     "expected": "What was expected for the series' latest period.",
     "low": "The bottom of the expected range for the series' latest period.",
     "high": "The top of the expected range for the series' latest period.",
@@ -126,9 +126,9 @@ class StoreCollector:
             name: series.search(connection, series.SeriesFilter(sums=sums), most) for name, sums in _KINDS.items()
         }
         chosen["total"] = [total.id for total in hotspots.totals(connection)][:most]
-        names = ["source", "series", "title"]
+        names = ["source", "series", "title", "measure"]
         for kind, ids in chosen.items():
-            keyed = [([row.source, row.id, row.title], row) for row in series.in_order(connection, ids)]
+            keyed = [([row.source, row.id, row.title, row.measure], row) for row in series.in_order(connection, ids)]
             for field, text in _SERIES_GAUGES.items():
                 yield _gauge(f"{kind}_{field}", text, names, ((key, getattr(row, field)) for key, row in keyed))
             starts = ((key, periods.parse(row.period) * 86_400) for key, row in keyed)

@@ -55,6 +55,7 @@ class SeriesRow:
     new_level: str | None
     """`up` or `down`, while its last episode stands as a new level."""
     year_before: float | None
+    measure: str
 
 
 class SeriesFilter(Settings):
@@ -93,7 +94,7 @@ def by_id(connection: Connection, ids: Iterable[str]) -> dict[str, SeriesRow]:
             key, own.dataset, own.indicator, own.title, dict(own.labels), own.frequency, own.role, own.origin,
             own.place, own.total, periods.label(own.frequency, latest.period), latest.value, latest.status.text,
             latest.expected, latest.low, latest.high, level, direction, own.derived, new_levels.get(key),
-            latest.year_before,
+            latest.year_before, own.measure,
         )  # fmt: skip
     return found
 

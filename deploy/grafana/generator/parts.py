@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from string import ascii_uppercase
 from typing import Any, TypeVar
 
 from grafana_foundation_sdk.builders import (
@@ -44,6 +45,18 @@ class Sql(Builder[Dataquery]):
     def build(self) -> Dataquery:
         raw = {"rawSql": self.text, "rawQuery": True, "editorMode": "code"}
         return UnknownDataquery(raw | {"refId": self.name, "format": self.shape, "datasource": POSTGRES})
+
+
+def written(period: str) -> str:
+    """A period as Forenote writes it, beside a column `frequency`."""
+    formats = {"year": "YYYY", "quarter": 'YYYY-"Q"Q', "month": "YYYY-MM"}
+    cases = " ".join(f"WHEN '{frequency}' THEN '{text}'" for frequency, text in formats.items())
+    return f"to_char({period} AT TIME ZONE 'UTC', CASE frequency {cases} ELSE 'YYYY-MM-DD' END)"
+
+
+def with_measure(title: str) -> str:
+    """Beside a column `measure`. A flow needs no remark."""
+    return f"{title} || CASE measure WHEN 'stock' THEN ' (a stock)' WHEN 'rate' THEN ' (a rate, in %)' ELSE '' END"
 
 
 def over_time(expression: str, legend: str, name: str = "A") -> prometheus.Dataquery:
@@ -122,7 +135,7 @@ def metrics_table(
     title: str, description: str, size: tuple[int, int], labels: list[str], columns: Mapping[str, str]
 ) -> table.Panel:
     """One row for each set of `labels`, and one column for each expression."""
-    names = dict(zip("ABCDEFGH", columns, strict=False))
+    names = dict(zip(ascii_uppercase, columns, strict=False))
     queries = [
         now(f"max by ({', '.join(labels)}) ({columns[column]})", name=name).format(PromQueryFormat.TABLE)
         for name, column in names.items()

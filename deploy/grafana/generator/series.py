@@ -12,6 +12,7 @@ from deploy.grafana.generator.parts import (
     properties,
     variable,
     when_empty,
+    with_measure,
 )
 from deploy.grafana.generator.situation import SOURCES
 
@@ -22,7 +23,8 @@ def build() -> dashboard.Dashboard:
     made = board("series", "series", "One series in depth.", "now-2y", "now+4M").timezone("utc")
     of_source = "FROM report_all_series WHERE source = ${source:sqlstring}"
     of_origin = of_source + " AND origin = ${origin:sqlstring}"
-    named = "series_id AS __value, title || ' (' || indicator || ', by ' || frequency || ')' AS __text"
+    described = with_measure("title || ' (' || indicator || ', by ' || frequency || ')'")
+    named = f"series_id AS __value, {described} AS __text"
     for name, query in {
         "source": SOURCES,
         "origin": f"SELECT DISTINCT origin {of_source} ORDER BY origin",
@@ -58,16 +60,18 @@ def _history() -> AnyPanel:
     )
     fan = Sql(
         f"""
-        SELECT period + days / 2 * interval '24 hours' AS time, q50 / days AS "Forecast", q90 / days AS "Forecast high",
+        SELECT period + middle AS time, q50 / days AS "Forecast", q90 / days AS "Forecast high",
                q10 / days AS "Forecast low"
-        FROM report_all_forecasts JOIN (SELECT series_id, CASE frequency WHEN 'day' THEN 7 ELSE 1 END AS days
-                                    FROM report_all_series) scale USING (series_id)
+        FROM report_all_forecasts JOIN (
+            SELECT series_id, CASE WHEN frequency = 'day' AND measure = 'flow' THEN 7 ELSE 1 END AS days,
+                   CASE frequency WHEN 'day' THEN interval '72 hours' ELSE interval '0' END AS middle
+            FROM report_all_series) scale USING (series_id)
         WHERE {THIS} AND is_current ORDER BY period""",
         "time_series",
         "B",
     )
-    about = "Both ranges are meant to hold 8 figures in 10. A daily series' forecast is for the mean day of each week."
-    panel = lines("Figures, expected range and forecast", about, (24, 12), figures, fan).min(0).decimals(0)
+    about = "Both ranges are meant to hold 8 figures in 10. A daily flow's forecast is for the mean day of each week."
+    panel = lines("Figures, expected range and forecast", about, (24, 12), figures, fan).min(0)
     panel.override_by_name("Reported", properties({"color": _fixed("text"), "custom.lineWidth": 2}))
     for centre, band, colour in (("Expected", "Range", "blue"), ("Forecast", "Forecast", "purple")):
         dashed = {"custom.lineStyle": {"fill": "dash", "dash": [6, 6]}, "custom.showPoints": "never"}

@@ -16,12 +16,17 @@ from deploy.grafana.generator.parts import (
     steps,
     variable,
     when_empty,
+    with_measure,
+    written,
 )
 from forenote.reports.sentences import NOT_PEOPLE
 
 _EPISODES = "report_all_episodes JOIN report_all_series USING (series_id)"
-OPEN = _EPISODES + " WHERE source = ${source:sqlstring} AND state = 'open'"
+_CHOSEN = "source = ${source:sqlstring}"
+OPEN = f"{_EPISODES} WHERE {_CHOSEN} AND state = 'open'"
 RISES = f"{OPEN} AND direction = 'up'"
+_OF_PEOPLE = f"{RISES} AND NOT is_total AND measure <> 'rate'"
+_EXCESS = "A flow counts them per 30 days."
 SOURCES = """SELECT source FROM report_series WHERE role = 'count' AND is_watched
              GROUP BY source ORDER BY count(*) DESC, source"""
 
@@ -56,14 +61,14 @@ def build() -> dashboard.Dashboard:
 
 
 def _totals() -> AnyPanel:
-    query = Sql("""
-        SELECT indicator || ': ' || title AS "Total",
+    query = Sql(f"""
+        SELECT {with_measure("indicator || ': ' || title")} AS "Total",
                CASE WHEN is_partial THEN 'so far, ' ELSE '' END
-               || CASE frequency WHEN 'day' THEN '7 days to ' WHEN 'week' THEN 'week of ' ELSE '' END
-               || to_char(period AT TIME ZONE 'UTC', CASE frequency WHEN 'month' THEN '' ELSE 'FMDD ' END || 'Mon YYYY')
+               || CASE WHEN periods_summed = 7 THEN '7 days to ' WHEN frequency = 'week' THEN 'week of ' ELSE '' END
+               || {written("period")}
                AS "Period", value AS "Latest", round(usual) AS "Usual", year_before AS "A year before",
                CASE WHEN is_record THEN 'yes' ELSE 'no' END AS "Record"
-        FROM report_totals WHERE source = ${source:sqlstring} ORDER BY value DESC""")
+        FROM report_totals WHERE {_CHOSEN} ORDER BY value DESC""")
     panel = placed(table.Panel(), "The latest total", NOT_PEOPLE, (16, 5), query)
     return when_empty(panel.unit("locale"), "This source has no total.")
 
@@ -81,11 +86,12 @@ def _troubles() -> AnyPanel:
 
 
 def _new_levels() -> AnyPanel:
-    query = Sql("""
-        SELECT title AS "Series", CASE new_level WHEN 'up' THEN '▲ higher' ELSE '▼ lower' END AS "New level",
+    query = Sql(f"""
+        SELECT {with_measure("title")} AS "Series",
+               CASE new_level WHEN 'up' THEN '▲ higher' ELSE '▼ lower' END AS "New level",
                (SELECT value FROM report_all_figures WHERE series_id = s.series_id AND period = latest_period)
                AS "Latest"
-        FROM report_all_series s WHERE source = ${source:sqlstring} AND new_level IS NOT NULL AND is_watched
+        FROM report_all_series s WHERE {_CHOSEN} AND new_level IS NOT NULL AND is_watched
         ORDER BY 3 DESC NULLS LAST LIMIT 100""")
     about = "Rises and falls that have lasted. Their episodes are closed, but their figures have not come back."
     return when_empty(placed(table.Panel(), "At a new level", about, (24, 6), query), "No series is at a new level.")
@@ -93,13 +99,14 @@ def _new_levels() -> AnyPanel:
 
 def _open_episodes() -> AnyPanel:
     query = Sql(f"""
-        SELECT title AS "Series", CASE direction WHEN 'up' THEN '▲ ' ELSE '▼ ' END || level AS "Level",
-               to_char(since AT TIME ZONE 'UTC', 'YYYY-MM-DD') AS "Since", round(excess_now) AS "Excess now",
+        SELECT {with_measure("title")} AS "Series",
+               CASE direction WHEN 'up' THEN '▲ ' ELSE '▼ ' END || level AS "Level",
+               {written("since")} AS "Since", CASE WHEN measure <> 'rate' THEN round(excess_now) END AS "Excess now",
                reason AS "Last alert",
                CASE WHEN is_acknowledged THEN 'yes' ELSE 'no' END AS "Acknowledged", origin, place, series_id
         FROM {OPEN} ORDER BY direction = 'up' DESC, excess_now * CASE direction WHEN 'up' THEN -1 ELSE 1 END
         LIMIT 500""")
-    about = "The 500 with the most people per 30 days in excess now. A sum holds its parts, so do not add the rows."
+    about = f"The 500 with the most people in excess now. {_EXCESS} A sum holds its parts, so do not add the rows."
     panel = placed(table.Panel(), "Open episodes", about, (24, 10), query)
     link = [{"title": "Open the series", "url": _TO_SERIES}]
     panel.override_by_name("Series", properties({"links": link, "custom.width": 300}))
@@ -109,15 +116,17 @@ def _open_episodes() -> AnyPanel:
 
 
 def _largest() -> AnyPanel:
-    query = Sql(f"SELECT title, excess_now FROM {RISES} AND NOT is_total ORDER BY excess_now DESC LIMIT 12")
-    about = "People per 30 days above the usual level, by each open rise's latest figure. Sums are left out."
+    query = Sql(
+        f"SELECT {with_measure('title')} AS title, excess_now FROM {_OF_PEOPLE} ORDER BY excess_now DESC LIMIT 12"
+    )
+    about = f"People above the usual level, by each open rise's latest figure. {_EXCESS} Sums and rates are left out."
     return when_empty(bars("Largest excesses", about, (10, 12), query), "No rise is open.")
 
 
 def _map() -> AnyPanel:
     query = Sql(f"""
         SELECT origin_code, origin, count(*) AS "Open rises", round(max(excess_now)) AS "Largest excess"
-        FROM {RISES} AND NOT is_total AND origin_code IS NOT NULL GROUP BY origin_code, origin""")
+        FROM {_OF_PEOPLE} AND origin_code IS NOT NULL GROUP BY origin_code, origin""")
     where = common.FrameGeometrySource().mode(options.FrameGeometrySourceMode.LOOKUP).lookup("origin_code")
     style = {
         "size": {"field": "Largest excess", "min": 5, "max": 24, "fixed": 5},
@@ -140,18 +149,26 @@ def _map() -> AnyPanel:
 def _heat_map() -> AnyPanel:
     query = Sql(
         """
-        WITH cells AS (
-            SELECT date_trunc('month', period, 'UTC') AS time, origin, sum(value) AS value, sum(expected) AS expected
-            FROM report_figures JOIN report_series USING (series_id)
-            WHERE source = ${source:sqlstring} AND NOT is_total AND $__timeFilter(period)
+        WITH own AS (SELECT * FROM report_series WHERE source = ${source:sqlstring} AND NOT is_total),
+        months AS (
+            SELECT date_trunc('month', period, 'UTC') AS time, origin, sum(value) AS value, sum(expected) AS expected,
+                   CASE measure WHEN 'stock' THEN count(*) ELSE 1 END AS readings
+            FROM report_figures JOIN own USING (series_id)
+            WHERE measure = (SELECT min(measure) FROM own WHERE measure <> 'rate') AND $__timeFilter(period)
               AND status IN ('ok', 'implied') AND NOT is_suspect AND expected IS NOT NULL
-            GROUP BY 1, 2)
+            GROUP BY 1, 2, series_id, measure),
+        cells AS (
+            SELECT time, origin, sum(value / readings) AS value, sum(expected / readings) AS expected
+            FROM months GROUP BY 1, 2)
         SELECT time, origin AS metric, (value + 10) / (expected + 10) AS value FROM cells
         WHERE origin IN (SELECT origin FROM cells GROUP BY origin ORDER BY sum(value) DESC LIMIT 20)
         ORDER BY time""",
         "time_series",
     )
-    about = "For the 20 largest origins, by month. Ten people are added to both sides, so that small counts stay pale."
+    about = (
+        "For the 20 largest origins, by month. Ten people are added to both sides, so that small counts stay pale. "
+        "It shows the source's flows, or else the mean of its stocks, and never a rate."
+    )
     panel = placed(statushistory.Panel(), "Reported over expected, by origin", about, (24, 14), query)
     shades = steps("#2f74a6", {0.5: "#a9cbe4", 0.67: "#edf0f3", 1.5: "#fad7a8", 2: "#e98a3c", 4: "#9c3209"})
     panel.thresholds(shades).color_scheme(dashboard.FieldColor().mode(FieldColorModeId.THRESHOLDS)).decimals(1)

@@ -15,6 +15,7 @@ from deploy.grafana.generator.parts import (
     steps,
     words,
 )
+from forenote.reports.sentences import NOT_PEOPLE
 
 _OPEN = ("open_episodes", "open_sum_episodes")
 _LEVELS = {3: "▲ severe", 2: "▲ warning", 1: "▲ watch", 0: "quiet", -1: "▼ watch", -2: "▼ warning", -3: "▼ severe"}
@@ -29,7 +30,7 @@ def _open(selector: str, by: str = "") -> str:
 def build() -> dashboard.Dashboard:
     made = board("status", "current status", "Is anything unusual, and is the data fresh?", "now-7d")
     made.timezone("utc").refresh("1m")
-    about = "Each source's sum of all. A sum of detections or applications is not a count of people."
+    about = f"Each source's sum of all. A partial one can still grow. {NOT_PEOPLE}"
     made.with_panel(_latest("total", "The latest totals", about, 5))
     troubled = 'sum(max by (source) (forenote_source_condition{condition!="fresh"}))'
     for title, description, query, colour in (
@@ -69,13 +70,15 @@ def _latest(kind: str, title: str, about: str, height: int) -> AnyPanel:
         "State": "level",
         "Period starts": "period_timestamp_seconds * 1000",
         "Latest": "value",
+        "Period is": "partial",
         "Expected": "expected",
         "Range low": "low",
         "Range high": "high",
         "A year before": "year_before",
     }
     columns = {heading: f"forenote_{kind}_{metric}" for heading, metric in columns.items()}
-    panel = metrics_table(title, about, (24, height), ["title", "source", "series"], columns)
+    panel = metrics_table(title, about, (24, height), ["title", "source", "measure", "series"], columns)
     panel.override_by_name("State", properties({"mappings": [words(_LEVELS)]}))
+    panel.override_by_name("Period is", properties({"mappings": [words({0: "whole", 1: "partial"})]}))
     panel.override_by_name("Period starts", properties({"unit": "time:YYYY-MM-DD"}))
     return panel.sort_by([common.TableSortByFieldState().display_name("State").desc(True)])
