@@ -8,7 +8,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Double, Select, case, exists, func, select, type_coerce
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Double,
+    FromClause,
+    Select,
+    case,
+    exists,
+    func,
+    literal_column,
+    select,
+    type_coerce,
+)
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
@@ -24,7 +36,6 @@ from forenote.store.tables.rollups import rollup_plans, rollups
 from forenote.store.tables.service import sources
 
 _episodes, _events = decisions.episodes, decisions.events
-_WEEK = 7
 
 EPISODES = _episodes.join(series, series.c.id == _episodes.c.series_id).join(
     _events, _events.c.id == _episodes.c.alert_id
@@ -44,6 +55,18 @@ STATE: ColumnElement[str] = case(
 """An episode whose series is no longer watched cannot end, and does not count as open."""
 DAYS = case({frequency.value: frequency.days for frequency in Frequency}, value=series.c.frequency)
 IS_FLOW = series.c.measure == Measure.FLOW.value
+LATEST_DAYS = case((series.c.measure == Measure.STOCK.value, 1), else_=Frequency.WEEK.days)
+"""A series' latest figure covers the periods that start within so many days."""
+
+
+def pooled(figure: ColumnElement[float], rows: FromClause) -> ColumnElement[float]:
+    """The mean of a figure over some `rows` of verdicts. Those of a rate weigh as much as their denominators."""
+    # As text, the outer query's column needs no correlation, which a view's text could not give.
+    is_rate = literal_column("series.measure") == Measure.RATE.value
+    base = select(observations.c.base).order_by(observations.c.serial.desc()).limit(1).correlate(rows)
+    base = base.where(is_rate, observations.c.series_id == rows.c.series_id, observations.c.period == rows.c.period)
+    weight = base.scalar_subquery()
+    return func.coalesce(func.sum(figure * weight) / func.nullif(func.sum(weight), 0, type_=Double), func.avg(figure))
 
 
 def _excess_now() -> ColumnElement[float]:
@@ -60,11 +83,12 @@ def _excess_now() -> ColumnElement[float]:
     then = _events.c.expected / case((IS_FLOW, _events.c.window), else_=1)
     follows = (_events.c.expected != 0) & (_events.c.rule == Rule.TREND.value)
     usual = func.coalesce(case((follows, recent.c.expected)), then)
-    # One day says little, so a daily flow counts with its last week.
-    mean = select(func.avg(recent.c.value - usual)).where(
+    # One day says little, so a daily flow or rate counts with its last week.
+    mean = select(pooled(recent.c.value - usual, recent)).where(
         recent.c.series_id == _episodes.c.series_id,
-        recent.c.period.between(until - case((IS_FLOW, _WEEK - 1), else_=0), until),
+        recent.c.period.between(until - LATEST_DAYS + 1, until),
         recent.c.period >= _episodes.c.since,
+        recent.c.value.is_not(None),
     )
     in_people = case(
         (IS_FLOW, 30.0 / DAYS),

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, delete, select
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
+from forenote.core.records import Measure
 from forenote.store import bulk
 from forenote.store.tables.delphi import delphi_answers, delphis
 
@@ -27,6 +28,7 @@ class DelphiQuestion:
     """Week for a daily series."""
     start: int
     length: int
+    measure: Measure = Measure.FLOW
 
     @property
     def last(self) -> int:

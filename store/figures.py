@@ -49,7 +49,7 @@ def as_of(
         cell, own = (table.c.series_id, table.c.period), bulk.among(connection, table.c.series_id, position)
         query = select(*cell, *said, func.max(table.c.serial)).where(own, *conditions).group_by(*cell)
     else:  # Looking up each series by itself spares PostgreSQL a sort.
-        wanted = bulk.listed(connection, [one.id for one in series])
+        wanted = bulk.listed(connection, [member.id for member in series])
         latest = select(table.c.period, *said).where(table.c.series_id == wanted.c.value, *conditions)
         latest = latest.ext(distinct_on(table.c.period)).order_by(table.c.period.desc(), table.c.serial.desc())
         each = latest.correlate(wanted).lateral()
@@ -73,7 +73,7 @@ def said_at(
 
 def by_release(connection: Connection, series: Sequence[Series]) -> dict[datetime, Observations]:
     """What became known of these series at each time, the earliest first."""
-    position, column = {one.id: at for at, one in enumerate(series)}, table.c
+    position, column = {member.id: at for at, member in enumerate(series)}, table.c
     query = select(column.known_at, column.series_id, column.period, column.value, column.status, column.flag)
     query = query.add_columns(column.base).order_by(column.known_at, column.serial)
     rows, found = connection.execute(query.where(bulk.among(connection, column.series_id, position))), {}
@@ -131,5 +131,5 @@ def add_earlier(
                 this = (own, table.c.period == period, table.c.serial == row.serial)
                 connection.execute(update(table).where(*this).values(serial=serial))
                 highest[series.id] = max(highest[series.id], serial)
-    add(connection, [(figures, known_at, [serials[one.id] for one in figures.series])])
+    add(connection, [(figures, known_at, [serials[member.id] for member in figures.series])])
     return highest

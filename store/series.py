@@ -77,8 +77,8 @@ def descriptions(connection: Connection, ids: Collection[str]) -> dict[str, Desc
 
 def save(connection: Connection, given: Sequence[Series]) -> None:
     rows = [
-        (one.id, one.dataset, one.indicator, one.frequency.value, json.dumps(one.labels), one.title, *one.description)
-        for one in given
+        (own.id, own.dataset, own.indicator, own.frequency.value, json.dumps(own.labels), own.title, *own.description)
+        for own in given
     ]
     bulk.upsert(connection, series, rows, distinct=True)
 

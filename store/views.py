@@ -6,16 +6,16 @@ takes a new column only as the last one.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 from babel import Locale
-from sqlalchemy import Connection, Select, case, select
+from sqlalchemy import ClauseElement, Connection, case, func, literal_column, select
 from sqlalchemy.dialects import postgresql
 
 from forenote.core.calendar import Calendar, Frequency
-from forenote.core.records import Status
+from forenote.core.records import Measure, Status
 from forenote.core.verdicts import Note
 from forenote.store import actions, current, freshness, verdicts
+from forenote.store.tables import monitor
 from forenote.store.tables.decisions import episodes, events
 from forenote.store.tables.monitor import series
 
@@ -48,8 +48,8 @@ def install(connection: Connection) -> None:
         connection.exec_driver_sql(f"GRANT SELECT ON {', '.join(f'report_{name}' for name in views)} TO {READER}")
 
 
-def _sql(query: Select[*tuple[Any, ...]]) -> str:
-    """One of the store's own queries as text, so that a view cannot disagree with the page."""
+def _sql(query: ClauseElement) -> str:
+    """One of the store's own queries or rules as text, so that a view cannot disagree with the page."""
     return str(query.compile(dialect=postgresql.dialect(), compile_kwargs={"literal_binds": True}))  # type: ignore[no-untyped-call]
 
 
@@ -62,13 +62,13 @@ def _instant(column: str) -> str:
 
 
 def _calendar(field: Callable[[Calendar], int]) -> str:
-    """A field of the calendar of the series `s`."""
+    """A field of the calendar, beside a column `frequency`."""
     cases = " ".join(f"WHEN '{frequency}' THEN {field(frequency.calendar)}" for frequency in Frequency)
-    return f"(CASE s.frequency {cases} END)"
+    return f"(CASE frequency {cases} END)"
 
 
 def _after(period: str, steps: Callable[[Calendar], int]) -> str:
-    """`periods.after`, for the series `s`."""
+    """`periods.after`, beside a column `frequency`."""
     months = _calendar(lambda calendar: steps(calendar) * calendar.months)
     days = _calendar(lambda calendar: 0 if calendar.months else steps(calendar) * calendar.days)
     moved = f"date '1970-01-01' + {period} + make_interval(months => {months}, days => {days})"
@@ -162,31 +162,37 @@ _FORECAST_RECORD = """
 
 
 def _totals() -> str:
-    def summed(column: str, last: str) -> str:
-        own = f"v.series_id = s.id AND v.value IS NOT NULL AND v.period BETWEEN {last} - span + 1 AND {last}"
-        return f"(SELECT sum({column}) FROM verdicts v WHERE {own})"
+    """A flow is summed over its window, a rate is pooled, and a stock's window is a single figure."""
+    rows = monitor.verdicts.alias("v")
 
-    span = f"CASE s.measure WHEN 'flow' THEN {_calendar(lambda calendar: calendar.unit)} ELSE 1 END"
-    year_ago = _after("period", lambda calendar: -calendar.year)
+    def over(column: str, last: str) -> str:
+        is_flow = literal_column("series.measure") == Measure.FLOW.value
+        figure = case((is_flow, func.sum(rows.c[column])), else_=current.pooled(rows.c[column], rows))
+        within = f"v.series_id = series.id AND v.value IS NOT NULL AND v.period BETWEEN {last} - span + 1 AND {last}"
+        return f"({_sql(select(figure))} WHERE {within})"
+
+    span = f"CASE frequency WHEN 'day' THEN {_sql(current.LATEST_DAYS)} ELSE 1 END"
     is_partial = f"status = {Status.PARTIAL.value}"
+    earlier_windows = """
+        SELECT period, CASE measure WHEN 'rate' THEN avg(value) OVER recent ELSE sum(value) OVER recent END AS figure
+        FROM verdicts WHERE series_id = series.id AND period <= latest.period - span
+        WINDOW recent AS (ORDER BY period RANGE span - 1 PRECEDING)"""
     return f"""
-        SELECT s.id AS series_id, s.dataset AS source, s.indicator, s.frequency, s.title, s.derived AS is_derived,
-               {_day("latest.period")} AS period, span AS periods_summed, figure.value, latest.is_partial,
-               {summed("expected", "latest.period")} AS usual, {summed("value", "year_ago")} AS year_before,
+        SELECT id AS series_id, dataset AS source, indicator, frequency, title, derived AS is_derived,
+               {_day("latest.period")} AS period, span AS periods_summed, shown.value, latest.is_partial,
+               {over("expected", "latest.period")} AS usual, {over("value", "year_ago")} AS year_before,
                NOT latest.is_left_out AND (
-                   SELECT min(period) <= year_ago AND max(total) < figure.value FROM (
-                       SELECT period, sum(value) OVER (ORDER BY period RANGE span - 1 PRECEDING) AS total
-                       FROM verdicts WHERE series_id = s.id AND period <= latest.period - span) earlier
-               ) IS TRUE AS is_record, s.measure
-        FROM ({_sql(select(series).where(current.IS_WATCHED))}) s
+                   SELECT min(period) <= year_ago AND max(figure) < shown.value FROM ({earlier_windows}) earlier
+               ) IS TRUE AS is_record, measure
+        FROM ({_sql(select(series).where(current.IS_WATCHED))}) series
         JOIN LATERAL (SELECT period, {is_partial} AS is_partial, {_has(Note.EXCLUDED)} AS is_left_out,
-                             {year_ago} AS year_ago, {span} AS span
+                             {_after("period", lambda calendar: -calendar.year)} AS year_ago, {span} AS span
                       FROM verdicts
-                      WHERE series_id = s.id AND value IS NOT NULL AND (NOT {is_partial} OR value > high)
+                      WHERE series_id = series.id AND value IS NOT NULL AND (NOT {is_partial} OR value > high)
                       ORDER BY period DESC LIMIT 1) latest ON true
-        JOIN LATERAL (SELECT {summed("value", "latest.period")} AS value) figure ON true
-        WHERE s.id IN (SELECT series_id FROM rollups WHERE is_grand
-                       UNION SELECT min(id) FROM series WHERE role = 'count' GROUP BY dataset HAVING count(*) = 1)"""
+        JOIN LATERAL (SELECT {over("value", "latest.period")} AS value) shown ON true
+        WHERE id IN (SELECT series_id FROM rollups WHERE is_grand
+                     UNION SELECT min(id) FROM series WHERE role = 'count' GROUP BY dataset HAVING count(*) = 1)"""
 
 
 def _service() -> str:

@@ -146,7 +146,7 @@ def _yes(truth: object) -> str:
 
 
 def _series(known: Iterable[Series], credits: dict[str, str]) -> Rows:
-    yield "series_id", "source", "credit", "indicator", "frequency", "labels", "total", "derived"
+    yield "series_id", "source", "credit", "indicator", "frequency", "labels", "total", "derived", "measure"
     for member in known:
         labels = "; ".join(f"{column}={value}" for column, value in member.labels)
         credit = credits.get(member.dataset, member.dataset)
@@ -159,6 +159,7 @@ def _series(known: Iterable[Series], credits: dict[str, str]) -> Rows:
             labels,
             _yes(member.total),
             _yes(member.derived),
+            member.measure,
         )
 
 

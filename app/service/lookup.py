@@ -9,7 +9,7 @@ from functools import cache
 from forenote.alerts.settings import WEEKDAYS
 from forenote.core import countries, periods
 from forenote.core.errors import ForenoteError
-from forenote.core.records import Series
+from forenote.core.records import Measure, Series
 from forenote.core.selection import Match
 from forenote.core.settings import parse_duration
 from forenote.reports.titles import name_of
@@ -121,7 +121,8 @@ def require_open(episode: Episode) -> None:
 
 
 def describe(named: Series) -> str:
-    details = dict.fromkeys([named.dataset, named.indicator, f"by {named.frequency}"])
+    measure = [] if named.measure is Measure.FLOW else [f"a {named.measure}"]
+    details = dict.fromkeys([named.dataset, named.indicator, f"by {named.frequency}", *measure])
     return plain(f"{name_of(named)} ({', '.join(details)})")
 
 
@@ -135,11 +136,11 @@ def _several(what: str, lines: Sequence[str]) -> ForenoteError:
 def stored_periods(connection: Connection, subject: Series, first: str, last: str | None = None) -> list[int]:
     """The series' periods that hold any day from `first` to `last`. `2024-03` is that whole month."""
     try:
-        start, stop = periods.parse(first), periods.parse(last or first)
+        start, stop = periods.parse(first), periods.last_day(last or first)
     except ValueError:
-        raise ForenoteError("Write a period as 2024-03 for a month, or 2024-03-04 for a day or its week.") from None
-    if len(last or first) == len("2024-03"):
-        stop = periods.after(periods.Frequency.MONTH, stop) - 1
+        raise ForenoteError(
+            "Write a period as 2024, 2024-Q1 or 2024-03, or as 2024-03-04 for a day or its week."
+        ) from None
     days = figures.as_of(connection, [subject]).period
     found = days[(days <= stop) & (periods.shift(subject.frequency, days, 1) > start)]
     if not len(found):

@@ -200,9 +200,8 @@ def _periods(series_id: str, first: str, last: str = "") -> tuple[Series, list[i
     stored = [row.period for row in figures.history(snapshot(), series)]
     first, last = sorted([first, last or first])
     if not {first, last} <= set(stored):
-        abort(
-            400, _("This series has no figure for that period. Write a month as 2024-03, a day or week as 2024-03-04.")
-        )
+        example = periods.label(series.frequency, periods.parse("2024-03-04"))
+        abort(400, _("This series has no figure for that period. Write it as %(example)s.") % {"example": example})
     return series, [periods.parse(period) for period in stored if first <= period <= last]
 
 

@@ -89,6 +89,7 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
         "release_words": release_words,
         "sentences": sentences,
         "titles": titles,
+        "words": words,
         "form_token": access.form_token,
         "user": access.user,
         "may_act": access.may_act,

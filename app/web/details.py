@@ -23,6 +23,8 @@ from forenote.web.site import site, snapshot
 blueprint = Blueprint("details", __name__)
 
 _SPAN_DAYS = {"3m": 92, "1y": 366, "3y": 1096, "all": None}
+_FEWEST_SHOWN = 6
+"""A span with no more periods than this is not offered."""
 _LISTED = 12
 _DOUBTS = 3
 _PARTS = 8
@@ -55,6 +57,7 @@ def series_page(series_id: str) -> str:
         about=[subject.dataset],
         series=latest,
         span=span,
+        spans=[name for name, days in _SPAN_DAYS.items() if not days or days > _FEWEST_SHOWN * subject.frequency.days],
         chart=charts.interactive(subject, rows, events, forecast),
         history=history,
         forecast=forecast,

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from flask import abort
 
 from forenote.core import periods
-from forenote.core.periods import Frequency
-from forenote.core.records import Floats, Series
+from forenote.core.periods import Days, Frequency
+from forenote.core.records import Floats, Measure, Series
 from forenote.core.settings import Settings
 from forenote.core.verdicts import Note
 from forenote.reports.heatmap import AS_EXPECTED, judged_cells
@@ -23,8 +24,7 @@ from forenote.web.arguments import query
 from forenote.web.site import snapshot
 
 COLUMNS = 12
-RECENT = 3
-"""Rows are ranked by their excess over this many of the last columns."""
+_RECENT = 3
 _FIGURES = ("reported", "expected", "excess", "low", "high")
 
 
@@ -79,15 +79,32 @@ class Hotspots:
     members: list[Series]
 
     @property
+    def is_stock(self) -> bool:
+        return self.whole.total.measure is Measure.STOCK
+
+    @property
     def step(self) -> Frequency:
-        """Days are too noisy to compare, so they are summed into weeks that end on the last one."""
+        """What a column covers. Days are too noisy to compare, so a flow's are summed into weeks."""
         frequency = self.whole.total.frequency
-        return Frequency.WEEK if frequency is Frequency.DAY else frequency
+        return Frequency.WEEK if frequency is Frequency.DAY and not self.is_stock else frequency
+
+    @property
+    def recent(self) -> int:
+        """Rows are ranked by their excess over this many of the last columns. A stock's excesses do not add up."""
+        return 1 if self.is_stock else _RECENT
+
+    @cached_property
+    def _periods(self) -> Days:
+        """Columns × the periods of each. A daily stock shows every seventh day."""
+        frequency = self.whole.total.frequency
+        unit = frequency.calendar.unit
+        columns = periods.shift(frequency, self.whole.last, np.arange(1 - COLUMNS * unit, 1)).reshape(COLUMNS, unit)
+        return columns[:, -1:] if self.is_stock else columns
 
     def rows(self, part: slice = slice(None)) -> tuple[list[HotspotRow], int]:
         """Some of the members that have anything to show, the largest recent excess first, and how many have."""
         table, rises = self._table(self.members), hotspots.open_rises(snapshot(), self.whole.total.dataset)
-        recent = np.nansum(table["excess"][:, -RECENT:], axis=1)
+        recent = np.nansum(table["excess"][:, -self.recent :], axis=1)
         busy = np.nansum(table["reported"], axis=1) + np.nansum(table["expected"], axis=1) >= 0.5
         shown = [at for at, member in enumerate(self.members) if busy[at] or rises[member.id]]
         shown.sort(key=lambda at: (-recent[at], self.members[at].labels))
@@ -98,14 +115,15 @@ class Hotspots:
 
     def _table(self, members: Sequence[Series]) -> dict[str, Floats]:
         """Arrays of members by columns."""
-        frequency = self.whole.total.frequency
-        size = self.step.days // frequency.days
-        days = periods.shift(frequency, self.whole.last, np.arange(1 - COLUMNS * size, 1)).tolist()
+        days, size = self._periods.ravel().tolist(), self._periods.shape[1]
         stored = verdicts.over(snapshot(), [(members, days[0], days[-1])])
         table, judged = stored.observations, Judged.of([stored], ())
         columns = (table.value, stored.expected, stored.low, stored.high, judged.partial, stored.note & Note.SUSPECT)
         value, expected, low, high, partial, suspect = (judged.sums(column, members, days, 1) for column in columns)
-        cells = judged_cells(frequency, value, expected, low, high, partial > 0)
+        # A stock's columns are single figures, and are judged one by one as months are.
+        cells = judged_cells(
+            Frequency.MONTH if self.is_stock else self.whole.total.frequency, value, expected, low, high, partial > 0
+        )
         value, doubts = value.reshape(-1, COLUMNS, size), (partial + suspect > 0).reshape(-1, COLUMNS, size)
         gaps = np.isnan(value)
         doubtful = np.logical_and((doubts | gaps).any(axis=2), ~gaps.all(axis=2)).astype(float)
@@ -119,13 +137,12 @@ class Hotspots:
             name: [None if np.isnan(cell) else round(cell, 2) for cell in table[name][at].tolist()] for name in _FIGURES
         }
         shades, title = table["shade"][at].tolist(), self._title(series)
-        last = self.whole.last - (6 if series.frequency is Frequency.DAY else 0)
         cells = [
             HotspotCell(
                 label=self.label,
                 value=dict(series.labels).get(self.label, title),
                 title=title,
-                period=periods.label(self.step, periods.after(self.step, last, column + 1 - COLUMNS)),
+                period=periods.label(self.step, int(self._periods[column, 0])),
                 standing=_standing(shades[column]),
                 doubtful=bool(table["doubtful"][at, column]),
                 open_rises=rises[series.id],
@@ -135,7 +152,7 @@ class Hotspots:
             )
             for column in range(COLUMNS)
         ]
-        return HotspotRow(series, cells, shades, float(np.nansum(table["excess"][at, -RECENT:])))
+        return HotspotRow(series, cells, shades, float(np.nansum(table["excess"][at, -self.recent :])))
 
     def _title(self, series: Series) -> str:
         own = tuple(pair for pair in series.labels if pair[0] == self.label)

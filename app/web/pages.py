@@ -93,7 +93,6 @@ def hotspot_table() -> str:
         rows=rows,
         total=total,
         paging=paging,
-        recent=hotspots.RECENT,
         shades=shades(),
         late=[row for row in late if chosen and row[0] == chosen.whole.total.dataset][:5],
     )

@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Select, case, exists, func, se
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Role
+from forenote.core.records import Measure, Role
 from forenote.core.settings import Settings
 from forenote.core.verdicts import Cause
 from forenote.store import actions, bulk, current, episodes, silences
@@ -72,7 +72,8 @@ class EpisodeRow:
     new_level: bool
     """It did not end by a return to the earlier range: the figures have stayed where it took them."""
     excess_now: float | None
-    """While it is open: the latest complete figure less its usual level, per 30 days."""
+    """While it is open: the latest complete figure less its usual level, in people. A flow's are per 30 days."""
+    measure: Measure
 
 
 @dataclass(frozen=True)
@@ -270,6 +271,7 @@ def _record(
         derived=now.derived,
         new_level=new_level,
         excess_now=round(excess_now, 2) if is_open else None,
+        measure=now.measure,
     )
 
 

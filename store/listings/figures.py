@@ -29,6 +29,8 @@ class FigureRow:
     high: float | None
     notes: tuple[str, ...]
     statistics: dict[str, float | None]
+    base: float | None
+    """A rate's denominator."""
 
     @property
     def doubted(self) -> bool:
@@ -107,13 +109,14 @@ def history(connection: Connection, subject: Series, first: int | None = None) -
     judged = verdicts.load(connection, [subject], first)
     table, given = judged.observations, figures.as_of(connection, [subject], since=first)
     flags = dict(zip(given.period.tolist(), given.flag, strict=True))
+    bases = dict(zip(given.period.tolist(), bulk.nullable(given.base), strict=True))
     value, expected, low, high = map(bulk.nullable, (table.value, judged.expected, judged.low, judged.high))
     statistics = {name: bulk.nullable(column) for name, column in judged.statistics.items()}
     return [
         FigureRow(
             periods.label(subject.frequency, day), value[at], Status(status).text, flags.get(day, ""), expected[at],
             low[at], high[at], tuple(text for note, text in NOTE_TEXT.items() if notes & note),
-            {name: column[at] for name, column in statistics.items()},
+            {name: column[at] for name, column in statistics.items()}, bases.get(day),
         )
         for at, (day, status, notes) in enumerate(np.column_stack([table.period, table.status, judged.note]).tolist())
     ]  # fmt: skip

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Select, case, func, select
 
 from forenote.core import countries, periods
 from forenote.core.countries import countries_meant
-from forenote.core.records import Role
+from forenote.core.records import Measure, Role
 from forenote.core.settings import Settings
 from forenote.core.verdicts import Level
 from forenote.store import bulk, current
@@ -55,7 +55,7 @@ class SeriesRow:
     new_level: str | None
     """`up` or `down`, while its last episode stands as a new level."""
     year_before: float | None
-    measure: str
+    measure: Measure
 
 
 class SeriesFilter(Settings):
@@ -158,8 +158,9 @@ def _ordered(wanted: SeriesFilter) -> Select[str]:
     elif wanted.show != "all":
         query = query.where(series.c.role == wanted.show)
     # The expected figure changes slowly, so the order does not jump about with each release.
-    size = (func.coalesce(verdicts.c.expected, verdicts.c.value, 0) / current.DAYS).desc()
-    excess = (func.coalesce(verdicts.c.value - func.coalesce(verdicts.c.expected, 0), 0) / current.DAYS).desc()
+    days = case((current.IS_FLOW, current.DAYS), else_=30)  # A stock ranks beside a month of a flow.
+    size = (func.coalesce(verdicts.c.expected, verdicts.c.value, 0) / days).desc()
+    excess = (func.coalesce(verdicts.c.value - func.coalesce(verdicts.c.expected, 0), 0) / days).desc()
     context = series.c.role != Role.COUNT.value
     orders: dict[str, tuple[ColumnElement[Any], ...]] = {
         "largest": (context, size),

@@ -124,11 +124,12 @@ def plausible(known_at: datetime) -> datetime:
 def observations(parts: Sequence[SeriesFigures]) -> Observations:
     """What the lists must have in common is checked here, on all the series at once."""
     series = tuple(
-        _series(one.dataset, one.indicator, one.frequency, one.labels, one.role, one.origin, one.place, one.total,
-                False, one.new_flow, one.measure)
-        for one in parts
+        _series(part.dataset, part.indicator, part.frequency, part.labels, part.role, part.origin,
+                part.place, part.total,
+                False, part.new_flow, part.measure)
+        for part in parts
     )  # fmt: skip
-    sizes = [len(one.periods) for one in parts]
+    sizes = [len(part.periods) for part in parts]
     row = np.repeat(np.arange(len(parts)), sizes)
     status, flag = np.zeros(len(row), np.int8), np.full(len(row), "", object)
     base = np.full(len(row) if any(figures.bases for figures in parts) else 0, np.nan)
@@ -141,8 +142,8 @@ def observations(parts: Sequence[SeriesFigures]) -> Observations:
                     raise Refused(Reason.INVALID, _UNEQUAL)
                 if given:
                     column[stop - size : stop] = np.array(given, column.dtype)
-    period = np.array([day for one in parts for day in one.periods], np.int64)
-    value = np.array([figure for one in parts for figure in one.values], np.float64)
+    period = np.array([day for part in parts for day in part.periods], np.int64)
+    value = np.array([figure for part in parts for figure in part.values], np.float64)
     if ((np.diff(period) <= 0) & (np.diff(row) == 0)).any():
         raise Refused(Reason.INVALID, "periods must rise")
     if (np.isnan(value) != ((status == Status.MISSING) | (status == Status.WITHHELD))).any():

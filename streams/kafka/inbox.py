@@ -1,7 +1,7 @@
 """The public inbox: its single observations, their relay to each series' own partition, and how they join into frames.
 
 The relay sends before it moves its offset, so a crash in between relays a message twice. Each carries its inbox
-offset, and `judging` drops those that it has had.
+offset, and `transaction` drops those that it has had.
 """
 
 import codecs

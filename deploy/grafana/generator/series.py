@@ -60,11 +60,11 @@ def _history() -> AnyPanel:
     )
     fan = Sql(
         f"""
-        SELECT period + middle AS time, q50 / days AS "Forecast", q90 / days AS "Forecast high",
-               q10 / days AS "Forecast low"
+        SELECT period + shown_after * interval '24 hours' AS time, q50 / days AS "Forecast",
+               q90 / days AS "Forecast high", q10 / days AS "Forecast low"
         FROM report_all_forecasts JOIN (
             SELECT series_id, CASE WHEN frequency = 'day' AND measure = 'flow' THEN 7 ELSE 1 END AS days,
-                   CASE frequency WHEN 'day' THEN interval '72 hours' ELSE interval '0' END AS middle
+                   CASE WHEN frequency <> 'day' THEN 0 WHEN measure = 'stock' THEN 6 ELSE 3 END AS shown_after
             FROM report_all_series) scale USING (series_id)
         WHERE {THIS} AND is_current ORDER BY period""",
         "time_series",
