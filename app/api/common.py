@@ -3,6 +3,7 @@
 import html
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -20,6 +21,7 @@ from forenote.ingest.combining import combine
 from forenote.ingest.files import TableLike as TableLike
 from forenote.ingest.files import read_file
 from forenote.ingest.reading import Reading
+from forenote.ingest.sources.readings import running_as_partial
 from forenote.ingest.tables.options import TableOptions
 
 Tables = TableLike | Sequence[TableLike]
@@ -54,7 +56,13 @@ class Input:
 def load(tables: Tables, options: TableOptions) -> Input:
     """Read a path or a DataFrame, or several."""
     given = several(tables)
-    return Input(title_of(given), [read_file(one, options) for one in given])
+    return Input(title_of(given), [_as_of_now(read_file(table, options)) for table in given])
+
+
+def _as_of_now(reading: Reading) -> Reading:
+    """A quarter or a year is long in the tables before it is over, and would pass for a fall all that time."""
+    is_long = any(series.frequency.months > 1 for series in reading.observations.series)
+    return running_as_partial(reading, datetime.now(UTC), begun_only=True) if is_long else reading
 
 
 def several(tables: Tables) -> list[TableLike]:

@@ -13,10 +13,15 @@ if TYPE_CHECKING:
     from forenote.ingest.tables.options import TableOptions
 
 _COLUMNS = "COLUMN[,COLUMN]"
+_MEASURES = "[COLUMN=]flow|stock|rate"
 _OPTIONS: dict[str, dict[str, Any]] = {
     "sheet": {"metavar": "NAME", "help": "The workbook's sheet."},
     "date": {"metavar": _COLUMNS, "help": "The column with the period, or those with year and month."},
     "value": {"metavar": _COLUMNS, "help": "The columns with counts."},
+    "measure": {"metavar": _MEASURES, "help": "Whether figures are a flow, a stock or a rate: all, or those named."},
+    "numerator": {"metavar": _COLUMNS, "help": "The counts above the line of a rate."},
+    "denominator": {"metavar": _COLUMNS, "help": "The counts that a rate is a share of."},
+    "rate_unit": {"type": click.Choice(["percent", "fraction"]), "help": "Whether a rate of 0.7 is 0.7% or 70%."},
     "by": {"metavar": _COLUMNS, "help": 'The labels to keep. Others are summed over; "" sums all.'},
     "absent": {"type": click.Choice(["zero", "missing"]), "help": "What an absent row means."},
     "blank": {"type": click.Choice(["zero", "missing"]), "help": "What an empty cell or a dash means."},
@@ -26,7 +31,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "cumulative": {"default": None, "help": "Whether the figures are running totals, such as year to date."},
     "date_order": {"type": click.Choice(["dmy", "mdy", "ymd"]), "help": "How to read 03/04/2024."},
     "thousands": {"type": click.Choice([",", ".", "none"]), "help": "The mark between thousands."},
-    "frequency": {"type": click.Choice(["day", "week", "month"]), "help": "What one figure covers."},
+    "frequency": {"type": click.Choice(["day", "week", "month", "quarter", "year"]), "help": "What one figure covers."},
     "week_dates": {"type": click.Choice(["start", "end"]), "help": "Which day of a week its date is."},
     "week_start": {"type": click.Choice(["monday", "sunday"]), "help": "Of numbered weeks, and those made of days."},
     "time_zone": {"metavar": "ZONE", "help": "Whose days are meant by dates with a time, such as Europe/Rome."},
@@ -50,7 +55,7 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     decorated: Callable[..., Any] = with_table
     for key, about in reversed(_OPTIONS.items()):
-        several = about.get("metavar") == _COLUMNS
+        several = about.get("metavar") in (_COLUMNS, _MEASURES)
         flag = "--cumulative/--no-cumulative" if key == "cumulative" else f"--{key.replace('_', '-')}"
         decorated = click.option(flag, f"table_{key}", multiple=several, **about)(decorated)
     return decorated

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from forenote.core import periods
-from forenote.core.records import Observations, Status, digest
+from forenote.core.periods import Frequency
+from forenote.core.records import Observations, Series, Status, digest
 from forenote.ingest.reading import Reading
 from forenote.ingest.tables.loading import is_plain_text
+from forenote.ingest.tables.long_periods import YEAR_TYPE, end_of_year
 
-_LONGEST_PERIOD = 31
 _LINE_BYTES = 10_000
 
 
@@ -99,16 +100,28 @@ def has_changed(memory: dict[str, Any], reading: Reading, key: str = "figures") 
     return content != before
 
 
-def running_as_partial(reading: Reading, now: datetime) -> Reading:
-    """A live table has figures for periods that are not over. No zero is implied for those."""
+def running_as_partial(reading: Reading, now: datetime, begun_only: bool = False) -> Reading:
+    """A live table has figures for periods that are not over. No zero is implied for those.
+
+    With `begun_only`, a table that reaches into the future stays as it is, since it is a scenario or has a slip.
+    """
     table, today = reading.observations, periods.from_date(now.date())
-    running = table.period > today - _LONGEST_PERIOD
-    recent = np.flatnonzero(running)
-    for frequency in {series.frequency for series in table.series}:
-        alike = recent[np.array([series.frequency is frequency for series in table.series])[table.row[recent]]]
-        running[alike] = periods.shift(frequency, table.period[alike], 1) > today
+    if begun_only and (table.period[table.value > 0] > today).any():
+        return reading
+    running = np.zeros(len(table), bool)
+    for frequency, year_type in set(kinds := [(series.frequency, _year_type(series)) for series in table.series]):
+        alike = np.array([kind == (frequency, year_type) for kind in kinds])[table.row]
+        recent = np.flatnonzero(alike & (table.period > today - 2 * frequency.days))
+        ends = periods.shift(frequency, table.period[recent], 1)
+        if year_type:
+            ends = np.array([end_of_year(year_type, period) for period in table.period[recent].tolist()])
+        running[recent] = ends > today
     if not running.any():
         return reading
     status = table.status.copy()
     status[running & (status == Status.OK)] = Status.PARTIAL
     return replace(reading, observations=replace(table, status=status).take(~running | (status != Status.IMPLIED)))
+
+
+def _year_type(series: Series) -> str:
+    return dict(series.labels).get(YEAR_TYPE, "") if series.frequency is Frequency.YEAR else ""

@@ -8,7 +8,7 @@ import numpy as np
 from forenote.core import periods, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
-from forenote.core.records import Bools, Ints, Observations, Series, Status, numbered
+from forenote.core.records import Bools, Ints, Measure, Observations, Series, Status, numbered
 from forenote.ingest.tables import limits, words
 from forenote.ingest.tables.entries import BLANK, REJECTED
 from forenote.ingest.tables.table import plural
@@ -109,6 +109,11 @@ def settle_blanks(table: Observations, blank: str | None, summed: bool) -> tuple
 
 def settle_absent(observations: Observations, absent: str | None, name: str) -> tuple[Observations, list[str]]:
     """Do as `absent` says, and say how many rows it concerned. Refuses a table that could mean either."""
+    if (measure := observations.series[0].measure) is not Measure.FLOW:
+        count = _spans(observations, None).absent
+        return observations, [f"{plural(count, 'absent row')} of a {measure} read as missing, never as zero."] * bool(
+            count
+        )
     if absent == "zero":
         filled = fill_zeros(observations, name=name)
         added = len(filled) - len(observations)

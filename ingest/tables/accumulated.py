@@ -51,7 +51,7 @@ class _Runs:
 
 def settle_running_totals(table: Observations, cumulative: bool | None, title: Sequence[str], name: str) -> list[str]:
     """Refuse running totals that are not declared as such, and the reverse. Gives a note where it is unclear."""
-    if cumulative is False:
+    if cumulative is False or (table.series[0].frequency is Frequency.YEAR and not cumulative):
         return []
     measures = [dict(series.labels).get(MEASURE, "") for series in table.series]
     distinct = list(dict.fromkeys(measures))
@@ -67,11 +67,7 @@ def settle_running_totals(table: Observations, cumulative: bool | None, title: S
                 f"{name}: the figures{under} often fall, so they are no running totals. Leave out --cumulative."
             )
         if _is_sparse(table):
-            coarser = (
-                ""
-                if frequency is Frequency.MONTH
-                else " If they include each month's last day, give --frequency month."
-            )
+            coarser = "" if frequency.months else " If they include each month's last day, give --frequency month."
             raise InputError(
                 f"{name}: most running totals do not follow one of the {frequency} before, so no {frequency}'s own "
                 f"count is known.{coarser}"
@@ -147,10 +143,15 @@ def without_years(table: Observations, name: str) -> tuple[Observations, list[Re
         return table, []
     known = np.flatnonzero(table.value > 0)
     month = periods.ordinal(Frequency.MONTH, table.period[known])
-    if (month % 12 == 11).all():
-        if len(np.unique(month)) > 1 and np.median(table.value[known]) >= _SMALLEST_YEAR:
-            raise InputError(f"{name}: the figures are yearly, dated December. Forenote needs days, weeks or months.")
-        return table, []
+    for frequency, fewest, dated in ((Frequency.YEAR, 2, "December"), (Frequency.QUARTER, 4, "their last month")):
+        if ((month + 1) % frequency.months == 0).all():
+            if len(np.unique(month)) >= fewest and np.median(table.value[known]) >= _SMALLEST_YEAR:
+                raise InputError(
+                    f"{name}: the figures are {frequency.calendar.adjective}, dated {dated}. Give --frequency "
+                    f"{frequency}, with --repeats sum if the other months have zeros."
+                )
+            if frequency is Frequency.YEAR:
+                return table, []
     monthly_from = int(month[month % 12 != 11].min(initial=2**31)) // 12
     bounds = np.searchsorted(table.row[known], np.arange(len(table.series) + 1))
     given = np.flatnonzero(np.diff(bounds))
@@ -234,11 +235,12 @@ def _runs(table: Observations) -> _Runs:
     collapses &= (opened == 0) | ((opened > 0) & (following < earlier))
     seen = np.bincount(opened[collapses], minlength=12)
     month = int(seen.argmax())
-    monthly = frequency is not Frequency.MONTH and 2 * seen.max() <= seen.sum() > 1
+    monthly = not frequency.months and 2 * seen.max() <= seen.sum() > 1
     begins = opened >= 0 if monthly else opened == month
     if not seen.any() and (sums >= earlier)[begins & (earlier > 0)].any():
         begins[:] = False
 
+    begins &= frequency is not Frequency.YEAR
     starts = begins[table.period - first]
     within = ~starts[follows]
     restarts = np.flatnonzero(collapses & begins)

@@ -32,6 +32,7 @@ _NUMBER = re.compile(
     r"(?P<number>[-+−]?(?:\d[\d .,'’]{0,30})?[.,]?\d(?:e[-+]?\d{1,3})?)"
     r"(?: ?[*†]{1,3}| (?P<bare>[bdeprsu]{1,3})| ?[(\[](?P<bracketed>[bdeprsu]{1,3})[)\]]| ?\[(?:note )?\d{1,2}\])?"
 )
+_PERCENT = re.compile(r"([-+−]?\d{1,4}(?:[.,]\d+)?) ?%(.{0,10})|% ?(\d{1,3}(?:[.,]\d+)?)")
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(
     r"(?P<whole>[1-9]\d{0,2}(?P<mark>[ .,'’])\d{3}(?:(?P=mark)\d{3})*)(?P<rest>(?!(?P=mark))[.,]\d+)?"
@@ -52,6 +53,25 @@ def is_mark(cell: str) -> bool:
 def is_number(cell: str) -> bool:
     match = _NUMBER.fullmatch(cell.lower())
     return match is not None and _number(match["number"], "none") is not None
+
+
+def is_percent(cell: Cell) -> bool:
+    return isinstance(cell, str) and "%" in cell and is_number(_without_percent_sign(cell))
+
+
+def parse_rate(cell: Cell) -> Count:
+    """The number as it is written, with or without a percent sign. Raises ValueError."""
+    try:
+        return parse_count(_without_percent_sign(cell) if isinstance(cell, str) else cell)
+    except ValueError:
+        if str(cell).upper() == "#DIV/0!":  # None out of none.
+            return Count(math.nan, Status.MISSING)
+        raise ValueError(f"{quoted(cell)} is not a rate") from None
+
+
+def _without_percent_sign(text: str) -> str:
+    match = _PERCENT.fullmatch(text)
+    return (match[3] or match[1] + match[2]) if match else text
 
 
 def parse_count(cell: Cell, thousands: Thousands = "none") -> Count:

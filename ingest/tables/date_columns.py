@@ -13,7 +13,7 @@ from forenote.core.countries import fold
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
 from forenote.core.vocabulary import Words
-from forenote.ingest.tables import dates, words
+from forenote.ingest.tables import dates, long_columns, words
 from forenote.ingest.tables.counts import Cell, as_text
 from forenote.ingest.tables.dates import NO_DAY, Order
 from forenote.ingest.tables.grid import CellKind
@@ -59,11 +59,8 @@ def period_columns(table: Table, options: TableOptions, taken: Sequence[Column])
         chosen = (*table.headers, *(table.named(options.date, "--date") or _missing_part(table.headers, free)))
     else:
         chosen = table.named(options.date, "--date") or _find(table, free)
-    if len(chosen) > 1 and any(words.FISCAL.within(column.name) for column in chosen):
-        raise InputError(
-            f"{table.name}: the years are fiscal years, so the calendar year of each month is not known. "
-            "Add a column with the calendar month, such as 2024-03, and name it with --date."
-        )
+    if len(chosen) > 1 and any(map(long_columns.holds_fiscal_years, chosen)):
+        raise long_columns.fiscal_parts(table.name)
     within_year = [column for column in chosen if not column.mostly_such(dates.is_year)]
     if len(within_year) == 1 and _numbers_days(within_year[0]):
         raise InputError(
@@ -103,7 +100,7 @@ def _counts_off(column: Column) -> bool:
 
 
 def _lacks_year(column: Column) -> bool:
-    if column.mostly(CellKind.YEARLESS):
+    if column.mostly(CellKind.YEARLESS) or long_columns.holds_quarters(column):
         return True
     named = _names_only(column, words.MONTH | words.WEEK | words.DAY)
     return named and column.mostly_such(lambda cell: as_text(cell).isdecimal() and len(as_text(cell)) <= 2)
@@ -115,7 +112,13 @@ def holds_periods(column: Column) -> bool:
 
 def is_calendar(column: Column) -> bool:
     """It describes the period, as a weekday or a week's number does, and is neither a label nor a count."""
-    return holds_periods(column) or _names_only(column, _CALENDAR) or _holds_numbered_periods(column)
+    # Beside the period, quarters under another name may be a label, such as the quarter of application.
+    dated = holds_periods(column) and not _is_long(column)
+    return dated or _names_only(column, _CALENDAR) or _holds_numbered_periods(column)
+
+
+def _is_long(column: Column) -> bool:
+    return column.mostly_such(dates.is_quarter_or_year) or long_columns.holds_fiscal_years(column)
 
 
 def _is_label(column: Column) -> bool:
@@ -131,26 +134,26 @@ def _names_only(column: Column, unit: Words) -> bool:
 
 def _holds_numbered_periods(column: Column) -> bool:
     """Dates that lost their format. `First time applicants` can be 45,292 too, but do not keep to a calendar."""
-    if not words.TIME.within(column.name) or not column.mostly(CellKind.NUMBER):
+    if not words.TIME.within(column.name) or not column.mostly(CellKind.NUMBER) or column.mostly_such(dates.is_year):
         return False
     found = [dates.in_date_column(cell, words.WEEK.within(column.name)) for cell in column.cells[:5000]]
     days = [day for written in found if written and (day := written.first_day()) is not None]
     if 2 * len(days) <= len(found):
         return False
     steps = np.diff(np.unique(days))
-    return bool(np.isin(steps, (1, 7, 28, 29, 30, 31)).mean() > 0.5) if len(steps) else _names_only(column, words.TIME)
+    return bool(np.isin(steps, dates.STEPS).mean() > 0.5) if len(steps) else _names_only(column, words.TIME)
 
 
 def _year(columns: Sequence[Column]) -> Column | None:
     years = [column for column in columns if column.mostly_such(dates.is_year)]
     named = [column for column in years if words.YEAR.within(column.name) or words.FISCAL.within(column.name)]
     named.sort(key=lambda column: words.FISCAL.within(column.name))
-    unnamed = [column for column in years if column.name.startswith("column ") or words.DATE.are(column.name)]
+    unnamed = [column for column in years if column.name.startswith("column ") or _names_only(column, words.DATE)]
     return next(iter(named or unnamed), None)
 
 
 def _within_year(columns: Sequence[Column]) -> tuple[Column, ...]:
-    """Month and day, or week, or month."""
+    """Month and day, or week, or month, or quarter."""
 
     def numbered(unit: Words) -> Column | None:
         fitting = [column for column in columns if _names_only(column, unit) and column.mostly(CellKind.NUMBER)]
@@ -167,6 +170,7 @@ def _within_year(columns: Sequence[Column]) -> tuple[Column, ...]:
     if month and day:
         return month, day
     finest = week or (named if named and month and len(named.cells) > len(month.cells) else month)
+    finest = finest or next(filter(long_columns.holds_quarters, columns), None)
     return (finest,) if finest else ()
 
 
@@ -176,14 +180,27 @@ def _missing_part(headers: Sequence[Column], columns: Sequence[Column]) -> tuple
         return ()
     if headers[0].name == "year":
         return _within_year(columns)
-    year = _year(columns)
-    return (year,) if year and (headers[0].name == "month" or headers[0].mostly(CellKind.YEARLESS)) else ()
+    year = _year(columns) or next(filter(long_columns.holds_fiscal_years, columns), None)
+    return (year,) if year and _lacks_year(headers[0]) else ()
 
 
 def _find(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
     """The finest date is preferred to columns that only restate it, and a row's or a report's own date comes last."""
     whole = [column for column in columns if holds_periods(column) or _holds_numbered_periods(column)]
     year, rest = _year(columns), _within_year(columns)
+    # Quarters and years that stand beside shorter periods only group them, and may be fiscal ones.
+    shorter = [
+        column for column in whole if not _is_long(column) and not (words.REPORT | words.RECORDED).within(column.name)
+    ]
+    by_quarter = bool(rest) and long_columns.holds_quarters(rest[0])
+    if rest and not (year or shorter) and (fiscal := next(filter(long_columns.holds_fiscal_years, columns), None)):
+        return fiscal, *rest
+    if by_quarter and shorter:
+        rest = ()
+    if (year and rest) or any(len(column.cells) > 1 for column in shorter):
+        whole = [column for column in whole if not _is_long(column)]
+    if year and not (rest or shorter) and all(len(column.cells) == 1 for column in whole) and len(year.cells) > 1:
+        whole = []  # The one date is that of the report.
     parts = (year, *rest) if year and rest else ()
     meant = [column for column in whole if not words.RECORDED.within(column.name)]
     # `Created` can be all that dates a daily form, with columns for its year and month beside it.
@@ -210,16 +227,25 @@ def _find(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
         )
     elif unfit := [
         *filter(_numbers_days, (column for column in columns if _names_only(column, words.DAY | words.YEAR))),
+        *(column for column in columns if words.TIME.are(column.name) and len(column.cells) > 1),
         *filter(None, [year]),
         *(column for column in columns if words.TIME.are(column.name)),
     ]:
-        return (unfit[0],)  # A later step says what it lacks.
+        if year and unfit[0] is not year and set(unfit[0].texts) <= set("1234"):
+            raise InputError(
+                f'{table.name}: "{unfit[0].name}" may number the quarters or the months of "{year.name}". If so, give '
+                f'--date "{year.name},{unfit[0].name}" with --frequency quarter or --frequency month.'
+            )
+        return (unfit[0],)  # Unless it holds years, a later step says what it lacks.
     else:
         raise InputError(
-            f"{table.name}: no column holds periods such as 2024-03-04, 2024-W10 or March 2024. "
+            f"{table.name}: no column holds periods such as 2024-03-04, March 2024 or 2024-Q1. "
             f"Name the column with --date. The columns are {listed(column.name for column in table.columns)}."
         )
-    if others := [column for column in whole if column not in chosen]:
+    # The quarters or years in another column need no more than that the period shows them.
+    if others := [
+        column for column in whole if column not in chosen and not (_is_long(column) and determines(chosen, column))
+    ]:
         _refuse_rival_dates(table, chosen, others)
     return chosen
 

@@ -1,21 +1,18 @@
-"""One cell as a day, a week or a month, with the CLDR's names of months. `timeline` settles what only a column can."""
+"""One cell as a period. `timeline` settles what only a column can."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from functools import cache
 from typing import Literal, NamedTuple
 
-from babel import Locale
-
 from forenote.core import periods
-from forenote.core.countries import LANGUAGES, fold
+from forenote.core.countries import fold
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
-from forenote.ingest.tables import words
+from forenote.ingest.tables import long_periods, words
 from forenote.ingest.tables.counts import Cell, as_text
+from forenote.ingest.tables.long_periods import LongPeriod
+from forenote.ingest.tables.month_names import is_weekday, month_number
 
 Order = Literal["dmy", "mdy", "ymd"]
 
@@ -24,6 +21,9 @@ NO_DAY = -(10**6)
 YEARS = range(1950, 2100)
 SERIALS = range(29_221, 73_051)
 """A spreadsheet's numbers for the days of 1980 to 2099."""
+STEPS = (1, 7, *range(28, 32), *range(90, 93), 365, 366)
+"""The days from one period to the next."""
+LONG = (Frequency.QUARTER, Frequency.YEAR)
 
 _FOOTNOTE = re.compile(r" ?([*†]+|[(\[](p|r|e|provisional|note \d+|\d|\d dag(?:en)?)[)\]])$", re.IGNORECASE)
 _CLOCK = re.compile(
@@ -38,17 +38,14 @@ WEEKDAYS = {"monday": 0, "sunday": 6}
 _WEEKS_FROM = {"wedw": 2, "thuw": 3, "satw": 5, "sunw": 6}
 """DHIS2 writes `2024SunW1` for a week that starts on Sunday."""
 _MONTH_WORDS = words.MONTH.phrases | {"m", "mm"}
-_LONGER_CODE = re.compile(
+_CODE = re.compile(
     r"(\d{4} ?)?((q|t|h|k|hj|kv|quarter|quartal|trimestre|kwartaal) ?0?[1-4]|jj00|[1-4] ?(e|er|st|nd|rd|th)? "
     r"(quarter|quartal|trimestre|kwartaal|halbjahr|halfjaar|semestre))( ?\d{2,4})?"
     r"|(year|jahr|année|jaar) \d{4}|\d{4} a1?"
 )
 _CODE = re.compile(r"(?:[A-Z]\w*[-_])+(\d{6}|\d{8})")
 """Statistics Austria puts the name of the dimension before each period."""
-_LONGER = (Frequency.WEEK, Frequency.MONTH)
 _FILLERS = frozenset(("st", "nd", "rd", "th", "er", "de", "del", "of", "r", "du"))
-# Abbreviations in daily use that the CLDR lacks.
-_ALSO = {"en": {"sept": 9}, "de": {"mrz": 3, "maerz": 3, "janner": 1}, "fr": {"fev": 2}, "es": {"sep": 9}}
 
 
 class TooFewDates(InputError):
@@ -75,6 +72,12 @@ class Written:
     """Of a range of days that is one week or one month long."""
     weekday: int | None = None
     """Of a numbered week: the day that it starts on, from 0 for Monday, if that is known."""
+    year_type: str = ""
+    """As in `LongPeriod`."""
+
+    @classmethod
+    def of(cls, period: LongPeriod | None) -> "Written | None":
+        return period and cls(period.span, (period.year, period.month, 1), year_type=period.year_type)
 
     def first_day(self, order: Order = "dmy", language: str = "en") -> int | None:
         """The period it starts on, or None if there is no such date."""
@@ -106,7 +109,7 @@ def clock(cell: Cell) -> Clock | None:
     """The time of day of a cell that is meant as a date."""
     text = as_text(cell)
     if text.replace(".", "", 1).isdecimal():
-        number = float(text)
+        number = _in_seconds(float(text))
         if int(number) in SERIALS:
             return Clock(round(number % 1 * 1440) * 60, None)
         return Clock(int(number) % 86_400, 0) if number > 3e8 else None
@@ -132,13 +135,9 @@ def written(cell: Cell, weeks: bool = False) -> Written | None:
         return None
     text = _CLOCK.sub("", _FOOTNOTE.sub("", text))
     if len(ends := _RANGE.split(text)) == 2 and (start := written(ends[0], weeks)) and (end := written(ends[1], weeks)):
-        first, last = start.first_day(), end.first_day()
-        if start.span is not Frequency.DAY or first is None or last is None:
-            return start
-        return replace(
-            start,
-            covers=next((frequency for frequency in _LONGER if periods.after(frequency, first) == last + 1), None),
-        )
+        return _range(start, end)
+    if longer := long_periods.long_period(text):
+        return Written.of(longer)
     tokens = _TOKEN.findall(fold(text))
     numbers = [token for token in tokens if token.isdecimal()]
     names = [token for token in tokens if not token.isdecimal() and token not in _FILLERS]
@@ -166,9 +165,26 @@ def written(cell: Cell, weeks: bool = False) -> Written | None:
     return None
 
 
+def _range(start: Written, end: Written) -> Written | None:
+    """Several months that make no quarter or year are no period. Other ranges go by their start."""
+    first, last = start.first_day(), end.first_day()
+    if first is None or last is None or start.span is Frequency.WEEK:
+        return start
+    after = periods.after(end.span, last)
+    opening, closing = periods.to_date(first), periods.to_date(after - 1)
+    if opening.day == 1 == periods.to_date(after).day and after > periods.after(Frequency.MONTH, first):
+        months = 12 * opening.year + opening.month - 1
+        within_a_year = after <= periods.after(Frequency.MONTH, first, 12)
+        return Written.of(long_periods.between(months, (opening.month, closing.month))) if within_a_year else None
+    covers = (frequency for frequency in (Frequency.WEEK, Frequency.MONTH) if periods.after(frequency, first) == after)
+    return replace(start, covers=next(covers, None)) if start.span is Frequency.DAY else start
+
+
 def in_date_column(cell: Cell, weeks: bool = False) -> Written | None:
     """`written`, for a cell that is meant as a period, so that a bare number can be one too."""
     text = as_text(cell)
+    if is_year(text):
+        return Written(Frequency.YEAR, (int(text[:4]), 1, 1))
     found = written(text, weeks)
     if found is None and text.replace(".", "", 1).isdecimal():
         return _from_number(float(text), weeks)
@@ -177,8 +193,14 @@ def in_date_column(cell: Cell, weeks: bool = False) -> Written | None:
     return found
 
 
+def _in_seconds(number: float) -> float:
+    """JavaScript and ArcGIS count the milliseconds since 1970."""
+    return number / 1000 if number > 3e11 else number
+
+
 def _from_number(number: float, weeks: bool) -> Written | None:
-    """A number in a column of periods: 20240304, 202403, a spreadsheet's serial, or seconds since 1970."""
+    """A number in a column of periods: 20240304, 202403, a spreadsheet's serial, or the time since 1970."""
+    number = _in_seconds(number)
     if not 0 < number < 4e9:
         return None
     whole = int(number)
@@ -202,15 +224,24 @@ def is_year(cell: Cell) -> bool:
     return len(text) == 4 and text.isdecimal() and int(text) in YEARS
 
 
-def is_longer_period(cell: Cell) -> bool:
+def is_longer_than_month(cell: Cell) -> bool:
     """A year, half-year or quarter, which in a table of shorter periods is a total over time."""
-    return is_year(cell) or bool(_LONGER_CODE.fullmatch(fold(as_text(cell))))
+    text = _FOOTNOTE.sub("", as_text(cell))
+    yearless = long_periods.quarter_number(text) is not None
+    return is_year(text) or yearless or long_periods.is_half_year(text) or is_quarter_or_year(text)
+
+
+def is_quarter_or_year(cell: Cell) -> bool:
+    """A quarter or a year that is written as one, and not as a bare number."""
+    found = written(cell)
+    return found is not None and found.span in LONG
 
 
 def _completes(text: str) -> bool:
     found = written(f"{_FOOTNOTE.sub('', text)} 2024")
     # Offices and age groups are called M1 or U18 too.
-    return found is not None and found.parts[0] == 2024 and not re.fullmatch(r"(u|sm|mm) ?\d+", fold(text))
+    short = found is not None and found.span not in LONG and found.parts[0] == 2024
+    return short and not re.fullmatch(r"(u|sm|mm) ?\d+", fold(text))
 
 
 def _unpacked(unit: str, numbers: list[str]) -> list[str]:
@@ -254,47 +285,3 @@ def _with_month_name(name: str, numbers: list[str], number_first: bool) -> Writt
         return None
     year, day = numbers if len(numbers[0]) == 4 else reversed(numbers)
     return Written(Frequency.DAY, (int(year), 0, int(day)), name) if len(day) <= 2 and len(year) in (2, 4) else None
-
-
-@cache
-def _names(language: str) -> dict[str, int]:
-    months = Locale(language).months
-    found = {
-        fold(text).removeprefix("de "): number
-        for context in ("format", "stand-alone")
-        for width in ("wide", "abbreviated")
-        for number, text in months[context][width].items()
-    }
-    return {word: number for word, number in found.items() if word.isalpha()} | _ALSO.get(language, {})
-
-
-@cache
-def _all_names() -> dict[str, int]:
-    return {word: number for language in reversed(LANGUAGES) for word, number in _names(language).items()}
-
-
-@cache
-def _weekdays() -> frozenset[str]:
-    return frozenset(
-        fold(text)
-        for language in LANGUAGES
-        for width in ("wide", "abbreviated")
-        for text in Locale(language).days["format"][width].values()
-    )
-
-
-def month_number(word: str, language: str = "en") -> int | None:
-    """The month that a folded word names in this language, or else in any."""
-    return _names(language).get(word) or _all_names().get(word)
-
-
-def is_weekday(word: str) -> bool:
-    return word in _weekdays()
-
-
-def language_of(words: Iterable[str]) -> str:
-    """The language that knows most of these names: `listopad` is November in Polish, October in Croatian."""
-    distinct = set(words)
-    if distinct <= _names("en").keys():
-        return "en"
-    return Counter({language: len(distinct & _names(language).keys()) for language in LANGUAGES}).most_common(1)[0][0]

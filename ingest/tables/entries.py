@@ -1,6 +1,6 @@
 """A table's figures as arrays, before they are known to be one for each series and period."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from forenote.core.periods import Days
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
 from forenote.core.rollups.summing import LEAVES_OUT_WITHHELD, is_whole
-from forenote.ingest.tables.counts import FLAGS, Count, Thousands, parse_count, quoted
+from forenote.ingest.tables.counts import FLAGS, Cell, Count, Thousands, parse_count, parse_rate, quoted
 from forenote.ingest.tables.grid import Codes
-from forenote.ingest.tables.table import Column
+from forenote.ingest.tables.table import Column, combine
 
 SMALL_CELL = 5
 """What a withheld cell is taken to hold, when judging whether a sum is whole."""
@@ -47,6 +47,10 @@ class Entries:
     def take(self, which: Bools | Ints) -> "Entries":
         return Entries(*(getattr(self, field.name)[which] for field in fields(self)))
 
+    @classmethod
+    def concat(cls, parts: Sequence["Entries"]) -> "Entries":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
     def sort(self) -> None:
         """By series, period and report. It works in place, one column at a time, since a table may fill the memory."""
         key = self.series * (int(np.ptp(self.period)) + 1)
@@ -75,37 +79,26 @@ def read_counts(
     thousands: Thousands,
     whole_only: bool,
     withheld_marks: Collection[str],
+    rated: Bools | None = None,
 ) -> tuple[Floats, NDArray[np.int8], NDArray[np.object_], dict[int, str]]:
     """The value, status and flag of the `wanted` entries, and for each distinct cell that was rejected, why.
 
     With `whole_only`, a stray fraction is rejected: it is most often 1.234 that a spreadsheet took for a decimal.
+    `rated` says which of the entries are rates.
     """
-    counts, problems = [], {}
-    for at, cell in enumerate(column.cells):
-        try:
-            counts.append(Count(np.nan, Status.WITHHELD) if cell in withheld_marks else parse_count(cell, thousands))
-        except ValueError as error:
-            problems[at] = str(error)
-            counts.append(Count(np.nan, Status.MISSING))
-    value = np.array([count.value for count in counts])
-    status = np.array([count.status for count in counts], np.int8)
-    fraction = np.abs(value - value.round()) > 1e-6
-    whole = ~fraction & ~np.isnan(value)
-    if whole_only and fraction.any() and whole.any():
-        rare = column.uses[fraction].sum() <= 0.1 * column.uses[whole].sum()
-        if rare or value[fraction].max() * 20 < np.median(value[whole]):
-            reason = "is a fraction among whole counts (--thousands none keeps it)"
-            problems |= {at: f"{quoted(column.cells[at])} {reason}" for at in np.flatnonzero(fraction).tolist()}
-    value[list(problems)], status[list(problems)] = np.nan, REJECTED
-    flag = np.array(
-        [
-            BLANK if cell in _BLANKS and cell not in withheld_marks else count.flag
-            for cell, count in zip(column.cells, counts, strict=True)
-        ],
-        object,
-    )
-    codes = column.codes[wanted]
+    codes, uses = column.codes[wanted], column.uses
+    if rated is not None and rated.any():
+        uses = np.bincount(codes[~rated], minlength=len(uses))
+    value, status, flag, problems = _read_cells(column, lambda cell: parse_count(cell, thousands), withheld_marks)
+    if whole_only:
+        reason = "is a fraction among whole counts (--thousands none keeps it)"
+        problems |= {at: f"{quoted(column.cells[at])} {reason}" for at in _stray_fractions(value, uses)}
+        value[list(problems)], status[list(problems)] = np.nan, REJECTED
     value, status, flag = value[codes], status[codes], flag[codes]
+    if rated is not None and rated.any():
+        rates, statuses, flags, faults = _read_cells(column, parse_rate, withheld_marks)
+        value[rated], status[rated], flag[rated] = rates[codes[rated]], statuses[codes[rated]], flags[codes[rated]]
+        problems = faults | {at: reason for at, reason in problems.items() if uses[at]}
     # A column of notes may say something in a word that Forenote knows, such as `provisional` or `partial`.
     for notes in remarks:
         said, codes = [text.casefold().rstrip(".") for text in notes.texts], notes.codes[wanted]
@@ -115,6 +108,46 @@ def read_counts(
         withheld = np.array([text in ("withheld", "c", "confidential", "suppressed") for text in said])[codes]
         status = np.where(withheld & (status == Status.MISSING), np.int8(Status.WITHHELD), status)
     return value, status, flag, problems
+
+
+def _read_cells(
+    column: Column, parse: Callable[[Cell], Count], withheld_marks: Collection[str]
+) -> tuple[Floats, NDArray[np.int8], NDArray[np.object_], dict[int, str]]:
+    """The same for each distinct cell."""
+    counts, problems = [], {}
+    for at, cell in enumerate(column.cells):
+        try:
+            counts.append(Count(np.nan, Status.WITHHELD) if cell in withheld_marks else parse(cell))
+        except ValueError as error:
+            problems[at] = str(error)
+            counts.append(Count(np.nan, Status.MISSING))
+    status = np.array([count.status for count in counts], np.int8)
+    status[list(problems)] = REJECTED
+    flags = [
+        BLANK if cell in _BLANKS and cell not in withheld_marks else count.flag
+        for cell, count in zip(column.cells, counts, strict=True)
+    ]
+    return np.array([count.value for count in counts]), status, np.array(flags, object), problems
+
+
+def _stray_fractions(value: Floats, uses: Ints) -> list[int]:
+    fraction = (np.abs(value - value.round()) > 1e-6) & (uses > 0)
+    whole = ~fraction & ~np.isnan(value) & (uses > 0)
+    if not (fraction.any() and whole.any()):
+        return []
+    rare = uses[fraction].sum() <= 0.1 * uses[whole].sum()
+    return np.flatnonzero(fraction & (rare or value[fraction].max() * 20 < np.median(value[whole]))).tolist()
+
+
+def last_of_each_period(entries: Entries, stocks: Bools, day: Days) -> Entries:
+    """Of `stocks`, only the rows of each period's last date with a figure. `day` is each entry's own."""
+    cell, count = combine([entries.series, entries.period - entries.period.min(), entries.report], len(day))
+    given = (entries.status != Status.MISSING) & (entries.status != REJECTED)
+    rank = day - day.min() + given * (int(np.ptp(day)) + 1)
+    best = np.zeros(count, np.int64)
+    np.maximum.at(best, cell, rank)
+    last = best % (int(np.ptp(day)) + 1) + day.min()
+    return entries.take(~stocks[entries.series] | (day == last[cell]))
 
 
 def settle_repeats(entries: Entries) -> tuple[Entries, Entries, int]:

@@ -83,7 +83,7 @@ def kind_of(cell: Cell) -> CellKind:
 def _kind_of_text(cell: str) -> CellKind:
     if counts.is_mark(cell):
         return CellKind.MARK
-    if counts.is_number(cell):
+    if counts.is_number(cell) or counts.is_percent(cell):
         return CellKind.NUMBER
     if dates.written(cell):
         return CellKind.PERIOD

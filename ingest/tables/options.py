@@ -1,11 +1,14 @@
 """What a user can say about a table that does not speak for itself."""
 
+import re
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from forenote.core.periods import Frequency
+from forenote.core.records import Measure
 from forenote.core.settings import Settings
 
 
@@ -19,6 +22,22 @@ Columns = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 """A list of column names, or one text with commas between them."""
 
 
+def _as_measures(given: object) -> object:
+    """`stock`, or `Occupancy=stock,Share=rate`. A name may hold commas."""
+    if isinstance(given, str) and "=" in given:
+        pairs = re.findall(r"[\s,]*([^=]+?)\s*=\s*([^,=]*?)\s*(?:,|$)", given)
+        given = dict(pairs) if len(pairs) == given.count("=") and "=" in given.rpartition(",")[2] else None
+    said = list(given.values()) if isinstance(given, Mapping) else [given]
+    if not all(isinstance(own, str) and own.lower() in tuple(Measure) for own in said):
+        raise ValueError(
+            'write flow, stock or rate, or give one for each column, as in "Occupancy=stock,Arrivals=flow"'
+        )
+    return {name: own.lower() for name, own in given.items()} if isinstance(given, Mapping) else str(given).lower()
+
+
+Measures = Annotated[Measure | dict[str, Measure], BeforeValidator(_as_measures)]
+
+
 class TableOptions(Settings):
     """Each is a command-line option and a key of a source. None is needed unless a file is ambiguous."""
 
@@ -27,6 +46,13 @@ class TableOptions(Settings):
     """The column with the period, or the columns with its parts, such as year and month."""
     value: Columns = ()
     """The columns with counts."""
+    measure: Measures | None = None
+    """What the figures are: one measure for the table, or one for each column or label that is named."""
+    numerator: Columns = ()
+    denominator: Columns = ()
+    """The counts that a rate is made of. Several are added up."""
+    rate_unit: Literal["percent", "fraction"] | None = None
+    """Whether a rate of 0.7 is 0.7% or 70%."""
     by: Columns | None = None
     """The label columns to keep. The others are summed over, so an empty list gives one series."""
     absent: Literal["zero", "missing"] | None = None
@@ -85,6 +111,25 @@ class TableOptions(Settings):
         if self.count_rows and (self.value or self.cumulative or self.published):
             raise ValueError("--count-rows counts each row as one, so leave out --value, --cumulative and --published")
         return self
+
+    @model_validator(mode="after")
+    def _measures_fit(self) -> Self:
+        if self.numerator and not self.denominator:
+            raise ValueError("--numerator needs --denominator")
+        if self.cumulative and self.measure in (Measure.STOCK, Measure.RATE):
+            raise ValueError(f"a {self.measure} is no running total, so leave out --cumulative or --measure")
+        if self.count_rows and (self.denominator or Measure.RATE in (self.measure, *self.named_measures.values())):
+            raise ValueError("--count-rows gives counts, so leave out --measure rate and --denominator")
+        return self
+
+    @property
+    def named_measures(self) -> dict[str, Measure]:
+        return self.measure if isinstance(self.measure, dict) else {}
+
+    @property
+    def quotient(self) -> str:
+        """The name of a rate that has no column, and is worked out from the two that are named."""
+        return f"{' + '.join(self.numerator)} as % of {' + '.join(self.denominator)}"
 
     @property
     def adds_rows(self) -> bool:

@@ -1,39 +1,39 @@
 """From a long table to its series and their figures, with every cell that was rejected named."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
-from numpy.typing import NDArray
 
 from forenote.core import periods, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
-from forenote.core.records import Bools, Floats, Ints, Series, Status
+from forenote.core.records import Bools, Measure, Series, Status
 from forenote.ingest.reading import Reject
-from forenote.ingest.tables import limits
 from forenote.ingest.tables.counts import Thousands, as_text, thousands_mark
 from forenote.ingest.tables.date_columns import Reports, holds_periods, period_columns, read_reports, report_columns
-from forenote.ingest.tables.dates import NO_DAY
-from forenote.ingest.tables.entries import Entries, read_counts, settle_repeats, sum_repeats
+from forenote.ingest.tables.dates import LONG, NO_DAY
+from forenote.ingest.tables.entries import Entries, last_of_each_period, settle_repeats, sum_repeats
 from forenote.ingest.tables.grid import CellKind, Codes
 from forenote.ingest.tables.labels import merge_spellings
 from forenote.ingest.tables.legend import withheld_marks
+from forenote.ingest.tables.long_columns import refuse_unread_parts
+from forenote.ingest.tables.measures import MeasureFinder, notes_on
 from forenote.ingest.tables.options import TableOptions
-from forenote.ingest.tables.roles import Roles, assign_roles
-from forenote.ingest.tables.table import Column, Table, combine, first_of_each, listed, plural
+from forenote.ingest.tables.rates import Formula
+from forenote.ingest.tables.roles import MEASURED_AS, Roles, assign_roles
+from forenote.ingest.tables.table import Column, Table, combine, listed, plural
 from forenote.ingest.tables.timeline import Timeline, iso_weeks, join_parts, read_timeline
-from forenote.ingest.tables.wide import MEASURE, SEVERAL
+from forenote.ingest.tables.values import Problem, Values, measure_label, name_series
 
 _TOLERATED = 0.2
 """Past this share of bad cells, and more than ten, the table was probably misunderstood and none of it loads."""
 
 PRINTED = ("period", "frequency", "value", "status")
 """The columns that `forenote read` prints after the labels."""
-
-Problem = tuple[int, str]
-"""An entry of the table, and why it was rejected."""
+_AFTER_PRINTED = ((), (MEASURED_AS,), (MEASURED_AS, "base"))
+"""Those that follow, where there are stocks or rates."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class InferredSchema:
     """It has a header in its first row, and nothing but rows of figures beneath."""
     last: int
     """The latest period."""
+    formulas: Mapping[str, Formula]
+    rates_beside: frozenset[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +69,10 @@ class Parsed:
     notes: list[str]
     schema: InferredSchema
     unfinished: tuple[int, ...]
-    """Periods that are added up from only some of their days."""
+    """Periods of which the rows cover only a part."""
+    untold: Mapping[Series, str]
+    """The series that are taken for flows though no word says so, each with its header or label."""
+    year_type: str
 
     def rejects(self, report: int | None = None) -> tuple[Reject, ...]:
         own = (reject for entry, reject in self.rejected if report is None or self.reports.number[entry] == report)
@@ -75,9 +80,19 @@ class Parsed:
 
 
 def parse_table(
-    table: Table, options: TableOptions, dataset: str, earlier: InferredSchema | None = None, today: int | None = None
+    table: Table,
+    options: TableOptions,
+    dataset: str,
+    earlier: InferredSchema | None = None,
+    today: int | None = None,
+    *,
+    ask: bool = True,
+    gather: bool = False,
 ) -> Parsed:
-    """With `today`, a period that starts after it is rejected."""
+    """With `today`, a period that starts after it is rejected. Without `ask`, an unclear unit is no reason to refuse.
+
+    With `gather`, days fall into the weeks or months of the options though no rows are to be added up.
+    """
     given, (options, named_labels) = options, _with_stated(table, earlier.options if earlier else options)
     if earlier and not given.value and not table.figures:
         options = options.model_copy(update={"value": _earlier_counts(table, earlier)})
@@ -85,12 +100,15 @@ def parse_table(
     parts = period_columns(table, options, published)
     when = join_parts(parts)
     last = earlier.last if earlier else None
-    timeline = read_timeline(when, options, table.name, last, today)
+    timeline = read_timeline(when, options, table.name, last, today, gather)
     period = timeline.period[when.codes]
     reports = read_reports(table, published, options.date_order)
     moment = (period - NO_DAY) * len(reports.published_at) + reports.number
     roles = assign_roles(table, options, (*parts, *published), moment, earlier.labels if earlier else named_labels)
     del moment
+    if earlier and not given.value:
+        roles = replace(roles, rates_beside=tuple(own for own in roles.counts if own.name in earlier.rates_beside))
+    refuse_unread_parts(roles.labels, when, timeline.frequency, table.name)
     notes = [_summary(table, parts, roles), *table.notes, *timeline.notes]
 
     if parts[0] not in (*table.columns, *table.headers) and options.year is None:
@@ -115,30 +133,44 @@ def parse_table(
         labels.append(merged)
         notes += said
     indicator = options.value[0] if table.figures and options.value else None
-    series, position = _series(table, roles, labels, source, Series(dataset, indicator or "", timeline.frequency))
+    series, position = name_series(table, roles, labels, source, Series(dataset, indicator or "", timeline.frequency))
+    finder = MeasureFinder(table, options, labels, roles.counts, when.name)
+    formulas = dict(earlier.formulas) if earlier else {}
+    values = Values(table, options, roles, source, series, position, finder, notes, problems, formulas)
+    measures = {own.measure for own in values.measured}
+    if (
+        Measure.STOCK in measures
+        and options.frequency
+        and not (gather or options.repeats or timeline.finer is not None)
+    ):
+        return parse_table(table, given, dataset, earlier, today, ask=ask, gather=True)
+    notes += notes_on(values.measured)
 
     thousands = (
         options.thousands
         or (earlier.thousands if earlier else None)
-        or thousands_mark((cell for column in roles.counts for cell in column.cells), table.name)
+        or thousands_mark((cell for column in values.count_columns() for cell in column.cells), table.name)
     )
     if thousands != "none" and not options.thousands:
         notes.append(f'"{thousands}" stands between thousands.')
-    marks = _explained_marks(table, roles, notes)
-    read = _read_counts(roles, source, usable, thousands, options.thousands is None, marks, problems)
-    sources = np.tile(source, len(roles.counts))
-    entries = Entries(position, period[sources], reports.number[sources], *read, sources)
-    del read
+    entries = values.read(usable, period, reports.number, thousands, _explained_marks(table, roles, notes))
+    figures = len(entries.value)
+    entries = values.with_rates(entries, thousands, timeline.finer is not None, ask)
+    if len(measures) > 1:
+        entries = _of_one_measure(entries, values)
     if reports.day is not None:
-        unfinished = periods.shift(timeline.frequency, entries.period, 1) > reports.day[sources]
+        unfinished = periods.shift(timeline.frequency, entries.period, 1) > reports.day[entries.source]
         entries.status[unfinished & (entries.status == Status.OK)] = Status.PARTIAL
+    if timeline.finer is not None:
+        entries = _gathered(entries, values, timeline.finer[when.codes], timeline.frequency)
 
     if options.repeats:
-        entries = sum_repeats(entries, options.blank == "zero")
-        if len(entries.value) < len(sources) and not options.count_rows:
-            notes.append(f"{len(sources):,} figures were added up to {len(entries.value):,}, by period and labels.")
+        rows, entries = len(entries.value), sum_repeats(entries, options.blank == "zero")
+        if len(entries.value) < rows == figures and not options.count_rows:
+            notes.append(f"{rows:,} figures were added up to {len(entries.value):,}, by period and labels.")
     entries, disagreeing, agreeing = settle_repeats(entries)
-    if len(disagreeing.series) > max(3, min(10, len(sources) // 2 - 1), _TOLERATED * len(sources)):
+    disagreeing = disagreeing.take(disagreeing.series < len(series))  # The parts of rates only restate the counts.
+    if len(disagreeing.series) > max(3, min(10, figures // 2 - 1), _TOLERATED * figures):
         raise _repeating(table, disagreeing, roles)
     problems += _disagreements(table, disagreeing, timeline.frequency)
     if agreeing:
@@ -151,7 +183,7 @@ def parse_table(
         np.isnan(entries.value).all() and not earlier
     ):
         raise _unusable(table, problems, roles)
-    kept = None if roles.kept == roles.labels else (*(column.name for column in roles.kept), _measure(roles))
+    kept = None if roles.kept == roles.labels else (*(column.name for column in roles.kept), measure_label(roles))
     settled = timeline.settled | {
         "date": tuple(part.name for part in parts if part in table.columns),
         "value": given.value,
@@ -164,13 +196,65 @@ def parse_table(
         None if thousands == "none" else thousands,
         plain=not table.figures and not table.notes and not table.legend,
         last=int(entries.period.max()),
+        formulas=formulas,
+        rates_beside=frozenset(column.name for column in roles.rates_beside)
+        | (earlier.rates_beside if earlier else set()),
     )
     rejected = [
         (entry, Reject(table.where(entry), reason, None if day == NO_DAY else day))
         for entry, reason in sorted(problems + early)
         for day in [int(max(period[entry], timeline.unbegun[when.codes[entry]]))]
     ]
-    return Parsed(table, series, kept, entries, reports, rejected, notes, schema, timeline.unfinished)
+    untold = {member: own.name for member, own in zip(series, values.measured, strict=True) if not own.told}
+    return Parsed(
+        table,
+        values.series,
+        kept,
+        entries,
+        reports,
+        rejected,
+        notes,
+        schema,
+        timeline.unfinished,
+        untold,
+        timeline.year_type,
+    )
+
+
+def _of_one_measure(entries: Entries, values: Values) -> Entries:
+    """Where a column that is summed over names flows, stocks and rates, only the first of these can be in the sum."""
+    summed = {column.name for column in values.roles.labels if column not in values.roles.kept}
+    if not any(own.column in summed for own in values.measured):
+        return entries
+    first = next(measure for measure in Measure if any(own.measure is measure for own in values.measured))
+    names = dict.fromkeys(own.name for own in values.measured if own.measure is not first)
+    values.notes.append(f"The sums leave out {listed(names)}, as no {first}. Name their column in --by to keep them.")
+    return entries.take(np.isin(entries.series, [at for at, own in enumerate(values.measured) if own.measure is first]))
+
+
+def _gathered(entries: Entries, values: Values, day: Days, frequency: Frequency) -> Entries:
+    """A stock keeps the last of the dates that fall in one period. `day` is each of the table's entries' own date."""
+    stocks = np.array([series.measure is Measure.STOCK for series in values.series])
+    flows = entries.take(~stocks[entries.series] & ~np.isnan(entries.value))
+    if len(flows.value) and not values.options.repeats:
+        cells = [flows.series, flows.period - flows.period.min(), flows.report]
+        if combine(cells, len(flows.value))[1] < len(flows.value):
+            raise InputError(
+                f"{values.table.name}: a {frequency} has several figures. Give --repeats sum to add them up, or "
+                "--measure stock to take the last."
+            )
+    elif len(flows.value):
+        values.notes.append(f"{'Shorter periods' if frequency in LONG else 'Days'} are added up to {frequency}s.")
+    if not stocks.any():
+        return entries
+    values.notes.append(f"A stock has the last figure of each {frequency}.")
+    return last_of_each_period(entries, stocks, day[entries.source])
+
+
+def printed_labels(names: Sequence[str]) -> tuple[str, ...] | None:
+    """Those before the columns that `forenote read` prints, if this is its header."""
+    endings = ((*PRINTED, *more) for more in _AFTER_PRINTED)
+    return next((tuple(names[: -len(ending)]) for ending in endings if tuple(names[-len(ending) :]) == ending), None)
 
 
 def _within_their_reports(
@@ -201,43 +285,24 @@ def _explained_marks(table: Table, roles: Roles, notes: list[str]) -> list[str]:
     return marks
 
 
-def _read_counts(
-    roles: Roles,
-    source: Codes,
-    usable: Bools,
-    thousands: Thousands,
-    whole_only: bool,
-    withheld: Sequence[str],
-    problems: list[Problem],
-) -> tuple[Floats, NDArray[np.int8], NDArray[np.object_]]:
-    """Value, status and flag of the `source` entries, one count column after the other. Names any bad `usable` cell."""
-    figures = []
-    for column in roles.counts:
-        value, status, flag, faults = read_counts(column, roles.remarks, source, thousands, whole_only, withheld)
-        under = f' under "{column.name}"' if len(roles.counts) > 1 else ""
-        bad = np.flatnonzero(usable & np.isin(column.codes, list(faults)))
-        problems += [(entry, faults[column.codes[entry]] + under) for entry in bad.tolist()]
-        figures.append((value, status, flag))
-    if len(figures) > 1:
-        value, status, flag = map(np.concatenate, zip(*figures, strict=True))
-    return value, status, flag
-
-
 def _with_stated(table: Table, options: TableOptions) -> tuple[TableOptions, tuple[str, ...] | None]:
     """What a table says of itself, and its labels if it is the output of `forenote read`."""
     names = tuple(column.name for column in table.columns)
     if options.count_rows:
         labels = tuple(column.name for column in table.named(options.by or (), "--by"))
-        return options.model_copy(update={"repeats": "sum", "cumulative": False}), labels
+        return options.model_copy(
+            update={"repeats": "sum", "cumulative": False, "measure": options.measure or Measure.FLOW}
+        ), labels
     stated = [column.texts for column in table.columns if column.name.casefold() == "frequency"]
     said: dict[str, object] = {}
     if stated and len(stated[0]) == 1 and stated[0][0] in tuple(Frequency):
         said["frequency"] = Frequency(stated[0][0])
-    printed = bool(said) and names[-len(PRINTED) :] == PRINTED
-    if printed:
+    printed = printed_labels(names) if said else None
+    if printed is not None:
+        said |= {"measure": Measure.FLOW, "rate_unit": "percent", "denominator": ("base",) * (names[-1] == "base")}
         said |= {"date": ("period",), "value": ("value",), "absent": "missing", "blank": "missing", "cumulative": False}
     unsaid = {key: value for key, value in said.items() if getattr(options, key) in (None, ())}
-    return options.model_copy(update=unsaid), names[: -len(PRINTED)] if printed else None
+    return options.model_copy(update=unsaid), printed
 
 
 def _earlier_counts(table: Table, earlier: InferredSchema) -> tuple[str, ...]:
@@ -290,34 +355,6 @@ def _not_begun(period: Days, roles: Roles, frequency: Frequency) -> list[Problem
     columns = (column.take(ahead) for column in roles.counts)
     counted = [column.has(CellKind.NUMBER) & column.where(lambda text: bool(text.strip("0.,"))) for column in columns]
     return [(at, f"{periods.label(frequency, period[at])} has not begun") for at in ahead[np.any(counted, 0)].tolist()]
-
-
-def _measure(roles: Roles) -> str:
-    return MEASURE if all(column.name != MEASURE for column in roles.labels) else f"{MEASURE} column"
-
-
-def _series(
-    table: Table, roles: Roles, labels: Sequence[Column], source: Codes, blank: Series
-) -> tuple[list[Series], Ints]:
-    """The series in the order of their labels, and the position among them of each entry of each count column."""
-    key, count = combine((column.codes[source] for column in labels), len(source))
-    summed = len(roles.kept) < len(roles.labels)
-    limits.check_series(count * len(roles.counts), table.name, limits.MAX_SERIES * (4 if summed else 1))
-    limits.check_figures(len(source) * len(roles.counts), table.name)
-    first = source[first_of_each(key, count)]
-    pairs = [[(column.name, column.texts[code]) for code in column.codes[first].tolist()] for column in labels]
-    combinations = list(zip(*pairs, strict=True)) or [()]
-
-    if len(roles.counts) > 1:
-        indicator = SEVERAL
-        all_labels = [(*own, (_measure(roles), column.name)) for column in roles.counts for own in combinations]
-    else:
-        name = roles.counts[0].name
-        indicator, all_labels = blank.indicator or (SEVERAL if name.startswith("column ") else name), combinations
-    ranked = sorted(range(len(all_labels)), key=all_labels.__getitem__)
-    rank = np.argsort(ranked)
-    position = np.concatenate([rank[key + at * count] for at in range(len(roles.counts))])
-    return [Series(blank.dataset, indicator, blank.frequency, all_labels[at]) for at in ranked], position
 
 
 def _disagreements(table: Table, entries: Entries, frequency: Frequency) -> list[Problem]:

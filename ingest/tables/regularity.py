@@ -5,7 +5,7 @@ import numpy as np
 from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
-from forenote.core.records import Bools
+from forenote.core.records import Bools, Ints
 from forenote.ingest.tables.counts import quoted
 from forenote.ingest.tables.dates import NO_DAY, Order, TooFewDates
 from forenote.ingest.tables.table import Column
@@ -49,9 +49,10 @@ def choose_order(readings: dict[Order, Days], column: Column, unordered: Bools, 
 
 
 def _regularity(days: Days) -> float:
-    """How fully the dates cover their span, as days, weeks or months."""
+    """How fully the dates cover their span, in the periods that they show."""
     distinct = np.unique(days[days != NO_DAY])
-    steps = periods.ordinal(spacing(distinct) or Frequency.DAY, distinct)
+    shown = spacing(distinct) or Frequency.DAY
+    steps = periods.ordinal(long_step(distinct) or shown if shown is Frequency.MONTH else shown, distinct)
     return len(np.unique(steps)) / float(np.ptp(steps) + 1) if len(distinct) else 0.0
 
 
@@ -61,8 +62,21 @@ def _day_of_month(days: Days) -> Days:
     return np.where(periods.shift(Frequency.MONTH, days, 1) == days + 1, 31, day)
 
 
+def long_step(days: Days, uses: Ints | None = None) -> Frequency | None:
+    """Nearly all rows fall on every twelfth month, or every third. A stray row or two change nothing."""
+    months, uses = periods.ordinal(Frequency.MONTH, days), np.ones(len(days), np.int64) if uses is None else uses
+    for frequency in (Frequency.YEAR, Frequency.QUARTER):
+        usual = months % frequency.months == np.bincount(months % frequency.months, uses).argmax()
+        steps = np.diff(np.unique(months[usual]))
+        # A running year is dated by its latest month, which among a few years is more than a stray.
+        only_the_last = frequency is Frequency.YEAR and len(steps) > 1 and usual[months < months.max()].all()
+        if len(steps) and (uses[usual].sum() > USUAL_SHARE * uses.sum() or only_the_last):
+            return frequency
+    return None
+
+
 def spacing(distinct: Days) -> Frequency | None:
-    """What sorted dates show by themselves."""
+    """What sorted dates show by themselves. Quarters and years pass for months, until `long_step` is asked."""
     if len(distinct) < 2:
         return None
     steps = np.diff(distinct)

@@ -7,16 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from forenote.core import vocabulary
+from forenote.core.countries import fold
 from forenote.core.errors import InputError
-from forenote.core.records import Ints
+from forenote.core.records import Ints, Measure
 from forenote.ingest.tables import dates, limits, privacy, words
-from forenote.ingest.tables.counts import as_text
+from forenote.ingest.tables.counts import as_text, is_percent
 from forenote.ingest.tables.date_columns import is_calendar
 from forenote.ingest.tables.grid import CellKind
 from forenote.ingest.tables.labels import holds_countries
+from forenote.ingest.tables.measure_words import names_percentage, only_restates_counts
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.table import Column, Table, combine, determines, first_of_each, is_derived, listed
 from forenote.ingest.tables.wide import MEASURE
+
+MEASURED_AS = "measured_as"
+"""The column in which `forenote read` prints the measure."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,10 @@ class Roles:
     """The labels that remain."""
     remarks: tuple[Column, ...]
     unused: tuple[Column, ...]
+    rates_beside: tuple[Column, ...] = ()
+    """Those of `counts` that are rates, and that no option names."""
+    stated_measure: Column | None = None
+    """In the output of `forenote read`."""
 
 
 def assign_roles(
@@ -42,9 +51,7 @@ def assign_roles(
     if twice := [column for column, uses in Counter((*taken, *by, *counts)).items() if uses > 1]:
         raise InputError(f'{table.name}: "{twice[0].name}" cannot be two of period, count and label at once.')
     if known is None or not counts:
-        counts, labels = _counts_and_labels(
-            table, _others(table.columns, taken, by, counts), by, counts, when, options.cumulative
-        )
+        counts, labels = _counts_and_labels(table, _others(table.columns, taken, by, counts), by, counts, when, options)
     else:
         labels = list(table.named(known, "an earlier part of the table"))
     labels.sort(key=table.columns.index)
@@ -53,9 +60,42 @@ def assign_roles(
         if options.by is None
         else [*by, *(column for column in labels if table.figures and column.name == MEASURE)]
     )
+    beside = (
+        () if table.figures else _rates_beside(table, _others(table.columns, taken, labels, counts), counts, options)
+    )
+    counts += beside
+    if options.measure is Measure.RATE and not options.value and (named := tuple(filter(_is_rate, counts))):
+        counts, beside = named, ()
     left = _others(table.columns, taken, labels, counts)
     remarks = [column for column in left if _is_remark(column)]
-    return Roles(counts, tuple(labels), tuple(dict.fromkeys(kept)), tuple(remarks), tuple(left))
+    stated = next((column for column in left if known is not None and column.name == MEASURED_AS), None)
+    return Roles(counts, tuple(labels), tuple(dict.fromkeys(kept)), tuple(remarks), tuple(left), beside, stated)
+
+
+def _is_rate(column: Column) -> bool:
+    signed = any(text[:1] in "+-−" and text[1:2].isdecimal() for text in column.texts[:1000])
+    return not signed and (names_percentage(column.name) or column.mostly_such(is_percent))
+
+
+def _rates_beside(
+    table: Table, free: Sequence[Column], counts: Sequence[Column], options: TableOptions
+) -> tuple[Column, ...]:
+    """The rates that are read along with the counts, with any that the options name or describe."""
+    numeric = [column for column in free if column.mostly(CellKind.NUMBER)]
+    named = {fold(name) or name for name in options.named_measures}
+    found = [
+        column
+        for column in numeric
+        if (fold(column.name) or column.name) in named
+        or (
+            not (options.value or (options.cumulative and not options.denominator))
+            and _is_rate(column)
+            and (options.measure is Measure.RATE or options.denominator or not only_restates_counts(column.name))
+        )
+    ]
+    if options.numerator and not any(map(_is_rate, (*counts, *found))):
+        found.append(Column.from_cells(options.quotient, [""], np.zeros(len(table.rows), np.int32)))
+    return tuple(found)
 
 
 def _others(columns: Sequence[Column], *taken: Sequence[Column]) -> list[Column]:
@@ -69,7 +109,7 @@ def _counts_and_labels(
     by: Sequence[Column],
     counts: tuple[Column, ...],
     when: Ints,
-    cumulative: bool | None,
+    options: TableOptions,
 ) -> tuple[tuple[Column, ...], list[Column]]:
     free = [column for column in free if column.count(CellKind.BLANK) < len(when) and not is_calendar(column)]
     numeric = [column for column in free if _is_numeric(column)]
@@ -91,7 +131,7 @@ def _counts_and_labels(
     if not counts:
         numeric = [column for column in _others(numeric, labels) if not _restates_period(column, when)]
         labels += _numbered_labels(numeric, labels, when)
-        counts = _count_columns(table, _others(numeric, labels), labels, cumulative)
+        counts = _count_columns(table, _others(numeric, labels), labels, options)
     privacy.refuse_individual_rows(table, counts, texts)
     return counts, labels
 
@@ -195,7 +235,7 @@ def _describe_series(numeric: Sequence[Column], labels: Sequence[Column]) -> lis
 
 
 def _count_columns(
-    table: Table, numeric: Sequence[Column], labels: Sequence[Column], cumulative: bool | None
+    table: Table, numeric: Sequence[Column], labels: Sequence[Column], options: TableOptions
 ) -> tuple[Column, ...]:
     numbers = [column for column in numeric if column.count(CellKind.NUMBER) and not _is_coordinate(column)]
     plain = [column for column in numbers if not words.CODE.within(column.name) and not _numbers_rows(column)]
@@ -203,7 +243,7 @@ def _count_columns(
     plain = _others(plain, _describe_series(plain, labels)) if len(plain) > 1 else plain
     running = [column for column in plain if words.RUNNING.within(column.name)]
     counts = [column for column in plain if not is_derived(column)]
-    if running and (cumulative or (cumulative is False and not counts)):
+    if running and (options.cumulative or (options.cumulative is False and not counts)):
         return tuple(running)
     if counts:
         return tuple(counts)
@@ -212,10 +252,14 @@ def _count_columns(
             f'{table.name}: "{running[0].name}" holds running totals. Give --cumulative to read the count of each '
             "period from them."
         )
+    if rates := [column for column in plain if _is_rate(column) and not words.CHANGE.within(column.name)]:
+        return tuple(rates)
+    if plain and options.measure:
+        return tuple(plain)
     if plain:
         raise InputError(
-            f'{table.name}: "{plain[0].name}" looks like a rate or a change, and Forenote needs the count of each '
-            f'period. Only if it does hold such counts, give --value "{plain[0].name}".'
+            f'{table.name}: "{plain[0].name}" looks like a change, an average or a rate that is no percentage. '
+            f'Forenote needs counts or percentages. Only if it does hold those, give --value "{plain[0].name}".'
         )
     raise InputError(
         f"{table.name}: no column holds counts. Forenote takes aggregate counts only, so if each row is one person or "

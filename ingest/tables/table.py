@@ -16,7 +16,7 @@ from forenote.core.errors import InputError
 from forenote.core.records import Bools, Ints
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables import words
-from forenote.ingest.tables.counts import Cell, as_text
+from forenote.ingest.tables.counts import Cell, as_text, is_percent
 from forenote.ingest.tables.grid import CellGrid, CellKind, Codes, kind_of, numbering
 
 
@@ -130,7 +130,8 @@ class Table:
 def is_derived(column: Column) -> bool:
     """Its numbers are running totals, rates or changes. `Change of status` is a count, and never has a sign."""
     signed = words.CHANGE.within(column.name) and any(re.match(r"[-+−]\d", text) for text in column.texts)
-    return signed or words.CHANGE.are(column.name) or words.DERIVED.within(column.name) or "%" in column.name
+    named = words.CHANGE.are(column.name) or words.DERIVED.within(column.name) or "%" in column.name
+    return signed or named or column.mostly_such(is_percent)
 
 
 def column_letter(at: int) -> str:

@@ -1,6 +1,5 @@
-"""A column of periods as a whole: its dates, and whether its rows are days, weeks or months."""
+"""A column of periods as a whole: its dates, and the period of each row."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -12,11 +11,13 @@ from forenote.core import periods, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools, Ints
-from forenote.ingest.tables import dates, words
+from forenote.ingest.tables import dates, long_columns, long_periods, words
 from forenote.ingest.tables.counts import Cell, as_text, quoted
-from forenote.ingest.tables.dates import NO_DAY, Order, TooFewDates, Written, language_of
+from forenote.ingest.tables.dates import NO_DAY, Order, Written
+from forenote.ingest.tables.frequencies import find_frequency, finest_span, on_long_calendar
+from forenote.ingest.tables.month_names import language_of
 from forenote.ingest.tables.options import TableOptions
-from forenote.ingest.tables.regularity import _IN_WORDS, USUAL_SHARE, choose_order, spacing
+from forenote.ingest.tables.regularity import _IN_WORDS, choose_order, long_step, spacing
 from forenote.ingest.tables.table import Column, combine, first_of_each
 from forenote.ingest.tables.time_zones import NEAREST_MIDNIGHT, local_days
 
@@ -39,7 +40,11 @@ class Timeline:
     settled: dict[str, object]
     """The options that the dates have settled, by which a few more rows are read in the same way."""
     unfinished: tuple[int, ...] = ()
-    """Where days are added up to weeks or months: the first and last of those, unless the days cover them."""
+    """The first and the last period, where the rows cover only a part of them."""
+    finer: Days | None = None
+    """Where several dates may fall in one period: each cell's own."""
+    year_type: str = ""
+    """As in `LongPeriod`."""
 
 
 def join_parts(parts: Sequence[Column]) -> Column:
@@ -50,13 +55,15 @@ def join_parts(parts: Sequence[Column]) -> Column:
     year = next((part for part in parts if part.mostly_such(dates.is_year)), None)
     year = year or next((part for part in parts if words.YEAR.within(part.name)), parts[0])
     rest = sorted((part for part in parts if part is not year), key=lambda part: words.DAY.within(part.name))
-    weeks = words.WEEK.within(rest[0].name)
+    weeks, quarters = words.WEEK.within(rest[0].name), len(rest) == 1 and long_columns.holds_quarters(rest[0])
 
     def joined(entry: int) -> str:
         first, *others = (part.texts[int(part.codes[entry])].removesuffix(".0") for part in (year, *rest))
         if weeks and others[0].isdecimal():
             return f"{first}-W{others[0]}"
-        if len(others) == 1 and dates.is_longer_period(others[0]):
+        if quarters and (number := long_periods.quarter_number(others[0], bare=True)):
+            return f"{first}-Q{number}"
+        if len(others) == 1 and dates.is_longer_than_month(others[0]):
             return others[0]
         return "-".join([first, *others]) if all(map(str.isdecimal, others)) else " ".join([*others, first]).strip()
 
@@ -108,9 +115,15 @@ def _week_start(header: str, found: Sequence[Written | None]) -> str:
 
 
 def read_timeline(
-    column: Column, options: TableOptions, name: str, last: int | None = None, today: int | None = None
+    column: Column,
+    options: TableOptions,
+    name: str,
+    last: int | None = None,
+    today: int | None = None,
+    gather: bool = False,
 ) -> Timeline:
-    """`last` is the latest period of earlier rows, whose weekday the weeks keep to."""
+    """`last` is the latest period of earlier rows, whose weekday the weeks keep to. `gather` is as in `parse_table`."""
+    column = long_columns.spelt_out(column, options.frequency, name)
     day, found, order = read_days(
         column, options.date_order, name, options.frequency is Frequency.WEEK, options.week_start
     )
@@ -119,27 +132,30 @@ def read_timeline(
         written.parts[0] for written in found if written and written.month_name and written.span is Frequency.MONTH
     }:
         raise _no_year(name)  # `Mar-01` to `Mar-30` are days, not the years 2001 to 2030.
-    longer = _quarters_as_weeks(column)
-    day[longer] = NO_DAY
-    problems = {
-        at: _why_not(column.cells[at], found[at])
-        for at in np.flatnonzero((day == NO_DAY) & ~longer).tolist()
-        if not vocabulary.is_total(column.texts[at]) and not dates.is_longer_period(column.cells[at])
-    }
-    valid = day != NO_DAY
-    if not valid.any():
-        raise _too_long(name) if longer.any() else _no_periods(column, name)
     spans = np.array([written.span if written else "" for written in found])
     covers = np.array([(written.covers or written.span) if written else "" for written in found])
+    left_out, too_fine = finest_span(spans, day != NO_DAY, options.frequency)
+    day[left_out | too_fine] = NO_DAY
+    valid = day != NO_DAY
+    if not valid.any():
+        raise _no_periods(column, name, options.frequency if left_out.any() else None)
+    problems = {
+        at: f"{quoted(column.cells[at])} is shorter than the other periods"
+        if too_fine[at]
+        else _why_not(column.cells[at], found[at])
+        for at in np.flatnonzero(~valid & ~left_out).tolist()
+        if not vocabulary.is_total(column.texts[at]) and (found[at] or not dates.is_longer_than_month(column.cells[at]))
+    }
     past = valid & (day <= (today or day.max()))
     telling = past if past.sum() > 1 else valid
     # The dates of single cases show no frequency, since a quiet day has no row.
     of_cases = options.count_rows and (covers[valid] == Frequency.DAY).all() and spacing(np.unique(day[valid])) is None
     frequency = options.frequency or (
-        Frequency.DAY if of_cases else _frequency(day[telling], covers[telling], column.name, name)
+        Frequency.DAY
+        if of_cases
+        else find_frequency(day[telling], covers[telling], column.uses[telling], column.name, name)
     )
-    if frequency is Frequency.MONTH and not options.frequency:
-        _refuse_longer_steps(day[valid], column.uses[valid], name)
+    year_type = long_columns.year_type(column, found, day, name) if frequency is Frequency.YEAR else ""
 
     notes = [f"Dates are read as {_IN_WORDS[order]}."] if order else []
     if zone == NEAREST_MIDNIGHT:
@@ -150,16 +166,30 @@ def read_timeline(
     if words.EPIDEMIOLOGICAL.within(column.name) and Frequency.WEEK in spans:
         notes.append(f"The weeks start on {'Sunday' if from_sunday else 'Monday'} (see --week-start).")
     unfinished: tuple[int, ...] = ()
-    single_days = valid & (covers == Frequency.DAY)
+    single_days, finer = valid & (covers == Frequency.DAY), None
+    shorter = valid & np.isin(covers, [each for each in Frequency if each.days < frequency.days])
+    parts = shorter if frequency in dates.LONG else single_days
     week_dates = options.week_dates or ("end" if words.END.within(column.name) else "start")
-    if options.cumulative and frequency is Frequency.MONTH and _share_months(day[single_days]):
-        valid = valid & (~single_days | (periods.shift(frequency, day, 1) == day + 1))
+    if options.cumulative and frequency.months and _share_periods(day[parts], frequency):
+        if frequency is Frequency.YEAR:
+            raise InputError(f"{name}: running totals are read by month or quarter. Leave out --frequency year.")
+        valid = valid & (~parts | (periods.shift(frequency, day, 1) == _ends(day, covers)))
         if not valid.any():
-            raise InputError(f"{name}: no running total is dated on a month's last day, so no month's count is known.")
-        notes.append("Of several running totals in a month, only that of its last day is read.")
-    elif options.repeats and _are_finer(day[single_days], frequency, options.count_rows):
-        day, unfinished = _gathered(day, single_days, frequency, options.week_start, today)
-        notes.append(f"Days are added up to {frequency}s.")
+            raise InputError(
+                f"{name}: no running total is dated on a {frequency}'s last day, so no {frequency}'s count is known."
+            )
+        notes.append(f"Of several running totals in a {frequency}, only that of its last day is read.")
+        day = periods.shift(frequency, day, 0)
+    elif (gather or options.repeats or options.frequency in dates.LONG) and _are_finer(
+        day[parts], frequency, options.count_rows
+    ):
+        finer = day
+        day, unfinished = _gathered(day, _ends(day, covers), parts, frequency, options.week_start, today)
+    elif frequency in dates.LONG and shorter.any():
+        day, strays, unfinished = on_long_calendar(day, shorter, column.uses, frequency)
+        problems |= {at: _out_of_step(column, at, frequency) for at in np.flatnonzero(strays).tolist()}
+        valid = valid & ~strays
+        notes.append(f"Each date stands for the whole {frequency} that it falls in (see --frequency).")
     elif frequency is Frequency.WEEK and week_dates == "end":
         day = np.where(single_days, day - 6, day)
         notes.append("The dates are the last days of their weeks. A week is named by its first day.")
@@ -167,9 +197,11 @@ def read_timeline(
     unbegun = valid & (period > (today or period.max()))
     valid, fits = valid & ~unbegun, fits & ~unbegun
     for at in np.flatnonzero(valid & ~fits).tolist():
-        problems[at] = f"{quoted(column.cells[at])} is out of step with the other {frequency}s"
+        problems[at] = _out_of_step(column, at, frequency)
     for at in np.flatnonzero(_strays(period, fits, frequency)).tolist():
         problems[at], fits[at] = f"{quoted(column.cells[at])} lies years from all other periods", False
+    if year_type:
+        notes.append(f'These are no calendar years. Each is labelled "{year_type}", and goes by the year of its end.')
     numbered = frequency is Frequency.WEEK
     weeks = np.array(
         [written.parts[:2] if numbered and written and written.span is frequency else (0, 0) for written in found]
@@ -188,45 +220,59 @@ def read_timeline(
             "week_start": options.week_start or ("sunday" if from_sunday else None),
         },
         unfinished,
+        finer,
+        year_type,
     )
 
 
-def _share_months(days: Days) -> bool:
-    return len(np.unique(periods.ordinal(Frequency.MONTH, days))) < len(np.unique(days))
+def _out_of_step(column: Column, at: int, frequency: Frequency) -> str:
+    return f"{quoted(column.cells[at])} is out of step with the other {frequency}s"
+
+
+def _share_periods(days: Days, frequency: Frequency) -> bool:
+    return len(np.unique(periods.ordinal(frequency, days))) < len(np.unique(days))
+
+
+def _ends(day: Days, covers: NDArray[np.str_]) -> Days:
+    """The day after what each cell covers. Dates that are a week or more apart each stand for such a period."""
+    ends, dated = day + 1, (covers == Frequency.DAY) & (day != NO_DAY)
+    shown = spacing(np.unique(day[dated]))
+    shown = long_step(day[dated]) or shown if shown is Frequency.MONTH else shown
+    for frequency in Frequency:
+        own = (covers == frequency) | (dated & (shown is frequency))
+        ends = np.where(own, periods.shift(frequency, day, 1), ends)
+    return ends
 
 
 def _are_finer(days: Days, frequency: Frequency, of_cases: bool) -> bool:
-    """The dates are days within the periods, and not the names of whole weeks or months."""
+    """The dates lie within the periods, and are not the names of whole ones."""
     distinct = np.unique(days)
     if frequency is Frequency.DAY or not len(distinct):
         return False
-    several = _share_months(distinct) if frequency is Frequency.MONTH else bool(np.ptp(distinct % 7))
-    irregular = spacing(distinct) is not frequency
+    several = _share_periods(distinct, frequency) if frequency.months else bool(np.ptp(distinct % 7))
+    shown = spacing(distinct)
+    irregular = (long_step(distinct) if frequency in dates.LONG else shown) is not frequency
     return (several or irregular) if of_cases else (several and irregular)
 
 
 def _gathered(
-    day: Days, chosen: Bools, frequency: Frequency, week_start: str | None, today: int | None
+    day: Days, ends: Days, chosen: Bools, frequency: Frequency, week_start: str | None, today: int | None
 ) -> tuple[Days, tuple[int, ...]]:
-    """The first day of each chosen day's week or month, and the periods at either end that the days do not cover."""
+    """The first day of each chosen date's period, and the periods at either end that the dates do not cover."""
     weekday = dates.WEEKDAYS[week_start or "monday"]
     start = day - (day - dates.first_week(2000, weekday)) % 7
     start = start if frequency is Frequency.WEEK else periods.shift(frequency, day, 0)
     # A mistyped date in the future must not make the latest true period look finished.
     begun = chosen & (day <= today) if today and (day[chosen] <= today).any() else chosen
     first, last = int(start[begun].min()), int(start[begun].max())
-    uncovered = {first: day[begun].min() > first}
-    uncovered[last] = uncovered.get(last, False) or day[begun].max() + 1 < periods.after(frequency, last)
+    # Months and quarters may be dated by their last day. The second one's end then shows how long the first was.
+    own_ends = np.unique(ends[begun])
+    months = np.diff(periods.ordinal(Frequency.MONTH, own_ends))
+    by_month = len(months) and months.all() and (periods.shift(Frequency.MONTH, own_ends, 0) == own_ends).all()
+    opening = periods.after(Frequency.MONTH, int(own_ends[0]), -int(months.min())) if by_month else day[begun].min()
+    uncovered = {first: opening > first}
+    uncovered[last] = uncovered.get(last, False) or own_ends[-1] < periods.after(frequency, last)
     return np.where(chosen, start, day), tuple(period for period, short in uncovered.items() if short)
-
-
-def _quarters_as_weeks(column: Column) -> Bools:
-    """`2024KW01` is a week in German, but a quarter at Statistics Netherlands, whose other codes give it away."""
-    found = [re.fullmatch(r"(\d{4})KW(\d\d)", text) for text in column.texts]
-    codes = [match for match in found if match]
-    dutch = len({match[1] for match in codes}) > 1 or any(re.match(r"\d{4}(MM|JJ)", text) for text in column.texts)
-    quarters = dutch and all(int(match[2]) <= 4 for match in codes)
-    return np.array([quarters and bool(match) for match in found], bool)
 
 
 def _why_not(cell: Cell, found: Written | None) -> str:
@@ -234,17 +280,17 @@ def _why_not(cell: Cell, found: Written | None) -> str:
         return "no period is given"
     if found and found.span is Frequency.WEEK and (_from_sunday(found) or found).first_day():
         return f"{quoted(cell)} is not a date that exists, unless weeks start on Sunday (see --week-start)"
-    return f"{quoted(cell)} is not {'a date that exists' if found else 'a day, week or month'}"
+    return f"{quoted(cell)} is not {'a date that exists' if found else 'a day, week, month, quarter or year'}"
 
 
-def _no_periods(column: Column, name: str) -> InputError:
-    if column.mostly_such(dates.is_longer_period):
-        return _too_long(name)
+def _no_periods(column: Column, name: str, wanted: Frequency | None) -> InputError:
+    if wanted:
+        return InputError(f"{name}: each figure covers more than a {wanted}. Leave out --frequency.")
     if column.mostly_such(lambda cell: dates.lacks_year(as_text(cell))):
         return _no_year(name)
     return InputError(
-        f'{name}: "{column.name}" holds no periods that can be read. Write them as 2024-03-04, 2024-W10 or 2024-03, '
-        "or name the right columns with --date."
+        f'{name}: "{column.name}" holds no periods that can be read. Write them as 2024-03-04, 2024-W10, 2024-03, '
+        "2024-Q1 or 2024, or name the right columns with --date."
     )
 
 
@@ -252,51 +298,13 @@ def _no_year(name: str) -> InputError:
     return InputError(f"{name}: the periods have no year. Write it in each, as in 4 March 2024, or add a column.")
 
 
-def _too_long(name: str) -> InputError:
-    return InputError(f"{name}: the figures are quarterly or yearly. Forenote needs days, weeks or months.")
-
-
-def _frequency(days: Days, spans: NDArray[np.str_], header: str, name: str) -> Frequency:
-    for frequency in (Frequency.MONTH, Frequency.WEEK):
-        if (spans == frequency).mean() > 0.5:
-            return frequency
-    distinct = np.unique(days)
-    if shown := spacing(distinct):
-        return shown
-    for frequency, said in ((Frequency.WEEK, words.WEEK), (Frequency.MONTH, words.MONTH), (Frequency.DAY, words.DAY)):
-        if said.within(header):
-            return frequency
-    if len(distinct) == 1:
-        raise TooFewDates(
-            f"{name}: there is only one date, so what a figure covers is ambiguous. "
-            "Give --frequency day, week or month."
-        )
-    if np.diff(distinct).min() > 85:
-        raise _too_long(name)
-    raise InputError(
-        f"{name}: the dates are not a day, a week or a month apart, so what a figure covers is ambiguous. Give "
-        "--frequency day, week or month only if each figure counts just one such period. Forenote cannot use "
-        "figures for fortnights, or for the time since the row before. If they are running totals, such as year to "
-        "date, give --cumulative --frequency month."
-    )
-
-
-def _refuse_longer_steps(days: Days, uses: Ints, name: str) -> None:
-    """Nearly all rows fall on every third month, or every twelfth. A stray row or two change nothing."""
-    months = periods.ordinal(Frequency.MONTH, days)
-    for step, fewest in ((3, 3), (12, 2)):
-        usual = months % step == np.bincount(months % step, uses).argmax()
-        if len(np.unique(months[usual])) >= fewest and uses[usual].sum() > USUAL_SHARE * uses.sum():
-            raise _too_long(name)
-
-
 def _on_calendar(
     day: Days, spans: NDArray[np.str_], valid: Bools, frequency: Frequency, last: int | None
 ) -> tuple[Days, Bools]:
     """Each date's period, and whether it fits one."""
     fits = valid & ((spans == frequency) | (spans == Frequency.DAY))
-    if frequency is Frequency.MONTH:
-        return periods.shift(frequency, day, 0), fits
+    if frequency.months:
+        return periods.shift(frequency, day, 0), valid if frequency in dates.LONG else fits
     if frequency is Frequency.WEEK and fits.any():
         weekday = np.mod(day, 7)
         return day, fits & (weekday == (np.bincount(weekday[fits]).argmax() if last is None else last % 7))
@@ -308,7 +316,7 @@ def _strays(period: Days, fits: Bools, frequency: Frequency) -> Bools:
     distinct = np.unique(period[fits])
     if len(distinct) < 12:
         return np.zeros(len(period), bool)
-    runs = np.split(distinct, np.flatnonzero(np.diff(distinct) > 3 * 366) + 1)
+    runs = np.split(distinct, np.flatnonzero(np.diff(distinct) > max(3 * 366, 12 * frequency.days)) + 1)
     main = max(runs, key=len)
     full = len(main) > 0.8 * (np.ptp(periods.ordinal(frequency, main)) + 1)
     if not full or len(distinct) - len(main) > 2:

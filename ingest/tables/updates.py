@@ -11,11 +11,12 @@ from forenote.ingest.spellings import adopt_spellings
 from forenote.ingest.tables.date_columns import period_columns, report_columns
 from forenote.ingest.tables.dates import TooFewDates
 from forenote.ingest.tables.entries import REJECTED, latest
+from forenote.ingest.tables.finishing import finish
 from forenote.ingest.tables.grid import CellGrid
 from forenote.ingest.tables.long import plain_table
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.parsed import InferredSchema, parse_table
-from forenote.ingest.tables.reader import find_table, finish
+from forenote.ingest.tables.reader import find_table
 from forenote.ingest.tables.table import Column, Table
 from forenote.ingest.tables.timeline import join_parts, read_timeline
 

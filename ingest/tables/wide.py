@@ -6,10 +6,11 @@ import numpy as np
 
 from forenote.core import vocabulary
 from forenote.core.errors import InputError
+from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Ints
 from forenote.ingest.reading import Reject
-from forenote.ingest.tables import dates, limits, words
-from forenote.ingest.tables.counts import quoted
+from forenote.ingest.tables import dates, limits, long_periods, words
+from forenote.ingest.tables.counts import as_text, quoted
 from forenote.ingest.tables.date_columns import refuse_turn_of_year
 from forenote.ingest.tables.grid import DATED, CellKind
 from forenote.ingest.tables.layout import (
@@ -49,7 +50,7 @@ def wide_table(sheet: InputSheet) -> Table | None:
     while above is not None and np.count_nonzero(sheet.grid.codes[above]) > 1:
         upper = sheet.texts(above)
         names = [name or over for name, over in zip(names, upper, strict=True)]
-        are_quarters = any(map(dates.is_longer_period, upper)) and not any(map(dates.is_year, upper))
+        are_quarters = any(map(dates.is_longer_than_month, upper)) and not any(map(dates.is_year, upper))
         above = sheet.above(above) if are_quarters else None
     across, measures = header.columns, None
     if _is_subheader(sheet, int(rows[0]), header):
@@ -137,7 +138,7 @@ def _other_columns(
             continue
         if not column.mostly(CellKind.NUMBER) and not inside:
             labels.append(at)
-        elif vocabulary.is_total(name) or dates.is_longer_period(name) or is_derived(column):
+        elif vocabulary.is_total(name) or dates.is_longer_than_month(name) or is_derived(column):
             dropped.append(name)
         elif (not inside and (words.LABEL | words.CODE | words.TIME | words.YEAR).within(name)) or (
             at < across[0] and column.mostly_such(dates.is_year)
@@ -198,9 +199,28 @@ def _as_header(sheet: InputSheet, row: int) -> Header | None:
         return None
     if len(header.columns) < 3 and _is_preamble(sheet, header, beneath):
         return None
-    if list(header.parts) == ["year"] and any(_periods_in(sheet, below, 2) for below in beneath[:2].tolist()):
+    if _is_long(sheet, header) and any(_periods_in(sheet, below, 2) for below in beneath[:2].tolist()):
+        return None
+    if list(header.parts) == ["year"] and any(_lists_years(sheet, row, at) for at in header.columns[:2].tolist()):
         return None
     return header if sheet.has_figure(beneath[:4], header.columns).any() else None
+
+
+def _is_long(sheet: InputSheet, header: Header) -> bool:
+    texts = sheet.texts(header.row)
+    return all(dates.is_longer_than_month(texts[at]) for at in header.columns.tolist())
+
+
+def _lists_years(sheet: InputSheet, row: int, column: int) -> bool:
+    """The years run down this column, so the row is one of figures whose counts only look like years."""
+    rows = sheet.filled[max(0, np.searchsorted(sheet.filled, row) - TOP) :][: 2 * TOP]
+    cells = [sheet.grid.cells[code] for code in sheet.grid.codes[rows, column].tolist()]
+    numbers = [cell for cell, kind in zip(cells, sheet.kinds[rows, column], strict=True) if kind == CellKind.NUMBER]
+    if len(numbers) < 2 or not all(map(dates.is_year, numbers)):
+        return False
+    named = any((words.YEAR | words.DATE).are(as_text(cell)) for cell in cells)
+    steps = np.diff(np.unique([int(as_text(cell)[:4]) for cell in numbers]))
+    return bool((steps == 1).all() or (named and np.median(steps) == 1))
 
 
 def _describes_columns(sheet: InputSheet, header: Header) -> bool:
@@ -244,25 +264,42 @@ def _periods_in(sheet: InputSheet, row: int, at_least: int = 1) -> Header | None
     above = sheet.above(row)
     upper = sheet.texts(above) if above is not None else []
     years_above = {"year": upper} if any(map(dates.is_year, upper)) else {}
-    if not years_above and above and any(map(dates.is_longer_period, upper)):  # Quarters stand between.
+    if not years_above and above and any(map(dates.is_longer_than_month, upper)):  # Quarters stand between.
         years_above = {"year": top} if any(map(dates.is_year, top := sheet.texts(above - 1))) else {}
     unit = "week" if any(map(words.WEEK.within, texts + upper)) else "period"
 
     if len(others) > 2 and _are_numbered_periods([texts[at] for at in others.tolist()]):
         return Header(row, np.union1d(others, periods), {unit: texts})
+    if len(others) > 2 and years_above and _count_quarters([texts[at] for at in others.tolist()], texts + upper):
+        return Header(row, others, years_above | {"quarter": texts})
     if len(others) > 2 and years_above and _count_up([texts[at] for at in others.tolist()]):
         return Header(row, others, years_above | {_numbered_unit(texts, upper, others): texts})
     if len(others) == 12 and any(map(words.YEAR.are, texts)) and _count_up([texts[at] for at in others.tolist()]):
         return Header(row, others, {"month": texts}) if texts[others[0]].lstrip("0") == "1" else None
+    quarters = np.flatnonzero([long_periods.quarter_number(text) is not None for text in texts])
     if len(others):
         return None
+    if len(periods) and len(years) > len(periods) + len(yearless) and at_least == 1 and years[0] < periods[0]:
+        return Header(row, np.union1d(years, periods), {"period": texts})
     if len(periods) >= max(at_least, len(yearless)):
+        if all((own := dates.written(texts[at])) and own.span is Frequency.YEAR for at in periods.tolist()):
+            return Header(row, periods, {"year": list(map(_bare_year, texts))})
         return Header(row, periods, {unit: texts})
     if len(yearless) >= max(at_least, 2):
         return Header(row, yearless, years_above | {"period": texts})
+    # Terminals are called T1 and T2 too, so quarters need their years: above them, down the side or in the title.
+    dated_otherwise = years_above or any(map(words.YEAR.within, texts)) or len(quarters) == 4
+    if len(quarters) >= 2 and dated_otherwise:
+        return Header(row, quarters, years_above | {"quarter": texts})
     if at_least == 1 and len(years) and not len(yearless) and len(set(sheet.grid.codes[row, years])) == len(years):
         return Header(row, years, {"year": texts}) if CellKind.TEXT in kinds or len(years) > 1 else None
     return None
+
+
+def _bare_year(text: str) -> str:
+    """`2024` for `Year 2024`, so that it can be joined to months down the side."""
+    found = dates.written(text)
+    return str(found.parts[0]) if found and found.span is Frequency.YEAR and not found.year_type else text
 
 
 def _numbered_unit(texts: list[str], upper: list[str], numbers: Ints) -> str:
@@ -280,7 +317,13 @@ def _are_numbered_periods(texts: list[str]) -> bool:
     found = [dates.in_date_column(text) for text in texts]
     days = [written.first_day() if written else None for written in found]
     steps = set(np.abs(np.diff([day for day in days if day is not None])).tolist())
-    return None not in days and (steps in ({1}, {7}) or steps <= {28, 29, 30, 31})
+    months = range(28, 32), range(90, 93), (365, 366)
+    return None not in days and (steps in ({1}, {7}) or any(steps <= set(own) for own in months))
+
+
+def _count_quarters(numbers: list[str], beside: list[str]) -> bool:
+    """1 to 4 under each year. Within one year, those are as well its first months, unless a header says otherwise."""
+    return set(numbers) <= set("1234") and (len(numbers) > 4 or any(map(words.QUARTER.within, beside)))
 
 
 def _count_up(texts: list[str]) -> bool:

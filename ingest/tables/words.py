@@ -20,10 +20,13 @@ EPIDEMIOLOGICAL = Words.of(
 DAY = Words.of("day, jour, tag, día, giorno, dag, dzień, den, päivä, nap, ημέρα, ден, gün")
 DATE = Words.of(
     "date, datum, data, fecha, dato, päivämäärä, ημερομηνία, дата, tarih, stichtag, period, période, periodo",
-    "zeitraum, okres, time, zeit, timestamp",
+    "perioden, zeitraum, okres, time, zeit, timestamp",
 )
-TIME = DATE | DAY | WEEK | MONTH
-QUARTER = Words.of("quarter, qtr, quartal, trimestre, kwartaal, kwartał, kvartal")
+QUARTER = Words.of(
+    "quarter, qtr, yearquarter, quartal, vierteljahr, trimestre, trimestrul, kwartaal, kwartał, kvartal, čtvrtletí",
+    "štvrťrok, negyedév, neljännes, vuosineljännes, τρίμηνο, тримесечие, çeyrek",
+)
+TIME = DATE | DAY | WEEK | MONTH | QUARTER
 FISCAL = Words.of("fiscal, financial, fy")
 END = Words.of("ending, ended, end, w e, fin, au, bis, ende, fine, to, until")
 REPORT = Words.of(

@@ -213,13 +213,10 @@ def test_running_totals_a_row_at_a_time():
         lines("Date,N", "31.12.2022,900", "31.12.2023,950"),
         lines("Date,N", "2019-12-31,900", "2020-12-28,950", "2021-12-20,970", "2022-06-30,400"),
         lines("Place,2021-01,2022-01,2023-01", "North,900,950,970"),
-        lines("Perioden;Aantal", *(f"{year}KW0{quarter};500" for year in (2023, 2024) for quarter in range(1, 5))),
     ],
 )
-def test_yearly_and_quarterly_figures_are_refused(table, options):
-    with pytest.raises(InputError, match="yearly") as refusal:
-        read(table, **options)
-    assert "--" not in str(refusal.value)
+def test_yearly_figures_are_never_one_months(table, options):
+    assert {series.frequency for series in read(table, **options).observations.series} == {"year"}
 
 
 @pytest.mark.parametrize("years", [[2020], [2018, 2019, 2020]])

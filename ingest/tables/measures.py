@@ -1,0 +1,160 @@
+"""Which of a table's series are flows, stocks and rates."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from forenote.core import vocabulary
+from forenote.core.countries import fold
+from forenote.core.errors import InputError
+from forenote.core.records import Bools, Floats, Measure, Observations, Series
+from forenote.ingest.tables import measure_words, words
+from forenote.ingest.tables.measure_words import named_measure, names_events
+from forenote.ingest.tables.options import TableOptions
+from forenote.ingest.tables.table import Column, Table, listed
+from forenote.ingest.tables.wide import MEASURE, SEVERAL
+
+_MOST_INDICATORS = 60
+_FEWEST_STEPS, _LEAST_LEVEL = 11, 200
+_SMALL_STEP = 0.03
+"""A stock moves by less than this share of its level in a period. Real flows move by more."""
+_IN_WORDS = {Measure.STOCK: "a stock, which is never added up over time", Measure.RATE: "a rate, in percent"}
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What one series is, and the header or label that goes by it."""
+
+    measure: Measure
+    name: str
+    column: str | None = None
+    """The label column that holds the name, unless it is the header of the counts."""
+    assumed: bool = True
+    """No option said so."""
+    told: bool = True
+    """An option or a word says so, and the figures need not be looked at."""
+
+
+class MeasureFinder:
+    """Asks the options first, then a series' indicator and header, and last the table's title and dates."""
+
+    def __init__(
+        self, table: Table, options: TableOptions, labels: Sequence[Column], counts: Sequence[Column], when: str
+    ) -> None:
+        self._everything = options.measure if isinstance(options.measure, Measure) else None
+        self._given = {fold(name) or name: measure for name, measure in options.named_measures.items()}
+        self._indicators = [column.name for column in labels if _holds_indicators(column, table, len(labels))]
+        self._cumulative, self._several = bool(options.cumulative), len(counts) > 1
+        headers = [column.name for column in table.columns]
+        title = " ".join(table.title[:4])
+        self._of_populations = any(map(measure_words.POPULATIONS.within, headers))
+        self._at_a_date = measure_words.AT_A_DATE.within(when)
+        self._titled = named_measure(title) is Measure.STOCK and not measure_words.names_percentage(title)
+        self._title_tells = names_events(title)
+        known = {*(column.name for column in counts), *(text for column in labels for text in column.texts)}
+        known |= {*options.value, *options.numerator, *options.denominator, *headers}
+        folded = {fold(name) or name for name in known} if self._given else set()
+        if unknown := [name for name in options.named_measures if (fold(name) or name) not in folded]:
+            raise InputError(
+                f'{table.name}: --measure names "{unknown[0]}", and there is no such column or label. '
+                f"The columns are {listed(headers)}."
+            )
+
+    def __call__(self, header: str, labels: Sequence[tuple[str, str]] = (), in_percent: bool = False) -> Measured:
+        """`in_percent` says that its cells are written with a percent sign."""
+        for column, name in (*labels, (None, header)) if self._given else ():
+            if measure := self._given.get(fold(name) or name):
+                return Measured(measure, name, column, assumed=False)
+        names = [*(pair for pair in labels if pair[0] in self._indicators), (None, header)]
+        found = self._by_name(names, in_percent)
+        # One measure for the table leaves the rates that stand beside its counts as they are.
+        beside = found.measure is Measure.RATE and (in_percent or found.column or self._several)
+        if self._everything and (not beside or self._everything is Measure.RATE):
+            return Measured(self._everything, found.name, found.column, assumed=False)
+        return found
+
+    def _by_name(self, names: Sequence[tuple[str | None, str]], in_percent: bool) -> Measured:
+        said = [Measured(measure, name, column) for column, name in names if (measure := named_measure(name))]
+        if rate := next((own for own in said if own.measure is Measure.RATE), None):
+            return rate
+        column, name = names[0]
+        if in_percent:
+            return Measured(Measure.RATE, name, column)
+        if said:  # The user's word that it is a running total counts for more than a header's.
+            return replace(said[0], measure=Measure.FLOW) if self._cumulative and not self._several else said[0]
+        # A title such as `Applications and pending cases` does not speak for a column that names events.
+        events = any(names_events(name) for _, name in names)
+        if not self._cumulative and (self._of_populations or self._at_a_date or (self._titled and not events)):
+            return Measured(Measure.STOCK, names[-1][1])
+        return Measured(Measure.FLOW, name, column, told=events or self._title_tells)
+
+
+def notes_on(measured: Sequence[Measured]) -> list[str]:
+    notes = []
+    for measure, meaning in _IN_WORDS.items():
+        own = [each for each in measured if each.measure is measure]
+        if names := list(dict.fromkeys(each.name for each in own)):
+            what = "the figures" if names == [SEVERAL] else listed(names, most=6)
+            notes.append(f"Read {what} as {meaning}{' (see --measure)' * any(each.assumed for each in own)}.")
+    return notes
+
+
+def question_stocks(table: Observations, untold: Mapping[Series, str], name: str, ask: bool) -> list[str]:
+    """Ask about figures that move as a stock does, under a name that does not tell. Without `ask`, only say so."""
+    if not untold:
+        return []
+    names = np.array([untold.get(series, "") for series in table.series])
+    sizes = np.bincount(table.row, np.nan_to_num(table.value)).astype(np.float64)
+    wanders = _wander(table, sizes, names != "")
+    doubted = [
+        own
+        for own in dict.fromkeys(names[wanders].tolist())
+        if 2 * sizes[wanders & (names == own)].sum() > sizes[names == own].sum()
+    ]
+    if not doubted:
+        return []
+    several = len(set(names.tolist())) > 1
+    under = f" under {listed(doubted)}" if doubted != [SEVERAL] else ""
+    stock, flow = (f'"{doubted[0]}={measure}"' if several else measure for measure in (Measure.STOCK, Measure.FLOW))
+    frequency = table.series[0].frequency
+    sign = f"figures{under} change little from one {frequency} to the next, as a stock such as occupancy does"
+    if ask:
+        raise InputError(
+            f"{name}: the {sign}. Give --measure {stock} if each counts those who are there at the time, or "
+            f"--measure {flow} if it counts those who came in that {frequency}. Running totals need --cumulative."
+        )
+    return [f"The {sign}. They are read as a flow (see --measure)."]
+
+
+def _wander(table: Observations, sizes: Floats, among: Bools) -> Bools:
+    """For the largest series, whether each figure is the last one plus a small change.
+
+    A calm flow takes small steps too, but it scatters around its level, so each step tends to undo the last.
+    """
+    found = np.zeros(len(table.series), bool)
+    for row in np.argsort(-np.where(among, sizes, -1))[: min(int(among.sum()), 200)].tolist():
+        own = slice(*table.bounds[row : row + 2])
+        values = table.value[own][table.complete[own]]
+        steps = np.diff(values)
+        # Steps that are all alike are those of a plan or a formula.
+        if len(steps) < _FEWEST_STEPS or np.median(values) < _LEAST_LEVEL or len(np.unique(steps)) < 6:
+            continue
+        small = np.median(np.abs(steps)) < _SMALL_STEP * np.median(values)
+        drifts = np.mean(steps**2) < 0.7 * values.var()
+        steps -= steps.mean()
+        found[row] = small and drifts and steps[1:] @ steps[:-1] > -0.25 * (steps @ steps)
+    return found
+
+
+def _holds_indicators(column: Column, table: Table, label_columns: int) -> bool:
+    """Its labels say what is counted. A `Pending` among outcomes or a `Reception` among offices does not."""
+    if column.name == MEASURE:
+        return True
+    if len(column.cells) > _MOST_INDICATORS or (vocabulary.ORIGIN | words.PLACE | words.SITE).within(column.name):
+        return False
+    if measure_words.OUTCOME.within(column.name):
+        return False
+    heads_rows = table.figures is not None and (label_columns == 1 or column.name.startswith("column "))
+    percent = any(map(measure_words.names_percentage, column.texts))
+    return heads_rows or percent or vocabulary.holds_measures(column.name, column.texts)
