@@ -1,7 +1,7 @@
 """Forenote: an early-warning monitor for aggregate asylum and border counts.
 
-`read`, `replay`, `forecast`, `plan`, `effect`, `reconcile` and `Monitor` take a path or a DataFrame, and give
-DataFrames. Each is imported when it is first used, so `import forenote` takes no time.
+`read`, `replay`, `forecast`, `plan`, `effect`, `reconcile`, `watchlist` and `Monitor` take a path or a DataFrame, and
+give DataFrames. Each is imported when it is first used, so `import forenote` takes no time.
 """
 
 from importlib import import_module
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from forenote.api.monitor import Monitor
     from forenote.api.planning import BedPlan, plan
     from forenote.api.reconciling import Reconciliation, reconcile
+    from forenote.api.watchlist import Watchlist, watchlist
     from forenote.core.errors import ForenoteError
 
 _MODULES = {
@@ -23,6 +24,7 @@ _MODULES = {
     "api.monitor": ("Monitor",),
     "api.planning": ("BedPlan", "plan"),
     "api.reconciling": ("Reconciliation", "reconcile"),
+    "api.watchlist": ("Watchlist", "watchlist"),
     "core.errors": ("ForenoteError",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
@@ -35,12 +37,14 @@ __all__ = [
     "Monitor",
     "Reconciliation",
     "Replay",
+    "Watchlist",
     "effect",
     "forecast",
     "plan",
     "read",
     "reconcile",
     "replay",
+    "watchlist",
 ]
 
 

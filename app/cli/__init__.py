@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from forenote.cli import actions, forecasts, history, records, service
+from forenote.cli import actions, forecasts, history, records, service, watchlist
 from forenote.core.errors import ForenoteError
 
 
@@ -27,7 +27,7 @@ class Commands(click.CommandCollection):
 
 @click.group(
     cls=Commands,
-    sources=[module.commands for module in (actions, forecasts, history, records, service)],
+    sources=[module.commands for module in (actions, forecasts, history, records, service, watchlist)],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="forenote")

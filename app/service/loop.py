@@ -80,6 +80,7 @@ class Service:
         self._outdated_at: datetime | None = None
         """Since when the forecasts may be behind the figures."""
         self._refresher = config.refresher(store)
+        self._watchlist = config.watchlist_keeper(store)
         self._lead = Leadership(store)
 
     def __enter__(self) -> Self:
@@ -115,7 +116,7 @@ class Service:
     def tick(self) -> bool:
         """Start whatever is due, and wait for none of it. False while another service has the lead.
 
-        The order is polls, alerts, forecasts, then the digest and the plans' alerts, which rest on the forecasts.
+        The order is polls, alerts, forecasts and the watchlist, then the digest and the messages that rest on those.
         """
         self._outage.attend(self.store)
         if not self._lead.held():
@@ -133,6 +134,7 @@ class Service:
         self._deliver(early=self._tried is not None)
         if self._forecasts_due and not self._alerts_under_way():
             self._forecasts_due = False
+            self._start("watchlist", lambda: self._watchlist.run(self.clock()))
             self._start("forecasts", lambda: self._refresher.run(self.clock(), stop=self.stopping.is_set))
         if self._heartbeat and self._may_start("heartbeat") and self._is_heartbeat_due(now):
             self._start("heartbeat", self._beat)
@@ -283,7 +285,7 @@ class Service:
         news = (not soon and self._is_due("review", REVIEW_EVERY, moment.now)) or events or ended & self._pollers.keys()
         if (news or moment.polling) and "forecasts" not in (self._tried or ()):
             self._forecasts_due = True
-        if self._forecasts_due or "forecasts" in self._under_way:
+        if self._forecasts_due or self._under_way.keys() & {"forecasts", "watchlist"}:
             self._outdated_at = self._outdated_at or moment.now
         else:
             self._outdated_at = None

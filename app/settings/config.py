@@ -17,12 +17,14 @@ from pydantic import ValidationError
 from forenote.alerts.settings import AlertSettings, Channel, DigestSettings, Route
 from forenote.core import SETTINGS_FILE
 from forenote.core.errors import SettingsError
+from forenote.core.records import Role
 from forenote.core.rollups import RollupSettings
 from forenote.core.secrets import SecretUrl
 from forenote.core.selection import Match
 from forenote.core.settings import Settings, problems
 from forenote.detectors.rules import Rules
 from forenote.forecasting.settings import ForecastSettings, PlanSettings
+from forenote.forecasting.watchlist.settings import WatchlistSettings
 from forenote.ingest.sources.base import Source
 from forenote.ingest.sources.registry import KINDS, parse_source, source_class
 from forenote.settings.policy import LayeredPolicy
@@ -32,9 +34,11 @@ from forenote.streams.kafka.settings import KafkaSettings
 
 if TYPE_CHECKING:
     from forenote.forecasting.refresh import Refresher
+    from forenote.forecasting.watchlist.refresh import WatchlistKeeper
     from forenote.streams.runner import Runner
 
 STORE_FILE = "forenote.db"
+_OWN_KINDS = ("file", "url", "sql", "entry")
 
 Model = TypeVar("Model", bound=Settings)
 
@@ -57,6 +61,7 @@ class _File(Settings):
     web: WebSettings = WebSettings()
     forecast: ForecastSettings = ForecastSettings()
     rollups: RollupSettings = RollupSettings()
+    watchlist: WatchlistSettings = WatchlistSettings()
 
 
 class _Rule(Rules):
@@ -80,6 +85,7 @@ class Config:
     web: WebSettings
     forecast: ForecastSettings
     rollups: RollupSettings
+    watchlist: WatchlistSettings
 
     @property
     def folder(self) -> Path:
@@ -113,6 +119,13 @@ class Config:
 
         rules = repr((self.policy.defaults, self.policy.layers))
         return Refresher(store, self.forecast, self.policy, rules, self.plans, self.folder)
+
+    def watchlist_keeper(self, store: Store) -> "WatchlistKeeper":
+        """What keeps the store's watchlist up to date. The unit's own tables go before publishers' as its counts."""
+        from forenote.forecasting.watchlist.refresh import WatchlistKeeper
+
+        preferred = [source.name for source in sorted(self.sources, key=lambda source: source.kind not in _OWN_KINDS)]
+        return WatchlistKeeper(store, self.watchlist, self.forecast.link, preferred, self.rollups.separate)
 
 
 def load(path: Path | str = SETTINGS_FILE) -> Config:
@@ -159,6 +172,9 @@ def _assemble(path: Path, tables: dict[str, Any]) -> Config:
         _check_sources((("[alerts] pairs", name) for pair in file.alerts.pairs for name in pair), list(by_source))
         ends = (name for link in file.forecast.link for name in (link.upstream, link.downstream))
         _check_sources((("a [[forecast.link]]", name) for name in ends), list(by_source))
+        watched = [*filter(None, [file.watchlist.counts]), *(signal.source for signal in file.watchlist.signal)]
+        _check_sources((("[watchlist]", name) for name in watched), list(by_source))
+    _check_watchlist(file.watchlist, sources)
     layers = [(Match.of({"source": name}), rules) for name, rules in by_source.items() if rules]
     for number, table in enumerate(file.rule, 1):
         match = _parsed(_Rule, table, f"rule {number}: ").match
@@ -213,6 +229,20 @@ def _check_sources(named: Iterable[tuple[str, str]], sources: list[str]) -> None
         if name not in sources:
             known = ", ".join(f'"{one}"' for one in sources) or "none"
             raise SettingsError(f"{where} names a source that does not exist. The sources are: {known}")
+
+
+def _check_watchlist(watchlist: WatchlistSettings, sources: Iterable[Source]) -> None:
+    signals = [signal.source for signal in watchlist.signal]
+    _distinct("[[watchlist.signal]] sources", signals)
+    for source in sources:
+        is_context = source.context or getattr(source, "role", None) not in (None, Role.COUNT)
+        if source.name == watchlist.counts and is_context:
+            raise SettingsError(f'[watchlist] counts names "{source.name}", which counts no people')
+        if source.name in signals and not is_context and hasattr(source, "role"):
+            raise SettingsError(
+                f'source "{source.name}" is a [[watchlist.signal]], so give it role = "event": it would otherwise '
+                "raise warnings. For counts of people earlier on the way, write a [[forecast.link]] instead"
+            )
 
 
 def _check_routes(routes: Iterable[Route], channels: list[str]) -> None:

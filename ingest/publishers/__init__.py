@@ -5,14 +5,14 @@ from contextlib import suppress
 from pathlib import PurePath
 
 from forenote.core.errors import InputError
-from forenote.ingest.publishers import cbp, eurostat, formats, frontex, gdelt, trends, uk, unhcr, wikimedia
+from forenote.ingest.publishers import cbp, eurostat, formats, frontex, gdelt, trends, ucdp, uk, unhcr, wikimedia
 from forenote.ingest.reading import Reading
 from forenote.ingest.tables import loading
 from forenote.ingest.tables.options import TableOptions
 
 Parser = Callable[[bytes, str, TableOptions], Reading]
 
-_BY_CONTENT = (gdelt, trends, eurostat, cbp, wikimedia, unhcr, uk)
+_BY_CONTENT = (gdelt, ucdp, trends, eurostat, cbp, wikimedia, unhcr, uk)
 """Each has `matches`, which looks at little more than a file's start, and `parse`."""
 _BY_SHEET: dict[str, Parser] = {frontex.SHEET: frontex.parse_book, uk.DAILY: uk.parse_book}
 
@@ -33,7 +33,7 @@ def knows(data: bytes) -> bool:
 
 
 def _parser_for(data: bytes) -> Parser | None:
-    if loading.is_workbook(data) and not gdelt.matches(data):
+    if loading.is_workbook(data) and not (gdelt.matches(data) or ucdp.matches(data)):
         with suppress(InputError):  # the table reader says what is wrong with it
             return next(
                 (_BY_SHEET[name] for name in loading.sheet_names(data, formats.UNNAMED) if name in _BY_SHEET), None

@@ -22,6 +22,7 @@ _OWN = {
     "uk-small-boats": "uk:SmallBoatsSource",
     "unhcr": "unhcr:UnhcrSource",
     "cbp": "linked:CbpSource",
+    "ucdp": "ucdp:UcdpSource",
     "gdelt": "gdelt:GdeltSource",
     "trends": "trends:TrendsSource",
     "trends-client": "trends:TrendsClientSource",

@@ -18,6 +18,7 @@ from forenote.core.errors import ForenoteError
 from forenote.core.records import Status
 from forenote.ingest.sources.base import Poll
 from forenote.ingest.sources.registry import parse_source
+from tests.support import ucdp
 from tests.support.sites import Answer
 
 NOW = datetime(2026, 11, 20, 9, 5, tzinfo=UTC)
@@ -294,6 +295,11 @@ class Publishers:
             "unhcr": {"base_url": f"{site.url}/unhcr"},
             "cbp": {"page_url": f"{site.url}/cbp"},
             "gdelt": {"base_url": f"{site.url}/gdeltv2/"},
+            "ucdp": ucdp.serve(
+                site,
+                [ucdp.event(1, "Syria", "2025-03-05", 40)],
+                {"26_01_26_09": [ucdp.event(2, "Syria", "2026-09-05", 900)]},
+            ),
             "wikimedia": {"base_url": f"{site.url}/pageviews/"},
             "trends-client": {"base_url": f"{site.url}/google/"},
             "url": {"url": f"{site.url}/table.csv"},

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from forenote.cli import main
 from forenote.service.loop import Service
 from forenote.settings.config import load
-from forenote.store import messages, series
+from forenote.store import messages, series, watchlist
 from tests.support.channels import Webhook
 from tests.support.kafka import Workers
 from tests.support.publishers import Publishers
@@ -69,7 +69,7 @@ def test_the_europe_preset_delivers_an_alert(data, tmp_path, kafka_address, kafk
         with Workers(path):
             (trouble,), datasets, _ = run(0)
             assert "detections" in trouble and "web page in place of data" in trouble
-            assert datasets == {"asylum", "italy-sea-arrivals", "canary-islands-arrivals", "news"}
+            assert datasets == {"asylum", "italy-sea-arrivals", "canary-islands-arrivals", "conflict", "news"}
 
             figures["SY", "DE", "2026-10"] = (4200, "p")
             publishers.eurostat.updated = "2026-11-02T11:00:00+0100"
@@ -78,6 +78,7 @@ def test_the_europe_preset_delivers_an_alert(data, tmp_path, kafka_address, kafk
             assert all(word in alert for word in ("Syria", "Germany", "provisional", "Eurostat"))
             with config.open_store() as store, store.read() as connection:
                 texts = [messages.content(connection, one.id).text for one in messages.find(connection)]
+                assert [(watch.name, watch.matters) for watch in watchlist.current(connection)] == [("Syria", True)]
             assert any("4,200" in text and "https://news.example/SY/" in text and "GDELT" in text for text in texts)
 
             troubles, datasets, last = run(4)

@@ -170,7 +170,7 @@ def test_one_wrong_wikipedia_title_leaves_the_others_and_later_polls_are_short(p
 def test_a_preset_is_valid_and_keeps_the_trends_client_off(name):
     settings = tomllib.loads(resources.files("forenote.ingest").joinpath(f"presets/{name}.toml").read_text("utf-8"))
     sources = [parse_source(table) for table in settings.pop("source")]
-    assert not settings and len({source.name for source in sources}) == len(sources)
+    assert settings.keys() <= {"forecast"} and len({source.name for source in sources}) == len(sources)
     assert all(source.hosts() and source.delay and source.kind != "trends-client" for source in sources)
 
 
