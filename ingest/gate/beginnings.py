@@ -14,7 +14,7 @@ from forenote.core.flows import BACKFILL_DAYS, Span
 from forenote.core.records import Observations, Status
 from forenote.core.rollups.summing import UNLIKE
 from forenote.core.scopes import Extent, Scope
-from forenote.ingest.gate.comparison import LOST_FIGURES, is_reported
+from forenote.ingest.gate.comparison import LOST_FIGURES, counts_people, is_reported
 from forenote.ingest.gate.succession import COMPARED_PERIODS, absorbed, by_period
 from forenote.ingest.tables.absent import places_of
 
@@ -42,7 +42,7 @@ class Past:
 def beginnings(given: Observations, scope: Scope, past: Past) -> Beginnings:
     """For the series that a release brings a history for, and for those that this history reaches back beyond."""
     starts = np.array([past.first_periods.get(key, past.last + 1) for key in given.ids], np.int64)
-    history = given.take((given.period < starts[given.row]) & is_reported(given.status))
+    history = given.take((given.period < starts[given.row]) & is_reported(given.status) & counts_people(given))
     history = history.select([not series.total for series in history.series])
     if not len(history):
         return {}
@@ -70,6 +70,7 @@ def _of_one_place(
     end = min(periods.after(frequency, start, COMPARED_PERIODS - 1), past.last)
     count = periods.number(frequency, end) - periods.number(frequency, start) + 1
     known, now = past.stored((start, end)), given.take((given.period >= start) & (given.period <= end))
+    known, now = (table.take(counts_people(table)) for table in (known, now))
     now = now.select([not series.total for series in now.series])
     levels, people = _levels(now.select(np.isin(now.ids, brought.ids)), count), np.nansum(known.value) / count
     gone = [*scope.replaces, *(absorbed(known, now) if scope.extent is Extent.FILE else ())]

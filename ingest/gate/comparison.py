@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Bools, Ints, Observations, Series, Status
+from forenote.core.records import Bools, Floats, Ints, Measure, Observations, Series, Status
 from forenote.core.scopes import Extent, Scope
 from forenote.ingest.sources.readings import SourceTable, TextEnd
 
@@ -110,16 +110,19 @@ class TableChange:
             )
         return moved
 
-    def show(self, value: float) -> str:
-        return "nothing" if np.isnan(value) else self.profile.show(value)
+    def show(self, value: float, series: Series | None = None) -> str:
+        if np.isnan(value):
+            return "nothing"
+        return f"{round(value, 1):g}%" if series and series.measure is Measure.RATE else self.profile.show(value)
 
     def revisions(self, which: Bools) -> str:
         """The largest few, in words."""
         before, changed = self.before, np.flatnonzero(which)
         sizes = np.abs(np.nan_to_num(self.value[changed] - before.value[changed]))
         return "; ".join(
-            f"{cell_name(before, at)}, from {self.show(before.value[at])} to {self.show(self.value[at])}"
+            f"{cell_name(before, at)}, from {self.show(before.value[at], own)} to {self.show(self.value[at], own)}"
             for at in changed[np.argsort(-sizes, kind="stable")][:EXAMPLES].tolist()
+            for own in [before.series[before.row[at]]]
         )
 
 
@@ -138,6 +141,15 @@ def starts_in(table: Observations, figures: Observations) -> Ints:
     """For each of `figures`, the period with which its series begins in `table`, or 0."""
     starts = dict(zip(table.ids, table.first_periods.tolist(), strict=True))
     return np.array([starts.get(key, 0) for key in figures.ids], np.int64)[figures.row]
+
+
+def counts_people(table: Observations) -> Bools:
+    """For each figure. A rate does not, so it belongs in no total."""
+    return np.array([series.measure is not Measure.RATE for series in table.series], bool)[table.row]
+
+
+def people_in(table: Observations) -> Floats:
+    return np.where(counts_people(table), np.nan_to_num(table.value), 0)
 
 
 def is_reported(status: NDArray[np.int8]) -> Bools:

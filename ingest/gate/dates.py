@@ -104,4 +104,6 @@ def shifted(given: Observations, last_periods: Mapping[str, int], shift: int | N
     move |= new[given.row] & (given.period % 7 == given.period[move.argmax()] % 7)
     # A week that is dated by its last day looked as if it had only begun.
     status = np.where(move & (given.status == Status.PARTIAL) & (shift == -6), Status.OK, given.status)
-    return given.build(given.series, given.row, given.period + move * shift, given.value, status, given.flag)
+    return given.build(
+        given.series, given.row, given.period + move * shift, given.value, status, given.flag, given.base
+    )

@@ -11,7 +11,7 @@ import numpy as np
 
 from forenote.core.records import Status
 from forenote.ingest.gate import renaming
-from forenote.ingest.gate.comparison import LOST_FIGURES, TableChange
+from forenote.ingest.gate.comparison import LOST_FIGURES, TableChange, people_in
 from forenote.ingest.gate.dates import moved_weekday, stray_date
 from forenote.ingest.gate.losses import (
     LOST_PEOPLE,
@@ -118,8 +118,8 @@ def _keeps_its_total(change: TableChange) -> bool:
     if not change.whole or set(before.ids) == set(given.ids):
         return False
     first, last = max(change.first, before.period.min()), min(change.last, before.period.max())
-    then, now = (np.nansum(table.value[(table.period >= first) & (table.period <= last)]) for table in (before, given))
-    return bool(abs(now - then) <= LOST_PEOPLE * then)
+    then, now = (people_in(table)[(table.period >= first) & (table.period <= last)].sum() for table in (before, given))
+    return bool(abs(now - then) <= LOST_PEOPLE * then and then > 0)
 
 
 def _scaled(change: TableChange) -> str | None:

@@ -10,7 +10,7 @@ import numpy as np
 from forenote.core import periods
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
 from forenote.core.scopes import Extent
-from forenote.ingest.gate.comparison import EXAMPLES, LOST_FIGURES, TableChange, cell_name, period_name
+from forenote.ingest.gate.comparison import EXAMPLES, LOST_FIGURES, TableChange, cell_name, counts_people, period_name
 from forenote.ingest.sources.readings import TextEnd
 from forenote.ingest.tables import dates
 from forenote.ingest.tables.table import listed, plural
@@ -49,7 +49,9 @@ def cut_in_a_line(change: TableChange) -> str | None:
             return f"{lead}: {change.revisions(np.arange(len(before)) == at)}."
     for at in _ending_the_text(change) if unusual or change.profile.extent is not Extent.TABLE else ():
         if _is_short(change, at, surely=not unusual):
-            return f"{lead}: {cell_name(given, at)}, is only {change.show(given.value[at])}."
+            return (
+                f"{lead}: {cell_name(given, at)}, is only {change.show(given.value[at], given.series[given.row[at]])}."
+            )
     for series in given.series:
         if series.id not in change.profile.last_periods and _is_clipped_label(series, cells[-1], change.profile.known):
             return f'{lead}: its last label is "{series.title}".'
@@ -130,6 +132,11 @@ def lost_rows(change: TableChange) -> str | None:
         profile.summed and change.table.end.lines < earlier.end.lines and not (change.had & change.front).any()
     )
     lowered = span & change.revised & (change.value < before.value) & fewer_lines
+    # Beside counts, a rate follows them. It falls to zero or goes when they are corrected, and is itself no loss.
+    judged = counts_people(before) | (not counts_people(before).any())
+    lowered &= counts_people(before)
+    gone, emptied, span = gone & judged, emptied & judged, span & judged
+    revised, added = change.revised & counts_people(before), change.added & counts_people(given)
     lost = gone | emptied | lowered
     if not (count := int(lost.sum())):
         return None
@@ -140,12 +147,12 @@ def lost_rows(change: TableChange) -> str | None:
         return np.bincount(days - start, np.nan_to_num(amounts), size).astype(float)
 
     loss = by_period(before.period[lost], people[lost] - np.nan_to_num(change.value[lost]))
-    gain = by_period(before.period[change.revised & ~lost], (change.value - people)[change.revised & ~lost])
-    gain += by_period(given.period[change.added], given.value[change.added])
+    gain = by_period(before.period[revised & ~lost], (change.value - people)[revised & ~lost])
+    gain += by_period(given.period[added], given.value[added])
     net = np.maximum(loss - np.maximum(gain, 0), 0)
     sure = earlier.recorded and not profile.complete
     # Where the rows that stay were lowered by more, a reporter has restated its figures.
-    restated = (people - change.value)[change.revised & ~lost].sum() > net.sum()
+    restated = (people - change.value)[revised & ~lost].sum() > net.sum()
     much = not restated and net.sum() >= (LOST_PEOPLE if sure else LOST_SHARE) * people[span].sum() > 0
     many = count >= LOST_SHARE * span.sum() and 2 * net.sum() >= loss.sum()
     if not ((much or many) and count >= LOST_FIGURES):

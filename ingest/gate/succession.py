@@ -4,7 +4,7 @@ import numpy as np
 
 from forenote.core.periods import Days
 from forenote.core.records import Floats, Observations
-from forenote.ingest.gate.comparison import LOST_FIGURES
+from forenote.ingest.gate.comparison import LOST_FIGURES, people_in
 from forenote.ingest.gate.renaming import shape
 
 COMPARED_PERIODS = 12
@@ -54,4 +54,4 @@ def by_period(table: Observations, days: Days) -> Floats:
     """Its people in each of these sorted periods."""
     chosen = np.isin(table.period, days)
     at = np.searchsorted(days, table.period[chosen])
-    return np.bincount(at, np.nan_to_num(table.value[chosen]), len(days)).astype(np.float64)
+    return np.bincount(at, people_in(table)[chosen], len(days)).astype(np.float64)

@@ -1,4 +1,4 @@
-"""Eurostat's monthly tables as JSON-stat, SDMX-CSV, TSV, or the CSV of its retired data browser.
+"""Eurostat's tables as JSON-stat, SDMX-CSV, TSV, or the CSV of its retired data browser.
 
 Dimensions are read by name, since their names and order have changed. An absent cell is unreported, never zero.
 At times the API sends a notice in place of data, even with HTTP 200.
@@ -8,27 +8,39 @@ import json
 import math
 import re
 from codecs import BOM_UTF8
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import numpy as np
+
 from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
-from forenote.core.records import Series, Status
+from forenote.core.records import Measure, Series, Status
 from forenote.ingest.publishers.figures import Figures
 from forenote.ingest.publishers.formats import first_line, format_of, records
 from forenote.ingest.reading import Reading
-from forenote.ingest.tables.dates import parse_period
+from forenote.ingest.tables.dates import is_year, parse_period
+from forenote.ingest.tables.measure_words import named_measure
 from forenote.ingest.tables.options import TableOptions
+from forenote.ingest.tables.regularity import long_step
 
 INDICATORS = {
     "migr_asyappctzm": "Asylum applicants",
+    "migr_asyappctza": "Asylum applicants",
+    "migr_asydcfstq": "First-instance decisions",
+    "migr_asydcfsta": "First-instance decisions",
     "migr_asytpfm": "Decisions granting temporary protection",
     "migr_asytpsm": "Beneficiaries of temporary protection",
 }
+FREQUENCIES = {"M": Frequency.MONTH, "Q": Frequency.QUARTER, "A": Frequency.YEAR}
+_STOCKS = re.compile(r"migr_(asypen|asytps|resvalid|resvas|reslong|pop\d)|demo_pjan", re.IGNORECASE)
+"""Pending applications, people under temporary protection, valid permits and populations."""
+_PERCENT_UNIT = re.compile(r"PC(_\w+)?|Percentage.*")
 FLAGS = {
     "b": "break in time series",
     "c": "confidential",
@@ -127,24 +139,31 @@ def parse(data: bytes, dataset: str, options: TableOptions, *, table: str = "") 
         figures = _json_stat(data, dataset) if head.startswith("{") else _csv(data, dataset, options)
     if not figures.has_numbers() and not figures.rejects:
         raise NoData
+    if (units := figures.labels_under("unit")) and all(map(_PERCENT_UNIT.fullmatch, units)):
+        figures.template = replace(figures.template, measure=Measure.RATE)
     return figures.reading(options)
 
 
 @format_of("Eurostat")
-def structure(data: bytes) -> tuple[str, list[str]]:
-    """From any JSON-stat reply: when the table last changed, and its dimensions in the order of an SDMX key."""
+def structure(data: bytes) -> tuple[str, list[str], Frequency]:
+    """From any JSON-stat reply: when the table last changed, its dimensions as in an SDMX key, and its frequency."""
     raise_if_notice(data)
     reply = json.loads(data)
-    return str(reply["updated"]), [str(name) for name in reply["id"] if name != "time"]
+    codes = reply["dimension"].get("freq", {}).get("category", {}).get("index", ())
+    frequency = next((frequency for code, frequency in FREQUENCIES.items() if code in codes), Frequency.MONTH)
+    return str(reply["updated"]), [str(name) for name in reply["id"] if name != "time"], frequency
 
 
-def _figures(dataset: str, table: str, dimensions: Sequence[str]) -> Figures:
+def _figures(dataset: str, table: str, dimensions: Sequence[str], times: Iterable[str], title: str = "") -> Figures:
     """The indicator depends on the dimensions first, so that every format of one table gives the same series."""
-    named = {name.lower(): name for name in dimensions}
+    named, frequency = {name.lower(): name for name in dimensions}, _frequency(times)
+    # A download that does not name its table is most often saved under that name.
+    is_stock = _STOCKS.search(table or dataset) or named_measure(title) is Measure.STOCK
     if not table and named.keys() & {"applicant", "asyl_app"}:
-        table = "migr_asyappctzm"
+        table = "migr_asyappctza" if frequency is Frequency.YEAR else "migr_asyappctzm"
     table = table.lower().partition("$")[0]
-    template = Series(dataset, INDICATORS.get(table, table or "Persons"), Frequency.MONTH)
+    measure = Measure.STOCK if is_stock else Measure.FLOW
+    template = Series(dataset, INDICATORS.get(table, table or "Persons"), frequency, measure=measure)
     credit = f"Eurostat, table {table}" if table else "Eurostat"
     return Figures(
         template,
@@ -157,11 +176,24 @@ def _figures(dataset: str, table: str, dimensions: Sequence[str]) -> Figures:
     )
 
 
+def _frequency(times: Iterable[str]) -> Frequency:
+    """The shortest that the table has. A spreadsheet or R turns each period into its first day."""
+    found = [own for text in set(times) if (own := _written(text))]
+    if len(days := [day for day, span in found if span is Frequency.DAY]) > 2:
+        return long_step(np.array(days)) or Frequency.MONTH
+    spans = {Frequency.MONTH if span is Frequency.DAY else span for _, span in found}
+    return next((frequency for frequency in FREQUENCIES.values() if frequency in spans), Frequency.MONTH)
+
+
 @lru_cache(maxsize=1024)
-def _month(text: str) -> int | None:
-    period, frequency = parse_period(text) or (0, None)
-    # A spreadsheet turns a month into its first day.
-    return period if frequency and periods.to_date(period).day == 1 and frequency is not Frequency.WEEK else None
+def _written(text: str) -> tuple[int, Frequency] | None:
+    return (periods.parse(text[:4]), Frequency.YEAR) if is_year(text) else parse_period(text)
+
+
+@lru_cache(maxsize=1024)
+def _period(text: str, frequency: Frequency) -> int | None:
+    period, span = _written(text) or (0, None)
+    return period if span in (frequency, Frequency.DAY) and periods.after(frequency, period, 0) == period else None
 
 
 @lru_cache(maxsize=1024)
@@ -174,11 +206,12 @@ def _words(flags: str) -> str:
     return ", ".join(dict.fromkeys(words))[:100]
 
 
-def _add(figures: Figures, where: str, key: tuple[str, ...], month: str, value: object, flags: str) -> None:
+def _add(figures: Figures, where: str, key: tuple[str, ...], time: str, value: object, flags: str) -> None:
     flag = _words(flags)
-    monthly = figures.dimensions[:1] != ["freq"] or key[0].startswith("M")
-    if (period := _month(month)) is None or not monthly:
-        figures.reject(where, f'"{month[:20]}" is not a month, and only monthly tables can be watched')
+    frequency = figures.template.frequency
+    fits = figures.dimensions[:1] != ["freq"] or FREQUENCIES.get(key[0][:1]) is frequency
+    if (period := _period(time, frequency)) is None or not fits:
+        figures.reject(where, f'"{time[:20]}" is not a {frequency}: a table is read by month, quarter or year')
     elif "confidential" in flag and value in (None, "", ":"):
         figures.add(where, key, period, math.nan, Status.WITHHELD, flag)
     else:
@@ -195,7 +228,8 @@ def _json_stat(data: bytes, dataset: str) -> Figures:
     if [len(dimension) for dimension in codes] != reply["size"]:
         raise InputError("the dimensions of this JSON-stat reply do not match its sizes")
     time, size = names.index("time"), math.prod(reply["size"])
-    figures = _figures(dataset, reply.get("extension", {}).get("id", ""), names[:time] + names[time + 1 :])
+    table, title = reply.get("extension", {}).get("id", ""), str(reply.get("label", "")).partition(" by ")[0]
+    figures = _figures(dataset, table, names[:time] + names[time + 1 :], map(str, codes[time]), title)
     figures.published_at = datetime.strptime(reply["updated"], "%Y-%m-%dT%H:%M:%S%z")
     values, flags = _sparse(reply["value"]), _sparse(reply.get("status") or {})
     for cell in sorted(values.keys() | flags.keys()):
@@ -206,8 +240,8 @@ def _json_stat(data: bytes, dataset: str) -> Figures:
             rest, at = divmod(rest, len(dimension))
             key.append(str(dimension[at]))
         key.reverse()
-        month = key.pop(time)
-        _add(figures, f"cell {cell}", tuple(key), month, values.get(cell), flags.get(cell, ""))
+        period = key.pop(time)
+        _add(figures, f"cell {cell}", tuple(key), period, values.get(cell), flags.get(cell, ""))
     return figures
 
 
@@ -221,15 +255,15 @@ def _tsv(data: bytes, dataset: str, table: str, options: TableOptions) -> Figure
     whole = data.rpartition(b"\t")[0] if data[-1:].isdigit() else data
     header, rows = records(b"sep=\t\n" + whole.removeprefix(BOM_UTF8), options, first_row=0)
     dimensions = header[0].partition("\\")[0].split(",")
-    figures = _figures(dataset, table, dimensions)
+    figures = _figures(dataset, table, dimensions, header[1:])
     for where, cells in figures.whole(rows, len(header)):
         key = tuple(cells[0].split(","))
         if len(key) != len(dimensions):
             figures.reject(where, f"its key has {len(key)} parts, not {len(dimensions)}")
             continue
-        for month, cell in zip(header[1:], cells[1:], strict=True):
+        for period, cell in zip(header[1:], cells[1:], strict=True):
             value, _, flags = cell.partition(" ")
-            _add(figures, where, key, month, value, flags)
+            _add(figures, where, key, period, value, flags)
     return figures
 
 
@@ -248,11 +282,13 @@ def _csv(data: bytes, dataset: str, options: TableOptions) -> Figures:
         time, value = header.index("TIME"), header.index("Value")
         columns = [at for at in range(value) if at != time]
     flagged = [at for at, name in enumerate(header) if name in ("OBS_FLAG", "CONF_STATUS", "Flag and Footnotes")]
-    figures = _figures(dataset, table, [header[at] for at in columns])
+    listed = list(rows)
+    times = (cells[time] for _, cells in listed if len(cells) == len(header))
+    figures = _figures(dataset, table, [header[at] for at in columns], times)
     if stamp:
         brussels = ZoneInfo("Europe/Brussels")
         figures.published_at = datetime.strptime(stamp[0].decode(), "%d/%m/%y %H:%M:%S").replace(tzinfo=brussels)
-    for where, cells in figures.whole(rows, len(header)):
+    for where, cells in figures.whole(iter(listed), len(header)):
         key = tuple(cells[at].partition(":")[0] for at in columns)  # `SY:Syria` where codes and labels were asked for
         _add(figures, where, key, cells[time], cells[value], "|".join(cells[at] for at in flagged))
     return figures

@@ -13,13 +13,14 @@ import numpy as np
 
 from forenote.core import countries, periods
 from forenote.core.errors import InputError
-from forenote.core.records import Observations, Series, Status
+from forenote.core.records import Measure, Observations, Series, Status
 from forenote.ingest.publishers.formats import UNNAMED, Rows, count_in
 from forenote.ingest.reading import Reading, Reject
 from forenote.ingest.tables import limits
 from forenote.ingest.tables.absent import fill_zeros
 from forenote.ingest.tables.entries import REJECTED
 from forenote.ingest.tables.incomplete import mark_incomplete_totals
+from forenote.ingest.tables.measures import Measured, notes_on
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.totals import sum_over
 
@@ -103,6 +104,10 @@ class Figures:
     def has_numbers(self) -> bool:
         return any(not math.isnan(cell.value) for cells in self._table.values() for cell in cells.values())
 
+    def labels_under(self, dimension: str) -> set[str]:
+        at = [at for at, name in enumerate(self.dimensions) if name.casefold() == dimension]
+        return {key[at[0]] for key in self._table} if at else set()
+
     def last_period(self) -> int | None:
         return max((max(cells) for cells in self._table.values()), default=None)
 
@@ -118,13 +123,18 @@ class Figures:
         """`absent` is the publisher's habit, which the options can overrule. `total_over` adds total series."""
         for name in options.value:
             self._named(name, self._value_names, "--value")
+        for name in options.named_measures:
+            self._named(name, self._value_names, "--measure")
+        self._settle_measure(options)
+        if options.frequency not in (None, self.template.frequency):
+            self.notes.append(f"A publisher's file is read by its own periods, here by {self.template.frequency}.")
         if not self.has_numbers():
             first = f" ({self.rejects[0].where}: {self.rejects[0].reason})" if self.rejects else ""
             raise InputError(f"it holds no figures{first}")
         table = self._observations()
-        if (options.absent or absent) == "zero":
+        if (options.absent or absent) == "zero" and self.template.measure is Measure.FLOW:
             table = self._with_zeros(table)
-        if self.place and self._part:
+        if self.place and self._part and self.template.measure is not Measure.RATE:
             table, on_totals = mark_incomplete_totals(
                 table, [self.place], lambda _, label: self._rank(label[1]) < self._part
             )
@@ -141,6 +151,12 @@ class Figures:
             table = Observations.concat([sums, table])
         table = self._described(table.take(table.status != REJECTED))
         return Reading(table, tuple(self.rejects), tuple(self.notes), self.credit, self.published_at)
+
+    def _settle_measure(self, options: TableOptions) -> None:
+        given = next(iter(options.named_measures.values()), options.measure)
+        if isinstance(given, Measure):
+            self.template = replace(self.template, measure=given)
+        self.notes += notes_on([Measured(self.template.measure, self.template.indicator, assumed=not given)])
 
     @staticmethod
     def _named(name: str, known: Sequence[str], option: str) -> str:
@@ -183,7 +199,11 @@ class Figures:
         series = [
             replace(member, labels=tuple(pair for pair in member.labels if pair[0] in kept)) for member in table.series
         ]
-        return table.renamed(series) if len(set(series)) == len(series) else sum_over(table, kept)
+        if len(set(series)) == len(series):
+            return table.renamed(series)
+        if self.template.measure is Measure.RATE:
+            raise InputError("it holds rates, which cannot be added up: keep all of its labels in --by")
+        return sum_over(table, kept)
 
     def _disjoint(self, series: Sequence[Series], name: str) -> list[bool]:
         """Of one dimension: the publisher's grand total if there is one, else the parts, else the widest subtotal."""

@@ -1,14 +1,15 @@
-"""Eurostat's monthly tables. One cell is asked for at each poll, and the rest only when the table has changed."""
+"""Eurostat's tables. One cell is asked for at each poll, and the rest only when the table has changed."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from forenote.core import countries, periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
+from forenote.core.records import Measure
 from forenote.core.settings import Duration
 from forenote.ingest.http import Client
 from forenote.ingest.publishers import eurostat
@@ -25,7 +26,11 @@ MOST_HALVINGS = 3
 _NOTICES = (400, 404, 413)
 """Statuses whose body says what is wrong."""
 _EVERYONE = {"unit": "PER", "sex": "T", "age": "TOTAL"}
-_FILTERS = {"migr_asyappctzm": {**_EVERYONE, "applicant": "FRST"}, "migr_asytpfm": _EVERYONE, "migr_asytpsm": _EVERYONE}
+_FILTERS = {
+    **dict.fromkeys(("migr_asyappctzm", "migr_asyappctza"), _EVERYONE | {"applicant": "FRST"}),
+    **dict.fromkeys(("migr_asydcfstq", "migr_asydcfsta"), _EVERYONE | {"decision": "TOTAL"}),
+    **dict.fromkeys(("migr_asytpfm", "migr_asytpsm"), _EVERYONE),
+}
 
 
 def _code(text: str) -> str:
@@ -50,8 +55,17 @@ class EurostatSource(ApiSource):
     destinations: tuple[Code, ...] = ()
     filters: dict[Word, Word] | None = None
     """One code for each other dimension. By default all persons, and of asylum applicants the first-time ones."""
-    since: str = Field("2014-01", pattern=r"^(19|20)\d\d-(0[1-9]|1[0-2])$")
+    since: str = Field("2014-01", pattern=r"^(19|20)\d\d(-(0[1-9]|1[0-2]|Q[1-4]))?$")
+    measure: Measure | None = None
+    """For a table whose measure Forenote does not know."""
     format: Literal["json-stat", "sdmx-csv", "tsv"] = "json-stat"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _delay_of_months_only(cls, given: Any) -> Any:
+        """The codes of monthly tables end in m. Quarters and years take longer, and get their calendar's delay."""
+        monthly = not isinstance(given, dict) or str(given.get("table", "m")).endswith("m")
+        return given if monthly else {"delay": None, **given}
 
     def fetch(self, poll: Poll, http: Client) -> Iterator[Reading]:
         fixed = _FILTERS.get(self.table, {}) if self.filters is None else self.filters
@@ -59,11 +73,13 @@ class EurostatSource(ApiSource):
         chosen |= {"citizen": list(self.citizens), "geo": list(self.destinations)}
         try:
             one_cell = {name: codes[:1] for name, codes in chosen.items()} | {"citizen": ["TOTAL"], "geo": ["DE"]}
-            updated, dimensions = eurostat.structure(self._json(http, one_cell | {"lastTimePeriod": ["1"]}))
+            reply = self._json(http, one_cell | {"lastTimePeriod": ["1"]})
+            updated, dimensions, frequency = eurostat.structure(reply)
             if updated == poll.memory.get("updated"):
                 return
-            last = periods.from_date(poll.now.date().replace(day=1))
-            reading = merged(self._months(poll, http, chosen, dimensions, periods.parse(self.since), last, 0))
+            ends = periods.parse(self.since), periods.from_date(poll.now.date())
+            first, last = (periods.after(frequency, day, 0) for day in ends)
+            reading = merged(self._span(poll, http, chosen, dimensions, frequency, first, last, 0))
         except Deferred:
             since = datetime.fromisoformat(poll.memory.setdefault("deferred", poll.now.isoformat()))
             if poll.dry_run:
@@ -80,18 +96,19 @@ class EurostatSource(ApiSource):
         poll.memory["updated"] = updated
         yield merged([reading], self._unanswered(reading))
 
-    def _months(
+    def _span(
         self,
         poll: Poll,
         http: Client,
         chosen: dict[str, list[str]],
         dimensions: Sequence[str],
+        frequency: Frequency,
         first: int,
         last: int,
         halvings: int,
     ) -> list[Reading]:
-        """The figures of a span of months, which is halved while Eurostat finds it too large."""
-        span = periods.label(Frequency.MONTH, first), periods.label(Frequency.MONTH, last)
+        """The figures of a span of periods, which is halved while Eurostat finds it too large."""
+        span = periods.label(frequency, first), periods.label(frequency, last)
         try:
             if self.format == "json-stat":
                 data = self._json(http, chosen | {"sinceTimePeriod": [span[0]], "untilTimePeriod": [span[1]]})
@@ -100,16 +117,20 @@ class EurostatSource(ApiSource):
                 data = self._sdmx(poll, http, key, *span)
             # Dimensions that are fixed are no labels, so that a series outlives their renaming.
             free = tuple(name for name in dimensions if name in ("citizen", "geo") or name not in {*chosen, "freq"})
-            return [eurostat.parse(data, self.name, TableOptions(by=free), table=self.table)]
+            return [eurostat.parse(data, self.name, TableOptions(by=free, measure=self.measure), table=self.table)]
         except eurostat.NoData:
             return []
         except TooLarge:
-            months = periods.number(Frequency.MONTH, last) - periods.number(Frequency.MONTH, first)
-            if halvings == MOST_HALVINGS or months < 1:
+            steps = periods.number(frequency, last) - periods.number(frequency, first)
+            if halvings == MOST_HALVINGS or steps < 1:
                 raise
-        middle = periods.after(Frequency.MONTH, first, months // 2)
-        halves = (first, middle), (periods.after(Frequency.MONTH, middle), last)
-        return [part for half in halves for part in self._months(poll, http, chosen, dimensions, *half, halvings + 1)]
+        middle = periods.after(frequency, first, steps // 2)
+        halves = (first, middle), (periods.after(frequency, middle), last)
+        return [
+            part
+            for half in halves
+            for part in self._span(poll, http, chosen, dimensions, frequency, *half, halvings + 1)
+        ]
 
     def _json(self, http: Client, query: dict[str, list[str]]) -> bytes:
         params = {"format": ["JSON"], "lang": ["EN"], **query}

@@ -11,7 +11,7 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Observations, Series, Status, digest
+from forenote.core.records import Measure, Observations, Series, Status, digest
 from forenote.ingest.reading import Reading
 from forenote.ingest.tables.loading import is_plain_text
 from forenote.ingest.tables.long_periods import YEAR_TYPE, end_of_year
@@ -95,6 +95,8 @@ def has_changed(memory: dict[str, Any], reading: Reading, key: str = "figures") 
     table = reading.observations
     numbers = np.concatenate([table.row, table.period, table.value, table.status]).tobytes()
     texts = table.ids, table.flag.tolist(), [reject.reason for reject in reading.rejects]
+    if measures := [series.measure for series in table.series if series.measure is not Measure.FLOW]:
+        numbers += table.base.tobytes() + "".join(measures).encode()
     content = digest(*texts, hashlib.sha256(numbers).hexdigest())
     before, memory[key] = memory.get(key), content
     return content != before

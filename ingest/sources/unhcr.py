@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from forenote.core.errors import InputError
+from forenote.core.records import Measure
 from forenote.core.settings import Duration
 from forenote.ingest.http import Client
 from forenote.ingest.publishers import unhcr
@@ -29,6 +30,8 @@ class UnhcrSource(WebSource):
     widget_id: int | None = None
     frequency: Literal["day", "month"] = "month"
     indicator: str = Field("Arrivals", min_length=1)
+    measure: Measure = Measure.FLOW
+    """The portal also charts populations, which are stocks."""
     place: Country | None = None
     origin: Country | None = None
     absent: Literal["zero", "missing"] = "missing"
@@ -40,7 +43,8 @@ class UnhcrSource(WebSource):
         params["population_group"] = ",".join(map(str, self.population_group))
         reply = http.fetch(self.base_url, params | {"frequency": self.frequency, "fromDate": "1900-01-01"})
         try:
-            reading = unhcr.parse(reply.body, self.name, TableOptions(absent=self.absent), today=poll.now.date())
+            options = TableOptions(absent=self.absent, measure=self.measure)
+            reading = unhcr.parse(reply.body, self.name, options, today=poll.now.date())
         except InputError as error:
             raise InputError(
                 f"{error}. The portal renumbers its charts: copy sv_id and widget_id from the chart's JSON button"

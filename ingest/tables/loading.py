@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from array import array
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
@@ -24,6 +24,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from forenote.core.errors import InputError
 from forenote.ingest.tables import limits
 from forenote.ingest.tables.grid import CellGrid, build_grid, laid_out, numbering, tidy
+from forenote.ingest.tables.percent_cells import column_number, percent_cells
 from forenote.ingest.tables.table import column_letter
 
 _SEPARATORS = "\t;|,"
@@ -249,8 +250,7 @@ def _xlsx_extent(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> tuple[int
         if not corners or corners[0][1] == b"1":
             corners = _FILLED.findall(head + sheet.read())
     letters = max((column for column, _ in corners), key=lambda column: (len(column), column), default=b"")
-    width = sum((letter - ord("A") + 1) * 26**at for at, letter in enumerate(reversed(letters)))
-    return max((int(row) for _, row in corners), default=0), width
+    return max((int(row) for _, row in corners), default=0), column_number(letters)
 
 
 def _ods_extents(content: bytes) -> list[tuple[int, int]]:
@@ -287,10 +287,15 @@ def _load_workbook(data: bytes, name: str, wanted: str | None) -> list[CellGrid]
             listed = ", ".join(f'"{sheet.name}"' for sheet in sheets)
             asked = "no visible sheet" if wanted is None else f'no sheet "{wanted}"'
             raise InputError(f"{name}: has {asked}. Give --sheet with one of {listed}.")
-        return [_load_sheet(book, title, name) for title in titles]
+        percentages = percent_cells(data)
+        return [_load_sheet(book, title, name, percentages.get(title, ())) for title in titles]
 
 
-def _load_sheet(book: CalamineWorkbook, title: str, name: str) -> CellGrid:
+def _load_sheet(book: CalamineWorkbook, title: str, name: str, percentages: Iterable[tuple[int, int]]) -> CellGrid:
     sheet = book.get_sheet_by_name(title, load_merged_cells=False)
     limits.check_cells(sheet.total_height * sheet.total_width, name)
-    return build_grid(sheet.to_python(skip_empty_area=False, preserve_errors=True), name, title)
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    for row, column in percentages:
+        if row < len(rows) and column < len(rows[row]) and isinstance(share := rows[row][column], int | float):
+            rows[row][column] = f"{100 * share:.9f}".rstrip("0").rstrip(".") + "%"
+    return build_grid(rows, name, title)

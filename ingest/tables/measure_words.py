@@ -16,10 +16,11 @@ _OPEN = Words.of(
 )
 """They make a stock even of events, as in `Pending applications`."""
 _STOCK = _OPEN | Words.of(
-    "occupancy, occupied, occupants, waiting, in custody, in detention, detainees, accommodation, accommodated",
+    "occupancy, occupied, occupants, waiting, in custody, in detention, detainees, accommodated",
     "housed, hosted, residents, present, headcount, population, beds, capacity, receiving support, beneficiaries",
-    "holders, of concern, unhcr s mandate, looked after, in shelter, in shelters, in hotels, on site",
-    "belegung, belegt, belegte, untergebrachte, bewohner, aufhältige, in grundversorgung, in obhut, kapazität, betten",
+    "asylum accommodation, holders, of concern, unhcr s mandate, looked after, in shelter, in shelters, in hotels",
+    "on site, belegung, belegt, belegte, untergebrachte, bewohner, aufhältige, in grundversorgung, in obhut",
+    "kapazität, betten",
     "plätze, bevölkerung, hébergés, hébergées, occupées, présents, capacité, lits, bénéficiaires, ocupación, ocupadas",
     "acogidos, acogidas, alojados, población, camas, plazas, capacidad, beneficiarios, presenze, presenti",
     "in accoglienza, accolti, ospiti, occupati, capienza, popolazione, ocupação, acolhidos, população, bezetting",

@@ -44,7 +44,7 @@ class MeasureFinder:
     ) -> None:
         self._everything = options.measure if isinstance(options.measure, Measure) else None
         self._given = {fold(name) or name: measure for name, measure in options.named_measures.items()}
-        self._indicators = [column.name for column in labels if _holds_indicators(column, table, len(labels))]
+        self._indicators = [column.name for column in labels if _holds_indicators(column, table)]
         self._cumulative, self._several = bool(options.cumulative), len(counts) > 1
         headers = [column.name for column in table.columns]
         title = " ".join(table.title[:4])
@@ -147,7 +147,7 @@ def _wander(table: Observations, sizes: Floats, among: Bools) -> Bools:
     return found
 
 
-def _holds_indicators(column: Column, table: Table, label_columns: int) -> bool:
+def _holds_indicators(column: Column, table: Table) -> bool:
     """Its labels say what is counted. A `Pending` among outcomes or a `Reception` among offices does not."""
     if column.name == MEASURE:
         return True
@@ -155,6 +155,7 @@ def _holds_indicators(column: Column, table: Table, label_columns: int) -> bool:
         return False
     if measure_words.OUTCOME.within(column.name):
         return False
-    heads_rows = table.figures is not None and (label_columns == 1 or column.name.startswith("column "))
+    telling = sum(bool(named_measure(text)) or names_events(text) for text in column.texts)
+    heads_rows = table.figures is not None and 2 * telling >= len(column.cells)
     percent = any(map(measure_words.names_percentage, column.texts))
     return heads_rows or percent or vocabulary.holds_measures(column.name, column.texts)

@@ -21,6 +21,8 @@ PART = "\x1fpart"
 """No cell can hold this character, so no table has such a label."""
 NUMERATOR, DENOMINATOR = "numerator", "denominator"
 MOST_PEERS = 12
+HIGHEST = 500
+"""No rate is usually higher, not even that of an overcrowded centre."""
 _SAMPLE = 60
 
 
@@ -48,6 +50,7 @@ def find_formula(written: Floats, scales: Sequence[int], peers: Mapping[str, Flo
     rows = rows[:: max(1, len(rows) // _SAMPLE)]
     rate, counts = written[rows], {name: values[rows] for name, values in peers.items()}
     decimals = next((places for places in range(6) if np.allclose(rate, rate.round(places), 0, 1e-9)), 6)
+    scales = [scale for scale in scales if scale == 1 or (len(rate) and np.median(rate) * scale <= HIGHEST)]
     for top, bottom in _shapes(list(counts)):
         above, below = (np.sum([counts[name] for name in names], axis=0) for names in (top, bottom))
         known = (below > 0) & ~np.isnan(above)

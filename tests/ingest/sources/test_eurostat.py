@@ -123,7 +123,7 @@ def test_the_other_shapes_of_download(text):
 
 
 def test_a_daily_table_is_not_taken_for_a_monthly_one():
-    with pytest.raises(InputError, match="only monthly"):
+    with pytest.raises(InputError, match="read by month, quarter or year"):
         recognise(b"freq,geo\\TIME_PERIOD\t2023-01-01 \t2023-01-02 \nD,PL\t5 \t10 \n", "a", TableOptions(), None)
 
 
@@ -133,3 +133,28 @@ def test_a_row_that_is_cut_off_gives_no_figure():
     )
     assert cells(reading) == {"2023-01": 5, "2023-02": 10}
     assert [reject.where for reject in reading.rejects] == ["row 3"]
+
+
+@pytest.mark.parametrize("form", ["json-stat", "sdmx-csv", "tsv"])
+@pytest.mark.parametrize(
+    ("table", "code", "period", "measure"),
+    [
+        ("migr_asyappctza", "A", "2025", "flow"),
+        ("migr_eiord1", "Q", "2026-Q2", "flow"),
+        ("migr_asypenctzm", "M", "2026-07", "stock"),
+    ],
+)
+def test_quarters_years_and_stocks(site, source, form, table, code, period, measure):
+    Eurostat(site, {("SY", "EL", period): (900, "")}, table, (code, "PER", "T", "FRST", "TOTAL"))
+    (reading,) = source(table=table, format=form)()
+    assert cells(reading) == {period: 900}
+    assert reading.observations.series[0].measure == measure
+
+
+def test_a_download_in_percent_is_a_rate_and_is_never_added_up():
+    data = b"freq,unit,geo\\TIME_PERIOD\t2023 \t2024 \nA,PC,DE\t51.5 \t44.4 p\nA,PC,FR\t31.4 \t37.6 \n"
+    reading = recognise(data, "rates.tsv", TableOptions(), None)
+    assert cells(reading, geo="DE") == {"2023": 51.5, "2024": 44.4}
+    assert {series.measure for series in reading.observations.series} == {"rate"}
+    with pytest.raises(InputError, match="cannot be added up"):
+        recognise(data, "rates.tsv", TableOptions(by=()), None)

@@ -1,6 +1,10 @@
 """Flows, stocks and rates: telling them apart, and what may be added up."""
 
+import io
+import zipfile
+
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from pydantic import ValidationError
@@ -8,7 +12,7 @@ from pydantic import ValidationError
 from forenote.core.errors import InputError
 from forenote.ingest.files import UpdateReader, read_bytes
 from forenote.ingest.tables.options import TableOptions
-from tests.support.tables import days, figures, lines, read, rejected
+from tests.support.tables import days, figures, lines, read, rejected, workbook
 
 DECISIONS = lines(
     "Month,Office,Decisions,Granted,Recognition rate",
@@ -142,6 +146,21 @@ def test_stocks_add_up_over_places_and_never_over_time():
 )
 def test_rates_are_in_percent(header, cells):
     assert list(figures(read(daily(header, cells))).values()) == [70.5, 8, 100]
+
+
+def test_a_workbooks_percent_cells_need_no_guess():
+    rows = [["Month", "Full (%)", "Literal"], ["2024-01", 0.705, 70], ["2024-02", 3.5, 80]]
+    book, out = openpyxl.load_workbook(io.BytesIO(workbook({"Cover": [["Simulated"]], "Beds": rows}))), io.BytesIO()
+    for cell, form in {"B2": "0.0%", "B3": "0%", "C2": '0"%"', "C3": '0"%"'}.items():
+        book["Beds"][cell].number_format = form
+    book.save(out)
+    assert read(out.getvalue()).observations.value.tolist() == [70.5, 350, 70, 80]
+
+    plain, out = zipfile.ZipFile(io.BytesIO(workbook({"Beds": [row[:2] for row in rows]}, "ods"))), io.BytesIO()
+    with zipfile.ZipFile(out, "w") as marked:
+        for name in plain.namelist():
+            marked.writestr(name, plain.read(name).replace(b'value-type="float"', b'value-type="percentage"'))
+    assert list(figures(read(out.getvalue())).values()) == [70.5, 350]
 
 
 def test_an_unclear_unit_is_asked_for():
