@@ -193,12 +193,31 @@ def demo(context: click.Context, out: Path | None) -> None:
         click.echo(f"{periods.label(event.series.frequency, event.period)}  {event.series.title}: {what}{level}")
         click.echo(click.wrap_text(event.reason, 100, " " * 12, " " * 12))
     click.echo(f"\n{done}\nWrote alerts.csv, points.csv and {folder / 'report.html'}")
+    _demo_watchlist(folder)
     if not demo.set_up(folder):
         click.echo(f"{folder} holds a monitor of its own, so none was set up there for the demo.")
         return
     click.echo(f'See it as a web page: forenote serve --config "{folder / "forenote.toml"}"')
     if out is None and sys.stdin.isatty() and click.confirm("Start that page now?", default=True):
         context.invoke(service.serve, config_path=folder / "forenote.toml")
+
+
+def _demo_watchlist(folder: Path) -> None:
+    from forenote.api.watchlist import Watchlist, watchlist
+    from forenote.evaluation import scenario
+    from forenote.reports import watchlist_words
+    from forenote.service import demo
+
+    conflict, news = folder / demo.CONFLICT_FILE, folder / demo.NEWS_FILE
+    scenario.write_signals(conflict, news, datetime.now(UTC).date())
+    found = watchlist(folder / demo.DATA_FILE, conflict=conflict, drivers={"news": news}).facts
+    Watchlist(found, "a simulated scenario", [], simulated=True).write(folder)
+    click.echo("\nCountries on watch, from simulated deaths in conflict:")
+    for watch in (watch for watch in found.history if watch.month == watch.since):
+        click.echo(f"{watch.name} came on watch in {watchlist_words.month(watch.since)}.")
+        sentences = watchlist_words.evidence(watch.grounds[0]), watchlist_words.own_counts(watch.own)
+        click.echo(click.wrap_text(" ".join(sentences), 100, " " * 12, " " * 12))
+    click.echo(f"Wrote {folder / Watchlist.REPORT}")
 
 
 _LONGEST_DELAY = timedelta(days=1000)

@@ -6,9 +6,9 @@ from forenote.core import SETTINGS_FILE
 from forenote.service.loop import Service
 from forenote.settings.config import STORE_FILE, load
 
-DATA_FILE = "simulated.csv"
+DATA_FILE, CONFLICT_FILE, NEWS_FILE = "simulated.csv", "simulated-conflict.csv", "simulated-news.csv"
 
-_SETTINGS = f"""\
+_COUNTS = f"""\
 # Written by `forenote demo`. While this file is unchanged, the next demo replaces it and {STORE_FILE}.
 
 [[source]]
@@ -17,12 +17,26 @@ kind = "file"
 path = "{DATA_FILE}"
 credit = "Forenote's demo (simulated data)"
 """
+"""All that the demos before 0.5 wrote."""
+_SIGNAL = """
+[[source]]
+name = "{name}"
+kind = "file"
+path = "{path}"
+role = "event"
+credit = "Forenote's demo (simulated data)"
+
+[[watchlist.signal]]
+source = "{name}"
+kind = "{name}"
+"""
+_SETTINGS = _COUNTS + _SIGNAL.format(name="conflict", path=CONFLICT_FILE) + _SIGNAL.format(name="news", path=NEWS_FILE)
 
 
 def set_up(folder: Path) -> bool:
     """False, with nothing touched, where the folder holds somebody's own settings or store."""
     settings = folder / SETTINGS_FILE
-    ours = settings.exists() and settings.read_bytes() == _SETTINGS.encode()
+    ours = settings.exists() and settings.read_bytes() in (_SETTINGS.encode(), _COUNTS.encode())
     if not ours and (settings.exists() or (folder / STORE_FILE).exists()):
         return False
     for ending in ("", "-wal", "-shm"):
