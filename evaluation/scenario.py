@@ -19,6 +19,8 @@ _SIZE = 60
 
 Break = tuple[Shape, int, float]
 """Its shape, how many periods before the end it starts, and what it multiplies by."""
+_Stories = Mapping[tuple[str, ...], tuple[float, list[Break]]]
+"""By its labels, each series' level and what happens."""
 
 # Office, origin, applications a week, the season's amplitude, and what happens.
 _STORIES: list[tuple[str, str, float, float, list[Break]]] = [
@@ -76,12 +78,11 @@ def write_signals(conflict: Path, news: Path, today: date) -> None:
             *_monthly({(name,): own for name, own in _CONFLICTS.items()}, today),
         ],
     )
-    topics = {(name, group): (100, _NEWS.get((name, group), [])) for name in _CONFLICTS for group in GROUPS}
+    topics: _Stories = {(name, group): (100, _NEWS.get((name, group), [])) for name in _CONFLICTS for group in GROUPS}
     write_csv(news, [["country", "group", "month", "simulated news events"], *_monthly(topics, today)])
 
 
-def _monthly(stories: Mapping[tuple[str, ...], tuple[float, list[Break]]], today: date) -> list[list[str | int]]:
-    """From each series' labels, its level and what happens."""
+def _monthly(stories: _Stories, today: date) -> list[list[str | int]]:
     monthly = Frequency.MONTH
     means = np.array([[float(level)] * MONTHS for level, _ in stories.values()])
     for row, (_, changes) in enumerate(stories.values()):

@@ -157,7 +157,9 @@ def _assemble(path: Path, tables: dict[str, Any]) -> Config:
     for table in file.source:
         source, rules = _source(table)
         sources.append(source)
-        by_source[source.name] = rules
+        # The watchlist judges deaths. Episodes of their own would say the same again, for every country on earth.
+        is_conflict = source.kind == "ucdp" or source.name in file.watchlist.conflict_sources
+        by_source[source.name] = {"direction": "none"} | rules if is_conflict else rules
     channels = [_parsed(Channel, table, _named("channel", table)) for table in file.channel]
     _distinct("sources", (one.name for one in sources))
     _distinct("channels", (channel.name for channel in channels))

@@ -29,3 +29,7 @@ class WatchlistSettings(Settings):
     min_people: float = Field(10, ge=0)
     """Another country matters if it has that share of the unit's counts, and this many people a month."""
     signal: tuple[SignalSettings, ...] = ()
+
+    @property
+    def conflict_sources(self) -> list[str]:
+        return [signal.source for signal in self.signal if signal.kind == "conflict"]

@@ -130,6 +130,14 @@ def test_the_demo_says_that_it_is_simulated_and_sets_up_a_monitor(tmp_path):
     assert "Simulated data." in (tmp_path / "out" / "report.html").read_text("utf-8")
     status = CliRunner().invoke(main, ["status", "--config", str(tmp_path / "out" / "forenote.toml")])
     assert "North · Country A" in status.output
+    watches, rises = (
+        [row["period"] for row in rows(tmp_path, name) if row["origin"] == "Country A"]
+        for name in ("watchlist.csv", "alerts.csv")
+    )
+    assert min(watches) < min(rises)[:7] and "Country A came on watch" in result.output
+    assert "figures are simulated" in (tmp_path / "out" / "watchlist.html").read_text("utf-8")
+    stored = CliRunner().invoke(main, ["watchlist", "--config", str(tmp_path / "out" / "forenote.toml")])
+    assert "1. Country A has been on watch" in stored.output
 
 
 @pytest.mark.parametrize("own", ["forenote.toml", "forenote.db"])

@@ -8,7 +8,7 @@ from forenote.core import periods
 from forenote.core.errors import SettingsError
 from forenote.core.watchlist import SignalKind
 from forenote.settings.config import load
-from forenote.store import series, watchlist
+from forenote.store import current, series, watchlist
 from tests.support.monitor import NO_FORECASTS, SOURCE, Monitor
 from tests.support.watching import CONFLICT, Watching
 
@@ -26,6 +26,7 @@ def test_the_list_follows_new_months_revisions_and_settings(tmp_path):
     monitor.month(Mali=500, Chad=500)
     assert on_watch(monitor) == [("Mali", True), ("Chad", False)]
     assert monitor.read(watchlist.basis).month == periods.parse("2024-03")
+    assert monitor.read(current.open_episodes) == []
     own, conflict = monitor.read(watchlist.profile, "ML").lines
     assert conflict.kind is SignalKind.CONFLICT and conflict.values[-2:] == (20, 500)
     assert monitor.read(series.by_id, [own.series_id])[own.series_id].title == "Mali"
