@@ -82,7 +82,8 @@ def settle_running_totals(table: Observations, cumulative: bool | None, title: S
             return []
         under = f" under {listed(unclear)}" if len(unclear) < len(found) else ""
         verb = "hardly ever" if any(found[key].falls for key in unclear) else "never"
-        return [f"The figures{under} {verb} fall, and are read as each {frequency}'s own count (see --cumulative)."]
+        read = f"are read as each {frequency}'s own count (see --cumulative and --measure)"
+        return [f"The figures{under} {verb} fall, and {read}."]
     when = f" that restart each {found[running[0]].each}" if found[running[0]].restarting else ""
     if others := [key for key in found if key not in growing]:
         raise InputError(

@@ -26,6 +26,7 @@ _QUALIFIERS = words.EPIDEMIOLOGICAL - words.WEEK | Words.of(
     "no, nr, num, number, of, the, iso, calendar, name, abbv, reporting, reference, fiscal"
 )
 _CALENDAR = words.YEAR | words.QUARTER | words.MONTH | words.WEEK | words.DAY | Words.of("weekday, wochentag")
+_BIRTH = Words.of("birth, born, geburtsjahr, naissance, nacimiento, nascita")
 _STAMP = re.compile(
     r"(\b(as (of|at)|updated?|published|exported|extracted|downloaded|generated|printed|created|released?|source|stand"
     r"|quelle|mise? à jour|aggiorna\w+|actualiza\w+)\b|©).*|\b\d{1,2}[./-]\d{1,2}[./-]\d{2,4}\b|\b\d{4}-\d\d-\d\d\b",
@@ -61,6 +62,8 @@ def period_columns(table: Table, options: TableOptions, taken: Sequence[Column])
         chosen = table.named(options.date, "--date") or _find(table, free)
     if len(chosen) > 1 and any(map(long_columns.holds_fiscal_years, chosen)):
         raise long_columns.fiscal_parts(table.name)
+    if len(chosen) == 2 and (quarters := next(filter(long_columns.holds_quarters, chosen), None)):
+        long_columns.refuse_fiscal_quarters(chosen[chosen[0] is quarters], quarters, table.title, table.name)
     within_year = [column for column in chosen if not column.mostly_such(dates.is_year)]
     if len(within_year) == 1 and _numbers_days(within_year[0]):
         raise InputError(
@@ -145,7 +148,7 @@ def _holds_numbered_periods(column: Column) -> bool:
 
 
 def _year(columns: Sequence[Column]) -> Column | None:
-    years = [column for column in columns if column.mostly_such(dates.is_year)]
+    years = [column for column in columns if column.mostly_such(dates.is_year) and not _BIRTH.within(column.name)]
     named = [column for column in years if words.YEAR.within(column.name) or words.FISCAL.within(column.name)]
     named.sort(key=lambda column: words.FISCAL.within(column.name))
     unnamed = [column for column in years if column.name.startswith("column ") or _names_only(column, words.DATE)]
@@ -188,18 +191,15 @@ def _find(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
     """The finest date is preferred to columns that only restate it, and a row's or a report's own date comes last."""
     whole = [column for column in columns if holds_periods(column) or _holds_numbered_periods(column)]
     year, rest = _year(columns), _within_year(columns)
-    # Quarters and years that stand beside shorter periods only group them, and may be fiscal ones.
-    shorter = [
-        column for column in whole if not _is_long(column) and not (words.REPORT | words.RECORDED).within(column.name)
-    ]
-    by_quarter = bool(rest) and long_columns.holds_quarters(rest[0])
+    shorter = _shorter_than_quarters(whole, year)
     if rest and not (year or shorter) and (fiscal := next(filter(long_columns.holds_fiscal_years, columns), None)):
         return fiscal, *rest
-    if by_quarter and shorter:
+    # Quarters and years that stand beside shorter periods only group them, and may be fiscal ones.
+    if rest and shorter and long_columns.holds_quarters(rest[0]):
         rest = ()
     if (year and rest) or any(len(column.cells) > 1 for column in shorter):
         whole = [column for column in whole if not _is_long(column)]
-    if year and not (rest or shorter) and all(len(column.cells) == 1 for column in whole) and len(year.cells) > 1:
+    elif year and len(year.cells) > 1 and all(len(column.cells) == 1 for column in whole):
         whole = []  # The one date is that of the report.
     parts = (year, *rest) if year and rest else ()
     meant = [column for column in whole if not words.RECORDED.within(column.name)]
@@ -242,12 +242,18 @@ def _find(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
             f"{table.name}: no column holds periods such as 2024-03-04, March 2024 or 2024-Q1. "
             f"Name the column with --date. The columns are {listed(column.name for column in table.columns)}."
         )
-    # The quarters or years in another column need no more than that the period shows them.
+    # Quarters in another column are no rival, as long as each period has just one.
     if others := [
         column for column in whole if column not in chosen and not (_is_long(column) and determines(chosen, column))
     ]:
         _refuse_rival_dates(table, chosen, others)
     return chosen
+
+
+def _shorter_than_quarters(dated: Sequence[Column], year: Column | None) -> list[Column]:
+    """The columns that may hold each row's day, week or month. One date for several years is that of a report."""
+    own = (column for column in dated if not (_is_long(column) or (words.REPORT | words.RECORDED).within(column.name)))
+    return [column for column in own if len(column.cells) > 1 or not year or len(year.cells) == 1]
 
 
 def _refuse_rival_dates(table: Table, chosen: Sequence[Column], others: Sequence[Column]) -> None:

@@ -31,6 +31,7 @@ _CLOCK = re.compile(
     r"(?P<zone>Z|UTC|GMT|(?P<sign>[-+])(?P<hours>\d\d)(?::?(?P<minutes>\d\d))?)?$",
     re.IGNORECASE,
 )
+_AS_AT = re.compile(r"^(as at (the )?)?(end of )?", re.IGNORECASE)
 _RANGE = re.compile(r" (?:-|–|to|bis|au|al) |–|(?<=\d{4}-\d\d-\d\d)/")
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
 _WEEK_WORDS = words.WEEK.phrases | {"w", "cw", "s", "sem", "v", "u", "sm", "kalw"}
@@ -133,7 +134,7 @@ def written(cell: Cell, weeks: bool = False) -> Written | None:
     text = as_text(cell)
     if len(text) > 60:
         return None
-    text = _CLOCK.sub("", _FOOTNOTE.sub("", text))
+    text = _AS_AT.sub("", _CLOCK.sub("", _FOOTNOTE.sub("", text)))
     if len(ends := _RANGE.split(text)) == 2 and (start := written(ends[0], weeks)) and (end := written(ends[1], weeks)):
         return _range(start, end)
     if longer := long_periods.long_period(text):

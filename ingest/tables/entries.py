@@ -51,6 +51,10 @@ class Entries:
     def concat(cls, parts: Sequence["Entries"]) -> "Entries":
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
+    def cells(self) -> tuple[Ints, int]:
+        """Numbers the distinct combinations of series, period and report, and says how many there are."""
+        return combine([self.series, self.period - self.period.min(initial=0), self.report], len(self.value))
+
     def sort(self) -> None:
         """By series, period and report. It works in place, one column at a time, since a table may fill the memory."""
         key = self.series * (int(np.ptp(self.period)) + 1)
@@ -137,17 +141,6 @@ def _stray_fractions(value: Floats, uses: Ints) -> list[int]:
         return []
     rare = uses[fraction].sum() <= 0.1 * uses[whole].sum()
     return np.flatnonzero(fraction & (rare or value[fraction].max() * 20 < np.median(value[whole]))).tolist()
-
-
-def last_of_each_period(entries: Entries, stocks: Bools, day: Days) -> Entries:
-    """Of `stocks`, only the rows of each period's last date with a figure. `day` is each entry's own."""
-    cell, count = combine([entries.series, entries.period - entries.period.min(), entries.report], len(day))
-    given = (entries.status != Status.MISSING) & (entries.status != REJECTED)
-    rank = day - day.min() + given * (int(np.ptp(day)) + 1)
-    best = np.zeros(count, np.int64)
-    np.maximum.at(best, cell, rank)
-    last = best % (int(np.ptp(day)) + 1) + day.min()
-    return entries.take(~stocks[entries.series] | (day == last[cell]))
 
 
 def settle_repeats(entries: Entries) -> tuple[Entries, Entries, int]:

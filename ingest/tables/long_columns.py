@@ -1,22 +1,28 @@
 """Quarters and years that only a whole column shows, and years that are no calendar years."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+
+import numpy as np
 
 from forenote.core import periods, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
+from forenote.core.records import Bools
+from forenote.core.vocabulary import Words
 from forenote.ingest.tables import dates, long_periods, words
 from forenote.ingest.tables.counts import Cell, as_text
 from forenote.ingest.tables.dates import NO_DAY, Written
 from forenote.ingest.tables.grid import CellKind
 from forenote.ingest.tables.long_periods import FISCAL_YEAR, quarter_number
-from forenote.ingest.tables.table import Column
+from forenote.ingest.tables.table import Column, combine, first_of_each
 
 _DUTCH = re.compile(r"(\d{4})KW(\d\d)")
 _NUMBERED = re.compile(
     r"(?P<year>\d{4})[-/. ]{0,3}(?P<after>\d\d?|[IV]+)|(?P<before>\d\d?|[IV]+)[-/. ]{1,3}(?P<last>\d{4})"
 )
+_FISCAL_YEARS = Words.of("fiscal year, fiscal years, financial year, financial years, fy")
 _SEMESTER = re.compile(r"(\d{4})-?S(\d\d?)")
 
 
@@ -57,19 +63,36 @@ def spelt_out(column: Column, frequency: Frequency | None, name: str) -> Column:
     return column if cells is None else Column(column.name, cells, column.kinds, column.codes)
 
 
-def year_type(column: Column, found: Sequence[Written | None], day: Days, name: str) -> str:
-    """What the years are, if they are no calendar years. Raises InputError if they overlap."""
-    dated = [(cell, int(first)) for cell, first in zip(found, day, strict=True) if cell and first != NO_DAY]
+def one_type_of_year(column: Column, found: Sequence[Written | None], day: Days, name: str) -> tuple[str, Bools]:
+    """What the years are if they are no calendar years, and the cells of another type, which overlap them.
+
+    A table of calendar years often ends with the latest twelve months. One that rolls on by quarters is refused.
+    """
     ending = words.END.within(column.name) and words.YEAR.within(column.name)
-    types = {
-        long_periods.year_ending(periods.to_date(first).month)
-        if ending and cell.span is not Frequency.YEAR
-        else cell.year_type
-        for cell, first in dated
-    }
-    if len(types) > 1:
+
+    def type_of(cell: Written, first: int) -> str:
+        dated = ending and cell.span is not Frequency.YEAR
+        return long_periods.year_ending(periods.to_date(first).month) if dated else cell.year_type
+
+    types = [
+        type_of(cell, int(first)) if cell and first != NO_DAY else None for cell, first in zip(found, day, strict=True)
+    ]
+    counts = Counter(own for own in types if own is not None)
+    if len(counts) > 2:
         raise _overlapping(name)
-    return types.pop() or (FISCAL_YEAR if words.FISCAL.within(column.name) else "")
+    usual = max(sorted(counts), key=counts.__getitem__)
+    others = np.array([own not in (usual, None) for own in types])
+    return usual or (FISCAL_YEAR if words.FISCAL.within(column.name) else ""), others
+
+
+def refuse_fiscal_quarters(year: Column, quarter: Column, title: Sequence[str], name: str) -> None:
+    """A title may say that the years are fiscal ones, and so does `Jan-Mar` that follows `Oct-Dec` within a year."""
+    key, count = combine([year.codes, quarter.codes], len(year.codes))
+    first = first_of_each(key, count)
+    numbers = np.array([quarter_number(text, bare=True) or 0 for text in quarter.texts])[quarter.codes[first]]
+    steps = np.diff(numbers)[(np.diff(year.codes[first]) == 0) & (numbers[1:] > 0) & (numbers[:-1] > 0)]
+    if any(map(_FISCAL_YEARS.within, title)) or 0 < (steps == -3).sum() < (steps == 1).sum():
+        raise fiscal_parts(name)
 
 
 def refuse_unread_parts(labels: Sequence[Column], when: Column, frequency: Frequency, name: str) -> None:

@@ -1,12 +1,18 @@
 """What a header or a label says its figures are: a flow, a stock or a rate."""
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 
 from forenote.core import vocabulary
 from forenote.core.records import Measure
 from forenote.core.vocabulary import Words
 from forenote.ingest.tables import words
+from forenote.ingest.tables.counts import Cell, parse_rate
+from forenote.ingest.tables.table import Column
+
+HIGHEST_RATE = 500
+"""No percentage is usually higher, not even that of an overcrowded centre."""
 
 _OPEN = Words.of(
     "stock, stocks, pending, backlog, caseload, open cases, open applications, open appeals, awaiting, in receipt",
@@ -19,8 +25,8 @@ _STOCK = _OPEN | Words.of(
     "occupancy, occupied, occupants, waiting, in custody, in detention, detainees, accommodated",
     "housed, hosted, residents, present, headcount, population, beds, capacity, receiving support, beneficiaries",
     "asylum accommodation, holders, of concern, unhcr s mandate, looked after, in shelter, in shelters, in hotels",
-    "on site, belegung, belegt, belegte, untergebrachte, bewohner, aufhältige, in grundversorgung, in obhut",
-    "kapazität, betten",
+    "host community, on site, belegung, belegt, belegte, untergebrachte, bewohner, aufhältige",
+    "in grundversorgung, in obhut, kapazität, betten",
     "plätze, bevölkerung, hébergés, hébergées, occupées, présents, capacité, lits, bénéficiaires, ocupación, ocupadas",
     "acogidos, acogidas, alojados, población, camas, plazas, capacidad, beneficiarios, presenze, presenti",
     "in accoglienza, accolti, ospiti, occupati, capienza, popolazione, ocupação, acolhidos, população, bezetting",
@@ -54,8 +60,8 @@ _SHARE = Words.of("share, shares, proportion, ratio, anteil, aandeel, andel, of 
 _OTHER_UNIT = re.compile(
     r"\b(per|pro|je|pour|por) (\d|capita|thousand|million|day|week|month)|\b(p [tm]hab|exchange)\b"
 )
-AT_A_DATE = Words.of("as at, end of period, end of month, end of quarter, end of year, month end, year end")
-"""In the header of the dates."""
+AT_A_DATE = Words.of("as at, end of, month end")
+"""In the dates or their header."""
 OUTCOME = Words.of("outcome, status, result, decision, stage, entscheidung, ergebnis, issue, esito, resultado")
 """Under such a header, `Pending` is what has become of some of a period's cases."""
 POPULATIONS = Words.of("of concern, unhcr s mandate")
@@ -84,6 +90,17 @@ def names_percentage(text: str) -> bool:
     plain = vocabulary.plain(text)
     named = "%" in text or (PERCENT | _RATE | _SHARE).within(text) or bool(_RATE_ENDING.search(plain))
     return named and not _OTHER_UNIT.search(plain)
+
+
+def could_be_percent(column: Column, highest: float = HIGHEST_RATE) -> bool:
+    """An `Arrival rate` of 3,400 is no percentage."""
+
+    def is_higher(cell: Cell) -> bool:
+        with suppress(ValueError):
+            return parse_rate(cell).value > highest
+        return False
+
+    return not column.mostly_such(is_higher)
 
 
 def only_restates_counts(text: str) -> bool:

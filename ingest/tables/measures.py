@@ -10,12 +10,13 @@ from forenote.core.countries import fold
 from forenote.core.errors import InputError
 from forenote.core.records import Bools, Floats, Measure, Observations, Series
 from forenote.ingest.tables import measure_words, words
-from forenote.ingest.tables.measure_words import named_measure, names_events
+from forenote.ingest.tables.counts import as_text
+from forenote.ingest.tables.measure_words import could_be_percent, named_measure, names_events
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.table import Column, Table, listed
 from forenote.ingest.tables.wide import MEASURE, SEVERAL
 
-_MOST_INDICATORS = 60
+MOST_INDICATORS = 60
 _FEWEST_STEPS, _LEAST_LEVEL = 11, 200
 _SMALL_STEP = 0.03
 """A stock moves by less than this share of its level in a period. Real flows move by more."""
@@ -40,7 +41,7 @@ class MeasureFinder:
     """Asks the options first, then a series' indicator and header, and last the table's title and dates."""
 
     def __init__(
-        self, table: Table, options: TableOptions, labels: Sequence[Column], counts: Sequence[Column], when: str
+        self, table: Table, options: TableOptions, labels: Sequence[Column], counts: Sequence[Column], when: Column
     ) -> None:
         self._everything = options.measure if isinstance(options.measure, Measure) else None
         self._given = {fold(name) or name: measure for name, measure in options.named_measures.items()}
@@ -49,9 +50,15 @@ class MeasureFinder:
         headers = [column.name for column in table.columns]
         title = " ".join(table.title[:4])
         self._of_populations = any(map(measure_words.POPULATIONS.within, headers))
-        self._at_a_date = measure_words.AT_A_DATE.within(when)
-        self._titled = named_measure(title) is Measure.STOCK and not measure_words.names_percentage(title)
-        self._title_tells = names_events(title)
+        self._at_a_date = measure_words.AT_A_DATE.within(when.name) or when.mostly_such(
+            lambda cell: measure_words.AT_A_DATE.within(as_text(cell))
+        )
+        self._titled, self._title_tells = named_measure(title), names_events(title)
+        if self._titled is Measure.RATE and (
+            self._several or self._title_tells or not could_be_percent(counts[0], 100)
+        ):
+            self._titled = None
+        self._by_figures = {column.name: own for column in counts if (own := _despite_its_name(column))}
         known = {*(column.name for column in counts), *(text for column in labels for text in column.texts)}
         known |= {*options.value, *options.numerator, *options.denominator, *headers}
         folded = {fold(name) or name for name in known} if self._given else set()
@@ -75,7 +82,11 @@ class MeasureFinder:
         return found
 
     def _by_name(self, names: Sequence[tuple[str | None, str]], in_percent: bool) -> Measured:
-        said = [Measured(measure, name, column) for column, name in names if (measure := named_measure(name))]
+        said = [
+            Measured(measure, name, column)
+            for column, name in names
+            if (measure := (column is None and self._by_figures.get(name)) or named_measure(name))
+        ]
         if rate := next((own for own in said if own.measure is Measure.RATE), None):
             return rate
         column, name = names[0]
@@ -85,8 +96,9 @@ class MeasureFinder:
             return replace(said[0], measure=Measure.FLOW) if self._cumulative and not self._several else said[0]
         # A title such as `Applications and pending cases` does not speak for a column that names events.
         events = any(names_events(name) for _, name in names)
-        if not self._cumulative and (self._of_populations or self._at_a_date or (self._titled and not events)):
-            return Measured(Measure.STOCK, names[-1][1])
+        titled = self._titled if not events and self._titled is not Measure.FLOW else None
+        if measure := titled or (Measure.STOCK if self._of_populations or self._at_a_date else None):
+            return Measured(Measure.FLOW if self._cumulative else measure, names[-1][1])
         return Measured(Measure.FLOW, name, column, told=events or self._title_tells)
 
 
@@ -147,11 +159,21 @@ def _wander(table: Observations, sizes: Floats, among: Bools) -> Bools:
     return found
 
 
+def _despite_its_name(column: Column) -> Measure | None:
+    """An `Arrival rate` of 3,400 is a flow, and an `Occupancy` of 0.87 a rate."""
+    named = named_measure(column.name)
+    if named is Measure.RATE and not could_be_percent(column):
+        return Measure.FLOW
+    if named is Measure.STOCK and could_be_percent(column, 2):
+        return Measure.RATE if column.mostly_such(lambda cell: not as_text(cell).isdecimal()) else None
+    return None
+
+
 def _holds_indicators(column: Column, table: Table) -> bool:
     """Its labels say what is counted. A `Pending` among outcomes or a `Reception` among offices does not."""
     if column.name == MEASURE:
         return True
-    if len(column.cells) > _MOST_INDICATORS or (vocabulary.ORIGIN | words.PLACE | words.SITE).within(column.name):
+    if len(column.cells) > MOST_INDICATORS or (vocabulary.ORIGIN | words.PLACE | words.SITE).within(column.name):
         return False
     if measure_words.OUTCOME.within(column.name):
         return False

@@ -13,14 +13,16 @@ from forenote.core.records import Bools, Measure, Series, Status
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables.counts import Thousands, as_text, thousands_mark
 from forenote.ingest.tables.date_columns import Reports, holds_periods, period_columns, read_reports, report_columns
-from forenote.ingest.tables.dates import LONG, NO_DAY
-from forenote.ingest.tables.entries import Entries, last_of_each_period, settle_repeats, sum_repeats
+from forenote.ingest.tables.dates import NO_DAY
+from forenote.ingest.tables.entries import Entries, settle_repeats, sum_repeats
+from forenote.ingest.tables.gathering import gathered_entries
 from forenote.ingest.tables.grid import CellKind, Codes
 from forenote.ingest.tables.labels import merge_spellings
 from forenote.ingest.tables.legend import withheld_marks
 from forenote.ingest.tables.long_columns import refuse_unread_parts
 from forenote.ingest.tables.measures import MeasureFinder, notes_on
 from forenote.ingest.tables.options import TableOptions
+from forenote.ingest.tables.rate_cells import RateReader
 from forenote.ingest.tables.rates import Formula
 from forenote.ingest.tables.roles import MEASURED_AS, Roles, assign_roles
 from forenote.ingest.tables.table import Column, Table, combine, listed, plural
@@ -134,15 +136,11 @@ def parse_table(
         notes += said
     indicator = options.value[0] if table.figures and options.value else None
     series, position = name_series(table, roles, labels, source, Series(dataset, indicator or "", timeline.frequency))
-    finder = MeasureFinder(table, options, labels, roles.counts, when.name)
+    finder = MeasureFinder(table, options, labels, roles.counts, when)
     formulas = dict(earlier.formulas) if earlier else {}
-    values = Values(table, options, roles, source, series, position, finder, notes, problems, formulas)
-    measures = {own.measure for own in values.measured}
-    if (
-        Measure.STOCK in measures
-        and options.frequency
-        and not (gather or options.repeats or timeline.finer is not None)
-    ):
+    values = Values(table, options, roles, source, series, position, finder, notes, problems)
+    has_stocks = any(own.measure is Measure.STOCK for own in values.measured)
+    if has_stocks and options.frequency and not (gather or options.repeats or timeline.finer is not None):
         return parse_table(table, given, dataset, earlier, today, ask=ask, gather=True)
     notes += notes_on(values.measured)
 
@@ -155,14 +153,15 @@ def parse_table(
         notes.append(f'"{thousands}" stands between thousands.')
     entries = values.read(usable, period, reports.number, thousands, _explained_marks(table, roles, notes))
     figures = len(entries.value)
-    entries = values.with_rates(entries, thousands, timeline.finer is not None, ask)
-    if len(measures) > 1:
-        entries = _of_one_measure(entries, values)
+    entries = RateReader(values, formulas, thousands, timeline.finer is not None, ask).read(entries)
+    entries = values.for_sums(entries)
     if reports.day is not None:
         unfinished = periods.shift(timeline.frequency, entries.period, 1) > reports.day[entries.source]
         entries.status[unfinished & (entries.status == Status.OK)] = Status.PARTIAL
     if timeline.finer is not None:
-        entries = _gathered(entries, values, timeline.finer[when.codes], timeline.frequency)
+        entries = gathered_entries(
+            entries, values.series, timeline.finer[when.codes], bool(options.repeats), table.name, notes
+        )
 
     if options.repeats:
         rows, entries = len(entries.value), sum_repeats(entries, options.blank == "zero")
@@ -219,36 +218,6 @@ def parse_table(
         untold,
         timeline.year_type,
     )
-
-
-def _of_one_measure(entries: Entries, values: Values) -> Entries:
-    """Where a column that is summed over names flows, stocks and rates, only the first of these can be in the sum."""
-    summed = {column.name for column in values.roles.labels if column not in values.roles.kept}
-    if not any(own.column in summed for own in values.measured):
-        return entries
-    first = next(measure for measure in Measure if any(own.measure is measure for own in values.measured))
-    names = dict.fromkeys(own.name for own in values.measured if own.measure is not first)
-    values.notes.append(f"The sums leave out {listed(names)}, as no {first}. Name their column in --by to keep them.")
-    return entries.take(np.isin(entries.series, [at for at, own in enumerate(values.measured) if own.measure is first]))
-
-
-def _gathered(entries: Entries, values: Values, day: Days, frequency: Frequency) -> Entries:
-    """A stock keeps the last of the dates that fall in one period. `day` is each of the table's entries' own date."""
-    stocks = np.array([series.measure is Measure.STOCK for series in values.series])
-    flows = entries.take(~stocks[entries.series] & ~np.isnan(entries.value))
-    if len(flows.value) and not values.options.repeats:
-        cells = [flows.series, flows.period - flows.period.min(), flows.report]
-        if combine(cells, len(flows.value))[1] < len(flows.value):
-            raise InputError(
-                f"{values.table.name}: a {frequency} has several figures. Give --repeats sum to add them up, or "
-                "--measure stock to take the last."
-            )
-    elif len(flows.value):
-        values.notes.append(f"{'Shorter periods' if frequency in LONG else 'Days'} are added up to {frequency}s.")
-    if not stocks.any():
-        return entries
-    values.notes.append(f"A stock has the last figure of each {frequency}.")
-    return last_of_each_period(entries, stocks, day[entries.source])
 
 
 def printed_labels(names: Sequence[str]) -> tuple[str, ...] | None:

@@ -14,16 +14,15 @@ from forenote.core.countries import fold
 from forenote.core.errors import InputError
 from forenote.core.records import Floats, Measure, Observations, Series, Status
 from forenote.ingest.tables.entries import REJECTED
-from forenote.ingest.tables.measure_words import PERCENT
+from forenote.ingest.tables.measure_words import HIGHEST_RATE, PERCENT
 from forenote.ingest.tables.table import listed
 
 PART = "\x1fpart"
 """No cell can hold this character, so no table has such a label."""
 NUMERATOR, DENOMINATOR = "numerator", "denominator"
-MOST_PEERS = 12
-HIGHEST = 500
-"""No rate is usually higher, not even that of an overcrowded centre."""
+_MOST_PEERS = 12
 _SAMPLE = 60
+_HIGHEST_FRACTION = 2
 
 
 @dataclass(frozen=True)
@@ -46,11 +45,13 @@ class Formula:
 
 def find_formula(written: Floats, scales: Sequence[int], peers: Mapping[str, Floats]) -> Formula | None:
     """The simplest counts among `peers` that give the rate, as far as it is rounded, in nine rows of ten."""
+    if len(peers) > _MOST_PEERS:
+        return None
     rows = np.flatnonzero(written > 0)
     rows = rows[:: max(1, len(rows) // _SAMPLE)]
     rate, counts = written[rows], {name: values[rows] for name, values in peers.items()}
     decimals = next((places for places in range(6) if np.allclose(rate, rate.round(places), 0, 1e-9)), 6)
-    scales = [scale for scale in scales if scale == 1 or (len(rate) and np.median(rate) * scale <= HIGHEST)]
+    scales = [scale for scale in scales if scale == 1 or (len(rate) and np.median(rate) * scale <= HIGHEST_RATE)]
     for top, bottom in _shapes(list(counts)):
         above, below = (np.sum([counts[name] for name in names], axis=0) for names in (top, bottom))
         known = (below > 0) & ~np.isnan(above)
@@ -72,23 +73,19 @@ def _shapes(names: Sequence[str]) -> Iterator[tuple[tuple[str, ...], tuple[str, 
             yield from ((top, bottom) for bottom in bottoms if below > 1 or bottom[0] not in top)
 
 
-def scale_of(plain: Floats, name: str) -> int | None:
-    """Of a rate's numbers that have no percent sign, or None where they could be either."""
+def scale_of(plain: Floats, name: str, table: str, ask: bool) -> int:
+    """Of a rate's numbers that have no percent sign. Where they could be either, it asks or goes by the header."""
     known = plain[plain > 0]
     said = "%" in name or PERCENT.within(name)
-    if not len(known) or np.median(known) > 2 or (said and known.max() > 2):
+    if not len(known) or np.median(known) > _HIGHEST_FRACTION or (said and known.max() > _HIGHEST_FRACTION):
         return 1
-    if said or known.min() > 1 or known.max() > 2:
-        return None
-    return 100
-
-
-def ambiguous(table: str, name: str, plain: Floats) -> InputError:
-    example = float(np.median(plain[plain > 0]))
-    return InputError(
-        f'{table}: under "{name}", {example:.3g} could be {100 * example:.3g}% or {example:.3g}%. '
-        "Give --rate-unit fraction for the first, or --rate-unit percent for the second."
-    )
+    if ask and (said or known.min() > 1 or known.max() > _HIGHEST_FRACTION):
+        example = float(np.median(known))
+        raise InputError(
+            f'{table}: under "{name}", {example:.3g} could be {100 * example:.3g}% or {example:.3g}%. '
+            "Give --rate-unit fraction for the first, or --rate-unit percent for the second."
+        )
+    return 1 if said else 100
 
 
 def named_peers(names: Sequence[str], peers: Sequence[str], option: str, table: str) -> tuple[str, ...]:
@@ -103,9 +100,9 @@ def named_peers(names: Sequence[str], peers: Sequence[str], option: str, table: 
     return tuple(spelt[fold(name)] for name in names)
 
 
-def cannot_be_added(table: str, names: Sequence[str]) -> InputError:
+def cannot_be_added(table: str, name: str) -> InputError:
     return InputError(
-        f"{table}: {listed(names)} is a rate, and rates cannot be added up. Keep its labels and periods as they are, "
+        f'{table}: "{name}" is a rate, and rates cannot be added up. Keep its labels and periods as they are, '
         "or name the counts that it is made of with --numerator and --denominator."
     )
 

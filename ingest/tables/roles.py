@@ -15,7 +15,7 @@ from forenote.ingest.tables.counts import as_text, is_percent
 from forenote.ingest.tables.date_columns import is_calendar
 from forenote.ingest.tables.grid import CellKind
 from forenote.ingest.tables.labels import holds_countries
-from forenote.ingest.tables.measure_words import names_percentage, only_restates_counts
+from forenote.ingest.tables.measure_words import could_be_percent, names_percentage, names_stock, only_restates_counts
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.table import Column, Table, combine, determines, first_of_each, is_derived, listed
 from forenote.ingest.tables.wide import MEASURE
@@ -74,7 +74,9 @@ def assign_roles(
 
 def _is_rate(column: Column) -> bool:
     signed = any(text[:1] in "+-−" and text[1:2].isdecimal() for text in column.texts[:1000])
-    return not signed and (names_percentage(column.name) or column.mostly_such(is_percent))
+    return not signed and (
+        (names_percentage(column.name) and could_be_percent(column)) or column.mostly_such(is_percent)
+    )
 
 
 def _rates_beside(
@@ -138,9 +140,8 @@ def _counts_and_labels(
 
 def _is_numeric(column: Column) -> bool:
     if not column.count(CellKind.NUMBER):
-        return not column.count(CellKind.PERIOD, CellKind.YEARLESS, CellKind.TEXT) and not words.LABEL.within(
-            column.name
-        )
+        is_label = words.LABEL.within(column.name) and not names_stock(column.name)
+        return not column.count(CellKind.PERIOD, CellKind.YEARLESS, CellKind.TEXT) and not is_label
     return 2 * column.count(CellKind.NUMBER, CellKind.MARK) >= len(column.codes) - column.count(CellKind.BLANK) and (
         column.mostly(CellKind.NUMBER) or not words.LABEL.within(column.name)
     )

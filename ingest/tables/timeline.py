@@ -11,14 +11,14 @@ from forenote.core import periods, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools, Ints
-from forenote.ingest.tables import dates, long_columns, long_periods, words
+from forenote.ingest.tables import dates, gathering, long_columns, long_periods, words
 from forenote.ingest.tables.counts import Cell, as_text, quoted
 from forenote.ingest.tables.dates import NO_DAY, Order, Written
 from forenote.ingest.tables.frequencies import find_frequency, finest_span, on_long_calendar
 from forenote.ingest.tables.month_names import language_of
 from forenote.ingest.tables.options import TableOptions
-from forenote.ingest.tables.regularity import _IN_WORDS, choose_order, long_step, spacing
-from forenote.ingest.tables.table import Column, combine, first_of_each
+from forenote.ingest.tables.regularity import _IN_WORDS, choose_order, spacing
+from forenote.ingest.tables.table import Column, combine, first_of_each, listed
 from forenote.ingest.tables.time_zones import NEAREST_MIDNIGHT, local_days
 
 _NEAR = 35
@@ -155,9 +155,14 @@ def read_timeline(
         if of_cases
         else find_frequency(day[telling], covers[telling], column.uses[telling], column.name, name)
     )
-    year_type = long_columns.year_type(column, found, day, name) if frequency is Frequency.YEAR else ""
 
     notes = [f"Dates are read as {_IN_WORDS[order]}."] if order else []
+    year_type = ""
+    if frequency is Frequency.YEAR:
+        year_type, overlapping = long_columns.one_type_of_year(column, found, day, name)
+        if names := [column.texts[at] for at in np.flatnonzero(overlapping).tolist()]:
+            valid = valid & ~overlapping
+            notes.append(f"Left out, since they overlap the other years: {listed(names)}.")
     if zone == NEAREST_MIDNIGHT:
         notes.append(
             "The times are local midnight written in another zone, and are read as the local day (see --time-zone)."
@@ -170,21 +175,23 @@ def read_timeline(
     shorter = valid & np.isin(covers, [each for each in Frequency if each.days < frequency.days])
     parts = shorter if frequency in dates.LONG else single_days
     week_dates = options.week_dates or ("end" if words.END.within(column.name) else "start")
-    if options.cumulative and frequency.months and _share_periods(day[parts], frequency):
+    if options.cumulative and frequency.months and gathering.share_periods(day[parts], frequency):
         if frequency is Frequency.YEAR:
             raise InputError(f"{name}: running totals are read by month or quarter. Leave out --frequency year.")
-        valid = valid & (~parts | (periods.shift(frequency, day, 1) == _ends(day, covers)))
+        valid = valid & (~parts | (periods.shift(frequency, day, 1) == gathering.ends_of(day, covers)))
         if not valid.any():
             raise InputError(
                 f"{name}: no running total is dated on a {frequency}'s last day, so no {frequency}'s count is known."
             )
         notes.append(f"Of several running totals in a {frequency}, only that of its last day is read.")
         day = periods.shift(frequency, day, 0)
-    elif (gather or options.repeats or options.frequency in dates.LONG) and _are_finer(
+    elif (gather or options.repeats or options.frequency in dates.LONG) and gathering.are_finer(
         day[parts], frequency, options.count_rows
     ):
         finer = day
-        day, unfinished = _gathered(day, _ends(day, covers), parts, frequency, options.week_start, today)
+        day, unfinished = gathering.into_periods(
+            day, gathering.ends_of(day, covers), parts, frequency, options.week_start, today
+        )
     elif frequency in dates.LONG and shorter.any():
         day, strays, unfinished = on_long_calendar(day, shorter, column.uses, frequency)
         problems |= {at: _out_of_step(column, at, frequency) for at in np.flatnonzero(strays).tolist()}
@@ -227,52 +234,6 @@ def read_timeline(
 
 def _out_of_step(column: Column, at: int, frequency: Frequency) -> str:
     return f"{quoted(column.cells[at])} is out of step with the other {frequency}s"
-
-
-def _share_periods(days: Days, frequency: Frequency) -> bool:
-    return len(np.unique(periods.ordinal(frequency, days))) < len(np.unique(days))
-
-
-def _ends(day: Days, covers: NDArray[np.str_]) -> Days:
-    """The day after what each cell covers. Dates that are a week or more apart each stand for such a period."""
-    ends, dated = day + 1, (covers == Frequency.DAY) & (day != NO_DAY)
-    shown = spacing(np.unique(day[dated]))
-    shown = long_step(day[dated]) or shown if shown is Frequency.MONTH else shown
-    for frequency in Frequency:
-        own = (covers == frequency) | (dated & (shown is frequency))
-        ends = np.where(own, periods.shift(frequency, day, 1), ends)
-    return ends
-
-
-def _are_finer(days: Days, frequency: Frequency, of_cases: bool) -> bool:
-    """The dates lie within the periods, and are not the names of whole ones."""
-    distinct = np.unique(days)
-    if frequency is Frequency.DAY or not len(distinct):
-        return False
-    several = _share_periods(distinct, frequency) if frequency.months else bool(np.ptp(distinct % 7))
-    shown = spacing(distinct)
-    irregular = (long_step(distinct) if frequency in dates.LONG else shown) is not frequency
-    return (several or irregular) if of_cases else (several and irregular)
-
-
-def _gathered(
-    day: Days, ends: Days, chosen: Bools, frequency: Frequency, week_start: str | None, today: int | None
-) -> tuple[Days, tuple[int, ...]]:
-    """The first day of each chosen date's period, and the periods at either end that the dates do not cover."""
-    weekday = dates.WEEKDAYS[week_start or "monday"]
-    start = day - (day - dates.first_week(2000, weekday)) % 7
-    start = start if frequency is Frequency.WEEK else periods.shift(frequency, day, 0)
-    # A mistyped date in the future must not make the latest true period look finished.
-    begun = chosen & (day <= today) if today and (day[chosen] <= today).any() else chosen
-    first, last = int(start[begun].min()), int(start[begun].max())
-    # Months and quarters may be dated by their last day. The second one's end then shows how long the first was.
-    own_ends = np.unique(ends[begun])
-    months = np.diff(periods.ordinal(Frequency.MONTH, own_ends))
-    by_month = len(months) and months.all() and (periods.shift(Frequency.MONTH, own_ends, 0) == own_ends).all()
-    opening = periods.after(Frequency.MONTH, int(own_ends[0]), -int(months.min())) if by_month else day[begun].min()
-    uncovered = {first: opening > first}
-    uncovered[last] = uncovered.get(last, False) or own_ends[-1] < periods.after(frequency, last)
-    return np.where(chosen, start, day), tuple(period for period, short in uncovered.items() if short)
 
 
 def _why_not(cell: Cell, found: Written | None) -> str:

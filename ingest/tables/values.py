@@ -1,29 +1,25 @@
 """A table's series, what each of them measures, and the numbers in their cells."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from forenote.core.errors import InputError
 from forenote.core.periods import Days
-from forenote.core.records import Bools, Ints, Measure, Series, Status
-from forenote.ingest.tables import limits, measure_words, rates
-from forenote.ingest.tables.counts import Thousands, is_percent, thousands_mark
+from forenote.core.records import Bools, Ints, Measure, Series
+from forenote.ingest.tables import limits
+from forenote.ingest.tables.counts import Thousands, is_percent
 from forenote.ingest.tables.entries import REJECTED, Entries, read_counts
 from forenote.ingest.tables.grid import CellKind, Codes
 from forenote.ingest.tables.measures import Measured, MeasureFinder
 from forenote.ingest.tables.options import TableOptions
-from forenote.ingest.tables.rates import DENOMINATOR, NUMERATOR, Formula
 from forenote.ingest.tables.roles import Roles
-from forenote.ingest.tables.table import Column, Table, combine, first_of_each
+from forenote.ingest.tables.table import Column, Table, combine, first_of_each, listed
 from forenote.ingest.tables.wide import MEASURE, SEVERAL
 
 Problem = tuple[int, str]
 """An entry of the table, and why it was rejected."""
-_SCALES = {"percent": 1, "fraction": 100}
 
 
 def measure_label(roles: Roles) -> str:
@@ -69,8 +65,6 @@ class Values:
     finder: MeasureFinder
     notes: list[str]
     problems: list[Problem]
-    formulas: dict[str, Formula] = field(default_factory=dict)
-    """By the rate's name. Those of earlier rows stay as they are."""
 
     @cached_property
     def measured(self) -> list[Measured]:
@@ -78,9 +72,9 @@ class Values:
         size, counts = len(self.series), self.roles.counts
         first = first_of_each(self.position, size)
         in_percent = np.zeros(size, bool)
-        if self._percent.any():
+        if self.has_percent_sign.any():
             numbers = np.concatenate([column.has(CellKind.NUMBER)[self.source] for column in counts])
-            in_percent = 2 * np.bincount(self.position, self._percent) > np.bincount(self.position, numbers)
+            in_percent = 2 * np.bincount(self.position, self.has_percent_sign) > np.bincount(self.position, numbers)
         headers = [
             series.indicator if self.table.figures else counts[at // len(self.source)].name
             for series, at in zip(self.series, first.tolist(), strict=True)
@@ -101,8 +95,8 @@ class Values:
         return np.array([own.measure is Measure.RATE for own in self.measured])[self.position]
 
     @cached_property
-    def _percent(self) -> Bools:
-        """For each figure, whether it is written with a percent sign."""
+    def has_percent_sign(self) -> Bools:
+        """For each figure."""
         signs = (
             np.array(list(map(is_percent, column.cells)))[column.codes[self.source]] for column in self.roles.counts
         )
@@ -114,7 +108,7 @@ class Values:
             return list(self.roles.counts)
         return [
             column.take(self.source[~own])
-            for column, own in zip(self.roles.counts, self._by_column(self.is_rate), strict=True)
+            for column, own in zip(self.roles.counts, self.by_column(self.is_rate), strict=True)
         ]
 
     def read(
@@ -122,7 +116,7 @@ class Values:
     ) -> Entries:
         """Names any bad `usable` cell. A rate's plain numbers are still as they are written."""
         figures = []
-        for column, rated in zip(self.roles.counts, self._by_column(self.is_rate), strict=True):
+        for column, rated in zip(self.roles.counts, self.by_column(self.is_rate), strict=True):
             under = f' under "{column.name}"' if len(self.roles.counts) > 1 else ""
             whole_only = self.options.thousands is None
             own = read_counts(column, self.roles.remarks, self.source, thousands, whole_only, withheld, rated)
@@ -140,153 +134,17 @@ class Values:
         ]
         return Entries(self.position, period[sources], report[sources], value, status, flag, sources)
 
-    def with_rates(self, entries: Entries, thousands: Thousands, gathered: bool, ask: bool) -> Entries:
-        """Rates in percent, with their parts as further series. One that cannot be read goes, unless it was asked for.
-
-        `gathered` says that shorter periods are taken together. Without `ask`, an unclear unit is settled somehow.
-        """
-        groups: dict[tuple[str, str | None], list[int]] = {}
-        for member, own in enumerate(self.measured):
-            if own.measure is Measure.RATE:
-                groups.setdefault((own.name, own.column), []).append(member)
-        kept, parts = np.ones(len(entries.value), bool), []
-        for (name, column), members in groups.items():
-            at = np.flatnonzero(np.isin(entries.series, members))
-            rate = entries.take(at)
-            try:
-                peers = self._peers(entries, rate, column, thousands)
-                formula = self.formulas.get(name) or self._formula(name, rate, self._percent[at], peers, ask)
-                if not formula.denominator and self._is_merged(rate, members, gathered):
-                    raise rates.cannot_be_added(self.table.name, [name])
-            except InputError as error:
-                if self._is_wanted(self.measured[members[0]]):
-                    raise
-                self.notes.append(f'"{name}" is left out: {str(error).removeprefix(f"{self.table.name}: ")}')
-                kept[at] = False
-                continue
-            self.formulas[name] = formula
-            self.notes += formula.in_words(name)
-            entries.value[at] = rate.value[:] = np.where(
-                self._percent[at], rate.value, (rate.value * formula.scale).round(9)
-            )
-            if formula.denominator:
-                worked_out = gathered or self.options.adds_rows or name == self.options.quotient
-                parts += self._parts(name, rate, members, formula, peers, worked_out)
-                kept[at] = not worked_out
-        return Entries.concat([entries.take(kept), *parts]) if groups else entries
-
-    def _is_wanted(self, rate: Measured) -> bool:
-        named = bool(self.options.denominator or (self.options.value and not rate.column)) or not rate.assumed
-        return named or bool(self.is_rate.all())
-
-    def _is_merged(self, rate: Entries, members: Sequence[int], gathered: bool) -> bool:
-        summed = {column.name for column in self.roles.labels} - {column.name for column in self.roles.kept}
-        left = {tuple(pair for pair in self.series[at].labels if pair[0] not in summed) for at in members}
-        cells = combine([rate.series, rate.period - rate.period.min(), rate.report], len(rate.value))[1]
-        return gathered or len(left) < len(members) or bool(self.options.repeats and cells < len(rate.value))
-
-    def _formula(self, name: str, rate: Entries, signed: Bools, peers: Mapping[str, Entries], ask: bool) -> Formula:
-        options, plain = self.options, rate.value[~signed]
-        stated = 1 if signed.any() and np.isnan(plain).all() else _SCALES.get(options.rate_unit or "")
-        top = rates.named_peers(options.numerator, list(peers), "--numerator", self.table.name)
-        bottom = rates.named_peers(options.denominator, list(peers), "--denominator", self.table.name)
-        counts = {peer: own.value for peer, own in peers.items() if not top or peer in top + bottom}
-        found = (
-            rates.find_formula(rate.value, [stated] if stated else [1, 100], counts)
-            if len(counts) <= rates.MOST_PEERS
-            else None
+    def for_sums(self, entries: Entries) -> Entries:
+        """Where a column that is summed over names flows, stocks and rates, only the first of these are kept."""
+        summed = {column.name for column in self.roles.labels if column not in self.roles.kept}
+        first = next(measure for measure in Measure if any(own.measure is measure for own in self.measured))
+        names = dict.fromkeys(own.name for own in self.measured if own.measure is not first)
+        if not names or not any(own.column in summed for own in self.measured):
+            return entries
+        self.notes.append(f"The sums leave out {listed(names)}, as no {first}. Name their column in --by to keep them.")
+        return entries.take(
+            np.isin(entries.series, [at for at, own in enumerate(self.measured) if own.measure is first])
         )
-        scale = stated or (found.scale if found else rates.scale_of(plain, name))
-        if scale is None and ask:
-            raise rates.ambiguous(self.table.name, name, plain)
-        if found and not (bottom and (top or {*bottom} != {*found.denominator})):
-            return found
-        return Formula(scale or 1, top, bottom)
 
-    def _peers(self, entries: Entries, rate: Entries, column: str | None, thousands: Thousands) -> dict[str, Entries]:
-        """The counts beside each of a rate's figures: in other columns of its row, or under other labels."""
-        peers, roles = {}, self.roles
-        counts = [
-            own for own, rated in zip(roles.counts, self._by_column(self.is_rate), strict=True) if not rated.any()
-        ]
-        for other in (*counts, *(own for own in roles.unused if own.count(CellKind.NUMBER))):
-            with suppress(InputError):
-                mark = self.options.thousands or (thousands if thousands != "none" else thousands_mark(other.cells, ""))
-                value, status, flag, _ = read_counts(other, (), rate.source, mark, False, ())
-                peers[other.name] = replace(rate, value=value, status=status, flag=flag)
-        labels = [dict(series.labels) for series in self.series] if column else []
-        rest = np.array([hash(tuple(pair for pair in own.items() if pair[0] != column)) for own in labels])
-        if column and len(names := list(dict.fromkeys(own[column] for own in labels))) <= 60:
-            cell = combine(
-                [
-                    np.unique(rest, return_inverse=True)[1][entries.series],
-                    entries.period - entries.period.min(),
-                    entries.report,
-                ],
-                len(entries.value),
-            )[0]
-            # Where shorter periods are taken together, the rows of one cell are told apart by their order.
-            own_rows = np.flatnonzero(np.isin(entries.series, rate.series))
-            for name in names:
-                rows = np.flatnonzero(np.array([own[column] == name for own in labels])[entries.series] & ~self.is_rate)
-                if len(rows):
-                    peers[name] = _beside(rate, cell[own_rows], entries.take(rows), cell[rows])
-        return peers
-
-    def _parts(
-        self,
-        name: str,
-        rate: Entries,
-        members: Sequence[int],
-        formula: Formula,
-        peers: Mapping[str, Entries],
-        added: bool,
-    ) -> list[Entries]:
-        names = (*formula.numerator, *formula.denominator)
-        at_a_date = measure_words.names_stock(name) or any(self.finder(own).measure is Measure.STOCK for own in names)
-        below = _total(rate, [peers.get(own) for own in formula.denominator])
-        above = _total(rate, [peers.get(own) for own in formula.numerator])
-        if not formula.numerator:
-            above.value[:] = np.where(below.value == 0, 0, rate.value * below.value / 100)
-            above.status[:] = np.where(np.isnan(above.value), Status.MISSING, Status.OK)
-        for one_side, other in ((above, below), (below, above)) if added else ():
-            # A row counts on both sides of a sum's rate, or on neither.
-            lacking = np.isnan(one_side.value) & ~np.isnan(other.value)
-            other.value[lacking], other.status[lacking] = np.nan, Status.MISSING
-        parts = []
-        for part, own in ((NUMERATOR, above), (DENOMINATOR, below))[not added :]:
-            parts.append(replace(own, series=len(self.series) + np.searchsorted(members, rate.series)))
-            measure = Measure.STOCK if at_a_date else Measure.FLOW
-            self.series += [rates.part_of(self.series[at], part, measure) for at in members]
-        return parts
-
-    def _by_column(self, figures: Bools) -> list[Bools]:
+    def by_column(self, figures: Bools) -> list[Bools]:
         return np.split(figures, len(self.roles.counts))
-
-
-def _beside(rate: Entries, cells: Ints, counts: Entries, their_cells: Ints) -> Entries:
-    """For each of the rate's figures, that of `counts` in the same cell. Repeats of a cell pair up in their order."""
-
-    def keys(own: Ints) -> Ints:
-        order = np.argsort(own, kind="stable")
-        repeat = np.empty(len(own), np.int64)
-        repeat[order] = np.arange(len(own)) - np.searchsorted(own[order], own[order])
-        return (own << 24) + repeat
-
-    wanted, given = keys(cells), keys(their_cells)
-    order = np.argsort(given)
-    at = order[np.searchsorted(given[order], wanted).clip(max=len(given) - 1)]
-    there = given[at] == wanted
-    status = np.where(there, counts.status[at], np.int8(Status.MISSING))
-    return replace(rate, value=np.where(there, counts.value[at], np.nan), status=status)
-
-
-def _total(rate: Entries, terms: Sequence[Entries | None]) -> Entries:
-    """A term that these rows lack makes the total unknown."""
-    value, withheld = np.zeros(len(rate.value)), np.zeros(len(rate.value), bool)
-    for term in terms:
-        value += term.value if term else np.nan
-        withheld |= term.status == Status.WITHHELD if term else False
-    known = np.where(rate.status == Status.PARTIAL, Status.PARTIAL, Status.OK)
-    status = np.select([withheld, np.isnan(value)], [Status.WITHHELD, Status.MISSING], known).astype(np.int8)
-    return replace(rate, value=value, status=status, flag=np.full(len(value), "", object))

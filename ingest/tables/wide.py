@@ -1,5 +1,6 @@
 """Tables with periods across the columns, turned into long form."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -270,16 +271,21 @@ def _periods_in(sheet: InputSheet, row: int, at_least: int = 1) -> Header | None
 
     if len(others) > 2 and _are_numbered_periods([texts[at] for at in others.tolist()]):
         return Header(row, np.union1d(others, periods), {unit: texts})
-    if len(others) > 2 and years_above and _count_quarters([texts[at] for at in others.tolist()], texts + upper):
+    if (
+        len(others) > 2
+        and years_above
+        and not len(years)
+        and _count_quarters([texts[at] for at in others.tolist()], texts + upper)
+    ):
         return Header(row, others, years_above | {"quarter": texts})
-    if len(others) > 2 and years_above and _count_up([texts[at] for at in others.tolist()]):
+    if len(others) > 2 and years_above and not len(years) and _count_up([texts[at] for at in others.tolist()]):
         return Header(row, others, years_above | {_numbered_unit(texts, upper, others): texts})
     if len(others) == 12 and any(map(words.YEAR.are, texts)) and _count_up([texts[at] for at in others.tolist()]):
         return Header(row, others, {"month": texts}) if texts[others[0]].lstrip("0") == "1" else None
     quarters = np.flatnonzero([long_periods.quarter_number(text) is not None for text in texts])
     if len(others):
         return None
-    if len(periods) and len(years) > len(periods) + len(yearless) and at_least == 1 and years[0] < periods[0]:
+    if len(periods) and len(years) >= len(periods) + len(yearless) and at_least == 1 and years[0] < periods[0]:
         return Header(row, np.union1d(years, periods), {"period": texts})
     if len(periods) >= max(at_least, len(yearless)):
         if all((own := dates.written(texts[at])) and own.span is Frequency.YEAR for at in periods.tolist()):
@@ -287,9 +293,9 @@ def _periods_in(sheet: InputSheet, row: int, at_least: int = 1) -> Header | None
         return Header(row, periods, {unit: texts})
     if len(yearless) >= max(at_least, 2):
         return Header(row, yearless, years_above | {"period": texts})
-    # Terminals are called T1 and T2 too, so quarters need their years: above them, down the side or in the title.
-    dated_otherwise = years_above or any(map(words.YEAR.within, texts)) or len(quarters) == 4
-    if len(quarters) >= 2 and dated_otherwise:
+    # Terminals are called T1 and T2 too, so such quarters need more of a sign.
+    lettered = all(re.fullmatch(r"[TK]\d", texts[at]) for at in quarters.tolist())
+    if len(quarters) >= 2 and (not lettered or years_above or len(quarters) == 4 or any(map(words.YEAR.within, texts))):
         return Header(row, quarters, years_above | {"quarter": texts})
     if at_least == 1 and len(years) and not len(yearless) and len(set(sheet.grid.codes[row, years])) == len(years):
         return Header(row, years, {"year": texts}) if CellKind.TEXT in kinds or len(years) > 1 else None
@@ -323,7 +329,8 @@ def _are_numbered_periods(texts: list[str]) -> bool:
 
 def _count_quarters(numbers: list[str], beside: list[str]) -> bool:
     """1 to 4 under each year. Within one year, those are as well its first months, unless a header says otherwise."""
-    return set(numbers) <= set("1234") and (len(numbers) > 4 or any(map(words.QUARTER.within, beside)))
+    in_turn = set(numbers) <= set("1234") and (np.diff(list(map(int, numbers))) % 4 == 1).all()
+    return bool(in_turn) and (len(numbers) > 4 or any(map(words.QUARTER.within, beside)))
 
 
 def _count_up(texts: list[str]) -> bool:

@@ -43,7 +43,7 @@ def table(cells, header="Period;Claims", counts=COUNTS):
         *("{q}. Quartal {y}", "{q}e trimestre {y}", "{y} {q}e kwartaal*", "{roman} kwartał {y}", "{q}º trim. {y}"),
         *("{months} {y}", "{y} Q{q} ({months})", "{first:%b %Y} - {last:%b %Y}", "{first} to {last}"),
         *("Quarter ending {last:%B %Y}", "{last}", "{first}", "{last:%d %b %Y}", "{last:%Y-%m}", "{last:%b-%y}"),
-        "{first:%d.%m.%Y}",
+        *("{first:%d.%m.%Y}", "As at {last:%d %b %Y}", "End of {last:%B %Y}"),
     ],
 )
 def test_spellings_of_quarters_down_and_across(pattern):
@@ -115,6 +115,21 @@ def test_the_shortest_periods_are_read_unless_the_option_names_others():
         read(mixed, frequency="month")
 
 
+def test_the_latest_twelve_months_beside_calendar_years_are_left_out():
+    reading = read(
+        lines("Date,2022,2023,Year ending June 2023,Year ending June 2024,% change", "Claims,81,67,78,75,-4%")
+    )
+    assert figures(reading) == {("Claims", "2022"): 81, ("Claims", "2023"): 67}
+    assert any("overlap" in note for note in reading.notes)
+
+
+def test_the_year_may_stand_in_the_title_or_beside_the_date_of_the_export():
+    titled = read(lines("Claims in 2024", "Office,Q1,Q2", "North,50,60"))
+    assert figures(titled) == {("North", "2024-Q1"): 50, ("North", "2024-Q2"): 60}
+    exported = table([f"{year};2025-05-01" for (year,) in BY_YEAR], "Year;Extract date;Claims")
+    assert figures(read(exported)) == BY_YEAR
+
+
 def test_a_quarter_beside_dates_or_terminals_changes_nothing():
     rows = (f"{day},2024,Q2 2024,T{gate},{10 * gate}" for day in days(3) for gate in (1, 2))
     found = figures(read(lines("Date,Year,Quarter,Gate,Arrivals", *rows)))
@@ -149,6 +164,10 @@ def test_other_years_say_what_they_are_and_go_by_their_end(header, pattern, labe
         (table(spelt("{y};Q{q}"), "Fiscal year;Quarter;Claims"), "fiscal years"),
         (table(spelt("2023/24;Q{q}")[:4], "Year;Quarter;Claims"), "fiscal years"),
         (lines("Month,FY2023,FY2024", "Oct,5,6", "Nov,7,8", "Dec,9,4"), "fiscal years"),
+        (table(["2023;Apr-Jun", "2023;Jul-Sep", "2023;Oct-Dec", "2023;Jan-Mar"], "Year;Months;N"), "fiscal years"),
+        ("Claims by financial year\n" + table(spelt("{y};Q{q}"), "Year;Quarter;Claims"), "fiscal years"),
+        (lines("Fiscal year,Q1,Q2,Q3,Q4", "2023,1,2,3,4", "2024,1,2,3,4"), "fiscal years"),
+        (table(["1990", "1991"], "Year of birth;People"), "no column holds periods"),
         (table(["2023-S1", "2023-S2", "2024-S1"]), "half-years"),
         (table(["2023;H1", "2023;H2", "2024;H1"], "Year;Half;Claims"), "half-years"),
         (table(["2023-06-30", "2023-12-31", "2024-06-30", "2024-12-31"]), "ambiguous"),

@@ -69,6 +69,13 @@ def test_labels_titles_and_dates_tell_too():
     assert set(measures(read(outcomes)).values()) == {"flow"}
 
 
+def test_the_figures_can_belie_a_header_or_bear_a_title_out():
+    assert figures(read(daily("Occupancy", [0.7, 0.85]))) == {("2024-01-01",): 70, ("2024-01-02",): 85}
+    assert measures(read(daily("Arrival rate", [3400, 3600]), value="Arrival rate")) == {"Arrival rate": "flow"}
+    assert measures(read(lines("Recognition rate", "Origin,2023,2024", "Syria,90.1,88"))) == {"Syria": "rate"}
+    assert measures(read(lines("Claims and grant rate", "Origin,2023,2024", "Syria,90,88"))) == {"Syria": "flow"}
+
+
 def test_unhcr_populations_are_stocks_but_for_returns():
     header = "Year,Country of asylum,Refugees under UNHCR's mandate,Asylum-seekers,Returned refugees"
     found = measures(read(lines(header, "2022,Kenya,500,60,7", "2023,Kenya,540,150,9")))
