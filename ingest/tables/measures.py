@@ -18,8 +18,9 @@ from forenote.ingest.tables.wide import MEASURE, SEVERAL
 
 MOST_INDICATORS = 60
 _FEWEST_STEPS, _LEAST_LEVEL = 11, 200
-_SMALL_STEP = 0.03
-"""A stock moves by less than this share of its level in a period. Real flows move by more."""
+_SMALL_STEPS = {1: 0.02, 7: 0.03}
+_SMALL_STEP = 0.05
+"""A stock moves by less than these shares of its level in a day, a week or a longer period. Real flows move by more."""
 _IN_WORDS = {Measure.STOCK: "a stock, which is never added up over time", Measure.RATE: "a rate, in percent"}
 
 
@@ -144,7 +145,7 @@ def _wander(table: Observations, sizes: Floats, among: Bools) -> Bools:
 
     A calm flow takes small steps too, but it scatters around its level, so each step tends to undo the last.
     """
-    found = np.zeros(len(table.series), bool)
+    found, share = np.zeros(len(table.series), bool), _SMALL_STEPS.get(table.series[0].frequency.days, _SMALL_STEP)
     for row in np.argsort(-np.where(among, sizes, -1))[: min(int(among.sum()), 200)].tolist():
         own = slice(*table.bounds[row : row + 2])
         values = table.value[own][table.complete[own]]
@@ -152,7 +153,7 @@ def _wander(table: Observations, sizes: Floats, among: Bools) -> Bools:
         # Steps that are all alike are those of a plan or a formula.
         if len(steps) < _FEWEST_STEPS or np.median(values) < _LEAST_LEVEL or len(np.unique(steps)) < 6:
             continue
-        small = np.median(np.abs(steps)) < _SMALL_STEP * np.median(values)
+        small = np.median(np.abs(steps)) < share * np.median(values)
         drifts = np.mean(steps**2) < 0.7 * values.var()
         steps -= steps.mean()
         found[row] = small and drifts and steps[1:] @ steps[:-1] > -0.25 * (steps @ steps)
