@@ -57,7 +57,8 @@ class HandEntry:
         self._gate = gate_of(connection, config, source.name)
         reading = running_as_partial(Reading(_observations(cells)), now.astimezone(config.zone))
         self._given = given = self._gate.filed(reading.observations)
-        since = int(given.period.min(initial=periods.from_date(now.date()))) - _HISTORY_DAYS
+        back = max(_HISTORY_DAYS, USUAL_FIGURES * source.frequency.days)
+        since = int(given.period.min(initial=periods.from_date(now.date()))) - back
         self._history = history = figures.as_of(connection, given.series, since=since)
         at = history.locate(given)
         stored, status = np.append(history.value, np.nan)[at], np.append(history.status, Status.MISSING)[at]
@@ -65,7 +66,7 @@ class HandEntry:
         self._changes = changes = given.take(differs)
         usual = _usual_figures(history)
         self.figures = [
-            EnteredFigure(one := changes.series[row], period, value, before, usual.get(one.id, np.nan))
+            EnteredFigure(changes.series[row], period, value, before, usual.get(changes.ids[row], np.nan))
             for row, period, value, before in zip(
                 *(column.tolist() for column in (changes.row, changes.period, changes.value, stored[differs])),
                 strict=True,

@@ -15,7 +15,7 @@ from forenote.actions.releases.finding import Found, figures_of, find, was_resta
 from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.records import Series, Status
-from forenote.ingest.sources.entry import Cells, EntrySource, read_pasted, typed_count
+from forenote.ingest.sources.entry import Cells, EntrySource, read_pasted, typed_figure
 from forenote.ingest.tables.dates import YEARS
 from forenote.reports.language import _
 from forenote.store import Connection, actions, figures, release_log
@@ -131,7 +131,7 @@ def _typed(sheet: _Sheet, faults: dict[str, str]) -> Cells:
     for series in (series for series in sheet.allowed if series.key in sent):
         if (text := request.form[f"count-{series.key}"].strip()) != request.form.get(f"was-{series.key}", ""):
             try:
-                cells[series, sheet.period] = typed_count(text) if text else math.nan
+                cells[series, sheet.period] = typed_figure(text, series.measure) if text else math.nan
             except ValueError as error:
                 faults[series.key] = str(error).capitalize()
     if faults or not cells:
@@ -157,7 +157,7 @@ def _page(sheet: _Sheet, faults: Mapping[str, str] | None = None, **more: object
     before = periods.after(source.frequency, sheet.period, -1)
     known = figures.as_of(connection, list(stored.values()), since=before, until=sheet.period)
     cells = {
-        (known.series[row].id, period): (f"{value:.0f}", status == Status.PARTIAL)
+        (known.series[row].id, period): (f"{value:.10g}", status == Status.PARTIAL)
         for row, period, value, status in zip(known.row, known.period, known.value, known.status, strict=True)
         if not math.isnan(value)
     }

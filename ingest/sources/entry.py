@@ -12,13 +12,15 @@ from pydantic import Field, StringConstraints, model_validator
 from forenote.core import countries, periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
-from forenote.core.records import ALL, Series, Status
+from forenote.core.records import ALL, Measure, Series, Status
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll, Source
 from forenote.ingest.tables import counts, dates
 from forenote.ingest.tables.labels import describe
 
 MOST_SERIES = 1000
+_HIGHEST_RATE = 1000
+"""An occupancy rate can pass 100%."""
 
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
@@ -31,6 +33,7 @@ class EntrySource(Source):
 
     frequency: Frequency
     indicator: Name = "count"
+    measure: Measure = Measure.FLOW
     labels: dict[Name, Annotated[tuple[Name, ...], Field(min_length=1)]] = Field(default_factory=dict)
     """Each column's values. Every combination is a series."""
 
@@ -48,7 +51,10 @@ class EntrySource(Source):
     @cached_property
     def series(self) -> list[Series]:
         combinations = (tuple(zip(self.labels, values, strict=True)) for values in product(*self.labels.values()))
-        return describe([Series(self.name, self.indicator, self.frequency, labels) for labels in combinations])
+        named = (
+            Series(self.name, self.indicator, self.frequency, labels, measure=self.measure) for labels in combinations
+        )
+        return describe(list(named))
 
     def poll(self, poll: Poll) -> Iterator[Reading]:
         """An entry is stored when it is made."""
@@ -74,6 +80,19 @@ def typed_count(text: str) -> float:
     return count.value
 
 
+def typed_figure(text: str, measure: Measure) -> float:
+    """A count, or for a rate a percentage such as `70,5 %`. Raises ValueError, which never repeats the text."""
+    if measure is not Measure.RATE:
+        return typed_count(text)
+    try:
+        rate = counts.parse_rate(text.strip())
+    except ValueError:
+        rate = None
+    if rate is None or rate.status is not Status.OK or rate.value > _HIGHEST_RATE:
+        raise ValueError("write a percentage, such as 70.5")
+    return rate.value
+
+
 def read_pasted(text: str, source: EntrySource, allowed: Sequence[Series], period: int, today: int) -> Cells:
     """Lines of a date, labels and a count, or counts under a line of labels. Without dates, they are for `period`."""
     rows = _rows(text)
@@ -91,8 +110,8 @@ def read_pasted(text: str, source: EntrySource, allowed: Sequence[Series], perio
 
     heading = rows[first := min(rows)]
     across = {at: _plain(cell) for at, cell in enumerate(heading) if _plain(cell) in known}
-    has_figures = _is_date(heading[0]) or any(
-        counts.is_number(heading[at]) for at in {*range(len(heading))} - {*across}
+    has_figures = _is_date(heading, source) or any(
+        counts.is_number(heading[at].removesuffix("%").strip()) for at in {*range(len(heading))} - {*across}
     )
     # A series whose count is missing has one label of each column. A heading has several of one, or a corner cell.
     alike = any({*across.values()} <= {*map(_plain, values)} for values in source.labels.values())
@@ -100,7 +119,7 @@ def read_pasted(text: str, source: EntrySource, allowed: Sequence[Series], perio
         across = {}
     else:
         del rows[first]
-    dated = {number: row[0] for number, row in rows.items() if _is_date(row[0])}
+    dated = {number: row[0] for number, row in rows.items() if _is_date(row, source)}
     if dated and (undated := rows.keys() - dated.keys()):
         raise InputError(f"Line {min(undated)} does not start with a date, as the others do.")
     days, cells = _periods(dated, source, today), Cells()
@@ -117,7 +136,7 @@ def read_pasted(text: str, source: EntrySource, allowed: Sequence[Series], perio
                     key = series_named(frozenset({*labels, label} - {""})), days.get(number, period)
                     if key in cells:
                         raise ValueError(f"it is a second figure for {key[0].title}. Give one total for each period")
-                    cells[key] = typed_count(row[at])
+                    cells[key] = typed_figure(row[at], source.measure)
         except ValueError as error:
             raise InputError(f"Line {number}: {error}.") from None
     if not cells:
@@ -137,15 +156,22 @@ def _rows(text: str) -> dict[int, list[str]]:
     return rows
 
 
-def _is_date(cell: str) -> bool:
-    return not cell.isdecimal() and dates.written(cell) is not None
+def _is_date(row: Sequence[str], source: EntrySource) -> bool:
+    """Whether the line starts with one. A bare year is a count, unless the figures are yearly and one follows it."""
+    if row[0].isdecimal():
+        return source.frequency is Frequency.YEAR and len(row) > 1 and dates.is_year(row[0])
+    return dates.written(row[0]) is not None
+
+
+def _period(cell: str, order: dates.Order) -> tuple[int, Frequency] | None:
+    return (periods.parse(cell), Frequency.YEAR) if cell.isdecimal() else dates.parse_period(cell, order)
 
 
 def _periods(dated: Mapping[int, str], source: EntrySource, today: int) -> dict[int, int]:
     """In the one order of day and month that makes every date the start of a period that has begun."""
     readings, faults = [], []
     for order in ("dmy", "mdy", "ymd"):
-        found = {number: dates.parse_period(cell, order) for number, cell in dated.items()}
+        found = {number: _period(cell, order) for number, cell in dated.items()}
         wrong = [(number, why) for number, parsed in found.items() if (why := _fault(parsed, source, today))]
         if wrong:
             faults.append(wrong)

@@ -76,3 +76,13 @@ def test_what_cannot_be_read_is_refused_without_being_repeated(text, frequency, 
 def test_unusable_labels_are_refused(labels, says):
     with pytest.raises(SettingsError, match=says):
         source(labels=labels)
+
+
+def test_quarters_years_and_rates_are_pasted_as_they_are_written():
+    assert read("2023-Q4\t5\nQ1 2024\t6", "quarter", series=1) == {("SY", "2023-Q4"): 5, ("SY", "2024-Q1"): 6}
+    assert read("2022\t2019\n2023\t6", "year", series=1) == {("SY", "2022"): 2019, ("SY", "2023"): 6}
+    rates = source(measure="rate")
+    pasted = read_pasted("Syria\t70,5 %\nIvory Coast\t8%", rates, rates.series[:2], TODAY - 1, TODAY)
+    assert [(series.measure, value) for (series, _), value in pasted.items()] == [("rate", 70.5), ("rate", 8)]
+    with pytest.raises(InputError, match="Line 1: write a percentage"):
+        read_pasted("Syria\t3100", rates, rates.series[:2], TODAY - 1, TODAY)
