@@ -10,7 +10,7 @@ from markupsafe import Markup
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Floats
-from forenote.core.watchlist import CountryLine, CountryProfile, CountryWatch, CountryWatchlist
+from forenote.core.watchlist import CountryLine, CountryProfile, CountryWatch, CountryWatchlist, WatchlistBasis
 from forenote.reports import watchlist_words
 from forenote.reports.chart import WIDE, Axes, Box, ticks
 from forenote.reports.files import Rows
@@ -121,6 +121,11 @@ def _between(line: CountryLine, first: int, last: int) -> tuple[periods.Days, Fl
     days = periods.shift(MONTH, line.first, np.arange(len(line.values)))
     inside = (days >= first) & (days <= last)
     return days[inside], np.array(line.values, np.float64)[inside]
+
+
+def signal_table(basis: WatchlistBasis) -> Markup:
+    """Each signal's role and record, under a heading."""
+    return Markup(render("watchlist_signals.html", basis=basis, say=watchlist_words))
 
 
 def html(found: CountryWatchlist, title: str, credits: Sequence[str], simulated: bool = False) -> str:

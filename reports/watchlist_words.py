@@ -23,6 +23,11 @@ from forenote.reports.masking import Mask
 
 NO_MASK = Mask(0)
 MOST_TOPICS, MOST_NAMES = 3, 12
+MEANING = N_(
+    "A country is on watch when conflict there has worsened, or when many more people from it are counted earlier on "
+    "the way. A watch is no forecast: most are followed by no surge, and most surges come without one. It describes "
+    "conditions in a country, and says nothing about any person."
+)
 
 _SIGNALS = {
     SignalKind.CONFLICT: N_("conflict"),
@@ -180,7 +185,11 @@ def unfit(source: str, why: Unfit) -> str:
 
 
 def notes(basis: WatchlistBasis) -> list[str]:
-    """What limits the list: tables that are unused, stale or too short, names that do not resolve, and links to add."""
+    return [*limits(basis), *remarks(basis)]
+
+
+def limits(basis: WatchlistBasis) -> list[str]:
+    """What can hide a watch: tables that are unused, stale or too short."""
     found = [unfit(*pair) for pair in basis.unfit]
     for summary in basis.signals:
         if summary.last_month is None:
@@ -188,6 +197,12 @@ def notes(basis: WatchlistBasis) -> list[str]:
         elif not summary.is_current:
             text = _("%(source)s ends in %(month)s, so it says nothing about the present.")
             found.append(text % {"source": summary.source, "month": month(summary.last_month)})
+    return found
+
+
+def remarks(basis: WatchlistBasis) -> list[str]:
+    """For whoever keeps the settings: what was chosen, names that do not resolve, and links to add."""
+    found = []
     for source, chosen in basis.chosen:
         found.append(
             _("%(source)s counts several things, of which “%(chosen)s” is used.") % {"source": source, "chosen": chosen}

@@ -13,6 +13,7 @@ from forenote.store.tables import decisions, monitor
 from forenote.store.tables.service import links
 
 LOOK_BACK_DAYS = 90
+_REPORTS = 5
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Context:
     reports: list[Report]
 
 
-def related(connection: Connection, subject: Series, first: int, last: int, reports: int = 5) -> Context:
+def related(connection: Connection, subject: Series, first: int, last: int, reports: int = _REPORTS) -> Context:
     """The context from 90 days before day `first` up to day `last`."""
     if subject.origin is None:
         return Context([], [], [])
@@ -48,11 +49,17 @@ def related(connection: Connection, subject: Series, first: int, last: int, repo
         decisions.episodes.c.since <= last,
         decisions.episodes.c.until.is_(None) | (decisions.episodes.c.until >= start),
     )
-    query = select(links).where(links.c.country == subject.origin, links.c.day.between(first - 7, last))
+    latest_first = sorted(watches, key=lambda watch: -watch.alert.since)
+    return Context(found, latest_first, reports_on(connection, subject.origin, first - 7, last, reports))
+
+
+def reports_on(connection: Connection, country: str, first: int, last: int, most: int = _REPORTS) -> list[Report]:
+    """The few that weigh most, of the days from `first` to `last`."""
+    query = select(links).where(links.c.country == country, links.c.day.between(first, last))
     heaviest: dict[str, Report] = {}
-    for row in connection.execute(query.order_by(links.c.weight.desc(), links.c.url).limit(5 * reports)):
+    for row in connection.execute(query.order_by(links.c.weight.desc(), links.c.url).limit(5 * most)):
         heaviest.setdefault(row.url, Report(row.country, row.day, row.topic, row.url, row.weight))
-    return Context(found, sorted(watches, key=lambda watch: -watch.alert.since), list(heaviest.values())[:reports])
+    return list(heaviest.values())[:most]
 
 
 def save_reports(connection: Connection, reports: Iterable[Report]) -> None:

@@ -39,6 +39,7 @@ def install(connection: Connection) -> None:
         **{name: f"SELECT * FROM report_all_{name} WHERE {published}" for name in with_sums},
         "parts": "SELECT total_id AS sum_id, part_id FROM rollup_parts WHERE is_part",
         "totals": _totals(),
+        "watchlist": _watchlist(),
         "service": _service(),
         "sources": _sources(),
     }
@@ -193,6 +194,13 @@ def _totals() -> str:
         JOIN LATERAL (SELECT {over("value", "latest.period")} AS value) shown ON true
         WHERE id IN (SELECT series_id FROM rollups WHERE is_grand
                      UNION SELECT min(id) FROM series WHERE role = 'count' GROUP BY dataset HAVING count(*) = 1)"""
+
+
+def _watchlist() -> str:
+    return f"""
+        SELECT w.rank, w.country AS country_code, p.name AS country, {_day("w.month")} AS period,
+               {_day("w.since")} AS since, w.matters, w.signals, p.people, p.usual_people, p.push_index
+        FROM country_watches w JOIN watchlist USING (month) JOIN country_profiles p USING (country)"""
 
 
 def _service() -> str:

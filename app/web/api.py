@@ -51,10 +51,10 @@ def json_response(value: object, status: int = 200) -> Response:
     return Response(orjson.dumps(value), status, mimetype="application/json")
 
 
-def download(name: str, table: Rows) -> Response:
+def download(name: str, rows: Rows) -> Response:
     slug = "-".join(countries.fold(name).encode("ascii", "ignore").decode().split())
     headers = {"Content-Disposition": f"attachment; filename=forenote-{slug[:100]}.csv"}
-    return Response(csv_bytes(table), headers=headers, mimetype="text/csv")
+    return Response(csv_bytes(rows), headers=headers, mimetype="text/csv")
 
 
 def _csv_response(record: type[Any], rows: Sequence[object]) -> Response:
@@ -66,7 +66,7 @@ def _csv_response(record: type[Any], rows: Sequence[object]) -> Response:
         for field in fields(record)
         for column in [key for key in keys if key.startswith(f"{field.name}.")] or [field.name]
     ]
-    name, subject, about = str(request.endpoint).removeprefix("api."), _subject(), {}
+    name, subject, about = str(request.endpoint).partition(".")[2], _subject(), {}
     if subject:
         # A file is kept and passed on, so it must say whose figures it holds. Added columns go last.
         name = f"{name} {subject.dataset} {subject.title}"
@@ -105,7 +105,7 @@ def _long_table(
     return json_response({"total": total, "offset": output.offset, "rows": read(output.offset, output.limit)})
 
 
-def _table(record: type[Any], rows: Sequence[object], model: type[Settings] = Settings) -> Response:
+def table(record: type[Any], rows: Sequence[object], model: type[Settings] = Settings) -> Response:
     return _long_table(record, len(rows), lambda offset, limit: rows[offset:][:limit], model)
 
 
@@ -155,25 +155,25 @@ def series_one(series_id: str) -> Response:
 
 @blueprint.get("/series/<series_id>/figures", endpoint="figures")
 def series_figures(series_id: str) -> Response:
-    return _table(figures.FigureRow, figures.history(snapshot(), one_series(series_id)))
+    return table(figures.FigureRow, figures.history(snapshot(), one_series(series_id)))
 
 
 @blueprint.get("/series/<series_id>/evidence")
 def evidence(series_id: str) -> Response:
     subject = one_series(series_id)
     newest_first, thresholds = reversed(figures.history(snapshot(), subject)), site().thresholds(subject)
-    return _table(figures.EvidenceRow, [row for figure in newest_first for row in figures.evidence(figure, thresholds)])
+    return table(figures.EvidenceRow, [row for figure in newest_first for row in figures.evidence(figure, thresholds)])
 
 
 @blueprint.get("/series/<series_id>/revisions")
 def revisions(series_id: str) -> Response:
-    return _table(figures.RevisionRow, figures.revisions(snapshot(), one_series(series_id)))
+    return table(figures.RevisionRow, figures.revisions(snapshot(), one_series(series_id)))
 
 
 @blueprint.get("/series/<series_id>/forecast")
 def forecast(series_id: str) -> Response:
     latest = forecasts.latest(snapshot(), [one_series(series_id).id])
-    return _table(figures.ForecastRow, figures.steps(latest.get(series_id)))
+    return table(figures.ForecastRow, figures.steps(latest.get(series_id)))
 
 
 def _surroundings(series_id: str) -> tuple[list[figures.ContextRow], list[figures.ReportRow]]:
@@ -185,12 +185,12 @@ def _surroundings(series_id: str) -> tuple[list[figures.ContextRow], list[figure
 
 @blueprint.get("/series/<series_id>/context")
 def context(series_id: str) -> Response:
-    return _table(figures.ContextRow, _surroundings(series_id)[0])
+    return table(figures.ContextRow, _surroundings(series_id)[0])
 
 
 @blueprint.get("/series/<series_id>/reports")
 def reports(series_id: str) -> Response:
-    return _table(figures.ReportRow, _surroundings(series_id)[1])
+    return table(figures.ReportRow, _surroundings(series_id)[1])
 
 
 @blueprint.get("/episodes", endpoint="episodes")
@@ -211,14 +211,14 @@ def episode(episode_id: str) -> Response:
 
 @blueprint.get("/episodes/<episode_id>/events")
 def events(episode_id: str) -> Response:
-    return _table(episodes.EventRow, episodes.events(snapshot(), one_episode(episode_id).id))
+    return table(episodes.EventRow, episodes.events(snapshot(), one_episode(episode_id).id))
 
 
 @blueprint.get("/hotspots", endpoint="hotspots")
 def hotspot_cells() -> Response:
     chosen = hotspots.chosen()
     cells = [cell for row in (chosen.rows()[0] if chosen else ()) for cell in row.cells]
-    return _table(hotspots.HotspotCell, cells, hotspots.HotspotChoice)
+    return table(hotspots.HotspotCell, cells, hotspots.HotspotChoice)
 
 
 @blueprint.get("/plans", endpoint="plans")
@@ -239,17 +239,17 @@ def plan_steps() -> Response:
         if planned.plan
         for step in planned.plan.occupancy.steps
     ]
-    return _table(PlanRow, rows)
+    return table(PlanRow, rows)
 
 
 @blueprint.get("/sources", endpoint="sources")
 def source_list() -> Response:
-    return _table(freshness.SourceStatus, freshness.listing(snapshot(), site().clock()))
+    return table(freshness.SourceStatus, freshness.listing(snapshot(), site().clock()))
 
 
 @blueprint.get("/sources/<path:name>/rejects")
 def rejects(name: str) -> Response:
-    return _table(RejectRow, [RejectRow(*cell) for cell in sources.rejects(snapshot(), name)])
+    return table(RejectRow, [RejectRow(*cell) for cell in sources.rejects(snapshot(), name)])
 
 
 @blueprint.get("/set-aside", endpoint="dead_letters")
@@ -270,12 +270,12 @@ def message_list() -> Response:
 
 @blueprint.get("/exclusions")
 def exclusions() -> Response:
-    return _table(figures.ExclusionRow, figures.exclusions(snapshot()))
+    return table(figures.ExclusionRow, figures.exclusions(snapshot()))
 
 
 @blueprint.get("/silences")
 def silences() -> Response:
-    return _table(activity.SilenceRow, activity.silences_in_force(snapshot(), site().clock()))
+    return table(activity.SilenceRow, activity.silences_in_force(snapshot(), site().clock()))
 
 
 @blueprint.get("/actions")

@@ -11,16 +11,17 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest, Conflict, HTTPException, ServiceUnavailable
 
 from forenote.actions.analyst import StaleError
+from forenote.core.countries import name as country_name
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.metrics import Metrics
-from forenote.reports import captions, forecast_words, language, plans, sentences, titles, words
+from forenote.reports import captions, forecast_words, language, plans, sentences, titles, watchlist_words, words
 from forenote.reports import releases as release_words
 from forenote.reports.language import _
 from forenote.reports.pages import FILTERS
 from forenote.settings.config import Config
 from forenote.store import OperationalError
 from forenote.store.database import Store
-from forenote.web import access, actions, api, details, entry, pages, probes, releases, rounds
+from forenote.web import access, actions, api, countries, details, entry, pages, probes, releases, rounds
 from forenote.web import captions as page_captions
 from forenote.web.api import json_response
 from forenote.web.logins import Logins
@@ -63,7 +64,7 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
         MAX_CONTENT_LENGTH=LARGEST_REQUEST,
     )
     app.before_request(_refuse_nul)
-    for part in (access, pages, details, api, actions, releases, entry, rounds, probes):
+    for part in (access, pages, details, countries, api, actions, releases, entry, rounds, probes):
         app.register_blueprint(part.blueprint)
     app.register_blueprint(actions.blueprint, name="api_actions", url_prefix=api.blueprint.url_prefix)
     app.register_blueprint(releases.blueprint, name="api_releases", url_prefix=api.blueprint.url_prefix)
@@ -89,7 +90,9 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
         "release_words": release_words,
         "sentences": sentences,
         "titles": titles,
+        "watch_words": watchlist_words,
         "words": words,
+        "country_name": country_name,
         "form_token": access.form_token,
         "user": access.user,
         "may_act": access.may_act,

@@ -12,7 +12,7 @@ from forenote.core.settings import Settings
 from forenote.core.verdicts import NOTE_TEXT, Event, Note
 from forenote.detectors.rules import DETECTORS
 from forenote.situation import Shift
-from forenote.store import actions, current, forecasts, messages, rollups, silences
+from forenote.store import actions, current, forecasts, messages, rollups, silences, watchlist
 from forenote.store import episodes as stored_episodes
 from forenote.store.listings import activity, episodes, figures, series
 from forenote.web import charts
@@ -69,6 +69,7 @@ def series_page(series_id: str) -> str:
         related=related[:_LISTED],
         sparks=charts.sparklines(row.id for row in related[:_LISTED]),
         reports=reports,
+        country=next(iter(watchlist.profiles(connection, [subject.origin or ""]).values()), None),
         silences=[activity.silence_row(connection, silence) for silence in in_force],
         today=today,
         next_week=today + timedelta(weeks=1),

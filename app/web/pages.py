@@ -9,7 +9,7 @@ from forenote.core import rollups
 from forenote.reports import pages as shared
 from forenote.reports.heatmap import shades
 from forenote.situation import Latest
-from forenote.store import dead_letters, faults, forecasts, freshness, messages, plans, release_log, sources
+from forenote.store import dead_letters, faults, forecasts, freshness, messages, plans, release_log, sources, watchlist
 from forenote.store.listings import activity, episodes, figures, series
 from forenote.web import access, hotspots
 from forenote.web.arguments import Paging, one_series, query
@@ -76,6 +76,7 @@ def overview() -> str:
         sums=sums,
         fresh=freshness.summary(connection, now),
         sparks=sparklines([*drawn, *(row.id for row in watches)]),
+        countries=[watch for watch in watchlist.current(connection) if watch.matters],
         held_releases=[release for release in release_log.held(connection) if release.rises],
         undelivered=faults.current(connection, faults.Trouble.CHANNEL),
     )

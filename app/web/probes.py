@@ -14,6 +14,7 @@ from forenote.core.records import Status
 from forenote.core.verdicts import Direction, Level
 from forenote.store import Connection, DBAPIError, dead_letters, freshness, marks, outbox, plans, sources
 from forenote.store.listings import activity, episodes, hotspots, series
+from forenote.web import countries
 from forenote.web.site import Site, site, snapshot
 
 blueprint = Blueprint("probes", __name__)
@@ -36,6 +37,12 @@ _SERIES_GAUGES = {
     "expected": "What was expected for the series' latest period.",
     "low": "The bottom of the expected range for the series' latest period.",
     "high": "The top of the expected range for the series' latest period.",
+}
+_WATCH_GAUGES = {
+    "rank": "The country's place among those on watch.",
+    "people": "People a month from the country in the unit's own counts, lately.",
+    "usual_people": "The same, in the year before.",
+    "push_index": "Attention to the country in news and searches, where 100 is usual.",
 }
 
 
@@ -68,6 +75,7 @@ class StoreCollector:
                     *self._episodes(connection),
                     *self._outbox(connection),
                     *self._series(connection),
+                    *_watchlist(connection),
                 ]
         except DBAPIError:
             found = []
@@ -137,6 +145,16 @@ class StoreCollector:
             yield _gauge(f"{kind}_partial", "1 if the series' latest figure can still grow.", names, partial)
             levels = ((key, _signed_level(row)) for key, row in keyed)
             yield _gauge(f"{kind}_level", "0 quiet, 1 watch, 2 warning, 3 severe; negative for a fall.", names, levels)
+
+
+def _watchlist(connection: Connection) -> Iterator[Metric]:
+    names = ["country", "name", "since", "signals", "matters"]
+    keyed = [
+        ([row.country, row.name, row.since, row.signals, "yes" if row.matters else "no"], row)
+        for row in countries.watch_rows(connection)
+    ]
+    for field, text in _WATCH_GAUGES.items():
+        yield _gauge(f"watchlist_{field}", text, names, ((key, getattr(row, field)) for key, row in keyed))
 
 
 def _signed_level(row: series.SeriesRow) -> int:

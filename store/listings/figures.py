@@ -1,6 +1,6 @@
 """One series in depth: its figures, the evidence, its revisions, its forecast and its context."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
@@ -190,8 +190,13 @@ def surroundings(connection: Connection, subject: Series, last: int) -> tuple[li
         lag = lead.lag if lead and lead.is_leading else None
         rows.append(ContextRow(**vars(row), finding=lead.finding if lead else None, leads_by=lag))
     rows.sort(key=lambda row: (row.leads_by is None, row.level is None, row.source, row.title))
-    return rows, [
+    return rows, report_rows(found.reports)
+
+
+def report_rows(reports: Iterable[context.Report]) -> list[ReportRow]:
+    """Only those whose address is safe to link to."""
+    return [
         ReportRow(periods.to_date(report.day).isoformat(), report.topic, report.url)
-        for report in found.reports
+        for report in reports
         if report.url.lower().startswith(("http://", "https://"))
     ]

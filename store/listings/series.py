@@ -62,6 +62,8 @@ class SeriesFilter(Settings):
     q: str = Field("", max_length=200)
     source: str = ""
     indicator: str = ""
+    origin: str = ""
+    """A country's code."""
     label: str = ""
     value: str = ""
     """With `label`: only the series that have exactly this value in that column."""
@@ -69,7 +71,7 @@ class SeriesFilter(Settings):
     """The id of a sum."""
     sums: Sums = "without"
     show: Literal["all", "open", "new_level", "count", "event", "search"] = "all"
-    sort: Literal["unusual", "largest", "excess", "name"] = "unusual"
+    sort: Literal["unusual", "largest", "latest", "excess", "name"] = "unusual"
 
 
 def sums_condition(sums: Sums) -> list[ColumnElement[bool]]:
@@ -144,8 +146,8 @@ def _holds(term: str, meant: set[str], about: str, codes: Sequence[str | None]) 
 def _ordered(wanted: SeriesFilter) -> Select[str]:
     query = select(series.c.id).select_from(_WITH_LATEST).where(*sums_condition(wanted.sums))
     query = query.where(progress.c.period != stored.NO_FIGURE)
-    for column, value in ((series.c.dataset, wanted.source), (series.c.indicator, wanted.indicator)):
-        query = query.where(column == value) if value else query
+    exact = (series.c.dataset, wanted.source), (series.c.indicator, wanted.indicator), (series.c.origin, wanted.origin)
+    query = query.where(*(column == value for column, value in exact if value))
     if wanted.label:
         query = query.where(label_value(wanted.label) == wanted.value)
     if wanted.parts_of:
@@ -164,6 +166,7 @@ def _ordered(wanted: SeriesFilter) -> Select[str]:
     context = series.c.role != Role.COUNT.value
     orders: dict[str, tuple[ColumnElement[Any], ...]] = {
         "largest": (context, size),
+        "latest": (context, progress.c.period.desc(), (func.coalesce(verdicts.c.value, 0) / days).desc()),
         "excess": (context, progress.c.period.desc(), excess),
         "name": (func.lower(series.c.title),),
     }

@@ -66,4 +66,4 @@ function withCursor(holder) {
   return { svg, left, right, top, bottom, line, dot };
 }
 
-document.querySelectorAll("figure.plot").forEach(makeReadable);
+document.querySelectorAll("figure.plot[data-points]").forEach(makeReadable);

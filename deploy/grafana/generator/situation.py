@@ -20,6 +20,7 @@ from deploy.grafana.generator.parts import (
     written,
 )
 from forenote.reports.sentences import NOT_PEOPLE
+from forenote.reports.watchlist_words import MEANING
 
 _EPISODES = "report_all_episodes JOIN report_all_series USING (series_id)"
 _CHOSEN = "source = ${source:sqlstring}"
@@ -55,7 +56,7 @@ def build() -> dashboard.Dashboard:
     ):
         query = Sql(f"SELECT count(*) AS episodes FROM {rows}")
         made.with_panel(number(title, description, query, steps("text", {1: colour}), width=6))
-    for panel in (_largest(), _map(), _open_episodes(), _new_levels(), _heat_map(), _freshness()):
+    for panel in (_largest(), _map(), _open_episodes(), _watchlist(), _new_levels(), _heat_map(), _freshness()):
         made.with_panel(panel)
     return made
 
@@ -83,6 +84,18 @@ def _troubles() -> AnyPanel:
         "Every source that is failing, held, overdue, incomplete or otherwise not fresh. Any of them can hide a rise."
     )
     return when_empty(placed(table.Panel(), "Is the data fresh?", about, (8, 5), query), "The monitor has not run.")
+
+
+def _watchlist() -> AnyPanel:
+    query = Sql("""
+        SELECT rank AS "Rank", country AS "Country", to_char(period AT TIME ZONE 'UTC', 'YYYY-MM') AS "Month",
+               to_char(since AT TIME ZONE 'UTC', 'YYYY-MM') AS "Since", signals AS "Signals",
+               CASE WHEN matters THEN 'yes' ELSE 'no' END AS "Large in your counts",
+               round(people) AS "Your counts, a month", round(usual_people) AS "Usually",
+               push_index AS "Push-factor index"
+        FROM report_watchlist ORDER BY rank""")
+    panel = placed(table.Panel(), "Countries on watch", f"For the whole monitor. {MEANING}", (24, 8), query)
+    return when_empty(panel, "No country is on watch, or the monitor has no watchlist.")
 
 
 def _new_levels() -> AnyPanel:

@@ -13,9 +13,11 @@ from deploy.grafana.generator.parts import (
     over_time,
     properties,
     steps,
+    when_empty,
     words,
 )
 from forenote.reports.sentences import NOT_PEOPLE
+from forenote.reports.watchlist_words import MEANING
 
 _OPEN = ("open_episodes", "open_sum_episodes")
 _LEVELS = {3: "▲ severe", 2: "▲ warning", 1: "▲ watch", 0: "quiet", -1: "▼ watch", -2: "▼ warning", -3: "▼ severe"}
@@ -58,11 +60,25 @@ def build() -> dashboard.Dashboard:
     history = over_time(_open("", "direction, level"), "{{direction}}, {{level}}")
     about = "Those with open episodes and then the largest, up to metrics_series under [web]."
     return (
-        made.with_panel(_latest("sum", "Latest sums", about, 8))
+        made.with_panel(_watchlist())
+        .with_panel(_latest("sum", "Latest sums", about, 8))
         .with_panel(_latest("series", "Latest figures", about, 13))
         .with_panel(lines("Open episodes", "As they stood at each scrape.", (14, 8), history).min(0).decimals(0))
         .with_panel(bars("Age of the figures", "Since each source's latest period ended.", (10, 8), ages).unit("s"))
     )
+
+
+def _watchlist() -> AnyPanel:
+    columns = {
+        "Rank": "rank",
+        "Your counts, a month": "people",
+        "Usually": "usual_people",
+        "Push-factor index": "push_index",
+    }
+    columns = {heading: f"forenote_watchlist_{metric}" for heading, metric in columns.items()}
+    panel = metrics_table("Countries on watch", MEANING, (24, 7), ["name", "since", "signals", "matters"], columns)
+    panel.sort_by([common.TableSortByFieldState().display_name("Rank").desc(False)])
+    return when_empty(panel, "No country is on watch, or the monitor has no watchlist.")
 
 
 def _latest(kind: str, title: str, about: str, height: int) -> AnyPanel:

@@ -37,7 +37,8 @@ BOARDS = {
 READER_PASSWORD = "it's $only a test"
 NUMBER = (int, float, Decimal)
 NEW_LEVELS = "At a new level"
-"""This panel needs a longer history, and has its own test."""
+ON_WATCH = "Countries on watch"
+"""These panels need other figures, and have their own tests."""
 
 
 def panels(*boards):
@@ -45,7 +46,7 @@ def panels(*boards):
         pytest.param(one, id=f"{name}: {one['title']}")
         for name in boards
         for one in BOARDS[name]["panels"]
-        if one["title"] != NEW_LEVELS
+        if one["title"] not in (NEW_LEVELS, ON_WATCH)
     ]
 
 
