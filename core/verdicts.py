@@ -20,12 +20,18 @@ class Note(IntFlag):
     """Ten times the past year's record: a possible data error, until the next figures or an analyst confirm it."""
     EXCLUDED = 4
     """An analyst left it out of the baseline."""
+    YOUNG = 8
+    """So little history lay before it that its usual level is just the mean of the figures so far."""
 
 
 NOTE_TEXT = {Note.LEARNING: "still learning", Note.SUSPECT: "possible data error", Note.EXCLUDED: "left out"}
 PARTIAL_TEXT = "partial period"
 NEW_FLOW = "new_flow"
 """The trigger of an alert on a series that starts large, and so has no usual level."""
+YOUNG = "young"
+"""The trigger of an alert on a flow that is compared with the few figures that it has had."""
+LEVEL, CHANGE = "level", "change"
+"""The triggers of stocks and rates: far from the usual level, or a stock's sudden move."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +79,7 @@ class Level(StrEnum):
 
 
 class Cause(StrEnum):
-    """Why an episode closed, an alert was retracted, or an alert follows a doubted one."""
+    """Why an episode closed, an alert was retracted, or an alert follows a doubted one or an end."""
 
     RETURNED = "returned"
     SETTLED = "settled"
@@ -86,6 +92,8 @@ class Cause(StrEnum):
     EXCLUDED = "excluded"
     CONFIRMED = "confirmed"
     """The next figures or an analyst bore out a figure that was doubted."""
+    RESUMED = "resumed"
+    """It opens so soon after the last one ended that it continues that story, and keeps its first period."""
 
 
 class Event(Struct, frozen=True, gc=False):

@@ -9,13 +9,17 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.matrix import Matrix
-from forenote.core.records import Bools, Floats, Series
+from forenote.core.records import Bools, Floats, Measure, Series
+from forenote.core.sizes import NO_SIZES, SourceSizes
 from forenote.core.verdicts import NOTE_TEXT, PARTIAL_TEXT, Direction, Level, Note
-from forenote.detectors.baseline import RECORD_YEARS, Window, measure
+from forenote.detectors.baseline import RECORD_YEARS, baseline_of
 from forenote.detectors.capacity import Load, load
+from forenote.detectors.findings import Findings
 from forenote.detectors.memory import Memory
+from forenote.detectors.movement import movement
 from forenote.detectors.rules import Rules
-from forenote.detectors.triggers import Decision, Findings, decide, least_excess
+from forenote.detectors.triggers import Decision, decide
+from forenote.detectors.window import Window
 
 _FLAGS = (PARTIAL_TEXT, NOTE_TEXT[Note.EXCLUDED], NOTE_TEXT[Note.LEARNING], NOTE_TEXT[Note.SUSPECT])
 
@@ -40,13 +44,15 @@ class Assessment(Findings):
 
     @cached_property
     def rates(self) -> Floats:
-        """Series × period × people per 30 days in (the month, the quarter before, the shortest and the calm window),
-        and the calm window's usual level."""
+        """Series × period × people a month, or the level, in (the month, the quarter before, the shortest and the calm
+        window), and the calm window's usual level."""
         baseline = self.baseline
         month, unit, calm = baseline.month, baseline.unit, baseline.windows[baseline.scale.calm]
-        means = month.observed / month.width, baseline.quarter, unit.observed / unit.count, calm.observed / calm.count
-        rates: Floats = np.stack([*means, calm.expected / calm.count], axis=2)
-        return rates * 30 / baseline.scale.frequency.days
+        sums: list[tuple[Floats, int | Floats]] = [
+            (month.observed, month.width), (baseline.quarter, 1), (unit.observed, unit.count),
+            (calm.observed, calm.count), (calm.expected, calm.count),
+        ]  # fmt: skip
+        return np.stack([total * baseline.monthly(count) for total, count in sums], axis=2)
 
     @cached_property
     def fired(self) -> dict[Direction, Bools]:
@@ -69,15 +75,16 @@ class Assessment(Findings):
 def assess(grid: Matrix, rules: Rules, context: bool, memory: Memory) -> Assessment:
     # NaN stands for "unknown" throughout, and passing it on is no fault.
     with np.errstate(invalid="ignore", divide="ignore"):
-        baseline = measure(grid, memory.within("baseline"))
+        baseline = baseline_of(grid, memory.within("baseline"))
         evidence, drift = (
             {detector.name: detector.weigh(baseline, memory.within(detector.name)) for detector in detectors}
             for detectors in (rules.detectors, rules.drift_detectors)
         )
         figures = np.where(grid.excluded, np.nan, grid.values)
-        limit = load(figures, grid.partial, rules.capacity, baseline.scale, memory) if rules.capacity else None
+        limit = load(figures, grid.partial, rules.capacity, baseline, memory) if rules.capacity else None
+        moves = movement(baseline, memory.within("movement"))
     extremes = {}
-    for window in (baseline.windows[width] for width in baseline.scale.windows):
+    for window in (baseline.windows[width] for width in baseline.widths):
         comparable = baseline.whole & (window.count > window.width / 2)
         for way, sums in (
             (Direction.UP, window.observed),
@@ -86,7 +93,9 @@ def assess(grid: Matrix, rules: Rules, context: bool, memory: Memory) -> Assessm
             extremes[way, window.width] = memory.highest(f"record {way} {window.width}", sums)
     first = memory.slot("first period", [np.nan])
     first[:] = np.fmin(first, np.where(np.isfinite(grid.values), grid.periods, np.inf).min(axis=1, keepdims=True))
-    return Assessment(grid, baseline, evidence, drift, context, rules, {}, limit, extremes, first[:, 0]).under(rules)
+    highest = memory.lagged("earlier highest", memory.highest("highest", figures), 1)
+    findings = grid, baseline, evidence, drift, context, highest, moves
+    return Assessment(*findings, rules, {}, limit, extremes, first[:, 0]).under(rules)
 
 
 @dataclass(frozen=True)
@@ -99,6 +108,7 @@ class AssessedSeries:
     length: int
     remarks: Mapping[int, str]
     """The publisher's flags, by period."""
+    sizes: SourceSizes = NO_SIZES
     _sums: dict[int, tuple[list[float], list[int]]] = field(default_factory=dict)
 
     def period(self, column: int) -> int:
@@ -113,6 +123,11 @@ class AssessedSeries:
     def _start(self) -> int:
         return periods.number(self.series.frequency, self.period(0))
 
+    @property
+    def first_period(self) -> int:
+        """The first that has a figure."""
+        return int(self.assessment.first.item(self.row))
+
     def sums(self, window: Window, column: int) -> tuple[float, float, float, float]:
         """Observed, expected, low and high."""
         at = self.row, column
@@ -120,8 +135,12 @@ class AssessedSeries:
 
     @property
     def least(self) -> float:
-        """The minimum excess, per 30 days."""
-        return least_excess(self.assessment.rules, self.assessment.context)
+        """The minimum excess, in people a month or in a stock's people."""
+        return self.assessment.least_excess(self.assessment.rules)
+
+    def least_in(self, width: int) -> float:
+        """The same for a window."""
+        return float(self.least / self.assessment.baseline.monthly(width))
 
     @property
     def first_level(self) -> Level:
@@ -153,8 +172,10 @@ class AssessedSeries:
         """
         baseline, at, sign = self.assessment.baseline, (self.row, column), direction.sign
         if not sign * baseline.windows[width].observed.item(at) <= self.assessment.extremes[direction, width].item(at):
-            return column - self.column(int(self.assessment.first.item(self.row))), True
+            return column - self.column(self.first_period), True
         reach = RECORD_YEARS * baseline.scale.year
+        if baseline.measure is Measure.RATE and width > 1:
+            return 0, False  # Only the periods' own rates are remembered, and they do not add up.
         if width not in self._sums:
             self._sums[width] = baseline.reported.every_sum(self.row, width)
         (sums, counts), least = self._sums[width], 0 if sign > 0 else width / 2

@@ -1,48 +1,25 @@
-"""The baseline: for each trailing window, what was reported, what was expected, and how unusual the gap is.
+"""The baseline: all that the detectors and triggers know of a series' past, and its trailing windows."""
 
-A window's sum is taken to vary like a gamma or negative-binomial count. Its cube root is then close to normal
-(Wilson and Hilferty 1931), which gives the standard score and the range in closed form.
-"""
-
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from forenote.core.calendar import Calendar
 from forenote.core.matrix import Matrix
-from forenote.core.records import Bools, Floats
-from forenote.detectors.expectation import Expectation, expect
+from forenote.core.records import Bools, Floats, Ints, Measure
+from forenote.detectors.counts import Sums, as_means, count_windows
+from forenote.detectors.expectation import expect
 from forenote.detectors.memory import Memory
 from forenote.detectors.outliers import SuspectedOutliers, suspect
+from forenote.detectors.rates import expect_rate, rate_windows
 from forenote.detectors.rolling import Rolling
-from forenote.detectors.thresholds import THRESHOLDS
+from forenote.detectors.window import Window
 
-RANGE_Z = 1.2816
-"""The expected range is meant to hold eight figures in ten."""
 HANDFUL = 2
 """What the baseline learns from a withheld small cell. It is never shown, stored or added to a sum."""
 RECORD_YEARS = 3
 """How far back the last window as extreme as an alert's is looked for."""
 _SMALL = 20
-_PRIOR_SCATTER = 0.03
-_LEAST_SCATTER = 0.002
-_MOST_VARIANCE = 4.0
-_OUTLIER = 3.0
-
-
-@dataclass(frozen=True)
-class Window:
-    """Sums over the periods of a trailing window that have a figure. NaN where the latest period has none."""
-
-    width: int
-    count: Floats
-    observed: Floats
-    expected: Floats
-    """The usual level."""
-    low: Floats
-    high: Floats
-    z: Floats
-    """The standard score of `observed` against `expected`."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +27,7 @@ class Baseline:
     """What every detector is given. All matrices are series × new periods."""
 
     scale: Calendar
+    measure: Measure
     history: Rolling
     """Complete figures that were never suspected, reaching three years back."""
     reported: Rolling
@@ -62,7 +40,7 @@ class Baseline:
     point: Window
     """Each period alone."""
     windows: dict[int, Window]
-    """The judged windows and the calm window, by width."""
+    """By width: one period, the calendar's windows and the calm window."""
     surge_base: Floats
     """What the surge rule measures the latest month from."""
     outliers: SuspectedOutliers
@@ -72,6 +50,19 @@ class Baseline:
     whole: Bools
     """No figure of the last month, or of the calm window, is partial. Only then can a fall or a return be told."""
     learning: Bools
+    young: Ints
+    """While there is too little history for the full baseline: the figures that the usual level is the mean of."""
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        """The windows that can trigger. A stock is judged on its latest figure, and a young flow on single days too."""
+        if self.measure is Measure.FLOW:
+            return tuple(sorted({1, *self.scale.windows}))
+        return (1,) if self.measure is Measure.STOCK else self.scale.windows
+
+    def monthly(self, width: int | Floats) -> float | Floats:
+        """What turns a flow's sum over that many periods into people a month. A level stays as it is."""
+        return 30 / (width * self.scale.monthly_days) if self.measure is Measure.FLOW else 1.0
 
     @property
     def unit(self) -> Window:
@@ -102,130 +93,39 @@ def screen(grid: Matrix, memory: Memory) -> tuple[Rolling, SuspectedOutliers]:
     return reported, suspect(reported, grid.confirmed, scale, memory)
 
 
-def measure(grid: Matrix, memory: Memory) -> Baseline:
-    scale, partial = grid.frequency.calendar, grid.partial
-    depth = max(scale.month, scale.calm)
+def baseline_of(grid: Matrix, memory: Memory) -> Baseline:
+    scale, measure, partial = grid.frequency.calendar, grid.series[0].measure, grid.partial
+    depth, widths = max(scale.month, scale.calm), sorted({*scale.windows, scale.calm})
     given = np.where(grid.excluded, np.nan, grid.values)
     reported, outliers = screen(grid, memory)
-    handful = _handful(grid, scale, memory) & ~grid.excluded
-    learnable = np.where(partial | outliers.suspected, np.nan, np.where(handful, HANDFUL, given))
-    model = expect(learnable, scale, memory)
-    given = np.where(handful, 0, given)
-    sums = _Sums(
-        *(
-            memory.rolling(f"recent {name}", part + 0 * given, depth)
-            for name, part in (
-                ("figures", given),
-                ("learnable", learnable),
-                ("usual", model.usual),
-                ("likeliest", model.likeliest),
-                ("surge base", model.surge_base),
-            )
-        )
-    )
-    point, windows = _windows(grid.values, sums, model, scale, memory)
+    learnable = np.where(partial | outliers.suspected, np.nan, given)
+    if measure is Measure.RATE:
+        bases = np.full(given.shape, np.nan) if grid.base is None else grid.base
+        model = expect_rate(learnable, bases, scale, memory)
+        windows = rate_windows(given, bases, model, sorted({1, *widths}), scale, memory)
+        point = windows[1]
+    else:
+        handful = _handful(grid, scale, memory) & ~grid.excluded
+        learnable, given = np.where(handful, HANDFUL, learnable), np.where(handful, 0, given)
+        model = expect(learnable, scale, measure, memory)
+        sums = Sums.of(given, model, learnable, depth, memory)
+        point, windows = count_windows(grid.values, sums, model, widths, scale, memory)
+        windows.setdefault(1, replace(point, observed=given))
+        if measure is Measure.STOCK:
+            windows = {width: as_means(window) for width, window in windows.items()}
     year_old = model.history.count(2 * scale.baseline, scale.year) > 0
     learning = ~year_old | (model.history.count(3 * scale.baseline, 1) < scale.year / 2)
     # One partial day among 28 hides little, and some publishers never restate theirs.
     whole = ~partial & (memory.rolling("partial", partial.astype(np.float64), depth).sum(depth) <= depth // 14)
     left_out = memory.rolling("left out", grid.excluded.astype(np.float64), depth)
-    base = sums.surge_base.sum(scale.month)
+    base = memory.rolling("recent surge base", model.surge_base + 0 * given, depth).sum(scale.month)
     return Baseline(
-        scale, model.history, reported, model.year, model.level, model.season, point, windows, base, outliers,
-        left_out, partial, whole, learning,
+        scale, measure, model.history, reported, model.year, model.level, model.season, point, windows, base, outliers,
+        left_out, partial, whole, learning, model.young,
     )  # fmt: skip
-
-
-@dataclass(frozen=True)
-class _Sums:
-    """The last month or two, in the periods that have a figure."""
-
-    figures: Rolling
-    learnable: Rolling
-    usual: Rolling
-    likeliest: Rolling
-    surge_base: Rolling
-
-
-def _windows(
-    values: Floats, sums: _Sums, model: Expectation, scale: Calendar, memory: Memory
-) -> tuple[Window, dict[int, Window]]:
-    """Each period alone, and the judged and calm windows."""
-    widths, figures = sorted({*scale.windows, scale.calm}), sums.figures
-    scatters = {width: _scatter(sums, width, scale, memory.within(f"window {width}")) for width in sorted({1, *widths})}
-    turning = memory.rolling("turning", _turning(model.history, model.year, scatters[scale.unit], scale), figures.depth)
-    rounding, windows = _rounding(sums.learnable.at(0), memory), {}
-    for width in widths:
-        # Few long windows fit in a year, so a low scatter may be luck. It moves halfway to what the short ones imply.
-        implied = scatters[scale.unit] * scale.unit / width
-        scatter = (scatters[width] + np.maximum(scatters[width], implied)) / 2 + turning.mean(width, least=1)
-        count = figures.count(width) + 0 * figures.at(0)
-        judged = np.where((count > width / 2) & (sums.usual.count(width) == count), 0, np.nan)
-        totals = figures.sum(width) + 0 * count, sums.usual.sum(width) + judged, sums.likeliest.sum(width) + judged
-        windows[width] = _window(width, count, *totals, scatter, rounding, scale)
-    return _window(1, np.ones_like(values), values, model.usual, model.likeliest, scatters[1], rounding, scale), windows
 
 
 def _handful(grid: Matrix, scale: Calendar, memory: Memory) -> Bools:
     """Withheld cells of a series that is often small or withheld. Left unknown, they would give it no baseline."""
     small = np.where(grid.withheld, 1, np.where(np.isnan(grid.values), np.nan, grid.values < _SMALL))
     return grid.withheld & (memory.rolling("small", small, scale.baseline).mean(scale.baseline, least=1) >= 0.25)
-
-
-def _rounding(figures: Floats, memory: Memory) -> Floats:
-    """The variance that rounding adds, while every earlier figure is a multiple of 5 and not all are zero."""
-    rounded = (memory.highest("remainder", figures % 5) == 0) & (memory.highest("figure", figures) > 0)
-    return np.where(rounded, 25 / 12, 0.0)
-
-
-def _scatter(sums: _Sums, width: int, scale: Calendar, memory: Memory) -> Floats:
-    """k in `variance = mean + k × mean²`, from the errors of earlier windows, with outliers clipped."""
-    count, mean = sums.figures.count(width), sums.likeliest.sum(width) + 0.5
-    usable = (count >= width / 2) & (sums.learnable.count(width) == count) & (sums.likeliest.count(width) == count)
-    error = np.where(usable, 3 * (np.cbrt((sums.learnable.sum(width) + 0.5) / mean) - 1), np.nan)
-    prior = _PRIOR_SCATTER * scale.unit / max(width, scale.unit)
-    typical = memory.fading_mean("error", np.abs(error), scale.decay, 0.8 * np.sqrt(prior + 1 / mean), scale.month)
-    clipped = np.minimum(np.abs(error), _OUTLIER * 1.25 * typical)
-    scatter = memory.fading_mean("scatter", clipped * clipped - np.minimum(1 / mean, 1), scale.decay, prior, scale.unit)
-    earlier = memory.lagged("earlier scatter", scatter, scale.month)
-    return np.where(np.isnan(earlier), prior, np.maximum(earlier, _LEAST_SCATTER))
-
-
-def _turning(history: Rolling, year: Floats, scatter: Floats, scale: Calendar) -> Floats:
-    """Extra scatter where the last two years both swung sharply, since holidays and seasons shift by a week or so."""
-    if scale.months:
-        return np.zeros_like(year)
-    swings = []
-    for lag in (scale.baseline, 2 * scale.baseline):
-        weeks = [history.mean(scale.unit, lag + step * scale.unit - scale.unit // 2) for step in range(-2, 3)]
-        most, least = np.maximum.reduce(weeks), np.minimum.reduce(weeks)
-        swings.append((most - least) / (most + least + 1))
-    noise = scatter + 1 / (year * scale.unit + 0.5)
-    return np.asarray(np.fmax(0, np.fmin(*swings) ** 2 - 4 * noise))
-
-
-def _window(
-    width: int,
-    count: Floats,
-    observed: Floats,
-    usual: Floats,
-    likeliest: Floats,
-    scatter: Floats,
-    rounding: Floats,
-    scale: Calendar,
-) -> Window:
-    """A surge inflates the scatter, so upwards it is capped: otherwise one surge would hide the next."""
-
-    def spread(total: Floats, cap: float = np.inf) -> Floats:
-        mean, capped = total + 0.5, np.minimum(scatter, cap * scale.month / width)
-        return np.sqrt(np.minimum(1 / mean + capped + count * rounding / (mean * mean), _MOST_VARIANCE)) / 3
-
-    def edge(deviation: Floats, z: float) -> Floats:
-        root = 1 - deviation * deviation + z * deviation
-        return (likeliest + 0.5) * root * root * root - 0.5
-
-    low = np.floor(np.clip(edge(spread(likeliest), -RANGE_Z), 0, usual))
-    high = np.ceil(np.maximum(edge(spread(likeliest, THRESHOLDS.scatter_ceiling), RANGE_Z), usual))
-    gap = np.cbrt((observed + 0.5) / (usual + 0.5)) - 1
-    z = gap / np.where(gap > 0, spread(usual, THRESHOLDS.scatter_ceiling), spread(usual))
-    return Window(width, count, observed, usual, low, high, z)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from forenote.core.calendar import Calendar
-from forenote.core.records import Bools, Floats
+from forenote.core.records import Bools, Floats, Measure
+from forenote.detectors.baseline import Baseline
 from forenote.detectors.memory import Memory
 from forenote.detectors.rules import Capacity
 
@@ -22,8 +22,10 @@ class Load:
     """Every sum of the last four weeks or two months was complete and a tenth under the limit, so nothing flaps."""
 
 
-def load(figures: Floats, partial: Bools, capacity: Capacity, scale: Calendar, memory: Memory) -> Load:
-    days = (capacity.per or scale.frequency).days
+def load(figures: Floats, partial: Bools, capacity: Capacity, baseline: Baseline, memory: Memory) -> Load:
+    """The limit of a stock or a rate is a level, whatever span the settings give with it."""
+    scale = baseline.scale
+    days = (capacity.per if capacity.per and baseline.measure is Measure.FLOW else scale.frequency).days
     width = max(1, round(days / scale.frequency.days))
     limit = capacity.above * width * scale.frequency.days / days
     summed = memory.rolling("load", figures, width)

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from forenote.core.verdicts import NEW_FLOW, Cause, Event, Kind, Rule
+from forenote.core.records import Measure
+from forenote.core.verdicts import CHANGE, LEVEL, NEW_FLOW, Cause, Event, Kind, Rule
 from forenote.detectors.assessment import AssessedSeries
 from forenote.detectors.ledger import Ledger, by_episode
+from forenote.detectors.rules import NAMED_DETECTORS, Rules
 from forenote.detectors.thresholds import THRESHOLDS
 
 _STILL_SHARE = 0.75
@@ -52,10 +54,15 @@ def _as_known_now(assessed: AssessedSeries, alert: Event) -> Event:
     # These reach back before the step, which may have begun at a checkpoint within the window.
     window = assessed.row, max(column, -1), alert.window
     counted = [value for value in baseline.reported.trailing(*window) if not math.isnan(value)]
+    observed = math.fsum(counted) if counted else math.nan
+    judged, in_step = baseline.windows.get(alert.window), 0 <= column < assessed.length
+    if baseline.measure is not Measure.FLOW and counted:
+        pooled = assessed.sums(judged, column)[0] if judged and in_step else math.nan
+        observed = observed / len(counted) if math.isnan(pooled) else pooled
     retraction = alert.replace(
         kind=Kind.RETRACTED,
         cause=Cause.EXCLUDED if 1 in baseline.left_out.trailing(*window) else Cause.REVISED,
-        observed=math.fsum(counted) if counted else math.nan,
+        observed=observed,
         reported=alert.observed,
         withdraws=alert.number,
         detectors=(),
@@ -63,8 +70,8 @@ def _as_known_now(assessed: AssessedSeries, alert: Event) -> Event:
         doubted=False,
         unmatched=0,
         record=False,
+        base=None,
     )
-    judged, in_step = baseline.windows.get(alert.window), 0 <= column < assessed.length
     if alert.rule is Rule.CAPACITY or judged is None or NEW_FLOW in alert.detectors or not in_step:
         return retraction
     _, expected, low, high = assessed.sums(judged, column)
@@ -90,7 +97,7 @@ def _holds(assessed: AssessedSeries, alert: Event, now: Event, before: Event | N
     clear = max(
         2 * edge,
         (THRESHOLDS.near - 1) * now.expected,
-        assessed.least * alert.window * assessed.series.frequency.days / 30,
+        assessed.least_in(alert.window),
     )
     triggers = bool(decision and decision.width[assessed.row, column])
     return triggers or (excess > clear and NEW_FLOW not in alert.detectors)
@@ -100,6 +107,15 @@ def _drop_unwatched(assessed: AssessedSeries, ledger: Ledger) -> None:
     rules = assessed.assessment.rules
     for rule in Rule:
         last = ledger.open(rule)
-        if last and not (rules.capacity if rule is Rule.CAPACITY else last.direction in rules.directions):
+        is_watched = rules.capacity if rule is Rule.CAPACITY else last and last.direction in rules.directions
+        if last and (not is_watched or _is_of_another_measure(last, rules)):
             closing = last.replace(kind=Kind.CLOSED, cause=Cause.UNWATCHED, detectors=(), flags=(), doubted=False)
             ledger.record(closing.replace(number=ledger.count + 1, ends=True))
+
+
+def _is_of_another_measure(alert: Event, rules: Rules) -> bool:
+    """The settings now call its series a stock or a rate where it was a flow, or the reverse."""
+    is_flow = alert.series.measure is Measure.FLOW
+    if alert.rule is Rule.CAPACITY or rules.detector or not alert.detectors or alert.detectors[0] in NAMED_DETECTORS:
+        return alert.series.measure is Measure.STOCK and alert.window > 1
+    return is_flow == (alert.detectors[0] in (LEVEL, CHANGE))

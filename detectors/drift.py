@@ -13,9 +13,10 @@ import numpy as np
 
 from forenote.core.records import Floats, Ints
 from forenote.detectors.base import Detector, Evidence
-from forenote.detectors.baseline import RANGE_Z, Baseline
+from forenote.detectors.baseline import Baseline
 from forenote.detectors.memory import Memory
 from forenote.detectors.thresholds import THRESHOLDS
+from forenote.detectors.window import RANGE_Z
 
 LONGEST_RUN = 200
 """In weeks or months. A detector that has found no drift for this long starts again from the later half of them."""

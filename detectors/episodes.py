@@ -1,22 +1,34 @@
 """Turns decisions into episodes, so that one rise is one story: opened, perhaps escalated, then closed."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import digest
-from forenote.core.verdicts import NOTE_TEXT, Cause, Direction, Event, Kind, Level, Note, Rule
+from forenote.core.records import Measure, digest
+from forenote.core.verdicts import NEW_FLOW, NOTE_TEXT, Cause, Direction, Event, Kind, Level, Note, Rule
 from forenote.detectors.assessment import AssessedSeries
 from forenote.detectors.ledger import Ledger
+from forenote.detectors.severity import is_severe
 from forenote.detectors.thresholds import THRESHOLDS
-from forenote.detectors.transitions import DOWN, TRANSITIONS, UP, Condition, EpisodeCursor, Transition, large_step
-
-_BREAK, _SAME_WAY, _RAISED, _OTHER_WAY, _DAILY_FALL, _CALM = (
-    [row for row in TRANSITIONS if row.condition is condition] for condition in Condition
+from forenote.detectors.transitions import (
+    DOWN,
+    LEVEL_TRANSITIONS,
+    TRANSITIONS,
+    UP,
+    Condition,
+    EpisodeCursor,
+    Transition,
+    large_step,
 )
+
+_ROWS = {
+    measure: {condition: [row for row in table if row.condition is condition] for condition in Condition}
+    for measure in Measure
+    for table in [TRANSITIONS if measure is Measure.FLOW else LEVEL_TRANSITIONS]
+}
+_BREAK, _SAME_WAY, _RAISED, _OTHER_WAY, _DAILY_FALL, _CALM = Condition
 
 
 def follow_trend(assessed: AssessedSeries, ledger: Ledger, start: int) -> None:
@@ -57,13 +69,13 @@ def catch_up(assessed: AssessedSeries, ledger: Ledger) -> None:
             return
 
 
-def _on_trigger(opened: Direction | None, trigger: Direction) -> Sequence[Transition]:
+def _on_trigger(opened: Direction | None, trigger: Direction) -> Condition:
     return _BREAK if opened is None else _SAME_WAY if opened is trigger else _OTHER_WAY
 
 
-def _apply(rows: Sequence[Transition], now: EpisodeCursor, ledger: Ledger) -> bool:
+def _apply(condition: Condition, now: EpisodeCursor, ledger: Ledger) -> bool:
     """True if an event followed."""
-    for row in rows:
+    for row in _ROWS[now.assessed.series.measure][condition]:
         if row.test(now):
             if row.kind is Kind.CLOSED:
                 ledger.record(_closing(now, row.cause, ledger.count + 1))
@@ -79,26 +91,31 @@ def _alert(now: EpisodeCursor, row: Transition, number: int) -> Event:
     frequency, period = assessed.series.frequency, assessed.period(column)
     window = assessed.assessment.baseline.windows[width]
     observed, expected, low, high = [0.0 if math.isnan(part) else part for part in assessed.sums(window, column)]
-    level = Level.SEVERE if now.at(now.decision.severe) else assessed.first_level
-    if row.kind is Kind.ESCALATED:
-        last = now.before
-        episode, since, usual = last.episode, last.since, last.usual
-        level = Level.SEVERE if last.level is Level.SEVERE else level
+    trigger, last, cause = now.decision.trigger(assessed.row, column), now.last, None
+    if escalates := row.kind is Kind.ESCALATED:
+        episode, since, usual, cause = now.before.episode, now.before.since, now.before.usual, row.cause
     else:
-        since = periods.after(frequency, period, 1 - _lasted(now, expected))
-        if now.last:
-            since = min(period, max(since, periods.after(frequency, now.last.period)))
+        since, usual = (
+            periods.after(frequency, period, 1 - _lasted(now, expected)),
+            _earlier_level(now, expected, low, high),
+        )
+        if trigger == NEW_FLOW:
+            since, usual = assessed.first_period, (0.0, 0.0, 0.0)
+        if last:
+            since = min(period, max(since, periods.after(frequency, last.period)))
         episode = digest(assessed.series.id, Rule.TREND, direction, since)
-        usual = _earlier_level(now, expected, low, high)
+        if last and _resumes(now, last, since):
+            since, cause = last.since, Cause.RESUMED
     unmatched, record = assessed.unmatched(column, width, direction)
-    return Event(
+    base = math.nan if window.base is None else now.at(window.base)
+    alert = Event(
         series=assessed.series,
         number=number,
         episode=episode,
         rule=Rule.TREND,
-        kind=Kind.ESCALATED if row.kind is Kind.ESCALATED else Kind.OPENED,
+        kind=Kind.ESCALATED if escalates else Kind.OPENED,
         direction=direction,
-        level=level,
+        level=assessed.first_level,
         period=period,
         since=since,
         window=width,
@@ -107,15 +124,23 @@ def _alert(now: EpisodeCursor, row: Transition, number: int) -> Event:
         low=low,
         high=high,
         usual=usual,
-        detectors=tuple(
-            dict.fromkeys([now.decision.trigger(assessed.row, column), *assessed.fired(column, direction)])
-        ),
+        detectors=tuple(dict.fromkeys([trigger, *assessed.fired(column, direction)])),
         flags=assessed.flags(column, width),
-        cause=row.cause if row.kind is Kind.ESCALATED else None,
+        cause=cause,
         doubted=assessed.holds_outlier(column, width),
         unmatched=unmatched,
         record=record,
+        base=None if math.isnan(base) else base,
+        history=int(now.at(assessed.assessment.baseline.young)),
     )
+    severe = not assessed.assessment.context and is_severe(alert, now.before if escalates else None, assessed.sizes)
+    return alert.replace(level=Level.SEVERE) if severe else alert
+
+
+def _resumes(now: EpisodeCursor, last: Event, since: int) -> bool:
+    """The break begins within a calm window of the last one's end, and goes the same way."""
+    lull = now.assessed.column(since) - now.told_in
+    return last.cause is Cause.RETURNED and last.direction is now.direction and lull <= now.scale.calm
 
 
 def _lasted(now: EpisodeCursor, expected: float) -> int:
@@ -123,7 +148,9 @@ def _lasted(now: EpisodeCursor, expected: float) -> int:
     if (width := now.width) == 1:
         return 1
     baseline, sign = now.assessed.assessment.baseline, now.direction.sign
-    edge = expected / now.at(baseline.windows[width].count) * THRESHOLDS.near**sign
+    edge = expected
+    if baseline.measure is Measure.FLOW:
+        edge *= THRESHOLDS.near**sign / now.at(baseline.windows[width].count)
     figures = baseline.reported.trailing(now.assessed.row, now.column, width)
     return next((width - at for at, figure in enumerate(figures) if sign * (figure - edge) > 0), width)
 
@@ -135,6 +162,8 @@ def _earlier_level(now: EpisodeCursor, expected: float, low: float, high: float)
     episode open.
     """
     baseline = now.assessed.assessment.baseline
+    if baseline.measure is not Measure.FLOW:
+        return low, expected, high
     count, year = now.at(baseline.windows[now.width].count), now.at(baseline.level)
     level = expected / count
     if expected and not math.isnan(year):
@@ -145,8 +174,9 @@ def _earlier_level(now: EpisodeCursor, expected: float, low: float, high: float)
 def _closing(now: EpisodeCursor, cause: Cause | None, number: int) -> Event:
     """The calm window beside the earlier level. A reversal gives the window that broke the other way."""
     assessed, baseline, last = now.assessed, now.assessed.assessment.baseline, now.before
-    window = baseline.windows[now.width if cause is Cause.REVERSED else baseline.scale.calm]
-    count = now.at(window.count)
+    width = now.width if cause is Cause.REVERSED else 1 if baseline.measure is Measure.STOCK else baseline.scale.calm
+    window = baseline.windows[width]
+    count = now.at(window.count) if baseline.measure is Measure.FLOW else 1
     low, usual, high = [part * count for part in last.usual]
     flags = assessed.flags(now.column, window.width)
     return Event(
@@ -179,6 +209,6 @@ def follow_capacity(assessed: AssessedSeries, ledger: Ledger, start: int) -> Non
         elif not over[column]:
             ended = event.replace(kind=Kind.CLOSED, cause=Cause.RETURNED, level=last.level, detectors=(), ends=True)
             ledger.record(ended)
-        elif value >= THRESHOLDS.further * last.observed:
+        elif value >= (THRESHOLDS.further if series.measure is Measure.FLOW else THRESHOLDS.stock_step) * last.observed:
             level = event.level if assessed.assessment.context else Level.SEVERE
             ledger.record(event.replace(kind=Kind.ESCALATED, level=level))

@@ -3,16 +3,18 @@
 Two levels (the past year's mean and the past quarter's) and three seasons (none, smooth, sharp) make six models,
 with more weight on those that erred least for this series. Their average is the likeliest figure, and places the
 range. The usual level takes only their season, so that a rise does not become usual within a few months.
+A young series has none of this yet, and its usual level is the mean of its figures so far.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from forenote.core import surges
 from forenote.core.calendar import Calendar
 from forenote.core.periods import Frequency
-from forenote.core.records import Floats
+from forenote.core.records import Floats, Ints, Measure
 from forenote.detectors.memory import Memory
 from forenote.detectors.rolling import Rolling
 from forenote.detectors.thresholds import THRESHOLDS
@@ -34,11 +36,31 @@ class Expectation:
     likeliest: Floats
     surge_base: Floats
     """What the surge rule measures from, with the weekday."""
+    young: Ints
 
 
-def expect(figures: Floats, scale: Calendar, memory: Memory) -> Expectation:
-    history = memory.rolling("history", figures, SEASON_YEARS * scale.baseline + scale.quarter)
+class PastMeans(NamedTuple):
+    year: Floats
+    """Of the year that ends a month back. NaN with too few figures."""
+    so_far: Floats
+    """Of all figures before the latest week or period. At the very start, of all before the latest day."""
+    young: Ints
+    """The number of those figures, where there are enough for `so_far` and too few for `year`. Otherwise zero."""
+
+
+def past_means(history: Rolling, scale: Calendar) -> PastMeans:
     year = history.mean(scale.baseline, scale.month, least=scale.least)
+    count, total = history.count(scale.baseline, 1), history.sum(scale.baseline, 1)
+    if scale.unit > 1:
+        apart = history.count(scale.baseline, scale.unit)
+        total = np.where(apart >= scale.young, history.sum(scale.baseline, scale.unit), total)
+        count = np.where(apart >= scale.young, apart, count)
+    return PastMeans(year, total / np.maximum(count, 1), np.where(np.isnan(year) & (count >= scale.young), count, 0))
+
+
+def expect(figures: Floats, scale: Calendar, measure: Measure, memory: Memory) -> Expectation:
+    history = memory.rolling("history", figures, SEASON_YEARS * scale.baseline + scale.quarter)
+    year, so_far, young = past_means(history, scale)
     weekday = _weekday(history, memory) if scale.frequency is Frequency.DAY else 1.0
     seasons = {"no season": np.ones_like(year), **(_seasons(history, year, scale) if scale.year > 1 else {})}
     models = {}
@@ -53,15 +75,11 @@ def expect(figures: Floats, scale: Calendar, memory: Memory) -> Expectation:
     base = np.fmax(year, surges.same_season(history.mean, scale.frequency)) * weekday + 0 * year
     # One surge a year ago can pass for a sharp season, and must not hide its repeat.
     ceiling = THRESHOLDS.season_ceiling * base
-    return Expectation(
-        history,
-        year,
-        level,
-        season,
-        np.minimum(level * season * weekday, ceiling),
-        np.minimum(likeliest, ceiling),
-        base,
-    )
+    usual, likeliest = np.minimum(level * season * weekday, ceiling), np.minimum(likeliest, ceiling)
+    if measure is Measure.STOCK:
+        usual = np.minimum(usual, THRESHOLDS.stock_ceiling * likeliest)
+    usual, likeliest, base = (np.where(young > 0, so_far * weekday, part) for part in (usual, likeliest, base))
+    return Expectation(history, year, level, season, usual, likeliest, base, young)
 
 
 def _weekday(history: Rolling, memory: Memory) -> Floats:

@@ -30,7 +30,10 @@ class Capacity(Settings):
 
     above: float = Field(ge=0)
     per: Frequency | None = None
-    """By default the series' own period. A daily series is summed over 7 days for a week and 30 for a month."""
+    """By default the series' own period. A daily series is summed over 7 days for a week and 30 for a month.
+
+    The limit of a stock or a rate is a level, and takes none.
+    """
 
 
 class _OwnRules(Settings):

@@ -1,4 +1,4 @@
-"""Every threshold of the decision. They are the same for days, weeks and months: people are counted per 30 days."""
+"""Every threshold of the decision. They are the same at every frequency: a flow is counted in people a month."""
 
 from dataclasses import dataclass
 
@@ -16,6 +16,10 @@ class Thresholds:
     root_gap: float = 4.5
     """Between the square roots of the figure and the usual level. A small series must multiply further than a
     large one: from 10 a month it takes 59, and from 100 it takes 210."""
+    climb_root_gap: float = 6
+    """The same for a climb, which is measured from one quarter and so has more chance in it."""
+    climb_moves: float = 2.25
+    """Times its typical move from month to month, or a noisy series with no trend would climb every other year."""
     clear_score: float = 3.3
     """The standard score of a jump. Chance gives about one in a thousand windows."""
     lump_share: float = 0.25
@@ -27,12 +31,41 @@ class Thresholds:
     learning_times: float = 2
     """In a series' first year, a smaller change may be a season that has not been seen yet."""
 
+    # When a young flow triggers.
+    young_times: float = 2
+    young_people: float = 1000
+    """A young flow has to double by this many people a month. On one earlier week or month, it has to triple."""
+    young_small_times: float = 5
+    """For fewer people. Small series multiply by chance, and a young one has not yet shown how far."""
+    day_root_gap: float = 3
+    """For a single day, which holds few people."""
+    vast_people: float = 500_000
+    """A month. No asylum or border flow is this large in calm times, so it is told without any history."""
+
+    # When a stock or a rate triggers.
+    stock_step: float = 1.25
+    """A quarter more people in care takes up the reserve of a reception system."""
+    stock_change: float = 1.1
+    change_score: float = 6
+    """A sudden change is this much within a week or one period, and this many times the mean size of such changes."""
+    rate_step: float = 10
+    least_rate_step: float = 3
+    """In points. A rate under 10% or over 90% needs only to double its distance from the end, by this much at least."""
+    least_base: float = 20
+    """A rate on fewer cases is not judged."""
+    near_steps: float = 0.35
+    """A stock or rate within this much of a step is near a level: 8% of a stock, or 3.5 points."""
+
     # When an open episode alerts again.
     multiplied: float = 5
-    """Times its last alert, for a rise that is not large. Less would send a message for every week of one climb."""
+    """Times its last alert, within one window. Less would send a message for every week of one climb."""
+    small_multiplied: float = 10
+    """The same for a month that is not large."""
     further: float = 1.5
     further_people: float = 10_000
     """Half as much again is news if it is this many people, or once the last alert is stale."""
+    renewed_root_gap: float = 3
+    """A small series is half as high again by chance, so a stale alert is renewed only across this gap."""
     stale_days: int = 120
     """A plan made on the last alert covers about four months."""
 
@@ -46,6 +79,8 @@ class Thresholds:
     severe_times: float = 3
     severe_people: float = 300
     """Three times the usual level is beyond any reserve, and this many people fill a reception centre."""
+    severe_share: float = 0.2
+    """Of the whole source's usual level. A smaller excess is absorbed by what the unit runs already."""
 
     # What is a suspected outlier.
     outlier_times: float = 10
@@ -60,6 +95,8 @@ class Thresholds:
     """The usual level over the last half year's mean. A surge that has passed must not stay usual for a year."""
     season_ceiling: float = 1.6
     """The expected figure over the surge base. It keeps every large rise a quarter above the expected figure."""
+    stock_ceiling: float = 1.05
+    """A stock's usual level over its likeliest figure. One that has come down is measured from where it now is."""
     scatter_ceiling: float = 0.5
     """For a month. It keeps the top of the range under twice the likeliest figure."""
 

@@ -1,4 +1,4 @@
-"""The rule of an episode, as one table. For each period, the first row that applies and holds gives the event."""
+"""The rule of an episode, as a table. For each period, the first row that applies and holds gives the event."""
 
 import math
 from collections.abc import Callable
@@ -9,21 +9,24 @@ from typing import Any
 from numpy.typing import NDArray
 
 from forenote.core.periods import Frequency
-from forenote.core.verdicts import Cause, Direction, Event, Kind, Level
+from forenote.core.records import Measure
+from forenote.core.verdicts import Cause, Direction, Event, Kind
+from forenote.detectors import levels
 from forenote.detectors.assessment import AssessedSeries
 from forenote.detectors.thresholds import THRESHOLDS as T
 from forenote.detectors.triggers import STEP, Decision
 
-UP, DOWN = Direction.UP, Direction.DOWN
+UP, DOWN, _FLOW = Direction.UP, Direction.DOWN, Measure.FLOW
 
 
 class EpisodeCursor:
-    """Moves along one series, beside its last standing event. Figures are in people per 30 days."""
+    """Moves along one series, beside its last standing event. Figures are in people a month, or are levels."""
 
     def __init__(self, assessed: AssessedSeries, last: Event | None) -> None:
         self.assessed, self.least, self.days = assessed, assessed.least, assessed.series.frequency.days
         self._rates, self._row = assessed.assessment.rates[assessed.row], assessed.row
         self._decisions, self.scale = assessed.assessment.decisions, assessed.assessment.baseline.scale
+        self.monthly = float(assessed.assessment.baseline.monthly(1))
         self.last, self.column, self.direction = last, 0, UP
         self.told_in = self.age = 0
         """The last event's column, and the days since then."""
@@ -32,7 +35,7 @@ class EpisodeCursor:
 
     def follow(self, event: Event) -> None:
         self.last = self.before = event
-        self.told, self.earlier = event.rate * 30 / self.days, event.usual[1] * 30 / self.days
+        self.told, self.earlier = event.rate * self.monthly, event.usual[1] * self.monthly
         self.told_in, self.began_in = self.assessed.column(event.period), self.assessed.column(event.since)
         self.age = (self.column - self.told_in) * self.days
 
@@ -58,8 +61,12 @@ class EpisodeCursor:
     @property
     def figure(self) -> float:
         """The same window's figure."""
-        width = self.width
-        return self.at(self.assessed.assessment.baseline.windows[width].observed) * 30 / (width * self.days)
+        baseline, width = self.assessed.assessment.baseline, self.width
+        return self.at(baseline.windows[width].observed) * float(baseline.monthly(width))
+
+    def steps(self, figure: float, level: float, direction: Direction) -> float:
+        """For a stock or a rate: how many steps the figure lies beyond the level, in that direction."""
+        return direction.sign * float(levels.steps(self.assessed.series.measure, figure, level))
 
     def beyond(self, figure: float, level: float, times: float, people: float = 0) -> bool:
         """The figure lies this many times, and this many people, further in the cursor's direction."""
@@ -68,6 +75,9 @@ class EpisodeCursor:
 
     def near(self, figure: float, level: float) -> bool:
         """It has not gone further from the level, in the last episode's direction, than a quarter or a few people."""
+        if self.assessed.series.measure is not _FLOW:
+            few = self.before.direction.sign * (figure - level) <= self.least / 2
+            return few or self.steps(figure, level, self.before.direction) <= T.near_steps
         more, fewer = (figure, level) if self.before.direction is UP else (level, figure)
         return more <= T.near * fewer or more <= fewer + self.least / 2
 
@@ -112,24 +122,30 @@ def _multiplied(now: EpisodeCursor) -> bool:
     figure, told = now.figure, now.told
     if now.direction is DOWN or now.assessed.assessment.context:
         return not 0 < now.age < 7 and now.beyond(figure, told, T.multiplied, now.earlier / T.multiplied)
-    # The seven-day sum of a daily series keeps moving for a week after a single step.
-    doubled = not 0 < now.age < 7 and now.beyond(figure, told, T.large_times, T.large_people)
-    if not (doubled or now.beyond(figure, told, T.multiplied, T.severe_people)):
+    # One lump in a week is judged as part of its month, unless it is far beyond the last alert by itself.
+    # The sums of a daily series keep moving for a week after a single step.
+    doubled = not 0 < now.age < 7 and now.beyond(now.month, told, T.large_times, T.large_people)
+    leapt = now.beyond(figure, told, T.multiplied, T.large_people * now.scale.month / now.width)
+    if not (doubled or leapt or now.beyond(now.month, told, T.small_multiplied, T.severe_people)):
         return False
     unmatched, record = now.assessed.unmatched(now.column, now.width, UP)
     return record or unmatched > now.scale.year
 
 
-def _turned_severe(now: EpisodeCursor) -> bool:
-    severe = now.before.level is not Level.SEVERE and bool(now.at(now.decision.severe))
-    return severe and now.beyond(now.figure, now.told, T.near, T.large_people)
+def _tripled(now: EpisodeCursor) -> bool:
+    """It has reached three times the usual level, which the last alert had not."""
+    tripled = now.before.observed < T.severe_times * now.before.expected and bool(now.at(now.decision.tripled))
+    return tripled and now.beyond(now.figure, now.told, T.near, T.large_people)
 
 
 def _renewed(now: EpisodeCursor) -> bool:
     """The last alert is stale, and the rise has gone further or has come again after a lull."""
     if now.direction is DOWN or now.age < T.stale_days:
         return False
-    return now.beyond(now.figure, now.told, T.further) or now.beyond(now.month, now.quarter, T.further)
+    return any(
+        now.beyond(figure, level, T.further) and math.sqrt(figure) - math.sqrt(level) >= T.renewed_root_gap
+        for figure, level in ((now.figure, now.told), (now.month, now.quarter))
+    )
 
 
 def _climbed(now: EpisodeCursor) -> bool:
@@ -167,6 +183,22 @@ def _settled(now: EpisodeCursor) -> bool:
     return caught_up and not now.near(now.calm, now.earlier)
 
 
+def _level_is_news(now: EpisodeCursor) -> bool:
+    """A stock or rate that only comes back from its last episode is no news."""
+    last = now.last
+    if last is None or last.direction is now.direction or last.cause is Cause.SETTLED:
+        return True
+    return (now.age > T.lasted_days and not last.is_alert) or now.steps(now.figure, now.earlier, now.direction) >= 1
+
+
+def _stepped(now: EpisodeCursor) -> bool:
+    """A stock or rate is a step beyond its last alert. A window of several periods first takes that alert in."""
+    settled_in = now.column - now.told_in >= now.width or now.width == 1
+    return (
+        settled_in and now.steps(now.figure, now.told, now.direction) >= 1 and abs(now.figure - now.told) >= now.least
+    )
+
+
 class Condition(Enum):
     BREAK = auto()
     """A trigger is met, and no episode is open."""
@@ -195,7 +227,7 @@ TRANSITIONS = (
     Transition(Condition.SAME_WAY, _no_longer_suspected, Kind.ESCALATED),
     Transition(Condition.SAME_WAY, large_step, Kind.ESCALATED),
     Transition(Condition.SAME_WAY, _multiplied, Kind.ESCALATED),
-    Transition(Condition.SAME_WAY, _turned_severe, Kind.ESCALATED),
+    Transition(Condition.SAME_WAY, _tripled, Kind.ESCALATED),
     Transition(Condition.SAME_WAY, _renewed, Kind.ESCALATED),
     Transition(Condition.SAME_WAY, _climbed, Kind.ESCALATED),
     Transition(Condition.RAISED, _climbed, Kind.ESCALATED),
@@ -204,3 +236,15 @@ TRANSITIONS = (
     Transition(Condition.CALM, _returned, Kind.CLOSED, Cause.RETURNED),
     Transition(Condition.CALM, _settled, Kind.CLOSED, Cause.SETTLED),
 )
+"""For flows."""
+
+LEVEL_TRANSITIONS = (
+    Transition(Condition.BREAK, _level_is_news, Kind.OPENED),
+    Transition(Condition.SAME_WAY, _confirmed, Kind.ESCALATED, Cause.CONFIRMED),
+    Transition(Condition.SAME_WAY, _no_longer_suspected, Kind.ESCALATED),
+    Transition(Condition.SAME_WAY, _stepped, Kind.ESCALATED),
+    Transition(Condition.OTHER_WAY, _level_is_news, Kind.CLOSED, Cause.REVERSED),
+    Transition(Condition.CALM, _returned, Kind.CLOSED, Cause.RETURNED),
+    Transition(Condition.CALM, _settled, Kind.CLOSED, Cause.SETTLED),
+)
+"""For stocks and rates."""

@@ -1,7 +1,7 @@
-"""The decision: which named trigger, if any, a period meets. It is the same for days, weeks and months.
+"""The decision: which named trigger, if any, a period meets. It is the same at every frequency.
 
 A trigger sets bars for one trailing window. No bar depends on the latest figure, so raising that figure can only
-add triggers for a rise.
+add triggers for a rise. The triggers of flows are here, and those of stocks and rates in `levels`.
 """
 
 from collections.abc import Iterator, Mapping
@@ -9,31 +9,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from forenote.core.matrix import Matrix
-from forenote.core.records import Bools, Floats, Ints
-from forenote.core.verdicts import NEW_FLOW, Direction
-from forenote.detectors.base import Evidence
-from forenote.detectors.baseline import Baseline, Window
-from forenote.detectors.rules import USUAL_MIN_EXCESS, USUAL_SENSITIVITY, Rules
+from forenote.core.records import Bools, Floats, Ints, Measure
+from forenote.core.verdicts import NEW_FLOW, YOUNG, Direction
+from forenote.detectors import levels
+from forenote.detectors.baseline import Baseline
+from forenote.detectors.findings import Findings, strictness
+from forenote.detectors.rules import USUAL_MIN_EXCESS, Rules
 from forenote.detectors.thresholds import THRESHOLDS as T
+from forenote.detectors.window import Window
 
-LARGE, STEP, JUMP, AGREEMENT = "large", "step", "jump", "agreement"
+LARGE, STEP, CLIMB, JUMP, AGREEMENT = "large", "step", "climb", "jump", "agreement"
 FURTHER = "further"
 """The trigger of an open rise that climbs on although the usual level has followed it part of the way."""
-
-
-@dataclass(frozen=True)
-class Findings:
-    """All that the decision weighs."""
-
-    grid: Matrix
-    baseline: Baseline
-    evidence: Mapping[str, Evidence]
-    """Of the detectors that judge every series."""
-    drift: Mapping[str, Evidence]
-    """Of the drift detector that the rules name, if any."""
-    context: bool
-    """The series are events or searches, so no bar in people applies."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +32,8 @@ class Decision:
     width: Ints
     """The window to report: of those that meet a trigger, the one furthest out. Zero if none does."""
     large: Bools
-    severe: Bools
+    tripled: Bools
+    """A rise to three times the usual level that would fill a reception centre."""
     raised: Bools
     """The month is no longer near the usual level. That opens nothing, but may escalate an open rise."""
 
@@ -60,7 +48,7 @@ class Decision:
 
 @dataclass(frozen=True)
 class Departure:
-    """How far one window lies from a level, in one direction. Both are in people per 30 days."""
+    """How far one window lies from a level, in one direction. Both are in people a month, or are levels."""
 
     figure: Floats
     level: Floats
@@ -82,27 +70,21 @@ class Departure:
 
 def decide(findings: Findings, direction: Direction, rules: Rules) -> Decision:
     baseline = findings.baseline
+    is_flow = baseline.measure is Measure.FLOW
     met: dict[tuple[str, int], Bools] = {}
-    with np.errstate(invalid="ignore"):
-        for width in baseline.scale.windows:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        for width in baseline.widths:
             window = baseline.windows[width]
-            eligible = _eligible(findings, window, direction, rules)
-            met |= {(name, width): eligible & where for name, where in _triggers(findings, window, direction, rules)}
-        if direction is Direction.UP and not findings.context and findings.grid.new_flow.any():
-            met[NEW_FLOW, baseline.scale.unit] = _new_flow(findings, rules)
+            if found := list(_triggers(findings, window, direction, rules)):
+                eligible = _eligible(findings, window, direction, rules)
+                met |= {(name, width): eligible & where for name, where in found}
+        counts_rise = is_flow and direction is Direction.UP and not findings.context
+        if counts_rise and (starting := _new_flow(findings, rules)).any():
+            met[NEW_FLOW, baseline.scale.unit] = starting
         month = baseline.month
         raised = _departure(baseline, month, month.expected, direction).times(T.near)
-        raised &= _eligible(findings, month, direction, rules) & (direction is Direction.UP and not findings.context)
+        raised &= _eligible(findings, month, direction, rules) & counts_rise
         return _reported(findings, met, raised & (rules.detector is None), direction)
-
-
-def per_30_days(baseline: Baseline, sums: Floats, width: int) -> Floats:
-    return sums * (30 / (width * baseline.scale.frequency.days))
-
-
-def least_excess(rules: Rules, context: bool) -> float:
-    """The minimum excess, per 30 days."""
-    return 0 if context else rules.min_excess
 
 
 def measured_from(baseline: Baseline, window: Window, direction: Direction) -> Floats:
@@ -114,37 +96,52 @@ def measured_from(baseline: Baseline, window: Window, direction: Direction) -> F
     if direction is Direction.DOWN:
         return window.expected
     month = baseline.month
-    level = np.minimum(np.maximum(month.expected, baseline.level * month.count), baseline.surge_base)
+    level = np.minimum(np.fmax(month.expected, baseline.level * month.count), baseline.surge_base) + 0 * month.expected
     return level if window is month else np.maximum(level / month.count * window.count, window.expected)
 
 
 def _triggers(findings: Findings, window: Window, direction: Direction, rules: Rules) -> Iterator[tuple[str, Bools]]:
     """Each trigger that applies to this window, with where it is met."""
-    baseline, sign = findings.baseline, direction.sign
-    strictness = T.per_sensitivity ** (rules.sensitivity - USUAL_SENSITIVITY)
+    baseline = findings.baseline
+    is_flow = baseline.measure is Measure.FLOW
     # A possible data error is always told, whatever the detectors make of it. They leave it out.
     suspected = baseline.outliers.suspected & (direction is Direction.UP)
-    still = sign * baseline.unit.z > 0  # A long window stays high after a spike has passed.
-    if sign > 0 and not rules.detector:
-        still &= ~(findings.evidence["percentile"].rise < T.lump_share)
+    if is_flow and direction is Direction.UP and not rules.detector and not findings.context and baseline.young.any():
+        yield YOUNG, _young(findings, window, rules)
+    if is_flow and window.width not in baseline.scale.windows:
+        return
     if rules.detector:
         named = {**findings.evidence, **findings.drift}[rules.detector]
-        fired = named.towards(direction) >= named.neutral + (named.threshold - named.neutral) * strictness
-        yield rules.detector, (fired & still) | suspected
-        return
+        fired = named.towards(direction) >= named.neutral + (named.threshold - named.neutral) * strictness(rules)
+        yield rules.detector, (fired & (direction.sign * baseline.unit.z > 0)) | suspected
+    elif is_flow:
+        for name, where in _flow_triggers(findings, window, direction, rules):
+            where = where if name == LARGE and direction is Direction.UP else where & (baseline.young == 0)
+            yield name, where | suspected if name == JUMP else where
+    else:
+        yield from levels.triggers(findings, window, direction, rules)
+
+
+def _flow_triggers(
+    findings: Findings, window: Window, direction: Direction, rules: Rules
+) -> Iterator[tuple[str, Bools]]:
+    baseline, sign, strict = findings.baseline, direction.sign, strictness(rules)
+    still = sign * baseline.unit.z > 0  # A long window stays high after a spike has passed.
+    if sign > 0:
+        still &= ~(findings.evidence["percentile"].rise < T.lump_share)
 
     def bar(times: float) -> Floats:
-        usual = 1 + (times - 1) * strictness
+        usual = 1 + (times - 1) * strict
         return np.where(baseline.learning, max(usual, T.learning_times), usual)
 
     usual = _departure(baseline, window, window.expected, direction)
-    gap = T.root_gap * strictness * min(1, least_excess(rules, findings.context) / USUAL_MIN_EXCESS) ** 0.5
-    jump = (sign * window.z >= T.clear_score * strictness) & usual.times(bar(T.near)) & (usual.root >= gap)
+    gap = T.root_gap * _gap_share(findings, rules)
+    jump = (sign * window.z >= T.clear_score * strict) & usual.times(bar(T.near)) & (usual.root >= gap)
     if not findings.context:
         change = _departure(baseline, window, measured_from(baseline, window, direction), direction)
         # A short window holds fewer people, so chance moves its root further.
         sizeable = still & (change.root >= gap * (baseline.scale.month / window.width) ** 0.5)
-        sizeable &= usual.times(1 + (T.near - 1) * min(1, strictness))
+        sizeable &= usual.times(1 + (T.near - 1) * min(1, strict))
         # Lumpy series often drop to nothing for a while, so a fall must last, and leave the range or the past year's.
         lasting = True if direction is Direction.UP else _lasting_fall(findings, window)
         if window is baseline.month:
@@ -152,17 +149,57 @@ def _triggers(findings: Findings, window: Window, direction: Direction, rules: R
         if direction is Direction.UP:
             times = T.step_times if window is baseline.month else T.short_times
             yield STEP, sizeable & change.times(bar(times)) & usual.times(bar(T.further))
+        if window is baseline.month and direction is Direction.UP:
+            yield CLIMB, still & change.times(bar(T.near)) & usual.times(bar(T.further)) & _climbs(findings, rules)
         if window is baseline.month:
             votes = sum(found.towards(direction) >= found.threshold for found in findings.evidence.values())
             yield AGREEMENT, sizeable & change.times(bar(T.near)) & (votes >= T.agreeing) & lasting
-    yield JUMP, (jump & still) | suspected
+    yield JUMP, jump & still
+
+
+def _climbs(findings: Findings, rules: Rules) -> Bools:
+    """The second month of a ramp that has reached the year's high. A step from the year's mean comes later."""
+    baseline, scale = findings.baseline, findings.baseline.scale
+    month, quarter = baseline.month, baseline.history.mean(scale.quarter, scale.month)
+    since = Departure(month.observed * baseline.monthly(month.width), quarter * baseline.monthly(1), Direction.UP)
+    steep = since.times(1 + (T.further - 1) * strictness(rules))
+    steep &= since.root >= T.climb_root_gap * _gap_share(findings, rules)
+    was_rising = (baseline.history.mean(scale.month, scale.month) >= quarter) & (scale.quarter > scale.month)
+    steep &= since.times(np.exp(T.climb_moves * strictness(rules) * findings.movement.typical))
+    return np.asarray(steep & was_rising & ~(findings.evidence["percentile"].rise < 1))
+
+
+def _gap_share(findings: Findings, rules: Rules) -> float:
+    """What the settings leave of a gap between square roots. A lower minimum excess asks for smaller rises too."""
+    return float(strictness(rules) * min(1, findings.least_excess(rules) / USUAL_MIN_EXCESS) ** 0.5)
+
+
+def _young(findings: Findings, window: Window, rules: Rules) -> Bools:
+    """With no season or scatter to go by, the bar is a multiple. It comes down as the history grows."""
+    baseline, unit = findings.baseline, findings.baseline.scale.unit
+    widening = 1 + unit / (2 * baseline.young)
+
+    def bar(times: float) -> Floats:
+        return np.asarray(1 + (times * widening - 1) * strictness(rules))
+
+    own, is_day = Departure(window.observed, window.expected, Direction.UP), window.width < unit
+    met = own.times(bar(T.young_small_times)) & (own.people >= findings.least_excess(rules) / 2)
+    met &= own.root >= (T.day_root_gap if is_day else T.root_gap) * _gap_share(findings, rules)
+    if not is_day:
+        met |= own.times(bar(T.young_times)) & (own.people * baseline.monthly(window.width) >= T.young_people)
+    # It must stand out from the highest earlier figure too: some come in lumps, or book a whole week on one day.
+    met &= ~(window.observed < bar(T.young_times) * window.width**0.5 * findings.earlier_highest)
+    # A long window stays high after a spike has passed.
+    return met & (baseline.young > 0) & ~(baseline.unit.z <= 0)
 
 
 def _eligible(findings: Findings, window: Window, direction: Direction, rules: Rules) -> Bools:
     """What every trigger needs: the minimum excess, a figure that was published, and for a fall a complete one."""
     baseline = findings.baseline
-    enough = _departure(baseline, window, window.expected, direction).people >= least_excess(rules, findings.context)
+    enough = _departure(baseline, window, window.expected, direction).people >= findings.least_excess(rules)
     enough &= (direction.sign * (window.observed - window.expected) >= 1) & ~findings.grid.withheld
+    if window.base is not None:  # A partial rate may yet move either way.
+        return enough & ~(window.base < T.least_base) & ~baseline.partial
     return enough if direction is Direction.UP else enough & baseline.whole
 
 
@@ -176,15 +213,17 @@ def _lasting_fall(findings: Findings, window: Window) -> Bools:
 
 
 def _new_flow(findings: Findings, rules: Rules) -> Bools:
-    """Until it has a usual level, a new flow is measured from nothing."""
-    baseline, unit = findings.baseline, findings.baseline.unit
-    large = per_30_days(baseline, unit.observed, unit.width) >= max(T.large_people, rules.min_excess)
-    return findings.grid.new_flow[:, None] & baseline.learning & np.isnan(unit.expected) & large
+    """Until it has the full baseline, a new flow is measured from nothing. So is a vast one that begins its source."""
+    baseline, unit, is_new = findings.baseline, findings.baseline.unit, findings.grid.new_flow[:, None]
+    vast = T.vast_people * baseline.scale.frequency.days / baseline.scale.monthly_days
+    least = np.maximum(np.where(is_new, T.large_people, vast), rules.min_excess)
+    unproven = np.isnan(baseline.year) | np.isnan(unit.expected)
+    return baseline.learning & unproven & (unit.observed * baseline.monthly(unit.width) >= least)
 
 
 def _departure(baseline: Baseline, window: Window, level: Floats, direction: Direction) -> Departure:
-    width = window.width
-    return Departure(per_30_days(baseline, window.observed, width), per_30_days(baseline, level, width), direction)
+    monthly = baseline.monthly(window.width)
+    return Departure(window.observed * monthly, level * monthly, direction)
 
 
 def _reported(
@@ -192,8 +231,8 @@ def _reported(
 ) -> Decision:
     """Choose the window to report. One that holds an earlier suspected outlier counts only if no other triggers."""
     baseline, none = findings.baseline, np.zeros(findings.grid.values.shape, bool)
-    width, furthest, severe, clean = np.zeros(none.shape, np.int64), np.full(none.shape, -np.inf), none, none
-    for size in baseline.scale.windows:
+    width, furthest, tripled, clean = np.zeros(none.shape, np.int64), np.full(none.shape, -np.inf), none, none
+    for size in dict.fromkeys(own for _, own in met):
         window, suspected = baseline.windows[size], baseline.outliers.within(size)
         here = np.any([where for (_, own), where in met.items() if own == size], axis=0) & ~(clean & suspected)
         usual = _departure(baseline, window, np.nan_to_num(window.expected), direction)
@@ -201,6 +240,6 @@ def _reported(
         width, furthest = np.where(better, size, width), np.where(better, direction.sign * usual.figure, furthest)
         clean = clean | (here & ~suspected)
         if direction is Direction.UP and not findings.context:
-            severe = severe | (here & usual.times(T.severe_times) & (usual.people >= T.severe_people))
+            tripled = tripled | (here & usual.times(T.severe_times) & (usual.people >= T.severe_people))
     large = np.any([none, *(where for (name, _), where in met.items() if name in (LARGE, NEW_FLOW))], axis=0)
-    return Decision(met, width, large, severe, raised)
+    return Decision(met, width, large, tripled, raised)

@@ -24,7 +24,7 @@ from forenote.core.verdicts import Verdicts
 from forenote.detectors.rules import DETECTORS, Rules, same_rules
 from forenote.evaluation.replay import Block
 from forenote.reports.reasons import reason
-from forenote.store import dead_letters, episodes, figures, releases, series, verdicts
+from forenote.store import dead_letters, episodes, figures, releases, series, sizes, verdicts
 from forenote.store.database import Store
 from forenote.streams.kafka.cluster import Cluster
 from forenote.streams.kafka.publisher import KafkaPublisher
@@ -54,6 +54,8 @@ def replay(
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="forenote-replay-")))
         store = stack.enter_context(Store(folder / "replay.db"))
+        with store.write() as connection:
+            sizes.save(connection, observations)
         publisher = stack.enter_context(contextlib.closing(KafkaPublisher(settings, folder)))
         publisher.check()
         stack.callback(_remove_topics, settings, folder)

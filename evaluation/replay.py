@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from forenote.core.records import Observations
+from forenote.core.sizes import SourceSizes
 from forenote.core.verdicts import Event, Verdicts, give_reasons
 from forenote.detectors.rules import Rules, same_rules
 from forenote.reports.reasons import reason
@@ -34,9 +35,10 @@ _prepared: dict[int, Executor] = {}
 def in_process(tables: Iterable[Observations], rules: Rules, finish: Callable[[Block], Result]) -> Iterator[Result]:
     """No block holds series of two tables. A large replay is shared among the machine's cores, and so is `finish`.
 
-    The first table's size decides that. The others are then made while the other processes judge its first blocks.
+    The first table's size decides that. The others, its sums, are made while its first blocks are being judged.
     """
-    first, work = list(next(tables := iter(tables)).blocks(_BLOCK_FIGURES)), partial(_judged, rules, finish)
+    parts = next(tables := iter(tables))
+    first, work = list(parts.blocks(_BLOCK_FIGURES)), partial(_judged, rules, SourceSizes.of(parts), finish)
     others = (block for table in tables for block in table.blocks(_BLOCK_FIGURES))
     helpers = _helpers(len(first))
     return _shared(work, first, others, helpers) if helpers else map(work, chain(first, others))
@@ -109,6 +111,6 @@ def _start() -> None:
         importlib.import_module(name)
 
 
-def _judged(rules: Rules, finish: Callable[[Block], Result], block: Observations) -> Result:
-    outcome = engine.step({}, block, same_rules(rules))
+def _judged(rules: Rules, sizes: SourceSizes, finish: Callable[[Block], Result], block: Observations) -> Result:
+    outcome = engine.step({}, block, same_rules(rules), sizes=sizes)
     return finish((outcome.verdicts, give_reasons(outcome.events, reason)))

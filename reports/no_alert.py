@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from forenote.core.periods import Frequency
 from forenote.core.verdicts import Direction, Event
 from forenote.detectors.assessment import AssessedSeries
-from forenote.detectors.triggers import per_30_days
 from forenote.reports import reasons, words
 from forenote.reports.language import N_, _, ngettext
 from forenote.reports.words import number
@@ -52,7 +51,7 @@ def why_no_alert(assessed: AssessedSeries, period: int, last: Event | None, need
         return _('The settings ask for neither rises nor falls here (direction = "none").')
     if any(least is not None and way.sign * (value - least) >= 0 for way, least in needed.items()):
         return _("These figures would raise one today. It was decided on other figures or rules.")
-    windows = [baseline.windows[width] for width in reversed(baseline.scale.windows)]
+    windows = [baseline.windows[width] for width in reversed(baseline.widths)]
     window = next((each for each in windows if not math.isnan(each.expected[at])), None)
     if window is None:
         return _("There were too few earlier figures for a usual level, or too many gaps just before.")
@@ -63,10 +62,6 @@ def why_no_alert(assessed: AssessedSeries, period: int, last: Event | None, need
         "when": reasons.window_in_words(assessed.series.frequency, period, window.width),
         "level": number(expected),
     }
-    people = abs(
-        per_30_days(baseline, window.observed, window.width)[at]
-        - per_30_days(baseline, window.expected, window.width)[at]
-    )
     decision = assessed.assessment.decisions.get(way)
     if decision is None:
         why = _(_NOT_WATCHED[way])
@@ -78,7 +73,7 @@ def why_no_alert(assessed: AssessedSeries, period: int, last: Event | None, need
         why = _("The figures were partial, and a partial figure never shows a fall.")
     elif low <= observed <= high:
         why = _("That is within the expected range of %(range)s.") % {"range": words.span(low, high)}
-    elif people < assessed.least:
+    elif abs(observed - expected) < assessed.least_in(window.width):
         why = ngettext(
             "The gap is under the minimum excess of %(count)s person per 30 days.",
             "The gap is under the minimum excess of %(count)s people per 30 days.",

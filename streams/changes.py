@@ -1,5 +1,6 @@
 """What a frame changes: which of its figures are new, revised, or mere repeats."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -34,10 +35,24 @@ def difference(before: Observations, after: Observations) -> Observations:
     implied = had & (after.status == Status.IMPLIED)
     differs = ~after.repeats(before, at) & (had | (after.status != Status.MISSING))
     differs &= ~(implied & (before.status[at] == Status.OK) & (before.value[at] == 0))
+    differs |= remeasured(after, {series.id: series.measure for series in before.series})
     changed = after.take(differs)
     # An implied zero never replaces a stored figure, so it goes as a plain one.
     changed = replace(changed, status=np.where(implied[differs], Status.OK, changed.status).astype(np.int8))
     return Observations.concat([changed, before.take(gone).blanked()])
+
+
+def remeasured(figures: Observations, known: Mapping[str, str]) -> Bools:
+    """The last figure of each series that was known under another measure.
+
+    It is stored again, so that the series is described and judged anew although none of its figures has changed.
+    """
+    marked = np.zeros(len(figures), bool)
+    rows = [at for at, series in enumerate(figures.series) if known.get(series.id, series.measure) != series.measure]
+    given = np.flatnonzero(figures.status == Status.OK) if rows else np.zeros(0, np.int64)
+    last = given[np.diff(figures.row[given], append=-1) != 0]
+    marked[last[np.isin(figures.row[last], rows)]] = True
+    return marked
 
 
 class Checksums:

@@ -17,7 +17,8 @@ import numpy as np
 from forenote.core import periods
 from forenote.core.matrix import Layout, Matrix
 from forenote.core.periods import Days, Frequency
-from forenote.core.records import Bools, Floats, Ints, Observations, Role, Series, digest
+from forenote.core.records import Bools, Floats, Ints, Measure, Observations, Role, Series, digest
+from forenote.core.sizes import NO_SIZES, SourceSizes
 from forenote.core.verdicts import Event, Note, Rule, Verdicts
 from forenote.detectors.assessment import AssessedSeries, Assessment, assess
 from forenote.detectors.corrections import correct
@@ -26,7 +27,7 @@ from forenote.detectors.ledger import Ledger
 from forenote.detectors.memory import Memory
 from forenote.detectors.rules import DETECTORS, Policy, Rules
 
-VERSION = 3
+VERSION = 4
 """Raise it with any change to what is remembered or decided. Stored states are then rebuilt from the figures."""
 
 _CELLS = 120_000
@@ -68,9 +69,9 @@ class StepResult:
 
 
 @cache
-def fingerprint(rules: Rules, role: Role) -> str:
+def fingerprint(rules: Rules, role: Role, measure: Measure) -> str:
     """A state fits only the version and the rules that made it."""
-    return digest(VERSION, rules.model_dump_json(), role)
+    return digest(VERSION, rules.model_dump_json(), role, measure)
 
 
 def collect_garbage_rarely() -> None:
@@ -87,13 +88,15 @@ def step(
     excluded: Bools | None = None,
     confirmed: Bools | None = None,
     since: Mapping[str, int] | None = None,
+    sizes: SourceSizes = NO_SIZES,
 ) -> StepResult:
     """Judge figures that come after their series' state.
 
     `excluded` marks those that an analyst left out, and `confirmed` those that an analyst vouched for. A series'
     periods before its entry in `since` were judged before: they only bring its memory up to date, and raise no event.
+    `sizes` decide only whether an alert is severe, and never whether there is one.
     """
-    work = _Step(states, observations, rebuilds or {}, excluded, confirmed, since or {})
+    work = _Step(states, observations, rebuilds or {}, excluded, confirmed, since or {}, sizes)
     for batch in work.batches(policy):
         work.judge(batch)
     expected, low, high, *statistics = work.columns
@@ -105,21 +108,22 @@ def step(
 def examine(
     observations: Observations, rules: Rules, excluded: Bools | None = None, confirmed: Bools | None = None
 ) -> Assessment:
-    """Every intermediate figure for the whole history of series of one frequency and role, to explain or tune.
+    """Every intermediate figure for the whole history of series of one frequency, role and measure, to explain or tune.
 
     Row `i` is `observations.series[i]`, and its columns are consecutive periods from its first.
     """
     work = _Step({}, observations, {}, excluded, confirmed)
     rows = np.arange(len(observations.series))
     first = observations.series[0]
-    return work.assess(_Batch(first.frequency, rules, first.role, rows, *work.extent(first.frequency, rows)))[0]
+    extent = work.extent(first.frequency, rows)
+    return work.assess(_Batch(first.frequency, rules, first.role, first.measure, rows, *extent))[0]
 
 
 @cache
-def _layout(frequency: Frequency, rules: Rules) -> np.dtype[np.void]:
+def _layout(frequency: Frequency, measure: Measure, rules: Rules) -> np.dtype[np.void]:
     """The slots of a state, as the baseline and the detectors name them when they judge one unknown figure."""
     memory = Memory(np.ones(1, np.int64))
-    grid = Matrix.of(Observations.of(Series("", "", frequency), [0], [np.nan]))
+    grid = Matrix.of(Observations.of(Series("", "", frequency, measure=measure), [0], [np.nan]))
     assess(grid, rules, False, memory)
     return memory.layout
 
@@ -129,6 +133,7 @@ class _Batch:
     frequency: Frequency
     rules: Rules
     role: Role
+    measure: Measure
     rows: Ints
     first: Days
     lengths: Ints
@@ -142,6 +147,7 @@ class _Step:
     excluded: Bools | None
     confirmed: Bools | None
     since: Mapping[str, int] = field(default_factory=dict)
+    sizes: SourceSizes = NO_SIZES
     doubts: dict[tuple[str, int], bool] = field(default_factory=dict)
     after: dict[str, State] = field(default_factory=dict)
     events: dict[int, list[Event]] = field(default_factory=dict)
@@ -165,21 +171,21 @@ class _Step:
     def batches(self, policy: Policy) -> Iterator[_Batch]:
         """Series that can share a grid, with those of similar length together."""
         # Most series share one object of rules, and hashing it anew for each of them would be slow.
-        alike: dict[tuple[Frequency, Role, int], tuple[Rules, list[int]]] = {}
+        alike: dict[tuple[Frequency, Role, Measure, int], tuple[Rules, list[int]]] = {}
         for at, series in enumerate(self.observations.series):
             rules = policy(series)
-            alike.setdefault((series.frequency, series.role, id(rules)), (rules, []))[1].append(at)
-        groups: dict[tuple[Frequency, Role, Rules], list[int]] = defaultdict(list)
-        for (frequency, role, _), (rules, members) in alike.items():
-            groups[frequency, role, rules] += members
-        for (frequency, role, rules), members in groups.items():
+            alike.setdefault((series.frequency, series.role, series.measure, id(rules)), (rules, []))[1].append(at)
+        groups: dict[tuple[Frequency, Role, Measure, Rules], list[int]] = defaultdict(list)
+        for (frequency, role, measure, _), (rules, members) in alike.items():
+            groups[frequency, role, measure, rules] += members
+        for (frequency, role, measure, rules), members in groups.items():
             rows = np.array(members)
             first, lengths = self.extent(frequency, rows)
             order = np.argsort(-lengths, kind="stable")
             while len(order):
                 size = max(1, _CELLS // (int(lengths[order[0]]) + frequency.per_year // 3))
                 part, order = order[:size], order[size:]
-                yield _Batch(frequency, rules, role, rows[part], first[part], lengths[part])
+                yield _Batch(frequency, rules, role, measure, rows[part], first[part], lengths[part])
 
     def extent(self, frequency: Frequency, rows: Ints) -> tuple[Days, Ints]:
         """Each series' first new period, and how many there are. Periods without a figure count."""
@@ -197,7 +203,8 @@ class _Step:
         layout = Layout(self.observations, batch.rows, batch.first)
         grid = layout.matrix(self.excluded, self.confirmed)
         saved = [state.memory if (state := self.states[at]) else b"" for at in batch.rows.tolist()]
-        memory = Memory(batch.lengths, saved, _layout(batch.frequency, batch.rules) if any(saved) else None)
+        slots = _layout(batch.frequency, batch.measure, batch.rules) if any(saved) else None
+        memory = Memory(batch.lengths, saved, slots)
         return assess(grid, batch.rules, batch.role is not Role.COUNT, memory), memory, layout.figures, layout.cells
 
     def judge(self, batch: _Batch) -> None:
@@ -213,7 +220,7 @@ class _Step:
             column[figures] = matrix[cells]
         doubted = self._still_doubted(batch, assessment)
         notes = baseline.learning * Note.LEARNING + doubted * Note.SUSPECT + assessment.grid.excluded * Note.EXCLUDED
-        self.notes[figures] = notes[cells]
+        self.notes[figures] = (notes + (baseline.young > 0) * Note.YOUNG)[cells]
         self._follow_episodes(batch, assessment, memory.dump())
 
     def _still_doubted(self, batch: _Batch, assessment: Assessment) -> Bools:
@@ -233,7 +240,7 @@ class _Step:
         return doubted
 
     def _follow_episodes(self, batch: _Batch, assessment: Assessment, memories: list[bytes]) -> None:
-        table, mark = self.observations, fingerprint(batch.rules, batch.role)
+        table, mark = self.observations, fingerprint(batch.rules, batch.role, batch.measure)
         signalled = np.full(len(batch.rows), assessment.load is not None)
         for decision in assessment.decisions.values():
             signalled |= decision.width.any(axis=1)
@@ -245,7 +252,8 @@ class _Step:
             if rebuild and not rebuild.events:
                 count, latest = 0, ()
             if moved or (rebuild and rebuild.events) or (latest and any(event.is_alert for event in latest)):
-                assessed = AssessedSeries(series, assessment, row, int(batch.lengths[row]), self.remarks.get(at, {}))
+                length, remarks = int(batch.lengths[row]), self.remarks.get(at, {})
+                assessed = AssessedSeries(series, assessment, row, length, remarks, self.sizes)
                 ledger = _follow(
                     assessed, Ledger(count, {event.rule: event for event in latest}), rebuild, self.since.get(series.id)
                 )

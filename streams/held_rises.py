@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from forenote.core import flows, rollups
 from forenote.core.records import NO_FIGURES, Observations, Series
 from forenote.core.rollups import RollupSettings
+from forenote.core.sizes import SourceSizes
 from forenote.core.verdicts import Direction, Event, Rule, standing
 from forenote.detectors.ledger import by_episode
 from forenote.detectors.rules import Policy
@@ -26,14 +27,15 @@ def held_rises(
 ) -> tuple[HeldRise, ...]:
     """The alerts that would stand if it were stored, and that are not open already. The largest parts come first."""
     given = renaming.under_old_names(given, known, verdict.renames)
-    since = int(given.period.max()) - _HISTORY_DAYS
+    since = int(given.period.max()) - _HISTORY_DAYS * max(1, given.series[0].frequency.months // 3)
     # Figures in another unit, or of other weeks, can be compared only among themselves.
     is_alike = verdict.damages.isdisjoint({Damage.SCALED, Damage.WEEKDAY})
     past = figures.as_of(connection, given.series, since=since) if is_alike else NO_FIGURES
     table = Observations.concat([past, given.take(given.period >= since)])
     plan = rollups.plan(table.series, RollupSettings.model_validate_json(stored_rollups.settings(connection)))
     table = flows.marked(Observations.concat([table, rollups.summed(table, [sum_ for sum_ in plan if sum_.is_grand])]))
-    events = engine.step({}, table, policy, excluded=exclusions.mask(connection, table)).events
+    excluded = exclusions.mask(connection, table)
+    events = engine.step({}, table, policy, excluded=excluded, sizes=SourceSizes.of(table)).events
     lasts = (kept[-1] for kept in map(standing, by_episode(events)) if kept)
     open_levels = {
         (alert.series.key, alert.rule): alert.level.rank

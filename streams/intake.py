@@ -14,7 +14,7 @@ from forenote.core.periods import Days, Frequency
 from forenote.core.records import NO_FIGURES, Bools, Description, Ints, Observations, Release, Series, Status
 from forenote.store import Connection, figures, instant, lives, microseconds, releases, series
 from forenote.store.series import NO_FIGURE, SeriesProgress
-from forenote.streams.changes import Checksums, news
+from forenote.streams.changes import Checksums, news, remeasured
 from forenote.streams.engine import State
 
 _OUTVOTED = "its week starts on another weekday than the rest of its series"
@@ -68,6 +68,7 @@ class Intake:
         """What this process remembers of the series that nobody else has changed since."""
         self.described = series.descriptions(connection, progress.position.keys() - self.cached.keys())
         self.described |= {key: cached.description for key, cached in self.cached.items()}
+        self._measures = {key: description.measure for key, description in self.described.items()}
         self.version = secrets.randbits(62)
         """Each series that this transaction changes gets it, by which other processes know their states outdated."""
         self._touched = np.zeros(len(progress.ids), bool)
@@ -114,6 +115,8 @@ class Intake:
         unseen = given.take(~checksums.repeats(progress.given_to[rows], progress.given_digest[rows]))
         added, revised = news(unseen, self._stored_beside(unseen, rows if unseen is given else None))
         changed = unseen.take(added | revised)
+        if (again := remeasured(given, self._measures)).any():
+            changed = Observations.concat([changed, given.take(again)])
         own = rows if changed is given else progress.rows(changed.ids)
         self._unwritten.append((changed, known_at, progress.serial[own] + 1))
         progress.period[own] = self._last_periods(changed, progress.period[own])
@@ -197,6 +200,7 @@ class Intake:
         redescribed = any(one.id in known for one in different)
         series.save(self._connection, different)
         known.update({one.id: one.description for one in different})
+        self._measures.update({one.id: one.measure for one in different})
         return replace(changed, series=tuple(own)), redescribed
 
     def _aligned(self, given: Observations, stored: Days) -> tuple[Observations, Observations]:

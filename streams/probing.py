@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from forenote.core.records import MAX_VALUE, Bools, Floats, Observations, Status
+from forenote.core.records import MAX_VALUE, Bools, Floats, Measure, Observations, Status
 from forenote.core.verdicts import Direction, Event, Rule
 from forenote.detectors.ledger import Ledger
 from forenote.detectors.rules import Rules, same_rules
@@ -35,6 +35,8 @@ class Probe:
         self.status = (
             Status.PARTIAL if (history.status[history.period == period] == Status.PARTIAL).any() else Status.OK
         )
+        self.base = history.base[history.period <= period][-1:]
+        self._is_share = self.series.measure is Measure.RATE and not (history.value > 100).any()
         self.state = None
         if earlier.any():
             outcome = engine.step({}, history.take(earlier), self.policy, None, excluded[earlier], confirmed[earlier])
@@ -44,7 +46,8 @@ class Probe:
         """Which of these figures would open or escalate a trend episode in this direction."""
         copies = [replace(self.series, labels=(("figure", str(at)),)) for at in range(len(values))]
         same = np.ones(len(values), np.int64)
-        table = Observations.build(copies, np.arange(len(values)), self.period * same, values, self.status * same)
+        cells = np.arange(len(values)), self.period * same, values, self.status * same
+        table = Observations.build(copies, *cells, base=self.base * same if len(self.base) else None)
         events = engine.step(
             {series.id: self.state for series in copies} if self.state else {}, table, self.policy
         ).events
@@ -53,7 +56,8 @@ class Probe:
 
     def needed(self, direction: Direction) -> float | None:
         """The lowest whole figure that would tell of a rise, or the highest that would tell of a fall."""
-        values = np.unique(np.floor(np.geomspace(0.5, MAX_VALUE, _CANDIDATES)))[:: direction.sign]
+        highest = 100.5 if self._is_share else MAX_VALUE
+        values = np.unique(np.floor(np.geomspace(0.5, highest, _CANDIDATES)))[:: direction.sign]
         while (alerting := self.alerts(values, direction)).any():
             first = int(alerting.argmax())
             if first == 0 or math.isclose(abs(values[first] - values[first - 1]), 1):

@@ -19,7 +19,7 @@ from forenote.core.periods import Frequency
 from forenote.core.records import NO_FIGURES, Bools, Ints, Observations, Series, Status
 from forenote.core.verdicts import Event, Wording, give_reasons
 from forenote.detectors.rules import Policy
-from forenote.store import Connection, confirmations, episodes, exclusions, kept_doubts, states, verdicts
+from forenote.store import Connection, confirmations, episodes, exclusions, kept_doubts, sizes, states, verdicts
 from forenote.store.episodes import Recorded
 from forenote.store.states import Checkpoint
 from forenote.streams import engine
@@ -275,8 +275,9 @@ class _Work:
         if not which.any():
             return []
         piece, (excluded, confirmed) = table.take(which), (mask[which] for mask in marks)
+        usual = sizes.load(self.connection)
         with COMPUTING:
-            result = engine.step(self.states, piece, self.policy, rebuilds, excluded, confirmed, self.since)
+            result = engine.step(self.states, piece, self.policy, rebuilds, excluded, confirmed, self.since, usual)
         self.states |= result.states
         verdicts.add(self.connection, result.verdicts, wanted[which])
         verdicts.set_doubts(self.connection, result.doubts)
@@ -285,8 +286,9 @@ class _Work:
 
 def fingerprints(series: Sequence[Series], policy: Policy) -> list[str]:
     """Most series share one object of rules, and hashing it anew for each of them would be slow."""
-    rules, found = [policy(one) for one in series], {}
-    for one, own in zip(series, rules, strict=True):
-        if (id(own), one.role) not in found:
-            found[id(own), one.role] = engine.fingerprint(own, one.role)
-    return [found[id(own), one.role] for one, own in zip(series, rules, strict=True)]
+    rules, found = [policy(each) for each in series], {}
+    keys = [(id(own), each.role, each.measure) for each, own in zip(series, rules, strict=True)]
+    for key, own in zip(keys, rules, strict=True):
+        if key not in found:
+            found[key] = engine.fingerprint(own, *key[1:])
+    return [found[key] for key in keys]

@@ -14,11 +14,13 @@ from datetime import datetime
 from typing import NamedTuple, Protocol
 from uuid import uuid4
 
+import numpy as np
+
 from forenote.core import flows
 from forenote.core.flows import Span
-from forenote.core.records import NO_FIGURES, Frame, Observations, Release
+from forenote.core.records import NO_FIGURES, Frame, Observations, Release, Role
 from forenote.core.scopes import ALL_TIME, Extent, Scope, retirements
-from forenote.store import Connection, lives, publications, record, release_log, rollups, series
+from forenote.store import Connection, lives, publications, record, release_log, rollups, series, sizes
 from forenote.store.publications import Outcome, Publication
 from forenote.store.release_log import LoggedRelease, ReleaseState
 from forenote.streams import folding, left_out
@@ -56,9 +58,16 @@ def submit(connection: Connection, source: str, change: Change, now: datetime) -
     publication = change.apply(connection, Publication(uuid4().hex, source, known_at, 0))
     if before is None or window is None:
         changed, absorbed = change.figures, None
+        counts = changed.period[np.array([each.role is Role.COUNT for each in changed.series], bool)[changed.row]]
+        after = (
+            folding.standing(connection, source, (int(counts.min()), int(counts.max()))).figures
+            if len(counts)
+            else changed
+        )
     else:
         after, absorbed = folding.standing(connection, source, window)
         changed = difference(_as_stored(connection, before), after)
+    sizes.save(connection, after)
     _follow_lives(connection, source, absorbed)
     left_out.note(connection, source)
     place = release_log.next_place(connection, source, now)

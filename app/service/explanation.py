@@ -10,9 +10,9 @@ from forenote.actions.reassessing import KnownAt, known_at
 from forenote.core import periods
 from forenote.core.records import Series
 from forenote.core.verdicts import Direction, Event, Kind, Rule, standing
-from forenote.detectors.baseline import Window
 from forenote.detectors.rules import DETECTORS, Policy, Rules
 from forenote.detectors.triggers import measured_from
+from forenote.detectors.window import Window
 from forenote.reports import words
 from forenote.reports.terminal import aligned
 from forenote.reports.words import number, plain
@@ -152,9 +152,7 @@ def _trend(view: KnownAt, period: int, width: int, direction: Direction | None) 
         "Expected range of that sum": words.span(low, high),
         "Times the expected sum": number(observed / expected if expected else math.nan, 2),
         "Excess (sum less expected)": number(observed - expected, 1),
-        "Minimum excess for this window": number(
-            view.assessed.least * window.width * view.series.frequency.days / 30, 1
-        ),
+        "Minimum excess for this window": number(view.assessed.least_in(window.width), 1),
         "Past year's mean, for one period": number(view.at(baseline.year, period), 1),
         "Season": number(view.at(baseline.season, period), 2),
         "Standard score": number(view.at(window.z, period), 2),

@@ -64,3 +64,14 @@ lives = Table(
     Column("begins", Integer),  # the first period of its records, where its people came before that
     Column("lacking", Double),  # what its sums lack in each period before `begins`
 )
+
+# Written when a release is submitted, so that it is there before any of the release's frames is judged.
+source_totals = Table(
+    "source_totals",
+    metadata,
+    Column("dataset", Text, primary_key=True),
+    Column("indicator", Text, primary_key=True),
+    Column("frequency", Text, primary_key=True),
+    Column("measure", Text, primary_key=True),
+    Column("totals", JSON, nullable=False),  # [[period, total], ...]
+)

@@ -256,7 +256,8 @@ def test_the_first_year_says_that_it_is_learning_and_reports_only_large_breaks()
     [event] = judge(figures(WEEK, [*steady(500, 30), 2000])).events
     assert "still learning" in event.reason
     notes = judge(figures(WEEK, steady(500, 60))).verdicts.note
-    assert notes.tolist() == [Note.LEARNING] * 52 + [0] * 8
+    young = Note.LEARNING | Note.YOUNG
+    assert notes.tolist() == [Note.LEARNING] * 2 + [young] * 5 + [Note.LEARNING] * 45 + [0] * 8
 
 
 def test_context_raises_only_a_watch_and_needs_no_minimum_in_people():

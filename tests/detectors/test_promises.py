@@ -102,7 +102,7 @@ def test_an_analyst_can_confirm_a_doubted_figure(frequency):
 
 def test_a_new_flow_is_told_in_its_first_period_and_late_history_is_not(frequency):
     old = figures(frequency, steady(50, 2 * frequency.per_year))
-    large = figures(frequency, steady(80_000, 2 * frequency.per_year), name="newcomer")
+    large = figures(frequency, steady(10_000, 2 * frequency.per_year), name="newcomer")
     newcomer = large.take(large.period >= large.period[-2])
     first = judge(flows.marked(Observations.concat([old, newcomer]))).events[0]
     assert (first.period, first.level, first.doubted) == (newcomer.period[0], Level.SEVERE, False)
