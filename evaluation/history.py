@@ -10,7 +10,7 @@ import numpy as np
 
 from forenote.core import flows
 from forenote.core.errors import InputError
-from forenote.core.records import NO_FIGURES, Observations, Role, Status
+from forenote.core.records import NO_FIGURES, Measure, Observations, Role, Status
 from forenote.ingest.combining import combine
 from forenote.ingest.files import read_vintages
 from forenote.ingest.reading import Reading
@@ -32,7 +32,7 @@ class Vintage:
 
 @dataclass(frozen=True)
 class History:
-    """Counts only: events and searches never warn, so there is nothing to score."""
+    """Only what can be scored. Events and searches never warn, and a surge is three months of a flow."""
 
     title: str
     vintages: Sequence[Vintage]
@@ -44,10 +44,22 @@ class History:
 
     @classmethod
     def of(cls, title: str, vintages: Sequence[Vintage]) -> Self:
+        had_counts = any(len(vintage.observations) for vintage in vintages)
+        vintages = [replace(vintage, observations=_scorable(vintage.observations)) for vintage in vintages]
+        vintages = [vintage for vintage in vintages if len(vintage.observations)]
+        if had_counts and not vintages:
+            raise InputError(
+                f"{title}: only flows by day, week or month can be scored and tuned on. "
+                "`forenote replay` shows the alerts of stocks, rates, quarters and years."
+            )
         final = flows.marked(Observations.concat(vintage.observations for vintage in vintages))
         if not np.isfinite(final.value).any():
             raise InputError(f"{title}: there are no counts of people here. Events and searches raise no warnings.")
         return cls(title, vintages, final)
+
+
+def _scorable(table: Observations) -> Observations:
+    return table.select([member.measure is Measure.FLOW and member.frequency.months <= 1 for member in table.series])
 
 
 def from_files(paths: Sequence[Path], options: TableOptions) -> History:
