@@ -121,6 +121,8 @@ def is_calendar(column: Column) -> bool:
 
 
 def _is_long(column: Column) -> bool:
+    if len(column.cells) > 4 * len(dates.YEARS):
+        return False
     return column.mostly_such(dates.is_quarter_or_year) or long_columns.holds_fiscal_years(column)
 
 

@@ -56,13 +56,17 @@ class LongPeriod(NamedTuple):
 
 def long_period(text: str) -> LongPeriod | None:
     """`2024-Q3`, `3. Quartal 2024`, `Jul-Sep 2024`, `2024JJ00`, `Year ending June 2024` or `FY2024`."""
+    if not any(map(str.isalpha, text)):
+        # With a number up to 53, it is more likely a month or a week.
+        found = _TWO_YEARS.fullmatch(text)
+        return split_year(text) if found and int(found[2]) > 53 else None
+    if not any(map(str.isdecimal, text)):
+        return None
     plain = fold(text)
     if found := _CALENDAR_YEAR.fullmatch(plain):
         return LongPeriod(Frequency.YEAR, int(found[1] or found[3]))
     if found := _FISCAL.fullmatch(plain):
         return LongPeriod(Frequency.YEAR, _full_year(found[2]), year_type=FISCAL_YEAR)
-    if (found := _TWO_YEARS.fullmatch(text)) and (len(found[2]) == 4 or int(found[2]) > 53):
-        return split_year(text)
     tokens = _TOKEN.findall(plain)
     if len(tokens) < 3:
         return None

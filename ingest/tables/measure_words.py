@@ -21,17 +21,19 @@ _OPEN = Words.of(
     "voorraad, w toku, öppna ärenden, vireillä, εκκρεμείς, bekleyen",
 )
 """They make a stock even of events, as in `Pending applications`."""
+_LOOSE = Words.of(
+    "population, residents, present, waiting, beds, capacity, holders, bevölkerung, bewohner, kapazität, betten",
+    "plätze, présents, capacité, lits, población, camas, plazas, capacidad, presenti, capienza, popolazione",
+    "população, bewoners, capaciteit, beboere, χωρητικότητα",
+)
+"""They tell in a header, but not in a title such as `From the Population Statistics Database`."""
 _STOCK = _OPEN | Words.of(
-    "occupancy, occupied, occupants, waiting, in custody, in detention, detainees, accommodated",
-    "housed, hosted, residents, present, headcount, population, beds, capacity, receiving support, beneficiaries",
-    "asylum accommodation, holders, of concern, unhcr s mandate, looked after, in shelter, in shelters, in hotels",
-    "host community, on site, belegung, belegt, belegte, untergebrachte, bewohner, aufhältige",
-    "in grundversorgung, in obhut, kapazität, betten",
-    "plätze, bevölkerung, hébergés, hébergées, occupées, présents, capacité, lits, bénéficiaires, ocupación, ocupadas",
-    "acogidos, acogidas, alojados, población, camas, plazas, capacidad, beneficiarios, presenze, presenti",
-    "in accoglienza, accolti, ospiti, occupati, capienza, popolazione, ocupação, acolhidos, população, bezetting",
-    "bewoners, in de opvang, capaciteit, obłożenie, w ośrodkach, inskrivna, beläggning, beboere, belægning, belegg",
-    "διαμένοντες, πληρότητα, χωρητικότητα, doluluk",
+    "occupancy, occupied, occupants, in custody, in detention, detainees, accommodated, asylum accommodation, housed",
+    "hosted, headcount, receiving support, beneficiaries of, of concern, unhcr s mandate, host community, looked after",
+    "in shelter, in shelters, in hotels, on site, belegung, belegt, belegte, untergebrachte, aufhältige, in obhut",
+    "in grundversorgung, hébergés, hébergées, occupées, bénéficiaires de, ocupación, ocupadas, acogidos, acogidas",
+    "alojados, beneficiarios de, presenze, in accoglienza, accolti, ospiti, occupati, ocupação, acolhidos, bezetting",
+    "in de opvang, obłożenie, w ośrodkach, inskrivna, beläggning, belægning, belegg, διαμένοντες, πληρότητα, doluluk",
 )
 _STOCK_ENDING = re.compile(r"\w(bestand|belegung|bezetting)\b")
 _MOVEMENT = Words.of(
@@ -45,8 +47,8 @@ _MOVEMENT = Words.of(
 _EVENTS = Words.of(
     "applications, applicants, claims, requests, registrations, decisions, appeals, returns, removals, transfers",
     "detections, apprehensions, interceptions, encounters, refusals, rescues, deaths, incidents, events, views",
-    "searches, anträge, asylanträge, erstanträge, entscheidungen, einreisen, demandes, décisions, solicitudes, domande",
-    "aanvragen, asielverzoeken, wnioski, ansökningar",
+    "searches, applied, lodged, granted, anträge, asylanträge, erstanträge, entscheidungen, einreisen, demandes",
+    "décisions, solicitudes, domande, aanvragen, asielverzoeken, wnioski, ansökningar",
 )
 PERCENT = Words.of(
     "percent, per cent, percentage, pct, prozent, pourcentage, porcentaje, percentuale, percentagem, procent, ποσοστό"
@@ -55,13 +57,14 @@ _RATE = Words.of(
     "rate, rates, quote, auslastung, taux, tasa, tasso, taxa, odsetek, wskaźnik, míra, arány, orani, utilisation",
     "utilization",
 )
-_RATE_ENDING = re.compile(r"\w(quote|quoten|percentage|graad|andel|prosentti)\b")
+_RATE_ENDING = re.compile(r"\w(quote|quoten|percentage|graad|(?<!h)andel|prosentti)\b")
 _SHARE = Words.of("share, shares, proportion, ratio, anteil, aandeel, andel, of total, of all, du total, del total")
 _OTHER_UNIT = re.compile(
     r"\b(per|pro|je|pour|por) (\d|capita|thousand|million|day|week|month)|\b(p [tm]hab|exchange)\b"
 )
-AT_A_DATE = Words.of("as at, end of, month end")
-"""In the dates or their header."""
+AS_AT = Words.of("as at")
+AT_A_DATE = AS_AT | Words.of("end of")
+"""Before each date. In their header, `End of week` may as well date a flow."""
 OUTCOME = Words.of("outcome, status, result, decision, stage, entscheidung, ergebnis, issue, esito, resultado")
 """Under such a header, `Pending` is what has become of some of a period's cases."""
 POPULATIONS = Words.of("of concern, unhcr s mandate")
@@ -69,20 +72,22 @@ POPULATIONS = Words.of("of concern, unhcr s mandate")
 
 
 @lru_cache(maxsize=4096)
-def named_measure(text: str) -> Measure | None:
+def named_measure(text: str, is_title: bool = False) -> Measure | None:
     if names_percentage(text):
         return Measure.RATE
     if _MOVEMENT.within(text) or words.CHANGE.within(text) or words.RUNNING.within(text):
         return Measure.FLOW
-    return Measure.STOCK if _OPEN.within(text) or (names_stock(text) and not _EVENTS.within(text)) else None
+    return Measure.STOCK if _OPEN.within(text) or (names_stock(text, is_title) and not _EVENTS.within(text)) else None
 
 
-def names_stock(text: str) -> bool:
-    return _STOCK.within(text) or bool(_STOCK_ENDING.search(vocabulary.plain(text)))
+def names_stock(text: str, is_title: bool = False) -> bool:
+    plainly = _STOCK.within(text) or bool(_STOCK_ENDING.search(vocabulary.plain(text)))
+    return plainly or (not is_title and _LOOSE.within(text))
 
 
+@lru_cache(maxsize=4096)
 def names_events(text: str) -> bool:
-    return (_EVENTS | _MOVEMENT).within(text)
+    return _EVENTS.within(text) or _MOVEMENT.within(text)
 
 
 def names_percentage(text: str) -> bool:

@@ -48,13 +48,14 @@ class MeasureFinder:
         self._given = {fold(name) or name: measure for name, measure in options.named_measures.items()}
         self._indicators = [column.name for column in labels if _holds_indicators(column, table)]
         self._cumulative, self._several = bool(options.cumulative), len(counts) > 1
+        self._found: dict[object, Measured] = {}
         headers = [column.name for column in table.columns]
         title = " ".join(table.title[:4])
-        self._of_populations = any(map(measure_words.POPULATIONS.within, headers))
-        self._at_a_date = measure_words.AT_A_DATE.within(when.name) or when.mostly_such(
+        self._of_populations = any(measure_words.POPULATIONS.within(column.name) for column in counts)
+        self._at_a_date = measure_words.AS_AT.within(when.name) or when.mostly_such(
             lambda cell: measure_words.AT_A_DATE.within(as_text(cell))
         )
-        self._titled, self._title_tells = named_measure(title), names_events(title)
+        self._titled, self._title_tells = named_measure(title, is_title=True), names_events(title)
         if self._titled is Measure.RATE and (
             self._several or self._title_tells or not could_be_percent(counts[0], 100)
         ):
@@ -74,8 +75,8 @@ class MeasureFinder:
         for column, name in (*labels, (None, header)) if self._given else ():
             if measure := self._given.get(fold(name) or name):
                 return Measured(measure, name, column, assumed=False)
-        names = [*(pair for pair in labels if pair[0] in self._indicators), (None, header)]
-        found = self._by_name(names, in_percent)
+        key = (*(pair for pair in labels if pair[0] in self._indicators), (None, header)), in_percent
+        found = self._found.get(key) or self._found.setdefault(key, self._by_name(*key))
         # One measure for the table leaves the rates that stand beside its counts as they are.
         beside = found.measure is Measure.RATE and (in_percent or found.column or self._several)
         if self._everything and (not beside or self._everything is Measure.RATE):
@@ -146,9 +147,10 @@ def _wander(table: Observations, sizes: Floats, among: Bools) -> Bools:
     A calm flow takes small steps too, but it scatters around its level, so each step tends to undo the last.
     """
     found, share = np.zeros(len(table.series), bool), _SMALL_STEPS.get(table.series[0].frequency.days, _SMALL_STEP)
+    complete = table.complete
     for row in np.argsort(-np.where(among, sizes, -1))[: min(int(among.sum()), 200)].tolist():
         own = slice(*table.bounds[row : row + 2])
-        values = table.value[own][table.complete[own]]
+        values = table.value[own][complete[own]]
         steps = np.diff(values)
         # Steps that are all alike are those of a plan or a formula.
         if len(steps) < _FEWEST_STEPS or np.median(values) < _LEAST_LEVEL or len(np.unique(steps)) < 6:

@@ -48,6 +48,7 @@ def rates(reading):
         *((header, "stock") for header in ("Anhängige Verfahren", "Dossiers en instance", "Presenze", "Bezetting")),
         *((header, "rate") for header in ("Recognition rate", "Schutzquote", "Taux d'accord", "Occupancy (%)")),
         *((header, "flow") for header in ("Arrivals", "New residents", "Stockholm", "Admitted to beds", "People")),
+        *((header, "flow") for header in ("Returns of detainees", "Menschenhandel", "Beneficiaries")),
     ],
 )
 def test_headers_tell(header, measure):
@@ -65,6 +66,8 @@ def test_labels_titles_and_dates_tell_too():
     assert measures(read("People in asylum accommodation\n" + daily("People", [5, 6]))) == {"People": "stock"}
     as_at = lines("Date (as at...),Claims", "31 Mar 2024,900", "30 Jun 2024,950")
     assert measures(read(as_at)) == {"Claims": "stock"}
+    assert measures(read("From the Population Statistics Database\n" + daily("Value", [5, 6]))) == {"Value": "flow"}
+    assert measures(read(lines("End of month,Claims", "2024-01-31,9", "2024-02-29,7"))) == {"Claims": "flow"}
     outcomes = lines("Month,Outcome,Claims", "2024-01,Granted,40", "2024-01,Pending,90")
     assert set(measures(read(outcomes)).values()) == {"flow"}
 
