@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from forenote.alerts import items, layout, outlook, wording
-from forenote.alerts.headline import size
+from forenote.alerts.headline import chief_totals, size
 from forenote.alerts.health import FaultChanges
 from forenote.alerts.items import Item
 from forenote.alerts.routing import Update
@@ -18,13 +18,13 @@ from forenote.core.errors import SettingsError
 from forenote.core.forecasts import Plan
 from forenote.core.records import Series
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Level
-from forenote.reports import plans, words
+from forenote.reports import plans, sentences, words
 from forenote.reports.chart import Chart
 from forenote.reports.language import _
 from forenote.reports.masking import Mask
 from forenote.reports.reasons import window_in_words
 from forenote.reports.workbook import Sheet, workbook
-from forenote.situation import stored, stories
+from forenote.situation import Latest, Situation, Story, stored, stories
 from forenote.store import Connection, sources
 from forenote.store.faults import Trouble
 from forenote.store.messages import Content
@@ -65,15 +65,26 @@ def alert(
         mask = messaging.mask.of(event.series)
         revised = mask.show(mask.count(event.series, event.period, event.window, value))
         made[event.id] = replace(made[event.id], revised=revised)
+    for event in (update.event for update in updates if update.restored):
+        again = _("This alert was sent before and then withdrawn. It stands again.")
+        made[event.id] = replace(made[event.id], restored=True, reason=f"{again} {made[event.id].reason}")
     shown = _without_replaced(updates, made, messaging.mask)
     ranked = stories(situation.judged, [event for event in shown if event.is_alert and not made[event.id].shift])
-    in_full, credited = layout.in_full(ranked), sorted(names)
+    in_full, credited = layout.in_full(situation, ranked), sorted(names)
     told.sort(key=lambda event: (items.GROUPS.index(made[event.id].group), event.series.total, -size(situation, event)))
     groups = {name: list(own) for name, own in groupby(told, lambda event: made[event.id].group)}
     listed = [event for own in groups.values() for event in own[:LISTED]]
     for event in {event.id: event for event in (*listed, *(story.alert for story in in_full))}.values():
         made[event.id] = items.detailed(connection, event, made[event.id], messaging, credited)
     page = layout.of_alert(situation, ranked, shown, made, messaging)
+    ahead = outlook.outlook(
+        connection,
+        chief_totals(situation),
+        _lead(situation, ranked),
+        lambda series: series.dataset in names and view.takes(series),
+        messaging.mask,
+    )
+    page = replace(page, outlook=ahead)
     charted = [*page.charted, *((event.series, event.period) for event in listed)]
     drawn = charts(connection, charted, messaging) if view.mail else []
     lines, credits = source_lines(connection, messaging.zone, now), sources.credits(connection)
@@ -85,13 +96,20 @@ def alert(
         "sources": [replace(lines[name], detail="") for name in sorted(names) if name in lines],
         "credits": list(dict.fromkeys(credits.get(name, name) for name in credited)),
     }
-    if kind == "alert" and all(event.kind is Kind.RETRACTED for event in told):
+    if kind == "alert" and all(event.kind is Kind.RETRACTED or made[event.id].restored for event in told):
         kind = "correction"
     content = worded("alert", kind, values, messaging, view.templates, drawn)
-    rows = (items.as_row(event, made[event.id], messaging) for event in told)
-    book = workbook([Sheet("Alerts", items.HEADS, rows)]) if view.mail and page.left_out else None
+    rows = ([*items.as_row(event, made[event.id], messaging), event.series.measure] for event in told)
+    book = workbook([Sheet("Alerts", [*items.HEADS, "measure"], rows)]) if view.mail and page.left_out else None
     content = replace(content, workbook=book, data={"credits": values["credits"]})
     return with_events(content, told, messaging, made)
+
+
+def _lead(situation: Situation, ranked: Sequence[Story]) -> Latest | None:
+    """The first story's series or, where that is the total, the largest rise within it."""
+    if ranked and ranked[0].alert.series not in {total.series for total in situation.totals}:
+        return ranked[0].latest
+    return next((rise for rise in sentences.furthest(situation.rises) if not rise.doubted), None)
 
 
 def with_events(

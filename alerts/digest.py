@@ -7,12 +7,13 @@ from datetime import UTC, datetime, timedelta, tzinfo
 
 from forenote.alerts import items
 from forenote.alerts.items import Item, SeriesLine
+from forenote.alerts.routing import is_restored
 from forenote.alerts.settings import WEEKDAYS, DigestSettings, Messaging
 from forenote.alerts.source_lines import SourceLine, source_lines
 from forenote.core.records import Role, Series
 from forenote.core.selection import Match
 from forenote.core.verdicts import Cause, Event, Kind
-from forenote.reports import words
+from forenote.reports import sentences, words
 from forenote.reports.language import _
 from forenote.reports.sentences import BARE
 from forenote.situation import Situation, stored
@@ -94,6 +95,11 @@ class Digest:
     whole: bool
     """No route narrows it."""
 
+    @property
+    def unjudged(self) -> int:
+        """How many reported series have too little history to be judged."""
+        return sum(not line.is_judged for line in self.lines if not line.series.derived)
+
 
 def gather(
     connection: Connection, messaging: Messaging, start: datetime, now: datetime, matches: Sequence[Match] = ()
@@ -129,7 +135,12 @@ def gather(
         history = [entry for entry in recorded[episode.alert.series.id] if entry.event.episode == episode.id]
         line = latest.get(episode.alert.series.id)
         for name, event in _places(episode, history, is_recent, line, now - start):
-            sections[name].append(Entry(event, items.brief(event, messaging, situation), line, remark(episode, name)))
+            item, remarks = items.brief(event, messaging, situation), remark(episode, name)
+            if item.easing:
+                remarks.insert(0, sentences.easing(situation.judged.since(event), messaging.mask))
+            if name == "revised" and event.is_alert:
+                remarks.insert(0, _("This alert had been withdrawn, and stands again."))
+            sections[name].append(Entry(event, item, line, remarks))
     counts = [series_line for series_line in latest.values() if series_line.series.role is Role.COUNT]
     return Digest(
         start,
@@ -176,10 +187,12 @@ def _places(
         if episode.state is Standing.OPEN:
             yield "watch", alert
         return
-    if retractions := [event for event in recent if event.kind is Kind.RETRACTED]:
-        yield "revised", retractions[-1]
+    events = [recorded.event for recorded in history]
+    restored = [event for event in recent if is_restored(event, events[: events.index(event)])]
+    if revisions := [event for event in recent if event.kind is Kind.RETRACTED or event in restored]:
+        yield "revised", revisions[-1]
     if episode.state is Standing.OPEN:
-        kinds = {event.kind for event in recent if event.period <= alert.period}
+        kinds = {event.kind for event in recent if event.period <= alert.period and event not in restored}
         yield "new" if Kind.OPENED in kinds else "worsening" if Kind.ESCALATED in kinds else "continuing", alert
     elif episode.state is Standing.CLOSED and recent and recent[-1].kind is Kind.CLOSED:
         # A new series or a revision of old years brings episodes that ended long ago.

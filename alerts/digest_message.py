@@ -27,8 +27,7 @@ from forenote.reports.plans import describe
 from forenote.reports.titles import name_of
 from forenote.reports.words import number
 from forenote.reports.workbook import Sheet, workbook
-from forenote.situation import OpenEpisodes
-from forenote.situation.figures import window_of
+from forenote.situation.figures import latest_window
 from forenote.store import Connection, forecasts, messages, releases, rollups
 from forenote.store.database import Store
 from forenote.store.faults import Trouble
@@ -46,20 +45,33 @@ _OTHER_FAULTS = (Trouble.RISE, Trouble.SILENT, Trouble.DRIFT, Trouble.CHANNEL)
 
 
 def for_one_digest(connection: Connection, messaging: Messaging) -> Messaging:
-    """Its totals are exact wherever they can be. The latest period may be partial, so the one before counts too."""
+    """Its totals are exact wherever they can be. The latest period may be partial, so the one before counts too.
+
+    A digest gets forwarded, so it has no link that only works on the monitor's own machine.
+    """
+    messaging = replace(messaging, link=lambda _path: None) if messaging.is_local else messaging
     messaging, totals = messaging.for_one_message(connection), rollups.grand_totals(connection)
     latest = releases.latest_periods(connection, [total.id for total in totals])
     for total in totals:
         frequency = total.frequency
         for back in (0, 1, frequency.per_year) if latest.get(total.id) else ():
-            messaging.mask.prefer(total, periods.after(frequency, latest[total.id], -back), window_of(frequency))
+            messaging.mask.prefer(total, periods.after(frequency, latest[total.id], -back), latest_window(total))
     return messaging
 
 
 def digest_message(
-    connection: Connection, kind: str, made: Digest, messaging: Messaging, templates: Path | None, mail: bool
+    connection: Connection,
+    kind: str,
+    made: Digest,
+    messaging: Messaging,
+    templates: Path | None,
+    mail: bool,
+    attached: bool = True,
 ) -> Content:
-    """With `mail`, it has its chart and workbook. `made` was gathered with the same `for_one_digest`."""
+    """With `mail`, it has its chart and workbook, and speaks of the workbook if that is `attached`.
+
+    `made` was gathered with the same `for_one_digest`.
+    """
     made = _with_masked_remarks(made, messaging.mask)
     by_source: dict[str, list[SeriesLine]] = defaultdict(list)
     for line in made.lines:
@@ -68,16 +80,14 @@ def digest_message(
     totals = {total.series for total in situation.totals}
     overview = [line for own in by_source.values() for line in _largest(own, totals)]
     heads = {story.alert.series for story in (*situation.stories, *situation.falls)}
-    # A derived sum is listed where it heads a story. A shift is told as one, and not as a fall or an end.
+    # A shift is told as one, and not as a fall or an end.
+    counted = {name: [entry for entry in made.sections[name] if not entry.item.shift] for name in SECTIONS}
+    # A derived sum is listed where it heads a story, or where its section has nothing else.
     sections = {
-        name: [
-            entry
-            for entry in made.sections[name]
-            if not entry.item.shift and (not entry.item.derived or entry.event.series in heads)
-        ]
-        for name in SECTIONS
+        name: [entry for entry in entries if not entry.item.derived or entry.event.series in heads] or entries
+        for name, entries in counted.items()
     }
-    page = _page(made, messaging, listed=sum(len(sections[name]) for name in _OPEN_SECTIONS))
+    page = _page(made, messaging, counted=sum(len(counted[name]) for name in _OPEN_SECTIONS))
     charted = {story.alert.series: story.alert.period for story in (*situation.stories, *situation.falls)[:CHARTS]}
     charted = charted or {own[0].series: own[0].latest.period for own in list(by_source.values())[:CHARTS]}
     drawn = compose.charts(connection, charted.items(), messaging, CHARTS) if mail else []
@@ -85,7 +95,8 @@ def digest_message(
         "since": made.since.astimezone(messaging.zone),
         "now": made.now.astimezone(messaging.zone),
         "sections": {name: entries[:LISTED] for name, entries in sections.items()},
-        "counts": {name: len(entries) for name, entries in sections.items()},
+        "counts": {name: len(entries) for name, entries in counted.items()},
+        "workbook": mail and attached,
         "page": page,
         "states": [sentences.state(trouble) for trouble in situation.troubles],
         "beds_at_risk": [plan.name for plan in made.plans if plan.at_risk],
@@ -120,7 +131,7 @@ def write_digest(store: Store, messaging: Messaging, since: datetime, now: datet
     with store.read() as connection:
         messaging = for_one_digest(connection, messaging)
         made = gather(connection, messaging, since, now)
-        content = digest_message(connection, "digest", made, messaging, messaging.templates, mail=True)
+        content = digest_message(connection, "digest", made, messaging, messaging.templates, mail=True, attached=False)
     picture = base64.b64encode(content.image or b"").decode()
     page = content.html.replace(f'src="cid:{wording.CHART_ID}"', f'src="data:image/png;base64,{picture}"')
     stem = f"digest-{now.astimezone(messaging.zone):%Y-%m-%d}"
@@ -143,20 +154,20 @@ def _largest(lines: Sequence[SeriesLine], totals: Collection[Series]) -> list[Se
     return [*(line for line in lines if line.series in totals), *rest[:LARGEST]]
 
 
-def _open_counts(opened: OpenEpisodes, listed: int) -> list[str]:
-    """`listed` is how many rises and falls the sections have, which the subject counts."""
-    text = sentences.open_counts(opened)
-    if unlisted := len(opened.rises) + len(opened.falls) - listed:
-        remark = ngettext(
-            "The lists leave out %(count)s that is in a sum or part of a shift.",
-            "The lists leave out %(count)s that are in sums or part of a shift.",
-            unlisted,
-        )
-        text = f"{text} {remark % {'count': number(unlisted)}}"
-    return [text] if text else []
+def _open_counts(made: Digest, counted: int) -> list[str]:
+    """`counted` is how many rises and falls the sections have, and so the subject."""
+    opened, unjudged = made.situation.open, made.unjudged
+    shifted = len(opened.rises) + len(opened.falls) - counted
+    remark = ngettext("%(count)s is told as part of a shift.", "%(count)s are told as part of a shift.", shifted)
+    texts = (
+        sentences.open_counts(opened),
+        remark % {"count": number(shifted)} if shifted else "",
+        sentences.unjudged(unjudged),
+    )
+    return [" ".join(filter(None, texts))] if any(texts) else []
 
 
-def _page(made: Digest, messaging: Messaging, listed: int) -> Page:
+def _page(made: Digest, messaging: Messaging, counted: int) -> Page:
     situation, mask = made.situation, messaging.mask
     told = [story for story in situation.stories[:STORIES] if story.parts]
     names = sentences.distinct(
@@ -174,7 +185,7 @@ def _page(made: Digest, messaging: Messaging, listed: int) -> Page:
     ]
     return Page(
         total_of(situation, messaging),
-        totals=[*(sentences.total(total, mask) for total in situation.totals), *_open_counts(situation.open, listed)],
+        totals=[*(sentences.total(total, mask) for total in situation.totals), *_open_counts(made, counted)],
         furthest=[layout.line_of(rise, names[rise.series], messaging) for rise in sentences.furthest(situation.rises)],
         largest=sentences.largest(situation.rises, mask),
         records=sentences.records(situation.records, mask),
@@ -187,6 +198,7 @@ def _page(made: Digest, messaging: Messaging, listed: int) -> Page:
         ],
         shifts=[sentences.shift(shift, mask) for shift in shifts],
         tables={"levels": lines[: layout.LINES]} if lines else {},
+        unjudged="" if not made.unjudged else "some" if any(line.is_judged for line in made.lines) else "all",
         not_people=_(sentences.NOT_PEOPLE) if any(line.series.derived for line in made.lines) else "",
     )
 
@@ -195,7 +207,7 @@ def _forecasts(
     connection: Connection, charted: Mapping[Series, int], made: Digest, mask: Mask
 ) -> Iterator[tuple[str, str]]:
     for series, period in charted.items():
-        if forecast := outlook.ready_forecast(connection, series, period, mask):
+        if forecast := outlook.ready_forecast(connection, series, period, mask.of(series)):
             so_far = [
                 forecast_words.so_far(nowcast) for nowcast in forecast.nowcasts if _is_exact(nowcast, series, mask)
             ]
@@ -223,6 +235,8 @@ def _sheets(made: Digest, messaging: Messaging) -> list[Sheet]:
             " ".join(entry.remarks),
             entry.item.episode,
             "yes" if entry.item.derived else "no",
+            entry.item.measure,
+            "yes" if entry.item.easing else "no",
         ]
         for name, section in made.sections.items()
         for entry in section
@@ -246,7 +260,7 @@ def _sheets(made: Digest, messaging: Messaging) -> list[Sheet]:
     ]
     fault_rows = [[fault.kind, fault.source or fault.subject, fault.text] for fault in made.faults]
     return [
-        Sheet("Episodes", ["section", *items.HEADS, "remarks", "episode", "derived sum"], entries),
+        Sheet("Episodes", ["section", *items.HEADS, "remarks", "episode", "derived sum", "measure", "easing"], entries),
         Sheet("Series", SeriesLine.HEADS, (line.row() for line in made.lines)),
         Sheet("Sources", source_heads, source_rows),
         Sheet("Overdue", ["fault", "source", "detail"], fault_rows),

@@ -177,7 +177,8 @@ class Dispatch:
                     else tuple(str(route.match) for route in routes)
                 )
                 said = tuple(
-                    (update.event.id, update.replaces and update.replaces.id, bool(update.doubt)) for update in updates
+                    (update.event.id, update.replaces and update.replaces.id, bool(update.doubt), update.restored)
+                    for update in updates
                 )
                 alike[kind, said, held, to.audience.templates, scope].append((to, updates, routes))
         for (kind, _, held, templates, _), members in sorted(alike.items(), key=lambda pair: pair[0][0] != "summary"):

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 from forenote.alerts.items import Item
 from forenote.alerts.settings import Messaging
-from forenote.core.periods import Frequency
-from forenote.core.verdicts import Event, Kind, Level
+from forenote.core.verdicts import Event, Kind, Level, excess
 from forenote.reports import sentences, words
 from forenote.reports.language import _
 from forenote.reports.titles import name_of, name_within, what_of
@@ -42,16 +41,20 @@ class Headline:
     withdrawn: int = 0
     severe: int = 0
     """How many of its alerts are severe, where the one that leads is not."""
+    level: str = ""
+    """Of the whole message, where the total leads it and so the heading speaks for all."""
 
 
 def size(situation: Situation, event: Event) -> float:
-    excess = event.direction.sign * situation.judged.since(event).excess if event.is_alert else event.rate
-    return 0 if math.isnan(excess) else excess
+    """In people: an alert's excess now, and otherwise the whole figure."""
+    whole = excess(event.series, event.observed, event.window, event.base)
+    people = event.direction.sign * situation.judged.since(event).excess if event.is_alert else whole
+    return 0 if math.isnan(people) else people
 
 
 def chief_totals(situation: Situation) -> list[Latest]:
-    """With several totals, the one with the most people in excess, or else the largest."""
-    return sorted(situation.totals, key=lambda total: -total.excess if total.event and total.excess > 0 else 0)[:1]
+    """The one with the most people in excess comes first, or else the largest."""
+    return sorted(situation.totals, key=lambda total: -total.excess if total.event and total.excess > 0 else 0)
 
 
 def total_of(situation: Situation, messaging: Messaging) -> Headline:
@@ -60,15 +63,18 @@ def total_of(situation: Situation, messaging: Messaging) -> Headline:
         return Headline()
     total = chief_totals(situation)[0]
     record = bool(total.record and total.record.is_highest and total.event)
-    figure = messaging.mask.show(sentences.count(total, messaging.mask))
+    figure = sentences.figure(total, messaging.mask)
     return Headline(figure, what_of(total.series), sentences.when(total), record)
 
 
-def _with_window(figure: str, frequency: Frequency, window: int) -> str:
+def _with_window(figure: str, event: Event) -> str:
     """`310`, or `310 in 7 days`."""
-    if window == 1:
+    if event.window == 1:
         return figure
-    return _("%(figure)s in %(length)s") % {"figure": figure, "length": words.length(frequency, window)}
+    return _("%(figure)s in %(length)s") % {
+        "figure": figure,
+        "length": words.length(event.series.frequency, event.window),
+    }
 
 
 def headline_of(
@@ -90,13 +96,14 @@ def headline_of(
     )
     event, *others = [*(story.alert for story in ranked), *rest]
     total = next(
-        (total for total in chief_totals(situation) if total.series.total and event.kind is not Kind.RETRACTED), None
+        (total for total in chief_totals(situation)[:1] if total.series.total and event.kind is not Kind.RETRACTED),
+        None,
     )
     is_total = bool(total and total.series == event.series)
     head = total_of(situation, messaging) if total else Headline()
     story = ranked[0] if ranked else None
     leads = False
-    if story and total and total.event and total.excess > 0:
+    if story and total and total.event and total.excess > 0 and not made[event.id].restored:
         leads = head.record or total.excess > _DWARFS * story.latest.excess
         leads = leads or (is_total and event.is_alert)
         # In a small source, a part that makes the whole rise says more than the total does.
@@ -105,15 +112,17 @@ def headline_of(
     if story and story.parts and not sentences.is_spread(story):
         finest = [rise.series for rise in situation.rises if is_total and leads and not rise.doubted]
         led_by = name_within([*finest, story.parts[0].series][0], event.series)
-    figure = _with_window(made[event.id].revised or made[event.id].observed, event.series.frequency, event.window)
+    figure = _with_window(made[event.id].revised or made[event.id].observed, event)
     still = ""
     for rise in sentences.furthest(situation.rises)[:1] if not leads and event.kind is not Kind.RETRACTED else ():
         if rise.series not in {told.series for told in events} and rise.excess > _DWARFS * abs(
             story.latest.excess if story else 0
         ):
-            count = messaging.mask.show(sentences.count(rise, messaging.mask))
+            count = sentences.figure(rise, messaging.mask)
             still, led_by = _("%(name)s at %(figure)s") % {"name": name_of(rise.series), "figure": count}, ""
     severe = [alert for own in ranked for alert in own.alerts if alert.level is Level.SEVERE]
+    severe = [alert for alert in severe if not made[alert.id].easing]
+    is_grave = leads and bool(severe or (head.record and total and total.event and total.event.level is Level.SEVERE))
     severe = [alert for alert in severe if not alert.series.derived] or severe
     nearly_all = bool(story and total and story.latest.size >= _NEARLY_ALL * total.size)
     return replace(
@@ -125,6 +134,7 @@ def headline_of(
         still=still,
         more=sum(other.is_alert and not made[other.id].shift for other in others),
         withdrawn=sum(other.kind is Kind.RETRACTED for other in others),
-        severe=0 if event.level is Level.SEVERE and event.is_alert else len(severe),
+        severe=0 if is_grave or (event.level is Level.SEVERE and event.is_alert) else len(severe),
+        level=Level.SEVERE.value if is_grave else "",
         others=len(others),
     )

@@ -13,7 +13,8 @@ from forenote.alerts.outlook import ready_forecast
 from forenote.alerts.settings import Messaging
 from forenote.alerts.wording import Address
 from forenote.core import periods
-from forenote.core.records import Role, Series, Status
+from forenote.core.periods import Frequency
+from forenote.core.records import Measure, Role, Series, Status
 from forenote.core.verdicts import NEW_FLOW, Cause, Direction, Event, Kind, Rule, standing
 from forenote.reports import forecast_words, sentences, upstream, words
 from forenote.reports.language import _
@@ -80,6 +81,15 @@ class Item:
     replaces: str = ""
     reverses: bool = False
     """It ends a break in the other direction, which the recipient had been told of."""
+    restored: bool = False
+    """The recipient had this alert before, and then its withdrawal. `reason` says so."""
+    easing: bool = False
+    """Its series' latest figure is back near the usual level, or past it."""
+    measure: str = "flow"
+    began: str = ""
+    """`since` in words."""
+    standing: str = ""
+    """How its figure stands in the series' history, where `reason` does not say."""
 
     @property
     def group(self) -> str:
@@ -95,7 +105,7 @@ class SeriesLine:
 
     HEADS: ClassVar[Sequence[str]] = (
         *("source", "series", "indicator", "frequency", "period", "value", "status", "expected", "low", "high"),
-        *("week or month before", "year before", "series id", "derived sum"),
+        *("week or month before", "year before", "series id", "derived sum", "measure"),
     )
 
     series: Series
@@ -115,7 +125,17 @@ class SeriesLine:
 
     @property
     def size(self) -> float:
-        return max(self.latest.value or 0, self.latest.expected or 0) / self.series.frequency.days
+        days = self.series.frequency.days if self.series.measure is Measure.FLOW else 30
+        return max(self.latest.value or 0, self.latest.expected or 0) / days
+
+    @property
+    def period(self) -> str:
+        return words.short_period(self.series.frequency, self.latest.period)
+
+    @property
+    def is_judged(self) -> bool:
+        """False while its figure has too little history to be compared with."""
+        return self.latest.value is None or self.latest.expected is not None
 
     @property
     def shown(self) -> dict[str, str]:
@@ -125,8 +145,8 @@ class SeriesLine:
     def row(self) -> list[object]:
         value, *rest = map(self.mask.cell, self._figures().values())
         series, status = self.series, self.latest.status.text
-        described = (series.dataset, self.name, self.what, series.frequency, self.day)
-        return [*described, value, status, *rest, series.id, "yes" if series.derived else "no"]
+        described = (series.dataset, self.name, self.what, series.frequency, _in_sheet(series, self.day))
+        return [*described, value, status, *rest, series.id, "yes" if series.derived else "no", series.measure]
 
     def _figures(self) -> dict[str, float | None]:
         latest, frequency = self.latest, self.series.frequency
@@ -178,6 +198,9 @@ def brief(event: Event, messaging: Messaging, situation: Situation | None = None
         derived=series.derived,
         new_flow=NEW_FLOW in event.detectors,
         shift=bool(shift),
+        easing=bool(situation and event.is_alert and event.episode in situation.open.easing),
+        measure=series.measure.value,
+        began=words.period(series.frequency if series.frequency.months else Frequency.DAY, event.since),
         link=link(messaging, f"/episodes/{event.episode}"),
     )
 
@@ -196,14 +219,17 @@ def detailed(connection: Connection, event: Event, item: Item, messaging: Messag
             for day, was, now in corrected
         ]
         return _naming(item, named)
+    judged = Judged.of([verdicts.over(connection, [([series], *verdicts.ALWAYS)])], ())
+    item = replace(item, standing=_standing(judged, event, mask))
     if not event.is_alert:
         return item
-    since = verdicts.load(connection, [series], event.period).observations
-    given = np.flatnonzero(~np.isnan(since.value))
-    last = int(since.period[given[-1]]) if len(given) else event.period
-    if last > event.period:
-        figure = mask.show(mask.count(series, last, 1, float(since.value[given[-1]])))
-        item = replace(item, later=f"{figure} ({words.period(series.frequency, last)})")
+    latest = judged.latest(series, so_far=True) if event.window == 1 else judged.since(event)
+    last = max(event.period, latest.period if latest else 0)
+    if latest and last > event.period:
+        latest = judged.at(series, last, 1) if event.window == 1 else latest
+        item = replace(
+            item, later=f"{sentences.figure(latest, mask)} ({sentences.span(series.frequency, last, latest.window)})"
+        )
     if item.suspect:
         named = [
             f"{mask.show(mask.count(series, day, 1, value))} ({words.period(series.frequency, day)})"
@@ -227,6 +253,15 @@ def detailed(connection: Connection, event: Event, item: Item, messaging: Messag
     )
 
 
+def _standing(judged: Judged, event: Event, mask: Mask) -> str:
+    """A record for the time of year, and how a stock has moved."""
+    own = judged.with_history(judged.at(event.series, event.period, event.window))
+    if event.doubted or event.cause is Cause.UNWATCHED or not abs(own.value - event.observed) < 0.5:
+        return ""
+    season = "" if event.record or mask.hides(own.value) else sentences.season_remark(own)
+    return f"{season} {sentences.movement(own, mask)}".strip()
+
+
 def _naming(item: Item, suspects: Sequence[str]) -> Item:
     return replace(item, suspects=suspects[:NAMED_SUSPECTS], more_suspects=len(suspects[NAMED_SUSPECTS:]))
 
@@ -235,15 +270,17 @@ def revisions(connection: Connection, alerts: Iterable[Event]) -> Iterator[tuple
     """The alerts whose figure has changed since, each with what it reads now."""
     alike = defaultdict(list)
     for alert in alerts:
-        alike[alert.series.frequency, alert.period, alert.window].append(alert)
-    for (frequency, period, window), own in alike.items():
+        alike[alert.series.frequency, alert.series.measure, alert.period, alert.window].append(alert)
+    for (frequency, measure, period, window), own in alike.items():
         series = [alert.series for alert in own]
         judged = Judged.of(
             [verdicts.over(connection, [(series, periods.after(frequency, period, 1 - window), period)])], ()
         )
         values = judged.sums(judged.value, series, [period], window)[:, 0].tolist()
         yield from (
-            (alert, value) for alert, value in zip(own, values, strict=True) if abs(value - alert.observed) >= 0.5
+            (alert, value)
+            for alert, value in zip(own, values, strict=True)
+            if abs(value - alert.observed) >= (0.1 if measure is Measure.RATE else 0.5)
         )
 
 
@@ -309,7 +346,13 @@ def as_row(event: Event, item: Item, messaging: Messaging) -> list[object]:
     """For a workbook, under `HEADS`."""
     mask = messaging.mask.of(event.series)
     counts = map(mask.cell, attrgetter(*_FIGURES)(mask.event(event)))
-    return [*attrgetter(*_FACTS)(item), *counts, ", ".join(item.flags), item.reason]
+    facts = (_in_sheet(event.series, fact) if isinstance(fact, date) else fact for fact in attrgetter(*_FACTS)(item))
+    return [*facts, *counts, ", ".join(item.flags), item.reason]
+
+
+def _in_sheet(series: Series, first_day: date) -> date | str:
+    """A quarter or a year as a date would pass for a day."""
+    return periods.label(series.frequency, periods.from_date(first_day)) if series.frequency.months > 1 else first_day
 
 
 def as_data(event: Event, item: Item, messaging: Messaging) -> dict[str, Any]:
@@ -320,11 +363,23 @@ def as_data(event: Event, item: Item, messaging: Messaging) -> dict[str, Any]:
     return (
         {
             name: getattr(item, name)
-            for name in (*texts, "cause", "window", "flags", "reason", "link", "derived", "shift")
+            for name in (
+                *texts,
+                "cause",
+                "window",
+                "flags",
+                "reason",
+                "link",
+                "derived",
+                "shift",
+                "easing",
+                "restored",
+                "measure",
+            )
         }
         | {name: mask.cell(getattr(shown, name)) for name in (*_FIGURES, "reported")}
         | {name: periods.label(frequency, getattr(event, name)) for name in ("period", "since")}
-        | {"id": event.id, "indicator": event.series.indicator}
+        | {"base": shown.base, "id": event.id, "indicator": event.series.indicator}
     )
 
 

@@ -1,8 +1,9 @@
 """What a message tells in full, and what takes a line. Every figure here is text, and masked."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from forenote.alerts.headline import (
     size,
 )
 from forenote.alerts.items import Item
+from forenote.alerts.outlook import Outlook
 from forenote.alerts.settings import Messaging
 from forenote.core.records import Series
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Level, Rule
@@ -28,12 +30,15 @@ IN_FULL = 4
 _SMALL = 0.05
 """A story with less than this share of the largest one's excess takes a line."""
 _MOST_IN_FULL = 12
+_SLIGHT = 0.01
+"""A change of less than this share of the source's total is left to the workbook, unless it is severe."""
 LINES = 60
-"""In one table. A mail with more has them all in a workbook."""
-_TABLES = ("up", "down", "retracted", "unwatched", "open", "settled", "closed", "falls_closed", "levels")
-_NOT_NEW = 3
-_ROWS = {"up": 5, "down": 5, "settled": 3, "closed": 3, "falls_closed": 3}
-"""How many lines of a table get a row. For severe alerts it is twice that. The smaller ones share one sentence."""
+"""In one table, whatever they are."""
+_TABLES = ("up", "down", "retracted", "unwatched", "settled", "closed", "falls_closed")
+_ROWS = {"up": 5, "down": 3, "settled": 3, "closed": 3, "falls_closed": 3}
+"""How many lines of a table get a row. For severe alerts it is twice that."""
+_FEW_ROWS = 2
+"""So few lines are not worth a workbook."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +56,8 @@ class Line:
     link: str | None = None
     alerted: str = ""
     """The figure and period of its alert, where the row shows a later one."""
-    minor: bool = False
-    """Its table's sentence in `Page.tails` names it, so it needs no row."""
+    minor: ClassVar[bool] = False
+    """Copies of earlier templates ask for this."""
 
 
 @dataclass(frozen=True)
@@ -81,28 +86,59 @@ class Page:
     furthest: Sequence[Line] = ()
     """The same rises as in `largest`."""
     records: str = ""
+    outlook: Outlook = field(default_factory=Outlook)
     troubles: list[str] = field(default_factory=list)
     corrections: list[Item] = field(default_factory=list)
     stories: list[Told] = field(default_factory=list)
+    ends: Sequence[Item] = ()
+    """An end that leads the message. It is told in full, and is the first row of its table too."""
     shifts: list[str] = field(default_factory=list)
     shifted: Sequence[str] = ()
     """The series whose fall or end is told as a part of these."""
     earlier_shifts: Sequence[str] = ()
     """A sentence for each shift of an earlier period that accounts for further falls or ends."""
     tables: Mapping[str, Sequence[Line]] = field(default_factory=dict)
-    tails: Mapping[str, str] = field(default_factory=dict)
+    tails: ClassVar[Mapping[str, str]] = {}
+    """Copies of earlier templates ask for this."""
     tallies: Mapping[str, int] = field(default_factory=dict)
     """Like `counts`, but a shift is no fall or end, and a derived sum counts only in place of its parts."""
     left_out: int = 0
+    """How many of its changes only the workbook has."""
+    unjudged: Literal["", "some", "all"] = ""
+    """In a digest, the series that have too little history to be judged."""
     not_people: str = ""
     charted: Sequence[tuple[Series, int]] = ()
 
+    @property
+    def order(self) -> list[Item | Told | Outlook]:
+        """What is told in full. The outlook follows the situation, which for a lone series is its story."""
+        told: list[Item | Told | Outlook] = [*self.corrections, *self.stories, *self.ends]
+        if self.outlook.lines:
+            told.insert(0 if self.totals and not (self.corrections or self.ends) else 1, self.outlook)
+        return told
 
-def in_full(ranked: Sequence[Story]) -> list[Story]:
+    @property
+    def other_tables(self) -> dict[str, list[Line]]:
+        """`tables`, without the row of an end that is told in full."""
+        rest = {name: [row for row in rows if row.item not in self.ends] for name, rows in self.tables.items()}
+        return {name: rows for name, rows in rest.items() if rows}
+
+
+def _least(situation: Situation, series: Series) -> float:
+    """The size below which a change in this series is slight beside its source's total."""
+    own = (total for total in situation.totals if total.series.dataset == series.dataset)
+    return _SLIGHT * max((total.size for total in own if total.series.indicator == series.indicator), default=0)
+
+
+def in_full(situation: Situation, ranked: Sequence[Story]) -> list[Story]:
     """The largest few, and whatever somebody must act on: a limit that is passed, or a figure to check."""
     excess = {story: story.alert.direction.sign * story.latest.excess for story in ranked}
     floor = _SMALL * max((excess[story] for story in ranked if len(story.breakdowns) < 2), default=0)
-    large = [story for story in ranked if excess[story] >= max(floor, 0)][:IN_FULL] or ranked[:1]
+    large = [
+        story
+        for story in ranked
+        if excess[story] >= max(floor, _least(situation, story.alert.series)) and not story.latest.is_easing
+    ][:IN_FULL] or ranked[:1]
     urgent = (story for story in ranked if story in large or story.alert.doubted or story.alert.rule is Rule.CAPACITY)
     return list(urgent)[:_MOST_IN_FULL]
 
@@ -116,27 +152,34 @@ def of_alert(
 ) -> Page:
     """`ranked` are the stories of the alerts among `events`, and `made` has each event's item by its id."""
     events = sorted(events, key=lambda event: items.GROUPS.index(made[event.id].group))
-    mask, full = messaging.mask, in_full(ranked)
+    mask, full = messaging.mask, in_full(situation, ranked)
     heads, here = {story.alert.series for story in full}, {event.series for event in events}
-    names = sentences.distinct([*here, *(latest.series for latest in (*situation.rises, *situation.new_levels))])
+    names = sentences.distinct([*here, *(latest.series for latest in situation.rises)])
     news = {(event.series, event.direction): made[event.id] for event in events if event.is_alert}
     corrections = [
         event for event in events if not event.is_alert and (event.kind is Kind.RETRACTED or made[event.id].replaces)
     ]
     said = {event.id for story in full for event in story.alerts if _is_in(story, event)}
     said |= {event.id for event in corrections[:_MOST_IN_FULL]} | {event.id for event in events if made[event.id].shift}
+    headline = headline_of(situation, ranked, events, made, messaging)
     rows: dict[str, list[Line]] = {name: [] for name in _TABLES}
+    smaller = []
     for event in sorted((event for event in events if event.id not in said), key=lambda event: -size(situation, event)):
         group = event.direction.value if event.is_alert else made[event.id].group
         group = "falls_closed" if group == "closed" and event.direction is Direction.DOWN else group
         group = "unwatched" if event.cause is Cause.UNWATCHED else group
-        rows[group].append(_line(situation, event, made[event.id], names[event.series], messaging))
+        item = made[event.id]
+        if item is headline.lead or _earns_row(situation, event, item, len(rows[group]), _ROWS.get(group, LINES)):
+            rows[group].append(_line(situation, event, item, names[event.series], messaging))
+        else:
+            smaller.append((group, event))
+    if len(smaller) <= _FEW_ROWS:
+        for group, event in smaller:
+            rows[group].append(_line(situation, event, made[event.id], names[event.series], messaging))
+        smaller = []
     largest = sentences.furthest(situation.rises)
     in_parts = {part.series for story in full[:1] for part in story.parts}
     largest = [] if heads | in_parts >= {rise.series for rise in largest} else largest
-    here |= {*(part.series for story in full for part in story.parts), *(rise.series for rise in largest)}
-    for group, found in _not_new(situation, here).items():
-        rows[group] = [line_of(latest, names[latest.series], messaging) for latest in found]
     shifts = [*filter(None, map(situation.shift_of, events)), *(shift for shift in situation.shifts if shift.is_latest)]
     shifted: dict[Shift, list[Series]] = {shift: [] for shift in shifts}
     for event in events:
@@ -144,7 +187,6 @@ def of_alert(
             shifted[shift].append(event.series)
     # An end is declared periods after the fall, and so the same shift would fill several messages.
     shifts = [shift for shift in shifted if shift.is_latest or not ranked]
-    rows = {name: _with_minor(lines[:LINES], _ROWS.get(name, LINES)) + lines[LINES:] for name, lines in rows.items()}
     gainers = {moved.series for shift in shifts for moved in shift.rose}
     told = [
         story_of(situation, story, made[story.alert.id], names[story.alert.series], news, messaging) for story in full
@@ -153,8 +195,7 @@ def of_alert(
     echoed = {
         member.id for own in (*summed, *(story.members for story in ranked)) for member in own if member.series.derived
     }
-    headline = headline_of(situation, ranked, events, made, messaging)
-    charted = [(total.series, total.period) for total in chief_totals(situation) if headline.leads]
+    charted = [(total.series, total.period) for total in chief_totals(situation)[:1] if headline.leads]
     has_sums = any(series.derived for series in (*here, *(total.series for total in situation.totals)))
     return Page(
         headline,
@@ -172,6 +213,7 @@ def of_alert(
             replace(story, offsets=ranked_story.alert.series in gainers)
             for ranked_story, story in zip(full, told, strict=True)
         ],
+        ends=[headline.lead] if headline.lead and _is_plain_end(headline.lead) else [],
         shifts=[sentences.shift(shift, mask) for shift in shifts],
         shifted=[
             names[series] if series.total or len(shifts) > 1 else name_within(series, shift.whole.series)
@@ -179,64 +221,29 @@ def of_alert(
             for series in dict.fromkeys(shifted[shift])
         ],
         earlier_shifts=[sentences.earlier_shift(shift, own) for shift, own in shifted.items() if shift not in shifts],
-        tails={name: tail for name, lines in rows.items() if (tail := _tail(lines))},
         tables={name: lines[:LINES] for name, lines in rows.items() if lines},
         tallies=Counter(_tally(made[event.id]) for event in events if event.id not in echoed),
-        left_out=sum(max(0, len(lines) - LINES) for lines in rows.values()),
+        left_out=len(smaller) + sum(max(0, len(lines) - LINES) for lines in rows.values()),
         not_people=_(sentences.NOT_PEOPLE) if has_sums else "",
         charted=[*charted, *((story.alert.series, story.alert.period) for story in full)],
     )
+
+
+def _is_plain_end(item: Item) -> bool:
+    return _tally(item) in ("closed", "settled") and not item.replaces
 
 
 def _tally(item: Item) -> str:
     return "shift" if item.shift else "unwatched" if item.cause == Cause.UNWATCHED else item.group
 
 
-def _with_minor(lines: Sequence[Line], rows: int) -> list[Line]:
-    """A line that corrects or qualifies anything keeps its row."""
-
-    def is_minor(at: int, item: Item) -> bool:
-        if item.replaces or item.revised or item.reverses or item.suspect or item.rule == Rule.CAPACITY:
-            return False
-        return at >= (2 * rows if item.level == Level.SEVERE and item.kind != Kind.CLOSED else rows)
-
-    marked = [replace(line, minor=bool(line.item and is_minor(at, line.item))) for at, line in enumerate(lines)]
-    return marked if sum(line.minor for line in marked) > 1 else list(lines)
-
-
-def _tail(lines: Sequence[Line]) -> str:
-    """`North: Iraq at 59, Mali at 40; South · Iraq at 31`. Lines that share their first label name it once."""
-    groups = defaultdict(list)
-    for line in lines:
-        if line.minor:
-            first, _separator, rest = line.name.partition(" · ")
-            groups[first if rest else ""].append((line, rest))
-    return "; ".join(
-        f"{first}: {', '.join(_in_tail(line, rest) for line, rest in group)}"
-        if first and len(group) > 1
-        else "; ".join(_in_tail(line, line.name) for line, _rest in group)
-        for first, group in groups.items()
-    )
-
-
-def _in_tail(line: Line, name: str) -> str:
-    """An end needs no figure."""
-    if not line.item or line.item.group == "closed":
-        return name
-    severe = line.item.level == Level.SEVERE and line.item.kind != Kind.CLOSED
-    text = _("%(name)s at %(figure)s (severe)") if severe else _("%(name)s at %(figure)s")
-    return text % {"name": name, "figure": line.value}
-
-
-def _not_new(situation: Situation, shown: Collection[Series]) -> dict[str, list[Latest]]:
-    """The largest of what is still open or at a new level. The digest has the rest."""
-    floor = _SMALL * max((rise.excess for rise in situation.rises), default=0)
-    levels = [level for level in situation.new_levels if level.excess >= floor and not level.series.derived]
-    found = {"open": situation.rises, "levels": levels}
-    return {
-        name: [latest for latest in own if latest.series not in shown and latest.is_high][:_NOT_NEW]
-        for name, own in found.items()
-    }
+def _earns_row(situation: Situation, event: Event, item: Item, taken: int, rows: int) -> bool:
+    """`taken` of its table's `rows` have gone to larger ones. Whatever corrects or qualifies anything has a row."""
+    if item.replaces or item.revised or item.restored or item.suspect or event.rule is Rule.CAPACITY or rows == LINES:
+        return True
+    if event.level is Level.SEVERE and not item.easing:
+        return taken < (2 * rows if event.is_alert else rows)
+    return taken < rows and not item.easing and size(situation, event) >= _least(situation, event.series)
 
 
 def _is_in(story: Story, event: Event) -> bool:
@@ -253,7 +260,8 @@ def story_of(
     messaging: Messaging,
 ) -> Told:
     """`news` has the items of the alerts that the message brings."""
-    mask, latest, whole = messaging.mask, story.latest, story.alert.series
+    latest, whole = story.latest, story.alert.series
+    mask = messaging.mask.of(whole)
     when = sentences.short_when(whole, latest.period, latest.window)
     story = replace(story, breakdowns=_levelled_breakdowns(situation.judged, story, mask))
 
@@ -315,7 +323,10 @@ def _line(situation: Situation, event: Event, item: Item, name: str, messaging: 
 
 def line_of(latest: Latest, name: str, messaging: Messaging) -> Line:
     mask, when = messaging.mask, sentences.short_when(latest.series, latest.period, latest.window)
-    count = sentences.count(latest, mask)
-    figures = (mask.show(count), mask.show(latest.usual), sentences.times(count, latest.usual, mask))
+    figures = (
+        sentences.figure(latest, mask),
+        mask.of(latest.series).show(latest.usual),
+        sentences.against_usual(latest, mask),
+    )
     name = _("%(name)s (possible data error)") % {"name": name} if latest.doubted else name
     return Line(name, when, *figures, link=items.link(messaging, f"/series/{latest.series.id}"))

@@ -1,29 +1,87 @@
-"""A series' recent past and its forecast, as far as a message may show them."""
+"""What comes next: a series' recent past, its forecast and the beds, as far as a message may show them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from forenote.alerts.settings import Messaging
 from forenote.core import periods
 from forenote.core.forecasts import Forecast
-from forenote.core.records import Series
+from forenote.core.records import Measure, Series
+from forenote.reports import forecast_words, sentences
+from forenote.reports import plans as plan_words
 from forenote.reports.chart import Chart, Fan
+from forenote.reports.language import _
 from forenote.reports.masking import Mask
-from forenote.store import Connection, episodes, forecasts, verdicts
+from forenote.reports.titles import is_called_total
+from forenote.situation import Latest
+from forenote.store import Connection, episodes, forecasts, plans, releases, verdicts
+from forenote.store.plans import StoredPlan
+
+_TOTALS = _PLANS = 2
 
 
-def ready_forecast(connection: Connection, series: Series, period: int, mask: Mask) -> Forecast | None:
+@dataclass(frozen=True)
+class Outlook:
+    lines: Sequence[tuple[str, str]] = ()
+    """Each has a name and its sentences: the totals, the lead story, and then the beds."""
+    record: str = ""
+    """How often the ranges of the first forecast have held."""
+
+
+def outlook(
+    connection: Connection, totals: Sequence[Latest], lead: Latest | None, takes: Callable[[Series], bool], mask: Mask
+) -> Outlook:
+    """For an alert. Whatever has no forecast from its latest figure is left out. `takes` has the series it may name."""
+    wanted = {latest.series: latest for latest in (*totals[:_TOTALS], *filter(None, [lead]))}
+    names, lines, record = sentences.distinct(wanted), [], ""
+    for series, latest in wanted.items():
+        # A total is still worth giving where one of its parts may be wrong.
+        if forecast := ready_forecast(connection, series, latest.period, mask.of(series), doubted=series.total):
+            texts = forecast_words.ahead(forecast), forecast_words.against_capacity(forecast), _doubt(forecast.doubted)
+            name = sentences.counted(series) if len(totals) > 1 and is_called_total(series) else names[series]
+            lines.append((name, " ".join(filter(None, texts))))
+            record = record or forecast_words.record(forecast)
+    return Outlook([*lines, *_beds(connection, takes)[:_PLANS]], record)
+
+
+def _doubt(left_out: float | None) -> str:
+    text = _("This leaves out a figure that may be a data error. If that figure is right, the forecast is too low.")
+    return "" if left_out is None else text
+
+
+def _beds(connection: Connection, takes: Callable[[Series], bool]) -> list[tuple[str, str]]:
+    lines = []
+    for stored in plans.latest(connection):
+        if (plan := stored.plan) and takes(plan.series) and _is_current(connection, stored):
+            texts = plan_words.in_use(plan), plan_words.ahead(plan), plan_words.running_out(plan), _doubt(plan.doubted)
+            lines.append((_("Beds, %(plan)s") % {"plan": plan.name}, " ".join(filter(None, texts))))
+    return lines
+
+
+def _is_current(connection: Connection, stored: StoredPlan) -> bool:
+    """A plan from before the latest release would show calm beside a rise."""
+    return all(reach.changed_at <= stored.made for reach in releases.reach(connection).get(stored.source, ()))
+
+
+def ready_forecast(
+    connection: Connection, series: Series, period: int, mask: Mask, doubted: bool = False
+) -> Forecast | None:
     """Only one that has seen this period: an older one would show calm beside a rise.
 
-    Nor one that left out a possible data error, or that starts from a masked count and would hint at its size.
+    Nor one that starts from a masked count and would hint at its size. Only with `doubted` may it have left out a
+    possible data error.
     """
     forecast = forecasts.latest(connection, [series.id]).get(series.id)
     if (
         forecast is None
-        or forecast.doubted is not None
+        or (forecast.doubted is not None and not doubted)
         or periods.after(forecast.frequency, forecast.made_at) <= period
     ):
         return None
     last_day = periods.after(forecast.frequency, forecast.made_at) - 1
     latest = verdicts.over(connection, [([series], forecast.made_at, last_day)]).observations
-    start = float(latest.value[latest.complete].sum())  # The days of a daily series are forecast by the week.
+    days = latest.value[latest.complete]  # The days of a daily series are forecast by the week.
+    start = float((days if series.measure is Measure.FLOW else days[-1:]).sum())
     return None if mask.hides(start) or forecast.steps[0].q50 < mask.below else forecast
 
 
@@ -35,6 +93,6 @@ def chart(connection: Connection, series: Series, period: int, messaging: Messag
         return None
     events = [recorded.event for recorded in episodes.events_of(connection, [series.id])[series.id]]
     forecast = ready_forecast(connection, series, period, mask)
-    fan = Fan.of(forecast, series.frequency) if forecast else None
+    fan = Fan.of(forecast, series.frequency, series.measure) if forecast else None
     whole = Chart.of(judged, 0, events, fan)
     return mask.chart(whole.last(max(count, int((whole.periods >= period).sum()) + count // 4)))

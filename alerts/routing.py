@@ -1,7 +1,7 @@
 """Who is told what. One rule, as pure functions: each recipient's last word on each episode matches the store."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Self
@@ -73,6 +73,8 @@ class Update:
     """An alert that the recipient was given and that no longer stands, where the event does not name it."""
     doubt: Event | None = None
     """With an end: an alert on a possible data error that came and went untold."""
+    restored: bool = False
+    """The recipient was given this alert, and then heard that it was withdrawn."""
 
 
 def update_for(
@@ -97,7 +99,15 @@ def update_for(
         update = _news(facts, [event for event in untold if not _among(event, [*believed, *declined])], own)
     if update is None and facts.standing and not facts.alert:
         update = _end(facts, believed, own, held)
-    return None if update is None or _among(update.event, declined) else update
+    if update is None or _among(update.event, declined):
+        return None
+    return replace(update, restored=is_restored(update.event, told))
+
+
+def is_restored(event: Event, earlier: Sequence[Event]) -> bool:
+    """Whether an alert only brings back one of these events of its episode, the last of which withdrew it."""
+    was_withdrawn = bool(earlier) and earlier[-1].kind is Kind.RETRACTED
+    return event.is_alert and was_withdrawn and any(old.is_alert and old.period >= event.period for old in earlier)
 
 
 def _correction(facts: Facts, believed: Sequence[Event], held: bool) -> Update | None:

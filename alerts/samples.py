@@ -9,6 +9,7 @@ from forenote.alerts.digest import SECTIONS, Entry
 from forenote.alerts.headline import Headline
 from forenote.alerts.items import SeriesLine
 from forenote.alerts.layout import Line, Page, Told
+from forenote.alerts.outlook import Outlook
 from forenote.alerts.settings import Messaging
 from forenote.alerts.source_lines import SourceLine
 from forenote.core import periods
@@ -44,8 +45,9 @@ def _values(messaging: Messaging, event: Event, now: datetime, tables: bool = Tr
     faults = [Fault(kind, "test", "test", "A simulated fault.", now) for kind in kinds]
     line = Line(item.name, "last week", item.observed, item.expected, "2.6 times", item, item.link)
     story = Told(item, item.name, line.when, [], "", False, [])
-    listed = {"open": [line]} if tables else {}
-    page = Page(Headline(lead=item, figure=item.observed), corrections=[], stories=[story], tables=listed)
+    listed = {"up": [line]} if tables else {}
+    ahead = Outlook([(item.name, "A simulated forecast.")] if tables else [])
+    page = Page(Headline(lead=item, figure=item.observed), outlook=ahead, stories=[story], tables=listed)
     return {
         "items": [item],
         "counts": {item.group: 1},
@@ -70,6 +72,7 @@ def _values(messaging: Messaging, event: Event, now: datetime, tables: bool = Tr
         "chance": 0.5,
         "other_faults": faults,
         "series": 1,
+        "workbook": True,
         "one_indicator": False,
         "outlooks": [(item.name, "A simulated forecast.")],
         "revised": {},

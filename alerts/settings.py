@@ -132,6 +132,8 @@ class Messaging:
     link: Callable[[str], str | None]
     """From a path of the web page to its address, if the page is served."""
     audiences: Sequence[Audience] = ()
+    is_local: bool = False
+    """Its links lead to a loopback address."""
     _own_mask: "Mask | None" = None
 
     @property

@@ -8,11 +8,19 @@ from forenote.forecasting.leads import LeadFinding
 from forenote.reports.language import N_, _
 from forenote.reports.words import number, short_period
 
-_UNITS = {Frequency.DAY: N_("Day"), Frequency.WEEK: N_("Week"), Frequency.MONTH: N_("Month")}
+_UNITS = {
+    Frequency.DAY: N_("Day"),
+    Frequency.WEEK: N_("Week"),
+    Frequency.MONTH: N_("Month"),
+    Frequency.QUARTER: N_("Quarter"),
+    Frequency.YEAR: N_("Year"),
+}
 _BY_FREQUENCY = {
     Frequency.DAY: N_("%(what)s, by day"),
     Frequency.WEEK: N_("%(what)s, by week"),
     Frequency.MONTH: N_("%(what)s, by month"),
+    Frequency.QUARTER: N_("%(what)s, by quarter"),
+    Frequency.YEAR: N_("%(what)s, by year"),
 }
 _LEVELS = {Level.WATCH: N_("watch"), Level.WARNING: N_("warning"), Level.SEVERE: N_("severe")}
 _ALERTS = {Kind.OPENED: N_("Opened"), Kind.ESCALATED: N_("Escalated")}

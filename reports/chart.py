@@ -13,12 +13,12 @@ from numpy.typing import ArrayLike
 from forenote.core import periods
 from forenote.core.forecasts import Forecast
 from forenote.core.periods import Days, Frequency
-from forenote.core.records import Bools, Floats, Series, Status
+from forenote.core.records import Bools, Floats, Measure, Series, Status
 from forenote.core.verdicts import Direction, Event, Kind, Note, Verdicts
 from forenote.detectors.ledger import by_episode
 from forenote.reports.language import _
 from forenote.reports.pages import render
-from forenote.reports.words import number, short_period
+from forenote.reports.words import amount, number, short_period
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,12 @@ class Fan:
     high: Floats
 
     @classmethod
-    def of(cls, forecast: Forecast, frequency: Frequency) -> Self:
+    def of(cls, forecast: Forecast, frequency: Frequency, measure: Measure = Measure.FLOW) -> Self:
         """For a chart of that frequency. Among days, a week's forecast is its mean day, in the middle of the week."""
         days = forecast.frequency.days if frequency is Frequency.DAY else 1
         starts = np.array([forecast.made_at, *(step.period for step in forecast.steps)])
         figures = np.array([[forecast.last] * 3, *((step.q10, step.q50, step.q90) for step in forecast.steps)])
-        return cls(starts + days // 2, *figures.T / days)
+        return cls(starts + days // 2, *figures.T / (days if measure is Measure.FLOW else 1))
 
 
 @dataclass(frozen=True)
@@ -118,8 +118,8 @@ class Chart:
 
     @property
     def week_mean(self) -> Floats | None:
-        """For a daily series, the mean of the last seven days: the line that the eye can follow."""
-        if self.series.frequency is not Frequency.DAY:
+        """For a daily series, the mean of the last seven days: the line that the eye can follow. A stock needs none."""
+        if self.series.frequency is not Frequency.DAY or self.series.measure is Measure.STOCK:
             return None
         mean = pd.Series(self.value).rolling(7, min_periods=4).mean()
         return mean.to_numpy(np.float64)
@@ -133,9 +133,13 @@ def ticks(highest: float, most: int = 5, whole: bool = True) -> list[float]:
     return [round(float(tick), 9) for tick in found]
 
 
-def date_ticks(first: int, last: int, most: int = 10) -> list[tuple[int, str]]:
-    """Round dates between two days, each with its label. There are no more than `most`."""
+def date_ticks(first: int, last: int, most: int = 10, of: Frequency = Frequency.DAY) -> list[tuple[int, str]]:
+    """At most `most` round dates between two days, each with its label, for figures `of` a frequency."""
     from matplotlib import dates
+
+    if of.months > 1 and (count := periods.number(of, last) - periods.number(of, first) + 1) <= 2 * most:
+        starts = periods.shift(of, first, np.arange(0, count, -(-count // most))).tolist()
+        return [(start, short_period(of, start)) for start in starts]
 
     locator = dates.AutoDateLocator(UTC, minticks=3, maxticks=max(most, 8))  # type: ignore[no-untyped-call]
     # Figures are never finer than days, however short the chart.
@@ -157,6 +161,7 @@ class Axes:
     levels: Sequence[float]
     """The grid lines. The last is the top of the plot."""
     box: Box = WIDE
+    series: Series | None = None
 
     @classmethod
     def of(cls, chart: Chart, box: Box = WIDE) -> Self:
@@ -166,7 +171,14 @@ class Axes:
         band, fan_top = np.nanmax([0.0, *chart.high]), fan.high.max() if fan else 0.0
         first, last = int(chart.periods[0]), int(max(chart.periods[-1], fan.periods[-1] if fan else 0))
         highest = max(figures, min(band, 1.3 * figures), fan_top if fan_top <= 2 * figures else 1.3 * figures)
-        return cls(first, max(last, first + 1), ticks(highest), box)
+        is_rate = chart.series.measure is Measure.RATE
+        return cls(
+            first,
+            max(last, first + 1),
+            ticks(min(highest, max(figures, 100)) if is_rate else highest),
+            box,
+            chart.series,
+        )
 
     @property
     def top(self) -> float:
@@ -174,7 +186,12 @@ class Axes:
 
     @property
     def dates(self) -> list[tuple[int, str]]:
-        return date_ticks(self.first, self.last, self.box.width // 90)
+        return date_ticks(
+            self.first, self.last, self.box.width // 90, self.series.frequency if self.series else Frequency.DAY
+        )
+
+    def label(self, value: float) -> str:
+        return amount(self.series, value) if self.series else number(value)
 
     def on_plot(self, values: Floats) -> Floats:
         """Blanks the values above the top of the plot, or their line would seem to run along it."""
@@ -184,7 +201,7 @@ class Axes:
         """What to write above a fan that runs off the top."""
         if not fan or not fan.high.max() > self.top:
             return ""
-        return _("range up to %(figure)s") % {"figure": number(fan.high.max())}
+        return _("range up to %(figure)s") % {"figure": self.label(fan.high.max())}
 
     def x(self, days: ArrayLike) -> Floats:
         return _scaled(days, (self.first, self.last), (self.box.left, self.box.right))

@@ -62,8 +62,9 @@ def _labels(observations: Observations) -> tuple[list[str], list[list[str]]]:
 
 
 def period_labels(observations: Observations) -> NDArray[np.object_]:
-    monthly = np.array([series.frequency is Frequency.MONTH for series in observations.series], bool)[observations.row]
-    position, keys = pd.factorize(2 * observations.period + monthly)
-    texts = [periods.label(Frequency.MONTH if key % 2 else Frequency.DAY, key // 2) for key in keys.tolist()]
+    known = list(Frequency)
+    kind = np.array([known.index(series.frequency) for series in observations.series], np.int64)[observations.row]
+    position, keys = pd.factorize(len(known) * observations.period + kind)
+    texts = [periods.label(known[key % len(known)], key // len(known)) for key in keys.tolist()]
     written: NDArray[np.object_] = np.array(texts, object)[position]
     return written

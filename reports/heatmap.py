@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Bools, Floats, Ints
+from forenote.core.records import Bools, Floats, Ints, Measure
 from forenote.reports.chart import Chart, date_ticks
 from forenote.reports.language import _
 from forenote.reports.pages import render
@@ -62,15 +62,25 @@ def heatmap(charts: Sequence[Chart], links: Sequence[str] = ()) -> Markup:
         _HeatRow(chart.series.title, links[at] if links else "", _paths(chart, first, scale, at * _ROW))
         for at, chart in enumerate(charts)
     ]
-    dates = [(round(_NAMES + (day - first) * scale, 1), text) for day, text in date_ticks(first, last, 8)]
+    finest = min((chart.series.frequency for chart in charts), key=lambda frequency: frequency.days)
+    dates = [(round(_NAMES + (day - first) * scale, 1), text) for day, text in date_ticks(first, last - 1, 8, finest)]
     size = {"width": _WIDTH, "names": _NAMES, "row_height": _ROW, "height": len(rows) * _ROW + _AXIS}
     return Markup(render("heatmap.html", rows=rows, dates=dates, shades=shades(), **size))
 
 
 def judged_cells(
-    frequency: Frequency, value: Floats, expected: Floats, low: Floats, high: Floats, partial: Bools
+    frequency: Frequency,
+    value: Floats,
+    expected: Floats,
+    low: Floats,
+    high: Floats,
+    partial: Bools,
+    measure: Measure = Measure.FLOW,
 ) -> JudgedCells:
-    """Periods run along the last axis. Days are summed by sevens, and their margins then add as squares."""
+    """Periods run along the last axis. Days are summed by sevens, and their margins then add as squares.
+
+    A stock or a rate gives the mean of its days.
+    """
     size = frequency.calendar.unit
     # A partial figure can only grow, so it is no evidence of a fall.
     known = ~np.isnan(value + expected) & (~partial | (value > expected))
@@ -78,7 +88,10 @@ def judged_cells(
     starts = np.arange(0, value.shape[-1], size)
     *sums, count = (np.add.reduceat(np.where(known, column, 0.0), starts, axis=-1) for column in columns)
     value, expected, below, above = (np.where(count > 0, column, np.nan) for column in sums)
-    least = _LEAST_PEOPLE * size * frequency.days / 30
+    least = _LEAST_PEOPLE * size * frequency.calendar.monthly_days / 30
+    if measure is not Measure.FLOW:
+        value, expected, below, above = (column / np.maximum(count, 1) for column in (value, expected, below, above))
+        least = _LEAST_PEOPLE if measure is Measure.STOCK else 0
     over, under = (
         gap > np.maximum(np.sqrt(margin), least)
         for gap, margin in ((value - expected, above), (expected - value, below))
@@ -97,7 +110,9 @@ def judged_cells(
 
 def _paths(chart: Chart, first: int, scale: float, top: int) -> dict[int, str]:
     frequency = chart.series.frequency
-    shade = judged_cells(frequency, chart.value, chart.expected, chart.low, chart.high, chart.partial).shade
+    shade = judged_cells(
+        frequency, chart.value, chart.expected, chart.low, chart.high, chart.partial, chart.series.measure
+    ).shade
     edges = np.append(chart.periods[:: frequency.calendar.unit], periods.after(frequency, int(chart.periods[-1])))
     x = (_NAMES + (edges - first) * scale).tolist()
     runs = [0, *(np.flatnonzero(np.diff(shade)) + 1).tolist(), len(shade)]

@@ -5,14 +5,14 @@
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Self
 
 import numpy as np
 
 from forenote.core.periods import Days
-from forenote.core.records import Floats, Role, Series
+from forenote.core.records import Floats, Measure, Role, Series
 from forenote.core.verdicts import Event
 from forenote.reports import words
 from forenote.reports.chart import Chart
@@ -20,9 +20,9 @@ from forenote.situation import Judged
 
 _NO_FIGURE = (
     r"https?://\S+",
-    r"\d{4}(?:-\d\d){0,2}\b",  # A figure of four digits has a comma.
+    r"\d{4}(?:-Q\d|(?:-\d\d){0,2})\b",  # A figure of four digits has a comma.
     r"\d\d? (?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)",
-    r"\d+ (?:day|week|month|year)",
+    r"\d+ (?:day|week|month|quarter|year)",
     r"<\d+",
     r"\d*[^\W\d]\w*",  # Words and ids.
 )
@@ -44,15 +44,32 @@ class CountRange(float):
 @dataclass(frozen=True)
 class Mask:
     below: int
+    rate_parts_below: int | None = field(default=None, kw_only=True)
+    """Set in a rate's mask. A percentage is no count, but its numerator and the rest of its denominator are."""
 
     def of(self, series: Series) -> Self:
-        """Indices of news and searches count no people."""
+        """For the figures of this series. Indices of news and searches count no people."""
+        if series.measure is Measure.RATE:
+            return self if self.is_of_rate else replace(self, below=0, rate_parts_below=self.below)
         return self if series.role is Role.COUNT else replace(self, below=0)
+
+    @property
+    def is_of_rate(self) -> bool:
+        return self.rate_parts_below is not None
+
+    def base(self, rate: float, base: float | None) -> float | None:
+        """A rate's denominator, unless it is unknown or would give a small count away."""
+        if not base or math.isnan(base * rate):
+            return None
+        parts = round(base * rate / 100), round(base * (1 - rate / 100))
+        return None if any(0 < part < (self.rate_parts_below or 0) for part in parts) else base
 
     def hides(self, value: float | None) -> bool:
         return value is not None and 0 < value < self.below
 
     def show(self, value: float | None) -> str:
+        if self.is_of_rate:
+            return words.rate(value)
         if isinstance(value, CountRange):
             return f"{words.number(value.low)}–{words.number(value.high)}"
         return f"<{self.below}" if self.hides(value) else words.number(value)
@@ -74,7 +91,7 @@ class Mask:
 
     def event(self, event: Event) -> Event:
         """With what may be shown of its figures."""
-        return event
+        return event.replace(base=self.base(event.observed, event.base)) if event.base else event
 
     def remark(self, source: str, text: str) -> str:
         """What may be shown of a remark on a release, which can quote the source's totals."""

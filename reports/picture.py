@@ -14,7 +14,7 @@ from forenote.reports import captions
 from forenote.reports.chart import NARROW, WIDE, Axes, Chart
 from forenote.reports.language import _
 from forenote.reports.titles import name_of, what_of
-from forenote.reports.words import number, percent, plain
+from forenote.reports.words import percent, plain
 
 _INK, _SOFT, _LINE, _BAND, _FAN = "#1c2733", "#566573", "#dde3e9", "#8fa6ba", "#5d4091"
 _SIDES = {Direction.UP: ("#b4470f", "^"), Direction.DOWN: ("#1f6a9c", "v")}
@@ -79,7 +79,7 @@ def _frame(panel: Panel, chart: Chart, wide: bool) -> None:
         panel.text(0.99, 0.97, f"↑ {cut}", transform=panel.transAxes, ha="right", va="top", fontsize=6.5, color=_FAN)
     dates = dict(axes.dates)
     panel.set_xticks([*dates], [*dates.values()])
-    panel.set_yticks(axes.levels, [number(level) for level in axes.levels])
+    panel.set_yticks(axes.levels, [axes.label(level) for level in axes.levels])
     title = f"{name_of(series)}: {captions.by_frequency(what_of(series), series.frequency)}"
     room = 84 if wide else 42
     title = title if len(title) <= room else name_of(series)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Role
+from forenote.core.records import Measure, Role
 from forenote.core.verdicts import NEW_FLOW, NOTE_TEXT, PARTIAL_TEXT, Cause, Direction, Event, Kind, Note, Rule
 from forenote.detectors.baseline import RECORD_YEARS
 from forenote.reports import words
@@ -45,7 +45,10 @@ _BACK_AT_FEW = {
 
 # Each pair is for a rise, and for a fall.
 _BEGAN = N_("The rise began %(when)s."), N_("The fall began %(when)s.")
-_ENDED = N_("The rise that began %(when)s has ended."), N_("The fall that began %(when)s has ended.")
+_ENDED = (
+    N_("That closes the alert on the rise that began %(when)s. The figures can rise again."),
+    N_("That closes the alert on the fall that began %(when)s. The figures can fall again."),
+)
 _REVERSED = (
     N_("The rise that began %(when)s has given way to a fall."),
     N_("The fall that began %(when)s has given way to a rise."),
@@ -61,21 +64,23 @@ _UNWATCHED = (
 
 # Python 3.11 is slow to look a member up, and a replay words every event.
 _UP, _DAY, _MONTH = Direction.UP, Frequency.DAY, Frequency.MONTH
+_STOCK, _RATE = Measure.STOCK, Measure.RATE
 _LEFT_OUT_TEXT, _LEARNING_TEXT = NOTE_TEXT[Note.EXCLUDED], NOTE_TEXT[Note.LEARNING]
 
 
 def reason(event: Event, show: Figure = number) -> str:
     """`show` writes each count, so a message can mask small ones."""
+    show = words.rate if event.series.measure is _RATE else show
     if event.kind is Kind.RETRACTED:
         return _retracted(event, show)
     if event.kind is Kind.CLOSED:
         return _closed(event, show)
     if event.rule is Rule.CAPACITY:
-        places = {"seen": _seen(event, show), "limit": number(event.high)}
+        places = {"seen": _seen(event, show), "limit": words.amount(event.series, event.high)}
         sentences = [_("%(seen)s, above the limit of %(limit)s.") % places, _over_since(event)]
     elif NEW_FLOW in event.detectors:
-        places = {"seen": _seen(event, show), "period": words.period(event.series.frequency, event.since)}
-        sentences = [_("%(seen)s, where none had been reported before %(period)s. This is a new flow.") % places]
+        text = _("%(seen)s. This is a new flow: the series has only just begun, and has no usual level yet.")
+        sentences = [text % {"seen": _seen(event, show)}]
     else:
         began = _episode(_BEGAN, event) if event.kind is Kind.ESCALATED else ""
         sentences = [_against(_AGAINST_USUAL, event, show), _rank(event), began]
@@ -89,8 +94,9 @@ def span(event: Event) -> str:
 
 def window_in_words(frequency: Frequency, period: int, width: int) -> str:
     if width == 1:
-        if frequency is _MONTH:
-            return _("in %(month)s") % {"month": words.period(_MONTH, period)}
+        if frequency.months:
+            # Translators: The period is a month, a quarter or a year.
+            return _("in %(period)s") % {"period": words.period(frequency, period)}
         text = _("on %(day)s") if frequency is _DAY else _("in the week of %(day)s")
         return text % {"day": words.period(_DAY, period)}
     places = {"length": words.length(frequency, width), "last": words.period(*words.window_end(frequency, period))}
@@ -115,31 +121,49 @@ def _seen(event: Event, show: Figure) -> str:
         text = _("%(figure)s %(when)s so far (partial period) (without the periods that an analyst left out)")
     else:
         text = _("%(figure)s %(when)s (without the periods that an analyst left out)")
-    return text % {"figure": show(event.observed), "when": span(event)}
+    seen = text % {"figure": with_base(show(event.observed), event.observed, event.base), "when": span(event)}
+    # Translators: This is about people at a date, such as pending cases: "A level of 3,100 on 4 March 2024".
+    return _("A level of %(seen)s") % {"seen": seen} if event.series.measure is _STOCK else seen
+
+
+def with_base(figure: str, rate: float, base: float | None) -> str:
+    """`95% (190 of 200)`, or the figure alone where it has no denominator."""
+    if not base:
+        return figure
+    places = {"rate": figure, "count": number(base * rate / 100), "total": number(base)}
+    return _("%(rate)s (%(count)s of %(total)s)") % places
 
 
 def _against(sentences: dict[str, str], event: Event, show: Figure) -> str:
-    if event.expected < (_FEW if event.series.role is Role.COUNT else 1):
+    observed, level, measure = event.observed, event.expected, event.series.measure
+    if measure is _RATE:
+        form, amount = "above" if observed >= level else "below", words.points(observed - level)
+    elif level < (_FEW if event.series.role is Role.COUNT else 1):
         return _(sentences["few"]) % {"seen": _seen(event, show)}
     # With the multiple, a reader could work out a count that is masked.
-    masked = show is not number and show(event.observed) != number(event.observed)
-    form, amount = ("against", "") if masked or not event.observed else _comparison(event.observed, event.expected)
-    return _(sentences[form]) % {"seen": _seen(event, show), "amount": amount, "level": show(event.expected)}
+    elif not observed or (show is not number and show(observed) != number(observed)):
+        form, amount = "against", ""
+    else:
+        form, amount = _comparison(observed, level)
+        if measure is _STOCK and form != "times" and show(gap := abs(observed - level)) == number(gap):
+            amount = _("%(people)s (%(share)s)") % {"people": number(gap), "share": amount}
+    return _(sentences[form]) % {"seen": _seen(event, show), "amount": amount, "level": show(level)}
 
 
 def _rank(event: Event) -> str:
     frequency, rose = event.series.frequency, event.direction is _UP
-    if event.doubted or event.unmatched <= frequency.per_year // 2:
+    if event.doubted or event.unmatched <= max(frequency.per_year // 2, 2):
         return ""
     if event.record and rose:
-        text = _("It is the highest on record, in figures from %(month)s.")
+        text = _("It is the highest on record, in figures from %(period)s.")
     elif event.record:
-        text = _("It is the lowest on record, in figures from %(month)s.")
+        text = _("It is the lowest on record, in figures from %(period)s.")
     elif event.unmatched <= RECORD_YEARS * frequency.per_year:
-        text = _("It is the highest since %(month)s.") if rose else _("It is the lowest since %(month)s.")
+        text = _("It is the highest since %(period)s.") if rose else _("It is the lowest since %(period)s.")
     else:
         return _rank_in_years(rose, RECORD_YEARS)
-    return text % {"month": words.period(_MONTH, periods.after(frequency, event.period, -event.unmatched))}
+    then = periods.after(frequency, event.period, -event.unmatched)
+    return text % {"period": words.period(frequency if frequency.months else _MONTH, then)}
 
 
 def _rank_in_years(rose: bool, years: int) -> str:
@@ -164,6 +188,12 @@ def _caveat(event: Event) -> str:
         return _("A figure is ten times the past year's record or more, a possible data error: check it at the source.")
     if event.cause is Cause.CONFIRMED:
         return _("The figure that was doubted is confirmed.")
+    if event.history:
+        return ngettext(
+            "The series is young: this comparison rests on only %(count)s earlier figure.",
+            "The series is young: this comparison rests on only %(count)s earlier figures.",
+            event.history,
+        ) % {"count": event.history}
     if _LEARNING_TEXT in event.flags and NEW_FLOW not in event.detectors:
         return _("The usual level is still learning, with under a year of figures.")
     return ""
@@ -180,7 +210,7 @@ def _closed(event: Event, show: Figure) -> str:
     if event.cause is Cause.UNWATCHED:
         return _episode(_UNWATCHED, event)
     if event.rule is Rule.CAPACITY:
-        places = {"seen": _seen(event, show), "limit": number(event.high)}
+        places = {"seen": _seen(event, show), "limit": words.amount(event.series, event.high)}
         return _("%(seen)s, clearly under the limit of %(limit)s again.") % places
     if event.cause is Cause.REVERSED:
         return f"{_seen(event, show)}. {_episode(_REVERSED, event)}"
@@ -188,9 +218,13 @@ def _closed(event: Event, show: Figure) -> str:
         return f"{_against(_AGAINST_EARLIER, event, show)} {_episode(_SETTLED, event)}"
     overshot = event.direction.sign * (event.expected - event.observed) > max(event.expected / 4, _FEW)
     side = ("below" if event.direction is _UP else "above") if overshot else "near"
-    back = _((_BACK_AT_LEVEL if event.expected >= _FEW else _BACK_AT_FEW)[side])
+    back = _((_BACK_AT_LEVEL if _has_level(event) else _BACK_AT_FEW)[side])
     places = {"seen": _seen(event, show), "level": show(event.expected)}
     return f"{back % places} {_episode(_ENDED, event)}"
+
+
+def _has_level(event: Event) -> bool:
+    return event.expected >= _FEW or event.series.measure is _RATE
 
 
 def _retracted(event: Event, show: Figure) -> str:
@@ -201,8 +235,8 @@ def _retracted(event: Event, show: Figure) -> str:
         change = _("The figure of %(was)s %(when)s was withdrawn.")
     elif event.rule is Rule.CAPACITY:
         change = _("The figure of %(was)s %(when)s now reads %(now)s, against the limit of %(limit)s.")
-        places["limit"] = number(event.high)
-    elif event.expected >= _FEW:
+        places["limit"] = words.amount(event.series, event.high)
+    elif _has_level(event):
         change = _("The figure of %(was)s %(when)s now reads %(now)s, against a usual level of about %(level)s.")
         places["level"] = show(event.expected)
     else:

@@ -24,6 +24,7 @@ _DECIDED = {
 def rise(release: LoggedRelease, held: HeldRise, mask: Mask = sentences.EXACT) -> str:
     """`Syria: 600 in the week of 4 March 2024, against a usual 120.`"""
     series = held.series(release.source)
+    mask = mask.of(series)
     when = window_in_words(series.frequency, held.period, held.window)
     # The store does not know which small counts a held sum holds, so none is given exactly.
     if mask.below and (series.total or held.window > 1):

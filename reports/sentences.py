@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Series
+from forenote.core.records import Measure, Series
 from forenote.core.verdicts import Direction, Event
 from forenote.reports import words
 from forenote.reports.language import N_, _, ngettext
 from forenote.reports.masking import CountRange, Mask
-from forenote.reports.reasons import window_in_words
+from forenote.reports.reasons import window_in_words, with_base
 from forenote.reports.titles import is_called_total, name_of, name_within, what_of
 from forenote.situation import Latest, Movement, OpenEpisodes, Part, Shift, Situation, SourceTrouble, Story
-from forenote.situation.figures import STALE_DAYS
+from forenote.situation.figures import STALE_DAYS, window_of
 
 NOT_PEOPLE = N_(
     "A sum of detections or applications is not a count of people: one person may be counted more than once."
@@ -28,6 +28,8 @@ BARE = {
 QUOTING = ("held", "rejected")
 """The troubles whose details quote figures."""
 _NAMED = 3
+_TURNED = 0.9
+"""A rise has turned once its figure is under this share of the one before."""
 _VAGUE = 1.1
 """A range whose top is this many times its bottom is no base for a ratio."""
 _STATES = {
@@ -73,12 +75,18 @@ def open_counts(opened: OpenEpisodes) -> str:
         count = sum(alert.series.derived for alert in alerts)
         return _counting(ngettext("%(count)s of these is in a sum.", "%(count)s of these are in sums.", count), count)
 
+    def easing(alerts: Sequence[Event]) -> str:
+        count = sum(alert.episode in opened.easing for alert in alerts)
+        return _counting(ngettext("%(count)s is easing.", "%(count)s are easing.", count), count)
+
     rises, falls, watches = len(opened.rises), len(opened.falls), len(opened.watches)
     lines = (
         _counting(ngettext("%(count)s rise is open.", "%(count)s rises are open.", rises), rises),
         in_sums(opened.rises),
+        easing(opened.rises),
         _counting(ngettext("%(count)s fall is open.", "%(count)s falls are open.", falls), falls),
         in_sums(opened.falls),
+        easing(opened.falls),
         _counting(ngettext("%(count)s watch is open.", "%(count)s watches are open.", watches), watches),
     )
     return " ".join(filter(None, lines))
@@ -91,6 +99,15 @@ def stopped(count: int) -> str:
         count,
     )
     return _counting(text, count, days=STALE_DAYS)
+
+
+def unjudged(count: int) -> str:
+    text = ngettext(
+        "%(count)s series could not be judged yet: it has too few earlier figures to compare with.",
+        "%(count)s series could not be judged yet: they have too few earlier figures to compare with.",
+        count,
+    )
+    return _counting(text, count)
 
 
 def _counting(text: str, count: int, **places: object) -> str:
@@ -113,7 +130,7 @@ def short_when(series: Series, period: int, window: int) -> str:
     return _("%(length)s to %(last)s") % {"length": words.length(series.frequency, window), "last": last}
 
 
-def _window(frequency: Frequency, period: int, window: int) -> str:
+def span(frequency: Frequency, period: int, window: int) -> str:
     """`March 2024` or `the 7 days to 4 March 2024`."""
     if window == 1:
         return words.period(frequency, period)
@@ -135,12 +152,20 @@ def count(latest: Latest, mask: Mask = EXACT) -> float:
     return mask.count(latest.series, latest.period, latest.window, latest.value)
 
 
+def figure(latest: Latest, mask: Mask = EXACT) -> str:
+    """`310`, `<5` or `95%`."""
+    return mask.of(latest.series).show(count(latest, mask))
+
+
 def total(latest: Latest, mask: Mask = EXACT) -> str:
     """`Detections: 308,405 in all in September 2015, against a usual level of 50,795, and 43,000 a year before.`"""
-    series = latest.series
+    series, mask = latest.series, mask.of(latest.series)
     seen = _("%(figure)s in all %(when)s") if series.total else _("%(figure)s %(when)s")
-    places = {"what": counted(series), "seen": seen % {"figure": mask.show(count(latest, mask)), "when": when(latest)}}
-    if has_usual := not math.isnan(latest.usual):
+    shown = with_base(figure(latest, mask), latest.value, mask.base(latest.value, latest.base))
+    seen %= {"figure": shown, "when": when(latest)}
+    seen = _("a level of %(seen)s") % {"seen": seen} if series.measure is Measure.STOCK else seen
+    places = {"what": counted(series), "seen": seen}
+    if has_usual := not (math.isnan(latest.usual) or latest.usual_misleads):
         places["usual"] = usual(latest.usual, mask, "a usual level of")
     if math.isnan(latest.year_before):
         text = _("%(what)s: %(seen)s, against %(usual)s.") if has_usual else _("%(what)s: %(seen)s.")
@@ -151,20 +176,52 @@ def total(latest: Latest, mask: Mask = EXACT) -> str:
             text = _("%(what)s: %(seen)s, against %(usual)s, and %(before)s a year before.")
         else:
             text = _("%(what)s: %(seen)s, against %(before)s a year before.")
-    remark = "" if mask.hides(latest.value) else record_remark(latest)
-    doubt = _("It includes a figure that may be a data error.") if latest.doubted else ""
-    return " ".join(filter(None, (text % places, remark, doubt)))
+    return " ".join(filter(None, (text % places, remarks(latest, mask))))
+
+
+def remarks(latest: Latest, mask: Mask = EXACT) -> str:
+    """What there is to add to a total: its change, any record, and what it may wrongly hold."""
+    texts = (
+        "" if mask.hides(latest.value) else record_remark(latest),
+        movement(latest, mask),
+        _("It includes a figure that may be a data error.") if latest.doubted else "",
+        _("It includes a figure that an analyst left out.") if latest.left_out else "",
+    )
+    return " ".join(filter(None, texts))
+
+
+def movement(latest: Latest, mask: Mask = EXACT) -> str:
+    """`It is up 310 from 3,100 on 4 March 2024.` For a stock, and for a rise that is past its height. Else empty."""
+    series, mask = latest.series, mask.of(latest.series)
+    is_stock = series.measure is Measure.STOCK
+    has_turned = latest.event and not latest.partial and latest.value < _TURNED * latest.before
+    if math.isnan(latest.before) or not (is_stock or has_turned):
+        return ""
+    then = periods.after(series.frequency, latest.period, -window_of(series.frequency))
+    now, before = count(latest, mask), mask.count(series, then, latest.window, latest.before)
+    places = {"before": mask.show(before), "when": window_in_words(series.frequency, then, latest.window)}
+    if any(mask.hides(shown) or isinstance(shown, CountRange) for shown in (now, before)) or not is_stock:
+        return _("It was %(before)s %(when)s.") % places
+    if not round(now - before):
+        return _("It was the same %(when)s.") % places
+    up, down = _("It is up %(gap)s from %(before)s %(when)s."), _("It is down %(gap)s from %(before)s %(when)s.")
+    return (up if now > before else down) % (places | {"gap": words.number(abs(now - before))})
 
 
 def usual(value: float, mask: Mask = EXACT, called: str = "a usual") -> str:
     """`called` chooses the wording: `a usual`, `a usual level of` or `an earlier`."""
     shown, none, masked = _LEVELS[called]
-    text = none if value < 0.5 else masked if mask.hides(value) else shown
+    text = none if value < 0.5 and not mask.is_of_rate else masked if mask.hides(value) else shown
     return _(text) % {"level": mask.show(value), "limit": mask.below}
 
 
 def times(value: float, usual: float, mask: Mask = EXACT) -> str:
-    """`4.2 times`, or `−60%` for less. Empty where it would give away a masked figure, or mean nothing."""
+    """`4.2 times`, or `−60%` for less. Empty where it would give away a masked figure, or mean nothing.
+
+    With a rate's mask it is `+25 points`.
+    """
+    if mask.is_of_rate:
+        return "" if math.isnan(value - usual) else words.points(value - usual, sign=True)
     if not usual >= 1 or math.isnan(value) or mask.hides(value) or mask.hides(usual):
         return ""
     if isinstance(value, CountRange) and value.high > _VAGUE * value.low:
@@ -176,17 +233,54 @@ def times(value: float, usual: float, mask: Mask = EXACT) -> str:
     return _("%(amount)s times") % {"amount": words.number(ratio, 1 if ratio < 9.95 else 0)}
 
 
+def against_usual(latest: Latest, mask: Mask = EXACT) -> str:
+    """`times` for a row of a table. A record for the time of year never reads as a shortfall."""
+    if latest.usual_misleads:
+        return _("record for the season")
+    return times(count(latest, mask), latest.usual, mask.of(latest.series))
+
+
 def record_remark(latest: Latest) -> str:
-    """`That is the most since March 2016.`, or empty."""
-    if not latest.record:
+    """`That is the most since March 2016.`, or empty. A record for the time of year counts too."""
+    record = latest.record
+    if not record:
+        return season_remark(latest)
+    if record.is_highest:
+        text = _("That is a record, in figures that go back to %(period)s.")
+    elif latest.series.measure is Measure.FLOW:
+        text = _("That is the most since %(period)s.")
+    else:
+        text = _("That is the highest since %(period)s.")
+    texts = (
+        text % {"period": words.period(latest.series.frequency, record.since)},
+        _("This does not count the figures that an analyst left out.") if record.apart_from_left_out else "",
+        "" if record.is_highest else season_remark(latest),
+    )
+    return " ".join(filter(None, texts))
+
+
+def season_remark(latest: Latest) -> str:
+    if latest.season_since is None:
         return ""
-    highest = _("That is a record, in figures that go back to %(period)s.")
-    text = highest if latest.record.is_highest else _("That is the most since %(period)s.")
-    return text % {"period": words.period(latest.series.frequency, latest.record.since)}
+    text = _("It is a record for the time of year, in figures that go back to %(year)s.")
+    return text % {"year": periods.to_date(latest.season_since).year}
+
+
+def easing(latest: Latest, mask: Mask = EXACT) -> str:
+    """`Easing: 130 in March 2024, against a usual 120.`"""
+    places = {
+        "figure": figure(latest, mask),
+        "when": when(latest),
+        "usual": usual(latest.usual, mask.of(latest.series)),
+    }
+    if latest.usual_misleads:
+        return _("Easing: %(figure)s %(when)s, which is still a record for the time of year.") % places
+    return _("Easing: %(figure)s %(when)s, against %(usual)s.") % places
 
 
 def furthest(rises: Sequence[Latest]) -> list[Latest]:
-    return [rise for rise in rises if rise.is_high and rise.excess >= rises[0].excess / 20 > 0][:_NAMED]
+    kept = [rise for rise in rises if not rise.left_out]
+    return [rise for rise in kept if rise.is_high and rise.excess >= kept[0].excess / 20 > 0][:_NAMED]
 
 
 def largest(rises: Sequence[Latest], mask: Mask = EXACT) -> str:
@@ -196,21 +290,21 @@ def largest(rises: Sequence[Latest], mask: Mask = EXACT) -> str:
     names, first_when = distinct(rise.series for rise in shown), when(shown[0])
 
     def named(rise: Latest) -> str:
-        seen = mask.show(count(rise, mask))
+        seen = figure(rise, mask)
         if when(rise) != first_when:
             seen = _("%(figure)s %(when)s") % {"figure": seen, "when": when(rise)}
         if rise.doubted:
             text = _("%(name)s, %(seen)s against %(usual)s (a possible data error)")
         else:
             text = _("%(name)s, %(seen)s against %(usual)s")
-        return text % {"name": names[rise.series], "seen": seen, "usual": usual(rise.usual, mask)}
+        return text % {"name": names[rise.series], "seen": seen, "usual": usual(rise.usual, mask.of(rise.series))}
 
     places = {"when": first_when, "rises": "; ".join(map(named, shown))}
     return _("Furthest above the usual level %(when)s: %(rises)s.") % places
 
 
 def records(found: Sequence[Latest], mask: Mask = EXACT) -> str:
-    names = [*distinct(latest.series for latest in found if not mask.hides(latest.value)).values()]
+    names = [*distinct(latest.series for latest in found if not mask.of(latest.series).hides(latest.value)).values()]
     if len(names) <= _NAMED + 1:
         return _("At a record: %(names)s.") % {"names": "; ".join(names)} if names else ""
     more = len(names) - _NAMED
@@ -275,7 +369,7 @@ def shift(found: Shift, mask: Mask = EXACT) -> str:
             named.append(ngettext("%(count)s more likewise", "%(count)s more likewise", more) % {"count": more})
         return words.joined(named)
 
-    first, last = (_window(frequency, period, found.window) for period in (found.before, found.period))
+    first, last = (span(frequency, period, found.window) for period in (found.before, found.period))
     text = _(
         "%(where)s, from %(first)s to %(last)s: %(falls)s, while %(rises)s. "
         "The total went from %(before)s to %(after)s."
@@ -301,8 +395,8 @@ def _where(found: Shift) -> str:
 
 
 def new_level(latest: Latest, mask: Mask = EXACT) -> str:
-    earlier = usual(latest.usual, mask, "an earlier")
-    places = {"figure": mask.show(count(latest, mask)), "when": when(latest), "earlier": earlier}
+    earlier = usual(latest.usual, mask.of(latest.series), "an earlier")
+    places = {"figure": figure(latest, mask), "when": when(latest), "earlier": earlier}
     if not latest.event:
         return _("%(figure)s %(when)s, against %(earlier)s: a new level.") % places
     places["period"] = words.period(latest.series.frequency, latest.event.since)

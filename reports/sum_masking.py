@@ -19,7 +19,7 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.periods import Days, Frequency
-from forenote.core.records import Floats, Observations, Series
+from forenote.core.records import Floats, Measure, Observations, Series
 from forenote.core.verdicts import NOTE_TEXT, Event, Note
 from forenote.reports.chart import Chart
 from forenote.reports.masking import CountRange, Mask, struck_out
@@ -120,7 +120,7 @@ class SumMask(Mask):
 
     def event(self, event: Event) -> Event:
         if not (held := self.held(event.series, event.period, event.window)):
-            return event
+            return super().event(event)
         if event.series.id not in self._events:
             own = episodes.events_of(self.connection, [event.series.id])[event.series.id]
             self._events[event.series.id] = {recorded.event.number: recorded for recorded in own}
@@ -151,7 +151,7 @@ class SumMask(Mask):
 
     def held(self, series: Series, period: int, window: int) -> list[SmallCount]:
         """The small counts that a figure sums, in every version. A single reported figure sums none."""
-        if not self.protects or (window == 1 and not series.total):
+        if not self.protects or (window == 1 and not series.total) or series.measure is Measure.RATE:
             return []
         return self.small.held(series, (periods.after(series.frequency, period, -back) for back in range(window)))
 

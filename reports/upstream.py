@@ -5,7 +5,7 @@ import math
 from forenote.core import countries
 from forenote.core.forecasts import Passage
 from forenote.core.periods import Frequency
-from forenote.core.records import Role
+from forenote.core.records import Measure, Role
 from forenote.core.verdicts import Direction, Event
 from forenote.reports.language import N_, _, ngettext
 from forenote.reports.words import joined, length, number, percent
@@ -20,11 +20,15 @@ _MORE = {
     Frequency.DAY: N_("On its recent %(level)s a day, that is about %(more)s more a day."),
     Frequency.WEEK: N_("On its recent %(level)s a week, that is about %(more)s more a week."),
     Frequency.MONTH: N_("On its recent %(level)s a month, that is about %(more)s more a month."),
+    Frequency.QUARTER: N_("On its recent %(level)s a quarter, that is about %(more)s more a quarter."),
+    Frequency.YEAR: N_("On its recent %(level)s a year, that is about %(more)s more a year."),
 }
 _TOO_FEW = {
     Frequency.DAY: N_("On its recent %(level)s a day, that is too few to show."),
     Frequency.WEEK: N_("On its recent %(level)s a week, that is too few to show."),
     Frequency.MONTH: N_("On its recent %(level)s a month, that is too few to show."),
+    Frequency.QUARTER: N_("On its recent %(level)s a quarter, that is too few to show."),
+    Frequency.YEAR: N_("On its recent %(level)s a year, that is too few to show."),
 }
 
 
@@ -34,6 +38,7 @@ def onward(connection: Connection, event: Event, mask_below: float = 0) -> list[
     if (
         not (event.is_alert and event.direction is Direction.UP and series.role is Role.COUNT and series.origin)
         or event.doubted
+        or series.measure is not Measure.FLOW
     ):
         return []
     return [after_rise(passage, event.excess, mask_below) for passage in links.onward(connection, series)]

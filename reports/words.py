@@ -12,9 +12,11 @@ from babel.dates import format_date, format_timedelta
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
+from forenote.core.records import Measure, Series
 from forenote.reports.language import _, ngettext, pgettext
 
 UNKNOWN = "–"
+_WRITTEN_AS_IN_FILES = (Frequency.QUARTER, Frequency.YEAR)
 _JOINERS = "\u200c\u200d"  # Persian and other scripts need them.
 
 
@@ -55,6 +57,23 @@ def span(low: float | None, high: float | None) -> str:
 
 def percent(share: float | None) -> str:
     return UNKNOWN if share is None or math.isnan(share) else f"{share:z,.0%}"
+
+
+def rate(value: float | None) -> str:
+    """A figure that is in percent already: `70%` or `4.5%`."""
+    return UNKNOWN if value is None or math.isnan(value) else f"{number(value, 1).removesuffix('.0')}%"
+
+
+def points(difference: float, sign: bool = False) -> str:
+    """Between two rates: `25 points`, or with its sign `−2.5 points`."""
+    amount = (signed(difference, 1) if sign else number(abs(difference), 1)).removesuffix(".0")
+    plural = 1 if round(abs(difference), 1) == 1 else max(2, round(abs(difference)))
+    return ngettext("%(amount)s point", "%(amount)s points", plural) % {"amount": amount}
+
+
+def amount(series: Series, value: float | None) -> str:
+    """One of the series' figures."""
+    return rate(value) if series.measure is Measure.RATE else number(value)
 
 
 def chance(share: float) -> str:
@@ -109,7 +128,9 @@ def _first_day(start: int, pattern: str, locale: str) -> str:
 
 
 def period(frequency: Frequency, start: int) -> str:
-    """`March 2024`, `the week of 4 March 2024` or `4 March 2024`."""
+    """`2024`, `2024-Q3`, `March 2024`, `the week of 4 March 2024` or `4 March 2024`."""
+    if frequency in _WRITTEN_AS_IN_FILES:
+        return periods.label(Frequency(frequency), start)
     if frequency == "month":
         return _first_day(start, pgettext("date pattern", "MMMM y"), locale_name())
     first = _first_day(start, _day_pattern(), locale_name())
@@ -119,6 +140,8 @@ def period(frequency: Frequency, start: int) -> str:
 def short_period(frequency: Frequency | str, start: int | str) -> str:
     """`Mar 2024`, `4 Mar 2024` or `week of 4 Mar 2024`, from a period or its label."""
     start = periods.parse(start) if isinstance(start, str) else start
+    if frequency in _WRITTEN_AS_IN_FILES:
+        return periods.label(Frequency(frequency), start)
     if frequency == Frequency.MONTH:
         return _first_day(start, pgettext("date pattern", "MMM y"), locale_name())
     first = _first_day(start, pgettext("date pattern", "d MMM y"), locale_name())
@@ -131,6 +154,8 @@ def length(frequency: Frequency, count: int) -> str:
         Frequency.DAY: ngettext("%(count)s day", "%(count)s days", count),
         Frequency.WEEK: ngettext("%(count)s week", "%(count)s weeks", count),
         Frequency.MONTH: ngettext("%(count)s month", "%(count)s months", count),
+        Frequency.QUARTER: ngettext("%(count)s quarter", "%(count)s quarters", count),
+        Frequency.YEAR: ngettext("%(count)s year", "%(count)s years", count),
     }
     return texts[frequency] % {"count": number(count)}
 

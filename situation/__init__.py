@@ -5,7 +5,7 @@ It is made from judged figures and events alone, so a replay has it too. `stored
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -59,6 +59,8 @@ class OpenEpisodes:
     rises: Sequence[Event]
     falls: Sequence[Event]
     watches: Sequence[Event]
+    easing: Collection[str] = ()
+    """The ids of the rises and falls whose latest figure is back near the usual level, or past it."""
 
     @classmethod
     def of(cls, alerts: Sequence[Event]) -> Self:
@@ -146,10 +148,13 @@ def assess(judged: Judged, alerts: Sequence[Event], settled: Iterable[Event], wh
         judged.since(event) for event in settled if event.series.role is Role.COUNT and judged.is_current(event.series)
     ]
     totals = sorted(_totals(judged, wholes, up), key=lambda latest: -latest.size)
+    easing = {
+        latest.event.episode for latest in (*rising, *map(judged.since, down)) if latest.event and latest.is_easing
+    }
     below = [latest for latest in rising if all(latest.series != total.series for total in totals)]
     return Situation(
         judged,
-        open=opened,
+        open=replace(opened, easing=easing),
         stopped=len(opened.rises) + len(opened.falls) - len(up) - len(down),
         totals=totals,
         stories=stories(judged, up),

@@ -13,7 +13,7 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Floats, Series
+from forenote.core.records import Floats, Measure, Series
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Rule
 from forenote.situation.figures import Judged, window_of
 
@@ -105,7 +105,9 @@ def _differ_in_one_column(parts: Sequence[Series]) -> bool:
 
 def _within(judged: Judged, total: Series, until: int | None) -> Iterator[Shift]:
     parts, window = judged.parts(total), window_of(total.frequency)
-    if not _differ_in_one_column(parts) or not (latest := judged.latest(total, until)):
+    if total.measure is not Measure.FLOW or not _differ_in_one_column(parts):
+        return
+    if not (latest := judged.latest(total, until)):
         return
     smallest, ends = smallest_fall(total.frequency), window_ends(total.frequency, latest.period)
     value = judged.sums(judged.value, parts, ends, window)

@@ -1,6 +1,7 @@
 """Today's verdict on each current figure."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -8,9 +9,10 @@ import numpy as np
 import orjson
 from sqlalchemy import Connection, select, update
 
-from forenote.core.records import Bools, Observations, Series
+from forenote.core.records import Bools, Measure, Observations, Series
 from forenote.core.verdicts import Note, Verdicts
 from forenote.store import bulk
+from forenote.store.figures import as_of
 from forenote.store.tables.decisions import kept_doubts
 from forenote.store.tables.monitor import verdicts as table
 
@@ -50,6 +52,9 @@ def over(connection: Connection, spans: Iterable[Span], statistics: bool = False
     names = dict.fromkeys(name for member in objects for name in member)
     by_name = {name: np.array([member.get(name) for member in objects], float) for name in names}
     figures = Observations.build(list(known.values()), row[kept], period, value, status)
+    if rates := [series for series in figures.series if series.measure is Measure.RATE]:
+        reported = as_of(connection, rates, since=int(period.min()), until=int(period.max()))
+        figures = replace(figures, base=np.append(reported.base, np.nan)[reported.locate(figures)])
     notes = note.astype(np.int64)
     if doubts := connection.execute(select(kept_doubts.c.series_id, kept_doubts.c.period)).all():
         notes |= figures.among(doubts) * int(Note.SUSPECT)

@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from forenote.alerts.settings import Audience, Messaging, Route
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.settings.config import Config
+from forenote.settings.web import is_loopback
 from forenote.store.database import Store
 
 if TYPE_CHECKING:  # Apprise is slow to import, and most commands send nothing.
@@ -36,7 +38,8 @@ def messaging(config: Config, targets: Sequence["Target"] = ()) -> Messaging:
         for channel in config.channels
         if (own := [target for target in targets if target.channel == channel.name])
     ]
-    return Messaging(config.alerts, config.digest, config.zone, templates, config.web.link, audiences=audiences)
+    is_local = is_loopback(urlsplit(config.web.address).hostname or "")
+    return Messaging(config.alerts, config.digest, config.zone, templates, config.web.link, audiences, is_local)
 
 
 def templates_in(config: Config, name: str | None) -> Path | None:

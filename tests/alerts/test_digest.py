@@ -58,7 +58,7 @@ def test_the_page_and_its_workbook_sort_a_week_into_sections(start, tmp_path):
 
     stem = tmp_path / "reports/digest-2024-05-07"
     book = openpyxl.load_workbook(stem.with_suffix(".xlsx"))
-    assert [(row[0], row[2]) for row in book["Episodes"].values if row[-1] == "no"] == [
+    assert [(row[0], row[2]) for row in book["Episodes"].values if row[-3] == "no"] == [
         ("new", "Newland"),
         ("worsening", "Worseland"),
         ("continuing", "Stayland"),

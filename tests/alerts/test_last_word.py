@@ -180,7 +180,7 @@ def test_a_held_digest_is_written_anew_after_a_revision(start, other):
     monitor.revise("Syria", 777)
     (digest,) = monitor.read(messages.held)
     assert "777" in digest.text
-    assert "1 new" in digest.subject
+    assert "2 new" in digest.subject
 
 
 def test_an_alert_that_its_correction_overtook_is_never_delivered_and_the_rest_of_it_is(start, hook):

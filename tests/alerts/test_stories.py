@@ -189,9 +189,9 @@ def test_every_small_rise_has_a_line_in_the_mail_or_a_row_in_its_workbook(start,
     start(channel("mail", mail.url), levels=levels).week(**{name: 5 * level for name, level in levels.items()})
     ((_, message),) = mail.mails
     text = message.get_body(("plain",)).get_content()
-    assert len(set(re.findall(r"Office \d+", text))) >= 60
+    assert len(set(re.findall(r"Office \d+", text))) <= 15
     assert text.partition("OTHER RISES")[2].count("\n- ") == 10
-    assert "more are in the attached workbook" in text
+    assert "smaller changes are in the attached workbook" in text
     book = openpyxl.load_workbook(io.BytesIO(list(message.iter_attachments())[-1].get_content()))
     assert {row[1] for row in book["Alerts"].values} >= levels.keys()
 

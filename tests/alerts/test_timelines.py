@@ -162,7 +162,9 @@ def test_a_gap_leaves_the_episode_open_and_its_end_is_told(start, hook):
     assert len(hook.take()) == 1
     for _ in range(9):
         monitor.week()
-    assert titles(hook) == ["Ended: Syria, applications"]
+    (ended,) = hook.take()
+    assert ended["title"].startswith("Ended: Syria, applications, now at 1,200 in 8 weeks;")
+    assert "in the 8 weeks to" in ended["message"] and "The figures can rise again." in ended["message"]
 
 
 def test_a_half_reported_week_is_no_fall_but_may_warn_as_partial(start, hook):

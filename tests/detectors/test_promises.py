@@ -141,7 +141,7 @@ def test_ended_means_back_near_the_earlier_level(frequency):
                 before = values[max(0, column + 1 - MONTH_WIDTH[frequency] - year) : column + 1 - event.window].mean()
                 earlier = max(before, event.expected / event.window) if event.direction is Direction.UP else None
             causes.add(event.cause)
-            assert ("has ended" in event.reason) == (event.cause is Cause.RETURNED)
+            assert ("closes the alert" in event.reason) == (event.cause is Cause.RETURNED)
             assert ("new level" in event.reason) == (event.cause is Cause.SETTLED)
             if event.cause is Cause.RETURNED and earlier is not None:
                 assert event.rate <= 1.4 * earlier + frequency.days

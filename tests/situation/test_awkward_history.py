@@ -143,7 +143,7 @@ def check_the_counts(history):
     for text in (history.replay, history.digest.text, plain(history.digest.html), history.digest.chat, history.status):
         assert counts in text
     assert re.search(r"8 rises are open,.* 5 of these are in sums\..* 2 falls open\.", history.page)
-    assert "2 new, 3 continuing" in history.digest.subject and "The lists leave out 5 " in history.digest.text
+    assert "5 new, 5 continuing" in history.digest.subject
     status = history.site.client.get("/api/v1/status").json
     for field, metric, wanted in (("open", "open_episodes", [3, 1]), ("open_sums", "open_sum_episodes", [5, 1])):
         assert [status[field]["rises"], status[field]["falls"]] == wanted
