@@ -17,8 +17,9 @@ from benchmarks.forecasts import PANELS, cases
 from forenote.core import rollups
 from forenote.core.records import Observations
 from forenote.core.windows import lag
+from forenote.forecasting.beds import Stays
 from forenote.forecasting.panel import panels
-from forenote.forecasting.planning import Planner, Stays
+from forenote.forecasting.planning import Planner
 from forenote.forecasting.results import ForecastRequest, TableForecast, forecast_table
 from forenote.forecasting.settings import PlanOptions
 

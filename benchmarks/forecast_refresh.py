@@ -58,6 +58,8 @@ def main(number: int = 10_000, months: int = 200, new_months: int = 1) -> None:
         load = seconds(partial(publisher.publish, "simulated", NOW, figures.take(figures.period < later[0])))
         print(f"Loading {number:,} series of {months} months: {load:.1f} CPU s", flush=True)
         refresher, first = Refresher(store, ForecastSettings()), 0.0
+        taken = seconds(partial(refresher.outlooks, ["simulated"], NOW))
+        print(f"An alert's outlook, with the models' import: {taken:.2f} CPU s", flush=True)
         stages = {"First refresh": None, "Nothing new": None}
         added = {f"One more month, {periods.label(Frequency.MONTH, period)}": period for period in later}
         for day, (stage, period) in enumerate((stages | added).items(), start=1):

@@ -1,15 +1,21 @@
-"""Forecasts and plans as they are stored and shown. For a daily series, periods are weeks from Monday."""
+"""Forecasts and plans as they are stored and shown. For a daily series, periods are weeks.
+
+Those of a flow begin on Monday, and those of a stock or a rate end on the weekday of its newest figure.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime
 
 from forenote.core.periods import Frequency
-from forenote.core.records import Series
+from forenote.core.records import Measure, Series
 
 
 @dataclass(frozen=True)
 class Step:
-    """One period ahead, in people. The totals run from the first period ahead to this one."""
+    """One period ahead, in people, or in percent for a rate. The totals run from the first period ahead to this one.
+
+    A stock or a rate is never summed over time. Its totals only repeat the period's figures, and are shown nowhere.
+    """
 
     horizon: int
     period: int
@@ -85,6 +91,13 @@ class Forecast:
     """The forecasts that were really issued, scored when their outcomes arrived."""
     doubted: float | None = None
     """A possible data error in or after the last period seen, which the forecast left out."""
+    measure: Measure = Measure.FLOW
+    daily: bool = False
+    """Its series has a figure for each day."""
+
+    def dated(self, period: int) -> tuple[Frequency, int]:
+        """What the figure of one of its periods is for. That of a daily stock is the week's last day."""
+        return (Frequency.DAY, period + 6) if self.daily and self.measure is Measure.STOCK else (self.frequency, period)
 
 
 @dataclass(frozen=True)
@@ -140,6 +153,18 @@ class Occupancy:
 
 
 @dataclass(frozen=True)
+class Pace:
+    """When the beds are full if a rise in arrivals lasts. A day is None where that is more than a year off."""
+
+    people: float
+    """A day, at present."""
+    full_on: int | None
+    """If arrivals stay at that."""
+    rising_full_on: int | None
+    """If they go on rising as they have lately."""
+
+
+@dataclass(frozen=True)
 class Plan:
     name: str
     series: Series
@@ -160,6 +185,9 @@ class Plan:
     """Against the beds that the real arrivals would have filled, with the same stays."""
     doubted: float | None = None
     """A possible data error among the latest arrivals, which the plan left out."""
+    pace: Pace | None = None
+    unseen_before: int | None = None
+    """The first day of the figures, if people who came earlier may well still be there. They are not counted."""
 
 
 @dataclass(frozen=True)

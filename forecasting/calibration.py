@@ -11,16 +11,20 @@ from functools import cache
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from forenote.core.records import MAX_VALUE, Floats, Ints
+from forenote.core.records import MAX_VALUE, Floats, Ints, Measure
 from forenote.core.windows import lag, trailing_mean, trailing_sums
 from forenote.forecasting import pooling
 from forenote.forecasting.panel import Panel
+from forenote.forecasting.rises import Rises
 
 LEVELS = np.array([0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99])
 """The past cannot vouch for anything rarer, so no path lies outside these."""
 LOW, MIDDLE, HIGH = 2, 4, 6
 BAND = [LOW, MIDDLE, HIGH]
 """Where q10, q50 and q90 stand in LEVELS."""
+QUARTILES = (3, 5)
+UPPER_HALF = np.array([0, 0, 0, 0, 0, 0.5, 1, 1, 1])
+"""How much of a gain at the top of a range each of LEVELS gets."""
 
 POOL_MONTHS = 36
 SCALE_MONTHS = 24
@@ -45,6 +49,8 @@ MARGIN = 1.04
 """Widens the range a little, since future errors differ from past ones more than past ones do from each other."""
 FIRST_ERROR = 0.3
 """The one-period error in logs that is assumed of a new series."""
+STEADIER = 0.3
+"""Most of a stock stays from one period to the next, so only this share of the errors that are assumed apply to it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +65,8 @@ class Marginal:
     """For a period of issue: size classes × LEVELS."""
     surprise: Floats
     """The error over its scale, under the period that revealed it."""
+    step: int
+    rises: Rises
 
     def outcomes(self, row: Ints, column: Ints, number: int) -> Floats:
         """Cases × that many equally likely outcomes, from the lowest to the highest, in whole people."""
@@ -70,6 +78,8 @@ class Marginal:
         np.exp(counts, out=counts)
         counts *= np.expm1(centre)[:, None] + cushion
         counts -= cushion
+        gain = self.rises.shortfall(row, column, self.step, counts[:, round(LEVELS[HIGH] * (number + 1)) - 1])
+        counts[gain > 0] += gain[gain > 0, None] * upper_half(number)
         return np.asarray(np.rint(counts.clip(0, MAX_VALUE, out=counts), out=counts))
 
 
@@ -83,15 +93,23 @@ def _between_levels(number: int) -> Floats:
     return np.array([np.interp(ndtri(levels(number)), ndtri(LEVELS), unit) for unit in np.eye(len(LEVELS))])
 
 
-def calibrate(panel: Panel, centres: Iterable[Floats]) -> Iterator[Marginal]:
+def upper_half(number: int) -> Floats:
+    """UPPER_HALF, for that many equally likely outcomes."""
+    return np.asarray(UPPER_HALF @ _between_levels(number))
+
+
+def calibrate(panel: Panel, centres: Iterable[Floats], rises: Rises) -> Iterator[Marginal]:
     """For each step ahead. The centres are in logs, under their period of issue."""
     recent, lots = 1 + CUSHION * trailing_mean(panel.counts, panel.months(CUSHION_MONTHS)), pooling.lots(panel)
     level = np.log(panel.counts + recent)
     jolt = JOLT * np.nan_to_num(np.sqrt(trailing_mean((level - lag(level, 1)) ** 2, JOLT_PERIODS)))
-    return (_marginal(panel, centre, step, recent, jolt, lots) for step, centre in enumerate(centres, start=1))
+    for step, centre in enumerate(centres, start=1):
+        yield _marginal(panel, centre, step, recent, jolt, lots, rises)
 
 
-def _marginal(panel: Panel, centre: Floats, step: int, recent: Floats, jolt: Floats, lots: Floats) -> Marginal:
+def _marginal(
+    panel: Panel, centre: Floats, step: int, recent: Floats, jolt: Floats, lots: Floats, rises: Rises
+) -> Marginal:
     cushion = np.fmax(recent, 1 + CUSHION * np.expm1(centre))
     error = np.log(panel.counts + lag(cushion, step)) - lag(np.log(np.expm1(centre) + cushion), step)
     scale = np.hypot(_scale(panel, np.abs(error), centre, step), jolt)
@@ -106,19 +124,20 @@ def _marginal(panel: Panel, centre: Floats, step: int, recent: Floats, jolt: Flo
 
     @cache
     def spread(column: int) -> Floats:
-        window = [column - panel.months(POOL_MONTHS), column]
+        window = [column - panel.memory(POOL_MONTHS), column]
         recent = (ratios[slice(*np.searchsorted(columns, window, side="right"))] for columns, ratios in pools)
         return np.array([spread_of(ratios, step) for ratios in recent])
 
-    return Marginal(centre, cushion, scale, spread, ratio)
+    return Marginal(centre, cushion, scale, spread, ratio, step, rises)
 
 
 def _scale(panel: Panel, errors: Floats, centre: Floats, step: int) -> Floats:
-    windows = [panel.months(months) for months in (3, 8, SCALE_MONTHS)]
-    total = sum(trailing_sums(errors, windows), FIRST_ERROR * np.sqrt(step))
+    windows = [panel.memory(months) for months in (3, 8, SCALE_MONTHS)]
+    assumed = STEADIER if panel.measure is Measure.STOCK else 1
+    total = sum(trailing_sums(errors, windows), assumed * FIRST_ERROR * np.sqrt(step))
     number = sum(trailing_sums(1 + 0 * errors, windows), 1.0)
     # Counting alone makes small figures vary, however calm the series has been.
-    chance = 0.6 / np.sqrt(np.expm1(centre) + 2)
+    chance = assumed * 0.6 / np.sqrt(np.expm1(centre) + 2)
     return np.asarray(np.hypot(total / number, chance))
 
 

@@ -14,7 +14,8 @@ import numpy as np
 from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.forecasts import Opinion
-from forenote.core.records import Floats, Role, Series
+from forenote.core.periods import Frequency
+from forenote.core.records import Floats, Measure, Role, Series
 from forenote.forecasting.panel import Panel, panels
 from forenote.forecasting.settings import ForecastSettings
 from forenote.store import Connection, figures, forecasts, series
@@ -62,15 +63,18 @@ def question_on(
         raise InputError(f"{subject.title} has no count for a whole week or month, so nothing can be asked about it.")
     length = settings.horizon(panel.frequency, length)
     start = periods.after(panel.frequency, int(panel.periods[-1]))
-    return DelphiQuestion(
-        subject.id, subject.dataset, f"{subject.title} ({subject.dataset})", panel.frequency, start, length
-    )
+    title = f"{subject.title} ({subject.dataset})"
+    return DelphiQuestion(subject.id, subject.dataset, title, panel.frequency, start, length, measure=subject.measure)
 
 
 def figures_for(connection: Connection, question: DelphiQuestion) -> QuestionFigures:
     subject = series.by_id(connection, [question.series_id]).get(question.series_id)
     panel = subject and _panel(connection, subject)
-    pairs = zip(panel.periods.tolist(), panel.published[0].tolist(), strict=True) if panel else ()
+    pairs = []
+    if panel:
+        # The weeks of a daily stock move with its newest day, and those of a question do not.
+        moved = (int(panel.periods[0]) - question.start) % 7 if panel.frequency is Frequency.WEEK else 0
+        pairs = [(period, panel.outcome(0, period)) for period in (panel.periods - moved).tolist()]
     return QuestionFigures(question, {period: count for period, count in pairs if not math.isnan(count)})
 
 
@@ -129,9 +133,11 @@ def _statistical(connection: Connection, known: QuestionFigures, unseen: int) ->
         return None
     for ahead, step in enumerate(forecast.steps, 1):
         if step.period == question.last and len(known.seen) + ahead == question.length:
-            low, high = (
-                round((sum(known.seen) + total) / question.length) for total in (step.total_q10, step.total_q90)
-            )
+            totals = step.total_q10, step.total_q90
+            if forecast.measure is not Measure.FLOW:
+                # Levels run on from one period to the next, so the ends of their ranges go together.
+                totals = tuple(np.sum([(own.q10, own.q90) for own in forecast.steps[:ahead]], axis=0))
+            low, high = (round((sum(known.seen) + total) / question.length) for total in totals)
             return low, high
     return None
 

@@ -11,7 +11,7 @@ import numpy as np
 from forenote.core import countries, periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
-from forenote.core.records import Floats, Ints, Observations, Role, Series
+from forenote.core.records import Floats, Ints, Measure, Observations, Role, Series
 from forenote.core.windows import carry_forward, lag
 from forenote.forecasting.panel import Panel, final
 
@@ -86,7 +86,8 @@ def _upstream(panel: Panel, drivers: Sequence[Series], values: Floats) -> tuple[
     tables: dict[tuple[str, str], dict[str | None, list[int]]] = defaultdict(lambda: defaultdict(list))
     origins, own = {member.origin for member in panel.series} - {None}, set(panel.series)
     for at, series in enumerate(drivers):
-        if series.role is Role.COUNT and series.origin in origins and series not in own and not series.derived:
+        moving = series.role is Role.COUNT and series.measure is panel.measure is Measure.FLOW
+        if moving and series.origin in origins and series not in own and not series.derived:
             tables[series.dataset, series.indicator][series.origin].append(at)
     found, unknown = [], np.full(len(panel.periods), np.nan)
     for (name, _), members in tables.items():

@@ -18,14 +18,14 @@ from forenote.core import countries, periods, rollups
 from forenote.core.errors import InputError, SettingsError
 from forenote.core.matrix import Layout
 from forenote.core.periods import Days, Frequency
-from forenote.core.records import Floats, Ints, Observations, Series
+from forenote.core.records import Floats, Ints, Measure, Observations, Series
 from forenote.core.rollups.summing import is_whole
 from forenote.core.selection import Match
 from forenote.core.windows import lag
 from forenote.forecasting import calibration
+from forenote.forecasting.choosing import chosen, whole_of
 from forenote.forecasting.ensemble import ensemble
-from forenote.forecasting.panel import Panel
-from forenote.forecasting.planning import chosen, whole_of
+from forenote.forecasting.panel import FEWEST_FIGURES, Panel, by_period
 
 LONGEST_MONTHS = 24
 FEWEST_MONTHS = 6
@@ -64,7 +64,10 @@ class EffectEstimate:
     without: float
     low: float
     high: float
-    """Sums over the periods from the measure on, the last three without it, as a 90% range."""
+    """Sums over the periods from the measure on, the last three without it, as a 90% range.
+
+    A stock or a rate is never summed over time, and has its figures for the last of these periods.
+    """
     controls: tuple[tuple[Series, float], ...]
     before: Floats
     after: Floats
@@ -119,6 +122,8 @@ def estimate_effect(
     others = [row for row, series in enumerate(table.series) if not (series.total or match(series) or row in treated)]
     diverted = table.diverted(treated, others, affected)
     touched = {row for rows in diverted.values() for row in rows}
+    if whole.measure is Measure.RATE:  # Rates are not added up.
+        diverted = {table.series[row]: [row] for row in sorted(touched)}
     sums = {whole: table.sum_of(treated)} | {series: table.sum_of(rows) for series, rows in diverted.items()}
     table.check(whole, sums[whole])
     usable = [series for series in sums if series is not whole and table.is_usable(sums[series])]
@@ -143,7 +148,7 @@ class _Table:
             for series in figures.series
         ]
         given = figures.select(alike)
-        self.series, self._own = given.series, own
+        self.series, self.measure = given.series, whole.measure
         if start not in given.period:
             known = " to ".join(periods.labels(own, [given.period.min(), given.period.max()]))
             raise InputError(
@@ -156,13 +161,19 @@ class _Table:
         matrix = Layout(given, first=begins, length=self.first * width + count).matrix()
         # A withheld cell is small. A day that was never restated still counts, but a partial week or month does not.
         partial = matrix.partial & ((own is not Frequency.DAY) | (matrix.calendar == given.period.max()))
-        self.figures = np.where(matrix.withheld, 0, np.where(partial, np.nan, matrix.values))
-        self.counts = np.add.reduceat(self.figures, width * np.arange(self.first + steps), axis=1)
-        self.lengths = np.minimum(count / width - np.arange(steps), 1)
+        adds_up, missing = self.measure is Measure.FLOW, ((0, 0), (0, steps * width - count))
+        small = matrix.withheld & (self.measure is not Measure.RATE)
+        values = np.where(small, 0, np.where(partial, np.nan, matrix.values))
+        values = np.pad(values, missing, constant_values=0 if adds_up else np.nan)
+        self.counts = by_period(
+            self.measure, width, values, None if matrix.base is None else np.pad(matrix.base, missing)
+        )
+        self.lengths = np.minimum(count / width - np.arange(steps), 1) if adds_up else np.ones(steps)
         self.periods = periods.shift(self.frequency, start, np.arange(-self.first, steps))
 
     def months(self, count: int) -> int:
-        return self.frequency.periods_in(count)
+        """Never fewer periods than a forecast needs."""
+        return max(self.frequency.periods_in(count), FEWEST_FIGURES)
 
     def rows_of(self, series: Sequence[Series]) -> list[int]:
         wanted = set(series)
@@ -187,7 +198,8 @@ class _Table:
         return bool(before and np.isfinite(counts[self.first - 1 :]).all())
 
     def is_usable(self, counts: Floats) -> bool:
-        return self._is_known(counts) and self.level(counts) >= SMALL * self.frequency.days / 30
+        least = {Measure.FLOW: SMALL * self.frequency.days / 30, Measure.STOCK: SMALL, Measure.RATE: 0}[self.measure]
+        return self._is_known(counts) and self.level(counts) >= least
 
     def check(self, series: Series, counts: Floats) -> None:
         if np.isfinite(counts[: self.first]).sum() < (fewest := self.months(FEWEST_MONTHS)):
@@ -252,8 +264,8 @@ class _Synthetic:
         self._table, self._series, self._counts, self._targets = table, series, counts, targets
         self._now, steps = table.first - 1, len(table.lengths)
         # The models see nothing from the measure on.
-        past = counts[:, : table.first]
-        panel = Panel.of(table.frequency, series, table.periods[: table.first], past)
+        self._panel = panel = Panel.of(table.frequency, series, table.periods[: table.first], counts[:, : table.first])
+        past = panel.counts
         marginals = ensemble(panel, steps, model="pooled", backtest=True).marginals
         self._central = np.expm1([marginal.centre for marginal in marginals]) * table.lengths[:, None, None]
         self._cushion = np.array([marginal.cushion for marginal in marginals]) * table.lengths[:, None, None]
@@ -261,7 +273,7 @@ class _Synthetic:
         self._usual_scale = np.nanmedian(self._scale[..., -table.months(PLACEBO_MONTHS) :], axis=(1, 2))
         # Each of these is steps × series × periods of issue. Before the measure, no outcome after it is known.
         self._came = np.array([lag(past, -step) * length for step, length in enumerate(table.lengths, start=1)])
-        self._came[..., self._now] = counts[:, table.first :].T
+        self._came[..., self._now] = panel.modelled(counts[:, table.first :]).T
         self._errors = np.log((self._came + self._cushion) / (self._central + self._cushion))
         self._surprises = marginals[0].surprise.clip(-3, 3)
         self._level = np.log(np.nan_to_num(panel.level[:, -1]) + 1)
@@ -293,15 +305,18 @@ class _Synthetic:
         return central.clip(0), weights
 
     def _miss(self, row: int, column: int, central: Floats) -> Floats:
-        """The errors at each step and last of their sum, in the series' usual errors."""
-        came, cushion, scale = self._with_sum(row, column, central)[1:]
-        return np.asarray(np.log((came + cushion) / (np.append(central, central.sum()) + cushion)) / scale)
+        """The errors at each step and last of the whole, in the series' usual errors."""
+        without, came, cushion, scale = self._with_whole(row, column, central)
+        return np.asarray(np.log((came + cushion) / (without + cushion)) / scale)
 
-    def _with_sum(self, row: int, column: int, central: Floats) -> Floats:
+    def _with_whole(self, row: int, column: int, central: Floats) -> Floats:
+        """The central figure, what came, the cushion and the scale: at each step, and then for a flow's sum, or else
+        for the last step again."""
         parts = np.array([central, *(matrix[:, row, column] for matrix in (self._came, self._cushion, self._scale))])
         # A series that has been calm is only partly safer than the others.
         parts[2:] = 1 + CUSHION * parts[2], np.sqrt(parts[3] * self._usual_scale)
-        return np.column_stack([parts, parts.sum(axis=1) / [1, 1, 1, len(central)]])
+        adds_up = self._table.measure is Measure.FLOW
+        return np.column_stack([parts, parts.sum(axis=1) / [1, 1, 1, len(central)] if adds_up else parts[:, -1]])
 
     def estimate(self, row: int) -> EffectEstimate:
         table, now = self._table, self._now
@@ -315,20 +330,23 @@ class _Synthetic:
         misses = [self._miss(other, column, self._without(other, pools[other], column)[0]) for other, column in runs]
         central, weights = self._without(row, pool, now)
         placebos = np.array([*misses, self._miss(row, now, central)])
-        without, came, cushion, scale = self._with_sum(row, now, central)
+        without, came, cushion, scale = self._with_whole(row, now, central)
         spreads = np.array([_range(placebo, len(central)) for placebo in placebos[:-1].T])
         low, high = np.rint(((without + cushion) * np.exp(scale * spreads.T) - cushion).clip(0))
+        without, came, low, high = self._panel.shown(np.array([[np.rint(without), came, low, high]]), np.array([row]))[
+            0
+        ]
         used = [(self._series[pool[at]], float(weights[at])) for at in np.argsort(-weights) if weights[at] >= 0.0005]
         counts = self._counts[row]
         return EffectEstimate(
             self._series[row],
             float(came[-1]),
-            float(np.rint(without[-1])),
+            float(without[-1]),
             float(low[-1]),
             float(high[-1]),
             tuple(used),
             counts[: table.first],
             counts[table.first :] / table.lengths,
-            np.column_stack([low, np.rint(without), high])[:-1] / table.lengths[:, None],
+            np.column_stack([low, without, high])[:-1] / table.lengths[:, None],
             placebos[:, -1],
         )

@@ -14,6 +14,7 @@ from forenote.forecasting.drivers import Drivers
 from forenote.forecasting.features import ACTIVE
 from forenote.forecasting.forecaster import Fits, Joins, Task, forecasters
 from forenote.forecasting.panel import FEWEST_FIGURES, Panel
+from forenote.forecasting.rises import Rises
 from forenote.forecasting.settings import COMBINED
 from forenote.forecasting.upstream import UpstreamLink
 
@@ -36,7 +37,7 @@ whether the move will last, so "same as last period" takes this share first."""
 
 
 def _remembered(errors: Floats, panel: Panel) -> Floats:
-    sums = trailing_sums(errors, [panel.months(months) for months, _ in SPANS])
+    sums = trailing_sums(errors, [panel.memory(months) for months, _ in SPANS])
     return np.asarray(sum(weight * total for (_, weight), total in zip(SPANS, sums, strict=True)))
 
 
@@ -55,7 +56,7 @@ def weights(panel: Panel, level: Floats, medians: Mapping[str, Floats], horizon:
         return _remembered(excess, panel), _remembered(naive + 0 * excess, panel)
 
     def usual_size(errors: Floats) -> Floats:
-        return np.nan_to_num(trailing_mean(errors, panel.months(MEMORY_MONTHS))) + 0.02
+        return np.nan_to_num(trailing_mean(errors, panel.memory(MEMORY_MONTHS))) + 0.02
 
     changes, say = error(panel.logs, 1), np.nan_to_num(level / (level + 20))
     calm, first, kept_up = usual_size(changes), {}, {}
@@ -84,6 +85,8 @@ def weights(panel: Panel, level: Floats, medians: Mapping[str, Floats], horizon:
 
 
 FEW_SERIES = 8
+LIGHT = ("drift", "naive", "pooled")
+"""The models that take a fraction of a second. On a few large series, the others add little to them."""
 
 
 @dataclass
@@ -94,7 +97,8 @@ class BacktestCache:
     """
 
     asked: object = None
-    rows: dict[Series, int] = field(default_factory=dict)
+    rows: dict[tuple[Series, str], int] = field(default_factory=dict)
+    """By series and seed."""
     inputs: tuple[Floats, ...] = ()
     first: int = 0
     medians: dict[str, Floats] = field(default_factory=dict)
@@ -104,6 +108,8 @@ class BacktestCache:
     fits: Fits = field(default_factory=Fits)
     bands: dict[int, tuple[object, Floats]] = field(default_factory=dict)
     """By period of issue: what the backtest read from the paths, and for which rows and sums."""
+    sums: "BacktestCache | None" = None
+    """The same for the table's sums, which are forecast as a table of their own."""
 
     def renew(self, task: Task, model: str) -> tuple[int, dict[str, Floats]]:
         """Start on a task. Gives the number of its wanted columns that are done, and the medians in these."""
@@ -111,7 +117,8 @@ class BacktestCache:
         linked = {panel.series[row].id: rows.tolist() for row, rows in enumerate(drivers.links) if len(rows)}
         about = ([series.id for series in drivers.series], linked, [counts.name for counts in drivers.upstream])
         asked = model, task.horizon, int(panel.periods[0]), about
-        old = np.array([self.rows.get(series, -1) for series in panel.series])
+        keys = list(zip(panel.series, panel.seeds, strict=True))
+        old = np.array([self.rows.get(key, -1) for key in keys])
         signals = np.vstack([drivers.values, drivers.closing])
         inputs, same = (signals, panel.published, panel.counts, *(counts.counts for counts in drivers.upstream)), 0
 
@@ -132,7 +139,7 @@ class BacktestCache:
         self.bands = {period: band for period, band in self.bands.items() if period < end}
         # Until `medians` is set, the task has not been done.
         self.asked, self.medians, self.fits = asked, {}, Fits(self.fits)
-        self.rows = {series: row for row, series in enumerate(panel.series)}
+        self.rows = {key: row for row, key in enumerate(keys)}
         self.inputs, self.first = inputs, task.first
         return done * bool(kept), kept
 
@@ -153,6 +160,7 @@ class Ensemble:
     next_weights: dict[str, Floats]
     """The same for the first step alone."""
     links: tuple[UpstreamLink, ...]
+    rises: Rises
 
 
 def ensemble(
@@ -163,10 +171,14 @@ def ensemble(
     backtest: bool = False,
     progress: Callable[[str], object] = lambda _: None,
     cache: BacktestCache | None = None,
+    light: bool = False,
 ) -> Ensemble:
-    """Forecast from every period, or without `backtest` from just as many as the latest forecasts depend on."""
+    """Forecast from every period, or without `backtest` from just as many as the latest forecasts depend on.
+
+    With `light`, only the LIGHT models are combined. A cache serves one of the two kinds.
+    """
     made = np.isfinite(panel.counts) & (panel.age >= FEWEST_FIGURES)
-    memory = panel.months(MEMORY_MONTHS + calibration.SCALE_MONTHS + calibration.POOL_MONTHS) + 3 * horizon
+    memory = panel.memory(MEMORY_MONTHS + calibration.SCALE_MONTHS + calibration.POOL_MONTHS) + 3 * horizon
     oldest = int(panel.last[panel.current].min(initial=len(panel.periods) - 1))
     # A link learns from all the errors there have been.
     first = 0 if backtest or (drivers and drivers.upstream) else int(panel.refits(12)[max(oldest - memory, 0)])
@@ -175,7 +187,7 @@ def ensemble(
     done, kept = cache.renew(task, model)
     medians, members = {}, _wanted(task, model)
     asked = {joins: replace(task, wanted=wanted[:, done:], fits=cache.fits) for joins, wanted in members.items()}
-    for name in forecasters() if model == COMBINED else [model]:
+    for name in [model] if model != COMBINED else LIGHT if light else forecasters():
         if (rest := asked.get(forecasters()[name].joins)) is None:
             continue
         progress(forecasters()[name].title)
@@ -186,9 +198,8 @@ def ensemble(
             medians[name][..., done:] = np.where(rest.wanted, logs, np.nan)
     cache.medians = medians
     progress("ranges")
-    return _combine(
-        task, medians, tuple(UpstreamLink(panel, counts) for counts in task.drivers.upstream if model == COMBINED)
-    )
+    links = tuple(UpstreamLink(panel, counts) for counts in task.drivers.upstream if model == COMBINED)
+    return _combine(task, medians, links, hold_up=model == COMBINED)
 
 
 def _wanted(task: Task, model: str) -> dict[Joins, Bools]:
@@ -208,7 +219,9 @@ def _wanted(task: Task, model: str) -> dict[Joins, Bools]:
     return {kind: wanted for kind, wanted in members.items() if wanted.any()}
 
 
-def _combine(task: Task, medians: dict[str, Floats], links: tuple[UpstreamLink, ...]) -> Ensemble:
+def _combine(task: Task, medians: dict[str, Floats], links: tuple[UpstreamLink, ...], hold_up: bool) -> Ensemble:
+    """A model that was chosen by name keeps its own central figures during a rise, and so is not held up."""
+    rises = Rises.of(task.panel, task.panel.counts, task.panel.newest).since(task.first)
     panel, level = task.panel.since(task.first), task.panel.level[:, task.first :]
     latest = (np.arange(len(panel.series)), panel.last)
     shares = {name: np.zeros((task.horizon, len(panel.series))) for name in medians}
@@ -222,9 +235,9 @@ def _combine(task: Task, medians: dict[str, Floats], links: tuple[UpstreamLink, 
             centre = link.correct(centre, step)
         fell_back.append(task.wanted & np.isnan(centre))
         # A series too young for a forecast of its own is still a part of its sums.
-        centres.append(np.where(np.isnan(centre), panel.logs, centre))
+        centre = np.where(np.isnan(centre), panel.logs, centre)
+        centres.append(rises.held_up(centre) if hold_up else centre)
     mean = {name: share.mean(axis=0) for name, share in shares.items()}
     first = {name: share[0] for name, share in shares.items()}
-    return Ensemble(
-        panel, task.wanted, np.array(fell_back), tuple(calibration.calibrate(panel, centres)), mean, first, links
-    )
+    marginals = tuple(calibration.calibrate(panel, centres, rises))
+    return Ensemble(panel, task.wanted, np.array(fell_back), marginals, mean, first, links, rises)

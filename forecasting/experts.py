@@ -1,6 +1,6 @@
-"""What stands beside a forecast and never changes it: five scenarios, and experts' ranges.
+"""Experts' ranges, which stand beside a forecast and never change it.
 
-Experts' ranges are a prior that new counts update, after Bijak and Wiśniowski (2010) and Willekens (2017).
+They are a prior that new counts update, after Bijak and Wiśniowski (2010) and Willekens (2017).
 Each expert gives an 80% range for a series' mean count a period. It becomes a gamma distribution, and the weighted
 mixture of these is the prior. Counts since then update each gamma, and move weight to the experts who foresaw them.
 """
@@ -93,8 +93,9 @@ def judge(panel: Panel, row: int, opinions: Sequence[Opinion]) -> Judgement:
     upcoming = after(panel.frequency, int(panel.periods[last]))
     # Counts that any of the experts had already seen must not be counted twice.
     start = max(upcoming if opinion.start is None else opinion.start for opinion in latest)
-    new = panel.counts[row, (panel.periods >= start) & np.isfinite(panel.counts[row])]
-    dispersion = _dispersion(panel.counts[row, max(last - panel.frequency.per_year, 0) : last + 1])
+    [figures] = panel.shown(panel.counts[[row]], np.array([row]))
+    new = figures[(panel.periods >= start) & np.isfinite(figures)]
+    dispersion = _dispersion(figures[max(last - panel.frequency.per_year, 0) : last + 1])
     shape, rate = np.array([_gamma(opinion) for opinion in latest]).T
     weights = np.array([opinion.weight for opinion in latest]) / sum(opinion.weight for opinion in latest)
     new_shape, new_rate = shape + new.sum() / dispersion, rate + len(new) / dispersion
@@ -103,26 +104,3 @@ def judge(panel: Panel, row: int, opinions: Sequence[Opinion]) -> Judgement:
     prior, updated = _quantiles(shape, rate, weights), _quantiles(new_shape, new_rate, new_weights)
     mean = float(new.mean()) if len(new) else np.nan
     return Judgement(row, latest, start, len(new), mean, prior, updated, weights, new_weights)
-
-
-SCENARIOS = {"very low": 20, "low": 35, "central": 50, "high": 65, "very high": 80}
-YEARS = 6
-FEWEST_CHANGES = 12
-
-
-def scenarios(panel: Panel, row: int, horizon: int) -> Floats | None:
-    """What-ifs as agencies draw them: steps ahead × SCENARIOS in whole people, or None if the history is too short.
-
-    Each step takes the percentiles of changes over that many periods. Compounding one-period changes would suppose
-    that every period is equally unusual, and spread far too wide.
-    """
-    last = int(panel.last[row])
-    logs = panel.logs[row, max(last - YEARS * panel.frequency.per_year, 0) : last + 1]
-    paths = []
-    for step in range(1, horizon + 1):
-        changes = logs[step:] - logs[:-step]
-        changes = changes[np.isfinite(changes)]
-        if len(changes) < FEWEST_CHANGES:
-            return None
-        paths.append(logs[-1] + np.percentile(changes, list(SCENARIOS.values())))
-    return np.asarray(np.rint(np.expm1(np.maximum(paths, 0))))

@@ -15,10 +15,15 @@ ZEROS = (0.25, 0.5)
 """Between these shares of empty periods in the past year, a series goes from ordinary to lumpy."""
 PERSISTENCE = (0.2, 0.4)
 """Between these correlations of neighbouring periods it goes back: its zeros are then a lull, which the models see."""
+LOWERED = 0.6
+"""The share of the way by which the top of a range comes down to that of past totals."""
 
 
-def lift(totals: Floats, panel: Panel, rows: Ints, origin: Ints) -> Floats:
-    """What to add to these series' running totals, as series × steps × LEVELS. The first step is a single period."""
+def lift(totals: Floats, least: Floats, panel: Panel, rows: Ints, origin: Ints) -> Floats:
+    """What to add to these series' running totals, as series × steps × LEVELS. The first step is a single period.
+
+    `least` are the quantiles of the periods, which no total may fall under.
+    """
     added = np.zeros(totals.shape)
     columns = origin[:, None] + np.arange(1 - panel.months(PAST_MONTHS), 1)
     past = np.where(columns >= 0, panel.counts[rows[:, None], columns.clip(0)], np.nan)
@@ -28,8 +33,12 @@ def lift(totals: Floats, panel: Panel, rows: Ints, origin: Ints) -> Floats:
         own = totals[lumpy, 1:]
         # The lower half moves only half way, since a flow can stop whatever its past.
         share = weight[lumpy, None, None] * np.where(np.arange(len(LEVELS)) < MIDDLE, 0.5, 1)
-        gap = (np.sqrt(_past_totals(past[lumpy], totals.shape[1])) - np.sqrt(own)).clip(0)
-        lifted = np.rint((np.sqrt(own) + share * gap) ** 2)
+        gap = np.sqrt(_past_totals(past[lumpy], totals.shape[1])) - np.sqrt(own)
+        # Lumps do not come in runs, so the top is often far too high. It comes down part of the way.
+        gap = np.where(gap < 0, gap * LOWERED * (np.arange(len(LEVELS)) > MIDDLE), gap)
+        lifted = np.maximum(
+            np.rint((np.sqrt(own) + share * gap) ** 2), np.maximum.accumulate(least[lumpy], axis=1)[:, 1:]
+        )
         added[lumpy, 1:] = np.maximum.accumulate(np.maximum.accumulate(lifted, axis=2), axis=1) - own
     return added
 

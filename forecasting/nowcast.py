@@ -10,7 +10,7 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Bools, Floats, Ints
+from forenote.core.records import Bools, Floats, Ints, Measure
 from forenote.forecasting.calibration import CUSHION, HIGH, LEVELS, levels
 from forenote.forecasting.panel import Panel
 from forenote.forecasting.paths import Simulation, add_up, quantiles
@@ -28,7 +28,7 @@ WEEKS_A_MONTH = 6
 def month_under_way(panel: Panel) -> tuple[int, int] | None:
     """For daily series, the first day of the month of their newest figure, and that of the next month."""
     reported = panel.reported
-    if reported.frequency is not Frequency.DAY:
+    if reported.frequency is not Frequency.DAY or panel.measure is not Measure.FLOW:
         return None
     newest = int(reported.calendar[np.isfinite(np.fmax(reported.final, reported.so_far)).any(axis=0)][-1])
     return periods.after(Frequency.MONTH, newest, 0), periods.after(Frequency.MONTH, newest)
@@ -53,6 +53,8 @@ class UnderWay:
 
     def update(self, rows: Ints, paths: Floats) -> Floats:
         """From series × steps × paths. For daily series, the month under way is added as one more step."""
+        if self._panel.measure is not Measure.FLOW:
+            return paths  # Only a flow builds up over its period.
         if self.month:
             return np.array(
                 [self._with_days(row, own, *self.month) for row, own in zip(rows.tolist(), paths, strict=True)]

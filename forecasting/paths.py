@@ -3,7 +3,7 @@
 Each series and step ahead has a set of equally likely outcomes, from its own calibrated distribution. A Gaussian
 copula decides which of them fall on the same path, so that errors run on over time and move together across series
 as they did in the past three years (ensemble copula coupling, after Schefzik, Thorarinsdottir and Gneiting 2013).
-The random numbers follow from the series' ids, so the same figures always give the same paths.
+The random numbers follow from the series' labels, so the same figures give the same paths under any file's name.
 """
 
 from collections.abc import Hashable, Sequence
@@ -16,7 +16,7 @@ from scipy.special import ndtr, ndtri
 
 from forenote.core.records import Floats, Ints, digest, numbered
 from forenote.core.windows import lag, trailing_sum
-from forenote.forecasting.calibration import HIGH, LEVELS, MIDDLE, POOL_MONTHS
+from forenote.forecasting.calibration import HIGH, LEVELS, MIDDLE, POOL_MONTHS, UPPER_HALF, upper_half
 from forenote.forecasting.ensemble import Ensemble
 from forenote.forecasting.features import membership
 
@@ -43,7 +43,7 @@ def add_up(summed: Floats, parts: Floats) -> tuple[Floats, Floats]:
     """The paths of a sum and their quantiles, given its parts' paths added up and its parts' quantiles added up.
 
     The long upper tails of many parts lift the middle of their sum well above what then comes. So the paths are scaled
-    until their middle is the sum of the parts' central figures, which therefore add up exactly.
+    until their middle is the central figure of `parts`.
     """
     own = quantiles(summed)
     return _scaled(summed, own, parts), sum_quantiles(own, parts)
@@ -64,9 +64,18 @@ def _scaled(values: Floats, own: Floats, parts: Floats) -> Floats:
     return np.asarray(np.where(values > middle, above, (values + 1) * factor - 1).clip(0))
 
 
-def chance_above(quantiles: ArrayLike, limit: float) -> float:
-    """The chance of more than `limit` people. The past cannot vouch for less than 1% or more than 99%."""
-    score = np.interp(np.log1p(np.floor(limit) + 0.5), np.log1p(quantiles), ndtri(LEVELS))
+def raised(paths: Floats, levels: Floats, gain: Floats) -> tuple[Floats, Floats]:
+    """Cases × paths and cases × LEVELS, with the top of each range higher by `gain`, and the centre where it was."""
+    shares = upper_half(paths.shape[1])[paths.argsort().argsort()]
+    return paths + gain[:, None] * shares, np.rint(levels + gain[:, None] * UPPER_HALF)
+
+
+def chance_above(quantiles: ArrayLike, limit: float, whole: bool = True) -> float:
+    """The chance of more than `limit`, in `whole` people or else in tenths of a point.
+
+    The past cannot vouch for less than 1% or more than 99%.
+    """
+    score = np.interp(np.log1p(np.floor(limit) + 0.5 if whole else limit + 0.05), np.log1p(quantiles), ndtri(LEVELS))
     return round(float(ndtr(-score)), 3)
 
 
@@ -122,13 +131,12 @@ class Simulation:
         """Who shares a shock: a whole table, those with one label in common, and last each series alone."""
         series = self.panel.series
         depth = max(len(member.labels) for member in series)
-        tables = [(member.dataset, member.indicator) for member in series]
+        tables = numbered((member.dataset, member.indicator) for member in series).tolist()
         kinds: list[Sequence[Hashable]] = [tables]
         for at in range(min(depth, MOST_LABELS) if depth > 1 else 0):
-            kinds.append(
-                [(table, at, member.labels[at : at + 1]) for table, member in zip(tables, series, strict=True)]
-            )
-        kinds.append([member.id for member in series])
+            labels = ([text for _, text in member.labels[at : at + 1]] for member in series)
+            kinds.append([(table, at, *label) for table, label in zip(tables, labels, strict=True)])
+        kinds.append(self.panel.seeds)
         return [(list(dict.fromkeys(keys)), numbered(keys)) for keys in kinds]
 
     def _errors(self, step: int) -> Floats:
@@ -136,7 +144,7 @@ class Simulation:
 
     def _remembered(self, sums: Floats) -> Floats:
         """Sums by period, as sums over the past three years, with the periods first."""
-        flat = trailing_sum(sums.reshape(-1, sums.shape[-1]), self.panel.months(POOL_MONTHS))
+        flat = trailing_sum(sums.reshape(-1, sums.shape[-1]), self.panel.memory(POOL_MONTHS))
         return np.moveaxis(flat.reshape(sums.shape), -1, 0)
 
     @cached_property
@@ -195,7 +203,7 @@ class Simulation:
     def _shares(self, column: int, step: int) -> Floats:
         """The share of a shock's variance that comes from each of `_groups`."""
         left, right = (part[column] for part in self._across_series[step])
-        prior = PRIOR_PERIODS * np.diag(left) / min(column + 1, self.panel.months(POOL_MONTHS)) + 1e-9
+        prior = PRIOR_PERIODS * np.diag(left) / min(column + 1, self.panel.memory(POOL_MONTHS)) + 1e-9
         shares = np.linalg.solve(left + np.diag(prior), right + prior * PRIOR_SHARED).clip(0)
         shares *= min(1, MOST_CORRELATION / (shares.sum() + 1e-9))
         return np.append(shares, 1 - shares.sum())

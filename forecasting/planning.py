@@ -1,177 +1,30 @@
-"""From arrivals to beds in use: each path of arrivals, times the share that needs a bed and is still there."""
+"""From a forecast of arrivals to a plan: each path of arrivals gives one path of beds in use."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from functools import cached_property
-from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
 
-from forenote.core import periods, rollups
+from forenote.core import periods
 from forenote.core.errors import InputError, SettingsError
-from forenote.core.forecasts import BedStep, Occupancy, Plan, Region, Track
+from forenote.core.forecasts import BedStep, Occupancy, Pace, Plan, Region, Track
 from forenote.core.periods import Frequency
-from forenote.core.records import ALL, Floats, Ints, Series
-from forenote.core.selection import Match
-from forenote.core.windows import carry_forward
-from forenote.forecasting.calibration import BAND, HIGH, LEVELS, LOW, MIDDLE, levels
+from forenote.core.records import Floats, Series
+from forenote.forecasting.beds import CENTRAL, Arrivals, BedModel, Stays
+from forenote.forecasting.calibration import BAND, HIGH, LEVELS, LOW, MIDDLE
+from forenote.forecasting.choosing import whole_of
 from forenote.forecasting.panel import Panel
-from forenote.forecasting.paths import add_up, chance_above
-from forenote.forecasting.projection import LATE_PERIODS, Projection, Sums, awaited, pending, project
+from forenote.forecasting.paths import chance_above
+from forenote.forecasting.projection import LATE_PERIODS, Projection, pending, project
 from forenote.forecasting.results import RECORD_MONTHS, TableForecast
 from forenote.forecasting.settings import PlanOptions, WhatIf
+from forenote.forecasting.sums import Sums
 
-BEFORE_DAYS = 40_000
-"""Before its first figure, a series is taken to have run this long at the pace of its first year."""
-_CENTRAL = MIDDLE - len(LEVELS)
-"""The column of the central figure, in an array of paths that are followed by LEVELS."""
-
-
-@dataclass(frozen=True, eq=False)
-class Stays:
-    """The share of people who are still there, by the days since they came."""
-
-    days: Floats
-    """Where the share steps down, from 0."""
-    remaining: Floats
-    """The share from each of these on."""
-    tail: float
-    """After the last step, those who remain stay this many days more on average."""
-
-    @classmethod
-    def given(cls, mean: timedelta | None, table: Floats | None) -> Self:
-        """With a mean stay, the same share leaves every day.
-
-        A table has rows of days, people who left then and people still there, and gives Kaplan and Meier's estimate.
-        """
-        if table is None:
-            assert mean is not None
-            return cls(np.zeros(1), np.ones(1), mean / timedelta(days=1))
-        days, row = np.unique(table[table[:, 1:].any(axis=1), 0], return_inverse=True)
-        left, staying = (np.bincount(row, column) for column in table[table[:, 1:].any(axis=1), 1:].T)
-        remaining = np.cumprod(1 - left / np.cumsum((left + staying)[::-1])[::-1])
-        return cls(np.append(0, days), np.append(1, remaining), float(days @ (left + staying) / left.sum()))
-
-    def bed_days(self, age: Floats) -> Floats:
-        """What one person has used by that many days after arriving, on average."""
-        steps = np.append(0, np.cumsum(np.diff(self.days) * self.remaining[:-1]))
-        beyond = -np.expm1(-(age - self.days[-1]).clip(0) / self.tail)
-        return np.asarray(np.interp(age, self.days, steps) + self.remaining[-1] * self.tail * beyond)
-
-    @property
-    def mean(self) -> float:
-        return float(self.bed_days(np.array(np.inf)))
-
-    def longer(self, days: float) -> Self:
-        """Every stay is stretched alike, so that the mean is that much longer."""
-        if (factor := 1 + days / self.mean) <= 0:
-            raise SettingsError(f"Stays last {self.mean:.0f} days on average, and cannot be {-days:g} days shorter.")
-        return replace(self, days=self.days * factor, tail=self.tail * factor)
-
-
-@dataclass(frozen=True, eq=False)
-class Arrivals:
-    """People by stretches of time, within each of which they come evenly. A time is the start of a day."""
-
-    edges: Ints
-    people: Floats
-    """Stretches × the paths, and then LEVELS as if every period were low, or high, together."""
-    now: int
-    """Up to here the figures are reported."""
-    ends: Ints
-    """Of the periods ahead."""
-
-    def present(self, stays: Stays, times: Ints, since: float = -np.inf, until: float = np.inf) -> Floats:
-        """Times × stretches: the share of each stretch's people who came between two times and are still there."""
-        first, last = self.edges[:-1].clip(since, until), self.edges[1:].clip(since, until)
-        oldest, youngest = (stays.bed_days(np.subtract.outer(times, edge, dtype=np.float64)) for edge in (first, last))
-        return np.asarray((oldest - youngest) / np.diff(self.edges))
-
-    @property
-    def central(self) -> Floats:
-        return self.people[:, _CENTRAL]
-
-
-@dataclass(frozen=True, eq=False)
-class BedModel:
-    stays: Stays
-    share: float
-    count: tuple[int, float] | None = None
-    """A time, and the beds in use then."""
-
-    def in_use(self, arrivals: Arrivals, times: Ints) -> tuple[Floats, Floats]:
-        """Times × the columns of `arrivals.people`, and for each time the variance that comes of who leaves when."""
-        when, counted = self.count or (int(arrivals.edges[0]), 0.0)
-        later = self.share * arrivals.present(self.stays, times, since=when)
-        # Those who were there at the count leave as the mix of their arrival times implies. A tiny inflow is added,
-        # so that there is a mix even where nobody came.
-        earlier = arrivals.present(self.stays, np.append(when, times), until=when)
-        there = earlier @ (arrivals.people + 1e-9 * np.diff(arrivals.edges)[:, None])
-        left = there[1:] / there[0].clip(1e-300)
-        kept = left[:, _CENTRAL].clip(0, 1)
-        variance = (later * (1 - later)) @ arrivals.central + counted * kept * (1 - kept)
-        return later @ arrivals.people + counted * left, variance
-
-    def central(self, arrivals: Arrivals, time: int) -> float:
-        return float(self.in_use(arrivals, np.array([time]))[0][0, _CENTRAL])
-
-    def ahead(self, arrivals: Arrivals) -> tuple[Floats, Floats]:
-        """At the end of each period ahead: the paths, and their LEVELS."""
-        beds, variance = self.in_use(arrivals, arrivals.ends)
-        number = beds.shape[1] - len(LEVELS)
-        luck = ndtri(np.append(np.random.default_rng(0).permutation(levels(number)), LEVELS))
-        beds = (beds + np.sqrt(variance.clip(0))[:, None] * luck).clip(0)
-        return add_up(beds[:, :number], np.sort(beds[:, number:]))
-
-
-def chosen(series: Sequence[Series], match: Match) -> list[Series]:
-    """The series that a match takes. Raises InputError if there is none."""
-    if not (found := list(filter(match, series))):
-        raise InputError(f"No series matches {match}: {match.why_none(series)}")
-    return found
-
-
-def whole_of(series: Sequence[Series], match: Match) -> tuple[Series, list[Series]]:
-    """What a match takes as one series, and the series that add up to it with nobody counted twice."""
-    matching = chosen(series, match)
-    own = [candidate for candidate in matching if not candidate.derived]
-    if not own:
-        own = [candidate for candidate in matching if _all_count(candidate) == max(map(_all_count, matching))]
-    if len(own) == 1:
-        return own[0], own
-    grand = [rollup for rollup in rollups.plan(own) if rollup.is_grand]
-    if len(grand) != 1 or len({(part.dataset, part.indicator, part.frequency) for part in own}) > 1:
-        examples = "; ".join(f"{part.title} ({part.indicator})" for part in own[:3])
-        raise InputError(
-            f"These {len(own):,} series do not add up to one count of people, such as {examples}. "
-            "Choose among them with a match, or with the table option value."
-        )
-    whole = grand[0].series
-    if whole.derived:
-        # The sum of a few chosen labels must not pass for the sum of all.
-        labels = []
-        for name, text in whole.labels:
-            taken, known = (
-                {dict(part.labels).get(name, "") for part in some if not part.derived and part.dataset == whole.dataset}
-                for some in (own, series)
-            )
-            narrowed = text == ALL and taken != known and (len(taken) == 1 or _names(match, name, own))
-            labels.append((name, " + ".join(sorted(taken)) if narrowed else text))
-        whole = replace(whole, labels=tuple(labels))
-    return whole, list(grand[0].addends or [whole])
-
-
-def _all_count(series: Series) -> int:
-    return sum(text == ALL for _, text in series.labels)
-
-
-def _names(match: Match, column: str, series: Sequence[Series]) -> bool:
-    """The match chooses among this column's labels."""
-    keys = {key.casefold() for key in match.root}
-    columns = {name.casefold() for name, _ in series[0].labels}
-    return column.casefold() in keys or bool(keys & ({"origin", "place", "series"} - columns))
+PACE_DAYS = 365
+"""How far the present pace is followed."""
+UNSEEN_SHARE = 0.05
+"""A plan says that it counts nobody from before its table while this share of them would still be there."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,10 +35,12 @@ class Planner:
     options: PlanOptions
     stays: Stays
     horizon: int
+    subject: tuple[Series, Sequence[Series]] | None = None
+    """In place of the match: what the plan is for, and the table's series that add up to it."""
 
     @cached_property
     def _whole(self) -> tuple[Series, list[int]]:
-        whole, addends = whole_of(self.result.table.series, self.options.match)
+        whole, addends = self.subject or whole_of(self.result.table.series, self.options.match)
         rows = {series.id: row for row, series in enumerate(self.result.table.series)}
         return whole, sorted({part for addend in addends for part in self._parts(rows[addend.id])})
 
@@ -198,13 +53,7 @@ class Planner:
 
     @cached_property
     def _history(self) -> Floats:
-        """Series × every period. A gap keeps the figure before it, but a withheld figure is small."""
-        panel = self.result.panel
-        filled = np.nan_to_num(carry_forward(panel.settled, awaited(panel)))
-        if panel.reported.frequency is panel.frequency:
-            first = panel.reported.column(int(panel.periods[0]))
-            filled[panel.reported.withheld[:, first : first + len(panel.periods)]] = 0
-        return filled
+        return self.result.panel.bridged(self.result.panel.settled)
 
     def _arrivals(self, parts: Sequence[int], projection: Projection, at: int, latest: bool) -> Arrivals:
         """`at` is the place of these parts' sum in the projection."""
@@ -214,24 +63,28 @@ class Planner:
         past = self._history[parts, : last + 1]
         past[:, -LATE_PERIODS:] *= 1 - pending(self.result.simulation, np.array(parts), origin)[:, -last - 1 :]
         bounds = np.vstack([projection.late[at], projection.periods[row, : self.horizon]])
+        # Where people come in lumps, the periods' central figures add up to too little, and the running totals' do not.
+        bounds[LATE_PERIODS:, MIDDLE] = np.diff(projection.totals[row, : self.horizon, MIDDLE], prepend=0)
+        bounds[:, MIDDLE:] = np.maximum.accumulate(bounds[:, MIDDLE:], axis=1)
+        bounds[:, :MIDDLE] = np.minimum(bounds[:, :MIDDLE], bounds[:, [MIDDLE]])
         unknown = np.hstack([projection.sum_paths[at, :steps], bounds])[-last - 1 - self.horizon :]
         people = np.zeros((last + 1 + self.horizon, unknown.shape[1]))
         people[: last + 1] = past.sum(axis=0)[:, None]
         people[-len(unknown) :] += unknown
         edges = periods.shift(panel.frequency, panel.periods[0], np.arange(len(people) + 1))
-        begun = int(np.argmax(panel.age[parts].any(axis=0)))
-        year = slice(begun, min(begun + panel.frequency.per_year, last + 1))
-        # A series that began after its table did had nobody before.
-        pace = 0 if begun else people[year, -1].sum() / np.diff(edges)[year].sum()
-        people = np.vstack([np.full(people.shape[1], pace * BEFORE_DAYS), people])
-        found = Arrivals(np.append(edges[0] - BEFORE_DAYS, edges), people, int(edges[last + 1]), edges[last + 2 :])
+        # Nobody is counted from before the table. Its first days may come before its first complete week.
+        reported = panel.reported
+        early = np.nansum(reported.final[parts, : reported.column(int(edges[0]))], axis=0)
+        begins = int(edges[0]) - max(len(np.trim_zeros(early, "f")), 1)
+        people = np.vstack([np.full(people.shape[1], early.sum()), people])
+        found = Arrivals(np.append(begins, edges), people, int(edges[last + 1]), edges[last + 2 :])
         return self._with_days(found, parts) if latest and panel.reported.frequency is Frequency.DAY else found
 
     def _with_days(self, arrivals: Arrivals, parts: Sequence[int]) -> Arrivals:
         """Cut the week under way into the days that every part has reported, and the rest."""
         reported, at = self._panel.reported, len(arrivals.people) - self.horizon
         latest = self._panel.latest[parts, -1]
-        alive = np.array(parts)[latest >= max(latest.max() - awaited(self._panel), 0)]
+        alive = np.array(parts)[latest >= max(latest.max() - self._panel.awaited, 0)]
         days = reported.final[alive, reported.column(arrivals.now) :][:, :6].sum(axis=0)
         if not (known := int(np.isfinite(days).cumprod().sum())):
             return arrivals
@@ -240,16 +93,20 @@ class Planner:
         people[at + 1] = (people[at + 1] - so_far).clip(0)
         return replace(arrivals, edges=np.insert(arrivals.edges, at + 1, now), people=people, now=now)
 
-    def _latest(self, sums: Sequence[Sequence[int]]) -> Projection:
-        column, own = len(self._panel.periods) - 1, Sums.of(sums, len(self._panel.series))
-        return project(self.result.simulation, own, column, self.result.under_way, for_plan=True)
+    def _latest(self, sums: Sums) -> Projection:
+        column = len(self._panel.periods) - 1
+        return project(self.result.simulation, sums, column, self.result.under_way, for_plan=True)
+
+    @cached_property
+    def _sum(self) -> Sums:
+        return self.result.sums_of([self._whole])
 
     @cached_property
     def _all_arrivals(self) -> Arrivals:
         parts = self._whole[1]
         if not set(parts) & set(self.result.panel.current.tolist()):
             raise InputError(f"{self._whole[0].title} has ended or is too short to be forecast.")
-        return self._arrivals(parts, self._latest([parts]), 0, latest=True)
+        return self._arrivals(parts, self._latest(self._sum), 0, latest=True)
 
     @cached_property
     def _model(self) -> BedModel:
@@ -267,7 +124,7 @@ class Planner:
         frequency, reported = self._panel.frequency, self._panel.reported
         shown = self._panel.months(frequency.calendar.forecast.plan_months)
         times = arrivals.edges[1:][arrivals.edges[1:] <= arrivals.now][-shown:]
-        past = model.in_use(arrivals, times)[0][:, _CENTRAL]
+        past = model.in_use(arrivals, times)[0][:, CENTRAL]
         paths, own = model.ahead(arrivals)
         shared = []
         for region in regions:
@@ -288,7 +145,39 @@ class Planner:
             tuple(shared),
             self._backtest(),
             reported.outliers_from(parts, max(reported.column(int(times[-2:][0])), 0)) or None,
+            self._pace(),
+            self._unseen_before(),
         )
+
+    def _pace(self) -> Pace | None:
+        """Only while a rise is open, and the beds are given and not yet full."""
+        rises, arrivals, model, beds = self._sum.rises, self._all_arrivals, self._model, self.options.beds
+        origin, length = int(self._panel.latest[self._whole[1], -1].max()), self._panel.frequency.days
+        start = max(arrivals.now, model.count[0]) if model.count else arrivals.now
+        if beds is None or not rises.open[0, origin] or round(model.central(arrivals, start)) > beds:
+            return None
+        level, gain = rises.level[0, origin] / length, rises.pace[0, origin] / length**2
+        known, ahead = int(np.searchsorted(arrivals.edges, arrivals.now)), np.arange(1, PACE_DAYS + 1)
+
+        def full_on(daily: Floats) -> int | None:
+            people = np.append(arrivals.central[:known], daily)[:, None].repeat(len(LEVELS), axis=1)
+            days = arrivals.now + ahead
+            steady = Arrivals(np.append(arrivals.edges[: known + 1], days), people, arrivals.now, days)
+            over = (np.rint(model.in_use(steady, days.clip(start))[0][:, CENTRAL]) > beds) & (days >= start)
+            return int(days[over.argmax()]) - 1 if over.any() else None
+
+        # The present level is the mean of the latest period, and so that of its middle.
+        rising = level + gain * (ahead + length / 2).clip(max=rises.longest * length)
+        return Pace(float(level), full_on(np.full(PACE_DAYS, level)), full_on(rising) if gain else None)
+
+    def _unseen_before(self) -> int | None:
+        """The table's first day, while people who came before it may well still need beds that nobody has counted."""
+        reported, stays = self.result.panel.reported, self.stays
+        known = np.isfinite(reported.values).any(axis=0).argmax()
+        first = int(reported.calendar[known])
+        staying = 1 - stays.bed_days(np.array(self._all_arrivals.now - first, np.float64)) / stays.mean
+        begun = np.isfinite(reported.values[self._whole[1], known]).any()
+        return first if begun and staying >= UNSEEN_SHARE and not self._model.count else None
 
     def each_series(self) -> dict[Series, Occupancy]:
         """For the table's own series that the match takes. A count of beds is shared out as their arrivals imply."""
@@ -296,7 +185,8 @@ class Planner:
         rows = [
             row for row in self.result.rows if not table.series[row].derived and self.options.match(table.series[row])
         ]
-        projection, plain = self._latest([self._parts(row) for row in rows]), replace(model, count=None)
+        projection = self._latest(self.result.sums_of([(table.series[row], self._parts(row)) for row in rows]))
+        plain = replace(model, count=None)
         implied = plain.central(self._all_arrivals, model.count[0]) if model.count else 0
         for at, row in enumerate(rows):
             arrivals, own = self._arrivals(self._parts(row), projection, at, latest=True), model
@@ -342,12 +232,12 @@ class Planner:
     def _backtest(self) -> tuple[Track, ...]:
         """From each period of the past three years, against the beds that the arrivals since would have filled."""
         panel, parts, known = self._panel, self._whole[1], self._all_arrivals
-        sums, model = Sums.of([parts], len(panel.series)), replace(self._model, count=None)
+        sums, model = self._sum, replace(self._model, count=None)
         last, scores = int(panel.latest[parts, -1].max()), np.zeros((self.horizon, 4))
         truth = (
             model.share * known.present(model.stays, periods.shift(panel.frequency, panel.periods, 1)) @ known.central
         )
-        for column in range(max(last - panel.months(RECORD_MONTHS), 0), last):
+        for column in range(max(last - panel.memory(RECORD_MONTHS), 0), last):
             if self.result.ensemble.made[parts, column].any():
                 foreseen = project(self.result.simulation, sums, column, for_plan=True)
                 arrivals = self._arrivals(parts, foreseen, 0, latest=False)

@@ -64,7 +64,7 @@ class Cases:
 
 def lots(panel: Panel) -> Floats:
     """A number between 0 and 1 for each series and period, which looks random and depends on nothing else."""
-    ids = np.array([int(series.id, 16) for series in panel.series], np.uint64)
+    ids = np.array([int(seed, 16) for seed in panel.seeds], np.uint64)
     mixed = ids[:, None] + periods.ordinal(panel.frequency, panel.periods).astype(np.uint64)
     for multiplier in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9):
         mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(multiplier)

@@ -1,70 +1,24 @@
 """From paths to figures that agree: each series and each sum of series, by period and as a running total."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from forenote.core.records import Floats, Ints
-from forenote.core.rollups import Rollup
+from forenote.core.records import Bools, Floats, Ints, Measure
 from forenote.forecasting import lumps
-from forenote.forecasting.calibration import LEVELS, MIDDLE
-from forenote.forecasting.nowcast import UnderWay
-from forenote.forecasting.panel import Panel
-from forenote.forecasting.paths import Simulation, add_up, quantiles, sum_quantiles
+from forenote.forecasting.calibration import HIGH, LEVELS, MIDDLE, QUARTILES
+from forenote.forecasting.nowcast import MONTH_STEP, UnderWay
+from forenote.forecasting.paths import Simulation, add_up, quantiles, raised, sum_quantiles
+from forenote.forecasting.sums import Sums
 
 LATE_PERIODS = 3
 """A sum with late parts is completed for this many of its latest periods."""
-AGREEMENT = 0.02
-"""A publisher's total is forecast as the sum of its parts if they came this close to it over the past year."""
+ERRATIC = (0.04, 0.08)
+"""Some large periods make much of a sum's running total if the middle of its paths lies this much above its periods'
+central figures added up. Between the two shares, the central figure moves half way up to it."""
 BLOCK = 1_000_000
 """About this many simulated figures are held at a time."""
-
-
-@dataclass(frozen=True, eq=False)
-class Sums:
-    parts: csr_array
-    """Sums × the panel's series: 1 for each part."""
-
-    @classmethod
-    def of(cls, parts: Sequence[Sequence[int]], series: int) -> Self:
-        """From the rows of each sum's parts."""
-        bounds = np.cumsum([0, *map(len, parts)])
-        members = np.array([row for rows in parts for row in sorted(rows)], np.int64)
-        return cls(csr_array((np.ones(len(members)), members, bounds), shape=(len(parts), series)))
-
-    @cached_property
-    def inside(self) -> csr_array:
-        """Sums × the series and then the sums: 1 for whatever lies wholly within each."""
-        count, width = self.parts.shape
-        shared = (self.parts @ self.parts.T).tocoo()
-        within = shared.data == self.parts.sum(axis=1)[shared.col]
-        own = self.parts.tocoo()
-        row, column = np.append(own.row, shared.row[within]), np.append(own.col, width + shared.col[within])
-        return csr_array((np.ones(len(row)), (row, column)), shape=(count, width + count))
-
-
-def parts_of(table: Panel, rollups: Sequence[Rollup]) -> dict[int, list[int]]:
-    """By the row of each series that is forecast as a sum, the rows of its parts."""
-    row = {series.id: at for at, series in enumerate(table.series)}
-    found: dict[int, list[int]] = {}
-    # A derived sum adds up the publisher's subtotals where there are any, so these come first.
-    for rollup in sorted(rollups, key=lambda rollup: rollup.series.derived):
-        rows = [row[series.id] for series in rollup.addends or rollup.parts if series.id in row]
-        total = row.get(rollup.series.id)
-        if total is not None and rows and (rollup.series.derived or _makes_up(table, rows, total)):
-            found[total] = sorted({part for addend in rows for part in found.get(addend, [addend])})
-    return {total: rows for total, rows in found.items() if found.keys().isdisjoint(rows)}
-
-
-def _makes_up(table: Panel, rows: Sequence[int], total: int) -> bool:
-    year = slice(max(table.last[total] + 1 - table.frequency.per_year, 0), table.last[total] + 1)
-    whole = table.counts[total, year]
-    apart = np.nansum(np.abs(whole - np.nansum(table.counts[rows, year], axis=0)))
-    return bool(apart <= AGREEMENT * np.nansum(whole) and table.last[total] <= table.last[rows].max())
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,10 +41,11 @@ def project(
 ) -> Projection:
     """A late part joins its sums by the calendar. Beyond its own horizon it keeps its farthest forecast.
 
-    A plan needs only the periods of the sums, so running totals and series outside the sums are then left at zero.
+    A plan needs only the sums, so series outside them are then left at zero. A stock or a rate has no running totals,
+    and its periods stand in their place.
     """
     panel, horizon, number = simulation.panel, simulation.horizon, simulation.number(column)
-    origin, cells = panel.latest[:, column], len(panel.series)
+    origin, cells, adds_up = panel.latest[:, column], len(panel.series), panel.measure is Measure.FLOW
     steps = horizon + bool(under_way and under_way.month)
     starts = _largest(sums.parts, origin)
     periods, totals = (np.zeros((cells + len(starts), length, len(LEVELS))) for length in (steps, horizon))
@@ -101,41 +56,101 @@ def project(
         paths = simulation.draw(rows, column)
         paths = under_way.update(rows, paths) if under_way else paths
         periods[rows] = quantiles(paths)
-        if not for_plan:
-            totals[rows] = _running(paths[:, :horizon], periods[rows, :horizon])
         if len(starts):
             both = np.concatenate([paths, periods[rows]], axis=2)
             _add_parts(summed, sums.parts[:, rows], starts, both, rows, simulation, column)
+        if adds_up:
+            _as_one_story(paths[:, :horizon], simulation.ensemble.rises.open[rows, origin[rows]])
+            totals[rows] = _running(paths[:, :horizon], periods[rows, :horizon])
+    origin, ahead = np.append(origin, starts), slice(LATE_PERIODS, LATE_PERIODS + horizon)
+    summed[:, LATE_PERIODS:] *= sums.restored[np.arange(len(starts)), starts, None, None]
+    of_parts = summed[:, LATE_PERIODS:, number:]
+    simulated = quantiles(summed[:, LATE_PERIODS:, :number])
+    central = _reconciled(of_parts, simulated[..., MIDDLE], sums, starts, _so_far(sums, origin, steps, under_way))
+    added_up, of_parts[..., MIDDLE] = of_parts[..., MIDDLE].copy(), central
+    # Among many lumpy parts, one or another is often beyond the top of its range, so the sum can pass theirs added up.
+    of_parts[..., MIDDLE + 1 :] = np.maximum(of_parts, simulated)[..., MIDDLE + 1 :]
     paths, own = add_up(summed[..., :number], summed[..., number:])
+    _allow_for_rises(paths[:, ahead], own[:, ahead], sums, starts)
     periods[cells:] = own[:, LATE_PERIODS:]
-    origin = np.append(origin, starts)
     _at_least_its_parts(periods, sums, origin)
-    if not for_plan:
-        totals[cells:] = _running(paths[:, LATE_PERIODS : LATE_PERIODS + horizon], periods[cells:, :horizon])
-        _lift_lumpy(totals, sums, origin, panel)
-        _at_least_its_parts(totals, sums, origin)
+    if not adds_up:
+        return Projection(origin, periods, periods, own[:, :LATE_PERIODS], paths)
+    totals[cells:] = _running(paths[:, ahead], periods[cells:, :horizon], erratic=True)
+    added = np.zeros(totals[:cells].shape)
+    added[alive] = lumps.lift(totals[alive], periods[alive, :horizon], panel, alive, origin[alive])
+    _add_lumps(totals, added, sums, totals[cells:, :, MIDDLE] - added_up[:, :horizon].cumsum(axis=1))
+    _at_least_its_parts(totals, sums, origin)
     return Projection(origin, periods, totals, own[:, :LATE_PERIODS], paths)
 
 
-def _lift_lumpy(totals: Floats, sums: Sums, origin: Ints, panel: Panel) -> None:
-    """A sum's central figure gains what those of its parts do, so that they still add up."""
-    cells = len(panel.series)
-    rows, added = np.flatnonzero(origin[:cells] >= 0), np.zeros(totals[:cells].shape)
-    added[rows] = lumps.lift(totals[rows], panel, rows, origin[rows])
+def _so_far(sums: Sums, origin: Ints, steps: int, under_way: UnderWay | None) -> Floats:
+    """Sums × steps: what their parts have reported of the periods ahead, and of the month under way."""
+    cells = sums.parts.shape[1]
+    known, found = np.zeros((cells, steps)), np.zeros((sums.parts.shape[0], steps))
+    if not under_way:
+        return found
+    for row, reported in under_way.reported.items():
+        for step, (people, _) in reported.items():
+            known[row, -1 if step == MONTH_STEP else step] = people
+    for start in np.unique(origin[cells:]).tolist():
+        which = origin[cells:] == start
+        found[which] = (sums.parts @ (known * (origin[:cells, None] == start)))[which]
+    return found
+
+
+def _reconciled(of_parts: Floats, simulated: Floats, sums: Sums, starts: Ints, so_far: Floats) -> Floats:
+    """Sums × steps: their central figures, given their parts' quantiles added up, and the middle of the summed paths.
+
+    They stay between the parts' quartiles, or below that middle, so a sum cannot contradict parts that leave no doubt.
+    """
+    factors = sums.factors[:, np.arange(len(starts)), starts].T
+    # The month under way is mostly its next week.
+    factors = np.column_stack([factors, factors[:, 0]])[:, : of_parts.shape[1]]
+    central = so_far + (of_parts[..., MIDDLE] - so_far + 1) * factors - 1
+    low, high = (of_parts[..., level] for level in QUARTILES)
+    return np.asarray(np.rint(central).clip(low, np.maximum(high, simulated)))
+
+
+def _allow_for_rises(paths: Floats, levels: Floats, sums: Sums, starts: Ints) -> None:
+    """A sum can rise clearly while none of its parts does."""
+    rows = np.arange(len(starts))
+    for step in range(paths.shape[1]):
+        gain = sums.rises.shortfall(rows, starts, step + 1, levels[:, step, HIGH])
+        if len(low := np.flatnonzero(gain)):
+            paths[low, step], levels[low, step] = raised(paths[low, step], levels[low, step], gain[low])
+    _as_one_story(paths, sums.rises.open[rows, starts])
+
+
+def _as_one_story(paths: Floats, rising: Bools) -> None:
+    """A rise goes on or it does not, so its high outcomes fall on the same paths, however errors ran on before it."""
+    paths[rising] = np.sort(paths[rising])
+
+
+def _add_lumps(totals: Floats, added: Floats, sums: Sums, gained: Floats) -> None:
+    """A sum's central figure gains what is `added` to those of its parts, less what it has `gained` on them already."""
+    cells = len(added)
     totals[:cells] += added
     # The parts are seldom all low together, and the top of the sum's range has allowed for their lumps already.
     of_sums = totals[cells:]
-    of_sums[..., : MIDDLE + 1] += (sums.parts @ added.reshape(cells, -1)).reshape(of_sums.shape)[..., : MIDDLE + 1]
+    lifts = (sums.parts @ added.reshape(cells, -1)).reshape(of_sums.shape)[..., : MIDDLE + 1]
+    of_sums[..., : MIDDLE + 1] += (lifts - gained.clip(0)[..., None]).clip(0)
     of_sums[..., :MIDDLE] = np.minimum(of_sums[..., :MIDDLE], of_sums[..., [MIDDLE]])
     of_sums[:] = np.maximum.accumulate(np.maximum.accumulate(of_sums, axis=2), axis=1)
 
 
-def _running(paths: Floats, periods: Floats) -> Floats:
-    """The quantiles of running totals, none of which is less than an earlier one or than one of its periods."""
+def _running(paths: Floats, periods: Floats, erratic: bool = False) -> Floats:
+    """The quantiles of running totals, none of which is less than an earlier one or than one of its periods.
+
+    Their central figures are the periods' added up. With `erratic`, they move towards a far higher middle of paths.
+    """
     totals, running, parts = periods.copy(), paths[:, 0].copy(), periods.cumsum(axis=1)
     for step in range(1, paths.shape[1]):  # Several times quicker than `cumsum` along this axis.
         running += paths[:, step]
         totals[:, step] = quantiles(running)
+    if erratic:
+        gap = totals[..., MIDDLE] - parts[..., MIDDLE]
+        parts[..., MIDDLE] += np.rint(gap * np.interp(gap / (parts[..., MIDDLE] + 1), ERRATIC, (0, 0.5)))
     totals[:, 1:] = sum_quantiles(totals[:, 1:], parts[:, 1:])
     return np.maximum.accumulate(np.maximum(totals, periods), axis=1)
 
@@ -152,7 +167,7 @@ def _add_parts(
         on_time = np.flatnonzero(origin == start)
         flat = own[:, on_time] @ figures[on_time].reshape(len(on_time), figures[0].size)
         summed[which, LATE_PERIODS:] += flat.reshape(len(which), *figures.shape[1:])
-        late = np.intersect1d(np.flatnonzero((origin < start) & (origin >= start - awaited(panel))), own.indices)
+        late = np.intersect1d(np.flatnonzero((origin < start) & (origin >= start - panel.awaited)), own.indices)
         if len(late):
             step = start - origin[late, None] + np.arange(-LATE_PERIODS, horizon)
             aligned = figures[late[:, None], step.clip(0, horizon - 1)]
@@ -161,16 +176,11 @@ def _add_parts(
             summed[which] += (own[:, late] @ aligned.reshape(len(late), -1)).reshape(len(which), *summed.shape[1:])
 
 
-def awaited(panel: Panel) -> int:
-    """For this many periods a silent part is late. After that it has stopped, and leaves its sums."""
-    return panel.reported.frequency.calendar.awaited_units
-
-
 def pending(simulation: Simulation, rows: Ints, start: int) -> Floats:
     """Series × the LATE_PERIODS up to the column `start`: 1 where the figure is yet to come."""
     panel, columns = simulation.panel, np.arange(start - LATE_PERIODS, start) + 1
     latest = panel.latest[rows, start, None]
-    waiting = (columns > latest) & (latest >= max(start - awaited(panel), 0))
+    waiting = (columns > latest) & (latest >= max(start - panel.awaited, 0))
     if panel.reported.frequency is panel.frequency:
         # A withheld cell has been reported, and is small: the forecast from the figure before it must not stand in.
         own = (columns + panel.reported.column(int(panel.periods[0]))).clip(0)

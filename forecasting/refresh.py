@@ -1,43 +1,41 @@
 """Keeping the store's forecasts and plans up to date: what is due, its inputs, and the refresh."""
 
 import hashlib
-import heapq
 import logging
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from forenote.core import periods
-from forenote.core.errors import ForenoteError
-from forenote.core.forecasts import Passage, Plan
+from forenote.core.errors import ForenoteError, InputError
+from forenote.core.forecasts import Forecast, Nowcast, Passage, Plan
 from forenote.core.records import NO_FIGURES, Observations, Role, Series, digest
 from forenote.detectors.rules import Policy, same_rules
-from forenote.forecasting.drivers import Drivers, drivers_for, upstream_for
-from forenote.forecasting.panel import Panel, final, panels
+from forenote.forecasting import excerpt, stored
+from forenote.forecasting.choosing import arrivals_of, stocks_named, with_count
+from forenote.forecasting.panel import Panel
 from forenote.forecasting.settings import LONGEST_HORIZON, ForecastSettings, PlanSettings
 from forenote.ingest.side_tables import read_regions, read_stays
-from forenote.store import Connection, confirmations, exclusions, figures, forecasts, links, plans, rollups
+from forenote.store import Connection, forecasts, links, plans, rollups
 from forenote.store.database import Store, StoreUnavailable
 
 if TYPE_CHECKING:
     from forenote.forecasting.ensemble import BacktestCache
-    from forenote.forecasting.results import TableForecast
+    from forenote.forecasting.results import ForecastRequest, TableForecast
 
 log = logging.getLogger(__name__)
 
-METHOD = 2
+METHOD = 3
 """Raised whenever the same figures would give other forecasts, so that stored ones are made anew."""
 MOST_CACHED = 3_000_000
 """Figures whose backtests are kept from one refresh to the next, at about 150 bytes each."""
-RELATED_COUNTS = 6
-"""Of other sources' counts with the same origin, only the largest serve as drivers."""
-LONGEST_DELAY = 120
-"""A driver that is more days behind than this has stopped, and is not just slow."""
+FEW_FIGURES = 4_000
+"""A source of so many weeks or months in all is refreshed in a few seconds, and its alerts can wait for all of that."""
 
 
 class RefreshStopped(Exception):
@@ -71,6 +69,8 @@ class Refresher:
     _tidied: bool = field(default=False, init=False)
     _kept: dict[str, _Kept] = field(default_factory=dict, init=False)
     """By dataset, the one used last coming last."""
+    _busy: threading.Lock = field(default_factory=threading.Lock, init=False)
+    """Held for a whole refresh, since `_kept` serves one at a time."""
 
     def run(self, now: datetime, stop: Callable[[], bool] = lambda: False) -> int:
         """Score the forecasts whose outcomes have arrived, and issue new ones where figures changed. Returns how many.
@@ -91,27 +91,107 @@ class Refresher:
             self._tidied = True
         if not self.settings.enabled:
             return 0
-        with self.store.read() as connection:
-            waiting = due(connection, self._asked)
         issued = 0
-        for dataset, fingerprint in waiting.items():
-            try:
-                issued += self._refresh(dataset, now, go_on)
-            except RefreshStopped:
-                break
-            except StoreUnavailable:
-                raise  # They are still due once the store is back.
-            except (ForenoteError, ArithmeticError, ValueError):
-                log.exception("The forecasts of %s could not be refreshed", dataset)
-            with self.store.write() as connection:
-                forecasts.refreshed(connection, dataset, fingerprint, now)
+        with self._busy, suppress(RefreshStopped):
+            with self.store.read() as connection:
+                waiting = self._due(connection)
+            for dataset, fingerprint in waiting.items():
+                issued += self._settle(dataset, fingerprint, now, go_on)
         return issued
+
+    def outlooks(self, datasets: Collection[str], now: datetime) -> None:
+        """Issue what these sources' alerts will say of the future, within seconds: totals, lead stories and plans.
+
+        A small source without drivers gets its ordinary refresh. Of another, an excerpt is forecast with the quick
+        models, and `run` replaces that later. It may be called while `run` is at work.
+        """
+        if not self.settings.enabled:
+            return
+        with self.store.read() as connection:
+            waiting = {name: fingerprint for name, fingerprint in self._due(connection).items() if name in datasets}
+            small = {name for name in waiting if self._is_small(connection, name)}
+        for dataset, fingerprint in waiting.items():
+            if dataset in small and self._busy.acquire(blocking=False):
+                try:
+                    self._settle(dataset, fingerprint, now, lambda _: None)
+                finally:
+                    self._busy.release()
+            else:
+                self._refresh_excerpt(dataset, now)
+
+    def _is_small(self, connection: Connection, dataset: str) -> bool:
+        counts = forecasts.counts_of(connection, dataset)
+        origins = sorted({series.origin for series in counts if series.origin})
+        # Days are forecast by the week.
+        most = FEW_FIGURES * min(series.frequency.calendar.unit for series in counts)
+        return forecasts.holds_fewer(connection, dataset, most) and not forecasts.about(connection, origins, dataset)
+
+    def _due(self, connection: Connection) -> dict[str, str]:
+        """A plan that starts from a stock is also due when that changes."""
+        named = [(plan.source, plan.occupancy_from) for plan in self.plans if plan.occupancy_from is not None]
+        stocks = forecasts.stocks(connection) if named else []
+        others = {(source, stock.dataset) for source, name in named for stock in stocks_named(name, stocks)}
+        return due(connection, self._asked, others)
+
+    def _settle(self, dataset: str, fingerprint: str, now: datetime, go_on: Callable[[str], None]) -> int:
+        issued = 0
+        try:
+            issued = self._refresh(dataset, now, go_on)
+        except StoreUnavailable:
+            raise  # They are still due once the store is back.
+        except (ForenoteError, ArithmeticError, ValueError):
+            log.exception("The forecasts of %s could not be refreshed", dataset)
+        with self.store.write() as connection:
+            forecasts.refreshed(connection, dataset, fingerprint, now)
+        return issued
+
+    def _request(self, table: Panel, wanted: Sequence[PlanSettings], light: bool = False) -> "ForecastRequest":
+        from forenote.forecasting.results import ForecastRequest
+
+        settings = self.settings
+        return ForecastRequest(
+            settings.horizon(table.frequency),
+            settings.model,
+            capacities=lambda series: settings.capacities(series, self.policy),
+            reach=min(max((plan.horizon or 1 for plan in wanted), default=1), LONGEST_HORIZON[table.frequency]),
+            light=light,
+        )
+
+    def _refresh_excerpt(self, dataset: str, now: datetime) -> None:
+        from forenote.forecasting.results import forecast_table
+
+        wanted = [plan for plan in self.plans if plan.source == dataset]
+        with self.store.read() as connection:
+            serials, counts = forecasts.serials(connection, dataset), forecasts.counts_of(connection, dataset)
+            cut, stocks = excerpt.read(connection, counts, wanted), stored.read_stocks(connection, wanted)
+        results = [
+            forecast_table(table, self._request(table, wanted, light=True), rollups=cut.sums, complete=False)
+            for table in cut.tables
+        ]
+        made = [
+            (result.table.series[row], forecast)
+            for result in results
+            for row, forecast in result.forecasts.items()
+            if forecast.series_id in cut.told
+        ]
+        planned = [(asked, self._plan(asked, counts, stocks, results, as_one=True)) for asked in wanted]
+        with self.store.write() as connection:
+            if dataset not in self._due(connection):
+                return  # The refresh has overtaken this.
+            for asked, plan in planned:
+                if isinstance(plan, Plan):
+                    plans.save(connection, asked.name, dataset, plan, asked.alert_at, now)
+            # With no digest of their inputs, the refresh issues them again.
+            ids = [series.id for series, _ in made]
+            forecasts.issue(connection, [forecast for _, forecast in made], dict.fromkeys(ids, ""), now)
+            forecasts.confirm(connection, {key: serials[key] for key in ids})
+            forecasts.replace_nowcasts(connection, dataset, _nowcasts(made), only=ids)
 
     def _refresh(self, dataset: str, now: datetime, go_on: Callable[[str], None]) -> int:
         """Read a snapshot, forecast with no transaction open, and save in one short one."""
         # The models take a second to import, which a run with nothing new should not wait for.
         from forenote.forecasting.ensemble import BacktestCache
-        from forenote.forecasting.results import ForecastRequest, forecast_table
+        from forenote.forecasting.results import forecast_table
 
         go_on("reading")
         settings, wanted = self.settings, [plan for plan in self.plans if plan.source == dataset]
@@ -120,20 +200,16 @@ class Refresher:
             sums = list(rollups.find(connection, serials, {series.id: series for series in counts}).values())
             kept = self._kept.pop(dataset, None) or _Kept()
             kept.figures = forecasts.counts_since(connection, counts, kept.figures, kept.serials)
-            inputs = read_tables(connection, _without_exclusions(connection, kept.figures), settings)
+            inputs = stored.read_tables(connection, stored.without_exclusions(connection, kept.figures), settings)
             tables = [table for table, _ in inputs]
             kept.serials, kept.size = serials, sum(table.counts.size for table in tables)
             self._keep(dataset, kept)
             before, on_record = forecasts.inputs(connection, dataset), forecasts.outcomes(connection, dataset)
+            stocks = stored.read_stocks(connection, wanted)
         results: list[TableForecast] = []
         for table, own in inputs:
-            horizon = settings.horizon(table.frequency)
-            reach = min(max((plan.horizon or 1 for plan in wanted), default=1), LONGEST_HORIZON[table.frequency])
-            request = ForecastRequest(
-                horizon, settings.model, capacities=lambda series: settings.capacities(series, self.policy), reach=reach
-            )
             cache = kept.backtests.setdefault(len(results), BacktestCache())
-            results.append(forecast_table(table, request, own, sums, go_on, cache=cache))
+            results.append(forecast_table(table, self._request(table, wanted), own, sums, go_on, cache=cache))
         digests = {key: own for result in results for key, own in _digests(result).items()}
         made = [
             (result.table.series[row], forecast) for result in results for row, forecast in result.forecasts.items()
@@ -146,7 +222,7 @@ class Refresher:
             # A link between sources with no nationality in common must say so too.
             named = (link.upstream for link in settings.link if link.downstream == dataset)
             passages += [Passage("", name, dataset, tables[0].frequency, False, 0, 0, None) for name in named]
-        planned = [(asked, self._plan(asked, results)) for asked in wanted]
+        planned = [(asked, self._plan(asked, counts, stocks, results)) for asked in wanted]
         with self.store.write() as connection:
             for asked, plan in planned:
                 plans.save(connection, asked.name, dataset, plan, asked.alert_at, now)
@@ -156,9 +232,7 @@ class Refresher:
             forecasts.confirm(connection, {key: serials[key] for key in digests})
             forecasts.retire(connection, before.keys() - digests.keys())
             forecasts.replace_leads(connection, serials, leads)
-            forecasts.replace_nowcasts(
-                connection, dataset, [(series, each) for series, own in made for each in own.nowcasts]
-            )
+            forecasts.replace_nowcasts(connection, dataset, _nowcasts(made))
         return len(new)
 
     def _keep(self, dataset: str, kept: _Kept) -> None:
@@ -174,87 +248,62 @@ class Refresher:
         saved = [file.stat().st_mtime_ns if file.exists() else None for file in files]
         return digest(METHOD, self.settings.model_dump_json(), self.rules, repr(own), saved)
 
-    def _plan(self, asked: PlanSettings, results: Sequence["TableForecast"]) -> Plan | str:
-        """The plan, or why there is none. A plan that fails must be seen, and must not hold up the forecasts."""
-        from forenote.forecasting.planning import Planner, Stays, whole_of
+    def _plan(
+        self,
+        asked: PlanSettings,
+        counts: Sequence[Series],
+        stocks: Observations,
+        results: Sequence["TableForecast"],
+        as_one: bool = False,
+    ) -> Plan | str:
+        """The plan, or why there is none. A plan that fails must be seen, and must not hold up the forecasts.
+
+        With `as_one`, the tables hold the plan's arrivals as one series, and need not hold all its parts.
+        """
+        from forenote.forecasting.beds import Stays
+        from forenote.forecasting.planning import Planner
 
         try:
-            whole_of([series for result in results for series in result.table.series], asked.match)
-            result = next(forecast for forecast in results if any(map(asked.match, forecast.table.series)))
+            held = [series for result in results for series in result.table.series]
+            whole, addends = arrivals_of(counts if as_one else held, asked.match)
+            addends = [whole] if as_one else addends
+            if not (result := next((own for own in results if addends[0] in own.table.series), None)):
+                raise InputError(f"{whole.title} has no complete figure.")
             horizon = self.settings.horizon(result.table.frequency, asked.horizon)
             stays = Stays.given(asked.stay, read_stays(self.folder / asked.stays) if asked.stays else None)
             regions = read_regions(self.folder / asked.regions) if asked.regions else []
-            return Planner(result, asked, stays, horizon).plan(asked.name, regions)
+            planner = Planner(result, with_count(asked, stocks), stays, horizon, (whole, addends))
+            return planner.plan(asked.name, regions)
         except ForenoteError as error:
             log.warning('The plan "%s" could not be made: %s', asked.name, error)
             return str(error)
 
 
-def due(connection: Connection, asked: Callable[[str], str]) -> dict[str, str]:
-    """The datasets of counts that changed since their last refresh, the smallest first, each with its fingerprint."""
+def due(
+    connection: Connection, asked: Callable[[str], str], others: Collection[tuple[str, str]] = ()
+) -> dict[str, str]:
+    """The datasets of counts that changed since their last refresh, the smallest first, each with its fingerprint.
+
+    In `others`, the first of each pair also counts as changed when the second has.
+    """
     rows, left_out = forecasts.dataset_marks(connection)
     # News arrives every quarter of an hour, but matters to a forecast only by the week.
     drivers = sorted((name, role, newest // 7) for name, role, _, _, newest, origins in rows if origins)
+    changed = {name: int(changes) for name, role, _, changes, _, _ in rows if role == Role.COUNT}
     wanted = {
-        name: digest(asked(name), number, int(changes), left_out, drivers if origins else ())
+        name: digest(
+            asked(name),
+            number,
+            int(changes),
+            left_out,
+            drivers if origins else (),
+            sorted(changed.get(other, 0) for own, other in others if own == name),
+        )
         for name, role, number, changes, _, origins in rows
         if role == Role.COUNT
     }
     done = forecasts.fingerprints(connection)
     return {name: fingerprint for name, fingerprint in wanted.items() if done.get(name) != fingerprint}
-
-
-def read_counts(connection: Connection, dataset: str) -> Observations:
-    """Today's figures, less the periods that an analyst left out of the baseline."""
-    return _without_exclusions(connection, figures.as_of(connection, forecasts.counts_of(connection, dataset)))
-
-
-def _without_exclusions(connection: Connection, known: Observations) -> Observations:
-    return known.take(~exclusions.mask(connection, known))
-
-
-def read_tables(
-    connection: Connection, counts: Observations, settings: ForecastSettings
-) -> list[tuple[Panel, Drivers]]:
-    tables = panels(counts, counts.take(confirmations.mask(connection, counts)))
-    return [(table, _read_drivers(connection, table.cells, settings)) for table in tables]
-
-
-def _read_drivers(connection: Connection, panel: Panel, settings: ForecastSettings) -> Drivers:
-    """For the panel's largest series: events, searches and other sources' counts about the same origin."""
-    level = np.nan_to_num(panel.level[:, -1])
-    placed = [row for row, series in enumerate(panel.series) if series.origin]
-    chosen = set(heapq.nlargest(settings.series_with_drivers, placed, key=lambda row: level[row]))
-    origins = sorted({str(panel.series[row].origin) for row in chosen})
-    known = final(figures.as_of(connection, forecasts.about(connection, origins, panel.series[0].dataset)))
-    end = periods.after(panel.frequency, int(panel.periods[-1]))
-    recent = np.bincount(known.row, known.value * (known.period >= end - 365), len(known.series))
-    by_origin: dict[str | None, list[str]] = defaultdict(list)
-    taken: dict[str | None, int] = defaultdict(int)
-    for at in np.argsort(-recent, kind="stable").tolist():
-        driver = known.series[at]
-        taken[driver.origin] += driver.role is Role.COUNT
-        if driver.role is not Role.COUNT or taken[driver.origin] <= RELATED_COUNTS:
-            by_origin[driver.origin].append(driver.id)
-    known = known.select([series.id in by_origin[series.origin] for series in known.series])
-    chosen_ids = [sorted(by_origin[series.origin]) if row in chosen else [] for row, series in enumerate(panel.series)]
-    named = dict.fromkeys(link.upstream for link in settings.link if link.downstream == panel.series[0].dataset)
-    upstream = final(Observations.concat(read_counts(connection, name) for name in named))
-    last = known.last_periods.tolist()
-    delays = {series.id: _delay(series, period, end) for series, period in zip(known.series, last, strict=True)}
-    found = drivers_for(panel, known, delays, chosen_ids)
-    # It is the source that is late, though some of its nationalities have had no row for longer.
-    newest: dict[str, int] = defaultdict(int)
-    for series, period in zip(upstream.series, upstream.last_periods.tolist(), strict=True):
-        newest[series.dataset] = max(newest[series.dataset], period)
-    delays = {series.id: _delay(series, newest[series.dataset], end) for series in upstream.series}
-    return replace(found, upstream=upstream_for(panel, upstream, delays))
-
-
-def _delay(driver: Series, newest: int, end: int) -> int:
-    """A first load does not say when past figures came out, so a driver is taken to have always been as late as now."""
-    behind = end - periods.after(driver.frequency, newest, 2)
-    return behind + (driver.frequency.days + 1) // 2 if 0 <= behind <= LONGEST_DELAY else 0
 
 
 def _digests(result: "TableForecast") -> dict[str, str]:
@@ -271,9 +320,8 @@ def _digests(result: "TableForecast") -> dict[str, str]:
 
     own, found = [of_series(row) for row in range(len(panel.series))], {}
     for row, forecast in result.forecasts.items():
-        asked = repr(
-            (METHOD, request.model, request.horizon, forecast.capacity, forecast.total_capacity, forecast.doubted)
-        ).encode()
+        limits = forecast.capacity, forecast.total_capacity
+        asked = repr((METHOD, request.model, request.horizon, forecast.measure, *limits, forecast.doubted)).encode()
         content = asked + b"".join(own[part] for part in result.parts.get(row, [row]))
         found[forecast.series_id] = hashlib.blake2b(content, digest_size=8).hexdigest()
     return found
@@ -283,15 +331,18 @@ def _changed_outcomes(
     tables: Sequence[Panel], on_record: Mapping[tuple[str, int], set[float | None]]
 ) -> dict[tuple[str, int], float | None]:
     """Outcomes that have arrived, been revised or been withdrawn."""
-    columns = {panel: {period: at for at, period in enumerate(panel.periods.tolist())} for panel in tables}
     rows = {series.id: (panel, row) for panel in tables for row, series in enumerate(panel.series)}
     changed = {}
     for (series_id, period), recorded in on_record.items():
         panel, row = rows.get(series_id, (None, 0))
-        value = panel.published[row, columns[panel][period]] if panel and period in columns[panel] else np.nan
+        value = panel.outcome(row, period) if panel else np.nan
         if recorded != {_number(value)}:
             changed[series_id, period] = _number(value)
     return changed
+
+
+def _nowcasts(made: Sequence[tuple[Series, Forecast]]) -> list[tuple[Series, Nowcast]]:
+    return [(series, nowcast) for series, forecast in made for nowcast in forecast.nowcasts]
 
 
 def _number(value: float) -> float | None:

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from forenote.core import periods
 from forenote.core.forecasts import Forecast, Nowcast, Passage, Step, Track
 from forenote.core.periods import Frequency
-from forenote.core.records import Bools, Floats, Ints, Series
+from forenote.core.records import Bools, Floats, Ints, Measure, Series
 from forenote.core.rollups import Rollup
 from forenote.core.windows import lag
 from forenote.forecasting import nowcast
@@ -25,9 +25,10 @@ from forenote.forecasting.forecaster import Task
 from forenote.forecasting.leads import DriverLead, leads
 from forenote.forecasting.panel import Panel
 from forenote.forecasting.paths import Simulation, chance_above
-from forenote.forecasting.projection import LATE_PERIODS, Projection, Sums, awaited, parts_of, pending, project
+from forenote.forecasting.projection import LATE_PERIODS, Projection, pending, project
 from forenote.forecasting.risk import Risk, risk
 from forenote.forecasting.settings import COMBINED, check_horizon, check_model
+from forenote.forecasting.sums import Sums, parts_of
 from forenote.forecasting.upstream import LINK_MONTHS
 
 RECORD_MONTHS = 36
@@ -50,6 +51,8 @@ class ForecastRequest:
     """The series to speak of. The models learn from all, so choosing changes no figure."""
     reach: int = 1
     """The paths go at least this many periods ahead, for a plan."""
+    light: bool = False
+    """Only the quick models are combined."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +95,31 @@ class TableForecast:
 
     @cached_property
     def _sums(self) -> Sums:
-        return Sums.of(list(self.parts.values()), len(self.panel.series))
+        self.cache.sums = self.cache.sums or BacktestCache()
+        return self._reconciled([self.table.series[row] for row in self.parts], [*self.parts.values()], self.cache.sums)
+
+    def _reconciled(
+        self, series: Sequence[Series], parts: Sequence[Sequence[int]], cache: BacktestCache | None = None
+    ) -> Sums:
+        """With a model that was chosen by name, a sum's central figure is that of its parts added up."""
+        sums = Sums.of(parts, self.panel, self.ensemble)
+        if self.request.model != COMBINED or all(len(rows) == 1 for rows in parts):
+            return sums
+        with threadpool_limits(limits=1):
+            return sums.reconciled(series, self.panel, self.ensemble, self.request.backtest, cache)
+
+    def sums_of(self, wholes: Sequence[tuple[Series, Sequence[int]]]) -> Sums:
+        """For any series, each with the rows of its parts. One that the table has gets the table's forecast."""
+        sums = Sums.of([parts for _, parts in wholes], self.panel, self.ensemble)
+        known = {self.table.series[row].id: (at, parts) for at, (row, parts) in enumerate(self.parts.items())}
+        by_parts = {tuple(parts): at for at, parts in known.values()}
+        for place, (series, parts) in enumerate(wholes):
+            at, its_parts = known.get(series.id, (0, None))
+            if (same := at if its_parts == list(parts) else by_parts.get(tuple(parts))) is not None:
+                sums.factors[:, place] = self._sums.factors[:, same]
+            elif len(parts) > 1:
+                sums.factors[:, place] = self._reconciled([series], [parts]).factors[:, 0]
+        return sums
 
     @cached_property
     def _source(self) -> Ints:
@@ -126,14 +153,13 @@ class TableForecast:
     def backtest(self) -> Backtest:
         """From every period if that was asked for, and otherwise from those that the track record needs."""
         horizon, length = self.request.horizon, len(self.table.periods)
-        first = 0 if self.request.backtest else max(length - self.table.months(RECORD_MONTHS) - horizon, 0)
+        first = 0 if self.request.backtest else max(length - self.table.memory(RECORD_MONTHS) - horizon, 0)
         made = self._with_sums(self.ensemble.made[:, first:])
         bands = np.full((2, *made.shape, horizon, len(BAND)), np.nan)
 
         def read(projection: Projection) -> Floats:
-            return np.array(
-                [levels[self._source, :horizon][..., BAND] for levels in (projection.periods, projection.totals)]
-            )
+            both = (levels[self._source, :horizon][..., BAND] for levels in (projection.periods, projection.totals))
+            return np.array([self.table.shown(levels) for levels in both])
 
         shape, earlier = (horizon, [series.id for series in self.table.series], self.parts), self.cache.bands
         self.cache.bands = {}
@@ -158,9 +184,9 @@ class TableForecast:
         ago = np.arange(past.made.shape[1])[::-1]
         for step in range(1, self.request.horizon + 1):
             truth = lag(published, -step)
-            total += truth
+            total += truth if self.table.measure is Measure.FLOW else np.nan
             cases, whole = (
-                past.made & np.isfinite(outcome) & (ago - step < self.table.months(RECORD_MONTHS))
+                past.made & np.isfinite(outcome) & (ago - step < self.table.memory(RECORD_MONTHS))
                 for outcome in (truth, total)
             )
             (low, middle, high), (total_low, _, total_high) = (
@@ -199,6 +225,8 @@ class TableForecast:
 
     def influences(self, row: int) -> list[tuple[Influence, int]]:
         """The people that each adds to the forecast of the next period, the largest first. A sum has its parts'."""
+        if self.table.measure is Measure.RATE:
+            return []
         parts = [part for part in self.parts.get(row, [row]) if self.origin[part] == self.origin[row]]
         people = ((group, round(values[parts].sum())) for group, values in self._attributed.items())
         return sorted((pair for pair in people if pair[1]), key=lambda pair: -abs(pair[1]))
@@ -236,13 +264,14 @@ class TableForecast:
 
     def _forecast(self, row: int) -> Forecast:
         table, column, source = self.table, int(self.origin[row]), self._source[row]
-        limits = self.request.capacities(table.series[row])
-        steps, horizon = [], self.request.horizon
-        ahead = zip(self._latest.periods[source, :horizon].tolist(), self._latest.totals[source].tolist(), strict=False)
+        each, total = self.request.capacities(table.series[row])
+        limits, steps, own = (each, total if table.measure is Measure.FLOW else None), [], np.array([row])
+        levels = (self._latest.periods, self._latest.totals)
+        ahead = zip(*(table.shown(of[[source], : self.request.horizon], own)[0].tolist() for of in levels), strict=True)
         for step, both in enumerate(ahead, start=1):
             chances = [
-                None if limit is None else chance_above(levels, limit)
-                for levels, limit in zip(both, limits, strict=True)
+                None if limit is None else chance_above(outcomes, limit, whole=table.measure is not Measure.RATE)
+                for outcomes, limit in zip(both, limits, strict=True)
             ]
             steps.append(Step(step, self.calendar[column + step], *_band(both[0]), *_band(both[1]), *chances))
         parts, surge = self.parts.get(row, [row]), np.nan
@@ -250,13 +279,15 @@ class TableForecast:
         doubted = table.reported.outliers_from(parts, self._reported_columns[column])
         if row in self.parts:
             late = float(self._latest.late[source - len(self.panel.series), -1, MIDDLE])
+            restored = round(last * (self._sums.restored[source - len(self.panel.series), column] - 1))
+            last, doubted = last + restored, 0 if restored else doubted
         else:
             late, surge = 0.0, float(self.risk.chance[row, column])
         return Forecast(
             table.series[row].id,
             table.frequency,
             self.calendar[column],
-            last + late,
+            float(table.shown(np.array([last + late]), own)[0]),
             self.model_at(row, column, 1),
             tuple(steps),
             *limits,
@@ -264,6 +295,8 @@ class TableForecast:
             self.tracks([row]),
             (*self._late(row), *self._begun(row)),
             doubted=doubted if doubted > NOTICEABLE * last else None,
+            measure=table.measure,
+            daily=table.reported.frequency is Frequency.DAY,
         )
 
     def _begun(self, row: int) -> Iterator[Nowcast]:
@@ -287,7 +320,7 @@ class TableForecast:
         if row not in self.parts:
             return
         start, parts = int(self.origin[row]), np.array(self.parts[row])
-        parts = parts[self._latest.origin[parts] >= max(start - awaited(self.table), 0)]
+        parts = parts[self._latest.origin[parts] >= max(start - self.table.awaited, 0)]
         rests = self._latest.late[self._source[row] - len(self.panel.series)][:, BAND]
         for at, late in enumerate(pending(self.simulation, parts, start).sum(axis=0).astype(int).tolist()):
             column = start - LATE_PERIODS + at + 1
@@ -318,7 +351,7 @@ def forecast_table(
     steps = max(steps, panel.months(LINK_MONTHS)) if drivers.upstream else steps
     # The matrices are small: more threads only wait for each other, and would compete with the alerts.
     with threadpool_limits(limits=1):
-        models = ensemble(panel, steps, drivers, request.model, request.backtest, progress, cache)
+        models = ensemble(panel, steps, drivers, request.model, request.backtest, progress, cache, request.light)
         cut = table.since(len(table.periods) - len(models.panel.periods))
         made = TableForecast(cut, panel, drivers, request, rollups, models, cache)
         stages = {"paths": "backtest", "risk of a surge": "risk", "drivers": "leads", "links": "passages"}

@@ -14,7 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from forenote.core import surges
-from forenote.core.records import Bools, Floats, Ints, Role
+from forenote.core.periods import Frequency
+from forenote.core.records import Bools, Floats, Ints, Measure, Role
 from forenote.core.windows import fading_mean, lag, trailing_mean, trailing_sum
 from forenote.forecasting import features, pooling
 from forenote.forecasting.forecaster import Task
@@ -94,7 +95,8 @@ def risk(task: Task, earlier: dict[int, Floats]) -> Risk:
     ready = np.isfinite(panel.counts + threshold) & ~_under_way(panel, threshold)
     teaches = ready & (lot * ready.sum(axis=0) < 4 * pooling.CASES_A_PERIOD)
     wanted = ready & np.pad(task.wanted, ((0, 0), (task.first, 0)))
-    if not wanted.any():
+    # A surge is a quarter of arrivals, which neither a level nor a whole year shows.
+    if not wanted.any() or panel.measure is not Measure.FLOW or panel.frequency is Frequency.YEAR:
         return Risk(np.full(task.wanted.shape, np.nan), (), np.nan)
     said, usual = both = np.full((2, *task.wanted.shape), np.nan)
     done = earlier.get(task.horizon, both[..., :0])

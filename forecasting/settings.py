@@ -14,7 +14,7 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.periods import Frequency
-from forenote.core.records import MAX_VALUE, Series
+from forenote.core.records import MAX_VALUE, Measure, Series
 from forenote.core.selection import Match
 from forenote.core.settings import Duration, Settings
 from forenote.forecasting import models
@@ -123,13 +123,15 @@ class ForecastSettings(Settings):
         return horizon
 
     def capacities(self, series: Series, policy: "Policy") -> tuple[float | None, float | None]:
-        """For one period of the series' forecast, and for its running total."""
+        """For one period of the series' forecast, and for its running total. That of a stock or rate is a level."""
         limit, period = policy(series).capacity, series.frequency.calendar.forecast.frequency.days
         totals = (
             capacity.total
             for capacity in self.capacity
             if capacity.match(series) and (capacity.match.names_sums or not series.derived)
         )
+        if series.measure is not Measure.FLOW:
+            return None if limit is None else limit.above, None
         each = None if limit is None else limit.above * period / (limit.per or series.frequency).days
         return each, next(totals, None)
 
@@ -178,6 +180,8 @@ class PlanOptions(Settings):
     """Beds counted to be in use."""
     occupancy_on: date | None = None
     """The day of that count. By default the last day that the figures cover."""
+    occupancy_from: str | None = None
+    """In place of those two: the column, file or source of a stock, whose latest figure is the count."""
     horizon: int | None = Field(None, ge=1, le=max(LONGEST_HORIZON.values()))
     what_if: tuple[WhatIf, ...] = Field((), max_length=20)
 
@@ -185,6 +189,8 @@ class PlanOptions(Settings):
     def _a_day_needs_a_count(self) -> Self:
         if self.occupancy_on and self.occupancy is None:
             raise ValueError("occupancy_on is the day of a count, so give occupancy too")
+        if self.occupancy_from is not None and self.occupancy is not None:
+            raise ValueError("give either occupancy, a count of beds, or occupancy_from, a stock to take it from")
         return self
 
 

@@ -60,7 +60,7 @@ def by_series(task: Task, forecast: Callable[[FitWindow], Floats], add_season: b
             fitted = np.where((fitted < early) & (early <= columns), early, fitted)
         for refit in np.unique(fitted).tolist():
             now = columns[fitted == refit]
-            start = max(refit + 1 - own.months(WINDOW_MONTHS), 0)
+            start = max(refit + 1 - own.memory(WINDOW_MONTHS), 0)
             start += int(np.argmax(np.isfinite(own.logs[0, start:])))
             past, span = own.logs[0, start : refit + 1], slice(start, now[-1] + 1)
             if np.isfinite(past).sum() < EARLY_FITS[0] or np.nanstd(past) < 1e-6:

@@ -8,17 +8,18 @@ from markupsafe import Markup
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Series
+from forenote.core.records import Measure, Series
 from forenote.forecasting.effects import Conclusion, EffectEstimate, PolicyEffect
 from forenote.reports import words
 from forenote.reports.chart import Chart, Fan, svg
 from forenote.reports.language import _, ngettext
 from forenote.reports.pages import render
 from forenote.reports.replay_tables import Labels
-from forenote.reports.words import number, percent, span
+from forenote.reports.words import amount, number, percent
 
 COLUMNS = ("observed", "without", "low", "high")
-CHART_MONTHS = 24
+CHART_MONTHS, CHART_PERIODS = 24, 12
+"""The chart shows the longer of these two before the measure."""
 LISTED_CONTROLS = 12
 VAGUE = 5
 """An effect whose range ends at more than this many times its start has no useful size."""
@@ -26,10 +27,19 @@ BARS, FARTHEST = 33, 8.0
 """The chart of placebo runs has this many bars, and reaches this many usual errors to each side."""
 
 
+def bounds(estimate: EffectEstimate) -> str:
+    low, high = (amount(estimate.series, end) for end in (estimate.low, estimate.high))
+    return _("%(low)s to %(high)s") % {"low": low, "high": high}
+
+
 def figures(effect: PolicyEffect) -> str:
     estimate, frequency = effect.estimate, effect.estimate.series.frequency
-    count = round(estimate.observed)
-    if effect.first != effect.last:
+    count, last = round(estimate.observed), (frequency, effect.last)
+    if estimate.series.measure is Measure.RATE:  # That of a daily rate is the mean of its last week.
+        last = effect.frequency, int(effect.periods[-1])
+    if estimate.series.measure is not Measure.FLOW:
+        counted = _("For %(last)s, the figure was %(count)s.")
+    elif effect.first != effect.last:
         counted = ngettext(
             "From %(first)s to %(last)s, %(count)s was counted.",
             "From %(first)s to %(last)s, %(count)s were counted.",
@@ -41,12 +51,12 @@ def figures(effect: PolicyEffect) -> str:
         counted = ngettext("In %(first)s, %(count)s was counted.", "In %(first)s, %(count)s were counted.", count)
     counted %= {
         "first": words.period(frequency, effect.first),
-        "last": words.period(frequency, effect.last),
-        "count": number(count),
+        "last": words.period(*last),
+        "count": amount(estimate.series, estimate.observed),
     }
     expected = _("Without the measure, about %(count)s would have been expected (90%% range %(range)s).") % {
-        "count": number(estimate.without),
-        "range": span(estimate.low, estimate.high),
+        "count": amount(estimate.series, estimate.without),
+        "range": bounds(estimate),
     }
     return f"{counted} {expected}"
 
@@ -56,13 +66,25 @@ def conclusion(estimate: EffectEstimate) -> str:
         unclear = _(
             "The data cannot tell whether the measure changed anything, because the count lies inside that range."
         )
-        if estimate.low > 0:
+        if estimate.series.measure is Measure.RATE:
+            needed = _("Only a rate below %(low)s or above %(high)s would have stood out.")
+        elif estimate.low > 0:
             needed = _("Only a count of fewer than %(low)s or more than %(high)s would have stood out.")
         else:
             needed = _("Only a count of more than %(high)s would have stood out.")
-        return " ".join([unclear, needed % {"low": number(estimate.low), "high": number(estimate.high)}])
+        ends = {"low": amount(estimate.series, estimate.low), "high": amount(estimate.series, estimate.high)}
+        return " ".join([unclear, needed % ends])
     least, most = sorted(abs(estimate.observed - bound) for bound in (estimate.low, estimate.high))
     fewer, vague = estimate.conclusion is Conclusion.FEWER, most > VAGUE * least
+    gap = abs(estimate.observed - estimate.without)
+    if estimate.series.measure is Measure.RATE:
+        text = (
+            _("That is about %(points)s lower (%(range)s).")
+            if fewer
+            else _("That is about %(points)s higher (%(range)s).")
+        )
+        apart = _("%(low)s to %(high)s") % {"low": number(least, 1), "high": number(most, 1)}
+        return text % {"points": words.points(gap), "range": apart}
     if fewer and vague:
         text = _("That is about %(count)s fewer (%(range)s). The direction is clear, but the size is very uncertain.")
     elif vague:
@@ -71,7 +93,7 @@ def conclusion(estimate: EffectEstimate) -> str:
         text = _("That is about %(count)s fewer (%(range)s), which is more than such series usually stray.")
     else:
         text = _("That is about %(count)s more (%(range)s), which is more than such series usually stray.")
-    return text % {"count": number(abs(estimate.observed - estimate.without)), "range": span(least, most)}
+    return text % {"count": number(gap), "range": words.span(least, most)}
 
 
 def offset(effect: PolicyEffect) -> str:
@@ -84,6 +106,9 @@ def offset(effect: PolicyEffect) -> str:
             "No clear rise was found in %(count)s other places that people may have gone to.",
             len(effect.elsewhere),
         ) % {"count": number(len(effect.elsewhere))}
+    if effect.estimate.series.measure is Measure.RATE:
+        places = "; ".join(other.series.title for other in risen)
+        return _("Elsewhere, the rate was higher than expected: %(places)s.") % {"places": places}
     more = sum(other.observed - other.without for other in risen)
     text = _("Elsewhere, about %(count)s more than expected were counted: %(places)s.") % {
         "count": number(more),
@@ -137,7 +162,7 @@ def _chart(effect: PolicyEffect, estimate: EffectEstimate) -> Markup:
         (),
         fan,
     )
-    return svg(chart.last(round(CHART_MONTHS * effect.frequency.per_year / 12) + len(estimate.after)))
+    return svg(chart.last(max(effect.frequency.periods_in(CHART_MONTHS), CHART_PERIODS) + len(estimate.after)))
 
 
 def html(effect: PolicyEffect, title: str, credits: Sequence[str]) -> str:
@@ -150,12 +175,13 @@ def html(effect: PolicyEffect, title: str, credits: Sequence[str]) -> str:
         credits=credits,
         sentences=describe(effect),
         chart=_chart(effect, effect.estimate),
-        unit=effect.frequency.value,
+        unit=effect.frequency,
         by_day=effect.estimate.series.frequency is Frequency.DAY,
         bars=(bars / max(bars.max(), 1)).tolist(),
         own=float(placebos[-1] / FARTHEST),
         listed=LISTED_CONTROLS,
-        span=span,
+        amount=amount,
+        bounds=bounds,
     )
 
 
@@ -163,23 +189,26 @@ def tables(effect: PolicyEffect, read: Sequence[Series]) -> dict[str, list[Seque
     """By their files' names, each with its header first. `read` are the series that decide the label columns."""
     labels, main = Labels(read, (*COLUMNS, "weight", "period")), effect.estimate
 
+    def written(figure: float) -> float:
+        return round(figure, 1) if main.series.measure is Measure.RATE else round(figure)
+
     def sums(found: Sequence[EffectEstimate]) -> list[Sequence[object]]:
         rows = (
-            [*labels.of(estimate.series), *(round(getattr(estimate, name)) for name in COLUMNS)] for estimate in found
+            [*labels.of(estimate.series), *(written(getattr(estimate, name)) for name in COLUMNS)] for estimate in found
         )
         return [[*labels.header, *COLUMNS], *rows]
 
     starts = periods.labels(effect.frequency, effect.periods[len(main.before) :]).tolist()
     steps = zip(
         starts,
-        (np.column_stack([main.after, main.path[:, [1, 0, 2]]]) * effect.lengths[:, None]).round().astype(int).tolist(),
+        (np.column_stack([main.after, main.path[:, [1, 0, 2]]]) * effect.lengths[:, None]).tolist(),
         strict=True,
     )
     return {
         "effect": sums([main]),
         "periods": [
             [*labels.header, "period", *COLUMNS],
-            *([*labels.of(main.series), start, *own] for start, own in steps),
+            *([*labels.of(main.series), start, *map(written, own)] for start, own in steps),
         ],
         "controls": [
             [*labels.header, "weight"],

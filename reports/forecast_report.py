@@ -12,16 +12,17 @@ from forenote.core.forecasts import Forecast, Nowcast, Step
 from forenote.core.records import Floats, Series
 from forenote.forecasting.attribution import Influence
 from forenote.forecasting.drivers import driver_title
-from forenote.forecasting.experts import SCENARIOS, Judgement
+from forenote.forecasting.experts import Judgement
 from forenote.forecasting.forecaster import forecasters
 from forenote.forecasting.leads import DriverLead, LeadFinding
 from forenote.forecasting.results import TableForecast
+from forenote.forecasting.scenarios import SCENARIOS
 from forenote.reports import forecast_words, upstream
 from forenote.reports.chart import Chart, Fan, svg
 from forenote.reports.forecast_tables import ForecastDetails
 from forenote.reports.language import N_, _, ngettext
 from forenote.reports.pages import render
-from forenote.reports.words import number, signed
+from forenote.reports.words import length, number, signed
 
 LARGEST = 15
 PRINTED_SERIES = 5
@@ -89,12 +90,16 @@ def number_of(results: Sequence[TableForecast], derived: bool = False) -> int:
 
 def summary(results: Sequence[TableForecast], left_out: int) -> str:
     """The largest series of each table in words."""
-    lines = []
+    lines, indicators = [], {series.indicator for result in results for series in result.table.series}
     for result in results:
         for row in result.largest[:PRINTED_SERIES]:
             own = result.forecasts[row]
             sentences = (forecast_words.describe(own), *map(forecast_words.so_far, own.nowcasts))
-            lines += [result.table.series[row].title, *(f"  {sentence}" for sentence in sentences)]
+            series = result.table.series[row]
+            # Two columns of one file have the same labels.
+            apart = len(indicators) > 1 and series.title != series.indicator
+            title = f"{series.title} ({series.indicator})" if apart else series.title
+            lines += [title, *(f"  {sentence}" for sentence in sentences)]
         if result.leads:
             lines.append(on_drivers(result.leads))
         lines += [upstream.finding(passage) for passage in result.passages if not passage.origin]
@@ -134,9 +139,8 @@ def _chart(result: TableForecast, row: int) -> Markup:
     said[past.first + 1 :] = past.periods[row, :-1, 0]
     low, high = said[shown, 0], said[shown, 2]
     series, doubted = replace(table.series[row], frequency=table.frequency), table.doubted[row, shown]
-    chart = Chart(
-        series, table.periods[shown], table.published[row, shown], low * np.nan, low, high, doubted & False, doubted
-    )
+    days = table.periods[shown] + table.dated[1]
+    chart = Chart(series, days, table.published[row, shown], low * np.nan, low, high, doubted & False, doubted)
     forecast, last = result.forecasts[row], int(table.last[row])
     if late := [nowcast for nowcast in _late(forecast) if nowcast.period > table.periods[last]]:
         # The fan starts from the last whole figure, and runs through the periods that are still being reported.
@@ -146,6 +150,7 @@ def _chart(result: TableForecast, row: int) -> Markup:
         )
         forecast = replace(forecast, made_at=int(table.periods[last]), last=float(table.counts[row, last]), steps=steps)
     fan = Fan.of(forecast, table.frequency)
+    fan = replace(fan, periods=fan.periods + table.dated[1])
     return svg(replace(chart, fan=fan).last(table.months(table.frequency.calendar.forecast.chart_months)))
 
 
@@ -239,5 +244,6 @@ def html(tables: Sequence[ForecastDetails], left_out: int, title: str, credits: 
         scenario_names=SCENARIOS,
         most_drivers=MOST_DRIVERS,
         signed=signed,
+        length=length,
         isnan=math.isnan,
     )

@@ -4,17 +4,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from forenote.core import periods
 from forenote.core.forecasts import Opinion, Passage, Track
-from forenote.core.records import Floats, Series
+from forenote.core.records import Floats, Measure, Series
 from forenote.forecasting.drivers import driver_title
-from forenote.forecasting.experts import SCENARIOS, Judgement, judge, scenarios
+from forenote.forecasting.experts import Judgement, judge
 from forenote.forecasting.leads import DriverLead, Usage, usage
 from forenote.forecasting.results import TableForecast
+from forenote.forecasting.scenarios import SCENARIOS, scenarios
 from forenote.reports.replay_tables import Labels
 
 Rows = Iterator[Sequence[object]]
@@ -55,19 +57,25 @@ class ForecastDetails:
 
     @cached_property
     def period_labels(self) -> list[str]:
-        return list(periods.labels(self.result.table.frequency, self.result.calendar).tolist())
+        frequency, days = self.result.table.dated
+        return list(periods.labels(frequency, np.add(self.result.calendar, days)).tolist())
+
+
+def _written(details: ForecastDetails, figures: Floats) -> list[Any]:
+    """People are whole numbers, and rates keep their tenths of a point."""
+    return list((figures if details.result.table.measure is Measure.RATE else figures.astype(np.int64)).tolist())
 
 
 def _bands(details: ForecastDetails, row: int, totals: bool = False) -> Rows:
     result, names = details.result, details.period_labels
     past = result.backtest
+    if totals and result.table.measure is not Measure.FLOW:
+        return
     bands = past.totals if totals else past.periods
     columns = np.flatnonzero(past.made[row]) if result.request.backtest else np.empty(0, np.int64)
     if row in result.forecasts:
         columns = np.union1d(columns, [result.origin[row] - past.first])
-    for column, steps in zip(
-        (columns + past.first).tolist(), bands[row, columns].astype(np.int64).tolist(), strict=True
-    ):
+    for column, steps in zip((columns + past.first).tolist(), _written(details, bands[row, columns]), strict=True):
         for step, three in enumerate(steps, start=1):
             yield names[column], step, names[column + step], *three, result.model_at(row, column, step)
 
@@ -91,7 +99,7 @@ def _chances(details: ForecastDetails, row: int) -> Rows:
 
 def _scenarios(details: ForecastDetails, row: int) -> Rows:
     paths, names = details.scenarios(row), details.period_labels[details.result.origin[row] :]
-    for step, values in enumerate([] if paths is None else paths.astype(np.int64).tolist(), start=1):
+    for step, values in enumerate([] if paths is None else _written(details, paths), start=1):
         yield names[0], step, names[step], *values
 
 

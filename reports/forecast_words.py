@@ -1,9 +1,10 @@
 """A forecast in plain words, the same in the report, alerts, the digest and the web page."""
 
-from forenote.core.forecasts import Forecast, Nowcast, Plan, Track
+from forenote.core.forecasts import Forecast, Nowcast, Plan, Step, Track
 from forenote.core.periods import Frequency
+from forenote.core.records import Measure
 from forenote.reports.language import N_, _, ngettext
-from forenote.reports.words import chance, number, percent, period, span
+from forenote.reports.words import chance, length, number, percent, period, rate, span
 
 __all__ = ["accuracy", "chance", "describe", "so_far", "span"]
 
@@ -13,65 +14,83 @@ TOO_RARELY = 0.65
 """With `FEWEST_ISSUED` cases or more, an 80% range seldom holds less often than this by chance."""
 
 _HIGHEST_CHANCE = {
-    Frequency.DAY: N_("The chance of more than %(capacity)s in a day is highest in %(period)s, at %(chance)s."),
     Frequency.WEEK: N_("The chance of more than %(capacity)s in a week is highest in %(period)s, at %(chance)s."),
     Frequency.MONTH: N_("The chance of more than %(capacity)s in a month is highest in %(period)s, at %(chance)s."),
+    Frequency.QUARTER: N_("The chance of more than %(capacity)s in a quarter is highest in %(period)s, at %(chance)s."),
+    Frequency.YEAR: N_("The chance of more than %(capacity)s in a year is highest in %(period)s, at %(chance)s."),
 }
-_FOR_ONE = {Frequency.DAY: N_("for one day"), Frequency.WEEK: N_("for one week"), Frequency.MONTH: N_("for one month")}
+_HIGHEST_CHANCE_OF_LEVEL = N_("The chance of standing above %(capacity)s is highest for %(period)s, at %(chance)s.")
+_FOR_ONE = {
+    Frequency.WEEK: N_("for one week"),
+    Frequency.MONTH: N_("for one month"),
+    Frequency.QUARTER: N_("for one quarter"),
+    Frequency.YEAR: N_("for one year"),
+}
+_SAME_AS_LAST = {
+    Frequency.WEEK: N_("“same as last week”"),
+    Frequency.MONTH: N_("“same as last month”"),
+    Frequency.QUARTER: N_("“same as last quarter”"),
+    Frequency.YEAR: N_("“same as last year”"),
+}
 _AS_ISSUED = (
     # Translators: "times" and "total" are such as "29 of 36 times (81%)", and "for_one" is such as "for one week".
     N_("As issued, such ranges held %(times)s."),
     N_("As issued, such ranges held %(times)s %(for_one)s; the total has no record yet."),
     N_("As issued, such ranges held %(times)s %(for_one)s, and %(total)s for the total."),
+    # Translators: "length" is such as "4 weeks".
+    N_("As issued, such ranges held %(times)s %(for_one)s, and %(total)s for %(length)s ahead."),
 )
 _IN_BACKTEST = (
     N_("In a backtest, such ranges held %(times)s."),
     N_("In a backtest, such ranges held %(times)s %(for_one)s; the total has no record yet."),
     N_("In a backtest, such ranges held %(times)s %(for_one)s, and %(total)s for the total."),
+    N_("In a backtest, such ranges held %(times)s %(for_one)s, and %(total)s for %(length)s ahead."),
 )
 
 
+def figure(forecast: Forecast, value: float | None) -> str:
+    """In people, or in percent."""
+    return rate(value) if forecast.measure is Measure.RATE else number(value)
+
+
+def bounds(forecast: Forecast, low: float, high: float) -> str:
+    return _("%(low)s to %(high)s") % {"low": figure(forecast, low), "high": figure(forecast, high)}
+
+
+def same_as_last(frequency: Frequency) -> str:
+    """The forecast that errors are compared with."""
+    return _(_SAME_AS_LAST[frequency])
+
+
 def ahead(forecast: Forecast) -> str:
-    """The next period and the total over the horizon."""
+    """The next period, and then a flow's total over the horizon, or where a stock or rate stands at its end."""
+
+    def places(step: Step) -> dict[str, str]:
+        when, centre = period(*forecast.dated(step.period)), figure(forecast, step.q50)
+        return {"period": when, "figure": centre, "range": bounds(forecast, step.q10, step.q90)}
+
     first, last = forecast.steps[0], forecast.steps[-1]
-    text = _("Forecast for %(period)s: about %(figure)s (80%% range %(range)s).") % {
-        "period": period(forecast.frequency, first.period),
-        "figure": number(first.q50),
-        "range": span(first.q10, first.q90),
-    }
+    text = _("Forecast for %(period)s: about %(figure)s (80%% range %(range)s).") % places(first)
     if last is first:
         return text
-    places = {"count": last.horizon, "figure": number(last.total_q50), "range": span(last.total_q10, last.total_q90)}
-    return f"{text} {_over_horizon(forecast.frequency, last.horizon) % places}"
-
-
-def _over_horizon(frequency: Frequency, count: int) -> str:
-    if frequency is Frequency.DAY:
-        return ngettext(
-            "Over %(count)s day: about %(figure)s (%(range)s).",
-            "Over %(count)s days: about %(figure)s (%(range)s).",
-            count,
-        )
-    if frequency is Frequency.WEEK:
-        return ngettext(
-            "Over %(count)s week: about %(figure)s (%(range)s).",
-            "Over %(count)s weeks: about %(figure)s (%(range)s).",
-            count,
-        )
-    return ngettext(
-        "Over %(count)s month: about %(figure)s (%(range)s).",
-        "Over %(count)s months: about %(figure)s (%(range)s).",
-        count,
-    )
+    if forecast.measure is not Measure.FLOW:
+        return " ".join([text, _("For %(period)s: about %(figure)s (%(range)s).") % places(last)])
+    total = _("Over %(length)s: about %(figure)s (%(range)s).") % {
+        "length": length(forecast.frequency, last.horizon),
+        "figure": number(last.total_q50),
+        "range": span(last.total_q10, last.total_q90),
+    }
+    return f"{text} {total}"
 
 
 def against_capacity(forecast: Forecast) -> str:
     """Empty if no capacity is set."""
     worst, last, parts = max(forecast.steps, key=lambda step: step.chance or 0), forecast.steps[-1], []
     if forecast.capacity is not None and worst.chance is not None:
-        when = period(forecast.frequency, worst.period)
-        places = {"capacity": number(forecast.capacity), "period": when, "chance": chance(worst.chance)}
-        parts.append(_(_HIGHEST_CHANCE[forecast.frequency]) % places)
+        when = period(*forecast.dated(worst.period))
+        places = {"capacity": figure(forecast, forecast.capacity), "period": when, "chance": chance(worst.chance)}
+        text = _HIGHEST_CHANCE[forecast.frequency] if forecast.measure is Measure.FLOW else _HIGHEST_CHANCE_OF_LEVEL
+        parts.append(_(text) % places)
     if forecast.total_capacity is not None and last.total_chance is not None:
         places = {"capacity": number(forecast.total_capacity), "chance": chance(last.total_chance)}
         parts.append(_("The chance of more than %(capacity)s in all is %(chance)s.") % places)
@@ -93,11 +112,15 @@ def record(forecast: Forecast) -> str:
     tracks = {track.horizon: track for track in (forecast.as_issued if issued else forecast.backtest)}
     if 1 not in tracks:
         return _("The series is too short for such ranges to have a record.")
-    one_period, without_total, with_total = _AS_ISSUED if issued else _IN_BACKTEST
+    one_period, without_total, with_total, with_last = _AS_ISSUED if issued else _IN_BACKTEST
     first = tracks[1].held, tracks[1].cases
     places = {"times": times(*first), "for_one": _(_FOR_ONE[forecast.frequency])}
-    if horizon == 1:
+    if horizon == 1 or (forecast.measure is not Measure.FLOW and horizon not in tracks):
         return _(one_period) % places + caution(first)
+    if forecast.measure is not Measure.FLOW:
+        last = tracks[horizon].held, tracks[horizon].cases
+        places |= {"total": times(*last), "length": length(forecast.frequency, horizon)}
+        return _(with_last) % places + caution(first, last)
     if horizon not in tracks or not tracks[horizon].total_cases:
         return _(without_total) % places + caution(first)
     total = tracks[horizon].total_held, tracks[horizon].total_cases

@@ -99,6 +99,28 @@ def running_out(plan: Plan) -> str:
     return " ".join([text, _("If so, the likely date is %(day)s.") % {"day": day}]) if day else text
 
 
+def at_present_pace(plan: Plan) -> str:
+    """Empty unless arrivals are rising, and the beds are given and not yet full."""
+    if (pace := plan.pace) is None:
+        return ""
+    places = {"people": number(pace.people), "day": "" if pace.full_on is None else _day(pace.full_on)}
+    if pace.full_on is None:
+        text = _("At the present pace of about %(people)s arrivals a day, the beds last for a year or more.") % places
+    else:
+        text = _("At the present pace of about %(people)s arrivals a day, the beds are full on %(day)s.") % places
+    if pace.rising_full_on is None or pace.rising_full_on == pace.full_on:
+        return text
+    return " ".join([text, _("If the rise goes on, they are full on %(day)s.") % {"day": _day(pace.rising_full_on)}])
+
+
+def unseen(plan: Plan) -> str:
+    """Empty unless the figures are short beside the stays."""
+    if plan.unseen_before is None:
+        return ""
+    text = _("Nobody who came before %(day)s is counted. If some of them are still there, give the beds in use.")
+    return text % {"day": _day(plan.unseen_before)}
+
+
 def assumptions(plan: Plan) -> str:
     days = round(plan.mean_stay)
     stay = ngettext("for %(count)s day", "for %(count)s days", days) % {"count": number(days)}
@@ -118,8 +140,8 @@ def record(plan: Plan) -> str:
 
 def describe(plan: Plan) -> str:
     """One paragraph for a message."""
-    parts = (in_use(plan), ahead(plan), running_out(plan), forecast_words.doubt(plan), assumptions(plan), record(plan))
-    return " ".join(filter(None, parts))
+    sentences = (in_use, unseen, ahead, running_out, at_present_pace, forecast_words.doubt, assumptions, record)
+    return " ".join(filter(None, (sentence(plan) for sentence in sentences)))
 
 
 def summary(plan: Plan) -> str:

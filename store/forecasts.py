@@ -14,13 +14,13 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, delete
 
 from forenote.core.forecasts import Forecast, Nowcast, Step, Track
 from forenote.core.periods import Frequency
-from forenote.core.records import Observations, Role, Series
+from forenote.core.records import Measure, Observations, Role, Series
 from forenote.store import bulk, figures
 from forenote.store.series import find
 from forenote.store.tables import microseconds
 from forenote.store.tables.decisions import confirmations
 from forenote.store.tables.forecasts import forecast_runs, forecasts, latest_forecasts, leads, nowcasts
-from forenote.store.tables.monitor import exclusions, observations, progress, series
+from forenote.store.tables.monitor import exclusions, observations, progress, series, verdicts
 
 AnyRow = Row[*tuple[Any, ...]]
 
@@ -54,6 +54,8 @@ def latest(connection: Connection, series_ids: Iterable[str]) -> dict[str, Forec
         latest_forecasts.c.issued_at == forecasts.c.issued_at
     )
     query = select(forecasts, latest_forecasts.c.backtest, latest_forecasts.c.doubted).join(latest_forecasts, same)
+    query = query.add_columns(series.c.measure, series.c.frequency.label("reported"))
+    query = query.join(series, series.c.id == latest_forecasts.c.series_id)
     query = query.join(progress, _IS_CURRENT).where(bulk.among(connection, latest_forecasts.c.series_id, ids))
     scored = as_issued(connection, ids)
     partly = defaultdict(list)
@@ -67,6 +69,8 @@ def latest(connection: Connection, series_ids: Iterable[str]) -> dict[str, Forec
             nowcasts=tuple(partly[series_id]),
             as_issued=scored.get(series_id, ()),
             doubted=rows[0].doubted,
+            measure=Measure(rows[0].measure),
+            daily=rows[0].reported == Frequency.DAY,
         )
     return found
 
@@ -154,7 +158,19 @@ def counts_since(
         parts.append(figures.as_of(connection, [own[position[key]] for key in ids], only=later))
     rows = [np.array([position[member.id] for member in part.series], np.int64)[part.row] for part in parts]
     columns = ([getattr(part, name) for part in parts] for name in ("period", "value", "status", "flag"))
-    return Observations.build(own, *map(np.concatenate, (rows, *columns)))
+    base = np.concatenate([part.base for part in parts]) if any(part.has_bases for part in parts) else None
+    row, period, value, status, flag = map(np.concatenate, (rows, *columns))
+    return Observations.build(own, row, period, value, status, flag, base)
+
+
+def stocks(connection: Connection) -> list[Series]:
+    return find(connection, series.c.measure == Measure.STOCK.value)
+
+
+def holds_fewer(connection: Connection, dataset: str, most: int) -> bool:
+    """Figures, each counted once however often it was revised. It reads no more than that many."""
+    held = select(verdicts.c.period).where(verdicts.c.series_id.in_(_ids_of(dataset))).limit(most).subquery()
+    return connection.execute(select(func.count()).select_from(held)).scalar_one() < most
 
 
 def about(connection: Connection, origins: Sequence[str], dataset: str) -> list[Series]:
@@ -272,8 +288,12 @@ def replace_leads(connection: Connection, series_ids: Iterable[str], found: Sequ
     bulk.insert(connection, leads, [astuple(lead) for lead in found])
 
 
-def replace_nowcasts(connection: Connection, dataset: str, made: Sequence[tuple[Series, Nowcast]]) -> None:
-    connection.execute(delete(nowcasts).where(nowcasts.c.dataset == dataset))
+def replace_nowcasts(
+    connection: Connection, dataset: str, made: Sequence[tuple[Series, Nowcast]], only: Iterable[str] | None = None
+) -> None:
+    """All those of the dataset, or `only` those of some of its series."""
+    which = nowcasts.c.dataset == dataset if only is None else bulk.among(connection, nowcasts.c.series_id, only)
+    connection.execute(delete(nowcasts).where(which))
     rows = [
         vars(nowcast) | {"series_id": subject.id, "dataset": dataset, "title": subject.title}
         for subject, nowcast in made

@@ -16,17 +16,18 @@ from forenote.api.outputs import Outputs, output_table
 from forenote.core import SETTINGS_FILE, rollups
 from forenote.core.errors import InputError, SettingsError
 from forenote.core.forecasts import Opinion, Track
-from forenote.core.records import NO_FIGURES, Observations, Series
+from forenote.core.periods import Frequency
+from forenote.core.records import NO_FIGURES, Measure, Observations, Series
 from forenote.core.rollups import Rollup
 from forenote.core.selection import Match
 from forenote.core.settings import Settings
 from forenote.detectors.rules import Policy, same_rules
+from forenote.forecasting.choosing import chosen
 from forenote.forecasting.drivers import Drivers, drivers_for
 from forenote.forecasting.experts import assign
 from forenote.forecasting.panel import FEWEST_FIGURES, Panel, panels
-from forenote.forecasting.planning import chosen
 from forenote.forecasting.results import ForecastRequest, forecast_table
-from forenote.forecasting.settings import ForecastSettings, People, check_model
+from forenote.forecasting.settings import ForecastSettings, People, PlanOptions, check_model
 from forenote.ingest.side_tables import read_opinions
 from forenote.ingest.tables.options import TableOptions
 from forenote.reports import forecast_report
@@ -47,6 +48,8 @@ class Counts:
     series: Sequence[Series]
     tables: Sequence[tuple[Panel, Drivers]]
     sums: Sequence[Rollup]
+    stocks: Observations
+    """Figures among which a plan may find its count of beds."""
     settings: ForecastSettings = field(default_factory=ForecastSettings)
     policy: Policy = field(default_factory=same_rules)
     as_issued: Mapping[str, tuple[Track, ...]] = field(default_factory=dict)
@@ -56,14 +59,25 @@ class Counts:
     def matching(self, match: Match) -> list[Series]:
         """The series that the match takes and that can be forecast. Raises InputError if there is none."""
         able = [table.series[row] for table, _ in self.tables for row in table.current.tolist()]
-        chosen(self.series, match)
+        matching = chosen(self.series, match)
         if not (found := list(filter(match, able))):
-            raise InputError(
-                f"There is nothing to forecast: a series needs {FEWEST_FIGURES} complete weeks or months, one of them "
-                "in the past year. A week needs all seven days, so if days without a row had no arrivals, give "
-                "--absent zero."
-            )
+            raise InputError(f"There is nothing to forecast: {self._why_none(matching)}")
         return found
+
+    def _why_none(self, series: Sequence[Series]) -> str:
+        ids, own = {member.id for member in series}, series[0].frequency
+        unit = own.calendar.forecast.frequency
+        ages = [
+            int(age) for table, _ in self.tables for member, age in zip(table.series, table.age[:, -1], strict=True)
+            if member.id in ids
+        ]  # fmt: skip
+        if (most := max(ages, default=0)) >= FEWEST_FIGURES:
+            return "the figures ended more than a year before the others of their table."
+        which = "this one has" if len(series) == 1 else "the longest has"
+        text = f"a series needs {FEWEST_FIGURES} complete {unit}s, and {which} {most}."
+        if own is Frequency.DAY and series[0].measure is Measure.FLOW:
+            text += " A week needs all seven days, so if days without a row had no arrivals, give --absent zero."
+        return text
 
 
 def read(table: Tables | Input, options: TableOptions) -> Input:
@@ -87,14 +101,33 @@ def counts_in(given: Input, drivers: Input | None = None, delay: int = 0) -> Cou
             "in the label columns they share. `forenote read FILE` shows the labels."
         )
     credits = {reading.credit for one in (given, drivers) if one for reading in one.readings} - {""}
-    return Counts(given.title, sorted(credits), figures.series, tables, rollups.plan(figures.series))
+    return Counts(given.title, sorted(credits), figures.series, tables, rollups.plan(figures.series), figures)
 
 
-def _stored_counts(path: Path, sources: Sequence[str]) -> Counts:
-    from forenote.forecasting import delphi, refresh
+def counts_for(
+    table: Tables | Input | None,
+    options: Mapping[str, Any],
+    source: str | Sequence[str],
+    config: str | PathLike[str],
+    drivers: Input | None = None,
+    delay: int = 0,
+    plans: Sequence[PlanOptions] = (),
+) -> Counts:
+    """From the table, or without one from the store. `plans` may start from a stock of any source."""
+    if table is not None:
+        if source:
+            raise SettingsError("A source is chosen from the store, so give no table with it.")
+        return counts_in(read(table, settings(TableOptions, options)), drivers, delay)
+    if options:
+        raise SettingsError("Table options need a table.")
+    return _stored_counts(Path(config), [source] if isinstance(source, str) else source, plans)
+
+
+def _stored_counts(path: Path, sources: Sequence[str], plans: Sequence[PlanOptions]) -> Counts:
+    from forenote.forecasting import delphi, stored
     from forenote.settings import config
     from forenote.store import forecasts
-    from forenote.store import rollups as stored
+    from forenote.store import rollups as stored_sums
 
     own = config.load(path)
     with own.open_store() as store, store.read() as connection:
@@ -103,14 +136,15 @@ def _stored_counts(path: Path, sources: Sequence[str]) -> Counts:
             raise InputError(f"{store.name} holds no counts yet. Load them with `forenote run --once`, or give a file.")
         if unknown := [name for name in sources if name not in known]:
             raise InputError(f'There is no source of counts "{unknown[0]}". The sources are {", ".join(known)}.')
-        figures = {name: refresh.read_counts(connection, name) for name in sources or known}
+        figures = {name: stored.read_counts(connection, name) for name in sources or known}
         series = [series for table in figures.values() for series in table.series]
         return Counts(
             ", ".join(figures),
             [],
             series,
-            [table for one in figures.values() for table in refresh.read_tables(connection, one, own.forecast)],
-            [rollup for name in figures for rollup in stored.of_dataset(connection, name)],
+            [table for one in figures.values() for table in stored.read_tables(connection, one, own.forecast)],
+            [rollup for name in figures for rollup in stored_sums.of_dataset(connection, name)],
+            stored.read_stocks(connection, plans),
             own.forecast,
             own.policy,
             forecasts.as_issued(connection, (one.id for one in series)),
@@ -177,7 +211,7 @@ def forecast(
     config: str | PathLike[str] = SETTINGS_FILE,
     **options: Any,
 ) -> Forecasts:
-    """Forecast counts `horizon` periods ahead: by default 3 months, or 4 weeks for daily and weekly series.
+    """Forecast counts `horizon` periods ahead: by default 4 weeks, 3 months, 2 quarters or a year. Days go by the week.
 
     `table` is a path or a DataFrame, or several, read with the table `options`. Without one, the counts come from the
     store of the settings in `config`. The other arguments are the options of `forenote forecast`.
@@ -200,15 +234,10 @@ def forecast(
     if model is not None:
         check_model(model)
     opinions = [] if experts is None else read_opinions(experts)
-    if table is None:
-        if drivers is not None or options:
-            raise SettingsError("Drivers and table options need a table. In the store, drivers are found by origin.")
-        counts = _stored_counts(Path(config), [source] if isinstance(source, str) else source)
-    elif source:
-        raise SettingsError("A source is chosen from the store, so give no table with it.")
-    else:
-        others = None if drivers is None else read(drivers, driver_table_options(driver_options or {}))
-        counts = counts_in(read(table, settings(TableOptions, options)), others, asked.driver_delay)
+    if table is None and drivers is not None:
+        raise SettingsError("Drivers need a table. In the store, they are found by origin.")
+    others = None if drivers is None else read(drivers, driver_table_options(driver_options or {}))
+    counts = counts_for(table, options, source, config, others, asked.driver_delay)
 
     def capacities(series: Series) -> tuple[float | None, float | None]:
         each, total = counts.settings.capacities(series, counts.policy)
@@ -216,6 +245,8 @@ def forecast(
 
     # All is checked before the first model is fitted.
     able = counts.matching(asked.match)
+    if total_capacity is not None and not any(series.measure is Measure.FLOW for series in able):
+        raise SettingsError(f"A {able[0].measure} has no running total. For its level, give --capacity.")
     assigned, ids = assign(opinions, able), {series.id for series in able}
     for key, pooled in counts.opinions.items():
         assigned.setdefault(key, []).extend(pooled)

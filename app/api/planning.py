@@ -3,19 +3,21 @@
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from functools import partial
+from os import PathLike
 from typing import Any
 
 from forenote.api.common import Input, TableLike, Tables, settings
-from forenote.api.forecasts import Counts, Labels, counts_in, progress_bar, read
+from forenote.api.forecasts import Counts, Labels, counts_for, progress_bar
 from forenote.api.outputs import Outputs, output_table
-from forenote.core import periods
+from forenote.core import SETTINGS_FILE, periods
 from forenote.core.errors import SettingsError
 from forenote.core.forecasts import Plan
-from forenote.forecasting.planning import Planner, Stays, whole_of
+from forenote.forecasting.beds import Stays
+from forenote.forecasting.choosing import arrivals_of, with_count
+from forenote.forecasting.planning import Planner
 from forenote.forecasting.results import ForecastRequest, forecast_table
-from forenote.forecasting.settings import COMBINED, PlanOptions
+from forenote.forecasting.settings import PlanOptions
 from forenote.ingest.side_tables import read_regions, read_stays
-from forenote.ingest.tables.options import TableOptions
 from forenote.reports import plans
 from forenote.reports.files import Rows
 
@@ -42,7 +44,7 @@ class BedPlan(Outputs):
 
 
 def plan(
-    table: Tables | Input,
+    table: Tables | Input | None = None,
     stay: str | timedelta | None = None,
     beds: float | None = None,
     horizon: int | None = None,
@@ -51,16 +53,20 @@ def plan(
     share: float = 1.0,
     occupancy: float | None = None,
     occupancy_on: str | date | None = None,
+    occupancy_from: str | None = None,
     regions: TableLike | None = None,
     what_if: str | Sequence[str] = (),
     match: Labels | None = None,
-    model: str = COMBINED,
+    model: str | None = None,
+    source: str | Sequence[str] = (),
+    config: str | PathLike[str] = SETTINGS_FILE,
     **options: Any,
 ) -> BedPlan:
     """Turn the arrivals in `table` into beds in use, `horizon` periods ahead.
 
-    Give `stay`, the mean stay such as `"30d"`, or `stays`, a table of stays. The other arguments are the options of
-    `forenote plan`, and `options` are those of the table.
+    Give `stay`, the mean stay such as `"30d"`, or `stays`, a table of stays. Without a table, the arrivals come from
+    the store of the settings in `config`. The other arguments are the options of `forenote plan`, and `options` are
+    those of the table.
 
     >>> import pandas as pd
     >>> arrivals = pd.DataFrame({"date": pd.date_range("2025-01-06", "2025-12-28"), "arrivals": 100})
@@ -73,19 +79,22 @@ def plan(
     """
     given = {"stay": stay, "beds": beds, "horizon": horizon, "share": share, "occupancy": occupancy, "match": match}
     changes = [what_if] if isinstance(what_if, str) else what_if
-    asked = settings(PlanOptions, given | {"occupancy_on": occupancy_on, "what_if": changes})
+    asked = settings(
+        PlanOptions, given | {"occupancy_on": occupancy_on, "occupancy_from": occupancy_from, "what_if": changes}
+    )
     if (stay is None) == (stays is None):
         raise SettingsError("Give either the mean stay, as in --stay 30d, or a table of stays with --stays.")
     lengths = Stays.given(asked.stay, None if stays is None else read_stays(stays))
     key = [] if regions is None else read_regions(regions)
-    counts = counts_in(read(table, settings(TableOptions, options)))
-    whole_of(counts.matching(asked.match), asked.match)
-    chosen, drivers = next(one for one in counts.tables if any(map(asked.match, one[0].series)))
+    counts = counts_for(table, options, source, config, plans=[asked])
+    arrivals_of(counts.series, asked.match)
+    _, addends = arrivals_of(counts.matching(asked.match), asked.match)
+    chosen, drivers = next(pair for pair in counts.tables if addends[0] in pair[0].series)
+    asked = with_count(asked, counts.stocks)
     ahead = counts.settings.horizon(chosen.frequency, asked.horizon)
     with progress_bar() as progress:
-        result = forecast_table(
-            chosen, ForecastRequest(ahead, model, wanted=asked.match), drivers, counts.sums, progress, complete=False
-        )
+        request = ForecastRequest(ahead, model or counts.settings.model, wanted=asked.match)
+        result = forecast_table(chosen, request, drivers, counts.sums, progress, complete=False)
         progress("beds")
         planner = Planner(result, asked, lengths, ahead)
         made, each = planner.plan(regions=key), planner.each_series()

@@ -21,8 +21,21 @@ out_option = click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), help="The folder for the tables and the report."
 )
 horizon_option = click.option(
-    "--horizon", type=click.IntRange(min=1), metavar="N", help="Periods ahead. By default 4 weeks or 3 months."
+    "--horizon",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Periods ahead. By default 4 weeks, 3 months, 2 quarters or a year.",
 )
+source_option = click.option(
+    "--source", multiple=True, metavar="NAME", help="Without FILES, only this source. Repeatable."
+)
+
+
+def _files_or_store(files: tuple[Path, ...], sources: tuple[str, ...], table: "TableOptions") -> None:
+    if files and sources:
+        raise click.UsageError("--source chooses from the store, so give no FILES with it.")
+    if not files and table != type(table)():
+        raise click.UsageError("Table options need FILES.")
 
 
 def _show(made: "Outputs", out: Path | None, tables: str) -> None:
@@ -54,7 +67,7 @@ def _show(made: "Outputs", out: Path | None, tables: str) -> None:
 )
 @click.option("--experts", type=FILE, help="A table of experts' ranges, with the columns expert, low and high.")
 @table_options
-@click.option("--source", multiple=True, metavar="NAME", help="Without FILES, only this source. Repeatable.")
+@source_option
 @config_option
 def forecast(
     files: tuple[Path, ...],
@@ -70,10 +83,9 @@ def forecast(
 
     if options["backtest"] and out is None:
         raise click.UsageError("--backtest needs --out.")
-    if files and options["source"]:
-        raise click.UsageError("--source chooses from the store, so give no FILES with it.")
-    if not files and (drivers or table != type(table)()):
-        raise click.UsageError("--drivers and table options need FILES. In the store, drivers are found by origin.")
+    _files_or_store(files, options["source"], table)
+    if drivers and not files:
+        raise click.UsageError("--drivers need FILES. In the store, drivers are found by origin.")
     if out:
         forecasts.Forecasts.make_room(out, (*files, *drivers, options["experts"]))
     counts = read_and_show(files, table) if files else None
@@ -95,7 +107,7 @@ def _read_drivers(files: tuple[Path, ...], given: dict[str, list[str]]) -> "Inpu
 
 
 @commands.command()
-@click.argument("files", nargs=-1, type=FILE, required=True)
+@click.argument("files", nargs=-1, type=FILE)
 @click.option("--stay", metavar="SPAN", help="The mean stay, such as 30d or 6w.")
 @click.option("--stays", type=FILE, help="In its place, a table with the columns days, left and staying.")
 @click.option("--beds", type=float, metavar="N", help="Give the chance of needing more than this, and the likely date.")
@@ -106,20 +118,24 @@ def _read_drivers(files: tuple[Path, ...], given: dict[str, list[str]]) -> "Inpu
 )
 @click.option("--occupancy", type=float, metavar="N", help="The beds counted to be in use.")
 @click.option("--occupancy-on", metavar="DATE", help="The day of that count. By default the figures' last day.")
+@click.option("--occupancy-from", metavar="NAME", help="Take that count from a stock: its column, file or source.")
 @click.option(
     "--what-if", multiple=True, metavar="CHANGE", help="arrivals=+50%, stay=+10d, or both with a comma. Repeatable."
 )
 @click.option("--regions", type=FILE, help="A key with the columns region, share and perhaps beds.")
 @match_option("Only these series, such as office=North.")
-@click.option("--model", default="combined", metavar="NAME", help="One model, in place of all combined.")
+@click.option("--model", metavar="NAME", help="One model, in place of all combined.")
 @table_options
-def plan(files: tuple[Path, ...], out: Path | None, table: "TableOptions", **options: Any) -> None:
-    """Turn the arrivals in FILES into beds in use, with the chance of running out."""
+@source_option
+@config_option
+def plan(files: tuple[Path, ...], out: Path | None, table: "TableOptions", config_path: Path, **options: Any) -> None:
+    """Turn the arrivals in FILES, or in the store, into beds in use, with the chance of running out."""
     from forenote.api import planning
 
+    _files_or_store(files, options["source"], table)
     if out:
         planning.BedPlan.make_room(out, (*files, options["stays"], options["regions"]))
-    made = planning.plan(read_and_show(files, table), **options)
+    made = planning.plan(read_and_show(files, table) if files else None, config=config_path, **options)
     _show(made, out, "occupancy.csv, the tables beside it")
 
 

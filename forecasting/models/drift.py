@@ -11,7 +11,7 @@ FEWEST_CHANGES = 6
 
 def medians(task: Task) -> Floats:
     logs = task.panel.logs
-    drift = trailing_mean(logs - lag(logs, 1), task.panel.months(24), FEWEST_CHANGES)
+    drift = trailing_mean(logs - lag(logs, 1), task.panel.memory(24), FEWEST_CHANGES)
     return np.stack([(logs + step * drift)[:, task.first :] for step in task.steps])
 
 

@@ -23,7 +23,7 @@ def persistence(panel: Panel, level: Floats) -> Floats:
     before, after = lag(panel.logs - level, 1), panel.logs - lag(level, 1)
     known = np.isfinite(before + after)
     cases, spread, product, total = (
-        trailing_sum(np.where(known, values, 0.0), panel.months(WINDOW_MONTHS))
+        trailing_sum(np.where(known, values, 0.0), panel.memory(WINDOW_MONTHS))
         for values in (1, before**2, before * after, after**2)
     )
     own = product / (spread + 1e-9)
@@ -40,7 +40,7 @@ def persistence(panel: Panel, level: Floats) -> Floats:
 
 def medians(task: Task) -> Floats:
     panel = task.panel
-    level = trailing_mean(panel.logs, panel.months(LEVEL_MONTHS))
+    level = trailing_mean(panel.logs, panel.memory(LEVEL_MONTHS))
     lasting = persistence(panel, level)
     return np.stack([(level + lasting**step * (panel.logs - level))[:, task.first :] for step in task.steps])
 

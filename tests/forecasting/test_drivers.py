@@ -15,7 +15,7 @@ from forenote.forecasting.panel import panels
 from forenote.forecasting.risk import risk
 from tests.support.forecasting import driven, forecast_of, panel_of, seasonal_counts, table, wandering
 
-DAY, WEEK, MONTH = Frequency
+DAY, WEEK, MONTH = Frequency.DAY, Frequency.WEEK, Frequency.MONTH
 
 
 def with_drivers(counts, indices, frequency=MONTH):

@@ -152,7 +152,7 @@ def test_wrong_options_are_refused(counts, options, code, message):
 def test_an_input_is_never_overwritten_and_three_months_are_too_few():
     save("totals.csv", "office", {"North": [5, 6, 7]})
     assert "would be overwritten" in forecast("totals.csv", "--out", ".", code=1)
-    assert "needs 4 complete weeks or months" in forecast("totals.csv", "--out", "out", code=1)
+    assert "needs 4 complete months, and this one has 3" in forecast("totals.csv", "--out", "out", code=1)
 
 
 def test_without_a_file_it_forecasts_the_store_under_its_settings(folder):

@@ -9,11 +9,12 @@ from forenote.core.errors import InputError
 from forenote.core.forecasts import Opinion
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series, Status
-from forenote.forecasting.experts import assign, judge, scenarios
+from forenote.forecasting.experts import assign, judge
 from forenote.forecasting.panel import panels
+from forenote.forecasting.scenarios import scenarios
 from tests.support.forecasting import START, forecast_of, panel_of, seasonal_counts, table
 
-DAY, WEEK, MONTH = Frequency
+DAY, WEEK, MONTH = Frequency.DAY, Frequency.WEEK, Frequency.MONTH
 
 
 def test_scenarios_apply_percentiles_of_the_past_six_years_changes():

@@ -28,9 +28,14 @@ def test_the_figure_before_stands_in_until_the_next_bears_it_out(following, sett
     assert (panel.published[0, 20], panel.counts[0, 20], panel.settled[0, 20]) == (10_000, 200, settled)
 
 
-def test_a_slip_that_stands_is_the_record_for_a_year():
-    [panel] = panels(figures(MONTH, [120] * 20 + [4e6, 120, 120, 3e6]))
-    assert np.flatnonzero(panel.doubted[0]).tolist() == [20]
+def test_a_slip_that_stands_does_not_vouch_for_the_next_ones():
+    [panel] = panels(figures(MONTH, [120] * 20 + [4e6, 120, 120, 3e6, 120, 120, 2e6]))
+    assert np.flatnonzero(panel.doubted[0]).tolist() == [20, 23, 26]
+
+
+def test_a_jump_that_was_borne_out_does():
+    [panel] = panels(figures(MONTH, [120] * 20 + [40_000, 35_000, 120, 120, 30_000]))
+    assert not panel.doubted[0, -1]
 
 
 def test_a_suspected_partial_figure_is_no_floor_for_its_period():

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from forenote.api.planning import plan
 from forenote.cli import main
 from forenote.core.errors import ForenoteError
-from forenote.forecasting.planning import Stays
+from forenote.forecasting.beds import Stays
 from forenote.settings.config import load
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -149,3 +149,18 @@ def test_the_ranges_hold_on_real_arrivals(shared):
     for horizon in (1, 8):
         said = str(planned(table, absent="zero", horizon=horizon, model="pooled"))
         assert 75 <= int(re.search(r"such a range held .*\((\d+)%\)", said)[1]) <= 90
+
+
+def test_nobody_is_counted_from_before_the_table_and_its_first_days_are():
+    table = pd.DataFrame({"date": pd.date_range("2022-02-24", periods=35), "arrivals": 1000})
+    said = str(planned(table, stay="180d"))
+    in_use = int(re.search(r"about ([\d,]+) beds were in use", said)[1].replace(",", ""))
+    assert in_use == pytest.approx(180_000 * (1 - np.exp(-35 / 180)), abs=1)
+    assert "Nobody who came before 24 February 2022 is counted" in said
+    assert "Nobody" not in str(planned(table, stay="180d", occupancy=40_000)) + str(planned(table, stay="7d"))
+
+
+def test_lumps_fill_beds_though_most_weeks_bring_nobody():
+    counts = np.tile([0, 0, 140, 0, 0, 0, 140, 0, 140, 0, 0, 0], 9)
+    table = pd.DataFrame({"week": pd.date_range("2023-01-02", periods=len(counts), freq="7D"), "arrivals": counts})
+    assert planned(table, stay="60d", horizon=13).occupancy["q50"].iloc[-1] == pytest.approx(300, rel=0.25)

@@ -11,11 +11,11 @@ from pydantic import ValidationError
 
 from forenote.core import periods, rollups
 from forenote.core.periods import Frequency
-from forenote.core.records import Observations, Role, Series, Status
+from forenote.core.records import Measure, Observations, Role, Series, Status
 from forenote.core.rollups import RollupSettings
 from forenote.core.selection import Match
 from forenote.detectors.rules import Rules
-from forenote.forecasting import refresh
+from forenote.forecasting import refresh, stored
 from forenote.forecasting.refresh import Refresher
 from forenote.forecasting.settings import ForecastSettings, PlanSettings
 from forenote.reports import forecast_words, upstream
@@ -106,7 +106,7 @@ def test_a_refresher_that_keeps_running_reads_only_what_changed_and_misses_nothi
     def check():
         service.now += timedelta(hours=1)
         assert running.run(service.now)
-        kept, whole = running._kept["simulated"].figures, service.read(refresh.read_counts, "simulated")
+        kept, whole = running._kept["simulated"].figures, service.read(stored.read_counts, "simulated")
         assert kept.series == whole.series
         for column in ("row", "period", "value", "status"):
             np.testing.assert_array_equal(getattr(kept, column), getattr(whole, column))
@@ -321,3 +321,57 @@ def test_a_chance_near_its_level_does_not_make_a_plan_flap(service):
             plans.save(connection, "Beds", "simulated", made, 0.25, service.now)
         states.append(service.read(plans.latest)[0].at_risk)
     assert states == [False, True, True, True, True, False, False]
+
+
+def rising_offices():
+    """Twenty offices, of which the first rises."""
+    counts = seasonal_counts(5, 20, 30)
+    counts[0, -2:] = counts[0, -3] * np.array([3, 6]) + 2000
+    return counts
+
+
+def test_an_excerpt_gives_the_total_the_rise_and_the_plans_first_and_the_refresh_replaces_it(service, monkeypatch):
+    monkeypatch.setattr(refresh, "FEW_FIGURES", 100)
+    Runner(lambda _: Rules(), reason).refresh(service.store, service.now, RollupSettings())
+    figures = table(rising_offices())
+    risen, total = service.publish(figures), rollups.plan(figures.series)[0].series.id
+    some = Match.of({"office": ["no 0", "no 1"]})
+    asked = [
+        PlanSettings(name=name, source="simulated", stay="30d", match=match)
+        for name, match in (("all", Match()), ("some", some))
+    ]
+    refresher = Refresher(service.store, ForecastSettings(), plans=asked)
+
+    def said():
+        beds = [own.plan.occupancy.steps[-1].q50 for own in service.read(plans.latest)]
+        return [service.latest(total).steps[0].q50, service.latest(risen).steps[0].q50, *beds]
+
+    refresher.outlooks(["simulated"], service.now)
+    first = said()
+    assert len(service.read(forecasts.latest, [series.id for series in figures.series])) < 10
+    later = service.now + timedelta(minutes=1)
+    assert refresher.run(later) == 21
+    np.testing.assert_allclose(first, said(), rtol=0.12)
+    refresher.outlooks(["simulated"], later + timedelta(minutes=1))
+    assert service.latest(total).issued_at == later
+
+
+def test_a_small_sources_outlook_is_its_ordinary_refresh(service):
+    series_id = service.publish(table(seasonal_counts(1, 2, 20)))
+    refresher = Refresher(service.store, ForecastSettings(model="pooled"))
+    refresher.outlooks(["simulated"], service.now)
+    assert service.latest(series_id) and refresher.run(service.now) == 0
+
+
+def test_a_daily_stock_is_scored_on_its_own_day_and_renews_the_plan_that_starts_from_it(service):
+    stock = [Series("centres", "occupancy", Frequency.DAY, measure=Measure.STOCK)]
+    asked = [PlanSettings(name="Beds", source="simulated", stay="30d", occupancy_from="centres")]
+    service.publish(table([100] * 60, Frequency.DAY))
+    for days in (60, 69):
+        series_id = service.publish(table(3000 + np.arange(days), Frequency.DAY, series=stock))
+        service.refresh(plans=asked, model="naive")
+        assert service.read(plans.latest)[0].plan.counted == (START + days - 1, 3000 + days - 1)
+    made = service.latest(series_id)
+    assert (made.measure, made.last, made.steps[0].q50) == (Measure.STOCK, 3068, 3068)
+    assert service.read(forecasts.outcomes, "centres")[series_id, START + 60] == {3066}
+    assert "Forecast for 17 March 2018: about 3,068" in forecast_words.describe(made)

@@ -57,6 +57,7 @@ def of_events(frequency):
 
 
 def of_forecasts(frequency):
+    frequency = frequency.calendar.forecast.frequency
     steps = tuple(Step(horizon, MARCH, 90, 120, 150, 200, 240, 290, 0.3, 0.999) for horizon in (1, 2))
     first, second = Track(1, 36, 12, 0.8), Track(2, 36, 29, 1.2, 30, 25)
     for horizon, tracks, field in product((1, 2), ((), (first,), (first, second)), ("backtest", "as_issued")):
