@@ -42,6 +42,8 @@ LULL = timedelta(minutes=1)
 """A poll that has been still for this long no longer holds back what it has brought, nor a delivery the forecasts."""
 FORECAST_WAIT = timedelta(minutes=10)
 """A digest that is due waits this long for the polls under way, and the forecasts that follow them."""
+OUTLOOK_SECONDS = 10
+"""Alerts wait this long for the forecasts that they quote, and then go without."""
 STALLED_AFTER = timedelta(minutes=10)
 CLOCK_STEP = timedelta(seconds=5)
 
@@ -79,6 +81,8 @@ class Service:
         self._refreshed, self._forecasts_due = False, False
         self._outdated_at: datetime | None = None
         """Since when the forecasts may be behind the figures."""
+        self._outlooks_began: float | None = None
+        """Since when alerts have waited for their outlooks, by `time.monotonic`."""
         self._refresher = config.refresher(store)
         self._watchlist = config.watchlist_keeper(store)
         self._lead = Leadership(store)
@@ -116,7 +120,8 @@ class Service:
     def tick(self) -> bool:
         """Start whatever is due, and wait for none of it. False while another service has the lead.
 
-        The order is polls, alerts, forecasts and the watchlist, then the digest and the messages that rest on those.
+        The order is polls, the alerts' outlooks, alerts, forecasts and the watchlist, then the digest and the messages
+        that rest on those.
         """
         self._outage.attend(self.store)
         if not self._lead.held():
@@ -250,7 +255,7 @@ class Service:
         """Figures are coming in, or messages going out. `once` forecasts only once, so it waits for a slow poll too."""
         if self._moment().polling or (self._tried is not None and self._awaits_polls()):
             return True
-        return self._just_began(f"channel {name}" for name in self._couriers)
+        return self._outlooks_began is not None or self._just_began(f"channel {name}" for name in self._couriers)
 
     def _just_began(self, names: Iterable[str]) -> bool:
         return any(name in self._under_way and abs(self.clock() - self._under_way[name]) < LULL for name in names)
@@ -289,6 +294,8 @@ class Service:
             self._outdated_at = self._outdated_at or moment.now
         else:
             self._outdated_at = None
+        if self._awaits_outlooks({backlog.source for backlog in events}):
+            return
         if not news and (soon or ended <= {"heartbeat", "digest files"}):
             return
         moment = self._moment()
@@ -298,6 +305,26 @@ class Service:
         if sent_digest:
             folder = self.config.folder / self.config.digest.folder
             self._start("digest files", partial(write_digest, self.store, self._messaging, since, moment.now, folder))
+
+    def _awaits_outlooks(self, alerting: set[str]) -> bool:
+        """A round with something to tell first has its sources' outlooks made. It waits only once."""
+        if self._outlooks_began is None:
+            if not (alerting and self.config.forecast.enabled) or "outlooks" in self._under_way:
+                return False
+            self._outlooks_began = time.monotonic()
+            self._start("outlooks", partial(self._make_outlooks, alerting))
+        if "outlooks" in self._under_way:
+            if time.monotonic() - self._outlooks_began < OUTLOOK_SECONDS:
+                return True
+            log.warning("The alerts go without an outlook, which took over %s seconds.", OUTLOOK_SECONDS)
+        self._outlooks_began = None
+        return False
+
+    def _make_outlooks(self, alerting: set[str]) -> None:
+        try:
+            self._refresher.outlooks(alerting, self.clock())
+        except Exception as error:  # The refresh follows, and reports a lasting fault.
+            log.warning("The alerts go without an outlook: %s", explained(error, "the outlook"))
 
     def _deliver(self, early: bool) -> None:
         """Start on each target with something due. `once` does not go back to one that has failed."""

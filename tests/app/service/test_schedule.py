@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from forenote.forecasting.refresh import Refresher
 from forenote.service.loop import Service
 from forenote.service.polling import Poller
 from forenote.store import forecasts, series
@@ -22,12 +23,28 @@ def issued_at(connection):
 
 
 @either_way
-def test_the_alert_goes_before_the_forecasts_and_the_digest_after_them(start, hook, cron):
+def test_the_alert_goes_after_its_outlook_and_the_digest_after_the_forecasts(start, hook, cron):
     monitor, fresh = start(digest=True, cron=cron), []
     hook.on_request = lambda request: fresh.append(monitor.read(issued_at) == monitor.now)
     monitor.week(Syria=310)
     assert [message["forenote"]["kind"] for message in hook.take()] == ["alert", "digest"]
-    assert fresh == [False, True]
+    assert fresh == [True, True]
+
+
+@either_way
+@pytest.mark.parametrize("trouble", ["fails", "is slow"])
+def test_an_alert_goes_without_an_outlook_that_fails_or_is_slow(start, hook, cron, trouble, monkeypatch, caplog):
+    monitor, fresh, sent = start(cron=cron), [], threading.Event()
+    hook.on_request = lambda request: (fresh.append(monitor.read(issued_at) == monitor.now), sent.set())
+    if trouble == "is slow":
+        monkeypatch.setattr("forenote.service.loop.OUTLOOK_SECONDS", 0)
+        monkeypatch.setattr(Refresher, "outlooks", lambda *_: sent.wait(60))
+    else:
+        monkeypatch.setattr(Refresher, "outlooks", lambda *_: 1 / 0)
+    assert monitor.week(Syria=310) == []
+    assert [message["forenote"]["kind"] for message in hook.take()] == ["alert"]
+    assert not fresh[0] and "go without an outlook" in caplog.text
+    assert monitor.read(issued_at) == monitor.now
 
 
 @either_way
@@ -35,7 +52,7 @@ def test_without_forecasts_the_digest_still_waits_for_the_polls(start, hook, cro
     start(NO_FORECASTS, digest=True, cron=cron).week(Syria=310)
     alert, digest = hook.take()
     assert alert["forenote"]["kind"] == "alert"
-    assert "in the week of 4 March 2024, a record; 1 new" in digest["title"]
+    assert "in the week of 4 March 2024, a record; 2 new" in digest["title"]
 
 
 def test_a_poll_that_ends_within_a_tick_is_still_part_of_the_first_summary(tmp_path, hook, monkeypatch):
@@ -69,7 +86,8 @@ def test_once_tries_a_failing_channel_once_though_the_digest_follows(start, othe
         assert other.refused == attempts
 
 
-def test_a_channel_that_hangs_holds_up_the_forecasts_for_a_minute_only(start, hook):
+def test_a_channel_that_hangs_holds_up_the_forecasts_for_a_minute_only(start, hook, monkeypatch):
+    monkeypatch.setattr(Refresher, "outlooks", lambda *_: None)
     monitor, reached, release = start(), threading.Event(), threading.Event()
     hook.on_request = lambda request: (reached.set(), release.wait(60))
     try:
