@@ -17,7 +17,7 @@ from forenote.ingest.tables.table import Column, Table, listed
 from forenote.ingest.tables.wide import MEASURE, SEVERAL
 
 MOST_INDICATORS = 60
-_FEWEST_STEPS, _LEAST_LEVEL = 11, 200
+_FEWEST_FIGURES, _LEAST_LEVEL = 12, 200
 _SMALL_STEPS = {1: 0.02, 7: 0.03}
 _SMALL_STEP = 0.05
 """A stock moves by less than these shares of its level in a day, a week or a longer period. Real flows move by more."""
@@ -142,24 +142,33 @@ def question_stocks(table: Observations, untold: Mapping[Series, str], name: str
 
 
 def _wander(table: Observations, sizes: Floats, among: Bools) -> Bools:
-    """For the largest series, whether each figure is the last one plus a small change.
-
-    A calm flow takes small steps too, but it scatters around its level, so each step tends to undo the last.
-    """
-    found, share = np.zeros(len(table.series), bool), _SMALL_STEPS.get(table.series[0].frequency.days, _SMALL_STEP)
-    complete = table.complete
+    """For each series, whether it moves as a stock does. Only the largest are looked at."""
+    found, complete = np.zeros(len(table.series), bool), table.complete & (table.value > 0)
+    share = _SMALL_STEPS.get(table.series[0].frequency.days, _SMALL_STEP)
     for row in np.argsort(-np.where(among, sizes, -1))[: min(int(among.sum()), 200)].tolist():
         own = slice(*table.bounds[row : row + 2])
-        values = table.value[own][complete[own]]
-        steps = np.diff(values)
-        # Steps that are all alike are those of a plan or a formula.
-        if len(steps) < _FEWEST_STEPS or np.median(values) < _LEAST_LEVEL or len(np.unique(steps)) < 6:
-            continue
-        small = np.median(np.abs(steps)) < share * np.median(values)
-        drifts = np.mean(steps**2) < 0.7 * values.var()
-        steps -= steps.mean()
-        found[row] = small and drifts and steps[1:] @ steps[:-1] > -0.25 * (steps @ steps)
+        found[row] = _moves_as_a_stock(table.value[own][complete[own]], share)
     return found
+
+
+def _moves_as_a_stock(values: Floats, small_step: float) -> bool:
+    """Each figure is the last one plus a small change.
+
+    A calm flow takes small steps too. But it scatters around its level, so each step undoes half of the last.
+    """
+    # Steps that are all alike are those of a plan or a formula.
+    if len(values) < _FEWEST_FIGURES or np.median(values) < _LEAST_LEVEL or len(np.unique(np.diff(values))) < 6:
+        return False
+    level = np.log(values)
+    steps = np.diff(level)
+    usual = np.median(np.abs(steps))
+    if not 0 < usual < small_step or np.median(np.abs(level - np.median(level))) < usual:
+        return False
+    steps = steps[np.abs(steps) < 5 * usual]  # One surge would outweigh all other steps.
+    steps -= steps.mean()
+    undone = -(steps[1:] @ steps[:-1]) / max(steps @ steps, 1e-18)
+    # Among few figures, a flow's steps can miss that half by chance.
+    return bool(undone < min(0.25, 0.5 - 2 / np.sqrt(len(steps))))
 
 
 def _despite_its_name(column: Column) -> Measure | None:

@@ -268,7 +268,8 @@ def _with_stated(table: Table, options: TableOptions) -> tuple[TableOptions, tup
         said["frequency"] = Frequency(stated[0][0])
     printed = printed_labels(names) if said else None
     if printed is not None:
-        said |= {"measure": Measure.FLOW, "rate_unit": "percent", "denominator": ("base",) * (names[-1] == "base")}
+        said["measure"] = None if MEASURED_AS in names else Measure.FLOW
+        said |= {"rate_unit": "percent", "denominator": ("base",) * (names[-1] == "base")}
         said |= {"date": ("period",), "value": ("value",), "absent": "missing", "blank": "missing", "cumulative": False}
     unsaid = {key: value for key, value in said.items() if getattr(options, key) in (None, ())}
     return options.model_copy(update=unsaid), printed

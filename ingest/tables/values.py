@@ -38,14 +38,14 @@ def name_series(
     pairs = [[(column.name, column.texts[code]) for code in column.codes[first].tolist()] for column in labels]
     combinations = list(zip(*pairs, strict=True)) or [()]
 
-    # A rate beside one count is an indicator of its own, so that the count keeps its name with or without it.
-    if len(roles.counts) - len(roles.rates_beside) > 1:
-        names = [
-            (SEVERAL, (*own, (measure_label(roles), column.name))) for column in roles.counts for own in combinations
-        ]
-    else:
-        headers = (SEVERAL if column.name.startswith("column ") else column.name for column in roles.counts)
-        names = [(blank.indicator or header, own) for header in headers for own in combinations]
+    # A single count keeps its own name, with or without rates beside it.
+    alone = roles.counts[0] if len(roles.counts) - len(roles.rates_beside) == 1 else None
+    indicator = blank.indicator or (SEVERAL if not alone or alone.name.startswith("column ") else alone.name)
+    names = [
+        (indicator, own) if column is alone else (SEVERAL, (*own, (measure_label(roles), column.name)))
+        for column in roles.counts
+        for own in combinations
+    ]
     ranked = sorted(range(len(names)), key=names.__getitem__)
     rank = np.argsort(ranked)
     position = np.concatenate([rank[key + at * count] for at in range(len(roles.counts))])
@@ -79,15 +79,17 @@ class Values:
             series.indicator if self.table.figures else counts[at // len(self.source)].name
             for series, at in zip(self.series, first.tolist(), strict=True)
         ]
-        if stated := self.roles.stated_measure:
-            said = (stated.texts[code] for code in stated.codes[self.source[first % len(self.source)]].tolist())
-            return [
-                Measured(Measure(text if text in tuple(Measure) else "flow"), SEVERAL, assumed=False) for text in said
-            ]
-        return [
+        found = [
             self.finder(header, series.labels, bool(percent))
             for header, series, percent in zip(headers, self.series, in_percent, strict=True)
         ]
+        if (stated := self.roles.stated_measure) and not self.options.measure:
+            said = (stated.texts[code] for code in stated.codes[self.source[first % len(self.source)]].tolist())
+            return [
+                Measured(Measure(text), own.name, own.column, assumed=False) if text in tuple(Measure) else own
+                for own, text in zip(found, said, strict=True)
+            ]
+        return found
 
     @cached_property
     def is_rate(self) -> Bools:

@@ -115,7 +115,9 @@ def test_figures_that_move_as_a_stock_raise_a_question_once():
 def test_smooth_flows_raise_no_question():
     assert measures(read(daily("Arrivals", WANDERING))) == {"Arrivals": "flow"}
     for seed in range(10):
-        assert measures(read(daily("People", np.random.default_rng(seed).poisson(20_000, 30)))) == {"People": "flow"}
+        calm = np.random.default_rng(seed).poisson(20_000, 30)
+        for counts in (calm, [*calm, 60_000, 61_000]):
+            assert measures(read(daily("People", counts))) == {"People": "flow"}
 
 
 def test_a_rising_stock_is_no_running_total():
@@ -164,7 +166,7 @@ def test_a_workbooks_percent_cells_need_no_guess():
     for cell, form in {"B2": "0.0%", "B3": "0%", "C2": '0"%"', "C3": '0"%"'}.items():
         book["Beds"][cell].number_format = form
     book.save(out)
-    assert read(out.getvalue()).observations.value.tolist() == [70.5, 350, 70, 80]
+    assert read(out.getvalue()).observations.value.tolist() == [70, 80, 70.5, 350]
 
     plain, out = zipfile.ZipFile(io.BytesIO(workbook({"Beds": [row[:2] for row in rows]}, "ods"))), io.BytesIO()
     with zipfile.ZipFile(out, "w") as marked:
@@ -190,7 +192,7 @@ def test_a_percentage_among_counts_is_rejected():
 
 def test_counts_keep_their_names_beside_a_rate_and_shares_are_not_read():
     with_rate = read(daily("Arrivals;Grant rate;Share;% change", ["31;70;12;-4", "47;55;14;+3"])).observations
-    assert [series.indicator for series in with_rate.series] == ["Arrivals", "Grant rate"]
+    assert [series.title for series in with_rate.series] == ["Arrivals", "Grant rate"]
     assert with_rate.ids[0] == read(daily("Arrivals", [31, 47])).observations.ids[0]
 
 

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import click
 from click.testing import CliRunner
 
@@ -52,3 +54,26 @@ def test_every_table_option_is_on_the_command_line():
         f"--{key.replace('_', '-')}" for key in TableOptions.model_fields
     }
     assert CliRunner().invoke(command, ["--by", "a, b", "--by", "c"]).stdout == "('a', 'b', 'c')\n"
+
+
+def test_measures_and_bases_are_printed_and_read_back(tmp_path):
+    table = lines("Quarter,People,Decisions,Granted,Rate", "Q1 2024,900,200,1,0.5%", "Q2 2024,950,400,4,1%")
+    first = run(tmp_path, table, "--measure", "People=stock", "--measure", "Granted=flow").stdout
+    assert first.startswith("measure,period,frequency,value,status,measured_as,base\n")
+    assert first.endswith(
+        lines(
+            "People,2024-Q2,quarter,950,ok,stock,",
+            "Rate,2024-Q1,quarter,0.5,ok,rate,200",
+            "Rate,2024-Q2,quarter,1,ok,rate,400",
+        )
+    )
+    assert run(tmp_path, first).stdout == first
+    for table in (lines("Year,Occupancy,Full (%)", "2023,900,90", "2024,700,70"), lines("Year,N", "FY23,4", "FY24,5")):
+        first = run(tmp_path, table).stdout
+        assert run(tmp_path, first).stdout == first
+
+
+def test_the_year_that_is_under_way_is_partial(tmp_path):
+    year = datetime.now(UTC).year
+    output = run(tmp_path, lines("Year,N", f"{year - 1},900", f"{year},40")).stdout
+    assert output.endswith(lines(f"{year - 1},year,900,ok", f"{year},year,40,partial"))
