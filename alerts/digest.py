@@ -10,6 +10,7 @@ from forenote.alerts.items import Item, SeriesLine
 from forenote.alerts.routing import is_restored
 from forenote.alerts.settings import WEEKDAYS, DigestSettings, Messaging
 from forenote.alerts.source_lines import SourceLine, source_lines
+from forenote.alerts.watch_message import DigestWatchlist, for_digest
 from forenote.core.records import Role, Series
 from forenote.core.selection import Match
 from forenote.core.verdicts import Cause, Event, Kind
@@ -94,6 +95,7 @@ class Digest:
     plans: Sequence[StoredPlan]
     whole: bool
     """No route narrows it."""
+    watchlist: DigestWatchlist | None
 
     @property
     def unjudged(self) -> int:
@@ -159,6 +161,7 @@ def gather(
             if (takes(stored_plan.plan.series) if stored_plan.plan else stored_plan.source in names)
         ],
         whole,
+        for_digest(connection, takes, messaging),
     )
 
 

@@ -114,6 +114,7 @@ def digest_message(
             )
             for plan in made.plans
         ],
+        "watchlist": made.watchlist,
         "sources": made.sources,
         "credits": list(dict.fromkeys(source.credit for source in made.sources)),
         "revised": made.revised,

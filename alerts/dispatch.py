@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, partial
 
-from forenote.alerts import compose, digest, release_news, routing
+from forenote.alerts import compose, digest, release_news, routing, watch_message, watches
 from forenote.alerts.changes import Changes
 from forenote.alerts.digest_message import digest_message, for_one_digest
 from forenote.alerts.health import FaultChanges
 from forenote.alerts.inhibition import Inhibition
 from forenote.alerts.routing import Facts, Update
 from forenote.alerts.settings import Audience, Messaging, Route, Topic
+from forenote.alerts.watches import WatchState, WatchWord
 from forenote.core.records import Series
 from forenote.core.verdicts import Event, Level
 from forenote.reports.plans import describe
@@ -210,6 +211,40 @@ class Dispatch:
                 mail = any(to.audience.mail for to in members)
                 content = compose.beds(self.connection, plan, at_risk, self.messaging, templates, mail)
                 self._post(content, members, [word], held, is_new=key + word.id not in self._offered)
+
+    def watches(self) -> None:
+        """One message for all the countries that have come on watch, and those whose watch no longer holds."""
+        state = WatchState.read(self.connection, self.now)
+        self._withdraw_held_watches(state)
+        if state is None:
+            return
+        notifications = messages.notification_log(self.connection, map(watches.matter, state.stand_ins))
+        alike = defaultdict(list)
+        for to in self._addressees:
+            by_approval = defaultdict(list)
+            for country, about in state.stand_ins.items():
+                word = state.due(country, notifications[watches.matter(country), to.id])
+                silenced = bool(word and silences.covering(self._silences, about))
+                if word and (routes := watches.routes_for(word, about, to.audience.routes, silenced)):
+                    by_approval[all(route.approve for route in routes)].append(word)
+            for held, said in by_approval.items():
+                alike[tuple(said), held, to.audience.templates].append(to)
+        for (told, held, templates), members in alike.items():
+            values = watch_message.message_values(self.connection, state, told, self.messaging, self.now)
+            content = compose.worded("watch", watches.KIND, values, self.messaging, templates)
+            content = replace(content, data=watch_message.message_data(state, told, self.messaging))
+            words = [word.word for word in told]
+            self._post(content, members, words, held, is_new=not self._offered >= {word.episode for word in words})
+
+    def _withdraw_held_watches(self, state: WatchState | None) -> None:
+        """Those whose figures have changed. What is still to be told is then written anew."""
+        for message in (held for held in messages.undecided(self.connection) if held.kind == watches.KIND):
+            carried = messages.events_told(self.connection, [message.id])[message.id]
+            said = [WatchWord.of(Word(*pair)) for pair in carried.items()]
+            present = state and watch_message.message_data(state, said, self.messaging)
+            if present != messages.content(self.connection, message.id).data:
+                messages.withdraw(self.connection, message.id, self.now)
+                self._offered.update(carried)
 
     def digests(self, due: bool, rewrite: bool) -> None:
         """A held digest that is out of date, or that the next one overtakes, is written anew from where it began."""

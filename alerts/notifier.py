@@ -94,6 +94,8 @@ def notify(connection: Connection, messaging: Messaging, moment: Moment) -> None
     absent = recipients.ids(connection).values() if away_since else returned
     updates = work.decide(changes.facts(messages.episodes_told(connection, absent), unsettled))
     work.beds()
+    if not moment.gathering:
+        work.watches()
     fault_changes = health.review(connection, messaging, now, timedelta(0) if moment.last_chance else health.PATIENCE)
     early = moment.gathering or (moment.forecasting and not away_since)
     digest_due = not early and digest.is_due(connection, messaging, now)

@@ -12,6 +12,7 @@ from forenote.alerts.layout import Line, Page, Told
 from forenote.alerts.outlook import Outlook
 from forenote.alerts.settings import Messaging
 from forenote.alerts.source_lines import SourceLine
+from forenote.alerts.watch_message import DigestWatchlist, WatchItem
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series, Status
@@ -48,6 +49,7 @@ def _values(messaging: Messaging, event: Event, now: datetime, tables: bool = Tr
     listed = {"up": [line]} if tables else {}
     ahead = Outlook([(item.name, "A simulated forecast.")] if tables else [])
     page = Page(Headline(lead=item, figure=item.observed), outlook=ahead, stories=[story], tables=listed)
+    watch = WatchItem("", item.name, 1, "last month", "conflict", ["A reason."], "120", "110", "100", "", item.link)
     return {
         "items": [item],
         "counts": {item.group: 1},
@@ -80,6 +82,11 @@ def _values(messaging: Messaging, event: Event, now: datetime, tables: bool = Tr
         "begun": faults,
         "ended": faults,
         "awaiting": 1,
+        "countries": [(item.name, "A simulated watch.")] if tables else [],
+        "watchlist": DigestWatchlist("last month", [watch], 1, [item.name], ["A remark."]),
+        "watches": [watch],
+        "more_watches": [watch],
+        "withdrawn": [(item.name, "last month")],
     }
 
 
@@ -97,6 +104,7 @@ def try_templates(messaging: Messaging, templates: Path, now: datetime) -> None:
             wording.render("alert", occasion, _values(messaging, event, now), templates)
     values = _values(messaging, opened, now)
     wording.render("beds", "beds", values, templates)
+    wording.render("watch", "watch", values, templates)
     wording.render("notice", "notice", values, templates)
     for cause in ("A simulated fault.", ""):
         wording.render("outage", "notice", values | {"cause": cause, "since": "today"}, templates)

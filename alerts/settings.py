@@ -33,6 +33,7 @@ class Topic(StrEnum):
     OPENED = "opened"
     ESCALATED = "escalated"
     CLOSED = "closed"
+    WATCH = "watch"
     DIGEST = "digest"
     NOTICE = "notice"
 

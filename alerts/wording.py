@@ -56,7 +56,7 @@ def _environment(folder: Path | None, ending: str, locale: str) -> SandboxedEnvi
 
 
 def render(template: str, kind: str, values: Mapping[str, object], folder: Path | None) -> Content:
-    """`template` is alert, beds, digest, notice or outage. The first line of its .txt file is the subject."""
+    """`template` is alert, beds, digest, notice, outage or watch. The first line of its .txt file is the subject."""
     forms = {}
     for ending in ("txt", "chat", "html"):
         name = f"{template}.{ending}"

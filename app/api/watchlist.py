@@ -42,9 +42,9 @@ class Watchlist(Outputs):
         """The same as records, with every country's lines."""
 
 
-def signal_table_options(given: Mapping[str, Any]) -> TableOptions:
-    """A month without a figure raises no signal, so absent rows need no decision."""
-    return settings(TableOptions, {"absent": "missing", **given})
+def signal_table_options(kind: SignalKind | None, given: Mapping[str, Any]) -> TableOptions:
+    """Tables of people often have no rows for zeros, and a flow that starts from none is the clearest signal."""
+    return settings(TableOptions, {"absent": "zero" if kind is SignalKind.UPSTREAM else "missing", **given})
 
 
 def watchlist(
@@ -109,7 +109,7 @@ def _read(
     """Each table with its name and its kind."""
     listed: Any = [tables] if isinstance(tables, Input) else tables
     for name, table in listed.items() if isinstance(listed, Mapping) else (("", each) for each in several(listed)):
-        read = table if isinstance(table, Input) else load(table, signal_table_options(options or {}))
+        read = table if isinstance(table, Input) else load(table, signal_table_options(kind, options or {}))
         first = read.observations.series[0]
         own_kind = kind or kind_of(first, name)
         yield name or (own_kind.value if first.dataset == FRAME_DATASET else first.dataset), own_kind, read

@@ -60,9 +60,9 @@ def watchlist(
         api.Watchlist.make_room(out, (*files, *conflict, *upstream, *drivers))
     made = api.watchlist(
         read_and_show(files, table) if files else None,
-        conflict=_read_signal(conflict, conflict_option, "--conflict-option") if conflict else None,
-        upstream=[_read_signal([file], upstream_option, "--upstream-option") for file in upstream],
-        drivers=[_read_signal([file], driver_option, "--driver-option") for file in drivers],
+        conflict=_read_signal(conflict, conflict_option, "conflict") if conflict else None,
+        upstream=[_read_signal([file], upstream_option, "upstream") for file in upstream],
+        drivers=[_read_signal([file], driver_option, "driver") for file in drivers],
         drivers_start_watch=drivers_start_watch,
         config=config_path,
     )
@@ -72,12 +72,14 @@ def watchlist(
         click.echo(f"Wrote watchlist.csv, the tables beside it and {out / made.REPORT}")
 
 
-def _read_signal(files: Sequence[Path], given: Pairs, option: str) -> "Input":
+def _read_signal(files: Sequence[Path], given: Pairs, name: str) -> "Input":
     from forenote.api.watchlist import signal_table_options
+    from forenote.core.watchlist import SignalKind
 
+    option, kind = f"--{name}-option", None if name == "driver" else SignalKind(name)
     options = {key.strip("-").replace("-", "_"): ",".join(values) for key, values in given.items()}
     try:
-        return read_and_show(files, signal_table_options(options))
+        return read_and_show(files, signal_table_options(kind, options))
     except SettingsError as error:
         raise SettingsError(f"{option}: {error}") from None
     except InputError as error:

@@ -53,7 +53,7 @@ def by_month(selection: Selection, figures: Observations) -> MonthlyTable:
         raise UnfitTable(Unfit.YEARLY)
     is_attention, cells = kind is not None and kind.is_attention, _Cells.of(selection, figures)
     first, last = int(cells.month.min()) - span + 1, int(cells.month.max())
-    values = cells.monthly(first, last, is_level=is_attention)
+    values = cells.deaths(first, last) if kind is SignalKind.CONFLICT else cells.monthly(first, last, is_attention)
     if span > 1:
         last_of_period = np.arange(first, last + 1) // span * span + span - 1
         values = values[:, last_of_period.clip(max=last) - first]
@@ -61,8 +61,6 @@ def by_month(selection: Selection, figures: Observations) -> MonthlyTable:
         values = values[:, :-1]
     if not np.isfinite(values).any():
         raise UnfitTable(Unfit.NO_MONTH)
-    if kind is SignalKind.CONFLICT:  # Tables of deaths have no row for a month without any.
-        values = np.where(np.isfinite(values).any(axis=0), np.nan_to_num(values), np.nan)
     return MonthlyTable(selection, first, values, span, cells.latest() if cells.is_running and is_attention else None)
 
 
@@ -82,9 +80,12 @@ class _Cells:
     @classmethod
     def of(cls, selection: Selection, figures: Observations) -> Self:
         given, rows = set(figures.ids), {row.series.id: at for at, row in enumerate(selection.rows)}
-        lacking = [Rollup(row.series, row.addends, row.addends) for row in selection.rows if row.series.id not in given]
-        own = figures.select([key in rows for key in figures.ids])
-        table = Observations.concat([own, rollups.summed(figures, lacking)])
+        lacking = [row for row in selection.rows if row.series.id not in given]
+        if selection.kind is SignalKind.CONFLICT:  # A region without a row is at peace, and not late.
+            rows |= {addend.id: rows[row.series.id] for row in lacking for addend in row.addends}
+            lacking = []
+        sums = rollups.summed(figures, [Rollup(row.series, row.addends, row.addends) for row in lacking])
+        table = Observations.concat([figures.select([key in rows for key in figures.ids]), sums])
         # A withheld figure is small. As a gap, it would hide the low level that a rise starts from.
         table = table.take(table.complete | (table.status == Status.WITHHELD))
         if not len(table):
@@ -94,7 +95,7 @@ class _Cells:
             alike = np.array([series.frequency is frequency for series in table.series])[table.row]
             end[alike], months[alike] = periods.shift(frequency, table.period[alike], 1) - 1, frequency.months
         row = np.array([rows[key] for key in table.ids])[table.row]
-        return cls(len(rows), row, np.nan_to_num(table.value), end + 1 - table.period, months, end)
+        return cls(len(selection.rows), row, np.nan_to_num(table.value), end + 1 - table.period, months, end)
 
     @cached_property
     def month(self) -> Ints:
@@ -114,6 +115,12 @@ class _Cells:
             lengths = np.diff(periods.shift(MONTH, 0, np.arange(first, last + 2)))[self.month - first]
             value = value * np.where(self.months > 0, 1 / self.months.clip(1), lengths / self.days)
         return _means(self.row * width + self.month - first, value, self.days, self.rows * width).reshape(-1, width)
+
+    def deaths(self, first: int, last: int) -> Floats:
+        """Rows × months. Tables of deaths have no rows for peace, so only a month that lacks all rows is unknown."""
+        width, column = last - first + 1, self.month - first
+        sums = np.bincount(self.row * width + column, self.value / self.months.clip(1), self.rows * width)
+        return np.where(np.bincount(column, minlength=width) > 0, sums.reshape(-1, width), np.nan)
 
     def latest(self) -> Floats:
         """Each row's mean level in the last four weeks."""

@@ -47,13 +47,14 @@ def test_the_list_follows_new_months_revisions_and_settings(tmp_path):
     assert on_watch(monitor) == [] and "holds no signals" in monitor.command("watchlist", fails=True)
 
 
-def test_a_linked_source_is_upstream_and_a_large_rise_there_matters(tmp_path):
-    monitor = Watching(tmp_path, NO_FORECASTS + BORDER + LINK, cron=True)
+def test_on_postgresql_a_linked_source_is_upstream_and_a_large_rise_there_matters(tmp_path, postgres_url):
+    monitor = Watching(tmp_path, f'{NO_FORECASTS}{BORDER}{LINK}[database]\nurl = "{postgres_url}"', cron=True)
     rows = {"Iraq": [100] * 36 + [400] * 2, "Sudan": [10] * 36 + [900] * 2, "Mali": [100] * 38}
     monitor.save_monthly("border.csv", "nationality", "people", rows)
     assert monitor.run() == []
     assert on_watch(monitor) == [("Iraq", True), ("Sudan", True)]
     assert monitor.read(watchlist.basis).source == "applications"
+    assert monitor.read(watchlist.profiles, ["IQ"])["IQ"].own.recent == pytest.approx(340, rel=0.05)
 
 
 def test_links_are_suggested_in_the_direction_that_people_move(tmp_path, shared):

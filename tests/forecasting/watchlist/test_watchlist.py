@@ -58,6 +58,30 @@ def test_a_table_of_deaths_needs_no_rows_for_peace():
     assert listed(watchlist(counts(), conflict=deaths(MLI=[None] * 44 + [400] * 4, NER=CALM))) == AUTUMN
 
 
+def test_deaths_on_scattered_days_in_several_regions_are_added_up():
+    north = [(f"{month}-{day:02}", "Mali", "North", 10) for month in MONTHS for day in (3, 4)]
+    south = [(f"{month}-28", "Mali", "South", 380) for month in MONTHS[-4:]]
+    rows = pd.DataFrame(
+        [*north, *south, ("2023-12-31", "Niger", "West", 1)], columns=["day", "country", "region", "deaths"]
+    )
+    found = watchlist(counts(), conflict=rows, conflict_options={"frequency": "day"})
+    assert listed(found) == AUTUMN and "averaged 400 a month" in found.watchlist["reason"].iloc[-1]
+
+
+def test_a_flow_that_starts_upstream_from_no_rows_is_a_signal():
+    border = counts(Mali=[None] * 47 + [400], Niger=300)
+    assert listed(watchlist(counts(), upstream=border)) == [("Mali", "2023-12")]
+
+
+@pytest.mark.parametrize("months", [MONTHS[:1], MONTHS[:3], ["2001-01", "2001-02"], ["2026-01", "2026-02"]])
+def test_short_tables_and_those_of_other_years_give_an_empty_list(months):
+    for found in (
+        watchlist(counts(), conflict=deaths(months, MLI=500), upstream=counts(months), drivers=deaths(months, MLI=9)),
+        watchlist(counts(months), conflict=deaths(MLI=CALM)),
+    ):
+        assert listed(found) == [] and "None of your origins" in str(found) and "Countries on watch" in found.report
+
+
 def test_upstream_places_are_added_up_without_their_total():
     routes = {"East": [50] * 46 + [250] * 2, "West": [50] * 48, "Total": [100] * 46 + [300] * 2}
     border = table("route", "people", **routes).assign(nationality="Mali")

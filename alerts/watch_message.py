@@ -1,0 +1,188 @@
+"""Countries on watch in messages: a watch's own message, the digest's table, and the origins of an alert."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote
+
+from forenote.alerts import items
+from forenote.alerts.settings import Messaging
+from forenote.alerts.watches import WatchState, WatchWord, stand_in
+from forenote.core import periods, vocabulary
+from forenote.core.periods import Frequency
+from forenote.core.records import Series
+from forenote.core.watchlist import MONTHS_AHEAD, CountryWatch, WatchlistBasis
+from forenote.forecasting.watchlist.selection import country_key
+from forenote.reports import watchlist_words, words
+from forenote.reports.language import _
+from forenote.store import Connection, context, sources, watchlist
+
+IN_FULL, IN_DIGEST, IN_ALERT, REPORTS = 5, 10, 3, 2
+_MONTH = Frequency.MONTH
+
+
+@dataclass(frozen=True)
+class WatchItem:
+    """docs/watchlist.md lists these fields for those who write templates."""
+
+    country: str
+    name: str
+    rank: int
+    since: str
+    signals: str
+    reasons: Sequence[str]
+    people: str
+    usual: str
+    """A month, in the unit's own counts."""
+    index: str
+    attention: str
+    link: str | None
+    reports: Sequence[str] = ()
+
+
+def watch_items(connection: Connection, watches: Sequence[CountryWatch], messaging: Messaging) -> list[WatchItem]:
+    profiles, mask = watchlist.profiles(connection, [watch.country for watch in watches]), messaging.mask
+    return [
+        WatchItem(
+            watch.country,
+            watch.name,
+            watch.rank,
+            watchlist_words.month(watch.since),
+            watchlist_words.signals(watch.grounds),
+            watchlist_words.reasons(replace(watch, evidence=tuple(watch.grounds)), mask),
+            mask.show(watch.own.recent if watch.own else None),
+            mask.show(watch.own.usual if watch.own else None),
+            words.number(attention.index if attention else None),
+            watchlist_words.attention(attention) if attention else "",
+            items.link(messaging, f"/countries/{quote(watch.country, safe='')}"),
+        )
+        for watch in watches
+        for attention in [profiles[watch.country].attention]
+    ]
+
+
+def message_values(
+    connection: Connection, state: WatchState, said: Sequence[WatchWord], messaging: Messaging, now: datetime
+) -> dict[str, Any]:
+    """What the `watch` templates are given."""
+    watches = [state.current[word.country] for word in said if not word.withdrawn]
+    profiles, today = watchlist.profiles(connection, [word.country for word in said]), periods.from_date(now.date())
+    shown, used = watch_items(connection, watches, messaging), [state.basis.source]
+    for at, watch in enumerate(watches):
+        attention = profiles[watch.country].attention
+        used += [evidence.source for evidence in watch.grounds]
+        used += [topic.source for topic in attention.topics] if attention else []
+        around = context.related(connection, state.stand_ins[watch.country], today, today, REPORTS)
+        shown[at] = replace(
+            shown[at],
+            reports=[report.url for report in around.reports if report.url.startswith(("https://", "http://"))],
+        )
+    withdrawn = [(profiles[word.country].name, watchlist_words.month(word.month)) for word in said if word.withdrawn]
+    credits = sources.credits(connection)
+    used += [signal.source for signal in state.basis.signals if withdrawn and signal.starts]
+    return {
+        "watches": shown[:IN_FULL],
+        "more_watches": shown[IN_FULL:],
+        "withdrawn": withdrawn,
+        "credits": list(dict.fromkeys(credits.get(name, name) for name in used if name)),
+        "link": items.link(messaging, "/countries"),
+    }
+
+
+def message_data(state: WatchState, said: Sequence[WatchWord], messaging: Messaging) -> dict[str, Any]:
+    """For a webhook. A held message is out of date once this differs."""
+    watches = [state.current.get(word.country) for word in said if not word.withdrawn]
+    withdrawn = [word for word in said if word.withdrawn and state.is_wrong(word)]
+    return {
+        "watches": {watch.country: _as_data(watch, messaging) for watch in watches if watch},
+        "withdrawn": {word.country: periods.label(_MONTH, word.month) for word in withdrawn},
+    }
+
+
+def _as_data(watch: CountryWatch, messaging: Messaging) -> dict[str, Any]:
+    signals = [
+        {"kind": raised.kind.value, "source": raised.source, "period": periods.label(_MONTH, raised.month)}
+        | {"recent": messaging.mask.cell(raised.recent), "usual": messaging.mask.cell(raised.usual)}
+        | asdict(raised.record)
+        for raised in watch.grounds
+    ]
+    return {"name": watch.name, "since": periods.label(_MONTH, watch.since), "signals": signals}
+
+
+@dataclass(frozen=True)
+class DigestWatchlist:
+    month: str
+    watches: Sequence[WatchItem]
+    more: int
+    """Those that matter and are not listed."""
+    small: Sequence[str]
+    """The names of those that are small in the unit's counts."""
+    notes: Sequence[str]
+
+
+def for_digest(connection: Connection, takes: Callable[[Series], bool], messaging: Messaging) -> DigestWatchlist | None:
+    """None where there is no signal, or the routes take no whole country."""
+    basis = watchlist.basis(connection)
+    if basis.month is None or not basis.signals:
+        return None
+    known = watchlist.profiles(connection).values()
+    taken = {own.country for own in known if takes(stand_in(basis, own.country, own.label or own.name))}
+    if not taken:
+        return None
+    watches = [watch for watch in watchlist.current(connection) if watch.country in taken]
+    large = [watch for watch in watches if watch.matters]
+    return DigestWatchlist(
+        watchlist_words.month(basis.month),
+        watch_items(connection, large[:IN_DIGEST], messaging),
+        len(large[IN_DIGEST:]),
+        [watch.name for watch in watches if not watch.matters],
+        # What the settings could do better is for the page. A signal that has gone quiet concerns every reader.
+        watchlist_words.notes(replace(basis, suggested=(), unresolved=(), chosen=())),
+    )
+
+
+def about_origins(
+    connection: Connection, rises: Iterable[tuple[Series, int]]
+) -> tuple[list[tuple[str, str]], list[str]]:
+    """For the first few origins of these rises, each given with its first day: the name and what is known of it.
+
+    Then the sources of that.
+    """
+    basis, began = watchlist.basis(connection), dict[str, int]()
+    for series, since in rises if basis.signals else ():
+        if country := _origin(series, basis):
+            began.setdefault(country, since)
+    profiles, lines, used = watchlist.profiles(connection, began), list[tuple[str, str]](), list[str]()
+    for country in (country for country in began if country in profiles and len(lines) < IN_ALERT):
+        history = watchlist.history(connection, country, periods.after(_MONTH, began[country], -MONTHS_AHEAD))
+        attention = profiles[country].attention
+        texts = [_watched(history, basis)] if history else []
+        texts += [watchlist_words.attention(attention)] if attention else []
+        used += [evidence.source for watch in history for evidence in watch.grounds]
+        used += [topic.source for topic in attention.topics] if attention else []
+        lines += [(profiles[country].name, " ".join(texts))] if texts else []
+    return lines, used
+
+
+def _origin(series: Series, basis: WatchlistBasis) -> str | None:
+    own = basis.source, basis.column
+    named = (label for name, label in series.labels if vocabulary.ORIGIN.within(name) or (series.dataset, name) == own)
+    return series.origin or next(map(country_key, named), None)
+
+
+def _watched(history: Sequence[CountryWatch], basis: WatchlistBasis) -> str:
+    last = history[-1]
+    if last.month == basis.month:
+        text = _("On watch since %(since)s (%(signals)s).")
+    elif last.month == last.since:
+        text = _("It was on watch in %(since)s (%(signals)s).")
+    else:
+        text = _("It was on watch from %(since)s to %(until)s (%(signals)s).")
+    return text % {
+        "since": watchlist_words.month(last.since),
+        "until": watchlist_words.month(last.month),
+        "signals": watchlist_words.signals(
+            raised for watch in history if watch.since == last.since for raised in watch.grounds
+        ),
+    }
