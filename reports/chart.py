@@ -49,11 +49,17 @@ class Fan:
 
     @classmethod
     def of(cls, forecast: Forecast, frequency: Frequency, measure: Measure = Measure.FLOW) -> Self:
-        """For a chart of that frequency. Among days, a week's forecast is its mean day, in the middle of the week."""
+        """For a chart of that frequency. Among days, a week's forecast is its mean day, in the middle of the week.
+
+        That of a stock is its level on the week's last day.
+        """
         days = forecast.frequency.days if frequency is Frequency.DAY else 1
         starts = np.array([forecast.made_at, *(step.period for step in forecast.steps)])
         figures = np.array([[forecast.last] * 3, *((step.q10, step.q50, step.q90) for step in forecast.steps)])
-        return cls(starts + days // 2, *figures.T / (days if measure is Measure.FLOW else 1))
+        return cls(
+            starts + (days - 1 if measure is Measure.STOCK else days // 2),
+            *figures.T / (days if measure is Measure.FLOW else 1),
+        )
 
 
 @dataclass(frozen=True)

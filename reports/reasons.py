@@ -45,6 +45,10 @@ _BACK_AT_FEW = {
 
 # Each pair is for a rise, and for a fall.
 _BEGAN = N_("The rise began %(when)s."), N_("The fall began %(when)s.")
+_RESUMED = (
+    N_("The rise that began %(when)s is back after a lull."),
+    N_("The fall that began %(when)s is back after a pause."),
+)
 _ENDED = (
     N_("That closes the alert on the rise that began %(when)s. The figures can rise again."),
     N_("That closes the alert on the fall that began %(when)s. The figures can fall again."),
@@ -82,7 +86,8 @@ def reason(event: Event, show: Figure = number) -> str:
         text = _("%(seen)s. This is a new flow: the series has only just begun, and has no usual level yet.")
         sentences = [text % {"seen": _seen(event, show)}]
     else:
-        began = _episode(_BEGAN, event) if event.kind is Kind.ESCALATED else ""
+        story = _RESUMED if event.cause is Cause.RESUMED else _BEGAN if event.kind is Kind.ESCALATED else None
+        began = _episode(story, event) if story else ""
         sentences = [_against(_AGAINST_USUAL, event, show), _rank(event), began]
     return " ".join(filter(None, [*sentences, _caveat(event)]))
 

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
+from forenote.core.records import Measure
 from forenote.core.verdicts import Direction, Event, Kind, Note, Verdicts
 from forenote.detectors.ledger import by_episode
 from forenote.detectors.rules import Rules
@@ -21,6 +22,7 @@ from forenote.ingest.reading import Reading
 from forenote.reports import sentences, words
 from forenote.reports.chart import Chart, svg
 from forenote.reports.heatmap import heatmap
+from forenote.reports.language import _
 from forenote.reports.pages import render
 from forenote.situation import Judged, Situation
 from forenote.situation.shifts import find_shifts
@@ -38,15 +40,23 @@ class Break(NamedTuple):
 
     events: Sequence[Event]
     gap: float
-    """How far its figures lay beyond what was expected at its first alert, added up."""
+    """How far its figures lay beyond what was expected at its first alert: added up for a flow, or else at most."""
 
     @classmethod
     def of(cls, events: Sequence[Event], days: Sequence[int], values: Sequence[float]) -> Self:
         first = events[0]
         until = events[-1].period if events[-1].kind is Kind.CLOSED else days[-1]
-        own, level = values[bisect_left(days, first.since) : bisect_right(days, until)], first.expected / first.window
-        sign = first.direction.sign
-        return cls(events, sum([value - level for value in own if sign * (value - level) > 0], 0.0))
+        own, sign = values[bisect_left(days, first.since) : bisect_right(days, until)], first.direction.sign
+        is_flow = first.series.measure is Measure.FLOW
+        level = first.expected / (first.window if is_flow else 1)
+        gaps = [value - level for value in own if sign * (value - level) > 0]
+        return cls(events, sum(gaps, 0.0) if is_flow else max(gaps, key=abs, default=0.0))
+
+    @property
+    def shown_gap(self) -> str:
+        measure = self.first.series.measure
+        gap = words.points(self.gap, sign=True) if measure is Measure.RATE else words.signed(self.gap)
+        return gap if measure is Measure.FLOW else _("%(gap)s at most") % {"gap": gap}
 
     @property
     def first(self) -> Event:
@@ -92,8 +102,11 @@ class ReplayReport:
         for event in events:
             own[event.series.id].append(event)
         volumes = np.add.reduceat(np.nan_to_num(table.value), table.bounds[:-1]).tolist()
-        learning = verdicts.note[table.bounds[1:] - 1] & Note.LEARNING > 0
-        report.counts.update(series=len(table.series), figures=len(table), learning=int(learning.sum()))
+        judged = np.logical_or.reduceat(~np.isnan(verdicts.expected), table.bounds[:-1])
+        learning = judged & (verdicts.note[table.bounds[1:] - 1] & Note.LEARNING > 0)
+        unjudged = sum(key not in own for key in compress(table.ids, ~judged))
+        report.counts.update(series=len(table.series), figures=len(table))
+        report.counts.update(learning=int(learning.sum()), unjudged=unjudged)
         ends = (int(table.period.argmin()), int(table.period.argmax()))
         report._ends = [(int(table.period[at]), table.series[table.row[at]].frequency) for at in ends]
         days, values, entries = table.period.tolist(), table.value.tolist(), []
@@ -147,6 +160,7 @@ class ReplayReport:
             situation=situation,
             sentences=sentences,
             length=words.length,
+            amount=words.amount,
             most_open=MOST_OPEN,
             drawn={entry.chart.series for entry in (*entries, *summed)},
             sums=[entry.drawn for entry in summed],

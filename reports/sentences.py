@@ -87,7 +87,10 @@ def open_counts(opened: OpenEpisodes) -> str:
         _counting(ngettext("%(count)s fall is open.", "%(count)s falls are open.", falls), falls),
         in_sums(opened.falls),
         easing(opened.falls),
-        _counting(ngettext("%(count)s watch is open.", "%(count)s watches are open.", watches), watches),
+        _counting(
+            ngettext("%(count)s news or search signal is open.", "%(count)s news or search signals are open.", watches),
+            watches,
+        ),
     )
     return " ".join(filter(None, lines))
 

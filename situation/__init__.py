@@ -148,9 +148,7 @@ def assess(judged: Judged, alerts: Sequence[Event], settled: Iterable[Event], wh
         judged.since(event) for event in settled if event.series.role is Role.COUNT and judged.is_current(event.series)
     ]
     totals = sorted(_totals(judged, wholes, up), key=lambda latest: -latest.size)
-    easing = {
-        latest.event.episode for latest in (*rising, *map(judged.since, down)) if latest.event and latest.is_easing
-    }
+    easing = {alert.episode for alert in (*opened.rises, *opened.falls) if judged.since(alert).is_easing}
     below = [latest for latest in rising if all(latest.series != total.series for total in totals)]
     return Situation(
         judged,

@@ -99,7 +99,7 @@ class Latest:
         """Its episode is open, and its figure has since come back near the usual level, or gone well past it.
 
         The usual level follows a lasting rise. Being near it is no easing, unless the figure itself has come back.
-        The view `report_all_episodes` has this rule in SQL.
+        `store.current.IS_EASING` is this rule in SQL.
         """
         alert = self.event
         if not (alert and alert.is_alert and alert.rule is Rule.TREND and self.period > alert.period):

@@ -4,9 +4,9 @@ The commands, messages, pages and metrics all ask here, so that they cannot disa
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import (
     ColumnElement,
@@ -69,36 +69,67 @@ def pooled(figure: ColumnElement[float], rows: FromClause) -> ColumnElement[floa
     return func.coalesce(func.sum(figure * weight) / func.nullif(func.sum(weight), 0, type_=Double), func.avg(figure))
 
 
-def _excess_now() -> ColumnElement[float]:
-    newest, recent = verdicts.alias(), verdicts.alias()
+def _last_period(or_too_high: bool) -> ColumnElement[int]:
+    """That of an episode's last whole figure from its alert on, or of a partial one that is too high already."""
+    newest = verdicts.alias()
+    is_whole = newest.c.status != int(Status.PARTIAL)
     last = select(newest.c.period).where(
         newest.c.series_id == _episodes.c.series_id,
         newest.c.period >= _events.c.period,
         newest.c.value.is_not(None),
-        # A partial figure is the latest only once it is too high already.
-        (newest.c.status != int(Status.PARTIAL)) | (newest.c.value > newest.c.high),
+        is_whole | (newest.c.value > newest.c.high) if or_too_high else is_whole,
     )
-    until = last.order_by(newest.c.period.desc()).limit(1).correlate(_episodes, _events).scalar_subquery()
+    return last.order_by(newest.c.period.desc()).limit(1).correlate(_episodes, _events).scalar_subquery()
+
+
+IS_NEW = func.coalesce(_last_period(or_too_high=False), _events.c.period) - _events.c.period < Frequency.WEEK.days
+"""The alert rests on the series' latest whole figure, or latest week of daily ones, or on a later partial one."""
+
+_Number = ColumnElement[float]
+_Said = TypeVar("_Said")
+_PERIODS_SUMMED = case((IS_FLOW, _events.c.window), else_=1)
+
+
+def _of_latest(say: Callable[[_Number, _Number, ColumnElement[int]], ColumnElement[_Said]]) -> ColumnElement[_Said]:
+    """What `say` makes of an episode's latest figure and its usual level, both for one period, and of that period."""
+    recent, until = verdicts.alias(), _last_period(or_too_high=True)
     # A new flow soon becomes its own usual level, which would hide it, and a capacity has none.
-    then = _events.c.expected / case((IS_FLOW, _events.c.window), else_=1)
     follows = (_events.c.expected != 0) & (_events.c.rule == Rule.TREND.value)
-    usual = func.coalesce(case((follows, recent.c.expected)), then)
+    usual = func.coalesce(case((follows, recent.c.expected)), _events.c.expected / _PERIODS_SUMMED)
     # One day says little, so a daily flow or rate counts with its last week.
-    mean = select(pooled(recent.c.value - usual, recent)).where(
+    said = select(say(pooled(recent.c.value, recent), pooled(usual, recent), func.max(recent.c.period))).where(
         recent.c.series_id == _episodes.c.series_id,
         recent.c.period.between(until - LATEST_DAYS + 1, until),
         recent.c.period >= _episodes.c.since,
         recent.c.value.is_not(None),
     )
+    return said.correlate(_episodes, _events, series).scalar_subquery()
+
+
+def _excess_now() -> ColumnElement[float]:
     in_people = case(
         (IS_FLOW, 30.0 / DAYS),
         (_events.c.base > 0, _events.c.base / 100 * 30 / (_events.c.window * DAYS)),
         else_=1,
     )
-    excess = mean.correlate(_episodes, _events, series).scalar_subquery() * in_people
+    excess = _of_latest(lambda value, usual, _period: value - usual) * in_people
     return type_coerce(case((IS_OPEN, func.coalesce(excess, _episodes.c.excess)), else_=_episodes.c.excess), Double)
 
 
+def _is_easing(value: _Number, usual: _Number, period: ColumnElement[int]) -> ColumnElement[bool]:
+    sign = case((_episodes.c.direction == Direction.UP.value, 1), else_=-1)
+    gap, gap_then = sign * (value - usual), sign * (_events.c.observed - _events.c.expected) / _PERIODS_SUMMED
+    came_back = sign * (_events.c.observed / _PERIODS_SUMMED - value) >= gap_then / 4
+
+    def is_near(amount: _Number) -> ColumnElement[bool]:
+        return ((amount <= usual / 4) | (amount <= gap_then / 20)) & (amount <= gap_then / 2)
+
+    return (period > _events.c.period) & (~is_near(-gap) | (is_near(gap) & came_back))
+
+
+_MAY_EASE = IS_OPEN & (_events.c.rule == Rule.TREND.value) & (series.c.role == Role.COUNT.value)
+IS_EASING = case((_MAY_EASE, func.coalesce(_of_latest(_is_easing), False)), else_=False)
+"""`situation.Latest.is_easing` in SQL, for the lists and the views."""
 EXCESS_NOW = _excess_now()
 """The latest complete figure less its usual level, in the unit of `core.verdicts.excess`, or else the alert's excess.
 

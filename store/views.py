@@ -132,13 +132,14 @@ def _episodes() -> str:
         current.STATE.label("state_now"),
         actions.IS_HANDLED.label("is_acknowledged"),
         case((current.IS_OPEN, current.EXCESS_NOW)).label("excess_now"),
+        current.IS_EASING.label("is_easing"),
     )
     return f"""
         SELECT id AS episode_id, series_id, state_now AS state, rule, direction, level, {_day("since")} AS since,
                {_day("until")} AS until, {_day("period")} AS alert_period, "window" AS periods_summed,
                observed, expected, low, high, excess,
                coalesce((SELECT max(reason) FROM kept_doubts WHERE event_id = e.alert_id), reason) AS reason,
-               {_instant("opened_at")} AS opened_at, is_acknowledged, excess_now
+               {_instant("opened_at")} AS opened_at, is_acknowledged, excess_now, is_easing
         FROM ({_sql(standing.select_from(current.EPISODES))}) e"""
 
 

@@ -10,7 +10,7 @@ from forenote.reports.terminal import aligned
 from forenote.reports.titles import name_of
 from forenote.reports.words import plain
 from forenote.service.lookup import SHORT_ID, describe
-from forenote.situation import OpenEpisodes
+from forenote.situation import stored
 from forenote.store import (
     Connection,
     actions,
@@ -58,11 +58,14 @@ def _episodes(connection: Connection, now: datetime, most: int | None) -> Iterat
     standing = current.open_episodes(connection)
     handled, in_force = actions.handled(connection, standing), silences.active(connection, now)
     yield f"\nOpen episodes: {len(standing) or 'none'}"
-    if standing:
-        yield f"  {sentences.open_counts(OpenEpisodes.of([episode.alert for episode in standing]))}"
+    if not standing:
+        return
+    opened = stored.gather(connection, now).open
+    yield f"  {sentences.open_counts(opened)}"
     for episode in standing[:most]:
         alert, action = episode.alert, handled.get(episode.id)
         remarks = [f"{action.verb} by {action.author}"] if action else []
+        remarks += ["easing"] if episode.id in opened.easing else []
         remarks += ["silenced"] if silences.covering(in_force, alert.series) else []
         title = f"{name_of(alert.series)} ({alert.series.dataset})"
         yield from aligned([[episode.id[:SHORT_ID], f"{alert.level}, {alert.direction}", title, ", ".join(remarks)]])

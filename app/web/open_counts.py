@@ -11,7 +11,7 @@ from forenote.web.site import site, snapshot
 
 @dataclass(frozen=True)
 class OpenCounts:
-    """`severe`, `new` and `unacknowledged` are among the rises."""
+    """`severe`, `new`, `unacknowledged` and `easing` are among the rises. One that is easing is not severe."""
 
     rises: int
     severe: int
@@ -19,6 +19,7 @@ class OpenCounts:
     unacknowledged: int
     falls: int
     watches: int
+    easing: int
 
 
 def open_counts(*choices: Sums) -> list[OpenCounts]:
@@ -32,11 +33,12 @@ def open_counts(*choices: Sums) -> list[OpenCounts]:
         rises = chosen(opened.rises)
         return OpenCounts(
             rises=len(rises),
-            severe=sum(alert.level is Level.SEVERE for alert in rises),
+            severe=sum(alert.level is Level.SEVERE and alert.episode not in opened.easing for alert in rises),
             new=sum(alert.episode in new for alert in rises),
             unacknowledged=sum(alert.episode not in handled for alert in rises),
             falls=len(chosen(opened.falls)),
             watches=len(chosen(opened.watches)),
+            easing=sum(alert.episode in opened.easing for alert in rises),
         )
 
     return list(map(counted, choices))

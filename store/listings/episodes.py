@@ -22,8 +22,6 @@ from forenote.store.listings.series import Sums, sums_condition
 from forenote.store.tables import decisions, monitor
 
 _table, _series = decisions.episodes, monitor.series
-_LAST_PERIOD = select(monitor.progress.c.period).where(monitor.progress.c.series_id == _table.c.series_id)
-_IS_NEW = _LAST_PERIOD.scalar_subquery() - decisions.events.c.period < 7
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ class EpisodeRow:
     flags: tuple[str, ...]
     reason: str
     is_new: bool
-    """It is open, and its alert rests on the series' latest figure, or latest week of daily ones."""
+    """It is open, and its alert rests on the series' latest whole figure, or latest week of daily ones."""
     latest_period: str
     latest_value: float | None
     latest_status: str
@@ -74,6 +72,8 @@ class EpisodeRow:
     excess_now: float | None
     """While it is open: the latest complete figure less its usual level, in people. A flow's are per 30 days."""
     measure: Measure
+    easing: bool
+    """It is open, and its latest figure is back near the usual level or past it."""
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ class EpisodeFilter(Settings):
 
 def new_and_handled(connection: Connection) -> tuple[set[str], set[str]]:
     """The ids of the open episodes whose alert is new, and of those that an analyst has dealt with."""
-    new, handled = (current.of_open(_table.c.id).where(test) for test in (_IS_NEW, actions.IS_HANDLED))
+    new, handled = (current.of_open(_table.c.id).where(test) for test in (current.IS_NEW, actions.IS_HANDLED))
     return set(connection.scalars(new)), set(connection.scalars(handled))
 
 
@@ -185,7 +185,9 @@ def by_id(connection: Connection, ids: Sequence[str], now: datetime) -> list[Epi
         closing.c.period == _table.c.until,
         closing.c.cause == Cause.SETTLED.value,
     )
-    query = select(_table.c.id, current.STATE, current.EXCESS_NOW, exists().where(*settled), _IS_NEW)
+    query = select(
+        _table.c.id, current.STATE, current.EXCESS_NOW, exists().where(*settled), current.IS_NEW, current.IS_EASING
+    )
     query = query.select_from(current.EPISODES).where(bulk.among(connection, _table.c.id, found))
     standing = {row[0]: row[1:] for row in connection.execute(query)}
     taken = defaultdict(list)
@@ -229,6 +231,7 @@ def _record(
     excess_now: float,
     new_level: bool,
     is_new: bool,
+    easing: bool,
 ) -> EpisodeRow:
     alert, frequency, is_open = episode.alert, Frequency(now.frequency), state == Standing.OPEN
     return EpisodeRow(
@@ -270,6 +273,7 @@ def _record(
         version=version,
         derived=now.derived,
         new_level=new_level,
+        easing=bool(easing),
         excess_now=round(excess_now, 2) if is_open else None,
         measure=now.measure,
     )

@@ -56,6 +56,8 @@ class SeriesRow:
     """`up` or `down`, while its last episode stands as a new level."""
     year_before: float | None
     measure: Measure
+    easing: bool
+    """That episode is easing."""
 
 
 class SeriesFilter(Settings):
@@ -85,18 +87,20 @@ def source_names(connection: Connection) -> list[str]:
 
 def by_id(connection: Connection, ids: Iterable[str]) -> dict[str, SeriesRow]:
     known, found = stored.by_id(connection, ids), {}
-    opened = current.of_open(episodes.c.series_id, episodes.c.level, episodes.c.direction)
+    opened = current.of_open(episodes.c.series_id, episodes.c.level, episodes.c.direction, current.IS_EASING)
     rows = connection.execute(opened.where(bulk.among(connection, episodes.c.series_id, known)))
-    highest = {row[0]: row[1:] for row in sorted(rows, key=lambda row: (Level(row[1]).rank, row[2] == "up"))}
+    highest = {
+        row[0]: row[1:] for row in sorted(rows, key=lambda row: (not row[3], Level(row[1]).rank, row[2] == "up"))
+    }
     settled = select(events.c.series_id, events.c.direction).where(bulk.among(connection, events.c.series_id, known))
     new_levels = {row[0]: row[1] for row in connection.execute(settled.where(current.IS_NEW_LEVEL))}
     for key, latest in current.latest_figures(connection, known.values()).items():
-        own, (level, direction) = latest.series, highest.get(key, (None, None))
+        own, (level, direction, easing) = latest.series, highest.get(key, (None, None, False))
         found[key] = SeriesRow(
             key, own.dataset, own.indicator, own.title, dict(own.labels), own.frequency, own.role, own.origin,
             own.place, own.total, periods.label(own.frequency, latest.period), latest.value, latest.status.text,
             latest.expected, latest.low, latest.high, level, direction, own.derived, new_levels.get(key),
-            latest.year_before, own.measure,
+            latest.year_before, own.measure, bool(easing),
         )  # fmt: skip
     return found
 

@@ -5,6 +5,7 @@ The days of a file are added up to weeks, for three offices and their derived su
 - Syria in the north has been high for ten weeks, and its last whole week is revised.
 - Mali in the south rises in the last whole week, and Iraq in the south falls.
 - Chad in the east rose half a year ago, and then that office stopped reporting.
+- Syria in the south rose in the week before, and is back at its usual level.
 - Iraq in the north seems to rise, until a revision takes that back.
 - The latest week has three days so far.
 """
@@ -42,7 +43,7 @@ RELEASES = (
     (datetime(2024, 3, 7, 9, tzinfo=UTC), WEEKS + 1, True),
 )
 """When each came, how many weeks it has, and whether it has the revisions."""
-RISES = {"North · Syria", "South · Mali", "East · Chad"}
+RISES = {"North · Syria", "South · Mali", "South · Syria", "East · Chad"}
 RISING_SUMS = {"Total", "North · total", "South · total", "Syria · total", "Mali · total"}
 FALLS, FALLING_SUMS = {"South · Iraq"}, {"Iraq · total"}
 SOURCE = (
@@ -54,6 +55,7 @@ def write(path, weeks, revised):
     figures = {key: [usual(level, week) for week in range(WEEKS + 1)] for key, level in LEVELS.items()}
     figures["North", "Syria"][-11:] = [*[2100] * 9, 2450 if revised else 2100, 700]
     figures["South", "Mali"][-2], figures["South", "Iraq"][-2] = 1400, 35
+    figures["South", "Syria"][-3] = 1900
     figures["East", "Chad"][-28:] = [280, 280]
     if not revised:
         figures["North", "Iraq"][-2] = 1680
@@ -118,6 +120,19 @@ def test_every_surface_tells_the_same(history):
     check_the_counts(history)
     check_the_total(history)
     check_the_excess(history)
+    check_what_is_easing(history)
+
+
+def check_what_is_easing(history):
+    rows = history.view(
+        "SELECT title FROM report_all_episodes JOIN report_all_series USING (series_id) WHERE is_easing"
+    )
+    assert (
+        [row["title"] for row in rows] == [row["title"] for row in history.open if row["easing"]] == ["South · Syria"]
+    )
+    assert re.search(r"South · Syria ▲ Easing", history.page) and "South · Syria ▲ easing" in history.replay
+    assert re.search(r"South · Syria, applications: .* Easing: \d+ in the week of 26 February", history.digest.text)
+    assert "new or worse with the latest figures" in history.page and "None new" not in history.page
 
 
 def check_what_is_open(history):
@@ -127,7 +142,7 @@ def check_what_is_open(history):
     )
     for found in (history.open, rows):
         assert {row["title"]: row["direction"] for row in found} == wanted
-    listed = re.findall(r"^  \w{8}  \w+, (up|down) +(.+) \(own\)$", history.status, re.MULTILINE)
+    listed = re.findall(r"^  \w{8}  \w+, (up|down) +(.+) \(own\)(?: +easing)?$", history.status, re.MULTILINE)
     assert {title: direction for direction, title in listed} == wanted
     for title in RISES | FALLS:
         assert f"- {title}, applications: " in history.digest.text.partition("REVISED")[0]
@@ -139,13 +154,13 @@ def check_what_is_open(history):
 
 
 def check_the_counts(history):
-    counts = "8 rises are open. 5 of these are in sums. 2 falls are open. 1 of these is in a sum."
+    counts = "9 rises are open. 5 of these are in sums. 1 is easing. 2 falls are open. 1 of these is in a sum."
     for text in (history.replay, history.digest.text, plain(history.digest.html), history.digest.chat, history.status):
         assert counts in text
-    assert re.search(r"8 rises are open,.* 5 of these are in sums\..* 2 falls open\.", history.page)
-    assert "5 new, 5 continuing" in history.digest.subject
+    assert re.search(r"9 rises are open\b.* 5 of these are in sums\. 1 is easing\..* 2 falls open\.", history.page)
+    assert "4 new, 7 continuing" in history.digest.subject
     status = history.site.client.get("/api/v1/status").json
-    for field, metric, wanted in (("open", "open_episodes", [3, 1]), ("open_sums", "open_sum_episodes", [5, 1])):
+    for field, metric, wanted in (("open", "open_episodes", [4, 1]), ("open_sums", "open_sum_episodes", [5, 1])):
         assert [status[field]["rises"], status[field]["falls"]] == wanted
         assert [sum(history.metric(metric, direction=direction)) for direction in ("up", "down")] == wanted
 

@@ -103,3 +103,45 @@ def test_no_ratio_or_share_gives_a_small_count_away():
     assert (sentences.times(300, 3, mask), sentences.times(3, 60, mask)) == ("", "")
     assert sentences.share(situation.Part(one, 3, 0, 0.03), mask) == "–"
     assert sentences.usual(2.2, mask) == "a usual level of fewer than 5"
+
+
+def lone(values, left_out=(), frequency=Frequency.MONTH):
+    """The situation of one series. `left_out` are the positions of the figures that an analyst left out."""
+    series = Series("border", "detections", frequency, ())
+    figures = Observations.of(series, periods.shift(frequency, FIRST, np.arange(len(values))), values)
+    excluded = np.isin(np.arange(len(values)), np.array(left_out, int) % len(values))
+    outcome = step({}, figures, lambda _: Rules(), excluded=excluded)
+    return situation.of_events(outcome.verdicts, (), outcome.events)
+
+
+@pytest.mark.parametrize(("latest", "is_easing"), [(700, True), (1100, True), (2500, False), (5000, False)])
+def test_an_open_rise_is_easing_once_its_figure_is_back_near_the_usual_level(latest, is_easing):
+    found = lone([1000, 1040, 970] * 12 + [5000, latest])
+    assert len(found.open.rises) == 1
+    assert ("1 is easing." in sentences.open_counts(found.open)) is is_easing
+
+
+def test_a_rise_that_stays_is_not_easing_although_the_usual_level_catches_up():
+    (story,) = lone([1000, 1040, 970] * 12 + [2500] * 11).stories
+    assert story.latest.value < 1.25 * story.latest.usual
+    assert not story.latest.is_easing
+
+
+def test_a_record_for_the_time_of_year_never_reads_as_below_normal():
+    year = [500, 500, 900, 1500, 2000, 2500, 3000, 3000, 2500, 2000, 1000, 600]
+    (total,) = lone([*year * 3, *year[:3], *(6 * value for value in year[3:]), 2500, 2000, 1700]).totals
+    assert total.value < total.usual
+    assert sentences.total(total).startswith(
+        "Detections (border): 1,700 in March 2024, against 900 a year before. "
+        "It is a record for the time of year, in figures that go back to 2020."
+    )
+    assert sentences.against_usual(total) == "record for the season"
+
+
+def test_a_figure_that_an_analyst_left_out_is_no_record_and_hides_none():
+    calm = [1000, 1040, 970] * 12
+    (typo,) = lone([*calm, 9000], left_out=[-1]).totals
+    assert "record" not in sentences.total(typo) and "an analyst left out" in sentences.total(typo)
+    (later,) = lone([*calm, 9000, *calm[:11], 4000], left_out=[36]).totals
+    assert "That is a record, in figures that go back to January 2020. This does not count" in sentences.total(later)
+    assert "9,000" not in sentences.total(later)

@@ -15,8 +15,9 @@ from forenote.evaluation import simulation
 from forenote.reports import sentences
 from forenote.reports.reasons import reason
 from forenote.situation import stored
-from forenote.store import episodes, rollups, series, verdicts
+from forenote.store import current, episodes, rollups, series, verdicts
 from forenote.store.database import Store
+from forenote.store.tables import decisions
 from forenote.streams.publishing import InProcess
 from forenote.streams.runner import Runner
 
@@ -48,6 +49,8 @@ def test_it_is_the_situation_that_all_the_figures_give(tmp_path, frequency, coun
             means[office, gainer, -back:] += means[office, origin, -back:]
         means[office, origin, -back:] *= 0.05
     means[4:, :, -back:] *= 3
+    means[3, :4, -2 * back :] *= 8
+    means[3, :4, -back // 2 :] *= np.array([[0.05], [0.13], [0.3], [1]])
     days = simulation.calendar(frequency, count)
     table = simulation.table(frequency, days, chance.poisson(means.reshape(-1, count)).astype(float), panel)
     with Store(tmp_path / "store.db") as store:
@@ -55,9 +58,11 @@ def test_it_is_the_situation_that_all_the_figures_give(tmp_path, frequency, coun
         InProcess(store, Runner(policy, reason), lambda: NOW).publish("own", NOW, table)
         with store.read() as connection:
             found = stored.gather(connection, NOW)
+            easing = set(connection.scalars(current.of_open(decisions.episodes.c.id).where(current.IS_EASING)))
             events = [one.event for one in episodes.find_events(connection)]
             figures = verdicts.load(connection, series.find(connection))
             expected = situation.of_events(figures, rollups.of_dataset(connection, "own"), events)
     assert told(replace(found, troubles=())) == told(expected)
     assert found.stories
+    assert easing == found.open.easing == expected.open.easing != set()
     assert len(found.recent_shifts) >= 2 * sums

@@ -45,7 +45,7 @@ def build() -> dashboard.Dashboard:
     made.with_panel(_totals()).with_panel(_troubles())
     for title, description, rows, colour in (
         ("Open rises", "Series and sums that rose above their usual level and have not come back.", RISES, "orange"),
-        ("Severe", "Open rises whose level is severe.", f"{RISES} AND level = 'severe'", "red"),
+        ("Severe", "Severe rises that are not easing.", f"{RISES} AND level = 'severe' AND NOT is_easing", "red"),
         ("Not acknowledged", "Open rises that nobody has dealt with.", f"{RISES} AND NOT is_acknowledged", "orange"),
         (
             "Open falls",
@@ -113,7 +113,8 @@ def _new_levels() -> AnyPanel:
 def _open_episodes() -> AnyPanel:
     query = Sql(f"""
         SELECT {with_measure("title")} AS "Series",
-               CASE direction WHEN 'up' THEN '▲ ' ELSE '▼ ' END || level AS "Level",
+               CASE direction WHEN 'up' THEN '▲ ' ELSE '▼ ' END
+               || CASE WHEN is_easing THEN 'easing' ELSE level END AS "Level",
                {written("since")} AS "Since", CASE WHEN measure <> 'rate' THEN round(excess_now) END AS "Excess now",
                reason AS "Last alert",
                CASE WHEN is_acknowledged THEN 'yes' ELSE 'no' END AS "Acknowledged", origin, place, series_id

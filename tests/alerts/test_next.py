@@ -1,0 +1,49 @@
+"""What a message says comes next, and what it says again. All figures are simulated."""
+
+import re
+
+from tests.support.monitor import channel
+
+PLAN = '[forecast]\nenabled = true\n[[plan]]\nname = "Reception"\nsource = "applications"\nstay = "14d"\nbeds = 900\n'
+
+
+def test_the_outlook_follows_the_situation_with_the_total_the_lead_story_and_the_beds(start, mail):
+    start(channel("mail", mail.url) + PLAN).week(Syria=600)
+    (text,) = (body for _, sent in mail.mails if "Syria" in (body := sent.get_body(["plain"]).get_content()))
+    situation, outlook, story, *_ = text.replace("\r", "").split("\n\n")
+    assert "in all in the week of 4 March 2024" in situation
+    assert re.findall(r"^- (.*?)\. .*80% range", outlook, re.MULTILINE) == ["Total", "Syria", "Beds, Reception"]
+    assert story.startswith("Syria, applications [")
+
+
+def test_an_alert_that_is_put_back_comes_as_a_correction_and_not_as_new(start, hook):
+    monitor = start(digest=True)
+    monitor.week(Syria=600)
+    monitor.command("false-alarm", "Syria", "--reason", "a typo", "--exclude")
+    monitor.run(hours=1)
+    withdrawal = hook.take()[-1]
+    assert withdrawal["title"].startswith("Correction: Syria") and "record" not in withdrawal["message"]
+    monitor.command("false-alarm", withdrawal["forenote"]["events"][0]["episode"], "--undo")
+    monitor.command("exclude", "Syria", "--from", "2024-03-04", "--undo")
+    monitor.run(hours=1)
+    (again,) = hook.take()
+    assert again["title"].startswith("Correction: Syria, applications, the withdrawn alert stands again at 600")
+    assert [(event["kind"], event["restored"]) for event in again["forenote"]["events"]] == [("opened", True)]
+    monitor.run(days=7)
+    (digest,) = hook.take()
+    assert " new" not in digest["title"] and "revised" in digest["title"]
+
+
+def test_a_digest_that_is_forwarded_has_no_dead_link_and_names_no_absent_file(start, mail, tmp_path):
+    levels = {f"Office {number}": 100 + number for number in range(12)}
+    monitor = start(channel("mail", mail.url), digest=True, levels=levels)
+    monitor.week(**{name: 5 * level for name, level in levels.items()})
+    (sent,) = (sent for _, sent in mail.mails if sent["Subject"].strip().startswith("Digest"))
+    attached, page = sent.get_body(["html"]).get_content(), next(tmp_path.glob("reports/*.html")).read_text("utf-8")
+    assert "127.0.0.1" not in attached + page + sent.get_body(["plain"]).get_content()
+    assert "more, in the workbook" in attached and "workbook" not in page
+    monitor.configure(
+        channel("mail", mail.url) + '[forecast]\nenabled = false\n[web]\nurl = "https://monitor.example.org"'
+    )
+    monitor.week()
+    assert 'href="https://monitor.example.org/episodes/' in mail.mails[-1][1].get_body(["html"]).get_content()
