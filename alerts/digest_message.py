@@ -2,7 +2,7 @@
 
 import base64
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from operator import attrgetter
@@ -205,10 +205,10 @@ def _page(made: Digest, messaging: Messaging, counted: int) -> Page:
 
 
 def _forecasts(
-    connection: Connection, charted: Mapping[Series, int], made: Digest, mask: Mask
+    connection: Connection, charted: Collection[Series], made: Digest, mask: Mask
 ) -> Iterator[tuple[str, str]]:
-    for series, period in charted.items():
-        if forecast := outlook.ready_forecast(connection, series, period, mask.of(series)):
+    for series in charted:
+        if forecast := outlook.ready_forecast(connection, series, mask.of(series)):
             so_far = [
                 forecast_words.so_far(nowcast) for nowcast in forecast.nowcasts if _is_exact(nowcast, series, mask)
             ]

@@ -243,7 +243,7 @@ def detailed(connection: Connection, event: Event, item: Item, messaging: Messag
     reports = [report.url for report in around.reports if report.url.startswith(("https://", "http://"))]
     credits += [watch.series.dataset for watch in recent]
     credits += [related.dataset for related in around.series if reports and related.role is Role.EVENT]
-    forecast = ready_forecast(connection, series, event.period, mask)
+    forecast = ready_forecast(connection, series, mask)
     return replace(
         item,
         onward=upstream.onward(connection, event, mask.below),

@@ -32,11 +32,11 @@ def outlook(
     connection: Connection, totals: Sequence[Latest], lead: Latest | None, takes: Callable[[Series], bool], mask: Mask
 ) -> Outlook:
     """For an alert. Whatever has no forecast from its latest figure is left out. `takes` has the series it may name."""
-    wanted = {latest.series: latest for latest in (*totals[:_TOTALS], *filter(None, [lead]))}
+    wanted = dict.fromkeys(latest.series for latest in (*totals[:_TOTALS], *filter(None, [lead])))
     names, lines, record = sentences.distinct(wanted), [], ""
-    for series, latest in wanted.items():
+    for series in wanted:
         # A total is still worth giving where one of its parts may be wrong.
-        if forecast := ready_forecast(connection, series, latest.period, mask.of(series), doubted=series.total):
+        if forecast := ready_forecast(connection, series, mask.of(series), doubted=series.total):
             texts = forecast_words.ahead(forecast), forecast_words.against_capacity(forecast), _doubt(forecast.doubted)
             name = sentences.counted(series) if len(totals) > 1 and is_called_total(series) else names[series]
             lines.append((name, " ".join(filter(None, texts))))
@@ -53,7 +53,13 @@ def _beds(connection: Connection, takes: Callable[[Series], bool]) -> list[tuple
     lines = []
     for stored in plans.latest(connection):
         if (plan := stored.plan) and takes(plan.series) and _is_current(connection, stored):
-            texts = plan_words.in_use(plan), plan_words.ahead(plan), plan_words.running_out(plan), _doubt(plan.doubted)
+            texts = (
+                plan_words.in_use(plan),
+                plan_words.ahead(plan),
+                plan_words.running_out(plan),
+                plan_words.at_present_pace(plan),
+                _doubt(plan.doubted),
+            )
             lines.append((_("Beds, %(plan)s") % {"plan": plan.name}, " ".join(filter(None, texts))))
     return lines
 
@@ -63,20 +69,14 @@ def _is_current(connection: Connection, stored: StoredPlan) -> bool:
     return all(reach.changed_at <= stored.made for reach in releases.reach(connection).get(stored.source, ()))
 
 
-def ready_forecast(
-    connection: Connection, series: Series, period: int, mask: Mask, doubted: bool = False
-) -> Forecast | None:
-    """Only one that has seen this period: an older one would show calm beside a rise.
+def ready_forecast(connection: Connection, series: Series, mask: Mask, doubted: bool = False) -> Forecast | None:
+    """Only one that was made from the present figures: an older one would show calm beside a rise.
 
     Nor one that starts from a masked count and would hint at its size. Only with `doubted` may it have left out a
     possible data error.
     """
     forecast = forecasts.latest(connection, [series.id]).get(series.id)
-    if (
-        forecast is None
-        or (forecast.doubted is not None and not doubted)
-        or periods.after(forecast.frequency, forecast.made_at) <= period
-    ):
+    if forecast is None or (forecast.doubted is not None and not doubted):
         return None
     last_day = periods.after(forecast.frequency, forecast.made_at) - 1
     latest = verdicts.over(connection, [([series], forecast.made_at, last_day)]).observations
@@ -92,7 +92,7 @@ def chart(connection: Connection, series: Series, period: int, messaging: Messag
     if not len(judged.observations):
         return None
     events = [recorded.event for recorded in episodes.events_of(connection, [series.id])[series.id]]
-    forecast = ready_forecast(connection, series, period, mask)
+    forecast = ready_forecast(connection, series, mask)
     fan = Fan.of(forecast, series.frequency, series.measure) if forecast else None
     whole = Chart.of(judged, 0, events, fan)
     return mask.chart(whole.last(max(count, int((whole.periods >= period).sum()) + count // 4)))

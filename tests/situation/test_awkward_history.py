@@ -130,7 +130,7 @@ def check_what_is_easing(history):
     assert (
         [row["title"] for row in rows] == [row["title"] for row in history.open if row["easing"]] == ["South · Syria"]
     )
-    assert re.search(r"South · Syria ▲ Easing", history.page) and "South · Syria ▲ easing" in history.replay
+    assert history.site.text("/episodes?state=open").count("▲ Easing") == 1
     assert re.search(r"South · Syria, applications: .* Easing: \d+ in the week of 26 February", history.digest.text)
     assert "new or worse with the latest figures" in history.page and "None new" not in history.page
 
