@@ -14,7 +14,9 @@ def is_severe(alert: Event, before: Event | None, sizes: SourceSizes) -> bool:
         return False
     if before and before.level is Level.SEVERE and alert.rate >= before.rate:
         return True
-    people = alert.excess
+    # A young flow can alert on a single day, which counts here as a week's excess and not as a month of such days.
+    unit = series.frequency.calendar.unit if series.measure is Measure.FLOW else 1
+    people = alert.excess * min(1, alert.window / unit)
     tripled = alert.observed >= T.severe_times * alert.expected and people >= T.severe_people
     years = alert.unmatched / series.frequency.per_year
     unheard_of = years >= 1 and (alert.record or years > RECORD_YEARS)

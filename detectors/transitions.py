@@ -192,11 +192,12 @@ def _level_is_news(now: EpisodeCursor) -> bool:
 
 
 def _stepped(now: EpisodeCursor) -> bool:
-    """A stock or rate is a step beyond its last alert. A window of several periods first takes that alert in."""
-    settled_in = now.column - now.told_in >= now.width or now.width == 1
-    return (
-        settled_in and now.steps(now.figure, now.told, now.direction) >= 1 and abs(now.figure - now.told) >= now.least
-    )
+    """A stock or rate is a step beyond its last alert, or a sudden change has grown into a whole step."""
+    if now.column - now.told_in < now.width - 1 or abs(now.figure - now.told) < now.least:
+        return False  # The window must first take in the last alert.
+    further = now.steps(now.figure, now.told, now.direction)
+    told, reached = (now.steps(figure, now.earlier, now.direction) for figure in (now.told, now.figure))
+    return further >= 1 or (told < 1 <= reached and further >= T.near_steps)
 
 
 class Condition(Enum):

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 
-from forenote.core.periods import Frequency
+from forenote.core.records import Measure
 from forenote.core.verdicts import Direction, Event
 from forenote.detectors.assessment import AssessedSeries
+from forenote.detectors.thresholds import THRESHOLDS
 from forenote.reports import reasons, words
 from forenote.reports.language import N_, _, ngettext
 from forenote.reports.words import number
@@ -54,39 +56,60 @@ def why_no_alert(assessed: AssessedSeries, period: int, last: Event | None, need
     windows = [baseline.windows[width] for width in reversed(baseline.widths)]
     window = next((each for each in windows if not math.isnan(each.expected[at])), None)
     if window is None:
-        return _("There were too few earlier figures for a usual level, or too many gaps just before.")
+        return _not_judged(assessed, column)
     observed, expected, low, high = assessed.sums(window, column)
-    way = _UP if observed >= expected else _DOWN
+    way, young = _UP if observed >= expected else _DOWN, int(baseline.young[at])
+    show = partial(words.amount, assessed.series)
     facts = _("The figure was %(figure)s %(when)s, against a usual level of about %(level)s.") % {
-        "figure": number(observed),
+        "figure": show(observed),
         "when": reasons.window_in_words(assessed.series.frequency, period, window.width),
-        "level": number(expected),
+        "level": show(expected),
     }
     decision = assessed.assessment.decisions.get(way)
     if decision is None:
         why = _(_NOT_WATCHED[way])
     elif last and last.is_alert and last.direction is way:
-        why = _(_TOLD_ALREADY[way]) % {"figure": number(last.observed), "when": reasons.span(last)}
+        why = _(_TOLD_ALREADY[way]) % {"figure": show(last.observed), "when": reasons.span(last)}
     elif last and decision.width[at]:
         why = _(_MOVE_BACK[last.direction, way])
+    elif window.base is not None and window.base[at] < THRESHOLDS.least_base:
+        why = _("A rate on fewer than %(count)s cases is not judged.") % {"count": number(THRESHOLDS.least_base)}
+    elif window.base is not None and baseline.partial[at]:
+        why = _("The period is partial, and its rate may yet move either way.")
+    elif way is _DOWN and young and baseline.measure is Measure.FLOW:
+        why = _("A young series is not judged for falls.")
+    elif young and not low <= observed <= high:
+        why = _("The series is young, so a change must be larger than usual to be told.")
     elif way is _DOWN and not baseline.whole[at]:
         why = _("The figures were partial, and a partial figure never shows a fall.")
     elif low <= observed <= high:
-        why = _("That is within the expected range of %(range)s.") % {"range": words.span(low, high)}
-    elif abs(observed - expected) < assessed.least_in(window.width):
+        why = _("That is within the expected range of %(low)s to %(high)s.") % {"low": show(low), "high": show(high)}
+    elif abs(observed - expected) < (least := assessed.least_in(window.width)):
         why = ngettext(
-            "The gap is under the minimum excess of %(count)s person per 30 days.",
-            "The gap is under the minimum excess of %(count)s people per 30 days.",
-            round(assessed.least),
-        ) % {"count": number(assessed.least)}
+            "The gap is under the minimum excess, which comes to %(count)s person here.",
+            "The gap is under the minimum excess, which comes to %(count)s people here.",
+            round(least),
+        ) % {"count": number(least)}
     else:
         why = _("That is outside the expected range, as two figures in ten are, but not far enough for a trigger.")
     return f"{facts} {why}"
 
 
-def would_need(frequency: Frequency, period: int, needed: Needed) -> str:
-    sentences, when = [], reasons.window_in_words(frequency, period, 1)
+def _not_judged(assessed: AssessedSeries, column: int) -> str:
+    frequency = assessed.series.frequency
+    if column - assessed.column(assessed.first_period) >= frequency.calendar.young:
+        return _("It cannot be judged: there are too many gaps just before it.")
+    first = words.length(frequency, frequency.calendar.young)
+    return _("It cannot be judged yet. A series needs %(length)s of earlier figures.") % {"length": first}
+
+
+def would_need(assessed: AssessedSeries, period: int, needed: Needed) -> str:
+    """Nothing for a figure that could not be judged, where "no figure" would read as "all is calm"."""
+    series, column, baseline = assessed.series, assessed.column(period), assessed.assessment.baseline
+    if 0 <= column < assessed.length and math.isnan(baseline.point.expected[assessed.row, column]):
+        return ""
+    sentences, when = [], reasons.window_in_words(series.frequency, period, 1)
     for way, least in needed.items():
         texts = _NO_FIGURE if least is None else _FROM_FIGURE if least else _FROM_ZERO
-        sentences.append(_(texts[way]) % {"figure": number(least), "when": when})
+        sentences.append(_(texts[way]) % {"figure": words.amount(series, least), "when": when})
     return " ".join(sentences)

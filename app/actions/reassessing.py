@@ -7,7 +7,7 @@ from datetime import datetime
 
 import numpy as np
 
-from forenote.core.records import Bools, Floats, Observations, Series
+from forenote.core.records import Bools, Floats, Ints, Observations, Series
 from forenote.core.verdicts import Event
 from forenote.detectors.assessment import AssessedSeries, Assessment
 from forenote.detectors.rules import Rules
@@ -36,7 +36,7 @@ class KnownAt:
     def assessed(self) -> AssessedSeries:
         return AssessedSeries(self.series, self.assessment, 0, self.assessment.grid.values.shape[1], {})
 
-    def at(self, matrix: Floats | Bools, period: int) -> float:
+    def at(self, matrix: Floats | Bools | Ints, period: int) -> float:
         (columns,) = np.nonzero(self.assessment.grid.periods[0] == period)
         return float(matrix[0, columns[0]]) if len(columns) else math.nan
 
@@ -46,7 +46,7 @@ class KnownAt:
         probe = Probe(self.figures, period, rules, events, self.excluded, self.confirmed)
         needed = {direction: probe.needed(direction) for direction in rules.directions}
         why = why_no_alert(self.assessed, period, probe.last, needed)
-        return [*filter(None, [why, would_need(self.series.frequency, period, needed)])]
+        return [*filter(None, [why, would_need(self.assessed, period, needed)])]
 
 
 def known_at(connection: Connection, series: Series, rules: Rules, when: datetime | None = None) -> KnownAt | None:

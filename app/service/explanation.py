@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterator, Sequence
 from datetime import datetime, tzinfo
+from functools import partial
 
 import numpy as np
 
 from forenote.actions.reassessing import KnownAt, known_at
 from forenote.core import periods
-from forenote.core.records import Series
+from forenote.core.records import Measure, Series
 from forenote.core.verdicts import Direction, Event, Kind, Rule, standing
+from forenote.detectors import levels
 from forenote.detectors.rules import DETECTORS, Policy, Rules
 from forenote.detectors.triggers import measured_from
 from forenote.detectors.window import Window
@@ -43,7 +45,7 @@ def explain(
         steps = [_alert_steps(view, alert.event, history) for view in views]
     else:
         known = [entry.event for entry in recorded if when is None or entry.known_at <= when]
-        lines, width = _no_alert(views[0], day, known), views[0].assessment.baseline.scale.month
+        lines, width = _no_alert(views[0], day, known), views[0].assessment.baseline.widths[-1]
         steps = [_trend(view, day, width, None) for view in views]
     if when:
         lines.append(f'\n"Then" is {words.moment(when, zone)}.{"" if then else " Nothing was known of this series."}')
@@ -76,7 +78,7 @@ def _figure(view: KnownAt, period: int) -> str:
     marks = {"partial": grid.partial, "withheld": grid.withheld, "left out": grid.excluded}
     marks |= {"doubted when it came": view.assessment.baseline.outliers.suspected, "confirmed": grid.confirmed}
     notes = [f"({name})" for name, matrix in marks.items() if view.at(matrix, period) == 1]
-    return " ".join([*notes, number(view.at(grid.values, period))])
+    return " ".join([*notes, words.amount(view.series, view.at(grid.values, period))])
 
 
 def _no_alert(view: KnownAt, period: int, events: Sequence[Event]) -> list[str]:
@@ -108,7 +110,8 @@ def _story(connection: Connection, history: Sequence[Recorded], zone: tzinfo) ->
 
 def _arithmetic(views: Sequence[KnownAt], period: int, width: int, steps: Sequence[dict[str, str]]) -> Iterator[str]:
     frequency = views[0].series.frequency
-    days = periods.shift(frequency, period, np.arange(1 - width, 1)).tolist()
+    first = min(period, *(int(view.figures.period[0]) for view in views))
+    days = [day for day in periods.shift(frequency, period, np.arange(1 - width, 1)).tolist() if day >= first]
     rows = [["period", *(head for view in views for head in (f"figure {_title(view)}", f"expected {_title(view)}"))]]
     for day in days:
         cells = (
@@ -129,7 +132,8 @@ def _alert_steps(view: KnownAt, alert: Event, history: Sequence[Recorded]) -> di
     steps = _trend(view, alert.period, alert.window, alert.direction)
     earlier = standing(recorded.event for recorded in history if recorded.event.number < alert.number)
     if alert.kind is Kind.ESCALATED and earlier:
-        mean, before = view.at(_window(view, alert.window).observed, alert.period) / alert.window, earlier[-1].rate
+        observed = view.at(_window(view, alert.window).observed, alert.period)
+        mean, before = alert.replace(observed=observed).rate, earlier[-1].rate
         steps["Mean for one period"], steps["The same at the last alert"] = number(mean, 1), number(before, 1)
         steps["Times the last alert"] = number(mean / before if before else math.nan, 2)
     return steps
@@ -142,25 +146,12 @@ def _window(view: KnownAt, width: int) -> Window:
 
 def _trend(view: KnownAt, period: int, width: int, direction: Direction | None) -> dict[str, str]:
     assessment, baseline, window = view.assessment, view.assessment.baseline, _window(view, width)
-    observed, expected, low, high = (
-        view.at(part, period) for part in (window.observed, window.expected, window.low, window.high)
-    )
+    observed, expected, _, _ = _figures(view, period, window)
     direction = direction or (Direction.DOWN if observed < expected else Direction.UP)
-    steps = {
-        "Sum of the figures": number(observed),
-        "Sum of the expected figures": number(expected, 1),
-        "Expected range of that sum": words.span(low, high),
-        "Times the expected sum": number(observed / expected if expected else math.nan, 2),
-        "Excess (sum less expected)": number(observed - expected, 1),
-        "Minimum excess for this window": number(view.assessed.least_in(window.width), 1),
-        "Past year's mean, for one period": number(view.at(baseline.year, period), 1),
-        "Season": number(view.at(baseline.season, period), 2),
-        "Standard score": number(view.at(window.z, period), 2),
-    }
-    with np.errstate(invalid="ignore"):
-        start = view.at(measured_from(baseline, window, direction), period)
-    if abs(start - expected) >= 0.5 and not assessment.context:
-        steps["Sum that a step is measured from"] = number(start, 1)
+    steps = (_sums if baseline.measure is Measure.FLOW else _levels)(view, period, window, direction)
+    if young := view.at(baseline.young, period):
+        steps["Figures that this young series' level rests on"] = number(young)
+    steps["Standard score"] = number(view.at(window.z, period), 2)
     for name, evidence in assessment.evidence.items():
         title = f"{DETECTORS[name].title} (fires at {evidence.threshold:g})"
         steps[title[0].upper() + title[1:]] = number(view.at(evidence.towards(direction), period), 2)
@@ -172,13 +163,52 @@ def _trend(view: KnownAt, period: int, width: int, direction: Direction | None) 
     return steps | {"Outcome": f"triggers: {', '.join(met)}{doubt}" if met else "no trigger"}
 
 
+def _figures(view: KnownAt, period: int, window: Window) -> list[float]:
+    return [view.at(part, period) for part in (window.observed, window.expected, window.low, window.high)]
+
+
+def _sums(view: KnownAt, period: int, window: Window, direction: Direction) -> dict[str, str]:
+    baseline, (observed, expected, low, high) = view.assessment.baseline, _figures(view, period, window)
+    steps = {
+        "Sum of the figures": number(observed),
+        "Sum of the expected figures": number(expected, 1),
+        "Expected range of that sum": words.span(low, high),
+        "Times the expected sum": number(observed / expected if expected else math.nan, 2),
+        "Excess (sum less expected)": number(observed - expected, 1),
+        "Minimum excess for this window": number(view.assessed.least_in(window.width), 1),
+        "Past year's mean, for one period": number(view.at(baseline.year, period), 1),
+        "Season": number(view.at(baseline.season, period), 2),
+    }
+    with np.errstate(invalid="ignore"):
+        start = view.at(measured_from(baseline, window, direction), period)
+    if abs(start - expected) >= 0.5 and not view.assessment.context:
+        steps["Sum that a step is measured from"] = number(start, 1)
+    return steps
+
+
+def _levels(view: KnownAt, period: int, window: Window, direction: Direction) -> dict[str, str]:
+    (observed, expected, low, high), show = _figures(view, period, window), partial(words.amount, view.series)
+    moved = direction.sign * float(levels.steps(view.series.measure, observed, expected))
+    steps = {
+        "Level": show(observed),
+        "Usual level": show(expected),
+        "Expected range": f"{show(low)} to {show(high)}",
+        "Steps beyond the usual level": number(moved, 2),
+    }
+    if window.base is not None:
+        return steps | {"Cases": number(view.at(window.base, period))}
+    latest, typical = (math.expm1(view.at(part, period)) for part in view.assessment.movement)
+    return steps | {"Latest change": f"{number(100 * latest, 1)}%", "Typical change": f"{number(100 * typical, 1)}%"}
+
+
 def _capacity(view: KnownAt, period: int) -> dict[str, str]:
     load = view.assessment.load
     if load is None:
         return {"Outcome": "no limit set"}
     observed = view.at(load.observed, period)
     outcome = "over" if observed > load.limit else "not over"
-    return {"Sum of the figures": number(observed), "Limit": number(load.limit), "Outcome": outcome}
+    name = "Sum of the figures" if view.series.measure is Measure.FLOW else "Level"
+    return {name: number(observed), "Limit": number(load.limit), "Outcome": outcome}
 
 
 def as_workbook(views: Sequence[KnownAt], source: str) -> bytes:

@@ -116,8 +116,8 @@ def test_a_stock_is_judged_and_limited_by_its_level(frequency):
 
 def test_a_sudden_change_of_a_smooth_stock_is_told_also_after_it_has_come_down():
     values = [*np.linspace(4500, 3100, 500), *wandering(3100, 120, 0.003)]
-    event = judge(stock(DAY, [*values, 3200, 3400, 3650])).events[-1]
-    assert (event.direction, event.detectors[0], event.observed) == ("up", "change", 3650)
+    events = judge(stock(DAY, [*values, 3200, 3400, 3650, 3900, 4200, 4300])).events
+    assert [(event.detectors[0], event.observed) for event in events[-2:]] == [("change", 3650), ("level", 4200)]
 
 
 def test_a_growing_backlog_is_told_step_by_step_and_its_return_ends_it():

@@ -56,3 +56,10 @@ def test_a_ramp_climbs_before_it_makes_a_step_unless_the_series_always_leaps_abo
 
     assert triggers([0.9, 0.95, 1.05, 1.1, 1.1, 1.0, 0.9]) == {"climb"}
     assert triggers([0.8, 1.25, 0.9, 1.2, 0.8, 1.3, 0.9]) == set()
+
+
+def test_one_day_of_a_few_people_in_a_young_series_is_not_severe():
+    assert [judge(figures(DAY, [*steady(level, 10), 10 * level])).events[0].level for level in (3, 30)] == [
+        "warning",
+        "severe",
+    ]
