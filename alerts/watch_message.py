@@ -137,8 +137,7 @@ def for_digest(connection: Connection, takes: Callable[[Series], bool], messagin
         watch_items(connection, large[:IN_DIGEST], messaging),
         len(large[IN_DIGEST:]),
         [watch.name for watch in watches if not watch.matters],
-        # What the settings could do better is for the page. A signal that has gone quiet concerns every reader.
-        watchlist_words.notes(replace(basis, suggested=(), unresolved=(), chosen=())),
+        watchlist_words.limits(basis),
     )
 
 

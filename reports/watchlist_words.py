@@ -207,9 +207,15 @@ def remarks(basis: WatchlistBasis) -> list[str]:
         found.append(
             _("%(source)s counts several things, of which “%(chosen)s” is used.") % {"source": source, "chosen": chosen}
         )
-    for source in dict.fromkeys(source for source, _name in basis.unresolved):
-        names = [f"“{name}”" for own, name in basis.unresolved if own == source]
-        more = [_("%(count)s more") % {"count": len(names) - MOST_NAMES}] * (len(names) > MOST_NAMES)
-        text = _("These names in %(source)s stand for no country that Forenote knows: %(names)s.")
-        found.append(text % {"source": source, "names": words.joined([*names[:MOST_NAMES], *more])})
+    if basis.unresolved:
+        found.append(_unresolved(basis.unresolved))
     return [*found, *map(suggestion, basis.suggested)]
+
+
+def _unresolved(pairs: Iterable[tuple[str, str]]) -> str:
+    sources, names = (list(dict.fromkeys(column)) for column in zip(*pairs, strict=True))
+    more = [_("%(count)s more") % {"count": len(names) - MOST_NAMES}] * (len(names) > MOST_NAMES)
+    return _("These names in %(sources)s stand for no country that Forenote knows: %(names)s.") % {
+        "sources": words.joined(sources),
+        "names": words.joined([*(f"“{name}”" for name in names[:MOST_NAMES]), *more]),
+    }

@@ -43,7 +43,7 @@ LULL = timedelta(minutes=1)
 FORECAST_WAIT = timedelta(minutes=10)
 """A digest that is due waits this long for the polls under way, and the forecasts that follow them."""
 OUTLOOK_SECONDS = 10
-"""Alerts wait this long for the forecasts that they quote, and then go without."""
+"""Alerts wait this long for the forecasts and the watchlist that they quote, and then go without."""
 STALLED_AFTER = timedelta(minutes=10)
 CLOCK_STEP = timedelta(seconds=5)
 
@@ -139,7 +139,7 @@ class Service:
         self._deliver(early=self._tried is not None)
         if self._forecasts_due and not self._alerts_under_way():
             self._forecasts_due = False
-            self._start("watchlist", lambda: self._watchlist.run(self.clock()))
+            self._refresh_watchlist()
             self._start("forecasts", lambda: self._refresher.run(self.clock(), stop=self.stopping.is_set))
         if self._heartbeat and self._may_start("heartbeat") and self._is_heartbeat_due(now):
             self._start("heartbeat", self._beat)
@@ -307,18 +307,24 @@ class Service:
             self._start("digest files", partial(write_digest, self.store, self._messaging, since, moment.now, folder))
 
     def _awaits_outlooks(self, alerting: set[str]) -> bool:
-        """A round with something to tell first has its sources' outlooks made. It waits only once."""
+        """A round with something to tell first has its outlooks and the watchlist made. It waits only once."""
         if self._outlooks_began is None:
-            if not (alerting and self.config.forecast.enabled) or "outlooks" in self._under_way:
+            if not alerting or "outlooks" in self._under_way:
                 return False
             self._outlooks_began = time.monotonic()
-            self._start("outlooks", partial(self._make_outlooks, alerting))
-        if "outlooks" in self._under_way:
+            if self.config.has_signals:
+                self._refresh_watchlist()
+            if self.config.forecast.enabled:
+                self._start("outlooks", partial(self._make_outlooks, alerting))
+        if self._under_way.keys() & {"outlooks", "watchlist"}:
             if time.monotonic() - self._outlooks_began < OUTLOOK_SECONDS:
                 return True
             log.warning("The alerts go without an outlook, which took over %s seconds.", OUTLOOK_SECONDS)
         self._outlooks_began = None
         return False
+
+    def _refresh_watchlist(self) -> None:
+        self._start("watchlist", lambda: self._watchlist.run(self.clock()))
 
     def _make_outlooks(self, alerting: set[str]) -> None:
         try:

@@ -99,6 +99,11 @@ class Config:
         except (ZoneInfoNotFoundError, ValueError, OSError):
             raise SettingsError(f'{self.path.name}: set timezone to a name such as "Europe/Rome"') from None
 
+    @property
+    def has_signals(self) -> bool:
+        """Some source can put a country on watch, or show its attention."""
+        return bool(self.forecast.link or self.watchlist.signal) or any(map(_is_context, self.sources))
+
     def store_location(self) -> Path | str:
         """A file, or a URL that may hold a secret."""
         return self.database.reveal(self.folder, "[database]") if self.database else self.folder / STORE_FILE
@@ -233,14 +238,17 @@ def _check_sources(named: Iterable[tuple[str, str]], sources: list[str]) -> None
             raise SettingsError(f"{where} names a source that does not exist. The sources are: {known}")
 
 
+def _is_context(source: Source) -> bool:
+    return source.context or getattr(source, "role", None) not in (None, Role.COUNT)
+
+
 def _check_watchlist(watchlist: WatchlistSettings, sources: Iterable[Source]) -> None:
     signals = [signal.source for signal in watchlist.signal]
     _distinct("[[watchlist.signal]] sources", signals)
     for source in sources:
-        is_context = source.context or getattr(source, "role", None) not in (None, Role.COUNT)
-        if source.name == watchlist.counts and is_context:
+        if source.name == watchlist.counts and _is_context(source):
             raise SettingsError(f'[watchlist] counts names "{source.name}", which counts no people')
-        if source.name in signals and not is_context and hasattr(source, "role"):
+        if source.name in signals and not _is_context(source) and hasattr(source, "role"):
             raise SettingsError(
                 f'source "{source.name}" is a [[watchlist.signal]], so give it role = "event": it would otherwise '
                 "raise warnings. For counts of people earlier on the way, write a [[forecast.link]] instead"

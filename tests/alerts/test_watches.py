@@ -156,6 +156,13 @@ def test_the_digest_ranks_watches_and_an_alert_recalls_them(tmp_path, hook):
         assert form.count("On watch since") == 1, "Syria is not on watch, and Iraq has not risen"
 
 
+def test_an_alert_knows_of_a_watch_that_came_with_the_same_run(tmp_path, hook):
+    monitor = started(tmp_path, hook, NO_DIGEST, cron=True)
+    monitor.deaths["Mali"][-1] = 500
+    monitor.week(Mali=900)
+    assert "On watch since February 2024" in last_message(monitor, "alert").text
+
+
 def test_no_word_about_watches_escapes_the_catalogue(tmp_path, hook):
     with translated(Bracketing()):
         monitor = with_news(tmp_path, hook, QUICK)
