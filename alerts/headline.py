@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from forenote.alerts.items import Item
 from forenote.alerts.settings import Messaging
-from forenote.core.verdicts import Event, Kind, Level, excess
+from forenote.core.verdicts import Cause, Event, Kind, Level, excess
 from forenote.reports import sentences, words
 from forenote.reports.language import _
-from forenote.reports.titles import name_of, name_within, what_of
+from forenote.reports.titles import is_called_total, name_of, name_within, what_of
 from forenote.situation import Latest, Situation, Story
 from forenote.situation.stories import ONE_PART
 
@@ -28,7 +28,7 @@ class Headline:
     when: str = ""
     record: bool = False
     leads: bool = False
-    """The total goes first."""
+    """`total` goes first. It is the source's total, or a severe rise that is at a record."""
     lead: Item | None = None
     figure: str = ""
     led_by: str = ""
@@ -62,9 +62,15 @@ def total_of(situation: Situation, messaging: Messaging) -> Headline:
     if not situation.totals:
         return Headline()
     total = chief_totals(situation)[0]
-    record = bool(total.record and total.record.is_highest and total.event)
-    figure = sentences.figure(total, messaging.mask)
-    return Headline(figure, what_of(total.series), sentences.when(total), record)
+    return _of_figure(total, what_of(total.series), messaging)
+
+
+def _of_figure(latest: Latest, what: str, messaging: Messaging) -> Headline:
+    return Headline(sentences.figure(latest, messaging.mask), what, sentences.when(latest), _sets_record(latest))
+
+
+def _sets_record(latest: Latest) -> bool:
+    return bool(latest.event and latest.record and latest.record.is_highest)
 
 
 def _with_window(figure: str, event: Event) -> str:
@@ -77,6 +83,52 @@ def _with_window(figure: str, event: Event) -> str:
     }
 
 
+def _severe_record(situation: Situation, beside: Event) -> Latest | None:
+    """The largest severe rise of another series that is still setting records. No heading may fall below it."""
+    for latest in (*situation.totals, *situation.records):
+        is_severe = latest.event and latest.event.level is Level.SEVERE
+        if is_severe and _sets_record(latest) and not latest.doubted and latest.series != beside.series:
+            return latest
+    return None
+
+
+def _total_leads(total: Latest, story: Story) -> bool:
+    if not (total.event and total.excess > 0):
+        return False
+    if total.series == story.alert.series:
+        return True
+    # In a small source, a part that makes the whole rise says more than the total does.
+    is_more = story.latest.excess < ONE_PART * total.excess
+    return is_more and (_sets_record(total) or total.excess > _DWARFS * story.latest.excess)
+
+
+def _opening(situation: Situation, story: Story | None, event: Event, messaging: Messaging) -> Headline:
+    """What goes before or after the largest news: the total, or a severe rise at a record."""
+    total = next((total for total in chief_totals(situation)[:1] if total.series.total), None)
+    head = total_of(situation, messaging) if total else Headline()
+    leads = bool(total and story and _total_leads(total, story))
+    is_severe = event.is_alert and event.level is Level.SEVERE
+    if not is_severe and event.cause is not Cause.UNWATCHED and (grave := _severe_record(situation, event)):
+        if not (leads and head.record):
+            what = what_of(grave.series) if is_called_total(grave.series) else name_of(grave.series)
+            head = _of_figure(grave, what, messaging)
+        return replace(head, leads=True, level=Level.SEVERE.value)
+    if total and not leads:
+        nearly_all = story and story.latest.size >= _NEARLY_ALL * total.size
+        return Headline() if nearly_all or total.series == event.series else head
+    return replace(head, leads=leads)
+
+
+def _still_high(situation: Situation, story: Story | None, events: Sequence[Event], messaging: Messaging) -> str:
+    """The largest open rise, if it dwarfs the news."""
+    news = abs(story.latest.excess) if story else 0
+    for rise in sentences.furthest(situation.rises)[:1]:
+        if rise.series not in {told.series for told in events} and rise.excess > _DWARFS * news:
+            places = {"name": name_of(rise.series), "figure": sentences.figure(rise, messaging.mask)}
+            return _("%(name)s at %(figure)s") % places
+    return ""
+
+
 def headline_of(
     situation: Situation,
     ranked: Sequence[Story],
@@ -84,7 +136,7 @@ def headline_of(
     made: Mapping[str, Item],
     messaging: Messaging,
 ) -> Headline:
-    """The largest rise leads, then a fall, a correction, a shift and an end. A total that dwarfs it goes before it."""
+    """The largest rise leads, then a fall, a correction, a shift and an end. `_opening` may go before it."""
     rest = sorted(
         (event for event in events if not event.is_alert or made[event.id].shift),
         key=lambda event: (
@@ -95,46 +147,32 @@ def headline_of(
         ),
     )
     event, *others = [*(story.alert for story in ranked), *rest]
-    total = next(
-        (total for total in chief_totals(situation)[:1] if total.series.total and event.kind is not Kind.RETRACTED),
-        None,
+    story, lead = ranked[0] if ranked else None, made[event.id]
+    corrects = event.kind is Kind.RETRACTED or lead.restored
+    head = Headline() if corrects else _opening(situation, story, event, messaging)
+    still = "" if corrects or head.leads else _still_high(situation, story, events, messaging)
+    # Where the news is the total itself, the subject has given its figure already.
+    totals = chief_totals(situation)[:1]
+    is_total = head.leads and any(
+        total.series == event.series and head.what == what_of(total.series) for total in totals
     )
-    is_total = bool(total and total.series == event.series)
-    head = total_of(situation, messaging) if total else Headline()
-    story = ranked[0] if ranked else None
-    leads = False
-    if story and total and total.event and total.excess > 0 and not made[event.id].restored:
-        leads = head.record or total.excess > _DWARFS * story.latest.excess
-        leads = leads or (is_total and event.is_alert)
-        # In a small source, a part that makes the whole rise says more than the total does.
-        leads = leads and (is_total or story.latest.excess < ONE_PART * total.excess)
     led_by = ""
-    if story and story.parts and not sentences.is_spread(story):
-        finest = [rise.series for rise in situation.rises if is_total and leads and not rise.doubted]
+    if story and story.parts and not (still or sentences.is_spread(story)):
+        finest = [rise.series for rise in situation.rises if is_total and not rise.doubted]
         led_by = name_within([*finest, story.parts[0].series][0], event.series)
-    figure = _with_window(made[event.id].revised or made[event.id].observed, event)
-    still = ""
-    for rise in sentences.furthest(situation.rises)[:1] if not leads and event.kind is not Kind.RETRACTED else ():
-        if rise.series not in {told.series for told in events} and rise.excess > _DWARFS * abs(
-            story.latest.excess if story else 0
-        ):
-            count = sentences.figure(rise, messaging.mask)
-            still, led_by = _("%(name)s at %(figure)s") % {"name": name_of(rise.series), "figure": count}, ""
-    severe = [alert for own in ranked for alert in own.alerts if alert.level is Level.SEVERE]
-    severe = [alert for alert in severe if not made[alert.id].easing]
-    is_grave = leads and bool(severe or (head.record and total and total.event and total.event.level is Level.SEVERE))
-    severe = [alert for alert in severe if not alert.series.derived] or severe
-    nearly_all = bool(story and total and story.latest.size >= _NEARLY_ALL * total.size)
+    severe = [
+        alert for own in ranked for alert in own.alerts if alert.level is Level.SEVERE and not made[alert.id].easing
+    ]
+    level = Level.SEVERE.value if head.leads and severe else head.level
     return replace(
-        head if leads or not (is_total or nearly_all) else Headline(),
-        leads=leads,
-        lead=made[event.id],
-        figure="" if is_total and leads else figure,
+        head,
+        lead=lead,
+        figure="" if is_total else _with_window(lead.revised or lead.observed, event),
         led_by=led_by,
         still=still,
         more=sum(other.is_alert and not made[other.id].shift for other in others),
         withdrawn=sum(other.kind is Kind.RETRACTED for other in others),
-        severe=0 if is_grave or (event.level is Level.SEVERE and event.is_alert) else len(severe),
-        level=Level.SEVERE.value if is_grave else "",
+        severe=0 if level or event in severe else sum(not alert.series.derived for alert in severe) or len(severe),
+        level=level,
         others=len(others),
     )

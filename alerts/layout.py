@@ -111,10 +111,13 @@ class Page:
 
     @property
     def order(self) -> list[Item | Told | Outlook]:
-        """What is told in full. The outlook follows the situation, which for a lone series is its story."""
+        """What is told in full. The outlook follows the situation, which for a lone series is its story.
+
+        Only a correction goes before it.
+        """
         told: list[Item | Told | Outlook] = [*self.corrections, *self.stories, *self.ends]
         if self.outlook.lines:
-            told.insert(0 if self.totals and not (self.corrections or self.ends) else 1, self.outlook)
+            told.insert(0 if self.totals and not self.corrections else 1, self.outlook)
         return told
 
     @property
@@ -186,7 +189,7 @@ def of_alert(
         if shift := situation.shift_of(event):
             shifted[shift].append(event.series)
     # An end is declared periods after the fall, and so the same shift would fill several messages.
-    shifts = [shift for shift in shifted if shift.is_latest or not ranked]
+    shifts = [shift for shift in shifted if shift.is_latest or (headline.lead and headline.lead.shift)]
     gainers = {moved.series for shift in shifts for moved in shift.rose}
     told = [
         story_of(situation, story, made[story.alert.id], names[story.alert.series], news, messaging) for story in full
@@ -195,7 +198,10 @@ def of_alert(
     echoed = {
         member.id for own in (*summed, *(story.members for story in ranked)) for member in own if member.series.derived
     }
-    charted = [(total.series, total.period) for total in chief_totals(situation)[:1] if headline.leads]
+    totals = [(total.series, total.period) for total in chief_totals(situation)[:1]]
+    in_rows = {row.item.episode for lines in rows.values() for row in lines if row.item}
+    charted = [(story.alert.series, story.alert.period) for story in full]
+    charted += [(event.series, event.period) for event in events if event.episode in in_rows or event in corrections]
     has_sums = any(series.derived for series in (*here, *(total.series for total in situation.totals)))
     return Page(
         headline,
@@ -225,7 +231,7 @@ def of_alert(
         tallies=Counter(_tally(made[event.id]) for event in events if event.id not in echoed),
         left_out=len(smaller) + sum(max(0, len(lines) - LINES) for lines in rows.values()),
         not_people=_(sentences.NOT_PEOPLE) if has_sums else "",
-        charted=[*charted, *((story.alert.series, story.alert.period) for story in full)],
+        charted=[*totals, *charted] if headline.leads else [*charted[:2], *totals],
     )
 
 

@@ -38,7 +38,8 @@ def outlook(
         # A total is still worth giving where one of its parts may be wrong.
         if forecast := ready_forecast(connection, series, mask.of(series), doubted=series.total):
             texts = forecast_words.ahead(forecast), forecast_words.against_capacity(forecast), _doubt(forecast.doubted)
-            name = sentences.counted(series) if len(totals) > 1 and is_called_total(series) else names[series]
+            name = sentences.counted(series) if is_called_total(series) or not series.labels else names[series]
+            name = _("%(what)s, in all") % {"what": name} if is_called_total(series) else name
             lines.append((name, " ".join(filter(None, texts))))
             record = record or forecast_words.record(forecast)
     return Outlook([*lines, *_beds(connection, takes)[:_PLANS]], record)

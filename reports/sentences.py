@@ -239,7 +239,7 @@ def times(value: float, usual: float, mask: Mask = EXACT) -> str:
 def against_usual(latest: Latest, mask: Mask = EXACT) -> str:
     """`times` for a row of a table. A record for the time of year never reads as a shortfall."""
     if latest.usual_misleads:
-        return _("record for the season")
+        return _("high for the season")
     return times(count(latest, mask), latest.usual, mask.of(latest.series))
 
 
@@ -263,10 +263,12 @@ def record_remark(latest: Latest) -> str:
 
 
 def season_remark(latest: Latest) -> str:
-    if latest.season_since is None:
+    """Where an earlier year had more, it is worth saying only beside a usual level that is higher."""
+    if not latest.season or not (latest.season.is_highest or latest.usual_misleads):
         return ""
-    text = _("It is a record for the time of year, in figures that go back to %(year)s.")
-    return text % {"year": periods.to_date(latest.season_since).year}
+    record = _("It is a record for the time of year, in figures that go back to %(year)s.")
+    text = record if latest.season.is_highest else _("It is the most for the time of year since %(year)s.")
+    return text % {"year": periods.to_date(latest.season.since).year}
 
 
 def easing(latest: Latest, mask: Mask = EXACT) -> str:
@@ -277,7 +279,7 @@ def easing(latest: Latest, mask: Mask = EXACT) -> str:
         "usual": usual(latest.usual, mask.of(latest.series)),
     }
     if latest.usual_misleads:
-        return _("Easing: %(figure)s %(when)s, which is still a record for the time of year.") % places
+        return _("Easing: %(figure)s %(when)s, which is still high for the time of year.") % places
     return _("Easing: %(figure)s %(when)s, against %(usual)s.") % places
 
 

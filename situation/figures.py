@@ -23,6 +23,8 @@ _NEAR = 0.25
 """A figure within this share of its usual level is near it."""
 _FEWEST_SEASONS = 2
 """The earlier years that a record for the time of year needs."""
+_CLEARLY = 1.05
+"""Times the highest figure of those years."""
 _FEWEST_OUTDONE = 3
 """A record outdoes a year's figures, and at least so many."""
 _OFFSET = 1 << 31
@@ -69,8 +71,8 @@ class Latest:
     doubted: bool = False
     year_before: float = np.nan
     record: Record | None = None
-    season_since: int | None = None
-    """If no earlier year had as much at this time of year: the first period that the series has."""
+    season: Record | None = None
+    """The same for its time of year, if it clearly outdoes that of the last few years."""
     before: float = np.nan
     """The figure of the period before, or for days of the week before."""
     base: float = np.nan
@@ -114,7 +116,7 @@ class Latest:
     @property
     def usual_misleads(self) -> bool:
         """After a year of high figures, even a record for the time of year can lie below the usual level."""
-        return self.season_since is not None and self.value < self.usual
+        return self.season is not None and self.value < self.usual
 
     @property
     def excess(self) -> float:
@@ -318,7 +320,7 @@ class Judged:
         return replace(
             latest,
             record=_record(latest, int(days[0]), ends[value >= latest.value], left_out[value >= latest.value] > 0),
-            season_since=int(days[0]) if _tops_its_season(latest, ends, value) else None,
+            season=_season(latest, int(days[0]), ends, value),
         )
 
 
@@ -332,11 +334,16 @@ def _record(latest: Latest, first: int, as_high: Ints, left_out: Bools) -> Recor
     return Record(since, not len(rivals), bool(len(left_out) and left_out[-1]))
 
 
-def _tops_its_season(latest: Latest, ends: Ints, value: Floats) -> bool:
+def _season(latest: Latest, first: int, ends: Ints, value: Floats) -> Record | None:
     """Weeks and days are compared with the fortnight on each side too, since their dates drift and they are noisy."""
     frequency = latest.series.frequency
     if frequency.per_year == 1 or latest.series.measure is not Measure.FLOW:
-        return False
+        return None
     years = (latest.period - ends) / 365.25
     in_season = (np.abs(years - years.round()) <= 14 / 365.25) & (years > 0.5) & ~np.isnan(value)
-    return len(np.unique(years[in_season].round())) >= _FEWEST_SEASONS and latest.value > value[in_season].max()
+    rivals = ends[in_season & (value >= latest.value)]
+    since = int(rivals[-1]) if len(rivals) else first
+    outdone = in_season & (ends > since + 183) if len(rivals) else in_season
+    if len(np.unique(years[outdone].round())) < _FEWEST_SEASONS or latest.value < _CLEARLY * value[outdone].max():
+        return None
+    return Record(since, not len(rivals))

@@ -12,7 +12,11 @@ def test_the_outlook_follows_the_situation_with_the_total_the_lead_story_and_the
     (text,) = (body for _, sent in mail.mails if "Syria" in (body := sent.get_body(["plain"]).get_content()))
     situation, outlook, story, *_ = text.replace("\r", "").split("\n\n")
     assert "in all in the week of 4 March 2024" in situation
-    assert re.findall(r"^- (.*?)\. .*80% range", outlook, re.MULTILINE) == ["Total", "Syria", "Beds, Reception"]
+    assert re.findall(r"^- (.*?)\. .*80% range", outlook, re.MULTILINE) == [
+        "Applications, in all",
+        "Syria",
+        "Beds, Reception",
+    ]
     assert story.startswith("Syria, applications [")
 
 
@@ -47,3 +51,12 @@ def test_a_digest_that_is_forwarded_has_no_dead_link_and_names_no_absent_file(st
     )
     monitor.week()
     assert 'href="https://monitor.example.org/episodes/' in mail.mails[-1][1].get_body(["html"]).get_content()
+
+
+def test_the_heading_stays_severe_while_a_severe_rise_sets_records(start, hook):
+    monitor = start(levels={"Syria": 1200, "Iraq": 800, "Mali": 100})
+    monitor.week(Syria=6000)
+    monitor.week(Syria=6300, Mali=300)
+    first, second = (message["title"] for message in hook.take())
+    assert first.startswith("Severe: ") and second.startswith("Severe: ")
+    assert "a record; new: Mali at 300" in second

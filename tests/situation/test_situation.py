@@ -135,7 +135,10 @@ def test_a_record_for_the_time_of_year_never_reads_as_below_normal():
         "Detections (border): 1,700 in March 2024, against 900 a year before. "
         "It is a record for the time of year, in figures that go back to 2020."
     )
-    assert sentences.against_usual(total) == "record for the season"
+    assert sentences.against_usual(total) == "high for the season"
+    crisis = [*year[:2], 5000, *year[3:]]
+    (total,) = lone([*crisis, *year * 2, *year[:3], *(6 * value for value in year[3:]), 2500, 2000, 1700]).totals
+    assert "against 900 a year before. It is the most for the time of year since 2020." in sentences.total(total)
 
 
 def test_a_figure_that_an_analyst_left_out_is_no_record_and_hides_none():
