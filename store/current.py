@@ -5,7 +5,7 @@ The commands, messages, pages and metrics all ask here, so that they cannot disa
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from sqlalchemy import (
@@ -25,7 +25,7 @@ from sqlalchemy import (
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Measure, Role, Series, Status
-from forenote.core.verdicts import Cause, Direction, Event, Rule
+from forenote.core.verdicts import Cause, Direction, Event, Note, Rule
 from forenote.store import bulk, episodes, lives, releases
 from forenote.store.episodes import Episode, Standing
 from forenote.store.series import NO_FIGURE
@@ -158,6 +158,8 @@ class LatestFigure:
     before: float | None
     """The figure of the period before. A day is compared with the same weekday."""
     year_before: float | None
+    is_young: bool = field(default=False, kw_only=True)
+    """Its usual level rests on the few figures that it has had."""
 
 
 def open_episodes(connection: Connection) -> list[Episode]:
@@ -224,13 +226,16 @@ def latest_figures(connection: Connection, chosen: Iterable[Series]) -> dict[str
     for (frequency, period), members in alike.items():
         steps = (frequency.calendar.unit, frequency.per_year)
         earlier = [periods.after(frequency, period, -back) for back in steps]
-        query = select(verdicts.c.series_id, verdicts.c.period, verdicts.c.status, *figure)
+        query = select(verdicts.c.series_id, verdicts.c.period, verdicts.c.status, verdicts.c.note, *figure)
         wanted = verdicts.c.period.in_([period, *earlier]), bulk.among(connection, verdicts.c.series_id, members)
         rows = {(row[0], row[1]): row for row in connection.execute(query.where(*wanted))}
         for key in members:
             now = rows.get((key, period))
             status = Status(now.status) if now else Status.MISSING
-            value, expected, low, high = now[3:] if now else [None] * 4
+            value, expected, low, high = now[4:] if now else [None] * 4
             before, year_before = (rows[key, day].value if (key, day) in rows else None for day in earlier)
-            found[key] = LatestFigure(known[key], period, status, value, expected, low, high, before, year_before)
+            is_young = bool(now and now.note & Note.YOUNG)
+            found[key] = LatestFigure(
+                known[key], period, status, value, expected, low, high, before, year_before, is_young=is_young
+            )
     return found

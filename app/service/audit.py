@@ -269,6 +269,6 @@ def _forecasts(connection: Connection, known: Iterable[Series], when: datetime, 
         steps[step.series_id].append(step)
     for member in known:
         for step in steps.get(member.id, ()):
-            quantiles = map(mask.cell, (step.q10, step.q50, step.q90))
+            quantiles = map(mask.of(member).cell, (step.q10, step.q50, step.q90))
             period = periods.label(Frequency(step.frequency), step.period)
             yield member.id, member.title, step.issued_at, step.model, period, *quantiles

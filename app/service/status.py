@@ -27,6 +27,7 @@ from forenote.store import (
     sources,
 )
 from forenote.store.faults import Trouble
+from forenote.store.listings import series as listed_series
 
 _LISTED = 20
 _LISTED_REJECTS = 5
@@ -36,6 +37,9 @@ def overview(connection: Connection, messaging: Messaging, now: datetime, everyt
     ran, most = marks.get(connection, marks.RAN), None if everything else _LISTED
     yield f"The service last ran on {words.moment(ran, messaging.zone)}." if ran else "The service has not run yet."
     yield from _episodes(connection, now, most)
+    if unjudged := listed_series.unjudged(connection):
+        counts = ", ".join(f"{count:,} of {plain(source)}" for source, count in unjudged.items())
+        yield f"\nSeries with too few figures to be judged yet: {counts}."
     yield from _sources(connection, messaging, now, everything)
     if silent := faults.current(connection, Trouble.SILENT):
         yield f"\nOverdue series: {len(silent)}"

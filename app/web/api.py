@@ -118,6 +118,7 @@ def status() -> Response:
             "open": published,
             "open_sums": sums,
             "troubled_sources": [source.name for source in fresh.troubled],
+            "unjudged_series": sum(series.unjudged(snapshot()).values()),
             "ran_at": fresh.ran_at,
             "stopped": fresh.stopped,
             "held_messages": len(messages.held(snapshot())),

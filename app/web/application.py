@@ -78,6 +78,8 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
     language.install(app.jinja_env)
     app.jinja_env.filters |= FILTERS | {
         "zip": zip,
+        "amount": page_captions.amount,
+        "figure": page_captions.figure,
         "short": lambda period, frequency: words.short_period(frequency, period),
         "moment": lambda instant: words.short_moment(instant, config.zone),
         "ago": lambda instant: words.ago(instant, clock()),

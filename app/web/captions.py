@@ -1,10 +1,13 @@
-"""The page's words for what analysts did, what became of releases, and what went wrong with a request."""
+"""The page's words for figures of each measure, analysts' actions, the fate of releases, and failed requests."""
 
+import math
 from collections.abc import Iterable
 
 from werkzeug.exceptions import HTTPException
 
+from forenote.core.records import Measure
 from forenote.ingest.gate.judgement import Damage
+from forenote.reports import words
 from forenote.reports.language import N_, _
 from forenote.store.actions import Verb
 from forenote.store.release_log import ReleaseState
@@ -78,6 +81,22 @@ _FLASK_ERRORS = {
         "overloaded or there is an error in the application."
     ),
 }
+
+
+def amount(value: float | None, measure: Measure) -> str:
+    """A usual level, a limit or a forecast."""
+    return words.rate(value) if measure == Measure.RATE else words.number(value)
+
+
+def figure(value: float | None, status: str = "ok", measure: Measure = Measure.FLOW) -> str:
+    """A published figure."""
+    if measure != Measure.RATE or value is None or math.isnan(value):
+        return words.figure(value, status)
+    return _("%(figure)s so far") % {"figure": words.rate(value)} if status == "partial" else words.rate(value)
+
+
+def span(low: float | None, high: float | None, measure: Measure) -> str:
+    return _("%(low)s to %(high)s") % {"low": amount(low, measure), "high": amount(high, measure)}
 
 
 def action(verb: Verb) -> str:

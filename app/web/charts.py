@@ -11,11 +11,12 @@ from forenote.core.forecasts import Forecast
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.core.verdicts import Direction, Event, Kind
-from forenote.reports import captions, words
+from forenote.reports import captions
 from forenote.reports.chart import NARROW, WIDE, Axes, Chart, Fan, spark, sparkline, svg
 from forenote.reports.language import N_, _
 from forenote.store import series, spans, verdicts
 from forenote.store.listings.figures import FigureRow
+from forenote.web.captions import amount, figure, span
 from forenote.web.site import snapshot
 
 _ALERTS = {
@@ -37,19 +38,17 @@ def interactive(
         return None
     days = [periods.parse(row.period) for row in rows]
     chart = Chart.of(verdicts.load(snapshot(), [subject], days[0]), 0, events).between(days[0], days[-1])
-    alerts = {event.period: event for span in chart.spans for event in span.alerts}
-    points = [
-        (day, row.value, _readout(row, subject.frequency, alerts.get(day))) for day, row in zip(days, rows, strict=True)
-    ]
+    alerts = {event.period: event for episode in chart.spans for event in episode.alerts}
+    points = [(day, row.value, _readout(row, subject, alerts.get(day))) for day, row in zip(days, rows, strict=True)]
     latest = points[-1]
     if forecast and forecast.steps[-1].period > days[-1]:  # Otherwise the figures have overtaken it.
-        fan = Fan.of(forecast, subject.frequency)
+        fan = Fan.of(forecast, subject.frequency, subject.measure)
         chart = replace(chart, fan=fan)
         for step, day, centre in zip(forecast.steps, fan.periods[1:].tolist(), fan.centre[1:].tolist(), strict=True):
             text = _("%(period)s: forecast about %(centre)s, 80%% range %(range)s") % {
-                "period": captions.period_heading(forecast.frequency, step.period),
-                "centre": words.number(step.q50),
-                "range": words.span(step.q10, step.q90),
+                "period": captions.period_heading(*forecast.dated(step.period)),
+                "centre": amount(step.q50, subject.measure),
+                "range": span(step.q10, step.q90, subject.measure),
             }
             points.append((day, centre, text))
     axes = Axes.of(chart)
@@ -80,17 +79,18 @@ def trace(statistics: Sequence[float | None], threshold: float | None) -> Markup
     return spark(np.arange(len(values)), values + reach, (low, high), 2 * reach)
 
 
-def _readout(row: FigureRow, frequency: Frequency, alert: Event | None) -> str:
+def _readout(row: FigureRow, subject: Series, alert: Event | None) -> str:
     judged = row.expected is not None
     text = (
         _("%(period)s: %(figure)s, usual level %(usual)s (range %(range)s)") if judged else _("%(period)s: %(figure)s")
     )
     places = {
-        "period": captions.period_heading(frequency, row.period),
-        "figure": words.figure(row.value, row.status),
-        "usual": words.number(row.expected),
-        "range": words.span(row.low, row.high),
+        "period": captions.period_heading(subject.frequency, row.period),
+        "figure": figure(row.value, row.status, subject.measure),
+        "usual": amount(row.expected, subject.measure),
+        "range": span(row.low, row.high, subject.measure),
     }
     remarks = [captions.flags([flag]) for flag in (row.flag, *row.notes)]
+    remarks += [_("not judged")] * (row.value is not None and not judged)
     alerted = _(_ALERTS[alert.direction, alert.kind]) if alert else ""
     return " · ".join(filter(None, [text % places, *remarks, alerted]))

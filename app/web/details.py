@@ -11,8 +11,8 @@ from forenote.core.records import Series
 from forenote.core.settings import Settings
 from forenote.core.verdicts import NOTE_TEXT, Event, Note
 from forenote.detectors.rules import DETECTORS
-from forenote.situation import Shift
-from forenote.store import actions, current, forecasts, messages, rollups, silences, watchlist
+from forenote.situation import Judged, Shift
+from forenote.store import actions, current, forecasts, messages, rollups, silences, verdicts, watchlist
 from forenote.store import episodes as stored_episodes
 from forenote.store.listings import activity, episodes, figures, series
 from forenote.web import charts
@@ -78,6 +78,8 @@ def series_page(series_id: str) -> str:
         doubted=_doubted(rows),
         shifts={row.id: _shift(events, row) for row in history if row.state == "open"},
         quiet=quiet,
+        reported=sum(row.value is not None for row in rows),
+        needed=subject.frequency.calendar.young,
         no_alert=_no_alert(subject, events, quiet) if view.why and quiet is not None else "",
         new_level=next(iter(current.new_levels(connection, subject.id)), None),
     )
@@ -94,6 +96,7 @@ def episode_page(episode_id: str) -> str:
         rows = [row for row in rows if periods.parse(row.period) <= stop]
     own = [event for event in _events(subject) if event.episode == episode.id]
     events = episodes.events(connection, episode.id)
+    judged = Judged.of([verdicts.load(connection, [subject], periods.parse(episode.since) - before)], ())
     return show(
         "episode.html",
         about=[subject.dataset],
@@ -101,7 +104,7 @@ def episode_page(episode_id: str) -> str:
         shift=_shift(own, episode),
         doubted=_doubted([row for row in rows if row.period >= episode.since]),
         chart=charts.interactive(subject, rows, own),
-        events=[(event, _sum_today(subject, rows, event)) for event in events],
+        events=[(event, _figure_today(judged, subject, event)) for event in events],
         evidence=_evidence(subject, [row for row in rows if row.period <= episode.period]),
         baseline=_baseline(
             subject, [row for row in rows if episode.since <= row.period <= (episode.until or row.period)]
@@ -169,10 +172,7 @@ def _evidence(subject: Series, rows: list[figures.FigureRow]) -> list[tuple[str,
     ]
 
 
-def _sum_today(subject: Series, rows: list[figures.FigureRow], event: episodes.EventRow) -> float | None:
-    """What the periods of an event add up to after any revisions. None if one of them has no figure."""
-    first = periods.label(
-        subject.frequency, periods.after(subject.frequency, periods.parse(event.period), 1 - event.window)
-    )
-    values = [row.value for row in rows if first <= row.period <= event.period and row.value is not None]
-    return sum(values) if len(values) == event.window else None
+def _figure_today(judged: Judged, subject: Series, event: episodes.EventRow) -> float | None:
+    """The figure for an event's periods after any revisions. None if one of them has no figure."""
+    today = judged.at(subject, periods.parse(event.period), event.window)
+    return None if today.lacking else today.value

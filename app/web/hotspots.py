@@ -120,10 +120,9 @@ class Hotspots:
         table, judged = stored.observations, Judged.of([stored], ())
         columns = (table.value, stored.expected, stored.low, stored.high, judged.partial, stored.note & Note.SUSPECT)
         value, expected, low, high, partial, suspect = (judged.sums(column, members, days, 1) for column in columns)
-        # A stock's columns are single figures, and are judged one by one as months are.
-        cells = judged_cells(
-            Frequency.MONTH if self.is_stock else self.whole.total.frequency, value, expected, low, high, partial > 0
-        )
+        # A daily stock has one figure a column, as a weekly series does.
+        frequency = Frequency.WEEK if self.step is Frequency.DAY else self.whole.total.frequency
+        cells = judged_cells(frequency, value, expected, low, high, partial > 0, self.whole.total.measure)
         value, doubts = value.reshape(-1, COLUMNS, size), (partial + suspect > 0).reshape(-1, COLUMNS, size)
         gaps = np.isnan(value)
         doubtful = np.logical_and((doubts | gaps).any(axis=2), ~gaps.all(axis=2)).astype(float)

@@ -77,6 +77,7 @@ def overview() -> str:
         fresh=freshness.summary(connection, now),
         sparks=sparklines([*drawn, *(row.id for row in watches)]),
         countries=[watch for watch in watchlist.current(connection) if watch.matters],
+        unjudged=series.unjudged(connection),
         held_releases=[release for release in release_log.held(connection) if release.rises],
         undelivered=faults.current(connection, faults.Trouble.CHANNEL),
     )

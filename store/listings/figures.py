@@ -167,11 +167,15 @@ def steps(forecast: Forecast | None) -> list[ForecastRow]:
         {track.horizon: (track.cases, track.held) for track in tracks}
         for tracks in (forecast.backtest, forecast.as_issued)
     )
-    frequency = forecast.frequency
+    frequency = forecast.dated(forecast.made_at)[0]
+
+    def label(period: int) -> str:
+        return periods.label(*forecast.dated(period))
+
     return [
         ForecastRow(
-            frequency, periods.label(frequency, forecast.made_at), forecast.issued_at, forecast.model, step.horizon,
-            periods.label(frequency, step.period), round(step.q10, 1), round(step.q50, 1), round(step.q90, 1),
+            frequency, label(forecast.made_at), forecast.issued_at, forecast.model, step.horizon,
+            label(step.period), round(step.q10, 1), round(step.q50, 1), round(step.q90, 1),
             step.chance, *tested.get(step.horizon, (0, 0)), *issued.get(step.horizon, (0, 0)),
         )
         for step in forecast.steps

@@ -25,6 +25,7 @@ Sums = Literal["without", "with", "only"]
 _WITH_LATEST = series.join(progress, progress.c.series_id == series.c.id).outerjoin(
     verdicts, (verdicts.c.series_id == progress.c.series_id) & (verdicts.c.period == progress.c.period)
 )
+_IS_UNJUDGED = verdicts.c.expected.is_(None) & (series.c.role == Role.COUNT.value) & current.IS_WATCHED
 _MOST_LABELS = 16
 _LONGEST_NAME = 6
 _fold = lru_cache(maxsize=65_536)(countries.fold)
@@ -58,6 +59,8 @@ class SeriesRow:
     measure: Measure
     easing: bool
     """That episode is easing."""
+    judged: Literal["no", "young", "yes"]
+    """Whether its latest period has a usual level. That of a young series rests on few figures."""
 
 
 class SeriesFilter(Settings):
@@ -72,7 +75,7 @@ class SeriesFilter(Settings):
     parts_of: str = ""
     """The id of a sum."""
     sums: Sums = "without"
-    show: Literal["all", "open", "new_level", "count", "event", "search"] = "all"
+    show: Literal["all", "open", "new_level", "unjudged", "count", "event", "search"] = "all"
     sort: Literal["unusual", "largest", "latest", "excess", "name"] = "unusual"
 
 
@@ -83,6 +86,13 @@ def sums_condition(sums: Sums) -> list[ColumnElement[bool]]:
 def source_names(connection: Connection) -> list[str]:
     """Of the sources that have a series."""
     return sorted(connection.scalars(select(series.c.dataset).distinct()))
+
+
+def unjudged(connection: Connection) -> dict[str, int]:
+    """By source, how many of its counts have no usual level for their latest period."""
+    query = select(series.c.dataset, func.count()).select_from(_WITH_LATEST).group_by(series.c.dataset)
+    query = query.where(_IS_UNJUDGED, ~series.c.derived, progress.c.period != stored.NO_FIGURE)
+    return dict(connection.execute(query.order_by(series.c.dataset)).all())
 
 
 def by_id(connection: Connection, ids: Iterable[str]) -> dict[str, SeriesRow]:
@@ -101,6 +111,7 @@ def by_id(connection: Connection, ids: Iterable[str]) -> dict[str, SeriesRow]:
             own.place, own.total, periods.label(own.frequency, latest.period), latest.value, latest.status.text,
             latest.expected, latest.low, latest.high, level, direction, own.derived, new_levels.get(key),
             latest.year_before, own.measure, bool(easing),
+            "no" if latest.expected is None else "young" if latest.is_young else "yes",
         )  # fmt: skip
     return found
 
@@ -161,6 +172,8 @@ def _ordered(wanted: SeriesFilter) -> Select[str]:
         query = query.where(series.c.id.in_(current.of_open(episodes.c.series_id).correlate(None)))
     elif wanted.show == "new_level":
         query = query.where(series.c.id.in_(select(events.c.series_id).where(current.IS_NEW_LEVEL)))
+    elif wanted.show == "unjudged":
+        query = query.where(_IS_UNJUDGED)
     elif wanted.show != "all":
         query = query.where(series.c.role == wanted.show)
     # The expected figure changes slowly, so the order does not jump about with each release.

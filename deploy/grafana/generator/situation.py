@@ -194,6 +194,9 @@ def _freshness() -> AnyPanel:
         SELECT source AS "Source", condition AS "State",
                to_char(latest_period AT TIME ZONE 'UTC', 'YYYY-MM-DD') AS "Latest period starts",
                changed_at AS "Last changed", succeeded_at AS "Last good check", series AS "Series",
+               (SELECT count(*) FROM report_series s JOIN report_figures f USING (series_id)
+                WHERE s.source = report_sources.source AND role = 'count' AND is_watched
+                  AND f.period = s.latest_period AND expected IS NULL) AS "Not judged yet",
                rejected AS "Rejected cells"
         FROM report_sources ORDER BY condition = 'ok', source""")
     panel = placed(table.Panel(), "Freshness", "Every source, the troubled ones first.", (24, 7), query)

@@ -51,11 +51,17 @@ def build() -> dashboard.Dashboard:
             troubled,
             "orange",
         ),
+        (
+            "Not judged yet",
+            "Series with too few figures for a usual level. They are listed as quiet, which is no all-clear.",
+            "sum(max by (source) (forenote_source_unjudged_series))",
+            "yellow",
+        ),
     ):
-        made.with_panel(number(title, description, now(query), steps("text", {1: colour})))
+        made.with_panel(number(title, description, now(query), steps("text", {1: colour}), width=3))
     since = now("time() - max(forenote_last_run_timestamp_seconds)")
     about = "A running service does one every minute."
-    made.with_panel(number("Since the last round", about, since, steps("text", {900: "red"})).unit("s"))
+    made.with_panel(number("Since the last round", about, since, steps("text", {900: "red"}), width=6).unit("s"))
     ages = now("clamp_min(time() - max by (source) (forenote_source_period_end_timestamp_seconds), 0)", "{{source}}")
     history = over_time(_open("", "direction, level"), "{{direction}}, {{level}}")
     about = "Those with open episodes and then the largest, up to metrics_series under [web]."
