@@ -1,7 +1,7 @@
 """Alerts and notices: what their templates are given."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import groupby
@@ -16,7 +16,7 @@ from forenote.alerts.settings import Messaging
 from forenote.alerts.source_lines import shown_faults, source_lines
 from forenote.core.errors import SettingsError
 from forenote.core.forecasts import Plan
-from forenote.core.records import Role, Series
+from forenote.core.records import Series
 from forenote.core.verdicts import Cause, Direction, Event, Kind, Level
 from forenote.reports import plans, sentences, words
 from forenote.reports.chart import Chart
@@ -87,7 +87,7 @@ def alert(
     page = replace(page, outlook=ahead)
     charted = [*page.charted, *((event.series, event.period) for event in listed)]
     drawn = charts(connection, charted, messaging) if view.mail else []
-    countries, used = watch_message.about_origins(connection, _rises(ranked))
+    countries, used = watch_message.about_origins(connection, ranked, situation)
     credited += used
     lines, credits = source_lines(connection, messaging.zone, now), sources.credits(connection)
     values = {
@@ -106,15 +106,6 @@ def alert(
     book = workbook([Sheet("Alerts", [*items.HEADS, "measure"], rows)]) if view.mail and page.left_out else None
     content = replace(content, workbook=book, data={"credits": values["credits"]})
     return with_events(content, told, messaging, made)
-
-
-def _rises(ranked: Sequence[Story]) -> Iterator[tuple[Series, int]]:
-    """The series of each story about a rise in people, and its largest parts, each with the rise's first period."""
-    for story in ranked:
-        if story.alert.direction is Direction.UP and story.alert.series.role is Role.COUNT and not story.alert.doubted:
-            largest = [parts[0].series for parts in story.breakdowns if parts]
-            for series in (story.alert.series, *largest, *(member.series for member in story.members)):
-                yield series, story.alert.since
 
 
 def _lead(situation: Situation, ranked: Sequence[Story]) -> Latest | None:

@@ -1,8 +1,9 @@
 """Countries on watch in messages: a watch's own message, the digest's table, and the origins of an alert."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
+from operator import itemgetter
 from typing import Any
 from urllib.parse import quote
 
@@ -11,11 +12,13 @@ from forenote.alerts.settings import Messaging
 from forenote.alerts.watches import WatchState, WatchWord, stand_in
 from forenote.core import periods, vocabulary
 from forenote.core.periods import Frequency
-from forenote.core.records import Series
-from forenote.core.watchlist import MONTHS_AHEAD, CountryWatch, WatchlistBasis
+from forenote.core.records import Role, Series
+from forenote.core.verdicts import Direction
+from forenote.core.watchlist import MONTHS_AHEAD, Attention, CountryWatch, WatchlistBasis
 from forenote.forecasting.watchlist.selection import country_key
 from forenote.reports import watchlist_words, words
 from forenote.reports.language import _
+from forenote.situation import Situation, Story
 from forenote.store import Connection, context, sources, watchlist
 
 IN_FULL, IN_DIGEST, IN_ALERT, REPORTS = 5, 10, 3, 2
@@ -70,9 +73,7 @@ def message_values(
     profiles, today = watchlist.profiles(connection, [word.country for word in said]), periods.from_date(now.date())
     shown, used = watch_items(connection, watches, messaging), [state.basis.source]
     for at, watch in enumerate(watches):
-        attention = profiles[watch.country].attention
-        used += [evidence.source for evidence in watch.grounds]
-        used += [topic.source for topic in attention.topics] if attention else []
+        used += _sources([watch], profiles[watch.country].attention)
         around = context.related(connection, state.stand_ins[watch.country], today, today, REPORTS)
         shown[at] = replace(
             shown[at],
@@ -142,26 +143,47 @@ def for_digest(connection: Connection, takes: Callable[[Series], bool], messagin
 
 
 def about_origins(
-    connection: Connection, rises: Iterable[tuple[Series, int]]
+    connection: Connection, ranked: Sequence[Story], situation: Situation
 ) -> tuple[list[tuple[str, str]], list[str]]:
-    """For the first few origins of these rises, each given with its first day: the name and what is known of it.
+    """Some origins of an alert's rises, each as its name and what is known of it, and the sources of that.
 
-    Then the sources of that.
+    The origin that leads comes first. Another needs a watch or high attention, and its rise may have been told before.
     """
     basis, began = watchlist.basis(connection), dict[str, int]()
-    for series, since in rises if basis.signals else ():
+    for series, since in _rises(ranked, situation) if basis.signals else ():
         if country := _origin(series, basis):
             began.setdefault(country, since)
-    profiles, lines, used = watchlist.profiles(connection, began), list[tuple[str, str]](), list[str]()
-    for country in (country for country in began if country in profiles and len(lines) < IN_ALERT):
-        history = watchlist.history(connection, country, periods.after(_MONTH, began[country], -MONTHS_AHEAD))
+    profiles, found = watchlist.profiles(connection, began), []
+    for place, country in enumerate(country for country in began if country in profiles):
+        # A watch from before a rise that has lasted for years explains nothing now.
+        start = max(began[country], periods.after(_MONTH, basis.month or 0, -MONTHS_AHEAD))
+        history = watchlist.history(connection, country, periods.after(_MONTH, start, -MONTHS_AHEAD))
         attention = profiles[country].attention
-        texts = [_watched(history, basis)] if history else []
-        texts += [watchlist_words.attention(attention)] if attention else []
-        used += [evidence.source for watch in history for evidence in watch.grounds]
-        used += [topic.source for topic in attention.topics] if attention else []
-        lines += [(profiles[country].name, " ".join(texts))] if texts else []
+        if history or (attention and (attention.is_high or not place)):
+            is_on_watch = bool(history) and history[-1].month == basis.month
+            found.append(((bool(place), not is_on_watch), profiles[country].name, history, attention))
+    lines, used = [], []
+    for _order, name, history, attention in sorted(found, key=itemgetter(0))[:IN_ALERT]:
+        texts = [_watched(history, basis) if history else "", watchlist_words.attention(attention) if attention else ""]
+        lines.append((name, " ".join(filter(None, texts))))
+        used += _sources(history, attention)
     return lines, used
+
+
+def _rises(ranked: Sequence[Story], situation: Situation) -> Iterator[tuple[Series, int]]:
+    """The series of the stories about more people, and then of all open rises, each with its rise's first period."""
+    up = [story for story in ranked if story.alert.direction is Direction.UP and not story.alert.doubted]
+    up = [story for story in up if story.alert.series.role is Role.COUNT]
+    for story in up:
+        largest = [parts[0].series for parts in story.breakdowns if parts]
+        for series in (story.alert.series, *largest, *(member.series for member in story.members)):
+            yield series, story.alert.since
+    yield from ((rise.series, rise.event.since) for rise in situation.rises if up and rise.event and not rise.doubted)
+
+
+def _sources(watches: Iterable[CountryWatch], attention: Attention | None) -> list[str]:
+    grounds = [evidence.source for watch in watches for evidence in watch.grounds]
+    return grounds + [topic.source for topic in (attention.topics if attention else ())]
 
 
 def _origin(series: Series, basis: WatchlistBasis) -> str | None:

@@ -149,7 +149,7 @@ def topic(about: Topic) -> str:
 
 
 def attention(shown: Attention) -> str:
-    text = _("Its push-factor index for %(month)s is %(index)s, where 100 is usual.")
+    text = _("Its push-factor index for %(month)s is %(index)s, where 100 is its usual level of attention.")
     text %= {"month": month(shown.month), "index": words.number(shown.index)}
     high = [
         _("%(topic)s (%(times)s times)") % {"topic": topic(about), "times": words.number(about.times, 1)}

@@ -154,6 +154,11 @@ def test_the_digest_ranks_watches_and_an_alert_recalls_them(tmp_path, hook):
     for form in (alert.text, alert.html, alert.chat):
         assert "On watch since March 2024 (conflict). Its push-factor index for March 2024 is 300" in form
         assert form.count("On watch since") == 1, "Syria is not on watch, and Iraq has not risen"
+    monitor.week(Mali=900, Syria=700, Iraq=600)
+    later = last_message(monitor, "alert").text.partition("COUNTRIES OF ORIGIN")[2]
+    assert later.index("- Iraq. On watch") < later.index("- Mali. On watch"), (
+        "a rise that is still open is recalled too"
+    )
 
 
 def test_an_alert_knows_of_a_watch_that_came_with_the_same_run(tmp_path, hook):
