@@ -116,7 +116,8 @@ def _triggers(findings: Findings, window: Window, direction: Direction, rules: R
         yield rules.detector, (fired & (direction.sign * baseline.unit.z > 0)) | suspected
     elif is_flow:
         for name, where in _flow_triggers(findings, window, direction, rules):
-            where = where if name == LARGE and direction is Direction.UP else where & (baseline.young == 0)
+            if name != LARGE or direction is Direction.DOWN:  # The others need the full baseline.
+                where = where & (baseline.young == 0)
             yield name, where | suspected if name == JUMP else where
     else:
         yield from levels.triggers(findings, window, direction, rules)
@@ -164,8 +165,9 @@ def _climbs(findings: Findings, rules: Rules) -> Bools:
     since = Departure(month.observed * baseline.monthly(month.width), quarter * baseline.monthly(1), Direction.UP)
     steep = since.times(1 + (T.further - 1) * strictness(rules))
     steep &= since.root >= T.climb_root_gap * _gap_share(findings, rules)
-    was_rising = (baseline.history.mean(scale.month, scale.month) >= quarter) & (scale.quarter > scale.month)
     steep &= since.times(np.exp(T.climb_moves * strictness(rules) * findings.movement.typical))
+    # Where one period is a quarter or more, there is no month before to tell a ramp from a step.
+    was_rising = (baseline.history.mean(scale.month, scale.month) >= quarter) & (scale.quarter > scale.month)
     return np.asarray(steep & was_rising & ~(findings.evidence["percentile"].rise < 1))
 
 

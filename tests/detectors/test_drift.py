@@ -9,6 +9,7 @@ from river import base, drift
 import forenote
 from forenote.core.errors import SettingsError
 from forenote.core.selection import Match
+from forenote.core.sizes import SourceSizes
 from forenote.core.verdicts import Direction
 from forenote.detectors.drift import LONGEST_RUN
 from forenote.detectors.river_detectors import RIVER_DETECTORS
@@ -104,4 +105,5 @@ def test_kafkas_workers_tell_what_a_replay_does(kafka_address):
     table = simulation.table(MONTH, simulation.calendar(MONTH, 30), counts)
     ((_, told),) = kafka_replay.replay(table, Rules(detector="adwin"), kafka_address, pace=0.01)
     assert len(told) >= 8
-    assert [event.plain() for event in told] == [event.plain() for event in judge(table, detector="adwin").events]
+    replayed = step({}, table, same_rules(Rules(detector="adwin")), sizes=SourceSizes.of(table)).events
+    assert [event.plain() for event in told] == [event.plain() for event in replayed]
