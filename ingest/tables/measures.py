@@ -49,7 +49,6 @@ class MeasureFinder:
         self._indicators = [column.name for column in labels if _holds_indicators(column, table)]
         self._cumulative, self._several = bool(options.cumulative), len(counts) > 1
         self._found: dict[object, Measured] = {}
-        headers = [column.name for column in table.columns]
         title = " ".join(table.title[:4])
         self._of_populations = any(measure_words.POPULATIONS.within(column.name) for column in counts)
         self._at_a_date = measure_words.AS_AT.within(when.name) or when.mostly_such(
@@ -61,22 +60,22 @@ class MeasureFinder:
         ):
             self._titled = None
         self._by_figures = {column.name: own for column in counts if (own := _despite_its_name(column))}
-        known = {*(column.name for column in counts), *(text for column in labels for text in column.texts)}
-        known |= {*options.value, *options.numerator, *options.denominator, *headers}
-        folded = {fold(name) or name for name in known} if self._given else set()
-        if unknown := [name for name in options.named_measures if (fold(name) or name) not in folded]:
-            raise InputError(
-                f'{table.name}: --measure names "{unknown[0]}", and there is no such column or label. '
-                f"The columns are {listed(headers)}."
-            )
+        self._label_columns = {column.name for column in labels}
+        # Where some rows are rates by their own account, the option does not make rates of the counts among them.
+        texts = (text for column in labels if column.name in self._indicators for text in column.texts)
+        if self._everything is Measure.RATE and any(map(measure_words.names_percentage, texts)):
+            self._everything = None
 
     def __call__(self, header: str, labels: Sequence[tuple[str, str]] = (), in_percent: bool = False) -> Measured:
         """`in_percent` says that its cells are written with a percent sign."""
-        for column, name in (*labels, (None, header)) if self._given else ():
-            if measure := self._given.get(fold(name) or name):
-                return Measured(measure, name, column, assumed=False)
         key = (*(pair for pair in labels if pair[0] in self._indicators), (None, header)), in_percent
         found = self._found.get(key) or self._found.setdefault(key, self._by_name(*key))
+        own = (pair for pair in labels if pair[0] in self._label_columns)
+        for column, name in ((None, header), *own) if self._given else ():
+            # A label that is named does not speak for a rate in another column of its rows.
+            applies = column is None or found.measure is not Measure.RATE or found.column == column or not self._several
+            if applies and (measure := self._given.get(fold(name) or name)):
+                return Measured(measure, name, column, assumed=False)
         # One measure for the table leaves the rates that stand beside its counts as they are.
         beside = found.measure is Measure.RATE and (in_percent or found.column or self._several)
         if self._everything and (not beside or self._everything is Measure.RATE):
@@ -102,6 +101,18 @@ class MeasureFinder:
         if measure := titled or (Measure.STOCK if self._of_populations or self._at_a_date else None):
             return Measured(Measure.FLOW if self._cumulative else measure, names[-1][1])
         return Measured(Measure.FLOW, name, column, told=events or self._title_tells)
+
+
+def refuse_unknown_names(table: Table, options: TableOptions, labels: Sequence[Column]) -> None:
+    if not options.named_measures:
+        return
+    headers = [column.name for column in table.columns]
+    known = {fold(name) or name for name in (*headers, *options.value, *(text for own in labels for text in own.texts))}
+    if unknown := [name for name in options.named_measures if (fold(name) or name) not in known]:
+        raise InputError(
+            f'{table.name}: --measure names "{unknown[0]}", and there is no such column or label. '
+            f"The columns are {listed(headers)}."
+        )
 
 
 def notes_on(measured: Sequence[Measured]) -> list[str]:

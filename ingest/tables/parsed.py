@@ -20,7 +20,7 @@ from forenote.ingest.tables.grid import CellKind, Codes
 from forenote.ingest.tables.labels import merge_spellings
 from forenote.ingest.tables.legend import withheld_marks
 from forenote.ingest.tables.long_columns import refuse_unread_parts
-from forenote.ingest.tables.measures import MeasureFinder, notes_on
+from forenote.ingest.tables.measures import MeasureFinder, notes_on, refuse_unknown_names
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.rate_cells import RateReader
 from forenote.ingest.tables.rates import Formula
@@ -91,7 +91,7 @@ def parse_table(
     ask: bool = True,
     gather: bool = False,
 ) -> Parsed:
-    """With `today`, a period that starts after it is rejected. Without `ask`, an unclear unit is no reason to refuse.
+    """With `today`, a period that starts after it is rejected. Without `ask`, doubts on measures refuse nothing.
 
     With `gather`, days fall into the weeks or months of the options though no rows are to be added up.
     """
@@ -136,6 +136,8 @@ def parse_table(
         notes += said
     indicator = options.value[0] if table.figures and options.value else None
     series, position = name_series(table, roles, labels, source, Series(dataset, indicator or "", timeline.frequency))
+    if ask and not earlier:  # A later version of the table may well lack a label.
+        refuse_unknown_names(table, options, labels)
     finder = MeasureFinder(table, options, labels, roles.counts, when)
     formulas = dict(earlier.formulas) if earlier else {}
     values = Values(table, options, roles, source, series, position, finder, notes, problems)

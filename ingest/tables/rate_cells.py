@@ -71,7 +71,8 @@ class RateReader:
     def _is_wanted(self, rate: Measured) -> bool:
         """An option asks for it, or the table has nothing else."""
         options = self.values.options
-        named = bool(options.denominator) or rate.name in options.value or not rate.assumed
+        beside = any(column.name == rate.name for column in self.values.roles.rates_beside)
+        named = bool(options.denominator) or (rate.name in options.value and not beside) or not rate.assumed
         return named or bool(self.values.is_rate.all())
 
     def _is_merged(self, rate: Entries, members: Sequence[int]) -> bool:

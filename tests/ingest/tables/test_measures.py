@@ -99,6 +99,12 @@ def test_the_option_overrules_for_the_table_or_by_name():
             TableOptions(**wrong)
 
 
+def test_the_option_reads_a_share_and_spares_the_counts_among_rates():
+    assert measures(read(daily("Arrivals;Share", ["90;50", "70;20"]), measure="Share=rate"))["Share"] == "rate"
+    wide = lines(",2024-01,2024-02", "Decisions,900,300", "Grant rate,70,67")
+    assert measures(read(wide, measure="rate")) == {"Decisions": "flow", "Grant rate": "rate"}
+
+
 def test_figures_that_move_as_a_stock_raise_a_question_once():
     content = daily("People", WANDERING)
     with pytest.raises(InputError, match=r"--measure stock.*--measure flow"):
@@ -248,3 +254,11 @@ def test_later_rows_are_read_as_the_first_were():
     reader.read(pd.DataFrame([["2024-01", 10, 7, 0.7], ["2024-02", 40, 10, 0.25]], columns=columns))
     update = reader.read(pd.DataFrame([["2024-03", 3, 3, 1.0]], columns=columns))
     assert rates(update) == {("rate", "2024-03"): (100, 3)}
+
+
+def test_later_rows_may_lack_a_named_label_and_keep_an_unclear_rate_out():
+    reader, columns = UpdateReader(TableOptions(measure="Centre A=stock")), ["month", "place", "people", "refused %"]
+    first = [["2024-01", "Centre A", 90, 0.7], ["2024-01", "Post B", 8, 0.2]]
+    assert measures(reader.read(pd.DataFrame(first, columns=columns))) == {"Centre A": "stock", "Post B": "flow"}
+    update = reader.read(pd.DataFrame([["2024-02", "Post B", 9, 0.4]], columns=columns))
+    assert figures(update) == {("Post B", "2024-02"): 9}
