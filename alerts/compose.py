@@ -85,8 +85,7 @@ def alert(
         messaging.mask,
     )
     page = replace(page, outlook=ahead)
-    charted = [*page.charted, *((event.series, event.period) for event in listed)]
-    drawn = charts(connection, charted, messaging) if view.mail else []
+    drawn = charts(connection, page.charted, messaging) if view.mail else []
     countries, used = watch_message.about_origins(connection, ranked, situation)
     credited += used
     lines, credits = source_lines(connection, messaging.zone, now), sources.credits(connection)

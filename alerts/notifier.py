@@ -80,9 +80,8 @@ def notify(connection: Connection, messaging: Messaging, moment: Moment) -> None
     away_since = ran if ran and now - ran > AWAY else None
     if away_since and moment.gathering:
         return
-    pending_notifications.defer_unwatched(
-        connection
-    )  # A series retires with a release, and a source with the settings.
+    # A series retires with a release, and a source with the settings.
+    pending_notifications.defer_unwatched(connection)
     changes, work = Changes(connection), Dispatch(connection, messaging, now)
     for backlog in ready(connection, messaging, moment):
         changes.take(backlog)
@@ -93,16 +92,17 @@ def notify(connection: Connection, messaging: Messaging, moment: Moment) -> None
     work.withdraw_outdated(changes, unsettled)
     absent = recipients.ids(connection).values() if away_since else returned
     updates = work.decide(changes.facts(messages.episodes_told(connection, absent), unsettled))
-    work.beds()
     if not moment.gathering:
         work.watches()
     fault_changes = health.review(connection, messaging, now, timedelta(0) if moment.last_chance else health.PATIENCE)
     early = moment.gathering or (moment.forecasting and not away_since)
     digest_due = not early and digest.is_due(connection, messaging, now)
     if away_since:
+        work.beds()
         work.catch_up(updates, fault_changes, away_since, digest_due)
     else:
         work.alerts(updates)
+        work.beds()
         work.reminders(unsettled)
         digest_due = _send_digests(work, digest_due, rewrite=not (early or unsettled)) and digest_due
         work.notices(fault_changes)

@@ -79,12 +79,12 @@ def test_the_page_and_its_workbook_sort_a_week_into_sections(start, tmp_path):
         assert part in page
 
 
-def test_the_digest_has_the_forecast_and_the_alert_does_not_wait_for_it(start, hook, tmp_path):
+def test_the_alert_and_the_digest_both_have_the_forecast(start, hook, tmp_path):
     monitor = start("[forecast]\nenabled = true", digest=True, levels={"Syria": 120})
     issued = []
     hook.on_request = lambda request: issued.append(monitor.read(_latest_issue))
     monitor.week(Syria=310)
-    assert [when == monitor.now for when in issued] == [False, True]
+    assert [when == monitor.now for when in issued] == [True, True]
     assert "Forecast for the week of 11 March 2024" in (tmp_path / "reports/digest-2024-03-12.html").read_text("utf-8")
 
 

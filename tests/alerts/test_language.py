@@ -100,7 +100,7 @@ def test_a_label_stays_text_within_a_translated_sentence(start):
 
 
 @pytest.mark.parametrize("kept", ["*", "words.txt", "page.*", "[abdfn]*"])
-def test_copies_of_the_templates_without_gettext_give_the_same_messages(start, tmp_path, monkeypatch, kept):
+def test_copies_of_the_templates_without_gettext_still_tell_the_same(start, tmp_path, monkeypatch, kept):
     own = tmp_path / "own"
     own.mkdir()
     for path in EARLIER_TEMPLATES.glob(kept):
@@ -109,9 +109,11 @@ def test_copies_of_the_templates_without_gettext_give_the_same_messages(start, t
 
     def compared(template, kind, values, folder):
         content, copied = render(template, kind, values, None), render(template, kind, values, own)
-        assert (copied.subject, copied.chat) == (content.subject, content.chat)
-        small_print = "Aggregate counts only"  # It has been reworded since.
-        assert copied.text.partition(small_print)[0] == content.text.partition(small_print)[0]
+        # They have no outlook, and some headings have been reworded since.
+        assert copied.subject == content.subject
+        for page in filter(None, [values.get("page")]):
+            told = [*page.totals, *(story.item.reason for story in page.stories if template == "alert")]
+            assert all(text in copied.text for text in told)
         kinds.append(kind)
         return content
 

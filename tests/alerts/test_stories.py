@@ -111,16 +111,14 @@ def test_the_subject_of_an_end_names_a_rise_that_goes_on(start, hook):
     assert ended.endswith("still high: Mali at 9,000")
 
 
-def test_the_subject_has_the_level_of_the_story_that_it_names_and_counts_the_severe_ones(start, hook):
-    start(levels=PANEL | {"Chad": 60, "Iran": 90_000}).week(Mali=3600, Chad=330)
+def test_a_severe_rise_at_a_record_heads_the_subject_before_a_larger_warning(start, hook):
+    start("[rollups]\nenabled = false\n", levels={"Mali": 2000, "Chad": 150}).week(Mali=3600, Chad=1100)
     (alert,) = hook.take()
     assert {one["labels"]["origin"]: one["level"] for one in alert["forenote"]["events"]} == {
         "Mali": "warning",
         "Chad": "severe",
     }
-    assert alert["title"].startswith(
-        "Warning: Mali, applications above the usual level at 3,600 (and 1 more, with 1 severe alert)"
-    )
+    assert alert["title"].startswith("Severe: Chad at 1,100 in the week of 4 March 2024, a record; new: Mali at 3,600")
 
 
 def test_a_new_flow_is_called_one_and_leads_alone(start, hook):
@@ -190,7 +188,7 @@ def test_every_small_rise_has_a_line_in_the_mail_or_a_row_in_its_workbook(start,
     ((_, message),) = mail.mails
     text = message.get_body(("plain",)).get_content()
     assert len(set(re.findall(r"Office \d+", text))) <= 15
-    assert text.partition("OTHER RISES")[2].count("\n- ") == 10
+    assert text.partition("OTHER RISES")[2].count("\n- ") == 5
     assert "smaller changes are in the attached workbook" in text
     book = openpyxl.load_workbook(io.BytesIO(list(message.iter_attachments())[-1].get_content()))
     assert {row[1] for row in book["Alerts"].values} >= levels.keys()

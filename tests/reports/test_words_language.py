@@ -103,7 +103,11 @@ def of_sources(frequency):
         yield from (releases.rise(release, held, Mask(5)), sentences.short_when(series, MARCH, window))
         yield from (releases.decided(release, outcome, "own") for outcome in (Outcome.ACCEPTED, Outcome.UNDONE))
     for direction, least in product(Direction, (None, 0, 300)):
-        yield no_alert.would_need(frequency, MARCH, {direction: least})
+        yield no_alert.would_need(
+            SimpleNamespace(series=series, length=0, column=lambda _: 0, assessment=SimpleNamespace(baseline=None)),
+            MARCH,
+            {direction: least},
+        )
 
 
 @pytest.mark.parametrize("worded", [of_events, of_forecasts, of_plans, of_links, of_sources])
