@@ -29,6 +29,8 @@ SHARED = Path(os.environ.get("FORENOTE_SHARED", "../shared"))
 PANELS = ("frontex", "asylum", "darien", "mexico", "us_sectors", "somalia", "dengue", "sea")
 BEFORE = {Frequency.DAY: 7, Frequency.WEEK: 3, Frequency.MONTH: 2}
 """The history that a cut series has before its surge, or before its calm stretch."""
+FIRST = {Frequency.DAY: 56, Frequency.WEEK: 8, Frequency.MONTH: 5}
+"""The length of a calm stretch."""
 CALM_STRETCHES, LEAST_PEOPLE = 1000, 50
 SERIES = 300
 
@@ -67,23 +69,19 @@ def young() -> None:
             frequency.calendar.quarter,
             surges.onsets(counts, frequency),
         )
-        surging = _cut(counts, step >= surges.LARGE, before, quarter)
-        told = alerts(frequency, surging)[Direction.UP].any(axis=1)
-        # Some had begun before the cut, or are surges only against earlier years. The cut shows no doubling of those.
-        shown = surging[:, before:].mean(axis=1) >= surges.TIMES * surging[:, :before].mean(axis=1)
+        told = alerts(frequency, _cut(counts, step >= surges.LARGE, before, quarter))[Direction.UP].any(axis=1)
         # Calm: no surge begins in the stretch or within a quarter of it, and the series is large enough to matter.
         calm = surges.decidable(counts, frequency) & (lag(trailing_sum(weight, 4 * quarter), -2 * quarter) == 0)
         calm &= lag(trailing_mean(counts, quarter), 1 - quarter) * 30 / frequency.days >= LEAST_PEOPLE
-        youth = frequency.calendar.least + frequency.calendar.month - 1
-        stretches = random.permutation(_cut(counts, calm, before, youth - before))[:CALM_STRETCHES]
+        stretches = random.permutation(_cut(counts, calm, before, FIRST[frequency] - before))[:CALM_STRETCHES]
         alarmed = np.logical_or(*alerts(frequency, stretches).values()).any(axis=1)
-        outcomes.append((told, told[shown], alarmed))
+        outcomes.append((told, alarmed))
         print(f"{name:11}", _shares(*outcomes[-1]))
     print(f"{'All':11}", _shares(*map(np.concatenate, zip(*outcomes, strict=True))))
 
 
-def _shares(told: Bools, shown: Bools, alarmed: Bools) -> str:
-    parts = {"large surges told": told, "of those that the cut shows": shown, "calm stretches that alert": alarmed}
+def _shares(told: Bools, alarmed: Bools) -> str:
+    parts = {"large surges told": told, "calm stretches that alert": alarmed}
     return "; ".join(f"{name} {own.sum()} of {len(own)} ({own.mean():.1%})" for name, own in parts.items())
 
 

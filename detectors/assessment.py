@@ -18,6 +18,7 @@ from forenote.detectors.findings import Findings
 from forenote.detectors.memory import Memory
 from forenote.detectors.movement import movement
 from forenote.detectors.rules import Rules
+from forenote.detectors.start import start_of
 from forenote.detectors.triggers import Decision, decide
 from forenote.detectors.window import Window
 
@@ -83,6 +84,7 @@ def assess(grid: Matrix, rules: Rules, context: bool, memory: Memory) -> Assessm
         figures = np.where(grid.excluded, np.nan, grid.values)
         limit = load(figures, grid.partial, rules.capacity, baseline, memory) if rules.capacity else None
         moves = movement(baseline, memory.within("movement"))
+        start = start_of(baseline, memory.within("start"))
     extremes = {}
     for window in (baseline.windows[width] for width in baseline.widths):
         comparable = baseline.whole & (window.count > window.width / 2)
@@ -94,7 +96,7 @@ def assess(grid: Matrix, rules: Rules, context: bool, memory: Memory) -> Assessm
     first = memory.slot("first period", [np.nan])
     first[:] = np.fmin(first, np.where(np.isfinite(grid.values), grid.periods, np.inf).min(axis=1, keepdims=True))
     highest = memory.lagged("earlier highest", memory.highest("highest", figures), 1)
-    findings = grid, baseline, evidence, drift, context, highest, moves
+    findings = grid, baseline, evidence, drift, context, highest, moves, start
     return Assessment(*findings, rules, {}, limit, extremes, first[:, 0]).under(rules)
 
 

@@ -22,6 +22,7 @@ from forenote.detectors.transitions import (
     Transition,
     large_step,
 )
+from forenote.detectors.triggers import GROWN
 
 _ROWS = {
     measure: {condition: [row for row in table if row.condition is condition] for condition in Condition}
@@ -131,7 +132,9 @@ def _alert(now: EpisodeCursor, row: Transition, number: int) -> Event:
         unmatched=unmatched,
         record=record,
         base=None if math.isnan(base) else base,
-        history=int(now.at(assessed.assessment.baseline.young)),
+        history=int(
+            now.at(assessed.assessment.start.figures if trigger == GROWN else assessed.assessment.baseline.young)
+        ),
     )
     severe = not assessed.assessment.context and is_severe(alert, now.before if escalates else None, assessed.sizes)
     return alert.replace(level=Level.SEVERE) if severe else alert

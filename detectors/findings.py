@@ -8,7 +8,8 @@ from forenote.core.records import Floats, Measure
 from forenote.detectors.base import Evidence
 from forenote.detectors.baseline import Baseline
 from forenote.detectors.movement import Movement
-from forenote.detectors.rules import USUAL_SENSITIVITY, Rules
+from forenote.detectors.rules import USUAL_MIN_EXCESS, USUAL_SENSITIVITY, Rules
+from forenote.detectors.start import Start
 from forenote.detectors.thresholds import THRESHOLDS
 
 
@@ -25,10 +26,15 @@ class Findings:
     earlier_highest: Floats
     """The highest figure before the last two."""
     movement: Movement
+    start: Start
 
     def least_excess(self, rules: Rules) -> float:
         """The minimum excess, in people a month or in a stock's people."""
         return 0 if self.context or self.baseline.measure is Measure.RATE else rules.min_excess
+
+    def gap_share(self, rules: Rules) -> float:
+        """What the settings leave of a gap between square roots. A lower minimum excess asks for smaller rises too."""
+        return float(strictness(rules) * min(1, self.least_excess(rules) / USUAL_MIN_EXCESS) ** 0.5)
 
 
 def strictness(rules: Rules) -> float:

@@ -1,7 +1,7 @@
 """The decision: which named trigger, if any, a period meets. It is the same at every frequency.
 
 A trigger sets bars for one trailing window. No bar depends on the latest figure, so raising that figure can only
-add triggers for a rise. The triggers of flows are here, and those of stocks and rates in `levels`.
+add triggers for a rise. The triggers of flows are here, and the others in `young` and `levels`.
 """
 
 from collections.abc import Iterator, Mapping
@@ -11,14 +11,16 @@ import numpy as np
 
 from forenote.core.records import Bools, Floats, Ints, Measure
 from forenote.core.verdicts import NEW_FLOW, YOUNG, Direction
-from forenote.detectors import levels
+from forenote.detectors import levels, young
 from forenote.detectors.baseline import Baseline
+from forenote.detectors.departure import Departure, departure
 from forenote.detectors.findings import Findings, strictness
-from forenote.detectors.rules import USUAL_MIN_EXCESS, Rules
+from forenote.detectors.rules import Rules
 from forenote.detectors.thresholds import THRESHOLDS as T
 from forenote.detectors.window import Window
 
 LARGE, STEP, CLIMB, JUMP, AGREEMENT = "large", "step", "climb", "jump", "agreement"
+GROWN = "grown"
 FURTHER = "further"
 """The trigger of an open rise that climbs on although the usual level has followed it part of the way."""
 
@@ -46,28 +48,6 @@ class Decision:
         return FURTHER
 
 
-@dataclass(frozen=True)
-class Departure:
-    """How far one window lies from a level, in one direction. Both are in people a month, or are levels."""
-
-    figure: Floats
-    level: Floats
-    direction: Direction
-
-    @property
-    def people(self) -> Floats:
-        return self.direction.sign * (self.figure - self.level)
-
-    @property
-    def root(self) -> Floats:
-        return np.asarray(self.direction.sign * (np.sqrt(self.figure) - np.sqrt(self.level)))
-
-    def times(self, factor: float | Floats) -> Bools:
-        if self.direction is Direction.UP:
-            return self.figure >= factor * self.level
-        return self.figure * factor <= self.level
-
-
 def decide(findings: Findings, direction: Direction, rules: Rules) -> Decision:
     baseline = findings.baseline
     is_flow = baseline.measure is Measure.FLOW
@@ -79,10 +59,10 @@ def decide(findings: Findings, direction: Direction, rules: Rules) -> Decision:
                 eligible = _eligible(findings, window, direction, rules)
                 met |= {(name, width): eligible & where for name, where in found}
         counts_rise = is_flow and direction is Direction.UP and not findings.context
-        if counts_rise and (starting := _new_flow(findings, rules)).any():
+        if counts_rise and (starting := young.is_new_flow(findings, rules)).any():
             met[NEW_FLOW, baseline.scale.unit] = starting
         month = baseline.month
-        raised = _departure(baseline, month, month.expected, direction).times(T.near)
+        raised = departure(baseline, month, month.expected, direction).times(T.near)
         raised &= _eligible(findings, month, direction, rules) & counts_rise
         return _reported(findings, met, raised & (rules.detector is None), direction)
 
@@ -106,8 +86,10 @@ def _triggers(findings: Findings, window: Window, direction: Direction, rules: R
     is_flow = baseline.measure is Measure.FLOW
     # A possible data error is always told, whatever the detectors make of it. They leave it out.
     suspected = baseline.outliers.suspected & (direction is Direction.UP)
-    if is_flow and direction is Direction.UP and not rules.detector and not findings.context and baseline.young.any():
-        yield YOUNG, _young(findings, window, rules)
+    is_early = ~np.isnan(findings.start.level)
+    asks_young = is_flow and direction is Direction.UP and not rules.detector and not findings.context
+    if asks_young and baseline.young.any():
+        yield YOUNG, young.is_risen(findings, window, rules)
     if is_flow and window.width not in baseline.scale.windows:
         return
     if rules.detector:
@@ -116,9 +98,14 @@ def _triggers(findings: Findings, window: Window, direction: Direction, rules: R
         yield rules.detector, (fired & (direction.sign * baseline.unit.z > 0)) | suspected
     elif is_flow:
         for name, where in _flow_triggers(findings, window, direction, rules):
-            if name != LARGE or direction is Direction.DOWN:  # The others need the full baseline.
+            # A few weeks show no scatter, and a few months do not show whether a fall is only the season.
+            if direction is Direction.DOWN:
+                where = where & ((baseline.young == 0) if name == LARGE else ~is_early & (baseline.young == 0))
+            elif name != LARGE:
                 where = where & (baseline.young == 0)
             yield name, where | suspected if name == JUMP else where
+        if asks_young and window is baseline.month and is_early.any():
+            yield GROWN, young.has_grown(findings, rules)
     else:
         yield from levels.triggers(findings, window, direction, rules)
 
@@ -131,15 +118,18 @@ def _flow_triggers(
     if sign > 0:
         still &= ~(findings.evidence["percentile"].rise < T.lump_share)
 
+    start = findings.start
+    learning = T.learning_times * np.where(np.isnan(start.level), 1, 1 + baseline.scale.month / start.figures)
+
     def bar(times: float) -> Floats:
         usual = 1 + (times - 1) * strict
-        return np.where(baseline.learning, max(usual, T.learning_times), usual)
+        return np.where(baseline.learning, np.maximum(usual, learning), usual)
 
-    usual = _departure(baseline, window, window.expected, direction)
-    gap = T.root_gap * _gap_share(findings, rules)
+    usual = departure(baseline, window, window.expected, direction)
+    gap = T.root_gap * findings.gap_share(rules)
     jump = (sign * window.z >= T.clear_score * strict) & usual.times(bar(T.near)) & (usual.root >= gap)
     if not findings.context:
-        change = _departure(baseline, window, measured_from(baseline, window, direction), direction)
+        change = departure(baseline, window, measured_from(baseline, window, direction), direction)
         # A short window holds fewer people, so chance moves its root further.
         sizeable = still & (change.root >= gap * (baseline.scale.month / window.width) ** 0.5)
         sizeable &= usual.times(1 + (T.near - 1) * min(1, strict))
@@ -164,41 +154,17 @@ def _climbs(findings: Findings, rules: Rules) -> Bools:
     month, quarter = baseline.month, baseline.history.mean(scale.quarter, scale.month)
     since = Departure(month.observed * baseline.monthly(month.width), quarter * baseline.monthly(1), Direction.UP)
     steep = since.times(1 + (T.further - 1) * strictness(rules))
-    steep &= since.root >= T.climb_root_gap * _gap_share(findings, rules)
+    steep &= since.root >= T.climb_root_gap * findings.gap_share(rules)
     steep &= since.times(np.exp(T.climb_moves * strictness(rules) * findings.movement.typical))
     # Where one period is a quarter or more, there is no month before to tell a ramp from a step.
     was_rising = (baseline.history.mean(scale.month, scale.month) >= quarter) & (scale.quarter > scale.month)
     return np.asarray(steep & was_rising & ~(findings.evidence["percentile"].rise < 1))
 
 
-def _gap_share(findings: Findings, rules: Rules) -> float:
-    """What the settings leave of a gap between square roots. A lower minimum excess asks for smaller rises too."""
-    return float(strictness(rules) * min(1, findings.least_excess(rules) / USUAL_MIN_EXCESS) ** 0.5)
-
-
-def _young(findings: Findings, window: Window, rules: Rules) -> Bools:
-    """With no season or scatter to go by, the bar is a multiple. It comes down as the history grows."""
-    baseline, unit = findings.baseline, findings.baseline.scale.unit
-    widening = 1 + unit / (2 * baseline.young)
-
-    def bar(times: float) -> Floats:
-        return np.asarray(1 + (times * widening - 1) * strictness(rules))
-
-    own, is_day = Departure(window.observed, window.expected, Direction.UP), window.width < unit
-    met = own.times(bar(T.young_small_times)) & (own.people >= findings.least_excess(rules) / 2)
-    met &= own.root >= (T.day_root_gap if is_day else T.root_gap) * _gap_share(findings, rules)
-    if not is_day:
-        met |= own.times(bar(T.young_times)) & (own.people * baseline.monthly(window.width) >= T.young_people)
-    # It must stand out from the highest earlier figure too: some come in lumps, or book a whole week on one day.
-    met &= ~(window.observed < bar(T.young_times) * window.width**0.5 * findings.earlier_highest)
-    # A long window stays high after a spike has passed.
-    return met & (baseline.young > 0) & ~(baseline.unit.z <= 0)
-
-
 def _eligible(findings: Findings, window: Window, direction: Direction, rules: Rules) -> Bools:
     """What every trigger needs: the minimum excess, a figure that was published, and for a fall a complete one."""
     baseline = findings.baseline
-    enough = _departure(baseline, window, window.expected, direction).people >= findings.least_excess(rules)
+    enough = departure(baseline, window, window.expected, direction).people >= findings.least_excess(rules)
     enough &= (direction.sign * (window.observed - window.expected) >= 1) & ~findings.grid.withheld
     if window.base is not None:  # A partial rate may yet move either way.
         return enough & ~(window.base < T.least_base) & ~baseline.partial
@@ -214,20 +180,6 @@ def _lasting_fall(findings: Findings, window: Window) -> Bools:
     return unusual & (calm.observed * T.large_times <= calm.expected)
 
 
-def _new_flow(findings: Findings, rules: Rules) -> Bools:
-    """Until it has the full baseline, a new flow is measured from nothing. So is a vast one that begins its source."""
-    baseline, unit, is_new = findings.baseline, findings.baseline.unit, findings.grid.new_flow[:, None]
-    vast = T.vast_people * baseline.scale.frequency.days / baseline.scale.monthly_days
-    least = np.maximum(np.where(is_new, T.large_people, vast), rules.min_excess)
-    unproven = np.isnan(baseline.year) | np.isnan(unit.expected)
-    return baseline.learning & unproven & (unit.observed * baseline.monthly(unit.width) >= least)
-
-
-def _departure(baseline: Baseline, window: Window, level: Floats, direction: Direction) -> Departure:
-    monthly = baseline.monthly(window.width)
-    return Departure(window.observed * monthly, level * monthly, direction)
-
-
 def _reported(
     findings: Findings, met: Mapping[tuple[str, int], Bools], raised: Bools, direction: Direction
 ) -> Decision:
@@ -237,7 +189,7 @@ def _reported(
     for size in dict.fromkeys(own for _, own in met):
         window, suspected = baseline.windows[size], baseline.outliers.within(size)
         here = np.any([where for (_, own), where in met.items() if own == size], axis=0) & ~(clean & suspected)
-        usual = _departure(baseline, window, np.nan_to_num(window.expected), direction)
+        usual = departure(baseline, window, np.nan_to_num(window.expected), direction)
         better = here & (direction.sign * usual.figure > furthest)
         width, furthest = np.where(better, size, width), np.where(better, direction.sign * usual.figure, furthest)
         clean = clean | (here & ~suspected)

@@ -41,6 +41,7 @@ def wandering(level, length, spread=0.01):
         (WEEK, [52, 180, 450], 2, 2),
         (MONTH, [40, 500], 1, 1),
         (MONTH, [2000, 2200, 4500], 2, 2),
+        (MONTH, [4600, 5300, 7800, 9800], 3, 3),
     ],
 )
 def test_a_young_series_tells_a_rise_and_how_little_it_rests_on(frequency, values, told_at, history):
