@@ -21,13 +21,14 @@ from forenote.reports.pages import FILTERS
 from forenote.settings.config import Config
 from forenote.store import OperationalError
 from forenote.store.database import Store
-from forenote.web import access, actions, api, countries, details, entry, pages, probes, releases, rounds
+from forenote.web import access, actions, api, countries, details, entry, forms, pages, probes, releases, rounds
 from forenote.web import captions as page_captions
 from forenote.web.api import json_response
 from forenote.web.logins import Logins
+from forenote.web.sessions import Sessions
 from forenote.web.site import Site, release_snapshot
 
-LARGEST_REQUEST = 64_000
+LARGEST_REQUEST = 4_000_000
 
 log = logging.getLogger(__name__)
 
@@ -53,15 +54,18 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
     for suffix, kind in ((".js", "text/javascript"), (".css", "text/css"), (".svg", "image/svg+xml")):
         mimetypes.add_type(kind, suffix)
     app = Flask(__name__)
-    app.extensions["forenote"] = Site(config, store, metrics, clock, Logins(settings.login, config.path))
+    app.extensions["forenote"] = Site(
+        config, store, metrics, clock, Logins(settings.login, config.path), Sessions(store)
+    )
     app.config.update(
-        # No key is kept, so none can leak. A restart logs everyone out.
+        # No key is kept, so none can leak. Sessions and forms do not rest on it, and outlive a restart.
         SECRET_KEY=secrets.token_bytes(),
         # Browsers share cookies between the ports of a host.
         SESSION_COOKIE_NAME=f"forenote_{settings.port}",
         SESSION_COOKIE_SAMESITE="Lax",
         SESSION_COOKIE_SECURE=settings.address.startswith("https:"),
         MAX_CONTENT_LENGTH=LARGEST_REQUEST,
+        MAX_FORM_MEMORY_SIZE=LARGEST_REQUEST,
     )
     app.before_request(_refuse_nul)
     for part in (access, pages, details, countries, api, actions, releases, entry, rounds, probes):
@@ -69,6 +73,7 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
     app.register_blueprint(actions.blueprint, name="api_actions", url_prefix=api.blueprint.url_prefix)
     app.register_blueprint(releases.blueprint, name="api_releases", url_prefix=api.blueprint.url_prefix)
     app.after_request(_with_headers)
+    app.after_request(forms.send_key)
     app.teardown_appcontext(release_snapshot)
     app.register_error_handler(HTTPException, _explain)
     app.register_error_handler(ForenoteError, lambda error: _explain(BadRequest(str(error))))
@@ -137,6 +142,7 @@ def _refuse_stale(error: StaleError) -> ResponseReturnValue:
     return redirect(access.local_path(request.form.get("next")), 303)
 
 
-def _store_away(error: OperationalError) -> Response:
+def _store_away(error: OperationalError) -> ResponseReturnValue:
     log.warning("The web page cannot use the store: %s", type(error.orig).__name__)
-    return _explain(ServiceUnavailable(_("The store is busy or cannot be reached. Try again in a moment.")))
+    why = _("The store is busy or cannot be reached. Try again in a moment.")
+    return (forms.kept(why), 503) if forms.can_keep() else _explain(ServiceUnavailable(why))

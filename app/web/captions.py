@@ -75,7 +75,7 @@ _FLASK_ERRORS = {
         "and try again."
     ),
     405: N_("The method is not allowed for the requested URL."),
-    413: N_("The data value transmitted exceeds the capacity limit."),
+    413: N_("That is more than this page takes at once. Go back, and send it in parts."),
     500: N_(
         "The server encountered an internal error and was unable to complete your request. Either the server is "
         "overloaded or there is an error in the application."

@@ -1,6 +1,8 @@
-"""Who may log in, checking their passwords, and who is logged in."""
+"""Who may log in, and checking their passwords."""
 
+import hashlib
 import hmac
+import json
 import logging
 import secrets
 import threading
@@ -23,7 +25,6 @@ from forenote.reports.language import _
 from forenote.settings.web import Login, WebSettings
 
 SHORTEST_PASSWORD = 10
-IDLE_LIMIT = timedelta(hours=12)
 _ATTEMPTS = 10
 _ATTEMPT_WINDOW = timedelta(minutes=1)
 
@@ -38,6 +39,8 @@ class User:
     role: str
     password_hash: str = field(repr=False)
     match: Match | None = field(hash=False)
+    identity: str = field(repr=False)
+    """A digest of all this that is the same after a restart, which the hash of a password from a file is not."""
 
     @property
     def may_act(self) -> bool:
@@ -61,15 +64,14 @@ class Logins:
         self._users = {login.name: self._user(login) for login in logins}
         self.required = bool(logins)
         """It stays true when the last login is removed, or that would open the page to everyone."""
-        self._sessions: dict[str, tuple[User, datetime]] = {}
         # Prometheus and scripts send their password with every request, and hashing it is slow on purpose.
         self._key = secrets.token_bytes()
         self._proven: dict[User, bytes] = {}
         self._failures: Counter[tuple[str, str]] = Counter()
         self._counting_since: datetime | None = None
 
-    def refresh(self, now: datetime) -> None:
-        """Take up changes to the logins and their password files, and end the sessions that have lapsed."""
+    def refresh(self) -> list[str]:
+        """Take up changes to the logins and their password files. Gives the names that have changed or gone."""
         with self._lock:
             if (in_file := self._read(self._in_file)) != self._in_file:
                 self._logins = self._in_file = in_file
@@ -77,33 +79,15 @@ class Logins:
             for login in self._logins:
                 with suppress(SettingsError):  # Without a usable password, nobody can be this user.
                     users[login.name] = self._user(login)
+            changed = [name for name, user in self._users.items() if users.get(name) != user]
             self._users, self.required = users, self.required or bool(self._logins)
-            self._sessions = {
-                key: (user, used)
-                for key, (user, used) in self._sessions.items()
-                if users.get(user.name) == user and now - used < IDLE_LIMIT
-            }
+        return changed
+
+    def named(self, name: str) -> User | None:
+        return self._users.get(name)
 
     def names(self, role: str) -> list[str]:
         return [name for name, user in self._users.items() if user.role == role]
-
-    def start_session(self, user: User, now: datetime) -> str:
-        key = secrets.token_urlsafe()
-        with self._lock:
-            self._sessions[key] = (user, now)
-        return key
-
-    def resume_session(self, key: str, now: datetime) -> User | None:
-        with self._lock:
-            if key not in self._sessions:
-                return None
-            user = self._sessions[key][0]
-            self._sessions[key] = (user, now)
-            return user
-
-    def end_session(self, key: str) -> None:
-        with self._lock:
-            self._sessions.pop(key, None)
 
     def check(self, name: str, password: str, address: str, now: datetime) -> User | None:
         """The user, if the password is theirs. After too many wrong ones from an address, it has to wait."""
@@ -139,12 +123,13 @@ class Logins:
         return before
 
     def _user(self, login: Login) -> User:
-        return User(login.name, login.role, login.password_hash or self._hash_of(login), login.match)
-
-    def _hash_of(self, login: Login) -> str:
         owner, folder = f'Login "{login.name}"', self._path.parent
-        password = read_secret(owner, "password", folder, env=login.password_env, file=login.password_file, named=True)
+        secret = login.password_hash or read_secret(
+            owner, "password", folder, env=login.password_env, file=login.password_file, named=True
+        )
         try:
-            return self._hashed(password)
+            password_hash = login.password_hash or self._hashed(secret)
         except SettingsError as error:
             raise SettingsError(f"{owner}: {error}") from None
+        parts = json.dumps([login.name, login.role, secret, login.match.root if login.match else None], sort_keys=True)
+        return User(login.name, login.role, password_hash, login.match, hashlib.sha256(parts.encode()).hexdigest())

@@ -23,6 +23,8 @@ from forenote.web import application
 log = logging.getLogger(__name__)
 
 _THREADS = 6
+_LARGEST_READ = 64_000_000
+"""Waitress refuses more than this with a bare line. Up to here, the application says what its limit is."""
 _SWITCH_SECONDS = 0.0005
 """After each query a request waits this long for a thread that is judging figures. The default is ten times that."""
 
@@ -33,6 +35,7 @@ class Server:
     def __init__(self, config: Config, store: Store, metrics: Metrics, clock: Callable[[], datetime]) -> None:
         settings = config.web
         app = application.create(config, store, metrics, clock)
+        self._sessions = app.extensions["forenote"].sessions
         listener = _listen(settings.host, settings.port)
         self.port: int = listener.getsockname()[1]
         self.address = settings.model_copy(update={"port": self.port}).address
@@ -44,7 +47,7 @@ class Server:
             threads=_THREADS,
             ident="Forenote",
             url_prefix=urlsplit(settings.address).path,
-            max_request_body_size=application.LARGEST_REQUEST,
+            max_request_body_size=_LARGEST_READ,
         )
         # It warns whenever a request has to wait for a thread.
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
@@ -58,6 +61,7 @@ class Server:
         self._server.task_dispatcher.shutdown()
         self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._sockets))
         self._thread.join(5)
+        self._sessions.settle()
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from forenote.situation import Situation, stored
 from forenote.store import Connection, current, freshness
 from forenote.store.database import Store
 from forenote.web.logins import Logins
+from forenote.web.sessions import Sessions
 
 _KEPT_SECONDS = 900
 """Another process may judge the same figures under new settings, which leaves no other trace."""
@@ -28,6 +29,7 @@ class Site:
     metrics: Metrics
     clock: Callable[[], datetime]
     logins: Logins
+    sessions: Sessions
     _situations: dict[object, Situation] = field(default_factory=dict)
     _gathering: threading.Lock = field(default_factory=threading.Lock)
 

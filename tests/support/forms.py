@@ -46,7 +46,7 @@ def password(name):
 
 
 def log_in(visit, name):
-    visit.client.delete_cookie(visit.client.application.config["SESSION_COOKIE_NAME"])
+    visit.client.delete_cookie(visit.client.application.config["SESSION_COOKIE_NAME"] + "_key")
     assert visit.log_in(name, password=password(name)).status_code == 303
 
 

@@ -98,6 +98,11 @@ class Visit:
         self.store, self.metrics, self.now = self.config.open_store(), Metrics(), NOW
         self.client = application.create(self.config, self.store, self.metrics, self.clock).test_client()
 
+    def restart(self):
+        """A new application on the same store, for the same browser."""
+        self.client.application.extensions["forenote"].sessions.settle()
+        self.client.application = application.create(self.config, self.store, self.metrics, self.clock)
+
     def clock(self):
         return self.now
 

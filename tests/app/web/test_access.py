@@ -131,7 +131,7 @@ def test_bad_settings_are_refused_without_repeating_a_secret(settings):
 def copy_of(visit):
     """Another browser, with the same cookie."""
     other = visit.client.application.test_client()
-    other.set_cookie("forenote_8470", visit.client.get_cookie("forenote_8470").value)
+    other.set_cookie("forenote_8470_key", visit.client.get_cookie("forenote_8470_key").value)
     return other
 
 

@@ -191,8 +191,9 @@ def test_two_tabs_log_in_and_act_through_a_tls_proxy(either_store, browse):
         expect(second).to_have_url(f"{proxy.url}/login")
 
         first.get_by_role("button", name="Undo the false alarm").click()
-        expect(first.get_by_role("status")).to_contain_text("no longer logged in")
-        log_in(first, "ana")
+        expect(first.get_by_role("alert")).to_contain_text("no longer logged in")
+        first.get_by_label("Password").fill(PASSWORDS["ana"])
+        first.get_by_role("button", name="Log in and send it").click()
         expect(first).to_have_url(episode)
-        assert [cookie["secure"] for cookie in first.context.cookies()] == [True]
+        assert {cookie["secure"] for cookie in first.context.cookies()} == {True}
         assert len(site.rows("actions")) == 4
