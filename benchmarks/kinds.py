@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks import forecast_data
 from forenote.api.common import load
 from forenote.core import surges
 from forenote.core.matrix import Matrix
@@ -60,9 +61,15 @@ def _cut(counts: Floats, starts: Bools, before: int, after: int) -> Floats:
 
 
 def young() -> None:
+    _young({name: load(SHARED / "yardstick" / f"{name}.csv.gz", TableOptions()).observations for name in PANELS})
+    print("Panels that played no part in choosing the bars:")
+    _young({"eurostat": forecast_data.eurostat(SHARED), "cbp": forecast_data.cbp(SHARED)})
+
+
+def _young(panels: dict[str, Observations]) -> None:
     random, outcomes = np.random.default_rng(24), []
-    for name in PANELS:
-        matrix = Matrix.of(load(SHARED / "yardstick" / f"{name}.csv.gz", TableOptions()).observations)
+    for name, table in panels.items():
+        matrix = Matrix.of(table)
         frequency, counts = matrix.frequency, matrix.values
         before, quarter, (weight, step) = (
             BEFORE[frequency],

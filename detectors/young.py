@@ -23,11 +23,13 @@ def is_risen(findings: Findings, window: Window, rules: Rules) -> Bools:
     met = own.times(bar(T.young_small_times)) & (own.people >= findings.least_excess(rules) / 2)
     met &= own.root >= (T.day_root_gap if is_day else T.root_gap * widening) * findings.gap_share(rules)
     if not is_day:
-        met |= own.times(bar(T.young_times)) & (
-            own.people * baseline.monthly(window.width) >= T.young_people * widening
-        )
-    # It must stand out from the highest earlier figure too: some come in lumps, or book a whole week on one day.
-    met &= ~(window.observed < bar(T.young_times) * window.width**0.5 * findings.earlier_highest)
+        is_many = own.people * baseline.monthly(window.width) >= T.young_people * widening
+        met |= own.times(bar(T.young_times)) & is_many
+    # Some come in lumps, or book a week on one day. So it must stand out from the highest earlier figure too, and
+    # the more so the further that one stood out.
+    highest = findings.earlier_highest
+    lumpiness = np.fmax(1, highest / (2 * baseline.point.expected + 1))
+    met &= ~(window.observed < bar(T.young_times) * np.sqrt(window.width * lumpiness) * highest)
     # A long window stays high after a spike has passed.
     return met & (baseline.young > 0) & ~(baseline.unit.z <= 0)
 
