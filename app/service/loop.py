@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Self
@@ -24,6 +24,7 @@ from forenote.store import faults, freshness, marks, outbox, sources
 from forenote.store.database import Store
 from forenote.store.faults import Trouble
 from forenote.store.leadership import Leadership
+from forenote.store.pending_notifications import Backlog
 from forenote.streams import submission
 from forenote.streams.engine import collect_garbage_rarely
 from forenote.streams.publishing import InProcess, Publisher
@@ -83,6 +84,8 @@ class Service:
         """Since when the forecasts may be behind the figures."""
         self._outlooks_began: float | None = None
         """Since when alerts have waited for their outlooks, by `time.monotonic`."""
+        self._awaited: dict[str, object] = {}
+        """By source, the releases whose events last waited."""
         self._refresher = config.refresher(store)
         self._watchlist = config.watchlist_keeper(store)
         self._lead = Leadership(store)
@@ -294,7 +297,7 @@ class Service:
             self._outdated_at = self._outdated_at or moment.now
         else:
             self._outdated_at = None
-        if self._awaits_outlooks({backlog.source for backlog in events}):
+        if self._awaits_outlooks(events):
             return
         if not news and (soon or ended <= {"heartbeat", "digest files"}):
             return
@@ -306,9 +309,11 @@ class Service:
             folder = self.config.folder / self.config.digest.folder
             self._start("digest files", partial(write_digest, self.store, self._messaging, since, moment.now, folder))
 
-    def _awaits_outlooks(self, alerting: set[str]) -> bool:
-        """A round with something to tell first has its outlooks and the watchlist made. It waits only once."""
+    def _awaits_outlooks(self, backlogs: Sequence[Backlog]) -> bool:
+        """A round with something to tell first has its outlooks and the watchlist made. No event waits twice."""
         if self._outlooks_began is None:
+            alerting = {own.source for own in backlogs if self._awaited.get(own.source) != own.releases}
+            self._awaited |= {own.source: own.releases for own in backlogs}
             if not alerting or "outlooks" in self._under_way:
                 return False
             self._outlooks_began = time.monotonic()

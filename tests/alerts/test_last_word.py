@@ -116,7 +116,7 @@ def test_no_reminder_goes_out_while_a_correction_waits_for_quiet(start, hook):
     monitor.stop()
     config = load(monitor.folder)
     with config.open_store() as store, Service(config, store, lambda: monitor.now) as service:
-        for _ in range(4):
+        for _ in range(6):
             service.tick()
             service.settle()
             monitor.now += timedelta(seconds=20)

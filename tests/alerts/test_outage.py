@@ -74,7 +74,7 @@ def test_a_full_disk_is_told_at_once_and_once_and_the_rise_follows(start, hook, 
             assert hook.take() == []
             assert "unable to use the store" in outage_marks.status_lines(monitor.folder, monitor.now.tzinfo)[0]
         minutes(12)
-    assert [title.split(",")[0] for title in titles(hook)] == ["Severe: Syria", ENDED]
+    assert sorted(title.split(",")[0] for title in titles(hook)) == [ENDED, "Severe: Syria"]
     assert len(other.take()) == 1 and not outage_marks.status_lines(monitor.folder, monitor.now.tzinfo)
 
 

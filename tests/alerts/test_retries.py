@@ -72,7 +72,7 @@ def test_a_channel_that_takes_the_message_at_the_next_start_is_not_called_dead(s
                 service.tick()
                 service.settle()
 
-    serve(5)
+    serve(7)
     assert monitor.read(outbox.pending)[0].attempts >= 3
     other.status, monitor.now = 200, monitor.now + timedelta(hours=1)
     assert (monitor.once() if once else serve(3)) in ([], None)
