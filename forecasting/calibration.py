@@ -45,6 +45,9 @@ UNSEEN_MEAN = 1.1
 UNSEEN: Floats = UNSEEN_MEAN * stdtrit(4, LEVELS)
 """The ratios' quantiles before any are seen: heavy-tailed and a little wide, with that mean size."""
 UNSEEN_SAY = 15
+FARTHEST = (2.0, 0.125)
+"""A ratio counts as at most the first number, plus the second for each ratio seen. Among a dozen quarters, one break
+would otherwise set the top of the range, though the scale has already widened for it."""
 MARGIN = 1.04
 """Widens the range a little, since future errors differ from past ones more than past ones do from each other."""
 FIRST_ERROR = 0.3
@@ -147,6 +150,8 @@ def spread_of(ratios: Floats, step: int, unseen: Floats = UNSEEN) -> Floats:
         return unseen
     # Errors of neighbouring forecasts overlap, so they are fewer than they look.
     trust = len(ratios) / (len(ratios) + UNSEEN_SAY * step)
-    seen = np.interp(LEVELS, levels(len(ratios)), np.sort(ratios))  # Weibull's quantiles; `np.quantile` is far slower.
+    farthest = FARTHEST[0] + FARTHEST[1] * len(ratios)
+    # Weibull's quantiles; `np.quantile` is far slower.
+    seen = np.interp(LEVELS, levels(len(ratios)), np.sort(ratios).clip(-farthest, farthest))
     spread = trust * MARGIN * seen + (1 - trust) * unseen
     return np.asarray(np.where(LEVELS < 0.5, np.minimum(spread, 0), np.maximum(spread, 0) * (LEVELS > 0.5)))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -13,10 +13,8 @@ from forenote.core.errors import InputError
 from forenote.core.matrix import Layout, Matrix, by_calendar
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools, Floats, Ints, Measure, Observations, Series, Status, digest
-from forenote.core.windows import carry_forward, lag, trailing_mean
-from forenote.detectors.baseline import screen
-from forenote.detectors.memory import Memory
-from forenote.detectors.thresholds import THRESHOLDS
+from forenote.core.windows import carry_forward, trailing_mean
+from forenote.forecasting.reported import Reported, screened
 
 MAX_CELLS = 10_000_000
 FEWEST_FIGURES = 4
@@ -24,46 +22,6 @@ FEWEST_FIGURES = 4
 EVEN_ODDS, ODDS_MARGIN = 10_000, 2.5
 """The models see a rate as odds, which cannot leave 0 to 100: 50% is a count of the first number. The second is the
 points that are added at both ends, so that 0 and 100 themselves have odds."""
-_SCREENED_ROWS = 500
-"""Series that are screened for outliers at a time, which bounds the memory."""
-_SLIPS = 4
-"""So many slips in a row are found, each within a year of the one before."""
-
-
-@dataclass(frozen=True, eq=False)
-class Reported(Matrix):
-    """A panel's figures at the series' own frequency. They may reach past its last complete period."""
-
-    suspected: Bools
-    """The figures that the detectors suspected when they came."""
-    borne_out: Bools
-    """Those of them that later figures bore out."""
-
-    @classmethod
-    def screened(cls, matrix: Matrix, suspected: Bools, borne_out: Bools) -> Self:
-        own = {field.name: getattr(matrix, field.name) for field in fields(matrix)}
-        return cls(**own, suspected=suspected, borne_out=borne_out)
-
-    @cached_property
-    def complete(self) -> Floats:
-        return np.where(self.partial, np.nan, self.values)
-
-    @cached_property
-    def final(self) -> Floats:
-        """The complete figures. For a suspected outlier, the figure before it stands in."""
-        final, rows = self.complete.copy(), np.flatnonzero(self.suspected.any(axis=1))
-        before = carry_forward(np.where(self.suspected[rows], np.nan, final[rows]))
-        final[rows] = np.where(np.isnan(final[rows]), np.nan, before)
-        return final
-
-    @cached_property
-    def so_far(self) -> Floats:
-        """The partial figures, but for suspected outliers."""
-        return np.where(self.partial & ~self.suspected, self.values, np.nan)
-
-    def outliers_from(self, rows: Sequence[int], column: int) -> float:
-        """The sum of these series' suspected outliers from that column on."""
-        return float(self.values[rows, column:][self.suspected[rows, column:]].sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -315,27 +273,9 @@ def _panel(given: Observations, confirmed: Observations | None) -> Panel | None:
         # Some publishers never restate a day that was under way. As a gap it would cost its whole week.
         followed = np.logical_or.accumulate((np.isfinite(matrix.values) & ~matrix.partial)[:, ::-1], axis=1)[:, ::-1]
         matrix = replace(matrix, status=np.where(matrix.partial & followed, np.int8(Status.OK), matrix.status))
-    panel = Panel(frequency, periods.shift(frequency, first, np.arange(length)), _screened(matrix))
+    panel = Panel(frequency, periods.shift(frequency, first, np.arange(length)), screened(matrix))
     known = np.isfinite(panel.counts)
     if not len(used := np.flatnonzero(known[~derived].any(axis=0))):
         return None
     span, order = slice(used[0], used[-1] + 1), np.argsort(derived, kind="stable")
     return replace(panel, periods=panel.periods[span]).rows(order[known[order, span].any(axis=1)])
-
-
-def _screened(matrix: Matrix) -> Reported:
-    suspected, borne_out = np.zeros((2, *matrix.values.shape), bool)
-    large = np.flatnonzero((matrix.values >= THRESHOLDS.large_people).any(axis=1))
-    for start in range(0, len(large), _SCREENED_ROWS):
-        rows = large[start : start + _SCREENED_ROWS]
-        for _ in range(_SLIPS):
-            # A slip would be the record that the next one is measured against, so it is screened again without it.
-            own = matrix.rows(rows)
-            own = replace(own, excluded=suspected[rows] & ~borne_out[rows])
-            _, outliers = screen(own, Memory(np.full(len(rows), matrix.values.shape[1])))
-            new, lifted = outliers.suspected & ~suspected[rows], lag(outliers.lifted.at(0), -outliers.unit) > 0
-            suspected[rows] |= new
-            borne_out[rows] |= new & lifted
-            if not len(rows := rows[(new & ~lifted).any(axis=1)]):
-                break
-    return Reported.screened(matrix, suspected, borne_out)

@@ -63,14 +63,8 @@ def project(
             _as_one_story(paths[:, :horizon], simulation.ensemble.rises.open[rows, origin[rows]])
             totals[rows] = _running(paths[:, :horizon], periods[rows, :horizon])
     origin, ahead = np.append(origin, starts), slice(LATE_PERIODS, LATE_PERIODS + horizon)
-    summed[:, LATE_PERIODS:] *= sums.restored[np.arange(len(starts)), starts, None, None]
-    of_parts = summed[:, LATE_PERIODS:, number:]
-    simulated = quantiles(summed[:, LATE_PERIODS:, :number])
-    central = _reconciled(of_parts, simulated[..., MIDDLE], sums, starts, _so_far(sums, origin, steps, under_way))
-    added_up, of_parts[..., MIDDLE] = of_parts[..., MIDDLE].copy(), central
-    # Among many lumpy parts, one or another is often beyond the top of its range, so the sum can pass theirs added up.
-    of_parts[..., MIDDLE + 1 :] = np.maximum(of_parts, simulated)[..., MIDDLE + 1 :]
-    paths, own = add_up(summed[..., :number], summed[..., number:])
+    added_up = summed[:, ahead, number + MIDDLE].cumsum(axis=1)
+    paths, own = _of_sums(summed, sums, starts, _so_far(sums, origin, steps, under_way))
     _allow_for_rises(paths[:, ahead], own[:, ahead], sums, starts)
     periods[cells:] = own[:, LATE_PERIODS:]
     _at_least_its_parts(periods, sums, origin)
@@ -79,9 +73,20 @@ def project(
     totals[cells:] = _running(paths[:, ahead], periods[cells:, :horizon], erratic=True)
     added = np.zeros(totals[:cells].shape)
     added[alive] = lumps.lift(totals[alive], periods[alive, :horizon], panel, alive, origin[alive])
-    _add_lumps(totals, added, sums, totals[cells:, :, MIDDLE] - added_up[:, :horizon].cumsum(axis=1))
+    _add_lumps(totals, added, sums, totals[cells:, :, MIDDLE] - added_up)
     _at_least_its_parts(totals, sums, origin)
     return Projection(origin, periods, totals, own[:, :LATE_PERIODS], paths)
+
+
+def _of_sums(summed: Floats, sums: Sums, starts: Ints, so_far: Floats) -> tuple[Floats, Floats]:
+    """The sums' paths and quantiles, from those of their parts added up, which `summed` has side by side."""
+    summed[:, LATE_PERIODS:] *= sums.restored[np.arange(len(starts)), starts, None, None]
+    paths, levels = summed[..., : -len(LEVELS)], summed[..., -len(LEVELS) :]
+    ahead, simulated = levels[:, LATE_PERIODS:], quantiles(paths[:, LATE_PERIODS:])
+    ahead[..., MIDDLE] = _reconciled(ahead, simulated[..., MIDDLE], sums, starts, so_far)
+    # Among many lumpy parts, one or another is often beyond the top of its range, so the sum can pass theirs added up.
+    ahead[..., MIDDLE + 1 :] = np.maximum(ahead, simulated)[..., MIDDLE + 1 :]
+    return add_up(paths, levels)
 
 
 def _so_far(sums: Sums, origin: Ints, steps: int, under_way: UnderWay | None) -> Floats:

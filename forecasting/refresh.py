@@ -1,6 +1,5 @@
 """Keeping the store's forecasts and plans up to date: what is due, its inputs, and the refresh."""
 
-import hashlib
 import logging
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -10,13 +9,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from forenote.core.errors import ForenoteError, InputError
-from forenote.core.forecasts import Forecast, Nowcast, Passage, Plan
+from forenote.core.forecasts import Passage, Plan
 from forenote.core.records import NO_FIGURES, Observations, Role, Series, digest
 from forenote.detectors.rules import Policy, same_rules
-from forenote.forecasting import excerpt, stored
+from forenote.forecasting import excerpt, issuing, stored
 from forenote.forecasting.choosing import arrivals_of, stocks_named, with_count
 from forenote.forecasting.panel import Panel
 from forenote.forecasting.settings import LONGEST_HORIZON, ForecastSettings, PlanSettings
@@ -30,8 +27,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-METHOD = 3
-"""Raised whenever the same figures would give other forecasts, so that stored ones are made anew."""
 MOST_CACHED = 3_000_000
 """Figures whose backtests are kept from one refresh to the next, at about 150 bytes each."""
 FEW_FIGURES = 4_000
@@ -185,7 +180,7 @@ class Refresher:
             ids = [series.id for series, _ in made]
             forecasts.issue(connection, [forecast for _, forecast in made], dict.fromkeys(ids, ""), now)
             forecasts.confirm(connection, {key: serials[key] for key in ids})
-            forecasts.replace_nowcasts(connection, dataset, _nowcasts(made), only=ids)
+            forecasts.replace_nowcasts(connection, dataset, issuing.nowcasts(made), only=ids)
 
     def _refresh(self, dataset: str, now: datetime, go_on: Callable[[str], None]) -> int:
         """Read a snapshot, forecast with no transaction open, and save in one short one."""
@@ -210,13 +205,13 @@ class Refresher:
         for table, own in inputs:
             cache = kept.backtests.setdefault(len(results), BacktestCache())
             results.append(forecast_table(table, self._request(table, wanted), own, sums, go_on, cache=cache))
-        digests = {key: own for result in results for key, own in _digests(result).items()}
+        digests = {key: own for result in results for key, own in issuing.digests(result).items()}
         made = [
             (result.table.series[row], forecast) for result in results for row, forecast in result.forecasts.items()
         ]
         new = [forecast for series, forecast in made if before.get(series.id) != digests[series.id]]
-        truths = _changed_outcomes(tables, on_record)
-        leads = [lead for result in results for lead in _leads(result)]
+        truths = issuing.changed_outcomes(tables, on_record)
+        leads = [lead for result in results for lead in issuing.leads(result)]
         passages = [passage for result in results for passage in result.passages]
         if tables:
             # A link between sources with no nationality in common must say so too.
@@ -232,7 +227,7 @@ class Refresher:
             forecasts.confirm(connection, {key: serials[key] for key in digests})
             forecasts.retire(connection, before.keys() - digests.keys())
             forecasts.replace_leads(connection, serials, leads)
-            forecasts.replace_nowcasts(connection, dataset, _nowcasts(made))
+            forecasts.replace_nowcasts(connection, dataset, issuing.nowcasts(made))
         return len(new)
 
     def _keep(self, dataset: str, kept: _Kept) -> None:
@@ -246,7 +241,7 @@ class Refresher:
         own = [plan for plan in self.plans if plan.source == dataset]
         files = [self.folder / name for plan in own for name in (plan.stays, plan.regions) if name]
         saved = [file.stat().st_mtime_ns if file.exists() else None for file in files]
-        return digest(METHOD, self.settings.model_dump_json(), self.rules, repr(own), saved)
+        return digest(issuing.METHOD, self.settings.model_dump_json(), self.rules, repr(own), saved)
 
     def _plan(
         self,
@@ -304,61 +299,3 @@ def due(
     }
     done = forecasts.fingerprints(connection)
     return {name: fingerprint for name, fingerprint in wanted.items() if done.get(name) != fingerprint}
-
-
-def _digests(result: "TableForecast") -> dict[str, str]:
-    """What each series' forecast rests on. Another series' new figure is no reason to issue it again."""
-    panel, drivers, request = result.panel, result.drivers, result.request
-
-    figures = np.nan_to_num([panel.published, *(counts.counts for counts in drivers.upstream)], nan=-1)
-    values, first = np.nan_to_num(drivers.values), int(panel.periods[0])
-
-    def of_series(row: int) -> bytes:
-        known = slice(int(panel.last[row]) + 1)
-        content = repr((first, result.under_way.reported.get(row))).encode() + figures[:, row, known].tobytes()
-        return hashlib.blake2b(content + values[drivers.links[row], known].tobytes()).digest()
-
-    own, found = [of_series(row) for row in range(len(panel.series))], {}
-    for row, forecast in result.forecasts.items():
-        limits = forecast.capacity, forecast.total_capacity
-        asked = repr((METHOD, request.model, request.horizon, forecast.measure, *limits, forecast.doubted)).encode()
-        content = asked + b"".join(own[part] for part in result.parts.get(row, [row]))
-        found[forecast.series_id] = hashlib.blake2b(content, digest_size=8).hexdigest()
-    return found
-
-
-def _changed_outcomes(
-    tables: Sequence[Panel], on_record: Mapping[tuple[str, int], set[float | None]]
-) -> dict[tuple[str, int], float | None]:
-    """Outcomes that have arrived, been revised or been withdrawn."""
-    rows = {series.id: (panel, row) for panel in tables for row, series in enumerate(panel.series)}
-    changed = {}
-    for (series_id, period), recorded in on_record.items():
-        panel, row = rows.get(series_id, (None, 0))
-        value = panel.outcome(row, period) if panel else np.nan
-        if recorded != {_number(value)}:
-            changed[series_id, period] = _number(value)
-    return changed
-
-
-def _nowcasts(made: Sequence[tuple[Series, Forecast]]) -> list[tuple[Series, Nowcast]]:
-    return [(series, nowcast) for series, forecast in made for nowcast in forecast.nowcasts]
-
-
-def _number(value: float) -> float | None:
-    return None if np.isnan(value) else float(value)
-
-
-def _leads(result: "TableForecast") -> list[forecasts.StoredLead]:
-    return [
-        forecasts.StoredLead(
-            result.panel.series[lead.row].id,
-            lead.driver.id,
-            lead.is_leading,
-            lead.finding.value,
-            lead.lag,
-            _number(lead.correlation),
-            _number(lead.error_ratio),
-        )
-        for lead in result.leads
-    ]

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from forenote.core.records import Bools, Floats, Ints
+from forenote.core.records import Bools, Floats, Ints, Measure
 from forenote.core.windows import lag, trailing_mean, trailing_sum
 from forenote.forecasting.panel import Panel
 
@@ -19,7 +19,7 @@ FIRST_CHANGE, LEAST_CHANGE = 0.15, 0.02
 """In logs: the usual change that is assumed of a new series, and what is added to that of any."""
 OPEN = (2.0, 3.0)
 """Between these heights, the top of the range moves up to where the rise would lead."""
-CLEAR = (3.0, 6.0)
+CLEAR = (4.0, 7.0)
 """Between these, a central figure that is lower than the present level moves up to it."""
 GOES_ON_MONTHS = 3
 """A rise is carried on for this long, and then held at the level that it has reached."""
@@ -34,7 +34,7 @@ class Rises:
     pace: Floats
     """What each of the last few periods added to it."""
     height: Floats
-    """How many usual changes it stands above the level before. One high period alone does not count."""
+    """How many usual changes it stands above the level before. One high period alone counts only in a stock."""
     lead: float
     """The part of a period by which the latest level is newer than the latest period."""
     longest: int
@@ -75,6 +75,8 @@ def _measured(panel: Panel, counts: Floats) -> Floats:
     before = lag(trailing_mean(counts, panel.memory(BASE_MONTHS)), span)
     # Counting alone makes small figures vary, however calm the series has been.
     usual = np.maximum(lag(usual, span), (before + 1) ** -0.5) + LEAST_CHANGE
-    above = np.minimum(logs - np.log1p(before), 2 * (lag(logs, 1) - np.log1p(before)))
+    above = logs - np.log1p(before)
+    if panel.measure is not Measure.STOCK:
+        above = np.minimum(above, 2 * (lag(logs, 1) - np.log1p(before)))
     pace = (counts - lag(counts, span)) / span
     return np.array([counts, np.nan_to_num(pace).clip(0), np.nan_to_num(above / usual)])

@@ -167,6 +167,9 @@ def test_without_a_file_it_forecasts_the_store_under_its_settings(folder):
     assert "chance of more than 5 in a month" in forecast("--out", "out")
     assert written("forecasts")["q50"].tolist() == [119, 119]
     assert "The sources are simulated" in forecast("--source", "other", code=1)
+    planned = CliRunner().invoke(main, ["plan", "--source", "simulated", "--stay", "30d", "--out", "plan"]).output
+    assert "beds were in use on 31 August 2019" in planned
+    assert pd.read_csv("plan/occupancy.csv")["period"].tolist() == ["2019-09", "2019-10"]
 
 
 def test_the_default_meets_its_targets_on_the_real_asylum_panel(shared):

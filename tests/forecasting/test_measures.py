@@ -141,3 +141,17 @@ def test_a_young_series_gets_a_wide_range_or_the_reason_for_none():
     assert low < 250 and high > 1100 and "too short for such ranges to have a record" in str(made)
     with pytest.raises(ForenoteError, match="needs 4 complete weeks, and this one has 3"):
         forecast(weeks[1:])
+
+
+@pytest.mark.parametrize(("frequency", "length"), [(Frequency.QUARTER, 30), (Frequency.YEAR, 15)])
+def test_one_jump_among_few_figures_does_not_blow_up_the_range(frequency, length):
+    counts = [*np.random.default_rng(1).poisson(900, length), 2700]
+    for step in forecast_of(table(counts, frequency), 2, light=True).forecasts[0].steps:
+        assert 2700 < step.q90 < 4 * 2700
+
+
+def test_a_stock_that_has_jumped_is_not_expected_to_fall_back():
+    levels = [*(3100 + 40 * np.sin(2.4 * np.arange(120))).round(), 3900, 4400, 5000]
+    series = [Series("own", "occupancy", Frequency.DAY, measure=Measure.STOCK)]
+    made = forecast_of(table(levels, Frequency.DAY, series=series), 4, light=True).forecasts[0]
+    assert all(step.q50 >= 5000 and step.q90 > 5500 for step in made.steps)
