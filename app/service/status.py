@@ -83,11 +83,11 @@ def _sources(connection: Connection, messaging: Messaging, now: datetime, everyt
     yield "\nSources"
     rows = [("name", "state", "series", "figures to", "last change", "last poll")]
     for status in watched:
+        # The last day of a quarter or year under way would read as a date far ahead.
+        reach = str(status.period if status.frequency and status.frequency.months > 1 else status.last_day or "none")
         times = (status.changed_at, status.polled_at)
         changed, polled = (f"{at.astimezone(messaging.zone):%Y-%m-%d %H:%M}" if at else "never" for at in times)
-        rows.append(
-            (status.name, status.condition, f"{status.series:,}", str(status.last_day or "none"), changed, polled)
-        )
+        rows.append((status.name, status.condition, f"{status.series:,}", reach, changed, polled))
     yield from aligned(rows, right=[2])
     held = freshness.held_sources(connection)
     for status in watched:

@@ -106,6 +106,7 @@ def test_quarters_and_years_are_written_and_taken_as_such(monitor, source, perio
         row["id"]
     ]
     assert monitor.rows("episodes", source=source, to=earlier) == []
+    assert re.search(rf"{source} +fresh +1 +{period} ", monitor.command("status"))
     series, episode = pages(monitor, source)
     assert f"Rise open since {period}" in series and f"rise from {period}" in episode
     assert f"raised no new alert for {earlier}." in monitor.command("explain", f"source={source}", "--period", earlier)
