@@ -24,6 +24,10 @@ _MOVE_BACK = {
     (_DOWN, _UP): N_("That was a move back from an earlier fall, and no new rise."),
     (_DOWN, _DOWN): N_("That was a move back from an earlier fall, and no new fall."),
 }
+_NOT_ALONE = {
+    _UP: N_("This one figure could not have moved the rate far enough to be told as a rise."),
+    _DOWN: N_("This one figure could not have moved the rate far enough to be told as a fall."),
+}
 _NO_FIGURE = {
     _UP: N_("No figure would have been told as a rise."),
     _DOWN: N_("No figure would have been told as a fall."),
@@ -110,6 +114,7 @@ def would_need(assessed: AssessedSeries, period: int, needed: Needed) -> str:
         return ""
     sentences, when = [], reasons.window_in_words(series.frequency, period, 1)
     for way, least in needed.items():
-        texts = _NO_FIGURE if least is None else _FROM_FIGURE if least else _FROM_ZERO
+        never = _NOT_ALONE if series.measure is Measure.RATE else _NO_FIGURE
+        texts = never if least is None else _FROM_FIGURE if least else _FROM_ZERO
         sentences.append(_(texts[way]) % {"figure": words.amount(series, least), "when": when})
     return " ".join(sentences)

@@ -94,6 +94,8 @@ def test_a_rate_is_in_percent_with_its_denominator_and_in_no_sum(monitor):
     assert re.search(r"70% 8\d\.\d% unchanged", episode)
     assert re.search(r"95% 7 days to 4 Mar 2024 70% \+25 points", monitor.text("/"))
     assert monitor.rows(f"series/{row['series_id']}/figures", offset=119)[0]["base"] == 211
+    while_young = monitor.command("explain", row["series_id"], "--period", "2023-11-20")
+    assert "could not have moved the rate far enough" in while_young and "No figure would" not in while_young
     assert monitor.rows("series", source="rate", sums="only") == []
     assert web.metric(monitor.client.get("/metrics").text, "series_value", measure="rate") == [94.8]
 
