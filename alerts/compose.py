@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from forenote.alerts import items, layout, outlook, watch_message, wording
-from forenote.alerts.headline import chief_totals, size
+from forenote.alerts.headline import Headline, chief_totals, size, total_of
 from forenote.alerts.health import FaultChanges
 from forenote.alerts.items import Item
 from forenote.alerts.routing import Update
@@ -85,6 +85,9 @@ def alert(
         messaging.mask,
     )
     page = replace(page, outlook=ahead)
+    if kind == "summary" and page.headline.leads:  # Its subject calls the figure "in all", whatever leads the news.
+        head = total_of(situation, messaging) if any(total.series.total for total in situation.totals) else Headline()
+        page = replace(page, headline=replace(head, lead=page.headline.lead))
     drawn = charts(connection, page.charted, messaging) if view.mail else []
     countries, used = watch_message.about_origins(connection, ranked, situation)
     credited += used

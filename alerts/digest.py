@@ -195,7 +195,9 @@ def _places(
     if revisions := [event for event in recent if event.kind is Kind.RETRACTED or event in restored]:
         yield "revised", revisions[-1]
     if episode.state is Standing.OPEN:
-        kinds = {event.kind for event in recent if event.period <= alert.period and event not in restored}
+        told = [event for event in recent if event.period <= alert.period and event not in restored]
+        # A rise that is back after a lull continues its story.
+        kinds = {Kind.ESCALATED if event.cause is Cause.RESUMED else event.kind for event in told}
         yield "new" if Kind.OPENED in kinds else "worsening" if Kind.ESCALATED in kinds else "continuing", alert
     elif episode.state is Standing.CLOSED and recent and recent[-1].kind is Kind.CLOSED:
         # A new series or a revision of old years brings episodes that ended long ago.

@@ -22,10 +22,10 @@ from forenote.core.records import Series
 from forenote.reports import forecast_words, sentences
 from forenote.reports.files import write_files
 from forenote.reports.language import _, ngettext
-from forenote.reports.masking import CountRange, Mask
+from forenote.reports.masking import Mask
 from forenote.reports.plans import describe
 from forenote.reports.titles import name_of
-from forenote.reports.words import number
+from forenote.reports.words import CountRange, number
 from forenote.reports.workbook import Sheet, workbook
 from forenote.situation.figures import latest_window
 from forenote.store import Connection, forecasts, messages, releases, rollups
@@ -39,6 +39,8 @@ LARGEST = 5
 STORIES = 3
 CHARTS = 4
 LATE_TOTALS = 2
+HIGH, MANY = 1.5, 1000
+"""A total at so many times its usual level, with so many more people a month, is not called "nothing unusual"."""
 _OPEN_SECTIONS = ("new", "worsening", "continuing")
 _OTHER_FAULTS = (Trouble.RISE, Trouble.SILENT, Trouble.DRIFT, Trouble.CHANNEL)
 """Those that the state of a source does not show."""
@@ -200,6 +202,7 @@ def _page(made: Digest, messaging: Messaging, counted: int) -> Page:
         shifts=[sentences.shift(shift, mask) for shift in shifts],
         tables={"levels": lines[: layout.LINES]} if lines else {},
         unjudged="" if not made.unjudged else "some" if any(line.is_judged for line in made.lines) else "all",
+        is_high=any(total.value >= HIGH * total.usual and total.excess >= MANY for total in situation.totals),
         not_people=_(sentences.NOT_PEOPLE) if any(line.series.derived for line in made.lines) else "",
     )
 

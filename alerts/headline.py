@@ -17,6 +17,8 @@ _NEARLY_ALL = 0.9
 """A subject leaves the total out where one series makes this much of it."""
 _DWARFS = 3
 """A total that is rising leads the subject when it has this many times the excess of the largest news."""
+_STILL_GRAVE = 2
+"""Times its usual level, for a part at a record to head a subject."""
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,12 @@ def _with_window(figure: str, event: Event) -> str:
 
 
 def _severe_record(situation: Situation, beside: Event) -> Latest | None:
-    """The largest severe rise of another series that is still setting records. No heading may fall below it."""
-    for latest in (*situation.totals, *situation.records):
+    """The largest severe rise of another series that is still setting records. No heading may fall below it.
+
+    A part whose old rise only creeps on must not make a heading severe in one month and not in the next.
+    """
+    parts = (part for part in situation.records if part.value >= _STILL_GRAVE * part.usual)
+    for latest in (*situation.totals, *parts):
         is_severe = latest.event and latest.event.level is Level.SEVERE
         if is_severe and _sets_record(latest) and not latest.doubted and latest.series != beside.series:
             return latest
@@ -115,7 +121,8 @@ def _opening(situation: Situation, story: Story | None, event: Event, messaging:
         return replace(head, leads=True, level=Level.SEVERE.value)
     if total and not leads:
         nearly_all = story and story.latest.size >= _NEARLY_ALL * total.size
-        return Headline() if nearly_all or total.series == event.series else head
+        is_record = bool(total.record and total.record.is_highest)
+        return Headline() if nearly_all or total.series == event.series else replace(head, record=is_record)
     return replace(head, leads=leads)
 
 

@@ -106,6 +106,8 @@ class Page:
     """How many of its changes only the workbook has."""
     unjudged: Literal["", "some", "all"] = ""
     """In a digest, the series that have too little history to be judged."""
+    is_high: bool = False
+    """In a digest: a total is half as high again as usual, and by many people, whether or not it has an alert."""
     not_people: str = ""
     charted: Sequence[tuple[Series, int]] = ()
 

@@ -12,8 +12,9 @@ from forenote.reports import forecast_words, sentences
 from forenote.reports import plans as plan_words
 from forenote.reports.chart import Chart, Fan
 from forenote.reports.language import _
-from forenote.reports.masking import CountRange, Mask
+from forenote.reports.masking import Mask
 from forenote.reports.titles import is_called_total
+from forenote.reports.words import CountRange
 from forenote.situation import Latest
 from forenote.store import Connection, episodes, forecasts, plans, releases, verdicts
 from forenote.store.plans import StoredPlan
@@ -41,12 +42,22 @@ def outlook(
     for series in wanted:
         # A total is still worth giving where one of its parts may be wrong.
         if forecast := ready_forecast(connection, series, mask.of(series), doubted=series.total):
-            texts = forecast_words.ahead(forecast), forecast_words.against_capacity(forecast), _doubt(forecast.doubted)
+            texts = _ahead(forecast), forecast_words.against_capacity(forecast), _doubt(forecast.doubted)
             name = sentences.counted(series) if is_called_total(series) or not series.labels else names[series]
             name = _("%(what)s, in all") % {"what": name} if is_called_total(series) else name
             lines.append((name, " ".join(filter(None, texts))))
             record = record or forecast_words.record(forecast)
     return Outlook([*lines, *_beds(connection, takes)[:_PLANS]], record)
+
+
+def _ahead(forecast: Forecast) -> str:
+    """A daily flow's first week may be under way, and is then mostly known. What comes next is the week after."""
+    first, *later = forecast.steps
+    under_way = any((now.frequency, now.period) == (forecast.frequency, first.period) for now in forecast.nowcasts)
+    if not (forecast.daily and forecast.measure is Measure.FLOW and under_way and len(later) > 1):
+        return forecast_words.ahead(forecast)
+    text = forecast_words.ahead(replace(forecast, steps=tuple(later)))
+    return " ".join([text, _("Those weeks include the one under way.")])
 
 
 def _doubt(left_out: float | None) -> str:

@@ -16,6 +16,7 @@ from forenote.core.records import Floats, Measure, Role, Series
 from forenote.core.verdicts import Event
 from forenote.reports import words
 from forenote.reports.chart import Chart
+from forenote.reports.words import CountRange
 from forenote.situation import Judged
 
 _NO_FIGURE = (
@@ -27,18 +28,6 @@ _NO_FIGURE = (
     r"\d*[^\W\d]\w*",  # Words and ids.
 )
 _FIGURES = re.compile(rf"({'|'.join(_NO_FIGURE)})|\d+(?:[,.]\d+)*")
-
-
-class CountRange(float):
-    """A sum that is shown by its bounds. As a number it is their middle, so a ratio tells no more than they do."""
-
-    low: float
-    high: float
-
-    def __new__(cls, low: float, high: float) -> Self:
-        made = super().__new__(cls, (low + high) / 2)
-        made.low, made.high = low, high
-        return made
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from forenote.core.verdicts import NEW_FLOW, NOTE_TEXT, PARTIAL_TEXT, Cause, Dir
 from forenote.detectors.baseline import RECORD_YEARS
 from forenote.reports import words
 from forenote.reports.language import N_, _, ngettext
-from forenote.reports.words import number, percent
+from forenote.reports.words import CountRange, number, percent
 
 Figure = Callable[[float], str]
 
@@ -145,14 +145,19 @@ def _against(sentences: dict[str, str], event: Event, show: Figure) -> str:
         form, amount = "above" if observed >= level else "below", words.points(observed - level)
     elif level < (_FEW if event.series.role is Role.COUNT else 1):
         return _(sentences["few"]) % {"seen": _seen(event, show)}
-    # With the multiple, a reader could work out a count that is masked.
-    elif not observed or (show is not number and show(observed) != number(observed)):
+    elif not observed or _is_masked(observed, show):
         form, amount = "against", ""
     else:
         form, amount = _comparison(observed, level)
-        if measure is _STOCK and form != "times" and show(gap := abs(observed - level)) == number(gap):
-            amount = _("%(people)s (%(share)s)") % {"people": number(gap), "share": amount}
+        if measure is _STOCK and form != "times" and not isinstance(observed, CountRange):
+            gap = show(abs(observed - level))
+            amount = _("%(people)s (%(share)s)") % {"people": gap, "share": amount}
     return _(sentences[form]) % {"seen": _seen(event, show), "amount": amount, "level": show(level)}
+
+
+def _is_masked(figure: float, show: Figure) -> bool:
+    """With a multiple of it, a reader could work out a masked count. That of a range is of its middle."""
+    return figure.is_vague if isinstance(figure, CountRange) else show is not number and show(figure) != number(figure)
 
 
 def _rank(event: Event) -> str:

@@ -9,9 +9,10 @@ from forenote.core.records import Measure, Series
 from forenote.core.verdicts import Direction, Event
 from forenote.reports import words
 from forenote.reports.language import N_, _, ngettext
-from forenote.reports.masking import CountRange, Mask
+from forenote.reports.masking import Mask
 from forenote.reports.reasons import window_in_words, with_base
 from forenote.reports.titles import is_called_total, name_of, name_within, what_of
+from forenote.reports.words import CountRange
 from forenote.situation import Latest, Movement, OpenEpisodes, Part, Shift, Situation, SourceTrouble, Story
 from forenote.situation.figures import STALE_DAYS, window_of
 
@@ -30,8 +31,6 @@ QUOTING = ("held", "rejected")
 _NAMED = 3
 _TURNED = 0.9
 """A rise has turned once its figure is under this share of the one before."""
-_VAGUE = 1.1
-"""A range whose top is this many times its bottom is no base for a ratio."""
 _STATES = {
     "failing": (N_("%(source)s is failing"), N_("Source %(source)s is failing.")),
     "held": (N_("%(source)s has a release held back"), N_("Source %(source)s has a release held back.")),
@@ -227,7 +226,7 @@ def times(value: float, usual: float, mask: Mask = EXACT) -> str:
         return "" if math.isnan(value - usual) else words.points(value - usual, sign=True)
     if not usual >= 1 or math.isnan(value) or mask.hides(value) or mask.hides(usual):
         return ""
-    if isinstance(value, CountRange) and value.high > _VAGUE * value.low:
+    if isinstance(value, CountRange) and value.is_vague:
         return ""
     if (ratio := value / usual) < 2:
         return f"{words.signed(100 * (ratio - 1))}%"

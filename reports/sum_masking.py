@@ -22,7 +22,8 @@ from forenote.core.periods import Days, Frequency
 from forenote.core.records import Floats, Measure, Observations, Series
 from forenote.core.verdicts import NOTE_TEXT, Event, Note
 from forenote.reports.chart import Chart
-from forenote.reports.masking import CountRange, Mask, struck_out
+from forenote.reports.masking import Mask, struck_out
+from forenote.reports.words import CountRange
 from forenote.store import Connection, episodes, exclusions, microseconds, rollups, small_counts
 from forenote.store.episodes import Recorded
 from forenote.store.small_counts import FOR_EVER, SmallCount

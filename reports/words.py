@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from datetime import date, datetime, timedelta, tzinfo
 from functools import cache, lru_cache
+from typing import Self
 
 from babel import Locale, UnknownLocaleError
 from babel.dates import format_date, format_timedelta
@@ -18,6 +19,23 @@ from forenote.reports.language import _, ngettext, pgettext
 UNKNOWN = "–"
 _WRITTEN_AS_IN_FILES = (Frequency.QUARTER, Frequency.YEAR)
 _JOINERS = "\u200c\u200d"  # Persian and other scripts need them.
+
+
+class CountRange(float):
+    """A sum that is shown by its bounds. As a number it is their middle, so a ratio tells no more than they do."""
+
+    low: float
+    high: float
+
+    def __new__(cls, low: float, high: float) -> Self:
+        made = super().__new__(cls, (low + high) / 2)
+        made.low, made.high = low, high
+        return made
+
+    @property
+    def is_vague(self) -> bool:
+        """It is too wide to be the base of a ratio."""
+        return self.high > 1.1 * self.low
 
 
 def plain(value: object) -> str:

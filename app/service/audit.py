@@ -20,9 +20,10 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series, Status
 from forenote.reports.files import csv_lines, draft_folder, open_csv, write_csv
-from forenote.reports.masking import CountRange, Mask, struck_out
+from forenote.reports.masking import Mask, struck_out
 from forenote.reports.reasons import reason
 from forenote.reports.sum_masking import HALF_WEEK, SumMask
+from forenote.reports.words import CountRange
 from forenote.store import (
     Connection,
     actions,

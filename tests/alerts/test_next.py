@@ -1,8 +1,9 @@
 """What a message says comes next, and what it says again. All figures are simulated."""
 
 import re
+from datetime import date, timedelta
 
-from tests.support.monitor import channel
+from tests.support.monitor import Monitor, channel, save, usual
 
 PLAN = '[forecast]\nenabled = true\n[[plan]]\nname = "Reception"\nsource = "applications"\nstay = "14d"\nbeds = 900\n'
 
@@ -60,3 +61,27 @@ def test_the_heading_stays_severe_while_a_severe_rise_sets_records(start, hook):
     first, second = (message["title"] for message in hook.take())
     assert first.startswith("Severe: ") and second.startswith("Severe: ")
     assert "a record; new: Mali at 300" in second
+
+
+def test_a_first_summary_calls_only_the_total_in_all(tmp_path, hook):
+    monitor = Monitor(
+        tmp_path, channel("duty", hook.url) + "[forecast]\nenabled = false", {"Mali": 2000, "Chad": 150, "Iraq": 900}
+    )
+    monitor.add_week(Mali=3600, Chad=1200, Iraq=200)
+    monitor.run()
+    assert "; 5,000 in all in the week of 4 March 2024" in hook.take()[0]["title"]
+
+
+def test_in_mid_week_the_outlook_of_a_daily_series_is_for_the_week_after(tmp_path, hook):
+    def write(values):
+        rows = (f"{date(2023, 1, 1) + timedelta(days=day)},{value}\n" for day, value in enumerate(values))
+        save(tmp_path / "applications.csv", "date,applications\n" + "".join(rows))
+
+    monitor, calm = Monitor(tmp_path, channel("duty", hook.url)), [usual(100, day) for day in range(429)]
+    write(calm)
+    monitor.run()
+    write([*calm, 700, 700, 700])
+    monitor.run(days=3)
+    (alert,) = hook.take()
+    assert "Forecast for the week of 11 March 2024" in alert["message"]
+    assert "include the one under way" in alert["message"]
