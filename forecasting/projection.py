@@ -17,6 +17,9 @@ LATE_PERIODS = 3
 ERRATIC = (0.04, 0.08)
 """Some large periods make much of a sum's running total if the middle of its paths lies this much above its periods'
 central figures added up. Between the two shares, the central figure moves half way up to it."""
+BEYOND_PARTS = 1.5
+"""Among many lumpy parts, one or another is often above its range. So the top of a sum's range can pass their tops
+added up, by up to this factor. Farther than that, the parts' tails say more than is known."""
 BLOCK = 1_000_000
 """About this many simulated figures are held at a time."""
 
@@ -84,8 +87,7 @@ def _of_sums(summed: Floats, sums: Sums, starts: Ints, so_far: Floats) -> tuple[
     paths, levels = summed[..., : -len(LEVELS)], summed[..., -len(LEVELS) :]
     ahead, simulated = levels[:, LATE_PERIODS:], quantiles(paths[:, LATE_PERIODS:])
     ahead[..., MIDDLE] = _reconciled(ahead, simulated[..., MIDDLE], sums, starts, so_far)
-    # Among many lumpy parts, one or another is often beyond the top of its range, so the sum can pass theirs added up.
-    ahead[..., MIDDLE + 1 :] = np.maximum(ahead, simulated)[..., MIDDLE + 1 :]
+    ahead[..., MIDDLE + 1 :] = simulated.clip(ahead, BEYOND_PARTS * ahead)[..., MIDDLE + 1 :]
     return add_up(paths, levels)
 
 

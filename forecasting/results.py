@@ -228,7 +228,9 @@ class TableForecast:
         if self.table.measure is Measure.RATE:
             return []
         parts = [part for part in self.parts.get(row, [row]) if self.origin[part] == self.origin[row]]
-        people = ((group, round(values[parts].sum())) for group, values in self._attributed.items())
+        seasonal = self.table.frequency is not Frequency.YEAR
+        groups = (pair for pair in self._attributed.items() if seasonal or pair[0] is not Influence.SEASON)
+        people = ((group, round(values[parts].sum())) for group, values in groups)
         return sorted((pair for pair in people if pair[1]), key=lambda pair: -abs(pair[1]))
 
     @cached_property
