@@ -24,4 +24,5 @@ def is_severe(alert: Event, before: Event | None, sizes: SourceSizes) -> bool:
     times, many = (T.stock_step**2, T.large_people) if is_stock else (T.large_times, T.further_people)
     if not (tripled or (unheard_of and alert.observed >= times * alert.expected and people >= many)):
         return False
-    return alert.observed - alert.expected >= T.severe_share * alert.window * sizes.usual(series, alert.period)
+    share = T.severe_share * alert.window * sizes.usual(series, alert.period)
+    return alert.observed - alert.expected >= share or (tripled and people >= T.further_people)

@@ -22,6 +22,10 @@ def test_the_same_rise_is_severe_in_a_small_source_and_a_warning_in_a_large_one(
     assert (levels(values, 300), levels(values, 11_000)) == (["severe"], ["warning"])
 
 
+def test_a_new_crowd_of_very_many_people_is_severe_in_any_source():
+    assert [levels([*steady(400, 24), people], 190_000) for people in (9_000, 19_000)] == [["warning"], ["severe"]]
+
+
 def test_a_doubling_is_severe_at_a_record_of_very_many_people():
     assert levels([*steady(25_000, 24), 54_000], 0) == ["severe"]
     assert levels([*steady(25_000, 10), 70_000, *steady(25_000, 18), 54_000], 0)[-1] == "warning"
