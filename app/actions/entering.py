@@ -7,6 +7,7 @@ from datetime import datetime
 import numpy as np
 
 from forenote.actions.analyst import ActionResult, unchanged
+from forenote.actions.questions import questions
 from forenote.actions.releases.finding import gate_of
 from forenote.core import periods
 from forenote.core.records import Observations, Series, Status, digest
@@ -16,16 +17,14 @@ from forenote.ingest.sources.readings import SourceTable, running_as_partial
 from forenote.reports.language import _, ngettext
 from forenote.reports.words import counted, number
 from forenote.settings.config import Config
-from forenote.store import Connection, actions, figures, release_log, sources
+from forenote.store import Connection, actions, confirmations, exclusions, figures, release_log, sources
 from forenote.store.actions import Verb
 from forenote.store.release_log import ReleaseState
 from forenote.streams.admission import Judged
 from forenote.streams.submission import Arrival, store_at_once, submit
 
-UNUSUAL_TIMES = 10
-USUAL_FIGURES = 12
-"""The usual figure is the median of this many, the latest that are above zero."""
-_HISTORY_DAYS = 366
+_HISTORY_DAYS, _HISTORY_PERIODS = 366, 12
+"""The gate sees an entry beside the longer of these."""
 
 
 @dataclass(frozen=True)
@@ -35,17 +34,8 @@ class EnteredFigure:
     value: float
     """NaN withdraws the stored figure."""
     stored: float
-    usual: float
-    """NaN for a series' first figure."""
-
-    @property
-    def question(self) -> str:
-        usual = {"usual": number(self.usual)}
-        if self.value >= UNUSUAL_TIMES * np.maximum(self.usual, 1):
-            return _("Very high: the usual figure is about %(usual)s") % usual
-        if self.usual >= 2 * UNUSUAL_TIMES and UNUSUAL_TIMES * self.value <= self.usual:
-            return _("Very low: the usual figure is about %(usual)s") % usual
-        return _("This withdraws the stored figure") if np.isnan(self.value) else ""
+    question: str
+    """Why its author is asked about it, if so."""
 
 
 class HandEntry:
@@ -57,18 +47,21 @@ class HandEntry:
         self._gate = gate_of(connection, config, source.name)
         reading = running_as_partial(Reading(_observations(cells)), now.astimezone(config.zone))
         self._given = given = self._gate.filed(reading.observations)
-        back = max(_HISTORY_DAYS, USUAL_FIGURES * source.frequency.days)
+        back = max(_HISTORY_DAYS, _HISTORY_PERIODS * source.frequency.days)
         since = int(given.period.min(initial=periods.from_date(now.date()))) - back
-        self._history = history = figures.as_of(connection, given.series, since=since)
+        history = figures.as_of(connection, given.series)
+        self._history = history.take(history.period >= since)
         at = history.locate(given)
         stored, status = np.append(history.value, np.nan)[at], np.append(history.status, Status.MISSING)[at]
         differs = (status != given.status) | (np.nan_to_num(stored) != np.nan_to_num(given.value))
         self._changes = changes = given.take(differs)
-        usual = _usual_figures(history)
+        whole = Observations.concat([history, changes])
+        marks = exclusions.mask(connection, whole), confirmations.mask(connection, whole)
         self.figures = [
-            EnteredFigure(changes.series[row], period, value, before, usual.get(changes.ids[row], np.nan))
-            for row, period, value, before in zip(
+            EnteredFigure(changes.series[row], period, value, before, question)
+            for row, period, value, before, question in zip(
                 *(column.tolist() for column in (changes.row, changes.period, changes.value, stored[differs])),
+                questions(changes, whole, config.policy, *marks),
                 strict=True,
             )
         ]
@@ -100,7 +93,9 @@ class HandEntry:
         else:
             loaded_at = sources.state(connection, name).loaded_at
             sources.save(connection, name, loaded_at=loaded_at or submitted.publication.known_at)
-            outcome = _("Stored %(figures)s.") % {"figures": self._summary}
+            outcome = _("Stored %(figures)s.") % {"figures": self.summary}
+            if (self._changes.status == Status.PARTIAL).any():
+                outcome += " " + _("The period is not over, so come back afterwards and store its final figures.")
         asked = len(self.questions)
         reason = f"Confirmed {counted(asked, 'figure')} when asked" if asked else ""
         actions.record(
@@ -110,12 +105,12 @@ class HandEntry:
             author,
             reason,
             submitted.publication.known_at,
-            f"{name}: {self._summary}",
+            f"{name}: {self.summary}",
         )
         return ActionResult(not release.findings, outcome)
 
     @property
-    def _summary(self) -> str:
+    def summary(self) -> str:
         days = sorted({figure.period for figure in self.figures})
         first, last = (periods.in_words(self._source.frequency, day) for day in (days[0], days[-1]))
         count = len(self.figures)
@@ -149,12 +144,3 @@ def _observations(cells: Cells) -> Observations:
     return Observations.build(
         [series for series, _ in cells], np.arange(len(cells)), [period for _, period in cells], list(cells.values())
     )
-
-
-def _usual_figures(history: Observations) -> dict[str, float]:
-    """Zeros are left out, or every landing at a quiet coast would be questioned."""
-    complete, usual = history.take(history.status == Status.OK), {}
-    for series, start, stop in zip(complete.series, complete.bounds, complete.bounds[1:], strict=False):
-        values = complete.value[start:stop]
-        usual[series.id] = float(np.median(values[values > 0][-USUAL_FIGURES:])) if values.any() else 0.0
-    return usual

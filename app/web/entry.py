@@ -15,18 +15,22 @@ from forenote.actions.releases.finding import Found, figures_of, find, was_resta
 from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.records import Series, Status
-from forenote.ingest.sources.entry import Cells, EntrySource, read_pasted, typed_figure
+from forenote.ingest.sources.entry import Cells, EntrySource, typed_figure
+from forenote.ingest.sources.pasted import LEAVE_OUT, UNLABELLED, read_pasted
 from forenote.ingest.tables.dates import YEARS
 from forenote.reports.language import _
 from forenote.store import Connection, actions, figures, release_log
+from forenote.store.listings.figures import partial_periods
 from forenote.store.release_log import ReleaseState
 from forenote.web import access, pages
 from forenote.web.actions import usual_author
 from forenote.web.site import site, snapshot
 
 blueprint = Blueprint("entry", __name__)
+blueprint.add_app_template_filter(periods.to_date, "as_date")
 
 _LISTED = 8
+_SHOWN_FIGURES = 300
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,15 @@ class _Sheet:
     allowed: Sequence[Series]
     period: int
     today: int
+
+    @property
+    def running(self) -> int:
+        """The period that is not over."""
+        return self.source.period_of(self.today)
+
+    @property
+    def last_ended(self) -> int:
+        return periods.after(self.source.frequency, self.running, -1)
 
     @property
     def address(self) -> str:
@@ -50,9 +63,19 @@ def entry_sources() -> dict[str, tuple[EntrySource, list[Series]]]:
     match = user.match if user else None
     if match is None and not access.may_act():
         return {}
-    sources = (source for source in site().config.sources if isinstance(source, EntrySource))
-    found = {source.name: (source, list(filter(match, source.series))) for source in sources}
+    found = {source.name: (source, list(filter(match, source.series))) for source in _sources()}
     return {name: pair for name, pair in found.items() if pair[1]}
+
+
+@blueprint.app_template_global()
+def unfinished_entries() -> list[tuple[EntrySource, list[int]]]:
+    """By source, the periods that are over and still have figures that were entered "so far"."""
+    own = entry_sources() if access.confined_to() else {source.name: (source, source.series) for source in _sources()}
+    found = []
+    for source, allowed in own.values():
+        ids = (series.id for series in entering.as_stored(snapshot(), site().config, allowed).values())
+        found.append((source, partial_periods(snapshot(), ids, source.period_of(_today()))))
+    return [pair for pair in found if pair[1]]
 
 
 @blueprint.get("/entry")
@@ -62,21 +85,24 @@ def home() -> str:
 
 @blueprint.post("/entry")
 def submit() -> ResponseReturnValue:
-    sheet, pasted, faults = _sheet(), request.form.get("pasted"), dict[str, str]()
+    sheet, text, faults, pasted = _sheet(), request.form.get("pasted"), dict[str, str](), None
     try:
-        if pasted is None:
-            cells = _typed(sheet, faults)
-        else:
-            cells = read_pasted(pasted, sheet.source, sheet.allowed, sheet.period, sheet.today)
+        if text is not None:
+            answers = {name.removeprefix("choice-"): answer for name, answer in request.form.items()}
+            pasted = read_pasted(text, sheet.source, sheet.allowed, sheet.period, sheet.today, answers)
+        cells = pasted.cells if pasted else _typed(sheet, faults)
     except InputError as error:
         return _page(sheet, faults, problem=str(error)), 400
+    if not cells:
+        return _page(sheet, pasted=pasted)
     with site().store.write() as connection:
         entry = HandEntry(connection, site().config, sheet.source, cells, site().clock())
         # A pasted table is always shown as it was understood.
-        unsure = entry.questions if pasted is None else entry.figures
+        unsure = entry.figures if pasted else entry.questions
         result = None if unsure and request.form.get("confirmed") != entry.key else entry.store(_author())
     if result is None:
-        return _page(sheet, asked=sorted(unsure, key=lambda figure: not figure.question), key=entry.key)
+        asked = sorted(unsure, key=lambda figure: not figure.question)
+        return _page(sheet, pasted=pasted, asked=asked, entry=entry, shown=_SHOWN_FIGURES)
     session["author"] = _author()
     flash(result.message, "done" if result.changed else "unchanged")
     return redirect(sheet.address, 303)
@@ -85,10 +111,13 @@ def submit() -> ResponseReturnValue:
 @blueprint.post("/entry/<key>/undo")
 def undo(key: str) -> ResponseReturnValue:
     sheet, author = _sheet(), _author()
+    own = {entry.subject: entry for entry in actions.entries(snapshot(), sheet.source.name, author, _LISTED)}
+    if key not in own or not _within(snapshot(), find(snapshot(), key), sheet):
+        abort(403, _("You can undo only your own latest entries. Ask an analyst."))
+    if request.form.get("confirmed") != key:
+        return _page(sheet, undoing=own[key])
     with site().store.write() as connection:
-        own = key in {entry.subject for entry in actions.entries(connection, sheet.source.name, author, _LISTED)}
-        if not own or not _within(connection, found := find(connection, key), sheet):
-            abort(403, _("You can undo only your own latest entries. Ask an analyst."))
+        found = find(connection, key)
         decider = ReleaseReview(connection, site().config, author, "", site().clock(), notify=False)
         if found.state not in (ReleaseState.HELD, ReleaseState.ACCEPTED):
             result = ActionResult(False, _("That entry does not count. Nothing has changed."))
@@ -99,22 +128,39 @@ def undo(key: str) -> ResponseReturnValue:
     return redirect(sheet.address, 303)
 
 
+def _sources() -> list[EntrySource]:
+    return [source for source in site().config.sources if isinstance(source, EntrySource)]
+
+
+def _today() -> int:
+    return periods.from_date(site().clock().astimezone(site().config.zone).date())
+
+
 def _sheet() -> _Sheet:
     if not (offered := entry_sources()):
         abort(403, _("The settings allow this login no series to enter counts for."))
     name = request.args.get("source") or next(iter(offered))
     source, allowed = offered.get(name) or abort(403, _("This login cannot enter counts for that source."))
-    today = periods.from_date(site().clock().astimezone(site().config.zone).date())
+    today = _today()
     period = periods.after(source.frequency, source.period_of(today), -1)
     if asked := request.args.get("period"):
         try:
-            day = periods.parse(asked)
-        except ValueError:
-            abort(400, _("Write the date as 2024-03-04."))
-        if day > today or periods.to_date(day).year not in YEARS:
-            abort(400, _("Choose a date from %(year)s up to today.") % {"year": min(YEARS)})
-        period = source.period_of(day)
+            period = source.period_of(_day(asked, today))
+        except InputError as error:
+            if request.method == "POST":
+                raise
+            flash(str(error), "refused")
     return _Sheet(source, allowed, period, today)
+
+
+def _day(text: str, today: int) -> int:
+    try:
+        day = periods.parse(text)
+    except ValueError:
+        raise InputError(_("Write the date as 2024-03-04.")) from None
+    if day > today or periods.to_date(day).year not in YEARS:
+        raise InputError(_("Choose a date from %(year)s up to today.") % {"year": min(YEARS)})
+    return day
 
 
 def _author() -> str:
@@ -181,11 +227,11 @@ def _page(sheet: _Sheet, faults: Mapping[str, str] | None = None, **more: object
         about=[source.name],
         sheet=sheet,
         shared=[text for column, text in sheet.allowed[0].labels if column not in varying],
-        day=periods.to_date,
         before=before,
         following=periods.after(source.frequency, sheet.period),
         fields=fields,
         faults=faults or {},
+        answers={LEAVE_OUT: _("Leave it out"), UNLABELLED: _("The counts to enter")},
         entries=own,
         fates={entry.subject: _fate(connection, entry.subject) for entry in own},
         waiting=sum(table.series[row].id in ids for table in held for row in table.row),

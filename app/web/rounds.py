@@ -1,7 +1,7 @@
 """Delphi rounds: an analyst opens and closes them, and each invited expert answers alone."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from uuid import uuid4
 
@@ -10,9 +10,10 @@ from flask.typing import ResponseReturnValue
 
 from forenote.actions.analyst import StaleError
 from forenote.core.errors import ForenoteError, InputError
+from forenote.core.records import Measure
 from forenote.forecasting import delphi as pooling
 from forenote.forecasting.delphi import FEWEST_ANSWERS, QuestionFigures
-from forenote.ingest.sources.entry import typed_count
+from forenote.ingest.sources.entry import typed_figure
 from forenote.reports import words
 from forenote.reports.language import N_, _, ngettext
 from forenote.reports.masking import Mask
@@ -92,8 +93,8 @@ def answer(key: str) -> ResponseReturnValue:
     try:
         with _as_seen(key, "open") as (connection, delphi):
             stored.save_answer(connection, delphi, expert, _answer(delphi))
-    except InputError as error:
-        return _page(_find(snapshot(), key), str(error)), 400
+    except (InputError, StaleError) as error:
+        return _page(_find(snapshot(), key), str(error)), 409 if isinstance(error, StaleError) else 400
     return _done(delphi, _("Your answer is saved. You can change it until the round closes."))
 
 
@@ -253,15 +254,23 @@ def _answer(delphi: Delphi) -> ExpertAnswer:
     ranges = []
     for at, question in enumerate(delphi.questions):
         try:
-            low, high = (typed_count(request.form.get(f"{end}-{at}", "")) for end in ("low", "high"))
+            low, high = (
+                typed_figure(request.form.get(f"{end}-{at}", ""), Measure(question.measure)) for end in ("low", "high")
+            )
         except ValueError as error:
             raise InputError(f"{question.title}: {error}.") from None
         if low > high:
             raise InputError(_("%(question)s: the low end is above the high end.") % {"question": question.title})
         ranges.append((low, high))
-    chances = [request.form.get(f"chance-{at}", -1, int) for at in range(len(delphi.scenarios))]
-    if not all(0 <= chance <= 100 for chance in chances):
-        raise InputError(_("Give each scenario a whole number from 0 to 100."))
+    chances = [_chance(request.form.get(f"chance-{at}", "")) for at in range(len(delphi.scenarios))]
     if chances and sum(chances) != 100:
         raise InputError(_("The chances add up to %(sum)s, and must add up to 100.") % {"sum": sum(chances)})
     return ExpertAnswer(delphi.round, tuple(ranges), tuple(chances), "\n".join(_text("reasons")))
+
+
+def _chance(text: str) -> int:
+    """`50` or `50%`."""
+    with suppress(ValueError):
+        if (chance := typed_figure(text, Measure.RATE)) in range(101):
+            return int(chance)
+    raise InputError(_("Give each scenario a whole number from 0 to 100."))

@@ -160,6 +160,13 @@ def exclusions(connection: Connection, series_id: str | None = None) -> list[Exc
     ]  # fmt: skip
 
 
+def partial_periods(connection: Connection, series_ids: Iterable[str], before: int) -> list[int]:
+    """The periods before that one in which any of the series has a partial figure, the latest first."""
+    table = monitor.verdicts.c
+    query = select(table.period).where(bulk.among(connection, table.series_id, series_ids), table.period < before)
+    return sorted(connection.scalars(query.where(table.status == Status.PARTIAL.value).distinct()), reverse=True)
+
+
 def steps(forecast: Forecast | None) -> list[ForecastRow]:
     if forecast is None:
         return []

@@ -49,6 +49,11 @@ def stored(visit, day=YESTERDAY):
     return {known.series[row].title: (value, "partial")[int(status == 3)] for row, value, status in cells if value >= 0}
 
 
+def undo_latest(visit, confirm=True):
+    path = unescape(re.search(r'action="(/entry/\w+/undo[^"]*)"', visit.client.get("/entry").text)[1])
+    return visit.submit(path, "/entry", confirmed=path.split("/")[2] if confirm else "")
+
+
 def held(visit):
     with visit.store.read() as connection:
         return release_log.held(connection, "posts")
@@ -72,7 +77,7 @@ def test_an_entry_is_a_release_with_its_author(either_store, post):
 
 @pytest.mark.parametrize(("typed", "question"), [(400, "Very high"), ("1.000", "Very high"), (3, "Very low")])
 def test_a_figure_far_from_the_usual_one_is_stored_only_once_confirmed(post, typed, question):
-    assert f"{question}: the usual figure is about 40" in send(post, Syria=typed, Mali=9)
+    assert f"{question}: the expected range is" in send(post, Syria=typed, Mali=9)
     assert stored(post) == {}
     assert "Stored 2 figures" in send(post, Syria=typed, Mali=9, confirm=True)
     assert stored(post)["North · Syria"] == int(str(typed).replace(".", ""))
@@ -94,7 +99,7 @@ def test_what_is_no_count_stores_nothing(post, typed):
 def test_a_post_cannot_enter_or_undo_another_posts_figures(post):
     south = next(one for one in post.config.sources[-1].series if one.title == "South · Syria")
     assert post.submit("/entry", "/entry", **{f"count-{south.key}": "5"}).status_code == 403
-    assert "names none of your series" in send(post, pasted="South,Syria,5")
+    assert 'cannot enter counts for "South"' in send(post, pasted="South,Syria,5")
     undo = unescape(re.search(r'action="(/entry/\w+/undo[^"]*)"', post.client.get("/entry").text)[1])
     log_in(post, "sam")
     assert post.submit(undo, "/entry").status_code == 403
@@ -104,8 +109,7 @@ def test_a_post_cannot_enter_or_undo_another_posts_figures(post):
 def test_undoing_puts_back_the_figure_before(post):
     send(post, Syria=44)
     send(post, Syria=55)
-    undo = unescape(re.search(r'action="(/entry/\w+/undo[^"]*)"', post.client.get("/entry").text)[1])
-    post.submit(undo, "/entry")
+    undo_latest(post)
     assert "Undone" in post.text("/entry")
     assert stored(post) == {"North · Syria": 44}
     assert "withdraws the stored figure" in send(post, Syria="")
@@ -124,7 +128,8 @@ def test_an_old_tab_does_not_undo_a_correction(post):
 def test_a_day_that_is_not_over_is_partial_until_it_is_stored_again(post):
     send(post, period=NOW.date(), Syria=41)
     assert stored(post, NOW.date()) == {"North · Syria": "partial"}
-    assert post.client.get("/entry?period=2024-03-06").status_code == 400
+    assert "Choose a date from" in post.text("/entry?period=2024-03-06")
+    assert post.submit("/entry?period=2024-03-06", "/entry", pasted="Syria,4").status_code == 400
     post.now += timedelta(days=1)
     log_in(post, "pia")
     assert "Store it again" in post.text("/entry")
@@ -179,6 +184,40 @@ def test_the_password_command_writes_a_login_for_entry(tmp_path):
 def test_a_held_entry_is_listed_and_its_undo_leaves_the_good_one(post):
     send(post, Syria=44)
     assert "Waits for an analyst" in send(post, period=date(2023, 3, 4), Syria=44)
-    undo = unescape(re.search(r'action="(/entry/\w+/undo[^"]*)"', post.client.get("/entry").text)[1])
-    post.submit(undo, "/entry")
+    undo_latest(post)
     assert (held(post), stored(post), "Not stored" in post.text("/entry")) == ([], {"North · Syria": 44}, True)
+
+
+def test_undo_says_what_it_would_remove_and_waits(post):
+    asked = undo_latest(post, confirm=False).text
+    assert "Undo this entry?" in asked and "80 figures for 24 January 2024 to 3 March 2024" in asked
+    assert len(stored(post, YESTERDAY - timedelta(days=1))) == 2
+
+
+def test_the_form_says_which_day_it_is_for(post):
+    assert "Yesterday · 4 Mar" in (page := post.text("/entry")) and "Today, so far →" in page
+    assert "Today, so far · 5 Mar" in post.text("/entry?period=2024-03-05")
+
+
+def test_a_day_left_as_so_far_is_shown_to_its_post_and_the_analysts_until_it_is_finished(post):
+    assert "come back afterwards" in (page := send(post, period=NOW.date(), Syria=2)) and "still has" not in page
+    post.now += timedelta(days=3)
+    for name, path, told in (("sam", "/entry", False), ("vic", "/", True), ("pia", "/entry", True)):
+        log_in(post, name)
+        assert ("entered as “so far” for 5 Mar" in post.text(path)) == told
+    assert "still has" not in send(post, period=NOW.date(), Syria=41)
+
+
+def test_an_analyst_pastes_a_long_sheet_for_a_post_of_their_choice(post):
+    log_in(post, "ana")
+    lines = history(length=400).splitlines()
+    sheet = "\n".join([f"{lines[0]}\tRemarks", *(f"{line}\t{'Fog at sea. ' * 15}" for line in lines[1:])])
+    assert len(sheet) > 64_000
+    choice = {re.search(r'name="(choice-\w+)"', post.submit("/entry", "/entry", pasted=sheet).text)[1]: "South"}
+    asked = post.submit("/entry", "/entry", pasted=sheet, **choice).text
+    assert "Left out, and not stored: Remarks" in asked
+    key = re.search(r'name="confirmed" value="(\w+)"', asked)[1]
+    post.submit("/entry", "/entry", pasted=sheet, confirmed=key, **choice)
+    assert stored(post, date(2023, 3, 1)).keys() == {"South · Syria", "South · Mali"}
+    too_long = post.submit("/entry", "/entry", pasted="1" * 4_000_001)
+    assert too_long.status_code == 413 and "send it in parts" in too_long.text

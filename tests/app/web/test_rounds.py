@@ -196,3 +196,15 @@ def test_experts_who_expect_nobody_and_share_no_scenario_still_give_a_result(vis
 def test_an_expert_sees_small_counts_masked(visit):
     visit.publish(TURKEY, [3], last=NOW.date() - timedelta(days=1))
     assert "4 Mar 2024 <5" in Rounds(visit, EXPERTS[:3]).seen_by("edda")
+
+
+def test_chances_may_have_a_percent_sign(rounds):
+    assert "is saved" in rounds.answer("edda", chance_0="50%", chance_1=" 50 % ")
+    assert "whole number from 0 to 100" in rounds.answer("edda", chance_0="0.5", chance_1="0.5")
+
+
+def test_reasons_that_come_after_the_round_has_closed_are_given_back(rounds):
+    rounds.answer(*EXPERTS[:3])
+    rounds.do("ana", "close")
+    said = rounds.answer("edda", reasons="Second thoughts")
+    assert "moved on" in said and "Second thoughts" in said
