@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from forenote.alerts.items import Item
 from forenote.alerts.settings import Messaging
+from forenote.core.records import Measure
 from forenote.core.verdicts import Cause, Event, Kind, Level, excess
 from forenote.reports import sentences, words
 from forenote.reports.language import _
@@ -170,11 +171,14 @@ def headline_of(
     severe = [
         alert for own in ranked for alert in own.alerts if alert.level is Level.SEVERE and not made[alert.id].easing
     ]
+    figure = _with_window(lead.revised or lead.observed, event)
+    if story and event.series.measure is Measure.STOCK:  # It is a level, and so the latest is what counts.
+        figure = sentences.figure(story.latest, messaging.mask)
     level = Level.SEVERE.value if head.leads and severe else head.level
     return replace(
         head,
         lead=lead,
-        figure="" if is_total else _with_window(lead.revised or lead.observed, event),
+        figure="" if is_total else figure,
         led_by=led_by,
         still=still,
         more=sum(other.is_alert and not made[other.id].shift for other in others),

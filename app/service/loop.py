@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Self
@@ -301,7 +302,8 @@ class Service:
             return
         if not news and (soon or ended <= {"heartbeat", "digest files"}):
             return
-        moment = self._moment()
+        # A poll that has ended since then has had no outlook made, and brings a round of its own.
+        moment = replace(now := self._moment(), polling={*now.polling, *moment.polling})
         with self.store.write() as connection:
             notifier.notify(connection, self._messaging, moment)
             sent_digest = marks.get(connection, marks.DIGEST) != digest_at
@@ -310,17 +312,21 @@ class Service:
             self._start("digest files", partial(write_digest, self.store, self._messaging, since, moment.now, folder))
 
     def _awaits_outlooks(self, backlogs: Sequence[Backlog]) -> bool:
-        """A round with something to tell first has its outlooks and the watchlist made. No event waits twice."""
-        if self._outlooks_began is None:
-            alerting = {own.source for own in backlogs if self._awaited.get(own.source) != own.releases}
+        """A round with something to tell first has its outlooks and the watchlist made. No event waits twice.
+
+        A source whose events come during the wait gets its outlooks too, in the time that is left.
+        """
+        alerting = {own.source for own in backlogs if self._awaited.get(own.source) != own.releases}
+        if alerting and "outlooks" not in self._under_way:
             self._awaited |= {own.source: own.releases for own in backlogs}
-            if not alerting or "outlooks" in self._under_way:
-                return False
-            self._outlooks_began = time.monotonic()
-            if self.config.has_signals:
-                self._refresh_watchlist()
+            if self._outlooks_began is None:
+                self._outlooks_began = time.monotonic()
+                if self.config.has_signals:
+                    self._refresh_watchlist()
             if self.config.forecast.enabled:
                 self._start("outlooks", partial(self._make_outlooks, alerting))
+        if self._outlooks_began is None:
+            return False
         if self._under_way.keys() & {"outlooks", "watchlist"}:
             if time.monotonic() - self._outlooks_began < OUTLOOK_SECONDS:
                 return True

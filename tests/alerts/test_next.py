@@ -3,9 +3,21 @@
 import re
 from datetime import date, timedelta
 
-from tests.support.monitor import Monitor, channel, save, usual
+import pytest
+
+from forenote.forecasting.refresh import Refresher
+from forenote.service import loop
+from forenote.store import pending_notifications
+from tests.support.kafka import wait_until
+from tests.support.monitor import SOURCE, Monitor, channel, save, usual
 
 PLAN = '[forecast]\nenabled = true\n[[plan]]\nname = "Reception"\nsource = "applications"\nstay = "14d"\nbeds = 900\n'
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """A busy machine must not cost these alerts their outlook."""
+    monkeypatch.setattr(loop, "OUTLOOK_SECONDS", 300)
 
 
 def test_the_outlook_follows_the_situation_with_the_total_the_lead_story_and_the_beds(start, mail):
@@ -85,3 +97,24 @@ def test_in_mid_week_the_outlook_of_a_daily_series_is_for_the_week_after(tmp_pat
     (alert,) = hook.take()
     assert "Forecast for the week of 11 March 2024" in alert["message"]
     assert "include the one under way" in alert["message"]
+
+
+def test_a_source_whose_poll_ends_while_another_awaits_its_outlook_gets_one_too(tmp_path, hook, monkeypatch):
+    late = SOURCE.replace('name = "applications"', 'name = "late"').replace("applications.csv", "late.csv")
+    monitor = Monitor(tmp_path, channel("duty", hook.url), {"Syria": 120}, history=30, source=SOURCE + late)
+    save(tmp_path / "late.csv", (tmp_path / "applications.csv").read_text("utf-8"))
+    monitor.run()
+    monitor.add_week(Syria=600)
+    outlooks = Refresher.outlooks
+
+    def meanwhile(self, sources, now):
+        if sources == {"applications"}:
+            save(tmp_path / "late.csv", (tmp_path / "applications.csv").read_text("utf-8"))
+            monitor.now += timedelta(hours=1)
+            wait_until(lambda: len(monitor.read(pending_notifications.backlogs)) == 2, "the second alert", 20)
+        outlooks(self, sources, now)
+
+    monkeypatch.setattr(Refresher, "outlooks", meanwhile)
+    monitor.run()
+    alerts = [message["message"] for message in hook.take() if message["forenote"]["kind"] == "alert"]
+    assert len(alerts) == 2 and all("Outlook, " in alert for alert in alerts)
