@@ -9,6 +9,7 @@ from forenote.core.verdicts import Direction, Event
 from forenote.detectors.assessment import AssessedSeries
 from forenote.detectors.thresholds import THRESHOLDS
 from forenote.reports import reasons, words
+from forenote.reports.heatmap import AS_EXPECTED, judged_cells
 from forenote.reports.language import N_, _, ngettext
 from forenote.reports.words import number
 
@@ -40,6 +41,10 @@ _FROM_FIGURE = {
     _UP: N_("%(figure)s or more %(when)s would have been told as a rise."),
     _DOWN: N_("%(figure)s or fewer %(when)s would have been told as a fall."),
 }
+_ABOVE = N_("On its own, %(figure)s %(when)s was above its range of %(low)s to %(high)s.")
+_BELOW = N_("On its own, %(figure)s %(when)s was below its range of %(low)s to %(high)s.")
+_WITHIN = N_("On its own, %(figure)s %(when)s was within its range of %(low)s to %(high)s.")
+_NEAR = N_("On its own, %(figure)s %(when)s was within a few people of its usual level.")
 
 Needed = Mapping[Direction, float | None]
 """For each direction that is watched, the nearest figure that would have raised an alert."""
@@ -96,7 +101,35 @@ def why_no_alert(assessed: AssessedSeries, period: int, last: Event | None, need
         ) % {"count": number(least)}
     else:
         why = _("That is outside the expected range, as two figures in ten are, but not far enough for a trigger.")
-    return f"{facts} {why}"
+    return " ".join(filter(None, [_on_its_own(assessed, period, window.width), facts, why]))
+
+
+def _on_its_own(assessed: AssessedSeries, period: int, width: int) -> str:
+    """How the period's week stands on a heat map, where the longer window that follows may stand otherwise."""
+    series, assessment, column = assessed.series, assessed.assessment, assessed.column(period)
+    unit, point = series.frequency.calendar.unit, assessment.baseline.point
+    if width <= unit or series.measure is not Measure.FLOW:
+        return ""
+    days = assessed.row, slice(max(column + 1 - unit, 0), column + 1)
+    matrices = (assessment.grid.values, point.expected, point.low, point.high)
+    value, expected, low, high = (matrix[days] for matrix in matrices)
+    cell = judged_cells(series.frequency, value, expected, low, high, assessment.grid.partial[days])
+    if (shade := int(cell.shade[0])) < 0:
+        return ""
+    judged = cell.expected[0] + cell.excess[0]
+    standing = _NEAR if not round(cell.low[0]) <= round(judged) <= round(cell.high[0]) else _WITHIN
+    said = _(_ABOVE if shade > AS_EXPECTED else _BELOW if shade < AS_EXPECTED else standing) % {
+        "figure": number(judged),
+        "when": reasons.window_in_words(series.frequency, period, unit),
+        "low": number(cell.low[0]),
+        "high": number(cell.high[0]),
+    }
+    return " ".join(
+        [
+            said,
+            _("One week must lie far outside its range to raise an alert by itself, so the weeks before it count too."),
+        ]
+    )
 
 
 def _not_judged(assessed: AssessedSeries, column: int) -> str:

@@ -43,10 +43,11 @@ class StoredLead:
     """The forecast error with the driver over the error without, where it got as far as that test."""
 
 
-def latest(connection: Connection, series_ids: Iterable[str]) -> dict[str, Forecast]:
+def latest(connection: Connection, series_ids: Iterable[str], overtaken: bool = False) -> dict[str, Forecast]:
     """The current forecast of those series that have one, with its nowcasts and track records.
 
     One that newer figures have overtaken is not given: until the refresh ends, it would show calm beside a rise.
+    `overtaken` gives it all the same, to a caller that marks it as out of date.
     """
     found = {}
     ids = list(series_ids)
@@ -56,7 +57,8 @@ def latest(connection: Connection, series_ids: Iterable[str]) -> dict[str, Forec
     query = select(forecasts, latest_forecasts.c.backtest, latest_forecasts.c.doubted).join(latest_forecasts, same)
     query = query.add_columns(series.c.measure, series.c.frequency.label("reported"))
     query = query.join(series, series.c.id == latest_forecasts.c.series_id)
-    query = query.join(progress, _IS_CURRENT).where(bulk.among(connection, latest_forecasts.c.series_id, ids))
+    query = query.where(bulk.among(connection, latest_forecasts.c.series_id, ids))
+    query = query if overtaken else query.join(progress, _IS_CURRENT)
     scored = as_issued(connection, ids)
     partly = defaultdict(list)
     for row in _nowcast_rows(connection, bulk.among(connection, nowcasts.c.series_id, ids)):

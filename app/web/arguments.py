@@ -1,6 +1,6 @@
 """What a request asks for, checked: filters, pages, and the series or episode in its path."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 from flask import abort, request
@@ -32,9 +32,9 @@ def parsed(model: type[Model], given: Mapping[str, Any]) -> Model:
         abort(400, f"{problems(error)}.".replace("?.", "?"))
 
 
-def query(model: type[Model], **defaults: str) -> Model:
+def query(model: type[Model], without: Collection[str] = (), **defaults: str) -> Model:
     """The model's own keys from the query string. Others are left alone, since mail systems add some to links."""
-    own = {field.alias or name for name, field in model.model_fields.items()}
+    own = {field.alias or name for name, field in model.model_fields.items()} - {*without}
     return parsed(model, defaults | {key: value for key, value in request.args.items() if key in own})
 
 

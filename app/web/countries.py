@@ -16,10 +16,11 @@ from forenote.core.watchlist import CountryLine, CountryProfile, CountryWatch, W
 from forenote.reports import watchlist_words, world_map
 from forenote.reports.language import _
 from forenote.reports.watchlist import country_chart, signal_table
-from forenote.store import Connection, context, forecasts, watchlist
+from forenote.store import Connection, context, watchlist
 from forenote.store.listings import figures, series
 from forenote.web import api, charts
 from forenote.web.arguments import query
+from forenote.web.outlook import forecast_of
 from forenote.web.pages import show
 from forenote.web.site import snapshot
 
@@ -91,7 +92,7 @@ def detail(country: str) -> str:
     known = sorted({month for values in lines.values() for month in values})
     shown, months = known[-(_SPAN_MONTHS[span] or len(known)) :], [watch.month for watch in history]
     own = next((line.series_id for line in profile.lines if line.kind is None), "")
-    forecast, places = forecasts.latest(connection, [own]).get(own), _places(profile, basis)
+    places = _places(profile, basis)
     last_day = periods.after(_MONTH, profile.attention.month) if profile.attention else None
     return show(
         "country.html",
@@ -108,8 +109,7 @@ def detail(country: str) -> str:
         on_watch=set(months),
         spells=[list(spell) for _since, spell in groupby(history, attrgetter("since"))][::-1],
         own=own,
-        forecast=forecast,
-        steps=figures.steps(forecast),
+        outlook=forecast_of(own),
         places=places,
         sparks=charts.sparklines(row.id for _wanted, rows in places for row in rows),
         reports=figures.report_rows(context.reports_on(connection, country, last_day - _REPORT_DAYS, last_day))

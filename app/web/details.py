@@ -11,12 +11,14 @@ from forenote.core.records import Series
 from forenote.core.settings import Settings
 from forenote.core.verdicts import NOTE_TEXT, Event, Note
 from forenote.detectors.rules import DETECTORS
+from forenote.reports.language import _
 from forenote.situation import Judged, Shift
-from forenote.store import actions, current, forecasts, messages, rollups, silences, verdicts, watchlist
+from forenote.store import actions, current, messages, rollups, silences, verdicts, watchlist
 from forenote.store import episodes as stored_episodes
-from forenote.store.listings import activity, episodes, figures, series
+from forenote.store.listings import activity, episodes, figures, hotspots, series
 from forenote.web import charts
 from forenote.web.arguments import one_episode, one_series, query
+from forenote.web.outlook import forecast_of
 from forenote.web.pages import show
 from forenote.web.site import site, snapshot
 
@@ -33,8 +35,8 @@ _TRACED = 36
 
 class _SeriesView(Settings):
     span: Literal["3m", "1y", "3y", "all"] | None = None
-    why: bool = False
-    """It runs the engine many times, so it is done on request."""
+    why: str = ""
+    """A period, or `true` for the latest. It runs the engine many times, so it is done on request."""
 
 
 @blueprint.get("/series/<series_id>", endpoint="series")
@@ -45,7 +47,7 @@ def series_page(series_id: str) -> str:
     last, span = periods.parse(latest.period), view.span or subject.frequency.calendar.page_span
     days = _SPAN_DAYS[span]
     rows = figures.history(connection, subject, days and last - days)
-    forecast, events = forecasts.latest(connection, [subject.id]).get(subject.id), _events(subject)
+    outlook, events = forecast_of(subject.id), _events(subject)
     newest = next((periods.parse(row.period) for row in reversed(rows) if row.value is not None), None)
     quiet = None if any(event.is_alert and event.period == newest for event in events) else newest
     history = episodes.search(connection, episodes.EpisodeFilter(series=subject.id), now)
@@ -58,10 +60,9 @@ def series_page(series_id: str) -> str:
         series=latest,
         span=span,
         spans=[name for name, days in _SPAN_DAYS.items() if not days or days > _FEWEST_SHOWN * subject.frequency.days],
-        chart=charts.interactive(subject, rows, events, forecast),
+        chart=charts.interactive(subject, rows, events, None if outlook.is_overtaken else outlook.forecast),
         history=history,
-        forecast=forecast,
-        steps=figures.steps(forecast),
+        outlook=outlook,
         evidence=_evidence(subject, rows),
         figures=rows[::-1][:_LISTED],
         baseline=_baseline(subject, rows),
@@ -80,7 +81,7 @@ def series_page(series_id: str) -> str:
         quiet=quiet,
         reported=sum(row.value is not None for row in rows),
         needed=subject.frequency.calendar.young,
-        no_alert=_no_alert(subject, events, quiet) if view.why and quiet is not None else "",
+        why=_why(subject, events, view.why, last if newest is None else newest) if view.why else None,
         new_level=next(iter(current.new_levels(connection, subject.id)), None),
     )
 
@@ -131,21 +132,49 @@ def _shift(events: list[Event], episode: episodes.EpisodeRow) -> Shift | None:
     return site().situation().shift_of(last) if explicable else None
 
 
-def _no_alert(subject: Series, events: list[Event], last: int) -> str:
+def _why(subject: Series, events: list[Event], asked: str, newest: int) -> dict[str, object]:
+    """The alerts of the period that holds the day asked about, or else why it had none."""
+    try:
+        day = newest if asked == "true" else periods.parse(asked)
+    except ValueError:
+        return {"problem": _("Write the date as 2024-03-04.")}
     known = known_at(snapshot(), subject, site().config.policy(subject))
-    return " ".join(known.why_quiet(last, events)) if known else ""
+    starts = known.assessment.grid.periods[0] if known else []
+    period = max((int(start) for start in starts if start <= day), default=None)
+    if known is None or period is None or day >= periods.after(subject.frequency, period):
+        return {"problem": _("This series has no figure for that date.")}
+    if alerts := [event for event in events if event.is_alert and event.period == period]:
+        return {"period": period, "alerts": alerts}
+    return {"period": period, "text": " ".join(known.why_quiet(period, events))}
 
 
 def _family(subject: Series) -> dict[str, object]:
-    """The parts of a sum, those furthest above what was expected first, and the sums that a series goes into."""
-    ids = series.search(snapshot(), series.SeriesFilter(parts_of=subject.id, sort="excess")) if subject.total else []
-    wider = series.by_id(snapshot(), rollups.totals_of(snapshot(), [subject.id]).get(subject.id, ()))
+    """A sum's parts, its sums by each label if it is the sum of all, and the wider sums that hold a series."""
+    connection = snapshot()
+    ids = series.search(connection, series.SeriesFilter(parts_of=subject.id, sort="excess")) if subject.total else []
+    splits, wider = {}, set[str]()
+    if subject in hotspots.totals(connection):
+        whole = hotspots.breakdown(connection, subject)
+        # A label without sums splits it into its parts, which are listed anyway.
+        splits = {
+            label: _by_excess(hotspots.split(connection, whole, label)) for label in whole.labels if whole.sums[label]
+        }
+    elif holders := rollups.totals_of(connection, ids or [subject.id]):
+        wider = set.intersection(*map(set, holders.values())) - {subject.id}
+    drawn = [*ids[:_PARTS], *(row.id for rows in splits.values() for row in rows[:_PARTS])]
     return {
         "count": len(ids),
-        "parts": series.in_order(snapshot(), ids[:_PARTS]),
-        "sparks": charts.sparklines(ids[:_PARTS]),
-        "sums": sorted(wider.values(), key=lambda row: row.value or 0),
+        "parts": series.in_order(connection, ids[:_PARTS]),
+        "splits": {label: (rows[:_PARTS], len(rows)) for label, rows in splits.items()},
+        "sparks": charts.sparklines(drawn),
+        "sums": sorted(series.by_id(connection, wider).values(), key=lambda row: row.value or 0),
     }
+
+
+def _by_excess(members: list[Series]) -> list[series.SeriesRow]:
+    """In the order of a sum's parts: the latest period first, and then the furthest above the usual level."""
+    rows = series.by_id(snapshot(), (member.id for member in members)).values()
+    return sorted(rows, key=lambda row: (row.period, (row.value or 0) - (row.expected or 0)), reverse=True)
 
 
 def _baseline(subject: Series, rows: list[figures.FigureRow]) -> dict[str, object]:

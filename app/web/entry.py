@@ -27,7 +27,6 @@ from forenote.web.actions import usual_author
 from forenote.web.site import site, snapshot
 
 blueprint = Blueprint("entry", __name__)
-blueprint.add_app_template_filter(periods.to_date, "as_date")
 
 _LISTED = 8
 _SHOWN_FIGURES = 300

@@ -101,6 +101,11 @@ class Hotspots:
         columns = periods.shift(frequency, self.whole.last, np.arange(1 - COLUMNS * unit, 1)).reshape(COLUMNS, unit)
         return columns[:, -1:] if self.is_stock else columns
 
+    @property
+    def ends(self) -> list[int]:
+        """The last period of each column."""
+        return list(map(int, self._periods[:, -1]))
+
     def rows(self, part: slice = slice(None)) -> tuple[list[HotspotRow], int]:
         """Some of the members that have anything to show, the largest recent excess first, and how many have."""
         table, rises = self._table(self.members), hotspots.open_rises(snapshot(), self.whole.total.dataset)

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Sequence
 from urllib.parse import urlencode
 
 from flask import Blueprint, Response, render_template, request
+from werkzeug.exceptions import BadRequest
 
-from forenote.core import rollups
+from forenote.core import periods, rollups
 from forenote.reports import pages as shared
 from forenote.reports.heatmap import shades
+from forenote.reports.language import _
 from forenote.situation import Latest
 from forenote.store import dead_letters, faults, forecasts, freshness, messages, plans, release_log, sources, watchlist
 from forenote.store.listings import activity, episodes, figures, series
@@ -18,6 +20,7 @@ from forenote.web.open_counts import open_counts
 from forenote.web.site import site, snapshot
 
 blueprint = Blueprint("pages", __name__)
+blueprint.add_app_template_filter(periods.to_date, "as_date")
 
 _RISES = 12
 _OTHERS = 5
@@ -124,19 +127,26 @@ def series_list() -> str:
 
 
 @blueprint.get("/episodes", endpoint="episodes")
-def episode_list() -> str:
-    wanted, paging = query(episodes.EpisodeFilter, sums="with"), _paging()
+def episode_list() -> tuple[str, int]:
+    paging, problem = _paging(), ""
+    wanted = query(episodes.EpisodeFilter, without=("from", "to"), sums="with")
+    try:
+        wanted = query(episodes.EpisodeFilter, sums="with")
+    except BadRequest:
+        problem = _("Give two dates such as 2024-03-04, with the earlier one under From. The list is for all dates.")
     rows = episodes.search(snapshot(), wanted, site().clock(), paging.offset, paging.limit)
     total = episodes.count(snapshot(), wanted)
-    return show(
+    page = show(
         "episode_list.html",
         about=[wanted.source] if wanted.source else None,
         rows=rows,
+        problem=problem,
         wanted=wanted,
         paging=paging,
         total=total,
         sources=series.source_names(snapshot()),
     )
+    return page, 400 if problem else 200
 
 
 @blueprint.get("/sources", endpoint="sources")

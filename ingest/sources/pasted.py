@@ -340,8 +340,9 @@ class _Reading:
 
     def _missing_labels(self, figures: Sequence[_Figure]) -> dict[str, str]:
         """For the whole sheet, the labels that it gives nowhere, such as its post."""
-        given = {name for figure in figures for name, label in figure.labels if label != LEAVE_OUT}
-        pending = self.is_open and any(choice.kind in ("label", "column") for choice in self.found.choices)
+        given = {name for figure in figures for name, _ in figure.labels}
+        # A column that may yet turn out to be any label leaves open what the sheet lacks.
+        pending = self.is_open and "" in given
         missing = {}
         for name, labels in self.own.items():
             if len(labels) == 1:

@@ -1,10 +1,11 @@
 import json
+from datetime import timedelta
 
 from playwright.sync_api import expect
 
 from tests.app.web.test_browser import browse, browser  # noqa: F401
 from tests.support.channels import Webhook
-from tests.support.forms import ENTRY_LOGINS, POSTS, fits, history, sign_in
+from tests.support.forms import ENTRY_LOGINS, POSTS, fits, history, password, sign_in, with_posts
 
 
 def test_an_entry_on_a_phone_raises_an_alert_and_is_then_corrected(folder, browse):  # noqa: F811
@@ -42,3 +43,36 @@ def test_an_entry_on_a_phone_raises_an_alert_and_is_then_corrected(folder, brows
         expect(page.get_by_role("status")).to_contain_text("Stored 1 figure")
         fits(page, "entry")
         assert "withdrawn" in told().lower()
+
+
+def test_an_officers_own_sheet_is_understood_and_outlives_the_login(folder, browse):  # noqa: F811
+    with_posts(folder)
+    page, site = browse(width=360, login=ENTRY_LOGINS)
+    sign_in(page, "ana")
+    page.goto("entry")
+    page.get_by_text("Paste from a spreadsheet").click()
+    sheet = "Date\tSyria\tMalian\tTotal\tRemarks\n2 Mar\t149\t9\t158\t\n3 Mar\t1490\t8\t157\tFog\n5 Mar\t20\t1\t21\t"
+    page.get_by_label("One line for each count").fill(sheet)
+    site.now += timedelta(hours=13)
+    page.get_by_role("button", name="Check the pasted counts").click()
+    fits(page, "entry-kept")
+    page.get_by_label("Password").fill(password("ana"))
+    page.get_by_role("button", name="Log in and send it").click()
+
+    expect(page.get_by_label("What is the column “Malian”?")).to_have_value("Mali")
+    page.get_by_label("Which post is this sheet for?").select_option("South")
+    fits(page, "entry-choices")
+    page.get_by_role("button", name="Go on").click()
+    question = page.get_by_role("region", name="Question")
+    expect(question).to_contain_text("the total is 157, but its parts add up to 1,498")
+    expect(question).to_contain_text("Very high")
+    fits(page, "entry-understood")
+    page.get_by_role("button", name="Yes, store them").click()
+    expect(page.get_by_role("status")).to_contain_text("Stored 6 figures")
+
+    site.now += timedelta(hours=11)
+    page.get_by_role("button", name="Undo").click()
+    expect(page.get_by_text("entered as “so far”")).to_be_visible()
+    fits(page, "entry-undo")
+    page.get_by_role("button", name="Yes, undo it").click()
+    expect(page.get_by_role("status")).to_contain_text("Undone")
