@@ -124,12 +124,9 @@ def _on_its_own(assessed: AssessedSeries, period: int, width: int) -> str:
         "low": number(cell.low[0]),
         "high": number(cell.high[0]),
     }
-    return " ".join(
-        [
-            said,
-            _("One week must lie far outside its range to raise an alert by itself, so the weeks before it count too."),
-        ]
-    )
+    if shade == AS_EXPECTED:
+        return said
+    return " ".join([said, _("One week alone must lie far outside its range to raise an alert.")])
 
 
 def _not_judged(assessed: AssessedSeries, column: int) -> str:

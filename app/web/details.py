@@ -145,7 +145,7 @@ def _why(subject: Series, events: list[Event], asked: str, newest: int) -> dict[
         return {"problem": _("This series has no figure for that date.")}
     if alerts := [event for event in events if event.is_alert and event.period == period]:
         return {"period": period, "alerts": alerts}
-    return {"period": period, "text": " ".join(known.why_quiet(period, events))}
+    return {"period": period, "paragraphs": known.why_quiet(period, events)}
 
 
 def _family(subject: Series) -> dict[str, object]:

@@ -28,7 +28,7 @@ def test_an_entry_on_a_phone_raises_an_alert_and_is_then_corrected(folder, brows
         expect(page.get_by_role("status")).to_contain_text("Stored 200 figures")
         assert "North · Syria" not in told()
 
-        page.get_by_label("Syria").fill("410")
+        page.get_by_label("Syria").fill("990")
         page.get_by_label("Mali").fill("9")
         page.get_by_role("button", name="Store the counts").click()
         expect(page.get_by_role("region", name="Question")).to_contain_text("the expected range is")
