@@ -63,7 +63,7 @@ def project(
             both = np.concatenate([paths, periods[rows]], axis=2)
             _add_parts(summed, sums.parts[:, rows], starts, both, rows, simulation, column)
         if adds_up:
-            _as_one_story(paths[:, :horizon], simulation.ensemble.rises.open[rows, origin[rows]])
+            _as_one_story(paths[:, :horizon], simulation.ensemble.rises.unsettled[rows, origin[rows]])
             totals[rows] = _running(paths[:, :horizon], periods[rows, :horizon])
     origin, ahead = np.append(origin, starts), slice(LATE_PERIODS, LATE_PERIODS + horizon)
     added_up = summed[:, ahead, number + MIDDLE].cumsum(axis=1)
@@ -126,12 +126,12 @@ def _allow_for_rises(paths: Floats, levels: Floats, sums: Sums, starts: Ints) ->
         gain = sums.rises.shortfall(rows, starts, step + 1, levels[:, step, HIGH])
         if len(low := np.flatnonzero(gain)):
             paths[low, step], levels[low, step] = raised(paths[low, step], levels[low, step], gain[low])
-    _as_one_story(paths, sums.rises.open[rows, starts])
+    _as_one_story(paths, sums.rises.unsettled[rows, starts])
 
 
-def _as_one_story(paths: Floats, rising: Bools) -> None:
-    """A rise goes on or it does not, so its high outcomes fall on the same paths, however errors ran on before it."""
-    paths[rising] = np.sort(paths[rising])
+def _as_one_story(paths: Floats, unsettled: Bools) -> None:
+    """A rise or jump lasts or it does not, so its high outcomes fall on the same paths, whatever came before."""
+    paths[unsettled] = np.sort(paths[unsettled])
 
 
 def _add_lumps(totals: Floats, added: Floats, sums: Sums, gained: Floats) -> None:

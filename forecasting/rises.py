@@ -21,6 +21,7 @@ OPEN = (2.0, 3.0)
 """Between these heights, the top of the range moves up to where the rise would lead."""
 CLEAR = (4.0, 7.0)
 """Between these, a central figure that is lower than the present level moves up to it."""
+JUMP = 5
 GOES_ON_MONTHS = 3
 """A rise is carried on for this long, and then held at the level that it has reached."""
 
@@ -35,6 +36,8 @@ class Rises:
     """What each of the last few periods added to it."""
     height: Floats
     """How many usual changes it stands above the level before. One high period alone counts only in a stock."""
+    jumped: Bools
+    """It is JUMP times the level before, however the series usually varies."""
     lead: float
     """The part of a period by which the latest level is newer than the latest period."""
     longest: int
@@ -43,17 +46,26 @@ class Rises:
     @classmethod
     def of(cls, panel: Panel, counts: Floats, newest: Floats) -> Self:
         """`counts` and `newest` are the panel's matrices of those names, or sums of their rows."""
-        level, pace, height = found = _measured(panel, counts)
+        level, pace, height, times = found = _measured(panel, counts)
         if panel.days_on:
             found[..., -1] = _measured(panel, newest)[..., -1]
-        return cls(level, pace, height, panel.days_on / panel.frequency.days, panel.months(GOES_ON_MONTHS))
+        return cls(
+            level, pace, height, times >= JUMP, panel.days_on / panel.frequency.days, panel.months(GOES_ON_MONTHS)
+        )
 
     def since(self, column: int) -> Self:
-        return replace(self, level=self.level[:, column:], pace=self.pace[:, column:], height=self.height[:, column:])
+        return replace(
+            self, **{name: getattr(self, name)[:, column:] for name in ("level", "pace", "height", "jumped")}
+        )
 
     @cached_property
     def open(self) -> Bools:
         return self.height >= OPEN[1]
+
+    @cached_property
+    def unsettled(self) -> Bools:
+        """The series stands far above its past, and nobody knows yet whether that lasts."""
+        return self.open | self.jumped
 
     def held_up(self, centres: Floats) -> Floats:
         """Central figures in logs, shaped like the matrices."""
@@ -68,7 +80,7 @@ class Rises:
 
 
 def _measured(panel: Panel, counts: Floats) -> Floats:
-    """The level, pace and height, one after the other."""
+    """The level, the pace, the height, and how many times the level before it is."""
     span, logs = max(panel.months(1) - 1, 2), np.log1p(counts)
     changes, window = np.abs(logs - lag(logs, 1)), panel.memory(NOISE_MONTHS)
     usual = (trailing_sum(changes, window) + FIRST_CHANGE) / (trailing_sum(1 + 0 * changes, window) + 1)
@@ -79,4 +91,4 @@ def _measured(panel: Panel, counts: Floats) -> Floats:
     if panel.measure is not Measure.STOCK:
         above = np.minimum(above, 2 * (lag(logs, 1) - np.log1p(before)))
     pace = (counts - lag(counts, span)) / span
-    return np.array([counts, np.nan_to_num(pace).clip(0), np.nan_to_num(above / usual)])
+    return np.array([counts, np.nan_to_num(pace).clip(0), np.nan_to_num(above / usual), counts / (before + 1)])

@@ -62,3 +62,9 @@ def test_a_plan_says_when_the_beds_fill_at_the_present_pace():
 def test_the_present_pace_is_given_only_where_it_says_something(counts, beds, words):
     said = str(plan(arrivals(counts), stay="30d", beds=beds, model="naive", horizon=1))
     assert words in said if words else "present pace" not in said
+
+
+def test_after_a_jump_the_running_total_allows_for_it_to_last_and_to_pass():
+    counts = np.append(np.exp(np.random.default_rng(0).normal(5, 0.8, 100)).round(), 1800)
+    [made] = forecast_of(table(counts, Frequency.WEEK), 4, light=True).forecasts.values()
+    np.testing.assert_array_equal(bands_of(made, total=True), bands_of(made).cumsum(axis=0))
