@@ -60,13 +60,13 @@ class Target:
         """What it is recognised by after its channel is renamed."""
         return self.recipient.casefold() if self.recipient else _fingerprint(self.url)
 
-    def send(self, message_id: str, content: Content, created_at: datetime) -> None:
-        """Raises NotDelivered if it was not taken."""
+    def send(self, message_id: str, content: Content, created_at: datetime) -> str:
+        """Gives a mail server's answer. Raises NotDelivered if it was not taken."""
         # Otherwise a fresh one each time, since plugins keep state.
         plugin = self._logged_in.pop() if self._logged_in else _plugin(self.url, self.channel)
         if self.recipient:
-            mail.send(mail.Way(self.url, plugin, self.helo), self.recipient, message_id, content, created_at)
-            return
+            way = mail.Way(self.url, plugin, self.helo)
+            return mail.send(way, self.recipient, message_id, content, created_at)
         if isinstance(plugin, NotifyJSON):
             details = {"id": message_id, "kind": content.kind, "created_at": created_at.isoformat(), **content.data}
             plugin.payload_extras["forenote"] = details
@@ -81,6 +81,7 @@ class Target:
             self._logged_in.append(plugin)
         if not taken:
             raise faults[-1] if faults else NotDelivered("it did not take the message")
+        return ""
 
     def hosts(self) -> list[str]:
         """What a firewall must allow."""

@@ -63,12 +63,12 @@ def recipients(plugin: Any, channel: Channel, url: str) -> list[str]:
     return list(dict.fromkeys([*in_url, *given, *sorted(plugin.cc | plugin.bcc)]))
 
 
-def send(way: Way, recipient: str, message_id: str, content: Content, created_at: datetime) -> None:
+def send(way: Way, recipient: str, message_id: str, content: Content, created_at: datetime) -> str:
     message = _message(way.plugin, recipient, message_id, content, created_at).as_bytes()
     if isinstance(way.plugin, NotifyOffice365):
         _send_by_graph(way, message)
-    else:
-        _relay(way).send(way.plugin.from_addr[1], recipient, message)
+        return ""
+    return _relay(way).send(way.plugin.from_addr[1], recipient, message)
 
 
 def probe(way: Way, recipient: str) -> str:

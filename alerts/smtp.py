@@ -37,8 +37,8 @@ class Relay:
     reply_seconds: float | None
     """If the URL sets it, it holds for every reply."""
 
-    def send(self, sender: str, recipient: str, message: bytes) -> None:
-        """Raises NotDelivered."""
+    def send(self, sender: str, recipient: str, message: bytes) -> str:
+        """Gives the server's answer. Raises NotDelivered."""
         with self._session() as server:
             self._address(server, sender, recipient, [f"SIZE={len(message)}"] if server.has_extn("size") else [])
             if (reply := server.docmd("DATA"))[0] != _GO_ON:
@@ -52,6 +52,7 @@ class Relay:
             if reply[0] < 0:
                 raise NotDelivered("the mail server got the whole message, but did not confirm it", unconfirmed=True)
             self._expect("the message", reply)
+        return f"{reply[0]} {self._without_secrets(reply[1])}"
 
     def probe(self, sender: str, recipient: str) -> str:
         """Goes as far as the recipient, since many servers hold their verdict on the greeting until then."""
@@ -107,11 +108,14 @@ class Relay:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         return context
 
-    def _refusal(self, what: str, code: int, words: bytes | str) -> NotDelivered:
+    def _without_secrets(self, words: bytes | str) -> str:
         password = self.password or ""
         logins = (password, f"\0{self.user}\0{password}") if password else ()
         secrets = [password, *(b64encode(login.encode()).decode() for login in logins)]
-        said = quoted(words.decode(errors="replace") if isinstance(words, bytes) else words, secrets)
+        return quoted(words.decode(errors="replace") if isinstance(words, bytes) else words, secrets)
+
+    def _refusal(self, what: str, code: int, words: bytes | str) -> NotDelivered:
+        said = self._without_secrets(words)
         if code < 0:
             return NotDelivered("what answers there is no mail server: check the port, and mode= in the URL")
         cause = f'the mail server {"put off" if code // 100 == 4 else "refused"} {what}: "{code} {said}"'

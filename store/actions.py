@@ -42,6 +42,9 @@ class Verb(StrEnum):
     ROUND_CLOSED = "closed a Delphi round"
     ROUNDS_ENDED = "ended Delphi rounds"
     SCENARIO_NAMED = "said which scenario came true"
+    CONFIGURED = "changed the settings"
+    UNCONFIGURED = "took back a change of the settings"
+    UPLOADED = "uploaded a file"
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,12 @@ def entries(connection: Connection, source: str, author: str, limit: int) -> lis
     own = select(actions.c.id).where(actions.c.subject.in_(logged.union(framed)), actions.c.author == author)
     chosen = own.where(actions.c.verb == Verb.ENTERED.value).order_by(actions.c.at.desc()).limit(limit).correlate(None)
     return find(connection, actions.c.id.in_(chosen))[::-1]
+
+
+def settings_edits(connection: Connection, limit: int) -> list[Action]:
+    """The latest first."""
+    own = select(actions.c.id).where(actions.c.verb.in_([Verb.CONFIGURED.value, Verb.UNCONFIGURED.value]))
+    return find(connection, actions.c.id.in_(own.order_by(actions.c.at.desc()).limit(limit).correlate(None)))[::-1]
 
 
 def version(taken: Sequence[Action], episode: Episode | None = None) -> str:

@@ -4,34 +4,29 @@ import contextlib
 import json
 import logging
 import os
-import re
 import signal
+import sys
 import threading
 import time
 from dataclasses import replace
 from pathlib import Path
-from string import Template
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from forenote.cli.options import FOLDER, config_option, match_option, with_config
+from forenote.cli.table_options import show_reading, table_options
 from forenote.core.errors import ForenoteError, SettingsError
 
 if TYPE_CHECKING:
+    from forenote.ingest.tables.options import TableOptions
     from forenote.settings.config import Config
 
 commands = click.Group()
 
 
-_OWN_FILE = """\
-# A CSV or workbook, a folder or a pattern. `forenote read FILE` shows how it is understood.
-[[source]]
-name = "{name}"   # messages use it, so change it now if it says too little
-kind = "file"
-path = {path}
-# credit = "Asylum Office"   # named in every message
-"""
+_OWN_FILE = "A CSV or workbook, a folder or a pattern. Messages use the name, so change it now if it says too little."
 
 
 @commands.command()
@@ -41,36 +36,52 @@ path = {path}
 )
 @click.option("--file", "data", multiple=True, metavar="PATH", help="Your own table, or a folder of them. Repeatable.")
 @click.option("--templates", type=click.Path(path_type=Path), help="Only copy the message templates to this folder.")
-def init(config_path: Path, presets: tuple[str, ...], data: tuple[str, ...], templates: Path | None) -> None:
-    """Write a commented settings file."""
-    import tomllib
-    from importlib import resources
+@table_options
+def init(
+    config_path: Path, presets: tuple[str, ...], data: tuple[str, ...], templates: Path | None, table: "TableOptions"
+) -> None:
+    """Write a commented settings file. Each --file is read first, and a terminal asks about what is ambiguous."""
+    from forenote.service.first_run import write_starter
+    from forenote.settings import document, new_sources
 
     if templates:
         _copy_templates(templates)
         return
-    known = {
-        preset.name.removesuffix(".toml"): preset
-        for preset in resources.files("forenote.ingest").joinpath("presets").iterdir()
-    }
+    known = new_sources.presets()
     if unknown := [name for name in presets if name not in known]:
-        raise SettingsError(f'There is no preset "{unknown[0]}". The presets are {", ".join(sorted(known))}.')
+        raise SettingsError(f'There is no preset "{unknown[0]}". The presets are {", ".join(known)}.')
     if config_path.exists():
         raise SettingsError(f"{config_path} exists already, and is left as it is.")
-    blocks = [known[name].read_text("utf-8") for name in dict.fromkeys(presets)]
-    paths = [given if Path(given).is_absolute() else os.path.relpath(given, config_path.parent) for given in data]
-    for path in dict.fromkeys(paths if paths or presets else ["applications.csv"]):
-        name = _name(
-            Path(path), [source["name"].casefold() for block in blocks for source in tomllib.loads(block)["source"]]
-        )
-        blocks.append(_OWN_FILE.format(name=name, path=json.dumps(path, ensure_ascii=False)))
-    starter = Template(resources.files("forenote.service").joinpath("starter.toml").read_text("utf-8"))
-    config_path.parent.mkdir(parents=True, exist_ok=True)
-    config_path.touch(0o600)  # A URL with a password may be put in it.
-    config_path.write_text(starter.substitute(timezone=_timezone(), sources="\n".join(blocks).strip()), "utf-8")
-    todo = "Add a [[channel]]" if data or presets else "Set the path of your table and add a [[channel]]"
-    click.echo(f"Wrote {config_path}. {todo}, then run `forenote check` and `forenote run`.")
-    _print_backfill_cost([source for block in blocks for source in tomllib.loads(block)["source"]])
+    text, folder = "\n".join(known[name] for name in dict.fromkeys(presets)), config_path.absolute().parent
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in dict.fromkeys(given if Path(given).is_absolute() else os.path.relpath(given, folder) for given in data):
+        name = new_sources.name_of_file(path, (source["name"] for source in document.tables(text, "source")))
+        block = {"name": name, "kind": "file", "path": path} | table.model_dump(mode="json", exclude_defaults=True)
+        text = document.added(text, "source", _readable(block, folder), _OWN_FILE)
+    write_starter(config_path, text)
+    todo = "Add a [[channel]], then run `forenote check` and `forenote run`. `forenote run --setup` does it on the page"
+    click.echo(f"Wrote {config_path}. {todo if text else '`forenote run` opens a page on which to add the rest'}.")
+    _print_backfill_cost(document.tables(text, "source"))
+
+
+def _readable(block: dict[str, object], folder: Path) -> dict[str, object]:
+    """With the options that the table needs."""
+    from forenote.service.assembly import utc_now
+    from forenote.settings import new_sources, questions
+
+    while isinstance(found := new_sources.trial(block, folder, utc_now()), questions.Question):
+        answers = [answer for answer in found.answers if block | answer != block]
+        if not (answers and _can_ask()):
+            raise SettingsError(f"{found.full} Nothing was written.")
+        choices = (f"  {number}. {questions.caption(answer)}" for number, answer in enumerate(answers, 1))
+        click.echo("\n".join([found.about, *choices]))
+        block |= answers[click.prompt("Which is it?", type=click.IntRange(1, len(answers))) - 1]
+    show_reading(found)
+    return block
+
+
+def _can_ask() -> bool:
+    return sys.stdin.isatty()
 
 
 def _print_backfill_cost(sources: list[dict[str, object]]) -> None:
@@ -83,23 +94,6 @@ def _print_backfill_cost(sources: list[dict[str, object]]) -> None:
             f'The source "{news.name}" begins with {news.backfill.days} days of GDELT, newest first: about '
             f"{round(requests, -3):,} requests and {gigabytes:.1f} GB. A shorter backfill costs less."
         )
-
-
-def _name(path: Path, taken: list[str]) -> str:
-    """The words of the file's name, without its dates and numbers."""
-    name = "-".join(re.findall(r"[^\W\d_]+", path.name.partition(".")[0]))[:60] or "counts"
-    choices = (name, f"own-{name}"[:60], *(f"{name}-{number}" for number in range(2, len(taken) + 3)))
-    return next(choice for choice in choices if choice.casefold() not in taken)
-
-
-def _timezone() -> str:
-    import tzlocal
-
-    try:
-        name = tzlocal.get_localzone_name()
-    except (LookupError, ValueError, OSError):
-        name = ""
-    return f'timezone = "{name}"' if name else '# timezone = "Europe/Rome"'
 
 
 def _copy_templates(folder: Path) -> None:
@@ -115,15 +109,15 @@ def _copy_templates(folder: Path) -> None:
 @commands.command()
 @click.argument("name")
 @click.option(
-    "--role", type=click.Choice(["viewer", "analyst", "entry", "expert"]), default="viewer", show_default=True
+    "--role", type=click.Choice(["viewer", "analyst", "admin", "entry", "expert"]), default="viewer", show_default=True
 )
 @match_option("The series of a login for entry.")
 @click.password_option(help="Asked for if left out, which keeps it out of the shell's history.")
 def password(name: str, role: str, match: dict[str, list[str]], password: str) -> None:
     """Make a login for the web page.
 
-    Prints the lines to add to forenote.toml. They hold a hash, not the password. Only an analyst can acknowledge,
-    silence and approve.
+    Prints the lines to add to forenote.toml. They hold a hash, not the password. An analyst can acknowledge,
+    silence and approve. An admin can also change the settings.
     """
     from pydantic import ValidationError
 
@@ -164,22 +158,35 @@ def check(config: "Config", send: bool) -> None:
 
 
 @commands.command()
-@with_config
+@config_option
 @click.option("--once", is_flag=True, help="Poll each source, send what is due and end. For cron and Task Scheduler.")
-def run(config: "Config", once: bool) -> None:
+@click.option("--setup", is_flag=True, help="Print a link that makes the first administrator of existing settings.")
+def run(config_path: Path, once: bool, setup: bool) -> None:
     """Watch the sources, and tell the channels what changes.
+
+    In a folder without settings, it opens a page on which to set Forenote up.
 
     With --once, the exit code is 1 if a source failed, a release is held, or a message could not be delivered.
     """
-    from forenote.service import outage
+    from forenote.service import first_run, outage
     from forenote.service.loop import Service
+    from forenote.settings.config import STORE_FILE, load
 
-    if not config.sources and not config.kafka:
+    if once and setup:
+        raise click.UsageError("--setup needs the page, which --once does not serve.")
+    # A mistyped --config, or settings that have gone from beside their store, must not start a new monitor.
+    is_named = click.get_current_context().get_parameter_source("config_path") is not ParameterSource.DEFAULT
+    if not (once or config_path.exists()) and (setup or not (is_named or Path(STORE_FILE).exists())):
+        first_run.write_starter(config_path)
+    config = load(config_path)
+    invites = not once and first_run.offers_setup(config, setup)
+    has_page = invites or (not once and any(login.role == "admin" for login in config.web.login))
+    if not (config.sources or config.kafka or has_page):
         raise ForenoteError(f"{config.path.name} has no [[source]] yet, so there is nothing to watch.")
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     log = logging.getLogger("forenote")
     log.setLevel(logging.INFO)
-    if not config.channels:
+    if (config.sources or config.kafka) and not config.channels:
         log.warning(
             "%s has no [[channel]], so nobody is told. `forenote status` shows what is found.", config.path.name
         )
@@ -195,10 +202,17 @@ def run(config: "Config", once: bool) -> None:
             if troubles := service.once():
                 raise ForenoteError("\n".join(troubles))
             return
+        from forenote.web.admin.first_login import Invitation
         from forenote.web.server import alongside
 
-        with alongside(config, store, service.metrics, service.clock) as address:
-            if address:
+        invitation = Invitation(service.clock()) if invites else None
+        with alongside(config, store, service.metrics, service.clock, invitation) as address:
+            if address and invitation:
+                link = invitation.link(address)
+                click.echo(f"To set Forenote up, open this link within an hour. It works once.\n\n  {link}\n")
+                click.echo("Leave this window open: Forenote runs until you close it or press Ctrl+C.")
+                first_run.open_in_browser(link, config.folder)
+            elif address:
                 log.info("The page is at %s", address)
             service.run()
     log.info("Stopped.")
@@ -253,29 +267,20 @@ def worker(config: "Config", metrics_port: int | None, metrics_host: str, accept
         raise SettingsError(f'{config.path.name} has no [kafka] section. Add one, with bootstrap = "HOST:PORT".')
 
     from forenote.core.metrics import Endpoint, Metrics
+    from forenote.service.workers import work
     from forenote.streams.kafka.cluster import LIBRARY_LOGS
-    from forenote.streams.kafka.worker import Worker
 
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S", level=logging.CRITICAL)
     logging.getLogger("forenote").setLevel(logging.INFO)
     for log in LIBRARY_LOGS if verbose else ():
         log.setLevel(logging.INFO)
     metrics = Metrics()
-    worker = Worker(
-        config.kafka,
-        config.folder,
-        config.open_store,
-        config.runner(),
-        metrics,
-        rollups=config.rollups,
-        zone=config.zone,
-    )
     if metrics_port is not None:
         port = Endpoint(metrics, metrics_port, metrics_host).port
         logging.getLogger("forenote").info("Serving /metrics and /health on %s:%d.", metrics_host, port)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
-        worker.run(accept_changes)
+        work(config, metrics, accept_changes)
 
 
 @commands.command(short_help="Start a local Kafka broker, to try Kafka without Docker.")

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Self
 
+from forenote.actions.configuring import record_edit_by_hand
 from forenote.alerts import channels, delivery, digest, notifier
 from forenote.alerts.digest_message import write_digest
 from forenote.alerts.notifier import Moment
@@ -21,6 +22,7 @@ from forenote.service.outage import OutageWatch
 from forenote.service.polling import HUNG_AFTER, Poller
 from forenote.service.tasks import Tasks, explained
 from forenote.settings.config import Config
+from forenote.settings.live import LoggedSettings
 from forenote.store import faults, freshness, marks, outbox, sources
 from forenote.store.database import Store
 from forenote.store.faults import Trouble
@@ -54,7 +56,8 @@ class Service:
     def __init__(self, config: Config, store: Store, clock: Clock = assembly.utc_now) -> None:
         self.config, self.store, self.clock = config, store, clock
         self.metrics, self.stopping, self._tasks = Metrics(), threading.Event(), Tasks()
-        targets = channels.targets(config.channels, config.folder)
+        self._settings = LoggedSettings(config)
+        self._targets = targets = channels.targets(config.channels, config.folder)
         self._couriers = {target.name: delivery.Courier(store, target, clock) for target in targets}
         self._messaging = assembly.messaging(config, targets)
         self._outage = OutageWatch(config, targets, clock)
@@ -111,6 +114,7 @@ class Service:
         self.metrics.watchdog.beat("service", STALLED_AFTER)
         while not self.stopping.is_set():
             try:
+                self.follow_settings()
                 activity = "Watching." if self.tick() else "Another `forenote run` is at work. Standing by."
                 self.metrics.watchdog.beat("service", STALLED_AFTER)
             except Exception as error:
@@ -120,6 +124,52 @@ class Service:
             if activity != state:
                 log.info("%s", state := activity)
             self._tasks.wait(TICK_SECONDS)
+
+    def follow_settings(self) -> None:
+        """Take up an edit of the settings file. What it leaves alone goes on undisturbed, work under way included."""
+        old, new = self.config, self._settings.refresh()
+        if new is old:
+            return
+        self._follow_channels(old, new)
+        if new.rules != old.rules and not new.kafka:
+            self._publisher = InProcess(self.store, new.runner(), self.clock, metrics=self.metrics)
+        if (new.rules, new.forecast, new.plans) != (old.rules, old.forecast, old.plans):
+            self._refresher = new.refresher(self.store)
+        self._watchlist = new.watchlist_keeper(self.store)
+        self._follow_sources(new)
+        self.config, self._refreshed = new, False
+        self._done.pop("review", None)
+        if self._lead.held():
+            with self.store.write() as connection:
+                record_edit_by_hand(connection, old, new, self.clock())
+
+    def _follow_channels(self, old: Config, new: Config) -> None:
+        kept = {channel.name for channel in new.channels if channel in old.channels}
+        targets = [target for target in self._targets if target.channel in kept]
+        targets += channels.targets([channel for channel in new.channels if channel.name not in kept], new.folder)
+        if new.heartbeat != old.heartbeat:
+            self._heartbeat = heartbeat.address(new)
+        self._messaging, self._targets = assembly.messaging(new, targets), targets
+        self._couriers = {
+            target.name: self._couriers[target.name]
+            if target.channel in kept
+            else delivery.Courier(self.store, target, self.clock)
+            for target in targets
+        }
+        self._outage = OutageWatch(new, targets, self.clock)
+        self.store.on_failure = self._outage.failed
+
+    def _follow_sources(self, new: Config) -> None:
+        """A source that is unchanged keeps its turn, so that an edit costs the publishers no request."""
+        for poller in self._pollers.values():
+            poller.config, poller.publisher = new, self._publisher
+        pollers = {}
+        for source in new.sources:
+            known = self._pollers.get(name := f"source {source.name}")
+            fresh = Poller(source, new, self.store, self._publisher, self.clock, self.stopping)
+            fresh.last_active_at = known.last_active_at if known else self.clock()
+            pollers[name] = known if known and known.source == source else fresh
+        self._pollers = pollers
 
     def tick(self) -> bool:
         """Start whatever is due, and wait for none of it. False while another service has the lead.
@@ -189,7 +239,8 @@ class Service:
         return troubles
 
     def _prepare(self, now: datetime) -> None:
-        if not self._refreshed:
+        # A release that is being stored may still be judged under the settings before an edit.
+        if not self._refreshed and not any(poller.publishing for poller in self._pollers.values()):
             with self.store.write() as connection:
                 for source in self.config.sources:
                     sources.register(connection, source.name, source.kind, source.credit, source.delay)

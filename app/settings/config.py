@@ -4,7 +4,7 @@ import difflib
 import tomllib
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import cached_property
 from pathlib import Path
@@ -64,13 +64,14 @@ class _File(Settings):
     watchlist: WatchlistSettings = WatchlistSettings()
 
 
-class _Rule(Rules):
+class Rule(Rules):
     match: Match
 
 
 @dataclass(frozen=True)
 class Config:
     path: Path
+    text: str = field(repr=False)
     timezone: str | None
     sources: tuple[Source, ...]
     channels: tuple[Channel, ...]
@@ -100,6 +101,11 @@ class Config:
             raise SettingsError(f'{self.path.name}: set timezone to a name such as "Europe/Rome"') from None
 
     @property
+    def rules(self) -> str:
+        """It changes whenever the policy does."""
+        return repr((self.policy.defaults, self.policy.layers))
+
+    @property
     def has_signals(self) -> bool:
         """Some source can put a country on watch, or show its attention."""
         return bool(self.forecast.link or self.watchlist.signal) or any(map(_is_context, self.sources))
@@ -122,8 +128,7 @@ class Config:
         """What keeps the store's forecasts and plans up to date. Keep it: it remembers its backtests."""
         from forenote.forecasting.refresh import Refresher
 
-        rules = repr((self.policy.defaults, self.policy.layers))
-        return Refresher(store, self.forecast, self.policy, rules, self.plans, self.folder)
+        return Refresher(store, self.forecast, self.policy, self.rules, self.plans, self.folder)
 
     def watchlist_keeper(self, store: Store) -> "WatchlistKeeper":
         """What keeps the store's watchlist up to date. The unit's own tables go before publishers' as its counts."""
@@ -136,12 +141,22 @@ class Config:
 def load(path: Path | str = SETTINGS_FILE) -> Config:
     path = Path(path).absolute()
     path = path / SETTINGS_FILE if path.is_dir() else path
+    return parse(path, read_text(path))
+
+
+def read_text(path: Path) -> str:
     try:
-        config = _assemble(path, tomllib.loads(path.read_text("utf-8-sig")))
+        return path.read_text("utf-8-sig")
     except FileNotFoundError:
         raise SettingsError(f"There is no {path}. Write one with `forenote init`, or give --config.") from None
     except UnicodeError:
         raise SettingsError(f"{path.name} is not UTF-8 text. Save it again, with UTF-8 as its encoding.") from None
+
+
+def parse(path: Path, text: str) -> Config:
+    """The settings that the file at `path` would give with this text."""
+    try:
+        config = _assemble(path, text)
     except tomllib.TOMLDecodeError as error:
         slash = any(word in str(error) for word in ("Unescaped", "hex value", "Unicode"))
         hint = " Put a Windows path in single quotes: 'C:\\data\\file.xlsx'." if slash else ""
@@ -153,7 +168,8 @@ def load(path: Path | str = SETTINGS_FILE) -> Config:
     return config
 
 
-def _assemble(path: Path, tables: dict[str, Any]) -> Config:
+def _assemble(path: Path, text: str) -> Config:
+    tables = tomllib.loads(text)
     for name in ("source", "channel", "route", "rule", "plan"):
         if isinstance(tables.get(name), dict):
             raise SettingsError(f"write [[{name}]] with two brackets, since there can be several")
@@ -184,12 +200,13 @@ def _assemble(path: Path, tables: dict[str, Any]) -> Config:
     _check_watchlist(file.watchlist, sources)
     layers = [(Match.of({"source": name}), rules) for name, rules in by_source.items() if rules]
     for number, table in enumerate(file.rule, 1):
-        match = _parsed(_Rule, table, f"rule {number}: ").match
+        match = _parsed(Rule, table, f"rule {number}: ").match
         layers.append((match, {key: value for key, value in table.items() if key != "match"}))
     policy = LayeredPolicy(tables.get("detection", {}), layers)
     sections = {name: getattr(file, name) for name in _File.model_fields if name in Config.__dataclass_fields__}
     return Config(
         path,
+        text,
         sources=tuple(sources),
         channels=tuple(channels),
         routes=tuple(file.route),
@@ -204,7 +221,7 @@ def _source(table: Mapping[str, Any]) -> tuple[Source, dict[str, Any]]:
     kind, where = table.get("kind"), _named("source", table)
     if not isinstance(kind, str) or kind not in KINDS:
         return parse_source(table), {}
-    own = [field.alias or name for name, field in source_class(kind).model_fields.items()]
+    own = [about.alias or name for name, about in source_class(kind).model_fields.items()]
     known = [*own, *Rules.model_fields]
     meant = {key: next(iter(difflib.get_close_matches(key, known, n=1)), None) for key in table if key not in own}
     rules = {key: table[key] for key, near in meant.items() if near and near not in own}

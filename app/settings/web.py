@@ -2,7 +2,7 @@
 
 import ipaddress
 import socket
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
@@ -22,8 +22,8 @@ def is_loopback(host: str) -> bool:
 
 class Login(Settings):
     name: str = Field(pattern=r"^\w[\w .@'-]{0,63}$")
-    role: Literal["viewer", "analyst", "entry", "expert"] = "viewer"
-    """Only an analyst can acknowledge, silence and approve. The last two see only their own form or rounds."""
+    role: Literal["viewer", "analyst", "admin", "entry", "expert"] = "viewer"
+    """An analyst acts, and an administrator also changes the settings. The last two see only their form or rounds."""
     match: Match | None = None
     """The series that a login for entry may give counts for."""
     password_hash: str | None = Field(
@@ -57,6 +57,8 @@ class WebSettings(Settings):
     """Further names by which this server is reached. A request for any other name is refused."""
     metrics_series: int = Field(200, ge=0, le=5000)
     """How many series have their latest figure and range in /metrics."""
+    folders: tuple[Annotated[str, Field(min_length=1)], ...] = ()
+    """Where the tables may lie that an administrator adds by their path. The page cannot change this."""
     login: tuple[Login, ...] = ()
 
     @field_validator("url")

@@ -17,7 +17,7 @@ from forenote.web.site import site
 
 blueprint = Blueprint("access", __name__)
 
-_OPEN = ("static", "access.login", "probes.health", "pages.look")
+_OPEN = ("static", "access.login", "setup.welcome", "probes.health", "pages.look")
 """These hold no figures, and need no login."""
 _CONFINED = {"entry": "entry", "expert": "rounds"}
 """These roles are admitted to one blueprint, so a new page is closed to them from the start."""
@@ -65,6 +65,7 @@ def admit() -> ResponseReturnValue | None:
     acts = request.method not in ("GET", "HEAD", "OPTIONS")
     if acts:
         _refuse_other_sites()
+    site().live.refresh()
     for name in site().logins.refresh():
         site().sessions.end_all_of(name)
     if site().logins.required and request.endpoint not in _OPEN:
@@ -96,7 +97,7 @@ def login() -> ResponseReturnValue:
     found = _check(request.form.get("name", "").strip(), request.form.get("password", ""))
     if found is None:
         return render_template("login.html", next=target, failed=True), 403
-    _start_session(found)
+    start_session(found)
     return redirect(target, 303)
 
 
@@ -106,7 +107,7 @@ def logout() -> ResponseReturnValue:
     return redirect(url_for("access.login"), 303)
 
 
-def _start_session(found: User) -> None:
+def start_session(found: User) -> None:
     if _identify() != found:  # From a second tab, the session goes on, so that the first tab's forms still work.
         _end_session()
         forms.change_key(site().sessions.start(found, site().clock()))
@@ -131,7 +132,7 @@ def _log_in_for_form() -> ResponseReturnValue | None:
         return forms.kept(str(error.description), log_in=True), 429
     if found is None:
         return forms.kept(_("That name and password do not match."), log_in=True), 403
-    _start_session(found)
+    start_session(found)
     forms.drop_login()
     g.user, g.gave_password = found, True
     return None

@@ -19,14 +19,17 @@ from forenote.reports import releases as release_words
 from forenote.reports.language import _
 from forenote.reports.pages import FILTERS
 from forenote.settings.config import Config
+from forenote.settings.live import LiveSettings
 from forenote.store import OperationalError
 from forenote.store.database import Store
 from forenote.web import access, actions, api, countries, details, entry, forms, pages, probes, releases, rounds
 from forenote.web import captions as page_captions
+from forenote.web.admin import adding, editing, first_login
+from forenote.web.admin.first_login import Invitation
 from forenote.web.api import json_response
 from forenote.web.logins import Logins
 from forenote.web.sessions import Sessions
-from forenote.web.site import Site, release_snapshot
+from forenote.web.site import Site, release_snapshot, site
 
 LARGEST_REQUEST = 4_000_000
 
@@ -43,7 +46,9 @@ _HEADERS = {
 }
 
 
-def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], datetime]) -> Flask:
+def create(
+    config: Config, store: Store, metrics: Metrics, clock: Callable[[], datetime], invitation: Invitation | None = None
+) -> Flask:
     settings = config.web
     if not settings.is_private and not settings.login:
         raise SettingsError(
@@ -55,8 +60,9 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
         mimetypes.add_type(kind, suffix)
     app = Flask(__name__)
     app.extensions["forenote"] = Site(
-        config, store, metrics, clock, Logins(settings.login, config.path), Sessions(store)
+        LiveSettings(config), store, metrics, clock, Logins(settings.login, config.path), Sessions(store)
     )
+    app.extensions["invitation"] = invitation
     app.config.update(
         # No key is kept, so none can leak. Sessions and forms do not rest on it, and outlive a restart.
         SECRET_KEY=secrets.token_bytes(),
@@ -68,7 +74,10 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
         MAX_FORM_MEMORY_SIZE=LARGEST_REQUEST,
     )
     app.before_request(_refuse_nul)
+    app.before_request(adding.allow_uploads)
     for part in (access, pages, details, countries, api, actions, releases, entry, rounds, probes):
+        app.register_blueprint(part.blueprint)
+    for part in (first_login, editing, adding):
         app.register_blueprint(part.blueprint)
     app.register_blueprint(actions.blueprint, name="api_actions", url_prefix=api.blueprint.url_prefix)
     app.register_blueprint(releases.blueprint, name="api_releases", url_prefix=api.blueprint.url_prefix)
@@ -86,7 +95,7 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
         "amount": page_captions.amount,
         "figure": page_captions.figure,
         "short": lambda period, frequency: words.short_period(frequency, period),
-        "moment": lambda instant: words.short_moment(instant, config.zone),
+        "moment": lambda instant: words.short_moment(instant, site().config.zone),
         "ago": lambda instant: words.ago(instant, clock()),
     }
     app.jinja_env.globals |= {
@@ -104,6 +113,8 @@ def create(config: Config, store: Store, metrics: Metrics, clock: Callable[[], d
         "user": access.user,
         "may_act": access.may_act,
         "here": access.here,
+        "settings_fault": lambda: site().live.fault,
+        "awaits_setup": first_login.pending,
         "usual_author": actions.usual_author,
     }
     return app

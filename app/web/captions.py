@@ -33,6 +33,9 @@ _ACTIONS = {
     Verb.ROUND_CLOSED: N_("Closed a Delphi round"),
     Verb.ROUNDS_ENDED: N_("Ended Delphi rounds"),
     Verb.SCENARIO_NAMED: N_("Said which scenario came true"),
+    Verb.CONFIGURED: N_("Changed the settings"),
+    Verb.UNCONFIGURED: N_("Took back a change of the settings"),
+    Verb.UPLOADED: N_("Uploaded a file"),
 }
 _DECISIONS = {
     Verb.ACCEPTED: N_("%(author)s accepted a release"),

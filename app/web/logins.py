@@ -44,7 +44,11 @@ class User:
 
     @property
     def may_act(self) -> bool:
-        return self.role == "analyst"
+        return self.role in ("analyst", "admin")
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role == "admin"
 
 
 def hash_password(password: str) -> str:

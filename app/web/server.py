@@ -19,6 +19,7 @@ from forenote.settings.config import Config
 from forenote.store.database import Store
 from forenote.streams.engine import collect_garbage_rarely
 from forenote.web import application
+from forenote.web.admin.first_login import Invitation
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +33,16 @@ _SWITCH_SECONDS = 0.0005
 class Server:
     """Serves the page from threads of its own until `stop`. Port 0 takes any free one."""
 
-    def __init__(self, config: Config, store: Store, metrics: Metrics, clock: Callable[[], datetime]) -> None:
+    def __init__(
+        self,
+        config: Config,
+        store: Store,
+        metrics: Metrics,
+        clock: Callable[[], datetime],
+        invitation: Invitation | None = None,
+    ) -> None:
         settings = config.web
-        app = application.create(config, store, metrics, clock)
+        app = application.create(config, store, metrics, clock, invitation)
         self._sessions = app.extensions["forenote"].sessions
         listener = _listen(settings.host, settings.port)
         self.port: int = listener.getsockname()[1]
@@ -65,12 +73,16 @@ class Server:
 
 
 @contextmanager
-def alongside(config: Config, store: Store, metrics: Metrics, clock: Callable[[], datetime]) -> Iterator[str | None]:
+def alongside(
+    config: Config, store: Store, metrics: Metrics, clock: Callable[[], datetime], invitation: Invitation | None = None
+) -> Iterator[str | None]:
     """Serve the page during the block, and give its address. If it cannot start, say why and give None."""
     server = None
     try:
-        server = Server(config, store, metrics, clock) if config.web.enabled else None
+        server = Server(config, store, metrics, clock, invitation) if config.web.enabled else None
     except SettingsError as error:
+        if invitation:  # The page is then all that it was started for.
+            raise
         log.warning("Alerts go on, but without the web page and metrics. %s", error)
     try:
         yield server.address if server else None

@@ -11,6 +11,7 @@ from flask import current_app, g
 from forenote.core.metrics import Metrics
 from forenote.core.records import Series
 from forenote.settings.config import Config
+from forenote.settings.live import LiveSettings
 from forenote.settings.web import WebSettings
 from forenote.situation import Situation, stored
 from forenote.store import Connection, current, freshness
@@ -20,11 +21,12 @@ from forenote.web.sessions import Sessions
 
 _KEPT_SECONDS = 900
 """Another process may judge the same figures under new settings, which leaves no other trace."""
+_KEPT_AFTER_EDIT = 3
 
 
 @dataclass(frozen=True)
 class Site:
-    config: Config
+    live: LiveSettings
     store: Store
     metrics: Metrics
     clock: Callable[[], datetime]
@@ -34,6 +36,10 @@ class Site:
     _gathering: threading.Lock = field(default_factory=threading.Lock)
 
     @property
+    def config(self) -> Config:
+        return self.live.config
+
+    @property
     def settings(self) -> WebSettings:
         return self.config.web
 
@@ -41,7 +47,8 @@ class Site:
         """Gathering it takes longer than the rest of a page, so it is cached until the store changes."""
         now = self.clock()
         sources = [(source.name, source.condition, source.detail) for source in freshness.listing(snapshot(), now)]
-        key = (current.version(snapshot()), *sources, now.timestamp() // _KEPT_SECONDS)
+        kept = _KEPT_AFTER_EDIT if self.live.seconds_since_edit < _KEPT_SECONDS else _KEPT_SECONDS
+        key = (current.version(snapshot()), *sources, now.timestamp() // kept)
         with self._gathering:
             if key not in self._situations:
                 self._situations.clear()

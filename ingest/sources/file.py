@@ -24,6 +24,10 @@ from forenote.ingest.tables.options import TableOptions
 Seen = dict[str, Any]
 """What is remembered of one file: its rank, stamp and digest, how its text ended, and its last versions."""
 
+SETTINGS_HINT = (
+    ' In the settings, write an option such as --date-order dmy as date_order = "dmy", and --cumulative as '
+    "cumulative = true."
+)
 _VERSIONS_KEPT = 30
 _GRACE = timedelta(days=3)
 """A file that a later one has followed is not saved again. It is whole if it was saved this near its period's end."""
@@ -68,9 +72,7 @@ class FileSource(Source, TableOptions):
         if any(file.is_news for file in read) or present not in (None, poll.memory["present"]):
             yield self._release(read, tuple(names.values()))
         if faults := [seen[key]["fault"] for key in paths if "fault" in seen[key]]:
-            hint = ' In the settings, write an option such as --date-order dmy as date_order = "dmy",'
-            hint += " and --cumulative as cumulative = true."
-            raise InputError(" ".join(faults[:5]) + (hint if any(" --" in fault for fault in faults) else ""))
+            raise InputError(" ".join(faults[:5]) + (SETTINGS_HINT if any(" --" in fault for fault in faults) else ""))
 
     def _settings(self) -> str:
         """Without the defaults, so that a new option makes no unchanged file a new release."""

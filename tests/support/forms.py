@@ -52,12 +52,12 @@ def log_in(visit, name):
 
 def admitted_routes(visit, name):
     """The endpoints of the whole application that do not turn this login away, by its session or by its password."""
-    public = {"static", "access.login", "access.logout", "probes.health", "pages.look"}
+    public = {"static", "access.login", "access.logout", "setup.welcome", "probes.health", "pages.look"}
     home = visit.client.get("/").location
     token = re.search(r'name="token" value="([^"]+)"', visit.client.get(home).text)[1]
     admitted = set()
     for rule in visit.client.application.url_map.iter_rules():
-        path = re.sub("<.*?>", "x", rule.rule)
+        path = re.sub("<.*?>", "x", rule.rule.replace("<int:index>", "0"))
         for method in () if rule.endpoint in public else rule.methods & {"GET", "POST"}:
             body = {"json": {}} if path.startswith("/api") else {"data": {"token": token}}
             for auth, query in ((None, ""), ((name, PASSWORD), "?format=csv")):

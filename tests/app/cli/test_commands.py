@@ -15,6 +15,7 @@ from click.testing import CliRunner
 
 from forenote.cli import main
 from forenote.settings.config import load
+from forenote.settings.new_sources import name_of_file
 from forenote.store import episodes
 from tests.support.monitor import SOURCE, Monitor, channel, save, usual
 
@@ -222,15 +223,15 @@ def test_init_with_a_preset_gives_settings_that_load(tmp_path, preset):
     ("file", "name"),
     [("Sea arrivals_2024.csv.gz", "Sea-arrivals"), ("in/*.xlsx", "counts"), ('"Anträge".ods', "Anträge")],
 )
-def test_init_names_the_source_after_its_file(tmp_path, file, name):
-    init(tmp_path, "--file", file)
-    assert [source.name for source in load(tmp_path).sources] == [name]
+def test_a_source_is_named_after_its_file(file, name):
+    assert name_of_file(file, []) == name
 
 
 def test_init_gives_a_file_another_name_than_a_presets_source(tmp_path):
     init(tmp_path / "alone", "--preset", "europe")
     taken = next(source.name for source in load(tmp_path / "alone").sources if source.name.isalpha())
-    init(tmp_path, "--preset", "europe", "--file", f"{taken}.csv")
+    (table := tmp_path / f"{taken}.csv").write_text("month,people\n2024-01,5\n2024-02,7\n2024-03,6\n")
+    init(tmp_path, "--preset", "europe", "--file", str(table))
     assert load(tmp_path).sources[-1].name == f"own-{taken}"
 
 

@@ -1,7 +1,11 @@
+from pathlib import Path
+
 from click.testing import CliRunner
 
 from forenote.cli import main
 from forenote.settings.config import load
+
+TABLE = "month,people\n2024-01,5\n2024-02,7\n2024-03,6\n"
 
 
 def init(folder, *options):
@@ -12,6 +16,8 @@ def init(folder, *options):
 
 def test_every_file_becomes_a_source_with_a_name_of_its_own(tmp_path):
     paths = [str(tmp_path / name) for name in ("a.csv", "B_2023.csv", "b_2024.csv", "b 2025.xlsx")]
+    for path in paths:
+        Path(path).write_text(TABLE)
     said, sources = init(tmp_path, *(word for path in [*paths, paths[0]] for word in ("--file", path)))
     assert [(one.name, one.path) for one in sources] == list(zip(["a", "B", "own-b", "b-2"], paths, strict=True))
     assert "GDELT" not in said

@@ -14,7 +14,7 @@ from tests.support.web import LOGINS, PASSWORDS
 
 def routes(visit, method):
     rules = visit.client.application.url_map.iter_rules()
-    return {re.sub("<.*?>", "x", rule.rule) for rule in rules if method in rule.methods}
+    return {re.sub("<.*?>", "x", rule.rule.replace("<int:index>", "0")) for rule in rules if method in rule.methods}
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_only_its_own_names_are_answered(site, open_site):
 
 def test_without_a_login_no_route_gives_or_does_anything(guarded):
     for method in ("GET", "POST"):
-        for path in routes(guarded, method) - {"/login", "/health", "/look.css", "/static/x"}:
+        for path in routes(guarded, method) - {"/login", "/setup", "/health", "/look.css", "/static/x"}:
             response = guarded.client.open(path, method=method)
             assert response.status_code == (401 if path.startswith(("/api", "/metrics")) else 303), path
     assert "Simulated" not in guarded.client.get("/login").text
@@ -50,7 +50,7 @@ def test_a_viewer_sees_everything_and_can_do_nothing(guarded):
     guarded.log_in("vic")
     page = guarded.text(f"/series/{guarded.rise['series_id']}")
     assert "Rise open since" in page and "Acknowledge" not in page and "Silence" not in page
-    for path in routes(guarded, "POST") - {"/login", "/logout"}:
+    for path in routes(guarded, "POST") - {"/login", "/logout", "/setup"}:
         response = guarded.client.post(path, json={}) if "/api/" in path else guarded.submit(path, form_on="/")
         assert response.status_code == 403 and "viewer" in response.text, path
 

@@ -90,6 +90,19 @@ def test_outside_producers_reach_the_episodes_topic_and_bad_messages_are_set_asi
     assert json.loads(fetched(port, "/health"))["healthy"]
 
 
+def test_a_worker_follows_the_settings_and_outlasts_a_bad_edit(monitor):
+    worker = monitor.workers.start()
+    monitor.publish(weekly("SY", CALM))
+    monitor.settle()
+    monitor.path.write_text("[kafka", "utf-8")
+    wait_until(lambda: "The earlier settings stay in force" in monitor.workers.log)
+    monitor.configure("[detection]\ncapacity = { above = 120 }\n")
+    wait_until(lambda: "Judged 1 series anew" in monitor.workers.log)
+    monitor.publish(weekly("SY", [121], first=len(CALM)))
+    (episode,) = wait_until(lambda: monitor.read(monitor.topics.episodes))
+    assert (episode["rule"], episode["observed"], worker.is_alive()) == ("capacity", 121, True)
+
+
 def test_the_documented_example_and_every_compression_arrive_and_a_deleted_outlet_returns(monitor, kafka_address):
     async def send(week, codec):
         async with AIOKafkaProducer(bootstrap_servers=kafka_address, compression_type=codec) as producer:

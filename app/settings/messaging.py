@@ -1,0 +1,41 @@
+"""From the settings to what wording and routing need."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from forenote.alerts.settings import Audience, Messaging, Route
+from forenote.core.errors import SettingsError
+from forenote.settings.config import Config
+from forenote.settings.web import is_loopback
+
+if TYPE_CHECKING:  # Apprise is slow to import, and most commands send nothing.
+    from forenote.alerts.channels import Target
+
+
+def messaging(config: Config, targets: Sequence["Target"] = ()) -> Messaging:
+    """Without targets it can word messages, but has nobody to send them to."""
+    templates = templates_in(config, config.alerts.templates)
+    audiences = [
+        Audience(
+            channel.name,
+            {target.name: target.address for target in own},
+            tuple(route for route in config.routes if channel.name in route.channels)
+            or (Route(channels=(channel.name,)),),
+            templates_in(config, channel.templates) or templates,
+            mail=any(target.recipient for target in own),
+        )
+        for channel in config.channels
+        if (own := [target for target in targets if target.channel == channel.name])
+    ]
+    is_local = is_loopback(urlsplit(config.web.address).hostname or "")
+    return Messaging(config.alerts, config.digest, config.zone, templates, config.web.link, audiences, is_local)
+
+
+def templates_in(config: Config, name: str | None) -> Path | None:
+    if name is None:
+        return None
+    if not (folder := config.folder / name).is_dir():
+        raise SettingsError(f"templates: there is no folder {folder}. `forenote init --templates {name}` makes one.")
+    return folder

@@ -1,0 +1,1 @@
+"""The administrator's pages: setting Forenote up, and changing its settings."""
