@@ -109,7 +109,7 @@ def baseline_of(grid: Matrix, memory: Memory) -> Baseline:
         learnable, given = np.where(handful, HANDFUL, learnable), np.where(handful, 0, given)
         model = expect(learnable, scale, measure, memory)
         sums = Sums.of(given, model, learnable, depth, memory)
-        point, windows = count_windows(grid.values, sums, model, widths, scale, memory)
+        point, windows = count_windows(grid, sums, model, widths, memory)
         windows.setdefault(1, replace(point, observed=given))
         if measure is Measure.STOCK:
             windows = {width: as_means(window) for width, window in windows.items()}

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from forenote.core.calendar import Calendar
-from forenote.core.records import Floats
+from forenote.core.matrix import Matrix
+from forenote.core.records import Floats, Measure
 from forenote.detectors.expectation import Expectation
 from forenote.detectors.memory import Memory
 from forenote.detectors.rolling import Rolling
@@ -18,8 +19,8 @@ from forenote.detectors.thresholds import THRESHOLDS
 from forenote.detectors.window import OUTLIER_ERRORS, RANGE_Z, Window
 
 _PRIOR_SCATTER = 0.03
-_YOUNG_SCATTER = 0.15
-"""Added while a series is young, over the number of weeks or months that its level rests on."""
+_EARLY_SCATTER = {Measure.FLOW: 0.3, Measure.STOCK: 0.005}
+"""Added in a series' first months, over the number of weeks or months that it has had."""
 _LEAST_SCATTER = 0.002
 _MOST_VARIANCE = 4.0
 
@@ -40,14 +41,16 @@ class Sums:
 
 
 def count_windows(
-    values: Floats, sums: Sums, model: Expectation, widths: Collection[int], scale: Calendar, memory: Memory
+    grid: Matrix, sums: Sums, model: Expectation, widths: Collection[int], memory: Memory
 ) -> tuple[Window, dict[int, Window]]:
     """Each period alone, and the windows of these widths."""
-    figures = sums.figures
+    figures, values, scale, measure = sums.figures, grid.values, grid.frequency.calendar, grid.series[0].measure
     scatters = {width: _scatter(sums, width, scale, memory.within(f"window {width}")) for width in sorted({1, *widths})}
     turning = memory.rolling("turning", _turning(model.history, model.year, scatters[scale.unit], scale), figures.depth)
     rounding, windows = _rounding(sums.learnable.at(0), memory), {}
-    guessed = np.where(model.young > 0, _YOUNG_SCATTER * scale.unit / np.maximum(model.young, 1), 0)
+    seen = model.history.count(scale.baseline, 1)
+    is_early = seen <= scale.frequency.periods_in(THRESHOLDS.early_months)
+    guessed = np.where(is_early, _EARLY_SCATTER[measure] * scale.unit / np.maximum(seen, 1), 0)
     for width in widths:
         # Few long windows fit in a year, so a low scatter may be luck. It moves halfway to what the short ones imply.
         implied = scatters[scale.unit] * scale.unit / width

@@ -39,6 +39,8 @@ class Thresholds:
     """For fewer people. Small series multiply by chance, and a young one has not yet shown how far."""
     day_root_gap: float = 3
     """For a single day, which holds few people."""
+    early_months: int = 5
+    """With no more history than this, a series has shown too little of its scatter and its level."""
     grown_people: float = 750
     """What a series must have added since its start, in its first months. Its mean has followed part of the way."""
     vast_people: float = 500_000

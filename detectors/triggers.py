@@ -118,16 +118,16 @@ def _flow_triggers(
     if sign > 0:
         still &= ~(findings.evidence["percentile"].rise < T.lump_share)
 
-    start = findings.start
-    learning = T.learning_times * np.where(np.isnan(start.level), 1, 1 + baseline.scale.month / start.figures)
+    # In the first months a plain multiple must be larger. A jump has the series' own scatter to go by.
+    early = np.where(np.isnan(findings.start.level), 1, 1 + baseline.scale.month / findings.start.figures)
 
-    def bar(times: float) -> Floats:
+    def bar(times: float, widened: Floats | float = early) -> Floats:
         usual = 1 + (times - 1) * strict
-        return np.where(baseline.learning, np.maximum(usual, learning), usual)
+        return np.where(baseline.learning, np.maximum(usual, T.learning_times * widened), usual)
 
     usual = departure(baseline, window, window.expected, direction)
     gap = T.root_gap * findings.gap_share(rules)
-    jump = (sign * window.z >= T.clear_score * strict) & usual.times(bar(T.near)) & (usual.root >= gap)
+    jump = (sign * window.z >= T.clear_score * strict) & usual.times(bar(T.near, widened=1)) & (usual.root >= gap)
     if not findings.context:
         change = departure(baseline, window, measured_from(baseline, window, direction), direction)
         # A short window holds fewer people, so chance moves its root further.

@@ -78,7 +78,9 @@ class Checksums:
         if len(rows := np.flatnonzero(figures.first_periods <= last)):
             for reach, own in ((last - self._unsettled, slice(16, 32)), (last, slice(16))):
                 sums = self._sums(reach)[rows].tolist()
-                same = rows[[text[own] == f"{one:016x}" for text, one in zip(checksums[rows], sums, strict=True)]]
+                same = rows[
+                    [text[own] == f"{checksum:016x}" for text, checksum in zip(checksums[rows], sums, strict=True)]
+                ]
                 repeated[same] = reach[same]
         found: Bools = figures.period <= repeated[figures.row]
         return found

@@ -179,10 +179,10 @@ class Intake:
     def _describe(self, changed: Observations, release: Release) -> tuple[Observations, bool]:
         """Store new series and new descriptions. Whether a series is a new flow is decided when it first comes."""
         known = self.described
-        if list(map(known.get, changed.ids)) == [one.description for one in changed.series]:
+        if list(map(known.get, changed.ids)) == [member.description for member in changed.series]:
             self._taken.append((release.id, changed))
             return changed, False
-        if fresh := {one.dataset for one in changed.series if one.id not in known}:
+        if fresh := {member.dataset for member in changed.series if member.id not in known}:
             spans = releases.spans_before(self._connection, release, fresh)
             for earlier in (table for other, table in self._taken if other != release.id):
                 spans = flows.spans(earlier, spans)
@@ -193,14 +193,14 @@ class Intake:
                 changed = replace(changed, series=tuple(unmarked))
         self._taken.append((release.id, changed))
         own = list(changed.series)
-        for at, one in enumerate(own):
-            if (old := known.get(one.id)) and old.new_flow != one.new_flow:
-                own[at] = replace(one, new_flow=old.new_flow)
-        different = [one for one in own if known.get(one.id) != one.description]
-        redescribed = any(one.id in known for one in different)
+        for at, member in enumerate(own):
+            if (old := known.get(member.id)) and old.new_flow != member.new_flow:
+                own[at] = replace(member, new_flow=old.new_flow)
+        different = [member for member in own if known.get(member.id) != member.description]
+        redescribed = any(member.id in known for member in different)
         series.save(self._connection, different)
-        known.update({one.id: one.description for one in different})
-        self._measures.update({one.id: one.measure for one in different})
+        known.update({member.id: member.description for member in different})
+        self._measures.update({member.id: member.measure for member in different})
         return replace(changed, series=tuple(own)), redescribed
 
     def _aligned(self, given: Observations, stored: Days) -> tuple[Observations, Observations]:
@@ -225,7 +225,7 @@ class Intake:
         Until then the majority decides, or else the newcomer, so that one mistake cannot block a series for good.
         A figure that is outvoted is withdrawn, and comes back if its weekday wins after all.
         """
-        one, stored = given.series[0], figures.as_of(self.flush(), given.series)
+        member, stored = given.series[0], figures.as_of(self.flush(), given.series)
         withdrawn = given.take(given.status == Status.MISSING).locate(stored) >= 0
         standing = stored.take((stored.status != Status.MISSING) & ~withdrawn)
         offered = given.period[given.status != Status.MISSING].tolist()
@@ -238,10 +238,10 @@ class Intake:
         rows = [(day, np.nan, Status.MISSING, _OUTVOTED) for day in losers]
         rows += [
             (old.period, np.nan if old.value is None else old.value, old.status, old.flag)
-            for old in figures.versions(self._connection, one.id)
+            for old in figures.versions(self._connection, member.id)
             if old.period in outvoted and old.period % 7 == weekday and old.flag != _OUTVOTED
         ]
-        return weekday, [Observations.build([one], [0] * len(rows), *zip(*rows, strict=True))] if rows else []
+        return weekday, [Observations.build([member], [0] * len(rows), *zip(*rows, strict=True))] if rows else []
 
 
 def read_from(connection: Connection, by_start: Mapping[int, Sequence[Series]]) -> Observations:

@@ -141,27 +141,27 @@ class _Work:
 
     def prepare(self, series: Sequence[Series], firsts: Sequence[int | None]) -> None:
         """Find the state that each series starts from, and drop what is stored of the periods after it."""
-        intake, ids = self.intake, [one.id for one in series]
+        intake, ids = self.intake, [member.id for member in series]
         self.marks, rows = dict(zip(ids, fingerprints(series, self.policy), strict=True)), intake.progress.rows(ids)
         marks, lasts = intake.progress.fingerprint[rows].tolist(), intake.period_before[rows].tolist()
         outdated: dict[str, int | None] = {}
         revised, heads, uncached = {}, {}, []
         for at in np.flatnonzero(intake.stored[rows]).tolist():
-            one, key, first = series[at], ids[at], firsts[at]
+            member, key, first = series[at], ids[at], firsts[at]
             self.known.add(key)
             state = cached.state if (cached := intake.cached.get(key)) else None
             if first is None or marks[at] != self.marks[key]:
-                self.resumed[key], outdated[key], revised[key] = one, first, _BEGINNING
+                self.resumed[key], outdated[key], revised[key] = member, first, _BEGINNING
             elif state and first > state.period:
                 self.states[key] = state
             else:
-                self.resumed[key], self.since[key] = one, first
+                self.resumed[key], self.since[key] = member, first
                 if first <= lasts[at]:
                     revised[key] = first
                 if state:
                     heads[key] = state.events, state.latest
                 else:
-                    uncached.append(one)
+                    uncached.append(member)
         heads |= states.ledger_heads(self.connection, uncached)
         touched = [
             key for key, (_, latest) in heads.items() if any(event.period >= self.since[key] for event in latest)
@@ -236,14 +236,14 @@ class _Work:
         stored = read_from(self.connection, by_start)
         if (blank := stored.status == Status.MISSING).any():
             last = self._last_periods(stored)[stored.row]
-            weekly = np.array([one.frequency is Frequency.WEEK for one in stored.series])[stored.row]
-            corrected = np.array([one.id in self.rebuilds for one in stored.series])[stored.row]
+            weekly = np.array([member.frequency is Frequency.WEEK for member in stored.series])[stored.row]
+            corrected = np.array([member.id in self.rebuilds for member in stored.series])[stored.row]
             # Weeks withdrawn for starting on another day give way to the next of the series' own.
             moved = np.where(blank & weekly, (last - stored.period) % 7, 0)
             wanted = corrected | ((stored.period <= last) & (moved == 0))
             blanks = replace(stored, period=stored.period + moved).take(blank & wanted)
             stored = Observations.concat([blanks, stored.take(~blank)])
-        rest = [one.id not in self.resumed for one in given.series]
+        rest = [member.id not in self.resumed for member in given.series]
         return Observations.concat([given.select(rest), stored]) if any(rest) else stored
 
     def _stretches(self, table: Observations, repeated: Bools) -> tuple[Ints, Ints, Ints]:

@@ -70,7 +70,7 @@ class Runner:
 
     def apply(self, connection: Connection, frames: Sequence[Frame], now: datetime) -> list[Applied]:
         """Frames that only carry their series further are judged in one step. The sums are left to `sums`."""
-        had = releases.stored_frames(connection, (one.release.id for one in frames if one.release.frames))
+        had = releases.stored_frames(connection, (frame.release.id for frame in frames if frame.release.frames))
         new = {}
         for at, frame in enumerate(frames):
             if (frame.release.id, frame.index) not in had:
@@ -81,7 +81,7 @@ class Runner:
             ids = set().union(*(new[at].observations.ids for at in run))
             intake = Intake(connection, ids, now, self.processor.cache)
             changes = [intake.take(new[at].observations, new[at].release) for at in run]
-            found = self.processor.changes(connection, intake, changes, [one.release.id for one in changes])
+            found = self.processor.changes(connection, intake, changes, [change.release.id for change in changes])
             for at, change, events in zip(run, changes, found, strict=True):
                 applied[at] = _applied(change, events)
             _note(connection, [(new[at], change, applied[at]) for at, change in zip(run, changes, strict=True)], now)
@@ -92,29 +92,29 @@ class Runner:
         (applied,), release = self.apply(connection, [frame], now), frame.release
         if release.frames > 1 and len(releases.stored_frames(connection, [release.id])) < release.frames:
             return applied
-        datasets, events = {one.dataset for one in frame.observations.series}, []
+        datasets, events = {member.dataset for member in frame.observations.series}, []
         for dataset, waiting in rollups.unsummed_releases(connection).items():
             if dataset in datasets or release.id in dict(waiting):
                 events += self.sums.take_in(connection, dataset, dict(waiting), now, release.id)
         return replace(applied, sum_events=events)
 
     def exclude(
-        self, connection: Connection, one: Series, periods: Sequence[int], author: str, reason: str, now: datetime
+        self, connection: Connection, chosen: Series, periods: Sequence[int], author: str, reason: str, now: datetime
     ) -> list[Event]:
         """Leave periods out of a series' baseline and the sums that they distort. Alerts on them are retracted."""
-        exclusions.add(connection, one.id, periods, author, reason, now)
-        return self._follow_exclusion(connection, one, periods, now)
+        exclusions.add(connection, chosen.id, periods, author, reason, now)
+        return self._follow_exclusion(connection, chosen, periods, now)
 
-    def include(self, connection: Connection, one: Series, periods: Sequence[int], now: datetime) -> list[Event]:
+    def include(self, connection: Connection, chosen: Series, periods: Sequence[int], now: datetime) -> list[Event]:
         """Undo `exclude`."""
-        exclusions.lift(connection, one.id, periods, now)
-        return self._follow_exclusion(connection, one, periods, now)
+        exclusions.lift(connection, chosen.id, periods, now)
+        return self._follow_exclusion(connection, chosen, periods, now)
 
-    def confirm(self, connection: Connection, one: Series, periods: Sequence[int], now: datetime) -> list[Event]:
+    def confirm(self, connection: Connection, chosen: Series, periods: Sequence[int], now: datetime) -> list[Event]:
         """Vouch for these periods' figures, and for the sums that are doubted because of them."""
         events = []
-        totals = series.by_id(connection, rollups.totals_of(connection, [one.id]).get(one.id, ()))
-        own = figures.as_of(connection, [one], since=min(periods), until=max(periods))
+        totals = series.by_id(connection, rollups.totals_of(connection, [chosen.id]).get(chosen.id, ()))
+        own = figures.as_of(connection, [chosen], since=min(periods), until=max(periods))
         own = own.take(np.isin(own.period, periods) & ~np.isnan(own.value))
         stored = verdicts.load(connection, list(totals.values()), min(periods))
         sums_of = stored.observations
@@ -134,9 +134,9 @@ class Runner:
             known, marks = series.find(connection), states.fingerprints(connection)
             settings = settings or RollupSettings.model_validate_json(rollups.settings(connection))
         stale = [
-            one
-            for one, mark in zip(known, fingerprints(known, self.processor.policy), strict=True)
-            if marks.get(one.id) != mark
+            member
+            for member, mark in zip(known, fingerprints(known, self.processor.policy), strict=True)
+            if marks.get(member.id) != mark
         ]
         for start in range(0, len(stale), _REFRESH_SERIES):
             with store.write() as connection:
@@ -147,10 +147,10 @@ class Runner:
         return len(stale) + added
 
     def _follow_exclusion(
-        self, connection: Connection, one: Series, periods: Sequence[int], now: datetime
+        self, connection: Connection, chosen: Series, periods: Sequence[int], now: datetime
     ) -> list[Event]:
-        events = self.processor.anew(connection, [one], min(periods), now)
-        return events + self.sums.follow_exclusion(connection, one, periods, now)
+        events = self.processor.anew(connection, [chosen], min(periods), now)
+        return events + self.sums.follow_exclusion(connection, chosen, periods, now)
 
 
 def _runs(frames: dict[int, Frame]) -> list[list[int]]:

@@ -106,7 +106,7 @@ class LiveSums:
         for dataset in datasets:
             with store.write() as connection:
                 rollups.lock_plan(connection, dataset)
-                known_at = max((one.changed_at for one in reached.get(dataset, ())), default=now)
+                known_at = max((extent.changed_at for extent in reached.get(dataset, ())), default=now)
                 update = _Update(
                     connection, self._processor, Release("", dataset, known_at, 0), now, as_of_release=False
                 )
@@ -130,8 +130,8 @@ class LiveSums:
             noted[unsummed.release_id].append(unsummed)
         turns: list[tuple[Release, int]] = []
         sums = [rollup.series for rollup in self._plan(connection, dataset, version)] if noted else []
-        margin = _HALF_WEEK * any(one.frequency is Frequency.WEEK for one in sums)
-        lasts = releases.latest_periods(connection, [one.id for one in sums]) if sums else {}
+        margin = _HALF_WEEK * any(total.frequency is Frequency.WEEK for total in sums)
+        lasts = releases.latest_periods(connection, [total.id for total in sums]) if sums else {}
         reached = max((period + margin for period in lasts.values()), default=0)
         for key in release_ids:
             days = [day for change in noted[key] for day in change.periods]
@@ -181,7 +181,7 @@ class LiveSums:
             plan(known, RollupSettings.model_validate_json(settings)),
             rollups.stored_plan(connection, dataset),
         )
-        ids = {one.key: one.id for one in known if one.derived}  # A renamed sum keeps its id.
+        ids = {total.key: total.id for total in known if total.derived}  # A renamed sum keeps its id.
         current = [
             replace(rollup, series=rollup.series.with_id(ids.get(rollup.series.key, rollup.series.id)))
             for rollup in current
@@ -189,7 +189,9 @@ class LiveSums:
         outlines = {rollup.series.id: Outline.of(rollup) for rollup in current}
         different = [rollup for rollup in current if outlines[rollup.series.id] != stored.get(rollup.series.id)]
         rollups.save(connection, different, stored.keys() - outlines.keys())
-        update.retire([one for one in known if one.derived and one.id in stored and one.id not in outlines])
+        update.retire(
+            [member for member in known if member.derived and member.id in stored and member.id not in outlines]
+        )
         version, sums = uuid4().hex, [rollup for rollup in current if rollup.addends]
         rollups.save_plan(connection, dataset, settings, version)
         self._plans[dataset] = version, sums
@@ -226,18 +228,18 @@ class _Update:
 
     def retire(self, sums: Sequence[Series]) -> None:
         """A sum that nobody was told of is removed. Any other keeps its past, and its open alert is withdrawn."""
-        told = rollups.told_since(self.connection, [one.id for one in sums]) if sums else {}
-        series.remove(self.connection, [one.id for one in sums if one.id not in told])
-        for one in sums:
-            if (since := told.get(one.id)) is not None:
-                self._figures.append(figures.as_of(self.connection, [one], since=since).blanked())
+        told = rollups.told_since(self.connection, [total.id for total in sums]) if sums else {}
+        series.remove(self.connection, [total.id for total in sums if total.id not in told])
+        for total in sums:
+            if (since := told.get(total.id)) is not None:
+                self._figures.append(figures.as_of(self.connection, [total], since=since).blanked())
 
     def store(self, release_id: str | None, earlier: Sequence[tuple[Release, int]] = ()) -> list[Event]:
         """`earlier` are releases before this one, each with the last period that counts as its own."""
         table = flows.marked(Observations.concat(self._figures))
         if not len(table) and not self._exclusions_changed:
             return []
-        intake = Intake(self.connection, [one.id for one in table.series], None, self.processor.cache)
+        intake = Intake(self.connection, [total.id for total in table.series], None, self.processor.cache)
         turn = np.searchsorted([last for _, last in earlier], table.period)
         own = [*(release for release, _ in earlier), self.release]
         changes = [intake.take(table.take(turn == at), release) for at, release in enumerate(own)]
@@ -245,13 +247,13 @@ class _Update:
             self.connection, intake, changes, [*(release.id for release in own[:-1]), release_id]
         )
         events = [event for part in found for event in part]
-        for one, day in self._exclusions_changed.items():
-            events += self.processor.anew(self.connection, [one], day, self.now)
+        for total, day in self._exclusions_changed.items():
+            events += self.processor.anew(self.connection, [total], day, self.now)
         return events
 
     def _sum(self, sums: Sequence[Rollup], frequency: Frequency, window: Window) -> None:
         own = [rollup.series for rollup in sums]
-        progress = releases.latest_periods(self.connection, [one.id for one in own])
+        progress = releases.latest_periods(self.connection, [total.id for total in own])
         weekdays = {key: period for key, period in progress.items() if period != NO_FIGURE}
         begins = lives.beginnings(self.connection, self.release.source)
         summation = Summation(sums, weekdays, begins, lives.retired(self.connection))
@@ -280,7 +282,7 @@ class _Update:
                 # Parts in other blocks may reach further. Within one block, the figures themselves say how far.
                 end = int(table.period.max(initial=first)) if len(parts) <= size else newest
                 complete = _complete(table, exclusions.mask(self.connection, table), frequency, (first, end))
-                if lacking := [one for one in block if one.id not in complete]:
+                if lacking := [part for part in block if part.id not in complete]:
                     since = first - reach(frequency)
                     earlier = figures.as_of(self.connection, lacking, since=since, until=first - 1, only=only)
                     table = Observations.concat([earlier, table])
@@ -289,7 +291,7 @@ class _Update:
     def _follow_exclusions(
         self, sums: Sequence[Series], found: Observations, excluded: Bools, window: Window, stored: Mapping[str, object]
     ) -> None:
-        own = {one.id: one for one in sums}
+        own = {total.id: total for total in sums}
         wanted = {
             (found.series[at].id, day)
             for at, day in zip(found.row[excluded], found.period[excluded].tolist(), strict=True)

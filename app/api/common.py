@@ -70,7 +70,7 @@ def several(tables: Tables) -> list[TableLike]:
 
 
 def title_of(tables: Sequence[TableLike]) -> str:
-    names = ["a DataFrame" if isinstance(one, pd.DataFrame) else Path(one).name for one in tables]
+    names = ["a DataFrame" if isinstance(table, pd.DataFrame) else Path(table).name for table in tables]
     return ", ".join(names) if len(names) <= 3 else f"{len(names)} files"
 
 

@@ -28,7 +28,7 @@ def reconcile(
     rightly, and `beliefs` is a table of experts' ranges for countries' coverage.
 
     >>> import pandas as pd
-    >>> pairs = [(one, other, year) for one in "ABCD" for other in "ABCD" if one != other for year in (2018, 2019)]
+    >>> pairs = [(here, there, year) for here in "ABCD" for there in "ABCD" if here != there for year in (2018, 2019)]
     >>> table = pd.DataFrame(pairs, columns=["sending", "receiving", "year"])
     >>> found = reconcile(table.assign(reported_by_sender=500, reported_by_receiver=1000))
     >>> found.factors.groupby("side")["q50"].mean().round(1).to_dict()

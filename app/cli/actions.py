@@ -196,9 +196,9 @@ def approve(config: "Config", message: str | None, decline: bool, reason: str, a
     with assembly.existing_store(config) as store, store.write() as connection:
         if not message:
             texts = []
-            for one in reversed(messages.held(connection)):
-                targets = ", ".join(row.target for row in outbox.of_message(connection, one.id))
-                texts.append(f"==== {one.id}, to {targets}\n{one.subject}\n\n{one.text}\n")
+            for waiting in reversed(messages.held(connection)):
+                targets = ", ".join(row.target for row in outbox.of_message(connection, waiting.id))
+                texts.append(f"==== {waiting.id}, to {targets}\n{waiting.subject}\n\n{waiting.text}\n")
             if outdated := len(messages.outdated(connection)):
                 texts.append(f"Out of date, and written anew in the next round of `forenote run`: {outdated}")
             said = "\n".join(texts) or "No message waits for approval."

@@ -28,7 +28,7 @@ author_option = click.option("--by", "author", metavar="NAME", help="Who does th
 def pairs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, list[str]]:
     """For an option that is repeated with KEY=VALUE."""
     found: dict[str, list[str]] = {}
-    for key, mark, value in (one.partition("=") for one in given):
+    for key, mark, value in (pair.partition("=") for pair in given):
         if not (mark and key.strip()):
             raise click.BadParameter(f'write a name and a value with = between them, such as office=North, not "{key}"')
         found.setdefault(key.strip(), []).append(value.strip())

@@ -59,6 +59,13 @@ def test_a_calm_young_series_stays_quiet_whatever_its_week(week, level):
         assert not judge(simulation.table(DAY, simulation.calendar(DAY, 55), counts)).events
 
 
+@pytest.mark.parametrize("level", [10, 40, 2000])
+def test_a_tenfold_day_is_told_at_once_at_every_age(level):
+    ages = range(7, 200, 4)
+    table = Observations.concat(figures(DAY, [*steady(level, age), 10 * level], name=str(age)) for age in ages)
+    assert sorted(int(event.series.title) for event in judge(table).events) == list(ages)
+
+
 def test_the_bar_of_a_young_series_narrows_as_its_history_grows():
     assert [bool(story(figures(WEEK, [*[1000] * weeks, 2300]))) for weeks in (2, 3, 4, 6)] == [False, False, True, True]
 
@@ -113,6 +120,11 @@ def test_a_stock_is_judged_and_limited_by_its_level(frequency):
     assert trend.expected == pytest.approx(3100, rel=0.04)
     assert trend.excess == 4200 - trend.expected
     assert (over.observed, over.high) == (4200, 4000)
+
+
+@pytest.mark.parametrize(("frequency", "age"), [(DAY, 10), (DAY, 70), (WEEK, 4), (WEEK, 12), (MONTH, 3), (MONTH, 6)])
+def test_a_young_stock_tells_half_as_much_again(frequency, age):
+    assert story(stock(frequency, [*wandering(3100, age), 4700])) == [(age, "opened", "up")]
 
 
 def test_a_sudden_change_of_a_smooth_stock_is_told_also_after_it_has_come_down():
