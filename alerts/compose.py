@@ -80,7 +80,7 @@ def alert(
     ahead = outlook.outlook(
         connection,
         chief_totals(situation),
-        _lead(situation, ranked),
+        [*filter(None, [page.headline.about, _lead(situation, ranked)])],
         lambda series: series.dataset in names and view.takes(series),
         messaging.mask,
     )

@@ -44,6 +44,8 @@ class Headline:
     withdrawn: int = 0
     severe: int = 0
     """How many of its alerts are severe, where the one that leads is not."""
+    about: Latest | None = None
+    """Whose figure `total` is."""
     level: str = ""
     """Of the whole message, where the total leads it and so the heading speaks for all."""
 
@@ -69,7 +71,9 @@ def total_of(situation: Situation, messaging: Messaging) -> Headline:
 
 
 def _of_figure(latest: Latest, what: str, messaging: Messaging) -> Headline:
-    return Headline(sentences.figure(latest, messaging.mask), what, sentences.when(latest), _sets_record(latest))
+    return Headline(
+        sentences.figure(latest, messaging.mask), what, sentences.when(latest), _sets_record(latest), about=latest
+    )
 
 
 def _sets_record(latest: Latest) -> bool:
@@ -160,10 +164,7 @@ def headline_of(
     head = Headline() if corrects else _opening(situation, story, event, messaging)
     still = "" if corrects or head.leads else _still_high(situation, story, events, messaging)
     # Where the news is the total itself, the subject has given its figure already.
-    totals = chief_totals(situation)[:1]
-    is_total = head.leads and any(
-        total.series == event.series and head.what == what_of(total.series) for total in totals
-    )
+    is_total = bool(head.leads and head.about and head.about.series == event.series)
     led_by = ""
     if story and story.parts and not (still or sentences.is_spread(story)):
         finest = [rise.series for rise in situation.rises if is_total and not rise.doubted]

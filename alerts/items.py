@@ -258,7 +258,8 @@ def _standing(judged: Judged, event: Event, mask: Mask) -> str:
     own = judged.with_history(judged.at(event.series, event.period, event.window))
     if event.doubted or event.cause is Cause.UNWATCHED or not abs(own.value - event.observed) < 0.5:
         return ""
-    season = "" if event.record or mask.hides(own.value) else sentences.season_remark(own)
+    is_told = own.season and (own.season.is_highest or event.is_alert) and not (event.record or mask.hides(own.value))
+    season = sentences.season_remark(own) if is_told else ""
     return f"{season} {sentences.movement(own, mask)}".strip()
 
 

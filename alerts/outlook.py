@@ -34,10 +34,14 @@ class Outlook:
 
 
 def outlook(
-    connection: Connection, totals: Sequence[Latest], lead: Latest | None, takes: Callable[[Series], bool], mask: Mask
+    connection: Connection,
+    totals: Sequence[Latest],
+    leads: Sequence[Latest],
+    takes: Callable[[Series], bool],
+    mask: Mask,
 ) -> Outlook:
     """For an alert. Whatever has no forecast from its latest figure is left out. `takes` has the series it may name."""
-    wanted = dict.fromkeys(latest.series for latest in (*totals[:_TOTALS], *filter(None, [lead])))
+    wanted = dict.fromkeys(latest.series for latest in (*totals[:_TOTALS], *leads))
     names, lines, record = sentences.distinct(wanted), [], ""
     for series in wanted:
         # A total is still worth giving where one of its parts may be wrong.
