@@ -24,8 +24,9 @@ from forenote.store import rollups as stored_sums
 
 NEWEST, GRAVEST = 10, 5
 """So many open episodes are chosen for their latest news, and so many of single series for their size."""
-TEACHERS = 60
-"""Up to so many other sums come along, since the models learn seasons and jumps from many series."""
+TEACHING = 720
+"""Other sums come along, since the models learn seasons and jumps from many series. They have up to this many periods
+a year together, which is 60 monthly sums or 13 weekly ones."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,8 @@ def read(connection: Connection, counts: Sequence[Series], plans: Sequence[PlanS
             else:
                 unstored.append(Rollup(whole, tuple(addends), tuple(addends)))
     told, derived = set(wanted), [series for series in counts if series.derived]
-    wanted |= {series.id: series for series in derived[:: len(derived) // TEACHERS + 1]}
+    a_year = sum(series.frequency.calendar.forecast.frequency.per_year for series in derived)
+    wanted |= {series.id: series for series in derived[:: a_year // TEACHING + 1]}
     figures = stored.read_series(connection, list(wanted.values()))
     confirmed = figures.take(confirmations.mask(connection, figures))
     summed = [rollups.summed(stored.read_series(connection, total.addends), [total]) for total in unstored]
