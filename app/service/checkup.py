@@ -19,6 +19,7 @@ from forenote.ingest.sources.base import Poll, Source
 from forenote.service import assembly, heartbeat
 from forenote.service.tasks import explained
 from forenote.settings.config import Config
+from forenote.settings.messaging import heartbeat_address
 from forenote.store import freshness, series
 
 _NAMED_REJECTS = 10
@@ -143,7 +144,7 @@ class Checkup:
         return None
 
     def _heartbeat(self) -> list[str]:
-        url = heartbeat.address(self.config) or ""
+        url = heartbeat_address(self.config) or ""
         self.hosts.append(host_of(url))
         if self.send:
             heartbeat.beat(url, self.now)

@@ -2,19 +2,10 @@
 
 from datetime import datetime, timedelta
 
-from forenote.core.errors import SettingsError
-from forenote.ingest.http import Client, host_of
-from forenote.settings.config import Config
+from forenote.ingest.http import Client
 
 EVERY = timedelta(minutes=5)
 _TIMEOUT = timedelta(seconds=10)
-
-
-def address(config: Config) -> str | None:
-    url = config.heartbeat.reveal(config.folder, "[heartbeat]") if config.heartbeat else None
-    if url and not host_of(url):
-        raise SettingsError("[heartbeat]: write a whole address that starts with http:// or https://")
-    return url
 
 
 def beat(url: str, now: datetime) -> None:

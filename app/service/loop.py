@@ -23,6 +23,7 @@ from forenote.service.polling import HUNG_AFTER, Poller
 from forenote.service.tasks import Tasks, explained
 from forenote.settings.config import Config
 from forenote.settings.live import LoggedSettings
+from forenote.settings.messaging import heartbeat_address
 from forenote.store import faults, freshness, marks, outbox, sources
 from forenote.store.database import Store
 from forenote.store.faults import Trouble
@@ -62,7 +63,7 @@ class Service:
         self._messaging = assembly.messaging(config, targets)
         self._outage = OutageWatch(config, targets, clock)
         store.on_failure = self._outage.failed
-        self._heartbeat = heartbeat.address(config)
+        self._heartbeat = heartbeat_address(config)
         if config.kafka is None:
             collect_garbage_rarely()
             self._publisher: Publisher = InProcess(store, config.runner(), clock, metrics=self.metrics)
@@ -130,7 +131,11 @@ class Service:
         old, new = self.config, self._settings.refresh()
         if new is old:
             return
-        self._follow_channels(old, new)
+        try:
+            self._follow_channels(old, new)
+        except ForenoteError as error:  # A secret's file has gone since the edit was checked.
+            self._settings.go_back(old, str(error))
+            return
         if new.rules != old.rules and not new.kafka:
             self._publisher = InProcess(self.store, new.runner(), self.clock, metrics=self.metrics)
         if (new.rules, new.forecast, new.plans) != (old.rules, old.forecast, old.plans):
@@ -147,9 +152,8 @@ class Service:
         kept = {channel.name for channel in new.channels if channel in old.channels}
         targets = [target for target in self._targets if target.channel in kept]
         targets += channels.targets([channel for channel in new.channels if channel.name not in kept], new.folder)
-        if new.heartbeat != old.heartbeat:
-            self._heartbeat = heartbeat.address(new)
-        self._messaging, self._targets = assembly.messaging(new, targets), targets
+        address = self._heartbeat if new.heartbeat == old.heartbeat else heartbeat_address(new)
+        self._messaging, self._targets, self._heartbeat = assembly.messaging(new, targets), targets, address
         self._couriers = {
             target.name: self._couriers[target.name]
             if target.channel in kept

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from forenote.core.errors import SettingsError
 from forenote.settings.config import Config, parse, read_text
-from forenote.settings.messaging import templates_in
+from forenote.settings.messaging import heartbeat_address, templates_in
 
 SETTLE_SECONDS = 1.0
 """An editor may write the file in pieces, and half of it can be valid. It is read once it has been left this long."""
@@ -26,7 +26,7 @@ def check_usable(old: Config, new: Config) -> None:
     for folder in {new.alerts.templates, *(channel.templates for channel in new.channels)}:
         templates_in(new, folder)
     if new.heartbeat and new.heartbeat != old.heartbeat:
-        new.heartbeat.reveal(new.folder, "[heartbeat]")
+        heartbeat_address(new)
 
 
 class LiveSettings:
@@ -97,3 +97,8 @@ class LoggedSettings(LiveSettings):
             if self.awaiting_restart:
                 log.warning("These take effect only at the next start: %s.", ", ".join(self.awaiting_restart))
         return config
+
+    def go_back(self, config: Config, fault: str) -> None:
+        """For a process that could not take up the last edit after all."""
+        self.config, self.fault = config, fault
+        log.warning("The earlier settings stay in force. %s", fault)

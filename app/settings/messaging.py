@@ -1,4 +1,4 @@
-"""From the settings to what wording and routing need."""
+"""From the settings to what wording, routing and the heartbeat need."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -39,3 +39,12 @@ def templates_in(config: Config, name: str | None) -> Path | None:
     if not (folder := config.folder / name).is_dir():
         raise SettingsError(f"templates: there is no folder {folder}. `forenote init --templates {name}` makes one.")
     return folder
+
+
+def heartbeat_address(config: Config) -> str | None:
+    from forenote.ingest.http import host_of
+
+    url = config.heartbeat.reveal(config.folder, "[heartbeat]") if config.heartbeat else None
+    if url and not host_of(url):
+        raise SettingsError("[heartbeat]: write a whole address that starts with http:// or https://")
+    return url

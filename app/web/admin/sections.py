@@ -1,6 +1,6 @@
 """What an administrator can change on the page. Adding a form is one more `Section` here."""
 
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 from pydantic import SecretStr
@@ -9,10 +9,12 @@ from forenote.alerts.settings import WEEKDAYS, DigestSettings, Route
 from forenote.core.errors import SettingsError
 from forenote.core.records import Measure
 from forenote.core.rollups.planning import Group
+from forenote.core.settings import parse_duration
 from forenote.detectors.rules import Rules
 from forenote.forecasting.settings import PlanSettings, SourceLink
 from forenote.ingest.sources.base import Source
 from forenote.ingest.sources.entry import EntrySource
+from forenote.ingest.sources.registry import source_class
 from forenote.reports import words
 from forenote.reports.language import N_, _
 from forenote.settings import document
@@ -38,6 +40,9 @@ class _Sources(Section):
         return [(_("Name"), table["name"]), *own, *([(_("Credit"), table["credit"])] if "credit" in table else [])]
 
     def edit(self, changes: Table, table: Table | None, config: Config) -> Edit:
+        self.validated(document.merged(table or {}, changes), source_class((table or {})["kind"]))
+        if changes.get("every") and parse_duration(changes["every"]) < timedelta(minutes=1):
+            raise FieldError("every", _("give at least 1"))
         return Edit(changes)
 
 

@@ -83,7 +83,8 @@ def allowed_path(given: str, config: Config) -> str:
     except (OSError, ValueError, RuntimeError):
         raise refused from None
     home = config.folder.resolve()
-    return path.relative_to(home).as_posix() if path.is_relative_to(home) else str(path)
+    short = path.relative_to(home).as_posix() if path.is_relative_to(home) else str(path)
+    return str(path) if short.startswith("~") else short  # A source would take that for a home folder.
 
 
 def allowed_files(config: Config) -> list[str]:

@@ -33,7 +33,8 @@ def test_the_service_follows_an_edit_by_hand_and_outlasts_a_bad_one(tmp_path, mo
         edit(good)
         daemon.run()
         assert "over the capacity limit" in hook.take()[0]["title"]
-        for bad, why in (("", "is empty"), (good + "colour = 1", "colour"), (good + channel("b", "x://y"), "Apprise")):
+        faults = {"colour": "colour = 1", "Apprise": channel("b", "x://y"), "[heartbeat]": '[heartbeat]\nurl = "x"'}
+        for why, bad in ({why: good + more for why, more in faults.items()} | {"is empty": ""}).items():
             edit(bad)
             assert why in caplog.text and daemon.service.config.text == good
         assert hook.take() == []

@@ -256,6 +256,9 @@ def test_only_tables_under_the_allowed_folders_are_read(admin, tmp_path):
         assert admin.send(shown, do="save", **{field: json.dumps({"path": str(outside)})}).status_code == 400
     assert admin.send(shown, do="save").status_code == 303
     assert load(admin.config.folder).sources[-1].path == "data/counts.csv"
+    assert "at least 1" in said(admin.send("/settings/sources/1", every="0"))
+    assert admin.send("/settings/sources/1", every="90", delay="3").status_code == 303
+    assert 'every = "90m"\ndelay = "3d"' in admin.file
     assert "not one that was uploaded" in said(admin.upload(TABLE.text(), later="counts"))
 
 

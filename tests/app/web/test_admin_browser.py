@@ -17,7 +17,14 @@ from tests.support.forms import PASSWORD, fits, sign_in
 from tests.support.kafka import wait_until
 from tests.support.service import authority, mail  # noqa: F401
 
-RUN = "from forenote.cli import main; from forenote.service import loop; loop.OUTLOOK_SECONDS = 0; main(['run'])"
+RUN = """
+from forenote.cli import main
+from forenote.web import server
+
+listen = server._listen
+server._listen = lambda host, port: listen(host, 0)  # Tests run side by side, so it takes any free port.
+main(["run"])
+"""
 
 
 def table(weeks=80, ends_ago=1):
@@ -35,16 +42,15 @@ def table(weeks=80, ends_ago=1):
 
 @pytest.fixture
 def link(tmp_path, mail):  # noqa: F811
-    with subprocess.Popen([sys.executable, "-uc", _on_any_port(RUN)], cwd=tmp_path, stdout=subprocess.PIPE) as run:
+    """The one that the terminal prints. An edit by hand then chooses a quick model, since no forecast is checked."""
+    with subprocess.Popen([sys.executable, "-uc", RUN], cwd=tmp_path, stdout=subprocess.PIPE) as run:
         try:
-            yield next(line.decode().strip() for line in run.stdout if b"/setup?key=" in line)
+            printed = next(line.decode().strip() for line in run.stdout if b"/setup?key=" in line)
+            with (tmp_path / "forenote.toml").open("a", encoding="utf-8") as file:
+                file.write('[forecast]\nmodel = "naive"\n')
+            yield printed
         finally:
             run.kill()
-
-
-def _on_any_port(code):
-    listen = "lambda host, port, listen=server._listen: listen(host, 0)"
-    return f"from forenote.web import server; server._listen = {listen}; {code}"
 
 
 @pytest.mark.parametrize("width", [1200, 360])
