@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from flask import Blueprint, abort, current_app, flash, redirect, request, url_for
+from flask import Blueprint, abort, current_app, flash, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 
 from forenote.actions import configuring
@@ -63,8 +63,13 @@ def refusal(error: ForenoteError) -> dict[str, str]:
 def home() -> str:
     config = site().config
     edits = actions.settings_edits(snapshot(), _EDITS_LISTED)
+    is_ready = bool((config.sources or config.kafka) and config.channels)
+    # The first steps are shown once more when they are done, since the last of them is the overview.
+    guiding, session["guiding"] = session.get("guiding") or not is_ready, not is_ready
     return page(
         "home.html",
+        is_ready=is_ready,
+        guiding=guiding,
         config=config,
         chapters=CHAPTERS,
         is_upload=uploads.is_upload,
