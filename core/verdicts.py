@@ -93,7 +93,7 @@ class Cause(StrEnum):
     CONFIRMED = "confirmed"
     """The next figures or an analyst bore out a figure that was doubted."""
     RESUMED = "resumed"
-    """It opens so soon after the last one ended that it continues that story, and keeps its first period."""
+    """It opens so soon after the last one ended that it continues that story, with its first period and level."""
 
 
 class Event(Struct, frozen=True, gc=False):

@@ -106,7 +106,7 @@ def _alert(now: EpisodeCursor, row: Transition, number: int) -> Event:
             since = min(period, max(since, periods.after(frequency, last.period)))
         episode = digest(assessed.series.id, Rule.TREND, direction, since)
         if last and _resumes(now, last, since):
-            since, cause = last.since, Cause.RESUMED
+            since, usual, cause = last.since, last.usual, Cause.RESUMED
     unmatched, record = assessed.unmatched(column, width, direction)
     base = math.nan if window.base is None else now.at(window.base)
     alert = Event(

@@ -64,7 +64,9 @@ class Thresholds:
     multiplied: float = 5
     """Times its last alert, within one window. Less would send a message for every week of one climb."""
     small_multiplied: float = 10
-    """The same for a month that is not large."""
+    """The same for a rise that is not large."""
+    lumpy_move: float = 0.3
+    """A series is lumpy if it commonly moves this far from month to month, in logarithms: by a third."""
     further: float = 1.5
     further_people: float = 10_000
     """Half as much again is news if it is this many people, or once the last alert is stale."""

@@ -122,11 +122,12 @@ def _multiplied(now: EpisodeCursor) -> bool:
     figure, told = now.figure, now.told
     if now.direction is DOWN or now.assessed.assessment.context:
         return not 0 < now.age < 7 and now.beyond(figure, told, T.multiplied, now.earlier / T.multiplied)
-    # One lump in a week is judged as part of its month, unless it is far beyond the last alert by itself.
+    # In a lumpy series one week is judged as part of its month, unless it is far beyond the last alert by itself.
+    own = now.month if now.at(now.assessed.assessment.movement.typical) > T.lumpy_move else figure
     # The sums of a daily series keep moving for a week after a single step.
-    doubled = not 0 < now.age < 7 and now.beyond(now.month, told, T.large_times, T.large_people)
+    doubled = not 0 < now.age < 7 and now.beyond(own, told, T.large_times, T.large_people)
     leapt = now.beyond(figure, told, T.multiplied, T.large_people * now.scale.month / now.width)
-    if not (doubled or leapt or now.beyond(now.month, told, T.small_multiplied, T.severe_people)):
+    if not (doubled or leapt or now.beyond(own, told, T.small_multiplied, T.severe_people)):
         return False
     unmatched, record = now.assessed.unmatched(now.column, now.width, UP)
     return record or unmatched > now.scale.year

@@ -49,6 +49,7 @@ def test_a_rise_that_is_back_soon_after_its_end_continues_the_story():
             resumed,
             resumed,
         )
+        assert (again.usual == events[0].usual) == resumed
         assert again.episode != events[0].episode
 
 
