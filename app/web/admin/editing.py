@@ -74,7 +74,7 @@ def home() -> str:
         chapters=CHAPTERS,
         is_upload=uploads.is_upload,
         edits=edits,
-        reversible=next((edit for edit in edits if configuring.can_take_back(config, edit)), None),
+        reversible=[edit for edit in edits if configuring.can_take_back(config, edit)],
         awaiting_restart=site().live.awaiting_restart,
     )
 

@@ -79,11 +79,12 @@ def totals(table: Observations, settings: rollups.RollupSettings) -> list[Total]
         return []
     plan = rollups.plan(table.series, settings)
     every = Observations.concat([table, rollups.summed(table, plan)])
-    grand, parts = {own.series for own in plan if own.is_grand}, {part for own in plan for part in own.parts}
+    grand = {own.series for own in plan if own.is_grand}
+    covered = {part for own in plan for part in (own.series, *own.parts)}
     sizes = np.bincount(every.row, np.nan_to_num(every.value), len(every.series))
     known = np.bincount(every.row, ~np.isnan(every.value), len(every.series)) > 0
     rows = [at for at in np.argsort(-sizes).tolist() if known[at]]
-    whole = [at for at in rows if every.series[at] in grand or every.series[at] not in parts]
+    whole = [at for at in rows if every.series[at] in grand or every.series[at] not in covered]
     return [_total(every, at) for at in (whole or rows)[:_DRAWN]]
 
 

@@ -161,6 +161,17 @@ capacity.above = 9
     assert admin.file == before.replace("capacity.above = 9\n", "")
 
 
+def test_changes_are_taken_back_in_turn(admin):
+    before = admin.file
+    for value in ("6", "7"):
+        admin.send("/settings/sensitivity/0", sensitivity=value)
+    for _ in range(2):
+        oldest = re.findall(r'action="(/settings/changes/[^"]+)"', admin.client.get("/settings").text)[-1]
+        admin.now += timedelta(seconds=1)
+        assert admin.send("/settings", oldest).status_code == 303
+    assert admin.file == before
+
+
 def test_no_form_has_a_key_that_names_a_file_or_a_variable():
     keys = {field.key for section in SECTIONS.values() for field in section.fields}
     assert not [key for key in keys if re.search("path|file|folder|_env|url|templates|stays|regions|query", key)]
@@ -260,6 +271,12 @@ def test_only_tables_under_the_allowed_folders_are_read(admin, tmp_path):
     assert admin.send("/settings/sources/1", every="90", delay="3").status_code == 303
     assert 'every = "90m"\ndelay = "3d"' in admin.file
     assert "not one that was uploaded" in said(admin.upload(TABLE.text(), later="counts"))
+
+
+def test_a_table_with_subtotals_shows_its_one_total(admin):
+    table = Table({("North", "Syria"): 90, ("North", "Mali"): 40, ("South", "Syria"): 70}, 12, ("office", "origin"))
+    shown = admin.upload(table.text())
+    assert re.findall(r"Total ([\d,]+) From", said(shown)) == [f"{sum(map(table.total, range(12))):,}"]
 
 
 def test_an_upload_is_limited_and_a_later_one_passes_the_gate(admin, monkeypatch):
