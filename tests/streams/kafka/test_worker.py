@@ -217,7 +217,7 @@ def test_a_stalled_worker_is_unhealthy_and_a_fault_stops_it_with_nothing_skipped
             worker.run()
         raised.append(error)
 
-    monkeypatch.setattr(worker_module, "judge", stall)
+    monkeypatch.setattr(worker_module, "process", stall)
     monkeypatch.setattr(worker_module, "UNHEALTHY_AFTER", timedelta(seconds=0.2))
     config = monitor.config
     worker = worker_module.Worker(config.kafka, config.folder, config.open_store, config.runner(), metrics)
