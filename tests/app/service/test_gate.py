@@ -476,7 +476,7 @@ def test_undoing_a_release_adds_to_the_record_and_corrects_those_who_were_told(s
     assert 400 in monitor.read(figures.as_of, monitor.read(sources.series_of, "applications"), then).value
     monitor.command("releases", last_release(monitor), "--undo")
     monitor.run(minutes=1)
-    assert (stored(monitor), heard(hook)) == (wrong, ["alert", ["ended incomplete", "decided decided"]])
+    assert (stored(monitor), heard(hook)) == (wrong, ["correction", ["ended incomplete", "decided decided"]])
 
 
 def test_an_accepted_release_can_be_undone_and_the_mended_file_passes(start):
