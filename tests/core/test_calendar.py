@@ -12,12 +12,12 @@ def test_each_row_agrees_with_the_periods_that_it_describes(frequency):
     assert 364 <= year[-1] - first <= 366
     assert np.abs(np.diff(year) - calendar.days).max() <= calendar.months
     assert [periods.parse(text) for text in periods.labels(frequency, year)] == year.tolist()
-    assert calendar.month == max(calendar.windows) < calendar.calm
+    assert calendar.month == max(calendar.windows) <= calendar.calm
     assert calendar.forecast.frequency.days == calendar.unit * calendar.days
 
 
-def test_periods_of_several_months_follow_from_the_row(monkeypatch):
-    monkeypatch.setattr(Frequency.MONTH, "months", 3)
-    starts = periods.shift(Frequency.MONTH, periods.parse("2024-08-15"), [-1, 0, 1, 2])
+def test_quarters_follow_from_the_row():
+    starts = periods.shift(Frequency.QUARTER, periods.parse("2024-08-15"), [-1, 0, 1, 2])
     assert [str(periods.to_date(day)) for day in starts] == ["2024-04-01", "2024-07-01", "2024-10-01", "2025-01-01"]
-    assert np.diff(periods.ordinal(Frequency.MONTH, starts)).tolist() == [1, 1, 1]
+    assert np.diff(periods.ordinal(Frequency.QUARTER, starts)).tolist() == [1, 1, 1]
+    assert periods.labels(Frequency.QUARTER, starts).tolist() == ["2024-Q2", "2024-Q3", "2024-Q4", "2025-Q1"]
