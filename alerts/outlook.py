@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from forenote.alerts.settings import Messaging
 from forenote.core import periods
@@ -12,7 +11,7 @@ from forenote.reports import forecast_words, sentences
 from forenote.reports import plans as plan_words
 from forenote.reports.chart import Chart, Fan
 from forenote.reports.language import _
-from forenote.reports.masking import Mask
+from forenote.reports.masking import BLURRED_FROM, Mask, blurred
 from forenote.reports.titles import is_called_total
 from forenote.reports.words import CountRange
 from forenote.situation import Latest
@@ -20,9 +19,6 @@ from forenote.store import Connection, episodes, forecasts, plans, releases, ver
 from forenote.store.plans import StoredPlan
 
 _TOTALS = _PLANS = 2
-_BLURRED_FROM = 1000
-"""Under this, two digits of a forecast would still show a few people."""
-_QUANTILES = ("q10", "q50", "q90", "total_q10", "total_q50", "total_q90")
 
 
 @dataclass(frozen=True)
@@ -106,18 +102,8 @@ def ready_forecast(connection: Connection, series: Series, mask: Mask, doubted: 
         return None
     window = len(latest) if series.measure is Measure.FLOW else 1
     if len(latest) and isinstance(mask.count(series, int(latest.period[-1]), window, start), CountRange):
-        return _blurred(forecast) if forecast.steps[0].q50 >= _BLURRED_FROM else None
+        return blurred(forecast) if forecast.steps[0].q50 >= BLURRED_FROM else None
     return forecast
-
-
-def _blurred(forecast: Forecast) -> Forecast:
-    """To two digits. A forecast may repeat its last figure, and so give away what that sum's range hides."""
-
-    def rounded(figure: float) -> Any:
-        return float(f"{figure:.2g}")
-
-    steps = (replace(step, **{name: rounded(getattr(step, name)) for name in _QUANTILES}) for step in forecast.steps)
-    return replace(forecast, last=rounded(forecast.last), steps=tuple(steps))
 
 
 def chart(connection: Connection, series: Series, period: int, messaging: Messaging) -> Chart | None:

@@ -1,7 +1,8 @@
 """Forenote: an early-warning monitor for aggregate asylum and border counts.
 
 `read`, `replay`, `forecast`, `plan`, `effect`, `reconcile`, `watchlist` and `Monitor` take a path or a DataFrame, and
-give DataFrames. Each is imported when it is first used, so `import forenote` takes no time.
+give DataFrames. `report` writes the monthly report of a monitor. Each is imported when it is first used, so
+`import forenote` takes no time.
 """
 
 from importlib import import_module
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from forenote.api.forecasts import Forecasts, forecast
     from forenote.api.history import Replay, read, replay
     from forenote.api.monitor import Monitor
+    from forenote.api.monthly import report
     from forenote.api.planning import BedPlan, plan
     from forenote.api.reconciling import Reconciliation, reconcile
     from forenote.api.watchlist import Watchlist, watchlist
@@ -22,6 +24,7 @@ _MODULES = {
     "api.forecasts": ("Forecasts", "forecast"),
     "api.history": ("Replay", "read", "replay"),
     "api.monitor": ("Monitor",),
+    "api.monthly": ("report",),
     "api.planning": ("BedPlan", "plan"),
     "api.reconciling": ("Reconciliation", "reconcile"),
     "api.watchlist": ("Watchlist", "watchlist"),
@@ -44,6 +47,7 @@ __all__ = [
     "read",
     "reconcile",
     "replay",
+    "report",
     "watchlist",
 ]
 

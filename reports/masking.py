@@ -7,10 +7,11 @@ import math
 import re
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from forenote.core.forecasts import Forecast
 from forenote.core.periods import Days
 from forenote.core.records import Floats, Measure, Role, Series
 from forenote.core.verdicts import Event
@@ -19,6 +20,9 @@ from forenote.reports.chart import Chart
 from forenote.reports.words import CountRange
 from forenote.situation import Judged
 
+BLURRED_FROM = 1000
+"""Under this, two digits of a forecast would still show a few people."""
+_QUANTILES = ("q10", "q50", "q90", "total_q10", "total_q50", "total_q90")
 _NO_FIGURE = (
     r"https?://\S+",
     r"\d{4}(?:-Q\d|(?:-\d\d){0,2})\b",  # A figure of four digits has a comma.
@@ -100,6 +104,16 @@ class Mask:
 
     def same_height(self, values: Floats) -> Floats:
         return np.where((values > 0) & (values < self.below), self.below / 2, values)
+
+
+def blurred(forecast: Forecast) -> Forecast:
+    """To two digits. A forecast may repeat its last figure, and so give away what that sum's range hides."""
+
+    def rounded(figure: float) -> Any:
+        return float(f"{figure:.2g}")
+
+    steps = (replace(step, **{name: rounded(getattr(step, name)) for name in _QUANTILES}) for step in forecast.steps)
+    return replace(forecast, last=rounded(forecast.last), steps=tuple(steps))
 
 
 def struck_out(text: str) -> str:

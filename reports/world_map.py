@@ -58,6 +58,13 @@ def world_map(markers: Sequence[Marker], description: str, size: tuple[int, int]
 
     A country without a position is left out. The page must include `templates/style.css`.
     """
+    rings, circles = laid_out(markers, size)
+    land = "".join(map(_path, rings))
+    return Markup(render("map.svg", size=size, land=land, circles=circles, description=description))
+
+
+def laid_out(markers: Sequence[Marker], size: tuple[int, int]) -> tuple[list[Floats], list[_Circle]]:
+    """The coasts and the circles of a map of that size, for any way of drawing it."""
     located = [(marker, position[::-1]) for marker in markers if (position := countries.position(marker.country))]
     points = _project(np.array([position for _, position in located] or _WHOLE_WORLD))
     frame, extent = np.array(size, float), np.maximum(np.ptp(points, axis=0), (_CLOSEST, 1e-9))
@@ -69,9 +76,8 @@ def world_map(markers: Sequence[Marker], description: str, size: tuple[int, int]
     rings = (
         ring for ring in map(placed, _coasts()) if (ring.max(axis=0) > 0).all() and (ring.min(axis=0) < frame).all()
     )
-    land = "".join(_path(ring.clip(-2, frame + 2)) for ring in rings)
     circles = _circles([marker for marker, _ in located], placed(points)[: len(located)], frame)
-    return Markup(render("map.svg", size=size, land=land, circles=circles, description=description))
+    return [ring.clip(-2, frame + 2) for ring in rings], circles
 
 
 def _project(degrees: Floats) -> Floats:

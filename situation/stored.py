@@ -51,10 +51,10 @@ def gather(
     fronts = {name: periods.parse(status.period) for name, status in statuses.items() if status.period}
     may_shift = {total.id for own, *_ in shifting for total in own}
     judged = replace(judged, whole={read.id for read in whole}, fronts=fronts, may_shift=may_shift)
-    return replace(assess(judged, alerts, settled, totals), troubles=_troubles(connection, statuses.values(), takes))
+    return replace(assess(judged, alerts, settled, totals), troubles=troubles(connection, statuses.values(), takes))
 
 
-def _troubles(
+def troubles(
     connection: Connection, statuses: Iterable[SourceStatus], takes: Callable[[Series], bool] | None
 ) -> list[SourceTrouble]:
     found = []
@@ -72,6 +72,19 @@ def _troubles(
 def partly_taken(known: Iterable[Series], takes: Callable[[Series], bool] | None) -> set[str]:
     """The sources that have a series which `takes` leaves out."""
     return {candidate.dataset for candidate in known if takes and not candidate.derived and not takes(candidate)}
+
+
+def shifts_between(connection: Connection, summed: Sequence[Series], first: int, last: int) -> list[shifts.Shift]:
+    """Those within these sums that were complete in a period from `first` to `last`. No later figure is read."""
+    recent = [
+        (own, periods.after(frequency, last, -_RECENT[frequency]), last)
+        for frequency in Frequency
+        if (own := [total for total in summed if total.frequency is frequency])
+    ]
+    figures = _Figures(connection, bool, recent)
+    shifting = list(_shifting(connection, figures.judged, summed))
+    found = shifts.find_shifts(figures.with_parts(shifting), {total.id for own, *_ in shifting for total in own})
+    return [shift for shift in found if shift.period >= first]
 
 
 def of_sums(connection: Connection, alerts: Sequence[Event]) -> Judged:

@@ -74,6 +74,14 @@ def events_of(connection: Connection, series_ids: Iterable[str], as_decided: boo
     return found
 
 
+def events_around(connection: Connection, first: int, last: int, known_at: datetime | None) -> list[Recorded]:
+    """The events, known by then, of every episode that may have been open between two days."""
+    unended = episodes.c.until.is_(None) | (episodes.c.until >= first)
+    unended |= (episodes.c.changed_at > known_at) if known_at else False
+    chosen = select(episodes.c.id).where(episodes.c.since <= last, unended)
+    return find_events(connection, events.c.episode.in_(chosen), *([events.c.known_at <= known_at] if known_at else []))
+
+
 def find(connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Episode]:
     """The episodes that meet conditions on the `episodes` table, the largest rise first."""
     query = select(episodes).where(*conditions).order_by(episodes.c.excess.desc(), episodes.c.id).limit(limit)

@@ -77,6 +77,15 @@ def latest(connection: Connection, series_ids: Iterable[str], overtaken: bool = 
     return found
 
 
+def issued_from(
+    connection: Connection, series_id: str, first: int, last: int, known_at: datetime | None
+) -> Forecast | None:
+    """The latest, issued by then, whose last period seen lies from `first` to `last`. It has no track record."""
+    query = select(forecasts).where(forecasts.c.series_id == series_id, forecasts.c.made_at.between(first, last))
+    issues = _issues(connection, query.where(forecasts.c.issued_at <= known_at) if known_at else query)
+    return _forecast(issues[-1]) if issues else None
+
+
 def late_totals(connection: Connection) -> list[tuple[str, str, Nowcast]]:
     """Dataset, title and nowcast of each total for which some places have not yet reported, the largest first."""
     current = select(latest_forecasts.c.series_id).join(progress, _IS_CURRENT)

@@ -2,11 +2,12 @@
 
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
-from forenote.cli.options import FOLDER, with_config
+from forenote.cli.options import FILE, FOLDER, pairs, with_config
 from forenote.core.errors import SettingsError, StoreError
 
 if TYPE_CHECKING:
@@ -60,16 +61,60 @@ def explain(config: "Config", which: tuple[str, ...], period: str | None, as_of:
 @with_config
 @click.option("--out", type=FOLDER, help="By default the digest's folder.")
 @click.option("--days", type=click.IntRange(1, 3660), default=7, show_default=True, help="How far back changes count.")
-def report(config: "Config", out: Path | None, days: int) -> None:
-    """Write the digest as it stands now, as a page and a workbook. Nothing is sent."""
+@click.option(
+    "--month", metavar="2015-09", help="Write the situation report for this month. The options below need it."
+)
+@click.option(
+    "--format",
+    "formats",
+    type=click.Choice(["docx", "pdf", "html"]),
+    multiple=True,
+    help="By default docx. Repeatable.",
+)
+@click.option("--as-of", metavar="DATE", help="Take the figures as known at the end of this day.")
+@click.option(
+    "--source", "sources", metavar="NAME", multiple=True, help="Only this source. Repeatable: the first leads."
+)
+@click.option(
+    "--comment", "comments", metavar="PART=TEXT", multiple=True, callback=pairs, help="Such as summary=... Repeatable."
+)
+@click.option("--template", type=FILE, help="The unit's own Word file to start from.")
+@click.option("--exact", is_flag=True, help="Do not mask small counts.")
+def report(config: "Config", out: Path | None, days: int, month: str | None, **monthly: Any) -> None:
+    """Write a month's situation report, or else the digest as it stands now. Each has a workbook. Nothing is sent."""
+    if month is None and any(monthly.values()):
+        raise click.UsageError("These options are for the monthly report. Add --month, such as --month 2015-09.")
+    if month is not None and click.get_current_context().get_parameter_source("days") is not ParameterSource.DEFAULT:
+        raise click.UsageError("--days is for the digest, and cannot go with --month.")
+    for path in _digest(config, out, days) if month is None else _monthly(config, out, month, **monthly):
+        click.echo(f"Wrote {path}")
+
+
+def _monthly(
+    config: "Config",
+    out: Path | None,
+    month: str,
+    formats: tuple[str, ...],
+    as_of: str | None,
+    comments: dict[str, list[str]],
+    **options: Any,
+) -> list[Path]:
+    from forenote.api import monthly
+    from forenote.service import lookup
+
+    when = lookup.instant(as_of, config.zone) if as_of else None
+    texts = {part: "\n".join(own) for part, own in comments.items()}
+    return monthly.report(month, formats or "docx", config=config, out=out, as_of=when, comments=texts, **options)
+
+
+def _digest(config: "Config", out: Path | None, days: int) -> list[Path]:
     from forenote.alerts.digest_message import write_digest
     from forenote.service import assembly
 
     now = assembly.utc_now()
     folder = out or config.folder / config.digest.folder
     with assembly.existing_store(config) as store:
-        for path in write_digest(store, assembly.messaging(config), now - timedelta(days=days), now, folder):
-            click.echo(f"Wrote {path}")
+        return write_digest(store, assembly.messaging(config), now - timedelta(days=days), now, folder)
 
 
 @commands.command()

@@ -22,7 +22,20 @@ from forenote.settings.config import Config
 from forenote.settings.live import LiveSettings
 from forenote.store import OperationalError
 from forenote.store.database import Store
-from forenote.web import access, actions, api, countries, details, entry, forms, pages, probes, releases, rounds
+from forenote.web import (
+    access,
+    actions,
+    api,
+    countries,
+    details,
+    entry,
+    forms,
+    monthly,
+    pages,
+    probes,
+    releases,
+    rounds,
+)
 from forenote.web import captions as page_captions
 from forenote.web.admin import adding, editing, first_login
 from forenote.web.admin.first_login import Invitation
@@ -75,7 +88,7 @@ def create(
     )
     app.before_request(_refuse_nul)
     app.before_request(adding.allow_uploads)
-    for part in (access, pages, details, countries, api, actions, releases, entry, rounds, probes):
+    for part in (access, pages, details, countries, api, actions, releases, entry, rounds, probes, monthly):
         app.register_blueprint(part.blueprint)
     for part in (first_login, editing, adding):
         app.register_blueprint(part.blueprint)

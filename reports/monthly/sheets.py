@@ -1,0 +1,120 @@
+"""The workbook behind the monthly report. It is masked together with the report, so the two give nothing away."""
+
+import math
+from collections.abc import Iterator
+
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.reports.monthly.figures import Shown, together
+from forenote.reports.monthly.parts import listed, minors_of
+from forenote.reports.monthly.summary import lead, outlook, subject
+from forenote.reports.titles import name_of
+from forenote.reports.workbook import Sheet
+from forenote.situation.monthly.facts import Line, Month
+from forenote.situation.monthly.months import Figure
+
+_FIGURES = ("month", "month before", "year before", "year to date", "year to date before")
+_HEADS = (
+    *("what", "column", "label", "measure", "first period", "last period", *_FIGURES),
+    *("change on month", "change on year", "share", "partial"),
+)
+
+
+def sheets(facts: Month, shown: Shown) -> list[Sheet]:
+    months, revised, ahead = list[list[object]](), list[list[object]](), list[list[object]]()
+    for total in facts.totals:
+        what = subject(total.line.name)
+        months += [
+            [what, _month(month), *_ends(figure), shown.cell(figure), "yes" if figure.partial else "no"]
+            for month, figure in total.history
+        ]
+        revised += [
+            [what, _month(own.month), shown.cell(own.then, total.compared_with), shown.cell(own.now)]
+            for own in total.revisions
+        ]
+    if forecast := outlook(facts, shown):
+        line = lead(facts).line
+        for step in forecast.steps:
+            own = step.q10, step.q50, step.q90, step.total_q10, step.total_q50, step.total_q90
+            figures = [round(value) for value in own[: 6 if line.to_date else 3]]
+            ahead.append([subject(line.name), periods.label(*forecast.dated(step.period)), *figures])
+    changes = [
+        [
+            subject(change.alert.series),
+            change.alert.direction.value,
+            periods.label(change.alert.series.frequency, change.alert.since),
+            shown.cell(change.figure),
+            shown.mask.of(change.alert.series).cell(change.earlier),
+        ]
+        for change in facts.changes
+    ]
+    shifts = [
+        [number, subject(moved.series)]
+        + [
+            cell
+            for end, value in ((shift.before, moved.before), (shift.period, moved.after))
+            for cell in (
+                periods.label(moved.series.frequency, end),
+                shown.mask.cell(shown.mask.count(moved.series, end, shift.window, value)),
+            )
+        ]
+        for number, shift in enumerate(facts.shifts, 1)
+        for moved in (*shift.fell, *shift.rose, shift.whole)
+    ]
+    beds = [
+        [plan.name, periods.label(plan.frequency, step.period), *map(round, (step.q10, step.q50, step.q90))]
+        for plan in facts.plans
+        for step in plan.occupancy.steps
+    ]
+    optional = [
+        Sheet("Outlook", ["what", "period", "q10", "q50", "q90", "total q10", "total q50", "total q90"], ahead),
+        Sheet("Rises and falls", ["series", "direction", "since", "month", "usual level before"], changes),
+        Sheet("Shifts", ["shift", "series", "from", "before", "to", "after"], shifts),
+        Sheet("Beds", ["plan", "period", "q10", "q50", "q90"], beds),
+        Sheet("Revisions", ["what", "month", "then", "now"], revised),
+    ]
+    return [
+        Sheet("Figures", _HEADS, _figures(facts, shown)),
+        Sheet("Months", ["what", "month", "first period", "last period", "figure", "partial"], months),
+        *(sheet for sheet in optional if sheet.rows),
+        Sheet("Sources", ["source", "credit"], facts.credits),
+    ]
+
+
+def _figures(facts: Month, shown: Shown) -> Iterator[list[object]]:
+    for total in facts.totals:
+        what, whole = subject(total.line.name), total.line.month
+        yield [what, "", "Total", *_cells(total.line, whole, shown)]
+        yield from ([what, "", name, *_cells(line, whole, shown)] for name, line in minors_of(total))
+        for breakdown in total.breakdowns:
+            first, rest = listed(breakdown, shown)
+            for line in (*first, *rest):
+                yield [what, breakdown.column, name_of(line.name), *_cells(line, whole, shown)]
+            if rest:
+                yield [what, f"{breakdown.column} (subtotal)", "Others", *_cells(together(rest), whole, shown)]
+    yield from ([subject(line.name), "", "", *_cells(line, None, shown)] for line in facts.others)
+
+
+def _cells(line: Line, whole: Figure | None, shown: Shown) -> list[object]:
+    figures = line.month, line.before, line.year_before, line.to_date, line.to_date_before
+    ratios = (
+        shown.change(line.month, line.before),
+        shown.change(line.month, line.year_before),
+        shown.share(line.month, whole) if whole else math.nan,
+    )
+    partial = (name for name, own in zip(_FIGURES, figures, strict=True) if own and own.partial and own.reported)
+    return [
+        line.name.measure.value,
+        *_ends(line.month),
+        *map(shown.cell, figures),
+        *(None if math.isnan(ratio) else round(ratio, 1) for ratio in ratios),
+        "; ".join(partial),
+    ]
+
+
+def _month(month: int) -> str:
+    return periods.label(Frequency.MONTH, month)
+
+
+def _ends(figure: Figure) -> list[str]:
+    return [periods.label(figure.series[0].frequency, figure.periods[at]) for at in (0, -1)]

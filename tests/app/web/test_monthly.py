@@ -1,0 +1,18 @@
+"""The overview's form for the monthly report."""
+
+import io
+
+import docx
+from bs4 import BeautifulSoup
+
+
+def test_the_overview_offers_the_last_whole_month_and_downloads_it(either_store, site):
+    form = BeautifulSoup(site.client.get("/").text, "html.parser").select_one("form[action='/report']")
+    month = form.select_one("[name=month]")["value"]
+    assert month == "2024-02"
+    reply = site.client.get("/report", query_string={"month": month, "format": "docx", "as_of": ""})
+    assert reply.headers["Content-Disposition"] == "attachment; filename=report-2024-02.docx"
+    assert docx.Document(io.BytesIO(reply.data)).paragraphs[0].text == "Situation report, February 2024"
+    for query, said in (("month=2030-01", "no figures for 2030-01"), ("month=2024-02&as_of=x", "Write the date as")):
+        reply = site.client.get(f"/report?{query}")
+        assert reply.status_code == 400 and said in reply.text
