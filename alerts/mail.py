@@ -32,6 +32,10 @@ from forenote.store.messages import Content
 PLUGINS = (NotifyEmail, NotifyOffice365)
 
 _WORKBOOK = ("application", "vnd.openxmlformats-officedocument.spreadsheetml.sheet")
+_ATTACHED = {
+    "docx": ("application", "vnd.openxmlformats-officedocument.wordprocessingml.document"),
+    "pdf": ("application", "pdf"),
+}
 _ADDRESS = re.compile(r"[\w.+'=-]+@[\w.-]+", re.ASCII)
 _POLICY = SMTP.clone(cte_type="7bit")
 
@@ -145,6 +149,8 @@ def _message(plugin: Any, recipient: str, message_id: str, content: Content, cre
     page = message.get_body(("html",))
     if content.image and page:
         page.add_related(content.image, "image", "png", cid=f"<{CHART_ID}>", filename="chart.png", disposition="inline")
+    if content.attachment and (name := content.attachment_name):
+        message.add_attachment(content.attachment, *_ATTACHED[name.rpartition(".")[2]], filename=name)
     if content.workbook:
         message.add_attachment(content.workbook, *_WORKBOOK, filename=f"forenote-{created_at:%Y-%m-%d}.xlsx")
     return message

@@ -8,7 +8,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from forenote.core.secrets import SecretUrl
 from forenote.core.selection import Match
@@ -108,6 +108,24 @@ class DigestSettings(Settings):
         if not isinstance(at, str | time) or (isinstance(at, str) and not at.replace(":", "").isdigit()):
             raise ValueError('write a local time such as "07:00"')
         return at
+
+
+class ReportSettings(Settings):
+    """The monthly report's schedule, which is off without channels."""
+
+    channels: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    day: int = Field(10, ge=1, le=28)
+    months_back: int = Field(1, ge=1, le=12)
+    """1 reports on the month that has just ended. A publisher's figures may take longer."""
+    format: Literal["docx", "pdf"] = "docx"
+    template: str | None = None
+    approve: bool = True
+
+    @model_validator(mode="after")
+    def _template_is_for_word(self) -> Self:
+        if self.template and self.format != "docx":
+            raise ValueError('a template needs format = "docx"')
+        return self
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from forenote.store.tables.service import marks
 RAN = "ran"
 """A running service renews this at least once a minute."""
 DIGEST = "digest"
+REPORT = "report"
 
 _BEFORE = "before "
 _AHEAD = timedelta(days=1)
@@ -24,12 +25,12 @@ def get(connection: Connection, name: str) -> datetime | None:
 
 def put(connection: Connection, name: str, at: datetime) -> None:
     before = get(connection, name)
-    rows = {name: at} | ({_BEFORE + name: before} if before and name == DIGEST else {})
+    rows = {name: at} | ({_BEFORE + name: before} if before and name in (DIGEST, REPORT) else {})
     bulk.upsert(connection, marks, [(key, microseconds(value)) for key, value in rows.items()])
 
 
 def pull_back(connection: Connection, now: datetime) -> None:
     """A mark that a clock ahead left would stop its job until that day came."""
-    for name in (RAN, DIGEST):
+    for name in (RAN, DIGEST, REPORT):
         if (at := get(connection, name)) and at > now + _AHEAD:
             bulk.upsert(connection, marks, [(name, microseconds(min(get(connection, _BEFORE + name) or now, now)))])

@@ -46,6 +46,8 @@ class Content:
     data: dict[str, Any] = field(default_factory=dict)
     image: bytes | None = field(default=None, repr=False)
     workbook: bytes | None = field(default=None, repr=False)
+    attachment: bytes | None = field(default=None, repr=False)
+    attachment_name: str | None = None
 
 
 @dataclass(frozen=True)

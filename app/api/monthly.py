@@ -20,6 +20,10 @@ from forenote.store import Connection, forecasts, freshness
 FORMATS = ("html", "docx", "pdf")
 
 
+class NoFiguresError(InputError):
+    """The store has nothing for the month, or had nothing by then."""
+
+
 def report(
     month: str,
     format: str | Sequence[str] = "docx",
@@ -107,7 +111,9 @@ def _sources(connection: Connection, settings: Config, wanted: Sequence[str], no
 def _require_figures(facts: Month, month: str) -> None:
     if not any(line.month.reported for line in (*(total.line for total in facts.totals), *facts.others)):
         by_then = f" by {facts.known_at:%Y-%m-%d}" if facts.known_at else ""
-        raise InputError(f"The store had no figures for {month}{by_then}. `forenote status` shows each source's last.")
+        raise NoFiguresError(
+            f"The store had no figures for {month}{by_then}. `forenote status` shows each source's last."
+        )
 
 
 def _written(document: Document, ending: str, template: Path | None) -> bytes:

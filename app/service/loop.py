@@ -16,7 +16,7 @@ from forenote.alerts.notifier import Moment
 from forenote.core.errors import ForenoteError
 from forenote.core.metrics import Metrics
 from forenote.ingest.sources.base import Poll
-from forenote.service import assembly, heartbeat
+from forenote.service import assembly, heartbeat, monthly
 from forenote.service.assembly import Clock
 from forenote.service.outage import OutageWatch
 from forenote.service.polling import HUNG_AFTER, Poller
@@ -49,6 +49,8 @@ FORECAST_WAIT = timedelta(minutes=10)
 """A digest that is due waits this long for the polls under way, and the forecasts that follow them."""
 OUTLOOK_SECONDS = 10
 """Alerts wait this long for the forecasts and the watchlist that they quote, and then go without."""
+REPORT_EVERY = timedelta(hours=1)
+"""How often to see whether the monthly report is due, and has its figures."""
 STALLED_AFTER = timedelta(minutes=10)
 CLOCK_STEP = timedelta(seconds=5)
 
@@ -199,6 +201,7 @@ class Service:
             self._forecasts_due = False
             self._refresh_watchlist()
             self._start("forecasts", lambda: self._refresher.run(self.clock(), stop=self.stopping.is_set))
+        self._report_monthly(now)
         if self._heartbeat and self._may_start("heartbeat") and self._is_heartbeat_due(now):
             self._start("heartbeat", self._beat)
         return True
@@ -388,6 +391,14 @@ class Service:
             log.warning("The alerts go without an outlook, which took over %s seconds.", OUTLOOK_SECONDS)
         self._outlooks_began = None
         return False
+
+    def _report_monthly(self, now: datetime) -> None:
+        """After the polls, and the forecasts and watchlist that it quotes."""
+        if not self.config.report.channels or not self._may_start("report"):
+            return
+        is_busy = self._alerts_under_way() or self._under_way.keys() & {"forecasts", "watchlist"}
+        if not is_busy and self._is_due("report", REPORT_EVERY, now):
+            self._start("report", partial(monthly.send_if_due, self.store, self.config, self._messaging.audiences, now))
 
     def _refresh_watchlist(self) -> None:
         self._start("watchlist", lambda: self._watchlist.run(self.clock()))

@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import tzlocal
 from pydantic import ValidationError
 
-from forenote.alerts.settings import AlertSettings, Channel, DigestSettings, Route
+from forenote.alerts.settings import AlertSettings, Channel, DigestSettings, ReportSettings, Route
 from forenote.core import SETTINGS_FILE
 from forenote.core.errors import SettingsError
 from forenote.core.records import Role
@@ -55,6 +55,7 @@ class _File(Settings):
     detection: Rules = Rules()
     alerts: AlertSettings = AlertSettings()
     digest: DigestSettings = DigestSettings()
+    report: ReportSettings = ReportSettings()
     heartbeat: SecretUrl | None = None
     database: SecretUrl | None = None
     kafka: KafkaSettings | None = None
@@ -80,6 +81,7 @@ class Config:
     policy: LayeredPolicy
     alerts: AlertSettings
     digest: DigestSettings
+    report: ReportSettings
     heartbeat: SecretUrl | None
     database: SecretUrl | None
     kafka: KafkaSettings | None
@@ -185,6 +187,7 @@ def _assemble(path: Path, text: str) -> Config:
     _distinct("sources", (one.name for one in sources))
     _distinct("channels", (channel.name for channel in channels))
     _check_routes(file.route, [channel.name for channel in channels])
+    _check_report(file.report, file.route, [channel.name for channel in channels])
     plans = tuple(_parsed(PlanSettings, table, _named("plan", table)) for table in file.plan)
     _distinct("plans", (plan.name for plan in plans))
     if plans and not file.forecast.enabled:
@@ -270,6 +273,18 @@ def _check_watchlist(watchlist: WatchlistSettings, sources: Iterable[Source]) ->
                 f'source "{source.name}" is a [[watchlist.signal]], so give it role = "event": it would otherwise '
                 "raise warnings. For counts of people earlier on the way, write a [[forecast.link]] instead"
             )
+
+
+def _check_report(report: ReportSettings, routes: Iterable[Route], channels: list[str]) -> None:
+    """The report holds every series, so it must not get round a route's limits."""
+    for name in report.channels:
+        own = [route for route in routes if name in route.channels]
+        if name not in channels:
+            raise SettingsError(f'[report] names the channel "{name}", which does not exist')
+        if own and all(route.match.root for route in own):
+            raise SettingsError(f'[report] covers every series, and the routes of "{name}" take only some')
+        if not report.approve and any(route.approve for route in own):
+            raise SettingsError(f'[report] has approve = false, and a route of "{name}" asks for approval')
 
 
 def _check_routes(routes: Iterable[Route], channels: list[str]) -> None:

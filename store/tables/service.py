@@ -83,6 +83,8 @@ messages = Table(
     Column("image", LargeBinary),
     Column("workbook", LargeBinary),
     Column("basis", BigInteger),  # of a held message: a count that grows with every change to what it speaks of
+    Column("attachment", LargeBinary),
+    Column("attachment_name", Text),
 )
 
 # Everyone who has been in the settings. The id stays when the name or the address changes.
