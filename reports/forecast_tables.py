@@ -174,7 +174,9 @@ _OF_BOTH: dict[str, tuple[str, Callable[[ForecastDetails, int], Rows]]] = {
 TABLES = {
     **{name: _TableKind(*kind) for name, kind in _OF_BOTH.items()},
     **{f"rollup_{name}": _TableKind(*kind, derived=True) for name, kind in _OF_BOTH.items()},
-    "scenarios": _TableKind("made_at horizon period " + " ".join(f"p{one}" for one in SCENARIOS.values()), _scenarios),
+    "scenarios": _TableKind(
+        "made_at horizon period " + " ".join(f"p{share}" for share in SCENARIOS.values()), _scenarios
+    ),
     "nowcasts": _TableKind("period frequency reported q10 q50 q90 basis", _nowcasts, None),
     "leads": _TableKind(
         "driver leading finding lag correlation adjusted_p other_countries_beaten error_ratio chosen importance", _leads
@@ -197,9 +199,9 @@ def table_rows(tables: Sequence[ForecastDetails], series: Sequence[Series], name
         result = details.result
         # A series that has ended is still in a backtest.
         ended = result.request.backtest and kind.header == _BANDS
-        for row, one in enumerate(result.table.series):
-            if kind.derived in (None, one.derived) and (
-                row in result.forecasts or (ended and result.request.wanted(one))
+        for row, member in enumerate(result.table.series):
+            if kind.derived in (None, member.derived) and (
+                row in result.forecasts or (ended and result.request.wanted(member))
             ):
-                own = labels.of(one)
+                own = labels.of(member)
                 yield from ([*own, *cells] for cells in kind.rows(details, row))

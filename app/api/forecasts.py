@@ -100,7 +100,7 @@ def counts_in(given: Input, drivers: Input | None = None, delay: int = 0) -> Cou
             "No driver belongs to any series. A driver serves the series of its own country, and must agree with them "
             "in the label columns they share. `forenote read FILE` shows the labels."
         )
-    credits = {reading.credit for one in (given, drivers) if one for reading in one.readings} - {""}
+    credits = {reading.credit for read in (given, drivers) if read for reading in read.readings} - {""}
     return Counts(given.title, sorted(credits), figures.series, tables, rollups.plan(figures.series), figures)
 
 
@@ -142,12 +142,12 @@ def _stored_counts(path: Path, sources: Sequence[str], plans: Sequence[PlanOptio
             ", ".join(figures),
             [],
             series,
-            [table for one in figures.values() for table in stored.read_tables(connection, one, own.forecast)],
+            [table for counted in figures.values() for table in stored.read_tables(connection, counted, own.forecast)],
             [rollup for name in figures for rollup in stored_sums.of_dataset(connection, name)],
             stored.read_stocks(connection, plans),
             own.forecast,
             own.policy,
-            forecasts.as_issued(connection, (one.id for one in series)),
+            forecasts.as_issued(connection, (member.id for member in series)),
             delphi.opinions(connection),
         )
 
@@ -250,10 +250,10 @@ def forecast(
     assigned, ids = assign(opinions, able), {series.id for series in able}
     for key, pooled in counts.opinions.items():
         assigned.setdefault(key, []).extend(pooled)
-    work = [one for one in counts.tables if any(series.id in ids for series in one[0].series)]
+    work = [table for table in counts.tables if any(series.id in ids for series in table[0].series)]
     horizons = [counts.settings.horizon(own.frequency, asked.horizon) for own, _ in work]
     requests = (
-        ForecastRequest(one, model or counts.settings.model, backtest, capacities, asked.match) for one in horizons
+        ForecastRequest(ahead, model or counts.settings.model, backtest, capacities, asked.match) for ahead in horizons
     )
     with progress_bar() as progress:
         results = [

@@ -184,7 +184,7 @@ def _assemble(path: Path, text: str) -> Config:
         is_conflict = source.kind == "ucdp" or source.name in file.watchlist.conflict_sources
         by_source[source.name] = {"direction": "none"} | rules if is_conflict else rules
     channels = [_parsed(Channel, table, _named("channel", table)) for table in file.channel]
-    _distinct("sources", (one.name for one in sources))
+    _distinct("sources", (source.name for source in sources))
     _distinct("channels", (channel.name for channel in channels))
     _check_routes(file.route, [channel.name for channel in channels])
     _check_report(file.report, file.route, [channel.name for channel in channels])
@@ -254,7 +254,7 @@ def _distinct(what: str, names: Iterable[str]) -> None:
 def _check_sources(named: Iterable[tuple[str, str]], sources: list[str]) -> None:
     for where, name in named:
         if name not in sources:
-            known = ", ".join(f'"{one}"' for one in sources) or "none"
+            known = ", ".join(f'"{source}"' for source in sources) or "none"
             raise SettingsError(f"{where} names a source that does not exist. The sources are: {known}")
 
 

@@ -35,7 +35,7 @@ class Login(Settings):
 
     @model_validator(mode="after")
     def _one_password(self) -> Self:
-        if sum(one is not None for one in (self.password_hash, self.password_env, self.password_file)) != 1:
+        if sum(way is not None for way in (self.password_hash, self.password_env, self.password_file)) != 1:
             raise ValueError("give one of password_hash (from `forenote password`), password_env and password_file")
         return self
 
