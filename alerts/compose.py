@@ -105,7 +105,7 @@ def alert(
         kind = "correction"
     content = worded("alert", kind, values, messaging, view.templates, drawn)
     rows = ([*items.as_row(event, made[event.id], messaging), event.series.measure] for event in told)
-    book = workbook([Sheet("Alerts", [*items.HEADS, "measure"], rows)]) if view.mail and page.left_out else None
+    book = workbook([Sheet(_("Alerts"), [*items.HEADS, "measure"], rows)]) if view.mail and page.left_out else None
     content = replace(content, workbook=book, data={"credits": values["credits"]})
     return with_events(content, told, messaging, made)
 

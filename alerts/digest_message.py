@@ -264,8 +264,10 @@ def _sheets(made: Digest, messaging: Messaging) -> list[Sheet]:
     ]
     fault_rows = [[fault.kind, fault.source or fault.subject, fault.text] for fault in made.faults]
     return [
-        Sheet("Episodes", ["section", *items.HEADS, "remarks", "episode", "derived sum", "measure", "easing"], entries),
-        Sheet("Series", SeriesLine.HEADS, (line.row() for line in made.lines)),
-        Sheet("Sources", source_heads, source_rows),
-        Sheet("Overdue", ["fault", "source", "detail"], fault_rows),
+        Sheet(
+            _("Episodes"), ["section", *items.HEADS, "remarks", "episode", "derived sum", "measure", "easing"], entries
+        ),
+        Sheet(_("Series"), SeriesLine.HEADS, (line.row() for line in made.lines)),
+        Sheet(_("Sources"), source_heads, source_rows),
+        Sheet(_("Overdue"), ["fault", "source", "detail"], fault_rows),
     ]

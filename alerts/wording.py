@@ -11,7 +11,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
 
 from forenote.core.errors import SettingsError
-from forenote.reports import language
+from forenote.reports import captions, language
 from forenote.reports.words import day, locale_name, plain, visible
 from forenote.store.messages import Content
 
@@ -51,7 +51,7 @@ def _environment(folder: Path | None, ending: str, locale: str) -> SandboxedEnvi
         lstrip_blocks=True,
     )
     language.install(environment)
-    environment.filters["date"] = day
+    environment.filters |= {"date": day, "flags": captions.flags}
     return environment
 
 

@@ -6,6 +6,7 @@ from forenote.core.periods import Frequency
 from forenote.core.verdicts import Kind, Level
 from forenote.forecasting.leads import LeadFinding
 from forenote.reports.language import N_, _
+from forenote.reports.titles import in_language
 from forenote.reports.words import number, short_period
 
 _UNITS = {
@@ -24,7 +25,18 @@ _BY_FREQUENCY = {
 }
 _LEVELS = {Level.WATCH: N_("watch"), Level.WARNING: N_("warning"), Level.SEVERE: N_("severe")}
 _ALERTS = {Kind.OPENED: N_("Opened"), Kind.ESCALATED: N_("Escalated")}
-_OWN_FLAGS = (N_("still learning"), N_("possible data error"), N_("left out"), N_("partial period"))
+_OWN_FLAGS = (
+    N_("still learning"),
+    N_("possible data error"),
+    N_("left out"),
+    N_("partial period"),
+    N_("leaves out withheld cells"),
+    N_("may be cut off"),
+    N_("lacks small parts that are late"),
+    N_("lacks small parts that are blank or late"),
+    N_("no longer holds parts that stopped reporting"),
+    N_("lacks parts whose records begin later"),
+)
 _FINDINGS = {
     LeadFinding.LEADING: N_("leading"),
     LeadFinding.NO_GAIN: N_("moves first, but did not improve forecasts"),
@@ -66,9 +78,14 @@ def alert_heading(kind: Kind) -> str:
     return _(_ALERTS[kind])
 
 
-def flags(texts: Iterable[str]) -> str:
+def flags(texts: Iterable[str], between: str = ", ") -> str:
     """Forenote's own are translated. A publisher's stay as they came."""
-    return ", ".join(_(text) if text in _OWN_FLAGS else text for text in texts if text)
+    return between.join(_(text) if text in _OWN_FLAGS else text for text in texts if text)
+
+
+def title(text: str) -> str:
+    """A series' title, for templates."""
+    return in_language(text)
 
 
 def finding(value: LeadFinding) -> str:

@@ -1,25 +1,55 @@
 """What a series is called in messages, charts and pages."""
 
+import re
 from dataclasses import replace
 
 from forenote.core.records import ALL, Series
-from forenote.reports.language import _
+from forenote.reports.language import N_, _
 
 _NAMELESS = {"", "value", "values", "count", "counts", "n", "number", "total", "obs_value"}
+_OWN_WORDS = {
+    *(N_("Total"), N_("total"), N_("(blank)"), N_("(none)"), N_("Minors"), N_("Unaccompanied minors")),
+    *(N_("unspecified"), N_("unspecified sub-Saharan"), N_("stateless"), N_("unknown"), N_("various"), N_("other")),
+    *(N_("recognised non-citizens"), N_("refugees"), N_("UK overseas territories"), N_("all citizenships")),
+    *(N_("first-time applicants"), N_("repeat applicants"), N_("all applicants"), N_("all countries")),
+    *(N_("male"), N_("female"), N_("sex unknown"), N_("age unknown")),
+    *(N_("people in families"), N_("unaccompanied children")),
+}
+"""What `Series.title` calls derived sums and publishers' codes."""
+_OWN_PATTERNS = {
+    re.compile(r"under (?P<age>\d+)"): N_("under %(age)s"),
+    re.compile(r"(?P<age>\d+) or over"): N_("%(age)s or over"),
+    re.compile(r"aged (?P<youngest>\d+) to (?P<oldest>\d+)"): N_("aged %(youngest)s to %(oldest)s"),
+    re.compile(r"outside the EU(?P<members>\d\d)"): N_("outside the EU%(members)s"),
+}
+
+
+def in_language(title: str) -> str:
+    """A series' title, which files and the store hold in English, with Forenote's own words translated."""
+    return " · ".join(map(_word, title.split(" · ")))
+
+
+def _word(word: str) -> str:
+    if word in _OWN_WORDS:
+        return _(word)
+    for pattern, text in _OWN_PATTERNS.items():
+        if found := pattern.fullmatch(word):
+            return _(text) % found.groupdict()
+    return word
 
 
 def name_of(series: Series) -> str:
     if not any(value for _column, value in series.labels):
         return series.dataset
     if not series.derived:
-        return series.title
+        return in_language(series.title)
     kept = [_spelt_out(series, label) for label in series.labels if label[1] != ALL]
     return _("%(labels)s · total") % {"labels": " · ".join(filter(None, kept))} if any(kept) else _("Total")
 
 
 def _spelt_out(series: Series, label: tuple[str, str]) -> str:
     """Empty for a code that tells a reader nothing."""
-    return replace(series, indicator="", labels=(label,), derived=False).title if label[1] else _("(blank)")
+    return in_language(replace(series, indicator="", labels=(label,), derived=False).title if label[1] else "(blank)")
 
 
 def is_called_total(series: Series) -> bool:

@@ -1,6 +1,7 @@
 """Tables as an xlsx workbook, in which text never becomes a formula or a link."""
 
 import io
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -8,6 +9,8 @@ from datetime import date, datetime
 import xlsxwriter
 
 _OPTIONS = {"strings_to_formulas": False, "strings_to_urls": False, "remove_timezone": True, "in_memory": True}
+_NOT_IN_NAMES, _LONGEST_NAME = re.compile(r"[][:*?/\\]"), 31
+"""Excel's rules for the name of a sheet, which a translation may break."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ def workbook(sheets: Iterable[Sheet]) -> bytes:
         formats: dict[type, object] = {date: book.add_format({"num_format": "yyyy-mm-dd"})}
         formats[datetime] = book.add_format({"num_format": "yyyy-mm-dd hh:mm"})
         for sheet in sheets:
-            page, last = book.add_worksheet(sheet.name), 0
+            page, last = book.add_worksheet(_NOT_IN_NAMES.sub(" ", sheet.name)[:_LONGEST_NAME].strip("' ")), 0
             page.write_row(0, 0, sheet.heads, bold)
             for last, row in enumerate(sheet.rows, 1):
                 for column, cell in enumerate(row):

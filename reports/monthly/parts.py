@@ -8,7 +8,7 @@ from forenote.core import countries
 from forenote.core.periods import Frequency
 from forenote.core.records import Measure
 from forenote.core.verdicts import Direction
-from forenote.reports import plans, sentences, watchlist_words, words
+from forenote.reports import captions, plans, sentences, watchlist_words, words
 from forenote.reports.document import Block, Heading, Paragraph, Picture, Table
 from forenote.reports.language import _, ngettext
 from forenote.reports.monthly import pictures
@@ -207,7 +207,7 @@ def gaps(facts: Month, shown: Shown) -> Iterator[Block]:
             names = words.joined([*(name_of(part.name) for part in late[:LISTED]), more])
             own.append(_("Figures are missing, withheld or partial for %(names)s.") % {"names": names})
         if total.flags:
-            own.append(_("The figure is marked: %(flags)s.") % {"flags": "; ".join(total.flags)})
+            own.append(_("The figure is marked: %(flags)s.") % {"flags": captions.flags(total.flags, "; ")})
         if own:
             texts.append(f"{subject(line.name)}: {' '.join(own)}")
     if unknown := [line for line in facts.others if math.isnan(line.month.value) and line.before.reported]:

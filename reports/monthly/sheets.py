@@ -5,6 +5,9 @@ from collections.abc import Iterator
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
+from forenote.core.records import Measure
+from forenote.core.verdicts import Direction
+from forenote.reports.language import N_, _
 from forenote.reports.monthly.figures import Shown, together
 from forenote.reports.monthly.parts import listed, minors_of
 from forenote.reports.monthly.summary import lead, outlook, subject
@@ -13,10 +16,11 @@ from forenote.reports.workbook import Sheet
 from forenote.situation.monthly.facts import Line, Month
 from forenote.situation.monthly.months import Figure
 
-_FIGURES = ("month", "month before", "year before", "year to date", "year to date before")
+_FIGURES = (N_("month"), N_("month before"), N_("year before"), N_("year to date"), N_("year to date before"))
+_MEASURES = {Measure.FLOW: N_("flow"), Measure.STOCK: N_("stock"), Measure.RATE: N_("rate")}
 _HEADS = (
-    *("what", "column", "label", "measure", "first period", "last period", *_FIGURES),
-    *("change on month", "change on year", "share", "partial"),
+    *(N_("what"), N_("column"), N_("label"), N_("measure"), N_("first period"), N_("last period"), *_FIGURES),
+    *(N_("change on month"), N_("change on year"), N_("share"), N_("partial")),
 )
 
 
@@ -25,7 +29,7 @@ def sheets(facts: Month, shown: Shown) -> list[Sheet]:
     for total in facts.totals:
         what = subject(total.line.name)
         months += [
-            [what, _month(month), *_ends(figure), shown.cell(figure), "yes" if figure.partial else "no"]
+            [what, _month(month), *_ends(figure), shown.cell(figure), _("yes") if figure.partial else _("no")]
             for month, figure in total.history
         ]
         revised += [
@@ -41,7 +45,7 @@ def sheets(facts: Month, shown: Shown) -> list[Sheet]:
     changes = [
         [
             subject(change.alert.series),
-            change.alert.direction.value,
+            _("up") if change.alert.direction is Direction.UP else _("down"),
             periods.label(change.alert.series.frequency, change.alert.since),
             shown.cell(change.figure),
             shown.mask.of(change.alert.series).cell(change.earlier),
@@ -67,31 +71,42 @@ def sheets(facts: Month, shown: Shown) -> list[Sheet]:
         for step in plan.occupancy.steps
     ]
     optional = [
-        Sheet("Outlook", ["what", "period", "q10", "q50", "q90", "total q10", "total q50", "total q90"], ahead),
-        Sheet("Rises and falls", ["series", "direction", "since", "month", "usual level before"], changes),
-        Sheet("Shifts", ["shift", "series", "from", "before", "to", "after"], shifts),
-        Sheet("Beds", ["plan", "period", "q10", "q50", "q90"], beds),
-        Sheet("Revisions", ["what", "month", "then", "now"], revised),
+        Sheet(
+            _("Outlook"),
+            [_("what"), _("period"), "q10", "q50", "q90", _("total q10"), _("total q50"), _("total q90")],
+            ahead,
+        ),
+        Sheet(
+            _("Rises and falls"),
+            [_("series"), _("direction"), _("since"), _("month"), _("usual level before")],
+            changes,
+        ),
+        Sheet(_("Shifts"), [_("shift"), _("series"), _("from"), _("before"), _("to"), _("after")], shifts),
+        Sheet(_("Beds"), [_("plan"), _("period"), "q10", "q50", "q90"], beds),
+        Sheet(_("Revisions"), [_("what"), _("month"), _("then"), _("now")], revised),
     ]
     return [
-        Sheet("Figures", _HEADS, _figures(facts, shown)),
-        Sheet("Months", ["what", "month", "first period", "last period", "figure", "partial"], months),
+        Sheet(_("Figures"), [_(head) for head in _HEADS], _figures(facts, shown)),
+        Sheet(
+            _("Months"), [_("what"), _("month"), _("first period"), _("last period"), _("figure"), _("partial")], months
+        ),
         *(sheet for sheet in optional if sheet.rows),
-        Sheet("Sources", ["source", "credit"], facts.credits),
+        Sheet(_("Sources"), [_("source"), _("credit")], facts.credits),
     ]
 
 
 def _figures(facts: Month, shown: Shown) -> Iterator[list[object]]:
     for total in facts.totals:
         what, whole = subject(total.line.name), total.line.month
-        yield [what, "", "Total", *_cells(total.line, whole, shown)]
+        yield [what, "", _("Total"), *_cells(total.line, whole, shown)]
         yield from ([what, "", name, *_cells(line, whole, shown)] for name, line in minors_of(total))
         for breakdown in total.breakdowns:
             first, rest = listed(breakdown, shown)
             for line in (*first, *rest):
                 yield [what, breakdown.column, name_of(line.name), *_cells(line, whole, shown)]
             if rest:
-                yield [what, f"{breakdown.column} (subtotal)", "Others", *_cells(together(rest), whole, shown)]
+                column = _("%(column)s (subtotal)") % {"column": breakdown.column}
+                yield [what, column, _("Others"), *_cells(together(rest), whole, shown)]
     yield from ([subject(line.name), "", "", *_cells(line, None, shown)] for line in facts.others)
 
 
@@ -102,9 +117,9 @@ def _cells(line: Line, whole: Figure | None, shown: Shown) -> list[object]:
         shown.change(line.month, line.year_before),
         shown.share(line.month, whole) if whole else math.nan,
     )
-    partial = (name for name, own in zip(_FIGURES, figures, strict=True) if own and own.partial and own.reported)
+    partial = (_(name) for name, own in zip(_FIGURES, figures, strict=True) if own and own.partial and own.reported)
     return [
-        line.name.measure.value,
+        _(_MEASURES[line.name.measure]),
         *_ends(line.month),
         *map(shown.cell, figures),
         *(None if math.isnan(ratio) else round(ratio, 1) for ratio in ratios),
