@@ -21,7 +21,7 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.reports import forecast_words, sentences
 from forenote.reports.files import write_files
-from forenote.reports.language import _, ngettext
+from forenote.reports.language import _, ngettext, speaking
 from forenote.reports.masking import Mask
 from forenote.reports.plans import describe
 from forenote.reports.titles import name_of
@@ -131,7 +131,7 @@ def digest_message(
 
 def write_digest(store: Store, messaging: Messaging, since: datetime, now: datetime, folder: Path) -> list[Path]:
     """As a page that opens offline and pastes into Word, and the workbook behind it."""
-    with store.read() as connection:
+    with store.read() as connection, speaking(messaging.language):
         messaging = for_one_digest(connection, messaging)
         made = gather(connection, messaging, since, now)
         content = digest_message(connection, "digest", made, messaging, messaging.templates, mail=True, attached=False)

@@ -15,7 +15,8 @@ from forenote.alerts.routing import Facts, Update
 from forenote.alerts.settings import Audience, Messaging, Route, Topic
 from forenote.alerts.watches import WatchState, WatchWord
 from forenote.core.records import Series
-from forenote.core.verdicts import Event, Level
+from forenote.core.verdicts import Event, Kind, Level
+from forenote.reports.language import ENGLISH, speaking
 from forenote.reports.plans import describe
 from forenote.reports.sentences import BARE
 from forenote.situation import stored
@@ -63,6 +64,8 @@ class Dispatch:
     """The channels that were sent something without approval."""
     _offered: set[str] = field(default_factory=set)
     """The events of the held messages that are being written anew."""
+    _corrected_in: dict[tuple[str, str], str] = field(default_factory=dict)
+    """By episode and recipient, the language of the alert that is to be corrected."""
 
     @cached_property
     def _addressees(self) -> list[Addressee]:
@@ -119,10 +122,16 @@ class Dispatch:
             for key, about in facts.items():
                 quiet = key in muted or inhibition.inhibits(about, to.audience.routes)
                 if update := routing.update_for(about, notifications[key, to.id], to.audience.routes, quiet):
+                    if update.event.kind is Kind.RETRACTED or update.replaces or update.restored:
+                        self._note_language(key, to, notifications[key, to.id])
                     updates[to].append(
                         (update, about.inherited and update.event.is_alert and not notifications[key, to.id])
                     )
         return updates
+
+    def _note_language(self, episode: str, to: Addressee, notifications: Sequence[messages.Notification]) -> None:
+        if told := [notification for notification in notifications if not notification.declined]:
+            self._corrected_in[episode, to.id] = messages.language_of(self.connection, told[-1].message_id) or ENGLISH
 
     def alerts(self, updates: Updates) -> None:
         """One message for each source, and one summary for all that came with a first load."""
@@ -165,8 +174,11 @@ class Dispatch:
     def _post_alerts(self, wanted: Iterable[tuple[Addressee, str, list[Update]]]) -> None:
         """Recipients who get the same words share one message, and so one approval."""
         alike = defaultdict(list)
-        for to, kind, updates in wanted:
-            if updates:
+        for to, kind, every in wanted:
+            by_language = defaultdict(list)
+            for update in every:
+                by_language[self._corrected_in.get((update.event.episode, to.id), to.audience.language)].append(update)
+            for language, updates in by_language.items():
                 held = any(update.held for update in updates)
                 # What waits for approval must not slip into the opening of a message that does not.
                 routes = [
@@ -181,12 +193,14 @@ class Dispatch:
                     (update.event.id, update.replaces and update.replaces.id, bool(update.doubt), update.restored)
                     for update in updates
                 )
-                alike[kind, said, held, to.audience.templates, scope].append((to, updates, routes))
-        for (kind, _, held, templates, _), members in sorted(alike.items(), key=lambda pair: pair[0][0] != "summary"):
+                alike[kind, said, held, to.audience.templates, language, scope].append((to, updates, routes))
+        for (kind, _, held, templates, language, _), members in sorted(alike.items(), key=lambda pair: pair[0][0] != "summary"):
             addressees, (_, updates, routes) = [to for to, *_ in members], members[0]
             mail = any(to.audience.mail for to in addressees)
             view = compose.View(templates, mail, partial(_covers, routes), self._is_hushed)
-            content = compose.alert(self.connection, kind, updates, self.messaging, self.now, view)
+            with speaking(language):
+                content = compose.alert(self.connection, kind, updates, self.messaging, self.now, view)
+            content = _marked(content, language)
             events = [update.event for update in updates]
             self._post(content, addressees, events, held, is_new=not self._offered >= {event.id for event in events})
 
@@ -206,10 +220,13 @@ class Dispatch:
             alike, word = defaultdict(list), Word(key, routing.AT_RISK if at_risk else routing.SAFE)
             for to in self._addressees:
                 if routes := routing.beds_due(plan.series, at_risk, notifications[key, to.id], to.audience.routes):
-                    alike[all(route.approve for route in routes), to.audience.templates].append(to)
-            for (held, templates), members in alike.items():
+                    alike[all(route.approve for route in routes), to.audience.templates, to.audience.language].append(to)
+            for (held, templates, language), members in alike.items():
                 mail = any(to.audience.mail for to in members)
-                content = compose.beds(self.connection, plan, at_risk, self.messaging, templates, mail)
+                with speaking(language):
+                    content = compose.beds(self.connection, plan, at_risk, self.messaging, templates, mail)
+                # In English, since it shows above whether a held message is out of date.
+                content = replace(content, data={**content.data, "description": describe(plan)})
                 self._post(content, members, [word], held, is_new=key + word.id not in self._offered)
 
     def watches(self) -> None:
@@ -228,10 +245,11 @@ class Dispatch:
                 if word and (routes := watches.routes_for(word, about, to.audience.routes, silenced)):
                     by_approval[all(route.approve for route in routes)].append(word)
             for held, said in by_approval.items():
-                alike[tuple(said), held, to.audience.templates].append(to)
-        for (told, held, templates), members in alike.items():
-            values = watch_message.message_values(self.connection, state, told, self.messaging, self.now)
-            content = compose.worded("watch", watches.KIND, values, self.messaging, templates)
+                alike[tuple(said), held, to.audience.templates, to.audience.language].append(to)
+        for (told, held, templates, language), members in alike.items():
+            with speaking(language):
+                values = watch_message.message_values(self.connection, state, told, self.messaging, self.now)
+                content = compose.worded("watch", watches.KIND, values, self.messaging, templates)
             content = replace(content, data=watch_message.message_data(state, told, self.messaging))
             words = [word.word for word in told]
             self._post(content, members, words, held, is_new=not self._offered >= {word.episode for word in words})
@@ -297,8 +315,10 @@ class Dispatch:
     def _digest(
         self, kind: str, audience: Audience, routes: Sequence[Route], since: datetime, messaging: Messaging
     ) -> Content:
-        made = digest.gather(self.connection, messaging, since, self.now, [route.match for route in routes])
-        return digest_message(self.connection, kind, made, messaging, audience.templates, audience.mail)
+        with speaking(audience.language):
+            made = digest.gather(self.connection, messaging, since, self.now, [route.match for route in routes])
+            content = digest_message(self.connection, kind, made, messaging, audience.templates, audience.mail)
+        return _marked(content, audience.language)
 
     def notices(self, fault_changes: FaultChanges, audiences: Sequence[Audience] | None = None) -> None:
         if not (fault_changes.begun or fault_changes.ended or self.held):
@@ -325,7 +345,8 @@ class Dispatch:
             targets = {to: audience.name for to in audience.targets if not (only_channels and to in dead | about)}
             if (begun or any(fault.text for fault in ended) or awaiting) and targets:
                 messaging = self.messaging.for_one_message(self.connection)
-                content = compose.notice(FaultChanges(begun, ended), awaiting, messaging, audience.templates)
+                with speaking(audience.language):
+                    content = compose.notice(FaultChanges(begun, ended), awaiting, messaging, audience.templates)
                 messages.add(self.connection, content, targets, (), False, self.now)
 
     def _concerns(self, fault: Fault, routes: Sequence[Route]) -> bool:
@@ -350,6 +371,11 @@ class Dispatch:
         messages.add(self.connection, content, targets, events, held, self.now)
         self.held += held and is_new
         self.reached |= set() if held else set(targets.values())
+
+
+def _marked(content: Content, language: str) -> Content:
+    """So that a correction can follow in the same language, whatever the settings say by then."""
+    return content if language == ENGLISH else replace(content, data={**content.data, "language": language})
 
 
 def _routes_for(audience: Audience, topic: Topic) -> list[Route]:

@@ -14,6 +14,7 @@ from forenote.core.secrets import SecretUrl
 from forenote.core.selection import Match
 from forenote.core.settings import Duration, Settings
 from forenote.core.verdicts import Level
+from forenote.reports.language import ENGLISH, Language
 
 if TYPE_CHECKING:
     from forenote.reports.masking import Mask
@@ -51,6 +52,8 @@ class Channel(SecretUrl):
     """Mail addresses, besides those in the URL."""
     templates: str | None = None
     """A folder of templates for this channel alone."""
+    language: Language | None = None
+    """By default the unit's."""
     helo: str | None = None
     """The name with which Forenote greets a mail server. By default the machine's own."""
 
@@ -120,6 +123,8 @@ class ReportSettings(Settings):
     format: Literal["docx", "pdf"] = "docx"
     template: str | None = None
     approve: bool = True
+    language: Language | None = None
+    """By default each channel gets the report in its own."""
 
     @model_validator(mode="after")
     def _template_is_for_word(self) -> Self:
@@ -138,6 +143,7 @@ class Audience:
     routes: tuple[Route, ...]
     templates: Path | None
     mail: bool
+    language: str = ENGLISH
 
 
 @dataclass(frozen=True)
@@ -153,6 +159,8 @@ class Messaging:
     audiences: Sequence[Audience] = ()
     is_local: bool = False
     """Its links lead to a loopback address."""
+    language: str = ENGLISH
+    """The unit's, for what is written to its folder."""
     _own_mask: "Mask | None" = None
 
     @property

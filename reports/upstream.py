@@ -60,7 +60,7 @@ def after_rise(passage: Passage, excess: float, mask_below: float = 0) -> str:
     ) % {
         "downstream": passage.downstream,
         "lag": length(passage.frequency, passage.lag),
-        "origin": countries.name(passage.origin),
+        "origin": words.country(passage.origin),
         "share": percent(growth),
     }
     texts = _TOO_FEW if round(more) < max(mask_below, 1) else _MORE

@@ -11,14 +11,15 @@ from typing import Self
 from babel import Locale, UnknownLocaleError
 from babel.dates import format_date, format_timedelta
 
-from forenote.core import periods
+from forenote.core import countries, periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Measure, Series
-from forenote.reports.language import _, ngettext, pgettext
+from forenote.reports.language import ENGLISH, _, in_force, ngettext, pgettext
 
 UNKNOWN = "–"
 _WRITTEN_AS_IN_FILES = (Frequency.QUARTER, Frequency.YEAR)
 _JOINERS = "\u200c\u200d"  # Persian and other scripts need them.
+_BREAKING_SPACES = r"[^\S\u00a0\u202f]+"  # Other languages hold a number together with the rest.
 
 
 class CountRange(float):
@@ -40,7 +41,7 @@ class CountRange(float):
 
 def plain(value: object) -> str:
     """One line, without the invisible characters that could reorder or hide text."""
-    return visible(re.sub(r"\s+", " ", str(value)))
+    return visible(re.sub(r"\s+" if in_force() == ENGLISH else _BREAKING_SPACES, " ", str(value)))
 
 
 def visible(text: str) -> str:
@@ -49,23 +50,41 @@ def visible(text: str) -> str:
     return text.translate({ord(sign): None for sign in hidden if not sign.isspace() and sign not in _JOINERS})
 
 
+@cache
+def _marks(language: str) -> tuple[dict[int, str], str]:
+    """What replaces the English comma and point, and the pattern of a percentage."""
+    locale = _locale(language)
+    symbols, share = locale.number_symbols["latn"], locale.percent_formats[None]
+    return {ord(","): symbols["group"], ord("."): symbols["decimal"]}, f"{share.prefix[0]}{{}}{share.suffix[0]}"
+
+
+def _local(digits: str) -> str:
+    """From a number as English writes it. Babel's own formatting is too slow for a replay."""
+    language = in_force()
+    return digits if language == ENGLISH else digits.translate(_marks(language)[0])
+
+
+def _in_percent(digits: str) -> str:
+    return _marks(in_force())[1].format(_local(digits))
+
+
 def number(value: float | None, digits: int = 0) -> str:
     """`1,234`, or a dash where it is unknown."""
-    return UNKNOWN if value is None or math.isnan(value) else f"{value:z,.{digits}f}"
+    return UNKNOWN if value is None or math.isnan(value) else _local(f"{value:z,.{digits}f}")
 
 
 def signed(value: float | None, digits: int = 0) -> str:
     """`+1,234`, `−5` or `0`."""
     if value is None or math.isnan(value):
         return UNKNOWN
-    return f"{value:+,.{digits}f}".replace("-", "−") if round(value, digits) else "0"
+    return _local(f"{value:+,.{digits}f}").replace("-", "−") if round(value, digits) else "0"
 
 
 def figure(value: float | None, status: str = "ok") -> str:
     """A published figure. Zero, missing, withheld and partial are four different things."""
     if value is None or math.isnan(value):
         return _("withheld") if status == "withheld" else _("no figure")
-    text = number(value, 2).rstrip("0").rstrip(".") if value < 100 else number(value)
+    text = _local(f"{value:z,.2f}".rstrip("0").rstrip(".")) if value < 100 else number(value)
     return _("%(figure)s so far") % {"figure": text} if status == "partial" else text
 
 
@@ -74,17 +93,17 @@ def span(low: float | None, high: float | None) -> str:
 
 
 def percent(share: float | None) -> str:
-    return UNKNOWN if share is None or math.isnan(share) else f"{share:z,.0%}"
+    return UNKNOWN if share is None or math.isnan(share) else _in_percent(f"{share:z,.0%}"[:-1])
 
 
 def rate(value: float | None) -> str:
     """A figure that is in percent already: `70%` or `4.5%`."""
-    return UNKNOWN if value is None or math.isnan(value) else f"{number(value, 1).removesuffix('.0')}%"
+    return UNKNOWN if value is None or math.isnan(value) else _in_percent(f"{value:z,.1f}".removesuffix(".0"))
 
 
 def points(difference: float, sign: bool = False) -> str:
     """Between two rates: `25 points`, or with its sign `−2.5 points`."""
-    amount = (signed(difference, 1) if sign else number(abs(difference), 1)).removesuffix(".0")
+    amount = (signed(difference, 1) if sign else number(abs(difference), 1)).removesuffix(_local(".0"))
     plural = 1 if round(abs(difference), 1) == 1 else max(2, round(abs(difference)))
     return ngettext("%(amount)s point", "%(amount)s points", plural) % {"amount": amount}
 
@@ -113,6 +132,17 @@ def joined(items: Iterable[str]) -> str:
     if len(given) < 2:
         return "".join(given)
     return _("%(others)s and %(last)s") % {"others": ", ".join(given[:-1]), "last": given[-1]}
+
+
+def country(iso2: str) -> str:
+    """Its usual name, or the code itself if it is unknown."""
+    return str(_locale(in_force()).territories.get(iso2, iso2))
+
+
+def country_label(label: str) -> str:
+    """A label that names a country is translated. In English it stays as its source spells it, and so do codes."""
+    code = None if in_force() == ENGLISH or label.isupper() else countries.resolve(label)
+    return str(_locale(in_force()).territories.get(code, label)) if code else label
 
 
 def locale_name() -> str:

@@ -62,6 +62,10 @@ def find_events(connection: Connection, *conditions: ColumnElement[bool], as_dec
     return found
 
 
+def event_by_id(connection: Connection, event_id: str) -> Event | None:
+    return next((recorded.event for recorded in find_events(connection, events.c.id == event_id)), None)
+
+
 def still_doubted(alert: Event) -> Event:
     return alert.replace(doubted=True, same_release=True, cause=None, flags=(*alert.flags, NOTE_TEXT[Note.SUSPECT]))
 

@@ -73,6 +73,7 @@ class Notification:
     """The message's."""
     at: datetime
     declined: bool = False
+    message_id: str = ""
 
 
 @dataclass(frozen=True)
@@ -187,6 +188,12 @@ def content(connection: Connection, message_id: str) -> Content:
     return Content(*connection.execute(select(*columns).where(messages.c.id == message_id)).one())
 
 
+def language_of(connection: Connection, message_id: str) -> str | None:
+    """None for English."""
+    found: str | None = connection.execute(select(messages.c.data).where(messages.c.id == message_id)).scalar_one().get("language")
+    return found
+
+
 def lock(connection: Connection) -> None:
     """One transaction at a time decides what is sent. SQLite has only one writer anyway."""
     if connection.dialect.name == "postgresql":
@@ -246,6 +253,7 @@ def notification_log(connection: Connection, episodes: Iterable[str]) -> dict[tu
     declined = messages.c.state == Approval.DECLINED.value
     query = (
         select(told.c.episode, outbox.c.recipient, told.c.event_id, messages.c.kind, messages.c.created_at, declined)
+        .add_columns(messages.c.id)
         .join(messages, messages.c.id == told.c.message_id)
         .join(outbox, outbox.c.message_id == told.c.message_id)
         .where(declined | (outbox.c.state != Progress.DROPPED.value))

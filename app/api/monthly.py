@@ -10,6 +10,7 @@ from forenote.core import SETTINGS_FILE, periods
 from forenote.core.errors import InputError
 from forenote.reports.document import Document, html
 from forenote.reports.files import refuse_overwriting, write_files
+from forenote.reports.language import speaking
 from forenote.reports.monthly import PARTS, compose
 from forenote.reports.sum_masking import SumMask
 from forenote.settings.config import Config, load
@@ -35,12 +36,14 @@ def report(
     comments: Mapping[str, str] | None = None,
     template: str | PathLike[str] | None = None,
     exact: bool = False,
+    language: str | None = None,
 ) -> list[Path]:
     """Write the situation report for a month such as `2015-09`, and its workbook. Gives the files.
 
     `format` is `docx`, `pdf` or `html`, or several. `as_of` takes the figures as known at the end of that day, or at
     that time. `sources` chooses sources, of which the first leads. `comments` has a text for any part, such as
     `summary`. `template` is the unit's own Word file. With `exact`, small counts are not masked.
+    `language` is a code such as `de`, and by default the unit's.
     """
     settings = config if isinstance(config, Config) else load(Path(config))
     formats, word_file = [format] if isinstance(format, str) else format, Path(template) if template else None
@@ -48,7 +51,7 @@ def report(
         raise InputError("Nothing is stored yet. Start with `forenote run --once`.")
     chosen, now = [sources] if isinstance(sources, str) else sources, datetime.now(UTC)
     with settings.open_store() as store, store.read() as connection:
-        made = files(connection, settings, now, month, formats, as_of, chosen, comments, word_file, exact)
+        made = files(connection, settings, now, month, formats, as_of, chosen, comments, word_file, exact, language)
     folder = Path(out) if out else settings.folder / settings.digest.folder
     refuse_overwriting(folder, made, [word_file])
     write_files(folder, made)
@@ -66,6 +69,7 @@ def files(
     comments: Mapping[str, str] | None = None,
     template: Path | None = None,
     exact: bool = False,
+    language: str | None = None,
 ) -> dict[str, bytes]:
     """By their names, the report in each format, and then the workbook."""
     _check(month, formats, comments or {}, template)
@@ -75,9 +79,13 @@ def files(
     facts = gather(connection, periods.parse(month), now, chosen, settings.forecast, known_at)
     _require_figures(facts, month)
     mask = SumMask.begin(connection, 0 if exact else settings.alerts.mask_below)
-    document, book = compose(facts, mask, comments or {}, now, settings.zone)
     stem = f"report-{month}" + (f"-as-of-{known_at:%Y-%m-%d}" if known_at else "") + "-exact" * exact
-    return {f"{stem}.{ending}": _written(document, ending, template) for ending in formats} | {f"{stem}.xlsx": book}
+    language = language or settings.language
+    stem += f"-{language}" * (language != settings.language)
+    with speaking(language):
+        document, book = compose(facts, mask, comments or {}, now, settings.zone)
+        written = {f"{stem}.{ending}": _written(document, ending, template) for ending in formats}
+    return written | {f"{stem}.xlsx": book}
 
 
 def _check(month: str, formats: Sequence[str], comments: Mapping[str, str], template: Path | None) -> None:

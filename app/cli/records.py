@@ -1,5 +1,6 @@
 """What is on record in the store: shown, written out, copied or moved."""
 
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -61,6 +62,7 @@ def explain(config: "Config", which: tuple[str, ...], period: str | None, as_of:
 @with_config
 @click.option("--out", type=FOLDER, help="By default the digest's folder.")
 @click.option("--days", type=click.IntRange(1, 3660), default=7, show_default=True, help="How far back changes count.")
+@click.option("--language", metavar="CODE", help="Such as de, fr or es. By default the unit's.")
 @click.option(
     "--month", metavar="2015-09", help="Write the situation report for this month. The options below need it."
 )
@@ -80,13 +82,17 @@ def explain(config: "Config", which: tuple[str, ...], period: str | None, as_of:
 )
 @click.option("--template", type=FILE, help="The unit's own Word file to start from.")
 @click.option("--exact", is_flag=True, help="Do not mask small counts.")
-def report(config: "Config", out: Path | None, days: int, month: str | None, **monthly: Any) -> None:
+def report(config: "Config", out: Path | None, days: int, month: str | None, language: str | None, **monthly: Any) -> None:
     """Write a month's situation report, or else the digest as it stands now. Each has a workbook. Nothing is sent."""
     if month is None and any(monthly.values()):
         raise click.UsageError("These options are for the monthly report. Add --month, such as --month 2015-09.")
     if month is not None and click.get_current_context().get_parameter_source("days") is not ParameterSource.DEFAULT:
         raise click.UsageError("--days is for the digest, and cannot go with --month.")
-    for path in _digest(config, out, days) if month is None else _monthly(config, out, month, **monthly):
+    if month is None:
+        written = _digest(config, out, days, language or config.language)
+    else:
+        written = _monthly(config, out, month, language=language, **monthly)
+    for path in written:
         click.echo(f"Wrote {path}")
 
 
@@ -107,14 +113,14 @@ def _monthly(
     return monthly.report(month, formats or "docx", config=config, out=out, as_of=when, comments=texts, **options)
 
 
-def _digest(config: "Config", out: Path | None, days: int) -> list[Path]:
+def _digest(config: "Config", out: Path | None, days: int, language: str) -> list[Path]:
     from forenote.alerts.digest_message import write_digest
     from forenote.service import assembly
 
     now = assembly.utc_now()
     folder = out or config.folder / config.digest.folder
     with assembly.existing_store(config) as store:
-        return write_digest(store, assembly.messaging(config), now - timedelta(days=days), now, folder)
+        return write_digest(store, replace(assembly.messaging(config), language=language), now - timedelta(days=days), now, folder)
 
 
 @commands.command()

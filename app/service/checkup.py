@@ -16,6 +16,7 @@ from forenote.core.errors import ForenoteError
 from forenote.core.records import Series
 from forenote.ingest.http import host_of
 from forenote.ingest.sources.base import Poll, Source
+from forenote.reports.language import speaking
 from forenote.service import assembly, heartbeat
 from forenote.service.tasks import explained
 from forenote.settings.config import Config
@@ -138,7 +139,9 @@ class Checkup:
     def _test(self, target: Target) -> str | None:
         (audience,) = (messaging := assembly.messaging(self.config, [target])).audiences
         try:
-            target.send(uuid4().hex[:16], samples.test_message(messaging, audience.templates, self.now), self.now)
+            with speaking(audience.language):
+                content = samples.test_message(messaging, audience.templates, self.now)
+            target.send(uuid4().hex[:16], content, self.now)
         except ForenoteError as error:
             return str(error)
         return None

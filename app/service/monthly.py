@@ -10,7 +10,7 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.reports import words
 from forenote.reports.files import write_files
-from forenote.reports.language import _
+from forenote.reports.language import _, speaking
 from forenote.settings.config import Config
 from forenote.store import Connection, marks, messages
 from forenote.store.database import Store
@@ -33,17 +33,26 @@ def send_if_due(store: Store, config: Config, audiences: Sequence[Audience], now
         month = periods.after(Frequency.MONTH, today, -settings.months_back)
         template = config.folder / settings.template if settings.template else None
         label = periods.label(Frequency.MONTH, month)
+        readers: dict[str, dict[str, str]] = {}
+        for own in (own for own in audiences if own.name in settings.channels):
+            readers.setdefault(settings.language or own.language, {}).update(dict.fromkeys(own.targets, own.name))
+        readers = readers or {settings.language or config.language: {}}
         try:
-            files = monthly.files(connection, config, now, label, [settings.format], template=template)
+            written = {
+                code: monthly.files(connection, config, now, label, [settings.format], template=template, language=code)
+                for code in readers
+            }
         except monthly.NoFiguresError:
             log.info("The monthly report waits for the figures of %s.", label)
             return
-    write_files(config.folder / config.digest.folder / FOLDER, files)
-    targets = {name: own.name for own in audiences if own.name in settings.channels for name in own.targets}
+    for files in written.values():
+        write_files(config.folder / config.digest.folder / FOLDER, files)
     with store.write() as connection:
         messages.lock(connection)
         if _is_due(connection, config, now):
-            messages.add(connection, _content(month, files), targets, (), settings.approve, now)
+            for code, targets in readers.items():
+                with speaking(code):
+                    messages.add(connection, _content(month, written[code]), targets, (), settings.approve, now)
             marks.put(connection, marks.REPORT, now)
 
 

@@ -11,6 +11,7 @@ from uuid import uuid4
 from forenote.alerts import channels, compose, delivery
 from forenote.alerts.channels import Target
 from forenote.alerts.settings import Topic
+from forenote.reports.language import speaking
 from forenote.service import assembly, outage_marks
 from forenote.service.assembly import Clock
 from forenote.service.outage_marks import BEGUN, TOLD
@@ -104,10 +105,12 @@ class OutageWatch:
 
     def _notices(self, targets: Sequence[Target], cause: str, now: datetime) -> dict[Target, _Waiting]:
         key, since = uuid4().hex[:16], self._since or now
-        return {
-            target: _Waiting(key, compose.outage(cause, since, self._messaging, self._targets[target]), now, now)
-            for target in targets
-        }
+        languages, notices = {audience.name: audience.language for audience in self._messaging.audiences}, {}
+        for target in targets:
+            with speaking(languages[target.channel]):
+                content = compose.outage(cause, since, self._messaging, self._targets[target])
+            notices[target] = _Waiting(key, content, now, now)
+        return notices
 
     def _send(self, now: datetime) -> None:
         for target, notice in list(self._waiting.items()):

@@ -22,11 +22,13 @@ from forenote.core.rollups import RollupSettings
 from forenote.core.secrets import SecretUrl
 from forenote.core.selection import Match
 from forenote.core.settings import Settings, problems
+from forenote.core.verdicts import Event
 from forenote.detectors.rules import Rules
 from forenote.forecasting.settings import ForecastSettings, PlanSettings
 from forenote.forecasting.watchlist.settings import WatchlistSettings
 from forenote.ingest.sources.base import Source
 from forenote.ingest.sources.registry import KINDS, parse_source, source_class
+from forenote.reports.language import ENGLISH, Language, in_force, speaking
 from forenote.settings.policy import LayeredPolicy
 from forenote.settings.web import WebSettings
 from forenote.store.database import Store
@@ -47,6 +49,7 @@ class _File(Settings):
     """The file's outline. Blocks are checked one by one afterwards, so that an error can name its block."""
 
     timezone: str | None = None
+    language: Language = ENGLISH
     source: tuple[dict[str, Any], ...] = ()
     channel: tuple[dict[str, Any], ...] = ()
     route: tuple[Route, ...] = ()
@@ -74,6 +77,7 @@ class Config:
     path: Path
     text: str = field(repr=False)
     timezone: str | None
+    language: str
     sources: tuple[Source, ...]
     channels: tuple[Channel, ...]
     routes: tuple[Route, ...]
@@ -124,7 +128,12 @@ class Config:
         from forenote.reports.reasons import reason
         from forenote.streams.runner import Runner
 
-        return Runner(self.policy, reason)
+        def in_english(event: Event) -> str:
+            with speaking(ENGLISH):
+                return reason(event)
+
+        # A stored reason is English, also where a page in another language has the figures judged.
+        return Runner(self.policy, reason if in_force() == ENGLISH else in_english)
 
     def refresher(self, store: Store) -> "Refresher":
         """What keeps the store's forecasts and plans up to date. Keep it: it remembers its backtests."""

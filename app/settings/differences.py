@@ -11,6 +11,7 @@ _SHOWN = {
     *("channels", "match", "level", "kinds", "approve", "sensitivity", "min_excess", "direction", "capacity"),
     *("source", "stay", "share", "beds", "occupancy", "occupancy_on", "occupancy_from", "alert_at", "label"),
     *("members", "upstream", "downstream", "role", "enabled", "day", "at", "timezone", "folders", "mask_below"),
+    "language",
 }
 """Any other key may hold a secret, so it is named without its value."""
 

@@ -28,9 +28,9 @@ class _Block:
 
 
 def tables(text: str, name: str) -> list[Table]:
-    """The blocks under a name such as `web.login`. A section such as `digest` gives at most one."""
+    """The blocks under a name such as `web.login`. A section such as `digest` gives at most one, and no name the top."""
     found: Any = tomllib.loads(text)
-    for part in name.split("."):
+    for part in filter(None, name.split(".")):
         found = found.get(part, {})
     return found if isinstance(found, list) else [found] if found else []
 

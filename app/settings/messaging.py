@@ -25,12 +25,13 @@ def messaging(config: Config, targets: Sequence["Target"] = ()) -> Messaging:
             or (Route(channels=(channel.name,)),),
             templates_in(config, channel.templates) or templates,
             mail=any(target.recipient for target in own),
+            language=channel.language or config.language,
         )
         for channel in config.channels
         if (own := [target for target in targets if target.channel == channel.name])
     ]
     is_local = is_loopback(urlsplit(config.web.address).hostname or "")
-    return Messaging(config.alerts, config.digest, config.zone, templates, config.web.link, audiences, is_local)
+    return Messaging(config.alerts, config.digest, config.zone, templates, config.web.link, audiences, is_local, config.language)
 
 
 def templates_in(config: Config, name: str | None) -> Path | None:

@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from forenote.core.selection import Match
 from forenote.core.settings import Settings
+from forenote.reports.language import Language
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
 
@@ -26,6 +27,8 @@ class Login(Settings):
     """An analyst acts, and an administrator also changes the settings. The last two see only their form or rounds."""
     match: Match | None = None
     """The series that a login for entry may give counts for."""
+    language: Language | None = None
+    """By default the browser's, or else the unit's."""
     password_hash: str | None = Field(
         None, pattern=r"^(scrypt:\d+:\d+:\d+|pbkdf2:sha256:\d+)\$\w+\$[0-9a-f]+$", repr=False
     )

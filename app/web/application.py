@@ -11,7 +11,6 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import BadRequest, Conflict, HTTPException, ServiceUnavailable
 
 from forenote.actions.analyst import StaleError
-from forenote.core.countries import name as country_name
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.metrics import Metrics
 from forenote.reports import captions, forecast_words, language, plans, sentences, titles, watchlist_words, words
@@ -30,6 +29,7 @@ from forenote.web import (
     details,
     entry,
     forms,
+    languages,
     monthly,
     pages,
     probes,
@@ -86,6 +86,7 @@ def create(
         MAX_CONTENT_LENGTH=LARGEST_REQUEST,
         MAX_FORM_MEMORY_SIZE=LARGEST_REQUEST,
     )
+    app.before_request(languages.choose)
     app.before_request(_refuse_nul)
     app.before_request(adding.allow_uploads)
     for part in (access, pages, details, countries, api, actions, releases, entry, rounds, probes, monthly):
@@ -94,6 +95,8 @@ def create(
         app.register_blueprint(part.blueprint)
     app.register_blueprint(actions.blueprint, name="api_actions", url_prefix=api.blueprint.url_prefix)
     app.register_blueprint(releases.blueprint, name="api_releases", url_prefix=api.blueprint.url_prefix)
+    app.before_request(languages.choose)
+    app.teardown_request(languages.release)
     app.after_request(_with_headers)
     app.after_request(forms.send_key)
     app.teardown_appcontext(release_snapshot)
@@ -121,7 +124,10 @@ def create(
         "titles": titles,
         "watch_words": watchlist_words,
         "words": words,
-        "country_name": country_name,
+        "country_name": words.country,
+        "language": language.in_force,
+        "languages": languages.choices,
+        "reason_of": languages.reason_of,
         "form_token": access.form_token,
         "user": access.user,
         "may_act": access.may_act,

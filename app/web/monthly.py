@@ -7,7 +7,7 @@ from flask import Blueprint, Response, abort, request, send_file
 
 from forenote.api import monthly
 from forenote.core import periods
-from forenote.reports.language import _
+from forenote.reports.language import _, in_force
 from forenote.situation.monthly.months import month_after
 from forenote.store.freshness import SourceStatus
 from forenote.web.site import site, snapshot
@@ -31,6 +31,7 @@ def download() -> Response:
     except ValueError:
         abort(400, _("Write the date as 2024-03-09."))
     formats = [] if ending == "xlsx" else [ending]
-    files = monthly.files(snapshot(), site().config, site().clock(), request.args.get("month", ""), formats, as_of)
+    month, language = request.args.get("month", ""), request.args.get("language") or in_force()
+    files = monthly.files(snapshot(), site().config, site().clock(), month, formats, as_of, language=language)
     name, content = next(iter(files.items()))
     return send_file(io.BytesIO(content), as_attachment=True, download_name=name)

@@ -70,7 +70,7 @@ class EntrySource(Source):
 def typed_count(text: str) -> float:
     """Counts are whole, so `1.234` and `1,234` are both 1234. Raises ValueError, which never repeats the text."""
     try:
-        count = counts.parse_count(text.strip(), "." if "." in text else ",")
+        count = counts.parse_count(" ".join(text.split()), "." if "." in text else ",")
     except ValueError:
         count = None
     if count is None or count.status is not Status.OK or count.value % 1:
@@ -83,7 +83,7 @@ def typed_figure(text: str, measure: Measure) -> float:
     if measure is not Measure.RATE:
         return typed_count(text)
     try:
-        rate = counts.parse_rate(text.strip())
+        rate = counts.parse_rate(" ".join(text.split()))
     except ValueError:
         rate = None
     if rate is None or rate.status is not Status.OK or rate.value > _HIGHEST_RATE:

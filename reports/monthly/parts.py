@@ -77,7 +77,7 @@ def _markers(lines: Sequence[Line], total: Total, shown: Shown) -> list[Marker]:
     for rank, line in enumerate(lines, 1):
         if (country := line.name.origin) and countries.position(country) and line.month.value > 0:
             weight = sum(shown.share(line.month, total.line.month) >= share for share in _LARGER_CIRCLES)
-            found.append(Marker(country, str(rank), countries.name(country), "", weight))
+            found.append(Marker(country, str(rank), words.country(country), "", weight))
     return found
 
 

@@ -14,13 +14,13 @@ from forenote.alerts import channels, samples
 from forenote.alerts.settings import Channel
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.settings import Settings
-from forenote.reports.language import N_, _
+from forenote.reports.language import N_, Language, _, speaking
 from forenote.settings import document
 from forenote.settings.config import Config
 from forenote.settings.document import Table
 from forenote.settings.messaging import messaging
 from forenote.web.admin.blocks import Edit, FieldError, Section
-from forenote.web.admin.controls import Field
+from forenote.web.admin.controls import Field, language_field
 from forenote.web.site import site
 
 SECRETS = "secrets"
@@ -59,6 +59,7 @@ class _Mail(Settings):
     password: SecretStr | None = None
     sender: str | None = None
     to: tuple[str, ...] = ()
+    language: Language | None = None
 
 
 class _Chat(Settings):
@@ -67,6 +68,7 @@ class _Chat(Settings):
     address: SecretStr | None = None
     access_token: SecretStr | None = None
     room: str | None = None
+    language: Language | None = None
 
 
 class _ChannelSection(Section):
@@ -82,8 +84,10 @@ class _ChannelSection(Section):
         channel = self.validated(document.merged(table or {}, edit.keys | unsaved), Channel)
         for target in channels.targets([channel], config.folder):
             (audience,) = (wording := messaging(replace(config, channels=(channel,)), [target])).audiences
+            with speaking(audience.language):
+                content = samples.test_message(wording, audience.templates, now)
             try:
-                said = target.send(uuid4().hex[:16], samples.test_message(wording, audience.templates, now), now)
+                said = target.send(uuid4().hex[:16], content, now)
             except ForenoteError as error:
                 answers.append((target.recipient or target.name, False, str(error)))
                 break  # To repeat a refused login for each recipient could lock the account.
@@ -109,8 +113,8 @@ class _MailSection(_ChannelSection):
     def edit(self, changes: Table, table: Table | None, config: Config) -> Edit:
         old = _stored_mail(table, config) if table else _Mail()
         new: _Mail = self.validated(document.merged(dict(old), changes))
-        keys = {"to": changes["to"]} if "to" in changes else {}
-        if table and changes.keys() <= {"to"}:
+        keys = {key: changes[key] for key in ("to", "language") if key in changes}
+        if table and changes == keys:
             return self._edit(new.name, None, keys, table, config)
         if not re.fullmatch(_HOST, new.server or ""):
             raise FieldError("server", _("write a name such as mail.example.org"))
@@ -130,12 +134,13 @@ class _ChatSection(_ChannelSection):
         return not _is_mail(table, config)
 
     def values(self, table: Table | None, config: Config) -> dict[str, Any]:
-        return {"name": table["name"] if table else _Chat().name}
+        return {"name": table["name"] if table else _Chat().name, "language": (table or {}).get("language")}
 
     def edit(self, changes: Table, table: Table | None, config: Config) -> Edit:
         """No part of a stored URL is ever used for a new one."""
         chat: _Chat = self.validated(document.merged({}, changes))
-        return self._edit(chat.name, _chat_url(chat) if changes or not table else None, {}, table, config)
+        keys = {"language": changes["language"]} if "language" in changes else {}
+        return self._edit(chat.name, _chat_url(chat) if changes != keys or not table else None, keys, table, config)
 
 
 def _stored_url(table: Table, config: Config) -> str:
@@ -151,7 +156,8 @@ def _is_mail(table: Table, config: Config) -> bool:
 
 def _stored_mail(table: Table, config: Config) -> _Mail:
     """The server's fields stay empty unless the URL is just what this form would write for them."""
-    url, plain = _stored_url(table, config), _Mail(name=table["name"], to=Channel.model_validate(table).to)
+    channel = Channel.model_validate(table)
+    url, plain = _stored_url(table, config), _Mail(name=channel.name, to=channel.to, language=channel.language)
     with suppress(ValueError, KeyError):
         parts = urlsplit(url)
         query = dict(parse_qsl(parts.query))
@@ -190,6 +196,7 @@ def _chat_url(chat: _Chat) -> str:
 
 
 _NAME = Field("name", N_("Name"), N_("What routes and the record call it."), fixed=True, needed=True)
+_LANGUAGE = language_field(N_("Leave it empty for the language of the unit."))
 _SECURITY = {"starttls": N_("STARTTLS, as is usual"), "ssl": N_("TLS from the start"), "insecure": N_("None")}
 _SERVICES = {"teams": "Microsoft Teams", "ntfy": "ntfy"}
 
@@ -208,6 +215,7 @@ MAIL = _MailSection(
         Field("password", N_("Password")),
         Field("sender", N_("Sender's address")),
         Field("to", N_("Recipients"), N_("One address on each line."), needed=True),
+        _LANGUAGE,
     ],
     adding=N_("Add mail"),
 )
@@ -227,6 +235,7 @@ CHAT = _ChatSection(
         ),
         Field("access_token", N_("Token"), N_("Only for Matrix and Telegram.")),
         Field("room", N_("Room"), N_("Only for Matrix, as in #duty:example.org, and Telegram, as the chat's number.")),
+        _LANGUAGE,
     ],
     adding=N_("Add a chat room"),
 )

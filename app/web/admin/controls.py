@@ -12,7 +12,7 @@ from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
 
 from forenote.core.selection import Match
-from forenote.reports.language import _
+from forenote.reports.language import N_, _, available, own_name
 from forenote.settings.config import Config
 
 Typed = Mapping[str, Sequence[str]]
@@ -42,6 +42,10 @@ class Field:
     """It is given when the block is added, and stays."""
     needed: bool = False
     """The form requires it, though the model does not."""
+
+
+def language_field(hint: str) -> Field:
+    return Field("language", N_("Language"), hint, words=own_name, offered=lambda config: available())
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ from forenote.alerts.settings import WEEKDAYS, DigestSettings, Route
 from forenote.core.errors import SettingsError
 from forenote.core.records import Measure
 from forenote.core.rollups.planning import Group
-from forenote.core.settings import parse_duration
+from forenote.core.settings import Settings, parse_duration
 from forenote.detectors.rules import Rules
 from forenote.forecasting.settings import PlanSettings, SourceLink
 from forenote.ingest.sources.base import Source
 from forenote.ingest.sources.entry import EntrySource
 from forenote.ingest.sources.registry import source_class
 from forenote.reports import words
-from forenote.reports.language import N_, _
+from forenote.reports.language import ENGLISH, N_, Language, _
 from forenote.settings import document
 from forenote.settings.config import Config, Rule, parse
 from forenote.settings.document import Table
@@ -24,7 +24,7 @@ from forenote.settings.web import Login
 from forenote.store import forecasts
 from forenote.web.admin.blocks import Edit, FieldError, Section
 from forenote.web.admin.channels import CHAT, MAIL
-from forenote.web.admin.controls import Field
+from forenote.web.admin.controls import Field, language_field
 from forenote.web.logins import hash_password
 from forenote.web.site import site, snapshot
 
@@ -67,6 +67,10 @@ class _Capacities(Section):
         if document.tables(text, self.name)[index].keys() - {"match", "capacity"}:
             return document.changed(text, self.name, index, {"capacity": None})
         return super().without(text, index)
+
+
+class _Unit(Settings):
+    language: Language = ENGLISH
 
 
 class _LoginForm(Login):
@@ -133,6 +137,7 @@ _ROLES = {
 _NAME = Field("name", N_("Name"))
 _LOGIN_NAME = Field("name", N_("Name"), fixed=True)
 _PASSWORD = Field("password", N_("Password"), N_("At least 10 characters."), needed=True)
+_LOGIN_LANGUAGE = language_field(N_("Leave it empty for the language of the browser."))
 _SOURCE_NAME = Field("name", N_("Name"), N_("Messages use it, and it cannot be changed later."), fixed=True)
 _CREDIT = Field("credit", N_("Credit"), N_("Whom messages name as the source, such as Asylum Office."))
 _MATCH = Field("match", N_("Series"), N_("Each label must hold, with any one of its values. Empty means all series."))
@@ -166,6 +171,7 @@ LOGINS = _Logins(
         Field(
             "match", N_("An officer's series"), N_("Only for an officer: the label post, say, with the value North.")
         ),
+        _LOGIN_LANGUAGE,
     ],
     adding=N_("Add a login"),
     takes=lambda table: table.get("role") != "expert",
@@ -214,6 +220,15 @@ _DIGEST = Section(
         Field("day", N_("Day"), words=_weekday),
         Field("at", N_("Time")),
     ],
+    single=True,
+)
+_LANGUAGE = Section(
+    "language",
+    N_("Language"),
+    N_("The language of the unit, for messages and reports. A channel or a login can have its own."),
+    "",
+    _Unit,
+    [language_field(N_("The translations are machine-made, and not yet reviewed by native speakers."))],
     single=True,
 )
 _SENSITIVITY = _Sensitivity(
@@ -296,7 +311,7 @@ _EXPERTS = _Logins(
     N_("They answer Delphi rounds, and see nothing else."),
     "web.login",
     _LoginForm,
-    [_LOGIN_NAME, _PASSWORD],
+    [_LOGIN_NAME, _PASSWORD, _LOGIN_LANGUAGE],
     adding=N_("Add an expert"),
     takes=lambda table: table.get("role") == "expert",
     given={"role": "expert"},
@@ -304,7 +319,7 @@ _EXPERTS = _Logins(
 
 CHAPTERS: dict[str, list[Section]] = {
     N_("What to watch"): [SOURCES, _POSTS, _GROUPS, _LINKS],
-    N_("Whom to tell"): [MAIL, CHAT, _ROUTES, _DIGEST],
+    N_("Whom to tell"): [MAIL, CHAT, _ROUTES, _DIGEST, _LANGUAGE],
     N_("When to speak"): [_SENSITIVITY, _CAPACITIES, _PLANS],
     N_("Who can log in"): [LOGINS, _EXPERTS],
 }
