@@ -194,7 +194,9 @@ class Dispatch:
                     for update in updates
                 )
                 alike[kind, said, held, to.audience.templates, language, scope].append((to, updates, routes))
-        for (kind, _, held, templates, language, _), members in sorted(alike.items(), key=lambda pair: pair[0][0] != "summary"):
+        for (kind, _, held, templates, language, _), members in sorted(
+            alike.items(), key=lambda pair: pair[0][0] != "summary"
+        ):
             addressees, (_, updates, routes) = [to for to, *_ in members], members[0]
             mail = any(to.audience.mail for to in addressees)
             view = compose.View(templates, mail, partial(_covers, routes), self._is_hushed)
@@ -220,7 +222,9 @@ class Dispatch:
             alike, word = defaultdict(list), Word(key, routing.AT_RISK if at_risk else routing.SAFE)
             for to in self._addressees:
                 if routes := routing.beds_due(plan.series, at_risk, notifications[key, to.id], to.audience.routes):
-                    alike[all(route.approve for route in routes), to.audience.templates, to.audience.language].append(to)
+                    alike[all(route.approve for route in routes), to.audience.templates, to.audience.language].append(
+                        to
+                    )
             for (held, templates, language), members in alike.items():
                 mail = any(to.audience.mail for to in members)
                 with speaking(language):

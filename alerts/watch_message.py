@@ -18,6 +18,7 @@ from forenote.core.watchlist import MONTHS_AHEAD, Attention, CountryWatch, Watch
 from forenote.forecasting.watchlist.selection import country_key
 from forenote.reports import watchlist_words, words
 from forenote.reports.language import _
+from forenote.reports.words import country_label
 from forenote.situation import Situation, Story
 from forenote.store import Connection, context, sources, watchlist
 
@@ -49,7 +50,7 @@ def watch_items(connection: Connection, watches: Sequence[CountryWatch], messagi
     return [
         WatchItem(
             watch.country,
-            watch.name,
+            country_label(watch.name),
             watch.rank,
             watchlist_words.month(watch.since),
             watchlist_words.signals(watch.grounds),
@@ -79,7 +80,11 @@ def message_values(
             shown[at],
             reports=[report.url for report in around.reports if report.url.startswith(("https://", "http://"))],
         )
-    withdrawn = [(profiles[word.country].name, watchlist_words.month(word.month)) for word in said if word.withdrawn]
+    withdrawn = [
+        (country_label(profiles[word.country].name), watchlist_words.month(word.month))
+        for word in said
+        if word.withdrawn
+    ]
     credits = sources.credits(connection)
     used += [signal.source for signal in state.basis.signals if withdrawn and signal.starts]
     return {
@@ -137,7 +142,7 @@ def for_digest(connection: Connection, takes: Callable[[Series], bool], messagin
         watchlist_words.month(basis.month),
         watch_items(connection, large[:IN_DIGEST], messaging),
         len(large[IN_DIGEST:]),
-        [watch.name for watch in watches if not watch.matters],
+        [country_label(watch.name) for watch in watches if not watch.matters],
         watchlist_words.limits(basis),
     )
 
@@ -161,7 +166,7 @@ def about_origins(
         attention = profiles[country].attention
         if history or (attention and (attention.is_high or not place)):
             is_on_watch = bool(history) and history[-1].month == basis.month
-            found.append(((bool(place), not is_on_watch), profiles[country].name, history, attention))
+            found.append(((bool(place), not is_on_watch), country_label(profiles[country].name), history, attention))
     lines, used = [], []
     for _order, name, history, attention in sorted(found, key=itemgetter(0))[:IN_ALERT]:
         texts = [_watched(history, basis) if history else "", watchlist_words.attention(attention) if attention else ""]

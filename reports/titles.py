@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from forenote.core.records import ALL, Series
 from forenote.reports.language import N_, _
+from forenote.reports.words import country_label
 
 _NAMELESS = {"", "value", "values", "count", "counts", "n", "number", "total", "obs_value"}
 _OWN_WORDS = {
@@ -35,7 +36,7 @@ def _word(word: str) -> str:
     for pattern, text in _OWN_PATTERNS.items():
         if found := pattern.fullmatch(word):
             return _(text) % found.groupdict()
-    return word
+    return country_label(word)
 
 
 def name_of(series: Series) -> str:

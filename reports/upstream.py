@@ -2,13 +2,12 @@
 
 import math
 
-from forenote.core import countries
 from forenote.core.forecasts import Passage
 from forenote.core.periods import Frequency
 from forenote.core.records import Measure, Role
 from forenote.core.verdicts import Direction, Event
 from forenote.reports.language import N_, _, ngettext
-from forenote.reports.words import joined, length, number, percent
+from forenote.reports.words import country, joined, length, number, percent
 from forenote.store import Connection, links
 
 PLACES = 3
@@ -60,7 +59,7 @@ def after_rise(passage: Passage, excess: float, mask_below: float = 0) -> str:
     ) % {
         "downstream": passage.downstream,
         "lag": length(passage.frequency, passage.lag),
-        "origin": words.country(passage.origin),
+        "origin": country(passage.origin),
         "share": percent(growth),
     }
     texts = _TOO_FEW if round(more) < max(mask_below, 1) else _MORE

@@ -190,7 +190,9 @@ def content(connection: Connection, message_id: str) -> Content:
 
 def language_of(connection: Connection, message_id: str) -> str | None:
     """None for English."""
-    found: str | None = connection.execute(select(messages.c.data).where(messages.c.id == message_id)).scalar_one().get("language")
+    found: str | None = (
+        connection.execute(select(messages.c.data).where(messages.c.id == message_id)).scalar_one().get("language")
+    )
     return found
 
 

@@ -82,7 +82,9 @@ def explain(config: "Config", which: tuple[str, ...], period: str | None, as_of:
 )
 @click.option("--template", type=FILE, help="The unit's own Word file to start from.")
 @click.option("--exact", is_flag=True, help="Do not mask small counts.")
-def report(config: "Config", out: Path | None, days: int, month: str | None, language: str | None, **monthly: Any) -> None:
+def report(
+    config: "Config", out: Path | None, days: int, month: str | None, language: str | None, **monthly: Any
+) -> None:
     """Write a month's situation report, or else the digest as it stands now. Each has a workbook. Nothing is sent."""
     if month is None and any(monthly.values()):
         raise click.UsageError("These options are for the monthly report. Add --month, such as --month 2015-09.")
@@ -120,7 +122,9 @@ def _digest(config: "Config", out: Path | None, days: int, language: str) -> lis
     now = assembly.utc_now()
     folder = out or config.folder / config.digest.folder
     with assembly.existing_store(config) as store:
-        return write_digest(store, replace(assembly.messaging(config), language=language), now - timedelta(days=days), now, folder)
+        return write_digest(
+            store, replace(assembly.messaging(config), language=language), now - timedelta(days=days), now, folder
+        )
 
 
 @commands.command()

@@ -28,7 +28,7 @@ class _Block:
 
 
 def tables(text: str, name: str) -> list[Table]:
-    """The blocks under a name such as `web.login`. A section such as `digest` gives at most one, and no name the top."""
+    """The blocks under a name such as `web.login`. A section such as `digest` gives at most one. No name is the top."""
     found: Any = tomllib.loads(text)
     for part in filter(None, name.split(".")):
         found = found.get(part, {})

@@ -31,7 +31,9 @@ def messaging(config: Config, targets: Sequence["Target"] = ()) -> Messaging:
         if (own := [target for target in targets if target.channel == channel.name])
     ]
     is_local = is_loopback(urlsplit(config.web.address).hostname or "")
-    return Messaging(config.alerts, config.digest, config.zone, templates, config.web.link, audiences, is_local, config.language)
+    return Messaging(
+        config.alerts, config.digest, config.zone, templates, config.web.link, audiences, is_local, config.language
+    )
 
 
 def templates_in(config: Config, name: str | None) -> Path | None:

@@ -16,6 +16,7 @@ from forenote.core.watchlist import CountryLine, CountryProfile, CountryWatch, W
 from forenote.reports import watchlist_words, world_map
 from forenote.reports.language import _
 from forenote.reports.watchlist import country_chart, signal_table
+from forenote.reports.words import country_label
 from forenote.store import Connection, context, watchlist
 from forenote.store.listings import figures, series
 from forenote.web import api, charts
@@ -152,7 +153,7 @@ def _watch_row(watch: CountryWatch, profile: CountryProfile) -> WatchRow:
     return WatchRow(
         rank=watch.rank,
         country=watch.country,
-        name=watch.name,
+        name=country_label(watch.name),
         period=periods.label(_MONTH, watch.month),
         since=periods.label(_MONTH, watch.since),
         matters=watch.matters,
@@ -169,7 +170,7 @@ def _map(watches: Sequence[CountryWatch], size: tuple[int, int]) -> Markup:
         world_map.Marker(
             watch.country,
             sign=str(watch.rank),
-            name=watch.name,
+            name=country_label(watch.name),
             description=f"{watch.rank}. {watchlist_words.on_watch_since(watch)}",
             weight=len(watch.evidence) - 1,
             is_filled=watch.matters,

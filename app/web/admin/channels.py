@@ -113,7 +113,7 @@ class _MailSection(_ChannelSection):
     def edit(self, changes: Table, table: Table | None, config: Config) -> Edit:
         old = _stored_mail(table, config) if table else _Mail()
         new: _Mail = self.validated(document.merged(dict(old), changes))
-        keys = {key: changes[key] for key in ("to", "language") if key in changes}
+        keys: Table = {key: changes[key] for key in ("to", "language") if key in changes}
         if table and changes == keys:
             return self._edit(new.name, None, keys, table, config)
         if not re.fullmatch(_HOST, new.server or ""):
@@ -139,7 +139,7 @@ class _ChatSection(_ChannelSection):
     def edit(self, changes: Table, table: Table | None, config: Config) -> Edit:
         """No part of a stored URL is ever used for a new one."""
         chat: _Chat = self.validated(document.merged({}, changes))
-        keys = {"language": changes["language"]} if "language" in changes else {}
+        keys: Table = {"language": changes["language"]} if "language" in changes else {}
         return self._edit(chat.name, _chat_url(chat) if changes != keys or not table else None, keys, table, config)
 
 

@@ -153,7 +153,7 @@ capacity.above = 9
     admin.config.path.write_text(before := admin.file + more, "utf-8")
     extra = {"folders": "/", "templates": "/", "url_file": "/x", "password_file": "/x", "folder": "/", "kind": "sql"}
     links = re.findall(r'href="(/settings/\w+/\d+)"', admin.client.get("/settings").text)
-    assert len(links) == 11
+    assert len(links) == 12
     for link in links:
         assert admin.send(link, **extra).status_code == 303
     assert admin.file == before
@@ -316,3 +316,13 @@ def test_the_forms_can_be_translated(admin, monkeypatch):
     with translated(Bracketing()):
         for path in ("", *(f"/{key}/{'new' if section.adding else 0}" for key, section in SECTIONS.items())):
             assert language.untranslated(admin.client.get(f"/settings{path}").text, data) == set(), path
+
+
+def test_the_unit_a_channel_and_a_login_each_choose_a_language(admin):
+    admin.send("/settings/language/0", language="fr")
+    admin.send("/settings/mail/new", to="a@example.org", **MAIL)
+    admin.send("/settings/mail/0", language="es")
+    admin.send("/settings/logins/0", language="de")
+    config = load(admin.config.path)
+    assert (config.language, config.channels[0].language, config.web.login[0].language) == ("fr", "es", "de")
+    assert '<html lang="de">' in admin.client.get("/settings").text
