@@ -8,8 +8,8 @@ from forenote.alerts import release_news
 from forenote.alerts.lateness import GAPS_REMEMBERED, Lateness, habit, never_reported
 from forenote.alerts.pairs import drifts
 from forenote.alerts.settings import Messaging
-from forenote.core import periods
-from forenote.reports import words
+from forenote.core import periods, phrases
+from forenote.reports import phrases as worded
 from forenote.reports.sum_masking import SumMask
 from forenote.store import Connection, faults, freshness, outbox, publications, release_log, releases, sources
 from forenote.store.faults import Fault, Trouble
@@ -47,7 +47,10 @@ def review(connection: Connection, messaging: Messaging, now: datetime, patience
             present += _reading_faults(state, known, now, patience)
             present += release_news.rises(own, messaging.mask, now)
             if own:
-                text = f"{held[name]} None of it is stored. Mend it at the source, or decide with `forenote releases`."
+                advice = phrases.gettext(
+                    "None of it is stored. Mend it at the source, or decide with `forenote releases`."
+                )
+                text = phrases.join(" ", (held[name], advice))
                 present.append(Fault(Trouble.HELD, name, name, text, now, release_news.page_of(own[0])))
             if name in reaches:
                 present += _late_faults(connection, state, reaches[name], name in held, known, messaging, now)
@@ -132,8 +135,11 @@ def _late_faults(
     if before and changes[0] <= before.since <= now:
         yield before
     elif not (state.failure or held) and looked >= _overdue_at(reach, changes, state.delay):
-        latest = periods.in_words(reach.frequency, reach.period)
-        text = f"Nothing new since {words.moment(changes[0], messaging.zone)}. Its figures end with {latest}."
+        text = phrases.gettext(
+            "Nothing new since %(moment)s. Its figures end with %(period)s.",
+            moment=worded.moment(changes[0], messaging.zone),
+            period=phrases.period(reach.frequency, reach.period),
+        )
         yield Fault(Trouble.OVERDUE, name, name, text, now)
     if publications.waiting(connection, name):  # While a release is being stored, some series only seem late.
         yield from (fault for fault in known.values() if (fault.kind, fault.source) == (Trouble.SILENT, name))
@@ -141,7 +147,7 @@ def _late_faults(
     late = [Lateness(connection, name, each, now) for each in reaches]
     mask = SumMask.begin(connection, messaging.settings.mask_below, exact_sums=False)  # Any message may quote it.
     said = [*(each.lacking(mask) for each in late), never_reported(connection, name, state.declared)]
-    if (lacking := " ".join(filter(None, said)) or None) != state.lacking:
+    if (lacking := phrases.join(" ", said) or None) != state.lacking:
         sources.save(connection, name, lacking=lacking)
     for each in late:
         yield from each.stopped(changes[0], known)

@@ -9,14 +9,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from forenote.core import periods
+from forenote.core import periods, phrases
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series, Status
 from forenote.core.rollups import summing
 from forenote.ingest.tables.labels import spelling_key
-from forenote.reports import words
+from forenote.reports import phrases as worded
 from forenote.reports.masking import Mask
-from forenote.reports.titles import name_of
 from forenote.store import Connection, figures, freshness, rollups, silences, sources, verdicts
 from forenote.store.faults import Fault, Trouble
 from forenote.store.releases import Reach
@@ -64,16 +63,23 @@ class Lateness:
             return None
         groups = sorted(self._named(usual).items(), key=lambda group: -sum(map(usual.__getitem__, group[1])))
         names = [
-            f"{name} (usually about {mask.show(sum(map(usual.__getitem__, own)))})" for name, own in groups[:_NAMED]
+            phrases.gettext(
+                "%(name)s (usually about %(usual)s)",
+                name=name,
+                usual=worded.shown(mask, sum(map(usual.__getitem__, own))),
+            )
+            for name, own in groups[:_NAMED]
         ]
-        more = [words.counted(len(groups) - _NAMED, "more part")] * (len(groups) > _NAMED)
-        when = periods.in_words(frequency, self._due)
-        so_far = (
-            f"Its figures for {when} lack"
-            if total is None
-            else f"Its total for {when} is {mask.show(total)} so far, without"
+        if len(groups) > _NAMED:
+            names.append(phrases.ngettext("%(count)s more part", "%(count)s more parts", len(groups) - _NAMED))
+        places = {"period": phrases.period(frequency, self._due), "parts": phrases.listed(names)}
+        if total is None:
+            return phrases.gettext("Its figures for %(period)s lack %(parts)s.", **places)
+        return phrases.gettext(
+            "Its total for %(period)s is %(total)s so far, without %(parts)s.",
+            total=worded.shown(mask, total),
+            **places,
         )
-        return f"{so_far} {words.joined([*names, *more])}."
 
     def stopped(self, changed_at: datetime, known: Mapping[tuple[Trouble, str], Fault]) -> Iterator[Fault]:
         """A fault for each overdue series. Those of one post have the same text."""
@@ -91,10 +97,11 @@ class Lateness:
         overdue = {*self._regular(candidates), *self._missed_days(changed_at)} - reported
         in_force = silences.active(self.connection, self.now) if overdue else []
         for name, own in self._named(overdue).items():
-            latest = periods.in_words(self.reach.frequency, max(map(self._last_periods.__getitem__, own)))
+            latest = phrases.period(self.reach.frequency, max(map(self._last_periods.__getitem__, own)))
+            text = phrases.join(": ", (name, phrases.gettext("no figure after %(period)s", period=latest)))
             for series in own:
                 if not silences.covering(in_force, series):
-                    yield Fault(Trouble.SILENT, series.id, self.source, f"{name}: no figure after {latest}", self.now)
+                    yield Fault(Trouble.SILENT, series.id, self.source, text, self.now)
 
     @cached_property
     def _late(self) -> Observations:
@@ -116,7 +123,8 @@ class Lateness:
         named = defaultdict(list)
         for series in sorted(late, key=lambda series: series.labels):
             label = max(series.labels, key=silent.__getitem__, default=None)
-            named[name_of(replace(series, labels=(label,)) if label and silent[label] > 1 else series)].append(series)
+            widest = replace(series, labels=(label,)) if label and silent[label] > 1 else series
+            named[worded.name(widest)].append(series)
         return named
 
     def _missed_days(self, changed_at: datetime) -> Iterator[Series]:
@@ -163,5 +171,5 @@ def never_reported(connection: Connection, source: str, declared: Sequence[Seque
     )
     if not (stored and never):
         return None
-    more = [f"{len(never) - _NAMED:,} more"] * (len(never) > _NAMED)
-    return f"No figure has ever come for {words.joined([*never[:_NAMED], *more])}."
+    more = [phrases.gettext("%(count)s more", count=phrases.number(len(never) - _NAMED))] * (len(never) > _NAMED)
+    return phrases.gettext("No figure has ever come for %(names)s.", names=phrases.listed([*never[:_NAMED], *more]))

@@ -6,11 +6,10 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
-from forenote.core import periods
+from forenote.core import periods, phrases
 from forenote.core.periods import Frequency
 from forenote.core.records import Status
-from forenote.reports import words
-from forenote.reports.language import ngettext
+from forenote.reports import phrases as worded
 from forenote.situation import total_series
 from forenote.store import Connection, rollups, series, verdicts
 from forenote.store.faults import Fault, Trouble
@@ -39,20 +38,18 @@ def drift(months: pd.DataFrame, first: str, second: str) -> str:
     bar = max(np.log(LEAST_DRIFT), SCATTERS * scatter)
     if not ((recent - usual >= bar).all() or (usual - recent >= bar).all()):
         return ""
-    return ngettext(
+    return phrases.ngettext(
         "In the %(count)s month to %(month)s, %(second)s counted %(share)s of what %(first)s did, "
         "against %(usual)s before. One of them may have changed how it records.",
         "In the %(count)s months to %(month)s, %(second)s counted %(share)s of what %(first)s did, "
         "against %(usual)s before. One of them may have changed how it records.",
         RECENT_MONTHS,
-    ) % {
-        "count": RECENT_MONTHS,
-        "month": words.period(Frequency.MONTH, int(months.index[-1])),
-        "first": first,
-        "second": second,
-        "share": words.percent(np.exp(recent.mean())),
-        "usual": words.percent(np.exp(usual)),
-    }
+        month=phrases.period(Frequency.MONTH, int(months.index[-1])),
+        first=first,
+        second=second,
+        share=worded.percent(np.exp(recent.mean())),
+        usual=worded.percent(np.exp(usual)),
+    )
 
 
 def _monthly_total(connection: Connection, source: str) -> "pd.Series[float]":

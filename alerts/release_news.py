@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from forenote.alerts.settings import Route, Topic
+from forenote.core import phrases
 from forenote.core.records import Series
 from forenote.core.verdicts import Level
 from forenote.reports import releases
@@ -20,7 +21,8 @@ def page_of(release: LoggedRelease) -> str:
 def rises(held: Sequence[LoggedRelease], mask: Mask, now: datetime) -> Iterator[Fault]:
     for release in held:
         for rise in release.rises:
-            text = f"{releases.rise(release, rise, mask)} That rests on figures which are held, and may be wrong."
+            caveat = phrases.gettext("That rests on figures which are held, and may be wrong.")
+            text = phrases.join(" ", (releases.rise_phrase(release, rise, mask), caveat))
             yield Fault(Trouble.RISE, rise.subject, release.source, text, now, page_of(release))
 
 
@@ -46,5 +48,5 @@ def take_decisions(connection: Connection) -> Iterator[Fault]:
     about = release_log.by_ids(connection, (decision.release_id or "" for decision in decisions)) if decisions else {}
     for decision in decisions:
         if (release := about.get(decision.release_id or "")) and decision.outcome:
-            text = releases.decided(release, decision.outcome, decision.author or "")
+            text = releases.decided_phrase(release, decision.outcome, decision.author or "")
             yield Fault(Trouble.DECIDED, release.id, release.source, text, decision.known_at, page_of(release))

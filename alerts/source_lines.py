@@ -7,6 +7,7 @@ from datetime import date, datetime, tzinfo
 from forenote.reports import sentences
 from forenote.reports.language import N_, _
 from forenote.reports.masking import Mask
+from forenote.reports.phrases import said
 from forenote.store import Connection, freshness
 from forenote.store.faults import Fault
 
@@ -57,7 +58,7 @@ def source_lines(connection: Connection, zone: tzinfo, now: datetime) -> dict[st
                 status.condition,
                 status.series,
                 status.rejected,
-                status.latest,
+                said(status.latest),
                 status.last_day,
             ),
             age=(now.astimezone(zone).date() - status.last_day).days if status.last_day else 0,
@@ -69,9 +70,11 @@ def source_lines(connection: Connection, zone: tzinfo, now: datetime) -> dict[st
 
 
 def shown_faults(faults: Iterable[Fault], mask: Mask) -> list[Fault]:
-    """Masked, and each text only once: all the series of a post that has stopped have the same text."""
+    """Masked, translated, and each text only once: all the series of a post that has stopped have the same text."""
     distinct = {(fault.kind, fault.source or fault.subject, fault.text): fault for fault in faults if fault.text}
     return [
-        replace(fault, text=mask.remark(fault.source, fault.text)) if fault.kind in sentences.QUOTING else fault
+        replace(
+            fault, text=said(mask.remark(fault.source, fault.text) if fault.kind in sentences.QUOTING else fault.text)
+        )
         for fault in distinct.values()
     ]

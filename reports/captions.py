@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from forenote.core.periods import Frequency
 from forenote.core.verdicts import Kind, Level
 from forenote.forecasting.leads import LeadFinding
+from forenote.reports import phrases
 from forenote.reports.language import N_, _
 from forenote.reports.titles import in_language
 from forenote.reports.words import number, short_period
@@ -86,6 +87,11 @@ def flags(texts: Iterable[str], between: str = ", ") -> str:
 def title(text: str) -> str:
     """A series' title, for templates."""
     return in_language(text)
+
+
+def said(text: str) -> str:
+    """A stored text, for templates."""
+    return phrases.said(text)
 
 
 def finding(value: LeadFinding) -> str:

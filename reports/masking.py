@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from forenote.core import phrases
 from forenote.core.forecasts import Forecast
 from forenote.core.periods import Days
 from forenote.core.records import Floats, Measure, Role, Series
@@ -118,7 +119,24 @@ def blurred(forecast: Forecast) -> Forecast:
 
 def struck_out(text: str) -> str:
     """For text that was worded earlier: `#` in place of each figure. Dates, ids and links stay."""
-    return _FIGURES.sub(lambda found: found[1] or "#", text)
+    facts = phrases.facts_of(text)
+    return phrases.of(_FIGURES.sub(lambda found: found[1] or "#", text), facts and _struck_facts(facts))
+
+
+def _struck_facts(facts: phrases.Facts) -> phrases.Facts:
+    match facts:
+        case str():
+            return struck_out(facts)
+        case ["text" | "plural", *_, places]:
+            return [*facts[:-1], {name: _struck_facts(own) for name, own in places.items()}]
+        case ["join", between, parts]:
+            return ["join", between, [_struck_facts(part) for part in parts]]
+        case ["title", title]:
+            return ["title", struck_out(title)]
+        case ["period" | "window" | "weekday" | "moment", *_]:
+            return facts
+        case _:
+            return "#"
 
 
 def levelled_figures(judged: Judged, mask: Mask, source: str, first: int, last: int) -> Judged:

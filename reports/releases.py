@@ -1,10 +1,10 @@
 """Releases in words: the rises that a held one shows, and what became of one."""
 
+from forenote.core import phrases
+from forenote.reports import phrases as worded
 from forenote.reports import sentences
-from forenote.reports.language import N_, _
+from forenote.reports.language import N_
 from forenote.reports.masking import Mask
-from forenote.reports.reasons import window_in_words
-from forenote.reports.titles import name_of
 from forenote.store.publications import Outcome
 from forenote.store.release_log import HeldRise, LoggedRelease
 
@@ -23,18 +23,30 @@ _DECIDED = {
 
 def rise(release: LoggedRelease, held: HeldRise, mask: Mask = sentences.EXACT) -> str:
     """`Syria: 600 in the week of 4 March 2024, against a usual 120.`"""
+    return worded.said(rise_phrase(release, held, mask))
+
+
+def rise_phrase(release: LoggedRelease, held: HeldRise, mask: Mask) -> str:
     series = held.series(release.source)
     mask = mask.of(series)
-    when = window_in_words(series.frequency, held.period, held.window)
+    when = worded.window(series.frequency, held.period, held.window)
     # The store does not know which small counts a held sum holds, so none is given exactly.
     if mask.below and (series.total or held.window > 1):
-        text, figure = _("%(name)s: about %(figure)s %(when)s, against %(usual)s."), round(held.observed, -1)
+        text, figure = N_("%(name)s: about %(figure)s %(when)s, against %(usual)s."), round(held.observed, -1)
     else:
-        text, figure = _("%(name)s: %(figure)s %(when)s, against %(usual)s."), held.observed
-    usual = sentences.usual(held.expected, mask)
-    return text % {"name": name_of(series), "figure": mask.show(figure), "when": when, "usual": usual}
+        text, figure = N_("%(name)s: %(figure)s %(when)s, against %(usual)s."), held.observed
+    usual = phrases.gettext(
+        sentences.usual_wording(held.expected, mask), level=worded.shown(mask, held.expected), limit=str(mask.below)
+    )
+    return phrases.gettext(text, name=worded.name(series), figure=worded.shown(mask, figure), when=when, usual=usual)
 
 
 def decided(release: LoggedRelease, outcome: Outcome, author: str) -> str:
-    named = _("the release of %(name)s") % {"name": release.name} if release.name else _("a release")
-    return _(_DECIDED[outcome]) % {"author": author, "release": named}
+    return worded.said(decided_phrase(release, outcome, author))
+
+
+def decided_phrase(release: LoggedRelease, outcome: Outcome, author: str) -> str:
+    named = (
+        phrases.gettext("the release of %(name)s", name=release.name) if release.name else phrases.gettext("a release")
+    )
+    return phrases.gettext(_DECIDED[outcome], author=author, release=named)

@@ -10,6 +10,7 @@ from forenote.core.verdicts import Direction, Event
 from forenote.reports import words
 from forenote.reports.language import N_, _, ngettext
 from forenote.reports.masking import Mask
+from forenote.reports.phrases import said
 from forenote.reports.reasons import window_in_words, with_base
 from forenote.reports.titles import is_called_total, name_of, name_within, what_of
 from forenote.reports.words import CountRange
@@ -212,9 +213,13 @@ def movement(latest: Latest, mask: Mask = EXACT) -> str:
 
 def usual(value: float, mask: Mask = EXACT, called: str = "a usual") -> str:
     """`called` chooses the wording: `a usual`, `a usual level of` or `an earlier`."""
+    return _(usual_wording(value, mask, called)) % {"level": mask.show(value), "limit": mask.below}
+
+
+def usual_wording(value: float, mask: Mask, called: str = "a usual") -> str:
+    """In English, with the places `level` and `limit` still to be filled."""
     shown, none, masked = _LEVELS[called]
-    text = none if value < 0.5 and not mask.is_of_rate else masked if mask.hides(value) else shown
-    return _(text) % {"level": mask.show(value), "limit": mask.below}
+    return none if value < 0.5 and not mask.is_of_rate else masked if mask.hides(value) else shown
 
 
 def times(value: float, usual: float, mask: Mask = EXACT) -> str:
@@ -414,7 +419,7 @@ def trouble(troubled: SourceTrouble, mask: Mask = EXACT) -> str:
     elif not detail and troubled.frequency and troubled.period:
         detail = _("Its figures end with %(period)s.") % {"period": words.period(troubled.frequency, troubled.period)}
     sentence = _(_STATES.get(troubled.state, _OTHER_STATE)[1]) % {"source": troubled.source, "state": troubled.state}
-    return f"{sentence} {detail}".strip()
+    return f"{sentence} {said(detail)}".strip()
 
 
 def state(trouble: SourceTrouble) -> str:

@@ -7,9 +7,10 @@ from enum import StrEnum
 
 from sqlalchemy import Connection, delete, insert, select
 
+from forenote.core import phrases
 from forenote.store.tables.service import faults
 
-_COLUMNS = faults.c.keys()
+_COLUMNS = [column.name for column in faults.c if column.name != "facts"]
 
 
 class Trouble(StrEnum):
@@ -38,6 +39,7 @@ class Fault:
     """A source's name, a series' id or a target."""
     source: str
     text: str
+    """In English. `reports.phrases.said` words it for a reader."""
     since: datetime
     page: str = field(default="", compare=False)
     """The path that its notice links to. It is not stored."""
@@ -51,11 +53,15 @@ def current(connection: Connection, *kinds: Trouble) -> list[Fault]:
     """Those of these kinds, or all."""
     query = select(faults).where(faults.c.kind.in_([trouble.value for trouble in kinds or Trouble]))
     rows = connection.execute(query.order_by(faults.c.source, faults.c.kind, faults.c.text))
-    return [Fault(Trouble(row.kind), row.subject, row.source, row.text, row.since) for row in rows]
+    return [
+        Fault(Trouble(row.kind), row.subject, row.source, phrases.of(row.text, row.facts), row.since) for row in rows
+    ]
 
 
 def save(connection: Connection, present: Iterable[Fault]) -> None:
     """In place of all that are stored."""
     connection.execute(delete(faults))
-    if rows := [{name: getattr(fault, name) for name in _COLUMNS} for fault in present]:
+    if rows := [
+        {name: getattr(fault, name) for name in _COLUMNS} | {"facts": phrases.facts_of(fault.text)} for fault in present
+    ]:
         connection.execute(insert(faults), rows)

@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime, time, timedelta
 
 from sqlalchemy import Connection
 
-from forenote.core import periods
+from forenote.core import periods, phrases
 from forenote.core.periods import Frequency
 from forenote.store import faults, marks, release_log, releases, sources
 from forenote.store.faults import Trouble
@@ -53,7 +53,7 @@ class SourceStatus:
     @property
     def latest(self) -> str:
         """Its last period in words, or empty."""
-        return periods.in_words(self.frequency, periods.parse(self.period)) if self.frequency and self.period else ""
+        return phrases.period(self.frequency, periods.parse(self.period)) if self.frequency and self.period else ""
 
     @property
     def last_day(self) -> date | None:
@@ -97,9 +97,9 @@ def held_sources(connection: Connection) -> dict[str, str]:
     """For each source that has a release held, what is wrong with it."""
     found: dict[str, list[str]] = {}
     for release in sorted(release_log.held(connection), key=lambda release: release.name):
-        text = " ".join(sentence for _, sentence in release.findings)
-        found.setdefault(release.source, []).append(f"{release.name}: {text}" if release.name else text)
-    return {source: " ".join(texts[:3]) for source, texts in found.items()}
+        text = phrases.join(" ", (sentence for _, sentence in release.findings))
+        found.setdefault(release.source, []).append(phrases.join(": ", (release.name, text)))
+    return {source: phrases.join(" ", texts[:3]) for source, texts in found.items()}
 
 
 def end_of(frequency: Frequency, period: int) -> datetime:
@@ -116,7 +116,7 @@ def _status(state: SourceState, reaches: Sequence[Reach], held: str | None, sile
         state.newest_rejected,
         front is None,
         front and _is_old(front, state.delay, now),
-        " ".join(filter(None, (state.left_out, state.lacking))),
+        phrases.join(" ", (state.left_out, state.lacking)),
         True,
     )
     condition, cause = next(pair for pair in zip(CONDITIONS, applies, strict=True) if pair[1])

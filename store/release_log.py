@@ -4,7 +4,7 @@ A table's latest version is kept whole. Each earlier one is kept as what differs
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Text, cast, func, insert, select, update
 
+from forenote.core import phrases
 from forenote.core.flows import Span
 from forenote.core.records import NO_FIGURES, Observations, Series
 from forenote.core.scopes import ALL_TIME, Extent, Scope
@@ -255,6 +256,8 @@ def _versions_of(release: LoggedRelease) -> tuple[ColumnElement[bool], ...]:
 
 def _plain(values: dict[str, Any]) -> dict[str, Any]:
     extent = {"extent": values["scope"].extent.value} if "scope" in values else {}
+    if "findings" in values:
+        values = values | {"findings": [(kind, str(text), phrases.facts_of(text)) for kind, text in values["findings"]]}
     as_given = (bytes, datetime)
     return extent | {
         name: value if isinstance(value, as_given) else msgspec.to_builtins(value) for name, value in values.items()
@@ -266,4 +269,9 @@ def _find(connection: Connection, *conditions: ColumnElement[bool], limit: int |
     query = select(*columns, releases.c.figures.is_not(None).label("has_figures")).where(*conditions)
     rows = connection.execute(query.order_by(releases.c.place.desc()).limit(limit))
     names = list(map(str, rows.keys()))
-    return [msgspec.convert(dict(zip(names, row, strict=True)), LoggedRelease) for row in rows]
+    return [_release(dict(zip(names, row, strict=True))) for row in rows]
+
+
+def _release(values: dict[str, Any]) -> LoggedRelease:
+    findings = tuple((kind, phrases.of(text, next(iter(facts), None))) for kind, text, *facts in values.pop("findings"))
+    return replace(msgspec.convert(values, LoggedRelease), findings=findings)

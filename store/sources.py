@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
+from forenote.core import phrases
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series, Status
 from forenote.store import bulk, lives, series
@@ -17,6 +18,7 @@ from forenote.store.tables.service import rejected_cells, sources
 KEPT_REJECTS = 1000
 CLOCK_SLACK = timedelta(hours=1)
 """Hosts' clocks may differ by this much."""
+_PHRASED = ("lacking", "left_out", "newest_rejected")
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,12 @@ class SourceState:
 def states(connection: Connection) -> dict[str, SourceState]:
     """By name."""
     query = select(*(column for column in sources.columns if column.name != "memory")).order_by(sources.c.name)
-    return {row.name: SourceState(**row._asdict()) for row in connection.execute(query)}
+    return {row.name: _state(**row._asdict()) for row in connection.execute(query)}
+
+
+def _state(facts: dict[str, phrases.Facts] | None, **values: Any) -> SourceState:
+    values |= {name: phrases.of(values[name], own) for name, own in (facts or {}).items()}
+    return SourceState(**values)
 
 
 def state(connection: Connection, name: str) -> SourceState:
@@ -68,6 +75,9 @@ def credits(connection: Connection) -> dict[str, str]:
 
 def save(connection: Connection, name: str, /, **values: Any) -> None:
     """Change some columns of a source, which need not exist yet."""
+    if texts := {column: phrases.facts_of(values[column]) for column in _PHRASED if column in values}:
+        stored = connection.scalar(select(sources.c.facts).where(sources.c.name == name).with_for_update())
+        values["facts"] = (stored or {}) | texts
     if not connection.execute(update(sources).where(sources.c.name == name).values(**values)).rowcount:
         connection.execute(insert(sources), asdict(SourceState(name)) | {"memory": {}} | values)
 

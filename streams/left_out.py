@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from forenote.core import phrases
 from forenote.core.flows import BACKFILL_DAYS
 from forenote.store import Connection, release_log, sources
 from forenote.store.release_log import LoggedRelease, ReleaseState
@@ -15,16 +16,31 @@ def note(connection: Connection, source: str) -> None:
     latest = {release.name: release for release in reversed(release_log.tables_of(connection, source))}
     present = set(sources.memory(connection, source).get("present", [""]))
     said = [
-        f"The latest version of {name or 'its table'} was {release.state}, so its figures are those from before."
+        _refusal(name or phrases.gettext("its table"), release.state)
         for name, release in latest.items()
         if release.state in _REFUSED and name in present
     ][:_NAMED]
     if gone := list(_missed_files(connection, latest, present)):
-        names = ", ".join(gone[:_NAMED]) + f" and {len(gone) - _NAMED:,} more" * (len(gone) > _NAMED)
+        names = phrases.join(", ", gone[:_NAMED])
+        if len(gone) > _NAMED:
+            names = phrases.listed([names, phrases.gettext("%(count)s more", count=phrases.number(len(gone) - _NAMED))])
         said.append(
-            f"The folder no longer has {names}, and no other file brings figures as recent for the same series."
+            phrases.gettext(
+                "The folder no longer has %(files)s, and no other file brings figures as recent for the same series.",
+                files=names,
+            )
         )
-    sources.save(connection, source, left_out=" ".join(said) or None)
+    sources.save(connection, source, left_out=phrases.join(" ", said) or None)
+
+
+def _refusal(table: str, state: ReleaseState) -> str:
+    if state is ReleaseState.UNDONE:
+        return phrases.gettext(
+            "The latest version of %(table)s was undone, so its figures are those from before.", table=table
+        )
+    return phrases.gettext(
+        "The latest version of %(table)s was discarded, so its figures are those from before.", table=table
+    )
 
 
 def _missed_files(connection: Connection, latest: Mapping[str, LoggedRelease], present: set[str]) -> Iterator[str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from forenote.core import phrases
 from forenote.core.records import Observations, Status
 from forenote.ingest.gate import dates
 from forenote.ingest.gate.judgement import NEWEST_DAYS
@@ -96,4 +97,9 @@ def _in_words(newest: Sequence[Reject], mask: Masking) -> str | None:
         return None
     reasons = ((reject.where, re.sub(r'"[^"]*"', shown, reject.reason)) for reject in newest[-_NAMED_REJECTS:])
     named = "; ".join(f"{where}: {reason}".rstrip(".") for where, reason in reasons)
-    return f"{len(newest):,} of its newest cells {'was' if len(newest) == 1 else 'were'} rejected: {named}."
+    return phrases.ngettext(
+        "%(count)s of its newest cells was rejected: %(reasons)s.",
+        "%(count)s of its newest cells were rejected: %(reasons)s.",
+        len(newest),
+        reasons=named,
+    )

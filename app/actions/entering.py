@@ -14,6 +14,7 @@ from forenote.core.records import Observations, Series, Status, digest
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.entry import Cells, EntrySource
 from forenote.ingest.sources.readings import SourceTable, running_as_partial
+from forenote.reports import words
 from forenote.reports.language import _, ngettext
 from forenote.reports.words import counted, number
 from forenote.settings.config import Config
@@ -112,7 +113,7 @@ class HandEntry:
     @property
     def summary(self) -> str:
         days = sorted({figure.period for figure in self.figures})
-        first, last = (periods.in_words(self._source.frequency, day) for day in (days[0], days[-1]))
+        first, last = (words.period(self._source.frequency, day) for day in (days[0], days[-1]))
         count = len(self.figures)
         if first == last:
             text = ngettext("%(count)s figure for %(first)s", "%(count)s figures for %(first)s", count)

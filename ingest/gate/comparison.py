@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from forenote.core import periods
+from forenote.core import phrases
 from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats, Ints, Measure, Observations, Series, Status
 from forenote.core.scopes import Extent, Scope
@@ -112,17 +112,28 @@ class TableChange:
 
     def show(self, value: float, series: Series | None = None) -> str:
         if np.isnan(value):
-            return "nothing"
-        return f"{round(value, 1):g}%" if series and series.measure is Measure.RATE else self.profile.show(value)
+            return phrases.gettext("nothing")
+        if series and series.measure is Measure.RATE:
+            return phrases.of(f"{round(value, 1):g}%", ["rate", float(value)])
+        shown = self.profile.show(value)
+        return shown if shown.startswith("<") else phrases.number(value)  # A masked count is alike in all languages.
 
     def revisions(self, which: Bools) -> str:
         """The largest few, in words."""
         before, changed = self.before, np.flatnonzero(which)
         sizes = np.abs(np.nan_to_num(self.value[changed] - before.value[changed]))
-        return "; ".join(
-            f"{cell_name(before, at)}, from {self.show(before.value[at], own)} to {self.show(self.value[at], own)}"
-            for at in changed[np.argsort(-sizes, kind="stable")][:EXAMPLES].tolist()
-            for own in [before.series[before.row[at]]]
+        return phrases.join(
+            "; ",
+            (
+                phrases.gettext(
+                    "%(cell)s, from %(old)s to %(new)s",
+                    cell=cell_name(before, at),
+                    old=self.show(before.value[at], own),
+                    new=self.show(self.value[at], own),
+                )
+                for at in changed[np.argsort(-sizes, kind="stable")][:EXAMPLES].tolist()
+                for own in [before.series[before.row[at]]]
+            ),
         )
 
 
@@ -158,8 +169,8 @@ def is_reported(status: NDArray[np.int8]) -> Bools:
 
 
 def period_name(table: Observations, at: int) -> str:
-    return periods.in_words(table.series[table.row[at]].frequency, int(table.period[at]))
+    return phrases.period(table.series[table.row[at]].frequency, int(table.period[at]))
 
 
 def cell_name(table: Observations, at: int) -> str:
-    return f"{table.series[table.row[at]].title}, {period_name(table, at)}"
+    return phrases.join(", ", (phrases.title(table.series[table.row[at]].title), period_name(table, at)))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from forenote.core import periods
+from forenote.core import phrases
 from forenote.core.periods import Frequency
 from forenote.core.records import Ints, Observations, Status
 from forenote.ingest.gate.comparison import (
@@ -19,7 +19,6 @@ from forenote.ingest.gate.comparison import (
 )
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables.absent import places_of
-from forenote.ingest.tables.table import plural
 
 
 def begun(given: Observations, today: int) -> tuple[Observations, list[Reject]]:
@@ -28,7 +27,7 @@ def begun(given: Observations, today: int) -> tuple[Observations, list[Reject]]:
     if not future.any():
         return given, []
     rejects = [
-        Reject(cell_name(given, at), "this period has not begun", int(given.period[at]))
+        Reject(str(cell_name(given, at)), "this period has not begun", int(given.period[at]))
         for at in np.flatnonzero(future & (given.value > 0)).tolist()
     ]
     place, last = places_of(given)[given.row], np.full(len(given.series), -1)
@@ -62,7 +61,9 @@ def stray_date(change: TableChange) -> str | None:
     if not lonely.any():
         return None
     at = int(lonely.argmax())
-    return f"{cell_name(given, at)}, lies far from all other figures, so its date may be mistyped."
+    return phrases.gettext(
+        "%(cell)s, lies far from all other figures, so its date may be mistyped.", cell=cell_name(given, at)
+    )
 
 
 def moved_weekday(change: TableChange) -> str | None:
@@ -70,8 +71,14 @@ def moved_weekday(change: TableChange) -> str | None:
     if not (wrong := np.flatnonzero((off > 0) & change.reported)).size:
         return None
     day = int(given.period[wrong[-1]])
-    now, before = periods.to_date(day), periods.to_date(day - off[wrong[-1]])
-    return f"The weeks of {plural(len(wrong), 'figure')} start on a {now:%A}, and the stored weeks on a {before:%A}."
+    now, before = phrases.weekday(day), phrases.weekday(day - off[wrong[-1]])
+    return phrases.ngettext(
+        "The weeks of %(count)s figure start on a %(weekday)s, and the stored weeks on a %(stored)s.",
+        "The weeks of %(count)s figures start on a %(weekday)s, and the stored weeks on a %(stored)s.",
+        len(wrong),
+        weekday=now,
+        stored=before,
+    )
 
 
 def off_weekday(given: Observations, last_periods: Mapping[str, int]) -> Ints:

@@ -9,6 +9,7 @@ from enum import StrEnum
 
 import numpy as np
 
+from forenote.core import phrases
 from forenote.core.records import Status
 from forenote.ingest.gate import renaming
 from forenote.ingest.gate.comparison import LOST_FIGURES, TableChange, people_in
@@ -23,7 +24,7 @@ from forenote.ingest.gate.losses import (
     trimmed,
 )
 from forenote.ingest.gate.renaming import Rename
-from forenote.ingest.tables.table import listed, plural
+from forenote.ingest.tables.table import listed
 
 NEWEST_DAYS = 31
 """Figures this recent may still rise by any amount."""
@@ -104,11 +105,13 @@ def _renamed(change: TableChange) -> GateVerdict | None:
         renames = renames or renaming.by_columns(old, new.series)
         if not renames:
             now = min({*map(renaming.shape, given.series)} - {*map(renaming.shape, known)})
-            text = f"Its columns were {listed(min(replaced))}, and are now {listed(now)}."
+            text = phrases.gettext(
+                "Its columns were %(old)s, and are now %(new)s.", old=listed(min(replaced)), new=listed(now)
+            )
             return GateVerdict((Finding(Damage.RENAMED, text),))
     if not renames:
         return None
-    text = f"Known series seem to come under new names: {renaming.listed(renames)}."
+    text = phrases.gettext("Known series seem to come under new names: %(names)s.", names=renaming.listed(renames))
     return GateVerdict((Finding(Damage.RENAMED, text),), tuple(renames))
 
 
@@ -139,6 +142,17 @@ def _scaled(change: TableChange) -> str | None:
             return None
     ratios = new[wide] / old[wide]
     low, middle, high = np.quantile(ratios, [0.1, 0.5, 0.9])
-    factor = f"{float(f'{max(middle, 1 / middle):.2g}'):,g}"
-    how = f"about {factor} times {'larger' if middle > 1 else 'smaller'}" if high < 2 * low else "very different"
-    return f"{plural(int(wide.sum()), 'figure')} of the history are {how}: {change.revisions(wide)}."
+    rounded = float(f"{max(middle, 1 / middle):.2g}")
+    factor = phrases.of(f"{rounded:,g}", ["number", rounded, int(rounded % 1 > 0)])
+    if high >= 2 * low:
+        how = phrases.gettext("very different")
+    elif middle > 1:
+        how = phrases.gettext("about %(factor)s times larger", factor=factor)
+    else:
+        how = phrases.gettext("about %(factor)s times smaller", factor=factor)
+    return phrases.gettext(
+        "%(count)s figures of the history are %(how)s: %(examples)s.",
+        count=phrases.number(wide.sum()),
+        how=how,
+        examples=change.revisions(wide),
+    )

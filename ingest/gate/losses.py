@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from forenote.core import periods
+from forenote.core import periods, phrases
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
 from forenote.core.scopes import Extent
 from forenote.ingest.gate.comparison import EXAMPLES, LOST_FIGURES, TableChange, cell_name, counts_people, period_name
 from forenote.ingest.sources.readings import TextEnd
 from forenote.ingest.tables import dates
-from forenote.ingest.tables.table import listed, plural
+from forenote.ingest.tables.table import listed
 
 LOST_PEOPLE, LOST_SHARE = 0.02, 0.1
 """Rows are lost, not corrected, when they held this share of the people or are this share of the figures."""
@@ -30,32 +30,35 @@ def cut_in_a_line(change: TableChange) -> str | None:
     end, was, before, given = change.table.end, change.earlier.end, change.before, change.given
     if not end.open_ended or not len(before) + len(change.profile.known):
         return None
-    lead, unusual = "The file ends in mid-line, so it seems to be cut off", change.broken_off
+    unusual = change.broken_off
     cells, usual, old_cells = _cells(end.last_line, end), _cells(end.line_before, end), _cells(was.last_line, end)
     blank = not cells[-1] and usual[-1] and (unusual or old_cells[-1])
     was_whole = was.last_line and len(old_cells) >= len(_cells(was.line_before, end))
     if blank or (len(cells) < len(usual) and (unusual or was_whole)):
-        return f"{lead}: its last line is not whole."
+        return _cut_off(phrases.gettext("its last line is not whole"))
     digits = _last_digits(end)
     if change.profile.summed:
         # Sums hide the last row's own history, so only the row that ended the file before can vouch for it.
         if unusual:
-            return f"{lead}: its last line used to have an end."
+            return _cut_off(phrases.gettext("its last line used to have an end"))
         if digits and old_cells[-1].isdecimal() and _lacks_digits(int(digits), [float(old_cells[-1])], surely=True):
-            return f"{lead}: its last number is only {change.show(int(digits))}."
+            return _cut_off(phrases.gettext("its last number is only %(figure)s", figure=change.show(int(digits))))
     for at in np.flatnonzero(change.revised & (change.value == int(digits or -1))).tolist():
         clipped = f"{before.value[at]:.0f}".startswith(digits)
         if clipped and (unusual or len(digits) > 1 or _is_short(change, change.at[at], surely=False)):
-            return f"{lead}: {change.revisions(np.arange(len(before)) == at)}."
+            return _cut_off(change.revisions(np.arange(len(before)) == at))
     for at in _ending_the_text(change) if unusual or change.profile.extent is not Extent.TABLE else ():
         if _is_short(change, at, surely=not unusual):
-            return (
-                f"{lead}: {cell_name(given, at)}, is only {change.show(given.value[at], given.series[given.row[at]])}."
-            )
+            figure = change.show(given.value[at], given.series[given.row[at]])
+            return _cut_off(phrases.gettext("%(cell)s, is only %(figure)s", cell=cell_name(given, at), figure=figure))
     for series in given.series:
         if series.id not in change.profile.last_periods and _is_clipped_label(series, cells[-1], change.profile.known):
-            return f'{lead}: its last label is "{series.title}".'
+            return _cut_off(phrases.gettext('its last label is "%(label)s"', label=series.title))
     return None
+
+
+def _cut_off(sign: str) -> str:
+    return phrases.gettext("The file ends in mid-line, so it seems to be cut off: %(sign)s.", sign=sign)
 
 
 def maybe_clipped(change: TableChange) -> Observations:
@@ -90,7 +93,11 @@ def cut_before_zeros(change: TableChange) -> str | None:
     steady = steady if len(steady) else ended_it
     titles = listed([given.series[row].title for row in given.row[steady[:EXAMPLES]].tolist()])
     newest = period_name(given, int(steady[0]))
-    return f"Its rows for {newest} end early, so it seems to be cut off: {titles} would be zero."
+    return phrases.gettext(
+        "Its rows for %(period)s end early, so it seems to be cut off: %(names)s would be zero.",
+        period=newest,
+        names=titles,
+    )
 
 
 def cut_in_old_sums(change: TableChange) -> str | None:
@@ -104,7 +111,10 @@ def cut_in_old_sums(change: TableChange) -> str | None:
     restated = 2 * change.revised.sum() > (change.had & ~change.front).sum() > 1
     if restated or min(days, default=change.last) >= periods.after(change.given.series[0].frequency, change.first, 2):
         return None
-    return f"It ends with its oldest rows and lacks some, so it seems to be cut off: {change.revisions(lowered)}."
+    return phrases.gettext(
+        "It ends with its oldest rows and lacks some, so it seems to be cut off: %(examples)s.",
+        examples=change.revisions(lowered),
+    )
 
 
 def older(change: TableChange) -> str | None:
@@ -113,11 +123,19 @@ def older(change: TableChange) -> str | None:
     later = change.gone & stays & (before.period > change.last)
     if change.whole and later.sum() > max(change.new_rejects, 0):
         at = np.flatnonzero(later)[before.period[later].argmax()]
-        now = periods.in_words(given.series[0].frequency, change.last)
-        return f"It ends with {now}, but had reached {period_name(before, at)}: it may be an older copy, or cut off."
+        now = phrases.period(given.series[0].frequency, change.last)
+        return phrases.gettext(
+            "It ends with %(period)s, but had reached %(reached)s: it may be an older copy, or cut off.",
+            period=now,
+            reached=period_name(before, at),
+        )
     if change.table.restored and change.revised.any():
-        undone = f"{plural(int(change.revised.sum()), 'figure')}: {change.revisions(change.revised)}"
-        return f"It is an older copy of the file, and would change {undone}."
+        return phrases.ngettext(
+            "It is an older copy of the file, and would change %(count)s figure: %(examples)s.",
+            "It is an older copy of the file, and would change %(count)s figures: %(examples)s.",
+            int(change.revised.sum()),
+            examples=change.revisions(change.revised),
+        )
     return None
 
 
@@ -161,10 +179,29 @@ def lost_rows(change: TableChange) -> str | None:
             return None
     vanished = sorted(set(before.row[gone].tolist()) - set(before.row[span & ~gone].tolist()))
     titles = [before.series[row].title for row in vanished[:EXAMPLES]]
-    among = f"all of {listed(titles)}" if titles else change.revisions(lost)
-    among += f" and {len(vanished) - EXAMPLES:,} more series" * (len(vanished) > EXAMPLES)
-    fate = f"{'is' if count == 1 else 'are'} gone or {'lower' if lowered.any() else 'empty'}"
-    return f"{count:,} of its {plural(int(span.sum()), 'figure')} {fate}: {among}."
+    among = phrases.gettext("all of %(names)s", names=listed(titles)) if titles else change.revisions(lost)
+    if (more := len(vanished) - EXAMPLES) > 0:
+        among = phrases.ngettext(
+            "%(some)s and %(count)s more series", "%(some)s and %(count)s more series", more, some=among
+        )
+    places = {"figures": _figures(int(span.sum())), "examples": among}
+    if lowered.any():
+        return phrases.ngettext(
+            "%(count)s of its %(figures)s is gone or lower: %(examples)s.",
+            "%(count)s of its %(figures)s are gone or lower: %(examples)s.",
+            count,
+            **places,
+        )
+    return phrases.ngettext(
+        "%(count)s of its %(figures)s is gone or empty: %(examples)s.",
+        "%(count)s of its %(figures)s are gone or empty: %(examples)s.",
+        count,
+        **places,
+    )
+
+
+def _figures(count: int) -> str:
+    return phrases.ngettext("%(count)s figure", "%(count)s figures", count)
 
 
 def trimmed(change: TableChange) -> str | None:
@@ -177,8 +214,13 @@ def trimmed(change: TableChange) -> str | None:
     cut = count > 3 * change.added.sum() and (ragged or change.broken_off)
     if count < LOST_FIGURES or (change.added.any() and not cut):
         return None
-    first = periods.in_words(change.given.series[0].frequency, change.first)
-    return f"{count:,} of its {plural(int(change.had.sum()), 'figure')} are gone: it now begins with {first}."
+    first = phrases.period(change.given.series[0].frequency, change.first)
+    return phrases.gettext(
+        "%(count)s of its %(figures)s are gone: it now begins with %(period)s.",
+        count=phrases.number(count),
+        figures=_figures(int(change.had.sum())),
+        period=first,
+    )
 
 
 def _in_the_tail(change: TableChange, zeros: Ints, ended_it: Ints) -> Bools:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from forenote.core import phrases
 from forenote.core.records import Observations, Series
 from forenote.ingest.spellings import adopt_spellings
 
@@ -29,11 +30,20 @@ class Rename:
     new: str
 
     def __str__(self) -> str:
-        return f'{self.column or "the column"} "{self.old}" is now "{self.new}"'
+        return str(self.phrase)
+
+    @property
+    def phrase(self) -> str:
+        if self.column:
+            return phrases.gettext(
+                '%(column)s "%(old)s" is now "%(new)s"', column=self.column, old=self.old, new=self.new
+            )
+        return phrases.gettext('the column "%(old)s" is now "%(new)s"', old=self.old, new=self.new)
 
 
 def listed(renames: Sequence[Rename], most: int = 3) -> str:
-    return "; ".join(map(str, renames[:most])) + f"; and {len(renames) - most:,} more" * (len(renames) > most)
+    more = phrases.gettext("and %(count)s more", count=phrases.number(len(renames) - most)) if renames[most:] else ""
+    return phrases.join("; ", [*(rename.phrase for rename in renames[:most]), more])
 
 
 def renamed(series: Sequence[Series], renames: Iterable[Rename]) -> list[Series]:

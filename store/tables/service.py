@@ -30,6 +30,7 @@ sources = Table(
     Column("left_out", Text),  # says which of its tables do not count as they stand, and which files have gone
     Column("lacking", Text),  # says which parts its newest period lacks
     Column("declared", JSON, nullable=False, server_default="[]"),  # the labels of the series that its settings list
+    Column("facts", JSON),  # by column, what its text is made of: see core.phrases
 )
 
 # The first of the cells that each source's latest reading rejected.
@@ -62,6 +63,7 @@ faults = Table(
     Column("source", Text, nullable=False),
     Column("text", Text, nullable=False),
     Column("since", Instant, nullable=False),
+    Column("facts", JSON),  # what the text is made of: see core.phrases
 )
 
 # As worded when it was decided. Its words never change: a held one that is out of date is withdrawn.

@@ -17,6 +17,7 @@ from forenote.ingest.gate import dates, renaming
 from forenote.ingest.gate.judgement import Damage
 from forenote.ingest.gate.renaming import Rename
 from forenote.reports.language import _, ngettext
+from forenote.reports.phrases import said
 from forenote.reports.words import number
 from forenote.settings.config import Config
 from forenote.store import Connection, actions, figures, publications, release_log, renames, sources
@@ -250,7 +251,7 @@ class ReleaseReview:
                 self.connection, release, findings=judged.findings, renames=judged.renames, rises=judged.rises
             )
         if not state:
-            self._said += [_("The release is still held."), *(text for _kind, text in judged.findings)]
+            self._said += [_("The release is still held."), *(said(text) for _kind, text in judged.findings)]
         return Outcome.REOPENED
 
     def _set(self, release: LoggedRelease, state: ReleaseState) -> None:

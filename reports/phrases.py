@@ -1,0 +1,81 @@
+"""Words a stored phrase in the language in force, and makes the kinds of phrase that core cannot word."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta, timezone, tzinfo
+from gettext import NullTranslations
+from typing import Any
+
+from forenote.core import periods, phrases
+from forenote.core.periods import Frequency
+from forenote.core.phrases import Facts
+from forenote.core.records import Series
+from forenote.reports import words
+from forenote.reports.language import _, ngettext, translated
+from forenote.reports.masking import Mask
+from forenote.reports.reasons import window_in_words
+from forenote.reports.titles import in_language, name_of
+
+
+def said(text: str) -> str:
+    """A plain string stays as it is."""
+    return _word(phrases.facts_of(text) or text)
+
+
+def name(series: Series) -> str:
+    with translated(NullTranslations()):
+        return phrases.title(name_of(series))
+
+
+def shown(mask: Mask, value: float) -> str:
+    """As `mask.show`. Its facts hold no more than its text does."""
+    if mask.is_of_rate:
+        return _made("rate", float(value))
+    if isinstance(value, words.CountRange):
+        return phrases.join("–", map(phrases.number, (value.low, value.high)))
+    return mask.show(value) if mask.hides(value) else phrases.number(value)
+
+
+def moment(instant: datetime, zone: tzinfo) -> str:
+    local = instant.astimezone(zone)
+    return _made("moment", local.isoformat(), f"{local:%Z}")
+
+
+def percent(share: float) -> str:
+    return _made("percent", float(share))
+
+
+def window(frequency: Frequency, last: int, width: int) -> str:
+    return _made("window", frequency.value, int(last), int(width))
+
+
+def _made(*facts: Any) -> str:
+    with translated(NullTranslations()):
+        return phrases.of(_word([*facts]), [*facts])
+
+
+def _word(facts: Facts) -> str:
+    return facts if isinstance(facts, str) else _KINDS[facts[0]](*facts[1:])
+
+
+def _filled(text: str, places: dict[str, Facts]) -> str:
+    return text % {place: _word(facts) for place, facts in places.items()}
+
+
+def _moment(written: str, zone: str) -> str:
+    local = datetime.fromisoformat(written)
+    return words.moment(local, timezone(local.utcoffset() or timedelta(), zone))
+
+
+_KINDS: dict[str, Callable[..., str]] = {
+    "text": lambda text, places: _filled(_(text), places),
+    "plural": lambda singular, plural, count, places: _filled(ngettext(singular, plural, count), places),
+    "join": lambda between, parts: between.join(map(_word, parts)),
+    "number": words.number,
+    "rate": words.rate,
+    "percent": words.percent,
+    "title": in_language,
+    "period": lambda frequency, start: words.period(Frequency(frequency), start),
+    "window": lambda frequency, last, width: window_in_words(Frequency(frequency), last, width),
+    "weekday": lambda day: words.day(periods.to_date(day), pattern="EEEE"),
+    "moment": _moment,
+}
