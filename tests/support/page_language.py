@@ -11,6 +11,7 @@ from jinja2 import Environment
 from forenote.actions.analyst import ActionResult, Analyst
 from forenote.actions.entering import HandEntry
 from forenote.actions.releases.deciding import ReleaseReview
+from forenote.reports.language import available, own_name
 from tests.support.language import untranslated
 
 WORDED_ELSEWHERE = re.compile(
@@ -57,7 +58,7 @@ class PageLanguage:
         text = text_of(html)
         for phrase in sorted((phrase for phrase in self._ready_made if phrase in text), key=len, reverse=True):
             text = re.sub(rf"(?<!\w){re.escape(phrase)}(?!\w)", " ", text)
-        return untranslated(text, f"Forenote {data}")
+        return untranslated(text, f"Forenote {' '.join(map(own_name, available()))} {data}")
 
     def _noting(self, function):
         return wraps(function)(lambda *given, **named: self._note(function(*given, **named)))
