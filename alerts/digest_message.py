@@ -23,6 +23,7 @@ from forenote.reports import forecast_words, sentences
 from forenote.reports.files import write_files
 from forenote.reports.language import _, ngettext, speaking
 from forenote.reports.masking import Mask
+from forenote.reports.phrases import said
 from forenote.reports.plans import describe
 from forenote.reports.titles import name_of
 from forenote.reports.words import CountRange, number
@@ -145,7 +146,10 @@ def write_digest(store: Store, messaging: Messaging, since: datetime, now: datet
 
 def _with_masked_remarks(made: Digest, mask: Mask) -> Digest:
     sources = [
-        replace(line, detail=mask.remark(line.name, line.detail)) if line.condition in sentences.QUOTING else line
+        replace(
+            line,
+            detail=said(mask.remark(line.name, line.detail) if line.condition in sentences.QUOTING else line.detail),
+        )
         for line in made.sources
     ]
     return replace(made, sources=sources, faults=shown_faults(made.faults, mask))

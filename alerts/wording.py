@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from forenote.core.errors import SettingsError
 from forenote.reports import captions, language
-from forenote.reports.words import day, locale_name, plain, visible
+from forenote.reports.words import day, locale_name, number, plain, visible
 from forenote.store.messages import Content
 
 CHART_ID = "chart@forenote"
@@ -51,7 +51,7 @@ def _environment(folder: Path | None, ending: str, locale: str) -> SandboxedEnvi
         lstrip_blocks=True,
     )
     language.install(environment)
-    environment.filters |= {"date": day, "flags": captions.flags}
+    environment.filters |= {"date": day, "flags": captions.flags, "number": number}
     return environment
 
 

@@ -19,6 +19,7 @@ from forenote.ingest.sources.entry import Cells, EntrySource, typed_figure
 from forenote.ingest.sources.pasted import LEAVE_OUT, UNLABELLED, read_pasted
 from forenote.ingest.tables.dates import YEARS
 from forenote.reports.language import _
+from forenote.reports.phrases import said
 from forenote.store import Connection, actions, figures, release_log
 from forenote.store.listings.figures import partial_periods
 from forenote.store.release_log import ReleaseState
@@ -91,7 +92,7 @@ def submit() -> ResponseReturnValue:
             pasted = read_pasted(text, sheet.source, sheet.allowed, sheet.period, sheet.today, answers)
         cells = pasted.cells if pasted else _typed(sheet, faults)
     except InputError as error:
-        return _page(sheet, faults, problem=str(error)), 400
+        return _page(sheet, faults, problem=said(error.args[0])), 400
     if not cells:
         return _page(sheet, pasted=pasted)
     with site().store.write() as connection:
@@ -178,7 +179,8 @@ def _typed(sheet: _Sheet, faults: dict[str, str]) -> Cells:
             try:
                 cells[series, sheet.period] = typed_figure(text, series.measure) if text else math.nan
             except ValueError as error:
-                faults[series.key] = str(error).capitalize()
+                advice = said(error.args[0])
+                faults[series.key] = advice[:1].upper() + advice[1:]
     if faults or not cells:
         raise InputError(_("Some fields hold no count.") if faults else _("No figure was typed or changed."))
     return cells

@@ -8,7 +8,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from forenote.core import countries, periods
+from forenote.core import countries, periods, phrases
 from forenote.core.periods import Frequency
 from forenote.core.records import ALL, Measure, Series, Status
 from forenote.ingest.reading import Reading
@@ -74,7 +74,7 @@ def typed_count(text: str) -> float:
     except ValueError:
         count = None
     if count is None or count.status is not Status.OK or count.value % 1:
-        raise ValueError("write a whole number of people, 0 or more")
+        raise ValueError(phrases.gettext("write a whole number of people, 0 or more"))
     return count.value
 
 
@@ -87,7 +87,7 @@ def typed_figure(text: str, measure: Measure) -> float:
     except ValueError:
         rate = None
     if rate is None or rate.status is not Status.OK or rate.value > _HIGHEST_RATE:
-        raise ValueError("write a percentage, such as 70.5")
+        raise ValueError(phrases.gettext("write a percentage, such as 70.5"))
     return rate.value
 
 

@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from forenote.core import countries, periods, vocabulary
+from forenote.core import countries, periods, phrases, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
 from forenote.core.records import Measure, Series, digest
@@ -31,6 +32,27 @@ LEAVE_OUT, UNLABELLED = "-", "="
 """Answers besides a label: take nothing from it, or take the column's counts under the other columns' labels."""
 
 _NAME = "The pasted text"
+_ONE = {
+    Frequency.DAY: phrases.gettext("a day"),
+    Frequency.WEEK: phrases.gettext("a week"),
+    Frequency.MONTH: phrases.gettext("a month"),
+    Frequency.QUARTER: phrases.gettext("a quarter"),
+    Frequency.YEAR: phrases.gettext("a year"),
+}
+_BY = {
+    Frequency.DAY: phrases.gettext("by day"),
+    Frequency.WEEK: phrases.gettext("by week"),
+    Frequency.MONTH: phrases.gettext("by month"),
+    Frequency.QUARTER: phrases.gettext("by quarter"),
+    Frequency.YEAR: phrases.gettext("by year"),
+}
+_NOT_BEGUN = {
+    Frequency.DAY: phrases.gettext("that day has not begun"),
+    Frequency.WEEK: phrases.gettext("that week has not begun"),
+    Frequency.MONTH: phrases.gettext("that month has not begun"),
+    Frequency.QUARTER: phrases.gettext("that quarter has not begun"),
+    Frequency.YEAR: phrases.gettext("that year has not begun"),
+}
 _MOST_UNKNOWN = 40
 _TOTAL = "\0total"
 """Stands in for a total's label."""
@@ -92,7 +114,7 @@ def read_pasted(
 ) -> Pasted:
     """A sheet without dates is for `period`. `answers` are by the key of their choice."""
     if not text.strip():
-        raise InputError("Paste some counts first.")
+        raise InputError(phrases.gettext("Paste some counts first."))
     return _Reading(text, source, allowed, period, today, answers or {}).read()
 
 
@@ -120,7 +142,12 @@ class _Reading:
     def read(self) -> Pasted:
         date_parts, label_columns, count_columns = self._roles()
         if len(self.table.rows) * len(count_columns) > MOST_FIGURES:
-            raise InputError(f"One paste holds up to {MOST_FIGURES:,} figures. Paste the sheet in parts.")
+            raise InputError(
+                phrases.gettext(
+                    "One paste holds up to %(count)s figures. Paste the sheet in parts.",
+                    count=phrases.number(MOST_FIGURES),
+                )
+            )
         self._refuse_skipped_lines(label_columns)
         when = join_parts(date_parts) if date_parts else None
         figures = list(self._figures(when, label_columns, self._headers(count_columns, label_columns)))
@@ -154,7 +181,7 @@ class _Reading:
             labelled = any(self._label(name, text) for name in self.known for text in table.title)
             table = table if self.source.frequency is Frequency.YEAR and not labelled else None
         if not (table or (self.sheet.kinds == CellKind.NUMBER).any()):
-            raise InputError("The pasted text holds no counts.")
+            raise InputError(phrases.gettext("The pasted text holds no counts."))
         table = table or long_table(self.sheet)
         for reject in table.rejects:
             raise InputError(f"{reject.where.replace('row', 'line').title()}: {reject.reason.rstrip('?')}.")
@@ -241,13 +268,18 @@ class _Reading:
         for name, column in label_columns.items():
             for entry in np.flatnonzero(column.has(CellKind.NUMBER)).tolist() if column.count(CellKind.TEXT) else ():
                 if not self._label(name, column.texts[column.codes[entry]]):
-                    raise InputError(f"Line {self.table.rows[entry]}: it has a number where its {name} belongs.")
+                    raise _refusal(
+                        _line(self.table.rows[entry]),
+                        phrases.gettext("it has a number where its %(column)s belongs", column=name),
+                    )
         for row in np.setdiff1d(self.sheet.filled, self.table.rows - 1).tolist():
             texts = list(filter(None, self.sheet.texts(row)))
             others = [text for text in texts if not self._labels_in(text, self.known)]
             if others and label_columns and all(self._best_fit(texts, [name]) for name in label_columns):
-                _figure_in(others[-1], self.source.measure, f"Line {row + 1}")
-                raise InputError(f"Line {row + 1}: its cells do not line up with those of the other lines.")
+                _figure_in(others[-1], self.source.measure, _line(row + 1))
+                raise _refusal(
+                    _line(row + 1), phrases.gettext("its cells do not line up with those of the other lines")
+                )
 
     def _headers(self, columns: Sequence[Column], taken: Iterable[str]) -> dict[Column, tuple[dict[str, str], bool]]:
         """For each column of counts, the labels that its header gives, and whether its author chose them."""
@@ -294,7 +326,7 @@ class _Reading:
             for column, text in texts.items():
                 labels = {name: label for name, (label, _) in given.items()} | headers[column][0]
                 by_choice = headers[column][1] or any(chosen for _, chosen in given.values())
-                where = f"Line {row}" + self._column_words(entry, column, len(headers))
+                where = phrases.join(", ", (_line(row), self._column_words(entry, column, len(headers))))
                 try:
                     value = _figure_in(text, self.source.measure, where)
                 except InputError:
@@ -305,8 +337,8 @@ class _Reading:
 
     def _column_words(self, entry: int, column: Column, columns: int) -> str:
         if self.table.across is not None:
-            return f", column {column_letter(int(self.table.across[entry]))}"
-        return f', under "{column.name}"' if columns > 1 else ""
+            return phrases.gettext("column %(letter)s", letter=column_letter(int(self.table.across[entry])))
+        return phrases.gettext('under "%(heading)s"', heading=column.name) if columns > 1 else ""
 
     def _meaning(self, name: str, text: str) -> tuple[str, bool]:
         """A label, and whether its author chose it."""
@@ -331,7 +363,12 @@ class _Reading:
 
     def _answer(self, choice: Choice) -> str | None:
         if len(self.found.choices) >= _MOST_UNKNOWN:
-            raise InputError(f"More than {_MOST_UNKNOWN} of its labels are not on this form. Is it the right sheet?")
+            raise InputError(
+                phrases.gettext(
+                    "More than %(count)s of its labels are not on this form. Is it the right sheet?",
+                    count=str(_MOST_UNKNOWN),
+                )
+            )
         self.found.choices.append(choice)
         if (answer := self.answers.get(choice.key)) in choice.options:
             return answer
@@ -365,7 +402,7 @@ class _Reading:
                 readings[order] = own
         if not readings:
             at, why = min(faults, key=len)[0]
-            raise InputError(f"{used[at]}: {why}.")
+            raise _refusal(used[at], why)
         unbroken = [own for own in readings.values() if self._is_unbroken(own.values())]
         if len(likely := unbroken or list(readings.values())) == 1:
             return likely[0]
@@ -380,32 +417,51 @@ class _Reading:
     def _fault(self, text: str, written: dates.Written | None, day: int) -> str | None:
         frequency = self.source.frequency
         if written is None or day == dates.NO_DAY:
-            return "there is no such date" if text else "it has no date, as the others do"
+            return (
+                phrases.gettext("there is no such date")
+                if text
+                else phrases.gettext("it has no date, as the others do")
+            )
         if written.span not in (Frequency.DAY, frequency):
-            return f"it is for a {written.span}, and these counts are by {frequency}"
+            return phrases.gettext(
+                "it is for %(period)s, and these counts are %(frequency)s",
+                period=_ONE[written.span],
+                frequency=_BY[frequency],
+            )
         if day != self.source.period_of(day):
-            return f"give a {frequency} by its {'Monday' if frequency is Frequency.WEEK else 'first day'}"
-        return f"that {frequency} has not begun" if day > self.today else None
+            return (
+                phrases.gettext("give a week by its Monday")
+                if frequency is Frequency.WEEK
+                else phrases.gettext("give %(period)s by its first day", period=_ONE[frequency])
+            )
+        return _NOT_BEGUN[frequency] if day > self.today else None
 
     def _collect(self, figures: Sequence[_Figure], given: Mapping[str, str], days: Mapping[int, int]) -> None:
         cells, seen = self.found.cells, set()
         for figure in figures:
             labels = {**given, **dict(figure.labels)}
             if lacking := [name for name in self.known if name not in labels]:
-                raise InputError(f"{figure.where}: give its {' and '.join(lacking)}.")
+                raise _refusal(figure.where, phrases.gettext("give its %(columns)s", columns=_all_of(lacking)))
             if (series := self.series.get(frozenset(labels.items()))) is None:
                 foreign = (f'"{label}"' for name, label in labels.items() if label not in self.own[name])
-                raise InputError(f"{figure.where}: this login cannot enter counts for {' and '.join(foreign)}.")
+                raise _refusal(
+                    figure.where,
+                    phrases.gettext("this login cannot enter counts for %(labels)s", labels=_all_of(foreign)),
+                )
             key = series, days[figure.date]
             adds_up = figure.by_choice and self.source.measure is not Measure.RATE
             if key in seen and not adds_up:
                 raise InputError(
-                    f"{figure.where}: it is a second figure for {series.title}. Give one total for each period."
+                    phrases.gettext(
+                        "%(where)s: it is a second figure for %(series)s. Give one total for each period.",
+                        where=figure.where,
+                        series=phrases.title(series.title),
+                    )
                 )
             seen |= set() if adds_up else {key}
             cells[key] = cells.get(key, 0) + figure.value
         if not cells:
-            raise InputError("The pasted text holds no counts.")
+            raise InputError(phrases.gettext("The pasted text holds no counts."))
 
     def _check_totals(self, figures: Sequence[_Figure]) -> None:
         """A total is not stored, but one that its parts miss shows a slip."""
@@ -423,4 +479,16 @@ def _figure_in(text: str, measure: Measure, where: str) -> float:
     try:
         return typed_figure(text, measure)
     except ValueError as error:
-        raise InputError(f"{where}: {error}.") from None
+        raise _refusal(where, error.args[0]) from None
+
+
+def _line(number: int) -> str:
+    return phrases.gettext("Line %(number)s", number=str(number))
+
+
+def _all_of(names: Iterable[str]) -> str:
+    return reduce(lambda others, last: phrases.listed((others, last)), names)
+
+
+def _refusal(where: str, why: str) -> InputError:
+    return InputError(phrases.gettext("%(where)s: %(why)s.", where=where, why=why))

@@ -110,6 +110,7 @@ def test_the_entry_form(folder, open_site, check, bracketed):
     asked = BeautifulSoup(send(site, check, "/entry", "/entry", pasted=history(length=2)), "html.parser")
     key = asked.find(attrs={"name": "confirmed"})["value"]
     assert "⟦Your latest entries⟧" in send(site, check, "/entry", "/entry", pasted=history(length=2), confirmed=key)
+    assert "⟦⟦Line 1⟧: ⟦write a whole number" in send(site, check, "/entry", "/entry", pasted="Syria\t-4")
     assert "⟦This day is not over." in check(site.client.get("/entry?period=2024-03-05"))
 
 
