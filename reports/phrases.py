@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime, timedelta, timezone, tzinfo
 from gettext import NullTranslations
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from forenote.core import periods, phrases
 from forenote.core.periods import Frequency
@@ -11,9 +11,11 @@ from forenote.core.phrases import Facts
 from forenote.core.records import Series
 from forenote.reports import words
 from forenote.reports.language import _, ngettext, translated
-from forenote.reports.masking import Mask
 from forenote.reports.reasons import window_in_words
 from forenote.reports.titles import in_language, name_of
+
+if TYPE_CHECKING:  # Masking imports the charts, whose captions import this module.
+    from forenote.reports.masking import Mask
 
 
 def said(text: str) -> str:
@@ -26,7 +28,7 @@ def name(series: Series) -> str:
         return phrases.title(name_of(series))
 
 
-def shown(mask: Mask, value: float) -> str:
+def shown(mask: "Mask", value: float) -> str:
     """As `mask.show`. Its facts hold no more than its text does."""
     if mask.is_of_rate:
         return _made("rate", float(value))
