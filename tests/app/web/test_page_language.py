@@ -18,7 +18,7 @@ from tests.support.page_language import PageLanguage
 from tests.support.web import MARKUP
 
 PERCENT = "100% <i>sure</i> %(count)s %s"
-DATA = f"""{MARKUP} {PERCENT} Syria Türkiye Iraq Mali North South Origin origin Office office All Total total
+DATA = f"""{MARKUP} {PERCENT} Syria Türkiye Iraq Mali North South Origin origin Office office
     date Applications
     applications news searches posts arrivals file entry duty director Simulated figures Europe Rome see note
     ana pia Spring Calm Storm {" ".join(EXPERTS)}"""
