@@ -234,7 +234,7 @@ def times(value: float, usual: float, mask: Mask = EXACT) -> str:
     if isinstance(value, CountRange) and value.is_vague:
         return ""
     if (ratio := value / usual) < 2:
-        return f"{words.signed(100 * (ratio - 1))}%"
+        return words.signed_percent(ratio - 1)
     if ratio >= 100:
         return _("over 100 times")
     return _("%(amount)s times") % {"amount": words.number(ratio, 1 if ratio < 9.95 else 0)}

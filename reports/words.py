@@ -96,6 +96,11 @@ def percent(share: float | None) -> str:
     return UNKNOWN if share is None or math.isnan(share) else _in_percent(f"{share:z,.0%}"[:-1])
 
 
+def signed_percent(share: float) -> str:
+    """`+66%`."""
+    return _marks(in_force())[1].format(signed(100 * share))
+
+
 def rate(value: float | None) -> str:
     """A figure that is in percent already: `70%` or `4.5%`."""
     return UNKNOWN if value is None or math.isnan(value) else _in_percent(f"{value:z,.1f}".removesuffix(".0"))
