@@ -13,7 +13,7 @@ from forenote.core.errors import ForenoteError
 from forenote.core.records import Series
 from forenote.core.verdicts import Event
 from forenote.reports import words
-from forenote.reports.language import _, ngettext
+from forenote.reports.language import ENGLISH, _, ngettext, speaking
 from forenote.store import Connection, actions, current, episodes, rollups
 from forenote.store.actions import Action, Verb
 from forenote.store.episodes import Episode, Standing
@@ -128,12 +128,15 @@ class Analyst:
             return unchanged(_about(within, series, chosen) if chosen else _("No figure is doubted."))
         if seen is not None and any(doubted[day] != seen for day in days):
             raise StaleError(_("This figure has been revised since you saw it, so nothing was done."))
-        named = words.joined(
-            _about(_("%(figure)s for %(periods)s"), series, [day], figure=words.figure(doubted[day])) for day in days
-        )
-        actions.record(self.connection, Verb.CONFIRMED, series.id, self.name, note, self.now, named)
+
+        def named() -> str:
+            text = _("%(figure)s for %(periods)s")
+            return words.joined(_about(text, series, [day], figure=words.figure(doubted[day])) for day in days)
+
+        with speaking(ENGLISH):  # The audit record finds the figures in it, to mask them.
+            actions.record(self.connection, Verb.CONFIRMED, series.id, self.name, note, self.now, named())
         events = self.runner.confirm(self.connection, series, days, self.now)
-        return _changed(_("Confirmed %(figures)s.") % {"figures": named}, _consequences(series, events))
+        return _changed(_("Confirmed %(figures)s.") % {"figures": named()}, _consequences(series, events))
 
     def _locked(self, episode: Episode) -> tuple[Episode, Action | None]:
         """As it stands once no other request or frame can change it, with its acknowledgement or mark."""
@@ -172,7 +175,8 @@ class Analyst:
             last = earlier[-1]
             text = _("Since you saw this series, %(author)s %(did)s: %(what)s. Nothing was done.")
             raise StaleError(text % {"author": last.author, "did": last.verb, "what": last.detail})
-        actions.record(self.connection, verb, series.id, self.name, reason, self.now, _spans(series, chosen))
+        with speaking(ENGLISH):
+            actions.record(self.connection, verb, series.id, self.name, reason, self.now, _spans(series, chosen))
 
     def _left_out(self, series: Series) -> set[int]:
         return {periods.parse(row.period) for row in figures.exclusions(self.connection, series.id)}
