@@ -13,7 +13,7 @@ def test_a_page_follows_the_browser_and_the_api_stays_english(site):
     rise = site.rise
     paths = ("/", f"/series/{rise['series_id']}", f"/episodes/{rise['id']}")
     site.client.environ_base["HTTP_ACCEPT_LANGUAGE"] = "it, de-CH;q=0.8, en;q=0.5"
-    assert all("Syrien" in (text := site.text(path)) and "usual level" not in text for path in paths)
+    assert all("Syrien" in (text := site.text(path)) and rise["reason"] not in text for path in paths)
     assert site.rise == rise
     site.client.environ_base["HTTP_ACCEPT_LANGUAGE"] = "it"
     assert all("Syria" in (text := site.text(path)) and "Syrien" not in text for path in paths)
