@@ -9,7 +9,7 @@ from forenote.core.records import Measure, Role
 from forenote.core.verdicts import NEW_FLOW, NOTE_TEXT, PARTIAL_TEXT, Cause, Direction, Event, Kind, Note, Rule
 from forenote.detectors.baseline import RECORD_YEARS
 from forenote.reports import words
-from forenote.reports.language import N_, _, ngettext
+from forenote.reports.language import ENGLISH, N_, _, in_force, ngettext
 from forenote.reports.words import CountRange, number, percent
 
 Figure = Callable[[float], str]
@@ -90,6 +90,11 @@ def reason(event: Event, show: Figure = number) -> str:
         began = _episode(story, event) if story else ""
         sentences = [_against(_AGAINST_USUAL, event, show), _rank(event), began]
     return " ".join(filter(None, [*sentences, _caveat(event)]))
+
+
+def reworded(event: Event) -> Event:
+    """A stored reason is English. For another language it is worded anew from the event's facts."""
+    return event if in_force() == ENGLISH else event.replace(reason=reason(event))
 
 
 def span(event: Event) -> str:

@@ -14,6 +14,7 @@ from forenote.core.records import Series
 from forenote.core.verdicts import Event
 from forenote.reports import words
 from forenote.reports.language import ENGLISH, _, ngettext, speaking
+from forenote.reports.reasons import reworded
 from forenote.store import Connection, actions, current, episodes, rollups
 from forenote.store.actions import Action, Verb
 from forenote.store.episodes import Episode, Standing
@@ -205,7 +206,7 @@ def _said(action: Action) -> str:
 
 
 def _consequences(series: Series, events: Sequence[Event]) -> str:
-    texts = [event.reason for event in events if event.series == series]
+    texts = [reworded(event).reason for event in events if event.series == series]
     if sums := dict.fromkeys(event.series.title for event in events if event.series != series):
         also = _("Alerts have changed in these sums too: %(sums)s.")
         texts.append((also if texts else _("Alerts have changed in these sums: %(sums)s.")) % {"sums": "; ".join(sums)})

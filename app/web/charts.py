@@ -14,6 +14,7 @@ from forenote.core.verdicts import Direction, Event, Kind
 from forenote.reports import captions
 from forenote.reports.chart import NARROW, WIDE, Axes, Chart, Fan, spark, sparkline, svg
 from forenote.reports.language import N_, _
+from forenote.reports.reasons import reworded
 from forenote.store import series, spans, verdicts
 from forenote.store.listings.figures import FigureRow
 from forenote.web.captions import amount, figure, span
@@ -37,6 +38,7 @@ def interactive(
     if not rows:
         return None
     days = [periods.parse(row.period) for row in rows]
+    events = [reworded(event) for event in events]
     chart = Chart.of(verdicts.load(snapshot(), [subject], days[0]), 0, events).between(days[0], days[-1])
     alerts = {event.period: event for episode in chart.spans for event in episode.alerts}
     points = [(day, row.value, _readout(row, subject, alerts.get(day))) for day, row in zip(days, rows, strict=True)]

@@ -1,6 +1,7 @@
 """The page and the report in other languages. All figures are simulated."""
 
 import pytest
+from bs4 import BeautifulSoup
 
 from forenote.core.records import Measure
 from forenote.ingest.sources.entry import typed_figure
@@ -13,7 +14,11 @@ def test_a_page_follows_the_browser_and_the_api_stays_english(site):
     rise = site.rise
     paths = ("/", f"/series/{rise['series_id']}", f"/episodes/{rise['id']}")
     site.client.environ_base["HTTP_ACCEPT_LANGUAGE"] = "it, de-CH;q=0.8, en;q=0.5"
-    assert all("Syrien" in (text := site.text(path)) and rise["reason"] not in text for path in paths)
+    for path in paths:
+        page = BeautifulSoup(site.client.get(path).text, "html.parser")
+        for sent in page("pre"):  # The messages of the English channels.
+            sent.clear()
+        assert "Syrien" in page.text and rise["reason"] not in page.text, path
     assert site.rise == rise
     site.client.environ_base["HTTP_ACCEPT_LANGUAGE"] = "it"
     assert all("Syria" in (text := site.text(path)) and "Syrien" not in text for path in paths)
