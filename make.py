@@ -59,7 +59,8 @@ def demo(*options: str) -> None:
 def test(*options: str) -> None:
     install(".[dev]")
     # Each process has its own servers, so a file's tests stay together. Numerical libraries would fight over cores.
-    run(PYTHON, "-m", "pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", *options, env=ONE_THREAD)
+    parallel = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", "--no-loadscope-reorder")
+    run(PYTHON, "-m", "pytest", *parallel, *options, env=ONE_THREAD)
 
 
 def lint() -> None:
