@@ -15,6 +15,7 @@ from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
 from forenote.core.records import Measure, Series, digest
 from forenote.ingest.sources.entry import Cells, EntrySource, label_key, typed_figure
+from forenote.ingest.sources.pasted_dates import readings_of, refusal
 from forenote.ingest.tables import dates, privacy, words
 from forenote.ingest.tables.counts import as_text
 from forenote.ingest.tables.date_columns import is_calendar, period_columns
@@ -24,7 +25,7 @@ from forenote.ingest.tables.loading import load_grids
 from forenote.ingest.tables.long import long_table
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.table import Column, Table, column_letter, is_derived
-from forenote.ingest.tables.timeline import join_parts, read_days
+from forenote.ingest.tables.timeline import join_parts
 from forenote.ingest.tables.wide import wide_table
 
 MOST_FIGURES = 50_000
@@ -32,27 +33,6 @@ LEAVE_OUT, UNLABELLED = "-", "="
 """Answers besides a label: take nothing from it, or take the column's counts under the other columns' labels."""
 
 _NAME = "The pasted text"
-_ONE = {
-    Frequency.DAY: phrases.gettext("a day"),
-    Frequency.WEEK: phrases.gettext("a week"),
-    Frequency.MONTH: phrases.gettext("a month"),
-    Frequency.QUARTER: phrases.gettext("a quarter"),
-    Frequency.YEAR: phrases.gettext("a year"),
-}
-_BY = {
-    Frequency.DAY: phrases.gettext("by day"),
-    Frequency.WEEK: phrases.gettext("by week"),
-    Frequency.MONTH: phrases.gettext("by month"),
-    Frequency.QUARTER: phrases.gettext("by quarter"),
-    Frequency.YEAR: phrases.gettext("by year"),
-}
-_NOT_BEGUN = {
-    Frequency.DAY: phrases.gettext("that day has not begun"),
-    Frequency.WEEK: phrases.gettext("that week has not begun"),
-    Frequency.MONTH: phrases.gettext("that month has not begun"),
-    Frequency.QUARTER: phrases.gettext("that quarter has not begun"),
-    Frequency.YEAR: phrases.gettext("that year has not begun"),
-}
 _MOST_UNKNOWN = 40
 _TOTAL = "\0total"
 """Stands in for a total's label."""
@@ -268,7 +248,7 @@ class _Reading:
         for name, column in label_columns.items():
             for entry in np.flatnonzero(column.has(CellKind.NUMBER)).tolist() if column.count(CellKind.TEXT) else ():
                 if not self._label(name, column.texts[column.codes[entry]]):
-                    raise _refusal(
+                    raise refusal(
                         _line(self.table.rows[entry]),
                         phrases.gettext("it has a number where its %(column)s belongs", column=name),
                     )
@@ -277,9 +257,7 @@ class _Reading:
             others = [text for text in texts if not self._labels_in(text, self.known)]
             if others and label_columns and all(self._best_fit(texts, [name]) for name in label_columns):
                 _figure_in(others[-1], self.source.measure, _line(row + 1))
-                raise _refusal(
-                    _line(row + 1), phrases.gettext("its cells do not line up with those of the other lines")
-                )
+                raise refusal(_line(row + 1), phrases.gettext("its cells do not line up with those of the other lines"))
 
     def _headers(self, columns: Sequence[Column], taken: Iterable[str]) -> dict[Column, tuple[dict[str, str], bool]]:
         """For each column of counts, the labels that its header gives, and whether its author chose them."""
@@ -389,62 +367,24 @@ class _Reading:
         return missing
 
     def _days(self, when: Column, figures: Sequence[_Figure]) -> dict[int, int]:
-        """In the order of day and month that makes every date the start of a period that has begun."""
+        """The period of each date. Where the order of day and month is in doubt, that is asked."""
         used = {figure.date: figure.where for figure in reversed(figures)}
-        readings: dict[str, dict[int, int]] = {}
-        faults = []
-        for order in ("dmy", "mdy", "ymd"):
-            days, written, _ = read_days(when, order, _NAME, self.source.frequency is Frequency.WEEK, "monday")
-            own = {at: int(days[at]) for at in sorted(used)}
-            if wrong := [(at, why) for at in own if (why := self._fault(when.texts[at], written[at], own[at]))]:
-                faults.append(wrong)
-            elif own not in readings.values():
-                readings[order] = own
-        if not readings:
-            at, why = min(faults, key=len)[0]
-            raise _refusal(used[at], why)
-        unbroken = [own for own in readings.values() if self._is_unbroken(own.values())]
-        if len(likely := unbroken or list(readings.values())) == 1:
-            return likely[0]
+        readings = readings_of(when, used, self.source, self.today, _NAME)
+        if len(readings) == 1:
+            return next(iter(readings.values()))
         at = next(at for at in used if len({own[at] for own in readings.values()}) > 1)
         options = {order: periods.label(self.source.frequency, own[at]) for order, own in readings.items()}
         return readings.get(self._answer(Choice("order", when.texts[at], options)) or "", {})
-
-    def _is_unbroken(self, days: Iterable[int]) -> bool:
-        numbers = {periods.number(self.source.frequency, day) for day in days}
-        return len(numbers) > 1 and max(numbers) - min(numbers) == len(numbers) - 1
-
-    def _fault(self, text: str, written: dates.Written | None, day: int) -> str | None:
-        frequency = self.source.frequency
-        if written is None or day == dates.NO_DAY:
-            return (
-                phrases.gettext("there is no such date")
-                if text
-                else phrases.gettext("it has no date, as the others do")
-            )
-        if written.span not in (Frequency.DAY, frequency):
-            return phrases.gettext(
-                "it is for %(period)s, and these counts are %(frequency)s",
-                period=_ONE[written.span],
-                frequency=_BY[frequency],
-            )
-        if day != self.source.period_of(day):
-            return (
-                phrases.gettext("give a week by its Monday")
-                if frequency is Frequency.WEEK
-                else phrases.gettext("give %(period)s by its first day", period=_ONE[frequency])
-            )
-        return _NOT_BEGUN[frequency] if day > self.today else None
 
     def _collect(self, figures: Sequence[_Figure], given: Mapping[str, str], days: Mapping[int, int]) -> None:
         cells, seen = self.found.cells, set()
         for figure in figures:
             labels = {**given, **dict(figure.labels)}
             if lacking := [name for name in self.known if name not in labels]:
-                raise _refusal(figure.where, phrases.gettext("give its %(columns)s", columns=_all_of(lacking)))
+                raise refusal(figure.where, phrases.gettext("give its %(columns)s", columns=_all_of(lacking)))
             if (series := self.series.get(frozenset(labels.items()))) is None:
                 foreign = (f'"{label}"' for name, label in labels.items() if label not in self.own[name])
-                raise _refusal(
+                raise refusal(
                     figure.where,
                     phrases.gettext("this login cannot enter counts for %(labels)s", labels=_all_of(foreign)),
                 )
@@ -479,7 +419,7 @@ def _figure_in(text: str, measure: Measure, where: str) -> float:
     try:
         return typed_figure(text, measure)
     except ValueError as error:
-        raise _refusal(where, error.args[0]) from None
+        raise refusal(where, error.args[0]) from None
 
 
 def _line(number: int) -> str:
@@ -488,7 +428,3 @@ def _line(number: int) -> str:
 
 def _all_of(names: Iterable[str]) -> str:
     return reduce(lambda others, last: phrases.listed((others, last)), names)
-
-
-def _refusal(where: str, why: str) -> InputError:
-    return InputError(phrases.gettext("%(where)s: %(why)s.", where=where, why=why))
