@@ -11,8 +11,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
-from forenote.alerts.channels import Target
 from forenote.alerts.failures import NotDelivered
 from forenote.alerts.health import DEAD_AFTER_ATTEMPTS
 from forenote.core.errors import ForenoteError
@@ -21,6 +21,9 @@ from forenote.store.database import Store
 from forenote.store.faults import Trouble
 from forenote.store.messages import Content
 from forenote.store.outbox import Delivery
+
+if TYPE_CHECKING:
+    from forenote.alerts.channels import Target
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +85,7 @@ def nearly_dead(connection: Connection) -> set[str]:
     return {row.target for row in outbox.pending(connection) if row.attempts >= DEAD_AFTER_ATTEMPTS} - known
 
 
-def hand_over(target: Target, message_id: str, content: Content, created_at: datetime) -> NotDelivered | None:
+def hand_over(target: "Target", message_id: str, content: Content, created_at: datetime) -> NotDelivered | None:
     """Send one message, and log how that went. Gives the failure, if any."""
     for pauses in range(_SHORT_PAUSES + 1):
         try:
@@ -121,7 +124,7 @@ class Courier:
     """Delivers to one target."""
 
     store: Store
-    target: Target
+    target: "Target"
     clock: Callable[[], datetime]
     _unrecorded: tuple[str, NotDelivered | None] | None = None
     """A message that the target has or may have. A full disk may keep that off the record, and must cause no flood."""

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 import numpy as np
-import pandas as pd
 
 from forenote.core import periods, phrases
+from forenote.core.libraries import pd
 from forenote.core.periods import Frequency
 from forenote.core.records import Status
 from forenote.reports import phrases as worded
@@ -27,7 +27,7 @@ def drifts(connection: Connection, pairs: Sequence[tuple[str, str]], now: dateti
             yield Fault(Trouble.DRIFT, f"{first} and {second}", first, text, now)
 
 
-def drift(months: pd.DataFrame, first: str, second: str) -> str:
+def drift(months: "pd.DataFrame", first: str, second: str) -> str:
     """In words, how the last months of two columns left the ratio of the months before. Empty if they did not."""
     ratios = np.diff(np.log1p(months.to_numpy(float)), axis=1)[:, 0]
     earlier, recent = ratios[:-RECENT_MONTHS], ratios[-RECENT_MONTHS:]

@@ -5,15 +5,17 @@ from collections.abc import Mapping
 from functools import cache
 from importlib import resources
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from jinja2 import BaseLoader, ChoiceLoader, FileSystemLoader, PackageLoader, StrictUndefined
-from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
 
 from forenote.core.errors import SettingsError
 from forenote.reports import captions, language
 from forenote.reports.words import day, locale_name, number, plain, visible
 from forenote.store.messages import Content
+
+if TYPE_CHECKING:
+    from jinja2.sandbox import SandboxedEnvironment
 
 CHART_ID = "chart@forenote"
 LONGEST_SUBJECT = 180
@@ -38,8 +40,11 @@ def _for_chat(value: object) -> object:
 
 
 @cache
-def _environment(folder: Path | None, ending: str, locale: str) -> SandboxedEnvironment:
+def _environment(folder: Path | None, ending: str, locale: str) -> "SandboxedEnvironment":
     """One for each language, because Jinja works out the tables of an imported file only once."""
+    from jinja2 import BaseLoader, ChoiceLoader, FileSystemLoader, PackageLoader, StrictUndefined
+    from jinja2.sandbox import SandboxedEnvironment
+
     loaders: list[BaseLoader] = [FileSystemLoader(folder, encoding="utf-8-sig")] if folder else []
     environment = SandboxedEnvironment(
         loader=ChoiceLoader([*loaders, PackageLoader("forenote.alerts", "templates/messages")]),

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from forenote.core import periods
+from forenote.core.garbage import collect_garbage_rarely
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
 from forenote.core.rollups import RollupSettings
@@ -24,7 +25,6 @@ from forenote.forecasting.refresh import Refresher
 from forenote.forecasting.settings import ForecastSettings
 from forenote.reports.reasons import reason
 from forenote.store.database import Store
-from forenote.streams import engine
 from forenote.streams.publishing import InProcess
 from forenote.streams.runner import Runner
 
@@ -49,7 +49,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def main(number: int = 10_000, months: int = 200, new_months: int = 1) -> None:
-    engine.collect_garbage_rarely()  # As the service does.
+    collect_garbage_rarely()  # As the service does.
     figures = simulated(number, months)
     later = np.unique(figures.period)[-new_months:].tolist()
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder) / "store.db") as store:

@@ -16,10 +16,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import forecast_data
+from forenote.core.forecasts import LeadFinding
 from forenote.core.records import Bools, Observations
 from forenote.core.windows import lag, trailing_mean
 from forenote.forecasting.drivers import Drivers, drivers_for
-from forenote.forecasting.leads import LeadFinding, leads
+from forenote.forecasting.leads import leads
 from forenote.forecasting.panel import Panel, panels
 from forenote.forecasting.results import ForecastRequest, TableForecast, forecast_table
 from forenote.forecasting.settings import COMBINED, model_names

@@ -18,6 +18,7 @@ import numpy as np
 
 from benchmarks.rig import Rig
 from benchmarks.speed import counts
+from forenote.core.garbage import collect_garbage_rarely
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
 from forenote.core.rollups import RollupSettings
@@ -25,7 +26,6 @@ from forenote.detectors.rules import same_rules
 from forenote.reports.figures_table import figures_frame
 from forenote.reports.reasons import reason
 from forenote.store.database import Store
-from forenote.streams import engine
 from forenote.streams.publishing import InProcess
 from forenote.streams.runner import Runner
 from tests.support.postgres import Postgres
@@ -159,7 +159,7 @@ def main() -> None:
     parser.add_argument("--postgresql", action="store_true", help="instead of SQLite")
     parser.add_argument("--series", type=int, default=10_000, help="for the new periods; 0 leaves them out")
     options = parser.parse_args()
-    engine.collect_garbage_rarely()
+    collect_garbage_rarely()
     with stores(options.postgresql) as new_store:
         revised_files()
         revisions(new_store)

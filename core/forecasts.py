@@ -5,6 +5,7 @@ Those of a flow begin on Monday, and those of a stock or a rate end on the weekd
 
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
 
 from forenote.core.periods import Frequency
 from forenote.core.records import Measure, Series
@@ -214,3 +215,14 @@ class Passage:
     """The places downstream, each with its share of the next quarter."""
     share_errors: tuple[float, float] | None = None
     """In a backtest, the share of people put in the wrong place: by such shares, and by last quarter's."""
+
+
+class LeadFinding(StrEnum):
+    """What the tests of a driver found."""
+
+    LEADING = "leading"
+    NO_GAIN = "moves first, but did not improve forecasts"
+    NOT_SPECIFIC = "no better than the same driver for other countries"
+    FOLLOWS = "moves with or after the series"
+    CHANCE = "no better than chance"
+    TOO_SHORT = "too little history in common"

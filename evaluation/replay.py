@@ -12,6 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
+from forenote.core.garbage import collect_garbage_rarely
 from forenote.core.records import Observations
 from forenote.core.sizes import SourceSizes
 from forenote.core.verdicts import Event, Verdicts, give_reasons
@@ -106,7 +107,7 @@ def _to_file(work: Callable[[Observations], object], block: Observations, path: 
 
 
 def _start() -> None:
-    engine.collect_garbage_rarely()
+    collect_garbage_rarely()
     for name in _NEEDED:
         importlib.import_module(name)
 

@@ -9,11 +9,11 @@ A driver is called leading only if it passes three tests in turn:
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from enum import StrEnum
 
 import numpy as np
 from scipy import stats
 
+from forenote.core.forecasts import LeadFinding
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import Floats, Ints, Series
 from forenote.core.windows import lag
@@ -29,15 +29,6 @@ WORTHWHILE = 0.98
 FEWEST_TRIALS = 12
 STRONG, MOST_STRONG = 3.5, 3
 """A model takes at most that many drivers, whose correlation is this many standard errors from zero."""
-
-
-class LeadFinding(StrEnum):
-    LEADING = "leading"
-    NO_GAIN = "moves first, but did not improve forecasts"
-    NOT_SPECIFIC = "no better than the same driver for other countries"
-    FOLLOWS = "moves with or after the series"
-    CHANCE = "no better than chance"
-    TOO_SHORT = "too little history in common"
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,6 @@ from forenote.forecasting import excerpt, issuing, stored
 from forenote.forecasting.choosing import arrivals_of, stocks_named, with_count
 from forenote.forecasting.panel import Panel
 from forenote.forecasting.settings import LONGEST_HORIZON, ForecastSettings, PlanSettings
-from forenote.ingest.side_tables import read_regions, read_stays
 from forenote.store import Connection, forecasts, links, plans, rollups
 from forenote.store.database import Store, StoreUnavailable
 
@@ -257,6 +256,7 @@ class Refresher:
         """
         from forenote.forecasting.beds import Stays
         from forenote.forecasting.planning import Planner
+        from forenote.ingest.side_tables import read_regions, read_stays
 
         try:
             held = [series for result in results for series in result.table.series]

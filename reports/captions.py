@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from forenote.core.forecasts import LeadFinding
 from forenote.core.periods import Frequency
 from forenote.core.verdicts import Kind, Level
-from forenote.forecasting.leads import LeadFinding
 from forenote.reports import phrases
 from forenote.reports.language import N_, _
 from forenote.reports.titles import in_language

@@ -6,12 +6,12 @@ from datetime import UTC, datetime, time
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
 from forenote.core import periods
 from forenote.core.forecasts import Forecast
+from forenote.core.libraries import pd
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import Bools, Floats, Measure, Series, Status
 from forenote.core.verdicts import Direction, Event, Kind, Note, Verdicts

@@ -6,10 +6,10 @@ A table with stocks or rates also has the measure, and the base where any rate h
 from typing import Any, TextIO
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from forenote.core import periods
+from forenote.core.libraries import pd
 from forenote.core.periods import Frequency
 from forenote.core.records import Floats, Measure, Observations, Status
 from forenote.reports.files import csv_lines
@@ -19,7 +19,7 @@ _STATUSES = np.array([status.text for status in Status], object)
 _BLOCK = 100_000
 
 
-def figures_frame(observations: Observations) -> pd.DataFrame:
+def figures_frame(observations: Observations) -> "pd.DataFrame":
     """What `forenote read` prints. The value and the base are floats, and all else is text."""
     names, cells = _labels(observations)
     labels = np.array(cells, object).reshape(len(cells), len(names))

@@ -8,13 +8,13 @@ import numpy as np
 from markupsafe import Markup
 
 from forenote.core import countries
-from forenote.core.forecasts import Forecast, Nowcast, Step
+from forenote.core.forecasts import Forecast, LeadFinding, Nowcast, Step
 from forenote.core.records import Floats, Series
 from forenote.forecasting.attribution import Influence
 from forenote.forecasting.drivers import driver_title
 from forenote.forecasting.experts import Judgement
 from forenote.forecasting.forecaster import forecasters
-from forenote.forecasting.leads import DriverLead, LeadFinding
+from forenote.forecasting.leads import DriverLead
 from forenote.forecasting.results import TableForecast
 from forenote.forecasting.scenarios import SCENARIOS
 from forenote.reports import forecast_words, upstream

@@ -1,17 +1,21 @@
 """The Jinja environment of the pages that Forenote writes. It escapes everything, so labels stay text."""
 
 from functools import cache
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from typing import TYPE_CHECKING
 
 from forenote.core import periods
 from forenote.reports import captions, language, words
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 FILTERS = {function.__name__: function for function in (words.number, words.signed, words.figure, words.percent)}
 
 
 @cache
-def environment() -> Environment:
+def environment() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
     env = Environment(
         loader=PackageLoader("forenote.reports"),
         autoescape=True,

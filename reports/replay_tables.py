@@ -6,10 +6,10 @@ from operator import attrgetter
 
 import numpy as np
 import orjson
-import pandas as pd
 from numpy.typing import NDArray
 
 from forenote.core import periods
+from forenote.core.libraries import pd
 from forenote.core.records import Floats, Series, Status
 from forenote.core.verdicts import NOTE_TEXT, Event, Verdicts
 from forenote.detectors.rules import DETECTORS
@@ -61,7 +61,7 @@ def labels_of(series: Sequence[Series]) -> Labels:
     return Labels(series, {*ALERT_COLUMNS, *POINT_COLUMNS})
 
 
-def alerts_frame(events: Iterable[Event], labels: Labels) -> pd.DataFrame:
+def alerts_frame(events: Iterable[Event], labels: Labels) -> "pd.DataFrame":
     """By period. Within a period the events keep their order."""
     ordered, names = sorted(events, key=attrgetter("period")), [*labels.header, *ALERT_COLUMNS]
     rows = [
@@ -103,7 +103,7 @@ def _leads(series: Sequence[Series], labels: Labels) -> list[str]:
     return [line[:-1] for line in csv_lines([*labels.of(named), "x"] for named in series)]
 
 
-def points_frame(blocks: Iterable[Verdicts], labels: Labels) -> pd.DataFrame:
+def points_frame(blocks: Iterable[Verdicts], labels: Labels) -> "pd.DataFrame":
     names, frames = [*labels.header, *POINT_COLUMNS], []
     for verdicts in blocks:
         table = verdicts.observations

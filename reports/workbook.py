@@ -6,8 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
-import xlsxwriter
-
 _OPTIONS = {"strings_to_formulas": False, "strings_to_urls": False, "remove_timezone": True, "in_memory": True}
 _NOT_IN_NAMES, _LONGEST_NAME = re.compile(r"[][:*?/\\]"), 31
 """Excel's rules for the name of a sheet, which a translation may break."""
@@ -21,6 +19,8 @@ class Sheet:
 
 
 def workbook(sheets: Iterable[Sheet]) -> bytes:
+    import xlsxwriter
+
     out = io.BytesIO()
     with xlsxwriter.Workbook(out, _OPTIONS) as book:
         bold = book.add_format({"bold": True})

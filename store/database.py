@@ -8,14 +8,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import Any, Self
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, inspect, make_url, select, text
 
 from forenote.core.errors import StoreError
-from forenote.store import views
 from forenote.store.write_queue import WriteQueue
 
 AWAY = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
@@ -24,6 +19,7 @@ AWAY = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 SILENCE_SECONDS = 40
 """Both ends give up a connection to PostgreSQL whose other end has been silent this long, which frees its locks."""
 
+_MIGRATIONS = Path(__file__).with_name("migrations")
 _MIGRATION_LOCK = 0x466F7265
 _QUEUE_SECONDS = 600
 """For this process's other writers. One transaction of a very large first load can take minutes."""
@@ -188,20 +184,26 @@ class Store:
             driver.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def _migrate(self) -> None:
-        config = Config()
-        config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-        scripts = ScriptDirectory.from_config(config)
+        known = revisions()
         with self.read() as connection:
-            current = MigrationContext.configure(connection).get_current_revision()
+            is_new = not inspect(connection).has_table("alembic_version")
+            current = None if is_new else connection.scalar(text("SELECT version_num FROM alembic_version"))
             encoding = self.is_sqlite or connection.scalar(select(func.current_setting("server_encoding")))
-        if current == scripts.get_current_head():
+        if current == known[-1]:
             return
         if not (current or self.is_sqlite or encoding in ("UTF8", "SQL_ASCII")):
             raise StoreError(
                 f"The {self.name} is in {encoding}, which lacks many letters. Create it with ENCODING 'UTF8'."
             )
-        if current and current not in {script.revision for script in scripts.walk_revisions()}:
+        if current and current not in known:
             raise StoreError(f"{self.name} was written by a newer Forenote (format {current}). Upgrade Forenote.")
+        from alembic import command
+        from alembic.config import Config
+
+        from forenote.store import views
+
+        config = Config()
+        config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
         with self.write() as connection:
             if not self.is_sqlite:
                 connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
@@ -209,6 +211,11 @@ class Store:
             command.upgrade(config, "head")
             if not self.is_sqlite:
                 views.install(connection)
+
+
+def revisions() -> list[str]:
+    """The oldest first. They are read from the files' names, since Alembic is slow to import."""
+    return sorted(path.name[1:5] for path in (_MIGRATIONS / "versions").glob("r[0-9]*.py"))
 
 
 def checkpoints_beside_writers() -> bool:

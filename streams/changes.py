@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from pandas.util import hash_array
 
+from forenote.core.libraries import pd
 from forenote.core.periods import Days
 from forenote.core.records import Bools, Ints, Observations, Status
 from forenote.store.series import NEVER
@@ -92,6 +92,7 @@ class Checksums:
     @cached_property
     def _running(self) -> NDArray[np.uint64]:
         figures = self._figures
+        hash_array = pd.util.hash_array
         hashes = hash_array(figures.period * len(Status) + figures.status + 1)
         hashes = hash_array(hashes ^ np.nan_to_num(figures.value + 0.0, nan=-1).view(np.uint64))
         if (flagged := figures.flag != "").any():

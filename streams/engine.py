@@ -4,8 +4,6 @@ It has no clock and no I/O. Replay, the embedded service and the Kafka workers a
 disagree, and how figures are cut into steps never changes a result.
 """
 
-import atexit
-import gc
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -72,12 +70,6 @@ class StepResult:
 def fingerprint(rules: Rules, role: Role, measure: Measure) -> str:
     """A state fits only the version and the rules that made it."""
     return digest(VERSION, rules.model_dump_json(), role, measure)
-
-
-def collect_garbage_rarely() -> None:
-    """For a process that judges figures. By default Python's collector takes a third of a large frame's time."""
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)  # Or it would walk every object several times more on the way out.
 
 
 def step(

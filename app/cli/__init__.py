@@ -11,6 +11,7 @@ import click
 
 from forenote.cli import actions, forecasts, history, records, service, watchlist
 from forenote.core.errors import ForenoteError
+from forenote.core.garbage import collect_garbage_rarely
 
 
 class Commands(click.CommandCollection):
@@ -33,5 +34,6 @@ class Commands(click.CommandCollection):
 @click.version_option(package_name="forenote")
 def main() -> None:
     """Early warning of trend breaks in aggregate asylum and border counts."""
+    collect_garbage_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Redirected on Windows, it could not hold every label.

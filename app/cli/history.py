@@ -150,11 +150,9 @@ def replay(
 ) -> None:
     """Run history through the detectors, and write alerts.csv, points.csv and report.html."""
     from forenote.evaluation.replay import prepare
-    from forenote.streams.engine import collect_garbage_rarely
 
     if pace is not None and not kafka:
         raise click.UsageError("--pace needs --kafka.")
-    collect_garbage_rarely()
     prepare(() if kafka else files)
     from forenote.api import history
     from forenote.reports.files import refuse_overwriting

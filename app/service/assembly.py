@@ -1,21 +1,35 @@
 """From the settings to the parts that the service and the commands work with."""
 
 import getpass
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from forenote.alerts.settings import Channel
 from forenote.core.errors import ForenoteError
 from forenote.settings.config import Config
 from forenote.settings.messaging import messaging as messaging
 from forenote.settings.messaging import templates_in as templates_in
 from forenote.store.database import Store
 
+if TYPE_CHECKING:
+    from forenote.alerts.channels import Target
+
 Clock = Callable[[], datetime]
 
 
 def utc_now() -> datetime:
     return datetime.now(UTC)
+
+
+def targets_of(channels: Sequence[Channel], folder: Path) -> list["Target"]:
+    """Apprise is slow to import, so that is left until there is a channel."""
+    if not channels:
+        return []
+    from forenote.alerts.channels import targets
+
+    return targets(channels, folder)
 
 
 def existing_store(config: Config) -> Store:

@@ -2,12 +2,12 @@
 
 from datetime import datetime, timedelta
 
-from forenote.ingest.http import Client
-
 EVERY = timedelta(minutes=5)
 _TIMEOUT = timedelta(seconds=10)
 
 
 def beat(url: str, now: datetime) -> None:
+    from forenote.ingest.http import Client
+
     with Client(now, _TIMEOUT) as http:
         http.fetch(url, expect=(201, 202, 204), attempts=1, page=True)

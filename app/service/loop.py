@@ -10,28 +10,25 @@ from functools import partial
 from typing import Self
 
 from forenote.actions.configuring import record_edit_by_hand
-from forenote.alerts import channels, delivery, digest, notifier
+from forenote.alerts import delivery, digest, notifier
 from forenote.alerts.digest_message import write_digest
 from forenote.alerts.notifier import Moment
 from forenote.core.errors import ForenoteError
+from forenote.core.garbage import collect_garbage_rarely
 from forenote.core.metrics import Metrics
 from forenote.ingest.sources.base import Poll
 from forenote.service import assembly, heartbeat, monthly
 from forenote.service.assembly import Clock
-from forenote.service.outage import OutageWatch
+from forenote.service.parts import Parts
 from forenote.service.polling import HUNG_AFTER, Poller
 from forenote.service.tasks import Tasks, explained
 from forenote.settings.config import Config
-from forenote.settings.live import LoggedSettings
-from forenote.settings.messaging import heartbeat_address
 from forenote.store import faults, freshness, marks, outbox, sources
 from forenote.store.database import Store
 from forenote.store.faults import Trouble
 from forenote.store.leadership import Leadership
 from forenote.store.pending_notifications import Backlog
 from forenote.streams import submission
-from forenote.streams.engine import collect_garbage_rarely
-from forenote.streams.publishing import InProcess, Publisher
 
 log = logging.getLogger(__name__)
 
@@ -57,26 +54,10 @@ CLOCK_STEP = timedelta(seconds=5)
 
 class Service:
     def __init__(self, config: Config, store: Store, clock: Clock = assembly.utc_now) -> None:
-        self.config, self.store, self.clock = config, store, clock
+        collect_garbage_rarely()
+        self.store, self.clock = store, clock
         self.metrics, self.stopping, self._tasks = Metrics(), threading.Event(), Tasks()
-        self._settings = LoggedSettings(config)
-        self._targets = targets = channels.targets(config.channels, config.folder)
-        self._couriers = {target.name: delivery.Courier(store, target, clock) for target in targets}
-        self._messaging = assembly.messaging(config, targets)
-        self._outage = OutageWatch(config, targets, clock)
-        store.on_failure = self._outage.failed
-        self._heartbeat = heartbeat_address(config)
-        if config.kafka is None:
-            collect_garbage_rarely()
-            self._publisher: Publisher = InProcess(store, config.runner(), clock, metrics=self.metrics)
-        else:
-            from forenote.streams.kafka.publisher import KafkaPublisher
-
-            self._publisher = KafkaPublisher(config.kafka, config.folder, stop=self.stopping.is_set)
-        self._pollers = {
-            f"source {source.name}": Poller(source, config, store, self._publisher, clock, self.stopping)
-            for source in config.sources
-        }
+        self.parts = Parts(config, store, clock, self.metrics, self.stopping)
         self._done: dict[str, datetime] = {}
         """When each recurring job last began."""
         self._under_way: dict[str, datetime] = {}
@@ -93,9 +74,11 @@ class Service:
         """Since when alerts have waited for their outlooks, by `time.monotonic`."""
         self._awaited: dict[str, object] = {}
         """By source, the releases whose events last waited."""
-        self._refresher = config.refresher(store)
-        self._watchlist = config.watchlist_keeper(store)
         self._lead = Leadership(store)
+
+    @property
+    def config(self) -> Config:
+        return self.parts.config
 
     def __enter__(self) -> Self:
         return self
@@ -103,7 +86,7 @@ class Service:
     def __exit__(self, *_: object) -> None:
         self.stop()
         self._tasks.join(STOP_SECONDS)
-        self._publisher.close()
+        self.parts.publisher.close()
         self._lead.release()
 
     def stop(self) -> None:
@@ -121,7 +104,7 @@ class Service:
                 activity = "Watching." if self.tick() else "Another `forenote run` is at work. Standing by."
                 self.metrics.watchdog.beat("service", STALLED_AFTER)
             except Exception as error:
-                self._outage.failed(error)
+                self.parts.outage.failed(error)
                 activity = f"Waiting: {explained(error, 'the service')}"
                 self.stopping.wait(5)
             if activity != state:
@@ -129,53 +112,15 @@ class Service:
             self._tasks.wait(TICK_SECONDS)
 
     def follow_settings(self) -> None:
-        """Take up an edit of the settings file. What it leaves alone goes on undisturbed, work under way included."""
-        old, new = self.config, self._settings.refresh()
-        if new is old:
+        """Take up an edit of the settings file. The next tick judges anew what it changes."""
+        old = self.config
+        if not self.parts.follow_settings():
             return
-        try:
-            self._follow_channels(old, new)
-        except ForenoteError as error:  # A secret's file has gone since the edit was checked.
-            self._settings.go_back(old, str(error))
-            return
-        if new.rules != old.rules and not new.kafka:
-            self._publisher = InProcess(self.store, new.runner(), self.clock, metrics=self.metrics)
-        if (new.rules, new.forecast, new.plans) != (old.rules, old.forecast, old.plans):
-            self._refresher = new.refresher(self.store)
-        self._watchlist = new.watchlist_keeper(self.store)
-        self._follow_sources(new)
-        self.config, self._refreshed = new, False
+        self._refreshed = False
         self._done.pop("review", None)
         if self._lead.held():
             with self.store.write() as connection:
-                record_edit_by_hand(connection, old, new, self.clock())
-
-    def _follow_channels(self, old: Config, new: Config) -> None:
-        kept = {channel.name for channel in new.channels if channel in old.channels}
-        targets = [target for target in self._targets if target.channel in kept]
-        targets += channels.targets([channel for channel in new.channels if channel.name not in kept], new.folder)
-        address = self._heartbeat if new.heartbeat == old.heartbeat else heartbeat_address(new)
-        self._messaging, self._targets, self._heartbeat = assembly.messaging(new, targets), targets, address
-        self._couriers = {
-            target.name: self._couriers[target.name]
-            if target.channel in kept
-            else delivery.Courier(self.store, target, self.clock)
-            for target in targets
-        }
-        self._outage = OutageWatch(new, targets, self.clock)
-        self.store.on_failure = self._outage.failed
-
-    def _follow_sources(self, new: Config) -> None:
-        """A source that is unchanged keeps its turn, so that an edit costs the publishers no request."""
-        for poller in self._pollers.values():
-            poller.config, poller.publisher = new, self._publisher
-        pollers = {}
-        for source in new.sources:
-            known = self._pollers.get(name := f"source {source.name}")
-            fresh = Poller(source, new, self.store, self._publisher, self.clock, self.stopping)
-            fresh.last_active_at = known.last_active_at if known else self.clock()
-            pollers[name] = known if known and known.source == source else fresh
-        self._pollers = pollers
+                record_edit_by_hand(connection, old, self.config, self.clock())
 
     def tick(self) -> bool:
         """Start whatever is due, and wait for none of it. False while another service has the lead.
@@ -183,13 +128,13 @@ class Service:
         The order is polls, the alerts' outlooks, alerts, forecasts and the watchlist, then the digest and the messages
         that rest on those.
         """
-        self._outage.attend(self.store)
+        self.parts.outage.attend(self.store)
         if not self._lead.held():
             return False
         now = self.clock()
         self._prepare(now)
         ended = self._collect_ended()
-        for name, poller in self._pollers.items():
+        for name, poller in self.parts.pollers.items():
             if poller.due_at is None:
                 self._unanswered.add(name)
             if (poller.due_at is None or poller.due_at <= now) and self._may_start(name):
@@ -200,9 +145,9 @@ class Service:
         if self._forecasts_due and not self._alerts_under_way():
             self._forecasts_due = False
             self._refresh_watchlist()
-            self._start("forecasts", lambda: self._refresher.run(self.clock(), stop=self.stopping.is_set))
+            self._start("forecasts", lambda: self.parts.refresher.run(self.clock(), stop=self.stopping.is_set))
         self._report_monthly(now)
-        if self._heartbeat and self._may_start("heartbeat") and self._is_heartbeat_due(now):
+        if self.parts.heartbeat and self._may_start("heartbeat") and self._is_heartbeat_due(now):
             self._start("heartbeat", self._beat)
         return True
 
@@ -233,21 +178,21 @@ class Service:
         """Poll every source, tell what there is to tell, and give what went wrong. What fails is not tried again."""
         self._tried = set()
         self._done.pop("review", None)
-        for poller in self._pollers.values():
+        for poller in self.parts.pollers.values():
             poller.due_at = None
         try:
             troubles = self.drain()
         except Exception as error:
-            self._outage.conclude(error)
+            self.parts.outage.conclude(error)
             raise
         finally:
             self._tried = None
-        self._outage.conclude()
+        self.parts.outage.conclude()
         return troubles
 
     def _prepare(self, now: datetime) -> None:
         # A release that is being stored may still be judged under the settings before an edit.
-        if not self._refreshed and not any(poller.publishing for poller in self._pollers.values()):
+        if not self._refreshed and not any(poller.publishing for poller in self.parts.pollers.values()):
             with self.store.write() as connection:
                 for source in self.config.sources:
                     sources.register(connection, source.name, source.kind, source.credit, source.delay)
@@ -260,7 +205,7 @@ class Service:
         # The computer slept, or its clock was set.
         if not -CLOCK_STEP < now - self._done.get("tick", now) <= notifier.AWAY:
             self._mend_future(now)
-            for poller in self._pollers.values():
+            for poller in self.parts.pollers.values():
                 poller.due_at = None
         self._done["tick"] = now
 
@@ -297,7 +242,7 @@ class Service:
         ended = {name for name in self._under_way if name not in self._tasks}
         self._under_way = {name: began for name, began in self._under_way.items() if name not in ended}
         self._hung -= ended
-        for name, poller in self._pollers.items():
+        for name, poller in self.parts.pollers.items():
             if name in self._tasks and name not in self._hung and not self._was_active(poller, HUNG_AFTER):
                 self._hung.add(name)
                 ended.add(name)
@@ -311,13 +256,13 @@ class Service:
         return self._under_way.keys() <= self._hung
 
     def _awaits_polls(self) -> bool:
-        return any(name in self._under_way and name not in self._hung for name in self._pollers)
+        return any(name in self._under_way and name not in self._hung for name in self.parts.pollers)
 
     def _alerts_under_way(self) -> bool:
         """Figures are coming in, or messages going out. `once` forecasts only once, so it waits for a slow poll too."""
         if self._moment().polling or (self._tried is not None and self._awaits_polls()):
             return True
-        return self._outlooks_began is not None or self._just_began(f"channel {name}" for name in self._couriers)
+        return self._outlooks_began is not None or self._just_began(f"channel {name}" for name in self.parts.couriers)
 
     def _just_began(self, names: Iterable[str]) -> bool:
         return any(name in self._under_way and abs(self.clock() - self._under_way[name]) < LULL for name in names)
@@ -328,7 +273,10 @@ class Service:
         )
 
     def _moment(self) -> Moment:
-        now, active = self.clock(), {name: poller for name, poller in self._pollers.items() if name in self._under_way}
+        now, active = (
+            self.clock(),
+            {name: poller for name, poller in self.parts.pollers.items() if name in self._under_way},
+        )
         return Moment(
             now,
             {poller.source.name for poller in active.values() if self._was_active(poller, LULL)},
@@ -345,11 +293,15 @@ class Service:
         """A round of the notifier, if there may be something to tell."""
         moment = self._moment()
         with self.store.read() as connection:
-            events = notifier.ready(connection, self._messaging, moment)
+            events = notifier.ready(connection, self.parts.messaging, moment)
             since, digest_at = digest.since(connection, moment.now), marks.get(connection, marks.DIGEST)
         # A poll that has just begun will soon bring a round of its own, on newer figures.
-        soon = self._just_began(self._pollers)
-        news = (not soon and self._is_due("review", REVIEW_EVERY, moment.now)) or events or ended & self._pollers.keys()
+        soon = self._just_began(self.parts.pollers)
+        news = (
+            (not soon and self._is_due("review", REVIEW_EVERY, moment.now))
+            or events
+            or ended & self.parts.pollers.keys()
+        )
         if (news or moment.polling) and "forecasts" not in (self._tried or ()):
             self._forecasts_due = True
         if self._forecasts_due or self._under_way.keys() & {"forecasts", "watchlist"}:
@@ -363,11 +315,13 @@ class Service:
         # A poll that has ended since then has had no outlook made, and brings a round of its own.
         moment = replace(now := self._moment(), polling={*now.polling, *moment.polling})
         with self.store.write() as connection:
-            notifier.notify(connection, self._messaging, moment)
+            notifier.notify(connection, self.parts.messaging, moment)
             sent_digest = marks.get(connection, marks.DIGEST) != digest_at
         if sent_digest:
             folder = self.config.folder / self.config.digest.folder
-            self._start("digest files", partial(write_digest, self.store, self._messaging, since, moment.now, folder))
+            self._start(
+                "digest files", partial(write_digest, self.store, self.parts.messaging, since, moment.now, folder)
+            )
 
     def _awaits_outlooks(self, backlogs: Sequence[Backlog]) -> bool:
         """A round with something to tell first has its outlooks and the watchlist made. No event waits twice.
@@ -398,24 +352,26 @@ class Service:
             return
         is_busy = self._alerts_under_way() or self._under_way.keys() & {"forecasts", "watchlist"}
         if not is_busy and self._is_due("report", REPORT_EVERY, now):
-            self._start("report", partial(monthly.send_if_due, self.store, self.config, self._messaging.audiences, now))
+            self._start(
+                "report", partial(monthly.send_if_due, self.store, self.config, self.parts.messaging.audiences, now)
+            )
 
     def _refresh_watchlist(self) -> None:
-        self._start("watchlist", lambda: self._watchlist.run(self.clock()))
+        self._start("watchlist", lambda: self.parts.watchlist.run(self.clock()))
 
     def _make_outlooks(self, alerting: set[str]) -> None:
         try:
-            self._refresher.outlooks(alerting, self.clock())
+            self.parts.refresher.outlooks(alerting, self.clock())
         except Exception as error:  # The refresh follows, and reports a lasting fault.
             log.warning("The alerts go without an outlook: %s", explained(error, "the outlook"))
 
     def _deliver(self, early: bool) -> None:
         """Start on each target with something due. `once` does not go back to one that has failed."""
         due_by = self.clock() + delivery.EARLY_RETRY * early
-        for name in delivery.due(self.store, self._couriers, due_by):
+        for name in delivery.due(self.store, self.parts.couriers, due_by):
             task = f"channel {name}"
             if self._may_start(task) or not (task in self._under_way or self._has_failed(name, task)):
-                self._start(task, partial(self._couriers[name].deliver, self.stopping.is_set))
+                self._start(task, partial(self.parts.couriers[name].deliver, self.stopping.is_set))
 
     def _has_failed(self, target: str, task: str) -> bool:
         with self.store.read() as connection:
@@ -436,8 +392,8 @@ class Service:
         with self.store.read() as connection:
             dead = {fault.subject for fault in faults.current(connection, Trouble.CHANNEL)}
         # With every channel dead, a missing heartbeat is the only way left to say so.
-        if self._heartbeat and not (self._couriers and dead >= self._couriers.keys()):
-            heartbeat.beat(self._heartbeat, self.clock())
+        if self.parts.heartbeat and not (self.parts.couriers and dead >= self.parts.couriers.keys()):
+            heartbeat.beat(self.parts.heartbeat, self.clock())
 
     def _troubles(self) -> list[str]:
         with self.store.read() as connection:
@@ -448,5 +404,5 @@ class Service:
             for status in listing
             if status.condition in lead
         ]
-        stuck = {row.target: row.error for row in pending if row.error and row.target in self._couriers}
+        stuck = {row.target: row.error for row in pending if row.error and row.target in self.parts.couriers}
         return failing + [f"Channel {name}: {error}. It will be tried again." for name, error in stuck.items()]

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
-from forenote.alerts import channels, compose, delivery
-from forenote.alerts.channels import Target
+from forenote.alerts import compose, delivery
 from forenote.alerts.settings import Topic
 from forenote.reports.language import speaking
 from forenote.service import assembly, outage_marks
@@ -20,6 +20,9 @@ from forenote.settings.config import Config
 from forenote.store import sources
 from forenote.store.database import AWAY, Store, StoreUnavailable
 from forenote.store.messages import Content
+
+if TYPE_CHECKING:
+    from forenote.alerts.channels import Target
 
 PATIENCE = timedelta(minutes=1)
 """A database that restarts troubles nobody. A full disk is told at once."""
@@ -38,7 +41,7 @@ class _Waiting:
 
 
 class OutageWatch:
-    def __init__(self, config: Config, targets: Sequence[Target], clock: Clock) -> None:
+    def __init__(self, config: Config, targets: Sequence["Target"], clock: Clock) -> None:
         self._folder, self._clock, self._messaging = config.folder, clock, assembly.messaging(config, targets)
         templates = {
             audience.name: audience.templates
@@ -103,7 +106,7 @@ class OutageWatch:
             self._since, self._cause, self._is_full, self._announced = None, "", False, False
         outage_marks.clear(self._folder)
 
-    def _notices(self, targets: Sequence[Target], cause: str, now: datetime) -> dict[Target, _Waiting]:
+    def _notices(self, targets: Sequence["Target"], cause: str, now: datetime) -> dict["Target", _Waiting]:
         key, since = uuid4().hex[:16], self._since or now
         languages, notices = {audience.name: audience.language for audience in self._messaging.audiences}, {}
         for target in targets:
@@ -117,7 +120,7 @@ class OutageWatch:
             if notice.due_at <= now:
                 self._tasks.start(f"channel {target.name}", partial(self._hand_over, self._waiting, target, notice))
 
-    def _hand_over(self, waiting: dict[Target, _Waiting], target: Target, notice: _Waiting) -> None:
+    def _hand_over(self, waiting: dict["Target", _Waiting], target: "Target", notice: _Waiting) -> None:
         if waiting.get(target) is not notice:  # Its last thread has sent it meanwhile.
             return
         failure = delivery.hand_over(target, notice.id, notice.content, notice.created_at)
@@ -135,5 +138,5 @@ def open_store(config: Config) -> Store:
     try:
         return config.open_store()
     except StoreUnavailable as error:
-        OutageWatch(config, channels.targets(config.channels, config.folder), assembly.utc_now).conclude(error)
+        OutageWatch(config, assembly.targets_of(config.channels, config.folder), assembly.utc_now).conclude(error)
         raise

@@ -45,9 +45,10 @@ def templates_in(config: Config, name: str | None) -> Path | None:
 
 
 def heartbeat_address(config: Config) -> str | None:
+    if not config.heartbeat:
+        return None
     from forenote.ingest.http import host_of
 
-    url = config.heartbeat.reveal(config.folder, "[heartbeat]") if config.heartbeat else None
-    if url and not host_of(url):
+    if not host_of(url := config.heartbeat.reveal(config.folder, "[heartbeat]")):
         raise SettingsError("[heartbeat]: write a whole address that starts with http:// or https://")
     return url

@@ -14,10 +14,10 @@ from waitress import wasyncore
 from waitress.server import create_server
 
 from forenote.core.errors import SettingsError
+from forenote.core.garbage import collect_garbage_rarely
 from forenote.core.metrics import Metrics
 from forenote.settings.config import Config
 from forenote.store.database import Store
-from forenote.streams.engine import collect_garbage_rarely
 from forenote.web import application
 from forenote.web.admin.first_login import Invitation
 

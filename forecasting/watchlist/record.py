@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from forenote.core import periods, surges
+from forenote.core.libraries import special
 from forenote.core.records import Bools, Floats, Ints
 from forenote.core.watchlist import LONGEST_GAP, MONTHS_AHEAD, OwnCounts, SignalRecord
 from forenote.core.windows import lag, trailing_mean, trailing_sum

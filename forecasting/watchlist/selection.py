@@ -8,7 +8,6 @@ from forenote.core import countries, rollups, vocabulary
 from forenote.core.records import Measure, Role, Series
 from forenote.core.vocabulary import Words
 from forenote.core.watchlist import SignalKind, Unfit
-from forenote.ingest.publishers import ucdp
 
 _COUNTRY = Words.of("country, countries, land, pays, país, paese, iso, iso2, iso3")
 _DEATHS = Words.of("deaths, death, fatalities, killed, best")
@@ -63,6 +62,8 @@ def country_key(label: str) -> str | None:
 
 def kind_of(series: Series, name: str = "") -> SignalKind:
     """What a table that is no count of people is taken for, where nobody has said."""
+    from forenote.ingest.publishers import ucdp  # It brings every publisher's reader with it.
+
     if series.indicator == ucdp.INDICATOR:
         return SignalKind.CONFLICT
     names = f"{name} {series.dataset} {series.indicator}"

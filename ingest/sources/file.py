@@ -13,9 +13,7 @@ from forenote.core.countries import resolve
 from forenote.core.errors import InputError
 from forenote.core.records import Observations, Role, Series, Status
 from forenote.core.settings import Duration
-from forenote.ingest.files import read_bytes
 from forenote.ingest.reading import Reading
-from forenote.ingest.rescaling import continued
 from forenote.ingest.sources.base import Poll, Source
 from forenote.ingest.sources.folder import Snapshot, find_files, snapshot, stamp_of
 from forenote.ingest.sources.readings import FileReading, SourceTable, running_as_partial
@@ -87,6 +85,10 @@ class FileSource(Source, TableOptions):
 
     def _read(self, path: Path, name: str, key: str, files: dict[str, Seen], poll: Poll) -> tuple[list[_Read], Seen]:
         """A file's reading, unless it is unfinished or faulty, and what to remember of it."""
+        # The reader is slow to import, and most polls find no file changed.
+        from forenote.ingest.files import read_bytes
+        from forenote.ingest.rescaling import continued
+
         seen = files[key]
         before = {field: value for field, value in seen.items() if field not in ("fault", "stamp")}
         try:

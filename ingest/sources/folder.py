@@ -8,7 +8,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from forenote.core.errors import InputError
-from forenote.ingest.files import file_bytes
 from forenote.ingest.sources.readings import TextEnd
 
 ENDINGS = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".gz", ".json")
@@ -66,6 +65,8 @@ def stamp_of(path: Path) -> list[int] | None:
 
 def snapshot(path: Path, sleep: Callable[[float], object], has_cases: bool) -> Snapshot | None:
     """The content at a moment when no one was writing. None if the file keeps changing."""
+    from forenote.ingest.files import file_bytes
+
     for _ in range(_TRIES):
         before = stamp_of(path)
         data = file_bytes(path)

@@ -13,9 +13,9 @@ from itertools import chain, count
 from typing import TypeVar
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+from forenote.core.libraries import pd
 from forenote.core.records import Ints
 from forenote.ingest.tables import counts, dates, limits
 from forenote.ingest.tables.counts import Cell
@@ -138,7 +138,7 @@ def laid_out(cells: Iterable[Cell], codes: Codes, lengths: Ints, name: str, shee
     return CellGrid(list(tidied), grid, sheet)
 
 
-def _flattened(frame: pd.DataFrame) -> tuple[list[list[Cell]], list["pd.Series | pd.Index"]]:
+def _flattened(frame: "pd.DataFrame") -> tuple[list[list[Cell]], list["pd.Series | pd.Index"]]:
     """The header's rows and the columns, the index first. An unnamed index of whole numbers only numbers the rows."""
     levels = (frame.index.get_level_values(at) for at in range(frame.index.nlevels))
     index = [level for level in levels if level.name is not None or not pd.api.types.is_integer_dtype(level)]
@@ -152,7 +152,7 @@ def _flattened(frame: pd.DataFrame) -> tuple[list[list[Cell]], list["pd.Series |
     return rows, [*index, *(column for _, column in frame.items())]
 
 
-def frame_grid(frame: pd.DataFrame, name: str) -> CellGrid:
+def frame_grid(frame: "pd.DataFrame", name: str) -> CellGrid:
     """A DataFrame as the cells that it would be in a file."""
     header, columns = _flattened(frame)
     limits.check_shape(len(header) + len(frame), len(columns), name)
@@ -174,6 +174,6 @@ def _cells(values: Iterable[Hashable]) -> list[Cell]:
     return [tidy(cell) if isinstance(cell, str) else cell for cell in cells]
 
 
-def _is_name(head: pd.Index) -> bool:
+def _is_name(head: "pd.Index") -> bool:
     """The header level holds a measure's name. One that holds a year is still needed, even if it never changes."""
     return not len(head) or (isinstance(head[0], str) and not any(map(str.isdecimal, head[0])))

@@ -18,10 +18,10 @@ from xml.parsers import expat
 
 import chardet
 import numpy as np
-import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from forenote.core.errors import InputError
+from forenote.core.libraries import pd
 from forenote.ingest.tables import limits
 from forenote.ingest.tables.grid import CellGrid, build_grid, laid_out, numbering, tidy
 from forenote.ingest.tables.percent_cells import column_number, percent_cells

@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from forenote.core.countries import fold
 from forenote.core.errors import InputError
+from forenote.core.libraries import pd
 from forenote.core.records import Bools, Ints
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables import words

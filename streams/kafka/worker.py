@@ -15,6 +15,7 @@ from typing import TypeVar
 import psycopg
 
 from forenote.core.errors import StoreError
+from forenote.core.garbage import collect_garbage_rarely
 from forenote.core.metrics import Metrics
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
@@ -227,7 +228,7 @@ def _warm_up(policy: Policy) -> None:
     """Libraries and countries' names load on first use, which takes seconds. No real figure should wait for that."""
     labels.describe([Series("", "", Frequency.MONTH, (("origin", "Nowhere"),))])
     engine.step({}, Observations.of(Series("", "", Frequency.MONTH), [0], [0]), policy)
-    engine.collect_garbage_rarely()
+    collect_garbage_rarely()
     sys.setswitchinterval(0.0005)  # A lane that has PostgreSQL's answer would wait 5 ms for each turn.
     gc.freeze()  # Or the collector walks those libraries' million objects again during every large frame.
 

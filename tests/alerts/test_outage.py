@@ -50,9 +50,9 @@ def serving(monitor):
                     try:
                         service.tick()
                     except OperationalError as error:  # As `run` does.
-                        service._outage.failed(error)
+                        service.parts.outage.failed(error)
                     service.settle()
-                    service._outage._tasks.join(60)
+                    service.parts.outage._tasks.join(60)
 
         yield minutes
 

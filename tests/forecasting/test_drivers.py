@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from forenote.core.errors import InputError
+from forenote.core.forecasts import LeadFinding
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series
 from forenote.forecasting.drivers import Drivers, drivers_for, related
 from forenote.forecasting.forecaster import Task
-from forenote.forecasting.leads import LeadFinding, leads, usage
+from forenote.forecasting.leads import leads, usage
 from forenote.forecasting.panel import panels
 from forenote.forecasting.risk import risk
 from tests.support.forecasting import driven, forecast_of, panel_of, seasonal_counts, table, wandering

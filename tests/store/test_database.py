@@ -12,6 +12,7 @@ from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from numpy.testing import assert_array_equal
 from sqlalchemy import create_engine, event, select, text
 
@@ -37,6 +38,11 @@ from tests.support.kafka import wait_until
 def test_the_migrations_give_the_schema(store):
     with store.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema()) == []
+
+
+def test_the_files_names_give_the_revisions():
+    scripts = ScriptDirectory(Path(migrations.__file__).parent)
+    assert [script.revision for script in scripts.walk_revisions()] == database.revisions()[::-1]
 
 
 def test_series_ids_never_change():

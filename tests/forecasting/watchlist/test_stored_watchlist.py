@@ -30,7 +30,7 @@ def test_the_list_follows_new_months_revisions_and_settings(tmp_path):
     own, conflict = monitor.read(watchlist.profile, "ML").lines
     assert conflict.kind is SignalKind.CONFLICT and conflict.values[-2:] == (20, 500)
     assert monitor.read(series.by_id, [own.series_id])[own.series_id].title == "Mali"
-    assert not monitor.service._watchlist.run(monitor.now), "nothing has changed"
+    assert not monitor.service.parts.watchlist.run(monitor.now), "nothing has changed"
 
     monitor.deaths["Mali"][-1] = 50
     monitor.write()
