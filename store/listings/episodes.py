@@ -1,7 +1,7 @@
 """Episodes, with where their series stands now and who has dealt with them."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,7 +14,7 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Measure, Role
 from forenote.core.settings import Settings
-from forenote.core.verdicts import Cause
+from forenote.core.verdicts import Cause, Level
 from forenote.store import actions, bulk, current, episodes, silences
 from forenote.store.episodes import Recorded, Standing
 from forenote.store.listings import series
@@ -152,10 +152,11 @@ def new_and_handled(connection: Connection) -> tuple[set[str], set[str]]:
 
 
 def open_by_source(connection: Connection, sums: Sums) -> dict[tuple[str, ...], int]:
-    """By source, level and direction."""
-    keys = (_series.c.dataset, _table.c.level, _table.c.direction)
-    query = current.of_open(*keys, func.count()).where(*sums_condition(sums)).group_by(*keys)
-    return {row[:3]: row[3] for row in connection.execute(query)}
+    """By source, level and direction. As in every count, an episode that is easing is no longer severe."""
+    has_eased = case((_table.c.level == Level.SEVERE.value, current.IS_EASING), else_=False)
+    query = current.of_open(_series.c.dataset, _table.c.level, _table.c.direction, has_eased)
+    rows = connection.execute(query.where(*sums_condition(sums)))
+    return Counter((source, Level.WARNING.value if eased else level, way) for source, level, way, eased in rows)
 
 
 def watched_context(connection: Connection, limit: int) -> list[str]:

@@ -10,6 +10,7 @@ from forenote import situation
 from forenote.core.periods import Frequency
 from forenote.core.records import Series
 from forenote.core.rollups import RollupSettings
+from forenote.core.verdicts import Level
 from forenote.detectors.rules import Rules, same_rules
 from forenote.evaluation import simulation
 from forenote.reports import sentences
@@ -17,6 +18,7 @@ from forenote.reports.reasons import reason
 from forenote.situation import stored
 from forenote.store import current, episodes, rollups, series, verdicts
 from forenote.store.database import Store
+from forenote.store.listings.episodes import open_by_source
 from forenote.store.tables import decisions
 from forenote.streams.publishing import InProcess
 from forenote.streams.runner import Runner
@@ -59,10 +61,15 @@ def test_it_is_the_situation_that_all_the_figures_give(tmp_path, frequency, coun
         with store.read() as connection:
             found = stored.gather(connection, NOW)
             easing = set(connection.scalars(current.of_open(decisions.episodes.c.id).where(current.IS_EASING)))
+            counted = open_by_source(connection, "with")
             events = [one.event for one in episodes.find_events(connection)]
             figures = verdicts.load(connection, series.find(connection))
             expected = situation.of_events(figures, rollups.of_dataset(connection, "own"), events)
     assert told(replace(found, troubles=())) == told(expected)
     assert found.stories
     assert easing == found.open.easing == expected.open.easing != set()
+    severe = {alert.episode for alert in found.open.rises if alert.level is Level.SEVERE}
+    assert severe & easing
+    assert counted["own", "severe", "up"] == len(severe - easing), "Prometheus counts as the page does"
+    assert counted["own", "warning", "up"] == len(found.open.rises) - len(severe - easing)
     assert len(found.recent_shifts) >= 2 * sums

@@ -42,7 +42,7 @@ def build() -> dashboard.Dashboard:
             _open('direction="up", level!="watch"'),
             "orange",
         ),
-        ("Severe", "Open rises whose level is severe.", _open('direction="up", level="severe"'), "red"),
+        ("Severe", "Severe rises that are not easing.", _open('direction="up", level="severe"'), "red"),
         ("Open falls", "At the level warning or severe.", _open('direction="down", level!="watch"'), "blue"),
         ("Watches", "Open episodes in news and searches.", _open('level="watch"'), "yellow"),
         (
