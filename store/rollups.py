@@ -35,6 +35,14 @@ class Outline(NamedTuple):
         )
 
 
+class LockedPlan(NamedTuple):
+    """A row of `rollup_plans`. Until its transaction ends, no other can change the dataset's sums."""
+
+    dataset: str
+    settings: str
+    version: str
+
+
 class Unsummed(NamedTuple):
     """A row of the `unsummed` table."""
 
@@ -167,13 +175,19 @@ def unplanned(connection: Connection) -> list[str]:
     return sorted(connection.scalars(query.distinct()))
 
 
-def lock_plan(connection: Connection, dataset: str) -> tuple[str, str]:
-    """Its settings and version, which are empty at first. No other transaction can change its sums meanwhile."""
+def lock_plan(connection: Connection, dataset: str) -> LockedPlan:
+    """Its settings and version are empty at first."""
     query = select(rollup_plans).where(rollup_plans.c.dataset == dataset).with_for_update()
     if (row := connection.execute(query).first()) is None:
         bulk.insert_absent(connection, rollup_plans, {"dataset": dataset, "settings": "", "version": ""})
         row = connection.execute(query).one()
-    return row.settings, row.version
+    return LockedPlan(*row)
+
+
+def lock_free_plan(connection: Connection, dataset: str) -> LockedPlan | None:
+    """None if another transaction has it, or if there is none yet."""
+    query = select(rollup_plans).where(rollup_plans.c.dataset == dataset).with_for_update(skip_locked=True)
+    return LockedPlan(*row) if (row := connection.execute(query).first()) else None
 
 
 def save_plan(connection: Connection, dataset: str, settings: str, version: str) -> None:

@@ -35,7 +35,9 @@ from forenote.store import (
 )
 from forenote.store.database import Store
 from forenote.store.releases import StoredFrame
+from forenote.store.rollups import Unsummed
 from forenote.streams import sums
+from forenote.streams.at_hand import AtHand
 from forenote.streams.intake import FrameChange, Intake
 from forenote.streams.processor import Processor, fingerprints
 
@@ -68,7 +70,9 @@ class Runner:
         self.processor = Processor(policy, word)
         self.sums = sums.LiveSums(self.processor)
 
-    def apply(self, connection: Connection, frames: Sequence[Frame], now: datetime) -> list[Applied]:
+    def apply(
+        self, connection: Connection, frames: Sequence[Frame], now: datetime, at_hand: AtHand | None = None
+    ) -> list[Applied]:
         """Frames that only carry their series further are judged in one step. The sums are left to `sums`."""
         had = releases.stored_frames(connection, (frame.release.id for frame in frames if frame.release.frames))
         new = {}
@@ -84,18 +88,22 @@ class Runner:
             found = self.processor.changes(connection, intake, changes, [change.release.id for change in changes])
             for at, change, events in zip(run, changes, found, strict=True):
                 applied[at] = _applied(change, events)
-            _note(connection, [(new[at], change, applied[at]) for at, change in zip(run, changes, strict=True)], now)
+            done = [(new[at], change, applied[at]) for at, change in zip(run, changes, strict=True)]
+            notes = _note(connection, done, now)
+            if at_hand:
+                at_hand.add(intake, changes, notes)
         return applied
 
     def apply_and_sum(self, connection: Connection, frame: Frame, now: datetime) -> Applied:
         """For a writer that stores a release's frames one after another. The last brings the sums up to date."""
-        (applied,), release = self.apply(connection, [frame], now), frame.release
+        at_hand = AtHand()
+        (applied,), release = self.apply(connection, [frame], now, at_hand), frame.release
         if release.frames > 1 and len(releases.stored_frames(connection, [release.id])) < release.frames:
             return applied
         datasets, events = {member.dataset for member in frame.observations.series}, []
         for dataset, waiting in rollups.unsummed_releases(connection).items():
             if dataset in datasets or release.id in dict(waiting):
-                events += self.sums.take_in(connection, dataset, dict(waiting), now, release.id)
+                events += self.sums.take_in(connection, dataset, dict(waiting), now, release.id, at_hand)
         return replace(applied, sum_events=events)
 
     def exclude(
@@ -176,7 +184,8 @@ def _applied(change: FrameChange, events: list[Event]) -> Applied:
     return Applied(int(change.fresh.sum()), len(change.figures) - change.revised, change.revised, refusals, events)
 
 
-def _note(connection: Connection, done: Sequence[tuple[Frame, FrameChange, Applied]], now: datetime) -> None:
+def _note(connection: Connection, done: Sequence[tuple[Frame, FrameChange, Applied]], now: datetime) -> list[Unsummed]:
+    """Gives what the frames leave for the sums."""
     rows = []
     for frame, _, applied in done:
         release, counts = frame.release, (applied.new_series, applied.added, applied.revised, applied.refused)
@@ -185,6 +194,6 @@ def _note(connection: Connection, done: Sequence[tuple[Frame, FrameChange, Appli
         )
     releases.add_spans(connection, [(frame, flows.spans(change.figures)) for frame, change, _ in done])
     releases.add_frames(connection, rows)
-    rollups.add_unsummed(
-        connection, [unsummed for frame, change, _ in done for unsummed in sums.unsummed(change, frame.index)]
-    )
+    notes = [unsummed for frame, change, _ in done for unsummed in sums.unsummed(change, frame.index)]
+    rollups.add_unsummed(connection, notes)
+    return notes

@@ -1,13 +1,14 @@
 """Keeping the derived sums in step with their parts.
 
-A frame only notes which periods it changed. Once its release is complete, those periods are summed from the store,
-where the parts of every partition meet, and the sums are stored and judged like any series. Taking the note and
-storing the sums are one transaction, so a crash neither loses nor doubles anything.
+A frame only notes which periods it changed. Once its release is complete, those periods are summed: from the figures
+that the transaction has at hand, and otherwise from the store, where the parts of every partition meet. The sums are
+stored and judged like any series. Taking the note and storing the sums are one transaction, so a crash neither loses
+nor doubles anything.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import chain, compress, takewhile
 from uuid import uuid4
@@ -23,8 +24,9 @@ from forenote.core.verdicts import Event
 from forenote.store import Connection, exclusions, figures, lives, releases, rollups, series
 from forenote.store.database import Store
 from forenote.store.releases import Arrival
-from forenote.store.rollups import Outline, Unsummed
+from forenote.store.rollups import LockedPlan, Outline, Unsummed
 from forenote.store.series import NO_FIGURE
+from forenote.streams.at_hand import AtHand
 from forenote.streams.intake import FrameChange, Intake
 from forenote.streams.processor import Processor
 
@@ -66,33 +68,50 @@ class LiveSums:
         self._plans: dict[str, tuple[str, list[Rollup]]] = {}
 
     def take_in(
-        self, connection: Connection, dataset: str, release_ids: Iterable[str], now: datetime, latest: str | None = None
+        self,
+        connection: Connection,
+        dataset: str,
+        release_ids: Iterable[str],
+        now: datetime,
+        latest: str | None = None,
+        at_hand: AtHand | None = None,
     ) -> list[Event]:
         """Sum what these releases changed. The events count as the `latest` one's, by default as the last known's."""
-        update = self._update(connection, dataset, release_ids, now, latest)
+        locked = rollups.lock_plan(connection, dataset)
+        update = self._update(connection, locked, release_ids, now, latest, at_hand)
         return update.store(update.release.id) if update else []
 
     def catch_up(self, store: Store, now: datetime, lagging: bool = True) -> None:
         """For workers: take in each release that is complete, in order. `lagging` says that messages may be waiting."""
         with store.read() as connection:
-            waiting = rollups.unsummed_releases(connection)
-            arrivals = releases.arrivals(connection, (key for own in waiting.values() for key, _ in own))
-        for dataset, own in waiting.items():
-            queue = [key for key, _ in own]
+            queues, arrivals = _queues(connection)
+        for dataset, queue in queues.items():
             while due := _due(queue, arrivals, now, lagging):
                 with store.write() as connection:
                     if arrivals[due[0]].frames:
-                        due = self._take_in_turn(connection, dataset, due, now)
+                        due = self._take_in_turn(connection, rollups.lock_plan(connection, dataset), due, now)
                     else:
                         self.take_in(connection, dataset, due, now)
                 del queue[: len(due)]
+
+    def catch_up_at_once(self, connection: Connection, at_hand: AtHand, now: datetime) -> None:
+        """Take in the releases that this transaction has completed. Whatever it leaves is for `catch_up`.
+
+        It waits for no lock, since whoever has that may be waiting for the series that this transaction has locked.
+        """
+        datasets = {note.dataset for note in at_hand.notes}
+        queues, arrivals = _queues(connection) if datasets else ({}, {})
+        for dataset in sorted(datasets):
+            queue = list(takewhile(lambda key: arrivals[key].frames, queues.get(dataset, ())))
+            while (due := _due(queue, arrivals, now, True)) and (locked := rollups.lock_free_plan(connection, dataset)):
+                del queue[: len(self._take_in_turn(connection, locked, due, now, at_hand))]
 
     def follow_exclusion(self, connection: Connection, part: Series, days: Iterable[int], now: datetime) -> list[Event]:
         """Leave a period out of the sums that the part distorts in it, and put back what it no longer does."""
         totals = rollups.totals_of(connection, [part.id]).get(part.id)
         if not totals:
             return []
-        current = self._plan(connection, part.dataset, rollups.lock_plan(connection, part.dataset)[1])
+        current = self._plan(connection, rollups.lock_plan(connection, part.dataset))
         update = _Update(connection, self._processor, Release("", part.dataset, now, 0), now, as_of_release=False)
         update.add([rollup for rollup in current if rollup.series.id in totals], days)
         return update.store(None)
@@ -119,17 +138,23 @@ class LiveSums:
                 count += len(born)
         return count
 
-    def _take_in_turn(self, connection: Connection, dataset: str, release_ids: list[str], now: datetime) -> list[str]:
+    def _take_in_turn(
+        self,
+        connection: Connection,
+        locked: LockedPlan,
+        release_ids: list[str],
+        now: datetime,
+        at_hand: AtHand | None = None,
+    ) -> list[str]:
         """Take in the first release, and with it those after it that only bring later periods. Gives them all.
 
         A sum depends on no later period, so they are summed at once and then cut apart by period.
         """
-        version = rollups.lock_plan(connection, dataset)[1]
-        noted = defaultdict(list)
+        dataset, noted = locked.dataset, defaultdict(list)
         for unsummed in rollups.peek_unsummed(connection, dataset, release_ids) if len(release_ids) > 1 else ():
             noted[unsummed.release_id].append(unsummed)
         turns: list[tuple[Release, int]] = []
-        sums = [rollup.series for rollup in self._plan(connection, dataset, version)] if noted else []
+        sums = [rollup.series for rollup in self._plan(connection, locked)] if noted else []
         margin = _HALF_WEEK * any(total.frequency is Frequency.WEEK for total in sums)
         lasts = releases.latest_periods(connection, [total.id for total in sums]) if sums else {}
         reached = max((period + margin for period in lasts.values()), default=0)
@@ -141,31 +166,40 @@ class LiveSums:
             reached = max(reached, max(days) + margin)
             turns.append((Release(key, dataset, noted[key][0].known_at, 0), reached))
         taken = [release.id for release, _ in turns] or release_ids[:1]
-        if update := self._update(connection, dataset, taken, now, taken[-1]):
+        if update := self._update(connection, locked, taken, now, taken[-1], at_hand):
             update.store(update.release.id, turns[:-1])
         return taken
 
     def _update(
-        self, connection: Connection, dataset: str, release_ids: Iterable[str], now: datetime, latest: str | None
+        self,
+        connection: Connection,
+        locked: LockedPlan,
+        release_ids: Iterable[str],
+        now: datetime,
+        latest: str | None,
+        at_hand: AtHand | None,
     ) -> "_Update | None":
         """None if another worker has taken them in meanwhile."""
-        settings, version = rollups.lock_plan(connection, dataset)
+        dataset, settings = locked.dataset, locked.settings
         if not (taken := rollups.take_unsummed(connection, dataset, release_ids)):
             return None
         last = max(taken, key=lambda unsummed: (unsummed.release_id == latest, unsummed.known_at))
         fresh = {key for unsummed in taken for key in unsummed.new_series}
         update = _Update(connection, self._processor, Release(last.release_id, dataset, last.known_at, 0), now)
+        if at_hand and at_hand.take_notes(dataset, {unsummed.release_id for unsummed in taken}):
+            update.at_hand = at_hand
         anew: list[Rollup] = []
         if fresh or any(unsummed.redescribed for unsummed in taken) or settings != rollups.settings(connection):
             current, anew = self._replan(update, fresh)
         else:
-            current = self._plan(connection, dataset, version)
+            current = self._plan(connection, locked)
         whole, days = {rollup.series.id for rollup in anew}, {day for unsummed in taken for day in unsummed.periods}
         update.add(anew, None)
         update.add([rollup for rollup in current if rollup.series.id not in whole], days)
         return update
 
-    def _plan(self, connection: Connection, dataset: str, version: str) -> list[Rollup]:
+    def _plan(self, connection: Connection, locked: LockedPlan) -> list[Rollup]:
+        dataset, version = locked.dataset, locked.version
         if not version or self._plans.get(dataset, ("",))[0] != version:
             self._plans[dataset] = (
                 version,
@@ -213,6 +247,7 @@ class _Update:
     release: Release
     now: datetime
     as_of_release: bool = True
+    at_hand: AtHand = field(default_factory=AtHand)
 
     def __post_init__(self) -> None:
         self._figures: list[Observations] = []
@@ -258,18 +293,20 @@ class _Update:
         begins = lives.beginnings(self.connection, self.release.source)
         summation = Summation(sums, weekdays, begins, lives.retired(self.connection))
         parts = dict(chain.from_iterable(zip(rollup.addend_ids, rollup.addends, strict=True) for rollup in sums))
-        for table in self._parts(list(parts.values()), window):
-            summation.add(table, exclusions.mask(self.connection, table))
+        for table, left_out in self._parts(list(parts.values()), window):
+            summation.add(table, left_out)
         found, excluded = summation.result()
         margin = _HALF_WEEK * (frequency is Frequency.WEEK)
         first, last = window[0] - margin, window[1] + margin
         inside = (found.period >= first) & (found.period <= last)
-        found, stored = found.take(inside), figures.as_of(self.connection, own, since=first, until=last)
+        # Most releases only bring later periods, in which no sum has a figure to withdraw.
+        reaching = [total for total in own if progress.get(total.id, first - 1) >= first]
+        found, stored = found.take(inside), figures.as_of(self.connection, reaching, since=first, until=last)
         self._figures += [found, stored.take(found.locate(stored) < 0).blanked()]
         self._follow_exclusions(own, found, excluded[inside], (first, last), progress)
 
-    def _parts(self, parts: Sequence[Series], window: Window) -> Iterator[Observations]:
-        """Their figures in the window. The periods before it are read only for parts that are incomplete in it."""
+    def _parts(self, parts: Sequence[Series], window: Window) -> Iterator[tuple[Observations, Bools]]:
+        """Their figures in the window, and which are left out. A part that is incomplete in it brings earlier ones."""
         frequency, (first, last) = parts[0].frequency, window
         only = rollups.summable_figures(self.release.source, self.release.known_at if self.as_of_release else None)
         last += 2 * _HALF_WEEK * (frequency is Frequency.WEEK)
@@ -277,16 +314,21 @@ class _Update:
         size = _FIGURES_AT_ONCE // min(_HISTORY_PERIODS, (newest - first) // frequency.days + 1)
         for start in range(0, len(parts), size):
             block = parts[start : start + size]
-            table = figures.as_of(self.connection, block, since=first, until=last, only=only)
+            table, rest = self.at_hand.split(block, first, last)
+            table = Observations.concat(
+                [table, figures.as_of(self.connection, rest, since=first, until=last, only=only)]
+            )
+            left_out = exclusions.mask(self.connection, table)
             if window != _EVERYTHING:
                 # Parts in other blocks may reach further. Within one block, the figures themselves say how far.
                 end = int(table.period.max(initial=first)) if len(parts) <= size else newest
-                complete = _complete(table, exclusions.mask(self.connection, table), frequency, (first, end))
+                complete = _complete(table, left_out, frequency, (first, end))
                 if lacking := [part for part in block if part.id not in complete]:
                     since = first - reach(frequency)
                     earlier = figures.as_of(self.connection, lacking, since=since, until=first - 1, only=only)
                     table = Observations.concat([earlier, table])
-            yield table
+                    left_out = exclusions.mask(self.connection, table)
+            yield table, left_out
 
     def _follow_exclusions(
         self, sums: Sequence[Series], found: Observations, excluded: Bools, window: Window, stored: Mapping[str, object]
@@ -305,6 +347,12 @@ class _Update:
                 exclusions.lift(self.connection, key, [day], self.now)
             if key in stored:
                 self._exclusions_changed[own[key]] = min(day, self._exclusions_changed.get(own[key], day))
+
+
+def _queues(connection: Connection) -> tuple[dict[str, list[str]], dict[str, Arrival]]:
+    """By dataset, the releases that its sums do not hold yet, the earliest first, and how far each has arrived."""
+    queues = {dataset: [key for key, _ in own] for dataset, own in rollups.unsummed_releases(connection).items()}
+    return queues, releases.arrivals(connection, chain(*queues.values())) if queues else {}
 
 
 def _due(queue: Sequence[str], arrivals: Mapping[str, Arrival], now: datetime, lagging: bool) -> list[str]:

@@ -3,7 +3,8 @@
 1. Lock each partition's offset in the store. A worker that has lost the partition unawares takes its turn here.
 2. Drop the messages before that offset. If the batch begins beyond it, leave it out: Faust must go back.
 3. Hand the frames to the runner, which ignores any that it has had. Set aside what cannot be read.
-4. Move the offsets, and commit.
+4. Bring the sums up to date for the releases that are complete now.
+5. Move the offsets, and commit.
 
 A crash before the commit leaves no trace, and the batches come again. After it, step 2 drops them.
 """
@@ -20,6 +21,7 @@ from forenote.store import Connection, dead_letters, offsets
 from forenote.store.database import Store
 from forenote.store.dead_letters import DeadLetter
 from forenote.store.offsets import Partition
+from forenote.streams.at_hand import AtHand
 from forenote.streams.kafka import decoding, inbox
 from forenote.streams.kafka.decoding import Refused
 from forenote.streams.kafka.inbox import InboxFigure, InboxReader
@@ -53,7 +55,10 @@ def process(
         ):
             if (gap := work.read(partition, own)) is not None:
                 gaps[partition] = gap
-        applied = runner.apply(connection, work.frames, now)
+        at_hand, released = AtHand(), any(frame.release.frames for frame in work.frames)
+        applied = runner.apply(connection, work.frames, now, at_hand)
+        if released:
+            runner.sums.catch_up_at_once(connection, at_hand, now)
         wrong = {cell for result in applied for cell in result.refusals}
         work.refused += [
             DeadLetter(*source, offset, inbox_topic, Reason.INVALID.value, _WRONG_WEEKDAY, now)
@@ -64,7 +69,7 @@ def process(
             offsets.advance(connection, partition, offset)
         refused = dead_letters.add(connection, work.refused)
     sizes, seconds = [len(frame.observations) for frame in work.frames], time.perf_counter() - started
-    released, total = any(frame.release.frames for frame in work.frames), sum(sizes)
+    total = sum(sizes)
     return JudgedBatch([(size, seconds * size / total) for size in sizes], refused, released, gaps)
 
 

@@ -17,6 +17,7 @@ from forenote.evaluation import simulation
 from forenote.reports.reasons import reason
 from forenote.store import current, figures, releases, rollups, series
 from forenote.streams import sums
+from forenote.streams.at_hand import AtHand
 from forenote.streams.runner import Runner
 from tests.support.deployment import rows
 from tests.support.judging import step
@@ -169,6 +170,48 @@ def test_workers_sum_each_release_when_it_is_complete_though_one_partition_runs_
     known = {day: one.known_at for one, part in zip(published, parts, strict=True) for day in part.period.tolist()}
     for name in ("observations", "events"):
         assert all(row["known_at"] == known[row["period"]] for row in rows(feed.store, name))
+
+
+@pytest.mark.parametrize(
+    ("steps", "read_back"),
+    [(["10 20 30 11 21 31"], 0), (["10 20 30", "11 21 31"], 5), (["10 20 30 11 21", "31"], 9 + 5)],
+    ids=["together", "by partition", "the last cut short"],
+)
+def test_a_step_sums_what_it_completes_and_reads_only_the_parts_that_it_lacks(feed, monkeypatch, steps, read_back):
+    """Each frame is written as its release and its index."""
+    table, worker, read = panel(), Runner(feed.policy, reason), []
+    days = np.unique(table.period)
+    feed.publish(table.take(table.period <= days[-4]))
+
+    def frame(week, index):
+        release = Release(f"r{week}", "test", feed.now + timedelta(hours=week), 2)
+        return Frame(release, index, table.take((table.period == days[week - 4]) & (table.row % 2 == index)))
+
+    def as_of(connection, wanted, *given, original=figures.as_of, **options):
+        read.extend(member for member in wanted if not member.derived and "only" in options)
+        return original(connection, wanted, *given, **options)
+
+    monkeypatch.setattr(figures, "as_of", as_of)
+    for names in steps:
+        with feed.store.write() as connection:
+            worker.apply(connection, [frame(*map(int, name)) for name in names.split()], feed.now, at_hand := AtHand())
+            worker.sums.catch_up_at_once(connection, at_hand, feed.now)
+    assert len(read) == read_back
+    assert [event for event in feed.events() if event.series.derived] == replayed(table)
+    assert cells(stored_sums(feed.store)) == cells(derive(table))
+
+
+@pytest.mark.parametrize("store", ["postgresql"], indirect=True)
+def test_a_step_leaves_the_sums_for_later_while_another_has_them_locked(feed):
+    table, worker = panel(), Runner(feed.policy, reason)
+    feed.publish(table.take(table.period < table.period.max()))
+    with feed.store.write() as other, feed.store.write() as connection:
+        rollups.lock_plan(other, "test")
+        worker.apply(connection, [Frame(Release("last", "test", feed.now, 1), 0, table)], feed.now, at_hand := AtHand())
+        worker.sums.catch_up_at_once(connection, at_hand, feed.now)
+    assert cells(stored_sums(feed.store)) != cells(derive(table))
+    worker.sums.catch_up(feed.store, feed.now)
+    assert cells(stored_sums(feed.store)) == cells(derive(table))
 
 
 def test_a_release_that_never_completes_is_summed_in_the_end(feed):
