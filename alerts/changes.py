@@ -7,7 +7,7 @@ from forenote.alerts.routing import Facts
 from forenote.core import periods
 from forenote.core.verdicts import Kind
 from forenote.situation.figures import STALE_DAYS
-from forenote.store import Connection, current, pending_notifications, releases
+from forenote.store import Connection, current, figures, pending_notifications, releases
 from forenote.store.episodes import Recorded
 from forenote.store.pending_notifications import Backlog
 
@@ -48,9 +48,7 @@ class Changes:
             return True
         if event.series.new_flow and last - event.since <= _NEW_FLOW_DAYS:
             return False
-        return event.period < last and recorded.known_at <= pending_notifications.first_known(
-            self.connection, event.series.id
-        )
+        return event.period < last and recorded.known_at <= figures.first_known(self.connection, event.series.id)
 
     def facts(self, told_before: Iterable[str], unsettled: Collection[str]) -> dict[str, Facts]:
         """Also of the episodes that were put off. Those of a source that is still changing stay so."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import orjson
@@ -14,7 +14,6 @@ from sqlalchemy import (
     TableValuedAlias,
     Text,
     cast,
-    delete,
     func,
     literal,
     select,
@@ -23,8 +22,10 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from forenote.core.records import Floats
 
+_Key = TypeVar("_Key", str, int)
 
-def listed(connection: Connection, ids: Iterable[str] | Iterable[int]) -> TableValuedAlias:
+
+def listed(connection: Connection, ids: Iterable[str | int]) -> TableValuedAlias:
     """The ids as a table of `value` and a rising `key`, with one parameter however many there are."""
     text = orjson.dumps(list(ids)).decode()
     if connection.dialect.name == "sqlite":
@@ -33,9 +34,9 @@ def listed(connection: Connection, ids: Iterable[str] | Iterable[int]) -> TableV
     return items.table_valued("value", with_ordinality="key").render_derived()
 
 
-def among(connection: Connection, column: ColumnElement[str], ids: Iterable[str]) -> ColumnElement[bool]:
+def among(connection: Connection, column: ColumnElement[_Key], ids: Iterable[_Key]) -> ColumnElement[bool]:
     """`column IN ids`. For `= ANY(array)`, PostgreSQL may read the whole table and parse the array for each row."""
-    return column.in_(select(listed(connection, ids).c.value))
+    return column.in_(select(cast(listed(connection, ids).c.value, column.type)))
 
 
 def by_value(periods: Mapping[str, int]) -> dict[int, list[str]]:
@@ -44,12 +45,6 @@ def by_value(periods: Mapping[str, int]) -> dict[int, list[str]]:
     for key, period in periods.items():
         groups[period].append(key)
     return groups
-
-
-def delete_from(connection: Connection, table: Table, since: Mapping[str, int]) -> None:
-    """Delete each series' rows from the period given for it on."""
-    for period, ids in by_value(since).items():
-        connection.execute(delete(table).where(among(connection, table.c.series_id, ids), table.c.period >= period))
 
 
 def rows(connection: Connection, query: Executable, size: int = 100_000) -> Iterator[list[tuple[Any, ...]]]:

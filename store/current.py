@@ -26,9 +26,10 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Measure, Role, Series, Status
 from forenote.core.verdicts import Cause, Direction, Event, Note, Rule
-from forenote.store import bulk, episodes, lives, releases
+from forenote.store import episodes, lives, releases
 from forenote.store.episodes import Episode, Standing
-from forenote.store.series import NO_FIGURE
+from forenote.store.figures import is_of
+from forenote.store.series import NO_FIGURE, has_series, numbers
 from forenote.store.tables import decisions
 from forenote.store.tables.decisions import confirmations
 from forenote.store.tables.monitor import exclusions, frames, observations, progress, series, verdicts
@@ -62,10 +63,7 @@ LATEST_DAYS = case((series.c.measure == Measure.STOCK.value, 1), else_=Frequency
 def pooled(figure: ColumnElement[float], rows: FromClause) -> ColumnElement[float]:
     """The mean of a figure over some `rows` of verdicts. Those of a rate weigh as much as their denominators."""
     # As text, the outer query's column needs no correlation, which a view's text could not give.
-    is_rate = literal_column("series.measure") == Measure.RATE.value
-    base = select(observations.c.base).order_by(observations.c.serial.desc()).limit(1).correlate(rows)
-    base = base.where(is_rate, observations.c.series_id == rows.c.series_id, observations.c.period == rows.c.period)
-    weight = base.scalar_subquery()
+    weight = case((literal_column("series.measure") == Measure.RATE.value, rows.c.base))
     return func.coalesce(func.sum(figure * weight) / func.nullif(func.sum(weight), 0, type_=Double), func.avg(figure))
 
 
@@ -74,12 +72,12 @@ def _last_period(or_too_high: bool) -> ColumnElement[int]:
     newest = verdicts.alias()
     is_whole = newest.c.status != int(Status.PARTIAL)
     last = select(newest.c.period).where(
-        newest.c.series_id == _episodes.c.series_id,
+        newest.c.series_number == series.c.number,
         newest.c.period >= _events.c.period,
         newest.c.value.is_not(None),
         is_whole | (newest.c.value > newest.c.high) if or_too_high else is_whole,
     )
-    return last.order_by(newest.c.period.desc()).limit(1).correlate(_episodes, _events).scalar_subquery()
+    return last.order_by(newest.c.period.desc()).limit(1).correlate(_events, series).scalar_subquery()
 
 
 IS_NEW = func.coalesce(_last_period(or_too_high=False), _events.c.period) - _events.c.period < Frequency.WEEK.days
@@ -98,7 +96,7 @@ def _of_latest(say: Callable[[_Number, _Number, ColumnElement[int]], ColumnEleme
     usual = func.coalesce(case((follows, recent.c.expected)), _events.c.expected / _PERIODS_SUMMED)
     # One day says little, so a daily flow or rate counts with its last week.
     said = select(say(pooled(recent.c.value, recent), pooled(usual, recent), func.max(recent.c.period))).where(
-        recent.c.series_id == _episodes.c.series_id,
+        recent.c.series_number == series.c.number,
         recent.c.period.between(until - LATEST_DAYS + 1, until),
         recent.c.period >= _episodes.c.since,
         recent.c.value.is_not(None),
@@ -217,23 +215,20 @@ def latest_figures(connection: Connection, chosen: Iterable[Series]) -> dict[str
     alike = defaultdict(list)
     for key, period in releases.latest_periods(connection, known).items():
         if period == NO_FIGURE:  # All its figures were withdrawn, so it ends with the last of those.
-            period = (
-                connection.scalar(select(func.max(observations.c.period)).where(observations.c.series_id == key))
-                or period
-            )
+            period = connection.scalar(select(func.max(observations.c.period)).where(is_of(key))) or period
         alike[known[key].frequency, period].append(key)
     figure = [verdicts.c[name] for name in ("value", "expected", "low", "high")]
     for (frequency, period), members in alike.items():
         steps = (frequency.calendar.unit, frequency.per_year)
         earlier = [periods.after(frequency, period, -back) for back in steps]
-        query = select(verdicts.c.series_id, verdicts.c.period, verdicts.c.status, verdicts.c.note, *figure)
-        wanted = verdicts.c.period.in_([period, *earlier]), bulk.among(connection, verdicts.c.series_id, members)
+        query = select(verdicts.c.series_number, verdicts.c.period, verdicts.c.status, verdicts.c.note, *figure)
+        wanted = verdicts.c.period.in_([period, *earlier]), has_series(connection, verdicts.c.series_number, members)
         rows = {(row[0], row[1]): row for row in connection.execute(query.where(*wanted))}
-        for key in members:
-            now = rows.get((key, period))
+        for key, number in zip(members, numbers(members).tolist(), strict=True):
+            now = rows.get((number, period))
             status = Status(now.status) if now else Status.MISSING
             value, expected, low, high = now[4:] if now else [None] * 4
-            before, year_before = (rows[key, day].value if (key, day) in rows else None for day in earlier)
+            before, year_before = (rows[number, day].value if (number, day) in rows else None for day in earlier)
             is_young = bool(now and now.note & Note.YOUNG)
             found[key] = LatestFigure(
                 known[key], period, status, value, expected, low, high, before, year_before, is_young=is_young

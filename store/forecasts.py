@@ -180,7 +180,8 @@ def stocks(connection: Connection) -> list[Series]:
 
 def holds_fewer(connection: Connection, dataset: str, most: int) -> bool:
     """Figures, each counted once however often it was revised. It reads no more than that many."""
-    held = select(verdicts.c.period).where(verdicts.c.series_id.in_(_ids_of(dataset))).limit(most).subquery()
+    own = select(series.c.number).where(series.c.dataset == dataset)
+    held = select(verdicts.c.period).where(verdicts.c.series_number.in_(own)).limit(most).subquery()
     return connection.execute(select(func.count()).select_from(held)).scalar_one() < most
 
 

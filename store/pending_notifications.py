@@ -13,7 +13,7 @@ from forenote.store.messages import UNWATCHED
 from forenote.store.releases import Arrival
 from forenote.store.tables import decisions
 from forenote.store.tables.decisions import events
-from forenote.store.tables.monitor import observations, series
+from forenote.store.tables.monitor import series
 from forenote.store.tables.service import deferred, told
 
 _IS_NEW = events.c.notified == False  # noqa: E712  (SQLite uses the index only for a comparison.)
@@ -71,12 +71,6 @@ def histories(connection: Connection, episode_ids: Iterable[str]) -> dict[str, l
     for recorded in taken:
         found[recorded.event.episode].append(recorded)
     return dict(found)
-
-
-def first_known(connection: Connection, series_id: str) -> datetime:
-    query = select(func.min(observations.c.known_at)).where(observations.c.series_id == series_id)
-    first: datetime = connection.execute(query).scalar_one()
-    return first
 
 
 def put_off(connection: Connection) -> set[str]:

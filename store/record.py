@@ -15,7 +15,7 @@ from forenote.store.tables.forecasts import forecasts
 
 AnyRow = Row[*tuple[Any, ...]]
 
-_versions, _frames = monitor.observations.c, monitor.frames.c
+_series, _versions, _frames = monitor.series.c, monitor.observations.c, monitor.frames.c
 _MICROSECONDS = type_coerce(_versions.known_at, BigInteger)
 _SERIES_AT_ONCE = 900
 _DAY = timedelta(days=1) // timedelta(microseconds=1)
@@ -46,15 +46,13 @@ def stray_future(connection: Connection, today: int) -> list[Observations]:
     With them come the zeros that they implied after the source's last real figure.
     """
     progress, found = monitor.progress.c, []
-    premature = select(_versions.series_id).where(
-        _versions.series_id == progress.series_id,
+    premature = select(_versions.period).where(
+        _versions.series_number == _series.number,
         _versions.period == progress.period,
         _versions.period >= _MICROSECONDS // _DAY + 2,
     )
-    ahead = select(progress.series_id).where(progress.period > today, premature.exists())
-    for dataset in connection.scalars(
-        select(monitor.series.c.dataset).where(monitor.series.c.id.in_(ahead)).distinct()
-    ):
+    ahead = select(_series.dataset).where(_series.id == progress.series_id, progress.period > today, premature.exists())
+    for dataset in connection.scalars(ahead.distinct()):
         own = sources.series_of(connection, dataset)
         stored = figures.as_of(connection, own)
         implied, blank = stored.status == Status.IMPLIED, stored.status == Status.MISSING
@@ -65,13 +63,12 @@ def stray_future(connection: Connection, today: int) -> list[Observations]:
 
 def versions(connection: Connection, chosen: Sequence[Series], when: datetime) -> Iterator[Sequence[Any]]:
     """Series id, period, value, status, flag and microseconds of each version up to `when`, as they were stored."""
-    query = select(
-        _versions.series_id, _versions.period, _versions.value, _versions.status, _versions.flag, _MICROSECONDS
-    )
-    query = query.where(_versions.known_at <= when).order_by(_versions.series_id, _versions.period, _versions.serial)
+    query = select(_series.id, _versions.period, _versions.value, _versions.status, _versions.flag, _MICROSECONDS)
+    query = query.where(_versions.series_number == _series.number, _versions.known_at <= when)
+    query = query.order_by(_series.id, _versions.period, _versions.serial)
     ids = sorted(series.id for series in chosen)
     for start in range(0, len(ids), _SERIES_AT_ONCE):  # PostgreSQL's driver holds a whole answer in memory.
-        yield from connection.execute(query.where(_versions.series_id.in_(ids[start : start + _SERIES_AT_ONCE])))
+        yield from connection.execute(query.where(_series.id.in_(ids[start : start + _SERIES_AT_ONCE])))
 
 
 def episodes_by_id(connection: Connection, start: str) -> list[Episode]:

@@ -12,7 +12,7 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Description, Ints, Measure, Role, Series
 from forenote.store import bulk
 from forenote.store.tables import schema
-from forenote.store.tables.monitor import progress, series
+from forenote.store.tables.monitor import observations, progress, series
 
 NO_FIGURE = 0
 """The `period` of a series whose figures have all been withdrawn."""
@@ -22,6 +22,25 @@ NEVER = -(1 << 30)
 _PROGRESS = np.dtype(
     [(column.name, object if isinstance(column.type, Text) else np.int64) for column in progress.columns]
 )
+
+
+def numbers(ids: Iterable[str]) -> Ints:
+    """The keys under which these series' figures are stored. Each is its id's 64 bits, and they sort as the ids do."""
+    unsigned = np.frombuffer(bytes.fromhex("".join(ids)), ">u8")
+    signed: Ints = (unsigned ^ np.uint64(1 << 63)).astype(np.int64)
+    return signed
+
+
+def has_series(connection: Connection, column: ColumnElement[int], ids: Iterable[str]) -> ColumnElement[bool]:
+    """A column of such numbers holds one of these series."""
+    return bulk.among(connection, column, numbers(ids).tolist())
+
+
+def positions(ids: Iterable[str], found: Ints) -> Ints:
+    """For each of the numbers that a query has `found`, the place of its series among the `ids` that it asked for."""
+    own = numbers(ids)
+    order = np.argsort(own)
+    return order[np.searchsorted(own[order], found)]
 
 
 class SeriesProgress:
@@ -77,15 +96,19 @@ def descriptions(connection: Connection, ids: Collection[str]) -> dict[str, Desc
 
 def save(connection: Connection, given: Sequence[Series]) -> None:
     rows = [
-        (own.id, own.dataset, own.indicator, own.frequency.value, json.dumps(own.labels), own.title, *own.description)
-        for own in given
-    ]
+        (own.id, own.dataset, own.indicator, own.frequency.value, json.dumps(own.labels), own.title, *own.description,
+         number)
+        for own, number in zip(given, numbers(member.id for member in given).tolist(), strict=True)
+    ]  # fmt: skip
     bulk.upsert(connection, series, rows, distinct=True)
 
 
 def remove(connection: Connection, ids: Collection[str]) -> None:
     """Leave no trace of these series. Only a derived sum is ever removed."""
-    for table in schema().tables.values() if ids else ():
+    if not ids:
+        return
+    connection.execute(delete(observations).where(has_series(connection, observations.c.series_number, ids)))
+    for table in schema().tables.values():
         key = series.c.id if table is series else table.c.get("series_id")
         if key is not None:
             connection.execute(delete(table).where(bulk.among(connection, key, ids)))

@@ -31,9 +31,9 @@ def find(connection: Connection, dataset: str, below: int, first: int, last: int
     """Those of the periods from `first` to `last`."""
     own, later = observations.c, observations.alias().c
     replaced_at = select(func.min(type_coerce(later.known_at, BigInteger))).where(
-        later.series_id == own.series_id, later.period == own.period, later.serial > own.serial
+        later.series_number == own.series_number, later.period == own.period, later.serial > own.serial
     )
-    query = select(own.series_id, own.period, own.value, own.known_at, replaced_at.scalar_subquery())
+    query = select(series.c.id, own.period, own.value, own.known_at, replaced_at.scalar_subquery())
     for rows in bulk.rows(connection, query.where(*_small(dataset, below), own.period.between(first, last))):
         for series_id, period, value, known_at, until in rows:
             yield SmallCount(series_id, period, value, known_at, FOR_EVER if until is None else until)
@@ -48,7 +48,6 @@ def first_known(connection: Connection, dataset: str, below: int) -> datetime | 
 
 
 def _small(dataset: str, below: int) -> list[ColumnElement[bool]]:
-    reported = select(series.c.id).where(
-        series.c.dataset == dataset, series.c.role == Role.COUNT.value, ~series.c.derived
-    )
-    return [observations.c.series_id.in_(reported), observations.c.value > 0, observations.c.value < below]
+    reported = series.c.dataset == dataset, series.c.role == Role.COUNT.value, ~series.c.derived
+    own = observations.c
+    return [*reported, own.series_number == series.c.number, own.value > 0, own.value < below]

@@ -126,7 +126,9 @@ def last_periods(connection: Connection, name: str) -> dict[str, int]:
 def first_periods(connection: Connection, name: str) -> dict[str, int]:
     """The same for each one's first figure."""
     verdicts, table = monitor.verdicts.c, monitor.series.c
-    first = select(verdicts.period).where(verdicts.series_id == table.id, verdicts.status != int(Status.MISSING))
+    first = select(verdicts.period).where(
+        verdicts.series_number == table.number, verdicts.status != int(Status.MISSING)
+    )
     query = select(table.id, first.order_by(verdicts.period).limit(1).scalar_subquery())
     found = chain.from_iterable(bulk.rows(connection, query.where(table.dataset == name, ~table.derived)))
     return {key: period for key, period in found if period is not None}

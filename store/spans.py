@@ -9,6 +9,7 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Series, Status
 from forenote.store import bulk, releases
+from forenote.store.tables.monitor import series as stored
 from forenote.store.tables.monitor import verdicts as table
 from forenote.store.tables.rollups import rollup_parts
 from forenote.store.verdicts import Span
@@ -34,12 +35,11 @@ def drops(connection: Connection, sums: Span, window: int, left: float, least: f
     highest, ending = func.max(table.c.value) * window, func.sum(table.c.value).filter(is_last)
     unfinished = func.count().filter(is_last, table.c.status == int(Status.PARTIAL)) > 0
     loss = highest - func.min(table.c.value)
-    parts = select(table.c.series_id, loss.label("loss")).group_by(table.c.series_id)
-    parts = parts.where(
-        table.c.series_id.in_(select(links.part_id).where(*chosen)), table.c.period.between(first, last)
-    )
+    parts = select(stored.c.id, loss.label("loss")).where(stored.c.id.in_(select(links.part_id).where(*chosen)))
+    parts = parts.where(table.c.series_number == stored.c.number, table.c.period.between(first, last))
+    parts = parts.group_by(stored.c.id)
     parts = parts.having(loss >= least, unfinished | (func.coalesce(ending, 0) <= left * highest))
-    losses, found = {row.series_id: row.loss for row in connection.execute(parts)}, defaultdict[str, float](float)
+    losses, found = {row.id: row.loss for row in connection.execute(parts)}, defaultdict[str, float](float)
     query = select(links.total_id, links.part_id).where(bulk.among(connection, links.part_id, losses), links.is_part)
     for total, part in connection.execute(query):
         found[total] += losses[part]

@@ -48,7 +48,10 @@ def add_checkpoints(connection: Connection, new: Sequence[Checkpoint], keep_from
 
 
 def forget_checkpoints(connection: Connection, since: Mapping[str, int]) -> None:
-    bulk.delete_from(connection, checkpoints, since)
+    """Each series' checkpoints from the period given for it on."""
+    for period, ids in bulk.by_value(since).items():
+        own = bulk.among(connection, checkpoints.c.series_id, ids)
+        connection.execute(delete(checkpoints).where(own, checkpoints.c.period >= period))
 
 
 def ledger_heads(connection: Connection, series: Collection[Series]) -> dict[str, LedgerHead]:

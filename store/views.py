@@ -14,7 +14,7 @@ from sqlalchemy.dialects import postgresql
 from forenote.core.calendar import Calendar, Frequency
 from forenote.core.records import Measure, Status
 from forenote.core.verdicts import Note
-from forenote.store import actions, current, freshness, verdicts
+from forenote.store import actions, current, freshness
 from forenote.store.tables import monitor
 from forenote.store.tables.decisions import episodes, events
 from forenote.store.tables.monitor import series
@@ -108,21 +108,26 @@ def _has(note: Note) -> str:
     return f"note & {note.value} > 0"
 
 
+def _verdicts() -> str:
+    rows = monitor.verdicts
+    return f"({_sql(select(series.c.id.label('series_id'), rows).where(rows.c.series_number == series.c.number))}) v"
+
+
 def _figures() -> str:
     kept_doubt = "(series_id, period) IN (SELECT series_id, period FROM kept_doubts)"
     return f"""
         SELECT series_id, {_day("period")} AS period, value,
                (ARRAY{[status.text for status in Status]})[status + 1] AS status, expected, low, high,
                {_has(Note.SUSPECT)} OR {kept_doubt} AS is_suspect, {_has(Note.EXCLUDED)} AS is_left_out
-        FROM verdicts"""
+        FROM {_verdicts()}"""
 
 
 def _statistics() -> str:
-    named = f"json_object(ARRAY{list(verdicts.USUAL_DETECTORS)}, translate(statistics, '[]', '{{}}')::text[])"
+    usual = ", ".join(f"('{name}', {name})" for name in monitor.USUAL_DETECTORS)
+    others = "SELECT key, value::double precision FROM json_each_text(other_statistics::json)"
     return f"""
-        SELECT series_id, {_day("period")} AS period, pair.key AS detector, pair.value::double precision AS statistic
-        FROM verdicts,
-             json_each_text(CASE WHEN left(statistics, 1) = '[' THEN {named} ELSE statistics::json END) pair"""
+        SELECT series_id, {_day("period")} AS period, pair.detector, pair.statistic
+        FROM {_verdicts()}, LATERAL (VALUES {usual} UNION ALL {others}) pair (detector, statistic)"""
 
 
 def _episodes() -> str:
@@ -165,19 +170,22 @@ _FORECAST_RECORD = """
 
 def _totals() -> str:
     """A flow is summed over its window, a rate is pooled, and a stock's window is a single figure."""
-    rows = monitor.verdicts.alias("v")
+    rows = monitor.verdicts.element.subquery("v")
+    own = f"({_sql(rows.element)}) v WHERE series_number = series.number"
 
     def over(column: str, last: str) -> str:
         is_flow = literal_column("series.measure") == Measure.FLOW.value
         figure = case((is_flow, func.sum(rows.c[column])), else_=current.pooled(rows.c[column], rows))
-        within = f"v.series_id = series.id AND v.value IS NOT NULL AND v.period BETWEEN {last} - span + 1 AND {last}"
+        within = (
+            f"v.series_number = series.number AND v.value IS NOT NULL AND v.period BETWEEN {last} - span + 1 AND {last}"
+        )
         return f"({_sql(select(figure))} WHERE {within})"
 
     span = f"CASE frequency WHEN 'day' THEN {_sql(current.LATEST_DAYS)} ELSE 1 END"
     is_partial = f"status = {Status.PARTIAL.value}"
-    earlier_windows = """
+    earlier_windows = f"""
         SELECT period, CASE measure WHEN 'rate' THEN avg(value) OVER recent ELSE sum(value) OVER recent END AS figure
-        FROM verdicts WHERE series_id = series.id AND period <= latest.period - span
+        FROM {own} AND period <= latest.period - span
         WINDOW recent AS (ORDER BY period RANGE span - 1 PRECEDING)"""
     return f"""
         SELECT id AS series_id, dataset AS source, indicator, frequency, title, derived AS is_derived,
@@ -189,8 +197,7 @@ def _totals() -> str:
         FROM ({_sql(select(series).where(current.IS_WATCHED))}) series
         JOIN LATERAL (SELECT period, {is_partial} AS is_partial, {_has(Note.EXCLUDED)} AS is_left_out,
                              {_after("period", lambda calendar: -calendar.year)} AS year_ago, {span} AS span
-                      FROM verdicts
-                      WHERE series_id = series.id AND value IS NOT NULL AND (NOT {is_partial} OR value > high)
+                      FROM {own} AND value IS NOT NULL AND (NOT {is_partial} OR value > high)
                       ORDER BY period DESC LIMIT 1) latest ON true
         JOIN LATERAL (SELECT {over("value", "latest.period")} AS value) shown ON true
         WHERE id IN (SELECT series_id FROM rollups WHERE is_grand

@@ -13,6 +13,7 @@ from forenote.core import flows
 from forenote.core.periods import Days, Frequency
 from forenote.core.records import NO_FIGURES, Bools, Description, Ints, Observations, Release, Series, Status
 from forenote.store import Connection, figures, instant, lives, microseconds, releases, series
+from forenote.store.figures import Addition
 from forenote.store.series import NO_FIGURE, SeriesProgress
 from forenote.streams.changes import Checksums, news, remeasured
 from forenote.streams.engine import State
@@ -52,7 +53,7 @@ class FrameChange:
 
 
 class Intake:
-    """Takes frames of the given series, which it locks, in one transaction. `flush` and `finish` write them.
+    """Takes frames of the given series, which it locks, in one transaction. `hand_over` and `finish` end it.
 
     No frame may go back over what an earlier one gave.
     """
@@ -74,7 +75,7 @@ class Intake:
         self._touched = np.zeros(len(progress.ids), bool)
         self._taken: list[tuple[str, Observations]] = []
         self._said: list[tuple[Ints, Checksums]] = []
-        self._unwritten: list[tuple[Observations, datetime, Ints]] = []
+        self._unwritten: list[Addition] = []
 
     def take(self, given: Observations, release: Release) -> FrameChange:
         progress, stamp = self.progress, microseconds(release.known_at)
@@ -98,9 +99,13 @@ class Intake:
 
     def flush(self) -> Connection:
         """Write the figures taken so far. Gives the connection, on which they can be read now."""
-        figures.add(self._connection, self._unwritten)
-        self._unwritten = []
+        figures.add(self._connection, self.hand_over())
         return self._connection
+
+    def hand_over(self) -> list[Addition]:
+        """The figures that are not written yet. The caller writes them, with their verdicts."""
+        unwritten, self._unwritten = self._unwritten, []
+        return [addition for addition in unwritten if len(addition.figures)]
 
     def finish(self, fingerprints: Mapping[str, str]) -> None:
         """These series were judged in this transaction, under these rules."""
@@ -118,7 +123,7 @@ class Intake:
         if (again := remeasured(given, self._measures)).any():
             changed = Observations.concat([changed, given.take(again)])
         own = rows if changed is given else progress.rows(changed.ids)
-        self._unwritten.append((changed, known_at, progress.serial[own] + 1))
+        self._unwritten.append(Addition(changed, known_at, progress.serial[own] + 1))
         progress.period[own] = self._last_periods(changed, progress.period[own])
         progress.serial[own] += 1
         progress.changed_at[own], progress.version[own] = stamp, self.version
@@ -151,7 +156,9 @@ class Intake:
             row = progress.position[key]
             covered = (displaced.period >= progress.given_from[row]) & (displaced.period <= progress.given_to[row])
             restated = displaced.take(covered & (displaced.row == at))
-            figures.add(connection, [(restated, instant(int(progress.known_at[row])), [serials[key] + 1])])
+            figures.add(
+                connection, [Addition(restated, instant(int(progress.known_at[row])), np.array([serials[key] + 1]))]
+            )
         now = figures.as_of(connection, older.series)
         rows = progress.rows(now.ids)
         progress.serial[rows], progress.period[rows] = [serials[key] + 1 for key in now.ids], _last_figures(now)

@@ -17,7 +17,7 @@ import numpy as np
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import NO_FIGURES, Bools, Ints, Observations, Series, Status
-from forenote.core.verdicts import Event, Wording, give_reasons
+from forenote.core.verdicts import Event, Verdicts, Wording, give_reasons
 from forenote.detectors.rules import Policy
 from forenote.store import Connection, confirmations, episodes, exclusions, kept_doubts, sizes, states, verdicts
 from forenote.store.episodes import Recorded
@@ -53,7 +53,6 @@ class Processor:
     ) -> list[list[Event]]:
         """Judge them in one step, and give each one's events. Only a series' first change may reach back."""
         given = changes[0].figures if len(changes) == 1 else Observations.concat(change.figures for change in changes)
-        intake.flush()
         work = _Work(connection, self.policy, intake)
         work.prepare(given.series, given.first_periods.tolist())
         events, found = give_reasons(work.run(given), self.word), [list[Event]() for _ in changes]
@@ -80,6 +79,8 @@ class Processor:
     def _finish(self, work: "_Work", recorded: Sequence[Recorded]) -> None:
         """If the transaction is rolled back, the store never shows this version, and the cached states go unused."""
         with_events = {entry.event.series.id for entry in recorded}
+        verdicts.save(work.connection, work.judged, work.intake.hand_over())
+        verdicts.set_doubts(work.connection, work.doubts)
         earlier = work.earlier | episodes.events_of(
             work.connection, with_events & work.known - work.earlier.keys(), as_decided=True
         )
@@ -138,6 +139,9 @@ class _Work:
     rebuilds: dict[str, Rebuild] = field(default_factory=dict)
     """Those among them whose events may need correcting."""
     earlier: dict[str, list[Recorded]] = field(default_factory=dict)
+    judged: list[tuple[Verdicts, Bools]] = field(default_factory=list)
+    """Each step's verdicts, and which of them are to be stored."""
+    doubts: dict[tuple[str, int], bool] = field(default_factory=dict)
 
     def prepare(self, series: Sequence[Series], firsts: Sequence[int | None]) -> None:
         """Find the state that each series starts from, and drop what is stored of the periods after it."""
@@ -233,7 +237,8 @@ class _Work:
         for key, series in self.resumed.items():
             state = self.states.get(key)
             by_start[state.period + 1 if state and state.memory else _BEGINNING].append(series)
-        stored = read_from(self.connection, by_start)
+        is_resumed = np.array([key in self.resumed for key in given.ids], bool)
+        stored = Observations.concat([read_from(self.connection, by_start), given.select(is_resumed)])
         if (blank := stored.status == Status.MISSING).any():
             last = self._last_periods(stored)[stored.row]
             weekly = np.array([member.frequency is Frequency.WEEK for member in stored.series])[stored.row]
@@ -243,8 +248,7 @@ class _Work:
             wanted = corrected | ((stored.period <= last) & (moved == 0))
             blanks = replace(stored, period=stored.period + moved).take(blank & wanted)
             stored = Observations.concat([blanks, stored.take(~blank)])
-        rest = [member.id not in self.resumed for member in given.series]
-        return Observations.concat([given.select(rest), stored]) if any(rest) else stored
+        return Observations.concat([given.select(~is_resumed), stored])
 
     def _stretches(self, table: Observations, repeated: Bools) -> tuple[Ints, Ints, Ints]:
         """The stretch between checkpoints of each figure and of each state, and the last that gets one before it.
@@ -279,8 +283,8 @@ class _Work:
         with COMPUTING:
             result = engine.step(self.states, piece, self.policy, rebuilds, excluded, confirmed, self.since, usual)
         self.states |= result.states
-        verdicts.add(self.connection, result.verdicts, wanted[which])
-        verdicts.set_doubts(self.connection, result.doubts)
+        self.judged.append((result.verdicts, wanted[which]))
+        self.doubts |= result.doubts
         return result.events
 
 

@@ -15,6 +15,7 @@ from forenote.core.records import Series, Status
 from forenote.core.verdicts import NOTE_TEXT, Note
 from forenote.store import bulk, context, figures, forecasts, verdicts
 from forenote.store.listings import series
+from forenote.store.series import has_series
 from forenote.store.tables import monitor
 
 
@@ -163,7 +164,7 @@ def exclusions(connection: Connection, series_id: str | None = None) -> list[Exc
 def partial_periods(connection: Connection, series_ids: Iterable[str], before: int) -> list[int]:
     """The periods before that one in which any of the series has a partial figure, the latest first."""
     table = monitor.verdicts.c
-    query = select(table.period).where(bulk.among(connection, table.series_id, series_ids), table.period < before)
+    query = select(table.period).where(has_series(connection, table.series_number, series_ids), table.period < before)
     return sorted(connection.scalars(query.where(table.status == Status.PARTIAL.value).distinct()), reverse=True)
 
 

@@ -23,7 +23,7 @@ Sums = Literal["without", "with", "only"]
 """Derived sums are left out unless they are asked for, so that a program which adds rows up counts nobody twice."""
 
 _WITH_LATEST = series.join(progress, progress.c.series_id == series.c.id).outerjoin(
-    verdicts, (verdicts.c.series_id == progress.c.series_id) & (verdicts.c.period == progress.c.period)
+    verdicts, (verdicts.c.series_number == series.c.number) & (verdicts.c.period == progress.c.period)
 )
 _IS_UNJUDGED = verdicts.c.expected.is_(None) & (series.c.role == Role.COUNT.value) & current.IS_WATCHED
 _MOST_LABELS = 16

@@ -1,6 +1,19 @@
 """The tables that a frame's transaction writes."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Integer, LargeBinary, SmallInteger, Table, Text, false
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Integer,
+    LargeBinary,
+    SmallInteger,
+    Table,
+    Text,
+    false,
+    select,
+)
 
 from forenote.store.tables import Instant, metadata
 
@@ -20,6 +33,7 @@ series = Table(
     Column("derived", Boolean, nullable=False, server_default=false()),
     Column("new_flow", Boolean, nullable=False, server_default=false()),
     Column("measure", Text, nullable=False, server_default="flow"),
+    Column("number", BigInteger, nullable=False, index=True, unique=True),  # its id in 8 bytes: see `series.numbers`
 )
 
 # The first and last period for which a frame brought figures, unless an earlier frame had the same.
@@ -35,35 +49,43 @@ spans = Table(
     Column("first_period", Integer, nullable=False),
 )
 
-# Rows are only ever added. For a period, the one with the highest serial is the current one.
+USUAL_DETECTORS = ("cusum", "ewma", "momentum", "percentile", "regression")
+
+# Every version of every figure. For a period, the one with the highest serial is the current one. What a version says
+# never changes, and no row is removed. One row of a period at most carries the verdict on its current figure.
+# This is nearly all of a store, so fractions are kept as whole hundredths or thousandths: SQLite then needs two bytes
+# for them, and not eight.
 observations = Table(
     "observations",
     metadata,
-    Column("series_id", Text, primary_key=True),
+    Column("series_number", BigInteger, primary_key=True),
     Column("period", Integer, primary_key=True),
     Column("serial", Integer, primary_key=True),
     Column("known_at", Instant, nullable=False),
     Column("value", Double),
-    Column("status", SmallInteger, nullable=False),
-    Column("flag", Text, nullable=False),
     Column("base", Double),  # a rate's denominator
+    Column("expected_hundredths", Double),
+    Column("low", Double),
+    Column("high", Double),
+    *(Column(f"{name}_thousandths", Double) for name in USUAL_DETECTORS),
+    Column("status", SmallInteger, nullable=False),
+    Column("note", SmallInteger),  # NULL in a row that has no verdict
+    Column("flag", Text, nullable=False, server_default=""),
+    Column("other_statistics", Text),  # of other packages' detectors, as a JSON object
     sqlite_with_rowid=False,
 )
 
-# Each period's current figure, and today's verdict on it. A revision replaces the rows from its period on.
-verdicts = Table(
-    "verdicts",
-    metadata,
-    Column("series_id", Text, primary_key=True),
-    Column("period", Integer, primary_key=True),
-    Column("value", Double),
-    Column("status", SmallInteger, nullable=False),
-    Column("expected", Double),
-    Column("low", Double),
-    Column("high", Double),
-    Column("note", SmallInteger, nullable=False),
-    Column("statistics", Text, nullable=False),  # JSON: read it with `verdicts.statistics_of`
-    sqlite_with_rowid=False,
+# Each period's current figure, with today's verdict on it. Withdrawn figures at the end of a series are not among them.
+verdicts = (
+    select(
+        *observations.c["series_number", "period", "value", "status"],
+        (observations.c.expected_hundredths / 100).label("expected"),
+        *observations.c["low", "high", "note", "base"],
+        *((observations.c[f"{name}_thousandths"] / 1000).label(name) for name in USUAL_DETECTORS),
+        observations.c.other_statistics,
+    )
+    .where(observations.c.note.is_not(None))
+    .subquery("verdicts")
 )
 
 # How far each series has been reported.

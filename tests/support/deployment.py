@@ -12,7 +12,7 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series
 from forenote.settings import config
 from forenote.store import offsets
-from forenote.store.tables import schema
+from forenote.store.tables import monitor, schema
 from forenote.streams.kafka.cluster import Cluster, KafkaRecord
 from forenote.streams.kafka.publisher import KafkaPublisher
 from tests.support.kafka import Workers, wait_until
@@ -43,7 +43,7 @@ def observation(origin="SY", week=0, value=100, **more):
 
 
 def rows(store, name, without=()):
-    table = schema().tables[name]
+    table = monitor.verdicts if name == "verdicts" else schema().tables[name]
     query = select(*(column for column in table.columns if column.name not in without))
     with store.read() as connection:
         return sorted((row._asdict() for row in connection.execute(query)), key=repr)
