@@ -19,6 +19,8 @@ from forenote.streams.changes import Checksums, news, remeasured
 from forenote.streams.engine import State
 
 _OUTVOTED = "its week starts on another weekday than the rest of its series"
+_LOOKS_BACK = (7, 100, 1 << 30)
+"""How many days back a series' last figure is looked for, in turn, once its latest has been withdrawn."""
 
 
 class Cached(NamedTuple):
@@ -179,8 +181,12 @@ class Intake:
         last = _last_figures(changed)
         last = np.where(before == NO_FIGURE, last, np.maximum(last, before))
         shortened = changed.row[(changed.status == Status.MISSING) & (changed.period == last[changed.row])]
-        if len(shortened):
-            last[shortened] = _last_figures(figures.as_of(self.flush(), [changed.series[at] for at in shortened]))
+        withdrawn = last.copy()
+        for days in _LOOKS_BACK:
+            if len(shortened):
+                own, since = [changed.series[at] for at in shortened], withdrawn[shortened].min() - days
+                last[shortened] = _last_figures(figures.as_of(self.flush(), own, since=int(since)))
+                shortened = shortened[last[shortened] == NO_FIGURE]
         return last
 
     def _describe(self, changed: Observations, release: Release) -> tuple[Observations, bool]:

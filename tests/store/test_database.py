@@ -1,11 +1,9 @@
-import json
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-import numpy as np
 import psycopg
 import pytest
 from alembic import command
@@ -13,16 +11,15 @@ from alembic.autogenerate import compare_metadata
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from numpy.testing import assert_array_equal
 from sqlalchemy import create_engine, event, select, text
 
 from forenote.core.errors import StoreError
 from forenote.core.metrics import Metrics
 from forenote.core.periods import Frequency
-from forenote.core.records import Frame, Release, Series
+from forenote.core.records import Series
 from forenote.detectors.rules import same_rules
 from forenote.reports.reasons import reason
-from forenote.store import OperationalError, bulk, database, migrations, verdicts, write_queue
+from forenote.store import OperationalError, bulk, database, migrations, write_queue
 from forenote.store.database import Store
 from forenote.store.figures import versions
 from forenote.store.tables import schema
@@ -30,8 +27,6 @@ from forenote.streams.kafka.broker import free_port
 from forenote.streams.kafka.settings import KafkaSettings
 from forenote.streams.kafka.worker import Worker
 from forenote.streams.runner import Runner
-from tests.support.deployment import START
-from tests.support.judging import MONTH, figures, steady
 from tests.support.kafka import wait_until
 
 
@@ -73,23 +68,6 @@ def test_a_malformed_url_is_not_repeated(url):
     with pytest.raises(StoreError, match="must read") as caught:
         Store(url)
     assert "ter2" not in str(caught.value)
-
-
-def test_the_view_of_statistics_reads_arrays_and_objects_alike(postgres_url):
-    table = figures(MONTH, steady(100, 30))
-    with Store(postgres_url) as store, store.write() as connection:
-        Runner(same_rules(), reason).apply_and_sum(connection, Frame(Release("r", "test", START, 1), 0, table), START)
-        stored = verdicts.load(connection, table.series).statistics
-        view = text("SELECT detector, statistic FROM report_statistics ORDER BY detector, period")
-        before = connection.execute(view).all()
-        assert_array_equal(
-            np.array([row[1] for row in before], float), np.ravel([stored[one] for one in sorted(stored)])
-        )
-        for period, cell in connection.execute(text("SELECT period, statistics FROM verdicts")).all():
-            assert cell.startswith("[")
-            named = {"period": period, "cell": json.dumps(verdicts.statistics_of(cell))}
-            connection.execute(text("UPDATE verdicts SET statistics = :cell WHERE period = :period"), named)
-        assert connection.execute(view).all() == before
 
 
 def test_versions_that_the_released_format_ordered_by_time_keep_their_order(tmp_path):

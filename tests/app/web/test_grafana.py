@@ -270,7 +270,7 @@ def test_the_reader_can_read_the_views_and_nothing_else(live):
         assert [one.name for one in live.reader.execute(f"TABLE {name}").description if one.name not in row] == []
     with as_reader(live.url) as connection:
         connection.execute("SET default_transaction_read_only = off")
-        for statement in ("TABLE messages", "TABLE sources", "DELETE FROM report_figures", "CREATE TABLE mine ()"):
+        for statement in ("TABLE messages", "TABLE sources", "DELETE FROM report_parts", "CREATE TABLE mine ()"):
             with pytest.raises(psycopg.errors.InsufficientPrivilege):
                 connection.execute(statement)
 
