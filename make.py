@@ -29,6 +29,8 @@ PYTHON = BIN / "python"
 EDITOR = ROOT / ".editor"
 OLDEST, NEWEST = (3, 11), (3, 14)
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
+KEEP_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}
+"""Many containers set it, and then each process that a test starts would compile the sources again."""
 NO_COMPILER = ("faust-streaming", "odfpy")
 """These install from source without a compiler. Faust has no wheel for Windows."""
 
@@ -60,7 +62,7 @@ def test(*options: str) -> None:
     install(".[dev]")
     # Each process has its own servers, so a file's tests stay together. Numerical libraries would fight over cores.
     parallel = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", "--no-loadscope-reorder")
-    run(PYTHON, "-m", "pytest", *parallel, *options, env=ONE_THREAD)
+    run(PYTHON, "-m", "pytest", *parallel, *options, env=ONE_THREAD | KEEP_BYTECODE)
 
 
 def lint() -> None:

@@ -3,7 +3,7 @@ from hypothesis import settings
 
 from tests.support.needs import shared_folder
 
-pytest_plugins = ["tests.support.kafka", "tests.support.postgres", "tests.support.service"]
+pytest_plugins = ["tests.support.kafka", "tests.support.postgres", "tests.support.service", "tests.support.start_up"]
 
 SLOW = ("tests/alerts/", "tests/app/", "tests/streams/")
 
