@@ -18,6 +18,7 @@ from forenote.core.periods import Days, Frequency
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+Flags = NDArray[np.object_]
 
 MAX_VALUE = 1e10
 """No count of people is larger."""
@@ -26,6 +27,9 @@ ALL = "All"
 """The label of a derived sum in a column that it sums over."""
 
 _NAN = np.float64("nan").tobytes()
+_NO_FLAGS = np.broadcast_to(np.array("", object), 1 << 40)
+_LOCATED_AT_ONCE = 1 << 15
+"""So many figures' intermediate results stay in the processor's cache."""
 
 
 def digest(*parts: object) -> str:
@@ -42,6 +46,16 @@ def numbered(keys: Iterable[Hashable]) -> Ints:
 def _unknown(size: int) -> Floats:
     """That many NaN, which share one place in memory."""
     return np.ndarray((size,), np.float64, _NAN, strides=(0,))
+
+
+def no_flags(size: int) -> Flags:
+    """That many empty flags, which share one place in memory and cannot be written to."""
+    return _NO_FLAGS[:size]
+
+
+def may_be_flagged(flag: Flags) -> bool:
+    """False for `no_flags`, and what is cut from them."""
+    return bool(flag.strides[0] and len(flag))
 
 
 class Role(StrEnum):
@@ -182,7 +196,7 @@ class Observations:
     value: Floats
     """NaN where the status is missing or withheld."""
     status: NDArray[np.int8]
-    flag: NDArray[np.object_]
+    flag: Flags
     """The publisher's remark in a few words, such as `provisional`, or empty."""
     base: Floats = field(default_factory=lambda: _unknown(0))
     """A rate's denominator: 70% of this many decisions. NaN where it is unknown, as in every flow and stock."""
@@ -195,6 +209,16 @@ class Observations:
     def has_bases(self) -> bool:
         """False where no figure can have a base. Most tables are so, and then spend no time or memory on the column."""
         return bool(self.base.strides[0] and len(self.base))
+
+    @property
+    def has_flags(self) -> bool:
+        """The same for flags."""
+        return may_be_flagged(self.flag)
+
+    @property
+    def flagged(self) -> Ints:
+        """The positions of the figures that have a flag."""
+        return np.flatnonzero(self.flag != "") if self.has_flags else np.zeros(0, np.int64)
 
     @classmethod
     def build(
@@ -213,7 +237,7 @@ class Observations:
         rows, periods = first[np.asarray(row, np.int64)], np.asarray(period, np.int64)
         values = np.asarray(value, np.float64)
         statuses = np.asarray(np.where(np.isnan(values), Status.MISSING, Status.OK) if status is None else status)
-        flags = np.full(len(rows), "", object) if flag is None else np.asarray(flag, object)
+        flags = no_flags(len(rows)) if flag is None else np.asarray(flag, object)
         cells = (rows << 32) + periods
         order, last = np.argsort(cells, kind="stable"), np.ones(len(rows), bool)
         last[:-1] = np.diff(cells[order]) != 0
@@ -235,9 +259,10 @@ class Observations:
         if len(tables) == 1 and isinstance(tables[0], cls):
             return tables[0]
         offsets = np.cumsum([0] + [len(table.series) for table in tables])
-        period, value, status, flag = (
-            np.concatenate([getattr(table, name) for table in tables]) for name in ("period", "value", "status", "flag")
+        period, value, status = (
+            np.concatenate([getattr(table, name) for table in tables]) for name in ("period", "value", "status")
         )
+        flag = np.concatenate([table.flag for table in tables]) if any(table.has_flags for table in tables) else None
         row = np.concatenate([table.row + offset for table, offset in zip(tables, offsets, strict=False)])
         base = np.concatenate([table.base for table in tables]) if any(table.has_bases for table in tables) else None
         return cls.build(
@@ -285,10 +310,21 @@ class Observations:
         if not len(self):
             return np.full(len(figures), -1)
         position = {key: at for at, key in enumerate(self.ids)}
-        row = np.array([position.get(key, -1) for key in figures.ids], np.int64)[figures.row]
-        keys, wanted = (self.row << 32) + self.period, (row << 32) + figures.period
-        at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-        return np.where(keys[at] == wanted, at, -1)
+        rows = np.array([position.get(key, -1) for key in figures.ids], np.int64)
+        # Two versions of a table mostly hold a series' figures in the same places, so those are tried first.
+        shifts, found = self.bounds[rows] - figures.bounds[:-1], np.arange(len(figures))
+        for start in range(0, len(figures), _LOCATED_AT_ONCE):
+            part = slice(start, start + _LOCATED_AT_ONCE)
+            own = figures.row[part]
+            at = np.minimum(found[part] + shifts[own], len(self) - 1)
+            found[part] = np.where((self.row[at] == rows[own]) & (self.period[at] == figures.period[part]), at, -1)
+        missed = np.flatnonzero(found < 0)
+        row, period = rows[figures.row[missed]], figures.period[missed]
+        if (hopeful := (row >= 0) & (period >= self.first_periods[row]) & (period <= self.last_periods[row])).any():
+            keys, wanted = (self.row << 32) + self.period, ((row << 32) + period)[hopeful]
+            at = np.searchsorted(keys, wanted)
+            found[missed[hopeful]] = np.where(keys[at] == wanted, at, -1)
+        return found
 
     def repeats(self, earlier: "Observations", at: Ints) -> Bools:
         """Which figures say the same as in `earlier`, where `at` is what `earlier.locate` gives for them."""
@@ -296,7 +332,9 @@ class Observations:
             return np.zeros(len(self), bool)
         value = earlier.value[at]
         same: Bools = (at >= 0) & ((self.value == value) | (np.isnan(self.value) & np.isnan(value)))
-        same &= (self.status == earlier.status[at]) & (self.flag == earlier.flag[at])
+        same &= self.status == earlier.status[at]
+        if self.has_flags or earlier.has_flags:
+            same &= self.flag == earlier.flag[at]
         if self.has_bases or earlier.has_bases:
             same &= np.nan_to_num(self.base, nan=-1) == np.nan_to_num(earlier.base[at], nan=-1)
         return same
@@ -313,18 +351,21 @@ class Observations:
 
     def take(self, which: Bools | Ints | slice) -> Self:
         """Some of the figures, which must come out sorted."""
-        if not isinstance(which, slice) and which.dtype == bool and which.all():
-            return self
+        if not isinstance(which, slice) and which.dtype == bool:
+            if which.all():
+                return self
+            which = np.flatnonzero(which)
         chosen = self.row[which]
         starts = np.diff(chosen, prepend=-1) != 0
         used, row = chosen[starts], np.cumsum(starts) - 1
         series = self.series if len(used) == len(self.series) else tuple([self.series[at] for at in used.tolist()])
-        columns = self.period[which], self.value[which], self.status[which], self.flag[which]
+        flag = self.flag[which] if self.has_flags else no_flags(len(row))
+        columns = self.period[which], self.value[which], self.status[which], flag
         return type(self)(series, row, *columns, self.base[which] if self.has_bases else _unknown(len(row)))
 
     def blanked(self) -> Self:
         """The same cells, withdrawn."""
-        status, flag = np.full(len(self), Status.MISSING, np.int8), np.full(len(self), "", object)
+        status, flag = np.full(len(self), Status.MISSING, np.int8), no_flags(len(self))
         return replace(self, value=np.full(len(self), np.nan), status=status, flag=flag, base=_unknown(len(self)))
 
     def cells(self) -> list[tuple[str, int]]:

@@ -1,10 +1,11 @@
 """A release's scope: the series and periods that it speaks for. Inside it, what the release lacks is gone."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
+from numpy.typing import NDArray
 
 from forenote.core.flows import Span
 from forenote.core.records import Bools, Observations
@@ -13,6 +14,16 @@ Cell = tuple[str, int]
 """A series' id and a period."""
 
 ALL_TIME: Span = (-(1 << 30), 1 << 30)
+
+Window = Sequence[Span]
+"""Stretches of days, in order and apart from each other."""
+
+
+def within(days: NDArray[np.integer], window: Window) -> Bools:
+    inside = np.zeros(len(days), bool)
+    for start, stop in window:
+        inside |= (days >= start) & (days <= stop)
+    return inside
 
 
 class Extent(StrEnum):
@@ -50,9 +61,9 @@ def retirements(scopes: Iterable[Scope]) -> dict[str, int]:
 class Coverage:
     """What the scopes of some releases speak for together. Add them from the latest back."""
 
-    def __init__(self, window: Span = ALL_TIME) -> None:
+    def __init__(self, window: Window = (ALL_TIME,)) -> None:
         """All outside the window counts as spoken for."""
-        self._open = [window]
+        self._open = list(window)
         self._spared: set[Cell] = set()
 
     def add(self, scope: Scope) -> None:
@@ -74,10 +85,8 @@ class Coverage:
 
     def leaves(self, figures: Observations) -> Bools:
         """Which of these earlier figures still count."""
-        left = figures.among(self._spared) if self._spared else np.zeros(len(figures), bool)
-        for start, stop in self._open:
-            left |= (figures.period >= start) & (figures.period <= stop)
-        return left
+        left = within(figures.period, self._open)
+        return left | figures.among(self._spared) if self._spared else left
 
     def _is_open(self, first: int, last: int) -> bool:
         return any(start <= last and first <= stop for start, stop in self._open)

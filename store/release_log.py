@@ -14,8 +14,9 @@ from sqlalchemy import ColumnElement, Connection, Text, cast, func, insert, sele
 
 from forenote.core import phrases
 from forenote.core.flows import Span
+from forenote.core.periods import Days
 from forenote.core.records import NO_FIGURES, Observations, Series
-from forenote.core.scopes import ALL_TIME, Extent, Scope
+from forenote.core.scopes import ALL_TIME, Extent, Scope, Window
 from forenote.core.verdicts import Level
 from forenote.store import bulk, packing, renames, sources
 from forenote.store.packing import Details
@@ -109,6 +110,17 @@ class LoggedRelease:
         return min(days), max(days)
 
 
+@dataclass(frozen=True)
+class Succession:
+    """What becomes of a table's latest version when another follows it."""
+
+    release_id: str
+    delta: Observations
+    details: Details
+    redescribed: bool
+    """A series that both have is described differently."""
+
+
 def lock(connection: Connection, source: str) -> None:
     """No other transaction can submit or decide a release of the source until this one ends."""
     sources.save(connection, source, name=source)
@@ -179,16 +191,28 @@ def former_names(connection: Connection) -> list[Series]:
     ]
 
 
-def add(connection: Connection, release: LoggedRelease, figures: Observations | None, details: Details) -> None:
-    """It must be its source's latest."""
-    if figures is not None and release.scope.extent is not Extent.CELLS:
-        query = select(releases.c.id, releases.c.figures).where(*_versions_of(release))
-        if previous := connection.execute(query.order_by(releases.c.place.desc()).limit(1)).first():
-            table, its_details = packing.unpack(previous.figures)
-            packed = packing.pack(packing.delta(table, figures), its_details)
-            connection.execute(
-                update(releases).where(releases.c.id == previous.id).values(figures=packed, is_delta=True)
-            )
+def succession(connection: Connection, release: LoggedRelease, figures: Observations) -> Succession | None:
+    """For a release that is about to be added. None unless it is a new version of a table."""
+    query = select(releases.c.id, releases.c.figures).where(*_versions_of(release)).order_by(releases.c.place.desc())
+    if release.scope.extent is Extent.CELLS or not (previous := connection.execute(query.limit(1)).first()):
+        return None
+    table, details = packing.unpack(previous.figures)
+    described = {series.key: series.description for series in table.series}
+    redescribed = any(described.get(series.key, series.description) != series.description for series in figures.series)
+    return Succession(previous.id, packing.delta(table, figures), details, redescribed)
+
+
+def add(
+    connection: Connection,
+    release: LoggedRelease,
+    figures: Observations | None,
+    details: Details,
+    succeeds: Succession | None = None,
+) -> None:
+    """It must be its source's latest. Without `succeeds`, the version before it stays whole."""
+    if succeeds:
+        values = {"figures": packing.pack(succeeds.delta, succeeds.details), "is_delta": True}
+        connection.execute(update(releases).where(releases.c.id == succeeds.release_id).values(values))
     row = {column.name: getattr(release, column.name) for column in fields(release) if column.name in releases.c}
     packed_figures = None if figures is None else packing.pack(figures, details)
     connection.execute(insert(releases), _plain(row) | {"figures": packed_figures})
@@ -211,14 +235,25 @@ def amend(connection: Connection, release: LoggedRelease, figures: Observations,
 def figures_of(connection: Connection, release: LoggedRelease, as_logged: bool = False) -> tuple[Observations, Details]:
     """Under its series' present names and ids, unless `as_logged`."""
     later = _find(connection, *_versions_of(release), releases.c.place >= release.place) if release.is_delta else []
-    return Versions(connection, later or [release], as_logged).read(release)
+    return Versions(connection, later or [release], as_logged=as_logged).read(release)
+
+
+def differing_periods(connection: Connection, version: LoggedRelease) -> Days:
+    """Of the cells in which a version that `is_delta` differs from the next."""
+    return packing.unpack(_packed(connection, version))[0].period
 
 
 class Versions:
-    """Reads one table's versions, from the latest back."""
+    """Reads one table's versions within a window, from the latest back."""
 
-    def __init__(self, connection: Connection, versions: Sequence[LoggedRelease], as_logged: bool = False) -> None:
-        self._connection, self._as_logged = connection, as_logged
+    def __init__(
+        self,
+        connection: Connection,
+        versions: Sequence[LoggedRelease],
+        window: Window = (ALL_TIME,),
+        as_logged: bool = False,
+    ) -> None:
+        self._connection, self._window, self._as_logged = connection, window, as_logged
         self._unread = [version for version in reversed(versions) if version.has_figures]
         self._table = NO_FIGURES
 
@@ -232,8 +267,7 @@ class Versions:
             way_back = [*way_back, version] if version.is_delta else [version]
         table, parts = narrowed(self._table), list[Observations]()
         for version in way_back:
-            packed = self._connection.execute(select(releases.c.figures).where(releases.c.id == version.id))
-            stored, details = packing.unpack(packed.scalar_one())
+            stored, details = packing.unpack(_packed(self._connection, version), self._window)
             if version.is_delta:
                 parts += (narrowed(self._filed(part)) for part in packing.parts_of(stored))
             else:
@@ -243,6 +277,11 @@ class Versions:
 
     def _filed(self, table: Observations) -> Observations:
         return table if self._as_logged else renames.resolve(self._connection, table)
+
+
+def _packed(connection: Connection, version: LoggedRelease) -> bytes:
+    packed: bytes = connection.execute(select(releases.c.figures).where(releases.c.id == version.id)).scalar_one()
+    return packed
 
 
 def _tables_of(source: str) -> tuple[ColumnElement[bool], ...]:

@@ -18,6 +18,11 @@ def save(connection: Connection, figures: Observations) -> None:
         connection.execute(insert(source_totals).values(**table._asdict(), totals=merged))
 
 
+def are_kept(connection: Connection, source: str) -> bool:
+    """A store from before there were totals has none until its source's next release."""
+    return connection.scalar(select(source_totals.c.dataset).where(source_totals.c.dataset == source)) is not None
+
+
 def load(connection: Connection) -> SourceSizes:
     return SourceSizes(partial(_totals, connection))
 

@@ -13,9 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forenote.core.flows import Span
 from forenote.core.records import NO_FIGURES, Observations, Status
-from forenote.core.scopes import ALL_TIME, Coverage, Extent, retirements
+from forenote.core.scopes import ALL_TIME, Coverage, Extent, Window, retirements
 from forenote.ingest.gate.judgement import Damage
 from forenote.ingest.gate.renaming import shape
 from forenote.ingest.gate.succession import COMPARED_PERIODS, absorbed
@@ -44,12 +43,13 @@ class Folded(NamedTuple):
 def standing(
     connection: Connection,
     source: str,
-    window: Span = ALL_TIME,
+    window: Window = (ALL_TIME,),
     supposing: Collection[LoggedRelease] = (),
     stand_ins: Mapping[str, Observations] | None = None,
 ) -> Folded:
     """The figures in the window. For a preview, releases can be supposed to have another state, or other figures."""
-    log = {release.id: release for release in (*release_log.of_source(connection, source, window), *supposing)}
+    logged = release_log.of_source(connection, source, (window[0][0], window[-1][1])) if window else []
+    log = {release.id: release for release in (*logged, *supposing)}
     latest_first = sorted(log.values(), key=lambda release: -release.place)
     return _Fold(connection, source, window, latest_first, stand_ins or {}).result()
 
@@ -58,7 +58,7 @@ def standing(
 class _Fold:
     connection: Connection
     source: str
-    window: Span
+    window: Window
     log: Sequence[LoggedRelease]
     stand_ins: Mapping[str, Observations]
 
@@ -77,7 +77,7 @@ class _Fold:
         tables = defaultdict(list)
         for release in self.log:
             tables[_table_of(release)].append(release)
-        self._versions = {table: Versions(self.connection, own) for table, own in tables.items()}
+        self._versions = {table: Versions(self.connection, own, self.window) for table, own in tables.items()}
 
     def result(self) -> Folded:
         layers, ends = sorted(self._layers(), key=lambda layer: layer.order), dict[str, int]()

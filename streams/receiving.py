@@ -42,7 +42,7 @@ def receive(gate: Gate, reading: Reading, today: int, now: datetime) -> Received
         rejects, newest = checked.rejects, None if held else _in_words(checked.newest, gate.mask)
         sources.save(connection, name, rejected=len(rejects), newest_rejected=newest)
         sources.replace_rejects(connection, name, ((reject.where, reject.reason) for reject in rejects))
-    return Received(submit(connection, name, Arrival(admitted), now), held, checked.rejects)
+    return Received(submit(connection, name, Arrival.of(connection, admitted), now), held, checked.rejects)
 
 
 @dataclass

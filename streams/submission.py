@@ -1,7 +1,7 @@
 """The one way in. New releases and analysts' decisions both change a source's log, and pass `submit`:
 
 1. Lock the source.
-2. Fold its accepted releases, change the log, and fold them again.
+2. Fold its accepted releases, change the log, and fold them again, for the periods that may change.
 3. Queue the difference as a publication, in the same transaction.
 
 A publication then becomes frames, in one process or on Kafka. It stays queued until they are all stored, and is sent
@@ -11,29 +11,29 @@ again under the same id after a crash, so a release is never split in two.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 from uuid import uuid4
 
 import numpy as np
 
 from forenote.core import flows
-from forenote.core.flows import Span
 from forenote.core.records import NO_FIGURES, Frame, Observations, Release, Role
-from forenote.core.scopes import ALL_TIME, Extent, Scope, retirements
+from forenote.core.scopes import Extent, Scope, Window, retirements
 from forenote.store import Connection, lives, publications, record, release_log, rollups, series, sizes
 from forenote.store.publications import Outcome, Publication
-from forenote.store.release_log import LoggedRelease, ReleaseState
+from forenote.store.release_log import LoggedRelease, ReleaseState, Succession
 from forenote.streams import folding, left_out
 from forenote.streams.admission import Judged
 from forenote.streams.changes import difference
 from forenote.streams.runner import Applied, Runner
+from forenote.streams.windows import window_of
 
 
 class Change(Protocol):
     """Something that happens to a source's log."""
 
     @property
-    def window(self) -> Span | None:
+    def window(self) -> Window | None:
         """The periods whose figures it may change. None if it only lays `figures` over all others."""
 
     @property
@@ -60,7 +60,7 @@ def submit(connection: Connection, source: str, change: Change, now: datetime) -
         changed, absorbed = change.figures, None
         counts = changed.period[np.array([each.role is Role.COUNT for each in changed.series], bool)[changed.row]]
         after = (
-            folding.standing(connection, source, (int(counts.min()), int(counts.max()))).figures
+            folding.standing(connection, source, [(int(counts.min()), int(counts.max()))]).figures
             if len(counts)
             else changed
         )
@@ -97,17 +97,23 @@ class Arrival:
     """New releases, as the gate judged them."""
 
     admitted: Sequence[Judged]
+    window: Window | None
+    successions: Mapping[str, Succession | None]
+    """By the id of each new release. No two of them are versions of one table."""
 
-    @property
-    def window(self) -> Span | None:
-        return window_of([release for release in self._accepted if release.scope.extent is not Extent.CELLS])
+    @classmethod
+    def of(cls, connection: Connection, admitted: Sequence[Judged]) -> Self:
+        follow = {release.id: release_log.succession(connection, release, given) for release, given, _ in admitted}
+        tables = [release for release in _accepted(admitted) if release.scope.extent is not Extent.CELLS]
+        return cls(admitted, window_of(connection, tables, follow[tables[0].id]) if tables else None, follow)
 
     @property
     def figures(self) -> Observations:
-        return Observations.concat(figures for release, figures, _ in self.admitted if release in self._accepted)
+        accepted = _accepted(self.admitted)
+        return Observations.concat(figures for release, figures, _ in self.admitted if release in accepted)
 
     def apply(self, connection: Connection, publication: Publication) -> Publication:
-        accepted = self._accepted
+        accepted = _accepted(self.admitted)
         publication = replace(publication, id=accepted[0].id) if len(accepted) == 1 else publication
         waiting = release_log.held(connection, publication.source)
         for release, figures, details in self.admitted:
@@ -117,19 +123,19 @@ class Arrival:
             ):
                 release_log.change(connection, earlier, state=fate, decided_at=release.received_at)
             logged = replace(release, publication=publication.id) if release in accepted else release
-            release_log.add(connection, logged, figures, details)
+            release_log.add(connection, logged, figures, details, self.successions[release.id])
         return publication
 
-    @property
-    def _accepted(self) -> list[LoggedRelease]:
-        return [release for release, *_ in self.admitted if release.state is ReleaseState.ACCEPTED]
+
+def _accepted(admitted: Sequence[Judged]) -> list[LoggedRelease]:
+    return [release for release, *_ in admitted if release.state is ReleaseState.ACCEPTED]
 
 
 @dataclass(frozen=True)
 class Decision:
     """An analyst puts releases into the fold, or takes them out."""
 
-    window: Span | None
+    window: Window | None
     act: Callable[[], tuple[LoggedRelease, Outcome]]
     """Changes the log. Gives the release that the decision is about, and what became of it."""
     author: str
@@ -152,17 +158,9 @@ def withdraw_future(connection: Connection, today: int, runner: Runner, now: dat
             (int(stray.period.min()), int(stray.period.max())),
         )
         release = LoggedRelease(uuid4().hex, source, "", 0, place, ReleaseState.ACCEPTED, now, *span, Scope())
-        arrival = Arrival([Judged(release, stray.blanked(), {})])
+        arrival = Arrival.of(connection, [Judged(release, stray.blanked(), {})])
         store_at_once(connection, submit(connection, source, arrival, now), runner, now)
     return counts
-
-
-def window_of(releases: Sequence[LoggedRelease]) -> Span | None:
-    """A file can give every period of its folder a new series, which counted nobody until then."""
-    if any(release.scope.extent is Extent.FILE for release in releases):
-        return ALL_TIME
-    days = [day for release in releases for day in release.span]
-    return (min(days), max(days)) if days else None
 
 
 def _as_stored(connection: Connection, folded: Observations) -> Observations:

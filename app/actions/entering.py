@@ -87,7 +87,7 @@ class HandEntry:
         release = replace(
             release, first_period=int(self._changes.period.min()), last_period=int(self._changes.period.max())
         )
-        submitted = submit(connection, name, Arrival([Judged(release, self._changes, details)]), now)
+        submitted = submit(connection, name, Arrival.of(connection, [Judged(release, self._changes, details)]), now)
         store_at_once(connection, submitted, self._config.runner(), now)
         if release.findings:
             outcome = _("An analyst has to look at this entry before it counts. To change it, enter the figures again.")

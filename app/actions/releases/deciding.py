@@ -24,7 +24,8 @@ from forenote.store import Connection, actions, figures, publications, release_l
 from forenote.store.actions import Verb
 from forenote.store.publications import Outcome
 from forenote.store.release_log import Adjustments, LoggedRelease, ReleaseState
-from forenote.streams.submission import Decision, store_at_once, submit, window_of
+from forenote.streams.submission import Decision, store_at_once, submit
+from forenote.streams.windows import window_of
 
 _UNDECIDED = (ReleaseState.HELD, ReleaseState.UNDONE)
 """A release in one of these can be accepted."""
@@ -110,7 +111,7 @@ class ReleaseReview:
         concerned = [release for release in found.releases if release.state is found.state]
         # New names and weekdays reach into other releases, and a hold from before the log has yet to get its span.
         wide = any(release.findings or release.adjustments for release in concerned)
-        window = None if verb is Verb.DISCARDED else ALL_TIME if wide else window_of(concerned)
+        window = None if verb is Verb.DISCARDED else [ALL_TIME] if wide else window_of(connection, concerned)
         decision = Decision(window, lambda: [(each, act(each)) for each in concerned][-1], self.author, self.notify)
         submitted = submit(connection, source, decision, self.now)
         if len(submitted.figures) and not sources.state(connection, source).loaded_at:

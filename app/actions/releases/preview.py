@@ -24,7 +24,7 @@ from forenote.situation import total_series
 from forenote.store import Connection, figures, release_log
 from forenote.store.release_log import LoggedRelease, ReleaseState
 from forenote.streams import folding
-from forenote.streams.submission import window_of
+from forenote.streams.windows import window_of
 
 CHANGES = ("new", "revised", "withdrawn", "gone")
 LISTED_TOTALS = 4
@@ -98,7 +98,7 @@ class Effect:
 
 @dataclass(frozen=True)
 class Preview:
-    """A source's figures without a release, and with it."""
+    """A source's figures without a release and with it, in the periods in which they may differ."""
 
     without: Observations
     with_it: Observations
@@ -140,7 +140,7 @@ def preview(connection: Connection, found: Found, config: Config) -> Preview | N
         return None
     if not (release.has_figures or release.last_period):
         return None
-    window = ALL_TIME if release.findings else window_of(found.releases) or ALL_TIME
+    window = [ALL_TIME] if release.findings else window_of(connection, found.releases)
 
     def fold(releases: Iterable[LoggedRelease], state: ReleaseState, **stand_ins: Observations) -> Observations:
         supposed = [replace(each, state=state) for each in releases]
