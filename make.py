@@ -1,6 +1,7 @@
 """Set Forenote up in .venv and run a task. Needs only Python, from 3.11 to 3.14.
 
 python make.py demo [OPTIONS]    replay a simulated scenario
+python make.py setup             only install, with what the tasks below need
 python make.py test [OPTIONS]    run the tests on every core; options go to pytest
 python make.py lint              ruff, mypy and import-linter
 python make.py catalogue         gather every text for translators in reports/catalogues/forenote.pot
@@ -58,15 +59,19 @@ def demo(*options: str) -> None:
     run(PYTHON, "-m", "forenote", "demo", *options, cwd=Path.cwd())
 
 
-def test(*options: str) -> None:
+def setup() -> None:
     install(".[dev]")
+
+
+def test(*options: str) -> None:
+    setup()
     # Each process has its own servers, so a file's tests stay together. Numerical libraries would fight over cores.
     parallel = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", "--no-loadscope-reorder")
     run(PYTHON, "-m", "pytest", *parallel, *options, env=ONE_THREAD | KEEP_BYTECODE)
 
 
 def lint() -> None:
-    install(".[dev]")
+    setup()
     run(PYTHON, "-m", "ruff", "check")
     run(PYTHON, "-m", "ruff", "format", "--check")
     editor()
@@ -76,7 +81,7 @@ def lint() -> None:
 
 
 def catalogue(target: str | Path = ROOT / "reports/catalogues/forenote.pot") -> None:
-    install(".[dev]")
+    setup()
     layout = ("--no-location", "--sort-output", "--omit-header", "--no-wrap", "--add-comments=Translators:")
     run(BIN / "pybabel", "--quiet", "extract", "--mapping-file", PYPROJECT, *layout, "--output-file", target, ".")
 
@@ -91,7 +96,7 @@ def editor(tree: str | Path = EDITOR) -> None:
 
 
 def wheel() -> None:
-    install(".[dev]")
+    setup()
     shutil.rmtree(ROOT / "dist", ignore_errors=True)
     run(PYTHON, "-m", "build", "--quiet")
     with tempfile.TemporaryDirectory() as name:
@@ -124,7 +129,7 @@ def dotted(version: tuple[int, int]) -> str:
 
 def resolve() -> None:
     """Users have no compiler, so every other library must come as a wheel."""
-    install(".[dev]")
+    setup()
     wanted = ("--quiet", PYPROJECT, "--extra=dev", "--constraint", CONSTRAINTS, "--only-binary=:all:")
     sources = [f"--no-binary={name}" for name in NO_COMPILER]
     for version in (f"{dotted(OLDEST)}.0", dotted(NEWEST)):
@@ -138,6 +143,7 @@ def resolve() -> None:
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in (
         "demo",
+        "setup",
         "test",
         "lint",
         "catalogue",

@@ -13,12 +13,15 @@ from tests.support.web import LOGINS, MARKUP, PASSWORDS, TlsProxy
 
 VIEWER = {"username": "vic", "password": PASSWORDS["vic"]}
 
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+"""The first is Chromium without its windows and menus, and takes half the time."""
+
 
 @pytest.fixture(scope="module")
 def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    program = next(filter(None, map(shutil.which, BROWSERS)), None)
     if program is None:
-        unavailable("Chromium is not installed. On Debian: apt install chromium")
+        unavailable("Chromium is not installed. On Debian: apt install chromium-headless-shell")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
