@@ -1,4 +1,4 @@
-"""What real counts upstream add to forecasts downstream, and how well destination shares are foreseen.
+"""What real counts upstream add to forecasts downstream.
 
     python -m benchmarks.forecast_upstream [SHARED FOLDER]
 
@@ -12,11 +12,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks import forecast_data
 from forenote.api.forecasts import Forecasts, forecast
 from forenote.core import countries
-from forenote.forecasting.destinations import destinations
-from forenote.forecasting.panel import panels
 
 FROM = {"us_sectors": "2022-07", "mexico": "2022-07", "asylum": "2014-07"}
 LINKS = (("us_sectors", "darien"), ("mexico", "darien"), ("us_sectors", "mexico"), ("asylum", "frontex"))
@@ -53,10 +50,6 @@ def main(shared: Path = Path("../shared")) -> None:
         runs = [backtest(shared, downstream, one) for one in (None, upstream)]
         cells = [", ".join(f"{one:.3f}" for one in errors(shared, made, downstream, upstream)) for made in runs]
         print(f"| {upstream} | {downstream} | {' | '.join(cells)} | {runs[1].links['found'].iloc[0]} |", flush=True)
-    print("\n| Panel | Put in the wrong place | By last quarter's shares |\n|---|---|---|")
-    for name in ("us_sectors", "asylum", "frontex"):
-        found = destinations(panels(forecast_data.yardstick(shared, name))[0]).errors or ()
-        print(f"| {name} | {' | '.join(f'{one:.1%}' for one in found)} |")
 
 
 if __name__ == "__main__":

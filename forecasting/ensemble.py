@@ -15,7 +15,7 @@ from forenote.forecasting.features import ACTIVE
 from forenote.forecasting.forecaster import Fits, Joins, Task, forecasters
 from forenote.forecasting.panel import FEWEST_FIGURES, Panel
 from forenote.forecasting.rises import Rises
-from forenote.forecasting.settings import COMBINED
+from forenote.forecasting.settings import COMBINATIONS, COMBINED, QUICK
 from forenote.forecasting.upstream import UpstreamLink
 
 MEMORY_MONTHS = 24
@@ -175,19 +175,20 @@ def ensemble(
 ) -> Ensemble:
     """Forecast from every period, or without `backtest` from just as many as the latest forecasts depend on.
 
-    With `light`, only the LIGHT models are combined. A cache serves one of the two kinds.
+    With `light`, or as the model QUICK, only the LIGHT models are combined. A cache serves one of the two kinds.
     """
     made = np.isfinite(panel.counts) & (panel.age >= FEWEST_FIGURES)
     memory = panel.memory(MEMORY_MONTHS + calibration.SCALE_MONTHS + calibration.POOL_MONTHS) + 3 * horizon
     oldest = int(panel.last[panel.current].min(initial=len(panel.periods) - 1))
     # A link learns from all the errors there have been.
     first = 0 if backtest or (drivers and drivers.upstream) else int(panel.refits(12)[max(oldest - memory, 0)])
-    task = Task(panel, drivers or Drivers.none(panel), horizon, made[:, first:])
+    task = Task(panel, drivers or Drivers.none(panel), horizon, made[:, first:], refit_months=refit_months(model))
+    is_combined = model in COMBINATIONS
     cache = cache or BacktestCache()
     done, kept = cache.renew(task, model)
     medians, members = {}, _wanted(task, model)
     asked = {joins: replace(task, wanted=wanted[:, done:], fits=cache.fits) for joins, wanted in members.items()}
-    for name in [model] if model != COMBINED else LIGHT if light else forecasters():
+    for name in [model] if not is_combined else LIGHT if light or model == QUICK else forecasters():
         if (rest := asked.get(forecasters()[name].joins)) is None:
             continue
         progress(forecasters()[name].title)
@@ -198,13 +199,17 @@ def ensemble(
             medians[name][..., done:] = np.where(rest.wanted, logs, np.nan)
     cache.medians = medians
     progress("ranges")
-    links = tuple(UpstreamLink(panel, counts) for counts in task.drivers.upstream if model == COMBINED)
-    return _combine(task, medians, links, hold_up=model == COMBINED)
+    links = tuple(UpstreamLink(panel, counts) for counts in task.drivers.upstream if is_combined)
+    return _combine(task, medians, links, hold_up=is_combined)
+
+
+def refit_months(model: str) -> int:
+    return 12 if model == QUICK else 1
 
 
 def _wanted(task: Task, model: str) -> dict[Joins, Bools]:
     """Where each kind of model is asked. It depends only on what was known then, like everything else."""
-    if model != COMBINED:
+    if model not in COMBINATIONS:
         return {forecasters()[model].joins: task.wanted}
     panel = task.panel
     few = np.broadcast_to((panel.age > 0).sum(axis=0) <= FEW_SERIES, panel.counts.shape)

@@ -41,6 +41,8 @@ class Task:
     wanted: Bools
     """Series × the panel's last periods: where a forecast is to be made. Each such cell has a figure."""
     fits: Fits = field(default_factory=Fits)
+    refit_months: int = 1
+    """A pooled model is refitted no more often than this."""
     tables: dict[int, list[Any]] = field(default_factory=dict, init=False)
     """The pooled models' cases, by their number of lags."""
 

@@ -16,7 +16,7 @@ from scipy.special import ndtr, ndtri
 
 from forenote.core.records import Floats, Ints, digest, numbered
 from forenote.core.windows import lag, trailing_sum
-from forenote.forecasting.calibration import HIGH, LEVELS, MIDDLE, POOL_MONTHS, UPPER_HALF, upper_half
+from forenote.forecasting.calibration import BAND, HIGH, LEVELS, MIDDLE, POOL_MONTHS, UPPER_HALF, upper_half
 from forenote.forecasting.ensemble import Ensemble
 from forenote.forecasting.features import membership
 
@@ -68,6 +68,19 @@ def raised(paths: Floats, levels: Floats, gain: Floats) -> tuple[Floats, Floats]
     """Cases × paths and cases × LEVELS, with the top of each range higher by `gain`, and the centre where it was."""
     shares = upper_half(paths.shape[1])[paths.argsort().argsort()]
     return paths + gain[:, None] * shares, np.rint(levels + gain[:, None] * UPPER_HALF)
+
+
+def as_issued(levels: Floats, bands: Sequence[tuple[float, float, float]]) -> Floats:
+    """Steps × LEVELS, scaled to a q10, q50 and q90 that were issued for the first steps. Later ones go as the last."""
+    issued = np.array(bands[: len(levels)])
+    factors = (issued + 1) / (levels[: len(issued), BAND] + 1)
+    factors = np.array([np.interp(np.arange(len(LEVELS)), BAND, own) for own in factors])
+    scaled = np.rint((levels + 1) * factors[np.arange(len(levels)).clip(max=len(issued) - 1)] - 1).clip(0)
+    band = scaled[:, BAND] = np.sort(scaled[:, BAND])
+    lowest, highest = np.zeros(scaled.shape), np.full(scaled.shape, np.inf)
+    for at, level in enumerate(BAND):
+        lowest[:, level:], highest[:, : level + 1] = band[:, [at]], np.minimum(highest[:, : level + 1], band[:, [at]])
+    return np.sort(scaled.clip(lowest, highest))
 
 
 def chance_above(quantiles: ArrayLike, limit: float, whole: bool = True) -> float:

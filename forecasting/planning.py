@@ -15,7 +15,7 @@ from forenote.forecasting.beds import CENTRAL, Arrivals, BedModel, Stays
 from forenote.forecasting.calibration import BAND, HIGH, LEVELS, LOW, MIDDLE
 from forenote.forecasting.choosing import whole_of
 from forenote.forecasting.panel import Panel
-from forenote.forecasting.paths import chance_above
+from forenote.forecasting.paths import as_issued, chance_above, quantiles
 from forenote.forecasting.projection import LATE_PERIODS, Projection, pending, project
 from forenote.forecasting.results import RECORD_MONTHS, TableForecast
 from forenote.forecasting.settings import PlanOptions, WhatIf
@@ -43,6 +43,11 @@ class Planner:
         whole, addends = self.subject or whole_of(self.result.table.series, self.options.match)
         rows = {series.id: row for row, series in enumerate(self.result.table.series)}
         return whole, sorted({part for addend in addends for part in self._parts(rows[addend.id])})
+
+    @property
+    def parts(self) -> list[int]:
+        """The rows of the series whose people fill the beds."""
+        return self._whole[1]
 
     def _parts(self, row: int) -> list[int]:
         return self.result.parts.get(row, [row] if row < len(self._panel.series) else [])
@@ -205,6 +210,26 @@ class Planner:
         start = count if count and count[0] > arrivals.now else (arrivals.now, in_use)
         model = BedModel(self.stays.longer(change.stay), self.options.share, start)
         return self._occupancy(str(change), self.options.beds, changed, in_use, *model.ahead(changed))
+
+    def if_changed(self, name: str, before: Floats, after: Floats, issued: Plan | None = None) -> Occupancy:
+        """The beds if the arrivals of `parts` were `after` and not `before`, both as the table's next periods × paths.
+
+        With no change they are the plan's, or those of the plan as it was `issued` from the same figures.
+        """
+        arrivals, model = self._all_arrivals, self._model
+        before, after = (np.hstack([paths, quantiles(paths)]) for paths in (before, after))
+        # Where the plan's own series are late, its first periods are already past.
+        late = len(self._panel.periods) - 1 - int(self._panel.latest[self.parts, -1].max())
+        people, steps = arrivals.people.copy(), max(self.horizon - late, 0)
+        ahead, before, after = people[len(people) - steps :], before[:steps], after[:steps]
+        ahead[:] = np.where(before > 0, ahead * (after / before.clip(1)), ahead + after)
+        paths, own = model.ahead(replace(arrivals, people=people))
+        if issued and issued.today == arrivals.now - 1:
+            usual = model.ahead(arrivals)[1]
+            wanted = as_issued(usual, [(step.q10, step.q50, step.q90) for step in issued.occupancy.steps])
+            shift = (wanted - usual) * np.minimum((own + 1) / (usual + 1), 1)
+            paths, own = (paths + shift[:, [MIDDLE]]).clip(0), np.sort(np.rint(own + shift).clip(0))
+        return self._occupancy(name, self.options.beds, arrivals, model.central(arrivals, arrivals.now), paths, own)
 
     def _occupancy(
         self, name: str, beds: float | None, arrivals: Arrivals, in_use: float, paths: Floats, own: Floats

@@ -122,7 +122,7 @@ class PooledModel:
 
     def refits(self, table: Cases) -> Iterator[tuple[Ints, Predict]]:
         """Each fit, after the cases that it forecasts."""
-        for known, wanted in table.rounds(self.months, self.most):
+        for known, wanted in table.rounds(max(self.months, table.task.refit_months), self.most):
             if len(known) >= self.fewest:
                 yield wanted, self.fit(table.of(known), table.change[known], table.task.fits)
 

@@ -19,7 +19,7 @@ from forenote.forecasting import nowcast
 from forenote.forecasting.attribution import Influence, attribute
 from forenote.forecasting.calibration import BAND, MIDDLE
 from forenote.forecasting.drivers import Drivers
-from forenote.forecasting.ensemble import BacktestCache, Ensemble, ensemble
+from forenote.forecasting.ensemble import BacktestCache, Ensemble, ensemble, refit_months
 from forenote.forecasting.features import ACTIVE
 from forenote.forecasting.forecaster import Task
 from forenote.forecasting.leads import DriverLead, leads
@@ -27,7 +27,7 @@ from forenote.forecasting.panel import Panel
 from forenote.forecasting.paths import Simulation, chance_above
 from forenote.forecasting.projection import LATE_PERIODS, Projection, pending, project
 from forenote.forecasting.risk import Risk, risk
-from forenote.forecasting.settings import COMBINED, check_horizon, check_model
+from forenote.forecasting.settings import COMBINATIONS, COMBINED, check_horizon, check_model
 from forenote.forecasting.sums import Sums, parts_of
 from forenote.forecasting.upstream import LINK_MONTHS
 
@@ -103,10 +103,10 @@ class TableForecast:
     ) -> Sums:
         """With a model that was chosen by name, a sum's central figure is that of its parts added up."""
         sums = Sums.of(parts, self.panel, self.ensemble)
-        if self.request.model != COMBINED or all(len(rows) == 1 for rows in parts):
+        if self.request.model not in COMBINATIONS or all(len(rows) == 1 for rows in parts):
             return sums
         with threadpool_limits(limits=1):
-            return sums.reconciled(series, self.panel, self.ensemble, self.request.backtest, cache)
+            return sums.reconciled(series, self.panel, self.ensemble, self.request.model, self.request.backtest, cache)
 
     def sums_of(self, wholes: Sequence[tuple[Series, Sequence[int]]]) -> Sums:
         """For any series, each with the rows of its parts. One that the table has gets the table's forecast."""
@@ -142,6 +142,30 @@ class TableForecast:
     def origin(self) -> Ints:
         """The column that each series' latest forecast starts from."""
         return self._latest.origin[self._source]
+
+    def levels_of(self, wholes: Sequence[tuple[Series, list[int]]]) -> list[tuple[Series, int, Floats]]:
+        """For any series, each with the rows of its parts: the column it starts from, and steps × LEVELS.
+
+        Where the table has that sum, it is the table's series and forecast.
+        """
+        by_parts: dict[tuple[int, ...], int] = {(row,): row for row in range(len(self.panel.series))}
+        by_parts |= {tuple(parts): row for row, parts in self.parts.items() if len(parts) > 1}
+        by_id = {self.table.series[row].id: row for row in self.parts}
+        found, steps = {}, slice(self.simulation.horizon)
+        for at, (series, parts) in enumerate(wholes):
+            row = by_id.get(series.id, -1)
+            if (row := row if self.parts.get(row) == parts else by_parts.get(tuple(parts), -1)) >= 0:
+                found[at] = (
+                    self.table.series[row],
+                    int(self.origin[row]),
+                    self._latest.periods[self._source[row], steps],
+                )
+        if others := [at for at in range(len(wholes)) if at not in found]:
+            sums = self._reconciled([wholes[at][0] for at in others], [wholes[at][1] for at in others])
+            made = project(self.simulation, sums, len(self.table.periods) - 1, self.under_way, for_plan=True)
+            for row, at in enumerate(others, start=len(self.panel.series)):
+                found[at] = wholes[at][0], int(made.origin[row]), made.periods[row, steps]
+        return [found[at] for at in range(len(wholes))]
 
     @cached_property
     def rows(self) -> list[int]:
@@ -220,7 +244,9 @@ class TableForecast:
     @cached_property
     def _attributed(self) -> dict[Influence, Floats]:
         with threadpool_limits(limits=1):
-            task = Task(self.panel, self.drivers, 1, self.ensemble.made, self.cache.fits)
+            task = Task(
+                self.panel, self.drivers, 1, self.ensemble.made, self.cache.fits, refit_months(self.request.model)
+            )
             return attribute(task, self.ensemble.next_weights)
 
     def influences(self, row: int) -> list[tuple[Influence, int]]:

@@ -22,7 +22,9 @@ from forenote.forecasting import models
 if TYPE_CHECKING:
     from forenote.detectors.rules import Policy
 
-COMBINED = "combined"
+COMBINED, QUICK = "combined", "quick"
+COMBINATIONS = (COMBINED, QUICK)
+"""The default, and its light models alone, refitted once a year. Every other name is that of one forecaster."""
 LONGEST_HORIZON = {frequency: frequency.calendar.forecast.longest_horizon for frequency in Frequency}
 ENTRY_POINTS = "forenote.forecasters"
 NEURAL_MODELS, NEURAL_LIBRARIES = ("cnn-lstm",), ("keras", "jax")
@@ -37,7 +39,7 @@ def model_entries() -> dict[str, EntryPoint]:
         )
         for module in pkgutil.iter_modules(models.__path__)
     }
-    added = {entry.name: entry for entry in entry_points(group=ENTRY_POINTS) if entry.name != COMBINED}
+    added = {entry.name: entry for entry in entry_points(group=ENTRY_POINTS) if entry.name not in COMBINATIONS}
     return dict(sorted((added | own).items()))
 
 
@@ -46,7 +48,7 @@ def model_names() -> list[str]:
 
 
 def check_model(model: str) -> None:
-    names = [COMBINED, *model_names()]
+    names = [*COMBINATIONS, *model_names()]
     if model not in names:
         near = "".join(f' Did you mean "{name}"?' for name in difflib.get_close_matches(model, names, n=1))
         raise SettingsError(f'There is no model "{model}".{near} The models are {", ".join(names)}.')

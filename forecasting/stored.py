@@ -43,10 +43,10 @@ def read_tables(
     connection: Connection, counts: Observations, settings: ForecastSettings
 ) -> list[tuple[Panel, Drivers]]:
     tables = panels(counts, counts.take(confirmations.mask(connection, counts)))
-    return [(table, _read_drivers(connection, table.cells, settings)) for table in tables]
+    return [(table, read_drivers(connection, table.cells, settings)) for table in tables]
 
 
-def _read_drivers(connection: Connection, panel: Panel, settings: ForecastSettings) -> Drivers:
+def read_drivers(connection: Connection, panel: Panel, settings: ForecastSettings) -> Drivers:
     """For the panel's largest series: events, searches and other sources' counts about the same origin."""
     level = np.nan_to_num(panel.level[:, -1])
     placed = [row for row, series in enumerate(panel.series) if series.origin]

@@ -60,12 +60,18 @@ class Sums:
         return cls(matrix, rises.since(first), factors, restored[:, first:])
 
     def reconciled(
-        self, series: Sequence[Series], panel: Panel, models: Ensemble, backtest: bool, cache: BacktestCache | None
+        self,
+        series: Sequence[Series],
+        panel: Panel,
+        models: Ensemble,
+        model: str,
+        backtest: bool,
+        cache: BacktestCache | None,
     ) -> Self:
         """`series` name the sums. With `backtest`, the models have forecast from every period."""
         issues, history = len(models.panel.periods), _added(self.parts, panel, panel.counts)
         table = Panel.of(panel.frequency, series, panel.periods, history)
-        own = ensemble(table, len(models.marginals), backtest=backtest, cache=cache, light=True).marginals
+        own = ensemble(table, len(models.marginals), model=model, backtest=backtest, cache=cache, light=True).marginals
         came, window, factors = history[:, -issues:], panel.months(SHORTFALL_MONTHS), self.factors.copy()
         say = np.interp(self._largest_share(models.panel), DOMINANT, (1, 0))
         for step, (marginal, of_parts) in enumerate(zip(own, models.marginals, strict=True), start=1):

@@ -9,15 +9,15 @@ import numpy as np
 from forenote.core.forecasts import Passage
 from forenote.core.records import Bools, Floats, numbered
 from forenote.core.windows import carry_forward, lag, trailing_mean
-from forenote.forecasting.destinations import destinations
+from forenote.forecasting.destinations import Destinations
 from forenote.forecasting.drivers import UpstreamCounts
 from forenote.forecasting.features import membership
 from forenote.forecasting.leads import WORTHWHILE, beyond_chance
 from forenote.forecasting.models.pooled import median_regression
+from forenote.forecasting.network import SMALL
 from forenote.forecasting.panel import Panel
+from forenote.forecasting.places import Places
 
-SMALL = 20.0
-"""People a month. Fewer teach nothing, and so many are added to each count so that small ones do not jump in logs."""
 GAP_MONTHS = 6
 LINK_MONTHS = 3
 """A link is judged this far ahead."""
@@ -93,7 +93,7 @@ class UpstreamLink:
         found = bool(beyond_chance(gains, FEWEST_CASES) and helped <= WORTHWHILE * alone and responses[at] > 0)
         ratio = round(float(helped / alone), 3) if alone else None
         shared = (self._name, panel.series[0].dataset, panel.frequency, found, at + 1, int(cases), ratio)
-        made, shares = [Passage("", *shared)], destinations(panel)
+        made, shares = [Passage("", *shared)], Destinations(Places.of(panel))
         level = trailing_mean(self._counts, panel.months(3))
         usual = lag(self._theirs, panel.months(1))
         for origin, row in sorted(
@@ -102,5 +102,5 @@ class UpstreamLink:
             if origin and np.isfinite(level[row, -1] + usual[row, -1]):
                 response = round(float(responses[at] * self._reach[row, -1]), 3)
                 sizes = (round(float(level[row, -1])), round(float(usual[row, -1])))
-                made.append(Passage(origin, *shared, response, *sizes, shares.shares.get(origin, ()), shares.errors))
+                made.append(Passage(origin, *shared, response, *sizes, shares.of(origin), shares.record))
         return made

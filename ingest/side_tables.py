@@ -1,4 +1,4 @@
-"""The small tables beside the counts: experts' ranges, lengths of stay, a key of regions, and mirror flows."""
+"""The small tables beside the counts: experts' ranges, lengths of stay, regions, positions and mirror flows."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -126,6 +126,25 @@ def read_regions(table: TableLike) -> list[Region]:
         raise InputError(f"{file}: each region needs a name of its own, and some share must be above zero.")
     rows = zip(names, (shares / shares.sum()).tolist(), beds.tolist(), strict=True)
     return [Region(name, share, None if math.isnan(own) else own) for name, share, own in rows]
+
+
+def read_positions(table: TableLike) -> dict[str, tuple[float, float]]:
+    """By place: its latitude and longitude, in degrees."""
+    complaint = f"positions need 1 to {MOST_ROWS:,} rows under the columns place, latitude and longitude."
+    file, body = named_rows(table, ("place", "latitude", "longitude"), MOST_ROWS, complaint)
+    found = {}
+    for number, row in body.items():
+        texts = (as_text(row.get(name, "")).replace(",", ".").replace("−", "-") for name in ("latitude", "longitude"))
+        try:
+            north, east = map(float, texts)
+        except ValueError:
+            north = east = math.nan
+        if not (abs(north) <= 90 and abs(east) <= 180):
+            raise InputError(
+                f"{file}, row {number}: give the latitude and longitude in degrees, such as 35.5 and -5.3."
+            )
+        found[as_text(row.get("place", ""))] = north, east
+    return found
 
 
 def numbers(file: str, body: Rows, blanks: Mapping[str, float | None]) -> Floats:

@@ -12,12 +12,12 @@ from forenote.core.periods import Frequency
 from forenote.forecasting.drivers import drivers_for
 from forenote.forecasting.forecaster import Task, forecasters
 from forenote.forecasting.panel import panels
-from forenote.forecasting.settings import COMBINED, model_names
+from forenote.forecasting.settings import COMBINATIONS, model_names
 from tests.support.forecasting import bands_of, forecast_of, panel_of, seasonal_counts, table
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-MODELS = [COMBINED, *model_names()]
+MODELS = [*COMBINATIONS, *model_names()]
 MONTHS, CUT = 42, 37
 
 

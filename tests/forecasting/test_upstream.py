@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 
 from benchmarks import forecast_upstream
-from forenote.forecasting.destinations import destinations
+from forenote.forecasting.destinations import Destinations
 from forenote.forecasting.drivers import Drivers, upstream_for
 from forenote.forecasting.panel import panels
+from forenote.forecasting.places import Places
 from tests.support.forecasting import corridor, forecast_of
 
 
@@ -40,9 +41,9 @@ def test_noise_upstream_gains_nothing_and_is_no_link(seed):
 def test_shares_follow_a_move_to_another_place_sooner_than_last_quarters():
     _, offices = corridor(3)
     turn = np.sin(offices.period / 150 + offices.row % 6) * np.where(offices.row < 6, 1, -1)
-    found = destinations(panels(replace(offices, value=np.rint(offices.value * np.exp(turn))))[0])
-    assert found.errors[0] < 0.8 * found.errors[1]
-    assert all(sum(share for _, share in own) == pytest.approx(1, abs=0.002) for own in found.shares.values())
+    found = Destinations(Places.of(panels(replace(offices, value=np.rint(offices.value * np.exp(turn))))[0]))
+    assert found.record[0] < 0.8 * found.record[1]
+    assert sum(share for _, share in found.of("SY")) == pytest.approx(1, abs=0.002)
 
 
 def test_the_darien_improves_the_forecast_of_the_us_border(shared):
