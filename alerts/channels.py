@@ -22,6 +22,7 @@ from forenote.alerts.failures import NotDelivered
 from forenote.alerts.settings import Channel
 from forenote.alerts.wording import inert
 from forenote.core.errors import SettingsError
+from forenote.core.phrases import gettext
 from forenote.ingest.http import Client
 from forenote.store.messages import Content
 
@@ -80,7 +81,7 @@ class Target:
         if plugin.service_name == "Matrix" and plugin.user and plugin.password and not expired:
             self._logged_in.append(plugin)
         if not taken:
-            raise faults[-1] if faults else NotDelivered("it did not take the message")
+            raise faults[-1] if faults else NotDelivered(gettext("it did not take the message"))
         return ""
 
     def hosts(self) -> list[str]:
@@ -88,7 +89,9 @@ class Target:
         plugin = _plugin(self.url, self.channel)
         if self.recipient:
             return mail.hosts(plugin)
-        return [urlsplit(site).netloc for site in _sites(plugin)] or [f"the servers of {plugin.service_name}"]
+        return [urlsplit(site).netloc for site in _sites(plugin)] or [
+            gettext("the servers of %(service_name)s", service_name=plugin.service_name)
+        ]
 
     def probe(self, now: datetime) -> str:
         """Try the way there without sending a message, and say how far that went. Raises ForenoteError."""
@@ -130,15 +133,21 @@ def _sites(plugin: Any) -> list[str]:
 def targets(channels: Iterable[Channel], folder: Path) -> list[Target]:
     found = []
     for channel in channels:
-        url = channel.reveal(folder, f'channel "{channel.name}"')
+        url = channel.reveal(folder, gettext('channel "%(channel)s"', channel=channel.name))
         plugin = _plugin(url, channel.name)
         if channel.helo and not isinstance(plugin, NotifyEmail):
-            raise SettingsError(f'channel "{channel.name}": `helo` is only for mailto:// and mailtos://')
+            raise SettingsError(
+                gettext('channel "%(channel)s": `helo` is only for mailto:// and mailtos://', channel=channel.name)
+            )
         if isinstance(plugin, mail.PLUGINS):
             addresses = mail.recipients(plugin, channel, url)
             found += [Target(f"{channel.name} <{to}>", channel.name, url, to, channel.helo) for to in addresses]
         elif channel.to:
-            raise SettingsError(f'channel "{channel.name}": `to` is only for mailto://, mailtos:// and o365://')
+            raise SettingsError(
+                gettext(
+                    'channel "%(channel)s": `to` is only for mailto://, mailtos:// and o365://', channel=channel.name
+                )
+            )
         else:
             found.append(Target(channel.name, channel.name, url))
     return found
@@ -170,13 +179,19 @@ def _plugin(url: str, channel: str) -> Any:
     # An unescaped @, / or # in a password leaves part of it where the host should be.
     if plugin is None or "@" in (plugin.host or ""):
         raise SettingsError(
-            f'channel "{channel}": Apprise cannot read its URL. docs/channels.md has examples. '
-            "In a password, write @ as %40, / as %2F and # as %23."
+            gettext(
+                'channel "%(channel)s": Apprise cannot read its URL. docs/channels.md has examples. In a '
+                "password, write @ as %%40, / as %%2F and # as %%23.",
+                channel=channel,
+            )
         )
     if not _names_its_server(_for_apprise(url), plugin):
         raise SettingsError(
-            f'channel "{channel}": the host or the port in its URL is not valid. Write HOST or HOST:PORT, with a port '
-            "from 1 to 65535. In a password, write @ as %40, / as %2F and # as %23."
+            gettext(
+                'channel "%(channel)s": the host or the port in its URL is not valid. Write HOST or HOST:PORT, '
+                "with a port from 1 to 65535. In a password, write @ as %%40, / as %%2F and # as %%23.",
+                channel=channel,
+            )
         )
     if "rto=" not in url:
         plugin.socket_read_timeout = TIMEOUT_SECONDS

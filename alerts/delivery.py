@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 from forenote.alerts.failures import NotDelivered
 from forenote.alerts.health import DEAD_AFTER_ATTEMPTS
 from forenote.core.errors import ForenoteError
+from forenote.core.phrases import gettext
 from forenote.store import Connection, faults, messages, outbox, pending_notifications
 from forenote.store.database import Store
 from forenote.store.faults import Trouble
@@ -70,7 +71,7 @@ def due(store: Store, names: Collection[str], now: datetime) -> set[str]:
     ]:
         with store.write() as connection:
             for delivery in orphans:
-                outbox.drop(connection, delivery, "its channel or recipient is no longer in the settings")
+                outbox.drop(connection, delivery, gettext("its channel or recipient is no longer in the settings"))
     queues = defaultdict(list)
     for delivery in pending:
         # A message that has probably arrived holds up no other while it waits for its repeat.
@@ -94,7 +95,9 @@ def hand_over(target: "Target", message_id: str, content: Content, created_at: d
             failure = error
         except Exception as error:  # Whatever a plugin raises, the message must stay and be tried again.
             failure = NotDelivered(
-                str(error) if isinstance(error, ForenoteError) else f"unexpected {type(error).__name__}"
+                str(error)
+                if isinstance(error, ForenoteError)
+                else gettext("unexpected %(name)s", name=type(error).__name__)
             )
         else:
             log.info("Sent to %s: %s", target.name, content.subject)
@@ -115,7 +118,7 @@ def _give_up_superseded(connection: Connection, sent: Delivery, overtaken: Seque
     for delivery in overtaken:
         if carried[delivery.message_id].keys() & carried[sent.message_id]:
             messages.lock(connection)
-            outbox.drop(connection, delivery, "a later message about the same episode overtook it")
+            outbox.drop(connection, delivery, gettext("a later message about the same episode overtook it"))
             pending_notifications.defer(connection, carried[delivery.message_id])
 
 

@@ -26,11 +26,14 @@ from forenote.alerts.failures import NotDelivered
 from forenote.alerts.settings import Channel
 from forenote.alerts.smtp import Relay
 from forenote.alerts.wording import CHART_ID
+from forenote.core import phrases
 from forenote.core.errors import SettingsError
+from forenote.core.phrases import gettext
 from forenote.store.messages import Content
 
 PLUGINS = (NotifyEmail, NotifyOffice365)
 
+_SERVICE = "Microsoft 365"
 _WORKBOOK = ("application", "vnd.openxmlformats-officedocument.spreadsheetml.sheet")
 _ATTACHED = {
     "docx": ("application", "vnd.openxmlformats-officedocument.wordprocessingml.document"),
@@ -51,16 +54,18 @@ class Way:
 
 def recipients(plugin: Any, channel: Channel, url: str) -> list[str]:
     """Copies become recipients of their own."""
-    where = f'channel "{channel.name}"'
+    where = gettext('channel "%(channel)s"', channel=channel.name)
     if isinstance(plugin, NotifyEmail) and plugin.pgp_mode != plugin.template_args["pgp"]["default"]:
-        raise SettingsError(f"{where}: PGP is not supported, and the mail would go unencrypted")
+        raise SettingsError(gettext("%(where)s: PGP is not supported, and the mail would go unencrypted", where=where))
     given = [parseaddr(address)[1] for address in channel.to]
     if (
         plugin.invalid_targets
         or not all(_ADDRESS.fullmatch(address) for address in given)
         or "," in "".join(channel.to)
     ):
-        raise SettingsError(f"{where}: one of its recipients is not a mail address. Write several as a list.")
+        raise SettingsError(
+            gettext("%(where)s: one of its recipients is not a mail address. Write several as a list.", where=where)
+        )
     # Apprise mails the sender when the URL names nobody.
     named = plugin.parse_url(url).get("targets") or not channel.to
     in_url = [address for _, address in plugin.targets] if named else []
@@ -102,8 +107,8 @@ def _graph_token(way: Way) -> str:
         if way.plugin.authenticate():
             return str(way.plugin.token)
     if faults and faults[-1].status not in (400, 401):
-        raise NotDelivered(f"Microsoft's login service: {faults[-1]}", pause=faults[-1].pause)
-    advice = "Microsoft 365 refused the login: check tenant, client id and secret, which may have expired"
+        raise NotDelivered(gettext("Microsoft's login service: %(faults)s", faults=faults[-1]), pause=faults[-1].pause)
+    advice = gettext("Microsoft 365 refused the login: check tenant, client id and secret, which may have expired")
     raise NotDelivered(f"{advice} ({faults[-1]})" if faults else advice)
 
 
@@ -122,10 +127,15 @@ def _send_by_graph(way: Way, message: bytes) -> None:
         )
         if answer.status_code == HTTPStatus.ACCEPTED:
             return
-    fault = faults[-1] if faults else NotDelivered("it did not take the message")
+    fault = faults[-1] if faults else NotDelivered(gettext("it did not take the message"))
     if fault.status == HTTPStatus.FORBIDDEN:
-        raise NotDelivered(f"Microsoft 365 refused to send: the application needs Mail.Send for this mailbox ({fault})")
-    raise NotDelivered(f"Microsoft 365: {fault}", pause=fault.pause, unconfirmed=fault.unconfirmed)
+        raise NotDelivered(
+            gettext(
+                "Microsoft 365 refused to send: the application needs Mail.Send for this mailbox (%(fault)s)",
+                fault=fault,
+            )
+        )
+    raise NotDelivered(phrases.about(_SERVICE, fault), pause=fault.pause, unconfirmed=fault.unconfirmed)
 
 
 def _message(plugin: Any, recipient: str, message_id: str, content: Content, created_at: datetime) -> EmailMessage:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from forenote.core.phrases import gettext
 from forenote.core.secrets import SecretUrl
 from forenote.core.selection import Match
 from forenote.core.settings import Duration, Settings
@@ -61,7 +62,7 @@ class Channel(SecretUrl):
     @classmethod
     def _host_name(cls, name: str | None) -> str | None:
         if name is not None and not re.fullmatch(r"[\w.-]{1,253}|\[[\w.:]+\]", name, re.ASCII):
-            raise ValueError('write a host name such as "monitor.example.org"')
+            raise ValueError(gettext('write a host name such as "monitor.example.org"'))
         return name
 
 
@@ -93,7 +94,7 @@ class AlertSettings(Settings):
     @classmethod
     def _two_sources(cls, pairs: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
         if any(first == second for first, second in pairs):
-            raise ValueError("a pair is two different sources")
+            raise ValueError(gettext("a pair is two different sources"))
         return pairs
 
 
@@ -109,7 +110,7 @@ class DigestSettings(Settings):
     def _clock_time(cls, given: object) -> object:
         at = given.zfill(len("07:00")) if isinstance(given, str) else given
         if not isinstance(at, str | time) or (isinstance(at, str) and not at.replace(":", "").isdigit()):
-            raise ValueError('write a local time such as "07:00"')
+            raise ValueError(gettext('write a local time such as "07:00"'))
         return at
 
 
@@ -129,7 +130,7 @@ class ReportSettings(Settings):
     @model_validator(mode="after")
     def _template_is_for_word(self) -> Self:
         if self.template and self.format != "docx":
-            raise ValueError('a template needs format = "docx"')
+            raise ValueError(gettext('a template needs format = "docx"'))
         return self
 
 

@@ -13,6 +13,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 
 from forenote.alerts.failures import NotDelivered, quoted
+from forenote.core.phrases import gettext
 
 REPLY_SECONDS = 60
 ACCEPT_SECONDS = 600
@@ -42,7 +43,7 @@ class Relay:
         with self._session() as server:
             self._address(server, sender, recipient, [f"SIZE={len(message)}"] if server.has_extn("size") else [])
             if (reply := server.docmd("DATA"))[0] != _GO_ON:
-                raise self._refusal("the message", *reply)
+                raise self._refusal(gettext("the message"), *reply)
             server.send(re.sub(rb"(?m)^\.", b"..", message).removesuffix(b"\r\n") + b"\r\n.\r\n")
             _wait(server, self.reply_seconds or ACCEPT_SECONDS)
             try:
@@ -50,8 +51,10 @@ class Relay:
             except OSError:
                 reply = -1, b""
             if reply[0] < 0:
-                raise NotDelivered("the mail server got the whole message, but did not confirm it", unconfirmed=True)
-            self._expect("the message", reply)
+                raise NotDelivered(
+                    gettext("the mail server got the whole message, but did not confirm it"), unconfirmed=True
+                )
+            self._expect(gettext("the message"), reply)
         return f"{reply[0]} {self._without_secrets(reply[1])}"
 
     def probe(self, sender: str, recipient: str) -> str:
@@ -66,8 +69,8 @@ class Relay:
         return "the mail server takes the login" if self.user and self.password else "the mail server answers"
 
     def _address(self, server: smtplib.SMTP, sender: str, recipient: str, options: list[str]) -> None:
-        self._expect("the sender", server.mail(sender, options))
-        self._expect("the recipient", server.rcpt(recipient))
+        self._expect(gettext("the sender"), server.mail(sender, options))
+        self._expect(gettext("the recipient"), server.rcpt(recipient))
 
     def _expect(self, what: str, reply: tuple[int, bytes]) -> None:
         if reply[0] // 100 != 2:
@@ -117,32 +120,46 @@ class Relay:
     def _refusal(self, what: str, code: int, words: bytes | str) -> NotDelivered:
         said = self._without_secrets(words)
         if code < 0:
-            return NotDelivered("what answers there is no mail server: check the port, and mode= in the URL")
-        cause = f'the mail server {"put off" if code // 100 == 4 else "refused"} {what}: "{code} {said}"'
+            return NotDelivered(gettext("what answers there is no mail server: check the port, and mode= in the URL"))
+        answer = f'"{code} {said}"'
+        cause = (
+            gettext("the mail server put off %(what)s: %(answer)s", what=what, answer=answer)
+            if code // 100 == 4
+            else gettext("the mail server refused %(what)s: %(answer)s", what=what, answer=answer)
+        )
         if _NO_PASSWORDS.search(said):
-            cause += (
-                ". Microsoft 365 no longer takes a password for this mailbox: use o365://, as docs/channels.md shows"
+            cause = gettext(
+                "%(cause)s. Microsoft 365 no longer takes a password for this mailbox: use o365://, as "
+                "docs/channels.md shows",
+                cause=cause,
             )
         elif what == "the greeting" or _GREETING_REFUSED.search(said):
-            cause += ". Set helo in the channel to a name that it accepts for this machine"
+            cause = gettext(
+                "%(cause)s. Set helo in the channel to a name that it accepts for this machine", cause=cause
+            )
         return NotDelivered(cause, code)
 
     def _explained(self, error: Exception) -> NotDelivered:
         if isinstance(error, smtplib.SMTPResponseException):
-            steps = {smtplib.SMTPAuthenticationError: "the login", smtplib.SMTPHeloError: "the greeting"}
-            return self._refusal(steps.get(type(error), "the connection"), error.smtp_code, error.smtp_error)
+            steps = {
+                smtplib.SMTPAuthenticationError: gettext("the login"),
+                smtplib.SMTPHeloError: gettext("the greeting"),
+            }
+            return self._refusal(steps.get(type(error), gettext("the connection")), error.smtp_code, error.smtp_error)
         if isinstance(error, smtplib.SMTPNotSupportedError):
-            cause = "the mail server offers no STARTTLS or no login: check the port, and mode= in the URL"
+            cause = gettext("the mail server offers no STARTTLS or no login: check the port, and mode= in the URL")
         elif isinstance(error, ssl.SSLCertVerificationError):
-            cause = "the mail server's certificate is not trusted: add its authority to the system, or to SSL_CERT_FILE"
+            cause = gettext(
+                "the mail server's certificate is not trusted: add its authority to the system, or to SSL_CERT_FILE"
+            )
         elif isinstance(error, ssl.SSLError):
-            cause = "no TLS with the mail server: check the port, and mode= in the URL"
+            cause = gettext("no TLS with the mail server: check the port, and mode= in the URL")
         elif isinstance(error, UnicodeError):
-            cause = "the login or host holds characters that SMTP cannot carry"
+            cause = gettext("the login or host holds characters that SMTP cannot carry")
         elif type(error) is smtplib.SMTPException:
-            cause = "the mail server takes no login by password: ask its administrator for PLAIN or LOGIN"
+            cause = gettext("the mail server takes no login by password: ask its administrator for PLAIN or LOGIN")
         else:
-            cause = "no connection to the mail server, or no answer in time"
+            cause = gettext("no connection to the mail server, or no answer in time")
         return NotDelivered(cause)
 
 

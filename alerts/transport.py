@@ -20,6 +20,7 @@ import requests
 from requests.adapters import HTTPAdapter
 
 from forenote.alerts.failures import NotDelivered, quoted
+from forenote.core.phrases import gettext
 from forenote.ingest.http import SystemTrust, explained, refusal
 
 _KEEP_THE_BODY = (HTTPStatus.TEMPORARY_REDIRECT, HTTPStatus.PERMANENT_REDIRECT)
@@ -111,9 +112,13 @@ class _Watching(SystemTrust):
             _ = response.content  # Or a reply that breaks off would fail outside this watch.
         except requests.RequestException as error:
             if self._watch.carries_message(body) and stream.tell() == len(body):
-                fault = NotDelivered("its server got the whole message, but did not confirm it", unconfirmed=True)
+                fault = NotDelivered(
+                    gettext("its server got the whole message, but did not confirm it"), unconfirmed=True
+                )
             else:
-                fault = NotDelivered(str(explained("its server", error)))  # A token may stand in the host's place.
+                fault = NotDelivered(
+                    str(explained(gettext("its server"), error))
+                )  # A token may stand in the host's place.
             self._watch.faults.append(fault)
             raise
         status, address = response.status_code, request.url or ""
@@ -121,12 +126,16 @@ class _Watching(SystemTrust):
             target = urljoin(address, response.headers["Location"])
             # After a 301, 302 or 303, the message would be dropped and the empty request would pass for a success.
             if status not in _KEEP_THE_BODY or (address.startswith("https:") and not target.startswith("https:")):
-                cause = f"it answered HTTP {status}, a redirect: put the new address in the channel's URL"
+                cause = gettext(
+                    "it answered HTTP %(status)s, a redirect: put the new address in the channel's URL", status=status
+                )
                 raise self._ending(NotDelivered(cause, status))
         if status >= HTTPStatus.BAD_REQUEST:
             said = self._watch.words_of(request, response)
             fault = NotDelivered(
-                f"it answered HTTP {status}" + f' "{said}"' * bool(said),
+                gettext('it answered HTTP %(status)s "%(said)s"', status=status, said=said)
+                if said
+                else gettext("it answered HTTP %(status)s", status=status),
                 status,
                 pause=refusal("", response, datetime.now(UTC)).pause if "Retry-After" in response.headers else None,
                 # A gateway says so when it has passed the request on, and heard nothing.

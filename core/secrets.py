@@ -6,7 +6,8 @@ from typing import Self
 
 from pydantic import SecretStr, model_validator
 
-from forenote.core.errors import SettingsError
+from forenote.core.errors import SettingsError, system_fault
+from forenote.core.phrases import gettext
 from forenote.core.settings import Settings
 
 
@@ -27,18 +28,32 @@ def read_secret(
     if value is not None:
         text, where = value.get_secret_value(), key
     elif env is not None:
-        text, where = os.environ.get(env, ""), f"the environment variable {env if named else f'that {key}_env names'}"
+        text = os.environ.get(env, "")
+        where = (
+            gettext("the environment variable %(env)s", env=env)
+            if named
+            else gettext("the environment variable that %(key)s_env names", key=key)
+        )
     else:
         path = folder / Path(file or "").expanduser()
-        where = str(path) if named else f"the file that {key}_file names"
+        where = str(path) if named else gettext("the file that %(key)s_file names", key=key)
         try:
             text = path.read_text("utf-8-sig")
         except OSError as error:
-            raise SettingsError(f"{owner}: {where} cannot be read: {error.strerror}") from None
+            raise SettingsError(
+                gettext(
+                    "%(owner)s: %(where)s cannot be read: %(system_fault)s",
+                    owner=owner,
+                    where=where,
+                    system_fault=system_fault(error),
+                )
+            ) from None
         except ValueError:
-            raise SettingsError(f"{owner}: {where} must be saved as UTF-8") from None
+            raise SettingsError(
+                gettext("%(owner)s: %(where)s must be saved as UTF-8", owner=owner, where=where)
+            ) from None
     if not text.strip():
-        raise SettingsError(f"{owner}: {where} is empty or not set")
+        raise SettingsError(gettext("%(owner)s: %(where)s is empty or not set", owner=owner, where=where))
     return text.strip("\r\n")
 
 
@@ -53,12 +68,12 @@ class SecretUrl(Settings):
     @model_validator(mode="after")
     def _one_url(self) -> Self:
         if sum(given is not None for given in (self.url, self.url_env, self.url_file)) != 1:
-            raise ValueError("give one of url, url_env and url_file")
+            raise ValueError(gettext("give one of url, url_env and url_file"))
         # Errors name the variable or file, so a URL put there by mistake must stop here.
         if self.url_env is not None and not self.url_env.isidentifier():
-            raise ValueError("url_env is the name of an environment variable, such as FORENOTE_MAIL")
+            raise ValueError(gettext("url_env is the name of an environment variable, such as FORENOTE_MAIL"))
         if self.url_file is not None and ("://" in self.url_file or "@" in self.url_file):
-            raise ValueError("url_file is the path of a file that holds the URL")
+            raise ValueError(gettext("url_file is the path of a file that holds the URL"))
         return self
 
     def reveal(self, folder: Path, owner: str) -> str:

@@ -8,7 +8,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, ConfigDict, Field, RootModel
 
-from forenote.core import countries
+from forenote.core import countries, phrases
+from forenote.core.phrases import gettext
 from forenote.core.records import ALL, Series
 
 _FIELDS = {"source": "dataset", "indicator": "indicator", "frequency": "frequency", "series": "id"}
@@ -79,7 +80,9 @@ class Match(RootModel[dict[str, Values]]):
         return all(wanted.holds(series) for wanted in self._wanted)
 
     def __str__(self) -> str:
-        return ", ".join(f"{key} = {' or '.join(values)}" for key, values in self.root.items()) or "every series"
+        return phrases.join(
+            ", ", (phrases.join(" = ", [key, phrases.either(values)]) for key, values in self.root.items())
+        ) or gettext("every series")
 
     def why_none(self, known: Iterable[Series]) -> str:
         """A hint for a match that takes none of these series."""
@@ -90,9 +93,11 @@ class Match(RootModel[dict[str, Values]]):
                 offered.setdefault(key.casefold(), set()).add(value)
         for key, values in self.root.items():
             if key.casefold() not in offered:
-                return f'no series has a label "{key}"; the keys are {", ".join(sorted(offered))}'
+                return gettext(
+                    'no series has a label "%(key)s"; the keys are %(names)s', key=key, names=", ".join(sorted(offered))
+                )
             unknown = (value for value in values if value not in offered[key.casefold()])
             for value in unknown:
                 if near := difflib.get_close_matches(value, offered[key.casefold()], n=1):
-                    return f'did you mean {key} = "{near[0]}"?'
-        return "no series has all of these labels"
+                    return gettext('did you mean %(key)s = "%(near)s"?', key=key, near=near[0])
+        return gettext("no series has all of these labels")

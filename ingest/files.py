@@ -7,7 +7,9 @@ from pathlib import Path, PurePath
 
 import pandas as pd
 
-from forenote.core.errors import InputError
+from forenote.core import phrases
+from forenote.core.errors import InputError, system_fault
+from forenote.core.phrases import gettext
 from forenote.core.records import NO_FIGURES
 from forenote.ingest import publishers
 from forenote.ingest.reading import Reading
@@ -101,13 +103,13 @@ def file_bytes(path: Path) -> bytes:
     """A file's content, if it is within the limit on size."""
     try:
         if path.is_dir():
-            raise InputError(f"{path}: is a folder. Name a file in it.")
+            raise InputError(gettext("is a folder. Name a file in it."), path)
         limits.check_bytes(path.stat().st_size, path.name)
         with path.open("rb") as file:
             # A pipe or device has no size to check beforehand.
             return file.read() if path.is_file() else file.read(limits.MAX_BYTES + 1)
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from None
+        raise InputError(phrases.sentence(system_fault(error)), path) from None
 
 
 def dataset_name(name: str) -> str:
@@ -148,7 +150,7 @@ def _content(table: TableLike) -> bytes | pd.DataFrame:
     if isinstance(table, str | PathLike):
         return unpack(file_bytes(path := Path(table)), path.name)
     if not isinstance(table, pd.DataFrame):
-        raise InputError(f"A table is a path or a pandas DataFrame, not a {type(table).__name__}.")
+        raise InputError(gettext("A table is a path or a pandas DataFrame, not a %(name)s.", name=type(table).__name__))
     if publishers.knows(table.head().to_csv(index=False).encode(errors="replace")):
         return table.to_csv(index=False).encode(errors="replace")
     return table

@@ -24,6 +24,7 @@ from requests.adapters import HTTPAdapter
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from forenote.core.errors import ForenoteError
+from forenote.core.phrases import gettext
 
 RATE_LIMIT_PAUSE = timedelta(minutes=15)
 LONGEST_PAUSE = timedelta(days=2)
@@ -32,11 +33,11 @@ _PASSING = {408, 429, 500, 502, 503, 504}
 _PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html|head|body)\b", re.IGNORECASE)
 _VALIDATORS = {"If-None-Match": "ETag", "If-Modified-Since": "Last-Modified"}
 _REMEDIES = {
-    401: "check the credentials",
-    403: "it refuses this client or these credentials",
-    404: "check the address",
-    407: "the proxy wants a login; put it in HTTPS_PROXY",
-    429: "it asks for fewer requests",
+    401: gettext("check the credentials"),
+    403: gettext("it refuses this client or these credentials"),
+    404: gettext("check the address"),
+    407: gettext("the proxy wants a login; put it in HTTPS_PROXY"),
+    429: gettext("it asks for fewer requests"),
 }
 MAX_BYTES = 100_000_000
 """The most that one reply may hold, after any compression in transit is undone."""
@@ -65,17 +66,24 @@ def refusal(host: str, response: requests.Response, now: datetime) -> FetchError
     pause = _retry_after(response.headers.get("Retry-After", ""), now) if status in _PASSING else None
     if pause is None and status == HTTPStatus.TOO_MANY_REQUESTS:
         pause = RATE_LIMIT_PAUSE
-    remedy = _REMEDIES.get(status, "the fault is on its side" if status >= 500 else "no data came")
-    return FetchError(f"{host} answered HTTP {status}: {remedy}", status, passing=status in _PASSING, pause=pause)
+    remedy = _REMEDIES.get(status, gettext("the fault is on its side") if status >= 500 else gettext("no data came"))
+    return FetchError(
+        gettext("%(host)s answered HTTP %(status)s: %(remedy)s", host=host, status=status, remedy=remedy),
+        status,
+        passing=status in _PASSING,
+        pause=pause,
+    )
 
 
 def require_data(host: str, body: bytes) -> None:
     """An empty reply or a web page is a fault, whatever its status says."""
     if not body.strip():
-        raise FetchError(f"{host} sent an empty reply", HTTPStatus.OK)
+        raise FetchError(gettext("%(host)s sent an empty reply", host=host), HTTPStatus.OK)
     if _PAGE.match(body[:1000]):
-        cause = "it may be down for maintenance, want a login, or be blocked by a proxy"
-        raise FetchError(f"{host} sent a web page in place of data: {cause}", HTTPStatus.OK)
+        cause = gettext("it may be down for maintenance, want a login, or be blocked by a proxy")
+        raise FetchError(
+            gettext("%(host)s sent a web page in place of data: %(cause)s", host=host, cause=cause), HTTPStatus.OK
+        )
 
 
 def _retry_after(text: str, now: datetime) -> timedelta | None:
@@ -93,25 +101,38 @@ def _retry_after(text: str, now: datetime) -> timedelta | None:
 def explained(host: str, error: Exception) -> FetchError:
     faults = requests.exceptions
     if isinstance(error, faults.SSLError) and "WRONG_VERSION_NUMBER" in str(error):
-        return FetchError(f"{host} does not speak TLS on this port: check the port, and whether it has HTTPS")
+        return FetchError(
+            gettext("%(host)s does not speak TLS on this port: check the port, and whether it has HTTPS", host=host)
+        )
     if isinstance(error, faults.SSLError):
         return FetchError(
-            f"no trusted connection to {host}: its certificate is not accepted. If a proxy re-signs certificates, have "
-            "its authority added to the system's certificate store, or name its PEM file in REQUESTS_CA_BUNDLE"
+            gettext(
+                "no trusted connection to %(host)s: its certificate is not accepted. If a proxy re-signs "
+                "certificates, have its authority added to the system's certificate store, or name its PEM file "
+                "in REQUESTS_CA_BUNDLE",
+                host=host,
+            )
         )
     if isinstance(error, faults.ProxyError):
-        return FetchError(f"the proxy gave no connection to {host}: check HTTPS_PROXY and its login", passing=True)
+        return FetchError(
+            gettext("the proxy gave no connection to %(host)s: check HTTPS_PROXY and its login", host=host),
+            passing=True,
+        )
     if isinstance(error, faults.Timeout | urllib3.exceptions.TimeoutError):
-        return FetchError(f"{host} did not answer in time", passing=True)
+        return FetchError(gettext("%(host)s did not answer in time", host=host), passing=True)
     if isinstance(error, faults.TooManyRedirects):
-        return FetchError(f"{host} redirects in a circle")
+        return FetchError(gettext("%(host)s redirects in a circle", host=host))
     if isinstance(error, faults.ConnectionError):
-        return FetchError(f"no connection to {host}: check the network, the proxy and the firewall", passing=True)
+        return FetchError(
+            gettext("no connection to %(host)s: check the network, the proxy and the firewall", host=host), passing=True
+        )
     if isinstance(error, ValueError):
-        return FetchError("an address, a proxy setting or a credential holds characters that cannot be sent")
+        return FetchError(gettext("an address, a proxy setting or a credential holds characters that cannot be sent"))
     if isinstance(error, urllib3.exceptions.HTTPError):
-        return FetchError(f"the reply from {host} was cut off or garbled", passing=True)
-    return FetchError(f"the request to {host} could not be made: check REQUESTS_CA_BUNDLE, if it is set")
+        return FetchError(gettext("the reply from %(host)s was cut off or garbled", host=host), passing=True)
+    return FetchError(
+        gettext("the request to %(host)s could not be made: check REQUESTS_CA_BUNDLE, if it is set", host=host)
+    )
 
 
 @dataclass(frozen=True)
@@ -134,7 +155,9 @@ def host_of(url: str) -> str:
         parts = urlsplit(url)
         whole_login = "@" not in parts.path + parts.query + parts.fragment
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return parts.hostname if whole_login or ":" not in parts.netloc.rpartition("@")[2] else "the server"
+            return (
+                parts.hostname if whole_login or ":" not in parts.netloc.rpartition("@")[2] else gettext("the server")
+            )
     return ""
 
 
@@ -195,7 +218,12 @@ class Client(requests.Session):
         """At a redirect: stay on HTTPS, and leave every credential behind with the host it was meant for."""
         before, after = response.request.url, prepared_request.url
         if before.startswith("https:") and not after.startswith("https:"):
-            raise FetchError(f"{host_of(before)} redirects from HTTPS to an unprotected address, which is not followed")
+            raise FetchError(
+                gettext(
+                    "%(host)s redirects from HTTPS to an unprotected address, which is not followed",
+                    host=host_of(before),
+                )
+            )
         if self.should_strip_auth(before, after):  # type: ignore[no-untyped-call]
             for header in ("Authorization", *self._credentials):
                 prepared_request.headers.pop(header, None)
@@ -218,7 +246,7 @@ class Client(requests.Session):
         """
         host = host_of(url)
         if not host:
-            raise FetchError("the address is not a valid http:// or https:// address")
+            raise FetchError(gettext("the address is not a valid http:// or https:// address"))
         accepted = {200, *expect, *([304] if validators else [])}
 
         def attempt() -> Reply:
@@ -250,7 +278,13 @@ class Client(requests.Session):
 
     def _body(self, host: str, response: requests.Response, limit: int) -> bytes:
         deadline = time.monotonic() + self._timeout * TIMEOUTS_PER_DOWNLOAD
-        too_large = FetchError(f"the reply from {host} is larger than the limit of {limit / 1e6:g} MB: ask for less")
+        too_large = FetchError(
+            gettext(
+                "the reply from %(host)s is larger than the limit of %(limit)s MB: ask for less",
+                host=host,
+                limit=format(limit / 1e6, "g"),
+            )
+        )
         if (response.raw.length_remaining or 0) > limit:
             raise too_large
         body = bytearray()
@@ -259,5 +293,5 @@ class Client(requests.Session):
             if len(body) > limit:
                 raise too_large
             if time.monotonic() > deadline:
-                raise FetchError(f'{host} sends too slowly: raise "timeout" if the line is slow')
+                raise FetchError(gettext('%(host)s sends too slowly: raise "timeout" if the line is slow', host=host))
         return bytes(body)

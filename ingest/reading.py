@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from forenote.core import phrases
 from forenote.core.records import Observations
 
 
@@ -15,6 +16,10 @@ class Reject:
     reason: str
     period: int | None = None
     """Where it is known."""
+
+    @property
+    def in_words(self) -> str:
+        return phrases.about(self.where, self.reason)
 
 
 @dataclass(frozen=True)

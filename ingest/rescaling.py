@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from forenote.core.phrases import gettext
 from forenote.core.records import Floats, Ints, Observations, Status
 from forenote.ingest.publishers import trends
 from forenote.ingest.reading import Reading
@@ -38,10 +39,18 @@ def continued(reading: Reading, memory: dict[str, Any]) -> Reading:
         factor = _factor(known, table.period[rows], values[rows])
         if factor is None:
             if known["number"] and np.mean(values[rows] > 0) < 0.5:
-                notes.append(f"{series.title} is left out: it has too few searches to be joined to its past.")
+                notes.append(
+                    gettext(
+                        "%(title)s is left out: it has too few searches to be joined to its past.", title=series.title
+                    )
+                )
                 continue
             if known["number"]:
-                notes.append(f"{series.title} shares too few periods with its past, and starts a new series.")
+                notes.append(
+                    gettext(
+                        "%(title)s shares too few periods with its past, and starts a new series.", title=series.title
+                    )
+                )
             known, new, factor = {"number": known["number"] + 1, "periods": [], "values": []}, rows, 1.0
         scales[series.id] = {
             "number": known["number"],

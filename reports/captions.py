@@ -94,6 +94,11 @@ def said(text: str) -> str:
     return phrases.said(text)
 
 
+def entered(detail: str) -> str:
+    """What an entry by hand held, from the record of it, without the source's name."""
+    return phrases.place_in(detail, "text") or detail.partition(": ")[2]
+
+
 def finding(value: LeadFinding) -> str:
     return _(_FINDINGS[value])
 

@@ -4,7 +4,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from forenote.core import periods
-from forenote.reports import captions, language, words
+from forenote.reports import captions, phrases, words
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -23,7 +23,7 @@ def environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    language.install(env)
+    phrases.install(env)
     env.filters |= FILTERS
     env.globals |= {"captions": captions, "period_label": periods.label, "period_in_words": words.period}
     return env

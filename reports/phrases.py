@@ -1,7 +1,8 @@
 """Words a stored phrase in the language in force, and makes the kinds of phrase that core cannot word."""
 
 from collections.abc import Callable
-from datetime import datetime, timedelta, timezone, tzinfo
+from datetime import date, datetime, timedelta, timezone, tzinfo
+from functools import wraps
 from gettext import NullTranslations
 from typing import TYPE_CHECKING, Any
 
@@ -9,18 +10,53 @@ from forenote.core import periods, phrases
 from forenote.core.periods import Frequency
 from forenote.core.phrases import Facts
 from forenote.core.records import Series
-from forenote.reports import words
+from forenote.reports import language, words
 from forenote.reports.language import _, ngettext, translated
 from forenote.reports.reasons import window_in_words
 from forenote.reports.titles import in_language, name_of
 
 if TYPE_CHECKING:  # Masking imports the charts, whose captions import this module.
+    from jinja2 import Environment
+
     from forenote.reports.masking import Mask
 
 
-def said(text: str) -> str:
-    """A plain string stays as it is."""
+def said(text: str | Exception) -> str:
+    """A phrase, or an error that was raised with one. A plain string stays as it is."""
+    text = phrases.text_of(text) if isinstance(text, Exception) else text
     return _word(phrases.facts_of(text) or text)
+
+
+def place_in(text: str, place: str) -> str | None:
+    """What first fills a place of this name in a phrase, in the language in force. None for a plain string."""
+    waiting = [phrases.facts_of(text)]
+    while waiting:
+        match waiting.pop(0):
+            case ["text" | "plural", *_texts, places]:
+                if place in places:
+                    return _word(places[place])
+            case ["join", _between, parts]:
+                waiting += parts
+    return None
+
+
+def install(environment: "Environment") -> None:
+    """Gives a page's templates the languages. They then word each phrase that they print or put in a text."""
+
+    def worded(value: Any) -> Any:
+        return said(value) if isinstance(value, phrases.Phrase) else value
+
+    def with_places_worded(translate: Callable[..., str]) -> Callable[..., str]:
+        @wraps(translate)
+        def call(*given: Any, **places: Any) -> str:
+            return translate(*given, **{place: worded(value) for place, value in places.items()})
+
+        return call
+
+    language.install(environment)
+    environment.finalize = worded
+    functions: dict[str, Any] = environment.globals
+    functions |= {key: with_places_worded(functions[key]) for key in ("gettext", "ngettext", "pgettext")}
 
 
 def name(series: Series) -> str:
@@ -35,6 +71,11 @@ def shown(mask: "Mask", value: float) -> str:
     if isinstance(value, words.CountRange):
         return phrases.join("–", map(phrases.number, (value.low, value.high)))
     return mask.show(value) if mask.hides(value) else phrases.number(value)
+
+
+def exactly(value: float | None) -> str:
+    """A figure with the decimals that it has."""
+    return _made("figure", None if value is None else float(value))
 
 
 def moment(instant: datetime, zone: tzinfo) -> str:
@@ -73,11 +114,13 @@ _KINDS: dict[str, Callable[..., str]] = {
     "plural": lambda singular, plural, count, places: _filled(ngettext(singular, plural, count), places),
     "join": lambda between, parts: between.join(map(_word, parts)),
     "number": words.number,
+    "figure": words.figure,
     "rate": words.rate,
     "percent": words.percent,
     "title": in_language,
     "period": lambda frequency, start: words.period(Frequency(frequency), start),
     "window": lambda frequency, last, width: window_in_words(Frequency(frequency), last, width),
     "weekday": lambda day: words.day(periods.to_date(day), pattern="EEEE"),
+    "month": lambda month: words.day(date(2000, month, 1), pattern="LLLL"),
     "moment": _moment,
 }

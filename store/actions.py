@@ -4,10 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
+from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, Connection, Select, exists, func, insert, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, exists, func, insert, select
 
+from forenote.core import phrases
 from forenote.core.errors import ForenoteError
 from forenote.core.records import digest
 from forenote.store import bulk
@@ -62,24 +64,34 @@ def record(
     connection: Connection, verb: Verb, subject: str, author: str, reason: str, now: datetime, detail: str = ""
 ) -> None:
     """Every action needs an author, and those that hide something need a reason."""
+    facts = list(map(phrases.facts_of, (detail, reason)))
     author, reason = " ".join(author.split()), " ".join(reason.split())
     if not author:
-        raise ForenoteError("Give your name, so that colleagues can see who did this.")
+        raise ForenoteError(phrases.gettext("Give your name, so that colleagues can see who did this."))
     if not reason and verb in (Verb.FALSE_ALARM, Verb.SILENCED, Verb.EXCLUDED):
-        raise ForenoteError("Give a reason, so that colleagues can see why.")
+        raise ForenoteError(phrases.gettext("Give a reason, so that colleagues can see why."))
     if max(len(author), len(reason)) > LONGEST_REASON or "\0" in author + reason:
-        raise ForenoteError(f"A name or reason must be plain text of at most {LONGEST_REASON} characters.")
+        raise ForenoteError(
+            phrases.gettext(
+                "A name or reason must be plain text of at most %(limit)s characters.", limit=LONGEST_REASON
+            )
+        )
     # The order of a subject's actions decides where it stands, so it must not rest on the clock.
     last = connection.scalar(select(func.max(actions.c.at)).where(actions.c.subject == subject))
     now = max(now, last + timedelta(microseconds=1)) if last else now
     row = {"id": uuid4().hex, "at": now, "author": author, "verb": verb.value, "subject": subject}
-    connection.execute(insert(actions), row | {"detail": detail, "reason": reason})
+    connection.execute(insert(actions), row | {"detail": detail, "reason": reason, "facts": facts})
 
 
 def find(connection: Connection, *conditions: ColumnElement[bool]) -> list[Action]:
     """The actions that meet conditions on the `actions` table, oldest first."""
     rows = connection.execute(select(actions).where(*conditions).order_by(actions.c.at))
-    return [Action(row.at, row.author, Verb(row.verb), row.subject, row.detail, row.reason) for row in rows]
+    return [Action(row.at, row.author, Verb(row.verb), row.subject, *texts(row)) for row in rows]
+
+
+def texts(row: Row[Any]) -> list[str]:
+    """The detail and the reason of a row of the table, as phrases."""
+    return phrases.restored((row.detail, row.reason), row.facts)
 
 
 def on(connection: Connection, subjects: Iterable[str]) -> list[Action]:

@@ -1,12 +1,14 @@
 """The outbox: each message's way to each target."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, select, update
 
+from forenote.core import phrases
 from forenote.store.tables.service import messages, outbox
 
 _UNCONFIRMED = re.compile(r" \((?P<earlier>earlier )?unconfirmed copies: (?P<count>\d+)\)$")
@@ -63,7 +65,11 @@ def find(connection: Connection, *conditions: ColumnElement[bool]) -> list[Deliv
     """The deliveries that meet conditions on the `outbox` table, in the order of their messages."""
     query = select(outbox).join(messages, messages.c.id == outbox.c.message_id).where(*conditions)
     rows = connection.execute(query.order_by(messages.c.number, outbox.c.target))
-    return [replace(Delivery(*row), state=Progress(row.state)) for row in rows]
+    return [_delivery(**row._asdict()) for row in rows]
+
+
+def _delivery(state: str, error: str, facts: phrases.Facts | None, **values: Any) -> Delivery:
+    return Delivery(state=Progress(state), error=phrases.of(error, facts), **values)
 
 
 def pending(connection: Connection, target: str | None = None) -> list[Delivery]:
@@ -93,7 +99,9 @@ def failed(
 ) -> None:
     first = delivery.failed_at or now
     if copies := delivery.unconfirmed + unconfirmed:
-        error += f" ({'' if unconfirmed else 'earlier '}unconfirmed copies: {copies})"
+        note = phrases.gettext("(unconfirmed copies: %(count)s)", count=copies)
+        earlier = phrases.gettext("(earlier unconfirmed copies: %(count)s)", count=copies)
+        error = phrases.join(" ", [error, note if unconfirmed else earlier])
     _change(connection, delivery, attempts=outbox.c.attempts + 1, failed_at=first, error=error, due_at=retry_at)
 
 
@@ -101,6 +109,8 @@ def drop(connection: Connection, delivery: Delivery, why: str) -> None:
     _change(connection, delivery, state=Progress.DROPPED.value, error=why)
 
 
-def _change(connection: Connection, delivery: Delivery, **values: object) -> None:
+def _change(connection: Connection, delivery: Delivery, **values: Any) -> None:
+    if "error" in values:
+        values["facts"] = phrases.facts_of(values["error"])
     this = (outbox.c.message_id == delivery.message_id, outbox.c.target == delivery.target)
     connection.execute(update(outbox).where(*this).values(**values))

@@ -8,6 +8,7 @@ from uuid import uuid4
 from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from forenote.core.errors import ForenoteError
+from forenote.core.phrases import gettext
 from forenote.core.records import Series
 from forenote.core.selection import Match
 from forenote.store import actions, messages, release_log, rollups
@@ -36,7 +37,7 @@ class Silence:
 def add(connection: Connection, match: Match, author: str, reason: str, until: datetime, now: datetime) -> Silence:
     """Where the same silence is in force already, it gives that one and changes nothing."""
     if not now < until <= now + LONGEST:
-        raise ForenoteError("A silence must end in the future, and within a year.")
+        raise ForenoteError(gettext("A silence must end in the future, and within a year."))
     if existing := same(connection, match, until, now):
         return existing
     key = uuid4().hex[:8]
@@ -59,7 +60,7 @@ def lift(connection: Connection, silence_id: str, author: str, now: datetime) ->
     """False if it had ended already."""
     messages.lock(connection)
     if not (found := find(connection, silences.c.id == silence_id)):
-        raise ForenoteError("There is no such silence. `forenote silence` lists those in force.")
+        raise ForenoteError(gettext("There is no such silence. `forenote silence` lists those in force."))
     if found[0].lifted_at or found[0].until <= now:
         return False
     actions.record(connection, Verb.LIFTED, silence_id, author, "", now)

@@ -18,7 +18,7 @@ from forenote.store.tables.service import rejected_cells, sources
 KEPT_REJECTS = 1000
 CLOCK_SLACK = timedelta(hours=1)
 """Hosts' clocks may differ by this much."""
-_PHRASED = ("lacking", "left_out", "newest_rejected")
+_PHRASED = ("failure", "lacking", "left_out", "newest_rejected")
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,10 @@ def states(connection: Connection) -> dict[str, SourceState]:
     return {row.name: _state(**row._asdict()) for row in connection.execute(query)}
 
 
-def _state(facts: dict[str, phrases.Facts] | None, **values: Any) -> SourceState:
-    values |= {name: phrases.of(values[name], own) for name, own in (facts or {}).items()}
+def _state(facts: dict[str, Any] | None, **values: Any) -> SourceState:
+    facts = facts or {}
+    values |= {name: phrases.of(values[name], facts.get(name)) for name in _PHRASED}
+    values["notes"] = phrases.restored(values["notes"], facts.get("notes"))
     return SourceState(**values)
 
 
@@ -75,7 +77,10 @@ def credits(connection: Connection) -> dict[str, str]:
 
 def save(connection: Connection, name: str, /, **values: Any) -> None:
     """Change some columns of a source, which need not exist yet."""
-    if texts := {column: phrases.facts_of(values[column]) for column in _PHRASED if column in values}:
+    texts: dict[str, Any] = {column: phrases.facts_of(values[column]) for column in _PHRASED if column in values}
+    if "notes" in values:
+        texts["notes"] = list(map(phrases.facts_of, values["notes"]))
+    if texts:
         stored = connection.scalar(select(sources.c.facts).where(sources.c.name == name).with_for_update())
         values["facts"] = (stored or {}) | texts
     if not connection.execute(update(sources).where(sources.c.name == name).values(**values)).rowcount:
@@ -100,13 +105,23 @@ def memory(connection: Connection, name: str) -> dict[str, Any]:
 def rejects(connection: Connection, name: str) -> list[tuple[str, str]]:
     """Where and why, for the first cells that the source's latest reading set aside."""
     query = select(rejected_cells).where(rejected_cells.c.source == name).order_by(rejected_cells.c.position)
-    return [(row.place, row.reason) for row in connection.execute(query)]
+    cells = (phrases.restored((row.place, row.reason), row.facts) for row in connection.execute(query))
+    return [(place, reason) for place, reason in cells]
 
 
 def replace_rejects(connection: Connection, name: str, cells: Iterable[tuple[str, str]]) -> None:
     connection.execute(delete(rejected_cells).where(rejected_cells.c.source == name))
     kept = enumerate(islice(cells, KEPT_REJECTS))
-    if rows := [{"source": name, "position": at, "place": place, "reason": why} for at, (place, why) in kept]:
+    if rows := [
+        {
+            "source": name,
+            "position": at,
+            "place": cell[0],
+            "reason": cell[1],
+            "facts": list(map(phrases.facts_of, cell)),
+        }
+        for at, cell in kept
+    ]:
         connection.execute(insert(rejected_cells), rows)
 
 

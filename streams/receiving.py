@@ -88,15 +88,17 @@ class _Checked:
 
 
 def _in_words(newest: Sequence[Reject], mask: Masking) -> str | None:
-    def shown(cell: re.Match[str]) -> str:
+    def masked(reject: Reject) -> str:
         """A reason quotes its cell, which may hold a small count."""
-        digits = re.sub(r"\D", "", cell[0])[:12]
-        return "the cell" if digits and mask.hides(int(digits)) else cell[0]
+        reason = reject.reason
+        for cell in re.findall(r'"[^"]*"', reason):
+            if (digits := re.sub(r"\D", "", cell)[:12]) and mask.hides(int(digits)):
+                reason = phrases.replaced(reason, cell, phrases.gettext("the cell"))
+        return phrases.about(reject.where, reason)
 
     if not newest:
         return None
-    reasons = ((reject.where, re.sub(r'"[^"]*"', shown, reject.reason)) for reject in newest[-_NAMED_REJECTS:])
-    named = "; ".join(f"{where}: {reason}".rstrip(".") for where, reason in reasons)
+    named = phrases.join("; ", map(masked, newest[-_NAMED_REJECTS:]))
     return phrases.ngettext(
         "%(count)s of its newest cells was rejected: %(reasons)s.",
         "%(count)s of its newest cells were rejected: %(reasons)s.",

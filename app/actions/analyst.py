@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from forenote.core import periods
+from forenote.core import periods, phrases
 from forenote.core.errors import ForenoteError
 from forenote.core.records import Series
 from forenote.core.verdicts import Event
 from forenote.reports import words
 from forenote.reports.language import ENGLISH, _, ngettext, speaking
+from forenote.reports.phrases import exactly, said
 from forenote.reports.reasons import reworded
 from forenote.store import Connection, actions, current, episodes, rollups
 from forenote.store.actions import Action, Verb
@@ -130,14 +131,17 @@ class Analyst:
         if seen is not None and any(doubted[day] != seen for day in days):
             raise StaleError(_("This figure has been revised since you saw it, so nothing was done."))
 
-        def named() -> str:
-            text = _("%(figure)s for %(periods)s")
-            return words.joined(_about(text, series, [day], figure=words.figure(doubted[day])) for day in days)
-
-        with speaking(ENGLISH):  # The audit record finds the figures in it, to mask them.
-            actions.record(self.connection, Verb.CONFIRMED, series.id, self.name, note, self.now, named())
+        named = phrases.listed(
+            phrases.gettext(
+                "%(figure)s for %(periods)s",
+                figure=exactly(doubted[day]),
+                periods=phrases.period(series.frequency, day),
+            )
+            for day in days
+        )
+        actions.record(self.connection, Verb.CONFIRMED, series.id, self.name, note, self.now, named)
         events = self.runner.confirm(self.connection, series, days, self.now)
-        return _changed(_("Confirmed %(figures)s.") % {"figures": named()}, _consequences(series, events))
+        return _changed(_("Confirmed %(figures)s.") % {"figures": said(named)}, _consequences(series, events))
 
     def _locked(self, episode: Episode) -> tuple[Episode, Action | None]:
         """As it stands once no other request or frame can change it, with its acknowledgement or mark."""
@@ -214,7 +218,7 @@ def _consequences(series: Series, events: Sequence[Event]) -> str:
 
 
 def _about(text: str, series: Series, chosen: Sequence[int], **places: str) -> str:
-    return text % {"periods": _spans(series, chosen), **places}
+    return text % {"periods": said(_spans(series, chosen)), **places}
 
 
 def _spans(series: Series, chosen: Sequence[int]) -> str:
@@ -225,4 +229,8 @@ def _spans(series: Series, chosen: Sequence[int]) -> str:
             runs[-1][1] = day
         else:
             runs.append([day, day])
-    return words.joined(" to ".join(dict.fromkeys(periods.label(series.frequency, day) for day in run)) for run in runs)
+    ends = ([periods.label(series.frequency, day) for day in run] for run in runs)
+    return phrases.listed(
+        first if first == last else phrases.gettext("%(first)s to %(last)s", first=first, last=last)
+        for first, last in ends
+    )

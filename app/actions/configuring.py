@@ -9,6 +9,7 @@ from uuid import uuid4
 
 from filelock import FileLock
 
+from forenote.core import phrases
 from forenote.core.errors import SettingsError
 from forenote.core.records import digest
 from forenote.reports.language import _
@@ -48,7 +49,15 @@ def record_edit_by_hand(connection: Connection, old: Config, new: Config, now: d
     """For the service, which sees the page's edits too. Those are in the record already."""
     if not any(_gave(edit, new) for edit in actions.settings_edits(connection, 1)):
         what = differences.describe(old.text, new.text)
-        actions.record(connection, Verb.CONFIGURED, uuid4().hex, new.path.name, "Edited outside the page", now, what)
+        actions.record(
+            connection,
+            Verb.CONFIGURED,
+            uuid4().hex,
+            new.path.name,
+            phrases.gettext("Edited outside the page"),
+            now,
+            what,
+        )
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,13 @@ import numpy as np
 from forenote.actions.analyst import ActionResult, unchanged
 from forenote.actions.questions import questions
 from forenote.actions.releases.finding import gate_of
-from forenote.core import periods
+from forenote.core import periods, phrases
 from forenote.core.records import Observations, Series, Status, digest
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.entry import Cells, EntrySource
 from forenote.ingest.sources.readings import SourceTable, running_as_partial
-from forenote.reports import words
-from forenote.reports.language import _, ngettext
-from forenote.reports.words import counted, number
+from forenote.reports.language import _
+from forenote.reports.phrases import said
 from forenote.settings.config import Config
 from forenote.store import Connection, actions, confirmations, exclusions, figures, release_log, sources
 from forenote.store.actions import Verb
@@ -94,11 +93,15 @@ class HandEntry:
         else:
             loaded_at = sources.state(connection, name).loaded_at
             sources.save(connection, name, loaded_at=loaded_at or submitted.publication.known_at)
-            outcome = _("Stored %(figures)s.") % {"figures": self.summary}
+            outcome = _("Stored %(figures)s.") % {"figures": said(self.summary)}
             if (self._changes.status == Status.PARTIAL).any():
                 outcome += " " + _("The period is not over, so come back afterwards and store its final figures.")
         asked = len(self.questions)
-        reason = f"Confirmed {counted(asked, 'figure')} when asked" if asked else ""
+        reason = (
+            phrases.ngettext("Confirmed %(count)s figure when asked", "Confirmed %(count)s figures when asked", asked)
+            if asked
+            else ""
+        )
         actions.record(
             connection,
             Verb.ENTERED,
@@ -106,22 +109,26 @@ class HandEntry:
             author,
             reason,
             submitted.publication.known_at,
-            f"{name}: {self.summary}",
+            phrases.about(name, self.summary),
         )
         return ActionResult(not release.findings, outcome)
 
     @property
     def summary(self) -> str:
         days = sorted({figure.period for figure in self.figures})
-        first, last = (words.period(self._source.frequency, day) for day in (days[0], days[-1]))
+        first, last = (phrases.period(self._source.frequency, day) for day in (days[0], days[-1]))
         count = len(self.figures)
         if first == last:
-            text = ngettext("%(count)s figure for %(first)s", "%(count)s figures for %(first)s", count)
-        else:
-            text = ngettext(
-                "%(count)s figure for %(first)s to %(last)s", "%(count)s figures for %(first)s to %(last)s", count
+            return phrases.ngettext(
+                "%(count)s figure for %(first)s", "%(count)s figures for %(first)s", count, first=first
             )
-        return text % {"count": number(count), "first": first, "last": last}
+        return phrases.ngettext(
+            "%(count)s figure for %(first)s to %(last)s",
+            "%(count)s figures for %(first)s to %(last)s",
+            count,
+            first=first,
+            last=last,
+        )
 
     def _take_over_from_holds(self) -> None:
         """A held figure that was entered again must not come back when an analyst accepts the hold."""

@@ -13,6 +13,7 @@ from typing import Any
 
 from forenote.actions.releases.finding import gate_of
 from forenote.core.errors import ForenoteError
+from forenote.core.phrases import gettext
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll, Source
 from forenote.service.assembly import Clock
@@ -179,7 +180,9 @@ class Poller:
             if last_stored != reached or not deadline:
                 reached, deadline = last_stored, monotonic() + WORKERS_WAIT_SECONDS
             if monotonic() > deadline:
-                raise ForenoteError("its figures are in Kafka, but were not stored: is `forenote worker` running?")
+                raise ForenoteError(
+                    gettext("its figures are in Kafka, but were not stored: is `forenote worker` running?")
+                )
             self._sleep(0.1)
 
     @contextmanager

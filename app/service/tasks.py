@@ -6,7 +6,9 @@ import traceback
 from collections.abc import Callable
 from time import monotonic
 
-from forenote.core.errors import ForenoteError
+from forenote.core import phrases
+from forenote.core.errors import ForenoteError, system_fault
+from forenote.core.phrases import gettext
 from forenote.store.database import AWAY
 
 log = logging.getLogger(__name__)
@@ -20,12 +22,12 @@ def explained(error: Exception, doing: str) -> str:
     if isinstance(error, ForenoteError):
         return str(error)
     if isinstance(error, AWAY):
-        return "the database is away, locked or full"
+        return gettext("the database is away, locked or full")
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        return phrases.about(error.filename, system_fault(error))
     place = "".join(traceback.format_tb(error.__traceback__))
     log.error("Unexpected %s in %s, at:\n%s", type(error).__name__, doing, place.rstrip())
-    return f"unexpected {type(error).__name__}; the log shows where"
+    return gettext("unexpected %(name)s; the log shows where", name=type(error).__name__)
 
 
 class Tasks:

@@ -15,8 +15,9 @@ import tzlocal
 from pydantic import ValidationError
 
 from forenote.alerts.settings import AlertSettings, Channel, DigestSettings, ReportSettings, Route
-from forenote.core import SETTINGS_FILE
+from forenote.core import SETTINGS_FILE, phrases
 from forenote.core.errors import SettingsError
+from forenote.core.phrases import gettext
 from forenote.core.records import Role
 from forenote.core.rollups import RollupSettings
 from forenote.core.secrets import SecretUrl
@@ -104,7 +105,9 @@ class Config:
         try:
             return ZoneInfo(self.timezone) if self.timezone else tzlocal.get_localzone()
         except (ZoneInfoNotFoundError, ValueError, OSError):
-            raise SettingsError(f'{self.path.name}: set timezone to a name such as "Europe/Rome"') from None
+            raise SettingsError(
+                gettext('%(path)s: set timezone to a name such as "Europe/Rome"', path=self.path.name)
+            ) from None
 
     @property
     def rules(self) -> str:
@@ -159,9 +162,13 @@ def read_text(path: Path) -> str:
     try:
         return path.read_text("utf-8-sig")
     except FileNotFoundError:
-        raise SettingsError(f"There is no {path}. Write one with `forenote init`, or give --config.") from None
+        raise SettingsError(
+            gettext("There is no %(path)s. Write one with `forenote init`, or give --config.", path=path)
+        ) from None
     except UnicodeError:
-        raise SettingsError(f"{path.name} is not UTF-8 text. Save it again, with UTF-8 as its encoding.") from None
+        raise SettingsError(
+            gettext("%(path)s is not UTF-8 text. Save it again, with UTF-8 as its encoding.", path=path.name)
+        ) from None
 
 
 def parse(path: Path, text: str) -> Config:
@@ -170,10 +177,13 @@ def parse(path: Path, text: str) -> Config:
         config = _assemble(path, text)
     except tomllib.TOMLDecodeError as error:
         slash = any(word in str(error) for word in ("Unescaped", "hex value", "Unicode"))
-        hint = " Put a Windows path in single quotes: 'C:\\data\\file.xlsx'." if slash else ""
-        raise SettingsError(f"{path.name} is not valid TOML: {error}.{hint}") from None
+        example = "'C:\\data\\file.xlsx'"
+        hint = gettext("Put a Windows path in single quotes: %(example)s.", example=example) if slash else ""
+        raise SettingsError(
+            phrases.join(" ", [gettext("%(path)s is not valid TOML: %(error)s.", path=path.name, error=error), hint])
+        ) from None
     except SettingsError as error:
-        raise SettingsError(f"{path.name}: {error}") from None
+        raise SettingsError(phrases.about(path.name, error)) from None
     if config.timezone:
         _ = config.zone  # A mistyped zone is refused now, not on Monday.
     return config
@@ -183,7 +193,7 @@ def _assemble(path: Path, text: str) -> Config:
     tables = tomllib.loads(text)
     for name in ("source", "channel", "route", "rule", "plan"):
         if isinstance(tables.get(name), dict):
-            raise SettingsError(f"write [[{name}]] with two brackets, since there can be several")
+            raise SettingsError(gettext("write [[%(name)s]] with two brackets, since there can be several", name=name))
     file = _parsed(_File, tables, "")
     sources, by_source = [], {}
     for table in file.source:
@@ -200,10 +210,10 @@ def _assemble(path: Path, text: str) -> Config:
     plans = tuple(_parsed(PlanSettings, table, _named("plan", table)) for table in file.plan)
     _distinct("plans", (plan.name for plan in plans))
     if plans and not file.forecast.enabled:
-        raise SettingsError("a [[plan]] needs forecasts, which [forecast] switches off")
+        raise SettingsError(gettext("a [[plan]] needs forecasts, which [forecast] switches off"))
     # What another system sends through Kafka has no [[source]].
     if not file.kafka:
-        _check_sources(((f'plan "{plan.name}"', plan.source) for plan in plans), list(by_source))
+        _check_sources(((gettext('plan "%(plan)s"', plan=plan.name), plan.source) for plan in plans), list(by_source))
         _check_sources((("[alerts] pairs", name) for pair in file.alerts.pairs for name in pair), list(by_source))
         ends = (name for link in file.forecast.link for name in (link.upstream, link.downstream))
         _check_sources((("a [[forecast.link]]", name) for name in ends), list(by_source))
@@ -212,7 +222,7 @@ def _assemble(path: Path, text: str) -> Config:
     _check_watchlist(file.watchlist, sources)
     layers = [(Match.of({"source": name}), rules) for name, rules in by_source.items() if rules]
     for number, table in enumerate(file.rule, 1):
-        match = _parsed(Rule, table, f"rule {number}: ").match
+        match = _parsed(Rule, table, gettext("rule %(number)s: ", number=number)).match
         layers.append((match, {key: value for key, value in table.items() if key != "match"}))
     policy = LayeredPolicy(tables.get("detection", {}), layers)
     sections = {name: getattr(file, name) for name in _File.model_fields if name in Config.__dataclass_fields__}
@@ -246,7 +256,7 @@ def _parsed(model: type[Model], table: Mapping[str, Any], where: str) -> Model:
     try:
         return model.model_validate(dict(table))
     except ValidationError as error:
-        raise SettingsError(f"{where}{problems(error)}") from None
+        raise SettingsError(phrases.join("", [where, problems(error)])) from None
 
 
 def _named(block: str, table: Mapping[str, Any]) -> str:
@@ -257,14 +267,18 @@ def _named(block: str, table: Mapping[str, Any]) -> str:
 def _distinct(what: str, names: Iterable[str]) -> None:
     for name, count in Counter(name.casefold() for name in names).items():
         if count > 1:
-            raise SettingsError(f'two {what} are named "{name}"')
+            raise SettingsError(gettext('two %(what)s are named "%(name)s"', what=what, name=name))
 
 
 def _check_sources(named: Iterable[tuple[str, str]], sources: list[str]) -> None:
     for where, name in named:
         if name not in sources:
             known = ", ".join(f'"{source}"' for source in sources) or "none"
-            raise SettingsError(f"{where} names a source that does not exist. The sources are: {known}")
+            raise SettingsError(
+                gettext(
+                    "%(where)s names a source that does not exist. The sources are: %(known)s", where=where, known=known
+                )
+            )
 
 
 def _is_context(source: Source) -> bool:
@@ -276,11 +290,16 @@ def _check_watchlist(watchlist: WatchlistSettings, sources: Iterable[Source]) ->
     _distinct("[[watchlist.signal]] sources", signals)
     for source in sources:
         if source.name == watchlist.counts and _is_context(source):
-            raise SettingsError(f'[watchlist] counts names "{source.name}", which counts no people')
+            raise SettingsError(
+                gettext('[watchlist] counts names "%(source)s", which counts no people', source=source.name)
+            )
         if source.name in signals and not _is_context(source) and hasattr(source, "role"):
             raise SettingsError(
-                f'source "{source.name}" is a [[watchlist.signal]], so give it role = "event": it would otherwise '
-                "raise warnings. For counts of people earlier on the way, write a [[forecast.link]] instead"
+                gettext(
+                    'source "%(source)s" is a [[watchlist.signal]], so give it role = "event": it would otherwise '
+                    "raise warnings. For counts of people earlier on the way, write a [[forecast.link]] instead",
+                    source=source.name,
+                )
             )
 
 
@@ -289,15 +308,25 @@ def _check_report(report: ReportSettings, routes: Iterable[Route], channels: lis
     for name in report.channels:
         own = [route for route in routes if name in route.channels]
         if name not in channels:
-            raise SettingsError(f'[report] names the channel "{name}", which does not exist')
+            raise SettingsError(gettext('[report] names the channel "%(name)s", which does not exist', name=name))
         if own and all(route.match.root for route in own):
-            raise SettingsError(f'[report] covers every series, and the routes of "{name}" take only some')
+            raise SettingsError(
+                gettext('[report] covers every series, and the routes of "%(name)s" take only some', name=name)
+            )
         if not report.approve and any(route.approve for route in own):
-            raise SettingsError(f'[report] has approve = false, and a route of "{name}" asks for approval')
+            raise SettingsError(
+                gettext('[report] has approve = false, and a route of "%(name)s" asks for approval', name=name)
+            )
 
 
 def _check_routes(routes: Iterable[Route], channels: list[str]) -> None:
     for number, route in enumerate(routes, 1):
         if set(route.channels) - set(channels):
             known = ", ".join(f'"{name}"' for name in channels) or "none"
-            raise SettingsError(f"route {number} names a channel that does not exist. The channels are: {known}")
+            raise SettingsError(
+                gettext(
+                    "route %(number)s names a channel that does not exist. The channels are: %(known)s",
+                    number=number,
+                    known=known,
+                )
+            )

@@ -9,6 +9,7 @@ from typing import Any
 import tomlkit
 
 from forenote.core.errors import SettingsError
+from forenote.core.phrases import gettext
 
 Table = dict[str, Any]
 
@@ -133,4 +134,8 @@ def _checked(blocks: list[_Block], name: str, wanted: list[Table]) -> str:
 
 
 def _unusual(name: str) -> SettingsError:
-    return SettingsError(f'The file does not write "{name}" as blocks with a header each, so change it in an editor.')
+    return SettingsError(
+        gettext(
+            'The file does not write "%(name)s" as blocks with a header each, so change it in an editor.', name=name
+        )
+    )

@@ -7,7 +7,9 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from forenote.core.errors import SettingsError
+from forenote.core import phrases
+from forenote.core.errors import SettingsError, system_fault
+from forenote.core.phrases import gettext
 from forenote.settings.config import Config, parse, read_text
 from forenote.settings.messaging import heartbeat_address, templates_in
 
@@ -57,7 +59,9 @@ class LiveSettings:
                 self._take(text)
                 self.fault = None
             except (SettingsError, OSError) as error:
-                self.fault = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else str(error)
+                self.fault = (
+                    phrases.about(error.filename, system_fault(error)) if isinstance(error, OSError) else str(error)
+                )
             self._tried = text
             return self.config
 
@@ -70,7 +74,7 @@ class LiveSettings:
     def _take(self, text: str) -> None:
         old, first = self.config, self._first
         if not text.strip():
-            raise SettingsError(f"{old.path.name} is empty.")
+            raise SettingsError(gettext("%(path)s is empty.", path=old.path.name))
         if text == old.text:
             return
         new = parse(old.path, text)

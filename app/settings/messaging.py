@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from forenote.alerts.settings import Audience, Messaging, Route
 from forenote.core.errors import SettingsError
+from forenote.core.phrases import gettext
 from forenote.settings.config import Config
 from forenote.settings.web import is_loopback
 
@@ -40,7 +41,13 @@ def templates_in(config: Config, name: str | None) -> Path | None:
     if name is None:
         return None
     if not (folder := config.folder / name).is_dir():
-        raise SettingsError(f"templates: there is no folder {folder}. `forenote init --templates {name}` makes one.")
+        raise SettingsError(
+            gettext(
+                "templates: there is no folder %(folder)s. `forenote init --templates %(name)s` makes one.",
+                folder=folder,
+                name=name,
+            )
+        )
     return folder
 
 
@@ -50,5 +57,5 @@ def heartbeat_address(config: Config) -> str | None:
     from forenote.ingest.http import host_of
 
     if not host_of(url := config.heartbeat.reveal(config.folder, "[heartbeat]")):
-        raise SettingsError("[heartbeat]: write a whole address that starts with http:// or https://")
+        raise SettingsError(gettext("[heartbeat]: write a whole address that starts with http:// or https://"))
     return url

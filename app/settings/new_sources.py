@@ -14,7 +14,7 @@ from forenote.core.records import Observations
 from forenote.ingest.combining import combine
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll
-from forenote.ingest.sources.file import SETTINGS_HINT
+from forenote.ingest.sources.file import UnreadableFiles
 from forenote.ingest.sources.registry import parse_source
 from forenote.settings.questions import Question, question
 
@@ -63,7 +63,7 @@ def trial(table: Mapping[str, Any], folder: Path, now: datetime, zone: tzinfo = 
     try:
         readings = list(parse_source(table).poll(Poll(now, folder, dry_run=True, zone=zone)))
     except InputError as error:
-        return question(str(error).removesuffix(SETTINGS_HINT), str(zone))
+        return question(error.faults[0] if isinstance(error, UnreadableFiles) else error, str(zone))
     if len(readings) > 1:
         return replace(readings[-1], observations=combine(readings))
     return readings[0] if readings else Reading(Observations.concat([]))

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
+from forenote.core.phrases import gettext
 from forenote.core.selection import Match
 from forenote.core.settings import Settings
 from forenote.reports.language import Language
@@ -39,13 +40,15 @@ class Login(Settings):
     @model_validator(mode="after")
     def _one_password(self) -> Self:
         if sum(way is not None for way in (self.password_hash, self.password_env, self.password_file)) != 1:
-            raise ValueError("give one of password_hash (from `forenote password`), password_env and password_file")
+            raise ValueError(
+                gettext("give one of password_hash (from `forenote password`), password_env and password_file")
+            )
         return self
 
     @model_validator(mode="after")
     def _match_for_entry(self) -> Self:
         if (self.role == "entry") != (self.match is not None):
-            raise ValueError('role = "entry" and a match, such as { post = "North" }, go together')
+            raise ValueError(gettext('role = "entry" and a match, such as { post = "North" }, go together'))
         return self
 
 
@@ -71,14 +74,16 @@ class WebSettings(Settings):
             return None
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or set(url) & set('@?# \t\r\n<>"'):
-            raise ValueError('write an address such as "https://forenote.example.org", with no login or query in it')
+            raise ValueError(
+                gettext('write an address such as "https://forenote.example.org", with no login or query in it')
+            )
         return url.rstrip("/")
 
     @field_validator("login")
     @classmethod
     def _distinct_names(cls, logins: tuple[Login, ...]) -> tuple[Login, ...]:
         if len({login.name for login in logins}) < len(logins):
-            raise ValueError("two logins have the same name")
+            raise ValueError(gettext("two logins have the same name"))
         return logins
 
     @property

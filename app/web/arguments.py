@@ -6,9 +6,11 @@ from typing import Any, TypeVar
 from flask import abort, request
 from pydantic import Field, ValidationError
 
+from forenote.core import phrases
 from forenote.core.records import Series
 from forenote.core.settings import Settings, problems
 from forenote.reports.language import _
+from forenote.reports.phrases import said
 from forenote.store import series
 from forenote.store.listings import episodes
 from forenote.web.site import site, snapshot
@@ -29,7 +31,7 @@ def parsed(model: type[Model], given: Mapping[str, Any]) -> Model:
     try:
         return model.model_validate(given)
     except ValidationError as error:
-        abort(400, f"{problems(error)}.".replace("?.", "?"))
+        abort(400, said(phrases.sentence(problems(error))))
 
 
 def query(model: type[Model], without: Collection[str] = (), **defaults: str) -> Model:

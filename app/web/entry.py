@@ -149,7 +149,7 @@ def _sheet() -> _Sheet:
         except InputError as error:
             if request.method == "POST":
                 raise
-            flash(str(error), "refused")
+            flash(said(error), "refused")
     return _Sheet(source, allowed, period, today)
 
 

@@ -18,7 +18,9 @@ from pathlib import Path
 from werkzeug.exceptions import TooManyRequests
 from werkzeug.security import check_password_hash, generate_password_hash
 
+from forenote.core import phrases
 from forenote.core.errors import SettingsError
+from forenote.core.phrases import gettext
 from forenote.core.secrets import read_secret
 from forenote.core.selection import Match
 from forenote.reports.language import _
@@ -53,7 +55,9 @@ class User:
 
 def hash_password(password: str) -> str:
     if len(password) < SHORTEST_PASSWORD:
-        raise SettingsError(f"A password needs at least {SHORTEST_PASSWORD} characters.")
+        raise SettingsError(
+            gettext("A password needs at least %(shortest_password)s characters.", shortest_password=SHORTEST_PASSWORD)
+        )
     return generate_password_hash(password)
 
 
@@ -127,13 +131,13 @@ class Logins:
         return before
 
     def _user(self, login: Login) -> User:
-        owner, folder = f'Login "{login.name}"', self._path.parent
+        owner, folder = gettext('Login "%(login)s"', login=login.name), self._path.parent
         secret = login.password_hash or read_secret(
             owner, "password", folder, env=login.password_env, file=login.password_file, named=True
         )
         try:
             password_hash = login.password_hash or self._hashed(secret)
         except SettingsError as error:
-            raise SettingsError(f"{owner}: {error}") from None
+            raise SettingsError(phrases.about(owner, error)) from None
         parts = json.dumps([login.name, login.role, secret, login.match.root if login.match else None], sort_keys=True)
         return User(login.name, login.role, password_hash, login.match, hashlib.sha256(parts.encode()).hexdigest())

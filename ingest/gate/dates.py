@@ -27,7 +27,7 @@ def begun(given: Observations, today: int) -> tuple[Observations, list[Reject]]:
     if not future.any():
         return given, []
     rejects = [
-        Reject(str(cell_name(given, at)), "this period has not begun", int(given.period[at]))
+        Reject(cell_name(given, at), phrases.gettext("this period has not begun"), int(given.period[at]))
         for at in np.flatnonzero(future & (given.value > 0)).tolist()
     ]
     place, last = places_of(given)[given.row], np.full(len(given.series), -1)

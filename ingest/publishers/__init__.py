@@ -24,7 +24,7 @@ def recognise(data: bytes, name: str, options: TableOptions, dataset: str | None
     try:
         return parse(data, dataset or PurePath(name.removesuffix(".gz")).stem, options)
     except InputError as error:
-        raise InputError(f"{name}: {str(error).removeprefix(f'{formats.UNNAMED}: ')}") from error
+        raise (error.at(name) if error.where in ("", formats.UNNAMED) else InputError(str(error), name)) from error
 
 
 def knows(data: bytes) -> bool:

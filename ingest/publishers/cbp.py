@@ -6,6 +6,7 @@ from datetime import date
 from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
+from forenote.core.phrases import gettext
 from forenote.core.records import Series
 from forenote.ingest.publishers.figures import Figures
 from forenote.ingest.publishers.formats import MONTHS, first_line, format_of, records
@@ -36,7 +37,7 @@ def parse(data: bytes, dataset: str, options: TableOptions, *, live: bool = Fals
         year = re.fullmatch(r"(?:FY ?)?(2\d{3})(?:\.0)?( ?\(FYTD\))?", cells[year_at])
         month = MONTHS.get(cells[month_at].upper())
         if not year or not month:
-            figures.reject(where, "it names no fiscal year and month")
+            figures.reject(where, gettext("it names no fiscal year and month"))
             continue
         period = periods.from_date(date(int(year[1]) - (month >= MONTHS["OCT"]), month, 1))
         months.add(period)
@@ -46,8 +47,10 @@ def parse(data: bytes, dataset: str, options: TableOptions, *, live: bool = Fals
         # Sums over part of the rows would be published as revisions. The months are unordered, so a cut leaves holes.
         numbers = periods.ordinal(Frequency.MONTH, sorted(months))
         if figures.rejects or (months and numbers[-1] - numbers[0] >= len(months)):
-            fault = "{0.where}: {0.reason}".format(figures.rejects[0]) if figures.rejects else "months are missing"
-            raise InputError(f"the file is cut off or damaged ({fault}), so its sums would be too low")
+            fault = figures.rejects[0].in_words if figures.rejects else gettext("months are missing")
+            raise InputError(
+                gettext("the file is cut off or damaged (%(fault)s), so its sums would be too low", fault=fault)
+            )
         if options.by is None and citizenship:
             options = options.model_copy(update={"by": (citizenship,)})
     return figures.reading(options, absent="zero", total_over=citizenship if live else None)

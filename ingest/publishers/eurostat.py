@@ -17,13 +17,15 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from forenote.core import periods
+from forenote.core import periods, phrases
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
+from forenote.core.phrases import gettext
 from forenote.core.records import Measure, Series, Status
 from forenote.ingest.publishers.figures import Figures
-from forenote.ingest.publishers.formats import first_line, format_of, records
+from forenote.ingest.publishers.formats import CELL, Place, Where, first_line, format_of, records
 from forenote.ingest.reading import Reading
+from forenote.ingest.tables.counts import quoted
 from forenote.ingest.tables.dates import is_year, parse_period
 from forenote.ingest.tables.measure_words import named_measure
 from forenote.ingest.tables.options import TableOptions
@@ -72,20 +74,24 @@ _TSV_HEAD = re.compile(r"[\w,]+\\(TIME_PERIOD|time)\s")
 
 class NoData(InputError):
     def __init__(self) -> None:
-        super().__init__("Eurostat's reply holds no figures: it answers so to a code that it does not know")
+        super().__init__(gettext("Eurostat's reply holds no figures: it answers so to a code that it does not know"))
 
 
 class Deferred(InputError):
     """The data is being prepared. With a ticket it is collected later; without one the request is repeated."""
 
     def __init__(self, ticket: str | None) -> None:
-        super().__init__("Eurostat deferred the request, so this reply holds no data yet: ask again in a few minutes")
+        super().__init__(
+            gettext("Eurostat deferred the request, so this reply holds no data yet: ask again in a few minutes")
+        )
         self.ticket = ticket
 
 
 class TooLarge(InputError):
     def __init__(self) -> None:
-        super().__init__("Eurostat refused the request as too big (413 EXTRACTION_TOO_BIG): ask for fewer series")
+        super().__init__(
+            gettext("Eurostat refused the request as too big (413 EXTRACTION_TOO_BIG): ask for fewer series")
+        )
 
 
 def element(xml: bytes, name: str) -> str | None:
@@ -109,15 +115,15 @@ def raise_if_notice(data: bytes) -> None:
         if b"queued>" in data:
             ticket = element(data, "id") or ""
             raise Deferred(ticket if re.fullmatch(r"[\w-]{1,100}", ticket) else None)
-        label = element(data, "faultstring") or "no reason given"
+        label = element(data, "faultstring") or gettext("no reason given")
     else:
         notice = next(iter(json.loads(data).values()))
-        label = str((notice[0] if isinstance(notice, list) else notice).get("label", "no reason given"))
+        label = str((notice[0] if isinstance(notice, list) else notice).get("label", gettext("no reason given")))
     if label.startswith("ASYNCHRONOUS_RESPONSE"):
         raise Deferred(None)
     if label.startswith("EXTRACTION_TOO_BIG"):
         raise TooLarge
-    raise InputError(f"Eurostat sent an error in place of data: {' '.join(label.split())[:300]}")
+    raise InputError(gettext("Eurostat sent an error in place of data: %(names)s", names=" ".join(label.split())[:300]))
 
 
 def matches(data: bytes) -> bool:
@@ -206,12 +212,19 @@ def _words(flags: str) -> str:
     return ", ".join(dict.fromkeys(words))[:100]
 
 
-def _add(figures: Figures, where: str, key: tuple[str, ...], time: str, value: object, flags: str) -> None:
+def _add(figures: Figures, where: Where, key: tuple[str, ...], time: str, value: object, flags: str) -> None:
     flag = _words(flags)
     frequency = figures.template.frequency
     fits = figures.dimensions[:1] != ["freq"] or FREQUENCIES.get(key[0][:1]) is frequency
     if (period := _period(time, frequency)) is None or not fits:
-        figures.reject(where, f'"{time[:20]}" is not a {frequency}: a table is read by month, quarter or year')
+        figures.reject(
+            where,
+            gettext(
+                "%(cell)s is not a %(unit)s: a table is read by month, quarter or year",
+                cell=quoted(time[:20]),
+                unit=phrases.unit(frequency),
+            ),
+        )
     elif "confidential" in flag and value in (None, "", ":"):
         figures.add(where, key, period, math.nan, Status.WITHHELD, flag)
     else:
@@ -226,7 +239,7 @@ def _json_stat(data: bytes, dataset: str) -> Figures:
         index = reply["dimension"][name]["category"]["index"]
         codes.append(sorted(index, key=index.__getitem__) if isinstance(index, dict) else list(index))
     if [len(dimension) for dimension in codes] != reply["size"]:
-        raise InputError("the dimensions of this JSON-stat reply do not match its sizes")
+        raise InputError(gettext("the dimensions of this JSON-stat reply do not match its sizes"))
     time, size = names.index("time"), math.prod(reply["size"])
     table, title = reply.get("extension", {}).get("id", ""), str(reply.get("label", "")).partition(" by ")[0]
     figures = _figures(dataset, table, names[:time] + names[time + 1 :], map(str, codes[time]), title)
@@ -234,14 +247,14 @@ def _json_stat(data: bytes, dataset: str) -> Figures:
     values, flags = _sparse(reply["value"]), _sparse(reply.get("status") or {})
     for cell in sorted(values.keys() | flags.keys()):
         if not 0 <= cell < size:
-            raise InputError(f"cell {cell} lies outside the dimensions of this JSON-stat reply")
+            raise InputError(gettext("cell %(cell)s lies outside the dimensions of this JSON-stat reply", cell=cell))
         key, rest = [], cell
         for dimension in reversed(codes):
             rest, at = divmod(rest, len(dimension))
             key.append(str(dimension[at]))
         key.reverse()
         period = key.pop(time)
-        _add(figures, f"cell {cell}", tuple(key), period, values.get(cell), flags.get(cell, ""))
+        _add(figures, Place(CELL, cell), tuple(key), period, values.get(cell), flags.get(cell, ""))
     return figures
 
 
@@ -259,7 +272,12 @@ def _tsv(data: bytes, dataset: str, table: str, options: TableOptions) -> Figure
     for where, cells in figures.whole(rows, len(header)):
         key = tuple(cells[0].split(","))
         if len(key) != len(dimensions):
-            figures.reject(where, f"its key has {len(key)} parts, not {len(dimensions)}")
+            figures.reject(
+                where,
+                gettext(
+                    "its key has %(count)s parts, not %(other_count)s", count=len(key), other_count=len(dimensions)
+                ),
+            )
             continue
         for period, cell in zip(header[1:], cells[1:], strict=True):
             value, _, flags = cell.partition(" ")

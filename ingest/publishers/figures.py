@@ -11,10 +11,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from forenote.core import countries, periods
+from forenote.core import countries, periods, phrases
 from forenote.core.errors import InputError
+from forenote.core.phrases import gettext
 from forenote.core.records import Measure, Observations, Series, Status
-from forenote.ingest.publishers.formats import UNNAMED, Rows, count_in
+from forenote.ingest.publishers.formats import UNNAMED, Rows, Where, count_in
 from forenote.ingest.reading import Reading, Reject
 from forenote.ingest.tables import limits
 from forenote.ingest.tables.absent import fill_zeros
@@ -66,32 +67,43 @@ class Figures:
             lambda value: next((at for at, total in enumerate(totals) if re.fullmatch(total, value)), len(totals))
         )
 
-    def add(self, where: str, key: Key, period: int, value: float, status: Status = Status.OK, flag: str = "") -> None:
+    def add(
+        self, where: Where, key: Key, period: int, value: float, status: Status = Status.OK, flag: str = ""
+    ) -> None:
         if period not in _PERIODS:
-            return self.reject(where, "its date is not between 1950 and 2099")
+            return self.reject(where, gettext("its date is not between 1950 and 2099"))
         cell = _Cell(value, status, flag)
         before = self._table.setdefault(key, {}).setdefault(period, cell)
         if before.status != status or before.value < value or before.value > value:
             self._table[key][period] = _Cell(math.nan, REJECTED)
             self.reject(
-                where, f"a second, different figure for {periods.label(self.template.frequency, period)}", period
+                where,
+                gettext(
+                    "a second, different figure for %(period)s", period=periods.label(self.template.frequency, period)
+                ),
+                period,
             )
         if len(self._table) > limits.MAX_SERIES:
-            raise InputError(f"it holds more than the limit of {limits.MAX_SERIES:,} series: download fewer")
+            raise InputError(
+                gettext(
+                    "it holds more than the limit of %(MAX_SERIES)s series: download fewer",
+                    MAX_SERIES=phrases.number(limits.MAX_SERIES),
+                )
+            )
         return None
 
-    def add_cell(self, where: str, key: Key, period: int, cell: object, flag: str = "") -> None:
+    def add_cell(self, where: Where, key: Key, period: int, cell: object, flag: str = "") -> None:
         try:
             count = count_in(cell)
         except ValueError as error:
-            self.reject(where, str(error), period)
+            self.reject(where, phrases.text_of(error), period)
             if period in _PERIODS:  # It holds its place, so that it is not taken for an absent row.
                 self._table.setdefault(key, {}).setdefault(period, _Cell(math.nan, REJECTED))
         else:
             self.add(where, key, period, count.value, count.status, flag or count.flag)
 
-    def reject(self, where: str, reason: str, period: int | None = None) -> None:
-        self.rejects.append(Reject(where, reason, period))
+    def reject(self, where: Where, reason: str, period: int | None = None) -> None:
+        self.rejects.append(Reject(phrases.text_of(where), reason, period))
 
     def whole(self, rows: Rows, width: int) -> Rows:
         """The rows that have all their cells. The last figure of a row that is cut off may have lost digits."""
@@ -99,7 +111,7 @@ class Figures:
             if len(cells) == width:
                 yield where, cells
             else:
-                self.reject(where, f"it has {len(cells)} cells, not {width}")
+                self.reject(where, gettext("it has %(count)s cells, not %(width)s", count=len(cells), width=width))
 
     def has_numbers(self) -> bool:
         return any(not math.isnan(cell.value) for cells in self._table.values() for cell in cells.values())
@@ -127,10 +139,17 @@ class Figures:
             self._named(name, self._value_names, "--measure")
         self._settle_measure(options)
         if options.frequency not in (None, self.template.frequency):
-            self.notes.append(f"A publisher's file is read by its own periods, here by {self.template.frequency}.")
+            self.notes.append(
+                gettext(
+                    "A publisher's file is read by its own periods, here by %(unit)s.",
+                    unit=phrases.unit(self.template.frequency),
+                )
+            )
         if not self.has_numbers():
-            first = f" ({self.rejects[0].where}: {self.rejects[0].reason})" if self.rejects else ""
-            raise InputError(f"it holds no figures{first}")
+            first = self.rejects[0].in_words if self.rejects else ""
+            raise InputError(
+                gettext("it holds no figures (%(first)s)", first=first) if first else gettext("it holds no figures")
+            )
         table = self._observations()
         if (options.absent or absent) == "zero" and self.template.measure is Measure.FLOW:
             table = self._with_zeros(table)
@@ -163,7 +182,14 @@ class Figures:
         for candidate in known:
             if candidate.casefold() == name.casefold():
                 return candidate
-        raise InputError(f'{option}: there is no column "{name}"; this file has {", ".join(known) or "no labels"}')
+        raise InputError(
+            gettext(
+                'there is no column "%(name)s"; this file has %(names)s',
+                name=name,
+                names=", ".join(known) or gettext("no labels"),
+            ),
+            option,
+        )
 
     def _observations(self) -> Observations:
         series = [replace(self.template, labels=tuple(zip(self.dimensions, key, strict=True))) for key in self._table]
@@ -176,7 +202,9 @@ class Figures:
         # Where a place has several series and no row at all for a period, it did not report.
         filled = fill_zeros(table, [self.place] if self.place else [], UNNAMED, gaps=len(table.series) == 1)
         if len(filled) > len(table):
-            self.notes.append(f"{len(filled) - len(table):,} absent rows were read as zeros.")
+            self.notes.append(
+                gettext("%(number)s absent rows were read as zeros.", number=phrases.number(len(filled) - len(table)))
+            )
         return filled
 
     def _described(self, table: Observations) -> Observations:
@@ -202,7 +230,7 @@ class Figures:
         if len(set(series)) == len(series):
             return table.renamed(series)
         if self.template.measure is Measure.RATE:
-            raise InputError("it holds rates, which cannot be added up: keep all of its labels in --by")
+            raise InputError(gettext("it holds rates, which cannot be added up: keep all of its labels in --by"))
         return sum_over(table, kept)
 
     def _disjoint(self, series: Sequence[Series], name: str) -> list[bool]:

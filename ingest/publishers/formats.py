@@ -5,12 +5,14 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urljoin
 
 import numpy as np
 
+from forenote.core import phrases
 from forenote.core.errors import InputError
+from forenote.core.phrases import N_, gettext
 from forenote.ingest.tables import loading
 from forenote.ingest.tables.counts import Cell, Count, as_text, parse_count
 from forenote.ingest.tables.dates import NO_DAY
@@ -23,9 +25,23 @@ if TYPE_CHECKING:
     from bs4 import BeautifulSoup
 
 MONTHS = {name: at for at, name in enumerate("JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split(), 1)}  # noqa: SIM905
-UNNAMED = "the file"
+UNNAMED = gettext("the file")
 
-Rows = Iterator[tuple[str, list[str]]]
+ROW, CELL = N_("row %(number)s"), N_("cell %(number)s")
+
+
+class Place(NamedTuple):
+    """Where a figure stands in a large file. It is worded only if the figure is rejected."""
+
+    kind: str
+    number: int
+
+    def __str__(self) -> str:
+        return phrases.gettext(self.kind, number=self.number)
+
+
+Where = str | Place
+Rows = Iterator[tuple[Where, list[str]]]
 """Each row's place, as a message names it, and its cells."""
 MAX_PAGE = 5_000_000
 
@@ -36,7 +52,12 @@ def format_of(publisher: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-        raise InputError(f"this is not what {publisher} usually sends: it is cut off, or the format changed") from error
+        raise InputError(
+            gettext(
+                "this is not what %(publisher)s usually sends: it is cut off, or the format changed",
+                publisher=publisher,
+            )
+        ) from error
 
 
 def first_line(data: bytes) -> str:
@@ -57,7 +78,7 @@ def rows_of(data: bytes, options: TableOptions, first_row: int = 1) -> Rows:
         while len(cells) > (0 if cut else width) and not cells[-1]:
             cells.pop()
         width = width or len(cells)
-        yield f"row {at + first_row}", cells
+        yield Place(ROW, at + first_row), cells
 
 
 def records(data: bytes, options: TableOptions, first_row: int = 1) -> tuple[list[str], Rows]:
@@ -68,7 +89,9 @@ def records(data: bytes, options: TableOptions, first_row: int = 1) -> tuple[lis
 
 def sheet(data: bytes, name: str) -> CellGrid:
     if name not in (names := loading.sheet_names(data, UNNAMED)):
-        raise InputError(f'the workbook has no sheet "{name}", only {", ".join(names)}')
+        raise InputError(
+            gettext('the workbook has no sheet "%(name)s", only %(names)s', name=name, names=", ".join(names))
+        )
     return loading.load_grids(data, UNNAMED, name)[0]
 
 
@@ -94,12 +117,14 @@ def soup(page: bytes) -> "BeautifulSoup":
     from bs4 import BeautifulSoup, ParserRejectedMarkup, UnusualUsageWarning  # Slow to load, and tables need none.
 
     if len(page) > MAX_PAGE:
-        raise InputError(f"the page is larger than the limit of {MAX_PAGE / 1e6:g} MB")
+        raise InputError(
+            gettext("the page is larger than the limit of %(limit)s MB", limit=format(MAX_PAGE / 1e6, "g"))
+        )
     with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
         try:
             return BeautifulSoup(page.decode("utf-8", "replace"), "html.parser")
         except ParserRejectedMarkup:
-            raise InputError("the page is not valid HTML") from None
+            raise InputError(gettext("the page is not valid HTML")) from None
 
 
 def links_in(page: bytes, address: str) -> list[str]:

@@ -6,9 +6,10 @@ from datetime import date, timedelta
 from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
+from forenote.core.phrases import gettext
 from forenote.core.records import Series
 from forenote.ingest.publishers.figures import Figures
-from forenote.ingest.publishers.formats import MONTHS, format_of, sheet
+from forenote.ingest.publishers.formats import MONTHS, ROW, Place, format_of, sheet
 from forenote.ingest.reading import Reading
 from forenote.ingest.tables.options import TableOptions
 
@@ -22,14 +23,16 @@ _EXCEL_EPOCH = date(1899, 12, 30)
 @format_of("Frontex")
 def parse_book(data: bytes, dataset: str, options: TableOptions, *, with_totals: bool = False) -> Reading:
     if (options.sheet or SHEET).casefold() != SHEET.casefold():
-        raise InputError(f"Frontex's figures are on the sheet {SHEET}")
+        raise InputError(gettext("Frontex's figures are on the sheet %(sheet)s", sheet=SHEET))
     rows = enumerate(sheet(data, SHEET).rows(), 1)
     header = next((cells for _, cells in rows if any(_month(cell) is not None for cell in cells)), [])
     months = {at: month for at, cell in enumerate(header) if (month := _month(cell)) is not None}
     labels = [at for at in range(min(months, default=0)) if header[at]]
     names = [_FORMER_NAMES.get(name := str(header[at]).strip(), name) for at in labels]
     if NATIONALITY not in names:
-        raise InputError(f"sheet {SHEET} has no row of nationality and months: its layout has changed")
+        raise InputError(
+            gettext("sheet %(sheet)s has no row of nationality and months: its layout has changed", sheet=SHEET)
+        )
     body = [(number, cells) for number, cells in rows if any(cells[at] != "" for at in months)]
     # Months that are laid out ahead of their figures would read as a fall to zero.
     last = max((month for at, month in months.items() if any(_counts(cells[at]) for _, cells in body)), default=0)
@@ -39,8 +42,8 @@ def parse_book(data: bytes, dataset: str, options: TableOptions, *, with_totals:
         key = tuple(str(cells[at]) for at in labels)
         for at, month in months.items():
             if month <= last:
-                figures.add_cell(f"row {number}", key, month, cells[at])
-    figures.notes.append("Frontex counts detections, not people: one person may be detected more than once.")
+                figures.add_cell(Place(ROW, number), key, month, cells[at])
+    figures.notes.append(gettext("Frontex counts detections, not people: one person may be detected more than once."))
     return figures.reading(options, total_over=NATIONALITY if with_totals else None)
 
 

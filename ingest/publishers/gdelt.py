@@ -12,6 +12,7 @@ from typing import NamedTuple
 from forenote.core import countries, periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
+from forenote.core.phrases import gettext
 from forenote.core.records import Role, Series, Status
 from forenote.ingest.publishers.cameo import classify
 from forenote.ingest.publishers.figures import Figures
@@ -46,11 +47,16 @@ def unzip(data: bytes) -> bytes:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             member = archive.infolist()[0]
             if member.file_size > MAX_UNZIPPED or member.compress_type > zipfile.ZIP_DEFLATED:
-                raise InputError(f"not a GDELT zip, or one that holds more than {MAX_UNZIPPED / 1e6:g} MB")
+                raise InputError(
+                    gettext(
+                        "not a GDELT zip, or one that holds more than %(limit)s MB",
+                        limit=format(MAX_UNZIPPED / 1e6, "g"),
+                    )
+                )
             with archive.open(member) as file:
                 return file.read(member.file_size + 1)
     except (zipfile.BadZipFile, zlib.error, EOFError, IndexError, ValueError, RuntimeError):
-        raise InputError("not a whole zip file: it is cut off, or an error page came in its place") from None
+        raise InputError(gettext("not a whole zip file: it is cut off, or an error page came in its place")) from None
 
 
 def events(text: bytes) -> Iterator[NewsEvent]:
@@ -65,7 +71,13 @@ def events(text: bytes) -> Iterator[NewsEvent]:
         good += 1
         yield NewsEvent(cells[-2], countries.from_fips(cells[at]), cells[_CODE], int(cells[_MENTIONS]), cells[-1])
     if bad * 10 > good:
-        raise InputError(f"{bad} of {good + bad} lines are not GDELT events of 61 columns: the format has changed")
+        raise InputError(
+            gettext(
+                "%(bad)s of %(number)s lines are not GDELT events of 61 columns: the format has changed",
+                bad=bad,
+                number=good + bad,
+            )
+        )
 
 
 def newest_slot(listing: bytes) -> datetime:
@@ -73,7 +85,9 @@ def newest_slot(listing: bytes) -> datetime:
     try:
         return datetime.strptime(max(_LIST_LINE.findall(listing)).decode(), STAMP).replace(tzinfo=UTC)
     except ValueError:
-        raise InputError("GDELT's list of new files names no event file: an error page came in its place") from None
+        raise InputError(
+            gettext("GDELT's list of new files names no event file: an error page came in its place")
+        ) from None
 
 
 def matches(data: bytes) -> bool:
@@ -86,7 +100,7 @@ def matches(data: bytes) -> bool:
 def parse(data: bytes, dataset: str, options: TableOptions) -> Reading:
     """One downloaded file, as counts. Shares need a whole day of both streams, which the `gdelt` source collects."""
     if _LIST_LINE.match(data[:300]):
-        raise InputError("this is GDELT's list of files, and holds no events: download a file that it names")
+        raise InputError(gettext("this is GDELT's list of files, and holds no events: download a file that it names"))
     counts: Counter[tuple[str, str | None, str]] = Counter()
     stamps: dict[str, set[str]] = {}
     for event in events(unzip(data) if data.startswith(b"PK") else data):
@@ -100,6 +114,10 @@ def parse(data: bytes, dataset: str, options: TableOptions) -> Reading:
     for (day, country, group), count in counts.items():
         whole = day in stamps[day] or len(stamps[day]) >= SLOTS_A_DAY
         key = (countries.name(country) if country else "Unknown", group)
-        figures.add(f"day {day}", key, periods.parse(day), count, Status.OK if whole else Status.PARTIAL)
-    figures.notes.append('Events are counted by the day they were added. The source kind "gdelt" makes daily indices.')
+        figures.add(
+            gettext("day %(day)s", day=day), key, periods.parse(day), count, Status.OK if whole else Status.PARTIAL
+        )
+    figures.notes.append(
+        gettext('Events are counted by the day they were added. The source kind "gdelt" makes daily indices.')
+    )
     return figures.reading(options)

@@ -10,9 +10,10 @@ from typing import Any
 from forenote.core import countries, periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
+from forenote.core.phrases import gettext
 from forenote.core.records import Role, Series, Status
 from forenote.ingest.publishers.figures import Figures
-from forenote.ingest.publishers.formats import days_in, format_of, records
+from forenote.ingest.publishers.formats import Where, days_in, format_of, records
 from forenote.ingest.reading import Reading
 from forenote.ingest.tables.options import TableOptions
 
@@ -34,7 +35,7 @@ _EXPLORE_2026 = re.compile(
 _TERM = re.compile(r"(.*?)\s*[:\N{FULLWIDTH COLON}] ?\((.+)\)")
 _LARGEST_EXPORT = 200_000
 
-Point = tuple[str, int, Sequence[object]]
+Point = tuple[Where, int, Sequence[object]]
 """Where it stands, its period, and a cell for each term."""
 
 
@@ -54,15 +55,15 @@ def parse(data: bytes, dataset: str, options: TableOptions) -> Reading:
     header, rows = records(b"".join(data.splitlines(keepends=True)[above:]), options, first_row=above + 1)
     named = [_TERM.fullmatch(name) if above else None for name in header[1:]]
     if above and not all(named):
-        raise InputError("this Google Trends export has columns that were added or moved: download it again")
+        raise InputError(gettext("this Google Trends export has columns that were added or moved: download it again"))
     terms = [(found[1], found[2]) if found else (name, "") for found, name in zip(named, header[1:], strict=True)]
     body = list(rows)
     if any(re.search(r"\dT\d", cells[0]) for _, cells in body):
-        raise InputError("this Google Trends export is by the hour: export more than a week")
+        raise InputError(gettext("this Google Trends export is by the hour: export more than a week"))
     points: list[Point] = []
     for (where, cells), day in zip(body, days_in([cells[0] for _, cells in body], options), strict=True):
         if day is None or len(cells) != len(header):
-            raise InputError(f"{where} of this Google Trends export has no date, or is cut off")
+            raise InputError(gettext("%(where)s of this Google Trends export has no date, or is cut off", where=where))
         points.append((where, day, cells[1:]))
     return _reading(dataset, terms, points, options, last_is_running=True)
 
@@ -81,14 +82,16 @@ def parse_timeline(
     """The reply names no terms. Unless they are given, with their regions, they are numbered."""
     timeline = _body(data).get("default", {}).get("timelineData")
     if timeline is None:
-        raise InputError("this Google Trends reply holds no figures: they come from the call widgetdata/multiline")
+        raise InputError(
+            gettext("this Google Trends reply holds no figures: they come from the call widgetdata/multiline")
+        )
     if not timeline:
-        raise InputError("Google Trends has too few searches for this term and country")
+        raise InputError(gettext("Google Trends has too few searches for this term and country"))
     points: list[Point] = []
     for number, point in enumerate(timeline, 1):
         shown = zip(point["value"], point["formattedValue"], strict=True)
         cells = [text if "<" in text else value for value, text in shown]
-        points.append((f"point {number}", int(point["time"]) // 86_400, cells))
+        points.append((gettext("point %(number)s", number=number), int(point["time"]) // 86_400, cells))
     terms = terms or [(str(number + 1), "") for number in range(len(points[0][2]))]
     return _reading(dataset, terms, points, options, last_is_running=bool(timeline[-1].get("isPartial")))
 
@@ -102,7 +105,7 @@ def _header_line(data: bytes) -> int:
 
 def _body(data: bytes) -> Any:
     if not data.startswith(GUARD):
-        raise InputError("Google Trends sent a page in place of data: it may be refusing this client")
+        raise InputError(gettext("Google Trends sent a page in place of data: it may be refusing this client"))
     return json.loads(data[data.index(b"{") :])
 
 
@@ -112,7 +115,7 @@ def _frequency(days: Sequence[int]) -> Frequency:
         return Frequency.DAY if steps == {1} else Frequency.WEEK
     if steps and steps <= {28, 29, 30, 31} and all(periods.to_date(day).day == 1 for day in days):
         return Frequency.MONTH
-    raise InputError("the dates of this Google Trends export are not a run of days, weeks or months")
+    raise InputError(gettext("the dates of this Google Trends export are not a run of days, weeks or months"))
 
 
 def _reading(
@@ -122,7 +125,7 @@ def _reading(
     located = any(region for _, region in terms)
     figures = Figures(template, CREDIT, ("term", "region") if located else ("term",), origin="region")
     if options.by is not None and len(options.by) < len(figures.dimensions):
-        raise InputError("search interest cannot be summed: leave out --by")
+        raise InputError(gettext("search interest cannot be summed: leave out --by"))
     for where, period, cells in points:
         for (term, region), cell in zip(terms, cells, strict=True):
             key = (term, region) if located else (term,)
@@ -132,7 +135,9 @@ def _reading(
                 figures.add_cell(where, key, period, cell)
     if last_is_running and (last := figures.last_period()) is not None:
         figures.mark_partial(since=last)
-        figures.notes.append("The last period counts as partial, since Google Trends includes the running one.")
+        figures.notes.append(
+            gettext("The last period counts as partial, since Google Trends includes the running one.")
+        )
     if not any(countries.resolve(region) for _, region in terms):
-        figures.notes.append('No country is named. A source of kind "trends" takes one as "country".')
+        figures.notes.append(gettext('No country is named. A source of kind "trends" takes one as "country".'))
     return figures.reading(options)

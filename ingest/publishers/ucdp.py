@@ -10,9 +10,10 @@ from typing import IO
 import numpy as np
 import pandas as pd
 
-from forenote.core import countries, periods
+from forenote.core import countries, periods, phrases
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
+from forenote.core.phrases import gettext
 from forenote.core.records import Observations, Role, Series
 from forenote.ingest.publishers.formats import first_line, format_of
 from forenote.ingest.reading import Reading
@@ -52,10 +53,15 @@ def _opened(data: bytes) -> IO[bytes]:
     archive = zipfile.ZipFile(io.BytesIO(data))
     tables = [member for member in archive.infolist() if member.filename.lower().endswith(".csv")]
     if not tables:
-        raise InputError("the zip file holds no CSV file")
+        raise InputError(gettext("the zip file holds no CSV file"))
     table = max(tables, key=lambda member: member.file_size)
     if table.file_size > MAX_UNPACKED:
-        raise InputError(f"the zip file unpacks to more than the limit of {MAX_UNPACKED // 10**6:,} MB")
+        raise InputError(
+            gettext(
+                "the zip file unpacks to more than the limit of %(limit)s MB",
+                limit=phrases.number(MAX_UNPACKED // 10**6),
+            )
+        )
     return archive.open(table)
 
 
@@ -74,11 +80,11 @@ def events(data: bytes) -> pd.DataFrame:
             encoding_errors="replace",
         )
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
-        raise InputError("the zip file is damaged or incomplete") from None
+        raise InputError(gettext("the zip file is damaged or incomplete")) from None
     start, end = (rows[name].str[:10].to_numpy("datetime64[D]").astype(np.int64) for name in ("date_start", "date_end"))
     deaths, months = rows["best"].astype(float).to_numpy(), periods.ordinal(_MONTH, [start.min(), end.max()])
     if not (all(month in _MONTHS for month in months.tolist()) and (end >= start).all() and (deaths >= 0).all()):
-        raise ValueError("an event's dates or deaths are impossible")
+        raise ValueError(gettext("an event's dates or deaths are impossible"))
     country = rows["country"]
     if _REGION in rows:
         country = country.mask(rows[_REGION].isin(_PALESTINE), "Palestine")
@@ -132,6 +138,9 @@ def parse(data: bytes, dataset: str, options: TableOptions) -> Reading:
         months = months[counts >= _STRAY * counts.max()]
     covered = range(months[0], months[-1] + 1)
     if not (deaths := deaths_in([found], USUAL_VIOLENCE, covered)):
-        raise InputError("it holds no deaths in state-based conflict")
-    note = f"{len(found):,} events. The deaths in state-based conflict were added up by country and month."
+        raise InputError(gettext("it holds no deaths in state-based conflict"))
+    note = gettext(
+        "%(count)s events. The deaths in state-based conflict were added up by country and month.",
+        count=phrases.number(len(found)),
+    )
     return reading(dataset, deaths, dict.fromkeys(covered, ""), [note])

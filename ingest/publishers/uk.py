@@ -9,6 +9,7 @@ from datetime import date, datetime
 from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
+from forenote.core.phrases import gettext
 from forenote.core.records import Observations, Series
 from forenote.ingest.publishers.figures import Figures
 from forenote.ingest.publishers.formats import MONTHS, format_of, sheet, soup
@@ -43,14 +44,18 @@ def workbook_link(publication: bytes) -> tuple[str, str]:
     for attachment in reply["details"]["attachments"]:
         if attachment.get("content_type") == _SPREADSHEET:
             return str(attachment["url"]), f"{attachment['url']} {attachment.get('file_size')}"
-    raise InputError("the Home Office's publication no longer lists a spreadsheet")
+    raise InputError(gettext("the Home Office's publication no longer lists a spreadsheet"))
 
 
 @format_of("the Home Office")
 def parse_book(data: bytes, dataset: str, options: TableOptions) -> Reading:
     name = (options.sheet or DAILY).upper()
     if name not in SHEETS:
-        raise InputError(f'there are no figures on a sheet "{options.sheet}": choose SB_01 (days) or SB_02 (weeks)')
+        raise InputError(
+            gettext(
+                'there are no figures on a sheet "%(sheet)s": choose SB_01 (days) or SB_02 (weeks)', sheet=options.sheet
+            )
+        )
     header: list[str] = []
     rows, rejects = [], []
     for number, cells in enumerate(sheet(data, name).rows(), 1):
@@ -58,11 +63,15 @@ def parse_book(data: bytes, dataset: str, options: TableOptions) -> Reading:
             header = [str(cell) for cell in cells] if ARRIVALS in cells else []
         elif re.match(r"\d{4}-\d\d-\d\d", day := str(cells[0])):
             first_day = periods.parse(day[:10]) - (SHEETS[name].days - 1)  # a week is dated by its last day
-            rows.append(_DayRow(f"row {number}", first_day, dict(zip(header, cells, strict=True))))
+            rows.append(
+                _DayRow(gettext("row %(number)s", number=number), first_day, dict(zip(header, cells, strict=True)))
+            )
         elif any(cell != "" for cell in cells[1:]):
-            rejects.append(Reject(f"row {number}", "it has no date"))
+            rejects.append(Reject(gettext("row %(number)s", number=number), gettext("it has no date")))
     if not header:
-        raise InputError(f'sheet {name} has no column "{ARRIVALS}": its layout has changed')
+        raise InputError(
+            gettext('sheet %(name)s has no column "%(arrivals)s": its layout has changed', name=name, arrivals=ARRIVALS)
+        )
     return _reading(dataset, SHEETS[name], header, rows, rejects, options)
 
 
@@ -83,13 +92,14 @@ def parse(data: bytes, dataset: str, options: TableOptions) -> Reading:
         table.append([cell.get_text(" ", strip=True) for cell in row.find_all(["th", "td"])])
     header = next((cells for cells in table if cells and cells[0].lower() == "date"), _FIRST_COLUMNS)
     rows = [
-        _DayRow(f'the row "{cells[0]}"', day, dict(zip(header, cells, strict=False)))
+        _DayRow(gettext('the row "%(cells)s"', cells=cells[0]), day, dict(zip(header, cells, strict=False)))
         for cells in table
         if cells and (day := _day(cells[0])) is not None
     ]
     if not rows:
-        retired = "legacy page" in page.get_text()
-        raise InputError(f"this GOV.UK page {'is retired and ' if retired else ''}holds no table of daily arrivals")
+        if "legacy page" in page.get_text():
+            raise InputError(gettext("this GOV.UK page is retired and holds no table of daily arrivals"))
+        raise InputError(gettext("this GOV.UK page holds no table of daily arrivals"))
     updated = periods.from_date(datetime.fromisoformat(str(stamp))) if stamp else None
     rows, rejects = _in_sequence(rows, updated)
     return _reading(dataset, Frequency.DAY, header, rows, rejects, options)
@@ -107,11 +117,15 @@ def _in_sequence(rows: list[_DayRow], updated: int | None) -> tuple[list[_DayRow
     """Set aside days that stray from the rest. A mistyped year would otherwise overwrite last year's figure."""
     near = [row.period for row in rows if updated is None or abs(row.period - updated) <= _DAYS_FROM_STAMP]
     if not near:
-        raise InputError("the dates on the page are months away from the day it was updated: a year is mistyped")
+        raise InputError(
+            gettext("the dates on the page are months away from the day it was updated: a year is mistyped")
+        )
     middle = statistics.median_low(near)
     kept = [row for row in rows if abs(row.period - middle) <= max(len(rows), 7)]
     strays = [row for row in rows if abs(row.period - middle) > max(len(rows), 7)]
-    return kept, [Reject(row.where, "its date is far from the other days, and probably mistyped") for row in strays]
+    return kept, [
+        Reject(row.where, gettext("its date is far from the other days, and probably mistyped")) for row in strays
+    ]
 
 
 def _reading(
@@ -127,17 +141,27 @@ def _reading(
     for wanted in options.value or (ARRIVALS,):
         column = next((name for name in counts if name.casefold() == wanted.casefold()), None)
         if column is None:
-            raise InputError(f'there is no column "{wanted}": the counts are {", ".join(counts)}')
+            raise InputError(
+                gettext(
+                    'there is no column "%(wanted)s": the counts are %(names)s', wanted=wanted, names=", ".join(counts)
+                )
+            )
         figures = Figures(Series(dataset, column, frequency, place="GB"), CREDIT)
         for row in rows:
             remark = str(row.cells.get("Notes") or "").strip().lower()[:100]
             if column in row.cells:
                 figures.add_cell(row.where, (), row.period, row.cells[column], remark)
             else:
-                figures.reject(row.where, "it is cut off")
+                figures.reject(row.where, gettext("it is cut off"))
         reading = figures.reading(options.model_copy(update={"value": ()}))
         tables.append(reading.observations)
         rejects += reading.rejects
     others = ", ".join(name for name in counts if name != ARRIVALS)
-    notes = () if options.value else (f'Read "{ARRIVALS}". With --value you can choose: {others}.',)
+    notes = (
+        ()
+        if options.value
+        else (
+            gettext('Read "%(arrivals)s". With --value you can choose: %(others)s.', arrivals=ARRIVALS, others=others),
+        )
+    )
     return Reading(Observations.concat(tables), tuple(rejects), notes, CREDIT)

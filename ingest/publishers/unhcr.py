@@ -8,9 +8,10 @@ from typing import Any
 
 from forenote.core import countries, periods
 from forenote.core.periods import Frequency
+from forenote.core.phrases import gettext
 from forenote.core.records import Series
 from forenote.ingest.publishers.figures import Figures
-from forenote.ingest.publishers.formats import MONTHS, days_in, first_line, format_of, records, rows_of
+from forenote.ingest.publishers.formats import MONTHS, Where, days_in, first_line, format_of, records, rows_of
 from forenote.ingest.reading import Reading
 from forenote.ingest.tables.options import TableOptions
 
@@ -42,10 +43,13 @@ def parse(data: bytes, dataset: str, options: TableOptions, *, today: date | Non
     if _APPLICATIONS_ROW.fullmatch(head):
         return _applications(data, dataset, options)
     place = None
-    rows: list[tuple[str, Mapping[str, Any]]]
+    rows: list[tuple[Where, Mapping[str, Any]]]
     if head.startswith("{"):
         body = json.loads(data)["data"] or {}
-        rows = [(f"entry {number}", row) for number, row in enumerate(body.get("timeseries") or [], 1)]
+        rows = [
+            (gettext("entry %(number)s", number=number), row)
+            for number, row in enumerate(body.get("timeseries") or [], 1)
+        ]
         if isinstance(area := body.get("geoMasterId"), dict):
             place = countries.resolve(str(area.get("name")))
         daily = any("data_date" in row for _, row in rows)
@@ -63,7 +67,7 @@ def parse(data: bytes, dataset: str, options: TableOptions, *, today: date | Non
         rows, days_in([text.replace(".0-", "-").removesuffix(".0") for text in dates], options), strict=True
     ):
         if day is None or "individuals" not in row:
-            figures.reject(where, "it lacks a valid date or a count")
+            figures.reject(where, gettext("it lacks a valid date or a count"))
         else:
             figures.add_cell(where, (), day, row["individuals"])
     last = figures.last_period()
@@ -71,7 +75,7 @@ def parse(data: bytes, dataset: str, options: TableOptions, *, today: date | Non
         figures.mark_partial(since=periods.from_date(today))
     elif not daily and last is not None and not _settled(last, today):
         figures.mark_partial(since=last)
-        figures.notes.append("The last month counts as partial: the portal includes the running one.")
+        figures.notes.append(gettext("The last month counts as partial: the portal includes the running one."))
     return figures.reading(options)
 
 
@@ -87,5 +91,5 @@ def _applications(data: bytes, dataset: str, options: TableOptions) -> Reading:
             period = periods.from_date(date(int(year), MONTHS[month[:3].upper()], 1))
             figures.add_cell(where, (destination, origin), period, count)
         else:
-            figures.reject(where, "it names no year and month")
+            figures.reject(where, gettext("it names no year and month"))
     return figures.reading(options, absent="zero")

@@ -38,12 +38,20 @@ class EntrySource(Source):
     @model_validator(mode="after")
     def _usable_labels(self) -> Self:
         if math.prod(map(len, self.labels.values())) > MOST_SERIES:
-            raise ValueError(f"its labels make more than {MOST_SERIES:,} series")
+            raise ValueError(
+                phrases.gettext(
+                    "its labels make more than %(most_series)s series", most_series=phrases.number(MOST_SERIES)
+                )
+            )
         for column, values in self.labels.items():
             if len(set(map(label_key, values))) < len(values):
-                raise ValueError(f'two labels under "{column}" mean the same')
+                raise ValueError(phrases.gettext('two labels under "%(column)s" mean the same', column=column))
             if label_key(ALL) in map(label_key, values):
-                raise ValueError(f'leave "{ALL}" out of "{column}": Forenote adds up the sums itself')
+                raise ValueError(
+                    phrases.gettext(
+                        'leave "%(all)s" out of "%(column)s": Forenote adds up the sums itself', all=ALL, column=column
+                    )
+                )
         return self
 
     @cached_property

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from forenote.core import countries, periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
+from forenote.core.phrases import gettext
 from forenote.core.records import Measure
 from forenote.core.settings import Duration
 from forenote.ingest.http import Client
@@ -39,7 +40,7 @@ def _code(text: str) -> str:
         return {"GR": "EL", "GB": "UK"}.get(country, country)
     if text.isascii() and text.replace("_", "").isalnum() and text.isupper() and len(text) > 2:
         return text
-    raise ValueError('write a country, or one of Eurostat\'s codes such as "TOTAL" or "EU27_2020"')
+    raise ValueError(gettext('write a country, or one of Eurostat\'s codes such as "TOTAL" or "EU27_2020"'))
 
 
 Code = Annotated[str, AfterValidator(_code)]
@@ -85,7 +86,7 @@ class EurostatSource(ApiSource):
             if poll.dry_run:
                 raise
             if poll.now - since > LONGEST_DEFERRAL:
-                raise InputError("Eurostat has kept deferring this request: ask for fewer series") from None
+                raise InputError(gettext("Eurostat has kept deferring this request: ask for fewer series")) from None
             poll.progress("Eurostat is still preparing the figures")
             poll.again_in(ASK_AGAIN)
             return
@@ -160,7 +161,9 @@ class EurostatSource(ApiSource):
         if reply.status == 413:
             raise TooLarge
         if reply.status != 200:
-            raise InputError(f'Eurostat answered HTTP {reply.status}: check "base_url" and "table"')
+            raise InputError(
+                gettext('Eurostat answered HTTP %(status)s: check "base_url" and "table"', status=reply.status)
+            )
         return reply.body
 
     def _unanswered(self, reading: Reading) -> list[str]:
@@ -168,5 +171,7 @@ class EurostatSource(ApiSource):
         notes = []
         for name, codes in (("citizen", self.citizens), ("geo", self.destinations)):
             if absent := [code for code in codes if (name, code) not in came]:
-                notes.append(f"Eurostat has no figures for {name} {', '.join(absent)}.")
+                notes.append(
+                    gettext("Eurostat has no figures for %(name)s %(names)s.", name=name, names=", ".join(absent))
+                )
         return notes

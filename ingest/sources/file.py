@@ -8,9 +8,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from forenote.core import periods
+from forenote.core import periods, phrases
 from forenote.core.countries import resolve
 from forenote.core.errors import InputError
+from forenote.core.phrases import gettext
 from forenote.core.records import Observations, Role, Series, Status
 from forenote.core.settings import Duration
 from forenote.ingest.reading import Reading
@@ -22,13 +23,33 @@ from forenote.ingest.tables.options import TableOptions
 Seen = dict[str, Any]
 """What is remembered of one file: its rank, stamp and digest, how its text ended, and its last versions."""
 
-SETTINGS_HINT = (
-    ' In the settings, write an option such as --date-order dmy as date_order = "dmy", and --cumulative as '
-    "cumulative = true."
+_SETTINGS_HINT = gettext(
+    "In the settings, write an option such as --date-order dmy as %(example)s, and --cumulative as cumulative = true.",
+    example='date_order = "dmy"',
 )
 _VERSIONS_KEPT = 30
 _GRACE = timedelta(days=3)
 """A file that a later one has followed is not saved again. It is whole if it was saved this near its period's end."""
+
+
+class UnreadableFiles(InputError):
+    def __init__(self, faults: list[InputError]) -> None:
+        texts = phrases.join(" ", map(str, faults[:5]))
+        super().__init__(texts, remedy=_SETTINGS_HINT if " --" in texts else "")
+        self.faults = faults
+
+
+def _remembered(error: InputError) -> list[Any]:
+    """As JSON, since a faulty file is not read again until it changes."""
+    return [*map(phrases.packed, (error.problem, error.where, error.remedy)), error.answers]
+
+
+def _recalled(fault: str | list[Any]) -> InputError:
+    """Versions before 0.6 remembered only the text."""
+    if isinstance(fault, str):
+        return InputError(fault)
+    problem, where, remedy = (phrases.of(*text) for text in fault[:3])
+    return InputError(problem, where, remedy, fault[3])
 
 
 @dataclass(frozen=True)
@@ -69,8 +90,8 @@ class FileSource(Source, TableOptions):
         poll.memory["present"] = list(names.values())
         if any(file.is_news for file in read) or present not in (None, poll.memory["present"]):
             yield self._release(read, tuple(names.values()))
-        if faults := [seen[key]["fault"] for key in paths if "fault" in seen[key]]:
-            raise InputError(" ".join(faults[:5]) + (SETTINGS_HINT if any(" --" in fault for fault in faults) else ""))
+        if faults := [_recalled(seen[key]["fault"]) for key in paths if "fault" in seen[key]]:
+            raise UnreadableFiles(faults)
 
     def _settings(self) -> str:
         """Without the defaults, so that a new option makes no unchanged file a new release."""
@@ -94,7 +115,7 @@ class FileSource(Source, TableOptions):
         try:
             taken = snapshot(path, poll.sleep, self.count_rows)
         except InputError as error:
-            return [], before | {"fault": str(error)}
+            return [], before | {"fault": _remembered(error)}
         if taken is None or self._looks_unfinished(taken, seen):
             poll.progress(f"{path.name} seems to be still being written, and is read once it has been left a minute")
             return [], before
@@ -109,7 +130,7 @@ class FileSource(Source, TableOptions):
                 taken.hand_over(), path.name, options, self.name, loaded_before=loaded, today=poll.today
             )
         except InputError as error:
-            return [], now | {"fault": str(error), "begins": None}
+            return [], now | {"fault": _remembered(error), "begins": None}
         whole, followed = self._in_role(continued(reading, poll.memory)), _is_followed(key, files)
         version, versions = [taken.digest, taken.stamp[0]], seen.get("versions", [])
         # A file's time may lie ahead of the clock. It was saved no later than it was first read.

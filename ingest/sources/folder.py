@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from forenote.core.errors import InputError
+from forenote.core.phrases import gettext
 from forenote.ingest.sources.readings import TextEnd
 
 ENDINGS = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".gz", ".json")
@@ -42,7 +43,7 @@ def find_files(folder: Path, path: str) -> list[Path]:
         # Unlike Path.glob, this takes absolute patterns.
         found = [folder / name for name in glob.glob(str(given), root_dir=folder, recursive=True)]  # noqa: PTH207
     else:
-        raise InputError(f"{target}: no such file or folder.")
+        raise InputError(gettext("no such file or folder."), target)
     ages = {
         file: stamp[0]
         for file in found
@@ -50,7 +51,7 @@ def find_files(folder: Path, path: str) -> list[Path]:
         if file.is_file() and (stamp := stamp_of(file))
     }
     if not ages:
-        raise InputError(f"{target}: no table is there yet.")
+        raise InputError(gettext("no table is there yet."), target)
     return sorted(ages, key=lambda file: (ages[file], re.sub(r"\d+", lambda run: run[0].zfill(20), str(file))))
 
 

@@ -12,8 +12,9 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, TypeAdapter
 
-from forenote.core import periods
+from forenote.core import periods, phrases
 from forenote.core.errors import ForenoteError, InputError
+from forenote.core.phrases import gettext
 from forenote.core.records import NO_FIGURES, Observations
 from forenote.core.settings import Duration
 from forenote.ingest.http import Client, FetchError
@@ -96,13 +97,22 @@ class GdeltSource(ApiSource):
         newest: dict[str, datetime] = {name: min(slot, poll.now + SLOT) for name, slot in listed.items()}
         if poll.dry_run:
             found = {name: self._recent_events(http, name, slot) for name, slot in newest.items()}
-            notes = tuple(f"The newest {name} file holds {count:,} events." for name, count in found.items())
+            notes = tuple(
+                gettext("The newest %(name)s file holds %(count)s events.", name=name, count=phrases.number(count))
+                for name, count in found.items()
+            )
             yield Reading(NO_FIGURES, notes=notes, credit=gdelt.CREDIT)
         else:
             yield from self._collect(poll, http, newest)
         for name, slot in newest.items():
             if poll.now - slot > STALLED:
-                raise InputError(f"GDELT's {name} stream has had no new file since {slot:%Y-%m-%d %H:%M} UTC")
+                raise InputError(
+                    gettext(
+                        "GDELT's %(name)s stream has had no new file since %(slot)s UTC",
+                        name=name,
+                        slot=format(slot, "%Y-%m-%d %H:%M"),
+                    )
+                )
 
     def _collect(self, poll: Poll, http: Client, newest: dict[str, datetime]) -> Iterator[Reading]:
         today = periods.from_date(poll.now.astimezone(UTC).date())
@@ -133,8 +143,14 @@ class GdeltSource(ApiSource):
                         tables.append(gdelt_day.indices(self.name, day, read.values(), cursor.countries))
                         links += gdelt_day.top_links(day, read.values())
                     else:
-                        came = " and ".join(f"{len(stream.read)} {name}" for name, stream in read.items())
-                        notes.append(f"{periods.to_date(day)} is missing: {came} files came, of 96 each.")
+                        came = phrases.listed(f"{len(stream.read)} {name}" for name, stream in read.items())
+                        notes.append(
+                            gettext(
+                                "%(day)s is missing: %(came)s files came, of 96 each.",
+                                day=periods.to_date(day),
+                                came=came,
+                            )
+                        )
                 if time.monotonic() > deadline:
                     break
         except ForenoteError as error:
@@ -190,7 +206,11 @@ class GdeltSource(ApiSource):
         for hours in range(3):
             if count := sum(1 for _ in gdelt.events(self._file(http, stream, newest - timedelta(hours=hours)))):
                 return count
-        raise InputError(f'GDELT lists new {stream} event files, but none of them is there: check "base_url"')
+        raise InputError(
+            gettext(
+                'GDELT lists new %(stream)s event files, but none of them is there: check "base_url"', stream=stream
+            )
+        )
 
 
 def _start(day: int) -> datetime:

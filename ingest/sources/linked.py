@@ -7,6 +7,7 @@ from http import HTTPStatus
 
 from pydantic import Field
 
+from forenote.core.phrases import gettext
 from forenote.core.settings import Duration
 from forenote.ingest.files import file_bytes
 from forenote.ingest.http import Client, FetchError, host_of
@@ -46,8 +47,13 @@ class _LinkedSource(WebSource):
             if error.status != HTTPStatus.FORBIDDEN:
                 raise
             raise FetchError(
-                f"{host_of(self.page_url)} answered HTTP 403: it refuses programs, at least from this network. If that "
-                f'lasts, download {what} from its page in a browser, and give this source path = "the downloaded file"',
+                gettext(
+                    "%(host)s answered HTTP 403: it refuses programs, at least from this network. If that lasts, "
+                    'download %(what)s from its page in a browser, and give this source path = "the downloaded '
+                    'file"',
+                    host=host_of(self.page_url),
+                    what=what,
+                ),
                 error.status,
             ) from None
 
@@ -61,7 +67,7 @@ class FrontexSource(_LinkedSource):
         parse = partial(frontex.parse_book, dataset=self.name, options=TableOptions(by=self.by), with_totals=True)
         # The name varies. One that speaks of detections is preferred, in case the page gains another workbook.
         patterns = (r"(detection|IBC|EUROSUR)[^/]*\.xlsx($|\?)", r"\.xlsx($|\?)")
-        yield from self.read(poll, http, patterns, "a workbook", parse)
+        yield from self.read(poll, http, patterns, gettext("a workbook"), parse)
 
 
 class CbpSource(_LinkedSource):
@@ -72,4 +78,4 @@ class CbpSource(_LinkedSource):
 
     def fetch(self, poll: Poll, http: Client) -> Iterator[Reading]:
         parse = partial(cbp.parse, dataset=self.name, options=TableOptions(by=self.by), live=True)
-        yield from self.read(poll, http, _LINKS, "a CSV file of encounters", parse)
+        yield from self.read(poll, http, _LINKS, gettext("a CSV file of encounters"), parse)

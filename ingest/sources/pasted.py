@@ -32,7 +32,7 @@ MOST_FIGURES = 50_000
 LEAVE_OUT, UNLABELLED = "-", "="
 """Answers besides a label: take nothing from it, or take the column's counts under the other columns' labels."""
 
-_NAME = "The pasted text"
+_NAME = phrases.gettext("The pasted text")
 _MOST_UNKNOWN = 40
 _TOTAL = "\0total"
 """Stands in for a total's label."""
@@ -164,7 +164,9 @@ class _Reading:
             raise InputError(phrases.gettext("The pasted text holds no counts."))
         table = table or long_table(self.sheet)
         for reject in table.rejects:
-            raise InputError(f"{reject.where.replace('row', 'line').title()}: {reject.reason.rstrip('?')}.")
+            line = phrases.gettext("Line %(line)s", line=reject.where.rpartition(" ")[2])
+            where = line if reject.where.startswith("row") else reject.where
+            raise InputError(phrases.sentence(reject.reason), where)
         return table
 
     def _roles(self) -> tuple[Sequence[Column], dict[str, Column], list[Column]]:

@@ -7,7 +7,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from forenote.core import phrases
 from forenote.core.errors import SettingsError
+from forenote.core.phrases import gettext
 from forenote.core.settings import problems
 from forenote.ingest.sources.base import Source
 
@@ -38,21 +40,45 @@ def source_class(kind: str) -> type[Source]:
     try:
         found = KINDS[kind].load()
     except Exception as error:  # Another package's module can raise anything.
-        raise SettingsError(f'the source kind "{kind}" cannot be loaded from {KINDS[kind].value}: {error}') from error
+        raise SettingsError(
+            gettext(
+                'the source kind "%(kind)s" cannot be loaded from %(value)s: %(error)s',
+                kind=kind,
+                value=KINDS[kind].value,
+                error=error,
+            )
+        ) from error
     if not (isinstance(found, type) and issubclass(found, Source)):
-        raise SettingsError(f'the source kind "{kind}" is {KINDS[kind].value}, which is no subclass of Source')
+        raise SettingsError(
+            gettext(
+                'the source kind "%(kind)s" is %(value)s, which is no subclass of Source',
+                kind=kind,
+                value=KINDS[kind].value,
+            )
+        )
     return found
 
 
 def parse_source(table: Mapping[str, Any]) -> Source:
     """The source that a `[[source]]` block describes."""
-    where = f'source "{table["name"]}"' if isinstance(table.get("name"), str) else "a source"
+    where = (
+        gettext('source "%(table)s"', table=table["name"])
+        if isinstance(table.get("name"), str)
+        else gettext("a source")
+    )
     kind = table.get("kind")
     if not isinstance(kind, str) or kind not in KINDS:
         near = difflib.get_close_matches(str(kind).lower(), KINDS, n=1) if kind else []
-        hint = f'did you mean "{near[0]}"?' if near else f"the kinds are {', '.join(KINDS)}"
-        raise SettingsError(f"{where}: {'unknown kind' if kind else 'kind is missing'}: {hint}")
+        hint = (
+            gettext('did you mean "%(near)s"?', near=near[0])
+            if near
+            else gettext("the kinds are %(names)s", names=", ".join(KINDS))
+        )
+        problem = (
+            gettext("unknown kind: %(hint)s", hint=hint) if kind else gettext("kind is missing: %(hint)s", hint=hint)
+        )
+        raise SettingsError(phrases.about(where, problem))
     try:
         return source_class(kind).model_validate(dict(table))
     except ValidationError as error:
-        raise SettingsError(f"{where}: {problems(error)}") from None
+        raise SettingsError(phrases.about(where, problems(error))) from None

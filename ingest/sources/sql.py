@@ -11,7 +11,9 @@ from urllib.parse import quote
 from pydantic import Field
 from sqlalchemy import URL, Connection, NullPool, create_engine, exc, make_url
 
+from forenote.core import phrases
 from forenote.core.errors import InputError, SettingsError
+from forenote.core.phrases import gettext
 from forenote.core.secrets import SecretUrl
 from forenote.core.settings import Duration
 from forenote.ingest.files import read_rows
@@ -41,10 +43,10 @@ class SqlSource(Source, SecretUrl, TableOptions):
         with self._connect(poll.folder) as connection:  # leaving it rolls back
             header, rows = self._run(connection)
         if not rows:
-            raise InputError("the query gave no rows")
+            raise InputError(gettext("the query gave no rows"))
         reading = read_rows(
             [header, *rows],
-            "the query's result",
+            gettext("the query's result"),
             self.table_options(),
             self.name,
             loaded_before=bool(poll.memory),
@@ -55,13 +57,15 @@ class SqlSource(Source, SecretUrl, TableOptions):
             yield reading
 
     def _url(self, folder: Path) -> URL:
-        text = self.reveal(folder, f'source "{self.name}"')
+        text = self.reveal(folder, gettext('source "%(name)s"', name=self.name))
         with suppress(exc.ArgumentError, ValueError):
             url = make_url(text)
             # With a stray @, part of the password would pass for the host.
             if "@" not in f"{url.host}{url.database}" or url.get_backend_name() == "sqlite":
                 return url
-        raise SettingsError("the URL should read postgresql://user:password@host/database, with any @ in it as %40")
+        raise SettingsError(
+            gettext("the URL should read postgresql://user:password@host/database, with any @ in it as %%40")
+        )
 
     def _connect(self, folder: Path) -> Connection:
         url, options = self._url(folder), dict[str, object]()
@@ -74,10 +78,14 @@ class SqlSource(Source, SecretUrl, TableOptions):
         try:
             return create_engine(url, poolclass=NullPool, connect_args=options).connect()
         except (exc.NoSuchModuleError, ImportError):
-            raise SettingsError("the driver for this kind of database is not installed beside Forenote") from None
+            raise SettingsError(
+                gettext("the driver for this kind of database is not installed beside Forenote")
+            ) from None
         except (exc.SQLAlchemyError, ValueError, TypeError):
             # A driver's own words can repeat any part of the URL.
-            raise InputError("no connection to the database: check its address or file, name and login") from None
+            raise InputError(
+                gettext("no connection to the database: check its address or file, name and login")
+            ) from None
 
     def _run(self, connection: Connection) -> tuple[list[str], Sequence[Sequence[Any]]]:
         seconds = self.timeout.total_seconds()
@@ -94,11 +102,21 @@ class SqlSource(Source, SecretUrl, TableOptions):
                 header, rows = list(result.keys()), result.fetchmany(MAX_ROWS + 1)
         except exc.DBAPIError as error:
             cause = str(error.orig).partition("\n")[0][:300]
-            raise InputError(f"the query failed: {'it ran out of time' if cause == 'interrupted' else cause}") from None
+            raise InputError(
+                gettext(
+                    "the query failed: %(what)s",
+                    what=gettext("it ran out of time") if cause == "interrupted" else cause,
+                )
+            ) from None
         except exc.SQLAlchemyError:
-            raise InputError("the query gives no table: write one SELECT") from None
+            raise InputError(gettext("the query gives no table: write one SELECT")) from None
         if len(rows) > MAX_ROWS:
-            raise InputError(f"the query gives more than {MAX_ROWS:,} rows: sum them with GROUP BY")
+            raise InputError(
+                gettext(
+                    "the query gives more than %(max_rows)s rows: sum them with GROUP BY",
+                    max_rows=phrases.number(MAX_ROWS),
+                )
+            )
         return header, rows
 
 

@@ -9,6 +9,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from forenote.core import countries
+from forenote.core.phrases import gettext
 from forenote.core.records import Series
 from forenote.core.settings import Duration
 from forenote.ingest import rescaling
@@ -88,5 +89,7 @@ class TrendsClientSource(ApiSource):
         expect = (403, 404, 429) if page else _REFUSALS
         reply = http.fetch(url, query, method=method, expect=expect, attempts=1, page=True)
         if reply.status in _REFUSALS or not (page or reply.body.startswith(trends.GUARD)):
-            raise FetchError("Google Trends refuses this client; its CSV exports still work", reply.status, pause=STOP)
+            raise FetchError(
+                gettext("Google Trends refuses this client; its CSV exports still work"), reply.status, pause=STOP
+            )
         return reply.body

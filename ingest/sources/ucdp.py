@@ -13,6 +13,7 @@ from pydantic import Field
 from forenote.core import countries, periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
+from forenote.core.phrases import gettext
 from forenote.core.settings import Duration
 from forenote.ingest.http import Client, host_of
 from forenote.ingest.publishers import ucdp
@@ -62,9 +63,13 @@ class UcdpSource(WebSource):
             if (name := _CANDIDATES.search(link))
         }
         if not (yearly and candidates):
-            what = "candidate events" if yearly else "the yearly dataset of events"
+            what = gettext("candidate events") if yearly else gettext("the yearly dataset of events")
             raise InputError(
-                f'the page at {host_of(self.page_url)} has no link to {what}: if it has moved, set "page_url"'
+                gettext(
+                    'the page at %(host)s has no link to %(what)s: if it has moved, set "page_url"',
+                    host=host_of(self.page_url),
+                    what=what,
+                )
             )
         newest = max(candidates)[0]
         if poll.dry_run:
@@ -84,7 +89,11 @@ class UcdpSource(WebSource):
         # A country whose only event was withdrawn must get its zero.
         deaths |= {country: {} for country in poll.memory.get("countries", ()) if country not in deaths}
         lacking = [f"{_first_day(month):%Y-%m}" for month in wanted if month not in covered]
-        notes = [f"UCDP has no file for {', '.join(lacking)}, so those deaths are unknown."] if lacking else []
+        notes = (
+            [gettext("UCDP has no file for %(names)s, so those deaths are unknown.", names=", ".join(lacking))]
+            if lacking
+            else []
+        )
         reading = self._reading(deaths, dict.fromkeys(final, "") | dict.fromkeys(covered, "provisional"), *notes)
         poll.memory.update(read={"names": names, "at": poll.now.isoformat()}, countries=sorted(deaths))
         if has_changed(poll.memory, reading):

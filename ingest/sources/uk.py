@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any, ClassVar
 
 from forenote.core.errors import InputError
+from forenote.core.phrases import gettext
 from forenote.core.settings import Duration
 from forenote.ingest.http import Client, host_of
 from forenote.ingest.publishers import uk
@@ -42,7 +43,12 @@ class SmallBoatsSource(ApiSource):
         if version == poll.memory.get("workbook"):
             return None
         if host_of(link) not in self.hosts():
-            raise InputError(f'the workbook has moved to {host_of(link) or "a bad address"}: set "assets_url"')
+            raise InputError(
+                gettext(
+                    'the workbook has moved to %(host)s: set "assets_url"',
+                    host=host_of(link) or gettext("a bad address"),
+                )
+            )
         reading = uk.parse_book(http.fetch(link).body, self.name, TableOptions())
         # Forgetting the page has it read again, so that the workbook does not undo the page's revisions.
         notes.update(workbook=version, workbook_ends=int(reading.observations.period.max()), page=None)

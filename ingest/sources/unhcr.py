@@ -7,7 +7,9 @@ from typing import Literal
 
 from pydantic import Field
 
+from forenote.core import phrases
 from forenote.core.errors import InputError
+from forenote.core.phrases import gettext
 from forenote.core.records import Measure
 from forenote.core.settings import Duration
 from forenote.ingest.http import Client
@@ -47,11 +49,18 @@ class UnhcrSource(WebSource):
             reading = unhcr.parse(reply.body, self.name, options, today=poll.now.date())
         except InputError as error:
             raise InputError(
-                f"{error}. The portal renumbers its charts: copy sv_id and widget_id from the chart's JSON button"
+                gettext(
+                    "%(error)s. The portal renumbers its charts: copy sv_id and widget_id from the chart's JSON button",
+                    error=error,
+                )
             ) from None
         (series,) = reading.observations.series
         if series.frequency != self.frequency:
-            raise InputError(f'the portal sent figures by {series.frequency}: set "frequency" to that')
+            raise InputError(
+                gettext(
+                    'the portal sent figures by %(unit)s: set "frequency" to that', unit=phrases.unit(series.frequency)
+                )
+            )
         series = replace(series, indicator=self.indicator, place=self.place or series.place, origin=self.origin)
         reading = replace(reading, observations=reading.observations.renamed([series]))
         if has_changed(poll.memory, reading):

@@ -12,6 +12,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from forenote.core.errors import SettingsError
+from forenote.core.phrases import gettext
 from forenote.core.secrets import SecretUrl, read_secret
 from forenote.core.settings import Duration
 from forenote.ingest import rescaling
@@ -39,11 +40,11 @@ class UrlSource(WebSource, SecretUrl, TableOptions):
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
         if self.url and not host_of(self.url.get_secret_value()):
-            raise ValueError("url: write a whole address that starts with http:// or https://")
+            raise ValueError(gettext("url: write a whole address that starts with http:// or https://"))
         if (self.username is None) != (self.password_env is None):
-            raise ValueError("give username and password_env together")
+            raise ValueError(gettext("give username and password_env together"))
         if self.username and self.token_env and not self.token_header:
-            raise ValueError("give either a username or a token")
+            raise ValueError(gettext("give either a username or a token"))
         return self
 
     def hosts(self) -> list[str]:
@@ -52,7 +53,7 @@ class UrlSource(WebSource, SecretUrl, TableOptions):
         return []
 
     def credentials(self, poll: Poll) -> dict[str, str]:
-        headers, owner = {}, f'source "{self.name}"'
+        headers, owner = {}, gettext('source "%(name)s"', name=self.name)
         if self.password_env:
             login = f"{self.username}:{read_secret(owner, 'password', env=self.password_env)}"
             headers["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"
@@ -62,14 +63,14 @@ class UrlSource(WebSource, SecretUrl, TableOptions):
         address = self._address(poll.folder)
         has_login = "@" in address.removeprefix("http://").partition("/")[0]
         if (headers or has_login) and address.lower().startswith("http:") and not _is_local(host_of(address)):
-            raise SettingsError("credentials are sent only over HTTPS: change the address to https://")
+            raise SettingsError(gettext("credentials are sent only over HTTPS: change the address to https://"))
         return headers
 
     def fetch(self, poll: Poll, http: Client) -> Iterator[Reading]:
         address = self._address(poll.folder)
 
         def parse(data: bytes) -> Reading:
-            name, known = f"the table at {host_of(address)}", "download" in poll.memory
+            name, known = gettext("the table at %(host)s", host=host_of(address)), "download" in poll.memory
             reading = read_bytes(data, name, self.table_options(), self.name, loaded_before=known, today=poll.today)
             reading = replace(reading, credit=reading.credit or host_of(address))
             reading = rescaling.continued(running_as_partial(reading, poll.local_now), poll.memory)
@@ -79,7 +80,7 @@ class UrlSource(WebSource, SecretUrl, TableOptions):
         yield from download_if_changed(poll, http, address, parse)
 
     def _address(self, folder: Path) -> str:
-        return self.reveal(folder, f'source "{self.name}"')
+        return self.reveal(folder, gettext('source "%(name)s"', name=self.name))
 
 
 def _is_local(host: str) -> bool:

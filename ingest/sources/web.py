@@ -9,8 +9,9 @@ from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import AfterValidator, Field
 
-from forenote.core import countries
+from forenote.core import countries, phrases
 from forenote.core.errors import ForenoteError, InputError
+from forenote.core.phrases import gettext
 from forenote.core.records import digest
 from forenote.core.settings import Duration
 from forenote.ingest.http import LONGEST_PAUSE, Client, FetchError, host_of
@@ -24,14 +25,14 @@ Result = TypeVar("Result")
 
 def _address(text: str) -> str:
     if not host_of(text):
-        raise ValueError("write a whole address that starts with http:// or https://")
+        raise ValueError(gettext("write a whole address that starts with http:// or https://"))
     return text
 
 
 def _country(text: str) -> str:
     if code := countries.resolve(text):
         return code
-    raise ValueError("not a country: write its name, or its ISO code in capitals")
+    raise ValueError(gettext("not a country: write its name, or its ISO code in capitals"))
 
 
 Address = Annotated[str, AfterValidator(_address)]
@@ -77,7 +78,7 @@ class WebSource(Source):
             "pause" in memory
             and poll.now < datetime.fromisoformat(memory["pause"]["until"]) <= poll.now + LONGEST_PAUSE
         ):
-            raise FetchError(memory["pause"]["cause"])
+            raise FetchError(phrases.of(memory["pause"]["cause"], memory["pause"].get("facts")))
         memory.pop("pause", None)
         try:
             with Client(poll.now, self.timeout, self.contact, poll.sleep, self.credentials(poll)) as http:
@@ -86,8 +87,10 @@ class WebSource(Source):
             if not error.pause:
                 raise
             until = (poll.now + error.pause).astimezone(UTC)
-            cause = f"{error}; it is left alone until {until:%Y-%m-%d %H:%M} UTC"
-            memory["pause"] = {"until": until.isoformat(), "cause": cause}
+            cause = gettext(
+                "%(error)s; it is left alone until %(until)s UTC", error=error, until=format(until, "%Y-%m-%d %H:%M")
+            )
+            memory["pause"] = {"until": until.isoformat(), "cause": cause, "facts": phrases.facts_of(cause)}
             raise FetchError(cause, error.status) from None
 
     def first_link(self, http: Client, page_url: str, patterns: Sequence[str], what: str) -> str:
@@ -97,7 +100,13 @@ class WebSource(Source):
         for pattern in patterns:
             if found := next((link for link in links if re.search(pattern, link, re.IGNORECASE)), None):
                 return found
-        raise InputError(f'the page at {host_of(page_url)} has no link to {what}: if it has moved, set "page_url"')
+        raise InputError(
+            gettext(
+                'the page at %(host)s has no link to %(what)s: if it has moved, set "page_url"',
+                host=host_of(page_url),
+                what=what,
+            )
+        )
 
 
 class ApiSource(WebSource):

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from forenote.core import periods
 from forenote.core.errors import InputError
+from forenote.core.phrases import gettext
 from forenote.core.settings import Duration, Settings
 from forenote.ingest.http import Client
 from forenote.ingest.publishers import wikimedia
@@ -66,7 +67,13 @@ class WikimediaSource(ApiSource):
         path = f"per-article/{article.project}/all-access/user/{title}/daily/{first:%Y%m%d}/{last:%Y%m%d}"
         reply = http.fetch(self.url(path), expect=(404,))
         if reply.status == 404:
-            raise InputError(f'Wikimedia has no views of "{article.title}" on {article.project}: check the exact title')
+            raise InputError(
+                gettext(
+                    'Wikimedia has no views of "%(title)s" on %(project)s: check the exact title',
+                    title=article.title,
+                    project=article.project,
+                )
+            )
         reading = wikimedia.parse(reply.body, self.name, TableOptions())
         series = [replace(member, origin=article.country) for member in reading.observations.series]
         return replace(reading, observations=reading.observations.renamed(series), notes=())

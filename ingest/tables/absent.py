@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from forenote.core import periods, vocabulary
+from forenote.core import periods, phrases, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
+from forenote.core.phrases import gettext, ngettext
 from forenote.core.records import Bools, Ints, Measure, Observations, Series, Status, numbered
 from forenote.ingest.tables import limits, words
 from forenote.ingest.tables.entries import BLANK, REJECTED
-from forenote.ingest.tables.table import plural
 from forenote.ingest.tables.wide import MEASURE
 
 _MANY = 0.1
@@ -86,7 +86,7 @@ def settle_blanks(table: Observations, blank: str | None, summed: bool) -> tuple
     notes = []
     if blank == "zero" and len(blanks):
         value[blanks], status[blanks] = 0, Status.OK
-        notes.append(f"{plural(len(blanks), 'blank cell')} read as zero.")
+        notes.append(ngettext("%(count)s blank cell read as zero.", "%(count)s blank cells read as zero.", len(blanks)))
     elif blank is None and not (value == 0).any():
         rows, size = table.row, len(table.series)
         seen = np.cumsum(given)
@@ -97,12 +97,18 @@ def settle_blanks(table: Observations, blank: str | None, summed: bool) -> tuple
         if summed and len(zeros) >= 3:
             value[zeros], status[zeros] = 0, Status.IMPLIED
             notes.append(
-                f"No count is zero, so {len(zeros):,} blanks of sparse series add nothing to sums (see --blank)."
+                gettext(
+                    "No count is zero, so %(count)s blanks of sparse series add nothing to sums (see --blank).",
+                    count=phrases.number(len(zeros)),
+                )
             )
         elif len(zeros) >= 3:
             notes.append(
-                f"{len(blanks):,} blank cells read as missing, so their periods are not judged. No count is zero: "
-                "if a blank means none, give --blank zero."
+                gettext(
+                    "%(count)s blank cells read as missing, so their periods are not judged. No count is zero: if "
+                    "a blank means none, give --blank zero.",
+                    count=phrases.number(len(blanks)),
+                )
             )
     return replace(table, value=value, status=status, flag=flag), notes
 
@@ -111,13 +117,26 @@ def settle_absent(observations: Observations, absent: str | None, name: str) -> 
     """Do as `absent` says, and say how many rows it concerned. Refuses a table that could mean either."""
     if (measure := observations.series[0].measure) is not Measure.FLOW:
         count = _spans(observations, None).absent
-        return observations, [f"{plural(count, 'absent row')} of a {measure} read as missing, never as zero."] * bool(
-            count
+        note = ngettext(
+            "%(count)s absent row of a stock read as missing, never as zero.",
+            "%(count)s absent rows of a stock read as missing, never as zero.",
+            count,
         )
+        if measure is Measure.RATE:
+            note = ngettext(
+                "%(count)s absent row of a rate read as missing, never as zero.",
+                "%(count)s absent rows of a rate read as missing, never as zero.",
+                count,
+            )
+        return observations, [note] if count else []
     if absent == "zero":
         filled = fill_zeros(observations, name=name)
         added = len(filled) - len(observations)
-        note = f"{plural(added, 'absent row')} read as zero, none past a place's last report."
+        note = ngettext(
+            "%(count)s absent row read as zero, none past a place's last report.",
+            "%(count)s absent rows read as zero, none past a place's last report.",
+            added,
+        )
         return filled, [note] if added else []
     spans = _spans(observations, None)
     count, many = spans.absent, max(10, _MANY * (spans.absent + len(observations)))
@@ -127,10 +146,22 @@ def settle_absent(observations: Observations, absent: str | None, name: str) -> 
     sparse = (last - first + 1 - rows).sum() >= many or (count >= many and (spans.length - first > rows).mean() > 0.5)
     if absent is None and sparse and not (observations.value == 0).any():
         raise InputError(
-            f"{name}: {count:,} of {count + len(observations):,} rows are absent and no count is zero, so the zeros "
-            "may have been left out. Give --absent zero if an absent row means none, or --absent missing if unknown."
+            gettext(
+                "%(count)s of %(number)s rows are absent and no count is zero, so the zeros may have been left out.",
+                count=phrases.number(count),
+                number=phrases.number(count + len(observations)),
+            ),
+            name,
+            gettext("Give --absent zero if an absent row means none, or --absent missing if unknown."),
+            [{"absent": "zero"}, {"absent": "missing"}],
         )
-    return observations, [f"{plural(count, 'absent row')} read as missing, not zero (see --absent)."] if count else []
+    return observations, [
+        ngettext(
+            "%(count)s absent row read as missing, not zero (see --absent).",
+            "%(count)s absent rows read as missing, not zero (see --absent).",
+            count,
+        )
+    ] if count else []
 
 
 def _spans(observations: Observations, places: Collection[str] | None) -> _Spans:

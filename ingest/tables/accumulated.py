@@ -1,14 +1,14 @@
 """Figures that count more than their own period: running totals, and a year's total dated on one of its months."""
 
-import calendar
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from forenote.core import periods
+from forenote.core import periods, phrases
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
+from forenote.core.phrases import gettext
 from forenote.core.records import Bools, Floats, Ints, Observations, Status
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables import words
@@ -62,16 +62,26 @@ def settle_running_totals(table: Observations, cumulative: bool | None, title: S
     frequency = table.series[0].frequency
     if cumulative:
         if falling := [key for key, runs in found.items() if runs.falls > max(1, 0.4 * runs.rises)]:
-            under = f" under {listed(falling)}" if any(falling) else ""
+            figures = (
+                gettext("the figures under %(names)s", names=listed(falling))
+                if any(falling)
+                else gettext("the figures")
+            )
             raise InputError(
-                f"{name}: the figures{under} often fall, so they are no running totals. Leave out --cumulative."
+                gettext(
+                    "%(figures)s often fall, so they are no running totals. Leave out --cumulative.", figures=figures
+                ),
+                name,
             )
         if _is_sparse(table):
-            coarser = "" if frequency.months else " If they include each month's last day, give --frequency month."
-            raise InputError(
-                f"{name}: most running totals do not follow one of the {frequency} before, so no {frequency}'s own "
-                f"count is known.{coarser}"
+            problem = gettext(
+                "most running totals do not follow one of the %(unit)s before, so no %(unit)s's own count is known.",
+                unit=phrases.unit(frequency),
             )
+            if frequency.months:
+                raise InputError(problem, name)
+            remedy = gettext("If they include each month's last day, give --frequency month.")
+            raise InputError(problem, name, remedy, [{"frequency": "month"}])
         return []
     said = any(map(words.RUNNING.within, title))
     growing = [key for key, runs in found.items() if runs.never_fall]
@@ -80,20 +90,58 @@ def settle_running_totals(table: Observations, cumulative: bool | None, title: S
         unclear = [key for key in growing if found[key].rises >= _FEWEST_RISES]
         if not unclear or len(np.unique(table.period)) <= 4:
             return []
-        under = f" under {listed(unclear)}" if len(unclear) < len(found) else ""
-        verb = "hardly ever" if any(found[key].falls for key in unclear) else "never"
-        read = f"are read as each {frequency}'s own count (see --cumulative and --measure)"
-        return [f"The figures{under} {verb} fall, and {read}."]
-    when = f" that restart each {found[running[0]].each}" if found[running[0]].restarting else ""
-    if others := [key for key in found if key not in growing]:
-        raise InputError(
-            f"{name}: {listed(running)} holds running totals{when}, beside counts of each {frequency}. "
-            f'Name the counts with --value "{",".join(others)}".'
+        figures = (
+            gettext("The figures under %(names)s", names=listed(unclear))
+            if len(unclear) < len(found)
+            else gettext("The figures")
         )
-    option, span = ("--cumulative --frequency month", "month") if _is_sparse(table) else ("--cumulative", frequency)
+        if any(found[key].falls for key in unclear):
+            return [
+                gettext(
+                    "%(figures)s hardly ever fall, and are read as each %(unit)s's own count (see --cumulative "
+                    "and --measure).",
+                    figures=figures,
+                    unit=phrases.unit(frequency),
+                )
+            ]
+        return [
+            gettext(
+                "%(figures)s never fall, and are read as each %(unit)s's own count (see --cumulative and --measure).",
+                figures=figures,
+                unit=phrases.unit(frequency),
+            )
+        ]
+    first = found[running[0]]
+    totals = (
+        gettext("running totals that restart each %(each)s", each=first.each)
+        if first.restarting
+        else gettext("running totals")
+    )
+    if others := ",".join(key for key in found if key not in growing):
+        raise InputError(
+            gettext(
+                "%(names)s holds %(totals)s, beside counts of each %(unit)s.",
+                names=listed(running),
+                totals=totals,
+                unit=phrases.unit(frequency),
+            ),
+            name,
+            gettext('Name the counts with --value "%(others)s".', others=others),
+            [{"value": others}],
+        )
+    option, span, answer = "--cumulative", frequency, dict[str, object](cumulative=True)
+    if _is_sparse(table):
+        option, span, answer = "--cumulative --frequency month", Frequency.MONTH, answer | {"frequency": "month"}
     raise InputError(
-        f"{name}: the figures look like running totals{when}. Give {option} to read each {span}'s own count "
-        "from them, or --no-cumulative if they are such counts already."
+        gettext("the figures look like %(totals)s.", totals=totals),
+        name,
+        gettext(
+            "Give %(option)s to read each %(unit)s's own count from them, or --no-cumulative if they are such "
+            "counts already.",
+            option=option,
+            unit=phrases.unit(span),
+        ),
+        [answer, {"cumulative": False}],
     )
 
 
@@ -109,11 +157,25 @@ def differences(table: Observations) -> tuple[Observations, list[Reject]]:
         if (jump := _overstated(table, value, at)) is not None:
             # It is missing and not merely rejected, since that withdraws what an earlier release gave for the period.
             unknown += [jump, at]
-            reason = f"the running total leaps to {table.value[jump]:,.0f}, and falls back to {table.value[at]:,.0f}"
+            reason = gettext(
+                "the running total leaps to %(value)s, and falls back to %(other_value)s",
+                value=phrases.number(table.value[jump]),
+                other_value=phrases.number(table.value[at]),
+            )
             rejects.append(_reject(table, jump, reason))
             continue
         falling.append(at)
-        rejects.append(_reject(table, at, f"the running total falls from {before[at]:,.0f} to {table.value[at]:,.0f}"))
+        rejects.append(
+            _reject(
+                table,
+                at,
+                gettext(
+                    "the running total falls from %(before)s to %(value)s",
+                    before=phrases.number(before[at]),
+                    value=phrases.number(table.value[at]),
+                ),
+            )
+        )
         # The lower total may be the wrong one, and the next difference would then look like a surge.
         if at + 1 < len(table) and not starts[at + 1] and not np.isnan(before[at + 1]):
             unknown.append(at + 1)
@@ -144,12 +206,20 @@ def without_years(table: Observations, name: str) -> tuple[Observations, list[Re
         return table, []
     known = np.flatnonzero(table.value > 0)
     month = periods.ordinal(Frequency.MONTH, table.period[known])
-    for frequency, fewest, dated in ((Frequency.YEAR, 2, "December"), (Frequency.QUARTER, 4, "their last month")):
+    for frequency, fewest, problem in (
+        (Frequency.YEAR, 2, gettext("the figures are yearly, dated December.")),
+        (Frequency.QUARTER, 4, gettext("the figures are quarterly, dated their last month.")),
+    ):
         if ((month + 1) % frequency.months == 0).all():
             if len(np.unique(month)) >= fewest and np.median(table.value[known]) >= _SMALLEST_YEAR:
                 raise InputError(
-                    f"{name}: the figures are {frequency.calendar.adjective}, dated {dated}. Give --frequency "
-                    f"{frequency}, with --repeats sum if the other months have zeros."
+                    problem,
+                    name,
+                    gettext(
+                        "Give --frequency %(frequency)s, with --repeats sum if the other months have zeros.",
+                        frequency=frequency,
+                    ),
+                    [{"frequency": frequency.value}, {"frequency": frequency.value, "repeats": "sum"}],
                 )
             if frequency is Frequency.YEAR:
                 return table, []
@@ -170,8 +240,17 @@ def without_years(table: Observations, name: str) -> tuple[Observations, list[Re
             steady = monthly.max() <= 2 * np.median(monthly)  # Otherwise one December may be a wave's peak.
             if np.median(table.value[own[:count]]) >= limit and (count > 1 or steady):
                 yearly += [at for at in own[:count].tolist() if count > 2 or table.value[at] >= limit]
-    reason = "is the only figure of its year, and looks like the year's total"
-    rejects = [_reject(table, at, f"{table.value[at]:,.0f} {reason}") for at in yearly]
+    rejects = [
+        _reject(
+            table,
+            at,
+            gettext(
+                "%(value)s is the only figure of its year, and looks like the year's total",
+                value=phrases.number(table.value[at]),
+            ),
+        )
+        for at in yearly
+    ]
     # They go altogether, so that no zeros are implied for the months between them.
     return (table.take(~np.isin(np.arange(len(table)), yearly)) if yearly else table), rejects
 
@@ -214,7 +293,7 @@ def _sparse_runs(table: Observations) -> _Runs:
     # One collapse, outside January, can be the end of a wave.
     restarts = len(np.unique((months[later[turning & collapses]] - month) // 12))
     restarting = 2 * collapses[turning].sum() > turning.sum() and (month == 0 or restarts > 1)
-    each = calendar.month_name[month + 1]
+    each = phrases.month_name(month + 1)
     return _Runs(later, starts, each, falls, rises, bool(restarting) and rises >= _FEWEST_RISES)
 
 
@@ -253,7 +332,7 @@ def _runs(table: Observations) -> _Runs:
         steep = len(grown) > 2 and _RESTART * frequency.per_year * grown.mean() >= earlier[restarts[0]]
         restarting = steep and (month == 0 or bool(begins[0] and np.count_nonzero(sums[restarts[0] :]) > 3))
     falls, rises = int((now < before)[within].sum()), int((now > before)[within].sum())
-    each = "month" if monthly else calendar.month_name[month + 1]
+    each = phrases.unit(Frequency.MONTH) if monthly else phrases.month_name(month + 1)
     return _Runs(follows, starts, each, falls, rises, restarting and rises >= _FEWEST_RISES)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from forenote.core.countries import fold
 from forenote.core.errors import InputError
+from forenote.core.phrases import gettext, ngettext
 from forenote.core.records import Ints
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables import dates, privacy
@@ -14,11 +15,11 @@ from forenote.ingest.tables.counts import Cell, as_text
 from forenote.ingest.tables.grid import CellGrid, CellKind
 from forenote.ingest.tables.layout import InputSheet, top_rows
 from forenote.ingest.tables.options import TableOptions
-from forenote.ingest.tables.table import Column, Table, listed, plural
+from forenote.ingest.tables.table import Column, Table, choose_a_sheet, listed
 
 COUNTED = "rows"
 """The name of the counts."""
-_NO_DATE = "(not shown)"
+_NO_DATE = gettext("(not shown)")
 """It stands in for text among the dates, which may be a remark on a person, and which a rejection would quote."""
 _MANY_TIMES = 1000
 _MINUTES = re.compile(r"([ T]\d{1,2}):(\d\d)(?::\d\d(?:[.,]\d+)?)?")
@@ -41,19 +42,25 @@ def case_table(grids: Sequence[CellGrid], name: str, options: TableOptions) -> T
 
     named = [at for at, text in enumerate(names) if _is_wanted(text, wanted)]
     if len({fold(names[at]) for at in named}) < len(named):
-        raise InputError(f"{name}: two columns have a name that --date or --by gives. Rename one of them.")
+        raise InputError(gettext("two columns have a name that --date or --by gives. Rename one of them."), name)
     table = Table(name, tuple(map(column, named)), (rows + 1).astype(np.int32))
     when, labels = table.named(options.date, "--date"), table.named(options.by or (), "--by")
     privacy.refuse_personal_labels(when, labels, name)
     if not len(rows):
-        raise InputError(f"{name}: there is no row to count under the header.")
+        raise InputError(gettext("there is no row to count under the header."), name)
     ones = Column.from_cells(COUNTED, [1.0], np.zeros(len(rows), np.int32))
     return Table(
         name,
         (*(_without_remarks(part, alone=len(when) == 1) for part in when), *labels),
         table.rows,
         figures=ones,
-        notes=(f"Counted {plural(len(rows), 'row')}. No other column was used.",),
+        notes=(
+            ngettext(
+                "Counted %(count)s row. No other column was used.",
+                "Counted %(count)s rows. No other column was used.",
+                len(rows),
+            ),
+        ),
         rejects=rejects,
     )
 
@@ -85,10 +92,12 @@ def _sheet_and_header(grids: Sequence[CellGrid], name: str, wanted: Sequence[str
                 found.append((grid, row))
                 break
     if not found:
-        raise InputError(f"{name}: no header has {listed(closest)}. Spell --date and --by as the file's header does.")
+        raise InputError(
+            gettext("no header has %(names)s. Spell --date and --by as the file's header does.", names=listed(closest)),
+            name,
+        )
     if len(found) > 1:
-        sheets = listed(grid.sheet for grid, _ in found)
-        raise InputError(f"{name}: several sheets have these columns. Give --sheet with one of {sheets}.")
+        raise choose_a_sheet(gettext("several sheets have these columns."), name, [grid.sheet for grid, _ in found])
     return found[0]
 
 
@@ -97,10 +106,12 @@ def _without_broken_rows(grid: CellGrid, rows: Ints, header: int) -> tuple[Ints,
     if grid.sheet:
         return rows, ()
     spilt = grid.codes[rows, np.flatnonzero(grid.codes[header])[-1] + 1 :].any(axis=1)
-    problems = dict.fromkeys(rows[spilt].tolist(), "more cells than the header has: is a separator in a cell?")
+    problems = dict.fromkeys(rows[spilt].tolist(), gettext("more cells than the header has: is a separator in a cell?"))
     if grid.cut_short:
-        problems[len(grid.codes) - 1] = "the file ends in the middle of this row"
-    return rows[~np.isin(rows, list(problems))], tuple(Reject(f"row {at + 1}", why) for at, why in problems.items())
+        problems[len(grid.codes) - 1] = gettext("the file ends in the middle of this row")
+    return rows[~np.isin(rows, list(problems))], tuple(
+        Reject(gettext("row %(number)s", number=at + 1), why) for at, why in problems.items()
+    )
 
 
 def _without_remarks(part: Column, alone: bool) -> Column:

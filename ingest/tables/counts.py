@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from forenote.core.errors import InputError
+from forenote.core.phrases import gettext
 from forenote.core.records import MAX_VALUE, Status
 
 Cell = str | float
@@ -66,7 +67,7 @@ def parse_rate(cell: Cell) -> Count:
     except ValueError:
         if str(cell).upper() == "#DIV/0!":  # None out of none.
             return Count(math.nan, Status.MISSING)
-        raise ValueError(f"{quoted(cell)} is not a rate") from None
+        raise ValueError(gettext("%(cell)s is not a rate", cell=quoted(cell))) from None
 
 
 def _without_percent_sign(text: str) -> str:
@@ -88,7 +89,7 @@ def parse_count(cell: Cell, thousands: Thousands = "none") -> Count:
     match = _NUMBER.fullmatch(text)
     value = _number(match["number"], thousands) if match else None
     if match is None or value is None:
-        raise ValueError(f"{quoted(cell)} is not a count")
+        raise ValueError(gettext("%(cell)s is not a count", cell=quoted(cell)))
     return _checked(value, ", ".join(FLAGS[letter] for letter in match["bare"] or match["bracketed"] or ""))
 
 
@@ -145,14 +146,21 @@ def _number(text: str, thousands: Thousands) -> float | None:
 
 def _checked(value: float, flag: str) -> Count:
     if value < 0:
-        raise ValueError(f"{value:.15g} is negative, and a count cannot be")
+        raise ValueError(gettext("%(value)s is negative, and a count cannot be", value=format(value, ".15g")))
     if value > MAX_VALUE:
-        raise ValueError(f"{value:.15g} is too large to be a count of people")
+        raise ValueError(gettext("%(value)s is too large to be a count of people", value=format(value, ".15g")))
     return Count(abs(value), Status.OK, flag)
 
 
 def _ambiguous(name: str, number: str, mark: str) -> InputError:
+    plain = number.replace(mark, "")
     return InputError(
-        f'{name}: "{number}" could be {number.replace(mark, "")} or a number with decimals, and the other cells do '
-        f'not settle it. Give --thousands "{mark}" if "{mark}" stands between thousands, or --thousands none.'
+        gettext(
+            '"%(number)s" could be %(plain)s or a number with decimals, and the other cells do not settle it.',
+            number=number,
+            plain=plain,
+        ),
+        name,
+        gettext('Give --thousands "%(mark)s" if "%(mark)s" stands between thousands, or --thousands none.', mark=mark),
+        [{"thousands": mark}, {"thousands": "none"}],
     )

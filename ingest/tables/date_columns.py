@@ -12,6 +12,7 @@ from forenote.core import periods, vocabulary
 from forenote.core.countries import fold
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
+from forenote.core.phrases import gettext
 from forenote.core.vocabulary import Words
 from forenote.ingest.tables import dates, long_columns, words
 from forenote.ingest.tables.counts import Cell, as_text
@@ -67,8 +68,12 @@ def period_columns(table: Table, options: TableOptions, taken: Sequence[Column])
     within_year = [column for column in chosen if not column.mostly_such(dates.is_year)]
     if len(within_year) == 1 and _numbers_days(within_year[0]):
         raise InputError(
-            f'{table.name}: "{within_year[0].name}" numbers the days, and does not say from when they are counted. '
-            "Add a column with the month, or write the dates as 2024-03-04."
+            gettext(
+                '"%(within_year)s" numbers the days, and does not say from when they are counted. Add a column '
+                "with the month, or write the dates as 2024-03-04.",
+                within_year=within_year[0].name,
+            ),
+            table.name,
         )
     return (year_column(table, chosen, options.year), *chosen) if all(map(_lacks_year, chosen)) else chosen
 
@@ -223,9 +228,16 @@ def _find(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
     elif rest:
         return rest
     elif year and (numbered := next(filter(_counts_off, columns), None)) and not _numbers_days(numbered):
-        raise InputError(
-            f'{table.name}: "{numbered.name}" may number the weeks or the months of "{year.name}". If so, give '
-            f'--date "{year.name},{numbered.name}" with --frequency week or --frequency month.'
+        raise _months_or(
+            gettext(
+                '"%(numbered)s" may number the weeks or the months of "%(year)s".',
+                numbered=numbered.name,
+                year=year.name,
+            ),
+            table,
+            year,
+            numbered,
+            "week",
         )
     elif unfit := [
         *filter(_numbers_days, (column for column in columns if _names_only(column, words.DAY | words.YEAR))),
@@ -234,15 +246,25 @@ def _find(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
         *(column for column in columns if words.TIME.are(column.name)),
     ]:
         if year and unfit[0] is not year and set(unfit[0].texts) <= set("1234"):
-            raise InputError(
-                f'{table.name}: "{unfit[0].name}" may number the quarters or the months of "{year.name}". If so, give '
-                f'--date "{year.name},{unfit[0].name}" with --frequency quarter or --frequency month.'
+            raise _months_or(
+                gettext(
+                    '"%(unfit)s" may number the quarters or the months of "%(year)s".',
+                    unfit=unfit[0].name,
+                    year=year.name,
+                ),
+                table,
+                year,
+                unfit[0],
+                "quarter",
             )
         return (unfit[0],)  # Unless it holds years, a later step says what it lacks.
     else:
+        names = [column.name for column in table.columns]
         raise InputError(
-            f"{table.name}: no column holds periods such as 2024-03-04, March 2024 or 2024-Q1. "
-            f"Name the column with --date. The columns are {listed(column.name for column in table.columns)}."
+            gettext("no column holds periods such as 2024-03-04, March 2024 or 2024-Q1."),
+            table.name,
+            gettext("Name the column with --date. The columns are %(names)s.", names=listed(names)),
+            [{"date": name} for name in names[:12] if name],
         )
     # Quarters in another column are no rival, as long as each period has just one.
     if others := [
@@ -250,6 +272,14 @@ def _find(table: Table, columns: Sequence[Column]) -> tuple[Column, ...]:
     ]:
         _refuse_rival_dates(table, chosen, others)
     return chosen
+
+
+def _months_or(problem: str, table: Table, year: Column, numbered: Column, other: str) -> InputError:
+    date = f"{year.name},{numbered.name}"
+    remedy = gettext(
+        'If so, give --date "%(date)s" with --frequency %(other)s or --frequency month.', date=date, other=other
+    )
+    return InputError(problem, table.name, remedy, [{"date": date, "frequency": own} for own in (other, "month")])
 
 
 def _shorter_than_quarters(dated: Sequence[Column], year: Column | None) -> list[Column]:
@@ -270,14 +300,27 @@ def _refuse_rival_dates(table: Table, chosen: Sequence[Column], others: Sequence
             agree = words.MONTH.within(other.name) and _restate([other], join_parts(given))
         if not agree:
             own = ",".join(column.name for column in chosen)
-            stacked = (words.REPORT | words.VERSION).within(other.name)
-            remedy = (
-                f'. If the file stacks reports and the latest should win, add --published "{other.name}".'
-                if stacked
-                else f' or --date "{other.name}". If one of them dates stacked reports, name it with --published.'
-            )
+            if (words.REPORT | words.VERSION).within(other.name):
+                remedy = gettext(
+                    'Name the period with --date "%(own)s". If the file stacks reports and the latest should '
+                    'win, add --published "%(other)s".',
+                    own=own,
+                    other=other.name,
+                )
+                second = {"date": own, "published": other.name}
+            else:
+                remedy = gettext(
+                    'Name the period with --date "%(own)s" or --date "%(other)s". If one of them dates '
+                    "stacked reports, name it with --published.",
+                    own=own,
+                    other=other.name,
+                )
+                second = {"date": other.name}
             raise InputError(
-                f'{table.name}: both "{own}" and "{other.name}" hold dates. Name the period with --date "{own}"{remedy}'
+                gettext('both "%(own)s" and "%(other)s" hold dates.', own=own, other=other.name),
+                table.name,
+                remedy,
+                [{"date": own}, second],
             )
 
 
@@ -350,8 +393,11 @@ def year_column(table: Table, parts: Sequence[Column], given: int | None) -> Col
         refuse_turn_of_year(parts[0].texts, table.name)
     if given is None:
         raise InputError(
-            f"{table.name}: the periods have no year, and no title gives one. If all are of one calendar year, give it "
-            "with --year. Otherwise write it in each, as in March 2024."
+            gettext(
+                "the periods have no year, and no title gives one. If all are of one calendar year, give it with "
+                "--year. Otherwise write it in each, as in March 2024."
+            ),
+            table.name,
         )
     return Column.from_cells("year", [str(given)], np.zeros(len(table.rows), np.int32))
 
@@ -362,6 +408,9 @@ def refuse_turn_of_year(texts: Sequence[str], name: str) -> None:
     steps = np.diff([parsed[0] for parsed in found if parsed])
     if (steps < 0).sum() == 1 and (steps > 0).sum() > 1:
         raise InputError(
-            f"{name}: the periods run over the turn of a year, as in a fiscal year. "
-            "Write the calendar year in each, as in October 2023."
+            gettext(
+                "the periods run over the turn of a year, as in a fiscal year. Write the calendar year in each, "
+                "as in October 2023."
+            ),
+            name,
         )

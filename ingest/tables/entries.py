@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from forenote.core.libraries import pd
 from forenote.core.periods import Days
+from forenote.core.phrases import gettext, text_of
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
 from forenote.core.rollups.summing import LEAVES_OUT_WITHHELD, is_whole
 from forenote.ingest.tables.counts import FLAGS, Cell, Count, Thousands, parse_count, parse_rate, quoted
@@ -95,8 +96,12 @@ def read_counts(
         uses = np.bincount(codes[~rated], minlength=len(uses))
     value, status, flag, problems = _read_cells(column, lambda cell: parse_count(cell, thousands), withheld_marks)
     if whole_only:
-        reason = "is a fraction among whole counts (--thousands none keeps it)"
-        problems |= {at: f"{quoted(column.cells[at])} {reason}" for at in _stray_fractions(value, uses)}
+        problems |= {
+            at: gettext(
+                "%(cell)s is a fraction among whole counts (--thousands none keeps it)", cell=quoted(column.cells[at])
+            )
+            for at in _stray_fractions(value, uses)
+        }
         value[list(problems)], status[list(problems)] = np.nan, REJECTED
     value, status, flag = value[codes], status[codes], flag[codes]
     if rated is not None and rated.any():
@@ -123,7 +128,7 @@ def _read_cells(
         try:
             counts.append(Count(np.nan, Status.WITHHELD) if cell in withheld_marks else parse(cell))
         except ValueError as error:
-            problems[at] = str(error)
+            problems[at] = text_of(error)
             counts.append(Count(np.nan, Status.MISSING))
     status = np.array([count.status for count in counts], np.int8)
     status[list(problems)] = REJECTED

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from forenote.core import periods
+from forenote.core import periods, phrases
+from forenote.core.phrases import gettext
 from forenote.core.records import NO_FIGURES, Measure, Observations, Series, Status
 from forenote.ingest.reading import Reading, Reject
 from forenote.ingest.tables import accumulated, limits, rates
@@ -43,7 +44,12 @@ def finish(observations: Observations, parsed: Parsed, loaded_before: bool = Fal
         series = (replace(own, labels=(*own.labels, (YEAR_TYPE, parsed.year_type))) for own in observations.series)
         observations = replace(observations, series=tuple(series))
     if totals := sum(member.total for member in observations.series):
-        notes.append(f"{totals:,} of the series are totals, and are never added to their parts.")
+        notes.append(
+            gettext(
+                "%(totals)s of the series are totals, and are never added to their parts.",
+                totals=phrases.number(totals),
+            )
+        )
     return Reading(observations, tuple(rejects), tuple(dict.fromkeys([*notes, *_without_figures(observations)])))
 
 
@@ -66,12 +72,12 @@ def _settled(observations: Observations, parsed: Parsed, loaded_before: bool, is
     # A stock is that of its period's end, however late the rows began.
     if unfinished := [period for period in parsed.unfinished if is_flow or period == observations.period.max()]:
         observations = _as_partial(observations, unfinished)
-        ends = " and ".join(periods.label(observations.series[0].frequency, period) for period in unfinished)
-        notes.append(f"The rows do not cover every day of {ends}, so those figures are partial.")
+        ends = phrases.listed(periods.label(observations.series[0].frequency, period) for period in unfinished)
+        notes.append(gettext("The rows do not cover every day of %(ends)s, so those figures are partial.", ends=ends))
     if cumulative:
         observations, falling = accumulated.differences(observations)
         rejects += falling
-        notes.append("Each period's count is its running total less the one before.")
+        notes.append(gettext("Each period's count is its running total less the one before."))
     # A case stands in no total, so a blank label there means "not known" whatever the counts come to.
     adds_up = not options.count_rows and measure is not Measure.RATE
     if adds_up:
@@ -82,8 +88,11 @@ def _settled(observations: Observations, parsed: Parsed, loaded_before: bool, is
         limits.check_series(len(observations.series), name)
         if partial := int((observations.status == Status.PARTIAL).sum()):
             notes.append(
-                f"{partial:,} of the sums lack a part that is absent, blank or withheld. They are partial, so they can "
-                "show a rise but no fall, and teach the baseline nothing (see --blank and --absent)."
+                gettext(
+                    "%(partial)s of the sums lack a part that is absent, blank or withheld. They are partial, so "
+                    "they can show a rise but no fall, and teach the baseline nothing (see --blank and --absent).",
+                    partial=phrases.number(partial),
+                )
             )
     if (observations.status == REJECTED).any():
         observations = observations.take(observations.status != REJECTED)
@@ -118,4 +127,14 @@ def _with_incomplete_totals(observations: Observations) -> tuple[Observations, l
 def _without_figures(observations: Observations) -> list[str]:
     unjudged = np.flatnonzero(np.bincount(observations.row, observations.complete) == 0).tolist()
     titles = listed((observations.series[at].title for at in unjudged), most=5)
-    return [f"No whole figure, and so no expected range, for {len(unjudged):,} series: {titles}."] if unjudged else []
+    return (
+        [
+            gettext(
+                "No whole figure, and so no expected range, for %(count)s series: %(titles)s.",
+                count=phrases.number(len(unjudged)),
+                titles=titles,
+            )
+        ]
+        if unjudged
+        else []
+    )

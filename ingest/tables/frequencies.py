@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from forenote.core import periods
+from forenote.core import periods, phrases
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
+from forenote.core.phrases import gettext
 from forenote.core.records import Bools, Ints
 from forenote.ingest.tables import words
 from forenote.ingest.tables.dates import LONG, TooFewDates
@@ -57,14 +58,22 @@ def find_frequency(days: Days, spans: NDArray[np.str_], uses: Ints, header: str,
         return named
     if len(distinct) == 1:
         raise TooFewDates(
-            f"{name}: there is only one date, so what a figure covers is ambiguous. "
-            "Give --frequency day, week, month, quarter or year."
+            gettext("there is only one date, so what a figure covers is ambiguous."),
+            name,
+            gettext("Give --frequency day, week, month, quarter or year."),
+            [{"frequency": frequency.value} for frequency in Frequency],
         )
     raise InputError(
-        f"{name}: the dates are not a day, a week, a month, a quarter or a year apart, so what a figure covers is "
-        "ambiguous. Give --frequency only if each figure counts just one such period, or is a stock. Forenote cannot "
-        "use figures for fortnights or half-years, or for the time since the row before. If they are running totals, "
-        "such as year to date, give --cumulative --frequency month."
+        gettext(
+            "the dates are not a day, a week, a month, a quarter or a year apart, so what a figure covers is ambiguous."
+        ),
+        name,
+        gettext(
+            "Give --frequency only if each figure counts just one such period, or is a stock. Forenote cannot use "
+            "figures for fortnights or half-years, or for the time since the row before. If they are running "
+            "totals, such as year to date, give --cumulative --frequency month."
+        ),
+        [{"cumulative": True, "frequency": "month"}],
     )
 
 
@@ -95,6 +104,13 @@ def _confirmed(
     if named is frequency or ((opens or usual == frequency.months - 1) and enough and np.median(steps) == 1):
         return frequency
     raise TooFewDates(
-        f"{name}: the dates are {frequency}s apart, so what a figure covers is ambiguous. Give --frequency "
-        f"{frequency} if each is for a whole {frequency} or is a stock, or --frequency month if it is for one month."
+        gettext("the dates are %(units)s apart, so what a figure covers is ambiguous.", units=phrases.units(frequency)),
+        name,
+        gettext(
+            "Give --frequency %(frequency)s if each is for a whole %(unit)s or is a stock, or --frequency month "
+            "if it is for one month.",
+            frequency=frequency,
+            unit=phrases.unit(frequency),
+        ),
+        [{"frequency": frequency.value}, {"frequency": "month"}],
     )

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from forenote.core import periods
+from forenote.core import periods, phrases
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
+from forenote.core.phrases import gettext
 from forenote.core.records import Bools, Measure, Series, Status
 from forenote.ingest.tables import dates
 from forenote.ingest.tables.dates import NO_DAY
@@ -70,14 +71,20 @@ def gathered_entries(
     if len(flows.value) and not adds_up:
         if flows.cells()[1] < len(flows.value):
             raise InputError(
-                f"{name}: a {frequency} has several figures. Give --repeats sum to add them up, or "
-                "--measure stock to take the last."
+                gettext("a %(unit)s has several figures.", unit=phrases.unit(frequency)),
+                name,
+                gettext("Give --repeats sum to add them up, or --measure stock to take the last."),
+                [{"repeats": "sum"}, {"measure": "stock"}],
             )
     elif len(flows.value):
-        notes.append(f"{'Shorter periods' if frequency in dates.LONG else 'Days'} are added up to {frequency}s.")
+        notes.append(
+            gettext("Shorter periods are added up to %(units)s.", units=phrases.units(frequency))
+            if frequency in dates.LONG
+            else gettext("Days are added up to %(units)s.", units=phrases.units(frequency))
+        )
     if not stocks.any():
         return entries
-    notes.append(f"A stock has the last figure of each {frequency}.")
+    notes.append(gettext("A stock has the last figure of each %(unit)s.", unit=phrases.unit(frequency)))
     return _last_of_each_period(entries, stocks, day[entries.source])
 
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from forenote.core import periods
+from forenote.core import periods, phrases
 from forenote.core.periods import Days
+from forenote.core.phrases import gettext
 from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status, numbered
 from forenote.core.rollups.summing import awaited, is_whole
 from forenote.ingest.tables.absent import places_of
@@ -47,7 +48,10 @@ def mark_incomplete_totals(
         lacking[totals] = _lacks_them(table.row[totals], table.value[totals], arrived, outstanding)
     if not lacking.any():
         return table, []
-    note = f"{lacking.sum():,} of the totals' figures lack places that have not reported, and are partial."
+    note = gettext(
+        "%(count)s of the totals' figures lack places that have not reported, and are partial.",
+        count=phrases.number(lacking.sum()),
+    )
     return replace(table, status=np.where(lacking, np.int8(Status.PARTIAL), table.status)), [note]
 
 

@@ -7,8 +7,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from forenote.core import vocabulary
+from forenote.core import phrases, vocabulary
 from forenote.core.countries import name, resolve
+from forenote.core.phrases import gettext
 from forenote.core.records import Bools, Series
 from forenote.ingest.tables import words
 from forenote.ingest.tables.counts import as_text
@@ -52,10 +53,14 @@ def merge_spellings(column: Column, reported: Bools) -> tuple[Column, list[str]]
         usual.setdefault(spelling_key(text, countries), text)
     chosen = [usual[spelling_key(text, countries)] for text in column.texts]
     joined = sorted(
-        f'"{text}" as "{spelling}"' for text, spelling in zip(column.texts, chosen, strict=True) if text != spelling
+        gettext('"%(given)s" as "%(spelling)s"', given=text, spelling=spelling)
+        for text, spelling in zip(column.texts, chosen, strict=True)
+        if text != spelling
     )
-    more = f", and {len(joined) - 10} more" if len(joined) > 10 else ""
-    notes = [f'Under "{column.name}", read {", ".join(joined[:10])}{more}.'] if joined else []
+    read = phrases.join(", ", joined[:10])
+    if len(joined) > 10:
+        read = gettext("%(read)s, and %(number)s more", read=read, number=len(joined) - 10)
+    notes = [gettext('Under "%(column)s", read %(read)s.', column=column.name, read=read)] if joined else []
     return Column.from_cells(column.name, chosen, column.codes), notes
 
 

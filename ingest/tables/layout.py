@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from forenote.core import vocabulary
 from forenote.core.errors import InputError
+from forenote.core.phrases import gettext
 from forenote.core.records import Bools, Ints
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables.counts import as_text
@@ -33,7 +34,11 @@ class InputSheet:
     @property
     def name(self) -> str:
         """As messages call it."""
-        return f'{self.file}, sheet "{self.grid.sheet}"' if self.grid.sheet else self.file
+        return (
+            gettext('%(file)s, sheet "%(sheet)s"', file=self.file, sheet=self.grid.sheet)
+            if self.grid.sheet
+            else self.file
+        )
 
     @cached_property
     def kinds(self) -> NDArray[np.int8]:
@@ -73,8 +78,12 @@ class InputSheet:
 
     def second_table(self, row: int) -> InputError:
         return InputError(
-            f"{self.name}: a second table, with another header, begins at row {row + 1}. "
-            "Give each table a sheet or a file of its own, or join them under one header."
+            gettext(
+                "a second table, with another header, begins at row %(number)s. Give each table a sheet or a file "
+                "of its own, or join them under one header.",
+                number=row + 1,
+            ),
+            self.name,
         )
 
 
@@ -91,7 +100,11 @@ def without_tags(grid: CellGrid) -> CellGrid:
         if tags > 1 and 2 * tags > len(cells) and np.count_nonzero(grid.codes[row - 1]) > 1:
             codes = grid.codes.copy()
             codes[row] = 0
-            return replace(grid, codes=codes, notes=(*grid.notes, f"Row {row + 1} holds HXL tags, and is skipped."))
+            return replace(
+                grid,
+                codes=codes,
+                notes=(*grid.notes, gettext("Row %(number)s holds HXL tags, and is skipped.", number=row + 1)),
+            )
     return grid
 
 
@@ -101,11 +114,17 @@ def without_broken_rows(sheet: InputSheet, rows: Ints, names: list[str]) -> tupl
     if not sheet.grid.sheet and any(names):
         beyond = max(at for at, name in enumerate(names) if name) + 1
         spilt = (sheet.kinds[rows, beyond:] == CellKind.NUMBER).any(axis=1)
-        problems = dict.fromkeys(rows[spilt].tolist(), "more cells than the header has: is a separator in a number?")
+        problems = dict.fromkeys(
+            rows[spilt].tolist(), gettext("more cells than the header has: is a separator in a number?")
+        )
         if len(rows) and 2 * len(problems) > len(rows):
             raise InputError(
-                f"{sheet.name}: most rows, from row {min(problems) + 1}, have more cells than the header. "
-                "Name every column, and put numbers such as 1,234 in quotation marks."
+                gettext(
+                    "most rows, from row %(number)s, have more cells than the header. Name every column, and put "
+                    "numbers such as 1,234 in quotation marks.",
+                    number=min(problems) + 1,
+                ),
+                sheet.name,
             )
     if (
         sheet.grid.cut_short
@@ -113,8 +132,8 @@ def without_broken_rows(sheet: InputSheet, rows: Ints, names: list[str]) -> tupl
         and rows[-1] == len(sheet.kinds) - 1
         and np.isin(sheet.kinds[-1], (CellKind.NUMBER, *DATED)).any()
     ):
-        problems[int(rows[-1])] = "the file ends in the middle of this row"
-    rejects = tuple(Reject(f"row {row + 1}", reason) for row, reason in problems.items())
+        problems[int(rows[-1])] = gettext("the file ends in the middle of this row")
+    rejects = tuple(Reject(gettext("row %(number)s", number=row + 1), reason) for row, reason in problems.items())
     return rows[~np.isin(rows, list(problems))], rejects
 
 
@@ -139,7 +158,10 @@ def fill_outline(columns: Sequence[Column], keys: Sequence[Column]) -> tuple[lis
     A blank can also be a label of its own, so a column is filled only if that makes no more rows alike.
     """
     filled = _named_below([column for column in keys if column.mostly(CellKind.TEXT)])
-    notes = [f'Blank cells under "{column.name}" belong to the group that is named below them.' for column in filled]
+    notes = [
+        gettext('Blank cells under "%(column)s" belong to the group that is named below them.', column=column.name)
+        for column in filled
+    ]
     for column in keys[: min(map(keys.index, filled), default=None)]:
         blank = column.has(CellKind.BLANK)
         if not len(blank) or blank[0] or 3 * blank.sum() < len(blank):
@@ -152,7 +174,7 @@ def fill_outline(columns: Sequence[Column], keys: Sequence[Column]) -> tuple[lis
         written_once = len(candidate.cells) == (~blank).sum()
         if after > before or (after == before and written_once):
             filled[column] = candidate
-            notes.append(f'Blank cells under "{column.name}" repeat the cell above.')
+            notes.append(gettext('Blank cells under "%(column)s" repeat the cell above.', column=column.name))
     return [filled.get(column, column) for column in columns], notes
 
 

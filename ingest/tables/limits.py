@@ -1,6 +1,8 @@
 """How large a table may be. Past a limit it is refused before the work that would exhaust the machine."""
 
+from forenote.core import phrases
 from forenote.core.errors import InputError
+from forenote.core.phrases import gettext
 
 MAX_BYTES = 300_000_000
 """Of a file, and of what it unpacks to."""
@@ -15,22 +17,33 @@ MAX_FIGURES = 10_000_000
 
 def check_bytes(size: int, name: str) -> None:
     if size > MAX_BYTES:
-        raise InputError(f"{name}: larger than the limit of {MAX_BYTES // 10**6} MB unpacked. Split it by year.")
+        raise InputError(
+            gettext("larger than the limit of %(limit)s MB unpacked. Split it by year.", limit=MAX_BYTES // 10**6), name
+        )
 
 
 def check_cells(count: int, name: str) -> None:
     if count > MAX_CELLS:
         raise InputError(
-            f"{name}: spans more than the limit of {MAX_CELLS:,} cells. "
-            "Delete stray cells far from the table, or split the file by year."
+            gettext(
+                "spans more than the limit of %(max_cells)s cells. Delete stray cells far from the table, or "
+                "split the file by year.",
+                max_cells=phrases.number(MAX_CELLS),
+            ),
+            name,
         )
 
 
 def check_shape(rows: int, columns: int, name: str) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(
-            f"{name}: has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
-            "Save it with a row for each period and series."
+            gettext(
+                "has %(columns)s columns, and the limit is %(max_columns)s. Save it with a row for each period "
+                "and series.",
+                columns=phrases.number(columns),
+                max_columns=phrases.number(MAX_COLUMNS),
+            ),
+            name,
         )
     check_cells(rows * columns, name)
 
@@ -38,20 +51,35 @@ def check_shape(rows: int, columns: int, name: str) -> None:
 def check_labels(count: int, name: str) -> None:
     if count > MAX_LABELS:
         raise InputError(
-            f"{name}: has {count:,} columns of text, and the limit is {MAX_LABELS}. Delete those that are no labels."
+            gettext(
+                "has %(count)s columns of text, and the limit is %(max_labels)s. Delete those that are no labels.",
+                count=phrases.number(count),
+                max_labels=MAX_LABELS,
+            ),
+            name,
         )
 
 
 def check_series(count: int, name: str, limit: int = MAX_SERIES) -> None:
     if count > limit:
         raise InputError(
-            f"{name}: its labels make {count:,} series, and the limit is {limit:,}. "
-            "Keep fewer label columns with --by, or export fewer breakdowns."
+            gettext(
+                "its labels make %(count)s series, and the limit is %(limit)s. Keep fewer label columns with "
+                "--by, or export fewer breakdowns.",
+                count=phrases.number(count),
+                limit=phrases.number(limit),
+            ),
+            name,
         )
 
 
 def check_figures(count: int, name: str) -> None:
     if count > MAX_FIGURES:
         raise InputError(
-            f"{name}: makes {count:,} figures, and the limit is {MAX_FIGURES:,}. Export fewer breakdowns or years."
+            gettext(
+                "makes %(count)s figures, and the limit is %(max_figures)s. Export fewer breakdowns or years.",
+                count=phrases.number(count),
+                max_figures=phrases.number(MAX_FIGURES),
+            ),
+            name,
         )

@@ -22,10 +22,11 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from forenote.core.errors import InputError
 from forenote.core.libraries import pd
+from forenote.core.phrases import gettext
 from forenote.ingest.tables import limits
 from forenote.ingest.tables.grid import CellGrid, build_grid, laid_out, numbering, tidy
 from forenote.ingest.tables.percent_cells import column_number, percent_cells
-from forenote.ingest.tables.table import column_letter
+from forenote.ingest.tables.table import choose_a_sheet, column_letter
 
 _SEPARATORS = "\t;|,"
 _ROW_END, _UNUSED = "\x1e", "\x1f"
@@ -52,7 +53,7 @@ def unpack(data: bytes, name: str) -> bytes:
     try:
         data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limits.MAX_BYTES + 1)
     except (OSError, EOFError, zlib.error):
-        raise InputError(f"{name}: this gzip file is damaged or incomplete. Save or download it again.") from None
+        raise InputError(gettext("this gzip file is damaged or incomplete. Save or download it again."), name) from None
     limits.check_bytes(len(data), name)
     return data
 
@@ -79,24 +80,36 @@ def sheet_names(data: bytes, name: str) -> list[str]:
 
 def _load_text(data: bytes, name: str, encoding: str | None) -> CellGrid:
     if data in (b"", codecs.BOM_UTF8):
-        raise InputError(f"{name}: is empty.")
+        raise InputError(gettext("is empty."), name)
     if data.startswith(b"%PDF"):
-        raise InputError(f"{name}: this is a PDF. Copy its table into a spreadsheet, and save that.")
+        raise InputError(gettext("this is a PDF. Copy its table into a spreadsheet, and save that."), name)
     used = encoding or chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
     content = data if used in ("utf-8", "ascii") else data.decode(used, "replace").encode(errors="replace")
     content = content.removeprefix(codecs.BOM_UTF8).replace(b"\0", b"")
     head = content[:200_000].decode(errors="ignore")
     accented = None if "utf" in used.lower() else re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", head)
     notes = (
-        [f'The text was read as {used}, as in "{accented[0]}". If that is wrong, give --encoding.'] if accented else []
+        [
+            gettext(
+                'The text was read as %(used)s, as in "%(accented)s". If that is wrong, give --encoding.',
+                used=used,
+                accented=accented[0],
+            )
+        ]
+        if accented
+        else []
     )
     if re.match(r'\s*(<[!?a-zA-Z]|\{\s*"|\[\s*[{\[])', head):
-        raise InputError(f"{name}: this is a web page, XML or JSON, not a table. Save the table as CSV or xlsx.")
+        raise InputError(gettext("this is a web page, XML or JSON, not a table. Save the table as CSV or xlsx."), name)
 
     if re.match(r"\s*[A-Z][A-Z-]+=", head) and re.search(r"^(STUB|HEADING|MATRIX)(\[[\w-]+\])?=", head, re.MULTILINE):
         raise InputError(
-            f"{name}: this is a PX file (PC-Axis), which Forenote does not read. Export the table as CSV or xlsx "
-            "instead: PxWeb offers both where you save the result, and PX-Win converts a file that you already have."
+            gettext(
+                "this is a PX file (PC-Axis), which Forenote does not read. Export the table as CSV or xlsx "
+                "instead: PxWeb offers both where you save the result, and PX-Win converts a file that you "
+                "already have."
+            ),
+            name,
         )
 
     separator = _separator(head)
@@ -166,8 +179,12 @@ def _refuse_open_quotes(content: bytes, separator: str, name: str) -> None:
         deque(reader, maxlen=0)
     except csv.Error:
         raise InputError(
-            f"{name}: a quotation mark at or before line {reader.line_num} is not closed, or has text after it. "
-            "Mend it, or save the file again from a spreadsheet."
+            gettext(
+                "a quotation mark at or before line %(line_num)s is not closed, or has text after it. Mend it, or "
+                "save the file again from a spreadsheet.",
+                line_num=reader.line_num,
+            ),
+            name,
         ) from None
 
 
@@ -193,7 +210,7 @@ def _separator(head: str) -> str:
 @contextmanager
 def _open_workbook(data: bytes, name: str) -> Iterator[CalamineWorkbook]:
     damaged = InputError(
-        f"{name}: this workbook is damaged, incomplete or locked with a password. Save it again as xlsx or CSV."
+        gettext("this workbook is damaged, incomplete or locked with a password. Save it again as xlsx or CSV."), name
     )
     try:
         if data.startswith(_ZIP):
@@ -224,7 +241,9 @@ def _check_archive(data: bytes, name: str) -> None:
         members = archive.infolist()
         limits.check_bytes(sum(member.file_size for member in members), name)
         if not any(member.filename.startswith(("xl/", "content.xml")) for member in members):
-            raise InputError(f"{name}: this is a zip archive, not a workbook. Unpack it and give the table's file.")
+            raise InputError(
+                gettext("this is a zip archive, not a workbook. Unpack it and give the table's file."), name
+            )
         for member in members:
             if member.filename == "content.xml":
                 extents = _ods_extents(archive.read(member))
@@ -236,8 +255,13 @@ def _check_archive(data: bytes, name: str) -> None:
             if (cells := sum(rows * columns for rows, columns in extents)) > _SPARSEST + 10 * member.file_size:
                 rows, columns = max(extents, key=math.prod)
                 raise InputError(
-                    f"{name}: a sheet reaches to cell {column_letter(columns - 1)}{rows}, far beyond its table. "
-                    "Delete the stray cells there, or copy the table to a new workbook."
+                    gettext(
+                        "a sheet reaches to cell %(column)s%(rows)s, far beyond its table. Delete the stray cells "
+                        "there, or copy the table to a new workbook.",
+                        column=column_letter(columns - 1),
+                        rows=rows,
+                    ),
+                    name,
                 )
             limits.check_cells(cells, name)
 
@@ -284,9 +308,12 @@ def _load_workbook(data: bytes, name: str, wanted: str | None) -> list[CellGrid]
         else:
             titles = [sheet.name for sheet in sheets if tidy(sheet.name).casefold() == tidy(wanted).casefold()]
         if not titles:
-            listed = ", ".join(f'"{sheet.name}"' for sheet in sheets)
-            asked = "no visible sheet" if wanted is None else f'no sheet "{wanted}"'
-            raise InputError(f"{name}: has {asked}. Give --sheet with one of {listed}.")
+            problem = (
+                gettext("has no visible sheet.")
+                if wanted is None
+                else gettext('has no sheet "%(wanted)s".', wanted=wanted)
+            )
+            raise choose_a_sheet(problem, name, [sheet.name for sheet in sheets])
         percentages = percent_cells(data)
         return [_load_sheet(book, title, name, percentages.get(title, ())) for title in titles]
 

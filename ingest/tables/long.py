@@ -5,12 +5,13 @@ from collections import Counter
 import numpy as np
 
 from forenote.core.errors import InputError
+from forenote.core.phrases import gettext, ngettext
 from forenote.core.records import Ints
 from forenote.ingest.tables import dates, words
 from forenote.ingest.tables.counts import as_text
 from forenote.ingest.tables.grid import DATED, CellGrid, CellKind
 from forenote.ingest.tables.layout import TOP, InputSheet, columns_at, fill_outline, spread, without_broken_rows
-from forenote.ingest.tables.table import Column, Table, plural
+from forenote.ingest.tables.table import Column, Table
 
 
 def long_table(sheet: InputSheet) -> Table:
@@ -42,13 +43,23 @@ def long_table(sheet: InputSheet) -> Table:
     columns = columns_at(sheet.grid, rows, names, used)
     columns, notes = fill_outline(columns, [column for column in columns if _is_key(column)])
     if header is None:
-        notes.append("There is no header, so the columns are named by their letters.")
+        notes.append(gettext("There is no header, so the columns are named by their letters."))
     elif header != sheet.filled[0]:
-        notes.append(f"The header is row {header + 1}.")
+        notes.append(gettext("The header is row %(number)s.", number=header + 1))
     if described is not None:
-        notes.append(f"Rows {described + 2} to {start} describe the columns, and are skipped.")
+        notes.append(
+            gettext(
+                "Rows %(number)s to %(start)s describe the columns, and are skipped.", number=described + 2, start=start
+            )
+        )
     if len(skipped):
-        notes.append(f"Skipped {plural(len(skipped), 'row')} with neither a period nor a figure.")
+        notes.append(
+            ngettext(
+                "Skipped %(count)s row with neither a period nor a figure.",
+                "Skipped %(count)s rows with neither a period nor a figure.",
+                len(skipped),
+            )
+        )
     return Table(
         sheet.name,
         tuple(columns),
@@ -68,8 +79,11 @@ def plain_table(grid: CellGrid, name: str) -> Table:
 
 def _no_table(sheet: InputSheet) -> InputError:
     return InputError(
-        f"{sheet.name}: holds no rows of figures. A table needs a header, periods such as 2024-03-04 or "
-        "March 2024, and counts, with commas, semicolons or tabs between them."
+        gettext(
+            "holds no rows of figures. A table needs a header, periods such as 2024-03-04 or March 2024, and "
+            "counts, with commas, semicolons or tabs between them."
+        ),
+        sheet.name,
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from forenote.core import periods, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
+from forenote.core.phrases import gettext
 from forenote.core.records import Bools
 from forenote.core.vocabulary import Words
 from forenote.ingest.tables import dates, long_periods, words
@@ -44,8 +45,11 @@ def holds_fiscal_years(column: Column) -> bool:
 
 def fiscal_parts(name: str) -> InputError:
     return InputError(
-        f"{name}: the years are fiscal years, so the calendar year of each month or quarter is not known. "
-        "Add a column with the calendar's own, such as 2024-03 or 2024-Q1, and name it with --date."
+        gettext(
+            "the years are fiscal years, so the calendar year of each month or quarter is not known. Add a column "
+            "with the calendar's own, such as 2024-03 or 2024-Q1, and name it with --date."
+        ),
+        name,
     )
 
 
@@ -108,8 +112,12 @@ def refuse_unread_parts(labels: Sequence[Column], when: Column, frequency: Frequ
             if holds_fiscal_years(when):
                 raise fiscal_parts(name)
             raise InputError(
-                f'{name}: "{column.name}" divides the years. Write each period with its year, as in March 2024, '
-                "or name the columns of both with --date."
+                gettext(
+                    '"%(column)s" divides the years. Write each period with its year, as in March 2024, or name '
+                    "the columns of both with --date.",
+                    column=column.name,
+                ),
+                name,
             )
 
 
@@ -157,11 +165,16 @@ def _numbered_quarters(column: Column, frequency: Frequency | None) -> list[Cell
 
 
 def _half_years(name: str) -> InputError:
-    return InputError(f"{name}: the figures are for half-years. Forenote needs days, weeks, months, quarters or years.")
+    return InputError(
+        gettext("the figures are for half-years. Forenote needs days, weeks, months, quarters or years."), name
+    )
 
 
 def _overlapping(name: str) -> InputError:
     return InputError(
-        f"{name}: the figures are for years that end in different months, so they overlap and count people more than "
-        "once. Keep the years that end in one month, or use the publisher's table of quarters."
+        gettext(
+            "the figures are for years that end in different months, so they overlap and count people more than "
+            "once. Keep the years that end in one month, or use the publisher's table of quarters."
+        ),
+        name,
     )

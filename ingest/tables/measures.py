@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from forenote.core import vocabulary
+from forenote.core import phrases, vocabulary
 from forenote.core.countries import fold
 from forenote.core.errors import InputError
+from forenote.core.phrases import gettext
 from forenote.core.records import Bools, Floats, Measure, Observations, Series
 from forenote.ingest.tables import measure_words, words
 from forenote.ingest.tables.counts import as_text
@@ -21,7 +22,10 @@ _FEWEST_FIGURES, _LEAST_LEVEL = 12, 200
 _SMALL_STEPS = {1: 0.02, 7: 0.03}
 _SMALL_STEP = 0.05
 """A stock moves by less than these shares of its level in a day, a week or a longer period. Real flows move by more."""
-_IN_WORDS = {Measure.STOCK: "a stock, which is never added up over time", Measure.RATE: "a rate, in percent"}
+_IN_WORDS = {
+    Measure.STOCK: gettext("a stock, which is never added up over time"),
+    Measure.RATE: gettext("a rate, in percent"),
+}
 
 
 @dataclass(frozen=True)
@@ -110,8 +114,12 @@ def refuse_unknown_names(table: Table, options: TableOptions, labels: Sequence[C
     known = {fold(name) or name for name in (*headers, *options.value, *(text for own in labels for text in own.texts))}
     if unknown := [name for name in options.named_measures if (fold(name) or name) not in known]:
         raise InputError(
-            f'{table.name}: --measure names "{unknown[0]}", and there is no such column or label. '
-            f"The columns are {listed(headers)}."
+            gettext(
+                '--measure names "%(unknown)s", and there is no such column or label. The columns are %(names)s.',
+                unknown=unknown[0],
+                names=listed(headers),
+            ),
+            table.name,
         )
 
 
@@ -120,8 +128,13 @@ def notes_on(measured: Sequence[Measured]) -> list[str]:
     for measure, meaning in _IN_WORDS.items():
         own = [each for each in measured if each.measure is measure]
         if names := list(dict.fromkeys(each.name for each in own)):
-            what = "the figures" if names == [SEVERAL] else listed(names, most=6)
-            notes.append(f"Read {what} as {meaning}{' (see --measure)' * any(each.assumed for each in own)}.")
+            what = gettext("the figures") if names == [SEVERAL] else listed(names, most=6)
+            assumed = any(each.assumed for each in own)
+            notes.append(
+                gettext("Read %(what)s as %(meaning)s (see --measure).", what=what, meaning=meaning)
+                if assumed
+                else gettext("Read %(what)s as %(meaning)s.", what=what, meaning=meaning)
+            )
     return notes
 
 
@@ -140,16 +153,36 @@ def question_stocks(table: Observations, untold: Mapping[Series, str], name: str
     if not doubted:
         return []
     several = len(set(names.tolist())) > 1
-    under = f" under {listed(doubted)}" if doubted != [SEVERAL] else ""
-    stock, flow = (f'"{doubted[0]}={measure}"' if several else measure for measure in (Measure.STOCK, Measure.FLOW))
-    frequency = table.series[0].frequency
-    sign = f"figures{under} change little from one {frequency} to the next, as a stock such as occupancy does"
+    named = [f"{doubted[0]}={measure}" if several else measure.value for measure in (Measure.STOCK, Measure.FLOW)]
+    stock, flow = (f'"{option}"' if several else option for option in named)
+    frequency, alone = table.series[0].frequency, doubted == [SEVERAL]
     if ask:
+        figures = gettext("the figures") if alone else gettext("the figures under %(names)s", names=listed(doubted))
         raise InputError(
-            f"{name}: the {sign}. Give --measure {stock} if each counts those who are there at the time, or "
-            f"--measure {flow} if it counts those who came in that {frequency}. Running totals need --cumulative."
+            gettext(
+                "%(figures)s change little from one %(unit)s to the next, as a stock such as occupancy does.",
+                figures=figures,
+                unit=phrases.unit(frequency),
+            ),
+            name,
+            gettext(
+                "Give --measure %(stock)s if each counts those who are there at the time, or --measure %(flow)s "
+                "if it counts those who came in that %(unit)s. Running totals need --cumulative.",
+                stock=stock,
+                flow=flow,
+                unit=phrases.unit(frequency),
+            ),
+            [*({"measure": option} for option in named), {"cumulative": True}],
         )
-    return [f"The {sign}. They are read as a flow (see --measure)."]
+    figures = gettext("The figures") if alone else gettext("The figures under %(names)s", names=listed(doubted))
+    return [
+        gettext(
+            "%(figures)s change little from one %(unit)s to the next, as a stock such as occupancy does. They are "
+            "read as a flow (see --measure).",
+            figures=figures,
+            unit=phrases.unit(frequency),
+        )
+    ]
 
 
 def _wander(table: Observations, sizes: Floats, among: Bools) -> Bools:

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from forenote.core.periods import Frequency
+from forenote.core.phrases import gettext
 from forenote.core.records import Measure
 from forenote.core.settings import Settings
 
@@ -30,7 +31,7 @@ def _as_measures(given: object) -> object:
     said = list(given.values()) if isinstance(given, Mapping) else [given]
     if not all(isinstance(own, str) and own.lower() in tuple(Measure) for own in said):
         raise ValueError(
-            'write flow, stock or rate, or give one for each column, as in "Occupancy=stock,Arrivals=flow"'
+            gettext('write flow, stock or rate, or give one for each column, as in "Occupancy=stock,Arrivals=flow"')
         )
     return {name: own.lower() for name, own in given.items()} if isinstance(given, Mapping) else str(given).lower()
 
@@ -89,7 +90,7 @@ class TableOptions(Settings):
         try:
             "a".encode(name or "utf-8")
         except (LookupError, ValueError):
-            raise ValueError("not a known encoding, such as cp1250, cp1253 or utf-16") from None
+            raise ValueError(gettext("not a known encoding, such as cp1250, cp1253 or utf-16")) from None
         return name
 
     @field_validator("time_zone")
@@ -98,28 +99,36 @@ class TableOptions(Settings):
         try:
             ZoneInfo(name or "UTC")
         except (LookupError, ValueError, OSError):
-            raise ValueError("not a known time zone, such as Europe/Rome or UTC") from None
+            raise ValueError(gettext("not a known time zone, such as Europe/Rome or UTC")) from None
         return name
 
     @model_validator(mode="after")
     def _cases_are_named(self) -> Self:
         if self.count_rows and (not self.date or self.by is None):
             raise ValueError(
-                "--count-rows reads only the columns that you name. Give the date with --date, and the labels with "
-                '--by, or --by "" for none'
+                gettext(
+                    "--count-rows reads only the columns that you name. Give the date with --date, and the labels "
+                    'with --by, or --by "" for none'
+                )
             )
         if self.count_rows and (self.value or self.cumulative or self.published):
-            raise ValueError("--count-rows counts each row as one, so leave out --value, --cumulative and --published")
+            raise ValueError(
+                gettext("--count-rows counts each row as one, so leave out --value, --cumulative and --published")
+            )
         return self
 
     @model_validator(mode="after")
     def _measures_fit(self) -> Self:
         if self.numerator and not self.denominator:
-            raise ValueError("--numerator needs --denominator")
+            raise ValueError(gettext("--numerator needs --denominator"))
         if self.cumulative and self.measure in (Measure.STOCK, Measure.RATE):
-            raise ValueError(f"a {self.measure} is no running total, so leave out --cumulative or --measure")
+            raise ValueError(
+                gettext(
+                    "a %(measure)s is no running total, so leave out --cumulative or --measure", measure=self.measure
+                )
+            )
         if self.count_rows and (self.denominator or Measure.RATE in (self.measure, *self.named_measures.values())):
-            raise ValueError("--count-rows gives counts, so leave out --measure rate and --denominator")
+            raise ValueError(gettext("--count-rows gives counts, so leave out --measure rate and --denominator"))
         return self
 
     @property

@@ -6,9 +6,10 @@ from itertools import groupby
 
 import numpy as np
 
-from forenote.core import periods, vocabulary
+from forenote.core import periods, phrases, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
+from forenote.core.phrases import gettext, ngettext
 from forenote.core.records import Bools, Measure, Series, Status
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables.counts import Thousands, as_text, thousands_mark
@@ -25,7 +26,7 @@ from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.rate_cells import RateReader
 from forenote.ingest.tables.rates import Formula
 from forenote.ingest.tables.roles import MEASURED_AS, Roles, assign_roles
-from forenote.ingest.tables.table import Column, Table, combine, listed, plural
+from forenote.ingest.tables.table import Column, Table, combine, listed
 from forenote.ingest.tables.timeline import Timeline, iso_weeks, join_parts, read_timeline
 from forenote.ingest.tables.values import Problem, Values, measure_label, name_series
 
@@ -114,13 +115,19 @@ def parse_table(
     notes = [_summary(table, parts, roles), *table.notes, *timeline.notes]
 
     if parts[0] not in (*table.columns, *table.headers) and options.year is None:
-        notes.append(f"The year, {parts[0].texts[0]}, is taken from the title.")
+        notes.append(gettext("The year, %(texts)s, is taken from the title.", texts=parts[0].texts[0]))
     if timeline.weeks.any():
         key = combine([reports.number, *(label.codes for label in roles.labels)], len(period))[0]
         mended = iso_weeks(timeline.weeks[when.codes], period, key, last)
         mended[timeline.unbegun[when.codes] != NO_DAY] = NO_DAY
         if moved := int((mended != period).sum()):
-            notes.append(f"In {plural(moved, 'row')} at New Year, the year is the calendar's and not the week's.")
+            notes.append(
+                ngettext(
+                    "In %(count)s row at New Year, the year is the calendar's and not the week's.",
+                    "In %(count)s rows at New Year, the year is the calendar's and not the week's.",
+                    moved,
+                )
+            )
         period = mended
 
     usable, problems = _usable(roles, parts, when, period, timeline, notes)
@@ -152,7 +159,7 @@ def parse_table(
         or thousands_mark((cell for column in values.count_columns() for cell in column.cells), table.name)
     )
     if thousands != "none" and not options.thousands:
-        notes.append(f'"{thousands}" stands between thousands.')
+        notes.append(gettext('"%(thousands)s" stands between thousands.', thousands=thousands))
     entries = values.read(usable, period, reports.number, thousands, _explained_marks(table, roles, notes))
     figures = len(entries.value)
     entries = RateReader(values, formulas, thousands, timeline.finer is not None, ask).read(entries)
@@ -168,7 +175,13 @@ def parse_table(
     if options.repeats:
         rows, entries = len(entries.value), sum_repeats(entries, options.blank == "zero")
         if len(entries.value) < rows == figures and not options.count_rows:
-            notes.append(f"{rows:,} figures were added up to {len(entries.value):,}, by period and labels.")
+            notes.append(
+                gettext(
+                    "%(rows)s figures were added up to %(count)s, by period and labels.",
+                    rows=phrases.number(rows),
+                    count=phrases.number(len(entries.value)),
+                )
+            )
     entries, disagreeing, agreeing = settle_repeats(entries)
     disagreeing = disagreeing.take(disagreeing.series < len(series))  # The parts of rates only restate the counts.
     if len(disagreeing.series) > max(3, min(10, figures // 2 - 1), _TOLERATED * figures):
@@ -176,10 +189,14 @@ def parse_table(
     problems += _disagreements(table, disagreeing, timeline.frequency)
     if agreeing:
         notes.append(
-            f"{plural(agreeing, 'figure')} repeated another for the same period, and counted once (see --repeats)."
+            ngettext(
+                "%(count)s figure repeated another for the same period, and counted once (see --repeats).",
+                "%(count)s figures repeated another for the same period, and counted once (see --repeats).",
+                agreeing,
+            )
         )
     elif len(disagreeing.series):
-        notes.append("If rows with the same period and labels are to be added up, give --repeats sum.")
+        notes.append(gettext("If rows with the same period and labels are to be added up, give --repeats sum."))
     if len(problems) > max(10, _TOLERATED * len(table.rows) * len(roles.counts)) or (
         np.isnan(entries.value).all() and not earlier
     ):
@@ -234,10 +251,18 @@ def _within_their_reports(
     """The usable entries, less those that a report lays out ahead of its own date."""
     if reports.day is not None:
         undated = usable & (reports.day == NO_DAY)
-        problems += [(entry, "the report has no date that can be read") for entry in np.flatnonzero(undated).tolist()]
+        problems += [
+            (entry, gettext("the report has no date that can be read")) for entry in np.flatnonzero(undated).tolist()
+        ]
         ahead = usable & ~undated & (period > reports.day)
         if ahead.any():
-            notes.append(f"Dropped {plural(int(ahead.sum()), 'row')} for periods after the date of their report.")
+            notes.append(
+                ngettext(
+                    "Dropped %(count)s row for periods after the date of their report.",
+                    "Dropped %(count)s rows for periods after the date of their report.",
+                    int(ahead.sum()),
+                )
+            )
         usable = usable & ~undated & ~ahead
     return np.flatnonzero(usable).astype(np.int32)
 
@@ -251,8 +276,8 @@ def _explained_marks(table: Table, roles: Roles, notes: list[str]) -> list[str]:
     }
     marks = withheld_marks(table.legend, sorted(cells))
     if marks:
-        named = " and ".join(f'"{mark}"' if mark else "a blank" for mark in marks)
-        notes.append(f"Read {named} as withheld, as a note beside the table says.")
+        named = phrases.listed(f'"{mark}"' if mark else gettext("a blank") for mark in marks)
+        notes.append(gettext("Read %(named)s as withheld, as a note beside the table says.", named=named))
     return marks
 
 
@@ -288,14 +313,14 @@ def _earlier_counts(table: Table, earlier: InferredSchema) -> tuple[str, ...]:
 
 def _summary(table: Table, parts: Sequence[Column], roles: Roles) -> str:
     uses = {
-        "Period": [column for column in parts if column in table.columns],
-        "Counts": () if table.figures else roles.counts,
-        "Labels": roles.kept,
-        "Summed over": [column for column in roles.labels if column not in roles.kept],
-        "Not used": roles.unused,
+        gettext("Period"): [column for column in parts if column in table.columns],
+        gettext("Counts"): () if table.figures else roles.counts,
+        gettext("Labels"): roles.kept,
+        gettext("Summed over"): [column for column in roles.labels if column not in roles.kept],
+        gettext("Not used"): roles.unused,
     }
-    said = (f"{use}: {listed(column.name for column in columns)}." for use, columns in uses.items() if columns)
-    return " ".join(said) or "No labels."
+    said = (phrases.about(use, listed(column.name for column in columns)) for use, columns in uses.items() if columns)
+    return phrases.join(" ", map(phrases.sentence, said)) or gettext("No labels.")
 
 
 def _usable(
@@ -316,7 +341,7 @@ def _usable(
         if column in parts or (faulty & ~when.has(CellKind.PERIOD)).any():
             faulty &= ~(column.where(vocabulary.is_total) & (~when.has(CellKind.PERIOD) | (column in parts)))
     if totals := int((undated & ~faulty & ~empty).sum()):
-        notes.append(f"Dropped {plural(totals, 'total')} over time.")
+        notes.append(ngettext("Dropped %(count)s total over time.", "Dropped %(count)s totals over time.", totals))
     faulty &= ~empty | when.has(CellKind.PERIOD)
     return usable, [(entry, timeline.problems[when.codes[entry]]) for entry in np.flatnonzero(faulty).tolist()]
 
@@ -326,7 +351,10 @@ def _not_begun(period: Days, roles: Roles, frequency: Frequency) -> list[Problem
     ahead = np.flatnonzero(period != NO_DAY)
     columns = (column.take(ahead) for column in roles.counts)
     counted = [column.has(CellKind.NUMBER) & column.where(lambda text: bool(text.strip("0.,"))) for column in columns]
-    return [(at, f"{periods.label(frequency, period[at])} has not begun") for at in ahead[np.any(counted, 0)].tolist()]
+    return [
+        (at, gettext("%(period)s has not begun", period=periods.label(frequency, period[at])))
+        for at in ahead[np.any(counted, 0)].tolist()
+    ]
 
 
 def _disagreements(table: Table, entries: Entries, frequency: Frequency) -> list[Problem]:
@@ -334,37 +362,66 @@ def _disagreements(table: Table, entries: Entries, frequency: Frequency) -> list
     problems = []
     for (_, period, _), run in groupby(range(len(keys)), keys.__getitem__):
         members = list(run)
-        figures = " and ".join(
-            f"{'a withheld one' if np.isnan(entries.value[at]) else as_text(float(entries.value[at]))} in "
-            + table.where(entries.source[at])
-            for at in members[:3]
+        figures = phrases.listed(
+            _figure_in(float(entries.value[at]), table.where(entries.source[at])) for at in members[:3]
         )
-        reason = f"different figures for {periods.label(frequency, period)}: {figures}"
+        reason = gettext(
+            "different figures for %(period)s: %(figures)s", period=periods.label(frequency, period), figures=figures
+        )
         problems += [(int(entries.source[at]), reason) for at in members]
     return problems
+
+
+def _figure_in(value: float, where: str) -> str:
+    return (
+        gettext("a withheld one in %(where)s", where=where)
+        if np.isnan(value)
+        else gettext("%(as_text)s in %(where)s", as_text=as_text(value), where=where)
+    )
 
 
 def _repeating(table: Table, entries: Entries, roles: Roles) -> InputError:
     """A remedy is named only if it would tell the rows apart."""
     keys, size = (entries.series, entries.period - entries.period.min(), entries.report), len(entries.series)
     telling = [column for column in roles.unused if combine([*keys, column.codes[entries.source]], size)[1] == size]
-    remedy = "If they are to be added up, give --repeats sum."
+    remedies, answers = [gettext("If they are to be added up, give --repeats sum.")], [{"repeats": "sum"}]
     if stamps := [column.name for column in telling if holds_periods(column)]:
-        remedy += f' If the file stacks reports and the latest should win, give --published "{stamps[0]}".'
+        remedies.append(
+            gettext(
+                'If the file stacks reports and the latest should win, give --published "%(stamps)s".', stamps=stamps[0]
+            )
+        )
+        answers.append({"published": stamps[0]})
     elif telling or len(roles.counts) > 1:
-        remedy += " If a column tells them apart, name it with --by, and the counts with --value."
-    return InputError(
-        f"{table.name}: {size:,} figures share their period and labels with a different one, as in "
-        f"{table.where(entries.source[0])} and {table.where(entries.source[1])}. {remedy} "
-        "Forenote takes aggregate counts only: if each row is one person or case, give --count-rows."
+        remedies.append(gettext("If a column tells them apart, name it with --by, and the counts with --value."))
+    remedies.append(
+        gettext("Forenote takes aggregate counts only: if each row is one person or case, give --count-rows.")
     )
+    first, second = map(table.where, entries.source[:2])
+    problem = gettext(
+        "%(size)s figures share their period and labels with a different one, as in %(first)s and %(second)s.",
+        size=phrases.number(size),
+        first=first,
+        second=second,
+    )
+    return InputError(problem, table.name, phrases.join(" ", remedies), answers)
 
 
 def _unusable(table: Table, problems: Sequence[Problem], roles: Roles) -> InputError:
     if not problems:
-        return InputError(f"{table.name}: there is no figure under {listed(column.name for column in roles.counts)}.")
-    examples = "; ".join(f"{table.where(entry)}: {reason}" for entry, reason in sorted(problems)[:3])
+        return InputError(
+            gettext("there is no figure under %(names)s.", names=listed(column.name for column in roles.counts)),
+            table.name,
+        )
+    examples = phrases.join("; ", (phrases.about(table.where(entry), reason) for entry, reason in sorted(problems)[:3]))
     return InputError(
-        f"{table.name}: {plural(len(problems), 'cell')} cannot be read, too many to trust the rest ({examples}). "
-        "Mend them, or name the right columns with --date and --value."
+        ngettext(
+            "%(count)s cell cannot be read, too many to trust the rest (%(examples)s). Mend them, or name the "
+            "right columns with --date and --value.",
+            "%(count)s cells cannot be read, too many to trust the rest (%(examples)s). Mend them, or name the "
+            "right columns with --date and --value.",
+            len(problems),
+            examples=examples,
+        ),
+        table.name,
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from forenote.core import vocabulary
 from forenote.core.errors import InputError
+from forenote.core.phrases import gettext
 from forenote.core.vocabulary import Words
 from forenote.ingest.tables import words
 from forenote.ingest.tables.counts import Cell, as_text
@@ -44,7 +45,7 @@ def refuse_personal_columns(grid: CellGrid, name: str) -> None:
         for at, header in enumerate(map(as_text, cells)):
             beneath = [grid.cells[code] for code in grid.codes[row + 1 : row + 200, at].tolist() if code]
             if beneath and _is_personal(header, beneath):
-                raise _refusal(name, f'it has a column "{header}"')
+                raise _refusal(name, gettext('it has a column "%(header)s"', header=header))
 
 
 def refuse_individual_rows(table: Table, counts: Sequence[Column], texts: Sequence[Column]) -> None:
@@ -58,9 +59,12 @@ def refuse_individual_rows(table: Table, counts: Sequence[Column], texts: Sequen
             continue
         identifies = column.mostly_such(lambda cell: _IDENTIFIER.fullmatch(as_text(cell)))
         if _NAME.are(column.name) or (ones and size >= 10) or (identifies and not words.LABEL.within(column.name)):
-            raise _refusal(table.name, f'"{column.name}" differs from row to row, as names and case numbers do')
+            raise _refusal(
+                table.name,
+                gettext('"%(column)s" differs from row to row, as names and case numbers do', column=column.name),
+            )
     if ones and size >= 20 and (len(texts) > 1 or combine((column.codes for column in table.columns), size)[1] < size):
-        raise _refusal(table.name, "every count is 1")
+        raise _refusal(table.name, gettext("every count is 1"))
 
 
 def refuse_personal_labels(when: Sequence[Column], labels: Sequence[Column], name: str) -> None:
@@ -79,8 +83,13 @@ def refuse_personal_labels(when: Sequence[Column], labels: Sequence[Column], nam
             ) and not vocabulary.AGE.are(column.name)
         if personal:
             raise InputError(
-                f'{name}: "{column.name}" looks as if it tells persons apart, and Forenote keeps aggregate counts '
-                "only. Name coarser columns with --date and --by, such as the day of registration and the nationality."
+                gettext(
+                    '"%(column)s" looks as if it tells persons apart, and Forenote keeps aggregate counts only. '
+                    "Name coarser columns with --date and --by, such as the day of registration and the "
+                    "nationality.",
+                    column=column.name,
+                ),
+                name,
             )
 
 
@@ -99,7 +108,11 @@ def _is_personal(header: str, beneath: Sequence[Cell]) -> bool:
 
 def _refusal(name: str, why: str) -> InputError:
     return InputError(
-        f"{name}: looks like one row a person: {why}. Forenote takes aggregate counts only. "
-        "To count the rows and keep nothing else of them, give --count-rows, with --date and --by. "
-        "If it is not about persons, rename or delete that column."
+        gettext(
+            "looks like one row a person: %(why)s. Forenote takes aggregate counts only. To count the rows and "
+            "keep nothing else of them, give --count-rows, with --date and --by. If it is not about persons, "
+            "rename or delete that column.",
+            why=why,
+        ),
+        name,
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from forenote.core.errors import InputError
+from forenote.core.phrases import gettext
 from forenote.core.records import Bools, Ints, Measure, Status, numbered
 from forenote.ingest.tables import measure_words, rates
 from forenote.ingest.tables.counts import Thousands, thousands_mark
@@ -55,7 +56,7 @@ class RateReader:
             except InputError as error:
                 if wanted:
                     raise
-                values.notes.append(f'"{name}" is left out: {str(error).removeprefix(f"{values.table.name}: ")}')
+                values.notes.append(gettext('"%(name)s" is left out: %(why)s', name=name, why=error.at("")))
                 kept[at] = False
                 continue
             self.formulas[name] = formula

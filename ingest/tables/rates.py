@@ -12,6 +12,7 @@ import numpy as np
 
 from forenote.core.countries import fold
 from forenote.core.errors import InputError
+from forenote.core.phrases import gettext
 from forenote.core.records import Floats, Measure, Observations, Series, Status
 from forenote.ingest.tables.entries import REJECTED
 from forenote.ingest.tables.measure_words import HIGHEST_RATE, PERCENT
@@ -36,10 +37,20 @@ class Formula:
     """The columns or labels whose counts add up to each."""
 
     def in_words(self, name: str) -> list[str]:
-        notes = [f'"{name}" holds fractions, so 0.7 is read as 70% (see --rate-unit).'] * (self.scale > 1)
+        notes = [gettext('"%(name)s" holds fractions, so 0.7 is read as 70%% (see --rate-unit).', name=name)] * (
+            self.scale > 1
+        )
         top, bottom = (" + ".join(f'"{part}"' for part in parts) for parts in (self.numerator, self.denominator))
-        if bottom:
-            notes.append(f'"{name}" is {f"{top} " if top else "a share "}out of {bottom} (see --denominator).')
+        if top and bottom:
+            notes.append(
+                gettext(
+                    '"%(name)s" is %(top)s out of %(bottom)s (see --denominator).', name=name, top=top, bottom=bottom
+                )
+            )
+        elif bottom:
+            notes.append(
+                gettext('"%(name)s" is a share out of %(bottom)s (see --denominator).', name=name, bottom=bottom)
+            )
         return notes
 
 
@@ -81,9 +92,14 @@ def scale_of(plain: Floats, name: str, table: str, ask: bool) -> int:
         return 1
     if ask and (said or known.min() > 1 or known.max() > _HIGHEST_FRACTION):
         example = float(np.median(known))
+        small, large = f"{example:.3g}", f"{100 * example:.3g}"
         raise InputError(
-            f'{table}: under "{name}", {example:.3g} could be {100 * example:.3g}% or {example:.3g}%. '
-            "Give --rate-unit fraction for the first, or --rate-unit percent for the second."
+            gettext(
+                'under "%(name)s", %(small)s could be %(large)s%% or %(small)s%%.', name=name, small=small, large=large
+            ),
+            table,
+            gettext("Give --rate-unit fraction for the first, or --rate-unit percent for the second."),
+            [{"rate_unit": "fraction"}, {"rate_unit": "percent"}],
         )
     return 1 if said else 100
 
@@ -93,17 +109,27 @@ def named_peers(names: Sequence[str], peers: Sequence[str], option: str, table: 
     if whole := spelt.get(fold(", ".join(names))) if names else None:
         return (whole,)
     if unknown := [name for name in names if fold(name) not in spelt]:
+        others = listed(peers) or gettext("none")
         raise InputError(
-            f'{table}: {option} names "{unknown[0]}", and there are no such counts beside the rate. '
-            f"There are {listed(peers) or 'none'}."
+            gettext(
+                '%(option)s names "%(unknown)s", and there are no such counts beside the rate. There are %(others)s.',
+                option=option,
+                unknown=unknown[0],
+                others=others,
+            ),
+            table,
         )
     return tuple(spelt[fold(name)] for name in names)
 
 
 def cannot_be_added(table: str, name: str) -> InputError:
     return InputError(
-        f'{table}: "{name}" is a rate, and rates cannot be added up. Keep its labels and periods as they are, '
-        "or name the counts that it is made of with --numerator and --denominator."
+        gettext(
+            '"%(name)s" is a rate, and rates cannot be added up. Keep its labels and periods as they are, or name '
+            "the counts that it is made of with --numerator and --denominator.",
+            name=name,
+        ),
+        table,
     )
 
 

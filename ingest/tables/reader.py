@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from forenote.core import periods
+from forenote.core import periods, phrases
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
+from forenote.core.phrases import gettext, ngettext
 from forenote.core.records import Observations, Status
 from forenote.ingest.reading import Reading
 from forenote.ingest.tables import dates, privacy, words
@@ -21,7 +22,7 @@ from forenote.ingest.tables.legend import withholding_notes
 from forenote.ingest.tables.long import long_table, plain_table
 from forenote.ingest.tables.options import TableOptions
 from forenote.ingest.tables.parsed import parse_table, printed_labels
-from forenote.ingest.tables.table import Table, listed, plural
+from forenote.ingest.tables.table import Table, choose_a_sheet
 from forenote.ingest.tables.wide import wide_table
 
 _FEW_DATES = 12
@@ -46,16 +47,19 @@ def find_table(grids: Sequence[CellGrid], name: str, options: TableOptions) -> T
     # A cover's `Published, 2024-03-05` over `Table, 1` has the shape of a very small table.
     dated = {grid: table for grid, table in dated.items() if len(table.rows) > 2} or dated
     if len(dated) > 1 or not (dated or failures):
-        sheets = listed(grid.sheet for grid in dated or found)
-        raise InputError(f"{name}: several sheets hold tables. Give --sheet with one of {sheets}.")
+        raise choose_a_sheet(gettext("several sheets hold tables."), name, [grid.sheet for grid in dated or found])
     if not dated:
         raise failures[max(failures, key=lambda grid: np.count_nonzero(grid.codes))]
     chosen, table = dated.popitem()
     # The counts may be on a sheet that could not be read, and the table that could may be a mere summary.
     if failures and _numbers_on(fullest := max(failures, key=_numbers_on)) > _numbers_on(chosen):
-        raise InputError(f'{failures[fullest]} To read the smaller table instead, give --sheet "{chosen.sheet}".')
+        remedy = gettext('To read the smaller table instead, give --sheet "%(sheet)s".', sheet=chosen.sheet)
+        raise InputError(str(failures[fullest]), "", remedy, [{"sheet": chosen.sheet}])
     legend = (note for grid in grids if grid is not chosen for note in withholding_notes(grid))
-    notes = (f'Of {len(grids)} sheets, "{chosen.sheet}" holds the table.', *table.notes)
+    notes = (
+        gettext('Of %(count)s sheets, "%(sheet)s" holds the table.', count=len(grids), sheet=chosen.sheet),
+        *table.notes,
+    )
     return replace(table, notes=notes, legend=(*table.legend, *legend))
 
 
@@ -69,7 +73,12 @@ def read_table(
     done = finish(entries.observations(parsed.series), parsed, loaded_before)
     notes = [_extent(done.observations), *parsed.notes, *done.notes]
     if stacked:
-        notes.append(f"Of {len(parsed.reports.published_at):,} reports, the latest gives each period's figure.")
+        notes.append(
+            gettext(
+                "Of %(count)s reports, the latest gives each period's figure.",
+                count=phrases.number(len(parsed.reports.published_at)),
+            )
+        )
     rejects = (*parsed.rejects(), *done.rejects)
     return Reading(done.observations, rejects, tuple(notes), published_at=parsed.reports.published_at[-1])
 
@@ -95,7 +104,7 @@ def _table_on(grid: CellGrid, name: str) -> Table:
     grid = without_tags(grid)
     sheet = InputSheet(grid, name)
     if not len(sheet.filled):
-        raise InputError(f"{sheet.name}: is empty.")
+        raise InputError(gettext("is empty."), sheet.name)
     privacy.refuse_personal_columns(grid, sheet.name)
     if printed_labels(sheet.texts(0)) is not None and len(sheet.filled) > 1:
         return plain_table(grid, sheet.name)
@@ -137,8 +146,22 @@ def _extent(observations: Observations) -> str:
     frequency = observations.series[0].frequency
     first, last = (periods.label(frequency, end) for end in (observations.period.min(), observations.period.max()))
     counts = np.bincount(observations.status, minlength=len(Status))
-    unknown = [f"{counts[status]:,} {status.text}" for status in (Status.MISSING, Status.WITHHELD) if counts[status]]
-    return (
-        f"{len(observations.series):,} series by {frequency}, {first} to {last}: "
-        f"{plural(len(observations), 'figure')}{', of which ' if unknown else ''}{' and '.join(unknown)}."
+    unknown = [
+        text
+        for status, text in (
+            (Status.MISSING, gettext("%(counts)s missing", counts=phrases.number(counts[Status.MISSING]))),
+            (Status.WITHHELD, gettext("%(counts)s withheld", counts=phrases.number(counts[Status.WITHHELD]))),
+        )
+        if counts[status]
+    ]
+    figures = ngettext("%(count)s figure", "%(count)s figures", len(observations))
+    if unknown:
+        figures = gettext("%(figures)s, of which %(unknown)s", figures=figures, unknown=phrases.listed(unknown))
+    return gettext(
+        "%(count)s series by %(unit)s, %(first)s to %(last)s: %(figures)s.",
+        count=phrases.number(len(observations.series)),
+        unit=phrases.unit(frequency),
+        first=first,
+        last=last,
+        figures=figures,
     )

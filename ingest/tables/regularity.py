@@ -5,12 +5,13 @@ import numpy as np
 from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
+from forenote.core.phrases import gettext
 from forenote.core.records import Bools, Ints
 from forenote.ingest.tables.counts import quoted
 from forenote.ingest.tables.dates import NO_DAY, Order, TooFewDates
 from forenote.ingest.tables.table import Column
 
-_IN_WORDS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
+_IN_WORDS = {"dmy": gettext("day, month, year"), "mdy": gettext("month, day, year"), "ymd": gettext("year, month, day")}
 
 
 USUAL_SHARE = 0.8
@@ -30,8 +31,13 @@ def choose_order(readings: dict[Order, Days], column: Column, unordered: Bools, 
         contrary = np.any([(days != NO_DAY) & (chosen == NO_DAY) for days in readings.values()], axis=0)
         if contrary.sum() > len(texts) // 20:
             raise InputError(
-                f'{name}: "{column.name}" mixes dates that put the day first with dates that put the month first, '
-                f"such as {quoted(texts[int(contrary.argmax())])}. Write them all one way, best as 2024-03-04."
+                gettext(
+                    '"%(column)s" mixes dates that put the day first with dates that put the month first, such as '
+                    "%(cell)s. Write them all one way, best as 2024-03-04.",
+                    column=column.name,
+                    cell=quoted(texts[int(contrary.argmax())]),
+                ),
+                name,
             )
         return best[0]
     differing = np.any([readings[order] != chosen for order in best], axis=0)
@@ -43,8 +49,14 @@ def choose_order(readings: dict[Order, Days], column: Column, unordered: Bools, 
     if len(texts) > 12 and len(regular) == 1 and sum(_regularity(readings[order]) > 0.2 for order in best) == 1:
         return regular[0]
     raise TooFewDates(
-        f'{name}: the dates in "{column.name}" are ambiguous: {quoted(texts[int(differing.argmax())])} could have the '
-        "day or the month first. Give --date-order dmy or --date-order mdy (or ymd), or write them as 2024-03-04."
+        gettext(
+            'the dates in "%(column)s" are ambiguous: %(cell)s could have the day or the month first.',
+            column=column.name,
+            cell=quoted(texts[int(differing.argmax())]),
+        ),
+        name,
+        gettext("Give --date-order dmy or --date-order mdy (or ymd), or write them as 2024-03-04."),
+        [{"date_order": order} for order in ("dmy", "mdy", "ymd")],
     )
 
 

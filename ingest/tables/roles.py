@@ -9,6 +9,7 @@ import numpy as np
 from forenote.core import vocabulary
 from forenote.core.countries import fold
 from forenote.core.errors import InputError
+from forenote.core.phrases import gettext
 from forenote.core.records import Ints, Measure
 from forenote.ingest.tables import dates, limits, privacy, words
 from forenote.ingest.tables.counts import as_text, is_percent
@@ -49,11 +50,13 @@ def assign_roles(
     by = table.named(options.by or (), "--by")
     counts = (table.figures,) if table.figures else table.named(options.value, "--value")
     if twice := [column for column, uses in Counter((*taken, *by, *counts)).items() if uses > 1]:
-        raise InputError(f'{table.name}: "{twice[0].name}" cannot be two of period, count and label at once.')
+        raise InputError(
+            gettext('"%(twice)s" cannot be two of period, count and label at once.', twice=twice[0].name), table.name
+        )
     if known is None or not counts:
         counts, labels = _counts_and_labels(table, _others(table.columns, taken, by, counts), by, counts, when, options)
     else:
-        labels = list(table.named(known, "an earlier part of the table"))
+        labels = list(table.named(known, gettext("an earlier part of the table")))
     labels.sort(key=table.columns.index)
     kept = (
         labels
@@ -250,8 +253,10 @@ def _count_columns(
         return tuple(counts)
     if running:
         raise InputError(
-            f'{table.name}: "{running[0].name}" holds running totals. Give --cumulative to read the count of each '
-            "period from them."
+            gettext('"%(running)s" holds running totals.', running=running[0].name),
+            table.name,
+            gettext("Give --cumulative to read the count of each period from them."),
+            [{"cumulative": True}],
         )
     if rates := [column for column in plain if _is_rate(column) and not words.CHANGE.within(column.name)]:
         return tuple(rates)
@@ -259,11 +264,23 @@ def _count_columns(
         return tuple(plain)
     if plain:
         raise InputError(
-            f'{table.name}: "{plain[0].name}" looks like a change, an average or a rate that is no percentage. '
-            f'Forenote needs counts or percentages. Only if it does hold those, give --value "{plain[0].name}".'
+            gettext(
+                '"%(plain)s" looks like a change, an average or a rate that is no percentage. Forenote needs '
+                "counts or percentages.",
+                plain=plain[0].name,
+            ),
+            table.name,
+            gettext('Only if it does hold those, give --value "%(plain)s".', plain=plain[0].name),
+            [{"value": plain[0].name}],
         )
+    names = [column.name for column in table.columns]
     raise InputError(
-        f"{table.name}: no column holds counts. Forenote takes aggregate counts only, so if each row is one person or "
-        "case, give --count-rows, with --date and --by. If a column does hold counts, name it with --value. "
-        f"The columns are {listed(column.name for column in table.columns)}."
+        gettext("no column holds counts."),
+        table.name,
+        gettext(
+            "Forenote takes aggregate counts only, so if each row is one person or case, give --count-rows, with "
+            "--date and --by. If a column does hold counts, name it with --value. The columns are %(names)s.",
+            names=listed(names),
+        ),
+        [{"value": name} for name in names[:12] if name],
     )

@@ -10,9 +10,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from forenote.core import phrases
 from forenote.core.countries import fold
 from forenote.core.errors import InputError
 from forenote.core.libraries import pd
+from forenote.core.phrases import gettext
 from forenote.core.records import Bools, Ints
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables import words
@@ -100,8 +102,12 @@ class Table:
     """The sentences around the table that speak of withheld counts."""
 
     def where(self, entry: int) -> str:
-        row = f"row {self.rows[entry]}"
-        return row if self.across is None else f"{row}, column {column_letter(int(self.across[entry]))}"
+        row = gettext("row %(rows)s", rows=self.rows[entry])
+        return (
+            row
+            if self.across is None
+            else gettext("%(row)s, column %(column)s", row=row, column=column_letter(int(self.across[entry])))
+        )
 
     def named(self, names: Sequence[str], option: str) -> tuple[Column, ...]:
         """The columns that an option names. Case and spacing do not matter, and a name may hold commas."""
@@ -115,8 +121,20 @@ class Table:
             if column is None:
                 known = [column.name for column in self.columns]
                 near = difflib.get_close_matches(names[0], known, n=1)
-                hint = f'Did you mean "{near[0]}"?' if near else f"The columns are {listed(known)}."
-                raise InputError(f'{self.name}: {option} names "{names[0]}", and there is no such column. {hint}')
+                hint = (
+                    gettext('Did you mean "%(near)s"?', near=near[0])
+                    if near
+                    else gettext("The columns are %(names)s.", names=listed(known))
+                )
+                raise InputError(
+                    gettext(
+                        '%(option)s names "%(names)s", and there is no such column. %(hint)s',
+                        option=option,
+                        names=names[0],
+                        hint=hint,
+                    ),
+                    self.name,
+                )
             found.append(column)
             names = names[size:]
         return tuple(dict.fromkeys(found))
@@ -141,12 +159,17 @@ def column_letter(at: int) -> str:
 def listed(names: Iterable[str], most: int = 12) -> str:
     """Names in quotation marks, for a message."""
     given = list(names)
-    more = f" and {len(given) - most:,} more" if len(given) > most else ""
-    return ", ".join(f'"{name}"' for name in given[:most]) + more
+    shown = ", ".join(f'"{name}"' for name in given[:most])
+    return (
+        gettext("%(shown)s and %(number)s more", shown=shown, number=phrases.number(len(given) - most))
+        if len(given) > most
+        else shown
+    )
 
 
-def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def choose_a_sheet(problem: str, name: str, sheets: Sequence[str]) -> InputError:
+    remedy = gettext("Give --sheet with one of %(names)s.", names=listed(sheets, len(sheets)))
+    return InputError(problem, name, remedy, [{"sheet": sheet} for sheet in sheets])
 
 
 def combine(columns: Iterable[Codes | Ints], size: int) -> tuple[Ints, int]:

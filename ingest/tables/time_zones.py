@@ -7,6 +7,7 @@ import numpy as np
 
 from forenote.core import periods
 from forenote.core.periods import Days, Frequency
+from forenote.core.phrases import gettext
 from forenote.ingest.tables import dates
 from forenote.ingest.tables.counts import quoted
 from forenote.ingest.tables.dates import NO_DAY
@@ -39,8 +40,13 @@ def local_days(day: Days, column: Column, zone: str | None, name: str) -> tuple[
             if clock.offset is None:
                 return day, None
             raise dates.TooFewDates(
-                f"{name}: {quoted(column.cells[at])} may be midnight of the next day in local time. Give --time-zone "
-                "with the place's zone, such as Europe/Rome, or --time-zone UTC to read the dates as they are written."
+                gettext("%(cell)s may be midnight of the next day in local time.", cell=quoted(column.cells[at])),
+                name,
+                gettext(
+                    "Give --time-zone with the place's zone, such as Europe/Rome, or --time-zone UTC to read the "
+                    "dates as they are written."
+                ),
+                [{"time_zone": "UTC"}],
             )
         zone = NEAREST_MIDNIGHT
     local, place = day.copy(), ZoneInfo(zone)

@@ -7,9 +7,10 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
-from forenote.core import periods, vocabulary
+from forenote.core import periods, phrases, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
+from forenote.core.phrases import gettext
 from forenote.core.records import Bools, Ints
 from forenote.ingest.tables import dates, gathering, long_columns, long_periods, words
 from forenote.ingest.tables.counts import Cell, as_text, quoted
@@ -140,7 +141,7 @@ def read_timeline(
     if not valid.any():
         raise _no_periods(column, name, options.frequency if left_out.any() else None)
     problems = {
-        at: f"{quoted(column.cells[at])} is shorter than the other periods"
+        at: gettext("%(cell)s is shorter than the other periods", cell=quoted(column.cells[at]))
         if too_fine[at]
         else _why_not(column.cells[at], found[at])
         for at in np.flatnonzero(~valid & ~left_out).tolist()
@@ -156,20 +157,26 @@ def read_timeline(
         else find_frequency(day[telling], covers[telling], column.uses[telling], column.name, name)
     )
 
-    notes = [f"Dates are read as {_IN_WORDS[order]}."] if order else []
+    notes = [gettext("Dates are read as %(in_words)s.", in_words=_IN_WORDS[order])] if order else []
     year_type = ""
     if frequency is Frequency.YEAR:
         year_type, overlapping = long_columns.one_type_of_year(column, found, day, name)
         if names := [column.texts[at] for at in np.flatnonzero(overlapping).tolist()]:
             valid = valid & ~overlapping
-            notes.append(f"Left out, since they overlap the other years: {listed(names)}.")
+            notes.append(gettext("Left out, since they overlap the other years: %(names)s.", names=listed(names)))
     if zone == NEAREST_MIDNIGHT:
         notes.append(
-            "The times are local midnight written in another zone, and are read as the local day (see --time-zone)."
+            gettext(
+                "The times are local midnight written in another zone, and are read as the local day (see --time-zone)."
+            )
         )
     from_sunday = any(cell and cell.weekday == dates.WEEKDAYS["sunday"] for cell in found)
     if words.EPIDEMIOLOGICAL.within(column.name) and Frequency.WEEK in spans:
-        notes.append(f"The weeks start on {'Sunday' if from_sunday else 'Monday'} (see --week-start).")
+        notes.append(
+            gettext("The weeks start on Sunday (see --week-start).")
+            if from_sunday
+            else gettext("The weeks start on Monday (see --week-start).")
+        )
     unfinished: tuple[int, ...] = ()
     single_days, finer = valid & (covers == Frequency.DAY), None
     shorter = valid & np.isin(covers, [each for each in Frequency if each.days < frequency.days])
@@ -177,13 +184,22 @@ def read_timeline(
     week_dates = options.week_dates or ("end" if words.END.within(column.name) else "start")
     if options.cumulative and frequency.months and gathering.share_periods(day[parts], frequency):
         if frequency is Frequency.YEAR:
-            raise InputError(f"{name}: running totals are read by month or quarter. Leave out --frequency year.")
+            raise InputError(gettext("running totals are read by month or quarter. Leave out --frequency year."), name)
         valid = valid & (~parts | (periods.shift(frequency, day, 1) == gathering.ends_of(day, covers)))
         if not valid.any():
             raise InputError(
-                f"{name}: no running total is dated on a {frequency}'s last day, so no {frequency}'s count is known."
+                gettext(
+                    "no running total is dated on a %(unit)s's last day, so no %(unit)s's count is known.",
+                    unit=phrases.unit(frequency),
+                ),
+                name,
             )
-        notes.append(f"Of several running totals in a {frequency}, only that of its last day is read.")
+        notes.append(
+            gettext(
+                "Of several running totals in a %(unit)s, only that of its last day is read.",
+                unit=phrases.unit(frequency),
+            )
+        )
         day = periods.shift(frequency, day, 0)
     elif (gather or options.repeats or options.frequency in dates.LONG) and gathering.are_finer(
         day[parts], frequency, options.count_rows
@@ -196,19 +212,32 @@ def read_timeline(
         day, strays, unfinished = on_long_calendar(day, shorter, column.uses, frequency)
         problems |= {at: _out_of_step(column, at, frequency) for at in np.flatnonzero(strays).tolist()}
         valid = valid & ~strays
-        notes.append(f"Each date stands for the whole {frequency} that it falls in (see --frequency).")
+        notes.append(
+            gettext(
+                "Each date stands for the whole %(unit)s that it falls in (see --frequency).",
+                unit=phrases.unit(frequency),
+            )
+        )
     elif frequency is Frequency.WEEK and week_dates == "end":
         day = np.where(single_days, day - 6, day)
-        notes.append("The dates are the last days of their weeks. A week is named by its first day.")
+        notes.append(gettext("The dates are the last days of their weeks. A week is named by its first day."))
     period, fits = _on_calendar(day, spans, valid, frequency, last)
     unbegun = valid & (period > (today or period.max()))
     valid, fits = valid & ~unbegun, fits & ~unbegun
     for at in np.flatnonzero(valid & ~fits).tolist():
         problems[at] = _out_of_step(column, at, frequency)
     for at in np.flatnonzero(_strays(period, fits, frequency)).tolist():
-        problems[at], fits[at] = f"{quoted(column.cells[at])} lies years from all other periods", False
+        problems[at], fits[at] = (
+            gettext("%(cell)s lies years from all other periods", cell=quoted(column.cells[at])),
+            False,
+        )
     if year_type:
-        notes.append(f'These are no calendar years. Each is labelled "{year_type}", and goes by the year of its end.')
+        notes.append(
+            gettext(
+                'These are no calendar years. Each is labelled "%(year_type)s", and goes by the year of its end.',
+                year_type=year_type,
+            )
+        )
     numbered = frequency is Frequency.WEEK
     weeks = np.array(
         [written.parts[:2] if numbered and written and written.span is frequency else (0, 0) for written in found]
@@ -233,30 +262,44 @@ def read_timeline(
 
 
 def _out_of_step(column: Column, at: int, frequency: Frequency) -> str:
-    return f"{quoted(column.cells[at])} is out of step with the other {frequency}s"
+    return gettext(
+        "%(cell)s is out of step with the other %(units)s",
+        cell=quoted(column.cells[at]),
+        units=phrases.units(frequency),
+    )
 
 
 def _why_not(cell: Cell, found: Written | None) -> str:
     if cell == "":
-        return "no period is given"
+        return gettext("no period is given")
     if found and found.span is Frequency.WEEK and (_from_sunday(found) or found).first_day():
-        return f"{quoted(cell)} is not a date that exists, unless weeks start on Sunday (see --week-start)"
-    return f"{quoted(cell)} is not {'a date that exists' if found else 'a day, week, month, quarter or year'}"
+        return gettext(
+            "%(cell)s is not a date that exists, unless weeks start on Sunday (see --week-start)", cell=quoted(cell)
+        )
+    if found:
+        return gettext("%(cell)s is not a date that exists", cell=quoted(cell))
+    return gettext("%(cell)s is not a day, week, month, quarter or year", cell=quoted(cell))
 
 
 def _no_periods(column: Column, name: str, wanted: Frequency | None) -> InputError:
     if wanted:
-        return InputError(f"{name}: each figure covers more than a {wanted}. Leave out --frequency.")
+        return InputError(
+            gettext("each figure covers more than a %(unit)s. Leave out --frequency.", unit=phrases.unit(wanted)), name
+        )
     if column.mostly_such(lambda cell: dates.lacks_year(as_text(cell))):
         return _no_year(name)
     return InputError(
-        f'{name}: "{column.name}" holds no periods that can be read. Write them as 2024-03-04, 2024-W10, 2024-03, '
-        "2024-Q1 or 2024, or name the right columns with --date."
+        gettext(
+            '"%(column)s" holds no periods that can be read. Write them as 2024-03-04, 2024-W10, 2024-03, 2024-Q1 '
+            "or 2024, or name the right columns with --date.",
+            column=column.name,
+        ),
+        name,
     )
 
 
 def _no_year(name: str) -> InputError:
-    return InputError(f"{name}: the periods have no year. Write it in each, as in 4 March 2024, or add a column.")
+    return InputError(gettext("the periods have no year. Write it in each, as in 4 March 2024, or add a column."), name)
 
 
 def _on_calendar(

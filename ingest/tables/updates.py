@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from forenote.core.phrases import gettext
 from forenote.core.records import NO_FIGURES, Observations
 from forenote.ingest.reading import Reading
 from forenote.ingest.spellings import adopt_spellings
@@ -60,7 +61,7 @@ class GrowingTable:
             if len(set(cells)) > _MOST_WAITING:
                 raise
             self._waiting = tables
-            return Reading(NO_FIGURES, notes=(f"These rows wait for more dates. {error}",))
+            return Reading(NO_FIGURES, notes=(gettext("These rows wait for more dates. %(error)s", error=error),))
         attempt = copy(self)
         readings = [attempt._add(part, self._options.model_copy(update=timeline.settled)) for part in tables]
         self._schema, self._published, self._figures = attempt._schema, attempt._published, attempt._figures

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from forenote.core.periods import Days
+from forenote.core.phrases import gettext
 from forenote.core.records import Bools, Ints, Measure, Series
 from forenote.ingest.tables import limits
 from forenote.ingest.tables.counts import Thousands, is_percent
@@ -113,19 +114,25 @@ class Values:
             for column, own in zip(self.roles.counts, self.by_column(self.is_rate), strict=True)
         ]
 
+    def _under(self, column: Column, fault: str) -> str:
+        return (
+            gettext('%(fault)s under "%(column)s"', fault=fault, column=column.name)
+            if len(self.roles.counts) > 1
+            else fault
+        )
+
     def read(
         self, usable: Bools, period: Days, report: Codes, thousands: Thousands, withheld: Sequence[str]
     ) -> Entries:
         """Names any bad `usable` cell. A rate's plain numbers are still as they are written."""
         figures = []
         for column, rated in zip(self.roles.counts, self.by_column(self.is_rate), strict=True):
-            under = f' under "{column.name}"' if len(self.roles.counts) > 1 else ""
             whole_only = self.options.thousands is None
             own = read_counts(column, self.roles.remarks, self.source, thousands, whole_only, withheld, rated)
             value, status, flag, faults = own
             bad = np.flatnonzero(usable & np.isin(column.codes, list(faults)))
             bad = np.setdiff1d(bad, self.source[status != REJECTED]) if rated.any() else bad
-            self.problems += [(entry, faults[column.codes[entry]] + under) for entry in bad.tolist()]
+            self.problems += [(entry, self._under(column, faults[column.codes[entry]])) for entry in bad.tolist()]
             figures.append((value, status, flag))
         if len(figures) > 1:
             value, status, flag = map(np.concatenate, zip(*figures, strict=True))
@@ -143,7 +150,14 @@ class Values:
         names = dict.fromkeys(own.name for own in self.measured if own.measure is not first)
         if not names or not any(own.column in summed for own in self.measured):
             return entries
-        self.notes.append(f"The sums leave out {listed(names)}, as no {first}. Name their column in --by to keep them.")
+        kind = gettext("no flow") if first is Measure.FLOW else gettext("no stock")
+        self.notes.append(
+            gettext(
+                "The sums leave out %(names)s, as %(kind)s. Name their column in --by to keep them.",
+                names=listed(names),
+                kind=kind,
+            )
+        )
         return entries.take(
             np.isin(entries.series, [at for at, own in enumerate(self.measured) if own.measure is first])
         )

@@ -8,6 +8,7 @@ import numpy as np
 from forenote.core import vocabulary
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
+from forenote.core.phrases import gettext, ngettext
 from forenote.core.records import Bools, Ints
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables import dates, limits, long_periods, words
@@ -23,7 +24,7 @@ from forenote.ingest.tables.layout import (
     spread,
     without_broken_rows,
 )
-from forenote.ingest.tables.table import Column, Table, column_letter, is_derived, listed, plural
+from forenote.ingest.tables.table import Column, Table, column_letter, is_derived, listed
 
 MEASURE = "measure"
 """The label that holds a column's name, where a table has several columns of counts."""
@@ -60,7 +61,9 @@ def wide_table(sheet: InputSheet) -> Table | None:
     _refuse_second_table(sheet, rows, across)
     rows, broken = without_broken_rows(sheet, rows, names)
     if not sheet.has_figure(rows, across).any():
-        raise InputError(f"{sheet.name}: there are no figures under the periods in row {header.row + 1}.")
+        raise InputError(
+            gettext("there are no figures under the periods in row %(number)s.", number=header.row + 1), sheet.name
+        )
 
     label_at, rejects, notes = _other_columns(sheet, rows[sheet.has_figure(rows, across)], across, names)
     labels = columns_at(sheet.grid, rows, names, label_at)
@@ -72,7 +75,11 @@ def wide_table(sheet: InputSheet) -> Table | None:
         kept &= ~unlabelled | sheet.has(rows, across, CellKind.NUMBER)
     labels += _sections(kept, labels)
     if not kept.all():
-        notes.append(f"Skipped {plural(int((~kept).sum()), 'row')} without figures.")
+        notes.append(
+            ngettext(
+                "Skipped %(count)s row without figures.", "Skipped %(count)s rows without figures.", int((~kept).sum())
+            )
+        )
 
     limits.check_figures(int(kept.sum()) * len(across), sheet.name)
     down, along = np.repeat(np.flatnonzero(kept), len(across)), np.tile(across, int(kept.sum()))
@@ -86,7 +93,7 @@ def wide_table(sheet: InputSheet) -> Table | None:
         headers=tuple(Column.from_cells(part, spread(texts), along) for part, texts in header.parts.items()),
         figures=Column.from_grid(SEVERAL, sheet.grid, sheet.grid.codes[rows[down], along]),
         across=along.astype(np.int32),
-        notes=(f"The periods run across row {header.row + 1}.", *filled, *notes),
+        notes=(gettext("The periods run across row %(number)s.", number=header.row + 1), *filled, *notes),
         rejects=(*rejects, *broken),
         title=(*sheet.title(header.row), *filter(None, sheet.texts(header.row)[: across[0]])),
     )
@@ -146,10 +153,19 @@ def _other_columns(
         ):
             labels.append(at)
         elif at < across[0]:
-            dropped.append(name or f"column {column_letter(at)}")
+            dropped.append(name or gettext("column %(column)s", column=column_letter(at)))
         else:
-            rejects.append(Reject(f"column {column_letter(at)}", f"its header, {quoted(name)}, is not a period"))
-    return labels, rejects, [f"Left out, as no count of one period: {listed(dropped)}."] if dropped else []
+            rejects.append(
+                Reject(
+                    gettext("column %(column)s", column=column_letter(at)),
+                    gettext("its header, %(cell)s, is not a period", cell=quoted(name)),
+                )
+            )
+    return (
+        labels,
+        rejects,
+        [gettext("Left out, as no count of one period: %(names)s.", names=listed(dropped))] if dropped else [],
+    )
 
 
 def _is_legend(sheet: InputSheet, rows: Ints, across: Ints) -> Bools:

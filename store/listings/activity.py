@@ -7,8 +7,10 @@ from datetime import datetime
 
 from sqlalchemy import Connection, false, func, select
 
+from forenote.core import phrases
 from forenote.core.selection import Match
 from forenote.store import bulk, messages, outbox, series, silences
+from forenote.store.actions import texts
 from forenote.store.outbox import Progress
 from forenote.store.tables import decisions, monitor, service
 
@@ -136,10 +138,11 @@ def actions(
     query = query.where(table.c.subject == subject) if subject else query
     rows = []
     for row in connection.execute(query.offset(offset).limit(limit)).all():
-        title = row.title and f"{row.title} ({row.dataset})"
-        about = title or row.heading or (row.detail if row.match is None else _covers(connection, Match.of(row.match)))
-        about = f"{about}: {row.detail}" if row.series_id == row.subject and row.detail else about
-        rows.append(ActionRow(row.at, row.author, row.verb, row.subject, row.series_id, about, row.reason))
+        detail, reason = texts(row)
+        title = row.title and _named(row.title, row.dataset)
+        about = title or row.heading or (detail if row.match is None else _covers(connection, Match.of(row.match)))
+        about = phrases.about(about, detail) if row.series_id == row.subject and detail else about
+        rows.append(ActionRow(row.at, row.author, row.verb, row.subject, row.series_id, about, reason))
     return rows
 
 
@@ -148,4 +151,8 @@ def _covers(connection: Connection, match: Match) -> str:
     if set(match.root) != {"series"}:
         return str(match)
     found = series.by_id(connection, match.root["series"]).values()
-    return " or ".join(f"{named.title} ({named.dataset})" for named in found) or str(match)
+    return phrases.either(_named(named.title, named.dataset) for named in found) or str(match)
+
+
+def _named(title: str, source: str) -> str:
+    return phrases.join(" ", [phrases.title(title), f"({source})"])

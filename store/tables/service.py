@@ -41,6 +41,7 @@ rejected_cells = Table(
     Column("position", Integer, primary_key=True),
     Column("place", Text, nullable=False),
     Column("reason", Text, nullable=False),
+    Column("facts", JSON),  # of the place and the reason: see core.phrases
 )
 
 links = Table(
@@ -112,6 +113,7 @@ outbox = Table(
     Column("due_at", Instant, nullable=False),
     Column("failed_at", Instant),  # the first failure
     Column("error", Text),  # the last one
+    Column("facts", JSON),  # of the error: see core.phrases
     Column("sent_at", Instant),
     Column("recipient", Text),
 )
@@ -151,6 +153,7 @@ actions = Table(
     Column("subject", Text, nullable=False, index=True),  # the id of an episode, silence, message or series
     Column("detail", Text, nullable=False),  # such as the alert that was acknowledged
     Column("reason", Text, nullable=False),
+    Column("facts", JSON),  # of the detail and the reason: see core.phrases
 )
 
 # When the service last did something, such as run at all or send the digest.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from forenote.core.errors import ForenoteError
+from forenote.core.phrases import gettext
 from forenote.core.records import Observations
 from forenote.core.scopes import ALL_TIME, Scope
 from forenote.reports.masking import Mask
@@ -63,7 +64,9 @@ def find(connection: Connection, start: str) -> Found:
     logged = {release.id: release for release in release_log.by_id(connection, start)}
     stored = {release.id: release for release in record.release_by_id(connection, start)}
     if len(ids := {*logged, *stored}) != 1 or len(start) < SHORTEST_ID:
-        raise ForenoteError(f'No single release has the id "{start}". `forenote releases` lists them.')
+        raise ForenoteError(
+            gettext('No single release has the id "%(start)s". `forenote releases` lists them.', start=start)
+        )
     key = ids.pop()
     if key in logged:
         return Found(key, [logged[key]], stored.get(key))
@@ -98,7 +101,11 @@ def was_restated(connection: Connection, release: LoggedRelease) -> bool:
 def gate_of(connection: Connection, config: Config, source: str) -> Gate:
     if found := [configured for configured in config.sources if configured.name == source]:
         return Gate(connection, found[0], Mask(config.alerts.mask_below), config.policy)
-    raise ForenoteError(f"The source {source} is no longer in the settings, so its release can only be discarded.")
+    raise ForenoteError(
+        gettext(
+            "The source %(source)s is no longer in the settings, so its release can only be discarded.", source=source
+        )
+    )
 
 
 def _framed(connection: Connection, stored: StoredRelease) -> LoggedRelease:

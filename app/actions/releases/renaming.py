@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from forenote.core.errors import ForenoteError
+from forenote.core.phrases import gettext
 from forenote.core.records import Series
 from forenote.ingest.gate import renaming
 from forenote.ingest.gate.renaming import Rename
@@ -23,17 +24,31 @@ def carry_on(
         if new.key != old.key
     ]
     last_periods = sources.last_periods(connection, source)
-    matches = [(f"Route {number}", route.match) for number, route in enumerate(config.routes, 1)]
+    matches = [
+        (gettext("Route %(number)s", number=number), route.match) for number, route in enumerate(config.routes, 1)
+    ]
     matches += [("A rule", match) for match, _ in config.policy.layers]
     taken = {series.key for series in known if series.id in last_periods} - {old.key for old, _ in pairs}
     for old, new in pairs:
         if new.key in taken:
-            raise ForenoteError(f'"{new.title}" has figures of its own, so "{old.title}" cannot take its name.')
+            raise ForenoteError(
+                gettext(
+                    '"%(title)s" has figures of its own, so "%(other_title)s" cannot take its name.',
+                    title=new.title,
+                    other_title=old.title,
+                )
+            )
         taken.add(new.key)
         for name, match in matches:
             if match(old) and not match(new.with_id(old.id)):
                 raise ForenoteError(
-                    f'{name} ({match}) would no longer match "{old.title}". Give it the new name in the settings first.'
+                    gettext(
+                        '%(name)s (%(match)s) would no longer match "%(title)s". Give it the new name in the '
+                        "settings first.",
+                        name=name,
+                        match=match,
+                        title=old.title,
+                    )
                 )
     if pairs:
         renames.save(connection, {old.id: new for old, new in pairs})

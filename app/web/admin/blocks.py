@@ -9,6 +9,8 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, ValidationError
 
 from forenote.core.errors import SettingsError
+from forenote.core.phrases import text_of
+from forenote.core.settings import in_words
 from forenote.reports.language import _
 from forenote.settings import document
 from forenote.settings.config import Config
@@ -101,7 +103,7 @@ class Section:
             try:
                 value = control.read(typed)
             except ValueError as error:
-                raise FieldError(control.key, str(error)) from None
+                raise FieldError(control.key, text_of(error)) from None
             if control.required and value in (None, []) and (table is None or control.kind != "secret"):
                 raise FieldError(control.key, _("this is needed"))
             if value != control.read(shown):
@@ -139,4 +141,4 @@ class Section:
             key = next((own.key for own in self.fields if f"{where}.".startswith(f"{own.key}.")), "")
             if problem["type"] == "string_pattern_mismatch":
                 raise FieldError(key, _("use up to 64 letters, digits, spaces, points and hyphens")) from None
-            raise FieldError(key, problem["msg"].removeprefix("Value error, ")) from None
+            raise FieldError(key, in_words(problem)) from None

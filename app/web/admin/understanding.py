@@ -11,6 +11,7 @@ from forenote.core.records import Observations, Series
 from forenote.ingest.tables.options import TableOptions
 from forenote.reports.chart import Chart, svg
 from forenote.reports.language import N_, _
+from forenote.reports.phrases import said
 from forenote.settings import questions
 from forenote.web.admin.blocks import Section
 from forenote.web.admin.controls import Field
@@ -70,7 +71,7 @@ class Total:
 def in_page_words(text: str) -> str:
     """The reader names an option as the command line writes it. Here it gets the caption of its control."""
     captions = {f"--{own.key.replace('_', '-')}": f"“{_(own.caption)}”" for own in OPTIONS.fields}
-    return re.sub(r"--[a-z][a-z-]*", lambda found: captions.get(found[0], found[0]), text)
+    return re.sub(r"--[a-z][a-z-]*", lambda found: captions.get(found[0], found[0]), said(text))
 
 
 def totals(table: Observations, settings: rollups.RollupSettings) -> list[Total]:

@@ -6,8 +6,11 @@ import pytest
 from click.testing import CliRunner
 
 from forenote.cli import main, service
+from forenote.reports.language import translated
+from forenote.reports.phrases import said
 from forenote.settings import new_sources, questions
 from forenote.settings.config import load
+from tests.support.language import Bracketing, untranslated
 from tests.support.needs import shared_folder
 from tests.support.web import NOW
 
@@ -44,26 +47,23 @@ def test_the_readers_refusals_become_answers(tmp_path, text, answers):
 
 
 @pytest.mark.parametrize(
-    ("refusal", "answers"),
+    ("text", "answers"),
     [
-        ('Give --sheet with one of "A", "B b".', [{"sheet": "A"}, {"sheet": "B b"}]),
-        ('Name the column with --date. The columns are "a", "b".', [{"date": "a"}, {"date": "b"}]),
+        ("office,people\nNorth,5\nSouth,7\nEast,9", [{"date": "office"}, {"date": "people"}]),
         (
-            'Give --date "y,n" with --frequency week or --frequency month.',
-            [{"date": "y,n", "frequency": "week"}, {"date": "y,n", "frequency": "month"}],
+            lines("year,n,people", [2023] * 8 + [2024] * 8, [*range(1, 9)] * 2, DRIFT[:16]),
+            [{"date": "year,n", "frequency": "week"}, {"date": "year,n", "frequency": "month"}],
         ),
-        ("Give --frequency day, week or year.", [{"frequency": own} for own in ("day", "week", "year")]),
-        (
-            "Give --frequency year, with --repeats sum if so.",
-            [{"frequency": "year"}, {"frequency": "year", "repeats": "sum"}],
-        ),
-        ("Give --cumulative --frequency month.", [{"cumulative": True, "frequency": "month"}]),
-        ("They are no running totals. Leave out --cumulative.", []),
-        ("If each is one case, give --count-rows, with --date and --by.", []),
+        ("date,people\n2024-03-04,5", [{"frequency": own} for own in ("day", "week", "month", "quarter", "year")]),
+        ("date,surname\n2024-03-04,Abel\n2024-03-05,Baker\n2024-03-06,Cole", []),
     ],
 )
-def test_options_that_go_together_make_one_answer(refusal, answers):
-    assert questions.question(refusal).answers == answers
+def test_the_answers_do_not_depend_on_the_language(tmp_path, text, answers):
+    (tmp_path / "t.csv").write_text(text)
+    with translated(Bracketing()):
+        asked = new_sources.trial({"name": "t", "kind": "file", "path": "t.csv"}, tmp_path, NOW)
+        assert asked.answers == answers, asked.full
+        assert untranslated(said(asked.full)) == set()
 
 
 def test_every_source_of_the_presets_is_listed_with_a_description():
