@@ -103,6 +103,7 @@ class Calendar:
     unsettled_days: int
     """How far back figures are commonly revised."""
     checkpoint_spacing: int
+    """The periods between two checkpoints of the engine's state."""
 
     # Charts.
     message_chart: int
@@ -164,7 +165,7 @@ _CALENDARS = (
         frequency=Frequency.DAY, adjective="daily", written="{0:%Y-%m-%d}", days=1, months=0, year=364,
         baseline=364, month=28, windows=(7, 14, 28), least=28, young=7,
         sharp=21, smooth=77, calm=56, trust=30, shift_units=5,
-        awaited_units=8, behind_days=7, delay_days=14, patience_days=4, unsettled_days=21, checkpoint_spacing=8,
+        awaited_units=8, behind_days=7, delay_days=14, patience_days=4, unsettled_days=21, checkpoint_spacing=16,
         message_chart=120, sparkline=120, page_span="1y", episode_lead_days=120,
         assumed_delay_days=1, injected_cases=40, forecast=_BY_WEEK,
     ),
@@ -172,7 +173,7 @@ _CALENDARS = (
         frequency=Frequency.WEEK, adjective="weekly", written="{0:%Y-%m-%d}", days=7, months=0, year=52,
         baseline=52, month=4, windows=(1, 2, 4), least=4, young=2,
         sharp=3, smooth=11, calm=8, trust=12, shift_units=9,
-        awaited_units=13, behind_days=14, delay_days=14, patience_days=14, unsettled_days=84, checkpoint_spacing=6,
+        awaited_units=13, behind_days=14, delay_days=14, patience_days=14, unsettled_days=84, checkpoint_spacing=12,
         message_chart=60, sparkline=52, page_span="1y", episode_lead_days=730,
         assumed_delay_days=3, injected_cases=100, forecast=_BY_WEEK,
     ),
@@ -180,7 +181,7 @@ _CALENDARS = (
         frequency=Frequency.MONTH, adjective="monthly", written="{0:%Y-%m}", days=30, months=1, year=12,
         baseline=12, month=1, windows=(1,), least=3, young=1,
         sharp=1, smooth=3, calm=2, trust=5, shift_units=7,
-        awaited_units=6, behind_days=59, delay_days=90, patience_days=62, unsettled_days=280, checkpoint_spacing=4,
+        awaited_units=6, behind_days=59, delay_days=90, patience_days=62, unsettled_days=280, checkpoint_spacing=8,
         message_chart=36, sparkline=36, page_span="3y", episode_lead_days=730,
         assumed_delay_days=30, injected_cases=150, forecast=_BY_MONTH,
     ),
@@ -188,7 +189,7 @@ _CALENDARS = (
         frequency=Frequency.QUARTER, adjective="quarterly", written="{0:%Y}-Q{1}", days=90, months=3, year=4,
         baseline=4, month=1, windows=(1,), least=2, young=1,
         sharp=1, smooth=1, calm=1, trust=3, shift_units=4,
-        awaited_units=4, behind_days=180, delay_days=180, patience_days=184, unsettled_days=730, checkpoint_spacing=4,
+        awaited_units=4, behind_days=180, delay_days=180, patience_days=184, unsettled_days=730, checkpoint_spacing=8,
         message_chart=24, sparkline=20, page_span="all", episode_lead_days=1825,
         assumed_delay_days=60, injected_cases=150, forecast=_BY_QUARTER,
     ),
@@ -196,7 +197,7 @@ _CALENDARS = (
         frequency=Frequency.YEAR, adjective="yearly", written="{0:%Y}", days=360, months=12, year=1,
         baseline=3, month=1, windows=(1,), least=2, young=1,
         sharp=1, smooth=1, calm=1, trust=3, shift_units=3,
-        awaited_units=2, behind_days=729, delay_days=365, patience_days=550, unsettled_days=1100, checkpoint_spacing=4,
+        awaited_units=2, behind_days=729, delay_days=365, patience_days=550, unsettled_days=1100, checkpoint_spacing=8,
         message_chart=20, sparkline=15, page_span="all", episode_lead_days=5475,
         assumed_delay_days=120, injected_cases=150, forecast=_BY_YEAR,
     ),

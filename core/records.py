@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import IntEnum, StrEnum
 from functools import cached_property
+from itertools import accumulate, chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -258,16 +259,16 @@ class Observations:
             return cls.build([], [], [], [])
         if len(tables) == 1 and isinstance(tables[0], cls):
             return tables[0]
-        offsets = np.cumsum([0] + [len(table.series) for table in tables])
+        # The releases of a backlog often share their tuple of series, which then counts once.
+        distinct = {id(table.series): table.series for table in tables}
+        offsets = dict(zip(distinct, accumulate(map(len, distinct.values()), initial=0), strict=False))
         period, value, status = (
             np.concatenate([getattr(table, name) for table in tables]) for name in ("period", "value", "status")
         )
         flag = np.concatenate([table.flag for table in tables]) if any(table.has_flags for table in tables) else None
-        row = np.concatenate([table.row + offset for table, offset in zip(tables, offsets, strict=False)])
+        row = np.concatenate([table.row + offsets[id(table.series)] for table in tables])
         base = np.concatenate([table.base for table in tables]) if any(table.has_bases for table in tables) else None
-        return cls.build(
-            [series for table in tables for series in table.series], row, period, value, status, flag, base
-        )
+        return cls.build(list(chain.from_iterable(distinct.values())), row, period, value, status, flag, base)
 
     def __len__(self) -> int:
         return len(self.row)

@@ -23,6 +23,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from forenote.core.records import Floats
 
 _Key = TypeVar("_Key", str, int)
+_Periods = TypeVar("_Periods")
 
 
 def listed(connection: Connection, ids: Iterable[str | int]) -> TableValuedAlias:
@@ -39,7 +40,7 @@ def among(connection: Connection, column: ColumnElement[_Key], ids: Iterable[_Ke
     return column.in_(select(cast(listed(connection, ids).c.value, column.type)))
 
 
-def by_value(periods: Mapping[str, int]) -> dict[int, list[str]]:
+def by_value(periods: Mapping[str, _Periods]) -> dict[_Periods, list[str]]:
     """Series mostly share their periods, so a statement for each distinct one is few statements."""
     groups = defaultdict(list)
     for key, period in periods.items():
@@ -79,7 +80,7 @@ def insert(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]
 def upsert(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]], distinct: bool = False) -> None:
     """Like `insert`, but a row replaces the one with the same primary key.
 
-    `distinct` promises that no two of the rows share a key, and that they hold only text, integers and booleans.
+    `distinct` promises that no two of the rows share a key, and that they hold only text, finite numbers and booleans.
     """
     if not rows:
         return

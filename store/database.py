@@ -260,7 +260,9 @@ def _postgresql(url: URL) -> Engine:
     @event.listens_for(engine, "connect")
     def prepare(connection: Any, _: object) -> None:
         # It is the server that must notice a dead host, and by its own default it waits over two hours.
-        settings = {f"tcp_{name}": value for name, value in keepalives.items()} | timeout
+        settings: dict[str, float] = {f"tcp_{name}": value for name, value in keepalives.items()}
+        settings |= timeout
+        settings["random_page_cost"] = 1.1  # Or it reads a whole small table to find a few keys, which are in memory.
         settings["jit"] = 0  # Compiling a statement takes longer than any of Forenote's runs.
         connection.execute("; ".join(f"SET {name} = {value}" for name, value in settings.items()))
         connection.commit()

@@ -3,10 +3,11 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from itertools import chain
 
 from sqlalchemy import ColumnElement, Connection, select
 
@@ -50,9 +51,11 @@ def find_events(connection: Connection, *conditions: ColumnElement[bool], as_dec
     An alert reads as doubted while a doubt on it is kept, unless the engine's own record is asked for.
     """
     rows = connection.execute(select(events).where(*conditions).order_by(events.c.series_id, events.c.number)).all()
-    known = series.by_id(connection, (row.series_id for row in rows))
+    if not rows:
+        return []
+    known = series.by_id(connection, {row.series_id for row in rows})
     reasons = select(kept_doubts.c.event_id, kept_doubts.c.reason)
-    doubted = {} if as_decided or not rows else dict(connection.execute(reasons).all())
+    doubted = {} if as_decided else dict(connection.execute(reasons).all())
     found = []
     for row in rows:
         event = Event.from_plain(known[row.series_id], row._asdict())
@@ -76,6 +79,15 @@ def events_of(connection: Connection, series_ids: Iterable[str], as_decided: boo
         for recorded in find_events(connection, bulk.among(connection, events.c.series_id, ids), as_decided=as_decided):
             found[recorded.event.series.id].append(recorded)
     return found
+
+
+def events_before(connection: Connection, new: Sequence[Event]) -> list[Recorded]:
+    """The stored events of the episodes that these belong to, as the engine decided them."""
+    if not new:
+        return []
+    own = bulk.among(connection, events.c.series_id, {event.series.id for event in new})
+    alike = bulk.among(connection, events.c.episode, {event.episode for event in new})
+    return find_events(connection, own, alike, as_decided=True)
 
 
 def events_around(connection: Connection, first: int, last: int, known_at: datetime | None) -> list[Recorded]:
@@ -107,14 +119,14 @@ def by_ids(connection: Connection, ids: Iterable[str]) -> dict[str, Episode]:
     return {episode.id: episode for episode in find(connection, bulk.among(connection, episodes.c.id, ids))}
 
 
-def record(connection: Connection, new: Sequence[Recorded], earlier: Mapping[str, Sequence[Recorded]]) -> None:
-    """Add events, and bring their episodes up to date. `earlier` is `events_of` their series."""
+def record(connection: Connection, new: Sequence[Recorded], earlier: Iterable[Recorded]) -> None:
+    """Add events, and bring their episodes up to date. `earlier` holds at least the stored events of those."""
     bulk.insert(connection, events, [_event_row(entry) for entry in new])
-    touched: dict[str, list[Recorded]] = {}
-    for recorded in new:
-        episode, before = recorded.event.episode, earlier.get(recorded.event.series.id, ())
-        touched.setdefault(episode, [old for old in before if old.event.episode == episode]).append(recorded)
-    bulk.upsert(connection, episodes, [_episode_row(history) for history in touched.values()])
+    touched: dict[str, list[Recorded]] = {entry.event.episode: [] for entry in new}
+    for entry in chain(earlier, new):
+        if entry.event.episode in touched:
+            touched[entry.event.episode].append(entry)
+    bulk.upsert(connection, episodes, [_episode_row(history) for history in touched.values()], distinct=True)
 
 
 def _event_row(recorded: Recorded) -> tuple[object, ...]:

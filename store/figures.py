@@ -146,16 +146,15 @@ def as_columns(additions: Sequence[Addition]) -> Columns:
             "known_at": np.full(len(figures), microseconds(known_at)),
             "value": figures.value,
             "status": figures.status,
-            "flag": figures.flag,
-            "base": figures.base,
         }
         for figures, known_at, serials in additions
     ]
     joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    if (joined["flag"] == "").all():
-        del joined["flag"]
-    if np.isnan(joined["base"]).all():
-        del joined["base"]
+    tables = [addition.figures for addition in additions]
+    if any(figures.has_flags for figures in tables):
+        joined["flag"] = np.concatenate([figures.flag for figures in tables])
+    if any(figures.has_bases for figures in tables):
+        joined["base"] = np.concatenate([figures.base for figures in tables])
     order = np.lexsort((joined["period"], joined["series_number"]))
     return {name: cells[order] for name, cells in joined.items()}
 

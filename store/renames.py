@@ -12,6 +12,8 @@ from forenote.store import bulk, rollups, series
 from forenote.store.tables import monitor
 from forenote.store.tables.releases import renames
 
+_ANY = select(renames.c.key).limit(1)
+
 
 class Names(NamedTuple):
     """What a series of counts is called within its source."""
@@ -32,9 +34,14 @@ class Names(NamedTuple):
         return Series(source, **self._asdict())
 
 
+def are_any(connection: Connection) -> bool:
+    """Most stores have none, and a backlog need not ask for each of its frames."""
+    return connection.scalar(_ANY) is not None
+
+
 def resolve(connection: Connection, given: Observations) -> Observations:
     """File figures that come under any name of a renamed series under its id and its present name."""
-    if not connection.scalar(select(renames.c.key).limit(1)):
+    if not are_any(connection):
         return given
     query = select(renames).where(bulk.among(connection, renames.c.key, (named.key for named in given.series)))
     ids = {row.key: row.series_id for row in connection.execute(query)}

@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from forenote.core import periods
 from forenote.core.matrix import Layout, Matrix
@@ -32,8 +32,11 @@ _CELLS = 120_000
 """The size of one grid. It bounds memory, and keeps the arrays in the processor's cache."""
 
 
-class State(NamedTuple):
-    """All that is remembered of one series. It is a cache of its figures and events."""
+class State(Struct, frozen=True, gc=False):
+    """All that is remembered of one series. It is a cache of its figures and events.
+
+    One is made for each series in each step, and a Struct takes a fifth of a named tuple's time.
+    """
 
     fingerprint: str
     period: int
@@ -155,7 +158,7 @@ class _Step:
     def remarks(self) -> dict[int, dict[int, str]]:
         """The publisher's flags, by the series' position and the period."""
         table, found = self.observations, defaultdict[int, dict[int, str]](dict)
-        own = np.flatnonzero(table.flag != "")
+        own = np.flatnonzero(table.flag != "" if table.has_flags else ())
         for row, period, flag in zip(table.row[own].tolist(), table.period[own].tolist(), table.flag[own], strict=True):
             found[row][period] = flag
         return found
@@ -233,24 +236,25 @@ class _Step:
 
     def _follow_episodes(self, batch: _Batch, assessment: Assessment, memories: list[bytes]) -> None:
         table, mark = self.observations, fingerprint(batch.rules, batch.role, batch.measure)
-        signalled = np.full(len(batch.rows), assessment.load is not None)
+        rows, ids, rebuilds = batch.rows.tolist(), table.ids, self.rebuilds
+        signalled = np.full(len(rows), assessment.load is not None)
         for decision in assessment.decisions.values():
             signalled |= decision.width.any(axis=1)
         last = table.period[table.bounds[batch.rows + 1] - 1].tolist()
-        for row, (at, moved) in enumerate(zip(batch.rows.tolist(), signalled.tolist(), strict=True)):
-            series, state = table.series[at], self.states[at]
+        for row, (at, moved, period, memory) in enumerate(zip(rows, signalled.tolist(), last, memories, strict=True)):
+            key, state = ids[at], self.states[at]
             count, latest = (state.events, state.latest) if state else (0, ())
-            rebuild = self.rebuilds.get(series.id)
+            rebuild = rebuilds.get(key)
             if rebuild and not rebuild.events:
                 count, latest = 0, ()
             if moved or (rebuild and rebuild.events) or (latest and any(event.is_alert for event in latest)):
                 length, remarks = int(batch.lengths[row]), self.remarks.get(at, {})
-                assessed = AssessedSeries(series, assessment, row, length, remarks, self.sizes)
+                assessed = AssessedSeries(table.series[at], assessment, row, length, remarks, self.sizes)
                 ledger = _follow(
-                    assessed, Ledger(count, {event.rule: event for event in latest}), rebuild, self.since.get(series.id)
+                    assessed, Ledger(count, {event.rule: event for event in latest}), rebuild, self.since.get(key)
                 )
                 self.events[at], count, latest = ledger.new, ledger.count, tuple(ledger.latest.values())
-            self.after[series.id] = State(mark, last[row], memories[row], count, latest)
+            self.after[key] = State(mark, period, memory, count, latest)
 
 
 def _follow(assessed: AssessedSeries, ledger: Ledger, rebuild: Rebuild | None, since: int | None) -> Ledger:

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from forenote.core import flows
 from forenote.core.periods import Days, Frequency
@@ -23,12 +24,22 @@ _LOOKS_BACK = (7, 100, 1 << 30)
 """How many days back a series' last figure is looked for, in turn, once its latest has been withdrawn."""
 
 
-class Cached(NamedTuple):
+class Cached(Struct, frozen=True, gc=False):
     """What a process remembers of a series. It holds while the store shows the same version."""
 
     version: int
     description: Description
     state: State
+
+
+class _Members(NamedTuple):
+    """The series of a frame. A backlog's frames often share them, and they are then looked up once."""
+
+    series: tuple[Series, ...]
+    rows: Ints
+    """In the intake's `progress`."""
+    are_described: bool
+    """The store describes each of them as the frame does."""
 
 
 Cache = Mapping[str, Cached]
@@ -71,7 +82,7 @@ class Intake:
         """What this process remembers of the series that nobody else has changed since."""
         self.described = series.descriptions(connection, progress.position.keys() - self.cached.keys())
         self.described |= {key: cached.description for key, cached in self.cached.items()}
-        self._measures = {key: description.measure for key, description in self.described.items()}
+        self._members_by_id: dict[int, _Members] = {}
         self.version = secrets.randbits(62)
         """Each series that this transaction changes gets it, by which other processes know their states outdated."""
         self._touched = np.zeros(len(progress.ids), bool)
@@ -82,17 +93,15 @@ class Intake:
     def take(self, given: Observations, release: Release) -> FrameChange:
         progress, stamp = self.progress, microseconds(release.known_at)
         serial, period = progress.serial.copy(), progress.period.copy()
-        rows = progress.rows(given.ids)
-        aligned, refused = self._aligned(given, period[rows])
-        if aligned is not given:
-            given, rows = aligned, progress.rows(aligned.ids)
+        given, refused = self._aligned(given, period[self._members(given).rows])
+        rows = self._members(given).rows
         # A later release that lies in the future came from a clock that was ahead, and is not really later.
         late = (serial[rows] > 0) & (stamp < progress.known_at[rows]) & (progress.known_at[rows] <= self._now)
-        changed, revised = self._take_timely(given.select(~late), rows[~late], release.known_at)
+        changed, revised = self._take_timely(given.select(~late), release.known_at)
         if late.any():
             overdue, revisions = self._take_late(given.select(late), release.known_at)
             changed, revised = Observations.concat([changed, overdue]), revised + revisions
-        rows = rows if changed.series is given.series else progress.rows(changed.ids)
+        rows = self._members(changed).rows
         changed, redescribed = self._describe(changed, release)
         fresh, before = serial[rows] == 0, period[rows]
         redescribed |= bool((~fresh & ((before == NO_FIGURE) != (progress.period[rows] == NO_FIGURE))).any())
@@ -117,14 +126,22 @@ class Intake:
         self._note_checksums()
         progress.save(self._connection, self._touched & (progress.serial > 0))
 
-    def _take_timely(self, given: Observations, rows: Ints, known_at: datetime) -> tuple[Observations, int]:
+    def _members(self, table: Observations) -> _Members:
+        if (found := self._members_by_id.get(id(table.series))) is None:
+            same = list(map(self.described.get, table.ids)) == [member.description for member in table.series]
+            found = self._members_by_id[id(table.series)] = _Members(table.series, self.progress.rows(table.ids), same)
+        return found
+
+    def _take_timely(self, given: Observations, known_at: datetime) -> tuple[Observations, int]:
+        _, rows, are_described = self._members(given)
         progress, checksums, stamp = self.progress, Checksums(given), microseconds(known_at)
         unseen = given.take(~checksums.repeats(progress.given_to[rows], progress.given_digest[rows]))
-        added, revised = news(unseen, self._stored_beside(unseen, rows if unseen is given else None))
+        added, revised = news(unseen, self._stored_beside(unseen))
         changed = unseen.take(added | revised)
-        if (again := remeasured(given, self._measures)).any():
-            changed = Observations.concat([changed, given.take(again)])
-        own = rows if changed is given else progress.rows(changed.ids)
+        if not are_described:
+            measures = {key: known.measure for key in given.ids if (known := self.described.get(key))}
+            changed = Observations.concat([changed, given.take(remeasured(given, measures))])
+        own = self._members(changed).rows
         self._unwritten.append(Addition(changed, known_at, progress.serial[own] + 1))
         progress.period[own] = self._last_periods(changed, progress.period[own])
         progress.serial[own] += 1
@@ -168,9 +185,9 @@ class Intake:
         added, revised = news(now, current)
         return now.take(added | revised), int(revised.sum())
 
-    def _stored_beside(self, given: Observations, rows: Ints | None) -> Observations:
+    def _stored_beside(self, given: Observations) -> Observations:
         """The stored figures that these might revise."""
-        rows, first = self.progress.rows(given.ids) if rows is None else rows, given.first_periods
+        rows, first = self._members(given).rows, given.first_periods
         by_start: dict[int, list[Series]] = defaultdict(list)
         for at in np.flatnonzero((self.progress.serial[rows] > 0) & (first <= self.progress.period[rows])).tolist():
             by_start[int(first[at])].append(given.series[at])
@@ -192,7 +209,7 @@ class Intake:
     def _describe(self, changed: Observations, release: Release) -> tuple[Observations, bool]:
         """Store new series and new descriptions. Whether a series is a new flow is decided when it first comes."""
         known = self.described
-        if list(map(known.get, changed.ids)) == [member.description for member in changed.series]:
+        if self._members(changed).are_described:
             self._taken.append((release.id, changed))
             return changed, False
         if fresh := {member.dataset for member in changed.series if member.id not in known}:
@@ -213,14 +230,15 @@ class Intake:
         redescribed = any(member.id in known for member in different)
         series.save(self._connection, different)
         known.update({member.id: member.description for member in different})
-        self._measures.update({member.id: member.measure for member in different})
+        if different:
+            self._members_by_id.clear()
         return replace(changed, series=tuple(own)), redescribed
 
     def _aligned(self, given: Observations, stored: Days) -> tuple[Observations, Observations]:
         """The figures to store, and the weekly ones to refuse because their weeks start on the wrong day."""
         anchors = np.where(stored == NO_FIGURE, given.first_periods, stored)
         wrong: Bools = (given.period - anchors[given.row]) % 7 != 0
-        for (_, frequency, _), own in given.families.items():
+        for (_, frequency, _), own in given.families.items() if wrong.any() else ():
             wrong &= frequency is Frequency.WEEK or ~own[given.row]
         if not wrong.any():
             return given, NO_FIGURES

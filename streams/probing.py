@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
 from forenote.core.records import MAX_VALUE, Bools, Floats, Measure, Observations, Status
 from forenote.core.verdicts import Direction, Event, Rule
@@ -40,7 +41,7 @@ class Probe:
         self.state = None
         if earlier.any():
             outcome = engine.step({}, history.take(earlier), self.policy, None, excluded[earlier], confirmed[earlier])
-            self.state = outcome.states[self.series.id]._replace(latest=tuple(ledger.latest.values()))
+            self.state = structs.replace(outcome.states[self.series.id], latest=tuple(ledger.latest.values()))
 
     def alerts(self, values: Floats, direction: Direction) -> Bools:
         """Which of these figures would open or escalate a trend episode in this direction."""

@@ -33,8 +33,8 @@ COMPUTING = threading.Lock()
 """Threads that compute at once only slow each other. In turns, one waits for the store while the other computes."""
 
 _SPACING = {frequency: frequency.calendar.checkpoint_spacing for frequency in Frequency}
-"""The periods between two checkpoints."""
-_KEPT = 3
+_KEPT = 2
+"""Checkpoints of one series. The older is for revisions that reach behind the newer."""
 _MANY = 1000
 _ENTRY_BYTES = 600
 _BEGINNING, _END = -(1 << 30), 1 << 30
@@ -81,17 +81,19 @@ class Processor:
         with_events = {entry.event.series.id for entry in recorded}
         verdicts.save(work.connection, work.judged, work.intake.hand_over())
         verdicts.set_doubts(work.connection, work.doubts)
-        earlier = work.earlier | episodes.events_of(
-            work.connection, with_events & work.known - work.earlier.keys(), as_decided=True
-        )
+        unread = [
+            entry.event
+            for entry in recorded
+            if entry.event.series.id in work.known and entry.event.series.id not in work.earlier
+        ]
+        earlier = [*chain.from_iterable(work.earlier.values()), *episodes.events_before(work.connection, unread)]
         episodes.record(work.connection, recorded, earlier)
         after = ((key, work.states[key]) for key in with_events | work.rebuilds.keys() if key in work.states)
         states.save_ledger_heads(
             work.connection, {key: (state.events, state.latest) for key, state in after if state.events}
         )
         work.intake.finish(work.marks)
-        seen = chain(recorded, *earlier.values())
-        doubted = {entry.event.series.id for entry in seen if entry.event.doubted}
+        doubted = {entry.event.series.id for entry in chain(recorded, earlier) if entry.event.doubted}
         kept_doubts.review(work.connection, work.marks.keys(), doubted, self.word)
         with self._cache_lock:
             self._remember(work.states, work.intake)
@@ -176,10 +178,11 @@ class _Work:
             self.rebuilds[key] = Rebuild(
                 [recorded.event for recorded in self.earlier[key]], day, resume=key in self.since
             )
-        for key, (_, period, memory) in states.checkpoints_before(self.connection, self.since).items():
+        saved = states.checkpoints_before(self.connection, self.since)
+        for key, (_, period, memory) in saved.items():
             self.states[key] = State(self.marks[key], period, memory, 0, ())
         for key, head in heads.items():
-            self.states[key] = State(*self.states.get(key, (self.marks[key], 0, b""))[:3], *head)
+            self.states[key] = State(self.marks[key], *saved.get(key, (key, 0, b""))[1:], *head)
         states.forget_checkpoints(self.connection, revised)
         verdicts.forget(self.connection, revised)
 
@@ -214,8 +217,7 @@ class _Work:
             reached = (current < due - back) | (np.bincount(table.row[piece], minlength=len(ids)) > 0)
             save(reached & (back <= oldest))
         events += self._step(table, ~done, marks, wanted, self.rebuilds)
-        # A series that nobody revises needs a checkpoint only after every second stretch.
-        save(onward & (current // 2 < stretches[table.bounds[1:] - 1] // 2))
+        save(onward & (current < stretches[table.bounds[1:] - 1]))
         keep_from = {
             key: min(period, began.get(key, period) + _SPACING[each] * each.days)
             - (_KEPT * _SPACING[each] - 1) * each.days
@@ -269,7 +271,7 @@ class _Work:
                 ordinals = periods.ordinal(frequency, table.period) + turns[table.row]
                 stretches = np.where(own[table.row], ordinals // size, stretches)
                 current[own] = (periods.ordinal(frequency, starts) + turns)[own] // size
-                latest = np.maximum(ordinals[first], ordinals[last] - size + 1)
+                latest = np.maximum(ordinals[first], ordinals[last] - size // 2 + 1)
                 due[own] = np.minimum(latest, periods.ordinal(frequency, needed) + turns)[own] // size
         return stretches, current, due
 

@@ -79,7 +79,9 @@ class Runner:
         for at, frame in enumerate(frames):
             if (frame.release.id, frame.index) not in had:
                 had.add((frame.release.id, frame.index))
-                new[at] = replace(frame, observations=renames.resolve(connection, frame.observations))
+                new[at] = frame
+        for at, frame in new.items() if renames.are_any(connection) else ():
+            new[at] = replace(frame, observations=renames.resolve(connection, frame.observations))
         applied = [Applied() for _ in frames]
         for run in _runs(new):
             ids = set().union(*(new[at].observations.ids for at in run))

@@ -88,7 +88,7 @@ def test_warm_or_cold_the_results_are_those_of_whole_histories(feed, frequency, 
     assert_array_equal(stored.observations.value, verdicts.observations.value)
     assert_allclose(stored.expected, verdicts.expected, atol=0.0051)
     assert_array_equal(stored.note, verdicts.note)
-    assert len(rows(feed.store, "checkpoints")) <= 4 * len(stored.observations.series)
+    assert len(rows(feed.store, "checkpoints")) <= 3 * len(stored.observations.series)
 
 
 def test_a_backlog_in_one_step_keeps_each_figures_and_events_time(store, tmp_path):
@@ -115,7 +115,7 @@ def test_a_revision_judges_no_more_than_the_latest_periods_though_an_alert_rests
     monkeypatch.setattr(engine, "step", counting)
     applied = feed.publish(replace(table, value=np.full(len(table), 200.0)))
     assert (applied.revised, feed.states()) == (7 * 6, ["retracted"] * 6)
-    assert sum(sizes) <= 16 * 6
+    assert sum(sizes) <= 24 * 6
 
 
 def test_a_state_of_a_transaction_that_failed_is_not_used(feed):

@@ -1,5 +1,6 @@
 """A figure and its verdict share one row, under a number for its series. That halves the store.
 
+Checkpoints are packed in a new way. They are only a cache, and each series makes new ones at its next figure.
 On PostgreSQL, Forenote's views on the old tables are left empty here, and `views.install` then fills them again.
 """
 
@@ -24,6 +25,7 @@ def upgrade() -> None:
         _empty_views(connection)
         op.execute("ALTER INDEX observations_pkey RENAME TO old_observations_pkey")
         op.execute("ALTER TABLE progress SET (fillfactor = 45)")  # Room for each row's next version on its own page.
+        op.execute("ALTER TABLE checkpoints ALTER memory SET STORAGE EXTERNAL")  # It comes compressed.
 
     def number(key: str) -> str:
         return f"number_of({key})" if is_sqlite else f"(('x' || {key})::bit(64)::bigint # (1::bigint << 63))"
@@ -59,6 +61,7 @@ def upgrade() -> None:
     )
     op.drop_table("verdicts")
     op.drop_table("old_observations")
+    op.execute("DELETE FROM checkpoints")
 
 
 def _statistics(is_sqlite: bool) -> tuple[list[str], str]:
