@@ -13,7 +13,7 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Measure, Observations, Series, Status, digest
 from forenote.ingest.reading import Reading
-from forenote.ingest.tables.loading import is_plain_text
+from forenote.ingest.tables.loading import count_of, is_plain_text
 from forenote.ingest.tables.long_periods import YEAR_TYPE, end_of_year
 
 _LINE_BYTES = 10_000
@@ -38,7 +38,7 @@ class TextEnd:
         *_, before, last = ["", *re.split(r"\r\n?|\n", tail.rstrip("\r\n"))]
         closed = tail.endswith("\n" if "\r\n" in tail else ("\n", "\r"))  # A cut can fall between the two.
         last, before = ("", "") if has_cases else (last, before)
-        return cls(data.count(b"\n") or data.count(b"\r"), last, before, not closed)
+        return cls(count_of(b"\n", data) or count_of(b"\r", data), last, before, not closed)
 
 
 @dataclass(frozen=True)

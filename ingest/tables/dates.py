@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from forenote.core import periods
@@ -129,6 +130,7 @@ def parse_period(cell: Cell, order: Order = "dmy") -> tuple[int, Frequency] | No
     return None if found is None or first is None else (first, found.span)
 
 
+@lru_cache(maxsize=16_384)
 def written(cell: Cell, weeks: bool = False) -> Written | None:
     """What a cell says, if it has the shape of a period. With `weeks`, `2024-05` is a week and not a month."""
     text = as_text(cell)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from forenote.core.libraries import pd
 from forenote.core.periods import Days
 from forenote.core.phrases import gettext, text_of
-from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status
+from forenote.core.records import Bools, Floats, Ints, Observations, Series, Status, may_be_flagged, no_flags
 from forenote.core.rollups.summing import LEAVES_OUT_WITHHELD, is_whole
 from forenote.ingest.tables.counts import FLAGS, Cell, Count, Thousands, parse_count, parse_rate, quoted
 from forenote.ingest.tables.grid import Codes
@@ -64,10 +64,11 @@ class Entries:
         key += self.report
         if (key[1:] >= key[:-1]).all():
             return
-        order = np.argsort(key, kind="stable")
+        order = _order(key)
         del key
         for column in (getattr(self, field.name) for field in fields(self)):
-            column[:] = column[order]
+            if column is not self.flag or may_be_flagged(self.flag):
+                column[:] = column.take(order)
 
     def observations(self, series: Sequence[Series]) -> Observations:
         """They must be sorted, with one for each series and period."""
@@ -75,6 +76,21 @@ class Entries:
         row = self.series if len(used) == len(series) else np.searchsorted(used, self.series)
         kept = tuple(series[at] for at in used.tolist())
         return Observations(kept, row, self.period, self.value, self.status, self.flag)
+
+
+def _order(key: Ints) -> Ints:
+    """A stable sort. A table that is mostly full, and has no cell twice, needs no comparing: each key has its place.
+
+    The keys are overwritten.
+    """
+    key -= key.min()
+    if (size := int(key.max()) + 1) <= 2 * len(key):
+        places = np.full(size, -1, np.int32)
+        places[key] = np.arange(len(key), dtype=np.int32)
+        if np.count_nonzero(taken := places >= 0) == len(key):
+            key[:] = places[taken]
+            return key
+    return np.argsort(key, kind="stable")
 
 
 def read_counts(
@@ -103,8 +119,10 @@ def read_counts(
             for at in _stray_fractions(value, uses)
         }
         value[list(problems)], status[list(problems)] = np.nan, REJECTED
-    value, status, flag = value[codes], status[codes], flag[codes]
+    value, status = value[codes], status[codes]
+    flag = flag[codes] if any(flag) else no_flags(len(codes))
     if rated is not None and rated.any():
+        flag = flag.copy()
         rates, statuses, flags, faults = _read_cells(column, parse_rate, withheld_marks)
         value[rated], status[rated], flag[rated] = rates[codes[rated]], statuses[codes[rated]], flags[codes[rated]]
         problems = faults | {at: reason for at, reason in problems.items() if uses[at]}

@@ -22,7 +22,10 @@ from forenote.ingest.tables.counts import Cell
 
 Codes = NDArray[np.int32]
 Key = TypeVar("Key", bound=Hashable)
+Entry = TypeVar("Entry", bound=np.generic)
 
+_CELLS_AT_ONCE = 2**16
+"""So many stay in the processor's cache."""
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u00ad\u200b\u200e\u200f\u202a-\u202e\ufeff]")
 # Superscripts and symbols stay as they are, since NFKC would turn 120 with footnote mark 1 into 1201.
 _WIDE = re.compile(r"[\uff01-\uff5e\u2026]+")
@@ -31,6 +34,28 @@ _WIDE = re.compile(r"[\uff01-\uff5e\u2026]+")
 def numbering(*first: Key) -> dict[Key, int]:
     """Numbers its keys from 0, in the order in which they are first asked for."""
     return defaultdict(count(len(first)).__next__, zip(first, count()))
+
+
+def looked_up(table: NDArray[Entry], codes: Codes) -> NDArray[Entry]:
+    """`table[codes]`, in half the time. numpy widens all the codes first, and this does it bit by bit."""
+    found, flat = np.empty(codes.size, table.dtype), codes.ravel("F")
+    for start in range(0, len(flat), _CELLS_AT_ONCE):
+        found[start : start + _CELLS_AT_ONCE] = table.take(flat[start : start + _CELLS_AT_ONCE])
+    return found.reshape(codes.shape, order="F")
+
+
+def renumbered(codes: Codes | Ints, bound: int) -> tuple[Codes, Ints]:
+    """Numbers the distinct codes, which are below `bound`, in order of appearance. Also gives them in that order."""
+    numbers, found, used = np.full(bound, -1, np.int32), np.empty(len(codes), np.int32), [np.zeros(0, np.int64)]
+    done = 0
+    for start in range(0, len(codes), _CELLS_AT_ONCE):
+        part = codes[start : start + _CELLS_AT_ONCE]
+        if (own := numbers.take(part)).min() < 0:
+            used.append(new := pd.unique(part[own < 0]).astype(np.int64))
+            numbers[new], done = np.arange(done, done + len(new)), done + len(new)
+            own = numbers.take(part)
+        found[start : start + _CELLS_AT_ONCE] = own
+    return found, np.concatenate(used)
 
 
 class CellKind(IntEnum):
@@ -85,7 +110,7 @@ def _kind_of_text(cell: str) -> CellKind:
         return CellKind.MARK
     if counts.is_number(cell) or counts.is_percent(cell):
         return CellKind.NUMBER
-    if dates.written(cell):
+    if dates.written(cell, False):
         return CellKind.PERIOD
     return CellKind.YEARLESS if dates.lacks_year(cell) else CellKind.TEXT
 
@@ -115,26 +140,31 @@ def as_cell(value: object) -> Cell:
 
 def build_grid(rows: Iterable[Sequence[object]], name: str, sheet: str = "") -> CellGrid:
     """From a workbook's or a database's rows, which may differ in length."""
-    seen: dict[Cell, int] = numbering()
-    lengths = []
+    seen: dict[Cell, int] = numbering("")
+    ends = [-1]
 
     def coded(row: Sequence[object]) -> Iterator[int]:
-        lengths.append(len(row))
-        return map(seen.__getitem__, map(as_cell, row))
+        ends.append(ends[-1] + len(row) + 1)
+        return chain(map(seen.__getitem__, map(as_cell, row)), [0])
 
     codes = np.fromiter(chain.from_iterable(map(coded, rows)), np.int32)
-    return laid_out(seen, codes, np.array(lengths, np.int64), name, sheet)
+    return laid_out(seen, codes, np.array(ends[1:], np.int64), name, sheet)
 
 
-def laid_out(cells: Iterable[Cell], codes: Codes, lengths: Ints, name: str, sheet: str = "") -> CellGrid:
-    """`codes` are positions in `cells`, one row after the other, and `lengths` says how many each row has."""
-    width = int(lengths.max(initial=1))
-    limits.check_shape(len(lengths), width, name)
+def laid_out(cells: Iterable[Cell], codes: Codes, ends: Ints, name: str, sheet: str = "") -> CellGrid:
+    """`codes` are positions in `cells`, one row after the other. At each of `ends`, a blank cell closes a row."""
+    starts = np.append(0, ends[:-1] + 1)
+    width = int((ends - starts).max(initial=1))
+    limits.check_shape(len(ends), width, name)
     tidied: dict[Cell, int] = numbering("")
     merged = np.array([tidied[tidy(cell) if isinstance(cell, str) else cell] for cell in cells], np.int32)
     # Stored by column, since numpy is slow to go through a million rows of four cells each.
-    grid = np.zeros((len(lengths), width), np.int32, order="F")
-    grid[np.arange(width) < lengths[:, None]] = merged[codes]
+    grid = np.empty((len(ends), width), np.int32, order="F")
+    for first in range(0, len(ends), step := max(1, _CELLS_AT_ONCE // width)):
+        rows = slice(first, first + step)
+        # The closing blank also fills a short row.
+        places = np.minimum(starts[rows] + np.arange(width)[:, None], ends[rows])
+        grid.T[:, rows] = merged.take(codes.take(places))
     return CellGrid(list(tidied), grid, sheet)
 
 

@@ -16,7 +16,7 @@ from forenote.core.phrases import gettext
 from forenote.core.records import Bools, Ints
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables.counts import as_text
-from forenote.ingest.tables.grid import DATED, CellGrid, CellKind
+from forenote.ingest.tables.grid import DATED, CellGrid, CellKind, looked_up
 from forenote.ingest.tables.table import Column, column_letter, combine
 
 TOP = 60
@@ -42,7 +42,7 @@ class InputSheet:
 
     @cached_property
     def kinds(self) -> NDArray[np.int8]:
-        return self.grid.kinds[self.grid.codes]
+        return looked_up(self.grid.kinds, self.grid.codes)
 
     @cached_property
     def filled(self) -> Ints:

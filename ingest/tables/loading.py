@@ -8,7 +8,6 @@ import math
 import re
 import zipfile
 import zlib
-from array import array
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,7 +15,6 @@ from dataclasses import replace
 from itertools import islice
 from xml.parsers import expat
 
-import chardet
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -31,7 +29,7 @@ from forenote.ingest.tables.table import choose_a_sheet, column_letter
 _SEPARATORS = "\t;|,"
 _ROW_END, _UNUSED = "\x1e", "\x1f"
 """Control characters, which no cell keeps."""
-_CELLS_AT_ONCE = 2**19
+_CELLS_AT_ONCE, _BYTES_AT_ONCE = 2**19, 2**18
 _ZIP, _OLE, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -83,7 +81,7 @@ def _load_text(data: bytes, name: str, encoding: str | None) -> CellGrid:
         raise InputError(gettext("is empty."), name)
     if data.startswith(b"%PDF"):
         raise InputError(gettext("this is a PDF. Copy its table into a spreadsheet, and save that."), name)
-    used = encoding or chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    used = encoding or _encoding_of(data)
     content = data if used in ("utf-8", "ascii") else data.decode(used, "replace").encode(errors="replace")
     content = content.removeprefix(codecs.BOM_UTF8).replace(b"\0", b"")
     head = content[:200_000].decode(errors="ignore")
@@ -113,7 +111,6 @@ def _load_text(data: bytes, name: str, encoding: str | None) -> CellGrid:
         )
 
     separator = _separator(head)
-    limits.check_cells(content.count(separator.encode()), name)
     grid = _cut_into_cells(content, separator, name)
     last_lines = content[-20_000:].rsplit(b"\n", 2)
     fields = [len(_split(line.decode(errors="ignore"), separator)) for line in last_lines[-2:]]
@@ -121,17 +118,39 @@ def _load_text(data: bytes, name: str, encoding: str | None) -> CellGrid:
     return replace(grid, notes=tuple(notes), cut_short=cut_short)
 
 
-class _MarkedText(io.TextIOWrapper):
+def _encoding_of(data: bytes) -> str:
+    if data.isascii() and b"\0" not in data:
+        return "ascii"
+    import chardet  # It takes as long to load as a small table takes to read.
+
+    return chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+
+
+def count_of(sign: bytes, data: bytes) -> int:
+    """As `data.count` for a single byte, in a fifth of the time."""
+    values = np.frombuffer(data, np.uint8)
+    starts = range(0, len(values), _BYTES_AT_ONCE)
+    return sum(int(np.count_nonzero(values[start : start + _BYTES_AT_ONCE] == ord(sign))) for start in starts)
+
+
+class _MarkedText(io.TextIOBase):
     """Text with `line_end` in place of each line's end."""
 
     def __init__(self, content: bytes, line_end: str) -> None:
-        super().__init__(
-            io.BytesIO(content if content.endswith((b"\n", b"\r")) else content + b"\n"), "utf-8", "replace"
-        )
-        self._line_end = line_end
+        self._content, self._line_end = io.BytesIO(content or b"\n"), line_end.encode()
 
     def read(self, size: int | None = -1) -> str:
-        return super().read(size).replace(_ROW_END, "").replace(_UNUSED, "").replace("\n", self._line_end)
+        """Some whole lines, whatever the size."""
+        lines = self._content.read(_BYTES_AT_ONCE) + self._content.readline()
+        if b"\r" in lines:
+            lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if lines and not lines.endswith(b"\n"):
+            lines += b"\n"
+        return _without_marks(lines).replace(b"\n", self._line_end).decode(errors="replace")
+
+
+def _without_marks(text: bytes) -> bytes:
+    return text.replace(_ROW_END.encode(), b"").replace(_UNUSED.encode(), b"")
 
 
 def _cut_into_cells(content: bytes, separator: str, name: str) -> CellGrid:
@@ -141,7 +160,13 @@ def _cut_into_cells(content: bytes, separator: str, name: str) -> CellGrid:
     Python objects.
     """
     line_end, seen = f"{separator}{_ROW_END}{separator}", numbering(_ROW_END)
-    codes, ends, done = array("i"), array("q"), 0  # Unlike a list of parts, these need no joining.
+    limits.check_cells(separators := count_of(separator.encode(), content), name)
+    lines = 1 + count_of(b"\n", content) + (count_of(b"\r", content) if b"\r" in content else 0)
+    if separators > _CELLS_AT_ONCE:
+        _keep_freed_memory()
+    # Room that stays unused takes no memory.
+    codes = np.empty(min(separators + 2 * lines, 2 * limits.MAX_CELLS + _CELLS_AT_ONCE + 1), np.int32)
+    ends, done, rows = np.empty(min(lines, len(codes)), np.int64), 0, 0
     try:
         with pd.read_csv(
             _MarkedText(content, line_end),
@@ -156,19 +181,26 @@ def _cut_into_cells(content: bytes, separator: str, name: str) -> CellGrid:
             low_memory=False,
         ) as chunks:
             for column in (chunk["cell"].cat for chunk in chunks):
-                own = np.array([seen[cell] for cell in column.categories.tolist()], np.int32)[column.codes]
-                ends.frombytes((done + np.flatnonzero(own == 0)).tobytes())
-                codes.frombytes(own[own > 0].tobytes())
-                done += len(own)
+                own = np.array([seen[cell] for cell in column.categories.tolist()], np.int32).take(column.codes)
+                marks = done + np.flatnonzero(own == 0)
+                codes[done : done + len(own)], ends[rows : rows + len(marks)] = own, marks
+                done, rows = done + len(own), rows + len(marks)
                 limits.check_cells(done // 2, name)  # At most every other one is a mark.
     except pd.errors.ParserError:
-        _refuse_open_quotes(content, separator, name)
+        _refuse_open_quotes(_without_marks(content), separator, name)
         raise
     if any('"' in cell or line_end in cell for cell in seen):
         _refuse_open_quotes(content, separator, name)
-    lengths = np.diff(ends, prepend=-1).astype(np.int64, copy=False) - 1
-    del ends
-    return laid_out((cell.replace(line_end, "\n") for cell in seen), np.asarray(codes, np.int32), lengths, name)
+    cells = (cell.replace(line_end, "\n") for cell in seen)
+    return laid_out(cells, codes[:done], ends[:rows], name)
+
+
+def _keep_freed_memory() -> None:
+    """pandas frees its buffers after each chunk, and fetching them from the system again takes a third of its time.
+
+    Once glibc has been given back a block of this size, it keeps up to twice as much for reuse: see mallopt(3).
+    """
+    np.empty(30_000_000, np.uint8)
 
 
 def _refuse_open_quotes(content: bytes, separator: str, name: str) -> None:

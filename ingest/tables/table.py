@@ -19,7 +19,7 @@ from forenote.core.records import Bools, Ints
 from forenote.ingest.reading import Reject
 from forenote.ingest.tables import words
 from forenote.ingest.tables.counts import Cell, as_text, is_percent
-from forenote.ingest.tables.grid import CellGrid, CellKind, Codes, kind_of, numbering
+from forenote.ingest.tables.grid import CellGrid, CellKind, Codes, kind_of, looked_up, numbering, renumbered
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +35,8 @@ class Column:
     @classmethod
     def from_grid(cls, name: str, grid: "CellGrid | Column", codes: Codes) -> Self:
         """`codes` are positions among the cells of `grid`, of which it keeps those in use."""
-        own, used = pd.factorize(codes)
-        return cls(name, [grid.cells[code] for code in used.tolist()], grid.kinds[used], own.astype(np.int32))
+        own, used = renumbered(codes, len(grid.cells))
+        return cls(name, [grid.cells[code] for code in used.tolist()], grid.kinds[used], own)
 
     @classmethod
     def from_cells(cls, name: str, cells: Sequence[Cell], codes: Codes | Ints) -> "Column":
@@ -70,15 +70,19 @@ class Column:
 
     def has(self, *kinds: CellKind) -> Bools:
         """For each entry, whether it is of these kinds."""
-        found: Bools = np.isin(self.kinds, kinds)[self.codes]
-        return found
+        return self._for_each_entry(np.isin(self.kinds, kinds))
 
     def where(self, test: Callable[[str], bool]) -> Bools:
         """For each entry, whether its text passes."""
-        return np.array([test(text) for text in self.texts], bool)[self.codes]
+        return self._for_each_entry(np.array([test(text) for text in self.texts], bool))
 
     def take(self, which: Bools | Ints | Codes) -> "Column":
         return Column.from_grid(self.name, self, self.codes[which])
+
+    def _for_each_entry(self, passed: Bools) -> Bools:
+        """Mostly all of a column's distinct cells pass, or none."""
+        alike = passed.all() or not passed.any()
+        return np.full(len(self.codes), passed.any()) if alike else looked_up(passed, self.codes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,7 +187,10 @@ def combine(columns: Iterable[Codes | Ints], size: int) -> tuple[Ints, int]:
         key *= base
         key += codes
         distinct *= base
-    key, used = pd.factorize(key, size_hint=min(distinct, size))
+    if distinct <= size:
+        key[:], used = renumbered(key, distinct)
+    else:
+        key, used = pd.factorize(key, size_hint=size)
     return key, len(used)
 
 

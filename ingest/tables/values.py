@@ -8,7 +8,7 @@ import numpy as np
 
 from forenote.core.periods import Days
 from forenote.core.phrases import gettext
-from forenote.core.records import Bools, Ints, Measure, Series
+from forenote.core.records import Bools, Ints, Measure, Series, may_be_flagged, no_flags
 from forenote.ingest.tables import limits
 from forenote.ingest.tables.counts import Thousands, is_percent
 from forenote.ingest.tables.entries import REJECTED, Entries, read_counts
@@ -49,7 +49,7 @@ def name_series(
     ]
     ranked = sorted(range(len(names)), key=names.__getitem__)
     rank = np.argsort(ranked)
-    position = np.concatenate([rank[key + at * count] for at in range(len(roles.counts))])
+    position = rank.reshape(len(roles.counts), -1).take(key, axis=1).ravel()
     return [Series(blank.dataset, names[at][0], blank.frequency, names[at][1]) for at in ranked], position
 
 
@@ -100,9 +100,7 @@ class Values:
     @cached_property
     def has_percent_sign(self) -> Bools:
         """For each figure."""
-        signs = (
-            np.array(list(map(is_percent, column.cells)))[column.codes[self.source]] for column in self.roles.counts
-        )
+        signs = (column.where(is_percent)[self.source] for column in self.roles.counts)
         return np.concatenate(list(signs))
 
     def count_columns(self) -> list[Column]:
@@ -135,7 +133,9 @@ class Values:
             self.problems += [(entry, self._under(column, faults[column.codes[entry]])) for entry in bad.tolist()]
             figures.append((value, status, flag))
         if len(figures) > 1:
-            value, status, flag = map(np.concatenate, zip(*figures, strict=True))
+            values, statuses, flags = zip(*figures, strict=True)
+            value, status = np.concatenate(values), np.concatenate(statuses)
+            flag = np.concatenate(flags) if any(map(may_be_flagged, flags)) else no_flags(len(value))
         sources = np.tile(self.source, len(self.roles.counts))
         self.series = [
             series if own.measure is Measure.FLOW else replace(series, measure=own.measure)
