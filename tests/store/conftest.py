@@ -12,7 +12,7 @@ from forenote.streams.runner import Runner
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def store(request, tmp_path):
-    location = tmp_path / "forenote.db" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+    location = tmp_path / "forenote.db" if request.param == "sqlite" else request.getfixturevalue("postgres_store_url")
     with Store(location) as opened:
         yield opened
 

@@ -10,6 +10,7 @@ from typing import Self
 
 import pytest
 
+from forenote.store.database import Store
 from forenote.streams.kafka.broker import free_port
 from tests.support.needs import unavailable
 
@@ -60,10 +61,10 @@ class Postgres:
         with psycopg.connect(self.url(database), autocommit=True) as connection:
             connection.execute(statement)
 
-    def new_database(self) -> str:
-        """The URL of an empty database."""
+    def new_database(self, template: str = "template1") -> str:
+        """The URL of an empty database, or of a copy of `template`."""
         name = f"test_{secrets.token_hex(6)}"
-        self.execute(f"CREATE DATABASE {name}")
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
 
     def __enter__(self) -> Self:
@@ -93,3 +94,15 @@ def postgres_server():
 def postgres_url(postgres_server):
     """The URL of a fresh, empty database."""
     return postgres_server.new_database()
+
+
+@pytest.fixture(scope="session")
+def migrated_database(postgres_server):
+    Store(url := postgres_server.new_database()).close()
+    return url.rpartition("/")[2]
+
+
+@pytest.fixture
+def postgres_store_url(postgres_server, migrated_database):
+    """The URL of a fresh database that has a store's tables already, which saves their migrations."""
+    return postgres_server.new_database(migrated_database)

@@ -20,8 +20,8 @@ from forenote.reports.words import locale_name
 from forenote.store import database
 from forenote.store.database import Store
 
-MIGRATING = ("tests/store/", "tests/app/cli/")
-"""In these folders, every new store goes through the migrations."""
+MIGRATING = ("tests/store/test_database.py", "tests/store/test_installations.py", "tests/app/cli/")
+"""In these, every new store goes through the migrations."""
 
 
 def pytest_collection_finish():

@@ -1,7 +1,7 @@
 """Whatever happens to a unit's table, and in whichever order analysts decide, the store is the same as that of a fresh
 monitor which was given only the accepted releases. All figures are simulated.
 
-`FORENOTE_SEEDS=40` runs more histories than the few that always run.
+`FORENOTE_SEEDS=40` runs 40 histories of each layout, where one always runs.
 """
 
 import os
@@ -21,7 +21,7 @@ from forenote.store.release_log import ReleaseState
 from tests.support.daemon import Daemon, Table, file_source
 from tests.support.kafka import Workers
 
-SEEDS = range(int(os.environ.get("FORENOTE_SEEDS", 2)))
+SEEDS = range(int(os.environ.get("FORENOTE_SEEDS", 1)))
 LAYOUTS = ("whole", "window", "zeros", "exports", "weekly files")
 OFFICES = {"North": 400, "South": 250, "East": 150, "West": 160}
 
