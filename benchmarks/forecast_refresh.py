@@ -3,6 +3,7 @@
 python -m benchmarks.forecast_refresh [SERIES] [MONTHS] [NEW MONTHS]
 
 The last months arrive one at a time. Some models are fitted anew each quarter or year, so twelve show every kind.
+One more comes after a restart.
 """
 
 import sys
@@ -51,7 +52,7 @@ def seconds(work: Callable[[], object]) -> float:
 def main(number: int = 10_000, months: int = 200, new_months: int = 1) -> None:
     collect_garbage_rarely()  # As the service does.
     figures = simulated(number, months)
-    later = np.unique(figures.period)[-new_months:].tolist()
+    later = np.unique(figures.period)[-new_months - 1 :].tolist()
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder) / "store.db") as store:
         Runner(same_rules(Rules()), reason).refresh(store, NOW, RollupSettings())
         publisher = InProcess(store, Runner(same_rules(Rules()), reason), lambda: NOW)
@@ -62,7 +63,10 @@ def main(number: int = 10_000, months: int = 200, new_months: int = 1) -> None:
         print(f"An alert's outlook, with the models' import: {taken:.2f} CPU s", flush=True)
         stages = {"First refresh": None, "Nothing new": None}
         added = {f"One more month, {periods.label(Frequency.MONTH, period)}": period for period in later}
+        added["A restart, and one more month"] = added.pop(next(reversed(added)))
         for day, (stage, period) in enumerate((stages | added).items(), start=1):
+            if period == later[-1]:
+                refresher = Refresher(store, ForecastSettings())
             now = NOW + timedelta(days=day)
             if period:
                 publisher.publish("simulated", now, figures.take(figures.period == period))

@@ -1,18 +1,18 @@
 """Run the forecasters over a panel, and weigh their medians by their errors on outcomes that were known by then."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from forenote.core import periods
-from forenote.core.records import MAX_VALUE, Bools, Floats, Series
+from forenote.core.records import MAX_VALUE, Bools, Floats
 from forenote.core.windows import fading_mean, lag, trailing_mean, trailing_sum, trailing_sums
 from forenote.forecasting import calibration
+from forenote.forecasting.backtests import BacktestCache, History
 from forenote.forecasting.calibration import Marginal
 from forenote.forecasting.drivers import Drivers
 from forenote.forecasting.features import ACTIVE
-from forenote.forecasting.forecaster import Fits, Joins, Task, forecasters
+from forenote.forecasting.forecaster import Joins, Task, forecasters
 from forenote.forecasting.panel import FEWEST_FIGURES, Panel
 from forenote.forecasting.rises import Rises
 from forenote.forecasting.settings import COMBINATIONS, COMBINED, QUICK
@@ -87,61 +87,8 @@ def weights(panel: Panel, level: Floats, medians: Mapping[str, Floats], horizon:
 FEW_SERIES = 8
 LIGHT = ("drift", "naive", "pooled")
 """The models that take a fraction of a second. On a few large series, the others add little to them."""
-
-
-@dataclass
-class BacktestCache:
-    """What one forecast of a table leaves for the next. It saves time, and never changes a result.
-
-    A forecast uses nothing later than its own column, so all that came before the first changed figure still holds.
-    """
-
-    asked: object = None
-    rows: dict[tuple[Series, str], int] = field(default_factory=dict)
-    """By series and seed."""
-    inputs: tuple[Floats, ...] = ()
-    first: int = 0
-    medians: dict[str, Floats] = field(default_factory=dict)
-    """By model: steps × series × the columns from `first` on."""
-    surges: dict[int, Floats] = field(default_factory=dict)
-    """By horizon: the chance of a surge and its base rate × series × as many of these columns as are done."""
-    fits: Fits = field(default_factory=Fits)
-    bands: dict[int, tuple[object, Floats]] = field(default_factory=dict)
-    """By period of issue: what the backtest read from the paths, and for which rows and sums."""
-    sums: "BacktestCache | None" = None
-    """The same for the table's sums, which are forecast as a table of their own."""
-
-    def renew(self, task: Task, model: str) -> tuple[int, dict[str, Floats]]:
-        """Start on a task. Gives the number of its wanted columns that are done, and the medians in these."""
-        panel, drivers = task.panel, task.drivers
-        linked = {panel.series[row].id: rows.tolist() for row, rows in enumerate(drivers.links) if len(rows)}
-        about = ([series.id for series in drivers.series], linked, [counts.name for counts in drivers.upstream])
-        asked = model, task.horizon, int(panel.periods[0]), about
-        keys = list(zip(panel.series, panel.seeds, strict=True))
-        old = np.array([self.rows.get(key, -1) for key in keys])
-        signals = np.vstack([drivers.values, drivers.closing])
-        inputs, same = (signals, panel.published, panel.counts, *(counts.counts for counts in drivers.upstream)), 0
-
-        def of_old(values: Floats) -> Floats:
-            """A new series has had no figures so far."""
-            return np.where(old[:, None] >= 0, values[..., old, :], np.nan)
-
-        if asked == self.asked and (old >= 0).sum() == len(self.rows) and task.first >= self.first:
-            same = min(len(panel.periods), self.inputs[1].shape[1])
-            for before, now in zip((self.inputs[0], *map(of_old, self.inputs[1:])), inputs, strict=True):
-                equal = np.isclose(before[:, :same], now[:, :same], rtol=0, atol=0, equal_nan=True).all(axis=0)
-                same = int(equal.cumprod().sum())
-        done, skipped = max(same - task.first, 0), task.first - self.first
-        valid = slice(skipped, skipped + done)
-        kept = {name: of_old(medians[..., valid]) for name, medians in self.medians.items() if done}
-        self.surges = {key: of_old(chances[..., valid]) for key, chances in self.surges.items() if done}
-        end = periods.after(panel.frequency, int(panel.periods[0]), 0 if skipped else same)
-        self.bands = {period: band for period, band in self.bands.items() if period < end}
-        # Until `medians` is set, the task has not been done.
-        self.asked, self.medians, self.fits = asked, {}, Fits(self.fits)
-        self.rows = {key: row for row, key in enumerate(keys)}
-        self.inputs, self.first = inputs, task.first
-        return done * bool(kept), kept
+INSTANT = ("drift", "naive")
+"""They are worked out sooner than they are read from a cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +108,7 @@ class Ensemble:
     """The same for the first step alone."""
     links: tuple[UpstreamLink, ...]
     rises: Rises
+    history: History
 
 
 def ensemble(
@@ -175,7 +123,7 @@ def ensemble(
 ) -> Ensemble:
     """Forecast from every period, or without `backtest` from just as many as the latest forecasts depend on.
 
-    With `light`, or as the model QUICK, only the LIGHT models are combined. A cache serves one of the two kinds.
+    With `light`, or as the model QUICK, only the LIGHT models are combined.
     """
     made = np.isfinite(panel.counts) & (panel.age >= FEWEST_FIGURES)
     memory = panel.memory(MEMORY_MONTHS + calibration.SCALE_MONTHS + calibration.POOL_MONTHS) + 3 * horizon
@@ -185,22 +133,26 @@ def ensemble(
     task = Task(panel, drivers or Drivers.none(panel), horizon, made[:, first:], refit_months=refit_months(model))
     is_combined = model in COMBINATIONS
     cache = cache or BacktestCache()
-    done, kept = cache.renew(task, model)
-    medians, members = {}, _wanted(task, model)
-    asked = {joins: replace(task, wanted=wanted[:, done:], fits=cache.fits) for joins, wanted in members.items()}
+    history, members = cache.history(panel, task.drivers, model), _wanted(task, model)
+    medians: dict[str, Floats] = {}
+    asked: dict[tuple[Joins, int], Task] = {}
+    """Models that are asked the same share their cases."""
     for name in [model] if not is_combined else LIGHT if light or model == QUICK else forecasters():
-        if (rest := asked.get(forecasters()[name].joins)) is None:
+        if (forecaster := forecasters()[name]).joins not in members:
             continue
-        progress(forecasters()[name].title)
-        medians[name] = task.blank()
-        medians[name][..., :done] = kept.get(name, np.nan)
-        if rest.wanted.any():
-            logs = np.clip(forecasters()[name].medians(rest), 0, np.log1p(MAX_VALUE))
-            medians[name][..., done:] = np.where(rest.wanted, logs, np.nan)
-    cache.medians = medians
+        progress(forecaster.title)
+        medians[name], is_kept = task.blank(), name not in INSTANT
+        done = history.recall(name, medians[name]) if is_kept else 0
+        if (wanted := members[forecaster.joins][:, done:]).any():
+            rest = asked.setdefault((forecaster.joins, done), replace(task, wanted=wanted, fits=cache.fits))
+            logs = np.clip(forecaster.medians(rest), 0, np.log1p(MAX_VALUE))
+            medians[name][..., done:] = np.where(wanted, logs, np.nan)
+        if is_kept:
+            history.keep(name, medians[name], done)
+    del asked
     progress("ranges")
     links = tuple(UpstreamLink(panel, counts) for counts in task.drivers.upstream if is_combined)
-    return _combine(task, medians, links, hold_up=is_combined)
+    return _combine(task, medians, links, history, hold_up=is_combined)
 
 
 def refit_months(model: str) -> int:
@@ -224,7 +176,9 @@ def _wanted(task: Task, model: str) -> dict[Joins, Bools]:
     return {kind: wanted for kind, wanted in members.items() if wanted.any()}
 
 
-def _combine(task: Task, medians: dict[str, Floats], links: tuple[UpstreamLink, ...], hold_up: bool) -> Ensemble:
+def _combine(
+    task: Task, medians: dict[str, Floats], links: tuple[UpstreamLink, ...], history: History, hold_up: bool
+) -> Ensemble:
     """A model that was chosen by name keeps its own central figures during a rise, and so is not held up."""
     rises = Rises.of(task.panel, task.panel.counts, task.panel.newest).since(task.first)
     panel, level = task.panel.since(task.first), task.panel.level[:, task.first :]
@@ -245,4 +199,4 @@ def _combine(task: Task, medians: dict[str, Floats], links: tuple[UpstreamLink, 
     mean = {name: share.mean(axis=0) for name, share in shares.items()}
     first = {name: share[0] for name, share in shares.items()}
     marginals = tuple(calibration.calibrate(panel, centres, rises))
-    return Ensemble(panel, task.wanted, np.array(fell_back), marginals, mean, first, links, rises)
+    return Ensemble(panel, task.wanted, np.array(fell_back), marginals, mean, first, links, rises, history)

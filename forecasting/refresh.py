@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,42 +11,27 @@ from typing import TYPE_CHECKING
 
 from forenote.core.errors import ForenoteError, InputError
 from forenote.core.forecasts import Passage, Plan
-from forenote.core.records import NO_FIGURES, Observations, Role, Series, digest
+from forenote.core.records import Observations, Role, Series, digest
 from forenote.detectors.rules import Policy, same_rules
 from forenote.forecasting import excerpt, issuing, stored
 from forenote.forecasting.choosing import arrivals_of, stocks_named, with_count
+from forenote.forecasting.kept import KeptWork
 from forenote.forecasting.panel import Panel
 from forenote.forecasting.settings import LONGEST_HORIZON, ForecastSettings, PlanSettings
-from forenote.store import Connection, forecasts, links, plans, rollups
+from forenote.store import Connection, forecast_cache, forecasts, links, plans, rollups
 from forenote.store.database import Store, StoreUnavailable
 
 if TYPE_CHECKING:
-    from forenote.forecasting.ensemble import BacktestCache
     from forenote.forecasting.results import ForecastRequest, TableForecast
 
 log = logging.getLogger(__name__)
 
-MOST_CACHED = 3_000_000
-"""Figures whose backtests are kept from one refresh to the next, at about 150 bytes each."""
 FEW_FIGURES = 4_000
 """A source of so many weeks or months in all is refreshed in a few seconds, and its alerts can wait for all of that."""
 
 
 class RefreshStopped(Exception):
     """The service is shutting down."""
-
-
-@dataclass
-class _Kept:
-    """What one refresh of a dataset leaves for the next. It saves time, and never changes a result."""
-
-    figures: Observations = NO_FIGURES
-    serials: Mapping[str, int] = field(default_factory=dict)
-    """Of the series, when their figures were read."""
-    backtests: dict[int, "BacktestCache"] = field(default_factory=dict)
-    """By table."""
-    size: int = 0
-    """In figures, with the tables' gaps."""
 
 
 @dataclass
@@ -61,10 +46,12 @@ class Refresher:
     folder: Path = Path()
     """Where the plans' files are."""
     _tidied: bool = field(default=False, init=False)
-    _kept: dict[str, _Kept] = field(default_factory=dict, init=False)
-    """By dataset, the one used last coming last."""
+    _kept: KeptWork = field(init=False)
     _busy: threading.Lock = field(default_factory=threading.Lock, init=False)
     """Held for a whole refresh, since `_kept` serves one at a time."""
+
+    def __post_init__(self) -> None:
+        self._kept = KeptWork(self.store)
 
     def run(self, now: datetime, stop: Callable[[], bool] = lambda: False) -> int:
         """Score the forecasts whose outcomes have arrived, and issue new ones where figures changed. Returns how many.
@@ -82,6 +69,8 @@ class Refresher:
             with self.store.write() as connection:
                 plans.keep_only(connection, [plan.name for plan in self.plans])
                 links.keep_only(connection, [(link.upstream, link.downstream) for link in self.settings.link])
+                if not self.settings.enabled:
+                    forecast_cache.clear(connection)
             self._tidied = True
         if not self.settings.enabled:
             return 0
@@ -182,9 +171,8 @@ class Refresher:
             forecasts.replace_nowcasts(connection, dataset, issuing.nowcasts(made), only=ids)
 
     def _refresh(self, dataset: str, now: datetime, go_on: Callable[[str], None]) -> int:
-        """Read a snapshot, forecast with no transaction open, and save in one short one."""
+        """Read a snapshot, forecast with no transaction open, and save the forecasts in one short one."""
         # The models take a second to import, which a run with nothing new should not wait for.
-        from forenote.forecasting.ensemble import BacktestCache
         from forenote.forecasting.results import forecast_table
 
         go_on("reading")
@@ -192,18 +180,17 @@ class Refresher:
         with self.store.read() as connection:
             serials, counts = forecasts.serials(connection, dataset), forecasts.counts_of(connection, dataset)
             sums = list(rollups.find(connection, serials, {series.id: series for series in counts}).values())
-            kept = self._kept.pop(dataset, None) or _Kept()
-            kept.figures = forecasts.counts_since(connection, counts, kept.figures, kept.serials)
-            inputs = stored.read_tables(connection, stored.without_exclusions(connection, kept.figures), settings)
-            tables = [table for table, _ in inputs]
-            kept.serials, kept.size = serials, sum(table.counts.size for table in tables)
-            self._keep(dataset, kept)
+            figures = self._kept.counts(connection, dataset, counts)
+            inputs = stored.read_tables(connection, stored.without_exclusions(connection, figures), settings)
             before, on_record = forecasts.inputs(connection, dataset), forecasts.outcomes(connection, dataset)
             stocks = stored.read_stocks(connection, wanted)
+        self._kept.keep_counts(dataset, figures, serials)
+        del figures
+        tables = [table for table, _ in inputs]
         results: list[TableForecast] = []
         for table, own in inputs:
-            cache = kept.backtests.setdefault(len(results), BacktestCache())
-            results.append(forecast_table(table, self._request(table, wanted), own, sums, go_on, cache=cache))
+            with self._kept.backtest(table) as cache:
+                results.append(forecast_table(table, self._request(table, wanted), own, sums, go_on, cache=cache))
         digests = {key: own for result in results for key, own in issuing.digests(result).items()}
         made = [
             (result.table.series[row], forecast) for result in results for row, forecast in result.forecasts.items()
@@ -220,6 +207,7 @@ class Refresher:
         with self.store.write() as connection:
             for asked, plan in planned:
                 plans.save(connection, asked.name, dataset, plan, asked.alert_at, now)
+            self._kept.keep_only(connection, dataset, tables)
             links.replace(connection, dataset, passages)
             forecasts.score(connection, truths)
             forecasts.issue(connection, new, digests, now)
@@ -228,12 +216,6 @@ class Refresher:
             forecasts.replace_leads(connection, serials, leads)
             forecasts.replace_nowcasts(connection, dataset, issuing.nowcasts(made))
         return len(new)
-
-    def _keep(self, dataset: str, kept: _Kept) -> None:
-        if kept.size <= MOST_CACHED:
-            self._kept[dataset] = kept
-            while sum(cached.size for cached in self._kept.values()) > MOST_CACHED:
-                del self._kept[next(iter(self._kept))]
 
     def _asked(self, dataset: str) -> str:
         """Changes with anything that the user has said about a dataset's forecasts and plans."""

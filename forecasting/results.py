@@ -1,5 +1,6 @@
 """Everything that is said about one table's future: forecasts, their record, nowcasts, risk and drivers."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,14 +13,15 @@ from threadpoolctl import threadpool_limits
 from forenote.core import periods
 from forenote.core.forecasts import Forecast, Nowcast, Passage, Step, Track
 from forenote.core.periods import Frequency
-from forenote.core.records import Bools, Floats, Ints, Measure, Series
+from forenote.core.records import Bools, Floats, Ints, Measure, Series, digest
 from forenote.core.rollups import Rollup
 from forenote.core.windows import lag
 from forenote.forecasting import nowcast
 from forenote.forecasting.attribution import Influence, attribute
+from forenote.forecasting.backtests import BacktestCache
 from forenote.forecasting.calibration import BAND, MIDDLE
 from forenote.forecasting.drivers import Drivers
-from forenote.forecasting.ensemble import BacktestCache, Ensemble, ensemble, refit_months
+from forenote.forecasting.ensemble import Ensemble, ensemble, refit_months
 from forenote.forecasting.features import ACTIVE
 from forenote.forecasting.forecaster import Task
 from forenote.forecasting.leads import DriverLead, leads
@@ -95,8 +97,7 @@ class TableForecast:
 
     @cached_property
     def _sums(self) -> Sums:
-        self.cache.sums = self.cache.sums or BacktestCache()
-        return self._reconciled([self.table.series[row] for row in self.parts], [*self.parts.values()], self.cache.sums)
+        return self._reconciled([self.table.series[row] for row in self.parts], [*self.parts.values()], self.cache)
 
     def _reconciled(
         self, series: Sequence[Series], parts: Sequence[Sequence[int]], cache: BacktestCache | None = None
@@ -185,19 +186,23 @@ class TableForecast:
             both = (levels[self._source, :horizon][..., BAND] for levels in (projection.periods, projection.totals))
             return np.array([self.table.shown(levels) for levels in both])
 
-        shape, earlier = (horizon, [series.id for series in self.table.series], self.parts), self.cache.bands
-        self.cache.bands = {}
+        history, shape = self.ensemble.history, [(series.id, series.total) for series in self.table.series]
+        about = digest(horizon, self.simulation.horizon, int(self.table.periods[0]), shape, sorted(self.parts.items()))
+
+        def name(column: int) -> str:
+            """The sums' own forecasts have a history of their own, which reaches the paths only as these factors."""
+            return f"bands {about} {hashlib.sha256(self._sums.factors[..., column].tobytes()).hexdigest()}"
+
         for column in range(first, length - 1):
             if made[:, column - first].any():
-                asked, found = earlier.get(self.calendar[column], (None, None))
-                if found is None or asked != shape:
+                if (found := history.get(name(column), column - length)) is None:
                     found = read(project(self.simulation, self._sums, column))
+                    history.put(name(column), column - length, found)
                 bands[:, :, column - first] = np.where(made[:, column - first, None, None], found, np.nan)
-                self.cache.bands[self.calendar[column]] = shape, found
         rows, latest = np.flatnonzero(self.origin >= first), read(self._latest)
         bands[:, rows, self.origin[rows] - first] = latest[:, rows]
         if not (self.under_way.month or self.under_way.reported):
-            self.cache.bands[self.calendar[length - 1]] = shape, latest
+            history.put(name(length - 1), -1, latest)
         return Backtest(first, made, *bands)
 
     @cached_property
@@ -239,7 +244,7 @@ class TableForecast:
     @cached_property
     def risk(self) -> Risk:
         task = Task(self.panel, self.drivers, self.request.horizon, self.ensemble.made, self.cache.fits)
-        return risk(task, self.cache.surges)
+        return risk(task, self.ensemble.history)
 
     @cached_property
     def _attributed(self) -> dict[Influence, Floats]:

@@ -18,6 +18,7 @@ from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats, Ints, Measure, Role
 from forenote.core.windows import fading_mean, lag, trailing_mean, trailing_sum
 from forenote.forecasting import features, pooling
+from forenote.forecasting.backtests import History
 from forenote.forecasting.forecaster import Task
 from forenote.forecasting.leads import beyond_chance
 from forenote.forecasting.panel import Panel
@@ -89,8 +90,7 @@ def _surge_follows(panel: Panel, horizon: int) -> Floats:
     return reduce(np.maximum, (lag(starts, -step) for step in range(1, horizon + 1)))
 
 
-def risk(task: Task, earlier: dict[int, Floats]) -> Risk:
-    """`earlier` is a BacktestCache's `surges`, and is brought up to date."""
+def risk(task: Task, history: History) -> Risk:
     panel, lot, threshold = task.panel, pooling.lots(task.panel), _threshold(task.panel)
     ready = np.isfinite(panel.counts + threshold) & ~_under_way(panel, threshold)
     teaches = ready & (lot * ready.sum(axis=0) < 4 * pooling.CASES_A_PERIOD)
@@ -99,8 +99,8 @@ def risk(task: Task, earlier: dict[int, Floats]) -> Risk:
     if not wanted.any() or panel.measure is not Measure.FLOW or panel.frequency is Frequency.YEAR:
         return Risk(np.full(task.wanted.shape, np.nan), (), np.nan)
     said, usual = both = np.full((2, *task.wanted.shape), np.nan)
-    done = earlier.get(task.horizon, both[..., :0])
-    both[..., : done.shape[2]], wanted[:, : task.first + done.shape[2]] = done, False
+    done = history.recall(name := f"surges within {task.horizon}", both)
+    wanted[:, : task.first + done] = False
     follows, known_after = _surge_follows(panel, task.horizon), task.horizon + panel.frequency.calendar.quarter - 1
     column, row = cells = np.nonzero((teaches | wanted).T)
     came = follows.T[cells]
@@ -116,7 +116,7 @@ def risk(task: Task, earlier: dict[int, Floats]) -> Risk:
             logit = make_pipeline(StandardScaler(), LogisticRegression(C=INVERSE_PENALTY, solver="newton-cholesky"))
             logit, at = task.fits.fit(logit, inputs[position[known]], came[known]), (row[now], column[now] - task.first)
             said[at], usual[at] = logit.predict_proba(inputs[position[now]])[:, 1], came[known].mean()
-    earlier[task.horizon] = both
+    history.keep(name, both, done)
     follows = follows[:, task.first :]
     scored = np.nonzero(np.isfinite(said + follows).T)
     bands, skill = _reliability(said.T[scored], usual.T[scored], follows.T[scored])

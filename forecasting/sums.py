@@ -16,7 +16,8 @@ from scipy.sparse import csr_array
 from forenote.core.records import Floats, Series
 from forenote.core.rollups import Rollup
 from forenote.core.windows import carry_forward, lag, trailing_sum
-from forenote.forecasting.ensemble import BacktestCache, Ensemble, ensemble
+from forenote.forecasting.backtests import BacktestCache
+from forenote.forecasting.ensemble import Ensemble, ensemble
 from forenote.forecasting.panel import Panel
 from forenote.forecasting.rises import Rises
 

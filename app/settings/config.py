@@ -139,7 +139,7 @@ class Config:
         return Runner(self.policy, reason if in_force() == ENGLISH else in_english)
 
     def refresher(self, store: Store) -> "Refresher":
-        """What keeps the store's forecasts and plans up to date. Keep it: it remembers its backtests."""
+        """What keeps the store's forecasts and plans up to date. Keep it: it remembers its fitted models."""
         from forenote.forecasting.refresh import Refresher
 
         return Refresher(store, self.forecast, self.policy, self.rules, self.plans, self.folder)

@@ -1,6 +1,6 @@
 """Forecasts as issued, plans, and what was found about drivers and upstream sources."""
 
-from sqlalchemy import JSON, Boolean, Column, Double, Integer, Table, Text
+from sqlalchemy import JSON, Boolean, Column, Double, Integer, LargeBinary, Table, Text
 
 from forenote.store.tables import Instant, metadata
 
@@ -80,6 +80,17 @@ forecast_runs = Table(
     Column("dataset", Text, primary_key=True),
     Column("fingerprint", Text, nullable=False),
     Column("refreshed_at", Instant, nullable=False),
+)
+
+# What one refresh leaves for the next: the figures that it read, and what its backtests worked out for each period.
+forecast_cache = Table(
+    "forecast_cache",
+    metadata,
+    Column("dataset", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("weekday", Integer, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("content", LargeBinary, nullable=False),  # a NumPy array, compressed
 )
 
 # The latest result of each `[[plan]]`.

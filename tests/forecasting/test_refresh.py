@@ -16,6 +16,7 @@ from forenote.core.rollups import RollupSettings
 from forenote.core.selection import Match
 from forenote.detectors.rules import Rules
 from forenote.forecasting import refresh, stored
+from forenote.forecasting.kept import KeptWork
 from forenote.forecasting.refresh import Refresher
 from forenote.forecasting.settings import ForecastSettings, PlanSettings
 from forenote.reports import forecast_words, upstream
@@ -96,17 +97,17 @@ def test_a_forecast_is_kept_as_issued_and_scored_when_the_truth_arrives(on_each_
     assert [(row.period, row.q50) for row in issued] == [(step.period, step.q50) for step in first.steps]
 
 
-def test_a_refresher_that_keeps_running_reads_only_what_changed_and_misses_nothing(on_each_database):
+def test_a_refresher_reads_only_what_changed_and_misses_nothing(on_each_database):
     service, counts = on_each_database, seasonal_counts(4, 4, 32)
     Runner(lambda _: Rules(), reason).refresh(service.store, service.now, RollupSettings())
     revised, dated = counts.copy(), service.now + timedelta(days=1, hours=6)
     revised[1, 3] *= 2
-    running = Refresher(service.store, ForecastSettings(model="pooled"))
 
     def check():
-        service.now += timedelta(hours=1)
-        assert running.run(service.now)
-        kept, whole = running._kept["simulated"].figures, service.read(stored.read_counts, "simulated")
+        counted = service.read(forecasts.counts_of, "simulated")
+        kept = service.read(KeptWork(service.store).counts, "simulated", counted)
+        whole = service.read(stored.read_counts, "simulated")
+        assert service.refresh()
         assert kept.series == whole.series
         for column in ("row", "period", "value", "status"):
             np.testing.assert_array_equal(getattr(kept, column), getattr(whole, column))

@@ -11,8 +11,8 @@ from forenote.core.errors import InputError, SettingsError
 from forenote.core.forecasts import Track
 from forenote.core.periods import Frequency
 from forenote.core.records import Observations, Series, Status
+from forenote.forecasting.backtests import BacktestCache
 from forenote.forecasting.calibration import LEVELS
-from forenote.forecasting.ensemble import BacktestCache
 from forenote.forecasting.panel import panels
 from forenote.forecasting.paths import chance_above
 from forenote.reports import forecast_words
@@ -144,7 +144,7 @@ def test_a_cached_backtest_changes_no_result_whatever_changes_in_the_figures(mon
         fitted.clear()
         kept = forecast_of(table(figures), 1, cache=cache)
         assert kept.forecasts == fresh.forecasts
-        np.testing.assert_allclose(cache.surges[1], fresh.cache.surges[1])
+        assert kept.risk.skill == pytest.approx(fresh.risk.skill, nan_ok=True)
         assert turn not in (1, 2) or not fitted
 
 

@@ -12,7 +12,7 @@ from benchmarks.forecasts import cases
 from forenote.api.forecasts import forecast
 from forenote.api.planning import plan
 from forenote.core.periods import Frequency
-from forenote.forecasting.ensemble import BacktestCache
+from forenote.forecasting.backtests import BacktestCache
 from tests.support.forecasting import bands_of, forecast_of, seasonal_counts, table
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
