@@ -1,8 +1,8 @@
 """Forenote: an early-warning monitor for aggregate asylum and border counts.
 
-`read`, `replay`, `forecast`, `plan`, `effect`, `reconcile`, `watchlist` and `Monitor` take a path or a DataFrame, and
-give DataFrames. `report` writes the monthly report of a monitor. Each is imported when it is first used, so
-`import forenote` takes no time.
+`read`, `replay`, `forecast`, `plan`, `whatif`, `effect`, `reconcile`, `watchlist` and `Monitor` take a path or a
+DataFrame, and give DataFrames. `report` writes the monthly report of a monitor. Each is imported when it is first used,
+so `import forenote` takes no time.
 """
 
 from importlib import import_module
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from forenote.api.planning import BedPlan, plan
     from forenote.api.reconciling import Reconciliation, reconcile
     from forenote.api.watchlist import Watchlist, watchlist
+    from forenote.api.whatif import WhatIf, whatif
     from forenote.core.errors import ForenoteError
 
 _MODULES = {
@@ -28,6 +29,7 @@ _MODULES = {
     "api.planning": ("BedPlan", "plan"),
     "api.reconciling": ("Reconciliation", "reconcile"),
     "api.watchlist": ("Watchlist", "watchlist"),
+    "api.whatif": ("WhatIf", "whatif"),
     "core.errors": ("ForenoteError",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
@@ -41,6 +43,7 @@ __all__ = [
     "Reconciliation",
     "Replay",
     "Watchlist",
+    "WhatIf",
     "effect",
     "forecast",
     "plan",
@@ -49,6 +52,7 @@ __all__ = [
     "replay",
     "report",
     "watchlist",
+    "whatif",
 ]
 
 

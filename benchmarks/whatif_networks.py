@@ -5,6 +5,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from forenote.api.common import load
+from forenote.forecasting.panel import Panel, panels
+from forenote.ingest.tables.options import TableOptions
+
 ORIGINS = ("SYR", "AFG", "IRQ", "ERI", "SOM", "SDN", "NGA", "PAK", "IRN", "MLI", "GIN", "BGD")
 
 
@@ -47,6 +51,10 @@ def simulated(
     return pd.Series(
         counts.ravel(), pd.MultiIndex.from_product(labels, names=["place", "origin", "month"])
     ).reset_index(name="count")
+
+
+def panel_of(table: pd.DataFrame) -> Panel:
+    return panels(load(table, TableOptions()).observations)[0]
 
 
 def name(place: int) -> str:

@@ -37,6 +37,8 @@ CLEARER = 1.645
 """A link's direction must beat the other by this many standard errors."""
 MOST_NODES = 60
 """Only the largest places are searched for links."""
+SAME_DELAY = 0.5
+"""Two delays count as the same within this many periods."""
 RIDGE = 1e-3
 
 Pair = tuple[int, int]
@@ -118,9 +120,13 @@ class Edge:
 
     @property
     def delays(self) -> Floats:
-        """For each lag from 0, the share of the link's people who take that long."""
-        weights = self.responses.clip(0)
+        """For each lag from 0, the share of the link's people who take that long. Lesser responses are mostly noise."""
+        weights = np.where(self.responses >= self.responses.max() / 2, self.responses, 0).clip(0)
         return np.asarray(weights / weights.sum() if weights.any() else np.eye(len(weights))[1])
+
+    @property
+    def delay(self) -> float:
+        return float(self.delays @ np.arange(len(self.delays)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,8 +177,8 @@ class Network:
         found, nodes = [], self.flows.nodes
         for edge, shares in zip(self.edges, self.came_via, strict=True):
             here = self._past_year[:, edge.end]
-            delay, share = edge.delays @ np.arange(len(edge.delays)), shares @ here / max(here.sum(), 1e-9)
-            figures = round(float(delay), 1), round(float(share), 3), round(edge.evidence, 1)
+            share = shares @ here / max(here.sum(), 1e-9)
+            figures = round(edge.delay, 1), round(float(share), 3), round(edge.evidence, 1)
             found.append(Link(nodes[edge.start], nodes[edge.end], *figures, edge.added))
         return tuple(sorted(found, key=lambda link: -link.evidence))
 
@@ -331,6 +337,28 @@ class _Search:
                 break
             self.pairs.remove(min(learnt)[1])
 
+    def edges(self) -> list[Edge]:
+        found = []
+        for end in sorted({end for _, end in self.pairs}):
+            parents = self.parents(end)
+            for start, responses in zip(parents, self.regression(end).responses(parents), strict=True):
+                found.append(Edge(start, end, responses, self.evidence(start, end), (start, end) in self.added))
+        return found
+
+
+def _echo(edges: Sequence[Edge]) -> Edge | None:
+    """A link that only repeats two others, if there is one.
+
+    Counts are noisy, so a place further back still says something that the one between does not. Where a way round
+    takes as long as the direct one, only the clearer of the two links into their end is believed.
+    """
+    by_pair, echoes = {(edge.start, edge.end): edge for edge in edges}, []
+    for first, second in ((first, second) for first in edges for second in edges if first.end == second.start):
+        direct = by_pair.get((first.start, second.end))
+        if direct and abs(first.delay + second.delay - direct.delay) <= SAME_DELAY:
+            echoes += sorted((own for own in (direct, second) if not own.added), key=lambda own: own.evidence)[:1]
+    return min(echoes, key=lambda edge: edge.evidence, default=None)
+
 
 def learn(
     flows: Flows, added: Collection[Pair] = (), forbidden: Collection[Pair] = (), until: int | None = None
@@ -347,10 +375,7 @@ def learn(
     starts = {end: np.array([start for start in largest if is_allowed(start, end)], np.int64) for end in largest}
     search = _Search(flows, until, set(added), sorted(set(added)))
     search.run({end: own for end, own in starts.items() if len(own)})
-    edges = []
-    for end in sorted({end for _, end in search.pairs}):
-        parents = search.parents(end)
-        for start, responses in zip(parents, search.regression(end).responses(parents), strict=True):
-            edges.append(Edge(start, end, responses, search.evidence(start, end), (start, end) in added))
+    while echo := _echo(edges := search.edges()):
+        search.pairs.remove((echo.start, echo.end))
     # A change that is taken back within the longest lag moved nobody on.
     return Network(flows, [edge for edge in edges if edge.added or edge.responses.sum() > 0])

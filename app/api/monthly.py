@@ -1,22 +1,25 @@
 """The monthly situation report, from a monitor's store."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, time
 from os import PathLike
 from pathlib import Path
 
 from forenote.core import SETTINGS_FILE, periods
-from forenote.core.errors import InputError
+from forenote.core.errors import ForenoteError, InputError
+from forenote.core.whatif import Comparison
 from forenote.reports.document import Document, html
 from forenote.reports.files import refuse_overwriting, write_files
 from forenote.reports.language import speaking
 from forenote.reports.monthly import PARTS, compose
+from forenote.reports.monthly.scenarios import Failed
 from forenote.reports.sum_masking import SumMask
 from forenote.settings.config import Config, load
 from forenote.situation.monthly import gather
 from forenote.situation.monthly.facts import Month
-from forenote.store import Connection, forecasts, freshness
+from forenote.situation.monthly.months import month_after
+from forenote.store import Connection, forecasts, freshness, scenarios
 
 FORMATS = ("html", "docx", "pdf")
 
@@ -82,10 +85,31 @@ def files(
     stem = f"report-{month}" + (f"-as-of-{known_at:%Y-%m-%d}" if known_at else "") + "-exact" * exact
     language = language or settings.language
     stem += f"-{language}" * (language != settings.language)
+    runs = list(_scenarios(connection, settings, chosen, month_after(facts.month), known_at))
     with speaking(language):
-        document, book = compose(facts, mask, comments or {}, now, settings.zone)
+        document, book = compose(facts, mask, comments or {}, now, settings.zone, runs)
         written = {f"{stem}.{ending}": _written(document, ending, template) for ending in formats}
     return written | {f"{stem}.xlsx": book}
+
+
+def _scenarios(
+    connection: Connection, settings: Config, sources: Sequence[str], before: int, known_at: datetime | None
+) -> Iterator[Comparison | Failed]:
+    """Those that are marked for the report, run on the figures up to the month's end. One that fails says why."""
+    wanted = [kept for kept in scenarios.listing(connection) if kept.in_report and kept.subject.source in sources]
+    if not wanted:
+        return
+    from forenote.api.whatif import stored_baseline  # The models are slow to import.
+    from forenote.forecasting.whatif.running import compare
+
+    baselines = {}
+    for kept in wanted:
+        try:
+            if (key := kept.subject.model_dump_json()) not in baselines:
+                baselines[key] = stored_baseline(connection, settings, kept.subject, before, known_at)
+            yield compare(baselines[key], [kept.scenario])
+        except ForenoteError as error:
+            yield Failed(kept.scenario.name, error.args[0])
 
 
 def _check(month: str, formats: Sequence[str], comments: Mapping[str, str], template: Path | None) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from forenote.cli import actions, forecasts, history, records, service, watchlist
+from forenote.cli import actions, forecasts, history, records, service, watchlist, whatif
 from forenote.core.errors import ForenoteError
 from forenote.core.garbage import collect_garbage_rarely
 
@@ -28,7 +28,7 @@ class Commands(click.CommandCollection):
 
 @click.group(
     cls=Commands,
-    sources=[module.commands for module in (actions, forecasts, history, records, service, watchlist)],
+    sources=[module.commands for module in (actions, forecasts, history, records, service, watchlist, whatif)],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="forenote")

@@ -35,6 +35,7 @@ from forenote.web import (
     probes,
     releases,
     rounds,
+    whatif,
 )
 from forenote.web import captions as page_captions
 from forenote.web.admin import adding, editing, first_login
@@ -89,7 +90,7 @@ def create(
     app.before_request(languages.choose)
     app.before_request(_refuse_nul)
     app.before_request(adding.allow_uploads)
-    for part in (access, pages, details, countries, api, actions, releases, entry, rounds, probes, monthly):
+    for part in (access, pages, details, countries, api, actions, releases, entry, rounds, probes, monthly, whatif):
         app.register_blueprint(part.blueprint)
     for part in (first_login, editing, adding):
         app.register_blueprint(part.blueprint)

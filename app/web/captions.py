@@ -35,6 +35,9 @@ _ACTIONS = {
     Verb.SCENARIO_NAMED: N_("Said which scenario came true"),
     Verb.CONFIGURED: N_("Changed the settings"),
     Verb.UNCONFIGURED: N_("Took back a change of the settings"),
+    Verb.SCENARIO_KEPT: N_("Kept a what-if scenario"),
+    Verb.SCENARIO_REPORTED: N_("Put a what-if scenario in the monthly report"),
+    Verb.SCENARIO_REMOVED: N_("Removed a what-if scenario"),
     Verb.UPLOADED: N_("Uploaded a file"),
 }
 _DECISIONS = {

@@ -8,7 +8,7 @@ from werkzeug.datastructures import ImmutableMultiDict
 
 from forenote.web.logins import User
 
-_KEPT = ("entry", "rounds", "actions", "releases")
+_KEPT = ("entry", "rounds", "actions", "releases", "whatif")
 """The blueprints whose forms hold no secret, so that their fields may be sent back to the browser."""
 NAME, PASSWORD = "login-name", "login-password"
 """The fields with which a kept form logs in."""

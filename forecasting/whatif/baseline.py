@@ -1,6 +1,6 @@
 """The forecast with no change, as paths of whole people for each series. Every scenario starts from these."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -107,11 +107,7 @@ class Baseline:
         panel, parts = self.inputs.table.cells, self.result.parts
         addends = (self._row[series.id] for series in self.inputs.addends if series.id in self._row)
         rows = {part for row in addends for part in parts.get(row, [row]) if part < len(panel.series)}
-        within = {
-            self._row[total.series.id]: [self._row[part.id] for part in total.parts if part.id in self._row]
-            for total in self.inputs.sums
-            if self._row.get(total.series.id) in rows
-        }
+        within = self._within(rows)
         rows |= {part for own in within.values() for part in own}
         if not rows & set(panel.current.tolist()):
             raise InputError(f"{self.inputs.whole.title} has ended or is too short to be forecast.")
@@ -128,10 +124,24 @@ class Baseline:
         own, within = self._layout
         return sorted(set(own.rows.tolist()).difference(*within.values()))
 
-    def within(self, parts: Sequence[int]) -> Ints:
-        """The rows that hold the people of these series of the panel."""
-        own, within = self._layout
-        return np.flatnonzero(np.isin(own.rows, [*parts, *(row for part in parts for row in within.get(part, ()))]))
+    def _within(self, totals: Collection[int]) -> dict[int, list[int]]:
+        """For each of these series of the panel that is a publisher's total, the series within it."""
+        return {
+            self._row[total.series.id]: [self._row[part.id] for part in total.parts if part.id in self._row]
+            for total in self.inputs.sums
+            if self._row.get(total.series.id) in totals
+        }
+
+    def arrivals(self, parts: Sequence[int], people: Ints) -> Floats:
+        """Steps × paths: the sum of some series of the panel. What lies outside the rows stays as it is forecast."""
+        rows, outside = self.tables[0].rows, sorted(set(parts) - set(self.tables[0].rows.tolist()))
+
+        def summed(paths: Ints, of: Sequence[int]) -> Ints:
+            held = [*of, *(row for own in self._within(set(of)).values() for row in own)]
+            return np.asarray(paths[np.flatnonzero(np.isin(rows, held))].sum(axis=0))
+
+        rest = self._paths(self.result, np.array(outside, np.int64)).sum(axis=0) - summed(self.people, outside)
+        return np.asarray(summed(people, parts) + rest.clip(0))
 
     @cached_property
     def tables(self) -> list[Places]:
@@ -219,11 +229,12 @@ class Baseline:
         wholes.append((whole, self.adding_up))
         found, last = result.levels_of(wholes), len(result.table.periods) - 1
         forecasts = []
-        for series, origin, figures in found:
+        for (series, origin, figures), (_, parts) in zip(found, wholes, strict=True):
             if origin < max(last - result.table.awaited, 0):
                 forecasts.append(np.zeros((self.horizon, len(LEVELS))))
                 continue
-            if (said := self.inputs.issued.get(series.id)) and said.made_at == result.calendar[origin]:
+            said, row = self.inputs.issued.get(series.id), self._row.get(series.id, -1)
+            if said and said.made_at == result.calendar[origin] and result.parts.get(row, [row]) == parts:
                 figures = as_issued(figures, [(step.q10, step.q50, step.q90) for step in said.steps])
             forecasts.append(figures[_steps(np.array(last - origin), self.horizon, len(figures))])
         return forecasts

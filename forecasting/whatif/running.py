@@ -19,13 +19,14 @@ from forenote.forecasting.whatif import naming
 from forenote.forecasting.whatif.baseline import Baseline
 from forenote.forecasting.whatif.groups import Changes, Movement
 
-PAST_MONTHS = 24
+PAST_HORIZONS, FEWEST_PAST = 3, 13
+"""The past that is shown is so many times the horizon, and at least so many periods."""
 
 
 def compare(baseline: Baseline, scenarios: Sequence[Scenario]) -> Comparison:
     runs, own = tuple(run(baseline, scenario)[0] for scenario in scenarios), baseline.tables[0]
     panel, rows = own.panel, baseline.adding_up
-    past = panel.bridged(panel.counts)[rows].sum(axis=0)[-max(panel.months(PAST_MONTHS), 4) :]
+    past = panel.bridged(panel.counts)[rows].sum(axis=0)[-max(PAST_HORIZONS * baseline.horizon, FEWEST_PAST) :]
     doubted = panel.reported.outliers_from(rows, panel.reported.column(int(panel.periods[-1])))
     return Comparison(
         baseline.inputs.whole.dataset,
@@ -109,8 +110,7 @@ def outcome(baseline: Baseline, people: Ints) -> Outcome:
     places = {name: after[own.place == at].sum(axis=0) for at, name in enumerate(own.names) if own.column}
     beds = []
     for plan, planner in zip(baseline.inputs.plans, baseline.planners, strict=True):
-        rows = baseline.within(planner.parts)
-        were, are = (paths[rows].sum(axis=0).astype(np.float64) for paths in (before, after))
+        were, are = (baseline.arrivals(planner.parts, paths) for paths in (baseline.people, people))
         beds.append(planner.if_changed(plan.name, were, are, plan.issued))
     return Outcome(
         _estimates(summed, whole), {name: _estimates(paths, paths) for name, paths in places.items()}, tuple(beds)

@@ -5,6 +5,9 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+import numpy as np
+
+from forenote.core import periods
 from forenote.core.errors import InputError
 from forenote.core.records import Observations, Series
 from forenote.core.selection import Match
@@ -61,11 +64,12 @@ def with_plans(
     before: int | None = None,
     known_at: datetime | None = None,
 ) -> Inputs:
-    """With those of the plans that rest on this table. One that the service could not make is left out."""
+    """With the plans on this table, but for any that the service could not make or whose beds were counted later."""
     made, found = {kept.name: kept for kept in plans.latest(connection)}, []
     for plan in (plan for plan in wanted if plan.source == inputs.whole.dataset):
         kept = made.get(plan.name)
-        if (kept and not kept.plan) or not any(map(plan.match, inputs.table.series)):
+        is_later = before and plan.occupancy_on and periods.from_date(plan.occupancy_on) >= before
+        if is_later or (kept and not kept.plan) or not any(map(plan.match, inputs.table.series)):
             continue
         stocks = _as_known(connection, forecasts.stocks(connection) if plan.occupancy_from else [], before, known_at)
         stays = Stays.given(plan.stay, read_stays(folder / plan.stays) if plan.stays else None)
@@ -76,5 +80,9 @@ def with_plans(
 def _as_known(
     connection: Connection, series: Sequence[Series], before: int | None, known_at: datetime | None
 ) -> Observations:
+    """A period counts as before a day if most of it is."""
     known = figures.as_of(connection, series, known_at, until=before and before - 1)
+    if before:
+        halves = np.array([member.frequency.days // 2 for member in known.series])
+        known = known.take(known.period + halves[known.row] < before)
     return known.take(~exclusions.mask(connection, known, known_at))

@@ -1,16 +1,18 @@
 """The monthly situation report: a month's facts as one document, and the workbook behind it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, tzinfo
 
 from forenote.core.records import Measure
+from forenote.core.whatif import Comparison
 from forenote.reports import words
 from forenote.reports.document import Block, Document, Heading, Paragraph
 from forenote.reports.language import N_, _
 from forenote.reports.monthly import parts
 from forenote.reports.monthly.figures import Shown
+from forenote.reports.monthly.scenarios import Failed, scenarios
 from forenote.reports.monthly.sheets import sheets
 from forenote.reports.monthly.summary import month_name, summary
 from forenote.reports.sum_masking import SumMask
@@ -27,6 +29,7 @@ PARTS = {
     "stocks": N_("Stocks"),
     "rates": N_("Rates"),
     "beds": N_("Beds"),
+    "whatif": N_("What if"),
     "watch": N_("Countries on watch"),
     "revisions": N_("Revisions"),
     "gaps": N_("What is late or partial"),
@@ -37,7 +40,12 @@ _END_OF_RIGHT_TO_LEFT = re.compile(r"(?<=[\u0590-\u08ff])(?=[:,)]| [(·])")
 
 
 def compose(
-    facts: Month, mask: SumMask, comments: Mapping[str, str], now: datetime, zone: tzinfo
+    facts: Month,
+    mask: SumMask,
+    comments: Mapping[str, str],
+    now: datetime,
+    zone: tzinfo,
+    runs: Sequence[Comparison | Failed] = (),
 ) -> tuple[Document, bytes]:
     """The report and its workbook. A part with nothing to say is left out, unless it has a comment."""
     shown = Shown(mask, facts.known_at)
@@ -52,6 +60,7 @@ def compose(
         "stocks": parts.of_measure(facts, shown, Measure.STOCK),
         "rates": parts.of_measure(facts, shown, Measure.RATE),
         "beds": parts.beds(facts),
+        "whatif": scenarios(runs, mask),
         "watch": parts.watches(facts, shown),
         "revisions": parts.revisions(facts, shown, zone),
         "gaps": parts.gaps(facts, shown),

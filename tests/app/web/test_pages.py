@@ -124,7 +124,7 @@ def test_the_links_in_a_message_open_its_episodes(site):
 
 
 def test_a_plan_whose_beds_may_run_out_is_on_the_overview_and_has_a_page(site):
-    assert "Beds" not in site.text("/")
+    assert "Beds may" not in site.text("/") and "There is no plan" in site.text("/beds")
     with site.config.path.open("a", encoding="utf-8") as file:
         file.write('[[plan]]\nname = "Reception"\nsource = "applications"\nstay = "30d"\nbeds = 900\n')
     site.run()
