@@ -1,6 +1,6 @@
 """How long the monthly report takes on 10,000 simulated series: 100 origins at 100 offices, many with small counts.
 
-python benchmarks/monthly.py FOLDER [month|week]. The folder's store is made once, and used again.
+python benchmarks/monthly.py FOLDER [month|week|day]. The folder's store is made once, and used again.
 """
 
 import os
@@ -22,6 +22,13 @@ credit = "Simulated data"
 """
 
 
+SPANS = {
+    "month": {"start": "2022-01-01", "end": "2024-12-31", "freq": "MS"},
+    "week": {"start": "2022-01-01", "end": "2024-12-31", "freq": "W-MON"},
+    "day": {"start": "2023-01-01", "end": "2024-09-30", "freq": "D"},  # All that the report's tables read.
+}
+
+
 def command(folder: Path, *words: str) -> tuple[float, float]:
     """Seconds on the clock, and of processor time."""
     start, before = time.perf_counter(), os.times()
@@ -31,7 +38,7 @@ def command(folder: Path, *words: str) -> tuple[float, float]:
 
 def simulate(folder: Path, frequency: str) -> None:
     random = np.random.default_rng(1)
-    dates = pd.date_range("2022-01-01", "2024-12-31", freq="MS" if frequency == "month" else "W-MON")
+    dates = pd.date_range(**SPANS[frequency])
     origins = sorted(country.alpha_3 for country in pycountry.countries)[:100]
     cells = pd.MultiIndex.from_product(
         [origins, [f"Office {at}" for at in range(100)], dates], names=["origin", "office", "date"]

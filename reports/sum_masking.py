@@ -10,87 +10,53 @@ from any member to another, or back, with both staying small.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import numpy as np
 
 from forenote.core import periods
-from forenote.core.periods import Days, Frequency
-from forenote.core.records import Floats, Measure, Observations, Series
+from forenote.core.periods import Days
+from forenote.core.records import Bools, Floats, Ints, Measure, Observations, Series
 from forenote.core.verdicts import NOTE_TEXT, Event, Note
 from forenote.reports.chart import Chart
 from forenote.reports.masking import Mask, struck_out
+from forenote.reports.small_counts import NONE, SmallCounts, standing
 from forenote.reports.words import CountRange
-from forenote.store import Connection, episodes, exclusions, microseconds, rollups, small_counts
+from forenote.store import Connection, episodes, exclusions, microseconds, rollups
 from forenote.store.episodes import Recorded
-from forenote.store.small_counts import FOR_EVER, SmallCount
+from forenote.store.small_counts import FOR_EVER, Counts
 
 NOW = FOR_EVER - 1
-_BLOCK_DAYS = 32
-"""Periods are read as they are asked for, since a message speaks of few of a large source's."""
-HALF_WEEK = 3
-"""A part's week counts in the sum's week that it overlaps most."""
 _TOO_HIGH_TO_READ = 10_000
 """On a chart that reaches this high, one person is far less than a pixel."""
 
-_Cell = tuple[str, int, float]
-"""A small count as a reader tells it from others: a version that repeats the value is no new unknown."""
-_Block = dict[tuple[str, int], list[SmallCount]]
 
+class _Groups:
+    """The small counts' groups, each with its size and total. Group 0 is for those that are in no exact sum yet."""
 
-class SmallCounts:
-    """Which small counts each series holds: its own, or those of its parts."""
+    def __init__(self) -> None:
+        self._of_cell = np.zeros(0, np.int64)
+        self._sizes, self._totals = np.zeros(1, np.int64), np.zeros(1)
 
-    def __init__(self, connection: Connection, below: int) -> None:
-        self._connection, self._below = connection, below
-        self._blocks: dict[tuple[str, int], _Block] = {}
-        self._holders: dict[str, Mapping[str, set[str]]] = {}
-        self._first_known: dict[str, datetime | None] = {}
-
-    def held(self, series: Series, days: Iterable[int]) -> list[SmallCount]:
-        """In every version."""
-        if series.total and series.frequency is Frequency.WEEK:
-            days = (day + shift for day in days for shift in range(-HALF_WEEK, HALF_WEEK + 1))
-        return [
-            count for day in days for count in self._block(series.dataset, day // _BLOCK_DAYS).get((series.id, day), ())
-        ]
-
-    def exist(self, source: str, by: datetime | None = None) -> bool:
-        """Whether the source has ever had one, or had by then."""
-        if source not in self._first_known:
-            self._first_known[source] = small_counts.first_known(self._connection, source, self._below)
-        first = self._first_known[source]
-        return first is not None and (by is None or first <= by)
-
-    def _block(self, dataset: str, number: int) -> _Block:
-        if (dataset, number) not in self._blocks:
-            first = number * _BLOCK_DAYS
-            found = list(small_counts.find(self._connection, dataset, self._below, first, first + _BLOCK_DAYS - 1))
-            holders = self._holders_in(dataset) if found else {}
-            block = self._blocks[dataset, number] = {}
-            # The finest come first: a publisher's small subtotal is no unknown of its own if a small part explains it.
-            for count in sorted(found, key=lambda count: -len(holders.get(count.series_id, ()))):
-                within = block.get((count.series_id, count.period), ())
-                if not any(part.stands_at(count.known_at) for part in within):
-                    for holder in (count.series_id, *holders.get(count.series_id, ())):
-                        block.setdefault((holder, count.period), []).append(count)
-        return self._blocks[dataset, number]
-
-    def _holders_in(self, dataset: str) -> Mapping[str, set[str]]:
-        """By a series' id, the ids of the sums that hold it."""
-        if dataset not in self._holders:
-            plan, holders = rollups.stored_plan(self._connection, dataset), defaultdict(set)
-            for total, outline in plan.items():
-                for part in outline.parts | outline.addends:
-                    holders[part].add(total)
-            for total, outline in plan.items():
-                if outline.parts and not outline.addends:  # A publisher's subtotal is in every sum that has its parts.
-                    holders[total] |= set.intersection(*(holders[part] for part in outline.parts)) - {total}
-            self._holders[dataset] = holders
-        return self._holders[dataset]
+    def admit(self, counts: Counts, hide_members: Callable[[Ints, Floats], Bools]) -> bool:
+        """Split them along one more exact sum, if every piece still hides its members."""
+        cells = counts["cell"]
+        if (lacking := int(cells.max(initial=-1)) + 1 - len(self._of_cell)) > 0:
+            self._of_cell = np.pad(self._of_cell, (0, max(lacking, len(self._of_cell))))
+        groups, group_of, sizes = np.unique(self._of_cell[cells], return_inverse=True, return_counts=True)
+        totals = np.bincount(group_of, counts["value"], len(groups)).astype(np.float64)
+        is_cut = (groups > 0) & (sizes < self._sizes[groups])
+        cut, is_new = groups[is_cut], is_cut | (groups == 0)
+        outside = self._sizes[cut] - sizes[is_cut], self._totals[cut] - totals[is_cut]
+        if not (hide_members(*outside).all() and hide_members(sizes[is_new], totals[is_new]).all()):
+            return False
+        self._sizes[cut], self._totals[cut] = outside
+        groups[is_new] = len(self._sizes) + np.arange(is_new.sum())
+        self._of_cell[cells] = groups[group_of]
+        self._sizes, self._totals = np.append(self._sizes, sizes[is_new]), np.append(self._totals, totals[is_new])
+        return True
 
 
 @dataclass(frozen=True)
@@ -101,7 +67,7 @@ class SumMask(Mask):
     small: SmallCounts
     exact_sums: bool
     """If false, every sum that holds a small count is a range."""
-    _groups: dict[_Cell, frozenset[_Cell]] = field(default_factory=dict)
+    _groups: _Groups = field(default_factory=_Groups)
     _events: dict[str, dict[int, Recorded]] = field(default_factory=dict)
 
     @classmethod
@@ -117,10 +83,10 @@ class SumMask(Mask):
         return self.shown(value, self.held(series, period, window), microseconds(at) if at else NOW)
 
     def prefer(self, series: Series, period: int, window: int) -> None:
-        self._admit({count[:3] for count in self.held(series, period, window) if count.stands_at(NOW)})
+        self._groups.admit(_distinct(standing(self.held(series, period, window), NOW)), self._hide_members)
 
     def event(self, event: Event) -> Event:
-        if not (held := self.held(event.series, event.period, event.window)):
+        if not len(held := self.held(event.series, event.period, event.window)):
             return super().event(event)
         if event.series.id not in self._events:
             own = episodes.events_of(self.connection, [event.series.id])[event.series.id]
@@ -142,34 +108,35 @@ class SumMask(Mask):
     def levelled(self, series: Series, days: Days, values: Floats) -> Floats:
         if not (series.total and self.protects):
             return super().levelled(series, days, values)
-        standing = ([count for count in self.held(series, day, 1) if count.stands_at(NOW)] for day in days.tolist())
-        return values + np.array([sum(self.below / 2 - count.value for count in own) for own in standing], np.float64)
+        held = (standing(self.held(series, day, 1), NOW)["value"] for day in days.tolist())
+        return values + np.array([(self.below / 2 - own).sum() for own in held], np.float64)
 
     def chart(self, chart: Chart) -> Chart:
         if np.nanmax(chart.value, initial=0) < _TOO_HIGH_TO_READ:
             chart = replace(chart, value=self.levelled(chart.series, chart.periods, chart.value))
         return super().chart(chart)
 
-    def held(self, series: Series, period: int, window: int) -> list[SmallCount]:
+    def held(self, series: Series, period: int, window: int) -> Counts:
         """The small counts that a figure sums, in every version. A single reported figure sums none."""
         if not self.protects or (window == 1 and not series.total) or series.measure is Measure.RATE:
-            return []
+            return NONE
         return self.small.held(series, (periods.after(series.frequency, period, -back) for back in range(window)))
 
-    def shown(self, value: float, held: Iterable[SmallCount], at: int) -> float:
+    def shown(self, value: float, held: Counts, at: int) -> float:
         """What may be shown of a figure that sums those of `held` which stood at that time."""
-        cells = {count[:3] for count in held if count.stands_at(at)}
-        if not cells or math.isnan(value) or (len(cells) == 1 and self.hides(value)):
+        if not len(held):
             return value
-        if self.exact_sums and self._admit(cells):
+        counts = _distinct(standing(held, at))
+        if not len(counts) or math.isnan(value) or (len(counts) == 1 and self.hides(value)):
             return value
-        counts = [count for _, _, count in cells]
-        rest = max(value - math.fsum(counts), 0)
-        if all(count.is_integer() for count in counts):
+        if self.exact_sums and self._groups.admit(counts, self._hide_members):
+            return value
+        rest = max(value - math.fsum(counts["value"].tolist()), 0)
+        if not (counts["value"] % 1).any():
             return CountRange(rest + len(counts), rest + len(counts) * (self.below - 1))
         return CountRange(rest, rest + len(counts) * self.below)
 
-    def _as_decided(self, value: float, held: Sequence[SmallCount], recorded: Recorded) -> float:
+    def _as_decided(self, value: float, held: Counts, recorded: Recorded) -> float:
         """An event's figure is that of its day, and may lack periods that an analyst had left out."""
         event = recorded.event
         if NOTE_TEXT[Note.EXCLUDED] in event.flags:
@@ -179,22 +146,11 @@ class SumMask(Mask):
             held = self.small.held(event.series, kept.tolist())
         return self.shown(value, held, microseconds(recorded.known_at))
 
-    def _admit(self, cells: set[_Cell]) -> bool:
-        """Split the groups along one more exact sum, if every piece still hides its members."""
-        pieces = list(self._pieces(cells))
-        if not all(map(self._hides_members, pieces)):
-            return False
-        self._groups.update((cell, piece) for piece in pieces for cell in piece)
-        return True
+    def _hide_members(self, sizes: Ints, totals: Floats) -> Bools:
+        """Not one count, nor all ones, nor all fours. A total must not be small either, as a masked sum may be it."""
+        hiding: Bools = (sizes > 1) & (sizes < totals) & (totals < sizes * (self.below - 1)) & (totals >= self.below)
+        return hiding
 
-    def _pieces(self, cells: set[_Cell]) -> Iterator[frozenset[_Cell]]:
-        if ungrouped := frozenset(cell for cell in cells if cell not in self._groups):
-            yield ungrouped
-        for group in {self._groups[cell] for cell in cells - ungrouped}:
-            if outside := group - cells:
-                yield from (outside, group - outside)
 
-    def _hides_members(self, group: Collection[_Cell]) -> bool:
-        """Not one count, nor all ones, nor all fours. Its total must not be small either, as a masked sum may be it."""
-        total = math.fsum(count for _, _, count in group)
-        return len(group) > 1 and len(group) < total < len(group) * (self.below - 1) and not self.hides(total)
+def _distinct(counts: Counts) -> Counts:
+    return counts.take(np.unique(counts["cell"], return_index=True)[1])

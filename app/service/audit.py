@@ -22,7 +22,8 @@ from forenote.core.records import Series, Status
 from forenote.reports.files import csv_lines, draft_folder, open_csv, write_csv
 from forenote.reports.masking import Mask, struck_out
 from forenote.reports.reasons import reason
-from forenote.reports.sum_masking import HALF_WEEK, SumMask
+from forenote.reports.small_counts import HALF_WEEK
+from forenote.reports.sum_masking import SumMask
 from forenote.reports.words import CountRange
 from forenote.store import (
     Connection,
@@ -122,10 +123,10 @@ def _versions_of_sum(
     """With ranges, and with a row wherever a small part changed: a sum that stays as it is would tell by how much."""
     for period, group in groupby(versions, itemgetter(1)):
         own, held = list(group), mask.held(total, period, 1)
-        if not held:
+        if not len(held):
             yield from own
             continue
-        changes = {at for count in held for at in (count.known_at, count.replaced_at)} - {row[-1] for row in own}
+        changes = {*held["known_at"].tolist(), *held["replaced_at"].tolist()} - {row[-1] for row in own}
         for row, ends in zip(own, [*(row[-1] for row in own[1:]), until + 1], strict=True):
             key, _, value, status, flag, known_at = row
             # Only where the sum still holds. One that lags behind its parts would be out by just that count.

@@ -11,12 +11,13 @@ from forenote.core.rollups.summing import NEGLIGIBLE
 from forenote.reports import words
 from forenote.reports.language import _
 from forenote.reports.masking import Mask
-from forenote.reports.sum_masking import HALF_WEEK, NOW, SumMask
+from forenote.reports.small_counts import HALF_WEEK, NONE, joined, standing
+from forenote.reports.sum_masking import NOW, SumMask
 from forenote.reports.words import UNKNOWN, CountRange
 from forenote.situation.monthly.facts import Line
 from forenote.situation.monthly.months import Figure
 from forenote.store import microseconds
-from forenote.store.small_counts import SmallCount
+from forenote.store.small_counts import Counts
 
 PARTIAL = "*"
 
@@ -27,6 +28,7 @@ class Shown:
     def __init__(self, mask: SumMask, known_at: datetime | None) -> None:
         self.mask, self._at = mask, microseconds(known_at) if known_at else NOW
         self._values: dict[tuple[Figure, int], float] = {}
+        self._levelled: dict[Figure, float] = {}
 
     def value(self, figure: Figure, at: datetime | None = None) -> float:
         """It may be a `CountRange`, or a small count that `text` and `cell` hide."""
@@ -38,12 +40,14 @@ class Shown:
         return self._values[key]
 
     def holds_small(self, figure: Figure) -> bool:
-        return any(count.stands_at(self._at) for count in self._held(figure))
+        return len(standing(self._held(figure), self._at)) > 0
 
     def levelled(self, figure: Figure) -> float:
         """For ranks and pictures: as if every small count were the same. No figure counts as less than none."""
-        small = [count.value for count in self._held(figure) if count.stands_at(self._at)]
-        value = figure.value + len(small) * self.mask.below / 2 - sum(small)
+        if figure not in self._levelled:
+            small = standing(self._held(figure), self._at)["value"]
+            self._levelled[figure] = figure.value + len(small) * self.mask.below / 2 - float(small.sum())
+        value = self._levelled[figure]
         return -1 if math.isnan(value) else self.mask.below / 2 if self._own(figure).hides(value) else value
 
     def text(self, figure: Figure | None, at: datetime | None = None) -> str:
@@ -86,13 +90,13 @@ class Shown:
     def _own(self, figure: Figure) -> Mask:
         return Mask(self.mask.below).of(figure.series[0])
 
-    def _held(self, figure: Figure) -> list[SmallCount]:
+    def _held(self, figure: Figure) -> Counts:
         first, small = figure.series[0], self.mask.small
         if not self.mask.protects or first.measure is Measure.RATE or not small.exist(first.dataset):
-            return []
+            return NONE
         shifts = range(-HALF_WEEK, HALF_WEEK + 1) if first.frequency is Frequency.WEEK else (0,)
         near = [day + shift for day in figure.periods for shift in shifts]  # `held` does this itself for a sum.
-        return [count for own in figure.series for count in small.held(own, figure.periods if own.total else near)]
+        return joined(small.held(own, figure.periods if own.total else near) for own in figure.series)
 
 
 def together(lines: Sequence[Line]) -> Line:
