@@ -113,16 +113,20 @@ def _window(
 ) -> Window:
     """A surge inflates the scatter, so upwards it is capped: otherwise one surge would hide the next."""
 
-    def spread(total: Floats, cap: float = np.inf) -> Floats:
-        mean, capped = total + 0.5, np.minimum(scatter, cap * scale.month / width)
-        return np.sqrt(np.minimum(1 / mean + capped + count * rounding / (mean * mean), _MOST_VARIANCE)) / 3
+    capped = np.minimum(scatter, THRESHOLDS.scatter_ceiling * scale.month / width)
+
+    def spread(total: Floats, *scatters: Floats) -> list[Floats]:
+        mean = total + 0.5
+        chance, rounded = 1 / mean, count * rounding / (mean * mean)
+        return [np.sqrt(np.minimum(chance + own + rounded, _MOST_VARIANCE)) / 3 for own in scatters]
 
     def edge(deviation: Floats, z: float) -> Floats:
         root = 1 - deviation * deviation + z * deviation
         return (likeliest + 0.5) * root * root * root - 0.5
 
-    low = np.floor(np.clip(edge(spread(likeliest), -RANGE_Z), 0, usual))
-    high = np.ceil(np.maximum(edge(spread(likeliest, THRESHOLDS.scatter_ceiling), RANGE_Z), usual))
+    downwards, upwards = spread(likeliest, scatter, capped)
+    low = np.floor(np.clip(edge(downwards, -RANGE_Z), 0, usual))
+    high = np.ceil(np.maximum(edge(upwards, RANGE_Z), usual))
     gap = np.cbrt((observed + 0.5) / (usual + 0.5)) - 1
-    z = gap / np.where(gap > 0, spread(usual, THRESHOLDS.scatter_ceiling), spread(usual))
+    z = gap / spread(usual, np.where(gap > 0, capped, scatter))[0]
     return Window(width, count, observed, usual, low, high, z)

@@ -1,6 +1,6 @@
 """All that the baseline and the detectors remember: named slots of plain numbers, the same size for every series."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any, Self
 
@@ -82,18 +82,24 @@ class Memory:
 
     def fading(self, name: str, values: Floats, decay: float) -> Floats:
         """The running sum in which each earlier value weighs `decay` times less. NaN adds nothing."""
-        slot = self.slot(name, [0.0])
-        sums, before = np.where(np.isnan(values), 0, values).T.copy(), slot[:, 0]
+        return self.all_fading({name: values}, decay)[0]
+
+    def all_fading(self, named: Mapping[str, Floats], decay: float) -> list[Floats]:
+        """Several such sums in one pass over the periods, which costs little more than one."""
+        slots, values = [self.slot(name, [0.0]) for name in named], np.concatenate(list(named.values()))
+        sums, before = np.where(np.isnan(values), 0, values).T.copy(), np.concatenate(slots)[:, 0]
         for column in sums:  # scipy's lfilter does the same, but takes a second to import.
             column += decay * before
             before = column
-        slot[:] = self.last(sums.T)
-        return np.ascontiguousarray(sums.T)
+        found = np.split(np.ascontiguousarray(sums.T), len(slots))
+        for slot, own in zip(slots, found, strict=True):
+            slot[:] = self.last(own)
+        return found
 
     def fading_mean(self, name: str, values: Floats, decay: float, prior: float | Floats, weight: float) -> Floats:
         """The fading mean of the known values, and of `weight` imagined ones that equal `prior`."""
-        count = self.fading(f"{name} count", (~np.isnan(values)).astype(np.float64), decay)
-        return (self.fading(name, values, decay) + prior * weight) / (count + weight)
+        count, total = self.all_fading({f"{name} count": (~np.isnan(values)).astype(np.float64), name: values}, decay)
+        return (total + prior * weight) / (count + weight)
 
     @property
     def layout(self) -> np.dtype[np.void]:

@@ -42,7 +42,9 @@ class Rolling:
     def mean(self, width: int, lag: int = 0, least: float | None = None) -> Floats:
         """NaN with fewer than `least` known figures, by default half of the window."""
         count = self.count(width, lag)
-        return np.where(count >= (least or width / 2), self.sum(width, lag) / np.maximum(count, 1), np.nan)
+        means = self.sum(width, lag) / np.maximum(count, 1)
+        means[count < (least or width / 2)] = np.nan
+        return means
 
     def trailing(self, row: int, column: int, width: int) -> list[float]:
         """One window of one series."""
