@@ -2,21 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
 import orjson
 from sqlalchemy import (
+    BindParameter,
     ColumnElement,
     Connection,
     Executable,
     Table,
     TableValuedAlias,
     Text,
+    TextClause,
+    bindparam,
     cast,
     func,
-    literal,
-    select,
+    text,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 
@@ -24,20 +27,32 @@ from forenote.core.records import Floats
 
 _Key = TypeVar("_Key", str, int)
 _Periods = TypeVar("_Periods")
+_TEXT = Text()
 
 
 def listed(connection: Connection, ids: Iterable[str | int]) -> TableValuedAlias:
     """The ids as a table of `value` and a rising `key`, with one parameter however many there are."""
-    text = orjson.dumps(list(ids)).decode()
     if connection.dialect.name == "sqlite":
-        return func.json_each(literal(text, Text)).table_valued("value", "key")
-    items = func.json_array_elements_text(cast(literal(text, Text), postgresql.JSON))
+        return func.json_each(_as_json(ids)).table_valued("value", "key")
+    items = func.json_array_elements_text(cast(_as_json(ids), postgresql.JSON))
     return items.table_valued("value", with_ordinality="key").render_derived()
 
 
 def among(connection: Connection, column: ColumnElement[_Key], ids: Iterable[_Key]) -> ColumnElement[bool]:
     """`column IN ids`. For `= ANY(array)`, PostgreSQL may read the whole table and parse the array for each row."""
-    return column.in_(select(cast(listed(connection, ids).c.value, column.type)))
+    values = _values_of_ids(connection.dialect.name, column.type.compile(connection.dialect))
+    return column.bool_op("IN")(values.bindparams(_as_json(ids)))
+
+
+def _as_json(ids: Iterable[str | int]) -> BindParameter[str]:
+    return bindparam("ids", orjson.dumps(list(ids)).decode(), _TEXT, unique=True)
+
+
+@cache
+def _values_of_ids(dialect: str, sql_type: str) -> TextClause:
+    """As text, because building this subquery takes longer than running most of the statements that hold it."""
+    items = "json_each(:ids)" if dialect == "sqlite" else "json_array_elements_text(CAST(:ids AS JSON))"
+    return text(f"(SELECT CAST(value AS {sql_type}) FROM {items})")
 
 
 def by_value(periods: Mapping[str, _Periods]) -> dict[_Periods, list[str]]:
