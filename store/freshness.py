@@ -3,6 +3,7 @@
 The commands, messages, pages and metrics all ask here. The view `report_sources` states the same rule in SQL.
 """
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from sqlalchemy import Connection
 
 from forenote.core import periods, phrases
 from forenote.core.periods import Frequency
-from forenote.store import faults, marks, release_log, releases, sources
+from forenote.store import faults, marks, publications, release_log, releases, sources
 from forenote.store.faults import Trouble
 from forenote.store.releases import Reach
 from forenote.store.sources import SourceState
@@ -45,6 +46,8 @@ class SourceStatus:
     notes: tuple[str, ...]
     detail: str
     """Why it is failing, held, rejected or incomplete. Otherwise empty."""
+    stored_share: float | None
+    """Of a large release that is being stored."""
 
     @property
     def is_troubled(self) -> bool:
@@ -81,9 +84,11 @@ def listing(connection: Connection, now: datetime) -> list[SourceStatus]:
     """The sources that the service has polled and those that other systems send, the troubled ones first."""
     states, reaches, held = sources.states(connection), releases.reach(connection), held_sources(connection)
     silent = Counter(fault.source for fault in faults.current(connection, Trouble.SILENT))
+    shares = publications.stored_shares(connection)
     found = [
-        _status(states.get(name) or SourceState(name), reaches.get(name, []), held.get(name), silent[name], now)
+        _status(state, reaches.get(name, []), held.get(name), silent[name], shares.get(name), now)
         for name in sorted({*states, *reaches})
+        for state in [states.get(name) or SourceState(name)]
     ]
     return sorted(found, key=lambda status: not status.is_troubled)
 
@@ -106,7 +111,18 @@ def end_of(frequency: Frequency, period: int) -> datetime:
     return datetime.combine(periods.to_date(periods.after(frequency, period)), time(), UTC)
 
 
-def _status(state: SourceState, reaches: Sequence[Reach], held: str | None, silent: int, now: datetime) -> SourceStatus:
+def storing(share: float) -> str:
+    """How far a release has come. It is rounded down, so that it never reads as finished."""
+    whole = math.floor(round(100 * share, 6)) / 100
+    return phrases.gettext(
+        "A release is being stored, and %(share)s of it is in. Totals and alerts may still be missing.",
+        share=phrases.of(f"{whole:.0%}", ["percent", whole]),
+    )
+
+
+def _status(
+    state: SourceState, reaches: Sequence[Reach], held: str | None, silent: int, share: float | None, now: datetime
+) -> SourceStatus:
     front = max(reaches, key=lambda reach: end_of(reach.frequency, reach.period), default=None)
     applies = (
         state.retired,
@@ -116,7 +132,7 @@ def _status(state: SourceState, reaches: Sequence[Reach], held: str | None, sile
         state.newest_rejected,
         front is None,
         front and _is_old(front, state.delay, now),
-        phrases.join(" ", (state.left_out, state.lacking)),
+        phrases.join(" ", (state.left_out, state.lacking)) or share,
         True,
     )
     condition, cause = next(pair for pair in zip(CONDITIONS, applies, strict=True) if pair[1])
@@ -137,7 +153,8 @@ def _status(state: SourceState, reaches: Sequence[Reach], held: str | None, sile
         rejected=state.rejected,
         silent_series=silent,
         notes=tuple(state.notes),
-        detail=cause if isinstance(cause, str) else "",
+        detail=phrases.join(" ", (cause if isinstance(cause, str) else None, storing(share) if share else None)),
+        stored_share=share,
     )
 
 

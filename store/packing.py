@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import compress
 from typing import Any
 
@@ -67,7 +68,7 @@ def unpack(packed: bytes, window: Window = (ALL_TIME,)) -> tuple[Observations, D
     head, bounds, steps, value, status, flagged, codes = (np.load(buffer) for _ in range(7))
     base = np.load(buffer) if buffer.tell() < len(buffer) else value[:0]
     del buffer
-    described, flags, details = json.loads(head.tobytes())
+    _, flags, details = json.loads(head := head.tobytes())
     period, flagged = np.cumsum(steps, dtype=np.int32), np.cumsum(flagged)
     if not (inside := within(period, window)).all():
         chosen = np.flatnonzero(inside)
@@ -79,10 +80,16 @@ def unpack(packed: bytes, window: Window = (ALL_TIME,)) -> tuple[Observations, D
         flag = flag.copy()
         flag[flagged] = np.array(flags, object)[codes]
     lengths = np.diff(bounds)
-    series = tuple(_series(*names) for names in compress(described, lengths.tolist()))
+    series = tuple(compress(_series_in(head), lengths.tolist()))
     row = np.repeat(np.arange(len(series)), lengths[lengths > 0])
     value, base = (column.astype(np.float64, copy=False) for column in (value, base))
     return Observations(series, row, period.astype(np.int64), value, status, flag, base), details
+
+
+@lru_cache(maxsize=2)
+def _series_in(head: bytes) -> list[Series]:
+    """The gate, the log and the fold each unpack a table's last version when the next one comes."""
+    return [_series(*names) for names in json.loads(head)[0]]
 
 
 def _series(

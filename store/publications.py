@@ -60,6 +60,14 @@ def waiting(connection: Connection, source: str) -> list[Publication]:
     return _find(connection, publications.c.source == source, publications.c.is_waiting == True)  # noqa: E712
 
 
+def stored_shares(connection: Connection) -> dict[str, float]:
+    """By source, the share that is stored of a publication whose frames have begun to arrive and are not all in."""
+    stored, total = func.count(), func.max(frames.c.frames)
+    query = select(publications.c.source, stored, total).join(frames, frames.c.release_id == publications.c.id)
+    query = query.where(publications.c.is_waiting == True).group_by(publications.c.id)  # noqa: E712
+    return {source: done / due for source, done, due in connection.execute(query.having(stored < total))}
+
+
 def figures_of(connection: Connection, publication: Publication) -> Observations:
     query = select(publications.c.figures).where(publications.c.id == publication.id)
     return packing.unpack(connection.execute(query).scalar_one())[0]

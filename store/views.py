@@ -241,6 +241,8 @@ def _sources() -> str:
                     WHEN extract(epoch FROM now())
                          > (ends + 2 * days) * 86400::bigint + coalesce(delay_seconds, delay_days * 86400) THEN 'old'
                     WHEN coalesce(left_out, lacking) IS NOT NULL THEN 'incomplete'
+                    WHEN source IN (SELECT p.source FROM publications p JOIN frames f ON f.release_id = p.id
+                                    WHERE p.is_waiting GROUP BY p.id HAVING count(*) < max(f.frames)) THEN 'incomplete'
                     ELSE 'ok' END AS condition,
                {_instant("changed")} AS changed_at, {_instant("succeeded_at")} AS succeeded_at, rejected
         FROM (SELECT name AS source, credit, retired, failure, overdue_since, newest_rejected, delay_seconds,

@@ -15,9 +15,6 @@ from forenote.streams.runner import Applied, Runner
 
 FRAME_FIGURES = 50_000
 
-_TURN_SECONDS = 0.11
-"""SQLite's waiting writers look for the lock every 0.1 s, and would never find it between two frames."""
-
 
 class Publisher(Protocol):
     def publish(self, source: str, known_at: datetime, observations: Observations, key: str | None = None) -> Release:
@@ -35,7 +32,6 @@ class InProcess:
     clock: Callable[[], datetime]
     on_frame: Callable[[Frame, Applied], None] = lambda frame, applied: None
     metrics: Metrics | None = None
-    """A service gives them. Its other threads then also get a turn to write between the frames of a release."""
 
     def publish(self, source: str, known_at: datetime, observations: Observations, key: str | None = None) -> Release:
         blocks = list(flows.marked(observations).blocks(FRAME_FIGURES))
@@ -47,7 +43,6 @@ class InProcess:
             self.on_frame(frame, applied)
             if self.metrics:
                 self.metrics.frame_done(len(block), time.perf_counter() - began)
-                time.sleep(_TURN_SECONDS * (self.store.is_sqlite and index + 1 < len(blocks)))
         return release
 
     def close(self) -> None:

@@ -140,6 +140,8 @@ class Service:
             if (poller.due_at is None or poller.due_at <= now) and self._may_start(name):
                 poller.last_active_at = self.clock()
                 self._start(name, poller.poll)
+            elif name in self._under_way:
+                poller.report_progress()
         self._notify(ended)
         self._deliver(early=self._tried is not None)
         if self._forecasts_due and not self._alerts_under_way():

@@ -19,7 +19,7 @@ from forenote.ingest.sources.base import Poll, Source
 from forenote.service.assembly import Clock
 from forenote.service.tasks import explained
 from forenote.settings.config import Config
-from forenote.store import context, publications, release_log, releases, sources
+from forenote.store import context, freshness, publications, release_log, releases, sources
 from forenote.store.context import Report
 from forenote.store.database import Store
 from forenote.store.publications import Publication
@@ -33,6 +33,8 @@ HUNG_AFTER = timedelta(minutes=15)
 """A poll that gives no sign of life for this long counts as failed."""
 WORKERS_WAIT_SECONDS = 60.0
 """For the next frame to be stored, where workers do that."""
+PROGRESS_SECONDS = 10.0
+"""How often the log says how far a large release is stored."""
 RESEND_SECONDS = 3600.0
 """A publication that workers have not stored by then is sent again, in case Kafka has lost it."""
 
@@ -57,9 +59,10 @@ class Poller:
     _sooner: list[timedelta] = field(default_factory=list)
     _sent: dict[str, tuple[float, str]] = field(default_factory=dict)
     """For each publication that waits, when it was sent and the id of its frames."""
+    _reported_at: float = 0.0
 
     def poll(self) -> None:
-        name, self._sooner = self.source.name, []
+        name, self._sooner, self._reported_at = self.source.name, [], monotonic()
         with self.store.read() as connection:
             saved, logged = sources.memory(connection, name), release_log.file_names(connection, name)
         self.due_at = self.due_at and self.clock() + FIRST_RETRY  # It holds if the database goes away meanwhile.
@@ -79,6 +82,7 @@ class Poller:
             self._send_waiting()
             for reading in self._readings(poll, faults):
                 self._receive(reading, memory, poll.today)
+                del reading  # A large table is in the log now, and storing it needs the memory.
                 self._send_waiting()
                 self._sleep(0)
             declared = [series.labels for series in self.source.declared()]
@@ -91,6 +95,15 @@ class Poller:
         except Exception as error:
             failure = explained(error, f"source {name}")
         self.finish(failure)
+
+    def report_progress(self) -> None:
+        """From another thread than the poll's, which may be busy storing."""
+        if monotonic() - self._reported_at >= PROGRESS_SECONDS:
+            self._reported_at = monotonic()
+            with self.store.read() as connection:
+                share = publications.stored_shares(connection).get(self.source.name)
+            if share:
+                log.info("%s: %s", self.source.name, freshness.storing(share))
 
     def finish(self, failure: str | None, since: datetime | None = None) -> None:
         name, now = self.source.name, self.clock()

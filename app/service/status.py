@@ -97,6 +97,8 @@ def _sources(connection: Connection, messaging: Messaging, now: datetime, everyt
             yield f"  {status.name} has a release held (see `forenote releases`). {plain(held[status.name])}"
         if status.condition == "incomplete":
             yield f"  {status.name} is incomplete. {plain(status.detail)}"
+        elif status.stored_share:
+            yield f"  {status.name}: {freshness.storing(status.stored_share)}"
         if everything:
             yield from (f"  {status.name}: {plain(note)}" for note in status.notes)
         if status.rejected:

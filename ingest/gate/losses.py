@@ -142,6 +142,8 @@ def older(change: TableChange) -> str | None:
 def lost_rows(change: TableChange) -> str | None:
     """Figures within the table's span that are gone or blank. People who only moved to another row are not lost."""
     before, given, profile, earlier = change.before, change.given, change.profile, change.earlier
+    if not (change.gone | change.revised | (change.had & (change.status == Status.MISSING))).any():
+        return None
     span = change.had & ~change.front & ~change.moved
     emptied = span & ((change.status == Status.MISSING) | (change.revised & (change.value == 0)))
     gone = span & change.gone & change.whole
@@ -206,6 +208,8 @@ def _figures(count: int) -> str:
 
 def trimmed(change: TableChange) -> str | None:
     """A file with its newest rows on top loses its oldest when it is cut. A rolling window moves on at both ends."""
+    if not change.gone.any():
+        return None
     before, dropped = change.before, change.gone & change.front & ~change.moved
     count = int(dropped.sum())
     if not (change.earlier.recorded and change.whole) or count < TRIMMED_SHARE * change.had.sum():

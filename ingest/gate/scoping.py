@@ -48,6 +48,8 @@ def _spared(change: TableChange, span: Span) -> set[tuple[str, int]]:
     before, given, unread = change.before, change.given, change.table.unread
     if change.profile.complete and not unread:
         return set()
+    if (change.at >= 0).all() and not (change.gone.any() or change.earlier.scope.spared):
+        return set()  # It lacks nothing, as most tables do.
     carried = np.isin(before.ids, given.ids)[before.row] if len(before) else np.zeros(0, bool)
     lacking = change.gone & ~change.moved & carried & (before.period >= span[0])
     # A window may roll on by rows and not by whole periods, and a cut takes the oldest rows if they come last.

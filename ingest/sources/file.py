@@ -28,6 +28,7 @@ _SETTINGS_HINT = gettext(
     example='date_order = "dmy"',
 )
 _VERSIONS_KEPT = 30
+_LARGE_BYTES = 50_000_000
 _GRACE = timedelta(days=3)
 """A file that a later one has followed is not saved again. It is whole if it was saved this near its period's end."""
 
@@ -76,7 +77,14 @@ class FileSource(Source, TableOptions):
         for key in paths:
             seen.setdefault(key, {"rank": len(seen)})
         paths = dict(sorted(paths.items(), key=lambda item: seen[item[0]]["rank"]))
+        release = self._changes(paths, seen, poll)
+        while release:
+            yield release.pop()  # A large table is then not held here while it is being stored.
+        if faults := [_recalled(seen[key]["fault"]) for key in paths if "fault" in seen[key]]:
+            raise UnreadableFiles(faults)
 
+    def _changes(self, paths: dict[str, Path], seen: dict[str, Seen], poll: Poll) -> list[FileReading]:
+        """The one release of the files that have changed, if any has. It updates `seen` and the poll's memory."""
         # A single file goes to the gate without a name, so that it is the same table after it is moved or renamed.
         alone = (poll.folder / Path(self.path).expanduser()).is_file()
         names = {key: "" if alone else key for key in paths}
@@ -89,9 +97,8 @@ class FileSource(Source, TableOptions):
         poll.memory["files"], present = seen, poll.memory.get("present")
         poll.memory["present"] = list(names.values())
         if any(file.is_news for file in read) or present not in (None, poll.memory["present"]):
-            yield self._release(read, tuple(names.values()))
-        if faults := [_recalled(seen[key]["fault"]) for key in paths if "fault" in seen[key]]:
-            raise UnreadableFiles(faults)
+            return [self._release(read, tuple(names.values()))]
+        return []
 
     def _settings(self) -> str:
         """Without the defaults, so that a new option makes no unchanged file a new release."""
@@ -124,6 +131,8 @@ class FileSource(Source, TableOptions):
         same, inherited = seen.get("digest") == self._digest(taken, None), _is_unlogged(name, seen, poll)
         if same and not (seen.get("running") or seen.get("rejects") or inherited):
             return [], now  # It was only saved again.
+        if (size := taken.stamp[2]) >= _LARGE_BYTES:
+            poll.progress(f"reading {path.name}, which has {size / 1e6:.0f} MB")
         loaded, options = any("digest" in file for file in files.values()), self.table_options()
         try:
             reading = read_bytes(
