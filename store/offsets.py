@@ -1,14 +1,22 @@
 """How far the Kafka workers have read, and which events they have sent on. The store decides this, not Kafka."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, select, text, update
+from sqlalchemy import Connection, bindparam, delete, select, text, tuple_, update
 
 from forenote.store import bulk, episodes
 from forenote.store.episodes import Recorded
 from forenote.store.tables.decisions import events
 from forenote.store.tables.kafka import kafka_offsets, kafka_relayed
+
+_KEY = kafka_offsets.c.topic, kafka_offsets.c.partition
+_LOCK = select(kafka_offsets).where(tuple_(*_KEY).in_(bindparam("partitions"))).order_by(*_KEY).with_for_update()
+_ADVANCE = (
+    update(kafka_offsets)
+    .where(_KEY[0] == bindparam("name"), _KEY[1] == bindparam("number"), kafka_offsets.c.position < bindparam("to"))
+    .values(position=bindparam("to"))
+)
 
 
 class Partition(NamedTuple):
@@ -29,29 +37,33 @@ def load(connection: Connection) -> dict[Partition, Position]:
     return {Partition(*row[:2]): Position(*row[2:]) for row in connection.execute(select(kafka_offsets))}
 
 
-def lock(connection: Connection, partition: Partition, topic_id: str) -> int | None:
-    """The partition's offset, which no other worker can read or move until this transaction ends."""
+def lock(connection: Connection, partitions: Iterable[Partition]) -> dict[tuple[Partition, str], int]:
+    """The offsets, by partition and its topic's id. No other worker can take them until this transaction ends."""
     if connection.dialect.name == "postgresql":
         # A worker that is frozen or cut off must not hold its successor up for good.
         connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '2min'"))
-    query = select(kafka_offsets.c.position).where(*_own(kafka_offsets, partition))
-    offset: int | None = connection.scalar(query.where(kafka_offsets.c.topic_id == topic_id).with_for_update())
-    return offset
+    rows = connection.execute(_LOCK, {"partitions": list(partitions)})
+    return {(Partition(row.topic, row.partition), row.topic_id): row.position for row in rows}
 
 
-def advance(connection: Connection, partition: Partition, offset: int) -> None:
-    behind = (*_own(kafka_offsets, partition), kafka_offsets.c.position < offset)
-    connection.execute(update(kafka_offsets).where(*behind).values(position=offset))
+def advance(connection: Connection, reached: Mapping[Partition, int]) -> None:
+    if reached:
+        rows = [{"name": topic, "number": number, "to": offset} for (topic, number), offset in reached.items()]
+        connection.execute(_ADVANCE, rows)
 
 
 def relayed(connection: Connection, partition: Partition) -> dict[tuple[str, int], int]:
     """By the inbox's id and partition, the first offset that has not reached this partition yet."""
-    rows = connection.execute(select(kafka_relayed).where(*_own(kafka_relayed, partition)))
-    return {(row.inbox_id, row.inbox_partition): row.position for row in rows}
+    own = kafka_relayed.c.topic == partition.topic, kafka_relayed.c.partition == partition.number
+    return {
+        (row.inbox_id, row.inbox_partition): row.position
+        for row in connection.execute(select(kafka_relayed).where(*own))
+    }
 
 
-def save_relayed(connection: Connection, partition: Partition, reached: Mapping[tuple[str, int], int]) -> None:
-    bulk.upsert(connection, kafka_relayed, [(*partition, *inbox, offset) for inbox, offset in reached.items()])
+def save_relayed(connection: Connection, reached: Mapping[Partition, Mapping[tuple[str, int], int]]) -> None:
+    rows = [(*partition, *inbox, offset) for partition, own in reached.items() for inbox, offset in own.items()]
+    bulk.upsert(connection, kafka_relayed, rows)
 
 
 def forget_relayed(connection: Connection, inbox_id: str, partition: int) -> None:
@@ -79,7 +91,3 @@ def unpublished_events(connection: Connection, limit: int) -> list[Recorded]:
 
 def mark_published(connection: Connection, ids: Sequence[str]) -> None:
     connection.execute(update(events).where(events.c.id.in_(ids)).values(published=True))
-
-
-def _own(table: Table, partition: Partition) -> tuple[ColumnElement[bool], ...]:
-    return table.c.topic == partition.topic, table.c.partition == partition.number

@@ -243,6 +243,13 @@ def summable_figures(dataset: str, known_at: datetime | None) -> ColumnElement[b
     return monitor.observations.c.known_at.not_in(later)
 
 
+def versions(connection: Connection, ids: Iterable[str]) -> dict[str, int]:
+    """Each series gets another with every change."""
+    progress = monitor.progress.c
+    query = select(progress.series_id, progress.version).where(bulk.among(connection, progress.series_id, ids))
+    return dict(chain.from_iterable(bulk.rows(connection, query)))
+
+
 def last_period(connection: Connection, dataset: str, frequency: Frequency) -> int:
     """No figure of the dataset lies beyond it."""
     own = (monitor.spans.c.dataset == dataset, monitor.spans.c.frequency == frequency.value)

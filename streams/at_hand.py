@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from forenote.core.records import Observations, Series
+from forenote.store import Connection, rollups
 from forenote.store.rollups import Unsummed
 from forenote.streams.intake import FrameChange, Intake
 
@@ -13,19 +14,39 @@ _BEFORE_ALL = -(1 << 31)
 
 
 class AtHand:
-    """It holds only while that transaction lasts, whose locks keep everyone else from changing those series."""
+    """It holds while that transaction lasts, whose locks keep others from changing those series. Later, `check` it."""
 
     def __init__(self) -> None:
         self.notes: list[Unsummed] = []
         """What its frames left for the sums, and the sums have not taken in yet."""
         self._changed: list[Observations] = []
         self._stored_until: dict[str, int] = {}
+        self._versions: dict[str, int] = {}
+
+    @classmethod
+    def joined(cls, parts: Iterable["AtHand"]) -> "AtHand":
+        """Of transactions that ran side by side. A series that two of them had is given up."""
+        whole = cls()
+        for part in parts:
+            whole.notes += part.notes
+            whole._changed += part._changed
+            whole._stored_until |= part._stored_until
+            for key in whole._versions.keys() & part._versions.keys():
+                del whole._stored_until[key]
+            whole._versions |= part._versions
+        return whole
 
     def add(self, intake: Intake, changes: Iterable[FrameChange], notes: Iterable[Unsummed]) -> None:
-        lasts = np.where(intake.stored, intake.period_before, _BEFORE_ALL).tolist()
-        self._stored_until = dict(zip(intake.progress.ids, lasts, strict=True)) | self._stored_until
+        ids, lasts = intake.progress.ids, np.where(intake.stored, intake.period_before, _BEFORE_ALL).tolist()
+        self._stored_until = dict(zip(ids, lasts, strict=True)) | self._stored_until
+        self._versions.update(zip(ids, intake.progress.version.tolist(), strict=True))
         self._changed += [change.figures for change in changes]
         self.notes += notes
+
+    def check(self, connection: Connection) -> None:
+        """Give up the series that have changed since. With the sums locked, a later change is summed later."""
+        for key, _ in self._versions.items() - rollups.versions(connection, self._versions).items():
+            self._stored_until.pop(key, None)
 
     def take_notes(self, dataset: str, release_ids: Collection[str]) -> bool:
         """Whether these are the dataset's last. Otherwise some figures here are not to be summed yet."""

@@ -81,7 +81,7 @@ class LiveSums:
         update = self._update(connection, locked, release_ids, now, latest, at_hand)
         return update.store(update.release.id) if update else []
 
-    def catch_up(self, store: Store, now: datetime, lagging: bool = True) -> None:
+    def catch_up(self, store: Store, now: datetime, lagging: bool = True, at_hand: AtHand | None = None) -> None:
         """For workers: take in each release that is complete, in order. `lagging` says that messages may be waiting."""
         with store.read() as connection:
             queues, arrivals = _queues(connection)
@@ -89,7 +89,10 @@ class LiveSums:
             while due := _due(queue, arrivals, now, lagging):
                 with store.write() as connection:
                     if arrivals[due[0]].frames:
-                        due = self._take_in_turn(connection, rollups.lock_plan(connection, dataset), due, now)
+                        locked = rollups.lock_plan(connection, dataset)
+                        if at_hand:
+                            at_hand.check(connection)
+                        due = self._take_in_turn(connection, locked, due, now, at_hand)
                     else:
                         self.take_in(connection, dataset, due, now)
                 del queue[: len(due)]

@@ -136,8 +136,8 @@ class Cluster:
 
     def __init__(self, settings: KafkaSettings, folder: Path) -> None:
         self.settings, self.topics = settings, Topics(settings)
-        self.tls = settings.tls_context(folder)
-        self.password = None if settings.username is None else settings.reveal_password(folder)
+        self.security = _security(settings, folder)
+        """As both kafka-python and aiokafka take it."""
         self._admin: Any = None
         self._producer: Any = None
 
@@ -247,16 +247,8 @@ class Cluster:
 
     def _options(self) -> dict[str, Any]:
         """For a new client, once a broker is known to let it in."""
-        security: dict[str, Any] = {"security_protocol": "SSL" if self.tls else "PLAINTEXT", "ssl_context": self.tls}
-        if self.password is not None:
-            security |= {
-                "security_protocol": f"SASL_{security['security_protocol']}",
-                "sasl_mechanism": self.settings.mechanism,
-                "sasl_plain_username": self.settings.username,
-                "sasl_plain_password": self.password,
-            }
-        try_connecting(self.settings, security, _TIMEOUT_SECONDS)
-        return security | {
+        try_connecting(self.settings, self.security, _TIMEOUT_SECONDS)
+        return self.security | {
             "bootstrap_servers": list(self.settings.bootstrap),
             "client_id": "forenote",
             "bootstrap_timeout_ms": _TIMEOUT_SECONDS * 1000,
@@ -278,6 +270,20 @@ class Cluster:
         except (errors.KafkaError, OSError, ValueError) as error:  # ValueError: a partition that is not known yet
             self.close()
             raise _for_users(error, self.settings) from None
+
+
+def _security(settings: KafkaSettings, folder: Path) -> dict[str, Any]:
+    tls = settings.tls_context(folder)
+    protocol = "SSL" if tls else "PLAINTEXT"
+    if settings.username is None:
+        return {"security_protocol": protocol, "ssl_context": tls}
+    return {
+        "security_protocol": f"SASL_{protocol}",
+        "ssl_context": tls,
+        "sasl_mechanism": settings.mechanism,
+        "sasl_plain_username": settings.username,
+        "sasl_plain_password": settings.reveal_password(folder),
+    }
 
 
 def _for_users(error: Exception, settings: KafkaSettings) -> ForenoteError:

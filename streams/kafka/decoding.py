@@ -3,44 +3,64 @@
 import codecs
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime, tzinfo
 from functools import lru_cache
-from itertools import accumulate
-from typing import TypeVar
+from itertools import repeat
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import orjson
-from msgspec import DecodeError
+from msgspec import DecodeError, Raw
 from msgspec.json import Decoder
+from numpy.typing import NDArray
 
 from forenote.core import periods
 from forenote.core.errors import InputError
-from forenote.core.records import Frame, Observations, Release, Series, Status
+from forenote.core.periods import Days
+from forenote.core.records import Floats, Frame, Ints, Observations, Release, Series, Status
+from forenote.store import microseconds
 from forenote.streams.kafka.messages import (
+    FRAME_VERSION,
+    KNOWN_FROM,
+    KNOWN_TO,
+    MAX_FRAME_BYTES,
+    MAX_OBSERVATION_BYTES,
+    SERIES_KEPT,
     VERSION,
+    Columns,
     FrameMessage,
-    KafkaMessage,
+    FrameMessageV1,
     ObservationMessage,
     Reason,
     RelayedMessage,
+    RelayedMessageV1,
+    SeriesDescription,
     SeriesFigures,
 )
+from forenote.streams.kafka.singles import Singles
 
-MAX_OBSERVATION_BYTES = 16_000
-MAX_FRAME_BYTES = 950_000
-"""With its envelope, a frame stays under the 1 MB that brokers take by default."""
-SERIES_KEPT = 60_000
+NOT_BEGUN = "period: it has not begun yet"
 
 _DETAIL_LENGTH = 300
+_LISTS_KEPT = 64
 _NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
-_OBSERVATIONS, _SERIES = Decoder(ObservationMessage), Decoder(SeriesFigures)
-_INTERNAL = Decoder(FrameMessage | RelayedMessage)
-_KNOWN_FROM, _KNOWN_TO = datetime(1900, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
-_UNEQUAL = "periods, values, statuses, flags and bases must be equally long"
+_OBSERVATIONS, _COLUMNS, _SERIES = Decoder(ObservationMessage), Decoder(Columns), Decoder(list[SeriesDescription])
+_Internal = FrameMessage | FrameMessageV1 | RelayedMessage | RelayedMessageV1
+_INTERNAL: dict[int, Decoder[_Internal]] = {
+    1: Decoder(FrameMessageV1 | RelayedMessageV1),
+    FRAME_VERSION: Decoder(FrameMessage | RelayedMessage),
+}
+_UNEQUAL = "the lists that have an item for each figure must be equally long"
 _series = lru_cache(maxsize=SERIES_KEPT)(Series)
-"""Releases bring the same series again and again, and working out an id takes longer than judging a figure."""
 
-Model = TypeVar("Model", bound=KafkaMessage)
+Model = TypeVar("Model")
+
+
+class Relayed(NamedTuple):
+    source: tuple[str, int]
+    """The inbox's id and partition."""
+    figures: Singles
 
 
 class Refused(InputError):
@@ -54,20 +74,47 @@ class Refused(InputError):
 def observation(value: bytes | None) -> ObservationMessage:
     """A message of the inbox."""
     text = _sized(value, MAX_OBSERVATION_BYTES).removeprefix(codecs.BOM_UTF8)  # .NET's writers add one.
-    return _decoded(_OBSERVATIONS, text)
+    try:
+        return _decoded(_OBSERVATIONS, text)
+    except Refused:
+        _outline(text, [VERSION])
+        raise
 
 
-def internal(value: bytes | None) -> Frame | RelayedMessage:
+def internal(value: bytes | None, zone: tzinfo) -> Frame | Relayed:
     """A message of the counts, events or trends topic."""
-    message: FrameMessage | RelayedMessage = _decoded(_INTERNAL, _sized(value, MAX_FRAME_BYTES))
-    if isinstance(message, FrameMessage):
-        release = Release(message.release, message.source, plausible(message.known_at), message.frames)
-        return Frame(release, message.index, observations(message.series))
-    return message
+    message = _internal(_sized(value, MAX_FRAME_BYTES))
+    if isinstance(message, RelayedMessageV1):
+        stamped = message.observations
+        times = [microseconds(_plausible(each.known_at)) for each in stamped]
+        figures = Singles.read([each.observation for each in stamped], [each.offset for each in stamped], times, zone)
+        return _relayed(message, figures)
+    if isinstance(message, RelayedMessage):
+        if not len(message.offsets) == len(message.known_at) == len(message.figures.rows):
+            raise Refused(Reason.INVALID, _UNEQUAL)
+        stamps = np.array(message.offsets, np.int64), np.array(message.known_at, np.int64)
+        series = _listed(bytes(message.figures.series))
+        return _relayed(message, Singles(series, *_arrays(series, message.figures), *stamps))
+    release = Release(message.release, message.source, _plausible(message.known_at), message.frames)
+    if isinstance(message, FrameMessageV1):
+        return Frame(release, message.index, _table(_described(message.series), _as_columns(message.series)))
+    return Frame(release, message.index, _table(_listed(bytes(message.figures.series)), message.figures))
 
 
-def series_figures(text: bytes) -> SeriesFigures:
-    return _decoded(_SERIES, text)
+def frame_figures(text: bytes) -> Observations:
+    """That part of a frame alone."""
+    columns = _decoded(_COLUMNS, text)
+    return _table(_listed(bytes(columns.series)), columns)
+
+
+def _internal(text: bytes) -> _Internal:
+    try:
+        return _decoded(_INTERNAL[FRAME_VERSION], text)
+    except Refused:
+        outline = _outline(text, list(_INTERNAL))
+    if outline.get("type") not in ("frame", "relayed"):
+        raise Refused(Reason.INVALID, "only Forenote writes to this topic: send observations to the inbox topic")
+    return _decoded(_INTERNAL[outline["version"]], text)
 
 
 def _sized(value: bytes | None, limit: int) -> bytes:
@@ -82,15 +129,13 @@ def _decoded(decoder: Decoder[Model], text: bytes) -> Model:
     try:
         message = decoder.decode(text)
     except (DecodeError, UnicodeDecodeError, RecursionError) as error:
-        if decoder is not _SERIES:
-            _check_outline(text, internal=decoder is _INTERNAL)
         raise Refused(Reason.INVALID, _explained(error)) from None
-    if b"\\u0000" in text and _NUL.search(text):
+    if b"\\" in text and _NUL.search(text):
         raise Refused(Reason.INVALID, "its labels and other texts must not hold the character NUL")
     return message
 
 
-def _check_outline(text: bytes, internal: bool) -> None:
+def _outline(text: bytes, versions: Sequence[int]) -> dict[str, Any]:
     """These faults are named first, since nothing else can be said about such a message."""
     try:
         outline = orjson.loads(text)
@@ -98,10 +143,10 @@ def _check_outline(text: bytes, internal: bool) -> None:
         raise Refused(Reason.MALFORMED, f"it is not JSON in UTF-8 (at character {error.pos})") from None
     if not isinstance(outline, dict):
         raise Refused(Reason.MALFORMED, "it must be one JSON object")
-    if (version := outline.get("version")) != VERSION or isinstance(version, bool):
-        raise Refused(Reason.UNKNOWN_VERSION, f'this Forenote reads only messages with "version": {VERSION}')
-    if internal and outline.get("type") not in ("frame", "relayed"):
-        raise Refused(Reason.INVALID, "only Forenote writes to this topic: send observations to the inbox topic")
+    if (version := outline.get("version")) not in versions or isinstance(version, bool):
+        known = " or ".join(map(str, versions))
+        raise Refused(Reason.UNKNOWN_VERSION, f'this Forenote reads only messages with "version": {known}')
+    return outline
 
 
 def _explained(error: Exception) -> str:
@@ -115,43 +160,74 @@ def _explained(error: Exception) -> str:
     return "".join(sign if sign.isprintable() else "?" for sign in text[:_DETAIL_LENGTH].replace("`", ""))
 
 
-def plausible(known_at: datetime) -> datetime:
-    if not _KNOWN_FROM <= known_at < _KNOWN_TO:
+def _plausible(known_at: datetime) -> datetime:
+    if not KNOWN_FROM <= known_at < KNOWN_TO:
         raise Refused(Reason.INVALID, "known_at: it must lie between 1900 and 2199")
     return known_at
 
 
-def observations(parts: Sequence[SeriesFigures]) -> Observations:
-    """What the lists must have in common is checked here, on all the series at once."""
-    series = tuple(
-        _series(part.dataset, part.indicator, part.frequency, part.labels, part.role, part.origin,
-                part.place, part.total,
-                False, part.new_flow, part.measure)
+def _relayed(message: RelayedMessage | RelayedMessageV1, figures: Singles) -> Relayed:
+    if figures.early.any():
+        raise Refused(Reason.INVALID, NOT_BEGUN)
+    return Relayed((message.inbox, message.partition), figures)
+
+
+@lru_cache(maxsize=_LISTS_KEPT)
+def _listed(text: bytes) -> tuple[Series, ...]:
+    """A source's frames hold the same series release after release."""
+    return _described(_decoded(_SERIES, text))
+
+
+def _described(parts: Sequence[SeriesDescription]) -> tuple[Series, ...]:
+    return tuple(
+        _series(part.dataset, part.indicator, part.frequency, part.labels, part.role, part.origin, part.place,
+                part.total, False, part.new_flow, part.measure)
         for part in parts
     )  # fmt: skip
-    sizes = [len(part.periods) for part in parts]
-    row = np.repeat(np.arange(len(parts)), sizes)
-    status, flag = np.zeros(len(row), np.int8), np.full(len(row), "", object)
-    base = np.full(len(row) if any(figures.bases for figures in parts) else 0, np.nan)
-    for figures, size, stop in zip(parts, sizes, accumulate(sizes), strict=True):
-        if len(figures.values) != size:
-            raise Refused(Reason.INVALID, _UNEQUAL)
-        if figures.statuses is not None or figures.flags is not None or figures.bases is not None:
-            for given, column in ((figures.statuses, status), (figures.flags, flag), (figures.bases, base)):
-                if given is not None and len(given) != size:
-                    raise Refused(Reason.INVALID, _UNEQUAL)
-                if given:
-                    column[stop - size : stop] = np.array(given, column.dtype)
-    period = np.array([day for part in parts for day in part.periods], np.int64)
-    value = np.array([figure for part in parts for figure in part.values], np.float64)
-    if ((np.diff(period) <= 0) & (np.diff(row) == 0)).any():
-        raise Refused(Reason.INVALID, "periods must rise")
+
+
+def _as_columns(parts: Sequence[SeriesFigures]) -> Columns:
+    """Those of a frame of version 1, less its series."""
+    joined: dict[str, list[Any]] = {}
+    for name, unsaid in {"periods": None, "values": None, "statuses": 0, "flags": "", "bases": None}.items():
+        joined[name] = []
+        for part in parts:
+            if (given := getattr(part, name)) is not None and len(given) != len(part.periods):
+                raise Refused(Reason.INVALID, _UNEQUAL)
+            joined[name] += given or repeat(unsaid, len(part.periods))
+    return Columns(series=Raw(), rows=[at for at, part in enumerate(parts) for _ in part.periods], **joined)
+
+
+def _arrays(
+    series: Sequence[Series], columns: Columns
+) -> tuple[Ints, Days, Floats, NDArray[np.int8], NDArray[np.object_], Floats]:
+    """In the order of the fields of `Observations`."""
+    size = len(columns.rows)
+    others = columns.periods, columns.values, columns.statuses, columns.flags, columns.bases
+    if any(given is not None and len(given) != size for given in others):
+        raise Refused(Reason.INVALID, _UNEQUAL)
+    row, period = np.array(columns.rows, np.int64), np.array(columns.periods, np.int64)
+    value = np.array(columns.values, np.float64)
+    status = np.array(columns.statuses, np.int8) if columns.statuses else np.zeros(size, np.int8)
+    flag = np.array(columns.flags, object) if columns.flags else np.full(size, "", object)
+    base = np.array(columns.bases, np.float64) if columns.bases else np.full(size, np.nan)
+    if row.max() >= len(series) or not np.bincount(row, minlength=len(series)).all():
+        raise Refused(Reason.INVALID, "rows: each figure must have a series, and each series a figure")
     if (np.isnan(value) != ((status == Status.MISSING) | (status == Status.WITHHELD))).any():
         raise Refused(Reason.INVALID, "a value is null if its status is missing or withheld, and only then")
-    table = Observations(series, row, period, value, status, flag, base)
+    frequencies = [member.frequency for member in series]
+    for frequency in filter(attrgetter("months"), set(frequencies)):
+        own = period[np.array([each is frequency for each in frequencies])[row]]
+        if (periods.shift(frequency, own, 0) != own).any():
+            raise Refused(Reason.INVALID, f"periods: a {frequency} is given by its first day")
+    return row, period, value, status, flag, base
+
+
+def _table(series: tuple[Series, ...], columns: Columns) -> Observations:
+    row, period, value, status, flag, base = _arrays(series, columns)
+    if (np.diff((row << 32) + period) <= 0).any():
+        raise Refused(Reason.INVALID, "periods must rise, series by series")
+    table = Observations(series, row, period, value, status, flag, base[:0] if np.isnan(base).all() else base)
     if len(set(table.ids)) < len(series):
         raise Refused(Reason.INVALID, "series: one of them is given twice")
-    for (_, frequency, _), own in table.families.items():
-        if frequency.months and (periods.shift(frequency, period, 0) != period)[own[row]].any():
-            raise Refused(Reason.INVALID, f"periods: a {frequency} is given by its first day")
     return table

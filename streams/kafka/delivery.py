@@ -5,8 +5,10 @@ import contextlib
 import logging
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from typing import Any, cast
 
 import faust
@@ -15,21 +17,23 @@ from faust.app.base import BootStrategy
 from forenote.store.offsets import Partition
 from forenote.streams.kafka.cluster import Cluster
 from forenote.streams.kafka.faust_driver import BatchConsumer, Transport
-from forenote.streams.kafka.partitions import Batch, TopicPositions
+from forenote.streams.kafka.partitions import Batch, TopicPositions, size_of
 
-RELAY = "relay"
+RELAY, JUDGE = "relay", "batch"
+"""The two lanes: the inbox, and all other partitions."""
 Handler = Callable[[str, Sequence[Batch]], Mapping[Partition, int]]
 
 _STOP_SECONDS = 10
 _QUEUED = 8
-_LARGE_BYTES, _LINGER_SECONDS = 10_000, 0.06
-"""A large message seldom comes alone, and waiting this long for the rest costs less than another step."""
-_AMPLE_BYTES = 200_000
-"""The more a step holds beyond this, the less its fixed cost counts, and the shorter the wait."""
-_RELAYING_SECONDS = 0.25
-"""While a backlog of the inbox is being relayed, more is sure to come."""
-_BATCH_MESSAGES, _BATCH_BYTES = 25_000, 4_000_000
+_FETCH_MESSAGES, _FETCH_BYTES = 25_000, 4_000_000
+_STEP_BYTES = 12_000_000
 """The more of a backlog is judged in one step, the less each figure costs."""
+_LARGE_BYTES = 10_000
+_SURE_SECONDS, _LIKELY_SECONDS = 0.3, 0.04
+"""The longest wait for a batch that is sure to come, and for one that probably will."""
+_STALE_SECONDS = 0.2
+_GATHER_SECONDS = 1
+"""The longest that a step waits in all."""
 
 
 class _ConsumeOnly(BootStrategy):
@@ -41,30 +45,20 @@ class _App(faust.App):
     BootStrategy = _ConsumeOnly
     logger = logging.getLogger("faust.app")
 
-    def _new_transport(self) -> Transport:
-        return Transport(self.conf.broker_consumer, self)
-
 
 class Subscription:
-    """Runs until it is stopped or fails. Each partition keeps to one of the `lanes`, and the inbox to `RELAY`.
+    """Runs until it is stopped or fails.
 
     `handle` is called for one lane's batches at a time, and gives the offsets to read again from.
     """
 
-    def __init__(
-        self,
-        cluster: Cluster,
-        positions: TopicPositions,
-        handle: Handler,
-        pool: ThreadPoolExecutor,
-        lanes: Sequence[str],
-    ):
+    def __init__(self, cluster: Cluster, positions: TopicPositions, handle: Handler, pool: ThreadPoolExecutor) -> None:
         self.positions = positions
         self.partitions: frozenset[Partition] | None = None
         """This worker's share. None while the group is being formed."""
         self.failure: BaseException | None = None
-        self._cluster, self._handle, self._pool, self._lanes = cluster, handle, pool, lanes
-        self._sizes: dict[str, int] = {}
+        self._cluster, self._handle, self._pool = cluster, handle, pool
+        self._taken: dict[str, list[Batch]] = {RELAY: [], JUDGE: []}
         self._stopping = threading.Event()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._run, name="faust", daemon=True)
@@ -101,7 +95,7 @@ class Subscription:
     async def _serve(self, folder: str) -> None:
         app = self._app(folder)
         self._consumer = cast(BatchConsumer, app.consumer)
-        self._consumer.follow(lambda: self.positions)
+        self._consumer.follow(self._client_options(), lambda: self.positions)
         starting = asyncio.ensure_future(app.start())
         while not (self._stopping.is_set() or self.failure):
             await asyncio.sleep(0.1)
@@ -113,20 +107,10 @@ class Subscription:
 
     def _app(self, folder: str) -> faust.App:
         settings = self._cluster.settings
-        session = settings.session_timeout.total_seconds()
         app = _App(
             settings.group,
             broker=[f"kafka://{address}" for address in settings.bootstrap],
-            broker_client_id="forenote",
-            broker_credentials=self._credentials(),
-            broker_session_timeout=session,
-            broker_heartbeat_interval=min(1, session / 5),
-            broker_rebalance_timeout=max(30, session),
-            broker_request_timeout=max(30, session) + 10,
-            broker_max_poll_records=_BATCH_MESSAGES,
-            consumer_auto_offset_reset="none",  # An offset that Kafka no longer has is an error, never a jump.
-            consumer_max_fetch_size=_BATCH_BYTES,
-            consumer_metadata_max_age_ms=10_000,
+            broker_session_timeout=settings.session_timeout.total_seconds(),
             stream_buffer_maxsize=2,
             stream_recovery_delay=0,
             stream_wait_empty=False,
@@ -137,57 +121,75 @@ class Subscription:
             datadir=folder,
             loop=self._loop,
         )
+        app.transport = Transport(app.conf.broker_consumer, app)
         topics = app.topic(*self._cluster.topics.consumed, schema=_Untouched(), acks=False)
         app.agent(topics, name="batches")(self._agent)
         app.on_partitions_assigned.connect(self._assigned)
         app.on_partitions_revoked.connect(self._revoked)
         return app
 
-    def _credentials(self) -> Any:
-        cluster, settings = self._cluster, self._cluster.settings
-        if cluster.password is None:
-            return cluster.tls
-        return faust.SASLCredentials(
-            username=settings.username, password=cluster.password, mechanism=settings.mechanism, ssl_context=cluster.tls
-        )
+    def _client_options(self) -> dict[str, Any]:
+        settings = self._cluster.settings
+        session_ms = settings.session_timeout // timedelta(milliseconds=1)
+        return self._cluster.security | {
+            "bootstrap_servers": list(settings.bootstrap),
+            "client_id": "forenote",
+            "group_id": settings.group,
+            "enable_auto_commit": False,
+            "auto_offset_reset": "none",  # An offset that Kafka no longer has is an error, never a jump.
+            "isolation_level": "read_committed",
+            "max_poll_records": _FETCH_MESSAGES,
+            "max_partition_fetch_bytes": _FETCH_BYTES,
+            # A fetch leaves out the partitions whose last batch is not yet delivered, and holds them up for this long.
+            "fetch_max_wait_ms": 100,
+            "session_timeout_ms": session_ms,
+            "heartbeat_interval_ms": min(1000, session_ms // 5),
+            "rebalance_timeout_ms": max(30_000, session_ms),
+            "request_timeout_ms": max(30_000, session_ms) + 10_000,
+            "max_poll_interval_ms": 1_000_000,
+            "metadata_max_age_ms": 10_000,
+        }
 
     async def _agent(self, batches: Any) -> None:
-        lanes: dict[Partition, str] = {}
-        queues = {name: asyncio.Queue[Batch](_QUEUED) for name in (RELAY, *self._lanes)}
+        queues = {name: asyncio.Queue[Batch](_QUEUED) for name in (RELAY, JUDGE)}
         async with asyncio.TaskGroup() as group:
             for name, queue in queues.items():
                 group.create_task(self._drive(name, queue))
             async for batch in batches:
-                if batch.partition.topic == self._cluster.topics.inbox:
-                    await queues[RELAY].put(batch)
-                else:
-                    lane = lanes.setdefault(batch.partition, self._lanes[len(lanes) % len(self._lanes)])
-                    await queues[lane].put(batch)
+                await queues[RELAY if batch.partition.topic == self._cluster.topics.inbox else JUDGE].put(batch)
 
     async def _drive(self, lane: str, queue: asyncio.Queue[Batch]) -> None:
         """Hand over at once all that waits in the lane."""
         while not self.failure:
-            taken = [await queue.get()]
-            self._sizes[lane] = taken[0].size
+            self._taken[lane] = taken = [await queue.get()]
             with contextlib.suppress(TimeoutError):
-                while self._sizes[lane] < _BATCH_BYTES and ((wait := self._linger(lane)) or not queue.empty()):
-                    taken.append(await asyncio.wait_for(queue.get(), wait or None))
-                    self._sizes[lane] += taken[-1].size
+                async with asyncio.timeout(_GATHER_SECONDS):
+                    while size_of(taken) < _STEP_BYTES and (
+                        (wait := lane == JUDGE and self._linger()) or not queue.empty()
+                    ):
+                        taken.append(await asyncio.wait_for(queue.get(), wait or None))
             try:
                 if gaps := await self._loop.run_in_executor(self._pool, self._handle, lane, taken):
                     await self._consumer.go_to(gaps)
             except Exception as error:
                 self.failure = error  # Faust itself would restart the agent and carry on with the next batch.
-            self._sizes[lane] = 0
+            self._taken[lane] = []
 
-    def _linger(self, lane: str) -> float:
+    def _linger(self) -> float:
         """How long to wait for more, since much of a step's cost is fixed. A lone small message never waits."""
-        if lane == RELAY:
+        taken = self._taken[JUDGE]
+        latest = {batch.partition: batch for batch in taken}
+        if any(batch.more for batch in latest.values()) or size_of(self._taken[RELAY]) > _LARGE_BYTES:
+            return _SURE_SECONDS
+        if size_of(taken) < _LARGE_BYTES:
             return 0
-        if self._sizes.get(RELAY, 0) > _AMPLE_BYTES:
-            return _RELAYING_SECONDS
-        size = self._sizes[lane]
-        return _LINGER_SECONDS * min(1, _AMPLE_BYTES / size) if size > _LARGE_BYTES else 0
+        # A fetch whose newest message is old was held up, by a busy worker or a slow line. The next may bring more.
+        newest = max((received.appended_ms or 0 for batch in taken for received in batch.messages[-1:]), default=0)
+        if newest and time.time() - newest / 1000 > _STALE_SECONDS:
+            return _STALE_SECONDS / 2
+        # A large release has a frame for each partition of its topic.
+        topics = {partition.topic for partition in latest}
+        return _LIKELY_SECONDS * any(own.topic in topics and own not in latest for own in self.partitions or ())
 
     async def _assigned(self, _: Any, /, *given: Any, **__: Any) -> None:
         self.partitions = frozenset(Partition(*partition) for partition in given[0])

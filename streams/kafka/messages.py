@@ -5,14 +5,14 @@ The JSON Schemas in schemas/ are generated from these models: python -m forenote
 
 import json
 import re
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from enum import StrEnum
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Final, Literal
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, Raw
 
 from forenote.core import periods
 from forenote.core.periods import Frequency
@@ -20,7 +20,16 @@ from forenote.core.records import MAX_VALUE, Measure, Role
 from forenote.core.verdicts import Cause, Direction, Kind, Level, Rule
 
 VERSION: Final = 1
+"""Of what other systems send and read."""
+FRAME_VERSION: Final = 2
+"""Of what Forenote sends to its workers."""
+MAX_OBSERVATION_BYTES = 16_000
+MAX_FRAME_BYTES = 950_000
+"""With its envelope, a frame stays under the 1 MB that brokers take by default."""
+SERIES_KEPT = 60_000
+"""The same series come again and again, and working out an id takes longer than judging a figure."""
 FIRST_DAY, LAST_DAY = periods.from_date(date(1900, 1, 1)), periods.from_date(date(2199, 12, 31))
+KNOWN_FROM, KNOWN_TO = datetime(1900, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
 
 _WITHOUT_NUL = {"pattern": r"^[^\x00]*$"}
 """PostgreSQL cannot store it. `decoding` looks for it once in a whole message, which is five times quicker."""
@@ -33,6 +42,7 @@ _Count = Annotated[float, Meta(ge=0, le=MAX_VALUE)]
 _Day = Annotated[int, Meta(ge=FIRST_DAY, le=LAST_DAY)]
 _Number = Annotated[int, Meta(ge=0, lt=2**31)]
 _Offset = Annotated[int, Meta(ge=0, lt=2**62)]
+_Microseconds = Annotated[int, Meta(ge=int(KNOWN_FROM.timestamp()) * 10**6, lt=int(KNOWN_TO.timestamp()) * 10**6)]
 _PERIOD = r"^(19|20|21)[0-9]{2}(-Q[1-4]|-[0-9]{2}(-[0-9]{2})?)?$"
 _Period = Annotated[str, Meta(extra_json_schema={"pattern": _PERIOD})]
 
@@ -101,22 +111,7 @@ class ObservationMessage(KafkaMessage, kw_only=True):
             raise ValueError("value: it is null for the status missing or withheld, and a number otherwise")
 
 
-class Stamped(KafkaMessage, kw_only=True):
-    offset: Annotated[_Offset, _said("Its place in the inbox partition.")]
-    known_at: _Instant
-    observation: ObservationMessage
-
-
-class RelayedMessage(KafkaMessage, kw_only=True, tag="relayed"):
-    """Inbox messages, checked and stamped, on their series' own partition. Only Forenote writes these."""
-
-    version: Literal[1]
-    inbox: Annotated[_Name, _said("The inbox topic's id.")]
-    partition: _Number
-    observations: list[Stamped]
-
-
-class SeriesFigures(KafkaMessage, kw_only=True):
+class SeriesDescription(KafkaMessage, kw_only=True, omit_defaults=True):
     dataset: _Text
     indicator: _Text
     frequency: Frequency
@@ -127,32 +122,91 @@ class SeriesFigures(KafkaMessage, kw_only=True):
     total: bool = False
     new_flow: Annotated[bool, _said("It begins well after the rest of its release.")] = False
     measure: Measure = Measure.FLOW
-    periods: Annotated[
-        list[_Day], Meta(min_length=1), _said("The first day of each, counted from 1970-01-01, in rising order.")
-    ]
+
+
+_Statuses = Annotated[
+    list[Literal[0, 1, 2, 3, 4]] | None,
+    _said("0 ok, 1 missing, 2 withheld, 3 partial, 4 a zero implied by an absent row. Left out if all are ok."),
+]
+_Bases = Annotated[list[_Count | None] | None, _said("The denominators of a rate.")]
+_SERIES_LIST = {"type": "array", "items": {"$ref": f"#/$defs/{SeriesDescription.__name__}"}}
+
+
+class Columns(KafkaMessage, kw_only=True):
+    """Figures of many series. Every list but the first has one item for each figure."""
+
+    series: Annotated[
+        Raw, Meta(extra_json_schema=_SERIES_LIST)
+    ]  # Mostly the same text as last time, and not read again.
+    rows: Annotated[list[_Number], Meta(min_length=1), _said("The place of its series in series, from 0.")]
+    periods: Annotated[list[_Day], _said("The first day of each, counted from 1970-01-01.")]
     values: list[_Count | None]
-    statuses: Annotated[
-        list[Literal[0, 1, 2, 3, 4]] | None,
-        _said("0 ok, 1 missing, 2 withheld, 3 partial, 4 a zero implied by an absent row. Left out if all are ok."),
-    ] = None
+    statuses: _Statuses = None
     flags: list[_Text] | None = None
-    bases: Annotated[list[_Count | None] | None, _said("The denominators of a rate.")] = None
+    bases: _Bases = None
 
 
-class FrameMessage(KafkaMessage, kw_only=True, tag="frame"):
-    """One part of what a source published at one time. Only Forenote writes these."""
-
-    version: Literal[1]
+class _PartOfRelease(KafkaMessage, kw_only=True):
     release: Annotated[_Name, _said("With index, it identifies the frame. A frame that arrives again is ignored.")]
     source: _Text
     known_at: _Instant
     frames: _Number
     index: _Number
-    series: Annotated[list[SeriesFigures], Meta(min_length=1)]
 
     def __post_init__(self) -> None:
         if self.index >= self.frames:
             raise ValueError("index must be below frames")
+
+
+class _FromInbox(KafkaMessage, kw_only=True):
+    inbox: Annotated[_Name, _said("The inbox topic's id.")]
+    partition: _Number
+
+
+class FrameMessage(_PartOfRelease, kw_only=True, tag="frame"):
+    """One part of what a source published at one time. Only Forenote writes these."""
+
+    version: Literal[2]
+    figures: Annotated[Columns, _said("By series, and then by period.")]
+
+
+class RelayedMessage(_FromInbox, kw_only=True, tag="relayed"):
+    """Figures from the inbox, checked and stamped, on their series' own partition. Only Forenote writes these."""
+
+    version: Literal[2]
+    figures: Annotated[Columns, _said("In the order of the inbox.")]
+    offsets: Annotated[list[_Offset], _said("The place of each in the inbox partition.")]
+    known_at: Annotated[list[_Microseconds], _said("When each arrived, in microseconds from 1970.")]
+
+
+class SeriesFigures(SeriesDescription, kw_only=True):
+    periods: Annotated[
+        list[_Day], Meta(min_length=1), _said("The first day of each, counted from 1970-01-01, in rising order.")
+    ]
+    values: list[_Count | None]
+    statuses: _Statuses = None
+    flags: list[_Text] | None = None
+    bases: _Bases = None
+
+
+class FrameMessageV1(_PartOfRelease, kw_only=True, tag="frame"):
+    """One part of what a source published at one time, as Forenote wrote it before 0.6.0."""
+
+    version: Literal[1]
+    series: Annotated[list[SeriesFigures], Meta(min_length=1)]
+
+
+class Stamped(KafkaMessage, kw_only=True):
+    offset: Annotated[_Offset, _said("Its place in the inbox partition.")]
+    known_at: _Instant
+    observation: ObservationMessage
+
+
+class RelayedMessageV1(_FromInbox, kw_only=True, tag="relayed"):
+    """Inbox messages, checked and stamped, on their series' own partition, as Forenote wrote them before 0.6.0."""
+
+    version: Literal[1]
+    observations: list[Stamped]
 
 
 class EpisodeMessage(KafkaMessage, kw_only=True):
@@ -218,11 +272,13 @@ class RejectedMessage(KafkaMessage, kw_only=True):
 
 
 PUBLISHED: dict[str, type[KafkaMessage]] = {
-    "observation": ObservationMessage,
-    "episode": EpisodeMessage,
-    "rejected": RejectedMessage,
-    "frame": FrameMessage,
-    "relayed": RelayedMessage,
+    "observation.v1": ObservationMessage,
+    "episode.v1": EpisodeMessage,
+    "rejected.v1": RejectedMessage,
+    "frame.v1": FrameMessageV1,
+    "frame.v2": FrameMessage,
+    "relayed.v1": RelayedMessageV1,
+    "relayed.v2": RelayedMessage,
 }
 
 
@@ -233,8 +289,10 @@ def schema_texts() -> dict[Path, str]:
     texts = {}
     for name, model in PUBLISHED.items():
         parts = msgspec.json.schema(model)["$defs"]
+        if Columns.__name__ in parts:
+            parts |= msgspec.json.schema(SeriesDescription)["$defs"]
         schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **parts.pop(model.__name__)}
-        texts[SCHEMAS / f"{name}.v{VERSION}.json"] = json.dumps(schema | {"$defs": parts}, indent=2) + "\n"
+        texts[SCHEMAS / f"{name}.json"] = json.dumps(schema | {"$defs": parts}, indent=2) + "\n"
     return texts
 
 

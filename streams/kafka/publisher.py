@@ -94,7 +94,7 @@ def frames(
         (partition, group)
         for partition, own in _by_partition(topics, flows.marked(observations))
         for block in own.blocks(FRAME_FIGURES)
-        for group in encoding.series_groups(block)
+        for group in encoding.frame_parts(block)
     ]
     release = Release(key or uuid4().hex, source, known_at, len(groups))
     return release, [

@@ -10,11 +10,13 @@ A crash before the commit leaves no trace, and the batches come again. After it,
 """
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from itertools import groupby
 from operator import attrgetter
+
+import numpy as np
 
 from forenote.core.records import Frame
 from forenote.store import Connection, dead_letters, offsets
@@ -22,12 +24,11 @@ from forenote.store.database import Store
 from forenote.store.dead_letters import DeadLetter
 from forenote.store.offsets import Partition
 from forenote.streams.at_hand import AtHand
-from forenote.streams.kafka import decoding, inbox
-from forenote.streams.kafka.decoding import Refused
-from forenote.streams.kafka.inbox import InboxFigure, InboxReader
-from forenote.streams.kafka.messages import Reason, RelayedMessage
+from forenote.streams.kafka import decoding
+from forenote.streams.kafka.decoding import Refused, Relayed
+from forenote.streams.kafka.messages import Reason
 from forenote.streams.kafka.partitions import Batch, Gap, Received
-from forenote.streams.processor import COMPUTING
+from forenote.streams.kafka.singles import Singles
 from forenote.streams.runner import Runner
 
 _WRONG_WEEKDAY = "period: the week starts on another weekday than the rest of its series"
@@ -42,35 +43,34 @@ class JudgedBatch:
     """Some belong to a release, whose sums may be due now."""
     gaps: dict[Partition, int]
     """The offsets to read again from."""
+    at_hand: AtHand
 
 
 def process(
-    store: Store, runner: Runner, batches: Sequence[Batch], inbox_topic: str, now: datetime, zone: tzinfo = UTC
+    store: Store,
+    runner: Runner,
+    batches: Sequence[Batch],
+    inbox_topic: str,
+    now: datetime,
+    zone: tzinfo = UTC,
+    sums: bool = True,
 ) -> JudgedBatch:
-    started, gaps = time.perf_counter(), {}
+    """Without `sums`, step 4 is left to the caller."""
+    started = time.perf_counter()
     with store.write() as connection:
         work = _BatchReader(connection, now, zone)
-        for partition, own in groupby(
-            sorted(batches, key=lambda batch: batch.partition), lambda batch: batch.partition
-        ):
-            if (gap := work.read(partition, own)) is not None:
-                gaps[partition] = gap
+        work.read(batches)
         at_hand, released = AtHand(), any(frame.release.frames for frame in work.frames)
         applied = runner.apply(connection, work.frames, now, at_hand)
-        if released:
+        if released and sums:
             runner.sums.catch_up_at_once(connection, at_hand, now)
-        wrong = {cell for result in applied for cell in result.refusals}
-        work.refused += [
-            DeadLetter(*source, offset, inbox_topic, Reason.INVALID.value, _WRONG_WEEKDAY, now)
-            for figure, source, offset in (work.singles if wrong else ())
-            if (figure.series.id, figure.period) in wrong
-        ]
-        for partition, offset in work.offsets.items():
-            offsets.advance(connection, partition, offset)
+        work.refuse_weeks({cell for result in applied for cell in result.refusals}, inbox_topic)
+        offsets.advance(connection, work.offsets)
+        offsets.save_relayed(connection, work.relayed)
         refused = dead_letters.add(connection, work.refused)
     sizes, seconds = [len(frame.observations) for frame in work.frames], time.perf_counter() - started
     total = sum(sizes)
-    return JudgedBatch([(size, seconds * size / total) for size in sizes], refused, released, gaps)
+    return JudgedBatch([(size, seconds * size / total) for size in sizes], refused, released, work.gaps, at_hand)
 
 
 @dataclass
@@ -81,60 +81,57 @@ class _BatchReader:
     frames: list[Frame] = field(default_factory=list)
     refused: list[DeadLetter] = field(default_factory=list)
     offsets: dict[Partition, int] = field(default_factory=dict)
-    singles: list[tuple[InboxFigure, tuple[str, int], int]] = field(default_factory=list)
-    """Relayed figures, each with its place in the inbox."""
+    gaps: dict[Partition, int] = field(default_factory=dict)
+    """The offset to go back to, where a partition's last batch left a gap."""
+    relayed: dict[Partition, dict[tuple[str, int], int]] = field(default_factory=dict)
+    """As `offsets.relayed`."""
+    singles: list[Relayed] = field(default_factory=list)
     joined: int = 0
     """How many of them are in frames already."""
 
-    def read(self, partition: Partition, batches: Iterable[Batch]) -> int | None:
-        """Gives the offset to go back to, if the last of them left a gap."""
-        relayed: dict[tuple[str, int], int] = {}
-        reached = dict(relayed)
-        stored = gap = topic_id = None
-        for batch in batches:
-            if batch.topic_id != topic_id:
-                stored, topic_id = offsets.lock(self.connection, partition, batch.topic_id), batch.topic_id
-                relayed = offsets.relayed(self.connection, partition)
-                reached = relayed | reached
-            try:
-                unread, gap = batch.unread(stored), None
-            except Gap as error:
-                gap = error.offset
-                continue
-            with COMPUTING:
+    def read(self, batches: Sequence[Batch]) -> None:
+        stored = offsets.lock(self.connection, {batch.partition for batch in batches})
+        for partition, own in groupby(sorted(batches, key=attrgetter("partition")), attrgetter("partition")):
+            for batch in own:
+                place = partition, batch.topic_id
+                try:
+                    unread = batch.unread(stored.get(place))
+                except Gap as gap:
+                    self.gaps[partition] = gap.offset
+                    continue
+                self.gaps.pop(partition, None)
                 for message in unread:
-                    self._take(batch, message, reached)
-            stored = self.offsets[partition] = max(stored or 0, batch.stop)
-        self._join_singles()
-        if reached != relayed:
-            offsets.save_relayed(self.connection, partition, reached)
-        return gap
+                    self._take(batch, message)
+                stored[place] = self.offsets[partition] = max(stored[place], batch.stop)
+            self._join_singles()
 
-    def _take(self, batch: Batch, message: Received, reached: dict[tuple[str, int], int]) -> None:
+    def refuse_weeks(self, cells: Collection[tuple[str, int]], inbox_topic: str) -> None:
+        """Set aside the inbox's messages for these series and periods."""
+        for source, own in self.singles if cells else ():
+            for row, period, offset in zip(own.row.tolist(), own.period.tolist(), own.offset.tolist(), strict=True):
+                if (own.series[row].id, period) in cells:
+                    said = Reason.INVALID.value, _WRONG_WEEKDAY
+                    self.refused.append(DeadLetter(*source, offset, inbox_topic, *said, self.now))
+
+    def _take(self, batch: Batch, message: Received) -> None:
         try:
-            decoded = decoding.internal(message.value)
-            if isinstance(decoded, RelayedMessage):
-                self._collect(decoded, reached)
-                return
+            decoded = decoding.internal(message.value, self.zone)
         except Refused as error:
             self.refused.append(batch.dead_letter(message.offset, error, self.now))
             return
-        self._join_singles()
-        self.frames.append(decoded)
+        if isinstance(decoded, Frame):
+            self._join_singles()
+            self.frames.append(decoded)
+            return
+        if batch.partition not in self.relayed:
+            self.relayed[batch.partition] = offsets.relayed(self.connection, batch.partition)
+        (source, figures), reached = decoded, self.relayed[batch.partition]
+        due = np.maximum.accumulate(np.concatenate([[reached.get(source, 0)], figures.offset + 1]))
+        if (new := figures.offset >= due[:-1]).any():
+            self.singles.append(Relayed(source, figures if new.all() else figures.take(new)))
+            reached[source] = int(due[-1])
 
     def _join_singles(self) -> None:
-        if self.joined < len(self.singles):
-            self.frames += inbox.frames([figure for figure, _, _ in self.singles[self.joined :]])
+        if waiting := self.singles[self.joined :]:
+            self.frames += Singles.concat([figures for _, figures in waiting]).frames()
             self.joined = len(self.singles)
-
-    def _collect(self, message: RelayedMessage, reached: dict[tuple[str, int], int]) -> None:
-        figures = []
-        for known_at, together in groupby(message.observations, attrgetter("known_at")):
-            reader = InboxReader(decoding.plausible(known_at), self.zone)
-            figures += [(reader.figure(stamped.observation), stamped.offset) for stamped in together]
-        source = (message.inbox, message.partition)
-        due = reached.get(source, 0)
-        for figure, offset in figures:
-            if offset >= due:
-                self.singles.append((figure, source, offset))
-                due = reached[source] = offset + 1

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
@@ -27,19 +28,22 @@ from forenote.store.database import AWAY, Store
 from forenote.store.dead_letters import DeadLetter
 from forenote.store.offsets import Partition
 from forenote.streams import engine
+from forenote.streams.at_hand import AtHand
 from forenote.streams.kafka import partitions, publisher
 from forenote.streams.kafka.cluster import BrokerAway, Cluster
 from forenote.streams.kafka.delivery import RELAY, Subscription
 from forenote.streams.kafka.inbox import relay
-from forenote.streams.kafka.partitions import Batch, Gap, TopicPositions
+from forenote.streams.kafka.partitions import Batch, Gap, TopicPositions, size_of
 from forenote.streams.kafka.settings import KafkaSettings
-from forenote.streams.kafka.transaction import process
+from forenote.streams.kafka.transaction import JudgedBatch, process
 from forenote.streams.runner import Runner
 
 UNHEALTHY_AFTER = timedelta(minutes=2)
 
-_LANES = ("batch", "second batch")
-"""While PostgreSQL works on one, the worker judges another. SQLite takes only one writer."""
+_HALVED_BYTES = 1_000_000
+"""A larger step takes two transactions, so that PostgreSQL writes for one while the worker computes the other."""
+_THREADS = 4
+"""For the relay, the two halves of a step and the sums. SQLite takes only one writer."""
 _TICK_SECONDS = 0.25
 _CHECK_SECONDS = 2
 _RETRY_SECONDS = 1
@@ -83,8 +87,8 @@ class Worker:
             self._store = stack.enter_context(self._patiently(self._open_store))
             stack.callback(self._cluster.close)
             stack.callback(self._relaying.close)
-            lanes, threads = (_LANES[:1], 1) if self._store.is_sqlite else (_LANES, len(_LANES) + 2)
-            pool = stack.enter_context(ThreadPoolExecutor(threads, "batches"))
+            threads = 1 if self._store.is_sqlite else _THREADS
+            self._pool = stack.enter_context(ThreadPoolExecutor(threads, "batches"))
             stack.callback(self.stop)
             self._read_positions(accept_changes)
             self._notice_restore()
@@ -95,14 +99,14 @@ class Worker:
             _warm_up(self._runner.processor.policy)
             self._beat("delivery")
             while not self._stopping.is_set():
-                self._attend(Subscription(self._cluster, self._read_positions(), self._handle, pool, lanes), pool)
+                self._attend(Subscription(self._cluster, self._read_positions(), self._handle, self._pool))
 
     def stop(self) -> None:
         self._stopping.set()
 
-    def _attend(self, subscription: Subscription, pool: ThreadPoolExecutor) -> None:
+    def _attend(self, subscription: Subscription) -> None:
         try:
-            self._watch(subscription, pool)
+            self._watch(subscription)
         finally:
             subscription.stop()
         if self._fault:
@@ -110,7 +114,7 @@ class Worker:
         if not self._stopping.wait(_RETRY_SECONDS):
             log.warning("Joining the group again after: %r", subscription.failure or "a stall")
 
-    def _watch(self, subscription: Subscription, pool: ThreadPoolExecutor) -> None:
+    def _watch(self, subscription: Subscription) -> None:
         """Returns when Faust has failed or stalled, or the worker is stopping."""
         checked_at = moving_at = time.monotonic()
         shown: frozenset[Partition] | None = None
@@ -130,7 +134,7 @@ class Worker:
             if speaks and (summing is None or summing.done()):
                 if summing:
                     summing.result()
-                summing = pool.submit(self._sum, self._clock(), lagging=any(positions.lag.values()))
+                summing = self._pool.submit(self._sum, self._clock(), lagging=any(positions.lag.values()))
             lag = {partition: positions.lag.get(partition, 0) for partition in own or ()}
             self._metrics.set_lag({(partition.topic, partition.number): waiting for partition, waiting in lag.items()})
             idle = not self._busy and self._handled_at < checked_at
@@ -167,20 +171,32 @@ class Worker:
         gaps: dict[Partition, int] = {}
         for batch in batches:
             try:
-                self._report(relay(self._store, self._relaying, batch, self._clock()))
+                self._report(relay(self._store, self._relaying, batch, self._clock(), self._zone))
                 gaps.pop(batch.partition, None)
             except Gap as gap:
                 gaps[batch.partition] = gap.offset
         return gaps
 
     def _judge(self, batches: Sequence[Batch]) -> dict[Partition, int]:
-        judged = process(self._store, self._runner, batches, self._cluster.topics.inbox, self._clock(), self._zone)
+        first, second = (batches, []) if self._store.is_sqlite else _halves(batches)
+        other = [self._pool.submit(self._process, second, False)] if second else []
+        try:
+            judged = [self._process(first, whole=not second)]
+        finally:
+            futures.wait(other)
+        judged += [done.result() for done in other]
+        if any(half.released for half in judged):
+            at_hand = AtHand.joined([half.at_hand for half in judged])
+            self._runner.sums.catch_up(self._store, self._clock(), at_hand=at_hand)
+        return {partition: offset for half in judged for partition, offset in half.gaps.items()}
+
+    def _process(self, batches: Sequence[Batch], whole: bool) -> JudgedBatch:
+        inbox = self._cluster.topics.inbox
+        judged = process(self._store, self._runner, batches, inbox, self._clock(), self._zone, sums=whole)
         self._report(judged.dead_letters)
         for figures, seconds in judged.frames:
             self._metrics.frame_done(figures, seconds)
-        if judged.released:
-            self._runner.sums.catch_up(self._store, self._clock())
-        return judged.gaps
+        return judged
 
     def _report(self, refused: Sequence[DeadLetter]) -> None:
         for letter in refused:
@@ -222,6 +238,15 @@ class Worker:
 
     def _beat(self, task: str) -> None:
         self._metrics.watchdog.beat(task, UNHEALTHY_AFTER)
+
+
+def _halves(batches: Sequence[Batch]) -> tuple[Sequence[Batch], Sequence[Batch]]:
+    """Each partition keeps to one. The second is empty unless the step is large."""
+    own = sorted({batch.partition for batch in batches})
+    second = own[1::2] if size_of(batches) > _HALVED_BYTES else []
+    return [each for each in batches if each.partition not in second], [
+        each for each in batches if each.partition in second
+    ]
 
 
 def _warm_up(policy: Policy) -> None:

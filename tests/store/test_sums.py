@@ -214,6 +214,22 @@ def test_a_step_leaves_the_sums_for_later_while_another_has_them_locked(feed):
     assert cells(stored_sums(feed.store)) == cells(derive(table))
 
 
+def test_figures_at_hand_are_not_trusted_once_another_transaction_has_changed_their_series(feed):
+    table, worker = panel(), Runner(feed.policy, reason)
+    days = np.unique(table.period)
+    feed.publish(table.take(table.period < days[-2]))
+    last, late = table.take(table.period == days[-2]), table.take((table.period == days[-1]) & (table.row == 0))
+    with feed.store.write() as connection:
+        release = Release("last", "test", feed.now + timedelta(hours=2), 1)
+        worker.apply(connection, [Frame(release, 0, last)], feed.now, at_hand := AtHand())
+    with feed.store.write() as connection:
+        release = Release("late", "test", feed.now + timedelta(hours=1), 1)
+        Runner(feed.policy, reason).apply(connection, [Frame(release, 0, late)], feed.now + timedelta(hours=3))
+        worker.sums.take_in(connection, "test", ["late"], feed.now)
+    worker.sums.catch_up(feed.store, feed.now, at_hand=at_hand)
+    assert cells(stored_sums(feed.store)) == cells(derive(feed.known(table)))
+
+
 def test_a_release_that_never_completes_is_summed_in_the_end(feed):
     worker = Runner(feed.policy, reason)
     with feed.store.write() as connection:

@@ -13,7 +13,7 @@ from forenote.core.records import Observations, Series
 from forenote.settings import config
 from forenote.store import offsets
 from forenote.store.tables import monitor, schema
-from forenote.streams.kafka.cluster import Cluster, KafkaRecord
+from forenote.streams.kafka.cluster import BrokerAway, Cluster, KafkaRecord
 from forenote.streams.kafka.publisher import KafkaPublisher
 from tests.support.kafka import Workers, wait_until
 
@@ -54,6 +54,16 @@ def decided(store, without=()):
     return {name: rows(store, name, ("release_id", "published", *without)) for name in DECIDED}
 
 
+def patiently(ask):
+    """For some ten seconds after one of several brokers has died, the others still name it as a partition's leader."""
+
+    def answer():
+        with contextlib.suppress(BrokerAway):
+            return [ask()]
+
+    return wait_until(answer, "Kafka to answer")[0]
+
+
 class Deployment:
     def __init__(self, folder, address, prefix, database=None, sums=False, **kafka):
         self.sums = sums
@@ -82,7 +92,7 @@ class Deployment:
 
     def send(self, *messages, topic=None, partition=0):
         """Bytes go as they are, and anything else as JSON."""
-        self.cluster.ensure_topics()
+        patiently(self.cluster.ensure_topics)
         values = [one if isinstance(one, bytes) else json.dumps(one).encode() for one in messages]
         self.cluster.send([KafkaRecord(topic or self.topics.inbox, value, partition) for value in values])
 
@@ -90,7 +100,7 @@ class Deployment:
         """Offsets are read first: once the inbox is done, all that it relays is on the other topics."""
         with self.store.read() as connection:
             stored = offsets.load(connection)
-        extents = self.cluster.extents(self.cluster.describe(self.topics.consumed).values())
+        extents = patiently(lambda: self.cluster.extents(self.cluster.describe(self.topics.consumed).values()))
         return sum(abs(held.stop - (stored[one].offset if one in stored else 0)) for one, held in extents.items())
 
     def settle(self):

@@ -14,7 +14,7 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, timedelta
 
 import numpy as np
 import pytest
@@ -29,7 +29,8 @@ from forenote.ingest.tables.options import TableOptions
 from forenote.reports.reasons import reason
 from forenote.store import episodes, figures, series
 from forenote.store.database import Store
-from forenote.streams.kafka import decoding, inbox
+from forenote.streams.kafka import inbox
+from forenote.streams.kafka.partitions import Received
 from forenote.streams.publishing import InProcess
 from forenote.streams.runner import Runner
 from tests.support.deployment import CALM, START, Deployment, decided, observation, rows, weekly
@@ -82,22 +83,27 @@ def inbox_messages(step):
 
 def judged_one_by_one(store, messages):
     """Beyond the first few hundred, as few frames as may be, or a long run would take an hour more."""
-    sent = [inbox.InboxReader(START).figure(decoding.observation(json.dumps(one).encode())) for one in messages]
+    received = [Received(at, json.dumps(message).encode(), None) for at, message in enumerate(messages)]
     embedded = Runner(same_rules(), reason)
-    for part in [*([one] for one in sent[:130]), sent[130:]]:
-        for frame in inbox.frames(part):
+    for part in [*([message] for message in received[:130]), received[130:]]:
+        for frame in inbox.read(part, START, UTC)[0].frames():
             with store.write() as connection:
                 embedded.apply(connection, [frame], START)
 
 
 def split(tables):
     """The panel's rows, and the inbox's without the times and serials that depend on when they arrived."""
-    inbox = {one["id"] for one in tables["series"] if one["dataset"] == "applications"}
-    summed = {one["id"] for one in tables["series"] if one["derived"]}
+    ids = {row["number"]: row["id"] for row in tables["series"]}
+    inbox = {row["id"] for row in tables["series"] if row["dataset"] == "applications"}
+    parts = inbox - {row["id"] for row in tables["series"] if row["derived"]}
+
+    def series_of(row):
+        return ids[row["series_number"]] if "series_number" in row else row.get("series_id", row.get("id"))
+
     panel, sent = {}, {}
     for name, found in tables.items():
-        panel[name] = [row for row in found if row.get("series_id", row.get("id")) not in inbox]
-        own = [row for row in found if row.get("series_id", row.get("id")) in inbox - summed]
+        panel[name] = [row for row in found if series_of(row) not in inbox]
+        own = [row for row in found if series_of(row) in parts]
         timeless = ({key: row[key] for key in row if key != "serial" and not key.endswith("_at")} for row in own)
         sent[name] = sorted(timeless, key=repr)
     return panel, sent

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 import jsonschema
 import numpy as np
+import orjson
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -18,15 +19,18 @@ from forenote.core.records import MAX_VALUE, Measure, Observations, Role, Series
 from forenote.detectors.rules import same_rules
 from forenote.reports.reasons import reason
 from forenote.store.database import Store
-from forenote.streams.kafka import decoding, inbox, messages, publisher
+from forenote.streams.kafka import decoding, encoding, inbox, messages, publisher
 from forenote.streams.kafka.cluster import Topics
-from forenote.streams.kafka.decoding import MAX_FRAME_BYTES, Refused
+from forenote.streams.kafka.decoding import Refused
+from forenote.streams.kafka.messages import MAX_FRAME_BYTES
+from forenote.streams.kafka.partitions import Received
 from forenote.streams.kafka.settings import KafkaSettings
+from forenote.streams.kafka.singles import Singles
 from forenote.streams.runner import Runner
 from tests.support.deployment import CALM, START, observation, weekly
 
 TOPICS = Topics(KafkaSettings(bootstrap="127.0.0.1:9092"))
-SCHEMAS = {path.name.partition(".")[0]: json.loads(text) for path, text in messages.schema_texts().items()}
+SCHEMAS = {path.stem: json.loads(text) for path, text in messages.schema_texts().items()}
 
 patient = settings(suppress_health_check=[HealthCheck.too_slow])
 words = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=8)
@@ -44,8 +48,43 @@ def encoded(message):
     return json.dumps(message).encode()
 
 
+def singles(*sent, zone=UTC):
+    """Each is an inbox message and when it arrived."""
+    received = [Received(at, encoded(message), int(time.timestamp() * 1000)) for at, (message, time) in enumerate(sent)]
+    figures, refused = inbox.read(received, START, zone)
+    for refusal in refused.values():
+        raise refusal
+    return figures
+
+
+def relayed(figures):
+    """The frames in which a worker judges them."""
+    parts = [decoding.internal(text, UTC).figures for text in encoding.relayed("in", 0, figures)]
+    return list(Singles.concat(parts).frames())
+
+
 def figure(message, known_at=START, zone=UTC):
-    return inbox.InboxReader(known_at, zone).figure(decoding.observation(encoded(message)))
+    (frame,) = relayed(singles((message, known_at), zone=zone))
+    return frame.observations
+
+
+def frame_of(text):
+    return decoding.internal(text, UTC)
+
+
+def version_1(table):
+    """A frame as releases before 0.6.0 wrote it."""
+    listed = []
+    for at, member in enumerate(table.series):
+        own = table.take(table.row == at)
+        names = ("dataset", "indicator", "frequency", "role", "labels", "origin", "place", "total", "measure")
+        figures = {"periods": own.period.tolist(), "values": own.value.tolist()}
+        optional = {"statuses": own.status.tolist(), "flags": own.flag.tolist(), "bases": own.base.tolist()}
+        said = {"statuses": own.status.any(), "flags": any(own.flag), "bases": member.measure is Measure.RATE}
+        given = {name: column for name, column in optional.items() if said[name]}
+        listed.append({name: getattr(member, name) for name in names} | figures | given)
+    head = {"version": 1, "type": "frame", "release": "r", "source": "source", "frames": 1, "index": 0}
+    return orjson.dumps(head | {"known_at": START, "series": listed})
 
 
 def records(figures):
@@ -118,20 +157,21 @@ def test_the_published_schemas_are_current():
 @given(tables())
 def test_a_release_survives_the_trip(table):
     sent = records(table)
-    frames = [decoding.internal(one.value) for one in sent]
+    frames = [frame_of(one.value) for one in sent]
     assert contents(Observations.concat(one.observations for one in frames)) == contents(flows.marked(table))
     assert [(one.index, one.release.frames, one.release.known_at) for one in frames] == [
         (at, len(sent), START) for at in range(len(sent))
     ]
     for record, frame in zip(sent, frames, strict=True):
         assert {TOPICS.of(one) for one in frame.observations.series} == {(record.topic, record.partition)}
-    jsonschema.Draft202012Validator(SCHEMAS["frame"]).validate(json.loads(sent[0].value))
+    jsonschema.Draft202012Validator(SCHEMAS["frame.v2"]).validate(json.loads(sent[0].value))
+    assert contents(frame_of(version_1(table)).observations) == contents(table)
 
 
 @patient
 @given(st.binary(max_size=200) | anything.map(encoded))
 def test_arbitrary_bytes_are_refused(value):
-    for decode in (decoding.observation, decoding.internal):
+    for decode in (decoding.observation, frame_of):
         with pytest.raises(Refused) as refusal:
             decode(value)
         assert_clear(refusal.value)
@@ -143,28 +183,41 @@ def test_arbitrary_bytes_are_refused(value):
 )
 def test_a_damaged_observation_is_refused_or_read_as_written(store, message):
     try:
-        read = figure(message)
+        (frame,) = relayed(singles((message, START)))
     except Refused as refusal:
         assert_clear(refusal)
         return
-    jsonschema.Draft202012Validator(SCHEMAS["observation"]).validate(message)
-    assert (read.value, periods.label(read.series.frequency, read.period)) == (message["value"], message["period"])
-    assert dict(read.series.labels) == message.get("labels", {})
-    assert_storable(store, next(inbox.frames([read])))
-
-
-@settings(patient, max_examples=300)
-@given(message=damaged(json.loads(records(weekly("SY", [5, np.nan, 7]))[0].value)))
-def test_a_damaged_frame_is_refused_or_read_as_written(store, message):
-    try:
-        frame = decoding.internal(encoded(message))
-    except Refused as refusal:
-        assert_clear(refusal)
-        return
-    (written,) = message["series"]
-    assert frame.observations.period.tolist() == written["periods"]
-    assert np.array_equal(frame.observations.value, np.array(written["values"], float), equal_nan=True)
+    jsonschema.Draft202012Validator(SCHEMAS["observation.v1"]).validate(message)
+    read, series = frame.observations, frame.observations.series[0]
+    assert (read.value[0], periods.label(series.frequency, read.period[0])) == (message["value"], message["period"])
+    assert dict(series.labels) == message.get("labels", {})
     assert_storable(store, frame)
+
+
+GAP = weekly("SY", [5, np.nan, 7])
+RELAYED = next(encoding.relayed("in", 0, singles((observation(), START), (observation(week=1, value=None), START))))
+
+
+@pytest.mark.parametrize(
+    "text", [records(GAP)[0].value, version_1(GAP), RELAYED], ids=["frame", "version 1", "relayed"]
+)
+@settings(patient, max_examples=150)
+@given(data=st.data())
+def test_a_damaged_frame_is_refused_or_read_as_written(store, text, data):
+    message = data.draw(damaged(json.loads(text)))
+    try:
+        read = frame_of(encoded(message))
+    except Refused as refusal:
+        assert_clear(refusal)
+        return
+    written = message["figures"] if "figures" in message else message["series"][0]
+    figures, frames = (
+        (read.observations, [read]) if message["type"] == "frame" else (read.figures, read.figures.frames())
+    )
+    assert figures.period.tolist() == written["periods"]
+    assert np.array_equal(figures.value, np.array(written["values"], float), equal_nan=True)
+    for frame in frames:
+        assert_storable(store, frame)
 
 
 @pytest.mark.parametrize(
@@ -195,46 +248,80 @@ def test_a_damaged_frame_is_refused_or_read_as_written(store, message):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_refusal_names_its_cause_and_repeats_no_value(value, reason, said):
-    with pytest.raises(Refused, match=said) as refusal:
-        inbox.InboxReader(START).figure(decoding.observation(value))
-    assert refusal.value.reason == reason
-    assert "Example" not in str(refusal.value)
+    around = encoded(observation())
+    figures, refused = inbox.read(
+        [Received(at, text, None) for at, text in enumerate([around, value, around])], START, UTC
+    )
+    assert (figures.offset.tolist(), list(refused), refused[1].reason) == ([0, 2], [1], reason)
+    assert said in str(refused[1])
+    assert "Example" not in str(refused[1])
 
 
 def test_the_version_may_be_written_as_a_decimal():
-    assert figure(observation(version=1.0)) == figure(observation())
+    assert contents(figure(observation(version=1.0))) == contents(figure(observation()))
 
 
 def test_a_label_may_spell_out_the_escape_of_nul():
-    assert figure(observation(labels={"office": r"\u0000"})).series.labels == (("office", r"\u0000"),)
+    assert figure(observation(labels={"office": r"\u0000"})).series[0].labels == (("office", r"\u0000"),)
 
 
 def test_a_byte_order_mark_and_the_order_of_labels_change_nothing():
     one, other = ({"origin": "SY", "office": "North"}, {"office": "North", "origin": "SY"})
-    marked = decoding.observation(json.dumps(observation(labels=one)).encode("utf-8-sig"))
-    assert inbox.InboxReader(START).figure(marked).series.id == figure(observation(labels=other)).series.id
+    marked, _ = inbox.read([Received(0, json.dumps(observation(labels=one)).encode("utf-8-sig"), None)], START, UTC)
+    assert marked.series[0].id == figure(observation(labels=other)).ids[0]
 
 
 def test_what_a_message_leaves_unsaid_follows_from_its_labels_and_date():
-    series = figure(observation(labels={"nationality": "Türkiye", "destination": "DE", "sex": "Total"})).series
+    series = figure(observation(labels={"nationality": "Türkiye", "destination": "DE", "sex": "Total"})).series[0]
     assert (series.origin, series.place, series.total) == ("TR", "DE", True)
     week = observation(period="2024-03-04")
     midweek, monday_in_kyiv = datetime(2024, 3, 7, tzinfo=UTC), datetime(2024, 3, 10, 22, 30, tzinfo=UTC)
-    assert figure(week, midweek).status is Status.PARTIAL
-    assert figure(week | {"status": "ok"}, midweek).status is Status.OK
-    assert figure(week, monday_in_kyiv, ZoneInfo("Europe/Kyiv")).status is Status.OK
+    assert figure(week, midweek).status[0] == Status.PARTIAL
+    assert figure(week | {"status": "ok"}, midweek).status[0] == Status.OK
+    assert figure(week, monday_in_kyiv, ZoneInfo("Europe/Kyiv")).status[0] == Status.OK
     today = observation(frequency="day", period="2024-03-07")
-    assert figure(today, midweek + timedelta(hours=23)).status is Status.PARTIAL
-    assert figure(today, midweek + timedelta(hours=26), ZoneInfo("America/Panama")).status is Status.PARTIAL
-    assert figure(today, midweek + timedelta(hours=24)).status is Status.OK
-    assert figure(week | {"value": None}).status is Status.MISSING
+    assert figure(today, midweek + timedelta(hours=23)).status[0] == Status.PARTIAL
+    assert figure(today, midweek + timedelta(hours=26), ZoneInfo("America/Panama")).status[0] == Status.PARTIAL
+    assert figure(today, midweek + timedelta(hours=24)).status[0] == Status.OK
+    assert figure(week | {"value": None}).status[0] == Status.MISSING
 
 
 def test_loose_figures_share_a_frame_until_a_revision_or_a_pause():
     sent = [("SY", 0, 0), ("AF", 0, 0), ("SY", 1, 0), ("SY", 1, 0), ("AF", 1, 1), ("AF", 2, 60)]
-    frames = list(inbox.frames([figure(observation(a, week), START + timedelta(seconds=at)) for a, week, at in sent]))
+    frames = relayed(
+        singles(*((observation(origin, week), START + timedelta(seconds=at)) for origin, week, at in sent))
+    )
     assert [len(one.observations) for one in frames] == [3, 2, 1]
     assert [(one.release.known_at - START).seconds for one in frames] == [0, 1, 60]
+
+
+@patient
+@given(st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 2), st.integers(0, 4), st.integers(0, 5)), min_size=1))
+def test_loose_figures_are_cut_into_frames_as_if_they_were_taken_one_by_one(sent):
+    wanted = {}
+    for dataset, office, week, second in sent:
+        runs = wanted.setdefault(dataset, [[]])
+        if any(own == office and earlier >= week for own, earlier, _ in runs[-1]) or (
+            runs[-1] and abs(second - runs[-1][0][2]) > 2
+        ):
+            runs.append([])
+        runs[-1].append((office, week, second))
+    stamped = [
+        (observation(str(office), week, 10 * office + week, dataset=dataset), START + timedelta(seconds=second))
+        for dataset, office, week, second in sent
+    ]
+    assert [sorted(frame.observations.value) for frame in relayed(singles(*stamped))] == [
+        sorted(10 * office + week for office, week, _ in run) for runs in wanted.values() for run in runs
+    ]
+
+
+def test_many_loose_figures_are_relayed_in_messages_that_brokers_take():
+    labels = [{str(column): str(at).rjust(200) for column in range(12)} for at in range(400)]
+    figures = singles(*((observation(labels=own, value=at), START) for at, own in enumerate(labels)))
+    sent = list(encoding.relayed("in", 0, figures))
+    assert len(sent) > 1 and max(map(len, sent)) <= MAX_FRAME_BYTES
+    jsonschema.validate(json.loads(RELAYED), SCHEMAS["relayed.v2"])
+    assert [frame.observations.value.tolist() for frame in relayed(figures)] == [list(range(400))]
 
 
 def test_a_large_release_is_cut_between_series_into_messages_that_brokers_take():
@@ -242,7 +329,7 @@ def test_a_large_release_is_cut_between_series_into_messages_that_brokers_take()
     sent = records(table)
     assert len(sent) > TOPICS.settings.partitions
     assert max(len(one.value) for one in sent) <= MAX_FRAME_BYTES
-    assert sum(len(decoding.internal(one.value).observations.series) for one in sent) == 1500
+    assert sum(len(frame_of(one.value).observations.series) for one in sent) == 1500
 
 
 @pytest.mark.parametrize(("table", "said"), [(weekly("S\0Y", [1]), "labels"), (weekly("x" * 10**6, [1]), "too long")])

@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC
 
 import pytest
 from sqlalchemy import insert
@@ -12,7 +13,7 @@ from forenote.store import dead_letters, offsets
 from forenote.store.database import Store
 from forenote.store.offsets import Partition, Position
 from forenote.store.tables.kafka import kafka_offsets
-from forenote.streams.kafka import publisher, transaction
+from forenote.streams.kafka import encoding, inbox, publisher, transaction
 from forenote.streams.kafka.cluster import Topics
 from forenote.streams.kafka.partitions import Batch, Received, mismatch
 from forenote.streams.kafka.settings import KafkaSettings
@@ -36,11 +37,16 @@ def frame(table):
     return publisher.frames(TOPICS, "applications", START, table)[1][0].value
 
 
-def relayed(*sent):
-    stamped = [{"offset": at, "known_at": START.isoformat(), "observation": one} for at, one in sent]
+def relayed_in_version_1(*sent):
+    stamped = [{"offset": at, "known_at": START.isoformat(), "observation": message} for at, message in sent]
     return json.dumps(
         {"version": 1, "type": "relayed", "inbox": "in", "partition": 0, "observations": stamped}
     ).encode()
+
+
+def relayed(*sent):
+    figures, _ = inbox.read([Received(at, json.dumps(message).encode(), None) for at, message in sent], START, UTC)
+    return next(encoding.relayed("in", 0, figures))
 
 
 def judge(store, start, *values, topic_id="id"):
@@ -102,7 +108,7 @@ def test_of_workers_that_all_believe_they_own_the_partition_one_does_the_work(st
 
 def test_inbox_messages_relayed_again_in_other_company_count_once(store):
     first, revised, later = observation(value=100), observation(value=120), observation(week=1)
-    judge(store, 0, relayed((0, first), (1, revised)))
+    judge(store, 0, relayed_in_version_1((0, first), (1, revised)))
     judge(store, 1, relayed((0, first)), relayed((1, revised), (2, later)))
     assert [one["value"] for one in rows(store, "observations")] == [100, 120, 100]
 

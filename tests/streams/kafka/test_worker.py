@@ -234,7 +234,7 @@ def test_a_stalled_worker_is_unhealthy_and_a_fault_stops_it_with_nothing_skipped
 
 
 def test_a_batch_that_faust_drops_or_crashes_on_is_fetched_again(monitor, monkeypatch, caplog):
-    fetch, mishaps = BatchThread._fetch_records, ["drop", "crash"]
+    fetch, mishaps = BatchThread.fetch, ["drop", "crash"]
 
     async def unreliable(*given, **options):
         batches = await fetch(*given, **options)
@@ -244,7 +244,7 @@ def test_a_batch_that_faust_drops_or_crashes_on_is_fetched_again(monitor, monkey
             return {}
         return batches
 
-    monkeypatch.setattr(BatchThread, "_fetch_records", unreliable)
+    monkeypatch.setattr(BatchThread, "fetch", unreliable)
     config = monitor.config
     worker = worker_module.Worker(config.kafka, config.folder, config.open_store, config.runner(), Metrics())
     monitor.publish(weekly("SY", CALM))
