@@ -22,6 +22,7 @@ from forenote.reports import plans, sentences, words
 from forenote.reports.chart import Chart
 from forenote.reports.language import _
 from forenote.reports.masking import Mask
+from forenote.reports.phrases import said
 from forenote.reports.reasons import window_in_words
 from forenote.reports.workbook import Sheet, workbook
 from forenote.situation import Latest, Situation, Story, stored, stories
@@ -233,7 +234,7 @@ def notice(fault_changes: FaultChanges, awaiting: int, messaging: Messaging, tem
 
 def outage(cause: str, since: datetime, messaging: Messaging, templates: Path | None) -> Content:
     """The notice that the store cannot be used or, without a cause, that it can again."""
-    sentence = cause and _("Cause: %(cause)s.") % {"cause": cause.removesuffix(".")}
+    sentence = cause and _("Cause: %(cause)s.") % {"cause": said(cause).removesuffix(".")}
     values = {"cause": sentence, "since": words.moment(since, messaging.zone)}
     fault = [{"kind": "store", "subject": "store", "source": ""}]
     data = {"begun": fault if cause else [], "ended": [] if cause else fault, "decided": [], "awaiting": 0}

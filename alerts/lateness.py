@@ -98,7 +98,7 @@ class Lateness:
         in_force = silences.active(self.connection, self.now) if overdue else []
         for name, own in self._named(overdue).items():
             latest = phrases.period(self.reach.frequency, max(map(self._last_periods.__getitem__, own)))
-            text = phrases.join(": ", (name, phrases.gettext("no figure after %(period)s", period=latest)))
+            text = phrases.gettext("%(name)s: no figure after %(period)s", name=name, period=latest)
             for series in own:
                 if not silences.covering(in_force, series):
                     yield Fault(Trouble.SILENT, series.id, self.source, text, self.now)

@@ -11,7 +11,7 @@ from forenote.alerts.items import SeriesLine
 from forenote.alerts.layout import Line, Page, Told
 from forenote.alerts.outlook import Outlook
 from forenote.alerts.settings import Messaging
-from forenote.alerts.source_lines import SourceLine
+from forenote.alerts.source_lines import SourceLine, shown_faults
 from forenote.alerts.watch_message import DigestWatchlist, WatchItem
 from forenote.core import periods
 from forenote.core.periods import Frequency
@@ -43,7 +43,7 @@ def _values(messaging: Messaging, event: Event, now: datetime, tables: bool = Tr
     latest = SeriesLine.of(LatestFigure(event.series, event.period, Status.OK, *[120.0] * 6), Mask(0))
     # Only the kinds that the first release had: a user's copy of words.txt may know no others.
     kinds = (Trouble.FAILING, Trouble.OVERDUE, Trouble.SILENT, Trouble.CHANNEL)
-    faults = [Fault(kind, "test", "test", "A simulated fault.", now) for kind in kinds]
+    faults = shown_faults([Fault(kind, "test", "test", _("A simulated fault."), now) for kind in kinds], messaging.mask)
     line = Line(item.name, "last week", item.observed, item.expected, "2.6 times", item, item.link)
     story = Told(item, item.name, line.when, [], "", False, [])
     listed = {"up": [line]} if tables else {}

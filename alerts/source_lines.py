@@ -1,13 +1,13 @@
 """What a template is told about sources and their faults."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, datetime, tzinfo
 
 from forenote.reports import sentences
 from forenote.reports.language import N_, _
 from forenote.reports.masking import Mask
-from forenote.reports.phrases import said
+from forenote.reports.phrases import place_in, said
 from forenote.store import Connection, freshness
 from forenote.store.faults import Fault
 
@@ -69,12 +69,22 @@ def source_lines(connection: Connection, zone: tzinfo, now: datetime) -> dict[st
     }
 
 
+@dataclass(frozen=True)
+class ShownFault(Fault):
+    name: str = ""
+    """The series that has stopped, or that rises in a held release."""
+    gist: str = ""
+    """What an analyst decided, without what follows from it."""
+
+
 def shown_faults(faults: Iterable[Fault], mask: Mask) -> list[Fault]:
     """Masked, translated, and each text only once: all the series of a post that has stopped have the same text."""
     distinct = {(fault.kind, fault.source or fault.subject, fault.text): fault for fault in faults if fault.text}
-    return [
-        replace(
-            fault, text=said(mask.remark(fault.source, fault.text) if fault.kind in sentences.QUOTING else fault.text)
-        )
-        for fault in distinct.values()
-    ]
+    return [_shown(fault, mask) for fault in distinct.values()]
+
+
+def _shown(fault: Fault, mask: Mask) -> ShownFault:
+    text = mask.remark(fault.source, fault.text) if fault.kind in sentences.QUOTING else fault.text
+    # A fault that an earlier version stored has no such place, and its English text begins with the name.
+    name, gist = place_in(text, "name") or text.partition(": ")[0], place_in(text, "decision") or said(text)
+    return ShownFault(fault.kind, fault.subject, fault.source, said(text), fault.since, fault.page, name, gist)

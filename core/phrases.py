@@ -89,9 +89,9 @@ def month_name(month: int) -> str:
     return of(f"{date(2000, month, 1):%B}", ["month", int(month)])
 
 
-def title(text: str) -> str:
-    """Of a series."""
-    return of(text, ["title", str(text)])
+def title(text: str, countries: Sequence[int] = ()) -> str:
+    """Of a series. `countries` says which of its parts are countries: see `core.country_labels`."""
+    return of(text, ["title", str(text), *countries])
 
 
 def unit(frequency: Frequency) -> str:

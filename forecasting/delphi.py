@@ -12,9 +12,11 @@ from datetime import datetime
 import numpy as np
 
 from forenote.core import periods
+from forenote.core.country_labels import titled
 from forenote.core.errors import InputError
 from forenote.core.forecasts import Opinion
 from forenote.core.periods import Frequency
+from forenote.core.phrases import gettext
 from forenote.core.records import Floats, Measure, Role, Series
 from forenote.forecasting.panel import Panel, panels
 from forenote.forecasting.settings import ForecastSettings
@@ -60,7 +62,12 @@ def question_on(
 ) -> DelphiQuestion:
     """About the periods that follow its last complete one, as the forecast is."""
     if subject.role is not Role.COUNT or not (panel := _panel(connection, subject)):
-        raise InputError(f"{subject.title} has no count for a whole week or month, so nothing can be asked about it.")
+        raise InputError(
+            gettext(
+                "%(series)s has no count for a whole week or month, so nothing can be asked about it.",
+                series=titled(subject),
+            )
+        )
     length = settings.horizon(panel.frequency, length)
     start = periods.after(panel.frequency, int(panel.periods[-1]))
     title = f"{subject.title} ({subject.dataset})"
@@ -80,7 +87,11 @@ def figures_for(connection: Connection, question: DelphiQuestion) -> QuestionFig
 
 def pool(connection: Connection, delphi: Delphi, answers: Sequence[ExpertAnswer], now: datetime) -> RoundResult:
     if len(answers) < FEWEST_ANSWERS:
-        raise InputError(f"A round needs {FEWEST_ANSWERS} answers to close, or its result would give them away.")
+        raise InputError(
+            gettext(
+                "A round needs %(count)s answers to close, or its result would give them away.", count=FEWEST_ANSWERS
+            )
+        )
     large, ranges = len(answers) >= FEWEST_FOR_SPREAD, []
     for at, question in enumerate(delphi.questions):
         given, known = np.array([answer.ranges[at] for answer in answers]), figures_for(connection, question)

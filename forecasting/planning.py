@@ -7,9 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from forenote.core import periods
+from forenote.core.country_labels import titled
 from forenote.core.errors import InputError, SettingsError
 from forenote.core.forecasts import BedStep, Occupancy, Pace, Plan, Region, Track
 from forenote.core.periods import Frequency
+from forenote.core.phrases import gettext
 from forenote.core.records import Floats, Series
 from forenote.forecasting.beds import CENTRAL, Arrivals, BedModel, Stays
 from forenote.forecasting.calibration import BAND, HIGH, LEVELS, LOW, MIDDLE
@@ -110,7 +112,9 @@ class Planner:
     def _all_arrivals(self) -> Arrivals:
         parts = self._whole[1]
         if not set(parts) & set(self.result.panel.current.tolist()):
-            raise InputError(f"{self._whole[0].title} has ended or is too short to be forecast.")
+            raise InputError(
+                gettext("%(series)s has ended or is too short to be forecast.", series=titled(self._whole[0]))
+            )
         return self._arrivals(parts, self._latest(self._sum), 0, latest=True)
 
     @cached_property
@@ -121,7 +125,13 @@ class Planner:
         when = periods.from_date(options.occupancy_on) + 1 if options.occupancy_on else arrivals.now
         if not arrivals.edges[1] < when <= arrivals.ends[-1]:
             first, last = (periods.label(Frequency.DAY, day) for day in (arrivals.edges[1], arrivals.ends[-1] - 1))
-            raise SettingsError(f"The beds were counted outside the figures and their forecast, {first} to {last}.")
+            raise SettingsError(
+                gettext(
+                    "The beds were counted outside the figures and their forecast, %(first)s to %(last)s.",
+                    first=first,
+                    last=last,
+                )
+            )
         return BedModel(self.stays, options.share, (when, options.occupancy))
 
     def plan(self, name: str = "", regions: Sequence[Region] = ()) -> Plan:

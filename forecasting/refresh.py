@@ -9,8 +9,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from forenote.core.country_labels import titled
 from forenote.core.errors import ForenoteError, InputError
 from forenote.core.forecasts import Passage, Plan
+from forenote.core.phrases import gettext
 from forenote.core.records import Observations, Role, Series, digest
 from forenote.detectors.rules import Policy, same_rules
 from forenote.forecasting import excerpt, issuing, stored
@@ -245,7 +247,7 @@ class Refresher:
             whole, addends = arrivals_of(counts if as_one else held, asked.match)
             addends = [whole] if as_one else addends
             if not (result := next((own for own in results if addends[0] in own.table.series), None)):
-                raise InputError(f"{whole.title} has no complete figure.")
+                raise InputError(gettext("%(series)s has no complete figure.", series=titled(whole)))
             horizon = self.settings.horizon(result.table.frequency, asked.horizon)
             stays = Stays.given(asked.stay, read_stays(self.folder / asked.stays) if asked.stays else None)
             regions = read_regions(self.folder / asked.regions) if asked.regions else []

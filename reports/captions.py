@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from forenote.core.forecasts import LeadFinding
 from forenote.core.periods import Frequency
+from forenote.core.records import Series
 from forenote.core.verdicts import Kind, Level
-from forenote.reports import phrases
+from forenote.reports import phrases, titles
+from forenote.reports.flags import in_language as flags_in_language
 from forenote.reports.language import N_, _
-from forenote.reports.titles import in_language
 from forenote.reports.words import number, short_period
 
 _UNITS = {
@@ -26,18 +27,6 @@ _BY_FREQUENCY = {
 }
 _LEVELS = {Level.WATCH: N_("watch"), Level.WARNING: N_("warning"), Level.SEVERE: N_("severe")}
 _ALERTS = {Kind.OPENED: N_("Opened"), Kind.ESCALATED: N_("Escalated")}
-_OWN_FLAGS = (
-    N_("still learning"),
-    N_("possible data error"),
-    N_("left out"),
-    N_("partial period"),
-    N_("leaves out withheld cells"),
-    N_("may be cut off"),
-    N_("lacks small parts that are late"),
-    N_("lacks small parts that are blank or late"),
-    N_("no longer holds parts that stopped reporting"),
-    N_("lacks parts whose records begin later"),
-)
 _FINDINGS = {
     LeadFinding.LEADING: N_("leading"),
     LeadFinding.NO_GAIN: N_("moves first, but did not improve forecasts"),
@@ -80,13 +69,16 @@ def alert_heading(kind: Kind) -> str:
 
 
 def flags(texts: Iterable[str], between: str = ", ") -> str:
-    """Forenote's own are translated. A publisher's stay as they came."""
-    return between.join(_(text) if text in _OWN_FLAGS else text for text in texts if text)
+    return between.join(map(flags_in_language, filter(None, texts)))
 
 
-def title(text: str) -> str:
-    """A series' title, for templates."""
-    return in_language(text)
+def title(series: Series) -> str:
+    """For templates."""
+    return titles.title_of(series)
+
+
+def column(name: str) -> str:
+    return titles.column_name(name)
 
 
 def said(text: str) -> str:

@@ -1,6 +1,7 @@
 """A document as a Word file, with real headings and tables."""
 
 import io
+import zlib
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
@@ -13,6 +14,7 @@ from docx.oxml.ns import qn
 from docx.shared import Emu, Mm, Pt
 
 from forenote.core.errors import InputError
+from forenote.core.phrases import gettext
 from forenote.reports.document import Document, Heading, Paragraph, Picture, Table
 
 _CELL, _GRID = "Report Table Text", "Table Grid"
@@ -24,6 +26,10 @@ _STYLES = {
 """Size, and space before and after, in points. They are used where a template has no style of that name."""
 _LONGEST, _PADDING = 30, 5
 """In letters."""
+
+
+_LARGEST_TEMPLATE = 100_000_000
+"""In bytes, unpacked."""
 
 
 def word(document: Document, template: Path | None = None) -> bytes:
@@ -67,6 +73,8 @@ def _opened(template: Path) -> WordFile:
     copy = io.BytesIO()
     try:
         with ZipFile(template) as given, ZipFile(copy, "w") as changed:
+            if sum(member.file_size for member in given.infolist()) > _LARGEST_TEMPLATE:
+                raise InputError(gettext("This template is too large. Take its pictures out."), template.name)
             for name in given.namelist():
                 content = given.read(name)
                 if name == "[Content_Types].xml":
@@ -74,9 +82,11 @@ def _opened(template: Path) -> WordFile:
                 changed.writestr(name, content)
         return docx.Document(copy)
     except FileNotFoundError:
-        raise InputError(f"There is no template {template}.") from None
-    except (BadZipFile, KeyError, ValueError, SyntaxError):
-        raise InputError(f"{template} is no Word file. Save it as .docx or .dotx, without macros.") from None
+        raise InputError(gettext("There is no template %(path)s.", path=template)) from None
+    except (BadZipFile, KeyError, ValueError, SyntaxError, RuntimeError, zlib.error):
+        raise InputError(
+            gettext("%(name)s is no Word file. Save it as .docx or .dotx, without macros.", name=template.name)
+        ) from None
 
 
 def _add_styles(file: WordFile) -> None:

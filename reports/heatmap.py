@@ -13,7 +13,7 @@ from forenote.core.records import Bools, Floats, Ints, Measure
 from forenote.reports.chart import Chart, date_ticks
 from forenote.reports.language import _
 from forenote.reports.pages import render
-from forenote.reports.titles import in_language
+from forenote.reports.titles import title_of
 
 AS_EXPECTED = 2
 
@@ -60,7 +60,7 @@ def heatmap(charts: Sequence[Chart], links: Sequence[str] = ()) -> Markup:
     last = max(periods.after(chart.series.frequency, int(chart.periods[-1])) for chart in charts)
     scale = (_WIDTH - _NAMES) / (last - first)
     rows = [
-        _HeatRow(in_language(chart.series.title), links[at] if links else "", _paths(chart, first, scale, at * _ROW))
+        _HeatRow(title_of(chart.series), links[at] if links else "", _paths(chart, first, scale, at * _ROW))
         for at, chart in enumerate(charts)
     ]
     finest = min((chart.series.frequency for chart in charts), key=lambda frequency: frequency.days)

@@ -107,6 +107,11 @@ def in_force() -> str:
     return getattr(_in_force.get(), "code", ENGLISH)
 
 
+def is_english() -> bool:
+    """No catalogue is in force."""
+    return _in_force.get() is _UNTRANSLATED
+
+
 def speaking(code: str) -> AbstractContextManager[None]:
     """Within the block, this thread words everything in that language."""
     return nullcontext() if code == in_force() else translated(_catalogue(code))

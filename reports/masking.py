@@ -131,9 +131,9 @@ def _struck_facts(facts: phrases.Facts) -> phrases.Facts:
             return [*facts[:-1], {name: _struck_facts(own) for name, own in places.items()}]
         case ["join", between, parts]:
             return ["join", between, [_struck_facts(part) for part in parts]]
-        case ["title", title]:
-            return ["title", struck_out(title)]
-        case ["period" | "window" | "weekday" | "moment", *_]:
+        case ["title", title, *countries]:
+            return ["title", struck_out(title), *countries]
+        case ["period" | "month" | "window" | "weekday" | "moment", *_]:
             return facts
         case _:
             return "#"

@@ -6,7 +6,7 @@ from functools import wraps
 from gettext import NullTranslations
 from typing import TYPE_CHECKING, Any
 
-from forenote.core import periods, phrases
+from forenote.core import country_labels, periods, phrases
 from forenote.core.periods import Frequency
 from forenote.core.phrases import Facts
 from forenote.core.records import Series
@@ -61,7 +61,8 @@ def install(environment: "Environment") -> None:
 
 def name(series: Series) -> str:
     with translated(NullTranslations()):
-        return phrases.title(name_of(series))
+        text = name_of(series)
+    return phrases.title(text, country_labels.positions(series, text))
 
 
 def shown(mask: "Mask", value: float) -> str:
@@ -117,7 +118,7 @@ _KINDS: dict[str, Callable[..., str]] = {
     "figure": words.figure,
     "rate": words.rate,
     "percent": words.percent,
-    "title": in_language,
+    "title": lambda title, *countries: in_language(title, countries),
     "period": lambda frequency, start: words.period(Frequency(frequency), start),
     "window": lambda frequency, last, width: window_in_words(Frequency(frequency), last, width),
     "weekday": lambda day: words.day(periods.to_date(day), pattern="EEEE"),

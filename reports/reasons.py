@@ -9,7 +9,7 @@ from forenote.core.records import Measure, Role
 from forenote.core.verdicts import NEW_FLOW, NOTE_TEXT, PARTIAL_TEXT, Cause, Direction, Event, Kind, Note, Rule
 from forenote.detectors.baseline import RECORD_YEARS
 from forenote.reports import words
-from forenote.reports.language import ENGLISH, N_, _, in_force, ngettext
+from forenote.reports.language import N_, _, is_english, ngettext
 from forenote.reports.words import CountRange, number, percent
 
 Figure = Callable[[float], str]
@@ -94,7 +94,7 @@ def reason(event: Event, show: Figure = number) -> str:
 
 def reworded(event: Event) -> Event:
     """A stored reason is English. For another language it is worded anew from the event's facts."""
-    return event if in_force() == ENGLISH else event.replace(reason=reason(event))
+    return event if is_english() else event.replace(reason=reason(event))
 
 
 def span(event: Event) -> str:

@@ -9,16 +9,22 @@ from forenote.store.publications import Outcome
 from forenote.store.release_log import HeldRise, LoggedRelease
 
 _DECIDED = {
-    Outcome.ACCEPTED: N_("%(author)s accepted %(release)s. Its figures are stored."),
-    Outcome.RENAMED: N_(
-        "%(author)s confirmed new names in %(release)s. Its figures are stored, and its series carry on."
+    Outcome.ACCEPTED: (N_("%(author)s accepted %(release)s"), phrases.gettext("Its figures are stored.")),
+    Outcome.RENAMED: (
+        N_("%(author)s confirmed new names in %(release)s"),
+        phrases.gettext("Its figures are stored, and its series carry on."),
     ),
-    Outcome.DISCARDED: N_(
-        "%(author)s discarded %(release)s. None of it is stored, and the source still has to be mended."
+    Outcome.DISCARDED: (
+        N_("%(author)s discarded %(release)s"),
+        phrases.gettext("None of it is stored, and the source still has to be mended."),
     ),
-    Outcome.UNDONE: N_("%(author)s undid %(release)s. The figures are as they would be without it."),
-    Outcome.REOPENED: N_("%(author)s changed a decision on %(release)s. None of it is stored."),
+    Outcome.UNDONE: (
+        N_("%(author)s undid %(release)s"),
+        phrases.gettext("The figures are as they would be without it."),
+    ),
+    Outcome.REOPENED: (N_("%(author)s changed a decision on %(release)s"), phrases.gettext("None of it is stored.")),
 }
+"""What was done, and what follows from it."""
 
 
 def rise(release: LoggedRelease, held: HeldRise, mask: Mask = sentences.EXACT) -> str:
@@ -49,4 +55,6 @@ def decided_phrase(release: LoggedRelease, outcome: Outcome, author: str) -> str
     named = (
         phrases.gettext("the release of %(name)s", name=release.name) if release.name else phrases.gettext("a release")
     )
-    return phrases.gettext(_DECIDED[outcome], author=author, release=named)
+    done, effect = _DECIDED[outcome]
+    decision = phrases.gettext(done, author=author, release=named)
+    return phrases.gettext("%(decision)s. %(effect)s", decision=decision, effect=effect)

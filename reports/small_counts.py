@@ -77,7 +77,8 @@ class SmallCounts:
             return NONE
         rows, is_wanted = _rows_of(owners, members), np.zeros(_BLOCK_DAYS, bool)
         is_wanted[days] = True
-        return counts.take(rows[is_wanted[counts["period"][rows] % _BLOCK_DAYS]])
+        found: Counts = counts.take(rows[is_wanted[counts["period"][rows] % _BLOCK_DAYS]])
+        return found
 
     def _block(self, dataset: str, number: int) -> tuple[Counts, Ints]:
         """Its counts in the order of their series, and the numbers of those series."""

@@ -138,7 +138,7 @@ def reasons(watch: CountryWatch, mask: Mask = NO_MASK) -> list[str]:
 
 def on_watch_since(watch: CountryWatch) -> str:
     return _("%(country)s has been on watch since %(month)s (%(signals)s).") % {
-        "country": watch.name,
+        "country": words.country_label(watch.name),
         "month": month(watch.since),
         "signals": signals(watch.grounds),
     }

@@ -11,6 +11,7 @@ from typing import Any, Self
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, inspect, make_url, select, text
 
 from forenote.core.errors import StoreError
+from forenote.core.phrases import gettext
 from forenote.store.write_queue import WriteQueue
 
 AWAY = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
@@ -103,7 +104,7 @@ class Store:
                 ) from None
             cause = str(error.orig).splitlines()[0]
             cause = cause.replace(url.password, "***") if url.password else cause
-            message = f"{self.name} cannot be opened: {cause}"
+            message = gettext("%(store)s cannot be opened: %(cause)s", store=self.name, cause=cause)
             if self.is_sqlite:
                 raise self._unavailable(error) or StoreError(message) from None
             passing = isinstance(error, AWAY) and not any(refusal in str(error.orig) for refusal in _REFUSALS)
@@ -153,7 +154,9 @@ class Store:
     def _writer(self) -> Iterator[Connection]:
         with self._writers.turn(_QUEUE_SECONDS) as admitted:
             if not admitted:
-                raise StoreUnavailable(f"{self.name} has been busy with other writes for too long. Try again later.")
+                raise StoreUnavailable(
+                    gettext("%(store)s has been busy with other writes for too long. Try again later.", store=self.name)
+                )
             with self.engine.connect().execution_options(writes=True) as connection:
                 yield connection
 
@@ -164,13 +167,21 @@ class Store:
         cause = getattr(error, "orig", error)
         code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
         if code == sqlite3.SQLITE_FULL or getattr(cause, "sqlstate", None) == _DISK_FULL:
-            return StoreUnavailable(f"The disk of {self.name} is full. Free some space.", is_full=True)
+            return StoreUnavailable(
+                gettext("The disk of %(store)s is full. Free some space.", store=self.name), is_full=True
+            )
         if code == sqlite3.SQLITE_IOERR:
-            return StoreUnavailable(f"The disk of {self.name} is full or failing. Check it.", is_full=True)
+            return StoreUnavailable(
+                gettext("The disk of %(store)s is full or failing. Check it.", store=self.name), is_full=True
+            )
         if code == sqlite3.SQLITE_BUSY:
-            return StoreUnavailable(f"Another program keeps {self.name} locked. Let it finish, or close it.")
+            return StoreUnavailable(
+                gettext("Another program keeps %(store)s locked. Let it finish, or close it.", store=self.name)
+            )
         if code == sqlite3.SQLITE_READONLY:
-            return StoreUnavailable(f"{self.name} cannot be written. Check the rights to it and to its folder.")
+            return StoreUnavailable(
+                gettext("%(store)s cannot be written. Check the rights to it and to its folder.", store=self.name)
+            )
         return None
 
     def _move_log(self) -> None:

@@ -8,14 +8,14 @@ from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import BigInteger, ColumnElement, Connection, cast, func, select, true, type_coerce, update
+from sqlalchemy import BigInteger, ColumnElement, Connection, cast, exists, func, select, true, type_coerce, update
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from forenote.core.records import NO_FIGURES, Ints, Measure, Observations, Series, Status
 from forenote.store import bulk, columns
 from forenote.store.columns import Columns
 from forenote.store.series import has_series, numbers, positions
-from forenote.store.tables import microseconds
+from forenote.store.tables import microseconds, monitor
 from forenote.store.tables.monitor import observations as table
 
 _KINDS = (np.int64, np.int64, np.float64, np.int8, object, np.float64)
@@ -101,6 +101,14 @@ def by_release(connection: Connection, series: Sequence[Series]) -> dict[datetim
         row = positions(ids, np.array(keys, np.int64))
         found[known_at] = Observations.build(series, row, period, np.array(value, float), *said)
     return found
+
+
+def sources_changed(connection: Connection, since: datetime, last: int) -> set[str]:
+    """Those with a figure, for a period up to `last`, that has come or changed after that time."""
+    own, series = table.c, monitor.series.c
+    changed = exists().where(own.series_number == series.number, own.period <= last, own.known_at > since)
+    touched = select(monitor.progress.c.series_id).where(monitor.progress.c.changed_at > since)
+    return set(connection.scalars(select(series.dataset).where(series.id.in_(touched), changed).distinct()))
 
 
 def versions(connection: Connection, series_id: str, revised_only: bool = False) -> list[Version]:

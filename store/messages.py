@@ -11,6 +11,7 @@ from uuid import uuid4
 from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from forenote.core.errors import ForenoteError
+from forenote.core.phrases import gettext
 from forenote.core.records import Role
 from forenote.core.verdicts import Event
 from forenote.store import actions, bulk, recipients
@@ -145,7 +146,7 @@ def find(connection: Connection, *conditions: ColumnElement[bool], limit: int | 
 
 def get(connection: Connection, message_id: str) -> Message:
     if not (found := find(connection, messages.c.id == message_id)):
-        raise ForenoteError("There is no such message.")
+        raise ForenoteError(gettext("There is no such message."))
     return found[0]
 
 
@@ -218,15 +219,21 @@ def _decide(connection: Connection, message_id: str, state: Approval, author: st
         return False
     if message.state is not Approval.HELD:
         fates = {
-            Approval.RELEASED: f"it has been approved by {message.decided_by}" if message.decided_by else "it was sent",
-            Approval.DECLINED: f"it has been declined by {message.decided_by}",
-            Approval.WITHDRAWN: "it was out of date. What is still to be told is in a new message",
+            Approval.RELEASED: gettext("it has been approved by %(decided_by)s", decided_by=message.decided_by)
+            if message.decided_by
+            else gettext("it was sent"),
+            Approval.DECLINED: gettext("it has been declined by %(decided_by)s", decided_by=message.decided_by),
+            Approval.WITHDRAWN: gettext("it was out of date. What is still to be told is in a new message"),
         }
-        raise ForenoteError(f"That message no longer waits for approval: {fates[message.state]}.")
+        raise ForenoteError(
+            gettext("That message no longer waits for approval: %(fates)s.", fates=fates[message.state])
+        )
     if state is Approval.RELEASED and _is_outdated(connection, message):
         raise ForenoteError(
-            "That message is out of date: its figures or alerts have changed. "
-            "The monitor's next round replaces it with one that shows the present state."
+            gettext(
+                "That message is out of date: its figures or alerts have changed. The monitor's next round "
+                "replaces it with one that shows the present state."
+            )
         )
     verb = Verb.APPROVED if state is Approval.RELEASED else Verb.DECLINED
     actions.record(connection, verb, message_id, author, reason, now)

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import BigInteger, ColumnElement, Connection, func, literal, select, type_coerce
+from sqlalchemy import BigInteger, ColumnElement, Connection, case, func, literal, select, type_coerce
 
 from forenote.core.records import Role
 from forenote.store import bulk
@@ -29,7 +29,8 @@ def find(connection: Connection, dataset: str, below: int, first: int, last: int
     replaced_at = select(func.min(type_coerce(later.known_at, BigInteger))).where(
         later.series_number == own.series_number, later.period == own.period, later.serial > own.serial
     )
-    until = func.coalesce(replaced_at.scalar_subquery(), literal(FOR_EVER, BigInteger))
+    # Only a current version has a verdict's note, which spares most rows the search for a later one.
+    until = func.coalesce(case((own.note.is_(None), replaced_at.scalar_subquery())), literal(FOR_EVER, BigInteger))
     query = select(own.series_number, own.period, own.value, own.known_at, until, literal(0))
     found = bulk.rows(connection, query.where(*_small(dataset, below), own.period.between(first, last)))
     return np.concatenate([np.empty(0, FIELDS), *(np.array(rows, FIELDS) for rows in found)])

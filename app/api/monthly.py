@@ -8,6 +8,7 @@ from pathlib import Path
 
 from forenote.core import SETTINGS_FILE, periods
 from forenote.core.errors import ForenoteError, InputError
+from forenote.core.phrases import gettext
 from forenote.core.whatif import Comparison
 from forenote.reports.document import Document, html
 from forenote.reports.files import refuse_overwriting, write_files
@@ -114,7 +115,7 @@ def _scenarios(
 
 def _check(month: str, formats: Sequence[str], comments: Mapping[str, str], template: Path | None) -> None:
     if not re.fullmatch(r"(19|2[0-9])[0-9]{2}-(0[1-9]|1[0-2])", month):
-        raise InputError(f'"{month}" is no month. Write it as 2015-09.')
+        raise InputError(gettext('"%(month)s" is no month. Write it as 2015-09.', month=month))
     if unknown := [name for name in formats if name not in FORMATS]:
         raise InputError(f'There is no format "{unknown[0]}". The formats are: {", ".join(FORMATS)}.')
     if unknown := [name for name in comments if name not in PARTS]:
@@ -142,9 +143,16 @@ def _sources(connection: Connection, settings: Config, wanted: Sequence[str], no
 
 def _require_figures(facts: Month, month: str) -> None:
     if not any(line.month.reported for line in (*(total.line for total in facts.totals), *facts.others)):
-        by_then = f" by {facts.known_at:%Y-%m-%d}" if facts.known_at else ""
+        if facts.known_at:
+            raise NoFiguresError(
+                gettext(
+                    "The store had no figures for %(month)s by %(day)s. `forenote status` shows each source's last.",
+                    month=month,
+                    day=facts.known_at.date(),
+                )
+            )
         raise NoFiguresError(
-            f"The store had no figures for {month}{by_then}. `forenote status` shows each source's last."
+            gettext("The store had no figures for %(month)s. `forenote status` shows each source's last.", month=month)
         )
 
 

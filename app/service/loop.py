@@ -354,9 +354,7 @@ class Service:
             return
         is_busy = self._alerts_under_way() or self._under_way.keys() & {"forecasts", "watchlist"}
         if not is_busy and self._is_due("report", REPORT_EVERY, now):
-            self._start(
-                "report", partial(monthly.send_if_due, self.store, self.config, self.parts.messaging.audiences, now)
-            )
+            self._start("report", partial(monthly.send_if_due, self.store, self.config, self.parts.messaging, now))
 
     def _refresh_watchlist(self) -> None:
         self._start("watchlist", lambda: self.parts.watchlist.run(self.clock()))

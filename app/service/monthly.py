@@ -2,10 +2,11 @@
 
 import html
 import logging
-from collections.abc import Sequence
 from datetime import datetime
 
-from forenote.alerts.settings import Audience
+from forenote.alerts.dispatch import Dispatch
+from forenote.alerts.health import FaultChanges
+from forenote.alerts.settings import Messaging
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.reports import words
@@ -22,7 +23,7 @@ FOLDER = "scheduled"
 """Within the digest's folder, so that it replaces no report that an analyst has written and edited."""
 
 
-def send_if_due(store: Store, config: Config, audiences: Sequence[Audience], now: datetime) -> None:
+def send_if_due(store: Store, config: Config, messaging: Messaging, now: datetime) -> None:
     """It waits for the month's figures. A report is a snapshot: what is approved is what is sent."""
     with store.read() as connection:
         if not _is_due(connection, config, now):
@@ -34,7 +35,7 @@ def send_if_due(store: Store, config: Config, audiences: Sequence[Audience], now
         template = config.folder / settings.template if settings.template else None
         label = periods.label(Frequency.MONTH, month)
         readers: dict[str, dict[str, str]] = {}
-        for own in (own for own in audiences if own.name in settings.channels):
+        for own in (own for own in messaging.audiences if own.name in settings.channels):
             readers.setdefault(settings.language or own.language, {}).update(dict.fromkeys(own.targets, own.name))
         readers = readers or {settings.language or config.language: {}}
         try:
@@ -53,6 +54,8 @@ def send_if_due(store: Store, config: Config, audiences: Sequence[Audience], now
             for code, targets in readers.items():
                 with speaking(code):
                     messages.add(connection, _content(month, written[code]), targets, (), settings.approve, now)
+            if settings.approve:
+                Dispatch(connection, messaging, now, held=len(readers)).notices(FaultChanges())
             marks.put(connection, marks.REPORT, now)
 
 

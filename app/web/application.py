@@ -13,7 +13,17 @@ from werkzeug.exceptions import BadRequest, Conflict, HTTPException, ServiceUnav
 from forenote.actions.analyst import StaleError
 from forenote.core.errors import ForenoteError, SettingsError
 from forenote.core.metrics import Metrics
-from forenote.reports import captions, forecast_words, language, plans, sentences, titles, watchlist_words, words
+from forenote.reports import (
+    captions,
+    forecast_words,
+    language,
+    phrases,
+    plans,
+    sentences,
+    titles,
+    watchlist_words,
+    words,
+)
 from forenote.reports import releases as release_words
 from forenote.reports.language import _
 from forenote.reports.pages import FILTERS
@@ -102,11 +112,11 @@ def create(
     app.after_request(forms.send_key)
     app.teardown_appcontext(release_snapshot)
     app.register_error_handler(HTTPException, _explain)
-    app.register_error_handler(ForenoteError, lambda error: _explain(BadRequest(str(error))))
+    app.register_error_handler(ForenoteError, lambda error: _explain(BadRequest(phrases.said(error))))
     app.register_error_handler(StaleError, _refuse_stale)
     app.register_error_handler(OperationalError, _store_away)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    language.install(app.jinja_env)
+    phrases.install(app.jinja_env)
     app.jinja_env.filters |= FILTERS | {
         "zip": zip,
         "amount": page_captions.amount,
@@ -129,6 +139,7 @@ def create(
         "language": language.in_force,
         "languages": languages.choices,
         "reason_of": languages.reason_of,
+        "title_of": languages.title_of,
         "form_token": access.form_token,
         "user": access.user,
         "may_act": access.may_act,
@@ -168,8 +179,8 @@ def _explain(error: HTTPException) -> Response:
 def _refuse_stale(error: StaleError) -> ResponseReturnValue:
     """Back to the form's page, which then shows how things stand."""
     if access.wants_data():
-        return _explain(Conflict(str(error)))
-    flash(str(error), "refused")
+        return _explain(Conflict(phrases.said(error)))
+    flash(phrases.said(error), "refused")
     return redirect(access.local_path(request.form.get("next")), 303)
 
 

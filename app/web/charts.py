@@ -55,7 +55,7 @@ def interactive(
             points.append((day, centre, text))
     axes = Axes.of(chart)
     return {
-        "title": captions.title(subject.title),
+        "title": captions.title(subject),
         "drawings": {name: (box, svg(chart, box)) for name, box in BOXES.items()},
         "points": [
             (round((day - axes.first) / (axes.last - axes.first), 5), value and round(value / axes.top, 4), text)

@@ -15,7 +15,7 @@ from forenote.core.settings import Settings
 from forenote.core.verdicts import Note
 from forenote.reports.heatmap import AS_EXPECTED, judged_cells
 from forenote.reports.language import _
-from forenote.reports.titles import in_language, name_within
+from forenote.reports.titles import name_within, title_of
 from forenote.situation import Judged
 from forenote.store import verdicts
 from forenote.store.listings import hotspots
@@ -162,7 +162,7 @@ class Hotspots:
         own = tuple(pair for pair in series.labels if pair[0] == self.label)
         if series == self.whole.total or not own:
             return _("All") if series == self.whole.total else name_within(series, self.whole.total)
-        return in_language(replace(series, indicator="(none)", labels=own, derived=False).title)
+        return title_of(replace(series, indicator="(none)", labels=own, derived=False))
 
 
 def chosen() -> Hotspots | None:

@@ -4,9 +4,9 @@ from contextlib import ExitStack
 
 from flask import g, request
 
-from forenote.reports import language
+from forenote.reports import language, titles
 from forenote.reports.reasons import reason
-from forenote.store import episodes
+from forenote.store import episodes, series
 from forenote.web import access
 from forenote.web.site import site, snapshot
 
@@ -38,7 +38,13 @@ def choices() -> list[tuple[str, str]]:
     return [(code, language.own_name(code)) for code in language.available()]
 
 
+def title_of(series_id: str, stored: str) -> str:
+    """A listing's title is English. Only its series knows which of the labels are countries."""
+    found = None if language.is_english() else series.by_id(snapshot(), [series_id]).get(series_id)
+    return titles.title_of(found) if found else titles.in_language(stored)
+
+
 def reason_of(event_id: str, stored: str) -> str:
     """The stored reason is English. For another language it is worded anew from the event's facts."""
-    event = None if language.in_force() == language.ENGLISH else episodes.event_by_id(snapshot(), event_id)
+    event = None if language.is_english() else episodes.event_by_id(snapshot(), event_id)
     return reason(event) if event else stored

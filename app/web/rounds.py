@@ -10,6 +10,7 @@ from flask.typing import ResponseReturnValue
 
 from forenote.actions.analyst import StaleError
 from forenote.core.errors import ForenoteError, InputError
+from forenote.core.phrases import gettext, sentence, text_of
 from forenote.core.records import Measure
 from forenote.forecasting import delphi as pooling
 from forenote.forecasting.delphi import FEWEST_ANSWERS, QuestionFigures
@@ -17,12 +18,14 @@ from forenote.ingest.sources.entry import typed_figure
 from forenote.reports import words
 from forenote.reports.language import N_, _, ngettext
 from forenote.reports.masking import Mask
+from forenote.reports.phrases import said
 from forenote.store import Connection, actions, series, sources
 from forenote.store import delphi as stored
 from forenote.store.actions import Verb
 from forenote.store.delphi import Delphi, ExpertAnswer
 from forenote.store.listings import series as listed
 from forenote.web import access, pages
+from forenote.web.languages import title_of
 from forenote.web.site import site, snapshot
 
 blueprint = Blueprint("rounds", __name__, url_prefix="/rounds")
@@ -172,7 +175,8 @@ def _as_seen(key: str, *states: str) -> Iterator[tuple[Connection, Delphi]]:
 
 def _record(connection: Connection, verb: Verb, delphi: Delphi, author: str, reason: str = "") -> None:
     """Only analysts' steps are logged, since even the time of an expert's answer could tell whose it was."""
-    actions.record(connection, verb, delphi.id, author, reason, site().clock(), f"{delphi.title}, round {delphi.round}")
+    about = gettext("%(title)s, round %(round)s", title=delphi.title, round=delphi.round)
+    actions.record(connection, verb, delphi.id, author, reason, site().clock(), about)
 
 
 def _done(delphi: Delphi, message: str) -> ResponseReturnValue:
@@ -258,9 +262,12 @@ def _answer(delphi: Delphi) -> ExpertAnswer:
                 typed_figure(request.form.get(f"{end}-{at}", ""), Measure(question.measure)) for end in ("low", "high")
             )
         except ValueError as error:
-            raise InputError(f"{question.title}: {error}.") from None
+            raise InputError(said(sentence(text_of(error))), title_of(question.series_id, question.title)) from None
         if low > high:
-            raise InputError(_("%(question)s: the low end is above the high end.") % {"question": question.title})
+            raise InputError(
+                _("%(question)s: the low end is above the high end.")
+                % {"question": title_of(question.series_id, question.title)}
+            )
         ranges.append((low, high))
     chances = [_chance(request.form.get(f"chance-{at}", "")) for at in range(len(delphi.scenarios))]
     if chances and sum(chances) != 100:

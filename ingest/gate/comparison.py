@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from forenote.core import phrases
+from forenote.core import country_labels, phrases
 from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Floats, Ints, Measure, Observations, Series, Status
 from forenote.core.scopes import Extent, Scope
@@ -173,4 +173,4 @@ def period_name(table: Observations, at: int) -> str:
 
 
 def cell_name(table: Observations, at: int) -> str:
-    return phrases.join(", ", (phrases.title(table.series[table.row[at]].title), period_name(table, at)))
+    return phrases.join(", ", (country_labels.titled(table.series[table.row[at]]), period_name(table, at)))

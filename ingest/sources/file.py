@@ -196,13 +196,15 @@ class FileSource(Source, TableOptions):
 
     def _release(self, read: Sequence[_Read], names: tuple[str, ...]) -> FileReading:
         news = [file for file in read if file.is_news]
-        prefix = {file.name: f"{file.name}: " if len(names) > 1 else "" for file in read}
+        subject = {file.name: file.name if len(names) > 1 else "" for file in read}
         return FileReading(
             Observations.concat(file.reading.observations for file in news),
             tuple(
-                replace(cell, where=prefix[file.name] + cell.where) for file in read for cell in file.reading.rejects
+                replace(cell, where=phrases.about(subject[file.name], cell.where))
+                for file in read
+                for cell in file.reading.rejects
             ),
-            tuple(prefix[file.name] + note for file in news for note in file.reading.notes),
+            tuple(phrases.about(subject[file.name], note) for file in news for note in file.reading.notes),
             self.credit or (news[-1].reading.credit if news else ""),
             news[-1].reading.published_at if news else None,
             tables=tuple(file.table for file in news),

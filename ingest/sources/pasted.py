@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from forenote.core import countries, periods, phrases, vocabulary
+from forenote.core import countries, country_labels, periods, phrases, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
 from forenote.core.records import Measure, Series, digest
@@ -397,7 +397,7 @@ class _Reading:
                     phrases.gettext(
                         "%(where)s: it is a second figure for %(series)s. Give one total for each period.",
                         where=figure.where,
-                        series=phrases.title(series.title),
+                        series=country_labels.titled(series),
                     )
                 )
             seen |= set() if adds_up else {key}

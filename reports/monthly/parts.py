@@ -14,7 +14,7 @@ from forenote.reports.language import _, ngettext
 from forenote.reports.monthly import pictures
 from forenote.reports.monthly.figures import Shown, together
 from forenote.reports.monthly.summary import coverage, month_name, no_figure, subject
-from forenote.reports.titles import name_of
+from forenote.reports.titles import column_name, name_of
 from forenote.reports.world_map import Marker
 from forenote.situation.monthly.facts import Breakdown, Line, Month, Total
 
@@ -45,7 +45,7 @@ def breakdowns(facts: Month, shown: Shown, of_origins: bool) -> Iterator[Block]:
             if rest:
                 text = ngettext("%(count)s other", "%(count)s others", len(rest))
                 named.append((text % {"count": words.number(len(rest))}, together(rest)))
-            column = words.plain(breakdown.column)
+            column = words.plain(column_name(breakdown.column))
             yield Heading(_("%(what)s, by %(column)s") % {"what": subject(total.line.name), "column": column}, 2)
             yield _table(
                 _("Nationality") if of_origins else column[:1].upper() + column[1:], named, total, facts.month, shown
@@ -101,7 +101,11 @@ def changes(facts: Month, shown: Shown) -> Iterator[Block]:
     if facts.shifts:
         yield Heading(_("Shifts"), 2)
         yield from (Paragraph(words.plain(sentences.shift(shift, shown.mask))) for shift in facts.shifts[:_SHIFTS])
-    elif not facts.known_at:
+    elif facts.shifts is None:
+        yield Paragraph(
+            _("Shifts are left out: the figures have changed since, and only today's shifts are kept."), "note"
+        )
+    else:
         yield Paragraph(_("No shift was found, in which a rise in one series offsets a fall in another."))
 
 
@@ -169,7 +173,10 @@ def beds(facts: Month) -> Iterator[Block]:
 
 
 def watches(facts: Month, shown: Shown) -> Iterator[Block]:
-    for watch in facts.watches:
+    if facts.watches is None:
+        text = _("Countries on watch are left out: the figures have changed since, and only today's list is kept.")
+        yield Paragraph(text, "note")
+    for watch in facts.watches or ():
         evidence = (watchlist_words.evidence(raised, shown.mask) for raised in watch.grounds)
         yield Paragraph(words.plain(" ".join([watchlist_words.on_watch_since(watch), *evidence])))
 
@@ -214,8 +221,10 @@ def gaps(facts: Month, shown: Shown) -> Iterator[Block]:
         text = ngettext("%(count)s other series has no figure.", "%(count)s other series have no figure.", len(unknown))
         texts.append(text % {"count": words.number(len(unknown))})
     # That a source has since grown old says nothing about a month which it has.
-    texts += [sentences.trouble(trouble, shown.mask) for trouble in facts.troubles if trouble.state != "old"]
+    texts += [sentences.trouble(trouble, shown.mask) for trouble in facts.troubles or () if trouble.state != "old"]
     yield from (Paragraph(words.plain(text)) for text in texts or [_("No total of this month is late or partial.")])
+    if facts.troubles is None:
+        yield Paragraph(_("Whether a source was failing or overdue on that day is not kept, and is left out."), "note")
 
 
 def sources(facts: Month, shown: Shown) -> Iterator[Block]:
@@ -228,6 +237,5 @@ def sources(facts: Month, shown: Shown) -> Iterator[Block]:
         _("A rise or fall is listed if its alert was open at the month's end and the figure was still on that side."),
         _(sentences.NOT_PEOPLE),
     ]
-    if facts.known_at:
-        method.append(_("Shifts and countries on watch are only kept for today's figures, and are left out here."))
+
     yield Paragraph(" ".join(method), "note")

@@ -7,11 +7,14 @@ from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.core.records import Measure
 from forenote.core.verdicts import Direction
+from forenote.core.watchlist import SignalKind
+from forenote.reports import watchlist_words, words
 from forenote.reports.language import N_, _
+from forenote.reports.masking import Mask
 from forenote.reports.monthly.figures import Shown, together
 from forenote.reports.monthly.parts import listed, minors_of
 from forenote.reports.monthly.summary import lead, outlook, subject
-from forenote.reports.titles import name_of
+from forenote.reports.titles import column_name, name_of
 from forenote.reports.workbook import Sheet
 from forenote.situation.monthly.facts import Line, Month
 from forenote.situation.monthly.months import Figure
@@ -21,6 +24,12 @@ _MEASURES = {Measure.FLOW: N_("flow"), Measure.STOCK: N_("stock"), Measure.RATE:
 _HEADS = (
     *(N_("what"), N_("column"), N_("label"), N_("measure"), N_("first period"), N_("last period"), *_FIGURES),
     *(N_("change on month"), N_("change on year"), N_("share"), N_("partial")),
+)
+
+
+_WATCH_HEADS = (
+    *(N_("country"), N_("since"), N_("signal"), N_("source"), N_("last period"), N_("months averaged")),
+    *(N_("figure"), N_("usual level before")),
 )
 
 
@@ -62,7 +71,7 @@ def sheets(facts: Month, shown: Shown) -> list[Sheet]:
                 shown.mask.cell(shown.mask.count(moved.series, end, shift.window, value)),
             )
         ]
-        for number, shift in enumerate(facts.shifts, 1)
+        for number, shift in enumerate(facts.shifts or (), 1)
         for moved in (*shift.fell, *shift.rose, shift.whole)
     ]
     beds = [
@@ -83,6 +92,7 @@ def sheets(facts: Month, shown: Shown) -> list[Sheet]:
         ),
         Sheet(_("Shifts"), [_("shift"), _("series"), _("from"), _("before"), _("to"), _("after")], shifts),
         Sheet(_("Beds"), [_("plan"), _("period"), "q10", "q50", "q90"], beds),
+        Sheet(_("Countries on watch"), [_(head) for head in _WATCH_HEADS], list(_watches(facts, shown))),
         Sheet(_("Revisions"), [_("what"), _("month"), _("then"), _("now")], revised),
     ]
     return [
@@ -103,11 +113,28 @@ def _figures(facts: Month, shown: Shown) -> Iterator[list[object]]:
         for breakdown in total.breakdowns:
             first, rest = listed(breakdown, shown)
             for line in (*first, *rest):
-                yield [what, breakdown.column, name_of(line.name), *_cells(line, whole, shown)]
+                yield [what, column_name(breakdown.column), name_of(line.name), *_cells(line, whole, shown)]
             if rest:
-                column = _("%(column)s (subtotal)") % {"column": breakdown.column}
+                column = _("%(column)s (subtotal)") % {"column": column_name(breakdown.column)}
                 yield [what, column, _("Others"), *_cells(together(rest), whole, shown)]
     yield from ([subject(line.name), "", "", *_cells(line, None, shown)] for line in facts.others)
+
+
+def _watches(facts: Month, shown: Shown) -> Iterator[list[object]]:
+    """Only people upstream are counts to mask. News and searches are multiples of their usual level."""
+    for watch in facts.watches or ():
+        for raised in watch.grounds:
+            figures = raised.recent, raised.usual
+            yield [
+                *(words.country_label(watch.name), _month(watch.since)),
+                *(
+                    watchlist_words.signal(raised.kind, raised.source),
+                    raised.source,
+                    _month(raised.month),
+                    raised.months,
+                ),
+                *map((shown.mask if raised.kind is SignalKind.UPSTREAM else Mask(0)).cell, figures),
+            ]
 
 
 def _cells(line: Line, whole: Figure | None, shown: Shown) -> list[object]:

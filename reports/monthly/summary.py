@@ -15,7 +15,7 @@ from forenote.reports.language import _, ngettext
 from forenote.reports.masking import BLURRED_FROM, blurred
 from forenote.reports.monthly import pictures
 from forenote.reports.monthly.figures import Shown
-from forenote.reports.titles import is_called_total, name_of
+from forenote.reports.titles import column_name, is_called_total, name_of
 from forenote.situation.monthly.facts import Month, Total
 from forenote.situation.monthly.months import Figure, month_after
 
@@ -134,7 +134,7 @@ def _sentences(total: Total, month: int, shown: Shown, in_full: bool) -> Iterato
                 if breakdown.is_origin
                 else _("Largest by %(column)s: %(names)s.")
             )
-            yield text % {"names": named, "column": words.plain(breakdown.column)}
+            yield text % {"names": named, "column": words.plain(column_name(breakdown.column))}
 
 
 def _changes(facts: Month, shown: Shown) -> Iterator[str]:

@@ -31,7 +31,11 @@ def gather(
     forecasting: ForecastSettings,
     known_at: datetime | None = None,
 ) -> Month:
-    """Of these sources, in this order. Shifts and watches are only kept for today's figures, so `known_at` has none."""
+    """Of these sources, in this order.
+
+    Shifts and watches are only kept for today's figures. They hold for `known_at` too, if no figure up to the month's
+    end has come or changed since.
+    """
     statuses, last_day = freshness.watched(connection, now), month_after(month) - 1
     totals: list[Total] = []
     others: list[Line] = []
@@ -48,7 +52,9 @@ def gather(
     forecast = forecast_from(connection, lead.name, month, known_at, forecasting) if lead and is_whole else None
     made = [kept for kept in plans.latest(connection) if kept.source in sources and kept.made <= (known_at or now)]
     current = [kept.plan for kept in made if kept.plan and month <= kept.plan.today <= last_day + _WEEK // 2]
-    watches = [] if known_at else watchlist.history(connection, since=month)
+    watches = [watch for watch in watchlist.history(connection, since=month) if watch.month == month and watch.matters]
+    changed = figures.sources_changed(connection, known_at, last_day) if known_at else set()
+    has_watchlist = watchlist.fingerprint(connection) is not None
     return Month(
         month,
         known_at,
@@ -56,11 +62,13 @@ def gather(
         forecast=forecast,
         others=others,
         changes=_changes(connection, sources, month, known_at),
-        shifts=[] if known_at else stored.shifts_between(connection, summed, month, last_day),
+        shifts=None if changed.intersection(sources) else stored.shifts_between(connection, summed, month, last_day),
         plans=current,
         other_plans=[kept.name for kept in made if kept.plan not in current],
-        watches=[watch for watch in watches if watch.month == month and watch.matters],
-        troubles=[] if known_at else stored.troubles(connection, (statuses[name] for name in sources), None),
+        watches=None if changed and has_watchlist else watches,
+        troubles=None
+        if known_at and known_at < now
+        else stored.troubles(connection, (statuses[name] for name in sources), None),
         credits=[(name, statuses[name].credit) for name in sources],
     )
 

@@ -75,11 +75,12 @@ class Month:
     """Rates, quarters and years, and series that are in no total."""
     changes: Sequence[Change]
     """The largest first."""
-    shifts: Sequence[Shift]
+    shifts: Sequence[Shift] | None
+    """None if the store no longer knows them as they stood at `known_at`. So with the watches and the troubles."""
     plans: Sequence[Plan]
     other_plans: Sequence[str]
     """The names of those that were made from another month's figures."""
-    watches: Sequence[CountryWatch]
-    troubles: Sequence[SourceTrouble]
+    watches: Sequence[CountryWatch] | None
+    troubles: Sequence[SourceTrouble] | None
     credits: Sequence[tuple[str, str]]
     """Each source's name and credit."""

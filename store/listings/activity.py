@@ -7,7 +7,8 @@ from datetime import datetime
 
 from sqlalchemy import Connection, false, func, select
 
-from forenote.core import phrases
+from forenote.core import country_labels, phrases
+from forenote.core.records import Series
 from forenote.core.selection import Match
 from forenote.store import bulk, messages, outbox, series, silences
 from forenote.store.actions import texts
@@ -126,7 +127,7 @@ def actions(
     """The latest first."""
     table, episodes, named = service.actions, decisions.episodes, monitor.series
     query = (
-        select(table, named.c.id.label("series_id"), named.c.title, named.c.dataset, service.silences.c.match)
+        select(table, named.c.id.label("series_id"), service.silences.c.match)
         .add_columns(service.messages.c.subject.label("heading"))
         .select_from(table)
         .outerjoin(episodes, episodes.c.id == table.c.subject)
@@ -136,10 +137,11 @@ def actions(
         .order_by(table.c.at.desc(), table.c.id)
     )
     query = query.where(table.c.subject == subject) if subject else query
-    rows = []
-    for row in connection.execute(query.offset(offset).limit(limit)).all():
+    rows, found = [], connection.execute(query.offset(offset).limit(limit)).all()
+    known = series.by_id(connection, {row.series_id for row in found if row.series_id})
+    for row in found:
         detail, reason = texts(row)
-        title = row.title and _named(row.title, row.dataset)
+        title = row.series_id and _named(known[row.series_id])
         about = title or row.heading or (detail if row.match is None else _covers(connection, Match.of(row.match)))
         about = phrases.about(about, detail) if row.series_id == row.subject and detail else about
         rows.append(ActionRow(row.at, row.author, row.verb, row.subject, row.series_id, about, reason))
@@ -151,8 +153,8 @@ def _covers(connection: Connection, match: Match) -> str:
     if set(match.root) != {"series"}:
         return str(match)
     found = series.by_id(connection, match.root["series"]).values()
-    return phrases.either(_named(named.title, named.dataset) for named in found) or str(match)
+    return phrases.either(map(_named, found)) or str(match)
 
 
-def _named(title: str, source: str) -> str:
-    return phrases.join(" ", [phrases.title(title), f"({source})"])
+def _named(known: Series) -> str:
+    return phrases.join(" ", [country_labels.titled(known), f"({known.dataset})"])

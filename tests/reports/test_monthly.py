@@ -269,6 +269,17 @@ def test_a_country_is_on_watch_in_the_months_that_it_was(tmp_path, read):
     monitor.once()
     assert "Mali has been on watch since February 2024 (conflict)." in read(tmp_path, "2024-02")[0]
     assert "Countries on watch" not in read(tmp_path, "2024-01")[0]
+    then, kept = monitor.now, "has been on watch since"
+    text, _, book = read(tmp_path, "2024-02", as_of=then)
+    assert kept in text and "No shift was found" in text and "failing or overdue on that day is not kept" in text
+    watched = sheet(book, "Countries on watch")
+    assert [(row["country"], row["signal"], row["figure"]) for row in watched] == [("Mali", "conflict", 180)]
+    assert " 180 " in text
+    monitor.deaths["Mali"][-1] = 600
+    monitor.write()
+    monitor.run(days=1)
+    text = read(tmp_path, "2024-02", as_of=then)[0]
+    assert kept not in text and "Countries on watch are left out" in text
 
 
 def test_labels_stay_text_in_any_script_and_a_pdf_says_which_it_cannot_print(tmp_path, monkeypatch):

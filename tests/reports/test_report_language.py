@@ -10,16 +10,12 @@ import pytest
 from click.testing import CliRunner
 from jinja2 import nodes
 
-import forenote.api.effects
-import forenote.api.forecasts
-import forenote.evaluation.backtest.outputs
-import forenote.evaluation.tuning.outputs  # noqa: F401 (Commands import late, and PageLanguage must see these modules.)
 from forenote.cli import main
 from forenote.forecasting.forecaster import forecasters
 from forenote.reports import pages
 from forenote.reports.language import translated
 from tests.support.language import Bracketing, untranslated
-from tests.support.page_language import PageLanguage, text_of
+from tests.support.page_language import english_in, text_of
 
 ROOT = Path(__file__).parents[2]
 TEMPLATES = [
@@ -36,7 +32,6 @@ DATA = f"{PERCENT} North South Syria Iraq Mali Total counts flows csv"
 def written(tmp_path, monkeypatch):
     """Runs a command, and gives the words of its report that no catalogue could translate."""
     monkeypatch.chdir(tmp_path)
-    language = PageLanguage(monkeypatch)
     save_counts()
 
     def run(*command, data=""):
@@ -46,7 +41,7 @@ def written(tmp_path, monkeypatch):
         (report,) = Path("out").glob("*.html")
         html = report.read_text("utf-8")
         assert "⟦" in html and "<i>sure" not in html
-        return language.untranslated(html, f"{DATA} {data}")
+        return english_in(html, f"{DATA} {data}")
 
     return run
 
@@ -68,7 +63,6 @@ def save_counts():
         "replay",
         "plan --stay 30d --beds 4000 --horizon 2 --model naive",
         "effect --match office=North --match origin=Iraq --from 2023-09 --periods 3",
-        "tune --alerts-per-month 0.05",
     ],
 )
 def test_a_report_has_no_untranslated_word(written, command):
@@ -82,12 +76,6 @@ def test_the_forecast_report_has_none_but_the_names_of_models(written):
         written("forecast", "counts.csv", "--horizon", "2", "--capacity", "500", "--model", "drift", data=names)
         == set()
     )
-
-
-def test_the_evaluation_has_none_but_the_names_of_methods(written):
-    Path("events.csv").write_text("Name,Start,Office\nSouth,2023-01,North\nMali,2020-03,North\n", "utf-8")
-    left = written("evaluate", "counts.csv", "--events", "events.csv")
-    assert untranslated(" ".join(left), " ".join(pd.read_csv("out/comparison.csv")["method"])) == set()
 
 
 def test_the_reconciliation_has_none(written):

@@ -8,12 +8,14 @@ from datetime import UTC, datetime
 import pytest
 
 from forenote.alerts.source_lines import shown_faults
-from forenote.core import periods, phrases
+from forenote.core import country_labels, periods, phrases
 from forenote.core.periods import Frequency
-from forenote.reports.language import translated
+from forenote.core.records import Series
+from forenote.reports import captions
+from forenote.reports.language import speaking, translated
 from forenote.reports.masking import Mask, struck_out
 from forenote.reports.phrases import said
-from forenote.reports.titles import in_language
+from forenote.reports.titles import column_name, in_language, name_of
 from forenote.store import faults, freshness
 from forenote.store.faults import Fault, Trouble
 from tests.support.daemon import Daemon, Table, file_source
@@ -41,6 +43,14 @@ def bracketed(texts):
     assert untranslated(" ".join(worded), " ".join(OFFICES)) == set()
     assert [re.sub("[⟦⟧]", "", text) for text in worded] == texts
     return " ".join(worded)
+
+
+def test_only_a_column_of_countries_has_its_labels_translated():
+    series = Series("posts", "arrivals", Frequency.DAY, (("office", "Georgia"), ("nationality", "Georgia")))
+    with speaking("de"):
+        assert name_of(series) == said(country_labels.titled(series)) == "Georgia · Georgien"
+        assert [column_name(column) for column in ("geo", "office")] == ["Meldeland", "office"]
+        assert captions.flags(["provisional, flag q", "own words"]) == "vorläufig, Kennzeichen q, own words"
 
 
 def test_a_held_release_and_the_rise_in_it(daemon, table):

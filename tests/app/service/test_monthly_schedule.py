@@ -21,7 +21,10 @@ def test_the_report_is_written_once_a_month_and_mailed_after_approval(tmp_path, 
     monitor.add_week()
     assert monitor.once() == [] and monitor.run(days=1) == []
     [held] = reports(monitor)
-    assert (held.subject, held.state) == ("Situation report, February 2024", "held") and mail.mails == []
+    assert (held.subject, held.state) == ("Situation report, February 2024", "held")
+    [(_, notice)] = mail.mails
+    assert "approval" in notice["Subject"] and not list(notice.iter_attachments())
+    mail.mails.clear()
     monitor.revise("Syria", 125, back=3)
     monitor.command("approve", held.id)
     assert monitor.run(hours=2) == [] and len(reports(monitor)) == 1

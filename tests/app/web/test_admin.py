@@ -1,5 +1,6 @@
 """Who may change the settings, and what the page refuses. All figures are simulated."""
 
+import calendar
 import io
 import json
 import re
@@ -23,7 +24,7 @@ from forenote.web.admin.sections import SECTIONS
 from tests.support import forms, web
 from tests.support.daemon import Table
 from tests.support.language import Bracketing
-from tests.support.page_language import PageLanguage
+from tests.support.page_language import english_in
 from tests.support.service import authority, mail  # noqa: F401
 from tests.support.sites import Answer, Site
 
@@ -309,13 +310,13 @@ def test_a_public_source_is_tried_before_it_is_added(admin, monkeypatch):
     assert '# A stand-in.\n[[source]]\nname = "own-posts"' in admin.file
 
 
-def test_the_forms_can_be_translated(admin, monkeypatch):
-    language = PageLanguage(monkeypatch)
+def test_the_forms_can_be_translated(admin):
     names = "Microsoft Teams Slack Mattermost Discord ntfy Matrix Telegram Webhook mail chat count UTC Etc"
+    names += " ".join(["", *calendar.day_name])  # These follow the language without the catalogue.
     data = f"{names} posts post arrivals nationality source North South Syria Mali ada {' '.join(ROLES)}"
     with translated(Bracketing()):
         for path in ("", *(f"/{key}/{'new' if section.adding else 0}" for key, section in SECTIONS.items())):
-            assert language.untranslated(admin.client.get(f"/settings{path}").text, data) == set(), path
+            assert english_in(admin.client.get(f"/settings{path}").text, data) == set(), path
 
 
 def test_the_unit_a_channel_and_a_login_each_choose_a_language(admin):

@@ -14,7 +14,7 @@ from forenote.store.database import Store
 from tests.support import web
 from tests.support.language import Bracketing
 from tests.support.monitor import LEVELS
-from tests.support.page_language import PageLanguage
+from tests.support.page_language import english_in
 from tests.support.watching import Watching
 
 NOWHERE = "Far <b>Isles</b> / North"
@@ -84,10 +84,10 @@ def test_a_calm_country_and_an_unknown_name_have_pages_too(watching):
     assert watching.client.get("/countries/XX").status_code == 404
 
 
-def test_every_word_of_these_pages_can_be_translated(watching, monkeypatch):
-    language, data = PageLanguage(monkeypatch), f"{NOWHERE} {' '.join(LEVELS)} Chad applications conflict Asylum Office"
+def test_every_word_of_these_pages_can_be_translated(watching):
+    data = f"{NOWHERE} {' '.join(LEVELS)} Chad applications conflict Asylum Office"
     with translated(Bracketing()):
         for path in ("/countries", "/countries/ML", "/countries/SY"):
             html = watching.client.get(path).text
-            assert language.untranslated(html, f"{data} Conflict Institute Europe Rome") == set()
+            assert english_in(html, f"{data} Conflict Institute Europe Rome") == set()
             assert "<b>Isles" not in html

@@ -16,3 +16,19 @@ def test_the_overview_offers_the_last_whole_month_and_downloads_it(either_store,
     for query, said in (("month=2030-01", "no figures for 2030-01"), ("month=2024-02&as_of=x", "Write the date as")):
         reply = site.client.get(f"/report?{query}")
         assert reply.status_code == 400 and said in reply.text
+
+
+def test_the_form_takes_comments_and_the_units_template(site):
+    template, saved = docx.Document(), io.BytesIO()
+    template.sections[0].header.paragraphs[0].text = "Analysis Unit"
+    template.save(saved)
+
+    def send(content, name):
+        fields = {"comment-summary": "Two lines\r\nof <b>text", "template": (io.BytesIO(content), name)}
+        return site.submit("/report", "/", month="2024-02", format="docx", language="de", **fields)
+
+    file = docx.Document(io.BytesIO(send(saved.getvalue(), "Vorlage.docx").data))
+    assert file.sections[0].header.paragraphs[0].text == "Analysis Unit"
+    assert "Kommentar: Two lines\nof <b>text" in [paragraph.text for paragraph in file.paragraphs]
+    refused = send(b"a,b", "../counts.csv")
+    assert refused.status_code == 400 and ">counts.csv is no Word file" in refused.text

@@ -5,16 +5,21 @@ from html import unescape
 
 import pytest
 from bs4 import BeautifulSoup
+from markupsafe import escape
+from requests import Timeout
 
 from forenote.ingest.gate.judgement import Damage
+from forenote.ingest.http import explained
 from forenote.reports.language import translated
+from forenote.store import messages, outbox
 from forenote.store.actions import Verb
+from forenote.store.messages import Content
 from forenote.web import captions
 from tests.support import web
 from tests.support.forms import ENTRY_LOGINS, EXPERT_LOGINS, EXPERTS, history, log_in, with_posts
 from tests.support.language import Bracketing, untranslated
 from tests.support.monitor import save
-from tests.support.page_language import PageLanguage
+from tests.support.page_language import english_in
 from tests.support.web import MARKUP
 
 PERCENT = "100% <i>sure</i> %(count)s %s"
@@ -25,17 +30,20 @@ DATA = f"""{MARKUP} {PERCENT} Syria Türkiye Iraq Mali North South Origin origin
 
 
 @pytest.fixture
-def check(monkeypatch):
+def check():
     """Takes a response, and gives its HTML if it holds no untranslated word."""
-    language = PageLanguage(monkeypatch)
 
     def checked(response, data=""):
         html = response.text if response.mimetype == "text/html" else ""
         response.close()
-        assert language.untranslated(html, f"{DATA} {data}") == set(), response.request.url
+        own = html
+        for subject in checked.sent:  # A message is shown as it was sent, in its channel's language.
+            own = own.replace(escape(subject), "")
+        assert english_in(own, f"{DATA} {data}") == set(), response.request.url
         assert "<i>sure" not in html and "<img src=x" not in html
         return html
 
+    checked.sent = []
     return checked
 
 
@@ -69,6 +77,7 @@ def test_no_page_has_an_untranslated_word(folder, open_site, check):
     site.run()
     site.log_in("ana")
     rise, (message, *_) = site.rise, site.rows("messages")
+    check.sent = [row["subject"] for row in site.rows("messages")]
     episode, series = f"/episodes/{rise['id']}", f"/series/{rise['series_id']}"
     with translated(Bracketing()):
         for path, fields in (
@@ -100,6 +109,26 @@ def test_a_held_release_and_the_decision_on_it(site, folder, check):
             check(site.client.get(path))
         assert "⟦ana discarded a release⟧" in send(site, check, f"{page}/discard", page, author="ana", next=page)
         assert "⟦Discarded by ana⟧" in check(site.client.get("/releases"))
+
+
+def test_a_sources_rejected_cells_and_its_failure_and_a_channels(site, folder, check):
+    """They are stored in English first, as the service does."""
+    path = folder / "applications.csv"
+    *rows, last = path.read_text("utf-8").splitlines()
+    save(path, "\n".join([*rows, last.rpartition(",")[0] + ",many", ""]))
+    site.run()
+    with translated(Bracketing()):
+        assert "is not a count⟧" in check(site.client.get("/sources")) and check(site.client.get("/"))
+    save(path, "%PDF-1.7")
+    site.run()
+    with site.store.write() as connection:
+        messages.add(connection, Content("notice", "Rome", "", "", ""), {"duty": "duty"}, (), False, web.NOW)
+        failure = str(explained("example.org", Timeout()))
+        outbox.failed(connection, outbox.pending(connection)[-1], failure, web.NOW, web.NOW, unconfirmed=True)
+    check.sent = [row["subject"] for row in site.rows("messages")]
+    with translated(Bracketing()):
+        assert "⟦this is a PDF." in check(site.client.get("/sources"), "csv")
+        assert "⟦example.org did not answer in time⟧" in check(site.client.get("/messages"))
 
 
 def test_the_entry_form(folder, open_site, check, bracketed):
