@@ -42,6 +42,8 @@ class Past:
 def beginnings(given: Observations, scope: Scope, past: Past) -> Beginnings:
     """For the series that a release brings a history for, and for those that this history reaches back beyond."""
     starts = np.array([past.first_periods.get(key, past.last + 1) for key in given.ids], np.int64)
+    if (given.first_periods >= starts).all():
+        return {}
     history = given.take((given.period < starts[given.row]) & is_reported(given.status) & counts_people(given))
     history = history.select([not series.total for series in history.series])
     if not len(history):

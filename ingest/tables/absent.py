@@ -9,7 +9,7 @@ from forenote.core import periods, phrases, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.periods import Frequency
 from forenote.core.phrases import gettext, ngettext
-from forenote.core.records import Bools, Ints, Measure, Observations, Series, Status, numbered
+from forenote.core.records import Bools, Ints, Measure, Observations, Series, Status, no_flags, numbered
 from forenote.ingest.tables import limits, words
 from forenote.ingest.tables.entries import BLANK, REJECTED
 from forenote.ingest.tables.wide import MEASURE
@@ -23,16 +23,29 @@ _SMALL = 5
 class _Spans:
     """For each series, the run of periods from its place's first report to its last."""
 
-    frequency: Frequency
+    table: Observations
     place: Ints
+    start: Ints
+    """As an ordinal."""
     length: Ints
-    step: Ints
-    """Each figure's distance from the start of its series' span."""
-    inside: Bools
+
+    @property
+    def frequency(self) -> Frequency:
+        return self.table.series[0].frequency
 
     @property
     def absent(self) -> int:
-        return int(self.length.sum() - self.inside.sum())
+        """Only a blank can lie outside its series' span."""
+        blanks = np.flatnonzero(self.table.status == Status.MISSING)
+        return int(self.length.sum()) - len(self.table) + int((~self.are_inside(blanks)).sum())
+
+    def steps(self, which: Ints | slice) -> Ints:
+        """These figures' distance from the start of their series' span."""
+        return periods.ordinal(self.frequency, self.table.period[which]) - self.start[self.table.row[which]]
+
+    def are_inside(self, which: Ints | slice) -> Bools:
+        steps = self.steps(which)
+        return (steps >= 0) & (steps < self.length[self.table.row[which]])
 
 
 def place_columns(series: Iterable[Series]) -> set[str]:
@@ -139,10 +152,11 @@ def settle_absent(observations: Observations, absent: str | None, name: str) -> 
         )
         return filled, [note] if added else []
     spans = _spans(observations, None)
-    count, many = spans.absent, max(10, _MANY * (spans.absent + len(observations)))
+    count = spans.absent
+    many = max(10, _MANY * (count + len(observations)))
     # A nationality that appears, or one that stops, says nothing of the publisher's habit. Gaps do.
     bounds = observations.bounds
-    first, last, rows = spans.step[bounds[:-1]], spans.step[bounds[1:] - 1], np.diff(bounds)
+    first, last, rows = spans.steps(bounds[:-1]), spans.steps(bounds[1:] - 1), np.diff(bounds)
     sparse = (last - first + 1 - rows).sum() >= many or (count >= many and (spans.length - first > rows).mean() > 0.5)
     if absent is None and sparse and not (observations.value == 0).any():
         raise InputError(
@@ -166,14 +180,19 @@ def settle_absent(observations: Observations, absent: str | None, name: str) -> 
 
 def _spans(observations: Observations, places: Collection[str] | None) -> _Spans:
     place, frequency = places_of(observations, places), observations.series[0].frequency
-    ordinal = periods.ordinal(frequency, observations.period)
+    days, starts = observations.period, observations.bounds[:-1]
+    earliest, latest = int(days.min()), int(days.max())
     reported = observations.status != Status.MISSING
-    first, last = np.full(len(place), ordinal.max() + 1), np.full(len(place), ordinal.min() - 1)
-    np.minimum.at(first, place[observations.row[reported]], ordinal[reported])
-    np.maximum.at(last, place[observations.row[reported]], ordinal[reported])
-    length = np.maximum(last - first + 1, 0)[place]
-    step = ordinal - first[place][observations.row]
-    return _Spans(frequency, place, length, step, (step >= 0) & (step < length[observations.row]))
+    firsts, lasts = observations.first_periods, observations.last_periods
+    if not reported.all():
+        firsts = np.minimum.reduceat(np.where(reported, days, latest), starts)
+        lasts = np.maximum.reduceat(np.where(reported, days, earliest), starts)
+    first = np.full(len(place), periods.number(frequency, latest) + 1)
+    last = np.full(len(place), periods.number(frequency, earliest) - 1)
+    reports = np.logical_or.reduceat(reported, starts)
+    np.minimum.at(first, place[reports], periods.ordinal(frequency, firsts[reports]))
+    np.maximum.at(last, place[reports], periods.ordinal(frequency, lasts[reports]))
+    return _Spans(observations, place, first[place], np.maximum(last - first + 1, 0)[place])
 
 
 def _filled(observations: Observations, places: Collection[str] | None, name: str, gaps: bool) -> Observations:
@@ -181,22 +200,23 @@ def _filled(observations: Observations, places: Collection[str] | None, name: st
     if not spans.absent:
         return observations
     limits.check_figures(len(observations) + spans.absent, name)
+    steps, inside = spans.steps(slice(None)), spans.are_inside(slice(None))
     starts = np.cumsum(spans.length) - spans.length
     absent = np.ones(int(spans.length.sum()), bool)
-    absent[(starts[observations.row] + spans.step)[spans.inside]] = False
+    absent[(starts[observations.row] + steps)[inside]] = False
     row = np.repeat(np.arange(len(starts)), spans.length)[absent]
     step = np.flatnonzero(absent) - starts[row]
 
     # A place whose only rows for a period are blank has said that it has no figures then.
     width = int(spans.length.max())
-    cell = (spans.place[observations.row] * width + spans.step)[spans.inside]
-    blank = observations.status[spans.inside] == Status.MISSING
+    cell = (spans.place[observations.row] * width + steps)[inside]
+    blank = observations.status[inside] == Status.MISSING
     if blank.any() or not gaps:
         wanted = spans.place[row] * width + step
         known = np.isin(wanted, cell[~blank]) | (gaps & ~np.isin(wanted, cell[blank]))
         row, step = row[known], step[known]
 
-    first_steps = spans.step[observations.bounds[:-1]]
+    first_steps = steps[observations.bounds[:-1]]
     period = periods.shift(spans.frequency, observations.first_periods[row], step - first_steps[row])
     return Observations.build(
         observations.series,
@@ -204,5 +224,5 @@ def _filled(observations: Observations, places: Collection[str] | None, name: st
         np.concatenate([observations.period, period]),
         np.concatenate([observations.value, np.zeros(len(row))]),
         np.concatenate([observations.status, np.full(len(row), Status.IMPLIED, np.int8)]),
-        np.concatenate([observations.flag, np.full(len(row), "", object)]),
+        np.concatenate([observations.flag, no_flags(len(row))]) if observations.has_flags else None,
     )

@@ -31,8 +31,8 @@ _SMALLEST_YEAR = 20
 class _Runs:
     """A table as it would be if its figures were running totals."""
 
-    follows: Ints
-    """The figures that directly follow another of their series."""
+    follows: Bools
+    """For each figure, whether it directly follows another of its series."""
     starts: Bools
     """For each figure, whether it begins a run."""
     each: str
@@ -148,7 +148,7 @@ def settle_running_totals(table: Observations, cumulative: bool | None, title: S
 def differences(table: Observations) -> tuple[Observations, list[Reject]]:
     """Each period's own count. It is unknown where the total before it is, unless the period starts a new run."""
     runs = _runs(table)
-    starts, follows = runs.starts, runs.follows
+    starts, follows = runs.starts, np.flatnonzero(runs.follows)
     before = np.full(len(table), np.nan)
     before[follows] = np.where(table.status[follows - 1] == Status.PARTIAL, np.nan, table.value[follows - 1])
     value = table.value - np.where(starts, 0, before)
@@ -294,17 +294,22 @@ def _sparse_runs(table: Observations) -> _Runs:
     restarts = len(np.unique((months[later[turning & collapses]] - month) // 12))
     restarting = 2 * collapses[turning].sum() > turning.sum() and (month == 0 or restarts > 1)
     each = phrases.month_name(month + 1)
-    return _Runs(later, starts, each, falls, rises, bool(restarting) and rises >= _FEWEST_RISES)
+    follows = np.zeros(len(table), bool)
+    follows[later] = True
+    return _Runs(follows, starts, each, falls, rises, bool(restarting) and rises >= _FEWEST_RISES)
 
 
 def _runs(table: Observations) -> _Runs:
     """Runs begin in the month in which the table falls back. If it never does, in January, unless it passes one."""
     frequency, value = table.series[0].frequency, table.value
-    adjacent = (np.diff(table.row) == 0) & (np.diff(periods.ordinal(frequency, table.period)) == 1)
-    follows = 1 + np.flatnonzero(adjacent & ~np.isnan(value[1:]) & ~np.isnan(value[:-1]))
-    first, now, before = int(table.period.min()), value[follows], value[follows - 1]
-    days = np.arange(first, table.period.max() + 1)
-    sums, earlier = (np.bincount(table.period[follows] - first, side, len(days)) for side in (now, before))
+    follows, known = np.zeros(len(table), bool), ~np.isnan(value)
+    follows[1:] = (np.diff(periods.ordinal(frequency, table.period)) == 1) & known[1:] & known[:-1]
+    follows[table.bounds[:-1]] = False
+    first, now, before = int(table.period.min()), value[1:], value[:-1]
+    days, day = np.arange(first, table.period.max() + 1), table.period - first
+    day[~follows] = len(days)  # Those that follow none are summed apart, and left out.
+    sums, earlier = (np.bincount(day[1:], side, len(days))[: len(days)] for side in (now, before))
+    del day
     collapses = _RESTART * sums < earlier
 
     # A week belongs to the month of its fourth, first or last day, as the publisher has it.
@@ -322,7 +327,7 @@ def _runs(table: Observations) -> _Runs:
 
     begins &= frequency is not Frequency.YEAR
     starts = begins[table.period - first]
-    within = ~starts[follows]
+    within = (follows & ~starts)[1:]
     restarts = np.flatnonzero(collapses & begins)
     restarting = len(restarts) > 1
     if len(restarts) == 1:
@@ -331,7 +336,7 @@ def _runs(table: Observations) -> _Runs:
         grown = (sums - earlier)[: restarts[0]][earlier[: restarts[0]] > 0]
         steep = len(grown) > 2 and _RESTART * frequency.per_year * grown.mean() >= earlier[restarts[0]]
         restarting = steep and (month == 0 or bool(begins[0] and np.count_nonzero(sums[restarts[0] :]) > 3))
-    falls, rises = int((now < before)[within].sum()), int((now > before)[within].sum())
+    falls, rises = (int(np.count_nonzero(moves & within)) for moves in (now < before, now > before))
     each = phrases.unit(Frequency.MONTH) if monthly else phrases.month_name(month + 1)
     return _Runs(follows, starts, each, falls, rises, restarting and rises >= _FEWEST_RISES)
 

@@ -125,7 +125,7 @@ def _with_incomplete_totals(observations: Observations) -> tuple[Observations, l
 
 
 def _without_figures(observations: Observations) -> list[str]:
-    unjudged = np.flatnonzero(np.bincount(observations.row, observations.complete) == 0).tolist()
+    unjudged = np.flatnonzero(~np.logical_or.reduceat(observations.complete, observations.bounds[:-1])).tolist()
     titles = listed((observations.series[at].title for at in unjudged), most=5)
     return (
         [

@@ -148,23 +148,24 @@ def build_grid(rows: Iterable[Sequence[object]], name: str, sheet: str = "") -> 
         return chain(map(seen.__getitem__, map(as_cell, row)), [0])
 
     codes = np.fromiter(chain.from_iterable(map(coded, rows)), np.int32)
-    return laid_out(seen, codes, np.array(ends[1:], np.int64), name, sheet)
+    return laid_out(seen, codes, np.array(ends, np.int32), name, sheet)
 
 
-def laid_out(cells: Iterable[Cell], codes: Codes, ends: Ints, name: str, sheet: str = "") -> CellGrid:
-    """`codes` are positions in `cells`, one row after the other. At each of `ends`, a blank cell closes a row."""
-    starts = np.append(0, ends[:-1] + 1)
-    width = int((ends - starts).max(initial=1))
-    limits.check_shape(len(ends), width, name)
+def laid_out(cells: Iterable[Cell], codes: Codes, ends: Codes, name: str, sheet: str = "") -> CellGrid:
+    """`codes` are positions in `cells`, one row after the other. A blank cell closes each row.
+
+    `ends` has -1, and then the place of each of those blanks.
+    """
+    width = max(1, int(np.diff(ends).max(initial=0)) - 1)
+    limits.check_shape(height := len(ends) - 1, width, name)
     tidied: dict[Cell, int] = numbering("")
     merged = np.array([tidied[tidy(cell) if isinstance(cell, str) else cell] for cell in cells], np.int32)
     # Stored by column, since numpy is slow to go through a million rows of four cells each.
-    grid = np.empty((len(ends), width), np.int32, order="F")
-    for first in range(0, len(ends), step := max(1, _CELLS_AT_ONCE // width)):
-        rows = slice(first, first + step)
-        # The closing blank also fills a short row.
-        places = np.minimum(starts[rows] + np.arange(width)[:, None], ends[rows])
-        grid.T[:, rows] = merged.take(codes.take(places))
+    grid = np.empty((height, width), np.int32, order="F")
+    for first in range(0, height, step := max(1, _CELLS_AT_ONCE // width)):
+        own = ends[first : first + step + 1]
+        places = np.minimum(own[:-1] + np.arange(1, width + 1)[:, None], own[1:])  # The blank also fills a short row.
+        grid.T[:, first : first + step] = merged.take(codes.take(places))
     return CellGrid(list(tidied), grid, sheet)
 
 

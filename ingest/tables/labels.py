@@ -44,6 +44,9 @@ def merge_spellings(column: Column, reported: Bools) -> tuple[Column, list[str]]
     """Give each label the spelling that most of the `reported` entries have, and say which were joined."""
     countries = names_countries(column.name, column.texts)
     usual: dict[str, str] = {}
+    keys = [spelling_key(text, countries) for text in column.texts]
+    if len(set(keys)) == len(keys) and column.texts == column.cells:
+        return column, []
     uses = np.bincount(column.codes[reported], minlength=len(column.cells))
 
     def oddness(text: str) -> tuple[bool, bool]:
@@ -51,7 +54,7 @@ def merge_spellings(column: Column, reported: Bools) -> tuple[Column, list[str]]
 
     for *_, text in sorted(zip((-uses).tolist(), map(oddness, column.texts), column.texts, strict=True)):
         usual.setdefault(spelling_key(text, countries), text)
-    chosen = [usual[spelling_key(text, countries)] for text in column.texts]
+    chosen = [usual[key] for key in keys]
     joined = sorted(
         gettext('"%(given)s" as "%(spelling)s"', given=text, spelling=spelling)
         for text, spelling in zip(column.texts, chosen, strict=True)

@@ -134,7 +134,7 @@ def without_broken_rows(sheet: InputSheet, rows: Ints, names: list[str]) -> tupl
     ):
         problems[int(rows[-1])] = gettext("the file ends in the middle of this row")
     rejects = tuple(Reject(gettext("row %(number)s", number=row + 1), reason) for row, reason in problems.items())
-    return rows[~np.isin(rows, list(problems))], rejects
+    return rows[~np.isin(rows, list(problems))] if problems else rows, rejects
 
 
 def spread(texts: Sequence[str]) -> list[str]:

@@ -142,10 +142,8 @@ class _MarkedText(io.TextIOBase):
     def read(self, size: int | None = -1) -> str:
         """Some whole lines, whatever the size."""
         lines = self._content.read(_BYTES_AT_ONCE) + self._content.readline()
-        if b"\r" in lines:
-            lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if lines and not lines.endswith(b"\n"):
-            lines += b"\n"
+        if lines and (b"\r" in lines or not lines.endswith(b"\n")):
+            lines = b"\n".join([*lines.splitlines(), b""])
         return _without_marks(lines).replace(b"\n", self._line_end).decode(errors="replace")
 
 
@@ -166,7 +164,8 @@ def _cut_into_cells(content: bytes, separator: str, name: str) -> CellGrid:
         _keep_freed_memory()
     # Room that stays unused takes no memory.
     codes = np.empty(min(separators + 2 * lines, 2 * limits.MAX_CELLS + _CELLS_AT_ONCE + 1), np.int32)
-    ends, done, rows = np.empty(min(lines, len(codes)), np.int64), 0, 0
+    ends, done, rows = np.empty(1 + min(lines, len(codes)), np.int32), 0, 1
+    ends[0] = -1
     try:
         with pd.read_csv(
             _MarkedText(content, line_end),

@@ -106,7 +106,8 @@ def parse_table(
     timeline = read_timeline(when, options, table.name, last, today, gather)
     period = timeline.period[when.codes]
     reports = read_reports(table, published, options.date_order)
-    moment = (period - NO_DAY) * len(reports.published_at) + reports.number
+    moment = ((timeline.period - NO_DAY) * len(reports.published_at))[when.codes]
+    moment += reports.number
     roles = assign_roles(table, options, (*parts, *published), moment, earlier.labels if earlier else named_labels)
     del moment
     if earlier and not given.value:
@@ -131,7 +132,7 @@ def parse_table(
         period = mended
 
     usable, problems = _usable(roles, parts, when, period, timeline, notes)
-    early = _not_begun(timeline.unbegun[when.codes], roles, timeline.frequency)
+    early = _not_begun(when, timeline, roles)
     source = _within_their_reports(usable, period, reports, problems, notes)
     if not len(source):
         raise _unusable(table, problems + early, roles)
@@ -333,7 +334,7 @@ def _usable(
         usable &= ~(
             empty & np.logical_and.reduce([column.has(CellKind.BLANK) for column in (*roles.labels, *roles.remarks)])
         )
-    undated = (period == NO_DAY) & (timeline.unbegun[when.codes] == NO_DAY)
+    undated = (period == NO_DAY) & when.spread(timeline.unbegun == NO_DAY)
     if not undated.any():
         return usable, []
     faulty = undated & np.isin(when.codes, list(timeline.problems))
@@ -346,14 +347,15 @@ def _usable(
     return usable, [(entry, timeline.problems[when.codes[entry]]) for entry in np.flatnonzero(faulty).tolist()]
 
 
-def _not_begun(period: Days, roles: Roles, frequency: Frequency) -> list[Problem]:
+def _not_begun(when: Column, timeline: Timeline, roles: Roles) -> list[Problem]:
     """Workbooks are padded with blanks and zeros to the end of the year, which is no fault."""
-    ahead = np.flatnonzero(period != NO_DAY)
+    ahead = np.flatnonzero(when.spread(timeline.unbegun != NO_DAY))
     columns = (column.take(ahead) for column in roles.counts)
     counted = [column.has(CellKind.NUMBER) & column.where(lambda text: bool(text.strip("0.,"))) for column in columns]
     return [
-        (at, gettext("%(period)s has not begun", period=periods.label(frequency, period[at])))
+        (at, gettext("%(period)s has not begun", period=periods.label(timeline.frequency, period)))
         for at in ahead[np.any(counted, 0)].tolist()
+        for period in [timeline.unbegun[when.codes[at]]]
     ]
 
 

@@ -145,7 +145,7 @@ def _has_periods(table: Table) -> bool:
 def _extent(observations: Observations) -> str:
     frequency = observations.series[0].frequency
     first, last = (periods.label(frequency, end) for end in (observations.period.min(), observations.period.max()))
-    counts = np.bincount(observations.status, minlength=len(Status))
+    counts = {status: int(np.count_nonzero(observations.status == status)) for status in Status}
     unknown = [
         text
         for status, text in (

@@ -70,17 +70,17 @@ class Column:
 
     def has(self, *kinds: CellKind) -> Bools:
         """For each entry, whether it is of these kinds."""
-        return self._for_each_entry(np.isin(self.kinds, kinds))
+        return self.spread(np.isin(self.kinds, kinds))
 
     def where(self, test: Callable[[str], bool]) -> Bools:
         """For each entry, whether its text passes."""
-        return self._for_each_entry(np.array([test(text) for text in self.texts], bool))
+        return self.spread(np.array([test(text) for text in self.texts], bool))
 
     def take(self, which: Bools | Ints | Codes) -> "Column":
         return Column.from_grid(self.name, self, self.codes[which])
 
-    def _for_each_entry(self, passed: Bools) -> Bools:
-        """Mostly all of a column's distinct cells pass, or none."""
+    def spread(self, passed: Bools) -> Bools:
+        """For each entry, what `passed` says of its distinct cell. Mostly all of those pass, or none."""
         alike = passed.all() or not passed.any()
         return np.full(len(self.codes), passed.any()) if alike else looked_up(passed, self.codes)
 
