@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
 import orjson
+from numpy.typing import NDArray
 from sqlalchemy import (
     BindParameter,
     ColumnElement,
@@ -68,6 +70,11 @@ def rows(connection: Connection, query: Executable, size: int = 100_000) -> Iter
     with connection.execute(query) as result:
         while found := result.cursor.fetchmany(size):
             yield list(found)
+
+
+def array(connection: Connection, query: Executable, fields: list[tuple[str, str]]) -> NDArray[np.void]:
+    """The result as records of these names and NumPy types. NULL is NaN in a field of floats."""
+    return np.fromiter(chain.from_iterable(rows(connection, query, 1000)), np.dtype(fields))
 
 
 def nullable(values: Floats) -> list[float | None]:

@@ -222,6 +222,17 @@ class Store:
             command.upgrade(config, "head")
             if not self.is_sqlite:
                 views.install(connection)
+        if self.is_sqlite and current:
+            self._give_back_space()
+
+    def _give_back_space(self) -> None:
+        """A migration that rewrites a table leaves the old one's pages in the file. If this fails, they are reused."""
+        with suppress(sqlite3.Error), self._writer() as connection:
+            driver: Any = connection.connection.driver_connection
+            free, pages = (driver.execute(f"PRAGMA {name}_count").fetchone()[0] for name in ("freelist", "page"))
+            if free > pages / 4:
+                driver.execute("VACUUM")
+        self._move_log()
 
 
 def revisions() -> list[str]:

@@ -18,7 +18,7 @@ from forenote.store.series import has_series, numbers, positions
 from forenote.store.tables import microseconds, monitor
 from forenote.store.tables.monitor import observations as table
 
-_KINDS = (np.int64, np.int64, np.float64, np.int8, object, np.float64)
+_FIELDS = [("series", "i8"), ("period", "i8"), ("value", "f8"), ("status", "i1"), ("flag", "O"), ("base", "f8")]
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,9 @@ def as_of(
         said.append(table.c.base)
     bounds = (when, table.c.known_at.__le__), (since, table.c.period.__ge__), (until, table.c.period.__le__)
     conditions = [test(bound) for bound, test in bounds if bound is not None] + ([] if only is None else [only])
-    if connection.dialect.name == "sqlite":  # Beside max(), it takes the other columns from that very row.
-        cell, own = (table.c.series_number, table.c.period), has_series(connection, table.c.series_number, ids)
-        query = select(*cell, *said, func.max(table.c.serial)).where(own, *conditions).group_by(*cell)
+    if connection.dialect.name == "sqlite":  # Of the versions of a figure, `build` keeps the last.
+        query = select(table.c.series_number, table.c.period, *said).order_by(*table.primary_key)
+        query = query.where(has_series(connection, table.c.series_number, ids), *conditions)
     else:  # Looking up each series by itself spares PostgreSQL a sort.
         wanted = bulk.listed(connection, numbers(ids).tolist())
         number = cast(wanted.c.value, BigInteger)
@@ -72,14 +72,11 @@ def as_of(
         latest = latest.ext(distinct_on(table.c.period)).order_by(table.c.period.desc(), table.c.serial.desc())
         each = latest.correlate(wanted).lateral()
         query = select(number, each).join_from(wanted, each, true())
-    parts = [
-        [np.array(list(map(itemgetter(at), rows)), kind) for at, kind in enumerate(_KINDS[: 2 + len(said)])]
-        for rows in bulk.rows(connection, query)
-    ]
-    if not parts:
+    if not len(cells := bulk.array(connection, query, _FIELDS[: 2 + len(said)])):
         return NO_FIGURES
-    found, *cells = map(np.concatenate, zip(*parts, strict=True))
-    return Observations.build(series, positions(ids, found), *cells)
+    flag, base = cells["flag"] if any(cells["flag"]) else None, cells["base"] if len(said) > 3 else None
+    row = positions(ids, cells["series"])
+    return Observations.build(series, row, cells["period"], cells["value"], cells["status"], flag, base)
 
 
 def said_at(

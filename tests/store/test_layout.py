@@ -87,6 +87,9 @@ def test_a_released_stores_versions_and_verdicts_all_come_over(request, tmp_path
         with psycopg.connect(location) as connection:
             connection.execute("CREATE VIEW own_view AS SELECT count(*) AS figures FROM report_all_figures")
     with Store(location) as store:
+        if database == "sqlite":
+            with store.read() as connection:
+                assert connection.scalar(text("PRAGMA freelist_count")) == 0
         ids = {row["number"]: row["id"] for row in rows(store, "series")}
         said = ("period", "serial", "value", "status", "flag")
         assert {(ids[row["series_number"]], *map(row.get, said)) for row in rows(store, "observations")} == {*versions}
