@@ -68,7 +68,7 @@ def drawing(links: Sequence[Link], made: Comparison) -> Markup:
 
 
 def _about(link: Link, made: Comparison) -> list[tuple[str, str]]:
-    start = _("%(share)s come from %(place)s") % {
+    start = _("%(share)s come via %(place)s") % {
         "share": words.percent(link.share),
         "place": whatif.node(link.start, made.source),
     }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from forenote.core import countries, periods
 from forenote.core.forecasts import BedStep, Occupancy
 from forenote.core.periods import Frequency
-from forenote.core.whatif import Comparison, Estimate, Link, Node, Outcome, Run, Scenario, ShareMethod
+from forenote.core.whatif import Balance, Comparison, Estimate, Link, Node, Outcome, Run, Scenario, ShareMethod
 from forenote.forecasting.settings import COMBINED
 from forenote.reports import words
 from forenote.reports.document import Table
@@ -80,6 +80,26 @@ def _assumptions(scenario: Scenario, scaled: Sequence[tuple[str, float]], closed
     return texts
 
 
+def _accounts(balance: Balance) -> Iterator[str]:
+    """Each has fields of the balance as its placeholders."""
+    if round(balance.scaled) and (round(balance.turned_away) or round(balance.knock_on)):
+        yield _("The factors add %(scaled)s.") if balance.scaled > 0 else _("The factors remove %(scaled)s.")
+    if round(balance.turned_away):
+        yield _(
+            "Of %(turned_away)s people who would have come to a closed place, %(diverted)s arrive elsewhere and "
+            "%(stayed_away)s do not come."
+        )
+    if round(balance.no_other_route):
+        yield _(
+            "Another %(no_other_route)s would take another route, but their origin has used none in the past year. "
+            "They are in none of these figures, and may still come."
+        )
+    if round(balance.knock_on) > 0:
+        yield _("Along the links, %(knock_on)s more are counted at later places.")
+    elif round(balance.knock_on):
+        yield _("Along the links, %(knock_on)s fewer are counted at later places.")
+
+
 def _total(steps: Sequence[Estimate]) -> float:
     return sum(step.mean for step in steps)
 
@@ -119,52 +139,29 @@ class Wording:
         return " ".join([_("Assumed, starting with %(period)s:") % {"period": start}, *texts])
 
     def arrivals(self, run: Run) -> str:
-        before, after = self.made.unchanged.whole, run.outcome.whole
-        text = _(
+        figures = self._against(run.outcome.whole[-1], self.made.unchanged.whole[-1])
+        return _(
             "Arrivals in %(period)s: about %(figure)s (80%% range %(low)s to %(high)s), against %(without)s with no "
             "change."
-        ) % {"period": words.period(self.made.frequency, self.made.periods[-1]), **self._against(after[-1], before[-1])}
-        total = _("The mean difference over the whole time (%(length)s) is %(change)s.")
-        texts = [text, total % {"length": self.length, "change": self._change(_total(after) - _total(before))}]
-        if any(_total(steps) > _SKEWED * sum(step.q50 + 1 for step in steps) for steps in (before, after)):
-            texts.append(_("The means rest on a few extreme outcomes, so plan on the central figures and ranges."))
-        return " ".join(texts)
+        ) % {"period": words.period(self.made.frequency, self.made.periods[-1]), **figures}
 
     def _against(self, step: Estimate | BedStep, without: Estimate | BedStep) -> dict[str, str]:
         figures = {"figure": step.q50, "low": step.q10, "high": step.q90, "without": without.q50}
         return {name: self.figure(value) for name, value in figures.items()}
 
-    def moved(self, run: Run) -> str:
-        """Where the difference comes from, and where it lands."""
+    def difference(self, run: Run) -> str:
+        """In means: its size, where it comes from, and where it lands."""
+        before, after = self.made.unchanged.whole, run.outcome.whole
+        total = {"length": self.length, "change": self._change(_total(after) - _total(before))}
+        texts = [_("The mean difference over the whole time (%(length)s) is %(change)s.") % total]
         people = {name: self.figure(abs(round(value))) for name, value in vars(run.balance).items()}
-        balance, texts = run.balance, []
-        if balance.turned_away >= 0.5 and abs(balance.scaled) >= 0.5:
-            texts.append(
-                _("The factors add %(scaled)s.") if balance.scaled > 0 else _("The factors remove %(scaled)s.")
-            )
-        if balance.turned_away >= 0.5:
-            texts.append(
-                _(
-                    "Of %(turned_away)s people who would have come to a closed place, %(diverted)s arrive elsewhere "
-                    "and %(stayed_away)s do not come."
-                )
-            )
-        if balance.no_other_route >= 0.5:
-            texts.append(
-                _(
-                    "Another %(no_other_route)s would take another route, but their origin has used none in the past "
-                    "year. They are in none of these figures, and may still come."
-                )
-            )
-        if balance.knock_on >= 0.5:
-            texts.append(_("Along the links, %(knock_on)s more are counted at later places."))
-        elif balance.knock_on <= -0.5:
-            texts.append(_("Along the links, %(knock_on)s fewer are counted at later places."))
-        texts = [text % people for text in texts]
+        texts += [text % people for text in _accounts(run.balance)]
         gains = sorted(self._differences(run.outcome).items(), key=lambda pair: -pair[1])[:_MOVED]
         named = [f"{label(name)} ({self._change(gain)})" for name, gain in gains if gain >= 0.5]
         if named and len(run.outcome.places) > 1:
             texts.append(_("The largest increases: %(places)s.") % {"places": words.joined(named)})
+        if any(_total(steps) > _SKEWED * sum(step.q50 + 1 for step in steps) for steps in (before, after)):
+            texts.append(_("The means rest on a few extreme outcomes, so plan on the central figures and ranges."))
         return " ".join(texts)
 
     def _differences(self, outcome: Outcome) -> dict[str, float]:
@@ -188,7 +185,7 @@ class Wording:
             yield f"{words.plain(after.name)}: {text}" if after.name else text
 
     def paragraphs(self, run: Run) -> list[str]:
-        return list(filter(None, (self.assumed(run), self.arrivals(run), self.moved(run), *self.beds(run))))
+        return [self.assumed(run), self.arrivals(run), *self.beds(run), self.difference(run)]
 
     @property
     def basis(self) -> str:

@@ -1,7 +1,7 @@
 """What-if runs as a page with its chart, and as CSV files."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, fields
+from dataclasses import astuple, fields, replace
 
 import numpy as np
 from markupsafe import Markup
@@ -14,7 +14,10 @@ from forenote.reports.chart import NARROW, WIDE, Axes, Box, Fan, ticks
 from forenote.reports.language import _
 from forenote.reports.pages import render
 from forenote.reports.whatif import NO_PREDICTION, Wording
+from forenote.reports.words import number
 
+_DIGIT = 7
+"""About how wide a digit on the axis is."""
 _FIGURES = ("mean", "q10", "q50", "q90")
 _OWN_COLUMNS = ("scenario", "horizon", "period", "without", *_FIGURES, "note")
 
@@ -27,8 +30,11 @@ def chart(made: Comparison, box: Box = WIDE) -> Markup:
         bands = np.array([[counts[-1]] * 3, *((step.q10, step.q50, step.q90) for step in outcome.whole)])
         fans.append(Fan(ahead, *bands.T))
     ranged = fans if len(fans) == 2 else fans[:1]
-    highest = max(1, *counts, *(fan.centre.max() for fan in fans), *(fan.high.max() for fan in ranged))
-    axes = Axes(int(days[0]), int(ahead[-1]), ticks(highest), box)
+    # A wide range must not flatten the central figures, so it may run off the top. The table under the chart has it.
+    central = max(1, *counts, *(fan.centre.max() for fan in fans))
+    levels = ticks(max(central, min(max(fan.high.max() for fan in ranged), 1.5 * central)))
+    box = replace(box, left=max(box.left, _DIGIT * len(number(levels[-1])) + 8))
+    axes = Axes(int(days[0]), int(ahead[-1]), levels, box)
     return Markup(
         render("whatif/chart.svg", axes=axes, days=days, counts=counts, fans=fans, ranged=ranged, **vars(box))
     )

@@ -108,15 +108,20 @@ def outcome(baseline: Baseline, people: Ints) -> Outcome:
     # On each path, the whole's own forecast changes in the proportion that the places' sum does.
     whole = np.rint(np.where(usual > 0, baseline.whole * (summed / usual.clip(1)), baseline.whole + summed))
     places = {name: after[own.place == at].sum(axis=0) for at, name in enumerate(own.names) if own.column}
+    ranges = {name: paths.astype(np.float64) for name, paths in places.items()}
+    left = [name for name, paths in places.items() if paths.any()]
+    if len(left) == 1 and not np.array_equal(before, after):
+        # The only place that is left and the whole are the same people, so they get the same range.
+        whole = ranges[left[0]] = whole if np.array_equal(usual, summed) else ranges[left[0]]
     beds = []
     for plan, planner in zip(baseline.inputs.plans, baseline.planners, strict=True):
         were, are = (baseline.arrivals(planner.parts, paths) for paths in (baseline.people, people))
         beds.append(planner.if_changed(plan.name, were, are, plan.issued))
     return Outcome(
-        _estimates(summed, whole), {name: _estimates(paths, paths) for name, paths in places.items()}, tuple(beds)
+        _estimates(summed, whole), {name: _estimates(paths, ranges[name]) for name, paths in places.items()}, tuple(beds)
     )
 
 
-def _estimates(for_mean: Ints, for_range: Floats | Ints) -> tuple[Estimate, ...]:
-    bands = quantiles(for_range.astype(np.float64))[:, BAND].tolist()
+def _estimates(for_mean: Ints, for_range: Floats) -> tuple[Estimate, ...]:
+    bands = quantiles(for_range)[:, BAND].tolist()
     return tuple(Estimate(mean, *band) for mean, band in zip(for_mean.mean(axis=1).tolist(), bands, strict=True))

@@ -170,6 +170,12 @@ def test_beds_follow_the_arrivals_and_the_people_who_are_there_stay():
     assert doubled / without == pytest.approx(2300 / 1300, rel=0.03)
 
 
+@pytest.mark.parametrize("diverted", [0, 0.5, 1])
+def test_the_only_place_that_is_left_is_the_whole(diverted):
+    made = run(baseline(), Scenario(close=[f"place={name}" for name in PLACES[:3]], diverted=diverted))[0].outcome
+    assert made.whole == made.places["Place 4"]
+
+
 def test_a_link_that_the_user_gives_carries_the_share_that_the_user_gives():
     table = steady(Border={"Syria": 1000}, North={"Syria": 500, "Mali": 100})
     made = quick(table, 2, close="office=Border", link=[("Border", "North")], link_share=0.8)
