@@ -87,6 +87,11 @@ class Subject(Settings):
     """The label column of the places. By default it is found."""
     horizon: int | None = Field(None, ge=1)
 
+    def as_run(self, made: "Comparison") -> Self:
+        """With nothing left open, so that a kept scenario goes on meaning the same."""
+        found = {"source": made.source, "places": made.column or None, "horizon": len(made.periods)}
+        return self.model_copy(update=found)
+
 
 @dataclass(frozen=True)
 class Node:
@@ -167,6 +172,8 @@ class Run:
     scaled: tuple[tuple[str, float], ...]
     """Each label as its table spells it, with its factor."""
     closed: tuple[Node, ...]
+    idle: tuple[str, ...]
+    """Labels whose change reaches nobody: they have no forecast, or lie upstream with no link onward."""
     outcome: Outcome
     balance: Balance
     links: tuple[Link, ...]

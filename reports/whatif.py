@@ -135,6 +135,9 @@ class Wording:
         texts = _assumptions(run.scenario, run.scaled, [node(own, self.made.source) for own in run.closed])
         if not texts:
             return _("Nothing is changed, so this is the forecast.")
+        if run.idle:
+            text = _("This changes nothing for %(labels)s: nobody is forecast there, or no link leads on from there.")
+            texts.append(text % {"labels": words.joined(map(label, run.idle))})
         start = words.period(self.made.frequency, self.made.periods[0])
         return " ".join([_("Assumed, starting with %(period)s:") % {"period": start}, *texts])
 
@@ -154,7 +157,9 @@ class Wording:
         before, after = self.made.unchanged.whole, run.outcome.whole
         total = {"length": self.length, "change": self._change(_total(after) - _total(before))}
         texts = [_("The mean difference over the whole time (%(length)s) is %(change)s.") % total]
-        people = {name: self.figure(abs(round(value))) for name, value in vars(run.balance).items()}
+        whole = {name: abs(round(value)) for name, value in vars(run.balance).items()}
+        whole["turned_away"] = whole["diverted"] + whole["stayed_away"] + whole["no_other_route"]
+        people = {name: self.figure(value) for name, value in whole.items()}
         texts += [text % people for text in _accounts(run.balance)]
         gains = sorted(self._differences(run.outcome).items(), key=lambda pair: -pair[1])[:_MOVED]
         named = [f"{label(name)} ({self._change(gain)})" for name, gain in gains if gain >= 0.5]
@@ -240,7 +245,7 @@ class Wording:
     @property
     def whole_time(self) -> Table:
         def cell(steps: Sequence[Estimate], usual: Sequence[Estimate]) -> str:
-            total, change = round(_total(steps)), round(_total(steps)) - round(_total(usual))
+            total, change = round(_total(steps)), round(_total(steps) - _total(usual))
             return f"{self.figure(total)} ({self._change(change)})" if change else self.figure(total)
 
         return self._by_place(cell)

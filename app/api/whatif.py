@@ -20,6 +20,7 @@ from forenote.core.whatif import MOST_COMPARED, Comparison, Position, Scenario, 
 from forenote.forecasting.beds import Stays
 from forenote.forecasting.settings import ForecastSettings, PlanOptions, check_model
 from forenote.forecasting.whatif.baseline import Baseline, Beds, Inputs, arrivals_in
+from forenote.forecasting.whatif.naming import column_closed
 from forenote.forecasting.whatif.running import compare as compared
 from forenote.ingest.side_tables import read_positions, read_stays
 from forenote.ingest.tables.options import TableOptions
@@ -132,11 +133,13 @@ def whatif(
             tables += [read(other, driver_table_options(upstream_options or {})) for other in several(upstream)]  # type: ignore[arg-type]
             inputs, usual, title = inputs_of(tables, subject), ForecastSettings(), tables[0].title
             credits = sorted({reading.credit for loaded in tables for reading in loaded.readings} - {""})
+    closing = [text for scenario in scenarios for text in scenario.close]
+    inputs = replace(inputs, column=inputs.column or column_closed(inputs.table.cells.series, closing))
     inputs = replace(inputs, plans=[plan] if plan else inputs.plans, issued={} if model else inputs.issued)
     ahead = usual.horizon(inputs.table.frequency, subject.horizon)
     with progress_bar() as progress:
         made = compared(Baseline(inputs, ahead, model or inputs.model(usual.model), progress), scenarios)
-    return WhatIf(made, subject.model_copy(update={"source": inputs.whole.dataset, "horizon": ahead}), title, credits)
+    return WhatIf(made, subject.as_run(made), title, credits)
 
 
 def _listed(given: Any) -> list[Any]:

@@ -108,7 +108,7 @@ def result() -> ResponseReturnValue:
         return pages.show("whatif.html", problem=phrases.said(error.args[0])), 400
     if request.args.get("format") == "csv":
         return download(f"whatif {made.source}", whatif_files.tables(made)["comparison"])
-    subject = subject.model_copy(update={"source": made.source, "horizon": len(made.periods)})
+    subject = subject.as_run(made)
     return pages.show(
         "whatif.html",
         about=[made.source],

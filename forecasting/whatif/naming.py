@@ -9,7 +9,7 @@ import numpy as np
 from forenote.core import countries, phrases
 from forenote.core.errors import InputError
 from forenote.core.phrases import gettext
-from forenote.core.records import Bools
+from forenote.core.records import Bools, Series
 from forenote.core.whatif import Node
 from forenote.forecasting.places import Places, columns_of, label, origin_column
 
@@ -38,7 +38,7 @@ def series_named(tables: Sequence[Places], text: str) -> Named:
     found: list[tuple[str, bool]] = []
     offered: dict[str, set[str]] = {}
     for at, table in enumerate(tables):
-        for column, value in _readings(table, text):
+        for column, value in _readings(table.series, text, table.column):
             own = [label(series, column) for series in table.series]
             same, is_place = spellings(value, set(own)), column == table.column
             offered[value] = offered.get(value, set()) | set(own)
@@ -53,10 +53,25 @@ def series_named(tables: Sequence[Places], text: str) -> Named:
     raise unknown(text.partition("=")[0].strip(), columns)
 
 
-def _readings(table: Places, text: str) -> Iterator[tuple[str, str]]:
-    """Each way to cut the text into a column of this table and a value."""
-    aliases = {"origin": origin_column(table.series), "place": table.column}
-    columns = aliases | {column.casefold(): column for column in columns_of(table.series)}
+def place_named(tables: Sequence[Places], text: str) -> Named:
+    if not (named := series_named(tables, text)).is_place:
+        problem = gettext("Only a place can be closed, and “%(label)s” is none. Scale it by 0.", label=named.label)
+        raise InputError(problem)
+    return named
+
+
+def column_closed(series: Sequence[Series], texts: Sequence[str]) -> str | None:
+    """The first column, other than the origins', of which one of these closes a label. It then holds the places."""
+    for column, value in (reading for text in texts for reading in _readings(series, text)):
+        if column != origin_column(series) and spellings(value, {label(member, column) for member in series}):
+            return column
+    return None
+
+
+def _readings(series: Sequence[Series], text: str, places: str = "") -> Iterator[tuple[str, str]]:
+    """Each way to cut the text into a column of these series and a value."""
+    aliases = {"origin": origin_column(series), "place": places}
+    columns = aliases | {column.casefold(): column for column in columns_of(series)}
     for at in (at for at, sign in enumerate(text) if sign == "="):
         if column := columns.get(text[:at].strip().casefold()):
             yield column, text[at + 1 :].strip()

@@ -9,7 +9,7 @@ from forenote.core import phrases
 from forenote.core.errors import InputError
 from forenote.core.phrases import gettext
 from forenote.core.records import Floats, Ints
-from forenote.core.whatif import Comparison, Estimate, Outcome, Run, Scenario
+from forenote.core.whatif import LARGEST_FACTOR, Comparison, Estimate, Outcome, Run, Scenario
 from forenote.forecasting.calibration import BAND
 from forenote.forecasting.destinations import Destinations
 from forenote.forecasting.network import Network, circle_in, learn
@@ -48,13 +48,10 @@ def run(baseline: Baseline, scenario: Scenario) -> tuple[Run, Ints]:
     factors, closed = np.ones((2, len(baseline.node))), np.zeros(len(nodes), bool)
     for named, factor in scaled:
         factors[int(named.is_place), named.rows] *= factor
-    for text in scenario.close:
-        if not (named := naming.series_named(tables, text)).is_place:
-            remedy = f'Its places are under "{tables[0].column}".' if tables[0].column else "It has no places."
-            raise InputError(
-                f'Only a place can be closed, and "{named.label}" is none in this table. {remedy} To take another '
-                f'column for the places, give --places. To take these people out, give --scale "{text}:0".'
-            )
+    if (factors.prod(axis=0) > LARGEST_FACTOR).any():
+        raise InputError(gettext("Together, the factors must not pass %(most)s.", most=phrases.number(LARGEST_FACTOR)))
+    closing = [naming.place_named(tables, text) for text in scenario.close]
+    for named in closing:
         closed[baseline.node[named.rows]] = True
     network, destinations = _network(baseline, scenario), _destinations(baseline, scenario)
 
@@ -66,10 +63,13 @@ def run(baseline: Baseline, scenario: Scenario) -> tuple[Run, Ints]:
 
     changes = Changes(factors[0], factors[1], closed, scenario.diverted, shares)
     people, balance = Movement(baseline, network, changes).run()
+    is_linked = np.isin(baseline.node, [edge.start for edge in network.edges])
+    counts = baseline.people.any(axis=(1, 2)) & ((baseline.table == 0) | is_linked)
     made = Run(
         scenario,
         tuple((named.label, factor) for named, factor in scaled),
         tuple(nodes[at] for at in np.flatnonzero(closed).tolist()),
+        tuple({named.label: None for named in (*(own for own, _ in scaled), *closing) if not counts[named.rows].any()}),
         outcome(baseline, people),
         balance,
         network.links,
@@ -118,7 +118,9 @@ def outcome(baseline: Baseline, people: Ints) -> Outcome:
         were, are = (baseline.arrivals(planner.parts, paths) for paths in (baseline.people, people))
         beds.append(planner.if_changed(plan.name, were, are, plan.issued))
     return Outcome(
-        _estimates(summed, whole), {name: _estimates(paths, ranges[name]) for name, paths in places.items()}, tuple(beds)
+        _estimates(summed, whole),
+        {name: _estimates(paths, ranges[name]) for name, paths in places.items()},
+        tuple(beds),
     )
 
 

@@ -176,6 +176,18 @@ def test_the_only_place_that_is_left_is_the_whole(diverted):
     assert made.whole == made.places["Place 4"]
 
 
+def test_the_column_that_is_closed_holds_the_places():
+    table = pd.concat([OFFICES.assign(route="sea"), OFFICES.assign(route="land")])
+    found = means(quick(table, close="route=sea", diverted=0.5))
+    assert found == pytest.approx({"land": 1950, "sea": 0, "All": 1950}, rel=0.03)
+
+
+def test_a_place_that_has_stopped_reporting_takes_nobody_and_closing_it_is_said_to_change_nothing():
+    table = OFFICES.query("office != 'East' or month < '2024-04'")
+    assert means(quick(table, close="office=North", diverted=1, absent="missing"))["East"] == 0
+    assert "This changes nothing for East" in str(quick(table, close="office=East", absent="missing"))
+
+
 def test_a_link_that_the_user_gives_carries_the_share_that_the_user_gives():
     table = steady(Border={"Syria": 1000}, North={"Syria": 500, "Mali": 100})
     made = quick(table, 2, close="office=Border", link=[("Border", "North")], link_share=0.8)
@@ -230,7 +242,8 @@ def test_diverted_people_keep_their_other_labels():
         ({"scale": "origin=*:2"}, "There are: “Iraq”, “Mali”, “Syria”."),
         ({"link": [("North", "Suoth")]}, "The nearest: “South”."),
         ({"places": "ofice"}, "The nearest: “office”."),
-        ({"close": "origin=Syria"}, 'Only a place can be closed, and "Syria" is none'),
+        ({"close": "origin=Syria"}, "Only a place can be closed, and “Syria” is none"),
+        ({"scale": ["origin=SYR:1000", "office=North:2"]}, "the factors must not pass 1,000"),
         ({"link": [("North", "South"), ("South", "North")]}, "lead round in a circle"),
         ({"link": [("North", "South")], "no_link": [("north", "south")]}, "both added and forbidden"),
         ({"scale": "origin=SYR"}, "as in origin=SYR:2"),
