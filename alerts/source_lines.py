@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, tzinfo
 
-from forenote.reports import sentences
+from forenote.reports import sentences, words
 from forenote.reports.language import N_, _
 from forenote.reports.masking import Mask
 from forenote.reports.phrases import place_in, said
 from forenote.store import Connection, freshness
-from forenote.store.faults import Fault
+from forenote.store.faults import Fault, Trouble
 
 _CONDITIONS = {
     # Translators: This is the state of a source, in a table.
@@ -72,7 +72,7 @@ def source_lines(connection: Connection, zone: tzinfo, now: datetime) -> dict[st
 @dataclass(frozen=True)
 class ShownFault(Fault):
     name: str = ""
-    """The series that has stopped, or that rises in a held release."""
+    """The series that has stopped, or that rises in a held release. For a drift, the two sources."""
     gist: str = ""
     """What an analyst decided, without what follows from it."""
 
@@ -87,4 +87,6 @@ def _shown(fault: Fault, mask: Mask) -> ShownFault:
     text = mask.remark(fault.source, fault.text) if fault.kind in sentences.QUOTING else fault.text
     # A fault that an earlier version stored has no such place, and its English text begins with the name.
     name, gist = place_in(text, "name") or text.partition(": ")[0], place_in(text, "decision") or said(text)
+    if fault.kind is Trouble.DRIFT:  # Its subject is the key under which it is stored, and so stays English there.
+        name = words.joined([fault.source, fault.subject.removeprefix(f"{fault.source} and ")])
     return ShownFault(fault.kind, fault.subject, fault.source, said(text), fault.since, fault.page, name, gist)

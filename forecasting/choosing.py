@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from forenote.core import periods, rollups
+from forenote.core import periods, phrases, rollups
 from forenote.core.errors import InputError
+from forenote.core.phrases import gettext
 from forenote.core.records import ALL, Measure, Observations, Series
 from forenote.core.selection import Match
 from forenote.forecasting.panel import panels
@@ -17,7 +18,9 @@ from forenote.ingest.tables.wide import MEASURE
 def chosen(series: Sequence[Series], match: Match) -> list[Series]:
     """The series that a match takes. Raises InputError if there is none."""
     if not (found := list(filter(match, series))):
-        raise InputError(f"No series matches {match}: {match.why_none(series)}")
+        raise InputError(
+            gettext("No series matches %(match)s: %(why_none)s", match=match, why_none=match.why_none(series))
+        )
     return found
 
 
@@ -33,8 +36,12 @@ def whole_of(series: Sequence[Series], match: Match) -> tuple[Series, list[Serie
     if len(grand) != 1 or len({(part.dataset, part.indicator, part.frequency) for part in own}) > 1:
         examples = "; ".join(f"{part.title} ({part.indicator})" for part in own[:3])
         raise InputError(
-            f"These {len(own):,} series do not add up to one count of people, such as {examples}. "
-            "Choose among them with a match, or with the table option value."
+            gettext(
+                "These %(count)s series do not add up to one count of people, such as %(examples)s. Choose among "
+                "them with a match, or with the table option value.",
+                count=phrases.number(len(own)),
+                examples=examples,
+            )
         )
     whole = grand[0].series
     if whole.derived:
@@ -67,9 +74,13 @@ def arrivals_of(series: Sequence[Series], match: Match) -> tuple[Series, list[Se
     matching = chosen(series, match)
     if not any(candidate.measure is Measure.FLOW for candidate in matching):
         raise InputError(
-            f"A plan needs arrivals, and {matching[0].title} is a {matching[0].measure}. For its chance of passing a "
-            "limit, use `forenote forecast --capacity`. To start a plan from counted beds, give the arrivals too, and "
-            "--occupancy-from."
+            gettext(
+                "A plan needs arrivals, and %(title)s is a %(measure)s. For its chance of passing a limit, use "
+                "`forenote forecast --capacity`. To start a plan from counted beds, give the arrivals too, and "
+                "--occupancy-from.",
+                title=matching[0].title,
+                measure=matching[0].measure,
+            )
         )
     return whole_of([candidate for candidate in series if candidate.measure is Measure.FLOW], match)
 
@@ -91,8 +102,14 @@ def with_count(options: PlanOptions, figures: Observations) -> PlanOptions:
     if not (named := stocks_named(name, figures.series)):
         stocks = (stock for stock in figures.series if stock.measure is Measure.STOCK)
         known = sorted({dict(stock.labels).get(MEASURE, stock.indicator) for stock in stocks})
-        hint = f"The stocks are {', '.join(known)}." if known else "Give --measure stock for its column."
-        raise InputError(f'There is no stock "{name}" to take the beds in use from. {hint}')
+        hint = (
+            gettext("The stocks are %(names)s.", names=", ".join(known))
+            if known
+            else gettext("Give --measure stock for its column.")
+        )
+        raise InputError(
+            gettext('There is no stock "%(name)s" to take the beds in use from. %(hint)s', name=name, hint=hint)
+        )
     keys = options.match.root.items() if any(dict(stock.labels).keys() - {MEASURE} for stock in named) else ()
     labels = {key: texts for key, texts in keys if key.casefold() not in ("source", "indicator", "series", MEASURE)}
     whole, addends = whole_of(named, Match.of(labels))
@@ -105,4 +122,4 @@ def with_count(options: PlanOptions, figures: Observations) -> PlanOptions:
             return options.model_copy(
                 update={"occupancy": float(beds[counted[-1]]), "occupancy_on": periods.to_date(day)}
             )
-    raise InputError(f"{whole.title} has no complete figure to take the beds in use from.")
+    raise InputError(gettext("%(title)s has no complete figure to take the beds in use from.", title=whole.title))

@@ -7,11 +7,12 @@ from itertools import product
 
 import numpy as np
 
-from forenote.core import countries, vocabulary
+from forenote.core import countries, phrases, vocabulary
 from forenote.core.errors import InputError
 from forenote.core.forecasts import Opinion, Region
 from forenote.core.mirrors import Belief, MirrorReports, Side
 from forenote.core.periods import Frequency
+from forenote.core.phrases import gettext
 from forenote.core.records import Floats
 from forenote.ingest.files import TableLike, first_grid
 from forenote.ingest.tables import counts, dates
@@ -44,7 +45,7 @@ def named_rows(
     body = {number: dict(zip(header, row, strict=False)) for number, row in enumerate(rows[top + 1 :], start=top + 2)}
     body = {number: row for number, row in body.items() if any(cell != "" for cell in row.values())}
     if not 0 < len(body) <= most:
-        raise InputError(f"{name}: {complaint}")
+        raise InputError(complaint, name)
     return name, body
 
 
@@ -54,31 +55,43 @@ def faults_at(where: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise InputError(f"{where}: {error}.") from None
+        raise InputError(phrases.sentence(phrases.text_of(error)), where) from None
 
 
 def period_in(cell: Cell, column: str) -> tuple[int, Frequency]:
     """A date that stands alone must mean the same whether the day or the month comes first."""
     readings = {found for order in ("dmy", "mdy") if (found := dates.parse_period(cell, order))}
     if len(readings) != 1:
-        raise ValueError(f'write {counts.quoted(cell)} under "{column}" as 2024-03 or 2024-03-04')
+        raise ValueError(
+            gettext(
+                'write %(cell)s under "%(column)s" as 2024-03 or 2024-03-04', cell=counts.quoted(cell), column=column
+            )
+        )
     return readings.pop()
 
 
 def read_opinions(table: TableLike) -> list[Opinion]:
     """Any column that is not NEEDED or OPTIONAL is a label of the series that the row is about."""
-    complaint = (
-        f"experts' ranges need 1 to {MOST_ROWS:,} rows under the columns {', '.join(NEEDED)}. "
-        f"Optional are {', '.join(OPTIONAL)} and the series' label columns."
+    complaint = gettext(
+        "experts' ranges need 1 to %(most_rows)s rows under the columns %(names)s. Optional are "
+        "%(other_names)s and the series' label columns.",
+        most_rows=phrases.number(MOST_ROWS),
+        names=", ".join(NEEDED),
+        other_names=", ".join(OPTIONAL),
     )
     file, body = named_rows(table, NEEDED, MOST_ROWS, complaint)
     mark = counts.thousands_mark((row[name] for row in body.values() for name in ("low", "high")), file)
     opinions: dict[tuple[object, ...], Opinion] = {}
     for number, row in body.items():
-        with faults_at(where := f"{file}, row {number}"):
+        with faults_at(where := gettext("%(file)s, row %(number)s", file=file, number=number)):
             opinion = _opinion(row, mark, where)
         if opinions.setdefault((opinion.expert.casefold(), opinion.round, opinion.labels), opinion) is not opinion:
-            raise InputError(f"{where}: a second range from {opinion.expert} for this series. Give it a later round.")
+            raise InputError(
+                gettext(
+                    "a second range from %(expert)s for this series. Give it a later round.", expert=opinion.expert
+                ),
+                where,
+            )
     return list(opinions.values())
 
 
@@ -86,11 +99,11 @@ def _opinion(row: Mapping[str, Cell], mark: counts.Thousands, where: str) -> Opi
     low, high = (counts.parse_count(row[name], mark).value for name in ("low", "high"))
     weight, number = (1.0 if row.get(name, "") == "" else counts.parse_count(row[name]).value for name in OPTIONAL[:2])
     if row["expert"] == "":
-        raise ValueError("the expert has no name")
+        raise ValueError(gettext("the expert has no name"))
     if not low <= high:
-        raise ValueError("low and high must both be numbers, with low no more than high")
+        raise ValueError(gettext("low and high must both be numbers, with low no more than high"))
     if not weight > 0 or math.isnan(number) or number % 1:
-        raise ValueError("a weight must be above zero, and a round a whole number")
+        raise ValueError(gettext("a weight must be above zero, and a round a whole number"))
     labels = tuple(
         (name, as_text(cell)) for name, cell in row.items() if name and cell != "" and name not in NEEDED + OPTIONAL
     )
@@ -100,22 +113,35 @@ def _opinion(row: Mapping[str, Cell], mark: counts.Thousands, where: str) -> Opi
 
 def read_stays(table: TableLike) -> Floats:
     """Rows × a length of stay in days, the people who left after that long, and those still there after that long."""
-    complaint = (
-        f"a table of stays needs 1 to {LONGEST_STAY:,} rows under the columns days and left (the people who left "
-        "after that many days). Optional is staying (those who are still there after that many days)."
+    complaint = gettext(
+        "a table of stays needs 1 to %(longest_stay)s rows under the columns days and left (the people who "
+        "left after that many days). Optional is staying (those who are still there after that many days).",
+        longest_stay=phrases.number(LONGEST_STAY),
     )
     file, body = named_rows(table, ("days", "left"), LONGEST_STAY, complaint)
     stays = numbers(file, body, {"days": None, "left": 0.0, "staying": 0.0})
     if stays[:, 0].max() > LONGEST_STAY:
-        raise InputError(f"{file}: a stay of {stays[:, 0].max():,.0f} days is more than {LONGEST_STAY:,}.")
+        raise InputError(
+            gettext(
+                "a stay of %(max)s days is more than %(longest_stay)s.",
+                max=phrases.number(stays[:, 0].max()),
+                longest_stay=phrases.number(LONGEST_STAY),
+            ),
+            file,
+        )
     if not (stays[:, 1].any() and stays[:, 0] @ stays[:, 1:].sum(axis=1)):
-        raise InputError(f"{file}: nobody has both stayed and left, so the table does not say how long stays last.")
+        raise InputError(
+            gettext("nobody has both stayed and left, so the table does not say how long stays last."), file
+        )
     return stays
 
 
 def read_regions(table: TableLike) -> list[Region]:
     """Shares may be in any unit, such as per cent or inhabitants."""
-    complaint = f"a key needs 1 to {MOST_ROWS:,} rows under the columns region and share. Optional is beds."
+    complaint = gettext(
+        "a key needs 1 to %(most_rows)s rows under the columns region and share. Optional is beds.",
+        most_rows=phrases.number(MOST_ROWS),
+    )
     file, body = named_rows(table, ("region", "share"), MOST_ROWS, complaint)
     body = {number: row for number, row in body.items() if not vocabulary.is_total(as_text(row["region"]))}
     for row in body.values():
@@ -123,14 +149,17 @@ def read_regions(table: TableLike) -> list[Region]:
     names = [as_text(row["region"]) for row in body.values()]
     shares, beds = numbers(file, body, {"share": None, "beds": math.nan}).reshape(-1, 2).T
     if "" in names or len(set(names)) < len(names) or not shares.sum():
-        raise InputError(f"{file}: each region needs a name of its own, and some share must be above zero.")
+        raise InputError(gettext("each region needs a name of its own, and some share must be above zero."), file)
     rows = zip(names, (shares / shares.sum()).tolist(), beds.tolist(), strict=True)
     return [Region(name, share, None if math.isnan(own) else own) for name, share, own in rows]
 
 
 def read_positions(table: TableLike) -> dict[str, tuple[float, float]]:
     """By place: its latitude and longitude, in degrees."""
-    complaint = f"positions need 1 to {MOST_ROWS:,} rows under the columns place, latitude and longitude."
+    complaint = gettext(
+        "positions need 1 to %(most_rows)s rows under the columns place, latitude and longitude.",
+        most_rows=phrases.number(MOST_ROWS),
+    )
     file, body = named_rows(table, ("place", "latitude", "longitude"), MOST_ROWS, complaint)
     found = {}
     for number, row in body.items():
@@ -141,7 +170,11 @@ def read_positions(table: TableLike) -> dict[str, tuple[float, float]]:
             north = east = math.nan
         if not (abs(north) <= 90 and abs(east) <= 180):
             raise InputError(
-                f"{file}, row {number}: give the latitude and longitude in degrees, such as 35.5 and -5.3."
+                gettext(
+                    "%(file)s, row %(number)s: give the latitude and longitude in degrees, such as 35.5 and -5.3.",
+                    file=file,
+                    number=number,
+                )
             )
         found[as_text(row.get("place", ""))] = north, east
     return found
@@ -154,7 +187,7 @@ def numbers(file: str, body: Rows, blanks: Mapping[str, float | None]) -> Floats
     for at, (number, row) in enumerate(body.items()):
         for column, (name, blank) in enumerate(blanks.items()):
             cell = row.get(name, "")
-            with faults_at(f"{file}, row {number}, under {name}"):
+            with faults_at(gettext("%(file)s, row %(number)s, under %(name)s", file=file, number=number, name=name)):
                 found[at, column] = blank if cell == "" and blank is not None else _number(cell, marks[name], blank)
     return found
 
@@ -162,13 +195,17 @@ def numbers(file: str, body: Rows, blanks: Mapping[str, float | None]) -> Floats
 def _number(cell: Cell, mark: counts.Thousands, blank: float | None) -> float:
     """Where a blank means unknown, so does a mark such as `:`."""
     if math.isnan(value := counts.parse_count(cell, mark).value) and (blank is None or not math.isnan(blank)):
-        raise ValueError("a number is needed")
+        raise ValueError(gettext("a number is needed"))
     return value
 
 
 def read_mirror_reports(tables: Sequence[TableLike]) -> MirrorReports:
     """A report in a later table replaces the same one in an earlier table. A blank replaces nothing."""
-    complaint = f"it needs 1 to {MOST_FLOWS:,} rows under the columns {', '.join([*Side, 'year', *REPORTS])}."
+    complaint = gettext(
+        "it needs 1 to %(most_flows)s rows under the columns %(names)s.",
+        most_flows=phrases.number(MOST_FLOWS),
+        names=", ".join([*Side, "year", *REPORTS]),
+    )
     spellings: dict[str, str] = {}
     found: dict[tuple[str, str, int], list[float]] = {}
     for table in tables:
@@ -180,9 +217,24 @@ def read_mirror_reports(tables: Sequence[TableLike]) -> MirrorReports:
                 spellings.setdefault(_key(name), name) for name in (as_text(row[side]) for side in Side)
             )
             if not sender or not receiver or year not in _YEARS:
-                raise InputError(f"{file}, row {number}: it needs two countries, and a year such as 2019.")
+                raise InputError(
+                    gettext(
+                        "%(file)s, row %(number)s: it needs two countries, and a year such as 2019.",
+                        file=file,
+                        number=number,
+                    )
+                )
             if (key := (sender, receiver, int(year))) in seen:
-                raise InputError(f"{file}, row {number}: a second row for {sender} to {receiver} in {key[2]}.")
+                raise InputError(
+                    gettext(
+                        "%(file)s, row %(number)s: a second row for %(sender)s to %(receiver)s in %(key)s.",
+                        file=file,
+                        number=number,
+                        sender=sender,
+                        receiver=receiver,
+                        key=key[2],
+                    )
+                )
             seen.add(key)
             if sender != receiver:
                 before = found.get(key, values)
@@ -196,10 +248,15 @@ def _key(name: str) -> str:
 
 def _completed(found: dict[tuple[str, str, int], list[float]]) -> MirrorReports:
     if not any(math.isfinite(sum(values)) for values in found.values()):
-        raise InputError("No flow is reported by both of its countries, so there is nothing to reconcile.")
+        raise InputError(gettext("No flow is reported by both of its countries, so there is nothing to reconcile."))
     senders, receivers, years = (sorted(set(part)) for part in zip(*found, strict=True))
     if len(senders) * len(receivers) * len(years) > MOST_FLOWS:
-        raise InputError(f"These countries and years make over {MOST_FLOWS:,} flows. Reconcile fewer at a time.")
+        raise InputError(
+            gettext(
+                "These countries and years make over %(most_flows)s flows. Reconcile fewer at a time.",
+                most_flows=phrases.number(MOST_FLOWS),
+            )
+        )
     names = sorted({*senders, *receivers})
     flows = [key for key in product(senders, receivers, years) if key[0] != key[1]]
     positions = np.array([(*map(names.index, pair), years.index(year)) for *pair, year in flows])
@@ -208,7 +265,7 @@ def _completed(found: dict[tuple[str, str, int], list[float]]) -> MirrorReports:
 
 
 def read_beliefs(table: TableLike, reports: MirrorReports) -> list[Belief]:
-    complaint = "beliefs need rows under the columns country, side (sending or receiving), low and high."
+    complaint = gettext("beliefs need rows under the columns country, side (sending or receiving), low and high.")
     file, body = named_rows(table, ("country", "side", "low", "high"), MOST_FLOWS, complaint)
     beliefs = []
     for (number, row), (low, high) in zip(
@@ -217,8 +274,12 @@ def read_beliefs(table: TableLike, reports: MirrorReports) -> list[Belief]:
         side = as_text(row["side"]).casefold()
         if side not in list(Side) or not 0 < low <= high <= 10:
             raise InputError(
-                f"{file}, row {number}: the side is sending or receiving, and low and high are multiples of the true "
-                "flow, such as 0.5 and 0.8."
+                gettext(
+                    "%(file)s, row %(number)s: the side is sending or receiving, and low and high are multiples "
+                    "of the true flow, such as 0.5 and 0.8.",
+                    file=file,
+                    number=number,
+                )
             )
         beliefs.append(Belief(_reporting(as_text(row["country"]), Side(side), reports), Side(side), low, high))
     return beliefs
@@ -234,5 +295,12 @@ def _reporting(name: str, side: Side, reports: MirrorReports) -> str:
     own, column = (reports.sender, 0) if side is Side.SENDING else (reports.receiver, 1)
     known: list[str] = [reports.countries[at] for at in np.unique(own[np.isfinite(reports.values[:, column])]).tolist()]
     if not (found := [country for country in known if _key(country) == _key(name)]):
-        raise InputError(f'"{name}" reports no flows as the {side} country. Those that do are {", ".join(known)}.')
+        raise InputError(
+            gettext(
+                '"%(name)s" reports no flows as the %(side)s country. Those that do are %(names)s.',
+                name=name,
+                side=side,
+                names=", ".join(known),
+            )
+        )
     return found[0]

@@ -10,10 +10,10 @@ Templates have the same functions, and `{% trans %}`. `python make.py catalogue`
 
 import re
 from collections import UserDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, wraps
 from gettext import NullTranslations, c2py
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -33,6 +33,13 @@ _UNTRANSLATED = NullTranslations()
 _in_force: ContextVar[NullTranslations] = ContextVar("language", default=_UNTRANSLATED)
 
 
+class _Sentence(str):
+    """A translation with places. Once they are filled, the words that meet there are mended."""
+
+    def __mod__(self, places: Any) -> str:
+        return _mended(super().__mod__(places))
+
+
 class _Catalogue(NullTranslations):
     """One .po file. An entry that is empty, fuzzy or asks for an unknown place stays English, and costs no alert."""
 
@@ -47,8 +54,14 @@ class _Catalogue(NullTranslations):
         for entry in entries:
             english, own = _forms(entry.id), _forms(entry.string or "")
             if entry.id and all(own) and not entry.fuzzy and _places(own) <= _places(english):
-                self._texts[entry.context, english[0]] = own
+                self._texts[entry.context, english[0]] = tuple(
+                    _Sentence(form) if "%(" in form else form for form in own
+                )
         self._texts["locale", ENGLISH] = (code,)
+        # Translators: Words that change where they meet, as in "de le=du; für Woche vom=für die Woche vom".
+        listed = self.pgettext("words that meet", "none")
+        self.mends = dict(pair.strip().split("=") for pair in listed.split(";") if pair.count("=") == 1)
+        self.meeting = re.compile(rf"\b(?:{'|'.join(map(re.escape, self.mends))})\b")
 
     def gettext(self, message: str) -> str:
         return self._texts.get((None, message), (message,))[0]
@@ -59,6 +72,14 @@ class _Catalogue(NullTranslations):
     def ngettext(self, msgid1: str, msgid2: str, n: int) -> str:
         forms = self._texts.get((None, msgid1))
         return forms[min(self._form(int(n)), len(forms) - 1)] if forms else super().ngettext(msgid1, msgid2, n)
+
+
+def _mended(text: str) -> str:
+    """A place such as a week is worded alone, so it cannot know the article that its sentence needs."""
+    catalogue = _in_force.get()
+    if not (isinstance(catalogue, _Catalogue) and catalogue.mends):
+        return text
+    return type(text)(catalogue.meeting.sub(lambda found: catalogue.mends[found[0]], text))
 
 
 def _forms(text: str | tuple[str, ...] | list[str]) -> tuple[str, ...]:
@@ -155,8 +176,19 @@ class _TemplatesByLanguage(UserDict[Any, Any]):
         self.data[in_force(), key] = template
 
 
-def install(environment: "Environment") -> None:
+def install(environment: "Environment", worded: Callable[[Any], Any] = lambda value: value) -> None:
+    """`worded` is applied to what fills each place."""
+
+    def finishing(translate: Callable[..., str]) -> Callable[..., str]:
+        @wraps(translate)
+        def call(*given: Any, **places: Any) -> str:
+            return _mended(translate(*given, **{place: worded(value) for place, value in places.items()}))
+
+        return call
+
     environment.cache = _TemplatesByLanguage()
     environment.add_extension("jinja2.ext.i18n")
     environment.policies["ext.i18n.trimmed"] = True
     environment.install_gettext_callables(_, ngettext, newstyle=True, pgettext=pgettext)  # type: ignore[attr-defined]
+    functions: dict[str, Any] = environment.globals
+    functions |= {key: finishing(functions[key]) for key in ("gettext", "ngettext", "pgettext")}

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from datetime import date, datetime, timedelta, timezone, tzinfo
-from functools import wraps
 from gettext import NullTranslations
 from typing import TYPE_CHECKING, Any
 
@@ -46,17 +45,8 @@ def install(environment: "Environment") -> None:
     def worded(value: Any) -> Any:
         return said(value) if isinstance(value, phrases.Phrase) else value
 
-    def with_places_worded(translate: Callable[..., str]) -> Callable[..., str]:
-        @wraps(translate)
-        def call(*given: Any, **places: Any) -> str:
-            return translate(*given, **{place: worded(value) for place, value in places.items()})
-
-        return call
-
-    language.install(environment)
+    language.install(environment, worded)
     environment.finalize = worded
-    functions: dict[str, Any] = environment.globals
-    functions |= {key: with_places_worded(functions[key]) for key in ("gettext", "ngettext", "pgettext")}
 
 
 def name(series: Series) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from forenote.core import periods, phrases
+from forenote.core.country_labels import titled
 from forenote.core.errors import InputError
 from forenote.core.periods import Days, Frequency
 from forenote.core.phrases import gettext
@@ -257,7 +258,7 @@ def without_years(table: Observations, name: str) -> tuple[Observations, list[Re
 
 def _reject(table: Observations, at: int, reason: str) -> Reject:
     series, period = table.series[table.row[at]], int(table.period[at])
-    return Reject(f"{series.title}, {periods.label(series.frequency, period)}", reason, period)
+    return Reject(phrases.join(", ", [titled(series), periods.label(series.frequency, period)]), reason, period)
 
 
 def _is_sparse(table: Observations) -> bool:

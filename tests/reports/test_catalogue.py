@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 from babel.messages.pofile import read_po
 
-from forenote.reports import language, words
+from forenote.core import periods
+from forenote.core.periods import Frequency
+from forenote.reports import language, pages, words
 
 ROOT = Path(__file__).parents[2]
 
@@ -20,6 +22,29 @@ def asked_for():
                 is_marked = isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("_", "N_", "ngettext")
                 if is_marked and isinstance(node.args[0], ast.Constant):
                     yield node.args[0].value
+
+
+def test_a_week_gets_the_article_that_its_german_sentence_needs():
+    with language.speaking("de"):
+        week = words.period(Frequency.WEEK, periods.parse("2024-03-04"))
+        assert language._("since %(period)s") % {"period": week} == "seit der Woche vom 4. März 2024"
+        page = pages.environment().from_string('{{ _("Evidence for %(period)s", period=week) }}')
+        assert page.render(week=f"{week} <b>") == "Belege für die Woche vom 4. März 2024 &lt;b&gt;"
+
+
+def test_no_error_of_a_reader_source_or_channel_is_plain_english():
+    """These reach the page and the notices, in branches that no test renders."""
+    root = Path(__file__).parents[2]
+    paths = [*(root / "ingest").rglob("*.py"), *(root / "alerts").glob("*.py")]
+    plain = [
+        f"{path.name}:{node.lineno}"
+        for path in paths
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Call)
+        and ast.unparse(node.func).endswith(("InputError", "FetchError", "NotDelivered", "TooFewDates", "Reject"))
+        and any(isinstance(given, ast.JoinedStr | ast.Constant) and " " in ast.unparse(given) for given in node.args)
+    ]
+    assert plain == []
 
 
 def test_the_catalogue_is_up_to_date():

@@ -12,7 +12,7 @@ from forenote.ingest.reading import Reading
 from forenote.ingest.sources.registry import source_class
 from forenote.ingest.tables.options import TableOptions
 from forenote.reports.language import _
-from forenote.settings import document, new_sources, questions
+from forenote.settings import document, new_sources, preset_words, questions
 from forenote.settings.config import Config
 from forenote.settings.document import Table
 from forenote.settings.private_files import write_whole
@@ -97,6 +97,7 @@ def _choices(**more: Any) -> str:
         folders=uploads.allowed_folders(config),
         files=uploads.allowed_files(config),
         public=new_sources.public_sources(),
+        described=preset_words.in_language,
         **more,
     )
 
@@ -170,6 +171,7 @@ def _review(carried: dict[str, str]) -> ResponseReturnValue:
         typed=typed or OPTIONS.typed(options, config),
         caption=questions.caption,
         in_page_words=in_page_words,
+        described=preset_words.in_language,
         **more,
     )
     return shown, 400 if "problem" in more else 200

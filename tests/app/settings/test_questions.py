@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from forenote.cli import main, service
 from forenote.reports.language import translated
 from forenote.reports.phrases import said
-from forenote.settings import new_sources, questions
+from forenote.settings import new_sources, preset_words, questions
 from forenote.settings.config import load
 from tests.support.language import Bracketing, untranslated
 from tests.support.needs import shared_folder
@@ -70,6 +70,7 @@ def test_every_source_of_the_presets_is_listed_with_a_description():
     listed = new_sources.public_sources()
     assert len(listed) == sum(text.count("\n[[source]]") for text in new_sources.presets().values())
     assert all(source.about for source in listed)
+    assert {line for source in listed for line in source.about.splitlines()} == preset_words.LINES
 
 
 def test_init_writes_no_settings_that_fail(tmp_path, monkeypatch):

@@ -319,6 +319,18 @@ def test_the_forms_can_be_translated(admin):
             assert english_in(admin.client.get(f"/settings{path}").text, data) == set(), path
 
 
+def test_a_new_sources_questions_and_notes_can_be_translated(admin):
+    rows = "".join(f"2024-{month:02},{count}\n" for month, count in enumerate(["1.234", "1.567", "12.5"], 1))
+    with translated(Bracketing()):
+        assert "⟦Sea arrivals in Italy" in admin.client.get("/settings/add").text
+        asked = admin.send(
+            "/settings/add", "/settings/add/upload", file=(io.BytesIO(f"month,people\n{rows}".encode()), "t.csv")
+        )
+        read = admin.send(asked, answer='{"thousands": "none"}')
+    assert "⟦The mark stands before decimals⟧" in asked.text and "series by ⟦month⟧" in read.text
+    assert english_in(asked.text + read.text, "ada people count UTC") == set()
+
+
 def test_the_unit_a_channel_and_a_login_each_choose_a_language(admin):
     admin.send("/settings/language/0", language="fr")
     admin.send("/settings/mail/new", to="a@example.org", **MAIL)
