@@ -9,9 +9,10 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
 from pydantic import ValidationError
 
-from forenote.api.common import Input, TableLike, Tables, settings, several
+from forenote.api.common import Input, TableLike, Tables, settings
 from forenote.api.forecasts import Labels, counts_in, driver_table_options, progress_bar, read
 from forenote.api.outputs import Outputs, output_table
 from forenote.core import SETTINGS_FILE
@@ -77,7 +78,7 @@ def whatif(
     beds: float | None = None,
     share: float | None = None,
     occupancy: float | None = None,
-    upstream: Tables | Sequence[Input] = (),
+    upstream: Tables = (),
     upstream_options: Mapping[str, Any] | None = None,
     places: str | None = None,
     match: Labels | None = None,
@@ -110,7 +111,8 @@ def whatif(
     plan = _plan(subject, stays, stay=stay, beds=beds, share=share, occupancy=occupancy)
     if model is not None:
         check_model(model)
-    if table is None and (options or upstream):
+    sources_upstream = _listed(upstream)
+    if table is None and (options or sources_upstream):
         raise SettingsError("Table options and tables upstream need a table. The store has its [[forecast.link]].")
     if table is not None and source:
         raise SettingsError("A source is chosen from the store, so give no table with it.")
@@ -130,7 +132,7 @@ def whatif(
             title, credits = inputs.whole.dataset, _credits(connection, inputs)
         else:
             tables = [read(table, settings(TableOptions, options))]
-            tables += [read(other, driver_table_options(upstream_options or {})) for other in several(upstream)]  # type: ignore[arg-type]
+            tables += [read(other, driver_table_options(upstream_options or {})) for other in sources_upstream]
             inputs, usual, title = inputs_of(tables, subject), ForecastSettings(), tables[0].title
             credits = sorted({reading.credit for loaded in tables for reading in loaded.readings} - {""})
     closing = [text for scenario in scenarios for text in scenario.close]
@@ -143,7 +145,7 @@ def whatif(
 
 
 def _listed(given: Any) -> list[Any]:
-    return [given] if isinstance(given, str | PathLike | WhatIf) else list(given)
+    return [given] if isinstance(given, str | PathLike | pd.DataFrame | WhatIf) else list(given)
 
 
 def _plan(subject: Subject, stays: TableLike | None, **given: Any) -> Beds | None:
