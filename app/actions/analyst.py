@@ -135,7 +135,7 @@ class Analyst:
             phrases.gettext(
                 "%(figure)s for %(periods)s",
                 figure=exactly(doubted[day]),
-                periods=phrases.period(series.frequency, day),
+                periods=_spans(series, [day]),
             )
             for day in days
         )
