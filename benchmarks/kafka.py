@@ -8,6 +8,7 @@ to PostgreSQL with fsync on. Needs Java, Maven and PostgreSQL.
 """
 
 import contextlib
+import math
 import os
 import signal
 import statistics
@@ -45,6 +46,7 @@ SERIES, HISTORY, WEEKLY, ALONE, SINGLY = 2000, 260, 20, 6, 20
 without a backlog, and one by one."""
 FAUST_MESSAGES, QUIX_MESSAGES, RISES = 40_000, 200_000, 300
 SUMS = 211
+FAUST, QUIX = "Faust with a Table, one a message", "Quix Streams with state, one a message"
 _REACHED = "SELECT count(*) FROM progress WHERE period = %s"
 ROUNDS = 5
 """Of each backlog, which takes about a second."""
@@ -145,8 +147,8 @@ def main(quix_python: str | None = None) -> None:
     with tempfile.TemporaryDirectory() as name, LocalBroker(Path(name)) as broker, Postgres(durable=True) as postgres:
         monitor = Monitor(Path(name), broker.address, postgres.new_database())
         for label, python, kind, count in (
-            ("Faust with a Table, one a message", sys.executable, "faust", FAUST_MESSAGES),
-            ("Quix Streams with state, one a message", quix_python, "quix", QUIX_MESSAGES),
+            (FAUST, sys.executable, "faust", FAUST_MESSAGES),
+            (QUIX, quix_python, "quix", QUIX_MESSAGES),
         ):
             if python:
                 rates[label] = [peer(python, kind, monitor.cluster, weeks(0, count // SERIES), Path(name))]
@@ -171,11 +173,12 @@ def main(quix_python: str | None = None) -> None:
                     at += count
             rises = weeks(len(days) - 1, 1)
             delays = [monitor.delay(rises.take(slice(at, at + 1))) for at in range(RISES)]
-    print(f"{SERIES:,} simulated weekly series{'Observations a second':>39}  Times Faust")
-    faust = next(iter(rates.values()))[0]
+    faust, quix = rates[FAUST][0], rates.get(QUIX, [math.nan])[0]
+    print(f"{SERIES:,} simulated weekly series{'Observations a second':>39}  Times Faust  Times Quix Streams")
     for label, own in rates.items():
-        rate, spread = statistics.harmonic_mean(own), f"  ({min(own) / faust:.1f} to {max(own) / faust:.1f})"
-        print(f"{label:<45}{rate:>23,.0f}{rate / faust:>13.1f}{spread * (len(own) > 1)}")
+        rate, spread = statistics.harmonic_mean(own), f"  ({min(own) / quix:.2f} to {max(own) / quix:.2f})"
+        over_quix = f"{rate / quix:>20.2f}{spread * (len(own) > 1)}" if quix_python else ""
+        print(f"{label:<45}{rate:>23,.0f}{rate / faust:>13.1f}{over_quix}")
     if not quix_python:
         print("Quix Streams was not run: name a Python that has it.")
     median, p99, most = np.percentile(delays, [50, 99, 100])

@@ -17,7 +17,7 @@ import numpy as np
 
 from forenote.core import flows, periods
 from forenote.core.periods import Frequency
-from forenote.core.records import Bools, Observations, Release, Series
+from forenote.core.records import Bools, Observations, Release, Series, Status
 from forenote.core.rollups import Rollup, RollupSettings, Summation, plan
 from forenote.core.rollups.summing import reach
 from forenote.core.verdicts import Event
@@ -322,7 +322,9 @@ class _Update:
                 [table, figures.as_of(self.connection, rest, since=first, until=last, only=only)]
             )
             left_out = exclusions.mask(self.connection, table)
-            if window != _EVERYTHING:
+            # Where no part has a figure there is no sum. But a week that starts just before the window may count in it.
+            is_void = len(parts) <= size and frequency is not Frequency.WEEK and (table.status == Status.MISSING).all()
+            if window != _EVERYTHING and not is_void:
                 # Parts in other blocks may reach further. Within one block, the figures themselves say how far.
                 end = int(table.period.max(initial=first)) if len(parts) <= size else newest
                 complete = _complete(table, left_out, frequency, (first, end))

@@ -199,6 +199,8 @@ class Service:
                 for source in self.config.sources:
                     sources.register(connection, source.name, source.kind, source.credit, source.delay)
                 sources.retire_all_but(connection, [source.name for source in self.config.sources])
+                if self.config.kafka:
+                    marks.put_judging(connection, self.config.judging, now)
             if not self.config.kafka and (count := self.config.runner().refresh(self.store, now, self.config.rollups)):
                 log.info("Judged %s series anew under the present settings.", f"{count:,}")
             self._refreshed = True

@@ -18,7 +18,7 @@ from forenote.alerts.settings import AlertSettings, Channel, DigestSettings, Rep
 from forenote.core import SETTINGS_FILE, phrases
 from forenote.core.errors import SettingsError
 from forenote.core.phrases import gettext
-from forenote.core.records import Role
+from forenote.core.records import Role, digest
 from forenote.core.rollups import RollupSettings
 from forenote.core.secrets import SecretUrl
 from forenote.core.selection import Match
@@ -113,6 +113,11 @@ class Config:
     def rules(self) -> str:
         """It changes whenever the policy does."""
         return repr((self.policy.defaults, self.policy.layers))
+
+    @property
+    def judging(self) -> str:
+        """The same in every process whose settings make a Kafka worker decide the same."""
+        return digest(self.rules, repr(self.rollups), self.timezone)
 
     @property
     def has_signals(self) -> bool:

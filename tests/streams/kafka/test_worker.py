@@ -9,7 +9,7 @@ import threading
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import jsonschema
 import pytest
@@ -19,7 +19,8 @@ from kafka.admin import ConfigResource
 
 from forenote.core.errors import SettingsError
 from forenote.core.metrics import Metrics
-from forenote.store import dead_letters
+from forenote.service.loop import Service
+from forenote.store import dead_letters, marks
 from forenote.store.offsets import Partition
 from forenote.streams.kafka import partitions
 from forenote.streams.kafka import worker as worker_module
@@ -96,7 +97,13 @@ def test_a_worker_follows_the_settings_and_outlasts_a_bad_edit(monitor):
     monitor.settle()
     monitor.path.write_text("[kafka", "utf-8")
     wait_until(lambda: "The earlier settings stay in force" in monitor.workers.log)
+    with monitor.store.write() as connection:  # A service runs, and will refuse the next edit at first.
+        marks.put(connection, marks.RAN, datetime.now(UTC))
     monitor.configure("[detection]\ncapacity = { above = 120 }\n")
+    wait_until(lambda: "The earlier rules stay in force until `forenote run`" in monitor.workers.log)
+    assert "anew" not in monitor.workers.log
+    with Service(monitor.config, monitor.store) as service:
+        service.tick()
     wait_until(lambda: "Judged 1 series anew" in monitor.workers.log)
     monitor.publish(weekly("SY", [121], first=len(CALM)))
     (episode,) = wait_until(lambda: monitor.read(monitor.topics.episodes))
@@ -208,7 +215,7 @@ def test_another_number_of_partitions_is_refused_until_accepted(monitor):
 def test_a_stalled_worker_is_unhealthy_and_a_fault_stops_it_with_nothing_skipped(monitor, monkeypatch):
     released, metrics, raised = threading.Event(), Metrics(), []
 
-    def stall(*_):
+    def stall(*_, **__):
         released.wait(120)
         raise ZeroDivisionError
 
