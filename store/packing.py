@@ -26,13 +26,23 @@ _SMALL_COUNTS = (np.uint8, np.uint16, np.float32)
 _NARROWED_AT_ONCE = 1 << 16
 
 
-def pack(table: Observations, details: Mapping[str, Any]) -> bytes:
-    """NumPy arrays one after another, each in the smallest type that holds it, compressed, and never pickled."""
+def pack(table: Observations, details: Mapping[str, Any], with_keys: bool = True) -> bytes:
+    """NumPy arrays one after another, each in the smallest type that holds it, compressed, and never pickled.
+
+    The series' keys make it quicker to unpack. They do not compress, and would be most of a delta.
+    """
     flagged = table.flagged
     flags: dict[str, int] = {}
     codes = np.array([flags.setdefault(flag, len(flags)) for flag in table.flag[flagged].tolist()], np.int32)
     described = [
-        (each.key, each.dataset, each.indicator, each.frequency, each.labels, *each.description[:4])
+        (
+            each.key if with_keys else None,
+            each.dataset,
+            each.indicator,
+            each.frequency,
+            each.labels,
+            *each.description[:4],
+        )
         + (() if each.measure is Measure.FLOW else (each.measure,))
         for each in table.series
     ]
@@ -68,7 +78,7 @@ def unpack(packed: bytes, window: Window = (ALL_TIME,)) -> tuple[Observations, D
     head, bounds, steps, value, status, flagged, codes = (np.load(buffer) for _ in range(7))
     base = np.load(buffer) if buffer.tell() < len(buffer) else value[:0]
     del buffer
-    _, flags, details = json.loads(head := head.tobytes())
+    described, flags, details = json.loads(head.tobytes())
     period, flagged = np.cumsum(steps, dtype=np.int32), np.cumsum(flagged)
     if not (inside := within(period, window)).all():
         chosen = np.flatnonzero(inside)
@@ -80,36 +90,35 @@ def unpack(packed: bytes, window: Window = (ALL_TIME,)) -> tuple[Observations, D
         flag = flag.copy()
         flag[flagged] = np.array(flags, object)[codes]
     lengths = np.diff(bounds)
-    series = tuple(compress(_series_in(head), lengths.tolist()))
+    series = tuple([_series(*names) for names in compress(described, lengths.tolist())])
     row = np.repeat(np.arange(len(series)), lengths[lengths > 0])
     value, base = (column.astype(np.float64, copy=False) for column in (value, base))
     return Observations(series, row, period.astype(np.int64), value, status, flag, base), details
 
 
-@lru_cache(maxsize=2)
-def _series_in(head: bytes) -> list[Series]:
-    """The gate, the log and the fold each unpack a table's last version when the next one comes."""
-    return [_series(*names) for names in json.loads(head)[0]]
+def _series(key: str | None, dataset: str, indicator: str, frequency: str, labels: list[Any], *more: Any) -> Series:
+    series = _shared_series(dataset, indicator, frequency, tuple(map(tuple, labels)), *more)
+    if key:
+        vars(series)["key"] = key  # It takes longer to work out than all the rest.
+    return series
 
 
-def _series(
-    key: str,
+@lru_cache(maxsize=1 << 16)
+def _shared_series(
     dataset: str,
     indicator: str,
     frequency: str,
-    labels: Sequence[Sequence[str]],
+    labels: tuple[tuple[str, str], ...],
     role: str,
     origin: str | None,
     place: str | None,
     total: bool,
     measure: str = Measure.FLOW,
 ) -> Series:
-    pairs = tuple([(column, label) for column, label in labels])
-    series = Series(
-        dataset, indicator, Frequency(frequency), pairs, Role(role), origin, place, total, measure=Measure(measure)
+    """A table's versions and a folder's files name the same series again and again."""
+    return Series(
+        dataset, indicator, Frequency(frequency), labels, Role(role), origin, place, total, measure=Measure(measure)
     )
-    vars(series)["key"] = key  # It takes longer to work out than all the rest.
-    return series
 
 
 def delta(version: Observations, following: Observations) -> Observations:

@@ -211,7 +211,7 @@ def add(
 ) -> None:
     """It must be its source's latest. Without `succeeds`, the version before it stays whole."""
     if succeeds:
-        values = {"figures": packing.pack(succeeds.delta, succeeds.details), "is_delta": True}
+        values = {"figures": packing.pack(succeeds.delta, succeeds.details, with_keys=False), "is_delta": True}
         connection.execute(update(releases).where(releases.c.id == succeeds.release_id).values(values))
     row = {column.name: getattr(release, column.name) for column in fields(release) if column.name in releases.c}
     packed_figures = None if figures is None else packing.pack(figures, details)

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 
 from forenote.actions.analyst import ActionResult, StaleError, unchanged
-from forenote.actions.releases.finding import Found, find, gate_of, was_restated
+from forenote.actions.releases.finding import Found, find, gate_of, is_judged_again, was_restated
 from forenote.actions.releases.renaming import carry_on
 from forenote.core.errors import ForenoteError
 from forenote.core.periods import Frequency
@@ -109,8 +109,10 @@ class ReleaseReview:
         subject = found.release.id if len(found.releases) == 1 else found.release.publication or found.id
         actions.record(connection, verb, subject, self.author, self.reason, self.now, found.title + detail)
         concerned = [release for release in found.releases if release.state is found.state]
-        # New names and weekdays reach into other releases, and a hold from before the log has yet to get its span.
-        wide = any(release.findings or release.adjustments for release in concerned)
+        # New names and weekdays reach into other releases.
+        wide = verb is Verb.RENAMED or any(
+            release.adjustments or (verb is Verb.ACCEPTED and is_judged_again(release)) for release in concerned
+        )
         window = None if verb is Verb.DISCARDED else [ALL_TIME] if wide else window_of(connection, concerned)
         decision = Decision(window, lambda: [(each, act(each)) for each in concerned][-1], self.author, self.notify)
         submitted = submit(connection, source, decision, self.now)

@@ -8,6 +8,7 @@ from forenote.core.errors import ForenoteError
 from forenote.core.phrases import gettext
 from forenote.core.records import Observations
 from forenote.core.scopes import ALL_TIME, Scope
+from forenote.ingest.gate.judgement import Damage
 from forenote.reports.masking import Mask
 from forenote.settings.config import Config
 from forenote.store import Connection, actions, figures, microseconds, publications, record, release_log, sources
@@ -96,6 +97,12 @@ def was_restated(connection: Connection, release: LoggedRelease) -> bool:
     """It was undone before there was a log, by a release that restated the earlier figures."""
     undone = any(action.verb is Verb.UNDONE for action in actions.on(connection, [release.id]))
     return undone and release.decided_at is None
+
+
+def is_judged_again(release: LoggedRelease) -> bool:
+    """If it is accepted: its weeks move, or it has yet to get its span. What that changes may lie anywhere."""
+    damages = {kind for kind, _ in release.findings}
+    return Damage.WEEKDAY in damages or (bool(damages) and release.scope.span is None)
 
 
 def gate_of(connection: Connection, config: Config, source: str) -> Gate:

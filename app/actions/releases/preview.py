@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forenote.actions.releases.finding import Found, gate_of, was_restated
+from forenote.actions.releases.finding import Found, gate_of, is_judged_again, was_restated
 from forenote.core import periods, rollups
 from forenote.core.periods import Frequency
 from forenote.core.records import Floats, Ints, Observations, Status
@@ -140,7 +140,8 @@ def preview(connection: Connection, found: Found, config: Config) -> Preview | N
         return None
     if not (release.has_figures or release.last_period):
         return None
-    window = [ALL_TIME] if release.findings else window_of(connection, found.releases)
+    wide = release.renames or release.adjustments or is_judged_again(release)
+    window = [ALL_TIME] if wide else window_of(connection, found.releases)
 
     def fold(releases: Iterable[LoggedRelease], state: ReleaseState, **stand_ins: Observations) -> Observations:
         supposed = [replace(each, state=state) for each in releases]
