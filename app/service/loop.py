@@ -16,6 +16,7 @@ from forenote.alerts.notifier import Moment
 from forenote.core.errors import ForenoteError
 from forenote.core.garbage import collect_garbage_rarely
 from forenote.core.metrics import Metrics
+from forenote.core.phrases import gettext
 from forenote.ingest.sources.base import Poll
 from forenote.service import assembly, heartbeat, monthly
 from forenote.service.assembly import Clock
@@ -251,7 +252,8 @@ class Service:
                 self._hung.add(name)
                 ended.add(name)
                 poller.finish(
-                    f"it has not answered for {HUNG_AFTER.seconds // 60} minutes", since=poller.last_active_at
+                    gettext("it has not answered for %(count)s minutes", count=HUNG_AFTER.seconds // 60),
+                    since=poller.last_active_at,
                 )
         self._unanswered -= ended
         return ended
