@@ -3,8 +3,8 @@
     python -m benchmarks.whole_service [--series N] [--months N] [--folder DIR]
 
 The figures are simulated: monthly applications by origin and office, and deaths by country for the watchlist. The
-service runs as a process of its own and mails a server on loopback. Its settings are as shipped, except that it looks
-at its file every second.
+service runs as a process of its own and mails a server on loopback. Its settings are as shipped. A new month is
+saved just before a poll, so the minute that it could wait for one is not counted.
 """
 
 import argparse
@@ -19,6 +19,7 @@ import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -30,7 +31,7 @@ from aiosmtpd.controller import Controller
 from forenote.core import periods
 from forenote.core.periods import Frequency
 from forenote.settings.config import load
-from forenote.store import current, forecasts
+from forenote.store import current, forecasts, sources
 from forenote.streams.kafka.broker import free_port
 
 ORIGINS = sorted(country.alpha_2 for country in pycountry.countries)[:200]
@@ -41,7 +42,6 @@ _SETTINGS = """\
 name = "applications"
 kind = "file"
 path = "applications.csv"
-every = "1s"
 [[source]]
 name = "deaths"
 kind = "file"
@@ -71,7 +71,7 @@ class Mailbox:
         return "250 OK"
 
 
-def write_tables(folder: Path, series: int, months: int, to_come: int) -> None:
+def draft_tables(folder: Path, series: int, months: int, to_come: int) -> None:
     """The months up to the last one that is over, but for those `to_come`."""
     rng, origin = np.random.default_rng(0), np.arange(series) % len(ORIGINS)
     drift = rng.normal(0, 0.05, (series, months)).cumsum(axis=1) + 0.2 * np.sin(np.arange(months) * np.pi / 6)
@@ -88,12 +88,16 @@ def write_tables(folder: Path, series: int, months: int, to_come: int) -> None:
         "applications": ("origin,office", offices, rng.negative_binomial(20, 20 / (20 + means))),
     }
     for name, (heads, labels, counts) in tables.items():
-        with (draft := folder / "draft").open("w", encoding="utf-8") as file:
+        with (draft := folder / f"{name}.draft").open("w", encoding="utf-8") as file:
             file.write(f"month,{heads},{name}\n")
             for month, column in zip(dates[: months - to_come], counts.T.tolist(), strict=False):
                 file.writelines(f"{month},{label},{count}\n" for label, count in zip(labels, column, strict=True))
         os.utime(draft, (time.time() - 600,) * 2)
-        draft.replace(folder / f"{name}.csv")
+
+
+def publish_drafts(folder: Path) -> None:
+    for draft in list(folder.glob("*.draft")):
+        draft.replace(draft.with_suffix(".csv"))
 
 
 def fetch(url: str) -> str:
@@ -134,6 +138,12 @@ class Watch:
         with self.config.open_store() as store, store.read() as connection:
             return query(connection)
 
+    def await_poll(self) -> None:
+        """Until a second before the next one."""
+        polled_at = self.read(lambda connection: sources.state(connection, "applications").polled_at)
+        every = self.config.sources[0].every
+        time.sleep(((polled_at - datetime.now(UTC)).total_seconds() - 1) % every.total_seconds())
+
     def release(self, name: str, earlier: dict[str, str]) -> None:
         """From now until its mail, and until its forecasts replace those that were made from `earlier`."""
         began, used, mails = time.monotonic(), self.processor_time(), len(self.mailbox.subjects)
@@ -146,7 +156,10 @@ class Watch:
                 assert self.process.poll() is None
                 time.sleep(0.2)
             seconds = f"{time.monotonic() - began:.1f} | {self.processor_time() - used:.1f}"
-            print(f"| {name}, until its {end} | {seconds} | {self.mailbox.subjects[mails] * (end == 'mail')} |")
+            print(
+                f"| {name}, until its {end} | {seconds} | {self.mailbox.subjects[mails] * (end == 'mail')} |",
+                flush=True,
+            )
 
     def views(self) -> None:
         opened = self.read(current.open_episodes)
@@ -171,21 +184,25 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         (folder := options.folder or Path(scratch)).mkdir(exist_ok=True)
         (folder / "forenote.toml").write_text(_SETTINGS.format(mail=server.port, page=page), "utf-8")
-        write_tables(folder, options.series, options.months, to_come=2)
+        draft = partial(draft_tables, folder, options.series, options.months)
+        draft(to_come=2)
+        publish_drafts(folder)
         print(f"| {options.series:,} series | Seconds | Processor seconds | |\n|---|---|---|---|")
         load(folder).open_store().close()
         with forenote("That service in all", folder, "run") as process:
             watch = Watch(folder, process, f"http://127.0.0.1:{page}", mailbox)
             watch.release("First load", {})
             earlier = watch.read(forecasts.fingerprints)
-            write_tables(folder, options.series, options.months, to_come=1)
+            draft(to_come=1)
+            watch.await_poll()
+            publish_drafts(folder)
             watch.release("One more month", earlier)
             watch.views()
-        for name, to_come in (("nothing new", None), ("one more month", 0)):
-            if to_come is not None:
-                write_tables(folder, options.series, options.months, to_come)
+        draft(to_come=0)
+        for name in ("nothing new", "one more month"):
             with forenote(f"`run --once`, {name}", folder, "run", "--once"):
                 pass
+            publish_drafts(folder)
     server.stop()
 
 

@@ -6,8 +6,9 @@ touches on, and what is stale is then simply never asked for.
 """
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, MutableMapping
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -19,52 +20,53 @@ from forenote.forecasting.panel import Panel
 
 @dataclass
 class BacktestCache:
-    earlier: Mapping[str, Floats] = field(default_factory=dict)
-    """What earlier forecasts left."""
+    entries: MutableMapping[str, Floats] | None = None
+    """None for a forecast that is made only once, which keeps nothing but its fits."""
     edition: str = ""
     """Any text that changes when the same figures could give other forecasts."""
     fits: Fits = field(default_factory=Fits)
-    new: dict[str, Floats] = field(default_factory=dict, init=False)
-    used: set[str] = field(default_factory=set, init=False)
-    """The keys of `earlier` that are still of use."""
 
-    def history(self, panel: Panel, drivers: Drivers, model: str) -> "History":
-        own = [panel.published, panel.counts, *(upstream.counts for upstream in drivers.upstream)]
-        begun = np.logical_or.accumulate(np.any([np.isfinite(figures) for figures in own], axis=0), axis=1)
+    def history(self, panel: Panel, model: str) -> "History":
+        """For what rests on the panel's own figures alone."""
+        begun = np.logical_or.accumulate(np.isfinite(panel.published) | np.isfinite(panel.counts), axis=1)
+        if self.entries is None:
+            return History(None, [], begun)
+        own = [panel.published, panel.counts]
         if panel.reported.frequency is panel.frequency:
             first = panel.reported.column(int(panel.periods[0]))
             own.append(panel.reported.withheld[:, first : first + len(panel.periods)].astype(np.float64))
         names = np.array([_digest(pair) for pair in zip(panel.series, panel.seeds, strict=True)])
-        linked = {panel.series[row].id: rows.tolist() for row, rows in enumerate(drivers.links) if len(rows)}
-        about = drivers.series, linked, [upstream.name for upstream in drivers.upstream]
-        mark, marks = _digest((self.edition, model, int(panel.periods[0]), about)), []
+        mark, marks = _digest((self.edition, model, int(panel.periods[0]))), []
         for column, rows in enumerate(begun.T):
-            known = [drivers.values[:, column], drivers.closing[:, column], *(of[rows, column] for of in own)]
-            figures = np.concatenate(known)
-            figures[np.isnan(figures)] = np.nan  # NaN has many bit patterns.
-            marks.append(mark := hashlib.sha256(mark + names[rows].tobytes() + figures.tobytes()).digest())
-        return History(self, marks, begun)
+            marks.append(mark := _next_mark(mark + names[rows].tobytes(), (figures[rows, column] for figures in own)))
+        return History(self.entries, marks, begun)
 
 
 @dataclass(frozen=True, eq=False)
 class History:
     """The cache, as seen from one panel. Columns count back from its last, which is -1."""
 
-    cache: BacktestCache
+    entries: MutableMapping[str, Floats] | None
     marks: list[bytes]
     """For each period, a digest of what was known by then."""
     begun: Bools
     """Series × periods. A series has no part in the digests, or in what is kept by series, before its first figure."""
 
+    def with_drivers(self, drivers: Drivers) -> Self:
+        """For what rests on these too. The series that have drivers change more often than old figures do."""
+        linked = {row: rows.tolist() for row, rows in enumerate(drivers.links) if len(rows)}
+        mark, marks = _digest((drivers.series, linked, [upstream.name for upstream in drivers.upstream])), []
+        known = [drivers.values, drivers.closing, *(upstream.counts for upstream in drivers.upstream)]
+        for column, own in enumerate(self.marks):
+            marks.append(mark := _next_mark(mark + own, (figures[:, column] for figures in known)))
+        return replace(self, marks=marks)
+
     def get(self, what: str, column: int) -> Floats | None:
-        if (key := self._key(what, column)) in self.cache.new:
-            return self.cache.new[key]
-        if (found := self.cache.earlier.get(key)) is not None:
-            self.cache.used.add(key)
-        return found
+        return None if self.entries is None else self.entries.get(self._key(what, column))
 
     def put(self, what: str, column: int, values: Floats) -> None:
-        self.cache.new[self._key(what, column)] = values
+        if self.entries is not None:
+            self.entries[self._key(what, column)] = values
 
     def recall(self, what: str, values: Floats) -> int:
         """Fill the first columns of layers × series × the last periods with what is known of them. Gives how many.
@@ -86,6 +88,12 @@ class History:
 
     def _key(self, what: str, column: int) -> str:
         return hashlib.sha256(self.marks[column] + what.encode()).hexdigest()[:32]
+
+
+def _next_mark(before: bytes, columns: Iterable[Floats]) -> bytes:
+    figures = np.concatenate(list(columns))
+    figures[np.isnan(figures)] = np.nan  # NaN has many bit patterns.
+    return hashlib.sha256(before + figures.tobytes()).digest()
 
 
 def _digest(described: object) -> bytes:

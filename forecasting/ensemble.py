@@ -1,6 +1,6 @@
 """Run the forecasters over a panel, and weigh their medians by their errors on outcomes that were known by then."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from forenote.forecasting.drivers import Drivers
 from forenote.forecasting.features import ACTIVE
 from forenote.forecasting.forecaster import Joins, Task, forecasters
 from forenote.forecasting.panel import FEWEST_FIGURES, Panel
+from forenote.forecasting.pooling import PooledModel
 from forenote.forecasting.rises import Rises
 from forenote.forecasting.settings import COMBINATIONS, COMBINED, QUICK
 from forenote.forecasting.upstream import UpstreamLink
@@ -133,26 +134,36 @@ def ensemble(
     task = Task(panel, drivers or Drivers.none(panel), horizon, made[:, first:], refit_months=refit_months(model))
     is_combined = model in COMBINATIONS
     cache = cache or BacktestCache()
-    history, members = cache.history(panel, task.drivers, model), _wanted(task, model)
-    medians: dict[str, Floats] = {}
-    asked: dict[tuple[Joins, int], Task] = {}
-    """Models that are asked the same share their cases."""
-    for name in [model] if not is_combined else LIGHT if light or model == QUICK else forecasters():
-        if (forecaster := forecasters()[name]).joins not in members:
-            continue
-        progress(forecaster.title)
-        medians[name], is_kept = task.blank(), name not in INSTANT
-        done = history.recall(name, medians[name]) if is_kept else 0
-        if (wanted := members[forecaster.joins][:, done:]).any():
-            rest = asked.setdefault((forecaster.joins, done), replace(task, wanted=wanted, fits=cache.fits))
-            logs = np.clip(forecaster.medians(rest), 0, np.log1p(MAX_VALUE))
-            medians[name][..., done:] = np.where(wanted, logs, np.nan)
-        if is_kept:
-            history.keep(name, medians[name], done)
-    del asked
+    own_history = cache.history(panel, model)
+    history = own_history.with_drivers(task.drivers)
+    names = [model] if not is_combined else LIGHT if light or model == QUICK else list(forecasters())
+    medians = _medians(replace(task, fits=cache.fits), model, names, own_history, history, progress)
     progress("ranges")
     links = tuple(UpstreamLink(panel, counts) for counts in task.drivers.upstream if is_combined)
     return _combine(task, medians, links, history, hold_up=is_combined)
+
+
+def _medians(
+    task: Task, model: str, names: Sequence[str], own: History, driven: History, progress: Callable[[str], object]
+) -> dict[str, Floats]:
+    """Each forecaster is asked only about the periods that it has not done before."""
+    members, medians = _wanted(task, model), {}
+    asked: dict[tuple[Joins, int], Task] = {}  # Those that are asked the same share their cases.
+    for name in names:
+        if (forecaster := forecasters()[name]).joins not in members:
+            continue
+        progress(forecaster.title)
+        medians[name], history = task.blank(), own if isinstance(forecaster.medians, PooledModel) else driven
+        done = 0 if name in INSTANT else history.recall(name, medians[name])
+        if (wanted := members[forecaster.joins][:, done:]).any():
+            rest = asked.setdefault((forecaster.joins, done), replace(task, wanted=wanted))
+            logs = np.clip(forecaster.medians(rest), 0, np.log1p(MAX_VALUE))
+            medians[name][..., done:] = np.where(wanted, logs, np.nan)
+        if name not in INSTANT:
+            history.keep(name, medians[name], done)
+    for rest in asked.values():
+        rest.tables.clear()  # They refer back to their task, and would wait for the collector.
+    return medians
 
 
 def refit_months(model: str) -> int:

@@ -20,12 +20,10 @@ from forenote.forecasting.panel import Panel
 from forenote.forecasting.settings import model_entries
 from forenote.store import Connection, forecast_cache, forecasts
 from forenote.store.database import Store
-from forenote.store.forecast_cache import Group
+from forenote.store.forecast_cache import Entries, Group
 
 _FIGURES = "figures"
 _PACKAGES = ("forenote", "numpy", "scipy", "scikit-learn", "statsmodels")
-_BYTES_AT_ONCE = 16_000_000
-"""Of one transaction, so that no alert waits long for the write lock."""
 
 
 @dataclass
@@ -52,29 +50,22 @@ class KeptWork:
         """`serials` are those of the series when the figures were read."""
         arrays = [np.array(figures.ids), np.array([serials[key] for key in figures.ids]), figures.row, figures.period]
         arrays += [figures.value, figures.status, figures.base if figures.has_bases else np.zeros(0)]
-        contents = dict(zip(_figure_keys(), map(forecast_cache.packed, arrays), strict=True))
+        entries = Entries()
+        entries.update(zip(_figure_keys(), arrays, strict=True))
         with self.store.write() as connection:
-            forecast_cache.keep_only(connection, Group(dataset, _FIGURES), ())
-            forecast_cache.add(connection, Group(dataset, _FIGURES), contents)
+            forecast_cache.save(connection, Group(dataset, _FIGURES), entries)
 
     @contextmanager
     def backtest(self, table: Panel) -> Iterator[BacktestCache]:
-        """What the block adds is saved at its end. Each entry stands alone, so it does no harm if only some are."""
+        """What the block adds is saved at its end."""
         group = _group(table)
         self._fits[group] = Fits(self._fits.get(group))
         with self.store.read() as connection:
-            kept = BacktestCache(forecast_cache.load(connection, group), edition(), self._fits[group])
-        yield kept
-        kept.earlier = {}
+            entries = forecast_cache.load(connection, group)
+        yield BacktestCache(entries, edition(), self._fits[group])
         with self.store.write() as connection:
-            forecast_cache.keep_only(connection, group, kept.used)
-        while kept.new:
-            contents, size = {}, 0
-            while kept.new and size < _BYTES_AT_ONCE:
-                name, values = kept.new.popitem()
-                contents[name], size = forecast_cache.packed(values), size + values.nbytes
-            with self.store.write() as connection:
-                forecast_cache.add(connection, group, contents)
+            forecast_cache.save(connection, group, entries)
+        entries.clear()  # The forecast outlives the block, and would hold on to them.
 
     def keep_only(self, connection: Connection, dataset: str, tables: Sequence[Panel]) -> None:
         forecast_cache.keep_kinds(connection, dataset, [_FIGURES, *(_group(table).kind for table in tables)])

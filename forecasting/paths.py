@@ -32,6 +32,8 @@ MOST_CORRELATION = 0.98
 MOST_LABELS = 4
 LEAST_TOP = 0.7
 """The top of a sum's range is scaled by no less. In lumpy series, a few large periods really do make most of a sum."""
+_SHUFFLED = 100_000
+"""About this many random numbers are ranked at a time."""
 
 
 def quantiles(paths: Floats) -> Floats:
@@ -130,13 +132,14 @@ class Simulation:
     def _shuffle(self, column: int, number: int) -> NDArray[np.int16]:
         if number not in self._noises:
             self._noises = {number: [_noise(keys, self.horizon, number) for keys, _ in self._groups]}
-        shocks = np.zeros((len(self.panel.series), self.horizon, number), np.float32)
         shares = np.sqrt([self._shares(column, step) for step in range(self.horizon)], dtype=np.float32)
-        for (_, members), noise, share in zip(self._groups, self._noises[number], shares.T, strict=True):
-            shocks += (share[:, None] * noise)[members]
-        order = np.argsort(self._loadings(column).astype(np.float32) @ shocks)
-        ranks = np.empty(order.shape, np.int16)
-        np.put_along_axis(ranks, order, np.arange(number, dtype=np.int16), axis=2)
+        ranks = np.empty((len(self.panel.series), self.horizon, number), np.int16)
+        loadings, size = self._loadings(column).astype(np.float32), _SHUFFLED // (self.horizon * number) + 1
+        for start in range(0, len(ranks), size):
+            shocks = np.zeros((block := ranks[start : start + size]).shape, np.float32)
+            for (_, members), noise, share in zip(self._groups, self._noises[number], shares.T, strict=True):
+                shocks += share[:, None] * noise[members[start : start + size]]
+            np.put_along_axis(block, np.argsort(loadings @ shocks), np.arange(number, dtype=np.int16), axis=2)
         return ranks
 
     @cached_property
@@ -223,5 +226,7 @@ class Simulation:
 
 
 def _noise(keys: Sequence[Hashable], steps: int, number: int) -> NDArray[np.float32]:
-    generators = (np.random.default_rng(int(digest(key), 16)) for key in keys)
-    return np.array([generator.standard_normal((steps, number), np.float32) for generator in generators])
+    noise = np.empty((len(keys), steps, number), np.float32)
+    for key, own in zip(keys, noise, strict=True):
+        np.random.default_rng(int(digest(key), 16)).standard_normal(dtype=np.float32, out=own)
+    return noise

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from forenote.core.country_labels import titled
 from forenote.core.errors import ForenoteError, InputError
 from forenote.core.forecasts import Passage, Plan
+from forenote.core.periods import Frequency
 from forenote.core.phrases import gettext
 from forenote.core.records import Observations, Role, Series, digest
 from forenote.detectors.rules import Policy, same_rules
@@ -105,9 +106,11 @@ class Refresher:
                 self._refresh_excerpt(dataset, now)
 
     def _is_small(self, connection: Connection, dataset: str) -> bool:
+        # Days are forecast by the week. A large source is ruled out first, since reading its series takes a while.
+        if not forecasts.holds_fewer(connection, dataset, FEW_FIGURES * Frequency.DAY.calendar.unit):
+            return False
         counts = forecasts.counts_of(connection, dataset)
         origins = sorted({series.origin for series in counts if series.origin})
-        # Days are forecast by the week.
         most = FEW_FIGURES * min(series.frequency.calendar.unit for series in counts)
         return forecasts.holds_fewer(connection, dataset, most) and not forecasts.about(connection, origins, dataset)
 

@@ -109,13 +109,17 @@ def risk(task: Task, history: History) -> Risk:
     rounds, used = list(cases.rounds(months=3, most=MOST_CASES)), np.zeros(len(row), bool)
     for known, now in rounds:
         used[known] = used[now] = True
-    inputs = np.column_stack([np.nan_to_num(values) for values in _inputs(task, threshold, (row[used], column[used]))])
+    columns = [np.nan_to_num(values) for values in _inputs(task, threshold, (row[used], column[used]))]
     position = np.cumsum(used) - 1
+
+    def inputs(chosen: Ints) -> Floats:
+        return np.column_stack([values[position[chosen]] for values in columns])
+
     for known, now in rounds:
         if FEWEST_SURGES * task.horizon <= came[known].sum() < len(known):
             logit = make_pipeline(StandardScaler(), LogisticRegression(C=INVERSE_PENALTY, solver="newton-cholesky"))
-            logit, at = task.fits.fit(logit, inputs[position[known]], came[known]), (row[now], column[now] - task.first)
-            said[at], usual[at] = logit.predict_proba(inputs[position[now]])[:, 1], came[known].mean()
+            logit, at = task.fits.fit(logit, inputs(known), came[known]), (row[now], column[now] - task.first)
+            said[at], usual[at] = logit.predict_proba(inputs(now))[:, 1], came[known].mean()
     history.keep(name, both, done)
     follows = follows[:, task.first :]
     scored = np.nonzero(np.isfinite(said + follows).T)

@@ -1,7 +1,7 @@
 """Arrays that one refresh of the forecasts leaves for the next. It is only a cache, and may be emptied at any time."""
 
 import io
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, MutableMapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,17 +24,34 @@ class Group(NamedTuple):
     """On which the table's weeks begin."""
 
 
-class _Arrays(Mapping[str, Array]):
-    """Each is unpacked when it is asked for. One that cannot be read counts as absent."""
+class Entries(MutableMapping[str, Array]):
+    """They stay packed in memory. One that cannot be unpacked counts as absent."""
 
-    def __init__(self, packed: Mapping[str, bytes]) -> None:
-        self._packed = packed
+    def __init__(self, packed: Mapping[str, bytes] | None = None) -> None:
+        self._packed = dict(packed or {})
+        self.used: set[str] = set()
+        """The keys that were read."""
+        self.new: dict[str, bytes] = {}
 
     def __getitem__(self, key: str) -> Array:
         try:
-            return np.asarray(np.load(io.BytesIO(zstd.decompress(self._packed[key])), allow_pickle=False))
+            values = np.load(io.BytesIO(zstd.decompress(self._packed[key])), allow_pickle=False)
         except (DecompressionError, ValueError, EOFError):
             raise KeyError(key) from None
+        self.used.add(key)
+        return np.asarray(values)
+
+    def __setitem__(self, key: str, values: Array) -> None:
+        np.save(buffer := io.BytesIO(), np.ascontiguousarray(values), allow_pickle=False)
+        self._packed[key] = self.new[key] = bytes(zstd.compress(buffer.getbuffer(), level=1))
+
+    def __delitem__(self, key: str) -> None:
+        del self._packed[key]
+        self.used.discard(key)
+        self.new.pop(key, None)
+
+    def clear(self) -> None:
+        self._packed, self.used, self.new = {}, set(), {}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._packed)
@@ -43,23 +60,15 @@ class _Arrays(Mapping[str, Array]):
         return len(self._packed)
 
 
-def load(connection: Connection, group: Group) -> Mapping[str, Array]:
+def load(connection: Connection, group: Group) -> Entries:
     rows = connection.execute(select(table.c.key, table.c.content).where(_is_of(group)))
-    return _Arrays({key: bytes(content) for key, content in rows})
+    return Entries({key: bytes(content) for key, content in rows})
 
 
-def packed(values: Array) -> bytes:
-    """For `add`. It takes a while, so call it outside the transaction."""
-    np.save(buffer := io.BytesIO(), np.ascontiguousarray(values), allow_pickle=False)
-    return bytes(zstd.compress(buffer.getbuffer(), level=1))
-
-
-def add(connection: Connection, group: Group, contents: Mapping[str, bytes]) -> None:
-    bulk.upsert(connection, table, [(*group, key, content) for key, content in contents.items()])
-
-
-def keep_only(connection: Connection, group: Group, keys: Collection[str]) -> None:
-    connection.execute(delete(table).where(_is_of(group), ~bulk.among(connection, table.c.key, keys)))
+def save(connection: Connection, group: Group, entries: Entries) -> None:
+    """Add the new ones, and delete the group's others that were not used."""
+    connection.execute(delete(table).where(_is_of(group), ~bulk.among(connection, table.c.key, entries.used)))
+    bulk.upsert(connection, table, [(*group, key, content) for key, content in entries.new.items()])
 
 
 def keep_kinds(connection: Connection, dataset: str, kinds: Collection[str]) -> None:

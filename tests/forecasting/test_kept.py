@@ -7,10 +7,11 @@ import pytest
 from sqlalchemy import text
 
 from forenote.core.periods import Frequency
-from forenote.core.records import Measure, Observations, Series
+from forenote.core.records import Measure, Observations, Role, Series
 from forenote.core.rollups import RollupSettings
 from forenote.detectors.rules import Rules
 from forenote.forecasting import kept, results
+from forenote.forecasting.pooling import PooledModel
 from forenote.reports.reasons import reason
 from forenote.store import forecasts
 from forenote.store.database import Store
@@ -101,3 +102,16 @@ def test_a_daily_stock_finds_the_backtest_of_a_week_ago(restarted, projections):
         projections.clear()
         assert restarted.refresh()
     assert len(projections) == 1
+
+
+def test_other_drivers_repeat_the_paths_but_not_the_pooled_models(restarted, monkeypatch):
+    counts, figures = seasonal_counts(3, 10, 26), table(seasonal_counts(3, 10, 26))
+    placed = figures.renamed([replace(series, origin="ML") for series in figures.series])
+    deaths = Series("deaths", "deaths", Frequency.MONTH, role=Role.EVENT, origin="ML")
+    restarted.publish(placed)
+    issued_anew(restarted)
+    restarted.publish(Observations.of(deaths, figures.period[:26], counts[0]))
+    with monkeypatch.context() as patch:
+        patch.setattr(PooledModel, "__call__", lambda *_: pytest.fail("it was asked again"))
+        found = issued_anew(restarted)
+    assert found == afresh(restarted)

@@ -129,7 +129,7 @@ def test_a_series_that_has_just_grown_a_thousandfold_is_not_given_room_to_do_so_
 
 
 def test_a_cached_backtest_changes_no_result_whatever_changes_in_the_figures(monkeypatch):
-    counts, cache, fitted = seasonal_counts(9, 12, 101), BacktestCache(), []
+    counts, cache, fitted = seasonal_counts(9, 12, 101), BacktestCache({}), []
     counts[0, :98] = counts[1, 96:99] = np.nan
     revised = counts.copy()
     revised[2, 97] *= 3

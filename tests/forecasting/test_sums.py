@@ -51,7 +51,7 @@ def test_a_sum_that_is_all_one_part_has_that_parts_centre():
 
 
 def test_a_kept_backtest_changes_no_sum():
-    counts, cache = seasonal_counts(1, 4, 30), BacktestCache()
+    counts, cache = seasonal_counts(1, 4, 30), BacktestCache({})
     forecast_of(table(counts[:, :-1]), 2, light=True, cache=cache)
     kept, fresh = (forecast_of(table(counts), 2, light=True, cache=own).forecasts for own in (cache, None))
     assert kept == fresh
