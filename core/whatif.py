@@ -188,6 +188,8 @@ class Comparison:
     source: str
     column: str
     """The label column of the places. Empty if the table has none."""
+    countries: Mapping[str, str]
+    """The ISO code of each label that names a country."""
     frequency: Frequency
     model: str
     """Of the forecast. Empty where it is the one that the service issued."""

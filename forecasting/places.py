@@ -1,14 +1,14 @@
 """A table's people by origin and place, whatever its other labels."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from forenote.core import vocabulary
+from forenote.core import countries, vocabulary
 from forenote.core.records import Floats, Ints, Series
 from forenote.core.whatif import Node
 from forenote.forecasting.features import membership
@@ -22,6 +22,12 @@ def label(series: Series, column: str) -> str:
 
 def columns_of(series: Sequence[Series]) -> list[str]:
     return list(dict.fromkeys(name for member in series for name, _ in member.labels))
+
+
+def countries_among(series: Iterable[Series]) -> dict[str, str]:
+    """The labels that are known to name countries, each with its code. An office called BY is not Belarus."""
+    pairs = {(text, code) for member in series for _, text in member.labels for code in (member.origin, member.place)}
+    return {text: code for text, code in pairs if code and countries.resolve(text) == code}
 
 
 def origin_column(series: Sequence[Series]) -> str:

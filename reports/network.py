@@ -49,7 +49,7 @@ def drawing(links: Sequence[Link], made: Comparison) -> Markup:
     leaves: dict[Node, int] = {}
     arrives: dict[Link, int] = {}
     for node in order:
-        texts = [("name", text) for text in textwrap.wrap(whatif.node(node, made.source), _LETTERS)]
+        texts = [("name", text) for text in textwrap.wrap(whatif.node(node, made.source, made.countries), _LETTERS)]
         for link in sorted((link for link in links if link.end == node), key=lambda link: -order.index(link.start)):
             arrives[link] = top + _PADDING + _LINE * len(texts) + _LINE // 2
             texts += _about(link, made)
@@ -61,7 +61,8 @@ def drawing(links: Sequence[Link], made: Comparison) -> Markup:
     left = _LANE * (max(lanes.values()) + 2) + 2
     arrows = [(link, left - _LANE * (lanes[link.start] + 2), leaves[link.start], arrives[link]) for link in links]
     described = "; ".join(
-        f"{whatif.node(own.start, made.source)} → {whatif.node(own.end, made.source)}" for own in links
+        f"{whatif.node(own.start, made.source, made.countries)} → {whatif.node(own.end, made.source, made.countries)}"
+        for own in links
     )
     sizes = {"left": left, "box_width": _BOX_WIDTH, "width": left + _BOX_WIDTH + 1, "height": top - _GAP + 1}
     return Markup(render("whatif/network.svg", boxes=boxes, arrows=arrows, description=described, **sizes))
@@ -70,7 +71,7 @@ def drawing(links: Sequence[Link], made: Comparison) -> Markup:
 def _about(link: Link, made: Comparison) -> list[tuple[str, str]]:
     start = _("%(share)s come via %(place)s") % {
         "share": words.percent(link.share),
-        "place": whatif.node(link.start, made.source),
+        "place": whatif.node(link.start, made.source, made.countries),
     }
     evidence = _("Added · evidence: %(evidence)s") if link.added else _("Evidence: %(evidence)s")
     facts = [whatif.delay(link, made.frequency), evidence % {"evidence": words.number(link.evidence, 1)}]

@@ -1,11 +1,12 @@
 """What-if runs in words and as tables: the same for the command, its report, the web page and the monthly report."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from forenote.core import countries, periods
 from forenote.core.forecasts import BedStep, Occupancy
 from forenote.core.periods import Frequency
+from forenote.core.vocabulary import ORIGIN
 from forenote.core.whatif import Balance, Comparison, Estimate, Link, Node, Outcome, Run, Scenario, ShareMethod
 from forenote.forecasting.settings import COMBINED
 from forenote.reports import words
@@ -27,17 +28,18 @@ _MOVED = 3
 """A sentence names this many of the places that get more people."""
 
 
-def label(text: str) -> str:
-    """A country's code reads as its name."""
-    code = countries.resolve(text) if text.isupper() else None
-    return words.plain(words.country(code) if code else in_language(text or "(blank)"))
+def label(text: str, known: Mapping[str, str]) -> str:
+    """`known` has the labels that name countries. Such a one reads as the country's name, even if it is a code."""
+    if text in known and text.isupper():
+        return words.country(known[text])
+    return words.plain(in_language(text or "(blank)", [0] * (text in known)))
 
 
-def node(place: Node, source: str) -> str:
+def node(place: Node, source: str, known: Mapping[str, str]) -> str:
     """One of another source says so."""
     if place.source == source or place.place.casefold() in ("", place.source.casefold()):
-        return label(place.name)
-    return f"{label(place.place)} ({words.plain(place.source)})"
+        return label(place.name, known)
+    return f"{label(place.place, known)} ({words.plain(place.source)})"
 
 
 def decimal(value: float) -> str:
@@ -57,13 +59,17 @@ def delay(link: Link, frequency: Frequency) -> str:
 def as_entered(scenario: Scenario) -> str:
     """A scenario's assumptions, without running it."""
     scaled = [(scale.who.partition("=")[2], scale.factor) for scale in scenario.scale]
-    texts = _assumptions(scenario, scaled, [label(text.partition("=")[2]) for text in scenario.close])
+    origins = (scale.who.partition("=")[::2] for scale in scenario.scale)
+    known = {text: code for column, text in origins if ORIGIN.within(column) and (code := countries.resolve(text))}
+    texts = _assumptions(scenario, scaled, [label(text.partition("=")[2], {}) for text in scenario.close], known)
     return " ".join(texts) or _("Nothing is changed, so this is the forecast.")
 
 
-def _assumptions(scenario: Scenario, scaled: Sequence[tuple[str, float]], closed: Sequence[str]) -> list[str]:
+def _assumptions(
+    scenario: Scenario, scaled: Sequence[tuple[str, float]], closed: Sequence[str], known: Mapping[str, str]
+) -> list[str]:
     text = _("Arrivals for %(label)s are %(factor)s times the forecast.")
-    texts = [text % {"label": label(own), "factor": decimal(factor)} for own, factor in scaled]
+    texts = [text % {"label": label(own, known), "factor": decimal(factor)} for own, factor in scaled]
     if closed:
         text = _("Closed: %(places)s. %(share)s of the people take another route, and the rest do not come.")
         text = text if scenario.diverted else _("Closed: %(places)s. None of the people take another route.")
@@ -73,7 +79,7 @@ def _assumptions(scenario: Scenario, scaled: Sequence[tuple[str, float]], closed
         (scenario.link, _("People go on from %(start)s to %(end)s.")),
         (scenario.no_link, _("Nobody goes on from %(start)s to %(end)s.")),
     ):
-        texts += [text % {"start": label(start), "end": label(end)} for start, end in pairs]
+        texts += [text % {"start": label(start, known), "end": label(end, known)} for start, end in pairs]
     if scenario.link_share is not None:
         text = _("Up to %(share)s of the people at the end of an added link came along it.")
         texts.append(text % {"share": words.rate(100 * scenario.link_share)})
@@ -117,6 +123,9 @@ class Wording:
     def outcomes(self) -> list[tuple[str, Outcome]]:
         return [(_("No change"), self.made.unchanged), *((self.name(run), run.outcome) for run in self.made.runs)]
 
+    def _label(self, text: str) -> str:
+        return label(text, self.made.countries)
+
     def when(self, period: int) -> str:
         return words.short_period(self.made.frequency, period)
 
@@ -132,12 +141,13 @@ class Wording:
         return f"{self.figure(step.q50)} ({span})" if step.q90 else self.figure(0)
 
     def assumed(self, run: Run) -> str:
-        texts = _assumptions(run.scenario, run.scaled, [node(own, self.made.source) for own in run.closed])
+        closed = [node(own, self.made.source, self.made.countries) for own in run.closed]
+        texts = _assumptions(run.scenario, run.scaled, closed, self.made.countries)
         if not texts:
             return _("Nothing is changed, so this is the forecast.")
         if run.idle:
             text = _("This changes nothing for %(labels)s: nobody is forecast there, or no link leads on from there.")
-            texts.append(text % {"labels": words.joined(map(label, run.idle))})
+            texts.append(text % {"labels": words.joined(map(self._label, run.idle))})
         start = words.period(self.made.frequency, self.made.periods[0])
         return " ".join([_("Assumed, starting with %(period)s:") % {"period": start}, *texts])
 
@@ -162,7 +172,7 @@ class Wording:
         people = {name: self.figure(value) for name, value in whole.items()}
         texts += [text % people for text in _accounts(run.balance)]
         gains = sorted(self._differences(run.outcome).items(), key=lambda pair: -pair[1])[:_MOVED]
-        named = [f"{label(name)} ({self._change(gain)})" for name, gain in gains if gain >= 0.5]
+        named = [f"{self._label(name)} ({self._change(gain)})" for name, gain in gains if gain >= 0.5]
         if named and len(run.outcome.places) > 1:
             texts.append(_("The largest increases: %(places)s.") % {"places": words.joined(named)})
         if any(_total(steps) > _SKEWED * sum(step.q50 + 1 for step in steps) for steps in (before, after)):
@@ -233,7 +243,8 @@ class Wording:
         """`cell` takes a place's figures under one outcome, and those with no change."""
         usual, outcomes = self.made.unchanged, [outcome for _name, outcome in self.outcomes]
         rows = [
-            [label(name), *(cell(own.places[name], usual.places[name]) for own in outcomes)] for name in self.places
+            [self._label(name), *(cell(own.places[name], usual.places[name]) for own in outcomes)]
+            for name in self.places
         ]
         rows.append([_("All places"), *(cell(own.whole, usual.whole) for own in outcomes)])
         return Table([_("Place"), *(name for name, _outcome in self.outcomes)], rows, has_total=True)

@@ -116,7 +116,7 @@ def whatif(
         raise SettingsError("Table options and tables upstream need a table. The store has its [[forecast.link]].")
     if table is not None and source:
         raise SettingsError("A source is chosen from the store, so give no table with it.")
-    others = [_earlier(other) or str(other) for other in _listed(compare)]
+    others = [_earlier(other, number) or str(other) for number, other in enumerate(_listed(compare), start=2)]
     with ExitStack() as stack:
         if table is None or any(isinstance(other, str) for other in others):
             unit, connection = _opened(Path(config), stack)
@@ -157,10 +157,10 @@ def _plan(subject: Subject, stays: TableLike | None, **given: Any) -> Beds | Non
     return Beds("", options, Stays.given(options.stay, None if stays is None else read_stays(stays)))
 
 
-def _earlier(other: str | PathLike[str] | WhatIf) -> Scenario | None:
-    """Of a result, or of the folder that one was written to. One without a name takes the folder's."""
+def _earlier(other: str | PathLike[str] | WhatIf, number: int) -> Scenario | None:
+    """Of a result, or of the folder that one was written to. Without a name it takes its number, or the folder's."""
     if isinstance(other, WhatIf):
-        return other.scenario
+        return other.scenario.model_copy(update={"name": other.scenario.name or f"Scenario {number}"})
     if not (file := Path(other) / ASSUMPTIONS).is_file():
         return None
     try:

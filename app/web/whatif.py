@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from flask import Blueprint, abort, current_app, flash, redirect, request, session, url_for
@@ -12,7 +13,7 @@ from pydantic import ValidationError
 from forenote.core.errors import ForenoteError, InputError
 from forenote.core.records import Measure, Series
 from forenote.core.whatif import LARGEST_FACTOR, LONGEST_NAME, MOST_COMPARED, Comparison, Node, Scenario, Subject
-from forenote.forecasting.places import columns_of, label, place_column
+from forenote.forecasting.places import columns_of, countries_among, label, place_column
 from forenote.reports import phrases, whatif, whatif_files, words
 from forenote.reports.language import _
 from forenote.store import current, forecasts, plans, scenarios
@@ -58,7 +59,8 @@ def _arrivals(source: str) -> list[Series]:
 
 
 def _choices(series: Sequence[Series], column: str) -> Choices:
-    named = sorted((whatif.label(text), text) for text in {label(member, column) for member in series})
+    known = countries_among(series)
+    named = sorted((whatif.label(text, known), text) for text in {label(member, column) for member in series})
     return [(f"{column}={text}", caption) for caption, text in named[:MOST_OFFERED]]
 
 
@@ -74,10 +76,13 @@ def whatif_offer(source: str = "") -> Offer | None:
     places: dict[str, str] = {}
     nodes: dict[str, str] = {}
     for name, own in ((source, series), *((name, _arrivals(name)) for name in upstream)):
-        column = place_column(own)
-        for text in sorted({label(member, column) for member in own}, key=whatif.label)[:MOST_OFFERED]:
+        column, countries = place_column(own), countries_among(own)
+        labels = {label(member, column) for member in own}
+        for text in sorted(labels, key=partial(whatif.label, known=countries))[:MOST_OFFERED]:
             node = Node(name, text)
-            nodes[node.name if node.name not in nodes else f"{name}: {text}"] = caption = whatif.node(node, source)
+            nodes[node.name if node.name not in nodes else f"{name}: {text}"] = caption = whatif.node(
+                node, source, countries
+            )
             if column:
                 places.setdefault(f"{column}={text}", caption)
     frequency = series[0].frequency.calendar.forecast.frequency

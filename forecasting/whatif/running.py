@@ -14,6 +14,7 @@ from forenote.forecasting.calibration import BAND
 from forenote.forecasting.destinations import Destinations
 from forenote.forecasting.network import Network, circle_in, learn
 from forenote.forecasting.paths import quantiles
+from forenote.forecasting.places import countries_among
 from forenote.forecasting.results import NOTICEABLE
 from forenote.forecasting.whatif import naming
 from forenote.forecasting.whatif.baseline import Baseline
@@ -31,6 +32,7 @@ def compare(baseline: Baseline, scenarios: Sequence[Scenario]) -> Comparison:
     return Comparison(
         baseline.inputs.whole.dataset,
         own.column,
+        countries_among(series for table in baseline.tables for series in table.series),
         panel.frequency,
         "" if baseline.inputs.issued else baseline.model,
         tuple(zip(panel.periods[-len(past) :].tolist(), past.tolist(), strict=True)),

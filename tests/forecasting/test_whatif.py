@@ -188,6 +188,13 @@ def test_a_place_that_has_stopped_reporting_takes_nobody_and_closing_it_is_said_
     assert "This changes nothing for East" in str(quick(table, close="office=East", absent="missing"))
 
 
+def test_a_code_reads_as_a_country_only_where_it_is_one_and_an_earlier_result_gets_a_name():
+    table = steady(BY={"SYR": 600}, BE={"SYR": 300})
+    made = quick(table, close="office=BY", scale="origin=Syria:2", compare=quick(table, close="office=BE"))
+    assert "Arrivals for Syria are 2 times the forecast. Closed: BY." in str(made) and "Bel" not in made.report
+    assert made.assumptions["scenario"].tolist() == ["This scenario", "Scenario 2"]
+
+
 def test_a_link_that_the_user_gives_carries_the_share_that_the_user_gives():
     table = steady(Border={"Syria": 1000}, North={"Syria": 500, "Mali": 100})
     made = quick(table, 2, close="office=Border", link=[("Border", "North")], link_share=0.8)
