@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Collection, Iterable, Sequence
-from itertools import chain
+from functools import lru_cache
+from itertools import chain, starmap
+from sys import intern
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Row, Text, delete, select
+import orjson
+from sqlalchemy import ColumnElement, Connection, Text, cast, delete, select
 
 from forenote.core.periods import Frequency
 from forenote.core.records import Bools, Description, Ints, Measure, Role, Series
@@ -19,6 +22,16 @@ NO_FIGURE = 0
 NEVER = -(1 << 30)
 """Earlier than any period."""
 
+COLUMNS = (
+    *series.c["id", "dataset", "indicator", "frequency"],
+    cast(series.c.labels, Text),
+    *(series.c[name] for name in Description._fields),
+)
+"""What `from_row` reads."""
+
+_FREQUENCIES = {member.value: member for member in Frequency}
+_ROLES = {member.value: member for member in Role}
+_MEASURES = {member.value: member for member in Measure}
 _PROGRESS = np.dtype(
     [(column.name, object if isinstance(column.type, Text) else np.int64) for column in progress.columns]
 )
@@ -66,22 +79,29 @@ class SeriesProgress:
         bulk.upsert(connection, progress, self._table[which].tolist(), distinct=True)
 
 
-def from_row(row: Row[*tuple[Any, ...]]) -> Series:
-    """From a row that holds the columns of the `series` table."""
-    names = row.dataset, row.indicator, Frequency(row.frequency), tuple((column, value) for column, value in row.labels)
-    described = Role(row.role), row.origin, row.place, row.total, row.derived, row.new_flow
-    return Series(*names, *described, measure=Measure(row.measure), renamed=(names, row.id))
+def from_row(row: Sequence[Any]) -> Series:
+    """From a row that begins with COLUMNS."""
+    key, dataset, indicator, frequency, labels, role, origin, place, total, derived, new_flow, measure = row[:12]
+    names = intern(dataset), intern(indicator), _FREQUENCIES[frequency], tuple(starmap(_label, orjson.loads(labels)))
+    described = _ROLES[role], origin, place, bool(total), bool(derived), bool(new_flow), _MEASURES[measure]
+    return Series(*names, *described, (names, key))
+
+
+@lru_cache(1 << 12)
+def _label(column: str, value: str) -> tuple[str, str]:
+    """Thousands of series share each label, and so its memory."""
+    return column, value
 
 
 def find(connection: Connection, *conditions: ColumnElement[bool]) -> list[Series]:
     """All series, or those that meet conditions on the `series` table, by dataset and title."""
-    query = select(series).where(*conditions).order_by(series.c.dataset, series.c.title, series.c.id)
-    return [from_row(row) for row in connection.execute(query)]
+    query = select(*COLUMNS).where(*conditions).order_by(series.c.dataset, series.c.title, series.c.id)
+    return [from_row(row) for rows in bulk.rows(connection, query) for row in rows]
 
 
 def by_id(connection: Connection, ids: Iterable[str]) -> dict[str, Series]:
-    query = select(series).where(bulk.among(connection, series.c.id, ids)).order_by(series.c.id)
-    return {row.id: from_row(row) for row in connection.execute(query)}
+    query = select(*COLUMNS).where(bulk.among(connection, series.c.id, ids)).order_by(series.c.id)
+    return {row[0]: from_row(row) for rows in bulk.rows(connection, query) for row in rows}
 
 
 def of_dataset(connection: Connection, dataset: str) -> list[Series]:

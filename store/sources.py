@@ -160,7 +160,8 @@ def changes(connection: Connection, name: str, now: datetime, count: int) -> lis
 def behind(connection: Connection, name: str, frequency: Frequency, period: int) -> list[tuple[Series, int, datetime]]:
     """The source's counts that have no figure after `period`, each with its last period and when it last changed."""
     progress, table = monitor.progress, monitor.series
-    query = select(table, progress.c.period, progress.c.changed_at).join(progress, progress.c.series_id == table.c.id)
+    query = select(*series.COLUMNS, progress.c.period, progress.c.changed_at)
+    query = query.join_from(table, progress, progress.c.series_id == table.c.id)
     alike = (table.c.dataset == name, table.c.frequency == frequency.value, table.c.role == Role.COUNT.value)
     rows = connection.execute(
         query.where(

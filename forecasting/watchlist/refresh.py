@@ -10,7 +10,7 @@ from forenote.core.watchlist import CountryWatchlist, SignalKind, Unfit, Watchli
 from forenote.forecasting.settings import SourceLink
 from forenote.forecasting.watchlist.listing import WatchlistInputs, make_watchlist
 from forenote.forecasting.watchlist.months import MONTH, MonthlyTable, by_month
-from forenote.forecasting.watchlist.selection import UnfitTable, kind_of, select
+from forenote.forecasting.watchlist.selection import Selection, UnfitTable, kind_of, select
 from forenote.forecasting.watchlist.settings import WatchlistSettings
 from forenote.store import Connection, exclusions, forecasts, lives, sources, watchlist
 from forenote.store.database import Store
@@ -35,6 +35,9 @@ class _Kept:
     figures: Observations = NO_FIGURES
     serials: Mapping[str, int] = field(default_factory=dict)
     """Of the series, when their figures were read."""
+    selection: Selection | None = None
+    selected_from: int = 0
+    """A hash of the series."""
 
 
 @dataclass
@@ -120,7 +123,11 @@ class WatchlistKeeper:
 
     def _read(self, connection: Connection, name: str, kind: SignalKind | None, kept: _Kept) -> MonthlyTable:
         serials, carried = forecasts.serials(connection, name), lives.carried(connection, name)
-        selection = select(name, kind, carried, self.separate)
+        # Planning a large source's sums takes seconds, and most releases bring no new series.
+        made_from = hash(tuple((series, series.id, series.description) for series in carried))
+        if kept.selection is None or kept.selected_from != made_from:
+            kept.selection, kept.selected_from = select(name, kind, carried, self.separate), made_from
+        selection = kept.selection
         # A sum that the store holds is read in place of its many parts.
         wanted = [
             series for row in selection.rows for series in ([row.series] if row.series.id in serials else row.addends)
