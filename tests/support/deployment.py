@@ -72,7 +72,7 @@ class Deployment:
         self.section = {"bootstrap": address, "prefix": prefix, "partitions": 2, "session_timeout": "3s"}
         self.configure(**kafka)
         self.store = self.config.open_store()
-        self.workers = Workers(self.path, 0)
+        self.workers = Workers(self.path, 0, hurried=True)
         self.publisher = KafkaPublisher(self.config.kafka, folder)
         self.cluster = Cluster(self.config.kafka, folder)
         self.topics = self.cluster.topics

@@ -1,11 +1,13 @@
 """A real Apache Kafka broker on loopback, one for the whole test session, and real worker processes."""
 
+import asyncio
 import contextlib
 import multiprocessing
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -14,14 +16,16 @@ from uuid import uuid4
 import pytest
 
 from forenote.streams.kafka.broker import LOOPBACK, BrokerUnavailable, LocalBroker, free_port
+from tests.support.kafka_logins import secured_listeners
 from tests.support.needs import unavailable
 
 Value = TypeVar("Value")
 
 _PRELOADED = [
     "pytest",
-    "forenote.settings.config",
-    "forenote.streams.kafka.worker",
+    "forenote.cli",
+    "forenote.service.workers",
+    "tests.support.kafka",
     "scipy.signal",
     "river.linear_model",
 ]
@@ -62,7 +66,8 @@ def cluster(folder: Path, size: int) -> Iterator[list[LocalBroker]]:
 @pytest.fixture(scope="session")
 def kafka_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[LocalBroker]:
     """A test that stops it must start it again."""
-    broker = started_broker(tmp_path_factory.mktemp("kafka"))
+    folder = tmp_path_factory.mktemp("kafka")
+    broker = started_broker(folder, **secured_listeners(folder))
     yield broker
     broker.kill()
 
@@ -89,14 +94,29 @@ def wait_until(condition: Callable[[], Value], what: str = "the condition", seco
     return value
 
 
+def hurry(patch: pytest.MonkeyPatch) -> None:
+    """Shorten a worker's pauses, which are most of a test's time."""
+    from faust.tables.manager import TableManager
+
+    from forenote.streams import sums
+    from forenote.streams.kafka import worker
+
+    for name, seconds in (("_TICK_SECONDS", 0.1), ("_CHECK_SECONDS", 0.4), ("_RETRY_SECONDS", 0.2)):
+        patch.setattr(worker, name, seconds)
+    patch.setattr(sums, "LULL", timedelta(seconds=0.3))
+    patch.setattr(
+        TableManager, "sleep", lambda _, seconds: asyncio.sleep(seconds / 20)
+    )  # It waits for tables at its start.
+
+
 class Workers:
     """`forenote worker` processes for one settings file. All log to workers.log beside it.
 
     They are forked from a server that has done the imports, which saves seconds at each start.
     """
 
-    def __init__(self, config: Path, count: int = 1) -> None:
-        self.config, self._count = config, count
+    def __init__(self, config: Path, count: int = 1, hurried: bool = False) -> None:
+        self.config, self._count, self.hurried = config, count, hurried
         self.running: list[BaseProcess] = []
         self._log = config.with_name("workers.log")
         self._log.touch()
@@ -109,7 +129,7 @@ class Workers:
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(_PRELOADED)
         arguments = ["worker", "--config", str(self.config), *options]
-        process = context.Process(target=_run, args=(arguments, self._log, dict(os.environ)), daemon=True)
+        process = context.Process(target=_run, args=(arguments, self._log, dict(os.environ), self.hurried), daemon=True)
         process.start()
         self.running.append(process)
         return process
@@ -140,10 +160,12 @@ class Workers:
             print(self.log)
 
 
-def _run(arguments: Sequence[str], log: Path, environment: dict[str, str]) -> None:
+def _run(arguments: Sequence[str], log: Path, environment: dict[str, str], hurried: bool) -> None:
     from forenote.cli import main
 
     os.environ.update(environment)
+    if hurried:
+        hurry(pytest.MonkeyPatch())
     with log.open("ab") as file:
         for stream in (1, 2):
             os.dup2(file.fileno(), stream)

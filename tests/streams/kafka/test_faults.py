@@ -175,6 +175,7 @@ def test_two_workers_on_postgresql_lose_and_double_nothing(
     addresses = ",".join(one.address for one in brokers)
     with Deployment(tmp_path, addresses, kafka_prefix, postgres_url, sums=True, partitions=4) as monitor:
         workers = monitor.workers
+        workers.hurried = KILLS < 10 and BROKERS == 1  # The long runs keep the shipped pauses.
 
         def publish(known_at, part):
             monitor.publisher.publish("frontex", known_at, part)
@@ -205,6 +206,7 @@ def test_two_workers_on_postgresql_lose_and_double_nothing(
                 elif fault == "broker restart":
                     chance.choice(brokers).kill()
                     if BROKERS == 1:
+                        brokers[0].properties["broker.session.timeout.ms"] = "4000"  # It waits out its former self.
                         brokers[0].start()
                     monitor.cluster.close()
                 else:
