@@ -83,7 +83,7 @@ def test_no_word_of_a_notice_or_a_test_escapes_the_catalogue(messaging, monkeypa
 def test_one_language_does_not_stay_behind_for_the_next(messaging):
     fault_changes = FaultChanges([Fault(Trouble.FAILING, "own", "own", "404", START)], [])
     with translated(Bracketing()):
-        assert "⟦Failing⟧, own: 404" in compose.notice(fault_changes, 0, messaging, None).text
+        assert "⟦Failing⟧, ⟦own: 404⟧" in compose.notice(fault_changes, 0, messaging, None).text
     assert "Failing, own: 404" in compose.notice(fault_changes, 0, messaging, None).text
 
 
