@@ -81,10 +81,11 @@ class SeriesProgress:
 
 def from_row(row: Sequence[Any]) -> Series:
     """From a row that begins with COLUMNS."""
-    key, dataset, indicator, frequency, labels, role, origin, place, total, derived, new_flow, measure = row[:12]
+    key, dataset, indicator, frequency, labels, role, origin, place, total, derived, new, measure = row[:12]
     names = intern(dataset), intern(indicator), _FREQUENCIES[frequency], tuple(starmap(_label, orjson.loads(labels)))
-    described = _ROLES[role], origin, place, bool(total), bool(derived), bool(new_flow), _MEASURES[measure]
-    return Series(*names, *described, (names, key))
+    return Series(
+        *names, _ROLES[role], origin, place, bool(total), bool(derived), bool(new), _MEASURES[measure], (names, key)
+    )
 
 
 @lru_cache(1 << 12)
