@@ -170,10 +170,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--folder", type=Path, help="keep the files here")
     options = parser.parse_args()
+    # An installed package has its bytecode, so the commands keep theirs even where the shell forbids it.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with TemporaryDirectory() as scratch:
-        # An installed package has its bytecode, so the commands keep theirs even where the shell forbids it.
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        os.environ["PYTHONPYCACHEPREFIX"] = str(Path(scratch, "bytecode"))
         if options.days:
             small_file(options.folder or Path(scratch), options.series, options.days, options.rounds)
         if options.large_days:
