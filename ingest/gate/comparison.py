@@ -66,7 +66,7 @@ class TableChange:
         """Its last line has no line end, though that of the earlier version had."""
         self.reported = is_reported(self.given.status)
         """For each given figure."""
-        days = self.given.period[self.reported] if self.reported.any() else self.given.period
+        days = reported_periods(self.given, self.reported) if self.reported.any() else self.given.period
         self.first, self.last = (int(days.min()), int(days.max())) if len(days) else (0, 0)
         del days
         self.at = self.given.locate(self.before)
@@ -137,9 +137,15 @@ class TableChange:
         )
 
 
+def reported_periods(table: Observations, reported: Bools) -> Ints:
+    """Without a copy where all figures are reported, as in most large tables."""
+    return table.period if reported.all() else table.period[reported]
+
+
 def stray_periods(days: Ints, frequency: Frequency) -> Ints:
     """The one or two periods at either end that a gap like no other parts from the rest."""
-    distinct = np.flatnonzero(np.bincount(days - days.min())) + days.min() if len(days) else days
+    first = min(int(days.min(initial=0)), 0)  # Only periods before 1970 need shifting.
+    distinct = np.flatnonzero(np.bincount(days - first if first else days)) + first
     if len(distinct) < STRAY_PERIODS:
         return distinct[:0]
     gaps = np.diff(distinct)

@@ -14,6 +14,7 @@ from forenote.ingest.gate.comparison import (
     TableChange,
     cell_name,
     is_reported,
+    reported_periods,
     starts_in,
     stray_periods,
 )
@@ -39,7 +40,7 @@ def begun(given: Observations, today: int) -> tuple[Observations, list[Reject]]:
 def stray_date(change: TableChange) -> str | None:
     """A new row far from all others. With zeros implied up to it, it would pass for a long calm."""
     before, given = change.before, change.given
-    days = given.period[change.reported]
+    days = reported_periods(given, change.reported)
     if not len(days):
         return None
     frequency, implied = given.series[0].frequency, given.period[given.status == Status.IMPLIED]

@@ -35,7 +35,7 @@ def named_totals(series: Iterable[Series]) -> set[Label]:
 def find_totals(observations: Observations) -> set[Label]:
     """The named totals, and any label that equals the sum of the others in every period, as a country's does."""
     totals = named_totals(observations.series)
-    value = np.nan_to_num(observations.value)
+    value = np.nan_to_num(observations.value) if np.isnan(observations.value).any() else observations.value
     sizes = np.bincount(observations.row, value)
     own = [dict(series.labels) for series in observations.series]
     for column, labels in labels_by_column(observations.series).items():
