@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,10 +31,16 @@ log = logging.getLogger(__name__)
 
 FEW_FIGURES = 4_000
 """A source of so many weeks or months in all is refreshed in a few seconds, and its alerts can wait for all of that."""
+_ARRIVAL = timedelta(minutes=5)
+"""The longest wait for the rest of a release."""
 
 
 class RefreshStopped(Exception):
     """The service is shutting down."""
+
+
+class _Arriving(Exception):
+    """Only part of a release is stored. The models learn from all series, and a forecast is not issued twice."""
 
 
 @dataclass
@@ -125,6 +131,8 @@ class Refresher:
         issued = 0
         try:
             issued = self._refresh(dataset, now, go_on)
+        except _Arriving:
+            return 0  # It stays due.
         except StoreUnavailable:
             raise  # They are still due once the store is back.
         except (ForenoteError, ArithmeticError, ValueError):
@@ -183,6 +191,8 @@ class Refresher:
         go_on("reading")
         settings, wanted = self.settings, [plan for plan in self.plans if plan.source == dataset]
         with self.store.read() as connection:
+            if rollups.is_arriving(connection, dataset, now - _ARRIVAL):
+                raise _Arriving
             serials, counts = forecasts.serials(connection, dataset), forecasts.counts_of(connection, dataset)
             sums = list(rollups.find(connection, serials, {series.id: series for series in counts}).values())
             figures = self._kept.counts(connection, dataset, counts)

@@ -214,6 +214,14 @@ def unsummed_releases(connection: Connection) -> dict[str, list[tuple[str, datet
     return dict(found)
 
 
+def is_arriving(connection: Connection, dataset: str, since: datetime) -> bool:
+    """A release has had a frame stored since then, and is not whole yet with its sums."""
+    frames = monitor.frames.c
+    begun = select(unsummed.c.release_id).join(monitor.frames, frames.release_id == unsummed.c.release_id)
+    recent = begun.where(unsummed.c.dataset == dataset, frames.frames > 0, frames.stored_at > since)
+    return connection.scalar(recent.limit(1)) is not None
+
+
 def peek_unsummed(connection: Connection, dataset: str, release_ids: Collection[str]) -> list[Unsummed]:
     query = select(unsummed).where(unsummed.c.dataset == dataset, unsummed.c.release_id.in_(release_ids))
     return [Unsummed._make(row) for row in connection.execute(query)]

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from forenote.core import periods, rollups
 from forenote.core.periods import Frequency
-from forenote.core.records import Measure, Observations, Role, Series, Status
+from forenote.core.records import Frame, Measure, Observations, Release, Role, Series, Status
 from forenote.core.rollups import RollupSettings
 from forenote.core.selection import Match
 from forenote.detectors.rules import Rules
@@ -355,6 +355,17 @@ def test_an_excerpt_gives_the_total_the_rise_and_the_plans_first_and_the_refresh
     np.testing.assert_allclose(first, said(), rtol=0.12)
     refresher.outlooks(["simulated"], later + timedelta(minutes=1))
     assert service.latest(total).issued_at == later
+
+
+def test_a_source_is_not_forecast_from_part_of_a_release_unless_the_rest_stays_away(service):
+    labelled = [Series("simulated", "count", MONTH, (("office", name),)) for name in ("North", "South")]
+    figures, runner = table(seasonal_counts(1, 2, 20), series=labelled), Runner(lambda _: Rules(), reason)
+    with service.store.write() as connection:
+        half = Frame(Release("r", "test", service.now, 2), 0, figures.take(figures.row == 0))
+        runner.apply_and_sum(connection, half, service.now)
+    refresher = Refresher(service.store, ForecastSettings(model="pooled"))
+    assert refresher.run(service.now) == 0
+    assert refresher.run(service.now + timedelta(minutes=6)) == 1
 
 
 def test_a_small_sources_outlook_is_its_ordinary_refresh(service):
