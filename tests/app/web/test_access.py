@@ -50,7 +50,9 @@ def test_a_viewer_sees_everything_and_can_do_nothing(guarded):
     guarded.log_in("vic")
     page = guarded.text(f"/series/{guarded.rise['series_id']}")
     assert "Rise open since" in page and "Acknowledge" not in page and "Silence" not in page
-    for path in routes(guarded, "POST") - {"/login", "/logout", "/setup"}:
+    # The report's form is posted for the sake of its comments, and stores nothing.
+    assert guarded.submit("/report", form_on="/", month="2024-02", format="xlsx").status_code == 200
+    for path in routes(guarded, "POST") - {"/login", "/logout", "/setup", "/report"}:
         response = guarded.client.post(path, json={}) if "/api/" in path else guarded.submit(path, form_on="/")
         assert response.status_code == 403 and "viewer" in response.text, path
 
