@@ -1,11 +1,14 @@
 """Where releases go: straight into the store, or to Kafka. The service does not mind which."""
 
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 from uuid import uuid4
+
+import numpy as np
 
 from forenote.core import flows
 from forenote.core.metrics import Metrics
@@ -34,15 +37,19 @@ class InProcess:
     metrics: Metrics | None = None
 
     def publish(self, source: str, known_at: datetime, observations: Observations, key: str | None = None) -> Release:
-        blocks = list(flows.marked(observations).blocks(FRAME_FIGURES))
+        blocks = deque(flows.marked(observations).blocks(FRAME_FIGURES))
         release = Release(key or uuid4().hex, source, known_at, len(blocks))
-        for index, block in enumerate(blocks):
-            frame, began = Frame(release, index, block), time.perf_counter()
+        # The blocks are views of the whole table. The last is made a copy, so that the sums get the table's memory.
+        del observations
+        if len(blocks) > 1:
+            blocks[-1] = blocks[-1].take(np.arange(len(blocks[-1])))
+        for index in range(release.frames):
+            frame, began = Frame(release, index, blocks.popleft()), time.perf_counter()
             with self.store.write() as connection:
                 applied = self.runner.apply_and_sum(connection, frame, self.clock())
             self.on_frame(frame, applied)
             if self.metrics:
-                self.metrics.frame_done(len(block), time.perf_counter() - began)
+                self.metrics.frame_done(len(frame.observations), time.perf_counter() - began)
         return release
 
     def close(self) -> None:

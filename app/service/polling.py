@@ -14,6 +14,7 @@ from typing import Any
 from forenote.actions.releases.finding import gate_of
 from forenote.core.errors import ForenoteError
 from forenote.core.phrases import gettext
+from forenote.core.records import Observations
 from forenote.ingest.reading import Reading
 from forenote.ingest.sources.base import Poll, Source
 from forenote.service.assembly import Clock
@@ -175,14 +176,19 @@ class Poller:
 
     def _send(self, publication: Publication) -> str:
         """Gives the id of its frames."""
+        source, known_at = publication.source, publication.known_at
         with self.store.read() as connection:
-            figures = publications.figures_of(connection, publication)
             begun = releases.arrivals(connection, [publication.id]).get(publication.id)
-        sent = self.publisher.publish(publication.source, publication.known_at, figures, publication.id)
+        sent = self.publisher.publish(source, known_at, self._figures_of(publication), publication.id)
         if begun and begun.frames != sent.frames:
             # It was begun in one process and goes on through Kafka, or the other way round. Those cut it differently.
-            sent = self.publisher.publish(publication.source, publication.known_at, figures)
+            sent = self.publisher.publish(source, known_at, self._figures_of(publication))
         return sent.id
+
+    def _figures_of(self, publication: Publication) -> Observations:
+        """Only the publisher holds them, so that it can let go of a large table early."""
+        with self.store.read() as connection:
+            return publications.figures_of(connection, publication)
 
     def _await_waiting(self) -> None:
         """In one process a release is stored when it is published. On Kafka the poll lasts until workers store it."""
