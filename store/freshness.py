@@ -22,6 +22,7 @@ CONDITIONS = ("retired", "failing", "held", "overdue", "rejected", "waiting", "o
 """A source is in the first of these that applies."""
 STOPPED_AFTER = timedelta(hours=26)
 """Long enough for `run --once` on a daily schedule."""
+_FIRST_ROUND_WITHIN = timedelta(minutes=3)
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class FreshnessSummary:
     ran_at: datetime | None
     """When `forenote run` last did its round. None if it never has on this store."""
     stopped: bool
+    starting: bool
+    """It has yet to do its first round, because it has just begun to store a large release."""
 
     @property
     def troubled(self) -> list[SourceStatus]:
@@ -76,8 +79,10 @@ class FreshnessSummary:
 
 
 def summary(connection: Connection, now: datetime) -> FreshnessSummary:
-    ran_at = marks.get(connection, marks.RAN)
-    return FreshnessSummary(listing(connection, now), ran_at, ran_at is not None and abs(now - ran_at) > STOPPED_AFTER)
+    ran_at, found = marks.get(connection, marks.RAN), listing(connection, now)
+    begun = (status.changed_at for status in found if status.stored_share and status.changed_at)
+    starting = ran_at is None and any(abs(now - at) < _FIRST_ROUND_WITHIN for at in begun)
+    return FreshnessSummary(found, ran_at, ran_at is not None and abs(now - ran_at) > STOPPED_AFTER, starting)
 
 
 def listing(connection: Connection, now: datetime) -> list[SourceStatus]:
@@ -115,7 +120,7 @@ def storing(share: float) -> str:
     """How far a release has come. It is rounded down, so that it never reads as finished."""
     whole = math.floor(round(100 * share, 6)) / 100
     return phrases.gettext(
-        "A release is being stored, and %(share)s of it is in. Totals and alerts may still be missing.",
+        "%(share)s of a large release is stored so far. Totals and alerts may still be missing.",
         share=phrases.of(f"{whole:.0%}", ["percent", whole]),
     )
 

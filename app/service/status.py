@@ -35,7 +35,12 @@ _LISTED_REJECTS = 5
 
 def overview(connection: Connection, messaging: Messaging, now: datetime, everything: bool) -> Iterator[str]:
     ran, most = marks.get(connection, marks.RAN), None if everything else _LISTED
-    yield f"The service last ran on {words.moment(ran, messaging.zone)}." if ran else "The service has not run yet."
+    if ran:
+        yield f"The service last ran on {words.moment(ran, messaging.zone)}."
+    elif freshness.summary(connection, now).starting:
+        yield "The service is loading its first figures."
+    else:
+        yield "The service has not run yet."
     yield from _episodes(connection, now, most)
     if unjudged := listed_series.unjudged(connection):
         counts = ", ".join(f"{count:,} of {plain(source)}" for source, count in unjudged.items())

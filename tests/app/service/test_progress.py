@@ -6,7 +6,7 @@ from unittest.mock import patch
 from forenote.streams.runner import Runner
 from tests.support.daemon import Daemon, Table, file_source
 
-SAID = "A release is being stored, and 66% of it is in. Totals and alerts may still be missing."
+SAID = "66% of a large release is stored so far. Totals and alerts may still be missing."
 
 
 def test_a_first_load_shows_its_progress_until_it_is_stored(tmp_path, caplog):
@@ -31,4 +31,5 @@ def test_a_first_load_shows_its_progress_until_it_is_stored(tmp_path, caplog):
         assert (source.condition, source.stored_share) == ("incomplete", 2 / 3)
         assert all(SAID in text for text in (status, overview, sources, caplog.text))
         assert "this is no all-clear" in overview
+        assert all("is loading its first figures" in text for text in (status, overview, sources))
         assert (daemon.source.condition, daemon.source.stored_share, daemon.source.detail) == ("fresh", None, "")
