@@ -65,7 +65,7 @@ class Mailbox:
         self.subjects: list[str] = []
 
     async def handle_DATA(self, server: object, session: object, envelope: Any) -> str:
-        subject = email.message_from_bytes(envelope.content, policy=email.policy.default)["Subject"]
+        subject = email.message_from_bytes(envelope.content, policy=email.policy.default)["Subject"].strip()
         if subject.startswith(("Now watching", "Warning", "Severe")):
             self.subjects.append(subject)
         return "250 OK"
@@ -153,7 +153,7 @@ class Watch:
         }
         for end, has_come in ends.items():
             while not has_come():
-                assert self.process.poll() is None
+                assert self.process.poll() is None and time.monotonic() - began < 3600, f"no {end}: see log.txt"
                 time.sleep(0.2)
             seconds = f"{time.monotonic() - began:.1f} | {self.processor_time() - used:.1f}"
             print(

@@ -4,10 +4,11 @@ import logging
 import threading
 import traceback
 from collections.abc import Callable
-from time import monotonic
+from time import monotonic, thread_time
 
 from forenote.core import phrases
 from forenote.core.errors import ForenoteError, system_fault
+from forenote.core.garbage import give_back_memory
 from forenote.core.phrases import gettext
 from forenote.store.database import AWAY
 
@@ -15,6 +16,8 @@ log = logging.getLogger(__name__)
 
 REST_SECONDS = 10
 """A task that broke down is not started again sooner."""
+LARGE_SECONDS = 1
+"""A task that took this much processor time may have freed much memory."""
 
 
 def explained(error: Exception, doing: str) -> str:
@@ -52,6 +55,8 @@ class Tasks:
                 self._resting[name] = monotonic() + REST_SECONDS
                 log.warning("%s: %s", name, explained(error, name))
             finally:
+                if thread_time() > LARGE_SECONDS:
+                    give_back_memory()
                 del self._threads[name]
                 self.ended.set()
 
