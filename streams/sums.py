@@ -156,6 +156,8 @@ class LiveSums:
         dataset, noted = locked.dataset, defaultdict(list)
         for unsummed in rollups.peek_unsummed(connection, dataset, release_ids) if len(release_ids) > 1 else ():
             noted[unsummed.release_id].append(unsummed)
+        if len(release_ids) > 1 and (done := list(takewhile(lambda key: key not in noted, release_ids))):
+            return done  # Another worker has taken them in meanwhile.
         turns: list[tuple[Release, int]] = []
         sums = [rollup.series for rollup in self._plan(connection, locked)] if noted else []
         margin = _HALF_WEEK * any(total.frequency is Frequency.WEEK for total in sums)

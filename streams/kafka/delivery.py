@@ -32,6 +32,8 @@ _LARGE_BYTES = 10_000
 _SURE_SECONDS, _LIKELY_SECONDS = 0.3, 0.04
 """The longest wait for a batch that is sure to come, and for one that probably will."""
 _STALE_SECONDS = 0.2
+_RELAYING_SECONDS = 0.02
+"""How often to look whether a backlog of the inbox is still being relayed."""
 _GATHER_SECONDS = 1
 """The longest that a step waits in all."""
 
@@ -59,6 +61,7 @@ class Subscription:
         self.failure: BaseException | None = None
         self._cluster, self._handle, self._pool = cluster, handle, pool
         self._taken: dict[str, list[Batch]] = {RELAY: [], JUDGE: []}
+        self._inbox_has_more = False
         self._stopping = threading.Event()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._run, name="faust", daemon=True)
@@ -156,18 +159,20 @@ class Subscription:
             for name, queue in queues.items():
                 group.create_task(self._drive(name, queue))
             async for batch in batches:
-                await queues[RELAY if batch.partition.topic == self._cluster.topics.inbox else JUDGE].put(batch)
+                if batch.partition.topic == self._cluster.topics.inbox:
+                    self._inbox_has_more = batch.more
+                    await queues[RELAY].put(batch)
+                else:
+                    await queues[JUDGE].put(batch)
 
     async def _drive(self, lane: str, queue: asyncio.Queue[Batch]) -> None:
         """Hand over at once all that waits in the lane."""
         while not self.failure:
             self._taken[lane] = taken = [await queue.get()]
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_GATHER_SECONDS):
-                    while size_of(taken) < _STEP_BYTES and (
-                        (wait := lane == JUDGE and self._linger()) or not queue.empty()
-                    ):
-                        taken.append(await asyncio.wait_for(queue.get(), wait or None))
+            if lane == JUDGE:
+                await self._gather(queue)
+            while size_of(taken) < _STEP_BYTES and not queue.empty():
+                taken.append(queue.get_nowait())
             try:
                 if gaps := await self._loop.run_in_executor(self._pool, self._handle, lane, taken):
                     await self._consumer.go_to(gaps)
@@ -175,11 +180,26 @@ class Subscription:
                 self.failure = error  # Faust itself would restart the agent and carry on with the next batch.
             self._taken[lane] = []
 
-    def _linger(self) -> float:
-        """How long to wait for more, since much of a step's cost is fixed. A lone small message never waits."""
-        taken = self._taken[JUDGE]
+    async def _gather(self, queue: asyncio.Queue[Batch]) -> None:
+        """Wait for batches that are on their way, since much of a step's cost is fixed."""
+        taken, deadline = self._taken[JUDGE], time.monotonic() + _GATHER_SECONDS
+        while size_of(taken) < _STEP_BYTES and time.monotonic() < deadline:
+            relaying = self._inbox_has_more or size_of(self._taken[RELAY]) > _LARGE_BYTES
+            if not queue.empty():
+                taken.append(queue.get_nowait())
+            elif not (wait := _RELAYING_SECONDS if relaying else self._linger(taken)):
+                return
+            else:
+                try:
+                    taken.append(await asyncio.wait_for(queue.get(), wait))
+                except TimeoutError:
+                    if not relaying:
+                        return
+
+    def _linger(self, taken: Sequence[Batch]) -> float:
+        """How long to wait for the next batch. A lone small message never waits."""
         latest = {batch.partition: batch for batch in taken}
-        if any(batch.more for batch in latest.values()) or size_of(self._taken[RELAY]) > _LARGE_BYTES:
+        if any(batch.more for batch in latest.values()):
             return _SURE_SECONDS
         if size_of(taken) < _LARGE_BYTES:
             return 0
@@ -195,7 +215,7 @@ class Subscription:
         self.partitions = frozenset(Partition(*partition) for partition in given[0])
 
     async def _revoked(self, *_: object, **__: object) -> None:
-        self.partitions = None
+        self.partitions, self._inbox_has_more = None, False
 
 
 class _Untouched(faust.Schema[bytes, Batch]):

@@ -31,7 +31,7 @@ from forenote.streams import engine
 from forenote.streams.at_hand import AtHand
 from forenote.streams.kafka import partitions, publisher
 from forenote.streams.kafka.cluster import BrokerAway, Cluster
-from forenote.streams.kafka.delivery import RELAY, Subscription
+from forenote.streams.kafka.delivery import JUDGE, RELAY, Subscription
 from forenote.streams.kafka.inbox import relay
 from forenote.streams.kafka.partitions import Batch, Gap, TopicPositions, size_of
 from forenote.streams.kafka.settings import KafkaSettings
@@ -46,6 +46,7 @@ _THREADS = 4
 """For the relay, the two halves of a step and the sums. SQLite takes only one writer."""
 _TICK_SECONDS = 0.25
 _CHECK_SECONDS = 2
+_SUM_SECONDS = 10
 _RETRY_SECONDS = 1
 _REMINDER_SECONDS = 60
 _REJOIN_SECONDS = 60
@@ -116,7 +117,7 @@ class Worker:
 
     def _watch(self, subscription: Subscription) -> None:
         """Returns when Faust has failed or stalled, or the worker is stopping."""
-        checked_at = moving_at = time.monotonic()
+        checked_at = moving_at = summed_at = time.monotonic()
         shown: frozenset[Partition] | None = None
         summing: Future[None] | None = None
         while subscription.alive and not self._stopping.wait(_TICK_SECONDS):
@@ -131,7 +132,10 @@ class Worker:
             before, positions = subscription.positions, self._read_positions()
             if any(topic.id != before.topics[name].id for name, topic in positions.topics.items()):
                 return
-            if speaks and (summing is None or summing.done()):
+            # A step that is under way has its figures at hand, and would sum its releases more cheaply.
+            has_turn = JUDGE not in self._busy or time.monotonic() - summed_at > _SUM_SECONDS
+            if speaks and has_turn and (summing is None or summing.done()):
+                summed_at = time.monotonic()
                 if summing:
                     summing.result()
                 summing = self._pool.submit(self._sum, self._clock(), lagging=any(positions.lag.values()))
