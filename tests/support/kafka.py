@@ -95,7 +95,7 @@ def wait_until(condition: Callable[[], Value], what: str = "the condition", seco
 
 
 def hurry(patch: pytest.MonkeyPatch) -> None:
-    """Shorten a worker's pauses, which are most of a test's time."""
+    """Shorten a worker's pauses, which are most of a test's time, and let a test's steps count as large."""
     from faust.tables.manager import TableManager
 
     from forenote.streams import sums
@@ -103,6 +103,7 @@ def hurry(patch: pytest.MonkeyPatch) -> None:
 
     for name, seconds in (("_TICK_SECONDS", 0.1), ("_CHECK_SECONDS", 0.4), ("_RETRY_SECONDS", 0.2)):
         patch.setattr(worker, name, seconds)
+    patch.setattr(worker, "_HALVED_BYTES", 20_000)
     patch.setattr(sums, "LULL", timedelta(seconds=0.3))
     patch.setattr(
         TableManager, "sleep", lambda _, seconds: asyncio.sleep(seconds / 20)
