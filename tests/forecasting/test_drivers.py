@@ -9,6 +9,7 @@ from forenote.core.errors import InputError
 from forenote.core.forecasts import LeadFinding
 from forenote.core.periods import Frequency
 from forenote.core.records import Role, Series
+from forenote.forecasting.backtests import BacktestCache
 from forenote.forecasting.drivers import Drivers, drivers_for, related
 from forenote.forecasting.forecaster import Task
 from forenote.forecasting.leads import leads, usage
@@ -124,7 +125,8 @@ def test_too_many_drivers_for_one_series_are_refused():
 
 def surge_risk(counts, earlier=None):
     panel = panel_of(counts)
-    return risk(Task(panel, Drivers.none(panel), 3, np.isfinite(panel.counts)), {} if earlier is None else earlier)
+    history = BacktestCache(earlier).history(panel, "combined")
+    return risk(Task(panel, Drivers.none(panel), 3, np.isfinite(panel.counts)), history)
 
 
 def test_the_risk_of_a_surge_is_reliable_and_uses_nothing_later():
@@ -141,6 +143,7 @@ def test_the_risk_of_a_surge_is_reliable_and_uses_nothing_later():
 def test_the_risk_goes_on_from_the_chances_that_an_earlier_forecast_left():
     counts, earlier = np.exp(4.5 + wandering(np.random.default_rng(8), 120, 96, 0.3, 0.93)).round(), {}
     surge_risk(counts[:, :91], earlier)
+    assert len(earlier) == 91
     kept, fresh = surge_risk(counts, earlier), surge_risk(counts)
     assert np.isfinite(fresh.chance[:, -1]).any() and kept.skill == pytest.approx(fresh.skill)
     np.testing.assert_allclose(kept.chance, fresh.chance)

@@ -11,7 +11,7 @@ from jinja2.utils import LRUCache
 
 from forenote.alerts import compose
 from forenote.forecasting import results, state_space
-from forenote.forecasting.ensemble import BacktestCache
+from forenote.forecasting.backtests import BacktestCache
 from forenote.reports import language
 
 KEPT_FORECASTS = 100
