@@ -12,11 +12,12 @@ import os
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import closing, suppress
 from copy import copy
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -89,6 +90,14 @@ class Watched:
         assert [release.added for release in latest] == [len(self._levels)] * count
         return [release.id for release in latest]
 
+    def bytes_a_figure(self) -> float:
+        """Of the store's pages that are in use."""
+        with closing(sqlite3.connect(self.folder / "forenote.db")) as store:
+            pages, free, size = (
+                store.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
+            )
+        return float((pages - free) * size / self.figures)
+
     def is_loaded(self) -> bool:
         with load(self.folder).open_store() as store, store.read() as connection:
             return sources.state(connection, "simulated").polled_at is not None
@@ -97,6 +106,7 @@ class Watched:
 def daily_steps(watched: Watched, rounds: int) -> None:
     """The median of as many new days, each followed by a run with nothing new, and then undone from the last back."""
     costs = defaultdict(list)
+    print(f"  {watched.bytes_a_figure():.1f} bytes of store a figure")
 
     def measure(step: str, *arguments: str) -> None:
         costs[step].append((watched.run(*_READ_CSV), watched.run(*_FORENOTE, *arguments)))

@@ -263,8 +263,10 @@ class _Work:
         # Events are corrected in the last step, which must hold every period that is judged again.
         needed = np.array([self.since.get(key, _BEGINNING) if key in self.rebuilds else _END for key in table.ids])
         stretches, current, due = np.zeros(len(table), np.int64), np.zeros_like(last), np.zeros_like(last)
-        # In a large release each series has its own turn, or all checkpoints would fall on one day.
-        turns = np.array([int(key[:2], 16) for key in table.ids]) if len(last) >= _MANY else np.zeros_like(last)
+        # In a large release each series has its own turn, or all checkpoints would fall on one day. A first load
+        # comes in frames of a few series, which may well belong to a large source.
+        takes_turn = (starts == _END) | (len(last) >= _MANY)
+        turns = np.array([int(key[:2], 16) for key in table.ids]) * takes_turn
         frequencies = np.array([series.frequency.days for series in table.series])
         for frequency, size in _SPACING.items():
             if (own := frequencies == frequency.days).any():
