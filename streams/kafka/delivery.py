@@ -31,7 +31,8 @@ _STEP_BYTES = 12_000_000
 _LARGE_BYTES = 10_000
 _SURE_SECONDS, _LIKELY_SECONDS = 0.3, 0.04
 """The longest wait for a batch that is sure to come, and for one that probably will."""
-_STALE_SECONDS = 0.2
+_SHARE_OF_AGE, _STALE_SECONDS = 0.25, 0.1
+"""What has waited already can wait a quarter as long again, up to a limit."""
 _RELAYING_SECONDS = 0.02
 """How often to look whether a backlog of the inbox is still being relayed."""
 _GATHER_SECONDS = 1
@@ -205,11 +206,11 @@ class Subscription:
             return 0
         # A fetch whose newest message is old was held up, by a busy worker or a slow line. The next may bring more.
         newest = max((received.appended_ms or 0 for batch in taken for received in batch.messages[-1:]), default=0)
-        if newest and time.time() - newest / 1000 > _STALE_SECONDS:
-            return _STALE_SECONDS / 2
+        waited = time.time() - newest / 1000 if newest else 0
         # A large release has a frame for each partition of its topic.
         topics = {partition.topic for partition in latest}
-        return _LIKELY_SECONDS * any(own.topic in topics and own not in latest for own in self.partitions or ())
+        is_partial = any(own.topic in topics and own not in latest for own in self.partitions or ())
+        return max(_LIKELY_SECONDS * is_partial, min(waited * _SHARE_OF_AGE, _STALE_SECONDS))
 
     async def _assigned(self, _: Any, /, *given: Any, **__: Any) -> None:
         self.partitions = frozenset(Partition(*partition) for partition in given[0])
