@@ -57,7 +57,8 @@ class Service:
         self.load_seconds = self.publish(table.take(table.period < self.days[0]))
 
     def publish(self, release: Observations, restarted: bool = False) -> float:
-        publisher, start = replace(self._publisher) if restarted else self._publisher, time.perf_counter()
+        publisher = replace(self._publisher, runner=Runner(same_rules(), reason)) if restarted else self._publisher
+        start = time.perf_counter()
         publisher.publish("simulated", datetime.now(UTC), release)
         return time.perf_counter() - start
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -141,21 +142,27 @@ def ticks(highest: float, most: int = 5, whole: bool = True) -> list[float]:
 
 def date_ticks(first: int, last: int, most: int = 10, of: Frequency = Frequency.DAY) -> list[tuple[int, str]]:
     """At most `most` round dates between two days, each with its label, for figures `of` a frequency."""
-    from matplotlib import dates
-
     if of.months > 1 and (count := periods.number(of, last) - periods.number(of, first) + 1) <= 2 * most:
         starts = periods.shift(of, first, np.arange(0, count, -(-count // most))).tolist()
         return [(start, short_period(of, start)) for start in starts]
 
-    locator = dates.AutoDateLocator(UTC, minticks=3, maxticks=max(most, 8))  # type: ignore[no-untyped-call]
-    # Figures are never finer than days, however short the chart.
-    ends = (datetime.combine(periods.to_date(day), time(), UTC) for day in (first, max(last, first + 4)))
-    days = [int(day) for day in locator.tick_values(*ends) if first <= day <= last]  # type: ignore[no-untyped-call]
+    days = _round_days(first, last, most)
     found = {day: periods.to_date(day) for day in days[:: -(-len(days) // most) or 1]}
     if all((date.month, date.day) == (1, 1) for date in found.values()):
         return [(day, str(date.year)) for day, date in found.items()]
     frequency = Frequency.MONTH if all(date.day == 1 for date in found.values()) else Frequency.DAY
     return [(day, short_period(frequency, day)) for day in found]
+
+
+@lru_cache(maxsize=64)
+def _round_days(first: int, last: int, most: int) -> Sequence[int]:
+    """A report's charts mostly share them."""
+    from matplotlib import dates
+
+    locator = dates.AutoDateLocator(UTC, minticks=3, maxticks=max(most, 8))  # type: ignore[no-untyped-call]
+    # Figures are never finer than days, however short the chart.
+    ends = (datetime.combine(periods.to_date(day), time(), UTC) for day in (first, max(last, first + 4)))
+    return [int(day) for day in locator.tick_values(*ends) if first <= day <= last]  # type: ignore[no-untyped-call]
 
 
 @dataclass(frozen=True)
