@@ -51,6 +51,7 @@ class SourceSizes:
     def __init__(self, look_up: Callable[[Table], Totals | None]) -> None:
         """`look_up` is asked once for each table that has a rise to weigh."""
         self._look_up, self._known = look_up, dict[Table, Totals]()
+        self._usual: dict[tuple[Table, int], float] = {}
 
     @classmethod
     def of(cls, figures: Observations) -> "SourceSizes":
@@ -58,11 +59,16 @@ class SourceSizes:
 
     def usual(self, series: Series, period: int) -> float:
         """The mean total of the series' table over the year that ends a month before the period. Zero if unknown."""
-        table, calendar = Table.of(series), series.frequency.calendar
+        if (key := (Table.of(series), period)) not in self._usual:
+            self._usual[key] = self._mean_before(*key)
+        return self._usual[key]
+
+    def _mean_before(self, table: Table, period: int) -> float:
+        frequency, calendar = table.frequency, table.frequency.calendar
         if table not in self._known:
             self._known[table] = self._look_up(table) or {}
-        stop = periods.after(series.frequency, period, 1 - calendar.month)
-        start = periods.after(series.frequency, stop, -calendar.baseline)
+        stop = periods.after(frequency, period, 1 - calendar.month)
+        start = periods.after(frequency, stop, -calendar.baseline)
         past = [total for day, total in self._known[table].items() if start <= day < stop]
         return sum(past) / len(past) if past else 0.0
 

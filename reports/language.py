@@ -13,10 +13,10 @@ from collections import UserDict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import cache, wraps
+from functools import cache, lru_cache, wraps
 from gettext import NullTranslations, c2py
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
 
 from babel import Locale
 from pydantic import AfterValidator
@@ -25,6 +25,8 @@ from forenote.core.errors import InputError
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+
+_Wording = TypeVar("_Wording", bound=Callable[..., str])
 
 ENGLISH = "en"
 CATALOGUES = Path(__file__).with_name("catalogues")
@@ -146,6 +148,12 @@ def translated(catalogue: NullTranslations) -> Iterator[None]:
         yield
     finally:
         _in_force.reset(token)
+
+
+def remembered(word: _Wording) -> _Wording:
+    """For wording that a replay asks for thousands of times. It is cached for each language."""
+    known = lru_cache(maxsize=4096)(lambda _catalogue, *facts: word(*facts))
+    return cast(_Wording, wraps(word)(lambda *facts: known(_in_force.get(), *facts)))
 
 
 def _(text: str) -> str:

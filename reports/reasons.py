@@ -9,7 +9,7 @@ from forenote.core.records import Measure, Role
 from forenote.core.verdicts import NEW_FLOW, NOTE_TEXT, PARTIAL_TEXT, Cause, Direction, Event, Kind, Note, Rule
 from forenote.detectors.baseline import RECORD_YEARS
 from forenote.reports import words
-from forenote.reports.language import N_, _, is_english, ngettext
+from forenote.reports.language import N_, _, is_english, ngettext, remembered
 from forenote.reports.words import CountRange, number, percent
 
 Figure = Callable[[float], str]
@@ -102,6 +102,7 @@ def span(event: Event) -> str:
     return window_in_words(event.series.frequency, event.period, event.window)
 
 
+@remembered
 def window_in_words(frequency: Frequency, period: int, width: int) -> str:
     if width == 1:
         if frequency.months:
