@@ -32,12 +32,9 @@ _Periods = TypeVar("_Periods")
 _TEXT = Text()
 
 
-def listed(connection: Connection, ids: Iterable[str | int]) -> TableValuedAlias:
-    """The ids as a table of `value` and a rising `key`, with one parameter however many there are."""
-    if connection.dialect.name == "sqlite":
-        return func.json_each(_as_json(ids)).table_valued("value", "key")
-    items = func.json_array_elements_text(cast(_as_json(ids), postgresql.JSON))
-    return items.table_valued("value", with_ordinality="key").render_derived()
+def listed(ids: Iterable[str | int]) -> TableValuedAlias:
+    """For PostgreSQL: the ids as a table to join, whose one column `value` is text."""
+    return func.json_array_elements_text(cast(_as_json(ids), postgresql.JSON)).table_valued("value").render_derived()
 
 
 def among(connection: Connection, column: ColumnElement[_Key], ids: Iterable[_Key]) -> ColumnElement[bool]:

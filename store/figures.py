@@ -66,7 +66,7 @@ def as_of(
         query = select(table.c.series_number, table.c.period, *said).order_by(*table.primary_key)
         query = query.where(has_series(connection, table.c.series_number, ids), *conditions)
     else:  # Looking up each series by itself spares PostgreSQL a sort.
-        wanted = bulk.listed(connection, numbers(ids).tolist())
+        wanted = bulk.listed(numbers(ids).tolist())
         number = cast(wanted.c.value, BigInteger)
         latest = select(table.c.period, *said).where(table.c.series_number == number, *conditions)
         latest = latest.ext(distinct_on(table.c.period)).order_by(table.c.period.desc(), table.c.serial.desc())

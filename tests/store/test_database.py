@@ -11,7 +11,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import create_engine, event, select, text
+from sqlalchemy import Text, create_engine, event, literal, select, text, union_all
 
 from forenote.core.errors import StoreError
 from forenote.core.metrics import Metrics
@@ -90,7 +90,10 @@ def test_versions_that_the_released_format_ordered_by_time_keep_their_order(tmp_
 def test_a_list_of_ids_may_hold_any_text(store):
     names = ['a"b', "a\\b", "a\nb", "a,b", "{a}", "NULL", "Türkiye", ""]
     with store.read() as connection:
-        assert connection.scalars(select(bulk.listed(connection, names).c.value)).all() == names
+        given = union_all(*(select(literal(name, Text).label("name")) for name in names)).subquery().c.name
+        for chosen in (names, *([name] for name in names)):
+            found = connection.scalars(select(given).where(bulk.among(connection, given, chosen))).all()
+            assert sorted(found) == sorted(chosen)
 
 
 def write_rows(connection, count):
